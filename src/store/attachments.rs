@@ -1,0 +1,28 @@
+//! Content that belongs to a session without being part of its history.
+
+use super::database::Queries;
+use super::{Store, record};
+use crate::content::Content;
+use crate::error::Result;
+use crate::id::SessionId;
+
+/// A fetched page or a sidecar file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// Its name, which is unique within its session.
+    pub name: String,
+    /// Its bytes, or `None` if its row is damaged.
+    pub content: Option<Content>,
+}
+
+impl Store {
+    /// A session's attachments, by name.
+    pub fn attachments(&self, id: SessionId) -> Result<Vec<Attachment>> {
+        self.view(|view| {
+            view.all("SELECT name, record FROM attachments WHERE session = ? ORDER BY name", [view.key(id)?], |row| {
+                Ok(Attachment { name: row.get(0)?, content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?) })
+            })
+        })
+    }
+}

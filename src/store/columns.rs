@@ -1,0 +1,133 @@
+//! How plain types are written in columns.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use super::{NodeKind, RunState};
+use crate::error::Result;
+use crate::id::{NodeId, SessionId};
+use crate::message::{Outcome, Role};
+use crate::workspace::Workspace;
+
+const NUMBER_BITS: u32 = 24;
+const NUMBER_MASK: i64 = (1 << NUMBER_BITS) - 1;
+
+/// A session's number in this one database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Key(pub(super) i64);
+
+impl Key {
+    /// The row id of this session's item, node or context with that number.
+    pub(super) fn row(self, number: u32) -> i64 {
+        self.0 << NUMBER_BITS | i64::from(number)
+    }
+
+    pub(super) fn rows(self) -> RangeInclusive<i64> {
+        self.row(0)..=self.row(0) | NUMBER_MASK
+    }
+
+    pub(super) fn of_row(row: i64) -> Self {
+        Self(row >> NUMBER_BITS)
+    }
+}
+
+pub(super) fn number_of_row(row: i64) -> u32 {
+    (row & NUMBER_MASK) as u32
+}
+
+/// A time, in Unix milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Millis(pub(super) i64);
+
+impl From<Timestamp> for Millis {
+    fn from(time: Timestamp) -> Self {
+        Self(time.as_millisecond())
+    }
+}
+
+impl From<Millis> for Timestamp {
+    /// A damaged time reads as the epoch, so that it hides nothing else.
+    fn from(time: Millis) -> Self {
+        Self::from_millisecond(time.0).unwrap_or_default()
+    }
+}
+
+pub(super) fn path_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub(super) fn path_from(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}
+
+/// Reads `workspace, worktree, repository`, starting at column `first`.
+pub(super) fn workspace_at(row: &Row, first: usize) -> Result<Workspace> {
+    Ok(Workspace {
+        path: path_from(row.get(first)?),
+        worktree: row.get::<_, Option<_>>(first + 1)?.map(path_from),
+        repository: row.get::<_, Option<_>>(first + 2)?.map(path_from),
+    })
+}
+
+pub(super) fn role_from(code: i64) -> Option<Role> {
+    use Role::{Assistant, AssistantAborted, Compaction, Notice, ToolCall, ToolError, ToolResult, User};
+
+    [User, Assistant, AssistantAborted, ToolCall, ToolResult, ToolError, Compaction, Notice]
+        .into_iter()
+        .find(|&role| role as i64 == code)
+}
+
+macro_rules! integer_columns {
+    ($($name:ident),*) => {$(
+        #[doc(hidden)]
+        impl ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                self.0.to_sql()
+            }
+        }
+
+        #[doc(hidden)]
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                FromSql::column_result(value).map(Self)
+            }
+        }
+    )*};
+}
+
+/// Types that are stored as the string that they are in JSON.
+macro_rules! text_columns {
+    ($($name:ident),*) => {$(
+        #[doc(hidden)]
+        impl ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                Ok(json_string(self).into())
+            }
+        }
+
+        #[doc(hidden)]
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                from_json_string(value.as_str()?)
+            }
+        }
+    )*};
+}
+
+integer_columns!(Key, Millis, NodeId);
+text_columns!(SessionId, NodeKind, Outcome, RunState);
+
+fn json_string(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn from_json_string<T: DeserializeOwned>(text: &str) -> FromSqlResult<T> {
+    T::deserialize(text.into_deserializer()).map_err(|error: value::Error| FromSqlError::other(error))
+}

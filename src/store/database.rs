@@ -1,0 +1,240 @@
+//! Connections and transactions. Every read is one short snapshot; every write is one durable commit.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use crate::error::{DatabaseFault, Error, IoContext, Result};
+use crate::private;
+
+/// How long a write waits for its turn.
+const PATIENCE: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_micros(500);
+const WAL_SIZE_LIMIT: i64 = 8 << 20;
+
+pub(super) struct Database {
+    path: PathBuf,
+    pool: r2d2::Pool<SqliteConnectionManager>,
+    /// Held by the writer that is next. Absent where no other process can write.
+    turnstile: Option<PathBuf>,
+}
+
+/// What a write does while another is under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum WhenLocked {
+    Wait,
+    Fail,
+}
+
+impl Database {
+    /// The database in an existing file, which may be written if `turnstile` is given.
+    pub(super) fn open(path: &Path, turnstile: Option<PathBuf>) -> Self {
+        let flags = OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
+        let manager = if turnstile.is_some() {
+            SqliteConnectionManager::file(uri(path, "")).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_WRITE)
+        } else {
+            // Reading through a WAL needs files beside the database, which cannot be made here.
+            let query = if wal_path(path).exists() { "" } else { "immutable=1" };
+            SqliteConnectionManager::file(uri(path, query)).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
+        };
+        Self { path: path.to_owned(), pool: pool(manager, 16), turnstile }
+    }
+
+    /// An empty database that lives in its one connection.
+    pub(super) fn in_memory() -> Self {
+        let path = Path::new(":memory:");
+        Self { path: path.to_owned(), pool: pool(SqliteConnectionManager::file(path), 1), turnstile: None }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Runs `work` on a connection with no transaction open.
+    pub(super) fn connect<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.pool.get().map_err(|error| self.fault(DatabaseFault::Other, error))?;
+        work(&mut connection).map_err(|error| located(error, &self.path))
+    }
+
+    /// Runs `work` on one snapshot. It must not wait on anything, as that would let the WAL grow.
+    pub(super) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.connect(|connection| work(&*connection.transaction()?))
+    }
+
+    /// Commits all that `work` does, durably, or none of it.
+    pub(super) fn write<T>(&self, when_locked: WhenLocked, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.connect(|connection| {
+            let connection = &*connection;
+            // SQLite's lock is not fair: an import would take it again before anyone woke.
+            let turn = self.take_turn(when_locked)?;
+            let transaction = with_policy(connection, when_locked, || {
+                rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate)
+            })?;
+            if let Some(turn) = turn {
+                let _ = turn.unlock();
+            }
+            let value = work(&transaction)?;
+            transaction.commit()?;
+            Ok(value)
+        })
+    }
+
+    /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
+    pub(super) fn empty_wal(&self) -> Result<bool> {
+        self.connect(|connection| {
+            let checkpoint = || connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
+            Ok(!with_policy(connection, WhenLocked::Fail, checkpoint)?)
+        })
+    }
+
+    fn take_turn(&self, when_locked: WhenLocked) -> Result<Option<File>> {
+        let Some(path) = &self.turnstile else { return Ok(None) };
+        let (file, start) = (private::open_file(path)?, Instant::now());
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(file)),
+                Err(TryLockError::WouldBlock) if when_locked == WhenLocked::Wait && start.elapsed() < PATIENCE => {
+                    sleep(POLL);
+                }
+                Err(TryLockError::WouldBlock) => return Err(self.fault(DatabaseFault::Locked, "database is locked")),
+                Err(TryLockError::Error(error)) => return Err(error).on("lock", path),
+            }
+        }
+    }
+
+    pub(super) fn fault(&self, fault: DatabaseFault, detail: impl ToString) -> Error {
+        Error::Database { path: self.path.clone(), fault, detail: detail.to_string() }
+    }
+}
+
+fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnectionManager> {
+    // Nothing here reads the file: r2d2 would hide such an error behind its timeout.
+    let manager = manager.with_init(|connection| {
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.busy_handler(Some(keep_waiting))?;
+        connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+        connection.pragma_update(None, "journal_size_limit", WAL_SIZE_LIMIT)
+    });
+    r2d2::Pool::builder()
+        .max_size(size)
+        .min_idle(Some(0))
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .test_on_check_out(false)
+        .connection_timeout(PATIENCE)
+        .thread_pool(Arc::new(ScheduledThreadPool::new(1)))
+        .build_unchecked(manager)
+}
+
+/// Polls evenly, where SQLite's own handler backs off to 100 ms.
+fn keep_waiting(attempts: i32) -> bool {
+    sleep(POLL);
+    POLL * attempts.unsigned_abs() < PATIENCE
+}
+
+fn with_policy<T>(
+    connection: &Connection,
+    when_locked: WhenLocked,
+    attempt: impl FnOnce() -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    if when_locked == WhenLocked::Wait {
+        return attempt();
+    }
+    connection.busy_handler(None::<fn(i32) -> bool>)?;
+    let result = attempt();
+    connection.busy_handler(Some(keep_waiting))?;
+    result
+}
+
+pub(super) fn wal_path(database: &Path) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push("-wal");
+    path.into()
+}
+
+/// A SQLite URI for any path, so that `?`, `#` and `%` in it stay part of the name.
+pub(super) fn uri(path: &Path, query: &str) -> String {
+    let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    format!("file:{escaped}?{query}")
+}
+
+/// Fills in the path, which the conversion from a SQLite error cannot know.
+pub(super) fn located(mut error: Error, database: &Path) -> Error {
+    if let Error::Database { path, .. } = &mut error
+        && path.as_os_str().is_empty()
+    {
+        database.clone_into(path);
+    }
+    error
+}
+
+#[doc(hidden)]
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+
+        let no_room_for_wal_index = error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
+        let fault = match (error.sqlite_error_code(), &error) {
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
+            | (_, FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)) => {
+                DatabaseFault::Damaged
+            }
+            (Some(ErrorCode::DiskFull), _) => DatabaseFault::Full,
+            _ if no_room_for_wal_index => DatabaseFault::Full,
+            (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
+                DatabaseFault::ReadOnly
+            }
+            (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => DatabaseFault::Locked,
+            _ => DatabaseFault::Other,
+        };
+        let detail = match fault {
+            DatabaseFault::Damaged => format!("it is damaged ({error})"),
+            DatabaseFault::Full => "the disk is full".to_owned(),
+            _ => error.to_string(),
+        };
+        Self::Database { path: PathBuf::new(), fault, detail }
+    }
+}
+
+/// Statements that are prepared once per connection.
+pub(super) trait Queries {
+    /// Returns the number of rows changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
+
+    fn first<T>(&self, sql: &str, params: impl Params, map: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>>;
+
+    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
+
+    /// The only value of a query that always has a row.
+    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T>;
+
+    /// The first column of every row.
+    fn column<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| Ok(row.get(0)?))
+    }
+}
+
+impl Queries for Connection {
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn first<T>(&self, sql: &str, params: impl Params, map: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>> {
+        self.prepare_cached(sql)?.query(params)?.next()?.map(map).transpose()
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_and_then(params, map)?.collect()
+    }
+
+    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
+        Ok(self.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+    }
+}

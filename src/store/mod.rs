@@ -1,0 +1,130 @@
+//! The engine: all SQL, and every file under the state folder.
+
+mod attachments;
+mod change;
+mod chunks;
+mod claim;
+mod columns;
+mod context;
+mod database;
+mod delete;
+mod history;
+mod list;
+mod nodes;
+mod open;
+mod payload;
+mod record;
+mod resolve;
+mod retention;
+mod search;
+mod session;
+mod stats;
+mod sweep;
+mod usage;
+mod view;
+mod writer;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use jiff::Timestamp;
+
+pub use self::attachments::Attachment;
+pub use self::chunks::Chunks;
+use self::claim::Claims;
+use self::columns::Millis;
+use self::database::Database;
+pub use self::delete::Unfinished;
+pub use self::history::{HistoryPage, HistoryQuery, Item, Items};
+pub use self::list::{ListQuery, SessionPage};
+pub use self::nodes::NodeKind;
+use self::payload::Payloads;
+pub use self::payload::Spool;
+pub use self::retention::Retention;
+pub use self::session::{RunState, Session};
+pub use self::stats::{SessionSize, Stats};
+pub use self::sweep::Swept;
+pub use self::usage::{UsageBy, UsageTotal};
+pub use self::writer::{SessionWriter, Turn};
+use crate::error::{IoContext, Result};
+
+type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// A store of sessions. Clones share one connection pool, and any number of processes may open it.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    database: Database,
+    /// Absent for a store in memory, as are the payloads.
+    folder: Option<PathBuf>,
+    payloads: Option<Payloads>,
+    claims: Claims,
+    clock: Clock,
+    /// A period that was set while another process held the write lock. The next write saves it.
+    unsaved_retention: Mutex<Option<Retention>>,
+}
+
+impl Store {
+    /// Opens the store in `folder`, creating or migrating it as needed.
+    ///
+    /// If another program's database is there, it is left untouched and the store goes under
+    /// `folder/stores/`; [`Store::folder`] says where.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
+        Self::open_with_clock(folder, Timestamp::now)
+    }
+
+    /// Like [`Store::open`], but stamps messages and judges expiry by `clock`.
+    pub fn open_with_clock(
+        folder: impl AsRef<Path>,
+        clock: impl Fn() -> Timestamp + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let folder = folder.as_ref();
+        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?)?;
+        Ok(Self::new(database, Some(folder), Arc::new(clock)))
+    }
+
+    /// An empty store that never touches the disk, and ends with its last clone.
+    ///
+    /// It keeps all content in rows, so an item can hold 64 MiB at most.
+    pub fn in_memory() -> Result<Self> {
+        Ok(Self::new(open::in_memory()?, None, Arc::new(Timestamp::now)))
+    }
+
+    fn new(database: Database, folder: Option<PathBuf>, clock: Clock) -> Self {
+        Self(Arc::new(Shared {
+            database,
+            payloads: folder.as_deref().map(Payloads::new),
+            claims: Claims::new(folder.as_deref()),
+            folder,
+            clock,
+            unsaved_retention: Mutex::default(),
+        }))
+    }
+
+    /// The folder that holds the database and its payloads, or `None` for a store in memory.
+    pub fn folder(&self) -> Option<&Path> {
+        self.0.folder.as_deref()
+    }
+
+    /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux only.
+    pub fn is_on_network(&self) -> bool {
+        self.folder().is_some_and(open::is_on_network)
+    }
+
+    /// Starts collecting content that may be too large to hold in memory.
+    pub fn spool(&self) -> Spool {
+        Spool::new(self.0.payloads.clone())
+    }
+
+    fn now(&self) -> Millis {
+        (self.0.clock)().into()
+    }
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Store").field("folder", &self.0.folder).finish_non_exhaustive()
+    }
+}

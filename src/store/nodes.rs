@@ -1,0 +1,129 @@
+//! Node rows, and the walk from one of them towards the root.
+
+use rusqlite::{Connection, Row};
+use serde::{Deserialize, Serialize};
+
+use super::columns::{self, Key};
+use super::database::Queries;
+use super::view::View;
+use crate::error::{Error, Result};
+use crate::id::{NodeId, SessionId};
+use crate::message::Outcome;
+
+/// What a node of a session's tree is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum NodeKind {
+    /// A prompt and what followed from it.
+    Turn,
+    /// A summary, with the context that replaces everything above it.
+    Compaction,
+}
+
+/// The items from `id` to `last_item`.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct NodeRow {
+    pub(super) id: NodeId,
+    pub(super) last_item: u32,
+    pub(super) parent: Option<NodeId>,
+    pub(super) kind: NodeKind,
+    pub(super) outcome: Option<Outcome>,
+    pub(super) uid: i64,
+}
+
+/// One session's rows, within a snapshot.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a> {
+    pub(super) connection: &'a Connection,
+    pub(super) id: SessionId,
+    pub(super) key: Key,
+}
+
+impl View<'_> {
+    pub(super) fn rows(&self, id: SessionId) -> Result<Rows<'_>> {
+        Ok(Rows { connection: self, id, key: self.key(id)? })
+    }
+}
+
+impl NodeRow {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            id: NodeId(columns::number_of_row(row.get(0)?)),
+            last_item: row.get(1)?,
+            parent: row.get(2)?,
+            kind: row.get(3)?,
+            outcome: row.get(4)?,
+            uid: row.get(5)?,
+        })
+    }
+
+    pub(super) fn len(&self) -> u32 {
+        (self.last_item + 1).saturating_sub(self.id.0)
+    }
+}
+
+impl<'a> Rows<'a> {
+    /// The active leaf, and the number of the newest item.
+    pub(super) fn tip(self) -> Result<(NodeId, u32)> {
+        let sql = "SELECT leaf, last_item FROM sessions WHERE key = ? AND stage != 'deleted'";
+        self.connection.first(sql, [self.key], |row| Ok(row.try_into()?))?.ok_or(Error::not_found(self.id))
+    }
+
+    pub(super) fn node(self, node: NodeId) -> Result<NodeRow> {
+        self.node_holding(node.0)?.filter(|found| found.id == node).ok_or(Error::UnknownNode { id: self.id, node })
+    }
+
+    pub(super) fn node_or_leaf(self, node: Option<NodeId>) -> Result<NodeRow> {
+        match node {
+            Some(node) => self.node(node),
+            None => self.linked_node(self.tip()?.0),
+        }
+    }
+
+    pub(super) fn node_holding(self, item: u32) -> Result<Option<NodeRow>> {
+        let sql = "SELECT * FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1";
+        let nearest = self.connection.first(sql, (self.key.row(0), self.key.row(item)), NodeRow::from_row)?;
+        Ok(nearest.filter(|node| item <= node.last_item))
+    }
+
+    /// Every node, parents first.
+    pub(super) fn nodes(self) -> Result<Vec<NodeRow>> {
+        let sql = "SELECT * FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id";
+        self.connection.all(sql, self.key.rows().into_inner(), NodeRow::from_row)
+    }
+
+    /// `start` and its ancestors, nearest first. Each is read only when it is asked for.
+    pub(super) fn ancestry(self, start: NodeRow) -> impl Iterator<Item = Result<NodeRow>> + 'a {
+        let mut below: Option<NodeRow> = None;
+        let mut start = Some(start);
+        std::iter::from_fn(move || {
+            let node = match start.take() {
+                Some(start) => Ok(start),
+                None => self.parent_of(&below.take()?)?,
+            };
+            below = node.as_ref().ok().copied();
+            Some(node)
+        })
+    }
+
+    /// The nodes from the root down to `end`.
+    pub(super) fn path_to(self, end: NodeRow) -> Result<Vec<NodeRow>> {
+        let mut path = self.ancestry(end).collect::<Result<Vec<_>>>()?;
+        path.reverse();
+        Ok(path)
+    }
+
+    pub(super) fn parent_of(self, node: &NodeRow) -> Option<Result<NodeRow>> {
+        // A parent always has the lower number, which is what rules out a cycle.
+        node.parent.map(|parent| if parent < node.id { self.linked_node(parent) } else { Err(self.damaged(node.id)) })
+    }
+
+    fn linked_node(self, node: NodeId) -> Result<NodeRow> {
+        self.node_holding(node.0)?.filter(|found| found.id == node).ok_or_else(|| self.damaged(node))
+    }
+
+    fn damaged(self, node: NodeId) -> Error {
+        Error::DamagedRow { id: self.id, what: format!("node {node}") }
+    }
+}

@@ -1,0 +1,131 @@
+//! Payload files: large content, stored once under the SHA-256 of its bytes.
+//!
+//! A file is put in place, and removed, only under the database's write lock. That is what
+//! keeps a sweep from removing a file that another process has just decided to share.
+
+mod frames;
+mod reader;
+mod spool;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+pub(super) use self::reader::PayloadReader;
+pub use self::spool::Spool;
+pub(super) use self::spool::Staged;
+use super::columns::Key;
+use super::database::Queries;
+use crate::content::Sha256Sum;
+use crate::error::{Error, IoContext, Result};
+use crate::private;
+
+/// Marks, in the staging folder, a payload that may be in place with no row yet.
+const PLACED: &str = ".placed";
+
+#[derive(Clone)]
+pub(super) struct Payloads {
+    folder: PathBuf,
+    staging: PathBuf,
+}
+
+/// A file that no row names and no process is writing.
+pub(super) struct Stray {
+    pub(super) path: PathBuf,
+    /// Stops a spool that has only just created the file from starting on it.
+    _lock: Option<File>,
+}
+
+impl Payloads {
+    pub(super) fn new(store: &Path) -> Self {
+        Self { folder: store.join("payloads"), staging: store.join("staging") }
+    }
+
+    pub(super) fn path(&self, sha256: &Sha256Sum) -> PathBuf {
+        self.folder.join(format!("{}.zst", hex::encode(sha256)))
+    }
+
+    fn marker(&self, sha256: &Sha256Sum) -> PathBuf {
+        self.staging.join(hex::encode(sha256) + PLACED)
+    }
+
+    /// Puts staged files in place, durably, and adds their rows. Call [`Self::settle`] once committed.
+    pub(super) fn place(&self, transaction: &Connection, staged: Vec<Staged>) -> Result<()> {
+        if staged.is_empty() {
+            return Ok(());
+        }
+        private::create_folder(&self.folder)?;
+        for Staged { file, payload, file_bytes } in staged {
+            private::open_file(&self.marker(&payload.sha256))?;
+            // Replacing a file that is there already also mends it, should it be damaged.
+            let path = self.path(&payload.sha256);
+            file.persist(&path).on("write", &path)?;
+            transaction
+                .run("REPLACE INTO payloads (sha256, file_bytes) VALUES (?, ?)", (payload.sha256, file_bytes))?;
+        }
+        private::sync_folder(&self.folder)
+    }
+
+    pub(super) fn settle(&self, placed: &[Sha256Sum]) {
+        for sha256 in placed {
+            // One that stays only makes the next sweep look at that payload.
+            let _ = fs::remove_file(self.marker(sha256));
+        }
+    }
+
+    /// Records that `session` uses a payload. Returns the size of its file, or 0 if it did already.
+    pub(super) fn add_use(&self, transaction: &Connection, session: Key, sha256: &Sha256Sum) -> Result<u64> {
+        if transaction.run("INSERT OR IGNORE INTO payload_uses VALUES (?, ?)", (session, sha256))? == 0 {
+            return Ok(0);
+        }
+        let sql = "UPDATE payloads SET unused = FALSE WHERE sha256 = ? RETURNING file_bytes";
+        let file_bytes = transaction.first(sql, [sha256], |row| Ok(row.get(0)?))?;
+        file_bytes.ok_or_else(|| Error::MissingPayload { path: self.path(sha256) })
+    }
+
+    /// Removes up to `limit` files whose last use is gone, as of an earlier commit. Returns how many.
+    pub(super) fn remove_unused(&self, transaction: &Connection, limit: usize) -> Result<usize> {
+        let sql = "DELETE FROM payloads WHERE sha256 IN (SELECT sha256 FROM payloads WHERE unused LIMIT ?)
+                   RETURNING sha256";
+        Ok(transaction.all(sql, [limit], |row| private::remove_file(&self.path(&row.get(0)?)))?.len())
+    }
+
+    /// The files that dead processes left behind. A thorough search also lists the payload folder.
+    ///
+    /// Under the write lock, these are safe to remove.
+    pub(super) fn strays(&self, connection: &Connection, thorough: bool) -> Result<Vec<Stray>> {
+        let mut suspects = if thorough { private::names_in(&self.folder)? } else { Vec::new() };
+        let mut staged = Vec::new();
+        for name in private::names_in(&self.staging)? {
+            let path = self.staging.join(&name);
+            if let Some(lock) = File::open(&path).ok().filter(|file| file.try_lock_shared().is_ok()) {
+                suspects.extend(name.strip_suffix(PLACED).filter(|_| !thorough).map(|sum| format!("{sum}.zst")));
+                staged.push(Stray { path, _lock: Some(lock) });
+            }
+        }
+        let mut strays = Vec::new();
+        for name in suspects {
+            let sha256 = name.strip_suffix(".zst").and_then(|digits| hex::decode(digits).ok());
+            if !connection.value::<bool>("SELECT EXISTS (SELECT 1 FROM payloads WHERE sha256 = ?)", [sha256])? {
+                strays.push(Stray { path: self.folder.join(name), _lock: None });
+            }
+        }
+        // Markers go last, so that a crash in between still leads to their payloads.
+        strays.extend(staged);
+        strays.retain(|stray| stray.path.is_file());
+        Ok(strays)
+    }
+}
+
+/// Ends the uses of `session`, and marks the payloads that nobody else has.
+pub(super) fn release_all(transaction: &Connection, session: Key) -> Result<()> {
+    transaction.run(
+        "UPDATE payloads SET unused = TRUE
+         WHERE sha256 IN (SELECT sha256 FROM payload_uses WHERE session = ?1)
+           AND NOT EXISTS (SELECT 1 FROM payload_uses WHERE sha256 = payloads.sha256 AND session != ?1)",
+        [session],
+    )?;
+    transaction.run("DELETE FROM payload_uses WHERE session = ?", [session])?;
+    Ok(())
+}

@@ -1,0 +1,135 @@
+//! Streaming content in, in bounded memory.
+
+use std::io::Write;
+
+use sha2::{Digest, Sha256};
+use tempfile::NamedTempFile;
+use zstd::bulk::Compressor;
+
+use super::Payloads;
+use super::frames::{self, FRAME_BYTES, Frame};
+use crate::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
+use crate::error::{Error, IoContext, Result};
+use crate::store::{claim, record};
+use crate::{private, text};
+
+/// Collects content of any size, a piece at a time, for [`Turn::push_spooled`](crate::Turn::push_spooled).
+///
+/// Dropping it leaves nothing behind.
+pub struct Spool {
+    /// Absent for a store in memory, which keeps everything inline.
+    payloads: Option<Payloads>,
+    pending: Vec<u8>,
+    len: u64,
+    file: Option<FrameWriter>,
+}
+
+/// A complete payload file, synced but not yet in place.
+pub(in crate::store) struct Staged {
+    pub(in crate::store) file: NamedTempFile,
+    pub(in crate::store) payload: Payload,
+    pub(super) file_bytes: u64,
+}
+
+struct FrameWriter {
+    file: NamedTempFile,
+    compressor: Compressor<'static>,
+    hash: Sha256,
+    frames: Vec<Frame>,
+}
+
+impl Spool {
+    pub(in crate::store) fn new(payloads: Option<Payloads>) -> Self {
+        Self { payloads, pending: Vec::new(), len: 0, file: None }
+    }
+
+    /// Adds bytes. A piece that would pass [`MAX_ITEM_BYTES`] is refused whole.
+    pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        if bytes.len() as u64 > self.room() {
+            return Err(Error::TooLarge { what: "the content of one item", limit: "1 GiB" });
+        }
+        for piece in bytes.chunks(FRAME_BYTES) {
+            self.pending.extend_from_slice(piece);
+            self.len += piece.len() as u64;
+            while self.pending.len() > FRAME_BYTES && self.payloads.is_some() {
+                self.write_frame(text::cut_before(&self.pending, FRAME_BYTES))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How many more bytes fit.
+    pub fn room(&self) -> u64 {
+        MAX_ITEM_BYTES - self.len
+    }
+
+    pub(in crate::store) fn finish(mut self) -> Result<(Content, Option<Staged>)> {
+        if self.len > INLINE_LIMIT as u64 {
+            self.write_frame(self.pending.len())?;
+        }
+        match self.file {
+            None => Ok((self.pending.into(), None)),
+            Some(file) => file.finish().map(|staged| (Content(Held::Payload(staged.payload)), Some(staged))),
+        }
+    }
+
+    fn write_frame(&mut self, bytes: usize) -> Result<()> {
+        let Some(payloads) = &self.payloads else { return Ok(()) };
+        let file = match &mut self.file {
+            Some(file) => file,
+            None => self.file.insert(FrameWriter::create(payloads)?),
+        };
+        file.write(&self.pending[..bytes])?;
+        self.pending.drain(..bytes);
+        Ok(())
+    }
+}
+
+impl std::fmt::Debug for Spool {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Spool").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
+impl FrameWriter {
+    fn create(payloads: &Payloads) -> Result<Self> {
+        private::create_folder(&payloads.staging)?;
+        let file = loop {
+            // The lock tells a sweep that the file's writer is alive.
+            let file = private::temporary_file(&payloads.staging)?;
+            file.as_file().lock().on("lock", file.path())?;
+            if claim::is_still_named(file.as_file()) {
+                break file;
+            }
+        };
+        let mut compressor = Compressor::new(record::ZSTD_LEVEL).on("compress", file.path())?;
+        compressor.include_checksum(true).on("compress", file.path())?;
+        Ok(Self { file, compressor, hash: Sha256::new(), frames: Vec::new() })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        let frame = self.compressor.compress(bytes).on("compress", self.file.path())?;
+        self.file.as_file().write_all(&frame).on("write", self.file.path())?;
+        self.hash.update(bytes);
+        self.frames.push(Frame {
+            file_bytes: frame.len() as u32,
+            bytes: bytes.len() as u32,
+            chars: text::count_chars(bytes) as u32,
+        });
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Staged> {
+        let Self { file, hash, frames, .. } = self;
+        let total = |size: fn(&Frame) -> u32| frames.iter().map(|frame| u64::from(size(frame))).sum::<u64>();
+        let payload = Payload {
+            sha256: hash.finalize().into(),
+            bytes: total(|frame| frame.bytes),
+            chars: total(|frame| frame.chars),
+        };
+        let table = frames::encode_table(&frames, &payload.sha256);
+        file.as_file().write_all(&table).on("write", file.path())?;
+        file.as_file().sync_all().on("sync", file.path())?;
+        Ok(Staged { file, payload, file_bytes: total(|frame| frame.file_bytes) + table.len() as u64 })
+    }
+}

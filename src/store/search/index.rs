@@ -1,0 +1,100 @@
+//! Keeping the FTS5 index in step with the items, in their own transactions.
+//!
+//! An item's entry has the item's row id. FTS5 holds a whole entry in memory while it writes,
+//! at over 100 bytes for each distinct word, so a long item is entered in parts instead. Parts
+//! have negative ids, from which the item's can be had back.
+
+use std::ops::RangeInclusive;
+
+use rusqlite::Connection;
+
+use super::words::{self, Spelling};
+use crate::error::Result;
+use crate::message::{Message, Role};
+use crate::store::chunks::{Chunks, Ends};
+use crate::store::database::Queries;
+
+/// The name of the tool that searches history. Its own calls and results would only echo other items.
+pub(crate) const SESSIONS_TOOL: &str = "sessions";
+/// Of a longer item, half of this is indexed at each end.
+pub(super) const INDEXED_BYTES: usize = 8 << 20;
+
+const PART_BYTES: usize = 512 << 10;
+/// Parts overlap by more than any query's length, so that no phrase falls between two.
+const PART_OVERLAP_BYTES: usize = 16 << 10;
+const PART_BITS: u32 = 7;
+const MERGE_PAGES: i64 = 500;
+
+/// The words of one item, ready for the index.
+pub(in crate::store) struct IndexEntry {
+    parts: Vec<String>,
+}
+
+impl IndexEntry {
+    /// The entry for `message`, whose content `open` reads, or `None` if it is not to be found by search.
+    pub(in crate::store) fn of<'a>(message: &Message, open: impl Fn() -> Result<Chunks<'a>>) -> Result<Option<Self>> {
+        if matches!(message.role, Role::Compaction | Role::Notice) || message.tool() == Some(SESSIONS_TOOL) {
+            return Ok(None);
+        }
+        let Ends { head, tail } = match Ends::read(&message.content, INDEXED_BYTES, open) {
+            // Copying a session must not fail for a payload that is already lost.
+            Err(error) if error.is_gap() => return Ok(None),
+            ends => ends?,
+        };
+        let mut parts = Vec::new();
+        for text in [head, tail] {
+            split_into(words::stems(&text, spelling_of(message)), &mut parts);
+        }
+        parts.truncate(1 << PART_BITS);
+        Ok((!parts.is_empty()).then_some(Self { parts }))
+    }
+
+    pub(in crate::store) fn bytes(&self) -> usize {
+        self.parts.iter().map(String::len).sum()
+    }
+}
+
+pub(super) fn spelling_of(message: &Message) -> Spelling {
+    if message.role == Role::ToolCall { Spelling::Json } else { Spelling::Plain }
+}
+
+fn split_into(stems: String, parts: &mut Vec<String>) {
+    if stems.len() <= PART_BYTES {
+        return parts.extend(Some(stems).filter(|stems| !stems.is_empty()));
+    }
+    let word_start = |at: usize| stems.as_bytes()[..at].iter().rposition(|&byte| byte == b' ').map_or(0, |space| space + 1);
+    let mut start = 0;
+    while stems.len() - start > PART_BYTES {
+        parts.push(stems[start..word_start(start + PART_BYTES)].to_owned());
+        start = word_start(start + PART_BYTES - PART_OVERLAP_BYTES);
+    }
+    parts.push(stems[start..].to_owned());
+}
+
+fn part_id(item: i64, part: usize) -> i64 {
+    -(item << PART_BITS | part as i64)
+}
+
+pub(in crate::store) fn add(transaction: &Connection, item: i64, entry: &IndexEntry) -> Result<()> {
+    for (part, words) in entry.parts.iter().enumerate() {
+        let id = if entry.parts.len() == 1 { item } else { part_id(item, part) };
+        transaction.run("INSERT INTO search (rowid, words) VALUES (?, ?)", (id, words))?;
+    }
+    Ok(())
+}
+
+pub(in crate::store) fn remove(transaction: &Connection, items: RangeInclusive<i64>) -> Result<()> {
+    let (first, last) = items.into_inner();
+    for ids in [(part_id(last, (1 << PART_BITS) - 1), part_id(first, 0)), (first, last)] {
+        transaction.run("DELETE FROM search WHERE rowid BETWEEN ? AND ?", ids)?;
+    }
+    Ok(())
+}
+
+/// Merges some of the index, which is what frees the room of deleted entries. False once it is done.
+pub(in crate::store) fn merge_some(transaction: &Connection) -> Result<bool> {
+    let before = transaction.total_changes();
+    transaction.run("INSERT INTO search (search, rank) VALUES ('merge', ?)", [MERGE_PAGES])?;
+    // FTS5's documented sign that there was work to do.
+    Ok(transaction.total_changes() - before >= 2)
+}

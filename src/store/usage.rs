@@ -1,0 +1,146 @@
+//! The usage ledger: a row per model request, kept after its session is gone.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use rusqlite::{Connection, Row};
+use serde::Serialize;
+
+use super::Store;
+use super::columns::{self, Key, Millis};
+use super::database::Queries;
+use crate::error::Result;
+use crate::id::{self, SessionId};
+use crate::message::Usage;
+use crate::workspace::Workspace;
+
+/// More than any request uses, and small enough that no sum overflows.
+const MAX_TOKENS: u64 = 1 << 32;
+
+/// One row of the ledger.
+#[derive(Clone, Debug)]
+pub(crate) struct Request {
+    /// The same request has the same uid wherever it is met, and so counts once.
+    pub(crate) uid: i64,
+    pub(crate) workspace: PathBuf,
+    pub(crate) model: String,
+    pub(crate) usage: Usage,
+    pub(crate) created_at: Timestamp,
+}
+
+/// How to group the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UsageBy {
+    /// By date, in the system's time zone.
+    Day,
+    /// By model name.
+    Model,
+    /// By directory.
+    Workspace,
+}
+
+/// The sum of some requests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UsageTotal {
+    /// How many requests.
+    pub requests: u64,
+    /// How many of them have an unknown input or output count, which the sums leave out.
+    pub unknown_requests: u64,
+    /// The sum of the counts that are known.
+    #[serde(flatten)]
+    pub usage: Usage,
+}
+
+impl Request {
+    pub(super) fn new(workspace: &Workspace, model: &str, usage: Usage, created_at: Timestamp) -> Self {
+        Self { uid: id::random_uid(), workspace: workspace.path.clone(), model: model.to_owned(), usage, created_at }
+    }
+}
+
+impl std::ops::AddAssign<&Self> for UsageTotal {
+    fn add_assign(&mut self, other: &Self) {
+        self.requests += other.requests;
+        self.unknown_requests += other.unknown_requests;
+        self.usage += other.usage;
+    }
+}
+
+macro_rules! totals {
+    () => {
+        "count(*), count(*) - count(input_tokens + output_tokens),
+         sum(input_tokens), sum(output_tokens), sum(cached_tokens)"
+    };
+}
+
+impl Store {
+    /// Adds a request that belongs to no session of this store.
+    pub fn record_usage(&self, workspace: &Workspace, model: &str, usage: Usage) -> Result<()> {
+        self.record_request(None, &Request::new(workspace, model, usage, self.now().into()))
+    }
+
+    /// The ledger's totals, by date (`2026-12-25`), model or directory.
+    pub fn usage(&self, by: UsageBy) -> Result<BTreeMap<String, UsageTotal>> {
+        // Every time zone's day starts on a quarter of an hour.
+        let sql = concat!(
+            "SELECT ",
+            totals!(),
+            ", min(created_at), model, workspace FROM usage JOIN usage_accounts ON account = key
+             GROUP BY iif(?, created_at / 900000, account)"
+        );
+        let zone = TimeZone::system();
+        let groups = self.0.database.read(|connection| {
+            connection.all(sql, [by == UsageBy::Day], |row| {
+                let name = match by {
+                    UsageBy::Day => zone.to_datetime(row.get::<_, Millis>(5)?.into()).date().to_string(),
+                    UsageBy::Model => row.get(6)?,
+                    UsageBy::Workspace => columns::path_from(row.get(7)?).display().to_string(),
+                };
+                Ok((name, total_from(row)?))
+            })
+        })?;
+        let mut totals = BTreeMap::<String, UsageTotal>::new();
+        for (name, total) in groups {
+            *totals.entry(name).or_default() += &total;
+        }
+        Ok(totals)
+    }
+
+    /// The total of one session's own requests.
+    pub fn session_usage(&self, id: SessionId) -> Result<UsageTotal> {
+        let sql = concat!("SELECT ", totals!(), " FROM usage WHERE session = ?");
+        self.view(|view| Ok(view.first(sql, [view.key(id)?], total_from)?.unwrap_or_default()))
+    }
+
+    pub(super) fn record_request(&self, session: Option<Key>, request: &Request) -> Result<()> {
+        self.write(|transaction| record_all(transaction, session, std::slice::from_ref(request)))
+    }
+}
+
+pub(super) fn record_all(transaction: &Connection, session: Option<Key>, requests: &[Request]) -> Result<()> {
+    for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
+        let names = (columns::path_bytes(&same[0].workspace), &same[0].model);
+        transaction.run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
+        let account: i64 = transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
+        for Request { uid, usage, created_at, .. } in same {
+            let [input, output, cached] = [usage.input_tokens, usage.output_tokens, usage.cached_tokens]
+                .map(|count| count.filter(|&count| count < MAX_TOKENS));
+            // A transcript that was read in mid-response has only a provisional count.
+            transaction.run(
+                "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+                 ON CONFLICT DO UPDATE SET input_tokens = ?5, output_tokens = ?6, cached_tokens = ?7
+                 WHERE ?6 > coalesce(output_tokens, -1)",
+                (uid, session, account, Millis::from(*created_at), input, output, cached),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn total_from(row: &Row) -> Result<UsageTotal> {
+    let usage = Usage::new(row.get(2)?, row.get(3)?, row.get(4)?);
+    Ok(UsageTotal { requests: row.get(0)?, unknown_requests: row.get(1)?, usage })
+}
