@@ -104,8 +104,8 @@ impl FromStr for IdPrefix {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let prefix = Self(text.trim().to_ascii_lowercase());
-        let could_start_a_uuid =
-            (1..=36).contains(&prefix.0.len()) && prefix.0.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
+        let could_start_a_uuid = (1..=36).contains(&prefix.0.len())
+            && prefix.0.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
         if could_start_a_uuid || prefix.is_last() { Ok(prefix) } else { Err(malformed("session id", text)) }
     }
 }

@@ -32,7 +32,9 @@
 
 mod content;
 mod error;
+mod human;
 mod id;
+mod json;
 mod message;
 mod private;
 mod store;
@@ -44,6 +46,8 @@ mod agent;
 #[cfg(feature = "agent")]
 mod config;
 #[cfg(feature = "agent")]
+mod lookup;
+#[cfg(feature = "agent")]
 mod provider;
 #[cfg(feature = "agent")]
 mod tool;
@@ -51,6 +55,8 @@ mod tool;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod printable;
 #[cfg(feature = "cli")]
 mod terminal;
 
@@ -61,7 +67,8 @@ pub use crate::error::{DatabaseFault, Error, Result};
 pub use crate::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId};
 pub use crate::message::{Call, Image, Message, Outcome, Reasoning, Role, Usage};
 pub use crate::store::{
-    Attachment, Chunks, HistoryPage, HistoryQuery, Item, Items, ListQuery, NodeKind, Retention, RunState, Session,
-    SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept, Turn, Unfinished, UsageBy, UsageTotal,
+    Attachment, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, NodeKind, Passage,
+    Retention, RunState, Scope, SearchPage, SearchQuery, Session, SessionMatch, SessionPage, SessionSize,
+    SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy, UsageTotal,
 };
 pub use crate::workspace::Workspace;

@@ -1,1 +1,5 @@
-fn main(){}
+//! The `raw` command.
+
+fn main() -> std::process::ExitCode {
+    raw_sessions::cli::main()
+}

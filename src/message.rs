@@ -196,7 +196,8 @@ impl Message {
 
     /// Whether a person's prompt or shell command opens an exchange here.
     pub(crate) fn opens_exchange(&self) -> bool {
-        self.role == Role::User || self.role == Role::ToolCall && self.call.as_ref().is_some_and(|call| call.by_user)
+        self.role == Role::User
+            || self.role == Role::ToolCall && self.call.as_ref().is_some_and(|call| call.by_user)
     }
 
     /// The command line, if this is a call that has one among its `arguments`.

@@ -37,13 +37,16 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 
 /// Opens `path` to read and write, creating it if needed.
 pub(crate) fn open_file(path: &Path) -> Result<File> {
-    let opened = OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(FILE_MODE).open(path);
+    let opened =
+        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(FILE_MODE).open(path);
     opened.and_then(|file| restrict(&file).map(|()| file)).on("write", path)
 }
 
 /// A file in `folder` that removes itself unless it is persisted.
 pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
-    NamedTempFile::new_in(folder).and_then(|file| restrict(file.as_file()).map(|()| file)).on("write in", folder)
+    NamedTempFile::new_in(folder)
+        .and_then(|file| restrict(file.as_file()).map(|()| file))
+        .on("write in", folder)
 }
 
 /// Makes the names in a folder survive a power loss.
@@ -64,7 +67,9 @@ pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
     match fs::read_dir(folder) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         entries => entries
-            .and_then(|entries| entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect())
+            .and_then(|entries| {
+                entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into())).collect()
+            })
             .on("list", folder),
     }
 }

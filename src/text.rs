@@ -34,7 +34,8 @@ pub(crate) fn split_chars(text: &str, chars: usize) -> (&str, &str) {
 
 /// The start of `text` on one line, in at most `chars` characters, ending in `…` if there is more.
 pub(crate) fn one_line(text: &str, chars: usize) -> String {
-    let mut spaced = text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
+    let mut spaced =
+        text.split_whitespace().flat_map(|word| std::iter::once(' ').chain(word.chars())).skip(1);
     let mut line: String = spaced.by_ref().take(chars).collect();
     if spaced.next().is_some() {
         line.pop();

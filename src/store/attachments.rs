@@ -20,9 +20,16 @@ impl Store {
     /// A session's attachments, by name.
     pub fn attachments(&self, id: SessionId) -> Result<Vec<Attachment>> {
         self.view(|view| {
-            view.all("SELECT name, record FROM attachments WHERE session = ? ORDER BY name", [view.key(id)?], |row| {
-                Ok(Attachment { name: row.get(0)?, content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?) })
-            })
+            view.all(
+                "SELECT name, record FROM attachments WHERE session = ? ORDER BY name",
+                [view.key(id)?],
+                |row| {
+                    Ok(Attachment {
+                        name: row.get(0)?,
+                        content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?),
+                    })
+                },
+            )
         })
     }
 }

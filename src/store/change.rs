@@ -63,6 +63,7 @@ pub(super) struct Change {
     first_prompt: Option<String>,
     last_prompt: Option<String>,
     record_bytes: usize,
+    index_bytes: usize,
 }
 
 struct ItemRow {
@@ -102,7 +103,18 @@ impl Change {
             first_prompt: None,
             last_prompt: None,
             record_bytes: 0,
+            index_bytes: 0,
         }
+    }
+
+    /// About how much it will write.
+    pub(super) fn bytes(&self) -> usize {
+        self.record_bytes + self.index_bytes
+    }
+
+    /// How many files it holds open.
+    pub(super) fn files(&self) -> usize {
+        self.staged.len()
     }
 
     /// Adds a node, or replaces the row of one that has grown or ended.
@@ -112,7 +124,12 @@ impl Change {
     }
 
     /// Adds `message` as the next item of `node`.
-    pub(super) fn append(&mut self, node: &mut NodeRow, mut message: Message, created_at: Millis) -> Result<Anchor> {
+    pub(super) fn append(
+        &mut self,
+        node: &mut NodeRow,
+        mut message: Message,
+        created_at: Millis,
+    ) -> Result<Anchor> {
         let number = node.last_item + 1;
         if number > MAX_ITEM {
             return Err(Error::TooLarge { what: "the session", limit: "16 million items" });
@@ -129,6 +146,7 @@ impl Change {
 
         self.record_bytes += record.len();
         self.items.push(ItemRow { number, role: message.role, created_at, record });
+        self.index_bytes += entry.as_ref().map_or(0, IndexEntry::bytes);
         self.index.extend(entry.map(|entry| (number, entry)));
         self.activity = self.activity.max(Some(created_at));
         node.last_item = number;
@@ -181,7 +199,7 @@ impl Change {
     }
 
     /// Reads content whose payload may still be in staging.
-    fn chunks<'a>(&self, content: &'a Content) -> Result<Chunks<'a>> {
+    fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
         Chunks::open(content, |payload| match self.staged.iter().find(|staged| staged.payload == *payload) {
             Some(staged) => Ok(staged.file.path().to_owned()),
             None => self.store.payload_path(payload),
@@ -197,10 +215,14 @@ impl Change {
             if let Some(payloads) = &store.0.payloads {
                 payloads.place(transaction, staged)?;
             }
-            let keys = changes.iter().map(|change| change.write_rows(transaction)).collect::<Result<Vec<_>>>()?;
+            let keys =
+                changes.iter().map(|change| change.write_rows(transaction)).collect::<Result<Vec<_>>>()?;
             // The index comes last, as FTS5 writes out its buffer whenever another statement could roll back.
             for (change, key) in changes.iter().zip(&keys) {
-                change.index.iter().try_for_each(|(number, entry)| search::add(transaction, key.row(*number), entry))?;
+                change
+                    .index
+                    .iter()
+                    .try_for_each(|(number, entry)| search::add(transaction, key.row(*number), entry))?;
             }
             Ok(keys)
         })?;
@@ -237,13 +259,16 @@ impl Change {
     }
 
     fn find_or_create(&self, transaction: &Connection) -> Result<Key> {
-        let find = || transaction.column("SELECT key FROM sessions WHERE id = ?", [self.id]).map(|mut keys| keys.pop());
+        let find = || {
+            transaction.column("SELECT key FROM sessions WHERE id = ?", [self.id]).map(|mut keys| keys.pop())
+        };
         if let Some(key) = find()? {
             return Ok(key);
         }
         let new = self.create.as_ref().ok_or(Error::not_found(self.id))?;
         let first_item_at = self.items.first().map(|item| item.created_at);
-        let created_at = new.created_at.map(Millis::from).or(first_item_at).unwrap_or_else(|| self.store.now());
+        let created_at =
+            new.created_at.map(Millis::from).or(first_item_at).unwrap_or_else(|| self.store.now());
         let Workspace { path, worktree, repository } = &new.workspace;
         transaction.run(
             "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
@@ -309,8 +334,10 @@ impl Change {
 }
 
 /// The start of what a person typed: a prompt, or `$` and a shell command.
-pub(super) fn prompt_start(message: &Message, chunks: Result<Chunks>) -> Option<String> {
-    let first = chunks.ok()?.next()?.ok()?;
-    let start = message.shell_command(&first).map_or_else(|| String::from_utf8_lossy(&first), |command| format!("$ {command}").into());
+pub(super) fn prompt_start(message: &Message, mut chunks: Chunks) -> Option<String> {
+    let first = chunks.next()?.ok()?;
+    let start = message
+        .shell_command(&first)
+        .map_or_else(|| String::from_utf8_lossy(&first), |command| format!("$ {command}").into());
     Some(text::one_line(&start, PROMPT_CHARS)).filter(|prompt| !prompt.is_empty())
 }

@@ -10,12 +10,14 @@ use crate::content::{Content, Held, Payload};
 use crate::error::{Error, Result};
 use crate::text;
 
-/// Content in pieces that end between characters. Each is checked before it is handed out.
+/// Content in pieces that end between characters. Each is checked before it is handed out,
+/// and an error is the last.
 pub struct Chunks<'a>(Source<'a>);
 
 enum Source<'a> {
     Inline(Option<&'a [u8]>),
     Payload(Box<PayloadReader>),
+    Failed(Option<Error>),
 }
 
 /// The start and end of content that is too long to use whole.
@@ -27,17 +29,22 @@ pub(crate) struct Ends {
 
 impl<'a> Chunks<'a> {
     /// Reads `content`, from the file that `locate` names if it is a payload.
-    pub(super) fn open(content: &'a Content, locate: impl FnOnce(&Payload) -> Result<PathBuf>) -> Result<Self> {
-        Ok(Self(match &content.0 {
+    pub(super) fn open(content: &'a Content, locate: impl FnOnce(&Payload) -> Result<PathBuf>) -> Self {
+        Self(match &content.0 {
             Held::Inline(bytes) => Source::Inline(Some(bytes)),
-            Held::Payload(payload) => Source::Payload(Box::new(PayloadReader::open(locate(payload)?, *payload)?)),
-        }))
+            Held::Payload(payload) => {
+                match locate(payload).and_then(|path| PayloadReader::open(path, *payload)) {
+                    Ok(reader) => Source::Payload(Box::new(reader)),
+                    Err(error) => Source::Failed(Some(error)),
+                }
+            }
+        })
     }
 
     fn bytes(mut self, range: Range<u64>) -> Result<Vec<u8>> {
         let mut at = match &mut self.0 {
-            Source::Inline(_) => 0,
             Source::Payload(reader) => reader.skip_bytes(range.start),
+            _ => 0,
         };
         let mut bytes = Vec::new();
         while at < range.end
@@ -58,6 +65,7 @@ impl<'a> Iterator for Chunks<'a> {
         match &mut self.0 {
             Source::Inline(bytes) => bytes.take().map(|bytes| Ok(bytes.into())),
             Source::Payload(reader) => reader.next().map(|frame| frame.map(Cow::from)),
+            Source::Failed(error) => error.take().map(Err),
         }
     }
 }
@@ -70,14 +78,14 @@ impl std::fmt::Debug for Chunks<'_> {
 
 impl Ends {
     /// At most `bytes` of `content`: all of it if it fits, or else half from each end.
-    pub(super) fn read<'a>(content: &Content, bytes: usize, open: impl Fn() -> Result<Chunks<'a>>) -> Result<Self> {
+    pub(super) fn read<'a>(content: &Content, bytes: usize, open: impl Fn() -> Chunks<'a>) -> Result<Self> {
         let (len, half) = (content.len(), bytes / 2);
         if len <= bytes as u64 {
-            return Ok(Self { head: lossy(open()?.bytes(0..len)?), tail: String::new() });
+            return Ok(Self { head: lossy(open().bytes(0..len)?), tail: String::new() });
         }
-        let mut head = open()?.bytes(0..half as u64 + 1)?;
+        let mut head = open().bytes(0..half as u64 + 1)?;
         head.truncate(text::cut_before(&head, half));
-        let mut tail = open()?.bytes(len - half as u64..len)?;
+        let mut tail = open().bytes(len - half as u64..len)?;
         tail.drain(..text::cut_after(&tail, 0));
         Ok(Self { head: lossy(head), tail: lossy(tail) })
     }
@@ -89,13 +97,13 @@ fn lossy(bytes: Vec<u8>) -> String {
 
 impl Store {
     /// Streams the exact bytes of `content`, in bounded memory.
-    pub fn chunks<'a>(&self, content: &'a Content) -> Result<Chunks<'a>> {
+    pub fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
         Chunks::open(content, |payload| self.payload_path(payload))
     }
 
     /// The exact bytes of `content`, all at once.
     pub fn bytes(&self, content: &Content) -> Result<Vec<u8>> {
-        self.chunks(content)?.bytes(0..content.len())
+        self.chunks(content).bytes(0..content.len())
     }
 
     /// All of `content` as text. Bytes that are not UTF-8 read as U+FFFD.
@@ -105,10 +113,10 @@ impl Store {
 
     /// Up to `chars` characters of `content`, from character `start`. Only what they need is read.
     pub fn text_range(&self, content: &Content, start: u64, chars: usize) -> Result<String> {
-        let mut chunks = self.chunks(content)?;
+        let mut chunks = self.chunks(content);
         let mut before = match &mut chunks.0 {
-            Source::Inline(_) => start,
             Source::Payload(reader) => start - reader.skip_chars(start),
+            _ => start,
         };
         let (mut text, mut wanted) = (String::new(), chars);
         while wanted > 0

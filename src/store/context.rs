@@ -31,7 +31,9 @@ impl Store {
                 }
             }
             for turn in turns.iter().rev() {
-                context.extend(rows.items(turn, turn.id.0..=turn.last_item, None)?.into_iter().map(|item| item.message));
+                context.extend(
+                    rows.items(turn, turn.id.0..=turn.last_item, None)?.into_iter().map(|item| item.message),
+                );
             }
             Ok(context)
         })

@@ -41,8 +41,9 @@ impl Database {
             SqliteConnectionManager::file(uri(path, "")).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_WRITE)
         } else {
             // Reading through a WAL needs files beside the database, which cannot be made here.
-            let query = if wal_path(path).exists() { "" } else { "immutable=1" };
-            SqliteConnectionManager::file(uri(path, query)).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
+            let query = if beside(path, "-wal").exists() { "" } else { "immutable=1" };
+            SqliteConnectionManager::file(uri(path, query))
+                .with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
         Self { path: path.to_owned(), pool: pool(manager, 16), turnstile }
     }
@@ -69,14 +70,15 @@ impl Database {
     }
 
     /// Commits all that `work` does, durably, or none of it.
-    pub(super) fn write<T>(&self, when_locked: WhenLocked, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.connect(|connection| {
-            let connection = &*connection;
+    pub(super) fn write<T>(
+        &self,
+        when_locked: WhenLocked,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.connect_with(when_locked, |connection| {
             // SQLite's lock is not fair: an import would take it again before anyone woke.
             let turn = self.take_turn(when_locked)?;
-            let transaction = with_policy(connection, when_locked, || {
-                rusqlite::Transaction::new_unchecked(connection, TransactionBehavior::Immediate)
-            })?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some(turn) = turn {
                 let _ = turn.unlock();
             }
@@ -88,9 +90,24 @@ impl Database {
 
     /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
     pub(super) fn empty_wal(&self) -> Result<bool> {
+        self.connect_with(WhenLocked::Fail, |connection| {
+            Ok(!connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+        })
+    }
+
+    fn connect_with<T>(
+        &self,
+        when_locked: WhenLocked,
+        work: impl FnOnce(&mut Connection) -> Result<T>,
+    ) -> Result<T> {
+        if when_locked == WhenLocked::Wait {
+            return self.connect(work);
+        }
         self.connect(|connection| {
-            let checkpoint = || connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
-            Ok(!with_policy(connection, WhenLocked::Fail, checkpoint)?)
+            connection.busy_handler(None::<fn(i32) -> bool>)?;
+            let result = work(connection);
+            connection.busy_handler(Some(keep_waiting))?;
+            result
         })
     }
 
@@ -100,10 +117,14 @@ impl Database {
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(file)),
-                Err(TryLockError::WouldBlock) if when_locked == WhenLocked::Wait && start.elapsed() < PATIENCE => {
+                Err(TryLockError::WouldBlock)
+                    if when_locked == WhenLocked::Wait && start.elapsed() < PATIENCE =>
+                {
                     sleep(POLL);
                 }
-                Err(TryLockError::WouldBlock) => return Err(self.fault(DatabaseFault::Locked, "database is locked")),
+                Err(TryLockError::WouldBlock) => {
+                    return Err(self.fault(DatabaseFault::Locked, "database is locked"));
+                }
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", path),
             }
         }
@@ -139,23 +160,10 @@ fn keep_waiting(attempts: i32) -> bool {
     POLL * attempts.unsigned_abs() < PATIENCE
 }
 
-fn with_policy<T>(
-    connection: &Connection,
-    when_locked: WhenLocked,
-    attempt: impl FnOnce() -> rusqlite::Result<T>,
-) -> rusqlite::Result<T> {
-    if when_locked == WhenLocked::Wait {
-        return attempt();
-    }
-    connection.busy_handler(None::<fn(i32) -> bool>)?;
-    let result = attempt();
-    connection.busy_handler(Some(keep_waiting))?;
-    result
-}
-
-pub(super) fn wal_path(database: &Path) -> PathBuf {
+/// The path of the `-wal` or `-shm` file.
+pub(super) fn beside(database: &Path, suffix: &str) -> PathBuf {
     let mut path = database.as_os_str().to_owned();
-    path.push("-wal");
+    path.push(suffix);
     path.into()
 }
 
@@ -178,14 +186,21 @@ pub(super) fn located(mut error: Error, database: &Path) -> Error {
 #[doc(hidden)]
 impl From<rusqlite::Error> for Error {
     fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::Error::{FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error};
+        use rusqlite::Error::{
+            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error,
+        };
 
-        let no_room_for_wal_index = error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
+        let no_room_for_wal_index =
+            error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
         let fault = match (error.sqlite_error_code(), &error) {
             (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
-            | (_, FromSqlConversionFailure(..) | IntegralValueOutOfRange(..) | InvalidColumnType(..) | Utf8Error(..)) => {
-                DatabaseFault::Damaged
-            }
+            | (
+                _,
+                FromSqlConversionFailure(..)
+                | IntegralValueOutOfRange(..)
+                | InvalidColumnType(..)
+                | Utf8Error(..),
+            ) => DatabaseFault::Damaged,
             (Some(ErrorCode::DiskFull), _) => DatabaseFault::Full,
             _ if no_room_for_wal_index => DatabaseFault::Full,
             (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
@@ -208,7 +223,12 @@ pub(super) trait Queries {
     /// Returns the number of rows changed.
     fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
 
-    fn first<T>(&self, sql: &str, params: impl Params, map: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>>;
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>>;
 
     fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
 
@@ -226,7 +246,12 @@ impl Queries for Connection {
         Ok(self.prepare_cached(sql)?.execute(params)?)
     }
 
-    fn first<T>(&self, sql: &str, params: impl Params, map: impl FnOnce(&Row) -> Result<T>) -> Result<Option<T>> {
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
         self.prepare_cached(sql)?.query(params)?.next()?.map(map).transpose()
     }
 

@@ -48,10 +48,13 @@ impl Store {
                        FROM sessions AS child JOIN family ON child.parent = family.key
                    )
                    SELECT * FROM family WHERE id IS NOT NULL";
-        let family: Vec<(Key, SessionId, Option<RunState>)> = transaction.all(sql, [key], |row| Ok(row.try_into()?))?;
+        let family: Vec<(Key, SessionId, Option<RunState>)> =
+            transaction.all(sql, [key], |row| Ok(row.try_into()?))?;
         for &(_, child, run_state) in family.iter().filter(|member| member.0 != key) {
             self.0.claims.take(child)?;
-            if unfinished == Unfinished::Refuse && matches!(run_state, Some(RunState::Starting | RunState::Running)) {
+            if unfinished == Unfinished::Refuse
+                && matches!(run_state, Some(RunState::Starting | RunState::Running))
+            {
                 return Err(Error::ChildRunning { id, child });
             }
         }
@@ -70,7 +73,8 @@ impl Store {
 
 /// Removes some rows of deleted sessions. False if there were none left.
 pub(super) fn purge_some(transaction: &Connection) -> Result<bool> {
-    let sql = "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
+    let sql =
+        "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
     let (keys, mut room): (Vec<Key>, _) = (transaction.column(sql, [])?, PURGE_ITEMS);
     for key in &keys {
         let (first, last) = key.rows().into_inner();

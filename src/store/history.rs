@@ -90,7 +90,8 @@ impl Store {
                 }
                 Some(_) => None,
             };
-            let (end, end_item) = end.ok_or(Error::Invalid { reason: "that cursor does not page this session" })?;
+            let (end, end_item) =
+                end.ok_or(Error::Invalid { reason: "that cursor does not page this session" })?;
 
             let (mut items, mut next_cursor) = (Vec::new(), None);
             for node in rows.ancestry(end) {
@@ -137,7 +138,12 @@ impl View<'_> {
 
 impl Rows<'_> {
     /// The items of `node` with these numbers. One that cannot be read is marked, never left out.
-    pub(super) fn items(self, node: &NodeRow, numbers: RangeInclusive<u32>, running: Option<u32>) -> Result<Vec<Item>> {
+    pub(super) fn items(
+        self,
+        node: &NodeRow,
+        numbers: RangeInclusive<u32>,
+        running: Option<u32>,
+    ) -> Result<Vec<Item>> {
         let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
         let mut statement = self.connection.prepare_cached(sql)?;
         let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
@@ -145,8 +151,10 @@ impl Rows<'_> {
         numbers
             .map(|number| {
                 let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
-                let mut item = row.unwrap_or_else(|| Ok(Item::gap(number, node.id, Role::Notice, Millis(0))))?;
-                item.interrupted = number == node.last_item && node.outcome.is_none() && running != Some(number);
+                let mut item =
+                    row.unwrap_or_else(|| Ok(Item::gap(number, node.id, Role::Notice, Millis(0))))?;
+                item.interrupted =
+                    number == node.last_item && node.outcome.is_none() && running != Some(number);
                 Ok(item)
             })
             .collect()
@@ -168,7 +176,9 @@ impl Rows<'_> {
     fn intact_item(self, number: u32, name: &dyn ToString) -> Result<Item> {
         match self.item(number)? {
             None => Err(Error::UnknownItem { id: self.id, name: name.to_string() }),
-            Some(item) if item.damaged => Err(Error::DamagedRow { id: self.id, what: format!("item {number}") }),
+            Some(item) if item.damaged => {
+                Err(Error::DamagedRow { id: self.id, what: format!("item {number}") })
+            }
             Some(item) => Ok(item),
         }
     }
@@ -208,7 +218,15 @@ impl Item {
 impl Items {
     pub(super) fn new(store: &Store, rows: Rows, nodes: Vec<NodeRow>, running: Option<u32>) -> Self {
         let (id, key) = (rows.id, rows.key);
-        Self { store: store.clone(), id, key, running, nodes: nodes.into(), read_to: 0, batch: VecDeque::new() }
+        Self {
+            store: store.clone(),
+            id,
+            key,
+            running,
+            nodes: nodes.into(),
+            read_to: 0,
+            batch: VecDeque::new(),
+        }
     }
 
     fn read_batch(&mut self) -> Result<()> {

@@ -67,7 +67,8 @@ impl Store {
         };
         let filter = query.filter.as_deref().map(checked_query).transpose()?.map(text::fold_case);
         let workspace = query.workspace.as_ref().map(|workspace| columns::path_bytes(workspace.path()));
-        let sql = if workspace.is_some() { newest_first!("workspace = ?5") } else { newest_first!("?5 IS NULL") };
+        let sql =
+            if workspace.is_some() { newest_first!("workspace = ?5") } else { newest_first!("?5 IS NULL") };
 
         self.view(|view| {
             let mut statement = view.prepare_cached(sql)?;
@@ -97,7 +98,9 @@ impl Store {
             " GROUP BY workspace ORDER BY latest DESC"
         );
         self.view(|view| {
-            view.all(sql, (view.cutoff, view.held_text()), |row| Ok((columns::workspace_at(row, 0)?, row.get(3)?)))
+            view.all(sql, (view.cutoff, view.held_text()), |row| {
+                Ok((columns::workspace_at(row, 0)?, row.get(3)?))
+            })
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The engine: all SQL, and every file under the state folder.
 
 mod attachments;
+mod bulk;
 mod change;
 mod chunks;
 mod claim;
@@ -8,10 +9,12 @@ mod columns;
 mod context;
 mod database;
 mod delete;
+mod fork;
 mod history;
 mod list;
 mod nodes;
 mod open;
+mod passage;
 mod payload;
 mod record;
 mod resolve;
@@ -20,11 +23,13 @@ mod search;
 mod session;
 mod stats;
 mod sweep;
+mod tree;
 mod usage;
 mod view;
 mod writer;
 
 use std::fmt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -39,12 +44,16 @@ pub use self::delete::Unfinished;
 pub use self::history::{HistoryPage, HistoryQuery, Item, Items};
 pub use self::list::{ListQuery, SessionPage};
 pub use self::nodes::NodeKind;
+pub use self::passage::Passage;
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::retention::Retention;
+pub(crate) use self::search::SESSIONS_TOOL;
+pub use self::search::{Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 pub use self::session::{RunState, Session};
 pub use self::stats::{SessionSize, Stats};
 pub use self::sweep::Swept;
+pub use self::tree::{Node, Tree};
 pub use self::usage::{UsageBy, UsageTotal};
 pub use self::writer::{SessionWriter, Turn};
 use crate::error::{IoContext, Result};
@@ -116,6 +125,13 @@ impl Store {
     /// Starts collecting content that may be too large to hold in memory.
     pub fn spool(&self) -> Spool {
         Spool::new(self.0.payloads.clone())
+    }
+
+    /// Whether `path` is a file that only SQLite may open: closing it would drop this process's locks.
+    pub(crate) fn is_database_file(&self, path: &Path) -> bool {
+        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
+        let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.0.database.path(), suffix));
+        identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
     }
 
     fn now(&self) -> Millis {

@@ -71,7 +71,9 @@ impl<'a> Rows<'a> {
     }
 
     pub(super) fn node(self, node: NodeId) -> Result<NodeRow> {
-        self.node_holding(node.0)?.filter(|found| found.id == node).ok_or(Error::UnknownNode { id: self.id, node })
+        self.node_holding(node.0)?
+            .filter(|found| found.id == node)
+            .ok_or(Error::UnknownNode { id: self.id, node })
     }
 
     pub(super) fn node_or_leaf(self, node: Option<NodeId>) -> Result<NodeRow> {
@@ -116,7 +118,9 @@ impl<'a> Rows<'a> {
 
     pub(super) fn parent_of(self, node: &NodeRow) -> Option<Result<NodeRow>> {
         // A parent always has the lower number, which is what rules out a cycle.
-        node.parent.map(|parent| if parent < node.id { self.linked_node(parent) } else { Err(self.damaged(node.id)) })
+        node.parent.map(
+            |parent| if parent < node.id { self.linked_node(parent) } else { Err(self.damaged(node.id)) },
+        )
     }
 
     fn linked_node(self, node: NodeId) -> Result<NodeRow> {

@@ -78,7 +78,11 @@ pub(super) fn identify(folder: &Path) -> Result<Found> {
         APPLICATION_ID => Ok(Found::Ours),
         // Ours is never empty, so one that we made has been truncated.
         _ if folder.join(SETUP_LOCK).exists() && fs::metadata(&path).is_ok_and(|file| file.len() == 0) => {
-            Err(Error::Database { path, fault: DatabaseFault::Damaged, detail: "it is damaged (empty)".into() })
+            Err(Error::Database {
+                path,
+                fault: DatabaseFault::Damaged,
+                detail: "it is damaged (empty)".into(),
+            })
         }
         _ => Ok(Found::Foreign),
     }
@@ -130,7 +134,11 @@ fn migrate(connection: &mut Connection) -> Result<()> {
             .find_map(|error| error.downcast_ref::<rusqlite::ffi::Error>());
         match cause {
             Some(&cause) => rusqlite::Error::SqliteFailure(cause, None).into(),
-            None => Error::Database { path: PathBuf::new(), fault: DatabaseFault::Other, detail: error.to_string() },
+            None => Error::Database {
+                path: PathBuf::new(),
+                fault: DatabaseFault::Other,
+                detail: error.to_string(),
+            },
         }
     })?;
     Ok(())
@@ -139,7 +147,8 @@ fn migrate(connection: &mut Connection) -> Result<()> {
 /// Whether `folder` is on NFS, SMB, AFS, Ceph or 9P, where WAL's shared memory does not work.
 #[cfg(target_os = "linux")]
 pub(super) fn is_on_network(folder: &Path) -> bool {
-    const MAGIC_NUMBERS: [u32; 7] = [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x5346_414f, 0x00c3_6400, 0x0102_1997];
+    const MAGIC_NUMBERS: [u32; 7] =
+        [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x5346_414f, 0x00c3_6400, 0x0102_1997];
     rustix::fs::statfs(folder).is_ok_and(|system| MAGIC_NUMBERS.contains(&(system.f_type as u32)))
 }
 

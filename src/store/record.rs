@@ -62,7 +62,10 @@ pub(super) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
     body.push(b'\n');
     body.extend_from_slice(message.content.inline().unwrap_or_default());
     if body.len() > MAX_BODY_BYTES {
-        return Err(Error::TooLarge { what: "the part of a message that is kept in its row", limit: "64 MiB" });
+        return Err(Error::TooLarge {
+            what: "the part of a message that is kept in its row",
+            limit: "64 MiB",
+        });
     }
 
     let mut compressed = Vec::with_capacity(body.len() - 1);
@@ -85,10 +88,15 @@ pub(super) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Me
     }
 
     let line_end = body.iter().position(|&byte| byte == b'\n')?;
-    let header = if line_end == 0 { Header::default() } else { serde_json::from_slice(&body[..line_end]).ok()? };
+    let header =
+        if line_end == 0 { Header::default() } else { serde_json::from_slice(&body[..line_end]).ok()? };
     body.drain(..=line_end);
     Some(Message {
-        call: header.call.map(|(id, tool)| Call { id: id.into(), tool: tool.into(), by_user: header.by_user }),
+        call: header.call.map(|(id, tool)| Call {
+            id: id.into(),
+            tool: tool.into(),
+            by_user: header.by_user,
+        }),
         reasoning: header.reasoning.into(),
         images: header.images.into(),
         note: header.note.map(String::from),
@@ -114,7 +122,9 @@ pub(super) fn stated_checksum(record: &[u8]) -> u32 {
 /// Decompresses one frame into at most `limit` bytes, whatever size it claims.
 pub(super) fn decompress(frame: &[u8], limit: usize) -> Result<Vec<u8>, &'static str> {
     let mut bytes = Vec::with_capacity(limit);
-    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(&mut bytes, frame)).map_err(zstd_safe::get_error_name)?;
+    DECOMPRESSOR
+        .with_borrow_mut(|zstd| zstd.decompress(&mut bytes, frame))
+        .map_err(zstd_safe::get_error_name)?;
     Ok(bytes)
 }
 
@@ -123,7 +133,8 @@ pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {
 }
 
 fn checksum(role: Role, created_at: Millis, body: &[u8]) -> [u8; 4] {
-    let hash = Sha256::new().chain_update([role as u8]).chain_update(created_at.0.to_le_bytes()).chain_update(body);
+    let hash =
+        Sha256::new().chain_update([role as u8]).chain_update(created_at.0.to_le_bytes()).chain_update(body);
     let [a, b, c, d, ..]: [u8; 32] = hash.finalize().into();
     [a, b, c, d]
 }

@@ -1,9 +1,8 @@
 //! Turning what a person typed into one session.
 
-use super::Store;
-use super::columns;
 use super::database::Queries;
 use super::list::ListQuery;
+use super::{Store, columns};
 use crate::error::{Error, Result};
 use crate::id::{IdPrefix, SessionId};
 use crate::workspace::Workspace;
@@ -19,13 +18,17 @@ impl Store {
         if prefix.is_last() {
             let query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
             let latest = self.list(&query)?.sessions.pop();
-            return latest.map(|session| session.id).ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
+            return latest
+                .map(|session| session.id)
+                .ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
         }
 
         let mut matches = Vec::new();
         self.view(|view| {
             let sql = "SELECT id, workspace FROM sessions WHERE id >= ?1 AND id < ?1 || 'z' ORDER BY id";
-            for (id, path) in view.all(sql, [&prefix.0], |row| Ok((row.get(0)?, columns::path_from(row.get(1)?))))? {
+            for (id, path) in
+                view.all(sql, [&prefix.0], |row| Ok((row.get(0)?, columns::path_from(row.get(1)?))))?
+            {
                 matches.extend(view.find(id)?.map(|_| (id, path)));
             }
             Ok(())

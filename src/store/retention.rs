@@ -54,18 +54,22 @@ impl Store {
         }
         *self.unsaved_retention() = Some(retention);
         match self.write_if(WhenLocked::Fail, |_| Ok(())) {
-            Err(Error::Database { fault: DatabaseFault::Locked | DatabaseFault::ReadOnly | DatabaseFault::Full, .. }) => {
-                Ok(())
-            }
+            Err(Error::Database {
+                fault: DatabaseFault::Locked | DatabaseFault::ReadOnly | DatabaseFault::Full,
+                ..
+            }) => Ok(()),
             saved => saved,
         }
     }
 
     pub(super) fn retention_in(&self, connection: &Connection) -> Result<Retention> {
         let sql = "SELECT retention_days, is_backup FROM settings";
-        let saved: Option<(Option<NonZeroU32>, bool)> = connection.first(sql, [], |row| Ok(row.try_into()?))?;
+        let saved: Option<(Option<NonZeroU32>, bool)> =
+            connection.first(sql, [], |row| Ok(row.try_into()?))?;
         Ok(match saved {
-            Some((days, false)) => self.unsaved_retention().unwrap_or(days.map_or(Retention::Never, Retention::Days)),
+            Some((days, false)) => {
+                self.unsaved_retention().unwrap_or(days.map_or(Retention::Never, Retention::Days))
+            }
             _ => Retention::Never,
         })
     }
@@ -75,11 +79,16 @@ impl Store {
         self.write_if(WhenLocked::Wait, work)
     }
 
-    pub(super) fn write_if<T>(&self, when_locked: WhenLocked, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub(super) fn write_if<T>(
+        &self,
+        when_locked: WhenLocked,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
         let unsaved = *self.unsaved_retention();
         let value = self.0.database.write(when_locked, |transaction| {
             if let Some(retention) = unsaved {
-                transaction.run("UPDATE settings SET retention_days = ? WHERE NOT is_backup", [retention.days()])?;
+                transaction
+                    .run("UPDATE settings SET retention_days = ? WHERE NOT is_backup", [retention.days()])?;
             }
             work(transaction)
         })?;
@@ -117,7 +126,9 @@ impl<'de> Deserialize<'de> for Retention {
         match NonZeroU32::deserialize(&value) {
             Ok(days) => Ok(Self::Days(days)),
             Err(_) if value == "never" => Ok(Self::Never),
-            Err(_) => Err(de::Error::custom(format!("{value} is neither a positive number of days nor \"never\""))),
+            Err(_) => {
+                Err(de::Error::custom(format!("{value} is neither a positive number of days nor \"never\"")))
+            }
         }
     }
 }

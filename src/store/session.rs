@@ -98,7 +98,9 @@ impl Store {
 
     /// Whether a session is older than the retention period, so that only a pin or a claim keeps it.
     pub fn is_past_retention(&self, session: &Session) -> Result<bool> {
-        self.view(|view| Ok(session.parent.is_none() && Millis::from(session.last_activity_at) <= view.cutoff))
+        self.view(
+            |view| Ok(session.parent.is_none() && Millis::from(session.last_activity_at) <= view.cutoff),
+        )
     }
 
     fn update(&self, id: SessionId, sql: &str, value: impl ToSql) -> Result<()> {
@@ -108,13 +110,15 @@ impl Store {
 
 impl View<'_> {
     pub(super) fn session(&self, key: Key) -> Result<Session> {
-        let sql = "SELECT id, title, first_prompt, workspace, worktree, repository, created_at, last_activity_at,
+        let sql =
+            "SELECT id, title, first_prompt, workspace, worktree, repository, created_at, last_activity_at,
                           pinned, source, leaf, bytes, run_state,
                           (SELECT id FROM sessions WHERE key = this.parent),
                           (SELECT max(id) FROM sessions WHERE id < this.id),
                           (SELECT min(id) FROM sessions WHERE id > this.id)
                    FROM sessions AS this WHERE key = ?";
-        self.first(sql, [key], |row| self.session_from(row))?.ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+        self.first(sql, [key], |row| self.session_from(row))?
+            .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
     }
 
     fn session_from(&self, row: &Row) -> Result<Session> {
@@ -130,7 +134,8 @@ impl View<'_> {
             workspace: columns::workspace_at(row, 3)?,
             created_at: row.get::<_, Millis>(6)?.into(),
             last_activity_at: activity.into(),
-            expires_at: period.and_then(|period| Timestamp::from_millisecond(activity.0.saturating_add(period)).ok()),
+            expires_at: period
+                .and_then(|period| Timestamp::from_millisecond(activity.0.saturating_add(period)).ok()),
             pinned,
             busy: self.held.contains(&id),
             source: row.get(9)?,

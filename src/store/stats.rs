@@ -5,11 +5,10 @@ use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use super::Store;
 use super::database::{self, Queries};
 use super::retention::Retention;
-use super::session;
 use super::view::unexpired;
+use super::{Store, session};
 use crate::error::Result;
 use crate::id::SessionId;
 
@@ -58,7 +57,8 @@ impl Store {
         self.view(|view| {
             let expiry = (view.cutoff, view.held_text());
             // Two counts that each stay within an index, where one with both tests would read every row.
-            let sessions = "SELECT (SELECT count(*) FROM sessions INDEXED BY sessions_by_size WHERE stage = 'listed')
+            let sessions =
+                "SELECT (SELECT count(*) FROM sessions INDEXED BY sessions_by_size WHERE stage = 'listed')
                                  - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned
                                     AND last_activity_at <= ?1 AND NOT instr(?2, id))";
             let largest = concat!(
@@ -67,10 +67,12 @@ impl Store {
                 " ORDER BY bytes DESC LIMIT ?3"
             );
             let payloads = "SELECT count(*), coalesce(sum(file_bytes), 0) FROM payloads";
-            let (payload_files, payload_bytes) = view.first(payloads, [], |row| Ok(row.try_into()?))?.unwrap_or((0, 0));
+            let (payload_files, payload_bytes) =
+                view.first(payloads, [], |row| Ok(row.try_into()?))?.unwrap_or((0, 0));
             Ok(Stats {
-                database_bytes: view.value::<u64>("PRAGMA page_count", [])? * view.value::<u64>("PRAGMA page_size", [])?,
-                wal_bytes: fs::metadata(database::wal_path(&path)).map_or(0, |file| file.len()),
+                database_bytes: view.value::<u64>("PRAGMA page_count", [])?
+                    * view.value::<u64>("PRAGMA page_size", [])?,
+                wal_bytes: fs::metadata(database::beside(&path, "-wal")).map_or(0, |file| file.len()),
                 payload_bytes,
                 payload_files,
                 sessions: view.value(sessions, expiry.clone())?,

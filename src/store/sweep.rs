@@ -55,7 +55,9 @@ impl Store {
 
     /// The sessions that [`Store::prune`] would remove now.
     pub fn expired(&self) -> Result<Vec<Session>> {
-        self.view(|view| view.expired(i64::MAX as usize)?.into_iter().map(|(key, _)| view.session(key)).collect())
+        self.view(|view| {
+            view.expired(i64::MAX as usize)?.into_iter().map(|(key, _)| view.session(key)).collect()
+        })
     }
 
     pub(super) fn sweep_with(&self, effort: Effort) -> Result<Swept> {
@@ -100,8 +102,9 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn run(&mut self) -> Result<()> {
         let store = self.store;
-        let (has_due, has_leftovers) = store
-            .view(|view| Ok((!view.expired(1)?.is_empty() || !view.abandoned()?.is_empty(), view.has_leftovers()?)))?;
+        let (has_due, has_leftovers) = store.view(|view| {
+            Ok((!view.expired(1)?.is_empty() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
+        })?;
         if self.effort != Effort::Deletion {
             self.remove_strays()?;
             if has_due {
@@ -114,7 +117,9 @@ impl Sweep<'_> {
 
         // Files first: on a full disk, that makes room for the rest.
         if let Some(payloads) = &store.0.payloads {
-            self.repeat(|transaction| Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP))?;
+            self.repeat(|transaction| {
+                Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP)
+            })?;
         }
         self.repeat(delete::purge_some)?;
         self.repeat(search::merge_some)?;
@@ -124,7 +129,9 @@ impl Sweep<'_> {
 
     fn retire_due(&mut self) -> Result<()> {
         for _ in 0..self.steps() {
-            let retired = self.store.write_if(self.when_locked(), |transaction| retire_some(self.store, transaction))?;
+            let retired = self
+                .store
+                .write_if(self.when_locked(), |transaction| retire_some(self.store, transaction))?;
             self.swept.sessions.extend(retired.expired);
             if retired.count < SESSIONS_PER_STEP {
                 break;

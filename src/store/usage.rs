@@ -57,7 +57,13 @@ pub struct UsageTotal {
 
 impl Request {
     pub(super) fn new(workspace: &Workspace, model: &str, usage: Usage, created_at: Timestamp) -> Self {
-        Self { uid: id::random_uid(), workspace: workspace.path.clone(), model: model.to_owned(), usage, created_at }
+        Self {
+            uid: id::random_uid(),
+            workspace: workspace.path.clone(),
+            model: model.to_owned(),
+            usage,
+            created_at,
+        }
     }
 }
 
@@ -124,7 +130,8 @@ pub(super) fn record_all(transaction: &Connection, session: Option<Key>, request
     for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
         let names = (columns::path_bytes(&same[0].workspace), &same[0].model);
         transaction.run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
-        let account: i64 = transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
+        let account: i64 =
+            transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
         for Request { uid, usage, created_at, .. } in same {
             let [input, output, cached] = [usage.input_tokens, usage.output_tokens, usage.cached_tokens]
                 .map(|count| count.filter(|&count| count < MAX_TOKENS));

@@ -63,8 +63,9 @@ impl View<'_> {
         // Parents are older than their children, so this ends even in a damaged table.
         while let Some(above) = parent.filter(|&above| above < child) {
             let sql = concat!("SELECT parent, ", unexpired!(), " FROM sessions WHERE key = ?3");
-            (parent, unexpired) = (self.first(sql, (self.cutoff, self.held_text(), above), |row| Ok(row.try_into()?))?)
-                .unwrap_or((None, false));
+            (parent, unexpired) = (self
+                .first(sql, (self.cutoff, self.held_text(), above), |row| Ok(row.try_into()?))?)
+            .unwrap_or((None, false));
             child = above;
         }
         Ok(unexpired.then_some(key))

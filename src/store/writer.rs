@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Store;
 use super::change::{Change, NewSession};
 use super::claim::Claim;
 use super::columns::Key;
@@ -10,7 +11,6 @@ use super::nodes::{NodeKind, NodeRow, Rows};
 use super::payload::Spool;
 use super::session::{self, RunState};
 use super::usage::Request;
-use super::Store;
 use crate::content::Content;
 use crate::error::{Error, Result};
 use crate::id::{self, Anchor, NodeId, SessionId};
@@ -31,8 +31,15 @@ pub struct SessionWriter {
 
 enum State {
     /// Nothing is written until the first message.
-    Unsaved { session: Box<NewSession>, title: Option<String> },
-    Saved { key: Key, leaf: NodeId, last_item: u32 },
+    Unsaved {
+        session: Box<NewSession>,
+        title: Option<String>,
+    },
+    Saved {
+        key: Key,
+        leaf: NodeId,
+        last_item: u32,
+    },
 }
 
 /// A turn that is being written. If it is dropped unfinished, it reads as interrupted.
@@ -57,7 +64,8 @@ impl Store {
         self.view(|view| {
             let rows = view.rows(id)?;
             let (leaf, last_item) = rows.tip()?;
-            let host_state: Option<String> = view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
+            let host_state: Option<String> =
+                view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
             Ok(SessionWriter {
                 store: self.clone(),
                 id,
@@ -117,7 +125,9 @@ impl SessionWriter {
 
     /// Makes `node` the active leaf, so that the next turn branches there. Nothing is removed.
     pub fn checkout(&mut self, node: NodeId) -> Result<()> {
-        let State::Saved { key, .. } = self.state else { return Err(Error::UnknownNode { id: self.id, node }) };
+        let State::Saved { key, .. } = self.state else {
+            return Err(Error::UnknownNode { id: self.id, node });
+        };
         self.store.0.database.read(|connection| Rows { connection, id: self.id, key }.node(node))?;
         let mut change = self.change();
         change.leaf = Some(node);
@@ -162,7 +172,8 @@ impl SessionWriter {
             State::Saved { key, .. } => Some(key),
             State::Unsaved { .. } => None,
         };
-        self.store.record_request(session, &Request::new(&self.workspace, model, usage, self.store.now().into()))
+        self.store
+            .record_request(session, &Request::new(&self.workspace, model, usage, self.store.now().into()))
     }
 
     /// Saves content that belongs to the session but is no part of its history, under a new name.
@@ -200,7 +211,12 @@ impl SessionWriter {
         Ok(())
     }
 
-    fn add_compaction(&mut self, mut change: Change, summary: Content, context: Vec<Message>) -> Result<NodeId> {
+    fn add_compaction(
+        &mut self,
+        mut change: Change,
+        summary: Content,
+        context: Vec<Message>,
+    ) -> Result<NodeId> {
         let mut node = NodeRow { outcome: Some(Outcome::Completed), ..self.next_node(NodeKind::Compaction) };
         change.append(&mut node, Message::new(Role::Compaction, summary), self.store.now())?;
         change.put_context(node.id, context)?;
@@ -266,7 +282,8 @@ impl Turn<'_> {
 
     /// Compacts in mid-turn, as [`SessionWriter::compact`] does. The turn goes on in a node below.
     pub fn compact(&mut self, summary: impl Into<Content>, context: Vec<Message>) -> Result<NodeId> {
-        let compaction = self.session.add_compaction(self.ending(Outcome::Completed), summary.into(), context)?;
+        let compaction =
+            self.session.add_compaction(self.ending(Outcome::Completed), summary.into(), context)?;
         self.node = None;
         Ok(compaction)
     }
@@ -284,10 +301,17 @@ impl Turn<'_> {
         change
     }
 
-    fn append(&mut self, mut change: Change, messages: impl IntoIterator<Item = Message>) -> Result<Vec<Anchor>> {
+    fn append(
+        &mut self,
+        mut change: Change,
+        messages: impl IntoIterator<Item = Message>,
+    ) -> Result<Vec<Anchor>> {
         let mut node = self.node.unwrap_or_else(|| self.session.next_node(NodeKind::Turn));
         let now = self.session.store.now();
-        let anchors = messages.into_iter().map(|message| change.append(&mut node, message, now)).collect::<Result<Vec<_>>>()?;
+        let anchors = messages
+            .into_iter()
+            .map(|message| change.append(&mut node, message, now))
+            .collect::<Result<Vec<_>>>()?;
         if !anchors.is_empty() {
             self.session.commit(change, Some(node))?;
             self.node = Some(node);

@@ -30,7 +30,12 @@ pub(super) fn encode_table(frames: &[Frame], sha256: &Sha256Sum) -> Vec<u8> {
     let count = frames.len() as u32;
     let head = [SKIPPABLE_MAGIC, count * ENTRY_BYTES as u32 + FOOT_BYTES as u32];
     let entries = frames.iter().flat_map(|frame| [frame.file_bytes, frame.bytes, frame.chars]);
-    head.into_iter().chain(entries).flat_map(u32::to_le_bytes).chain(*sha256).chain(count.to_le_bytes()).collect()
+    head.into_iter()
+        .chain(entries)
+        .flat_map(u32::to_le_bytes)
+        .chain(*sha256)
+        .chain(count.to_le_bytes())
+        .collect()
 }
 
 /// The frames of `file`, or `None` unless its table agrees with both its size and `payload`.
@@ -54,7 +59,9 @@ pub(super) fn read_table(file: &File, payload: &Payload) -> io::Result<Option<Ve
         .collect();
     let total = |size: fn(&Frame) -> u32| frames.iter().map(|frame| u64::from(size(frame))).sum::<u64>();
     let agrees = table == encode_table(&frames, &payload.sha256)
-        && frames.iter().all(|frame| frame.bytes as usize <= FRAME_BYTES && frame.file_bytes as usize <= 2 * FRAME_BYTES)
+        && frames
+            .iter()
+            .all(|frame| frame.bytes as usize <= FRAME_BYTES && frame.file_bytes as usize <= 2 * FRAME_BYTES)
         && total(|frame| frame.file_bytes) == file_bytes - table_bytes
         && total(|frame| frame.bytes) == payload.bytes
         && total(|frame| frame.chars) == payload.chars;

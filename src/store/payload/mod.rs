@@ -61,8 +61,10 @@ impl Payloads {
             // Replacing a file that is there already also mends it, should it be damaged.
             let path = self.path(&payload.sha256);
             file.persist(&path).on("write", &path)?;
-            transaction
-                .run("REPLACE INTO payloads (sha256, file_bytes) VALUES (?, ?)", (payload.sha256, file_bytes))?;
+            transaction.run(
+                "REPLACE INTO payloads (sha256, file_bytes) VALUES (?, ?)",
+                (payload.sha256, file_bytes),
+            )?;
         }
         private::sync_folder(&self.folder)
     }
@@ -100,14 +102,17 @@ impl Payloads {
         for name in private::names_in(&self.staging)? {
             let path = self.staging.join(&name);
             if let Some(lock) = File::open(&path).ok().filter(|file| file.try_lock_shared().is_ok()) {
-                suspects.extend(name.strip_suffix(PLACED).filter(|_| !thorough).map(|sum| format!("{sum}.zst")));
+                suspects
+                    .extend(name.strip_suffix(PLACED).filter(|_| !thorough).map(|sum| format!("{sum}.zst")));
                 staged.push(Stray { path, _lock: Some(lock) });
             }
         }
         let mut strays = Vec::new();
         for name in suspects {
             let sha256 = name.strip_suffix(".zst").and_then(|digits| hex::decode(digits).ok());
-            if !connection.value::<bool>("SELECT EXISTS (SELECT 1 FROM payloads WHERE sha256 = ?)", [sha256])? {
+            if !connection
+                .value::<bool>("SELECT EXISTS (SELECT 1 FROM payloads WHERE sha256 = ?)", [sha256])?
+            {
                 strays.push(Stray { path: self.folder.join(name), _lock: None });
             }
         }

@@ -30,7 +30,10 @@ impl PayloadReader {
             opened => opened.on("read", &path)?,
         };
         let Some(frames) = frames::read_table(&file, &payload).on("read", &path)? else {
-            return Err(Error::DamagedPayload { path, reason: "it is cut short, or is not the file that was saved".into() });
+            return Err(Error::DamagedPayload {
+                path,
+                reason: "it is cut short, or is not the file that was saved".into(),
+            });
         };
         Ok(Self { path, file, payload, frames, next: 0, offset: 0, hash: Some(Sha256::new()) })
     }
@@ -47,7 +50,9 @@ impl PayloadReader {
 
     fn skip_frames(&mut self, most: u64, size: fn(&Frame) -> u32) -> u64 {
         let mut skipped = 0;
-        while let Some(frame) = self.frames.get(self.next).filter(|frame| skipped + u64::from(size(frame)) <= most) {
+        while let Some(frame) =
+            self.frames.get(self.next).filter(|frame| skipped + u64::from(size(frame)) <= most)
+        {
             skipped += u64::from(size(frame));
             self.offset += u64::from(frame.file_bytes);
             self.next += 1;
@@ -62,7 +67,8 @@ impl PayloadReader {
         self.offset += u64::from(frame.file_bytes);
         self.next += 1;
 
-        let damaged = |reason: &str| Error::DamagedPayload { path: self.path.clone(), reason: reason.to_lowercase() };
+        let damaged =
+            |reason: &str| Error::DamagedPayload { path: self.path.clone(), reason: reason.to_lowercase() };
         let bytes = record::decompress(&stored, frame.bytes as usize).map_err(damaged)?;
         if bytes.len() != frame.bytes as usize {
             return Err(damaged("a frame has the wrong size"));

@@ -22,7 +22,7 @@ pub(super) const INDEXED_BYTES: usize = 8 << 20;
 const PART_BYTES: usize = 512 << 10;
 /// Parts overlap by more than any query's length, so that no phrase falls between two.
 const PART_OVERLAP_BYTES: usize = 16 << 10;
-const PART_BITS: u32 = 7;
+pub(super) const PART_BITS: u32 = 7;
 const MERGE_PAGES: i64 = 500;
 
 /// The words of one item, ready for the index.
@@ -32,7 +32,7 @@ pub(in crate::store) struct IndexEntry {
 
 impl IndexEntry {
     /// The entry for `message`, whose content `open` reads, or `None` if it is not to be found by search.
-    pub(in crate::store) fn of<'a>(message: &Message, open: impl Fn() -> Result<Chunks<'a>>) -> Result<Option<Self>> {
+    pub(in crate::store) fn of<'a>(message: &Message, open: impl Fn() -> Chunks<'a>) -> Result<Option<Self>> {
         if matches!(message.role, Role::Compaction | Role::Notice) || message.tool() == Some(SESSIONS_TOOL) {
             return Ok(None);
         }
@@ -62,7 +62,9 @@ fn split_into(stems: String, parts: &mut Vec<String>) {
     if stems.len() <= PART_BYTES {
         return parts.extend(Some(stems).filter(|stems| !stems.is_empty()));
     }
-    let word_start = |at: usize| stems.as_bytes()[..at].iter().rposition(|&byte| byte == b' ').map_or(0, |space| space + 1);
+    let word_start = |at: usize| {
+        stems.as_bytes()[..at].iter().rposition(|&byte| byte == b' ').map_or(0, |space| space + 1)
+    };
     let mut start = 0;
     while stems.len() - start > PART_BYTES {
         parts.push(stems[start..word_start(start + PART_BYTES)].to_owned());

@@ -23,7 +23,11 @@ pub(super) enum Spelling {
 }
 
 /// Calls `found` with each word, without case or accents, and the bytes of `text` that it spans.
-pub(super) fn split(text: &str, spelling: Spelling, found: impl FnMut(&str, Range<usize>) -> ControlFlow<()>) {
+pub(super) fn split(
+    text: &str,
+    spelling: Spelling,
+    found: impl FnMut(&str, Range<usize>) -> ControlFlow<()>,
+) {
     let mut splitter = Splitter { word: String::new(), span: 0..0, stands_alone: false, found };
     let _ = splitter.split(text, spelling);
 }
@@ -82,7 +86,10 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
                 continue;
             }
             let escape = (spelling == Spelling::Json).then(|| unescape(rest)).flatten();
-            let Some((character, bytes)) = escape.or_else(|| rest.chars().next().map(|c| (c, c.len_utf8()))) else { break };
+            let Some((character, bytes)) = escape.or_else(|| rest.chars().next().map(|c| (c, c.len_utf8())))
+            else {
+                break;
+            };
             self.take(character, at..at + bytes)?;
             at += bytes;
         }
@@ -143,7 +150,9 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
 fn unescape(text: &str) -> Option<(char, usize)> {
     match text.strip_prefix('\\')?.bytes().next()? {
         b'u' => {
-            let decode = |bytes| serde_json::from_str::<char>(&format!("\"{}\"", text.get(..bytes)?)).ok().zip(Some(bytes));
+            let decode = |bytes| {
+                serde_json::from_str::<char>(&format!("\"{}\"", text.get(..bytes)?)).ok().zip(Some(bytes))
+            };
             decode(6).or_else(|| decode(12))
         }
         b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => Some((' ', 2)),

@@ -1,0 +1,205 @@
+//! Compaction: a summary of the old exchanges, and the recent ones as they were.
+
+use tokio_util::sync::CancellationToken;
+
+use super::turn::Run;
+use super::{Agent, Event, Failure, Host, Report};
+use crate::message::{Message, Role};
+use crate::provider::{self, Framing, ProviderError, Request};
+use crate::store::{SessionWriter, Store, Turn};
+use crate::{human, text};
+
+const INSTRUCTIONS: &str = "You summarise a conversation so that it can go on without the original. \
+    Keep goals, decisions, names, paths, errors and what is left to do. Be brief.";
+const SUMMARY_HEADING: &str = "Summary of the conversation so far:";
+/// A kept tool result over this size becomes a stub, and no result is summarised at greater length.
+const STUB_OVER_BYTES: u64 = 2000;
+const STUB_BYTES: usize = 300;
+/// A piece of history to summarise takes half the window, at a cautious three bytes a token.
+const PIECE_BYTES_PER_TWO_TOKENS: u64 = 3;
+const UNKNOWN_WINDOW_TOKENS: u64 = 200_000;
+const SMALLEST_PIECE_BYTES: usize = 256;
+
+/// How much of the context must go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Need {
+    /// A person asked, so something goes even if all of it is recent.
+    Asked,
+    /// It has passed the trigger. The turn in progress stays, as far as it fits.
+    Trigger,
+    /// The model refused it. Recent turns stay only if they are a small part of it.
+    Overflow,
+    /// The model refused it again. Only a prompt that is waiting for its answer stays.
+    Everything,
+}
+
+struct Compaction {
+    summary: String,
+    context: Vec<Message>,
+}
+
+impl Agent {
+    /// Compacts the session between turns. If this fails, the session is as it was.
+    pub(crate) async fn compact(
+        &self,
+        session: &mut SessionWriter,
+        host: &dyn Host,
+        cancel: &CancellationToken,
+    ) -> Report {
+        let mut run = Run::new(self, host, cancel);
+        let compacted =
+            run.compaction(session, Need::Asked).await.and_then(|Compaction { summary, context }| {
+                super::remember(&self.profile.choice, session)?;
+                Ok(session.compact(summary, context).map(drop)?)
+            });
+        run.report.note(compacted);
+        run.report
+    }
+}
+
+impl Run<'_> {
+    /// Compacts at the trigger. The request may well fit anyway, so a failure is only mentioned.
+    pub(super) async fn compact_early(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        match self.compaction(turn.session(), Need::Trigger).await {
+            Ok(Compaction { summary, context }) => drop(turn.compact(summary, context)?),
+            Err(Failure::NothingToCompact) => {}
+            Err(failure @ (Failure::Store(_) | Failure::Cancelled)) => return Err(failure),
+            Err(failure) => self.host.show(Event::Notice(&format!("not compacted: {failure}"))),
+        }
+        Ok(())
+    }
+
+    pub(super) async fn compact_after_overflow(
+        &mut self,
+        turn: &mut Turn<'_>,
+        again: bool,
+    ) -> Result<(), Failure> {
+        let need = if again { Need::Everything } else { Need::Overflow };
+        let Compaction { summary, context } = self.compaction(turn.session(), need).await?;
+        Ok(turn.compact(summary, context).map(drop)?)
+    }
+
+    async fn compaction(&mut self, session: &SessionWriter, need: Need) -> Result<Compaction, Failure> {
+        let original = session.context()?;
+        let stubbed = kept_form(session.store(), &original)?;
+        let cut = self.cut(session, &stubbed, need)?;
+        let only_summary = original[..cut].iter().all(|message| message.role == Role::Compaction);
+        if only_summary && (cut == 0 || need != Need::Everything) {
+            return Err(Failure::NothingToCompact);
+        }
+
+        self.host.show(Event::Notice(&format!("compacting {}", human::count(cut, "message"))));
+        let summary = self.summarise(session, &original[..cut]).await?;
+        let mut context = vec![Message::new(Role::Compaction, format!("{SUMMARY_HEADING}\n{summary}"))];
+        context.extend(stubbed.into_iter().skip(cut));
+        self.report.context_tokens = Some(self.request(session, &context)?.tokens);
+        Ok(Compaction { summary, context })
+    }
+
+    /// How many messages to summarise. What is kept starts with a prompt or a whole response.
+    fn cut(&self, session: &SessionWriter, context: &[Message], need: Need) -> Result<usize, Failure> {
+        let profile = &self.agent.profile;
+        let fixed = self.request(session, &[])?.tokens;
+        let tokens_from =
+            |start: usize| Ok::<_, Failure>(self.request(session, &context[start..])?.tokens - fixed);
+        let under_trigger =
+            profile.trigger_tokens.map_or(u64::MAX, |trigger| trigger.saturating_sub(fixed) / 2);
+        let room = match need {
+            Need::Asked | Need::Trigger => under_trigger,
+            Need::Overflow => under_trigger.min(tokens_from(0)? / 3),
+            Need::Everything => 0,
+        };
+
+        let first = context.iter().take_while(|message| message.role == Role::Compaction).count();
+        let turns: Vec<usize> = (first..context.len()).filter(|&at| context[at].opens_exchange()).collect();
+        let wanted = profile.keep_recent_turns.saturating_add((need != Need::Asked).into());
+        let recent = &turns[turns.len().saturating_sub(wanted)..];
+        // Within the turn in progress, the last response and its results are the least that makes sense.
+        let last_step = (first + 1..context.len())
+            .rfind(|&at| {
+                context[at - 1].role.is_result()
+                    && !context[at].role.is_result()
+                    && is_settled(&context[..at])
+            })
+            .filter(|&at| need != Need::Asked && turns.last().is_none_or(|&turn| at > turn));
+        for start in recent.iter().copied().chain(last_step).filter(|&start| start > first) {
+            if tokens_from(start)? <= room {
+                return Ok(start);
+            }
+        }
+        let is_waiting = need != Need::Asked && context.last().is_some_and(|last| last.role == Role::User);
+        Ok(context.len() - usize::from(is_waiting))
+    }
+
+    /// Summarises a piece at a time, each request carrying the summary so far.
+    async fn summarise(&mut self, session: &SessionWriter, messages: &[Message]) -> Result<String, Failure> {
+        let window = self.agent.profile.model.context_window_tokens.unwrap_or(UNKNOWN_WINDOW_TOKENS);
+        let mut piece_bytes = (window.min(UNKNOWN_WINDOW_TOKENS) * PIECE_BYTES_PER_TWO_TOKENS / 2) as usize;
+        let transcript = transcript(session.store(), messages, piece_bytes)?;
+        let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
+
+        let (mut summary, mut rest) = (String::new(), transcript.as_str());
+        while !rest.is_empty() {
+            let (piece, after) = rest.split_at(piece_end(rest, piece_bytes.max(SMALLEST_PIECE_BYTES)));
+            let so_far = &summary[..text::cut_before(summary.as_bytes(), piece_bytes)];
+            let earlier =
+                if so_far.is_empty() { String::new() } else { format!("{SUMMARY_HEADING}\n{so_far}\n\n") };
+            let prompt = format!(
+                "{earlier}<conversation>\n{piece}\n</conversation>\nWrite one summary of all of this."
+            );
+            let request = Request::build(session.store(), &framing, &[Message::user(prompt)])?;
+            match self.ask(session, &request, false).await? {
+                (_, Err(Failure::Provider(ProviderError::Overflow { .. })))
+                    if piece_bytes > SMALLEST_PIECE_BYTES =>
+                {
+                    piece_bytes = piece.len().max(so_far.len()).min(piece_bytes) / 2;
+                }
+                (_, Err(failure)) => return Err(failure),
+                (reply, Ok(())) if reply.text().trim().is_empty() => return Err(Failure::EmptySummary),
+                (reply, Ok(())) => (summary, rest) = (reply.text().trim().to_owned(), after),
+            }
+        }
+        Ok(summary)
+    }
+}
+
+/// Whether the last response in `messages` has as many results as calls.
+fn is_settled(messages: &[Message]) -> bool {
+    let results = messages.iter().rev().take_while(|message| message.role.is_result()).count();
+    let response = messages
+        .iter()
+        .rev()
+        .skip(results)
+        .take_while(|message| matches!(message.role, Role::Assistant | Role::ToolCall));
+    response.filter(|message| message.role == Role::ToolCall).count() <= results
+}
+
+/// The messages as a compaction keeps them: with stubs for large results, and no provider fields.
+fn kept_form(store: &Store, messages: &[Message]) -> Result<Vec<Message>, Failure> {
+    let keep = |message: &Message| {
+        let mut kept = Message { reasoning: Vec::new(), provider: None, ..message.clone() };
+        if message.role.is_result() && message.content.len() > STUB_OVER_BYTES && message.recall_id.is_some()
+        {
+            kept.content = provider::abridged(store, message, STUB_BYTES)?.into();
+        }
+        Ok(kept)
+    };
+    messages.iter().map(keep).collect()
+}
+
+fn transcript(store: &Store, messages: &[Message], longest: usize) -> Result<String, Failure> {
+    let line = |message: &Message| {
+        let is_tool = message.role == Role::ToolCall || message.role.is_result();
+        let text =
+            provider::abridged(store, message, if is_tool { STUB_OVER_BYTES as usize } else { longest })?;
+        let speaker = if message.role == Role::User { "user".to_owned() } else { human::speaker(message) };
+        Ok(format!("{speaker}: {text}\n\n"))
+    };
+    messages.iter().map(line).collect()
+}
+
+/// Where a piece of at most `bytes` ends: at a paragraph, if one ends in its second half.
+fn piece_end(text: &str, bytes: usize) -> usize {
+    let end = text::cut_before(text.as_bytes(), bytes);
+    text[..end].rfind("\n\n").map(|at| at + 2).filter(|&at| end < text.len() && at > end / 2).unwrap_or(end)
+}

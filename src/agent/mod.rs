@@ -1,0 +1,118 @@
+//! Running a turn. Every front end uses this one runner, and gets its events through a [`Host`].
+
+mod compact;
+mod host;
+mod shell;
+mod toolbox;
+mod turn;
+
+use serde::Deserialize;
+
+pub(crate) use self::host::{Event, Host};
+pub(crate) use self::shell::ShellCommand;
+use self::toolbox::Toolbox;
+use crate::config::{Choice, Config, ConfigError, Profile};
+use crate::error::Error;
+use crate::message::{Outcome, Usage};
+use crate::provider::{Provider, ProviderError};
+use crate::store::{SessionWriter, Store};
+
+/// A model with its prompt, tools and limits.
+pub(crate) struct Agent {
+    pub(crate) profile: Profile,
+    provider: Provider,
+    toolbox: Toolbox,
+    /// The saved store. Under `--no-save` it still takes the usage, and is what the model searches.
+    history: Store,
+}
+
+/// Why a turn could not start, or could not go on.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Failure {
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Provider(#[from] ProviderError),
+    #[error("the model ran out of output tokens inside a tool call, which was not run")]
+    CutOffCall,
+    #[error("the model's summary was empty, so nothing was compacted")]
+    EmptySummary,
+    #[error("there is nothing to compact")]
+    NothingToCompact,
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// How a turn went.
+#[derive(Debug)]
+pub(crate) struct Report {
+    pub(crate) outcome: Outcome,
+    /// All that the model said in it, tool calls aside.
+    pub(crate) answer: String,
+    pub(crate) usage: Usage,
+    /// About how large the context now is.
+    pub(crate) context_tokens: Option<u64>,
+    /// The answer stopped at the limit on output tokens.
+    pub(crate) cut_short: bool,
+    /// Of a shell command that ran to its end.
+    pub(crate) exit_status: Option<i32>,
+    pub(crate) failure: Option<Failure>,
+}
+
+impl Agent {
+    /// The agent that `flags` and what `session` remembers choose, under the config as it is now.
+    pub(crate) fn for_session(
+        flags: &Choice,
+        session: &SessionWriter,
+        history: &Store,
+    ) -> Result<Self, Failure> {
+        Self::new(choose(flags, session)?, history)
+    }
+
+    pub(crate) fn new((choice, config): (Choice, Config), history: &Store) -> Result<Self, Failure> {
+        let profile = Profile::new(choice, config)?;
+        let provider = Provider::new(profile.model.clone(), profile.request_timeout)?;
+        Ok(Self { toolbox: Toolbox::new(&profile), provider, profile, history: history.clone() })
+    }
+}
+
+/// Applies `flags` to what `session` remembers, and reads the config that results.
+pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice, Config), ConfigError> {
+    flags.over(session.host_state().and_then(|state| Choice::deserialize(state).ok()).unwrap_or_default())
+}
+
+fn remember(choice: &Choice, session: &mut SessionWriter) -> Result<(), Error> {
+    session.set_host_state(serde_json::json!(choice))
+}
+
+impl Report {
+    fn new() -> Self {
+        Self {
+            outcome: Outcome::Completed,
+            answer: String::new(),
+            usage: Usage::default(),
+            context_tokens: None,
+            cut_short: false,
+            exit_status: None,
+            failure: None,
+        }
+    }
+
+    /// Takes the first thing that goes wrong as the reason that the turn ended.
+    fn note(&mut self, result: Result<(), impl Into<Failure>>) {
+        match result.map_err(Into::into) {
+            Err(Failure::Cancelled) => self.outcome = Outcome::Cancelled,
+            Err(failure) if self.failure.is_none() => {
+                (self.outcome, self.failure) = (Outcome::Error, Some(failure))
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether something that was said could not be saved.
+    pub(crate) fn lost_something(&self) -> bool {
+        matches!(self.failure, Some(Failure::Store(_)))
+    }
+}

@@ -1,0 +1,189 @@
+//! One turn: ask the model, run its calls, and ask again, saving each step before the next.
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Agent, Event, Failure, Host, Report, toolbox};
+use crate::message::{Message, Outcome, Role};
+use crate::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
+use crate::store::{SessionWriter, Turn};
+use crate::tool::{Bench, Output};
+
+/// How often one request is compacted and tried again after an overflow.
+const OVERFLOW_RETRIES: usize = 2;
+
+/// One use of an agent, and what has come of it so far.
+pub(super) struct Run<'a> {
+    pub(super) agent: &'a Agent,
+    pub(super) host: &'a dyn Host,
+    cancel: &'a CancellationToken,
+    pub(super) report: Report,
+    /// Until the model turns out not to take them.
+    with_images: bool,
+}
+
+impl Agent {
+    /// Runs a turn. The prompt is saved before anything is sent, so no failure loses it.
+    pub(crate) async fn run(
+        &self,
+        session: &mut SessionWriter,
+        prompt: Message,
+        host: &dyn Host,
+        cancel: &CancellationToken,
+    ) -> Report {
+        let mut run = Run::new(self, host, cancel);
+        match super::remember(&self.profile.choice, session).and_then(|()| session.begin_turn(prompt)) {
+            Ok(mut turn) => {
+                let steps = run.steps(&mut turn).await;
+                run.report.note(steps);
+                run.report.note(turn.finish(run.report.outcome));
+            }
+            Err(error) => run.report.note(Err(error)),
+        }
+        run.report
+    }
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn new(agent: &'a Agent, host: &'a dyn Host, cancel: &'a CancellationToken) -> Self {
+        Self { agent, host, cancel, report: Report::new(), with_images: true }
+    }
+
+    async fn steps(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        for _ in 0..self.agent.profile.max_steps {
+            let response = self.respond(turn).await?;
+            let calls: Vec<&Message> = response.iter().filter(|message| message.call.is_some()).collect();
+            if calls.is_empty() {
+                return Ok(());
+            }
+            for call in calls {
+                self.answer(turn, call).await?;
+            }
+            if self.cancel.is_cancelled() {
+                return Err(Failure::Cancelled);
+            }
+        }
+        self.report.outcome = Outcome::MaxSteps;
+        Ok(())
+    }
+
+    /// Gets and saves the model's next response, compacting first if it must.
+    async fn respond(&mut self, turn: &mut Turn<'_>) -> Result<Vec<Message>, Failure> {
+        let mut request = self.request(turn.session(), &turn.session().context()?)?;
+        if self.agent.profile.trigger_tokens.is_some_and(|trigger| request.tokens >= trigger) {
+            self.compact_early(turn).await?;
+            request = self.request(turn.session(), &turn.session().context()?)?;
+        }
+        let mut overflows = 0;
+        loop {
+            let (reply, result) = self.ask(turn.session(), &request, true).await?;
+            let (had_nothing, text, cut_short) =
+                (reply.is_empty(), reply.text(), reply.stop == Some(Stop::Length));
+            let counted = reply
+                .usage
+                .input_tokens
+                .map(|input| input.saturating_add(reply.usage.output_tokens.unwrap_or(0)));
+            (self.report.context_tokens, self.report.cut_short) =
+                (counted.or(Some(request.tokens)), cut_short);
+            if !self.report.answer.is_empty() && !text.is_empty() {
+                self.report.answer.push('\n');
+            }
+            self.report.answer += &text;
+            let response = reply.into_messages(&request);
+            turn.push_all(response.clone())?;
+
+            match result {
+                Ok(()) if cut_short => {
+                    self.host.show(Event::Notice("the answer was cut off at the limit on output tokens"))
+                }
+                Ok(()) if had_nothing => self.host.show(Event::Notice("the model's answer was empty")),
+                Ok(()) => {}
+                Err(overflow @ Failure::Provider(ProviderError::Overflow { .. }))
+                    if had_nothing && overflows < OVERFLOW_RETRIES =>
+                {
+                    match self.compact_after_overflow(turn, overflows > 0).await {
+                        Err(Failure::NothingToCompact) => return Err(overflow),
+                        compacted => compacted?,
+                    }
+                    overflows += 1;
+                    request = self.request(turn.session(), &turn.session().context()?)?;
+                    continue;
+                }
+                Err(Failure::Provider(ProviderError::Refused { message, .. }))
+                    if request.has_images() && message.to_lowercase().contains("image") =>
+                {
+                    self.host.show(Event::Notice("the model refused the images, so they are left out"));
+                    self.with_images = false;
+                    request = self.request(turn.session(), &turn.session().context()?)?;
+                    continue;
+                }
+                Err(failure) => return Err(failure),
+            }
+            let has_cut_call = response
+                .iter()
+                .any(|message| message.role == Role::AssistantAborted && message.call.is_some());
+            return if has_cut_call { Err(Failure::CutOffCall) } else { Ok(response) };
+        }
+    }
+
+    async fn answer(&self, turn: &mut Turn<'_>, message: &Message) -> Result<(), Failure> {
+        let Some(call) = &message.call else { return Ok(()) };
+        let (session, profile) = (turn.session(), &self.agent.profile);
+        let arguments = session.store().text(&message.content)?;
+        self.host.show(Event::ToolStarted { call, arguments: &arguments });
+
+        let bench = Bench {
+            session,
+            history: &self.agent.history,
+            hidden_variables: &profile.config.key_variables(),
+            max_output_bytes: profile.max_output_bytes,
+            cancel: self.cancel,
+        };
+        let mut output = Output::new(session.store());
+        let ending = self.agent.toolbox.run(call, &arguments, &bench, self.host, &mut output).await;
+        Ok(toolbox::save_result(turn, (call, &arguments), output, ending, self.host)?)
+    }
+
+    pub(super) fn request(&self, session: &SessionWriter, context: &[Message]) -> Result<Request, Failure> {
+        Ok(Request::build(session.store(), &self.framing(), context)?)
+    }
+
+    pub(super) fn framing(&self) -> Framing<'a> {
+        let Agent { profile, toolbox, .. } = self.agent;
+        Framing {
+            model: &profile.model,
+            system: &profile.system_prompt,
+            tools: &toolbox.specs,
+            max_output_bytes: profile.max_output_bytes,
+            with_images: self.with_images,
+        }
+    }
+
+    /// Makes one request and enters it in the ledger. The reply holds whatever came, even on failure.
+    pub(super) async fn ask(
+        &mut self,
+        session: &SessionWriter,
+        request: &Request,
+        shown: bool,
+    ) -> Result<(Reply, Result<(), Failure>), Failure> {
+        let show = |delta: Delta| match delta {
+            Delta::Text(text) if shown && !text.is_empty() => self.host.show(Event::Text(text)),
+            Delta::Reasoning(text) if shown && !text.is_empty() => self.host.show(Event::Reasoning(text)),
+            Delta::Retry(error, wait) => {
+                self.host.show(Event::Notice(&format!("retrying in {wait:.1?}: {error}")))
+            }
+            Delta::Text(_) | Delta::Reasoning(_) => {}
+        };
+        let mut reply = Reply::default();
+        let asked =
+            self.cancel.run_until_cancelled(self.agent.provider.ask(request, &mut reply, &show)).await;
+        if reply.began {
+            self.report.usage += reply.usage;
+            let model = &self.agent.profile.model.id;
+            match session.store().folder() {
+                Some(_) => session.record_usage(model, reply.usage)?,
+                None => self.agent.history.record_usage(session.workspace(), model, reply.usage)?,
+            }
+        }
+        Ok((reply, asked.map_or(Err(Failure::Cancelled), |result| Ok(result?))))
+    }
+}

@@ -1,0 +1,248 @@
+//! `raw "task"`, `raw --shell` and `raw --compact`, in a new session or an earlier one.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::context::{Context, name_of, quoted};
+use super::prompt;
+use crate::agent::{self, Agent, Report, ShellCommand};
+use crate::config::Choice;
+use crate::human;
+use crate::message::{Message, Outcome, Usage};
+use crate::store::{SessionWriter, Store};
+use crate::terminal::live::Live;
+use crate::terminal::problem::{self, Problem};
+use crate::terminal::screen::Screen;
+use crate::terminal::signals;
+use crate::workspace::Workspace;
+
+/// The most of a command's output that `--json` repeats as its answer.
+const JSON_OUTPUT_CHARS: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("earlier").args(["latest", "resume"]))]
+pub(super) struct Args {
+    /// What to do. Piped standard input is added to it
+    task: Vec<String>,
+    /// Continue this directory's latest session
+    #[arg(short = 'c', long = "continue")]
+    latest: bool,
+    /// Continue the session with this id, in its own directory
+    #[arg(short = 'R', long, value_name = "ID")]
+    resume: Option<String>,
+    /// Continue in a copy of the session
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// Replace the session's older turns with a summary, before any task
+    #[arg(long, requires = "earlier", conflicts_with = "shell")]
+    compact: bool,
+    /// Run a command and save its output as a turn; needs no model
+    #[arg(long, value_name = "CMD", conflicts_with = "task", allow_hyphen_values = true)]
+    shell: Option<String>,
+    /// Name the session
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// Keep the conversation in memory only. Tools still act, and usage is recorded
+    #[arg(long, conflicts_with = "earlier")]
+    no_save: bool,
+    /// Print one JSON document instead of the streamed answer
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub(super) struct ModelArgs {
+    /// A model from the config, or openai/NAME, anthropic/NAME, openrouter/NAME or ollama/NAME
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Reach the model at this address
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// An agent from the config
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Use this config file instead of the global one
+    #[arg(long, value_name = "PATH")]
+    config: Option<PathBuf>,
+}
+
+impl ModelArgs {
+    pub(super) fn choice(&self) -> Choice {
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).into();
+        let Self { model, base_url, agent, config } = self;
+        Choice {
+            config: config.as_ref().map(absolute),
+            agent: agent.clone(),
+            model: model.clone(),
+            base_url: base_url.clone(),
+        }
+    }
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    let mut document =
+        json!({ "session": null, "status": Outcome::Error, "answer": "", "usage": Usage::default() });
+    let result = run_task(&args, screen, &mut document);
+    if args.json {
+        let unreported =
+            result.as_ref().err().map(|problem| &problem.message).filter(|message| !message.is_empty());
+        document["error"] = unreported.map_or(document["error"].clone(), |message| json!(message));
+        screen.json(&document)?;
+    }
+    result
+}
+
+fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) -> Result<(), Problem> {
+    prompt::refuse_typo(&args.task)?;
+    if args.task.is_empty() && args.shell.is_none() && !args.compact {
+        return Err(
+            Problem::usage("there is no task").hint("say what to do: raw \"task\"; `raw --help` has more")
+        );
+    }
+    let context = Context::open(screen)?;
+    let flags = args.model.choice();
+    let mut session = open_session(args, &flags, &context)?;
+    let chosen = agent::choose(&flags, &session)?;
+    *screen = Screen::new(chosen.1.ui);
+    let agent = args.shell.is_none().then(|| Agent::new(chosen.clone(), &context.store)).transpose()?;
+    let prompt = (!args.task.is_empty()).then(|| prompt::read(&args.task, *screen)).transpose()?;
+    if let Some(title) = &args.title {
+        session.set_title(title)?;
+    }
+
+    let cancel = CancellationToken::new();
+    let live = Live::new(*screen, !args.json, &cancel);
+    let work = async {
+        let Some(agent) = &agent else {
+            let command = shell_command(args.shell.as_deref().unwrap_or_default());
+            return command.run(&chosen, &mut session, &live, &cancel).await;
+        };
+        let compacted =
+            if args.compact { Some(agent.compact(&mut session, &live, &cancel).await) } else { None };
+        match (compacted, prompt) {
+            (Some(report), None) => report,
+            (Some(report), _) if report.outcome == Outcome::Cancelled => report,
+            (compacted, prompt) => {
+                // The task is still saved and tried, whatever became of the compaction.
+                compacted.and_then(|report| report.failure).iter().for_each(|failure| screen.warn(failure));
+                agent.run(&mut session, Message::user(prompt.unwrap_or_default()), &live, &cancel).await
+            }
+        }
+    };
+    let mut report = signals::runtime()?.block_on(signals::cancel_on_signal(&cancel, work))?;
+    live.end_line();
+    if let Some(error) = live.broken.take() {
+        return Err(error.into());
+    }
+
+    if args.json {
+        describe(&report, &session, args, document)?;
+    }
+    let (lost_something, ending) = (report.lost_something(), ending(&mut report));
+    if let Err(problem) = &ending {
+        screen.problem(problem);
+        document["error"] = json!((report.outcome == Outcome::Error).then_some(&problem.message));
+    }
+    if !lost_something {
+        if !args.json {
+            footer(&report, &session, *screen)?;
+        }
+        context.sweep();
+    }
+    ending.map_err(|problem| Problem::silent(problem.status))
+}
+
+fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<SessionWriter, Problem> {
+    let Some(typed) = args.resume.as_deref().or(args.latest.then_some("last")) else {
+        let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
+        return Ok(store.create(Workspace::at(".")?)?);
+    };
+    let earlier = context.session(typed)?;
+    let place = earlier.workspace.path();
+    if !place.is_dir() {
+        let hint =
+            format!("if it was moved: raw sessions move {} NEW_PATH", quoted(&place.to_string_lossy()));
+        return Err(
+            Problem::runtime(format!("the session's workspace, {}, is gone", place.display())).hint(hint)
+        );
+    }
+    let session =
+        context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
+    if args.fork && args.shell.is_none() {
+        // A copy that cannot be run would only be clutter.
+        let agent = Agent::for_session(flags, &session, &context.store);
+        if let Err(failure) = agent {
+            let copy = session.id();
+            drop(session);
+            context.store.delete(copy, crate::store::Unfinished::Refuse)?;
+            return Err(failure.into());
+        }
+    }
+    let (copy, name) = (if args.fork { "a copy of " } else { "" }, name_of(&earlier));
+    let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
+    context.screen.status(format!("continuing {copy}{name}{place}"));
+    Ok(session)
+}
+
+fn shell_command(command: &str) -> ShellCommand<'_> {
+    let identity = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    ShellCommand {
+        command,
+        // The command has no terminal of its own to read.
+        stdin: if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() },
+        split: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
+    }
+}
+
+fn describe(
+    report: &Report,
+    session: &SessionWriter,
+    args: &Args,
+    document: &mut serde_json::Value,
+) -> Result<(), Problem> {
+    let id = (session.is_saved() && !args.no_save).then(|| session.id());
+    *document =
+        json!({ "session": id, "status": report.outcome, "answer": report.answer, "usage": report.usage });
+    if args.shell.is_some() && !report.lost_something() {
+        let (store, last) = (session.store(), crate::store::HistoryQuery { limit: 1, ..Default::default() });
+        for result in store.history(session.id(), &last)?.items {
+            document["answer"] = store.text_range(&result.message.content, 0, JSON_OUTPUT_CHARS)?.into();
+        }
+        document["exit_status"] = report.exit_status.into();
+    }
+    Ok(())
+}
+
+fn ending(report: &mut Report) -> Result<(), Problem> {
+    match (report.failure.take(), report.outcome, report.exit_status) {
+        (Some(failure), ..) => Err(failure.into()),
+        (_, Outcome::Cancelled, _) => Err(Problem::silent(problem::CANCELLED)),
+        (_, Outcome::MaxSteps, _) => {
+            let stopped = Problem::runtime("stopped at the step limit")
+                .hint("continue the session, or raise the agent's max_steps");
+            Err(Problem { status: problem::STEP_LIMIT, ..stopped })
+        }
+        (.., Some(status @ 1..)) => Err(Problem::silent(status as u8)),
+        _ => Ok(()),
+    }
+}
+
+fn footer(report: &Report, session: &SessionWriter, screen: Screen) -> Result<(), Problem> {
+    let tokens = human::tokens(report.usage).map(|tokens| format!(" · {tokens}")).unwrap_or_default();
+    if session.store().folder().is_none() || !session.is_saved() {
+        screen.status(format!("not saved{tokens}"));
+        return Ok(());
+    }
+    let saved = session.store().session(session.id())?;
+    screen.status(format!("session {}{tokens} · {}", saved.short_id, human::expiry_phrase(&saved)));
+    screen.status(format!("resume with: raw --resume {}", saved.short_id));
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! `raw sessions checkout`
+
+use crate::cli::context::Context;
+use crate::terminal::problem::Problem;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// The turn or compaction, as `tree` names it
+    node: String,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (id, node) = (context.resolve(&args.id)?, args.node.parse()?);
+    context.store.resume(id)?.checkout(node)?;
+    context
+        .screen
+        .status(format!("The next turn follows {node}. {}", crate::terminal::tree::ONLY_THE_CONVERSATION));
+    if json { context.screen.json(&context.store.session(id)?) } else { Ok(()) }
+}

@@ -1,0 +1,98 @@
+//! `raw sessions`
+
+mod cat;
+mod checkout;
+mod delete;
+mod fork;
+mod list;
+mod pin;
+mod prune;
+mod read;
+mod rename;
+mod search;
+mod show;
+mod stats;
+mod tree;
+
+use super::context::Context;
+use crate::terminal::problem::Problem;
+use crate::terminal::screen::Screen;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = "ID is a session's id, the start of one, or `last` for this directory's latest.")]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: list::Args,
+    /// Print one JSON document
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List this directory's sessions, latest first (the default)
+    List(list::Args),
+    /// Print the newest items of a session
+    Show(show::Args),
+    /// Print one item's exact bytes
+    Cat(cat::Args),
+    /// Find the sessions that mention all of some words
+    Search(search::Args),
+    /// Print part of one item, such as a search hit
+    Read(read::Args),
+    /// Draw a session's turns and branches
+    Tree(tree::Args),
+    /// Go back to an earlier turn, so that the next one branches there
+    Checkout(checkout::Args),
+    /// Copy one path of a session into a new session
+    Fork(fork::Args),
+    /// Name a session
+    Rename(rename::Args),
+    /// Keep sessions from expiring
+    Pin(pin::PinArgs),
+    /// Let sessions expire again
+    Unpin(pin::UnpinArgs),
+    /// Remove sessions for good
+    #[command(visible_alias = "rm")]
+    Delete(delete::Args),
+    /// Remove the sessions that have expired
+    Prune(prune::Args),
+    /// Print the store's sizes and counts
+    Stats,
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    let Args { command, list, json } = args;
+    if command.is_some() && list != list::Args::default() {
+        return Err(Problem::usage("an option comes before the command")
+            .hint("put the command first, then its options"));
+    }
+    let context = &Context::open(screen)?;
+    match command.unwrap_or(Command::List(list)) {
+        // This is the sweep itself, and a dry run must remove nothing.
+        Command::Prune(args) => return prune::run(args, context, json),
+        Command::List(args) => list::run(args, context, json),
+        Command::Show(args) => show::run(args, context, json),
+        Command::Cat(args) => cat::run(args, context, json),
+        Command::Search(args) => search::run(args, context, json),
+        Command::Read(args) => read::run(args, context, json),
+        Command::Tree(args) => tree::run(args, context, json),
+        Command::Checkout(args) => checkout::run(args, context, json),
+        Command::Fork(args) => fork::run(args, context, json),
+        Command::Rename(args) => rename::run(args, context, json),
+        Command::Pin(args) => pin::pin(args, context, json),
+        Command::Unpin(args) => pin::unpin(args, context, json),
+        Command::Delete(args) => delete::run(args, context, json),
+        Command::Stats => stats::run(context, json),
+    }?;
+    context.sweep();
+    Ok(())
+}
+
+/// Parses an option that may be absent, so that a bad one gets the same error and hint everywhere.
+fn parsed<T: std::str::FromStr<Err = crate::Error>>(typed: &Option<String>) -> Result<Option<T>, Problem> {
+    Ok(typed.as_deref().map(str::parse).transpose()?)
+}

@@ -1,0 +1,192 @@
+//! The config as it is written. Unknown keys are errors: a misspelt one would do nothing, in silence.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+
+use super::model::{self, ModelEntry};
+use super::profile::ToolName;
+use super::{ConfigError, global_path};
+use crate::store::Retention;
+
+/// It sets no retention period, so that writing it cannot shorten one.
+pub(crate) const STARTER: &str = include_str!("starter.json");
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub(super) default_agent: Option<String>,
+    pub(super) models: BTreeMap<String, ModelEntry>,
+    pub(super) agents: BTreeMap<String, AgentEntry>,
+    pub(crate) ui: Ui,
+    sessions: Option<Sessions>,
+    #[serde(skip)]
+    pub(super) path: PathBuf,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AgentEntry {
+    pub(super) model: String,
+    pub(super) system_prompt: Option<String>,
+    pub(super) tools: Option<Vec<ToolName>>,
+    #[serde(default)]
+    pub(super) rules: BTreeMap<String, Rule>,
+    pub(super) max_steps: Option<NonZeroU32>,
+    pub(super) max_output_bytes: Option<NonZeroU32>,
+    pub(super) request_timeout_ms: Option<NonZeroU64>,
+    #[serde(default)]
+    pub(super) compact: Compact,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Compact {
+    pub(super) trigger_tokens: Option<NonZeroU64>,
+    pub(super) keep_recent_turns: Option<usize>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Sessions {
+    #[serde(default, deserialize_with = "not_null")]
+    retention_days: Option<Retention>,
+}
+
+/// Whether a tool may run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Rule {
+    #[default]
+    Allow,
+    Ask,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Ui {
+    pub(crate) color: Color,
+    pub(crate) density: Density,
+    pub(crate) reasoning: ReasoningView,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Color {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+/// How much of a long item is shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Density {
+    Compact,
+    #[default]
+    Normal,
+    Verbose,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ReasoningView {
+    Hidden,
+    #[default]
+    Summary,
+    Full,
+}
+
+impl Config {
+    /// The global config, which is empty if its file does not exist.
+    pub(crate) fn global() -> Result<Self, ConfigError> {
+        let path = global_path()?;
+        match Self::read(&path) {
+            // A link that leads nowhere is a config that cannot be read, not a missing one.
+            Err(ConfigError::Unreadable { source, .. })
+                if source.kind() == ErrorKind::NotFound && !path.is_symlink() =>
+            {
+                Ok(Self { path, ..Self::default() })
+            }
+            config => config,
+        }
+    }
+
+    /// A config that was asked for by name.
+    pub(super) fn named(path: &Path) -> Result<Self, ConfigError> {
+        let config = Self::read(path)?;
+        if config.sessions.is_some() && path.canonicalize().ok() != global_path()?.canonicalize().ok() {
+            let problem = format!("only the global config, {}, may set retention", global_path()?.display());
+            return Err(config.invalid(&["sessions"], problem));
+        }
+        Ok(config)
+    }
+
+    /// The period that this file sets, if it sets one.
+    pub(crate) fn retention(&self) -> Option<Retention> {
+        self.sessions.as_ref()?.retention_days
+    }
+
+    /// The environment variables that may hold a key, and that no tool is given.
+    pub(crate) fn key_variables(&self) -> Vec<String> {
+        let named = self.models.values().filter_map(|model| model.api_key_env.clone());
+        model::service_key_variables().chain(named).collect()
+    }
+
+    fn read(path: &Path) -> Result<Self, ConfigError> {
+        let text = File::open(path)
+            .and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)))
+            .and_then(|text| match text.len() as u64 {
+                ..=MAX_FILE_BYTES => Ok(text),
+                _ => Err(io::Error::other("it is over the limit of 4 MiB")),
+            })
+            .map_err(|source| ConfigError::Unreadable { path: path.to_owned(), source })?;
+        let invalid = |key: Option<String>, error: &serde_json::Error| {
+            let position = format!(" at line {} column {}", error.line(), error.column());
+            let problem = error.to_string().trim_end_matches(&position).to_owned();
+            ConfigError::Invalid { path: path.to_owned(), line: error.line(), key, problem }
+        };
+        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let config: Self = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            let key = error.path().to_string().trim_end_matches(['.', '?']).to_owned();
+            invalid(Some(key).filter(|key| !key.is_empty()), error.inner())
+        })?;
+        json.end().map_err(|error| invalid(None, &error))?;
+        Ok(Self { path: path.to_owned(), text, ..config })
+    }
+
+    /// An error for a value that parsed but makes no sense, at the key that `keys` leads to.
+    pub(super) fn invalid(&self, keys: &[&str], problem: impl ToString) -> ConfigError {
+        let offset = keys.iter().fold(0, |from, key| {
+            let quoted = serde_json::json!(key).to_string();
+            let is_key = |&(at, _): &(usize, &str)| {
+                self.text[from + at + quoted.len()..].trim_start().starts_with(':')
+            };
+            self.text[from..]
+                .match_indices(&quoted)
+                .find(is_key)
+                .map_or(from, |(at, _)| from + at + quoted.len())
+        });
+        let line = self.text[..offset].matches('\n').count() + 1;
+        ConfigError::Invalid {
+            path: self.path.clone(),
+            line,
+            key: Some(keys.join(".")),
+            problem: problem.to_string(),
+        }
+    }
+}
+
+/// `null` could mean "never" or "the default", so it is refused as unclear.
+fn not_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Retention>, D::Error> {
+    Retention::deserialize(deserializer).map(Some)
+}

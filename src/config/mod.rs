@@ -1,0 +1,51 @@
+//! The config file, and the settings of one run that are drawn from it.
+
+mod file;
+mod model;
+mod profile;
+
+use std::path::PathBuf;
+
+pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, Ui};
+pub(crate) use self::model::{Method, Model};
+pub(crate) use self::profile::{Choice, Profile, ToolName};
+
+/// Settings that cannot be used as they are.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ConfigError {
+    #[error("cannot read the config {}", path.display())]
+    Unreadable { path: PathBuf, source: std::io::Error },
+    #[error("this session uses the config {}, which is gone", path.display())]
+    RememberedGone { path: PathBuf },
+    #[error("{}, line {line}{}: {problem}", path.display(), key.as_ref().map(|key| format!(", at {key}")).unwrap_or_default())]
+    Invalid { path: PathBuf, line: usize, key: Option<String>, problem: String },
+    #[error("no model is chosen")]
+    NoModel,
+    #[error("there is no model named {name:?}")]
+    UnknownModel { name: String },
+    #[error("there is no agent named {name:?}")]
+    UnknownAgent { name: String, known: Vec<String> },
+    #[error("the config has several agents, and no default_agent")]
+    NoDefaultAgent { known: Vec<String> },
+    #[error("{url:?} is not an http or https address")]
+    BadUrl { url: String },
+    #[error("the environment variable {variable} holds no usable key")]
+    NoKey { variable: String },
+    #[error("cannot find a home folder")]
+    NoHome,
+}
+
+/// The folder of the store.
+pub(crate) fn state_folder() -> Result<PathBuf, ConfigError> {
+    Ok(base_folder("XDG_STATE_HOME", ".local/state")?.join("raw"))
+}
+
+pub(crate) fn global_path() -> Result<PathBuf, ConfigError> {
+    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("raw/config.json"))
+}
+
+/// Not `dirs::state_dir` or `config_dir`, as these paths are the same on every system.
+fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {
+    let chosen = std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
+    chosen.or_else(|| Some(dirs::home_dir()?.join(under_home))).ok_or(ConfigError::NoHome)
+}

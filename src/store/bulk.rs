@@ -1,0 +1,309 @@
+//! Writing whole sessions at speed: forks, imports and restores.
+//!
+//! The caller's thread compresses and splits words while a second one commits, in transactions
+//! short enough that other processes keep working. A new session is hidden until it is whole.
+//! Nodes are known by their uid, so writing a session again adds only what it lacks.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+
+use super::Store;
+use super::change::{Change, NewSession};
+use super::claim::Claim;
+use super::columns::Key;
+use super::database::Queries;
+use super::delete::Unfinished;
+use super::nodes::{NodeKind, NodeRow, Rows};
+use super::session::MAX_TITLE_CHARS;
+use super::usage::Request;
+use crate::content::Content;
+use crate::error::{Error, Result};
+use crate::id::{self, NodeId, RecallId, SessionId};
+use crate::message::{Message, Outcome};
+use crate::text;
+
+/// About how much one transaction writes.
+const BATCH_BYTES: usize = 6 << 20;
+/// Each session and staged payload of a batch holds a file open, and two batches can be under way.
+const BATCH_FILES: usize = 64;
+
+pub(crate) struct Bulk {
+    store: Store,
+    batch: Batch,
+    committer: Option<(SyncSender<Batch>, JoinHandle<Result<()>>)>,
+    /// The sessions that may have changes still on their way.
+    opened: HashSet<SessionId>,
+}
+
+#[derive(Default)]
+struct Batch {
+    changes: Vec<Change>,
+    /// Released once the batch has committed.
+    claims: Vec<Claim>,
+    bytes: usize,
+    files: usize,
+}
+
+/// A node as its source has it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NodeDraft {
+    pub(crate) uid: i64,
+    /// The uid of a node that was given earlier.
+    pub(crate) parent: Option<i64>,
+    pub(crate) kind: NodeKind,
+    pub(crate) outcome: Option<Outcome>,
+    /// Its id in the store that it comes from. Keeping that keeps anchors and recall ids true.
+    pub(crate) id: Option<NodeId>,
+}
+
+/// One session of a bulk write, and the right to change it.
+pub(crate) struct BulkSession<'a> {
+    bulk: &'a mut Bulk,
+    change: Change,
+    claim: Option<Claim>,
+    is_new: bool,
+    has_grown: bool,
+    last_item: u32,
+    /// The nodes that the store has, by uid.
+    saved: HashMap<i64, NodeRow>,
+    /// Where each node that was given ends. One with no items ends where its parent does.
+    ends: HashMap<i64, Option<NodeId>>,
+    attached: HashSet<String>,
+    current: Option<Current>,
+}
+
+struct Current {
+    draft: NodeDraft,
+    given: u32,
+    /// The row that took the last item, and the first item number that it has not yet been given.
+    row: Option<(NodeRow, u32)>,
+}
+
+/// What writing a session came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Written {
+    Created,
+    Extended,
+    Unchanged,
+    /// It had no message, so there is no session.
+    Nothing,
+}
+
+impl Bulk {
+    pub(crate) fn new(store: &Store) -> Self {
+        Self { store: store.clone(), batch: Batch::default(), committer: None, opened: HashSet::new() }
+    }
+
+    /// Claims session `id`, which starts as `new` if the store does not have it.
+    pub(crate) fn session(&mut self, id: SessionId, new: NewSession) -> Result<BulkSession<'_>> {
+        if self.opened.contains(&id) {
+            self.flush()?;
+        }
+        let store = self.store.clone();
+        let find = "SELECT key, stage = 'building' FROM sessions WHERE id = ?";
+        let was_available = store.view(|view| view.find(id))?.is_some();
+        let claim = store.0.claims.take(id)?;
+        let mut found: Option<(Key, bool)> =
+            store.0.database.read(|db| db.first(find, [id], |row| Ok(row.try_into()?)))?;
+        if let Some((key, _)) = found.take_if(|&mut (_, building)| !building && !was_available) {
+            // It has expired, and is only waiting for a sweep.
+            store.write(|transaction| store.retire(transaction, key, id, Unfinished::Delete))?;
+        }
+        let (last_item, nodes, attached) = store.0.database.read(|connection| {
+            let Some((key, _)) = found else { return Ok(Default::default()) };
+            let rows = Rows { connection, id, key };
+            Ok((
+                rows.tip()?.1,
+                rows.nodes()?,
+                connection.column("SELECT name FROM attachments WHERE session = ?", [key])?,
+            ))
+        })?;
+
+        self.opened.insert(id);
+        let mut change = Change::new(&store, id);
+        change.create = Some(new);
+        Ok(BulkSession {
+            bulk: self,
+            change,
+            claim: Some(claim),
+            is_new: found.is_none_or(|(_, building)| building),
+            has_grown: false,
+            last_item,
+            saved: nodes.into_iter().map(|node: NodeRow| (node.uid, node)).collect(),
+            ends: HashMap::new(),
+            attached: HashSet::from_iter(attached),
+            current: None,
+        })
+    }
+
+    /// Waits until everything so far is durable.
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        self.send()?;
+        self.opened.clear();
+        self.join()
+    }
+
+    fn add(&mut self, change: Change) -> Result<()> {
+        self.batch.bytes += change.bytes();
+        self.batch.files += change.files() + 1;
+        self.batch.changes.push(change);
+        if self.is_full(0, 0) { self.send() } else { Ok(()) }
+    }
+
+    fn is_full(&self, more_bytes: usize, more_files: usize) -> bool {
+        self.batch.bytes + more_bytes >= BATCH_BYTES || self.batch.files + more_files >= BATCH_FILES
+    }
+
+    fn send(&mut self) -> Result<()> {
+        let batch = std::mem::take(&mut self.batch);
+        if batch.changes.is_empty() && batch.claims.is_empty() {
+            return Ok(());
+        }
+        let (sender, _) = self.committer.get_or_insert_with(|| {
+            let (store, (sender, batches)) = (self.store.clone(), mpsc::sync_channel::<Batch>(0));
+            let commit =
+                move |batch: Batch| Change::commit_all(&store, batch.changes).map(|_| drop(batch.claims));
+            (sender, std::thread::spawn(move || batches.into_iter().try_for_each(commit)))
+        });
+        // The committer stops listening only after an error, which joining it returns.
+        sender.send(batch).or_else(|_| self.join())
+    }
+
+    fn join(&mut self) -> Result<()> {
+        let Some((sender, thread)) = self.committer.take() else { return Ok(()) };
+        drop(sender);
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Bulk {
+    fn drop(&mut self) {
+        let _ = self.join();
+    }
+}
+
+impl BulkSession<'_> {
+    /// Starts a node. It is saved only if it gets an item.
+    pub(crate) fn begin_node(&mut self, draft: NodeDraft) {
+        self.ends.insert(draft.uid, self.end_of(draft.parent));
+        self.current = Some(Current { draft, given: 0, row: None });
+    }
+
+    /// Gives the current node its next item, unless the store has that one already.
+    pub(crate) fn push(&mut self, message: Message, created_at: Timestamp) -> Result<RecallId> {
+        self.push_with(message, created_at, None)
+    }
+
+    /// Gives a compaction its one item and its context.
+    pub(crate) fn push_summary(
+        &mut self,
+        summary: Message,
+        created_at: Timestamp,
+        context: Vec<Message>,
+    ) -> Result<()> {
+        self.push_with(summary, created_at, Some(context)).map(drop)
+    }
+
+    /// Adds an attachment, unless the session has one of that name.
+    pub(crate) fn attach(&mut self, name: &str, content: Content) -> Result<()> {
+        if self.attached.insert(name.to_owned()) {
+            self.has_grown = true;
+            self.change.attach(name, content)?;
+        }
+        self.send_if_full()
+    }
+
+    pub(crate) fn record(&mut self, request: Request) {
+        self.change.requests.push(request);
+    }
+
+    /// Makes the session visible. `leaf` is the uid of its active node, and `title` its name at the source.
+    pub(crate) fn finish(mut self, leaf: Option<i64>, title: Option<&str>) -> Result<Written> {
+        if self.last_item == 0 {
+            return Ok(Written::Nothing);
+        }
+        let newest = self.ends.values().flatten().max().copied();
+        self.change.source_leaf = self.end_of(leaf).or(newest);
+        self.change.source_title =
+            title.map(|title| text::split_chars(title.trim(), MAX_TITLE_CHARS).0.to_owned());
+        self.change.source_title.take_if(|title| title.is_empty());
+        self.change.publish = self.is_new;
+        self.send()?;
+        Ok(match (self.is_new, self.has_grown) {
+            (true, _) => Written::Created,
+            (false, true) => Written::Extended,
+            (false, false) => Written::Unchanged,
+        })
+    }
+
+    pub(super) fn change(&mut self) -> &mut Change {
+        &mut self.change
+    }
+
+    fn push_with(
+        &mut self,
+        message: Message,
+        created_at: Timestamp,
+        context: Option<Vec<Message>>,
+    ) -> Result<RecallId> {
+        let Some(Current { draft, given, row }) = &mut self.current else {
+            return Err(Error::Invalid { reason: "an item comes before any node" });
+        };
+        // A node that grew after others were added goes on in a second row, named after the first.
+        let uid = if *given == 0 {
+            draft.uid
+        } else {
+            id::stable_hash(&[&draft.uid.to_le_bytes(), &given.to_le_bytes()])
+        };
+        let (mut node, number) = match (*row, self.saved.get(&uid)) {
+            (Some((node, next)), _) if next <= node.last_item || node.last_item == self.last_item => {
+                (node, next)
+            }
+            (_, Some(&saved)) => (saved, saved.id.0),
+            (_, None) => {
+                let first = draft.id.map_or(0, |id| id.0).max(self.last_item + 1);
+                let (parent, kind) = (self.ends[&draft.uid], draft.kind);
+                (NodeRow { id: NodeId(first), last_item: first - 1, parent, kind, outcome: None, uid }, first)
+            }
+        };
+        if number > node.last_item {
+            node.outcome = draft.outcome;
+            if let Some(context) = context {
+                self.change.put_context(node.id, context)?;
+            }
+            self.change.append(&mut node, message, created_at.into())?;
+            (self.last_item, self.has_grown) = (number, true);
+        }
+        (*given, *row) = (*given + 1, Some((node, number + 1)));
+        self.ends.insert(draft.uid, Some(node.id));
+        self.send_if_full()?;
+        Ok(RecallId(number))
+    }
+
+    fn end_of(&self, uid: Option<i64>) -> Option<NodeId> {
+        *self.ends.get(&uid?)?
+    }
+
+    fn send_if_full(&mut self) -> Result<()> {
+        if self.last_item > 0 && self.bulk.is_full(self.change.bytes(), self.change.files()) {
+            self.send()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn send(&mut self) -> Result<()> {
+        let next = Change::new(&self.bulk.store, self.change.id);
+        self.bulk.add(std::mem::replace(&mut self.change, next))
+    }
+}
+
+impl Drop for BulkSession<'_> {
+    fn drop(&mut self) {
+        self.bulk.batch.claims.extend(self.claim.take());
+        self.bulk.batch.files += 1;
+    }
+}

@@ -1,0 +1,94 @@
+//! The tools that a model can call.
+
+mod bash;
+mod files;
+mod process;
+mod sessions;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+
+pub(crate) use self::process::{Shell, Stream};
+use crate::config::ToolName;
+use crate::error::Error;
+use crate::message::Image;
+use crate::provider::ToolSpec;
+use crate::store::{SessionWriter, Spool, Store};
+
+/// What a tool works with.
+pub(crate) struct Bench<'a> {
+    pub(crate) session: &'a SessionWriter,
+    /// The saved history, which is another store than the session's under `--no-save`.
+    pub(crate) history: &'a Store,
+    /// Environment variables that no process is given.
+    pub(crate) hidden_variables: &'a [String],
+    pub(crate) max_output_bytes: usize,
+    pub(crate) cancel: &'a CancellationToken,
+}
+
+/// What a tool has produced so far. It is saved whether or not the tool succeeds.
+pub(crate) struct Output {
+    pub(crate) spool: Spool,
+    pub(crate) images: Vec<Image>,
+    pub(crate) notes: Vec<String>,
+    pub(crate) failed: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ToolError {
+    /// The model is told, and the turn goes on.
+    #[error("{0}")]
+    Failed(String),
+    /// The output cannot be saved, which ends the turn.
+    #[error(transparent)]
+    Store(#[from] Error),
+}
+
+type ToolResult<T = ()> = Result<T, ToolError>;
+
+impl Output {
+    pub(crate) fn new(store: &Store) -> Self {
+        Self { spool: store.spool(), images: Vec::new(), notes: Vec::new(), failed: false }
+    }
+
+    pub(crate) fn write(&mut self, bytes: impl AsRef<[u8]>) -> ToolResult {
+        Ok(self.spool.write(bytes.as_ref())?)
+    }
+}
+
+impl ToolName {
+    pub(crate) fn spec(self) -> ToolSpec {
+        match self {
+            Self::Bash => bash::spec(),
+            Self::ReadFile => files::read_spec(),
+            Self::WriteFile => files::write_spec(),
+            Self::EditFile => files::edit_spec(),
+            Self::Sessions => sessions::spec(),
+        }
+    }
+
+    pub(crate) async fn run(self, arguments: &str, bench: &Bench<'_>, output: &mut Output) -> ToolResult {
+        match self {
+            Self::Bash => bash::run(parse(arguments)?, bench, output).await,
+            Self::ReadFile => files::read(parse(arguments)?, bench, output),
+            Self::WriteFile => files::write(parse(arguments)?, bench, output),
+            Self::EditFile => files::edit(parse(arguments)?, bench, output),
+            Self::Sessions => sessions::run(parse(arguments)?, bench, output),
+        }
+    }
+}
+
+fn parse<T: DeserializeOwned>(arguments: &str) -> ToolResult<T> {
+    crate::json::parse(arguments.as_bytes())
+        .map_err(|error| failed(format!("the arguments are not valid: {error}")))
+}
+
+fn failed(reason: impl ToString) -> ToolError {
+    ToolError::Failed(reason.to_string())
+}
+
+fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+    let parameters = json!({ "type": "object", "properties": properties, "required": required });
+    ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
+}

@@ -1,0 +1,153 @@
+//! Running a shell command in its own process group, and collecting all that it prints.
+
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{ExitStatus, Stdio};
+use std::time::Duration;
+
+use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe::Receiver;
+use tokio::process::Command;
+use tokio_util::sync::CancellationToken;
+
+use super::{Output, ToolError, ToolResult, failed};
+
+const READ_BYTES: usize = 64 << 10;
+/// How long to keep reading after the shell has ended, as what it started may hold the pipe for ever.
+const LINGER: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stream {
+    Out,
+    Err,
+}
+
+/// Passes output on as it comes.
+pub(crate) type Echo<'a> = &'a dyn Fn(Stream, &[u8]);
+
+pub(crate) struct Shell<'a> {
+    pub(crate) command: &'a str,
+    pub(crate) directory: &'a Path,
+    pub(crate) hidden_variables: &'a [String],
+    pub(crate) stdin: Stdio,
+    /// Keeps standard error apart, at the cost of its exact order with standard output.
+    pub(crate) split: bool,
+}
+
+/// A shell that is running. Dropping it ends its whole process group.
+pub(super) struct Process {
+    child: Box<dyn ChildWrapper>,
+    group: Option<Pid>,
+    out: Option<Receiver>,
+    err: Option<Receiver>,
+}
+
+impl Shell<'_> {
+    /// Runs the command to its end, and returns its exit status, or `None` if it was stopped.
+    pub(crate) async fn run(
+        self,
+        timeout: Duration,
+        cancel: &CancellationToken,
+        output: &mut Output,
+        echo: Echo<'_>,
+    ) -> ToolResult<Option<i32>> {
+        let mut process = self.spawn()?;
+        let mut dropped = 0;
+        let collect = process.wait(|stream, bytes| {
+            echo(stream, bytes);
+            let kept = bytes.len().min(usize::try_from(output.spool.room()).unwrap_or(usize::MAX));
+            dropped += bytes.len() - kept;
+            output.write(&bytes[..kept])
+        });
+        let ending = tokio::select! {
+            biased;
+            () = cancel.cancelled() => Err("cancelled".to_owned()),
+            () = tokio::time::sleep(timeout) => Err(format!("stopped after {} ms", timeout.as_millis())),
+            status = collect => Ok(status?),
+        };
+        if dropped > 0 {
+            output
+                .notes
+                .push(format!("the last {dropped} bytes passed the limit of 1 GiB, and were not saved"));
+        }
+        output.failed = ending != Ok(0);
+        match &ending {
+            Ok(0) => {}
+            Ok(status) => output.notes.push(format!("exit status {status}")),
+            Err(reason) => output.notes.push(reason.clone()),
+        }
+        Ok(ending.ok())
+    }
+
+    pub(super) fn spawn(self) -> ToolResult<Process> {
+        let directory = self.directory;
+        self.start().map_err(|error| failed(format!("cannot start bash in {}: {error}", directory.display())))
+    }
+
+    fn start(self) -> std::io::Result<Process> {
+        let (out, out_writer) = std::io::pipe()?;
+        let (err, err_writer) = match self.split {
+            true => std::io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+            false => (None, out_writer.try_clone()?),
+        };
+        let mut command = Command::new("bash");
+        command.args(["-c", "--", self.command]).current_dir(self.directory).env("PWD", self.directory);
+        command.stdin(self.stdin).stdout(out_writer).stderr(err_writer);
+        for variable in self.hidden_variables {
+            command.env_remove(variable);
+        }
+        // A session of its own has no terminal, so a password prompt fails rather than hangs.
+        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
+        let receiver = |pipe: std::io::PipeReader| Receiver::from_owned_fd(pipe.into());
+        Ok(Process {
+            group: child.id().and_then(|id| Pid::from_raw(id.cast_signed())),
+            child,
+            out: Some(receiver(out)?),
+            err: err.map(receiver).transpose()?,
+        })
+    }
+}
+
+impl Process {
+    /// Hands all output to `take`, and returns the exit status as a shell would give it.
+    pub(super) async fn wait(
+        &mut self,
+        mut take: impl FnMut(Stream, &[u8]) -> ToolResult,
+    ) -> ToolResult<i32> {
+        let (mut out, mut err) = (vec![0; READ_BYTES], vec![0; READ_BYTES]);
+        let mut status: Option<ExitStatus> = None;
+        // Bounds both the wait for, and the flood from, a process that outlives the shell.
+        let mut reads_left = 64;
+        while status.is_none() || (self.out.is_some() || self.err.is_some()) && reads_left > 0 {
+            tokio::select! {
+                Some(bytes) = read(&mut self.out, &mut out) => take(Stream::Out, bytes?)?,
+                Some(bytes) = read(&mut self.err, &mut err) => take(Stream::Err, bytes?)?,
+                ended = self.child.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
+                () = tokio::time::sleep(LINGER), if status.is_some() => break,
+            }
+            reads_left -= i32::from(status.is_some());
+        }
+        // What the command chose to leave running is its own affair.
+        self.group = None;
+        Ok(status
+            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
+            .unwrap_or(1))
+    }
+}
+
+/// The next bytes from an open pipe, which are none at its end.
+async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<Result<&'a [u8], ToolError>> {
+    let count = pipe.as_mut()?.read(buffer).await;
+    pipe.take_if(|_| matches!(count, Ok(0)));
+    Some(count.map(|count| &buffer[..count]).map_err(failed))
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(group) = self.group {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

@@ -1,0 +1,16 @@
+//! The real binary, in a private home, against model servers on loopback.
+//!
+//! Tests that need more than Rust are ignored here, and run by `.ci/run`.
+
+mod compaction;
+mod config;
+mod crashes;
+mod property;
+mod providers;
+mod real_model;
+mod recall;
+mod repair;
+mod sessions;
+mod support;
+mod tasks;
+mod tools;

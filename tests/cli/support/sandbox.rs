@@ -1,0 +1,206 @@
+use std::cell::RefCell;
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::{Duration, Instant};
+
+use raw_sessions::{Message, Outcome, SessionId, Store, Timestamp, Workspace};
+use serde_json::{Value, json};
+
+use super::Model;
+
+/// A scratch home with a workspace in it. Commands run there with a cleared environment.
+pub(crate) struct Sandbox {
+    pub(crate) home: PathBuf,
+    pub(crate) work: PathBuf,
+    config: RefCell<Value>,
+    _root: tempfile::TempDir,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) status: i32,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) out: String,
+    pub(crate) err: String,
+}
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let home = root.path().canonicalize().unwrap();
+        fs::create_dir(home.join("work")).unwrap();
+        Self { work: home.join("work"), home, config: json!({}).into(), _root: root }
+    }
+
+    /// A sandbox whose default agent, `a`, talks to a new strict model, `m`.
+    pub(crate) fn with_model(method: &str) -> (Self, Model) {
+        let (sandbox, model) = (Self::new(), Model::start());
+        sandbox.use_server(method, &model.url);
+        (sandbox, model)
+    }
+
+    pub(crate) fn use_server(&self, method: &str, url: &str) {
+        self.set("models.m", json!({ "method": method, "base_url": url, "model_id": "local" }));
+        self.set("agents.a.model", "m");
+        self.set("default_agent", "a");
+    }
+
+    /// Sets a dotted key of the global config.
+    pub(crate) fn set(&self, key: &str, value: impl Into<Value>) {
+        let config = &mut *self.config.borrow_mut();
+        *key.split('.').fold(&mut *config, |object, name| &mut object[name]) = value.into();
+        self.write(".config/raw/config.json", format!("{config:#}"));
+    }
+
+    pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.home.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub(crate) fn state(&self) -> PathBuf {
+        self.home.join(".local/state/raw")
+    }
+
+    pub(crate) fn store(&self) -> Store {
+        Store::open(self.state()).unwrap()
+    }
+
+    /// Saves a session of one turn through the library.
+    pub(crate) fn save(&self, messages: impl IntoIterator<Item = Message>) -> SessionId {
+        self.save_at(&self.work, 0, messages)
+    }
+
+    pub(crate) fn save_at(
+        &self,
+        place: &Path,
+        days_ago: u64,
+        messages: impl IntoIterator<Item = Message>,
+    ) -> SessionId {
+        let then = move || Timestamp::now() - Duration::from_secs(days_ago * 86_400);
+        let store = Store::open_with_clock(self.state(), then).unwrap();
+        let (mut session, mut messages) =
+            (store.create(Workspace::at(place).unwrap()).unwrap(), messages.into_iter());
+        let mut turn = session.begin_turn(messages.next().unwrap()).unwrap();
+        turn.push_all(messages).unwrap();
+        turn.finish(Outcome::Completed).unwrap();
+        session.id()
+    }
+
+    pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().env("HOME", &self.home).env("PATH", "/usr/bin:/bin").env("TZ", "UTC");
+        command.env("RAW", env!("CARGO_BIN_EXE_raw")).current_dir(&self.work);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_raw"));
+        command.args(args);
+        command
+    }
+
+    pub(crate) fn spawn(&self, args: &[&str]) -> Child {
+        self.command(args).spawn().unwrap()
+    }
+
+    pub(crate) fn raw(&self, args: &[&str]) -> Ran {
+        self.spawn(args).into()
+    }
+
+    pub(crate) fn piped(&self, args: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input.as_ref());
+        child.into()
+    }
+
+    /// Runs a bash script in which `$RAW` is the binary.
+    pub(crate) fn script(&self, script: &str) -> Ran {
+        self.program("bash").args(["-c", script]).spawn().unwrap().into()
+    }
+
+    /// The document that a `raw sessions` command prints under `--json`.
+    pub(crate) fn json(&self, args: &[&str]) -> Value {
+        self.raw(&[&["sessions", "--json"], args].concat()).ok().json()
+    }
+
+    pub(crate) fn listed(&self) -> Vec<Value> {
+        self.json(&["--all", "--limit", "1000"])["sessions"].as_array().unwrap().clone()
+    }
+
+    pub(crate) fn items(&self, id: &str) -> Vec<Value> {
+        self.json(&["show", id, "--full", "--limit", "100000"])["items"].as_array().unwrap().clone()
+    }
+
+    /// `role: text` for each item of a session.
+    pub(crate) fn history(&self, id: &str) -> Vec<String> {
+        let line =
+            |item: &Value| format!("{}: {}", item["role"].as_str().unwrap(), item["text"].as_str().unwrap());
+        self.items(id).iter().map(line).collect()
+    }
+
+    /// Waits for a tool to write its process id to a file in the workspace.
+    pub(crate) fn pid_in(&self, name: &str) -> rustix::process::Pid {
+        let pid = eventually(|| fs::read_to_string(self.work.join(name)).ok()?.trim().parse().ok());
+        rustix::process::Pid::from_raw(pid).unwrap()
+    }
+}
+
+impl From<Child> for Ran {
+    fn from(child: Child) -> Self {
+        let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self { status: status.code().unwrap_or(-1), out: text(&stdout), err: text(&stderr), bytes: stdout }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub(crate) fn ok(self) -> Self {
+        assert_eq!(self.status, 0, "{}", self.err);
+        self
+    }
+
+    /// Checks for one error, with this exit status, that says each of `parts`.
+    #[track_caller]
+    pub(crate) fn fails(self, status: i32, parts: &[&str]) -> Self {
+        assert_eq!(
+            (self.status, self.err.lines().filter(|line| line.starts_with("error:")).count()),
+            (status, 1),
+            "{}",
+            self.err
+        );
+        assert!(parts.iter().all(|part| self.err.contains(part)), "{parts:?} is not in: {}", self.err);
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+/// Polls until `check` has a value. The deadline only keeps a broken test from hanging.
+#[track_caller]
+pub(crate) fn eventually<T>(mut check: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(value) = check() {
+            return value;
+        }
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Whether a process exists and is no zombie.
+pub(crate) fn is_running(pid: rustix::process::Pid) -> bool {
+    let listed =
+        Command::new("ps").args(["-o", "stat=", "-p", &pid.as_raw_pid().to_string()]).output().unwrap();
+    listed.stdout.trim_ascii().first().is_some_and(|&state| state != b'Z')
+}

@@ -1,0 +1,93 @@
+use std::fs;
+use std::path::Path;
+
+use raw_sessions::*;
+
+use crate::support::{Fixture, files_in, noise};
+
+fn contents(folder: &Path) -> Vec<(std::path::PathBuf, Vec<u8>)> {
+    let outside = files_in(folder).into_iter().filter(|file| !file.starts_with(folder.join("stores")));
+    outside.map(|file| (file.clone(), fs::read(file).unwrap())).collect()
+}
+
+#[test]
+fn a_foreign_database_and_its_neighbours_stay_byte_for_byte() {
+    let (source, folder) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let foreign = rusqlite::Connection::open(source.path().join("sessions.sqlite")).unwrap();
+    foreign
+        .execute_batch(
+            "PRAGMA journal_mode = WAL; CREATE TABLE sessions (x); INSERT INTO sessions VALUES (1)",
+        )
+        .unwrap();
+    for file in files_in(source.path()) {
+        fs::copy(&file, folder.path().join(file.file_name().unwrap())).unwrap();
+    }
+    fs::create_dir(folder.path().join("payloads")).unwrap();
+    fs::write(folder.path().join("payloads/theirs.zst"), "theirs").unwrap();
+    let before = contents(folder.path());
+
+    for sessions in 1..=2 {
+        let store = Store::open(&folder).unwrap();
+        store
+            .create(Workspace::at(".").unwrap())
+            .unwrap()
+            .begin_turn(Message::user(noise(1, 50_000)))
+            .unwrap();
+        store.prune().unwrap();
+        assert!(store.folder().unwrap().starts_with(folder.path().join("stores")));
+        assert_eq!(store.stats().unwrap().sessions, sessions);
+    }
+    assert_eq!(contents(folder.path()), before);
+}
+
+#[test]
+fn a_newer_store_is_refused_with_both_versions() {
+    for bump in ["PRAGMA user_version = 9", "UPDATE refinery_schema_history SET version = 9"] {
+        let store = Fixture::new();
+        store.sql(bump);
+        let error = Store::open(store.path("")).unwrap_err();
+        assert!(matches!(error, Error::NewerStore { found: 9, supported: 1, .. }), "{error}");
+    }
+}
+
+#[test]
+fn a_damaged_database_is_reported_and_never_replaced() {
+    let Fixture { store, root, .. } = Fixture::new();
+    drop(store);
+    let path = root.path().join("raw/sessions.sqlite");
+    let good = fs::read(&path).unwrap();
+    for bad in [
+        noise(1, 9000).into_bytes(),
+        Vec::new(),
+        good[..5000].to_vec(),
+        [&good[..100], &[7; 20_000]].concat(),
+    ] {
+        fs::write(&path, &bad).unwrap();
+        let error = Store::open(root.path().join("raw")).unwrap_err();
+        assert!(matches!(error, Error::Database { fault: DatabaseFault::Damaged, .. }), "{error}");
+        assert_eq!(fs::read(&path).unwrap(), bad);
+    }
+}
+
+#[test]
+fn opening_reading_and_upkeep_do_not_wait_for_a_writer() {
+    let store = Fixture::new();
+    let id = store.start("hello");
+    let writer = rusqlite::Connection::open(store.path("sessions.sqlite")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+
+    let far_future = Store::open_with_clock(store.path(""), || Timestamp::MAX).unwrap();
+    assert!(far_future.sweep().unwrap().sessions.is_empty());
+    far_future.set_retention(Retention::Never).unwrap();
+    assert_eq!(far_future.session(id).unwrap().expires_at, None);
+}
+
+#[test]
+fn any_folder_name_will_do() {
+    use std::os::unix::ffi::OsStrExt;
+
+    let root = tempfile::tempdir().unwrap();
+    let folder = root.path().join(std::ffi::OsStr::from_bytes(b"a b?c#d%41\xff"));
+    assert_eq!(Store::open(&folder).unwrap().stats().unwrap().path, folder.join("sessions.sqlite"));
+    assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
