@@ -117,7 +117,10 @@ CREATE TABLE usage (
 -- Sources as last imported, so that unchanged ones need not be read.
 CREATE TABLE imported_files (
     path        BLOB PRIMARY KEY,
-    fingerprint INTEGER NOT NULL
+    fingerprint INTEGER NOT NULL,
+    source      TEXT, -- NULL if it was no transcript
+    sessions    INTEGER NOT NULL,
+    mark        INTEGER -- its last record, which another file may give a title
 ) STRICT, WITHOUT ROWID;
 
 -- Imported sessions that were deleted here, and must not come back unasked.

@@ -41,6 +41,15 @@ mod store;
 mod text;
 mod workspace;
 
+#[cfg(any(feature = "export", feature = "import"))]
+mod document;
+#[cfg(feature = "export")]
+pub mod export;
+#[cfg(feature = "import")]
+pub mod import;
+#[cfg(feature = "export")]
+mod printable;
+
 #[cfg(feature = "agent")]
 mod agent;
 #[cfg(feature = "agent")]
@@ -55,8 +64,6 @@ mod tool;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
-mod printable;
 #[cfg(feature = "cli")]
 mod terminal;
 

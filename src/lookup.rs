@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::error::Error;
 use crate::id::{Anchor, IdPrefix, RecallId, SessionId};
+use crate::import::{self, ImportReport};
 use crate::store::{Scope, SearchQuery, Store};
 use crate::workspace::Workspace;
 
@@ -29,6 +30,8 @@ pub(crate) struct Search {
     scope: Option<Scope>,
     limit: Option<usize>,
     offset: Option<usize>,
+    #[serde(default)]
+    refresh: bool,
 }
 
 #[derive(Deserialize)]
@@ -62,15 +65,15 @@ pub(crate) enum LookupError {
 }
 
 impl Lookup<'_> {
-    /// A page of results, with the fields of `extra` beside them.
-    pub(crate) fn search(&self, search: Search, extra: Value) -> Result<String, LookupError> {
+    pub(crate) fn search(&self, search: Search) -> Result<String, LookupError> {
+        let mut extra = if search.refresh { json!({ "refresh": self.refresh()? }) } else { json!({}) };
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
         (query.scope, query.exclude) = (search.scope.unwrap_or_default(), self.own);
         (query.limit, query.offset) =
             (search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS), search.offset.unwrap_or(0));
         let mut page = self.store.search(&query)?;
 
-        let mut extra = merged(json!({ "scope": query.scope }), extra);
+        extra["scope"] = json!(query.scope);
         loop {
             if let Some(reply) = self.within_budget(merged(json!(page), extra.clone())) {
                 return Ok(reply);
@@ -88,6 +91,14 @@ impl Lookup<'_> {
                 }
             }
         }
+    }
+
+    /// Imports what has changed where history was imported from before, and says what that took.
+    fn refresh(&self) -> Result<Value, LookupError> {
+        let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } =
+            import::refresh(self.store)?;
+        let work = json!({ "files_checked": files_checked, "bytes_read": bytes_read, "skipped_records": skipped_records, "failed_files": failed.len() });
+        Ok(merged(json!(total), work))
     }
 
     pub(crate) fn read(&self, read: Read) -> Result<String, LookupError> {

@@ -21,13 +21,23 @@ pub(crate) fn run() {
     };
     let (second, oldest) = (before(20), before(199_980));
     report("library: list 20", median_millis(501, || drop(store.list(&ListQuery::default()).unwrap())), "ms");
-    report("library: page of 20", median_millis(501, || drop(store.history(id, &HistoryQuery::default()).unwrap())), "ms");
+    report(
+        "library: page of 20",
+        median_millis(501, || drop(store.history(id, &HistoryQuery::default()).unwrap())),
+        "ms",
+    );
     drop(store);
 
     let id = id.to_string();
     home.report_added("raw sessions", &["sessions"]);
     home.report_added("raw sessions show", &["sessions", "show", &id]);
-    home.report_added("raw sessions show --before, second page", &["sessions", "show", &id, "--before", &second]);
-    home.report_added("raw sessions show --before, oldest page", &["sessions", "show", &id, "--before", &oldest]);
+    home.report_added(
+        "raw sessions show --before, second page",
+        &["sessions", "show", &id, "--before", &second],
+    );
+    home.report_added(
+        "raw sessions show --before, oldest page",
+        &["sessions", "show", &id, "--before", &oldest],
+    );
     home.report_added("raw sessions stats", &["sessions", "stats"]);
 }

@@ -31,7 +31,9 @@ pub(crate) fn run() {
         }
     }
     let bare = median(times[0].clone());
-    for (name, times) in ["bare append and fdatasync", "commit, from item 100", "commit, from item 100,000"].iter().zip(times) {
+    for (name, times) in
+        ["bare append and fdatasync", "commit, from item 100", "commit, from item 100,000"].iter().zip(times)
+    {
         let (mean, median) = (times.iter().sum::<f64>() / SAMPLES as f64, median(times));
         report(name, median, &format!("ms, {:.2} times bare (mean {mean:.3} ms)", median / bare));
     }

@@ -19,7 +19,9 @@ pub(crate) fn run() {
         }
         (store, session.id(), home)
     });
-    let load = |which: usize| millis(|| drop(sessions[which].0.resume(sessions[which].1).unwrap().context().unwrap()));
+    let load = |which: usize| {
+        millis(|| drop(sessions[which].0.resume(sessions[which].1).unwrap().context().unwrap()))
+    };
     let (short, long) = (0..501).map(|_| (load(0), load(1))).unzip();
     report("resume and load the context, 200 turns", median(short), "ms");
     report("resume and load the context, 20,000 turns", median(long), "ms");

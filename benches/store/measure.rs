@@ -37,8 +37,9 @@ pub(crate) fn text(random: &mut fastrand::Rng, bytes: usize) -> &'static str {
         paths.sort();
         paths.iter().map(|path| read_all(path)).collect()
     }
-    static SOURCE: LazyLock<String> =
-        LazyLock::new(|| read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).replace(|c: char| !c.is_ascii(), ""));
+    static SOURCE: LazyLock<String> = LazyLock::new(|| {
+        read_all(&Path::new(env!("CARGO_MANIFEST_DIR")).join("src")).replace(|c: char| !c.is_ascii(), "")
+    });
     &SOURCE[random.usize(..SOURCE.len() - bytes)..][..bytes]
 }
 
@@ -76,7 +77,12 @@ impl Home {
 
     pub(crate) fn command(&self, program: impl AsRef<OsStr>, args: &[&str]) -> Command {
         let mut command = Command::new(program);
-        command.args(args).env_clear().env("HOME", &self.path).env("PATH", "/usr/bin:/bin").current_dir(&self.directory);
+        command
+            .args(args)
+            .env_clear()
+            .env("HOME", &self.path)
+            .env("PATH", "/usr/bin:/bin")
+            .current_dir(&self.directory);
         command.stdin(Stdio::null());
         command
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use serde_json::json;
@@ -13,8 +13,10 @@ use super::prompt;
 use crate::agent::{self, Agent, Report, ShellCommand};
 use crate::config::Choice;
 use crate::human;
+use crate::id::IdPrefix;
+use crate::import::ImportOptions;
 use crate::message::{Message, Outcome, Usage};
-use crate::store::{SessionWriter, Store};
+use crate::store::{Session, SessionWriter, Store};
 use crate::terminal::live::Live;
 use crate::terminal::problem::{self, Problem};
 use crate::terminal::screen::Screen;
@@ -32,7 +34,7 @@ pub(super) struct Args {
     /// Continue this directory's latest session
     #[arg(short = 'c', long = "continue")]
     latest: bool,
-    /// Continue the session with this id, in its own directory
+    /// Continue the session with this id, in its own directory. A transcript's path imports it first
     #[arg(short = 'R', long, value_name = "ID")]
     resume: Option<String>,
     /// Continue in a copy of the session
@@ -165,7 +167,8 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Sessio
         let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
         return Ok(store.create(Workspace::at(".")?)?);
     };
-    let earlier = context.session(typed)?;
+    let is_path = typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists());
+    let earlier = if is_path { imported(Path::new(typed), context)? } else { context.session(typed)? };
     let place = earlier.workspace.path();
     if !place.is_dir() {
         let hint =
@@ -190,6 +193,29 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Sessio
     let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
     context.screen.status(format!("continuing {copy}{name}{place}"));
     Ok(session)
+}
+
+/// Imports the transcript at `path`, and returns its session.
+fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
+    let by_hand = format!("raw sessions import {}", quoted(&path.to_string_lossy()));
+    if path.is_dir() {
+        return Err(Problem::usage(format!("{} is a folder, not a transcript", path.display()))
+            .hint(format!("import it with: {by_hand}")));
+    }
+    let options = ImportOptions { paths: vec![path.to_owned()], reread: true, ..ImportOptions::default() };
+    let report = super::sessions::import::with_progress(&options, context)?;
+    let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
+    match (&report.sessions[..], report.failed.first()) {
+        ([id], _) => Ok(context.store.session(*id)?),
+        (_, Some(failed)) => Err(problem(&failed.error)),
+        ([], _) if report.total.deleted_here > 0 => {
+            Err(problem("its session was deleted here")
+                .hint(format!("bring it back with: {by_hand} --force")))
+        }
+        ([], _) => Err(problem("it holds no session to continue")),
+        _ => Err(problem("it holds several sessions, which are now imported")
+            .hint("choose one from: raw sessions --all")),
+    }
 }
 
 fn shell_command(command: &str) -> ShellCommand<'_> {

@@ -5,6 +5,7 @@
 //! Nodes are known by their uid, so writing a session again adds only what it lacks.
 
 use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::JoinHandle;
 
@@ -18,6 +19,7 @@ use super::database::Queries;
 use super::delete::Unfinished;
 use super::nodes::{NodeKind, NodeRow, Rows};
 use super::session::MAX_TITLE_CHARS;
+use super::sources::{self, ImportedFile};
 use super::usage::Request;
 use crate::content::Content;
 use crate::error::{Error, Result};
@@ -30,8 +32,18 @@ const BATCH_BYTES: usize = 6 << 20;
 /// Each session and staged payload of a batch holds a file open, and two batches can be under way.
 const BATCH_FILES: usize = 64;
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BulkMode {
+    /// Works out what would be written, and writes nothing.
+    pub(crate) dry_run: bool,
+}
+
 pub(crate) struct Bulk {
     store: Store,
+    mode: BulkMode,
+    has_failed: bool,
+    /// The sessions that it has completed.
+    finished: HashSet<SessionId>,
     batch: Batch,
     committer: Option<(SyncSender<Batch>, JoinHandle<Result<()>>)>,
     /// The sessions that may have changes still on their way.
@@ -43,6 +55,7 @@ struct Batch {
     changes: Vec<Change>,
     /// Released once the batch has committed.
     claims: Vec<Claim>,
+    sources: Vec<(PathBuf, ImportedFile)>,
     bytes: usize,
     files: usize,
 }
@@ -93,8 +106,24 @@ pub(crate) enum Written {
 }
 
 impl Bulk {
-    pub(crate) fn new(store: &Store) -> Self {
-        Self { store: store.clone(), batch: Batch::default(), committer: None, opened: HashSet::new() }
+    pub(crate) fn new(store: &Store, mode: BulkMode) -> Self {
+        let (batch, opened, finished) = Default::default();
+        Self { store: store.clone(), mode, has_failed: false, finished, batch, committer: None, opened }
+    }
+
+    /// Whether the store has session `id`, or will once this is flushed.
+    pub(crate) fn has(&self, id: SessionId) -> Result<bool> {
+        Ok(self.finished.contains(&id) || self.store.view(|view| view.find(id))?.is_some())
+    }
+
+    /// Whether a commit has failed, which also loses whatever was waiting behind it.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+
+    /// Records that a source has been read, no sooner than what was read from it.
+    pub(crate) fn remember(&mut self, path: &Path, file: ImportedFile) {
+        self.batch.sources.push((path.to_owned(), file));
     }
 
     /// Claims session `id`, which starts as `new` if the store does not have it.
@@ -108,7 +137,9 @@ impl Bulk {
         let claim = store.0.claims.take(id)?;
         let mut found: Option<(Key, bool)> =
             store.0.database.read(|db| db.first(find, [id], |row| Ok(row.try_into()?)))?;
-        if let Some((key, _)) = found.take_if(|&mut (_, building)| !building && !was_available) {
+        if let Some((key, _)) = found.take_if(|&mut (_, building)| !building && !was_available)
+            && !self.mode.dry_run
+        {
             // It has expired, and is only waiting for a sweep.
             store.write(|transaction| store.retire(transaction, key, id, Unfinished::Delete))?;
         }
@@ -159,13 +190,18 @@ impl Bulk {
 
     fn send(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
-        if batch.changes.is_empty() && batch.claims.is_empty() {
+        if self.mode.dry_run
+            || batch.changes.is_empty() && batch.claims.is_empty() && batch.sources.is_empty()
+        {
             return Ok(());
         }
         let (sender, _) = self.committer.get_or_insert_with(|| {
             let (store, (sender, batches)) = (self.store.clone(), mpsc::sync_channel::<Batch>(0));
-            let commit =
-                move |batch: Batch| Change::commit_all(&store, batch.changes).map(|_| drop(batch.claims));
+            let commit = move |Batch { changes, claims, sources, .. }| {
+                let remember =
+                    |db: &_| sources.iter().try_for_each(|(path, file)| sources::remember(db, path, file));
+                Change::commit_all(&store, changes, remember).map(|_| drop(claims))
+            };
             (sender, std::thread::spawn(move || batches.into_iter().try_for_each(commit)))
         });
         // The committer stops listening only after an error, which joining it returns.
@@ -175,7 +211,10 @@ impl Bulk {
     fn join(&mut self) -> Result<()> {
         let Some((sender, thread)) = self.committer.take() else { return Ok(()) };
         drop(sender);
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread
+            .join()
+            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            .inspect_err(|_| self.has_failed = true)
     }
 }
 
@@ -211,12 +250,15 @@ impl BulkSession<'_> {
     pub(crate) fn attach(&mut self, name: &str, content: Content) -> Result<()> {
         if self.attached.insert(name.to_owned()) {
             self.has_grown = true;
-            self.change.attach(name, content)?;
+            if !self.bulk.mode.dry_run {
+                self.change.attach(name, content)?;
+            }
         }
         self.send_if_full()
     }
 
     pub(crate) fn record(&mut self, request: Request) {
+        self.change.requests.pop_if(|last| last.uid == request.uid);
         self.change.requests.push(request);
     }
 
@@ -231,6 +273,7 @@ impl BulkSession<'_> {
             title.map(|title| text::split_chars(title.trim(), MAX_TITLE_CHARS).0.to_owned());
         self.change.source_title.take_if(|title| title.is_empty());
         self.change.publish = self.is_new;
+        self.bulk.finished.insert(self.change.id);
         self.send()?;
         Ok(match (self.is_new, self.has_grown) {
             (true, _) => Written::Created,
@@ -271,10 +314,13 @@ impl BulkSession<'_> {
         };
         if number > node.last_item {
             node.outcome = draft.outcome;
-            if let Some(context) = context {
-                self.change.put_context(node.id, context)?;
+            if self.bulk.mode.dry_run {
+                node.last_item = number;
+            } else {
+                context.map(|context| self.change.put_context(node.id, context)).transpose()?;
+                self.change.append(&mut node, message, created_at.into())?;
             }
-            self.change.append(&mut node, message, created_at.into())?;
+            self.saved.insert(node.uid, node);
             (self.last_item, self.has_grown) = (number, true);
         }
         (*given, *row) = (*given + 1, Some((node, number + 1)));

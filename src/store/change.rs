@@ -206,8 +206,17 @@ impl Change {
         })
     }
 
-    /// Commits `changes` together, and returns the key of each one's session.
-    pub(super) fn commit_all(store: &Store, mut changes: Vec<Self>) -> Result<Vec<Key>> {
+    /// Commits this change alone, and returns its session's key.
+    pub(super) fn commit(self) -> Result<Key> {
+        Ok(Self::commit_all(&self.store.clone(), vec![self], |_| Ok(()))?[0])
+    }
+
+    /// Commits `changes` and whatever `also` writes together, and returns the key of each one's session.
+    pub(super) fn commit_all(
+        store: &Store,
+        mut changes: Vec<Self>,
+        also: impl FnOnce(&Connection) -> Result<()>,
+    ) -> Result<Vec<Key>> {
         let staged: Vec<Staged> = changes.iter_mut().flat_map(|change| change.staged.drain(..)).collect();
         let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
         let keys = store.write(|transaction| {
@@ -217,6 +226,7 @@ impl Change {
             }
             let keys =
                 changes.iter().map(|change| change.write_rows(transaction)).collect::<Result<Vec<_>>>()?;
+            also(transaction)?;
             // The index comes last, as FTS5 writes out its buffer whenever another statement could roll back.
             for (change, key) in changes.iter().zip(&keys) {
                 change
@@ -269,7 +279,7 @@ impl Change {
         let first_item_at = self.items.first().map(|item| item.created_at);
         let created_at =
             new.created_at.map(Millis::from).or(first_item_at).unwrap_or_else(|| self.store.now());
-        let Workspace { path, worktree, repository } = &new.workspace;
+        let (path, worktree, repository) = columns::workspace_bytes(&new.workspace);
         transaction.run(
             "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
                                    workspace, worktree, repository)
@@ -281,9 +291,7 @@ impl Change {
                 new.pinned,
                 &new.source,
                 created_at,
-                columns::path_bytes(path),
-                worktree.as_deref().map(columns::path_bytes),
-                repository.as_deref().map(columns::path_bytes),
+                path, worktree, repository,
             ),
         )?;
         let key = Key(transaction.last_insert_rowid());

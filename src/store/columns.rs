@@ -67,6 +67,15 @@ pub(super) fn path_from(bytes: Vec<u8>) -> PathBuf {
     OsString::from_vec(bytes).into()
 }
 
+/// The values of `workspace, worktree, repository`.
+pub(super) fn workspace_bytes(workspace: &Workspace) -> (&[u8], Option<&[u8]>, Option<&[u8]>) {
+    (
+        path_bytes(workspace.path()),
+        workspace.worktree().map(path_bytes),
+        workspace.repository().map(path_bytes),
+    )
+}
+
 /// Reads `workspace, worktree, repository`, starting at column `first`.
 pub(super) fn workspace_at(row: &Row, first: usize) -> Result<Workspace> {
     Ok(Workspace {

@@ -1,7 +1,7 @@
 //! Copying one path of a session into a new one.
 
 use super::Store;
-use super::bulk::{Bulk, BulkSession, NodeDraft};
+use super::bulk::{Bulk, BulkMode, BulkSession, NodeDraft};
 use super::change::NewSession;
 use super::database::Queries;
 use super::history::Items;
@@ -20,7 +20,7 @@ impl Store {
             Ok((view.session(rows.key)?, rows.path_to(rows.node_or_leaf(node)?)?, host_state))
         })?;
 
-        let (mut bulk, copy_id) = (Bulk::new(self), SessionId::random());
+        let (mut bulk, copy_id) = (Bulk::new(self, BulkMode::default()), SessionId::random());
         // Its clock starts now, or a copy of an old session could expire at once.
         let new = NewSession {
             created_at: Some(self.now().into()),

@@ -118,6 +118,16 @@ impl Store {
         })
     }
 
+    /// The nodes of the whole tree or of the active path, the active leaf, and those nodes' items in order.
+    pub(crate) fn outline(&self, id: SessionId, whole: bool) -> Result<(Vec<NodeRow>, NodeId, Items)> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let leaf = rows.node_or_leaf(None)?;
+            let nodes = if whole { rows.nodes()? } else { rows.path_to(leaf)? };
+            Ok((nodes.clone(), leaf.id, Items::new(self, rows, nodes, None)))
+        })
+    }
+
     /// The item at `anchor`, on any branch.
     pub fn item(&self, id: SessionId, anchor: Anchor) -> Result<Item> {
         self.view(|view| view.rows(id)?.anchored(anchor))

@@ -23,13 +23,13 @@ pub enum NodeKind {
 
 /// The items from `id` to `last_item`.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct NodeRow {
-    pub(super) id: NodeId,
-    pub(super) last_item: u32,
-    pub(super) parent: Option<NodeId>,
-    pub(super) kind: NodeKind,
-    pub(super) outcome: Option<Outcome>,
-    pub(super) uid: i64,
+pub(crate) struct NodeRow {
+    pub(crate) id: NodeId,
+    pub(crate) last_item: u32,
+    pub(crate) parent: Option<NodeId>,
+    pub(crate) kind: NodeKind,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) uid: i64,
 }
 
 /// One session's rows, within a snapshot.
@@ -58,7 +58,7 @@ impl NodeRow {
         })
     }
 
-    pub(super) fn len(&self) -> u32 {
+    pub(crate) fn len(&self) -> u32 {
         (self.last_item + 1).saturating_sub(self.id.0)
     }
 }

@@ -121,6 +121,20 @@ impl Store {
         self.view(|view| Ok(view.first(sql, [view.key(id)?], total_from)?.unwrap_or_default()))
     }
 
+    /// The ledger's rows for one session, oldest first.
+    pub(crate) fn requests(&self, id: SessionId) -> Result<Vec<Request>> {
+        let sql = "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at
+                   FROM usage JOIN usage_accounts ON account = key WHERE session = ? ORDER BY created_at, uid";
+        self.view(|view| {
+            view.all(sql, [view.key(id)?], |row| {
+                let (uid, workspace, model, input, output, cached, created_at): (_, _, _, _, _, _, Millis) =
+                    row.try_into()?;
+                let (workspace, usage) = (columns::path_from(workspace), Usage::new(input, output, cached));
+                Ok(Request { uid, workspace, model, usage, created_at: created_at.into() })
+            })
+        })
+    }
+
     pub(super) fn record_request(&self, session: Option<Key>, request: &Request) -> Result<()> {
         self.write(|transaction| record_all(transaction, session, std::slice::from_ref(request)))
     }

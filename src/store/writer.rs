@@ -183,7 +183,7 @@ impl SessionWriter {
         }
         let mut change = Change::new(&self.store, self.id);
         change.attach(name, content.into())?;
-        Change::commit_all(&self.store, vec![change]).map(drop)
+        change.commit().map(drop)
     }
 
     /// Claims a new child session for a delegated run. It stays out of lists and goes with this one.
@@ -247,7 +247,7 @@ impl SessionWriter {
     fn commit(&mut self, mut change: Change, newest: Option<NodeRow>) -> Result<()> {
         change.leaf = newest.map(|node| node.id).or(change.leaf);
         let moved_to = change.leaf;
-        let key = Change::commit_all(&self.store, vec![change])?[0];
+        let key = change.commit()?;
         match (newest, &mut self.state) {
             (Some(node), state) => *state = State::Saved { key, leaf: node.id, last_item: node.last_item },
             (None, State::Saved { leaf, .. }) => *leaf = moved_to.unwrap_or(*leaf),

@@ -1,7 +1,9 @@
 //! Showing sessions, running turns and problems in a terminal.
 
+pub(crate) mod exports;
 pub(crate) mod live;
 pub(crate) mod problem;
+mod progress;
 pub(crate) mod screen;
 pub(crate) mod signals;
 pub(crate) mod transcript;

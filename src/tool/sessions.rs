@@ -1,7 +1,7 @@
 //! The `sessions` tool.
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Bench, Output, ToolResult, failed};
 use crate::lookup::{self, Lookup};
@@ -21,7 +21,7 @@ pub(super) fn spec() -> ToolSpec {
     let properties = json!({
         "action": { "type": "string", "enum": ["search", "read", "recall"] },
         "scope": { "type": "string", "enum": ["repo", "worktree", "all"] },
-        "query": text, "limit": number, "offset": number,
+        "query": text, "refresh": { "type": "boolean" }, "limit": number, "offset": number,
         "session": text, "anchor": text, "recall_id": text, "start": number, "chars": number,
     });
     let description = "Search earlier sessions for literal words (query), read a hit (session, anchor), \
@@ -38,7 +38,7 @@ pub(super) fn run(action: Action, bench: &Bench, output: &mut Output) -> ToolRes
         budget_bytes: bench.max_output_bytes,
     };
     let reply = match action {
-        Action::Search(search) => lookup.search(search, Value::Null),
+        Action::Search(search) => lookup.search(search),
         Action::Read(read) => lookup.read(read),
         Action::Recall(recall) => lookup.recall(session.store(), session.id(), recall),
     };

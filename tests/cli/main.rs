@@ -5,11 +5,15 @@
 mod compaction;
 mod config;
 mod crashes;
+mod export;
+mod import;
+mod import_formats;
 mod property;
 mod providers;
 mod real_model;
 mod recall;
 mod repair;
+mod samples;
 mod sessions;
 mod support;
 mod tasks;

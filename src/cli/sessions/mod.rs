@@ -3,11 +3,14 @@
 mod cat;
 mod checkout;
 mod delete;
+mod export;
 mod fork;
+pub(super) mod import;
 mod list;
 mod pin;
 mod prune;
 mod read;
+mod rehome;
 mod rename;
 mod search;
 mod show;
@@ -49,6 +52,12 @@ enum Command {
     Checkout(checkout::Args),
     /// Copy one path of a session into a new session
     Fork(fork::Args),
+    /// Write a session as HTML, Markdown or JSON
+    Export(export::Args),
+    /// Bring in the history of Rho, Claude Code, Codex, pi and OpenCode, or an export or backup
+    Import(import::Args),
+    /// Follow a folder that was moved or renamed
+    Move(rehome::Args),
     /// Name a session
     Rename(rename::Args),
     /// Keep sessions from expiring
@@ -74,6 +83,10 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     match command.unwrap_or(Command::List(list)) {
         // This is the sweep itself, and a dry run must remove nothing.
         Command::Prune(args) => return prune::run(args, context, json),
+        Command::Import(args) if args.dry_run => return import::run(args, context, json),
+        Command::Import(args) => import::run(args, context, json),
+        Command::Export(args) => export::run(args, context, json),
+        Command::Move(args) => rehome::run(args, context, json),
         Command::List(args) => list::run(args, context, json),
         Command::Show(args) => show::run(args, context, json),
         Command::Cat(args) => cat::run(args, context, json),

@@ -1,6 +1,8 @@
 mod model;
 mod sandbox;
 mod strict;
+mod transcripts;
 
 pub(crate) use model::{Canned, METHODS, Model, OPENAI};
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
+pub(crate) use transcripts::{ID, lines};

@@ -1,0 +1,175 @@
+//! Import, size, search and export on a synthetic history. `RAW_BENCH_SCALE=10` makes it ten times as large.
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use raw_sessions::{ListQuery, Message, Outcome, Role, Session, Store};
+use serde_json::Value;
+
+use crate::measure::{Home, RAW, median, millis, report};
+
+pub(crate) fn run() {
+    let scale: u32 = std::env::var("RAW_BENCH_SCALE").map_or(1, |scale| scale.parse().unwrap());
+    let mut home = Home::new();
+    let manifest = generate(&mut home, scale);
+    let (text_bytes, long) =
+        (manifest["text_bytes"].as_f64().unwrap(), manifest["long_session"].as_str().unwrap());
+    report("text", text_bytes / 1e6, "MB");
+
+    let (seconds, megabytes) = home.seconds_and_megabytes(&["sessions", "import"]);
+    report("import", seconds, &format!("s, peak {megabytes:.0} MB"));
+    let size = disk_bytes(&home.state());
+    report("store", size / 1e6, &format!("MB, {:.3} of the text", size / text_bytes));
+    home.report_added("import, nothing new", &["sessions", "import"]);
+    home.report_added("list", &["sessions", "--all"]);
+    home.report_added("show the long session", &["sessions", "show", long]);
+
+    let rare = manifest["needles"].as_object().unwrap().keys().next().unwrap();
+    for (name, word, scope) in
+        [("rare", rare.as_str(), "all"), ("common", "self", "repo"), ("common", "self", "all")]
+    {
+        home.report_added(
+            &format!("search, {name} word, {scope}"),
+            &["sessions", "search", word, "--scope", scope],
+        );
+    }
+    let exports = ["json", "html", "markdown"].map(|format| {
+        (format!("export {format}"), vec!["export", long, "--output", "-", "--format", format])
+    });
+    let others = [
+        vec!["search", "self", "--scope", "all"],
+        vec!["tree", long],
+        vec!["fork", long],
+        vec!["delete", "last"],
+    ];
+    for (name, args) in exports.into_iter().chain(others.map(|args| (args[0].to_owned(), args))) {
+        let (seconds, megabytes) = home.seconds_and_megabytes(&[&["sessions"], &args[..]].concat());
+        report(&name, seconds, &format!("s, peak {megabytes:.0} MB"));
+    }
+
+    if scale == 1 {
+        let alone = index_alone(&home.store(), &home.path);
+        report(
+            "FTS5 alone on the same text",
+            alone,
+            &format!("s; the import took {:.2} times that", seconds / alone),
+        );
+        let live = written_live(&home.store());
+        report(
+            "store written turn by turn",
+            live / 1e6,
+            &format!("MB, {:.3} of the imported one", live / size),
+        );
+        write_during_import(&home);
+    }
+}
+
+fn generate(home: &mut Home, scale: u32) -> Value {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/tools/make_corpus.py"));
+    command.arg(&home.path).args([
+        "--sessions",
+        &(500 * scale).to_string(),
+        "--long-turns",
+        &(2000 * scale).to_string(),
+    ]);
+    assert!(command.stdout(Stdio::null()).status().unwrap().success());
+    for workspace in std::fs::read_dir(home.path.join("work")).unwrap() {
+        assert!(
+            home.command("git", &["init", "-q"]).arg(workspace.unwrap().path()).status().unwrap().success()
+        );
+    }
+    rustix::fs::sync();
+    home.directory = home.path.join("work/project-00");
+    serde_json::from_slice(&std::fs::read(home.path.join("manifest.json")).unwrap()).unwrap()
+}
+
+fn disk_bytes(path: &Path) -> f64 {
+    use std::os::unix::fs::MetadataExt;
+
+    match std::fs::read_dir(path) {
+        Ok(entries) => entries.map(|entry| disk_bytes(&entry.unwrap().path())).sum(),
+        Err(_) => path.metadata().unwrap().blocks() as f64 * 512.0,
+    }
+}
+
+fn conversations(store: &Store) -> impl Iterator<Item = (Session, Vec<Message>)> {
+    let mut query = ListQuery::default();
+    query.limit = usize::MAX;
+    store.list(&query).unwrap().sessions.into_iter().map(|session| {
+        let mut messages: Vec<Message> =
+            store.items(session.id, None).unwrap().map(|item| item.unwrap().message).collect();
+        messages
+            .iter_mut()
+            .for_each(|message| message.content = store.bytes(&message.content).unwrap().into());
+        (session, messages)
+    })
+}
+
+/// The seconds that a plain contentless FTS5 table takes for the text, in one transaction.
+fn index_alone(store: &Store, folder: &Path) -> f64 {
+    let texts: Vec<String> = conversations(store)
+        .flat_map(|(_, messages)| messages)
+        .map(|message| store.text(&message.content).unwrap())
+        .collect();
+    let database = rusqlite::Connection::open(folder.join("alone.sqlite")).unwrap();
+    let create = "CREATE VIRTUAL TABLE t USING fts5 (x, content = '', contentless_delete = 1, tokenize = 'porter unicode61'); BEGIN";
+    database.execute_batch(create).unwrap();
+    let mut insert = database.prepare("INSERT INTO t VALUES (?)").unwrap();
+    millis(|| {
+        texts.iter().for_each(|text| insert.execute([text]).map(drop).unwrap());
+        database.execute_batch("COMMIT").unwrap();
+    }) / 1e3
+}
+
+/// The size of the same conversations saved a commit per item, four sessions at a time.
+fn written_live(source: &Store) -> f64 {
+    let home = Home::new();
+    let (store, mut waiting, mut open) = (home.store(), conversations(source), Vec::new());
+    loop {
+        let started = waiting.by_ref().take(4 - open.len());
+        open.extend(started.map(|(session, messages)| {
+            (store.create(session.workspace).unwrap(), messages.into_iter().peekable())
+        }));
+        if open.is_empty() {
+            break;
+        }
+        open.retain_mut(|(session, messages)| {
+            let Some(first) = messages.next() else { return false };
+            if first.role == Role::Compaction {
+                return session.compact(first.content.clone(), vec![first]).is_ok();
+            }
+            let mut turn = session.begin_turn(first).unwrap();
+            while let Some(message) =
+                messages.next_if(|message| !matches!(message.role, Role::User | Role::Compaction))
+            {
+                if message.role.is_result() || messages.peek().is_none_or(|next| next.role == Role::User) {
+                    turn.session()
+                        .record_usage("bench", raw_sessions::Usage::new(Some(1000), Some(50), None))
+                        .unwrap();
+                }
+                turn.push(message).unwrap();
+            }
+            turn.finish(Outcome::Completed).is_ok()
+        });
+    }
+    drop((open, store));
+    disk_bytes(&home.state())
+}
+
+/// Times `raw --continue --shell true`, which makes three commits, for as long as an import runs.
+fn write_during_import(home: &Home) {
+    std::fs::remove_dir_all(home.state()).unwrap();
+    home.raw(&["--shell", "true"]);
+    let mut import = home
+        .command(RAW, &["sessions", "import"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    let mut times = Vec::new();
+    while import.try_wait().unwrap().is_none() {
+        times.push(millis(|| drop(home.raw(&["--continue", "--shell", "true"]))));
+    }
+    let slowest = times.iter().copied().fold(0.0, f64::max);
+    report("--continue --shell during an import", median(times), &format!("ms, slowest {slowest:.0} ms"));
+}

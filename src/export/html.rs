@@ -1,0 +1,183 @@
+//! Items as HTML, and the page that holds them. All stored text is escaped, and nothing is fetched.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
+use sha2::{Digest, Sha256};
+
+use super::{carried, each_piece, is_safe_link, parseable, spelled_out};
+use crate::content::Content;
+use crate::message::{Image, Message, Role};
+use crate::printable::printable_line;
+use crate::store::{Item, Session, Store};
+use crate::{human, text};
+
+pub(crate) const STYLE: &str = include_str!("transcript.css");
+/// Formats that hold no script.
+const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+const MAX_IMAGE_BYTES: u64 = 16 << 20;
+const SUMMARY_CHARS: usize = 140;
+
+/// Text that is safe in an element or a quoted attribute.
+pub(crate) struct Escaped<'a>(pub(crate) &'a str);
+
+impl fmt::Display for Escaped<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        pulldown_cmark_escape::escape_html(pulldown_cmark_escape::FmtWriter(f), self.0)
+    }
+}
+
+pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> io::Result<()> {
+    let (title, place) = (printable_line(&session.title), printable_line(session.workspace.path().display()));
+    let source = printable_line(session.source.as_deref().unwrap_or("raw"));
+    write!(
+        out,
+        include_str!("page.html"),
+        style = STYLE,
+        style_hash = BASE64_STANDARD.encode(Sha256::digest(STYLE)),
+        title = Escaped(&title),
+        workspace = Escaped(&place),
+        source = Escaped(&source),
+        started = human::local_time(session.created_at),
+        id = session.id,
+    )?;
+    for item in store.items(session.id, None).map_err(carried)? {
+        write_item(store, &item.map_err(carried)?, out)?;
+    }
+    writeln!(out, "</main>\n</body>\n</html>")
+}
+
+/// Writes one item: speech in the open, and everything else folded.
+pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io::Result<()> {
+    let message = &item.message;
+    let (speaker, is_speech) = (printable_line(human::speaker(message)), is_speech(message));
+    writeln!(out, r#"<article class="item {}" id="i{}">"#, message.role, item.anchor)?;
+    if is_speech {
+        let (time, shown) = (item.created_at, human::local_time(item.created_at));
+        writeln!(
+            out,
+            r#"<header><b>{}</b><time datetime="{time}">{shown}</time></header>"#,
+            Escaped(&speaker)
+        )?;
+    }
+    for reasoning in message.reasoning.iter().filter(|reasoning| !reasoning.text.is_empty()) {
+        write!(out, r#"<details class="thinking"><summary>Thinking</summary>"#)?;
+        prose(store, &reasoning.text, out)?;
+        writeln!(out, "</details>")?;
+    }
+    if !is_speech {
+        let note = message
+            .note
+            .as_deref()
+            .map(printable_line)
+            .unwrap_or_else(|| human::bytes(message.content.len()));
+        let (gist, note) =
+            (gist(store, message), if message.role.is_result() { note } else { String::new() });
+        write!(
+            out,
+            r#"<details class="card"><summary><b>{}</b><span>{}</span><small>{}</small></summary>"#,
+            Escaped(&speaker),
+            Escaped(&gist),
+            Escaped(&note)
+        )?;
+    }
+    match (message.role, parseable(store, &message.content).filter(|_| message.role == Role::ToolCall)) {
+        (_, Some(arguments)) => verbatim(store, &spelled_out(&arguments).into(), out)?,
+        (Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction, _) => {
+            prose(store, &message.content, out)?
+        }
+        _ => verbatim(store, &message.content, out)?,
+    }
+    message.images.iter().try_for_each(|image| picture(store, image, out))?;
+    if !is_speech {
+        writeln!(out, "</details>")?;
+    }
+    if item.interrupted {
+        writeln!(out, r#"<p class="remark">Interrupted: the process ended here.</p>"#)?;
+    }
+    writeln!(out, "</article>")
+}
+
+fn is_speech(message: &Message) -> bool {
+    matches!(message.role, Role::User | Role::Assistant | Role::AssistantAborted)
+}
+
+/// What a folded item shows of itself.
+fn gist(store: &Store, message: &Message) -> String {
+    let start = match message.role {
+        Role::ToolCall => parseable(store, &message.content).map(|arguments| human::call_subject(&arguments)),
+        _ => store.text_range(&message.content, 0, 4 * SUMMARY_CHARS).ok(),
+    };
+    text::one_line(&printable_line(start.unwrap_or_default()), SUMMARY_CHARS)
+}
+
+fn verbatim(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
+    // A parser drops the first line end after the tag, so this one spares the content's own.
+    writeln!(out, "<pre>")?;
+    each_piece(store, content, |piece| write!(out, "{}", Escaped(piece)))?;
+    writeln!(out, "</pre>")
+}
+
+fn prose(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
+    let Some(markdown) = parseable(store, content) else { return verbatim(store, content, out) };
+    write!(out, r#"<div class="prose">"#)?;
+    pulldown_cmark::html::write_html_io(&mut *out, harmless(&markdown))?;
+    writeln!(out, "</div>")
+}
+
+/// Markdown's events, with HTML as text, images as links, and links only to pages and mail.
+fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
+    let mut kept_links = Vec::new();
+    Parser::new_ext(
+        markdown,
+        Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
+    )
+    .filter_map(move |event| {
+        Some(match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            Event::Start(Tag::HtmlBlock) => {
+                Event::Start(Tag::CodeBlock(pulldown_cmark::CodeBlockKind::Indented))
+            }
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::CodeBlock),
+            // People end lines in a chat where they mean them to end.
+            Event::SoftBreak => Event::HardBreak,
+            Event::Start(
+                Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
+            ) => kept_links.push_mut(is_safe_link(&dest_url)).then_some(Event::Start(Tag::Link {
+                link_type,
+                dest_url,
+                title,
+                id,
+            }))?,
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                kept_links.pop()?.then_some(Event::End(TagEnd::Link))?
+            }
+            // Alignment is written as a style attribute, which the page's policy forbids.
+            Event::Start(Tag::Table(columns)) => {
+                Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
+            }
+            other => other,
+        })
+    })
+}
+
+fn picture(store: &Store, image: &Image, out: &mut impl Write) -> io::Result<()> {
+    let is_shown = IMAGE_TYPES.contains(&image.media_type.as_str()) && image.data.len() <= MAX_IMAGE_BYTES;
+    match is_shown.then(|| store.bytes(&image.data).ok()).flatten() {
+        Some(bytes) => {
+            let data = base64::display::Base64Display::new(&bytes, &BASE64_STANDARD);
+            writeln!(
+                out,
+                r#"<img alt="An image in this message" src="data:{};base64,{data}">"#,
+                image.media_type
+            )
+        }
+        None => writeln!(
+            out,
+            r#"<p class="remark">An image of {} cannot be shown.</p>"#,
+            human::bytes(image.data.len())
+        ),
+    }
+}

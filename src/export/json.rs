@@ -1,0 +1,140 @@
+//! The JSON export, with one item to a line.
+
+use std::fmt;
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::ser::SerializeMap;
+use serde::{Serialize, Serializer};
+
+use super::{carried, gap_mark};
+use crate::content::Content;
+use crate::document::{About, FORMAT, NodeHead, Said, Spent, Uid, VERSION};
+use crate::json;
+use crate::store::{NodeKind, Session, Store};
+
+pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
+    write_session(store, session, whole, out)?;
+    writeln!(out)
+}
+
+/// Writes the fields of a session's object, and closes it.
+fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
+    let (id, body) = (session.id, |content| Streamed { store, content });
+    let (nodes, leaf, mut items) = store.outline(id, whole).map_err(carried)?;
+    write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
+    json::write(out, &About::from(session))?;
+
+    list(out, "nodes", nodes, |out, node| {
+        let head = NodeHead {
+            id: node.id,
+            uid: Uid(node.uid),
+            parent: node.parent,
+            kind: node.kind,
+            outcome: node.outcome,
+        };
+        let head = serde_json::to_string(&head)?;
+        out.write_all(head.trim_end_matches('}').as_bytes())?;
+        list(out, "items", items.by_ref().take(node.len() as usize), |out, item| {
+            let item = item.map_err(carried)?;
+            let mut said = Said::new(item.message, body);
+            (said.anchor, said.created_at, said.recall_id) = (Some(item.anchor), Some(item.created_at), None);
+            json::write(out, &said)
+        })?;
+        if node.kind == NodeKind::Compaction {
+            let context = store.context(id, Some(node.id)).map_err(carried)?;
+            list(out, "context", context, |out, message| json::write(out, &Said::new(message, body)))?;
+        }
+        write!(out, "}}")
+    })?;
+    if whole {
+        list(out, "attachments", store.attachments(id).map_err(carried)?, |out, attachment| {
+            let content =
+                attachment.content.unwrap_or_else(|| "[this content is damaged in the store]".into());
+            json::write(out, &Named { name: attachment.name, body: body(content) })
+        })?;
+        list(out, "usage", store.requests(id).map_err(carried)?, |out, request| {
+            json::write(out, &Spent::from(request))
+        })?;
+        list(out, "children", store.children(id).map_err(carried)?, |out, child| {
+            write!(out, "{{")?;
+            write_session(store, child, true, out)
+        })?;
+    }
+    write!(out, "}}")
+}
+
+/// Writes `,"name":[…]`.
+fn list<W: Write, T>(
+    out: &mut W,
+    name: &str,
+    elements: impl IntoIterator<Item = T>,
+    mut write: impl FnMut(&mut W, T) -> io::Result<()>,
+) -> io::Result<()> {
+    write!(out, ",\"{name}\":[")?;
+    for (index, element) in elements.into_iter().enumerate() {
+        out.write_all(if index == 0 { b"\n" } else { b",\n" })?;
+        write(out, element)?;
+    }
+    write!(out, "]")
+}
+
+#[derive(Serialize)]
+struct Named<'a> {
+    name: String,
+    #[serde(flatten)]
+    body: Streamed<'a>,
+}
+
+/// Content as a `text` field, or as `base64` if it is not UTF-8.
+struct Streamed<'a> {
+    store: &'a Store,
+    content: Content,
+}
+
+struct Encoded<'a>(&'a Streamed<'a>, bool);
+
+impl Serialize for Streamed<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        // A first reading settles the field's name, and finds a gap before any of it is written.
+        let is_text = |so_far: bool, chunk: crate::Result<_>| {
+            chunk.map(|chunk: std::borrow::Cow<[u8]>| so_far && str::from_utf8(&chunk).is_ok())
+        };
+        match self.store.chunks(&self.content).try_fold(true, is_text) {
+            Ok(is_text) => {
+                map.serialize_entry(if is_text { "text" } else { "base64" }, &Encoded(self, is_text))?
+            }
+            Err(error) if error.is_gap() => map.serialize_entry("text", &gap_mark(&error))?,
+            Err(error) => return Err(serde::ser::Error::custom(crate::human::causes(&error))),
+        }
+        map.end()
+    }
+}
+
+impl Serialize for Encoded<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl fmt::Display for Encoded<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self(Streamed { store, content }, is_text) = self;
+        let mut odd_bytes = Vec::new();
+        for chunk in store.chunks(content) {
+            match chunk {
+                Ok(chunk) if *is_text => f.write_str(&String::from_utf8_lossy(&chunk))?,
+                Ok(chunk) => {
+                    odd_bytes.extend_from_slice(&chunk);
+                    let rest = odd_bytes.split_off(odd_bytes.len() / 3 * 3);
+                    f.write_str(&BASE64_STANDARD.encode(std::mem::replace(&mut odd_bytes, rest)))?;
+                }
+                // It went between the two readings.
+                Err(error) => return f.write_str(&gap_mark(&error)),
+            }
+        }
+        f.write_str(&BASE64_STANDARD.encode(odd_bytes))
+    }
+}

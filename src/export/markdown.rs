@@ -1,0 +1,118 @@
+//! The Markdown export. Stored text cannot add HTML, fetch an image or swallow what follows it.
+
+use std::io::{self, Write};
+
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+
+use super::{carried, each_piece, is_safe_link, parseable, spelled_out};
+use crate::content::Content;
+use crate::human;
+use crate::message::{Message, Role};
+use crate::printable::printable_line;
+use crate::store::{Session, Store};
+
+pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> io::Result<()> {
+    let place = literal(session.workspace.path().display());
+    writeln!(
+        out,
+        "# {}\n\n{} · {place} · {}",
+        literal(&session.title),
+        session.id,
+        human::local_time(session.created_at)
+    )?;
+    for item in store.items(session.id, None).map_err(carried)? {
+        let item = item.map_err(carried)?;
+        let message = &item.message;
+        let level = if message.opens_exchange() || message.role == Role::Compaction { "##" } else { "###" };
+        writeln!(out, "\n{level} {}\n", literal(human::speaker(message)))?;
+        for thought in message.reasoning.iter().filter_map(|reasoning| parseable(store, &reasoning.text)) {
+            defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
+            writeln!(out)?;
+        }
+        body(store, message, out)?;
+        let images = message
+            .images
+            .iter()
+            .map(|image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len())));
+        for remark in
+            images.chain(message.note.clone()).chain(item.interrupted.then(|| "interrupted".to_owned()))
+        {
+            writeln!(out, "\n*({})*", literal(remark))?;
+        }
+    }
+    Ok(())
+}
+
+fn body(store: &Store, message: &Message, out: &mut impl Write) -> io::Result<()> {
+    let is_prose =
+        matches!(message.role, Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction);
+    match (is_prose || message.role == Role::ToolCall).then(|| parseable(store, &message.content)).flatten() {
+        Some(text) if is_prose => writeln!(out, "{}", defused(&text).trim_end()),
+        Some(arguments) => fenced(store, &spelled_out(&arguments).into(), out),
+        None => fenced(store, &message.content, out),
+    }
+}
+
+fn fenced(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
+    let (mut longest, mut run) = (2, 0);
+    each_piece(store, content, |piece| {
+        for byte in piece.bytes() {
+            run = if byte == b'`' { run + 1 } else { 0 };
+            longest = longest.max(run);
+        }
+        Ok(())
+    })?;
+    let (fence, mut ends_line) = ("`".repeat(longest + 1), true);
+    writeln!(out, "{fence}")?;
+    each_piece(store, content, |piece| {
+        ends_line = piece.ends_with('\n');
+        out.write_all(piece.as_bytes())
+    })?;
+    writeln!(out, "{}{fence}", if ends_line { "" } else { "\n" })
+}
+
+/// Text that means nothing to Markdown, on one line.
+fn literal(text: impl ToString) -> String {
+    let escape = |c: char| "\\`*_[]<>&#!|".contains(c).then_some('\\').into_iter().chain([c]);
+    printable_line(text).chars().flat_map(escape).collect()
+}
+
+/// `markdown` with its HTML, images and unsafe links turned into text, and its last fence closed.
+fn defused(markdown: &str) -> String {
+    // Escaping one construct can uncover another inside it. Text nested deeper than this gives up its formatting.
+    const ROUNDS: usize = 4;
+    let mut text = markdown.to_owned();
+    for _ in 0..ROUNDS {
+        let (mut escapes, mut open_fence) = (Vec::new(), None);
+        // The last line shows whether a fence is still open.
+        let probe = format!("{text}\n\n.");
+        for (event, span) in Parser::new(&probe).into_offset_iter() {
+            let opening = |mark: char| {
+                probe[span.clone()].match_indices(mark).map(|(at, _)| span.start + at).collect::<Vec<_>>()
+            };
+            match event {
+                Event::Html(_) | Event::InlineHtml(_) => escapes.extend(opening('<')),
+                Event::Start(Tag::Image { .. }) => escapes.push(span.start),
+                Event::Start(Tag::Link { dest_url, .. })
+                    if dest_url.contains(':') && !is_safe_link(&dest_url) =>
+                {
+                    escapes.push(span.start)
+                }
+                Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) if span.end == probe.len() => {
+                    open_fence =
+                        Some(probe[span].chars().take_while(|c| matches!(c, '`' | '~')).collect::<String>());
+                }
+                _ => {}
+            }
+        }
+        if escapes.is_empty() {
+            return open_fence.map_or(text.clone(), |fence| format!("{text}\n{fence}"));
+        }
+        escapes.sort_unstable();
+        text = text
+            .char_indices()
+            .flat_map(|(at, c)| escapes.binary_search(&at).ok().map(|_| '\\').into_iter().chain([c]))
+            .collect();
+    }
+    markdown.lines().map(|line| literal(line) + "\n").collect()
+}

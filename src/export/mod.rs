@@ -1,0 +1,120 @@
+//! Writing a session out as HTML, Markdown or JSON. Each is streamed, so any length fits in little memory.
+
+pub(crate) mod html;
+mod json;
+mod markdown;
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use crate::error::{Error, Result};
+use crate::id::SessionId;
+use crate::store::{Session, Store};
+
+/// What to write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// The active path as one page that runs no script and fetches nothing.
+    Html,
+    /// The active path as Markdown.
+    Markdown,
+    /// The active path as a JSON document, which can be imported.
+    Json,
+    /// Every branch, with usage and delegated runs. Importing it gives the same tree, contexts and bytes.
+    JsonTree,
+}
+
+/// Writes session `id` to `out`. Content that is lost or damaged is marked, and the rest is written.
+///
+/// A failure to write is an [`Error::Io`] with an empty path.
+pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> Result<()> {
+    let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(256 << 10, out));
+    let written = match format {
+        Format::Html => html::write(store, &session, &mut out),
+        Format::Markdown => markdown::write(store, &session, &mut out),
+        Format::Json | Format::JsonTree => json::write(store, session, format == Format::JsonTree, &mut out),
+    };
+    written.and_then(|()| out.flush()).map_err(|error| {
+        error.downcast().unwrap_or_else(|source| Error::Io {
+            action: "write the export",
+            path: Path::new("").into(),
+            source,
+        })
+    })
+}
+
+impl Format {
+    /// The usual ending of a file's name.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Html => "html",
+            Self::Markdown => "md",
+            Self::Json | Self::JsonTree => "json",
+        }
+    }
+
+    /// A name made of the time, the short id and the title, with nothing in it that a path gives meaning to.
+    pub(crate) fn file_name(self, session: &Session) -> String {
+        let title = crate::printable::printable(&session.title).to_lowercase();
+        let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+        let slug: String = words.flat_map(|word| "-".chars().chain(word.chars())).take(48).collect();
+        let time = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y%m%d-%H%M%S");
+        format!("{time}-{}{}.{}", session.short_id, slug.trim_end_matches('-'), self.extension())
+    }
+}
+
+/// Carries a store's error through code that writes, for [`export`] to take out again.
+fn carried(error: Error) -> io::Error {
+    io::Error::other(error)
+}
+
+/// Hands `content` to `write` as printable text, a piece at a time, ending in a mark if some is lost.
+fn each_piece(
+    store: &Store,
+    content: &crate::Content,
+    mut write: impl FnMut(&str) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut safe = crate::printable::Printable::default();
+    store.chunks(content).try_for_each(|chunk| match chunk {
+        Ok(chunk) => write(&safe.push(&String::from_utf8_lossy(&chunk))),
+        Err(error) if error.is_gap() => write(&gap_mark(&error)),
+        Err(error) => Err(carried(error)),
+    })
+}
+
+/// It names no path, as an export is made to be sent to others.
+fn gap_mark(error: &Error) -> String {
+    let state = if matches!(error, Error::MissingPayload { .. }) { "missing from" } else { "damaged in" };
+    format!("[this content is {state} the store]")
+}
+
+/// Whether following a link can only open a page or a mail.
+fn is_safe_link(url: &str) -> bool {
+    ["https://", "http://", "mailto:"]
+        .iter()
+        .any(|scheme| url.get(..scheme.len()).is_some_and(|start| start.eq_ignore_ascii_case(scheme)))
+}
+
+/// The most text that is parsed as Markdown, or as a call's arguments. More is shown as it is.
+const MAX_PARSED_BYTES: u64 = 1 << 20;
+
+/// The text of `content`, if it is small enough to parse and can be read.
+fn parseable(store: &Store, content: &crate::Content) -> Option<String> {
+    (content.len() <= MAX_PARSED_BYTES)
+        .then(|| store.text(content).ok())?
+        .map(|text| crate::printable::printable(&text))
+}
+
+/// A call's arguments as a person reads them: each on its own line, with strings as they are.
+fn spelled_out(arguments: &str) -> String {
+    let Ok(serde_json::Value::Object(fields)) = serde_json::from_str(arguments) else {
+        return arguments.to_owned();
+    };
+    let line = |(name, value): (&String, &serde_json::Value)| match value.as_str() {
+        Some(text) if fields.len() == 1 && matches!(name.as_str(), "command" | "cmd") => text.to_owned(),
+        Some(text) => format!("{name}:{}{text}", if text.contains('\n') { "\n" } else { " " }),
+        None => format!("{name}: {value}"),
+    };
+    crate::printable::printable(&fields.iter().map(line).collect::<Vec<_>>().join("\n"))
+}

@@ -1,0 +1,116 @@
+//! JSON Lines as they are found: with a BOM, CRLF, blank lines, holes of NULs, or half a line at the end.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::report::{MAX_LISTED, SkippedRecord};
+
+pub(super) const MAX_LINE_BYTES: u64 = 256 << 20;
+pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
+
+pub(super) struct Lines {
+    path: PathBuf,
+    reader: Box<dyn BufRead>,
+    buffer: Vec<u8>,
+    line: u64,
+    /// Where the last record started, and where the next line does.
+    pub(super) offset: u64,
+    end: u64,
+    /// The same two places, had the file no BOM, CR or blank line.
+    pub(super) clean_offset: u64,
+    clean_end: u64,
+    pub(super) skipped: Vec<SkippedRecord>,
+    pub(super) skipped_count: u64,
+}
+
+impl Lines {
+    pub(super) fn open(path: &Path) -> io::Result<Self> {
+        Self::open_at(path, 0)
+    }
+
+    /// The record that was read at `offset` before.
+    pub(super) fn record_at(path: &Path, offset: u64) -> io::Result<Value> {
+        Ok(Self::open_at(path, offset)?.next()?.unwrap_or_default())
+    }
+
+    fn open_at(path: &Path, offset: u64) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        let reader: Box<dyn BufRead> = if path.extension().is_some_and(|extension| extension == "zst") {
+            let mut decoder = BufReader::new(zstd::Decoder::new(file)?);
+            io::copy(&mut decoder.by_ref().take(offset), &mut io::sink())?;
+            Box::new(decoder)
+        } else {
+            file.seek(SeekFrom::Start(offset))?;
+            Box::new(BufReader::with_capacity(64 << 10, file))
+        };
+        let (buffer, skipped) = Default::default();
+        let path = path.to_owned();
+        Ok(Self {
+            path,
+            reader,
+            buffer,
+            line: 0,
+            offset,
+            end: offset,
+            clean_offset: 0,
+            clean_end: 0,
+            skipped,
+            skipped_count: 0,
+        })
+    }
+
+    /// The next line that is a JSON object. Others are noted and passed over.
+    pub(super) fn next(&mut self) -> io::Result<Option<Value>> {
+        loop {
+            self.buffer.clear();
+            let read =
+                self.reader.by_ref().take(MAX_LINE_BYTES + 2).read_until(b'\n', &mut self.buffer)? as u64;
+            if read == 0 {
+                return Ok(None);
+            }
+            let is_whole = self.buffer.ends_with(b"\n");
+            (self.line, self.offset, self.end) = (self.line + 1, self.end, self.end + read);
+            if self.buffer.trim_ascii_end().len() as u64 > MAX_LINE_BYTES {
+                self.end += if is_whole { 0 } else { self.reader.skip_until(b'\n')? as u64 };
+                self.buffer = Vec::new();
+                self.skip("it is over the limit of 256 MiB", false);
+                continue;
+            }
+
+            let text = self.buffer.strip_prefix(BOM).unwrap_or(&self.buffer).trim_ascii();
+            if text.is_empty() {
+                continue;
+            }
+            (self.clean_offset, self.clean_end) = (self.clean_end, self.clean_end + text.len() as u64 + 1);
+            // A crash can leave a run of NULs with the next record straight after it.
+            let hole = text.contains(&0).then(|| text.iter().rposition(|&byte| byte == 0)).flatten();
+            let parsed = crate::json::parse::<Value>(hole.map_or(text, |last| &text[last + 1..]));
+            match (hole, &parsed) {
+                (Some(_), _) => self.skip("it holds NUL bytes", false),
+                (None, Ok(Value::Object(_))) => {}
+                (None, Ok(_)) => self.skip("it is not a JSON object", false),
+                (None, Err(error)) if !is_whole && error.is_eof() => self.skip("it is unfinished", true),
+                (None, Err(error)) => self.skip(&error.to_string().replace(" line 1 ", " "), false),
+            }
+            if let Ok(record @ Value::Object(_)) = parsed {
+                return Ok(Some(record));
+            }
+        }
+    }
+
+    /// Notes that the last line was of no use.
+    pub(super) fn skip(&mut self, reason: &str, unfinished: bool) {
+        self.skipped_count += u64::from(!unfinished);
+        if self.skipped.len() < MAX_LISTED {
+            self.skipped.push(SkippedRecord {
+                path: self.path.clone(),
+                line: self.line,
+                reason: reason.to_owned(),
+                unfinished,
+            });
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The small things that every format has, read leniently: what is absent or misshapen reads as nothing.
+
+use std::io::Read;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::lines::MAX_LINE_BYTES;
+use crate::id::{SessionId, stable_hash};
+use crate::message::{Call, Image, Message, Reasoning, Role, Usage};
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A time in RFC 3339, Unix milliseconds as a number, or Unix seconds as a string.
+pub(super) fn time(value: &Value) -> Option<Timestamp> {
+    match value {
+        Value::String(text) => text.parse().ok().or_else(|| Timestamp::from_second(text.parse().ok()?).ok()),
+        number => Timestamp::from_millisecond(number.as_i64()?).ok(),
+    }
+}
+
+pub(super) fn uid(names: &[&str]) -> i64 {
+    stable_hash(&names.iter().map(|name| name.as_bytes()).collect::<Vec<_>>())
+}
+
+/// A source's UUID stays the session's id. Any other name always gives the same one.
+pub(super) fn session_id(source: &str, name: &str) -> SessionId {
+    name.parse().unwrap_or_else(|_| {
+        let bits = u128::from(uid(&[source, name]).cast_unsigned()) << 64
+            | u128::from(uid(&[name, source]).cast_unsigned());
+        SessionId(uuid::Builder::from_custom_bytes(bits.to_be_bytes()).into_uuid())
+    })
+}
+
+/// The UUID that a file's name ends in, extensions aside.
+pub(super) fn last_uuid(path: &Path) -> Option<SessionId> {
+    let stem = super::walk::name_of(path).split('.').next()?;
+    stem.get(stem.len().checked_sub(36)?..)?.parse().ok()
+}
+
+/// Usage from a format whose input count leaves out the cache.
+pub(super) fn usage([input, cache_read, cache_write, output]: [&Value; 4]) -> Usage {
+    let total =
+        [input, cache_read, cache_write].into_iter().filter_map(Value::as_u64).reduce(u64::saturating_add);
+    Usage::new(total, output.as_u64(), cache_read.as_u64())
+}
+
+pub(super) fn call(id: &Value, tool: &Value, arguments: &Value) -> Message {
+    let arguments = match arguments {
+        Value::String(text) => text.clone(),
+        Value::Null => "{}".to_owned(),
+        other => other.to_string(),
+    };
+    Message::tool_call(Call::new(text(id), text(tool)), arguments)
+}
+
+/// Makes `message` the result of the call with that id. The draft fills in the tool's name.
+pub(super) fn into_result(message: Message, id: &Value, failed: bool) -> Message {
+    Message {
+        role: if failed { Role::ToolError } else { Role::ToolResult },
+        call: Some(Call::new(text(id), "")),
+        ..message
+    }
+}
+
+/// A message from a string, or from a list of text and image blocks.
+pub(super) fn message<'a>(role: Role, blocks: impl IntoIterator<Item = &'a Value>) -> Message {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for block in blocks {
+        texts.extend(block.as_str().or(block["text"].as_str()).or(block["Text"].as_str()));
+        images.extend(image(block));
+    }
+    Message { images, ..Message::new(role, texts.join("\n")) }
+}
+
+/// The blocks of content that is either a list of them, or one.
+pub(super) fn blocks(content: &Value) -> &[Value] {
+    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+}
+
+pub(super) fn image(block: &Value) -> Option<Image> {
+    let in_url = |url: &Value| {
+        url.as_str()?.strip_prefix("data:")?.split_once(";base64,").map(|(kind, data)| decode(kind, data))?
+    };
+    let in_fields = |holder: &Value| {
+        let media_type =
+            ["media_type", "mimeType", "mime_type"].iter().find_map(|key| holder[key].as_str())?;
+        decode(media_type, holder["data"].as_str()?)
+    };
+    ([&block["source"], &block["Image"], block].into_iter().find_map(in_fields))
+        .or_else(|| [&block["image_url"], &block["url"]].into_iter().find_map(in_url))
+}
+
+fn decode(media_type: &str, base64: &str) -> Option<Image> {
+    Some(Image::new(media_type, BASE64_STANDARD.decode(base64).ok()?))
+}
+
+pub(super) fn text_of(message: &Message) -> &str {
+    str::from_utf8(message.content.inline().unwrap_or_default()).unwrap_or_default()
+}
+
+/// The text between `<tag>` and `</tag>`.
+pub(super) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// A sidecar's bytes, if it is a regular file, not a symlink, within the limit on a line.
+pub(super) fn sidecar(path: &Path) -> Option<Vec<u8>> {
+    let is_linked = |path: &Path| path.is_symlink();
+    let size = path
+        .symlink_metadata()
+        .ok()
+        .filter(|file| file.is_file() && !path.parent().is_some_and(is_linked))?
+        .len();
+    let mut bytes = Vec::new();
+    (size <= MAX_LINE_BYTES)
+        .then(|| std::fs::File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok())??;
+    Some(bytes)
+}
+
+/// The whole of an output that a transcript only names. Only its file name is trusted.
+pub(super) fn spilled_output(folder: &Path, named: &Value) -> Option<Vec<u8>> {
+    sidecar(&folder.join(Path::new(named.as_str()?).file_name()?))
+}
+
+/// A model's response that comes whole. Each message takes the reasoning just before it.
+#[derive(Default)]
+pub(super) struct Response {
+    messages: Vec<Message>,
+    reasoning: Vec<Reasoning>,
+}
+
+impl Response {
+    pub(super) fn think(&mut self, text: &str) {
+        self.reasoning.extend((!text.trim().is_empty()).then(|| Reasoning::new(text)));
+    }
+
+    pub(super) fn say(&mut self, message: Message) {
+        if message.call.is_some() || !text_of(&message).trim().is_empty() {
+            self.messages.push(Message { reasoning: std::mem::take(&mut self.reasoning), ..message });
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Vec<Message> {
+        if !self.reasoning.is_empty() {
+            self.messages
+                .push(Message { reasoning: self.reasoning, ..Message::new(Role::AssistantAborted, "") });
+        }
+        self.messages
+    }
+}

@@ -1,0 +1,95 @@
+//! What an import says about itself.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::id::SessionId;
+use crate::store::lossy_path;
+
+/// How many skipped records are listed. All are counted.
+pub(super) const MAX_LISTED: usize = 1000;
+
+/// How far an import has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The size of the changed files that have been read.
+    pub done_bytes: u64,
+    /// The size of them all.
+    pub total_bytes: u64,
+}
+
+/// What became of the sessions that were found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Counts {
+    /// New to this store.
+    pub imported: u64,
+    /// Already here, and now longer.
+    pub updated: u64,
+    /// Already here, with nothing new.
+    pub unchanged: u64,
+    /// Left out, because they were deleted here.
+    pub deleted_here: u64,
+    /// New child sessions, which the other counts leave out.
+    pub delegated_runs: u64,
+}
+
+/// What an import did.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ImportReport {
+    /// The counts over all sources.
+    #[serde(flatten)]
+    pub total: Counts,
+    /// The counts for each program.
+    pub sources: BTreeMap<String, Counts>,
+    /// How many records could not be read. An unfinished last line is not one of them.
+    pub skipped_records: u64,
+    /// Where the first thousand are, and any unfinished last lines.
+    pub skipped: Vec<SkippedRecord>,
+    /// The files that could not be imported.
+    pub failed: Vec<FailedSource>,
+    /// How many files were looked at.
+    pub files_checked: u64,
+    /// The size of the transcripts that had to be read.
+    pub bytes_read: u64,
+    /// The sessions in the files that were read.
+    #[serde(skip)]
+    pub sessions: Vec<SessionId>,
+}
+
+/// A line that was passed over. What follows it is kept.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SkippedRecord {
+    /// The file.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// The line, from 1.
+    pub line: u64,
+    /// What is wrong with it.
+    pub reason: String,
+    /// It is the last, and its writer may yet complete it.
+    pub unfinished: bool,
+}
+
+/// A file or folder that could not be imported.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FailedSource {
+    /// Where it is.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// Why.
+    pub error: String,
+}
+
+impl ImportReport {
+    pub(super) fn count(&mut self, source: &str, add: impl Fn(&mut Counts)) {
+        add(&mut self.total);
+        add(self.sources.entry(source.to_owned()).or_default());
+    }
+}

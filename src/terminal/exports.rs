@@ -1,0 +1,44 @@
+//! Putting an export in a file, which appears whole or not at all.
+
+use std::path::{Path, PathBuf};
+
+use super::problem::Problem;
+use crate::error::{Error, IoContext};
+use crate::export::{self, Format};
+use crate::id::SessionId;
+use crate::private;
+use crate::store::{Session, Store};
+
+/// A new name in the store's own folder for exports.
+pub(crate) fn default_path(store: &Store, session: &Session, format: Format) -> Result<PathBuf, Problem> {
+    let folder = store.folder().unwrap_or(Path::new(".")).join("exports");
+    private::create_folder(&folder)?;
+    Ok(folder.join(format.file_name(session)))
+}
+
+pub(crate) fn write_file(
+    store: &Store,
+    id: SessionId,
+    format: Format,
+    path: &Path,
+    replace: bool,
+) -> Result<(), Problem> {
+    if path.exists() && (!path.is_file() || store.is_database_file(path)) {
+        return Err(Problem::runtime(format!("{} cannot be replaced by an export", path.display()))
+            .hint("name a file, or - for standard output"));
+    }
+    if !replace && path.symlink_metadata().is_ok() {
+        return Err(
+            Problem::runtime(format!("{} exists already", path.display())).hint("add --force to replace it")
+        );
+    }
+    let mut file = private::temporary_file(private::parent_of(path))?;
+    match export::export(store, id, format, file.as_file_mut()) {
+        Err(Error::Io { source, path: unnamed, .. }) if unnamed.as_os_str().is_empty() => {
+            Err(source).on("write", path)?
+        }
+        written => written?,
+    }
+    let persisted = if replace { file.persist(path) } else { file.persist_noclobber(path) };
+    Ok(persisted.map(drop).on("write", path)?)
+}

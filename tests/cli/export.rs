@@ -1,0 +1,106 @@
+use raw_sessions::{Call, Image, Message, Reasoning, Usage};
+
+use crate::support::*;
+
+fn export(sandbox: &Sandbox, id: &str, flags: &[&str]) -> String {
+    sandbox.raw(&[&["sessions", "export", id, "--output", "-"], flags].concat()).ok().out
+}
+
+#[test]
+fn a_tree_comes_back_whole_in_another_store() {
+    let sandbox = Sandbox::new();
+    let mut answer = Message::assistant(b"\xff\x00".repeat(700_001));
+    answer.reasoning.push(Reasoning::new("é".repeat(40_000)));
+    answer.images.push(Image::new("image/png", &b"\x89PNG"[..]));
+    let id = sandbox.save([Message::user("root"), answer]);
+    let store = sandbox.store();
+    let mut session = store.resume(id).unwrap();
+    session.begin_turn(Message::user("interrupted")).unwrap();
+    session.checkout("n1".parse().unwrap()).unwrap();
+    session.compact("gist", session.context().unwrap()).unwrap();
+    session.attach("page", "text").unwrap();
+    session.record_usage("m", Usage::new(Some(1), None, None)).unwrap();
+    session.delegate().unwrap().begin_turn(Message::user("child")).unwrap();
+    drop(session);
+
+    for id in [id, store.fork(id, None).unwrap()].map(|id| id.to_string()) {
+        let (document, other) = (export(&sandbox, &id, &["--tree"]), Sandbox::new());
+        let path = other.write("session.json", format!("\u{feff}{}", document.replace('\n', "\r\n")));
+        let import = || other.import(&[path.to_str().unwrap(), "--force"]);
+        assert_eq!([import(), import()], [[1, 0, 0], [0, 0, 1]]);
+        assert!(export(&other, &id, &["--tree"]) == document && other.items(&id) == sandbox.items(&id));
+        assert!(
+            other.store().context(id.parse().unwrap(), None).unwrap()
+                == store.context(id.parse().unwrap(), None).unwrap()
+        );
+
+        let third = Sandbox::new();
+        let cut = third.write("cut.json", &document.as_bytes()[..document.len() - 20]);
+        third.raw(&["sessions", "import", cut.to_str().unwrap()]).fails(1, &["not a whole export"]);
+        assert!(third.listed().is_empty());
+    }
+}
+
+#[test]
+fn stored_text_stays_text_in_a_page_and_in_markdown() {
+    let sandbox = Sandbox::new();
+    let tag = "\"><script>alert(1)</script>";
+    let markdown = format!(
+        "**bold** [a](javascript:alert(1)) ![b](https://example.com/b.png) <img src=x>\x1b[31m\n\n{tag}\n\n<div>\n![c](https://example.com/c.png)\n\n```\nopen"
+    );
+    let mut prompt = Message::user(markdown);
+    prompt.images.push(Image::new(tag, "<svg onload=alert(1)>"));
+    sandbox.save([
+        prompt,
+        Message::tool_call(Call::new(tag, tag), tag),
+        Message::tool_result(Call::new(tag, tag), format!("```\n{tag}")),
+    ]);
+    sandbox.raw(&["sessions", "rename", "last", tag]).ok();
+
+    let mut rendered = String::new();
+    pulldown_cmark::html::push_html(
+        &mut rendered,
+        pulldown_cmark::Parser::new(&export(&sandbox, "last", &["--format", "markdown"])),
+    );
+    assert_eq!(rendered.matches("<h3>").count(), 2);
+    let page = export(&sandbox, "last", &[]);
+    assert!(page.contains("default-src 'none'"));
+    for html in [page, rendered] {
+        assert!(html.contains("<strong>bold</strong>") && html.contains("&lt;script&gt;"));
+        assert!(
+            !["<script", "<img", "<svg", "\"javascript:", "\x1b"].iter().any(|live| html.contains(live)),
+            "{html}"
+        );
+    }
+}
+
+#[test]
+fn a_file_is_private_safely_named_and_never_replaced_unasked() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("../../x \x1b[?1000h")]);
+    let path = std::path::PathBuf::from(sandbox.raw(&["sessions", "export", "last"]).ok().out.trim());
+    assert!(
+        path.parent() == Some(&sandbox.state().join("exports"))
+            && path.to_str().unwrap().ends_with("-x.html")
+    );
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+
+    let taken = sandbox.write("work/out.md", "mine");
+    sandbox.raw(&["sessions", "export", "last", "--output", "out.md"]).fails(1, &["exists", "--force"]);
+    sandbox.raw(&["sessions", "export", "last", "--output", "out.pdf"]).fails(2, &["--format"]);
+    sandbox.raw(&["sessions", "export", "last", "--output", "out.md", "--force"]).ok();
+    assert!(std::fs::read_to_string(taken).unwrap().starts_with("# ../../x"));
+}
+
+#[test]
+fn a_missing_payload_is_marked_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("x".repeat(40_000)), Message::assistant("after")]);
+    std::fs::remove_dir_all(sandbox.state().join("payloads")).unwrap();
+    for format in ["html", "markdown", "json"] {
+        let exported = export(&sandbox, "last", &["--format", format]);
+        assert!(exported.contains("missing from the store") && exported.contains("after"));
+    }
+}

@@ -1,0 +1,157 @@
+//! What holds for an import in any format.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn bad_lines_are_located_and_a_grown_file_adds_only_what_is_new() {
+    let sandbox = Sandbox::new();
+    let [one, two, three] = [(1, "user", "one"), (2, "assistant", "two"), (3, "assistant", "three")]
+        .map(|(n, role, text)| format!("{}\n", sandbox.claude(n, role, text)));
+    let start = format!("{one}{}\n{two}", "\0".repeat(300));
+    sandbox.write_claude(format!("{start}{}", &three[..40]));
+    let report = sandbox.json(&["import"]);
+    assert_eq!(
+        (&report["skipped_records"], &report["skipped"][0]["line"], &report["skipped"][1]["line"]),
+        (&json!(1), &json!(2), &json!(4))
+    );
+    assert_eq!((sandbox.import(&[]), &sandbox.json(&["import"])["bytes_read"]), ([0, 0, 1], &json!(0)));
+    let before = sandbox.items(ID);
+
+    sandbox.write_claude(format!("{start}{three}"));
+    assert_eq!([sandbox.import(&["--dry-run"]), sandbox.import(&[])], [[0, 1, 0]; 2]);
+    assert_eq!(sandbox.history(ID), ["user: one", "assistant: two", "assistant: three"]);
+    assert_eq!((&sandbox.items(ID)[..2], sandbox.tokens()), (&before[..], (200, 10)));
+}
+
+#[test]
+fn turns_and_titles_given_here_outlast_a_later_import() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let records = [
+        sandbox.claude(1, "user", "one"),
+        sandbox.claude(2, "assistant", "two"),
+        json!({ "type": "ai-title", "aiTitle": "theirs" }),
+    ];
+    let path = sandbox.write_claude(lines(&records[..1]));
+    sandbox.raw(&["--resume", path.to_str().unwrap(), "--title", "mine", "here"]).ok();
+    sandbox.write_claude(lines(&records));
+    assert_eq!([sandbox.import(&[]), sandbox.import(&["--force"])], [[0, 1, 0], [0, 0, 1]]);
+
+    assert_eq!(sandbox.history(ID), ["user: one", "user: here", "assistant: reply 2"]);
+    assert_eq!(sandbox.json(&["tree", ID])["nodes"][2]["preview"], "two");
+    let session = sandbox.listed().remove(0);
+    assert_eq!(
+        (&session["title"], &session["pinned"], &session["source"]),
+        (&json!("mine"), &json!(true), &json!("claude-code"))
+    );
+}
+
+#[test]
+fn a_deleted_session_comes_back_only_by_force() {
+    let sandbox = Sandbox::new();
+    let records = [sandbox.claude(1, "user", "one"), sandbox.claude(2, "assistant", "two")];
+    sandbox.write_claude(lines(&records[..1]));
+    assert_eq!((sandbox.import(&["--dry-run"]), sandbox.listed().len()), ([1, 0, 0], 0));
+    sandbox.import(&[]);
+    sandbox.raw(&["sessions", "delete", "--yes", ID]).ok();
+    sandbox.write_claude(lines(&records));
+    assert_eq!((sandbox.import(&[]), sandbox.listed().len()), ([0, 0, 0], 0));
+    assert_eq!(sandbox.import(&["--force"]), [1, 0, 0]);
+}
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_session() {
+    let sandbox = Sandbox::new();
+    let lone_surrogate = lines(&[sandbox.claude(2, "assistant", "xHALF 😀")]).replace("HALF", r"\ud83d");
+    let clean = format!(
+        "{}{lone_surrogate}{{\"type\":\"from-the-future\"}}\n",
+        lines(&[sandbox.claude(1, "user", "one\u{2028}")])
+    );
+    for text in [
+        format!("\u{feff}{clean}"),
+        clean.replace('\n', "\r\n"),
+        format!("\n{}", clean.replace('\n', "\n \n")),
+        clean.trim_end().into(),
+        clean,
+    ] {
+        sandbox.write_claude(text);
+        assert_eq!(sandbox.json(&["import", "--force"])["skipped"], json!([]));
+        assert_eq!(sandbox.history(ID), ["user: one\u{2028}", "assistant: x\u{fffd} 😀"]);
+        sandbox.raw(&["sessions", "delete", "--yes", ID]).ok();
+    }
+}
+
+#[test]
+fn a_bad_transcript_is_reported_and_other_files_and_links_are_passed_over() {
+    let sandbox = Sandbox::new();
+    let linked = sandbox
+        .write("elsewhere/x.jsonl", lines(&[sandbox.claude(1, "user", "linked")]).replace(ID, "other"));
+    let good = sandbox.write_claude(lines(&[sandbox.claude(1, "user", "one")]));
+    std::os::unix::fs::symlink(linked, good.with_file_name("link.jsonl")).unwrap();
+    fs::write(good.with_file_name("00000000-0000-4000-8000-000000000000.jsonl"), "not json\n").unwrap();
+    let other = sandbox.write(".claude/projects/p/metrics.jsonl", "{\"count\": 1}\n");
+
+    let report = sandbox.raw(&["sessions", "import", "--json"]).fails(1, &["00000000-", "line 1"]).json();
+    assert_eq!((&report["imported"], report["failed"].as_array().unwrap().len()), (&json!(1), 1));
+    sandbox.raw(&["sessions", "import", other.to_str().unwrap()]).fails(1, &["not a transcript"]);
+    sandbox.raw(&["sessions", "import", "absent"]).fails(1, &["cannot find"]);
+}
+
+#[test]
+fn an_import_that_is_killed_shows_no_half_session_and_is_completed_by_the_next() {
+    let sandbox = Sandbox::new();
+    let text = |n: u32| format!("{n} {}", "some words here ".repeat(1000));
+    let records: Vec<_> = (1..=1500)
+        .map(|n| sandbox.claude(n, if n % 5 == 1 { "user" } else { "assistant" }, text(n)))
+        .collect();
+    sandbox.write_claude(lines(&records));
+    drop(sandbox.store());
+    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let saved = || database.query_row("SELECT count(*) FROM items", [], |row| row.get::<_, i64>(0)).unwrap();
+
+    let mut import = sandbox.spawn(&["sessions", "import"]);
+    eventually(|| (saved() > 0).then_some(()));
+    import.kill().unwrap();
+    import.wait().unwrap();
+    assert_eq!(sandbox.store().stats().unwrap().sessions, u64::from(saved() == 1500));
+    sandbox.import(&[]);
+    assert_eq!(
+        (saved(), sandbox.store().context(ID.parse().unwrap(), None).unwrap().len(), sandbox.tokens().1),
+        (1500, 1500, 6000)
+    );
+}
+
+#[test]
+fn a_session_from_another_machine_continues_once_it_is_moved() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut record = sandbox.claude(1, "user", "one");
+    record["cwd"] = "/gone/project/work".into();
+    sandbox.write_claude(lines(&[record]));
+    sandbox.import(&[]);
+    sandbox.raw(&["-R", ID, "go on"]).fails(1, &["raw sessions move /gone/project/work"]);
+    sandbox.raw(&["sessions", "move", "/gone/proj", ".."]).fails(1, &["no session"]);
+    assert_eq!(sandbox.json(&["move", "/gone/project/", ".."])["moved"], 1);
+    assert_eq!(sandbox.raw(&["-c", "go on"]).ok().out, "reply 2\n");
+}
+
+#[test]
+fn refresh_reads_only_histories_that_were_imported_before() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let search = || {
+        sandbox.raw(&[r#"CALL sessions {"action": "search", "query": "\u006ftter", "refresh": true}"#]).ok();
+        serde_json::from_str::<serde_json::Value>(&model.last_result()).unwrap()
+    };
+    let records = [sandbox.claude(1, "user", "one"), sandbox.claude(2, "assistant", "otter")];
+    sandbox.write_claude(lines(&records[..1]));
+    assert_eq!(search()["refresh"]["files_checked"], 0);
+    sandbox.import(&[]);
+    sandbox.write_claude(lines(&records));
+    let found = search();
+    assert_eq!(
+        (&found["total_sessions"], &found["refresh"]["bytes_read"]),
+        (&json!(1), &json!(lines(&records).len()))
+    );
+}

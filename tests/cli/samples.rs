@@ -1,0 +1,90 @@
+//! Files that the real programs wrote, in the folder that `RAW_SAMPLES` names, against its `expected.json`.
+
+use raw_sessions::{Role, Session, Store};
+use serde_json::Value;
+
+use crate::support::*;
+
+/// Its transcript lacks a result that only a compaction holds, and the import recovers it.
+const RECOVERS_A_RESULT: &str = "ec7d70a4-ada4-4e51-981e-85a72fafd15f";
+
+fn is_described(store: &Store, session: &Session, expected: &Value) -> bool {
+    let items: Vec<_> = store.items(session.id, None).unwrap().map(|item| item.unwrap().message).collect();
+    let texts = |roles: &[Role]| -> Vec<String> {
+        let texts = items
+            .iter()
+            .filter(|message| roles.contains(&message.role))
+            .map(|message| store.text(&message.content).unwrap());
+        texts.filter(|text| !text.trim().is_empty() || !roles.contains(&Role::Assistant)).collect()
+    };
+    let (tree, results) = (store.tree(session.id).unwrap(), texts(&[Role::ToolResult, Role::ToolError]));
+    let counts = [
+        ("human_prompts", texts(&[Role::User]).len()),
+        ("assistant_texts", texts(&[Role::Assistant, Role::AssistantAborted]).len()),
+        ("tool_calls", texts(&[Role::ToolCall]).len()),
+        ("tool_results", results.len() - usize::from(expected["source_id"] == RECOVERS_A_RESULT)),
+        ("tool_errors", texts(&[Role::ToolError]).len()),
+        ("compactions", texts(&[Role::Compaction]).len()),
+        ("leaves", tree.branch_count),
+    ];
+    let has = |texts: &[String], key: &str| {
+        expected[key].as_str().is_none_or(|phrase| texts.iter().any(|text| text.contains(phrase)))
+    };
+    let is_abandoned = |prompt: &Value| {
+        tree.nodes.iter().any(|node| !node.active && node.preview.starts_with(prompt.as_str().unwrap()))
+    };
+    println!("{} {:?} {counts:?}", session.id, session.title);
+    counts.iter().all(|(key, count)| expected[key] == *count)
+        && has(&texts(&[Role::User]), "prompt_phrase")
+        && has(&results, "tool_output_phrase")
+        && expected["title"].as_str().is_none_or(|title| title == session.title)
+        && expected["abandoned_prompts"].as_array().into_iter().flatten().all(is_abandoned)
+        && expected["cwd"] == session.workspace.path().to_str().unwrap()
+        && expected["subagent_of"].is_string() == session.parent.is_some()
+}
+
+#[test]
+#[ignore = "needs the samples"]
+fn every_sample_imports_continues_and_survives_a_round_trip() {
+    let Ok(samples) = std::env::var("RAW_SAMPLES") else { return println!("RAW_SAMPLES is not set") };
+    let expected: Value =
+        serde_json::from_slice(&std::fs::read(format!("{samples}/expected.json")).unwrap()).unwrap();
+    let (sandbox, model, other) = (Sandbox::new(), Model::start(), Sandbox::new());
+    let [imported, ..] = sandbox.import(&[&samples]);
+    assert_eq!([sandbox.import(&[&samples]), sandbox.import(&[&samples, "--force"])], [[0, 0, imported]; 2]);
+
+    let store = sandbox.store();
+    let listed: Vec<Session> = sandbox
+        .listed()
+        .iter()
+        .map(|session| store.session(session["id"].as_str().unwrap().parse().unwrap()).unwrap())
+        .collect();
+    let all: Vec<Session> =
+        listed.iter().flat_map(|session| store.children(session.id).unwrap()).chain(listed.clone()).collect();
+    let mut unmatched = all.clone();
+    for expected in expected["sessions"].as_array().unwrap() {
+        let id = expected["source_id"].as_str().unwrap().parse().ok();
+        let could_be = |session: &Session| {
+            id.is_none_or(|id| session.id == id) && expected["tool"] == session.source.as_deref().unwrap()
+        };
+        let found =
+            unmatched.iter().position(|session| could_be(session) && is_described(&store, session, expected));
+        unmatched.remove(found.unwrap_or_else(|| panic!("nothing matches {expected}")));
+    }
+    assert!(unmatched.iter().all(|session| session.parent.is_some()));
+
+    for id in listed.iter().map(|session| session.id.to_string()) {
+        let export =
+            |from: &Sandbox| from.raw(&["sessions", "export", &id, "--tree", "--output", "-"]).ok().out;
+        other.import(&[other.write("session.json", export(&sandbox)).to_str().unwrap()]);
+        assert!(export(&other) == export(&sandbox), "{id}");
+    }
+    for session in &all {
+        sandbox.raw(&["sessions", "move", session.workspace.path().to_str().unwrap(), "."]);
+        for name in ["openai/m", "anthropic/m"] {
+            sandbox
+                .raw(&["-R", &session.id.to_string(), "--model", name, "--base-url", &model.url, "go on"])
+                .ok();
+        }
+    }
+}
