@@ -57,9 +57,20 @@ mod config;
 #[cfg(feature = "agent")]
 mod lookup;
 #[cfg(feature = "agent")]
+mod problem;
+#[cfg(feature = "agent")]
 mod provider;
 #[cfg(feature = "agent")]
+mod runtime;
+#[cfg(feature = "agent")]
 mod tool;
+
+#[cfg(feature = "acp")]
+mod acp;
+#[cfg(feature = "mcp")]
+mod mcp;
+#[cfg(any(feature = "acp", feature = "mcp"))]
+mod stdio;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

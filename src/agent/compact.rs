@@ -3,7 +3,7 @@
 use tokio_util::sync::CancellationToken;
 
 use super::turn::Run;
-use super::{Agent, Event, Failure, Host, Report};
+use super::{Agent, Event, Failure, Host, Processes, Report};
 use crate::message::{Message, Role};
 use crate::provider::{self, Framing, ProviderError, Request};
 use crate::store::{SessionWriter, Store, Turn};
@@ -46,7 +46,8 @@ impl Agent {
         host: &dyn Host,
         cancel: &CancellationToken,
     ) -> Report {
-        let mut run = Run::new(self, host, cancel);
+        let processes = Processes::default();
+        let mut run = Run::new(self, &processes, host, cancel);
         let compacted =
             run.compaction(session, Need::Asked).await.and_then(|Compaction { summary, context }| {
                 super::remember(&self.profile.choice, session)?;
@@ -136,7 +137,6 @@ impl Run<'_> {
         let window = self.agent.profile.model.context_window_tokens.unwrap_or(UNKNOWN_WINDOW_TOKENS);
         let mut piece_bytes = (window.min(UNKNOWN_WINDOW_TOKENS) * PIECE_BYTES_PER_TWO_TOKENS / 2) as usize;
         let transcript = transcript(session.store(), messages, piece_bytes)?;
-        let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
 
         let (mut summary, mut rest) = (String::new(), transcript.as_str());
         while !rest.is_empty() {
@@ -147,6 +147,7 @@ impl Run<'_> {
             let prompt = format!(
                 "{earlier}<conversation>\n{piece}\n</conversation>\nWrite one summary of all of this."
             );
+            let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
             let request = Request::build(session.store(), &framing, &[Message::user(prompt)])?;
             match self.ask(session, &request, false).await? {
                 (_, Err(Failure::Provider(ProviderError::Overflow { .. })))

@@ -20,7 +20,6 @@ pub(crate) enum Event<'a> {
     /// A call's result has been saved. Its content can be read from `store`.
     ToolFinished {
         call: &'a Call,
-        arguments: &'a str,
         result: &'a Message,
         store: &'a Store,
     },

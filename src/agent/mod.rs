@@ -1,27 +1,37 @@
 //! Running a turn. Every front end uses this one runner, and gets its events through a [`Host`].
 
 mod compact;
+mod delegate;
 mod host;
+mod processes;
 mod shell;
 mod toolbox;
 mod turn;
+mod upkeep;
+mod worker;
 
 use serde::Deserialize;
 
 pub(crate) use self::host::{Event, Host};
+pub(crate) use self::processes::Processes;
 pub(crate) use self::shell::ShellCommand;
-use self::toolbox::Toolbox;
+pub(crate) use self::upkeep::sweep_while_idle;
+pub(crate) use self::worker::{Assignment, Client, Worker};
 use crate::config::{Choice, Config, ConfigError, Profile};
 use crate::error::Error;
 use crate::message::{Outcome, Usage};
 use crate::provider::{Provider, ProviderError};
 use crate::store::{SessionWriter, Store};
+use crate::workspace::Workspace;
 
 /// A model with its prompt, tools and limits.
 pub(crate) struct Agent {
     pub(crate) profile: Profile,
     provider: Provider,
-    toolbox: Toolbox,
+    /// Environment variables that no tool is given.
+    hidden_variables: Vec<String>,
+    /// How many delegations lead to it.
+    depth: u8,
     /// The saved store. Under `--no-save` it still takes the usage, and is what the model searches.
     history: Store,
 }
@@ -41,6 +51,10 @@ pub(crate) enum Failure {
     EmptySummary,
     #[error("there is nothing to compact")]
     NothingToCompact,
+    #[error("the session's workspace, {}, is gone", .0.display())]
+    WorkspaceGone(std::path::PathBuf),
+    #[error("a turn is already running in this session")]
+    TurnRunning,
     #[error("cancelled")]
     Cancelled,
 }
@@ -54,6 +68,8 @@ pub(crate) struct Report {
     pub(crate) usage: Usage,
     /// About how large the context now is.
     pub(crate) context_tokens: Option<u64>,
+    /// How large it may be, if the config says.
+    pub(crate) window_tokens: Option<u64>,
     /// The answer stopped at the limit on output tokens.
     pub(crate) cut_short: bool,
     /// Of a shell command that ran to its end.
@@ -74,13 +90,24 @@ impl Agent {
     pub(crate) fn new((choice, config): (Choice, Config), history: &Store) -> Result<Self, Failure> {
         let profile = Profile::new(choice, config)?;
         let provider = Provider::new(profile.model.clone(), profile.request_timeout)?;
-        Ok(Self { toolbox: Toolbox::new(&profile), provider, profile, history: history.clone() })
+        Ok(Self {
+            hidden_variables: profile.config.key_variables(),
+            depth: 0,
+            provider,
+            profile,
+            history: history.clone(),
+        })
     }
 }
 
 /// Applies `flags` to what `session` remembers, and reads the config that results.
 pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice, Config), ConfigError> {
     flags.over(session.host_state().and_then(|state| Choice::deserialize(state).ok()).unwrap_or_default())
+}
+
+/// A session goes on only where it was, never in a folder that is guessed.
+pub(crate) fn check_workspace(workspace: &Workspace) -> Result<(), Failure> {
+    if workspace.path().is_dir() { Ok(()) } else { Err(Failure::WorkspaceGone(workspace.path().to_owned())) }
 }
 
 fn remember(choice: &Choice, session: &mut SessionWriter) -> Result<(), Error> {
@@ -94,10 +121,15 @@ impl Report {
             answer: String::new(),
             usage: Usage::default(),
             context_tokens: None,
+            window_tokens: None,
             cut_short: false,
             exit_status: None,
             failure: None,
         }
+    }
+
+    fn failed(failure: Failure) -> Self {
+        Self { outcome: Outcome::Error, failure: Some(failure), ..Self::new() }
     }
 
     /// Takes the first thing that goes wrong as the reason that the turn ended.

@@ -46,7 +46,7 @@ impl ShellCommand<'_> {
             // 127 is what a shell says when it cannot start a command.
             report.exit_status = *ending.as_ref().unwrap_or(&Some(127));
             report.note(report.exit_status.map(drop).ok_or(Failure::Cancelled));
-            toolbox::save_result(&mut turn, (&call, &arguments), output, ending.map(drop), host)?;
+            toolbox::save_result(&mut turn, &call, output, ending.map(drop), host)?;
             turn.finish(report.outcome)
         };
         let result = run.await;

@@ -1,31 +1,66 @@
 //! The tools of one agent, under its rules.
 
-use std::collections::BTreeMap;
-
-use super::{Event, Host};
-use crate::config::{Profile, Rule, ToolName};
+use super::{Agent, Event, Host, delegate};
+use crate::config::{Rule, ToolName};
 use crate::error::Result;
 use crate::message::{Call, Message};
 use crate::provider::ToolSpec;
 use crate::store::Turn;
-use crate::tool::{Bench, Output, ToolError};
+use crate::tool::{self, Bench, Builtin, Output, Server, ToolError};
 
-pub(super) struct Toolbox {
+pub(super) struct Toolbox<'a> {
+    agent: &'a Agent,
     pub(super) specs: Vec<ToolSpec>,
-    tools: BTreeMap<String, (ToolName, Rule)>,
+    /// What is behind each of `specs`.
+    tools: Vec<(Tool<'a>, Rule)>,
 }
 
-impl Toolbox {
-    pub(super) fn new(profile: &Profile) -> Self {
-        let mut toolbox = Self { specs: Vec::new(), tools: BTreeMap::new() };
-        for &tool in &profile.tools {
-            let spec = tool.spec();
-            let rule = profile.rules.get(&spec.name).copied().unwrap_or_default();
-            if toolbox.tools.insert(spec.name.clone(), (tool, rule)).is_none() {
-                toolbox.specs.push(spec);
-            }
+#[derive(Clone, Copy)]
+enum Tool<'a> {
+    Builtin(Builtin),
+    Delegate,
+    Skill,
+    Remote(&'a Server, usize),
+}
+
+impl<'a> Toolbox<'a> {
+    pub(super) fn new(agent: &'a Agent, servers: &'a [Server]) -> Self {
+        let (profile, mut toolbox) = (&agent.profile, Self { agent, specs: Vec::new(), tools: Vec::new() });
+        for name in &profile.tools {
+            let builtin = match name {
+                ToolName::Bash => Builtin::Bash,
+                ToolName::ReadFile => Builtin::ReadFile,
+                ToolName::WriteFile => Builtin::WriteFile,
+                ToolName::EditFile => Builtin::EditFile,
+                ToolName::Sessions => Builtin::Sessions,
+                ToolName::WebFetch => Builtin::WebFetch,
+                ToolName::Delegate => {
+                    toolbox.add(delegate::spec(profile.config.agent_names()), Tool::Delegate);
+                    continue;
+                }
+            };
+            toolbox.add(builtin.spec(), Tool::Builtin(builtin));
+        }
+        if !profile.skills.is_empty() {
+            toolbox.add(tool::skill::spec(), Tool::Skill);
+        }
+        for server in servers {
+            server
+                .specs()
+                .enumerate()
+                .for_each(|(index, spec)| toolbox.add(spec, Tool::Remote(server, index)));
         }
         toolbox
+    }
+
+    /// A server's tools take its rule, unless they have their own.
+    fn add(&mut self, spec: ToolSpec, tool: Tool<'a>) {
+        let rules = &self.agent.profile.rules;
+        let of_server = if let Tool::Remote(server, _) = tool { rules.get(&server.name) } else { None };
+        if !self.specs.iter().any(|known| known.name == spec.name) {
+            self.tools.push((tool, rules.get(&spec.name).or(of_server).copied().unwrap_or_default()));
+            self.specs.push(spec);
+        }
     }
 
     pub(super) async fn run(
@@ -36,19 +71,24 @@ impl Toolbox {
         host: &dyn Host,
         output: &mut Output,
     ) -> Result<(), ToolError> {
-        let refused = |reason: String| Err(ToolError::Failed(reason));
-        let Some(&(tool, rule)) = self.tools.get(&call.tool) else {
-            return refused(format!("there is no tool named {:?}", call.tool));
-        };
+        let found = self.specs.iter().position(|spec| spec.name == call.tool);
+        let (tool, rule) = self.tools
+            [found.ok_or_else(|| tool::failed(format!("there is no tool named {:?}", call.tool)))?];
         let is_allowed =
             async { rule == Rule::Allow || rule == Rule::Ask && host.approve(call, arguments).await };
-        match bench.cancel.run_until_cancelled(is_allowed).await.filter(|_| !bench.cancel.is_cancelled()) {
-            Some(true) => tool.run(arguments, bench, output).await,
-            Some(false) if rule == Rule::Ask => {
-                refused(format!("denied: {} needs approval, which was not given", call.tool))
+        match (
+            bench.cancel.run_until_cancelled(is_allowed).await.filter(|_| !bench.cancel.is_cancelled()),
+            tool,
+        ) {
+            (None, _) => Err(tool::failed("cancelled before it ran")),
+            (Some(false), _) if rule == Rule::Ask => {
+                Err(tool::failed(format!("denied: {} needs approval, which was not given", call.tool)))
             }
-            Some(false) => refused(format!("denied: a rule forbids {}", call.tool)),
-            None => refused("cancelled before it ran".to_owned()),
+            (Some(false), _) => Err(tool::failed(format!("denied: a rule forbids {}", call.tool))),
+            (_, Tool::Builtin(builtin)) => builtin.run(arguments, bench, output).await,
+            (_, Tool::Delegate) => self.agent.delegate(arguments, bench, host, output).await,
+            (_, Tool::Skill) => tool::skill::load(arguments, &self.agent.profile.skills, output),
+            (_, Tool::Remote(server, index)) => server.call(index, arguments, bench, output).await,
         }
     }
 }
@@ -56,7 +96,7 @@ impl Toolbox {
 /// Saves what a tool produced, however it ended, and tells the host.
 pub(super) fn save_result(
     turn: &mut Turn,
-    (call, arguments): (&Call, &str),
+    call: &Call,
     mut output: Output,
     ending: Result<(), ToolError>,
     host: &dyn Host,
@@ -79,6 +119,6 @@ pub(super) fn save_result(
 
     let store = turn.session().store();
     let result = &store.item(turn.session().id(), anchor)?.message;
-    host.show(Event::ToolFinished { call, arguments, result, store });
+    host.show(Event::ToolFinished { call, result, store });
     Ok(())
 }

@@ -2,11 +2,12 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Agent, Event, Failure, Host, Report, toolbox};
+use super::toolbox::Toolbox;
+use super::{Agent, Event, Failure, Host, Processes, Report, processes, toolbox};
 use crate::message::{Message, Outcome, Role};
 use crate::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
-use crate::store::{SessionWriter, Turn};
-use crate::tool::{Bench, Output};
+use crate::store::{RunState, SessionWriter, Turn};
+use crate::tool::{Bench, Jobs, Output};
 
 /// How often one request is compacted and tried again after an overflow.
 const OVERFLOW_RETRIES: usize = 2;
@@ -16,6 +17,8 @@ pub(super) struct Run<'a> {
     pub(super) agent: &'a Agent,
     pub(super) host: &'a dyn Host,
     cancel: &'a CancellationToken,
+    jobs: &'a Jobs,
+    toolbox: Toolbox<'a>,
     pub(super) report: Report,
     /// Until the model turns out not to take them.
     with_images: bool,
@@ -26,29 +29,62 @@ impl Agent {
     pub(crate) async fn run(
         &self,
         session: &mut SessionWriter,
+        processes: &mut Processes,
         prompt: Message,
         host: &dyn Host,
         cancel: &CancellationToken,
     ) -> Report {
-        let mut run = Run::new(self, host, cancel);
-        match super::remember(&self.profile.choice, session).and_then(|()| session.begin_turn(prompt)) {
-            Ok(mut turn) => {
-                let steps = run.steps(&mut turn).await;
-                run.report.note(steps);
-                run.report.note(turn.finish(run.report.outcome));
-            }
-            Err(error) => run.report.note(Err(error)),
-        }
+        let mut turn =
+            match super::remember(&self.profile.choice, session).and_then(|()| session.begin_turn(prompt)) {
+                Ok(turn) => turn,
+                Err(error) => return Report::failed(error.into()),
+            };
+        let Processes { jobs, servers, extra_servers } = processes;
+        let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();
+        processes::align(servers, &wanted, &self.bench(turn.session(), jobs, cancel), host).await;
+
+        let mut run = Run::new(self, processes, host, cancel);
+        let steps = run.steps(&mut turn).await;
+        run.report.note(steps);
+        run.report.note(turn.finish(run.report.outcome));
         run.report
+    }
+
+    fn bench<'a>(
+        &'a self,
+        session: &'a SessionWriter,
+        jobs: &'a Jobs,
+        cancel: &'a CancellationToken,
+    ) -> Bench<'a> {
+        let Self { history, hidden_variables, profile, .. } = self;
+        Bench {
+            session,
+            history,
+            hidden_variables,
+            jobs,
+            max_output_bytes: profile.max_output_bytes,
+            timeout: profile.request_timeout,
+            cancel,
+        }
     }
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn new(agent: &'a Agent, host: &'a dyn Host, cancel: &'a CancellationToken) -> Self {
-        Self { agent, host, cancel, report: Report::new(), with_images: true }
+    pub(super) fn new(
+        agent: &'a Agent,
+        processes: &'a Processes,
+        host: &'a dyn Host,
+        cancel: &'a CancellationToken,
+    ) -> Self {
+        let (jobs, toolbox) = (&processes.jobs, Toolbox::new(agent, &processes.servers));
+        let report = Report { window_tokens: agent.profile.model.context_window_tokens, ..Report::new() };
+        Self { agent, host, cancel, jobs, toolbox, report, with_images: true }
     }
 
     async fn steps(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
+        if self.agent.depth > 0 {
+            turn.set_run_state(RunState::Running)?;
+        }
         for _ in 0..self.agent.profile.max_steps {
             let response = self.respond(turn).await?;
             let calls: Vec<&Message> = response.iter().filter(|message| message.call.is_some()).collect();
@@ -127,32 +163,26 @@ impl<'a> Run<'a> {
 
     async fn answer(&self, turn: &mut Turn<'_>, message: &Message) -> Result<(), Failure> {
         let Some(call) = &message.call else { return Ok(()) };
-        let (session, profile) = (turn.session(), &self.agent.profile);
+        let session = turn.session();
         let arguments = session.store().text(&message.content)?;
         self.host.show(Event::ToolStarted { call, arguments: &arguments });
 
-        let bench = Bench {
-            session,
-            history: &self.agent.history,
-            hidden_variables: &profile.config.key_variables(),
-            max_output_bytes: profile.max_output_bytes,
-            cancel: self.cancel,
-        };
+        let bench = self.agent.bench(session, self.jobs, self.cancel);
         let mut output = Output::new(session.store());
-        let ending = self.agent.toolbox.run(call, &arguments, &bench, self.host, &mut output).await;
-        Ok(toolbox::save_result(turn, (call, &arguments), output, ending, self.host)?)
+        let ending = self.toolbox.run(call, &arguments, &bench, self.host, &mut output).await;
+        Ok(toolbox::save_result(turn, call, output, ending, self.host)?)
     }
 
     pub(super) fn request(&self, session: &SessionWriter, context: &[Message]) -> Result<Request, Failure> {
         Ok(Request::build(session.store(), &self.framing(), context)?)
     }
 
-    pub(super) fn framing(&self) -> Framing<'a> {
-        let Agent { profile, toolbox, .. } = self.agent;
+    pub(super) fn framing(&self) -> Framing<'_> {
+        let profile = &self.agent.profile;
         Framing {
             model: &profile.model,
             system: &profile.system_prompt,
-            tools: &toolbox.specs,
+            tools: &self.toolbox.specs,
             max_output_bytes: profile.max_output_bytes,
             with_images: self.with_images,
         }

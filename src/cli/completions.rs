@@ -2,7 +2,7 @@
 
 use clap::CommandFactory;
 
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::Screen;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use crate::config::{self, STARTER};
 use crate::error::IoContext;
 use crate::printable::printable_line;
 use crate::private;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::Screen;
 
 #[derive(clap::Subcommand)]

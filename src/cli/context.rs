@@ -3,8 +3,8 @@
 use crate::config::{self, Config};
 use crate::human;
 use crate::id::SessionId;
+use crate::problem::Problem;
 use crate::store::{Session, Store};
-use crate::terminal::problem::Problem;
 use crate::terminal::screen::Screen;
 use crate::workspace::Workspace;
 
@@ -73,9 +73,4 @@ pub(super) fn expired_summary(sessions: &[Session]) -> String {
 /// `1a2b3c4d "fix the build"`
 pub(super) fn name_of(session: &Session) -> String {
     format!("{} \"{}\"", session.short_id, crate::printable::printable_line(&session.title))
-}
-
-/// `word`, as it must be typed into a shell.
-pub(super) fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -5,6 +5,7 @@ mod config;
 mod context;
 mod prompt;
 mod run;
+mod serve;
 mod sessions;
 
 use std::process::ExitCode;
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::config::Ui;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::Screen;
 
 const EXAMPLES: &str = "Examples:
@@ -35,6 +36,10 @@ struct Cli {
 enum Command {
     /// List, read, search and look after saved sessions
     Sessions(sessions::Args),
+    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    Acp(run::ModelArgs),
+    /// Let any agent search this history over MCP, on standard input and output
+    Mcp(serve::McpArgs),
     /// Set up the config file
     #[command(subcommand)]
     Config(config::Command),
@@ -50,6 +55,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         None => run::run(cli.run, &mut screen),
         Some(Command::Sessions(args)) => sessions::run(args, &mut screen),
+        Some(Command::Acp(args)) => serve::acp(args, &mut screen),
+        Some(Command::Mcp(args)) => serve::mcp(args, &mut screen),
         Some(Command::Config(command)) => config::run(command, screen),
         Some(Command::Completions(args)) => completions::run(args, screen),
     };

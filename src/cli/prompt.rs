@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::CommandFactory;
 
 use crate::content::MAX_ITEM_BYTES;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::Screen;
 
 /// How long a pipe may stay silent before the person is told what is being waited for.

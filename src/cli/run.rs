@@ -8,20 +8,19 @@ use std::process::Stdio;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::context::{Context, name_of, quoted};
+use super::context::{Context, name_of};
 use super::prompt;
-use crate::agent::{self, Agent, Report, ShellCommand};
+use crate::agent::{self, Agent, Processes, Report, ShellCommand};
 use crate::config::Choice;
-use crate::human;
 use crate::id::IdPrefix;
 use crate::import::ImportOptions;
 use crate::message::{Message, Outcome, Usage};
+use crate::problem::{self, Problem, quoted};
 use crate::store::{Session, SessionWriter, Store};
 use crate::terminal::live::Live;
-use crate::terminal::problem::{self, Problem};
 use crate::terminal::screen::Screen;
-use crate::terminal::signals;
 use crate::workspace::Workspace;
+use crate::{human, runtime};
 
 /// The most of a command's output that `--json` repeats as its answer.
 const JSON_OUTPUT_CHARS: usize = 1 << 20;
@@ -135,11 +134,19 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
             (compacted, prompt) => {
                 // The task is still saved and tried, whatever became of the compaction.
                 compacted.and_then(|report| report.failure).iter().for_each(|failure| screen.warn(failure));
-                agent.run(&mut session, Message::user(prompt.unwrap_or_default()), &live, &cancel).await
+                agent
+                    .run(
+                        &mut session,
+                        &mut Processes::default(),
+                        Message::user(prompt.unwrap_or_default()),
+                        &live,
+                        &cancel,
+                    )
+                    .await
             }
         }
     };
-    let mut report = signals::runtime()?.block_on(signals::cancel_on_signal(&cancel, work))?;
+    let mut report = runtime::new()?.block_on(runtime::cancel_on_signal(&cancel, work))?;
     live.end_line();
     if let Some(error) = live.broken.take() {
         return Err(error.into());
@@ -170,13 +177,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Sessio
     let is_path = typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists());
     let earlier = if is_path { imported(Path::new(typed), context)? } else { context.session(typed)? };
     let place = earlier.workspace.path();
-    if !place.is_dir() {
-        let hint =
-            format!("if it was moved: raw sessions move {} NEW_PATH", quoted(&place.to_string_lossy()));
-        return Err(
-            Problem::runtime(format!("the session's workspace, {}, is gone", place.display())).hint(hint)
-        );
-    }
+    agent::check_workspace(&earlier.workspace)?;
     let session =
         context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
     if args.fork && args.shell.is_none() {

@@ -23,6 +23,7 @@ pub(crate) struct Config {
     pub(super) default_agent: Option<String>,
     pub(super) models: BTreeMap<String, ModelEntry>,
     pub(super) agents: BTreeMap<String, AgentEntry>,
+    pub(super) mcp: Mcp,
     pub(crate) ui: Ui,
     sessions: Option<Sessions>,
     #[serde(skip)]
@@ -39,6 +40,10 @@ pub(super) struct AgentEntry {
     pub(super) tools: Option<Vec<ToolName>>,
     #[serde(default)]
     pub(super) rules: BTreeMap<String, Rule>,
+    #[serde(default)]
+    pub(super) skills: Vec<PathBuf>,
+    #[serde(default)]
+    pub(super) mcp: Vec<String>,
     pub(super) max_steps: Option<NonZeroU32>,
     pub(super) max_output_bytes: Option<NonZeroU32>,
     pub(super) request_timeout_ms: Option<NonZeroU64>,
@@ -58,6 +63,23 @@ pub(super) struct Compact {
 struct Sessions {
     #[serde(default, deserialize_with = "not_null")]
     retention_days: Option<Retention>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(super) struct Mcp {
+    pub(super) servers: BTreeMap<String, ServerEntry>,
+}
+
+/// How to start an MCP server that speaks on stdio.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ServerEntry {
+    pub(crate) command: PathBuf,
+    #[serde(default)]
+    pub(crate) args: Vec<String>,
+    #[serde(default)]
+    pub(crate) env: BTreeMap<String, String>,
 }
 
 /// Whether a tool may run.

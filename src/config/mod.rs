@@ -3,12 +3,14 @@
 mod file;
 mod model;
 mod profile;
+mod skill;
 
 use std::path::PathBuf;
 
-pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, Ui};
+pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, ServerEntry, Ui};
 pub(crate) use self::model::{Method, Model};
 pub(crate) use self::profile::{Choice, Profile, ToolName};
+pub(crate) use self::skill::Skill;
 
 /// Settings that cannot be used as they are.
 #[derive(Debug, thiserror::Error)]

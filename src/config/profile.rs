@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ConfigError;
-use super::file::{AgentEntry, Config, Rule};
+use super::file::{AgentEntry, Config, Rule, ServerEntry};
 use super::model::{Model, ModelEntry};
+use super::skill::Skill;
 
 const SYSTEM_PROMPT: &str = "You are a helpful coding assistant. Be concise.";
 
@@ -32,6 +33,8 @@ pub(crate) enum ToolName {
     WriteFile,
     EditFile,
     Sessions,
+    WebFetch,
+    Delegate,
 }
 
 /// Everything that a turn needs to know, with every default filled in.
@@ -44,6 +47,8 @@ pub(crate) struct Profile {
     pub(crate) system_prompt: String,
     pub(crate) tools: Vec<ToolName>,
     pub(crate) rules: BTreeMap<String, Rule>,
+    pub(crate) skills: Vec<Skill>,
+    pub(crate) servers: BTreeMap<String, ServerEntry>,
     pub(crate) max_steps: u32,
     pub(crate) max_output_bytes: usize,
     pub(crate) request_timeout: Duration,
@@ -79,13 +84,22 @@ impl Profile {
         let name = choice.agent.clone().unwrap_or_default();
         let agent = config.agents.get(&name).cloned().unwrap_or_default();
         config.check_rules(&name, &agent)?;
-        let model = config.model(&choice, &agent)?;
+        let (model, skills, servers) =
+            (config.model(&choice, &agent)?, config.skills(&name, &agent)?, config.servers(&name, &agent)?);
+        let mut system_prompt = agent.system_prompt.unwrap_or_else(|| SYSTEM_PROMPT.to_owned());
+        if !skills.is_empty() {
+            system_prompt += "\n\nWhen one of these skills applies, load it with the skill tool:";
+            system_prompt
+                .extend(skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description)));
+        }
 
         let default_tools =
             [ToolName::Bash, ToolName::ReadFile, ToolName::WriteFile, ToolName::EditFile, ToolName::Sessions];
         let default_trigger = model.context_window_tokens.map(|window| window / 5 * 4);
         Ok(Self {
-            system_prompt: agent.system_prompt.unwrap_or_else(|| SYSTEM_PROMPT.to_owned()),
+            system_prompt,
+            skills,
+            servers,
             tools: agent.tools.unwrap_or_else(|| default_tools.into()),
             rules: agent.rules,
             max_steps: agent.max_steps.map_or(25, Into::into),
@@ -101,9 +115,38 @@ impl Profile {
 }
 
 impl Config {
+    pub(crate) fn agent_names(&self) -> Vec<String> {
+        self.agents.keys().cloned().collect()
+    }
+
+    /// A skill's folder is absolute, under `~`, or beside the config file.
+    fn skills(&self, name: &str, agent: &AgentEntry) -> Result<Vec<Skill>, ConfigError> {
+        let read = |folder: &std::path::PathBuf| {
+            let under_home =
+                folder.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+            Skill::read(&under_home.unwrap_or_else(|| crate::private::parent_of(&self.path).join(folder)))
+        };
+        agent
+            .skills
+            .iter()
+            .map(read)
+            .collect::<Result<_, _>>()
+            .map_err(|problem| self.invalid(&["agents", name, "skills"], problem))
+    }
+
+    fn servers(&self, name: &str, agent: &AgentEntry) -> Result<BTreeMap<String, ServerEntry>, ConfigError> {
+        let find = |server: &String| match self.mcp.servers.get(server) {
+            Some(entry) => Ok((server.clone(), entry.clone())),
+            None => {
+                Err(self.invalid(&["agents", name, "mcp"], format!("mcp.servers has none named {server:?}")))
+            }
+        };
+        agent.mcp.iter().map(find).collect()
+    }
+
     /// The agent to use, or `None` for the built-in one.
     fn agent_name(&self, choice: &Choice) -> Result<Option<String>, ConfigError> {
-        let known = || self.agents.keys().cloned().collect::<Vec<_>>();
+        let known = || self.agent_names();
         match (&choice.agent, &self.default_agent) {
             (Some(name), _) | (None, Some(name)) if self.agents.contains_key(name) => Ok(Some(name.clone())),
             (Some(name), _) => Err(ConfigError::UnknownAgent { name: name.clone(), known: known() }),
@@ -137,7 +180,12 @@ impl Config {
 
     /// A rule for a misspelt tool would leave the real one allowed.
     fn check_rules(&self, name: &str, agent: &AgentEntry) -> Result<(), ConfigError> {
-        let is_tool = |tool: &str| ToolName::deserialize(serde_json::json!(tool)).is_ok();
+        let is_from_a_server = |tool: &str| tool.contains("__") || self.mcp.servers.contains_key(tool);
+        let is_tool = |tool: &str| {
+            ToolName::deserialize(serde_json::json!(tool)).is_ok()
+                || tool == "skill"
+                || is_from_a_server(tool)
+        };
         match agent.rules.keys().find(|tool| !is_tool(tool)) {
             Some(tool) => Err(self.invalid(&["agents", name, "rules", tool], "there is no such tool")),
             None => Ok(()),

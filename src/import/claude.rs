@@ -304,12 +304,8 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
         match text(&block["type"]) {
             "thinking" => draft.think(text(&block["thinking"])),
             "tool_use" => draft.push(parts::call(&block["id"], &block["name"], &block["input"]))?,
-            _ => {
-                draft.push(parts::message(
-                    if is_synthetic { Role::Notice } else { Role::Assistant },
-                    [block],
-                ))?
-            }
+            _ => draft
+                .push(parts::message(if is_synthetic { Role::Notice } else { Role::Assistant }, [block]))?,
         }
     }
     if message["usage"].is_object() && !is_synthetic {

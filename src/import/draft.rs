@@ -47,7 +47,8 @@ impl<'a> Draft<'a> {
             leaf,
             is_open: false,
             is_preamble: true,
-            record: 0, items: 0,
+            record: 0,
+            items: 0,
             time,
             reasoning,
             waiting,
@@ -69,7 +70,7 @@ impl<'a> Draft<'a> {
         if !self.reasoning.is_empty() {
             self.push(Message::new(Role::AssistantAborted, ""))?;
         }
-        (self.leaf, self.is_open) = (leaf, false);
+        (self.leaf, self.is_open, self.is_preamble) = (leaf, false, leaf.is_none());
         Ok(())
     }
 

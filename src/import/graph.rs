@@ -140,8 +140,8 @@ impl<'a> Graph<'a> {
 
     fn push(&mut self, draft: &mut Draft, message: Message) -> SourceResult {
         let (before, items) = (draft.leaf(), draft.items);
-draft.push(message)?;
-if draft.items > items {
+        draft.push(message)?;
+        if draft.items > items {
             self.count(before, draft.leaf());
         }
         Ok(())

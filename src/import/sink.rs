@@ -15,6 +15,7 @@ use crate::workspace::Workspace;
 pub(super) struct Sink {
     store: Store,
     bulk: Bulk,
+    is_writing: bool,
     /// The sessions that were deleted here, and are to stay so.
     deleted: HashSet<SessionId>,
     /// What is to be remembered of the file that is being read.
@@ -47,6 +48,7 @@ impl Sink {
         Ok(Self {
             store: store.clone(),
             bulk: Bulk::new(store, BulkMode { dry_run: options.dry_run }),
+            is_writing: !options.dry_run,
             deleted: if options.force { HashSet::new() } else { store.deleted_imports()? },
             seen: ImportedFile::default(),
             report: ImportReport::default(),
@@ -111,6 +113,9 @@ impl Sink {
 
     pub(super) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
+        if self.is_writing && self.report.total.imported > 0 {
+ self.store.shrink()?;
+}
         Ok(self.report)
     }
 }

@@ -10,7 +10,8 @@ mod request;
 use futures_util::StreamExt;
 use sse_stream::SseByteStream;
 
-pub(crate) use self::repair::{Framing, abridged, media_type};
+pub(crate) use self::http::{client, root_cause};
+pub(crate) use self::repair::{Framing, abridged, media_type, valid_name};
 use self::reply::Decoder;
 pub(crate) use self::reply::{Delta, Reply, Stop};
 pub(crate) use self::request::{Request, ToolSpec};

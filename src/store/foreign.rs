@@ -87,12 +87,7 @@ impl ForeignDatabase {
                 };
                 Ok((name.to_owned(), value))
             };
-            row.as_ref()
-                .column_names()
-                .enumerate()
-                .map(field)
-                .collect::<Result<_>>()
-                .map(Value::Object)
+            row.as_ref().column_names().enumerate().map(field).collect::<Result<_>>().map(Value::Object)
         });
         rows.map_err(|error| database::located(error, &self.path))
     }

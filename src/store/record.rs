@@ -8,7 +8,8 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use zstd::zstd_safe::{self, CCtx, DCtx};
+use zstd::zstd_safe::{self, CParameter};
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::columns::Millis;
 use crate::content::{Content, Held, Payload};
@@ -19,9 +20,20 @@ pub(super) const ZSTD_LEVEL: i32 = 3;
 /// Bounds what a damaged record can make a reader allocate.
 const MAX_BODY_BYTES: usize = 64 << 20;
 
+/// Most records are too short to compress well alone. This is trained on raw's own source, never on
+/// a user's text, where deleted words would live on. It is part of the store format.
+const DICTIONARY: &[u8] = include_bytes!("record.dict");
+
 thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(CCtx::create());
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(compressor().expect(BUILT_IN));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::new(Decompressor::with_dictionary(DICTIONARY).expect(BUILT_IN));
+}
+const BUILT_IN: &str = "the built-in dictionary is valid";
+
+fn compressor() -> std::io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY)?;
+    compressor.set_parameter(CParameter::DictIdFlag(false))?;
+    Ok(compressor)
 }
 
 /// All of a message but its role and inline content. Every row repeats the keys, so they are short.
@@ -69,7 +81,7 @@ pub(super) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
     }
 
     let mut compressed = Vec::with_capacity(body.len() - 1);
-    let shrank = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(&mut compressed, &body, ZSTD_LEVEL).is_ok());
+    let shrank = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&body, &mut compressed).is_ok());
     let checksum = checksum(message.role, created_at, &body);
     Ok([&checksum, if shrank { compressed } else { body }.as_slice()].concat())
 }
@@ -79,7 +91,7 @@ pub(super) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Me
     let (expected, stored) = record.split_first_chunk()?;
     let mut body = if stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) {
         let claimed = usize::try_from(zstd_safe::get_frame_content_size(stored).ok()??).ok()?;
-        decompress(stored, claimed.min(MAX_BODY_BYTES)).ok()?
+        DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, claimed.min(MAX_BODY_BYTES))).ok()?
     } else {
         stored.to_vec()
     };
@@ -117,15 +129,6 @@ pub(super) fn unpack_content(record: &[u8]) -> Option<Content> {
 /// The checksum that a record states, which is also the second half of its item's anchor.
 pub(super) fn stated_checksum(record: &[u8]) -> u32 {
     record.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes))
-}
-
-/// Decompresses one frame into at most `limit` bytes, whatever size it claims.
-pub(super) fn decompress(frame: &[u8], limit: usize) -> Result<Vec<u8>, &'static str> {
-    let mut bytes = Vec::with_capacity(limit);
-    DECOMPRESSOR
-        .with_borrow_mut(|zstd| zstd.decompress(&mut bytes, frame))
-        .map_err(zstd_safe::get_error_name)?;
-    Ok(bytes)
 }
 
 pub(super) fn to_json(value: &impl Serialize) -> Vec<u8> {

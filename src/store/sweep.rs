@@ -53,6 +53,14 @@ impl Store {
         self.sweep_with(Effort::Complete)
     }
 
+    /// Gives back the pages that merging the index has freed during a bulk write.
+    pub(crate) fn shrink(&self) -> Result<()> {
+        if self.0.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {
+            while self.write(free_some_pages)? {}
+        }
+        Ok(())
+    }
+
     /// The sessions that [`Store::prune`] would remove now.
     pub fn expired(&self) -> Result<Vec<Session>> {
         self.view(|view| {

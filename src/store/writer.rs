@@ -288,6 +288,11 @@ impl Turn<'_> {
         Ok(compaction)
     }
 
+    /// See [`SessionWriter::set_run_state`].
+    pub fn set_run_state(&mut self, run_state: RunState) -> Result<()> {
+        self.session.set_run_state(run_state)
+    }
+
     /// Records how the turn ended.
     pub fn finish(self, outcome: Outcome) -> Result<()> {
         self.session.commit(self.ending(outcome), None)

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::problem::Problem;
 use crate::error::{Error, IoContext};
 use crate::export::{self, Format};
 use crate::id::SessionId;
 use crate::private;
+use crate::problem::Problem;
 use crate::store::{Session, Store};
 
 /// A new name in the store's own folder for exports.

@@ -2,9 +2,7 @@
 
 pub(crate) mod exports;
 pub(crate) mod live;
-pub(crate) mod problem;
 mod progress;
 pub(crate) mod screen;
-pub(crate) mod signals;
 pub(crate) mod transcript;
 pub(crate) mod tree;

@@ -6,9 +6,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Row, Table};
 
-use super::problem::Problem;
 use crate::config::{Color, Ui};
 use crate::printable::printable;
+use crate::problem::Problem;
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();

@@ -4,12 +4,12 @@ use std::io::Write;
 
 use anstyle::Style;
 
-use super::problem::Problem;
 use super::screen::{DIM, FAULT, MARK, MODEL, PERSON, Screen, TOOL};
 use crate::config::{Density, ReasoningView};
 use crate::content::Content;
 use crate::message::{Message, Role};
 use crate::printable::{Printable, printable, printable_line};
+use crate::problem::Problem;
 use crate::store::{Item, Store};
 use crate::{human, text};
 

@@ -2,15 +2,20 @@
 
 mod bash;
 mod files;
+mod jobs;
 mod process;
+mod servers;
 mod sessions;
+pub(crate) mod skill;
+mod web;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::jobs::Jobs;
 pub(crate) use self::process::{Shell, Stream};
-use crate::config::ToolName;
+pub(crate) use self::servers::Server;
 use crate::error::Error;
 use crate::message::Image;
 use crate::provider::ToolSpec;
@@ -23,7 +28,10 @@ pub(crate) struct Bench<'a> {
     pub(crate) history: &'a Store,
     /// Environment variables that no process is given.
     pub(crate) hidden_variables: &'a [String],
+    pub(crate) jobs: &'a Jobs,
     pub(crate) max_output_bytes: usize,
+    /// How long a server may take to answer.
+    pub(crate) timeout: std::time::Duration,
     pub(crate) cancel: &'a CancellationToken,
 }
 
@@ -45,7 +53,7 @@ pub(crate) enum ToolError {
     Store(#[from] Error),
 }
 
-type ToolResult<T = ()> = Result<T, ToolError>;
+pub(crate) type ToolResult<T = ()> = Result<T, ToolError>;
 
 impl Output {
     pub(crate) fn new(store: &Store) -> Self {
@@ -57,7 +65,18 @@ impl Output {
     }
 }
 
-impl ToolName {
+/// A tool that needs nothing but a [`Bench`].
+#[derive(Clone, Copy)]
+pub(crate) enum Builtin {
+    Bash,
+    ReadFile,
+    WriteFile,
+    EditFile,
+    Sessions,
+    WebFetch,
+}
+
+impl Builtin {
     pub(crate) fn spec(self) -> ToolSpec {
         match self {
             Self::Bash => bash::spec(),
@@ -65,6 +84,7 @@ impl ToolName {
             Self::WriteFile => files::write_spec(),
             Self::EditFile => files::edit_spec(),
             Self::Sessions => sessions::spec(),
+            Self::WebFetch => web::spec(),
         }
     }
 
@@ -75,20 +95,21 @@ impl ToolName {
             Self::WriteFile => files::write(parse(arguments)?, bench, output),
             Self::EditFile => files::edit(parse(arguments)?, bench, output),
             Self::Sessions => sessions::run(parse(arguments)?, bench, output),
+            Self::WebFetch => web::run(parse(arguments)?, bench, output).await,
         }
     }
 }
 
-fn parse<T: DeserializeOwned>(arguments: &str) -> ToolResult<T> {
+pub(crate) fn parse<T: DeserializeOwned>(arguments: &str) -> ToolResult<T> {
     crate::json::parse(arguments.as_bytes())
         .map_err(|error| failed(format!("the arguments are not valid: {error}")))
 }
 
-fn failed(reason: impl ToString) -> ToolError {
+pub(crate) fn failed(reason: impl ToString) -> ToolError {
     ToolError::Failed(reason.to_string())
 }
 
-fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
+pub(crate) fn spec(name: &str, description: &str, properties: Value, required: &[&str]) -> ToolSpec {
     let parameters = json!({ "type": "object", "properties": properties, "required": required });
     ToolSpec { name: name.to_owned(), description: description.to_owned(), parameters }
 }

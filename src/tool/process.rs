@@ -36,10 +36,15 @@ pub(crate) struct Shell<'a> {
     pub(crate) split: bool,
 }
 
-/// A shell that is running. Dropping it ends its whole process group.
+/// A child that leads its own process group. Dropping it ends the whole group.
+pub(super) struct Group {
+    pub(super) leader: Box<dyn ChildWrapper>,
+    id: Option<Pid>,
+}
+
+/// A shell that is running.
 pub(super) struct Process {
-    child: Box<dyn ChildWrapper>,
-    group: Option<Pid>,
+    group: Group,
     out: Option<Receiver>,
     err: Option<Receiver>,
 }
@@ -93,17 +98,11 @@ impl Shell<'_> {
             false => (None, out_writer.try_clone()?),
         };
         let mut command = Command::new("bash");
-        command.args(["-c", "--", self.command]).current_dir(self.directory).env("PWD", self.directory);
-        command.stdin(self.stdin).stdout(out_writer).stderr(err_writer);
-        for variable in self.hidden_variables {
-            command.env_remove(variable);
-        }
-        // A session of its own has no terminal, so a password prompt fails rather than hangs.
-        let child = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
+        command.args(["-c", "--", self.command]).stdin(self.stdin).stdout(out_writer).stderr(err_writer);
+        let group = Group::spawn(command, self.directory, self.hidden_variables)?;
         let receiver = |pipe: std::io::PipeReader| Receiver::from_owned_fd(pipe.into());
         Ok(Process {
-            group: child.id().and_then(|id| Pid::from_raw(id.cast_signed())),
-            child,
+            group,
             out: Some(receiver(out)?),
             err: err.map(receiver).transpose()?,
         })
@@ -124,13 +123,13 @@ impl Process {
             tokio::select! {
                 Some(bytes) = read(&mut self.out, &mut out) => take(Stream::Out, bytes?)?,
                 Some(bytes) = read(&mut self.err, &mut err) => take(Stream::Err, bytes?)?,
-                ended = self.child.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
+                ended = self.group.leader.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
                 () = tokio::time::sleep(LINGER), if status.is_some() => break,
             }
             reads_left -= i32::from(status.is_some());
         }
         // What the command chose to leave running is its own affair.
-        self.group = None;
+        self.group.id = None;
         Ok(status
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
             .unwrap_or(1))
@@ -144,10 +143,25 @@ async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<R
     Some(count.map(|count| &buffer[..count]).map_err(failed))
 }
 
-impl Drop for Process {
+impl Group {
+    /// Starts `command` without the `hidden_variables`, unless it sets them itself.
+    pub(super) fn spawn(mut command: Command, directory: &Path, hidden_variables: &[String]) -> std::io::Result<Self> {
+        for variable in hidden_variables {
+            if !command.as_std().get_envs().any(|(name, _)| name == variable.as_str()) {
+                command.env_remove(variable);
+            }
+        }
+        command.current_dir(directory).env("PWD", directory);
+        // A session of its own has no terminal, so a password prompt fails rather than hangs.
+        let leader = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
+        Ok(Self { id: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), leader })
+    }
+}
+
+impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(group) = self.group {
-            let _ = kill_process_group(group, Signal::KILL);
+        if let Some(id) = self.id {
+            let _ = kill_process_group(id, Signal::KILL);
         }
     }
 }

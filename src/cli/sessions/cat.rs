@@ -4,25 +4,41 @@ use std::io::Write;
 
 use super::show::ItemDocument;
 use crate::cli::context::Context;
-use crate::terminal::problem::Problem;
+use crate::error::Error;
+use crate::problem::Problem;
+use crate::store::Attachment;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
     id: String,
-    /// The item, as `show` and `search` name it
+    /// The item or attachment, as `show` and `search` name it
     anchor: String,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let item = store.item(context.resolve(&args.id)?, args.anchor.parse()?)?;
-    if json {
-        // Checked first, as half a document cannot be taken back.
-        store.chunks(&item.message.content).try_for_each(|chunk| chunk.map(drop))?;
-        return screen.json(&ItemDocument::new(store, &item, true));
-    }
+    let id = context.resolve(&args.id)?;
+    let content = match store.attachments(id)?.into_iter().find(|attachment| attachment.name == args.anchor) {
+        Some(Attachment { name, content }) => {
+            let content =
+                content.ok_or_else(|| Error::DamagedRow { id, what: format!("attachment {name}") })?;
+            if json {
+                return screen.json(&serde_json::json!({ "name": name, "text": store.text(&content)? }));
+            }
+            content
+        }
+        None => {
+            let item = store.item(id, args.anchor.parse()?)?;
+            if json {
+                // Checked first, as half a document cannot be taken back.
+                store.chunks(&item.message.content).try_for_each(|chunk| chunk.map(drop))?;
+                return screen.json(&ItemDocument::new(store, &item, true));
+            }
+            item.message.content
+        }
+    };
     let mut out = screen.writer();
-    for chunk in store.chunks(&item.message.content) {
+    for chunk in store.chunks(&content) {
         out.write_all(&chunk?)?;
     }
     Ok(out.flush()?)

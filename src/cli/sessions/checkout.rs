@@ -1,7 +1,7 @@
 //! `raw sessions checkout`
 
 use crate::cli::context::Context;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

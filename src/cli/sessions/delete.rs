@@ -1,8 +1,8 @@
 //! `raw sessions delete`
 
 use crate::cli::context::{Context, name_of};
+use crate::problem::Problem;
 use crate::store::{Session, Unfinished};
-use crate::terminal::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

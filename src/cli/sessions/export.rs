@@ -9,8 +9,8 @@ use crate::cli::context::Context;
 use crate::error::Error;
 use crate::export::{self, Format};
 use crate::printable::printable_line;
+use crate::problem::Problem;
 use crate::terminal::exports;
-use crate::terminal::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

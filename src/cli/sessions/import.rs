@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::cli::context::Context;
 use crate::human;
 use crate::import::{self, Counts, ImportOptions, ImportReport};
-use crate::terminal::problem::{Problem, RUNTIME};
+use crate::problem::{Problem, RUNTIME};
 
 /// How many skipped lines are named on the screen. `--json` lists more.
 const SKIPPED_SHOWN: usize = 10;

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use crate::cli::context::{Context, quoted};
+use crate::cli::context::Context;
 use crate::human;
+use crate::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::store::{ListQuery, Session};
-use crate::terminal::problem::{MOVED_FOLDER, Problem};
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Args {

@@ -18,7 +18,7 @@ mod stats;
 mod tree;
 
 use super::context::Context;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::Screen;
 
 #[derive(clap::Args)]

@@ -3,8 +3,8 @@
 use crate::cli::context::{Context, name_of};
 use crate::error::Error;
 use crate::human;
+use crate::problem::Problem;
 use crate::store::Session;
-use crate::terminal::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct PinArgs {

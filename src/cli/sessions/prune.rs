@@ -2,7 +2,7 @@
 
 use crate::cli::context::{Context, expired_summary};
 use crate::human;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use crate::cli::context::Context;
 use crate::lookup::READ_CHARS;
 use crate::printable::printable;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::context::Context;
 use crate::human;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::workspace::Workspace;
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! `raw sessions rename`
 
 use crate::cli::context::{Context, name_of};
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::cli::context::{Context, quoted};
+use crate::cli::context::Context;
 use crate::human;
 use crate::printable::{Printable, printable_line};
+use crate::problem::{Problem, quoted};
 use crate::store::{Excerpt, Scope, SearchQuery};
-use crate::terminal::problem::Problem;
 use crate::terminal::screen::{BOLD, DIM, MARK, Paint, TOOL};
 
 #[derive(clap::Args)]

@@ -7,14 +7,16 @@ use std::num::NonZeroUsize;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
+use serde_json::json;
 
 use crate::cli::context::Context;
+use crate::content::Content;
 use crate::human;
 use crate::id::{Anchor, Cursor, NodeId};
 use crate::message::Role;
 use crate::printable::printable_line;
-use crate::store::{HistoryQuery, Item, Session, Store};
-use crate::terminal::problem::Problem;
+use crate::problem::{Problem, quoted};
+use crate::store::{Attachment, HistoryQuery, Item, Session, Store};
 use crate::terminal::screen::{BOLD, DIM};
 use crate::terminal::transcript::Transcript;
 
@@ -46,9 +48,21 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     };
     let session = context.session(&args.id)?;
     let page = store.history(session.id, &query)?;
+    let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
+    let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
     if json {
+        let attachments = attachments
+            .iter()
+            .map(|attachment| json!({ "name": attachment.name, "bytes": size(attachment) }))
+            .collect();
         let items = page.items.iter().map(|item| ItemDocument::new(store, item, args.full)).collect();
-        return screen.json(&Document { session: &session, items, next_cursor: page.next_cursor });
+        return screen.json(&Document {
+            session: &session,
+            items,
+            next_cursor: page.next_cursor,
+            children,
+            attachments,
+        });
     }
 
     let mut out = screen.writer();
@@ -62,6 +76,27 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     )?;
     let transcript = Transcript { screen: *screen, store, full: args.full };
     page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
+    let runs = children.iter().map(|child| {
+        let state = json!(child.run_state);
+        format!(
+            "delegated run, {}: raw sessions show {}  # {}",
+            state.as_str().unwrap_or_default(),
+            child.short_id,
+            child.title
+        )
+    });
+    let files = attachments.iter().map(|attachment| {
+        format!(
+            "attachment, {}: raw sessions cat {} {}",
+            human::bytes(size(attachment)),
+            session.short_id,
+            quoted(&attachment.name)
+        )
+    });
+    let parent = session.parent.map(|parent| format!("delegated by: raw sessions show {parent}"));
+    runs.chain(files)
+        .chain(parent)
+        .try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, printable_line(line))))?;
     if let Some(cursor) = page.next_cursor {
         let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
         let full = if args.full { " --full" } else { "" };
@@ -76,6 +111,8 @@ struct Document<'a> {
     session: &'a Session,
     items: Vec<ItemDocument<'a>>,
     next_cursor: Option<Cursor>,
+    children: Vec<Session>,
+    attachments: Vec<serde_json::Value>,
 }
 
 #[derive(Serialize)]

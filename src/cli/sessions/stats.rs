@@ -2,7 +2,7 @@
 
 use crate::cli::context::Context;
 use crate::printable::printable_line;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::{config, human};
 
 pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use crate::cli::context::Context;
 use crate::printable::printable_line;
-use crate::terminal::problem::Problem;
+use crate::problem::Problem;
 use crate::terminal::screen::{DIM, MARK, PERSON, TOOL};
 use crate::terminal::tree::{self, Line};
 use crate::{human, text};

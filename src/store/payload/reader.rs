@@ -10,7 +10,6 @@ use sha2::{Digest, Sha256};
 use super::frames::{self, Frame};
 use crate::content::Payload;
 use crate::error::{Error, IoContext, Result};
-use crate::store::record;
 
 pub(in crate::store) struct PayloadReader {
     path: PathBuf,
@@ -69,7 +68,7 @@ impl PayloadReader {
 
         let damaged =
             |reason: &str| Error::DamagedPayload { path: self.path.clone(), reason: reason.to_lowercase() };
-        let bytes = record::decompress(&stored, frame.bytes as usize).map_err(damaged)?;
+        let bytes = zstd::bulk::decompress(&stored, frame.bytes as usize).map_err(|error| damaged(&error.to_string()))?;
         if bytes.len() != frame.bytes as usize {
             return Err(damaged("a frame has the wrong size"));
         }

@@ -1,21 +1,21 @@
-//! Running async work from a terminal, where Ctrl-C cancels it.
+//! The async runtime, and the signals that ask a program to stop.
 
-use tokio::runtime::Runtime;
+use std::io;
+
+use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
-use super::problem::Problem;
-
-pub(crate) fn runtime() -> Result<Runtime, Problem> {
-    let built = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    built.map_err(|error| Problem::runtime(format!("cannot start: {error}")))
+/// A runtime on the calling thread. Store calls block, so each running session has its own.
+pub(crate) fn new() -> io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
 }
 
 /// Runs `work` to its end, and cancels `cancel` on SIGINT, SIGTERM or SIGHUP.
 pub(crate) async fn cancel_on_signal<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = T>,
-) -> Result<T, Problem> {
+) -> io::Result<T> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut work = std::pin::pin!(work);

@@ -28,11 +28,13 @@ pub(crate) struct Problem {
     pub(crate) message: String,
     pub(crate) hint: Option<String>,
     pub(crate) status: u8,
+    /// What was asked for does not exist, which protocols have a code of their own for.
+    pub(crate) is_not_found: bool,
 }
 
 impl Problem {
     pub(crate) fn runtime(message: impl ToString) -> Self {
-        Self { message: message.to_string(), hint: None, status: RUNTIME }
+        Self { message: message.to_string(), hint: None, status: RUNTIME, is_not_found: false }
     }
 
     pub(crate) fn usage(message: impl ToString) -> Self {
@@ -69,7 +71,9 @@ impl From<Error> for Problem {
             Error::Busy { .. } => BUSY,
             _ => RUNTIME,
         };
-        Self { message: human::causes(&error), hint: store_hint(&error), status }
+        let is_not_found =
+            matches!(error, Error::NotFound { .. } | Error::UnknownNode { .. } | Error::UnknownItem { .. });
+        Self { message: human::causes(&error), hint: store_hint(&error), status, is_not_found }
     }
 }
 
@@ -165,6 +169,16 @@ impl From<Failure> for Problem {
             Failure::Config(error) => return error.into(),
             Failure::Cancelled => return Self::silent(CANCELLED),
             Failure::NothingToCompact => return Self::runtime(failure),
+            Failure::TurnRunning => {
+                return Self { status: BUSY, ..Self::runtime(failure).hint("wait for it, or cancel it") };
+            }
+            Failure::WorkspaceGone(ref path) => {
+                let hint = format!(
+                    "if it was moved: raw sessions move {} NEW_PATH",
+                    quoted(&path.to_string_lossy())
+                );
+                return Self::runtime(failure).hint(hint);
+            }
             Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
             Failure::EmptySummary => "try again, or with another --model",
             Failure::Provider(ref error) => match error {
@@ -185,4 +199,9 @@ impl From<Failure> for Problem {
         };
         Self::runtime(failure).hint(hint)
     }
+}
+
+/// `word`, as it must be typed into a shell.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -1,0 +1,95 @@
+//! The `delegate` tool: a task run by an agent in a child session.
+
+use futures_util::future::LocalBoxFuture;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Agent, Event, Host, Processes};
+use crate::config::Choice;
+use crate::human;
+use crate::message::{Call, Message, Outcome};
+use crate::provider::ToolSpec;
+use crate::store::RunState;
+use crate::tool::{self, Bench, Output, ToolResult};
+
+const MAX_DEPTH: u8 = 3;
+
+#[derive(Deserialize)]
+struct Arguments {
+    #[serde(alias = "prompt")]
+    task: String,
+    agent: Option<String>,
+}
+
+pub(super) fn spec(agents: Vec<String>) -> ToolSpec {
+    let properties = json!({ "task": { "type": "string" }, "agent": { "type": "string", "enum": agents } });
+    tool::spec(
+        "delegate",
+        "Have an agent do a task in its own session, and get its answer.",
+        properties,
+        &["task"],
+    )
+}
+
+impl Agent {
+    pub(super) async fn delegate(
+        &self,
+        arguments: &str,
+        bench: &Bench<'_>,
+        host: &dyn Host,
+        output: &mut Output,
+    ) -> ToolResult {
+        let Arguments { task, agent } = tool::parse(arguments)?;
+        if self.depth == MAX_DEPTH {
+            return Err(tool::failed(format!(
+                "runs can be nested only {MAX_DEPTH} deep; do this one yourself"
+            )));
+        }
+        let flags = Choice {
+            agent: agent.filter(|name| Some(name) != self.profile.choice.agent.as_ref()),
+            ..Choice::default()
+        };
+        let delegate = flags
+            .over(self.profile.choice.clone())
+            .map_err(Into::into)
+            .and_then(|chosen| Self::new(chosen, &self.history));
+        let delegate = Self { depth: self.depth + 1, ..delegate.map_err(tool::failed)? };
+
+        let (mut child, mut processes) = (bench.session.delegate()?, Processes::default());
+        let report = Box::pin(delegate.run(
+            &mut child,
+            &mut processes,
+            Message::user(task),
+            &Aside(host),
+            bench.cancel,
+        ))
+        .await;
+        output.failed = report.outcome != Outcome::Completed;
+        child.set_run_state(if output.failed { RunState::Failed } else { RunState::Done })?;
+        output.notes.push(format!("run {}", child.id()));
+        output.notes.extend(output.failed.then(|| {
+            report.failure.map_or(json!(report.outcome).to_string(), |failure| human::causes(&failure))
+        }));
+        output.write(report.answer)
+    }
+}
+
+/// Shows a child's work without mixing it into the parent's answer.
+struct Aside<'a>(&'a dyn Host);
+
+impl Host for Aside<'_> {
+    fn show(&self, event: Event) {
+        match event {
+            Event::ToolStarted { call, arguments } => {
+                let subject = crate::text::one_line(&human::call_subject(arguments), 100);
+                self.0.show(Event::Notice(&format!("delegated: {} {subject}", call.tool)));
+            }
+            Event::Notice(_) => self.0.show(event),
+            _ => {}
+        }
+    }
+
+    fn approve<'a>(&'a self, call: &'a Call, arguments: &'a str) -> LocalBoxFuture<'a, bool> {
+        self.0.approve(call, arguments)
+    }
+}

@@ -1,0 +1,38 @@
+//! What keeps running between a session's turns: its MCP servers and background jobs.
+
+use std::collections::BTreeMap;
+
+use futures_util::future::join_all;
+
+use super::{Event, Host};
+use crate::config::ServerEntry;
+use crate::tool::{Bench, Jobs, Server};
+
+/// Dropping this ends them all.
+#[derive(Default)]
+pub(crate) struct Processes {
+    pub(crate) jobs: Jobs,
+    pub(super) servers: Vec<Server>,
+    /// Servers that the front end asks for, beside the agent's own.
+    pub(crate) extra_servers: BTreeMap<String, ServerEntry>,
+}
+
+/// Makes `servers` those that are `wanted`, in order. One that will not start is mentioned and left out.
+pub(super) async fn align(
+    servers: &mut Vec<Server>,
+    wanted: &BTreeMap<String, ServerEntry>,
+    bench: &Bench<'_>,
+    host: &dyn Host,
+) {
+    servers.retain(|server| server.is_alive() && wanted.get(&server.name) == Some(&server.entry));
+    let missing = wanted.iter().filter(|(name, _)| !servers.iter().any(|server| server.name == **name));
+    let starts = missing.map(|(name, entry)| async move {
+        let left_out = |reason| {
+            host.show(Event::Notice(&format!("the tools of MCP server {name} are left out: {reason}")))
+        };
+        Server::start(name, entry, bench).await.map_err(left_out).ok()
+    });
+    let started = bench.cancel.run_until_cancelled(join_all(starts)).await;
+    servers.extend(started.into_iter().flatten().flatten());
+    servers.sort_by(|a, b| a.name.cmp(&b.name));
+}

@@ -1,0 +1,43 @@
+//! The retention sweep of a server that stays running.
+
+use std::time::Duration;
+
+use crate::config::Config;
+use crate::human;
+use crate::problem::Problem;
+use crate::store::Store;
+
+const FIRST_AFTER: Duration = Duration::from_secs(1);
+const EVERY: Duration = Duration::from_secs(30);
+
+/// Sweeps whenever `is_idle` says so, for ever, and says on standard error what went.
+pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) {
+    let (mut wait, mut last_problem) = (FIRST_AFTER, String::new());
+    loop {
+        tokio::time::sleep(wait).await;
+        wait = if is_idle() { EVERY } else { FIRST_AFTER };
+        if wait == EVERY {
+            let store = store.clone();
+            match tokio::task::spawn_blocking(move || sweep(&store)).await {
+                Ok(Ok(removed @ 1..)) => say(format!("removed {}", human::count(removed, "expired session"))),
+                Ok(Err(problem)) if problem.message != last_problem => {
+                    say(format!("expired sessions were not removed: {}", problem.message));
+                    last_problem = problem.message;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Reads the config first, so that an edit counts and a broken one deletes nothing.
+fn sweep(store: &Store) -> Result<usize, Problem> {
+    Config::global()?.retention().map(|retention| store.set_retention(retention)).transpose()?;
+    Ok(store.sweep()?.sessions.len())
+}
+
+fn say(line: String) {
+    use std::io::Write;
+
+    let _ = writeln!(std::io::stderr(), "raw: {line}");
+}
