@@ -114,8 +114,8 @@ impl Sink {
     pub(super) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
         if self.is_writing && self.report.total.imported > 0 {
- self.store.shrink()?;
-}
+            self.store.shrink()?;
+        }
         Ok(self.report)
     }
 }

@@ -8,8 +8,8 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-use zstd::zstd_safe::{self, CParameter};
 use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{self, CParameter};
 
 use super::columns::Millis;
 use crate::content::{Content, Held, Payload};

@@ -101,11 +101,7 @@ impl Shell<'_> {
         command.args(["-c", "--", self.command]).stdin(self.stdin).stdout(out_writer).stderr(err_writer);
         let group = Group::spawn(command, self.directory, self.hidden_variables)?;
         let receiver = |pipe: std::io::PipeReader| Receiver::from_owned_fd(pipe.into());
-        Ok(Process {
-            group,
-            out: Some(receiver(out)?),
-            err: err.map(receiver).transpose()?,
-        })
+        Ok(Process { group, out: Some(receiver(out)?), err: err.map(receiver).transpose()? })
     }
 }
 
@@ -145,7 +141,11 @@ async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<R
 
 impl Group {
     /// Starts `command` without the `hidden_variables`, unless it sets them itself.
-    pub(super) fn spawn(mut command: Command, directory: &Path, hidden_variables: &[String]) -> std::io::Result<Self> {
+    pub(super) fn spawn(
+        mut command: Command,
+        directory: &Path,
+        hidden_variables: &[String],
+    ) -> std::io::Result<Self> {
         for variable in hidden_variables {
             if !command.as_std().get_envs().any(|(name, _)| name == variable.as_str()) {
                 command.env_remove(variable);

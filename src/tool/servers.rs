@@ -7,9 +7,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use rmcp::RoleClient;
 use rmcp::model::{CallToolRequestParams, ContentBlock, ProtocolVersion, Tool};
 use rmcp::service::{ClientLifecycleMode, RunningService, serve_client_with_lifecycle};
-use super::process::Group;
 use tokio::time::timeout;
 
+use super::process::Group;
 use super::{Bench, Output, ToolResult, failed};
 use crate::config::ServerEntry;
 use crate::message::Image;
@@ -29,10 +29,17 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) async fn start(name: &str, entry: &ServerEntry, bench: &Bench<'_>) -> Result<Self, String> {
         let mut command = tokio::process::Command::new(&entry.command);
-        command.args(&entry.args).envs(&entry.env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command
+            .args(&entry.args)
+            .envs(&entry.env)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null());
         let spawned = Group::spawn(command, bench.session.workspace().path(), bench.hidden_variables);
-        let mut process = spawned.map_err(|error| format!("cannot run {}: {error}", entry.command.display()))?;
-        let transport = process.leader.stdout().take().zip(process.leader.stdin().take()).ok_or("it has no pipes")?;
+        let mut process =
+            spawned.map_err(|error| format!("cannot run {}: {error}", entry.command.display()))?;
+        let transport =
+            process.leader.stdout().take().zip(process.leader.stdin().take()).ok_or("it has no pipes")?;
 
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::V_2026_07_28],

@@ -2,12 +2,15 @@
 //!
 //! Tests that need more than Rust are ignored here, and run by `.ci/run`.
 
+mod acp;
 mod compaction;
 mod config;
 mod crashes;
 mod export;
+mod extensions;
 mod import;
 mod import_formats;
+mod mcp;
 mod property;
 mod providers;
 mod real_model;

@@ -68,7 +68,8 @@ impl PayloadReader {
 
         let damaged =
             |reason: &str| Error::DamagedPayload { path: self.path.clone(), reason: reason.to_lowercase() };
-        let bytes = zstd::bulk::decompress(&stored, frame.bytes as usize).map_err(|error| damaged(&error.to_string()))?;
+        let bytes = zstd::bulk::decompress(&stored, frame.bytes as usize)
+            .map_err(|error| damaged(&error.to_string()))?;
         if bytes.len() != frame.bytes as usize {
             return Err(damaged("a frame has the wrong size"));
         }

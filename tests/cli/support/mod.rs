@@ -1,8 +1,10 @@
 mod model;
+mod rpc;
 mod sandbox;
 mod strict;
 mod transcripts;
 
 pub(crate) use model::{Canned, METHODS, Model, OPENAI};
+pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
 pub(crate) use transcripts::{ID, lines};

@@ -1,0 +1,167 @@
+use raw_sessions::Message;
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn connect(sandbox: &Sandbox) -> Rpc {
+    let mut agent = Rpc::start(sandbox, "acp");
+    assert_eq!(agent.call("initialize", json!({ "protocolVersion": 1 }))["result"]["protocolVersion"], 1);
+    agent
+}
+
+fn place(sandbox: &Sandbox, id: impl ToString) -> Value {
+    json!({ "sessionId": id.to_string(), "cwd": sandbox.work, "mcpServers": [] })
+}
+
+fn create(agent: &mut Rpc, sandbox: &Sandbox) -> String {
+    agent.call("session/new", place(sandbox, ""))["result"]["sessionId"].as_str().unwrap().to_owned()
+}
+
+fn prompt(id: &str, text: &str) -> Value {
+    json!({ "sessionId": id, "prompt": [{ "type": "text", "text": text }] })
+}
+
+#[test]
+fn one_session_runs_while_another_is_cancelled_and_both_go_on_in_a_terminal() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut agent = connect(&sandbox);
+    let [slow, quick] = [(); 2].map(|()| create(&mut agent, &sandbox));
+    agent.request("session/prompt", prompt(&slow, "SLOW"));
+    assert_eq!(agent.next()["params"]["update"]["content"]["text"], "word ");
+    assert_eq!(agent.call("session/prompt", prompt(&quick, "hi"))["result"]["stopReason"], "end_turn");
+    assert_eq!(agent.call("session/prompt", prompt(&slow, "again"))["error"]["code"], -32010);
+    sandbox.raw(&["-R", &slow, "too"]).fails(4, &["open for writing"]);
+
+    agent.send(json!({ "method": "session/cancel", "params": { "sessionId": slow } }));
+    assert_eq!(agent.reply()["result"]["stopReason"], "cancelled");
+    assert_eq!([&slow, &quick].map(|id| sandbox.raw(&["-R", id, "on"]).ok().out), ["reply 2\n"; 2]);
+    agent.call("session/prompt", prompt(&quick, "back"));
+    assert_eq!(agent.updates[0]["content"]["text"], "reply 3");
+}
+
+#[test]
+fn every_update_of_a_load_comes_before_its_reply() {
+    let sandbox = Sandbox::new();
+    let id =
+        sandbox.save((0..300).map(|n| {
+            if n % 2 == 0 { Message::user(n.to_string()) } else { Message::assistant(n.to_string()) }
+        }));
+    let mut agent = connect(&sandbox);
+    assert!(agent.call("session/load", place(&sandbox, id))["result"].is_object());
+    assert!(
+        agent
+            .updates
+            .iter()
+            .map(|update| update["content"]["text"].as_str().unwrap().parse::<i32>().unwrap())
+            .eq(0..300)
+    );
+    assert!(
+        agent.call("session/resume", place(&sandbox, id))["result"].is_object() && agent.updates.is_empty()
+    );
+}
+
+#[test]
+fn sessions_with_one_timestamp_are_each_listed_once() {
+    let sandbox = Sandbox::new();
+    let now = raw_sessions::Timestamp::now();
+    let store = raw_sessions::Store::open_with_clock(sandbox.state(), move || now).unwrap();
+    for _ in 0..120 {
+        store
+            .create(raw_sessions::Workspace::at(&sandbox.work).unwrap())
+            .unwrap()
+            .begin_turn(Message::user("x"))
+            .unwrap();
+    }
+    let (mut agent, mut cursor, mut ids) = (connect(&sandbox), Value::Null, Vec::new());
+    while ids.is_empty() || !cursor.is_null() {
+        let page =
+            agent.call("session/list", json!({ "cwd": sandbox.work, "cursor": cursor }))["result"].take();
+        ids.extend(
+            page["sessions"].as_array().unwrap().iter().map(|session| session["sessionId"].to_string()),
+        );
+        cursor = page["nextCursor"].clone();
+    }
+    assert_eq!((ids.len(), ids.iter().collect::<std::collections::HashSet<_>>().len()), (120, 120));
+    assert_eq!(agent.call("session/list", json!({ "cursor": "garbage" }))["error"]["code"], -32602);
+}
+
+#[test]
+fn bad_requests_get_protocol_errors_and_the_server_goes_on() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("x")]);
+    let mut agent = connect(&sandbox);
+    for frame in [&b"{not json"[..], b"\xff\xfe"] {
+        agent.send_bytes(frame);
+        assert_eq!(agent.reply()["error"]["code"], -32700);
+    }
+    let writer = sandbox.store().resume(id).unwrap();
+    for (method, params, code) in [
+        ("teleport", json!({}), -32601),
+        ("session/new", json!({}), -32602),
+        ("session/new", json!({ "cwd": "relative", "mcpServers": [] }), -32602),
+        ("session/load", place(&sandbox, "unknown"), -32002),
+        ("session/prompt", prompt(ID, "x"), -32002),
+        ("session/resume", place(&sandbox, id), -32010),
+        ("session/delete", place(&sandbox, id), -32010),
+    ] {
+        assert_eq!(agent.call(method, params)["error"]["code"], code, "{method}");
+    }
+    drop(writer);
+    agent.call("session/resume", place(&sandbox, id));
+    assert!(
+        agent.call("session/prompt", prompt(&id.to_string(), "x"))["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("no model")
+    );
+    assert!((0..2).all(|_| agent.call("session/delete", place(&sandbox, id))["result"].is_object()));
+    assert!(sandbox.listed().is_empty());
+}
+
+#[test]
+fn an_ask_rule_asks_the_client_until_it_says_always() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.rules.bash", "ask");
+    let mut agent = connect(&sandbox);
+    let call = prompt(&create(&mut agent, &sandbox), r#"CALL bash {"command": "echo ran"}"#);
+    for (option, result) in [("reject_once", "denied"), ("allow_always", "ran")] {
+        let asked = agent.call("session/prompt", call.clone());
+        assert_eq!(asked["params"]["toolCall"]["rawInput"]["command"], "echo ran");
+        agent.send(json!({ "id": asked["id"], "result": { "outcome": { "outcome": "selected", "optionId": option } } }));
+        assert!(
+            agent.reply()["result"]["stopReason"] == "end_turn" && model.last_result().starts_with(result)
+        );
+    }
+    assert_eq!(agent.call("session/prompt", call)["result"]["stopReason"], "end_turn");
+}
+
+#[test]
+fn a_background_job_holds_its_session_and_ends_with_its_host() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let mut agent = connect(&sandbox);
+    let id = create(&mut agent, &sandbox);
+    let mut bash = |arguments: Value| {
+        agent.call("session/prompt", prompt(&id, &format!("CALL bash {arguments}")));
+        model.last_result()
+    };
+    let start = |name| json!({ "command": format!("echo up; sleep 100 & echo $! >{name}; wait"), "background": true });
+    assert_eq!([bash(start("a")), bash(start("b"))], ["Started job 1.", "Started job 2."]);
+    let [stopped, orphaned] = ["a", "b"].map(|name| sandbox.pid_in(name));
+    eventually(|| (bash(json!({ "job": 1 })) == "up\n\n[still running]").then_some(()));
+    assert_eq!(bash(json!({ "job": 1, "stop": true })), "(no output)\n[stopped]");
+    eventually(|| (!is_running(stopped)).then_some(()));
+
+    let far_future =
+        raw_sessions::Store::open_with_clock(sandbox.state(), || raw_sessions::Timestamp::MAX).unwrap();
+    assert!(far_future.expired().unwrap().is_empty() && is_running(orphaned));
+    agent.child.kill().unwrap();
+    eventually(|| (!is_running(orphaned) && far_future.expired().unwrap().len() == 1).then_some(()));
+}
+
+#[test]
+fn an_idle_server_sweeps() {
+    let sandbox = Sandbox::new();
+    sandbox.save_at(&sandbox.work, 8, [Message::user("old")]);
+    let (_agent, store) = (connect(&sandbox), sandbox.store());
+    eventually(|| store.expired().unwrap().is_empty().then_some(()));
+}

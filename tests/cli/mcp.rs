@@ -1,0 +1,86 @@
+use raw_sessions::Message;
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn the_server_searches_and_goes_on_after_bad_input() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("the otter swims")]);
+    let mut server = Rpc::start(&sandbox, "mcp");
+    server.call("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } }));
+    server.send(json!({ "method": "notifications/initialized" }));
+    server.send_bytes(b"{not json");
+    assert_eq!(server.reply()["error"]["code"], -32700);
+
+    let mut call =
+        |name, arguments| server.call("tools/call", json!({ "name": name, "arguments": arguments }));
+    assert_eq!(call("teleport", json!({}))["error"]["code"], -32602);
+    assert_eq!(call("read", json!({ "session": "ffff", "anchor": "1-00000000" }))["result"]["isError"], true);
+    assert!(
+        call("search", json!({ "query": "otters" }))["result"]["content"][0]["text"]
+            .as_str()
+            .unwrap()
+            .contains("the otter swims")
+    );
+}
+
+#[test]
+fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.raw(&["the otter"]).ok();
+    sandbox.write(
+        "skills/review/SKILL.md",
+        "\u{feff}---\r\nname: review\r\ndescription: >\r\n  Reviews\r\n  code\r\n---\r\nRead it twice.",
+    );
+    sandbox.set("mcp.servers.own", json!({ "command": env!("CARGO_BIN_EXE_raw"), "args": ["mcp"] }));
+    sandbox.set("agents.a", json!({ "model": "m", "system_prompt": "New.", "tools": ["bash"], "skills": ["~/skills/review"], "mcp": ["own"] }));
+
+    sandbox.raw(&["-c", r#"CALL skill {"name": "review"}"#]).ok();
+    let request = model.last();
+    let (system, tools) =
+        (request["messages"][0]["content"].as_str().unwrap(), request["tools"].as_array().unwrap());
+    assert!(
+        system.starts_with("New.")
+            && system.ends_with("- review: Reviews code")
+            && model.last_result().starts_with("Read it twice.")
+    );
+    assert!(
+        tools
+            .iter()
+            .map(|tool| &tool["function"]["name"])
+            .eq(["bash", "skill", "own__search", "own__read"].iter())
+    );
+    assert_eq!((&request["messages"][1]["content"], sandbox.listed().len()), (&json!("the otter"), 1));
+
+    let search = r#"CALL own__search {"query": "otter"}"#;
+    sandbox.raw(&["-c", search]).ok();
+    assert!(model.last_result().contains("the otter"));
+    sandbox.set("agents.a.rules.own", "deny");
+    sandbox.raw(&["-c", search]).ok();
+    assert!(model.last_result().starts_with("denied"));
+}
+
+#[test]
+fn a_server_that_is_absent_dies_or_hangs_does_not_end_the_turn() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.mcp", json!(["bad"]));
+    sandbox.set("agents.a.request_timeout_ms", 2000);
+    let until_a_call = |then| {
+        format!(
+            r#"while read -r line; do [[ $line = *tools/call* ]] && {then}; echo "$line"; done | $RAW mcp"#
+        )
+    };
+    for (script, told) in [
+        ("exit".into(), "no tool named"),
+        ("sleep 100".into(), "no tool named"),
+        (until_a_call("exit"), "failed"),
+        (until_a_call("sleep 100"), "did not answer"),
+    ] {
+        sandbox.set("mcp.servers.bad", json!({ "command": "bash", "args": ["-c", script] }));
+        sandbox.raw(&[r#"CALL bad__search {"query": "x"}"#]).ok();
+        assert!(model.last_result().contains(told), "{}", model.last_result());
+    }
+    sandbox.set("mcp.servers.bad.command", "/absent");
+    assert!(sandbox.raw(&["hello"]).ok().err.contains("cannot run /absent"));
+}

@@ -1,0 +1,58 @@
+"""The real binary in a scratch home, against the strict model server."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+class Sandbox:
+    def __init__(self, home, url):
+        self.binary = os.environ.get("RAW_BINARY", str(ROOT / "target/debug/raw"))
+        self.home, self.work, self.log = home, home / "work", home / "requests.jsonl"
+        self.work.mkdir()
+        self.env = {"HOME": str(home), "PATH": os.environ["PATH"]}
+        model = {"method": "openai-chat-completions", "base_url": url, "model_id": "strict"}
+        self.config = {"models": {"m": model}, "agents": {"a": {"model": "m"}}}
+        self.configure()
+
+    def configure(self, **agent):
+        self.config["agents"]["a"].update(agent)
+        (self.home / ".config/raw").mkdir(parents=True, exist_ok=True)
+        (self.home / ".config/raw/config.json").write_text(json.dumps(self.config))
+
+    def run(self, *command):
+        return subprocess.run(
+            command, env=self.env, cwd=self.work, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=120
+        )
+
+    def raw(self, *args):
+        done = self.run(self.binary, *args)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def json(self, *args):
+        return json.loads(self.raw("sessions", "--json", *args))
+
+    def history(self, session):
+        return [item["text"] for item in self.json("show", session)["items"]]
+
+    def requests(self):
+        return [json.loads(line) for line in self.log.read_text().splitlines()] if self.log.exists() else []
+
+
+@pytest.fixture
+def sandbox(tmp_path):
+    command = [sys.executable, ROOT / "benches/tools/strict_model.py", "--log", tmp_path / "requests.jsonl"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            sandbox = Sandbox(tmp_path, server.stdout.readline().strip())
+            yield sandbox
+        finally:
+            server.terminate()
+    assert [request["error"] for request in sandbox.requests() if request["error"]] == []
