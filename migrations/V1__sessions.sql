@@ -31,6 +31,7 @@ CREATE TABLE sessions (
     source_leaf      INTEGER, -- the leaf as last imported; if `leaf` differs, it was moved here
     source_title     INTEGER, -- a hash of the title as last imported
     renamed          INTEGER NOT NULL DEFAULT FALSE,
+    redacted         INTEGER NOT NULL DEFAULT FALSE,
     title            TEXT,
     host_state       TEXT,    -- JSON that belongs to the program running the session
     first_prompt     TEXT,
@@ -95,6 +96,8 @@ CREATE INDEX payload_uses_by_payload ON payload_uses (sha256);
 
 -- Words arrive split, folded and stemmed, so the plainest tokenizer will do.
 CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
+-- Room for one transaction of an import, so that each adds one segment rather than several.
+INSERT INTO search (search, rank) VALUES ('hashsize', 8388608);
 
 CREATE TABLE usage_accounts (
     key       INTEGER PRIMARY KEY,

@@ -85,8 +85,9 @@ pub use crate::error::{DatabaseFault, Error, Result};
 pub use crate::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId};
 pub use crate::message::{Call, Image, Message, Outcome, Reasoning, Role, Usage};
 pub use crate::store::{
-    Attachment, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, NodeKind, Passage,
-    Retention, RunState, Scope, SearchPage, SearchQuery, Session, SessionMatch, SessionPage, SessionSize,
-    SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy, UsageTotal,
+    Attachment, BackedUp, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, NodeKind,
+    Passage, Redacted, Retention, RunState, Scope, SearchPage, SearchQuery, Session, SessionMatch,
+    SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy,
+    UsageTotal, Verified,
 };
 pub use crate::workspace::Workspace;

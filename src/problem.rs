@@ -102,7 +102,7 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::UnknownNode { id, .. } => format!("list its nodes with: raw sessions tree {id}"),
         Error::StaleAnchor { .. } => "search or show the session again for a current anchor".into(),
         Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
-            "the rest of the session still reads; a backup may have this part".into()
+            "the rest of the session still reads; `raw sessions verify` checks the whole store".into()
         }
         Error::NewerStore { .. } => "upgrade raw; the store has not been touched".into(),
         Error::Database { fault, .. } => match fault {
@@ -123,6 +123,7 @@ fn store_hint(error: &Error) -> Option<String> {
             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
                 "check its owner and permissions".into()
             }
+            ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
             _ => return None,
         },
         Error::Invalid { .. } | Error::TooLarge { .. } => return None,

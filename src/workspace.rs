@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -42,6 +43,14 @@ impl Workspace {
     /// The directory.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Whether the path no longer leads to a directory. Not being able to tell is an error.
+    pub fn is_gone(&self) -> Result<bool> {
+        match fs::metadata(&self.path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(true),
+            found => found.map(|found| !found.is_dir()).on("look at", &self.path),
+        }
     }
 
     /// The top of the Git working tree that holds the directory.

@@ -33,6 +33,9 @@ pub(crate) fn run() {
             &["sessions", "search", word, "--scope", scope],
         );
     }
+    let largest = std::mem::replace(&mut home.directory, home.path.join("work/project-01"));
+    home.report_added("search, common word, repo without the long session", &["sessions", "search", "self"]);
+    home.directory = largest;
     let exports = ["json", "html", "markdown"].map(|format| {
         (format!("export {format}"), vec!["export", long, "--output", "-", "--format", format])
     });
@@ -41,6 +44,8 @@ pub(crate) fn run() {
         vec!["tree", long],
         vec!["fork", long],
         vec!["delete", "last"],
+        vec!["verify"],
+        vec!["vacuum"],
     ];
     for (name, args) in exports.into_iter().chain(others.map(|args| (args[0].to_owned(), args))) {
         let (seconds, megabytes) = home.seconds_and_megabytes(&[&["sessions"], &args[..]].concat());
@@ -48,18 +53,25 @@ pub(crate) fn run() {
     }
 
     if scale == 1 {
-        let alone = index_alone(&home.store(), &home.path);
-        report(
-            "FTS5 alone on the same text",
-            alone,
-            &format!("s; the import took {:.2} times that", seconds / alone),
-        );
         let live = written_live(&home.store());
         report(
             "store written turn by turn",
             live / 1e6,
             &format!("MB, {:.3} of the imported one", live / size),
         );
+        let (imports, alone): (Vec<f64>, Vec<f64>) = (0..5)
+            .map(|_| {
+                std::fs::remove_dir_all(home.state()).unwrap();
+                rustix::fs::sync();
+                (
+                    home.seconds_and_megabytes(&["sessions", "import"]).0,
+                    index_alone(&home.store(), &home.path),
+                )
+            })
+            .unzip();
+        let (import, alone) = (median(imports), median(alone));
+        report("FTS5 alone on the same text, median of 5", alone, "s");
+        report("import, in turn with it", import, &format!("s, {:.2} times that", import / alone));
         write_during_import(&home);
     }
 }
@@ -111,7 +123,8 @@ fn index_alone(store: &Store, folder: &Path) -> f64 {
         .flat_map(|(_, messages)| messages)
         .map(|message| store.text(&message.content).unwrap())
         .collect();
-    let database = rusqlite::Connection::open(folder.join("alone.sqlite")).unwrap();
+    let file = tempfile::NamedTempFile::new_in(folder).unwrap();
+    let database = rusqlite::Connection::open(file.path()).unwrap();
     let create = "CREATE VIRTUAL TABLE t USING fts5 (x, content = '', contentless_delete = 1, tokenize = 'porter unicode61'); BEGIN";
     database.execute_batch(create).unwrap();
     let mut insert = database.prepare("INSERT INTO t VALUES (?)").unwrap();

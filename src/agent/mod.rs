@@ -107,7 +107,7 @@ pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice,
 
 /// A session goes on only where it was, never in a folder that is guessed.
 pub(crate) fn check_workspace(workspace: &Workspace) -> Result<(), Failure> {
-    if workspace.path().is_dir() { Ok(()) } else { Err(Failure::WorkspaceGone(workspace.path().to_owned())) }
+    if !workspace.is_gone()? { Ok(()) } else { Err(Failure::WorkspaceGone(workspace.path().to_owned())) }
 }
 
 fn remember(choice: &Choice, session: &mut SessionWriter) -> Result<(), Error> {

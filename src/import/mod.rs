@@ -3,6 +3,7 @@
 //! Sources are only read. Importing again adds only what is new.
 
 mod archive;
+mod backup;
 mod claude;
 mod codex;
 mod draft;
@@ -95,12 +96,13 @@ fn invalid(reason: impl ToString) -> SourceError {
     SourceError::Invalid(reason.to_string())
 }
 
-fn importers() -> [Box<dyn Importer>; 6] {
+fn importers() -> [Box<dyn Importer>; 7] {
     [
         Box::<rho::Rho>::default(),
         Box::<claude::ClaudeCode>::default(),
         Box::<codex::Codex>::default(),
         Box::new(pi::Pi),
+        Box::new(backup::Backup),
         Box::new(opencode::OpenCode),
         Box::new(archive::Archive),
     ]
@@ -165,8 +167,11 @@ pub fn import(
 ///
 /// A model may ask for this, so it never reaches into a history that nobody has chosen to import.
 pub(crate) fn refresh(store: &Store) -> Result<ImportReport> {
-    let known: Vec<PathBuf> =
-        store.imported_files()?.into_iter().filter_map(|(path, file)| file.source.and(Some(path))).collect();
+    let known: Vec<PathBuf> = store
+        .imported_files()?
+        .into_iter()
+        .filter_map(|(path, file)| file.source.filter(|source| source != "backup").and(Some(path)))
+        .collect();
     let mut paths: Vec<PathBuf> =
         usual_places(&importers()).iter().filter_map(|place| place.canonicalize().ok()).collect();
     paths.retain(|place| known.iter().any(|file| file.starts_with(place)));

@@ -1,6 +1,7 @@
 //! Content that belongs to a session without being part of its history.
 
 use super::database::Queries;
+use super::nodes::Rows;
 use super::{Store, record};
 use crate::content::Content;
 use crate::error::Result;
@@ -19,17 +20,16 @@ pub struct Attachment {
 impl Store {
     /// A session's attachments, by name.
     pub fn attachments(&self, id: SessionId) -> Result<Vec<Attachment>> {
-        self.view(|view| {
-            view.all(
-                "SELECT name, record FROM attachments WHERE session = ? ORDER BY name",
-                [view.key(id)?],
-                |row| {
-                    Ok(Attachment {
-                        name: row.get(0)?,
-                        content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?),
-                    })
-                },
-            )
-        })
+        self.view(|view| all(view.rows(id)?))
     }
+}
+
+pub(super) fn all(rows: Rows) -> Result<Vec<Attachment>> {
+    rows.connection.all(
+        "SELECT name, record FROM attachments WHERE session = ? ORDER BY name",
+        [rows.key],
+        |row| {
+            Ok(Attachment { name: row.get(0)?, content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?) })
+        },
+    )
 }

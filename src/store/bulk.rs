@@ -29,13 +29,15 @@ use crate::text;
 
 /// About how much one transaction writes.
 const BATCH_BYTES: usize = 6 << 20;
-/// Each session and staged payload of a batch holds a file open, and two batches can be under way.
+/// Each session and staged payload of a batch holds a file open, and three batches can be under way.
 const BATCH_FILES: usize = 64;
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BulkMode {
     /// Works out what would be written, and writes nothing.
     pub(crate) dry_run: bool,
+    /// Writes every item of a redacted session again, as its source has it.
+    pub(crate) undoes_redaction: bool,
 }
 
 pub(crate) struct Bulk {
@@ -79,6 +81,10 @@ pub(crate) struct BulkSession<'a> {
     claim: Option<Claim>,
     is_new: bool,
     has_grown: bool,
+    rewrites: bool,
+    rewritten: HashSet<u32>,
+    /// The newest node, as it was before this write.
+    old_tip: Option<NodeId>,
     last_item: u32,
     /// The nodes that the store has, by uid.
     saved: HashMap<i64, NodeRow>,
@@ -153,6 +159,13 @@ impl Bulk {
             ))
         })?;
 
+        let was_redacted = |db: &rusqlite::Connection| {
+            db.column::<bool>("SELECT TRUE FROM sessions WHERE id = ? AND redacted", [id])
+        };
+        let rewrites = self.mode.undoes_redaction
+            && !self.mode.dry_run
+            && !store.0.database.read(was_redacted)?.is_empty();
+
         self.opened.insert(id);
         let mut change = Change::new(&store, id);
         change.create = Some(new);
@@ -161,7 +174,10 @@ impl Bulk {
             change,
             claim: Some(claim),
             is_new: found.is_none_or(|(_, building)| building),
-            has_grown: false,
+            has_grown: rewrites,
+            rewrites,
+            rewritten: HashSet::new(),
+            old_tip: nodes.last().map(|node: &NodeRow| node.id),
             last_item,
             saved: nodes.into_iter().map(|node: NodeRow| (node.uid, node)).collect(),
             ends: HashMap::new(),
@@ -196,7 +212,7 @@ impl Bulk {
             return Ok(());
         }
         let (sender, _) = self.committer.get_or_insert_with(|| {
-            let (store, (sender, batches)) = (self.store.clone(), mpsc::sync_channel::<Batch>(0));
+            let (store, (sender, batches)) = (self.store.clone(), mpsc::sync_channel::<Batch>(1));
             let commit = move |Batch { changes, claims, sources, .. }| {
                 let remember =
                     |db: &_| sources.iter().try_for_each(|(path, file)| sources::remember(db, path, file));
@@ -248,7 +264,7 @@ impl BulkSession<'_> {
 
     /// Adds an attachment, unless the session has one of that name.
     pub(crate) fn attach(&mut self, name: &str, content: Content) -> Result<()> {
-        if self.attached.insert(name.to_owned()) {
+        if self.attached.insert(name.to_owned()) || self.rewrites {
             self.has_grown = true;
             if !self.bulk.mode.dry_run {
                 self.change.attach(name, content)?;
@@ -273,6 +289,14 @@ impl BulkSession<'_> {
             title.map(|title| text::split_chars(title.trim(), MAX_TITLE_CHARS).0.to_owned());
         self.change.source_title.take_if(|title| title.is_empty());
         self.change.publish = self.is_new;
+        self.change.unredacts = self.rewrites;
+        // A session that went on elsewhere, and not here, is followed to its new end.
+        let parents: HashMap<NodeId, Option<NodeId>> =
+            self.saved.values().map(|node| (node.id, node.parent)).collect();
+        let mut path = std::iter::successors(self.change.source_leaf, |node| {
+            parents.get(node)?.filter(|parent| parent < node)
+        });
+        self.change.outgrown_leaf = self.old_tip.filter(|&tip| path.any(|node| node == tip));
         self.bulk.finished.insert(self.change.id);
         self.send()?;
         Ok(match (self.is_new, self.has_grown) {
@@ -280,6 +304,11 @@ impl BulkSession<'_> {
             (false, true) => Written::Extended,
             (false, false) => Written::Unchanged,
         })
+    }
+
+    /// Says that the payloads it is given are in another store.
+    pub(super) fn read_payloads_from(&mut self, origin: &Store) {
+        self.change.origin = Some(origin.clone());
     }
 
     pub(super) fn change(&mut self) -> &mut Change {
@@ -322,6 +351,9 @@ impl BulkSession<'_> {
             }
             self.saved.insert(node.uid, node);
             (self.last_item, self.has_grown) = (number, true);
+        } else if self.rewrites && self.rewritten.insert(number) {
+            context.map(|context| self.change.put_context(node.id, context)).transpose()?;
+            self.change.replace(number, message, created_at.into())?;
         }
         (*given, *row) = (*given + 1, Some((node, number + 1)));
         self.ends.insert(draft.uid, Some(node.id));
@@ -342,7 +374,8 @@ impl BulkSession<'_> {
     }
 
     fn send(&mut self) -> Result<()> {
-        let next = Change::new(&self.bulk.store, self.change.id);
+        let mut next = Change::new(&self.bulk.store, self.change.id);
+        next.origin.clone_from(&self.change.origin);
         self.bulk.add(std::mem::replace(&mut self.change, next))
     }
 }

@@ -53,6 +53,14 @@ pub(super) struct Change {
     pub(super) host_state: Option<String>,
     pub(super) activity: Option<Millis>,
     pub(super) requests: Vec<Request>,
+    /// Where the payloads that it is given are, if not in this store.
+    pub(super) origin: Option<Store>,
+    /// A leaf that an import may move from, even if it did not put it there.
+    pub(super) outgrown_leaf: Option<NodeId>,
+    /// All that was redacted has been written again.
+    pub(super) unredacts: bool,
+    last_item: Option<u32>,
+    replaced: Vec<u32>,
     nodes: Vec<NodeRow>,
     items: Vec<ItemRow>,
     index: Vec<(u32, IndexEntry)>,
@@ -93,6 +101,11 @@ impl Change {
             host_state: None,
             activity: None,
             requests: Vec::new(),
+            origin: None,
+            unredacts: false,
+            outgrown_leaf: None,
+            last_item: None,
+            replaced: Vec::new(),
             nodes: Vec::new(),
             items: Vec::new(),
             index: Vec::new(),
@@ -134,11 +147,27 @@ impl Change {
         if number > MAX_ITEM {
             return Err(Error::TooLarge { what: "the session", limit: "16 million items" });
         }
+        message.contents_mut().try_for_each(|content| self.fetch(content))?;
         if message.opens_exchange() {
             let prompt = prompt_start(&message, self.chunks(&message.content));
             self.first_prompt = self.first_prompt.take().or_else(|| prompt.clone());
             self.last_prompt = prompt.or(self.last_prompt.take());
         }
+        let anchor = self.put_item(number, message, created_at)?;
+        (self.activity, self.last_item) = (self.activity.max(Some(created_at)), Some(number));
+        node.last_item = number;
+        self.put_node(*node);
+        Ok(anchor)
+    }
+
+    /// Gives a saved item other content. Only redaction, and undoing one, alter what was said.
+    pub(super) fn replace(&mut self, number: u32, mut message: Message, created_at: Millis) -> Result<()> {
+        message.contents_mut().try_for_each(|content| self.fetch(content))?;
+        self.replaced.push(number);
+        self.put_item(number, message, created_at).map(drop)
+    }
+
+    fn put_item(&mut self, number: u32, mut message: Message, created_at: Millis) -> Result<Anchor> {
         let entry = IndexEntry::of(&message, || self.chunks(&message.content))?;
         message.contents_mut().try_for_each(|content| self.keep(content))?;
         let record = record::pack(&message, created_at)?;
@@ -148,10 +177,12 @@ impl Change {
         self.items.push(ItemRow { number, role: message.role, created_at, record });
         self.index_bytes += entry.as_ref().map_or(0, IndexEntry::bytes);
         self.index.extend(entry.map(|entry| (number, entry)));
-        self.activity = self.activity.max(Some(created_at));
-        node.last_item = number;
-        self.put_node(*node);
         Ok(anchor)
+    }
+
+    /// The payloads that its records name.
+    pub(super) fn uses(&self) -> &[Sha256Sum] {
+        &self.uses
     }
 
     pub(super) fn put_context(&mut self, compaction: NodeId, context: Vec<Message>) -> Result<()> {
@@ -160,7 +191,8 @@ impl Change {
         Ok(())
     }
 
-    pub(super) fn attach(&mut self, name: &str, content: Content) -> Result<()> {
+    pub(super) fn attach(&mut self, name: &str, mut content: Content) -> Result<()> {
+        self.fetch(&mut content)?;
         let record = self.pack_content(content)?;
         self.attachments.push((name.to_owned(), record));
         Ok(())
@@ -174,7 +206,10 @@ impl Change {
     }
 
     fn pack_context(&mut self, mut context: Vec<Message>) -> Result<Vec<u8>> {
-        context.iter_mut().flat_map(Message::contents_mut).try_for_each(|content| self.keep(content))?;
+        context
+            .iter_mut()
+            .flat_map(Message::contents_mut)
+            .try_for_each(|content| self.fetch(content).and_then(|()| self.keep(content)))?;
         self.pack_content(record::to_json(&context).into())
     }
 
@@ -183,6 +218,22 @@ impl Change {
         let record = record::pack_content(content)?;
         self.record_bytes += record.len();
         Ok(record)
+    }
+
+    /// Copies a payload from the store that it comes from. One that is lost there becomes a mark.
+    fn fetch(&mut self, content: &mut Content) -> Result<()> {
+        let Some(origin) = self.origin.as_ref().filter(|_| content.payload().is_some()) else {
+            return Ok(());
+        };
+        let mut spool = self.store.spool();
+        *content = match origin.chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
+            Ok(()) => self.adopt(spool)?,
+            Err(error) if error.is_gap() => {
+                "[this content was lost from the store that it was copied from]".into()
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(())
     }
 
     /// Moves large content to a payload, and notes that the session uses it.
@@ -246,15 +297,19 @@ impl Change {
             let row = (key.row(node.id.0), node.last_item, node.parent, node.kind, node.outcome, node.uid);
             transaction.run("REPLACE INTO nodes VALUES (?, ?, ?, ?, ?, ?)", row)?;
         }
+        for row in self.replaced.iter().map(|&number| key.row(number)) {
+            search::remove(transaction, row..=row)?;
+            transaction.run("DELETE FROM items WHERE id = ?", [row])?;
+        }
         for item in &self.items {
             let row = (key.row(item.number), item.role as u8, item.created_at, &item.record);
             transaction.run("INSERT INTO items VALUES (?, ?, ?, ?)", row)?;
         }
         for (node, record) in &self.contexts {
-            transaction.run("INSERT INTO contexts VALUES (?, ?)", (key.row(node.0), record))?;
+            transaction.run("REPLACE INTO contexts VALUES (?, ?)", (key.row(node.0), record))?;
         }
         for (name, record) in &self.attachments {
-            transaction.run("INSERT INTO attachments VALUES (?, ?, ?)", (key, name, record))?;
+            transaction.run("REPLACE INTO attachments VALUES (?, ?, ?)", (key, name, record))?;
         }
         usage::record_all(transaction, Some(key), &self.requests)?;
         let mut bytes = self.record_bytes as u64;
@@ -311,7 +366,7 @@ impl Change {
                     key,
                     bytes,
                     self.leaf,
-                    self.items.last().map(|item| item.number),
+                    self.last_item,
                     self.activity,
                     &self.first_prompt,
                     &self.last_prompt,
@@ -319,11 +374,15 @@ impl Change {
             )?;
         }
         if let Some(leaf) = self.source_leaf {
-            let sql = "UPDATE sessions SET leaf = iif(leaf IN (0, source_leaf), ?2, leaf), source_leaf = ?2 WHERE key = ?1";
-            transaction.run(sql, (key, leaf))?;
+            let sql = "UPDATE sessions SET leaf = iif(leaf IN (0, source_leaf, ?3), ?2, leaf), source_leaf = ?2 WHERE key = ?1";
+            transaction.run(sql, (key, leaf, self.outgrown_leaf))?;
         }
         if let Some(title) = &self.title {
             transaction.run("UPDATE sessions SET title = ?, renamed = TRUE WHERE key = ?", (title, key))?;
+        }
+        if self.unredacts {
+            transaction
+                .run("UPDATE sessions SET redacted = FALSE, source_title = NULL WHERE key = ?", [key])?;
         }
         if let Some(title) = &self.source_title {
             let sql = "UPDATE sessions SET title = ?2, source_title = ?3

@@ -3,6 +3,7 @@
 use super::database::Queries;
 use super::nodes::{NodeKind, Rows};
 use super::{Store, record};
+use crate::content::Content;
 use crate::error::{Error, Result};
 use crate::id::{NodeId, SessionId};
 use crate::message::Message;
@@ -22,7 +23,7 @@ impl Store {
                     turns.push(node);
                     continue;
                 }
-                match self.stored_context(rows, node.id) {
+                match stored(rows, node.id).and_then(|json| self.parse_context(id, node.id, &json)) {
                     Err(error) if error.is_gap() => {}
                     stored => {
                         context = stored?;
@@ -39,11 +40,23 @@ impl Store {
         })
     }
 
-    pub(super) fn stored_context(&self, rows: Rows, compaction: NodeId) -> Result<Vec<Message>> {
-        let damaged = || Error::DamagedRow { id: rows.id, what: format!("the context of {compaction}") };
-        let sql = "SELECT record FROM contexts WHERE id = ?";
-        let record: Option<Vec<u8>> = rows.connection.column(sql, [rows.key.row(compaction.0)])?.pop();
-        let json = record.as_deref().and_then(record::unpack_content).ok_or_else(damaged)?;
-        serde_json::from_slice(&self.bytes(&json)?).map_err(|_| damaged())
+    pub(super) fn parse_context(
+        &self,
+        id: SessionId,
+        compaction: NodeId,
+        json: &Content,
+    ) -> Result<Vec<Message>> {
+        serde_json::from_slice(&self.bytes(json)?).map_err(|_| damaged(id, compaction))
     }
+}
+
+/// The context of a compaction, as JSON.
+pub(super) fn stored(rows: Rows, compaction: NodeId) -> Result<Content> {
+    let sql = "SELECT record FROM contexts WHERE id = ?";
+    let record: Option<Vec<u8>> = rows.connection.column(sql, [rows.key.row(compaction.0)])?.pop();
+    record.as_deref().and_then(record::unpack_content).ok_or_else(|| damaged(rows.id, compaction))
+}
+
+fn damaged(id: SessionId, compaction: NodeId) -> Error {
+    Error::DamagedRow { id, what: format!("the context of {compaction}") }
 }

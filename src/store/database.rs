@@ -18,6 +18,9 @@ use crate::private;
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_micros(500);
 const WAL_SIZE_LIMIT: i64 = 8 << 20;
+/// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
+const WAL_OVERGROWN: u64 = 32 << 20;
+const READER_PATIENCE: Duration = Duration::from_millis(100);
 
 pub(super) struct Database {
     path: PathBuf,
@@ -58,6 +61,10 @@ impl Database {
         &self.path
     }
 
+    pub(super) fn wal_bytes(&self) -> u64 {
+        beside(&self.path, "-wal").metadata().map_or(0, |file| file.len())
+    }
+
     /// Runs `work` on a connection with no transaction open.
     pub(super) fn connect<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let mut connection = self.pool.get().map_err(|error| self.fault(DatabaseFault::Other, error))?;
@@ -78,6 +85,9 @@ impl Database {
         self.connect_with(when_locked, |connection| {
             // SQLite's lock is not fair: an import would take it again before anyone woke.
             let turn = self.take_turn(when_locked)?;
+            if when_locked == WhenLocked::Wait && self.wal_bytes() > WAL_OVERGROWN {
+                wait_to_reset_wal(connection)?;
+            }
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some(turn) = turn {
                 let _ = turn.unlock();
@@ -158,6 +168,13 @@ fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnect
 fn keep_waiting(attempts: i32) -> bool {
     sleep(POLL);
     POLL * attempts.unsigned_abs() < PATIENCE
+}
+
+fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
+    connection.busy_timeout(READER_PATIENCE)?;
+    let tried = connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    connection.busy_handler(Some(keep_waiting))?;
+    tried.map(drop)
 }
 
 /// The path of the `-wal` or `-shm` file.

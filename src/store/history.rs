@@ -16,6 +16,8 @@ use crate::message::{Message, Role};
 
 /// How many items a stream reads in one snapshot.
 const BATCH_ITEMS: u32 = 128;
+/// When more rows than this are missing at once, it is the node that is wrong about its length.
+const MAX_MISSING: u32 = BATCH_ITEMS - 1;
 
 /// A saved message, and its place.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,9 +160,14 @@ impl Rows<'_> {
         let mut statement = self.connection.prepare_cached(sql)?;
         let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
         let mut found = statement.query_and_then(ids, |row| Item::from_row(row, node.id))?.peekable();
+        let mut missing = 0;
         numbers
             .map(|number| {
                 let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
+                missing += u32::from(row.is_none());
+                if missing > MAX_MISSING {
+                    return Err(Error::DamagedRow { id: self.id, what: format!("node {}", node.id) });
+                }
                 let mut item =
                     row.unwrap_or_else(|| Ok(Item::gap(number, node.id, Role::Notice, Millis(0))))?;
                 item.interrupted =

@@ -2,6 +2,7 @@
 
 mod attachments;
 mod bulk;
+mod care;
 mod change;
 mod chunks;
 mod claim;
@@ -40,6 +41,7 @@ use jiff::Timestamp;
 
 pub use self::attachments::Attachment;
 pub(crate) use self::bulk::{Bulk, BulkMode, BulkSession, NodeDraft, Written};
+pub use self::care::{BackedUp, Redacted, Verified};
 pub(crate) use self::change::NewSession;
 pub use self::chunks::Chunks;
 use self::claim::Claims;

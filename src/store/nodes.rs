@@ -7,7 +7,7 @@ use super::columns::{self, Key};
 use super::database::Queries;
 use super::view::View;
 use crate::error::{Error, Result};
-use crate::id::{NodeId, SessionId};
+use crate::id::{MAX_ITEM, NodeId, SessionId};
 use crate::message::Outcome;
 
 /// What a node of a session's tree is.
@@ -50,7 +50,7 @@ impl NodeRow {
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             id: NodeId(columns::number_of_row(row.get(0)?)),
-            last_item: row.get(1)?,
+            last_item: row.get::<_, u32>(1)?.min(MAX_ITEM),
             parent: row.get(2)?,
             kind: row.get(3)?,
             outcome: row.get(4)?,

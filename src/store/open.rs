@@ -52,6 +52,16 @@ pub(super) fn open(state: &Path) -> Result<(PathBuf, Database)> {
     Ok((folder, database))
 }
 
+/// The database in `folder`, if it is ours, for reading alone.
+pub(super) fn read_only(folder: &Path) -> Result<Option<Database>> {
+    if identify(folder)? != Found::Ours {
+        return Ok(None);
+    }
+    let database = Database::open(&folder.join(DATABASE_FILE), None);
+    database.connect(|connection| format_of(connection, database.path()))?;
+    Ok(Some(database))
+}
+
 pub(super) fn in_memory() -> Result<Database> {
     let database = Database::in_memory();
     database.connect(migrate)?;

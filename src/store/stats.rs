@@ -1,11 +1,10 @@
 //! Sizes and counts, from the catalog alone.
 
-use std::fs;
 use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use super::database::{self, Queries};
+use super::database::Queries;
 use super::retention::Retention;
 use super::view::unexpired;
 use super::{Store, session};
@@ -72,7 +71,7 @@ impl Store {
             Ok(Stats {
                 database_bytes: view.value::<u64>("PRAGMA page_count", [])?
                     * view.value::<u64>("PRAGMA page_size", [])?,
-                wal_bytes: fs::metadata(database::beside(&path, "-wal")).map_or(0, |file| file.len()),
+                wal_bytes: self.0.database.wal_bytes(),
                 payload_bytes,
                 payload_files,
                 sessions: view.value(sessions, expiry.clone())?,

@@ -36,6 +36,8 @@ pub(super) enum Effort {
     Routine,
     /// All that deleted sessions left, and no expiry.
     Deletion,
+    /// That, and every stray file.
+    Tidying,
     Complete,
 }
 
@@ -68,6 +70,11 @@ impl Store {
         })
     }
 
+    /// Removes all that deletions and crashes have left, and lets nothing expire.
+    pub(super) fn tidy(&self) -> Result<()> {
+        self.sweep_with(Effort::Tidying).map(drop)
+    }
+
     pub(super) fn sweep_with(&self, effort: Effort) -> Result<Swept> {
         let mut sweep = Sweep { store: self, effort, swept: Swept::default() };
         match sweep.run() {
@@ -94,7 +101,7 @@ impl View<'_> {
         self.all(sql, (self.held_text(), SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
     }
 
-    fn has_leftovers(&self) -> Result<bool> {
+    pub(super) fn has_leftovers(&self) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted')
                        OR EXISTS (SELECT 1 FROM payloads WHERE unused)";
         Ok(self.value(sql, [])? || self.value::<usize>("PRAGMA freelist_count", [])? > PAGES_PER_STEP)
@@ -115,9 +122,9 @@ impl Sweep<'_> {
         })?;
         if self.effort != Effort::Deletion {
             self.remove_strays()?;
-            if has_due {
-                self.retire_due()?;
-            }
+        }
+        if has_due && matches!(self.effort, Effort::Routine | Effort::Complete) {
+            self.retire_due()?;
         }
         if self.effort == Effort::Routine && !has_due && !has_leftovers {
             return Ok(());
@@ -155,7 +162,7 @@ impl Sweep<'_> {
             // Giving a claim back removes its file. In a read-only store it can stay.
             drop(store.0.claims.take(dead));
         }
-        let thorough = self.effort == Effort::Complete;
+        let thorough = self.effort != Effort::Routine;
         if store.0.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }

@@ -82,6 +82,13 @@ macro_rules! totals {
     };
 }
 
+macro_rules! requests {
+    () => {
+        "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at
+         FROM usage JOIN usage_accounts ON account = key"
+    };
+}
+
 impl Store {
     /// Adds a request that belongs to no session of this store.
     pub fn record_usage(&self, workspace: &Workspace, model: &str, usage: Usage) -> Result<()> {
@@ -123,16 +130,8 @@ impl Store {
 
     /// The ledger's rows for one session, oldest first.
     pub(crate) fn requests(&self, id: SessionId) -> Result<Vec<Request>> {
-        let sql = "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at
-                   FROM usage JOIN usage_accounts ON account = key WHERE session = ? ORDER BY created_at, uid";
-        self.view(|view| {
-            view.all(sql, [view.key(id)?], |row| {
-                let (uid, workspace, model, input, output, cached, created_at): (_, _, _, _, _, _, Millis) =
-                    row.try_into()?;
-                let (workspace, usage) = (columns::path_from(workspace), Usage::new(input, output, cached));
-                Ok(Request { uid, workspace, model, usage, created_at: created_at.into() })
-            })
-        })
+        let sql = concat!(requests!(), " WHERE session = ? ORDER BY created_at, uid");
+        self.view(|view| view.all(sql, [view.key(id)?], request_from))
     }
 
     pub(super) fn record_request(&self, session: Option<Key>, request: &Request) -> Result<()> {
@@ -164,4 +163,20 @@ pub(super) fn record_all(transaction: &Connection, session: Option<Key>, request
 fn total_from(row: &Row) -> Result<UsageTotal> {
     let usage = Usage::new(row.get(2)?, row.get(3)?, row.get(4)?);
     Ok(UsageTotal { requests: row.get(0)?, unknown_requests: row.get(1)?, usage })
+}
+
+/// The rows whose session is gone, or that never had one.
+pub(super) fn without_session(connection: &Connection) -> Result<Vec<Request>> {
+    let sql = concat!(
+        requests!(),
+        " WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL) ORDER BY account"
+    );
+    connection.all(sql, [], request_from)
+}
+
+fn request_from(row: &Row) -> Result<Request> {
+    let (uid, workspace, model, input, output, cached, created_at): (_, _, _, _, _, _, Millis) =
+        row.try_into()?;
+    let (workspace, usage) = (columns::path_from(workspace), Usage::new(input, output, cached));
+    Ok(Request { uid, workspace, model, usage, created_at: created_at.into() })
 }

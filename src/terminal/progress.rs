@@ -16,6 +16,11 @@ impl Screen {
 }
 
 impl Progress {
+    /// The bar as a callback. It is cleared when the callback is dropped.
+    pub(crate) fn reporter(self) -> impl FnMut(u64, u64) {
+        move |done, total| self.set(done, total)
+    }
+
     pub(crate) fn set(&self, done: u64, total: u64) {
         self.0.update(|state| {
             state.set_len(total.max(done).max(1));

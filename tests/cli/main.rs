@@ -3,6 +3,8 @@
 //! Tests that need more than Rust are ignored here, and run by `.ci/run`.
 
 mod acp;
+mod campaign;
+mod care;
 mod compaction;
 mod config;
 mod crashes;

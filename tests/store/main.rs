@@ -3,6 +3,7 @@
 mod history;
 mod opening;
 mod payloads;
+mod plans;
 mod retention;
 mod search;
 mod support;

@@ -1,7 +1,9 @@
 //! `raw sessions`
 
+mod backup;
 mod cat;
 mod checkout;
+mod cleanup;
 mod delete;
 mod export;
 mod fork;
@@ -10,12 +12,16 @@ mod list;
 mod pin;
 mod prune;
 mod read;
+mod redact;
 mod rehome;
 mod rename;
 mod search;
 mod show;
 mod stats;
 mod tree;
+mod usage;
+mod vacuum;
+mod verify;
 
 use super::context::Context;
 use crate::problem::Problem;
@@ -67,10 +73,22 @@ enum Command {
     /// Remove sessions for good
     #[command(visible_alias = "rm")]
     Delete(delete::Args),
+    /// Remove the sessions whose directory is gone
+    Cleanup(delete::Consent),
     /// Remove the sessions that have expired
     Prune(prune::Args),
     /// Print the store's sizes and counts
     Stats,
+    /// Total the tokens used
+    Usage(usage::Args),
+    /// Check the database, the trees, the index and every payload
+    Verify(verify::Args),
+    /// Copy the whole store, while it is in use
+    Backup(backup::Args),
+    /// Replace a secret throughout the store
+    Redact(redact::Args),
+    /// Give back all free space, and erase what is left of deleted text
+    Vacuum,
 }
 
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
@@ -87,6 +105,13 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Import(args) => import::run(args, context, json),
         Command::Export(args) => export::run(args, context, json),
         Command::Move(args) => rehome::run(args, context, json),
+        // A store that may be damaged is only read, and a redaction must be the last thing done to it.
+        Command::Verify(args) => return verify::run(args, context, json),
+        Command::Redact(args) => return redact::run(args, context, json),
+        Command::Cleanup(consent) => cleanup::run(consent, context, json),
+        Command::Usage(args) => usage::run(args, context, json),
+        Command::Backup(args) => backup::run(args, context, json),
+        Command::Vacuum => vacuum::run(context, json),
         Command::List(args) => list::run(args, context, json),
         Command::Show(args) => show::run(args, context, json),
         Command::Cat(args) => cat::run(args, context, json),

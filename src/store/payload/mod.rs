@@ -8,6 +8,7 @@ mod reader;
 mod spool;
 
 use std::fs::{self, File};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -28,6 +29,8 @@ const PLACED: &str = ".placed";
 pub(super) struct Payloads {
     folder: PathBuf,
     staging: PathBuf,
+    /// Locked by backups, which need the files of their snapshot to stay.
+    hold: PathBuf,
 }
 
 /// A file that no row names and no process is writing.
@@ -39,7 +42,11 @@ pub(super) struct Stray {
 
 impl Payloads {
     pub(super) fn new(store: &Path) -> Self {
-        Self { folder: store.join("payloads"), staging: store.join("staging") }
+        Self {
+            folder: store.join("payloads"),
+            staging: store.join("staging"),
+            hold: store.join("backup.lock"),
+        }
     }
 
     pub(super) fn path(&self, sha256: &Sha256Sum) -> PathBuf {
@@ -88,9 +95,39 @@ impl Payloads {
 
     /// Removes up to `limit` files whose last use is gone, as of an earlier commit. Returns how many.
     pub(super) fn remove_unused(&self, transaction: &Connection, limit: usize) -> Result<usize> {
+        let lock = private::open_file(&self.hold)?;
+        if lock.try_lock().is_err() {
+            return Ok(0);
+        }
         let sql = "DELETE FROM payloads WHERE sha256 IN (SELECT sha256 FROM payloads WHERE unused LIMIT ?)
                    RETURNING sha256";
         Ok(transaction.all(sql, [limit], |row| private::remove_file(&self.path(&row.get(0)?)))?.len())
+    }
+
+    /// Keeps every payload file from being removed, for as long as the result is held.
+    pub(super) fn hold(&self) -> Result<Option<File>> {
+        match private::open_file(&self.hold) {
+            // Nothing is removed from a store that cannot be written.
+            Err(Error::Io { source, .. })
+                if matches!(source.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>
+            {
+                Ok(None)
+            }
+            opened => opened.and_then(|file| file.lock_shared().on("lock", &self.hold).map(|()| Some(file))),
+        }
+    }
+
+    /// Copies a file, durably, into another store's folder. False if it is missing here.
+    pub(super) fn copy_to(&self, other: &Self, sha256: &Sha256Sum) -> Result<bool> {
+        let (from, to) = (self.path(sha256), other.path(sha256));
+        let mut source = match File::open(&from) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
+            opened => opened.on("read", &from)?,
+        };
+        private::create_folder(&other.folder)?;
+        let mut copy = private::open_file(&to)?;
+        std::io::copy(&mut source, &mut copy).and_then(|_| copy.sync_all()).on("write", &to)?;
+        Ok(true)
     }
 
     /// The files that dead processes left behind. A thorough search also lists the payload folder.

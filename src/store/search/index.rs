@@ -4,6 +4,7 @@
 //! at over 100 bytes for each distinct word, so a long item is entered in parts instead. Parts
 //! have negative ids, from which the item's can be had back.
 
+use std::collections::HashSet;
 use std::ops::RangeInclusive;
 
 use rusqlite::Connection;
@@ -12,6 +13,7 @@ use super::words::{self, Spelling};
 use crate::error::Result;
 use crate::message::{Message, Role};
 use crate::store::chunks::{Chunks, Ends};
+use crate::store::columns::{self, Key};
 use crate::store::database::Queries;
 
 /// The name of the tool that searches history. Its own calls and results would only echo other items.
@@ -99,4 +101,28 @@ pub(in crate::store) fn merge_some(transaction: &Connection) -> Result<bool> {
     transaction.run("INSERT INTO search (search, rank) VALUES ('merge', ?)", [MERGE_PAGES])?;
     // FTS5's documented sign that there was work to do.
     Ok(transaction.total_changes() - before >= 2)
+}
+
+/// Merges the whole index, which erases every deleted entry.
+pub(in crate::store) fn merge_all(transaction: &Connection) -> Result<()> {
+    transaction.run("INSERT INTO search (search) VALUES ('optimize')", []).map(drop)
+}
+
+pub(in crate::store) fn clear(transaction: &Connection) -> Result<()> {
+    transaction.run("INSERT INTO search (search) VALUES ('delete-all')", []).map(drop)
+}
+
+/// The numbers of a session's items that have an entry.
+pub(in crate::store) fn indexed_numbers(connection: &Connection, session: Key) -> Result<HashSet<u32>> {
+    let (first, last) = session.rows().into_inner();
+    let sql = "SELECT id FROM search_docsize WHERE id BETWEEN ?1 AND ?2
+               UNION SELECT -id >> ?3 FROM search_docsize WHERE id > -(?2 + 1 << ?3) AND id <= -(?1 << ?3)";
+    Ok(connection.column(sql, (first, last, PART_BITS))?.into_iter().map(columns::number_of_row).collect())
+}
+
+/// How many entries have no item.
+pub(in crate::store) fn count_strangers(connection: &Connection) -> Result<u64> {
+    let sql =
+        "SELECT count(*) FROM search_docsize WHERE iif(id < 0, -id >> ?, id) NOT IN (SELECT id FROM items)";
+    connection.value(sql, [PART_BITS])
 }

@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 
 pub use self::excerpt::Excerpt;
 pub(crate) use self::index::SESSIONS_TOOL;
-pub(super) use self::index::{IndexEntry, add, merge_some, remove};
+pub(super) use self::index::{
+    IndexEntry, add, clear, count_strangers, indexed_numbers, merge_all, merge_some, remove,
+};
 use self::terms::Terms;
 use super::Store;
 use super::columns::{self, Key};

@@ -11,8 +11,9 @@ use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// Only this much of a longer word is kept.
 const MAX_WORD_BYTES: usize = 256;
-const MAX_STEMMED_BYTES: usize = 32;
-const MAX_REMEMBERED_STEMS: usize = 50_000;
+/// As many letters as fit in a `u128`, at five bits each.
+const MAX_STEMMED_BYTES: usize = 25;
+const MAX_REMEMBERED_STEMS: usize = 200_000;
 
 /// How the characters of a text are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,21 +36,27 @@ pub(super) fn split(
 /// Appends the English stem of a word from [`split`].
 pub(super) fn push_stem(word: &str, out: &mut String) {
     thread_local! {
-        static STEMS: RefCell<FxHashMap<Box<str>, Box<str>>> = RefCell::default();
+        /// For each word, packed into a number: how many of its letters its stem keeps, and one that it may add.
+        static STEMS: RefCell<FxHashMap<u128, (u8, Option<char>)>> = RefCell::default();
     }
-    if !(3..=MAX_STEMMED_BYTES).contains(&word.len()) || !word.bytes().all(|byte| byte.is_ascii_lowercase()) {
-        return out.push_str(word);
-    }
+    let pack =
+        |packed: u128, letter: u8| letter.is_ascii_lowercase().then(|| packed << 5 | u128::from(letter & 31));
+    let packed = (3..=MAX_STEMMED_BYTES).contains(&word.len()).then(|| word.bytes().try_fold(0, pack));
+    let Some(packed) = packed.flatten() else { return out.push_str(word) };
     STEMS.with_borrow_mut(|stems| {
-        if let Some(stem) = stems.get(word) {
-            return out.push_str(stem);
+        if let Some(&(kept, added)) = stems.get(&packed) {
+            out.push_str(&word[..kept.into()]);
+            return out.extend(added);
         }
         if stems.len() == MAX_REMEMBERED_STEMS {
             stems.clear();
         }
         let stem = Stemmer::create(Algorithm::English).stem(word);
         out.push_str(&stem);
-        stems.insert(word.into(), stem.into());
+        let kept = stem.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
+        if stem.len() <= kept + 1 {
+            stems.insert(packed, (kept as u8, stem[kept..].chars().next()));
+        }
     });
 }
 
@@ -76,6 +83,15 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
     fn split(&mut self, text: &str, spelling: Spelling) -> ControlFlow<()> {
         let mut at = 0;
         while let Some(rest) = text.get(at..).filter(|rest| !rest.is_empty()) {
+            let gap = rest
+                .bytes()
+                .take_while(|&byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'\\')
+                .count();
+            if gap > 0 {
+                self.end_word()?;
+                at += gap;
+                continue;
+            }
             let run = rest.bytes().take_while(u8::is_ascii_alphanumeric).count();
             if run > 0 {
                 self.start_or_extend(at..at + run, false)?;

@@ -1,9 +1,9 @@
-use std::cell::RefCell;
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use raw_sessions::{Message, Outcome, SessionId, Store, Timestamp, Workspace};
@@ -15,7 +15,7 @@ use super::Model;
 pub(crate) struct Sandbox {
     pub(crate) home: PathBuf,
     pub(crate) work: PathBuf,
-    config: RefCell<Value>,
+    config: Mutex<Value>,
     _root: tempfile::TempDir,
 }
 
@@ -50,7 +50,7 @@ impl Sandbox {
 
     /// Sets a dotted key of the global config.
     pub(crate) fn set(&self, key: &str, value: impl Into<Value>) {
-        let config = &mut *self.config.borrow_mut();
+        let config = &mut *self.config.lock().unwrap();
         *key.split('.').fold(&mut *config, |object, name| &mut object[name]) = value.into();
         self.write(".config/raw/config.json", format!("{config:#}"));
     }

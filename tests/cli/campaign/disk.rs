@@ -1,0 +1,129 @@
+//! Disks that fill, refuse, lie and lose power.
+
+use raw_sessions::Message;
+
+use crate::support::*;
+
+/// Runs `script` with a file system of `kilobytes` as the state folder, seen by nothing else.
+fn on_small_disk(sandbox: &Sandbox, kilobytes: u32, script: &str) -> Ran {
+    let setup = format!(
+        "mkdir -p ~/.local/state && mount -t tmpfs -o size={kilobytes}k tmpfs ~/.local/state || exit 99\n"
+    );
+    sandbox.program("unshare").args(["-Urm", "bash", "-c", &(setup + script)]).spawn().unwrap().into()
+}
+
+#[test]
+#[ignore = "needs unshare"]
+fn a_disk_that_fills_at_any_stage_gives_one_clear_error_and_loses_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write_claude(lines(&[sandbox.claude(1, "user", "some words ".repeat(9000))]));
+    let commands = [
+        "-c --shell 'seq 30000'",
+        "sessions import",
+        "sessions fork last",
+        "sessions vacuum",
+        "sessions backup ~/.local/state/copy",
+    ];
+    let mut failures = 0;
+    for (free, command) in
+        (0..600).step_by(super::size(40, 4)).flat_map(|free| commands.map(|command| (free, command)))
+    {
+        let script = format!(
+            "$RAW --shell 'echo earlier' &>/dev/null; fill=~/.local/state/fill
+             cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
+             $RAW {command} >/dev/null; status=$?; rm $fill
+             ($RAW sessions verify && $RAW -c --shell true && $RAW sessions show last | grep -q '^  earlier') &>/dev/null || exit 98
+             exit $status"
+        );
+        let ran = on_small_disk(&sandbox, 2000, &script);
+        if ran.status != 0 {
+            failures += 1;
+            assert!(!ran.fails(1, &["free some space"]).err.contains("--resume"), "{free} kB, {command}");
+        }
+    }
+    let first_open = "cat /dev/zero >~/.local/state/fill 2>/dev/null; $RAW sessions; rm ~/.local/state/fill; $RAW --shell true 2>/dev/null";
+    assert!(on_small_disk(&sandbox, 2000, first_open).ok().err.contains("free some space") && failures > 10);
+    println!("full disk: {failures} refusals");
+}
+
+#[test]
+#[ignore = "needs unshare"]
+fn a_read_only_store_reads_and_says_why_it_cannot_be_written() {
+    let script = "$RAW --shell 'seq 20000' &>/dev/null; mount -o remount,ro ~/.local/state
+                  for command in list 'show last' 'search 777' verify 'backup copy'; do $RAW sessions $command &>/dev/null || exit 98; done";
+    for write in ["--shell true", "sessions pin last", "sessions delete last"] {
+        let ran = on_small_disk(&Sandbox::new(), 2000, &format!("{script}; $RAW {write}"))
+            .fails(1, &["permissions"]);
+        assert!(ran.err.to_lowercase().replace('-', "").contains("readonly"), "{}", ran.err);
+    }
+}
+
+#[test]
+fn a_damaged_page_gives_an_error_or_a_marked_gap_and_never_other_text() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(1));
+    let texts: Vec<String> = (0..40)
+        .map(|n| format!("{n} {}", (0..n * 150).map(|_| random.alphanumeric()).collect::<String>()))
+        .collect();
+    let id = sandbox.save(texts.iter().map(|text| Message::user(text.as_str()))).to_string();
+    let path = sandbox.state().join("sessions.sqlite");
+    let good = std::fs::read(&path).unwrap();
+
+    for round in 0..super::size(40, 1000) {
+        let (mut bad, page) = (good.clone(), random.usize(1..good.len() / 4096) * 4096);
+        match round % 3 {
+            0 => bad[page..page + 4096].fill(0),
+            1 => random.fill(&mut bad[page..page + 4096]),
+            _ => bad[page + random.usize(..4096)] ^= 1 << random.u8(..8),
+        }
+        std::fs::write(&path, &bad).unwrap();
+        let (shown, verified) = (
+            sandbox.raw(&["sessions", "show", &id, "--json", "--full", "--limit", "99"]),
+            sandbox.raw(&["sessions", "verify"]),
+        );
+        assert!(shown.status <= 1 && verified.status <= 1, "{}{}", shown.err, verified.err);
+        let is_whole =
+            shown.status == 0 && {
+                let items = shown.json()["items"].as_array().unwrap().clone();
+                assert!(items.iter().all(
+                        |item| item["gap"].is_string() || texts.iter().any(|text| item["text"] == *text)
+                    ));
+                items.iter().map(|item| &item["text"]).eq(texts.iter())
+            };
+        assert!(is_whole || verified.status == 1, "round {round}: verify missed it: {}", shown.err);
+        assert!(shown.status == 0 || round % 3 == 2 || shown.err.contains("damaged"), "{}", shown.err);
+    }
+}
+
+/// What survives a power loss is what was synced, so the order of these calls is the guarantee.
+#[test]
+#[ignore = "needs strace"]
+fn a_payload_is_synced_before_its_row_and_a_commit_before_it_is_acknowledged() {
+    let sandbox = Sandbox::new();
+    sandbox.raw(&["--shell", "seq 10000"]).ok();
+    let calls = "fsync,fdatasync,rename,renameat,renameat2,pwrite64,write,execve";
+    sandbox
+        .script(&format!(
+            "strace -f -y -o trace -e trace={calls} $RAW -c --shell 'exec seq 20000' >/dev/null"
+        ))
+        .ok();
+    let events = [
+        ("pwrite64(", "sqlite-wal>", "log"),
+        ("sync(", "sqlite-wal>", "sync-log"),
+        ("execve(", "/seq\"", "run"),
+        ("sync(", "/staging/", "sync-payload"),
+        ("rename", "/payloads/", "place"),
+        ("sync(", "/payloads>", "sync-folder"),
+        ("write(2", "resume with", "acknowledge"),
+    ];
+    let trace = std::fs::read_to_string(sandbox.work.join("trace")).unwrap();
+    let name = |line: &str| {
+        events
+            .iter()
+            .find(|(call, target, _)| line.contains(call) && line.contains(target))
+            .map(|event| event.2)
+    };
+    let mut order: Vec<&str> = trace.lines().filter_map(name).collect();
+    order.dedup();
+    let expected = "log sync-log run sync-payload place sync-folder log sync-log log sync-log acknowledge";
+    assert!(order.join(" ").contains(expected), "{order:?}");
+}

@@ -1,0 +1,208 @@
+//! verify, backup, redact, vacuum, cleanup and usage.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use raw_sessions::{Call, Message, Reasoning, Store, Timestamp, Usage};
+use serde_json::json;
+
+use crate::support::*;
+
+const SECRET: &str = "sk\"zebra9quartz";
+
+/// Whether the state folder holds the secret's word: in any file, any payload, or anything that reads back.
+fn holds_secret(sandbox: &Sandbox) -> bool {
+    let has = |bytes: &[u8]| bytes.windows(8).any(|window| window == b"a9quartz");
+    let in_file = |path: &str| {
+        let bytes = std::fs::read(path).unwrap();
+        has(&bytes) || path.ends_with(".zst") && has(&zstd::decode_all(&bytes[..]).unwrap())
+    };
+    let in_session = |session: &serde_json::Value| {
+        has(&sandbox
+            .raw(&["sessions", "export", session["id"].as_str().unwrap(), "--tree", "--output", "-"])
+            .ok()
+            .bytes)
+    };
+    sandbox.script("find ~/.local/state -type f").out.lines().any(in_file)
+        || sandbox.listed().iter().any(in_session)
+}
+
+#[test]
+fn a_redacted_secret_is_nowhere_and_only_force_imports_it_again() {
+    let sandbox = Sandbox::new();
+    let records =
+        [sandbox.claude(1, "user", format!("key {SECRET}")), sandbox.claude(2, "assistant", "more")];
+    sandbox.write_claude(lines(&records[..1]));
+    sandbox.import(&[]);
+    let across_frames = format!("{} {SECRET} {}", "x".repeat((1 << 20) - 5), "otter ".repeat(9));
+    let mut call = Message::tool_call(Call::new(SECRET, "bash"), json!({ "command": SECRET }).to_string());
+    call.reasoning.push(Reasoning::new(SECRET));
+    let id = sandbox.save([Message::user(SECRET), call, Message::assistant(across_frames)]);
+    let deleted = sandbox.save([Message::user(SECRET)]);
+    sandbox.raw(&["sessions", "delete", &deleted.to_string()]).ok();
+    let mut session = sandbox.store().resume(id).unwrap();
+    session.compact(SECRET, session.context().unwrap()).unwrap();
+    session.attach(SECRET, SECRET).unwrap();
+    session.record_usage(SECRET, Usage::default()).unwrap();
+    session.delegate().unwrap().begin_turn(Message::user(SECRET)).unwrap();
+
+    sandbox.piped(&["sessions", "redact"], "short").fails(2, &["8 characters"]);
+    assert_eq!(
+        sandbox.piped(&["sessions", "redact", "--dry-run", "--json"], SECRET).ok().json()["occurrences"],
+        14
+    );
+    sandbox.piped(&["sessions", "redact"], SECRET).fails(1, &["open for writing"]);
+    drop(session);
+    assert!(holds_secret(&sandbox));
+    assert!(sandbox.piped(&["sessions", "redact"], format!("{SECRET}\r\n")).ok().err.contains("backups"));
+    assert!(!holds_secret(&sandbox));
+    sandbox.raw(&["sessions", "verify"]).ok();
+    assert_eq!(sandbox.json(&["search", "otter", "redacted"])["total_sessions"], 1);
+
+    sandbox.write_claude(lines(&records));
+    assert!(sandbox.import(&[]) == [0, 1, 0] && !holds_secret(&sandbox));
+    assert_eq!(sandbox.history(ID), ["user: key [redacted]", "assistant: more"]);
+    sandbox.import(&["--force"]);
+    assert_eq!(sandbox.history(ID)[0], format!("user: key {SECRET}"));
+    sandbox.raw(&["sessions", "verify"]).ok();
+}
+
+#[test]
+fn an_open_reader_keeps_a_redaction_or_a_vacuum_from_claiming_success() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user(SECRET)]);
+    let reader = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM items").unwrap();
+    sandbox.raw(&["sessions", "delete", &id.to_string()]).ok();
+    sandbox.piped(&["sessions", "redact"], SECRET).fails(1, &["open reader"]);
+    reader.execute_batch("COMMIT").unwrap();
+    assert!(sandbox.json(&["vacuum"])["complete"] == true && !holds_secret(&sandbox));
+}
+
+#[test]
+fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("otter"), Message::assistant("two"), Message::assistant("x".repeat(40_000))]);
+    let sql = |sql| {
+        rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
+            .unwrap()
+            .execute_batch(sql)
+            .unwrap()
+    };
+    let stray = sandbox.write(".local/state/raw/payloads/stray.zst", "");
+    assert_eq!(sandbox.json(&["verify"])["stray_files"], json!([stray]));
+
+    for damage in [
+        "DELETE FROM search WHERE rowid & 255 = 1",
+        "UPDATE search_data SET block = zeroblob(length(block)) WHERE id > 10",
+    ] {
+        sql(damage);
+        sandbox.raw(&["sessions", "verify"]).fails(1, &["--repair"]);
+        sandbox.raw(&["sessions", "verify", "--repair"]).ok();
+        assert!(sandbox.json(&["search", "otter"])["total_sessions"] == 1 && !stray.exists());
+    }
+
+    sql("UPDATE items SET created_at = 1 WHERE id & 255 = 2; UPDATE nodes SET parent = 7");
+    std::fs::remove_dir_all(sandbox.state().join("payloads")).unwrap();
+    let faults = sandbox.raw(&["sessions", "verify", "--repair"]).fails(1, &["3 faults"]).out;
+    assert!(["node n1", "item 2", ".zst is missing"].iter().all(|fault| faults.contains(fault)), "{faults}");
+}
+
+#[test]
+fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
+    let (sandbox, is_done) = (Sandbox::new(), &AtomicBool::new(false));
+    sandbox.raw(&["--title", "kept", "--shell", "seq 20000"]).ok();
+    std::thread::scope(|scope| {
+        for writer in 0..8 {
+            let sandbox = &sandbox;
+            scope.spawn(move || {
+                while !is_done.load(Ordering::Relaxed) {
+                    let id = sandbox.raw(&["--json", "--shell", &format!("seq {writer} 9000")]).ok().json()["session"].take();
+                    sandbox.raw(&["sessions", "delete", id.as_str().unwrap()]).ok();
+                }
+            });
+        }
+        let made: Vec<Ran> =
+            (0..8).map(|n| sandbox.raw(&["sessions", "backup", &format!("../copy{n}")])).collect();
+        is_done.store(true, Ordering::Relaxed);
+        made.into_iter().for_each(|ran| drop(ran.ok()));
+    });
+    for n in 0..8 {
+        sandbox.script(&format!("XDG_STATE_HOME=~/copy{n} $RAW sessions verify")).ok();
+        let folder = sandbox.home.join(format!("copy{n}/raw"));
+        let sessions = Store::open(&folder).unwrap().stats().unwrap().sessions;
+        let later =
+            Store::open_with_clock(&folder, || Timestamp::now() + Duration::from_secs(60 * 86_400)).unwrap();
+        later.set_retention(raw_sessions::Retention::Days(1.try_into().unwrap())).unwrap();
+        later.prune().unwrap();
+        assert!(
+            sessions > 0
+                && later.stats().unwrap().sessions == sessions
+                && later.verify(|_, _| {}).unwrap().faults.is_empty()
+        );
+    }
+    assert_eq!(sandbox.script(r"find ~/copy0 \( -type f ! -perm 600 -o -type d ! -perm 700 \)").out, "");
+    sandbox.raw(&["sessions", "backup", "../copy0"]).fails(1, &["exists"]);
+}
+
+#[test]
+fn importing_a_backup_restores_and_merges() {
+    let ((home, _model), away) = (Sandbox::with_model(OPENAI), Sandbox::new());
+    home.raw(&["gone before the backup"]).ok();
+    home.raw(&["sessions", "delete", "last"]).ok();
+    let id = home.raw(&["--json", r#"CALL bash {"command": "seq 20000"}"#]).ok().json()["session"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let copy = |from: &Sandbox, to: &Sandbox| {
+        to.import(&[from.json(&["backup", "copy"])["folder"].as_str().unwrap()])
+    };
+    assert_eq!(copy(&home, &away), [1, 0, 0]);
+    assert!(away.items(&id) == home.items(&id) && away.tokens() == (33, 6));
+
+    away.raw(&["-R", &id, "--shell", "echo away"]).ok();
+    assert_eq!(copy(&away, &home), [0, 1, 0]);
+    assert!(home.items(&id) == away.items(&id) && home.tokens() == (33, 6));
+    home.raw(&["sessions", "delete", &id]).ok();
+    assert_eq!((home.import(&["copy"]), home.items(&id).len()), ([1, 0, 0], 4));
+    home.raw(&["sessions", "verify"]).ok();
+}
+
+#[test]
+fn cleanup_deletes_only_unpinned_sessions_whose_directory_is_surely_gone() {
+    let sandbox = Sandbox::new();
+    let [gone, pinned, now_a_file, unknown] = ["gone", "pinned", "file", "loop"].map(|name| {
+        let folder = sandbox.home.join(name);
+        std::fs::create_dir(&folder).unwrap();
+        let id = sandbox.save_at(&folder, 0, [Message::user(name)]);
+        std::fs::remove_dir(folder).unwrap();
+        id.to_string()
+    });
+    sandbox.raw(&["sessions", "pin", &pinned]).ok();
+    sandbox.write("file", "");
+    std::os::unix::fs::symlink("loop", sandbox.home.join("loop")).unwrap();
+    sandbox.raw(&["sessions", "cleanup", "--yes"]).fails(1, &["loop"]);
+    sandbox.raw(&["sessions", "delete", "--yes", &unknown]).ok();
+    assert!(
+        sandbox.raw(&["sessions", "cleanup"]).fails(1, &["2 sessions", "--yes"]).out.contains("kept: pinned")
+    );
+    assert_eq!(
+        sandbox.json(&["cleanup", "--yes"]),
+        json!({ "deleted": [now_a_file, gone], "kept": [pinned] })
+    );
+}
+
+#[test]
+fn usage_shows_an_unknown_count_as_unknown() {
+    let sandbox = Sandbox::new();
+    let session = sandbox.store().resume(sandbox.save([Message::user("x")])).unwrap();
+    session.record_usage("known", Usage::new(Some(1200), Some(5), Some(0))).unwrap();
+    session.record_usage("silent", Usage::default()).unwrap();
+    insta::assert_snapshot!(sandbox.raw(&["sessions", "usage", "--by", "model"]).ok().out, @r"
+    MODEL   REQUESTS  TOKENS IN  CACHED   TOKENS OUT
+    known   1         1,200      0        5
+    silent  1         unknown    unknown  unknown
+    total   2         1,200+     0+       5+
+    ");
+    assert_eq!(sandbox.json(&["usage"])["rows"][0]["requests"], 2);
+}

@@ -1,0 +1,63 @@
+//! Everyday operations must not scan the store. Bytes read are counted, so no clock is involved.
+#![cfg(target_os = "linux")]
+
+use std::path::Path;
+
+use raw_sessions::*;
+
+use crate::support::Fixture;
+
+fn bytes_read() -> u64 {
+    let counters = std::fs::read_to_string("/proc/thread-self/io").unwrap();
+    counters.lines().find_map(|line| line.strip_prefix("rchar: ")).unwrap().parse().unwrap()
+}
+
+/// A store with many pinned old sessions, and a long one that was compacted near its end.
+fn store_of(scale: usize) -> (Fixture, SessionId, Cursor) {
+    let store = Fixture::new();
+    let id = store.start("first");
+    for _ in 0..scale * 4 {
+        store.say(id, (0..50).map(|n| Message::user(crate::support::noise(n, 200))));
+    }
+    store.resume(id).unwrap().compact("summary", vec![Message::user("kept")]).unwrap();
+    store.say(id, [Message::user("last")]);
+    store.sql(&format!(
+        "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {scale} * 500)
+         INSERT INTO sessions (id, stage, pinned, created_at, last_activity_at, workspace, first_prompt)
+         SELECT format('%08x-0000-4000-8000-000000000000', i), 'listed', 1, i, i, x'2f', hex(zeroblob(50)) FROM n"
+    ));
+    let mut query = HistoryQuery::default();
+    query.limit = scale * 200 - 20;
+    let oldest = store.history(id, &query).unwrap().next_cursor.unwrap();
+    (store, id, oldest)
+}
+
+/// How many bytes `work` reads from a store whose cache is cold.
+fn cost(folder: &Path, work: impl FnOnce(&Store)) -> u64 {
+    let store = Store::open_with_clock(folder, || Timestamp::from_second(1_800_000_000).unwrap()).unwrap();
+    let before = bytes_read();
+    work(&store);
+    bytes_read() - before
+}
+
+#[test]
+fn list_page_resume_and_the_idle_sweep_read_no_more_of_a_store_forty_times_as_large() {
+    let [small, large] = [1, 40].map(store_of).map(|(fixture, id, oldest)| {
+        let (folder, mut here, mut page) = (fixture.path(""), ListQuery::default(), HistoryQuery::default());
+        (here.workspace, page.before) = (Some(fixture.workspace.clone()), Some(oldest));
+        [
+            cost(&folder, |store| drop(store.list(&ListQuery::default()).unwrap())),
+            cost(&folder, |store| drop(store.list(&here).unwrap())),
+            cost(&folder, |store| assert_eq!(store.resolve(&id.into(), &fixture.workspace).unwrap(), id)),
+            cost(&folder, |store| drop(store.history(id, &HistoryQuery::default()).unwrap())),
+            cost(&folder, |store| drop(store.history(id, &page).unwrap())),
+            cost(&folder, |store| assert_eq!(store.resume(id).unwrap().context().unwrap().len(), 2)),
+            cost(&folder, |store| drop(store.sweep().unwrap())),
+        ]
+    });
+    // Each tree that is walked may be a level deeper. The smallest scan would add 70 pages.
+    assert!(
+        small.iter().zip(large).all(|(small, large)| *small > 0 && large <= small + 10 * 4096),
+        "{small:?} {large:?}"
+    );
+}
