@@ -67,16 +67,18 @@ mod tool;
 
 #[cfg(feature = "acp")]
 mod acp;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 #[cfg(feature = "mcp")]
 mod mcp;
 #[cfg(any(feature = "acp", feature = "mcp"))]
 mod stdio;
+#[cfg(feature = "terminal")]
+mod terminal;
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-#[cfg(feature = "cli")]
-mod terminal;
 
 pub use jiff::Timestamp;
 

@@ -73,7 +73,8 @@ impl Lookup<'_> {
             (search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS), search.offset.unwrap_or(0));
         let mut page = self.store.search(&query)?;
 
-        extra["scope"] = json!(query.scope);
+        (extra["query"], extra["scope"]) =
+            (crate::text::one_line(&query.words, 80).into(), json!(query.scope));
         loop {
             if let Some(reply) = self.within_budget(merged(json!(page), extra.clone())) {
                 return Ok(reply);
@@ -133,7 +134,7 @@ impl Lookup<'_> {
         loop {
             // A character is at least a byte, so reading more could not fit either.
             let passage = store.read(id, anchor, start.unwrap_or(0), chars.min(self.budget_bytes))?;
-            match self.within_budget(json!(passage)) {
+            match self.within_budget(merged(json!({ "session": id, "anchor": anchor }), json!(passage))) {
                 Some(reply) => return Ok(reply),
                 None if asked.is_none() && chars > 1 => chars /= 2,
                 None => return Err(LookupError::ReadOverBudget { chars, budget_bytes: self.budget_bytes }),

@@ -2,10 +2,11 @@
 
 use std::io::{self, ErrorKind};
 
-use crate::agent::Failure;
+use crate::agent::{Failure, Report};
 use crate::config::ConfigError;
 use crate::error::{DatabaseFault, Error};
 use crate::human;
+use crate::message::Outcome;
 use crate::provider::ProviderError;
 
 pub(crate) const RUNTIME: u8 = 1;
@@ -30,11 +31,19 @@ pub(crate) struct Problem {
     pub(crate) status: u8,
     /// What was asked for does not exist, which protocols have a code of their own for.
     pub(crate) is_not_found: bool,
+    /// The request is sound, but the state of things stands in its way.
+    pub(crate) is_conflict: bool,
 }
 
 impl Problem {
     pub(crate) fn runtime(message: impl ToString) -> Self {
-        Self { message: message.to_string(), hint: None, status: RUNTIME, is_not_found: false }
+        Self {
+            message: message.to_string(),
+            hint: None,
+            status: RUNTIME,
+            is_not_found: false,
+            is_conflict: false,
+        }
     }
 
     pub(crate) fn usage(message: impl ToString) -> Self {
@@ -73,7 +82,13 @@ impl From<Error> for Problem {
         };
         let is_not_found =
             matches!(error, Error::NotFound { .. } | Error::UnknownNode { .. } | Error::UnknownItem { .. });
-        Self { message: human::causes(&error), hint: store_hint(&error), status, is_not_found }
+        Self {
+            message: human::causes(&error),
+            hint: store_hint(&error),
+            status,
+            is_not_found,
+            is_conflict: matches!(error, Error::ChildRunning { .. } | Error::StaleAnchor { .. }),
+        }
     }
 }
 
@@ -178,7 +193,7 @@ impl From<Failure> for Problem {
                     "if it was moved: raw sessions move {} NEW_PATH",
                     quoted(&path.to_string_lossy())
                 );
-                return Self::runtime(failure).hint(hint);
+                return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
             }
             Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
             Failure::EmptySummary => "try again, or with another --model",
@@ -205,4 +220,21 @@ impl From<Failure> for Problem {
 /// `word`, as it must be typed into a shell.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+impl Report {
+    /// What went wrong in a turn, if anything, with its exit status.
+    pub(crate) fn problem(&mut self) -> Result<(), Problem> {
+        match (self.failure.take(), self.outcome, self.exit_status) {
+            (Some(failure), ..) => Err(failure.into()),
+            (_, Outcome::Cancelled, _) => Err(Problem::silent(CANCELLED)),
+            (_, Outcome::MaxSteps, _) => {
+                let stopped = Problem::runtime("stopped at the step limit")
+                    .hint("continue the session, or raise the agent's max_steps");
+                Err(Problem { status: STEP_LIMIT, ..stopped })
+            }
+            (.., Some(status @ 1..)) => Err(Problem::silent(status as u8)),
+            _ => Ok(()),
+        }
+    }
 }

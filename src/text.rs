@@ -46,5 +46,8 @@ pub(crate) fn one_line(text: &str, chars: usize) -> String {
 
 /// `text` in a form where case makes no difference, in any script.
 pub(crate) fn fold_case(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }

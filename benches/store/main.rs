@@ -4,8 +4,12 @@ mod catalog;
 mod commit;
 mod context;
 mod corpus;
+mod interactive;
 mod measure;
 mod payload;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/terminal.rs"]
+mod terminal;
 
 fn main() {
     let groups: &[(&str, fn())] = &[
@@ -14,6 +18,7 @@ fn main() {
         ("context", context::run),
         ("payload", payload::run),
         ("corpus", corpus::run),
+        ("interactive", interactive::run),
     ];
     let wanted: Vec<String> =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();

@@ -115,7 +115,7 @@ impl Host for Turn {
             Event::ToolFinished { result, store, .. } => {
                 updates::tool_result(self.call_id.take(), result, store)
             }
-            Event::ShellOutput(..) => return,
+            Event::PromptSaved | Event::ShellOutput(..) => return,
         };
         self.peer.update(self.session, update);
     }

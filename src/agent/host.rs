@@ -7,6 +7,8 @@ use crate::store::Store;
 use crate::tool::Stream;
 
 pub(crate) enum Event<'a> {
+    /// The turn has begun, and its prompt is durable.
+    PromptSaved,
     /// A piece of the answer.
     Text(&'a str),
     Reasoning(&'a str),

@@ -87,8 +87,13 @@ impl Agent {
         Self::new(choose(flags, session)?, history)
     }
 
-    pub(crate) fn new((choice, config): (Choice, Config), history: &Store) -> Result<Self, Failure> {
-        let profile = Profile::new(choice, config)?;
+    /// What an agent would be, without setting one up.
+    pub(crate) fn profile((choice, config): (Choice, Config)) -> Result<Profile, Failure> {
+        Ok(Profile::new(choice, config)?)
+    }
+
+    pub(crate) fn new(chosen: (Choice, Config), history: &Store) -> Result<Self, Failure> {
+        let profile = Self::profile(chosen)?;
         let provider = Provider::new(profile.model.clone(), profile.request_timeout)?;
         Ok(Self {
             hidden_variables: profile.config.key_variables(),

@@ -39,6 +39,7 @@ impl Agent {
                 Ok(turn) => turn,
                 Err(error) => return Report::failed(error.into()),
             };
+        host.show(Event::PromptSaved);
         let Processes { jobs, servers, extra_servers } = processes;
         let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();
         processes::align(servers, &wanted, &self.bench(turn.session(), jobs, cancel), host).await;

@@ -36,6 +36,8 @@ struct Cli {
 enum Command {
     /// List, read, search and look after saved sessions
     Sessions(sessions::Args),
+    /// Read, search and run sessions in a browser
+    Dashboard(serve::DashboardArgs),
     /// Serve an editor over the Agent Client Protocol, on standard input and output
     Acp(run::ModelArgs),
     /// Let any agent search this history over MCP, on standard input and output
@@ -55,6 +57,7 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         None => run::run(cli.run, &mut screen),
         Some(Command::Sessions(args)) => sessions::run(args, &mut screen),
+        Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
         Some(Command::Acp(args)) => serve::acp(args, &mut screen),
         Some(Command::Mcp(args)) => serve::mcp(args, &mut screen),
         Some(Command::Config(command)) => config::run(command, screen),

@@ -15,12 +15,14 @@ use crate::config::Choice;
 use crate::id::IdPrefix;
 use crate::import::ImportOptions;
 use crate::message::{Message, Outcome, Usage};
-use crate::problem::{self, Problem, quoted};
+use crate::problem::{Problem, quoted};
+use crate::runtime;
 use crate::store::{Session, SessionWriter, Store};
+use crate::terminal::chat::Chat;
 use crate::terminal::live::Live;
 use crate::terminal::screen::Screen;
+use crate::terminal::{browse, summary};
 use crate::workspace::Workspace;
-use crate::{human, runtime};
 
 /// The most of a command's output that `--json` repeats as its answer.
 const JSON_OUTPUT_CHARS: usize = 1 << 20;
@@ -28,14 +30,17 @@ const JSON_OUTPUT_CHARS: usize = 1 << 20;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("earlier").args(["latest", "resume"]))]
 pub(super) struct Args {
-    /// What to do. Piped standard input is added to it
+    /// What to do. Piped standard input is added to it. With no task, the chat opens
     task: Vec<String>,
     /// Continue this directory's latest session
     #[arg(short = 'c', long = "continue")]
     latest: bool,
-    /// Continue the session with this id, in its own directory. A transcript's path imports it first
+    /// Continue the session with this id, in its own directory. A transcript's path imports it first; with neither, pick one
     #[arg(short = 'R', long, value_name = "ID")]
-    resume: Option<String>,
+    resume: Option<Option<String>>,
+    /// Open the chat, and send this as its first message
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["task", "shell", "compact", "json"])]
+    prompt: Option<String>,
     /// Continue in a copy of the session
     #[arg(long, requires = "earlier")]
     fork: bool,
@@ -103,24 +108,29 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 
 fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) -> Result<(), Problem> {
     prompt::refuse_typo(&args.task)?;
-    if args.task.is_empty() && args.shell.is_none() && !args.compact {
-        return Err(
-            Problem::usage("there is no task").hint("say what to do: raw \"task\"; `raw --help` has more")
-        );
+    let is_chat = args.task.is_empty() && args.shell.is_none() && !args.compact;
+    if is_chat && args.json {
+        return Err(Problem::usage("--json needs a task").hint("say what to do: raw --json \"task\""));
     }
-    let context = Context::open(screen)?;
-    let flags = args.model.choice();
-    let mut session = open_session(args, &flags, &context)?;
+    let (context, flags) = (Context::open(screen)?, args.model.choice());
+    let Some(mut session) = open_session(args, &flags, &context)? else { return Ok(()) };
     let chosen = agent::choose(&flags, &session)?;
     *screen = Screen::new(chosen.1.ui);
-    let agent = args.shell.is_none().then(|| Agent::new(chosen.clone(), &context.store)).transpose()?;
+    let agent =
+        (args.shell.is_none() && !is_chat).then(|| Agent::new(chosen.clone(), &context.store)).transpose()?;
     let prompt = (!args.task.is_empty()).then(|| prompt::read(&args.task, *screen)).transpose()?;
     if let Some(title) = &args.title {
         session.set_title(title)?;
     }
 
-    let cancel = CancellationToken::new();
-    let live = Live::new(*screen, !args.json, &cancel);
+    if is_chat {
+        let chatted = Chat::new(context.store.clone(), *screen, flags, session)?.run(args.prompt.clone());
+        context.sweep();
+        return chatted;
+    }
+
+    let (cancel, allowed) = (CancellationToken::new(), Default::default());
+    let live = Live::new(*screen, !args.json, &cancel).asking(&allowed);
     let work = async {
         let Some(agent) = &agent else {
             let command = shell_command(args.shell.as_deref().unwrap_or_default());
@@ -147,40 +157,48 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
         }
     };
     let mut report = runtime::new()?.block_on(runtime::cancel_on_signal(&cancel, work))?;
-    live.end_line();
-    if let Some(error) = live.broken.take() {
-        return Err(error.into());
-    }
+    live.finish()?;
 
     if args.json {
         describe(&report, &session, args, document)?;
     }
-    let (lost_something, ending) = (report.lost_something(), ending(&mut report));
+    let (lost_something, ending) = (report.lost_something(), report.problem());
     if let Err(problem) = &ending {
         screen.problem(problem);
         document["error"] = json!((report.outcome == Outcome::Error).then_some(&problem.message));
     }
     if !lost_something {
         if !args.json {
-            footer(&report, &session, *screen)?;
+            summary::footer(*screen, &session, report.usage)?;
         }
         context.sweep();
     }
     ending.map_err(|problem| Problem::silent(problem.status))
 }
 
-fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<SessionWriter, Problem> {
-    let Some(typed) = args.resume.as_deref().or(args.latest.then_some("last")) else {
-        let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
-        return Ok(store.create(Workspace::at(".")?)?);
+/// The session to run in, or `None` if the person picked none.
+fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option<SessionWriter>, Problem> {
+    let is_path = |typed: &str| {
+        typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists())
     };
-    let is_path = typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists());
-    let earlier = if is_path { imported(Path::new(typed), context)? } else { context.session(typed)? };
+    let earlier = match &args.resume {
+        Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
+        Some(Some(typed)) => context.session(typed)?,
+        Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
+            Some(picked) => context.store.session(picked.id())?,
+            None => return Ok(None),
+        },
+        None if args.latest => context.session("last")?,
+        None => {
+            let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
+            return Ok(Some(store.create(Workspace::at(".")?)?));
+        }
+    };
     let place = earlier.workspace.path();
     agent::check_workspace(&earlier.workspace)?;
     let session =
         context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
-    if args.fork && args.shell.is_none() {
+    if args.fork && !args.task.is_empty() {
         // A copy that cannot be run would only be clutter.
         let agent = Agent::for_session(flags, &session, &context.store);
         if let Err(failure) = agent {
@@ -193,7 +211,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Sessio
     let (copy, name) = (if args.fork { "a copy of " } else { "" }, name_of(&earlier));
     let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
     context.screen.status(format!("continuing {copy}{name}{place}"));
-    Ok(session)
+    Ok(Some(session))
 }
 
 /// Imports the transcript at `path`, and returns its session.
@@ -245,31 +263,5 @@ fn describe(
         }
         document["exit_status"] = report.exit_status.into();
     }
-    Ok(())
-}
-
-fn ending(report: &mut Report) -> Result<(), Problem> {
-    match (report.failure.take(), report.outcome, report.exit_status) {
-        (Some(failure), ..) => Err(failure.into()),
-        (_, Outcome::Cancelled, _) => Err(Problem::silent(problem::CANCELLED)),
-        (_, Outcome::MaxSteps, _) => {
-            let stopped = Problem::runtime("stopped at the step limit")
-                .hint("continue the session, or raise the agent's max_steps");
-            Err(Problem { status: problem::STEP_LIMIT, ..stopped })
-        }
-        (.., Some(status @ 1..)) => Err(Problem::silent(status as u8)),
-        _ => Ok(()),
-    }
-}
-
-fn footer(report: &Report, session: &SessionWriter, screen: Screen) -> Result<(), Problem> {
-    let tokens = human::tokens(report.usage).map(|tokens| format!(" · {tokens}")).unwrap_or_default();
-    if session.store().folder().is_none() || !session.is_saved() {
-        screen.status(format!("not saved{tokens}"));
-        return Ok(());
-    }
-    let saved = session.store().session(session.id())?;
-    screen.status(format!("session {}{tokens} · {}", saved.short_id, human::expiry_phrase(&saved)));
-    screen.status(format!("resume with: raw --resume {}", saved.short_id));
     Ok(())
 }

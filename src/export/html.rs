@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use sha2::{Digest, Sha256};
 
-use super::{carried, each_piece, is_safe_link, parseable, spelled_out};
+use super::{carried, each_piece, is_safe_link, parseable, read_ahead};
 use crate::content::Content;
 use crate::message::{Image, Message, Role};
 use crate::printable::printable_line;
@@ -43,7 +43,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         started = human::local_time(session.created_at),
         id = session.id,
     )?;
-    for item in store.items(session.id, None).map_err(carried)? {
+    for item in read_ahead(store.items(session.id, None).map_err(carried)?) {
         write_item(store, &item.map_err(carried)?, out)?;
     }
     writeln!(out, "</main>\n</body>\n</html>")
@@ -84,7 +84,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
         )?;
     }
     match (message.role, parseable(store, &message.content).filter(|_| message.role == Role::ToolCall)) {
-        (_, Some(arguments)) => verbatim(store, &spelled_out(&arguments).into(), out)?,
+        (_, Some(arguments)) => verbatim(store, &human::spelled_out(&arguments).into(), out)?,
         (Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction, _) => {
             prose(store, &message.content, out)?
         }

@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::{carried, gap_mark};
+use super::{carried, gap_mark, read_ahead};
 use crate::content::Content;
 use crate::document::{About, FORMAT, NodeHead, Said, Spent, Uid, VERSION};
 use crate::json;
@@ -22,7 +22,8 @@ pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl
 /// Writes the fields of a session's object, and closes it.
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     let (id, body) = (session.id, |content| Streamed { store, content });
-    let (nodes, leaf, mut items) = store.outline(id, whole).map_err(carried)?;
+    let (nodes, leaf, items) = store.outline(id, whole).map_err(carried)?;
+    let mut items = read_ahead(items);
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &About::from(session))?;
 
@@ -125,7 +126,7 @@ impl fmt::Display for Encoded<'_> {
         let mut odd_bytes = Vec::new();
         for chunk in store.chunks(content) {
             match chunk {
-                Ok(chunk) if *is_text => f.write_str(&String::from_utf8_lossy(&chunk))?,
+                Ok(chunk) if *is_text => f.write_str(str::from_utf8(&chunk).unwrap_or_default())?,
                 Ok(chunk) => {
                     odd_bytes.extend_from_slice(&chunk);
                     let rest = odd_bytes.split_off(odd_bytes.len() / 3 * 3);

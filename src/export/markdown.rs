@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::{carried, each_piece, is_safe_link, parseable, spelled_out};
+use super::{carried, each_piece, is_safe_link, parseable, read_ahead};
 use crate::content::Content;
 use crate::human;
 use crate::message::{Message, Role};
@@ -20,7 +20,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         session.id,
         human::local_time(session.created_at)
     )?;
-    for item in store.items(session.id, None).map_err(carried)? {
+    for item in read_ahead(store.items(session.id, None).map_err(carried)?) {
         let item = item.map_err(carried)?;
         let message = &item.message;
         let level = if message.opens_exchange() || message.role == Role::Compaction { "##" } else { "###" };
@@ -48,7 +48,7 @@ fn body(store: &Store, message: &Message, out: &mut impl Write) -> io::Result<()
         matches!(message.role, Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction);
     match (is_prose || message.role == Role::ToolCall).then(|| parseable(store, &message.content)).flatten() {
         Some(text) if is_prose => writeln!(out, "{}", defused(&text).trim_end()),
-        Some(arguments) => fenced(store, &spelled_out(&arguments).into(), out),
+        Some(arguments) => fenced(store, &human::spelled_out(&arguments).into(), out),
         None => fenced(store, &message.content, out),
     }
 }

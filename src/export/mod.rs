@@ -9,7 +9,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::id::SessionId;
-use crate::store::{Session, Store};
+use crate::store::{Item, Items, Session, Store};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +64,18 @@ impl Format {
     }
 }
 
+/// Decompresses and checks items on a second thread, a little ahead of their being written.
+fn read_ahead(mut items: Items) -> impl Iterator<Item = Result<Item>> {
+    const BATCH_ITEMS: usize = 64;
+    let (sender, batches) = std::sync::mpsc::sync_channel(2);
+    std::thread::spawn(move || {
+        let next_batch =
+            || Some(items.by_ref().take(BATCH_ITEMS).collect::<Vec<_>>()).filter(|batch| !batch.is_empty());
+        std::iter::from_fn(next_batch).try_for_each(|batch| sender.send(batch).ok())
+    });
+    batches.into_iter().flatten()
+}
+
 /// Carries a store's error through code that writes, for [`export`] to take out again.
 fn carried(error: Error) -> io::Error {
     io::Error::other(error)
@@ -104,17 +116,4 @@ fn parseable(store: &Store, content: &crate::Content) -> Option<String> {
     (content.len() <= MAX_PARSED_BYTES)
         .then(|| store.text(content).ok())?
         .map(|text| crate::printable::printable(&text))
-}
-
-/// A call's arguments as a person reads them: each on its own line, with strings as they are.
-fn spelled_out(arguments: &str) -> String {
-    let Ok(serde_json::Value::Object(fields)) = serde_json::from_str(arguments) else {
-        return arguments.to_owned();
-    };
-    let line = |(name, value): (&String, &serde_json::Value)| match value.as_str() {
-        Some(text) if fields.len() == 1 && matches!(name.as_str(), "command" | "cmd") => text.to_owned(),
-        Some(text) => format!("{name}:{}{text}", if text.contains('\n') { "\n" } else { " " }),
-        None => format!("{name}: {value}"),
-    };
-    crate::printable::printable(&fields.iter().map(line).collect::<Vec<_>>().join("\n"))
 }

@@ -14,7 +14,7 @@ pub(crate) use self::http::{client, root_cause};
 pub(crate) use self::repair::{Framing, abridged, media_type, valid_name};
 use self::reply::Decoder;
 pub(crate) use self::reply::{Delta, Reply, Stop};
-pub(crate) use self::request::{Request, ToolSpec};
+pub(crate) use self::request::{Request, ToolSpec, counted_tokens};
 use crate::config::{Method, Model};
 
 /// More than any model says at once. It ends a server that streams for ever.

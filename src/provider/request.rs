@@ -112,3 +112,8 @@ impl Request {
         })
     }
 }
+
+/// The size of the conversation up to and with `message`, if its provider counted it.
+pub(crate) fn counted_tokens(message: &crate::Message) -> Option<u64> {
+    Origin::deserialize(message.provider.as_ref()?).ok()?.tokens
+}

@@ -88,6 +88,8 @@ impl Database {
             if when_locked == WhenLocked::Wait && self.wal_bytes() > WAL_OVERGROWN {
                 wait_to_reset_wal(connection)?;
             }
+            // Enough for a batch of an import, which would otherwise write its pages to the WAL twice.
+            connection.run("PRAGMA cache_size = -16000", [])?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some(turn) = turn {
                 let _ = turn.unlock();

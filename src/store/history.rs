@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use rusqlite::Row;
 
 use super::columns::{self, Key, Millis};
+use super::database::Queries;
 use super::nodes::{NodeRow, Rows};
 use super::view::View;
 use super::{Store, record};
@@ -128,6 +129,33 @@ impl Store {
             let nodes = if whole { rows.nodes()? } else { rows.path_to(leaf)? };
             Ok((nodes.clone(), leaf.id, Items::new(self, rows, nodes, None)))
         })
+    }
+
+    /// The latest prompts of the latest sessions, oldest first. Those that are payloads are left out.
+    pub(crate) fn recent_prompts(&self, limit: usize) -> Result<Vec<String>> {
+        const ITEMS_SEARCHED: u32 = 300;
+        let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? AND role = ? ORDER BY created_at";
+        let sessions = self.list(&super::ListQuery::default())?.sessions;
+        let mut items = Vec::new();
+        self.view(|view| {
+            for rows in sessions.iter().filter_map(|session| view.rows(session.id).ok()) {
+                let (leaf, last) = rows.tip()?;
+                let range =
+                    (rows.key.row(last.saturating_sub(ITEMS_SEARCHED)), rows.key.row(last), Role::User as u8);
+                items.extend(
+                    view.all(sql, range, |row| Item::from_row(row, leaf))?
+                        .into_iter()
+                        .filter(|item| !item.damaged),
+                );
+            }
+            Ok(())
+        })?;
+        items.sort_by_key(|item| item.created_at);
+        let latest = items.iter().skip(items.len().saturating_sub(limit));
+        Ok(latest
+            .filter_map(|item| item.message.content.inline())
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
+            .collect())
     }
 
     /// The item at `anchor`, on any branch.

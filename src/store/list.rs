@@ -65,7 +65,13 @@ impl Store {
             Some(Cursor(Position::List { activity, key })) => (activity, key),
             Some(_) => return Err(Error::Invalid { reason: "that cursor pages a history, not a list" }),
         };
-        let filter = query.filter.as_deref().map(checked_query).transpose()?.map(text::fold_case);
+        let filter = query
+            .filter
+            .as_deref()
+            .map(checked_query)
+            .transpose()?
+            .filter(|filter| !filter.is_empty())
+            .map(text::fold_case);
         let workspace = query.workspace.as_ref().map(|workspace| columns::path_bytes(workspace.path()));
         let sql =
             if workspace.is_some() { newest_first!("workspace = ?5") } else { newest_first!("?5 IS NULL") };

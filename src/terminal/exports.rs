@@ -42,3 +42,16 @@ pub(crate) fn write_file(
     let persisted = if replace { file.persist(path) } else { file.persist_noclobber(path) };
     Ok(persisted.map(drop).on("write", path)?)
 }
+
+/// The format that a file's extension names, if it has one.
+pub(crate) fn format_named_by(path: &Path) -> Result<Option<Format>, Problem> {
+    let named =
+        |extension: &std::ffi::OsStr| match extension.to_string_lossy().to_lowercase().as_str() {
+            "html" | "htm" => Ok(Format::Html),
+            "md" | "markdown" => Ok(Format::Markdown),
+            "json" => Ok(Format::Json),
+            other => Err(Problem::usage(format!("no format has the extension .{other}"))
+                .hint("use .html, .md or .json")),
+        };
+    path.extension().map(named).transpose()
+}

@@ -92,6 +92,13 @@ impl Screen {
         self.print(format!("{}\n{rows}", self.out.with(DIM, header)).trim_end())
     }
 
+    /// Prints names and values in two columns.
+    pub(crate) fn facts(&self, facts: &[(&str, String)]) -> Result<(), Problem> {
+        facts.iter().try_for_each(|(name, value)| {
+            self.print(format!("{name:<11}{}", crate::printable::printable_line(value)))
+        })
+    }
+
     /// Says something beside the results. Standard error being closed is no reason to stop.
     pub(crate) fn status(&self, text: impl Display) {
         self.aside(self.err.with(DIM, text));

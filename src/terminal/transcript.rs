@@ -4,6 +4,7 @@ use std::io::Write;
 
 use anstyle::Style;
 
+use super::cards::Card;
 use super::screen::{DIM, FAULT, MARK, MODEL, PERSON, Screen, TOOL};
 use crate::config::{Density, ReasoningView};
 use crate::content::Content;
@@ -72,6 +73,9 @@ impl Transcript<'_> {
     }
 
     fn body(&self, out: &mut impl Write, message: &Message) -> Result<(), Problem> {
+        if let Some(card) = Card::of(self.store, message).filter(|_| !self.full) {
+            return self.remark(out, Style::new(), &card.line());
+        }
         let is_short_call = message.role == Role::ToolCall && message.content.len() <= MAX_COMMAND_BYTES;
         let command =
             is_short_call.then(|| message.shell_command(&self.store.bytes(&message.content).ok()?)).flatten();
@@ -124,11 +128,7 @@ impl Transcript<'_> {
         }
         let more = content.chars() - shown.chars().count() as u64;
         if more > 0 {
-            self.remark(
-                out,
-                DIM,
-                &format!("… {} (--full prints all)", human::count(more, "more character")),
-            )?;
+            self.remark(out, DIM, &format!("… {}", human::count(more, "more character")))?;
         }
         Ok(Ok(()))
     }

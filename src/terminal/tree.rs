@@ -54,3 +54,9 @@ pub(crate) fn label(node: &Node) -> Option<&'static str> {
         (_, Some(Outcome::Completed)) => None,
     }
 }
+
+/// `12 nodes, 2 branches`
+pub(crate) fn counts(tree: &Tree) -> String {
+    let branches = if tree.branch_count == 1 { "branch" } else { "branches" };
+    format!("{}, {} {branches}", crate::human::count(tree.nodes.len(), "node"), tree.branch_count)
+}

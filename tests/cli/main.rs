@@ -5,9 +5,11 @@
 mod acp;
 mod campaign;
 mod care;
+mod chat;
 mod compaction;
 mod config;
 mod crashes;
+mod dashboard;
 mod export;
 mod extensions;
 mod import;

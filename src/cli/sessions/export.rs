@@ -60,23 +60,20 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 }
 
 fn format_of(args: &Args, json: bool) -> Result<Format, Problem> {
-    let extension =
-        args.output.as_deref().and_then(Path::extension).filter(|_| args.format.is_none()).map(|extension| {
-            Kind::from_str(&extension.to_string_lossy(), true).map_err(|_| {
-                Problem::usage(format!("no format has the extension {extension:?}"))
-                    .hint("use .html, .md or .json, or give --format")
-            })
-        });
-    let is_document = args.tree || json && args.output.as_deref() == Some(Path::new("-"));
-    match (
-        args.format.or(extension.transpose()?).unwrap_or(if is_document { Kind::Json } else { Kind::Html }),
-        args.tree,
-    ) {
-        (Kind::Json, true) => Ok(Format::JsonTree),
+    let path = args.output.as_deref().unwrap_or(Path::new(""));
+    let usual = if args.tree || json && path == Path::new("-") { Format::Json } else { Format::Html };
+    let format = match args.format {
+        Some(Kind::Html) => Format::Html,
+        Some(Kind::Markdown) => Format::Markdown,
+        Some(Kind::Json) => Format::Json,
+        None => exports::format_named_by(path)
+            .map_err(|problem| problem.hint("use .html, .md or .json, or give --format"))?
+            .unwrap_or(usual),
+    };
+    match (format, args.tree) {
+        (Format::Json, true) => Ok(Format::JsonTree),
         (_, true) => Err(Problem::usage("only JSON can hold the whole tree")
             .hint("use --format json, or leave out --tree")),
-        (Kind::Json, _) => Ok(Format::Json),
-        (Kind::Markdown, _) => Ok(Format::Markdown),
-        (Kind::Html, _) => Ok(Format::Html),
+        _ => Ok(format),
     }
 }

@@ -1,6 +1,7 @@
 //! `raw sessions`
 
 mod backup;
+mod browse;
 mod cat;
 mod checkout;
 mod cleanup;
@@ -44,6 +45,8 @@ pub(super) struct Args {
 enum Command {
     /// List this directory's sessions, latest first (the default)
     List(list::Args),
+    /// Browse, read and delete the sessions of every directory
+    Browse,
     /// Print the newest items of a session
     Show(show::Args),
     /// Print one item's exact bytes
@@ -111,6 +114,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Cleanup(consent) => cleanup::run(consent, context, json),
         Command::Usage(args) => usage::run(args, context, json),
         Command::Backup(args) => backup::run(args, context, json),
+        Command::Browse => browse::run(context),
         Command::Vacuum => vacuum::run(context, json),
         Command::List(args) => list::run(args, context, json),
         Command::Show(args) => show::run(args, context, json),

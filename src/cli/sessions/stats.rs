@@ -1,7 +1,6 @@
 //! `raw sessions stats`
 
 use crate::cli::context::Context;
-use crate::printable::printable_line;
 use crate::problem::Problem;
 use crate::{config, human};
 
@@ -30,9 +29,7 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
     facts.extend(
         foreign.map(|path| ("Note", format!("{path} is another program's database, and is left as it is"))),
     );
-    let lines: Vec<String> =
-        facts.iter().map(|(name, value)| format!("{name:<11}{}", printable_line(value))).collect();
-    screen.print(lines.join("\n"))?;
+    screen.facts(&facts)?;
     if stats.largest.is_empty() {
         return Ok(());
     }

@@ -7,7 +7,7 @@ use crate::printable::printable_line;
 use crate::problem::Problem;
 use crate::terminal::screen::{DIM, MARK, PERSON, TOOL};
 use crate::terminal::tree::{self, Line};
-use crate::{human, text};
+use crate::text;
 
 const PREVIEW_CHARS: usize = 60;
 
@@ -33,14 +33,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         writeln!(out, "{graph} {} {label}{preview}{here}", paint.with(TOOL, node.id))?;
     }
     out.flush()?;
-    let branches = if tree.branch_count == 1 {
-        "1 branch".to_owned()
-    } else {
-        format!("{} branches", tree.branch_count)
-    };
-    let nodes = human::count(tree.nodes.len(), "node");
     screen.status(format!(
-        "{nodes}, {branches}. Go back with: raw sessions checkout {} NODE",
+        "{}. Go back with: raw sessions checkout {} NODE",
+        tree::counts(&tree),
         session.short_id
     ));
     Ok(())

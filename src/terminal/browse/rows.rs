@@ -1,0 +1,53 @@
+//! Sessions as rows of a list, and what can be done to one there.
+
+use ratatui::style::{Style, Stylize};
+use ratatui::text::{Line, Span};
+use unicode_truncate::UnicodeTruncateStr;
+
+use crate::human;
+use crate::id::SessionId;
+use crate::printable::printable_line;
+use crate::problem::Problem;
+use crate::store::{Session, Store, Unfinished};
+
+/// `text` in exactly `width` columns.
+pub(super) fn fitted(text: &str, width: usize) -> String {
+    let text = printable_line(text);
+    let (start, used) = text.unicode_truncate(width);
+    let (start, used) =
+        if start.len() < text.len() { text.unicode_truncate(width.saturating_sub(1)) } else { (start, used) };
+    let ellipsis = if start.len() < text.len() { "…" } else { "" };
+    format!("{start}{ellipsis:<0$}", width.saturating_sub(used))
+}
+
+pub(super) fn session(
+    session: &Session,
+    width: usize,
+    in_use: Option<SessionId>,
+    accent: Style,
+) -> Line<'static> {
+    let age = match (Some(session.id) == in_use, session.busy) {
+        (true, _) => "this one".to_owned(),
+        (_, true) => "open now".to_owned(),
+        _ => human::age(session.last_activity_at),
+    };
+    let (id, facts) =
+        (format!("{}  ", session.short_id), format!("  {age:>8}  {:<6}", human::expiry(session)));
+    let title = fitted(&session.title, width.saturating_sub(id.len() + facts.len()));
+    Line::from(vec![Span::styled(id, accent), title.into(), facts.dim()])
+}
+
+pub(super) fn deletion_question(session: &Session) -> String {
+    format!(
+        "Delete {}{:?} for good?",
+        if session.pinned { "the pinned session " } else { "" },
+        crate::text::one_line(&session.title, 40)
+    )
+}
+
+pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) -> Result<(), Problem> {
+    if Some(id) == in_use {
+        return Err(Problem::runtime("That is the session in use; start another with /new first."));
+    }
+    Ok(store.delete(id, Unfinished::Refuse)?)
+}

@@ -1,0 +1,222 @@
+//! The interactive terminal.
+
+use raw_sessions::Message;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::*;
+
+const UP: &str = "\x1b[A";
+const DOWN: &str = "\x1b[B";
+
+fn open(sandbox: &Sandbox, args: &[&str]) -> Terminal {
+    Terminal::start(&sandbox.command(args))
+}
+
+impl Terminal {
+    /// Sends a line, and waits for `reply` and the next prompt.
+    #[track_caller]
+    fn enter(&mut self, line: &str, reply: &str) -> &mut Self {
+        self.prompts().press(line).press("\r").sees(reply).prompts()
+    }
+
+    /// Waits for the end, checks that the terminal is as it was, and returns the exit status.
+    #[track_caller]
+    fn ends(&mut self) -> u32 {
+        while self.take_output() {}
+        let (screen, settings) =
+            (self.emulator.screen(), format!("{:?}", self.master.get_termios().unwrap().local_flags));
+        assert!(
+            !screen.alternate_screen()
+                && !screen.hide_cursor()
+                && !screen.bracketed_paste()
+                && settings.contains("ICANON")
+        );
+        self.child.wait().unwrap().exit_code()
+    }
+}
+
+#[test]
+fn a_chat_is_left_and_resumed_with_its_history() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut chat = open(&sandbox, &["--prompt", "first"]);
+    chat.sees("reply 1")
+        .sees("a · local · context 13 tokens")
+        .enter("\x1b[200~二 😀\rlines\x1b[201~", "reply 2");
+    chat.enter("/title My chat", "Named")
+        .enter("/pin", "pinned")
+        .enter("/info", "2 nodes, 1 branch")
+        .enter("/export out.md", "Wrote");
+    assert_eq!(chat.press("/exit\r").sees("raw --resume").ends(), 0);
+    assert_eq!(sandbox.history("last")[2], "user: 二 😀\nlines");
+
+    let mut chat = open(&sandbox, &["-R"]);
+    chat.sees("My chat").sees("assistant: reply 2").press("\r").sees("/help").prompts().sees("  reply 2");
+    chat.press(UP)
+        .sees("› 二 😀")
+        .press("\r")
+        .sees("reply 3")
+        .prompts()
+        .press("\x12")
+        .sees("New session")
+        .enter("fresh", "fresh\nreply 1");
+    assert_eq!((chat.press("\x04").ends(), sandbox.listed().len()), (0, 2));
+}
+
+#[test]
+fn tree_branches_and_compact_summarises() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let mut chat = open(&sandbox, &[]);
+    chat.enter("root", "reply 1").enter("left", "reply 2").press("/tree\r").sees("← active");
+    chat.press("roo").until(|screen| !screen.contents().contains("left")).press("\r").sees("files and");
+    chat.enter("right", "right\nreply 2").enter("/compact", "compacting").enter("next", "next\nreply");
+    assert!(model.last().to_string().contains("Summary of") && !model.last().to_string().contains("left"));
+    chat.press("/tree\r").sees("├─○ n3 left").sees("[compaction]").press("\x1b").prompts();
+}
+
+#[test]
+fn the_picker_deletes_after_asking_and_survives_other_processes() {
+    let sandbox = Sandbox::new();
+    let [doomed, busy, vanishing] =
+        ["doomed", "busy \x1b[?1000h", "vanishing"].map(|prompt| sandbox.save([Message::user(prompt)]));
+    let (store, mut picker) = (sandbox.store(), open(&sandbox, &["-R"]));
+    let _writer = store.resume(busy).unwrap();
+    picker.sees("you: vanishing");
+    store.delete(vanishing, raw_sessions::Unfinished::Refuse).unwrap();
+    picker.press("\r").sees("no session matches").press("\r").sees("open for writing");
+    picker.press("doo").sees("(1)").press(DOWN).press("d").sees("for good?").press("n").sees("d delete");
+    assert!(store.session(doomed).is_ok());
+    picker.press("\x1b[3~").sees("for good?").press("y").sees("Nothing matches");
+    assert!(
+        store.session(doomed).is_err()
+            && picker.emulator.screen().mouse_protocol_mode() == vt100::MouseProtocolMode::None
+    );
+    assert_eq!(picker.press("\x1b").ends(), 0);
+}
+
+#[test]
+fn the_manager_groups_worktrees_and_cleans_up_missing_directories() {
+    let sandbox = Sandbox::new();
+    for (file, content) in [
+        ("work/.git/HEAD", ""),
+        ("work/.git/worktrees/w/HEAD", ""),
+        ("work/.git/worktrees/w/commondir", "../..\n"),
+        ("linked/.git", "gitdir: ../work/.git/worktrees/w\n"),
+        ("gone/file", ""),
+        ("other/file", ""),
+    ] {
+        sandbox.write(file, content);
+    }
+    for name in ["work", "linked", "other", "gone"] {
+        sandbox.save_at(&sandbox.home.join(name), 0, [Message::user(format!("in {name}"))]);
+    }
+    std::fs::remove_dir_all(sandbox.home.join("gone")).unwrap();
+
+    let mut chat = open(&sandbox, &["-c"]);
+    let screen = chat.prompts().press("/sessions\r").sees("d delete").text();
+    let order = [
+        "REPOSITORY",
+        "/work  ",
+        "in work",
+        "/linked",
+        "OTHER DIRECTORIES",
+        "/other",
+        "MISSING DIRECTORIES",
+        "/gone",
+        "Clean up",
+    ];
+    assert!(order.map(|text| screen.find(text).unwrap()).is_sorted(), "{screen}");
+    chat.press(DOWN)
+        .press("dy")
+        .sees("session in use")
+        .press(DOWN)
+        .press("\r")
+        .sees("in linked")
+        .press("\r")
+        .sees("raw --resume");
+    chat.press("q")
+        .sees("Enter read")
+        .press("\x1b")
+        .sees("MISSING")
+        .press("\x1b[F\r")
+        .sees("Delete 1 session")
+        .press("y");
+    chat.until(|screen| !screen.contents().contains("MISSING")).press("q");
+    let elsewhere = sandbox.listed()[0]["id"].as_str().unwrap().to_owned();
+    chat.enter(&format!("/resume {elsewhere}"), "belongs to");
+    assert_eq!(sandbox.listed().len(), 3);
+}
+
+#[test]
+fn a_search_is_one_line_until_ctrl_o() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    sandbox.save([Message::user("hello"), Message::assistant("the otter swims")]);
+    let mut chat = open(&sandbox, &[]);
+    chat.enter(
+        r#"CALL sessions {"action": "search", "query": "otter"}"#,
+        "sessions search \"otter\": 1 session, scope repo",
+    );
+    assert!(!chat.text().contains("swims"));
+    chat.press("\x0f")
+        .sees("assistant, characters 0 to 15 of 15")
+        .sees("the otter swims")
+        .sees("there is no more");
+    chat.enter(r#"CALL sessions {"action": "search", "query": ""}"#, "query is empty");
+}
+
+#[test]
+fn ctrl_c_cancels_a_turn_and_an_ask_rule_asks() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.rules.bash", "ask");
+    let mut chat = open(&sandbox, &[]);
+    chat.prompts().press("SLOW\r").sees("word").press("\x03").sees("cancelled");
+    for (key, command, result) in [("n", "echo one", "denied"), ("y", "echo two", "two")] {
+        chat.prompts().press(&format!("CALL bash {{\"command\": \"{command}\"}}\r"));
+        chat.until(|screen| screen.contents().trim_end().ends_with("always allow bash")).press(key).prompts();
+        assert!(model.last_result().starts_with(result));
+    }
+}
+
+#[test]
+fn no_save_leaves_no_trace_of_the_conversation() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut chat = open(&sandbox, &["--no-save"]);
+    chat.enter("zebrafish", "reply 1")
+        .enter("!yes zebrafish | head -n 9000; echo end$?", "end0")
+        .enter("/export", "--no-save");
+    chat.enter("/new", "New session").enter("zebrafish", "reply 1").sees("not saved");
+    assert_eq!(chat.press("\x04").ends(), 0);
+    assert_eq!(sandbox.script("grep -rl zebra ~; find ~ -name '*.zst'").out, "");
+    assert_eq!((&sandbox.json(&["verify"])["items"], sandbox.tokens().1), (&0.into(), 4));
+}
+
+#[test]
+fn with_no_model_it_still_opens_and_a_signal_restores_the_terminal() {
+    let sandbox = Sandbox::new();
+    let mut chat = open(&sandbox, &[]);
+    chat.sees("raw config init")
+        .enter("!echo o$((1 + 1))", "o2")
+        .enter("hello", "error: no model")
+        .press("/resume\r")
+        .sees("this one");
+    kill_process(Pid::from_raw(chat.child.process_id().unwrap() as i32).unwrap(), Signal::TERM).unwrap();
+    assert_eq!(chat.ends(), 143);
+}
+
+#[test]
+fn markdown_is_styled_as_it_streams() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let answer = "# Title\n- **bold** 2*3 `a*b`\n```\n# kept **\n```\nend *";
+    model.queue(Canned::deltas(
+        answer.chars().map(|piece| serde_json::json!({ "content": piece })),
+        Some("stop"),
+    ));
+    open(&sandbox, &[]).enter("go", "Title\n• bold 2*3 a*b\n```\n# kept **\n```\nend *");
+}
+
+#[test]
+fn without_a_terminal_it_reads_a_prompt_per_line() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    assert_eq!(sandbox.piped(&[], "\u{feff}one\r\n\n!echo shell\ntwo").ok().out, "reply 1\nshell\nreply 4\n");
+    sandbox.raw(&["-R"]).fails(2, &["needs a terminal", "raw sessions"]);
+    sandbox.piped(&[], "/resume\n").fails(2, &["needs a terminal"]);
+}
