@@ -69,7 +69,8 @@ fn tree_branches_and_compact_summarises() {
     chat.enter("root", "reply 1").enter("left", "reply 2").press("/tree\r").sees("← active");
     chat.press("roo").until(|screen| !screen.contents().contains("left")).press("\r").sees("files and");
     chat.enter("right", "right\nreply 2").enter("/compact", "compacting").enter("next", "next\nreply");
-    assert!(model.last().to_string().contains("Summary of") && !model.last().to_string().contains("left"));
+    let sent = model.last()["messages"].to_string();
+    assert!(sent.contains("Summary of") && !sent.contains("left"), "{sent}");
     chat.press("/tree\r").sees("├─○ n3 left").sees("[compaction]").press("\x1b").prompts();
 }
 

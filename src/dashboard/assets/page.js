@@ -14,9 +14,12 @@
  * @param {Tag} tag
  * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
  * @param {Child[]} children
+ * @returns {HTMLElementTagNameMap[Tag]}
  */
 export function h(tag, properties, ...children) {
-  return fill(Object.assign(document.createElement(tag), properties), ...children);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
+  return fill(element, ...children);
 }
 
 /**
