@@ -16,9 +16,9 @@ pub(crate) const BUSY: u8 = 4;
 pub(crate) const CANCELLED: u8 = 130;
 
 pub(crate) const CHOOSE_A_MODEL: &str = "choose one in any of these ways:
-  raw --model ollama/qwen3 \"task\"     (or openai/NAME, anthropic/NAME, openrouter/NAME)
+  raw --model ollama/qwen3 \"task\"  (or openai/, anthropic/, openrouter/)
   raw --model openai/NAME --base-url http://127.0.0.1:8080/v1 \"task\"
-  raw config init                     (writes a config to edit)";
+  raw config init                  (writes a config to edit)";
 const FREE_SPACE: &str = "free some space and try again; everything saved before is whole";
 const ELSEWHERE: &str =
     "check its owner and permissions, or set XDG_STATE_HOME to a folder that you can write";

@@ -14,6 +14,7 @@ mod export;
 mod extensions;
 mod import;
 mod import_formats;
+mod interface;
 mod mcp;
 mod property;
 mod providers;

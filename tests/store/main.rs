@@ -4,6 +4,7 @@ mod history;
 mod opening;
 mod payloads;
 mod plans;
+mod releases;
 mod retention;
 mod search;
 mod support;

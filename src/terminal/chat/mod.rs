@@ -158,13 +158,13 @@ impl Chat {
     fn greet(&mut self) -> Result<(), Problem> {
         self.show_recent()?;
         self.screen
-            .status("/help lists the commands · !CMD runs a command · Ctrl+C stops a turn · Ctrl+D leaves");
+            .status("/help for commands · !CMD for the shell · Ctrl+C stops a turn · Ctrl+D leaves");
         if let Err(problem) =
             agent::choose(&self.flags, &self.session).map_err(Failure::from).and_then(Agent::profile)
         {
             let Problem { message, hint, .. } = problem.into();
-            self.screen
-                .warn(format!("{message}, so only commands work for now; {}", hint.unwrap_or_default()));
+            self.screen.warn(format!("{message}, so only commands work for now"));
+            self.screen.status(&hint.unwrap_or_default());
         }
         Ok(())
     }

@@ -1,0 +1,74 @@
+//! What scripts rely on: flags and JSON fields. These snapshots may gain lines, but never lose any.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+/// The help of a command, and then of each command under it.
+fn help(sandbox: &Sandbox, command: &[&str]) -> String {
+    let text = sandbox.raw(&[command, &["--help"]].concat()).ok().out;
+    let listed = text.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let under: String = names
+        .filter(|name| !matches!(*name, "" | "help"))
+        .map(|name| help(sandbox, &[command, &[name]].concat()))
+        .collect();
+    format!("$ {} --help\n{text}\n{under}", [&["raw"], command].concat().join(" "))
+}
+
+#[test]
+fn help_texts() {
+    insta::assert_snapshot!(help(&Sandbox::new(), &[]));
+}
+
+fn fields(path: &str, value: &Value) -> BTreeSet<String> {
+    let kind = match value {
+        Value::Object(map) => {
+            return map.iter().flat_map(|(key, value)| fields(&format!("{path}.{key}"), value)).collect();
+        }
+        Value::Array(list) if !list.is_empty() => {
+            return list.iter().flat_map(|value| fields(&format!("{path}[]"), value)).collect();
+        }
+        Value::Array(_) => "list",
+        Value::Null => "null",
+        Value::Bool(_) => "boolean",
+        Value::Number(_) => "number",
+        Value::String(_) => "string",
+    };
+    BTreeSet::from([format!("  {path}: {kind}\n")])
+}
+
+#[test]
+fn json_shapes() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let commands = [
+        "--json hello",
+        "--json --continue --shell pwd",
+        "sessions list --json",
+        "sessions show last --json",
+        "sessions search hello --json",
+        "sessions tree last --json",
+        "sessions checkout last n3 --json",
+        "sessions export last --tree --output -",
+        "sessions fork last --json",
+        "sessions rename last Named --json",
+        "sessions pin last --json",
+        "sessions unpin last --json",
+        "sessions usage --by model --json",
+        "sessions stats --json",
+        "sessions verify --json",
+        "sessions backup saved --json",
+        "sessions delete last --yes --json",
+        "sessions import saved --json",
+        "sessions cleanup --yes --json",
+        "sessions prune --json",
+        "sessions vacuum --json",
+    ];
+    let shapes = commands.map(|command| {
+        let document = sandbox.raw(&command.split(' ').collect::<Vec<_>>()).ok().json();
+        format!("$ raw {command}\n{}", String::from_iter(fields("", &document)))
+    });
+    insta::assert_snapshot!(shapes.concat());
+}

@@ -1,0 +1,102 @@
+//! A store written by each release, in `tests/fixtures/stores`, opens whole. Those files are never changed.
+//!
+//! To add the next release's, run these tests with `RAW_NEW_FIXTURE` set to its folder.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use raw_sessions::*;
+
+const WRITTEN_AT: i64 = 1_800_000_000;
+
+fn open(folder: &Path) -> Store {
+    Store::open_with_clock(folder, || Timestamp::from_second(WRITTEN_AT).unwrap()).unwrap()
+}
+
+fn build_log() -> String {
+    (0..4000).map(|line| format!("compiling crate{line} ✓\n")).collect()
+}
+
+fn thirty_days() -> Retention {
+    Retention::Days(30.try_into().unwrap())
+}
+
+fn say(session: &mut SessionWriter, prompt: &str, rest: impl IntoIterator<Item = Message>) {
+    let mut turn = session.begin_turn(Message::user(prompt)).unwrap();
+    turn.push_all(rest).unwrap();
+    turn.finish(Outcome::Completed).unwrap();
+}
+
+fn fill(store: &Store) {
+    store.set_retention(thirty_days()).unwrap();
+    let (mut session, call) = (store.create(Workspace::at("/").unwrap()).unwrap(), Call::new("c1", "bash"));
+    let work = [Message::tool_call(call.clone(), "{}"), Message::tool_result(call, build_log())];
+    say(&mut session, "Build it", work);
+    let root = store.tree(session.id()).unwrap().active_leaf;
+    say(&mut session, "Try caching", [Message::assistant("Abandoned")]);
+    session.checkout(root).unwrap();
+    say(&mut session, "Try the café", [Message::assistant("Kept")]);
+    session.compact("It builds", vec![Message::user("So far it builds")]).unwrap();
+    say(&mut session, "Ship it", []);
+
+    session.set_title("Release").unwrap();
+    session.attach("page.txt", "A fetched page").unwrap();
+    session.record_usage("tiny", Usage::new(Some(120), Some(30), None)).unwrap();
+    store.set_pinned(session.id(), true).unwrap();
+    let mut child = session.delegate().unwrap();
+    say(&mut child, "Look around", [Message::assistant("Found")]);
+    child.set_run_state(RunState::Done).unwrap();
+}
+
+fn check(store: &Store) {
+    let text = |content: &Content| store.text(content).unwrap();
+    let history = |id, node| -> Vec<String> {
+        store.items(id, node).unwrap().map(|item| text(&item.unwrap().message.content)).collect()
+    };
+    let [session] = &store.list(&ListQuery::default()).unwrap().sessions[..] else { panic!("not one session") };
+    let (id, log) = (session.id, build_log());
+    assert_eq!((&*session.title, session.pinned, session.created_at.as_second()), ("Release", true, WRITTEN_AT));
+    assert_eq!(store.retention().unwrap(), thirty_days());
+
+    assert_eq!(history(id, None), ["Build it", "{}", &log, "Try the café", "Kept", "It builds", "Ship it"]);
+    let tree = store.tree(id).unwrap();
+    let abandoned = tree.nodes.iter().find(|node| node.preview == "Try caching").unwrap();
+    assert_eq!(history(id, Some(abandoned.id))[3..], ["Try caching", "Abandoned"]);
+    let context: Vec<_> = store.context(id, None).unwrap().iter().map(|sent| text(&sent.content)).collect();
+    assert_eq!(context, ["So far it builds", "Ship it"]);
+
+    let [child] = &store.children(id).unwrap()[..] else { panic!("not one child") };
+    assert_eq!(child.run_state, Some(RunState::Done));
+    assert_eq!(history(child.id, None), ["Look around", "Found"]);
+    assert_eq!(text(store.attachments(id).unwrap()[0].content.as_ref().unwrap()), "A fetched page");
+    let usage = &store.usage(UsageBy::Model).unwrap()["tiny"];
+    assert_eq!((usage.requests, usage.usage.input_tokens, usage.usage.output_tokens), (1, Some(120), Some(30)));
+
+    for word in ["cached", "CAFE", "crate3999"] {
+        let found = store.search(&SearchQuery::new(word, session.workspace.clone())).unwrap();
+        assert_eq!(found.total_sessions, 1, "{word}");
+    }
+    say(&mut store.resume(id).unwrap(), "Go on", [Message::assistant(log)]);
+    let verified = store.verify(|_, _| {}).unwrap();
+    assert_eq!((verified.faults, verified.sessions, verified.items, verified.payloads), (vec![], 2, 13, 1));
+}
+
+fn check_copy_of(folder: &Path) {
+    let scratch = tempfile::tempdir().unwrap();
+    let copy = scratch.path().join("raw");
+    assert!(Command::new("cp").arg("-R").args([folder, &copy]).status().unwrap().success());
+    check(&open(&copy));
+}
+
+#[test]
+fn the_store_of_release_0_1_opens_whole() {
+    check_copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores/0.1"));
+}
+
+#[test]
+fn a_store_written_now_holds_the_same() {
+    let scratch = tempfile::tempdir().unwrap();
+    let folder = std::env::var_os("RAW_NEW_FIXTURE").map_or(scratch.path().join("raw"), PathBuf::from);
+    fill(&open(&folder));
+    check_copy_of(&folder);
+}
