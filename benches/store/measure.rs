@@ -32,7 +32,10 @@ pub(crate) fn report(name: &str, value: f64, unit: &str) {
 /// About `bytes` of this project's own source, from a place that `random` picks.
 pub(crate) fn text(random: &mut fastrand::Rng, bytes: usize) -> &'static str {
     fn read_all(path: &Path) -> String {
-        let Ok(entries) = std::fs::read_dir(path) else { return std::fs::read_to_string(path).unwrap() };
+        if path.extension().is_some_and(|extension| extension == "rs") {
+            return std::fs::read_to_string(path).unwrap();
+        }
+        let Ok(entries) = std::fs::read_dir(path) else { return String::new() };
         let mut paths: Vec<PathBuf> = entries.map(|entry| entry.unwrap().path()).collect();
         paths.sort();
         paths.iter().map(|path| read_all(path)).collect()

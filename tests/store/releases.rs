@@ -53,9 +53,14 @@ fn check(store: &Store) {
     let history = |id, node| -> Vec<String> {
         store.items(id, node).unwrap().map(|item| text(&item.unwrap().message.content)).collect()
     };
-    let [session] = &store.list(&ListQuery::default()).unwrap().sessions[..] else { panic!("not one session") };
+    let [session] = &store.list(&ListQuery::default()).unwrap().sessions[..] else {
+        panic!("not one session")
+    };
     let (id, log) = (session.id, build_log());
-    assert_eq!((&*session.title, session.pinned, session.created_at.as_second()), ("Release", true, WRITTEN_AT));
+    assert_eq!(
+        (&*session.title, session.pinned, session.created_at.as_second()),
+        ("Release", true, WRITTEN_AT)
+    );
     assert_eq!(store.retention().unwrap(), thirty_days());
 
     assert_eq!(history(id, None), ["Build it", "{}", &log, "Try the café", "Kept", "It builds", "Ship it"]);
@@ -70,7 +75,10 @@ fn check(store: &Store) {
     assert_eq!(history(child.id, None), ["Look around", "Found"]);
     assert_eq!(text(store.attachments(id).unwrap()[0].content.as_ref().unwrap()), "A fetched page");
     let usage = &store.usage(UsageBy::Model).unwrap()["tiny"];
-    assert_eq!((usage.requests, usage.usage.input_tokens, usage.usage.output_tokens), (1, Some(120), Some(30)));
+    assert_eq!(
+        (usage.requests, usage.usage.input_tokens, usage.usage.output_tokens),
+        (1, Some(120), Some(30))
+    );
 
     for word in ["cached", "CAFE", "crate3999"] {
         let found = store.search(&SearchQuery::new(word, session.workspace.clone())).unwrap();

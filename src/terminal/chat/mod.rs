@@ -157,8 +157,7 @@ impl Chat {
 
     fn greet(&mut self) -> Result<(), Problem> {
         self.show_recent()?;
-        self.screen
-            .status("/help for commands · !CMD for the shell · Ctrl+C stops a turn · Ctrl+D leaves");
+        self.screen.status("/help for commands · !CMD for the shell · Ctrl+C stops a turn · Ctrl+D leaves");
         if let Err(problem) =
             agent::choose(&self.flags, &self.session).map_err(Failure::from).and_then(Agent::profile)
         {
