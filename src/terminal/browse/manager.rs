@@ -1,6 +1,6 @@
 //! The manager: every directory's sessions, this one first and those that are gone last.
 
-use ratatui::style::{Style, Stylize};
+use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
@@ -21,6 +21,12 @@ enum Row {
     Directory(Workspace, usize),
     Session(Box<Session>),
     Cleanup(Vec<Workspace>),
+}
+
+impl Row {
+    fn session(&self) -> Option<&Session> {
+        if let Self::Session(session) = self { Some(session) } else { None }
+    }
 }
 
 struct Manager<'a> {
@@ -44,6 +50,7 @@ pub(crate) fn manage(
     let (mut rows, mut selected, mut is_typing, accent) = (manager.rows()?, 0, false, full.accent());
     loop {
         selected = step(&rows, selected, 0);
+        let look = rows::Look::of(rows.iter().filter_map(Row::session), in_use, accent);
         let view = View {
             title: manager
                 .narrowed
@@ -51,7 +58,7 @@ pub(crate) fn manage(
                 .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.path().display())),
             filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
             length: rows.len(),
-            row: &|index, width| manager.draw(&rows[index], width, accent),
+            row: &|index, width| manager.draw(&rows[index], width, &look),
             selected: Some(selected),
             when_empty: "No sessions.",
             preview: Vec::new(),
@@ -172,7 +179,7 @@ impl Manager<'_> {
         Ok(rows)
     }
 
-    fn draw(&self, row: &Row, width: usize, accent: Style) -> Line<'static> {
+    fn draw(&self, row: &Row, width: usize, look: &rows::Look) -> Line<'static> {
         match row {
             Row::Heading(heading) => Line::from(rows::fitted(heading, width)).bold(),
             Row::Directory(place, count) => {
@@ -185,14 +192,13 @@ impl Manager<'_> {
             }
             Row::Session(session) => {
                 let indent = if self.narrowed.is_some() { "" } else { "  " };
-                let mut line =
-                    rows::session(session, width.saturating_sub(indent.len()), self.in_use, accent);
+                let mut line = look.row(session, width.saturating_sub(indent.len()));
                 line.spans.insert(0, indent.into());
                 line
             }
             Row::Cleanup(_) => Line::styled(
                 rows::fitted("Clean up: delete the sessions of these directories…", width),
-                accent,
+                look.accent,
             ),
         }
     }

@@ -39,6 +39,7 @@ pub(crate) fn pick(
         selected = moved(selected, 0, page.sessions.len());
         let chosen = page.sessions.get(selected);
         let more = if page.next_cursor.is_some() { "+" } else { "" };
+        let look = rows::Look::of(&page.sessions, in_use, accent);
         let view = View {
             title: format!(
                 "Resume a session ({}{more}) in {}",
@@ -47,7 +48,7 @@ pub(crate) fn pick(
             ),
             filter: Some(&filter),
             length: page.sessions.len(),
-            row: &|index, width| rows::session(&page.sessions[index], width, in_use, accent),
+            row: &|index, width| look.row(&page.sessions[index], width),
             selected: Some(selected),
             when_empty: if filter.is_empty() {
                 "No sessions here yet. /sessions shows other directories."

@@ -20,21 +20,34 @@ pub(super) fn fitted(text: &str, width: usize) -> String {
     format!("{start}{ellipsis:<0$}", width.saturating_sub(used))
 }
 
-pub(super) fn session(
-    session: &Session,
-    width: usize,
+/// What the session rows of one list share.
+pub(super) struct Look {
+    id_width: usize,
     in_use: Option<SessionId>,
-    accent: Style,
-) -> Line<'static> {
-    let age = match (Some(session.id) == in_use, session.busy) {
-        (true, _) => "this one".to_owned(),
-        (_, true) => "open now".to_owned(),
-        _ => human::age(session.last_activity_at),
-    };
-    let (id, facts) =
-        (format!("{}  ", session.short_id), format!("  {age:>8}  {:<6}", human::expiry(session)));
-    let title = fitted(&session.title, width.saturating_sub(id.len() + facts.len()));
-    Line::from(vec![Span::styled(id, accent), title.into(), facts.dim()])
+    pub(super) accent: Style,
+}
+
+impl Look {
+    pub(super) fn of<'a>(
+        sessions: impl IntoIterator<Item = &'a Session>,
+        in_use: Option<SessionId>,
+        accent: Style,
+    ) -> Self {
+        let id_width = sessions.into_iter().map(|session| session.short_id.len()).max().unwrap_or(0);
+        Self { id_width, in_use, accent }
+    }
+
+    pub(super) fn row(&self, session: &Session, width: usize) -> Line<'static> {
+        let age = match (Some(session.id) == self.in_use, session.busy) {
+            (true, _) => "this one".to_owned(),
+            (_, true) => "open now".to_owned(),
+            _ => human::age(session.last_activity_at),
+        };
+        let id = format!("{:<1$}  ", session.short_id, self.id_width);
+        let facts = format!("  {age:>8}  {:<6}", human::expiry(session));
+        let title = fitted(&session.title, width.saturating_sub(id.len() + facts.len()));
+        Line::from(vec![Span::styled(id, self.accent), title.into(), facts.dim()])
+    }
 }
 
 pub(super) fn deletion_question(session: &Session) -> String {
