@@ -7,7 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use sha2::{Digest, Sha256};
 
-use super::{carried, each_piece, is_safe_link, parseable, read_ahead};
+use super::ahead::read_ahead;
+use super::{carried, each_piece, is_safe_link, parseable};
 use crate::content::Content;
 use crate::message::{Image, Message, Role};
 use crate::printable::printable_line;
@@ -43,7 +44,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         started = human::local_time(session.created_at),
         id = session.id,
     )?;
-    for item in read_ahead(store.items(session.id, None).map_err(carried)?) {
+    for item in read_ahead(store, store.items(session.id, None).map_err(carried)?) {
         write_item(store, &item.map_err(carried)?, out)?;
     }
     writeln!(out, "</main>\n</body>\n</html>")

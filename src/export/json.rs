@@ -7,7 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::{carried, gap_mark, read_ahead};
+use super::ahead::read_ahead;
+use super::{carried, gap_mark};
 use crate::content::Content;
 use crate::document::{About, FORMAT, NodeHead, Said, Spent, Uid, VERSION};
 use crate::json;
@@ -23,7 +24,7 @@ pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     let (id, body) = (session.id, |content| Streamed { store, content });
     let (nodes, leaf, items) = store.outline(id, whole).map_err(carried)?;
-    let mut items = read_ahead(items);
+    let mut items = read_ahead(store, items);
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &About::from(session))?;
 

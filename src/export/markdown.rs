@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::{carried, each_piece, is_safe_link, parseable, read_ahead};
+use super::ahead::read_ahead;
+use super::{carried, each_piece, is_safe_link, parseable};
 use crate::content::Content;
 use crate::human;
 use crate::message::{Message, Role};
@@ -20,7 +21,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         session.id,
         human::local_time(session.created_at)
     )?;
-    for item in read_ahead(store.items(session.id, None).map_err(carried)?) {
+    for item in read_ahead(store, store.items(session.id, None).map_err(carried)?) {
         let item = item.map_err(carried)?;
         let message = &item.message;
         let level = if message.opens_exchange() || message.role == Role::Compaction { "##" } else { "###" };

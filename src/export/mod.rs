@@ -1,5 +1,6 @@
 //! Writing a session out as HTML, Markdown or JSON. Each is streamed, so any length fits in little memory.
 
+mod ahead;
 pub(crate) mod html;
 mod json;
 mod markdown;
@@ -9,7 +10,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::id::SessionId;
-use crate::store::{Item, Items, Session, Store};
+use crate::store::{Session, Store};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -62,18 +63,6 @@ impl Format {
         let time = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y%m%d-%H%M%S");
         format!("{time}-{}{}.{}", session.short_id, slug.trim_end_matches('-'), self.extension())
     }
-}
-
-/// Decompresses and checks items on a second thread, a little ahead of their being written.
-fn read_ahead(mut items: Items) -> impl Iterator<Item = Result<Item>> {
-    const BATCH_ITEMS: usize = 64;
-    let (sender, batches) = std::sync::mpsc::sync_channel(2);
-    std::thread::spawn(move || {
-        let next_batch =
-            || Some(items.by_ref().take(BATCH_ITEMS).collect::<Vec<_>>()).filter(|batch| !batch.is_empty());
-        std::iter::from_fn(next_batch).try_for_each(|batch| sender.send(batch).ok())
-    });
-    batches.into_iter().flatten()
 }
 
 /// Carries a store's error through code that writes, for [`export`] to take out again.
