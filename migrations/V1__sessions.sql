@@ -98,6 +98,8 @@ CREATE INDEX payload_uses_by_payload ON payload_uses (sha256);
 CREATE VIRTUAL TABLE search USING fts5 (words, content = '', contentless_delete = 1, tokenize = 'ascii');
 -- Room for one transaction of an import, so that each adds one segment rather than several.
 INSERT INTO search (search, rank) VALUES ('hashsize', 8388608);
+-- Twice the default, so that an entry is rewritten a third less often.
+INSERT INTO search (search, rank) VALUES ('automerge', 8);
 
 CREATE TABLE usage_accounts (
     key       INTEGER PRIMARY KEY,

@@ -108,7 +108,7 @@ fn importers() -> [Box<dyn Importer>; 7] {
     ]
 }
 
-/// Imports history into `store`, on two threads, while other processes go on using it.
+/// Imports history into `store`, on three threads, while other processes go on using it.
 ///
 /// A source that cannot be read is listed in the report, and the others go on. An error here is
 /// the store's own. Whether it fails or is killed, the next import completes the work.

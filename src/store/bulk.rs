@@ -1,13 +1,11 @@
 //! Writing whole sessions at speed: forks, imports and restores.
 //!
-//! The caller's thread compresses and splits words while a second one commits, in transactions
+//! The caller's thread compresses while others stem and commit, in transactions
 //! short enough that other processes keep working. A new session is hidden until it is whole.
 //! Nodes are known by their uid, so writing a session again adds only what it lacks.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, SyncSender};
-use std::thread::JoinHandle;
+use std::path::Path;
 
 use jiff::Timestamp;
 
@@ -15,11 +13,12 @@ use super::Store;
 use super::change::{Change, NewSession};
 use super::claim::Claim;
 use super::columns::Key;
+use super::committer::{Batch, Committer};
 use super::database::Queries;
 use super::delete::Unfinished;
 use super::nodes::{NodeKind, NodeRow, Rows};
 use super::session::MAX_TITLE_CHARS;
-use super::sources::{self, ImportedFile};
+use super::sources::ImportedFile;
 use super::usage::Request;
 use crate::content::Content;
 use crate::error::{Error, Result};
@@ -28,7 +27,7 @@ use crate::message::{Message, Outcome};
 use crate::text;
 
 /// About how much one transaction writes.
-const BATCH_BYTES: usize = 6 << 20;
+const BATCH_BYTES: usize = 7 << 20;
 /// Each session and staged payload of a batch holds a file open, and three batches can be under way.
 const BATCH_FILES: usize = 64;
 
@@ -47,19 +46,12 @@ pub(crate) struct Bulk {
     /// The sessions that it has completed.
     finished: HashSet<SessionId>,
     batch: Batch,
-    committer: Option<(SyncSender<Batch>, JoinHandle<Result<()>>)>,
-    /// The sessions that may have changes still on their way.
-    opened: HashSet<SessionId>,
-}
-
-#[derive(Default)]
-struct Batch {
-    changes: Vec<Change>,
-    /// Released once the batch has committed.
-    claims: Vec<Claim>,
-    sources: Vec<(PathBuf, ImportedFile)>,
+    /// About how much that batch will write, and how many files it holds open.
     bytes: usize,
     files: usize,
+    committer: Option<Committer>,
+    /// The sessions that may have changes still on their way.
+    opened: HashSet<SessionId>,
 }
 
 /// A node as its source has it.
@@ -113,8 +105,18 @@ pub(crate) enum Written {
 
 impl Bulk {
     pub(crate) fn new(store: &Store, mode: BulkMode) -> Self {
-        let (batch, opened, finished) = Default::default();
-        Self { store: store.clone(), mode, has_failed: false, finished, batch, committer: None, opened }
+        let (batch, bytes, files, opened, finished) = Default::default();
+        Self {
+            store: store.clone(),
+            mode,
+            has_failed: false,
+            finished,
+            batch,
+            bytes,
+            files,
+            committer: None,
+            opened,
+        }
     }
 
     /// Whether the store has session `id`, or will once this is flushed.
@@ -139,14 +141,14 @@ impl Bulk {
         }
         let store = self.store.clone();
         let find = "SELECT key, stage = 'building' FROM sessions WHERE id = ?";
-        let was_available = store.view(|view| view.find(id))?.is_some();
         let claim = store.0.claims.take(id)?;
         let mut found: Option<(Key, bool)> =
             store.0.database.read(|db| db.first(find, [id], |row| Ok(row.try_into()?)))?;
-        if let Some((key, _)) = found.take_if(|&mut (_, building)| !building && !was_available)
+        let has_expired = found.is_some_and(|(_, building)| !building) && !store.outlives_claim(id)?;
+        if let Some((key, _)) = found.take_if(|_| has_expired)
             && !self.mode.dry_run
         {
-            // It has expired, and is only waiting for a sweep.
+            // It is only waiting for a sweep.
             store.write(|transaction| store.retire(transaction, key, id, Unfinished::Delete))?;
         }
         let (last_item, nodes, attached) = store.0.database.read(|connection| {
@@ -194,43 +196,28 @@ impl Bulk {
     }
 
     fn add(&mut self, change: Change) -> Result<()> {
-        self.batch.bytes += change.bytes();
-        self.batch.files += change.files() + 1;
+        self.bytes += change.bytes();
+        self.files += change.files();
         self.batch.changes.push(change);
         if self.is_full(0, 0) { self.send() } else { Ok(()) }
     }
 
     fn is_full(&self, more_bytes: usize, more_files: usize) -> bool {
-        self.batch.bytes + more_bytes >= BATCH_BYTES || self.batch.files + more_files >= BATCH_FILES
+        self.bytes + more_bytes >= BATCH_BYTES || self.files + more_files >= BATCH_FILES
     }
 
     fn send(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
-        if self.mode.dry_run
-            || batch.changes.is_empty() && batch.claims.is_empty() && batch.sources.is_empty()
-        {
+        (self.bytes, self.files) = (0, 0);
+        if self.mode.dry_run || batch.is_empty() {
             return Ok(());
         }
-        let (sender, _) = self.committer.get_or_insert_with(|| {
-            let (store, (sender, batches)) = (self.store.clone(), mpsc::sync_channel::<Batch>(1));
-            let commit = move |Batch { changes, claims, sources, .. }| {
-                let remember =
-                    |db: &_| sources.iter().try_for_each(|(path, file)| sources::remember(db, path, file));
-                Change::commit_all(&store, changes, remember).map(|_| drop(claims))
-            };
-            (sender, std::thread::spawn(move || batches.into_iter().try_for_each(commit)))
-        });
-        // The committer stops listening only after an error, which joining it returns.
-        sender.send(batch).or_else(|_| self.join())
+        let committer = self.committer.get_or_insert_with(|| Committer::start(self.store.clone()));
+        if committer.send(batch) { Ok(()) } else { self.join() }
     }
 
     fn join(&mut self) -> Result<()> {
-        let Some((sender, thread)) = self.committer.take() else { return Ok(()) };
-        drop(sender);
-        thread
-            .join()
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            .inspect_err(|_| self.has_failed = true)
+        self.committer.take().map_or(Ok(()), Committer::finish).inspect_err(|_| self.has_failed = true)
     }
 }
 
@@ -383,6 +370,6 @@ impl BulkSession<'_> {
 impl Drop for BulkSession<'_> {
     fn drop(&mut self) {
         self.bulk.batch.claims.extend(self.claim.take());
-        self.bulk.batch.files += 1;
+        self.bulk.files += 1;
     }
 }

@@ -1,17 +1,17 @@
 //! Everything that one commit adds to one session.
 //!
-//! Building a change does the slow work (compressing, syncing payloads, splitting words) with
-//! no lock held. Committing it only inserts rows.
+//! The slow work (compressing, stemming, syncing payloads) is done before the write lock is taken,
+//! so that the transaction only inserts rows.
 
 use jiff::Timestamp;
 use rusqlite::Connection;
 
 use super::chunks::Chunks;
 use super::columns::{self, Key, Millis};
-use super::database::Queries;
+use super::database::{Pace, Queries};
 use super::nodes::NodeRow;
 use super::payload::{Spool, Staged};
-use super::search::{self, IndexEntry};
+use super::search::{self, IndexEntry, IndexText};
 use super::session::RunState;
 use super::usage::{self, Request};
 use super::{Store, record};
@@ -63,6 +63,7 @@ pub(super) struct Change {
     replaced: Vec<u32>,
     nodes: Vec<NodeRow>,
     items: Vec<ItemRow>,
+    texts: Vec<(u32, IndexText)>,
     index: Vec<(u32, IndexEntry)>,
     contexts: Vec<(NodeId, Vec<u8>)>,
     attachments: Vec<(String, Vec<u8>)>,
@@ -108,6 +109,7 @@ impl Change {
             replaced: Vec::new(),
             nodes: Vec::new(),
             items: Vec::new(),
+            texts: Vec::new(),
             index: Vec::new(),
             contexts: Vec::new(),
             attachments: Vec::new(),
@@ -168,15 +170,15 @@ impl Change {
     }
 
     fn put_item(&mut self, number: u32, mut message: Message, created_at: Millis) -> Result<Anchor> {
-        let entry = IndexEntry::of(&message, || self.chunks(&message.content))?;
+        let text = IndexText::of(&message, || self.chunks(&message.content))?;
         message.contents_mut().try_for_each(|content| self.keep(content))?;
         let record = record::pack(&message, created_at)?;
         let anchor = Anchor { item: number, checksum: record::stated_checksum(&record) };
 
         self.record_bytes += record.len();
         self.items.push(ItemRow { number, role: message.role, created_at, record });
-        self.index_bytes += entry.as_ref().map_or(0, IndexEntry::bytes);
-        self.index.extend(entry.map(|entry| (number, entry)));
+        self.index_bytes += text.as_ref().map_or(0, IndexText::bytes);
+        self.texts.extend(text.map(|text| (number, text)));
         Ok(anchor)
     }
 
@@ -257,20 +259,29 @@ impl Change {
         })
     }
 
+    /// Does the slow part of committing that needs no lock: stemming, and syncing payloads.
+    pub(super) fn prepare(&mut self) -> Result<()> {
+        self.index
+            .extend(self.texts.drain(..).filter_map(|(number, text)| Some((number, text.into_entry()?))));
+        self.staged.iter_mut().try_for_each(Staged::sync)
+    }
+
     /// Commits this change alone, and returns its session's key.
     pub(super) fn commit(self) -> Result<Key> {
-        Ok(Self::commit_all(&self.store.clone(), vec![self], |_| Ok(()))?[0])
+        Ok(Self::commit_all(&self.store.clone(), vec![self], Pace::Single, |_| Ok(()))?[0])
     }
 
     /// Commits `changes` and whatever `also` writes together, and returns the key of each one's session.
     pub(super) fn commit_all(
         store: &Store,
         mut changes: Vec<Self>,
+        pace: Pace,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Vec<Key>> {
+        changes.iter_mut().try_for_each(Self::prepare)?;
         let staged: Vec<Staged> = changes.iter_mut().flat_map(|change| change.staged.drain(..)).collect();
         let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
-        let keys = store.write(|transaction| {
+        let keys = store.write_at(pace, |transaction| {
             // Files first: a crash can strand a payload, never a row that needs one.
             if let Some(payloads) = &store.0.payloads {
                 payloads.place(transaction, staged)?;

@@ -4,7 +4,7 @@ use std::fs::{File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::thread::sleep;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use r2d2_sqlite::SqliteConnectionManager;
@@ -17,6 +17,7 @@ use crate::private;
 /// How long a write waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_micros(500);
+const CHECKPOINT_PAGES: u32 = 1000;
 const WAL_SIZE_LIMIT: i64 = 8 << 20;
 /// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
 const WAL_OVERGROWN: u64 = 32 << 20;
@@ -29,11 +30,15 @@ pub(super) struct Database {
     turnstile: Option<PathBuf>,
 }
 
-/// What a write does while another is under way.
+/// How a write gets along with others.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum WhenLocked {
-    Wait,
-    Fail,
+pub(super) enum Pace {
+    /// It waits for its turn.
+    Single,
+    /// It waits too, and more will follow at once. So it leaves its checkpoint to run beside the next.
+    Series,
+    /// It fails if another is under way.
+    IfFree,
 }
 
 impl Database {
@@ -77,42 +82,48 @@ impl Database {
     }
 
     /// Commits all that `work` does, durably, or none of it.
-    pub(super) fn write<T>(
-        &self,
-        when_locked: WhenLocked,
-        work: impl FnOnce(&Connection) -> Result<T>,
-    ) -> Result<T> {
-        self.connect_with(when_locked, |connection| {
+    pub(super) fn write<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.connect_with(pace, |connection| {
             // SQLite's lock is not fair: an import would take it again before anyone woke.
-            let turn = self.take_turn(when_locked)?;
-            if when_locked == WhenLocked::Wait && self.wal_bytes() > WAL_OVERGROWN {
+            let turn = self.take_turn(pace)?;
+            if pace != Pace::IfFree && self.wal_bytes() > WAL_OVERGROWN {
                 wait_to_reset_wal(connection)?;
             }
             // Enough for a batch of an import, which would otherwise write its pages to the WAL twice.
             connection.run("PRAGMA cache_size = -16000", [])?;
+            let overlaps = pace == Pace::Series && self.turnstile.is_some();
+            connection.pragma_update(
+                None,
+                "wal_autocheckpoint",
+                if overlaps { 0 } else { CHECKPOINT_PAGES },
+            )?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             if let Some(turn) = turn {
                 let _ = turn.unlock();
             }
-            let value = work(&transaction)?;
-            transaction.commit()?;
-            Ok(value)
+            thread::scope(|scope| {
+                if overlaps {
+                    // One that fails only leaves more for the next.
+                    scope.spawn(|| {
+                        self.connect(|other| other.value::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []))
+                    });
+                }
+                let value = work(&transaction)?;
+                transaction.commit()?;
+                Ok(value)
+            })
         })
     }
 
     /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
     pub(super) fn empty_wal(&self) -> Result<bool> {
-        self.connect_with(WhenLocked::Fail, |connection| {
+        self.connect_with(Pace::IfFree, |connection| {
             Ok(!connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
         })
     }
 
-    fn connect_with<T>(
-        &self,
-        when_locked: WhenLocked,
-        work: impl FnOnce(&mut Connection) -> Result<T>,
-    ) -> Result<T> {
-        if when_locked == WhenLocked::Wait {
+    fn connect_with<T>(&self, pace: Pace, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        if pace != Pace::IfFree {
             return self.connect(work);
         }
         self.connect(|connection| {
@@ -123,15 +134,13 @@ impl Database {
         })
     }
 
-    fn take_turn(&self, when_locked: WhenLocked) -> Result<Option<File>> {
+    fn take_turn(&self, pace: Pace) -> Result<Option<File>> {
         let Some(path) = &self.turnstile else { return Ok(None) };
         let (file, start) = (private::open_file(path)?, Instant::now());
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(file)),
-                Err(TryLockError::WouldBlock)
-                    if when_locked == WhenLocked::Wait && start.elapsed() < PATIENCE =>
-                {
+                Err(TryLockError::WouldBlock) if pace != Pace::IfFree && start.elapsed() < PATIENCE => {
                     sleep(POLL);
                 }
                 Err(TryLockError::WouldBlock) => {

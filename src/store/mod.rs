@@ -7,6 +7,7 @@ mod change;
 mod chunks;
 mod claim;
 mod columns;
+mod committer;
 mod context;
 mod database;
 mod delete;

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::Store;
-use super::database::{Queries, WhenLocked};
+use super::database::{Pace, Queries};
 use crate::error::{DatabaseFault, Error, Result};
 
 const DAY_MILLIS: i64 = 86_400_000;
@@ -53,7 +53,7 @@ impl Store {
             return Ok(());
         }
         *self.unsaved_retention() = Some(retention);
-        match self.write_if(WhenLocked::Fail, |_| Ok(())) {
+        match self.write_at(Pace::IfFree, |_| Ok(())) {
             Err(Error::Database {
                 fault: DatabaseFault::Locked | DatabaseFault::ReadOnly | DatabaseFault::Full,
                 ..
@@ -76,16 +76,12 @@ impl Store {
 
     /// Runs `work` in one durable transaction, once it is this process's turn.
     pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.write_if(WhenLocked::Wait, work)
+        self.write_at(Pace::Single, work)
     }
 
-    pub(super) fn write_if<T>(
-        &self,
-        when_locked: WhenLocked,
-        work: impl FnOnce(&Connection) -> Result<T>,
-    ) -> Result<T> {
+    pub(super) fn write_at<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let unsaved = *self.unsaved_retention();
-        let value = self.0.database.write(when_locked, |transaction| {
+        let value = self.0.database.write(pace, |transaction| {
             if let Some(retention) = unsaved {
                 transaction
                     .run("UPDATE settings SET retention_days = ? WHERE NOT is_backup", [retention.days()])?;

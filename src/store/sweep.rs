@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use super::claim::Claim;
 use super::columns::Key;
-use super::database::{Queries, WhenLocked};
+use super::database::{Pace, Queries};
 use super::delete::{self, Unfinished};
 use super::session::Session;
 use super::view::View;
@@ -144,9 +144,8 @@ impl Sweep<'_> {
 
     fn retire_due(&mut self) -> Result<()> {
         for _ in 0..self.steps() {
-            let retired = self
-                .store
-                .write_if(self.when_locked(), |transaction| retire_some(self.store, transaction))?;
+            let retired =
+                self.store.write_at(self.pace(), |transaction| retire_some(self.store, transaction))?;
             self.swept.sessions.extend(retired.expired);
             if retired.count < SESSIONS_PER_STEP {
                 break;
@@ -166,7 +165,7 @@ impl Sweep<'_> {
         if store.0.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }
-        self.swept.stray_files = store.write_if(self.when_locked(), |transaction| {
+        self.swept.stray_files = store.write_at(self.pace(), |transaction| {
             let strays = payloads.strays(transaction, thorough)?;
             strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
             Ok(strays.len() as u64)
@@ -177,7 +176,7 @@ impl Sweep<'_> {
     /// Makes transactions of `step` for as long as it has more to do and the effort allows.
     fn repeat(&self, step: impl Fn(&Connection) -> Result<bool>) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_if(self.when_locked(), &step)? {
+            if !self.store.write_at(self.pace(), &step)? {
                 break;
             }
         }
@@ -188,8 +187,8 @@ impl Sweep<'_> {
         if self.effort == Effort::Routine { ROUTINE_STEPS } else { usize::MAX }
     }
 
-    fn when_locked(&self) -> WhenLocked {
-        if self.effort == Effort::Routine { WhenLocked::Fail } else { WhenLocked::Wait }
+    fn pace(&self) -> Pace {
+        if self.effort == Effort::Routine { Pace::IfFree } else { Pace::Single }
     }
 }
 

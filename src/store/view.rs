@@ -33,6 +33,15 @@ impl Store {
         self.0.database.read(|connection| work(&self.view_of(connection)?))
     }
 
+    /// Whether a session that the caller has just claimed would be there without that claim.
+    pub(super) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
+        self.0.database.read(|connection| {
+            let mut view = self.view_of(connection)?;
+            view.held.retain(|&held| held != id);
+            Ok(view.find(id)?.is_some())
+        })
+    }
+
     pub(super) fn view_of<'a>(&self, connection: &'a Connection) -> Result<View<'a>> {
         let retention = self.retention_in(connection)?;
         let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| self.now().0 - period));

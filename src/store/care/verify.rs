@@ -12,7 +12,7 @@ use crate::message::Message;
 use crate::store::columns::Key;
 use crate::store::database::Queries;
 use crate::store::nodes::{NodeKind, NodeRow, Rows};
-use crate::store::search::{self, IndexEntry};
+use crate::store::search::{self, IndexText};
 use crate::store::{Store, attachments, context};
 
 /// What a check of the whole store found.
@@ -74,9 +74,9 @@ impl Store {
                 for node in rows.nodes()? {
                     for number in node.id.0..=node.last_item {
                         let item = rows.items(&node, number..=number, None)?.remove(0);
-                        let entry = IndexEntry::of(&item.message, || self.chunks(&item.message.content))?;
-                        entry
-                            .filter(|_| !item.damaged)
+                        let text = IndexText::of(&item.message, || self.chunks(&item.message.content))?;
+                        text.filter(|_| !item.damaged)
+                            .and_then(IndexText::into_entry)
                             .map(|entry| search::add(transaction, key.row(number), &entry))
                             .transpose()?;
                     }
@@ -156,7 +156,9 @@ impl Check<'_> {
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
             } else if !indexed.contains(&number)
-                && IndexEntry::of(&message, || store.chunks(&message.content))?.is_some()
+                && IndexText::of(&message, || store.chunks(&message.content))?
+                    .and_then(IndexText::into_entry)
+                    .is_some()
             {
                 self.fault(format!("item {number} of session {id} is missing from the search index"));
             }

@@ -57,13 +57,13 @@ impl Payloads {
         self.staging.join(hex::encode(sha256) + PLACED)
     }
 
-    /// Puts staged files in place, durably, and adds their rows. Call [`Self::settle`] once committed.
+    /// Puts synced files in place, durably, and adds their rows. Call [`Self::settle`] once committed.
     pub(super) fn place(&self, transaction: &Connection, staged: Vec<Staged>) -> Result<()> {
         if staged.is_empty() {
             return Ok(());
         }
         private::create_folder(&self.folder)?;
-        for Staged { file, payload, file_bytes } in staged {
+        for Staged { file, payload, file_bytes, .. } in staged {
             private::open_file(&self.marker(&payload.sha256))?;
             // Replacing a file that is there already also mends it, should it be damaged.
             let path = self.path(&payload.sha256);

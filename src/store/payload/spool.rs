@@ -24,11 +24,12 @@ pub struct Spool {
     file: Option<FrameWriter>,
 }
 
-/// A complete payload file, synced but not yet in place.
+/// A complete payload file that is not yet in place.
 pub(in crate::store) struct Staged {
     pub(in crate::store) file: NamedTempFile,
     pub(in crate::store) payload: Payload,
     pub(super) file_bytes: u64,
+    is_synced: bool,
 }
 
 struct FrameWriter {
@@ -91,6 +92,16 @@ impl std::fmt::Debug for Spool {
     }
 }
 
+impl Staged {
+    pub(in crate::store) fn sync(&mut self) -> Result<()> {
+        if !self.is_synced {
+            self.file.as_file().sync_all().on("sync", self.file.path())?;
+            self.is_synced = true;
+        }
+        Ok(())
+    }
+}
+
 impl FrameWriter {
     fn create(payloads: &Payloads) -> Result<Self> {
         private::create_folder(&payloads.staging)?;
@@ -129,7 +140,11 @@ impl FrameWriter {
         };
         let table = frames::encode_table(&frames, &payload.sha256);
         file.as_file().write_all(&table).on("write", file.path())?;
-        file.as_file().sync_all().on("sync", file.path())?;
-        Ok(Staged { file, payload, file_bytes: total(|frame| frame.file_bytes) + table.len() as u64 })
+        Ok(Staged {
+            file,
+            payload,
+            file_bytes: total(|frame| frame.file_bytes) + table.len() as u64,
+            is_synced: false,
+        })
     }
 }

@@ -6,6 +6,7 @@ use std::ops::{ControlFlow, Range};
 use serde::Serialize;
 
 use super::index::{self, INDEXED_BYTES};
+use super::stems::stem;
 use super::terms::Terms;
 use super::words::{self, Spelling};
 use crate::error::Result;
@@ -131,14 +132,10 @@ fn find(
 ) {
     let wanted: Vec<&String> = terms.phrases.iter().flatten().collect();
     let longest = terms.phrases.iter().map(Vec::len).max().unwrap_or(0);
-    let (mut recent, mut stem) = (VecDeque::<(&String, usize)>::new(), String::new());
+    let mut recent = VecDeque::<(&String, usize)>::new();
     words::split(text, spelling, |word, span| {
-        stem.clear();
-        // A stem keeps its word's first letter, which spares stemming most words.
-        if wanted.iter().any(|wanted| wanted.as_bytes().first() == word.as_bytes().first()) {
-            words::push_stem(word, &mut stem);
-        }
-        let Some(known) = wanted.iter().find(|wanted| ***wanted == stem) else {
+        let known = wanted.iter().find(|wanted| could_stem_to(word, wanted) && stem(word) == ***wanted);
+        let Some(known) = known else {
             recent.clear();
             return ControlFlow::Continue(());
         };
@@ -152,4 +149,9 @@ fn find(
         }
         ControlFlow::Continue(())
     });
+}
+
+/// Spares stemming most words: a stem keeps its word's start, and changes two letters of its own at most.
+fn could_stem_to(word: &str, stem: &str) -> bool {
+    word.as_bytes().starts_with(&stem.as_bytes()[..stem.len().saturating_sub(2).max(1)])
 }

@@ -9,7 +9,8 @@ use std::ops::RangeInclusive;
 
 use rusqlite::Connection;
 
-use super::words::{self, Spelling};
+use super::stems::stems;
+use super::words::Spelling;
 use crate::error::Result;
 use crate::message::{Message, Role};
 use crate::store::chunks::{Chunks, Ends};
@@ -27,32 +28,41 @@ const PART_OVERLAP_BYTES: usize = 16 << 10;
 pub(super) const PART_BITS: u32 = 7;
 const MERGE_PAGES: i64 = 500;
 
+/// The part of one item's text that search is to find.
+pub(in crate::store) struct IndexText {
+    ends: Ends,
+    spelling: Spelling,
+}
+
 /// The words of one item, ready for the index.
 pub(in crate::store) struct IndexEntry {
     parts: Vec<String>,
 }
 
-impl IndexEntry {
-    /// The entry for `message`, whose content `open` reads, or `None` if it is not to be found by search.
+impl IndexText {
+    /// The text of `message`, whose content `open` reads, or `None` if it is not to be found by search.
     pub(in crate::store) fn of<'a>(message: &Message, open: impl Fn() -> Chunks<'a>) -> Result<Option<Self>> {
         if matches!(message.role, Role::Compaction | Role::Notice) || message.tool() == Some(SESSIONS_TOOL) {
             return Ok(None);
         }
-        let Ends { head, tail } = match Ends::read(&message.content, INDEXED_BYTES, open) {
+        match Ends::read(&message.content, INDEXED_BYTES, open) {
             // Copying a session must not fail for a payload that is already lost.
-            Err(error) if error.is_gap() => return Ok(None),
-            ends => ends?,
-        };
-        let mut parts = Vec::new();
-        for text in [head, tail] {
-            split_into(words::stems(&text, spelling_of(message)), &mut parts);
+            Err(error) if error.is_gap() => Ok(None),
+            ends => Ok(Some(Self { ends: ends?, spelling: spelling_of(message) })),
         }
-        parts.truncate(1 << PART_BITS);
-        Ok((!parts.is_empty()).then_some(Self { parts }))
     }
 
     pub(in crate::store) fn bytes(&self) -> usize {
-        self.parts.iter().map(String::len).sum()
+        self.ends.head.len() + self.ends.tail.len()
+    }
+
+    pub(in crate::store) fn into_entry(self) -> Option<IndexEntry> {
+        let mut parts = Vec::new();
+        for text in [self.ends.head, self.ends.tail] {
+            split_into(stems(&text, self.spelling), &mut parts);
+        }
+        parts.truncate(1 << PART_BITS);
+        (!parts.is_empty()).then_some(IndexEntry { parts })
     }
 }
 

@@ -3,6 +3,7 @@
 mod excerpt;
 mod index;
 mod ranking;
+mod stems;
 mod terms;
 mod words;
 
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub use self::excerpt::Excerpt;
 pub(crate) use self::index::SESSIONS_TOOL;
 pub(super) use self::index::{
-    IndexEntry, add, clear, count_strangers, indexed_numbers, merge_all, merge_some, remove,
+    IndexEntry, IndexText, add, clear, count_strangers, indexed_numbers, merge_all, merge_some, remove,
 };
 use self::terms::Terms;
 use super::Store;

@@ -1,6 +1,7 @@
 //! A query as the index sees it.
 
-use super::words::{self, Spelling};
+use super::stems::stems;
+use super::words::Spelling;
 use crate::error::{Error, Result};
 use crate::store::list;
 
@@ -14,9 +15,8 @@ impl Terms {
         if list::checked_query(query)?.trim().is_empty() {
             return Err(Error::Invalid { reason: "the query is empty: give at least one word" });
         }
-        let stems =
-            |piece| words::stems(piece, Spelling::Plain).split_terminator(' ').map(String::from).collect();
-        let mut phrases: Vec<Vec<String>> = query.split_whitespace().map(stems).collect();
+        let phrase = |piece| stems(piece, Spelling::Plain).split_terminator(' ').map(String::from).collect();
+        let mut phrases: Vec<Vec<String>> = query.split_whitespace().map(phrase).collect();
         phrases.retain(|phrase| !phrase.is_empty());
         phrases.sort();
         phrases.dedup();

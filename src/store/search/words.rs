@@ -2,18 +2,12 @@
 //!
 //! What this produces is part of the store format: a change needs a migration that rebuilds the index.
 
-use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 
-use rust_stemmers::{Algorithm, Stemmer};
-use rustc_hash::FxHashMap;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 
 /// Only this much of a longer word is kept.
 const MAX_WORD_BYTES: usize = 256;
-/// As many letters as fit in a `u128`, at five bits each.
-const MAX_STEMMED_BYTES: usize = 25;
-const MAX_REMEMBERED_STEMS: usize = 200_000;
 
 /// How the characters of a text are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +15,13 @@ pub(super) enum Spelling {
     Plain,
     /// With JSON's escapes, so that the word after a `\n` does not gain an `n`.
     Json,
+}
+
+impl Spelling {
+    /// False for the bytes that end a word wherever they stand.
+    pub(super) fn may_be_in_word(self, byte: u8) -> bool {
+        byte.is_ascii_alphanumeric() || !byte.is_ascii() || byte == b'\\' && self == Self::Json
+    }
 }
 
 /// Calls `found` with each word, without case or accents, and the bytes of `text` that it spans.
@@ -31,44 +32,6 @@ pub(super) fn split(
 ) {
     let mut splitter = Splitter { word: String::new(), span: 0..0, stands_alone: false, found };
     let _ = splitter.split(text, spelling);
-}
-
-/// Appends the English stem of a word from [`split`].
-pub(super) fn push_stem(word: &str, out: &mut String) {
-    thread_local! {
-        /// For each word, packed into a number: how many of its letters its stem keeps, and one that it may add.
-        static STEMS: RefCell<FxHashMap<u128, (u8, Option<char>)>> = RefCell::default();
-    }
-    let pack =
-        |packed: u128, letter: u8| letter.is_ascii_lowercase().then(|| packed << 5 | u128::from(letter & 31));
-    let packed = (3..=MAX_STEMMED_BYTES).contains(&word.len()).then(|| word.bytes().try_fold(0, pack));
-    let Some(packed) = packed.flatten() else { return out.push_str(word) };
-    STEMS.with_borrow_mut(|stems| {
-        if let Some(&(kept, added)) = stems.get(&packed) {
-            out.push_str(&word[..kept.into()]);
-            return out.extend(added);
-        }
-        if stems.len() == MAX_REMEMBERED_STEMS {
-            stems.clear();
-        }
-        let stem = Stemmer::create(Algorithm::English).stem(word);
-        out.push_str(&stem);
-        let kept = stem.bytes().zip(word.bytes()).take_while(|(a, b)| a == b).count();
-        if stem.len() <= kept + 1 {
-            stems.insert(packed, (kept as u8, stem[kept..].chars().next()));
-        }
-    });
-}
-
-/// The stems of `text`, each followed by a space.
-pub(super) fn stems(text: &str, spelling: Spelling) -> String {
-    let mut stems = String::with_capacity(text.len());
-    split(text, spelling, |word, _| {
-        push_stem(word, &mut stems);
-        stems.push(' ');
-        ControlFlow::Continue(())
-    });
-    stems
 }
 
 struct Splitter<F> {
@@ -83,10 +46,7 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
     fn split(&mut self, text: &str, spelling: Spelling) -> ControlFlow<()> {
         let mut at = 0;
         while let Some(rest) = text.get(at..).filter(|rest| !rest.is_empty()) {
-            let gap = rest
-                .bytes()
-                .take_while(|&byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && byte != b'\\')
-                .count();
+            let gap = rest.bytes().take_while(|&byte| !spelling.may_be_in_word(byte)).count();
             if gap > 0 {
                 self.end_word()?;
                 at += gap;
