@@ -83,6 +83,10 @@ pub enum Error {
     #[error("cannot {action} {}", path.display())]
     #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error("cannot write the export")]
+    #[non_exhaustive]
+    Output { source: io::Error },
 }
 
 /// Why the database could not be used.

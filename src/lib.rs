@@ -64,6 +64,8 @@ mod provider;
 mod runtime;
 #[cfg(feature = "agent")]
 mod tool;
+#[cfg(feature = "agent")]
+mod upkeep;
 
 #[cfg(feature = "acp")]
 mod acp;

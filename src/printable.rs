@@ -43,6 +43,12 @@ pub(crate) fn printable_line(text: impl ToString) -> String {
     printable(&text.to_string()).replace(['\n', '\t'], " ")
 }
 
+/// Text with its control characters written out, for when nothing in it may be hidden.
+pub(crate) fn revealed(text: &str) -> String {
+    let is_hidden = |c: char| c.is_control() && !matches!(c, '\n' | '\t') || reorders_text(c);
+    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.into() }).collect()
+}
+
 /// Spells the one-character forms of CSI, OSC and the like with ESC, which the parser knows.
 fn seven_bit(text: &str) -> std::borrow::Cow<'_, str> {
     let is_c1 = |character| ('\u{80}'..='\u{9f}').contains(&character);

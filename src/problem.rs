@@ -133,7 +133,7 @@ fn store_hint(error: &Error) -> Option<String> {
                 "check the disk and its free space; everything saved before is whole".into()
             }
         },
-        Error::Io { source, .. } => match source.kind() {
+        Error::Io { source, .. } | Error::Output { source } => match source.kind() {
             ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => FREE_SPACE.into(),
             ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
                 "check its owner and permissions".into()
@@ -196,6 +196,7 @@ impl From<Failure> for Problem {
                 return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
             }
             Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
+            Failure::CutOffSummary => "raise the model's max_output_tokens, or try another --model",
             Failure::EmptySummary => "try again, or with another --model",
             Failure::Provider(ref error) => match error {
                 ProviderError::Unreachable { .. } => "check that the server is running, and the base URL",

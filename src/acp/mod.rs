@@ -26,7 +26,7 @@ use self::sessions::Sessions;
 use crate::config::Choice;
 use crate::problem::Problem;
 use crate::store::Store;
-use crate::{agent, runtime, stdio};
+use crate::{runtime, stdio, upkeep};
 
 /// Serves until standard input ends or a signal comes. Running turns are then cancelled, and saved.
 pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
@@ -81,7 +81,7 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
             tokio::select! {
                 () = connection.incoming_closed() => {}
                 () = stop.cancelled() => {}
-                () = agent::sweep_while_idle(&store, || sessions.is_idle()) => {}
+                () = upkeep::sweep_while_idle(&store, || sessions.is_idle()) => {}
             }
             tasks.close();
             tasks.wait().await;

@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 use super::turn::Run;
 use super::{Agent, Event, Failure, Host, Processes, Report};
 use crate::message::{Message, Role};
-use crate::provider::{self, Framing, ProviderError, Request};
+use crate::provider::{self, Framing, ProviderError, Request, Stop};
 use crate::store::{SessionWriter, Store, Turn};
 use crate::{human, text};
 
@@ -90,7 +90,7 @@ impl Run<'_> {
         }
 
         self.host.show(Event::Notice(&format!("compacting {}", human::count(cut, "message"))));
-        let summary = self.summarise(session, &original[..cut]).await?;
+        let summary = self.summarise(session, &original[..cut], need).await?;
         let mut context = vec![Message::new(Role::Compaction, format!("{SUMMARY_HEADING}\n{summary}"))];
         context.extend(stubbed.into_iter().skip(cut));
         self.report.context_tokens = Some(self.request(session, &context)?.tokens);
@@ -133,7 +133,12 @@ impl Run<'_> {
     }
 
     /// Summarises a piece at a time, each request carrying the summary so far.
-    async fn summarise(&mut self, session: &SessionWriter, messages: &[Message]) -> Result<String, Failure> {
+    async fn summarise(
+        &mut self,
+        session: &SessionWriter,
+        messages: &[Message],
+        need: Need,
+    ) -> Result<String, Failure> {
         let window = self.agent.profile.model.context_window_tokens.unwrap_or(UNKNOWN_WINDOW_TOKENS);
         let mut piece_bytes = (window.min(UNKNOWN_WINDOW_TOKENS) * PIECE_BYTES_PER_TWO_TOKENS / 2) as usize;
         let transcript = transcript(session.store(), messages, piece_bytes)?;
@@ -149,7 +154,7 @@ impl Run<'_> {
             );
             let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
             let request = Request::build(session.store(), &framing, &[Message::user(prompt)])?;
-            match self.ask(session, &request, false).await? {
+            match self.ask(session, &request, false).await {
                 (_, Err(Failure::Provider(ProviderError::Overflow { .. })))
                     if piece_bytes > SMALLEST_PIECE_BYTES =>
                 {
@@ -157,6 +162,12 @@ impl Run<'_> {
                 }
                 (_, Err(failure)) => return Err(failure),
                 (reply, Ok(())) if reply.text().trim().is_empty() => return Err(Failure::EmptySummary),
+                // After an overflow, even part of a summary is better than a session that cannot go on.
+                (reply, Ok(()))
+                    if reply.stop == Some(Stop::Length) && matches!(need, Need::Asked | Need::Trigger) =>
+                {
+                    return Err(Failure::CutOffSummary);
+                }
                 (reply, Ok(())) => (summary, rest) = (reply.text().trim().to_owned(), after),
             }
         }

@@ -7,7 +7,6 @@ mod processes;
 mod shell;
 mod toolbox;
 mod turn;
-mod upkeep;
 mod worker;
 
 use serde::Deserialize;
@@ -15,7 +14,6 @@ use serde::Deserialize;
 pub(crate) use self::host::{Event, Host};
 pub(crate) use self::processes::Processes;
 pub(crate) use self::shell::ShellCommand;
-pub(crate) use self::upkeep::sweep_while_idle;
 pub(crate) use self::worker::{Assignment, Client, Worker};
 use crate::config::{Choice, Config, ConfigError, Profile};
 use crate::error::Error;
@@ -49,6 +47,8 @@ pub(crate) enum Failure {
     CutOffCall,
     #[error("the model's summary was empty, so nothing was compacted")]
     EmptySummary,
+    #[error("the model's summary was cut off, so nothing was compacted")]
+    CutOffSummary,
     #[error("there is nothing to compact")]
     NothingToCompact,
     #[error("the session's workspace, {}, is gone", .0.display())]

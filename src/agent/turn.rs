@@ -112,7 +112,7 @@ impl<'a> Run<'a> {
         }
         let mut overflows = 0;
         loop {
-            let (reply, result) = self.ask(turn.session(), &request, true).await?;
+            let (reply, result) = self.ask(turn.session(), &request, true).await;
             let (had_nothing, text, cut_short) =
                 (reply.is_empty(), reply.text(), reply.stop == Some(Stop::Length));
             let counted = reply
@@ -195,7 +195,7 @@ impl<'a> Run<'a> {
         session: &SessionWriter,
         request: &Request,
         shown: bool,
-    ) -> Result<(Reply, Result<(), Failure>), Failure> {
+    ) -> (Reply, Result<(), Failure>) {
         let show = |delta: Delta| match delta {
             Delta::Text(text) if shown && !text.is_empty() => self.host.show(Event::Text(text)),
             Delta::Reasoning(text) if shown && !text.is_empty() => self.host.show(Event::Reasoning(text)),
@@ -207,14 +207,16 @@ impl<'a> Run<'a> {
         let mut reply = Reply::default();
         let asked =
             self.cancel.run_until_cancelled(self.agent.provider.ask(request, &mut reply, &show)).await;
+        let mut result = asked.map_or(Err(Failure::Cancelled), |result| Ok(result?));
         if reply.began {
             self.report.usage += reply.usage;
             let model = &self.agent.profile.model.id;
-            match session.store().folder() {
-                Some(_) => session.record_usage(model, reply.usage)?,
-                None => self.agent.history.record_usage(session.workspace(), model, reply.usage)?,
-            }
+            let recorded = match session.store().folder() {
+                Some(_) => session.record_usage(model, reply.usage),
+                None => self.agent.history.record_usage(session.workspace(), model, reply.usage),
+            };
+            result = recorded.map_err(Failure::from).and(result);
         }
-        Ok((reply, asked.map_or(Err(Failure::Cancelled), |result| Ok(result?))))
+        (reply, result)
     }
 }

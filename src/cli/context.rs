@@ -1,12 +1,12 @@
 //! What every command on the store starts with, and ends with.
 
 use crate::config::{self, Config};
-use crate::human;
 use crate::id::SessionId;
 use crate::problem::Problem;
 use crate::store::{Session, Store};
 use crate::terminal::screen::Screen;
 use crate::workspace::Workspace;
+use crate::{human, upkeep};
 
 pub(super) struct Context {
     pub(super) store: Store,
@@ -51,11 +51,11 @@ impl Context {
 
     /// Routine upkeep. The command has done its job, so a failure here is only a warning.
     pub(super) fn sweep(&self) {
-        match self.store.sweep() {
-            Ok(swept) if swept.sessions.is_empty() => {}
-            Ok(swept) => self.screen.status(format!("Removed {}.", expired_summary(&swept.sessions))),
-            Err(error) => {
-                self.screen.warn(format!("expired sessions were not removed: {}", human::causes(&error)))
+        match upkeep::sweep(&self.store) {
+            Ok(removed) if removed.is_empty() => {}
+            Ok(removed) => self.screen.status(format!("Removed {}.", expired_summary(&removed))),
+            Err(problem) => {
+                self.screen.warn(format!("expired sessions were not removed: {}", problem.message))
             }
         }
     }

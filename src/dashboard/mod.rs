@@ -25,7 +25,7 @@ use crate::config::Choice;
 use crate::problem::Problem;
 use crate::store::Store;
 use crate::workspace::Workspace;
-use crate::{agent, runtime};
+use crate::{runtime, upkeep};
 
 const MAX_BODY_BYTES: usize = 2 << 20;
 const PAGES: [&str; 6] = ["/", "/new", "/search", "/stats", "/sessions/{id}", "/sessions/{id}/tree"];
@@ -94,7 +94,7 @@ impl Dashboard {
             tokio::select! {
                 served = axum::serve(listener, router) => served,
                 () = stop.cancelled() => Ok(()),
-                () = agent::sweep_while_idle(&app.store, || app.runs.is_idle()) => Ok(()),
+                () = upkeep::sweep_while_idle(&app.store, || app.runs.is_idle()) => Ok(()),
             }
         }));
         app.runs.close_all();

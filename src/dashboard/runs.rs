@@ -163,7 +163,8 @@ impl Host for Tab {
 
     fn approve<'a>(&'a self, call: &'a Call, arguments: &'a str) -> LocalBoxFuture<'a, bool> {
         let (sender, answer) = oneshot::channel();
-        let asked = json!({ "id": format!("{:x}", crate::id::random_uid()), "tool": call.tool, "arguments": crate::human::spelled_out(arguments) });
+        let arguments = crate::printable::revealed(&crate::human::spelled_out(arguments));
+        let asked = json!({ "id": format!("{:x}", crate::id::random_uid()), "tool": call.tool, "arguments": arguments });
         lock(&self.progress).approval = Some((asked, sender));
         Box::pin(async { answer.await.unwrap_or(false) })
     }

@@ -129,13 +129,21 @@ fn prose(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<(
 }
 
 /// Markdown's events, with HTML as text, images as links, and links only to pages and mail.
+///
+/// Any other link stays as it was written, since `handlers[name](event)` is one too.
 fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
-    let mut kept_links = Vec::new();
+    let mut open_refused = 0;
     Parser::new_ext(
         markdown,
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
     )
-    .filter_map(move |event| {
+    .into_offset_iter()
+    .filter_map(move |(event, source)| {
+        if open_refused > 0 {
+            open_refused +=
+                i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+            return None;
+        }
         Some(match event {
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
             Event::Start(Tag::HtmlBlock) => {
@@ -146,15 +154,12 @@ fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
             Event::SoftBreak => Event::HardBreak,
             Event::Start(
                 Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
-            ) => kept_links.push_mut(is_safe_link(&dest_url)).then_some(Event::Start(Tag::Link {
-                link_type,
-                dest_url,
-                title,
-                id,
-            }))?,
-            Event::End(TagEnd::Link | TagEnd::Image) => {
-                kept_links.pop()?.then_some(Event::End(TagEnd::Link))?
+            ) if is_safe_link(&dest_url) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
+            Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
+                open_refused = 1;
+                Event::Text(markdown[source].into())
             }
+            Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
             // Alignment is written as a style attribute, which the page's policy forbids.
             Event::Start(Tag::Table(columns)) => {
                 Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))

@@ -6,7 +6,6 @@ mod json;
 mod markdown;
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use crate::error::{Error, Result};
 use crate::id::SessionId;
@@ -28,7 +27,7 @@ pub enum Format {
 
 /// Writes session `id` to `out`. Content that is lost or damaged is marked, and the rest is written.
 ///
-/// A failure to write is an [`Error::Io`] with an empty path.
+/// A failure to write to `out` is an [`Error::Output`].
 pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> Result<()> {
     let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(256 << 10, out));
     let written = match format {
@@ -36,13 +35,9 @@ pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> 
         Format::Markdown => markdown::write(store, &session, &mut out),
         Format::Json | Format::JsonTree => json::write(store, session, format == Format::JsonTree, &mut out),
     };
-    written.and_then(|()| out.flush()).map_err(|error| {
-        error.downcast().unwrap_or_else(|source| Error::Io {
-            action: "write the export",
-            path: Path::new("").into(),
-            source,
-        })
-    })
+    written
+        .and_then(|()| out.flush())
+        .map_err(|error| error.downcast().unwrap_or_else(|source| Error::Output { source }))
 }
 
 impl Format {

@@ -1,11 +1,12 @@
 //! A backup, or any other store of raw's.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::sink::{Header, Sink};
 use super::walk::{self, SourceFile};
-use super::{Importer, SourceResult, invalid};
-use crate::store::Store;
+use super::{FailedSource, Importer, SourceError, SourceResult, invalid};
+use crate::store::{NewSession, Session, Store};
 
 pub(super) struct Backup;
 
@@ -34,20 +35,36 @@ impl Importer for Backup {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let source = Store::open_source(path)?.ok_or_else(|| invalid("it is not a store of raw's"))?;
+        let mut left_out = HashSet::new();
         for session in source.sessions_to_copy()? {
-            let mut header =
-                Header::new(session.source.as_deref().unwrap_or("raw"), session.id, session.workspace.path())
-                    .under(session.parent);
-            (header.session.created_at, header.session.run_state) =
-                (Some(session.created_at), session.run_state);
-            header.session.workspace = session.workspace;
-            sink.session(header, |draft| {
-                let leaf = source.copy_session(session.id, &mut draft.session)?;
-                draft.title = session.named.then_some(session.title);
-                draft.set_leaf(leaf);
-                Ok(())
-            })?;
+            let id = session.id;
+            if session.parent.is_some_and(|parent| left_out.contains(&parent)) {
+                left_out.insert(id);
+                continue;
+            }
+            match restore(&source, session, sink) {
+                Err(SourceError::Store(gap)) if gap.is_gap() && !sink.is_own_fault(&gap) => {
+                    left_out.insert(id);
+                    let error = format!(
+                        "session {id} is not whole, as {gap}; complete the copy, or add --force to mark the gap"
+                    );
+                    sink.report.failed.push(FailedSource { path: path.to_owned(), error });
+                }
+                restored => restored?,
+            }
         }
-        Ok(sink.merge_ledger(&source)?)
+        Ok(sink.merge_records(&source)?)
     }
+}
+
+fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
+    let Session { id, workspace, parent, run_state, .. } = session;
+    let (pinned, created_at) = (true, Some(session.created_at));
+    let new = NewSession { workspace, parent, run_state, pinned, source: session.source, created_at };
+    sink.session(Header { id, session: new }, |draft| {
+        let leaf = source.copy_session(id, &mut draft.session)?;
+        draft.title = session.named.then_some(session.title);
+        draft.set_leaf(leaf);
+        Ok(())
+    })
 }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 
 use super::{parts, walk};
 use crate::error::Result;
-use crate::id::RecallId;
+use crate::id::{RecallId, stable_hash};
 use crate::message::{Message, Outcome, Reasoning, Role, Usage};
 use crate::store::{BulkSession, NodeDraft, NodeKind, Request, Written};
 
@@ -146,7 +146,7 @@ impl<'a> Draft<'a> {
         // The record may have started a turn as well.
         self.record = !self.record;
         self.open(NodeKind::Compaction);
-        (self.is_open, self.is_preamble, self.record) = (false, false, self.record.wrapping_add(1));
+        (self.is_open, self.is_preamble) = (false, false);
         self.session.push_summary(
             Message::new(Role::Compaction, summary),
             self.time.unwrap_or_default(),
@@ -195,6 +195,7 @@ impl<'a> Draft<'a> {
             outcome: Some(Outcome::Completed),
             id: None,
         });
-        self.is_open = true;
+        // One record can open several nodes, and each needs a uid of its own.
+        (self.is_open, self.record) = (true, stable_hash(&[&self.record.to_le_bytes(), b"next"]));
     }
 }

@@ -41,7 +41,7 @@ const SNIFFED_RECORDS: usize = 50;
 pub struct ImportOptions {
     /// Files and folders. With none, the usual places of Rho, Claude Code, Codex, pi and OpenCode.
     pub paths: Vec<PathBuf>,
-    /// Also bring back what was deleted or redacted here.
+    /// Also bring back what was deleted or redacted here, and restore sessions whose backup has gaps.
     pub force: bool,
     /// Count what would be imported, and change nothing.
     pub dry_run: bool,
@@ -121,6 +121,13 @@ pub fn import(
     let roots = if options.paths.is_empty() { usual_places(&importers) } else { options.paths.clone() };
     let files = walk::find(&roots, store, &mut sink.report.failed);
     let known = if options.force || options.reread { HashMap::new() } else { store.imported_files()? };
+    let whole: Vec<PathBuf> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
+    for place in usual_places(&importers).iter().filter_map(|place| place.canonicalize().ok()) {
+        // This is how a refresh knows that all of this history has been chosen.
+        if place.is_dir() && !known.contains_key(&place) && whole.iter().any(|root| place.starts_with(root)) {
+            sink.remember(&place);
+        }
+    }
 
     let mut fingerprint = |file: &SourceFile| {
         let surroundings: String =
@@ -163,20 +170,17 @@ pub fn import(
     sink.finish()
 }
 
-/// Imports again from the files that were imported before, and from the usual places that held any.
+/// Imports again from the files that were imported before, and from the usual places that were imported whole.
 ///
 /// A model may ask for this, so it never reaches into a history that nobody has chosen to import.
 pub(crate) fn refresh(store: &Store) -> Result<ImportReport> {
-    let known: Vec<PathBuf> = store
-        .imported_files()?
-        .into_iter()
-        .filter_map(|(path, file)| file.source.filter(|source| source != "backup").and(Some(path)))
-        .collect();
+    let known = store.imported_files()?;
     let mut paths: Vec<PathBuf> =
         usual_places(&importers()).iter().filter_map(|place| place.canonicalize().ok()).collect();
-    paths.retain(|place| known.iter().any(|file| file.starts_with(place)));
+    paths.retain(|place| known.contains_key(place));
     let elsewhere: Vec<PathBuf> = known
         .into_iter()
+        .filter_map(|(path, file)| file.source.filter(|source| source != "backup").and(Some(path)))
         .filter(|file| !paths.iter().any(|place| file.starts_with(place)) && file.is_file())
         .collect();
     paths.extend(elsewhere);

@@ -68,13 +68,17 @@ impl Importer for OpenCode {
                         .inspect_err(|_| unreadable += 1)
                         .ok()
                 };
+                let last_answer = rows.iter().rposition(|row| {
+                    crate::json::parse::<Value>(text(&row["data"]).as_bytes())
+                        .is_ok_and(|message| message["role"] == "assistant")
+                });
                 for (index, row) in rows.iter().enumerate() {
                     let Some(message) = parse(row) else { continue };
-                    // Rows change in place until their message ends.
+                    // Rows change in place until their message ends. Prompts can be queued behind it.
                     let is_running = message["role"] == "assistant"
                         && message["time"]["completed"].is_null()
                         && message["error"].is_null();
-                    if is_running && index + 1 == rows.len() {
+                    if is_running && Some(index) == last_answer {
                         break;
                     }
                     if row["id"] == revert["messageID"] {

@@ -47,7 +47,7 @@ impl Sink {
     pub(super) fn new(store: &Store, options: &ImportOptions) -> Result<Self> {
         Ok(Self {
             store: store.clone(),
-            bulk: Bulk::new(store, BulkMode { dry_run: options.dry_run, undoes_redaction: options.force }),
+            bulk: Bulk::new(store, BulkMode { dry_run: options.dry_run, force: options.force }),
             is_writing: !options.dry_run,
             deleted: if options.force { HashSet::new() } else { store.deleted_imports()? },
             seen: ImportedFile::default(),
@@ -92,9 +92,10 @@ impl Sink {
         Ok(())
     }
 
-    /// Takes over the usage in another store that has outlived its sessions.
-    pub(super) fn merge_ledger(&self, source: &Store) -> Result<()> {
-        if self.is_writing { self.store.merge_ledger(source) } else { Ok(()) }
+    /// Takes over another store's usage and deletions, once its sessions are here.
+    pub(super) fn merge_records(&mut self, source: &Store) -> Result<()> {
+        self.bulk.flush()?;
+        if self.is_writing { self.store.merge_records(source) } else { Ok(()) }
     }
 
     /// Reports the lines that a file's reader passed over.

@@ -10,13 +10,14 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::Store;
-use super::change::{Change, NewSession};
+use super::change::{Change, NewSession, Origin};
 use super::claim::Claim;
 use super::columns::Key;
 use super::committer::{Batch, Committer};
 use super::database::Queries;
 use super::delete::Unfinished;
 use super::nodes::{NodeKind, NodeRow, Rows};
+use super::redactions::Redactions;
 use super::session::MAX_TITLE_CHARS;
 use super::sources::ImportedFile;
 use super::usage::Request;
@@ -35,8 +36,9 @@ const BATCH_FILES: usize = 64;
 pub(crate) struct BulkMode {
     /// Works out what would be written, and writes nothing.
     pub(crate) dry_run: bool,
-    /// Writes every item of a redacted session again, as its source has it.
-    pub(crate) undoes_redaction: bool,
+    /// Writes every item of a redacted session again, as its source has it, and copies
+    /// from another store even what has gaps.
+    pub(crate) force: bool,
 }
 
 pub(crate) struct Bulk {
@@ -75,6 +77,8 @@ pub(crate) struct BulkSession<'a> {
     has_grown: bool,
     rewrites: bool,
     rewritten: HashSet<u32>,
+    /// Absent unless something was redacted that must stay so.
+    redactions: Option<Redactions>,
     /// The newest node, as it was before this write.
     old_tip: Option<NodeId>,
     last_item: u32,
@@ -84,6 +88,14 @@ pub(crate) struct BulkSession<'a> {
     ends: HashMap<i64, Option<NodeId>>,
     attached: HashSet<String>,
     current: Option<Current>,
+}
+
+/// The row that a session has already.
+#[derive(Clone, Copy)]
+struct Found {
+    key: Key,
+    is_building: bool,
+    redacted: bool,
 }
 
 struct Current {
@@ -140,19 +152,17 @@ impl Bulk {
             self.flush()?;
         }
         let store = self.store.clone();
-        let find = "SELECT key, stage = 'building' FROM sessions WHERE id = ?";
         let claim = store.0.claims.take(id)?;
-        let mut found: Option<(Key, bool)> =
-            store.0.database.read(|db| db.first(find, [id], |row| Ok(row.try_into()?)))?;
-        let has_expired = found.is_some_and(|(_, building)| !building) && !store.outlives_claim(id)?;
-        if let Some((key, _)) = found.take_if(|_| has_expired)
+        let mut found = store.0.database.read(|connection| Found::of(connection, id))?;
+        let has_expired = found.is_some_and(|found| !found.is_building) && !store.outlives_claim(id)?;
+        if let Some(Found { key, .. }) = found.take_if(|_| has_expired)
             && !self.mode.dry_run
         {
             // It is only waiting for a sweep.
             store.write(|transaction| store.retire(transaction, key, id, Unfinished::Delete))?;
         }
         let (last_item, nodes, attached) = store.0.database.read(|connection| {
-            let Some((key, _)) = found else { return Ok(Default::default()) };
+            let Some(Found { key, .. }) = found else { return Ok(Default::default()) };
             let rows = Rows { connection, id, key };
             Ok((
                 rows.tip()?.1,
@@ -161,12 +171,8 @@ impl Bulk {
             ))
         })?;
 
-        let was_redacted = |db: &rusqlite::Connection| {
-            db.column::<bool>("SELECT TRUE FROM sessions WHERE id = ? AND redacted", [id])
-        };
-        let rewrites = self.mode.undoes_redaction
-            && !self.mode.dry_run
-            && !store.0.database.read(was_redacted)?.is_empty();
+        let redacted = found.filter(|found| found.redacted && !self.mode.dry_run);
+        let rewrites = self.mode.force && redacted.is_some();
 
         self.opened.insert(id);
         let mut change = Change::new(&store, id);
@@ -175,10 +181,11 @@ impl Bulk {
             bulk: self,
             change,
             claim: Some(claim),
-            is_new: found.is_none_or(|(_, building)| building),
+            is_new: found.is_none_or(|found| found.is_building),
             has_grown: rewrites,
             rewrites,
             rewritten: HashSet::new(),
+            redactions: redacted.filter(|_| !rewrites).map(|found| Redactions::new(&store, id, found.key)),
             old_tip: nodes.last().map(|node: &NodeRow| node.id),
             last_item,
             saved: nodes.into_iter().map(|node: NodeRow| (node.uid, node)).collect(),
@@ -218,6 +225,15 @@ impl Bulk {
 
     fn join(&mut self) -> Result<()> {
         self.committer.take().map_or(Ok(()), Committer::finish).inspect_err(|_| self.has_failed = true)
+    }
+}
+
+impl Found {
+    fn of(connection: &rusqlite::Connection, id: SessionId) -> Result<Option<Self>> {
+        connection.first("SELECT key, stage = 'building', redacted FROM sessions WHERE id = ?", [id], |row| {
+            let (key, is_building, redacted) = row.try_into()?;
+            Ok(Self { key, is_building, redacted })
+        })
     }
 }
 
@@ -276,7 +292,7 @@ impl BulkSession<'_> {
             title.map(|title| text::split_chars(title.trim(), MAX_TITLE_CHARS).0.to_owned());
         self.change.source_title.take_if(|title| title.is_empty());
         self.change.publish = self.is_new;
-        self.change.unredacts = self.rewrites;
+        self.change.redacted = self.change.redacted.or(self.rewrites.then_some(false));
         // A session that went on elsewhere, and not here, is followed to its new end.
         let parents: HashMap<NodeId, Option<NodeId>> =
             self.saved.values().map(|node| (node.id, node.parent)).collect();
@@ -294,8 +310,12 @@ impl BulkSession<'_> {
     }
 
     /// Says that the payloads it is given are in another store.
-    pub(super) fn read_payloads_from(&mut self, origin: &Store) {
-        self.change.origin = Some(origin.clone());
+    pub(super) fn read_payloads_from(&mut self, store: &Store) {
+        self.change.origin = Some(Origin { store: store.clone(), may_have_gaps: self.bulk.mode.force });
+    }
+
+    pub(super) fn is_new(&self) -> bool {
+        self.is_new
     }
 
     pub(super) fn change(&mut self) -> &mut Change {
@@ -304,9 +324,9 @@ impl BulkSession<'_> {
 
     fn push_with(
         &mut self,
-        message: Message,
+        mut message: Message,
         created_at: Timestamp,
-        context: Option<Vec<Message>>,
+        mut context: Option<Vec<Message>>,
     ) -> Result<RecallId> {
         let Some(Current { draft, given, row }) = &mut self.current else {
             return Err(Error::Invalid { reason: "an item comes before any node" });
@@ -333,6 +353,10 @@ impl BulkSession<'_> {
             if self.bulk.mode.dry_run {
                 node.last_item = number;
             } else {
+                if let Some(redactions) = &self.redactions {
+                    let mut messages = context.iter_mut().flatten().chain([&mut message]);
+                    messages.try_for_each(|message| redactions.apply(message))?;
+                }
                 context.map(|context| self.change.put_context(node.id, context)).transpose()?;
                 self.change.append(&mut node, message, created_at.into())?;
             }
@@ -341,6 +365,8 @@ impl BulkSession<'_> {
         } else if self.rewrites && self.rewritten.insert(number) {
             context.map(|context| self.change.put_context(node.id, context)).transpose()?;
             self.change.replace(number, message, created_at.into())?;
+        } else if let Some(redactions) = &mut self.redactions {
+            redactions.compare(number, message)?;
         }
         (*given, *row) = (*given + 1, Some((node, number + 1)));
         self.ends.insert(draft.uid, Some(node.id));

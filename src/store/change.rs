@@ -54,11 +54,11 @@ pub(super) struct Change {
     pub(super) activity: Option<Millis>,
     pub(super) requests: Vec<Request>,
     /// Where the payloads that it is given are, if not in this store.
-    pub(super) origin: Option<Store>,
+    pub(super) origin: Option<Origin>,
     /// A leaf that an import may move from, even if it did not put it there.
     pub(super) outgrown_leaf: Option<NodeId>,
-    /// All that was redacted has been written again.
-    pub(super) unredacts: bool,
+    /// Whether the session differs from its source by a redaction, if that changes.
+    pub(super) redacted: Option<bool>,
     last_item: Option<u32>,
     replaced: Vec<u32>,
     nodes: Vec<NodeRow>,
@@ -73,6 +73,14 @@ pub(super) struct Change {
     last_prompt: Option<String>,
     record_bytes: usize,
     index_bytes: usize,
+}
+
+/// Another store that a session is copied from.
+#[derive(Clone)]
+pub(super) struct Origin {
+    pub(super) store: Store,
+    /// Otherwise a gap is an error, since the other store may be a copy that is not yet complete.
+    pub(super) may_have_gaps: bool,
 }
 
 struct ItemRow {
@@ -103,7 +111,7 @@ impl Change {
             activity: None,
             requests: Vec::new(),
             origin: None,
-            unredacts: false,
+            redacted: None,
             outgrown_leaf: None,
             last_item: None,
             replaced: Vec::new(),
@@ -222,18 +230,24 @@ impl Change {
         Ok(record)
     }
 
-    /// Copies a payload from the store that it comes from. One that is lost there becomes a mark.
+    /// Lets a copy go on past content that is lost, unless its origin forbids that.
+    pub(super) fn pass_over(&self, error: Error) -> Result<()> {
+        let is_allowed = error.is_gap() && self.origin.as_ref().is_none_or(|origin| origin.may_have_gaps);
+        if is_allowed { Ok(()) } else { Err(error) }
+    }
+
+    /// Copies a payload from the store that it comes from.
     fn fetch(&mut self, content: &mut Content) -> Result<()> {
         let Some(origin) = self.origin.as_ref().filter(|_| content.payload().is_some()) else {
             return Ok(());
         };
         let mut spool = self.store.spool();
-        *content = match origin.chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
+        *content = match origin.store.chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
             Ok(()) => self.adopt(spool)?,
-            Err(error) if error.is_gap() => {
+            Err(error) => {
+                self.pass_over(error)?;
                 "[this content was lost from the store that it was copied from]".into()
             }
-            Err(error) => return Err(error),
         };
         Ok(())
     }
@@ -291,6 +305,9 @@ impl Change {
             also(transaction)?;
             // The index comes last, as FTS5 writes out its buffer whenever another statement could roll back.
             for (change, key) in changes.iter().zip(&keys) {
+                if change.index.is_empty() || !search::covers(transaction, *key)? {
+                    continue;
+                }
                 change
                     .index
                     .iter()
@@ -391,9 +408,11 @@ impl Change {
         if let Some(title) = &self.title {
             transaction.run("UPDATE sessions SET title = ?, renamed = TRUE WHERE key = ?", (title, key))?;
         }
-        if self.unredacts {
-            transaction
-                .run("UPDATE sessions SET redacted = FALSE, source_title = NULL WHERE key = ?", [key])?;
+        if let Some(redacted) = self.redacted {
+            transaction.run(
+                "UPDATE sessions SET redacted = ?, source_title = NULL WHERE key = ?",
+                (redacted, key),
+            )?;
         }
         if let Some(title) = &self.source_title {
             let sql = "UPDATE sessions SET title = ?2, source_title = ?3

@@ -1,31 +1,39 @@
 //! The writer claim: a lock on a file named after the session, which ends with its process.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use crate::error::{Error, IoContext, Result};
 use crate::id::SessionId;
 use crate::private;
 
-/// The claims of one store. A store in memory has no other process to keep out.
-pub(super) struct Claims {
-    folder: Option<PathBuf>,
+/// The claims of one store.
+pub(super) enum Claims {
+    Folder(PathBuf),
+    /// A store in memory has no other process to keep out.
+    Memory(Mutex<HashMap<SessionId, Weak<()>>>),
 }
 
 /// The sole right to change one session.
-pub(super) struct Claim {
-    held: Option<(File, PathBuf)>,
+pub(super) enum Claim {
+    File(File, PathBuf),
+    Memory { _alive: Arc<()> },
 }
 
 impl Claims {
     pub(super) fn new(store: Option<&Path>) -> Self {
-        Self { folder: store.map(|store| store.join("claims")) }
+        store.map_or(Self::Memory(Mutex::default()), |store| Self::Folder(store.join("claims")))
     }
 
     pub(super) fn take(&self, id: SessionId) -> Result<Claim> {
-        let Some(folder) = &self.folder else { return Ok(Claim { held: None }) };
+        let folder = match self {
+            Self::Folder(folder) => folder,
+            Self::Memory(held) => return take_in_memory(held, id),
+        };
         private::create_folder(folder)?;
         let path = folder.join(id.to_string());
         loop {
@@ -34,7 +42,7 @@ impl Claims {
                 Ok(()) if is_still_named(&file) => {
                     // The pid only improves a message, so a full disk must not stop a deletion here.
                     let _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
-                    return Ok(Claim { held: Some((file, path)) });
+                    return Ok(Claim::File(file, path));
                 }
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) if is_locked(&file) => {
@@ -58,10 +66,20 @@ impl Claims {
 
     /// The sessions that a live process holds, and those whose holder died.
     pub(super) fn survey(&self) -> Result<(Vec<SessionId>, Vec<SessionId>)> {
-        let Some(folder) = &self.folder else { return Ok(Default::default()) };
+        let Self::Folder(folder) = self else { return Ok(Default::default()) };
         let ids = private::names_in(folder)?.into_iter().filter_map(|name| name.parse::<SessionId>().ok());
         Ok(ids.partition(|id| File::open(folder.join(id.to_string())).is_ok_and(|file| is_locked(&file))))
     }
+}
+
+fn take_in_memory(held: &Mutex<HashMap<SessionId, Weak<()>>>, id: SessionId) -> Result<Claim> {
+    let (mut held, alive) = (held.lock().unwrap_or_else(PoisonError::into_inner), Arc::new(()));
+    held.retain(|_, claim| claim.strong_count() > 0);
+    if held.contains_key(&id) {
+        return Err(Error::Busy { id, holder: Some(std::process::id()) });
+    }
+    held.insert(id, Arc::downgrade(&alive));
+    Ok(Claim::Memory { _alive: alive })
 }
 
 /// Whether a locked file is still the one at its path, as the last holder removes it.
@@ -77,7 +95,7 @@ fn is_locked(file: &File) -> bool {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        if let Some((file, path)) = &self.held {
+        if let Self::File(file, path) = &*self {
             let _ = fs::remove_file(path);
             // Closing is not enough while a forked tool still has the descriptor.
             let _ = file.unlock();

@@ -6,7 +6,7 @@ use super::change::NewSession;
 use super::database::Queries;
 use super::history::Items;
 use super::nodes::{NodeKind, NodeRow};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::id::{NodeId, SessionId};
 
 impl Store {
@@ -36,6 +36,7 @@ impl Store {
 
     /// Gives `copy` these nodes of session `id`, which come parents first, and all its attachments.
     pub(super) fn copy_nodes(&self, id: SessionId, nodes: &[NodeRow], copy: &mut BulkSession) -> Result<()> {
+        let damaged = |what| Error::DamagedRow { id, what };
         let mut items = self.view(|view| Ok(Items::new(self, view.rows(id)?, nodes.to_vec(), None)))?;
         for node in nodes {
             let parent =
@@ -49,6 +50,9 @@ impl Store {
             });
             for item in items.by_ref().take(node.len() as usize) {
                 let item = item?;
+                if item.damaged {
+                    copy.change().pass_over(damaged(format!("item {}", item.anchor.item)))?;
+                }
                 match node.kind {
                     NodeKind::Turn => copy.push(item.message, item.created_at).map(drop)?,
                     NodeKind::Compaction => {
@@ -58,7 +62,10 @@ impl Store {
             }
         }
         for attachment in self.attachments(id)? {
-            attachment.content.map(|content| copy.attach(&attachment.name, content)).transpose()?;
+            match attachment.content {
+                Some(content) => copy.attach(&attachment.name, content)?,
+                None => copy.change().pass_over(damaged(format!("attachment {}", attachment.name)))?,
+            }
         }
         Ok(())
     }

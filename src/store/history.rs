@@ -82,9 +82,19 @@ impl Default for HistoryQuery {
 impl Store {
     /// One page of a session's history. It costs the same however long the session is.
     pub fn history(&self, id: SessionId, query: &HistoryQuery) -> Result<HistoryPage> {
+        self.page(id, query, true)
+    }
+
+    /// `may_be_running` is false for the holder of the claim, who knows that no turn is.
+    pub(super) fn page(
+        &self,
+        id: SessionId,
+        query: &HistoryQuery,
+        may_be_running: bool,
+    ) -> Result<HistoryPage> {
         self.view(|view| {
             let rows = view.rows(id)?;
-            let running = view.running_item(rows)?;
+            let running = view.running_item(rows)?.filter(|_| may_be_running);
             let cursor = |item| Cursor(Position::History { session: rows.key.0, item });
             let end = match query.before {
                 None => rows.node_or_leaf(query.node).map(|node| Some((node, node.last_item)))?,

@@ -20,6 +20,7 @@ mod open;
 mod passage;
 mod payload;
 mod record;
+mod redactions;
 mod rehome;
 mod resolve;
 mod retention;
@@ -39,6 +40,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
+use rusqlite::Connection;
 
 pub use self::attachments::Attachment;
 pub(crate) use self::bulk::{Bulk, BulkMode, BulkSession, NodeDraft, Written};
@@ -47,7 +49,7 @@ pub(crate) use self::change::NewSession;
 pub use self::chunks::Chunks;
 use self::claim::Claims;
 use self::columns::Millis;
-use self::database::Database;
+use self::database::{Database, Pace};
 pub use self::delete::Unfinished;
 pub(crate) use self::foreign::ForeignDatabase;
 pub use self::history::{HistoryPage, HistoryQuery, Item, Items};
@@ -144,6 +146,20 @@ impl Store {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.0.database.path(), suffix));
         identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
+    }
+
+    /// Runs `work` in one durable transaction, once it is this process's turn.
+    fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.write_at(Pace::Single, work)
+    }
+
+    fn write_at<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let (saved, value) = self
+            .0
+            .database
+            .write(pace, |transaction| Ok((self.save_retention(transaction)?, work(transaction)?)))?;
+        self.unsaved_retention().take_if(|retention| Some(*retention) == saved);
+        Ok(value)
     }
 
     fn now(&self) -> Millis {

@@ -14,6 +14,8 @@ use crate::private;
 refinery::embed_migrations!("migrations");
 
 pub(super) const DATABASE_FILE: &str = "sessions.sqlite";
+/// Where the store goes if another program's database has its place.
+const ASIDE: &str = "stores/main";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RAWS");
 /// The number of the newest migration. Each also sets `user_version` to its number.
 const FORMAT: u32 = 1;
@@ -34,9 +36,10 @@ pub(super) fn open(state: &Path) -> Result<(PathBuf, Database)> {
     let mut folder = state.to_owned();
     loop {
         match identify(&folder)? {
-            Found::Nothing => break create(&folder)?,
             Found::Ours => break,
-            Found::Foreign => folder.push("stores/main"),
+            // Removing the other program's database must not hide the sessions saved beside it.
+            Found::Nothing if !folder.join(ASIDE).join(DATABASE_FILE).exists() => break create(&folder)?,
+            Found::Nothing | Found::Foreign => folder.push(ASIDE),
         }
     }
     let path = folder.join(DATABASE_FILE);

@@ -74,25 +74,15 @@ impl Store {
         })
     }
 
-    /// Runs `work` in one durable transaction, once it is this process's turn.
-    pub(super) fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.write_at(Pace::Single, work)
-    }
-
-    pub(super) fn write_at<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    /// Saves the period that is waiting for a write, if any, and returns it.
+    pub(super) fn save_retention(&self, transaction: &Connection) -> Result<Option<Retention>> {
         let unsaved = *self.unsaved_retention();
-        let value = self.0.database.write(pace, |transaction| {
-            if let Some(retention) = unsaved {
-                transaction
-                    .run("UPDATE settings SET retention_days = ? WHERE NOT is_backup", [retention.days()])?;
-            }
-            work(transaction)
-        })?;
-        self.unsaved_retention().take_if(|retention| Some(*retention) == unsaved);
-        Ok(value)
+        let sql = "UPDATE settings SET retention_days = ? WHERE NOT is_backup";
+        unsaved.map(|retention| transaction.run(sql, [retention.days()])).transpose()?;
+        Ok(unsaved)
     }
 
-    fn unsaved_retention(&self) -> MutexGuard<'_, Option<Retention>> {
+    pub(super) fn unsaved_retention(&self) -> MutexGuard<'_, Option<Retention>> {
         self.0.unsaved_retention.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -83,9 +83,12 @@ macro_rules! totals {
 }
 
 macro_rules! requests {
-    () => {
-        "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at
-         FROM usage JOIN usage_accounts ON account = key"
+    ($($more:literal)?) => {
+        concat!(
+            "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at",
+            $($more,)?
+            " FROM usage JOIN usage_accounts ON account = key"
+        )
     };
 }
 
@@ -148,12 +151,21 @@ pub(super) fn record_all(transaction: &Connection, session: Option<Key>, request
         for Request { uid, usage, created_at, .. } in same {
             let [input, output, cached] = [usage.input_tokens, usage.output_tokens, usage.cached_tokens]
                 .map(|count| count.filter(|&count| count < MAX_TOKENS));
+            let row = (uid, session, account, Millis::from(*created_at), input, output, cached);
+            if transaction.run("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)", row)? > 0 {
+                continue;
+            }
             // A transcript that was read in mid-response has only a provisional count.
             transaction.run(
-                "INSERT INTO usage VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
-                 ON CONFLICT DO UPDATE SET input_tokens = ?5, output_tokens = ?6, cached_tokens = ?7
-                 WHERE ?6 > coalesce(output_tokens, -1)",
-                (uid, session, account, Millis::from(*created_at), input, output, cached),
+                "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4
+                 WHERE uid = ?1 AND ?3 > coalesce(output_tokens, -1)",
+                (uid, input, output, cached),
+            )?;
+            // A session that was deleted and has come back has a new key.
+            transaction.run(
+                "UPDATE usage SET session = ?2
+                 WHERE uid = ?1 AND NOT EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)",
+                (uid, session),
             )?;
         }
     }
@@ -165,18 +177,35 @@ fn total_from(row: &Row) -> Result<UsageTotal> {
     Ok(UsageTotal { requests: row.get(0)?, unknown_requests: row.get(1)?, usage })
 }
 
-/// The rows whose session is gone, or that never had one.
-pub(super) fn without_session(connection: &Connection) -> Result<Vec<Request>> {
-    let sql = concat!(
-        requests!(),
-        " WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL) ORDER BY account"
-    );
-    connection.all(sql, [], request_from)
+/// Some rows of another store's ledger, by uid, each with its session if that is still there.
+pub(super) struct Page(Vec<(Option<SessionId>, Request)>);
+
+impl Page {
+    pub(super) fn after(connection: &Connection, uid: Option<i64>) -> Result<Option<Self>> {
+        let sql = concat!(
+            requests!(", (SELECT id FROM sessions WHERE sessions.key = session)"),
+            " WHERE uid >= ? ORDER BY uid LIMIT 5000"
+        );
+        let Some(first) = uid.map_or(Some(i64::MIN), |uid| uid.checked_add(1)) else { return Ok(None) };
+        let rows = connection.all(sql, [first], |row| Ok((row.get(7)?, request_from(row)?)))?;
+        Ok((!rows.is_empty()).then_some(Self(rows)))
+    }
+
+    /// Returns the last uid.
+    pub(super) fn merge_into(&self, transaction: &Connection) -> Result<i64> {
+        self.0.iter().try_fold(i64::MIN, |_, (id, request)| {
+            let session = transaction.column("SELECT key FROM sessions WHERE id = ?", [id])?.pop();
+            record_all(transaction, session, std::slice::from_ref(request)).map(|()| request.uid)
+        })
+    }
 }
 
 fn request_from(row: &Row) -> Result<Request> {
-    let (uid, workspace, model, input, output, cached, created_at): (_, _, _, _, _, _, Millis) =
-        row.try_into()?;
-    let (workspace, usage) = (columns::path_from(workspace), Usage::new(input, output, cached));
-    Ok(Request { uid, workspace, model, usage, created_at: created_at.into() })
+    Ok(Request {
+        uid: row.get(0)?,
+        workspace: columns::path_from(row.get(1)?),
+        model: row.get(2)?,
+        usage: Usage::new(row.get(3)?, row.get(4)?, row.get(5)?),
+        created_at: row.get::<_, Millis>(6)?.into(),
+    })
 }

@@ -7,6 +7,7 @@ use super::change::{Change, NewSession};
 use super::claim::Claim;
 use super::columns::Key;
 use super::database::Queries;
+use super::history::{HistoryPage, HistoryQuery};
 use super::nodes::{NodeKind, NodeRow, Rows};
 use super::payload::Spool;
 use super::session::{self, RunState};
@@ -114,6 +115,11 @@ impl SessionWriter {
     /// What a model is sent to go on from the active leaf. See [`Store::context`].
     pub fn context(&self) -> Result<Vec<Message>> {
         if self.is_saved() { self.store.context(self.id, None) } else { Ok(Vec::new()) }
+    }
+
+    /// The newest page of its history, between turns.
+    pub(crate) fn recent(&self) -> Result<HistoryPage> {
+        self.store.page(self.id, &HistoryQuery::default(), false)
     }
 
     /// Starts a turn under the active leaf. `first` is durable on return.

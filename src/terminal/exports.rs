@@ -34,9 +34,7 @@ pub(crate) fn write_file(
     }
     let mut file = private::temporary_file(private::parent_of(path))?;
     match export::export(store, id, format, file.as_file_mut()) {
-        Err(Error::Io { source, path: unnamed, .. }) if unnamed.as_os_str().is_empty() => {
-            Err(source).on("write", path)?
-        }
+        Err(Error::Output { source }) => Err(source).on("write", path)?,
         written => written?,
     }
     let persisted = if replace { file.persist(path) } else { file.persist_noclobber(path) };

@@ -14,7 +14,7 @@ use super::screen::{DIM, FAULT, MARK, Screen, TOOL};
 use crate::agent::{Event, Host};
 use crate::config::ReasoningView;
 use crate::message::{Call, Message, Role};
-use crate::printable::{Printable, printable, printable_line};
+use crate::printable::{Printable, printable_line, revealed};
 use crate::store::{SESSIONS_TOOL, Store};
 use crate::tool::Stream;
 use crate::{human, text};
@@ -82,9 +82,9 @@ impl<'a> Live<'a> {
             return Some(true);
         }
         // The line above may have been cut short, and nobody should approve what they have not seen.
-        let (paint, whole) = (self.screen.err, human::spelled_out(arguments));
+        let (paint, whole) = (self.screen.err, revealed(&human::spelled_out(arguments)));
         if whole != text::one_line(&human::call_subject(arguments), LINE_CHARS) {
-            printable(&whole).lines().for_each(|line| self.aside(format!("    {line}")));
+            whole.lines().for_each(|line| self.aside(format!("    {line}")));
         }
         let question = paint
             .with(MARK, format!("  Run it? y: yes, n: no, a: always allow {} ", printable_line(&call.tool)));

@@ -206,3 +206,78 @@ fn usage_shows_an_unknown_count_as_unknown() {
     ");
     assert_eq!(sandbox.json(&["usage"])["rows"][0]["requests"], 2);
 }
+
+#[test]
+fn a_redaction_reaches_the_pieces_in_previews_and_stubs() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let key: String = (0..150).map(|line| format!("line{line}é-a9quartz\n")).collect();
+    sandbox.write("work/key", &key);
+    sandbox.raw(&[&key]).ok();
+    sandbox.raw(&["-c", "--shell", "cat key"]).ok();
+    sandbox.raw(&["-c", "--compact"]).ok();
+    sandbox.piped(&["sessions", "redact"], &key).ok();
+    assert!(!holds_secret(&sandbox));
+    sandbox.raw(&["-c", "go on"]).ok();
+    assert!(model.last().to_string().contains(r"[redacted]\n["));
+}
+
+#[test]
+fn a_source_that_repeats_a_redacted_message_does_not_bring_the_secret_back() {
+    let sandbox = Sandbox::new();
+    let said = |id: &str, parent: Option<&str>, role: &str, text: &str| json!({ "type": "message", "id": id, "parentId": parent, "message": { "role": role, "content": text } });
+    let records = [
+        json!({ "type": "session", "version": 3, "id": ID, "cwd": "/w" }),
+        said("a", None, "user", SECRET),
+        said("b", Some("a"), "assistant", "one"),
+        said("c", Some("a"), "assistant", "a branch in mid-turn"),
+        json!({ "type": "compaction", "id": "d", "parentId": "c", "summary": "gist", "firstKeptEntryId": "a" }),
+    ];
+    sandbox.write(".pi/agent/sessions/w/1.jsonl", lines(&records[..3]));
+    sandbox.import(&[]);
+    sandbox.piped(&["sessions", "redact"], SECRET).ok();
+    sandbox.write(".pi/agent/sessions/w/1.jsonl", lines(&records));
+    assert!(sandbox.import(&[]) == [0, 1, 0] && !holds_secret(&sandbox));
+    assert_eq!(
+        sandbox.history(ID),
+        ["user: [redacted]", "assistant: a branch in mid-turn", "compaction: gist"]
+    );
+}
+
+#[test]
+fn a_backup_with_a_gap_is_restored_once_it_is_complete_or_by_force() {
+    let (home, away, forced) = (Sandbox::new(), Sandbox::new(), Sandbox::new());
+    let id = home.save([Message::user("x".repeat(40_000))]).to_string();
+    home.save([Message::user("whole")]);
+    let folder = home.json(&["backup", "copy"])["folder"].as_str().unwrap().to_owned();
+    home.script("mv copy/raw/payloads late").ok();
+    away.raw(&["sessions", "import", &folder]).fails(1, &[&id, "is missing", "--force"]);
+    assert_eq!((away.listed().len(), forced.import(&[&folder, "--force"])), (1, [2, 0, 0]));
+    assert!(forced.history(&id)[0].contains("was lost"));
+
+    home.script("mv late copy/raw/payloads").ok();
+    assert_eq!((away.import(&[&folder]), away.items(&id)), ([1, 0, 1], home.items(&id)));
+}
+
+#[test]
+fn a_restore_keeps_agents_usage_and_what_was_renamed_or_deleted() {
+    let ((home, _model), away) = (Sandbox::with_model(OPENAI), Sandbox::new());
+    let title = json!({ "type": "custom-title", "customTitle": "theirs", "sessionId": ID });
+    let kept = home.write_claude(lines(&[home.claude(1, "user", "one"), title]));
+    let header =
+        json!({ "type": "session", "version": 3, "id": "bbbbbbbb-0000-4000-8000-000000000001", "cwd": "/w" });
+    let said = json!({ "type": "message", "id": "a", "message": { "role": "user", "content": "two" } });
+    let deleted = home.write(".pi/agent/sessions/w/1.jsonl", lines(&[header, said]));
+    home.import(&[]);
+    home.raw(&["sessions", "delete", "--yes", "bbbb"]).ok();
+    home.raw(&["sessions", "rename", ID, "mine"]).ok();
+    home.raw(&["-R", ID, "--agent", "a", "go on"]).ok();
+
+    let folder = home.json(&["backup", "copy"])["folder"].take();
+    away.import(&[folder.as_str().unwrap()]);
+    away.raw(&["sessions", "delete", "--yes", ID]).ok();
+    away.import(&[folder.as_str().unwrap(), "--force"]);
+    assert_eq!(away.import(&[kept.to_str().unwrap(), deleted.to_str().unwrap()]), [0, 0, 1]);
+    let (store, id) = (away.store(), ID.parse().unwrap());
+    assert_eq!((&*store.session(id).unwrap().title, store.session_usage(id).unwrap().requests), ("mine", 1));
+    assert_eq!(store.resume(id).unwrap().host_state().unwrap()["agent"], "a");
+}

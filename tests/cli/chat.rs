@@ -221,3 +221,44 @@ fn without_a_terminal_it_reads_a_prompt_per_line() {
     sandbox.raw(&["-R"]).fails(2, &["needs a terminal", "raw sessions"]);
     sandbox.piped(&[], "/resume\n").fails(2, &["needs a terminal"]);
 }
+
+#[test]
+fn a_first_message_and_pasted_lines_are_never_commands() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut chat = open(&sandbox, &["--prompt", "!touch ran"]);
+    chat.sees("reply 1").enter("\x1b[200~![a](b)\ntouch ran\x1b[201~", "reply 2");
+    assert!(!sandbox.work.join("ran").exists());
+}
+
+#[test]
+fn an_approval_shows_what_an_escape_sequence_would_hide() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.rules.bash", "ask");
+    let mut chat = open(&sandbox, &["--prompt", r#"CALL bash {"command": "ls \u001b];touch x #\u0007"}"#]);
+    chat.sees(r"ls \u{1b}];touch x #\u{7}").sees("always allow bash").press("n").prompts();
+}
+
+#[test]
+fn a_resumed_session_keeps_its_own_agent_and_shows_its_interrupted_turn() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.b", serde_json::json!({ "model": "m", "system_prompt": "You are b." }));
+    let other = sandbox.raw(&["--json", "--agent", "b", "one"]).ok().json()["session"].take();
+    let other = other.as_str().unwrap();
+    sandbox.store().resume(other.parse().unwrap()).unwrap().begin_turn(Message::user("cut")).unwrap();
+    sandbox.raw(&["--agent", "a", "two"]).ok();
+    let mut chat = open(&sandbox, &["-c"]);
+    chat.enter("/new", "New session")
+        .enter(&format!("/resume {other}"), "[interrupted")
+        .enter("go", "reply 3");
+    assert!(model.last().to_string().contains("You are b."));
+}
+
+#[test]
+fn leaving_sweeps_by_the_config_as_it_is_then() {
+    let sandbox = Sandbox::new();
+    sandbox.save_at(&sandbox.work, 8, [Message::user("old")]);
+    let mut chat = open(&sandbox, &[]);
+    chat.prompts();
+    sandbox.set("sessions.retention_days", "never");
+    assert_eq!((chat.press("\x04").ends(), sandbox.listed().len()), (0, 1));
+}

@@ -58,6 +58,7 @@ fn a_failed_compaction_changes_nothing() {
     let before = sandbox.json(&["tree", "last"]);
     for (response, reason) in [
         (Canned::deltas([json!({ "content": " " })], Some("stop")), "empty"),
+        (Canned::deltas([json!({ "content": "half a" })], Some("length")), "cut off"),
         (Canned::status(400, "", "no"), "400"),
     ] {
         model.queue(response);

@@ -64,7 +64,7 @@ fn stored_text_stays_text_in_a_page_and_in_markdown() {
     );
     assert_eq!(rendered.matches("<h3>").count(), 2);
     let page = export(&sandbox, "last", &[]);
-    assert!(page.contains("default-src 'none'"));
+    assert!(page.contains("default-src 'none'") && page.contains("</strong> [a](javascript:alert(1)) <a "));
     for html in [page, rendered] {
         assert!(html.contains("<strong>bold</strong>") && html.contains("&lt;script&gt;"));
         assert!(

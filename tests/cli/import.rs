@@ -147,7 +147,12 @@ fn refresh_reads_only_histories_that_were_imported_before() {
     let records = [sandbox.claude(1, "user", "one"), sandbox.claude(2, "assistant", "otter")];
     sandbox.write_claude(lines(&records[..1]));
     assert_eq!(search()["refresh"]["files_checked"], 0);
+    let neighbour = sandbox.write(".claude/projects/q/copy.jsonl", lines(&records[..1]));
+    sandbox.import(&[neighbour.to_str().unwrap()]);
+    assert_eq!(search()["refresh"]["files_checked"], 1);
     sandbox.import(&[]);
+    sandbox.write(".claude/projects/q/notes.json", "{}");
+    assert_eq!(search()["refresh"]["files_checked"], 3);
     sandbox.write_claude(lines(&records));
     let found = search();
     assert_eq!(

@@ -200,8 +200,9 @@ fn opencode_is_read_through_its_wal_and_left_byte_for_byte() {
            CREATE TABLE message (id, session_id, time_created, data);
            CREATE TABLE part (id, message_id, data);
            INSERT INTO session VALUES ('s', NULL, '/w', 'Title', '{"messageID": "c"}', 1);
-           INSERT INTO message VALUES ('a', 's', 1, '{"role": "user"}'), ('b', 's', 2, '{"role": "assistant"}'), ('c', 's', 3, '{"role": "user"}');
-           INSERT INTO part VALUES (1, 'a', '{"type": "text", "text": "q"}'), (3, 'c', '{"type": "text", "text": "undone"}'),
+           INSERT INTO message VALUES ('a', 's', 1, '{"role": "user"}'), ('b', 's', 2, '{"role": "assistant", "time": {"completed": 2}}'), ('c', 's', 3, '{"role": "user"}'),
+               ('running', 's', 4, '{"role": "assistant"}'), ('queued', 's', 5, '{"role": "user"}');
+           INSERT INTO part VALUES (1, 'a', '{"type": "text", "text": "q"}'), (3, 'c', '{"type": "text", "text": "undone"}'), (4, 'running', '{"type": "text", "text": "unfinished"}'),
                (2, 'b', '{"type": "tool", "tool": "bash", "callID": "t", "state": {"output": "no", "metadata": {"exit": 1}}}')"#,
     )
     .unwrap();
@@ -222,4 +223,16 @@ fn opencode_is_read_through_its_wal_and_left_byte_for_byte() {
         );
         assert_eq!(listing(), before);
     }
+    assert_eq!(sandbox.json(&["search", "--scope", "all", "unfinished"])["total_sessions"], 0);
+}
+
+#[test]
+fn a_record_with_commands_and_a_prompt_keeps_them_all() {
+    let sandbox = Sandbox::new();
+    let blocks = ["<command-name>/a</command-name>", "<command-name>/b</command-name>", "typed"]
+        .map(|text| json!({ "type": "text", "text": text }));
+    sandbox
+        .write_claude(lines(&[sandbox.claude(1, "user", "one"), sandbox.claude(2, "user", json!(blocks))]));
+    assert_eq!([sandbox.import(&[]), sandbox.import(&["--force"])], [[1, 0, 0], [0, 0, 1]]);
+    assert_eq!(sandbox.history(ID), ["user: one", "notice: /a", "notice: /b", "user: typed"]);
 }

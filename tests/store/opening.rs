@@ -38,6 +38,19 @@ fn a_foreign_database_and_its_neighbours_stay_byte_for_byte() {
         assert_eq!(store.stats().unwrap().sessions, sessions);
     }
     assert_eq!(contents(folder.path()), before);
+
+    fs::remove_file(folder.path().join("sessions.sqlite")).unwrap();
+    assert_eq!(Store::open(&folder).unwrap().stats().unwrap().sessions, 2);
+}
+
+#[test]
+fn a_store_in_memory_has_one_writer_per_session_too() {
+    let store = Store::in_memory().unwrap();
+    let mut session = store.create(Workspace::at(".").unwrap()).unwrap();
+    session.begin_turn(Message::user("one")).unwrap();
+    assert!(matches!(store.resume(session.id()), Err(Error::Busy { .. })));
+    let id = { session }.id();
+    assert_eq!(store.resume(id).unwrap().context().unwrap().len(), 1);
 }
 
 #[test]

@@ -153,3 +153,14 @@ fn a_store_in_memory_takes_large_content() {
     session.begin_turn(Message::user(large.as_str())).unwrap();
     assert_eq!(store.text(&session.context().unwrap()[0].content).unwrap(), large);
 }
+
+#[test]
+fn a_spool_whose_write_failed_is_never_saved() {
+    let store = Fixture::new();
+    let (mut session, mut spool) = (store.resume(store.start("go")).unwrap(), store.spool());
+    fs::write(store.path("staging"), "in the way").unwrap();
+    assert!(spool.write(&vec![0; 2 << 20]).is_err());
+    fs::remove_file(store.path("staging")).unwrap();
+    let mut turn = session.begin_turn(Message::user("again")).unwrap();
+    assert!(matches!(turn.push_spooled(Message::assistant(""), spool), Err(Error::Invalid { .. })));
+}

@@ -43,7 +43,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let path = match args.output {
         Some(path) if path == Path::new("-") => {
             return match export::export(&context.store, session.id, format, io::stdout().lock()) {
-                Err(Error::Io { source, path, .. }) if path.as_os_str().is_empty() => Err(source.into()),
+                Err(Error::Output { source }) => Err(source.into()),
                 written => Ok(written?),
             };
         }

@@ -18,7 +18,7 @@ pub(super) struct Args {
     /// Count what would be imported, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Also bring back what was deleted or redacted here
+    /// Also bring back what was deleted or redacted here, and restore sessions with gaps
     #[arg(long)]
     force: bool,
 }

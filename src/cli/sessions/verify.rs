@@ -36,6 +36,6 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if found.faults.is_empty() {
         return Ok(());
     }
-    let hint = "--repair mends the index; for the rest, delete the session and import it from a backup or its source";
+    let hint = "--repair mends the index; for the rest, delete the session and import it with --force from a backup or its source";
     Err(Problem::runtime(format!("the store has {}", human::count(found.faults.len(), "fault"))).hint(hint))
 }

@@ -1,4 +1,4 @@
-//! Making a consistent copy while others write, and merging one back.
+//! Making a consistent copy while others write.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -7,13 +7,11 @@ use serde::Serialize;
 
 use crate::content::Sha256Sum;
 use crate::error::{Error, IoContext, Result};
-use crate::id::SessionId;
 use crate::private;
-use crate::store::bulk::BulkSession;
 use crate::store::database::{self, Queries};
-use crate::store::open::{self, DATABASE_FILE};
+use crate::store::open::DATABASE_FILE;
 use crate::store::payload::Payloads;
-use crate::store::{Session, Store, Unfinished, usage};
+use crate::store::{Store, Unfinished};
 
 /// What a backup holds.
 #[derive(Clone, Debug, Serialize)]
@@ -108,43 +106,5 @@ impl Store {
             bytes: stats.database_bytes + stats.payload_bytes,
             missing_payloads,
         })
-    }
-
-    /// The store whose database is `path`, opened so that nothing in it changes. `None` if it is not one of ours.
-    pub(crate) fn open_source(path: &Path) -> Result<Option<Self>> {
-        let folder = private::parent_of(path);
-        let database = path.ends_with(DATABASE_FILE).then(|| open::read_only(folder)).transpose()?.flatten();
-        Ok(database.map(|database| {
-            Self::new(database, Some(folder.to_owned()), std::sync::Arc::new(jiff::Timestamp::now))
-        }))
-    }
-
-    /// Every session that can be opened, each parent before its children.
-    pub(crate) fn sessions_to_copy(&self) -> Result<Vec<Session>> {
-        let sessions = self.all_sessions()?;
-        self.view(|view| {
-            sessions
-                .iter()
-                .filter_map(|&(_, id)| view.find(id).transpose())
-                .map(|key| view.session(key?))
-                .collect()
-        })
-    }
-
-    /// Gives `copy`, which is in another store, all of session `id`. Returns the uid of its active leaf.
-    pub(crate) fn copy_session(&self, id: SessionId, copy: &mut BulkSession) -> Result<Option<i64>> {
-        let (nodes, leaf, _) = self.outline(id, true)?;
-        copy.read_payloads_from(self);
-        self.copy_nodes(id, &nodes, copy)?;
-        self.requests(id)?.into_iter().for_each(|request| copy.record(request));
-        Ok(nodes.iter().find(|node| node.id == leaf).map(|node| node.uid))
-    }
-
-    /// Adds the requests of `source` that have outlived their sessions.
-    pub(crate) fn merge_ledger(&self, source: &Self) -> Result<()> {
-        let requests = source.0.database.read(usage::without_session)?;
-        requests
-            .chunks(5000)
-            .try_for_each(|some| self.write(|transaction| usage::record_all(transaction, None, some)))
     }
 }

@@ -3,7 +3,9 @@
 //! Each long operation reports `(done, total)` steps, and can be killed at any moment without harm.
 
 mod backup;
+mod catalog;
 mod redact;
+mod restore;
 mod scrub;
 mod vacuum;
 mod verify;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use rusqlite::Connection;
 use serde::Serialize;
 
+use super::catalog;
 use super::scrub::Secret;
 use crate::content::{Content, Sha256Sum};
 use crate::error::{Error, Result};
@@ -16,21 +17,6 @@ use crate::store::database::Queries;
 use crate::store::nodes::NodeKind;
 use crate::store::{Store, attachments, context, payload};
 
-/// Every column outside a record that can hold a user's text, and its type.
-const COLUMNS: [(&str, &str, &str); 12] = [
-    ("sessions", "title", "TEXT"),
-    ("sessions", "first_prompt", "TEXT"),
-    ("sessions", "last_prompt", "TEXT"),
-    ("sessions", "host_state", "TEXT"),
-    ("sessions", "source", "TEXT"),
-    ("sessions", "workspace", "BLOB"),
-    ("sessions", "worktree", "BLOB"),
-    ("sessions", "repository", "BLOB"),
-    ("attachments", "name", "TEXT"),
-    ("usage_accounts", "model", "TEXT"),
-    ("usage_accounts", "workspace", "BLOB"),
-    ("imported_files", "path", "BLOB"),
-];
 /// How much is rewritten in one transaction.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_FILES: usize = 32;
@@ -86,9 +72,9 @@ impl Store {
         secret: &Secret,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
-        let (mut redacted, mut in_payloads, sessions) =
-            (Redacted::default(), HashMap::new(), self.all_sessions()?);
-        for (done, &(key, id)) in sessions.iter().enumerate() {
+        let (mut redacted, mut in_payloads, mut sessions, mut done) =
+            (Redacted::default(), HashMap::new(), self.all_sessions()?, 0);
+        while let Some(&(key, id)) = sessions.get(done) {
             progress(done as u64, sessions.len() as u64);
             match self.redact_session(writes, key, id, secret, &mut in_payloads, &mut redacted) {
                 Err(Error::NotFound { .. }) => {}
@@ -100,8 +86,13 @@ impl Store {
                     .obstacles
                     .push("it is in a session's id, which cannot change; delete that session".to_owned());
             }
+            done += 1;
+            if done == sessions.len() {
+                // A fork made meanwhile may have copied the secret.
+                sessions.extend(self.all_sessions()?.into_iter().filter(|&(newer, _)| newer > key));
+            }
         }
-        let in_catalog = |connection: &Connection| replace_in_catalog(connection, secret, writes);
+        let in_catalog = |connection: &Connection| catalog::replace(connection, secret, writes);
         redacted.catalog_fields =
             if writes { self.write(in_catalog)? } else { self.0.database.read(in_catalog)? };
         Ok(redacted)
@@ -191,7 +182,9 @@ impl Pass<'_> {
                     }
                     read => read?,
                 };
-            let count = messages.iter_mut().map(|message| self.message(message)).sum::<Result<u64>>()?;
+            let in_message =
+                |message: &mut Message| Ok(self.message(message)? + self.stub(&mut message.content));
+            let count = messages.iter_mut().map(in_message).sum::<Result<u64>>()?;
             self.uses
                 .extend(json.filter(|_| count == 0 || self.change.is_none()).map(|payload| payload.sha256));
             self.keep(count, |change| change.put_context(node.id, messages))?;
@@ -232,6 +225,14 @@ impl Pass<'_> {
         Ok(in_contents + in_provider + texts.map(|text| self.secret.replace_in(text)).sum::<u64>())
     }
 
+    fn stub(&self, content: &mut Content) -> u64 {
+        let Some(Ok(text)) = content.inline().map(str::from_utf8) else { return 0 };
+        let mut text = text.to_owned();
+        let count = self.secret.replace_at_cuts(&mut text);
+        *content = text.into();
+        count
+    }
+
     fn content(&mut self, content: &mut Content) -> Result<u64> {
         let sha256 = content.payload().map(|payload| payload.sha256);
         let known = sha256.and_then(|sha256| self.in_payloads.get(&sha256).copied());
@@ -260,22 +261,4 @@ impl Pass<'_> {
         }
         Ok(count)
     }
-}
-
-fn replace_in_catalog(connection: &Connection, secret: &Secret, writes: bool) -> Result<u64> {
-    let mut fields = 0;
-    for ((table, column, kind), spelling) in
-        COLUMNS.iter().flat_map(|column| secret.spellings.iter().map(move |spelling| (column, spelling)))
-    {
-        let holds_it = format!("instr(CAST({column} AS BLOB), CAST(?1 AS BLOB))");
-        fields += if writes {
-            let sql = format!(
-                "UPDATE {table} SET {column} = CAST(replace({column}, ?1, ?2) AS {kind}) WHERE {holds_it}"
-            );
-            connection.run(&sql, (spelling, secret.mark))? as u64
-        } else {
-            connection.value(&format!("SELECT count(*) FROM {table} WHERE {holds_it}"), [spelling])?
-        };
-    }
-    Ok(fields)
 }

@@ -1,5 +1,8 @@
 //! Finding and replacing a secret in bytes, in each way that a store can hold it.
 
+use std::cmp::Reverse;
+use std::ops::Range;
+
 use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::error::{Error, Result};
@@ -85,6 +88,35 @@ impl Secret {
             *text = self.finder.replace_all(text, &vec![self.mark; self.spellings.len()]);
         }
         count as u64
+    }
+
+    /// Replaces what is left of the secret where raw itself has cut a text short: before the `…`
+    /// that ends a preview, and on both sides of the bracketed line in a stub.
+    pub(super) fn replace_at_cuts(&self, text: &mut String) -> u64 {
+        let ends = text.match_indices("\n[").map(|(at, _)| at).chain(text.strip_suffix('…').map(str::len));
+        let starts = text.match_indices("]\n").map(|(at, mark)| at + mark.len());
+        let before = ends.filter_map(|end| {
+            let bytes = self.longest_piece(|secret, bytes| Some(text[..end].ends_with(secret.get(..bytes)?)));
+            Some(end - bytes?..end)
+        });
+        let after = starts.filter_map(|start| {
+            let bytes = self.longest_piece(|secret, bytes| {
+                Some(text[start..].starts_with(secret.get(secret.len() - bytes..)?))
+            });
+            Some(start..start + bytes?)
+        });
+        let mut pieces: Vec<Range<usize>> = before.chain(after).collect();
+        pieces.sort_by_key(|piece| Reverse(piece.end));
+        pieces.dedup_by(|earlier, later| earlier.end > later.start);
+        pieces.iter().for_each(|piece| text.replace_range(piece.clone(), self.mark));
+        pieces.len() as u64
+    }
+
+    /// The most bytes of a spelling, short of all, that `fits`. Fewer than a secret must have do not count.
+    fn longest_piece(&self, fits: impl Fn(&str, usize) -> Option<bool>) -> Option<usize> {
+        let longest =
+            |secret: &str| (MIN_CHARS..secret.len()).rfind(|&bytes| fits(secret, bytes) == Some(true));
+        self.spellings.iter().filter_map(|spelling| longest(spelling)).max()
     }
 
     pub(super) fn replace_in_json(&self, value: &mut serde_json::Value) -> u64 {

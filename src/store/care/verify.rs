@@ -64,7 +64,7 @@ impl Store {
         self.write(|transaction| {
             search::clear(transaction)?;
             let sessions: Vec<(Key, SessionId)> = transaction.all(
-                "SELECT key, id FROM sessions WHERE stage != 'deleted' ORDER BY key",
+                "SELECT key, id FROM sessions WHERE stage != 'deleted' AND parent IS NULL ORDER BY key",
                 [],
                 |row| Ok(row.try_into()?),
             )?;
@@ -142,7 +142,9 @@ impl Check<'_> {
         let (indexed, uses) = store.with_rows(key, id, |rows| {
             let uses: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
-            Ok((search::indexed_numbers(rows.connection, key)?, HashSet::<Sha256Sum>::from_iter(uses)))
+            let indexed =
+                search::covers(rows.connection, key)?.then(|| search::indexed_numbers(rows.connection, key));
+            Ok((indexed.transpose()?, HashSet::<Sha256Sum>::from_iter(uses)))
         })?;
 
         let mut payloads = Vec::new();
@@ -155,7 +157,7 @@ impl Check<'_> {
             self.found.items += 1;
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
-            } else if !indexed.contains(&number)
+            } else if indexed.as_ref().is_some_and(|indexed| !indexed.contains(&number))
                 && IndexText::of(&message, || store.chunks(&message.content))?
                     .and_then(IndexText::into_entry)
                     .is_some()

@@ -22,6 +22,8 @@ pub struct Spool {
     pending: Vec<u8>,
     len: u64,
     file: Option<FrameWriter>,
+    /// A write failed, so its file may end in half a frame.
+    is_spoilt: bool,
 }
 
 /// A complete payload file that is not yet in place.
@@ -41,10 +43,12 @@ struct FrameWriter {
 
 impl Spool {
     pub(in crate::store) fn new(payloads: Option<Payloads>) -> Self {
-        Self { payloads, pending: Vec::new(), len: 0, file: None }
+        Self { payloads, pending: Vec::new(), len: 0, file: None, is_spoilt: false }
     }
 
     /// Adds bytes. A piece that would pass [`MAX_ITEM_BYTES`] is refused whole.
+    ///
+    /// After any other error, the spool can no longer be saved.
     pub fn write(&mut self, bytes: &[u8]) -> Result<()> {
         if bytes.len() as u64 > self.room() {
             return Err(Error::TooLarge { what: "the content of one item", limit: "1 GiB" });
@@ -76,12 +80,16 @@ impl Spool {
 
     fn write_frame(&mut self, bytes: usize) -> Result<()> {
         let Some(payloads) = &self.payloads else { return Ok(()) };
+        if std::mem::replace(&mut self.is_spoilt, true) {
+            return Err(Error::Invalid { reason: "an earlier write to this spool failed" });
+        }
         let file = match &mut self.file {
             Some(file) => file,
             None => self.file.insert(FrameWriter::create(payloads)?),
         };
         file.write(&self.pending[..bytes])?;
         self.pending.drain(..bytes);
+        self.is_spoilt = false;
         Ok(())
     }
 }

@@ -89,6 +89,11 @@ fn part_id(item: i64, part: usize) -> i64 {
     -(item << PART_BITS | part as i64)
 }
 
+/// Whether a session's items have entries, as those of a delegated run do not.
+pub(in crate::store) fn covers(connection: &Connection, session: Key) -> Result<bool> {
+    connection.value("SELECT parent IS NULL FROM sessions WHERE key = ?", [session])
+}
+
 pub(in crate::store) fn add(transaction: &Connection, item: i64, entry: &IndexEntry) -> Result<()> {
     for (part, words) in entry.parts.iter().enumerate() {
         let id = if entry.parts.len() == 1 { item } else { part_id(item, part) };

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub use self::excerpt::Excerpt;
 pub(crate) use self::index::SESSIONS_TOOL;
 pub(super) use self::index::{
-    IndexEntry, IndexText, add, clear, count_strangers, indexed_numbers, merge_all, merge_some, remove,
+    IndexEntry, IndexText, add, clear, count_strangers, covers, indexed_numbers, merge_all, merge_some,
+    remove,
 };
 use self::terms::Terms;
 use super::Store;

@@ -119,9 +119,9 @@ impl Chat {
     fn start_afresh(&mut self) -> Result<(), Problem> {
         let store = if self.saves() { self.store.clone() } else { Store::in_memory()? };
         // The new session goes on with this one's agent and model.
-        self.flags =
-            crate::agent::choose(&self.flags, &self.session).map_or(self.flags.clone(), |(choice, _)| choice);
-        self.switch_to(store.create(self.workspace())?)?;
+        let mut session = store.create(self.workspace())?;
+        self.session.host_state().map(|choice| session.set_host_state(choice.clone())).transpose()?;
+        self.switch_to(session)?;
         self.screen.status("New session.");
         Ok(())
     }

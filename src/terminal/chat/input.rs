@@ -26,7 +26,10 @@ pub(super) struct Input {
 }
 
 pub(super) enum Typed {
+    /// A prompt or a command.
     Line(String),
+    /// Text that is never a command, however it starts.
+    Prompt(String),
     NewSession,
     Expand,
     End,
@@ -45,6 +48,9 @@ impl Input {
             Status(format!("\n{}\n", self.screen.out.with(DIM, printable_line(status))), self.screen);
         while let Some(editor) = &mut self.editor {
             match editor.read_line(&prompt) {
+                Ok(Signal::Success(text)) if text.trim_end().contains('\n') => {
+                    return Ok(Typed::Prompt(text));
+                }
                 Ok(Signal::Success(line)) => return Ok(Typed::Line(line)),
                 Ok(Signal::HostCommand(command)) if command == NEW_SESSION => {
                     self.screen.aside(String::new());

@@ -20,7 +20,7 @@ use crate::agent::{self, Agent, Failure, Processes, Report, ShellCommand};
 use crate::config::Choice;
 use crate::message::{Message, Outcome, Usage};
 use crate::problem::Problem;
-use crate::store::{HistoryQuery, SessionWriter, Store};
+use crate::store::{SessionWriter, Store};
 use crate::workspace::Workspace;
 use crate::{human, provider, runtime};
 
@@ -82,10 +82,13 @@ impl Chat {
             self.greet()?;
         }
         loop {
-            let typed =
-                first.take().map_or_else(|| input.read(&self.status_line()), |line| Ok(Typed::Line(line)))?;
+            let typed = first
+                .take()
+                .map_or_else(|| input.read(&self.status_line()), |text| Ok(Typed::Prompt(text)))?;
             let result = match typed {
                 Typed::Line(line) => self.take_line(line.trim_end()),
+                Typed::Prompt(text) if text.trim().is_empty() => Ok(Next::Prompt),
+                Typed::Prompt(text) => self.work(Work::Prompt(text.trim_end())).map(|()| Next::Prompt),
                 Typed::NewSession => self.command("new", ""),
                 Typed::Expand => self.expand().map(|()| Next::Prompt),
                 Typed::End => Ok(Next::Exit),
@@ -163,7 +166,7 @@ impl Chat {
         {
             let Problem { message, hint, .. } = problem.into();
             self.screen.warn(format!("{message}, so only commands work for now"));
-            self.screen.status(&hint.unwrap_or_default());
+            self.screen.status(hint.unwrap_or_default());
         }
         Ok(())
     }
@@ -175,7 +178,7 @@ impl Chat {
             return Ok(());
         }
         let (store, mut out) = (self.session.store(), self.screen.writer());
-        let page = store.history(self.session.id(), &HistoryQuery::default())?;
+        let page = self.session.recent()?;
         let transcript = Transcript { screen: self.screen, store, full: false };
         page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
         self.context_tokens = page.items.last().and_then(|item| provider::counted_tokens(&item.message));

@@ -1,11 +1,11 @@
-//! The retention sweep of a server that stays running.
+//! The retention sweep as front ends run it: after a command, or while a server is idle.
 
 use std::time::Duration;
 
 use crate::config::Config;
 use crate::human;
 use crate::problem::Problem;
-use crate::store::Store;
+use crate::store::{Session, Store};
 
 const FIRST_AFTER: Duration = Duration::from_secs(1);
 const EVERY: Duration = Duration::from_secs(30);
@@ -19,7 +19,9 @@ pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) 
         if wait == EVERY {
             let store = store.clone();
             match tokio::task::spawn_blocking(move || sweep(&store)).await {
-                Ok(Ok(removed @ 1..)) => say(format!("removed {}", human::count(removed, "expired session"))),
+                Ok(Ok(removed)) if !removed.is_empty() => {
+                    say(format!("removed {}", human::count(removed.len(), "expired session")))
+                }
                 Ok(Err(problem)) if problem.message != last_problem => {
                     say(format!("expired sessions were not removed: {}", problem.message));
                     last_problem = problem.message;
@@ -31,9 +33,9 @@ pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) 
 }
 
 /// Reads the config first, so that an edit counts and a broken one deletes nothing.
-fn sweep(store: &Store) -> Result<usize, Problem> {
+pub(crate) fn sweep(store: &Store) -> Result<Vec<Session>, Problem> {
     Config::global()?.retention().map(|retention| store.set_retention(retention)).transpose()?;
-    Ok(store.sweep()?.sessions.len())
+    Ok(store.sweep()?.sessions)
 }
 
 fn say(line: String) {
