@@ -49,7 +49,7 @@ impl Claims {
                     let holder = fs::read_to_string(&path).ok().and_then(|pid| pid.parse().ok());
                     return Err(Error::Busy { id, holder });
                 }
-                // Only a reader, looking whether it is held.
+                // Only a reader or a sweep, looking whether it is held.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
             }
@@ -64,12 +64,40 @@ impl Claims {
         }
     }
 
-    /// The sessions that a live process holds, and those whose holder died.
-    pub(super) fn survey(&self) -> Result<(Vec<SessionId>, Vec<SessionId>)> {
-        let Self::Folder(folder) = self else { return Ok(Default::default()) };
-        let ids = private::names_in(folder)?.into_iter().filter_map(|name| name.parse::<SessionId>().ok());
-        Ok(ids.partition(|id| File::open(folder.join(id.to_string())).is_ok_and(|file| is_locked(&file))))
+    /// The sessions that a live process holds.
+    pub(super) fn held(&self) -> Result<Vec<SessionId>> {
+        let Self::Folder(folder) = self else { return Ok(Vec::new()) };
+        let files = files_in(folder)?;
+        Ok(files
+            .filter(|(_, path)| File::open(path).is_ok_and(|file| is_locked(&file)))
+            .map(|(id, _)| id)
+            .collect())
     }
+
+    /// Removes the files of holders that died. In a read-only store they stay.
+    ///
+    /// It takes no claim, which would get a writer refused, but a shared lock, which a writer waits out.
+    pub(super) fn remove_dead(&self) -> Result<()> {
+        let Self::Folder(folder) = self else { return Ok(()) };
+        // One at a time, or a second could remove the file that a writer made after the first was done.
+        let Some(turn) = File::open(folder).ok().filter(|turn| turn.try_lock().is_ok()) else {
+            return Ok(());
+        };
+        for (_, path) in files_in(folder)? {
+            let Ok(file) = File::open(&path) else { continue };
+            if file.try_lock_shared().is_ok() && is_still_named(&file) {
+                let _ = fs::remove_file(&path);
+            }
+            let _ = file.unlock();
+        }
+        turn.unlock().on("unlock", folder)
+    }
+}
+
+fn files_in(folder: &Path) -> Result<impl Iterator<Item = (SessionId, PathBuf)>> {
+    Ok(private::names_in(folder)?
+        .into_iter()
+        .filter_map(|name| Some((name.parse().ok()?, folder.join(name)))))
 }
 
 fn take_in_memory(held: &Mutex<HashMap<SessionId, Weak<()>>>, id: SessionId) -> Result<Claim> {

@@ -157,10 +157,7 @@ impl Sweep<'_> {
     fn remove_strays(&mut self) -> Result<()> {
         let store = self.store;
         let Some(payloads) = &store.0.payloads else { return Ok(()) };
-        for dead in store.0.claims.survey()?.1 {
-            // Giving a claim back removes its file. In a read-only store it can stay.
-            drop(store.0.claims.take(dead));
-        }
+        store.0.claims.remove_dead()?;
         let thorough = self.effort != Effort::Routine;
         if store.0.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());

@@ -45,7 +45,7 @@ impl Store {
     pub(super) fn view_of<'a>(&self, connection: &'a Connection) -> Result<View<'a>> {
         let retention = self.retention_in(connection)?;
         let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| self.now().0 - period));
-        Ok(View { connection, retention, cutoff, held: self.0.claims.survey()?.0 })
+        Ok(View { connection, retention, cutoff, held: self.0.claims.held()? })
     }
 }
 

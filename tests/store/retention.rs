@@ -61,3 +61,23 @@ fn a_routine_sweep_is_bounded_and_a_prune_is_not() {
     store.wait(8 * DAY);
     assert_eq!((store.sweep().unwrap().sessions.len(), store.prune().unwrap().sessions.len()), (800, 200));
 }
+
+#[test]
+fn a_sweep_never_makes_a_free_session_busy() {
+    let store = Fixture::new();
+    let id = store.start("free");
+    std::thread::scope(|scope| {
+        let writer = scope.spawn(|| {
+            for _ in 0..1000 {
+                drop(store.resume(id).unwrap());
+                // What a killed holder leaves.
+                std::fs::write(store.path(&format!("claims/{id}")), "").unwrap();
+            }
+        });
+        while !writer.is_finished() {
+            store.sweep().unwrap();
+        }
+    });
+    store.sweep().unwrap();
+    assert_eq!(store.path("claims").read_dir().unwrap().count(), 0);
+}
