@@ -88,7 +88,7 @@ impl<'a> Repair<'a> {
     fn add(&mut self, message: &'a Message) -> Result<()> {
         let origin = message.provider.as_ref().and_then(|fields| Origin::deserialize(fields).ok());
         let origin = origin.filter(|origin| origin.model == self.model);
-        let counted = origin.as_ref().and_then(|origin| origin.tokens);
+        let counted = origin.as_ref().and_then(|origin| origin.tokens).map(u64::from);
         let limit = if message.role.is_result() { self.framing.max_output_bytes } else { MAX_MESSAGE_BYTES };
         let text = abridged(self.store, message, limit)?;
         self.tokens = counted.unwrap_or(self.tokens + text.len() as u64 / BYTES_PER_TOKEN + 4);

@@ -123,7 +123,7 @@ impl Reply {
                     .reasoning_field
                     .filter(|_| !message.reasoning.is_empty())
                     .map(String::from),
-                tokens: tokens.filter(|_| index + 1 == count),
+                tokens: tokens.filter(|_| index + 1 == count).and_then(|tokens| tokens.try_into().ok()),
                 extra,
             };
             if !message.reasoning.is_empty() || origin.tokens.is_some() || origin.extra.is_some() {

@@ -84,8 +84,9 @@ pub(super) struct Origin {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) extra: Option<Value>,
     /// The size of the conversation up to and with this answer, as the provider counted it.
+    /// A count that does not fit is nonsense, and an estimate takes its place.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) tokens: Option<u64>,
+    pub(super) tokens: Option<u32>,
 }
 
 impl Entry {
@@ -115,5 +116,5 @@ impl Request {
 
 /// The size of the conversation up to and with `message`, if its provider counted it.
 pub(crate) fn counted_tokens(message: &crate::Message) -> Option<u64> {
-    Origin::deserialize(message.provider.as_ref()?).ok()?.tokens
+    Origin::deserialize(message.provider.as_ref()?).ok()?.tokens.map(u64::from)
 }

@@ -67,6 +67,19 @@ fn an_answer_in_5000_pieces_is_one_item() {
 }
 
 #[test]
+fn an_absurd_token_count_does_not_stop_the_session() {
+    for count in [0, u64::from(u32::MAX), u64::MAX] {
+        let (sandbox, model) = Sandbox::with_model(OPENAI);
+        let answer = Canned::deltas([json!({ "content": "text" })], Some("stop")).0;
+        model.queue(Canned(answer.replace(r#""prompt_tokens":11"#, &format!(r#""prompt_tokens":{count}"#))));
+        assert_eq!(sandbox.raw(&["--json", "go"]).json()["usage"]["input_tokens"], count);
+        sandbox.raw(&["-c", "again"]).ok();
+        sandbox.raw(&["-c", "--compact"]).ok();
+        sandbox.raw(&["sessions", "usage"]).ok();
+    }
+}
+
+#[test]
 fn passing_failures_are_retried_twice_and_others_not_at_all() {
     let soon = "retry-after-ms: 1\r\n";
     let overloaded = || Canned::events([json!({ "type": "error", "error": { "message": "Overloaded" } })]);

@@ -153,6 +153,8 @@ impl Drop for Model {
 fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
     let (mut reader, mut head) = (BufReader::new(stream.try_clone().ok()?), String::new());
     while reader.read_line(&mut head).ok()? > 2 {}
+    // A client that was killed has sent only part of its request.
+    head.ends_with("\r\n\r\n").then_some(())?;
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body).ok()?;
