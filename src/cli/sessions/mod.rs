@@ -100,6 +100,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         return Err(Problem::usage("an option comes before the command")
             .hint("put the command first, then its options"));
     }
+    if matches!(command, Some(Command::Show(_))) && !json {
+        crate::human::preload_time_zone();
+    }
     let context = &Context::open(screen)?;
     match command.unwrap_or(Command::List(list)) {
         // This is the sweep itself, and a dry run must remove nothing.
