@@ -30,68 +30,35 @@
 // Private helpers are shared between features; the full build is what checks that each is used.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-mod content;
-mod error;
-mod human;
-mod id;
-mod json;
-mod message;
-mod private;
-mod store;
-mod text;
-mod workspace;
-
-#[cfg(any(feature = "export", feature = "import"))]
-mod document;
-#[cfg(feature = "export")]
-pub mod export;
-#[cfg(feature = "import")]
-pub mod import;
-#[cfg(feature = "export")]
-mod printable;
-
 #[cfg(feature = "agent")]
 mod agent;
+mod codec;
+#[cfg(feature = "export")]
+pub mod export;
 #[cfg(feature = "agent")]
-mod config;
-#[cfg(feature = "agent")]
-mod lookup;
-#[cfg(feature = "agent")]
-mod problem;
-#[cfg(feature = "agent")]
-mod provider;
-#[cfg(feature = "agent")]
-mod runtime;
-#[cfg(feature = "agent")]
-mod tool;
-#[cfg(feature = "agent")]
-mod upkeep;
-
-#[cfg(feature = "acp")]
-mod acp;
-#[cfg(feature = "dashboard")]
-mod dashboard;
-#[cfg(feature = "mcp")]
-mod mcp;
-#[cfg(any(feature = "acp", feature = "mcp"))]
-mod stdio;
-#[cfg(feature = "terminal")]
-mod terminal;
-
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
+mod front;
+#[cfg(feature = "import")]
+pub mod import;
+mod model;
+mod store;
+mod sys;
+#[cfg(any(feature = "agent", feature = "export"))]
+mod transcript;
 
 pub use jiff::Timestamp;
 
-pub use crate::content::{Content, MAX_ITEM_BYTES};
-pub use crate::error::{DatabaseFault, Error, Result};
-pub use crate::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId};
-pub use crate::message::{Call, Image, Message, Outcome, Reasoning, Role, Usage};
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use crate::front::cli;
+pub use crate::model::content::{Content, MAX_ITEM_BYTES};
+pub use crate::model::error::{DatabaseFault, Error, Result};
+pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId};
+pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
+pub use crate::model::turn::{NodeKind, Outcome, RunState};
+pub use crate::model::usage::Usage;
+pub use crate::model::workspace::Workspace;
 pub use crate::store::{
-    Attachment, BackedUp, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, NodeKind,
-    Passage, Redacted, Retention, RunState, Scope, SearchPage, SearchQuery, Session, SessionMatch,
-    SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy,
-    UsageTotal, Verified,
+    Attachment, BackedUp, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, Passage,
+    Redacted, Retention, Scope, SearchPage, SearchQuery, Session, SessionMatch, SessionPage, SessionSize,
+    SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy, UsageTotal, Verified,
 };
-pub use crate::workspace::Workspace;

@@ -3,7 +3,7 @@
 
     train_dictionary.py OUT
 
-`src/store/record.dict` was made this way. It is part of the store format and must never change;
+`src/codec/record.dict` was made this way. It is part of the store format and must never change;
 this script is here to say what is in it, and to make a successor for a new format. Needs `zstandard`.
 """
 

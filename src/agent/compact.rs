@@ -2,12 +2,13 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::provider::{self, Framing, ProviderError, Request, Stop};
 use super::turn::Run;
 use super::{Agent, Event, Failure, Host, Processes, Report};
-use crate::message::{Message, Role};
-use crate::provider::{self, Framing, ProviderError, Request, Stop};
+use crate::model::message::{Message, Role};
 use crate::store::{SessionWriter, Store, Turn};
-use crate::{human, text};
+use crate::sys::{human, text};
+use crate::transcript::Entry;
 
 const INSTRUCTIONS: &str = "You summarise a conversation so that it can go on without the original. \
     Keep goals, decisions, names, paths, errors and what is left to do. Be brief.";
@@ -204,7 +205,8 @@ fn transcript(store: &Store, messages: &[Message], longest: usize) -> Result<Str
         let is_tool = message.role == Role::ToolCall || message.role.is_result();
         let text =
             provider::abridged(store, message, if is_tool { STUB_OVER_BYTES as usize } else { longest })?;
-        let speaker = if message.role == Role::User { "user".to_owned() } else { human::speaker(message) };
+        let speaker =
+            if message.role == Role::User { "user".to_owned() } else { Entry::of(message).speaker() };
         Ok(format!("{speaker}: {text}\n\n"))
     };
     messages.iter().map(line).collect()

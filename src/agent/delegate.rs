@@ -4,13 +4,14 @@ use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::config::Choice;
+use super::provider::ToolSpec;
+use super::tool::{self, Output, ToolContext, ToolResult};
 use super::{Agent, Event, Host, Processes};
-use crate::config::Choice;
-use crate::human;
-use crate::message::{Call, Message, Outcome};
-use crate::provider::ToolSpec;
-use crate::store::RunState;
-use crate::tool::{self, Bench, Output, ToolResult};
+use crate::model::message::{Call, Message};
+use crate::model::turn::{Outcome, RunState};
+use crate::sys::human;
+use crate::transcript::call_subject;
 
 const MAX_DEPTH: u8 = 3;
 
@@ -35,7 +36,7 @@ impl Agent {
     pub(super) async fn delegate(
         &self,
         arguments: &str,
-        bench: &Bench<'_>,
+        context: &ToolContext<'_>,
         host: &dyn Host,
         output: &mut Output,
     ) -> ToolResult {
@@ -55,13 +56,13 @@ impl Agent {
             .and_then(|chosen| Self::new(chosen, &self.history));
         let delegate = Self { depth: self.depth + 1, ..delegate.map_err(tool::failed)? };
 
-        let (mut child, mut processes) = (bench.session.delegate()?, Processes::default());
+        let (mut child, mut processes) = (context.session.delegate()?, Processes::default());
         let report = Box::pin(delegate.run(
             &mut child,
             &mut processes,
             Message::user(task),
             &Aside(host),
-            bench.cancel,
+            context.cancel,
         ))
         .await;
         output.failed = report.outcome != Outcome::Completed;
@@ -81,7 +82,7 @@ impl Host for Aside<'_> {
     fn show(&self, event: Event) {
         match event {
             Event::ToolStarted { call, arguments } => {
-                let subject = crate::text::one_line(&human::call_subject(arguments), 100);
+                let subject = crate::sys::text::one_line(&call_subject(arguments), 100);
                 self.0.show(Event::Notice(&format!("delegated: {} {subject}", call.tool)));
             }
             Event::Notice(_) => self.0.show(event),

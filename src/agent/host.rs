@@ -2,9 +2,9 @@
 
 use futures_util::future::LocalBoxFuture;
 
-use crate::message::{Call, Message};
+use super::tool::Stream;
+use crate::model::message::{Call, Message};
 use crate::store::Store;
-use crate::tool::Stream;
 
 pub(crate) enum Event<'a> {
     /// The turn has begun, and its prompt is durable.

@@ -1,26 +1,31 @@
 //! Running a turn. Every front end uses this one runner, and gets its events through a [`Host`].
 
 mod compact;
+pub(crate) mod config;
 mod delegate;
 mod host;
+pub(crate) mod lookup;
 mod processes;
+pub(crate) mod provider;
 mod shell;
+pub(crate) mod tool;
 mod toolbox;
 mod turn;
 mod worker;
 
 use serde::Deserialize;
 
+use self::config::{Choice, Config, ConfigError, Profile};
 pub(crate) use self::host::{Event, Host};
 pub(crate) use self::processes::Processes;
+use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::worker::{Assignment, Client, Worker};
-use crate::config::{Choice, Config, ConfigError, Profile};
-use crate::error::Error;
-use crate::message::{Outcome, Usage};
-use crate::provider::{Provider, ProviderError};
+use crate::model::error::Error;
+use crate::model::turn::Outcome;
+use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
 use crate::store::{SessionWriter, Store};
-use crate::workspace::Workspace;
 
 /// A model with its prompt, tools and limits.
 pub(crate) struct Agent {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use futures_util::future::join_all;
 
+use super::config::ServerEntry;
+use super::tool::{Jobs, Server, ToolContext};
 use super::{Event, Host};
-use crate::config::ServerEntry;
-use crate::tool::{Bench, Jobs, Server};
 
 /// Dropping this ends them all.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub(crate) struct Processes {
 pub(super) async fn align(
     servers: &mut Vec<Server>,
     wanted: &BTreeMap<String, ServerEntry>,
-    bench: &Bench<'_>,
+    context: &ToolContext<'_>,
     host: &dyn Host,
 ) {
     servers.retain(|server| server.is_alive() && wanted.get(&server.name) == Some(&server.entry));
@@ -30,9 +30,9 @@ pub(super) async fn align(
         let left_out = |reason| {
             host.show(Event::Notice(&format!("the tools of MCP server {name} are left out: {reason}")))
         };
-        Server::start(name, entry, bench).await.map_err(left_out).ok()
+        Server::start(name, entry, context).await.map_err(left_out).ok()
     });
-    let started = bench.cancel.run_until_cancelled(join_all(starts)).await;
+    let started = context.cancel.run_until_cancelled(join_all(starts)).await;
     servers.extend(started.into_iter().flatten().flatten());
     servers.sort_by(|a, b| a.name.cmp(&b.name));
 }

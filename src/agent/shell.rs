@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+use super::config::{Choice, Config};
+use super::tool::{Output, Shell};
 use super::{Event, Failure, Host, Report, toolbox};
-use crate::config::{Choice, Config};
-use crate::message::{Call, Message};
+use crate::model::message::{Call, Message};
 use crate::store::SessionWriter;
-use crate::tool::{Output, Shell};
 
 pub(crate) struct ShellCommand<'a> {
     pub(crate) command: &'a str,
@@ -30,8 +30,10 @@ impl ShellCommand<'_> {
         let mut report = Report::new();
         let run = async {
             super::remember(choice, session)?;
-            let call =
-                Call { by_user: true, ..Call::new(format!("shell_{:x}", crate::id::random_uid()), "bash") };
+            let call = Call {
+                by_user: true,
+                ..Call::new(format!("shell_{:x}", crate::model::id::random_uid()), "bash")
+            };
             let arguments = serde_json::json!({ "command": self.command }).to_string();
             let mut turn = session.begin_turn(Message::tool_call(call.clone(), arguments.as_str()))?;
 

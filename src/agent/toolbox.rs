@@ -1,12 +1,12 @@
 //! The tools of one agent, under its rules.
 
+use super::config::{Rule, ToolName};
+use super::provider::ToolSpec;
+use super::tool::{self, Builtin, Output, Server, ToolContext, ToolError};
 use super::{Agent, Event, Host, delegate};
-use crate::config::{Rule, ToolName};
-use crate::error::Result;
-use crate::message::{Call, Message};
-use crate::provider::ToolSpec;
+use crate::model::error::Result;
+use crate::model::message::{Call, Message};
 use crate::store::Turn;
-use crate::tool::{self, Bench, Builtin, Output, Server, ToolError};
 
 pub(super) struct Toolbox<'a> {
     agent: &'a Agent,
@@ -67,7 +67,7 @@ impl<'a> Toolbox<'a> {
         &self,
         call: &Call,
         arguments: &str,
-        bench: &Bench<'_>,
+        context: &ToolContext<'_>,
         host: &dyn Host,
         output: &mut Output,
     ) -> Result<(), ToolError> {
@@ -77,7 +77,7 @@ impl<'a> Toolbox<'a> {
         let is_allowed =
             async { rule == Rule::Allow || rule == Rule::Ask && host.approve(call, arguments).await };
         match (
-            bench.cancel.run_until_cancelled(is_allowed).await.filter(|_| !bench.cancel.is_cancelled()),
+            context.cancel.run_until_cancelled(is_allowed).await.filter(|_| !context.cancel.is_cancelled()),
             tool,
         ) {
             (None, _) => Err(tool::failed("cancelled before it ran")),
@@ -85,10 +85,10 @@ impl<'a> Toolbox<'a> {
                 Err(tool::failed(format!("denied: {} needs approval, which was not given", call.tool)))
             }
             (Some(false), _) => Err(tool::failed(format!("denied: a rule forbids {}", call.tool))),
-            (_, Tool::Builtin(builtin)) => builtin.run(arguments, bench, output).await,
-            (_, Tool::Delegate) => self.agent.delegate(arguments, bench, host, output).await,
+            (_, Tool::Builtin(builtin)) => builtin.run(arguments, context, output).await,
+            (_, Tool::Delegate) => self.agent.delegate(arguments, context, host, output).await,
             (_, Tool::Skill) => tool::skill::load(arguments, &self.agent.profile.skills, output),
-            (_, Tool::Remote(server, index)) => server.call(index, arguments, bench, output).await,
+            (_, Tool::Remote(server, index)) => server.call(index, arguments, context, output).await,
         }
     }
 }

@@ -2,12 +2,13 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
+use super::tool::{Jobs, Output, ToolContext};
 use super::toolbox::Toolbox;
 use super::{Agent, Event, Failure, Host, Processes, Report, processes, toolbox};
-use crate::message::{Message, Outcome, Role};
-use crate::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
-use crate::store::{RunState, SessionWriter, Turn};
-use crate::tool::{Bench, Jobs, Output};
+use crate::model::message::{Message, Role};
+use crate::model::turn::{Outcome, RunState};
+use crate::store::{SessionWriter, Turn};
 
 /// How often one request is compacted and tried again after an overflow.
 const OVERFLOW_RETRIES: usize = 2;
@@ -42,7 +43,7 @@ impl Agent {
         host.show(Event::PromptSaved);
         let Processes { jobs, servers, extra_servers } = processes;
         let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();
-        processes::align(servers, &wanted, &self.bench(turn.session(), jobs, cancel), host).await;
+        processes::align(servers, &wanted, &self.tool_context(turn.session(), jobs, cancel), host).await;
 
         let mut run = Run::new(self, processes, host, cancel);
         let steps = run.steps(&mut turn).await;
@@ -51,14 +52,14 @@ impl Agent {
         run.report
     }
 
-    fn bench<'a>(
+    fn tool_context<'a>(
         &'a self,
         session: &'a SessionWriter,
         jobs: &'a Jobs,
         cancel: &'a CancellationToken,
-    ) -> Bench<'a> {
+    ) -> ToolContext<'a> {
         let Self { history, hidden_variables, profile, .. } = self;
-        Bench {
+        ToolContext {
             session,
             history,
             hidden_variables,
@@ -168,9 +169,9 @@ impl<'a> Run<'a> {
         let arguments = session.store().text(&message.content)?;
         self.host.show(Event::ToolStarted { call, arguments: &arguments });
 
-        let bench = self.agent.bench(session, self.jobs, self.cancel);
+        let context = self.agent.tool_context(session, self.jobs, self.cancel);
         let mut output = Output::new(session.store());
-        let ending = self.toolbox.run(call, &arguments, &bench, self.host, &mut output).await;
+        let ending = self.toolbox.run(call, &arguments, &context, self.host, &mut output).await;
         Ok(toolbox::save_result(turn, call, output, ending, self.host)?)
     }
 

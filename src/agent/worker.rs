@@ -12,10 +12,10 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::config::{Choice, ServerEntry};
 use super::{Agent, Failure, Host, Processes, Report};
-use crate::config::{Choice, ServerEntry};
-use crate::id::SessionId;
-use crate::message::Message;
+use crate::model::id::SessionId;
+use crate::model::message::Message;
 use crate::store::{SessionWriter, Store};
 
 /// How soon the claim is given back after the last background job has ended.
@@ -60,7 +60,7 @@ impl Running {
 impl Worker {
     pub(crate) fn start(assignment: Assignment) -> io::Result<Self> {
         let (orders, inbox) = mpsc::unbounded_channel();
-        let (running, runtime) = (Arc::<Running>::default(), crate::runtime::new()?);
+        let (running, runtime) = (Arc::<Running>::default(), crate::sys::runtime::new()?);
         let shared = running.clone();
         let thread =
             std::thread::Builder::new().spawn(move || runtime.block_on(assignment.serve(inbox, &shared)))?;

@@ -2,7 +2,7 @@
 
 use std::sync::mpsc;
 
-use crate::error::Result;
+use crate::model::error::Result;
 use crate::store::{Item, Items, Store};
 
 const BATCH_ITEMS: usize = 256;

@@ -9,11 +9,12 @@ use sha2::{Digest, Sha256};
 
 use super::ahead::read_ahead;
 use super::{carried, each_piece, is_safe_link, parseable};
-use crate::content::Content;
-use crate::message::{Image, Message, Role};
-use crate::printable::printable_line;
+use crate::model::content::Content;
+use crate::model::message::Image;
 use crate::store::{Item, Session, Store};
-use crate::{human, text};
+use crate::sys::printable::printable_line;
+use crate::sys::{human, text};
+use crate::transcript::{Entry, call_subject, spelled_out};
 
 pub(crate) const STYLE: &str = include_str!("transcript.css");
 /// Formats that hold no script.
@@ -52,8 +53,8 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
 
 /// Writes one item: speech in the open, and everything else folded.
 pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io::Result<()> {
-    let message = &item.message;
-    let (speaker, is_speech) = (printable_line(human::speaker(message)), is_speech(message));
+    let (message, entry) = (&item.message, Entry::of(&item.message));
+    let (speaker, is_speech) = (printable_line(entry.speaker()), entry.kind.is_speech());
     writeln!(out, r#"<article class="item {}" id="i{}">"#, message.role, item.anchor)?;
     if is_speech {
         let (time, shown) = (item.created_at, human::local_time(item.created_at));
@@ -63,7 +64,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
             Escaped(&speaker)
         )?;
     }
-    for reasoning in message.reasoning.iter().filter(|reasoning| !reasoning.text.is_empty()) {
+    for reasoning in entry.thoughts() {
         write!(out, r#"<details class="thinking"><summary>Thinking</summary>"#)?;
         prose(store, &reasoning.text, out)?;
         writeln!(out, "</details>")?;
@@ -74,8 +75,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
             .as_deref()
             .map(printable_line)
             .unwrap_or_else(|| human::bytes(message.content.len()));
-        let (gist, note) =
-            (gist(store, message), if message.role.is_result() { note } else { String::new() });
+        let (gist, note) = (gist(store, entry), if entry.kind.is_result() { note } else { String::new() });
         write!(
             out,
             r#"<details class="card"><summary><b>{}</b><span>{}</span><small>{}</small></summary>"#,
@@ -84,12 +84,10 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
             Escaped(&note)
         )?;
     }
-    match (message.role, parseable(store, &message.content).filter(|_| message.role == Role::ToolCall)) {
-        (_, Some(arguments)) => verbatim(store, &human::spelled_out(&arguments).into(), out)?,
-        (Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction, _) => {
-            prose(store, &message.content, out)?
-        }
-        _ => verbatim(store, &message.content, out)?,
+    match entry.kind.is_call().then(|| parseable(store, &message.content)).flatten() {
+        Some(arguments) => verbatim(store, &spelled_out(&arguments).into(), out)?,
+        None if entry.kind.is_prose() => prose(store, &message.content, out)?,
+        None => verbatim(store, &message.content, out)?,
     }
     message.images.iter().try_for_each(|image| picture(store, image, out))?;
     if !is_speech {
@@ -101,15 +99,11 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
     writeln!(out, "</article>")
 }
 
-fn is_speech(message: &Message) -> bool {
-    matches!(message.role, Role::User | Role::Assistant | Role::AssistantAborted)
-}
-
 /// What a folded item shows of itself.
-fn gist(store: &Store, message: &Message) -> String {
-    let start = match message.role {
-        Role::ToolCall => parseable(store, &message.content).map(|arguments| human::call_subject(&arguments)),
-        _ => store.text_range(&message.content, 0, 4 * SUMMARY_CHARS).ok(),
+fn gist(store: &Store, Entry { kind, message }: Entry) -> String {
+    let start = match kind.is_call() {
+        true => parseable(store, &message.content).map(|arguments| call_subject(&arguments)),
+        false => store.text_range(&message.content, 0, 4 * SUMMARY_CHARS).ok(),
     };
     text::one_line(&printable_line(start.unwrap_or_default()), SUMMARY_CHARS)
 }

@@ -9,10 +9,11 @@ use serde::{Serialize, Serializer};
 
 use super::ahead::read_ahead;
 use super::{carried, gap_mark};
-use crate::content::Content;
-use crate::document::{About, FORMAT, NodeHead, Said, Spent, Uid, VERSION};
-use crate::json;
-use crate::store::{NodeKind, Session, Store};
+use crate::codec::document::{About, DocumentMessage, FORMAT, NodeHead, Place, Uid, UsageEntry, VERSION};
+use crate::model::content::Content;
+use crate::model::turn::NodeKind;
+use crate::store::{Session, Store};
+use crate::sys::json;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
@@ -26,7 +27,7 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
     let (nodes, leaf, items) = store.outline(id, whole).map_err(carried)?;
     let mut items = read_ahead(store, items);
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
-    json::write(out, &About::from(session))?;
+    json::write(out, &about(session))?;
 
     list(out, "nodes", nodes, |out, node| {
         let head = NodeHead {
@@ -40,13 +41,16 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
         out.write_all(head.trim_end_matches('}').as_bytes())?;
         list(out, "items", items.by_ref().take(node.len() as usize), |out, item| {
             let item = item.map_err(carried)?;
-            let mut said = Said::new(item.message, body);
-            (said.anchor, said.created_at, said.recall_id) = (Some(item.anchor), Some(item.created_at), None);
-            json::write(out, &said)
+            let mut entry = DocumentMessage::new(item.message, body);
+            (entry.anchor, entry.created_at, entry.recall_id) =
+                (Some(item.anchor), Some(item.created_at), None);
+            json::write(out, &entry)
         })?;
         if node.kind == NodeKind::Compaction {
             let context = store.context(id, Some(node.id)).map_err(carried)?;
-            list(out, "context", context, |out, message| json::write(out, &Said::new(message, body)))?;
+            list(out, "context", context, |out, message| {
+                json::write(out, &DocumentMessage::new(message, body))
+            })?;
         }
         write!(out, "}}")
     })?;
@@ -57,7 +61,7 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
             json::write(out, &Named { name: attachment.name, body: body(content) })
         })?;
         list(out, "usage", store.requests(id).map_err(carried)?, |out, request| {
-            json::write(out, &Spent::from(request))
+            json::write(out, &UsageEntry::from(request))
         })?;
         list(out, "children", store.children(id).map_err(carried)?, |out, child| {
             write!(out, "{{")?;
@@ -65,6 +69,12 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
         })?;
     }
     write!(out, "}}")
+}
+
+fn about(session: Session) -> About {
+    let Session { id, title, named, workspace, created_at, source, run_state, .. } = session;
+    let (workspace, source) = (Place::new(workspace.path()), source.unwrap_or("raw".into()));
+    About { id, title, named, workspace, created_at, source, run_state }
 }
 
 /// Writes `,"name":[…]`.
@@ -109,7 +119,7 @@ impl Serialize for Streamed<'_> {
                 map.serialize_entry(if is_text { "text" } else { "base64" }, &Encoded(self, is_text))?
             }
             Err(error) if error.is_gap() => map.serialize_entry("text", &gap_mark(&error))?,
-            Err(error) => return Err(serde::ser::Error::custom(crate::human::causes(&error))),
+            Err(error) => return Err(serde::ser::Error::custom(crate::sys::human::causes(&error))),
         }
         map.end()
     }

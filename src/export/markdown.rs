@@ -6,11 +6,11 @@ use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::ahead::read_ahead;
 use super::{carried, each_piece, is_safe_link, parseable};
-use crate::content::Content;
-use crate::human;
-use crate::message::{Message, Role};
-use crate::printable::printable_line;
+use crate::model::content::Content;
 use crate::store::{Session, Store};
+use crate::sys::human;
+use crate::sys::printable::printable_line;
+use crate::transcript::{Entry, Kind, spelled_out};
 
 pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> io::Result<()> {
     let place = literal(session.workspace.path().display());
@@ -23,14 +23,14 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
     )?;
     for item in read_ahead(store, store.items(session.id, None).map_err(carried)?) {
         let item = item.map_err(carried)?;
-        let message = &item.message;
-        let level = if message.opens_exchange() || message.role == Role::Compaction { "##" } else { "###" };
-        writeln!(out, "\n{level} {}\n", literal(human::speaker(message)))?;
+        let (message, entry) = (&item.message, Entry::of(&item.message));
+        let level = if entry.kind.is_typed() || entry.kind == Kind::Summary { "##" } else { "###" };
+        writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
         for thought in message.reasoning.iter().filter_map(|reasoning| parseable(store, &reasoning.text)) {
             defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
             writeln!(out)?;
         }
-        body(store, message, out)?;
+        body(store, entry, out)?;
         let images = message
             .images
             .iter()
@@ -44,12 +44,10 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
     Ok(())
 }
 
-fn body(store: &Store, message: &Message, out: &mut impl Write) -> io::Result<()> {
-    let is_prose =
-        matches!(message.role, Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction);
-    match (is_prose || message.role == Role::ToolCall).then(|| parseable(store, &message.content)).flatten() {
-        Some(text) if is_prose => writeln!(out, "{}", defused(&text).trim_end()),
-        Some(arguments) => fenced(store, &human::spelled_out(&arguments).into(), out),
+fn body(store: &Store, Entry { kind, message }: Entry, out: &mut impl Write) -> io::Result<()> {
+    match (kind.is_prose() || kind.is_call()).then(|| parseable(store, &message.content)).flatten() {
+        Some(text) if kind.is_prose() => writeln!(out, "{}", defused(&text).trim_end()),
+        Some(arguments) => fenced(store, &spelled_out(&arguments).into(), out),
         None => fenced(store, &message.content, out),
     }
 }

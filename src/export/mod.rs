@@ -7,8 +7,8 @@ mod markdown;
 
 use std::io::{self, Write};
 
-use crate::error::{Error, Result};
-use crate::id::SessionId;
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
 use crate::store::{Session, Store};
 
 /// What to write.
@@ -52,7 +52,7 @@ impl Format {
 
     /// A name made of the time, the short id and the title, with nothing in it that a path gives meaning to.
     pub(crate) fn file_name(self, session: &Session) -> String {
-        let title = crate::printable::printable(&session.title).to_lowercase();
+        let title = crate::sys::printable::printable(&session.title).to_lowercase();
         let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let slug: String = words.flat_map(|word| "-".chars().chain(word.chars())).take(48).collect();
         let time = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y%m%d-%H%M%S");
@@ -71,7 +71,7 @@ fn each_piece(
     content: &crate::Content,
     mut write: impl FnMut(&str) -> io::Result<()>,
 ) -> io::Result<()> {
-    let mut safe = crate::printable::Printable::default();
+    let mut safe = crate::sys::printable::Printable::default();
     store.chunks(content).try_for_each(|chunk| match chunk {
         Ok(chunk) => write(&safe.push(&String::from_utf8_lossy(&chunk))),
         Err(error) if error.is_gap() => write(&gap_mark(&error)),
@@ -99,5 +99,5 @@ const MAX_PARSED_BYTES: u64 = 1 << 20;
 fn parseable(store: &Store, content: &crate::Content) -> Option<String> {
     (content.len() <= MAX_PARSED_BYTES)
         .then(|| store.text(content).ok())?
-        .map(|text| crate::printable::printable(&text))
+        .map(|text| crate::sys::printable::printable(&text))
 }

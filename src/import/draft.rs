@@ -9,10 +9,13 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::{parts, walk};
-use crate::error::Result;
-use crate::id::{RecallId, stable_hash};
-use crate::message::{Message, Outcome, Reasoning, Role, Usage};
-use crate::store::{BulkSession, NodeDraft, NodeKind, Request, Written};
+use crate::model::error::Result;
+use crate::model::id::{RecallId, stable_hash};
+use crate::model::message::{Message, Reasoning, Role};
+use crate::model::pairing::Pairing;
+use crate::model::turn::{NodeKind, Outcome};
+use crate::model::usage::{Usage, UsageRecord};
+use crate::store::{BulkSession, NodeDraft, Written};
 
 pub(super) struct Draft<'a> {
     pub(super) session: BulkSession<'a>,
@@ -33,13 +36,13 @@ pub(super) struct Draft<'a> {
     /// It waits for the message that it leads to.
     reasoning: Vec<Reasoning>,
     /// The tool of each call that has no result yet, and where each result is.
-    waiting: FxHashMap<String, String>,
+    calls: Pairing<String>,
     results: FxHashMap<i64, RecallId>,
 }
 
 impl<'a> Draft<'a> {
     pub(super) fn new(session: BulkSession<'a>, workspace: PathBuf) -> Self {
-        let (title, leaf, time, reasoning, waiting, results) = Default::default();
+        let (title, leaf, time, reasoning, calls, results) = Default::default();
         Self {
             session,
             workspace,
@@ -51,7 +54,7 @@ impl<'a> Draft<'a> {
             items: 0,
             time,
             reasoning,
-            waiting,
+            calls,
             results,
         }
     }
@@ -110,11 +113,11 @@ impl<'a> Draft<'a> {
         }
         self.is_preamble &= message.role == Role::Notice;
 
-        let mut answered = None;
+        let (tool, mut answered) = (self.calls.answered_by(&message), None);
         match (&mut message.call, message.role) {
-            (Some(call), Role::ToolCall) => drop(self.waiting.insert(call.id.clone(), call.tool.clone())),
+            (Some(call), Role::ToolCall) => self.calls.call(&call.id, call.tool.clone()),
             (Some(call), role) if role.is_result() => {
-                call.tool = self.waiting.remove(&call.id).unwrap_or(std::mem::take(&mut call.tool));
+                call.tool = tool.unwrap_or(std::mem::take(&mut call.tool));
                 answered = Some(parts::uid(&[&call.id]));
             }
             _ => {}
@@ -126,7 +129,7 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn is_waiting_for(&self, call_id: &str) -> bool {
-        self.waiting.contains_key(call_id)
+        self.calls.is_waiting(call_id)
     }
 
     pub(super) fn recall_id(&self, call_id: &str) -> Option<RecallId> {
@@ -158,7 +161,7 @@ impl<'a> Draft<'a> {
     pub(super) fn record_usage(&mut self, uid: i64, model: &str, usage: Usage) {
         let (workspace, created_at) = (self.workspace.clone(), self.time.unwrap_or_default());
         let model = if model.is_empty() { "unknown" } else { model }.to_owned();
-        self.session.record(Request { uid, workspace, model, usage, created_at });
+        self.session.record(UsageRecord { uid, workspace, model, usage, created_at });
     }
 
     /// Attaches the files under `folder` that are `wanted`, as `prefix/name`.

@@ -12,16 +12,16 @@ use serde_json::Value;
 use super::draft::Draft;
 use super::lines::Lines;
 use super::{SourceResult, parts};
-use crate::id::stable_hash;
-use crate::message::{Message, Role};
+use crate::model::id::stable_hash;
+use crate::model::message::{Message, Role};
 
 /// The messages of an entry, each with its time.
-pub(super) type Said = Vec<(Message, Option<Timestamp>)>;
+pub(super) type TimedMessages = Vec<(Message, Option<Timestamp>)>;
 
 pub(super) struct Graph<'a> {
     path: &'a Path,
     /// Entries are read again when they are needed again, so that none has to be kept.
-    decode: fn(&Value) -> Said,
+    decode: fn(&Value) -> TimedMessages,
     entries: Vec<Entry>,
     by_name: HashMap<String, usize>,
     /// Each node's parent, and how many items it has.
@@ -38,7 +38,7 @@ struct Entry {
 type Place = Option<(i64, u32)>;
 
 impl<'a> Graph<'a> {
-    pub(super) fn new(path: &'a Path, decode: fn(&Value) -> Said) -> Self {
+    pub(super) fn new(path: &'a Path, decode: fn(&Value) -> TimedMessages) -> Self {
         Self { path, decode, entries: Vec::new(), by_name: HashMap::new(), nodes: HashMap::new() }
     }
 
@@ -67,7 +67,7 @@ impl<'a> Graph<'a> {
         name: String,
         parent: Option<usize>,
         offset: u64,
-        said: Said,
+        said: TimedMessages,
     ) -> SourceResult {
         let place = parent.and_then(|parent| self.entries[parent].place);
         if !said.is_empty() && (place.map(|(node, _)| node) != draft.leaf() || !self.is_end(place)) {
@@ -164,7 +164,7 @@ impl<'a> Graph<'a> {
         std::iter::successors(entry, |&at| self.entries[at].parent)
     }
 
-    fn said(&self, nearest_first: Vec<usize>) -> SourceResult<Said> {
+    fn said(&self, nearest_first: Vec<usize>) -> SourceResult<TimedMessages> {
         let mut said = Vec::new();
         for at in nearest_first.into_iter().rev() {
             said.extend((self.decode)(&Lines::record_at(self.path, self.entries[at].offset)?));

@@ -87,7 +87,7 @@ impl Lines {
             (self.clean_offset, self.clean_end) = (self.clean_end, self.clean_end + text.len() as u64 + 1);
             // A crash can leave a run of NULs with the next record straight after it.
             let hole = text.contains(&0).then(|| text.iter().rposition(|&byte| byte == 0)).flatten();
-            let parsed = crate::json::parse::<Value>(hole.map_or(text, |last| &text[last + 1..]));
+            let parsed = crate::sys::json::parse::<Value>(hole.map_or(text, |last| &text[last + 1..]));
             match (hole, &parsed) {
                 (Some(_), _) => self.skip("it holds NUL bytes", false),
                 (None, Ok(Value::Object(_))) => {}

@@ -2,18 +2,12 @@
 //!
 //! Sources are only read. Importing again adds only what is new.
 
-mod archive;
-mod backup;
-mod claude;
-mod codex;
 mod draft;
+mod formats;
 mod graph;
 mod lines;
-mod opencode;
 mod parts;
-mod pi;
 mod report;
-mod rho;
 mod sink;
 mod walk;
 
@@ -23,14 +17,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use self::formats::{archive, backup, claude, codex, opencode, pi, rho};
 use self::lines::Lines;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
 use self::sink::Sink;
 use self::walk::SourceFile;
-use crate::error::{Error, Result};
-use crate::human;
-use crate::id::stable_hash;
+use crate::model::error::{Error, Result};
+use crate::model::id::stable_hash;
 use crate::store::{ImportedFile, Store};
+use crate::sys::human;
 
 /// How many records of a file are looked at to tell its format.
 const SNIFFED_RECORDS: usize = 50;

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::lines::MAX_LINE_BYTES;
-use crate::id::{SessionId, stable_hash};
-use crate::message::{Call, Image, Message, Reasoning, Role, Usage};
+use crate::model::id::{SessionId, stable_hash};
+use crate::model::message::{Call, Image, Message, Reasoning, Role};
+use crate::model::usage::Usage;
 
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::id::SessionId;
+use crate::model::id::SessionId;
 use crate::store::lossy_path;
 
 /// How many skipped records are listed. All are counted.

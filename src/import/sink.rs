@@ -7,10 +7,11 @@ use super::ImportOptions;
 use super::draft::Draft;
 use super::lines::Lines;
 use super::report::{ImportReport, MAX_LISTED};
-use crate::error::{Error, Result};
-use crate::id::SessionId;
-use crate::store::{Bulk, BulkMode, ImportedFile, NewSession, RunState, Store, Written};
-use crate::workspace::Workspace;
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::turn::RunState;
+use crate::model::workspace::Workspace;
+use crate::store::{Bulk, BulkMode, ImportedFile, NewSession, Store, Written};
 
 pub(super) struct Sink {
     store: Store,
@@ -24,12 +25,12 @@ pub(super) struct Sink {
 }
 
 /// What must be known of a session before its first item.
-pub(super) struct Header {
+pub(super) struct SessionStart {
     pub(super) id: SessionId,
     pub(super) session: NewSession,
 }
 
-impl Header {
+impl SessionStart {
     pub(super) fn new(source: &str, id: SessionId, workspace: impl AsRef<Path>) -> Self {
         let session = NewSession::in_workspace(Workspace::recorded(workspace.as_ref()));
         Self { id, session: NewSession { pinned: true, source: Some(source.to_owned()), ..session } }
@@ -58,7 +59,7 @@ impl Sink {
     /// Writes one session through `fill`, unless it was deleted here.
     pub(super) fn session(
         &mut self,
-        mut header: Header,
+        mut header: SessionStart,
         fill: impl FnOnce(&mut Draft) -> super::SourceResult,
     ) -> super::SourceResult {
         let source = self.seen.source.clone().unwrap_or_default();

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::content::{Payload, Sha256Sum};
+use crate::model::content::{Payload, Sha256Sum};
 
 /// The most content in one frame. Frames end between characters.
 pub(super) const FRAME_BYTES: usize = 1 << 20;

@@ -16,11 +16,11 @@ use rusqlite::Connection;
 pub(super) use self::reader::PayloadReader;
 pub use self::spool::Spool;
 pub(super) use self::spool::Staged;
-use super::columns::Key;
-use super::database::Queries;
-use crate::content::Sha256Sum;
-use crate::error::{Error, IoContext, Result};
-use crate::private;
+use super::db::columns::Key;
+use super::db::database::Queries;
+use crate::model::content::Sha256Sum;
+use crate::model::error::{Error, IoContext, Result};
+use crate::sys::private;
 
 /// Marks, in the staging folder, a payload that may be in place with no row yet.
 const PLACED: &str = ".placed";

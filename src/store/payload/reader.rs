@@ -8,8 +8,8 @@ use std::path::PathBuf;
 use sha2::{Digest, Sha256};
 
 use super::frames::{self, Frame};
-use crate::content::Payload;
-use crate::error::{Error, IoContext, Result};
+use crate::model::content::Payload;
+use crate::model::error::{Error, IoContext, Result};
 
 pub(in crate::store) struct PayloadReader {
     path: PathBuf,

@@ -8,10 +8,11 @@ use zstd::bulk::Compressor;
 
 use super::Payloads;
 use super::frames::{self, FRAME_BYTES, Frame};
-use crate::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
-use crate::error::{Error, IoContext, Result};
-use crate::store::{claim, record};
-use crate::{private, text};
+use crate::codec::record;
+use crate::model::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
+use crate::model::error::{Error, IoContext, Result};
+use crate::store::db::claim;
+use crate::sys::{private, text};
 
 /// Collects content of any size, a piece at a time, for [`Turn::push_spooled`](crate::Turn::push_spooled).
 ///

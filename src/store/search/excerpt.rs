@@ -9,12 +9,12 @@ use super::index::{self, INDEXED_BYTES};
 use super::stems::stem;
 use super::terms::Terms;
 use super::words::{self, Spelling};
-use crate::error::Result;
-use crate::id::{Anchor, NodeId};
-use crate::message::Role;
-use crate::store::chunks::Ends;
+use crate::model::error::Result;
+use crate::model::id::{Anchor, NodeId};
+use crate::model::message::Role;
+use crate::store::read::chunks::Ends;
 use crate::store::{Item, Store};
-use crate::text;
+use crate::sys::text;
 
 const EXCERPT_CHARS: usize = 320;
 /// How much comes before the match, and how close matches must be to count as one place.

@@ -11,11 +11,11 @@ use rusqlite::Connection;
 
 use super::stems::stems;
 use super::words::Spelling;
-use crate::error::Result;
-use crate::message::{Message, Role};
-use crate::store::chunks::{Chunks, Ends};
-use crate::store::columns::{self, Key};
-use crate::store::database::Queries;
+use crate::model::error::Result;
+use crate::model::message::{Message, Role};
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::read::chunks::{Chunks, Ends};
 
 /// The name of the tool that searches history. Its own calls and results would only echo other items.
 pub(crate) const SESSIONS_TOOL: &str = "sessions";
@@ -136,7 +136,7 @@ pub(in crate::store) fn indexed_numbers(connection: &Connection, session: Key) -
 }
 
 /// How many entries have no item.
-pub(in crate::store) fn count_strangers(connection: &Connection) -> Result<u64> {
+pub(in crate::store) fn count_orphans(connection: &Connection) -> Result<u64> {
     let sql =
         "SELECT count(*) FROM search_docsize WHERE iif(id < 0, -id >> ?, id) NOT IN (SELECT id FROM items)";
     connection.value(sql, [PART_BITS])

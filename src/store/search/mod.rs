@@ -13,17 +13,16 @@ use serde::{Deserialize, Serialize};
 pub use self::excerpt::Excerpt;
 pub(crate) use self::index::SESSIONS_TOOL;
 pub(super) use self::index::{
-    IndexEntry, IndexText, add, clear, count_strangers, covers, indexed_numbers, merge_all, merge_some,
-    remove,
+    IndexEntry, IndexText, add, clear, count_orphans, covers, indexed_numbers, merge_all, merge_some, remove,
 };
 use self::terms::Terms;
 use super::Store;
-use super::columns::{self, Key};
-use super::nodes::Rows;
-use super::view::{View, unexpired};
-use crate::error::Result;
-use crate::id::SessionId;
-use crate::workspace::Workspace;
+use super::db::columns::{self, Key};
+use super::db::view::{View, unexpired};
+use super::read::nodes::Rows;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
 
 /// Which sessions a search sees, from where it is made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

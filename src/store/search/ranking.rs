@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 
 use super::index;
 use super::terms::Terms;
-use crate::error::Result;
-use crate::store::columns::{self, Key};
-use crate::store::database::Queries;
+use crate::model::error::Result;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
 
 const EXCERPTS_PER_SESSION: usize = 2;
 

@@ -2,8 +2,8 @@
 
 use super::stems::stems;
 use super::words::Spelling;
-use crate::error::{Error, Result};
-use crate::store::list;
+use crate::model::error::{Error, Result};
+use crate::store::read::list;
 
 /// The pieces of a query between its spaces. Each is a run of stems that must be adjacent.
 pub(super) struct Terms {

@@ -1,0 +1,196 @@
+//! The settings of one run: flags, what the session remembers, and the config as it is now.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::ConfigError;
+use super::file::{AgentEntry, Config, Rule, ServerEntry};
+use super::model::{Model, ModelEntry};
+use super::skill::Skill;
+
+const SYSTEM_PROMPT: &str = "You are a helpful coding assistant. Be concise.";
+
+/// Which config, agent and model to use. A session remembers these names, never their contents.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Choice {
+    /// An absolute path, or `None` for the global config.
+    pub(crate) config: Option<OsString>,
+    pub(crate) agent: Option<String>,
+    pub(crate) model: Option<String>,
+    pub(crate) base_url: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum ToolName {
+    Bash,
+    ReadFile,
+    WriteFile,
+    EditFile,
+    Sessions,
+    WebFetch,
+    Delegate,
+}
+
+/// Everything that a turn needs to know, with every default filled in.
+#[derive(Clone)]
+pub(crate) struct Profile {
+    /// What the session is to remember.
+    pub(crate) choice: Choice,
+    pub(crate) config: Config,
+    pub(crate) model: Model,
+    pub(crate) system_prompt: String,
+    pub(crate) tools: Vec<ToolName>,
+    pub(crate) rules: BTreeMap<String, Rule>,
+    pub(crate) skills: Vec<Skill>,
+    pub(crate) servers: BTreeMap<String, ServerEntry>,
+    pub(crate) max_steps: u32,
+    pub(crate) max_output_bytes: usize,
+    pub(crate) request_timeout: Duration,
+    pub(crate) trigger_tokens: Option<u64>,
+    pub(crate) keep_recent_turns: usize,
+}
+
+impl Choice {
+    /// Applies these flags to what a session remembers, and reads the config that results.
+    pub(crate) fn over(&self, remembered: Self) -> Result<(Self, Config), ConfigError> {
+        let config = match (&self.config, &remembered.config) {
+            (None, Some(path)) if !Path::new(path).exists() => {
+                Err(ConfigError::RememberedGone { path: path.into() })
+            }
+            (Some(path), _) | (None, Some(path)) => Config::named(Path::new(path)),
+            (None, None) => Config::global(),
+        }?;
+        let keeps_model = self.config.is_none() && self.agent.is_none() && self.model.is_none();
+        let keeps_agent = |name: &String| self.config.is_none() || config.agents.contains_key(name);
+        let choice = Self {
+            config: self.config.clone().or(remembered.config),
+            agent: self.agent.clone().or(remembered.agent.filter(keeps_agent)),
+            model: self.model.clone().or(remembered.model.filter(|_| keeps_model)),
+            base_url: self.base_url.clone().or(remembered.base_url.filter(|_| keeps_model)),
+        };
+        Ok((choice, config))
+    }
+}
+
+impl Profile {
+    pub(crate) fn new(mut choice: Choice, config: Config) -> Result<Self, ConfigError> {
+        choice.agent = config.agent_name(&choice)?;
+        let name = choice.agent.clone().unwrap_or_default();
+        let agent = config.agents.get(&name).cloned().unwrap_or_default();
+        config.check_rules(&name, &agent)?;
+        let (model, skills, servers) =
+            (config.model(&choice, &agent)?, config.skills(&name, &agent)?, config.servers(&name, &agent)?);
+        let mut system_prompt = agent.system_prompt.unwrap_or_else(|| SYSTEM_PROMPT.to_owned());
+        if !skills.is_empty() {
+            system_prompt += "\n\nWhen one of these skills applies, load it with the skill tool:";
+            system_prompt
+                .extend(skills.iter().map(|skill| format!("\n- {}: {}", skill.name, skill.description)));
+        }
+
+        let default_tools =
+            [ToolName::Bash, ToolName::ReadFile, ToolName::WriteFile, ToolName::EditFile, ToolName::Sessions];
+        let default_trigger = model.context_window_tokens.map(|window| window / 5 * 4);
+        Ok(Self {
+            system_prompt,
+            skills,
+            servers,
+            tools: agent.tools.unwrap_or_else(|| default_tools.into()),
+            rules: agent.rules,
+            max_steps: agent.max_steps.map_or(25, Into::into),
+            max_output_bytes: agent.max_output_bytes.map_or(16 << 10, |bytes| bytes.get() as usize),
+            request_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(120_000, Into::into)),
+            trigger_tokens: agent.compact.trigger_tokens.map(Into::into).or(default_trigger),
+            keep_recent_turns: agent.compact.keep_recent_turns.unwrap_or(2),
+            choice,
+            config,
+            model,
+        })
+    }
+}
+
+impl Config {
+    pub(crate) fn agent_names(&self) -> Vec<String> {
+        self.agents.keys().cloned().collect()
+    }
+
+    /// A skill's folder is absolute, under `~`, or beside the config file.
+    fn skills(&self, name: &str, agent: &AgentEntry) -> Result<Vec<Skill>, ConfigError> {
+        let read = |folder: &std::path::PathBuf| {
+            let under_home =
+                folder.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+            Skill::read(
+                &under_home.unwrap_or_else(|| crate::sys::private::parent_of(&self.path).join(folder)),
+            )
+        };
+        agent
+            .skills
+            .iter()
+            .map(read)
+            .collect::<Result<_, _>>()
+            .map_err(|problem| self.invalid(&["agents", name, "skills"], problem))
+    }
+
+    fn servers(&self, name: &str, agent: &AgentEntry) -> Result<BTreeMap<String, ServerEntry>, ConfigError> {
+        let find = |server: &String| match self.mcp.servers.get(server) {
+            Some(entry) => Ok((server.clone(), entry.clone())),
+            None => {
+                Err(self.invalid(&["agents", name, "mcp"], format!("mcp.servers has none named {server:?}")))
+            }
+        };
+        agent.mcp.iter().map(find).collect()
+    }
+
+    /// The agent to use, or `None` for the built-in one.
+    fn agent_name(&self, choice: &Choice) -> Result<Option<String>, ConfigError> {
+        let known = || self.agent_names();
+        match (&choice.agent, &self.default_agent) {
+            (Some(name), _) | (None, Some(name)) if self.agents.contains_key(name) => Ok(Some(name.clone())),
+            (Some(name), _) => Err(ConfigError::UnknownAgent { name: name.clone(), known: known() }),
+            (None, Some(name)) => {
+                Err(self.invalid(&["default_agent"], format!("there is no agent named {name:?}")))
+            }
+            (None, None) if self.agents.len() > 1 => Err(ConfigError::NoDefaultAgent { known: known() }),
+            (None, None) => Ok(known().pop()),
+        }
+    }
+
+    fn model(&self, choice: &Choice, agent: &AgentEntry) -> Result<Model, ConfigError> {
+        let find = |name: &String| self.models.get(name).cloned().or_else(|| ModelEntry::shorthand(name));
+        let name = choice.model.as_ref().unwrap_or(&agent.model);
+        let mut entry = find(name).ok_or_else(|| {
+            let unknown = ConfigError::UnknownModel { name: name.clone() };
+            match (&choice.model, &choice.agent) {
+                (Some(_), _) => unknown,
+                (None, Some(agent)) => self.invalid(&["agents", agent, "model"], unknown),
+                (None, None) => ConfigError::NoModel,
+            }
+        })?;
+        entry.base_url = choice.base_url.clone().or(entry.base_url);
+        entry.resolve().map_err(|error| match error {
+            ConfigError::BadUrl { .. } if choice.base_url.is_none() => {
+                self.invalid(&["models", name, "base_url"], error)
+            }
+            other => other,
+        })
+    }
+
+    /// A rule for a misspelt tool would leave the real one allowed.
+    fn check_rules(&self, name: &str, agent: &AgentEntry) -> Result<(), ConfigError> {
+        let is_from_a_server = |tool: &str| tool.contains("__") || self.mcp.servers.contains_key(tool);
+        let is_tool = |tool: &str| {
+            ToolName::deserialize(serde_json::json!(tool)).is_ok()
+                || tool == "skill"
+                || is_from_a_server(tool)
+        };
+        match agent.rules.keys().find(|tool| !is_tool(tool)) {
+            Some(tool) => Err(self.invalid(&["agents", name, "rules", tool], "there is no such tool")),
+            None => Ok(()),
+        }
+    }
+}

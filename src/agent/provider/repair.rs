@@ -1,0 +1,285 @@
+//! Making a valid request out of any stored context. The stored messages are never changed.
+//!
+//! Each repair looks only at what came earlier, so a session that has merely grown starts
+//! with the same bytes as before, and prompt caches hit.
+
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use imagesize::ImageType;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::request::{Block, Entry, Picture, ProviderFields, Request, ToolSpec, ToolUse, UserContent};
+use crate::agent::config::Model;
+use crate::model::content::Content;
+use crate::model::error::Result;
+use crate::model::id::stable_hash;
+use crate::model::message::{Image, Message, Role};
+use crate::model::pairing::Pairing;
+use crate::store::Store;
+
+const UNKNOWN_OUTCOME: &str = "The outcome of this call is unknown: the session was interrupted before its result was saved. It was not run again.";
+/// More than any window holds. Of a longer prompt or answer, only the ends are sent.
+const MAX_MESSAGE_BYTES: usize = 2 << 20;
+/// The strictest limits of the providers: 5 MB as base64, and 32 MB for a whole request.
+const MAX_IMAGE_BYTES: u64 = 3_750_000;
+const MAX_BYTES_OF_IMAGES: u64 = 18_000_000;
+const MAX_IMAGES: usize = 20;
+const MAX_IMAGE_SIDE: usize = 8000;
+const BYTES_PER_TOKEN: u64 = 4;
+const TOKENS_PER_IMAGE: u64 = 1500;
+
+/// What a request is made with, besides its messages.
+pub(crate) struct Framing<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) system: &'a str,
+    pub(crate) tools: &'a [ToolSpec],
+    pub(crate) max_output_bytes: usize,
+    pub(crate) with_images: bool,
+}
+
+struct Repair<'a> {
+    store: &'a Store,
+    framing: &'a Framing<'a>,
+    model: i64,
+    entries: Vec<Entry>,
+    /// The entry and block of each call that has no result yet.
+    calls: Pairing<(usize, usize)>,
+    used_ids: HashSet<String>,
+    /// The last entry is a response that may have more blocks to come.
+    responding: bool,
+    /// How many of the oldest images are left out, so that the rest fit.
+    images_to_drop: usize,
+    tokens: u64,
+}
+
+impl Request {
+    pub(crate) fn build(store: &Store, framing: &Framing, context: &[Message]) -> Result<Self> {
+        let Model { method, base_url, id, .. } = framing.model;
+        let model = stable_hash(&[&[*method as u8], base_url.as_str().as_bytes(), id.as_bytes()]);
+        let preamble = json!([model, framing.system, framing.tools]).to_string();
+        let mut repair = Repair {
+            store,
+            framing,
+            model,
+            entries: Vec::new(),
+            calls: Pairing::default(),
+            used_ids: HashSet::new(),
+            responding: false,
+            images_to_drop: images_to_drop(context, framing.with_images),
+            tokens: preamble.len() as u64 / BYTES_PER_TOKEN,
+        };
+        context.iter().try_for_each(|message| repair.add(message))?;
+
+        let Repair { mut entries, tokens, .. } = repair;
+        let mut prefix = stable_hash(&[preamble.as_bytes()]);
+        for entry in &mut entries {
+            if let Entry::Assistant(blocks) = entry {
+                blocks.retain(|block| !matches!(block, Block::Thinking { fields, .. } if fields.prefix.is_some_and(|signed| signed != prefix)));
+            }
+            prefix = stable_hash(&[&prefix.to_le_bytes(), &serde_json::to_vec(entry).unwrap_or_default()]);
+        }
+        let fields = ProviderFields { model, prefix: Some(prefix), ..ProviderFields::default() };
+        Ok(Self { system: framing.system.to_owned(), tools: framing.tools.to_vec(), entries, fields, tokens })
+    }
+}
+
+impl<'a> Repair<'a> {
+    fn add(&mut self, message: &'a Message) -> Result<()> {
+        let fields = message.provider.as_ref().and_then(|json| ProviderFields::deserialize(json).ok());
+        let fields = fields.filter(|fields| fields.model == self.model);
+        let counted = fields.as_ref().and_then(|fields| fields.tokens).map(u64::from);
+        let limit = if message.role.is_result() { self.framing.max_output_bytes } else { MAX_MESSAGE_BYTES };
+        let text = abridged(self.store, message, limit)?;
+        self.tokens = counted.unwrap_or(self.tokens + text.len() as u64 / BYTES_PER_TOKEN + 4);
+
+        let answered = self.calls.answered_by(message);
+        match (message.role, &message.call) {
+            // A call that was cut off was never run.
+            (Role::AssistantAborted, Some(_)) => {}
+            (Role::AssistantAborted, None) => self.respond(message, None, Block::Text(text))?,
+            (Role::Assistant, _) | (Role::ToolCall, None) => {
+                self.respond(message, fields, Block::Text(text))?
+            }
+            (Role::ToolCall, Some(call)) if call.by_user => {
+                let command = message.shell_command(text.as_bytes()).unwrap_or(text);
+                self.say(message, format!("I ran this command:\n$ {command}"))?;
+            }
+            (Role::ToolCall, Some(call)) => {
+                let tool_use = ToolUse {
+                    id: self.unique_id(&call.id),
+                    name: valid_name(&call.tool, 64),
+                    arguments: as_object(&text),
+                    extra: fields.as_ref().and_then(|fields| fields.extra.clone()),
+                    result: UserContent::text(UNKNOWN_OUTCOME),
+                    failed: true,
+                };
+                self.respond(message, fields, Block::Call(tool_use))?;
+                if let Some(Entry::Assistant(blocks)) = self.entries.last() {
+                    self.calls.call(&call.id, (self.entries.len() - 1, blocks.len() - 1));
+                }
+            }
+            (Role::ToolResult | Role::ToolError, _) => self.answer(message, answered, text)?,
+            (Role::User | Role::Notice | Role::Compaction, _) => self.say(message, text)?,
+        }
+        Ok(())
+    }
+
+    fn say(&mut self, message: &Message, text: String) -> Result<()> {
+        let content = self.with_images(message, text)?;
+        if !content.text.trim().is_empty() {
+            self.entries.push(Entry::User(content));
+            self.responding = false;
+        }
+        Ok(())
+    }
+
+    fn respond(&mut self, message: &Message, fields: Option<ProviderFields>, block: Block) -> Result<()> {
+        if matches!(&block, Block::Text(text) if text.trim().is_empty()) {
+            return Ok(());
+        }
+        let mut added = Vec::new();
+        for (reasoning, fields) in message.reasoning.iter().zip(std::iter::repeat(fields)) {
+            let (Some(fields), Ok(text)) = (fields, self.store.text(&reasoning.text)) else {
+                continue;
+            };
+            let (signature, encrypted) = (reasoning.signature.clone(), reasoning.encrypted.clone());
+            added.push(Block::Thinking { text, signature, encrypted, fields });
+        }
+        added.push(block);
+
+        if self.entries.is_empty() {
+            self.entries
+                .push(Entry::User(UserContent::text("(The start of this conversation is not available.)")));
+        }
+        match self.entries.last_mut() {
+            Some(Entry::Assistant(blocks)) if self.responding => blocks.extend(added),
+            _ => self.entries.push(Entry::Assistant(added)),
+        }
+        self.responding = true;
+        Ok(())
+    }
+
+    fn answer(&mut self, message: &Message, call: Option<(usize, usize)>, mut text: String) -> Result<()> {
+        if text.trim().is_empty() {
+            text = "(no output)".to_owned();
+        }
+        if let Some(note) = &message.note {
+            text = format!("{text}\n[{note}]");
+        }
+        let Some((entry, block)) = call else {
+            return self.say(message, format!("Output of {}:\n{text}", message.tool().unwrap_or("a tool")));
+        };
+        let result = self.with_images(message, text)?;
+        if let Entry::Assistant(blocks) = &mut self.entries[entry]
+            && let Block::Call(call) = &mut blocks[block]
+        {
+            (call.result, call.failed) = (result, message.role == Role::ToolError);
+        }
+        self.responding = false;
+        Ok(())
+    }
+
+    fn with_images(&mut self, message: &Message, text: String) -> Result<UserContent> {
+        let mut content = UserContent::text(text);
+        for image in &message.images {
+            let fits = is_candidate(message, image) && self.images_to_drop == 0;
+            self.images_to_drop = self.images_to_drop.saturating_sub(is_candidate(message, image).into());
+            match fits.then(|| self.store.bytes(&image.data).ok()).flatten().as_deref().and_then(picture) {
+                Some(picture) => content.images.push(picture),
+                None => {
+                    content.text += &format!("\n[An image of {} bytes is left out here.]", image.data.len())
+                }
+            }
+        }
+        if !content.images.is_empty() && content.text.trim().is_empty() {
+            content.text = "(image)".to_owned();
+        }
+        self.tokens += content.images.len() as u64 * TOKENS_PER_IMAGE;
+        Ok(content)
+    }
+
+    fn unique_id(&mut self, stored: &str) -> String {
+        let mut id = valid_name(stored, 40);
+        let mut suffix = self.used_ids.len();
+        while !self.used_ids.insert(id.clone()) {
+            id = format!("{}_{suffix}", valid_name(stored, 28));
+            suffix += 1;
+        }
+        id
+    }
+}
+
+/// A message's text in about `limit` bytes: whole, or its ends and the way to the rest.
+pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result<String> {
+    let content: &Content = &message.content;
+    let ends = match store.ends(content, limit) {
+        Err(error) if error.is_gap() => return Ok("[This content is missing from the store.]".to_owned()),
+        ends => ends?,
+    };
+    if content.len() <= limit as u64 {
+        return Ok(ends.head);
+    }
+    let start = ends.head.chars().count() as u64;
+    let omitted = content.chars().saturating_sub(start + ends.tail.chars().count() as u64);
+    let recall = message
+        .recall_id
+        .map(|id| format!(" Read them with the sessions tool: recall_id={id}, start={start}."));
+    Ok(format!(
+        "{}\n[{omitted} characters are left out.{}]\n{}",
+        ends.head,
+        recall.unwrap_or_default(),
+        ends.tail
+    ))
+}
+
+fn is_candidate(message: &Message, image: &Image) -> bool {
+    let can_carry = !matches!(message.role, Role::Assistant | Role::AssistantAborted | Role::ToolCall);
+    can_carry && image.data.len() <= MAX_IMAGE_BYTES
+}
+
+fn images_to_drop(context: &[Message], with_images: bool) -> usize {
+    let candidates =
+        context.iter().flat_map(|message| message.images.iter().filter(|image| is_candidate(message, image)));
+    let sizes: Vec<u64> = candidates.map(|image| image.data.len()).collect();
+    let mut total = 0;
+    let kept = sizes.iter().rev().take(if with_images { MAX_IMAGES } else { 0 }).take_while(|&&size| {
+        total += size;
+        total <= MAX_BYTES_OF_IMAGES
+    });
+    sizes.len() - kept.count()
+}
+
+/// The media type of a picture that providers take. It is read from the bytes, as they check it.
+pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
+    match imagesize::image_type(bytes).ok()? {
+        ImageType::Png => Some("image/png"),
+        ImageType::Jpeg => Some("image/jpeg"),
+        ImageType::Gif => Some("image/gif"),
+        ImageType::Webp => Some("image/webp"),
+        _ => None,
+    }
+}
+
+fn picture(bytes: &[u8]) -> Option<Picture> {
+    let size = imagesize::blob_size(bytes).ok()?;
+    let media_type = media_type(bytes).filter(|_| size.width.max(size.height) <= MAX_IMAGE_SIDE)?;
+    Some(Picture { media_type, base64: BASE64_STANDARD.encode(bytes) })
+}
+
+/// `name` in the characters that both providers take in ids and tool names.
+pub(crate) fn valid_name(name: &str, most: usize) -> String {
+    let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
+    Some(name.chars().take(most).map(valid).collect::<String>())
+        .filter(|name| !name.is_empty())
+        .unwrap_or("_".into())
+}
+
+fn as_object(arguments: &str) -> Value {
+    match crate::sys::json::parse(arguments.as_bytes()) {
+        Ok(object @ Value::Object(_)) => object,
+        _ if arguments.trim().is_empty() => json!({}),
+        _ => json!({ "input": arguments }),
+    }
+}

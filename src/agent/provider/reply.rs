@@ -1,0 +1,138 @@
+//! A model's answer as it streams in, and the messages that it is saved as.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::ProviderError;
+use super::request::{ProviderFields, Request};
+use crate::model::message::{Call, Message, Reasoning, Role};
+use crate::model::usage::Usage;
+
+/// Something to show at once.
+pub(crate) enum Delta<'a> {
+    Text(&'a str),
+    Reasoning(&'a str),
+    Retry(&'a ProviderError, Duration),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Finished,
+    /// The limit on output tokens.
+    Length,
+    /// The context window.
+    Overflow,
+}
+
+/// Reads the events of one wire format.
+pub(super) trait Decoder {
+    /// Adds an event to `reply`, and breaks after the last one.
+    fn take(&mut self, event: &Value, reply: &mut Reply, show: &dyn Fn(Delta)) -> ControlFlow<()>;
+}
+
+#[derive(Default)]
+pub(crate) struct Reply {
+    pub(super) parts: Vec<Part>,
+    pub(super) reasoning_field: Option<&'static str>,
+    pub(crate) usage: Usage,
+    /// `None` until the model has said that it is done.
+    pub(crate) stop: Option<Stop>,
+    /// The provider took the request, and so may charge for it.
+    pub(crate) began: bool,
+}
+
+pub(super) enum Part {
+    Text(String),
+    Thinking { text: String, signature: String, encrypted: Option<String> },
+    Call { id: String, name: String, arguments: String, extra: Option<Value> },
+}
+
+impl Part {
+    pub(super) fn thinking() -> Self {
+        Self::Thinking { text: String::new(), signature: String::new(), encrypted: None }
+    }
+
+    /// The text that deltas add to.
+    pub(super) fn buffer(&mut self) -> &mut String {
+        match self {
+            Self::Text(text) | Self::Thinking { text, .. } | Self::Call { arguments: text, .. } => text,
+        }
+    }
+}
+
+impl Reply {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.parts.iter().all(|part| matches!(part, Part::Text(text) if text.is_empty()))
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.parts
+            .iter()
+            .filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None })
+            .collect()
+    }
+
+    /// The stream has ended in good order. With no reason given, it is whole if its calls are.
+    pub(super) fn end(&mut self) {
+        let is_whole = |part: &Part| match part {
+            Part::Call { arguments, .. } => serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_ok(),
+            _ => true,
+        };
+        self.stop = self.stop.or(self.parts.iter().all(is_whole).then_some(Stop::Finished));
+    }
+
+    /// What to save. Unless the model finished, all of it is aborted and so no call is ever run.
+    pub(crate) fn into_messages(self, request: &Request) -> Vec<Message> {
+        let finished = self.stop == Some(Stop::Finished);
+        let role = |whole| if finished { whole } else { Role::AssistantAborted };
+        let (mut messages, mut reasoning) = (Vec::new(), Vec::new());
+        for part in self.parts {
+            let (message, extra) = match part {
+                Part::Thinking { text, signature, encrypted } => {
+                    let signature = Some(signature).filter(|signature| !signature.is_empty());
+                    reasoning.push(Reasoning { text: text.into(), signature, encrypted });
+                    continue;
+                }
+                Part::Text(text) if text.trim().is_empty() => continue,
+                Part::Text(text) => (Message::new(role(Role::Assistant), text), None),
+                Part::Call { id, name, arguments, extra } => {
+                    let id =
+                        if id.is_empty() { format!("call_{:x}", crate::model::id::random_uid()) } else { id };
+                    let arguments =
+                        if finished && arguments.trim().is_empty() { "{}".to_owned() } else { arguments };
+                    let call = Message::tool_call(Call::new(id, name), arguments);
+                    (Message { role: role(Role::ToolCall), ..call }, extra)
+                }
+            };
+            messages.push((Message { reasoning: std::mem::take(&mut reasoning), ..message }, extra));
+        }
+        if !reasoning.is_empty() {
+            messages.push((Message { reasoning, ..Message::new(role(Role::Assistant), "") }, None));
+        }
+
+        let tokens =
+            self.usage.input_tokens.map(|input| input.saturating_add(self.usage.output_tokens.unwrap_or(0)));
+        let count = messages.len();
+        let stamp = |(index, (mut message, extra)): (usize, (Message, Option<Value>))| {
+            let is_signed =
+                message.reasoning.iter().any(|block| block.signature.is_some() || block.encrypted.is_some());
+            let fields = ProviderFields {
+                model: request.fields.model,
+                prefix: request.fields.prefix.filter(|_| is_signed),
+                reasoning_field: self
+                    .reasoning_field
+                    .filter(|_| !message.reasoning.is_empty())
+                    .map(String::from),
+                tokens: tokens.filter(|_| index + 1 == count).and_then(|tokens| tokens.try_into().ok()),
+                extra,
+            };
+            if !message.reasoning.is_empty() || fields.tokens.is_some() || fields.extra.is_some() {
+                message.provider = serde_json::to_value(fields).ok();
+            }
+            message
+        };
+        messages.into_iter().enumerate().map(stamp).collect()
+    }
+}

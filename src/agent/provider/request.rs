@@ -1,0 +1,120 @@
+//! A request that any provider accepts, before it is put in a wire format.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// A tool as a model is told of it.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct ToolSpec {
+    pub(crate) name: String,
+    pub(crate) description: String,
+    /// A JSON Schema.
+    pub(crate) parameters: Value,
+}
+
+pub(crate) struct Request {
+    pub(super) system: String,
+    pub(super) tools: Vec<ToolSpec>,
+    /// It starts with the user, and every call in it has its result.
+    pub(super) entries: Vec<Entry>,
+    /// What the answer to this request is to be saved with.
+    pub(super) fields: ProviderFields,
+    /// About how many tokens it is.
+    pub(crate) tokens: u64,
+}
+
+#[derive(Serialize)]
+pub(super) enum Entry {
+    User(UserContent),
+    Assistant(Vec<Block>),
+}
+
+/// Text that is not blank, and its pictures.
+#[derive(Serialize)]
+pub(super) struct UserContent {
+    pub(super) text: String,
+    pub(super) images: Vec<Picture>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Picture {
+    pub(super) media_type: &'static str,
+    pub(super) base64: String,
+}
+
+#[derive(Serialize)]
+pub(super) enum Block {
+    Text(String),
+    Thinking {
+        text: String,
+        signature: Option<String>,
+        encrypted: Option<String>,
+        #[serde(skip)]
+        fields: ProviderFields,
+    },
+    Call(ToolUse),
+}
+
+#[derive(Serialize)]
+pub(super) struct ToolUse {
+    /// Unique in the request, and at most 40 of `[A-Za-z0-9_-]`.
+    pub(super) id: String,
+    pub(super) name: String,
+    /// Always an object.
+    pub(super) arguments: Value,
+    pub(super) extra: Option<Value>,
+    pub(super) result: UserContent,
+    pub(super) failed: bool,
+}
+
+/// What is kept in [`Message::provider`](crate::Message::provider).
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct ProviderFields {
+    /// A hash of the method, address and model. Provider fields go back only where it matches.
+    pub(super) model: i64,
+    /// A hash of the whole request. A signature covers all that came before it, so signed
+    /// thinking goes back only while that is sent unchanged.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) prefix: Option<i64>,
+    /// The field that an OpenAI-style server sent its reasoning in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) reasoning_field: Option<String>,
+    /// A call's `extra_content`, in which some servers carry a signature.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) extra: Option<Value>,
+    /// The size of the conversation up to and with this answer, as the provider counted it.
+    /// A count that does not fit is nonsense, and an estimate takes its place.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) tokens: Option<u32>,
+}
+
+impl Entry {
+    pub(super) fn calls(&self) -> impl Iterator<Item = &ToolUse> {
+        let blocks = match self {
+            Self::User(_) => &[][..],
+            Self::Assistant(blocks) => blocks,
+        };
+        blocks.iter().filter_map(|block| if let Block::Call(call) = block { Some(call) } else { None })
+    }
+}
+
+impl UserContent {
+    pub(super) fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), images: Vec::new() }
+    }
+}
+
+impl Request {
+    pub(crate) fn has_images(&self) -> bool {
+        self.entries.iter().any(|entry| {
+            matches!(entry, Entry::User(content) if !content.images.is_empty())
+                || entry.calls().any(|call| !call.result.images.is_empty())
+        })
+    }
+}
+
+/// The size of the conversation up to and with `message`, if its provider counted it.
+pub(crate) fn counted_tokens(message: &crate::Message) -> Option<u64> {
+    ProviderFields::deserialize(message.provider.as_ref()?).ok()?.tokens.map(u64::from)
+}

@@ -1,0 +1,159 @@
+//! The `read_file`, `write_file` and `edit_file` tools.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Output, ToolContext, ToolError, ToolResult, failed, spec};
+use crate::agent::provider::{self, ToolSpec};
+use crate::model::message::Image;
+
+/// The most that one call reads or edits.
+const MAX_BYTES: u64 = 32 << 20;
+
+#[derive(Deserialize)]
+pub(super) struct ReadArguments {
+    path: PathBuf,
+    offset: Option<usize>,
+    limit: Option<usize>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct WriteArguments {
+    path: PathBuf,
+    content: String,
+}
+
+#[derive(Deserialize)]
+pub(super) struct EditArguments {
+    path: PathBuf,
+    #[serde(alias = "old_string")]
+    old_text: String,
+    #[serde(alias = "new_string")]
+    new_text: String,
+    #[serde(default)]
+    replace_all: bool,
+}
+
+pub(super) fn read_spec() -> ToolSpec {
+    let line = json!({ "type": "integer", "description": "First line, from 1" });
+    let properties = json!({ "path": { "type": "string" }, "offset": line, "limit": { "type": "integer" } });
+    spec("read_file", "Read a text file or an image.", properties, &["path"])
+}
+
+pub(super) fn write_spec() -> ToolSpec {
+    let properties = json!({ "path": { "type": "string" }, "content": { "type": "string" } });
+    spec("write_file", "Create or replace a file.", properties, &["path", "content"])
+}
+
+pub(super) fn edit_spec() -> ToolSpec {
+    let text = json!({ "type": "string" });
+    let properties =
+        json!({ "path": text, "old_text": text, "new_text": text, "replace_all": { "type": "boolean" } });
+    spec(
+        "edit_file",
+        "Replace text that occurs once in a file.",
+        properties,
+        &["path", "old_text", "new_text"],
+    )
+}
+
+pub(super) fn read(arguments: ReadArguments, context: &ToolContext, output: &mut Output) -> ToolResult {
+    let path = locate(&arguments.path, context)?;
+    let read_lines = || -> io::Result<Vec<u8>> {
+        let mut file = BufReader::new(File::open(&path)?);
+        for _ in 1..arguments.offset.unwrap_or(1) {
+            if file.skip_until(b'\n')? == 0 {
+                break;
+            }
+        }
+        let (mut rest, mut bytes) = (file.take(MAX_BYTES + 1), Vec::new());
+        for _ in 0..arguments.limit.unwrap_or(usize::MAX) {
+            if rest.read_until(b'\n', &mut bytes)? == 0 {
+                break;
+            }
+        }
+        Ok(bytes)
+    };
+    let mut bytes = read_lines().map_err(cannot("read", &path))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        bytes.truncate(crate::sys::text::cut_before(&bytes, MAX_BYTES as usize));
+        output.notes.push("cut at 32 MiB; use offset to read on".to_owned());
+    } else if let Some(media_type) = provider::media_type(&bytes).filter(|_| str::from_utf8(&bytes).is_err())
+    {
+        output.write(format!("An image of type {media_type}."))?;
+        output.images.push(Image::new(media_type, bytes));
+        return Ok(());
+    }
+    output.write(bytes)
+}
+
+pub(super) fn write(arguments: WriteArguments, context: &ToolContext, output: &mut Output) -> ToolResult {
+    let path = locate(&arguments.path, context)?;
+    replace(&path, &arguments.content).map_err(cannot("write", &path))?;
+    output.write(format!("Wrote {} bytes to {}.", arguments.content.len(), arguments.path.display()))
+}
+
+pub(super) fn edit(arguments: EditArguments, context: &ToolContext, output: &mut Output) -> ToolResult {
+    let EditArguments { path: given, mut old_text, mut new_text, replace_all } = arguments;
+    let path = locate(&given, context)?;
+    if fs::metadata(&path).map_err(cannot("read", &path))?.len() > MAX_BYTES {
+        return Err(failed("the file is over the limit of 32 MiB; use bash"));
+    }
+    let text = fs::read_to_string(&path).map_err(cannot("read", &path))?;
+    // Models write `\n` whatever the file has.
+    if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
+        [old_text, new_text] =
+            [old_text, new_text].map(|piece| piece.replace("\r\n", "\n").replace('\n', "\r\n"));
+    }
+    let count = if old_text.is_empty() { 0 } else { text.matches(&old_text).count() };
+    match count {
+        0 => Err(failed("old_text is not in the file")),
+        2.. if !replace_all => {
+            Err(failed(format!("old_text occurs {count} times; give more of it, or set replace_all")))
+        }
+        _ => {
+            replace(&path, &text.replace(&old_text, &new_text)).map_err(cannot("write", &path))?;
+            output.write(format!(
+                "Made {} in {}.",
+                crate::sys::human::count(count, "replacement"),
+                given.display()
+            ))
+        }
+    }
+}
+
+/// The real path of a regular file, or of one that is yet to be made.
+fn locate(path: &Path, context: &ToolContext) -> ToolResult<PathBuf> {
+    let path = context.session.workspace().path().join(path);
+    let Ok(path) = fs::canonicalize(&path) else { return Ok(path) };
+    if !path.is_file() {
+        return Err(failed(format!("{} is not a regular file", path.display())));
+    }
+    if context.history.is_database_file(&path) {
+        return Err(failed("that is the session database; use the sessions tool"));
+    }
+    Ok(path)
+}
+
+/// Writes a file so that a failure, such as a full disk, leaves the old one whole.
+fn replace(path: &Path, content: &str) -> io::Result<()> {
+    let folder = crate::sys::private::parent_of(path);
+    let Ok(old) = fs::metadata(path) else {
+        fs::create_dir_all(folder)?;
+        return fs::write(path, content);
+    };
+    // Renaming would get past a file's being read-only.
+    File::options().write(true).open(path)?;
+    let mut new = tempfile::NamedTempFile::new_in(folder)?;
+    new.as_file().set_permissions(old.permissions())?;
+    new.write_all(content.as_bytes())?;
+    new.persist(path).map(drop).map_err(Into::into)
+}
+
+fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> ToolError {
+    move |error| failed(format!("cannot {action} {}: {error}", path.display()))
+}

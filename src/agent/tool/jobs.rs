@@ -1,0 +1,118 @@
+//! Commands that go on in the background, for as long as the program that started them.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io::PipeWriter;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+
+use super::{Output, Shell, ToolResult, failed};
+
+/// Of output that nobody has read, this much of the newest is kept.
+const UNREAD_BYTES: usize = 4 << 20;
+const MAX_RUNNING: usize = 16;
+/// Ends the process group once standard input closes, which it does however the host ends.
+const WATCHDOG: &str =
+    "exec 3<&0 </dev/null; { read -r <&3; kill -KILL 0; } &>/dev/null & disown; exec 3<&-; ";
+
+#[derive(Default)]
+pub(crate) struct Jobs(RefCell<Vec<Job>>);
+
+struct Job {
+    state: Arc<Mutex<State>>,
+    /// Dropping this stops the job.
+    lifeline: Option<PipeWriter>,
+}
+
+#[derive(Default)]
+struct State {
+    unread: VecDeque<u8>,
+    dropped_bytes: usize,
+    exit_status: Option<i32>,
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Job {
+    fn is_running(&self) -> bool {
+        self.lifeline.is_some() && lock(&self.state).exit_status.is_none()
+    }
+}
+
+impl Jobs {
+    pub(crate) fn running(&self) -> usize {
+        self.0.borrow().iter().filter(|job| job.is_running()).count()
+    }
+
+    /// Starts `command`, and returns its number.
+    pub(super) fn start(
+        &self,
+        command: &str,
+        directory: &Path,
+        hidden_variables: &[String],
+    ) -> ToolResult<usize> {
+        if self.running() >= MAX_RUNNING {
+            return Err(failed(format!("{MAX_RUNNING} jobs are running already; stop one first")));
+        }
+        let (stdin, lifeline) = std::io::pipe().map_err(failed)?;
+        let runtime = crate::sys::runtime::new().map_err(failed)?;
+        let (state, (started, start)) = (Arc::<Mutex<State>>::default(), mpsc::channel());
+        let (command, directory, hidden_variables) =
+            (format!("{WATCHDOG}{command}"), directory.to_owned(), hidden_variables.to_vec());
+        let shared = state.clone();
+        // Its own thread keeps the pipe drained while the host is waiting on a person.
+        std::thread::spawn(move || {
+            runtime.block_on(async {
+                let shell = Shell {
+                    command: &command,
+                    directory: &directory,
+                    hidden_variables: &hidden_variables,
+                    stdin: stdin.into(),
+                    split: false,
+                };
+                let Ok(mut process) = shell.spawn().map_err(|error| started.send(error)) else { return };
+                drop(started);
+                let keep = |_, bytes: &[u8]| {
+                    lock(&shared).add(bytes);
+                    Ok(())
+                };
+                let status = process.wait(keep).await;
+                lock(&shared).exit_status = Some(status.unwrap_or(1));
+            });
+        });
+        if let Ok(error) = start.recv() {
+            return Err(error);
+        }
+        self.0.borrow_mut().push(Job { state, lifeline: Some(lifeline) });
+        Ok(self.0.borrow().len())
+    }
+
+    /// Hands over what job `number` has printed since it was last asked, and stops it if told to.
+    pub(super) fn read(&self, number: usize, stop: bool, output: &mut Output) -> ToolResult {
+        let mut jobs = self.0.borrow_mut();
+        let job = number.checked_sub(1).and_then(|index| jobs.get_mut(index));
+        let job = job.ok_or_else(|| {
+            failed(format!("there is no job {number}; jobs end with the program that started them"))
+        })?;
+        job.lifeline.take_if(|_| stop);
+        let mut state = lock(&job.state);
+        output.write(Vec::from(std::mem::take(&mut state.unread)))?;
+        let dropped = std::mem::take(&mut state.dropped_bytes);
+        output.notes.extend((dropped > 0).then(|| format!("{dropped} earlier bytes were not kept")));
+        output.notes.push(match (state.exit_status, &job.lifeline) {
+            (_, None) => "stopped".to_owned(),
+            (Some(status), _) => format!("exit status {status}"),
+            (None, _) => "still running".to_owned(),
+        });
+        Ok(())
+    }
+}
+
+impl State {
+    fn add(&mut self, bytes: &[u8]) {
+        self.unread.extend(bytes);
+        self.dropped_bytes += self.unread.drain(..self.unread.len().saturating_sub(UNREAD_BYTES)).len();
+    }
+}

@@ -1,0 +1,46 @@
+//! The `sessions` tool.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{Output, ToolContext, ToolResult, failed};
+use crate::agent::lookup::{self, Lookup};
+use crate::agent::provider::ToolSpec;
+use crate::store::SESSIONS_TOOL;
+
+#[derive(Deserialize)]
+#[serde(tag = "action", rename_all = "snake_case")]
+pub(super) enum Action {
+    Search(lookup::Search),
+    Read(lookup::Read),
+    Recall(lookup::Recall),
+}
+
+pub(super) fn spec() -> ToolSpec {
+    let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer" }));
+    let properties = json!({
+        "action": { "type": "string", "enum": ["search", "read", "recall"] },
+        "scope": { "type": "string", "enum": ["repo", "worktree", "all"] },
+        "query": text, "refresh": { "type": "boolean" }, "limit": number, "offset": number,
+        "session": text, "anchor": text, "recall_id": text, "start": number, "chars": number,
+    });
+    let description = "Search earlier sessions for literal words (query), read a hit (session, anchor), \
+                       or recall text left out of this one (recall_id).";
+    super::spec(SESSIONS_TOOL, description, properties, &["action"])
+}
+
+pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) -> ToolResult {
+    let ToolContext { session, history, .. } = context;
+    let lookup = Lookup {
+        store: history,
+        workspace: session.workspace(),
+        own: Some(session.id()),
+        budget_bytes: context.max_output_bytes,
+    };
+    let reply = match action {
+        Action::Search(search) => lookup.search(search),
+        Action::Read(read) => lookup.read(read),
+        Action::Recall(recall) => lookup.recall(session.store(), session.id(), recall),
+    };
+    output.write(reply.map_err(failed)?)
+}

@@ -1,0 +1,198 @@
+//! The pieces of raw's JSON export that its writer and its reader share.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use crate::model::content::Content;
+use crate::model::id::{Anchor, NodeId, RecallId, SessionId};
+use crate::model::message::{Call, Image, Message, Reasoning, Role};
+use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::usage::{Usage, UsageRecord};
+
+pub(crate) const FORMAT: &str = "raw-session";
+pub(crate) const VERSION: u32 = 1;
+
+/// What is true of a session in any store. Its pin, expiry and choice of model are not.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) id: SessionId,
+    pub(crate) title: String,
+    /// The title was given, not derived from the first prompt.
+    pub(crate) named: bool,
+    #[serde(flatten)]
+    pub(crate) workspace: Place,
+    pub(crate) created_at: Timestamp,
+    pub(crate) source: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) run_state: Option<RunState>,
+}
+
+/// A directory, with its exact bytes beside it if they are not UTF-8.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Place {
+    workspace: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    workspace_base64: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct NodeHead {
+    pub(crate) id: NodeId,
+    pub(crate) uid: Uid,
+    pub(crate) parent: Option<NodeId>,
+    pub(crate) kind: NodeKind,
+    pub(crate) outcome: Option<Outcome>,
+}
+
+/// In hex, as many JSON readers lose the low bits of a large number.
+#[derive(Clone, Copy)]
+pub(crate) struct Uid(pub(crate) i64);
+
+/// A message. `B` is content as `text` or `base64`: streamed when writing, and a [`Body`] when reading.
+#[derive(Serialize, Deserialize)]
+#[serde(bound(deserialize = "B: Deserialize<'de>"))]
+pub(crate) struct DocumentMessage<B> {
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    pub(crate) anchor: Option<Anchor>,
+    role: Role,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) created_at: Option<Timestamp>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    call: Option<Call>,
+    #[serde(flatten)]
+    body: B,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    reasoning: Vec<Thought<B>>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    images: Vec<Picture<B>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    provider: Option<serde_json::Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) recall_id: Option<RecallId>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Thought<B> {
+    #[serde(flatten)]
+    body: B,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    signature: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    encrypted: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Picture<B> {
+    media_type: String,
+    #[serde(flatten)]
+    body: B,
+}
+
+/// Content that has been read from a document.
+pub(crate) struct Body(pub(crate) Content);
+
+/// One row of the usage ledger.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct UsageEntry {
+    uid: Uid,
+    created_at: Timestamp,
+    model: String,
+    #[serde(flatten)]
+    workspace: Place,
+    #[serde(flatten)]
+    usage: Usage,
+}
+
+impl Place {
+    pub(crate) fn new(path: &Path) -> Self {
+        let exact = path.to_str().is_none().then(|| BASE64_STANDARD.encode(path.as_os_str().as_bytes()));
+        Self { workspace: path.to_string_lossy().into(), workspace_base64: exact }
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        let exact = self.workspace_base64.as_ref().and_then(|base64| BASE64_STANDARD.decode(base64).ok());
+        exact.map_or_else(|| self.workspace.clone().into(), |bytes| OsString::from_vec(bytes).into())
+    }
+}
+
+impl<B> DocumentMessage<B> {
+    pub(crate) fn new(message: Message, body: impl Fn(Content) -> B) -> Self {
+        let Message { role, content, call, reasoning, images, note, provider, recall_id } = message;
+        let thought =
+            |Reasoning { text, signature, encrypted }| Thought { body: body(text), signature, encrypted };
+        let picture = |Image { media_type, data }| Picture { media_type, body: body(data) };
+        let (reasoning, images) =
+            (reasoning.into_iter().map(thought).collect(), images.into_iter().map(picture).collect());
+        Self {
+            anchor: None,
+            role,
+            created_at: None,
+            call,
+            body: body(content),
+            reasoning,
+            images,
+            note,
+            provider,
+            recall_id,
+        }
+    }
+}
+
+impl From<DocumentMessage<Body>> for Message {
+    fn from(entry: DocumentMessage<Body>) -> Self {
+        let DocumentMessage { role, call, body, reasoning, images, note, provider, recall_id, .. } = entry;
+        let thought =
+            |Thought::<Body> { body, signature, encrypted }| Reasoning { text: body.0, signature, encrypted };
+        let picture = |Picture::<Body> { media_type, body }| Image { media_type, data: body.0 };
+        let (reasoning, images) =
+            (reasoning.into_iter().map(thought).collect(), images.into_iter().map(picture).collect());
+        Self { role, content: body.0, call, reasoning, images, note, provider, recall_id }
+    }
+}
+
+impl From<UsageRecord> for UsageEntry {
+    fn from(UsageRecord { uid, workspace, model, usage, created_at }: UsageRecord) -> Self {
+        Self { uid: Uid(uid), created_at, model, workspace: Place::new(&workspace), usage }
+    }
+}
+
+impl From<UsageEntry> for UsageRecord {
+    fn from(UsageEntry { uid, created_at, model, workspace, usage }: UsageEntry) -> Self {
+        Self { uid: uid.0, workspace: workspace.path(), model, usage, created_at }
+    }
+}
+
+impl<'de> Deserialize<'de> for Body {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        struct Fields {
+            text: Option<String>,
+            base64: Option<String>,
+        }
+        Ok(Self(match Fields::deserialize(deserializer)? {
+            Fields { base64: Some(base64), .. } => {
+                BASE64_STANDARD.decode(base64).map_err(de::Error::custom)?.into()
+            }
+            Fields { text, .. } => text.ok_or_else(|| de::Error::missing_field("text"))?.into(),
+        }))
+    }
+}
+
+impl Serialize for Uid {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        hex::serialize(self.0.to_be_bytes(), serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Uid {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        hex::deserialize(deserializer).map(|bytes| Self(i64::from_be_bytes(bytes)))
+    }
+}

@@ -1,0 +1,143 @@
+//! The blob in an item, context or attachment row.
+//!
+//! A record is a 4-byte checksum and then a body, which is zstd-compressed if that makes it
+//! smaller. The body is one line of JSON (left empty if it would be `{}`) and then the content.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{self, CParameter};
+
+use crate::model::content::{Content, Held, Payload};
+use crate::model::error::{Error, Result};
+use crate::model::message::{Call, Image, Message, Reasoning, Role};
+use crate::model::time::Millis;
+
+pub(crate) const ZSTD_LEVEL: i32 = 3;
+/// Bounds what a damaged record can make a reader allocate.
+const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// Most records are too short to compress well alone. This is trained on raw's own source, never on
+/// a user's text, where deleted words would live on. It is part of the store format.
+const DICTIONARY: &[u8] = include_bytes!("record.dict");
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::new(compressor().expect(BUILT_IN));
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::new(Decompressor::with_dictionary(DICTIONARY).expect(BUILT_IN));
+}
+const BUILT_IN: &str = "the built-in dictionary is valid";
+
+fn compressor() -> std::io::Result<Compressor<'static>> {
+    let mut compressor = Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY)?;
+    compressor.set_parameter(CParameter::DictIdFlag(false))?;
+    Ok(compressor)
+}
+
+/// All of a message but its role and inline content. Every row repeats the keys, so they are short.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Metadata<'a> {
+    #[serde(rename = "p", skip_serializing_if = "Option::is_none")]
+    payload: Option<Payload>,
+    #[serde(rename = "c", skip_serializing_if = "Option::is_none")]
+    call: Option<(Cow<'a, str>, Cow<'a, str>)>,
+    #[serde(rename = "u", skip_serializing_if = "std::ops::Not::not")]
+    by_user: bool,
+    #[serde(rename = "r", skip_serializing_if = "<[_]>::is_empty")]
+    reasoning: Cow<'a, [Reasoning]>,
+    #[serde(rename = "i", skip_serializing_if = "<[_]>::is_empty")]
+    images: Cow<'a, [Image]>,
+    #[serde(rename = "n", skip_serializing_if = "Option::is_none")]
+    note: Option<Cow<'a, str>>,
+    #[serde(rename = "x", skip_serializing_if = "Option::is_none")]
+    provider: Option<Cow<'a, serde_json::Value>>,
+}
+
+/// Encodes an item. Its checksum also covers the role and time, which have their own columns.
+pub(crate) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
+    let metadata = Metadata {
+        payload: message.content.payload(),
+        call: message.call.as_ref().map(|call| (call.id.as_str().into(), call.tool.as_str().into())),
+        by_user: message.call.as_ref().is_some_and(|call| call.by_user),
+        reasoning: message.reasoning.as_slice().into(),
+        images: message.images.as_slice().into(),
+        note: message.note.as_deref().map(Cow::from),
+        provider: message.provider.as_ref().map(Cow::Borrowed),
+    };
+    let mut body = to_json(&metadata);
+    if body == b"{}" {
+        body.clear();
+    }
+    body.push(b'\n');
+    body.extend_from_slice(message.content.inline().unwrap_or_default());
+    if body.len() > MAX_BODY_BYTES {
+        return Err(Error::TooLarge {
+            what: "the part of a message that is kept in its row",
+            limit: "64 MiB",
+        });
+    }
+
+    let mut compressed = Vec::with_capacity(body.len() - 1);
+    let shrank = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&body, &mut compressed).is_ok());
+    let checksum = checksum(message.role, created_at, &body);
+    Ok([&checksum, if shrank { compressed } else { body }.as_slice()].concat())
+}
+
+/// Decodes an item, or gives `None` if it is damaged.
+pub(crate) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Message> {
+    let (expected, stored) = record.split_first_chunk()?;
+    let mut body = if stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) {
+        let claimed = usize::try_from(zstd_safe::get_frame_content_size(stored).ok()??).ok()?;
+        DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, claimed.min(MAX_BODY_BYTES))).ok()?
+    } else {
+        stored.to_vec()
+    };
+    if checksum(role, created_at, &body) != *expected {
+        return None;
+    }
+
+    let line_end = body.iter().position(|&byte| byte == b'\n')?;
+    let metadata =
+        if line_end == 0 { Metadata::default() } else { serde_json::from_slice(&body[..line_end]).ok()? };
+    body.drain(..=line_end);
+    Some(Message {
+        call: metadata.call.map(|(id, tool)| Call {
+            id: id.into(),
+            tool: tool.into(),
+            by_user: metadata.by_user,
+        }),
+        reasoning: metadata.reasoning.into(),
+        images: metadata.images.into(),
+        note: metadata.note.map(String::from),
+        provider: metadata.provider.map(Cow::into_owned),
+        ..Message::new(role, Content(metadata.payload.map_or(Held::Inline(body), Held::Payload)))
+    })
+}
+
+/// Encodes a context or an attachment, which is content alone.
+pub(crate) fn pack_content(content: Content) -> Result<Vec<u8>> {
+    pack(&Message::new(Role::Notice, content), Millis(0))
+}
+
+pub(crate) fn unpack_content(record: &[u8]) -> Option<Content> {
+    unpack(record, Role::Notice, Millis(0)).map(|message| message.content)
+}
+
+/// The checksum that a record states, which is also the second half of its item's anchor.
+pub(crate) fn stated_checksum(record: &[u8]) -> u32 {
+    record.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes))
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("stored types have only string keys")
+}
+
+fn checksum(role: Role, created_at: Millis, body: &[u8]) -> [u8; 4] {
+    let hash =
+        Sha256::new().chain_update([role as u8]).chain_update(created_at.0.to_le_bytes()).chain_update(body);
+    let [a, b, c, d, ..]: [u8; 32] = hash.finalize().into();
+    [a, b, c, d]
+}

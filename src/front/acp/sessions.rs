@@ -1,0 +1,214 @@
+//! The session methods, and the sessions that a client has open.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use agent_client_protocol::v1::Responder;
+use agent_client_protocol::v1::schema::{
+    self as acp, CloseSessionRequest, CloseSessionResponse, DeleteSessionRequest, DeleteSessionResponse,
+    ListSessionsRequest, ListSessionsResponse, LoadSessionRequest, LoadSessionResponse, McpServer,
+    NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, ResumeSessionRequest,
+    ResumeSessionResponse, SessionInfo,
+};
+
+use super::peer::Peer;
+use super::turn::{self, Grants, Turn};
+use super::updates::Replay;
+use crate::agent::config::{Choice, ServerEntry};
+use crate::agent::{Assignment, Failure, Worker};
+use crate::front::problem::Problem;
+use crate::model::error::Error;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{ListQuery, Session, SessionWriter, Store, Unfinished};
+
+const PAGE: usize = 50;
+
+pub(super) struct Sessions {
+    store: Store,
+    flags: Choice,
+    open: Mutex<HashMap<SessionId, (Worker, Grants)>>,
+}
+
+impl Sessions {
+    pub(super) fn new(store: Store, flags: Choice) -> Self {
+        Self { store, flags, open: Mutex::default() }
+    }
+
+    pub(super) fn create(&self, request: NewSessionRequest, _: &Peer) -> Result<NewSessionResponse, Problem> {
+        let writer = self.store.create(
+            Workspace::at(absolute(&request.cwd)?)
+                .map_err(|error| Problem::usage(crate::sys::human::causes(&error)))?,
+        )?;
+        let id = writer.id();
+        self.start(id, Some(writer), request.mcp_servers)?;
+        Ok(NewSessionResponse::new(id.to_string()))
+    }
+
+    pub(super) fn resume(
+        &self,
+        request: ResumeSessionRequest,
+        _: &Peer,
+    ) -> Result<ResumeSessionResponse, Problem> {
+        self.reopen(&request.session_id, request.mcp_servers).map(|_| ResumeSessionResponse::new())
+    }
+
+    /// Replays the whole history, a batch at a time, before it answers.
+    pub(super) fn load(
+        &self,
+        request: LoadSessionRequest,
+        peer: &Peer,
+    ) -> Result<LoadSessionResponse, Problem> {
+        if let Some(saved) = self.reopen(&request.session_id, request.mcp_servers)? {
+            let mut replay = Replay::new(&self.store);
+            for item in self.store.items(saved.id, None)? {
+                if !replay.updates(item?).into_iter().all(|update| peer.update(saved.id, update)) {
+                    break;
+                }
+            }
+        }
+        Ok(LoadSessionResponse::new())
+    }
+
+    pub(super) fn list(
+        &self,
+        request: ListSessionsRequest,
+        _: &Peer,
+    ) -> Result<ListSessionsResponse, Problem> {
+        let workspace = request.cwd.as_deref().map(absolute).transpose()?.map(Workspace::recorded);
+        let before = request.cursor.as_deref().map(str::parse).transpose()?;
+        let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, filter: None })?;
+        let info = |session: Session| {
+            let cwd = session.workspace.path().to_string_lossy().into_owned();
+            SessionInfo::new(session.id.to_string(), cwd)
+                .title(session.title)
+                .updated_at(session.last_activity_at.to_string())
+        };
+        Ok(ListSessionsResponse::new(page.sessions.into_iter().map(info).collect())
+            .next_cursor(page.next_cursor.map(|cursor| cursor.to_string())))
+    }
+
+    pub(super) fn close(
+        &self,
+        request: CloseSessionRequest,
+        _: &Peer,
+    ) -> Result<CloseSessionResponse, Problem> {
+        let id = parse(&request.session_id)?;
+        if !self.stop(id) {
+            self.store.session(id)?;
+        }
+        Ok(CloseSessionResponse::new())
+    }
+
+    /// A session that is not there is as good as deleted.
+    pub(super) fn delete(
+        &self,
+        request: DeleteSessionRequest,
+        _: &Peer,
+    ) -> Result<DeleteSessionResponse, Problem> {
+        let deleted = parse(&request.session_id).and_then(|id| {
+            self.stop(id);
+            Ok(self.store.delete(id, Unfinished::Refuse)?)
+        });
+        match deleted {
+            Err(problem) if !problem.is_not_found => Err(problem),
+            _ => Ok(DeleteSessionResponse::new()),
+        }
+    }
+
+    pub(super) fn prompt(&self, request: PromptRequest, responder: Responder<PromptResponse>, peer: Peer) {
+        let open = self.open();
+        let found = parse(&request.session_id).and_then(|id| {
+            let not_open = || Problem {
+                is_not_found: true,
+                ..Problem::runtime(format!("session {id} is not open")).hint("load or resume it first")
+            };
+            Ok((id, open.get(&id).ok_or_else(not_open)?, turn::prompt_from(request.prompt)?))
+        });
+        match found {
+            Ok((id, (worker, grants), prompt)) => {
+                worker.prompt(prompt, Box::new(Turn::new(id, peer, grants.clone(), responder)))
+            }
+            Err(problem) => super::respond(responder, Err(problem)),
+        }
+    }
+
+    pub(super) fn cancel(&self, id: &acp::SessionId) {
+        let open = self.open();
+        if let Some((worker, _)) = parse(id).ok().and_then(|id| open.get(&id)) {
+            worker.cancel();
+        }
+    }
+
+    pub(super) fn is_idle(&self) -> bool {
+        !self.open().values().any(|(worker, _)| worker.is_running())
+    }
+
+    pub(super) fn close_all(&self) {
+        let open = std::mem::take(&mut *self.open());
+        open.values().for_each(|(worker, _)| worker.cancel());
+        open.into_values().for_each(|(worker, _)| worker.close());
+    }
+
+    /// Opens a saved session with these servers. One that is open here and not yet saved stays as it is.
+    fn reopen(&self, id: &acp::SessionId, servers: Vec<McpServer>) -> Result<Option<Session>, Problem> {
+        let id = parse(id)?;
+        let is_running = self.open().get(&id).map(|(worker, _)| worker.is_running());
+        let session = match (self.store.session(id), is_running) {
+            (_, Some(true)) => return Err(Failure::TurnRunning.into()),
+            (Err(Error::NotFound { .. }), Some(false)) => return Ok(None),
+            (session, _) => session?,
+        };
+        self.stop(id);
+        // Claiming it for a moment says who has it, if anyone does.
+        drop(self.store.resume(id)?);
+        self.start(id, None, servers)?;
+        Ok(Some(session))
+    }
+
+    fn start(
+        &self,
+        id: SessionId,
+        writer: Option<SessionWriter>,
+        servers: Vec<McpServer>,
+    ) -> Result<(), Problem> {
+        let servers = servers.into_iter().map(server_entry).collect::<Result<BTreeMap<_, _>, _>>()?;
+        let worker = Worker::start(Assignment {
+            store: self.store.clone(),
+            id,
+            writer,
+            flags: self.flags.clone(),
+            servers,
+        })?;
+        self.open().insert(id, (worker, Grants::default()));
+        Ok(())
+    }
+
+    /// Closes a session, and says whether it was open.
+    fn stop(&self, id: SessionId) -> bool {
+        let removed = self.open().remove(&id);
+        removed.map(|(worker, _)| worker.close()).is_some()
+    }
+
+    fn open(&self) -> MutexGuard<'_, HashMap<SessionId, (Worker, Grants)>> {
+        self.open.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// An id is opaque to a client, so one that is no UUID is simply not found.
+fn parse(id: &acp::SessionId) -> Result<SessionId, Problem> {
+    id.0.parse().map_err(|error: Error| Problem { is_not_found: true, ..Problem::runtime(error) })
+}
+
+fn absolute(cwd: &Path) -> Result<&Path, Problem> {
+    if cwd.is_absolute() { Ok(cwd) } else { Err(Problem::usage("cwd must be an absolute path")) }
+}
+
+fn server_entry(server: McpServer) -> Result<(String, ServerEntry), Problem> {
+    let McpServer::Stdio(server) = server else {
+        return Err(Problem::usage("only MCP servers on stdio are supported"));
+    };
+    let env = server.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
+    Ok((server.name, ServerEntry { command: server.command, args: server.args, env }))
+}

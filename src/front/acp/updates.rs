@@ -1,0 +1,108 @@
+//! Messages as session updates.
+
+use agent_client_protocol::v1::schema::{
+    ContentBlock, ContentChunk, ImageContent, SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate,
+    ToolCallUpdateFields, ToolKind,
+};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use crate::model::content::Content;
+use crate::model::message::{Call, Message, Role};
+use crate::model::pairing::Pairing;
+use crate::store::{Item, Store};
+use crate::sys::{human, text};
+use crate::transcript::{Entry, Kind, call_subject};
+
+/// An editor is sent the start of anything longer.
+const MAX_SPEECH_CHARS: usize = 256 << 10;
+const MAX_TOOL_CHARS: usize = 16 << 10;
+const MAX_IMAGE_BYTES: u64 = 1 << 20;
+
+pub(super) fn tool_call(id: String, call: &Call, arguments: &str) -> ToolCall {
+    let kind = match call.tool.as_str() {
+        "bash" => ToolKind::Execute,
+        "read_file" | "skill" => ToolKind::Read,
+        "write_file" | "edit_file" => ToolKind::Edit,
+        "sessions" => ToolKind::Search,
+        "web_fetch" => ToolKind::Fetch,
+        _ => ToolKind::Other,
+    };
+    let title = format!("{}: {}", call.tool, text::one_line(&call_subject(arguments), 200));
+    ToolCall::new(id, title)
+        .kind(kind)
+        .status(ToolCallStatus::InProgress)
+        .raw_input(serde_json::from_str::<serde_json::Value>(arguments).ok())
+}
+
+pub(super) fn tool_result(id: String, result: &Message, store: &Store) -> SessionUpdate {
+    let status =
+        if result.role == Role::ToolError { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
+    let note = result.note.as_ref().map(|note| format!("\n[{note}]")).unwrap_or_default();
+    let content = ContentBlock::from(start_of(store, &result.content, MAX_TOOL_CHARS) + &note);
+    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(
+        id,
+        ToolCallUpdateFields::new().status(status).content(vec![content.into()]),
+    ))
+}
+
+fn start_of(store: &Store, content: &Content, chars: usize) -> String {
+    match (store.text_range(content, 0, chars), content.chars().saturating_sub(chars as u64)) {
+        (Ok(text), 0) => text,
+        (Ok(text), more) => format!("{text}\n[{} in the store]", human::count(more, "more character")),
+        (Err(error), _) => format!("[{error}]"),
+    }
+}
+
+/// Turns a history into the updates that would have shown it.
+pub(super) struct Replay<'a> {
+    store: &'a Store,
+    /// Our id for each call that has no result yet.
+    calls: Pairing<String>,
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(store: &'a Store) -> Self {
+        Self { store, calls: Pairing::default() }
+    }
+
+    pub(super) fn updates(&mut self, item: Item) -> Vec<SessionUpdate> {
+        let (message, store, id) = (&item.message, self.store, format!("item-{}", item.anchor));
+        let chunk = |content: ContentBlock| ContentChunk::new(content).message_id(id.as_str());
+        let words = |content| chunk(start_of(store, content, MAX_SPEECH_CHARS).into());
+        let (entry, answered) = (Entry::of(message), self.calls.answered_by(message));
+        let mut updates: Vec<_> = entry
+            .thoughts()
+            .map(|reasoning| SessionUpdate::AgentThoughtChunk(words(&reasoning.text)))
+            .collect();
+        match (entry.kind, &message.call) {
+            (Kind::Prompt, _) => {
+                let images =
+                    message.images.iter().filter(|image| image.data.len() <= MAX_IMAGE_BYTES).filter_map(
+                        |image| {
+                            let data = BASE64_STANDARD.encode(store.bytes(&image.data).ok()?);
+                            Some(chunk(ContentBlock::Image(ImageContent::new(data, &image.media_type))))
+                        },
+                    );
+                updates.extend(
+                    std::iter::once(words(&message.content))
+                        .chain(images)
+                        .map(SessionUpdate::UserMessageChunk),
+                );
+            }
+            (Kind::Command | Kind::Call, Some(call)) => {
+                // It reads as failed unless a result follows, so that an interrupted call does not spin for ever.
+                let arguments = start_of(store, &message.content, MAX_TOOL_CHARS);
+                updates.push(SessionUpdate::ToolCall(
+                    tool_call(id.clone(), call, &arguments).status(ToolCallStatus::Failed),
+                ));
+                self.calls.call(&call.id, id.clone());
+            }
+            (Kind::Output | Kind::Failure, Some(_)) => {
+                updates.extend(answered.map(|id| tool_result(id, message, store)));
+            }
+            (Kind::Answer, None) => updates.push(SessionUpdate::AgentMessageChunk(words(&message.content))),
+            _ => updates.push(SessionUpdate::AgentThoughtChunk(words(&message.content))),
+        }
+        updates
+    }
+}

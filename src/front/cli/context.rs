@@ -1,0 +1,77 @@
+//! What every command on the store starts with, and ends with.
+
+use crate::agent::config::{self, Config};
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+use crate::front::upkeep;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{Session, Store};
+use crate::sys::human;
+
+pub(super) struct Context {
+    pub(super) store: Store,
+    pub(super) screen: Screen,
+    /// The current directory, as far as it can be named.
+    pub(super) workspace: Workspace,
+}
+
+impl Context {
+    /// Reads the global config before touching the store, so that a bad one deletes nothing.
+    pub(super) fn open(screen: &mut Screen) -> Result<Self, Problem> {
+        let config = Config::global()?;
+        *screen = Screen::new(config.ui);
+        let store = Store::open(config::state_folder()?).map_err(Problem::opening)?;
+        if let Some(retention) = config.retention() {
+            store.set_retention(retention)?;
+        }
+        if store.is_on_network() {
+            screen.warn("the store is on a network file system, where it can be corrupted; set XDG_STATE_HOME to a local folder");
+        }
+        // Sessions can still be reached by id from a directory that has been removed.
+        let workspace =
+            Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("(a removed directory)".as_ref()));
+        Ok(Self { store, screen: *screen, workspace })
+    }
+
+    pub(super) fn resolve(&self, typed: &str) -> Result<SessionId, Problem> {
+        Ok(self.store.resolve(&typed.parse()?, &self.workspace)?)
+    }
+
+    pub(super) fn session(&self, typed: &str) -> Result<Session, Problem> {
+        Ok(self.store.session(self.resolve(typed)?)?)
+    }
+
+    /// Resolves all of them before anything is done to one, and names each once.
+    pub(super) fn sessions(&self, typed: &[String]) -> Result<Vec<Session>, Problem> {
+        let mut sessions = typed.iter().map(|typed| self.session(typed)).collect::<Result<Vec<_>, _>>()?;
+        let mut seen = std::collections::HashSet::new();
+        sessions.retain(|session| seen.insert(session.id));
+        Ok(sessions)
+    }
+
+    /// Routine upkeep. The command has done its job, so a failure here is only a warning.
+    pub(super) fn sweep(&self) {
+        match upkeep::sweep(&self.store) {
+            Ok(removed) if removed.is_empty() => {}
+            Ok(removed) => self.screen.status(format!("Removed {}.", expired_summary(&removed))),
+            Err(problem) => {
+                self.screen.warn(format!("expired sessions were not removed: {}", problem.message))
+            }
+        }
+    }
+}
+
+/// `2 expired sessions (14.0 kB): 1a2b3c4d "fix the build", …`
+pub(super) fn expired_summary(sessions: &[Session]) -> String {
+    const NAMED: usize = 3;
+    let bytes = human::bytes(sessions.iter().map(|session| session.bytes).sum());
+    let names: Vec<String> = sessions.iter().take(NAMED).map(name_of).collect();
+    let more = if sessions.len() > NAMED { ", …" } else { "" };
+    format!("{} ({bytes}): {}{more}", human::count(sessions.len(), "expired session"), names.join(", "))
+}
+
+/// `1a2b3c4d "fix the build"`
+pub(super) fn name_of(session: &Session) -> String {
+    format!("{} \"{}\"", session.short_id, crate::sys::printable::printable_line(&session.title))
+}

@@ -1,0 +1,73 @@
+//! The command line: a file per command, each a thin layer over the store and the agent.
+
+mod completions;
+mod config;
+mod context;
+mod prompt;
+mod run;
+mod serve;
+mod sessions;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use super::problem::Problem;
+use super::terminal::screen::Screen;
+use crate::agent::config::Ui;
+
+const EXAMPLES: &str = "Examples:
+  raw --model ollama/qwen3 \"explain src/main.rs\"   Run a task in a new session
+  raw --shell 'cargo test'                         Save a command's output; needs no model
+  raw -c \"why did it fail?\"                        Continue this directory's latest session
+  raw sessions show last                           Read it";
+
+/// Run coding tasks, and keep every conversation in one fast, durable store.
+#[derive(Parser)]
+#[command(name = "raw", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    run: run::Args,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List, read, search and look after saved sessions
+    Sessions(sessions::Args),
+    /// Read, search and run sessions in a browser
+    Dashboard(serve::DashboardArgs),
+    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    Acp(run::ModelArgs),
+    /// Let any agent search this history over MCP, on standard input and output
+    Mcp(serve::McpArgs),
+    /// Set up the config file
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Print completions for a shell
+    Completions(completions::Args),
+}
+
+/// Runs the `raw` command. It is public only so that the binary can call it.
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    // Replaced once the config has been read.
+    let mut screen = Screen::new(Ui::default());
+    let result = match cli.command {
+        None => run::run(cli.run, &mut screen),
+        Some(Command::Sessions(args)) => sessions::run(args, &mut screen),
+        Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
+        Some(Command::Acp(args)) => serve::acp(args, &mut screen),
+        Some(Command::Mcp(args)) => serve::mcp(args, &mut screen),
+        Some(Command::Config(command)) => config::run(command, screen),
+        Some(Command::Completions(args)) => completions::run(args, screen),
+    };
+    result.map_or_else(
+        |problem: Problem| {
+            screen.problem(&problem);
+            problem.status.into()
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}

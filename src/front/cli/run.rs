@@ -1,0 +1,269 @@
+//! `raw "task"`, `raw --shell` and `raw --compact`, in a new session or an earlier one.
+
+use std::io::{self, IsTerminal};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::context::{Context, name_of};
+use super::prompt;
+use crate::agent::config::Choice;
+use crate::agent::{self, Agent, Processes, Report, ShellCommand};
+use crate::front::problem::{Problem, quoted};
+use crate::front::terminal::chat::Chat;
+use crate::front::terminal::live::Live;
+use crate::front::terminal::screen::Screen;
+use crate::front::terminal::{browse, summary};
+use crate::import::ImportOptions;
+use crate::model::id::IdPrefix;
+use crate::model::message::Message;
+use crate::model::turn::Outcome;
+use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
+use crate::store::{Session, SessionWriter, Store};
+use crate::sys::runtime;
+
+/// The most of a command's output that `--json` repeats as its answer.
+const JSON_OUTPUT_CHARS: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("earlier").args(["latest", "resume"]))]
+pub(super) struct Args {
+    /// What to do. Piped standard input is added to it. With no task, the chat opens
+    task: Vec<String>,
+    /// Continue this directory's latest session
+    #[arg(short = 'c', long = "continue")]
+    latest: bool,
+    /// Continue the session with this id, in its own directory. A transcript's path imports it first; with neither, pick one
+    #[arg(short = 'R', long, value_name = "ID")]
+    resume: Option<Option<String>>,
+    /// Open the chat, and send this as its first message
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["task", "shell", "compact", "json"])]
+    prompt: Option<String>,
+    /// Continue in a copy of the session
+    #[arg(long, requires = "earlier")]
+    fork: bool,
+    /// Replace the session's older turns with a summary, before any task
+    #[arg(long, requires = "earlier", conflicts_with = "shell")]
+    compact: bool,
+    /// Run a command and save its output as a turn; needs no model
+    #[arg(long, value_name = "CMD", conflicts_with = "task", allow_hyphen_values = true)]
+    shell: Option<String>,
+    /// Name the session
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+    /// Keep the conversation in memory only. Tools still act, and usage is recorded
+    #[arg(long, conflicts_with = "earlier")]
+    no_save: bool,
+    /// Print one JSON document instead of the streamed answer
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Model")]
+pub(super) struct ModelArgs {
+    /// A model from the config, or openai/NAME, anthropic/NAME, openrouter/NAME or ollama/NAME
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Reach the model at this address
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// An agent from the config
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// Use this config file instead of the global one
+    #[arg(long, value_name = "PATH")]
+    config: Option<PathBuf>,
+}
+
+impl ModelArgs {
+    pub(super) fn choice(&self) -> Choice {
+        let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or(path.clone()).into();
+        let Self { model, base_url, agent, config } = self;
+        Choice {
+            config: config.as_ref().map(absolute),
+            agent: agent.clone(),
+            model: model.clone(),
+            base_url: base_url.clone(),
+        }
+    }
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    let mut document =
+        json!({ "session": null, "status": Outcome::Error, "answer": "", "usage": Usage::default() });
+    let result = run_task(&args, screen, &mut document);
+    if args.json {
+        let unreported =
+            result.as_ref().err().map(|problem| &problem.message).filter(|message| !message.is_empty());
+        document["error"] = unreported.map_or(document["error"].clone(), |message| json!(message));
+        screen.json(&document)?;
+    }
+    result
+}
+
+fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) -> Result<(), Problem> {
+    prompt::refuse_typo(&args.task)?;
+    let is_chat = args.task.is_empty() && args.shell.is_none() && !args.compact;
+    if is_chat && args.json {
+        return Err(Problem::usage("--json needs a task").hint("say what to do: raw --json \"task\""));
+    }
+    let (context, flags) = (Context::open(screen)?, args.model.choice());
+    let Some(mut session) = open_session(args, &flags, &context)? else { return Ok(()) };
+    let chosen = agent::choose(&flags, &session)?;
+    *screen = Screen::new(chosen.1.ui);
+    let agent =
+        (args.shell.is_none() && !is_chat).then(|| Agent::new(chosen.clone(), &context.store)).transpose()?;
+    let prompt = (!args.task.is_empty()).then(|| prompt::read(&args.task, *screen)).transpose()?;
+    if let Some(title) = &args.title {
+        session.set_title(title)?;
+    }
+
+    if is_chat {
+        let chatted = Chat::new(context.store.clone(), *screen, flags, session)?.run(args.prompt.clone());
+        context.sweep();
+        return chatted;
+    }
+
+    let (cancel, allowed) = (CancellationToken::new(), Default::default());
+    let live = Live::new(*screen, !args.json, &cancel).asking(&allowed);
+    let work = async {
+        let Some(agent) = &agent else {
+            let command = shell_command(args.shell.as_deref().unwrap_or_default());
+            return command.run(&chosen, &mut session, &live, &cancel).await;
+        };
+        let compacted =
+            if args.compact { Some(agent.compact(&mut session, &live, &cancel).await) } else { None };
+        match (compacted, prompt) {
+            (Some(report), None) => report,
+            (Some(report), _) if report.outcome == Outcome::Cancelled => report,
+            (compacted, prompt) => {
+                // The task is still saved and tried, whatever became of the compaction.
+                compacted.and_then(|report| report.failure).iter().for_each(|failure| screen.warn(failure));
+                agent
+                    .run(
+                        &mut session,
+                        &mut Processes::default(),
+                        Message::user(prompt.unwrap_or_default()),
+                        &live,
+                        &cancel,
+                    )
+                    .await
+            }
+        }
+    };
+    let mut report = runtime::new()?.block_on(runtime::cancel_on_signal(&cancel, work))?;
+    live.finish()?;
+
+    if args.json {
+        describe(&report, &session, args, document)?;
+    }
+    let (lost_something, ending) = (report.lost_something(), report.problem());
+    if let Err(problem) = &ending {
+        screen.problem(problem);
+        document["error"] = json!((report.outcome == Outcome::Error).then_some(&problem.message));
+    }
+    if !lost_something {
+        if !args.json {
+            summary::footer(*screen, &session, report.usage)?;
+        }
+        context.sweep();
+    }
+    ending.map_err(|problem| Problem::silent(problem.status))
+}
+
+/// The session to run in, or `None` if the person picked none.
+fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option<SessionWriter>, Problem> {
+    let is_path = |typed: &str| {
+        typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists())
+    };
+    let earlier = match &args.resume {
+        Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
+        Some(Some(typed)) => context.session(typed)?,
+        Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
+            Some(picked) => context.store.session(picked.id())?,
+            None => return Ok(None),
+        },
+        None if args.latest => context.session("last")?,
+        None => {
+            let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
+            return Ok(Some(store.create(Workspace::at(".")?)?));
+        }
+    };
+    let place = earlier.workspace.path();
+    agent::check_workspace(&earlier.workspace)?;
+    let session =
+        context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
+    if args.fork && !args.task.is_empty() {
+        // A copy that cannot be run would only be clutter.
+        let agent = Agent::for_session(flags, &session, &context.store);
+        if let Err(failure) = agent {
+            let copy = session.id();
+            drop(session);
+            context.store.delete(copy, crate::store::Unfinished::Refuse)?;
+            return Err(failure.into());
+        }
+    }
+    let (copy, name) = (if args.fork { "a copy of " } else { "" }, name_of(&earlier));
+    let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
+    context.screen.status(format!("continuing {copy}{name}{place}"));
+    Ok(Some(session))
+}
+
+/// Imports the transcript at `path`, and returns its session.
+fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
+    let by_hand = format!("raw sessions import {}", quoted(&path.to_string_lossy()));
+    if path.is_dir() {
+        return Err(Problem::usage(format!("{} is a folder, not a transcript", path.display()))
+            .hint(format!("import it with: {by_hand}")));
+    }
+    let options = ImportOptions { paths: vec![path.to_owned()], reread: true, ..ImportOptions::default() };
+    let report = super::sessions::import::with_progress(&options, context)?;
+    let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
+    match (&report.sessions[..], report.failed.first()) {
+        ([id], _) => Ok(context.store.session(*id)?),
+        (_, Some(failed)) => Err(problem(&failed.error)),
+        ([], _) if report.total.deleted_here > 0 => {
+            Err(problem("its session was deleted here")
+                .hint(format!("bring it back with: {by_hand} --force")))
+        }
+        ([], _) => Err(problem("it holds no session to continue")),
+        _ => Err(problem("it holds several sessions, which are now imported")
+            .hint("choose one from: raw sessions --all")),
+    }
+}
+
+fn shell_command(command: &str) -> ShellCommand<'_> {
+    let identity = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    ShellCommand {
+        command,
+        // The command has no terminal of its own to read.
+        stdin: if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() },
+        split: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
+    }
+}
+
+fn describe(
+    report: &Report,
+    session: &SessionWriter,
+    args: &Args,
+    document: &mut serde_json::Value,
+) -> Result<(), Problem> {
+    let id = (session.is_saved() && !args.no_save).then(|| session.id());
+    *document =
+        json!({ "session": id, "status": report.outcome, "answer": report.answer, "usage": report.usage });
+    if args.shell.is_some() && !report.lost_something() {
+        let (store, last) = (session.store(), crate::store::HistoryQuery { limit: 1, ..Default::default() });
+        for result in store.history(session.id(), &last)?.items {
+            document["answer"] = store.text_range(&result.message.content, 0, JSON_OUTPUT_CHARS)?.into();
+        }
+        document["exit_status"] = report.exit_status.into();
+    }
+    Ok(())
+}

@@ -1,0 +1,48 @@
+//! `raw acp`, `raw mcp` and `raw dashboard`
+
+use std::num::NonZeroUsize;
+
+use super::context::Context;
+use super::run::ModelArgs;
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+
+#[derive(clap::Args)]
+pub(super) struct McpArgs {
+    /// The most bytes in one reply
+    #[arg(long, value_name = "N", default_value = "16384")]
+    max_output_bytes: NonZeroUsize,
+}
+
+pub(super) fn acp(args: ModelArgs, screen: &mut Screen) -> Result<(), Problem> {
+    crate::front::acp::serve(Context::open(screen)?.store, args.choice())
+}
+
+pub(super) fn mcp(args: McpArgs, screen: &mut Screen) -> Result<(), Problem> {
+    let Context { store, workspace, .. } = Context::open(screen)?;
+    crate::front::mcp::Server { store, workspace, budget_bytes: args.max_output_bytes.into() }.serve()
+}
+
+#[derive(clap::Args)]
+pub(super) struct DashboardArgs {
+    /// The port on 127.0.0.1; 0 picks a free one
+    #[arg(long, value_name = "N", default_value = "8787")]
+    port: u16,
+    /// Only print the address
+    #[arg(long)]
+    no_open: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+pub(super) fn dashboard(args: DashboardArgs, screen: &mut Screen) -> Result<(), Problem> {
+    let Context { store, workspace, screen } = Context::open(screen)?;
+    let dashboard =
+        crate::front::dashboard::Dashboard::bind(args.port, store, workspace, args.model.choice())?;
+    screen.print(dashboard.url())?;
+    screen.status("Anyone with this address can run commands as you. Ctrl+C stops the dashboard.");
+    if !args.no_open && open::that_detached(dashboard.url()).is_err() {
+        screen.status("No browser could be started; open the address yourself.");
+    }
+    dashboard.serve()
+}

@@ -1,0 +1,14 @@
+//! `raw sessions browse`
+
+use crate::agent::config::Choice;
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::front::terminal::browse;
+use crate::front::terminal::chat::Chat;
+
+pub(super) fn run(Context { store, screen, workspace }: &Context) -> Result<(), Problem> {
+    match browse::manage(store, *screen, workspace, None)? {
+        Some(session) => Chat::new(store.clone(), *screen, Choice::default(), session)?.run(None),
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,45 @@
+//! `raw sessions cat`
+
+use std::io::Write;
+
+use super::show::ItemDocument;
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::model::error::Error;
+use crate::store::Attachment;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// The item or attachment, as `show` and `search` name it
+    anchor: String,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, .. } = context;
+    let id = context.resolve(&args.id)?;
+    let content = match store.attachments(id)?.into_iter().find(|attachment| attachment.name == args.anchor) {
+        Some(Attachment { name, content }) => {
+            let content =
+                content.ok_or_else(|| Error::DamagedRow { id, what: format!("attachment {name}") })?;
+            if json {
+                return screen.json(&serde_json::json!({ "name": name, "text": store.text(&content)? }));
+            }
+            content
+        }
+        None => {
+            let item = store.item(id, args.anchor.parse()?)?;
+            if json {
+                // Checked first, as half a document cannot be taken back.
+                store.chunks(&item.message.content).try_for_each(|chunk| chunk.map(drop))?;
+                return screen.json(&ItemDocument::new(store, &item, true));
+            }
+            item.message.content
+        }
+    };
+    let mut out = screen.writer();
+    for chunk in store.chunks(&content) {
+        out.write_all(&chunk?)?;
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,79 @@
+//! `raw sessions export`
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use crate::export::{self, Format};
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::front::terminal::exports;
+use crate::model::error::Error;
+use crate::sys::printable::printable_line;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// The file to write, or - for standard output [default: a new file in the store's exports folder]
+    #[arg(long, short, value_name = "PATH")]
+    output: Option<PathBuf>,
+    /// [default: by the extension of PATH, or else html]
+    #[arg(long, value_enum)]
+    format: Option<Kind>,
+    /// Write every branch, as JSON that imports with nothing lost
+    #[arg(long)]
+    tree: bool,
+    /// Replace a file that exists
+    #[arg(long)]
+    force: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    #[value(alias = "htm")]
+    Html,
+    #[value(alias = "md")]
+    Markdown,
+    Json,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (format, session) = (format_of(&args, json)?, context.session(&args.id)?);
+    let path = match args.output {
+        Some(path) if path == Path::new("-") => {
+            return match export::export(&context.store, session.id, format, io::stdout().lock()) {
+                Err(Error::Output { source }) => Err(source.into()),
+                written => Ok(written?),
+            };
+        }
+        Some(path) => path,
+        None => exports::default_path(&context.store, &session, format)?,
+    };
+    exports::write_file(&context.store, session.id, format, &path, args.force)?;
+    let shown = path.to_string_lossy();
+    if json {
+        context.screen.json(&serde_json::json!({ "session": session.id, "path": shown }))
+    } else {
+        context.screen.print(printable_line(shown))
+    }
+}
+
+fn format_of(args: &Args, json: bool) -> Result<Format, Problem> {
+    let path = args.output.as_deref().unwrap_or(Path::new(""));
+    let usual = if args.tree || json && path == Path::new("-") { Format::Json } else { Format::Html };
+    let format = match args.format {
+        Some(Kind::Html) => Format::Html,
+        Some(Kind::Markdown) => Format::Markdown,
+        Some(Kind::Json) => Format::Json,
+        None => exports::format_named_by(path)
+            .map_err(|problem| problem.hint("use .html, .md or .json, or give --format"))?
+            .unwrap_or(usual),
+    };
+    match (format, args.tree) {
+        (Format::Json, true) => Ok(Format::JsonTree),
+        (_, true) => Err(Problem::usage("only JSON can hold the whole tree")
+            .hint("use --format json, or leave out --tree")),
+        _ => Ok(format),
+    }
+}

@@ -1,0 +1,23 @@
+//! `raw sessions fork`
+
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// Copy the path to this node instead of the active one
+    #[arg(long)]
+    node: Option<String>,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, .. } = context;
+    let copy = store.session(store.fork(context.resolve(&args.id)?, super::parsed(&args.node)?)?)?;
+    if json {
+        return screen.json(&copy);
+    }
+    screen.print(copy.id)?;
+    screen.status(format!("resume with: raw --resume {}", copy.short_id));
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! `raw sessions import`
+
+use std::path::PathBuf;
+
+use crate::front::cli::context::Context;
+use crate::front::problem::{Problem, RUNTIME};
+use crate::import::{self, Counts, ImportOptions, ImportReport};
+use crate::sys::human;
+
+/// How many skipped lines are named on the screen. `--json` lists more.
+const SKIPPED_SHOWN: usize = 10;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Transcripts, exports, backups or folders of them [default: where each agent keeps its history]
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Count what would be imported, and change nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// Also bring back what was deleted or redacted here, and restore sessions with gaps
+    #[arg(long)]
+    force: bool,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let options =
+        ImportOptions { paths: args.paths, force: args.force, dry_run: args.dry_run, reread: false };
+    let report = with_progress(&options, context)?;
+    if json {
+        context.screen.json(&report)?
+    } else {
+        summarise(&report, &options, context)?
+    }
+    for failed in &report.failed {
+        context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
+    }
+    if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+pub(in crate::front::cli) fn with_progress(
+    options: &ImportOptions,
+    context: &Context,
+) -> Result<ImportReport, Problem> {
+    let bar = context.screen.progress("importing");
+    Ok(import::import(&context.store, options, |progress| {
+        bar.set(progress.done_bytes, progress.total_bytes)
+    })?)
+}
+
+fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) -> Result<(), Problem> {
+    let screen = context.screen;
+    for skipped in report.skipped.iter().take(SKIPPED_SHOWN) {
+        screen.warn(format!(
+            "{}, line {} was skipped: {}",
+            skipped.path.display(),
+            skipped.line,
+            skipped.reason
+        ));
+    }
+    if report.skipped_records > 0 {
+        screen.warn(format!(
+            "{} could not be read; the rest was kept",
+            human::count(report.skipped_records, "record")
+        ));
+    }
+    if report.sources.is_empty() && report.failed.is_empty() {
+        let place =
+            if options.paths.is_empty() { "in the usual places; name a file or folder" } else { "there" };
+        screen.status(format!("No history of Rho, Claude Code, Codex, pi or OpenCode was found {place}."));
+    }
+    if report.sources.is_empty() {
+        return Ok(());
+    }
+    let row = |(source, counts): (&String, &Counts)| {
+        let [new, updated, unchanged, runs] =
+            [counts.imported, counts.updated, counts.unchanged, counts.delegated_runs].map(human::grouped);
+        [source.clone(), new, updated, unchanged, runs]
+    };
+    screen.table(
+        ["SOURCE", "IMPORTED", "UPDATED", "UNCHANGED", "DELEGATED RUNS"],
+        report.sources.iter().map(row),
+    )?;
+    if report.total.deleted_here > 0 {
+        screen.status(format!(
+            "Left out {} deleted here; --force undoes that.",
+            human::count(report.total.deleted_here, "session")
+        ));
+    }
+    if options.dry_run {
+        screen.status("This was a dry run: nothing was changed.");
+    } else if report.total.imported > 0 {
+        screen.status("Imported sessions are pinned. List them with: raw sessions --all");
+    }
+    Ok(())
+}

@@ -1,0 +1,143 @@
+//! `raw sessions`
+
+mod backup;
+mod browse;
+mod cat;
+mod checkout;
+mod cleanup;
+mod delete;
+mod export;
+mod fork;
+pub(super) mod import;
+mod list;
+mod pin;
+mod prune;
+mod read;
+mod redact;
+mod rehome;
+mod rename;
+mod search;
+mod show;
+mod stats;
+mod tree;
+mod usage;
+mod vacuum;
+mod verify;
+
+use super::context::Context;
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+
+#[derive(clap::Args)]
+#[group(skip)]
+#[command(after_help = "ID is a session's id, the start of one, or `last` for this directory's latest.")]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    list: list::Args,
+    /// Print one JSON document
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List this directory's sessions, latest first (the default)
+    List(list::Args),
+    /// Browse, read and delete the sessions of every directory
+    Browse,
+    /// Print the newest items of a session
+    Show(show::Args),
+    /// Print one item's exact bytes
+    Cat(cat::Args),
+    /// Find the sessions that mention all of some words
+    Search(search::Args),
+    /// Print part of one item, such as a search hit
+    Read(read::Args),
+    /// Draw a session's turns and branches
+    Tree(tree::Args),
+    /// Go back to an earlier turn, so that the next one branches there
+    Checkout(checkout::Args),
+    /// Copy one path of a session into a new session
+    Fork(fork::Args),
+    /// Write a session as HTML, Markdown or JSON
+    Export(export::Args),
+    /// Bring in the history of Rho, Claude Code, Codex, pi and OpenCode, or an export or backup
+    Import(import::Args),
+    /// Follow a folder that was moved or renamed
+    Move(rehome::Args),
+    /// Name a session
+    Rename(rename::Args),
+    /// Keep sessions from expiring
+    Pin(pin::PinArgs),
+    /// Let sessions expire again
+    Unpin(pin::UnpinArgs),
+    /// Remove sessions for good
+    #[command(visible_alias = "rm")]
+    Delete(delete::Args),
+    /// Remove the sessions whose directory is gone
+    Cleanup(delete::Consent),
+    /// Remove the sessions that have expired
+    Prune(prune::Args),
+    /// Print the store's sizes and counts
+    Stats,
+    /// Total the tokens used
+    Usage(usage::Args),
+    /// Check the database, the trees, the index and every payload
+    Verify(verify::Args),
+    /// Copy the whole store, while it is in use
+    Backup(backup::Args),
+    /// Replace a secret throughout the store
+    Redact(redact::Args),
+    /// Give back all free space, and erase what is left of deleted text
+    Vacuum,
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    let Args { command, list, json } = args;
+    if command.is_some() && list != list::Args::default() {
+        return Err(Problem::usage("an option comes before the command")
+            .hint("put the command first, then its options"));
+    }
+    if matches!(command, Some(Command::Show(_))) && !json {
+        crate::sys::human::preload_time_zone();
+    }
+    let context = &Context::open(screen)?;
+    match command.unwrap_or(Command::List(list)) {
+        // This is the sweep itself, and a dry run must remove nothing.
+        Command::Prune(args) => return prune::run(args, context, json),
+        Command::Import(args) if args.dry_run => return import::run(args, context, json),
+        Command::Import(args) => import::run(args, context, json),
+        Command::Export(args) => export::run(args, context, json),
+        Command::Move(args) => rehome::run(args, context, json),
+        // A store that may be damaged is only read, and a redaction must be the last thing done to it.
+        Command::Verify(args) => return verify::run(args, context, json),
+        Command::Redact(args) => return redact::run(args, context, json),
+        Command::Cleanup(consent) => cleanup::run(consent, context, json),
+        Command::Usage(args) => usage::run(args, context, json),
+        Command::Backup(args) => backup::run(args, context, json),
+        Command::Browse => browse::run(context),
+        Command::Vacuum => vacuum::run(context, json),
+        Command::List(args) => list::run(args, context, json),
+        Command::Show(args) => show::run(args, context, json),
+        Command::Cat(args) => cat::run(args, context, json),
+        Command::Search(args) => search::run(args, context, json),
+        Command::Read(args) => read::run(args, context, json),
+        Command::Tree(args) => tree::run(args, context, json),
+        Command::Checkout(args) => checkout::run(args, context, json),
+        Command::Fork(args) => fork::run(args, context, json),
+        Command::Rename(args) => rename::run(args, context, json),
+        Command::Pin(args) => pin::pin(args, context, json),
+        Command::Unpin(args) => pin::unpin(args, context, json),
+        Command::Delete(args) => delete::run(args, context, json),
+        Command::Stats => stats::run(context, json),
+    }?;
+    context.sweep();
+    Ok(())
+}
+
+/// Parses an option that may be absent, so that a bad one gets the same error and hint everywhere.
+fn parsed<T: std::str::FromStr<Err = crate::Error>>(typed: &Option<String>) -> Result<Option<T>, Problem> {
+    Ok(typed.as_deref().map(str::parse).transpose()?)
+}

@@ -1,0 +1,49 @@
+//! `raw sessions read`
+
+use std::num::NonZeroUsize;
+
+use crate::agent::lookup::READ_CHARS;
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::sys::printable::printable;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// The item, as `show` and `search` name it
+    anchor: String,
+    /// How many characters to pass over first
+    #[arg(long, value_name = "N", default_value = "0")]
+    start: u64,
+    /// How many characters to print [default: 4096]
+    #[arg(long, value_name = "N")]
+    chars: Option<NonZeroUsize>,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (screen, session) = (context.screen, context.session(&args.id)?);
+    let passage = context.store.read(
+        session.id,
+        args.anchor.parse()?,
+        args.start,
+        args.chars.map_or(READ_CHARS, Into::into),
+    )?;
+    if json {
+        return screen.json(&passage);
+    }
+    screen.print(printable(&passage.text).trim_end_matches('\n'))?;
+    let end = passage.next_start.unwrap_or(passage.total_chars);
+    screen.status(format!(
+        "{}, characters {} to {end} of {}",
+        passage.role, passage.start, passage.total_chars
+    ));
+    let more = passage.next_start.map(|start| ("more", format!("{} --start {start}", args.anchor)));
+    let neighbours = [("before", passage.previous_anchor), ("after", passage.next_anchor)];
+    for (name, place) in more
+        .into_iter()
+        .chain(neighbours.into_iter().filter_map(|(name, anchor)| Some((name, anchor?.to_string()))))
+    {
+        screen.status(format!("{name}: raw sessions read {} {place}", session.short_id));
+    }
+    Ok(())
+}

@@ -1,0 +1,59 @@
+//! `raw sessions redact`
+
+use std::io::{self, IsTerminal, Read};
+
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::sys::human;
+
+const OUT_OF_REACH: [&str; 3] = ["exports", "backups", "import sources"];
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "The secret is read from standard input, so that it stays out of the shell's history."
+)]
+pub(super) struct Args {
+    /// Count where it is, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (Context { store, screen, .. }, secret) = (context, read_secret()?);
+    let progress = screen.progress("searching").reporter();
+    let found =
+        if args.dry_run { store.find_secret(&secret, progress)? } else { store.redact(&secret, progress)? };
+    if json {
+        let mut document = serde_json::json!(found);
+        (document["dry_run"], document["out_of_reach"]) = (args.dry_run.into(), OUT_OF_REACH.into());
+        screen.json(&document)?;
+    } else {
+        let verb = if args.dry_run || !found.obstacles.is_empty() { "Found" } else { "Replaced" };
+        let (times, sessions) =
+            (human::count(found.occurrences, "occurrence"), human::count(found.sessions, "session"));
+        screen.print(format!(
+            "{verb} {times} in {sessions}, and {}.",
+            human::count(found.catalog_fields, "catalog field")
+        ))?;
+        let exports = store.folder().map(|folder| folder.join("exports")).filter(|folder| folder.exists());
+        let exports =
+            exports.map(|folder| format!(" Some exports are in {}.", folder.display())).unwrap_or_default();
+        screen.status(format!(
+            "Out of reach: {}, and whatever was sent to a provider.{exports}",
+            OUT_OF_REACH.join(", ")
+        ));
+    }
+    if found.obstacles.is_empty() || args.dry_run {
+        return Ok(());
+    }
+    Err(Problem::runtime(format!("the secret may still be in the store: {}", found.obstacles.join("; ")))
+        .hint("run this again once that is cleared"))
+}
+
+fn read_secret() -> Result<String, Problem> {
+    let typed = match io::stdin().is_terminal() {
+        true => rpassword::prompt_password("Secret (not shown): "),
+        false => io::read_to_string(io::stdin().take(1 << 20)),
+    };
+    Ok(typed?.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']).to_owned())
+}

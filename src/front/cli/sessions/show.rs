@@ -1,0 +1,204 @@
+//! `raw sessions show`
+
+use std::cell::RefCell;
+use std::fmt;
+use std::io::Write;
+use std::num::NonZeroUsize;
+
+use jiff::Timestamp;
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::front::cli::context::Context;
+use crate::front::problem::{Problem, quoted};
+use crate::front::terminal::labels;
+use crate::front::terminal::screen::{BOLD, DIM};
+use crate::front::terminal::transcript::Transcript;
+use crate::model::content::Content;
+use crate::model::id::{Anchor, Cursor, NodeId};
+use crate::model::message::Role;
+use crate::store::{Attachment, HistoryQuery, Item, Session, Store};
+use crate::sys::human;
+use crate::sys::printable::printable_line;
+
+const JSON_PREVIEW_CHARS: usize = 4096;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// How many items to print
+    #[arg(long, value_name = "N", default_value = "20")]
+    limit: NonZeroUsize,
+    /// Print the page before a newer one
+    #[arg(long, value_name = "CURSOR")]
+    before: Option<String>,
+    /// Follow the path to this node instead of the active one
+    #[arg(long)]
+    node: Option<String>,
+    /// Print long items whole
+    #[arg(long)]
+    full: bool,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, .. } = context;
+    let query = HistoryQuery {
+        node: super::parsed(&args.node)?,
+        before: super::parsed(&args.before)?,
+        limit: args.limit.into(),
+    };
+    let session = context.session(&args.id)?;
+    let page = store.history(session.id, &query)?;
+    let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
+    let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
+    if json {
+        let attachments = attachments
+            .iter()
+            .map(|attachment| json!({ "name": attachment.name, "bytes": size(attachment) }))
+            .collect();
+        let items = page.items.iter().map(|item| ItemDocument::new(store, item, args.full)).collect();
+        return screen.json(&Document {
+            session: &session,
+            items,
+            next_cursor: page.next_cursor,
+            children,
+            attachments,
+        });
+    }
+
+    let mut out = screen.writer();
+    let place = printable_line(session.workspace.path().display());
+    let about = format!("{} · {place} · {}", session.short_id, labels::expiry_phrase(&session));
+    writeln!(
+        out,
+        "{}\n{}\n",
+        screen.out.with(BOLD, printable_line(&session.title)),
+        screen.out.with(DIM, about)
+    )?;
+    let transcript = Transcript { screen: *screen, store, full: args.full };
+    page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
+    let runs = children.iter().map(|child| {
+        let state = json!(child.run_state);
+        format!(
+            "delegated run, {}: raw sessions show {}  # {}",
+            state.as_str().unwrap_or_default(),
+            child.short_id,
+            child.title
+        )
+    });
+    let files = attachments.iter().map(|attachment| {
+        format!(
+            "attachment, {}: raw sessions cat {} {}",
+            human::bytes(size(attachment)),
+            session.short_id,
+            quoted(&attachment.name)
+        )
+    });
+    let parent = session.parent.map(|parent| format!("delegated by: raw sessions show {parent}"));
+    runs.chain(files)
+        .chain(parent)
+        .try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, printable_line(line))))?;
+    if let Some(cursor) = page.next_cursor {
+        let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
+        let full = if args.full { " --full" } else { "" };
+        let command = format!("older: raw sessions show {}{limit}{full} --before {cursor}", session.short_id);
+        writeln!(out, "{}", screen.out.with(DIM, command))?;
+    }
+    Ok(out.flush()?)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    session: &'a Session,
+    items: Vec<ItemDocument<'a>>,
+    next_cursor: Option<Cursor>,
+    children: Vec<Session>,
+    attachments: Vec<serde_json::Value>,
+}
+
+#[derive(Serialize)]
+pub(super) struct ItemDocument<'a> {
+    anchor: Anchor,
+    node: NodeId,
+    role: Role,
+    text: Text<'a>,
+    total_chars: u64,
+    created_at: Timestamp,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<&'a str>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    interrupted: bool,
+    /// Known only once the text has been read, so it must come after it.
+    #[serde(skip_serializing_if = "Gap::is_none")]
+    gap: Gap,
+}
+
+/// Why some of an item's text is lost.
+#[derive(Clone, Default)]
+struct Gap(std::rc::Rc<RefCell<Option<String>>>);
+
+/// An item's text, read only as it is written, so that a huge one needs no room.
+struct Text<'a> {
+    store: &'a Store,
+    item: &'a Item,
+    full: bool,
+    gap: Gap,
+}
+
+impl<'a> ItemDocument<'a> {
+    pub(super) fn new(store: &'a Store, item: &'a Item, full: bool) -> Self {
+        let gap = Gap(RefCell::new(item.damaged.then(|| "its row is damaged".to_owned())).into());
+        Self {
+            anchor: item.anchor,
+            node: item.node,
+            role: item.message.role,
+            text: Text { store, item, full, gap: gap.clone() },
+            total_chars: item.message.content.chars(),
+            created_at: item.created_at,
+            tool: item.message.tool(),
+            note: item.message.note.as_deref(),
+            interrupted: item.interrupted,
+            gap,
+        }
+    }
+}
+
+impl fmt::Display for Text<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let content = &self.item.message.content;
+        let mark = |f: &mut fmt::Formatter, error: crate::Error| {
+            self.gap.0.replace(Some(error.to_string()));
+            write!(f, "[{error}]")
+        };
+        if !self.full {
+            return match self.store.text_range(content, 0, JSON_PREVIEW_CHARS) {
+                Ok(start) => f.write_str(&start),
+                Err(error) => mark(f, error),
+            };
+        }
+        self.store.chunks(content).try_for_each(|chunk| match chunk {
+            Ok(chunk) => f.write_str(&String::from_utf8_lossy(&chunk)),
+            Err(error) => mark(f, error),
+        })
+    }
+}
+
+impl Serialize for Text<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl Gap {
+    fn is_none(&self) -> bool {
+        self.0.borrow().is_none()
+    }
+}
+
+impl Serialize for Gap {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.borrow().serialize(serializer)
+    }
+}

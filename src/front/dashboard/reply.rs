@@ -1,0 +1,80 @@
+//! Answers and refusals over HTTP.
+
+use std::io::{self, Write};
+
+use axum::Json;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use crate::front::problem::{self, Problem};
+
+pub(super) type Reply<T = Json<Value>> = Result<T, Refusal>;
+
+pub(super) struct Refusal {
+    status: StatusCode,
+    problem: Problem,
+}
+
+impl Refusal {
+    pub(super) fn new(status: StatusCode, message: &str) -> Self {
+        Self { status, problem: Problem::runtime(message) }
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        let status = match problem.status {
+            _ if problem.is_not_found => StatusCode::NOT_FOUND,
+            problem::USAGE => StatusCode::BAD_REQUEST,
+            problem::BUSY => StatusCode::CONFLICT,
+            _ if problem.is_conflict => StatusCode::CONFLICT,
+            _ => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        Self { status, problem }
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        (self.status, Json(describe(&self.problem))).into_response()
+    }
+}
+
+pub(super) fn describe(problem: &Problem) -> Value {
+    json!({ "error": problem.message, "hint": problem.hint })
+}
+
+/// Runs work on the store away from the thread that serves everyone.
+pub(super) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
+) -> Reply<T> {
+    Ok(tokio::task::spawn_blocking(work).await.map_err(Problem::runtime)??)
+}
+
+/// A body that `write` fills as fast as the browser takes it. A failure breaks the download off.
+pub(super) fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) -> Body {
+    let (sender, mut pieces) = mpsc::channel(2);
+    tokio::task::spawn_blocking(move || {
+        let mut out = Pieces(sender);
+        write(&mut out).err().map(|error| out.0.blocking_send(Err(error)).is_ok())
+    });
+    Body::from_stream(futures_util::stream::poll_fn(move |context| pieces.poll_recv(context)))
+}
+
+struct Pieces(mpsc::Sender<io::Result<Vec<u8>>>);
+
+impl Write for Pieces {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0
+            .blocking_send(Ok(bytes.to_vec()))
+            .map(|()| bytes.len())
+            .map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

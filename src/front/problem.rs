@@ -1,0 +1,241 @@
+//! A failure as a person meets it: the cause, the way out, and an exit status.
+
+use std::io::{self, ErrorKind};
+
+use crate::agent::config::ConfigError;
+use crate::agent::provider::ProviderError;
+use crate::agent::{Failure, Report};
+use crate::model::error::{DatabaseFault, Error};
+use crate::model::turn::Outcome;
+use crate::sys::human;
+
+pub(crate) const RUNTIME: u8 = 1;
+pub(crate) const USAGE: u8 = 2;
+pub(crate) const STEP_LIMIT: u8 = 3;
+pub(crate) const BUSY: u8 = 4;
+pub(crate) const CANCELLED: u8 = 130;
+
+pub(crate) const CHOOSE_A_MODEL: &str = "choose one in any of these ways:
+  raw --model ollama/qwen3 \"task\"  (or openai/, anthropic/, openrouter/)
+  raw --model openai/NAME --base-url http://127.0.0.1:8080/v1 \"task\"
+  raw config init                  (writes a config to edit)";
+const FREE_SPACE: &str = "free some space and try again; everything saved before is whole";
+const ELSEWHERE: &str =
+    "check its owner and permissions, or set XDG_STATE_HOME to a folder that you can write";
+
+#[derive(Debug)]
+pub(crate) struct Problem {
+    /// Empty if there is nothing more to say.
+    pub(crate) message: String,
+    pub(crate) hint: Option<String>,
+    pub(crate) status: u8,
+    /// What was asked for does not exist, which protocols have a code of their own for.
+    pub(crate) is_not_found: bool,
+    /// The request is sound, but the state of things stands in its way.
+    pub(crate) is_conflict: bool,
+}
+
+impl Problem {
+    pub(crate) fn runtime(message: impl ToString) -> Self {
+        Self {
+            message: message.to_string(),
+            hint: None,
+            status: RUNTIME,
+            is_not_found: false,
+            is_conflict: false,
+        }
+    }
+
+    pub(crate) fn usage(message: impl ToString) -> Self {
+        Self { status: USAGE, ..Self::runtime(message) }
+    }
+
+    /// Ends the program with `status`, and says nothing.
+    pub(crate) fn silent(status: u8) -> Self {
+        Self { status, ..Self::runtime("") }
+    }
+
+    pub(crate) fn hint(self, hint: impl ToString) -> Self {
+        Self { hint: Some(hint.to_string()), ..self }
+    }
+}
+
+impl From<io::Error> for Problem {
+    /// Only for the standard streams: other files' errors must name their path.
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::BrokenPipe => Self::silent(0),
+            _ => Self::runtime(format!("cannot use standard input or output: {error}")),
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::Malformed { .. }
+            | Error::Invalid { .. }
+            | Error::TooLarge { .. }
+            | Error::Ambiguous { .. } => USAGE,
+            Error::Busy { .. } => BUSY,
+            _ => RUNTIME,
+        };
+        let is_not_found =
+            matches!(error, Error::NotFound { .. } | Error::UnknownNode { .. } | Error::UnknownItem { .. });
+        Self {
+            message: human::causes(&error),
+            hint: store_hint(&error),
+            status,
+            is_not_found,
+            is_conflict: matches!(error, Error::ChildRunning { .. } | Error::StaleAnchor { .. }),
+        }
+    }
+}
+
+fn store_hint(error: &Error) -> Option<String> {
+    Some(match error {
+        Error::Malformed { what: "cursor", .. } => "copy the cursor from the end of the previous page".into(),
+        Error::Malformed { what: "anchor", .. } | Error::UnknownItem { .. } => {
+            "anchors are listed by `raw sessions show` and `raw sessions search`".into()
+        }
+        Error::Malformed { what: "node id", .. } => "nodes are listed by `raw sessions tree`".into(),
+        Error::Malformed { .. } => {
+            "give an id, the start of one, or `last`; `raw sessions --all` lists them".into()
+        }
+        Error::NotFound { .. } => {
+            "it may have expired; `raw sessions --all` lists those that there are".into()
+        }
+        Error::NoSessionHere { .. } => format!("start one with: raw \"task\"\n{MOVED_FOLDER}"),
+        Error::Ambiguous { matches, .. } => {
+            let lines = matches.iter().map(|(id, workspace)| format!("\n  {id}  {}", workspace.display()));
+            format!("give more of one of these ids:{}", lines.collect::<String>())
+        }
+        Error::Busy { id, .. } => {
+            format!("wait for that process, or read the session with: raw sessions show {id}")
+        }
+        Error::ChildRunning { .. } => "if a crash left it so, add --force".into(),
+        Error::UnknownNode { id, .. } => format!("list its nodes with: raw sessions tree {id}"),
+        Error::StaleAnchor { .. } => "search or show the session again for a current anchor".into(),
+        Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
+            "the rest of the session still reads; `raw sessions verify` checks the whole store".into()
+        }
+        Error::NewerStore { .. } => "upgrade raw; the store has not been touched".into(),
+        Error::Database { fault, .. } => match fault {
+            DatabaseFault::Damaged => {
+                "it has been left as it is; move it aside to start afresh, or restore a backup".into()
+            }
+            DatabaseFault::Full => FREE_SPACE.into(),
+            DatabaseFault::ReadOnly => ELSEWHERE.into(),
+            DatabaseFault::Locked => {
+                "another process has held its write lock for a minute; try again once it ends".into()
+            }
+            DatabaseFault::Other => {
+                "check the disk and its free space; everything saved before is whole".into()
+            }
+        },
+        Error::Io { source, .. } | Error::Output { source } => match source.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => FREE_SPACE.into(),
+            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
+                "check its owner and permissions".into()
+            }
+            ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
+            _ => return None,
+        },
+        Error::Invalid { .. } | Error::TooLarge { .. } => return None,
+    })
+}
+
+pub(crate) const MOVED_FOLDER: &str = "if this folder was moved or renamed: raw sessions move OLD_PATH .";
+
+impl Problem {
+    /// A failure to open the store, for which another folder is always a way out.
+    pub(crate) fn opening(error: Error) -> Self {
+        let is_file_error =
+            matches!(&error, Error::Io { source, .. } if source.kind() != ErrorKind::StorageFull);
+        if is_file_error { Self::from(error).hint(ELSEWHERE) } else { error.into() }
+    }
+}
+
+impl From<ConfigError> for Problem {
+    fn from(error: ConfigError) -> Self {
+        let hint = match &error {
+            ConfigError::Unreadable { .. } => "check the path, and that the file is saved as UTF-8".into(),
+            ConfigError::Invalid { .. } => "correct the file; nothing has been changed".into(),
+            ConfigError::RememberedGone { .. } => "name another with --config PATH".into(),
+            ConfigError::NoModel | ConfigError::UnknownModel { .. } => CHOOSE_A_MODEL.into(),
+            ConfigError::UnknownAgent { known, .. } if known.is_empty() => {
+                "the config has no agents; `raw config init` writes one, and --config names another file"
+                    .into()
+            }
+            ConfigError::UnknownAgent { known, .. } | ConfigError::NoDefaultAgent { known } => {
+                format!("choose one with --agent: {}", known.join(", "))
+            }
+            ConfigError::BadUrl { .. } => "it should look like http://127.0.0.1:8080/v1".into(),
+            ConfigError::NoKey { variable } => format!("set {variable} to the provider's API key"),
+            ConfigError::NoHome => "set HOME, or XDG_STATE_HOME and XDG_CONFIG_HOME".into(),
+        };
+        Self { hint: Some(hint), ..Self::usage(human::causes(&error)) }
+    }
+}
+
+impl From<Failure> for Problem {
+    fn from(failure: Failure) -> Self {
+        let hint = match failure {
+            Failure::Store(error) => return error.into(),
+            Failure::Config(error) => return error.into(),
+            Failure::Cancelled => return Self::silent(CANCELLED),
+            Failure::NothingToCompact => return Self::runtime(failure),
+            Failure::TurnRunning => {
+                return Self { status: BUSY, ..Self::runtime(failure).hint("wait for it, or cancel it") };
+            }
+            Failure::WorkspaceGone(ref path) => {
+                let hint = format!(
+                    "if it was moved: raw sessions move {} NEW_PATH",
+                    quoted(&path.to_string_lossy())
+                );
+                return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
+            }
+            Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
+            Failure::CutOffSummary => "raise the model's max_output_tokens, or try another --model",
+            Failure::EmptySummary => "try again, or with another --model",
+            Failure::Provider(ref error) => match error {
+                ProviderError::Unreachable { .. } => "check that the server is running, and the base URL",
+                ProviderError::NotAStream { .. } => "check the base URL, which usually ends in /v1",
+                ProviderError::Overflow { .. } => {
+                    "shorten the prompt, or choose a model with a larger window"
+                }
+                ProviderError::Broken { .. } => "what came is saved; continue the session to try again",
+                ProviderError::Refused { status, .. } => match status.as_u16() {
+                    401 | 403 => {
+                        "check the API key; for another base URL, name its variable in the model's api_key_env"
+                    }
+                    300..=399 | 404 | 405 => "check the base URL and the model's name",
+                    _ => "the prompt is saved; continue the session to try again",
+                },
+            },
+        };
+        Self::runtime(failure).hint(hint)
+    }
+}
+
+/// `word`, as it must be typed into a shell.
+pub(crate) fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
+}
+
+impl Report {
+    /// What went wrong in a turn, if anything, with its exit status.
+    pub(crate) fn problem(&mut self) -> Result<(), Problem> {
+        match (self.failure.take(), self.outcome, self.exit_status) {
+            (Some(failure), ..) => Err(failure.into()),
+            (_, Outcome::Cancelled, _) => Err(Problem::silent(CANCELLED)),
+            (_, Outcome::MaxSteps, _) => {
+                let stopped = Problem::runtime("stopped at the step limit")
+                    .hint("continue the session, or raise the agent's max_steps");
+                Err(Problem { status: STEP_LIMIT, ..stopped })
+            }
+            (.., Some(status @ 1..)) => Err(Problem::silent(status as u8)),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The manager: every directory's sessions, this one first and those that are gone last.
+
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use super::full_screen::{FullScreen, Key, View, moved};
+use super::{reader, rows};
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{ListQuery, Session, SessionWriter, Store};
+use crate::sys::human;
+
+/// How many of this directory's sessions the overview lists. Enter on its row lists them all.
+const OVERVIEW_SESSIONS: usize = 8;
+
+enum Row {
+    Heading(String),
+    /// A directory, and how many of its sessions match.
+    Directory(Workspace, usize),
+    Session(Box<Session>),
+    Cleanup(Vec<Workspace>),
+}
+
+impl Row {
+    fn session(&self) -> Option<&Session> {
+        if let Self::Session(session) = self { Some(session) } else { None }
+    }
+}
+
+struct Manager<'a> {
+    store: &'a Store,
+    here: &'a Workspace,
+    in_use: Option<SessionId>,
+    /// The one directory that is shown, after Enter on its row.
+    narrowed: Option<Workspace>,
+    filter: String,
+}
+
+/// Runs the manager. It returns a session of `here`, claimed, if the person chose to resume one.
+pub(crate) fn manage(
+    store: &Store,
+    screen: Screen,
+    here: &Workspace,
+    in_use: Option<SessionId>,
+) -> Result<Option<SessionWriter>, Problem> {
+    let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
+    let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
+    let (mut rows, mut selected, mut is_typing, accent) = (manager.rows()?, 0, false, full.accent());
+    loop {
+        selected = step(&rows, selected, 0);
+        let look = rows::Look::of(rows.iter().filter_map(Row::session), in_use, accent);
+        let view = View {
+            title: manager
+                .narrowed
+                .as_ref()
+                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.path().display())),
+            filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
+            length: rows.len(),
+            row: &|index, width| manager.draw(&rows[index], width, &look),
+            selected: Some(selected),
+            when_empty: "No sessions.",
+            preview: Vec::new(),
+            keys: manager.keys(rows.get(selected), is_typing),
+        };
+        match (full.show(&view)?, rows.get(selected)) {
+            (Key::Other, _) => continue,
+            (Key::Move(by), _) => {
+                (selected, is_typing) = (step(&rows, selected, by), false);
+                continue;
+            }
+            (Key::Enter, _) if is_typing => is_typing = false,
+            (Key::Escape, _) if is_typing || !manager.filter.is_empty() => {
+                (manager.filter, is_typing) = (String::new(), false)
+            }
+            (key, _) if is_typing => selected = if key.edit(&mut manager.filter) { 0 } else { selected },
+            (Key::Char('/'), _) => is_typing = true,
+            (Key::Escape, _) if manager.narrowed.is_some() => (manager.narrowed, selected) = (None, 0),
+            (Key::Escape | Key::Char('q'), _) => return Ok(None),
+            (Key::Enter, Some(Row::Directory(workspace, _))) => {
+                (manager.narrowed, selected) = (Some(workspace.clone()), 0)
+            }
+            (Key::Enter, Some(Row::Session(session))) if manager.can_resume(session) => {
+                if let Some(claimed) = full.attempt(store.resume(session.id)) {
+                    return Ok(Some(claimed));
+                }
+            }
+            (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
+                let read = reader::read(&mut full, store, session);
+                full.attempt(read);
+            }
+            (Key::Char('d') | Key::Delete, Some(row)) | (Key::Enter, Some(row @ Row::Cleanup(_))) => {
+                let deleted = manager.delete(row, &mut full, &view);
+                full.attempt(deleted);
+            }
+            _ => {}
+        }
+        rows = manager.rows()?;
+    }
+}
+
+/// The nearest row that can be selected, `by` rows on.
+fn step(rows: &[Row], from: usize, by: isize) -> usize {
+    let (target, can_select) = (moved(from, by, rows.len()), |&at: &usize| {
+        rows.get(at).is_some_and(|row| !matches!(row, Row::Heading(_)))
+    });
+    let (above, below) = ((0..=target).rfind(can_select), (target..rows.len()).find(can_select));
+    if by < 0 { above.or(below) } else { below.or(above) }.unwrap_or(0)
+}
+
+impl Manager<'_> {
+    fn sessions(&self, workspace: &Workspace, limit: usize) -> Result<Vec<Session>, Problem> {
+        let filter = Some(self.filter.clone()).filter(|filter| !filter.is_empty());
+        Ok(self
+            .store
+            .list(&ListQuery { workspace: Some(workspace.clone()), filter, limit, before: None })?
+            .sessions)
+    }
+
+    fn rows(&self) -> Result<Vec<Row>, Problem> {
+        let listed =
+            |sessions: Vec<Session>| sessions.into_iter().map(|session| Row::Session(Box::new(session)));
+        if let Some(only) = &self.narrowed {
+            return Ok(listed(self.sessions(only, usize::MAX)?).collect());
+        }
+        // A directory that cannot be looked at is not known to be gone.
+        let (missing, mut present): (Vec<_>, Vec<_>) =
+            self.store.workspaces()?.into_iter().partition(|(place, _)| place.is_gone().unwrap_or(false));
+        present.sort_by_key(|(place, _)| {
+            (place.path() != self.here.path(), !crate::store::Scope::Repo.includes(self.here, place))
+        });
+        let mut sections: Vec<(String, Vec<_>)> = Vec::new();
+        for (place, count) in present.iter().cloned() {
+            let has_siblings = |repository| {
+                present.iter().filter(|(other, _)| other.repository() == Some(repository)).nth(1).is_some()
+            };
+            let heading = match place.repository().filter(|repository| has_siblings(repository)) {
+                Some(repository) => format!(
+                    "REPOSITORY {}",
+                    repository
+                        .parent()
+                        .filter(|_| repository.ends_with(".git"))
+                        .unwrap_or(repository)
+                        .display()
+                ),
+                None if place.path() == self.here.path() => "THIS DIRECTORY".to_owned(),
+                None => "OTHER DIRECTORIES".to_owned(),
+            };
+            match sections.iter_mut().find(|(known, _)| *known == heading) {
+                Some((_, places)) => places.push((place, count)),
+                None => sections.push((heading, vec![(place, count)])),
+            }
+        }
+        sections.push(("MISSING DIRECTORIES".to_owned(), missing.clone()));
+
+        let mut rows = Vec::new();
+        for (heading, places) in sections {
+            let mut section = Vec::new();
+            for (place, count) in places {
+                let is_filtered = !self.filter.is_empty();
+                let limit = if is_filtered { usize::MAX } else { OVERVIEW_SESSIONS };
+                let sessions = if is_filtered || place.path() == self.here.path() {
+                    self.sessions(&place, limit)?
+                } else {
+                    Vec::new()
+                };
+                let count = if is_filtered { sessions.len() } else { count as usize };
+                section.extend(
+                    (count > 0).then_some(Row::Directory(place, count)).into_iter().chain(listed(sessions)),
+                );
+            }
+            rows.extend((!section.is_empty()).then_some(Row::Heading(heading)).into_iter().chain(section));
+        }
+        rows.extend(
+            (!missing.is_empty() && self.filter.is_empty())
+                .then(|| Row::Cleanup(missing.into_iter().map(|(place, _)| place).collect())),
+        );
+        Ok(rows)
+    }
+
+    fn draw(&self, row: &Row, width: usize, look: &rows::Look) -> Line<'static> {
+        match row {
+            Row::Heading(heading) => Line::from(rows::fitted(heading, width)).bold(),
+            Row::Directory(place, count) => {
+                let here = if place.path() == self.here.path() { "here, " } else { "" };
+                let count = format!("  {here}{}", human::count(*count, "session"));
+                Line::from(vec![
+                    rows::fitted(&place.path().to_string_lossy(), width.saturating_sub(count.len())).into(),
+                    count.dim(),
+                ])
+            }
+            Row::Session(session) => {
+                let indent = if self.narrowed.is_some() { "" } else { "  " };
+                let mut line = look.row(session, width.saturating_sub(indent.len()));
+                line.spans.insert(0, indent.into());
+                line
+            }
+            Row::Cleanup(_) => Line::styled(
+                rows::fitted("Clean up: delete the sessions of these directories…", width),
+                look.accent,
+            ),
+        }
+    }
+
+    fn keys(&self, row: Option<&Row>, is_typing: bool) -> &'static str {
+        match row {
+            _ if is_typing => "type to filter · Enter or ↑↓ done · Esc clear",
+            Some(Row::Session(session)) if self.can_resume(session) => {
+                "↑↓ move · Enter resume · Space read · d delete · / filter · Esc back"
+            }
+            Some(Row::Session(_)) => "↑↓ move · Enter read · d delete · / filter · Esc back",
+            Some(Row::Cleanup(_)) => "↑↓ move · Enter clean up · Esc back",
+            _ => "↑↓ move · Enter open · d delete its sessions · / filter · Esc back",
+        }
+    }
+
+    fn can_resume(&self, session: &Session) -> bool {
+        session.workspace.path() == self.here.path() && Some(session.id) != self.in_use
+    }
+
+    fn delete(&self, row: &Row, full: &mut FullScreen, view: &View) -> Result<(), Problem> {
+        let places = match row {
+            Row::Session(session) if full.confirm(view, &rows::deletion_question(session))? => {
+                return rows::delete(self.store, session.id, self.in_use);
+            }
+            Row::Directory(place, _) => std::slice::from_ref(place),
+            Row::Cleanup(places) => places,
+            _ => return Ok(()),
+        };
+        let sessions = places
+            .iter()
+            .map(|place| self.sessions(place, usize::MAX))
+            .collect::<Result<Vec<_>, _>>()?
+            .concat();
+        let (kept, doomed): (Vec<_>, Vec<_>) =
+            sessions.into_iter().partition(|session| session.pinned || Some(session.id) == self.in_use);
+        let spared = if kept.is_empty() {
+            String::new()
+        } else {
+            format!(" {} pinned or in use will stay.", kept.len())
+        };
+        if doomed.is_empty() {
+            return Err(Problem::runtime(
+                "Each of these is pinned or in use. A pinned session can be deleted on its own row.",
+            ));
+        }
+        if !full
+            .confirm(view, &format!("Delete {} for good?{spared}", human::count(doomed.len(), "session")))?
+        {
+            return Ok(());
+        }
+        // One that is refused does not spare the others.
+        let results: Vec<_> =
+            doomed.iter().map(|session| rows::delete(self.store, session.id, self.in_use)).collect();
+        results.into_iter().collect()
+    }
+}

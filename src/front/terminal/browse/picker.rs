@@ -1,0 +1,99 @@
+//! The picker: this directory's sessions, filtered as a person types.
+
+use ratatui::style::Stylize;
+use ratatui::text::Line;
+
+use super::full_screen::{FullScreen, Key, View, moved};
+use super::rows;
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{HistoryQuery, ListQuery, SessionWriter, Store};
+use crate::sys::printable::printable_line;
+use crate::sys::text;
+use crate::transcript::{Entry, call_subject};
+
+/// How many more sessions are loaded than the selection needs.
+const PAGE: usize = 100;
+const PREVIEW_ITEMS: usize = 12;
+const PREVIEW_CHARS: usize = 300;
+
+/// Lets the person choose a session, and claims it. `None` if they chose none, or the one in use.
+pub(crate) fn pick(
+    store: &Store,
+    screen: Screen,
+    workspace: &Workspace,
+    in_use: Option<SessionId>,
+) -> Result<Option<SessionWriter>, Problem> {
+    let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
+    let (mut filter, mut selected, mut is_in_list, accent) = (String::new(), 0, false, full.accent());
+    loop {
+        // Asked again for every frame, so that what other processes do shows at the next key.
+        let query = ListQuery {
+            workspace: Some(workspace.clone()),
+            filter: Some(filter.clone()),
+            limit: selected + PAGE,
+            before: None,
+        };
+        let page = store.list(&query)?;
+        selected = moved(selected, 0, page.sessions.len());
+        let chosen = page.sessions.get(selected);
+        let more = if page.next_cursor.is_some() { "+" } else { "" };
+        let look = rows::Look::of(&page.sessions, in_use, accent);
+        let view = View {
+            title: format!(
+                "Resume a session ({}{more}) in {}",
+                page.sessions.len(),
+                workspace.path().display()
+            ),
+            filter: Some(&filter),
+            length: page.sessions.len(),
+            row: &|index, width| look.row(&page.sessions[index], width),
+            selected: Some(selected),
+            when_empty: if filter.is_empty() {
+                "No sessions here yet. /sessions shows other directories."
+            } else {
+                "Nothing matches."
+            },
+            preview: chosen.map(|session| preview(store, session.id)).unwrap_or_default(),
+            keys: if is_in_list {
+                "↑↓ move · Enter resume · d delete · Esc cancel"
+            } else {
+                "type to filter · ↑↓ move · Enter resume · Del delete · Esc cancel"
+            },
+        };
+        match (full.show(&view)?, chosen) {
+            (Key::Escape, _) => return Ok(None),
+            (Key::Enter, Some(session)) if Some(session.id) == in_use => return Ok(None),
+            (Key::Enter, Some(session)) => {
+                if let Some(claimed) = full.attempt(store.resume(session.id)) {
+                    return Ok(Some(claimed));
+                }
+            }
+            (Key::Move(rows), _) => {
+                (selected, is_in_list) = (moved(selected, rows, page.sessions.len()), true)
+            }
+            (key @ (Key::Delete | Key::Char('d')), Some(session)) if key == Key::Delete || is_in_list => {
+                let agreed = full.confirm(&view, &rows::deletion_question(session))?;
+                full.attempt(agreed.then(|| rows::delete(store, session.id, in_use)).transpose());
+            }
+            (key, _) if key.edit(&mut filter) => (selected, is_in_list) = (0, false),
+            _ => {}
+        }
+    }
+}
+
+/// The newest items, a line each.
+fn preview(store: &Store, id: SessionId) -> Vec<Line<'static>> {
+    let items = store
+        .history(id, &HistoryQuery { limit: PREVIEW_ITEMS, ..HistoryQuery::default() })
+        .map(|page| page.items);
+    let line = |item: crate::store::Item| {
+        let start = store.text_range(&item.message.content, 0, PREVIEW_CHARS).unwrap_or_default();
+        let start = if item.message.role == crate::Role::ToolCall { call_subject(&start) } else { start };
+        let speaker = format!("{}: ", printable_line(Entry::of(&item.message).speaker()));
+        Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), PREVIEW_CHARS).into()])
+    };
+    items.unwrap_or_default().into_iter().map(line).collect()
+}

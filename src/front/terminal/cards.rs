@@ -1,0 +1,73 @@
+//! What the `sessions` tool retrieved: in a line, or in full.
+
+use serde_json::Value;
+
+use crate::model::message::{Message, Role};
+use crate::store::{SESSIONS_TOOL, Store};
+use crate::sys::{human, text};
+
+const MAX_REPLY_BYTES: u64 = 1 << 20;
+
+/// The reply to a search, read or recall that succeeded.
+pub(crate) struct Card(Value);
+
+impl Card {
+    pub(crate) fn of(store: &Store, result: &Message) -> Option<Self> {
+        let is_reply = result.role == Role::ToolResult
+            && result.tool() == Some(SESSIONS_TOOL)
+            && result.content.len() <= MAX_REPLY_BYTES;
+        let reply: Value =
+            serde_json::from_slice(&is_reply.then(|| store.bytes(&result.content))?.ok()?).ok()?;
+        (reply["sessions"].is_array() || reply["text"].is_string()).then_some(Self(reply))
+    }
+
+    pub(crate) fn line(&self) -> String {
+        let reply = &self.0;
+        match reply["total_sessions"].as_u64() {
+            Some(total) => format!(
+                "search {}: {}, scope {}",
+                reply["query"],
+                human::count(total, "session"),
+                word(&reply["scope"])
+            ),
+            None => format!("read {}", range(reply)),
+        }
+    }
+
+    /// Everything that was retrieved, with the handles to get more.
+    pub(crate) fn details(&self) -> String {
+        let (reply, mut lines) = (&self.0, vec![self.line()]);
+        for found in reply["sessions"].as_array().into_iter().flatten() {
+            lines.push(format!(
+                "  {}  {}",
+                word(&found["short_id"]),
+                text::one_line(word(&found["title"]), 80)
+            ));
+            for excerpt in found["excerpts"].as_array().into_iter().flatten() {
+                lines.push(format!("    {} {}", word(&excerpt["anchor"]), range(excerpt)));
+                lines.push(format!("      {}", text::one_line(word(&excerpt["text"]), usize::MAX)));
+            }
+            let omitted = found["omitted_matches"].as_u64().filter(|&omitted| omitted > 0);
+            lines.extend(omitted.map(|omitted| format!("    and {}", human::count(omitted, "more item"))));
+        }
+        lines
+            .extend(reply["anchor"].as_str().map(|anchor| format!("  {} {anchor}", word(&reply["session"]))));
+        lines.extend(word(&reply["text"]).lines().map(|line| format!("    {line}")));
+        lines.push(match (reply["next_offset"].as_u64(), reply["next_start"].as_u64()) {
+            (Some(offset), _) => format!("  more sessions from offset {offset}"),
+            (_, Some(start)) => format!("  more text from character {start}"),
+            _ => "  there is no more".to_owned(),
+        });
+        lines.join("\n")
+    }
+}
+
+fn word(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+fn range(passage: &Value) -> String {
+    let start = passage["start"].as_u64().unwrap_or(0);
+    let end = start.saturating_add(word(&passage["text"]).chars().count() as u64);
+    format!("{}, characters {start} to {end} of {}", word(&passage["role"]), passage["total_chars"])
+}

@@ -1,0 +1,235 @@
+//! The slash commands.
+
+use std::io::Write;
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::{Chat, Next, Work};
+use crate::export::Format;
+use crate::front::problem::Problem;
+use crate::front::terminal::cards::Card;
+use crate::front::terminal::transcript::Transcript;
+use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
+use crate::front::terminal::{browse, exports, labels, restore};
+use crate::model::id::SessionId;
+use crate::model::message::Role;
+use crate::store::{HistoryQuery, Item, Store};
+use crate::sys::printable::printable;
+
+pub(super) const COMMANDS: [(&str, &str); 13] = [
+    ("/new", "Start a new session (also Ctrl+R)"),
+    ("/clear", "The same as /new"),
+    ("/resume [ID]", "Continue another session of this directory"),
+    ("/sessions", "Browse, read and delete the sessions of every directory"),
+    ("/tree", "Go back to an earlier turn, and branch there"),
+    ("/title TEXT", "Name this session"),
+    ("/pin", "Keep this session from expiring, or let it again"),
+    ("/export [PATH]", "Write this session as .html, .md or .json"),
+    ("/compact", "Replace the older turns with a summary"),
+    ("/info", "Show this session's id, tree and usage"),
+    ("/copy", "Copy the last answer"),
+    ("/help", "Show this list"),
+    ("/exit", "Leave (also Ctrl+D)"),
+];
+const KEYS: [(&str, &str); 4] = [
+    ("!CMD", "Run a command, and let the model see its output"),
+    ("Alt+Enter", "Start a new line in the prompt"),
+    ("Ctrl+O", "Expand what the last tools returned"),
+    ("Ctrl+C", "Stop the turn, or clear the line"),
+];
+/// How far back the last answer or the last tool results are looked for.
+const RECENT_ITEMS: usize = 200;
+const MAX_COPIED_CHARS: usize = 70_000;
+
+impl Chat {
+    pub(super) fn command(&mut self, name: &str, argument: &str) -> Result<Next, Problem> {
+        if !self.saves() && matches!(name, "resume" | "title" | "pin" | "export") {
+            return Err(Problem::runtime(format!(
+                "/{name} is off: it needs a saved session, and this chat runs with --no-save"
+            )));
+        }
+        match name {
+            "exit" | "quit" => return Ok(Next::Exit),
+            "new" | "clear" => self.start_afresh()?,
+            "resume" => self.resume(argument)?,
+            "sessions" => {
+                let chosen =
+                    browse::manage(&self.store, self.screen, &self.workspace(), Some(self.session.id()))?;
+                match chosen {
+                    Some(_) if !self.saves() => {
+                        self.screen.warn("resuming is off, as this chat runs with --no-save")
+                    }
+                    chosen => self.resume_chosen(chosen),
+                }
+            }
+            "tree" => self.go_back()?,
+            "title" if argument.is_empty() => return Err(Problem::usage("/title needs the new title")),
+            "title" => {
+                self.session.set_title(argument)?;
+                self.screen.status(format!("Named {argument:?}."));
+            }
+            "pin" => {
+                let id = self.saved_id()?;
+                self.store.set_pinned(id, !self.store.session(id)?.pinned)?;
+                self.screen
+                    .status(format!("This session: {}.", labels::expiry_phrase(&self.store.session(id)?)));
+            }
+            "export" => self.export(argument)?,
+            "compact" => {
+                self.work(Work::Compact)?;
+            }
+            "info" => self.info()?,
+            "copy" => self.copy()?,
+            "help" => COMMANDS
+                .iter()
+                .chain(&KEYS)
+                .try_for_each(|(name, effect)| self.screen.print(format!("  {name:<16}{effect}")))?,
+            _ => {
+                return Err(Problem::usage(format!("there is no command /{name}"))
+                    .hint("/help lists them; start with a space to send it as a prompt"));
+            }
+        }
+        Ok(if matches!(name, "resume" | "sessions") { Next::ReloadHistory } else { Next::Prompt })
+    }
+
+    /// Prints in full what the latest tool calls retrieved. Nothing is run again.
+    pub(super) fn expand(&self) -> Result<(), Problem> {
+        let (items, store) = (self.recent()?, self.session.store());
+        let turn = items
+            .split(|item| item.message.opens_exchange())
+            .rfind(|turn| turn.iter().any(|item| item.message.role.is_result()));
+        self.screen.print("")?;
+        let Some(turn) = turn else {
+            self.screen.status("No tool has returned anything lately.");
+            return Ok(());
+        };
+        let (mut out, mut verbose) = (self.screen.writer(), self.screen);
+        verbose.ui.density = crate::agent::config::Density::Verbose;
+        for item in turn.iter().filter(|item| item.message.role.is_result()) {
+            match Card::of(store, &item.message) {
+                Some(card) => writeln!(out, "{}\n", printable(&card.details()))?,
+                None => Transcript { screen: verbose, store, full: false }.print(&mut out, item)?,
+            }
+        }
+        Ok(out.flush()?)
+    }
+
+    fn start_afresh(&mut self) -> Result<(), Problem> {
+        let store = if self.saves() { self.store.clone() } else { Store::in_memory()? };
+        // The new session goes on with this one's agent and model.
+        let mut session = store.create(self.workspace())?;
+        self.session.host_state().map(|choice| session.set_host_state(choice.clone())).transpose()?;
+        self.switch_to(session)?;
+        self.screen.status("New session.");
+        Ok(())
+    }
+
+    fn resume(&mut self, typed: &str) -> Result<(), Problem> {
+        if typed.is_empty() {
+            let chosen = browse::pick(&self.store, self.screen, &self.workspace(), Some(self.session.id()))?;
+            self.resume_chosen(chosen);
+            return Ok(());
+        }
+        let session = self.store.session(self.store.resolve(&typed.parse()?, &self.workspace())?)?;
+        if session.workspace.path() != self.workspace().path() {
+            let refusal =
+                Problem::runtime(format!("that session belongs to {}", session.workspace.path().display()));
+            return Err(refusal.hint(format!("leave this chat, and run: raw --resume {}", session.short_id)));
+        }
+        if session.id == self.session.id() {
+            self.show_recent()
+        } else {
+            self.switch_to(self.store.resume(session.id)?)
+        }
+    }
+
+    fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
+        if let Some(Err(problem)) = chosen.map(|session| self.switch_to(session)) {
+            self.screen.problem(&problem);
+        }
+    }
+
+    fn go_back(&mut self) -> Result<(), Problem> {
+        let tree = self.session.store().tree(self.saved_id()?)?;
+        if let Some(node) = browse::choose_node(self.screen, &tree)? {
+            self.session.checkout(node)?;
+            self.show_recent()?;
+            self.screen.status(format!("The next turn follows {node}. {ONLY_THE_CONVERSATION}"));
+        }
+        Ok(())
+    }
+
+    fn export(&self, path: &str) -> Result<(), Problem> {
+        let session = self.store.session(self.saved_id()?)?;
+        let format = exports::format_named_by(Path::new(path))?.unwrap_or(Format::Html);
+        let path = if path.is_empty() {
+            exports::default_path(&self.store, &session, format)?
+        } else {
+            session.workspace.path().join(path)
+        };
+        exports::write_file(&self.store, session.id, format, &path, false)
+            .map_err(|problem| problem.hint("choose another path"))?;
+        self.screen.status(format!("Wrote {}.", path.display()));
+        Ok(())
+    }
+
+    fn info(&self) -> Result<(), Problem> {
+        let (store, id) = (self.session.store(), self.saved_id()?);
+        let (session, tree) = (store.session(id)?, store.tree(id)?);
+        let usage = if self.saves() { store.session_usage(id)?.usage } else { self.usage };
+        self.screen.facts(&[
+            (
+                "Session",
+                if self.saves() {
+                    format!("{id}, {}", labels::expiry_phrase(&session))
+                } else {
+                    "not saved".to_owned()
+                },
+            ),
+            ("Title", session.title),
+            ("Directory", session.workspace.path().display().to_string()),
+            (
+                "Tree",
+                format!("active leaf {}, {}", tree.active_leaf, crate::front::terminal::tree::counts(&tree)),
+            ),
+            ("Usage", labels::tokens(usage).unwrap_or("none counted".to_owned())),
+        ])
+    }
+
+    /// Through the terminal (OSC 52), which works over SSH too.
+    fn copy(&self) -> Result<(), Problem> {
+        let items = self.recent()?;
+        let answer =
+            items.iter().rfind(|item| matches!(item.message.role, Role::Assistant | Role::AssistantAborted));
+        let answer =
+            &answer.ok_or_else(|| Problem::runtime("there is no answer to copy yet"))?.message.content;
+        if !restore::is_interactive() || answer.chars() > MAX_COPIED_CHARS as u64 {
+            return Err(Problem::runtime(
+                "copying needs a terminal, and an answer of 70,000 characters at most",
+            )
+            .hint("use /export"));
+        }
+        let text = printable(&self.session.store().text(answer)?);
+        write!(std::io::stdout(), "\x1b]52;c;{}\x07", BASE64_STANDARD.encode(text))
+            .and_then(|()| std::io::stdout().flush())?;
+        self.screen.status("Sent the last answer to the terminal's clipboard.");
+        Ok(())
+    }
+
+    fn recent(&self) -> Result<Vec<Item>, Problem> {
+        let query = HistoryQuery { limit: RECENT_ITEMS, ..HistoryQuery::default() };
+        Ok(if self.session.is_saved() {
+            self.session.store().history(self.session.id(), &query)?.items
+        } else {
+            Vec::new()
+        })
+    }
+
+    fn saved_id(&self) -> Result<SessionId, Problem> {
+        self.session
+            .is_saved()
+            .then(|| self.session.id())
+            .ok_or_else(|| Problem::runtime("this session has no message yet"))
+    }
+}

@@ -1,0 +1,223 @@
+//! The chat. It keeps the terminal's own scrollback, and reads a prompt per line when there is no terminal.
+
+mod commands;
+mod input;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+use std::io::Write;
+use std::process::Stdio;
+
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+
+use self::input::{Input, Typed};
+use super::live::Live;
+use super::screen::Screen;
+use super::transcript::Transcript;
+use super::{restore, summary};
+use crate::agent::config::Choice;
+use crate::agent::{self, Agent, Failure, Processes, Report, ShellCommand, provider};
+use crate::front::problem::Problem;
+use crate::model::message::Message;
+use crate::model::turn::Outcome;
+use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
+use crate::store::{SessionWriter, Store};
+use crate::sys::{human, runtime};
+
+pub(crate) struct Chat {
+    /// The saved store, which under `--no-save` is not the session's.
+    store: Store,
+    screen: Screen,
+    flags: Choice,
+    session: SessionWriter,
+    processes: Processes,
+    /// The tools that the person has allowed for the rest of this session.
+    allowed: RefCell<HashSet<String>>,
+    context_tokens: Option<u64>,
+    usage: Usage,
+    runtime: Runtime,
+}
+
+enum Work<'a> {
+    Prompt(&'a str),
+    Shell(&'a str),
+    Compact,
+}
+
+/// What the loop does after a line.
+#[derive(PartialEq)]
+enum Next {
+    Prompt,
+    /// Sessions may have been deleted, and their prompts must go with them.
+    ReloadHistory,
+    Exit,
+}
+
+impl Chat {
+    pub(crate) fn new(
+        store: Store,
+        screen: Screen,
+        flags: Choice,
+        session: SessionWriter,
+    ) -> Result<Self, Problem> {
+        let (processes, allowed, usage) = Default::default();
+        Ok(Self {
+            store,
+            screen,
+            flags,
+            session,
+            processes,
+            allowed,
+            context_tokens: None,
+            usage,
+            runtime: runtime::new()?,
+        })
+    }
+
+    /// Chats until the person leaves. With no terminal, it ends with the status of the last line that failed.
+    pub(crate) fn run(mut self, first: Option<String>) -> Result<(), Problem> {
+        restore::install();
+        let (mut input, mut first, mut status) = (Input::new(&self.store, self.screen), first, 0);
+        if restore::is_interactive() {
+            self.greet()?;
+        }
+        loop {
+            let typed = first
+                .take()
+                .map_or_else(|| input.read(&self.status_line()), |text| Ok(Typed::Prompt(text)))?;
+            let result = match typed {
+                Typed::Line(line) => self.take_line(line.trim_end()),
+                Typed::Prompt(text) if text.trim().is_empty() => Ok(Next::Prompt),
+                Typed::Prompt(text) => self.work(Work::Prompt(text.trim_end())).map(|()| Next::Prompt),
+                Typed::NewSession => self.command("new", ""),
+                Typed::Expand => self.expand().map(|()| Next::Prompt),
+                Typed::End => Ok(Next::Exit),
+            };
+            match result {
+                Ok(Next::Exit) => break,
+                Ok(Next::ReloadHistory) => input = Input::new(&self.store, self.screen),
+                Ok(Next::Prompt) => {}
+                // Standard output has closed.
+                Err(problem) if problem.status == 0 => return Ok(()),
+                Err(problem) => {
+                    self.screen.problem(&problem);
+                    status = problem.status;
+                }
+            }
+        }
+        summary::footer(self.screen, &self.session, self.usage)?;
+        if status == 0 || restore::is_interactive() { Ok(()) } else { Err(Problem::silent(status)) }
+    }
+
+    fn take_line(&mut self, line: &str) -> Result<Next, Problem> {
+        let (first_word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        match (first_word.strip_prefix('/'), line.strip_prefix('!')) {
+            _ if line.trim().is_empty() => {}
+            // A path has another slash, and starts a prompt like any other word.
+            (Some(name), _) if !name.contains('/') => return self.command(name, rest.trim()),
+            (_, Some(command)) => self.work(Work::Shell(command.trim()))?,
+            _ => self.work(Work::Prompt(line))?,
+        }
+        Ok(Next::Prompt)
+    }
+
+    fn work(&mut self, work: Work) -> Result<(), Problem> {
+        agent::check_workspace(self.session.workspace())?;
+        let (chosen, cancel) = (agent::choose(&self.flags, &self.session)?, &CancellationToken::new());
+        let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
+        let (session, processes, store) = (&mut self.session, &mut self.processes, &self.store);
+        let turn = async {
+            Ok::<Report, Failure>(match work {
+                Work::Prompt(text) => {
+                    Agent::new(chosen, store)?
+                        .run(session, processes, Message::user(text), &live, cancel)
+                        .await
+                }
+                Work::Compact => Agent::new(chosen, store)?.compact(session, &live, cancel).await,
+                Work::Shell(command) => {
+                    ShellCommand { command, stdin: Stdio::null(), split: false }
+                        .run(&chosen, session, &live, cancel)
+                        .await
+                }
+            })
+        };
+        let saving = restore::hold_exit();
+        let mut report = self.runtime.block_on(runtime::cancel_on_signal(cancel, turn))??;
+        drop(saving);
+        live.finish()?;
+
+        self.usage += report.usage;
+        self.context_tokens = report.context_tokens.or(self.context_tokens);
+        match (report.outcome, report.exit_status) {
+            (Outcome::Cancelled, _) if matches!(work, Work::Prompt(_) | Work::Compact) => {
+                self.screen.status("cancelled")
+            }
+            (Outcome::Error | Outcome::MaxSteps, _) => report.problem()?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn greet(&mut self) -> Result<(), Problem> {
+        self.show_recent()?;
+        self.screen.status("/help for commands · !CMD for the shell · Ctrl+C stops a turn · Ctrl+D leaves");
+        if let Err(problem) =
+            agent::choose(&self.flags, &self.session).map_err(Failure::from).and_then(Agent::profile)
+        {
+            let Problem { message, hint, .. } = problem.into();
+            self.screen.warn(format!("{message}, so only commands work for now"));
+            self.screen.status(hint.unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Prints the last 20 items, and takes the size of the context from them.
+    fn show_recent(&mut self) -> Result<(), Problem> {
+        self.context_tokens = None;
+        if !self.session.is_saved() {
+            return Ok(());
+        }
+        let (store, mut out) = (self.session.store(), self.screen.writer());
+        let page = self.session.recent()?;
+        let transcript = Transcript { screen: self.screen, store, full: false };
+        page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
+        self.context_tokens = page.items.last().and_then(|item| provider::counted_tokens(&item.message));
+        Ok(out.flush()?)
+    }
+
+    /// `code · qwen3 · context 4,100 of 32,768 · not saved`
+    fn status_line(&self) -> String {
+        let profile =
+            agent::choose(&self.flags, &self.session).ok().and_then(|chosen| Agent::profile(chosen).ok());
+        let window = profile.as_ref().and_then(|profile| profile.model.context_window_tokens);
+        let context = self.context_tokens.map(|used| match window {
+            Some(window) => {
+                format!("context {}% of {}", used.saturating_mul(100) / window, human::grouped(window))
+            }
+            None => format!("context {}", human::count(used, "token")),
+        });
+        let jobs = Some(self.processes.jobs.running())
+            .filter(|&jobs| jobs > 0)
+            .map(|jobs| human::count(jobs, "job"));
+        let (agent, model) =
+            profile.map_or((None, "no model".to_owned()), |profile| (profile.choice.agent, profile.model.id));
+        let parts = [agent, Some(model), context, jobs, (!self.saves()).then(|| "not saved".to_owned())];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+    }
+
+    fn saves(&self) -> bool {
+        self.session.store().folder().is_some()
+    }
+
+    fn workspace(&self) -> Workspace {
+        self.session.workspace().clone()
+    }
+
+    /// Leaves this session, ending its background jobs, for another.
+    fn switch_to(&mut self, session: SessionWriter) -> Result<(), Problem> {
+        (self.session, self.processes, self.allowed) = (session, Processes::default(), RefCell::default());
+        self.show_recent()
+    }
+}

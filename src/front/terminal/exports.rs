@@ -1,0 +1,55 @@
+//! Putting an export in a file, which appears whole or not at all.
+
+use std::path::{Path, PathBuf};
+
+use crate::export::{self, Format};
+use crate::front::problem::Problem;
+use crate::model::error::{Error, IoContext};
+use crate::model::id::SessionId;
+use crate::store::{Session, Store};
+use crate::sys::private;
+
+/// A new name in the store's own folder for exports.
+pub(crate) fn default_path(store: &Store, session: &Session, format: Format) -> Result<PathBuf, Problem> {
+    let folder = store.folder().unwrap_or(Path::new(".")).join("exports");
+    private::create_folder(&folder)?;
+    Ok(folder.join(format.file_name(session)))
+}
+
+pub(crate) fn write_file(
+    store: &Store,
+    id: SessionId,
+    format: Format,
+    path: &Path,
+    replace: bool,
+) -> Result<(), Problem> {
+    if path.exists() && (!path.is_file() || store.is_database_file(path)) {
+        return Err(Problem::runtime(format!("{} cannot be replaced by an export", path.display()))
+            .hint("name a file, or - for standard output"));
+    }
+    if !replace && path.symlink_metadata().is_ok() {
+        return Err(
+            Problem::runtime(format!("{} exists already", path.display())).hint("add --force to replace it")
+        );
+    }
+    let mut file = private::temporary_file(private::parent_of(path))?;
+    match export::export(store, id, format, file.as_file_mut()) {
+        Err(Error::Output { source }) => Err(source).on("write", path)?,
+        written => written?,
+    }
+    let persisted = if replace { file.persist(path) } else { file.persist_noclobber(path) };
+    Ok(persisted.map(drop).on("write", path)?)
+}
+
+/// The format that a file's extension names, if it has one.
+pub(crate) fn format_named_by(path: &Path) -> Result<Option<Format>, Problem> {
+    let named =
+        |extension: &std::ffi::OsStr| match extension.to_string_lossy().to_lowercase().as_str() {
+            "html" | "htm" => Ok(Format::Html),
+            "md" | "markdown" => Ok(Format::Markdown),
+            "json" => Ok(Format::Json),
+            other => Err(Problem::usage(format!("no format has the extension .{other}"))
+                .hint("use .html, .md or .json")),
+        };
+    path.extension().map(named).transpose()
+}

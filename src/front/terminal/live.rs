@@ -1,0 +1,202 @@
+//! A turn as it runs: the answer on standard output, and tool activity on standard error.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashSet;
+use std::io::{self, IsTerminal, Write};
+
+use futures_util::future::LocalBoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::approval::{self, Answer};
+use super::cards::Card;
+use super::markdown::Markdown;
+use super::screen::{DIM, FAULT, MARK, Screen, TOOL};
+use crate::agent::config::ReasoningView;
+use crate::agent::tool::Stream;
+use crate::agent::{Event, Host};
+use crate::model::message::{Call, Message, Role};
+use crate::store::{SESSIONS_TOOL, Store};
+use crate::sys::printable::{Printable, printable_line, revealed};
+use crate::sys::{human, text};
+use crate::transcript::{call_subject, spelled_out};
+
+const LINE_CHARS: usize = 200;
+
+pub(crate) struct Live<'a> {
+    screen: Screen,
+    /// Whether the answer and a command's output are printed, as they are not under `--json`.
+    prints_answer: bool,
+    cancel: &'a CancellationToken,
+    answer: RefCell<Printable>,
+    /// The stream whose last line has not been ended.
+    open_line: Cell<Option<Stream>>,
+    is_thinking: Cell<bool>,
+    /// Styles the answer, in a chat that has colour.
+    markdown: Option<RefCell<Markdown>>,
+    /// The tools that were allowed for good. Absent if there is nobody to ask.
+    allowed: Option<&'a RefCell<HashSet<String>>>,
+    /// Why standard output could not be written.
+    broken: RefCell<Option<io::Error>>,
+}
+
+impl<'a> Live<'a> {
+    pub(crate) fn new(screen: Screen, prints_answer: bool, cancel: &'a CancellationToken) -> Self {
+        let (answer, open_line, is_thinking, broken) = Default::default();
+        Self {
+            screen,
+            prints_answer,
+            cancel,
+            answer,
+            open_line,
+            is_thinking,
+            markdown: None,
+            allowed: None,
+            broken,
+        }
+    }
+
+    /// Lets it ask for approval, if there is a person to ask.
+    pub(crate) fn asking(self, allowed: &'a RefCell<HashSet<String>>) -> Self {
+        Self { allowed: (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(allowed), ..self }
+    }
+
+    pub(crate) fn in_chat(self, allowed: &'a RefCell<HashSet<String>>) -> Self {
+        Self { markdown: self.screen.out.colored.then(RefCell::default), ..self.asking(allowed) }
+    }
+
+    /// Ends the last line, and says whether standard output took everything.
+    pub(crate) fn finish(self) -> io::Result<()> {
+        self.end_line();
+        self.broken.take().map_or(Ok(()), Err)
+    }
+
+    fn say(&self, text: &str) {
+        let text = self.answer.borrow_mut().push(text);
+        let Some(markdown) = &self.markdown else { return self.write(Stream::Out, text.as_bytes()) };
+        self.write(Stream::Out, markdown.borrow_mut().push(&text).as_bytes());
+        self.open_line.set((!text.ends_with('\n')).then_some(Stream::Out));
+    }
+
+    async fn ask(&self, call: &Call, arguments: &str) -> Option<bool> {
+        let allowed = self.allowed?;
+        if allowed.borrow().contains(&call.tool) {
+            return Some(true);
+        }
+        // The line above may have been cut short, and nobody should approve what they have not seen.
+        let (paint, whole) = (self.screen.err, revealed(&spelled_out(arguments)));
+        if whole != text::one_line(&call_subject(arguments), LINE_CHARS) {
+            whole.lines().for_each(|line| self.aside(format!("    {line}")));
+        }
+        let question = paint
+            .with(MARK, format!("  Run it? y: yes, n: no, a: always allow {} ", printable_line(&call.tool)));
+        let answer = approval::ask(|| self.write(Stream::Err, question.as_bytes())).await.ok()?;
+        allowed.borrow_mut().extend((answer == Answer::Always).then(|| call.tool.clone()));
+        if answer == Answer::CancelTurn {
+            self.cancel.cancel();
+        }
+        self.end_line();
+        Some(matches!(answer, Answer::Yes | Answer::Always))
+    }
+
+    fn end_line(&self) {
+        self.markdown
+            .iter()
+            .for_each(|markdown| self.write(Stream::Out, markdown.borrow_mut().finish().as_bytes()));
+        if let Some(stream) = self.open_line.take() {
+            self.write(stream, b"\n");
+        }
+    }
+
+    fn write(&self, stream: Stream, bytes: &[u8]) {
+        if let Some(last) = bytes.last() {
+            self.open_line.set((*last != b'\n').then_some(stream));
+        }
+        match stream {
+            Stream::Err => drop(io::stderr().write_all(bytes)),
+            Stream::Out => {
+                if let Err(error) = io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+                    // Nobody is listening any more.
+                    self.broken.replace(Some(error));
+                    self.cancel.cancel();
+                }
+            }
+        }
+    }
+
+    fn aside(&self, line: String) {
+        self.end_line();
+        self.screen.aside(line);
+    }
+}
+
+impl Host for Live<'_> {
+    fn show(&self, event: Event) {
+        if self.broken.borrow().is_some() {
+            return;
+        }
+        let (paint, was_thinking) =
+            (self.screen.err, self.is_thinking.replace(matches!(event, Event::Reasoning(_))));
+        if was_thinking != self.is_thinking.get() {
+            self.end_line();
+        }
+        match event {
+            Event::Text(_) | Event::ShellOutput(..) if !self.prints_answer => {}
+            Event::Text(text) => self.say(text),
+            // A search or a read takes no time, and gets one line once it is done.
+            Event::ToolStarted { call, .. } if call.tool == SESSIONS_TOOL => {}
+            Event::PromptSaved => {}
+            Event::ShellOutput(stream, bytes) => {
+                self.write(stream, bytes);
+                // Its output is passed on exactly, so only a terminal gets a line end that it lacks.
+                let is_open =
+                    self.open_line.take().is_some() && (stream == Stream::Err || io::stdout().is_terminal());
+                self.open_line.set(is_open.then_some(Stream::Err));
+            }
+            Event::Reasoning(text) => match self.screen.ui.reasoning {
+                ReasoningView::Full => self.write(Stream::Err, paint.with(DIM, text).as_bytes()),
+                ReasoningView::Summary if !was_thinking => self.aside(paint.with(DIM, "thinking…")),
+                _ => {}
+            },
+            Event::ToolStarted { call, arguments } => {
+                let subject = printable_line(text::one_line(&call_subject(arguments), LINE_CHARS));
+                self.aside(format!(
+                    "{} {subject}",
+                    paint.with(TOOL, format!("▸ {}", printable_line(&call.tool)))
+                ));
+            }
+            // A person's own command has shown its output, unless it could not be started.
+            Event::ToolFinished { call, result, .. }
+                if call.by_user && (result.note.is_some() || result.role == Role::ToolResult) =>
+            {
+                result.note.iter().for_each(|note| self.aside(paint.with(DIM, note)));
+            }
+            Event::ToolFinished { call, result, store } => {
+                let style = if result.role == Role::ToolError { FAULT } else { DIM };
+                let lead = if call.tool == SESSIONS_TOOL {
+                    paint.with(TOOL, "▸ sessions")
+                } else {
+                    " ".to_owned()
+                };
+                let line = Card::of(store, result)
+                    .map_or_else(|| result_line(store, result), |card| printable_line(card.line()));
+                self.aside(format!("{lead} {}", paint.with(style, line)));
+            }
+            Event::Notice(text) => self.aside(paint.with(DIM, text)),
+        }
+    }
+
+    fn approve<'b>(&'b self, call: &'b Call, arguments: &'b str) -> LocalBoxFuture<'b, bool> {
+        Box::pin(async { self.ask(call, arguments).await.unwrap_or(false) })
+    }
+}
+
+/// A result in a few words: its one short line, or else its size, and its note.
+fn result_line(store: &Store, result: &Message) -> String {
+    let start = store.text_range(&result.content, 0, LINE_CHARS + 1).unwrap_or_default();
+    let gist = match start.trim() {
+        "" => "no output".to_owned(),
+        line if !line.contains('\n') && result.content.chars() <= LINE_CHARS as u64 => printable_line(line),
+        _ => human::bytes(result.content.len()),
+    };
+    result.note.as_ref().map_or(gist.clone(), |note| format!("{gist} ({note})"))
+}

@@ -1,0 +1,144 @@
+//! Results on standard output, status on standard error, and colour only where it is wanted.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, IsTerminal, Write};
+
+use anstyle::{AnsiColor, Style};
+use comfy_table::{ContentArrangement, Row, Table};
+
+use crate::agent::config::{Color, Ui};
+use crate::front::problem::Problem;
+use crate::sys::printable::printable;
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const PERSON: Style = AnsiColor::Green.on_default().bold();
+pub(crate) const MODEL: Style = AnsiColor::Magenta.on_default().bold();
+pub(crate) const TOOL: Style = AnsiColor::Cyan.on_default();
+pub(crate) const FAULT: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const MARK: Style = AnsiColor::Yellow.on_default().bold();
+
+/// Styles text for one stream. Whatever passes through it is made safe to print.
+#[derive(Clone, Copy)]
+pub(crate) struct Paint {
+    pub(crate) colored: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Screen {
+    pub(crate) ui: Ui,
+    pub(crate) out: Paint,
+    pub(crate) err: Paint,
+}
+
+impl Paint {
+    pub(crate) fn with(self, style: Style, text: impl Display) -> String {
+        let text = printable(&text.to_string());
+        if self.colored && !text.is_empty() { format!("{style}{text}{style:#}") } else { text }
+    }
+}
+
+impl Screen {
+    pub(crate) fn new(ui: Ui) -> Self {
+        let variable = |name| std::env::var_os(name).unwrap_or_default();
+        let paint = |is_terminal| Paint {
+            colored: variable("NO_COLOR").is_empty()
+                && (ui.color == Color::Always
+                    || ui.color == Color::Auto && is_terminal && variable("TERM") != "dumb"),
+        };
+        Self { ui, out: paint(io::stdout().is_terminal()), err: paint(io::stderr().is_terminal()) }
+    }
+
+    /// Buffered standard output. It must be flushed, so that a failure to write is seen.
+    pub(crate) fn writer(&self) -> BufWriter<io::StdoutLock<'static>> {
+        BufWriter::with_capacity(64 << 10, io::stdout().lock())
+    }
+
+    /// Prints a line of results, which the caller has made printable.
+    pub(crate) fn print(&self, line: impl Display) -> Result<(), Problem> {
+        let mut out = self.writer();
+        Ok(writeln!(out, "{line}").and_then(|()| out.flush())?)
+    }
+
+    pub(crate) fn json(&self, document: &impl serde::Serialize) -> Result<(), Problem> {
+        let mut out = self.writer();
+        crate::sys::json::write(&mut out, document)?;
+        Ok(writeln!(out).and_then(|()| out.flush())?)
+    }
+
+    /// Prints rows in columns under a header. A cell that does not fit the terminal is cut short.
+    pub(crate) fn table<const N: usize>(
+        &self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Result<(), Problem> {
+        let mut table = Table::new();
+        table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+        table.set_truncation_indicator("…");
+        let columns = header.iter().filter(|name| !name.is_empty()).count();
+        for cells in std::iter::once(header.map(String::from)).chain(rows) {
+            let mut row = Row::from(cells.iter().take(columns).map(crate::sys::printable::printable_line));
+            row.max_height(1);
+            table.add_row(row);
+        }
+        for (column, name) in table.column_iter_mut().zip(header) {
+            column.set_padding((0, 2)).set_delimiter('\0');
+            if !matches!(name, "TITLE" | "WORKSPACE" | "MODEL") {
+                column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+            }
+        }
+        let text = table.trim_fmt();
+        let (header, rows) = text.split_once('\n').unwrap_or((&text, ""));
+        self.print(format!("{}\n{rows}", self.out.with(DIM, header)).trim_end())
+    }
+
+    /// Prints names and values in two columns.
+    pub(crate) fn facts(&self, facts: &[(&str, String)]) -> Result<(), Problem> {
+        facts.iter().try_for_each(|(name, value)| {
+            self.print(format!("{name:<11}{}", crate::sys::printable::printable_line(value)))
+        })
+    }
+
+    /// Says something beside the results. Standard error being closed is no reason to stop.
+    pub(crate) fn status(&self, text: impl Display) {
+        self.aside(self.err.with(DIM, text));
+    }
+
+    pub(crate) fn warn(&self, text: impl Display) {
+        self.aside(format!("{} {}", self.err.with(MARK, "warning:"), printable(&text.to_string())));
+    }
+
+    pub(crate) fn problem(&self, problem: &Problem) {
+        if problem.message.is_empty() {
+            return;
+        }
+        self.aside(format!("{} {}", self.err.with(FAULT, "error:"), printable(&problem.message)));
+        if let Some(hint) = &problem.hint {
+            self.aside(format!(
+                "{} {}",
+                self.err.with(TOOL, "hint:"),
+                printable(hint).replace('\n', "\n      ")
+            ));
+        }
+    }
+
+    /// Prints a line that is already painted on standard error.
+    pub(crate) fn aside(&self, line: String) {
+        let _ = io::stderr().write_all((line + "\n").as_bytes());
+    }
+
+    /// Asks a yes-or-no question, unless `--yes` has answered it. With no terminal, it refuses.
+    pub(crate) fn confirm(&self, question: &str, yes: bool) -> Result<bool, Problem> {
+        if yes {
+            return Ok(true);
+        }
+        if !io::stdin().is_terminal() {
+            let message = format!("there is no terminal to ask: {question}");
+            return Err(Problem::runtime(message).hint("to go ahead without being asked, add --yes"));
+        }
+        let _ = write!(io::stderr(), "{} [y/N] ", printable(question));
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+    }
+}

@@ -1,0 +1,45 @@
+//! The retention sweep as front ends run it: after a command, or while a server is idle.
+
+use std::time::Duration;
+
+use super::problem::Problem;
+use crate::agent::config::Config;
+use crate::store::{Session, Store};
+use crate::sys::human;
+
+const FIRST_AFTER: Duration = Duration::from_secs(1);
+const EVERY: Duration = Duration::from_secs(30);
+
+/// Sweeps whenever `is_idle` says so, for ever, and says on standard error what went.
+pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) {
+    let (mut wait, mut last_problem) = (FIRST_AFTER, String::new());
+    loop {
+        tokio::time::sleep(wait).await;
+        wait = if is_idle() { EVERY } else { FIRST_AFTER };
+        if wait == EVERY {
+            let store = store.clone();
+            match tokio::task::spawn_blocking(move || sweep(&store)).await {
+                Ok(Ok(removed)) if !removed.is_empty() => {
+                    say(format!("removed {}", human::count(removed.len(), "expired session")))
+                }
+                Ok(Err(problem)) if problem.message != last_problem => {
+                    say(format!("expired sessions were not removed: {}", problem.message));
+                    last_problem = problem.message;
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+/// Reads the config first, so that an edit counts and a broken one deletes nothing.
+pub(crate) fn sweep(store: &Store) -> Result<Vec<Session>, Problem> {
+    Config::global()?.retention().map(|retention| store.set_retention(retention)).transpose()?;
+    Ok(store.sweep()?.sessions)
+}
+
+fn say(line: String) {
+    use std::io::Write;
+
+    let _ = writeln!(std::io::stderr(), "raw: {line}");
+}

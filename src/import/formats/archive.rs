@@ -1,0 +1,191 @@
+//! raw's own JSON export.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+
+use crate::codec::document::{About, Body, DocumentMessage, FORMAT, NodeHead, UsageEntry, VERSION};
+use crate::import::draft::Draft;
+use crate::import::lines::BOM;
+use crate::import::sink::{SessionStart, Sink};
+use crate::import::walk::{self, SourceFile};
+use crate::import::{Importer, SourceResult, invalid};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::message::Message;
+use crate::model::turn::NodeKind;
+use crate::store::NodeDraft;
+
+const NAME: &str = "raw";
+
+pub(in crate::import) struct Archive;
+
+/// A session's document. `Nodes` is what becomes of its largest part.
+#[derive(Deserialize)]
+struct Document<Nodes> {
+    #[serde(default)]
+    version: u32,
+    session: About,
+    active_leaf: NodeId,
+    nodes: Nodes,
+    #[serde(default)]
+    attachments: Vec<Attachment>,
+    #[serde(default)]
+    usage: Vec<UsageEntry>,
+    #[serde(default)]
+    children: Vec<Document<Vec<Node>>>,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    #[serde(flatten)]
+    head: NodeHead,
+    items: Vec<DocumentMessage<Body>>,
+    #[serde(default)]
+    context: Vec<DocumentMessage<Body>>,
+}
+
+#[derive(Deserialize)]
+struct Attachment {
+    name: String,
+    #[serde(flatten)]
+    body: Body,
+}
+
+impl Importer for Archive {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn owns_file(&self, file: &SourceFile) -> bool {
+        let (mut head, is_json) = (Vec::new(), walk::name_of(&file.path).ends_with(".json"));
+        let is_read = (is_json || file.named && !file.is_json_lines())
+            && File::open(&file.path).and_then(|file| file.take(200).read_to_end(&mut head)).is_ok();
+        is_read && String::from_utf8_lossy(&head).contains(&format!("\"{FORMAT}\""))
+    }
+
+    /// Reads it twice: to check all of it before anything is written, and then a node at a time.
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let open = || -> SourceResult<_> {
+            let mut reader = BufReader::new(File::open(path)?);
+            let skipped = if reader.fill_buf()?.starts_with(BOM) { BOM.len() } else { 0 };
+            reader.consume(skipped);
+            Ok(serde_json::Deserializer::from_reader(reader))
+        };
+        let unreadable = |error| invalid(format!("it is not a whole export of raw: {error}"));
+        let document = Document::<IgnoredAny>::deserialize(&mut open()?).map_err(unreadable)?;
+        if document.version > VERSION {
+            return Err(invalid(format!(
+                "it has export format {}; this raw reads formats up to {VERSION}",
+                document.version
+            )));
+        }
+        write(document, None, sink, |_, take| {
+            let mut failure = Ok(());
+            let parsed = open()?.deserialize_map(EachNode(&mut |node| {
+                take(node).map_err(|error| failure = Err(error)).is_ok()
+            }));
+            failure.and(parsed.map_err(unreadable))
+        })
+    }
+}
+
+fn write<Nodes>(
+    document: Document<Nodes>,
+    parent: Option<SessionId>,
+    sink: &mut Sink,
+    each_node: impl FnOnce(Nodes, &mut dyn FnMut(Node) -> SourceResult) -> SourceResult,
+) -> SourceResult {
+    let Document { session: about, active_leaf, nodes, attachments, usage, children, .. } = document;
+    let mut header = SessionStart::new(&about.source, about.id, about.workspace.path()).under(parent);
+    header.session.created_at = Some(about.created_at);
+    header.session.run_state = parent.and(about.run_state);
+    sink.session(header, |draft| {
+        let mut uids = std::collections::HashMap::new();
+        each_node(nodes, &mut |node| {
+            let NodeHead { id, uid, parent, kind, outcome } = node.head;
+            let parent = parent.map(|parent| {
+                uids.get(&parent)
+                    .copied()
+                    .ok_or_else(|| invalid(format!("node {id} comes before its parent")))
+            });
+            draft.session.begin_node(NodeDraft {
+                uid: uid.0,
+                parent: parent.transpose()?,
+                kind,
+                outcome,
+                id: Some(id),
+            });
+            uids.insert(id, uid.0);
+            write_items(node, draft)
+        })?;
+        attachments
+            .into_iter()
+            .try_for_each(|Attachment { name, body }| draft.session.attach(&name, body.0))?;
+        usage.into_iter().for_each(|entry| draft.session.record(entry.into()));
+        draft.title = about.named.then_some(about.title);
+        draft.set_leaf(uids.get(&active_leaf).copied());
+        Ok(())
+    })?;
+    children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))
+}
+
+fn each_of(nodes: Vec<Node>, take: &mut dyn FnMut(Node) -> SourceResult) -> SourceResult {
+    nodes.into_iter().try_for_each(take)
+}
+
+fn write_items(node: Node, draft: &mut Draft) -> SourceResult {
+    let mut context = (node.head.kind == NodeKind::Compaction)
+        .then(|| node.context.into_iter().map(Message::from).collect());
+    for item in node.items {
+        let created_at = item.created_at.unwrap_or_default();
+        match context.take() {
+            Some(context) => draft.session.push_summary(item.into(), created_at, context)?,
+            None => drop(draft.session.push(item.into(), created_at)?),
+        }
+    }
+    Ok(())
+}
+
+/// Hands over each of a document's nodes as it is parsed, until told to stop.
+struct EachNode<'a>(&'a mut dyn FnMut(Node) -> bool);
+
+impl<'de> Visitor<'de> for EachNode<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("a session with a list of nodes")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        while let Some(key) = map.next_key::<String>()? {
+            if key == "nodes" {
+                map.next_value_seed(EachNode(self.0))?
+            } else {
+                map.next_value::<IgnoredAny>().map(drop)?
+            }
+        }
+        Ok(())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut nodes: A) -> Result<(), A::Error> {
+        while let Some(node) = nodes.next_element()? {
+            (self.0)(node).then_some(()).ok_or_else(|| de::Error::custom("stopped"))?;
+        }
+        Ok(())
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for EachNode<'_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}

@@ -1,0 +1,70 @@
+//! A backup, or any other store of raw's.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use crate::import::sink::{SessionStart, Sink};
+use crate::import::walk::{self, SourceFile};
+use crate::import::{FailedSource, Importer, SourceError, SourceResult, invalid};
+use crate::store::{NewSession, Session, Store};
+
+pub(in crate::import) struct Backup;
+
+impl Importer for Backup {
+    fn name(&self) -> &'static str {
+        "backup"
+    }
+
+    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// One that is damaged or too new is ours too, so that it is reported.
+    fn owns_file(&self, file: &SourceFile) -> bool {
+        !matches!(Store::open_source(&file.path), Ok(None))
+    }
+
+    /// It is always read, as a restore must bring back what was deleted since the last one.
+    fn surroundings(&mut self, path: &Path) -> String {
+        if walk::name_of(path) == "sessions.sqlite" {
+            crate::model::id::random_uid().to_string()
+        } else {
+            String::new()
+        }
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let source = Store::open_source(path)?.ok_or_else(|| invalid("it is not a store of raw's"))?;
+        let mut left_out = HashSet::new();
+        for session in source.sessions_to_copy()? {
+            let id = session.id;
+            if session.parent.is_some_and(|parent| left_out.contains(&parent)) {
+                left_out.insert(id);
+                continue;
+            }
+            match restore(&source, session, sink) {
+                Err(SourceError::Store(gap)) if gap.is_gap() && !sink.is_own_fault(&gap) => {
+                    left_out.insert(id);
+                    let error = format!(
+                        "session {id} is not whole, as {gap}; complete the copy, or add --force to mark the gap"
+                    );
+                    sink.report.failed.push(FailedSource { path: path.to_owned(), error });
+                }
+                restored => restored?,
+            }
+        }
+        Ok(sink.merge_records(&source)?)
+    }
+}
+
+fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
+    let Session { id, workspace, parent, run_state, .. } = session;
+    let (pinned, created_at) = (true, Some(session.created_at));
+    let new = NewSession { workspace, parent, run_state, pinned, source: session.source, created_at };
+    sink.session(SessionStart { id, session: new }, |draft| {
+        let leaf = source.copy_session(id, &mut draft.session)?;
+        draft.title = session.named.then_some(session.title);
+        draft.set_leaf(leaf);
+        Ok(())
+    })
+}

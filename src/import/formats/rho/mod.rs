@@ -1,0 +1,203 @@
+//! Rho, versions 1 to 5. The transcript is the display rows; the model's own stream matters only at a compaction.
+
+mod messages;
+mod sidecars;
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use self::messages::{decode, model_stream, snapshot};
+use self::sidecars::{Catalog, Layout};
+use crate::import::draft::Draft;
+use crate::import::graph::Graph;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, text};
+use crate::import::sink::{SessionStart, Sink};
+use crate::import::{Importer, SourceResult, folder_in, invalid};
+use crate::model::message::{Message, Role};
+
+const NAME: &str = "rho";
+const SUMMARY_SIGN: &str = "ompaction summary of earlier conversation";
+
+#[derive(Default)]
+pub(in crate::import) struct Rho {
+    catalogs: HashMap<PathBuf, Catalog>,
+}
+
+impl Rho {
+    fn catalog(&mut self, layout: &Layout) -> &Catalog {
+        self.catalogs.entry(layout.root.clone()).or_insert_with(|| Catalog::read(&layout.root))
+    }
+}
+
+impl Importer for Rho {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        vec![folder_in("RHO_HOME").unwrap_or(home.join(".rho")).join("sessions")]
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        record["type"] == "session" && text(&record["timestamp"]).parse::<u64>().is_ok()
+            || record["transition"].is_object() && record["display_messages"].is_array()
+    }
+
+    fn surroundings(&mut self, path: &Path) -> String {
+        Layout::usual(path)
+            .map(|(layout, id)| self.catalog(&layout).stamp(&layout, &id.to_string()))
+            .unwrap_or_default()
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let mut lines = Lines::open(path)?;
+        let header = lines.next()?.filter(|first| first["type"] == "session" && first["id"].is_string());
+        let header = header.ok_or_else(|| invalid("its first line is not the session's header"))?;
+        let (name, workspace, layout) = (text(&header["id"]), text(&header["cwd"]), Layout::of(path));
+        let (id, catalog) = (parts::session_id(NAME, name), self.catalog(&layout));
+        sink.session(SessionStart::new(NAME, id, workspace), |draft| {
+            draft.at(0, parts::time(&header["timestamp"]));
+            Reader {
+                graph: Graph::new(path, decode),
+                layout: &layout,
+                leaf: None,
+                legacy: Legacy::default(),
+            }
+            .read(&mut lines, draft)?;
+            catalog.add_to(draft, &layout, name)
+        })?;
+        sink.note_skipped(lines);
+        catalog.runs(&layout, name).try_for_each(|run| sidecars::import_run(&run, id, workspace, sink))
+    }
+}
+
+struct Reader<'a> {
+    graph: Graph<'a>,
+    layout: &'a Layout,
+    leaf: Option<usize>,
+    legacy: Legacy,
+}
+
+/// The model's stream in versions 2 and 3, which do not mark a compaction.
+#[derive(Default)]
+struct Legacy {
+    history: Vec<i64>,
+    compactions: Option<u64>,
+}
+
+impl Reader<'_> {
+    fn read(&mut self, lines: &mut Lines, draft: &mut Draft) -> SourceResult {
+        while let Some(record) = lines.next()? {
+            let (name, parent, compacts) = match text(&record["type"]) {
+                "node" => (
+                    text(&record["id"]).to_owned(),
+                    self.graph.find(&record["parent_id"]),
+                    record["kind"] == "compaction",
+                ),
+                "message" | "replace_history" | "snapshot" | "snapshot_delta" => (
+                    format!("legacy:{:016x}", lines.clean_offset),
+                    self.graph.last(),
+                    self.legacy.compacts(&record),
+                ),
+                "set_leaf" | "upgrade" => {
+                    self.leaf =
+                        self.graph.find(&record["target_id"]).or(self.graph.find(&record["active_leaf_id"]));
+                    continue;
+                }
+                _ => continue,
+            };
+            let (mut said, time) = (decode(&record), parts::time(&record["timestamp"]));
+            let stream = if compacts { model_stream(&record) } else { &[] };
+            let mut context: Vec<Message> = stream.iter().flat_map(messages::from_model).collect();
+            let is_displayed =
+                |id: &str| said.iter().any(|(message, _)| message.role.is_result() && call_id(message) == id);
+            // After a compaction in mid-turn, a result can be in the model's stream alone.
+            let lost = context
+                .iter()
+                .filter(|message| message.role.is_result() && draft.is_waiting_for(call_id(message)));
+            let lost: Vec<_> = lost
+                .filter(|result| !is_displayed(call_id(result)))
+                .map(|result| (self.unstubbed(result), time))
+                .collect();
+            said.extend(lost);
+            self.graph.add(draft, name.clone(), parent, lines.offset, said)?;
+            self.leaf = self.graph.last();
+
+            if compacts {
+                context.iter_mut().for_each(|message| repoint_stub(message, draft));
+                let summary = summary(&mut context);
+                self.graph.compact(draft, &name, time, &summary, context)?;
+            }
+        }
+        let leaf = self.graph.node_ending_at(draft, self.leaf)?;
+        draft.set_leaf(leaf);
+        Ok(())
+    }
+
+    fn unstubbed(&self, result: &Message) -> Message {
+        let original = || {
+            let file = parts::sidecar(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
+            crate::sys::json::parse::<Value>(&file).ok()?["content"].as_str().map(Into::into)
+        };
+        Message { content: original().unwrap_or_else(|| result.content.clone()), ..result.clone() }
+    }
+}
+
+impl Legacy {
+    fn compacts(&mut self, record: &Value) -> bool {
+        let hashes: Vec<i64> =
+            model_stream(record).iter().map(|message| parts::uid(&[&message.to_string()])).collect();
+        let counted = snapshot(record)["compaction"]["completed_compactions"].as_u64();
+        let before = std::mem::replace(&mut self.compactions, counted);
+        if !matches!(text(&record["type"]), "snapshot" | "replace_history") {
+            self.history.extend(hashes);
+            return false;
+        }
+        let extends = hashes.starts_with(&self.history);
+        self.history = hashes;
+        record["type"] == "replace_history" || before.is_some() && (before != counted || !extends)
+    }
+}
+
+fn call_id(message: &Message) -> &str {
+    message.call.as_ref().map_or("", |call| &call.id)
+}
+
+/// Rho's name for the original of an elided result.
+fn stub_id(message: &Message) -> Option<&str> {
+    let id = parts::text_of(message)
+        .strip_prefix("[elided tool result:")?
+        .split_once("recall_id=")?
+        .1
+        .get(..17)?;
+    id.bytes().all(|byte| byte.is_ascii_alphanumeric()).then_some(id)
+}
+
+/// Makes a stub name the item that holds its original here.
+fn repoint_stub(message: &mut Message, draft: &Draft) {
+    if let (Some(theirs), Some(ours)) = (stub_id(message), draft.recall_id(call_id(message))) {
+        message.content = parts::text_of(message).replace(theirs, &ours.to_string()).into();
+    }
+}
+
+/// Finds the summary in a context, and marks it so that it does not count as a prompt.
+fn summary(context: &mut [Message]) -> String {
+    let is_alone = context.len() == 1;
+    let is_summary = |message: &&mut Message| {
+        is_alone || parts::text_of(message).lines().next().is_some_and(|line| line.contains(SUMMARY_SIGN))
+    };
+    context.iter_mut().filter(|message| message.role == Role::User).find(is_summary).map_or_else(
+        String::new,
+        |message| {
+            message.role = Role::Compaction;
+            let text = parts::text_of(message);
+            text.split_once('\n')
+                .filter(|(heading, _)| heading.contains(SUMMARY_SIGN))
+                .map_or(text, |(_, rest)| rest)
+                .to_owned()
+        },
+    )
+}

@@ -1,0 +1,152 @@
+//! What Rho keeps outside a transcript: titles, usage, fetched pages, recall files and subagent runs.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::NAME;
+use crate::import::draft::Draft;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::{SessionStart, Sink};
+use crate::import::{SourceResult, walk};
+use crate::model::id::SessionId;
+use crate::model::message::{Message, Role};
+use crate::model::turn::RunState;
+use crate::store::ForeignDatabase;
+
+/// Where a session's files are.
+pub(super) struct Layout {
+    pub(super) root: PathBuf,
+    /// The session's own folder, or a flat file's path without its extension.
+    stem: PathBuf,
+    is_flat: bool,
+}
+
+/// What is kept for all the sessions under one root.
+pub(super) struct Catalog {
+    titles: HashMap<String, String>,
+    usage: Option<ForeignDatabase>,
+    /// The runs of flat sessions, by their parent.
+    runs: HashMap<String, Vec<PathBuf>>,
+}
+
+impl Layout {
+    pub(super) fn of(path: &Path) -> Self {
+        let is_flat = walk::name_of(path) != "session.jsonl";
+        let stem = if is_flat { path.with_extension("") } else { path.parent().unwrap_or(path).to_owned() };
+        Self { root: stem.ancestors().nth(3).unwrap_or(&stem).to_owned(), stem, is_flat }
+    }
+
+    /// The layout and id of a file that is named as Rho names them: `<seconds>_<id>`.
+    pub(super) fn usual(path: &Path) -> Option<(Self, SessionId)> {
+        let layout = Some(Self::of(path))
+            .filter(|_| path.extension().is_some_and(|extension| extension == "jsonl"))?;
+        let (seconds, id) = walk::name_of(&layout.stem).split_once('_')?;
+        let id = seconds.parse::<u64>().ok().and(id.parse().ok())?;
+        Some((layout, id))
+    }
+
+    pub(super) fn recall(&self) -> Option<PathBuf> {
+        (!self.is_flat).then(|| self.stem.join("recall"))
+    }
+
+    fn web(&self) -> PathBuf {
+        if self.is_flat { self.stem.with_extension("web") } else { self.stem.join("web") }
+    }
+}
+
+impl Catalog {
+    /// A database that cannot be read costs the titles or the usage, not the sessions.
+    pub(super) fn read(root: &Path) -> Self {
+        let open = |name| {
+            Some(root.join(name))
+                .filter(|path| !path.is_symlink())
+                .and_then(|path| ForeignDatabase::open(&path).ok())
+        };
+        let mut runs = HashMap::<String, Vec<PathBuf>>::new();
+        for run in runs_in(&root.join("subagents")) {
+            runs.entry(text(&run_result(&run)["parent_session_id"]).to_owned()).or_default().push(run);
+        }
+        let titles =
+            open("sessions/index.sqlite3").and_then(|index| index.rho_titles().ok()).unwrap_or_default();
+        Self { titles, usage: open("usage.sqlite3"), runs }
+    }
+
+    pub(super) fn stamp(&self, layout: &Layout, id: &str) -> String {
+        let folders = self.runs(layout, id).chain(layout.recall()).chain([layout.web()]);
+        self.titles.get(id).cloned().into_iter().chain(folders.map(|folder| walk::stamps(&folder))).collect()
+    }
+
+    pub(super) fn runs(&self, layout: &Layout, id: &str) -> impl Iterator<Item = PathBuf> {
+        runs_in(&layout.stem.join("subagents")).chain(self.runs.get(id).cloned().unwrap_or_default())
+    }
+
+    pub(super) fn add_to(&self, draft: &mut Draft, layout: &Layout, id: &str) -> SourceResult {
+        draft.title = self.titles.get(id).cloned();
+        for event in self.usage.as_ref().and_then(|usage| usage.rho_usage(id).ok()).unwrap_or_default() {
+            let counts = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
+                .map(|key| &event[key]);
+            draft.at(0, parts::time(&event["occurred_at_ms"]));
+            draft.record_usage(
+                parts::uid(&[NAME, text(&event["event_id"])]),
+                text(&event["model"]),
+                parts::usage(counts),
+            );
+        }
+        draft.attach_folder(&layout.web(), "web", |_| true)?;
+        Ok(layout.recall().iter().try_for_each(|recall| draft.attach_folder(recall, "recall", |_| true))?)
+    }
+}
+
+fn runs_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let results =
+        walk::files_under(folder).filter(|file| file.depth() == 2 && file.file_name() == "result.json");
+    results.filter_map(|result| result.path().parent().map(Path::to_owned))
+}
+
+fn run_result(run: &Path) -> Value {
+    parts::sidecar(&run.join("result.json"))
+        .and_then(|file| crate::sys::json::parse(&file).ok())
+        .unwrap_or_default()
+}
+
+/// Imports a run that has ended, from the events that Rho displayed. Its usage is in its parent's.
+pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &mut Sink) -> SourceResult {
+    let (result, events) = (run_result(run), run.join("events.jsonl"));
+    if matches!(text(&result["state"]), "starting" | "running") {
+        return Ok(());
+    }
+    let id = parts::session_id(NAME, &format!("{parent}/{}", walk::name_of(run)));
+    let mut header = SessionStart::new(NAME, id, workspace).under(Some(parent));
+    header.session.run_state = Some(if result["state"] == "ok" { RunState::Done } else { RunState::Failed });
+    let mut lines = events
+        .symlink_metadata()
+        .is_ok_and(|file| file.is_file())
+        .then(|| Lines::open(&events))
+        .transpose()?;
+    sink.session(header, |draft| {
+        draft.at(0, parts::time(&result["started_at"].to_string().into()));
+        let mut answer = String::new();
+        while let Some(event) = lines.as_mut().map(Lines::next).transpose()?.flatten() {
+            let data = &event["data"];
+            match text(&event["type"]) {
+                "prompt" => draft.push(Message::user(text(data)))?,
+                "assistant_text_delta" => answer.push_str(text(data)),
+                "tool_finished" => {
+                    let (card, header) = (&data["card"], &data["card"]["header"]);
+                    let output = parts::message(Role::ToolResult, list(&card["body"]["lines"]));
+                    draft.push(Message::assistant(std::mem::take(&mut answer)))?;
+                    draft.push(parts::call(&data["key"], &header["kind"], header))?;
+                    draft.push(parts::into_result(output, &data["key"], card["status"] != "ok"))?;
+                }
+                _ => {}
+            }
+        }
+        draft.push(Message::assistant(result["result"].as_str().map_or(answer, String::from)))?;
+        Ok(())
+    })?;
+    lines.into_iter().for_each(|lines| sink.note_skipped(lines));
+    Ok(())
+}

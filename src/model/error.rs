@@ -1,0 +1,128 @@
+//! What can go wrong. The library states facts; each front end adds the next step.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::id::{Anchor, IdPrefix, NodeId, SessionId};
+
+/// The result of any store operation.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A failed operation. A failed write leaves everything that was saved before it whole.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant and fields mean")]
+pub enum Error {
+    #[error("{text:?} is not a valid {what}")]
+    #[non_exhaustive]
+    Malformed { what: &'static str, text: String },
+
+    #[error("{what} is over the limit of {limit}")]
+    #[non_exhaustive]
+    TooLarge { what: &'static str, limit: &'static str },
+
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Invalid { reason: &'static str },
+
+    #[error("no session matches {prefix}")]
+    #[non_exhaustive]
+    NotFound { prefix: IdPrefix },
+
+    #[error("there is no session in {}", workspace.display())]
+    #[non_exhaustive]
+    NoSessionHere { workspace: PathBuf },
+
+    #[error("{prefix} matches more than one session")]
+    #[non_exhaustive]
+    Ambiguous { prefix: IdPrefix, matches: Vec<(SessionId, PathBuf)> },
+
+    #[error("session {id} is open for writing in {}", holder.map_or("another process".into(), |pid| format!("process {pid}")))]
+    #[non_exhaustive]
+    Busy { id: SessionId, holder: Option<u32> },
+
+    #[error("session {id} has a delegated run, {child}, that has not finished")]
+    #[non_exhaustive]
+    ChildRunning { id: SessionId, child: SessionId },
+
+    #[error("session {id} has no node {node}")]
+    #[non_exhaustive]
+    UnknownNode { id: SessionId, node: NodeId },
+
+    #[error("session {id} has nothing named {name}")]
+    #[non_exhaustive]
+    UnknownItem { id: SessionId, name: String },
+
+    #[error("anchor {anchor} is stale: the item in that place has other content")]
+    #[non_exhaustive]
+    StaleAnchor { id: SessionId, anchor: Anchor },
+
+    #[error("{what} of session {id} is damaged")]
+    #[non_exhaustive]
+    DamagedRow { id: SessionId, what: String },
+
+    #[error("payload {} is missing", path.display())]
+    #[non_exhaustive]
+    MissingPayload { path: PathBuf },
+
+    #[error("payload {} is damaged: {reason}", path.display())]
+    #[non_exhaustive]
+    DamagedPayload { path: PathBuf, reason: String },
+
+    #[error(
+        "{} has store format {found}, from a newer raw; raw {} reads formats up to {supported}",
+        path.display(), env!("CARGO_PKG_VERSION")
+    )]
+    #[non_exhaustive]
+    NewerStore { path: PathBuf, found: u32, supported: u32 },
+
+    #[error("cannot use the database {}: {detail}", path.display())]
+    #[non_exhaustive]
+    Database { path: PathBuf, fault: DatabaseFault, detail: String },
+
+    #[error("cannot {action} {}", path.display())]
+    #[non_exhaustive]
+    Io { action: &'static str, path: PathBuf, source: io::Error },
+
+    #[error("cannot write the export")]
+    #[non_exhaustive]
+    Output { source: io::Error },
+}
+
+/// Why the database could not be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DatabaseFault {
+    /// Its content is not what was written. It is left as it is.
+    Damaged,
+    /// The disk has no room.
+    Full,
+    /// It or its folder cannot be written.
+    ReadOnly,
+    /// Another process held it for longer than a write waits.
+    Locked,
+    /// Any other failure, such as an I/O error.
+    Other,
+}
+
+impl Error {
+    /// Whether stored content is lost or spoilt, so that a reader can mark the gap and go on.
+    pub fn is_gap(&self) -> bool {
+        matches!(self, Self::DamagedRow { .. } | Self::MissingPayload { .. } | Self::DamagedPayload { .. })
+    }
+
+    pub(crate) fn not_found(id: SessionId) -> Self {
+        Self::NotFound { prefix: id.into() }
+    }
+}
+
+/// Names the file and the action in an I/O error.
+pub(crate) trait IoContext<T> {
+    fn on(self, action: &'static str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> IoContext<T> for Result<T, E> {
+    fn on(self, action: &'static str, path: &Path) -> Result<T> {
+        self.map_err(|source| Error::Io { action, path: path.to_owned(), source: source.into() })
+    }
+}

@@ -1,0 +1,218 @@
+//! Typed names for sessions, nodes and items. Each is parsed once, at the edge.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest, Sha256};
+use uuid::Uuid;
+
+use super::error::Error;
+
+/// The highest number that an item can have within its session.
+pub(crate) const MAX_ITEM: u32 = 16_000_000;
+
+/// Names one session. Random rather than time-ordered, so short prefixes differ.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SessionId(pub(crate) Uuid);
+
+/// A session as a person types it: an id, the start of one, or `last`.
+///
+/// Only [`Store::resolve`](crate::Store::resolve) makes it a [`SessionId`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct IdPrefix(pub(crate) String);
+
+/// Names a turn or a compaction within its session, such as `n12`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct NodeId(pub(crate) u32);
+
+/// Names an item by position and content, such as `12-9f3a01bc`.
+///
+/// It stays valid as the session grows, and is refused once the item's content changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Anchor {
+    pub(crate) item: u32,
+    pub(crate) checksum: u32,
+}
+
+/// Lets a model ask for the whole of a message that it was sent only part of, such as `r12`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RecallId(pub(crate) u32);
+
+/// Where a listing goes on. It stays right while others append or delete.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cursor(pub(crate) Position);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Position {
+    List { activity: i64, key: i64 },
+    History { session: i64, item: u32 },
+}
+
+impl SessionId {
+    pub(crate) fn random() -> Self {
+        Self(Uuid::new_v4())
+    }
+}
+
+impl IdPrefix {
+    pub(crate) fn is_last(&self) -> bool {
+        self.0 == "last"
+    }
+}
+
+impl From<SessionId> for IdPrefix {
+    fn from(id: SessionId) -> Self {
+        Self(id.to_string())
+    }
+}
+
+/// A 64-bit name that is the same in every store and release.
+pub(crate) fn stable_hash(parts: &[&[u8]]) -> i64 {
+    let mut hash = Sha256::new();
+    for part in parts {
+        hash.update((part.len() as u64).to_le_bytes());
+        hash.update(part);
+    }
+    let [a, b, c, d, e, f, g, h, ..]: [u8; 32] = hash.finalize().into();
+    i64::from_le_bytes([a, b, c, d, e, f, g, h])
+}
+
+pub(crate) fn random_uid() -> i64 {
+    let (high, low) = Uuid::new_v4().as_u64_pair();
+    (high ^ low).cast_signed()
+}
+
+fn malformed(what: &'static str, text: &str) -> Error {
+    Error::Malformed { what, text: text.chars().take(80).collect() }
+}
+
+fn item_number(digits: &str) -> Option<u32> {
+    digits.parse().ok().filter(|number| (1..=MAX_ITEM).contains(number))
+}
+
+impl FromStr for SessionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self).map_err(|_| malformed("session id", text))
+    }
+}
+
+impl FromStr for IdPrefix {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let prefix = Self(text.trim().to_ascii_lowercase());
+        let could_start_a_uuid = (1..=36).contains(&prefix.0.len())
+            && prefix.0.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
+        if could_start_a_uuid || prefix.is_last() { Ok(prefix) } else { Err(malformed("session id", text)) }
+    }
+}
+
+impl FromStr for NodeId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let digits = text.strip_prefix('n').unwrap_or(text);
+        item_number(digits).map(Self).ok_or_else(|| malformed("node id", text))
+    }
+}
+
+impl FromStr for RecallId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.strip_prefix('r').and_then(item_number).map(Self).ok_or_else(|| malformed("recall id", text))
+    }
+}
+
+impl FromStr for Anchor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let (item, checksum) = text.split_once('-').filter(|(_, checksum)| checksum.len() == 8)?;
+            Some(Self { item: item_number(item)?, checksum: u32::from_str_radix(checksum, 16).ok()? })
+        };
+        parse().ok_or_else(|| malformed("anchor", text))
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let (kind, numbers) = text.split_at_checked(1)?;
+            let mut numbers = numbers.split('.').map(|digits| u64::from_str_radix(digits, 16).ok());
+            let (first, second) = (numbers.next()??.cast_signed(), numbers.next()??.cast_signed());
+            let position = match kind {
+                "s" => Position::List { activity: first, key: second },
+                "h" => Position::History { session: first, item: second.try_into().ok()? },
+                _ => return None,
+            };
+            // The check digits make a mistyped cursor an error rather than another page.
+            Some(Self(position)).filter(|cursor| cursor.to_string() == text)
+        };
+        parse().ok_or_else(|| malformed("cursor", text))
+    }
+}
+
+impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for IdPrefix {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "n{}", self.0)
+    }
+}
+
+impl fmt::Display for RecallId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "r{}", self.0)
+    }
+}
+
+impl fmt::Display for Anchor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{:08x}", self.item, self.checksum)
+    }
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let body = match self.0 {
+            Position::List { activity, key } => format!("s{activity:x}.{key:x}"),
+            Position::History { session, item } => format!("h{session:x}.{item:x}"),
+        };
+        write!(f, "{body}.{:04x}", stable_hash(&[body.as_bytes()]) & 0xffff)
+    }
+}
+
+macro_rules! serde_as_text {
+    ($($name:ty),*) => {$(
+        impl Serialize for $name {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+            }
+        }
+    )*};
+}
+
+serde_as_text!(SessionId, IdPrefix, NodeId, Anchor, RecallId, Cursor);

@@ -1,0 +1,11 @@
+//! Plain values, which every other layer shares.
+
+pub(crate) mod content;
+pub(crate) mod error;
+pub(crate) mod id;
+pub(crate) mod message;
+pub(crate) mod pairing;
+pub(crate) mod time;
+pub(crate) mod turn;
+pub(crate) mod usage;
+pub(crate) mod workspace;

@@ -1,0 +1,20 @@
+//! Time at the precision that a store keeps.
+
+use jiff::Timestamp;
+
+/// A time, in Unix milliseconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Millis(pub(crate) i64);
+
+impl From<Timestamp> for Millis {
+    fn from(time: Timestamp) -> Self {
+        Self(time.as_millisecond())
+    }
+}
+
+impl From<Millis> for Timestamp {
+    /// A damaged time reads as the epoch, so that it hides nothing else.
+    fn from(time: Millis) -> Self {
+        Self::from_millisecond(time.0).unwrap_or_default()
+    }
+}

@@ -1,0 +1,91 @@
+//! Where a session runs, and the Git repository around that place.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use serde::{Serialize, Serializer};
+
+use super::error::{IoContext, Result};
+
+/// The canonical directory that a session started in.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Workspace {
+    pub(crate) path: PathBuf,
+    pub(crate) worktree: Option<PathBuf>,
+    pub(crate) repository: Option<PathBuf>,
+}
+
+impl Workspace {
+    /// The workspace at `path`, whichever symlinks lead there.
+    pub fn at(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        // The final `.` makes a file an error too.
+        fs::canonicalize(path.join(".")).map(Self::around).on("find the directory", path)
+    }
+
+    /// The workspace at `path`, which may be gone or on another machine.
+    pub(crate) fn recorded(path: &Path) -> Self {
+        if path.is_relative() {
+            return Self { path: path.to_owned(), worktree: None, repository: None };
+        }
+        Self::at(path).unwrap_or_else(|_| Self::around(path.components().collect()))
+    }
+
+    fn around(path: PathBuf) -> Self {
+        let (worktree, repository) =
+            path.ancestors().find_map(|folder| Some((folder.to_owned(), common_git_dir(folder)?))).unzip();
+        Self { path, worktree, repository }
+    }
+
+    /// The directory.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether the path no longer leads to a directory. Not being able to tell is an error.
+    pub fn is_gone(&self) -> Result<bool> {
+        match fs::metadata(&self.path) {
+            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(true),
+            found => found.map(|found| !found.is_dir()).on("look at", &self.path),
+        }
+    }
+
+    /// The top of the Git working tree that holds the directory.
+    pub fn worktree(&self) -> Option<&Path> {
+        self.worktree.as_deref()
+    }
+
+    /// The Git directory that all worktrees of the repository share.
+    pub fn repository(&self) -> Option<&Path> {
+        self.repository.as_deref()
+    }
+}
+
+impl Serialize for Workspace {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.path.display())
+    }
+}
+
+/// Follows the layout in gitrepository-layout(5), so that no `git` process is needed.
+fn common_git_dir(worktree: &Path) -> Option<PathBuf> {
+    let mut git_dir = worktree.join(".git");
+    if let Some(linked) = path_in_file(&git_dir, b"gitdir:") {
+        git_dir = worktree.join(linked);
+    }
+    if !git_dir.join("HEAD").exists() {
+        return None;
+    }
+    if let Some(common) = path_in_file(&git_dir.join("commondir"), b"") {
+        git_dir = git_dir.join(common);
+    }
+    fs::canonicalize(git_dir).ok()
+}
+
+fn path_in_file(file: &Path, label: &[u8]) -> Option<PathBuf> {
+    let line = file.is_file().then(|| fs::read(file))?.ok()?;
+    Some(OsStr::from_bytes(line.strip_prefix(label)?.trim_ascii()).into())
+}

@@ -1,0 +1,132 @@
+//! The writer claim: a lock on a file named after the session, which ends with its process.
+
+use std::collections::HashMap;
+use std::fs::{self, File, TryLockError};
+use std::io::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use crate::model::error::{Error, IoContext, Result};
+use crate::model::id::SessionId;
+use crate::sys::private;
+
+/// The claims of one store.
+pub(in crate::store) enum Claims {
+    Folder(PathBuf),
+    /// A store in memory has no other process to keep out.
+    Memory(Mutex<HashMap<SessionId, Weak<()>>>),
+}
+
+/// The sole right to change one session.
+pub(in crate::store) enum Claim {
+    File(File, PathBuf),
+    Memory { _alive: Arc<()> },
+}
+
+impl Claims {
+    pub(in crate::store) fn new(store: Option<&Path>) -> Self {
+        store.map_or(Self::Memory(Mutex::default()), |store| Self::Folder(store.join("claims")))
+    }
+
+    pub(in crate::store) fn take(&self, id: SessionId) -> Result<Claim> {
+        let folder = match self {
+            Self::Folder(folder) => folder,
+            Self::Memory(held) => return take_in_memory(held, id),
+        };
+        private::create_folder(folder)?;
+        let path = folder.join(id.to_string());
+        loop {
+            let mut file = private::open_file(&path)?;
+            match file.try_lock() {
+                Ok(()) if is_still_named(&file) => {
+                    // The pid only improves a message, so a full disk must not stop a deletion here.
+                    let _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
+                    return Ok(Claim::File(file, path));
+                }
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) if is_locked(&file) => {
+                    let holder = fs::read_to_string(&path).ok().and_then(|pid| pid.parse().ok());
+                    return Err(Error::Busy { id, holder });
+                }
+                // Only a reader or a sweep, looking whether it is held.
+                Err(TryLockError::WouldBlock) => std::thread::yield_now(),
+                Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
+            }
+        }
+    }
+
+    /// The claim, unless someone holds it.
+    pub(in crate::store) fn take_if_free(&self, id: SessionId) -> Result<Option<Claim>> {
+        match self.take(id) {
+            Err(Error::Busy { .. }) => Ok(None),
+            taken => taken.map(Some),
+        }
+    }
+
+    /// The sessions that a live process holds.
+    pub(in crate::store) fn held(&self) -> Result<Vec<SessionId>> {
+        let Self::Folder(folder) = self else { return Ok(Vec::new()) };
+        let files = files_in(folder)?;
+        Ok(files
+            .filter(|(_, path)| File::open(path).is_ok_and(|file| is_locked(&file)))
+            .map(|(id, _)| id)
+            .collect())
+    }
+
+    /// Removes the files of holders that died. In a read-only store they stay.
+    ///
+    /// It takes no claim, which would get a writer refused, but a shared lock, which a writer waits out.
+    pub(in crate::store) fn remove_dead(&self) -> Result<()> {
+        let Self::Folder(folder) = self else { return Ok(()) };
+        // One at a time, or a second could remove the file that a writer made after the first was done.
+        let Some(turn) = File::open(folder).ok().filter(|turn| turn.try_lock().is_ok()) else {
+            return Ok(());
+        };
+        for (_, path) in files_in(folder)? {
+            let Ok(file) = File::open(&path) else { continue };
+            if file.try_lock_shared().is_ok() && is_still_named(&file) {
+                let _ = fs::remove_file(&path);
+            }
+            let _ = file.unlock();
+        }
+        turn.unlock().on("unlock", folder)
+    }
+}
+
+fn files_in(folder: &Path) -> Result<impl Iterator<Item = (SessionId, PathBuf)>> {
+    Ok(private::names_in(folder)?
+        .into_iter()
+        .filter_map(|name| Some((name.parse().ok()?, folder.join(name)))))
+}
+
+fn take_in_memory(held: &Mutex<HashMap<SessionId, Weak<()>>>, id: SessionId) -> Result<Claim> {
+    let (mut held, alive) = (held.lock().unwrap_or_else(PoisonError::into_inner), Arc::new(()));
+    held.retain(|_, claim| claim.strong_count() > 0);
+    if held.contains_key(&id) {
+        return Err(Error::Busy { id, holder: Some(std::process::id()) });
+    }
+    held.insert(id, Arc::downgrade(&alive));
+    Ok(Claim::Memory { _alive: alive })
+}
+
+/// Whether a locked file is still the one at its path, as the last holder removes it.
+pub(in crate::store) fn is_still_named(file: &File) -> bool {
+    file.metadata().is_ok_and(|metadata| metadata.nlink() > 0)
+}
+
+fn is_locked(file: &File) -> bool {
+    let locked = matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+    let _ = file.unlock();
+    locked
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        if let Self::File(file, path) = &*self {
+            let _ = fs::remove_file(path);
+            // Closing is not enough while a forked tool still has the descriptor.
+            let _ = file.unlock();
+        }
+    }
+}

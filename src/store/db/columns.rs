@@ -1,0 +1,125 @@
+//! How plain types are written in columns.
+
+use std::ffi::OsString;
+use std::ops::RangeInclusive;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
+use rusqlite::Row;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+use crate::model::error::Result;
+use crate::model::id::{NodeId, SessionId};
+use crate::model::message::Role;
+use crate::model::time::Millis;
+use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::workspace::Workspace;
+
+const NUMBER_BITS: u32 = 24;
+const NUMBER_MASK: i64 = (1 << NUMBER_BITS) - 1;
+
+/// A session's number in this one database.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(in crate::store) struct Key(pub(in crate::store) i64);
+
+impl Key {
+    /// The row id of this session's item, node or context with that number.
+    pub(in crate::store) fn row(self, number: u32) -> i64 {
+        self.0 << NUMBER_BITS | i64::from(number)
+    }
+
+    pub(in crate::store) fn rows(self) -> RangeInclusive<i64> {
+        self.row(0)..=self.row(0) | NUMBER_MASK
+    }
+
+    pub(in crate::store) fn of_row(row: i64) -> Self {
+        Self(row >> NUMBER_BITS)
+    }
+}
+
+pub(in crate::store) fn number_of_row(row: i64) -> u32 {
+    (row & NUMBER_MASK) as u32
+}
+
+pub(in crate::store) fn path_bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub(in crate::store) fn path_from(bytes: Vec<u8>) -> PathBuf {
+    OsString::from_vec(bytes).into()
+}
+
+/// The values of `workspace, worktree, repository`.
+pub(in crate::store) fn workspace_bytes(workspace: &Workspace) -> (&[u8], Option<&[u8]>, Option<&[u8]>) {
+    (
+        path_bytes(workspace.path()),
+        workspace.worktree().map(path_bytes),
+        workspace.repository().map(path_bytes),
+    )
+}
+
+/// Reads `workspace, worktree, repository`, starting at column `first`.
+pub(in crate::store) fn workspace_at(row: &Row, first: usize) -> Result<Workspace> {
+    Ok(Workspace {
+        path: path_from(row.get(first)?),
+        worktree: row.get::<_, Option<_>>(first + 1)?.map(path_from),
+        repository: row.get::<_, Option<_>>(first + 2)?.map(path_from),
+    })
+}
+
+pub(in crate::store) fn role_from(code: i64) -> Option<Role> {
+    use Role::{Assistant, AssistantAborted, Compaction, Notice, ToolCall, ToolError, ToolResult, User};
+
+    [User, Assistant, AssistantAborted, ToolCall, ToolResult, ToolError, Compaction, Notice]
+        .into_iter()
+        .find(|&role| role as i64 == code)
+}
+
+macro_rules! integer_columns {
+    ($($name:ident),*) => {$(
+        #[doc(hidden)]
+        impl ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                self.0.to_sql()
+            }
+        }
+
+        #[doc(hidden)]
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                FromSql::column_result(value).map(Self)
+            }
+        }
+    )*};
+}
+
+/// Types that are stored as the string that they are in JSON.
+macro_rules! text_columns {
+    ($($name:ident),*) => {$(
+        #[doc(hidden)]
+        impl ToSql for $name {
+            fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+                Ok(json_string(self).into())
+            }
+        }
+
+        #[doc(hidden)]
+        impl FromSql for $name {
+            fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+                from_json_string(value.as_str()?)
+            }
+        }
+    )*};
+}
+
+integer_columns!(Key, Millis, NodeId);
+text_columns!(SessionId, NodeKind, Outcome, RunState);
+
+fn json_string(value: impl serde::Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
+fn from_json_string<T: DeserializeOwned>(text: &str) -> FromSqlResult<T> {
+    T::deserialize(text.into_deserializer()).map_err(|error: value::Error| FromSqlError::other(error))
+}

@@ -1,0 +1,297 @@
+//! Connections and transactions. Every read is one short snapshot; every write is one durable commit.
+
+use std::fs::{File, TryLockError};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::thread::{self, sleep};
+use std::time::{Duration, Instant};
+
+use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
+use scheduled_thread_pool::ScheduledThreadPool;
+
+use crate::model::error::{DatabaseFault, Error, IoContext, Result};
+use crate::sys::private;
+
+/// How long a write waits for its turn.
+const PATIENCE: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_micros(500);
+const CHECKPOINT_PAGES: u32 = 1000;
+const WAL_SIZE_LIMIT: i64 = 8 << 20;
+/// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
+const WAL_OVERGROWN: u64 = 32 << 20;
+const READER_PATIENCE: Duration = Duration::from_millis(100);
+
+pub(in crate::store) struct Database {
+    path: PathBuf,
+    pool: r2d2::Pool<SqliteConnectionManager>,
+    /// Held by the writer that is next. Absent where no other process can write.
+    turnstile: Option<PathBuf>,
+}
+
+/// How a write gets along with others.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::store) enum Pace {
+    /// It waits for its turn.
+    Single,
+    /// It waits too, and more will follow at once. So it leaves its checkpoint to run beside the next.
+    Series,
+    /// It fails if another is under way.
+    IfFree,
+}
+
+impl Database {
+    /// The database in an existing file, which may be written if `turnstile` is given.
+    pub(in crate::store) fn open(path: &Path, turnstile: Option<PathBuf>) -> Self {
+        let flags = OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
+        let manager = if turnstile.is_some() {
+            SqliteConnectionManager::file(uri(path, "")).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_WRITE)
+        } else {
+            // Reading through a WAL needs files beside the database, which cannot be made here.
+            let query = if beside(path, "-wal").exists() { "" } else { "immutable=1" };
+            SqliteConnectionManager::file(uri(path, query))
+                .with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
+        };
+        Self { path: path.to_owned(), pool: pool(manager, 16), turnstile }
+    }
+
+    /// An empty database that lives in its one connection.
+    pub(in crate::store) fn in_memory() -> Self {
+        let path = Path::new(":memory:");
+        Self { path: path.to_owned(), pool: pool(SqliteConnectionManager::file(path), 1), turnstile: None }
+    }
+
+    pub(in crate::store) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(in crate::store) fn wal_bytes(&self) -> u64 {
+        beside(&self.path, "-wal").metadata().map_or(0, |file| file.len())
+    }
+
+    /// Runs `work` on a connection with no transaction open.
+    pub(in crate::store) fn connect<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.pool.get().map_err(|error| self.fault(DatabaseFault::Other, error))?;
+        work(&mut connection).map_err(|error| located(error, &self.path))
+    }
+
+    /// Runs `work` on one snapshot. It must not wait on anything, as that would let the WAL grow.
+    pub(in crate::store) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.connect(|connection| work(&*connection.transaction()?))
+    }
+
+    /// Commits all that `work` does, durably, or none of it.
+    pub(in crate::store) fn write<T>(
+        &self,
+        pace: Pace,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.connect_with(pace, |connection| {
+            // SQLite's lock is not fair: an import would take it again before anyone woke.
+            let turn = self.take_turn(pace)?;
+            if pace != Pace::IfFree && self.wal_bytes() > WAL_OVERGROWN {
+                wait_to_reset_wal(connection)?;
+            }
+            // Enough for a batch of an import, which would otherwise write its pages to the WAL twice.
+            connection.run("PRAGMA cache_size = -16000", [])?;
+            let overlaps = pace == Pace::Series && self.turnstile.is_some();
+            connection.pragma_update(
+                None,
+                "wal_autocheckpoint",
+                if overlaps { 0 } else { CHECKPOINT_PAGES },
+            )?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            if let Some(turn) = turn {
+                let _ = turn.unlock();
+            }
+            thread::scope(|scope| {
+                if overlaps {
+                    // One that fails only leaves more for the next.
+                    scope.spawn(|| {
+                        self.connect(|other| other.value::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []))
+                    });
+                }
+                let value = work(&transaction)?;
+                transaction.commit()?;
+                Ok(value)
+            })
+        })
+    }
+
+    /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
+    pub(in crate::store) fn empty_wal(&self) -> Result<bool> {
+        self.connect_with(Pace::IfFree, |connection| {
+            Ok(!connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+        })
+    }
+
+    fn connect_with<T>(&self, pace: Pace, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        if pace != Pace::IfFree {
+            return self.connect(work);
+        }
+        self.connect(|connection| {
+            connection.busy_handler(None::<fn(i32) -> bool>)?;
+            let result = work(connection);
+            connection.busy_handler(Some(keep_waiting))?;
+            result
+        })
+    }
+
+    fn take_turn(&self, pace: Pace) -> Result<Option<File>> {
+        let Some(path) = &self.turnstile else { return Ok(None) };
+        let (file, start) = (private::open_file(path)?, Instant::now());
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(file)),
+                Err(TryLockError::WouldBlock) if pace != Pace::IfFree && start.elapsed() < PATIENCE => {
+                    sleep(POLL);
+                }
+                Err(TryLockError::WouldBlock) => {
+                    return Err(self.fault(DatabaseFault::Locked, "database is locked"));
+                }
+                Err(TryLockError::Error(error)) => return Err(error).on("lock", path),
+            }
+        }
+    }
+
+    pub(in crate::store) fn fault(&self, fault: DatabaseFault, detail: impl ToString) -> Error {
+        Error::Database { path: self.path.clone(), fault, detail: detail.to_string() }
+    }
+}
+
+fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnectionManager> {
+    // Nothing here reads the file: r2d2 would hide such an error behind its timeout.
+    let manager = manager.with_init(|connection| {
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.busy_handler(Some(keep_waiting))?;
+        connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
+        connection.pragma_update(None, "journal_size_limit", WAL_SIZE_LIMIT)
+    });
+    r2d2::Pool::builder()
+        .max_size(size)
+        .min_idle(Some(0))
+        .idle_timeout(None)
+        .max_lifetime(None)
+        .test_on_check_out(false)
+        .connection_timeout(PATIENCE)
+        .thread_pool(Arc::new(ScheduledThreadPool::new(1)))
+        .build_unchecked(manager)
+}
+
+/// Polls evenly, where SQLite's own handler backs off to 100 ms.
+fn keep_waiting(attempts: i32) -> bool {
+    sleep(POLL);
+    POLL * attempts.unsigned_abs() < PATIENCE
+}
+
+fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
+    connection.busy_timeout(READER_PATIENCE)?;
+    let tried = connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    connection.busy_handler(Some(keep_waiting))?;
+    tried.map(drop)
+}
+
+/// The path of the `-wal` or `-shm` file.
+pub(in crate::store) fn beside(database: &Path, suffix: &str) -> PathBuf {
+    let mut path = database.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
+}
+
+/// A SQLite URI for any path, so that `?`, `#` and `%` in it stay part of the name.
+pub(in crate::store) fn uri(path: &Path, query: &str) -> String {
+    let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    format!("file:{escaped}?{query}")
+}
+
+/// Fills in the path, which the conversion from a SQLite error cannot know.
+pub(in crate::store) fn located(mut error: Error, database: &Path) -> Error {
+    if let Error::Database { path, .. } = &mut error
+        && path.as_os_str().is_empty()
+    {
+        database.clone_into(path);
+    }
+    error
+}
+
+#[doc(hidden)]
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        use rusqlite::Error::{
+            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error,
+        };
+
+        let no_room_for_wal_index =
+            error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
+        let fault = match (error.sqlite_error_code(), &error) {
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
+            | (
+                _,
+                FromSqlConversionFailure(..)
+                | IntegralValueOutOfRange(..)
+                | InvalidColumnType(..)
+                | Utf8Error(..),
+            ) => DatabaseFault::Damaged,
+            (Some(ErrorCode::DiskFull), _) => DatabaseFault::Full,
+            _ if no_room_for_wal_index => DatabaseFault::Full,
+            (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
+                DatabaseFault::ReadOnly
+            }
+            (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => DatabaseFault::Locked,
+            _ => DatabaseFault::Other,
+        };
+        let detail = match fault {
+            DatabaseFault::Damaged => format!("it is damaged ({error})"),
+            DatabaseFault::Full => "the disk is full".to_owned(),
+            _ => error.to_string(),
+        };
+        Self::Database { path: PathBuf::new(), fault, detail }
+    }
+}
+
+/// Statements that are prepared once per connection.
+pub(in crate::store) trait Queries {
+    /// Returns the number of rows changed.
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
+
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>>;
+
+    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
+
+    /// The only value of a query that always has a row.
+    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T>;
+
+    /// The first column of every row.
+    fn column<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
+        self.all(sql, params, |row| Ok(row.get(0)?))
+    }
+}
+
+impl Queries for Connection {
+    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
+        Ok(self.prepare_cached(sql)?.execute(params)?)
+    }
+
+    fn first<T>(
+        &self,
+        sql: &str,
+        params: impl Params,
+        map: impl FnOnce(&Row) -> Result<T>,
+    ) -> Result<Option<T>> {
+        self.prepare_cached(sql)?.query(params)?.next()?.map(map).transpose()
+    }
+
+    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
+        self.prepare_cached(sql)?.query_and_then(params, map)?.collect()
+    }
+
+    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
+        Ok(self.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
+    }
+}

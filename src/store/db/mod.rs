@@ -1,0 +1,7 @@
+//! The database as a whole: opening it, its transactions, its locks and its column types.
+
+pub(super) mod claim;
+pub(super) mod columns;
+pub(super) mod database;
+pub(super) mod open;
+pub(super) mod view;

@@ -1,0 +1,222 @@
+//! Upkeep: removing what has expired or been left by a crash, and giving the space back.
+
+use rusqlite::Connection;
+
+use crate::model::error::{DatabaseFault, Error, Result};
+use crate::model::id::SessionId;
+use crate::store::db::claim::Claim;
+use crate::store::db::columns::Key;
+use crate::store::db::database::{Pace, Queries};
+use crate::store::db::view::View;
+use crate::store::read::session::Session;
+use crate::store::write::delete::{self, Unfinished};
+use crate::store::{Store, search};
+use crate::sys::private;
+
+/// The most sessions, payload files or free pages that one transaction deals with.
+const SESSIONS_PER_STEP: usize = 100;
+const FILES_PER_STEP: usize = 200;
+const PAGES_PER_STEP: usize = 2048;
+/// How many transactions of each kind a routine sweep makes.
+const ROUTINE_STEPS: usize = 8;
+
+/// What a sweep removed.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Swept {
+    /// The sessions that had expired.
+    pub sessions: Vec<Session>,
+    /// How many files it removed that a crash had left behind.
+    pub stray_files: u64,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::store) enum Effort {
+    /// A bounded amount, and nothing while another process writes.
+    Routine,
+    /// All that deleted sessions left, and no expiry.
+    Deletion,
+    /// That, and every stray file.
+    Tidying,
+    Complete,
+}
+
+impl Store {
+    /// Does a bounded amount of upkeep, or none if another process is writing.
+    ///
+    /// Expired sessions are hidden whether or not this runs; it is what frees their space.
+    /// With nothing to do it writes nothing, and costs a few index lookups.
+    pub fn sweep(&self) -> Result<Swept> {
+        self.sweep_with(Effort::Routine)
+    }
+
+    /// Does all the upkeep there is, waiting for other writers.
+    pub fn prune(&self) -> Result<Swept> {
+        self.sweep_with(Effort::Complete)
+    }
+
+    /// Gives back the pages that merging the index has freed during a bulk write.
+    pub(crate) fn shrink(&self) -> Result<()> {
+        if self.0.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {
+            while self.write(free_some_pages)? {}
+        }
+        Ok(())
+    }
+
+    /// The sessions that [`Store::prune`] would remove now.
+    pub fn expired(&self) -> Result<Vec<Session>> {
+        self.view(|view| {
+            view.expired(i64::MAX as usize)?.into_iter().map(|(key, _)| view.session(key)).collect()
+        })
+    }
+
+    /// Removes all that deletions and crashes have left, and lets nothing expire.
+    pub(in crate::store) fn tidy(&self) -> Result<()> {
+        self.sweep_with(Effort::Tidying).map(drop)
+    }
+
+    pub(in crate::store) fn sweep_with(&self, effort: Effort) -> Result<Swept> {
+        let mut sweep = Sweep { store: self, effort, swept: Swept::default() };
+        match sweep.run() {
+            Err(Error::Database { fault: DatabaseFault::Locked | DatabaseFault::ReadOnly, .. })
+                if effort == Effort::Routine => {}
+            result => result?,
+        }
+        Ok(sweep.swept)
+    }
+}
+
+impl View<'_> {
+    fn expired(&self, limit: usize) -> Result<Vec<(Key, SessionId)>> {
+        let sql = "SELECT key, id FROM sessions
+                   WHERE stage = 'listed' AND NOT pinned AND last_activity_at <= ? AND NOT instr(?, id)
+                   ORDER BY last_activity_at LIMIT ?";
+        self.all(sql, (self.cutoff, self.held_text(), limit), |row| Ok(row.try_into()?))
+    }
+
+    /// Sessions that a bulk write began, and whose process has died.
+    fn abandoned(&self) -> Result<Vec<(Key, SessionId)>> {
+        let sql = "SELECT key, id FROM sessions
+                   WHERE stage IN ('building', 'deleted') AND stage = 'building' AND NOT instr(?, id) LIMIT ?";
+        self.all(sql, (self.held_text(), SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
+    }
+
+    pub(in crate::store) fn has_leftovers(&self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted')
+                       OR EXISTS (SELECT 1 FROM payloads WHERE unused)";
+        Ok(self.value(sql, [])? || self.value::<usize>("PRAGMA freelist_count", [])? > PAGES_PER_STEP)
+    }
+}
+
+struct Sweep<'a> {
+    store: &'a Store,
+    effort: Effort,
+    swept: Swept,
+}
+
+impl Sweep<'_> {
+    fn run(&mut self) -> Result<()> {
+        let store = self.store;
+        let (has_due, has_leftovers) = store.view(|view| {
+            Ok((!view.expired(1)?.is_empty() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
+        })?;
+        if self.effort != Effort::Deletion {
+            self.remove_strays()?;
+        }
+        if has_due && matches!(self.effort, Effort::Routine | Effort::Complete) {
+            self.retire_due()?;
+        }
+        if self.effort == Effort::Routine && !has_due && !has_leftovers {
+            return Ok(());
+        }
+
+        // Files first: on a full disk, that makes room for the rest.
+        if let Some(payloads) = &store.0.payloads {
+            self.repeat(|transaction| {
+                Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP)
+            })?;
+        }
+        self.repeat(delete::purge_some)?;
+        self.repeat(search::merge_some)?;
+        self.repeat(free_some_pages)?;
+        store.0.database.empty_wal().map(drop)
+    }
+
+    fn retire_due(&mut self) -> Result<()> {
+        for _ in 0..self.steps() {
+            let retired =
+                self.store.write_at(self.pace(), |transaction| retire_some(self.store, transaction))?;
+            self.swept.sessions.extend(retired.expired);
+            if retired.count < SESSIONS_PER_STEP {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_strays(&mut self) -> Result<()> {
+        let store = self.store;
+        let Some(payloads) = &store.0.payloads else { return Ok(()) };
+        store.0.claims.remove_dead()?;
+        let thorough = self.effort != Effort::Routine;
+        if store.0.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
+            return Ok(());
+        }
+        self.swept.stray_files = store.write_at(self.pace(), |transaction| {
+            let strays = payloads.strays(transaction, thorough)?;
+            strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
+            Ok(strays.len() as u64)
+        })?;
+        Ok(())
+    }
+
+    /// Makes transactions of `step` for as long as it has more to do and the effort allows.
+    fn repeat(&self, step: impl Fn(&Connection) -> Result<bool>) -> Result<()> {
+        for _ in 0..self.steps() {
+            if !self.store.write_at(self.pace(), &step)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn steps(&self) -> usize {
+        if self.effort == Effort::Routine { ROUTINE_STEPS } else { usize::MAX }
+    }
+
+    fn pace(&self) -> Pace {
+        if self.effort == Effort::Routine { Pace::IfFree } else { Pace::Single }
+    }
+}
+
+#[derive(Default)]
+struct Retired {
+    count: usize,
+    expired: Vec<Session>,
+    claims: Vec<Claim>,
+}
+
+/// Judges expiry under the write lock, so that a pin or a message that came first counts.
+fn retire_some(store: &Store, transaction: &Connection) -> Result<Retired> {
+    let view = store.view_of(transaction)?;
+    let (abandoned, expired) = (view.abandoned()?, view.expired(SESSIONS_PER_STEP)?);
+    let mut retired = Retired::default();
+    for &(key, id) in abandoned.iter().chain(&expired) {
+        let Some(claim) = store.0.claims.take_if_free(id)? else { continue };
+        retired.claims.push(claim);
+        let session = expired.contains(&(key, id)).then(|| view.session(key)).transpose()?;
+        match store.retire(transaction, key, id, Unfinished::Delete) {
+            Err(Error::Busy { .. }) => continue,
+            retirement => retirement?,
+        }
+        retired.count += 1;
+        retired.expired.extend(session);
+    }
+    Ok(retired)
+}
+
+fn free_some_pages(transaction: &Connection) -> Result<bool> {
+    // The pragma frees one page for each row that is stepped through.
+    let freed = transaction.all(&format!("PRAGMA incremental_vacuum({PAGES_PER_STEP})"), [], |_| Ok(()))?;
+    Ok(freed.len() == PAGES_PER_STEP)
+}

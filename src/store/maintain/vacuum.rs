@@ -1,0 +1,38 @@
+//! Returning all free space, and erasing what is left of deleted text.
+
+use std::time::{Duration, Instant};
+
+use crate::model::error::Result;
+use crate::store::{Store, search};
+
+/// How long readers are given to finish, before the WAL is left as it is.
+const READER_PATIENCE: Duration = Duration::from_secs(3);
+
+impl Store {
+    /// Rewrites the index and the database so that no deleted text is in either, and empties the WAL.
+    ///
+    /// Writers wait meanwhile, and it needs free space of twice the database's size. It returns
+    /// false if an open reader or a backup kept some old pages or files; run it again once they end.
+    pub fn vacuum(&self, mut progress: impl FnMut(u64, u64)) -> Result<bool> {
+        progress(0, 4);
+        self.tidy()?;
+        progress(1, 4);
+        self.write(search::merge_all)?;
+        progress(2, 4);
+        self.0.database.connect(|connection| {
+            // The copy that VACUUM works in would otherwise be in memory.
+            let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+            Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
+        })?;
+        progress(3, 4);
+
+        let start = Instant::now();
+        while !self.0.database.empty_wal()? {
+            if start.elapsed() > READER_PATIENCE {
+                return Ok(false);
+            }
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.view(|view| Ok(!view.has_leftovers()?))
+    }
+}

@@ -1,0 +1,230 @@
+//! Checking the database, the trees, the index and every payload.
+
+use std::collections::HashSet;
+
+use rusqlite::Connection;
+use serde::Serialize;
+
+use crate::model::content::{Content, Held, Payload, Sha256Sum};
+use crate::model::error::{DatabaseFault, Error, Result};
+use crate::model::id::SessionId;
+use crate::model::message::Message;
+use crate::model::turn::NodeKind;
+use crate::store::Store;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+use crate::store::read::nodes::{NodeRow, Rows};
+use crate::store::read::{attachments, context};
+use crate::store::search::{self, IndexText};
+
+/// What a check of the whole store found.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Verified {
+    /// Each fault in a sentence. There are none in a sound store.
+    pub faults: Vec<String>,
+    /// Files that a crash left behind. They are no fault, and a sweep removes them.
+    pub stray_files: Vec<String>,
+    /// How many sessions were checked, children included.
+    pub sessions: u64,
+    /// How many items.
+    pub items: u64,
+    /// How many payloads.
+    pub payloads: u64,
+}
+
+struct Check<'a> {
+    store: &'a Store,
+    found: Verified,
+    payloads_read: HashSet<Sha256Sum>,
+}
+
+impl Store {
+    /// Reads and checks everything, while others go on writing. It changes nothing.
+    pub fn verify(&self, mut progress: impl FnMut(u64, u64)) -> Result<Verified> {
+        let mut check = Check { store: self, found: Verified::default(), payloads_read: HashSet::new() };
+        let database = self.0.database.read(|connection| check.database(connection));
+        check.note(database)?;
+        let sessions = check.note(self.all_sessions())?.unwrap_or_default();
+        for (done, &(key, id)) in sessions.iter().enumerate() {
+            progress(done as u64, sessions.len() as u64);
+            let earlier = check.found.faults.len();
+            let result = check.session(key, id);
+            check.note(result)?;
+            // What went with a session that was deleted meanwhile is no fault.
+            if check.found.faults.len() > earlier
+                && matches!(self.with_rows(key, id, |_| Ok(())), Err(Error::NotFound { .. }))
+            {
+                check.found.faults.truncate(earlier);
+            }
+        }
+        Ok(check.found)
+    }
+
+    /// Builds the search index afresh, in one transaction, and removes stray files. No history is deleted.
+    pub fn repair(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
+        self.write(|transaction| {
+            search::clear(transaction)?;
+            let sessions: Vec<(Key, SessionId)> = transaction.all(
+                "SELECT key, id FROM sessions WHERE stage != 'deleted' AND parent IS NULL ORDER BY key",
+                [],
+                |row| Ok(row.try_into()?),
+            )?;
+            for (done, &(key, id)) in sessions.iter().enumerate() {
+                progress(done as u64, sessions.len() as u64);
+                let rows = Rows { connection: transaction, id, key };
+                for node in rows.nodes()? {
+                    for number in node.id.0..=node.last_item {
+                        let item = rows.items(&node, number..=number, None)?.remove(0);
+                        let text = IndexText::of(&item.message, || self.chunks(&item.message.content))?;
+                        text.filter(|_| !item.damaged)
+                            .and_then(IndexText::into_entry)
+                            .map(|entry| search::add(transaction, key.row(number), &entry))
+                            .transpose()?;
+                    }
+                }
+            }
+            Ok(())
+        })?;
+        self.tidy()
+    }
+}
+
+impl Check<'_> {
+    /// Turns damage into a fault, so that the check goes on.
+    fn note<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Ok(value) => return Ok(Some(value)),
+            Err(error @ (Error::Database { fault: DatabaseFault::Damaged, .. } | Error::NotFound { .. })) => {
+                self.fault(error)
+            }
+            Err(error) if error.is_gap() => self.fault(error),
+            Err(error) => return Err(error),
+        }
+        Ok(None)
+    }
+
+    fn fault(&mut self, fault: impl ToString) {
+        self.found.faults.push(fault.to_string());
+    }
+
+    fn database(&mut self, connection: &Connection) -> Result<()> {
+        for line in
+            connection.column::<String>("PRAGMA integrity_check", [])?.iter().filter(|line| *line != "ok")
+        {
+            self.fault(format!("the database is damaged: {line}"));
+        }
+        let orphans = [
+            ("index entries name no item", search::count_orphans(connection)?),
+            ("items belong to no session", connection.value("SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)", [])?),
+            (
+                "payloads are in use but not listed as such",
+                connection.value("SELECT count(*) FROM payload_uses WHERE sha256 NOT IN (SELECT sha256 FROM payloads WHERE NOT unused)", [])?,
+            ),
+        ];
+        orphans
+            .iter()
+            .filter(|(_, count)| *count > 0)
+            .for_each(|(what, count)| self.fault(format!("{count} {what}")));
+        if let Some(payloads) = &self.store.0.payloads {
+            self.found.stray_files = payloads
+                .strays(connection, true)?
+                .iter()
+                .map(|stray| stray.path.display().to_string())
+                .collect();
+        }
+        Ok(())
+    }
+
+    fn session(&mut self, key: Key, id: SessionId) -> Result<()> {
+        let store = self.store;
+        self.found.sessions += 1;
+        store.with_rows(key, id, |rows| self.tree(rows))?;
+        let (nodes, items) = store.whole_tree(key, id)?;
+        let (indexed, uses) = store.with_rows(key, id, |rows| {
+            let uses: Vec<Sha256Sum> =
+                rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
+            let indexed =
+                search::covers(rows.connection, key)?.then(|| search::indexed_numbers(rows.connection, key));
+            Ok((indexed.transpose()?, HashSet::<Sha256Sum>::from_iter(uses)))
+        })?;
+
+        let mut payloads = Vec::new();
+        let contents_of = |mut message: Message| {
+            message.contents_mut().filter_map(|content| content.payload()).collect::<Vec<_>>()
+        };
+        for item in items {
+            let item = item?;
+            let (number, message) = (item.anchor.item, item.message);
+            self.found.items += 1;
+            if item.damaged {
+                self.fault(Error::DamagedRow { id, what: format!("item {number}") });
+            } else if indexed.as_ref().is_some_and(|indexed| !indexed.contains(&number))
+                && IndexText::of(&message, || store.chunks(&message.content))?
+                    .and_then(IndexText::into_entry)
+                    .is_some()
+            {
+                self.fault(format!("item {number} of session {id} is missing from the search index"));
+            }
+            payloads.extend(contents_of(message));
+        }
+        for node in nodes.iter().filter(|node| node.kind == NodeKind::Compaction) {
+            let Some(json) = self.note(store.with_rows(key, id, |rows| context::stored(rows, node.id)))?
+            else {
+                continue;
+            };
+            payloads.extend(json.payload());
+            let messages = store.parse_context(id, node.id, &json);
+            payloads.extend(self.note(messages)?.into_iter().flatten().flat_map(contents_of));
+        }
+        payloads.iter().filter(|payload| !uses.contains(&payload.sha256)).for_each(|payload| {
+            self.fault(format!(
+                "session {id} is not listed as a user of payload {}",
+                hex::encode(payload.sha256)
+            ));
+        });
+        for attachment in store.with_rows(key, id, attachments::all)? {
+            match attachment.content {
+                Some(content) => payloads.extend(content.payload()),
+                None => self.fault(Error::DamagedRow { id, what: format!("attachment {}", attachment.name) }),
+            }
+        }
+        payloads.into_iter().try_for_each(|payload| self.payload(payload, id))
+    }
+
+    fn tree(&mut self, rows: Rows) -> Result<()> {
+        let ((leaf, last_item), nodes, id) = (rows.tip()?, rows.nodes()?, rows.id);
+        let exists = |wanted| nodes.binary_search_by_key(&wanted, |node| node.id).is_ok();
+        let is_sound = |(at, node): &(usize, &NodeRow)| {
+            let end = nodes.get(at + 1).map_or(last_item + 1, |next| next.id.0);
+            (node.id.0..end).contains(&node.last_item)
+                && node.parent.is_none_or(|parent| parent < node.id && exists(parent))
+        };
+        for (_, node) in nodes.iter().enumerate().filter(|node| !is_sound(node)) {
+            self.fault(Error::DamagedRow { id, what: format!("node {}", node.id) });
+        }
+        let is_building: bool =
+            rows.connection.value("SELECT stage = 'building' FROM sessions WHERE key = ?", [rows.key])?;
+        if !is_building && !exists(leaf) {
+            self.fault(format!("the active leaf of session {id}, {leaf}, is missing"));
+        }
+        let saved: u64 = rows
+            .connection
+            .value("SELECT count(*) FROM items WHERE id BETWEEN ? AND ?", rows.key.rows().into_inner())?;
+        if saved > nodes.iter().map(|node| u64::from(node.len())).sum() {
+            self.fault(format!("session {id} has items that are in no node"));
+        }
+        Ok(())
+    }
+
+    fn payload(&mut self, payload: Payload, id: SessionId) -> Result<()> {
+        if self.payloads_read.insert(payload.sha256) {
+            self.found.payloads += 1;
+            match self.store.chunks(&Content(Held::Payload(payload))).try_for_each(|chunk| chunk.map(drop)) {
+                Err(error) if error.is_gap() => self.fault(format!("{error} (in session {id})")),
+                read => read?,
+            }
+        }
+        Ok(())
+    }
+}

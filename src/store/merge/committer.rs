@@ -1,0 +1,69 @@
+//! The threads behind a bulk write. One prepares a batch while another commits the one before.
+
+use std::path::PathBuf;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread::{self, JoinHandle};
+
+use super::sources::{self, ImportedFile};
+use crate::model::error::Result;
+use crate::store::Store;
+use crate::store::db::claim::Claim;
+use crate::store::db::database::Pace;
+use crate::store::write::change::Change;
+
+/// What one transaction writes.
+#[derive(Default)]
+pub(in crate::store) struct Batch {
+    pub(in crate::store) changes: Vec<Change>,
+    /// Released once the batch has committed.
+    pub(in crate::store) claims: Vec<Claim>,
+    pub(in crate::store) sources: Vec<(PathBuf, ImportedFile)>,
+}
+
+pub(in crate::store) struct Committer {
+    sender: SyncSender<Batch>,
+    threads: [JoinHandle<Result<()>>; 2],
+}
+
+impl Batch {
+    pub(in crate::store) fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.claims.is_empty() && self.sources.is_empty()
+    }
+
+    fn commit(self, store: &Store) -> Result<()> {
+        let Self { changes, claims, sources } = self;
+        let remember = |db: &_| sources.iter().try_for_each(|(path, file)| sources::remember(db, path, file));
+        Change::commit_all(store, changes, Pace::Series, remember).map(|_| drop(claims))
+    }
+}
+
+impl Committer {
+    pub(in crate::store) fn start(store: Store) -> Self {
+        let (sender, built) = mpsc::sync_channel::<Batch>(0);
+        let (forward, prepared) = mpsc::sync_channel::<Batch>(0);
+        let prepare = move || {
+            for mut batch in built {
+                batch.changes.iter_mut().try_for_each(Change::prepare)?;
+                if forward.send(batch).is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let commit = move || prepared.into_iter().try_for_each(|batch| batch.commit(&store));
+        Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }
+    }
+
+    /// Waits for room, and hands `batch` over. False after an error, which [`Self::finish`] returns.
+    pub(in crate::store) fn send(&self, batch: Batch) -> bool {
+        self.sender.send(batch).is_ok()
+    }
+
+    /// Waits until every batch is durable.
+    pub(in crate::store) fn finish(self) -> Result<()> {
+        drop(self.sender);
+        let join =
+            |thread: JoinHandle<_>| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        self.threads.map(join).into_iter().collect()
+    }
+}

@@ -1,0 +1,36 @@
+//! Content that belongs to a session without being part of its history.
+
+use super::nodes::Rows;
+use crate::codec::record;
+use crate::model::content::Content;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+
+/// A fetched page or a sidecar file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attachment {
+    /// Its name, which is unique within its session.
+    pub name: String,
+    /// Its bytes, or `None` if its row is damaged.
+    pub content: Option<Content>,
+}
+
+impl Store {
+    /// A session's attachments, by name.
+    pub fn attachments(&self, id: SessionId) -> Result<Vec<Attachment>> {
+        self.view(|view| all(view.rows(id)?))
+    }
+}
+
+pub(in crate::store) fn all(rows: Rows) -> Result<Vec<Attachment>> {
+    rows.connection.all(
+        "SELECT name, record FROM attachments WHERE session = ? ORDER BY name",
+        [rows.key],
+        |row| {
+            Ok(Attachment { name: row.get(0)?, content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?) })
+        },
+    )
+}

@@ -1,0 +1,151 @@
+//! Reading content, whether it is inline or in a payload file.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use crate::model::content::{Content, Held, Payload};
+use crate::model::error::{Error, Result};
+use crate::store::Store;
+use crate::store::payload::PayloadReader;
+use crate::sys::text;
+
+/// Content in pieces that end between characters. Each is checked before it is handed out,
+/// and an error is the last.
+pub struct Chunks<'a>(Source<'a>);
+
+enum Source<'a> {
+    Inline(Option<&'a [u8]>),
+    Payload(Box<PayloadReader>),
+    Failed(Option<Error>),
+}
+
+/// The start and end of content that is too long to use whole.
+pub(crate) struct Ends {
+    pub(crate) head: String,
+    /// Empty if the head is all of it.
+    pub(crate) tail: String,
+}
+
+impl<'a> Chunks<'a> {
+    /// Reads `content`, from the file that `locate` names if it is a payload.
+    pub(in crate::store) fn open(
+        content: &'a Content,
+        locate: impl FnOnce(&Payload) -> Result<PathBuf>,
+    ) -> Self {
+        Self(match &content.0 {
+            Held::Inline(bytes) => Source::Inline(Some(bytes)),
+            Held::Payload(payload) => {
+                match locate(payload).and_then(|path| PayloadReader::open(path, *payload)) {
+                    Ok(reader) => Source::Payload(Box::new(reader)),
+                    Err(error) => Source::Failed(Some(error)),
+                }
+            }
+        })
+    }
+
+    fn bytes(mut self, range: Range<u64>) -> Result<Vec<u8>> {
+        let mut at = match &mut self.0 {
+            Source::Payload(reader) => reader.skip_bytes(range.start),
+            _ => 0,
+        };
+        let mut bytes = Vec::new();
+        while at < range.end
+            && let Some(chunk) = self.next().transpose()?
+        {
+            let within = |offset: u64| offset.saturating_sub(at).min(chunk.len() as u64) as usize;
+            bytes.extend_from_slice(&chunk[within(range.start)..within(range.end)]);
+            at += chunk.len() as u64;
+        }
+        Ok(bytes)
+    }
+}
+
+impl<'a> Iterator for Chunks<'a> {
+    type Item = Result<Cow<'a, [u8]>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Source::Inline(bytes) => bytes.take().map(|bytes| Ok(bytes.into())),
+            Source::Payload(reader) => reader.next().map(|frame| frame.map(Cow::from)),
+            Source::Failed(error) => error.take().map(Err),
+        }
+    }
+}
+
+impl std::fmt::Debug for Chunks<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Chunks").finish_non_exhaustive()
+    }
+}
+
+impl Ends {
+    /// At most `bytes` of `content`: all of it if it fits, or else half from each end.
+    pub(in crate::store) fn read<'a>(
+        content: &Content,
+        bytes: usize,
+        open: impl Fn() -> Chunks<'a>,
+    ) -> Result<Self> {
+        let (len, half) = (content.len(), bytes / 2);
+        if len <= bytes as u64 {
+            return Ok(Self { head: lossy(open().bytes(0..len)?), tail: String::new() });
+        }
+        let mut head = open().bytes(0..half as u64 + 1)?;
+        head.truncate(text::cut_before(&head, half));
+        let mut tail = open().bytes(len - half as u64..len)?;
+        tail.drain(..text::cut_after(&tail, 0));
+        Ok(Self { head: lossy(head), tail: lossy(tail) })
+    }
+}
+
+fn lossy(bytes: Vec<u8>) -> String {
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+impl Store {
+    /// Streams the exact bytes of `content`, in bounded memory.
+    pub fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
+        Chunks::open(content, |payload| self.payload_path(payload))
+    }
+
+    /// The exact bytes of `content`, all at once.
+    pub fn bytes(&self, content: &Content) -> Result<Vec<u8>> {
+        self.chunks(content).bytes(0..content.len())
+    }
+
+    /// All of `content` as text. Bytes that are not UTF-8 read as U+FFFD.
+    pub fn text(&self, content: &Content) -> Result<String> {
+        self.bytes(content).map(lossy)
+    }
+
+    /// Up to `chars` characters of `content`, from character `start`. Only what they need is read.
+    pub fn text_range(&self, content: &Content, start: u64, chars: usize) -> Result<String> {
+        let mut chunks = self.chunks(content);
+        let mut before = match &mut chunks.0 {
+            Source::Payload(reader) => start - reader.skip_chars(start),
+            _ => start,
+        };
+        let (mut text, mut wanted) = (String::new(), chars);
+        while wanted > 0
+            && let Some(chunk) = chunks.next().transpose()?
+        {
+            let chunk = String::from_utf8_lossy(&chunk);
+            let (_, rest) = text::split_chars(&chunk, usize::try_from(before).unwrap_or(usize::MAX));
+            let (piece, _) = text::split_chars(rest, wanted);
+            text.push_str(piece);
+            (before, wanted) = (0, wanted - piece.chars().count());
+        }
+        Ok(text)
+    }
+
+    pub(crate) fn ends(&self, content: &Content, bytes: usize) -> Result<Ends> {
+        Ends::read(content, bytes, || self.chunks(content))
+    }
+
+    pub(in crate::store) fn payload_path(&self, payload: &Payload) -> Result<PathBuf> {
+        match &self.0.payloads {
+            Some(payloads) => Ok(payloads.path(&payload.sha256)),
+            None => Err(Error::MissingPayload { path: hex::encode(payload.sha256).into() }),
+        }
+    }
+}

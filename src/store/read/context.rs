@@ -1,0 +1,64 @@
+//! The context: the nearest compaction's stored messages, then the items after it.
+
+use super::nodes::Rows;
+use crate::codec::record;
+use crate::model::content::Content;
+use crate::model::error::{Error, Result};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::message::Message;
+use crate::model::turn::NodeKind;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+
+impl Store {
+    /// What a model is sent to go on from `node`, or from the active leaf.
+    ///
+    /// Nothing above the nearest compaction is read. If that compaction's context is damaged,
+    /// the messages that it stood for are returned in its place.
+    pub fn context(&self, id: SessionId, node: Option<NodeId>) -> Result<Vec<Message>> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let (mut context, mut turns) = (Vec::new(), Vec::new());
+            for node in rows.ancestry(rows.node_or_leaf(node)?) {
+                let node = node?;
+                if node.kind == NodeKind::Turn {
+                    turns.push(node);
+                    continue;
+                }
+                match stored(rows, node.id).and_then(|json| self.parse_context(id, node.id, &json)) {
+                    Err(error) if error.is_gap() => {}
+                    stored => {
+                        context = stored?;
+                        break;
+                    }
+                }
+            }
+            for turn in turns.iter().rev() {
+                context.extend(
+                    rows.items(turn, turn.id.0..=turn.last_item, None)?.into_iter().map(|item| item.message),
+                );
+            }
+            Ok(context)
+        })
+    }
+
+    pub(in crate::store) fn parse_context(
+        &self,
+        id: SessionId,
+        compaction: NodeId,
+        json: &Content,
+    ) -> Result<Vec<Message>> {
+        serde_json::from_slice(&self.bytes(json)?).map_err(|_| damaged(id, compaction))
+    }
+}
+
+/// The context of a compaction, as JSON.
+pub(in crate::store) fn stored(rows: Rows, compaction: NodeId) -> Result<Content> {
+    let sql = "SELECT record FROM contexts WHERE id = ?";
+    let record: Option<Vec<u8>> = rows.connection.column(sql, [rows.key.row(compaction.0)])?.pop();
+    record.as_deref().and_then(record::unpack_content).ok_or_else(|| damaged(rows.id, compaction))
+}
+
+fn damaged(id: SessionId, compaction: NodeId) -> Error {
+    Error::DamagedRow { id, what: format!("the context of {compaction}") }
+}

@@ -1,0 +1,326 @@
+//! The history: every item from the root to a node, in pages from the end or streamed from the start.
+
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+
+use jiff::Timestamp;
+use rusqlite::Row;
+
+use super::nodes::{NodeRow, Rows};
+use crate::codec::record;
+use crate::model::error::{Error, Result};
+use crate::model::id::{Anchor, Cursor, NodeId, Position, RecallId, SessionId};
+use crate::model::message::{Message, Role};
+use crate::model::time::Millis;
+use crate::store::Store;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::view::View;
+
+/// How many items a stream reads in one snapshot.
+const BATCH_ITEMS: u32 = 128;
+/// When more rows than this are missing at once, it is the node that is wrong about its length.
+const MAX_MISSING: u32 = BATCH_ITEMS - 1;
+
+/// A saved message, and its place.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Item {
+    /// Its name.
+    pub anchor: Anchor,
+    /// The node that holds it.
+    pub node: NodeId,
+    /// When it was saved. Order comes from position, never from this.
+    pub created_at: Timestamp,
+    /// What was said.
+    pub message: Message,
+    /// Its row cannot be read, and `message` only says so.
+    pub damaged: bool,
+    /// It is the last of a turn whose process died.
+    pub interrupted: bool,
+}
+
+/// Which page of a history to read. The default is the newest 20 items of the active path.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HistoryQuery {
+    /// Read the path that ends here, rather than at the active leaf.
+    pub node: Option<NodeId>,
+    /// Go on from a newer page, along the same path.
+    pub before: Option<Cursor>,
+    /// The most items to return.
+    pub limit: usize,
+}
+
+/// One page of a history.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct HistoryPage {
+    /// In reading order.
+    pub items: Vec<Item>,
+    /// Where the older page ends, if there is one.
+    pub next_cursor: Option<Cursor>,
+}
+
+/// Items in reading order. It holds a small batch in memory, and no lock between batches.
+#[derive(Debug)]
+pub struct Items {
+    store: Store,
+    id: SessionId,
+    key: Key,
+    running: Option<u32>,
+    nodes: VecDeque<NodeRow>,
+    /// The last item read of the first of `nodes`.
+    read_to: u32,
+    batch: VecDeque<Item>,
+}
+
+impl Default for HistoryQuery {
+    fn default() -> Self {
+        Self { node: None, before: None, limit: 20 }
+    }
+}
+
+impl Store {
+    /// One page of a session's history. It costs the same however long the session is.
+    pub fn history(&self, id: SessionId, query: &HistoryQuery) -> Result<HistoryPage> {
+        self.page(id, query, true)
+    }
+
+    /// `may_be_running` is false for the holder of the claim, who knows that no turn is.
+    pub(in crate::store) fn page(
+        &self,
+        id: SessionId,
+        query: &HistoryQuery,
+        may_be_running: bool,
+    ) -> Result<HistoryPage> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let running = view.running_item(rows)?.filter(|_| may_be_running);
+            let cursor = |item| Cursor(Position::History { session: rows.key.0, item });
+            let end = match query.before {
+                None => rows.node_or_leaf(query.node).map(|node| Some((node, node.last_item)))?,
+                Some(Cursor(Position::History { session, item })) if session == rows.key.0 => {
+                    rows.node_holding(item)?.map(|node| (node, item))
+                }
+                Some(_) => None,
+            };
+            let (end, end_item) =
+                end.ok_or(Error::Invalid { reason: "that cursor does not page this session" })?;
+
+            let (mut items, mut next_cursor) = (Vec::new(), None);
+            for node in rows.ancestry(end) {
+                let node = node?;
+                let last = node.last_item.min(end_item);
+                let room = u32::try_from(query.limit - items.len()).unwrap_or(u32::MAX);
+                let first = node.id.0.max((last + 1).saturating_sub(room));
+                items.extend(rows.items(&node, first..=last, running)?.into_iter().rev());
+                if first > node.id.0 {
+                    next_cursor = Some(cursor(first - 1));
+                    break;
+                }
+            }
+            items.reverse();
+            Ok(HistoryPage { items, next_cursor })
+        })
+    }
+
+    /// Streams the history from the root to `node`, or to the active leaf, as it stands now.
+    pub fn items(&self, id: SessionId, node: Option<NodeId>) -> Result<Items> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            Ok(Items::new(self, rows, rows.path_to(rows.node_or_leaf(node)?)?, view.running_item(rows)?))
+        })
+    }
+
+    /// The nodes of the whole tree or of the active path, the active leaf, and those nodes' items in order.
+    pub(crate) fn outline(&self, id: SessionId, whole: bool) -> Result<(Vec<NodeRow>, NodeId, Items)> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let leaf = rows.node_or_leaf(None)?;
+            let nodes = if whole { rows.nodes()? } else { rows.path_to(leaf)? };
+            Ok((nodes.clone(), leaf.id, Items::new(self, rows, nodes, None)))
+        })
+    }
+
+    /// The latest prompts of the latest sessions, oldest first. Those that are payloads are left out.
+    pub(crate) fn recent_prompts(&self, limit: usize) -> Result<Vec<String>> {
+        const ITEMS_SEARCHED: u32 = 300;
+        let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? AND role = ? ORDER BY created_at";
+        let sessions = self.list(&super::list::ListQuery::default())?.sessions;
+        let mut items = Vec::new();
+        self.view(|view| {
+            for rows in sessions.iter().filter_map(|session| view.rows(session.id).ok()) {
+                let (leaf, last) = rows.tip()?;
+                let range =
+                    (rows.key.row(last.saturating_sub(ITEMS_SEARCHED)), rows.key.row(last), Role::User as u8);
+                items.extend(
+                    view.all(sql, range, |row| Item::from_row(row, leaf))?
+                        .into_iter()
+                        .filter(|item| !item.damaged),
+                );
+            }
+            Ok(())
+        })?;
+        items.sort_by_key(|item| item.created_at);
+        let latest = items.iter().skip(items.len().saturating_sub(limit));
+        Ok(latest
+            .filter_map(|item| item.message.content.inline())
+            .map(|bytes| String::from_utf8_lossy(bytes).into())
+            .collect())
+    }
+
+    /// The item at `anchor`, on any branch.
+    pub fn item(&self, id: SessionId, anchor: Anchor) -> Result<Item> {
+        self.view(|view| view.rows(id)?.anchored(anchor))
+    }
+
+    /// The original of a message that a model was sent only part of.
+    pub fn recall(&self, id: SessionId, recall_id: RecallId) -> Result<Item> {
+        self.view(|view| view.rows(id)?.intact_item(recall_id.0, &recall_id))
+    }
+}
+
+impl View<'_> {
+    /// The newest item, if a live writer may yet add to its turn.
+    pub(in crate::store) fn running_item(&self, rows: Rows) -> Result<Option<u32>> {
+        self.held.contains(&rows.id).then(|| Ok(rows.tip()?.1)).transpose()
+    }
+}
+
+impl Rows<'_> {
+    /// The items of `node` with these numbers. One that cannot be read is marked, never left out.
+    pub(in crate::store) fn items(
+        self,
+        node: &NodeRow,
+        numbers: RangeInclusive<u32>,
+        running: Option<u32>,
+    ) -> Result<Vec<Item>> {
+        let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
+        let mut statement = self.connection.prepare_cached(sql)?;
+        let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
+        let mut found = statement.query_and_then(ids, |row| Item::from_row(row, node.id))?.peekable();
+        let mut missing = 0;
+        numbers
+            .map(|number| {
+                let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
+                missing += u32::from(row.is_none());
+                if missing > MAX_MISSING {
+                    return Err(Error::DamagedRow { id: self.id, what: format!("node {}", node.id) });
+                }
+                let mut item =
+                    row.unwrap_or_else(|| Ok(Item::gap(number, node.id, Role::Notice, Millis(0))))?;
+                item.interrupted =
+                    number == node.last_item && node.outcome.is_none() && running != Some(number);
+                Ok(item)
+            })
+            .collect()
+    }
+
+    pub(in crate::store) fn item(self, number: u32) -> Result<Option<Item>> {
+        let Some(node) = self.node_holding(number)? else { return Ok(None) };
+        Ok(self.items(&node, number..=number, Some(number))?.pop())
+    }
+
+    pub(in crate::store) fn anchored(self, anchor: Anchor) -> Result<Item> {
+        let item = self.intact_item(anchor.item, &anchor)?;
+        if item.anchor != anchor {
+            return Err(Error::StaleAnchor { id: self.id, anchor });
+        }
+        Ok(item)
+    }
+
+    fn intact_item(self, number: u32, name: &dyn ToString) -> Result<Item> {
+        match self.item(number)? {
+            None => Err(Error::UnknownItem { id: self.id, name: name.to_string() }),
+            Some(item) if item.damaged => {
+                Err(Error::DamagedRow { id: self.id, what: format!("item {number}") })
+            }
+            Some(item) => Ok(item),
+        }
+    }
+}
+
+impl Item {
+    fn from_row(row: &Row, node: NodeId) -> Result<Self> {
+        let number = columns::number_of_row(row.get(0)?);
+        let role = row.get(1).ok().and_then(columns::role_from).unwrap_or(Role::Notice);
+        let created_at = row.get(2).unwrap_or(Millis(0));
+        let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
+        let Some(message) = record::unpack(record, role, created_at) else {
+            return Ok(Self::gap(number, node, role, created_at));
+        };
+        Ok(Self {
+            anchor: Anchor { item: number, checksum: record::stated_checksum(record) },
+            node,
+            created_at: created_at.into(),
+            message: Message { recall_id: Some(RecallId(number)), ..message },
+            damaged: false,
+            interrupted: false,
+        })
+    }
+
+    fn gap(number: u32, node: NodeId, role: Role, created_at: Millis) -> Self {
+        Self {
+            anchor: Anchor { item: number, checksum: 0 },
+            node,
+            created_at: created_at.into(),
+            message: Message::new(role, "[this item is damaged and cannot be read]"),
+            damaged: true,
+            interrupted: false,
+        }
+    }
+}
+
+impl Items {
+    pub(in crate::store) fn new(
+        store: &Store,
+        rows: Rows,
+        nodes: Vec<NodeRow>,
+        running: Option<u32>,
+    ) -> Self {
+        let (id, key) = (rows.id, rows.key);
+        Self {
+            store: store.clone(),
+            id,
+            key,
+            running,
+            nodes: nodes.into(),
+            read_to: 0,
+            batch: VecDeque::new(),
+        }
+    }
+
+    fn read_batch(&mut self) -> Result<()> {
+        self.store.0.database.read(|connection| {
+            let rows = Rows { connection, id: self.id, key: self.key };
+            // The rows of a session that was deleted meanwhile must not read as damage.
+            rows.tip()?;
+            while let Some(node) = self.nodes.front().filter(|_| self.batch.len() < BATCH_ITEMS as usize) {
+                let first = node.id.0.max(self.read_to + 1);
+                self.read_to = node.last_item.min(first + BATCH_ITEMS - 1);
+                self.batch.extend(rows.items(node, first..=self.read_to, self.running)?);
+                if self.read_to == node.last_item {
+                    self.nodes.pop_front();
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Iterator for Items {
+    type Item = Result<Item>;
+
+    fn next(&mut self) -> Option<Result<Item>> {
+        if self.batch.is_empty()
+            && !self.nodes.is_empty()
+            && let Err(error) = self.read_batch()
+        {
+            self.nodes.clear();
+            self.batch.clear();
+            return Some(Err(error));
+        }
+        self.batch.pop_front().map(Ok)
+    }
+}

@@ -1,0 +1,127 @@
+//! Listing sessions, latest activity first.
+
+use rusqlite::Row;
+use serde::Serialize;
+
+use super::session::Session;
+use crate::model::error::{Error, Result};
+use crate::model::id::{Cursor, Position};
+use crate::model::time::Millis;
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::view::unexpired;
+use crate::sys::text;
+
+/// Which sessions to list. The default is the newest 20 of every workspace.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ListQuery {
+    /// Only this workspace's.
+    pub workspace: Option<Workspace>,
+    /// Only those with this text, in any case, in their id, title, workspace, or the
+    /// first 1,000 characters of their first or last prompt.
+    pub filter: Option<String>,
+    /// Go on from an earlier page.
+    pub before: Option<Cursor>,
+    /// The most sessions to return.
+    pub limit: usize,
+}
+
+/// One page of sessions.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionPage {
+    /// Latest activity first.
+    pub sessions: Vec<Session>,
+    /// Where the next page starts, if there is one.
+    pub next_cursor: Option<Cursor>,
+}
+
+impl Default for ListQuery {
+    fn default() -> Self {
+        Self { workspace: None, filter: None, before: None, limit: 20 }
+    }
+}
+
+macro_rules! newest_first {
+    ($condition:literal) => {
+        concat!(
+            "SELECT key, last_activity_at, id, title, first_prompt, last_prompt, workspace FROM sessions
+             WHERE stage = 'listed' AND (last_activity_at, key) < (?3, ?4) AND ",
+            unexpired!(),
+            " AND ",
+            $condition,
+            " ORDER BY last_activity_at DESC, key DESC"
+        )
+    };
+}
+
+impl Store {
+    /// One page of sessions, leaving out expired ones and delegated runs.
+    pub fn list(&self, query: &ListQuery) -> Result<SessionPage> {
+        let (activity, key) = match query.before {
+            None => (i64::MAX, i64::MAX),
+            Some(Cursor(Position::List { activity, key })) => (activity, key),
+            Some(_) => return Err(Error::Invalid { reason: "that cursor pages a history, not a list" }),
+        };
+        let filter = query
+            .filter
+            .as_deref()
+            .map(checked_query)
+            .transpose()?
+            .filter(|filter| !filter.is_empty())
+            .map(text::fold_case);
+        let workspace = query.workspace.as_ref().map(|workspace| columns::path_bytes(workspace.path()));
+        let sql =
+            if workspace.is_some() { newest_first!("workspace = ?5") } else { newest_first!("?5 IS NULL") };
+
+        self.view(|view| {
+            let mut statement = view.prepare_cached(sql)?;
+            let mut rows = statement.query((view.cutoff, view.held_text(), activity, key, workspace))?;
+            let (mut sessions, mut last) = (Vec::new(), None);
+            while let Some(row) = rows.next()? {
+                if filter.as_ref().is_some_and(|filter| !mentions(row, filter)) {
+                    continue;
+                }
+                if sessions.len() == query.limit {
+                    return Ok(SessionPage { sessions, next_cursor: last });
+                }
+                let (key, activity): (Key, Millis) = (row.get(0)?, row.get(1)?);
+                sessions.push(view.session(key)?);
+                last = Some(Cursor(Position::List { activity: activity.0, key: key.0 }));
+            }
+            Ok(SessionPage { sessions, next_cursor: None })
+        })
+    }
+
+    /// The directories that have sessions, with how many each has.
+    pub fn workspaces(&self) -> Result<Vec<(Workspace, u64)>> {
+        let sql = concat!(
+            "SELECT workspace, worktree, repository, count(*), max(last_activity_at) AS latest FROM sessions
+             WHERE stage = 'listed' AND ",
+            unexpired!(),
+            " GROUP BY workspace ORDER BY latest DESC"
+        );
+        self.view(|view| {
+            view.all(sql, (view.cutoff, view.held_text()), |row| {
+                Ok((columns::workspace_at(row, 0)?, row.get(3)?))
+            })
+        })
+    }
+}
+
+pub(in crate::store) fn checked_query(query: &str) -> Result<&str> {
+    if query.len() > 4 << 10 {
+        return Err(Error::TooLarge { what: "the query", limit: "4 KiB" });
+    }
+    Ok(query)
+}
+
+/// Not SQL's `LIKE`, which folds ASCII only and stops at a NUL.
+fn mentions(row: &Row, folded: &str) -> bool {
+    (2..=6)
+        .filter_map(|column| row.get_ref(column).ok()?.as_bytes().ok())
+        .any(|bytes| text::fold_case(&String::from_utf8_lossy(bytes)).contains(folded))
+}

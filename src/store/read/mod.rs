@@ -1,0 +1,13 @@
+//! Reading: the catalog, trees, histories, contexts and content.
+
+pub(super) mod attachments;
+pub(super) mod chunks;
+pub(super) mod context;
+pub(super) mod history;
+pub(super) mod list;
+pub(super) mod nodes;
+pub(super) mod passage;
+pub(super) mod resolve;
+pub(super) mod session;
+pub(super) mod stats;
+pub(super) mod tree;

@@ -1,0 +1,159 @@
+//! A session's catalog row: reading it, and the changes that need no writer claim.
+
+use jiff::Timestamp;
+use rusqlite::{Row, ToSql};
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::time::Millis;
+use crate::model::turn::RunState;
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::view::View;
+use crate::sys::text;
+
+const SHORT_ID_CHARS: usize = 8;
+/// How much of the first prompt makes the title of a session that has not been named.
+const DERIVED_TITLE_CHARS: usize = 60;
+pub(crate) const MAX_TITLE_CHARS: usize = 500;
+
+/// What the catalog knows of one session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Session {
+    /// Its id.
+    pub id: SessionId,
+    /// The start of its id: eight characters, or as many more as make it unique now.
+    pub short_id: String,
+    /// Its name, or else the start of its first prompt.
+    pub title: String,
+    /// Where it runs.
+    pub workspace: Workspace,
+    /// When its first message was saved.
+    pub created_at: Timestamp,
+    /// When its newest message was saved.
+    pub last_activity_at: Timestamp,
+    /// When it expires if nothing is added. `None` if it is pinned, a child, or kept for ever.
+    pub expires_at: Option<Timestamp>,
+    /// Whether it is exempt from expiry.
+    pub pinned: bool,
+    /// Whether a live process holds its writer claim.
+    pub busy: bool,
+    /// The program that it was imported from.
+    pub source: Option<String>,
+    /// The node that the next turn follows.
+    pub active_leaf: NodeId,
+    /// The compressed size of its rows and payloads, shared ones included.
+    pub bytes: u64,
+    /// The session that delegated this run.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub parent: Option<SessionId>,
+    /// How far this delegated run has come.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub run_state: Option<RunState>,
+    /// Whether the title was given, not derived.
+    #[serde(skip)]
+    pub(crate) named: bool,
+}
+
+impl Store {
+    /// The catalog row of a session.
+    pub fn session(&self, id: SessionId) -> Result<Session> {
+        self.view(|view| view.session(view.key(id)?))
+    }
+
+    /// The runs that a session delegated, oldest first.
+    pub fn children(&self, id: SessionId) -> Result<Vec<Session>> {
+        self.view(|view| {
+            let sql = "SELECT key FROM sessions WHERE parent = ? AND stage = 'child' ORDER BY created_at, id";
+            view.all(sql, [view.key(id)?], |row| view.session(row.get(0)?))
+        })
+    }
+
+    /// Names a session. This is not activity, so it does not put off expiry.
+    pub fn rename(&self, id: SessionId, title: &str) -> Result<()> {
+        self.update(id, "UPDATE sessions SET title = ?, renamed = TRUE WHERE key = ?", checked_title(title)?)
+    }
+
+    /// Exempts a session from expiry, or ends that. An old session expires as soon as it is unpinned.
+    pub fn set_pinned(&self, id: SessionId, pinned: bool) -> Result<()> {
+        self.update(id, "UPDATE sessions SET pinned = ? WHERE key = ?", pinned)
+    }
+
+    /// Whether a session is older than the retention period, so that only a pin or a claim keeps it.
+    pub fn is_past_retention(&self, session: &Session) -> Result<bool> {
+        self.view(
+            |view| Ok(session.parent.is_none() && Millis::from(session.last_activity_at) <= view.cutoff),
+        )
+    }
+
+    fn update(&self, id: SessionId, sql: &str, value: impl ToSql) -> Result<()> {
+        self.write(|transaction| transaction.run(sql, (value, self.view_of(transaction)?.key(id)?)).map(drop))
+    }
+}
+
+impl View<'_> {
+    pub(in crate::store) fn session(&self, key: Key) -> Result<Session> {
+        let sql =
+            "SELECT id, title, first_prompt, workspace, worktree, repository, created_at, last_activity_at,
+                          pinned, source, leaf, bytes, run_state,
+                          (SELECT id FROM sessions WHERE key = this.parent),
+                          (SELECT max(id) FROM sessions WHERE id < this.id),
+                          (SELECT min(id) FROM sessions WHERE id > this.id)
+                   FROM sessions AS this WHERE key = ?";
+        self.first(sql, [key], |row| self.session_from(row))?
+            .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+    }
+
+    fn session_from(&self, row: &Row) -> Result<Session> {
+        let (id, title): (SessionId, Option<String>) = (row.get(0)?, row.get(1)?);
+        let (activity, pinned): (Millis, bool) = (row.get(7)?, row.get(8)?);
+        let parent: Option<SessionId> = row.get(13)?;
+        let period = self.retention.millis().filter(|_| !pinned && parent.is_none());
+        Ok(Session {
+            id,
+            short_id: short_id(id, [row.get(14)?, row.get(15)?]),
+            named: title.is_some(),
+            title: shown_title(title, row.get(2)?),
+            workspace: columns::workspace_at(row, 3)?,
+            created_at: row.get::<_, Millis>(6)?.into(),
+            last_activity_at: activity.into(),
+            expires_at: period
+                .and_then(|period| Timestamp::from_millisecond(activity.0.saturating_add(period)).ok()),
+            pinned,
+            busy: self.held.contains(&id),
+            source: row.get(9)?,
+            active_leaf: row.get(10)?,
+            bytes: row.get(11)?,
+            run_state: row.get(12)?,
+            parent,
+        })
+    }
+}
+
+pub(in crate::store) fn shown_title(title: Option<String>, first_prompt: Option<String>) -> String {
+    title
+        .or_else(|| first_prompt.map(|prompt| text::one_line(&prompt, DERIVED_TITLE_CHARS)))
+        .unwrap_or_else(|| "Untitled".to_owned())
+}
+
+pub(in crate::store) fn checked_title(title: &str) -> Result<&str> {
+    match title.trim() {
+        "" => Err(Error::Invalid { reason: "a title cannot be empty" }),
+        title if title.chars().count() > MAX_TITLE_CHARS => {
+            Err(Error::TooLarge { what: "the title", limit: "500 characters" })
+        }
+        title => Ok(title),
+    }
+}
+
+fn short_id(id: SessionId, neighbours: [Option<String>; 2]) -> String {
+    let mut id = id.to_string();
+    let shared = |other: &String| id.bytes().zip(other.bytes()).take_while(|(a, b)| a == b).count();
+    let longest_shared = neighbours.iter().flatten().map(shared).max().unwrap_or(0);
+    id.truncate(SHORT_ID_CHARS.max(longest_shared + 1));
+    id
+}

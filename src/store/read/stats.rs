@@ -1,0 +1,92 @@
+//! Sizes and counts, from the catalog alone.
+
+use std::path::PathBuf;
+
+use serde::{Serialize, Serializer};
+
+use super::session;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+use crate::store::db::view::unexpired;
+use crate::store::maintain::retention::Retention;
+
+const LARGEST: usize = 5;
+
+/// What a store holds.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Stats {
+    /// The database file.
+    #[serde(serialize_with = "lossy_path")]
+    pub path: PathBuf,
+    /// The size of the database, with what the WAL has yet to add to it.
+    pub database_bytes: u64,
+    /// The size of the write-ahead log.
+    pub wal_bytes: u64,
+    /// The size of all payload files.
+    pub payload_bytes: u64,
+    /// How many payload files there are.
+    pub payload_files: u64,
+    /// How many sessions a list of all workspaces would show.
+    pub sessions: u64,
+    /// The period in force.
+    #[serde(rename = "retention_days")]
+    pub retention: Retention,
+    /// The five largest sessions, largest first.
+    pub largest: Vec<SessionSize>,
+}
+
+/// The room that one session takes.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SessionSize {
+    /// Its id.
+    pub id: SessionId,
+    /// Its title.
+    pub title: String,
+    /// The compressed size of its rows and payloads, shared ones included.
+    pub bytes: u64,
+}
+
+impl Store {
+    /// Measures the store without reading any item.
+    pub fn stats(&self) -> Result<Stats> {
+        let path = self.0.database.path().to_owned();
+        self.view(|view| {
+            let expiry = (view.cutoff, view.held_text());
+            // Two counts that each stay within an index, where one with both tests would read every row.
+            let sessions =
+                "SELECT (SELECT count(*) FROM sessions INDEXED BY sessions_by_size WHERE stage = 'listed')
+                                 - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned
+                                    AND last_activity_at <= ?1 AND NOT instr(?2, id))";
+            let largest = concat!(
+                "SELECT id, title, first_prompt, bytes FROM sessions WHERE stage = 'listed' AND ",
+                unexpired!(),
+                " ORDER BY bytes DESC LIMIT ?3"
+            );
+            let payloads = "SELECT count(*), coalesce(sum(file_bytes), 0) FROM payloads";
+            let (payload_files, payload_bytes) =
+                view.first(payloads, [], |row| Ok(row.try_into()?))?.unwrap_or((0, 0));
+            Ok(Stats {
+                database_bytes: view.value::<u64>("PRAGMA page_count", [])?
+                    * view.value::<u64>("PRAGMA page_size", [])?,
+                wal_bytes: self.0.database.wal_bytes(),
+                payload_bytes,
+                payload_files,
+                sessions: view.value(sessions, expiry.clone())?,
+                retention: view.retention,
+                largest: view.all(largest, (expiry.0, expiry.1, LARGEST), |row| {
+                    let title = session::shown_title(row.get(1)?, row.get(2)?);
+                    Ok(SessionSize { id: row.get(0)?, title, bytes: row.get(3)? })
+                })?,
+                path,
+            })
+        })
+    }
+}
+
+pub(crate) fn lossy_path<S: Serializer>(path: &std::path::Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
+}

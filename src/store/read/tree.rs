@@ -1,0 +1,95 @@
+//! A session's whole tree, for drawing and for choosing a node.
+
+use std::collections::HashSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::nodes::{NodeRow, Rows};
+use crate::model::error::Result;
+use crate::model::id::{NodeId, SessionId};
+use crate::model::turn::{NodeKind, Outcome};
+use crate::store::Store;
+use crate::store::write::change;
+use crate::sys::text;
+
+const PREVIEW_CHARS: usize = 100;
+/// How far into a node to look for the prompt, which injected text may come before.
+const PREVIEW_ITEMS: u32 = 4;
+
+/// Every node of a session.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Tree {
+    /// The node that the next turn follows.
+    pub active_leaf: NodeId,
+    /// How many nodes have no child. A conversation that never went back has one.
+    pub branch_count: usize,
+    /// Oldest first, and so parents first.
+    pub nodes: Vec<Node>,
+}
+
+/// A turn or a compaction.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Node {
+    /// Its id.
+    pub id: NodeId,
+    /// The node that it follows.
+    pub parent: Option<NodeId>,
+    /// What it is.
+    pub kind: NodeKind,
+    /// The start of its prompt or summary, on one line.
+    pub preview: String,
+    /// How it ended. `None` while it runs, and if its process died.
+    pub outcome: Option<Outcome>,
+    /// How many items it holds.
+    pub items: u32,
+    /// When its first item was saved.
+    pub created_at: Timestamp,
+    /// Whether it is on the path from the root to the active leaf.
+    pub active: bool,
+}
+
+impl Store {
+    /// The tree of a session.
+    pub fn tree(&self, id: SessionId) -> Result<Tree> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let (active_leaf, _) = rows.tip()?;
+            let mut nodes =
+                rows.nodes()?.iter().map(|node| self.describe(rows, node)).collect::<Result<Vec<_>>>()?;
+            let mut next_active = Some(active_leaf);
+            for node in nodes.iter_mut().rev() {
+                if Some(node.id) == next_active {
+                    (node.active, next_active) = (true, node.parent);
+                }
+            }
+            let parents: HashSet<NodeId> = nodes.iter().filter_map(|node| node.parent).collect();
+            Ok(Tree { active_leaf, branch_count: nodes.len().saturating_sub(parents.len()), nodes })
+        })
+    }
+
+    fn describe(&self, rows: Rows, node: &NodeRow) -> Result<Node> {
+        let mut items = rows.items(node, node.id.0..=node.id.0, None)?;
+        if !items[0].message.opens_exchange() {
+            items = rows.items(
+                node,
+                node.id.0..=node.last_item.clamp(node.id.0, node.id.0 + PREVIEW_ITEMS),
+                None,
+            )?;
+        }
+        let shown = &items.iter().find(|item| item.message.opens_exchange()).unwrap_or(&items[0]).message;
+        let start = change::prompt_start(shown, self.chunks(&shown.content)).unwrap_or_default();
+        Ok(Node {
+            id: node.id,
+            parent: node.parent,
+            kind: node.kind,
+            preview: text::one_line(&start, PREVIEW_CHARS),
+            outcome: node.outcome,
+            items: node.len(),
+            created_at: items[0].created_at,
+            active: false,
+        })
+    }
+}

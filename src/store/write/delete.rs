@@ -1,0 +1,95 @@
+//! Deleting sessions: one commit that makes them vanish, then short ones that remove their rows.
+
+use rusqlite::Connection;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::turn::RunState;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+use crate::store::maintain::sweep::Effort;
+use crate::store::{Store, payload, search};
+
+/// The most items that one transaction removes, so that other writers never wait long.
+const PURGE_ITEMS: usize = 2000;
+
+/// What to do about a delegated run that is starting or running, though no process holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Unfinished {
+    /// Fail with [`Error::ChildRunning`].
+    Refuse,
+    /// Take it that a crash left it so, and delete it too.
+    Delete,
+}
+
+impl Store {
+    /// Removes a session for good, with its branches, children, attachments and unshared payloads.
+    ///
+    /// Its usage stays in the ledger. A session that is open anywhere is refused with [`Error::Busy`].
+    pub fn delete(&self, id: SessionId, unfinished: Unfinished) -> Result<()> {
+        let key = self.view(|view| view.key(id))?;
+        let _claim = self.0.claims.take(id)?;
+        self.write(|transaction| self.retire(transaction, key, id, unfinished))?;
+        self.sweep_with(Effort::Deletion).map(drop)
+    }
+
+    /// Makes a claimed session and its descendants vanish.
+    pub(in crate::store) fn retire(
+        &self,
+        transaction: &Connection,
+        key: Key,
+        id: SessionId,
+        unfinished: Unfinished,
+    ) -> Result<()> {
+        let sql = "WITH RECURSIVE family (key, id, run_state) AS (
+                       SELECT key, id, NULL FROM sessions WHERE key = ?
+                       UNION SELECT child.key, child.id, child.run_state
+                       FROM sessions AS child JOIN family ON child.parent = family.key
+                   )
+                   SELECT * FROM family WHERE id IS NOT NULL";
+        let family: Vec<(Key, SessionId, Option<RunState>)> =
+            transaction.all(sql, [key], |row| Ok(row.try_into()?))?;
+        for &(_, child, run_state) in family.iter().filter(|member| member.0 != key) {
+            self.0.claims.take(child)?;
+            if unfinished == Unfinished::Refuse
+                && matches!(run_state, Some(RunState::Starting | RunState::Running))
+            {
+                return Err(Error::ChildRunning { id, child });
+            }
+        }
+        for (member, ..) in family {
+            transaction.run(
+                "INSERT OR IGNORE INTO deleted_imports
+                 SELECT id FROM sessions WHERE key = ? AND source IS NOT NULL AND stage != 'building'",
+                [member],
+            )?;
+            transaction.run("UPDATE sessions SET stage = 'deleted', id = NULL WHERE key = ?", [member])?;
+            payload::release_all(transaction, member)?;
+        }
+        Ok(())
+    }
+}
+
+/// Removes some rows of deleted sessions. False if there were none left.
+pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
+    let sql =
+        "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
+    let (keys, mut room): (Vec<Key>, _) = (transaction.column(sql, [])?, PURGE_ITEMS);
+    for key in &keys {
+        let (first, last) = key.rows().into_inner();
+        let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1 OFFSET ?";
+        let end = transaction.column(sql, (first, last, room))?.pop().unwrap_or(last);
+        search::remove(transaction, first..=end)?;
+        let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (first, end))?;
+        transaction.run("DELETE FROM nodes WHERE id BETWEEN ? AND ?", (first, end))?;
+        transaction.run("DELETE FROM contexts WHERE id BETWEEN ? AND ?", (first, end))?;
+        if end < last {
+            break;
+        }
+        transaction.run("DELETE FROM attachments WHERE session = ?", [key])?;
+        transaction.run("DELETE FROM sessions WHERE key = ?", [key])?;
+        room -= removed;
+    }
+    Ok(!keys.is_empty())
+}

@@ -1,0 +1,43 @@
+//! Following a folder that was moved.
+
+use std::path::Path;
+
+use crate::model::error::Result;
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+
+impl Store {
+    /// Re-homes the sessions of `old`, and of every folder under it, to `new`. Returns how many.
+    ///
+    /// `old` is compared as it was recorded, and need not exist. Each session's repository is looked up afresh.
+    pub fn move_workspace(&self, old: &Path, new: &Workspace) -> Result<u64> {
+        self.write(|transaction| {
+            let mut moved = 0;
+            let sql = "SELECT key, workspace, stage = 'listed' FROM sessions WHERE stage != 'deleted'";
+            let sessions: Vec<(i64, Vec<u8>, bool)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
+            for (key, path, is_listed) in sessions {
+                let path = columns::path_from(path);
+                let Ok(below) = path.strip_prefix(old) else { continue };
+                let there = Workspace::recorded(&new.path.join(below));
+                let (path, worktree, repository) = columns::workspace_bytes(&there);
+                let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";
+                transaction.run(sql, (path, worktree, repository, key))?;
+                moved += u64::from(is_listed);
+            }
+            // Linked worktrees that stayed where they were now share a repository at the new place.
+            for repository in transaction
+                .column::<Vec<u8>>("SELECT DISTINCT repository FROM sessions WHERE repository NOTNULL", [])?
+            {
+                if let Ok(below) = columns::path_from(repository.clone()).strip_prefix(old)
+                    && !columns::path_from(repository.clone()).exists()
+                {
+                    let sql = "UPDATE sessions SET repository = ? WHERE repository = ?";
+                    transaction.run(sql, (columns::path_bytes(&new.path.join(below)), repository))?;
+                }
+            }
+            Ok(moved)
+        })
+    }
+}

@@ -1,0 +1,65 @@
+//! Sizes, times and counts as people read them.
+
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+/// `1 session`, `2 sessions`.
+pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    match number.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        number => format!("{} {noun}s", grouped(number)),
+    }
+}
+
+/// `1,234,567`.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+pub(crate) fn bytes(bytes: u64) -> String {
+    match bytes {
+        0..1000 => format!("{bytes} B"),
+        1000..999_950 => format!("{:.1} kB", bytes as f64 / 1e3),
+        999_950..999_950_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}
+
+/// `just now`, `5m ago`, `3d ago`.
+pub(crate) fn age(time: Timestamp) -> String {
+    match Timestamp::now().as_second() - time.as_second() {
+        ..60 => "just now".to_owned(),
+        seconds => format!("{} ago", span(seconds)),
+    }
+}
+
+/// `2026-12-25 14:03`, in the system's time zone.
+pub(crate) fn local_time(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// Starts finding the system's time zone for [`local_time`], which takes about as long as opening the store.
+pub(crate) fn preload_time_zone() {
+    // If no thread can be had, `local_time` does the work itself.
+    let _ = std::thread::Builder::new().spawn(TimeZone::system);
+}
+
+pub(crate) fn span(seconds: i64) -> String {
+    let rounded = |unit: i64| ((seconds + unit / 2) / unit).max(1);
+    match seconds {
+        ..3570 => format!("{}m", rounded(60)),
+        3570..84_600 => format!("{}h", rounded(3600)),
+        _ => format!("{}d", rounded(86_400)),
+    }
+}
+
+/// An error followed by each of its causes.
+pub(crate) fn causes(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source())
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(": ")
+}

@@ -1,0 +1,12 @@
+//! What any program needs of its system: private files, text, printing and a runtime.
+
+pub(crate) mod human;
+pub(crate) mod json;
+#[cfg(feature = "export")]
+pub(crate) mod printable;
+pub(crate) mod private;
+#[cfg(feature = "agent")]
+pub(crate) mod runtime;
+#[cfg(any(feature = "acp", feature = "mcp"))]
+pub(crate) mod stdio;
+pub(crate) mod text;
