@@ -51,14 +51,17 @@ pub use jiff::Timestamp;
 #[doc(hidden)]
 pub use crate::front::cli;
 pub use crate::model::content::{Content, MAX_ITEM_BYTES};
-pub use crate::model::error::{DatabaseFault, Error, Result};
-pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId};
+pub use crate::model::error::{DatabaseFault, Error, ErrorKind, Result};
+pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId, StoreId};
 pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
+pub use crate::model::provenance::Provenance;
+pub use crate::model::touched::TouchedFile;
 pub use crate::model::turn::{NodeKind, Outcome, RunState};
 pub use crate::model::usage::Usage;
 pub use crate::model::workspace::Workspace;
 pub use crate::store::{
-    Attachment, BackedUp, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, Passage,
-    Redacted, Retention, Scope, SearchPage, SearchQuery, Session, SessionMatch, SessionPage, SessionSize,
-    SessionWriter, Spool, Stats, Store, Swept, Tree, Turn, Unfinished, UsageBy, UsageTotal, Verified,
+    Attachment, BackedUp, ChangeKind, Changes, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items,
+    ListQuery, Node, OwnedTurn, Passage, Redacted, Retention, Scope, SearchPage, SearchQuery, Session,
+    SessionChange, SessionMatch, SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept,
+    ToolCall, Tree, Turn, Unfinished, UsageBy, UsageTotal, Verified,
 };

@@ -8,8 +8,12 @@ use serde_json::Value;
 
 use crate::measure::{Home, RAW, median, millis, report};
 
+pub(crate) fn scale() -> u32 {
+    std::env::var("RAW_BENCH_SCALE").map_or(1, |scale| scale.parse().unwrap())
+}
+
 pub(crate) fn run() {
-    let scale: u32 = std::env::var("RAW_BENCH_SCALE").map_or(1, |scale| scale.parse().unwrap());
+    let scale = scale();
     let mut home = Home::new();
     let manifest = generate(&mut home, scale);
     let (text_bytes, long) =
@@ -76,7 +80,7 @@ pub(crate) fn run() {
     }
 }
 
-fn generate(home: &mut Home, scale: u32) -> Value {
+pub(crate) fn generate(home: &mut Home, scale: u32) -> Value {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/tools/make_corpus.py"));
     command.arg(&home.path).args([
         "--sessions",
@@ -95,7 +99,7 @@ fn generate(home: &mut Home, scale: u32) -> Value {
     serde_json::from_slice(&std::fs::read(home.path.join("manifest.json")).unwrap()).unwrap()
 }
 
-fn disk_bytes(path: &Path) -> f64 {
+pub(crate) fn disk_bytes(path: &Path) -> f64 {
     use std::os::unix::fs::MetadataExt;
 
     match std::fs::read_dir(path) {

@@ -10,6 +10,7 @@ mod payload;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/terminal.rs"]
 mod terminal;
+mod upgrade;
 
 fn main() {
     let groups: &[(&str, fn())] = &[
@@ -18,6 +19,7 @@ fn main() {
         ("context", context::run),
         ("payload", payload::run),
         ("corpus", corpus::run),
+        ("upgrade", upgrade::run),
         ("interactive", interactive::run),
     ];
     let wanted: Vec<String> =

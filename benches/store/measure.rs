@@ -106,7 +106,11 @@ impl Home {
 
     /// Runs a command once under GNU time, and returns its seconds and peak megabytes.
     pub(crate) fn seconds_and_megabytes(&self, args: &[&str]) -> (f64, f64) {
-        let mut command = self.command("time", &[&["-f", "%M", RAW], args].concat());
+        self.cost_of(RAW, args)
+    }
+
+    pub(crate) fn cost_of(&self, program: &str, args: &[&str]) -> (f64, f64) {
+        let mut command = self.command("time", &[&["-f", "%M", program], args].concat());
         let start = Instant::now();
         let output = command.stdout(Stdio::null()).output().expect("GNU time measures the memory");
         let errors = String::from_utf8_lossy(&output.stderr);

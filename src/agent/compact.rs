@@ -51,7 +51,7 @@ impl Agent {
         let mut run = Run::new(self, &processes, host, cancel);
         let compacted =
             run.compaction(session, Need::Asked).await.and_then(|Compaction { summary, context }| {
-                super::remember(&self.profile.choice, session)?;
+                super::remember(&self.profile.choice, Some(&self.profile.model), session)?;
                 Ok(session.compact(summary, context).map(drop)?)
             });
         run.report.note(compacted);

@@ -13,15 +13,19 @@ mod toolbox;
 mod turn;
 mod worker;
 
-use serde::Deserialize;
+use std::sync::Arc;
 
-use self::config::{Choice, Config, ConfigError, Profile};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use self::config::{Choice, Config, ConfigError, Model, Profile};
 pub(crate) use self::host::{Event, Host};
 pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::worker::{Assignment, Client, Worker};
 use crate::model::error::Error;
+use crate::model::provenance::Provenance;
 use crate::model::turn::Outcome;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
@@ -115,12 +119,22 @@ pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice,
     flags.over(session.host_state().and_then(|state| Choice::deserialize(state).ok()).unwrap_or_default())
 }
 
+/// Has the writes of `session` wait for another process for as long as it takes, unless the turn is cancelled.
+pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &CancellationToken) {
+    let cancel = cancel.clone();
+
+    session.wait_until(Some(Arc::new(move || cancel.is_cancelled())));
+}
+
 /// A session goes on only where it was, never in a folder that is guessed.
 pub(crate) fn check_workspace(workspace: &Workspace) -> Result<(), Failure> {
     if !workspace.is_gone()? { Ok(()) } else { Err(Failure::WorkspaceGone(workspace.path().to_owned())) }
 }
 
-fn remember(choice: &Choice, session: &mut SessionWriter) -> Result<(), Error> {
+/// Has `session` remember what runs it: for the next turn, and in the facts of this one's messages.
+fn remember(choice: &Choice, model: Option<&Model>, session: &mut SessionWriter) -> Result<(), Error> {
+    let (provider, model) = model.map(|model| (model.provider(), model.id.clone())).unzip();
+    session.set_provenance(Provenance { provider, model, ..Provenance::of_agent("raw") });
     session.set_host_state(serde_json::json!(choice))
 }
 

@@ -29,7 +29,7 @@ impl ShellCommand<'_> {
     ) -> Report {
         let mut report = Report::new();
         let run = async {
-            super::remember(choice, session)?;
+            super::remember(choice, None, session)?;
             let call = Call {
                 by_user: true,
                 ..Call::new(format!("shell_{:x}", crate::model::id::random_uid()), "bash")

@@ -8,6 +8,8 @@ use crate::model::error::Result;
 use crate::model::message::{Call, Message};
 use crate::store::Turn;
 
+const UNSAVED_SHOWN_BYTES: usize = 4 << 10;
+
 pub(super) struct Toolbox<'a> {
     agent: &'a Agent,
     pub(super) specs: Vec<ToolSpec>,
@@ -115,7 +117,19 @@ pub(super) fn save_result(
         Message::tool_result(call.clone(), "")
     };
     let note = (!output.notes.is_empty()).then(|| output.notes.join("; "));
-    let anchor = turn.push_spooled(Message { images: output.images, note, ..result }, output.spool)?;
+    let end = String::from_utf8_lossy(output.spool.latest(UNSAVED_SHOWN_BYTES)).into_owned();
+    let anchor = turn
+        .push_spooled(Message { images: output.images, note, ..result }, output.spool)
+        .inspect_err(|_| {
+            // The tool has acted, so the person must learn what came of it. Their own command has shown its output.
+            if !call.by_user {
+                host.show(Event::Notice(&format!(
+                    "the result of {} was not saved. It ends:\n{}",
+                    call.tool,
+                    end.trim_end()
+                )));
+            }
+        })?;
 
     let store = turn.session().store();
     let result = &store.item(turn.session().id(), anchor)?.message;

@@ -35,11 +35,12 @@ impl Agent {
         host: &dyn Host,
         cancel: &CancellationToken,
     ) -> Report {
-        let mut turn =
-            match super::remember(&self.profile.choice, session).and_then(|()| session.begin_turn(prompt)) {
-                Ok(turn) => turn,
-                Err(error) => return Report::failed(error.into()),
-            };
+        let mut turn = match super::remember(&self.profile.choice, Some(&self.profile.model), session)
+            .and_then(|()| session.begin_turn(prompt))
+        {
+            Ok(turn) => turn,
+            Err(error) => return Report::failed(error.into()),
+        };
         host.show(Event::PromptSaved);
         let Processes { jobs, servers, extra_servers } = processes;
         let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();

@@ -127,6 +127,7 @@ impl Assignment {
             None => self.writer.insert(self.store.resume(self.id)?),
         };
         super::check_workspace(session.workspace())?;
+        super::wait_until_cancelled(session, cancel);
         // The config is read again for every turn, so that an edit takes effect at the next.
         Ok(Agent::for_session(&self.flags, session, &self.store)?
             .run(session, processes, prompt, host, cancel)

@@ -1,17 +1,20 @@
 //! The pieces of raw's JSON export that its writer and its reader share.
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use crate::model::content::Content;
-use crate::model::id::{Anchor, NodeId, RecallId, SessionId};
+use crate::model::id::{Anchor, RecallId, SessionId};
+use crate::model::identity::Uid;
 use crate::model::message::{Call, Image, Message, Reasoning, Role};
-use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::provenance::Provenance;
+use crate::model::turn::RunState;
 use crate::model::usage::{Usage, UsageRecord};
 
 pub(crate) const FORMAT: &str = "raw-session";
@@ -40,24 +43,11 @@ pub(crate) struct Place {
     workspace_base64: Option<String>,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct NodeHead {
-    pub(crate) id: NodeId,
-    pub(crate) uid: Uid,
-    pub(crate) parent: Option<NodeId>,
-    pub(crate) kind: NodeKind,
-    pub(crate) outcome: Option<Outcome>,
-}
-
-/// In hex, as many JSON readers lose the low bits of a large number.
-#[derive(Clone, Copy)]
-pub(crate) struct Uid(pub(crate) i64);
-
 /// A message. `B` is content as `text` or `base64`: streamed when writing, and a [`Body`] when reading.
 #[derive(Serialize, Deserialize)]
 #[serde(bound(deserialize = "B: Deserialize<'de>"))]
 pub(crate) struct DocumentMessage<B> {
-    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) anchor: Option<Anchor>,
     role: Role,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,6 +66,21 @@ pub(crate) struct DocumentMessage<B> {
     provider: Option<serde_json::Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) recall_id: Option<RecallId>,
+    /// Absent from a context's messages, and from an export of release 0.1.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) facts: Option<Facts>,
+}
+
+/// What a store knows of an item, beside its message.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Facts {
+    pub(crate) uid: Uid,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) moves: Option<NonZeroU32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) source_id: Option<String>,
+    #[serde(flatten)]
+    pub(crate) provenance: Provenance,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -141,6 +146,7 @@ impl<B> DocumentMessage<B> {
             note,
             provider,
             recall_id,
+            facts: None,
         }
     }
 }
@@ -159,13 +165,13 @@ impl From<DocumentMessage<Body>> for Message {
 
 impl From<UsageRecord> for UsageEntry {
     fn from(UsageRecord { uid, workspace, model, usage, created_at }: UsageRecord) -> Self {
-        Self { uid: Uid(uid), created_at, model, workspace: Place::new(&workspace), usage }
+        Self { uid, created_at, model, workspace: Place::new(&workspace), usage }
     }
 }
 
 impl From<UsageEntry> for UsageRecord {
     fn from(UsageEntry { uid, created_at, model, workspace, usage }: UsageEntry) -> Self {
-        Self { uid: uid.0, workspace: workspace.path(), model, usage, created_at }
+        Self { uid, workspace: workspace.path(), model, usage, created_at }
     }
 }
 
@@ -182,17 +188,5 @@ impl<'de> Deserialize<'de> for Body {
             }
             Fields { text, .. } => text.ok_or_else(|| de::Error::missing_field("text"))?.into(),
         }))
-    }
-}
-
-impl Serialize for Uid {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        hex::serialize(self.0.to_be_bytes(), serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Uid {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        hex::deserialize(deserializer).map(|bytes| Self(i64::from_be_bytes(bytes)))
     }
 }

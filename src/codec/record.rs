@@ -56,8 +56,7 @@ struct Metadata<'a> {
     provider: Option<Cow<'a, serde_json::Value>>,
 }
 
-/// Encodes an item. Its checksum also covers the role and time, which have their own columns.
-pub(crate) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
+fn body_of(message: &Message) -> Vec<u8> {
     let metadata = Metadata {
         payload: message.content.payload(),
         call: message.call.as_ref().map(|call| (call.id.as_str().into(), call.tool.as_str().into())),
@@ -73,6 +72,12 @@ pub(crate) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
     }
     body.push(b'\n');
     body.extend_from_slice(message.content.inline().unwrap_or_default());
+    body
+}
+
+/// Encodes an item. Its checksum also covers the role and time, which have their own columns.
+pub(crate) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
+    let body = body_of(message);
     if body.len() > MAX_BODY_BYTES {
         return Err(Error::TooLarge {
             what: "the part of a message that is kept in its row",
@@ -131,7 +136,21 @@ pub(crate) fn stated_checksum(record: &[u8]) -> u32 {
     record.first_chunk().map_or(0, |bytes| u32::from_be_bytes(*bytes))
 }
 
-pub(crate) fn to_json(value: &impl Serialize) -> Vec<u8> {
+/// The checksum that the record of `message` would state.
+pub(crate) fn checksum_of(message: &Message, created_at: Millis) -> u32 {
+    u32::from_be_bytes(checksum(message.role, created_at, &body_of(message)))
+}
+
+/// Encodes a compaction's context, as content for [`pack_content`].
+pub(crate) fn pack_context(context: &[Message]) -> Content {
+    to_json(&context).into()
+}
+
+pub(crate) fn unpack_context(bytes: &[u8]) -> Option<Vec<Message>> {
+    serde_json::from_slice(bytes).ok()
+}
+
+fn to_json(value: &impl Serialize) -> Vec<u8> {
     serde_json::to_vec(value).expect("stored types have only string keys")
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::io::{self, Write};
+use std::num::NonZeroU32;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
@@ -9,10 +10,10 @@ use serde::{Serialize, Serializer};
 
 use super::ahead::read_ahead;
 use super::{carried, gap_mark};
-use crate::codec::document::{About, DocumentMessage, FORMAT, NodeHead, Place, Uid, UsageEntry, VERSION};
+use crate::codec::document::{About, DocumentMessage, FORMAT, Facts, Place, UsageEntry, VERSION};
 use crate::model::content::Content;
 use crate::model::turn::NodeKind;
-use crate::store::{Session, Store};
+use crate::store::{Contents, Session, Store};
 use crate::sys::json;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
@@ -24,30 +25,27 @@ pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl
 /// Writes the fields of a session's object, and closes it.
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     let (id, body) = (session.id, |content| Streamed { store, content });
-    let (nodes, leaf, items) = store.outline(id, whole).map_err(carried)?;
+    let Contents { nodes, items, names, leaf, stamps } = store.contents(id, whole).map_err(carried)?;
     let mut items = read_ahead(store, items);
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &about(session))?;
+    write!(out, ",\"stamps\":")?;
+    json::write(out, &stamps)?;
 
     list(out, "nodes", nodes, |out, node| {
-        let head = NodeHead {
-            id: node.id,
-            uid: Uid(node.uid),
-            parent: node.parent,
-            kind: node.kind,
-            outcome: node.outcome,
-        };
-        let head = serde_json::to_string(&head)?;
+        let head = serde_json::to_string(&node.head)?;
         out.write_all(head.trim_end_matches('}').as_bytes())?;
-        list(out, "items", items.by_ref().take(node.len() as usize), |out, item| {
+        list(out, "items", items.by_ref().take(node.items.len() as usize), |out, item| {
             let item = item.map_err(carried)?;
+            let (uid, moves) = (item.uid(&names), NonZeroU32::new(item.moves));
             let mut entry = DocumentMessage::new(item.message, body);
+            entry.facts = Some(Facts { uid, moves, source_id: item.source_id, provenance: item.provenance });
             (entry.anchor, entry.created_at, entry.recall_id) =
                 (Some(item.anchor), Some(item.created_at), None);
             json::write(out, &entry)
         })?;
-        if node.kind == NodeKind::Compaction {
-            let context = store.context(id, Some(node.id)).map_err(carried)?;
+        if node.head.kind == NodeKind::Compaction {
+            let context = store.context(id, Some(node.head.id)).map_err(carried)?;
             list(out, "context", context, |out, message| {
                 json::write(out, &DocumentMessage::new(message, body))
             })?;

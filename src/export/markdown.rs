@@ -26,7 +26,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         let (message, entry) = (&item.message, Entry::of(&item.message));
         let level = if entry.kind.is_typed() || entry.kind == Kind::Summary { "##" } else { "###" };
         writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
-        for thought in message.reasoning.iter().filter_map(|reasoning| parseable(store, &reasoning.text)) {
+        for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
             defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
             writeln!(out)?;
         }

@@ -1,13 +1,13 @@
 //! A failure as a person meets it: the cause, the way out, and an exit status.
 
-use std::io::{self, ErrorKind};
+use std::io;
 
 use crate::agent::config::ConfigError;
 use crate::agent::provider::ProviderError;
 use crate::agent::{Failure, Report};
-use crate::model::error::{DatabaseFault, Error};
+use crate::model::error::{DatabaseFault, Error, ErrorKind};
 use crate::model::turn::Outcome;
-use crate::sys::human;
+use crate::sys::{human, signals};
 
 pub(crate) const RUNTIME: u8 = 1;
 pub(crate) const USAGE: u8 = 2;
@@ -64,7 +64,8 @@ impl From<io::Error> for Problem {
     /// Only for the standard streams: other files' errors must name their path.
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            ErrorKind::BrokenPipe => Self::silent(0),
+            io::ErrorKind::BrokenPipe => Self::silent(0),
+            io::ErrorKind::TimedOut if signals::has_come() => Self::silent(CANCELLED),
             _ => Self::runtime(format!("cannot use standard input or output: {error}")),
         }
     }
@@ -72,23 +73,16 @@ impl From<io::Error> for Problem {
 
 impl From<Error> for Problem {
     fn from(error: Error) -> Self {
-        let status = match error {
-            Error::Malformed { .. }
-            | Error::Invalid { .. }
-            | Error::TooLarge { .. }
-            | Error::Ambiguous { .. } => USAGE,
-            Error::Busy { .. } => BUSY,
+        let status = match (error.kind(), &error) {
+            (ErrorKind::InvalidInput, _) => USAGE,
+            (_, Error::Busy { .. }) => BUSY,
+            (ErrorKind::Busy, _) if signals::has_come() => CANCELLED,
             _ => RUNTIME,
         };
         let is_not_found =
-            matches!(error, Error::NotFound { .. } | Error::UnknownNode { .. } | Error::UnknownItem { .. });
-        Self {
-            message: human::causes(&error),
-            hint: store_hint(&error),
-            status,
-            is_not_found,
-            is_conflict: matches!(error, Error::ChildRunning { .. } | Error::StaleAnchor { .. }),
-        }
+            error.kind() == ErrorKind::NotFound && !matches!(error, Error::NoSessionHere { .. });
+        let is_conflict = error.kind() == ErrorKind::Conflict;
+        Self { message: human::causes(&error), hint: store_hint(&error), status, is_not_found, is_conflict }
     }
 }
 
@@ -119,26 +113,24 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
             "the rest of the session still reads; `raw sessions verify` checks the whole store".into()
         }
-        Error::NewerStore { .. } => "upgrade raw; the store has not been touched".into(),
+        Error::NewerStore { .. } => {
+            "upgrade raw, or restart it if you have; the store has not been touched".into()
+        }
         Error::Database { fault, .. } => match fault {
             DatabaseFault::Damaged => {
                 "it has been left as it is; move it aside to start afresh, or restore a backup".into()
             }
             DatabaseFault::Full => FREE_SPACE.into(),
             DatabaseFault::ReadOnly => ELSEWHERE.into(),
-            DatabaseFault::Locked => {
-                "another process has held its write lock for a minute; try again once it ends".into()
-            }
+            DatabaseFault::Locked => "try again once that process has finished".into(),
             DatabaseFault::Other => {
                 "check the disk and its free space; everything saved before is whole".into()
             }
         },
-        Error::Io { source, .. } | Error::Output { source } => match source.kind() {
-            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => FREE_SPACE.into(),
-            ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-                "check its owner and permissions".into()
-            }
-            ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
+        Error::Io { source, .. } | Error::Output { source } => match error.kind() {
+            ErrorKind::StorageFull => FREE_SPACE.into(),
+            ErrorKind::PermissionDenied => "check its owner and permissions".into(),
+            _ if source.kind() == io::ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
             _ => return None,
         },
         Error::Invalid { .. } | Error::TooLarge { .. } => return None,
@@ -150,8 +142,7 @@ pub(crate) const MOVED_FOLDER: &str = "if this folder was moved or renamed: raw 
 impl Problem {
     /// A failure to open the store, for which another folder is always a way out.
     pub(crate) fn opening(error: Error) -> Self {
-        let is_file_error =
-            matches!(&error, Error::Io { source, .. } if source.kind() != ErrorKind::StorageFull);
+        let is_file_error = matches!(error, Error::Io { .. }) && error.kind() != ErrorKind::StorageFull;
         if is_file_error { Self::from(error).hint(ELSEWHERE) } else { error.into() }
     }
 }

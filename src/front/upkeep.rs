@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::problem::Problem;
 use crate::agent::config::Config;
-use crate::store::{Session, Store};
+use crate::store::{Store, Swept};
 use crate::sys::human;
 
 const FIRST_AFTER: Duration = Duration::from_secs(1);
@@ -19,8 +19,8 @@ pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) 
         if wait == EVERY {
             let store = store.clone();
             match tokio::task::spawn_blocking(move || sweep(&store)).await {
-                Ok(Ok(removed)) if !removed.is_empty() => {
-                    say(format!("removed {}", human::count(removed.len(), "expired session")))
+                Ok(Ok(swept)) if !swept.sessions.is_empty() => {
+                    say(format!("removed {}", human::count(swept.sessions.len(), "expired session")))
                 }
                 Ok(Err(problem)) if problem.message != last_problem => {
                     say(format!("expired sessions were not removed: {}", problem.message));
@@ -33,9 +33,9 @@ pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) 
 }
 
 /// Reads the config first, so that an edit counts and a broken one deletes nothing.
-pub(crate) fn sweep(store: &Store) -> Result<Vec<Session>, Problem> {
+pub(crate) fn sweep(store: &Store) -> Result<Swept, Problem> {
     Config::global()?.retention().map(|retention| store.set_retention(retention)).transpose()?;
-    Ok(store.sweep()?.sessions)
+    Ok(store.sweep()?)
 }
 
 fn say(line: String) {

@@ -1,7 +1,4 @@
-//! Turning a tree of small entries, as pi and Rho write, into a tree of turns.
-//!
-//! A saved node is never split. Where the source branches in the middle of a turn, the branch
-//! gets its own copy of the turn's start.
+//! Following a tree of small entries that each name their parent, as pi and Rho write.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -9,11 +6,11 @@ use std::path::Path;
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::SourceResult;
 use super::draft::Draft;
 use super::lines::Lines;
-use super::{SourceResult, parts};
-use crate::model::id::stable_hash;
 use crate::model::message::{Message, Role};
+use crate::store::Slot;
 
 /// The messages of an entry, each with its time.
 pub(super) type TimedMessages = Vec<(Message, Option<Timestamp>)>;
@@ -24,22 +21,25 @@ pub(super) struct Graph<'a> {
     decode: fn(&Value) -> TimedMessages,
     entries: Vec<Entry>,
     by_name: HashMap<String, usize>,
-    /// Each node's parent, and how many items it has.
-    nodes: HashMap<i64, (Option<i64>, u32)>,
 }
 
 struct Entry {
     parent: Option<usize>,
     offset: u64,
-    place: Place,
+    /// The last item on the path to it, its own included.
+    end: Option<Slot>,
 }
 
-/// A node, and how many of its items lie up to here.
-type Place = Option<(i64, u32)>;
+/// How a source refers to an entry.
+pub(super) enum Name<'a> {
+    Id(&'a str),
+    /// Old versions refer to it by its place, which says nothing of what it is.
+    Place(String),
+}
 
 impl<'a> Graph<'a> {
     pub(super) fn new(path: &'a Path, decode: fn(&Value) -> TimedMessages) -> Self {
-        Self { path, decode, entries: Vec::new(), by_name: HashMap::new(), nodes: HashMap::new() }
+        Self { path, decode, entries: Vec::new(), by_name: HashMap::new() }
     }
 
     pub(super) fn last(&self) -> Option<usize> {
@@ -51,39 +51,36 @@ impl<'a> Graph<'a> {
         self.by_name.get(name.as_str()?).copied().or(self.last())
     }
 
-    pub(super) fn has(&self, name: &str) -> bool {
-        self.by_name.contains_key(name)
-    }
-
-    /// Gives the last entry another name.
-    pub(super) fn alias(&mut self, name: String) {
-        self.by_name.extend(self.last().map(|last| (name, last)));
+    pub(super) fn end_of(&self, entry: Option<usize>) -> Option<Slot> {
+        self.entries[entry?].end
     }
 
     /// Adds the entry at `offset`, and its messages.
     pub(super) fn add(
         &mut self,
         draft: &mut Draft,
-        name: String,
+        name: Name,
         parent: Option<usize>,
         offset: u64,
-        said: TimedMessages,
+        messages: TimedMessages,
     ) -> SourceResult {
-        let place = parent.and_then(|parent| self.entries[parent].place);
-        if !said.is_empty() && (place.map(|(node, _)| node) != draft.leaf() || !self.is_end(place)) {
-            let leaf = self.node_ending_at(draft, parent)?;
-            draft.branch(leaf)?;
+        if self.end_of(parent) != draft.leaf() {
+            draft.go_to(self.end_of(parent))?;
         }
-        let uid = parts::uid(&[&name]);
-        self.by_name.insert(name, self.entries.len());
-        self.entries.push(Entry { parent, offset, place });
-        for (index, (message, time)) in said.into_iter().enumerate() {
+        let (id, name) = match name {
+            Name::Id(id) => (Some(id), id.to_owned()),
+            Name::Place(place) => (None, place),
+        };
+        draft.at(id, None);
+        for (message, time) in messages {
             if message.role == Role::User {
                 draft.begin_turn()?;
             }
-            draft.at(uid.wrapping_add(index as i64), time);
-            self.push(draft, message)?;
+            draft.at(id, time);
+            draft.push(message)?;
         }
+        self.by_name.insert(name, self.entries.len());
+        self.entries.push(Entry { parent, offset, end: draft.leaf() });
         Ok(())
     }
 
@@ -91,84 +88,25 @@ impl<'a> Graph<'a> {
     pub(super) fn compact(
         &mut self,
         draft: &mut Draft,
-        name: &str,
         time: Option<Timestamp>,
         summary: &str,
         context: Vec<Message>,
     ) -> SourceResult {
-        let parent = self.node_ending_at(draft, self.last())?;
-        draft.branch(parent)?;
-        draft.at(parts::uid(&[name]), time);
+        draft.set_time(time);
         draft.compact(summary, context)?;
-        self.count(parent, draft.leaf());
+        self.entries.last_mut().into_iter().for_each(|entry| entry.end = draft.leaf());
         Ok(())
-    }
-
-    /// The node whose path holds exactly what lies up to `entry`.
-    pub(super) fn node_ending_at(
-        &mut self,
-        draft: &mut Draft,
-        entry: Option<usize>,
-    ) -> SourceResult<Option<i64>> {
-        let place = entry.and_then(|entry| self.entries[entry].place);
-        let Some((node, items)) = place.filter(|_| !self.is_end(place)) else {
-            return Ok(place.map(|(node, _)| node));
-        };
-        let in_node = |at: usize| self.entries[at].place.is_some_and(|(own, _)| own == node);
-        let said = self.said(self.ancestry(entry).take_while(|&at| in_node(at)).collect())?;
-        // The first of those entries may have begun in the node before.
-        let start = said.len().saturating_sub(items as usize);
-        draft.branch(self.nodes[&node].0)?;
-        for (message, time) in said.into_iter().skip(start) {
-            draft.at(stable_hash(&[&node.to_le_bytes(), b"up to", &items.to_le_bytes()]), time);
-            draft.push(message)?;
-        }
-        let copy = draft.leaf();
-        self.nodes.extend(copy.map(|copy| (copy, (self.nodes[&node].0, items))));
-        draft.branch(copy)?;
-        entry.into_iter().for_each(|entry| self.entries[entry].place = copy.map(|copy| (copy, items)));
-        Ok(copy)
     }
 
     /// The messages on the path from the entry named `first` to the last one, if it is on that path.
-    pub(super) fn said_since(&self, first: &str) -> SourceResult<Vec<Message>> {
+    pub(super) fn messages_since(&self, first: &str) -> SourceResult<Vec<Message>> {
         let Some(&first) = self.by_name.get(first) else { return Ok(Vec::new()) };
-        let path: Vec<usize> = self.ancestry(self.last()).take_while(|&at| at >= first).collect();
-        let said = if path.last() == Some(&first) { self.said(path)? } else { Vec::new() };
-        Ok(said.into_iter().map(|(message, _)| message).collect())
-    }
-
-    fn push(&mut self, draft: &mut Draft, message: Message) -> SourceResult {
-        let (before, items) = (draft.leaf(), draft.items);
-        draft.push(message)?;
-        if draft.items > items {
-            self.count(before, draft.leaf());
+        let ancestry = std::iter::successors(self.last(), |&at| self.entries[at].parent);
+        let (path, mut messages) = (Vec::from_iter(ancestry.take_while(|&at| at >= first)), Vec::new());
+        for &at in path.iter().rev().filter(|_| path.last() == Some(&first)) {
+            let record = Lines::record_at(self.path, self.entries[at].offset)?;
+            messages.extend((self.decode)(&record).into_iter().map(|(message, _)| message));
         }
-        Ok(())
-    }
-
-    /// Notes one more item in `node`, which if it is new lies under `parent`.
-    fn count(&mut self, parent: Option<i64>, node: Option<i64>) {
-        if let (Some(node), Some(entry)) = (node, self.entries.last_mut()) {
-            let (_, items) = self.nodes.entry(node).or_insert((parent, 0));
-            *items += 1;
-            entry.place = Some((node, *items));
-        }
-    }
-
-    fn is_end(&self, place: Place) -> bool {
-        place.is_none_or(|(node, items)| self.nodes[&node].1 == items)
-    }
-
-    fn ancestry(&self, entry: Option<usize>) -> impl Iterator<Item = usize> {
-        std::iter::successors(entry, |&at| self.entries[at].parent)
-    }
-
-    fn said(&self, nearest_first: Vec<usize>) -> SourceResult<TimedMessages> {
-        let mut said = Vec::new();
-        for at in nearest_first.into_iter().rev() {
-            said.extend((self.decode)(&Lines::record_at(self.path, self.entries[at].offset)?));
-        }
-        Ok(said)
+        Ok(messages)
     }
 }

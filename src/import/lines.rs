@@ -16,6 +16,8 @@ pub(super) struct Lines {
     reader: Box<dyn BufRead>,
     buffer: Vec<u8>,
     line: u64,
+    /// The last line had no end. Whatever follows it now is the rest of it, not a line.
+    has_ended: bool,
     /// Where the last record started, and where the next line does.
     pub(super) offset: u64,
     end: u64,
@@ -53,6 +55,7 @@ impl Lines {
             reader,
             buffer,
             line: 0,
+            has_ended: false,
             offset,
             end: offset,
             clean_offset: 0,
@@ -64,12 +67,12 @@ impl Lines {
 
     /// The next line that is a JSON object. Others are noted and passed over.
     pub(super) fn next(&mut self) -> io::Result<Option<Value>> {
-        loop {
+        while !self.has_ended {
             self.buffer.clear();
             let read =
                 self.reader.by_ref().take(MAX_LINE_BYTES + 2).read_until(b'\n', &mut self.buffer)? as u64;
             if read == 0 {
-                return Ok(None);
+                break;
             }
             let is_whole = self.buffer.ends_with(b"\n");
             (self.line, self.offset, self.end) = (self.line + 1, self.end, self.end + read);
@@ -79,6 +82,7 @@ impl Lines {
                 self.skip("it is over the limit of 256 MiB", false);
                 continue;
             }
+            self.has_ended = !is_whole;
 
             let text = self.buffer.strip_prefix(BOM).unwrap_or(&self.buffer).trim_ascii();
             if text.is_empty() {
@@ -99,6 +103,7 @@ impl Lines {
                 return Ok(Some(record));
             }
         }
+        Ok(None)
     }
 
     /// Notes that the last line was of no use.

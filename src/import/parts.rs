@@ -8,7 +8,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::lines::MAX_LINE_BYTES;
-use crate::model::id::{SessionId, stable_hash};
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
 use crate::model::message::{Call, Image, Message, Reasoning, Role};
 use crate::model::usage::Usage;
 
@@ -28,15 +29,16 @@ pub(super) fn time(value: &Value) -> Option<Timestamp> {
     }
 }
 
-pub(super) fn uid(names: &[&str]) -> i64 {
-    stable_hash(&names.iter().map(|name| name.as_bytes()).collect::<Vec<_>>())
+/// A name that a source may have left empty.
+pub(super) fn name(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
 }
 
 /// A source's UUID stays the session's id. Any other name always gives the same one.
 pub(super) fn session_id(source: &str, name: &str) -> SessionId {
     name.parse().unwrap_or_else(|_| {
-        let bits = u128::from(uid(&[source, name]).cast_unsigned()) << 64
-            | u128::from(uid(&[name, source]).cast_unsigned());
+        let bits = u128::from(Uid::of_names(&[source, name]).0.cast_unsigned()) << 64
+            | u128::from(Uid::of_names(&[name, source]).0.cast_unsigned());
         SessionId(uuid::Builder::from_custom_bytes(bits.to_be_bytes()).into_uuid())
     })
 }
@@ -48,10 +50,28 @@ pub(super) fn last_uuid(path: &Path) -> Option<SessionId> {
 }
 
 /// Usage from a format whose input count leaves out the cache.
-pub(super) fn usage([input, cache_read, cache_write, output]: [&Value; 4]) -> Usage {
-    let total =
-        [input, cache_read, cache_write].into_iter().filter_map(Value::as_u64).reduce(u64::saturating_add);
-    Usage::new(total, output.as_u64(), cache_read.as_u64())
+pub(super) fn usage(input_read_written_output: [&Value; 4]) -> Usage {
+    Usage::from_parts(input_read_written_output.map(Value::as_u64))
+}
+
+/// A block of reasoning, unless it has nothing in it.
+pub(super) fn reasoning(words: &str, signature: &Value, encrypted: &Value) -> Option<Reasoning> {
+    let words = if words.trim().is_empty() { "" } else { words };
+    let block = Reasoning {
+        signature: name(text(signature)),
+        encrypted: name(text(encrypted)),
+        ..Reasoning::new(words)
+    };
+    (block != Reasoning::new("")).then_some(block)
+}
+
+/// A block of reasoning that has no signature.
+pub(super) fn thought(words: &Value) -> Option<Reasoning> {
+    reasoning(text(words), &Value::Null, &Value::Null)
+}
+
+pub(super) fn is_readable(reasoning: &[Reasoning]) -> bool {
+    reasoning.iter().any(|block| !block.text.is_empty())
 }
 
 pub(super) fn call(id: &Value, tool: &Value, arguments: &Value) -> Message {
@@ -140,8 +160,8 @@ pub(super) struct Response {
 }
 
 impl Response {
-    pub(super) fn think(&mut self, text: &str) {
-        self.reasoning.extend((!text.trim().is_empty()).then(|| Reasoning::new(text)));
+    pub(super) fn think(&mut self, reasoning: Option<Reasoning>) {
+        self.reasoning.extend(reasoning);
     }
 
     pub(super) fn say(&mut self, message: Message) {
@@ -151,7 +171,7 @@ impl Response {
     }
 
     pub(super) fn finish(mut self) -> Vec<Message> {
-        if !self.reasoning.is_empty() {
+        if is_readable(&self.reasoning) {
             self.messages
                 .push(Message { reasoning: self.reasoning, ..Message::new(Role::AssistantAborted, "") });
         }

@@ -12,7 +12,7 @@ use crate::store::lossy_path;
 pub(super) const MAX_LISTED: usize = 1000;
 
 /// How far an import has come.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// The size of the changed files that have been read.
@@ -27,7 +27,7 @@ pub struct Progress {
 pub struct Counts {
     /// New to this store.
     pub imported: u64,
-    /// Already here, and now longer.
+    /// Already here, and now longer or otherwise changed.
     pub updated: u64,
     /// Already here, with nothing new.
     pub unchanged: u64,
@@ -56,6 +56,9 @@ pub struct ImportReport {
     pub files_checked: u64,
     /// The size of the transcripts that had to be read.
     pub bytes_read: u64,
+    /// How often a secret that a backup has redacted was found here, and redacted too.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub redacted: u64,
     /// The sessions in the files that were read.
     #[serde(skip)]
     pub sessions: Vec<SessionId>,
@@ -92,4 +95,8 @@ impl ImportReport {
         add(&mut self.total);
         add(self.sources.entry(source.to_owned()).or_default());
     }
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }

@@ -34,7 +34,12 @@ fn is_json_lines(path: &Path) -> bool {
 }
 
 /// Every candidate under `roots`, with parents before their delegated runs and forks.
-pub(super) fn find(roots: &[PathBuf], store: &Store, failed: &mut Vec<FailedSource>) -> Vec<SourceFile> {
+pub(super) fn find(
+    roots: &[PathBuf],
+    is_candidate: impl Fn(&Path) -> bool,
+    store: &Store,
+    failed: &mut Vec<FailedSource>,
+) -> Vec<SourceFile> {
     let mut files = Vec::new();
     for root in roots {
         let mut fail =
@@ -48,9 +53,14 @@ pub(super) fn find(roots: &[PathBuf], store: &Store, failed: &mut Vec<FailedSour
             entry.depth() == 0 || !matches!(name_of(entry.path()), ".git" | "node_modules")
         };
         for entry in WalkDir::new(&root).into_iter().filter_entry(is_searched) {
-            match entry
-                .and_then(|entry| Ok((is_candidate(&entry).then(|| entry.metadata()).transpose()?, entry)))
-            {
+            match entry.and_then(|entry| {
+                Ok((
+                    (entry.depth() == 0 || is_candidate(entry.path()))
+                        .then(|| entry.metadata())
+                        .transpose()?,
+                    entry,
+                ))
+            }) {
                 Ok((Some(metadata), entry)) if metadata.is_file() => {
                     let (named, stamp) = (entry.depth() == 0, stamp(&metadata));
                     files.push(SourceFile { path: entry.into_path(), bytes: metadata.len(), stamp, named });
@@ -82,11 +92,12 @@ pub(super) fn find(roots: &[PathBuf], store: &Store, failed: &mut Vec<FailedSour
     files
 }
 
-fn is_candidate(entry: &DirEntry) -> bool {
-    let name = name_of(entry.path());
+/// Whether a file that is found in a folder could be in one of the built-in formats.
+pub(super) fn may_be_history(path: &Path) -> bool {
+    let name = name_of(path);
     let may_hold_keys = name.starts_with('.') || name == "auth.json" || name.starts_with("credentials");
     let is_document = [".json", ".db", ".sqlite"].iter().any(|ending| name.ends_with(ending));
-    entry.depth() == 0 || is_json_lines(entry.path()) || is_document && !may_hold_keys
+    is_json_lines(path) || is_document && !may_hold_keys
 }
 
 fn stamp(metadata: &Metadata) -> String {

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest, Sha256};
 
 use crate::sys::text;
 
@@ -65,6 +66,21 @@ impl Content {
             Held::Inline(bytes) => Some(bytes),
             Held::Payload(_) => None,
         }
+    }
+
+    pub(crate) fn sha256(&self) -> Sha256Sum {
+        match &self.0 {
+            Held::Inline(bytes) => Sha256::digest(bytes).into(),
+            Held::Payload(payload) => payload.sha256,
+        }
+    }
+
+    /// It as a store on disk would hand it back: a reference, if it is large.
+    pub(crate) fn as_saved(&self) -> Self {
+        if self.len() <= INLINE_LIMIT as u64 {
+            return self.clone();
+        }
+        Self(Held::Payload(Payload { sha256: self.sha256(), bytes: self.len(), chars: self.chars() }))
     }
 
     pub(crate) fn payload(&self) -> Option<Payload> {

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
 use super::id::{Anchor, IdPrefix, NodeId, SessionId};
 
 /// The result of any store operation.
@@ -105,7 +107,68 @@ pub enum DatabaseFault {
     Other,
 }
 
+/// What sort of failure an [`Error`] is, for a program that must decide what to do next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The request is malformed, ambiguous or over a limit.
+    InvalidInput,
+    /// There is no such session, node or item.
+    NotFound,
+    /// Another writer is in the way. Trying later may succeed.
+    Busy,
+    /// The request is sound, but the state of the session rules it out.
+    Conflict,
+    /// Something stored is lost or spoilt.
+    Damaged,
+    /// A newer release has upgraded the store.
+    NewerStore,
+    /// The disk has no room.
+    StorageFull,
+    /// A file or folder may not be read or written.
+    PermissionDenied,
+    /// Any other failure of the database or the system.
+    Other,
+}
+
 impl Error {
+    /// What sort of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Malformed { .. }
+            | Self::TooLarge { .. }
+            | Self::Invalid { .. }
+            | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
+            Self::NotFound { .. }
+            | Self::NoSessionHere { .. }
+            | Self::UnknownNode { .. }
+            | Self::UnknownItem { .. } => ErrorKind::NotFound,
+            Self::Busy { .. } => ErrorKind::Busy,
+            Self::ChildRunning { .. } | Self::StaleAnchor { .. } => ErrorKind::Conflict,
+            Self::DamagedRow { .. } | Self::MissingPayload { .. } | Self::DamagedPayload { .. } => {
+                ErrorKind::Damaged
+            }
+            Self::NewerStore { .. } => ErrorKind::NewerStore,
+            Self::Database { fault, .. } => match fault {
+                DatabaseFault::Damaged => ErrorKind::Damaged,
+                DatabaseFault::Full => ErrorKind::StorageFull,
+                DatabaseFault::ReadOnly => ErrorKind::PermissionDenied,
+                DatabaseFault::Locked => ErrorKind::Busy,
+                DatabaseFault::Other => ErrorKind::Other,
+            },
+            Self::Io { source, .. } | Self::Output { source } => match source.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded | io::ErrorKind::FileTooLarge => {
+                    ErrorKind::StorageFull
+                }
+                io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
+                    ErrorKind::PermissionDenied
+                }
+                _ => ErrorKind::Other,
+            },
+        }
+    }
+
     /// Whether stored content is lost or spoilt, so that a reader can mark the gap and go on.
     pub fn is_gap(&self) -> bool {
         matches!(self, Self::DamagedRow { .. } | Self::MissingPayload { .. } | Self::DamagedPayload { .. })

@@ -16,6 +16,10 @@ pub(crate) const MAX_ITEM: u32 = 16_000_000;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SessionId(pub(crate) Uuid);
 
+/// Names one store, for as long as it exists. A backup has its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoreId(pub(crate) Uuid);
+
 /// A session as a person types it: an id, the start of one, or `last`.
 ///
 /// Only [`Store::resolve`](crate::Store::resolve) makes it a [`SessionId`].
@@ -47,11 +51,19 @@ pub struct Cursor(pub(crate) Position);
 pub(crate) enum Position {
     List { activity: i64, key: i64 },
     History { session: i64, item: u32 },
+    Feed { store: i64, change: i64 },
 }
 
 impl SessionId {
     pub(crate) fn random() -> Self {
         Self(Uuid::new_v4())
+    }
+}
+
+impl Anchor {
+    /// That of an item whose content is not known.
+    pub(crate) fn unknown(item: u32) -> Self {
+        Self { item, checksum: 0 }
     }
 }
 
@@ -96,6 +108,14 @@ impl FromStr for SessionId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         text.parse().map(Self).map_err(|_| malformed("session id", text))
+    }
+}
+
+impl FromStr for StoreId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        text.parse().map(Self).map_err(|_| malformed("store id", text))
     }
 }
 
@@ -150,6 +170,7 @@ impl FromStr for Cursor {
             let position = match kind {
                 "s" => Position::List { activity: first, key: second },
                 "h" => Position::History { session: first, item: second.try_into().ok()? },
+                "c" => Position::Feed { store: first, change: second },
                 _ => return None,
             };
             // The check digits make a mistyped cursor an error rather than another page.
@@ -160,6 +181,12 @@ impl FromStr for Cursor {
 }
 
 impl fmt::Display for SessionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl fmt::Display for StoreId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -194,6 +221,7 @@ impl fmt::Display for Cursor {
         let body = match self.0 {
             Position::List { activity, key } => format!("s{activity:x}.{key:x}"),
             Position::History { session, item } => format!("h{session:x}.{item:x}"),
+            Position::Feed { store, change } => format!("c{store:x}.{change:x}"),
         };
         write!(f, "{body}.{:04x}", stable_hash(&[body.as_bytes()]) & 0xffff)
     }
@@ -215,4 +243,4 @@ macro_rules! serde_as_text {
     )*};
 }
 
-serde_as_text!(SessionId, IdPrefix, NodeId, Anchor, RecallId, Cursor);
+serde_as_text!(SessionId, StoreId, IdPrefix, NodeId, Anchor, RecallId, Cursor);

@@ -45,6 +45,11 @@ impl Role {
         }
     }
 
+    /// Whether a model writes messages of this role.
+    pub(crate) fn is_models(self) -> bool {
+        matches!(self, Self::Assistant | Self::AssistantAborted | Self::ToolCall)
+    }
+
     /// Whether this answers a tool call, with success or failure.
     pub fn is_result(self) -> bool {
         matches!(self, Self::ToolResult | Self::ToolError)
@@ -181,6 +186,13 @@ impl Message {
         }
         let parse = || serde_json::from_slice::<Arguments>(arguments).ok();
         (self.role == Role::ToolCall).then(parse)?.map(|arguments| arguments.command)
+    }
+
+    /// It as a store on disk would hand it back, for comparing with one that has been.
+    pub(crate) fn as_saved(&self) -> Self {
+        let mut saved = self.clone();
+        saved.contents_mut().for_each(|content| *content = content.as_saved());
+        saved
     }
 
     /// Every piece that can be large.

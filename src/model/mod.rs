@@ -3,9 +3,12 @@
 pub(crate) mod content;
 pub(crate) mod error;
 pub(crate) mod id;
+pub(crate) mod identity;
 pub(crate) mod message;
 pub(crate) mod pairing;
+pub(crate) mod provenance;
 pub(crate) mod time;
+pub(crate) mod touched;
 pub(crate) mod turn;
 pub(crate) mod usage;
 pub(crate) mod workspace;

@@ -33,8 +33,7 @@ impl<T> Pairing<T> {
 
     /// The call that `message` answers, if any. Every message must pass through here, in order.
     pub(crate) fn answered_by(&mut self, message: &Message) -> Option<T> {
-        let is_models = matches!(message.role, Role::Assistant | Role::AssistantAborted | Role::ToolCall);
-        self.response += u64::from(!is_models || message.opens_exchange());
+        self.response += u64::from(!message.role.is_models() || message.opens_exchange());
         let id = &message.call.as_ref().filter(|_| message.role.is_result())?.id;
         let responses = self.waiting.get_mut(id)?;
         let call = responses.last_mut()?.1.pop_front();
@@ -43,6 +42,15 @@ impl<T> Pairing<T> {
             self.waiting.remove(id);
         }
         call
+    }
+
+    /// Takes the next message, which is known as `own` if it is a call. Returns the call that it answers.
+    pub(crate) fn follow(&mut self, message: &Message, own: T) -> Option<T> {
+        let answered = self.answered_by(message);
+        if let (Role::ToolCall, Some(call)) = (message.role, &message.call) {
+            self.call(&call.id, own);
+        }
+        answered
     }
 
     pub(crate) fn is_waiting(&self, id: &str) -> bool {

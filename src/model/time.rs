@@ -2,8 +2,10 @@
 
 use jiff::Timestamp;
 
+pub(crate) const DAY_MILLIS: i64 = 86_400_000;
+
 /// A time, in Unix milliseconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Millis(pub(crate) i64);
 
 impl From<Timestamp> for Millis {

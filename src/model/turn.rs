@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::id::NodeId;
+use super::identity::Uid;
+
 /// What a node of a session's tree is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -41,4 +44,31 @@ pub enum RunState {
     Done,
     /// It ended without finishing.
     Failed,
+}
+/// All of a node but its items.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct NodeHead {
+    /// The number of its first item.
+    pub(crate) id: NodeId,
+    pub(crate) uid: Uid,
+    pub(crate) parent: Option<NodeId>,
+    pub(crate) kind: NodeKind,
+    pub(crate) outcome: Option<Outcome>,
+    /// It is the rest of its parent's turn, and is a node only because the tree forks or ends there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_split: bool,
+}
+
+/// What decides between two stores that disagree on a session's leaf or title.
+///
+/// A stamp is a time, but always above the one that it replaces, so no clock can take it back.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Stamps {
+    pub(crate) leaf: i64,
+    /// The leaf was moved in raw, so it does not follow the session's source.
+    pub(crate) leaf_is_own: bool,
+    /// It is 0 for a title from release 0.1, whose age is unknown.
+    pub(crate) title: i64,
+    /// The title was given in raw, which outranks any that the source has.
+    pub(crate) is_renamed: bool,
 }

@@ -5,6 +5,8 @@ use std::path::PathBuf;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::identity::Uid;
+
 /// The tokens of one model request, or a sum of them. `None` is unknown, which is not zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -15,13 +17,19 @@ pub struct Usage {
     pub output_tokens: Option<u64>,
     /// The part of the input that was read from the provider's cache.
     pub cached_tokens: Option<u64>,
+    /// The part of the input that was written to the provider's cache.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_tokens: Option<u64>,
+    /// What the provider or the agent said that it cost, in billionths of a US dollar.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_nano_usd: Option<u64>,
 }
 
 /// One row of the ledger.
 #[derive(Clone, Debug)]
 pub(crate) struct UsageRecord {
     /// The same request has the same uid wherever it is met, and so counts once.
-    pub(crate) uid: i64,
+    pub(crate) uid: Uid,
     pub(crate) workspace: PathBuf,
     pub(crate) model: String,
     pub(crate) usage: Usage,
@@ -31,7 +39,17 @@ pub(crate) struct UsageRecord {
 impl Usage {
     /// The counts of a request, as far as they are known.
     pub fn new(input_tokens: Option<u64>, output_tokens: Option<u64>, cached_tokens: Option<u64>) -> Self {
-        Self { input_tokens, output_tokens, cached_tokens }
+        Self { input_tokens, output_tokens, cached_tokens, ..Self::default() }
+    }
+
+    /// From a provider whose count of input leaves out what it read from and wrote to its cache.
+    pub(crate) fn from_parts([input, cache_read, cache_write, output]: [Option<u64>; 4]) -> Self {
+        let total = [input, cache_read, cache_write].into_iter().flatten().reduce(u64::saturating_add);
+        Self { cache_write_tokens: cache_write, ..Self::new(total, output, cache_read) }
+    }
+
+    pub(crate) fn costing(self, usd: Option<f64>) -> Self {
+        Self { cost_nano_usd: usd.filter(|usd| *usd >= 0.0).map(|usd| (usd * 1e9).round() as u64), ..self }
     }
 }
 
@@ -39,10 +57,12 @@ impl std::ops::AddAssign for Usage {
     /// Adds the counts that are known. A sum stays unknown only if both sides are.
     fn add_assign(&mut self, other: Self) {
         let add = |a: Option<u64>, b: Option<u64>| a.into_iter().chain(b).reduce(u64::saturating_add);
-        *self = Self::new(
-            add(self.input_tokens, other.input_tokens),
-            add(self.output_tokens, other.output_tokens),
-            add(self.cached_tokens, other.cached_tokens),
-        );
+        *self = Self {
+            input_tokens: add(self.input_tokens, other.input_tokens),
+            output_tokens: add(self.output_tokens, other.output_tokens),
+            cached_tokens: add(self.cached_tokens, other.cached_tokens),
+            cache_write_tokens: add(self.cache_write_tokens, other.cache_write_tokens),
+            cost_nano_usd: add(self.cost_nano_usd, other.cost_nano_usd),
+        };
     }
 }

@@ -53,6 +53,13 @@ impl Workspace {
         }
     }
 
+    /// The branch that is checked out there now.
+    pub(crate) fn branch(&self) -> Option<String> {
+        let head = path_in_file(&git_dir(self.worktree.as_ref()?).join("HEAD"), b"ref: refs/heads/")?;
+        // A repository that keeps its references in a table has only this placeholder here.
+        Some(head.to_string_lossy().into()).filter(|branch| branch != ".invalid")
+    }
+
     /// The top of the Git working tree that holds the directory.
     pub fn worktree(&self) -> Option<&Path> {
         self.worktree.as_deref()
@@ -71,11 +78,13 @@ impl Serialize for Workspace {
 }
 
 /// Follows the layout in gitrepository-layout(5), so that no `git` process is needed.
+fn git_dir(worktree: &Path) -> PathBuf {
+    let dot_git = worktree.join(".git");
+    path_in_file(&dot_git, b"gitdir:").map_or(dot_git, |linked| worktree.join(linked))
+}
+
 fn common_git_dir(worktree: &Path) -> Option<PathBuf> {
-    let mut git_dir = worktree.join(".git");
-    if let Some(linked) = path_in_file(&git_dir, b"gitdir:") {
-        git_dir = worktree.join(linked);
-    }
+    let mut git_dir = git_dir(worktree);
     if !git_dir.join("HEAD").exists() {
         return None;
     }

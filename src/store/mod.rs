@@ -6,6 +6,7 @@ mod merge;
 mod payload;
 mod read;
 mod search;
+mod secrets;
 mod write;
 
 use std::fmt;
@@ -17,18 +18,29 @@ use jiff::Timestamp;
 use rusqlite::Connection;
 
 use self::db::claim::Claims;
+pub(crate) use self::db::clock::{Clock, Standing};
 use self::db::database::{self, Database, Pace};
 use self::db::open;
+use self::db::patience::Lock;
+pub(crate) use self::db::patience::Patience;
 pub use self::maintain::retention::Retention;
 pub use self::maintain::sweep::Swept;
-pub use self::maintain::{BackedUp, Redacted, Verified};
-pub(crate) use self::merge::bulk::{Bulk, BulkMode, BulkSession, NodeDraft, Written};
+pub use self::maintain::{BackedUp, Verified};
+pub(crate) use self::merge::bulk::{Bulk, BulkMode};
+pub(crate) use self::merge::copy::Copier;
 pub(crate) use self::merge::foreign::ForeignDatabase;
+pub(crate) use self::merge::head::Ending;
+pub(crate) use self::merge::outline::Slot;
+pub(crate) use self::merge::plan::Authority;
+pub(crate) use self::merge::session::{Incoming, Merge, Written};
 pub(crate) use self::merge::sources::ImportedFile;
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::read::attachments::Attachment;
+pub use self::read::calls::ToolCall;
 pub use self::read::chunks::Chunks;
+pub(crate) use self::read::contents::Contents;
+pub use self::read::feed::{ChangeKind, Changes, SessionChange};
 pub use self::read::history::{HistoryPage, HistoryQuery, Item, Items};
 pub use self::read::list::{ListQuery, SessionPage};
 pub use self::read::passage::Passage;
@@ -38,18 +50,21 @@ pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
-pub(crate) use self::write::change::NewSession;
+pub use self::secrets::redact::Redacted;
+pub(crate) use self::write::catalog::NewSession;
 pub use self::write::delete::Unfinished;
+pub use self::write::turn::{OwnedTurn, Turn};
 pub use self::write::usage::{UsageBy, UsageTotal};
-pub use self::write::writer::{SessionWriter, Turn};
+pub use self::write::writer::SessionWriter;
 use crate::model::error::{IoContext, Result};
 use crate::model::time::Millis;
 
-type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
-
 /// A store of sessions. Clones share one connection pool, and any number of processes may open it.
 #[derive(Clone)]
-pub struct Store(Arc<Shared>);
+pub struct Store {
+    shared: Arc<Shared>,
+    patience: Patience,
+}
 
 struct Shared {
     database: Database,
@@ -63,12 +78,17 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the store in `folder`, creating or migrating it as needed.
+    /// Opens the store in `folder`, creating or upgrading it as needed. Opening a backup changes nothing in it.
     ///
     /// If another program's database is there, it is left untouched and the store goes under
     /// `folder/stores/`; [`Store::folder`] says where.
     pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with_clock(folder, Timestamp::now)
+        Self::open_with_progress(folder, |_, _| {})
+    }
+
+    /// Like [`Store::open`], but reports `(done, total)` steps if there is an upgrade to do.
+    pub fn open_with_progress(folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Self> {
+        Self::open_with(folder.as_ref(), Clock::default(), Patience::default(), progress)
     }
 
     /// Like [`Store::open`], but stamps messages and judges expiry by `clock`.
@@ -76,32 +96,43 @@ impl Store {
         folder: impl AsRef<Path>,
         clock: impl Fn() -> Timestamp + Send + Sync + 'static,
     ) -> Result<Self> {
-        let folder = folder.as_ref();
-        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?)?;
-        Ok(Self::new(database, Some(folder), Arc::new(clock)))
+        Self::open_with(folder.as_ref(), Clock::new(clock), Patience::default(), |_, _| {})
+    }
+
+    pub(crate) fn open_with(
+        folder: &Path,
+        clock: Clock,
+        patience: Patience,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Self> {
+        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?, &patience)?;
+        let store = Self { patience, ..Self::new(database, Some(folder), clock) };
+        store.upgrade(progress)?;
+        Ok(store)
     }
 
     /// An empty store that never touches the disk, and ends with its last clone.
     ///
     /// It keeps all content in rows, so an item can hold 64 MiB at most.
     pub fn in_memory() -> Result<Self> {
-        Ok(Self::new(open::in_memory()?, None, Arc::new(Timestamp::now)))
+        Ok(Self::new(open::in_memory()?, None, Clock::default()))
     }
 
     fn new(database: Database, folder: Option<PathBuf>, clock: Clock) -> Self {
-        Self(Arc::new(Shared {
+        let shared = Arc::new(Shared {
             database,
             payloads: folder.as_deref().map(Payloads::new),
             claims: Claims::new(folder.as_deref()),
             folder,
             clock,
             unsaved_retention: Mutex::default(),
-        }))
+        });
+        Self { shared, patience: Patience::default() }
     }
 
     /// The folder that holds the database and its payloads, or `None` for a store in memory.
     pub fn folder(&self) -> Option<&Path> {
-        self.0.folder.as_deref()
+        self.shared.folder.as_deref()
     }
 
     /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux only.
@@ -111,14 +142,21 @@ impl Store {
 
     /// Starts collecting content that may be too large to hold in memory.
     pub fn spool(&self) -> Spool {
-        Spool::new(self.0.payloads.clone())
+        Spool::new(self.shared.payloads.clone())
     }
 
     /// Whether `path` is a file that only SQLite may open: closing it would drop this process's locks.
     pub(crate) fn is_database_file(&self, path: &Path) -> bool {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.0.database.path(), suffix));
+        let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.shared.database.path(), suffix));
         identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
+    }
+
+    /// Keeps other imports and redactions waiting, for as long as the result is held.
+    fn exclude_imports(&self) -> Result<Option<Lock>> {
+        self.folder()
+            .map(|folder| self.patience.lock(&folder.join("import.lock"), "importing or redacting"))
+            .transpose()
     }
 
     /// Runs `work` in one durable transaction, once it is this process's turn.
@@ -127,21 +165,21 @@ impl Store {
     }
 
     fn write_at<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let (saved, value) = self
-            .0
-            .database
-            .write(pace, |transaction| Ok((self.save_retention(transaction)?, work(transaction)?)))?;
+        let (saved, value) = self.shared.database.write(pace, &self.patience, |transaction| {
+            self.shared.clock.reading(transaction)?.record(transaction)?;
+            Ok((self.save_retention(transaction)?, work(transaction)?))
+        })?;
         self.unsaved_retention().take_if(|retention| Some(*retention) == saved);
         Ok(value)
     }
 
     fn now(&self) -> Millis {
-        (self.0.clock)().into()
+        self.shared.clock.now()
     }
 }
 
 impl fmt::Debug for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Store").field("folder", &self.0.folder).finish_non_exhaustive()
+        f.debug_struct("Store").field("folder", &self.shared.folder).finish_non_exhaustive()
     }
 }

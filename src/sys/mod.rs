@@ -7,6 +7,8 @@ pub(crate) mod printable;
 pub(crate) mod private;
 #[cfg(feature = "agent")]
 pub(crate) mod runtime;
+#[cfg(feature = "agent")]
+pub(crate) mod signals;
 #[cfg(any(feature = "acp", feature = "mcp"))]
 pub(crate) mod stdio;
 pub(crate) mod text;

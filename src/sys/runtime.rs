@@ -16,6 +16,7 @@ pub(crate) async fn cancel_on_signal<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = T>,
 ) -> io::Result<T> {
+    super::signals::listen()?;
     let mut interrupt = signal(SignalKind::interrupt())?;
     let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut work = std::pin::pin!(work);

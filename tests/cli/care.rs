@@ -1,83 +1,12 @@
-//! verify, backup, redact, vacuum, cleanup and usage.
+//! verify, backup, cleanup and usage.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use raw_sessions::{Call, Message, Reasoning, Store, Timestamp, Usage};
+use raw_sessions::{Message, Store, Timestamp, Usage};
 use serde_json::json;
 
 use crate::support::*;
-
-const SECRET: &str = "sk\"zebra9quartz";
-
-/// Whether the state folder holds the secret's word: in any file, any payload, or anything that reads back.
-fn holds_secret(sandbox: &Sandbox) -> bool {
-    let has = |bytes: &[u8]| bytes.windows(8).any(|window| window == b"a9quartz");
-    let in_file = |path: &str| {
-        let bytes = std::fs::read(path).unwrap();
-        has(&bytes) || path.ends_with(".zst") && has(&zstd::decode_all(&bytes[..]).unwrap())
-    };
-    let in_session = |session: &serde_json::Value| {
-        has(&sandbox
-            .raw(&["sessions", "export", session["id"].as_str().unwrap(), "--tree", "--output", "-"])
-            .ok()
-            .bytes)
-    };
-    sandbox.script("find ~/.local/state -type f").out.lines().any(in_file)
-        || sandbox.listed().iter().any(in_session)
-}
-
-#[test]
-fn a_redacted_secret_is_nowhere_and_only_force_imports_it_again() {
-    let sandbox = Sandbox::new();
-    let records =
-        [sandbox.claude(1, "user", format!("key {SECRET}")), sandbox.claude(2, "assistant", "more")];
-    sandbox.write_claude(lines(&records[..1]));
-    sandbox.import(&[]);
-    let across_frames = format!("{} {SECRET} {}", "x".repeat((1 << 20) - 5), "otter ".repeat(9));
-    let mut call = Message::tool_call(Call::new(SECRET, "bash"), json!({ "command": SECRET }).to_string());
-    call.reasoning.push(Reasoning::new(SECRET));
-    let id = sandbox.save([Message::user(SECRET), call, Message::assistant(across_frames)]);
-    let deleted = sandbox.save([Message::user(SECRET)]);
-    sandbox.raw(&["sessions", "delete", &deleted.to_string()]).ok();
-    let mut session = sandbox.store().resume(id).unwrap();
-    session.compact(SECRET, session.context().unwrap()).unwrap();
-    session.attach(SECRET, SECRET).unwrap();
-    session.record_usage(SECRET, Usage::default()).unwrap();
-    session.delegate().unwrap().begin_turn(Message::user(SECRET)).unwrap();
-
-    sandbox.piped(&["sessions", "redact"], "short").fails(2, &["8 characters"]);
-    assert_eq!(
-        sandbox.piped(&["sessions", "redact", "--dry-run", "--json"], SECRET).ok().json()["occurrences"],
-        14
-    );
-    sandbox.piped(&["sessions", "redact"], SECRET).fails(1, &["open for writing"]);
-    drop(session);
-    assert!(holds_secret(&sandbox));
-    assert!(sandbox.piped(&["sessions", "redact"], format!("{SECRET}\r\n")).ok().err.contains("backups"));
-    assert!(!holds_secret(&sandbox));
-    sandbox.raw(&["sessions", "verify"]).ok();
-    assert_eq!(sandbox.json(&["search", "otter", "redacted"])["total_sessions"], 1);
-
-    sandbox.write_claude(lines(&records));
-    assert!(sandbox.import(&[]) == [0, 1, 0] && !holds_secret(&sandbox));
-    assert_eq!(sandbox.history(ID), ["user: key [redacted]", "assistant: more"]);
-    sandbox.import(&["--force"]);
-    assert_eq!(sandbox.history(ID)[0], format!("user: key {SECRET}"));
-    sandbox.raw(&["sessions", "verify"]).ok();
-}
-
-#[test]
-fn an_open_reader_keeps_a_redaction_or_a_vacuum_from_claiming_success() {
-    let sandbox = Sandbox::new();
-    let id = sandbox.save([Message::user(SECRET)]);
-    let reader = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
-    reader.execute_batch("BEGIN; SELECT count(*) FROM items").unwrap();
-    sandbox.raw(&["sessions", "delete", &id.to_string()]).ok();
-    sandbox.piped(&["sessions", "redact"], SECRET).fails(1, &["open reader"]);
-    reader.execute_batch("COMMIT").unwrap();
-    assert!(sandbox.json(&["vacuum"])["complete"] == true && !holds_secret(&sandbox));
-}
 
 #[test]
 fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
@@ -205,42 +134,6 @@ fn usage_shows_an_unknown_count_as_unknown() {
     total   2         1,200+     0+       5+
     ");
     assert_eq!(sandbox.json(&["usage"])["rows"][0]["requests"], 2);
-}
-
-#[test]
-fn a_redaction_reaches_the_pieces_in_previews_and_stubs() {
-    let (sandbox, model) = Sandbox::with_model(OPENAI);
-    let key: String = (0..150).map(|line| format!("line{line}é-a9quartz\n")).collect();
-    sandbox.write("work/key", &key);
-    sandbox.raw(&[&key]).ok();
-    sandbox.raw(&["-c", "--shell", "cat key"]).ok();
-    sandbox.raw(&["-c", "--compact"]).ok();
-    sandbox.piped(&["sessions", "redact"], &key).ok();
-    assert!(!holds_secret(&sandbox));
-    sandbox.raw(&["-c", "go on"]).ok();
-    assert!(model.last().to_string().contains(r"[redacted]\n["));
-}
-
-#[test]
-fn a_source_that_repeats_a_redacted_message_does_not_bring_the_secret_back() {
-    let sandbox = Sandbox::new();
-    let said = |id: &str, parent: Option<&str>, role: &str, text: &str| json!({ "type": "message", "id": id, "parentId": parent, "message": { "role": role, "content": text } });
-    let records = [
-        json!({ "type": "session", "version": 3, "id": ID, "cwd": "/w" }),
-        said("a", None, "user", SECRET),
-        said("b", Some("a"), "assistant", "one"),
-        said("c", Some("a"), "assistant", "a branch in mid-turn"),
-        json!({ "type": "compaction", "id": "d", "parentId": "c", "summary": "gist", "firstKeptEntryId": "a" }),
-    ];
-    sandbox.write(".pi/agent/sessions/w/1.jsonl", lines(&records[..3]));
-    sandbox.import(&[]);
-    sandbox.piped(&["sessions", "redact"], SECRET).ok();
-    sandbox.write(".pi/agent/sessions/w/1.jsonl", lines(&records));
-    assert!(sandbox.import(&[]) == [0, 1, 0] && !holds_secret(&sandbox));
-    assert_eq!(
-        sandbox.history(ID),
-        ["user: [redacted]", "assistant: a branch in mid-turn", "compaction: gist"]
-    );
 }
 
 #[test]

@@ -160,3 +160,44 @@ fn refresh_reads_only_histories_that_were_imported_before() {
         (&json!(1), &json!(lines(&records).len()))
     );
 }
+
+#[test]
+fn what_a_source_knows_of_a_message_is_kept() {
+    let sandbox = Sandbox::new();
+    let blocks = json!([
+        { "type": "redacted_thinking", "data": "opaque" },
+        { "type": "thinking", "thinking": "hm", "signature": "signed" },
+        { "type": "tool_use", "id": "t", "name": "Edit", "input": { "file_path": sandbox.work.join("a.rs") } },
+    ]);
+    let failure = json!([{ "type": "tool_result", "tool_use_id": "t", "is_error": true, "content": "no" }]);
+    let mut records = [
+        sandbox.claude(1, "user", "go"),
+        sandbox.claude(2, "assistant", blocks),
+        sandbox.claude(3, "user", failure),
+    ];
+    (records[0]["gitBranch"], records[1]["uuid"], records[1]["costUSD"]) =
+        ("main".into(), ID.into(), 0.25.into());
+    records[1]["message"]["usage"]["cache_creation_input_tokens"] = 7.into();
+    sandbox.import_claude(&records);
+
+    let (store, id) = (sandbox.store(), ID.parse().unwrap());
+    let call = json!(store.items(id, None).unwrap().nth(1).unwrap().unwrap());
+    assert_eq!(
+        (&call["provenance"], &call["source_id"]),
+        (&json!({ "agent": "claude-code", "model": "m", "branch": "main" }), &json!(ID))
+    );
+    assert_eq!(
+        call["message"]["reasoning"],
+        json!([{ "text": "", "encrypted": "opaque" }, { "text": "hm", "signature": "signed" }])
+    );
+    let made = json!(store.tool_calls(id).unwrap());
+    assert_eq!(
+        (&made[0]["failed"], &made[0]["files"]),
+        (&json!(true), &json!([{ "path": "a.rs", "changed": true }]))
+    );
+    let total = &sandbox.json(&["usage"])["total"];
+    assert_eq!(
+        json!([total["input_tokens"], total["cache_write_tokens"], total["cost_nano_usd"]]),
+        json!([107, 7, 250_000_000])
+    );
+}

@@ -47,6 +47,22 @@ impl Drop for Server {
 }
 
 #[test]
+#[ignore = "needs a model server and release 0.1"]
+fn a_session_of_release_0_1_is_remembered_after_the_upgrade() {
+    let (server, sandbox) = (Server::start(8192), Sandbox::new());
+    sandbox.use_server(OPENAI, &server.url);
+    sandbox.set("models.m.max_output_tokens", 40);
+    sandbox.as_release_0_1(|| sandbox.raw(&["The project is called Zephyr."]).ok());
+    let answer = sandbox.raw(&["--continue", "What is the project called?"]).ok().out;
+    assert!(answer.contains("Zephyr"), "{answer}");
+    assert_eq!(sandbox.raw(&["--continue", "--shell", "echo upgraded"]).ok().out, "upgraded\n");
+    let cursor = sandbox.json(&["show", "last", "--limit", "5"])["next_cursor"].take();
+    let oldest = sandbox.raw(&["sessions", "show", "last", "--before", cursor.as_str().unwrap()]).ok().out;
+    assert!(oldest.contains("  The project is called Zephyr.") && !oldest.contains("upgraded"), "{oldest}");
+    assert_eq!(sandbox.json(&["stats"])["sessions"], 1);
+}
+
+#[test]
 #[ignore = "needs a model server"]
 fn a_continued_session_remembers_over_both_wire_formats() {
     let server = Server::start(8192);

@@ -71,6 +71,19 @@ fn every_sample_imports_continues_and_survives_a_round_trip() {
             unmatched.iter().position(|session| could_be(session) && is_described(&store, session, expected));
         unmatched.remove(found.unwrap_or_else(|| panic!("nothing matches {expected}")));
     }
+    for source in ["claude-code", "codex", "opencode", "pi", "rho"] {
+        let sessions = listed.iter().filter(|session| session.source.as_deref() == Some(source));
+        let items: Vec<_> =
+            sessions.flat_map(|session| store.items(session.id, None).unwrap().map(Result::unwrap)).collect();
+        let some = |has: fn(&raw_sessions::Item) -> bool| items.iter().any(has);
+        assert!(items.iter().all(|item| item.provenance.agent.as_deref() == Some(source)));
+        assert!(
+            some(|item| item.provenance.model.is_some()) && some(|item| item.source_id.is_some()),
+            "{source}"
+        );
+        assert_eq!(some(|item| item.provenance.provider.is_some()), source != "claude-code");
+        assert_eq!(some(|item| item.provenance.branch.is_some()), source.starts_with('c'));
+    }
     assert!(unmatched.iter().all(|session| session.parent.is_some()));
 
     for id in listed.iter().map(|session| session.id.to_string()) {

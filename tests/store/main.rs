@@ -1,6 +1,12 @@
 //! The library, through its public API, on real files.
 
+mod facts;
+mod feed;
+#[cfg(feature = "import")]
+mod formats;
 mod history;
+#[cfg(feature = "import")]
+mod merging;
 mod opening;
 mod payloads;
 mod plans;

@@ -55,12 +55,25 @@ fn a_store_in_memory_has_one_writer_per_session_too() {
 
 #[test]
 fn a_newer_store_is_refused_with_both_versions() {
-    for bump in ["PRAGMA user_version = 9", "UPDATE refinery_schema_history SET version = 9"] {
+    for bump in ["PRAGMA user_version = 9", "UPDATE refinery_schema_history SET version = version + 7"] {
         let store = Fixture::new();
         store.sql(bump);
         let error = Store::open(store.path("")).unwrap_err();
-        assert!(matches!(error, Error::NewerStore { found: 9, supported: 1, .. }), "{error}");
+        assert!(matches!(error, Error::NewerStore { found: 9, supported: 2, .. }), "{error}");
     }
+}
+
+#[test]
+fn an_open_store_notices_that_a_newer_raw_has_upgraded_it() {
+    let store = Fixture::new();
+    let mut session = store.resume(store.start("first")).unwrap();
+    store.sql("PRAGMA user_version = 9");
+    let errors = [store.stats().unwrap_err(), session.begin_turn(Message::user("second")).unwrap_err()];
+    assert!(errors.iter().all(
+        |error| matches!(error, Error::NewerStore { path, .. } if *path == store.path("sessions.sqlite"))
+    ));
+    store.sql("PRAGMA user_version = 2");
+    assert_eq!(store.newest(session.id()).len(), 1);
 }
 
 #[test]

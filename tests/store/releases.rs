@@ -89,16 +89,70 @@ fn check(store: &Store) {
     assert_eq!((verified.faults, verified.sessions, verified.items, verified.payloads), (vec![], 2, 13, 1));
 }
 
-fn check_copy_of(folder: &Path) {
+fn release_0_1() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores/0.1")
+}
+
+fn copy_of(folder: &Path) -> (tempfile::TempDir, PathBuf) {
     let scratch = tempfile::tempdir().unwrap();
     let copy = scratch.path().join("raw");
     assert!(Command::new("cp").arg("-R").args([folder, &copy]).status().unwrap().success());
-    check(&open(&copy));
+    (scratch, copy)
+}
+
+fn check_copy_of(folder: &Path) {
+    check(&open(&copy_of(folder).1));
 }
 
 #[test]
 fn the_store_of_release_0_1_opens_whole() {
-    check_copy_of(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores/0.1"));
+    check_copy_of(&release_0_1());
+}
+
+#[test]
+fn the_upgrade_of_release_0_1_reports_progress_and_gives_each_item_its_facts() {
+    let (_scratch, copy) = copy_of(&release_0_1());
+    let mut steps = Vec::new();
+    let store = Store::open_with_progress(&copy, |done, total| steps.push((done, total))).unwrap();
+    assert_eq!((steps.first(), steps.last()), (Some(&(0, 11)), Some(&(11, 11))));
+    let id = store.list(&ListQuery::default()).unwrap().sessions[0].id;
+    let [call] = &store.tool_calls(id).unwrap()[..] else { panic!("not one call") };
+    assert_eq!((&*call.tool, call.failed), ("bash", Some(false)));
+    assert_eq!(store.changes(None, 9).unwrap().sessions.len(), 2);
+    Store::open_with_progress(&copy, |_, _| panic!("it is upgraded again")).unwrap();
+}
+
+#[test]
+#[cfg(feature = "import")]
+fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
+    let (scratch, backup) = copy_of(&release_0_1());
+    let database = rusqlite::Connection::open(backup.join("sessions.sqlite")).unwrap();
+    database
+        .execute_batch("UPDATE settings SET is_backup = TRUE")
+        .and_then(|()| database.close().map_err(|error| error.1))
+        .unwrap();
+    let contents =
+        || crate::support::files_in(&backup).into_iter().map(|file| (std::fs::read(&file).unwrap(), file));
+    let before: Vec<_> = contents().collect();
+
+    let (restored, mut options) = (open(&scratch.path().join("restored")), import::ImportOptions::default());
+    options.paths.push(backup.clone());
+    let counts = [(); 2].map(|()| import::import(&restored, &options, |_| {}).unwrap().total);
+    assert_eq!((counts[0].imported, counts[1].unchanged), (1, 1));
+    let read = open(&backup);
+    read.set_retention(thirty_days()).and_then(|()| read.sweep()).unwrap();
+    let id = read.list(&ListQuery::default()).unwrap().sessions[0].id;
+    let anchors =
+        |store: &Store| store.items(id, None).unwrap().map(|item| item.unwrap().anchor).collect::<Vec<_>>();
+    assert_eq!((anchors(&read), read.verify(|_, _| {}).unwrap().faults), (anchors(&restored), vec![]));
+    drop(read);
+    assert!(contents().eq(before));
+
+    restored.set_retention(thirty_days()).unwrap();
+    check(&restored);
+    // Writing to it is another matter, and upgrades it.
+    say(&mut open(&backup).resume(id).unwrap(), "Go on", []);
+    assert_eq!(open(&backup).items(id, None).unwrap().count(), 8);
 }
 
 #[test]

@@ -16,6 +16,16 @@ pub(crate) enum Method {
     Anthropic,
 }
 
+impl Method {
+    /// Its number in the hashes that stored messages hold, which must never change.
+    pub(crate) fn code(self) -> u8 {
+        match self {
+            Self::OpenAi => 0,
+            Self::Anthropic => 1,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct ModelEntry {
@@ -128,4 +138,18 @@ fn read_key(variable: String) -> Result<String, ConfigError> {
     let key = std::env::var(&variable).unwrap_or_default().trim().to_owned();
     let fits_a_header = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
     if fits_a_header { Ok(key) } else { Err(ConfigError::NoKey { variable }) }
+}
+
+impl Model {
+    /// The name of the service at its address, or else its host.
+    pub(crate) fn provider(&self) -> String {
+        let is_there = |service: &&Service| {
+            Url::parse(service.base_url).is_ok_and(|url| url.origin() == self.base_url.origin())
+        };
+        SERVICES
+            .iter()
+            .find(is_there)
+            .map_or(self.base_url.host_str().unwrap_or_default(), |service| service.name)
+            .to_owned()
+    }
 }

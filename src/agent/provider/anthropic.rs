@@ -126,12 +126,7 @@ impl Stream {
         for (count, name) in self.counts.iter_mut().zip(names) {
             *count = usage[name].as_u64().or(*count);
         }
-        let [input, read, written, output] = self.counts;
-        reply.usage = Usage::new(
-            [input, read, written].into_iter().flatten().reduce(u64::saturating_add),
-            output,
-            read,
-        );
+        reply.usage = Usage::from_parts(self.counts);
     }
 }
 

@@ -92,9 +92,15 @@ pub(super) struct Stream {
 impl Decoder for Stream {
     fn take(&mut self, event: &Value, reply: &mut Reply, show: &dyn Fn(Delta)) -> ControlFlow<()> {
         if let usage @ Value::Object(_) = &event["usage"] {
-            let cached = usage["prompt_tokens_details"]["cached_tokens"].as_u64();
-            reply.usage =
-                Usage::new(usage["prompt_tokens"].as_u64(), usage["completion_tokens"].as_u64(), cached);
+            let details = &usage["prompt_tokens_details"];
+            let tokens = Usage::new(
+                usage["prompt_tokens"].as_u64(),
+                usage["completion_tokens"].as_u64(),
+                details["cached_tokens"].as_u64(),
+            );
+            // OpenRouter adds these two.
+            reply.usage = Usage { cache_write_tokens: details["cache_write_tokens"].as_u64(), ..tokens }
+                .costing(usage["cost"].as_f64());
         }
         let choice = &event["choices"][0];
         let delta = &choice["delta"];

@@ -57,7 +57,7 @@ struct Repair<'a> {
 impl Request {
     pub(crate) fn build(store: &Store, framing: &Framing, context: &[Message]) -> Result<Self> {
         let Model { method, base_url, id, .. } = framing.model;
-        let model = stable_hash(&[&[*method as u8], base_url.as_str().as_bytes(), id.as_bytes()]);
+        let model = stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()]);
         let preamble = json!([model, framing.system, framing.tools]).to_string();
         let mut repair = Repair {
             store,

@@ -1,13 +1,20 @@
 //! What every command on the store starts with, and ends with.
 
+use std::sync::Arc;
+
 use crate::agent::config::{self, Config};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::store::{Session, Store};
-use crate::sys::human;
+use crate::store::{Clock, Patience, Session, Standing, Store, Swept};
+use crate::sys::{human, signals};
+
+const CLOCK_AHEAD: &str = "the clock is over 30 days past the last time that this store saw, so expired sessions \
+    are hidden but kept for a day; `raw sessions prune` removes them now";
+const CLOCK_BEHIND: &str = "the clock is over 30 days before the last time that this store saw, so nothing expires; \
+    if it is right, run `raw sessions prune`";
 
 pub(super) struct Context {
     pub(super) store: Store,
@@ -21,7 +28,21 @@ impl Context {
     pub(super) fn open(screen: &mut Screen) -> Result<Self, Problem> {
         let config = Config::global()?;
         *screen = Screen::new(config.ui);
-        let store = Store::open(config::state_folder()?).map_err(Problem::opening)?;
+        let voice = *screen;
+        let announce =
+            move |reason: &str| voice.status(format!("Waiting for another process that is {reason}…"));
+        // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
+        let patience = Patience {
+            announce: Some(Arc::new(announce)),
+            is_interrupted: Some(signals::has_come),
+            is_stopped: None,
+        };
+        let mut bar = None;
+        let progress = move |done, total| {
+            bar.get_or_insert_with(|| voice.progress("upgrading the store")).set(done, total)
+        };
+        let store = Store::open_with(&config::state_folder()?, Clock::default(), patience, progress)
+            .map_err(Problem::opening)?;
         if let Some(retention) = config.retention() {
             store.set_retention(retention)?;
         }
@@ -53,8 +74,12 @@ impl Context {
     /// Routine upkeep. The command has done its job, so a failure here is only a warning.
     pub(super) fn sweep(&self) {
         match upkeep::sweep(&self.store) {
-            Ok(removed) if removed.is_empty() => {}
-            Ok(removed) => self.screen.status(format!("Removed {}.", expired_summary(&removed))),
+            Ok(Swept { clock: Standing::Ahead, .. }) => self.screen.warn(CLOCK_AHEAD),
+            Ok(Swept { clock: Standing::Behind, .. }) => self.screen.warn(CLOCK_BEHIND),
+            Ok(Swept { sessions, .. }) if sessions.is_empty() => {}
+            Ok(Swept { sessions, .. }) => {
+                self.screen.status(format!("Removed {}.", expired_summary(&sessions)))
+            }
             Err(problem) => {
                 self.screen.warn(format!("expired sessions were not removed: {}", problem.message))
             }

@@ -132,6 +132,7 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
     }
 
     let (cancel, allowed) = (CancellationToken::new(), Default::default());
+    agent::wait_until_cancelled(&mut session, &cancel);
     let live = Live::new(*screen, !args.json, &cancel).asking(&allowed);
     let work = async {
         let Some(agent) = &agent else {
@@ -159,7 +160,15 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
         }
     };
     let mut report = runtime::new()?.block_on(runtime::cancel_on_signal(&cancel, work))?;
-    live.finish()?;
+    match live.finish() {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe && report.outcome == Outcome::Cancelled => {
+            screen
+                .warn("standard output was closed, so the turn was cancelled; what came until then is saved");
+            return Err(error.into());
+        }
+        Err(error) if report.failure.is_none() => return Err(error.into()),
+        _ => {}
+    }
 
     if args.json {
         describe(&report, &session, args, document)?;

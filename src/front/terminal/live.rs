@@ -17,6 +17,7 @@ use crate::agent::{Event, Host};
 use crate::model::message::{Call, Message, Role};
 use crate::store::{SESSIONS_TOOL, Store};
 use crate::sys::printable::{Printable, printable_line, revealed};
+use crate::sys::signals::Interruptible;
 use crate::sys::{human, text};
 use crate::transcript::{call_subject, spelled_out};
 
@@ -112,9 +113,10 @@ impl<'a> Live<'a> {
             self.open_line.set((*last != b'\n').then_some(stream));
         }
         match stream {
-            Stream::Err => drop(io::stderr().write_all(bytes)),
+            Stream::Err => drop(Interruptible::new(io::stderr()).write_all(bytes)),
             Stream::Out => {
-                if let Err(error) = io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
+                let mut out = Interruptible::new(io::stdout());
+                if let Err(error) = out.write_all(bytes).and_then(|()| out.flush()) {
                     // Nobody is listening any more.
                     self.broken.replace(Some(error));
                     self.cancel.cancel();
@@ -131,7 +133,7 @@ impl<'a> Live<'a> {
 
 impl Host for Live<'_> {
     fn show(&self, event: Event) {
-        if self.broken.borrow().is_some() {
+        if self.broken.borrow().is_some() && !matches!(event, Event::Notice(_)) {
             return;
         }
         let (paint, was_thinking) =

@@ -9,6 +9,7 @@ use comfy_table::{ContentArrangement, Row, Table};
 use crate::agent::config::{Color, Ui};
 use crate::front::problem::Problem;
 use crate::sys::printable::printable;
+use crate::sys::signals::Interruptible;
 
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
@@ -50,8 +51,8 @@ impl Screen {
     }
 
     /// Buffered standard output. It must be flushed, so that a failure to write is seen.
-    pub(crate) fn writer(&self) -> BufWriter<io::StdoutLock<'static>> {
-        BufWriter::with_capacity(64 << 10, io::stdout().lock())
+    pub(crate) fn writer(&self) -> BufWriter<Interruptible<io::StdoutLock<'static>>> {
+        BufWriter::with_capacity(64 << 10, Interruptible::new(io::stdout().lock()))
     }
 
     /// Prints a line of results, which the caller has made printable.
@@ -124,7 +125,7 @@ impl Screen {
 
     /// Prints a line that is already painted on standard error.
     pub(crate) fn aside(&self, line: String) {
-        let _ = io::stderr().write_all((line + "\n").as_bytes());
+        let _ = Interruptible::new(io::stderr()).write_all((line + "\n").as_bytes());
     }
 
     /// Asks a yes-or-no question, unless `--yes` has answered it. With no terminal, it refuses.

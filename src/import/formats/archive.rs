@@ -7,16 +7,16 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::codec::document::{About, Body, DocumentMessage, FORMAT, NodeHead, UsageEntry, VERSION};
-use crate::import::draft::Draft;
+use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, UsageEntry, VERSION};
 use crate::import::lines::BOM;
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, invalid};
-use crate::model::id::{NodeId, SessionId};
+use crate::model::id::{Anchor, NodeId, SessionId};
+use crate::model::identity::LegacyNames;
 use crate::model::message::Message;
-use crate::model::turn::NodeKind;
-use crate::store::NodeDraft;
+use crate::model::turn::{NodeHead, NodeKind, Stamps};
+use crate::store::{Authority, Copier, Ending, Item};
 
 const NAME: &str = "raw";
 
@@ -29,6 +29,8 @@ struct Document<Nodes> {
     version: u32,
     session: About,
     active_leaf: NodeId,
+    #[serde(default)]
+    stamps: Option<Stamps>,
     nodes: Nodes,
     #[serde(default)]
     attachments: Vec<Attachment>,
@@ -102,35 +104,27 @@ fn write<Nodes>(
     sink: &mut Sink,
     each_node: impl FnOnce(Nodes, &mut dyn FnMut(Node) -> SourceResult) -> SourceResult,
 ) -> SourceResult {
-    let Document { session: about, active_leaf, nodes, attachments, usage, children, .. } = document;
+    let Document { session: about, active_leaf, stamps, nodes, attachments, usage, children, .. } = document;
     let mut header = SessionStart::new(&about.source, about.id, about.workspace.path()).under(parent);
+    header.authority = Authority::Peer;
     header.session.created_at = Some(about.created_at);
     header.session.run_state = parent.and(about.run_state);
     sink.session(header, |draft| {
-        let mut uids = std::collections::HashMap::new();
-        each_node(nodes, &mut |node| {
-            let NodeHead { id, uid, parent, kind, outcome } = node.head;
-            let parent = parent.map(|parent| {
-                uids.get(&parent)
-                    .copied()
-                    .ok_or_else(|| invalid(format!("node {id} comes before its parent")))
-            });
-            draft.session.begin_node(NodeDraft {
-                uid: uid.0,
-                parent: parent.transpose()?,
-                kind,
-                outcome,
-                id: Some(id),
-            });
-            uids.insert(id, uid.0);
-            write_items(node, draft)
+        let (mut copier, mut names) = (Copier::default(), LegacyNames::new(Some(&about.source)));
+        each_node(nodes, &mut |Node { head, items, context }| {
+            names.add_node(&head, items.len() as u32);
+            let context =
+                (head.kind == NodeKind::Compaction).then(|| context.into_iter().map(Message::from).collect());
+            let items = (head.id.0..).zip(items).map(|(number, entry)| Ok(item(entry, head.id, number)));
+            Ok(copier.node(&mut draft.merge, &head, items, context, &names)?)
         })?;
         attachments
             .into_iter()
-            .try_for_each(|Attachment { name, body }| draft.session.attach(&name, body.0))?;
-        usage.into_iter().for_each(|entry| draft.session.record(entry.into()));
-        draft.title = about.named.then_some(about.title);
-        draft.set_leaf(uids.get(&active_leaf).copied());
+            .try_for_each(|Attachment { name, body }| draft.merge.attach(&name, body.0))?;
+        usage.into_iter().for_each(|entry| draft.merge.record_usage(entry.into()));
+        let (title, stand_in) =
+            if about.named { (Some(about.title), None) } else { (None, Some(about.title)) };
+        draft.ending = Ending { leaf: copier.end_of(active_leaf), title, stand_in, stamps };
         Ok(())
     })?;
     children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))
@@ -140,17 +134,16 @@ fn each_of(nodes: Vec<Node>, take: &mut dyn FnMut(Node) -> SourceResult) -> Sour
     nodes.into_iter().try_for_each(take)
 }
 
-fn write_items(node: Node, draft: &mut Draft) -> SourceResult {
-    let mut context = (node.head.kind == NodeKind::Compaction)
-        .then(|| node.context.into_iter().map(Message::from).collect());
-    for item in node.items {
-        let created_at = item.created_at.unwrap_or_default();
-        match context.take() {
-            Some(context) => draft.session.push_summary(item.into(), created_at, context)?,
-            None => drop(draft.session.push(item.into(), created_at)?),
-        }
+/// The item that `entry` was. It had this `number`, unless its anchor says otherwise.
+fn item(mut entry: DocumentMessage<Body>, node: NodeId, number: u32) -> Item {
+    let (anchor, created_at, facts) =
+        (entry.anchor, entry.created_at.unwrap_or_default(), entry.facts.take());
+    let mut item = Item::new(anchor.unwrap_or(Anchor::unknown(number)), node, created_at, entry.into());
+    if let Some(Facts { uid, moves, source_id, provenance }) = facts {
+        (item.uid, item.moves, item.source_id, item.provenance) =
+            (Some(uid), moves.map_or(0, u32::from), source_id, provenance);
     }
-    Ok(())
+    item
 }
 
 /// Hands over each of a document's nodes as it is parsed, until told to stop.

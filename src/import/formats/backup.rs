@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::walk::{self, SourceFile};
-use crate::import::{FailedSource, Importer, SourceError, SourceResult, invalid};
-use crate::store::{NewSession, Session, Store};
+use crate::import::{Importer, SourceError, SourceResult, invalid};
+use crate::store::{Authority, NewSession, Session, Store};
 
 pub(in crate::import) struct Backup;
 
@@ -35,6 +35,7 @@ impl Importer for Backup {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let source = Store::open_source(path)?.ok_or_else(|| invalid("it is not a store of raw's"))?;
+        sink.merge_redactions(&source)?;
         let mut left_out = HashSet::new();
         for session in source.sessions_to_copy()? {
             let id = session.id;
@@ -48,7 +49,7 @@ impl Importer for Backup {
                     let error = format!(
                         "session {id} is not whole, as {gap}; complete the copy, or add --force to mark the gap"
                     );
-                    sink.report.failed.push(FailedSource { path: path.to_owned(), error });
+                    sink.fail(error);
                 }
                 restored => restored?,
             }
@@ -58,13 +59,22 @@ impl Importer for Backup {
 }
 
 fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
-    let Session { id, workspace, parent, run_state, .. } = session;
-    let (pinned, created_at) = (true, Some(session.created_at));
-    let new = NewSession { workspace, parent, run_state, pinned, source: session.source, created_at };
-    sink.session(SessionStart { id, session: new }, |draft| {
-        let leaf = source.copy_session(id, &mut draft.session)?;
-        draft.title = session.named.then_some(session.title);
-        draft.set_leaf(leaf);
+    let Session { id, workspace, parent, run_state, source: agent, created_at, .. } = session.clone();
+    let new = NewSession {
+        workspace,
+        parent,
+        run_state,
+        pinned: true,
+        source: agent,
+        created_at: Some(created_at),
+    };
+    let is_alone = sink.is_selective();
+    sink.session(SessionStart { id, session: new, authority: Authority::Peer }, |draft| {
+        draft.ending = source.copy_session(&session, &mut draft.merge)?;
+        // Otherwise the whole ledger follows.
+        if is_alone {
+            source.requests(id)?.into_iter().for_each(|request| draft.merge.record_usage(request));
+        }
         Ok(())
     })
 }

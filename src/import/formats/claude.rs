@@ -14,7 +14,9 @@ use crate::import::sink::{SessionStart, Sink};
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, folder_in};
 use crate::model::id::SessionId;
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
+use crate::store::Slot;
 
 const NAME: &str = "claude-code";
 const INJECTED: [&str; 8] = [
@@ -31,7 +33,7 @@ const INJECTED: [&str; 8] = [
 #[derive(Default)]
 pub(in crate::import) struct ClaudeCode {
     /// Titles by the uid of the record that each names, which is usually in another file.
-    summaries: FxHashMap<i64, String>,
+    summaries: FxHashMap<Uid, String>,
 }
 
 impl Importer for ClaudeCode {
@@ -48,7 +50,7 @@ impl Importer for ClaudeCode {
             || record["type"] == "file-history-snapshot"
     }
 
-    fn survey(&mut self, changed: &[&SourceFile]) -> Vec<i64> {
+    fn survey(&mut self, changed: &[&SourceFile]) -> Vec<Uid> {
         let named_by_id = changed.iter().filter(|file| file.is_json_lines() && own_id(&file.path).is_some());
         for mut lines in named_by_id.filter_map(|file| Lines::open(&file.path).ok()) {
             while let Ok(Some(record)) = lines.next()
@@ -134,9 +136,9 @@ fn own_id(path: &Path) -> Option<SessionId> {
     walk::name_of(path).split('.').next()?.parse().ok()
 }
 
-fn note_summary(summaries: &mut FxHashMap<i64, String>, record: &Value) {
+fn note_summary(summaries: &mut FxHashMap<Uid, String>, record: &Value) {
     if let (Some(leaf), Some(title)) = (record["leafUuid"].as_str(), record["summary"].as_str()) {
-        summaries.insert(parts::uid(&[leaf]), title.to_owned());
+        summaries.insert(Uid::of_names(&[leaf]), title.to_owned());
     }
 }
 
@@ -169,29 +171,29 @@ struct Titles {
 }
 
 struct Reader<'a> {
-    summaries: &'a mut FxHashMap<i64, String>,
+    summaries: &'a mut FxHashMap<Uid, String>,
     outputs: &'a Path,
     used_outputs: HashSet<String>,
     titles: Titles,
-    has_prompt: bool,
-    /// For each record that a prompt followed, the node that the prompt's turn followed.
-    turn_bases: FxHashMap<i64, Option<i64>>,
-    seen: FxHashSet<i64>,
+
+    /// For each record that a prompt followed, the item that the prompt's turn followed.
+    turn_bases: FxHashMap<Uid, Option<Slot>>,
+    seen: FxHashSet<Uid>,
     /// What was said, and when, with how many compactions had come before.
     said: FxHashMap<u64, u32>,
     compactions: u32,
-    last_record: Option<i64>,
+    last_record: Option<Uid>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(summaries: &'a mut FxHashMap<i64, String>, outputs: &'a Path) -> Self {
+    fn new(summaries: &'a mut FxHashMap<Uid, String>, outputs: &'a Path) -> Self {
         let (used_outputs, titles, turn_bases, seen, said) = Default::default();
         Self {
             summaries,
             outputs,
             used_outputs,
             titles,
-            has_prompt: false,
+
             turn_bases,
             seen,
             said,
@@ -201,14 +203,18 @@ impl<'a> Reader<'a> {
     }
 
     fn take(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
-        let uid = record["uuid"].as_str().map_or(self.seen.len() as i64, |uuid| parts::uid(&[uuid]));
+        let uid = record["uuid"].as_str().map_or(Uid(self.seen.len() as i64), |uuid| Uid::of_names(&[uuid]));
         if record["uuid"].is_string() || record["message"].is_object() {
             if !self.seen.insert(uid) || self.is_replay(record) {
                 return Ok(());
             }
             self.last_record = Some(uid);
             self.titles.summary = self.summaries.get(&uid).cloned().or(self.titles.summary.take());
-            draft.at(uid, parts::time(&record["timestamp"]));
+            draft.at(record["uuid"].as_str(), parts::time(&record["timestamp"]));
+            record["gitBranch"]
+                .as_str()
+                .into_iter()
+                .for_each(|branch| draft.provenance.branch = parts::name(branch));
         }
         match text(&record["type"]) {
             "user" if record["isCompactSummary"] == true => {
@@ -219,7 +225,7 @@ impl<'a> Reader<'a> {
             "assistant" => take_assistant(record, draft)?,
             "custom-title" => self.titles.typed = record["customTitle"].as_str().map(String::from),
             "ai-title" => self.titles.generated = record["aiTitle"].as_str().map(String::from),
-            "summary" if self.seen.contains(&parts::uid(&[text(&record["leafUuid"])])) => {
+            "summary" if self.seen.contains(&Uid::of_names(&[text(&record["leafUuid"])])) => {
                 self.titles.summary = record["summary"].as_str().map(String::from);
             }
             "summary" => note_summary(self.summaries, record),
@@ -265,12 +271,11 @@ impl<'a> Reader<'a> {
         let prompt = parts::message(Role::User, typed);
         if !prompt.content.is_empty() || !prompt.images.is_empty() {
             // Only a second prompt under one parent is a rewind. Other forks in the links are artefacts.
-            let parent = parts::uid(&[text(&record["parentUuid"])]);
+            let parent = Uid::of_names(&[text(&record["parentUuid"])]);
             match self.turn_bases.get(&parent).filter(|_| record.get("parentUuid").is_some()) {
                 Some(&base) => draft.branch(base)?,
                 None => _ = self.turn_bases.insert(parent, draft.begin_turn()?),
             }
-            self.has_prompt = true;
         }
         draft.push(parts::message(Role::Notice, injected))?;
         draft.push(prompt)?;
@@ -289,7 +294,7 @@ impl<'a> Reader<'a> {
 
     fn finish(self, draft: &mut Draft) {
         let Titles { typed, generated, summary, first_command } = self.titles;
-        draft.title = typed.or(generated).or(summary).or(first_command.filter(|_| !self.has_prompt));
+        (draft.ending.title, draft.ending.stand_in) = (typed.or(generated).or(summary), first_command);
     }
 }
 
@@ -306,9 +311,13 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
     let message = &record["message"];
     // An API error, or another message that no model wrote.
     let is_synthetic = message["model"] == "<synthetic>";
+    // The format names no provider. The same models are served by several.
+    draft.set_model("", if is_synthetic { "" } else { text(&message["model"]) });
     for block in parts::blocks(&message["content"]) {
         match text(&block["type"]) {
-            "thinking" => draft.think(text(&block["thinking"])),
+            "thinking" | "redacted_thinking" => {
+                draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &block["data"]))
+            }
             "tool_use" => draft.push(parts::call(&block["id"], &block["name"], &block["input"]))?,
             _ => draft
                 .push(parts::message(if is_synthetic { Role::Notice } else { Role::Assistant }, [block]))?,
@@ -318,11 +327,11 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
         let names =
             ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
         // Every line of one response repeats its id and its usage.
-        let request = parts::uid(&[NAME, message["id"].as_str().unwrap_or(text(&record["uuid"]))]);
+        let request = Uid::of_names(&[NAME, message["id"].as_str().unwrap_or(text(&record["uuid"]))]);
         draft.record_usage(
             request,
             text(&message["model"]),
-            parts::usage(names.map(|name| &message["usage"][name])),
+            parts::usage(names.map(|name| &message["usage"][name])).costing(record["costUSD"].as_f64()),
         );
     }
     Ok(())

@@ -9,6 +9,7 @@ use crate::import::parts::{self, Response, text};
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, folder_in};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::ForeignDatabase;
 
@@ -57,7 +58,7 @@ impl Importer for OpenCode {
             let header = SessionStart::new(NAME, id(text(&session["id"])), text(&session["directory"]));
             let mut unreadable = 0;
             sink.session(header.under(session["parent_id"].as_str().map(id)), |draft| {
-                draft.title = session["title"]
+                draft.ending.title = session["title"]
                     .as_str()
                     .filter(|title| !title.starts_with("New session - "))
                     .map(String::from);
@@ -82,10 +83,9 @@ impl Importer for OpenCode {
                         break;
                     }
                     if row["id"] == revert["messageID"] {
-                        draft.branch(draft.leaf())?;
                         reverted_to = Some(draft.leaf());
                     }
-                    draft.at(parts::uid(&[text(&row["id"])]), parts::time(&row["time_created"]));
+                    draft.at(row["id"].as_str(), parts::time(&row["time_created"]));
                     let pieces: Vec<Value> =
                         database.opencode_parts(text(&row["id"]))?.iter().filter_map(&mut parse).collect();
                     if message["role"] == "user" {
@@ -94,7 +94,7 @@ impl Importer for OpenCode {
                         take_assistant(&message, &pieces, &outputs, draft)
                     }?;
                 }
-                reverted_to.into_iter().for_each(|leaf| draft.set_leaf(leaf));
+                reverted_to.into_iter().for_each(|leaf| draft.ending.leaf = leaf);
                 Ok(())
             })?;
             sink.report.skipped_records += unreadable;
@@ -115,6 +115,7 @@ fn take_user(pieces: &[Value], draft: &mut Draft) -> SourceResult {
 }
 
 fn take_assistant(message: &Value, pieces: &[Value], outputs: &Path, draft: &mut Draft) -> SourceResult {
+    draft.set_model(text(&message["providerID"]), text(&message["modelID"]));
     let tokens = &message["tokens"];
     if tokens.is_object() {
         let mut usage = parts::usage([
@@ -128,9 +129,9 @@ fn take_assistant(message: &Value, pieces: &[Value], outputs: &Path, draft: &mut
             .map(|output| output.saturating_add(tokens["reasoning"].as_u64().unwrap_or(0)));
         // A fork copies messages under new ids, but with their times.
         draft.record_usage(
-            parts::uid(&[NAME, &message["time"].to_string(), &tokens.to_string()]),
+            Uid::of_names(&[NAME, &message["time"].to_string(), &tokens.to_string()]),
             text(&message["modelID"]),
-            usage,
+            usage.costing(message["cost"].as_f64()),
         );
     }
     if message["summary"] == true && message["error"].is_null() {
@@ -143,7 +144,17 @@ fn take_assistant(message: &Value, pieces: &[Value], outputs: &Path, draft: &mut
     for piece in pieces {
         match text(&piece["type"]) {
             "text" => response.say(parts::message(role, [piece])),
-            "reasoning" => response.think(text(&piece["text"])),
+            "reasoning" => {
+                let metadata = &piece["metadata"];
+                let encrypted = metadata["anthropic"]
+                    .get("redactedData")
+                    .unwrap_or(&metadata["openai"]["reasoningEncryptedContent"]);
+                response.think(parts::reasoning(
+                    text(&piece["text"]),
+                    &metadata["anthropic"]["signature"],
+                    encrypted,
+                ));
+            }
             "tool" => {
                 response.say(parts::call(&piece["callID"], &piece["tool"], &piece["state"]["input"]));
                 results.extend(result(piece, outputs));

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::graph::{Graph, TimedMessages};
+use crate::import::graph::{Graph, Name, TimedMessages};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, Response, text};
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::{Importer, SourceResult, folder_in, invalid};
-use crate::model::message::{Message, Role};
+use crate::model::identity::Uid;
+use crate::model::message::{Message, Reasoning, Role};
 
 pub(in crate::import) struct Pi;
 
@@ -45,44 +46,41 @@ impl Importer for Pi {
         let id = parts::session_id(self.name(), text(&header["id"]));
         sink.session(SessionStart::new(self.name(), id, text(&header["cwd"])), |draft| {
             let (mut graph, mut index) = (Graph::new(path, decode), 0);
-            draft.at(0, parts::time(&header["timestamp"]));
+            draft.at(None, parts::time(&header["timestamp"]));
             while let Some(entry) = lines.next()? {
                 index += 1;
-                // pi gives old entries new ids when it opens their file, so ids cannot name nodes.
-                let name = format!("{} {}", text(&entry["timestamp"]), text(&entry["type"]));
-                let name = if graph.has(&name) { format!("{name} {index}") } else { name };
+                let name = entry["id"].as_str().map_or_else(|| Name::Place(index.to_string()), Name::Id);
                 let parent =
                     if entry["id"].is_string() { graph.find(&entry["parentId"]) } else { graph.last() };
-                graph.add(draft, name.clone(), parent, lines.offset, decode(&entry))?;
-                graph.alias(entry["id"].as_str().map_or(index.to_string(), String::from));
-
                 let (message, time) = (&entry["message"], parts::time(&entry["timestamp"]));
+                draft.set_model(text(&message["provider"]), text(&message["model"]));
+                graph.add(draft, name, parent, lines.offset, decode(&entry))?;
+
                 match text(&entry["type"]) {
-                    "session_info" => draft.title = entry["name"].as_str().map(String::from),
+                    "session_info" => draft.ending.title = entry["name"].as_str().map(String::from),
                     "compaction" => {
                         let first = entry["firstKeptEntryId"]
                             .as_str()
                             .map_or(entry["firstKeptEntryIndex"].to_string(), String::from);
                         let summary = text(&entry["summary"]);
                         let context =
-                            [vec![Message::new(Role::Compaction, summary)], graph.said_since(&first)?]
+                            [vec![Message::new(Role::Compaction, summary)], graph.messages_since(&first)?]
                                 .concat();
-                        graph.compact(draft, &name, time, summary, context)?;
+                        graph.compact(draft, time, summary, context)?;
                     }
                     "message" if message["usage"].is_object() => {
                         let usage = parts::usage(
                             ["input", "cacheRead", "cacheWrite", "output"].map(|key| &message["usage"][key]),
-                        );
+                        )
+                        .costing(message["usage"]["cost"]["total"].as_f64());
                         // A fork copies its entries as they are.
                         let request =
-                            parts::uid(&["pi", text(&entry["timestamp"]), &message["usage"].to_string()]);
+                            Uid::of_names(&["pi", text(&entry["timestamp"]), &message["usage"].to_string()]);
                         draft.record_usage(request, text(&message["model"]), usage);
                     }
                     _ => {}
                 }
             }
-            let leaf = graph.node_ending_at(draft, graph.last())?;
-            draft.set_leaf(leaf);
             Ok(())
         })?;
         sink.note_skipped(lines);
@@ -120,7 +118,7 @@ fn response(message: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for block in parts::blocks(&message["content"]) {
         match text(&block["type"]) {
-            "thinking" => response.think(text(&block["thinking"])),
+            "thinking" => response.think(reasoning(block)),
             "toolCall" => response.say(parts::call(&block["id"], &block["name"], &block["arguments"])),
             _ => response.say(parts::message(
                 if is_cut_off { Role::AssistantAborted } else { Role::Assistant },
@@ -129,4 +127,13 @@ fn response(message: &Value) -> Vec<Message> {
         }
     }
     response.finish()
+}
+
+/// pi keeps reasoning that only its provider can read where a signature would be.
+fn reasoning(block: &Value) -> Option<Reasoning> {
+    let (words, opaque) = (text(&block["thinking"]), &block["thinkingSignature"]);
+    match block["redacted"] == true {
+        true => parts::reasoning(words, &Value::Null, opaque),
+        false => parts::reasoning(words, opaque, &Value::Null),
+    }
 }

@@ -8,10 +8,13 @@ use std::path::{Path, PathBuf};
 use rusqlite::Row;
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, ValueRef};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use uuid::Uuid;
 
 use crate::model::error::Result;
-use crate::model::id::{NodeId, SessionId};
+use crate::model::id::{NodeId, SessionId, StoreId};
+use crate::model::identity::Uid;
 use crate::model::message::Role;
+use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::turn::{NodeKind, Outcome, RunState};
 use crate::model::workspace::Workspace;
@@ -68,12 +71,40 @@ pub(in crate::store) fn workspace_at(row: &Row, first: usize) -> Result<Workspac
     })
 }
 
+/// Reads `agent, provider, model, branch`, starting at column `first`.
+pub(in crate::store) fn provenance_at(row: &Row, first: usize) -> Result<Provenance> {
+    Ok(Provenance {
+        agent: row.get(first)?,
+        provider: row.get(first + 1)?,
+        model: row.get(first + 2)?,
+        branch: row.get(first + 3)?,
+    })
+}
+
 pub(in crate::store) fn role_from(code: i64) -> Option<Role> {
     use Role::{Assistant, AssistantAborted, Compaction, Notice, ToolCall, ToolError, ToolResult, User};
 
     [User, Assistant, AssistantAborted, ToolCall, ToolResult, ToolError, Compaction, Notice]
         .into_iter()
         .find(|&role| role as i64 == code)
+}
+
+/// A source's id for a record. Most are UUIDs, which take less than half the room as bytes.
+pub(in crate::store) fn source_id_value(id: &str) -> ToSqlOutput<'_> {
+    match Uuid::try_parse(id)
+        .ok()
+        .filter(|uuid| uuid.hyphenated().encode_lower(&mut Uuid::encode_buffer()) == id)
+    {
+        Some(uuid) => uuid.as_bytes().to_vec().into(),
+        None => id.into(),
+    }
+}
+
+pub(in crate::store) fn source_id_from(value: ValueRef) -> Option<String> {
+    match value {
+        ValueRef::Blob(bytes) => Uuid::from_slice(bytes).ok().map(|uuid| uuid.to_string()),
+        other => other.as_str().ok().map(String::from),
+    }
 }
 
 macro_rules! integer_columns {
@@ -113,8 +144,8 @@ macro_rules! text_columns {
     )*};
 }
 
-integer_columns!(Key, Millis, NodeId);
-text_columns!(SessionId, NodeKind, Outcome, RunState);
+integer_columns!(Key, Millis, NodeId, Uid);
+text_columns!(SessionId, StoreId, NodeKind, Outcome, RunState);
 
 fn json_string(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

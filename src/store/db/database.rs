@@ -1,22 +1,24 @@
 //! Connections and transactions. Every read is one short snapshot; every write is one durable commit.
 
-use std::fs::{File, TryLockError};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, sleep};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use r2d2_sqlite::SqliteConnectionManager;
-use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
 use scheduled_thread_pool::ScheduledThreadPool;
 
-use crate::model::error::{DatabaseFault, Error, IoContext, Result};
-use crate::sys::private;
+use super::format;
+use super::patience::{LIMIT, Lock, POLL, Patience, Wait};
+use crate::model::error::{DatabaseFault, Error, Result};
 
-/// How long a write waits for its turn.
-const PATIENCE: Duration = Duration::from_secs(60);
-const POLL: Duration = Duration::from_micros(500);
+/// Held while the database is created or migrated, for which refinery takes no lock.
+pub(super) const SETUP_LOCK: &str = "setup.lock";
+/// Held by the writer that is next.
+const TURNSTILE: &str = "write.lock";
+const WRITING: &str = "writing to the store";
 const CHECKPOINT_PAGES: u32 = 1000;
 const WAL_SIZE_LIMIT: i64 = 8 << 20;
 /// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
@@ -26,8 +28,8 @@ const READER_PATIENCE: Duration = Duration::from_millis(100);
 pub(in crate::store) struct Database {
     path: PathBuf,
     pool: r2d2::Pool<SqliteConnectionManager>,
-    /// Held by the writer that is next. Absent where no other process can write.
-    turnstile: Option<PathBuf>,
+    /// Whether other processes can write it too, as they cannot one in memory or on a read-only disk.
+    is_shared: bool,
 }
 
 /// How a write gets along with others.
@@ -42,10 +44,10 @@ pub(in crate::store) enum Pace {
 }
 
 impl Database {
-    /// The database in an existing file, which may be written if `turnstile` is given.
-    pub(in crate::store) fn open(path: &Path, turnstile: Option<PathBuf>) -> Self {
+    /// The database in an existing file.
+    pub(in crate::store) fn open(path: &Path, is_writable: bool) -> Self {
         let flags = OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
-        let manager = if turnstile.is_some() {
+        let manager = if is_writable {
             SqliteConnectionManager::file(uri(path, "")).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_WRITE)
         } else {
             // Reading through a WAL needs files beside the database, which cannot be made here.
@@ -53,13 +55,13 @@ impl Database {
             SqliteConnectionManager::file(uri(path, query))
                 .with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
-        Self { path: path.to_owned(), pool: pool(manager, 16), turnstile }
+        Self { path: path.to_owned(), pool: pool(manager, 16), is_shared: is_writable }
     }
 
     /// An empty database that lives in its one connection.
     pub(in crate::store) fn in_memory() -> Self {
         let path = Path::new(":memory:");
-        Self { path: path.to_owned(), pool: pool(SqliteConnectionManager::file(path), 1), turnstile: None }
+        Self { path: path.to_owned(), pool: pool(SqliteConnectionManager::file(path), 1), is_shared: false }
     }
 
     pub(in crate::store) fn path(&self) -> &Path {
@@ -78,81 +80,80 @@ impl Database {
 
     /// Runs `work` on one snapshot. It must not wait on anything, as that would let the WAL grow.
     pub(in crate::store) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.connect(|connection| work(&*connection.transaction()?))
+        self.connect(|connection| {
+            let snapshot = connection.transaction()?;
+            format::show_as_newest(&snapshot)?;
+            work(&snapshot)
+        })
     }
 
-    /// Commits all that `work` does, durably, or none of it.
+    pub(in crate::store) fn is_outdated(&self) -> Result<bool> {
+        self.connect(|connection| Ok(format::of(connection)? < format::FORMAT))
+    }
+
+    /// Commits all that `work` does, durably, or none of it. An older format is migrated first.
     pub(in crate::store) fn write<T>(
         &self,
         pace: Pace,
+        patience: &Patience,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        self.connect_with(pace, |connection| {
+        let mut wait =
+            if pace == Pace::IfFree { patience.wait(WRITING).refused() } else { patience.wait(WRITING) };
+        self.connect(|connection| {
+            if format::of(connection)? < format::FORMAT {
+                self.migrate(connection, &mut wait)?;
+            }
             // SQLite's lock is not fair: an import would take it again before anyone woke.
-            let turn = self.take_turn(pace)?;
+            let turn = self.lock(TURNSTILE, &mut wait)?;
             if pace != Pace::IfFree && self.wal_bytes() > WAL_OVERGROWN {
                 wait_to_reset_wal(connection)?;
             }
             // Enough for a batch of an import, which would otherwise write its pages to the WAL twice.
             connection.run("PRAGMA cache_size = -16000", [])?;
-            let overlaps = pace == Pace::Series && self.turnstile.is_some();
+            let overlaps = pace == Pace::Series && self.is_shared;
             connection.pragma_update(
                 None,
                 "wal_autocheckpoint",
                 if overlaps { 0 } else { CHECKPOINT_PAGES },
             )?;
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            if let Some(turn) = turn {
-                let _ = turn.unlock();
-            }
-            thread::scope(|scope| {
-                if overlaps {
-                    // One that fails only leaves more for the next.
-                    scope.spawn(|| {
-                        self.connect(|other| other.value::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []))
-                    });
-                }
-                let value = work(&transaction)?;
-                transaction.commit()?;
-                Ok(value)
+            without_waiting(connection, |connection| {
+                let transaction = begin(connection, &mut wait)?;
+                drop(turn);
+                format::of(&transaction)?;
+                thread::scope(|scope| {
+                    if overlaps {
+                        // One that fails only leaves more for the next.
+                        scope.spawn(|| {
+                            self.connect(|other| other.value::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []))
+                        });
+                    }
+                    let value = work(&transaction)?;
+                    transaction.commit()?;
+                    Ok(value)
+                })
             })
         })
     }
 
     /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
     pub(in crate::store) fn empty_wal(&self) -> Result<bool> {
-        self.connect_with(Pace::IfFree, |connection| {
-            Ok(!connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
-        })
-    }
-
-    fn connect_with<T>(&self, pace: Pace, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        if pace != Pace::IfFree {
-            return self.connect(work);
-        }
         self.connect(|connection| {
-            connection.busy_handler(None::<fn(i32) -> bool>)?;
-            let result = work(connection);
-            connection.busy_handler(Some(keep_waiting))?;
-            result
+            without_waiting(connection, |connection| {
+                Ok(!connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+            })
         })
     }
 
-    fn take_turn(&self, pace: Pace) -> Result<Option<File>> {
-        let Some(path) = &self.turnstile else { return Ok(None) };
-        let (file, start) = (private::open_file(path)?, Instant::now());
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Some(file)),
-                Err(TryLockError::WouldBlock) if pace != Pace::IfFree && start.elapsed() < PATIENCE => {
-                    sleep(POLL);
-                }
-                Err(TryLockError::WouldBlock) => {
-                    return Err(self.fault(DatabaseFault::Locked, "database is locked"));
-                }
-                Err(TryLockError::Error(error)) => return Err(error).on("lock", path),
-            }
-        }
+    fn migrate(&self, connection: &mut Connection, wait: &mut Wait) -> Result<()> {
+        let _locks = (self.lock(SETUP_LOCK, wait)?, self.lock(TURNSTILE, wait)?);
+        // This sees the last writer out, and the turnstile keeps the next from coming in.
+        without_waiting(connection, |connection| begin(connection, wait).map(drop))?;
+        if format::of(connection)? < format::FORMAT { format::migrate(connection) } else { Ok(()) }
+    }
+
+    fn lock(&self, name: &str, wait: &mut Wait) -> Result<Option<Lock>> {
+        self.is_shared.then(|| wait.lock(&self.path.with_file_name(name))).transpose()
     }
 
     pub(in crate::store) fn fault(&self, fault: DatabaseFault, detail: impl ToString) -> Error {
@@ -174,7 +175,7 @@ fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnect
         .idle_timeout(None)
         .max_lifetime(None)
         .test_on_check_out(false)
-        .connection_timeout(PATIENCE)
+        .connection_timeout(LIMIT)
         .thread_pool(Arc::new(ScheduledThreadPool::new(1)))
         .build_unchecked(manager)
 }
@@ -182,7 +183,24 @@ fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnect
 /// Polls evenly, where SQLite's own handler backs off to 100 ms.
 fn keep_waiting(attempts: i32) -> bool {
     sleep(POLL);
-    POLL * attempts.unsigned_abs() < PATIENCE
+    POLL * attempts.unsigned_abs() < LIMIT
+}
+
+/// Takes the write lock. The waiting is ours rather than SQLite's, so that it can be announced and stopped.
+fn begin<'a>(connection: &'a Connection, wait: &mut Wait) -> Result<Transaction<'a>> {
+    loop {
+        match Transaction::new_unchecked(connection, TransactionBehavior::Immediate) {
+            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => wait.pause()?,
+            begun => return Ok(begun?),
+        }
+    }
+}
+
+fn without_waiting<T>(connection: &mut Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    connection.busy_handler(None::<fn(i32) -> bool>)?;
+    let result = work(connection);
+    connection.busy_handler(Some(keep_waiting))?;
+    result
 }
 
 fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
@@ -207,7 +225,7 @@ pub(in crate::store) fn uri(path: &Path, query: &str) -> String {
 
 /// Fills in the path, which the conversion from a SQLite error cannot know.
 pub(in crate::store) fn located(mut error: Error, database: &Path) -> Error {
-    if let Error::Database { path, .. } = &mut error
+    if let Error::Database { path, .. } | Error::NewerStore { path, .. } = &mut error
         && path.as_os_str().is_empty()
     {
         database.clone_into(path);

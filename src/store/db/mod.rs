@@ -1,7 +1,10 @@
 //! The database as a whole: opening it, its transactions, its locks and its column types.
 
 pub(super) mod claim;
+pub(super) mod clock;
 pub(super) mod columns;
 pub(super) mod database;
+mod format;
 pub(super) mod open;
+pub(super) mod patience;
 pub(super) mod view;

@@ -1,4 +1,4 @@
-//! Finding our database in a state folder, creating it, and bringing it up to date.
+//! Finding our database in a state folder, and creating it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -7,21 +7,16 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
-use super::database::{self, Database, Queries};
+use super::database::{self, Database, Queries, SETUP_LOCK};
+use super::format;
+use super::patience::Patience;
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
 use crate::sys::private;
-
-refinery::embed_migrations!("migrations");
 
 pub(in crate::store) const DATABASE_FILE: &str = "sessions.sqlite";
 /// Where the store goes if another program's database has its place.
 const ASIDE: &str = "stores/main";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RAWS");
-/// The number of the newest migration. Each also sets `user_version` to its number.
-const FORMAT: u32 = 1;
-/// Serialises creation and migration, for which refinery takes no lock.
-const SETUP_LOCK: &str = "setup.lock";
-const WRITE_LOCK: &str = "write.lock";
 
 #[derive(PartialEq, Eq)]
 pub(in crate::store) enum Found {
@@ -32,26 +27,22 @@ pub(in crate::store) enum Found {
 
 /// Opens the store in `state`, or under `stores/` if another program's database is there.
 /// Returns the folder that it is in.
-pub(in crate::store) fn open(state: &Path) -> Result<(PathBuf, Database)> {
+pub(in crate::store) fn open(state: &Path, patience: &Patience) -> Result<(PathBuf, Database)> {
     let mut folder = state.to_owned();
     loop {
         match identify(&folder)? {
             Found::Ours => break,
             // Removing the other program's database must not hide the sessions saved beside it.
-            Found::Nothing if !folder.join(ASIDE).join(DATABASE_FILE).exists() => break create(&folder)?,
+            Found::Nothing if !folder.join(ASIDE).join(DATABASE_FILE).exists() => {
+                break create(&folder, patience)?;
+            }
             Found::Nothing | Found::Foreign => folder.push(ASIDE),
         }
     }
     let path = folder.join(DATABASE_FILE);
     let writable = [&folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
-    let database = Database::open(&path, writable.then(|| folder.join(WRITE_LOCK)));
-    database.connect(|connection| {
-        if format_of(connection, &path)? < FORMAT {
-            let _lock = lock_setup(&folder)?;
-            migrate(connection)?;
-        }
-        Ok(())
-    })?;
+    let database = Database::open(&path, writable);
+    database.connect(|connection| format::on_opening(connection))?;
     Ok((folder, database))
 }
 
@@ -60,14 +51,14 @@ pub(in crate::store) fn read_only(folder: &Path) -> Result<Option<Database>> {
     if identify(folder)? != Found::Ours {
         return Ok(None);
     }
-    let database = Database::open(&folder.join(DATABASE_FILE), None);
-    database.connect(|connection| format_of(connection, database.path()))?;
+    let database = Database::open(&folder.join(DATABASE_FILE), false);
+    database.connect(|connection| format::on_opening(connection))?;
     Ok(Some(database))
 }
 
 pub(in crate::store) fn in_memory() -> Result<Database> {
     let database = Database::in_memory();
-    database.connect(migrate)?;
+    database.connect(format::migrate)?;
     Ok(database)
 }
 
@@ -102,9 +93,9 @@ pub(in crate::store) fn identify(folder: &Path) -> Result<Found> {
 }
 
 /// Builds the database under another name, so that nobody ever sees half of one.
-fn create(folder: &Path) -> Result<()> {
+fn create(folder: &Path, patience: &Patience) -> Result<()> {
     private::create_folder(folder)?;
-    let _lock = lock_setup(folder)?;
+    let _lock = patience.lock(&folder.join(SETUP_LOCK), "setting up the store")?;
     let path = folder.join(DATABASE_FILE);
     if path.exists() {
         return Ok(());
@@ -116,45 +107,12 @@ fn create(folder: &Path) -> Result<()> {
         let mut connection = Connection::open(database::uri(&draft, ""))?;
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY")?;
         connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-        migrate(&mut connection)?;
+        format::migrate(&mut connection)?;
         Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?)
     };
     build().map_err(|error| database::located(error, &path))?;
     fs::rename(&draft, &path).on("create", &path)?;
     private::sync_folder(folder)
-}
-
-fn lock_setup(folder: &Path) -> Result<fs::File> {
-    let path = folder.join(SETUP_LOCK);
-    let file = private::open_file(&path)?;
-    file.lock().on("lock", &path)?;
-    Ok(file)
-}
-
-fn format_of(connection: &Connection, path: &Path) -> Result<u32> {
-    let supported = |found| match found {
-        ..=FORMAT => Ok(found),
-        _ => Err(Error::NewerStore { path: path.to_owned(), found, supported: FORMAT }),
-    };
-    // The header comes first, as this SQLite may be unable to parse a newer schema.
-    supported(connection.value("PRAGMA user_version", [])?)?;
-    supported(connection.value("SELECT max(version) FROM refinery_schema_history", [])?)
-}
-
-fn migrate(connection: &mut Connection) -> Result<()> {
-    migrations::runner().set_grouped(true).run(connection).map_err(|error| {
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-            .find_map(|error| error.downcast_ref::<rusqlite::ffi::Error>());
-        match cause {
-            Some(&cause) => rusqlite::Error::SqliteFailure(cause, None).into(),
-            None => Error::Database {
-                path: PathBuf::new(),
-                fault: DatabaseFault::Other,
-                detail: error.to_string(),
-            },
-        }
-    })?;
-    Ok(())
 }
 
 /// Whether `folder` is on NFS, SMB, AFS, Ceph or 9P, where WAL's shared memory does not work.

@@ -11,12 +11,13 @@ use crate::model::id::SessionId;
 use crate::store::Store;
 use crate::store::maintain::retention::Retention;
 
-/// SQL for "this session has not expired". It takes [`View::cutoff`] as `?1` and [`View::held_text`] as `?2`.
+/// SQL for "this session has not expired". It takes [`View::cutoff`] as `?1` and [`View::exempt`] as `?2`.
 macro_rules! unexpired {
     () => {
         "(pinned OR last_activity_at > ?1 OR instr(?2, id))"
     };
 }
+use super::clock::Reading;
 use crate::model::time::Millis;
 pub(in crate::store) use unexpired;
 
@@ -27,16 +28,19 @@ pub(in crate::store) struct View<'a> {
     /// A session whose last message is no later than this has expired, unless it is exempt.
     pub(in crate::store) cutoff: Millis,
     pub(in crate::store) held: Vec<SessionId>,
+    pub(in crate::store) clock: Reading,
+    /// The sessions whose age is unknown.
+    misdated: Vec<SessionId>,
 }
 
 impl Store {
     pub(in crate::store) fn view<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
-        self.0.database.read(|connection| work(&self.view_of(connection)?))
+        self.shared.database.read(|connection| work(&self.view_of(connection)?))
     }
 
     /// Whether a session that the caller has just claimed would be there without that claim.
     pub(in crate::store) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
-        self.0.database.read(|connection| {
+        self.shared.database.read(|connection| {
             let mut view = self.view_of(connection)?;
             view.held.retain(|&held| held != id);
             Ok(view.find(id)?.is_some())
@@ -45,14 +49,18 @@ impl Store {
 
     pub(in crate::store) fn view_of<'a>(&self, connection: &'a Connection) -> Result<View<'a>> {
         let retention = self.retention_in(connection)?;
-        let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| self.now().0 - period));
-        Ok(View { connection, retention, cutoff, held: self.0.claims.held()? })
+        let clock = self.shared.clock.reading(connection)?;
+        let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| clock.now.0 - period));
+        let sql = "SELECT id FROM sessions WHERE misdated AND id NOTNULL";
+        let misdated = if clock.was_doubted() { connection.column(sql, [])? } else { Vec::new() };
+        Ok(View { connection, retention, cutoff, held: self.shared.claims.held()?, clock, misdated })
     }
 }
 
 impl View<'_> {
-    pub(in crate::store) fn held_text(&self) -> String {
-        self.held.iter().map(|id| format!("{id} ")).collect()
+    /// The ids of the sessions that do not expire now, whatever their date.
+    pub(in crate::store) fn exempt(&self) -> String {
+        self.held.iter().chain(&self.misdated).map(|id| format!("{id} ")).collect()
     }
 
     /// The key of a session that has not expired. A child lasts as long as its parent.
@@ -67,14 +75,14 @@ impl View<'_> {
             " FROM sessions WHERE id = ?3 AND stage IN ('listed', 'child')"
         );
         let found: Option<(Key, Option<Key>, bool)> =
-            self.first(sql, (self.cutoff, self.held_text(), id), |row| Ok(row.try_into()?))?;
+            self.first(sql, (self.cutoff, self.exempt(), id), |row| Ok(row.try_into()?))?;
         let Some((key, mut parent, mut unexpired)) = found else { return Ok(None) };
         let mut child = key;
         // Parents are older than their children, so this ends even in a damaged table.
         while let Some(above) = parent.filter(|&above| above < child) {
             let sql = concat!("SELECT parent, ", unexpired!(), " FROM sessions WHERE key = ?3");
             (parent, unexpired) = (self
-                .first(sql, (self.cutoff, self.held_text(), above), |row| Ok(row.try_into()?))?)
+                .first(sql, (self.cutoff, self.exempt(), above), |row| Ok(row.try_into()?))?)
             .unwrap_or((None, false));
             child = above;
         }

@@ -8,9 +8,10 @@ use serde::Serialize;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
 use crate::store::db::database::{self, Queries};
-use crate::store::db::open::DATABASE_FILE;
+use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::payload::Payloads;
-use crate::store::{Store, Unfinished};
+use crate::store::write::delete::Removal;
+use crate::store::{Standing, Store};
 use crate::sys::private;
 
 /// What a backup holds.
@@ -35,7 +36,7 @@ impl Store {
     pub fn backup(&self, parent: impl AsRef<Path>, mut progress: impl FnMut(u64, u64)) -> Result<BackedUp> {
         let parent = std::path::absolute(&parent).on("find", parent.as_ref())?;
         let (folder, draft) = (parent.join("raw"), parent.join(".raw-unfinished"));
-        let Some(payloads) = &self.0.payloads else {
+        let Some(payloads) = &self.shared.payloads else {
             return Err(Error::Invalid { reason: "a store in memory has no backup" });
         };
         if folder.symlink_metadata().is_ok() {
@@ -65,29 +66,36 @@ impl Store {
         progress: &mut impl FnMut(u64, u64),
     ) -> Result<BackedUp> {
         let _keeps_files = payloads.hold()?;
-        let (expired, path) = (self.expired()?, draft.join(DATABASE_FILE));
+        let expired = if self.clock_standing()? == Standing::Ahead { Vec::new() } else { self.expired()? };
+        let path = draft.join(DATABASE_FILE);
         drop(private::open_file(&path)?);
-        self.0.database.connect(|connection| {
+        self.shared.database.connect(|connection| {
             connection
                 .run("VACUUM INTO ?", [database::uri(&path, "")])
                 .map_err(|error| database::located(error, &path))
         })?;
 
-        let copy = Self::open(draft)?;
-        copy.0.database.connect(|connection| Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?))?;
+        let copy = Self::new(
+            open::open(draft, &self.patience)?.1,
+            Some(draft.to_owned()),
+            self.shared.clock.clone(),
+        );
+        copy.shared
+            .database
+            .connect(|connection| Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?))?;
         copy.write(|transaction| {
             for session in &expired {
                 let sql = "SELECT key FROM sessions WHERE id = ? AND NOT pinned";
                 for key in transaction.column(sql, [session.id])? {
-                    copy.retire(transaction, key, session.id, Unfinished::Delete)?;
+                    copy.retire(transaction, key, session.id, Removal::Expiry)?;
                 }
             }
-            transaction.run("UPDATE settings SET is_backup = TRUE", [])
+            transaction.run("UPDATE store SET is_backup = TRUE, id = lower(hex(randomblob(16)))", [])
         })?;
         copy.prune()?;
 
         let wanted: Vec<Sha256Sum> =
-            copy.0.database.read(|connection| connection.column("SELECT sha256 FROM payloads", []))?;
+            copy.shared.database.read(|connection| connection.column("SELECT sha256 FROM payloads", []))?;
         let mut missing_payloads = 0;
         for (done, sha256) in wanted.iter().enumerate() {
             progress(done as u64, wanted.len() as u64);

@@ -8,10 +8,9 @@ use rusqlite::Connection;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::model::error::{DatabaseFault, Error, Result};
+use crate::model::time::DAY_MILLIS;
 use crate::store::Store;
 use crate::store::db::database::{Pace, Queries};
-
-const DAY_MILLIS: i64 = 86_400_000;
 
 /// How long an unpinned session lasts after its last message. A new store keeps seven days.
 ///
@@ -41,7 +40,7 @@ impl Retention {
 impl Store {
     /// The period in force. In a backup it is always [`Retention::Never`].
     pub fn retention(&self) -> Result<Retention> {
-        self.0.database.read(|connection| self.retention_in(connection))
+        self.shared.database.read(|connection| self.retention_in(connection))
     }
 
     /// Sets the period for every program that uses this store, until it is set again.
@@ -49,7 +48,7 @@ impl Store {
     /// This never waits: if the store cannot be written now, the period holds for this handle
     /// at once, and is saved by its next write.
     pub fn set_retention(&self, retention: Retention) -> Result<()> {
-        if self.retention()? == retention {
+        if self.retention()? == retention || self.is_backup()? {
             return Ok(());
         }
         *self.unsaved_retention() = Some(retention);
@@ -62,8 +61,14 @@ impl Store {
         }
     }
 
+    pub(in crate::store) fn is_backup(&self) -> Result<bool> {
+        self.shared
+            .database
+            .read(|connection| connection.value("SELECT EXISTS (SELECT 1 FROM store WHERE is_backup)", []))
+    }
+
     pub(in crate::store) fn retention_in(&self, connection: &Connection) -> Result<Retention> {
-        let sql = "SELECT retention_days, is_backup FROM settings";
+        let sql = "SELECT retention_days, is_backup FROM store";
         let saved: Option<(Option<NonZeroU32>, bool)> =
             connection.first(sql, [], |row| Ok(row.try_into()?))?;
         Ok(match saved {
@@ -77,13 +82,13 @@ impl Store {
     /// Saves the period that is waiting for a write, if any, and returns it.
     pub(in crate::store) fn save_retention(&self, transaction: &Connection) -> Result<Option<Retention>> {
         let unsaved = *self.unsaved_retention();
-        let sql = "UPDATE settings SET retention_days = ? WHERE NOT is_backup";
+        let sql = "UPDATE store SET retention_days = ? WHERE NOT is_backup";
         unsaved.map(|retention| transaction.run(sql, [retention.days()])).transpose()?;
         Ok(unsaved)
     }
 
     pub(in crate::store) fn unsaved_retention(&self) -> MutexGuard<'_, Option<Retention>> {
-        self.0.unsaved_retention.lock().unwrap_or_else(PoisonError::into_inner)
+        self.shared.unsaved_retention.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

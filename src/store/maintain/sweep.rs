@@ -1,7 +1,9 @@
 //! Upkeep: removing what has expired or been left by a crash, and giving the space back.
 
 use rusqlite::Connection;
+use serde::Serialize;
 
+use super::retention::Retention;
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
 use crate::store::db::claim::Claim;
@@ -9,8 +11,8 @@ use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::db::view::View;
 use crate::store::read::session::Session;
-use crate::store::write::delete::{self, Unfinished};
-use crate::store::{Store, search};
+use crate::store::write::delete::{self, Removal};
+use crate::store::{Standing, Store, search};
 use crate::sys::private;
 
 /// The most sessions, payload files or free pages that one transaction deals with.
@@ -21,13 +23,16 @@ const PAGES_PER_STEP: usize = 2048;
 const ROUTINE_STEPS: usize = 8;
 
 /// What a sweep removed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Swept {
     /// The sessions that had expired.
     pub sessions: Vec<Session>,
     /// How many files it removed that a crash had left behind.
     pub stray_files: u64,
+    /// How the clock stands, if the sweep had a reason to doubt it.
+    #[serde(skip)]
+    pub(crate) clock: Standing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,18 +51,21 @@ impl Store {
     ///
     /// Expired sessions are hidden whether or not this runs; it is what frees their space.
     /// With nothing to do it writes nothing, and costs a few index lookups.
+    ///
+    /// A clock that has jumped more than 30 days ahead erases nothing until it has stayed there for a day.
     pub fn sweep(&self) -> Result<Swept> {
         self.sweep_with(Effort::Routine)
     }
 
-    /// Does all the upkeep there is, waiting for other writers.
+    /// Does all the upkeep there is, waiting for other writers. It takes the clock to be right.
     pub fn prune(&self) -> Result<Swept> {
+        self.write(|transaction| self.shared.clock.reading(transaction)?.believe(transaction))?;
         self.sweep_with(Effort::Complete)
     }
 
     /// Gives back the pages that merging the index has freed during a bulk write.
     pub(crate) fn shrink(&self) -> Result<()> {
-        if self.0.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {
+        if self.shared.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {
             while self.write(free_some_pages)? {}
         }
         Ok(())
@@ -68,6 +76,10 @@ impl Store {
         self.view(|view| {
             view.expired(i64::MAX as usize)?.into_iter().map(|(key, _)| view.session(key)).collect()
         })
+    }
+
+    pub(super) fn clock_standing(&self) -> Result<Standing> {
+        self.view(|view| Ok(view.clock.standing))
     }
 
     /// Removes all that deletions and crashes have left, and lets nothing expire.
@@ -91,14 +103,18 @@ impl View<'_> {
         let sql = "SELECT key, id FROM sessions
                    WHERE stage = 'listed' AND NOT pinned AND last_activity_at <= ? AND NOT instr(?, id)
                    ORDER BY last_activity_at LIMIT ?";
-        self.all(sql, (self.cutoff, self.held_text(), limit), |row| Ok(row.try_into()?))
+        self.all(sql, (self.cutoff, self.exempt(), limit), |row| Ok(row.try_into()?))
+    }
+
+    fn may_erase(&self) -> bool {
+        self.clock.standing != Standing::Ahead
     }
 
     /// Sessions that a bulk write began, and whose process has died.
     fn abandoned(&self) -> Result<Vec<(Key, SessionId)>> {
         let sql = "SELECT key, id FROM sessions
                    WHERE stage IN ('building', 'deleted') AND stage = 'building' AND NOT instr(?, id) LIMIT ?";
-        self.all(sql, (self.held_text(), SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
+        self.all(sql, (self.exempt(), SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
     }
 
     pub(in crate::store) fn has_leftovers(&self) -> Result<bool> {
@@ -117,8 +133,19 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn run(&mut self) -> Result<()> {
         let store = self.store;
+        if self.effort == Effort::Routine && store.shared.database.is_outdated()? {
+            return Ok(());
+        }
+        if store.view(|view| Ok(view.clock.is_news()))? && !store.is_backup()? {
+            store.write_at(self.pace(), |_| Ok(()))?;
+        }
         let (has_due, has_leftovers) = store.view(|view| {
-            Ok((!view.expired(1)?.is_empty() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
+            let has_expired = !view.expired(1)?.is_empty();
+            if view.retention != Retention::Never && (has_expired || view.clock.standing == Standing::Behind)
+            {
+                self.swept.clock = view.clock.standing;
+            }
+            Ok((has_expired && view.may_erase() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
         })?;
         if self.effort != Effort::Deletion {
             self.remove_strays()?;
@@ -131,7 +158,7 @@ impl Sweep<'_> {
         }
 
         // Files first: on a full disk, that makes room for the rest.
-        if let Some(payloads) = &store.0.payloads {
+        if let Some(payloads) = &store.shared.payloads {
             self.repeat(|transaction| {
                 Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP)
             })?;
@@ -139,7 +166,7 @@ impl Sweep<'_> {
         self.repeat(delete::purge_some)?;
         self.repeat(search::merge_some)?;
         self.repeat(free_some_pages)?;
-        store.0.database.empty_wal().map(drop)
+        store.shared.database.empty_wal().map(drop)
     }
 
     fn retire_due(&mut self) -> Result<()> {
@@ -156,10 +183,10 @@ impl Sweep<'_> {
 
     fn remove_strays(&mut self) -> Result<()> {
         let store = self.store;
-        let Some(payloads) = &store.0.payloads else { return Ok(()) };
-        store.0.claims.remove_dead()?;
+        let Some(payloads) = &store.shared.payloads else { return Ok(()) };
+        store.shared.claims.remove_dead()?;
         let thorough = self.effort != Effort::Routine;
-        if store.0.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
+        if store.shared.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }
         self.swept.stray_files = store.write_at(self.pace(), |transaction| {
@@ -199,13 +226,14 @@ struct Retired {
 /// Judges expiry under the write lock, so that a pin or a message that came first counts.
 fn retire_some(store: &Store, transaction: &Connection) -> Result<Retired> {
     let view = store.view_of(transaction)?;
-    let (abandoned, expired) = (view.abandoned()?, view.expired(SESSIONS_PER_STEP)?);
+    let (abandoned, expired) =
+        (view.abandoned()?, view.expired(if view.may_erase() { SESSIONS_PER_STEP } else { 0 })?);
     let mut retired = Retired::default();
     for &(key, id) in abandoned.iter().chain(&expired) {
-        let Some(claim) = store.0.claims.take_if_free(id)? else { continue };
+        let Some(claim) = store.shared.claims.take_if_free(id)? else { continue };
         retired.claims.push(claim);
         let session = expired.contains(&(key, id)).then(|| view.session(key)).transpose()?;
-        match store.retire(transaction, key, id, Unfinished::Delete) {
+        match store.retire(transaction, key, id, Removal::Expiry) {
             Err(Error::Busy { .. }) => continue,
             retirement => retirement?,
         }

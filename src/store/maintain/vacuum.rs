@@ -19,7 +19,7 @@ impl Store {
         progress(1, 4);
         self.write(search::merge_all)?;
         progress(2, 4);
-        self.0.database.connect(|connection| {
+        self.shared.database.connect(|connection| {
             // The copy that VACUUM works in would otherwise be in memory.
             let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
             Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
@@ -27,7 +27,7 @@ impl Store {
         progress(3, 4);
 
         let start = Instant::now();
-        while !self.0.database.empty_wal()? {
+        while !self.shared.database.empty_wal()? {
             if start.elapsed() > READER_PATIENCE {
                 return Ok(false);
             }

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use rusqlite::Connection;
 use serde::Serialize;
 
+use super::backfill::Job;
 use crate::model::content::{Content, Held, Payload, Sha256Sum};
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
@@ -13,8 +14,9 @@ use crate::model::turn::NodeKind;
 use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
+use crate::store::read::attachments;
+use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::read::{attachments, context};
 use crate::store::search::{self, IndexText};
 
 /// What a check of the whole store found.
@@ -43,7 +45,7 @@ impl Store {
     /// Reads and checks everything, while others go on writing. It changes nothing.
     pub fn verify(&self, mut progress: impl FnMut(u64, u64)) -> Result<Verified> {
         let mut check = Check { store: self, found: Verified::default(), payloads_read: HashSet::new() };
-        let database = self.0.database.read(|connection| check.database(connection));
+        let database = self.shared.database.read(|connection| check.database(connection));
         check.note(database)?;
         let sessions = check.note(self.all_sessions())?.unwrap_or_default();
         for (done, &(key, id)) in sessions.iter().enumerate() {
@@ -59,34 +61,6 @@ impl Store {
             }
         }
         Ok(check.found)
-    }
-
-    /// Builds the search index afresh, in one transaction, and removes stray files. No history is deleted.
-    pub fn repair(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
-        self.write(|transaction| {
-            search::clear(transaction)?;
-            let sessions: Vec<(Key, SessionId)> = transaction.all(
-                "SELECT key, id FROM sessions WHERE stage != 'deleted' AND parent IS NULL ORDER BY key",
-                [],
-                |row| Ok(row.try_into()?),
-            )?;
-            for (done, &(key, id)) in sessions.iter().enumerate() {
-                progress(done as u64, sessions.len() as u64);
-                let rows = Rows { connection: transaction, id, key };
-                for node in rows.nodes()? {
-                    for number in node.id.0..=node.last_item {
-                        let item = rows.items(&node, number..=number, None)?.remove(0);
-                        let text = IndexText::of(&item.message, || self.chunks(&item.message.content))?;
-                        text.filter(|_| !item.damaged)
-                            .and_then(IndexText::into_entry)
-                            .map(|entry| search::add(transaction, key.row(number), &entry))
-                            .transpose()?;
-                    }
-                }
-            }
-            Ok(())
-        })?;
-        self.tidy()
     }
 }
 
@@ -118,7 +92,10 @@ impl Check<'_> {
             ("index entries name no item", search::count_orphans(connection)?),
             ("items belong to no session", connection.value("SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)", [])?),
             (
-                "payloads are in use but not listed as such",
+                "facts belong to no item",
+                connection.value("SELECT count(*) FROM facts WHERE id NOT IN (SELECT id FROM items)", [])?,
+            ),
+            ("payloads are in use but not listed as such",
                 connection.value("SELECT count(*) FROM payload_uses WHERE sha256 NOT IN (SELECT sha256 FROM payloads WHERE NOT unused)", [])?,
             ),
         ];
@@ -126,7 +103,7 @@ impl Check<'_> {
             .iter()
             .filter(|(_, count)| *count > 0)
             .for_each(|(what, count)| self.fault(format!("{count} {what}")));
-        if let Some(payloads) = &self.store.0.payloads {
+        if let Some(payloads) = &self.store.shared.payloads {
             self.found.stray_files = payloads
                 .strays(connection, true)?
                 .iter()
@@ -140,13 +117,18 @@ impl Check<'_> {
         let store = self.store;
         self.found.sessions += 1;
         store.with_rows(key, id, |rows| self.tree(rows))?;
-        let (nodes, items) = store.whole_tree(key, id)?;
-        let (indexed, uses) = store.with_rows(key, id, |rows| {
+        let Contents { nodes, items, .. } = store.whole_tree(key, id)?;
+        let (indexed, has_facts, uses) = store.with_rows(key, id, |rows| {
             let uses: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
-            let indexed =
-                search::covers(rows.connection, key)?.then(|| search::indexed_numbers(rows.connection, key));
-            Ok((indexed.transpose()?, HashSet::<Sha256Sum>::from_iter(uses)))
+            let is_indexed =
+                search::covers(rows.connection, key)? && Job::Index.next(rows.connection)?.is_none();
+            let indexed = is_indexed.then(|| search::indexed_numbers(rows.connection, key));
+            Ok((
+                indexed.transpose()?,
+                Job::Facts.next(rows.connection)?.is_none(),
+                HashSet::<Sha256Sum>::from_iter(uses),
+            ))
         })?;
 
         let mut payloads = Vec::new();
@@ -159,6 +141,8 @@ impl Check<'_> {
             self.found.items += 1;
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
+            } else if has_facts && item.uid.is_none() {
+                self.fault(format!("item {number} of session {id} has no facts"));
             } else if indexed.as_ref().is_some_and(|indexed| !indexed.contains(&number))
                 && IndexText::of(&message, || store.chunks(&message.content))?
                     .and_then(IndexText::into_entry)
@@ -168,14 +152,11 @@ impl Check<'_> {
             }
             payloads.extend(contents_of(message));
         }
-        for node in nodes.iter().filter(|node| node.kind == NodeKind::Compaction) {
-            let Some(json) = self.note(store.with_rows(key, id, |rows| context::stored(rows, node.id)))?
-            else {
+        for node in nodes.iter().map(|node| node.head).filter(|node| node.kind == NodeKind::Compaction) {
+            let Some((holder, messages)) = self.note(store.stored_context(key, id, node.id))? else {
                 continue;
             };
-            payloads.extend(json.payload());
-            let messages = store.parse_context(id, node.id, &json);
-            payloads.extend(self.note(messages)?.into_iter().flatten().flat_map(contents_of));
+            payloads.extend(holder.into_iter().chain(messages.into_iter().flat_map(contents_of)));
         }
         payloads.iter().filter(|payload| !uses.contains(&payload.sha256)).for_each(|payload| {
             self.fault(format!(
@@ -194,24 +175,23 @@ impl Check<'_> {
 
     fn tree(&mut self, rows: Rows) -> Result<()> {
         let ((leaf, last_item), nodes, id) = (rows.tip()?, rows.nodes()?, rows.id);
-        let exists = |wanted| nodes.binary_search_by_key(&wanted, |node| node.id).is_ok();
-        let is_sound = |(at, node): &(usize, &NodeRow)| {
-            let end = nodes.get(at + 1).map_or(last_item + 1, |next| next.id.0);
-            (node.id.0..end).contains(&node.last_item)
-                && node.parent.is_none_or(|parent| parent < node.id && exists(parent))
-        };
-        for (_, node) in nodes.iter().enumerate().filter(|node| !is_sound(node)) {
-            self.fault(Error::DamagedRow { id, what: format!("node {}", node.id) });
+        let (mut reached, mut numbers) = (HashSet::new(), HashSet::new());
+        for NodeRow { head, items } in &nodes {
+            let is_linked = head.parent.is_none_or(|parent| reached.contains(&parent));
+            if !is_linked || !items.iter().all(|number| number <= last_item && numbers.insert(number)) {
+                self.fault(rows.damaged(head.id));
+            }
+            reached.insert(head.id);
         }
         let is_building: bool =
             rows.connection.value("SELECT stage = 'building' FROM sessions WHERE key = ?", [rows.key])?;
-        if !is_building && !exists(leaf) {
+        if !is_building && !reached.contains(&leaf) {
             self.fault(format!("the active leaf of session {id}, {leaf}, is missing"));
         }
         let saved: u64 = rows
             .connection
             .value("SELECT count(*) FROM items WHERE id BETWEEN ? AND ?", rows.key.rows().into_inner())?;
-        if saved > nodes.iter().map(|node| u64::from(node.len())).sum() {
+        if saved > nodes.iter().map(|node| u64::from(node.items.len())).sum() {
             self.fault(format!("session {id} has items that are in no node"));
         }
         Ok(())

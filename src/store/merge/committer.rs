@@ -43,7 +43,7 @@ impl Committer {
         let (forward, prepared) = mpsc::sync_channel::<Batch>(0);
         let prepare = move || {
             for mut batch in built {
-                batch.changes.iter_mut().try_for_each(Change::prepare)?;
+                batch.changes.iter_mut().try_for_each(|change| change.records.prepare())?;
                 if forward.send(batch).is_err() {
                     break;
                 }

@@ -1,78 +1,47 @@
 //! Copying one path of a session into a new one.
 
-use super::bulk::{Bulk, BulkMode, BulkSession, NodeDraft};
-use crate::model::error::{Error, Result};
+use super::bulk::Bulk;
+use super::head::Ending;
+use super::plan::Authority;
+use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
-use crate::model::turn::NodeKind;
 use crate::store::Store;
 use crate::store::db::database::Queries;
-use crate::store::read::history::Items;
-use crate::store::read::nodes::NodeRow;
-use crate::store::write::change::NewSession;
+use crate::store::read::contents::Contents;
+use crate::store::write::catalog::NewSession;
 
 impl Store {
     /// Copies the path to `node`, or to the active leaf, into a new and independent session.
     ///
     /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied.
     pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
-        let (original, path, host_state) = self.view(|view| {
+        let (original, mut contents, host_state) = self.view(|view| {
             let rows = view.rows(id)?;
             let host_state = view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
-            Ok((view.session(rows.key)?, rows.path_to(rows.node_or_leaf(node)?)?, host_state))
+            let path = rows.path_to(rows.node_or_leaf(node)?)?;
+            Ok((view.session(rows.key)?, Contents::of(self, rows, path)?, host_state))
         })?;
+        // Without the branches that split them, these nodes would be joined and lose their ids.
+        contents.nodes.iter_mut().for_each(|node| node.head.is_split = false);
+        let leaf = contents.nodes.last().map(|node| node.head.id);
 
-        let (mut bulk, copy_id) = (Bulk::new(self, BulkMode::default()), SessionId::random());
+        let (mut bulk, copy_id) = (Bulk::new(self), SessionId::random());
         // Its clock starts now, or a copy of an old session could expire at once.
         let new = NewSession {
             created_at: Some(self.now().into()),
-            ..NewSession::in_workspace(original.workspace)
+            ..NewSession::in_workspace(original.workspace.clone())
         };
-        let mut copy = bulk.session(copy_id, new)?;
-        copy.change().host_state = host_state;
-        self.copy_nodes(id, &path, &mut copy)?;
-        copy.finish(path.last().map(|leaf| leaf.uid), original.named.then_some(&original.title))?;
+        let mut copy = bulk.merge(copy_id, new, Authority::Peer)?;
+        copy.start_with(host_state, false);
+        let copier = self.copy_contents(id, contents, &mut copy)?;
+        let (title, stand_in) = original.titles();
+        copy.finish(Ending {
+            leaf: leaf.and_then(|leaf| copier.end_of(leaf)),
+            title,
+            stand_in,
+            stamps: None,
+        })?;
         bulk.flush()?;
         Ok(copy_id)
-    }
-
-    /// Gives `copy` these nodes of session `id`, which come parents first, and all its attachments.
-    pub(in crate::store) fn copy_nodes(
-        &self,
-        id: SessionId,
-        nodes: &[NodeRow],
-        copy: &mut BulkSession,
-    ) -> Result<()> {
-        let damaged = |what| Error::DamagedRow { id, what };
-        let mut items = self.view(|view| Ok(Items::new(self, view.rows(id)?, nodes.to_vec(), None)))?;
-        for node in nodes {
-            let parent =
-                nodes.binary_search_by_key(&node.parent, |other| Some(other.id)).ok().map(|at| nodes[at].uid);
-            copy.begin_node(NodeDraft {
-                uid: node.uid,
-                parent,
-                kind: node.kind,
-                outcome: node.outcome,
-                id: Some(node.id),
-            });
-            for item in items.by_ref().take(node.len() as usize) {
-                let item = item?;
-                if item.damaged {
-                    copy.change().pass_over(damaged(format!("item {}", item.anchor.item)))?;
-                }
-                match node.kind {
-                    NodeKind::Turn => copy.push(item.message, item.created_at).map(drop)?,
-                    NodeKind::Compaction => {
-                        copy.push_summary(item.message, item.created_at, self.context(id, Some(node.id))?)?;
-                    }
-                }
-            }
-        }
-        for attachment in self.attachments(id)? {
-            match attachment.content {
-                Some(content) => copy.attach(&attachment.name, content)?,
-                None => copy.change().pass_over(damaged(format!("attachment {}", attachment.name)))?,
-            }
-        }
-        Ok(())
     }
 }

@@ -1,9 +1,17 @@
-//! Bringing whole sessions in, from a source, from another store or from this one.
+//! Bringing whole sessions in: from a source, from another store, or from this one.
+//!
+//! What a merge decides is pure, and is in `outline`, `plan` and `head`. The rest reads and writes.
 
 pub(super) mod bulk;
-pub(super) mod committer;
+mod committer;
+pub(super) mod copy;
 pub(super) mod foreign;
-pub(super) mod fork;
-pub(super) mod redactions;
-pub(super) mod restore;
+mod fork;
+pub(super) mod head;
+pub(super) mod outline;
+pub(super) mod plan;
+mod restore;
+mod saved;
+pub(super) mod session;
 pub(super) mod sources;
+mod untraced;

@@ -1,15 +1,16 @@
 //! Merging another store, such as a backup, into this one.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use super::bulk::BulkSession;
+use super::bulk::Bulk;
+use super::head::Ending;
+use super::session::Merge;
 use crate::model::error::Result;
-use crate::model::id::SessionId;
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, DATABASE_FILE};
+use crate::store::secrets::scrubber::Scrubber;
 use crate::store::write::usage;
-use crate::store::{Session, Store};
+use crate::store::{Clock, Redacted, Session, Store};
 use crate::sys::private;
 
 impl Store {
@@ -17,8 +18,7 @@ impl Store {
     pub(crate) fn open_source(path: &Path) -> Result<Option<Self>> {
         let folder = private::parent_of(path);
         let database = path.ends_with(DATABASE_FILE).then(|| open::read_only(folder)).transpose()?.flatten();
-        Ok(database
-            .map(|database| Self::new(database, Some(folder.to_owned()), Arc::new(jiff::Timestamp::now))))
+        Ok(database.map(|database| Self::new(database, Some(folder.to_owned()), Clock::default())))
     }
 
     /// Every session that can be opened, each parent before its children.
@@ -33,32 +33,57 @@ impl Store {
         })
     }
 
-    /// Gives `copy`, which is in another store, all of session `id`. Returns the uid of its active leaf.
-    pub(crate) fn copy_session(&self, id: SessionId, copy: &mut BulkSession) -> Result<Option<i64>> {
-        if copy.is_new() {
-            // Its agent, and what a later import from its first source must not undo.
-            let sql =
-                "SELECT host_state, iif(renamed AND source NOTNULL, title, NULL), nullif(redacted, FALSE)
-                       FROM sessions WHERE id = ?";
-            let kept =
-                self.0.database.read(|connection| connection.first(sql, [id], |row| Ok(row.try_into()?)))?;
-            let change = copy.change();
-            (change.host_state, change.title, change.redacted) = kept.unwrap_or_default();
-        }
-        let (nodes, leaf, _) = self.outline(id, true)?;
-        copy.read_payloads_from(self);
-        self.copy_nodes(id, &nodes, copy)?;
-        Ok(nodes.iter().find(|node| node.id == leaf).map(|node| node.uid))
+    /// Gives `merge`, which is in another store, all of `session`.
+    pub(crate) fn copy_session(&self, session: &Session, merge: &mut Merge) -> Result<Ending> {
+        let sql = "SELECT host_state, has_untraced_redaction FROM sessions WHERE id = ?";
+        let kept = self
+            .shared
+            .database
+            .read(|connection| connection.first(sql, [session.id], |row| Ok(row.try_into()?)))?;
+        let (host_state, has_untraced_redaction) = kept.unwrap_or_default();
+        merge.start_with(host_state, has_untraced_redaction);
+        merge.read_payloads_from(self);
+
+        let contents = self.contents(session.id, true)?;
+        let (leaf, stamps, (title, stand_in)) = (contents.leaf, Some(contents.stamps), session.titles());
+        let leaf = self.copy_contents(session.id, contents, merge)?.end_of(leaf);
+        Ok(Ending { leaf, title, stand_in, stamps })
+    }
+}
+
+impl Bulk {
+    /// Redacts here whatever `source` has redacted, and keeps it out from now on.
+    ///
+    /// This comes before its sessions, whose items are named after their redacted text.
+    pub(crate) fn merge_redactions(&mut self, source: &Store) -> Result<Redacted> {
+        self.flush()?;
+        let mut fingerprints = source.fingerprints()?;
+        let redacted = if self.mode.dry_run {
+            Redacted::default()
+        } else {
+            self.store.adopt_fingerprints(&fingerprints)?
+        };
+        fingerprints.extend(self.store.fingerprints()?);
+        self.scrubber = Scrubber::of_fingerprints(fingerprints);
+        Ok(redacted)
     }
 
     /// Adds what outlives sessions in `source`: the ledger, and which imported ones were deleted.
-    pub(crate) fn merge_records(&self, source: &Self) -> Result<()> {
+    pub(crate) fn merge_records(&mut self, source: &Store) -> Result<()> {
+        self.flush()?;
+        if self.mode.dry_run {
+            return Ok(());
+        }
         let mut after = None;
-        while let Some(page) = source.0.database.read(|connection| usage::Page::after(connection, after))? {
-            after = Some(self.write(|transaction| page.merge_into(transaction))?);
+        while let Some(mut page) =
+            source.shared.database.read(|connection| usage::Page::after(connection, after))?
+        {
+            page.records_mut().for_each(|record| self.scrubber.usage(record));
+            after = Some(self.store.write(|transaction| page.merge_into(transaction))?);
         }
         let deleted = source.deleted_imports()?;
-        let sql = "INSERT OR IGNORE INTO deleted_imports SELECT ?1 WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)";
-        self.write(|transaction| deleted.iter().try_for_each(|id| transaction.run(sql, [id]).map(drop)))
+        let sql = "INSERT OR IGNORE INTO tombstones (id, has_expired, was_imported, changed)
+                   SELECT ?1, FALSE, TRUE, 0 WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)";
+        self.store.write(|transaction| deleted.iter().try_for_each(|id| transaction.run(sql, [id]).map(drop)))
     }
 }

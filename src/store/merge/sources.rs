@@ -7,6 +7,7 @@ use rusqlite::Connection;
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::identity::Uid;
 use crate::store::Store;
 use crate::store::db::columns;
 use crate::store::db::database::Queries;
@@ -19,29 +20,47 @@ pub(crate) struct ImportedFile {
     pub(crate) source: Option<String>,
     pub(crate) sessions: u64,
     /// What another file would name, if it had something to add to this one.
-    pub(crate) mark: Option<i64>,
+    pub(crate) mark: Option<Uid>,
+    /// That of the importer that read it. A later one reads it again.
+    pub(crate) importer_version: u32,
 }
 
 impl Store {
     pub(crate) fn imported_files(&self) -> Result<HashMap<PathBuf, ImportedFile>> {
-        let files = self.0.database.read(|connection| {
-            connection.all("SELECT * FROM imported_files", [], |row| {
-                let (path, fingerprint, source, sessions, mark) = row.try_into()?;
-                Ok((columns::path_from(path), ImportedFile { fingerprint, source, sessions, mark }))
-            })
+        let files = self.shared.database.read(|connection| {
+            connection.all(
+                "SELECT path, fingerprint, source, sessions, mark, importer_version FROM imported_files",
+                [],
+                |row| {
+                    let (path, fingerprint, source, sessions, mark, importer_version) = row.try_into()?;
+                    Ok((
+                        columns::path_from(path),
+                        ImportedFile { fingerprint, source, sessions, mark, importer_version },
+                    ))
+                },
+            )
         });
         files.map(HashMap::from_iter)
     }
 
     pub(crate) fn deleted_imports(&self) -> Result<HashSet<SessionId>> {
-        self.0
+        self.shared
             .database
-            .read(|connection| connection.column("SELECT id FROM deleted_imports", []))
+            .read(|connection| connection.column("SELECT id FROM tombstones WHERE was_imported", []))
             .map(HashSet::from_iter)
     }
 }
 
 pub(in crate::store) fn remember(transaction: &Connection, path: &Path, file: &ImportedFile) -> Result<()> {
-    let row = (columns::path_bytes(path), file.fingerprint, &file.source, file.sessions, file.mark);
-    transaction.run("REPLACE INTO imported_files VALUES (?, ?, ?, ?, ?)", row).map(drop)
+    let row = (
+        columns::path_bytes(path),
+        file.fingerprint,
+        &file.source,
+        file.sessions,
+        file.mark,
+        file.importer_version,
+    );
+    let sql = "REPLACE INTO imported_files (path, fingerprint, source, sessions, mark, importer_version)
+               VALUES (?, ?, ?, ?, ?, ?)";
+    transaction.run(sql, row).map(drop)
 }

@@ -85,7 +85,10 @@ impl Payloads {
 
     /// Records that `session` uses a payload. Returns the size of its file, or 0 if it did already.
     pub(super) fn add_use(&self, transaction: &Connection, session: Key, sha256: &Sha256Sum) -> Result<u64> {
-        if transaction.run("INSERT OR IGNORE INTO payload_uses VALUES (?, ?)", (session, sha256))? == 0 {
+        if transaction
+            .run("INSERT OR IGNORE INTO payload_uses (session, sha256) VALUES (?, ?)", (session, sha256))?
+            == 0
+        {
             return Ok(0);
         }
         let sql = "UPDATE payloads SET unused = FALSE WHERE sha256 = ? RETURNING file_bytes";

@@ -69,6 +69,11 @@ impl Spool {
         MAX_ITEM_BYTES - self.len
     }
 
+    /// Up to `bytes` of what was written last.
+    pub(crate) fn latest(&self, bytes: usize) -> &[u8] {
+        &self.pending[text::cut_after(&self.pending, self.pending.len().saturating_sub(bytes))..]
+    }
+
     pub(in crate::store) fn finish(mut self) -> Result<(Content, Option<Staged>)> {
         if self.len > INLINE_LIMIT as u64 {
             self.write_frame(self.pending.len())?;

@@ -1,5 +1,7 @@
 //! Content that belongs to a session without being part of its history.
 
+use serde::Serialize;
+
 use super::nodes::Rows;
 use crate::codec::record;
 use crate::model::content::Content;
@@ -9,7 +11,7 @@ use crate::store::Store;
 use crate::store::db::database::Queries;
 
 /// A fetched page or a sidecar file.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Attachment {
     /// Its name, which is unique within its session.

@@ -143,7 +143,7 @@ impl Store {
     }
 
     pub(in crate::store) fn payload_path(&self, payload: &Payload) -> Result<PathBuf> {
-        match &self.0.payloads {
+        match &self.shared.payloads {
             Some(payloads) => Ok(payloads.path(&payload.sha256)),
             None => Err(Error::MissingPayload { path: hex::encode(payload.sha256).into() }),
         }

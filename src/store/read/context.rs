@@ -2,12 +2,13 @@
 
 use super::nodes::Rows;
 use crate::codec::record;
-use crate::model::content::Content;
+use crate::model::content::{Content, Payload};
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::message::Message;
 use crate::model::turn::NodeKind;
 use crate::store::Store;
+use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 
 impl Store {
@@ -21,11 +22,12 @@ impl Store {
             let (mut context, mut turns) = (Vec::new(), Vec::new());
             for node in rows.ancestry(rows.node_or_leaf(node)?) {
                 let node = node?;
-                if node.kind == NodeKind::Turn {
+                if node.head.kind == NodeKind::Turn {
                     turns.push(node);
                     continue;
                 }
-                match stored(rows, node.id).and_then(|json| self.parse_context(id, node.id, &json)) {
+                match stored(rows, node.head.id).and_then(|json| self.parse_context(id, node.head.id, &json))
+                {
                     Err(error) if error.is_gap() => {}
                     stored => {
                         context = stored?;
@@ -35,25 +37,31 @@ impl Store {
             }
             for turn in turns.iter().rev() {
                 context.extend(
-                    rows.items(turn, turn.id.0..=turn.last_item, None)?.into_iter().map(|item| item.message),
+                    rows.items(turn, 0..turn.items.len(), None)?.into_iter().map(|item| item.message),
                 );
             }
             Ok(context)
         })
     }
 
-    pub(in crate::store) fn parse_context(
+    /// The context of a compaction, with the payload that holds it if it is large.
+    pub(in crate::store) fn stored_context(
         &self,
+        key: Key,
         id: SessionId,
         compaction: NodeId,
-        json: &Content,
-    ) -> Result<Vec<Message>> {
-        serde_json::from_slice(&self.bytes(json)?).map_err(|_| damaged(id, compaction))
+    ) -> Result<(Option<Payload>, Vec<Message>)> {
+        let json = self.with_rows(key, id, |rows| stored(rows, compaction))?;
+        Ok((json.payload(), self.parse_context(id, compaction, &json)?))
+    }
+
+    fn parse_context(&self, id: SessionId, compaction: NodeId, json: &Content) -> Result<Vec<Message>> {
+        record::unpack_context(&self.bytes(json)?).ok_or_else(|| damaged(id, compaction))
     }
 }
 
 /// The context of a compaction, as JSON.
-pub(in crate::store) fn stored(rows: Rows, compaction: NodeId) -> Result<Content> {
+fn stored(rows: Rows, compaction: NodeId) -> Result<Content> {
     let sql = "SELECT record FROM contexts WHERE id = ?";
     let record: Option<Vec<u8>> = rows.connection.column(sql, [rows.key.row(compaction.0)])?.pop();
     record.as_deref().and_then(record::unpack_content).ok_or_else(|| damaged(rows.id, compaction))

@@ -1,17 +1,21 @@
 //! The history: every item from the root to a node, in pages from the end or streamed from the start.
 
 use std::collections::VecDeque;
-use std::ops::RangeInclusive;
+use std::ops::Range;
 
 use jiff::Timestamp;
 use rusqlite::Row;
+use serde::Serialize;
 
 use super::nodes::{NodeRow, Rows};
 use crate::codec::record;
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, Cursor, NodeId, Position, RecallId, SessionId};
+use crate::model::identity::{LegacyNames, Uid};
 use crate::model::message::{Message, Role};
+use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
+use crate::model::turn::NodeHead;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
@@ -23,7 +27,7 @@ const BATCH_ITEMS: u32 = 128;
 const MAX_MISSING: u32 = BATCH_ITEMS - 1;
 
 /// A saved message, and its place.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Item {
     /// Its name.
@@ -38,6 +42,16 @@ pub struct Item {
     pub damaged: bool,
     /// It is the last of a turn whose process died.
     pub interrupted: bool,
+    /// The program, model and branch behind it.
+    pub provenance: Provenance,
+    /// The id of its record in the history that it was imported from.
+    pub source_id: Option<String>,
+    /// Absent until an upgrade has reached it.
+    #[serde(skip)]
+    pub(crate) uid: Option<Uid>,
+    /// How often its source has put it after another item.
+    #[serde(skip)]
+    pub(crate) moves: u32,
 }
 
 /// Which page of a history to read. The default is the newest 20 items of the active path.
@@ -53,7 +67,7 @@ pub struct HistoryQuery {
 }
 
 /// One page of a history.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct HistoryPage {
     /// In reading order.
@@ -70,9 +84,20 @@ pub struct Items {
     key: Key,
     running: Option<u32>,
     nodes: VecDeque<NodeRow>,
-    /// The last item read of the first of `nodes`.
-    read_to: u32,
+    /// How many items of the first of `nodes` have been read.
+    read: u32,
     batch: VecDeque<Item>,
+}
+
+macro_rules! items {
+    ($rest:literal) => {
+        concat!(
+            "SELECT items.id, role, created_at, record, uid, moves, anchor, source_id, agent, provider, model, branch
+             FROM items LEFT JOIN facts USING (id) LEFT JOIN provenances ON provenances.id = (items.id >> 24 << 24) + provenance
+             WHERE items.id BETWEEN ? AND ? ",
+            $rest
+        )
+    };
 }
 
 impl Default for HistoryQuery {
@@ -99,9 +124,9 @@ impl Store {
             let running = view.running_item(rows)?.filter(|_| may_be_running);
             let cursor = |item| Cursor(Position::History { session: rows.key.0, item });
             let end = match query.before {
-                None => rows.node_or_leaf(query.node).map(|node| Some((node, node.last_item)))?,
+                None => Some((rows.node_or_leaf(query.node)?, None)),
                 Some(Cursor(Position::History { session, item })) if session == rows.key.0 => {
-                    rows.node_holding(item)?.map(|node| (node, item))
+                    rows.node_holding(item)?.map(|node| (node, Some(item)))
                 }
                 Some(_) => None,
             };
@@ -111,12 +136,13 @@ impl Store {
             let (mut items, mut next_cursor) = (Vec::new(), None);
             for node in rows.ancestry(end) {
                 let node = node?;
-                let last = node.last_item.min(end_item);
+                let last = end_item.and_then(|item| node.items.position(item));
+                let end = last.map_or(node.items.len(), |last| last + 1);
                 let room = u32::try_from(query.limit - items.len()).unwrap_or(u32::MAX);
-                let first = node.id.0.max((last + 1).saturating_sub(room));
-                items.extend(rows.items(&node, first..=last, running)?.into_iter().rev());
-                if first > node.id.0 {
-                    next_cursor = Some(cursor(first - 1));
+                let start = end.saturating_sub(room);
+                items.extend(rows.items(&node, start..end, running)?.into_iter().rev());
+                if start > 0 {
+                    next_cursor = node.items.at(start - 1).map(cursor);
                     break;
                 }
             }
@@ -133,20 +159,10 @@ impl Store {
         })
     }
 
-    /// The nodes of the whole tree or of the active path, the active leaf, and those nodes' items in order.
-    pub(crate) fn outline(&self, id: SessionId, whole: bool) -> Result<(Vec<NodeRow>, NodeId, Items)> {
-        self.view(|view| {
-            let rows = view.rows(id)?;
-            let leaf = rows.node_or_leaf(None)?;
-            let nodes = if whole { rows.nodes()? } else { rows.path_to(leaf)? };
-            Ok((nodes.clone(), leaf.id, Items::new(self, rows, nodes, None)))
-        })
-    }
-
     /// The latest prompts of the latest sessions, oldest first. Those that are payloads are left out.
     pub(crate) fn recent_prompts(&self, limit: usize) -> Result<Vec<String>> {
         const ITEMS_SEARCHED: u32 = 300;
-        let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? AND role = ? ORDER BY created_at";
+        let sql = items!("AND role = ? ORDER BY created_at");
         let sessions = self.list(&super::list::ListQuery::default())?.sessions;
         let mut items = Vec::new();
         self.view(|view| {
@@ -189,37 +205,37 @@ impl View<'_> {
 }
 
 impl Rows<'_> {
-    /// The items of `node` with these numbers. One that cannot be read is marked, never left out.
+    /// The items at these positions in `node`. One that cannot be read is marked, never left out.
     pub(in crate::store) fn items(
         self,
         node: &NodeRow,
-        numbers: RangeInclusive<u32>,
+        positions: Range<u32>,
         running: Option<u32>,
     ) -> Result<Vec<Item>> {
-        let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
-        let mut statement = self.connection.prepare_cached(sql)?;
-        let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
-        let mut found = statement.query_and_then(ids, |row| Item::from_row(row, node.id))?.peekable();
-        let mut missing = 0;
-        numbers
-            .map(|number| {
+        let (NodeHead { id, outcome, .. }, mut items, mut missing) = (node.head, Vec::new(), 0);
+        let mut statement = self.connection.prepare_cached(items!("ORDER BY items.id"))?;
+        for numbers in node.items.slice(positions) {
+            let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
+            let mut found = statement.query_and_then(ids, |row| Item::from_row(row, id))?.peekable();
+            for number in numbers {
                 let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
                 missing += u32::from(row.is_none());
                 if missing > MAX_MISSING {
-                    return Err(Error::DamagedRow { id: self.id, what: format!("node {}", node.id) });
+                    return Err(self.damaged(id));
                 }
-                let mut item =
-                    row.unwrap_or_else(|| Ok(Item::gap(number, node.id, Role::Notice, Millis(0))))?;
+                let mut item = row.unwrap_or_else(|| Ok(Item::gap(number, id, Role::Notice, Millis(0))))?;
                 item.interrupted =
-                    number == node.last_item && node.outcome.is_none() && running != Some(number);
-                Ok(item)
-            })
-            .collect()
+                    number == node.items.last() && outcome.is_none() && running != Some(number);
+                items.push(item);
+            }
+        }
+        Ok(items)
     }
 
     pub(in crate::store) fn item(self, number: u32) -> Result<Option<Item>> {
         let Some(node) = self.node_holding(number)? else { return Ok(None) };
-        Ok(self.items(&node, number..=number, Some(number))?.pop())
+        let position = node.items.position(number).unwrap_or_default();
+        Ok(self.items(&node, position..position + 1, Some(number))?.pop())
     }
 
     pub(in crate::store) fn anchored(self, anchor: Anchor) -> Result<Item> {
@@ -242,33 +258,44 @@ impl Rows<'_> {
 }
 
 impl Item {
+    /// An item of which nothing else is known.
+    pub(crate) fn new(anchor: Anchor, node: NodeId, created_at: Timestamp, message: Message) -> Self {
+        let (damaged, interrupted, provenance, source_id, uid, moves) = Default::default();
+        Self { anchor, node, created_at, message, damaged, interrupted, provenance, source_id, uid, moves }
+    }
+
+    /// Its identity, which `names` gives if it has none saved.
+    pub(crate) fn uid(&self, names: &LegacyNames) -> Uid {
+        self.uid.unwrap_or_else(|| {
+            names.of_item(self.node, self.anchor.item, &self.message, self.created_at.into())
+        })
+    }
+
     fn from_row(row: &Row, node: NodeId) -> Result<Self> {
         let number = columns::number_of_row(row.get(0)?);
         let role = row.get(1).ok().and_then(columns::role_from).unwrap_or(Role::Notice);
         let created_at = row.get(2).unwrap_or(Millis(0));
         let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
-        let Some(message) = record::unpack(record, role, created_at) else {
-            return Ok(Self::gap(number, node, role, created_at));
+        let item = match record::unpack(record, role, created_at) {
+            None => Self::gap(number, node, role, created_at),
+            Some(message) => {
+                let checksum = row.get::<_, Option<_>>(6)?.unwrap_or(record::stated_checksum(record));
+                let message = Message { recall_id: Some(RecallId(number)), ..message };
+                Self::new(Anchor { item: number, checksum }, node, created_at.into(), message)
+            }
         };
         Ok(Self {
-            anchor: Anchor { item: number, checksum: record::stated_checksum(record) },
-            node,
-            created_at: created_at.into(),
-            message: Message { recall_id: Some(RecallId(number)), ..message },
-            damaged: false,
-            interrupted: false,
+            uid: row.get(4)?,
+            moves: row.get::<_, Option<_>>(5)?.unwrap_or(0),
+            source_id: columns::source_id_from(row.get_ref(7)?),
+            provenance: columns::provenance_at(row, 8)?,
+            ..item
         })
     }
 
     fn gap(number: u32, node: NodeId, role: Role, created_at: Millis) -> Self {
-        Self {
-            anchor: Anchor { item: number, checksum: 0 },
-            node,
-            created_at: created_at.into(),
-            message: Message::new(role, "[this item is damaged and cannot be read]"),
-            damaged: true,
-            interrupted: false,
-        }
+        let message = Message::new(role, "[this item is damaged and cannot be read]");
+        Self { damaged: true, ..Self::new(Anchor::unknown(number), node, created_at.into(), message) }
     }
 }
 
@@ -280,27 +307,20 @@ impl Items {
         running: Option<u32>,
     ) -> Self {
         let (id, key) = (rows.id, rows.key);
-        Self {
-            store: store.clone(),
-            id,
-            key,
-            running,
-            nodes: nodes.into(),
-            read_to: 0,
-            batch: VecDeque::new(),
-        }
+        Self { store: store.clone(), id, key, running, nodes: nodes.into(), read: 0, batch: VecDeque::new() }
     }
 
     fn read_batch(&mut self) -> Result<()> {
-        self.store.0.database.read(|connection| {
+        self.store.shared.database.read(|connection| {
             let rows = Rows { connection, id: self.id, key: self.key };
             // The rows of a session that was deleted meanwhile must not read as damage.
             rows.tip()?;
             while let Some(node) = self.nodes.front().filter(|_| self.batch.len() < BATCH_ITEMS as usize) {
-                let first = node.id.0.max(self.read_to + 1);
-                self.read_to = node.last_item.min(first + BATCH_ITEMS - 1);
-                self.batch.extend(rows.items(node, first..=self.read_to, self.running)?);
-                if self.read_to == node.last_item {
+                let start = self.read;
+                self.read = node.items.len().min(start + BATCH_ITEMS);
+                self.batch.extend(rows.items(node, start..self.read, self.running)?);
+                if self.read == node.items.len() {
+                    self.read = 0;
                     self.nodes.pop_front();
                 }
             }

@@ -64,7 +64,11 @@ impl Store {
         let (activity, key) = match query.before {
             None => (i64::MAX, i64::MAX),
             Some(Cursor(Position::List { activity, key })) => (activity, key),
-            Some(_) => return Err(Error::Invalid { reason: "that cursor pages a history, not a list" }),
+            Some(_) => {
+                return Err(Error::Invalid {
+                    reason: "that cursor pages a history or the change feed, not a list",
+                });
+            }
         };
         let filter = query
             .filter
@@ -79,7 +83,7 @@ impl Store {
 
         self.view(|view| {
             let mut statement = view.prepare_cached(sql)?;
-            let mut rows = statement.query((view.cutoff, view.held_text(), activity, key, workspace))?;
+            let mut rows = statement.query((view.cutoff, view.exempt(), activity, key, workspace))?;
             let (mut sessions, mut last) = (Vec::new(), None);
             while let Some(row) = rows.next()? {
                 if filter.as_ref().is_some_and(|filter| !mentions(row, filter)) {
@@ -105,7 +109,7 @@ impl Store {
             " GROUP BY workspace ORDER BY latest DESC"
         );
         self.view(|view| {
-            view.all(sql, (view.cutoff, view.held_text()), |row| {
+            view.all(sql, (view.cutoff, view.exempt()), |row| {
                 Ok((columns::workspace_at(row, 0)?, row.get(3)?))
             })
         })

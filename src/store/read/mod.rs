@@ -1,11 +1,15 @@
 //! Reading: the catalog, trees, histories, contexts and content.
 
 pub(super) mod attachments;
+pub(super) mod calls;
 pub(super) mod chunks;
+pub(super) mod contents;
 pub(super) mod context;
+pub(super) mod feed;
 pub(super) mod history;
 pub(super) mod list;
 pub(super) mod nodes;
+pub(super) mod numbers;
 pub(super) mod passage;
 pub(super) mod resolve;
 pub(super) mod session;

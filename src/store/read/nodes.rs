@@ -1,23 +1,23 @@
 //! Node rows, and the walk from one of them towards the root.
 
-use rusqlite::{Connection, Row};
+use std::collections::{BTreeMap, VecDeque};
 
+use rusqlite::{Connection, Row};
+use rustc_hash::FxHashSet;
+
+use super::numbers::Numbers;
 use crate::model::error::{Error, Result};
-use crate::model::id::{MAX_ITEM, NodeId, SessionId};
-use crate::model::turn::{NodeKind, Outcome};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::turn::NodeHead;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::view::View;
 
-/// The items from `id` to `last_item`.
-#[derive(Clone, Copy, Debug)]
+/// A turn or a compaction, and the items that it holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct NodeRow {
-    pub(crate) id: NodeId,
-    pub(crate) last_item: u32,
-    pub(crate) parent: Option<NodeId>,
-    pub(crate) kind: NodeKind,
-    pub(crate) outcome: Option<Outcome>,
-    pub(crate) uid: i64,
+    pub(crate) head: NodeHead,
+    pub(crate) items: Numbers,
 }
 
 /// One session's rows, within a snapshot.
@@ -36,32 +36,34 @@ impl View<'_> {
 
 impl NodeRow {
     fn from_row(row: &Row) -> Result<Self> {
-        Ok(Self {
-            id: NodeId(columns::number_of_row(row.get(0)?)),
-            last_item: row.get::<_, u32>(1)?.min(MAX_ITEM),
+        let id = NodeId(columns::number_of_row(row.get(0)?));
+        let head = NodeHead {
+            id,
             parent: row.get(2)?,
             kind: row.get(3)?,
             outcome: row.get(4)?,
             uid: row.get(5)?,
-        })
+            is_split: row.get(7)?,
+        };
+        Ok(Self { head, items: Numbers::from_columns(id.0, row.get(1)?, row.get_ref(6)?.as_str().ok()) })
     }
+}
 
-    pub(crate) fn len(&self) -> u32 {
-        (self.last_item + 1).saturating_sub(self.id.0)
-    }
+macro_rules! nodes {
+    ($rest:literal) => {
+        concat!("SELECT id, last_item, parent, kind, outcome, uid, runs, is_split FROM nodes WHERE ", $rest)
+    };
 }
 
 impl<'a> Rows<'a> {
     /// The active leaf, and the number of the newest item.
     pub(in crate::store) fn tip(self) -> Result<(NodeId, u32)> {
-        let sql = "SELECT leaf, last_item FROM sessions WHERE key = ? AND stage != 'deleted'";
+        let sql = "SELECT active_leaf, last_item FROM sessions WHERE key = ? AND stage != 'deleted'";
         self.connection.first(sql, [self.key], |row| Ok(row.try_into()?))?.ok_or(Error::not_found(self.id))
     }
 
     pub(in crate::store) fn node(self, node: NodeId) -> Result<NodeRow> {
-        self.node_holding(node.0)?
-            .filter(|found| found.id == node)
-            .ok_or(Error::UnknownNode { id: self.id, node })
+        self.find_node(node)?.ok_or(Error::UnknownNode { id: self.id, node })
     }
 
     pub(in crate::store) fn node_or_leaf(self, node: Option<NodeId>) -> Result<NodeRow> {
@@ -72,27 +74,62 @@ impl<'a> Rows<'a> {
     }
 
     pub(in crate::store) fn node_holding(self, item: u32) -> Result<Option<NodeRow>> {
-        let sql = "SELECT * FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1";
+        let sql = nodes!("id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1");
         let nearest = self.connection.first(sql, (self.key.row(0), self.key.row(item)), NodeRow::from_row)?;
-        Ok(nearest.filter(|node| item <= node.last_item))
+        let holds_it = |node: &NodeRow| node.items.position(item).is_some();
+        if let Some(node) = nearest.filter(holds_it) {
+            return Ok(Some(node));
+        }
+        let sql = nodes!("id BETWEEN ? AND ? AND runs NOTNULL");
+        Ok(self
+            .connection
+            .all(sql, self.key.rows().into_inner(), NodeRow::from_row)?
+            .into_iter()
+            .find(holds_it))
     }
 
-    /// Every node, parents first.
+    /// Every node, oldest first but never before its parent. Any that damage has cut off come last.
     pub(in crate::store) fn nodes(self) -> Result<Vec<NodeRow>> {
-        let sql = "SELECT * FROM nodes WHERE id BETWEEN ? AND ? ORDER BY id";
-        self.connection.all(sql, self.key.rows().into_inner(), NodeRow::from_row)
+        let sql = nodes!("id BETWEEN ? AND ? ORDER BY id");
+        let by_id = self.connection.all(sql, self.key.rows().into_inner(), NodeRow::from_row)?;
+        if by_id.iter().all(|node| node.head.parent < Some(node.head.id)) {
+            return Ok(by_id);
+        }
+        let (mut nodes, mut placed, mut waiting) =
+            (Vec::new(), FxHashSet::default(), BTreeMap::<_, Vec<_>>::new());
+        for node in by_id {
+            if let Some(parent) = node.head.parent.filter(|parent| !placed.contains(parent)) {
+                waiting.entry(parent).or_default().push(node);
+                continue;
+            }
+            let mut ready = VecDeque::from([node]);
+            while let Some(node) = ready.pop_front() {
+                ready.extend(waiting.remove(&node.head.id).unwrap_or_default());
+                placed.insert(node.head.id);
+                nodes.push(node);
+            }
+        }
+        nodes.extend(waiting.into_values().flatten());
+        Ok(nodes)
     }
 
     /// `start` and its ancestors, nearest first. Each is read only when it is asked for.
     pub(in crate::store) fn ancestry(self, start: NodeRow) -> impl Iterator<Item = Result<NodeRow>> + 'a {
-        let mut below: Option<NodeRow> = None;
-        let mut start = Some(start);
+        let (mut start, mut below) = (Some(start), None::<NodeHead>);
+        // Most parents have the lower number. A cycle must have one that does not, and meets it twice.
+        let mut younger_parents = FxHashSet::default();
         std::iter::from_fn(move || {
-            let node = match start.take() {
-                Some(start) => Ok(start),
-                None => self.parent_of(&below.take()?)?,
+            let node = match (start.take(), below.take()) {
+                (Some(start), _) => Ok(start),
+                (None, Some(NodeHead { id, parent: Some(parent), .. })) => {
+                    match parent < id || younger_parents.insert(id) {
+                        true => self.linked_node(parent),
+                        false => Err(self.damaged(id)),
+                    }
+                }
+                (None, _) => return None,
             };
-            below = node.as_ref().ok().copied();
+            below = node.as_ref().ok().map(|node| node.head);
             Some(node)
         })
     }
@@ -104,18 +141,15 @@ impl<'a> Rows<'a> {
         Ok(path)
     }
 
-    pub(in crate::store) fn parent_of(self, node: &NodeRow) -> Option<Result<NodeRow>> {
-        // A parent always has the lower number, which is what rules out a cycle.
-        node.parent.map(
-            |parent| if parent < node.id { self.linked_node(parent) } else { Err(self.damaged(node.id)) },
-        )
+    pub(super) fn linked_node(self, node: NodeId) -> Result<NodeRow> {
+        self.find_node(node)?.ok_or_else(|| self.damaged(node))
     }
 
-    fn linked_node(self, node: NodeId) -> Result<NodeRow> {
-        self.node_holding(node.0)?.filter(|found| found.id == node).ok_or_else(|| self.damaged(node))
+    fn find_node(self, node: NodeId) -> Result<Option<NodeRow>> {
+        self.connection.first(nodes!("id = ?"), [self.key.row(node.0)], NodeRow::from_row)
     }
 
-    fn damaged(self, node: NodeId) -> Error {
+    pub(in crate::store) fn damaged(self, node: NodeId) -> Error {
         Error::DamagedRow { id: self.id, what: format!("node {node}") }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::nodes::{NodeRow, Rows};
+use super::nodes::Rows;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::Role;
@@ -38,12 +38,16 @@ impl Store {
             let rows = view.rows(id)?;
             let item = rows.anchored(anchor)?;
             let node = rows.node(item.node)?;
-            let previous = match anchor.item > node.id.0 {
-                true => Some(anchor.item - 1),
-                false => rows.parent_of(&node).transpose()?.map(|parent| parent.last_item),
+            let position = node.items.position(anchor.item).unwrap_or_default();
+            let previous = match (position.checked_sub(1), node.head.parent) {
+                (Some(before), _) => node.items.at(before),
+                (None, Some(parent)) => Some(rows.linked_node(parent)?.items.last()),
+                (None, None) => None,
             };
-            let next =
-                if anchor.item < node.last_item { Some(anchor.item + 1) } else { following(rows, &node)? };
+            let next = match node.items.at(position + 1) {
+                None => following(rows, item.node)?,
+                next => next,
+            };
             Ok((item, anchor_of(rows, previous)?, anchor_of(rows, next)?))
         })?;
         let (content, total_chars) = (&item.message.content, item.message.content.chars());
@@ -60,14 +64,14 @@ fn anchor_of(rows: Rows, number: Option<u32>) -> Result<Option<Anchor>> {
 }
 
 /// The number of the first item of the child to go on in.
-fn following(rows: Rows, node: &NodeRow) -> Result<Option<u32>> {
-    let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 + ?3 AND ?2 AND parent = ?3 ORDER BY id";
+fn following(rows: Rows, node: NodeId) -> Result<Option<u32>> {
+    let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 AND ?2 AND parent = ?3 ORDER BY id";
     let (first, last) = rows.key.rows().into_inner();
-    let children: Vec<NodeId> = rows.connection.column(sql, (first, last, node.id))?;
+    let children: Vec<NodeId> = rows.connection.column(sql, (first, last, node))?;
     if children.len() > 1 {
         for ancestor in rows.ancestry(rows.node_or_leaf(None)?) {
-            let ancestor = ancestor?;
-            if ancestor.parent == Some(node.id) {
+            let ancestor = ancestor?.head;
+            if ancestor.parent == Some(node) {
                 return Ok(Some(ancestor.id.0));
             }
         }

@@ -1,11 +1,13 @@
-//! A session's catalog row: reading it, and the changes that need no writer claim.
+//! A session's catalog row, as it is read.
 
 use jiff::Timestamp;
-use rusqlite::{Row, ToSql};
+use rusqlite::Row;
 use serde::Serialize;
 
-use crate::model::error::{Error, Result};
+use super::chunks::Chunks;
+use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
+use crate::model::message::Message;
 use crate::model::time::Millis;
 use crate::model::turn::RunState;
 use crate::model::workspace::Workspace;
@@ -18,7 +20,8 @@ use crate::sys::text;
 const SHORT_ID_CHARS: usize = 8;
 /// How much of the first prompt makes the title of a session that has not been named.
 const DERIVED_TITLE_CHARS: usize = 60;
-pub(crate) const MAX_TITLE_CHARS: usize = 500;
+/// How much of the first and last prompt the catalog keeps, for titles and filters.
+const PROMPT_CHARS: usize = 1000;
 
 /// What the catalog knows of one session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -59,6 +62,13 @@ pub struct Session {
     pub(crate) named: bool,
 }
 
+impl Session {
+    /// Its title as one that was given, or else as one that stands in.
+    pub(crate) fn titles(&self) -> (Option<String>, Option<String>) {
+        (self.named.then(|| self.title.clone()), (!self.named).then(|| self.title.clone()))
+    }
+}
+
 impl Store {
     /// The catalog row of a session.
     pub fn session(&self, id: SessionId) -> Result<Session> {
@@ -73,25 +83,11 @@ impl Store {
         })
     }
 
-    /// Names a session. This is not activity, so it does not put off expiry.
-    pub fn rename(&self, id: SessionId, title: &str) -> Result<()> {
-        self.update(id, "UPDATE sessions SET title = ?, renamed = TRUE WHERE key = ?", checked_title(title)?)
-    }
-
-    /// Exempts a session from expiry, or ends that. An old session expires as soon as it is unpinned.
-    pub fn set_pinned(&self, id: SessionId, pinned: bool) -> Result<()> {
-        self.update(id, "UPDATE sessions SET pinned = ? WHERE key = ?", pinned)
-    }
-
     /// Whether a session is older than the retention period, so that only a pin or a claim keeps it.
     pub fn is_past_retention(&self, session: &Session) -> Result<bool> {
         self.view(
             |view| Ok(session.parent.is_none() && Millis::from(session.last_activity_at) <= view.cutoff),
         )
-    }
-
-    fn update(&self, id: SessionId, sql: &str, value: impl ToSql) -> Result<()> {
-        self.write(|transaction| transaction.run(sql, (value, self.view_of(transaction)?.key(id)?)).map(drop))
     }
 }
 
@@ -99,7 +95,7 @@ impl View<'_> {
     pub(in crate::store) fn session(&self, key: Key) -> Result<Session> {
         let sql =
             "SELECT id, title, first_prompt, workspace, worktree, repository, created_at, last_activity_at,
-                          pinned, source, leaf, bytes, run_state,
+                          pinned, source, active_leaf, bytes, run_state,
                           (SELECT id FROM sessions WHERE key = this.parent),
                           (SELECT max(id) FROM sessions WHERE id < this.id),
                           (SELECT min(id) FROM sessions WHERE id > this.id)
@@ -140,14 +136,13 @@ pub(in crate::store) fn shown_title(title: Option<String>, first_prompt: Option<
         .unwrap_or_else(|| "Untitled".to_owned())
 }
 
-pub(in crate::store) fn checked_title(title: &str) -> Result<&str> {
-    match title.trim() {
-        "" => Err(Error::Invalid { reason: "a title cannot be empty" }),
-        title if title.chars().count() > MAX_TITLE_CHARS => {
-            Err(Error::TooLarge { what: "the title", limit: "500 characters" })
-        }
-        title => Ok(title),
-    }
+/// The start of what a person typed: a prompt, or `$` and a shell command.
+pub(in crate::store) fn prompt_start(message: &Message, mut chunks: Chunks) -> Option<String> {
+    let first = chunks.next()?.ok()?;
+    let start = message
+        .shell_command(&first)
+        .map_or_else(|| String::from_utf8_lossy(&first), |command| format!("$ {command}").into());
+    Some(text::one_line(&start, PROMPT_CHARS)).filter(|prompt| !prompt.is_empty())
 }
 
 fn short_id(id: SessionId, neighbours: [Option<String>; 2]) -> String {

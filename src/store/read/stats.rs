@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 
 use super::session;
 use crate::model::error::Result;
-use crate::model::id::SessionId;
+use crate::model::id::{SessionId, StoreId};
 use crate::store::Store;
 use crate::store::db::database::Queries;
 use crate::store::db::view::unexpired;
@@ -18,6 +18,8 @@ const LARGEST: usize = 5;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
+    /// The store's id.
+    pub id: StoreId,
     /// The database file.
     #[serde(serialize_with = "lossy_path")]
     pub path: PathBuf,
@@ -53,12 +55,11 @@ pub struct SessionSize {
 impl Store {
     /// Measures the store without reading any item.
     pub fn stats(&self) -> Result<Stats> {
-        let path = self.0.database.path().to_owned();
+        let path = self.shared.database.path().to_owned();
         self.view(|view| {
-            let expiry = (view.cutoff, view.held_text());
+            let expiry = (view.cutoff, view.exempt());
             // Two counts that each stay within an index, where one with both tests would read every row.
-            let sessions =
-                "SELECT (SELECT count(*) FROM sessions INDEXED BY sessions_by_size WHERE stage = 'listed')
+            let sessions = "SELECT (SELECT count(*) FROM sessions WHERE stage = 'listed' AND bytes >= 0)
                                  - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned
                                     AND last_activity_at <= ?1 AND NOT instr(?2, id))";
             let largest = concat!(
@@ -70,9 +71,10 @@ impl Store {
             let (payload_files, payload_bytes) =
                 view.first(payloads, [], |row| Ok(row.try_into()?))?.unwrap_or((0, 0));
             Ok(Stats {
+                id: view.value("SELECT id FROM store", [])?,
                 database_bytes: view.value::<u64>("PRAGMA page_count", [])?
                     * view.value::<u64>("PRAGMA page_size", [])?,
-                wal_bytes: self.0.database.wal_bytes(),
+                wal_bytes: self.shared.database.wal_bytes(),
                 payload_bytes,
                 payload_files,
                 sessions: view.value(sessions, expiry.clone())?,

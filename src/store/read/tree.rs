@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::nodes::{NodeRow, Rows};
+use super::session;
 use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::{NodeKind, Outcome};
 use crate::store::Store;
-use crate::store::write::change;
 use crate::sys::text;
 
 const PREVIEW_CHARS: usize = 100;
 /// How far into a node to look for the prompt, which injected text may come before.
-const PREVIEW_ITEMS: u32 = 4;
+const PREVIEW_ITEMS: u32 = 5;
 
 /// Every node of a session.
 #[derive(Clone, Debug, Serialize)]
@@ -71,23 +71,19 @@ impl Store {
     }
 
     fn describe(&self, rows: Rows, node: &NodeRow) -> Result<Node> {
-        let mut items = rows.items(node, node.id.0..=node.id.0, None)?;
+        let mut items = rows.items(node, 0..1, None)?;
         if !items[0].message.opens_exchange() {
-            items = rows.items(
-                node,
-                node.id.0..=node.last_item.clamp(node.id.0, node.id.0 + PREVIEW_ITEMS),
-                None,
-            )?;
+            items = rows.items(node, 0..PREVIEW_ITEMS, None)?;
         }
         let shown = &items.iter().find(|item| item.message.opens_exchange()).unwrap_or(&items[0]).message;
-        let start = change::prompt_start(shown, self.chunks(&shown.content)).unwrap_or_default();
+        let start = session::prompt_start(shown, self.chunks(&shown.content)).unwrap_or_default();
         Ok(Node {
-            id: node.id,
-            parent: node.parent,
-            kind: node.kind,
+            id: node.head.id,
+            parent: node.head.parent,
+            kind: node.head.kind,
             preview: text::one_line(&start, PREVIEW_CHARS),
-            outcome: node.outcome,
-            items: node.len(),
+            outcome: node.head.outcome,
+            items: node.items.len(),
             created_at: items[0].created_at,
             active: false,
         })

@@ -164,7 +164,7 @@ impl View<'_> {
             unexpired!()
         );
         let mut statement = self.prepare_cached(sql)?;
-        let mut rows = statement.query((self.cutoff, self.held_text(), query.exclude))?;
+        let mut rows = statement.query((self.cutoff, self.exempt(), query.exclude))?;
         let mut sessions = FxHashMap::default();
         while let Some(row) = rows.next()? {
             let there = columns::workspace_at(row, 1)?;

@@ -23,14 +23,21 @@ pub enum Unfinished {
     Delete,
 }
 
+/// Why a session goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::store) enum Removal {
+    Deletion(Unfinished),
+    Expiry,
+}
+
 impl Store {
     /// Removes a session for good, with its branches, children, attachments and unshared payloads.
     ///
     /// Its usage stays in the ledger. A session that is open anywhere is refused with [`Error::Busy`].
     pub fn delete(&self, id: SessionId, unfinished: Unfinished) -> Result<()> {
         let key = self.view(|view| view.key(id))?;
-        let _claim = self.0.claims.take(id)?;
-        self.write(|transaction| self.retire(transaction, key, id, unfinished))?;
+        let _claim = self.shared.claims.take(id)?;
+        self.write(|transaction| self.retire(transaction, key, id, Removal::Deletion(unfinished)))?;
         self.sweep_with(Effort::Deletion).map(drop)
     }
 
@@ -40,7 +47,7 @@ impl Store {
         transaction: &Connection,
         key: Key,
         id: SessionId,
-        unfinished: Unfinished,
+        removal: Removal,
     ) -> Result<()> {
         let sql = "WITH RECURSIVE family (key, id, run_state) AS (
                        SELECT key, id, NULL FROM sessions WHERE key = ?
@@ -51,20 +58,22 @@ impl Store {
         let family: Vec<(Key, SessionId, Option<RunState>)> =
             transaction.all(sql, [key], |row| Ok(row.try_into()?))?;
         for &(_, child, run_state) in family.iter().filter(|member| member.0 != key) {
-            self.0.claims.take(child)?;
-            if unfinished == Unfinished::Refuse
+            self.shared.claims.take(child)?;
+            if removal == Removal::Deletion(Unfinished::Refuse)
                 && matches!(run_state, Some(RunState::Starting | RunState::Running))
             {
                 return Err(Error::ChildRunning { id, child });
             }
         }
-        for (member, ..) in family {
-            transaction.run(
-                "INSERT OR IGNORE INTO deleted_imports
-                 SELECT id FROM sessions WHERE key = ? AND source IS NOT NULL AND stage != 'building'",
-                [member],
-            )?;
+        for (member, id, _) in family {
+            let was_seen: bool =
+                transaction.value("SELECT stage != 'building' FROM sessions WHERE key = ?", [member])?;
             transaction.run("UPDATE sessions SET stage = 'deleted', id = NULL WHERE key = ?", [member])?;
+            if was_seen {
+                let sql = "REPLACE INTO tombstones (id, has_expired, was_imported, changed)
+                           SELECT ?, ?, source NOTNULL, changed FROM sessions WHERE key = ?";
+                transaction.run(sql, (id, removal == Removal::Expiry, member))?;
+            }
             payload::release_all(transaction, member)?;
         }
         Ok(())
@@ -82,8 +91,15 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         let end = transaction.column(sql, (first, last, room))?.pop().unwrap_or(last);
         search::remove(transaction, first..=end)?;
         let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (first, end))?;
-        transaction.run("DELETE FROM nodes WHERE id BETWEEN ? AND ?", (first, end))?;
-        transaction.run("DELETE FROM contexts WHERE id BETWEEN ? AND ?", (first, end))?;
+        for sql in [
+            "DELETE FROM nodes WHERE id BETWEEN ? AND ?",
+            "DELETE FROM contexts WHERE id BETWEEN ? AND ?",
+            "DELETE FROM facts WHERE id BETWEEN ? AND ?",
+            "DELETE FROM provenances WHERE id BETWEEN ? AND ?",
+            "DELETE FROM touched_files WHERE call BETWEEN ? AND ?",
+        ] {
+            transaction.run(sql, (first, end))?;
+        }
         if end < last {
             break;
         }

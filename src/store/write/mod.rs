@@ -1,7 +1,11 @@
 //! Writing live sessions, and the commit that every other write is made of.
 
+pub(super) mod catalog;
 pub(super) mod change;
 pub(super) mod delete;
+pub(super) mod facts;
+pub(super) mod records;
 pub(super) mod rehome;
+pub(super) mod turn;
 pub(super) mod usage;
 pub(super) mod writer;

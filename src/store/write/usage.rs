@@ -8,7 +8,8 @@ use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 use crate::model::error::Result;
-use crate::model::id::{self, SessionId};
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
@@ -18,6 +19,7 @@ use crate::store::db::database::Queries;
 
 /// More than any request uses, and small enough that no sum overflows.
 const MAX_TOKENS: u64 = 1 << 32;
+const MAX_COST_NANO_USD: u64 = 1 << 40;
 
 /// How to group the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,7 +54,7 @@ impl UsageRecord {
         created_at: Timestamp,
     ) -> Self {
         Self {
-            uid: id::random_uid(),
+            uid: Uid::random(),
             workspace: workspace.path.clone(),
             model: model.to_owned(),
             usage,
@@ -72,14 +74,15 @@ impl std::ops::AddAssign<&Self> for UsageTotal {
 macro_rules! totals {
     () => {
         "count(*), count(*) - count(input_tokens + output_tokens),
-         sum(input_tokens), sum(output_tokens), sum(cached_tokens)"
+         sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(cache_write_tokens), sum(cost_nano_usd)"
     };
 }
 
 macro_rules! requests {
     ($($more:literal)?) => {
         concat!(
-            "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, created_at",
+            "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, cache_write_tokens,
+                    cost_nano_usd, created_at",
             $($more,)?
             " FROM usage JOIN usage_accounts ON account = key"
         )
@@ -89,7 +92,8 @@ macro_rules! requests {
 impl Store {
     /// Adds a request that belongs to no session of this store.
     pub fn record_usage(&self, workspace: &Workspace, model: &str, usage: Usage) -> Result<()> {
-        self.record_request(None, &UsageRecord::new(workspace, model, usage, self.now().into()))
+        let record = UsageRecord::new(workspace, model, usage, self.now().into());
+        self.write(|transaction| record_all(transaction, None, &[record])).map(drop)
     }
 
     /// The ledger's totals, by date (`2026-12-25`), model or directory.
@@ -102,12 +106,12 @@ impl Store {
              GROUP BY iif(?, created_at / 900000, account)"
         );
         let zone = TimeZone::system();
-        let groups = self.0.database.read(|connection| {
+        let groups = self.shared.database.read(|connection| {
             connection.all(sql, [by == UsageBy::Day], |row| {
                 let name = match by {
-                    UsageBy::Day => zone.to_datetime(row.get::<_, Millis>(5)?.into()).date().to_string(),
-                    UsageBy::Model => row.get(6)?,
-                    UsageBy::Workspace => columns::path_from(row.get(7)?).display().to_string(),
+                    UsageBy::Day => zone.to_datetime(row.get::<_, Millis>(7)?.into()).date().to_string(),
+                    UsageBy::Model => row.get(8)?,
+                    UsageBy::Workspace => columns::path_from(row.get(9)?).display().to_string(),
                 };
                 Ok((name, total_from(row)?))
             })
@@ -130,34 +134,44 @@ impl Store {
         let sql = concat!(requests!(), " WHERE session = ? ORDER BY created_at, uid");
         self.view(|view| view.all(sql, [view.key(id)?], request_from))
     }
-
-    pub(in crate::store) fn record_request(&self, session: Option<Key>, request: &UsageRecord) -> Result<()> {
-        self.write(|transaction| record_all(transaction, session, std::slice::from_ref(request)))
-    }
 }
 
-pub(in crate::store) fn record_all(
+/// Enters requests in the ledger, and says whether any was news to it.
+pub(super) fn record_all(
     transaction: &Connection,
     session: Option<Key>,
     requests: &[UsageRecord],
-) -> Result<()> {
+) -> Result<bool> {
+    let before = transaction.total_changes();
     for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
         let names = (columns::path_bytes(&same[0].workspace), &same[0].model);
         transaction.run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
         let account: i64 =
             transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
         for UsageRecord { uid, usage, created_at, .. } in same {
-            let [input, output, cached] = [usage.input_tokens, usage.output_tokens, usage.cached_tokens]
-                .map(|count| count.filter(|&count| count < MAX_TOKENS));
-            let row = (uid, session, account, Millis::from(*created_at), input, output, cached);
-            if transaction.run("INSERT OR IGNORE INTO usage VALUES (?, ?, ?, ?, ?, ?, ?)", row)? > 0 {
+            let [input, output, cached, written] =
+                [usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.cache_write_tokens]
+                    .map(|count| count.filter(|&count| count < MAX_TOKENS));
+            let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
+            let sql =
+                "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
+                                                    cached_tokens, cache_write_tokens, cost_nano_usd)
+                       VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+            if transaction.run(
+                sql,
+                (uid, session, account, Millis::from(*created_at), input, output, cached, written, cost),
+            )? > 0
+            {
                 continue;
             }
-            // A transcript that was read in mid-response has only a provisional count.
+            // A transcript that was read in mid-response has only a provisional count,
+            // and one that release 0.1 read has neither cache writes nor a cost.
             transaction.run(
-                "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4
-                 WHERE uid = ?1 AND ?3 > coalesce(output_tokens, -1)",
-                (uid, input, output, cached),
+                "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4,
+                     cache_write_tokens = coalesce(?5, cache_write_tokens), cost_nano_usd = coalesce(?6, cost_nano_usd)
+                 WHERE uid = ?1 AND (?3 > coalesce(output_tokens, -1) OR ?3 IS output_tokens
+                     AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?6 NOTNULL AND cost_nano_usd ISNULL))",
+                (uid, input, output, cached, written, cost),
             )?;
             // A session that was deleted and has come back has a new key.
             transaction.run(
@@ -167,12 +181,17 @@ pub(in crate::store) fn record_all(
             )?;
         }
     }
-    Ok(())
+    Ok(transaction.total_changes() > before)
 }
 
 fn total_from(row: &Row) -> Result<UsageTotal> {
-    let usage = Usage::new(row.get(2)?, row.get(3)?, row.get(4)?);
-    Ok(UsageTotal { requests: row.get(0)?, unknown_requests: row.get(1)?, usage })
+    Ok(UsageTotal { requests: row.get(0)?, unknown_requests: row.get(1)?, usage: usage_at(row, 2)? })
+}
+
+/// Reads the input, output, cached and cache-write counts and the cost, starting at column `first`.
+fn usage_at(row: &Row, first: usize) -> Result<Usage> {
+    let tokens = Usage::new(row.get(first)?, row.get(first + 1)?, row.get(first + 2)?);
+    Ok(Usage { cache_write_tokens: row.get(first + 3)?, cost_nano_usd: row.get(first + 4)?, ..tokens })
 }
 
 /// Some rows of another store's ledger, by uid, each with its session if that is still there.
@@ -185,15 +204,19 @@ impl Page {
             " WHERE uid >= ? ORDER BY uid LIMIT 5000"
         );
         let Some(first) = uid.map_or(Some(i64::MIN), |uid| uid.checked_add(1)) else { return Ok(None) };
-        let rows = connection.all(sql, [first], |row| Ok((row.get(7)?, request_from(row)?)))?;
+        let rows = connection.all(sql, [first], |row| Ok((row.get(9)?, request_from(row)?)))?;
         Ok((!rows.is_empty()).then_some(Self(rows)))
+    }
+
+    pub(in crate::store) fn records_mut(&mut self) -> impl Iterator<Item = &mut UsageRecord> {
+        self.0.iter_mut().map(|(_, record)| record)
     }
 
     /// Returns the last uid.
     pub(in crate::store) fn merge_into(&self, transaction: &Connection) -> Result<i64> {
         self.0.iter().try_fold(i64::MIN, |_, (id, request)| {
             let session = transaction.column("SELECT key FROM sessions WHERE id = ?", [id])?.pop();
-            record_all(transaction, session, std::slice::from_ref(request)).map(|()| request.uid)
+            record_all(transaction, session, std::slice::from_ref(request)).map(|_| request.uid.0)
         })
     }
 }
@@ -203,7 +226,7 @@ fn request_from(row: &Row) -> Result<UsageRecord> {
         uid: row.get(0)?,
         workspace: columns::path_from(row.get(1)?),
         model: row.get(2)?,
-        usage: Usage::new(row.get(3)?, row.get(4)?, row.get(5)?),
-        created_at: row.get::<_, Millis>(6)?.into(),
+        usage: usage_at(row, 3)?,
+        created_at: row.get::<_, Millis>(8)?.into(),
     })
 }

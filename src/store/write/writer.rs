@@ -2,22 +2,31 @@
 
 use std::fmt;
 
-use super::change::{Change, NewSession};
+use jiff::Timestamp;
+
+use super::catalog::{self, Edit, NewSession};
+use super::change::Change;
+use super::facts::Label;
 use crate::model::content::Content;
 use crate::model::error::{Error, Result};
-use crate::model::id::{self, Anchor, NodeId, SessionId};
+use crate::model::id::{Anchor, NodeId, SessionId};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::pairing::Pairing;
+use crate::model::provenance::Provenance;
+use crate::model::time::Millis;
+use crate::model::turn::{NodeHead, NodeKind, Outcome, RunState};
 use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
-use crate::store::payload::Spool;
+use crate::store::db::patience::IsStopped;
 use crate::store::read::history::{HistoryPage, HistoryQuery};
-use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::read::session::{self};
+use crate::store::read::nodes::NodeRow;
+use crate::store::read::numbers::Numbers;
+use crate::store::read::session::prompt_start;
 
 /// The sole right to change one session, across processes. Readers need none.
 ///
@@ -28,6 +37,13 @@ pub struct SessionWriter {
     workspace: Workspace,
     state: State,
     host_state: Option<serde_json::Value>,
+    provenance: Provenance,
+    /// The branch when the current turn began.
+    branch: Option<String>,
+    /// The node that takes the next message. Absent between turns, and straight after a compaction.
+    open: Option<NodeRow>,
+    /// The numbers of the calls that have no result yet.
+    calls: Pairing<u32>,
     _claim: Claim,
 }
 
@@ -44,14 +60,6 @@ enum State {
     },
 }
 
-/// A turn that is being written. If it is dropped unfinished, it reads as interrupted.
-#[derive(Debug)]
-pub struct Turn<'a> {
-    session: &'a mut SessionWriter,
-    /// Absent after a compaction in mid-turn, until the next message opens a node below it.
-    node: Option<NodeRow>,
-}
-
 impl Store {
     /// Claims a new session, which exists only once its first message is saved.
     pub fn create(&self, workspace: Workspace) -> Result<SessionWriter> {
@@ -62,19 +70,16 @@ impl Store {
     pub fn resume(&self, id: SessionId) -> Result<SessionWriter> {
         // Expiry is judged before claiming, as a claim would itself exempt the session.
         self.view(|view| view.key(id))?;
-        let claim = self.0.claims.take(id)?;
+        let claim = self.shared.claims.take(id)?;
         self.view(|view| {
             let rows = view.rows(id)?;
             let (leaf, last_item) = rows.tip()?;
             let host_state: Option<String> =
                 view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
+            let state = State::Saved { key: rows.key, leaf, last_item };
             Ok(SessionWriter {
-                store: self.clone(),
-                id,
-                workspace: view.session(rows.key)?.workspace,
-                state: State::Saved { key: rows.key, leaf, last_item },
                 host_state: host_state.and_then(|json| serde_json::from_str(&json).ok()),
-                _claim: claim,
+                ..SessionWriter::new(self, id, view.session(rows.key)?.workspace, state, claim)
             })
         })
     }
@@ -82,15 +87,25 @@ impl Store {
 
 impl SessionWriter {
     fn unsaved(store: &Store, session: NewSession) -> Result<Self> {
-        let id = SessionId::random();
-        Ok(Self {
+        let (id, workspace) = (SessionId::random(), session.workspace.clone());
+        let state = State::Unsaved { session: Box::new(session), title: None };
+        Ok(Self::new(store, id, workspace, state, store.shared.claims.take(id)?))
+    }
+
+    fn new(store: &Store, id: SessionId, workspace: Workspace, state: State, claim: Claim) -> Self {
+        let (host_state, provenance, branch, open, calls) = Default::default();
+        Self {
             store: store.clone(),
             id,
-            workspace: session.workspace.clone(),
-            state: State::Unsaved { session: Box::new(session), title: None },
-            host_state: None,
-            _claim: store.0.claims.take(id)?,
-        })
+            workspace,
+            state,
+            host_state,
+            provenance,
+            branch,
+            open,
+            calls,
+            _claim: claim,
+        }
     }
 
     /// The session's id, which it has even before it is saved.
@@ -123,35 +138,39 @@ impl SessionWriter {
         self.store.page(self.id, &HistoryQuery::default(), false)
     }
 
-    /// Starts a turn under the active leaf. `first` is durable on return.
-    pub fn begin_turn(&mut self, first: Message) -> Result<Turn<'_>> {
-        let mut turn = Turn { session: self, node: None };
-        turn.push(first)?;
-        Ok(turn)
+    /// Says where the messages that follow come from. Unless it names a branch, the workspace's is taken.
+    pub fn set_provenance(&mut self, provenance: Provenance) {
+        self.provenance = provenance;
+    }
+
+    /// Has its writes wait for another process without limit, until `is_stopped` says otherwise.
+    pub(crate) fn wait_until(&mut self, is_stopped: Option<IsStopped>) {
+        self.store.patience.is_stopped = is_stopped;
     }
 
     /// Makes `node` the active leaf, so that the next turn branches there. Nothing is removed.
     pub fn checkout(&mut self, node: NodeId) -> Result<()> {
-        let State::Saved { key, .. } = self.state else {
+        let State::Saved { key, last_item, .. } = self.state else {
             return Err(Error::UnknownNode { id: self.id, node });
         };
-        self.store.0.database.read(|connection| Rows { connection, id: self.id, key }.node(node))?;
-        let mut change = self.change();
-        change.leaf = Some(node);
-        self.commit(change, None)
+        self.store.with_rows(key, self.id, |rows| rows.node(node))?;
+        self.edit(Edit::Checkout(node))?;
+        self.state = State::Saved { key, leaf: node, last_item };
+        Ok(())
     }
 
     /// Adds a compaction under the active leaf. From here on, `context` stands in for all before it.
     ///
     /// The history keeps every original, and shows `summary` in this place.
     pub fn compact(&mut self, summary: impl Into<Content>, context: Vec<Message>) -> Result<NodeId> {
-        self.add_compaction(self.change(), summary.into(), context)
+        self.open = None;
+        self.add_compaction(summary.into(), context)
     }
 
     /// Names the session, now or with its first message.
     pub fn set_title(&mut self, name: &str) -> Result<()> {
         match &mut self.state {
-            State::Unsaved { title, .. } => *title = Some(session::checked_title(name)?.to_owned()),
+            State::Unsaved { title, .. } => *title = Some(catalog::checked_title(name)?.to_owned()),
             State::Saved { .. } => self.store.rename(self.id, name)?,
         }
         Ok(())
@@ -165,9 +184,7 @@ impl SessionWriter {
     /// Replaces [`Self::host_state`], now or with the first message.
     pub fn set_host_state(&mut self, state: serde_json::Value) -> Result<()> {
         if self.is_saved() && self.host_state.as_ref() != Some(&state) {
-            let mut change = self.change();
-            change.host_state = Some(state.to_string());
-            self.commit(change, None)?;
+            self.edit(Edit::HostState(state.to_string()))?;
         }
         self.host_state = Some(state);
         Ok(())
@@ -175,14 +192,12 @@ impl SessionWriter {
 
     /// Adds one model request to the usage ledger.
     pub fn record_usage(&self, model: &str, usage: Usage) -> Result<()> {
-        let session = match self.state {
-            State::Saved { key, .. } => Some(key),
-            State::Unsaved { .. } => None,
-        };
-        self.store.record_request(
-            session,
-            &UsageRecord::new(&self.workspace, model, usage, self.store.now().into()),
-        )
+        if !self.is_saved() {
+            return self.store.record_usage(&self.workspace, model, usage);
+        }
+        let mut change = self.change();
+        change.usage.push(UsageRecord::new(&self.workspace, model, usage, self.store.now().into()));
+        change.commit(&self.store).map(drop)
     }
 
     /// Saves content that belongs to the session but is no part of its history, under a new name.
@@ -190,9 +205,9 @@ impl SessionWriter {
         if self.store.attachments(self.id)?.iter().any(|attachment| attachment.name == name) {
             return Err(Error::Invalid { reason: "the session already has an attachment with that name" });
         }
-        let mut change = Change::new(&self.store, self.id);
-        change.attach(name, content.into())?;
-        change.commit().map(drop)
+        let mut change = Change::new(&self.store, self.id, self.workspace.path());
+        change.records.attach(name, content.into())?;
+        change.commit(&self.store).map(drop)
     }
 
     /// Claims a new child session for a delegated run. It stays out of lists and goes with this one.
@@ -212,125 +227,105 @@ impl SessionWriter {
     pub fn set_run_state(&mut self, run_state: RunState) -> Result<()> {
         match &mut self.state {
             State::Unsaved { session, .. } => session.run_state = session.parent.map(|_| run_state),
-            State::Saved { key, .. } => {
-                let sql = "UPDATE sessions SET run_state = ? WHERE key = ? AND parent IS NOT NULL";
-                self.store.write(|transaction| transaction.run(sql, (run_state, *key)))?;
-            }
+            State::Saved { .. } => self.edit(Edit::RunState(run_state))?,
         }
         Ok(())
     }
 
-    fn add_compaction(
-        &mut self,
-        mut change: Change,
-        summary: Content,
-        context: Vec<Message>,
-    ) -> Result<NodeId> {
-        let mut node = NodeRow { outcome: Some(Outcome::Completed), ..self.next_node(NodeKind::Compaction) };
-        change.append(&mut node, Message::new(Role::Compaction, summary), self.store.now())?;
-        change.put_context(node.id, context)?;
-        self.commit(change, Some(node))?;
-        Ok(node.id)
+    /// Makes the next message start a turn.
+    pub(super) fn close_turn(&mut self) {
+        (self.open, self.branch) = (None, self.workspace.branch());
     }
 
-    /// An empty node under the active leaf.
-    fn next_node(&self, kind: NodeKind) -> NodeRow {
-        let (parent, last_item) = match self.state {
-            State::Saved { leaf, last_item, .. } => (Some(leaf), last_item),
-            State::Unsaved { .. } => (None, 0),
-        };
-        NodeRow { id: NodeId(last_item + 1), last_item, parent, kind, outcome: None, uid: id::random_uid() }
-    }
-
-    fn change(&self) -> Change {
-        let mut change = Change::new(&self.store, self.id);
-        if let State::Unsaved { session, title } = &self.state {
-            (change.create, change.publish) = (Some(NewSession::clone(session)), true);
-            change.title.clone_from(title);
-            change.host_state = self.host_state.as_ref().map(ToString::to_string);
-        }
-        change
-    }
-
-    /// Commits `change`, which made `newest` the active leaf if it is given. A failure alters nothing.
-    fn commit(&mut self, mut change: Change, newest: Option<NodeRow>) -> Result<()> {
-        change.leaf = newest.map(|node| node.id).or(change.leaf);
-        let moved_to = change.leaf;
-        let key = change.commit()?;
-        match (newest, &mut self.state) {
-            (Some(node), state) => *state = State::Saved { key, leaf: node.id, last_item: node.last_item },
-            (None, State::Saved { leaf, .. }) => *leaf = moved_to.unwrap_or(*leaf),
-            (None, State::Unsaved { .. }) => {}
-        }
-        Ok(())
-    }
-}
-
-impl Turn<'_> {
-    /// The session that this turn is in.
-    pub fn session(&self) -> &SessionWriter {
-        self.session
-    }
-
-    /// Adds a message, which is durable on return.
-    pub fn push(&mut self, message: Message) -> Result<Anchor> {
-        Ok(self.push_all([message])?[0])
-    }
-
-    /// Adds messages in one commit: all of them, or none.
-    pub fn push_all(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<Vec<Anchor>> {
-        self.append(self.session.change(), messages)
-    }
-
-    /// Adds `message`, with what `spool` collected as its content.
-    pub fn push_spooled(&mut self, mut message: Message, spool: Spool) -> Result<Anchor> {
-        let mut change = self.session.change();
-        message.content = change.adopt(spool)?;
-        Ok(self.append(change, [message])?[0])
-    }
-
-    /// Compacts in mid-turn, as [`SessionWriter::compact`] does. The turn goes on in a node below.
-    pub fn compact(&mut self, summary: impl Into<Content>, context: Vec<Message>) -> Result<NodeId> {
-        let compaction =
-            self.session.add_compaction(self.ending(Outcome::Completed), summary.into(), context)?;
-        self.node = None;
-        Ok(compaction)
-    }
-
-    /// See [`SessionWriter::set_run_state`].
-    pub fn set_run_state(&mut self, run_state: RunState) -> Result<()> {
-        self.session.set_run_state(run_state)
-    }
-
-    /// Records how the turn ended.
-    pub fn finish(self, outcome: Outcome) -> Result<()> {
-        self.session.commit(self.ending(outcome), None)
-    }
-
-    fn ending(&self, outcome: Outcome) -> Change {
-        let mut change = self.session.change();
-        if let Some(node) = self.node {
-            change.put_node(NodeRow { outcome: Some(outcome), ..node });
-        }
-        change
-    }
-
-    fn append(
+    /// Commits `change` with `messages` added to the turn. A failure alters nothing that is saved.
+    pub(super) fn append(
         &mut self,
         mut change: Change,
         messages: impl IntoIterator<Item = Message>,
+        said_at: Option<Timestamp>,
     ) -> Result<Vec<Anchor>> {
-        let mut node = self.node.unwrap_or_else(|| self.session.next_node(NodeKind::Turn));
-        let now = self.session.store.now();
-        let anchors = messages
-            .into_iter()
-            .map(|message| change.append(&mut node, message, now))
-            .collect::<Result<Vec<_>>>()?;
-        if !anchors.is_empty() {
-            self.session.commit(change, Some(node))?;
-            self.node = Some(node);
+        let now = self.store.now();
+        let created_at = said_at.map_or(now, Millis::from);
+        let (mut node, mut anchors, mut prompts) = (self.open.clone(), Vec::new(), Vec::new());
+        for (number, message) in (self.last_item() + 1..).zip(messages) {
+            node.iter_mut().for_each(|node| node.items.push(number));
+            let node = node.get_or_insert_with(|| self.next_node(NodeKind::Turn));
+            if message.opens_exchange() {
+                prompts.extend(prompt_start(&message, change.records.chunks(&message.content)));
+            }
+            let (role, answered) = (message.role, self.calls.follow(&message, number));
+            anchors.push(change.records.add(self.label(node, role), message, created_at)?);
+            answered.into_iter().for_each(|call| change.records.facts.answer(call, role));
+        }
+        if let Some(node) = node.filter(|_| !anchors.is_empty()) {
+            self.commit(change, node.clone(), prompts, now)?;
+            self.open = Some(node);
         }
         Ok(anchors)
+    }
+
+    pub(super) fn add_compaction(&mut self, summary: Content, context: Vec<Message>) -> Result<NodeId> {
+        let (mut change, mut node) = (self.ending(Outcome::Completed), self.next_node(NodeKind::Compaction));
+        node.head.outcome = Some(Outcome::Completed);
+        let (id, now, label) = (node.head.id, self.store.now(), self.label(&node, Role::Compaction));
+        change.records.add(label, Message::new(Role::Compaction, summary), now)?;
+        change.records.put_context(id, context)?;
+        self.commit(change, node, Vec::new(), now)?;
+        self.open = None;
+        Ok(id)
+    }
+
+    /// The change that ends the open node, if there is one.
+    pub(super) fn ending(&self, outcome: Outcome) -> Change {
+        let mut change = self.change();
+        change.nodes.extend(self.open.clone());
+        change.nodes.iter_mut().for_each(|node| node.head.outcome = Some(outcome));
+        change
+    }
+
+    pub(super) fn change(&self) -> Change {
+        let mut change = Change::new(&self.store, self.id, self.workspace.path());
+        if let State::Unsaved { session, title } = &self.state {
+            change.create = Some(NewSession::clone(session));
+            change.edits.extend(title.clone().map(Edit::Rename));
+            change.edits.extend(self.host_state.as_ref().map(|state| Edit::HostState(state.to_string())));
+            change.edits.push(Edit::Publish);
+        }
+        change
+    }
+
+    fn edit(&self, edit: Edit) -> Result<()> {
+        let mut change = self.change();
+        change.edits.push(edit);
+        change.commit(&self.store).map(drop)
+    }
+
+    /// Commits `change`, which has added items to `node`, and makes that the active leaf.
+    fn commit(&mut self, mut change: Change, node: NodeRow, prompts: Vec<String>, at: Millis) -> Result<()> {
+        let (leaf, last_item) = (node.head.id, node.items.last());
+        change.nodes.push(node);
+        change.edits.push(Edit::Append { leaf, last_item, prompts, at });
+        self.state = State::Saved { key: change.commit(&self.store)?, leaf, last_item };
+        Ok(())
+    }
+
+    fn last_item(&self) -> u32 {
+        if let State::Saved { last_item, .. } = self.state { last_item } else { 0 }
+    }
+
+    /// A node under the active leaf that holds the next item.
+    fn next_node(&self, kind: NodeKind) -> NodeRow {
+        let parent = if let State::Saved { leaf, .. } = self.state { Some(leaf) } else { None };
+        let id = NodeId(self.last_item() + 1);
+        let head = NodeHead { id, uid: Uid::random(), parent, kind, outcome: None, is_split: false };
+        NodeRow { head, items: Numbers::one(id.0) }
+    }
+
+    /// For the last item of `node`.
+    fn label(&self, node: &NodeRow, role: Role) -> Label {
+        let mut provenance = self.provenance.for_role(role);
+        provenance.branch = provenance.branch.or_else(|| self.branch.clone());
+        Label::new(node.items.last(), node.head.uid.then(node.items.len() - 1), provenance)
     }
 }
 

@@ -4,14 +4,6 @@ use raw_sessions::Message;
 
 use crate::support::*;
 
-/// Runs `script` with a file system of `kilobytes` as the state folder, seen by nothing else.
-fn on_small_disk(sandbox: &Sandbox, kilobytes: u32, script: &str) -> Ran {
-    let setup = format!(
-        "mkdir -p ~/.local/state && mount -t tmpfs -o size={kilobytes}k tmpfs ~/.local/state || exit 99\n"
-    );
-    sandbox.program("unshare").args(["-Urm", "bash", "-c", &(setup + script)]).spawn().unwrap().into()
-}
-
 #[test]
 #[ignore = "needs unshare"]
 fn a_disk_that_fills_at_any_stage_gives_one_clear_error_and_loses_nothing() {
@@ -35,14 +27,14 @@ fn a_disk_that_fills_at_any_stage_gives_one_clear_error_and_loses_nothing() {
              ($RAW sessions verify && $RAW -c --shell true && $RAW sessions show last | grep -q '^  earlier') &>/dev/null || exit 98
              exit $status"
         );
-        let ran = on_small_disk(&sandbox, 2000, &script);
+        let ran = sandbox.on_small_disk(2000, &script);
         if ran.status != 0 {
             failures += 1;
             assert!(!ran.fails(1, &["free some space"]).err.contains("--resume"), "{free} kB, {command}");
         }
     }
     let first_open = "cat /dev/zero >~/.local/state/fill 2>/dev/null; $RAW sessions; rm ~/.local/state/fill; $RAW --shell true 2>/dev/null";
-    assert!(on_small_disk(&sandbox, 2000, first_open).ok().err.contains("free some space") && failures > 10);
+    assert!(sandbox.on_small_disk(2000, first_open).ok().err.contains("free some space") && failures > 10);
     println!("full disk: {failures} refusals");
 }
 
@@ -52,8 +44,8 @@ fn a_read_only_store_reads_and_says_why_it_cannot_be_written() {
     let script = "$RAW --shell 'seq 20000' &>/dev/null; mount -o remount,ro ~/.local/state
                   for command in list 'show last' 'search 777' verify 'backup copy'; do $RAW sessions $command &>/dev/null || exit 98; done";
     for write in ["--shell true", "sessions pin last", "sessions delete last"] {
-        let ran = on_small_disk(&Sandbox::new(), 2000, &format!("{script}; $RAW {write}"))
-            .fails(1, &["permissions"]);
+        let ran =
+            Sandbox::new().on_small_disk(2000, &format!("{script}; $RAW {write}")).fails(1, &["permissions"]);
         assert!(ran.err.to_lowercase().replace('-', "").contains("readonly"), "{}", ran.err);
     }
 }

@@ -16,6 +16,7 @@ pub(crate) struct Sandbox {
     pub(crate) home: PathBuf,
     pub(crate) work: PathBuf,
     config: Mutex<Value>,
+    binary: Mutex<PathBuf>,
     _root: tempfile::TempDir,
 }
 
@@ -32,7 +33,13 @@ impl Sandbox {
         let root = tempfile::tempdir().unwrap();
         let home = root.path().canonicalize().unwrap();
         fs::create_dir(home.join("work")).unwrap();
-        Self { work: home.join("work"), home, config: json!({}).into(), _root: root }
+        Self {
+            work: home.join("work"),
+            home,
+            config: json!({}).into(),
+            binary: Mutex::new(env!("CARGO_BIN_EXE_raw").into()),
+            _root: root,
+        }
     }
 
     /// A sandbox whose default agent, `a`, talks to a new strict model, `m`.
@@ -40,6 +47,20 @@ impl Sandbox {
         let (sandbox, model) = (Self::new(), Model::start());
         sandbox.use_server(method, &model.url);
         (sandbox, model)
+    }
+
+    /// Runs `work` with the real release 0.1, which `RAW_0_1` names, in place of this build.
+    pub(crate) fn as_release_0_1<T>(&self, work: impl FnOnce() -> T) -> T {
+        let old = std::env::var_os("RAW_0_1")
+            .expect("RAW_0_1 names the binary of release 0.1; see tests/tools/release-0.1");
+        let own = std::mem::replace(&mut *self.binary.lock().unwrap(), old.into());
+        let value = work();
+        *self.binary.lock().unwrap() = own;
+        value
+    }
+
+    fn binary(&self) -> PathBuf {
+        self.binary.lock().unwrap().clone()
     }
 
     pub(crate) fn use_server(&self, method: &str, url: &str) {
@@ -94,13 +115,13 @@ impl Sandbox {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", &self.home).env("PATH", "/usr/bin:/bin").env("TZ", "UTC");
-        command.env("RAW", env!("CARGO_BIN_EXE_raw")).current_dir(&self.work);
+        command.env("RAW", self.binary()).current_dir(&self.work);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_raw"));
+        let mut command = self.program(self.binary());
         command.args(args);
         command
     }
@@ -117,6 +138,14 @@ impl Sandbox {
         let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input.as_ref());
         child.into()
+    }
+
+    /// Runs `script` with a file system of `kilobytes` as the state folder, seen by nothing else.
+    pub(crate) fn on_small_disk(&self, kilobytes: u32, script: &str) -> Ran {
+        let setup = format!(
+            "mkdir -p ~/.local/state && mount -t tmpfs -o size={kilobytes}k tmpfs ~/.local/state || exit 99\n"
+        );
+        self.program("unshare").args(["-Urm", "bash", "-c", &(setup + script)]).spawn().unwrap().into()
     }
 
     /// Runs a bash script in which `$RAW` is the binary.

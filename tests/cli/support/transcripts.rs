@@ -34,6 +34,38 @@ impl Sandbox {
         ["imported", "updated", "unchanged"].map(|key| report[key].as_u64().unwrap())
     }
 
+    /// Writes the Claude Code session with these records, and imports it.
+    pub(crate) fn import_claude<'a>(&self, records: impl IntoIterator<Item = &'a Value>) -> [u64; 3] {
+        self.write_claude(lines(records));
+        self.import(&[])
+    }
+
+    /// Takes a backup, and returns its folder.
+    pub(crate) fn backup(&self) -> String {
+        let parent = tempfile::tempdir_in(&self.home).unwrap().keep();
+        self.json(&["backup", parent.to_str().unwrap()])["folder"].as_str().unwrap().to_owned()
+    }
+
+    pub(crate) fn merge_into(&self, other: &Self) -> [u64; 3] {
+        other.import(&[&self.backup()])
+    }
+
+    /// The texts from the root to the end of each branch, in sorted order.
+    pub(crate) fn branches(&self, id: &str) -> Vec<String> {
+        let (store, id) = (self.store(), id.parse().unwrap());
+        let nodes = store.tree(id).unwrap().nodes;
+        let ends = nodes.iter().filter(|node| nodes.iter().all(|other| other.parent != Some(node.id)));
+        let text = |item: raw_sessions::Result<raw_sessions::Item>| {
+            store.text(&item.unwrap().message.content).unwrap()
+        };
+        let mut branches: Vec<String> = ends
+            .map(|end| store.items(id, Some(end.id)).unwrap().map(text).collect::<Vec<_>>().join(" "))
+            .collect();
+        branches.sort();
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+        branches
+    }
+
     /// The tokens in and out of the whole ledger.
     pub(crate) fn tokens(&self) -> (u64, u64) {
         let totals =

@@ -18,14 +18,18 @@ pub(super) struct Args {
     /// Count what would be imported, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Also bring back what was deleted or redacted here, and restore sessions with gaps
+    /// Import only this session, even if it was deleted here
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Also bring back what was deleted here, and restore sessions with gaps
     #[arg(long)]
     force: bool,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let session = super::parsed(&args.session)?;
     let options =
-        ImportOptions { paths: args.paths, force: args.force, dry_run: args.dry_run, reread: false };
+        ImportOptions { paths: args.paths, session, force: args.force, dry_run: args.dry_run, reread: false };
     let report = with_progress(&options, context)?;
     if json {
         context.screen.json(&report)?
@@ -64,6 +68,12 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
             human::count(report.skipped_records, "record")
         ));
     }
+    if report.redacted > 0 {
+        screen.status(format!(
+            "Redacted {} here of what the backup has redacted.",
+            human::count(report.redacted, "occurrence")
+        ));
+    }
     if report.sources.is_empty() && report.failed.is_empty() {
         let place =
             if options.paths.is_empty() { "in the usual places; name a file or folder" } else { "there" };
@@ -83,7 +93,7 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
     )?;
     if report.total.deleted_here > 0 {
         screen.status(format!(
-            "Left out {} deleted here; --force undoes that.",
+            "Left out {} deleted here; --session ID brings one back, and --force all.",
             human::count(report.total.deleted_here, "session")
         ));
     }

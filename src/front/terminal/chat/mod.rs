@@ -127,6 +127,7 @@ impl Chat {
         agent::check_workspace(self.session.workspace())?;
         let (chosen, cancel) = (agent::choose(&self.flags, &self.session)?, &CancellationToken::new());
         let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
+        agent::wait_until_cancelled(&mut self.session, cancel);
         let (session, processes, store) = (&mut self.session, &mut self.processes, &self.store);
         let turn = async {
             Ok::<Report, Failure>(match work {
@@ -146,6 +147,7 @@ impl Chat {
         let saving = restore::hold_exit();
         let mut report = self.runtime.block_on(runtime::cancel_on_signal(cancel, turn))??;
         drop(saving);
+        self.session.wait_until(None);
         live.finish()?;
 
         self.usage += report.usage;

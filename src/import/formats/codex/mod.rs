@@ -140,7 +140,7 @@ impl Importer for Codex {
 
         let mut finished = Vec::new();
         sink.session(SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent), |draft| {
-            draft.title = home.titles.get(thread).cloned();
+            draft.ending.title = home.titles.get(thread).cloned();
             for file in files {
                 draft.branch(None)?;
                 finished.push(read_chain(home, file, draft)?);
@@ -187,10 +187,10 @@ fn read_chain(home: &Home, path: &Path, draft: &mut Draft) -> SourceResult<Lines
         let mut lines = Lines::open(file)?;
         // A subagent's file starts with a copy of its parent's context.
         let start = meta["subagent_history_start_ordinal"].as_u64().unwrap_or(0);
-        // The same in each file that starts from this one, and under any file name.
-        let origin = format!("{} {}", text(&meta["id"]), text(&meta["timestamp"]));
-        draft.branch(draft.leaf())?;
-        draft.at(0, parts::time(&meta["timestamp"]));
+        draft.end_turn()?;
+        draft.provenance.branch = parts::name(text(&meta["git"]["branch"]));
+        draft.provenance.provider = parts::name(text(&meta["model_provider"]));
+        draft.at(None, parts::time(&meta["timestamp"]));
         let mut index = 0;
         while let Some(record) = lines.next()? {
             index += 1;
@@ -199,7 +199,7 @@ fn read_chain(home: &Home, path: &Path, draft: &mut Draft) -> SourceResult<Lines
             }
             let ordinal = record["ordinal"].as_u64().unwrap_or(index);
             if (start..*end).contains(&ordinal) {
-                reader.take(&record, parts::uid(&[&origin, &ordinal.to_string()]), draft)?;
+                reader.take(&record, draft)?;
             }
         }
         reader.end_file(draft)?;

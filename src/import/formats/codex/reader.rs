@@ -9,8 +9,10 @@ use super::NAME;
 use crate::import::SourceResult;
 use crate::import::draft::Draft;
 use crate::import::parts::{self, list, text};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
+use crate::store::Slot;
 
 const INJECTED: [&str; 7] = [
     "<environment_context>",
@@ -26,12 +28,12 @@ const EXIT_CODE_LABELS: [&str; 2] = ["Process exited with code ", "Exit code: "]
 #[derive(Default)]
 pub(super) struct Reader {
     /// A user message that waits to see whether an event says that it was typed.
-    undecided: Option<(Message, i64, Option<Timestamp>)>,
+    undecided: Option<(Message, Option<String>, Option<Timestamp>)>,
     /// The text of a prompt whose event came first.
     announced: Option<String>,
     has_prompt_events: bool,
-    /// The node that each turn of the current path followed, for rolling back.
-    turn_bases: Vec<Option<i64>>,
+    /// The item that each turn of the current path followed, for rolling back.
+    turn_bases: Vec<Option<Slot>>,
     /// What events said of the calls whose output is still to come.
     completed: HashMap<String, Value>,
     model: String,
@@ -41,24 +43,26 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub(super) fn take(&mut self, record: &Value, uid: i64, draft: &mut Draft) -> SourceResult {
+    pub(super) fn take(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
         let (payload, time) = (record.get("payload").unwrap_or(record), parts::time(&record["timestamp"]));
         let kind = if record.get("payload").is_some() { text(&record["type"]) } else { "response_item" };
         let event = if kind == "event_msg" { text(&payload["type"]) } else { kind };
         if matches!(event, "response_item" | "compacted" | "thread_rolled_back") {
             self.decide(draft, false)?;
         }
-        draft.at(uid, time);
+        let id = payload["id"].as_str().filter(|_| event == "response_item");
+        draft.at(id, time);
         match event {
             "response_item" if record["metadata"]["compaction_output"] == true => {}
             "response_item" if payload["type"] == "reasoning" => {
-                list(&payload["summary"])
-                    .iter()
-                    .chain(list(&payload["content"]))
-                    .for_each(|part| draft.think(text(&part["text"])));
+                let parts = list(&payload["summary"]).iter().chain(list(&payload["content"]));
+                parts.for_each(|part| draft.think(parts::thought(&part["text"])));
+                draft.think(parts::reasoning("", &Value::Null, &payload["encrypted_content"]));
             }
             "response_item" => match self.convert(payload) {
-                Some(message) if message.role == Role::User => self.undecided = Some((message, uid, time)),
+                Some(message) if message.role == Role::User => {
+                    self.undecided = Some((message, id.map(String::from), time))
+                }
                 Some(message) => draft.push(message)?,
                 None => {}
             },
@@ -84,10 +88,13 @@ impl Reader {
                 self.turn_bases.drain(kept..).next().map(|base| draft.branch(base)).transpose()?;
             }
             "task_started" => text(&payload["turn_id"]).clone_into(&mut self.turn_id),
-            "turn_context" => text(&payload["model"]).clone_into(&mut self.model),
+            "turn_context" => {
+                text(&payload["model"]).clone_into(&mut self.model);
+                draft.provenance.model = parts::name(&self.model);
+            }
             "token_usage_record" => {
                 self.has_usage_records = true;
-                let request = parts::uid(&[
+                let request = Uid::of_names(&[
                     NAME,
                     text(&payload["response_id"]),
                     text(&payload["turn_id"]),
@@ -126,14 +133,14 @@ impl Reader {
 
     fn decide(&mut self, draft: &mut Draft, is_typed: bool) -> SourceResult {
         let is_typed = is_typed || self.is_announced();
-        let Some((mut message, uid, time)) = self.undecided.take() else { return Ok(()) };
+        let Some((mut message, id, time)) = self.undecided.take() else { return Ok(()) };
         if is_typed || !self.has_prompt_events && !is_injected(&message) {
             self.announced = None;
             self.turn_bases.push(draft.begin_turn()?);
         } else {
             message.role = Role::Notice;
         }
-        draft.at(uid, time);
+        draft.at(id.as_deref(), time);
         Ok(draft.push(message)?)
     }
 
@@ -210,7 +217,7 @@ impl Reader {
             last @ [Some(_), ..] if before == [0; 3] || total[0] < before[0] => last,
             _ => [0, 1, 2].map(|at| Some(total[at].saturating_sub(before[at]))),
         };
-        let request = parts::uid(&[NAME, &self.turn_id, &info["total_token_usage"].to_string()]);
+        let request = Uid::of_names(&[NAME, &self.turn_id, &info["total_token_usage"].to_string()]);
         draft.record_usage(request, &self.model, Usage::new(input, output, cached));
     }
 }

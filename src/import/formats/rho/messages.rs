@@ -68,7 +68,7 @@ fn response(body: &Value, role: Role) -> Vec<Message> {
     let thoughts = [&body["reasoning"], &body["reasoning_summary"]]
         .into_iter()
         .chain(in_context.map(|part| &part["data"]));
-    thoughts.for_each(|thought| response.think(text(thought)));
+    thoughts.for_each(|thought| response.think(parts::thought(thought)));
     for block in list(body.get("content").unwrap_or(body)) {
         response.say(match block.get("ToolCall") {
             Some(call) => parts::call(&call["id"], &call["name"], &call["arguments"]),

@@ -11,11 +11,12 @@ use serde_json::Value;
 use self::messages::{decode, model_stream, snapshot};
 use self::sidecars::{Catalog, Layout};
 use crate::import::draft::Draft;
-use crate::import::graph::Graph;
+use crate::import::graph::{Graph, Name};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, text};
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::{Importer, SourceResult, folder_in, invalid};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 
 const NAME: &str = "rho";
@@ -59,7 +60,7 @@ impl Importer for Rho {
         let (name, workspace, layout) = (text(&header["id"]), text(&header["cwd"]), Layout::of(path));
         let (id, catalog) = (parts::session_id(NAME, name), self.catalog(&layout));
         sink.session(SessionStart::new(NAME, id, workspace), |draft| {
-            draft.at(0, parts::time(&header["timestamp"]));
+            draft.at(None, parts::time(&header["timestamp"]));
             Reader {
                 graph: Graph::new(path, decode),
                 layout: &layout,
@@ -84,7 +85,7 @@ struct Reader<'a> {
 /// The model's stream in versions 2 and 3, which do not mark a compaction.
 #[derive(Default)]
 struct Legacy {
-    history: Vec<i64>,
+    history: Vec<Uid>,
     compactions: Option<u64>,
 }
 
@@ -93,12 +94,12 @@ impl Reader<'_> {
         while let Some(record) = lines.next()? {
             let (name, parent, compacts) = match text(&record["type"]) {
                 "node" => (
-                    text(&record["id"]).to_owned(),
+                    Name::Id(text(&record["id"])),
                     self.graph.find(&record["parent_id"]),
                     record["kind"] == "compaction",
                 ),
                 "message" | "replace_history" | "snapshot" | "snapshot_delta" => (
-                    format!("legacy:{:016x}", lines.clean_offset),
+                    Name::Place(format!("legacy:{:016x}", lines.clean_offset)),
                     self.graph.last(),
                     self.legacy.compacts(&record),
                 ),
@@ -109,11 +110,12 @@ impl Reader<'_> {
                 }
                 _ => continue,
             };
-            let (mut said, time) = (decode(&record), parts::time(&record["timestamp"]));
+            let (mut shown, time) = (decode(&record), parts::time(&record["timestamp"]));
             let stream = if compacts { model_stream(&record) } else { &[] };
             let mut context: Vec<Message> = stream.iter().flat_map(messages::from_model).collect();
-            let is_displayed =
-                |id: &str| said.iter().any(|(message, _)| message.role.is_result() && call_id(message) == id);
+            let is_displayed = |id: &str| {
+                shown.iter().any(|(message, _)| message.role.is_result() && call_id(message) == id)
+            };
             // After a compaction in mid-turn, a result can be in the model's stream alone.
             let lost = context
                 .iter()
@@ -122,18 +124,20 @@ impl Reader<'_> {
                 .filter(|result| !is_displayed(call_id(result)))
                 .map(|result| (self.unstubbed(result), time))
                 .collect();
-            said.extend(lost);
-            self.graph.add(draft, name.clone(), parent, lines.offset, said)?;
+            shown.extend(lost);
+            if let model @ Value::Object(_) = &snapshot(&record)["provider"] {
+                draft.set_model(text(&model["provider"]), text(&model["model"]));
+            }
+            self.graph.add(draft, name, parent, lines.offset, shown)?;
             self.leaf = self.graph.last();
 
             if compacts {
                 context.iter_mut().for_each(|message| repoint_stub(message, draft));
                 let summary = summary(&mut context);
-                self.graph.compact(draft, &name, time, &summary, context)?;
+                self.graph.compact(draft, time, &summary, context)?;
             }
         }
-        let leaf = self.graph.node_ending_at(draft, self.leaf)?;
-        draft.set_leaf(leaf);
+        draft.ending.leaf = self.graph.end_of(self.leaf);
         Ok(())
     }
 
@@ -148,8 +152,8 @@ impl Reader<'_> {
 
 impl Legacy {
     fn compacts(&mut self, record: &Value) -> bool {
-        let hashes: Vec<i64> =
-            model_stream(record).iter().map(|message| parts::uid(&[&message.to_string()])).collect();
+        let hashes: Vec<Uid> =
+            model_stream(record).iter().map(|message| Uid::of_names(&[&message.to_string()])).collect();
         let counted = snapshot(record)["compaction"]["completed_compactions"].as_u64();
         let before = std::mem::replace(&mut self.compactions, counted);
         if !matches!(text(&record["type"]), "snapshot" | "replace_history") {

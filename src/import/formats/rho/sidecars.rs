@@ -12,8 +12,10 @@ use crate::import::parts::{self, list, text};
 use crate::import::sink::{SessionStart, Sink};
 use crate::import::{SourceResult, walk};
 use crate::model::id::SessionId;
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::turn::RunState;
+use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
 
 /// Where a session's files are.
@@ -84,15 +86,20 @@ impl Catalog {
     }
 
     pub(super) fn add_to(&self, draft: &mut Draft, layout: &Layout, id: &str) -> SourceResult {
-        draft.title = self.titles.get(id).cloned();
+        draft.ending.title = self.titles.get(id).cloned();
         for event in self.usage.as_ref().and_then(|usage| usage.rho_usage(id).ok()).unwrap_or_default() {
             let counts = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
                 .map(|key| &event[key]);
-            draft.at(0, parts::time(&event["occurred_at_ms"]));
+            draft.at(None, parts::time(&event["occurred_at_ms"]));
             draft.record_usage(
-                parts::uid(&[NAME, text(&event["event_id"])]),
+                Uid::of_names(&[NAME, text(&event["event_id"])]),
                 text(&event["model"]),
-                parts::usage(counts),
+                Usage {
+                    cost_nano_usd: event["cost_usd_micros"]
+                        .as_u64()
+                        .map(|micros| micros.saturating_mul(1000)),
+                    ..parts::usage(counts)
+                },
             );
         }
         draft.attach_folder(&layout.web(), "web", |_| true)?;
@@ -127,7 +134,7 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
         .then(|| Lines::open(&events))
         .transpose()?;
     sink.session(header, |draft| {
-        draft.at(0, parts::time(&result["started_at"].to_string().into()));
+        draft.at(None, parts::time(&result["started_at"].to_string().into()));
         let mut answer = String::new();
         while let Some(event) = lines.as_mut().map(Lines::next).transpose()?.flatten() {
             let data = &event["data"];

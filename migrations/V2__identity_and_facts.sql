@@ -1,0 +1,109 @@
+-- Only catalog rows are rewritten here. What needs every item is left to `backfills`.
+
+ALTER TABLE settings RENAME TO store;
+ALTER TABLE store ADD COLUMN id TEXT;
+-- Counts changes to sessions. The change feed's cursors are values of it.
+ALTER TABLE store ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
+-- The last time that was believed, to within a day, and when the clock was first far from it.
+ALTER TABLE store ADD COLUMN seen_at INTEGER;
+ALTER TABLE store ADD COLUMN doubted_at INTEGER;
+
+-- Where two stores disagree on a leaf or a title, the higher stamp wins.
+ALTER TABLE sessions RENAME COLUMN leaf TO active_leaf;
+ALTER TABLE sessions ADD COLUMN leaf_stamp INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN title_stamp INTEGER NOT NULL DEFAULT 0;
+-- The leaf was moved in raw, so it does not follow the session's source.
+ALTER TABLE sessions ADD COLUMN leaf_is_own INTEGER NOT NULL DEFAULT FALSE;
+-- Written while the clock was far behind, and waiting for a true time.
+ALTER TABLE sessions ADD COLUMN misdated INTEGER NOT NULL DEFAULT FALSE;
+ALTER TABLE sessions ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+-- Release 0.1 kept no fingerprint of what it redacted.
+ALTER TABLE sessions RENAME COLUMN redacted TO has_untraced_redaction;
+
+UPDATE sessions SET
+    changed = key,
+    leaf_is_own = active_leaf IS NOT source_leaf,
+    leaf_stamp = last_activity_at + EXISTS (
+        SELECT 1 FROM nodes WHERE nodes.id BETWEEN (key << 24) + active_leaf + 1 AND (key + 1 << 24) - 1
+    );
+UPDATE store SET id = lower(hex(randomblob(16))), changes = (SELECT coalesce(max(key), 0) FROM sessions);
+ALTER TABLE sessions DROP COLUMN source_leaf;
+ALTER TABLE sessions DROP COLUMN source_title;
+
+CREATE INDEX sessions_by_change ON sessions (changed);
+
+-- A trigger, so that no write can forget the feed.
+CREATE TRIGGER session_changed AFTER UPDATE ON sessions WHEN NEW.changed = OLD.changed BEGIN
+    UPDATE store SET changes = changes + 1;
+    UPDATE sessions SET changed = (SELECT changes FROM store) WHERE key = NEW.key;
+END;
+
+CREATE TABLE tombstones (
+    id           TEXT PRIMARY KEY,
+    has_expired  INTEGER NOT NULL, -- or else someone deleted it
+    was_imported INTEGER NOT NULL, -- and so must not come back unasked
+    changed      INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX tombstones_by_change ON tombstones (changed);
+INSERT INTO tombstones SELECT id, FALSE, TRUE, 0 FROM deleted_imports;
+DROP TABLE deleted_imports;
+
+-- An item keeps its number for life, so one that arrives late leaves its node's numbers out of
+-- order. This lists them as JSON pairs of first and last. NULL: all from `id` to `last_item`.
+ALTER TABLE nodes ADD COLUMN runs TEXT;
+-- It is the rest of its parent's turn, and is a node only because the tree forks or ends there.
+ALTER TABLE nodes ADD COLUMN is_split INTEGER NOT NULL DEFAULT FALSE;
+
+-- What is known of the item with the same id, without expanding its record.
+CREATE TABLE facts (
+    id         INTEGER PRIMARY KEY,
+    uid        INTEGER NOT NULL, -- names it in any store
+    source_id  ANY,              -- its record's id at the source; a UUID is 16 bytes
+    moves      INTEGER NOT NULL, -- how often its source has put it after another item
+    anchor     INTEGER,          -- its anchor's checksum, if no longer that of its record
+    provenance INTEGER,          -- a number in `provenances`
+    tool       TEXT,             -- of a call
+    failed     INTEGER           -- of a call that has a result
+) STRICT;
+
+CREATE TABLE provenances (
+    id       INTEGER PRIMARY KEY,
+    agent    TEXT,
+    provider TEXT,
+    model    TEXT,
+    branch   TEXT
+) STRICT;
+
+CREATE TABLE touched_files (
+    call       INTEGER NOT NULL,
+    path       TEXT NOT NULL, -- relative to the workspace, if it is within it
+    is_changed INTEGER NOT NULL,
+    PRIMARY KEY (call, path)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE usage ADD COLUMN cache_write_tokens INTEGER;
+ALTER TABLE usage ADD COLUMN cost_nano_usd INTEGER;
+CREATE INDEX usage_by_session ON usage (session);
+
+ALTER TABLE imported_files ADD COLUMN importer_version INTEGER NOT NULL DEFAULT 0;
+
+-- One row for each spelling of a redacted secret: enough to know it when it comes again.
+CREATE TABLE fingerprints (
+    digest     BLOB PRIMARY KEY, -- the SHA-256 of the salt and the spelling
+    salt       INTEGER NOT NULL,
+    bytes      INTEGER NOT NULL,
+    tag        INTEGER NOT NULL, -- a 12-bit hash of its first 8 bytes, which says where to look
+    is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this one has been searched
+) STRICT, WITHOUT ROWID;
+
+-- Work over every item, done in short steps. `next` is the row id to go on from.
+CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+INSERT INTO backfills SELECT 'facts', 0 WHERE EXISTS (SELECT 1 FROM items);
+
+-- Release 0.1 checks the format only as it starts, but reads `settings` for nearly everything.
+-- This has its error say what happened. A migration that alters a table must drop it first.
+CREATE VIEW settings AS SELECT * FROM "a newer raw has upgraded this store; restart this program";
+
+PRAGMA user_version = 2;

@@ -1,0 +1,57 @@
+//! The store format: checking it for each transaction, reading an older one, and migrating.
+
+use std::path::PathBuf;
+
+use rusqlite::Connection;
+
+use super::database::Queries;
+use crate::model::error::{DatabaseFault, Error, Result};
+
+refinery::embed_migrations!("migrations");
+
+/// The number of the newest migration. Each also sets `user_version` to its number.
+pub(super) const FORMAT: u32 = 2;
+
+/// The format as of this transaction, unless a newer raw has upgraded the store.
+pub(super) fn of(connection: &Connection) -> Result<u32> {
+    supported(connection.value("PRAGMA user_version", [])?)
+}
+
+/// Like [`of`], but also asks the record of migrations.
+pub(super) fn on_opening(connection: &Connection) -> Result<u32> {
+    // The header comes first, as this SQLite may be unable to parse a newer schema.
+    of(connection)?;
+    supported(connection.value("SELECT max(version) FROM refinery_schema_history", [])?)
+}
+
+/// Has an older format read as the newest, until this transaction rolls back.
+pub(super) fn show_as_newest(snapshot: &Connection) -> Result<()> {
+    if of(snapshot)? < FORMAT {
+        snapshot.execute_batch(include_str!("format_1.sql"))?;
+    }
+    Ok(())
+}
+
+/// Runs every migration that is due, in one transaction. The caller keeps other processes from doing the same.
+pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
+    migrations::runner().set_grouped(true).run(connection).map_err(|error| {
+        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
+            .find_map(|error| error.downcast_ref::<rusqlite::ffi::Error>());
+        match cause {
+            Some(&cause) => rusqlite::Error::SqliteFailure(cause, None).into(),
+            None => Error::Database {
+                path: PathBuf::new(),
+                fault: DatabaseFault::Other,
+                detail: error.to_string(),
+            },
+        }
+    })?;
+    Ok(())
+}
+
+fn supported(found: u32) -> Result<u32> {
+    match found {
+        ..=FORMAT => Ok(found),
+        _ => Err(Error::NewerStore { path: PathBuf::new(), found, supported: FORMAT }),
+    }
+}

@@ -1,0 +1,27 @@
+-- Shows a format 1 database as its upgrade would leave it, to one reader and without changing it.
+
+CREATE TEMP VIEW store AS
+SELECT *, printf('%032d', 0) AS id, (SELECT coalesce(max(key), 0) FROM main.sessions) AS changes,
+       NULL AS seen_at, NULL AS doubted_at
+FROM settings;
+
+CREATE TEMP VIEW sessions AS
+SELECT *, leaf AS active_leaf, leaf IS NOT source_leaf AS leaf_is_own, 0 AS title_stamp, FALSE AS misdated,
+       key AS changed, redacted AS has_untraced_redaction,
+       last_activity_at + EXISTS (
+           SELECT 1 FROM main.nodes WHERE nodes.id BETWEEN (key << 24) + leaf + 1 AND (key + 1 << 24) - 1
+       ) AS leaf_stamp
+FROM main.sessions;
+
+CREATE TEMP VIEW tombstones AS
+SELECT id, FALSE AS has_expired, TRUE AS was_imported, 0 AS changed FROM deleted_imports;
+
+CREATE TEMP VIEW nodes AS SELECT *, NULL AS runs, FALSE AS is_split FROM main.nodes;
+CREATE TEMP VIEW usage AS SELECT *, NULL AS cache_write_tokens, NULL AS cost_nano_usd FROM main.usage;
+CREATE TEMP VIEW imported_files AS SELECT *, 0 AS importer_version FROM main.imported_files;
+CREATE TEMP VIEW backfills AS SELECT 'facts' AS job, 0 AS next;
+
+CREATE TEMP TABLE facts (id INTEGER PRIMARY KEY, uid, source_id, moves, anchor, provenance, tool, failed);
+CREATE TEMP TABLE provenances (id INTEGER PRIMARY KEY, agent, provider, model, branch);
+CREATE TEMP TABLE touched_files (call, path, is_changed);
+CREATE TEMP TABLE fingerprints (digest, salt, bytes, tag, is_applied);

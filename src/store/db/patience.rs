@@ -1,0 +1,107 @@
+//! Waiting for another process: saying so, and giving up.
+
+use std::fs::{File, TryLockError};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::model::error::{DatabaseFault, Error, IoContext, Result};
+use crate::sys::private;
+
+/// How long a wait lasts, if nobody can stop it.
+pub(super) const LIMIT: Duration = Duration::from_secs(60);
+pub(super) const POLL: Duration = Duration::from_micros(500);
+/// A shorter wait is ordinary. It is not announced, and not stopped, so a cancelled turn is still saved.
+const NOTICEABLE: Duration = Duration::from_secs(1);
+
+/// Told once of each long wait, with what the other process is doing.
+type Announce = Arc<dyn Fn(&str) + Send + Sync>;
+pub(crate) type IsStopped = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// How one handle to a store waits.
+#[derive(Clone, Default)]
+pub(crate) struct Patience {
+    pub(crate) announce: Option<Announce>,
+    /// Ends a wait before its limit.
+    pub(crate) is_interrupted: Option<fn() -> bool>,
+    /// With this, a wait has no limit, and ends when this says so.
+    pub(crate) is_stopped: Option<IsStopped>,
+}
+
+/// One wait.
+pub(super) struct Wait<'a> {
+    patience: &'a Patience,
+    /// What the other process is doing.
+    reason: &'a str,
+    limit: Duration,
+    start: Instant,
+    is_announced: bool,
+}
+
+/// A locked file. Dropping it unlocks it, even if a forked tool still has the descriptor.
+pub(in crate::store) struct Lock(File);
+
+impl Patience {
+    pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
+        let limit = if self.is_stopped.is_some() { Duration::MAX } else { LIMIT };
+        Wait { patience: self, reason, limit, start: Instant::now(), is_announced: false }
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_interrupted.is_some_and(|is_so| is_so())
+            || self.is_stopped.as_ref().is_some_and(|is_so| is_so())
+    }
+
+    /// Locks a file that stands for a whole job, however long the other process takes over it.
+    pub(in crate::store) fn lock(&self, path: &Path, reason: &str) -> Result<Lock> {
+        Wait { limit: Duration::MAX, ..self.wait(reason) }.lock(path)
+    }
+}
+
+impl Wait<'_> {
+    /// The wait of one who will not wait at all.
+    pub(super) fn refused(self) -> Self {
+        Self { limit: Duration::ZERO, ..self }
+    }
+
+    pub(super) fn lock(&mut self, path: &Path) -> Result<Lock> {
+        loop {
+            match Lock::if_free(path)? {
+                Some(lock) => return Ok(lock),
+                None => self.pause()?,
+            }
+        }
+    }
+
+    /// Sleeps before another try, or gives up.
+    pub(super) fn pause(&mut self) -> Result<()> {
+        let waited = self.start.elapsed();
+        let is_long = waited > NOTICEABLE;
+        if waited >= self.limit || is_long && self.patience.is_over() {
+            let detail = format!("another process is {}", self.reason);
+            return Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail });
+        }
+        if is_long && !std::mem::replace(&mut self.is_announced, true) {
+            self.patience.announce.iter().for_each(|announce| announce(self.reason));
+        }
+        std::thread::sleep(if is_long { 4 * POLL } else { POLL });
+        Ok(())
+    }
+}
+
+impl Lock {
+    pub(in crate::store) fn if_free(path: &Path) -> Result<Option<Self>> {
+        let file = private::open_file(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error).on("lock", path),
+        }
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}

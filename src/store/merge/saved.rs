@@ -1,0 +1,167 @@
+//! What a merge reads of the session that the store has already.
+
+use rusqlite::Row;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::head::Head;
+use super::outline::{Entry, Outline, Slot};
+use crate::codec::record;
+use crate::model::error::{Error, Result};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::identity::Uid;
+use crate::model::message::Role;
+use crate::model::provenance::Provenance;
+use crate::model::time::Millis;
+use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::store::Store;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::read::nodes::{NodeRow, Rows};
+
+/// More missing rows than this, and it is the nodes that are wrong.
+const MAX_MISSING: usize = 1000;
+
+#[derive(Default)]
+pub(super) struct Saved {
+    /// Absent if the store does not have the session.
+    pub(super) key: Option<Key>,
+    /// It has been written whole at least once.
+    pub(super) is_published: bool,
+    pub(super) has_untraced_redaction: bool,
+    pub(super) run_state: Option<RunState>,
+    pub(super) last_item: u32,
+    pub(super) head: Head,
+    /// No item follows the leaf.
+    pub(super) leaf_is_tip: bool,
+    /// By id.
+    pub(super) nodes: Vec<NodeRow>,
+    /// By slot.
+    pub(super) details: Vec<Details>,
+    pub(super) attachments: FxHashSet<String>,
+}
+
+/// What a better importer may correct in an item.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Details {
+    pub(super) checksum: u32,
+    pub(super) source_id: Option<Uid>,
+    pub(super) provenance: u64,
+}
+
+#[derive(Clone, Copy)]
+struct ItemRow {
+    number: u32,
+    role: Option<Role>,
+    created_at: Millis,
+    uid: Option<Uid>,
+    moves: u32,
+    details: Details,
+}
+
+impl Details {
+    pub(super) fn new(checksum: u32, source_id: Option<&str>, provenance: &Provenance) -> Self {
+        use std::hash::BuildHasher;
+
+        let (source_id, provenance) =
+            (source_id.map(|id| Uid::of_names(&[id])), rustc_hash::FxBuildHasher.hash_one(provenance));
+        Self { checksum, source_id, provenance }
+    }
+}
+
+impl Saved {
+    pub(super) fn read(store: &Store, id: SessionId, key: Key) -> Result<(Self, Outline)> {
+        let (mut saved, leaf, mut items) = store.with_rows(key, id, |rows| {
+            let (leaf, last_item) = rows.tip()?;
+            let sql = "SELECT stage != 'building', has_untraced_redaction, run_state, title FROM sessions WHERE key = ?";
+            let found = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
+            let (is_published, has_untraced_redaction, run_state, title) = found.ok_or(Error::not_found(id))?;
+            let attachments = rows.connection.column("SELECT name FROM attachments WHERE session = ?", [key])?;
+            let saved = Self {
+                key: Some(key),
+                is_published,
+                has_untraced_redaction,
+                run_state,
+                last_item,
+                head: Head { leaf: None, title, stamps: rows.stamps()? },
+                nodes: rows.nodes()?,
+                attachments: FxHashSet::from_iter(attachments),
+                ..Self::default()
+            };
+            Ok((saved, leaf, item_rows(rows)?))
+        })?;
+        if items.iter().any(|item| item.uid.is_none()) {
+            name_legacy_items(store, id, key, &mut items)?;
+        }
+        let outline = saved.outline(leaf, &items).ok_or(Error::DamagedRow { id, what: "the tree".into() })?;
+        saved.leaf_is_tip = saved.nodes.iter().all(|node| node.head.parent != Some(leaf));
+        saved.nodes.sort_by_key(|node| node.head.id);
+        Ok((saved, outline))
+    }
+
+    fn outline(&mut self, leaf: NodeId, items: &[ItemRow]) -> Option<Outline> {
+        let (mut outline, mut ends) = (Outline::default(), FxHashMap::<NodeId, Slot>::default());
+        for NodeRow { head, items: numbers } in &self.nodes {
+            let mut parent = head.parent.map_or(Some(None), |parent| ends.get(&parent).copied().map(Some))?;
+            for number in numbers.iter() {
+                (outline.len() < items.len() + MAX_MISSING).then_some(())?;
+                let row = items.binary_search_by_key(&number, |item| item.number).ok().map(|at| items[at]);
+                let (uid, is_first) =
+                    (row.and_then(|row| row.uid).unwrap_or_else(Uid::random), number == head.id.0);
+                let opens_turn = is_first && !head.is_split;
+                let details = *self.details.push_mut(row.map(|row| row.details).unwrap_or_default());
+                parent = Some(outline.push(Entry {
+                    uid,
+                    source_id: details.source_id,
+                    number,
+                    created_at: row.map_or(Millis(0), |row| row.created_at),
+                    parent,
+                    moves: row.map_or(0, |row| row.moves),
+                    opens_turn,
+                    kind: if is_first { head.kind } else { NodeKind::Turn },
+                    outcome: if number == numbers.last() { head.outcome } else { Some(Outcome::Completed) },
+                    node_uid: if is_first { head.uid } else { uid },
+                    may_be_typed:
+                        row.and_then(|row| row.role).is_some_and(|role| may_be_typed(role, opens_turn)),
+                }));
+            }
+            ends.insert(head.id, parent?);
+        }
+        self.head.leaf = ends.get(&leaf).copied();
+        Some(outline)
+    }
+}
+
+/// A call is a person's only at the start of a turn, and only its record says whether it is.
+pub(super) fn may_be_typed(role: Role, opens_turn: bool) -> bool {
+    role == Role::User || role == Role::ToolCall && opens_turn
+}
+
+fn item_rows(rows: Rows) -> Result<Vec<ItemRow>> {
+    let sql = "SELECT items.id, role, created_at, substr(record, 1, 4), uid, moves, source_id, agent, provider, model, branch
+               FROM items LEFT JOIN facts USING (id) LEFT JOIN provenances ON provenances.id = ?1 + provenance
+               WHERE items.id BETWEEN ?1 AND ?2 ORDER BY items.id";
+    rows.connection.all(sql, rows.key.rows().into_inner(), |row: &Row| {
+        let checksum = record::stated_checksum(row.get_ref(3)?.as_bytes().unwrap_or_default());
+        let source_id = columns::source_id_from(row.get_ref(6)?);
+        Ok(ItemRow {
+            number: columns::number_of_row(row.get(0)?),
+            role: columns::role_from(row.get(1)?),
+            created_at: row.get(2)?,
+            uid: row.get(4)?,
+            moves: row.get::<_, Option<_>>(5)?.unwrap_or(0),
+            details: Details::new(checksum, source_id.as_deref(), &columns::provenance_at(row, 7)?),
+        })
+    })
+}
+
+/// For a merge that only counts, and so cannot have the upgrade name them first.
+fn name_legacy_items(store: &Store, id: SessionId, key: Key, rows: &mut [ItemRow]) -> Result<()> {
+    let contents = store.whole_tree(key, id)?;
+    for item in contents.items {
+        let item = item?;
+        if let Ok(at) = rows.binary_search_by_key(&item.anchor.item, |row| row.number) {
+            rows[at].uid = Some(item.uid(&contents.names));
+        }
+    }
+    Ok(())
+}

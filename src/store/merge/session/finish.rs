@@ -1,0 +1,111 @@
+//! The end of a merge: its nodes, its leaf and its title.
+
+use super::{Merge, Permission, Written};
+use crate::model::error::Result;
+use crate::model::id::NodeId;
+use crate::model::turn::NodeHead;
+use crate::store::merge::head::Ending;
+use crate::store::merge::outline::Slot;
+use crate::store::merge::untraced::{self};
+use crate::store::read::nodes::NodeRow;
+use crate::store::write::catalog::{Edit, MAX_TITLE_CHARS};
+use crate::sys::text;
+use std::collections::BTreeMap;
+
+/// How many items at each end of the active path are tried for the first and last prompt.
+const PREVIEW_CANDIDATES: usize = 8;
+
+impl Merge<'_> {
+    /// Settles the leaf and the title, and lets the session be seen. It fails if that was needed but not allowed.
+    pub(crate) fn finish(mut self, mut ending: Ending) -> Result<Written> {
+        if self.plan.outline.len() == 0 {
+            return Ok(Written::Nothing);
+        }
+        self.prepare(&mut ending);
+        let head = self.saved.head.merged(&self.plan, self.saved.leaf_is_tip, &ending);
+        let (before, is_reshaped) =
+            (self.saved.head.clone(), self.plan.has_changed || head.leaf != self.saved.head.leaf);
+        if is_reshaped {
+            self.reshape(head.leaf);
+        }
+        let is_retitled = head.title.is_some() && head.title != before.title;
+        let written = match (self.is_new, self.is_updated || head.leaf != before.leaf || is_retitled) {
+            (true, _) => Written::Created,
+            (false, true) => Written::Updated,
+            (false, false) => Written::Unchanged,
+        };
+
+        let previews = (is_reshaped || self.has_revised || head.title != before.title)
+            .then(|| self.previews(head.leaf, ending.stand_in));
+        let (edits, stamps, seen) = (&mut self.change.edits, head.stamps, before.stamps);
+        edits.extend(previews);
+        edits.extend(
+            ((stamps.leaf, stamps.leaf_is_own) != (seen.leaf, seen.leaf_is_own))
+                .then_some(Edit::LeafStamp(stamps)),
+        );
+        if (&head.title, stamps.title, stamps.is_renamed) != (&before.title, seen.title, seen.is_renamed) {
+            edits.push(Edit::Retitle { title: head.title, stamps, seen });
+        }
+        edits.extend((!self.saved.is_published).then_some(Edit::Publish));
+        if self.writes() {
+            self.bulk.add(self.change.take())?;
+        } else if let Permission::Refused(busy) = std::mem::replace(&mut self.permission, Permission::DryRun)
+            && written != Written::Unchanged
+        {
+            return Err(busy);
+        }
+        self.bulk.finished.insert(self.id);
+        Ok(written)
+    }
+
+    /// Gives the titles the form that they are saved in, and the session a leaf.
+    fn prepare(&mut self, ending: &mut Ending) {
+        for title in [&mut ending.title, &mut ending.stand_in] {
+            if let Some(text) = title {
+                self.scrubber().cut_text(text);
+                *text = text::split_chars(text.trim(), MAX_TITLE_CHARS).0.to_owned();
+                let saved = self.saved.head.title.as_ref();
+                saved
+                    .filter(|saved| untraced::is_redaction_of(saved, text))
+                    .into_iter()
+                    .for_each(|saved| text.clone_from(saved));
+            }
+            title.take_if(|title| title.is_empty());
+        }
+        let incoming =
+            self.plan.outline.iter().map(|(slot, _)| slot).filter(|&slot| self.plan.is_incoming(slot));
+        ending.leaf = ending.leaf.or_else(|| incoming.last());
+    }
+
+    fn previews(&self, leaf: Option<Slot>, stand_in: Option<String>) -> Edit {
+        let path = self.plan.outline.ancestry(leaf).map(|slot| self.plan.outline[slot]);
+        let mut candidates: Vec<u32> =
+            path.filter(|entry| entry.may_be_typed).map(|entry| entry.number).collect();
+        candidates.reverse();
+        if candidates.len() > 2 * PREVIEW_CANDIDATES {
+            candidates.drain(PREVIEW_CANDIDATES..candidates.len() - PREVIEW_CANDIDATES);
+        }
+        Edit::Previews { candidates, stand_in }
+    }
+
+    /// Has the next commit leave the nodes as the plan now has them.
+    pub(super) fn reshape(&mut self, leaf: Option<Slot>) {
+        let (nodes, leaf) = self.plan.outline.nodes(leaf);
+        let mut gone: BTreeMap<NodeId, NodeRow> =
+            self.saved.nodes.drain(..).map(|node| (node.head.id, node)).collect();
+        for node in &nodes {
+            let old = gone.remove(&node.head.id);
+            self.change.nodes.extend((old.as_ref() != Some(node)).then(|| node.clone()));
+            let looks_the_same = |old: NodeRow| {
+                old.items == node.items && NodeHead { is_split: node.head.is_split, ..old.head } == node.head
+            };
+            self.is_updated |= !old.is_some_and(looks_the_same);
+        }
+        (self.change.removed_nodes, self.saved.nodes) = (gone.into_keys().collect(), nodes);
+        self.change.edits.push(Edit::Reshape {
+            leaf,
+            last_item: self.plan.last_item,
+            activity: self.plan.newest,
+        });
+    }
+}

@@ -1,0 +1,67 @@
+//! Taking what a better importer has made of an item that is saved already.
+
+use super::Merge;
+use crate::codec::record;
+use crate::model::error::Result;
+use crate::model::id::NodeId;
+use crate::model::message::Message;
+use crate::store::merge::outline::Slot;
+use crate::store::merge::plan::Authority;
+use crate::store::merge::saved::Details;
+use crate::store::payload::Staged;
+use crate::store::write::facts::Label;
+
+impl Merge<'_> {
+    /// True if its record is rewritten.
+    pub(super) fn revise(
+        &mut self,
+        slot: Slot,
+        mut label: Label,
+        message: Message,
+        staged: Vec<Staged>,
+    ) -> Result<bool> {
+        let (saved, created_at) = (self.saved.details[slot.index()], self.plan.outline[slot].created_at);
+        let knows_more = self.plan.authority == Authority::Source
+            || saved.source_id.is_none() && label.source_id.is_some();
+        let Some(key) = self.saved.key.filter(|_| knows_more) else { return Ok(false) };
+        let checksum = record::checksum_of(&message.as_saved(), created_at);
+        if checksum != saved.checksum
+            && self.untraced.is_none()
+            && let Some(old) = self.bulk.store.with_rows(key, self.id, |rows| rows.item(label.number))?
+            && is_improvement(&message, &old.message)
+        {
+            label.anchor =
+                (old.message.content.sha256() == message.content.sha256()).then_some(old.anchor.checksum);
+            self.has_revised |= message.role != old.message.role;
+            self.change.records.staged.extend(staged);
+            return self.change.records.replace(label, message, created_at).map(|()| true);
+        }
+        let details = Details::new(checksum, label.source_id.as_deref(), &label.provenance);
+        if (details.source_id, details.provenance) != (saved.source_id, saved.provenance) {
+            self.change.records.facts.set_origin(label.number, label.source_id, label.provenance);
+        }
+        Ok(false)
+    }
+
+    pub(super) fn revise_context(&mut self, compaction: NodeId, context: Option<Vec<Message>>) -> Result<()> {
+        let may_revise = self.plan.authority == Authority::Source && self.untraced.is_none();
+        let (Some(context), Some(key)) = (context.filter(|_| may_revise), self.saved.key) else {
+            return Ok(());
+        };
+        let saved = self.bulk.store.stored_context(key, self.id, compaction).map(|(_, saved)| saved);
+        if saved
+            .is_ok_and(|saved| saved.iter().map(Message::as_saved).eq(context.iter().map(Message::as_saved)))
+        {
+            return Ok(());
+        }
+        self.change.records.put_context(compaction, context)
+    }
+}
+
+/// A source whose line of reasoning has been damaged since must not take it away here.
+fn is_improvement(new: &Message, old: &Message) -> bool {
+    let old = Message { recall_id: new.recall_id, ..old.as_saved() };
+    new.reasoning.len() >= old.reasoning.len()
+        && new.images.len() >= old.images.len()
+        && new.as_saved() != old
+}

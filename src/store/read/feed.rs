@@ -1,0 +1,85 @@
+//! The change feed: which sessions have changed since a cursor.
+
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::{Cursor, Position, SessionId, StoreId};
+use crate::store::Store;
+use crate::store::db::database::Queries;
+
+/// One page of the change feed.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Changes {
+    /// Each session once, in the order of its latest change.
+    pub sessions: Vec<SessionChange>,
+    /// Where to go on, now or at any later time.
+    pub cursor: Cursor,
+}
+
+/// A session that has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SessionChange {
+    /// Its id.
+    pub id: SessionId,
+    /// What has become of it.
+    pub kind: ChangeKind,
+}
+
+/// What has become of a session.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ChangeKind {
+    /// It is new, or its items, tree, title, pin, workspace or usage changed.
+    Updated,
+    /// Someone deleted it.
+    Deleted,
+    /// A sweep removed it.
+    Expired,
+}
+
+impl Store {
+    /// The store's id.
+    pub fn id(&self) -> Result<StoreId> {
+        self.shared.database.read(|connection| connection.value("SELECT id FROM store", []))
+    }
+
+    /// Up to `limit` of the sessions, delegated runs included, that any process has changed since `since`.
+    ///
+    /// With no cursor, it starts with the store's first session. A cursor from another store is refused,
+    /// as is one from later than the store now reaches, so that its holder knows to start again.
+    pub fn changes(&self, since: Option<&Cursor>, limit: usize) -> Result<Changes> {
+        let sql =
+            "SELECT changed, id, NULL FROM sessions WHERE changed > ?1 AND +stage IN ('listed', 'child')
+                   UNION ALL SELECT changed, id, has_expired FROM tombstones WHERE changed > ?1
+                   ORDER BY changed LIMIT ?2";
+        self.shared.database.read(|connection| {
+            let (id, latest): (StoreId, i64) = (
+                connection.value("SELECT id FROM store", [])?,
+                connection.value("SELECT changes FROM store", [])?,
+            );
+            let own = id.0.as_u64_pair().0.cast_signed();
+            let mut change = match since {
+                None => 0,
+                Some(&Cursor(Position::Feed { store, change })) if store == own && change <= latest => change,
+                Some(_) => {
+                    return Err(Error::Invalid {
+                        reason: "that cursor is not from this store's change feed",
+                    });
+                }
+            };
+            let sessions = connection.all(sql, (change, limit.min(i64::MAX as usize)), |row| {
+                change = row.get(0)?;
+                let kind = match row.get(2)? {
+                    None => ChangeKind::Updated,
+                    Some(false) => ChangeKind::Deleted,
+                    Some(true) => ChangeKind::Expired,
+                };
+                Ok(SessionChange { id: row.get(1)?, kind })
+            })?;
+            Ok(Changes { sessions, cursor: Cursor(Position::Feed { store: own, change }) })
+        })
+    }
+}

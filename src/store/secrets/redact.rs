@@ -1,0 +1,259 @@
+//! Replacing a secret throughout the store.
+
+use rusqlite::Connection;
+use serde::Serialize;
+
+use super::catalog;
+use super::fingerprint::Fingerprint;
+use super::rewriter::Rewriter;
+use super::scrubber::Scrubber;
+use crate::model::content::Sha256Sum;
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
+use crate::model::turn::NodeKind;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::read::attachments;
+use crate::store::read::contents::Contents;
+use crate::store::write::change::Change;
+use crate::store::write::facts::Label;
+use crate::store::write::records::Records;
+use crate::store::{Store, payload};
+
+/// How much is rewritten in one transaction.
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_FILES: usize = 32;
+
+/// What a redaction found, and what it could not do.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Redacted {
+    /// How often the secret was in a message, a stored context or an attachment.
+    pub occurrences: u64,
+    /// In how many sessions.
+    pub sessions: u64,
+    /// How many titles, prompts' starts and paths in the catalog held it.
+    pub catalog_fields: u64,
+    /// Why it may still be in the store. If there is no reason, it is not.
+    pub obstacles: Vec<String>,
+}
+
+/// One reading of one session, which may also rewrite it.
+struct Pass<'a> {
+    store: &'a Store,
+    rewriter: Rewriter<'a>,
+    /// Absent while only counting.
+    change: Option<Change>,
+    occurrences: u64,
+}
+
+impl Store {
+    /// Counts what [`Store::redact`] would replace.
+    pub fn find_secret(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
+        self.scrub(false, &mut Scrubber::of_secret(secret)?, progress)
+    }
+
+    /// Replaces `secret` with `[redacted]` everywhere, and then erases its traces as [`Store::vacuum`] does.
+    ///
+    /// The store keeps a salted hash of it, and takes it out of whatever is imported later. Anchors of
+    /// changed items go stale. Exports, backups and import sources are out of its reach.
+    pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
+        let (mut scrubber, _no_import) = (Scrubber::of_secret(secret)?, self.exclude_imports()?);
+        let kept = self.fingerprints()?;
+        let spellings = scrubber.spellings().map(str::as_bytes);
+        let mut news = spellings
+            .filter(|spelling| !kept.iter().any(|kept| kept.is_of(spelling)))
+            .filter_map(Fingerprint::of);
+        self.write(|transaction| news.try_for_each(|fingerprint| fingerprint.save(transaction, true)))?;
+        drop(news);
+        self.scrub_and_erase(&mut scrubber, progress)
+    }
+
+    /// Takes on another store's redactions, and carries out any that are new or were left unfinished.
+    pub(in crate::store) fn adopt_fingerprints(&self, fingerprints: &[Fingerprint]) -> Result<Redacted> {
+        if !fingerprints.is_empty() {
+            self.write(|transaction| {
+                fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, false))
+            })?;
+        }
+        let unapplied = self.unapplied_fingerprints()?;
+        if unapplied.is_empty() {
+            return Ok(Redacted::default());
+        }
+        let redacted = self.scrub_and_erase(&mut Scrubber::of_fingerprints(unapplied), |_, _| {})?;
+        if redacted.obstacles.is_empty() {
+            self.write(|transaction| transaction.run("UPDATE fingerprints SET is_applied = TRUE", []))?;
+        }
+        Ok(redacted)
+    }
+
+    fn scrub_and_erase(
+        &self,
+        scrubber: &mut Scrubber,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let mut redacted = self.scrub(true, scrubber, &mut progress)?;
+        // Even with nothing found, as it can be in what was deleted, or left by an earlier try.
+        if !self.vacuum(progress)? {
+            redacted.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
+        }
+        Ok(redacted)
+    }
+
+    fn scrub(
+        &self,
+        writes: bool,
+        scrubber: &mut Scrubber,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let (mut redacted, mut sessions, mut done) = (Redacted::default(), self.all_sessions()?, 0);
+        while let Some(&(key, id)) = sessions.get(done) {
+            progress(done as u64, sessions.len() as u64);
+            match self.scrub_session(writes, key, id, scrubber, &mut redacted) {
+                Err(Error::NotFound { .. }) => {}
+                Err(busy @ Error::Busy { .. }) => redacted.obstacles.push(busy.to_string()),
+                other => other?,
+            }
+            if scrubber.text(&mut id.to_string()) > 0 {
+                redacted
+                    .obstacles
+                    .push("it is in a session's id, which cannot change; delete that session".to_owned());
+            }
+            done += 1;
+            if done == sessions.len() {
+                // A fork made meanwhile may have copied the secret.
+                sessions.extend(self.all_sessions()?.into_iter().filter(|&(newer, _)| newer > key));
+            }
+        }
+        let in_catalog = |connection: &Connection| catalog::replace(connection, scrubber, writes);
+        redacted.catalog_fields =
+            if writes { self.write(in_catalog)? } else { self.shared.database.read(in_catalog)? };
+        Ok(redacted)
+    }
+
+    fn scrub_session(
+        &self,
+        writes: bool,
+        key: Key,
+        id: SessionId,
+        scrubber: &mut Scrubber,
+        redacted: &mut Redacted,
+    ) -> Result<()> {
+        let (listed, workspace): (Vec<Sha256Sum>, _) = self.with_rows(key, id, |rows| {
+            let listed =
+                rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
+            Ok((
+                listed,
+                columns::path_from(
+                    rows.connection.value("SELECT workspace FROM sessions WHERE key = ?", [key])?,
+                ),
+            ))
+        })?;
+        let (occurrences, Rewriter { mut kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, None)?;
+        redacted.occurrences += occurrences;
+        redacted.sessions += u64::from(occurrences > 0);
+        if is_damaged {
+            redacted
+                .obstacles
+                .push(format!("part of session {id} is damaged and cannot be searched; delete that session"));
+        }
+        // A redaction that was killed can leave a payload listed that no record names any more.
+        kept.sort_unstable();
+        let has_leftovers = !is_damaged && listed.iter().any(|sha256| kept.binary_search(sha256).is_err());
+        if !writes || occurrences == 0 && !has_leftovers {
+            return Ok(());
+        }
+
+        let _claim = self.shared.claims.take(id)?;
+        self.fill_facts_of(key, id)?;
+        let change = Change::new(self, id, &scrubber.path(&workspace));
+        let (_, Rewriter { kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, Some(change))?;
+        self.write(|transaction| {
+            if let Some(payloads) = self.shared.payloads.as_ref().filter(|_| !is_damaged) {
+                payload::release_all(transaction, key)?;
+                kept.iter().try_for_each(|sha256| payloads.add_use(transaction, key, sha256).map(drop))?;
+            }
+            let (first, last) = key.rows().into_inner();
+            transaction.run(
+                "UPDATE sessions SET bytes =
+                     (SELECT total(length(record)) FROM items WHERE id BETWEEN ?2 AND ?3)
+                   + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?2 AND ?3)
+                   + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
+                   + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
+                 WHERE key = ?1",
+                (key, first, last),
+            )?;
+            Ok(())
+        })
+    }
+}
+
+impl<'a> Pass<'a> {
+    /// Returns how often a secret was met, and a rewriter whose `kept` are all the payloads that the session now uses.
+    fn run(
+        store: &'a Store,
+        key: Key,
+        id: SessionId,
+        scrubber: &'a mut Scrubber,
+        change: Option<Change>,
+    ) -> Result<(u64, Rewriter<'a>)> {
+        let rewriter = Rewriter::new(scrubber, store, change.is_some().then_some(store));
+        let mut pass = Self { store, rewriter, change, occurrences: 0 };
+        let Contents { nodes, items, names, .. } = store.whole_tree(key, id)?;
+        for item in items {
+            let mut item = item?;
+            pass.rewriter.is_damaged |= item.damaged;
+            let (created_at, uid) = (item.created_at.into(), item.uid(&names));
+            let is_named_by_content =
+                pass.change.is_some() && uid == Uid::of_content(&item.message, created_at);
+            let count = pass.rewriter.message(&mut item.message)?;
+            pass.keep(count, |records| {
+                // A name made from the old content would let a guess at the secret be checked.
+                let uid = if is_named_by_content { Uid::of_content(&item.message, created_at) } else { uid };
+                records.replace(Label::of(&item, uid), item.message, created_at)
+            })?;
+        }
+        for node in nodes.iter().map(|node| node.head).filter(|node| node.kind == NodeKind::Compaction) {
+            let (holder, mut context) = match store.stored_context(key, id, node.id) {
+                Err(error) if error.is_gap() => {
+                    pass.rewriter.is_damaged = true;
+                    continue;
+                }
+                read => read?,
+            };
+            let count = pass.rewriter.context(&mut context)?;
+            pass.rewriter
+                .kept
+                .extend(holder.filter(|_| count == 0 || pass.change.is_none()).map(|payload| payload.sha256));
+            pass.keep(count, |records| records.put_context(node.id, context))?;
+        }
+        for attachment in store.with_rows(key, id, attachments::all)? {
+            pass.rewriter.is_damaged |= attachment.content.is_none();
+            let Some(mut content) = attachment.content else { continue };
+            let count = pass.rewriter.content(&mut content)?;
+            pass.keep(count, |records| records.attach(&attachment.name, content))?;
+        }
+        pass.commit()?;
+        Ok((pass.occurrences, pass.rewriter))
+    }
+
+    /// Saves a record in which a secret was `count` times.
+    fn keep(&mut self, count: u64, save: impl FnOnce(&mut Records) -> Result<()>) -> Result<()> {
+        self.occurrences += count;
+        let Some(Change { records, .. }) = self.change.as_mut().filter(|_| count > 0) else { return Ok(()) };
+        records.staged.append(&mut self.rewriter.staged);
+        save(records)?;
+        if records.bytes() > BATCH_BYTES || records.staged.len() > BATCH_FILES {
+            self.commit()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let Some(change) = self.change.as_mut().map(Change::take) else { return Ok(()) };
+        self.rewriter.kept.extend(change.records.uses());
+        change.commit(self.store).map(drop)
+    }
+}

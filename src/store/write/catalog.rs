@@ -1,0 +1,192 @@
+//! Every change to a session's catalog row.
+
+use jiff::Timestamp;
+use rusqlite::Connection;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::time::Millis;
+use crate::model::turn::{RunState, Stamps};
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::clock::Standing;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::read::nodes::Rows;
+use crate::store::read::session::prompt_start;
+
+pub(in crate::store) const MAX_TITLE_CHARS: usize = 500;
+
+/// What a session's row starts out with.
+#[derive(Clone, Debug)]
+pub(crate) struct NewSession {
+    pub(crate) workspace: Workspace,
+    pub(crate) parent: Option<SessionId>,
+    pub(crate) run_state: Option<RunState>,
+    pub(crate) pinned: bool,
+    pub(crate) source: Option<String>,
+    /// The time of its first item, unless this says otherwise.
+    pub(crate) created_at: Option<Timestamp>,
+}
+
+/// Each is one statement, as SQLite rewrites every index whose column an `UPDATE` names.
+pub(in crate::store) enum Edit {
+    /// A live writer has added items to `leaf`. `prompts` are the starts of those that a person typed.
+    Append {
+        leaf: NodeId,
+        last_item: u32,
+        prompts: Vec<String>,
+        at: Millis,
+    },
+    Checkout(NodeId),
+    Rename(String),
+    Pin(bool),
+    HostState(String),
+    RunState(RunState),
+    /// Lets a session that was being built be seen.
+    Publish,
+    /// A merge has changed the tree.
+    Reshape {
+        leaf: Option<NodeId>,
+        last_item: u32,
+        activity: Millis,
+    },
+    LeafStamp(Stamps),
+    /// A merge has chosen a title. It yields to one that was given since `seen` was read.
+    Retitle {
+        title: Option<String>,
+        stamps: Stamps,
+        seen: Stamps,
+    },
+    /// Takes the first and last prompt afresh from among these items, or else `stand_in` as the first.
+    Previews {
+        candidates: Vec<u32>,
+        stand_in: Option<String>,
+    },
+    HasUntracedRedaction,
+}
+
+impl NewSession {
+    pub(crate) fn in_workspace(workspace: Workspace) -> Self {
+        Self { workspace, parent: None, run_state: None, pinned: false, source: None, created_at: None }
+    }
+
+    /// Adds the session's row, which stays hidden until [`Edit::Publish`].
+    pub(super) fn insert(
+        &self,
+        transaction: &Connection,
+        id: SessionId,
+        first_item_at: Millis,
+    ) -> Result<Key> {
+        let created_at = self.created_at.map_or(first_item_at, Millis::from);
+        let (path, worktree, repository) = columns::workspace_bytes(&self.workspace);
+        transaction.run(
+            "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
+                                   workspace, worktree, repository)
+             VALUES (?1, 'building', (SELECT key FROM sessions WHERE id = ?2), ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)",
+            (id, self.parent, self.run_state, self.pinned, &self.source, created_at, path, worktree, repository),
+        )?;
+        Ok(Key(transaction.last_insert_rowid()))
+    }
+}
+
+impl Store {
+    /// Names a session. This is not activity, so it does not put off expiry.
+    pub fn rename(&self, id: SessionId, title: &str) -> Result<()> {
+        self.edit(id, Edit::Rename(checked_title(title)?.to_owned()))
+    }
+
+    /// Exempts a session from expiry, or ends that. An old session expires as soon as it is unpinned.
+    pub fn set_pinned(&self, id: SessionId, pinned: bool) -> Result<()> {
+        self.edit(id, Edit::Pin(pinned))
+    }
+
+    fn edit(&self, id: SessionId, edit: Edit) -> Result<()> {
+        self.write(|transaction| edit.apply(self, self.view_of(transaction)?.rows(id)?))
+    }
+}
+
+impl Edit {
+    pub(super) fn apply(&self, store: &Store, rows: Rows) -> Result<()> {
+        let Rows { connection: transaction, id, key } = rows;
+        match self {
+            Self::Append { leaf, last_item, prompts, at } => {
+                let clock = store.shared.clock.reading(transaction)?;
+                let (activity, misdated) = (clock.activity(transaction, *at)?, clock.standing == Standing::Behind);
+                transaction.run(
+                    "UPDATE sessions SET active_leaf = ?2, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, ?4),
+                         last_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
+                         first_prompt = iif(last_prompt IS NULL, coalesce(?6, first_prompt), first_prompt),
+                         last_prompt = coalesce(?7, last_prompt)
+                     WHERE key = ?1",
+                    (key, leaf, last_item, activity, misdated, prompts.first(), prompts.last()),
+                )
+            }
+            // It outranks all that it knew of, but not a turn that another store has added since.
+            Self::Checkout(node) => transaction.run(
+                "UPDATE sessions SET active_leaf = ?, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp, last_activity_at) + 1
+                 WHERE key = ?",
+                (node, key),
+            ),
+            Self::Rename(title) => transaction.run(
+                "UPDATE sessions SET title = ?, renamed = TRUE, title_stamp = max(title_stamp + 1, ?) WHERE key = ?",
+                (title, store.now(), key),
+            ),
+            Self::Pin(pinned) => transaction.run("UPDATE sessions SET pinned = ? WHERE key = ?", (pinned, key)),
+            Self::HostState(state) => transaction.run("UPDATE sessions SET host_state = ? WHERE key = ?", (state, key)),
+            Self::RunState(state) => transaction.run("UPDATE sessions SET run_state = ? WHERE key = ? AND parent NOTNULL", (state, key)),
+            Self::Publish => {
+                transaction.run("DELETE FROM tombstones WHERE id = ?", [id])?;
+                transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
+            }
+            Self::Reshape { leaf, last_item, activity } => {
+                let (clock, sql) = (store.shared.clock.reading(transaction)?, "SELECT max(last_activity_at, ?) FROM sessions WHERE key = ?");
+                let activity = clock.not_in_future(transaction.value(sql, (activity, key))?);
+                let sql = "UPDATE sessions SET active_leaf = coalesce(?, 0), last_item = ?, last_activity_at = ? WHERE key = ?";
+                transaction.run(sql, (leaf, last_item, activity, key))
+            }
+            Self::LeafStamp(stamps) => transaction.run(
+                "UPDATE sessions SET leaf_stamp = ?, leaf_is_own = ? WHERE key = ?",
+                (stamps.leaf, stamps.leaf_is_own, key),
+            ),
+            Self::Retitle { title, stamps, seen } => transaction.run(
+                "UPDATE sessions SET title = ?, title_stamp = ?, renamed = ? WHERE key = ? AND title_stamp = ?",
+                (title, stamps.title, stamps.is_renamed, key, seen.title),
+            ),
+            Self::Previews { candidates, stand_in } => {
+                let first = first_prompt(store, rows, candidates.iter())?;
+                let last = first_prompt(store, rows, candidates.iter().rev())?;
+                let sql = "UPDATE sessions SET first_prompt = coalesce(?, ?, first_prompt), last_prompt = ? WHERE key = ?";
+                transaction.run(sql, (first, stand_in, last, key))
+            }
+            Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),
+        }
+        .map(drop)
+    }
+}
+
+fn first_prompt<'a>(
+    store: &Store,
+    rows: Rows,
+    numbers: impl Iterator<Item = &'a u32>,
+) -> Result<Option<String>> {
+    for &number in numbers {
+        let item = rows.item(number)?.filter(|item| !item.damaged && item.message.opens_exchange());
+        if let Some(start) =
+            item.and_then(|item| prompt_start(&item.message, store.chunks(&item.message.content)))
+        {
+            return Ok(Some(start));
+        }
+    }
+    Ok(None)
+}
+
+pub(super) fn checked_title(title: &str) -> Result<&str> {
+    match title.trim() {
+        "" => Err(Error::Invalid { reason: "a title cannot be empty" }),
+        title if title.chars().count() > MAX_TITLE_CHARS => {
+            Err(Error::TooLarge { what: "the title", limit: "500 characters" })
+        }
+        title => Ok(title),
+    }
+}

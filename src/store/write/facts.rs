@@ -1,0 +1,183 @@
+//! What is known of items without expanding them, on its way into the database.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use rusqlite::Connection;
+use rustc_hash::FxHashMap;
+
+use crate::model::error::Result;
+use crate::model::identity::Uid;
+use crate::model::message::{Message, Role};
+use crate::model::provenance::Provenance;
+use crate::model::touched::{TouchedFile, touched_files};
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::read::chunks::Chunks;
+use crate::store::read::history::Item;
+
+/// Longer arguments are not searched for the names of files.
+const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
+
+/// The facts of an item that are not in its message.
+pub(in crate::store) struct Label {
+    pub(in crate::store) number: u32,
+    pub(in crate::store) uid: Uid,
+    pub(in crate::store) moves: u32,
+    /// The checksum that its anchor keeps, even if its record has another.
+    pub(in crate::store) anchor: Option<u32>,
+    pub(in crate::store) source_id: Option<String>,
+    pub(in crate::store) provenance: Provenance,
+}
+
+/// Changes to the facts of one session, in order.
+#[derive(Default)]
+pub(in crate::store) struct Facts(Vec<Fact>);
+
+enum Fact {
+    Item { label: Label, tool: Option<String>, files: Vec<TouchedFile>, replaces: bool },
+    Origin { number: u32, source_id: Option<String>, provenance: Provenance },
+    Moves { number: u32, moves: u32 },
+    Answer { call: u32, failed: bool },
+}
+
+impl Label {
+    pub(in crate::store) fn new(number: u32, uid: Uid, provenance: Provenance) -> Self {
+        Self { number, uid, moves: 0, anchor: None, source_id: None, provenance }
+    }
+
+    /// That of a saved item whose text is about to change.
+    pub(in crate::store) fn of(item: &Item, uid: Uid) -> Self {
+        Self {
+            moves: item.moves,
+            source_id: item.source_id.clone(),
+            ..Self::new(item.anchor.item, uid, item.provenance.clone())
+        }
+    }
+}
+
+impl Facts {
+    pub(in crate::store) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The files that `message` touches, if it is a call. `open` reads its content.
+    pub(in crate::store) fn files_of<'a>(
+        message: &Message,
+        open: impl FnOnce() -> Chunks<'a>,
+        workspace: &Path,
+    ) -> Vec<TouchedFile> {
+        let arguments = || match message.content.inline() {
+            _ if message.content.len() > MAX_ARGUMENT_BYTES => None,
+            Some(bytes) => Some(Cow::from(bytes)),
+            None => Some(open().collect::<Result<Vec<_>>>().ok()?.concat().into()),
+        };
+        called_tool(message).map_or_else(Vec::new, |tool| touched_files(tool, arguments, workspace))
+    }
+
+    /// Gives an item its facts. One that has some already keeps them, unless this `replaces` them.
+    pub(in crate::store) fn put(
+        &mut self,
+        label: Label,
+        message: &Message,
+        files: Vec<TouchedFile>,
+        replaces: bool,
+    ) {
+        self.0.push(Fact::Item { label, tool: called_tool(message).map(String::from), files, replaces });
+    }
+
+    pub(in crate::store) fn set_origin(
+        &mut self,
+        number: u32,
+        source_id: Option<String>,
+        provenance: Provenance,
+    ) {
+        self.0.push(Fact::Origin { number, source_id, provenance });
+    }
+
+    pub(in crate::store) fn set_moves(&mut self, number: u32, moves: u32) {
+        self.0.push(Fact::Moves { number, moves });
+    }
+
+    /// Notes that item `call` has a result of this role.
+    pub(in crate::store) fn answer(&mut self, call: u32, result: Role) {
+        self.0.push(Fact::Answer { call, failed: result == Role::ToolError });
+    }
+
+    pub(in crate::store) fn write(&self, transaction: &Connection, key: Key) -> Result<()> {
+        let mut known = FxHashMap::default();
+        let mut number_of = |provenance| match known.get(provenance) {
+            Some(&number) => Ok(number),
+            None => provenance_number(transaction, key, provenance)
+                .inspect(|&number| _ = known.insert(provenance, number)),
+        };
+        for fact in &self.0 {
+            match fact {
+                Fact::Item { label, tool, files, replaces } => {
+                    let (id, source_id) =
+                        (key.row(label.number), label.source_id.as_deref().map(columns::source_id_value));
+                    let sql = if *replaces {
+                        transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
+                        "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7 WHERE id = ?1"
+                    } else {
+                        "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool) VALUES (?, ?, ?, ?, ?, ?, ?)"
+                    };
+                    let row = (
+                        id,
+                        label.uid,
+                        source_id,
+                        label.moves,
+                        label.anchor,
+                        number_of(&label.provenance)?,
+                        tool,
+                    );
+                    if transaction.run(sql, row)? > 0 {
+                        let sql =
+                            "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";
+                        files.iter().try_for_each(|file| {
+                            transaction.run(sql, (id, &file.path, file.changed)).map(drop)
+                        })?;
+                    }
+                }
+                Fact::Origin { number, source_id, provenance } => {
+                    let row = (
+                        source_id.as_deref().map(columns::source_id_value),
+                        number_of(provenance)?,
+                        key.row(*number),
+                    );
+                    transaction.run("UPDATE facts SET source_id = ?, provenance = ? WHERE id = ?", row)?;
+                }
+                Fact::Moves { number, moves } => {
+                    transaction.run("UPDATE facts SET moves = ? WHERE id = ?", (moves, key.row(*number)))?;
+                }
+                Fact::Answer { call, failed } => {
+                    transaction.run("UPDATE facts SET failed = ? WHERE id = ?", (failed, key.row(*call)))?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn called_tool(message: &Message) -> Option<&str> {
+    message.tool().filter(|_| message.role == Role::ToolCall)
+}
+
+/// Each session has its own rows, so that the names of its branches go when it does.
+fn provenance_number(transaction: &Connection, key: Key, provenance: &Provenance) -> Result<Option<u32>> {
+    if provenance.is_unknown() {
+        return Ok(None);
+    }
+    let (Provenance { agent, provider, model, branch }, (first, last)) =
+        (provenance, key.rows().into_inner());
+    let row = (first, last, agent, provider, model, branch);
+    let find = "SELECT id - ?1 FROM provenances
+                WHERE id BETWEEN ?1 AND ?2 AND (agent, provider, model, branch) IS (?3, ?4, ?5, ?6) LIMIT 1";
+    let add = "INSERT INTO provenances (id, agent, provider, model, branch)
+               VALUES ((SELECT coalesce(max(id), ?1) + 1 FROM provenances WHERE id BETWEEN ?1 AND ?2), ?3, ?4, ?5, ?6)
+               RETURNING id - ?1";
+    match transaction.column(find, row)?.pop() {
+        None => transaction.value(add, row),
+        found => Ok(found),
+    }
+}

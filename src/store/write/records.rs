@@ -1,0 +1,274 @@
+//! The items, contexts and attachments of one commit, with their payloads, facts and index entries.
+//!
+//! The slow work (compressing, stemming, syncing payloads) is done before the write lock is taken,
+//! so that the transaction only inserts rows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rusqlite::Connection;
+
+use super::facts::{Facts, Label};
+use crate::codec::record;
+use crate::model::content::{Content, Held, INLINE_LIMIT, Sha256Sum};
+use crate::model::error::{Error, Result};
+use crate::model::id::{Anchor, MAX_ITEM, NodeId};
+use crate::model::message::{Message, Role};
+use crate::model::time::Millis;
+use crate::store::Store;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+use crate::store::payload::{Spool, Staged};
+use crate::store::read::chunks::Chunks;
+use crate::store::search::{self, IndexEntry, IndexText};
+
+/// About what one fact adds to a transaction.
+const FACT_BYTES: usize = 32;
+
+pub(in crate::store) struct Records {
+    store: Store,
+    /// What the paths in calls are relative to.
+    workspace: Arc<Path>,
+    /// Where the payloads that it is given are, if not in this store.
+    pub(in crate::store) payload_source: Option<PayloadSource>,
+    pub(in crate::store) facts: Facts,
+    pub(in crate::store) staged: Vec<Staged>,
+    items: Vec<ItemRow>,
+    contexts: Vec<(NodeId, Vec<u8>)>,
+    attachments: Vec<(String, Vec<u8>)>,
+    uses: Vec<Sha256Sum>,
+    texts: Vec<(u32, IndexText)>,
+    index: Vec<(u32, IndexEntry)>,
+    record_bytes: usize,
+    index_bytes: usize,
+}
+
+/// Another store that a session is copied from.
+#[derive(Clone)]
+pub(in crate::store) struct PayloadSource {
+    pub(in crate::store) store: Store,
+    /// Otherwise a gap is an error, since the other store may be a copy that is not yet complete.
+    pub(in crate::store) may_have_gaps: bool,
+}
+
+struct ItemRow {
+    number: u32,
+    role: Role,
+    created_at: Millis,
+    record: Vec<u8>,
+    replaces: bool,
+}
+
+impl Records {
+    pub(super) fn new(store: &Store, workspace: Arc<Path>) -> Self {
+        let (payload_source, facts, staged, items, contexts, attachments, uses, texts, index) =
+            Default::default();
+        let store = store.clone();
+        Self {
+            store,
+            workspace,
+            payload_source,
+            facts,
+            staged,
+            items,
+            contexts,
+            attachments,
+            uses,
+            texts,
+            index,
+            record_bytes: 0,
+            index_bytes: 0,
+        }
+    }
+
+    /// None yet, for the commit after this one.
+    pub(super) fn successor(&self) -> Self {
+        Self { payload_source: self.payload_source.clone(), ..Self::new(&self.store, self.workspace.clone()) }
+    }
+
+    /// About how much it will write.
+    pub(in crate::store) fn bytes(&self) -> usize {
+        self.record_bytes + self.index_bytes + self.facts.len() * FACT_BYTES
+    }
+
+    /// The payloads that its records name.
+    pub(in crate::store) fn uses(&self) -> &[Sha256Sum] {
+        &self.uses
+    }
+
+    pub(super) fn first_item_at(&self) -> Option<Millis> {
+        self.items.first().map(|item| item.created_at)
+    }
+
+    pub(in crate::store) fn add(
+        &mut self,
+        label: Label,
+        message: Message,
+        created_at: Millis,
+    ) -> Result<Anchor> {
+        if label.number > MAX_ITEM {
+            return Err(Error::TooLarge { what: "the session", limit: "16 million items" });
+        }
+        self.put(label, message, created_at, false)
+    }
+
+    /// Rewrites a saved item. Only a redaction alters its text; a better importer may correct the rest.
+    pub(in crate::store) fn replace(
+        &mut self,
+        label: Label,
+        message: Message,
+        created_at: Millis,
+    ) -> Result<()> {
+        self.put(label, message, created_at, true).map(drop)
+    }
+
+    pub(in crate::store) fn put_context(
+        &mut self,
+        compaction: NodeId,
+        mut context: Vec<Message>,
+    ) -> Result<()> {
+        for content in context.iter_mut().flat_map(Message::contents_mut) {
+            self.fetch(content)?;
+            self.keep(content)?;
+        }
+        let record = self.pack_content(record::pack_context(&context))?;
+        self.contexts.push((compaction, record));
+        Ok(())
+    }
+
+    pub(in crate::store) fn attach(&mut self, name: &str, mut content: Content) -> Result<()> {
+        self.fetch(&mut content)?;
+        let record = self.pack_content(content)?;
+        self.attachments.push((name.to_owned(), record));
+        Ok(())
+    }
+
+    /// Takes what a spool collected, as content that these records can name.
+    pub(super) fn adopt(&mut self, spool: Spool) -> Result<Content> {
+        let (content, staged) = spool.finish()?;
+        self.staged.extend(staged);
+        Ok(content)
+    }
+
+    /// Whether a copy may go on past content that is lost.
+    pub(in crate::store) fn allows_gaps(&self) -> bool {
+        self.payload_source.as_ref().is_none_or(|source| source.may_have_gaps)
+    }
+
+    /// Reads content whose payload may still be in staging.
+    pub(super) fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
+        Chunks::open(content, |payload| match self.staged.iter().find(|staged| staged.payload == *payload) {
+            Some(staged) => Ok(staged.file.path().to_owned()),
+            None => self.store.payload_path(payload),
+        })
+    }
+
+    /// Does the slow part of committing that needs no lock: stemming, and syncing payloads.
+    pub(in crate::store) fn prepare(&mut self) -> Result<()> {
+        self.index
+            .extend(self.texts.drain(..).filter_map(|(number, text)| Some((number, text.into_entry()?))));
+        self.staged.iter_mut().try_for_each(Staged::sync)
+    }
+
+    /// Writes all but the index entries, and returns by how many bytes the session has grown.
+    pub(super) fn write(&self, transaction: &Connection, key: Key) -> Result<i64> {
+        let mut growth = self.record_bytes as i64;
+        let removed = |sql, id| Ok::<i64, Error>(transaction.column::<i64>(sql, [id])?.iter().sum());
+        for item in &self.items {
+            let id = key.row(item.number);
+            if item.replaces {
+                search::remove(transaction, id..=id)?;
+                growth -= removed("DELETE FROM items WHERE id = ? RETURNING length(record)", id)?;
+            }
+            let sql = "INSERT INTO items (id, role, created_at, record) VALUES (?, ?, ?, ?)";
+            transaction.run(sql, (id, item.role as u8, item.created_at, &item.record))?;
+        }
+        self.facts.write(transaction, key)?;
+        for (node, record) in &self.contexts {
+            growth -= removed("DELETE FROM contexts WHERE id = ? RETURNING length(record)", key.row(node.0))?;
+            transaction.run("INSERT INTO contexts (id, record) VALUES (?, ?)", (key.row(node.0), record))?;
+        }
+        for (name, record) in &self.attachments {
+            transaction.run(
+                "REPLACE INTO attachments (session, name, record) VALUES (?, ?, ?)",
+                (key, name, record),
+            )?;
+        }
+        for sha256 in &self.uses {
+            growth += match &self.store.shared.payloads {
+                Some(payloads) => payloads.add_use(transaction, key, sha256)?.cast_signed(),
+                None => return Err(Error::MissingPayload { path: hex::encode(sha256).into() }),
+            };
+        }
+        Ok(growth)
+    }
+
+    pub(super) fn write_index(&self, transaction: &Connection, key: Key) -> Result<()> {
+        if self.index.is_empty() || !search::covers(transaction, key)? {
+            return Ok(());
+        }
+        self.index.iter().try_for_each(|(number, entry)| search::add(transaction, key.row(*number), entry))
+    }
+
+    fn put(
+        &mut self,
+        mut label: Label,
+        mut message: Message,
+        created_at: Millis,
+        replaces: bool,
+    ) -> Result<Anchor> {
+        message.contents_mut().try_for_each(|content| self.fetch(content))?;
+        let text = IndexText::of(&message, || self.chunks(&message.content))?;
+        let files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
+        message.contents_mut().try_for_each(|content| self.keep(content))?;
+        let record = record::pack(&message, created_at)?;
+        let (number, checksum) = (label.number, record::stated_checksum(&record));
+        label.anchor.take_if(|kept| *kept == checksum);
+        let anchor = Anchor { item: number, checksum: label.anchor.unwrap_or(checksum) };
+
+        self.record_bytes += record.len();
+        self.items.push(ItemRow { number, role: message.role, created_at, record, replaces });
+        self.facts.put(label, &message, files, replaces);
+        self.index_bytes += text.as_ref().map_or(0, IndexText::bytes);
+        self.texts.extend(text.map(|text| (number, text)));
+        Ok(anchor)
+    }
+
+    fn pack_content(&mut self, mut content: Content) -> Result<Vec<u8>> {
+        self.keep(&mut content)?;
+        let record = record::pack_content(content)?;
+        self.record_bytes += record.len();
+        Ok(record)
+    }
+
+    /// Copies a payload from the store that it comes from.
+    fn fetch(&mut self, content: &mut Content) -> Result<()> {
+        let is_foreign = |payload| self.staged.iter().all(|staged| staged.payload != payload);
+        let Some(source) = self.payload_source.as_ref().filter(|_| content.payload().is_some_and(is_foreign))
+        else {
+            return Ok(());
+        };
+        let mut spool = self.store.spool();
+        *content = match source.store.chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
+            Ok(()) => self.adopt(spool)?,
+            Err(error) if error.is_gap() && self.allows_gaps() => {
+                "[this content was lost from the store that it was copied from]".into()
+            }
+            Err(error) => return Err(error),
+        };
+        Ok(())
+    }
+
+    /// Moves large content to a payload, and notes that the session uses it.
+    fn keep(&mut self, content: &mut Content) -> Result<()> {
+        if let Held::Inline(bytes) = &content.0
+            && bytes.len() > INLINE_LIMIT
+        {
+            let mut spool = self.store.spool();
+            spool.write(bytes)?;
+            *content = self.adopt(spool)?;
+        }
+        self.uses.extend(content.payload().map(|payload| payload.sha256));
+        Ok(())
+    }
+}

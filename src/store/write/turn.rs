@@ -1,0 +1,115 @@
+//! A turn that is being written, by a writer that is borrowed or owned.
+
+use jiff::Timestamp;
+
+use super::writer::SessionWriter;
+use crate::model::content::Content;
+use crate::model::error::Result;
+use crate::model::id::{Anchor, NodeId};
+use crate::model::message::Message;
+use crate::model::provenance::Provenance;
+use crate::model::turn::{Outcome, RunState};
+use crate::store::payload::Spool;
+
+/// A turn that is being written. If it is dropped unfinished, it reads as interrupted.
+#[derive(Debug)]
+pub struct Turn<'a> {
+    session: &'a mut SessionWriter,
+}
+
+/// A turn that owns its session's writer, and so can be kept in a struct or sent to another thread.
+#[derive(Debug)]
+pub struct OwnedTurn {
+    session: SessionWriter,
+}
+
+impl SessionWriter {
+    /// Starts a turn under the active leaf. `first` is durable on return.
+    pub fn begin_turn(&mut self, first: Message) -> Result<Turn<'_>> {
+        self.start_turn(first, None)
+    }
+
+    /// Like [`Self::begin_turn`], for a message that was said at another time. See [`Turn::push_at`].
+    pub fn begin_turn_at(&mut self, first: Message, created_at: Timestamp) -> Result<Turn<'_>> {
+        self.start_turn(first, Some(created_at))
+    }
+
+    /// Like [`Self::begin_turn`], but the turn takes the writer with it.
+    pub fn into_turn(mut self, first: Message) -> Result<OwnedTurn> {
+        self.begin_turn(first)?;
+        Ok(OwnedTurn { session: self })
+    }
+
+    fn start_turn(&mut self, first: Message, said_at: Option<Timestamp>) -> Result<Turn<'_>> {
+        self.close_turn();
+        self.append(self.change(), [first], said_at)?;
+        Ok(Turn { session: self })
+    }
+}
+
+impl Turn<'_> {
+    /// The session that this turn is in.
+    pub fn session(&self) -> &SessionWriter {
+        self.session
+    }
+
+    /// Adds a message, which is durable on return.
+    pub fn push(&mut self, message: Message) -> Result<Anchor> {
+        Ok(self.push_all([message])?[0])
+    }
+
+    /// Adds a message that was said at another time. The session's expiry still counts from now.
+    pub fn push_at(&mut self, message: Message, created_at: Timestamp) -> Result<Anchor> {
+        Ok(self.session.append(self.session.change(), [message], Some(created_at))?[0])
+    }
+
+    /// Adds messages in one commit: all of them, or none.
+    pub fn push_all(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<Vec<Anchor>> {
+        self.session.append(self.session.change(), messages, None)
+    }
+
+    /// Adds `message`, with what `spool` collected as its content.
+    pub fn push_spooled(&mut self, mut message: Message, spool: Spool) -> Result<Anchor> {
+        let mut change = self.session.change();
+        message.content = change.records.adopt(spool)?;
+        Ok(self.session.append(change, [message], None)?[0])
+    }
+
+    /// Compacts in mid-turn, as [`SessionWriter::compact`] does. The turn goes on in a node below.
+    pub fn compact(&mut self, summary: impl Into<Content>, context: Vec<Message>) -> Result<NodeId> {
+        self.session.add_compaction(summary.into(), context)
+    }
+
+    /// See [`SessionWriter::set_provenance`].
+    pub fn set_provenance(&mut self, provenance: Provenance) {
+        self.session.set_provenance(provenance);
+    }
+
+    /// See [`SessionWriter::set_run_state`].
+    pub fn set_run_state(&mut self, run_state: RunState) -> Result<()> {
+        self.session.set_run_state(run_state)
+    }
+
+    /// Records how the turn ended.
+    pub fn finish(self, outcome: Outcome) -> Result<()> {
+        self.session.ending(outcome).commit(self.session.store()).map(drop)
+    }
+}
+
+impl OwnedTurn {
+    /// The turn, to add to. Dropping what this returns does not end it.
+    pub fn as_turn(&mut self) -> Turn<'_> {
+        Turn { session: &mut self.session }
+    }
+
+    /// Adds a message, which is durable on return.
+    pub fn push(&mut self, message: Message) -> Result<Anchor> {
+        self.as_turn().push(message)
+    }
+
+    /// Records how the turn ended, and gives the writer back.
+    pub fn finish(mut self, outcome: Outcome) -> Result<SessionWriter> {
+        self.as_turn().finish(outcome)?;
+        Ok(self.session)
+    }
+}

@@ -1,0 +1,71 @@
+//! Hearing a signal to stop while blocked, when no task can run to pass it on.
+
+use std::io::{self, ErrorKind, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::FileType;
+use rustix::io::Errno;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// What a pipe that has any room is sure to take without blocking.
+#[cfg(target_os = "linux")]
+const PIECE_BYTES: usize = 4096;
+#[cfg(not(target_os = "linux"))]
+const PIECE_BYTES: usize = 512;
+/// How long a reader may stall after a signal.
+const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+
+/// Absent while a signal still ends the process.
+static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
+
+/// Catches SIGINT, SIGTERM and SIGHUP from now on, and forgets any that has come.
+pub(super) fn listen() -> io::Result<()> {
+    let flag = Arc::<AtomicBool>::default();
+    if SIGNALLED.set(flag.clone()).is_ok() {
+        [SIGINT, SIGTERM, SIGHUP]
+            .iter()
+            .try_for_each(|&signal| signal_hook::flag::register(signal, flag.clone()).map(drop))?;
+    }
+    SIGNALLED.get().iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
+    Ok(())
+}
+
+pub(crate) fn has_come() -> bool {
+    SIGNALLED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+}
+
+/// A stream whose writes fail with [`ErrorKind::TimedOut`] if a signal has come and nobody is reading.
+pub(crate) struct Interruptible<W> {
+    stream: W,
+    can_stall: bool,
+}
+
+impl<W: Write + AsFd> Interruptible<W> {
+    pub(crate) fn new(stream: W) -> Self {
+        let is_file =
+            || rustix::fs::fstat(&stream).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_file());
+        Self { can_stall: SIGNALLED.get().is_some() && !is_file(), stream }
+    }
+}
+
+impl<W: Write + AsFd> Write for Interruptible<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !self.can_stall {
+            return self.stream.write(bytes);
+        }
+        loop {
+            match poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&PATIENCE)) {
+                Ok(0) if has_come() => return Err(ErrorKind::TimedOut.into()),
+                Ok(0) | Err(Errno::INTR) => {}
+                _ => return Ok(rustix::io::write(&self.stream, &bytes[..bytes.len().min(PIECE_BYTES)])?),
+            }
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.stream.flush()
+    }
+}

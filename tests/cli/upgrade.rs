@@ -1,0 +1,293 @@
+//! Stores, backups and exports that the real release 0.1 wrote, and its processes while they are upgraded.
+
+use std::process::Stdio;
+use std::time::Instant;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+const PI_ID: &str = "bbbbbbbb-0000-4000-8000-000000000001";
+
+/// Has release 0.1 fill the store with a little of everything, and `records` more.
+fn old_store(records: u32) -> (Sandbox, Model) {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let entry = |id: &str, parent: Option<&str>, role: &str, text: &str| json!({ "type": "message", "id": id, "parentId": parent, "message": { "role": role, "content": text } });
+    let branches_in_mid_turn = [
+        json!({ "type": "session", "version": 3, "id": PI_ID, "cwd": "/w", "timestamp": "2026-01-01T00:00:00Z" }),
+        entry("a", None, "user", "otter"),
+        entry("b", Some("a"), "assistant", "one"),
+        entry("c", Some("a"), "assistant", "other"),
+    ];
+    sandbox.write(".pi/agent/sessions/w/1.jsonl", lines(&branches_in_mid_turn));
+    let thought = json!([{ "type": "thinking", "thinking": "hm", "signature": "signed" }, { "type": "text", "text": "so" }]);
+    let record = |n| match n % 3 {
+        1 => sandbox.claude(n, "user", format!("prompt {n}")),
+        2 => sandbox.claude(n, "assistant", thought.clone()),
+        _ => sandbox.claude(n, "assistant", format!("answer {n}")),
+    };
+    sandbox.write_claude(lines(&Vec::from_iter((1..=records).map(record))));
+    sandbox.as_release_0_1(|| {
+        sandbox.import(&[]);
+        sandbox.raw(&["deleted"]).ok();
+        sandbox.raw(&["sessions", "delete", "last"]).ok();
+        for args in [
+            &["--title", "Native", "first otter"][..],
+            &["-c", r#"CALL write_file {"path": "a.txt", "content": "text"}"#],
+            &["-c", "--shell", "seq 20000"],
+            &["sessions", "checkout", "last", "n3"],
+            &["-c", r#"CALL bash {"command": "seq 2000"}"#],
+            &["-c", "--compact", "next"],
+            &["sessions", "fork", "last"],
+            &["-R", ID, "--shell", "echo here"],
+        ] {
+            sandbox.raw(args).ok();
+        }
+    });
+    (sandbox, model)
+}
+
+fn ids(sandbox: &Sandbox) -> Vec<String> {
+    let mut ids: Vec<String> =
+        sandbox.listed().iter().map(|session| session["id"].as_str().unwrap().to_owned()).collect();
+    ids.sort();
+    ids
+}
+
+fn export(sandbox: &Sandbox, id: &str) -> Value {
+    sandbox.raw(&["sessions", "export", id, "--tree", "--output", "-"]).ok().json()
+}
+
+/// Each session's whole content, as any store would have it.
+fn contents(sandbox: &Sandbox) -> Value {
+    ids(sandbox).iter().map(|id| json!([export(sandbox, id), sandbox.json(&["tree", id])])).collect()
+}
+
+/// That, and all that belongs to this one store.
+fn everything(sandbox: &Sandbox) -> Value {
+    let pages: Vec<Value> =
+        ids(sandbox).iter().map(|id| sandbox.json(&["show", id, "--limit", "3"])).collect();
+    let older = |page: &Value| {
+        let cursor = page["next_cursor"].as_str()?;
+        Some(sandbox.json(&["show", page["session"]["id"].as_str()?, "--before", cursor]))
+    };
+    let others = [&["--all", "--limit", "2"][..], &["usage"], &["search", "otter", "--scope", "all"]]
+        .map(|args| sandbox.json(args));
+    json!([contents(sandbox), pages, Vec::from_iter(pages.iter().map(older)), others])
+}
+
+/// Objects may have gained fields, and nothing else may differ.
+#[track_caller]
+fn assert_holds(new: &Value, old: &Value) {
+    match (new, old) {
+        (Value::Object(new), Value::Object(old)) => old
+            .iter()
+            .for_each(|(name, old)| assert_holds(&json!([name, new.get(name)]), &json!([name, old]))),
+        (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
+            new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old))
+        }
+        _ => assert_eq!(new, old),
+    }
+}
+
+fn checksums(sandbox: &Sandbox, folder: &str) -> String {
+    sandbox.script(&format!("find '{folder}' -type f -exec cksum {{}} + | sort")).ok().out
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn a_store_opens_whole_and_its_backup_and_exports_import() {
+    let (sandbox, _model) = old_store(9);
+    let (before, copied, backup) = sandbox.as_release_0_1(|| {
+        std::env::var("RAW_SAMPLES").iter().for_each(|samples| _ = sandbox.import(&[samples]));
+        (everything(&sandbox), contents(&sandbox), sandbox.backup())
+    });
+    let untouched = checksums(&sandbox, &backup);
+    assert_holds(&everything(&sandbox), &before);
+
+    let (restored, exported, count) = (Sandbox::new(), Sandbox::new(), ids(&sandbox).len() as u64);
+    for (name, session) in copied.as_array().unwrap().iter().enumerate() {
+        exported.write(&format!("exports/{name}.json"), session[0].to_string());
+    }
+    let exports = exported.home.join("exports").display().to_string();
+    assert_eq!([restored.import(&[&backup]), exported.import(&[&exports])], [[count, 0, 0]; 2]);
+    [&restored, &exported].iter().for_each(|store| assert_holds(&contents(store), &copied));
+    sandbox
+        .script(&format!("XDG_STATE_HOME={backup}/.. $RAW sessions search otter --scope all | grep Native"))
+        .ok();
+    assert_eq!(checksums(&sandbox, &backup), untouched);
+
+    // The sources are read again, once, for what release 0.1 dropped. Nothing else changes.
+    let anchors = |sandbox: &Sandbox| {
+        Vec::from_iter(ids(sandbox).iter().map(|id| json!([sandbox.items(id), sandbox.json(&["tree", id])])))
+    };
+    let kept = anchors(&sandbox);
+    for source in std::env::var("RAW_SAMPLES")
+        .into_iter()
+        .chain([sandbox.home.join(".claude").display().to_string(), "../.pi".into()])
+    {
+        let [first, second] = [(); 2].map(|()| sandbox.json(&["import", &source]));
+        assert!(first["bytes_read"] != 0 && first["updated"] == 0 && first["imported"] == 0, "{first}");
+        assert_eq!(second["bytes_read"], 0);
+    }
+    assert_eq!(
+        [sandbox.import(&[&backup]), sandbox.import(&[&exports]), sandbox.merge_into(&restored)],
+        [[0, 0, count]; 3]
+    );
+    assert_eq!((anchors(&sandbox), anchors(&restored)), (kept.clone(), kept));
+    for store in [&sandbox, &restored] {
+        assert_eq!(export(store, ID)["nodes"][0]["items"][1]["reasoning"][0]["signature"], "signed");
+        store.raw(&["sessions", "verify"]).ok();
+    }
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn what_release_0_1_lost_or_doubled_is_mended_by_the_next_import() {
+    let sandbox = Sandbox::new();
+    let mut records = vec![sandbox.claude(1, "user", "<command-name>/clear</command-name>")];
+    records.extend(
+        [(2, "user", "q"), (3, "assistant", "a"), (4, "assistant", "b"), (5, "assistant", "c")]
+            .map(|(n, role, text)| sandbox.claude(n, role, text)),
+    );
+    sandbox.as_release_0_1(|| {
+        [&[0][..], &[0, 1, 2, 4], &[0, 1, 2, 3, 4]]
+            .iter()
+            .for_each(|kept| _ = sandbox.import_claude(kept.iter().map(|&at| &records[at])));
+        assert_eq!(
+            (&sandbox.history(ID)[3..], &sandbox.listed()[0]["title"]),
+            (&["assistant: c".to_owned(), "assistant: c".to_owned()][..], &json!("/clear"))
+        );
+    });
+    assert_eq!(sandbox.import(&[]), [0, 1, 0]);
+    assert_eq!(sandbox.history(ID)[1..], ["user: q", "assistant: a", "assistant: b", "assistant: c"]);
+    assert_eq!(sandbox.listed()[0]["title"], "q");
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
+    let (sandbox, secret) = (Sandbox::new(), "pass word 123");
+    let thought = json!([{ "type": "thinking", "thinking": format!("so {secret}"), "signature": "s" }, { "type": "text", "text": "ok" }]);
+    let mut records = vec![
+        sandbox.claude(1, "user", format!("{secret} {secret} and {secret}.")),
+        sandbox.claude(2, "assistant", thought),
+        sandbox.claude(3, "assistant", "x ".repeat(40_000) + secret),
+        json!({ "type": "ai-title", "aiTitle": format!("about {secret}") }),
+    ];
+    let backup = sandbox.as_release_0_1(|| {
+        sandbox.import_claude(&records);
+        let backup = sandbox.backup();
+        sandbox.piped(&["sessions", "redact"], secret).ok();
+        backup
+    });
+    assert_eq!(
+        [sandbox.import(&["--dry-run"]), sandbox.import(&[]), sandbox.import(&[&backup])],
+        [[0, 0, 1]; 3]
+    );
+    records.push(sandbox.claude(4, "user", format!("again {secret}")));
+    sandbox.import_claude(&records);
+    assert!(!export(&sandbox, ID).to_string().contains(secret) && sandbox.branches(ID).len() == 1);
+    assert_eq!(sandbox.history(ID)[3], "user: again [redacted]");
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn a_hundred_kills_at_random_moments_of_the_upgrade_lose_nothing() {
+    let ((sandbox, _model), mut random) = (old_store(12_000), fastrand::Rng::with_seed(1));
+    let before = sandbox.as_release_0_1(|| everything(&sandbox));
+    let reset = || sandbox.script("rm -r ~/.local/state/raw; cp -a ~/original ~/.local/state/raw").ok();
+    let upgrade = || sandbox.command(&["sessions", "stats"]).stdout(Stdio::null()).spawn().unwrap();
+    let rows = || -> Vec<String> {
+        let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+        let sql = "SELECT concat_ws(' ', id, hex(record), uid, provenance, tool, failed) FROM items LEFT JOIN facts USING (id)
+                   UNION ALL SELECT concat_ws(' ', id, last_item, parent, outcome) FROM nodes
+                   UNION ALL SELECT concat_ws(' ', id, active_leaf, leaf_stamp, bytes, title) FROM sessions
+                   UNION ALL SELECT job FROM backfills UNION ALL SELECT path FROM touched_files
+                   UNION ALL SELECT * FROM pragma_integrity_check";
+        database.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    };
+    sandbox.script("cp -a ~/.local/state/raw ~/original").ok();
+    let start = Instant::now();
+    Ran::from(upgrade()).ok();
+    let (usual, undisturbed, mut kills) = (start.elapsed(), rows(), 0);
+
+    while kills < 100 {
+        reset();
+        // Each run goes on from where the last was killed.
+        loop {
+            let mut run = upgrade();
+            std::thread::sleep(usual.mul_f64(random.f64()));
+            run.kill().unwrap();
+            match run.wait().unwrap().code() {
+                None => kills += 1,
+                Some(status) => break assert_eq!(status, 0),
+            }
+        }
+        assert!(rows() == undisturbed, "after {kills} kills");
+    }
+    assert_holds(&everything(&sandbox), &before);
+    sandbox.raw(&["sessions", "verify"]).ok();
+}
+
+#[test]
+#[ignore = "needs release 0.1 and unshare"]
+fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
+    let (sandbox, _model) = old_store(12_000);
+    let last_page = |show: &str| format!("$RAW sessions show {ID} --json --limit 500 {show}");
+    sandbox.as_release_0_1(|| {
+        sandbox.script(&last_page("> ~/before; cp -a ~/.local/state/raw ~/original")).ok()
+    });
+    let mut stages = std::collections::BTreeSet::new();
+    for free in (0..1200).step_by(60) {
+        let script = format!(
+            "cp -a ~/original ~/.local/state/raw; fill=~/.local/state/fill
+             cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
+             $RAW sessions stats >/dev/null; status=$?; rm $fill; cp -a ~/.local/state/raw ~/stage{free}
+             $RAW sessions verify &>/dev/null && {} || exit 98; exit $status",
+            last_page("| cmp - ~/before")
+        );
+        let ran = sandbox.on_small_disk(12_000, &script);
+        if ran.status != 0 {
+            ran.fails(1, &["free some space"]);
+        }
+        let database =
+            rusqlite::Connection::open(sandbox.home.join(format!("stage{free}/sessions.sqlite"))).unwrap();
+        stages.insert(database.query_row("SELECT count(*) FROM facts", [], |row| row.get::<_, i64>(0)).ok());
+    }
+    assert!(stages.len() >= 3, "the disk filled only at {stages:?}");
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
+    let (sandbox, _model) = old_store(9);
+    let prompt =
+        |id: &Value| json!({ "sessionId": id, "prompt": [{ "type": "text", "text": "from the editor" }] });
+    let (mut editor, id, waiting, busy) = sandbox.as_release_0_1(|| {
+        let mut editor = Rpc::start(&sandbox, "acp");
+        editor.call("initialize", json!({ "protocolVersion": 1 }));
+        let id = editor.call("session/new", json!({ "cwd": sandbox.work, "mcpServers": [] }))["result"]["sessionId"].take();
+        assert_eq!(editor.call("session/prompt", prompt(&id))["result"]["stopReason"], "end_turn");
+        let waiting = sandbox.spawn(&["--shell", "echo $$ >pid; until [ -e go ]; do sleep 0.01; done; seq 20000"]);
+        // It commits without a pause, until one of its commands fails.
+        let script = "for n in $(seq 9999); do $RAW --shell \"echo acknowledged$n\" 2>/dev/null || break; touch began; done";
+        (editor, id, waiting, sandbox.program("bash").args(["-c", script]).spawn().unwrap())
+    });
+    sandbox.pid_in("pid");
+    eventually(|| sandbox.work.join("began").exists().then_some(()));
+    sandbox.raw(&["sessions", "stats"]).ok();
+    sandbox.write("work/go", "");
+
+    assert_eq!(Ran::from(waiting).status, 1);
+    let refusal = editor.call("session/prompt", prompt(&id))["error"].to_string();
+    assert!(refusal.contains("a newer raw has upgraded this store"), "{refusal}");
+    sandbox.as_release_0_1(|| sandbox.raw(&["sessions"]).fails(1, &["from a newer raw"]));
+    // The last may have printed its word before its write failed.
+    for word in Ran::from(busy).out.lines().rev().skip(1) {
+        assert_eq!(sandbox.json(&["search", word])["sessions"][0]["excerpts"].as_array().unwrap().len(), 2);
+    }
+    assert_eq!(sandbox.raw(&["-R", id.as_str().unwrap(), "on"]).ok().out, "reply 2\n");
+    let verified = sandbox.json(&["verify"]);
+    assert_eq!((&verified["faults"], &verified["stray_files"]), (&json!([]), &json!([])));
+}
