@@ -26,6 +26,13 @@ UPDATE sessions SET
     leaf_stamp = last_activity_at + EXISTS (
         SELECT 1 FROM nodes WHERE nodes.id BETWEEN (key << 24) + active_leaf + 1 AND (key + 1 << 24) - 1
     );
+-- Release 0.1 titled a Claude Code session by its first command for want of a prompt. Any title outranks that.
+UPDATE sessions SET title_stamp = iif(
+    source = 'claude-code' AND NOT renamed AND (title LIKE '/%' OR title LIKE '$ %'), -2, last_activity_at * 1024
+) WHERE title NOTNULL;
+-- A checkout or a new name has no date, but in a live store it is no older than in any backup of it.
+UPDATE sessions SET leaf_stamp = leaf_stamp + 2, title_stamp = title_stamp + (title NOTNULL)
+WHERE NOT (SELECT is_backup FROM store);
 UPDATE store SET id = lower(hex(randomblob(16))), changes = (SELECT coalesce(max(key), 0) FROM sessions);
 ALTER TABLE sessions DROP COLUMN source_leaf;
 ALTER TABLE sessions DROP COLUMN source_title;

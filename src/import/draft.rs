@@ -107,7 +107,12 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a message, unless it is blank.
-    pub(super) fn push(&mut self, mut message: Message) -> Result<()> {
+    pub(super) fn push(&mut self, message: Message) -> Result<()> {
+        self.push_result(message, false)
+    }
+
+    /// Adds a result. If the source has lost part of it, a whole one that the store has is kept instead.
+    pub(super) fn push_result(&mut self, mut message: Message, is_abridged: bool) -> Result<()> {
         let is_blank = message.content.inline().is_some_and(|bytes| bytes.trim_ascii().is_empty());
         let carries_thought = message.role == Role::AssistantAborted && self.has_thought();
         if is_blank
@@ -128,7 +133,7 @@ impl<'a> Draft<'a> {
             call.tool = tool.unwrap_or(std::mem::take(&mut call.tool));
             Uid::of_names(&[&call.id])
         });
-        let item = self.add(message, None)?;
+        let item = self.add(message, None, is_abridged)?;
         self.results.extend(answered.map(|call| (call, self.merge.recall_id(item))));
         Ok(())
     }
@@ -151,7 +156,7 @@ impl<'a> Draft<'a> {
             result.recall_id = result.call.as_ref().and_then(|call| self.recall_id(&call.id));
         }
         self.end_turn()?;
-        self.add(Message::new(Role::Compaction, summary), Some(context))?;
+        self.add(Message::new(Role::Compaction, summary), Some(context), false)?;
         self.end_turn()
     }
 
@@ -191,7 +196,7 @@ impl<'a> Draft<'a> {
         parts::is_readable(&self.reasoning)
     }
 
-    fn add(&mut self, message: Message, context: Option<Vec<Message>>) -> Result<Slot> {
+    fn add(&mut self, message: Message, context: Option<Vec<Message>>, is_abridged: bool) -> Result<Slot> {
         let item = self.merge.add(Incoming {
             message,
             created_at: self.time.unwrap_or_default().into(),
@@ -200,6 +205,7 @@ impl<'a> Draft<'a> {
             source_id: self.source_id.clone(),
             provenance: self.provenance.clone(),
             context,
+            is_abridged,
         })?;
         Ok(*self.ending.leaf.insert(item))
     }

@@ -67,8 +67,12 @@ pub(crate) struct Stamps {
     pub(crate) leaf: i64,
     /// The leaf was moved in raw, so it does not follow the session's source.
     pub(crate) leaf_is_own: bool,
-    /// It is 0 for a title from release 0.1, whose age is unknown.
+    /// A time multiplied by [`Self::TITLE_SCALE`], plus the changes made within that millisecond.
     pub(crate) title: i64,
     /// The title was given in raw, which outranks any that the source has.
     pub(crate) is_renamed: bool,
+}
+
+impl Stamps {
+    pub(crate) const TITLE_SCALE: i64 = 1024;
 }

@@ -72,3 +72,11 @@ fn a_store_that_a_wrong_clock_began_recovers() {
         assert_eq!(ahead(&sandbox, 8).sweep().unwrap().sessions.len(), 2);
     }
 }
+
+#[test]
+#[ignore = "needs faketime"]
+fn a_clock_that_is_only_weeks_behind_erases_nothing_either() {
+    let sandbox = Sandbox::new();
+    sandbox.script("$RAW --shell 'echo before' && faketime -f -20d $RAW --shell 'echo during'").ok();
+    assert_eq!(titles(&sandbox), ["$ echo during", "$ echo before"]);
+}

@@ -249,3 +249,43 @@ fn one_session_of_a_backup_is_restored_alone() {
     );
     sandbox.raw(&["sessions", "import", &backup, "--session", "0123456789"]).fails(1, &["0123456789"]);
 }
+
+#[test]
+fn an_interruption_is_no_prompt() {
+    let sandbox = Sandbox::new();
+    sandbox.import_claude(&[
+        sandbox.claude(1, "user", "go"),
+        sandbox.claude(2, "user", "[Request interrupted by user]"),
+    ]);
+    assert_eq!(sandbox.history(ID), ["user: go", "notice: [Request interrupted by user]"]);
+}
+
+#[test]
+fn a_whole_output_stays_when_its_source_has_cleaned_up_the_file() {
+    let sandbox = Sandbox::new();
+    let whole = sandbox.write(&format!(".claude/projects/p/{ID}/tool-results/t.txt"), "whole");
+    let mut result =
+        sandbox.claude(2, "user", json!([{ "type": "tool_result", "tool_use_id": "t", "content": "stub" }]));
+    result["toolUseResult"] = json!({ "persistedOutputPath": whole });
+    let records = [said(&sandbox, "q1"), vec![result], said(&sandbox, "a3")].concat();
+    sandbox.import_claude(&records[..2]);
+    std::fs::remove_file(whole).unwrap();
+    sandbox.import_claude(&records);
+    assert_eq!(sandbox.branches(ID), ["q1 whole a3"]);
+}
+
+#[test]
+fn an_older_copy_is_older_even_if_it_has_a_record_more_or_only_a_title_less() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let records = [said(&sandbox, "q1 a2 q4 a5"), vec![title("old"), title("new")]].concat();
+    other.import_claude(&records[..5]);
+    sandbox.import_claude(&records);
+    other.merge_into(&sandbox);
+    for copy in [&records[..5], &[said(&sandbox, "q1 a2 a3"), vec![title("old")]].concat()] {
+        sandbox.import(&[sandbox.write(&format!("old/{ID}.jsonl"), lines(copy)).to_str().unwrap()]);
+        assert_eq!(
+            (active(&sandbox, ID), &sandbox.listed()[0]["title"]),
+            ("q1 a2 q4 a5".into(), &json!("new"))
+        );
+    }
+}

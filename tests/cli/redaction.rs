@@ -176,3 +176,45 @@ fn forcing_a_deleted_session_back_brings_no_secret_with_it() {
     );
     assert!(!holds_secret(&sandbox));
 }
+
+#[test]
+fn a_redacted_export_and_its_transcript_are_one_conversation_in_either_order() {
+    let [home, export_first, transcript_first] = [(); 3].map(|()| Sandbox::new());
+    let transcript = home.write_claude(lines(&[
+        home.claude(1, "user", format!("key {SECRET}")),
+        home.claude(2, "assistant", "ok"),
+    ]));
+    home.import(&[]);
+    redact(&home);
+    let export =
+        home.write("export.json", home.raw(&["sessions", "export", ID, "--tree", "--output", "-"]).ok().out);
+    for (store, order) in
+        [(&export_first, [&export, &transcript]), (&transcript_first, [&transcript, &export])]
+    {
+        order.iter().for_each(|path| _ = store.import(&[path.to_str().unwrap()]));
+    }
+    assert_eq!(
+        [export_first.branches(ID), transcript_first.branches(ID)],
+        [["key [redacted] ok".to_owned()], [format!("key {SECRET} ok")]]
+    );
+}
+
+#[test]
+fn a_second_redaction_travels_like_the_first() {
+    let (a, b) = (Sandbox::new(), Sandbox::new());
+    for _ in 0..2 {
+        b.save([Message::user(SECRET)]);
+        redact(&a);
+        a.merge_into(&b);
+        assert!(!holds_secret(&b));
+    }
+}
+
+#[test]
+fn a_title_that_was_cut_in_the_middle_of_a_secret_loses_that_piece() {
+    let (sandbox, key) = (Sandbox::new(), format!("{SECRET}{}", "k".repeat(40)));
+    let title = json!({ "type": "custom-title", "customTitle": "t".repeat(480) + &key });
+    sandbox.import_claude(&[sandbox.claude(1, "user", "one"), title]);
+    sandbox.piped(&["sessions", "redact"], key).ok();
+    assert!(!holds_secret(&sandbox));
+}

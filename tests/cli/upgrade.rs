@@ -169,10 +169,12 @@ fn what_release_0_1_lost_or_doubled_is_mended_by_the_next_import() {
 fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
     let (sandbox, secret) = (Sandbox::new(), "pass word 123");
     let thought = json!([{ "type": "thinking", "thinking": format!("so {secret}"), "signature": "s" }, { "type": "text", "text": "ok" }]);
+    let echo = |id: &str, word: &str| json!({ "type": "tool_use", "id": id, "name": "Bash", "input": { "command": word } });
     let mut records = vec![
         sandbox.claude(1, "user", format!("{secret} {secret} and {secret}.")),
         sandbox.claude(2, "assistant", thought),
         sandbox.claude(3, "assistant", "x ".repeat(40_000) + secret),
+        sandbox.claude(4, "assistant", json!([echo("a", secret), echo("b", "production")])),
         json!({ "type": "ai-title", "aiTitle": format!("about {secret}") }),
     ];
     let backup = sandbox.as_release_0_1(|| {
@@ -185,10 +187,10 @@ fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
         [sandbox.import(&["--dry-run"]), sandbox.import(&[]), sandbox.import(&[&backup])],
         [[0, 0, 1]; 3]
     );
-    records.push(sandbox.claude(4, "user", format!("again {secret}")));
+    records.push(sandbox.claude(5, "user", format!("again {secret} in production")));
     sandbox.import_claude(&records);
     assert!(!export(&sandbox, ID).to_string().contains(secret) && sandbox.branches(ID).len() == 1);
-    assert_eq!(sandbox.history(ID)[3], "user: again [redacted]");
+    assert_eq!(sandbox.history(ID)[5], "user: again [redacted] in production");
 }
 
 #[test]
@@ -290,4 +292,29 @@ fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
     assert_eq!(sandbox.raw(&["-R", id.as_str().unwrap(), "on"]).ok().out, "reply 2\n");
     let verified = sandbox.json(&["verify"]);
     assert_eq!((&verified["faults"], &verified["stray_files"]), (&json!([]), &json!([])));
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn a_backup_of_release_0_1_takes_no_title_back() {
+    let (old, fresh) = (Sandbox::new(), Sandbox::new());
+    let records =
+        [old.claude(1, "user", "<command-name>/clear</command-name>"), old.claude(2, "user", "real")];
+    let titles = |sandbox: &Sandbox| {
+        Vec::from_iter(sandbox.listed().into_iter().map(|mut session| session["title"].take()))
+    };
+    let [first, second] = old.as_release_0_1(|| {
+        old.import_claude(&records[..1]);
+        old.raw(&["--title", "was first", "--shell", "true"]).ok();
+        let first = old.backup();
+        old.raw(&["-c", "--title", "then second", "--shell", "true"]).ok();
+        let second = old.backup();
+        old.raw(&["sessions", "rename", "last", "and third"]).ok();
+        [first, second]
+    });
+    fresh.import_claude(&records);
+    for (store, expected) in [(&fresh, ["then second", "real"]), (&old, ["and third", "/clear"])] {
+        [&first, &second, &first].iter().for_each(|backup| _ = store.import(&[backup]));
+        assert_eq!(titles(store), expected);
+    }
 }

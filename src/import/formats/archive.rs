@@ -122,9 +122,12 @@ fn write<Nodes>(
             .into_iter()
             .try_for_each(|Attachment { name, body }| draft.merge.attach(&name, body.0))?;
         usage.into_iter().for_each(|entry| draft.merge.record_usage(entry.into()));
+        // Release 0.1 titled a Claude Code session by its first command for want of a prompt.
+        let is_command =
+            stamps.is_none() && about.source == "claude-code" && about.title.starts_with(['/', '$']);
         let (title, stand_in) =
-            if about.named { (Some(about.title), None) } else { (None, Some(about.title)) };
-        draft.ending = Ending { leaf: copier.end_of(active_leaf), title, stand_in, stamps };
+            (about.named.then(|| about.title.clone()), (!about.named || is_command).then_some(about.title));
+        draft.ending = Ending { leaf: copier.end_of(active_leaf), title, stand_in, stamps, revisions: 0 };
         Ok(())
     })?;
     children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))

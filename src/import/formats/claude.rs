@@ -25,7 +25,7 @@ const INJECTED: [&str; 8] = [
     "<bash-stderr>",
     "<ide_opened_file>",
     "<ide_selection>",
-    "[UsageRecord interrupted",
+    "[Request interrupted",
     "<system-reminder>",
     "<task-notification>",
 ];
@@ -155,7 +155,9 @@ struct InlineRuns {
 
 impl InlineRuns {
     fn add(&mut self, record: Value) {
-        let run = self.run_of.get(text(&record["parentUuid"])).copied().unwrap_or(self.runs.len());
+        // A parent that was lost with a bad line is taken to be in the latest run.
+        let known = |parent| self.run_of.get(parent).copied().or(self.runs.len().checked_sub(1));
+        let run = record["parentUuid"].as_str().and_then(known).unwrap_or(self.runs.len());
         self.run_of.extend(record["uuid"].as_str().map(|uuid| (uuid.to_owned(), run)));
         self.runs.resize_with(self.runs.len().max(run + 1), Vec::new);
         self.runs[run].push(record);
@@ -216,6 +218,7 @@ impl<'a> Reader<'a> {
                 .into_iter()
                 .for_each(|branch| draft.provenance.branch = parts::name(branch));
         }
+        draft.ending.revisions += u32::from(matches!(text(&record["type"]), "custom-title" | "ai-title"));
         match text(&record["type"]) {
             "user" if record["isCompactSummary"] == true => {
                 self.compactions += 1;
@@ -256,7 +259,8 @@ impl<'a> Reader<'a> {
         for block in parts::blocks(&record["message"]["content"]) {
             let words = block.as_str().unwrap_or(text(&block["text"])).trim_start();
             if block["type"] == "tool_result" {
-                draft.push(self.result(block, record))?;
+                let (result, is_abridged) = self.result(block, record);
+                draft.push_result(result, is_abridged)?;
             } else if let Some(command) = command_in(words) {
                 draft.begin_turn()?;
                 draft.push(Message::new(Role::Notice, command.as_str()))?;
@@ -282,14 +286,17 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn result(&mut self, block: &Value, record: &Value) -> Message {
+    /// With whether it is only the start of an output whose file is gone.
+    fn result(&mut self, block: &Value, record: &Value) -> (Message, bool) {
         let mut output = parts::message(Role::ToolResult, parts::blocks(&block["content"]));
         let spilled = &record["toolUseResult"]["persistedOutputPath"];
-        if let Some(whole) = parts::spilled_output(self.outputs, spilled) {
+        let whole = parts::spilled_output(self.outputs, spilled);
+        let is_abridged = spilled.is_string() && whole.is_none();
+        if let Some(whole) = whole {
             self.used_outputs.insert(walk::name_of(text(spilled).as_ref()).to_owned());
             output.content = whole.into();
         }
-        parts::into_result(output, &block["tool_use_id"], block["is_error"] == true)
+        (parts::into_result(output, &block["tool_use_id"], block["is_error"] == true), is_abridged)
     }
 
     fn finish(self, draft: &mut Draft) {

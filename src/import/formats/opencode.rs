@@ -94,7 +94,9 @@ impl Importer for OpenCode {
                         take_assistant(&message, &pieces, &outputs, draft)
                     }?;
                 }
-                reverted_to.into_iter().for_each(|leaf| draft.ending.leaf = leaf);
+                reverted_to
+                    .into_iter()
+                    .for_each(|leaf| (draft.ending.leaf, draft.ending.revisions) = (leaf, 1));
                 Ok(())
             })?;
             sink.report.skipped_records += unreadable;
@@ -162,18 +164,22 @@ fn take_assistant(message: &Value, pieces: &[Value], outputs: &Path, draft: &mut
             _ => {}
         }
     }
-    Ok(response.finish().into_iter().chain(results).try_for_each(|message| draft.push(message))?)
+    response.finish().into_iter().try_for_each(|message| draft.push(message))?;
+    Ok(results.into_iter().try_for_each(|(result, is_abridged)| draft.push_result(result, is_abridged))?)
 }
 
-fn result(piece: &Value, outputs: &Path) -> Option<Message> {
+/// With whether it is only the end of an output whose file is gone.
+fn result(piece: &Value, outputs: &Path) -> Option<(Message, bool)> {
     let (state, metadata) = (&piece["state"], &piece["state"]["metadata"]);
     let words = state.get("output").or(state.get("error"))?;
     let mut output =
         parts::message(Role::ToolResult, std::iter::once(words).chain(parts::list(&state["attachments"])));
-    if let Some(whole) = parts::spilled_output(outputs, &metadata["outputPath"]) {
+    let whole = parts::spilled_output(outputs, &metadata["outputPath"]);
+    let is_abridged = metadata["outputPath"].is_string() && whole.is_none();
+    if let Some(whole) = whole {
         output.content = whole.into();
     }
     // A command that failed or was aborted still counts as completed.
     let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);
-    Some(parts::into_result(output, &piece["callID"], failed))
+    Some((parts::into_result(output, &piece["callID"], failed), is_abridged))
 }

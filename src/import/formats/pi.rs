@@ -57,7 +57,10 @@ impl Importer for Pi {
                 graph.add(draft, name, parent, lines.offset, decode(&entry))?;
 
                 match text(&entry["type"]) {
-                    "session_info" => draft.ending.title = entry["name"].as_str().map(String::from),
+                    "session_info" => {
+                        draft.ending.title = entry["name"].as_str().map(String::from);
+                        draft.ending.revisions += 1;
+                    }
                     "compaction" => {
                         let first = entry["firstKeptEntryId"]
                             .as_str()

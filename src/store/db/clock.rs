@@ -17,8 +17,8 @@ const EARLIEST: Millis = Millis(1_767_225_600_000);
 #[derive(Clone)]
 pub(crate) struct Clock {
     read: Arc<dyn Fn() -> Timestamp + Send + Sync>,
-    /// What a store that has seen no time yet can be sure has passed.
-    earliest: Millis,
+    /// A program that brings its own clock may mean to write in the past.
+    is_system: bool,
 }
 
 /// How the clock stands to the last time that the store believed.
@@ -38,18 +38,20 @@ pub(in crate::store) struct Reading {
     pub(in crate::store) standing: Standing,
     seen_at: Millis,
     is_saved: bool,
+    /// It is behind, though perhaps not by enough to be doubted.
+    is_slow: bool,
     doubted_at: Option<Millis>,
 }
 
 impl Default for Clock {
     fn default() -> Self {
-        Self { read: Arc::new(Timestamp::now), earliest: EARLIEST }
+        Self { read: Arc::new(Timestamp::now), is_system: true }
     }
 }
 
 impl Clock {
     pub(in crate::store) fn new(read: impl Fn() -> Timestamp + Send + Sync + 'static) -> Self {
-        Self { read: Arc::new(read), earliest: Millis(i64::MIN) }
+        Self { read: Arc::new(read), is_system: false }
     }
 
     pub(in crate::store) fn now(&self) -> Millis {
@@ -61,20 +63,26 @@ impl Clock {
         let saved =
             connection.first("SELECT seen_at, doubted_at FROM store", [], |row| Ok(row.try_into()?))?;
         let (saved, doubted_at): (Option<Millis>, _) = saved.unwrap_or_default();
-        let latest =
-            "SELECT max(last_activity_at) FROM sessions WHERE stage = 'listed' AND last_activity_at <= ?";
-        let seen_at = match saved {
-            Some(seen_at) => seen_at,
-            None => {
-                connection.value::<Option<_>>(latest, [now.0 + TOLERANCE])?.unwrap_or(now).max(self.earliest)
-            }
-        };
+        let seen_at = saved.map_or_else(|| self.first_seen(connection, now), Ok)?;
         let standing = match now.0.saturating_sub(seen_at.0) {
             lead if lead > TOLERANCE => Standing::Ahead,
             lead if lead < -TOLERANCE => Standing::Behind,
             _ => Standing::Believed,
         };
-        Ok(Reading { now, standing, seen_at, is_saved: saved.is_some(), doubted_at })
+        let is_slow =
+            standing == Standing::Behind || self.is_system && seen_at.0.saturating_sub(now.0) > DAY_MILLIS;
+        Ok(Reading { now, standing, seen_at, is_saved: saved.is_some(), is_slow, doubted_at })
+    }
+
+    /// For a store that has recorded no time: its latest activity, unless that is alone in the far future.
+    fn first_seen(&self, connection: &Connection, now: Millis) -> Result<Millis> {
+        let sql = "SELECT last_activity_at FROM sessions WHERE stage = 'listed' ORDER BY last_activity_at DESC LIMIT 2";
+        let seen_at = match connection.column::<Millis>(sql, [])?[..] {
+            [latest, other] if latest.0.saturating_sub(now.0) > TOLERANCE => other,
+            [latest, ..] => latest,
+            [] => now,
+        };
+        Ok(if self.is_system { seen_at.max(EARLIEST) } else { seen_at })
     }
 }
 
@@ -119,7 +127,7 @@ impl Reading {
 
     /// When a session that is written `at` this clock's time was last active: after every other, whatever the clock says.
     pub(in crate::store) fn activity(&self, transaction: &Connection, at: Millis) -> Result<Millis> {
-        if self.standing != Standing::Behind {
+        if !self.is_slow {
             return Ok(at);
         }
         let sql =

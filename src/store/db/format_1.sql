@@ -6,11 +6,15 @@ SELECT *, printf('%032d', 0) AS id, (SELECT coalesce(max(key), 0) FROM main.sess
 FROM settings;
 
 CREATE TEMP VIEW sessions AS
-SELECT *, leaf AS active_leaf, leaf IS NOT source_leaf AS leaf_is_own, 0 AS title_stamp, FALSE AS misdated,
+SELECT *, leaf AS active_leaf, leaf IS NOT source_leaf AS leaf_is_own,  FALSE AS misdated,
        key AS changed, redacted AS has_untraced_redaction,
        last_activity_at + EXISTS (
            SELECT 1 FROM main.nodes WHERE nodes.id BETWEEN (key << 24) + leaf + 1 AND (key + 1 << 24) - 1
-       ) AS leaf_stamp
+       ) AS leaf_stamp,
+       CASE WHEN title ISNULL THEN 0
+            WHEN source = 'claude-code' AND NOT renamed AND (title LIKE '/%' OR title LIKE '$ %') THEN -2
+            ELSE last_activity_at * 1024
+       END AS title_stamp
 FROM main.sessions;
 
 CREATE TEMP VIEW tombstones AS

@@ -55,6 +55,7 @@ impl Copier {
                 source_id,
                 provenance,
                 context: context.take(),
+                is_abridged: false,
             };
             let slot = merge.take(incoming, Some(copied))?;
             let (theirs, ours) = (RecallId(copied.anchor.item), merge.recall_id(slot));

@@ -40,6 +40,7 @@ impl Store {
             title,
             stand_in,
             stamps: None,
+            revisions: 0,
         })?;
         bulk.flush()?;
         Ok(copy_id)

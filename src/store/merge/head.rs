@@ -22,64 +22,72 @@ pub(crate) struct Ending {
     pub(crate) stand_in: Option<String>,
     /// A source has none, and nor has an export from release 0.1.
     pub(crate) stamps: Option<Stamps>,
+    /// How many of a source's records set its title or its leaf. It has come further for each, with no new item.
+    pub(crate) revisions: u32,
 }
 
 impl Head {
     /// `was_tip` says that no saved item followed the saved leaf.
     pub(super) fn merged(&self, plan: &Plan, was_tip: bool, ending: &Ending) -> Self {
-        let mut head = self.clone();
+        let (mut head, reach) = (self.clone(), plan.newest.0.saturating_add(ending.revisions.into()));
         match plan.authority {
             Authority::Source => {
-                head.follow_leaf(plan, was_tip, ending.leaf);
-                head.follow_title(plan, ending);
+                head.follow_leaf(plan, was_tip, ending.leaf, reach);
+                head.follow_title(ending, reach);
             }
             Authority::Peer => {
-                let stamps = ending.stamps.unwrap_or(Stamps { leaf: plan.newest.0, ..Stamps::default() });
+                let title = match &ending.title {
+                    None => 0,
+                    // Any title outranks one that only stands in, and so does having none.
+                    given if *given == ending.stand_in => -2,
+                    Some(_) => reach.saturating_mul(Stamps::TITLE_SCALE),
+                };
+                let stamps = ending.stamps.unwrap_or(Stamps { leaf: reach, title, ..Stamps::default() });
                 head.take_later(plan, Self { leaf: ending.leaf, title: ending.title.clone(), stamps });
             }
         }
         head
     }
 
-    fn follow_leaf(&mut self, plan: &Plan, was_tip: bool, leaf: Option<Slot>) {
-        let (outline, newest) = (&plan.outline, plan.newest.0);
+    fn follow_leaf(&mut self, plan: &Plan, was_tip: bool, leaf: Option<Slot>, reach: i64) {
+        let outline = &plan.outline;
         let Some(own) = plan.original(self.leaf) else {
-            return (self.leaf, self.stamps.leaf) = (leaf, newest);
+            return (self.leaf, self.stamps.leaf) = (leaf, reach);
         };
         if Some(own) == leaf {
             return self.stamps.leaf_is_own = false;
         }
         let is_cut_short = leaf.is_none_or(|leaf| outline.leads_to(leaf, Some(own))) && !is_double(plan, own);
-        let is_older_copy = !plan.has_added() && plan.newest < outline[own].created_at;
+        let is_older_copy = plan.newest < outline[own].created_at;
         let follows = match self.stamps.leaf_is_own {
             true => was_tip && outline.leads_to(own, leaf),
             false => plan.is_incoming(own) || !is_cut_short && !is_older_copy,
         };
         if follows {
             (self.leaf, self.stamps.leaf_is_own) = (leaf, false);
-            self.stamps.leaf = newest.max(self.stamps.leaf.saturating_add(1));
+            self.stamps.leaf = reach.max(self.stamps.leaf.saturating_add(1));
         } else if self.stamps.leaf_is_own {
             // Staying is a choice too, which a store that has only the source's turns must not undo.
-            self.stamps.leaf = self.stamps.leaf.max(newest.saturating_add(1));
+            self.stamps.leaf = self.stamps.leaf.max(reach.saturating_add(1));
         }
     }
 
-    fn follow_title(&mut self, plan: &Plan, ending: &Ending) {
+    fn follow_title(&mut self, ending: &Ending, reach: i64) {
         // A source that gives no title may only have failed to read it. Release 0.1 took a stand-in for one.
         let has_news =
             self.title != ending.title && (ending.title.is_some() || self.title == ending.stand_in);
-        let is_older_copy = || {
-            let mut lacking = plan.outline.iter().filter(|&(slot, _)| !plan.is_incoming(slot));
-            !plan.has_added()
-                && lacking.any(|(_, entry)| entry.source_id.is_some() && entry.created_at > plan.newest)
-        };
-        if has_news && !self.stamps.is_renamed && !is_older_copy() {
+        let is_older_copy = self.stamps.title > 0 && reach < self.stamps.title / Stamps::TITLE_SCALE;
+        if has_news && !self.stamps.is_renamed && !is_older_copy {
             self.title.clone_from(&ending.title);
-            self.stamps.title = plan.newest.0.max(self.stamps.title.saturating_add(1));
+            self.stamps.title =
+                reach.saturating_mul(Stamps::TITLE_SCALE).max(self.stamps.title.saturating_add(1));
         }
     }
 
     fn take_later(&mut self, plan: &Plan, other: Self) {
+        if self.leaf.is_none() {
+            return *self = other;
+        }
         let leaf_rank = |head: &Self| {
             let leaf = plan.original(head.leaf)?;
             let depth = plan.outline.ancestry(Some(leaf)).count();
@@ -90,15 +98,8 @@ impl Head {
                 (other.leaf, other.stamps.leaf, other.stamps.leaf_is_own);
         }
 
-        let age = |head: &Self| (head.stamps.is_renamed, head.stamps.title);
-        let is_later = match (age(&other), age(self)) {
-            // Two titles from release 0.1. The source's is the newer if more of the source came with it.
-            ((renamed, 0), own) if own == (renamed, 0) => {
-                other.title.is_some() && (self.title.is_none() || !renamed && plan.has_added())
-            }
-            (theirs, own) => (theirs, &other.title) > (own, &self.title),
-        };
-        if is_later {
+        let title_rank = |head: &Self| (head.stamps.is_renamed, head.stamps.title, head.title.clone());
+        if title_rank(&other) > title_rank(self) {
             (self.title, self.stamps.title, self.stamps.is_renamed) =
                 (other.title, other.stamps.title, other.stamps.is_renamed);
         }

@@ -13,6 +13,9 @@ use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::turn::Outcome;
 
+/// How many items in a row, all of one time, a store is taken to have missed at most.
+const MAX_MISSED: usize = 256;
+
 /// Who gives a session, which decides who is right where the two differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Authority {
@@ -114,10 +117,6 @@ impl Plan {
         in_place.into_iter().chain(elsewhere).find(|&slot| may_be_same(&self.outline[slot], incoming))
     }
 
-    pub(super) fn has_added(&self) -> bool {
-        self.outline.len() > self.met.len()
-    }
-
     pub(super) fn is_incoming(&self, slot: Slot) -> bool {
         self.met.get(slot.index()).is_none_or(|&met| met)
     }
@@ -173,8 +172,11 @@ impl Plan {
             let time = entry.parent.map(|parent| self.outline[parent].created_at);
             (entry.moves, time.filter(|&time| time <= entry.created_at))
         };
-        let follows =
-            |a: &Entry, b: &Entry| b.parent.is_none_or(|other| self.outline.leads_to(other, a.parent));
+        let follows = |a: &Entry, b: &Entry| {
+            b.parent.is_none_or(|other| {
+                self.outline.ancestry(a.parent).take(MAX_MISSED).any(|slot| slot == other)
+            })
+        };
         let tiebreak =
             |a: &Entry, b: &Entry| (follows(a, b), a.parent.map(|parent| self.outline[parent].uid));
         let order = rank(incoming)

@@ -47,7 +47,7 @@ impl Store {
         let contents = self.contents(session.id, true)?;
         let (leaf, stamps, (title, stand_in)) = (contents.leaf, Some(contents.stamps), session.titles());
         let leaf = self.copy_contents(session.id, contents, merge)?.end_of(leaf);
-        Ok(Ending { leaf, title, stand_in, stamps })
+        Ok(Ending { leaf, title, stand_in, stamps, revisions: 0 })
     }
 }
 

@@ -22,46 +22,64 @@ pub(super) struct Untraced {
 
 impl Untraced {
     pub(super) fn read(store: &Store, id: SessionId, key: Key) -> Result<Self> {
-        let may_hold_mark = |content: &mut Content| {
-            content
-                .inline()
-                .map(String::from_utf8_lossy)
-                .is_none_or(|text| MARKS.iter().any(|mark| text.contains(mark)))
-        };
+        let may_hold_mark = |content: &mut Content| content.inline().is_none() || has_mark(content);
         let mut marked = FxHashMap::<_, Vec<_>>::default();
         for item in store.whole_tree(key, id)?.items {
             let mut item = item?;
+            item.message.recall_id = None;
             if item.message.contents_mut().any(may_hold_mark) {
-                marked.entry(item.created_at.into()).or_default().push(item.message);
+                let same_time = marked.entry(item.created_at.into()).or_default();
+                same_time.extend((!same_time.contains(&item.message)).then_some(item.message));
             }
         }
         Ok(Self { store: store.clone(), marked })
     }
 
     /// Teaches `scrubber` what was taken out of `incoming`, whose payloads are in `holder`.
+    ///
+    /// Each saved message has one original. One whose text the store `has` as it is can have lost only reasoning.
     pub(super) fn compare(
         &mut self,
         incoming: &mut Message,
         created_at: Millis,
+        has: bool,
         holder: &Store,
         scrubber: &mut Scrubber,
     ) {
-        for saved in self.marked.get_mut(&created_at).into_iter().flatten() {
-            if saved.role.is_result() != incoming.role.is_result()
-                || saved.call.is_some() != incoming.call.is_some()
-            {
-                continue;
+        let Some(same_time) = self.marked.get_mut(&created_at) else { return };
+        let original_of = |saved: &mut Message| {
+            if !is_same_step(saved, incoming) || has && saved.content.sha256() != incoming.content.sha256() {
+                return false;
             }
+            let mut is_original = false;
             for (saved, incoming) in saved.contents_mut().zip(incoming.contents_mut()) {
-                if let (Ok(saved), Ok(incoming)) = (self.store.text(saved), holder.text(incoming)) {
-                    secrets(&saved, &incoming)
-                        .into_iter()
-                        .flatten()
-                        .for_each(|secret| scrubber.learn(secret));
-                }
+                let (Ok(saved), Ok(incoming)) = (self.store.text(saved), holder.text(incoming)) else {
+                    continue;
+                };
+                is_original |= is_redaction_of(&saved, &incoming);
+                secrets(&saved, &incoming).into_iter().flatten().for_each(|secret| scrubber.learn(secret));
             }
+            is_original
+        };
+        if let Some(at) = same_time.iter_mut().position(original_of) {
+            same_time.remove(at);
         }
     }
+}
+
+pub(super) fn has_mark(content: &Content) -> bool {
+    content
+        .inline()
+        .map(String::from_utf8_lossy)
+        .is_some_and(|text| MARKS.iter().any(|mark| text.contains(mark)))
+}
+
+/// Whether two messages are of the same kind, and of the same call if they are of any.
+pub(super) fn is_same_step(a: &Message, b: &Message) -> bool {
+    let step = |message: &Message| {
+        (message.role.is_result(), message.role.is_models(), message.call.clone().map(|call| call.id))
+    };
+    step(a) == step(b)
 }
 
 pub(super) fn is_redaction_of(saved: &str, original: &str) -> bool {

@@ -35,7 +35,7 @@ impl Fingerprint {
         Some(Self { digest: digest(salt, spelling), salt, bytes: spelling.len(), tag })
     }
 
-    pub(super) fn is_of(&self, text: &[u8]) -> bool {
+    fn is_of(&self, text: &[u8]) -> bool {
         text.len() == self.bytes && digest(self.salt, text) == self.digest
     }
 

@@ -60,13 +60,12 @@ impl Store {
     /// changed items go stale. Exports, backups and import sources are out of its reach.
     pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
         let (mut scrubber, _no_import) = (Scrubber::of_secret(secret)?, self.exclude_imports()?);
-        let kept = self.fingerprints()?;
-        let spellings = scrubber.spellings().map(str::as_bytes);
-        let mut news = spellings
-            .filter(|spelling| !kept.iter().any(|kept| kept.is_of(spelling)))
-            .filter_map(Fingerprint::of);
-        self.write(|transaction| news.try_for_each(|fingerprint| fingerprint.save(transaction, true)))?;
-        drop(news);
+        // New ones each time, so that a store which has taken on the old ones searches itself again.
+        let fingerprints: Vec<_> =
+            scrubber.spellings().map(str::as_bytes).filter_map(Fingerprint::of).collect();
+        self.write(|transaction| {
+            fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, true))
+        })?;
         self.scrub_and_erase(&mut scrubber, progress)
     }
 

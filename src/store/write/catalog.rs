@@ -130,7 +130,7 @@ impl Edit {
             ),
             Self::Rename(title) => transaction.run(
                 "UPDATE sessions SET title = ?, renamed = TRUE, title_stamp = max(title_stamp + 1, ?) WHERE key = ?",
-                (title, store.now(), key),
+(title, store.now().0 * Stamps::TITLE_SCALE, key),
             ),
             Self::Pin(pinned) => transaction.run("UPDATE sessions SET pinned = ? WHERE key = ?", (pinned, key)),
             Self::HostState(state) => transaction.run("UPDATE sessions SET host_state = ? WHERE key = ?", (state, key)),

@@ -31,6 +31,8 @@ struct Home {
     /// Every rollout by its file's name, which starts with the time.
     rollouts: BTreeMap<String, PathBuf>,
     titles: HashMap<String, String>,
+    /// How often each thread has been named.
+    namings: HashMap<String, u32>,
 }
 
 impl Codex {
@@ -64,10 +66,12 @@ impl Home {
             .is_ok_and(|file| file.is_file())
             .then(|| Lines::open(&index).ok())
             .flatten();
+        let mut namings = HashMap::new();
         while let Some(entry) = lines.as_mut().and_then(|lines| lines.next().ok()?) {
+            *namings.entry(text(&entry["id"]).to_owned()).or_default() += 1;
             titles.insert(text(&entry["id"]).to_owned(), text(&entry["thread_name"]).to_owned());
         }
-        Self { rollouts, titles }
+        Self { rollouts, titles, namings }
     }
 
     /// A thread's files, oldest first. Each revert starts another.
@@ -141,6 +145,7 @@ impl Importer for Codex {
         let mut finished = Vec::new();
         sink.session(SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent), |draft| {
             draft.ending.title = home.titles.get(thread).cloned();
+            draft.ending.revisions = home.namings.get(thread).copied().unwrap_or(0);
             for file in files {
                 draft.branch(None)?;
                 finished.push(read_chain(home, file, draft)?);

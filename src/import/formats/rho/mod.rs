@@ -104,6 +104,7 @@ impl Reader<'_> {
                     self.legacy.compacts(&record),
                 ),
                 "set_leaf" | "upgrade" => {
+                    draft.ending.revisions += 1;
                     self.leaf =
                         self.graph.find(&record["target_id"]).or(self.graph.find(&record["active_leaf_id"]));
                     continue;

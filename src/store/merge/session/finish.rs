@@ -63,7 +63,11 @@ impl Merge<'_> {
         for title in [&mut ending.title, &mut ending.stand_in] {
             if let Some(text) = title {
                 self.scrubber().cut_text(text);
-                *text = text::split_chars(text.trim(), MAX_TITLE_CHARS).0.to_owned();
+                // The mark of a cut is how a later redaction knows to look for the start of a secret there.
+                *text = match text::split_chars(text.trim(), MAX_TITLE_CHARS) {
+                    (whole, "") => whole.to_owned(),
+                    (start, _) => format!("{}…", text::split_chars(start, MAX_TITLE_CHARS - 1).0),
+                };
                 let saved = self.saved.head.title.as_ref();
                 saved
                     .filter(|saved| untraced::is_redaction_of(saved, text))

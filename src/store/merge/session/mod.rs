@@ -1,14 +1,17 @@
 //! Merging one session: each incoming item is scrubbed, judged by the plan, and written as it says.
 
 mod finish;
+mod poorer;
 mod revise;
 mod scrub;
+
+use rustc_hash::FxHashMap;
 
 use super::bulk::Bulk;
 use super::outline::{Entry, Outline, Slot};
 use super::plan::{Authority, Plan, Verdict};
 use super::saved::{self, Saved};
-use super::untraced::Untraced;
+use super::untraced::{self, Untraced};
 use crate::model::content::Content;
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, NodeId, RecallId, SessionId};
@@ -45,6 +48,8 @@ pub(crate) struct Merge<'a> {
     is_updated: bool,
     /// Some item has another role than it had.
     has_revised: bool,
+    /// The saved items by their time, once that is needed.
+    by_time: Option<FxHashMap<Millis, Vec<Slot>>>,
 }
 
 /// A merge that may not write still works out whether it would have to.
@@ -65,6 +70,8 @@ pub(crate) struct Incoming {
     pub(crate) provenance: Provenance,
     /// It is a compaction, and this stands in for all before it.
     pub(crate) context: Option<Vec<Message>>,
+    /// It is a result of which its source has lost a part.
+    pub(crate) is_abridged: bool,
 }
 
 /// What another store has made of an item.
@@ -141,6 +148,7 @@ impl Bulk {
             untraced,
             is_updated: false,
             has_revised: false,
+            by_time: None,
         })
     }
 }
@@ -198,7 +206,8 @@ impl Merge<'_> {
         let mut entry = incoming.entry(copied.map_or(by_content, |copied| copied.uid), copied);
         let is_named_by_content = entry.uid == by_content;
 
-        let (secrets, staged) = self.scrub_item(&mut incoming)?;
+        let is_known = self.untraced.is_some() && self.plan.find(&entry).is_some();
+        let (secrets, staged) = self.scrub_item(&mut incoming, is_known)?;
         // A name made from the content would let a guess at the secret be checked.
         if secrets > 0 && self.plan.find(&entry).is_none() {
             let uid = if is_named_by_content {
@@ -208,6 +217,8 @@ impl Merge<'_> {
             };
             entry = incoming.entry(uid, copied);
         }
+        let fuller = self.fuller_form(&incoming, &entry)?;
+        entry.uid = fuller.unwrap_or(entry.uid);
         let (slot, verdict) = self.plan.take(entry);
         let Entry { number, uid, moves, .. } = self.plan.outline[slot];
         let (role, answered) = (incoming.message.role, self.calls.follow(&incoming.message, number));
@@ -223,6 +234,13 @@ impl Merge<'_> {
         let label = Label { number, uid, moves, anchor, source_id, provenance };
         let is_written = match verdict {
             Verdict::New => {
+                // An export brings no fingerprints with it.
+                if copied.is_some()
+                    && self.change.records.payload_source.is_none()
+                    && untraced::has_mark(&message.content)
+                {
+                    self.change.edits.push(Edit::HasUntracedRedaction);
+                }
                 self.change.records.staged.extend(staged);
                 context
                     .map(|context| self.change.records.put_context(NodeId(number), context))
@@ -234,7 +252,7 @@ impl Merge<'_> {
                     self.change.records.facts.set_moves(number, moves);
                 }
                 self.revise_context(NodeId(number), context)?;
-                self.revise(slot, label, message, staged)?
+                fuller.is_none() && self.revise(slot, label, message, staged)?
             }
             Verdict::Repeated => false,
         };

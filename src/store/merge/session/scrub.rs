@@ -9,11 +9,15 @@ use crate::store::secrets::scrubber::Scrubber;
 
 impl Merge<'_> {
     /// Returns how many secrets it took out, and the payloads that this made.
-    pub(super) fn scrub_item(&mut self, incoming: &mut Incoming) -> Result<(u64, Vec<Staged>)> {
+    pub(super) fn scrub_item(
+        &mut self,
+        incoming: &mut Incoming,
+        is_known: bool,
+    ) -> Result<(u64, Vec<Staged>)> {
         if let Some((untraced, scrubber)) = &mut self.untraced {
             let holder =
                 self.change.records.payload_source.as_ref().map_or(&self.bulk.store, |source| &source.store);
-            untraced.compare(&mut incoming.message, incoming.created_at, holder, scrubber);
+            untraced.compare(&mut incoming.message, incoming.created_at, is_known, holder, scrubber);
         }
         let Incoming { message, context, source_id, provenance, .. } = incoming;
         self.scrub(|rewriter| {
