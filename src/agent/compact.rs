@@ -162,6 +162,9 @@ impl Run<'_> {
                     piece_bytes = piece.len().max(so_far.len()).min(piece_bytes) / 2;
                 }
                 (_, Err(failure)) => return Err(failure),
+                (reply, Ok(())) if reply.stop == Some(Stop::Refused) => {
+                    return Err(Failure::Refused(reply.explanation));
+                }
                 (reply, Ok(())) if reply.text().trim().is_empty() => return Err(Failure::EmptySummary),
                 // After an overflow, even part of a summary is better than a session that cannot go on.
                 (reply, Ok(()))
@@ -187,10 +190,11 @@ fn is_settled(messages: &[Message]) -> bool {
     response.filter(|message| message.role == Role::ToolCall).count() <= results
 }
 
-/// The messages as a compaction keeps them: with stubs for large results, and no provider fields.
+/// The messages as a compaction keeps them: with stubs for large results, and no reasoning.
 fn kept_form(store: &Store, messages: &[Message]) -> Result<Vec<Message>, Failure> {
     let keep = |message: &Message| {
-        let mut kept = Message { reasoning: Vec::new(), provider: None, ..message.clone() };
+        let mut kept =
+            Message { reasoning: Vec::new(), provider: provider::kept_fields(message), ..message.clone() };
         if message.role.is_result() && message.content.len() > STUB_OVER_BYTES && message.recall_id.is_some()
         {
             kept.content = provider::abridged(store, message, STUB_BYTES)?.into();

@@ -7,8 +7,8 @@ use serde_json::json;
 use super::config::Choice;
 use super::provider::ToolSpec;
 use super::tool::{self, Output, ToolContext, ToolResult};
-use super::{Agent, Event, Host, Processes};
-use crate::model::message::{Call, Message};
+use super::{Agent, Event, Host, Processes, Proposal};
+use crate::model::message::Message;
 use crate::model::turn::{Outcome, RunState};
 use crate::sys::human;
 use crate::transcript::call_subject;
@@ -65,6 +65,7 @@ impl Agent {
             context.cancel,
         ))
         .await;
+        processes.close().await;
         output.failed = report.outcome != Outcome::Completed;
         child.set_run_state(if output.failed { RunState::Failed } else { RunState::Done })?;
         output.notes.push(format!("run {}", child.id()));
@@ -81,7 +82,7 @@ struct Aside<'a>(&'a dyn Host);
 impl Host for Aside<'_> {
     fn show(&self, event: Event) {
         match event {
-            Event::ToolStarted { call, arguments } => {
+            Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
                 let subject = crate::sys::text::one_line(&call_subject(arguments), 100);
                 self.0.show(Event::Notice(&format!("delegated: {} {subject}", call.tool)));
             }
@@ -90,7 +91,7 @@ impl Host for Aside<'_> {
         }
     }
 
-    fn approve<'a>(&'a self, call: &'a Call, arguments: &'a str) -> LocalBoxFuture<'a, bool> {
-        self.0.approve(call, arguments)
+    fn approve<'a>(&'a self, proposal: &'a Proposal) -> LocalBoxFuture<'a, bool> {
+        self.0.approve(proposal)
     }
 }

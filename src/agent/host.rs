@@ -1,8 +1,10 @@
 //! What a running turn tells its front end, and asks of it.
 
+use std::path::Path;
+
 use futures_util::future::LocalBoxFuture;
 
-use super::tool::Stream;
+use super::tool::{FileEdit, Stream};
 use crate::model::message::{Call, Message};
 use crate::store::Store;
 
@@ -12,10 +14,11 @@ pub(crate) enum Event<'a> {
     /// A piece of the answer.
     Text(&'a str),
     Reasoning(&'a str),
-    /// A call has been saved, and is about to be judged by the rules and run.
+    /// A call has been saved, and is about to run if the rules allow it.
     ToolStarted {
-        call: &'a Call,
-        arguments: &'a str,
+        proposal: &'a Proposal<'a>,
+        /// A rule has it wait for [`Host::approve`].
+        needs_approval: bool,
     },
     /// A piece of the output of a person's own shell command.
     ShellOutput(Stream, &'a [u8]),
@@ -29,12 +32,21 @@ pub(crate) enum Event<'a> {
     Notice(&'a str),
 }
 
+/// A call that has yet to run.
+pub(crate) struct Proposal<'a> {
+    pub(crate) call: &'a Call,
+    pub(crate) arguments: &'a str,
+    pub(crate) workspace: &'a Path,
+    /// What it would do to a file.
+    pub(crate) edit: Option<FileEdit>,
+}
+
 /// A front end.
 pub(crate) trait Host {
     fn show(&self, event: Event);
 
     /// Asks whether a call under an `ask` rule may run. With nobody to ask, it may not.
-    fn approve<'a>(&'a self, _call: &'a Call, _arguments: &'a str) -> LocalBoxFuture<'a, bool> {
+    fn approve<'a>(&'a self, _proposal: &'a Proposal) -> LocalBoxFuture<'a, bool> {
         Box::pin(async { false })
     }
 }

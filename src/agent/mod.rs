@@ -19,7 +19,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use self::config::{Choice, Config, ConfigError, Model, Profile};
-pub(crate) use self::host::{Event, Host};
+pub(crate) use self::host::{Event, Host, Proposal};
 pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
@@ -54,6 +54,10 @@ pub(crate) enum Failure {
     Provider(#[from] ProviderError),
     #[error("the model ran out of output tokens inside a tool call, which was not run")]
     CutOffCall,
+    #[error("the model used all its output tokens on thinking, and gave no answer")]
+    NoAnswer,
+    #[error("the model refused to answer{}{}", if .0.is_empty() { "" } else { ": " }, .0)]
+    Refused(String),
     #[error("the model's summary was empty, so nothing was compacted")]
     EmptySummary,
     #[error("the model's summary was cut off, so nothing was compacted")]

@@ -1,30 +1,44 @@
 //! What keeps running between a session's turns: its MCP servers and background jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::join_all;
 
-use super::config::ServerEntry;
+use super::config::ServerAddress;
 use super::tool::{Jobs, Server, ToolContext};
 use super::{Event, Host};
 
-/// Dropping this ends them all.
+/// Dropping this kills them all. [`Self::close`] lets the servers end in good order.
 #[derive(Default)]
 pub(crate) struct Processes {
     pub(crate) jobs: Jobs,
     pub(super) servers: Vec<Server>,
     /// Servers that the front end asks for, beside the agent's own.
-    pub(crate) extra_servers: BTreeMap<String, ServerEntry>,
+    pub(crate) extra_servers: BTreeMap<String, ServerAddress>,
+    /// What has been said of tools and rules, and need not be again.
+    pub(super) mentioned: HashSet<String>,
+}
+
+impl Processes {
+    pub(crate) async fn close(&mut self) {
+        join_all(self.servers.drain(..).map(Server::close)).await;
+    }
 }
 
 /// Makes `servers` those that are `wanted`, in order. One that will not start is mentioned and left out.
 pub(super) async fn align(
     servers: &mut Vec<Server>,
-    wanted: &BTreeMap<String, ServerEntry>,
+    wanted: &BTreeMap<String, ServerAddress>,
     context: &ToolContext<'_>,
     host: &dyn Host,
 ) {
-    servers.retain(|server| server.is_alive() && wanted.get(&server.name) == Some(&server.entry));
+    let stale = servers
+        .extract_if(.., |server| !server.is_alive() || wanted.get(&server.name) != Some(&server.address));
+    join_all(stale.map(Server::close)).await;
+    context
+        .cancel
+        .run_until_cancelled(join_all(servers.iter_mut().map(|server| server.list_tools(context))))
+        .await;
     let missing = wanted.iter().filter(|(name, _)| !servers.iter().any(|server| server.name == **name));
     let starts = missing.map(|(name, entry)| async move {
         let left_out = |reason| {

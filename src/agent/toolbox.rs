@@ -1,13 +1,17 @@
 //! The tools of one agent, under its rules.
 
-use super::config::{Rule, ToolName};
-use super::provider::ToolSpec;
-use super::tool::{self, Builtin, Output, Server, ToolContext, ToolError};
-use super::{Agent, Event, Host, delegate};
+use std::collections::BTreeMap;
+
+use super::config::{Rule, ServerAddress, ToolName};
+use super::provider::{ToolSpec, valid_name};
+use super::tool::{self, Builtin, FileEdit, Output, Server, ToolContext, ToolError};
+use super::{Agent, Event, Host, Proposal, delegate};
 use crate::model::error::Result;
+use crate::model::id::stable_hash;
 use crate::model::message::{Call, Message};
 use crate::store::Turn;
 
+const MAX_NAME_CHARS: usize = 64;
 const UNSAVED_SHOWN_BYTES: usize = 4 << 10;
 
 pub(super) struct Toolbox<'a> {
@@ -15,6 +19,9 @@ pub(super) struct Toolbox<'a> {
     pub(super) specs: Vec<ToolSpec>,
     /// What is behind each of `specs`.
     tools: Vec<(Tool<'a>, Rule)>,
+    /// The agent's own, and what its servers say of their tools.
+    pub(super) system_prompt: String,
+    servers: &'a [Server],
 }
 
 #[derive(Clone, Copy)]
@@ -27,7 +34,11 @@ enum Tool<'a> {
 
 impl<'a> Toolbox<'a> {
     pub(super) fn new(agent: &'a Agent, servers: &'a [Server]) -> Self {
-        let (profile, mut toolbox) = (&agent.profile, Self { agent, specs: Vec::new(), tools: Vec::new() });
+        let profile = &agent.profile;
+        let system_prompt = std::iter::once(profile.system_prompt.clone())
+            .chain(servers.iter().filter_map(Server::instructions));
+        let system_prompt = Vec::from_iter(system_prompt).join("\n\n");
+        let mut toolbox = Self { agent, specs: Vec::new(), tools: Vec::new(), system_prompt, servers };
         for name in &profile.tools {
             let builtin = match name {
                 ToolName::Bash => Builtin::Bash,
@@ -47,22 +58,68 @@ impl<'a> Toolbox<'a> {
             toolbox.add(tool::skill::spec(), Tool::Skill);
         }
         for server in servers {
-            server
-                .specs()
-                .enumerate()
-                .for_each(|(index, spec)| toolbox.add(spec, Tool::Remote(server, index)));
+            for (index, spec) in server.specs().enumerate().filter(|(_, spec)| is_usable(spec)) {
+                toolbox.add_remote(spec, server, index);
+            }
         }
         toolbox
     }
 
-    /// A server's tools take its rule, unless they have their own.
+    /// What a person should know of the tools and the rules, given the servers that were `wanted`.
+    pub(super) fn remarks(&self, wanted: &BTreeMap<String, ServerAddress>) -> Vec<String> {
+        let unusable = self.remote_specs().filter(|spec| !is_usable(spec));
+        let left_out = unusable.map(|spec| {
+            format!(
+                "the tool {} is left out: providers refuse a schema with anyOf, oneOf or allOf at its root",
+                spec.name
+            )
+        });
+        let has_failed = |server: &&String| self.servers.iter().all(|running| running.name != **server);
+        let is_idle = |rule: &&String| {
+            rule.contains("__")
+                && !self.specs.iter().any(|spec| spec.name == **rule)
+                && !self.remote_specs().any(|spec| spec.name == **rule)
+                && !wanted.keys().any(|server| {
+                    server == *rule || has_failed(&server) && rule.starts_with(&format!("{server}__"))
+                })
+        };
+        let idle = self
+            .agent
+            .profile
+            .rules
+            .keys()
+            .filter(is_idle)
+            .map(|rule| format!("the rule for {rule} matches no tool"));
+        left_out.chain(idle).collect()
+    }
+
     fn add(&mut self, spec: ToolSpec, tool: Tool<'a>) {
-        let rules = &self.agent.profile.rules;
-        let of_server = if let Tool::Remote(server, _) = tool { rules.get(&server.name) } else { None };
-        if !self.specs.iter().any(|known| known.name == spec.name) {
-            self.tools.push((tool, rules.get(&spec.name).or(of_server).copied().unwrap_or_default()));
+        if self.specs.iter().all(|known| known.name != spec.name) {
+            self.tools.push((tool, self.agent.profile.rules.get(&spec.name).copied().unwrap_or_default()));
             self.specs.push(spec);
         }
+    }
+
+    /// A rule may name a server's tool as the server does, or as the model sees it. With none, it takes its server's.
+    fn add_remote(&mut self, mut spec: ToolSpec, server: &'a Server, index: usize) {
+        let (rules, own_name) = (&self.agent.profile.rules, spec.name.clone());
+        spec.name = wire_name(&own_name);
+        if self.specs.iter().any(|known| known.name == spec.name) {
+            spec.name = format!(
+                "{}_{:08x}",
+                valid_name(&own_name, MAX_NAME_CHARS - 9),
+                stable_hash(&[own_name.as_bytes()]) as u32
+            );
+        }
+        let is_anothers = |name: &String| self.remote_specs().any(|other| other.name == *name);
+        let as_seen = rules.get(&spec.name).filter(|_| !is_anothers(&spec.name));
+        let rule = rules.get(&own_name).or(as_seen).or(rules.get(&server.name));
+        self.tools.push((Tool::Remote(server, index), rule.copied().unwrap_or_default()));
+        self.specs.push(spec);
+    }
+
+    fn remote_specs(&self) -> impl Iterator<Item = ToolSpec> {
+        self.servers.iter().flat_map(Server::specs)
     }
 
     pub(super) async fn run(
@@ -73,11 +130,14 @@ impl<'a> Toolbox<'a> {
         host: &dyn Host,
         output: &mut Output,
     ) -> Result<(), ToolError> {
-        let found = self.specs.iter().position(|spec| spec.name == call.tool);
-        let (tool, rule) = self.tools
-            [found.ok_or_else(|| tool::failed(format!("there is no tool named {:?}", call.tool)))?];
-        let is_allowed =
-            async { rule == Rule::Allow || rule == Rule::Ask && host.approve(call, arguments).await };
+        let found = self.specs.iter().position(|spec| spec.name == call.tool).map(|at| self.tools[at]);
+        let (workspace, edit) =
+            (context.session.workspace().path(), FileEdit::planned(call, arguments, context));
+        let proposal = &Proposal { call, arguments, workspace, edit };
+        host.show(Event::ToolStarted { proposal, needs_approval: matches!(found, Some((_, Rule::Ask))) });
+        let (tool, rule) =
+            found.ok_or_else(|| tool::failed(format!("there is no tool named {:?}", call.tool)))?;
+        let is_allowed = async { rule == Rule::Allow || rule == Rule::Ask && host.approve(proposal).await };
         match (
             context.cancel.run_until_cancelled(is_allowed).await.filter(|_| !context.cancel.is_cancelled()),
             tool,
@@ -93,6 +153,15 @@ impl<'a> Toolbox<'a> {
             (_, Tool::Remote(server, index)) => server.call(index, arguments, context, output).await,
         }
     }
+}
+
+fn wire_name(name: &str) -> String {
+    valid_name(name, MAX_NAME_CHARS)
+}
+
+/// One such schema would have every request rejected.
+fn is_usable(spec: &ToolSpec) -> bool {
+    ["anyOf", "oneOf", "allOf"].iter().all(|keyword| spec.parameters.get(keyword).is_none())
 }
 
 /// Saves what a tool produced, however it ended, and tells the host.

@@ -2,6 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
+use super::config::Service;
 use super::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
 use super::tool::{Jobs, Output, ToolContext};
 use super::toolbox::Toolbox;
@@ -9,9 +10,12 @@ use super::{Agent, Event, Failure, Host, Processes, Report, processes, toolbox};
 use crate::model::message::{Message, Role};
 use crate::model::turn::{Outcome, RunState};
 use crate::store::{SessionWriter, Turn};
+use crate::sys::human;
 
 /// How often one request is compacted and tried again after an overflow.
 const OVERFLOW_RETRIES: usize = 2;
+/// What Ollama gives a model on an ordinary machine, whatever the model could take.
+const OLLAMA_WINDOW_TOKENS: u64 = 4096;
 
 /// One use of an agent, and what has come of it so far.
 pub(super) struct Run<'a> {
@@ -23,6 +27,8 @@ pub(super) struct Run<'a> {
     pub(super) report: Report,
     /// Until the model turns out not to take them.
     with_images: bool,
+    with_reasoning: bool,
+    has_warned_of_loss: bool,
 }
 
 impl Agent {
@@ -42,15 +48,21 @@ impl Agent {
             Err(error) => return Report::failed(error.into()),
         };
         host.show(Event::PromptSaved);
-        let Processes { jobs, servers, extra_servers } = processes;
+        let Processes { jobs, servers, extra_servers, .. } = processes;
         let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();
         processes::align(servers, &wanted, &self.tool_context(turn.session(), jobs, cancel), host).await;
 
+        let mut mentioned = std::mem::take(&mut processes.mentioned);
         let mut run = Run::new(self, processes, host, cancel);
+        let remarks =
+            run.toolbox.remarks(&wanted).into_iter().filter(|remark| mentioned.insert(remark.clone()));
+        remarks.for_each(|remark| host.show(Event::Notice(&remark)));
         let steps = run.steps(&mut turn).await;
         run.report.note(steps);
         run.report.note(turn.finish(run.report.outcome));
-        run.report
+        let report = run.report;
+        processes.mentioned = mentioned;
+        report
     }
 
     fn tool_context<'a>(
@@ -66,7 +78,7 @@ impl Agent {
             hidden_variables,
             jobs,
             max_output_bytes: profile.max_output_bytes,
-            timeout: profile.request_timeout,
+            timeout: profile.server_timeout,
             cancel,
         }
     }
@@ -81,7 +93,17 @@ impl<'a> Run<'a> {
     ) -> Self {
         let (jobs, toolbox) = (&processes.jobs, Toolbox::new(agent, &processes.servers));
         let report = Report { window_tokens: agent.profile.model.context_window_tokens, ..Report::new() };
-        Self { agent, host, cancel, jobs, toolbox, report, with_images: true }
+        Self {
+            agent,
+            host,
+            cancel,
+            jobs,
+            toolbox,
+            report,
+            with_images: true,
+            with_reasoning: true,
+            has_warned_of_loss: false,
+        }
     }
 
     async fn steps(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
@@ -127,10 +149,16 @@ impl<'a> Run<'a> {
                 self.report.answer.push('\n');
             }
             self.report.answer += &text;
+            self.notice_loss(&request, &reply);
+            let unanswered = match reply.stop {
+                Some(Stop::Refused) => Some(Failure::Refused(reply.explanation.clone())),
+                Some(Stop::Length) if reply.has_no_answer() => Some(Failure::NoAnswer),
+                _ => None,
+            };
             let response = reply.into_messages(&request);
             turn.push_all(response.clone())?;
 
-            match result {
+            match result.and(unanswered.map_or(Ok(()), Err)) {
                 Ok(()) if cut_short => {
                     self.host.show(Event::Notice("the answer was cut off at the limit on output tokens"))
                 }
@@ -147,11 +175,7 @@ impl<'a> Run<'a> {
                     request = self.request(turn.session(), &turn.session().context()?)?;
                     continue;
                 }
-                Err(Failure::Provider(ProviderError::Refused { message, .. }))
-                    if request.has_images() && message.to_lowercase().contains("image") =>
-                {
-                    self.host.show(Event::Notice("the model refused the images, so they are left out"));
-                    self.with_images = false;
+                Err(Failure::Provider(error)) if self.leave_out(&request, &error) => {
                     request = self.request(turn.session(), &turn.session().context()?)?;
                     continue;
                 }
@@ -164,11 +188,39 @@ impl<'a> Run<'a> {
         }
     }
 
+    /// Leaves out whatever part of `request` may have caused `error`. False if there is none left to try.
+    fn leave_out(&mut self, request: &Request, error: &ProviderError) -> bool {
+        let (is_sent, what) = if request.has_reasoning() && error.may_be_about_reasoning() {
+            (&mut self.with_reasoning, "the model's earlier reasoning")
+        } else if request.has_images() && error.may_be_about_images() {
+            (&mut self.with_images, "its images")
+        } else {
+            return false;
+        };
+        self.host.show(Event::Notice(&format!("the request was rejected, so it is tried without {what}")));
+        std::mem::take(is_sent)
+    }
+
+    /// Some servers drop the oldest messages until the rest fits, and say nothing of it.
+    fn notice_loss(&mut self, request: &Request, reply: &Reply) {
+        let Some(counted) = reply.usage.input_tokens.filter(|&counted| counted > 0) else { return };
+        let (sent, is_ollama) =
+            (request.text_tokens, self.agent.profile.model.service == Some(Service::Ollama));
+        let is_lost = sent > OLLAMA_WINDOW_TOKENS
+            && (counted < sent / 2 || is_ollama && counted <= OLLAMA_WINDOW_TOKENS);
+        if is_lost && !std::mem::replace(&mut self.has_warned_of_loss, true) {
+            let (counted, sent) = (human::grouped(counted), human::grouped(sent));
+            self.host.show(Event::Notice(&format!(
+                "the server counted {counted} tokens where about {sent} were sent, so it may have dropped the start of the \
+                 conversation; give it a larger window (for Ollama, set OLLAMA_CONTEXT_LENGTH where it runs)"
+            )));
+        }
+    }
+
     async fn answer(&self, turn: &mut Turn<'_>, message: &Message) -> Result<(), Failure> {
         let Some(call) = &message.call else { return Ok(()) };
         let session = turn.session();
         let arguments = session.store().text(&message.content)?;
-        self.host.show(Event::ToolStarted { call, arguments: &arguments });
 
         let context = self.agent.tool_context(session, self.jobs, self.cancel);
         let mut output = Output::new(session.store());
@@ -184,10 +236,11 @@ impl<'a> Run<'a> {
         let profile = &self.agent.profile;
         Framing {
             model: &profile.model,
-            system: &profile.system_prompt,
+            system: &self.toolbox.system_prompt,
             tools: &self.toolbox.specs,
             max_output_bytes: profile.max_output_bytes,
             with_images: self.with_images,
+            with_reasoning: self.with_reasoning,
         }
     }
 

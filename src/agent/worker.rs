@@ -12,7 +12,7 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::config::{Choice, ServerEntry};
+use super::config::{Choice, ServerAddress};
 use super::{Agent, Failure, Host, Processes, Report};
 use crate::model::id::SessionId;
 use crate::model::message::Message;
@@ -34,7 +34,7 @@ pub(crate) struct Assignment {
     /// Needed for a session that is not saved yet, as it can be claimed only once.
     pub(crate) writer: Option<SessionWriter>,
     pub(crate) flags: Choice,
-    pub(crate) servers: BTreeMap<String, ServerEntry>,
+    pub(crate) servers: BTreeMap<String, ServerAddress>,
 }
 
 /// The front end of one turn, which is told last how it went.
@@ -67,15 +67,17 @@ impl Worker {
         Ok(Self { orders, running, thread })
     }
 
-    /// Starts a turn. If one is running already, `client` is told so at once.
-    pub(crate) fn prompt(&self, prompt: Message, client: Box<dyn Client>) {
-        let mut turn = self.running.turn();
+    /// Starts a turn, and returns what cancels it. If one is running already, `client` is told so at once.
+    pub(crate) fn prompt(&self, prompt: Message, client: Box<dyn Client>) -> CancellationToken {
+        let (mut turn, cancel) = (self.running.turn(), CancellationToken::new());
         if turn.is_some() {
             drop(turn);
-            return client.finish(Report::failed(Failure::TurnRunning));
+            client.finish(Report::failed(Failure::TurnRunning));
+        } else {
+            *turn = Some(cancel.clone());
+            let _ = self.orders.send(Order { prompt, client, cancel: cancel.clone() });
         }
-        let cancel = turn.insert(CancellationToken::new()).clone();
-        let _ = self.orders.send(Order { prompt, client, cancel });
+        cancel
     }
 
     pub(crate) fn is_running(&self) -> bool {
@@ -106,7 +108,7 @@ impl Assignment {
                     continue;
                 }
             };
-            let Some(Order { prompt, client, cancel }) = order else { return };
+            let Some(Order { prompt, client, cancel }) = order else { return processes.close().await };
             let report =
                 self.turn(&mut processes, prompt, &*client, &cancel).await.unwrap_or_else(Report::failed);
             self.release(&processes);

@@ -86,8 +86,14 @@ fn tools() -> Vec<Tool> {
     let tool = |name, description, properties: Value, required: &[&str]| {
         let schema =
             rmcp::model::object(json!({ "type": "object", "properties": properties, "required": required }));
-        Tool::new(name, description, schema)
-            .annotate(ToolAnnotations::new().read_only(true).open_world(false))
+        // With `refresh` it adds to the store, and clients may skip approval for a tool that only reads.
+        let only_reads = properties.get("refresh").is_none();
+        let annotations = ToolAnnotations::new()
+            .read_only(only_reads)
+            .destructive(false)
+            .idempotent(true)
+            .open_world(false);
+        Tool::new(name, description, schema).annotate(annotations)
     };
     let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer", "minimum": 0 }));
     let scope = json!({ "type": "string", "enum": ["repo", "worktree", "all"], "default": "repo" });

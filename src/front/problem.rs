@@ -187,16 +187,29 @@ impl From<Failure> for Problem {
                 return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
             }
             Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
+            Failure::NoAnswer => "raise the model's max_output_tokens, or lower its reasoning_effort",
+            Failure::Refused(_) => {
+                "this model will not be sent that exchange again; reword it, or continue with another --model"
+            }
             Failure::CutOffSummary => "raise the model's max_output_tokens, or try another --model",
             Failure::EmptySummary => "try again, or with another --model",
             Failure::Provider(ref error) => match error {
                 ProviderError::Unreachable { .. } => "check that the server is running, and the base URL",
+                ProviderError::Silent { .. } => {
+                    "if the model is only slow, raise the agent's request_timeout_ms"
+                }
                 ProviderError::NotAStream { .. } => "check the base URL, which usually ends in /v1",
                 ProviderError::Overflow { .. } => {
                     "shorten the prompt, or choose a model with a larger window"
                 }
                 ProviderError::Broken { .. } => "what came is saved; continue the session to try again",
-                ProviderError::Refused { status, .. } => match status.as_u16() {
+                ProviderError::Rejected { message, .. } if message.contains("/responses") => {
+                    "set the model's method to openai-responses"
+                }
+                ProviderError::Rejected { status, .. } => match status.as_u16() {
+                    400 | 422 => {
+                        "the prompt is saved, but would be rejected again as it is; check the model's settings, or try another --model"
+                    }
                     401 | 403 => {
                         "check the API key; for another base URL, name its variable in the model's api_key_env"
                     }

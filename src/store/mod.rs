@@ -135,7 +135,7 @@ impl Store {
         self.shared.folder.as_deref()
     }
 
-    /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux only.
+    /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux and macOS.
     pub fn is_on_network(&self) -> bool {
         self.folder().is_some_and(open::is_on_network)
     }

@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
+use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use crate::model::error::{IoContext, Result};
@@ -49,9 +50,19 @@ pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
         .on("write in", folder)
 }
 
+/// Makes a file survive a power loss, as far as its file system can.
+///
+/// On macOS `sync_all` is `F_FULLFSYNC`, which a network share refuses. SQLite falls back in the same way.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    file.sync_all().or_else(|error| match Errno::from_io_error(&error) {
+        Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(file)?),
+        _ => Err(error),
+    })
+}
+
 /// Makes the names in a folder survive a power loss.
 pub(crate) fn sync_folder(path: &Path) -> Result<()> {
-    File::open(path).and_then(|folder| folder.sync_all()).on("sync", path)
+    File::open(path).and_then(|folder| sync(&folder)).on("sync", path)
 }
 
 /// Removes a file that someone else may have removed already.

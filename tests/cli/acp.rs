@@ -165,3 +165,54 @@ fn an_idle_server_sweeps() {
     let (_agent, store) = (connect(&sandbox), sandbox.store());
     eventually(|| store.expired().unwrap().is_empty().then_some(()));
 }
+
+#[test]
+fn an_edit_is_a_pending_diff_with_its_location_until_it_is_approved() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.rules.edit_file", "ask");
+    let file = sandbox.write("work/a.txt", "one\ntwo\n");
+    let mut agent = connect(&sandbox);
+    let id = create(&mut agent, &sandbox);
+    let edit = r#"CALL edit_file {"path": "a.txt", "old_text": "two", "new_text": "2"}"#;
+    let asked = agent.call("session/prompt", prompt(&id, edit));
+    let diff = json!([{ "type": "diff", "path": file, "oldText": "one\ntwo\n", "newText": "one\n2\n" }]);
+    for call in [&agent.updates[0], &asked["params"]["toolCall"]] {
+        assert_eq!((&call["content"], &call["locations"]), (&diff, &json!([{ "path": file, "line": 2 }])));
+        assert_eq!(call["status"].as_str().unwrap_or("pending"), "pending");
+    }
+
+    agent.send(json!({ "id": asked["id"], "result": { "outcome": { "outcome": "selected", "optionId": "allow_once" } } }));
+    assert_eq!(agent.reply()["result"]["stopReason"], "end_turn");
+    assert_eq!([&agent.updates[0]["status"], &agent.updates[1]["status"]], ["in_progress", "completed"]);
+    assert!(agent.updates[1]["content"].is_null() && std::fs::read_to_string(file).unwrap() == "one\n2\n");
+    agent.call("session/load", place(&sandbox, id));
+    assert_eq!(agent.updates[1]["content"][0]["newText"], "2");
+}
+
+#[test]
+fn a_refusal_and_a_cancelled_request_have_their_own_stop_reasons() {
+    let (sandbox, model) = Sandbox::with_model(ANTHROPIC);
+    let mut agent = connect(&sandbox);
+    let id = create(&mut agent, &sandbox);
+    model.queue(Canned::answer(ANTHROPIC, &[], End::Refused("against the policy")));
+    assert_eq!(agent.call("session/prompt", prompt(&id, "dubious"))["result"]["stopReason"], "refusal");
+    assert!(json!(agent.updates).to_string().contains("against the policy"));
+
+    agent.send(json!({ "id": "slow", "method": "session/prompt", "params": prompt(&id, "SLOW") }));
+    assert_eq!(agent.next()["params"]["update"]["content"]["text"], "word ");
+    agent.send(json!({ "method": "$/cancel_request", "params": { "requestId": "slow" } }));
+    assert_eq!(agent.reply()["result"]["stopReason"], "cancelled");
+}
+
+#[test]
+fn an_editors_server_that_cannot_be_used_is_only_left_out() {
+    let ((sandbox, _model), server) = (Sandbox::with_model(OPENAI), Model::start());
+    let mut agent = connect(&sandbox);
+    let entry = |kind| json!({ "type": kind, "name": kind, "url": server.url, "headers": [{ "name": "X-A", "value": "b" }] });
+    let created = agent
+        .call("session/new", json!({ "cwd": sandbox.work, "mcpServers": [entry("http"), entry("sse")] }));
+    let answer = agent.call("session/prompt", prompt(created["result"]["sessionId"].as_str().unwrap(), "hi"));
+    assert_eq!(answer["result"]["stopReason"], "end_turn");
+    assert_eq!(json!(agent.updates).to_string().matches("are left out").count(), 2);
+    assert!(server.last_head().contains("x-a: b\r\n"));
+}

@@ -174,3 +174,25 @@ fn a_restore_keeps_agents_usage_and_what_was_renamed_or_deleted() {
     assert_eq!((&*store.session(id).unwrap().title, store.session_usage(id).unwrap().requests), ("mine", 1));
     assert_eq!(store.resume(id).unwrap().host_state().unwrap()["agent"], "a");
 }
+
+#[test]
+fn vacuum_keeps_its_copy_of_the_history_off_other_disks() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("small")]);
+    // SQLite makes its copy a file only once that outgrows the cache.
+    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    database.execute_batch("CREATE TABLE ballast AS SELECT zeroblob(40000000)").unwrap();
+    let untouched = "mkdir tmp && touch -t 200001010000 tmp && touch -t 200101010000 mark
+        TMPDIR=$PWD/tmp SQLITE_TMPDIR=$PWD/tmp $RAW sessions vacuum >&2 && find tmp -newer mark";
+    assert_eq!(sandbox.script(untouched).ok().out, "");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_backup_goes_to_a_disk_that_refuses_a_full_sync() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("x".repeat(100_000))]);
+    let refuse_once = "strace -o calls -e trace=fsync -e inject=fsync:error=EOPNOTSUPP:when=1";
+    sandbox.script(&format!("{refuse_once} $RAW sessions backup share && grep INJECTED calls")).ok();
+    assert_eq!(Sandbox::new().import(&[sandbox.work.join("share").to_str().unwrap()]), [1, 0, 0]);
+}

@@ -2,6 +2,7 @@
 
 use raw_sessions::Message;
 use rustix::process::{Pid, Signal, kill_process};
+use serde_json::json;
 
 use crate::support::*;
 
@@ -261,4 +262,19 @@ fn leaving_sweeps_by_the_config_as_it_is_then() {
     chat.prompts();
     sandbox.set("sessions.retention_days", "never");
     assert_eq!((chat.press("\x04").ends(), sandbox.listed().len()), (0, 1));
+}
+
+#[test]
+fn model_and_agent_switch_for_the_next_turn_and_a_bad_name_changes_nothing() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("models.wise", json!({ "method": RESPONSES, "base_url": model.url, "model_id": "owl" }));
+    sandbox.set("agents.b", json!({ "model": "m", "system_prompt": "Be brief." }));
+    let mut chat = open(&sandbox, &["--prompt", "one"]);
+    chat.sees("reply 1").enter("/model", "  wise").enter("/model wise", "goes to owl");
+    chat.enter("/model none", "error:").enter("two", "reply 2");
+    assert_eq!(model.last()["model"], "owl");
+    chat.enter("/agent b", "goes to local, as b").enter("three", "reply 3");
+    assert_eq!(chat.press("/exit\r").ends(), 0);
+    sandbox.raw(&["-c", "four"]).ok();
+    assert!(model.requests()[2..].iter().all(|request| request["messages"][0]["content"] == "Be brief."));
 }

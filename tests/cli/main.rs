@@ -3,6 +3,7 @@
 //! Tests that need more than Rust are ignored here, and run by `.ci/run`.
 
 mod acp;
+mod answers;
 mod campaign;
 mod care;
 mod chat;
@@ -13,10 +14,12 @@ mod crashes;
 mod dashboard;
 mod export;
 mod extensions;
+mod hosted;
 mod import;
 mod import_formats;
 mod interface;
 mod mcp;
+mod mcp_servers;
 mod merging;
 mod property;
 mod providers;
@@ -25,6 +28,7 @@ mod recall;
 mod redaction;
 mod repair;
 mod samples;
+mod services;
 mod sessions;
 mod support;
 mod tasks;

@@ -12,6 +12,9 @@ fn the_server_searches_and_goes_on_after_bad_input() {
     server.send(json!({ "method": "notifications/initialized" }));
     server.send_bytes(b"{not json");
     assert_eq!(server.reply()["error"]["code"], -32700);
+    // A search may import, so a client must not skip its approval.
+    let tools = server.call("tools/list", json!({}))["result"]["tools"].take();
+    assert_eq!([0, 1].map(|tool| tools[tool]["annotations"]["readOnlyHint"] == true), [false, true]);
 
     let mut call =
         |name, arguments| server.call("tools/call", json!({ "name": name, "arguments": arguments }));
@@ -42,7 +45,7 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
         (request["messages"][0]["content"].as_str().unwrap(), request["tools"].as_array().unwrap());
     assert!(
         system.starts_with("New.")
-            && system.ends_with("- review: Reviews code")
+            && system.contains("- review: Reviews code\n")
             && model.last_result().starts_with("Read it twice.")
     );
     assert!(

@@ -115,7 +115,7 @@ fn compare(store: &Store, workspace: &Workspace, sessions: &BTreeMap<SessionId, 
 #[test]
 fn the_store_agrees_with_a_plain_model_and_every_request_is_valid() {
     for seed in 0..6 {
-        let (sandbox, _model) = Sandbox::with_model(METHODS[seed % 2]);
+        let (sandbox, _model) = Sandbox::with_model(METHODS[seed % METHODS.len()]);
         let (random, workspace) = (&mut Rng::with_seed(seed as u64), Workspace::at(&sandbox.work).unwrap());
         // Ids are random, so sessions are chosen by age to keep a seed repeatable.
         let (mut store, mut sessions, mut by_age) =

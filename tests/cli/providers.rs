@@ -45,8 +45,10 @@ fn a_call_that_is_cut_off_is_neither_run_nor_sent_back() {
     for (method, response) in [
         (OPENAI, Canned::deltas([fragment(Some(0), Some("a"), &arguments[..22])], None)),
         (OPENAI, Canned::deltas([fragment(Some(0), Some("a"), arguments)], Some("length"))),
-        (METHODS[1], Canned::blocks(block(&arguments[..22]), None)),
-        (METHODS[1], Canned::blocks(block(arguments), Some("max_tokens"))),
+        (ANTHROPIC, Canned::blocks(block(&arguments[..22]), None)),
+        (ANTHROPIC, Canned::blocks(block(arguments), Some("max_tokens"))),
+        (RESPONSES, Canned::answer(RESPONSES, &[Piece::Call("bash", &arguments[..22])], End::Never)),
+        (RESPONSES, Canned::answer(RESPONSES, &[Piece::Call("bash", arguments)], End::Length)),
     ] {
         let (sandbox, model) = Sandbox::with_model(method);
         model.queue(response);
@@ -80,12 +82,13 @@ fn an_absurd_token_count_does_not_stop_the_session() {
 }
 
 #[test]
-fn passing_failures_are_retried_twice_and_others_not_at_all() {
+fn an_overload_is_retried_six_times_a_slip_twice_and_the_rest_not_at_all() {
     let soon = "retry-after-ms: 1\r\n";
     let overloaded = || Canned::events([json!({ "type": "error", "error": { "message": "Overloaded" } })]);
     for (responses, requests, error) in [
         (vec![Canned::status(429, soon, ""), overloaded()], 3, None),
-        ((0..3).map(|_| Canned::status(529, soon, "busy")).collect(), 3, Some("busy")),
+        ((0..7).map(|_| Canned::status(529, soon, "busy")).collect(), 7, Some("529 Overloaded: busy")),
+        ((0..3).map(|_| Canned::status(500, soon, "slip")).collect(), 3, Some("slip")),
         (
             vec![Canned::status(401, "", json!({ "error": { "message": "bad key" } }))],
             1,

@@ -64,7 +64,7 @@ fn a_session_of_release_0_1_is_remembered_after_the_upgrade() {
 
 #[test]
 #[ignore = "needs a model server"]
-fn a_continued_session_remembers_over_both_wire_formats() {
+fn a_continued_session_remembers_in_every_wire_format() {
     let server = Server::start(8192);
     for method in METHODS {
         let sandbox = Sandbox::new();

@@ -1,4 +1,4 @@
-//! Every stored session can be continued, with either provider. The model checks each request.
+//! Every stored session can be continued, in every wire format. The model checks each request.
 
 use raw_sessions::{Call, Image, Message, Reasoning, Role};
 use serde_json::json;
@@ -46,9 +46,9 @@ fn untidy_histories_make_valid_requests_with_a_stable_prefix() {
         let (sandbox, model) = Sandbox::with_model(method);
         sandbox.save(history[skipped..].to_vec());
         sandbox.raw(&["-c", "one"]).ok();
-        let first = model.last()["messages"].to_string();
+        let first = model.last_history().to_string();
         sandbox.raw(&["-c", "two"]).ok();
-        assert!(model.last()["messages"].to_string().starts_with(first.trim_end_matches(']')));
+        assert!(model.last_history().to_string().starts_with(first.trim_end_matches(']')));
         assert!(
             ["late", "again", "twice", "unknown"].iter().all(|kept| first.contains(kept))
                 && !first.contains("private")
@@ -58,7 +58,7 @@ fn untidy_histories_make_valid_requests_with_a_stable_prefix() {
 
 #[test]
 fn signed_thinking_goes_back_only_while_all_before_it_is_unchanged() {
-    let (sandbox, model) = Sandbox::with_model(METHODS[1]);
+    let (sandbox, model) = Sandbox::with_model(ANTHROPIC);
     let blocks = [
         (json!({ "type": "thinking" }), json!({ "thinking": "hmm", "signature": "SIGNED" })),
         (json!({ "type": "redacted_thinking", "data": "SEALED" }), json!({})),

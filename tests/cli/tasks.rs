@@ -147,7 +147,9 @@ fn no_save_keeps_only_the_usage() {
 #[test]
 fn a_workspace_is_the_same_through_a_symlink_and_never_guessed_after_a_rename() {
     let sandbox = Sandbox::new();
-    let (real, link) = (sandbox.home.join(OsStr::from_bytes(b"my \xff project")), sandbox.home.join("link"));
+    // APFS takes only UTF-8.
+    let name: &[u8] = if cfg!(target_os = "linux") { b"my \xff project" } else { b"my project" };
+    let (real, link) = (sandbox.home.join(OsStr::from_bytes(name)), sandbox.home.join("link"));
     fs::create_dir(&real).unwrap();
     std::os::unix::fs::symlink(&real, &link).unwrap();
     let run = |place, args: &[&str]| Ran::from(sandbox.command(args).current_dir(place).spawn().unwrap());

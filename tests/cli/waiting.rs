@@ -91,3 +91,29 @@ fn a_finished_result_waits_for_the_lock_and_is_shown_if_the_wait_is_stopped() {
         }
     }
 }
+
+#[test]
+fn a_database_that_its_owner_writes_to_during_an_import_is_read_as_it_then_is() {
+    let sandbox = Sandbox::new();
+    let path = sandbox.write(".local/share/opencode/opencode.db", "");
+    let write = |sql: &str| rusqlite::Connection::open(&path).unwrap().execute_batch(sql).unwrap();
+    write(
+        r#"PRAGMA journal_mode = WAL;
+           CREATE TABLE session (id, parent_id, directory, title, revert, time_created);
+           CREATE TABLE message (id, session_id, time_created, data);
+           CREATE TABLE part (id, message_id, data);
+           WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
+           INSERT INTO session SELECT 's' || i, NULL, '/w', 'Title', NULL, i FROM n;
+           INSERT INTO message SELECT id, id, 1, '{"role": "user"}' FROM session;
+           INSERT INTO part SELECT id, id, json_object('type', 'text', 'text', hex(zeroblob(20000))) FROM session"#,
+    );
+    drop(sandbox.store());
+    let holder = lock(&sandbox);
+    let (import, errors) = watched(&sandbox, &["sessions", "import"]);
+    eventually(|| errors().contains("Waiting for").then_some(()));
+    write(r#"UPDATE part SET data = '{"type": "text", "text": "rewritten"}'; VACUUM"#);
+    drop(holder);
+    assert_eq!(Ran::from(import).status, 0, "{}", errors());
+    assert_eq!(sandbox.listed().len(), 300);
+    assert_ne!(sandbox.json(&["search", "--scope", "all", "rewritten"])["total_sessions"], 0);
+}

@@ -2,10 +2,14 @@
 
 import asyncio
 import json
+import socket
+import subprocess
 import sys
 
+import acp
 import mcp
 import pytest
+from test_acp import connect, text
 
 SERVER = """
 from mcp.server.mcpserver import MCPServer
@@ -16,7 +20,10 @@ app = MCPServer("sums")
 def add(a: int, b: int) -> int:
     return a + b
 
-app.run()
+"""
+OVER_HTTP = """
+import socket, sys, uvicorn
+uvicorn.Server(uvicorn.Config(app.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
 """
 
 
@@ -37,9 +44,36 @@ def test_the_client_searches_and_reads(sandbox, mode, version):
 
 
 def test_raw_calls_a_tool_of_a_python_server(sandbox):
-    sandbox.config["mcp"] = {"servers": {"sums": {"command": sys.executable, "args": ["-c", SERVER]}}}
+    sandbox.config["mcp"] = {"servers": {"sums": {"command": sys.executable, "args": ["-c", SERVER + "app.run()"]}}}
     sandbox.configure(mcp=["sums"])
     sandbox.raw('CALL sums__add {"a": 40, "b": 2}')
     sandbox.raw("--continue", 'CALL sums__add {"a": "x"}')
     items = sandbox.json("show", "last")["items"]
     assert (items[2]["text"], items[6]["role"]) == ("42", "tool_error")
+
+
+@pytest.fixture
+def url():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [sys.executable, "-c", SERVER + OVER_HTTP, str(listener.fileno())]
+        with subprocess.Popen(command, pass_fds=[listener.fileno()]) as server:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+            server.terminate()
+
+
+def test_raw_calls_a_tool_over_http(sandbox, url):
+    sandbox.config["mcp"] = {"servers": {"sums": {"url": url}}}
+    sandbox.configure(mcp=["sums"])
+    sandbox.raw('CALL sums__add {"a": 40, "b": 2}')
+    assert sandbox.history("last")[2] == "42"
+
+
+def test_an_editor_brings_a_server_over_http(sandbox, url):
+    async def scenario():
+        async with connect(sandbox) as (_, agent):
+            server = acp.schema.HttpMcpServer(type="http", name="sums", url=url, headers=[])
+            session = (await agent.new_session(cwd=str(sandbox.work), mcp_servers=[server])).session_id
+            await agent.prompt(session_id=session, prompt=text('CALL sums__add {"a": 40, "b": 2}'))
+            assert sandbox.history(session)[2] == "42"
+
+    asyncio.run(scenario())

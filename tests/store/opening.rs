@@ -113,7 +113,9 @@ fn any_folder_name_will_do() {
     use std::os::unix::ffi::OsStrExt;
 
     let root = tempfile::tempdir().unwrap();
-    let folder = root.path().join(std::ffi::OsStr::from_bytes(b"a b?c#d%41\xff"));
+    // APFS takes only UTF-8.
+    let name: &[u8] = if cfg!(target_os = "linux") { b"a b?c#d%41\xff" } else { b"a b?c#d%41" };
+    let folder = root.path().join(std::ffi::OsStr::from_bytes(name));
     assert_eq!(Store::open(&folder).unwrap().stats().unwrap().path, folder.join("sessions.sqlite"));
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
 }

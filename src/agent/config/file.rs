@@ -8,8 +8,11 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::model::{self, ModelEntry};
+use super::headers::Headers;
+use super::model::ModelEntry;
 use super::profile::ToolName;
+use super::server::ServerEntry;
+use super::service::Service;
 use super::{ConfigError, global_path};
 use crate::store::Retention;
 
@@ -69,17 +72,6 @@ struct Sessions {
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Mcp {
     pub(super) servers: BTreeMap<String, ServerEntry>,
-}
-
-/// How to start an MCP server that speaks on stdio.
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct ServerEntry {
-    pub(crate) command: PathBuf,
-    #[serde(default)]
-    pub(crate) args: Vec<String>,
-    #[serde(default)]
-    pub(crate) env: BTreeMap<String, String>,
 }
 
 /// Whether a tool may run.
@@ -161,7 +153,10 @@ impl Config {
     /// The environment variables that may hold a key, and that no tool is given.
     pub(crate) fn key_variables(&self) -> Vec<String> {
         let named = self.models.values().filter_map(|model| model.api_key_env.clone());
-        model::service_key_variables().chain(named).collect()
+        let headers = (self.models.values().map(|model| &model.extra_headers))
+            .chain(self.mcp.servers.values().flat_map(|server| &server.headers));
+        let usual = Service::ALL.into_iter().filter_map(Service::key_variable).map(String::from);
+        usual.chain(named).chain(headers.flat_map(Headers::variables)).collect()
     }
 
     fn read(path: &Path) -> Result<Self, ConfigError> {

@@ -1,15 +1,21 @@
 //! The config file, and the settings of one run that are drawn from it.
 
 mod file;
+mod headers;
 mod model;
 mod profile;
+mod server;
+mod service;
 mod skill;
 
 use std::path::PathBuf;
 
-pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, ServerEntry, Ui};
+pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, Ui};
+pub(crate) use self::headers::header;
 pub(crate) use self::model::{Method, Model};
 pub(crate) use self::profile::{Choice, Profile, ToolName};
+pub(crate) use self::server::ServerAddress;
+pub(crate) use self::service::Service;
 pub(crate) use self::skill::Skill;
 
 /// Settings that cannot be used as they are.

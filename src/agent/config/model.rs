@@ -3,27 +3,23 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use reqwest::Url;
+use reqwest::header::HeaderMap;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 
 use super::ConfigError;
+use super::headers::Headers;
+use super::service::Service;
 
 /// A provider's wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub(crate) enum Method {
     #[serde(rename = "openai-chat-completions")]
-    OpenAi,
+    Chat,
+    #[serde(rename = "openai-responses")]
+    Responses,
     #[serde(rename = "anthropic-messages")]
     Anthropic,
-}
-
-impl Method {
-    /// Its number in the hashes that stored messages hold, which must never change.
-    pub(crate) fn code(self) -> u8 {
-        match self {
-            Self::OpenAi => 0,
-            Self::Anthropic => 1,
-        }
-    }
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -35,6 +31,11 @@ pub(super) struct ModelEntry {
     pub(super) api_key_env: Option<String>,
     context_window_tokens: Option<NonZeroU64>,
     max_output_tokens: Option<NonZeroU32>,
+    reasoning_effort: Option<String>,
+    #[serde(default)]
+    extra_body: Map<String, Value>,
+    #[serde(default)]
+    pub(super) extra_headers: Headers,
 }
 
 /// A model that is ready to be asked. It has no `Debug`, as it holds the key.
@@ -43,113 +44,89 @@ pub(crate) struct Model {
     pub(crate) method: Method,
     pub(crate) id: String,
     pub(crate) base_url: Url,
+    /// Known services take fields that their imitators refuse.
+    pub(crate) service: Option<Service>,
     pub(crate) api_key: Option<String>,
     pub(crate) context_window_tokens: Option<u64>,
     pub(crate) max_output_tokens: Option<u32>,
+    /// The provider's own word, since each has others and adds to them.
+    pub(crate) reasoning_effort: Option<String>,
+    /// A JSON merge patch for each request.
+    pub(crate) extra_body: Value,
+    pub(crate) extra_headers: HeaderMap,
 }
 
-struct Service {
-    name: &'static str,
-    method: Method,
-    base_url: &'static str,
-    key_variable: Option<&'static str>,
-}
-
-const OPENAI: Service = Service {
-    name: "openai",
-    method: Method::OpenAi,
-    base_url: "https://api.openai.com/v1",
-    key_variable: Some("OPENAI_API_KEY"),
-};
-const ANTHROPIC: Service = Service {
-    name: "anthropic",
-    method: Method::Anthropic,
-    base_url: "https://api.anthropic.com/v1",
-    key_variable: Some("ANTHROPIC_API_KEY"),
-};
-const SERVICES: [Service; 4] = [
-    OPENAI,
-    ANTHROPIC,
-    Service {
-        name: "openrouter",
-        method: Method::OpenAi,
-        base_url: "https://openrouter.ai/api/v1",
-        key_variable: Some("OPENROUTER_API_KEY"),
-    },
-    Service {
-        name: "ollama",
-        method: Method::OpenAi,
-        base_url: "http://127.0.0.1:11434/v1",
-        key_variable: None,
-    },
-];
-
-pub(super) fn service_key_variables() -> impl Iterator<Item = String> {
-    SERVICES.iter().filter_map(|service| service.key_variable).map(String::from)
+impl Method {
+    /// Its number in the hashes that stored messages hold, which must never change.
+    pub(crate) fn code(self) -> u8 {
+        match self {
+            Self::Chat => 0,
+            Self::Anthropic => 1,
+            Self::Responses => 2,
+        }
+    }
 }
 
 impl ModelEntry {
-    /// Reads `SERVICE/NAME`, which needs no config.
-    pub(super) fn shorthand(name: &str) -> Option<Self> {
+    /// Reads `SERVICE/NAME`, which needs no config. `base_url` is where it is, if not at that service.
+    pub(super) fn shorthand(name: &str, base_url: Option<&str>) -> Option<Self> {
         let (service, model_id) = name.split_once('/').filter(|(_, model_id)| !model_id.is_empty())?;
-        let service = SERVICES.iter().find(|known| known.name == service)?;
+        let service = Service::ALL.into_iter().find(|known| known.name() == service)?;
         Some(Self {
-            method: service.method,
+            method: service
+                .method_at(&base_url.and_then(|url| web_address(url).ok()).unwrap_or(service.url())),
             model_id: model_id.to_owned(),
-            base_url: Some(service.base_url.to_owned()),
+            base_url: Some(service.url().into()),
             api_key_env: None,
             context_window_tokens: None,
             max_output_tokens: None,
+            reasoning_effort: None,
+            extra_body: Map::new(),
+            extra_headers: Headers::default(),
         })
     }
 
-    pub(super) fn resolve(self) -> Result<Model, ConfigError> {
-        let makers = if self.method == Method::OpenAi { OPENAI } else { ANTHROPIC };
-        let url = self.base_url.as_deref().unwrap_or(makers.base_url);
-        let base_url = (Url::parse(url).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or_else(|| ConfigError::BadUrl { url: url.to_owned() })?;
-        // A service's usual key goes to that service alone, never to another base URL.
-        let service = SERVICES.iter().find(|service| is_at(service, &base_url));
-        let variable = self.api_key_env.or_else(|| Some(service?.key_variable?.to_owned()));
+    pub(super) fn resolve(self, extra_headers: HeaderMap) -> Result<Model, ConfigError> {
+        let makers = if self.method == Method::Anthropic { Service::Anthropic } else { Service::OpenAi };
+        let base_url = self.base_url.as_deref().map_or(Ok(makers.url()), web_address)?;
+        let service = Service::at(&base_url);
+        // A service's usual key goes to that service alone, and never in the clear.
+        let usual_key = service
+            .filter(|service| service.url().origin() == base_url.origin())
+            .and_then(Service::key_variable);
         Ok(Model {
             method: self.method,
             id: self.model_id,
-            api_key: variable.map(read_key).transpose()?,
+            api_key: self.api_key_env.or(usual_key.map(String::from)).map(read_key).transpose()?,
             base_url,
+            service,
             context_window_tokens: self.context_window_tokens.map(NonZeroU64::get),
             max_output_tokens: self.max_output_tokens.map(NonZeroU32::get),
+            reasoning_effort: self.reasoning_effort,
+            extra_body: self.extra_body.into(),
+            extra_headers,
         })
     }
 }
 
 impl Model {
-    /// Whether this is the format's own maker, which takes fields that its imitators refuse.
-    pub(crate) fn is_first_party(&self) -> bool {
-        is_at(&OPENAI, &self.base_url) || is_at(&ANTHROPIC, &self.base_url)
+    pub(crate) fn host(&self) -> &str {
+        self.base_url.host_str().unwrap_or_default()
+    }
+
+    /// The name of its service, or else its host.
+    pub(crate) fn provider(&self) -> String {
+        self.service.map_or(self.host(), |service| service.name()).to_owned()
     }
 }
 
-fn is_at(service: &Service, url: &Url) -> bool {
-    Url::parse(service.base_url).is_ok_and(|own| own.origin() == url.origin())
+pub(super) fn web_address(url: &str) -> Result<Url, ConfigError> {
+    let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+    parsed.ok_or_else(|| ConfigError::BadUrl { url: url.to_owned() })
 }
 
 fn read_key(variable: String) -> Result<String, ConfigError> {
     let key = std::env::var(&variable).unwrap_or_default().trim().to_owned();
     let fits_a_header = !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ');
     if fits_a_header { Ok(key) } else { Err(ConfigError::NoKey { variable }) }
-}
-
-impl Model {
-    /// The name of the service at its address, or else its host.
-    pub(crate) fn provider(&self) -> String {
-        let is_there = |service: &&Service| {
-            Url::parse(service.base_url).is_ok_and(|url| url.origin() == self.base_url.origin())
-        };
-        SERVICES
-            .iter()
-            .find(is_there)
-            .map_or(self.base_url.host_str().unwrap_or_default(), |service| service.name)
-            .to_owned()
-    }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::ConfigError;
-use super::file::{AgentEntry, Config, Rule, ServerEntry};
+use super::file::{AgentEntry, Config, Rule};
 use super::model::{Model, ModelEntry};
+use super::server::ServerAddress;
 use super::skill::Skill;
 
 const SYSTEM_PROMPT: &str = "You are a helpful coding assistant. Be concise.";
@@ -48,10 +49,12 @@ pub(crate) struct Profile {
     pub(crate) tools: Vec<ToolName>,
     pub(crate) rules: BTreeMap<String, Rule>,
     pub(crate) skills: Vec<Skill>,
-    pub(crate) servers: BTreeMap<String, ServerEntry>,
+    pub(crate) servers: BTreeMap<String, ServerAddress>,
     pub(crate) max_steps: u32,
     pub(crate) max_output_bytes: usize,
+    /// How long the model may be silent, and how long an MCP server may take over a call.
     pub(crate) request_timeout: Duration,
+    pub(crate) server_timeout: Duration,
     pub(crate) trigger_tokens: Option<u64>,
     pub(crate) keep_recent_turns: usize,
 }
@@ -104,7 +107,9 @@ impl Profile {
             rules: agent.rules,
             max_steps: agent.max_steps.map_or(25, Into::into),
             max_output_bytes: agent.max_output_bytes.map_or(16 << 10, |bytes| bytes.get() as usize),
-            request_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(120_000, Into::into)),
+            // A model that is loading, or reasoning in silence, can take minutes over its first byte.
+            request_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(600_000, Into::into)),
+            server_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(120_000, Into::into)),
             trigger_tokens: agent.compact.trigger_tokens.map(Into::into).or(default_trigger),
             keep_recent_turns: agent.compact.keep_recent_turns.unwrap_or(2),
             choice,
@@ -115,6 +120,10 @@ impl Profile {
 }
 
 impl Config {
+    pub(crate) fn model_names(&self) -> Vec<String> {
+        self.models.keys().cloned().collect()
+    }
+
     pub(crate) fn agent_names(&self) -> Vec<String> {
         self.agents.keys().cloned().collect()
     }
@@ -136,9 +145,16 @@ impl Config {
             .map_err(|problem| self.invalid(&["agents", name, "skills"], problem))
     }
 
-    fn servers(&self, name: &str, agent: &AgentEntry) -> Result<BTreeMap<String, ServerEntry>, ConfigError> {
+    fn servers(
+        &self,
+        name: &str,
+        agent: &AgentEntry,
+    ) -> Result<BTreeMap<String, ServerAddress>, ConfigError> {
         let find = |server: &String| match self.mcp.servers.get(server) {
-            Some(entry) => Ok((server.clone(), entry.clone())),
+            Some(entry) => Ok((
+                server.clone(),
+                entry.resolve().map_err(|problem| self.invalid(&["mcp", "servers", server], problem))?,
+            )),
             None => {
                 Err(self.invalid(&["agents", name, "mcp"], format!("mcp.servers has none named {server:?}")))
             }
@@ -161,7 +177,9 @@ impl Config {
     }
 
     fn model(&self, choice: &Choice, agent: &AgentEntry) -> Result<Model, ConfigError> {
-        let find = |name: &String| self.models.get(name).cloned().or_else(|| ModelEntry::shorthand(name));
+        let find = |name: &String| {
+            self.models.get(name).cloned().or_else(|| ModelEntry::shorthand(name, choice.base_url.as_deref()))
+        };
         let name = choice.model.as_ref().unwrap_or(&agent.model);
         let mut entry = find(name).ok_or_else(|| {
             let unknown = ConfigError::UnknownModel { name: name.clone() };
@@ -172,7 +190,11 @@ impl Config {
             }
         })?;
         entry.base_url = choice.base_url.clone().or(entry.base_url);
-        entry.resolve().map_err(|error| match error {
+        let headers = entry
+            .extra_headers
+            .resolve()
+            .map_err(|problem| self.invalid(&["models", name, "extra_headers"], problem))?;
+        entry.resolve(headers).map_err(|error| match error {
             ConfigError::BadUrl { .. } if choice.base_url.is_none() => {
                 self.invalid(&["models", name, "base_url"], error)
             }

@@ -1,4 +1,4 @@
-//! Sending a request, reading a refusal, and deciding whether to try again.
+//! Sending a request, and reading its rejection.
 
 use std::time::Duration;
 
@@ -7,33 +7,11 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, Url};
 use serde_json::Value;
 
-use super::{Provider, ProviderError};
-use crate::agent::config::Method;
-use crate::sys::text;
+use super::error::{Failure, Outlook, ProviderError};
+use super::{Provider, wire};
 
-const RETRIES: u32 = 2;
-const FIRST_WAIT: Duration = Duration::from_millis(500);
-/// A server that asks for more patience than this is reported instead.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_ERROR_BYTES: usize = 64 << 10;
-
-pub(super) struct Failure {
-    pub(super) error: ProviderError,
-    /// Whether another try could help.
-    pub(super) again: bool,
-    /// How long the server asked to be left alone.
-    pub(super) wait: Option<Duration>,
-}
-
-impl Failure {
-    /// How long to wait after this many earlier retries, or `None` to give up.
-    pub(super) fn wait_before(&self, retries: u32) -> Option<Duration> {
-        let jitter = 1.0 - f64::from(crate::model::id::random_uid() as u8) / 1024.0;
-        let wait = self.wait.unwrap_or((FIRST_WAIT * (1 << retries)).mul_f64(jitter));
-        (self.again && retries < RETRIES && wait <= LONGEST_WAIT).then_some(wait)
-    }
-}
 
 /// A client for `url` that follows no redirect, and gives up after `timeout` of silence.
 pub(crate) fn client(url: &Url, timeout: Duration) -> reqwest::Result<Client> {
@@ -55,36 +33,30 @@ pub(crate) fn client(url: &Url, timeout: Duration) -> reqwest::Result<Client> {
 impl Provider {
     pub(super) fn endpoint(&self) -> Url {
         let mut url = self.model.base_url.clone();
-        let base = url.path().trim_end_matches('/');
-        let path = match self.model.method {
-            Method::OpenAi if base.is_empty() => "/v1/chat/completions".to_owned(),
-            Method::OpenAi => format!("{base}/chat/completions"),
-            // Anthropic's own clients take a base URL without the version, so both forms are about.
-            Method::Anthropic => format!("{}/v1/messages", base.trim_end_matches("/v1")),
-        };
-        url.set_path(&path);
+        url.set_path(&wire::of(self.model.method).path(url.path().trim_end_matches('/')));
         url
     }
 
     pub(super) async fn post(&self, body: String) -> Result<Response, Failure> {
-        let url = self.endpoint();
-        let mut request = self.client.post(url.clone()).header("content-type", "application/json").body(body);
-        if self.model.method == Method::Anthropic {
-            request = request.header("anthropic-version", "2023-06-01");
-        }
-        request = match (&self.model.api_key, self.model.method) {
-            (Some(key), Method::OpenAi) => request.bearer_auth(key),
-            (Some(key), Method::Anthropic) => request.header("x-api-key", key),
-            (None, _) => request,
-        };
-        match request.send().await {
+        let request = self.client.post(self.endpoint()).header("content-type", "application/json").body(body);
+        let request = wire::of(self.model.method).authorize(request, self.model.api_key.as_deref());
+        match request.headers(self.model.extra_headers.clone()).send().await {
             Ok(response) if response.status().is_success() => Ok(response),
-            Ok(response) => Err(self.refusal(response).await),
-            Err(error) => Err(Failure { error: unreachable(&url, error), again: true, wait: None }),
+            Ok(response) => Err(self.rejection(response).await),
+            Err(error) if error.is_timeout() && !error.is_connect() => Err(self.silence()),
+            Err(error) => Err(Failure::new(unreachable(&self.endpoint(), error), Outlook::Doubtful)),
         }
     }
 
-    async fn refusal(&self, mut response: Response) -> Failure {
+    /// The model may still be at work, so asking again would only pay for that twice.
+    pub(super) fn silence(&self) -> Failure {
+        Failure::new(
+            ProviderError::Silent { url: shown(&self.endpoint()), waited: self.timeout },
+            Outlook::Final,
+        )
+    }
+
+    async fn rejection(&self, mut response: Response) -> Failure {
         let mut body = Vec::new();
         while body.len() < MAX_ERROR_BYTES
             && let Ok(Some(chunk)) = response.chunk().await
@@ -94,43 +66,22 @@ impl Provider {
         let body = String::from_utf8_lossy(&body);
         let (status, url) = (response.status(), shown(response.url()));
         let report = serde_json::from_str(&body).unwrap_or_else(|_| Value::from(&*body));
-        let error = self.reported(&report, |message| ProviderError::Refused { url, status, message });
+        let error = ProviderError::reported(&report, &self.model, |message| ProviderError::Rejected {
+            url,
+            status,
+            message,
+        });
 
         let will_not_clear =
             body.contains("insufficient_quota") || matches!(error, ProviderError::Overflow { .. });
-        let again = match header(response.headers(), "x-should-retry") {
-            Some(advice @ ("true" | "false")) => advice == "true",
-            _ => (matches!(status.as_u16(), 408 | 409 | 429) || status.is_server_error()) && !will_not_clear,
+        let outlook = match (header(response.headers(), "x-should-retry"), status.as_u16()) {
+            (Some("false"), _) => Outlook::Final,
+            (None, _) if will_not_clear => Outlook::Final,
+            (_, 429 | 502..=504 | 529) => Outlook::Busy,
+            (Some("true"), _) | (_, 408 | 409 | 500..) => Outlook::Doubtful,
+            _ => Outlook::Final,
         };
-        Failure { error, again, wait: asked_wait(response.headers()) }
-    }
-
-    /// The error in a server's `report`: an overflow, or else what `other` makes of its message.
-    pub(super) fn reported(
-        &self,
-        report: &Value,
-        other: impl FnOnce(String) -> ProviderError,
-    ) -> ProviderError {
-        const OVERFLOW_SIGNS: [&str; 6] = [
-            "context_length_exceeded",
-            "exceed_context_size_error",
-            "prompt is too long",
-            "maximum context length",
-            "exceeds the context window",
-            "request_too_large",
-        ];
-        let whole = report.to_string();
-        let places = [&report["error"]["message"], &report["error"], &report["message"], report];
-        let mut message = places.iter().find_map(|place| place.as_str()).unwrap_or(&whole).to_owned();
-        if let Some(key) = &self.model.api_key {
-            message = message.replace(key, "[key]");
-        }
-        let message = text::one_line(&message, 500);
-        if OVERFLOW_SIGNS.iter().any(|sign| whole.contains(sign)) {
-            ProviderError::Overflow { message }
-        } else {
-            other(message)
-        }
+        Failure { error, outlook, wait: asked_wait(response.headers()) }
     }
 }
 
@@ -156,7 +107,7 @@ pub(super) fn unreachable(url: &Url, error: reqwest::Error) -> ProviderError {
 }
 
 /// The address without the parts that can hold a secret.
-pub(super) fn shown(url: &Url) -> String {
+pub(crate) fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
 

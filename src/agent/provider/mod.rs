@@ -1,49 +1,41 @@
-//! Talking to a model: one streamed request, in either wire format.
+//! Talking to a model: one streamed request, in any wire format.
 
-mod anthropic;
+mod error;
 mod http;
-mod openai;
 mod repair;
 mod reply;
 mod request;
+mod wire;
+
+use std::cell::Cell;
+use std::time::Duration;
 
 use futures_util::StreamExt;
 use sse_stream::SseByteStream;
 
-pub(crate) use self::http::{client, root_cause};
+pub(crate) use self::error::ProviderError;
+use self::error::{Failure, Outlook};
+pub(crate) use self::http::{client, root_cause, shown};
 pub(crate) use self::repair::{Framing, abridged, media_type, valid_name};
-use self::reply::Decoder;
+
 pub(crate) use self::reply::{Delta, Reply, Stop};
-pub(crate) use self::request::{Request, ToolSpec, counted_tokens};
-use super::config::{Method, Model};
+pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
+use super::config::Model;
 
 /// More than any model says at once. It ends a server that streams for ever.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum ProviderError {
-    #[error("cannot reach {url}: {cause}")]
-    Unreachable { url: String, cause: String },
-    #[error("{url} answered {status}: {message}")]
-    Refused { url: String, status: reqwest::StatusCode, message: String },
-    #[error("the conversation is too long for the model: {message}")]
-    Overflow { message: String },
-    #[error("the model's answer broke off: {cause}")]
-    Broken { cause: String },
-    #[error("{url} did not answer with a model's event stream")]
-    NotAStream { url: String },
-}
-
 pub(crate) struct Provider {
     model: Model,
     client: reqwest::Client,
+    timeout: Duration,
 }
 
 impl Provider {
-    pub(crate) fn new(model: Model, timeout: std::time::Duration) -> Result<Self, ProviderError> {
+    pub(crate) fn new(model: Model, timeout: Duration) -> Result<Self, ProviderError> {
         let client = http::client(&model.base_url, timeout)
             .map_err(|error| http::unreachable(&model.base_url, error))?;
-        Ok(Self { model, client })
+        Ok(Self { model, client, timeout })
     }
 
     /// Streams the answer into `reply`, which keeps what came even if this fails or is dropped.
@@ -53,27 +45,21 @@ impl Provider {
         reply: &mut Reply,
         show: &dyn Fn(Delta),
     ) -> Result<(), ProviderError> {
-        let body = match self.model.method {
-            Method::OpenAi => openai::body(&self.model, request),
-            Method::Anthropic => anthropic::body(&self.model, request),
-        };
-        let (body, mut attempt) = (body.to_string(), 0);
+        let mut body = wire::of(self.model.method).body(&self.model, request);
+        json_patch::merge(&mut body, &self.model.extra_body);
+        let (body, mut retries) = (body.to_string(), 0);
         loop {
-            let failure = match self.post(body.clone()).await {
-                Ok(response) => match self.read_stream(response, reply, show).await {
-                    Ok(()) => return Ok(()),
-                    // What was shown cannot be taken back, so only a stream with nothing in it is tried again.
-                    Err(error) => {
-                        let again = reply.is_empty() && matches!(error, ProviderError::Broken { .. });
-                        http::Failure { error, again, wait: None }
-                    }
-                },
-                Err(failure) => failure,
+            let tried = async { self.read_stream(self.post(body.clone()).await?, reply, show).await };
+            let Err(failure) = tried.await else { return Ok(()) };
+            reply.began |= matches!(failure.error, ProviderError::Silent { .. });
+            // What was shown cannot be taken back, so only a stream with nothing in it is tried again.
+            let Some(wait) = failure.wait_before(retries).filter(|_| reply.is_empty()) else {
+                return Err(failure.error);
             };
-            let Some(wait) = failure.wait_before(attempt) else { return Err(failure.error) };
+            *reply = Reply { began: reply.began, usage: reply.usage, ..Reply::default() };
             show(Delta::Retry(&failure.error, wait));
             tokio::time::sleep(wait).await;
-            attempt += 1;
+            retries += 1;
         }
     }
 
@@ -82,15 +68,15 @@ impl Provider {
         response: reqwest::Response,
         reply: &mut Reply,
         show: &dyn Fn(Delta),
-    ) -> Result<(), ProviderError> {
-        let broken = |cause: &str| ProviderError::Broken { cause: cause.to_owned() };
-        let mut decoder: Box<dyn Decoder> = match self.model.method {
-            Method::OpenAi => Box::<openai::Stream>::default(),
-            Method::Anthropic => Box::<anthropic::Stream>::default(),
-        };
-        let mut received = 0;
+    ) -> Result<(), Failure> {
+        let broken = |cause: String| Failure::new(ProviderError::Broken { cause }, Outlook::Doubtful);
+        let (mut decoder, mut received, timed_out) =
+            (wire::of(self.model.method).decoder(), 0, Cell::new(false));
         let mut events = std::pin::pin!(SseByteStream::new(response.bytes_stream().map(|chunk| {
-            let chunk = chunk.map_err(|error| std::io::Error::other(http::root_cause(&error)))?;
+            let chunk = chunk.map_err(|error| {
+                timed_out.set(error.is_timeout());
+                std::io::Error::other(http::root_cause(&error))
+            })?;
             received += chunk.len();
             if received > MAX_REPLY_BYTES {
                 Err(std::io::Error::other("it passed the limit of 256 MiB"))
@@ -104,7 +90,8 @@ impl Provider {
                 Ok(event) => event.data.unwrap_or_default(),
                 // Only the usage was still to come.
                 Err(_) if reply.stop.is_some() => break,
-                Err(error) => return Err(broken(&http::root_cause(&error))),
+                Err(_) if timed_out.get() => return Err(self.silence()),
+                Err(error) => return Err(broken(http::root_cause(&error))),
             };
             if data.trim().is_empty() {
                 continue;
@@ -115,21 +102,41 @@ impl Provider {
                 break;
             }
             let event = crate::sys::json::parse::<serde_json::Value>(data.as_bytes())
-                .map_err(|error| broken(&format!("an event is not JSON ({error})")))?;
+                .map_err(|error| broken(format!("an event is not JSON ({error})")))?;
             if !event["error"].is_null() {
-                return Err(self.reported(&event, |message| broken(&message)));
+                reply.fault = Some(event);
+                break;
             }
             if decoder.take(&event, reply, show).is_break() {
                 break;
             }
         }
-        match reply.stop {
-            Some(Stop::Overflow) => {
-                Err(ProviderError::Overflow { message: "its window filled as it answered".into() })
-            }
-            Some(_) => Ok(()),
-            None if reply.began => Err(broken("the stream ended early")),
-            None => Err(ProviderError::NotAStream { url: http::shown(&self.endpoint()) }),
+        if let Some(report) = reply.fault.take() {
+            reply.stop = None;
+            return Err(self.fault_in_stream(&report));
         }
+        match reply.stop {
+            Some(Stop::Overflow) => Err(Failure::new(
+                ProviderError::Overflow { message: "its window filled as it answered".into() },
+                Outlook::Final,
+            )),
+            Some(_) => Ok(()),
+            None if reply.began => Err(broken("the stream ended early".into())),
+            None => Err(Failure::new(
+                ProviderError::NotAStream { url: http::shown(&self.endpoint()) },
+                Outlook::Final,
+            )),
+        }
+    }
+
+    fn fault_in_stream(&self, report: &serde_json::Value) -> Failure {
+        let error = ProviderError::reported(report, &self.model, |cause| ProviderError::Broken { cause });
+        let words = report.to_string().to_lowercase();
+        let outlook = match error {
+            ProviderError::Overflow { .. } => Outlook::Final,
+            _ if ["overloaded", "rate_limit"].iter().any(|sign| words.contains(sign)) => Outlook::Busy,
+            _ => Outlook::Doubtful,
+        };
+        Failure::new(error, outlook)
     }
 }

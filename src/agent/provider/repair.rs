@@ -7,10 +7,11 @@ use std::collections::HashSet;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use imagesize::ImageType;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::request::{Block, Entry, Picture, ProviderFields, Request, ToolSpec, ToolUse, UserContent};
+use super::request::{
+    Answer, Block, Entry, Picture, ProviderFields, Request, ToolSpec, ToolUse, UserContent,
+};
 use crate::agent::config::Model;
 use crate::model::content::Content;
 use crate::model::error::Result;
@@ -37,6 +38,7 @@ pub(crate) struct Framing<'a> {
     pub(crate) tools: &'a [ToolSpec],
     pub(crate) max_output_bytes: usize,
     pub(crate) with_images: bool,
+    pub(crate) with_reasoning: bool,
 }
 
 struct Repair<'a> {
@@ -52,6 +54,7 @@ struct Repair<'a> {
     /// How many of the oldest images are left out, so that the rest fit.
     images_to_drop: usize,
     tokens: u64,
+    text_tokens: u64,
 }
 
 impl Request {
@@ -59,6 +62,7 @@ impl Request {
         let Model { method, base_url, id, .. } = framing.model;
         let model = stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()]);
         let preamble = json!([model, framing.system, framing.tools]).to_string();
+        let (context, tokens) = (without_refused(context, model), preamble.len() as u64 / BYTES_PER_TOKEN);
         let mut repair = Repair {
             store,
             framing,
@@ -67,12 +71,13 @@ impl Request {
             calls: Pairing::default(),
             used_ids: HashSet::new(),
             responding: false,
-            images_to_drop: images_to_drop(context, framing.with_images),
-            tokens: preamble.len() as u64 / BYTES_PER_TOKEN,
+            images_to_drop: images_to_drop(&context, framing.with_images),
+            tokens,
+            text_tokens: tokens,
         };
         context.iter().try_for_each(|message| repair.add(message))?;
 
-        let Repair { mut entries, tokens, .. } = repair;
+        let Repair { mut entries, tokens, text_tokens, .. } = repair;
         let mut prefix = stable_hash(&[preamble.as_bytes()]);
         for entry in &mut entries {
             if let Entry::Assistant(blocks) = entry {
@@ -81,26 +86,37 @@ impl Request {
             prefix = stable_hash(&[&prefix.to_le_bytes(), &serde_json::to_vec(entry).unwrap_or_default()]);
         }
         let fields = ProviderFields { model, prefix: Some(prefix), ..ProviderFields::default() };
-        Ok(Self { system: framing.system.to_owned(), tools: framing.tools.to_vec(), entries, fields, tokens })
+        Ok(Self {
+            system: framing.system.to_owned(),
+            tools: framing.tools.to_vec(),
+            entries,
+            fields,
+            tokens,
+            text_tokens,
+        })
     }
 }
 
 impl<'a> Repair<'a> {
     fn add(&mut self, message: &'a Message) -> Result<()> {
-        let fields = message.provider.as_ref().and_then(|json| ProviderFields::deserialize(json).ok());
-        let fields = fields.filter(|fields| fields.model == self.model);
+        let fields = ProviderFields::of(message).filter(|fields| fields.model == self.model);
         let counted = fields.as_ref().and_then(|fields| fields.tokens).map(u64::from);
         let limit = if message.role.is_result() { self.framing.max_output_bytes } else { MAX_MESSAGE_BYTES };
         let text = abridged(self.store, message, limit)?;
-        self.tokens = counted.unwrap_or(self.tokens + text.len() as u64 / BYTES_PER_TOKEN + 4);
+        let estimate = text.len() as u64 / BYTES_PER_TOKEN + 4;
+        self.tokens = counted.unwrap_or(self.tokens + estimate);
+        self.text_tokens += estimate;
 
         let answered = self.calls.answered_by(message);
         match (message.role, &message.call) {
             // A call that was cut off was never run.
             (Role::AssistantAborted, Some(_)) => {}
-            (Role::AssistantAborted, None) => self.respond(message, None, Block::Text(text))?,
+            (Role::AssistantAborted, None) => {
+                self.respond(message, None, Block::Text(Answer { text, extra: None }))?
+            }
             (Role::Assistant, _) | (Role::ToolCall, None) => {
-                self.respond(message, fields, Block::Text(text))?
+                let extra = fields.as_ref().and_then(|fields| fields.extra.clone());
+                self.respond(message, fields, Block::Text(Answer { text, extra }))?
             }
             (Role::ToolCall, Some(call)) if call.by_user => {
                 let command = message.shell_command(text.as_bytes()).unwrap_or(text);
@@ -136,10 +152,13 @@ impl<'a> Repair<'a> {
     }
 
     fn respond(&mut self, message: &Message, fields: Option<ProviderFields>, block: Block) -> Result<()> {
-        if matches!(&block, Block::Text(text) if text.trim().is_empty()) {
+        if matches!(&block, Block::Text(answer) if answer.text.trim().is_empty()) {
             return Ok(());
         }
-        let mut added = Vec::new();
+        let (mut added, fields) = (Vec::new(), fields.filter(|_| self.framing.with_reasoning));
+        let details =
+            fields.as_ref().map(|fields| &fields.reasoning_details).filter(|details| !details.is_empty());
+        added.extend(details.cloned().map(Block::ReasoningDetails));
         for (reasoning, fields) in message.reasoning.iter().zip(std::iter::repeat(fields)) {
             let (Some(fields), Ok(text)) = (fields, self.store.text(&reasoning.text)) else {
                 continue;
@@ -201,6 +220,9 @@ impl<'a> Repair<'a> {
     }
 
     fn unique_id(&mut self, stored: &str) -> String {
+        if is_mistral(self.framing.model) {
+            return self.nine_character_id(stored);
+        }
         let mut id = valid_name(stored, 40);
         let mut suffix = self.used_ids.len();
         while !self.used_ids.insert(id.clone()) {
@@ -209,6 +231,50 @@ impl<'a> Repair<'a> {
         }
         id
     }
+
+    fn nine_character_id(&mut self, stored: &str) -> String {
+        let (mut id, mut tries) = (stored.to_owned(), self.used_ids.len());
+        while id.len() != 9
+            || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            || !self.used_ids.insert(id.clone())
+        {
+            id = format!(
+                "{:09x}",
+                stable_hash(&[stored.as_bytes(), &(tries as u64).to_le_bytes()]).cast_unsigned() >> 28
+            );
+            tries += 1;
+        }
+        id
+    }
+}
+
+/// Mistral's models, wherever they are served, take only call ids of nine letters and digits.
+fn is_mistral(model: &Model) -> bool {
+    let id = model.id.to_ascii_lowercase();
+    model.host().ends_with(".mistral.ai")
+        || ["istral", "mixtral", "devstral", "codestral", "pixtral"].iter().any(|name| id.contains(name))
+}
+
+/// `context` without the exchanges that this model refused. Another model may well answer them.
+fn without_refused(context: &[Message], model: i64) -> Vec<&Message> {
+    let (mut kept, mut exchange) = (Vec::with_capacity(context.len()), 0);
+    for message in context {
+        if message.opens_exchange() {
+            exchange = kept.len();
+        }
+        kept.push(message);
+        match message.role {
+            Role::Compaction => exchange = kept.len(),
+            Role::AssistantAborted
+                if ProviderFields::of(message)
+                    .is_some_and(|fields| fields.refused && fields.model == model) =>
+            {
+                kept.truncate(exchange)
+            }
+            _ => {}
+        }
+    }
+    kept
 }
 
 /// A message's text in about `limit` bytes: whole, or its ends and the way to the rest.
@@ -239,7 +305,7 @@ fn is_candidate(message: &Message, image: &Image) -> bool {
     can_carry && image.data.len() <= MAX_IMAGE_BYTES
 }
 
-fn images_to_drop(context: &[Message], with_images: bool) -> usize {
+fn images_to_drop(context: &[&Message], with_images: bool) -> usize {
     let candidates =
         context.iter().flat_map(|message| message.images.iter().filter(|image| is_candidate(message, image)));
     let sizes: Vec<u64> = candidates.map(|image| image.data.len()).collect();
@@ -268,7 +334,7 @@ fn picture(bytes: &[u8]) -> Option<Picture> {
     Some(Picture { media_type, base64: BASE64_STANDARD.encode(bytes) })
 }
 
-/// `name` in the characters that both providers take in ids and tool names.
+/// `name` in the characters that all providers take in ids and tool names.
 pub(crate) fn valid_name(name: &str, most: usize) -> String {
     let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
     Some(name.chars().take(most).map(valid).collect::<String>())

@@ -1,6 +1,5 @@
 //! A model's answer as it streams in, and the messages that it is saved as.
 
-use std::ops::ControlFlow;
 use std::time::Duration;
 
 use serde_json::Value;
@@ -24,18 +23,19 @@ pub(crate) enum Stop {
     Length,
     /// The context window.
     Overflow,
-}
-
-/// Reads the events of one wire format.
-pub(super) trait Decoder {
-    /// Adds an event to `reply`, and breaks after the last one.
-    fn take(&mut self, event: &Value, reply: &mut Reply, show: &dyn Fn(Delta)) -> ControlFlow<()>;
+    /// The model, or a filter before it, would not answer.
+    Refused,
 }
 
 #[derive(Default)]
 pub(crate) struct Reply {
     pub(super) parts: Vec<Part>,
     pub(super) reasoning_field: Option<&'static str>,
+    pub(super) reasoning_details: Vec<Value>,
+    /// Why it refused, if it says.
+    pub(crate) explanation: String,
+    /// The error that the stream ended with.
+    pub(super) fault: Option<Value>,
     pub(crate) usage: Usage,
     /// `None` until the model has said that it is done.
     pub(crate) stop: Option<Stop>,
@@ -44,12 +44,16 @@ pub(crate) struct Reply {
 }
 
 pub(super) enum Part {
-    Text(String),
+    Text { text: String, extra: Option<Value> },
     Thinking { text: String, signature: String, encrypted: Option<String> },
     Call { id: String, name: String, arguments: String, extra: Option<Value> },
 }
 
 impl Part {
+    pub(super) fn text() -> Self {
+        Self::Text { text: String::new(), extra: None }
+    }
+
     pub(super) fn thinking() -> Self {
         Self::Thinking { text: String::new(), signature: String::new(), encrypted: None }
     }
@@ -57,20 +61,40 @@ impl Part {
     /// The text that deltas add to.
     pub(super) fn buffer(&mut self) -> &mut String {
         match self {
-            Self::Text(text) | Self::Thinking { text, .. } | Self::Call { arguments: text, .. } => text,
+            Self::Text { text, .. } | Self::Thinking { text, .. } | Self::Call { arguments: text, .. } => {
+                text
+            }
+        }
+    }
+
+    /// Adds a delta, and shows it.
+    pub(super) fn add(&mut self, delta: &str, show: &dyn Fn(Delta)) {
+        self.buffer().push_str(delta);
+        match self {
+            Self::Text { .. } => show(Delta::Text(delta)),
+            Self::Thinking { .. } => show(Delta::Reasoning(delta)),
+            Self::Call { .. } => {}
         }
     }
 }
 
 impl Reply {
+    /// Whether nothing has come that a person could see. Thinking may be hidden.
     pub(crate) fn is_empty(&self) -> bool {
-        self.parts.iter().all(|part| matches!(part, Part::Text(text) if text.is_empty()))
+        self.parts.iter().all(
+            |part| matches!(part, Part::Text { text, .. } | Part::Thinking { text, .. } if text.is_empty()),
+        )
+    }
+
+    /// Whether it has got no further than thinking.
+    pub(crate) fn has_no_answer(&self) -> bool {
+        self.text().trim().is_empty() && !self.parts.iter().any(|part| matches!(part, Part::Call { .. }))
     }
 
     pub(crate) fn text(&self) -> String {
         self.parts
             .iter()
-            .filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None })
+            .filter_map(|part| if let Part::Text { text, .. } = part { Some(&**text) } else { None })
             .collect()
     }
 
@@ -95,8 +119,8 @@ impl Reply {
                     reasoning.push(Reasoning { text: text.into(), signature, encrypted });
                     continue;
                 }
-                Part::Text(text) if text.trim().is_empty() => continue,
-                Part::Text(text) => (Message::new(role(Role::Assistant), text), None),
+                Part::Text { text, .. } if text.trim().is_empty() => continue,
+                Part::Text { text, extra } => (Message::new(role(Role::Assistant), text), extra),
                 Part::Call { id, name, arguments, extra } => {
                     let id =
                         if id.is_empty() { format!("call_{:x}", crate::model::id::random_uid()) } else { id };
@@ -108,13 +132,18 @@ impl Reply {
             };
             messages.push((Message { reasoning: std::mem::take(&mut reasoning), ..message }, extra));
         }
-        if !reasoning.is_empty() {
+        let refused = self.stop == Some(Stop::Refused);
+        if !reasoning.is_empty() || refused && messages.is_empty() {
             messages.push((Message { reasoning, ..Message::new(role(Role::Assistant), "") }, None));
+        }
+        if let Some((last, _)) = messages.last_mut().filter(|_| refused) {
+            last.note =
+                Some(format!("refused: {}", self.explanation).trim_end_matches([':', ' ']).to_owned());
         }
 
         let tokens =
             self.usage.input_tokens.map(|input| input.saturating_add(self.usage.output_tokens.unwrap_or(0)));
-        let count = messages.len();
+        let (count, mut reasoning_details) = (messages.len(), self.reasoning_details);
         let stamp = |(index, (mut message, extra)): (usize, (Message, Option<Value>))| {
             let is_signed =
                 message.reasoning.iter().any(|block| block.signature.is_some() || block.encrypted.is_some());
@@ -127,8 +156,10 @@ impl Reply {
                     .map(String::from),
                 tokens: tokens.filter(|_| index + 1 == count).and_then(|tokens| tokens.try_into().ok()),
                 extra,
+                reasoning_details: std::mem::take(&mut reasoning_details),
+                refused: refused && index + 1 == count,
             };
-            if !message.reasoning.is_empty() || fields.tokens.is_some() || fields.extra.is_some() {
+            if !message.reasoning.is_empty() || fields.tokens.is_some() || fields.is_needed() {
                 message.provider = serde_json::to_value(fields).ok();
             }
             message

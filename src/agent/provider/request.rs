@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::message::Message;
+
 /// A tool as a model is told of it.
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct ToolSpec {
@@ -21,6 +23,8 @@ pub(crate) struct Request {
     pub(super) fields: ProviderFields,
     /// About how many tokens it is.
     pub(crate) tokens: u64,
+    /// About how many its text alone is, judged by its size and not by any provider's count.
+    pub(crate) text_tokens: u64,
 }
 
 #[derive(Serialize)]
@@ -44,7 +48,9 @@ pub(super) struct Picture {
 
 #[derive(Serialize)]
 pub(super) enum Block {
-    Text(String),
+    Text(Answer),
+    /// OpenRouter's form of reasoning, in which other providers' signatures travel.
+    ReasoningDetails(Vec<Value>),
     Thinking {
         text: String,
         signature: Option<String>,
@@ -53,6 +59,15 @@ pub(super) enum Block {
         fields: ProviderFields,
     },
     Call(ToolUse),
+}
+
+/// Signed thinking holds a hash of these as release 0.1 wrote them, which is as the text alone.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(super) struct Answer {
+    pub(super) text: String,
+    #[serde(skip)]
+    pub(super) extra: Option<Value>,
 }
 
 #[derive(Serialize)]
@@ -80,9 +95,14 @@ pub(super) struct ProviderFields {
     /// The field that an OpenAI-style server sent its reasoning in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reasoning_field: Option<String>,
-    /// A call's `extra_content`, in which some servers carry a signature.
+    /// What its format wants back with a call or an answer, such as Gemini's signature in `extra_content`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) extra: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) reasoning_details: Vec<Value>,
+    /// The model refused the exchange that ends here, and would go on refusing while that is sent.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) refused: bool,
     /// The size of the conversation up to and with this answer, as the provider counted it.
     /// A count that does not fit is nonsense, and an estimate takes its place.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -99,6 +119,23 @@ impl Entry {
     }
 }
 
+impl Picture {
+    pub(super) fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.base64)
+    }
+}
+
+impl ProviderFields {
+    pub(super) fn of(message: &Message) -> Option<Self> {
+        Self::deserialize(message.provider.as_ref()?).ok()
+    }
+
+    /// Whether anything in it has to go back to the model.
+    pub(super) fn is_needed(&self) -> bool {
+        self.extra.is_some() || !self.reasoning_details.is_empty() || self.refused
+    }
+}
+
 impl UserContent {
     pub(super) fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), images: Vec::new() }
@@ -106,6 +143,14 @@ impl UserContent {
 }
 
 impl Request {
+    pub(crate) fn has_reasoning(&self) -> bool {
+        let is_reasoning =
+            |block: &Block| matches!(block, Block::Thinking { .. } | Block::ReasoningDetails(_));
+        self.entries
+            .iter()
+            .any(|entry| matches!(entry, Entry::Assistant(blocks) if blocks.iter().any(is_reasoning)))
+    }
+
     pub(crate) fn has_images(&self) -> bool {
         self.entries.iter().any(|entry| {
             matches!(entry, Entry::User(content) if !content.images.is_empty())
@@ -115,6 +160,16 @@ impl Request {
 }
 
 /// The size of the conversation up to and with `message`, if its provider counted it.
-pub(crate) fn counted_tokens(message: &crate::Message) -> Option<u64> {
-    ProviderFields::deserialize(message.provider.as_ref()?).ok()?.tokens.map(u64::from)
+pub(crate) fn counted_tokens(message: &Message) -> Option<u64> {
+    ProviderFields::of(message)?.tokens.map(u64::from)
+}
+
+/// The provider's fields of `message` that still hold once what came before it is compacted.
+///
+/// Gemini wants its signature back with each call of the turn in progress, whatever came before.
+pub(crate) fn kept_fields(message: &Message) -> Option<Value> {
+    let ProviderFields { model, extra, mut reasoning_details, refused, .. } = ProviderFields::of(message)?;
+    reasoning_details.retain(|detail| detail["type"] == "reasoning.encrypted");
+    let kept = ProviderFields { model, extra, reasoning_details, refused, ..ProviderFields::default() };
+    kept.is_needed().then(|| serde_json::json!(kept))
 }

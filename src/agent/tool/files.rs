@@ -9,9 +9,10 @@ use serde_json::json;
 
 use super::{Output, ToolContext, ToolError, ToolResult, failed, spec};
 use crate::agent::provider::{self, ToolSpec};
-use crate::model::message::Image;
+use crate::model::message::{Call, Image};
 
 /// The most that one call reads or edits.
+const MAX_SHOWN_BYTES: u64 = 1 << 20;
 const MAX_BYTES: u64 = 32 << 20;
 
 #[derive(Deserialize)]
@@ -36,6 +37,16 @@ pub(super) struct EditArguments {
     new_text: String,
     #[serde(default)]
     replace_all: bool,
+}
+
+/// What a call does to a file.
+pub(crate) struct FileEdit {
+    pub(crate) path: PathBuf,
+    /// Absent for a new file.
+    pub(crate) old_text: Option<String>,
+    pub(crate) new_text: String,
+    /// The first line that changes, from 1.
+    pub(crate) line: Option<u32>,
 }
 
 pub(super) fn read_spec() -> ToolSpec {
@@ -98,31 +109,76 @@ pub(super) fn write(arguments: WriteArguments, context: &ToolContext, output: &m
 }
 
 pub(super) fn edit(arguments: EditArguments, context: &ToolContext, output: &mut Output) -> ToolResult {
-    let EditArguments { path: given, mut old_text, mut new_text, replace_all } = arguments;
-    let path = locate(&given, context)?;
+    let path = locate(&arguments.path, context)?;
     if fs::metadata(&path).map_err(cannot("read", &path))?.len() > MAX_BYTES {
         return Err(failed("the file is over the limit of 32 MiB; use bash"));
     }
     let text = fs::read_to_string(&path).map_err(cannot("read", &path))?;
+    let (edited, count) = edited(&text, &arguments)?;
+    replace(&path, &edited).map_err(cannot("write", &path))?;
+    output.write(format!(
+        "Made {} in {}.",
+        crate::sys::human::count(count, "replacement"),
+        arguments.path.display()
+    ))
+}
+
+/// `text` after the edit, and how many replacements that took.
+fn edited(text: &str, edit: &EditArguments) -> ToolResult<(String, usize)> {
     // Models write `\n` whatever the file has.
-    if text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count() {
-        [old_text, new_text] =
-            [old_text, new_text].map(|piece| piece.replace("\r\n", "\n").replace('\n', "\r\n"));
-    }
+    let has_crlf = text.contains("\r\n") && text.matches('\n').count() == text.matches("\r\n").count();
+    let as_in_file = |piece: &String| {
+        if has_crlf { piece.replace("\r\n", "\n").replace('\n', "\r\n") } else { piece.clone() }
+    };
+    let [old_text, new_text] = [&edit.old_text, &edit.new_text].map(as_in_file);
     let count = if old_text.is_empty() { 0 } else { text.matches(&old_text).count() };
     match count {
         0 => Err(failed("old_text is not in the file")),
-        2.. if !replace_all => {
+        2.. if !edit.replace_all => {
             Err(failed(format!("old_text occurs {count} times; give more of it, or set replace_all")))
         }
-        _ => {
-            replace(&path, &text.replace(&old_text, &new_text)).map_err(cannot("write", &path))?;
-            output.write(format!(
-                "Made {} in {}.",
-                crate::sys::human::count(count, "replacement"),
-                given.display()
-            ))
-        }
+        _ => Ok((text.replace(&old_text, &new_text), count)),
+    }
+}
+
+impl FileEdit {
+    /// As far as the arguments alone say, which for an edit is only the piece that it replaces.
+    pub(crate) fn asked(call: &Call, arguments: &str, workspace: &Path) -> Option<Self> {
+        let (path, old_text, new_text) = match call.tool.as_str() {
+            "write_file" => {
+                super::parse(arguments).ok().map(|write: WriteArguments| (write.path, None, write.content))?
+            }
+            "edit_file" => super::parse(arguments)
+                .ok()
+                .map(|edit: EditArguments| (edit.path, Some(edit.old_text), edit.new_text))?,
+            _ => return None,
+        };
+        Some(Self { path: workspace.join(path), old_text, new_text, line: None })
+    }
+
+    /// With the whole file before and after, if it can be read and is not too large to show.
+    pub(in crate::agent) fn planned(call: &Call, arguments: &str, context: &ToolContext) -> Option<Self> {
+        let asked = Self::asked(call, arguments, context.session.workspace().path())?;
+        let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() <= MAX_SHOWN_BYTES);
+        let Some(Ok(old)) = locate(&asked.path, context).ok().filter(is_small).map(fs::read_to_string) else {
+            return Some(asked);
+        };
+        let new = match asked.old_text.as_ref().map(|_| edited(&old, &super::parse(arguments)?)) {
+            None => asked.new_text,
+            Some(Ok((new, _))) => new,
+            Some(Err(_)) => return Some(asked),
+        };
+        let same_lines = old
+            .split_inclusive('\n')
+            .zip(new.split_inclusive('\n'))
+            .take_while(|(old, new)| old == new)
+            .count();
+        Some(Self {
+            path: asked.path,
+            old_text: Some(old),
+            new_text: new,
+            line: u32::try_from(same_lines + 1).ok(),
+        })
     }
 }
 

@@ -3,8 +3,8 @@
 mod bash;
 mod files;
 mod jobs;
+mod mcp;
 mod process;
-mod servers;
 mod sessions;
 pub(crate) mod skill;
 mod web;
@@ -13,9 +13,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+pub(crate) use self::files::FileEdit;
 pub(crate) use self::jobs::Jobs;
+pub(crate) use self::mcp::Server;
 pub(crate) use self::process::{Shell, Stream};
-pub(crate) use self::servers::Server;
 use super::provider::ToolSpec;
 use crate::model::error::Error;
 use crate::model::message::Image;

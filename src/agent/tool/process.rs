@@ -156,12 +156,16 @@ impl Group {
         let leader = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
         Ok(Self { id: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), leader })
     }
+
+    pub(super) fn signal(&self, signal: Signal) {
+        if let Some(id) = self.id {
+            let _ = kill_process_group(id, signal);
+        }
+    }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        if let Some(id) = self.id {
-            let _ = kill_process_group(id, Signal::KILL);
-        }
+        self.signal(Signal::KILL);
     }
 }

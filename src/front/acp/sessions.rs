@@ -1,6 +1,6 @@
 //! The session methods, and the sessions that a client has open.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -11,11 +11,12 @@ use agent_client_protocol::v1::schema::{
     NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, ResumeSessionRequest,
     ResumeSessionResponse, SessionInfo,
 };
+use tokio_util::sync::CancellationToken;
 
 use super::peer::Peer;
 use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
-use crate::agent::config::{Choice, ServerEntry};
+use crate::agent::config::{Choice, ServerAddress, header};
 use crate::agent::{Assignment, Failure, Worker};
 use crate::front::problem::Problem;
 use crate::model::error::Error;
@@ -61,7 +62,7 @@ impl Sessions {
         peer: &Peer,
     ) -> Result<LoadSessionResponse, Problem> {
         if let Some(saved) = self.reopen(&request.session_id, request.mcp_servers)? {
-            let mut replay = Replay::new(&self.store);
+            let mut replay = Replay::new(&self.store, saved.workspace.path());
             for item in self.store.items(saved.id, None)? {
                 if !replay.updates(item?).into_iter().all(|update| peer.update(saved.id, update)) {
                     break;
@@ -128,7 +129,13 @@ impl Sessions {
         });
         match found {
             Ok((id, (worker, grants), prompt)) => {
-                worker.prompt(prompt, Box::new(Turn::new(id, peer, grants.clone(), responder)))
+                let (withdrawal, ended) = (responder.cancellation(), CancellationToken::new());
+                let turn = Turn::new(id, peer, grants.clone(), responder, ended.clone().drop_guard());
+                let cancel = worker.prompt(prompt, Box::new(turn));
+                tokio::spawn(ended.run_until_cancelled_owned(async move {
+                    withdrawal.cancelled().await;
+                    cancel.cancel();
+                }));
             }
             Err(problem) => super::respond(responder, Err(problem)),
         }
@@ -173,7 +180,7 @@ impl Sessions {
         writer: Option<SessionWriter>,
         servers: Vec<McpServer>,
     ) -> Result<(), Problem> {
-        let servers = servers.into_iter().map(server_entry).collect::<Result<BTreeMap<_, _>, _>>()?;
+        let servers = servers.into_iter().map(server_entry).collect();
         let worker = Worker::start(Assignment {
             store: self.store.clone(),
             id,
@@ -205,10 +212,25 @@ fn absolute(cwd: &Path) -> Result<&Path, Problem> {
     if cwd.is_absolute() { Ok(cwd) } else { Err(Problem::usage("cwd must be an absolute path")) }
 }
 
-fn server_entry(server: McpServer) -> Result<(String, ServerEntry), Problem> {
-    let McpServer::Stdio(server) = server else {
-        return Err(Problem::usage("only MCP servers on stdio are supported"));
-    };
-    let env = server.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
-    Ok((server.name, ServerEntry { command: server.command, args: server.args, env }))
+fn server_entry(server: McpServer) -> (String, ServerAddress) {
+    let unsupported =
+        || ServerAddress::Unusable("raw reaches servers only on stdio and over streamable HTTP".into());
+    match server {
+        McpServer::Stdio(server) => {
+            let env = server.env.into_iter().map(|variable| (variable.name, variable.value)).collect();
+            (server.name, ServerAddress::Stdio { command: server.command, args: server.args, env })
+        }
+        McpServer::Http(server) => {
+            let headers: Result<_, _> =
+                server.headers.iter().map(|given| header(&given.name, &given.value)).collect();
+            (
+                server.name,
+                headers
+                    .and_then(|headers| ServerAddress::http(&server.url, headers))
+                    .unwrap_or_else(ServerAddress::Unusable),
+            )
+        }
+        McpServer::Sse(server) => (server.name, unsupported()),
+        _ => ("of an unknown kind".into(), unsupported()),
+    }
 }

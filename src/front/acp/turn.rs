@@ -1,6 +1,6 @@
 //! One prompt: its content, its updates, its permission requests and its answer.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -8,17 +8,18 @@ use agent_client_protocol::v1::Responder;
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, EmbeddedResourceResource, PermissionOption, PermissionOptionKind,
     PromptResponse, RequestPermissionOutcome, RequestPermissionRequest, SessionUpdate, StopReason,
-    ToolCallUpdate, UsageUpdate,
+    ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, UsageUpdate,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::future::LocalBoxFuture;
+use tokio_util::sync::DropGuard;
 
 use super::peer::Peer;
 use super::updates;
-use crate::agent::{Client, Event, Host, Report};
+use crate::agent::{Client, Event, Failure, Host, Proposal, Report};
 use crate::front::problem::Problem;
 use crate::model::id::{self, SessionId};
-use crate::model::message::{Call, Image, Message};
+use crate::model::message::{Image, Message};
 use crate::model::turn::Outcome;
 
 /// The answers for "always" that a person has given, by tool. They last while the session is open.
@@ -31,6 +32,10 @@ pub(super) struct Turn {
     responder: Responder<PromptResponse>,
     /// Our own id for the call that is running, as a provider's ids can repeat.
     call_id: RefCell<String>,
+    /// It was shown as a diff, which a result's text would replace.
+    is_edit: Cell<bool>,
+    /// Tells whoever watches for `$/cancel_request` that the turn is over.
+    _ending: DropGuard,
 }
 
 pub(super) fn prompt_from(blocks: Vec<ContentBlock>) -> Result<Message, Problem> {
@@ -69,11 +74,21 @@ impl Turn {
         peer: Peer,
         grants: Grants,
         responder: Responder<PromptResponse>,
+        ending: DropGuard,
     ) -> Self {
-        Self { session, peer, grants, responder, call_id: RefCell::default() }
+        Self {
+            session,
+            peer,
+            grants,
+            responder,
+            call_id: RefCell::default(),
+            is_edit: Cell::default(),
+            _ending: ending,
+        }
     }
 
-    async fn ask(&self, call: &Call, arguments: &str) -> Option<bool> {
+    async fn ask(&self, proposal: &Proposal<'_>) -> Option<bool> {
+        let call = proposal.call;
         let grants = || self.grants.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(&always) = grants().get(&call.tool) {
             return Some(always);
@@ -84,8 +99,11 @@ impl Turn {
             ("reject_once", "Reject", PermissionOptionKind::RejectOnce),
             ("reject_always", "Always reject in this session", PermissionOptionKind::RejectAlways),
         ];
-        let described =
-            ToolCallUpdate::from(updates::tool_call(self.call_id.borrow().clone(), call, arguments));
+        let described = ToolCallUpdate::from(updates::tool_call(
+            self.call_id.borrow().clone(),
+            proposal,
+            ToolCallStatus::Pending,
+        ));
         let options = options.map(|(id, name, kind)| PermissionOption::new(id, name, kind)).into();
         let request = self.peer.connection.send_request(RequestPermissionRequest::new(
             self.session.to_string(),
@@ -109,20 +127,36 @@ impl Host for Turn {
             Event::Notice(text) => {
                 SessionUpdate::AgentThoughtChunk(ContentChunk::new(format!("\n[{text}]\n").into()))
             }
-            Event::ToolStarted { call, arguments } => {
+            Event::ToolStarted { proposal, needs_approval } => {
                 self.call_id.replace(format!("call-{:x}", id::random_uid()));
-                SessionUpdate::ToolCall(updates::tool_call(self.call_id.borrow().clone(), call, arguments))
+                self.is_edit.set(proposal.edit.is_some());
+                let status =
+                    if needs_approval { ToolCallStatus::Pending } else { ToolCallStatus::InProgress };
+                SessionUpdate::ToolCall(updates::tool_call(self.call_id.borrow().clone(), proposal, status))
             }
             Event::ToolFinished { result, store, .. } => {
-                updates::tool_result(self.call_id.take(), result, store)
+                updates::tool_result(self.call_id.take(), self.is_edit.take(), result, store)
             }
             Event::PromptSaved | Event::ShellOutput(..) => return,
         };
         self.peer.update(self.session, update);
     }
 
-    fn approve<'a>(&'a self, call: &'a Call, arguments: &'a str) -> LocalBoxFuture<'a, bool> {
-        Box::pin(async { self.ask(call, arguments).await.unwrap_or(false) })
+    fn approve<'a>(&'a self, proposal: &'a Proposal) -> LocalBoxFuture<'a, bool> {
+        Box::pin(async {
+            let is_allowed = self.ask(proposal).await.unwrap_or(false);
+            if is_allowed {
+                let running = ToolCallUpdateFields::new().status(ToolCallStatus::InProgress);
+                self.peer.update(
+                    self.session,
+                    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(
+                        self.call_id.borrow().clone(),
+                        running,
+                    )),
+                );
+            }
+            is_allowed
+        })
     }
 }
 
@@ -134,6 +168,10 @@ impl Client for Turn {
         let reason = match (report.failure, report.outcome) {
             (None, Outcome::Cancelled) => Ok(StopReason::Cancelled),
             (None, Outcome::MaxSteps) => Ok(StopReason::MaxTurnRequests),
+            (Some(Failure::Refused(reason)), _) => {
+                self.show(Event::Notice(&Failure::Refused(reason).to_string()));
+                Ok(StopReason::Refusal)
+            }
             _ if report.cut_short => Ok(StopReason::MaxTokens),
             (Some(failure), _) => Err(failure.into()),
             (None, _) => Ok(StopReason::EndTurn),

@@ -1,13 +1,17 @@
 //! Messages as session updates.
 
+use std::path::Path;
+
 use agent_client_protocol::v1::schema::{
-    ContentBlock, ContentChunk, ImageContent, SessionUpdate, ToolCall, ToolCallStatus, ToolCallUpdate,
-    ToolCallUpdateFields, ToolKind,
+    ContentBlock, ContentChunk, Diff, ImageContent, SessionUpdate, ToolCall, ToolCallLocation,
+    ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use crate::agent::Proposal;
+use crate::agent::tool::FileEdit;
 use crate::model::content::Content;
-use crate::model::message::{Call, Message, Role};
+use crate::model::message::{Message, Role};
 use crate::model::pairing::Pairing;
 use crate::store::{Item, Store};
 use crate::sys::{human, text};
@@ -18,7 +22,8 @@ const MAX_SPEECH_CHARS: usize = 256 << 10;
 const MAX_TOOL_CHARS: usize = 16 << 10;
 const MAX_IMAGE_BYTES: u64 = 1 << 20;
 
-pub(super) fn tool_call(id: String, call: &Call, arguments: &str) -> ToolCall {
+pub(super) fn tool_call(id: String, proposal: &Proposal, status: ToolCallStatus) -> ToolCall {
+    let Proposal { call, arguments, workspace, edit } = proposal;
     let kind = match call.tool.as_str() {
         "bash" => ToolKind::Execute,
         "read_file" | "skill" => ToolKind::Read,
@@ -28,20 +33,33 @@ pub(super) fn tool_call(id: String, call: &Call, arguments: &str) -> ToolCall {
         _ => ToolKind::Other,
     };
     let title = format!("{}: {}", call.tool, text::one_line(&call_subject(arguments), 200));
+    let input = serde_json::from_str::<serde_json::Value>(arguments).ok();
+    let read = input
+        .as_ref()
+        .filter(|_| call.tool == "read_file")
+        .and_then(|input| Some((workspace.join(input["path"].as_str()?), None)));
+    let location = edit.as_ref().map(|edit| (edit.path.clone(), edit.line)).or(read);
+    let diff = edit
+        .as_ref()
+        .map(|edit| Diff::new(&edit.path, &edit.new_text).old_text(edit.old_text.clone()).into());
     ToolCall::new(id, title)
         .kind(kind)
-        .status(ToolCallStatus::InProgress)
-        .raw_input(serde_json::from_str::<serde_json::Value>(arguments).ok())
+        .status(status)
+        .content(Vec::from_iter(diff))
+        .locations(Vec::from_iter(location.map(|(path, line)| ToolCallLocation::new(path).line(line))))
+        .raw_input(input)
 }
 
-pub(super) fn tool_result(id: String, result: &Message, store: &Store) -> SessionUpdate {
+/// An update's content replaces the call's, so an edit that succeeded gets none, and keeps its diff.
+pub(super) fn tool_result(id: String, is_edit: bool, result: &Message, store: &Store) -> SessionUpdate {
     let status =
         if result.role == Role::ToolError { ToolCallStatus::Failed } else { ToolCallStatus::Completed };
     let note = result.note.as_ref().map(|note| format!("\n[{note}]")).unwrap_or_default();
     let content = ContentBlock::from(start_of(store, &result.content, MAX_TOOL_CHARS) + &note);
+    let content = (!is_edit || status == ToolCallStatus::Failed).then(|| vec![content.into()]);
     SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(
         id,
-        ToolCallUpdateFields::new().status(status).content(vec![content.into()]),
+        ToolCallUpdateFields::new().status(status).content(content),
     ))
 }
 
@@ -56,13 +74,14 @@ fn start_of(store: &Store, content: &Content, chars: usize) -> String {
 /// Turns a history into the updates that would have shown it.
 pub(super) struct Replay<'a> {
     store: &'a Store,
-    /// Our id for each call that has no result yet.
-    calls: Pairing<String>,
+    workspace: &'a Path,
+    /// Our id for each call that has no result yet, and whether it is an edit.
+    calls: Pairing<(String, bool)>,
 }
 
 impl<'a> Replay<'a> {
-    pub(super) fn new(store: &'a Store) -> Self {
-        Self { store, calls: Pairing::default() }
+    pub(super) fn new(store: &'a Store, workspace: &'a Path) -> Self {
+        Self { store, workspace, calls: Pairing::default() }
     }
 
     pub(super) fn updates(&mut self, item: Item) -> Vec<SessionUpdate> {
@@ -92,13 +111,17 @@ impl<'a> Replay<'a> {
             (Kind::Command | Kind::Call, Some(call)) => {
                 // It reads as failed unless a result follows, so that an interrupted call does not spin for ever.
                 let arguments = start_of(store, &message.content, MAX_TOOL_CHARS);
-                updates.push(SessionUpdate::ToolCall(
-                    tool_call(id.clone(), call, &arguments).status(ToolCallStatus::Failed),
-                ));
-                self.calls.call(&call.id, id.clone());
+                let (workspace, edit) = (self.workspace, FileEdit::asked(call, &arguments, self.workspace));
+                self.calls.call(&call.id, (id.clone(), edit.is_some()));
+                let proposal = Proposal { call, arguments: &arguments, workspace, edit };
+                updates.push(SessionUpdate::ToolCall(tool_call(
+                    id.clone(),
+                    &proposal,
+                    ToolCallStatus::Failed,
+                )));
             }
             (Kind::Output | Kind::Failure, Some(_)) => {
-                updates.extend(answered.map(|id| tool_result(id, message, store)));
+                updates.extend(answered.map(|(id, is_edit)| tool_result(id, is_edit, message, store)));
             }
             (Kind::Answer, None) => updates.push(SessionUpdate::AgentMessageChunk(words(&message.content))),
             _ => updates.push(SessionUpdate::AgentThoughtChunk(words(&message.content))),

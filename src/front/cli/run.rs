@@ -134,6 +134,7 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
     let (cancel, allowed) = (CancellationToken::new(), Default::default());
     agent::wait_until_cancelled(&mut session, &cancel);
     let live = Live::new(*screen, !args.json, &cancel).asking(&allowed);
+    let mut processes = Processes::default();
     let work = async {
         let Some(agent) = &agent else {
             let command = shell_command(args.shell.as_deref().unwrap_or_default());
@@ -150,7 +151,7 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
                 agent
                     .run(
                         &mut session,
-                        &mut Processes::default(),
+                        &mut processes,
                         Message::user(prompt.unwrap_or_default()),
                         &live,
                         &cancel,
@@ -159,7 +160,9 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
             }
         }
     };
-    let mut report = runtime::new()?.block_on(runtime::cancel_on_signal(&cancel, work))?;
+    let runtime = runtime::new()?;
+    let mut report = runtime.block_on(runtime::cancel_on_signal(&cancel, work))?;
+    runtime.block_on(processes.close());
     match live.finish() {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe && report.outcome == Outcome::Cancelled => {
             screen

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::{App, reply};
-use crate::agent::{Assignment, Client, Event, Host, Report, Worker};
+use crate::agent::{Assignment, Client, Event, Host, Proposal, Report, Worker};
 use crate::front::problem::Problem;
 use crate::model::id::SessionId;
-use crate::model::message::{Call, Message};
+use crate::model::message::Message;
 use crate::store::SessionWriter;
 use crate::transcript::spelled_out;
 
@@ -151,8 +151,9 @@ impl Host for Tab {
             }
             Event::Reasoning(_) => progress.activity = "Thinking".into(),
             // What was said up to a call is in the store now.
-            Event::ToolStarted { call, .. } => {
-                (progress.text, progress.activity) = (String::new(), format!("Running {}", call.tool))
+            Event::ToolStarted { proposal, .. } => {
+                (progress.text, progress.activity) =
+                    (String::new(), format!("Running {}", proposal.call.tool))
             }
             Event::ToolFinished { .. } => {
                 (progress.approval, progress.activity) = (None, "Waiting for the model".into())
@@ -162,7 +163,7 @@ impl Host for Tab {
         }
     }
 
-    fn approve<'a>(&'a self, call: &'a Call, arguments: &'a str) -> LocalBoxFuture<'a, bool> {
+    fn approve<'a>(&'a self, Proposal { call, arguments, .. }: &'a Proposal) -> LocalBoxFuture<'a, bool> {
         let (sender, answer) = oneshot::channel();
         let arguments = crate::sys::printable::revealed(&spelled_out(arguments));
         let asked = json!({ "id": format!("{:x}", crate::model::id::random_uid()), "tool": call.tool, "arguments": arguments });

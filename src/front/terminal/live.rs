@@ -13,7 +13,7 @@ use super::markdown::Markdown;
 use super::screen::{DIM, FAULT, MARK, Screen, TOOL};
 use crate::agent::config::ReasoningView;
 use crate::agent::tool::Stream;
-use crate::agent::{Event, Host};
+use crate::agent::{Event, Host, Proposal};
 use crate::model::message::{Call, Message, Role};
 use crate::store::{SESSIONS_TOOL, Store};
 use crate::sys::printable::{Printable, printable_line, revealed};
@@ -145,7 +145,7 @@ impl Host for Live<'_> {
             Event::Text(_) | Event::ShellOutput(..) if !self.prints_answer => {}
             Event::Text(text) => self.say(text),
             // A search or a read takes no time, and gets one line once it is done.
-            Event::ToolStarted { call, .. } if call.tool == SESSIONS_TOOL => {}
+            Event::ToolStarted { proposal, .. } if proposal.call.tool == SESSIONS_TOOL => {}
             Event::PromptSaved => {}
             Event::ShellOutput(stream, bytes) => {
                 self.write(stream, bytes);
@@ -159,7 +159,7 @@ impl Host for Live<'_> {
                 ReasoningView::Summary if !was_thinking => self.aside(paint.with(DIM, "thinking…")),
                 _ => {}
             },
-            Event::ToolStarted { call, arguments } => {
+            Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
                 let subject = printable_line(text::one_line(&call_subject(arguments), LINE_CHARS));
                 self.aside(format!(
                     "{} {subject}",
@@ -187,8 +187,8 @@ impl Host for Live<'_> {
         }
     }
 
-    fn approve<'b>(&'b self, call: &'b Call, arguments: &'b str) -> LocalBoxFuture<'b, bool> {
-        Box::pin(async { self.ask(call, arguments).await.unwrap_or(false) })
+    fn approve<'b>(&'b self, proposal: &'b Proposal) -> LocalBoxFuture<'b, bool> {
+        Box::pin(async { self.ask(proposal.call, proposal.arguments).await.unwrap_or(false) })
     }
 }
 

@@ -123,7 +123,13 @@ pub(in crate::store) fn is_on_network(folder: &Path) -> bool {
     rustix::fs::statfs(folder).is_ok_and(|system| MAGIC_NUMBERS.contains(&(system.f_type as u32)))
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(target_os = "macos")]
+pub(in crate::store) fn is_on_network(folder: &Path) -> bool {
+    const MNT_LOCAL: u32 = 0x1000;
+    rustix::fs::statfs(folder).is_ok_and(|system| system.f_flags & MNT_LOCAL == 0)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
 pub(in crate::store) fn is_on_network(_folder: &Path) -> bool {
     false
 }

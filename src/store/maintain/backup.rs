@@ -103,7 +103,7 @@ impl Store {
         }
         let stats = copy.stats()?;
         drop(copy);
-        File::open(&path).and_then(|file| file.sync_all()).on("sync", &path)?;
+        File::open(&path).and_then(|file| private::sync(&file)).on("sync", &path)?;
         [draft.join("payloads"), draft.to_owned()]
             .iter()
             .filter(|folder| folder.exists())

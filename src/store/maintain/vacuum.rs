@@ -1,6 +1,10 @@
 //! Returning all free space, and erasing what is left of deleted text.
 
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
 
 use crate::model::error::Result;
 use crate::store::{Store, search};
@@ -11,7 +15,7 @@ const READER_PATIENCE: Duration = Duration::from_secs(3);
 impl Store {
     /// Rewrites the index and the database so that no deleted text is in either, and empties the WAL.
     ///
-    /// Writers wait meanwhile, and it needs free space of twice the database's size. It returns
+    /// Writers wait meanwhile, and it needs free space of twice the database's size, beside it. It returns
     /// false if an open reader or a backup kept some old pages or files; run it again once they end.
     pub fn vacuum(&self, mut progress: impl FnMut(u64, u64)) -> Result<bool> {
         progress(0, 4);
@@ -19,11 +23,7 @@ impl Store {
         progress(1, 4);
         self.write(search::merge_all)?;
         progress(2, 4);
-        self.shared.database.connect(|connection| {
-            // The copy that VACUUM works in would otherwise be in memory.
-            let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
-            Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
-        })?;
+        self.shared.database.connect(|connection| rewrite(connection, self.folder()))?;
         progress(3, 4);
 
         let start = Instant::now();
@@ -35,4 +35,18 @@ impl Store {
         }
         self.view(|view| Ok(!view.has_leftovers()?))
     }
+}
+
+/// `VACUUM` works in a copy of the whole history. That belongs neither in memory nor on another disk.
+fn rewrite(connection: &Connection, folder: Option<&Path>) -> Result<()> {
+    // SQLite has one such folder for the whole process.
+    static TEMPORARY_FOLDER: Mutex<()> = Mutex::new(());
+    let Some(folder) = folder else { return Ok(connection.execute_batch("VACUUM")?) };
+    let _only_one = TEMPORARY_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
+    let usual: Option<String> =
+        connection.query_row("PRAGMA temp_store_directory", [], |row| row.get(0)).ok();
+    connection.pragma_update(None, "temp_store_directory", folder.to_str().unwrap_or_default())?;
+    let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+    connection.pragma_update(None, "temp_store_directory", usual.unwrap_or_default())?;
+    Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
 }

@@ -1,42 +1,63 @@
 //! Reading other programs' databases for import. Only the tables named here are ever touched.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, Params};
+use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde_json::Value;
 
-use crate::model::error::Result;
+use crate::model::error::{DatabaseFault, Error, Result};
 use crate::store::db::database::{self, Queries};
 
 /// Another program's database. Nothing beside it is created or changed.
 pub(crate) struct ForeignDatabase {
     path: PathBuf,
+    reader: RefCell<Reader>,
+}
+
+struct Reader {
     connection: Connection,
+    /// How the files looked, if the connection takes no lock and so is right only while they stay so.
+    unlocked_at: Option<Look>,
+}
+
+/// The size and time of the database and of its WAL.
+type Look = [Option<(u64, SystemTime)>; 2];
+
+/// How often a query is tried on a database that keeps changing under it.
+const TRIES: usize = 5;
+
+impl Reader {
+    fn open(path: &Path) -> Result<Self> {
+        let (before, has) = (look(path), |suffix| database::beside(path, suffix).exists());
+        let (query, setup, takes_locks) = match (has("-wal"), has("-shm")) {
+            (false, _) => ("immutable=1", "", false),
+            (true, true) => ("readonly_shm=1", "", true),
+            // Nobody has it open. In exclusive mode, the WAL's index is built in memory.
+            (true, false) => ("vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE;", false),
+        };
+        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+        let connection = Connection::open_with_flags(database::uri(path, query), flags)?;
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.execute_batch(&format!("{setup} PRAGMA trusted_schema = OFF"))?;
+        Ok(Self { connection, unlocked_at: (!takes_locks).then_some(before) })
+    }
+}
+
+fn look(path: &Path) -> Look {
+    ["", "-wal"].map(|suffix| {
+        database::beside(path, suffix).metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
+    })
 }
 
 impl ForeignDatabase {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let has = |suffix| database::beside(path, suffix).exists();
-        let (query, setup) = match (has("-wal"), has("-shm")) {
-            (false, _) => ("immutable=1", ""),
-            (true, true) => ("readonly_shm=1", ""),
-            // Nobody has it open. In exclusive mode, the WAL's index is built in memory.
-            (true, false) => ("vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE;"),
-        };
-        let open = || -> Result<Connection> {
-            let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-            let connection = Connection::open_with_flags(database::uri(path, query), flags)?;
-            connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
-            connection.execute_batch(&format!("{setup} PRAGMA trusted_schema = OFF"))?;
-            Ok(connection)
-        };
-        Ok(Self {
-            connection: open().map_err(|error| database::located(error, path))?,
-            path: path.to_owned(),
-        })
+        let reader = Reader::open(path).map_err(|error| database::located(error, path))?;
+        Ok(Self { path: path.to_owned(), reader: reader.into() })
     }
 
     pub(crate) fn rho_titles(&self) -> Result<HashMap<String, String>> {
@@ -72,13 +93,29 @@ impl ForeignDatabase {
     }
 
     fn pairs(&self, sql: &str) -> Result<HashMap<String, String>> {
-        let pairs = self.connection.all(sql, [], |row| Ok(row.try_into()?));
-        pairs.map(HashMap::from_iter).map_err(|error| database::located(error, &self.path))
+        self.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?))).map(HashMap::from_iter)
+    }
+
+    /// Runs `query`, and again afresh if the database's owner has written to it meanwhile.
+    fn read<T>(&self, query: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+        let mut reader = self.reader.borrow_mut();
+        let mut read = || {
+            for _ in 0..TRIES {
+                let result = query(&reader.connection);
+                if reader.unlocked_at.is_none_or(|before| before == look(&self.path)) {
+                    return result;
+                }
+                *reader = Reader::open(&self.path)?;
+            }
+            let detail = "it keeps changing as it is read".into();
+            Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail })
+        };
+        read().map_err(|error| database::located(error, &self.path))
     }
 
     /// Each row as a JSON object, which importers read as leniently as any other record.
-    fn objects(&self, sql: &str, params: impl Params) -> Result<Vec<Value>> {
-        let rows = self.connection.all(sql, params, |row| {
+    fn objects(&self, sql: &str, params: impl Params + Copy) -> Result<Vec<Value>> {
+        let object = |row: &Row| {
             let field = |(index, name): (usize, &str)| {
                 let value = match row.get_ref(index)? {
                     ValueRef::Integer(number) => number.into(),
@@ -88,7 +125,7 @@ impl ForeignDatabase {
                 Ok((name.to_owned(), value))
             };
             row.as_ref().column_names().enumerate().map(field).collect::<Result<_>>().map(Value::Object)
-        });
-        rows.map_err(|error| database::located(error, &self.path))
+        };
+        self.read(|connection| connection.all(sql, params, object))
     }
 }

@@ -129,7 +129,7 @@ impl Payloads {
         };
         private::create_folder(&other.folder)?;
         let mut copy = private::open_file(&to)?;
-        std::io::copy(&mut source, &mut copy).and_then(|_| copy.sync_all()).on("write", &to)?;
+        std::io::copy(&mut source, &mut copy).and_then(|_| private::sync(&copy)).on("write", &to)?;
         Ok(true)
     }
 

@@ -109,7 +109,7 @@ impl std::fmt::Debug for Spool {
 impl Staged {
     pub(in crate::store) fn sync(&mut self) -> Result<()> {
         if !self.is_synced {
-            self.file.as_file().sync_all().on("sync", self.file.path())?;
+            private::sync(self.file.as_file()).on("sync", self.file.path())?;
             self.is_synced = true;
         }
         Ok(())

@@ -168,20 +168,12 @@ fn importers_keep_the_store_sound_and_a_second_import_adds_nothing() {
 
 #[test]
 fn any_provider_stream_ends_cleanly_and_its_session_continues() {
-    let call = json!({ "tool_calls": [{ "index": 0, "id": "a", "function": { "name": "none", "arguments": "{}" } }] });
-    let openai = Canned::deltas(
-        [json!({ "reasoning_content": "hm" }), json!({ "content": "text" }), call.clone(), call],
-        Some("tool_calls"),
-    );
-    let blocks = [
-        (json!({ "type": "thinking" }), json!({ "thinking": "hm", "signature": "s" })),
-        (json!({ "type": "text" }), json!({ "text": "text" })),
-        (json!({ "type": "tool_use", "id": "a", "name": "none" }), json!({ "partial_json": "{}" })),
-    ];
-    let streams = [openai, Canned::blocks(blocks, Some("tool_use"))];
+    let call = Piece::Call("none", "{}");
+    let pieces = [Piece::Thinking("hm", "s"), Piece::Text("text"), call, call];
+    let streams = METHODS.map(|method| Canned::answer(method, &pieces, End::Done));
     let sandboxes = METHODS.map(Sandbox::with_model);
     rounds("provider streams", 40, |random| {
-        let which = random.usize(..2);
+        let which = random.usize(..METHODS.len());
         let (sandbox, model) = &sandboxes[which];
         let events = streams[which]
             .0

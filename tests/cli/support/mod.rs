@@ -1,12 +1,14 @@
 mod model;
 mod rpc;
 mod sandbox;
+mod streams;
 mod strict;
 mod terminal;
 mod transcripts;
 
-pub(crate) use model::{Canned, METHODS, Model, OPENAI};
+pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
+pub(crate) use streams::{End, Piece};
 pub(crate) use terminal::Terminal;
 pub(crate) use transcripts::{ID, lines};

@@ -10,10 +10,13 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
+use super::streams::{CONFORMS, End, Piece};
 use super::strict;
 
 pub(crate) const OPENAI: &str = "openai-chat-completions";
-pub(crate) const METHODS: [&str; 2] = [OPENAI, "anthropic-messages"];
+pub(crate) const ANTHROPIC: &str = "anthropic-messages";
+pub(crate) const RESPONSES: &str = "openai-responses";
+pub(crate) const METHODS: [&str; 3] = [OPENAI, ANTHROPIC, RESPONSES];
 
 pub(crate) struct Model {
     pub(crate) url: String,
@@ -69,30 +72,6 @@ impl Canned {
         }
         Self::events(events)
     }
-
-    fn text(anthropic: bool, text: &str, finished: bool) -> Self {
-        match anthropic {
-            true => Self::blocks(
-                [(json!({ "type": "text" }), json!({ "text": text }))],
-                finished.then_some("end_turn"),
-            ),
-            false => Self::deltas([json!({ "content": text })], finished.then_some("stop")),
-        }
-    }
-
-    fn call(anthropic: bool, name: &str, arguments: &str) -> Self {
-        let (block, function) = (
-            json!({ "type": "tool_use", "id": "call_0", "name": name }),
-            json!({ "name": name, "arguments": arguments }),
-        );
-        match anthropic {
-            true => Self::blocks([(block, json!({ "partial_json": arguments }))], Some("tool_use")),
-            false => Self::deltas(
-                [json!({ "tool_calls": [{ "index": 0, "id": "call_0", "function": function }] })],
-                Some("tool_calls"),
-            ),
-        }
-    }
 }
 
 impl Model {
@@ -126,6 +105,12 @@ impl Model {
 
     pub(crate) fn last(&self) -> Value {
         self.requests().pop().unwrap()
+    }
+
+    /// The conversation that the last request carried, in any format.
+    pub(crate) fn last_history(&self) -> Value {
+        let request = self.last();
+        request.get("input").unwrap_or(&request["messages"]).clone()
     }
 
     /// The request line and headers of the last request.
@@ -168,36 +153,56 @@ fn serve(mut stream: TcpStream, state: &Mutex<State>) -> Option<()> {
 }
 
 fn respond(state: &mut State, head: String, body: &[u8]) -> (Canned, bool) {
-    let (anthropic, is_fetch) = (head.starts_with("POST /v1/messages "), head.starts_with("GET "));
+    let target = head.split(' ').nth(1).unwrap_or_default();
+    let method = METHODS.into_iter().zip(["/chat/completions", "/messages", "/responses"]);
+    let method = method.filter(|(_, path)| target.ends_with(path)).map(|(method, _)| method).next();
     let request: Value = serde_json::from_slice(body).unwrap_or_default();
     state.requests.push((head, request.clone()));
-    let messages = request["messages"].as_array().cloned().unwrap_or_default();
+    let Some(method) = method else {
+        return (state.canned.pop_front().unwrap_or(Canned::status(404, "", "")), false);
+    };
+
     let refuse = |message: &str| (Canned::status(400, "", json!({ "error": { "message": message } })), false);
-    if let (false, Err(rule)) = (is_fetch, strict::check(&messages, anthropic)) {
-        state.refusals.push(format!("{rule}: {:.2000}", request["messages"].to_string()));
-        return refuse(&rule);
-    }
+    let messages = match strict::check(&request, method) {
+        Ok(messages) => messages,
+        Err(rule) => {
+            state.refusals.push(format!("{rule}: {:.4000}", request.to_string()));
+            return refuse(&rule);
+        }
+    };
     if state.window_bytes.is_some_and(|window| body.len() > window) {
         return refuse("prompt is too long");
     }
-    if let Some(canned) = state.canned.pop_front() {
-        return (canned, false);
-    }
+    let (response, stalls) =
+        state.canned.pop_front().map_or_else(|| script(method, &messages), |canned| (canned, false));
+    log(method, &request, &response);
+    (response, stalls)
+}
 
+fn script(method: &str, messages: &[Value]) -> (Canned, bool) {
     let texts = |message: &Value| -> Vec<String> {
         let blocks = if message["role"] == "user" { strict::blocks(message) } else { Vec::new() };
         blocks.iter().filter_map(|block| block["text"].as_str().map(String::from)).collect()
     };
     let prompt = messages.last().and_then(|last| texts(last).pop());
-    let response = match prompt.as_ref().and_then(|prompt| prompt.trim().lines().last()) {
-        None => Canned::text(anthropic, "done", true),
-        Some("SLOW") => return (Canned::text(anthropic, "word ", false), true),
+    let reply = format!("reply {}", messages.iter().flat_map(texts).count());
+    let (piece, end) = match prompt.as_ref().and_then(|prompt| prompt.trim().lines().last()) {
+        None => (Piece::Text("done"), End::Done),
+        Some("SLOW") => (Piece::Text("word "), End::Never),
         Some(line) => match line.strip_prefix("CALL ").and_then(|call| call.split_once(' ')) {
-            Some((name, arguments)) => Canned::call(anthropic, name, arguments),
-            None => {
-                Canned::text(anthropic, &format!("reply {}", messages.iter().flat_map(texts).count()), true)
-            }
+            Some((name, arguments)) => (Piece::Call(name, arguments), End::Done),
+            None => (Piece::Text(&reply), End::Done),
         },
     };
-    (response, false)
+    (Canned::answer(method, &[piece], end), end == End::Never)
+}
+
+/// Keeps an exchange in the folder that `RAW_WIRE_LOG` names, for the vendors' SDKs to judge.
+fn log(method: &str, request: &Value, response: &Canned) {
+    let Some(folder) = std::env::var_os("RAW_WIRE_LOG") else { return };
+    let stream =
+        response.0.split_once("\r\n\r\n").map(|(_, body)| body).filter(|_| response.0.contains(CONFORMS));
+    let file = tempfile::Builder::new().suffix(".json").disable_cleanup(true).tempfile_in(folder).unwrap();
+    let exchange = json!({ "method": method, "request": request, "stream": stream });
+    std::fs::write(file.path(), exchange.to_string()).unwrap();
 }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use super::{ANTHROPIC, RESPONSES};
+
 fn require(condition: bool, rule: &str) -> Result<(), String> {
     condition.then_some(()).ok_or(rule.to_owned())
 }
@@ -20,10 +22,46 @@ pub(super) fn blocks(message: &Value) -> Vec<Value> {
     }
 }
 
-pub(super) fn check(messages: &[Value], anthropic: bool) -> Result<(), String> {
+/// The messages of a valid request. Those of the Responses API are given as chat messages.
+pub(super) fn check(request: &Value, method: &str) -> Result<Vec<Value>, String> {
+    let messages = match method {
+        RESPONSES => as_chat(request)?,
+        _ => request["messages"].as_array().cloned().unwrap_or_default(),
+    };
     let last = &messages.last().ok_or("no messages")?["role"];
     require(last == "user" || last == "tool", "the last message must be a prompt or a result")?;
-    if anthropic { check_anthropic(messages) } else { check_openai(messages) }
+    if method == ANTHROPIC { check_anthropic(&messages) } else { check_openai(&messages) }.map(|()| messages)
+}
+
+fn as_chat(request: &Value) -> Result<Vec<Value>, String> {
+    require(request["store"] == false, "a request that would be stored")?;
+    let (mut messages, mut has_reasoned) = (Vec::<Value>::new(), false);
+    let input = request["input"].as_array().ok_or("no input")?;
+    for (place, item) in input.iter().enumerate() {
+        let is_models = |item: &Value| item["role"] != "user" && item["type"] != "function_call_output";
+        has_reasoned = is_models(item) && (has_reasoned || item["type"] == "reasoning");
+        require(item["id"].is_null() || has_reasoned, "an item's id without its reasoning")?;
+        match item["type"].as_str().unwrap_or_default() {
+            "reasoning" => {
+                require(item["encrypted_content"].is_string(), "reasoning that is not stored")?;
+                require(input.get(place + 1).is_some_and(is_models), "reasoning that leads to nothing")?;
+            }
+            "function_call_output" => {
+                messages.push(json!({ "role": "tool", "tool_call_id": item["call_id"], "content": item["output"].to_string() }));
+            }
+            "function_call" => {
+                if messages.last().is_none_or(|last| last["tool_calls"].is_null()) {
+                    messages.push(json!({ "role": "assistant", "tool_calls": [] }));
+                }
+                let calls = messages.last_mut().unwrap()["tool_calls"].as_array_mut().unwrap();
+                calls.push(json!({ "id": item["call_id"], "function": item }));
+            }
+            // Text may come between the calls of one response.
+            _ if is_models(item) && messages.last().is_some_and(|last| last["tool_calls"].is_array()) => {}
+            _ => messages.push(item.clone()),
+        }
+    }
+    Ok(messages)
 }
 
 fn check_openai(messages: &[Value]) -> Result<(), String> {

@@ -17,12 +17,14 @@ use crate::model::message::Role;
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
-pub(super) const COMMANDS: [(&str, &str); 13] = [
+pub(super) const COMMANDS: [(&str, &str); 15] = [
     ("/new", "Start a new session (also Ctrl+R)"),
     ("/clear", "The same as /new"),
     ("/resume [ID]", "Continue another session of this directory"),
     ("/sessions", "Browse, read and delete the sessions of every directory"),
     ("/tree", "Go back to an earlier turn, and branch there"),
+    ("/model [NAME]", "Use another model from the next turn, or list them"),
+    ("/agent [NAME]", "Use another agent from the next turn, or list them"),
     ("/title TEXT", "Name this session"),
     ("/pin", "Keep this session from expiring, or let it again"),
     ("/export [PATH]", "Write this session as .html, .md or .json"),
@@ -64,6 +66,8 @@ impl Chat {
                 }
             }
             "tree" => self.go_back()?,
+            "model" => self.choose_model(argument)?,
+            "agent" => self.choose_agent(argument)?,
             "title" if argument.is_empty() => return Err(Problem::usage("/title needs the new title")),
             "title" => {
                 self.session.set_title(argument)?;

@@ -1,5 +1,6 @@
 //! The chat. It keeps the terminal's own scrollback, and reads a prompt per line when there is no terminal.
 
+mod choice;
 mod commands;
 mod input;
 
@@ -219,7 +220,14 @@ impl Chat {
 
     /// Leaves this session, ending its background jobs, for another.
     fn switch_to(&mut self, session: SessionWriter) -> Result<(), Problem> {
+        self.runtime.block_on(self.processes.close());
         (self.session, self.processes, self.allowed) = (session, Processes::default(), RefCell::default());
         self.show_recent()
+    }
+}
+
+impl Drop for Chat {
+    fn drop(&mut self) {
+        self.runtime.block_on(self.processes.close());
     }
 }

@@ -3,17 +3,45 @@
 use std::collections::HashMap;
 use std::ops::ControlFlow;
 
+use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::reply::{Decoder, Delta, Part, Reply, Stop};
-use super::request::{Block, Entry, Picture, Request, ToolUse, UserContent};
-use crate::agent::config::Model;
+use super::{Decoder, Wire, filled};
+use crate::agent::config::{Model, Service};
+use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
+use crate::agent::provider::request::{Block, Entry, Picture, Request, ToolUse, UserContent};
 use crate::model::usage::Usage;
 
-/// The API has no default for this.
-const MAX_OUTPUT_TOKENS: u32 = 8192;
+/// The API has no default for this. Claude's thinking counts against it, but imitators may have a small window.
+const CLAUDE_OUTPUT_TOKENS: u32 = 32_000;
+const OTHER_OUTPUT_TOKENS: u32 = 8192;
+/// Anthropic keeps the fields of each version, and this is the one that imitators know.
+const VERSION: &str = "2023-06-01";
 
-pub(super) fn body(model: &Model, request: &Request) -> Value {
+pub(super) struct Anthropic;
+
+impl Wire for Anthropic {
+    /// Anthropic's own clients take a base URL without the version, so both forms are about.
+    fn path(&self, base: &str) -> String {
+        format!("{}/v1/messages", base.trim_end_matches("/v1"))
+    }
+
+    fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
+        key.into_iter().fold(request.header("anthropic-version", VERSION), |request, key| {
+            request.header("x-api-key", key)
+        })
+    }
+
+    fn body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Stream>::default()
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
     let mut messages = Vec::new();
     for entry in &request.entries {
         messages.push(match entry {
@@ -28,7 +56,11 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
         }
     }
 
-    let max_tokens = model.max_output_tokens.unwrap_or(MAX_OUTPUT_TOKENS);
+    let (is_anthropic, generation) =
+        (model.service == Some(Service::Anthropic), claude_generation(&model.id));
+    let usual_tokens =
+        if is_anthropic || generation >= Some(4) { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
+    let max_tokens = model.max_output_tokens.unwrap_or(usual_tokens);
     let mut body = json!({ "model": model.id, "stream": true, "max_tokens": max_tokens });
     body["messages"] = messages.into();
     if !request.system.trim().is_empty() {
@@ -39,11 +71,25 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }))
             .collect();
     }
-    if model.is_first_party() {
+    // From the fifth generation Claude thinks unasked, but shows none of it unless asked.
+    match model.reasoning_effort.as_deref() {
+        Some("none") => body["thinking"] = json!({ "type": "disabled" }),
+        None if generation < Some(5) => {}
+        effort => {
+            body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+            effort.into_iter().for_each(|effort| body["output_config"] = json!({ "effort": effort }));
+        }
+    }
+    if is_anthropic {
         // At the top, the cache's breakpoint follows the conversation without changing any message.
         body["cache_control"] = json!({ "type": "ephemeral" });
     }
     body
+}
+
+/// The 5 of `claude-opus-5-6`.
+fn claude_generation(id: &str) -> Option<u32> {
+    id.split_once("claude-")?.1.split(['-', '.']).find_map(|part| part.parse().ok())
 }
 
 fn blocks_of(content: &UserContent) -> Value {
@@ -55,7 +101,8 @@ fn blocks_of(content: &UserContent) -> Value {
 
 fn block(block: &Block) -> Option<Value> {
     Some(match block {
-        Block::Text(text) => json!({ "type": "text", "text": text }),
+        Block::Text(answer) => json!({ "type": "text", "text": answer.text }),
+        Block::ReasoningDetails(_) => return None,
         Block::Thinking { encrypted: Some(data), .. } => json!({ "type": "redacted_thinking", "data": data }),
         Block::Thinking { text, signature, .. } => {
             json!({ "type": "thinking", "thinking": text, "signature": signature.as_ref()? })
@@ -76,7 +123,7 @@ fn result(call: &ToolUse) -> Value {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+struct Stream {
     /// The place among the reply's parts of the block with each `index`.
     places: HashMap<Option<u64>, usize>,
     /// Uncached input, cache reads, cache writes and output. Each report replaces the last.
@@ -103,11 +150,17 @@ impl Decoder for Stream {
             "message_delta" => {
                 self.count(&event["usage"], reply);
                 let stop = event["delta"]["stop_reason"].as_str().map(|reason| match reason {
-                    "max_tokens" | "refusal" => Stop::Length,
+                    "max_tokens" => Stop::Length,
+                    "refusal" => Stop::Refused,
                     "model_context_window_exceeded" => Stop::Overflow,
                     _ => Stop::Finished,
                 });
                 reply.stop = stop.or(reply.stop);
+                let details = &event["delta"]["stop_details"];
+                reply.explanation += &Vec::from_iter(
+                    [&details["category"], &details["explanation"]].into_iter().filter_map(filled),
+                )
+                .join(": ");
             }
             "message_stop" => {
                 reply.end();
@@ -133,7 +186,7 @@ impl Stream {
 fn empty_part(block: &Value) -> Option<Part> {
     let field = |name: &str| block[name].as_str().unwrap_or_default().to_owned();
     Some(match block["type"].as_str()? {
-        "text" => Part::Text(String::new()),
+        "text" => Part::text(),
         "thinking" => Part::thinking(),
         "redacted_thinking" => {
             Part::Thinking { text: String::new(), signature: String::new(), encrypted: Some(field("data")) }
@@ -157,16 +210,8 @@ fn empty_part(block: &Value) -> Option<Part> {
 
 fn add(part: &mut Part, delta: &Value, show: &dyn Fn(Delta)) {
     let field = |name: &str| delta[name].as_str().unwrap_or_default();
-    match part {
-        Part::Text(text) => {
-            text.push_str(field("text"));
-            show(Delta::Text(field("text")));
-        }
-        Part::Thinking { text, signature, .. } => {
-            text.push_str(field("thinking"));
-            signature.push_str(field("signature"));
-            show(Delta::Reasoning(field("thinking")));
-        }
-        Part::Call { arguments, .. } => arguments.push_str(field("partial_json")),
+    if let Part::Thinking { signature, .. } = part {
+        signature.push_str(field("signature"));
     }
+    ["text", "thinking", "partial_json"].iter().for_each(|name| part.add(field(name), show));
 }

@@ -4,14 +4,35 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use super::reply::{Decoder, Delta, Part, Reply, Stop};
-use super::request::{Block, Entry, Picture, Request, ToolUse};
-use crate::agent::config::Model;
+use super::{Decoder, Wire, filled, list, versioned};
+use crate::agent::config::{Model, Service};
+use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
+use crate::agent::provider::request::{Block, Entry, Picture, Request, ToolUse};
 use crate::model::usage::Usage;
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
-pub(super) fn body(model: &Model, request: &Request) -> Value {
+/// Where OpenAI's models are served. Those that reason refuse `max_tokens`, which is all that imitators know.
+const OPENAI_HOSTS: [&str; 4] =
+    ["api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
+
+pub(super) struct Chat;
+
+impl Wire for Chat {
+    fn path(&self, base: &str) -> String {
+        versioned(base, "chat/completions")
+    }
+
+    fn body(&self, model: &Model, request: &Request) -> Value {
+        body(model, request)
+    }
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Stream>::default()
+    }
+}
+
+fn body(model: &Model, request: &Request) -> Value {
     let mut messages = Vec::new();
     if !request.system.trim().is_empty() {
         messages.push(json!({ "role": "system", "content": request.system }));
@@ -38,7 +59,15 @@ pub(super) fn body(model: &Model, request: &Request) -> Value {
             request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
     }
     if let Some(tokens) = model.max_output_tokens {
-        body[if model.is_first_party() { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
+        let is_openai = OPENAI_HOSTS.iter().any(|host| model.host().ends_with(host));
+        body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
+    }
+    if let Some(effort) = &model.reasoning_effort {
+        body["reasoning_effort"] = json!(effort);
+    }
+    // Claude is cached only on request.
+    if model.service == Some(Service::OpenRouter) && model.id.contains("anthropic/") {
+        body["cache_control"] = json!({ "type": "ephemeral" });
     }
     body
 }
@@ -47,9 +76,8 @@ fn user(text: &str, images: &[Picture]) -> Value {
     if images.is_empty() {
         return json!({ "role": "user", "content": text });
     }
-    let images = images.iter().map(|Picture { media_type, base64 }| {
-        json!({ "type": "image_url", "image_url": { "url": format!("data:{media_type};base64,{base64}") } })
-    });
+    let images =
+        images.iter().map(|image| json!({ "type": "image_url", "image_url": { "url": image.data_url() } }));
     let content: Value = std::iter::once(json!({ "type": "text", "text": text })).chain(images).collect();
     json!({ "role": "user", "content": content })
 }
@@ -58,7 +86,8 @@ fn assistant(blocks: &[Block]) -> Value {
     let (mut message, mut texts, mut calls) = (json!({ "role": "assistant" }), Vec::new(), Vec::new());
     for block in blocks {
         match block {
-            Block::Text(text) => texts.push(text.as_str()),
+            Block::Text(answer) => texts.push(answer.text.as_str()),
+            Block::ReasoningDetails(details) => message["reasoning_details"] = details.clone().into(),
             Block::Thinking { text, fields, .. } => {
                 if let Some(field) =
                     REASONING_FIELDS.iter().find(|&&field| fields.reasoning_field.as_deref() == Some(field))
@@ -84,7 +113,7 @@ fn assistant(blocks: &[Block]) -> Value {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
+struct Stream {
     /// The `index` that each call came with, and its place among the reply's parts.
     calls: Vec<(Option<u64>, usize)>,
 }
@@ -111,19 +140,31 @@ impl Decoder for Stream {
             extend(reply, Part::thinking(), text);
             show(Delta::Reasoning(text));
         }
-        if let Some(text) = filled(&delta["content"]).or(filled(&delta["refusal"])) {
-            extend(reply, Part::Text(String::new()), text);
+        list(&delta["reasoning_details"])
+            .iter()
+            .for_each(|fragment| add_detail(&mut reply.reasoning_details, fragment));
+        if let Some(text) = filled(&delta["content"]) {
+            extend(reply, Part::text(), text);
             show(Delta::Text(text));
         }
-        for fragment in delta["tool_calls"].as_array().into_iter().flatten() {
+        reply.explanation += filled(&delta["refusal"]).unwrap_or_default();
+        for fragment in list(&delta["tool_calls"]) {
             self.take_fragment(fragment, reply);
         }
-        if let Some(reason) = filled(&choice["finish_reason"]) {
-            reply.stop = match reason {
-                "length" | "content_filter" => Some(Stop::Length),
-                "error" => None,
-                _ => Some(Stop::Finished),
-            };
+        match filled(&choice["finish_reason"]) {
+            None => {}
+            Some("error") => {
+                let unexplained = || json!({ "message": "the server ended it with finish_reason \"error\"" });
+                reply.fault =
+                    Some(choice.get("error").map_or_else(unexplained, |error| json!({ "error": error })));
+                return ControlFlow::Break(());
+            }
+            Some(reason) if reason == "content_filter" || !reply.explanation.is_empty() => {
+                reply.stop = Some(Stop::Refused)
+            }
+            Some("length") => reply.stop = Some(Stop::Length),
+            Some("model_context_window_exceeded") => reply.stop = Some(Stop::Overflow),
+            Some(_) => reply.stop = Some(Stop::Finished),
         }
         ControlFlow::Continue(())
     }
@@ -169,8 +210,26 @@ impl Stream {
     }
 }
 
-fn filled(value: &Value) -> Option<&str> {
-    value.as_str().filter(|text| !text.is_empty())
+/// OpenRouter streams a block's text in pieces, and then its signature. Encrypted blocks come whole.
+fn add_detail(details: &mut Vec<Value>, fragment: &Value) {
+    let goes_on = |last: &&mut Value| {
+        ["type", "index"].iter().all(|key| last[key] == fragment[key])
+            && last["data"].is_null()
+            && filled(&last["signature"]).is_none()
+    };
+    let (Some(Value::Object(last)), Some(fields)) =
+        (details.last_mut().filter(goes_on), fragment.as_object())
+    else {
+        return details.push(fragment.clone());
+    };
+    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
+        match (last.get_mut(name), value) {
+            (Some(Value::String(text)), Value::String(more)) if name == "text" || name == "summary" => {
+                *text += more
+            }
+            _ => _ = last.insert(name.clone(), value.clone()),
+        }
+    }
 }
 
 /// Adds `text` to the reply's one part of the same kind as `empty`.
