@@ -142,7 +142,8 @@ impl Run<'_> {
     ) -> Result<String, Failure> {
         let window = self.agent.profile.model.context_window_tokens.unwrap_or(UNKNOWN_WINDOW_TOKENS);
         let mut piece_bytes = (window.min(UNKNOWN_WINDOW_TOKENS) * PIECE_BYTES_PER_TWO_TOKENS / 2) as usize;
-        let transcript = transcript(session.store(), messages, piece_bytes)?;
+        let messages = provider::without_refused(messages, &self.agent.profile.model);
+        let transcript = transcript(session.store(), &messages, piece_bytes)?;
 
         let (mut summary, mut rest) = (String::new(), transcript.as_str());
         while !rest.is_empty() {
@@ -204,7 +205,7 @@ fn kept_form(store: &Store, messages: &[Message]) -> Result<Vec<Message>, Failur
     messages.iter().map(keep).collect()
 }
 
-fn transcript(store: &Store, messages: &[Message], longest: usize) -> Result<String, Failure> {
+fn transcript(store: &Store, messages: &[&Message], longest: usize) -> Result<String, Failure> {
     let line = |message: &Message| {
         let is_tool = message.role == Role::ToolCall || message.role.is_result();
         let text =
@@ -213,7 +214,7 @@ fn transcript(store: &Store, messages: &[Message], longest: usize) -> Result<Str
             if message.role == Role::User { "user".to_owned() } else { Entry::of(message).speaker() };
         Ok(format!("{speaker}: {text}\n\n"))
     };
-    messages.iter().map(line).collect()
+    messages.iter().copied().map(line).collect()
 }
 
 /// Where a piece of at most `bytes` ends: at a paragraph, if one ends in its second half.

@@ -100,7 +100,7 @@ impl<'a> Toolbox<'a> {
         }
     }
 
-    /// A rule may name a server's tool as the server does, or as the model sees it. With none, it takes its server's.
+    /// A rule may name a server's tool as the server does, or as it is rewritten. With none, it takes its server's.
     fn add_remote(&mut self, mut spec: ToolSpec, server: &'a Server, index: usize) {
         let (rules, own_name) = (&self.agent.profile.rules, spec.name.clone());
         spec.name = wire_name(&own_name);
@@ -111,9 +111,9 @@ impl<'a> Toolbox<'a> {
                 stable_hash(&[own_name.as_bytes()]) as u32
             );
         }
-        let is_anothers = |name: &String| self.remote_specs().any(|other| other.name == *name);
-        let as_seen = rules.get(&spec.name).filter(|_| !is_anothers(&spec.name));
-        let rule = rules.get(&own_name).or(as_seen).or(rules.get(&server.name));
+        let rule = [&own_name, &spec.name, &wire_name(&own_name), &server.name]
+            .into_iter()
+            .find_map(|name| rules.get(name));
         self.tools.push((Tool::Remote(server, index), rule.copied().unwrap_or_default()));
         self.specs.push(spec);
     }

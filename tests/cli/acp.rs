@@ -216,3 +216,16 @@ fn an_editors_server_that_cannot_be_used_is_only_left_out() {
     assert_eq!(json!(agent.updates).to_string().matches("are left out").count(), 2);
     assert!(server.last_head().contains("x-a: b\r\n"));
 }
+
+#[test]
+fn overwriting_a_file_that_cannot_be_shown_does_not_read_as_a_new_file() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    sandbox.write("work/latin", b"caf\xe9");
+    let mut agent = connect(&sandbox);
+    let id = create(&mut agent, &sandbox);
+    for (name, old) in [("latin", json!("[4 bytes that cannot be shown]\n")), ("fresh", Value::Null)] {
+        let write = format!("CALL write_file {}", json!({ "path": name, "content": "new" }));
+        agent.call("session/prompt", prompt(&id, &write));
+        assert_eq!(agent.updates[0]["content"][0]["oldText"], old);
+    }
+}

@@ -25,9 +25,11 @@ fn encrypted_reasoning_goes_back_with_its_items_and_only_to_its_own_model() {
     );
     assert_eq!([&request["input"][2]["id"], &request["input"][3]["output"]], ["fc_1", "ran\n"]);
 
-    sandbox.set("models.m.model_id", "other");
+    sandbox.set("models.m.model_id", "gpt-4.1");
     sandbox.raw(&["-c", "again"]).ok();
-    assert!(["SEALED", "fc_1"].iter().all(|own| !model.last().to_string().contains(own)));
+    assert!(
+        ["SEALED", "fc_1", "encrypted_content"].iter().all(|own| !model.last().to_string().contains(own))
+    );
 }
 
 #[test]
@@ -60,8 +62,14 @@ fn a_refusal_says_why_fails_runs_nothing_and_is_not_sent_again() {
         assert!(
             model.last().to_string().contains("harmless") && !model.last().to_string().contains("dubious")
         );
+        sandbox.set("agents.a.compact.keep_recent_turns", 0);
+        let id = sandbox.listed()[0]["id"].as_str().unwrap().to_owned();
+        sandbox.raw(&["-c", "--fork", "--compact"]).ok();
+        assert!(
+            model.last().to_string().contains("harmless") && !model.last().to_string().contains("dubious")
+        );
         sandbox.set("models.m.model_id", "other");
-        sandbox.raw(&["-c", "try it"]).ok();
+        sandbox.raw(&["-R", &id, "try it"]).ok();
         assert!(model.last().to_string().contains("dubious"), "{method}");
     }
     let (sandbox, model) = Sandbox::with_model(OPENAI);

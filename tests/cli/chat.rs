@@ -273,8 +273,25 @@ fn model_and_agent_switch_for_the_next_turn_and_a_bad_name_changes_nothing() {
     chat.sees("reply 1").enter("/model", "  wise").enter("/model wise", "goes to owl");
     chat.enter("/model none", "error:").enter("two", "reply 2");
     assert_eq!(model.last()["model"], "owl");
-    chat.enter("/agent b", "goes to local, as b").enter("three", "reply 3");
+    chat.enter("/agent b", "local at 127.0.0.1, as b").enter("three", "reply 3");
     assert_eq!(chat.press("/exit\r").ends(), 0);
     sandbox.raw(&["-c", "four"]).ok();
     assert!(model.requests()[2..].iter().all(|request| request["messages"][0]["content"] == "Be brief."));
+}
+
+#[test]
+fn a_switch_keeps_a_private_server_and_does_not_follow_into_a_resumed_session() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.a.rules.bash", "deny");
+    sandbox.set("agents.free.model", "openai/one");
+    sandbox.raw(&["careful"]).ok();
+    let id = sandbox.listed()[0]["id"].as_str().unwrap().to_owned();
+    let mut chat = open(&sandbox, &["--agent", "free", "--base-url", &model.url]);
+    chat.enter("/model openai/two", "two at 127.0.0.1");
+
+    sandbox.set("agents.free.model", "m");
+    let mut chat = open(&sandbox, &[]);
+    chat.enter("/agent free", "as free").enter(&format!("/resume {id}"), "careful");
+    chat.enter(r#"CALL bash {"command": "true"}"#, "done");
+    assert!(model.last_result().starts_with("denied"));
 }

@@ -58,16 +58,19 @@ fn a_rule_holds_for_a_tool_whose_name_is_rewritten() {
 }
 
 #[test]
-fn tools_with_one_rewritten_name_both_work_each_under_its_own_rule() {
+fn tools_with_one_rewritten_name_are_both_offered_and_both_under_its_rule() {
     let (sandbox, model) = with_server(&[tool("a.b"), tool("a_b")]);
-    sandbox.set("agents.a.rules", json!({ "fs__a_b": "deny", "fs__misspelt": "deny" }));
+    sandbox.set("agents.a.rules.fs__misspelt", "deny");
     assert!(sandbox.raw(&["hi"]).ok().err.contains("the rule for fs__misspelt matches no tool"));
-    let results = Vec::from_iter(offered(&model).iter().map(|name| {
-        sandbox.raw(&[&format!("CALL {name} {{}}")]).ok();
-        model.last_result()[..6].to_owned()
-    }));
-    assert_eq!(results, ["it ran", "denied"]);
-    assert!(heard(&sandbox).contains(r#""name":"a.b""#) && !heard(&sandbox).contains(r#""name":"a_b""#));
+    for (rule, expected) in [("fs__a.b", ["denied", "it ran"]), ("fs__a_b", ["denied", "denied"])] {
+        sandbox.set("agents.a.rules", json!({ rule: "deny" }));
+        let results = Vec::from_iter(offered(&model).iter().map(|name| {
+            sandbox.raw(&[&format!("CALL {name} {{}}")]).ok();
+            model.last_result()[..6].to_owned()
+        }));
+        assert_eq!(results, expected);
+    }
+    assert!(heard(&sandbox).contains(r#""name":"a_b""#) && !heard(&sandbox).contains(r#""name":"a.b""#));
 }
 
 #[test]
@@ -128,17 +131,38 @@ fn a_running_servers_tools_are_listed_again_each_turn() {
 #[test]
 fn a_server_over_http_gets_its_headers_and_its_refusal_is_shown_without_its_key() {
     let ((sandbox, _model), server) = (Sandbox::with_model(OPENAI), Model::start());
-    (0..4).for_each(|_| server.queue(Canned::status(403, "", "no entry")));
+    (0..4).for_each(|_| server.queue(Canned::status(403, "", "made-up-0123456789 has no entry")));
     let headers = json!({ "Authorization": "Bearer ${TOKEN}" });
     sandbox.set(
         "mcp.servers.web",
         json!({ "url": format!("{}/mcp?key=made-up", server.url), "headers": headers }),
     );
     sandbox.set("agents.a.mcp", json!(["web"]));
-    let errors = sandbox.script("TOKEN=made-up $RAW hi").ok().err;
+    let errors = sandbox.script("TOKEN=made-up-0123456789 $RAW hi").ok().err;
     assert!(
         errors.contains("server web are left out") && errors.contains("403") && !errors.contains("made-up"),
         "{errors}"
     );
-    assert!(server.last_head().contains("authorization: Bearer made-up\r\n"));
+    assert!(server.last_head().contains("authorization: Bearer made-up-0123456789\r\n"));
+}
+
+#[test]
+fn a_call_over_http_that_breaks_off_repeats_no_key() {
+    let ((sandbox, model), server) = (Sandbox::with_model(OPENAI), Model::start());
+    let answer = |id: u32, result: Value| {
+        let body = json!({ "jsonrpc": "2.0", "id": id, "result": result });
+        Canned::status(200, "content-type: application/json\r\n", body)
+    };
+    let info = json!({ "name": "s", "version": "1" });
+    let greeting = json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "serverInfo": info });
+    let tools = answer(1, json!({ "tools": [tool("t")] }));
+    let broken = || Canned("nonsense".into());
+    for response in [broken(), answer(0, greeting), Canned::status(202, "", ""), tools, broken()] {
+        server.queue(response);
+    }
+    sandbox.set("mcp.servers.web.url", format!("{}/mcp?key=made-up", server.url));
+    sandbox.set("agents.a.mcp", json!(["web"]));
+    sandbox.raw(&["CALL web__t {}"]).ok();
+    let result = model.last_result();
+    assert!(result.contains("server web failed") && !result.contains("made-up"), "{result}");
 }

@@ -48,8 +48,12 @@ fn effort_fields_and_headers_from_the_config_reach_the_server() {
         METHODS.into_iter().zip(["/reasoning_effort", "/output_config/effort", "/reasoning/effort"])
     {
         let (sandbox, model) = Sandbox::with_model(method);
+        let tool_choice = if method == ANTHROPIC { json!({ "type": "auto" }) } else { json!("auto") };
         sandbox.set("models.m.reasoning_effort", "high");
-        sandbox.set("models.m.extra_body", json!({ "service_tier": "auto", "stream_options": null }));
+        sandbox.set(
+            "models.m.extra_body",
+            json!({ "service_tier": "auto", "stream_options": null, "tool_choice": tool_choice }),
+        );
         sandbox.set(
             "models.m.extra_headers",
             json!({ "X-Team": "t-${TEAM}", "anthropic-version": "2026-10-21" }),
@@ -65,6 +69,8 @@ fn effort_fields_and_headers_from_the_config_reach_the_server() {
                 && head.contains("2026-10-21")
                 && !head.contains("2023-06-01")
         );
+        sandbox.script("TEAM=otters $RAW -c --compact").ok();
+        assert!(request["tool_choice"] == tool_choice && model.last()["tool_choice"].is_null());
     }
 }
 
@@ -154,6 +160,10 @@ fn a_compaction_inside_a_turn_keeps_the_signature_of_geminis_call() {
         history.as_array().unwrap().iter().nth_back(1).unwrap()["tool_calls"][0]["extra_content"],
         signature
     );
+
+    model.queue(rejection("Corrupted thought signature."));
+    sandbox.raw(&["-c", "on"]).ok();
+    assert!(!model.last().to_string().contains("SIGNED"));
 }
 
 #[test]

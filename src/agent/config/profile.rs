@@ -124,6 +124,11 @@ impl Config {
         self.models.keys().cloned().collect()
     }
 
+    /// The model that `choice` names, itself or through its agent.
+    pub(crate) fn model_name<'a>(&'a self, choice: &'a Choice) -> Option<&'a str> {
+        choice.model.as_deref().or_else(|| Some(&self.agents.get(&self.agent_name(choice).ok()??)?.model))
+    }
+
     pub(crate) fn agent_names(&self) -> Vec<String> {
         self.agents.keys().cloned().collect()
     }

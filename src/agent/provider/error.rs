@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use crate::agent::config::Model;
@@ -96,11 +97,8 @@ impl ProviderError {
             let parsed = serde_json::from_str(upstream).unwrap_or_default();
             message = format!("{message}: {}", message_in(&parsed).unwrap_or(upstream));
         }
-        let in_headers =
-            model.extra_headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-        for key in model.api_key.as_deref().into_iter().chain(in_headers.filter(|word| word.len() >= 16)) {
-            message = message.replace(key, "[key]");
-        }
+        let message = model.api_key.iter().fold(message, |message, key| message.replace(key, "[key]"));
+        let message = without_header_keys(message, &model.extra_headers);
         let (message, whole) = (text::one_line(&message, MESSAGE_CHARS), whole.to_lowercase());
         let is_overflow = OVERFLOW_SIGNS.iter().any(|words| words.iter().all(|word| whole.contains(word)));
         if is_overflow { Self::Overflow { message } } else { other(message) }
@@ -123,6 +121,12 @@ impl ProviderError {
     fn mentions(&self, words: &[&str]) -> bool {
         matches!(self, Self::Rejected { message, .. } if words.iter().any(|word| message.to_lowercase().contains(word)))
     }
+}
+
+/// `message` without any value of `headers` that is long enough to be a key.
+pub(crate) fn without_header_keys(message: String, headers: &HeaderMap) -> String {
+    let words = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
+    words.filter(|word| word.len() >= 16).fold(message, |message, key| message.replace(key, "[key]"))
 }
 
 /// Google wraps its report in a list.

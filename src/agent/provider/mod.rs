@@ -13,10 +13,10 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use sse_stream::SseByteStream;
 
-pub(crate) use self::error::ProviderError;
 use self::error::{Failure, Outlook};
+pub(crate) use self::error::{ProviderError, without_header_keys};
 pub(crate) use self::http::{client, root_cause, shown};
-pub(crate) use self::repair::{Framing, abridged, media_type, valid_name};
+pub(crate) use self::repair::{Framing, abridged, media_type, valid_name, without_refused};
 
 pub(crate) use self::reply::{Delta, Reply, Stop};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
@@ -47,6 +47,10 @@ impl Provider {
     ) -> Result<(), ProviderError> {
         let mut body = wire::of(self.model.method).body(&self.model, request);
         json_patch::merge(&mut body, &self.model.extra_body);
+        // A summary is asked for without tools, and settings for tools would have that rejected.
+        if let Some(fields) = body.as_object_mut().filter(|fields| !fields.contains_key("tools")) {
+            fields.retain(|name, _| name != "tool_choice" && name != "parallel_tool_calls");
+        }
         let (body, mut retries) = (body.to_string(), 0);
         loop {
             let tried = async { self.read_stream(self.post(body.clone()).await?, reply, show).await };

@@ -59,10 +59,10 @@ struct Repair<'a> {
 
 impl Request {
     pub(crate) fn build(store: &Store, framing: &Framing, context: &[Message]) -> Result<Self> {
-        let Model { method, base_url, id, .. } = framing.model;
-        let model = stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()]);
+        let model = hash_of(framing.model);
         let preamble = json!([model, framing.system, framing.tools]).to_string();
-        let (context, tokens) = (without_refused(context, model), preamble.len() as u64 / BYTES_PER_TOKEN);
+        let (context, tokens) =
+            (without_refused(context, framing.model), preamble.len() as u64 / BYTES_PER_TOKEN);
         let mut repair = Repair {
             store,
             framing,
@@ -127,7 +127,10 @@ impl<'a> Repair<'a> {
                     id: self.unique_id(&call.id),
                     name: valid_name(&call.tool, 64),
                     arguments: as_object(&text),
-                    extra: fields.as_ref().and_then(|fields| fields.extra.clone()),
+                    extra: fields
+                        .as_ref()
+                        .and_then(|fields| fields.extra.clone())
+                        .filter(|_| self.framing.with_reasoning),
                     result: UserContent::text(UNKNOWN_OUTCOME),
                     failed: true,
                 };
@@ -248,6 +251,11 @@ impl<'a> Repair<'a> {
     }
 }
 
+/// How a stored message names the model that it came from.
+fn hash_of(Model { method, base_url, id, .. }: &Model) -> i64 {
+    stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()])
+}
+
 /// Mistral's models, wherever they are served, take only call ids of nine letters and digits.
 fn is_mistral(model: &Model) -> bool {
     let id = model.id.to_ascii_lowercase();
@@ -256,8 +264,8 @@ fn is_mistral(model: &Model) -> bool {
 }
 
 /// `context` without the exchanges that this model refused. Another model may well answer them.
-fn without_refused(context: &[Message], model: i64) -> Vec<&Message> {
-    let (mut kept, mut exchange) = (Vec::with_capacity(context.len()), 0);
+pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<&'a Message> {
+    let (mut kept, mut exchange, model) = (Vec::with_capacity(context.len()), 0, hash_of(model));
     for message in context {
         if message.opens_exchange() {
             exchange = kept.len();

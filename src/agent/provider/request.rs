@@ -144,8 +144,15 @@ impl UserContent {
 
 impl Request {
     pub(crate) fn has_reasoning(&self) -> bool {
-        let is_reasoning =
-            |block: &Block| matches!(block, Block::Thinking { .. } | Block::ReasoningDetails(_));
+        // Gemini's signature is on its call.
+        let is_reasoning = |block: &Block| {
+            matches!(
+                block,
+                Block::Thinking { .. }
+                    | Block::ReasoningDetails(_)
+                    | Block::Call(ToolUse { extra: Some(_), .. })
+            )
+        };
         self.entries
             .iter()
             .any(|entry| matches!(entry, Entry::Assistant(blocks) if blocks.iter().any(is_reasoning)))

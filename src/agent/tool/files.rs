@@ -161,7 +161,13 @@ impl FileEdit {
         let asked = Self::asked(call, arguments, context.session.workspace().path())?;
         let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() <= MAX_SHOWN_BYTES);
         let Some(Ok(old)) = locate(&asked.path, context).ok().filter(is_small).map(fs::read_to_string) else {
-            return Some(asked);
+            // With no old text, it would be shown as a new file.
+            let unshown = asked
+                .path
+                .metadata()
+                .ok()
+                .map(|file| format!("[{} bytes that cannot be shown]\n", file.len()));
+            return Some(Self { old_text: asked.old_text.or(unshown), ..asked });
         };
         let new = match asked.old_text.as_ref().map(|_| edited(&old, &super::parse(arguments)?)) {
             None => asked.new_text,

@@ -36,7 +36,11 @@ impl Wire for Responses {
             input.extend(entry.calls().map(output));
         }
 
-        let mut body = json!({ "model": model.id, "stream": true, "store": false, "include": ["reasoning.encrypted_content"] });
+        let mut body = json!({ "model": model.id, "stream": true, "store": false });
+        // The models from before reasoning reject this.
+        if !["gpt-3", "gpt-4"].iter().any(|family| model.id.contains(family)) {
+            body["include"] = json!(["reasoning.encrypted_content"]);
+        }
         body["input"] = input.into();
         if !request.system.trim().is_empty() {
             body["instructions"] = request.system.as_str().into();

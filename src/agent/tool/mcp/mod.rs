@@ -69,9 +69,7 @@ impl Server {
                         .await?
                 }
                 ServerAddress::Http { url, headers } => {
-                    // An address may hold a key.
-                    let hide = |reason: String| reason.replace(url.as_str(), &provider::shown(url));
-                    greet(over_http(url, headers, context)?, lifecycle).await.map_err(hide)?
+                    greet(over_http(url, headers, context)?, lifecycle).await?
                 }
                 ServerAddress::Unusable(reason) => return Err(reason.clone()),
             };
@@ -82,7 +80,7 @@ impl Server {
             Ok(Ok((service, tools))) => {
                 return Ok(Self { name: name.to_owned(), address: address.clone(), service, tools, child });
             }
-            Ok(Err(reason)) => Some(reason),
+            Ok(Err(reason)) => Some(without_keys(reason, address)),
             Err(_) => None,
         };
         Err(Child::last_words(child.as_ref()).await.map(|words| format!("it says: {words}")).or(reason))
@@ -152,7 +150,7 @@ impl Server {
                 Err(format!(
                     "the MCP server {} failed: {}",
                     self.name,
-                    words.unwrap_or_else(|| error.to_string())
+                    words.unwrap_or_else(|| without_keys(error.to_string(), &self.address))
                 ))
             }
         };
@@ -179,6 +177,12 @@ impl Server {
         output.failed = result.is_error == Some(true);
         output.write(texts.join("\n"))
     }
+}
+
+/// An address or a header may hold a key, and an error may repeat either.
+fn without_keys(reason: String, address: &ServerAddress) -> String {
+    let ServerAddress::Http { url, headers } = address else { return reason };
+    provider::without_header_keys(reason.replace(url.as_str(), &provider::shown(url)), headers)
 }
 
 async fn greet<E, A>(

@@ -18,9 +18,8 @@ impl Chat {
         }
         // A server that was named for one of a service's models must not be swapped for the service itself.
         let service = |model: &str| model.split_once('/').map(|(service, _)| service.to_owned());
-        let base_url = now
-            .base_url
-            .filter(|_| service(name).is_some() && service(name) == now.model.as_deref().and_then(service));
+        let is_same = service(name).is_some() && service(name) == config.model_name(&now).and_then(service);
+        let base_url = now.base_url.filter(|_| is_same);
         self.choose(Choice { model: Some(name.to_owned()), base_url, ..self.flags.clone() })
     }
 
@@ -41,7 +40,11 @@ impl Chat {
     fn choose(&mut self, flags: Choice) -> Result<(), Problem> {
         let profile = Agent::profile(agent::choose(&flags, &self.session)?)?;
         let agent = profile.choice.agent.map(|agent| format!(", as {agent}")).unwrap_or_default();
-        self.screen.status(format!("The next turn goes to {}{agent}.", profile.model.id));
+        self.screen.status(format!(
+            "The next turn goes to {} at {}{agent}.",
+            profile.model.id,
+            profile.model.host()
+        ));
         self.flags = flags;
         Ok(())
     }

@@ -31,6 +31,9 @@ pub(crate) struct Chat {
     /// The saved store, which under `--no-save` is not the session's.
     store: Store,
     screen: Screen,
+    /// What was chosen at the start, which holds for every session.
+    launch_flags: Choice,
+    /// The same after any `/model` and `/agent`.
     flags: Choice,
     session: SessionWriter,
     processes: Processes,
@@ -67,6 +70,7 @@ impl Chat {
         Ok(Self {
             store,
             screen,
+            launch_flags: flags.clone(),
             flags,
             session,
             processes,
@@ -221,6 +225,10 @@ impl Chat {
     /// Leaves this session, ending its background jobs, for another.
     fn switch_to(&mut self, session: SessionWriter) -> Result<(), Problem> {
         self.runtime.block_on(self.processes.close());
+        // A session that has its own agent must keep that agent's rules.
+        if session.host_state().is_some() {
+            self.flags = self.launch_flags.clone();
+        }
         (self.session, self.processes, self.allowed) = (session, Processes::default(), RefCell::default());
         self.show_recent()
     }
