@@ -22,8 +22,9 @@ use crate::store::payload::{Spool, Staged};
 use crate::store::read::chunks::Chunks;
 use crate::store::search::{self, IndexEntry, IndexText};
 
-/// About what one fact adds to a transaction.
+/// About what one fact adds to a transaction, and what it takes in memory until then.
 const FACT_BYTES: usize = 32;
+const HELD_FACT_BYTES: usize = 400;
 
 pub(in crate::store) struct Records {
     store: Store,
@@ -86,9 +87,10 @@ impl Records {
         Self { payload_source: self.payload_source.clone(), ..Self::new(&self.store, self.workspace.clone()) }
     }
 
-    /// About how much it will write.
+    /// About how much it will write or, if it is mostly facts, how much it holds.
     pub(in crate::store) fn bytes(&self) -> usize {
-        self.record_bytes + self.index_bytes + self.facts.len() * FACT_BYTES
+        let facts = self.facts.len();
+        (self.record_bytes + self.index_bytes + facts * FACT_BYTES).max(facts * HELD_FACT_BYTES)
     }
 
     /// The payloads that its records name.
