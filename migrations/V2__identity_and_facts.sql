@@ -94,6 +94,35 @@ ALTER TABLE usage ADD COLUMN cost_nano_usd INTEGER;
 CREATE INDEX usage_by_session ON usage (session);
 
 ALTER TABLE imported_files ADD COLUMN importer_version INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE imported_files ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE imported_files ADD COLUMN read_at INTEGER;
+-- Why catching up passes it over until it changes: 1 if it cannot be taken, 2 if it takes too long.
+ALTER TABLE imported_files ADD COLUMN set_aside INTEGER;
+
+-- Where history was imported whole, so that new files there are wanted too.
+CREATE TABLE places (
+    path   BLOB PRIMARY KEY,
+    source TEXT -- the program whose usual place it is
+) STRICT, WITHOUT ROWID;
+
+INSERT INTO places SELECT path, NULL FROM imported_files WHERE fingerprint = 0 AND source ISNULL;
+DELETE FROM imported_files WHERE fingerprint = 0 AND source ISNULL;
+
+-- The few files and folders that are likeliest to change next, as they last looked.
+CREATE TABLE lookouts (
+    path        BLOB PRIMARY KEY,
+    kind        INTEGER NOT NULL, -- 0 a place, 1 a folder just in one, 2 a deeper folder, 3 a file
+    stamp       INTEGER NOT NULL,
+    modified_at INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+
+-- The file that an imported session comes from.
+CREATE TABLE origins (
+    session  INTEGER PRIMARY KEY,
+    path     BLOB NOT NULL,
+    leaf     INTEGER NOT NULL, -- the item that the source would go on from
+    progress TEXT              -- how far its importer has come, which only that importer can read
+) STRICT;
 
 -- One row for each spelling of a redacted secret: enough to know it when it comes again.
 CREATE TABLE fingerprints (

@@ -5,9 +5,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::import::{self, ImportReport};
+use super::current::Current;
+use crate::import::{self, CaughtUp, ImportReport, Share, Sweep};
 use crate::model::error::Error;
-use crate::model::id::{Anchor, IdPrefix, RecallId, SessionId};
+use crate::model::id::{Anchor, RecallId, SessionId};
 use crate::model::workspace::Workspace;
 use crate::store::{Scope, SearchQuery, Store};
 
@@ -36,7 +37,7 @@ pub(crate) struct Search {
 
 #[derive(Deserialize)]
 pub(crate) struct Read {
-    session: IdPrefix,
+    session: String,
     anchor: Anchor,
     start: Option<u64>,
     chars: Option<usize>,
@@ -55,7 +56,7 @@ pub(crate) enum LookupError {
     #[error(transparent)]
     Store(#[from] Error),
     #[error("no other session matches {0} in this scope")]
-    OutOfScope(IdPrefix),
+    OutOfScope(String),
     #[error(
         "the {chars} characters asked for do not fit the output budget of {budget_bytes} bytes; ask for fewer"
     )]
@@ -66,7 +67,10 @@ pub(crate) enum LookupError {
 
 impl Lookup<'_> {
     pub(crate) fn search(&self, search: Search) -> Result<String, LookupError> {
-        let mut extra = if search.refresh { json!({ "refresh": self.refresh()? }) } else { json!({}) };
+        let mut extra = if search.refresh { json!({ "refresh": self.refresh() }) } else { json!({}) };
+        if let remarks @ [_, ..] = &Current::new(self.store).all().remarks()[..] {
+            extra["warnings"] = remarks.into();
+        }
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
         (query.scope, query.exclude) = (search.scope.unwrap_or_default(), self.own);
         (query.limit, query.offset) =
@@ -95,17 +99,17 @@ impl Lookup<'_> {
     }
 
     /// Imports what has changed where history was imported from before, and says what that took.
-    fn refresh(&self) -> Result<Value, LookupError> {
-        let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } =
-            import::refresh(self.store)?;
+    fn refresh(&self) -> Value {
+        let CaughtUp { report, .. } = import::catch_up(self.store, Sweep::Everything, Share::ALL);
+        let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } = report;
         let work = json!({ "files_checked": files_checked, "bytes_read": bytes_read, "skipped_records": skipped_records, "failed_files": failed.len() });
-        Ok(merged(json!(total), work))
+        merged(json!(total), work)
     }
 
     pub(crate) fn read(&self, read: Read) -> Result<String, LookupError> {
         // One answer for all that is out of sight, so that an error tells nothing about it.
         let out_of_scope = || LookupError::OutOfScope(read.session.clone());
-        let id = self.store.resolve(&read.session, self.workspace).map_err(|error| match error {
+        let id = self.store.resolve_name(&read.session, self.workspace).map_err(|error| match error {
             Error::NotFound { .. } | Error::NoSessionHere { .. } => out_of_scope(),
             other => other.into(),
         })?;

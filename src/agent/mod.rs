@@ -2,6 +2,7 @@
 
 mod compact;
 pub(crate) mod config;
+pub(crate) mod current;
 mod delegate;
 mod host;
 pub(crate) mod lookup;

@@ -13,6 +13,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::config::{Choice, ServerAddress};
+use super::current::{Current, Purpose};
 use super::{Agent, Failure, Host, Processes, Report};
 use crate::model::id::SessionId;
 use crate::model::message::Message;
@@ -126,7 +127,10 @@ impl Assignment {
     ) -> Result<Report, Failure> {
         let session = match &mut self.writer {
             Some(session) => session,
-            None => self.writer.insert(self.store.resume(self.id)?),
+            None => {
+                Current::new(&self.store).session(self.id, Purpose::Continue);
+                self.writer.insert(self.store.resume(self.id)?)
+            }
         };
         super::check_workspace(session.workspace())?;
         super::wait_until_cancelled(session, cancel);

@@ -97,7 +97,8 @@ fn tools() -> Vec<Tool> {
     };
     let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer", "minimum": 0 }));
     let scope = json!({ "type": "string", "enum": ["repo", "worktree", "all"], "default": "repo" });
-    let refresh = json!({ "type": "boolean", "description": "First import what other agents have added" });
+    let refresh =
+        json!({ "type": "boolean", "description": "First look at every source, however long it takes" });
     vec![
         tool(
             "search",

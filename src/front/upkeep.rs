@@ -1,11 +1,14 @@
-//! The retention sweep as front ends run it: after a command, or while a server is idle.
+//! The retention sweep as front ends run it, after a command or while a server is idle, and a server's log.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::problem::Problem;
 use crate::agent::config::Config;
+use crate::agent::current::Current;
 use crate::store::{Store, Swept};
 use crate::sys::human;
+use crate::sys::printable::printable_line;
 
 const FIRST_AFTER: Duration = Duration::from_secs(1);
 const EVERY: Duration = Duration::from_secs(30);
@@ -36,6 +39,16 @@ pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) 
 pub(crate) fn sweep(store: &Store) -> Result<Swept, Problem> {
     Config::global()?.retention().map(|retention| store.set_retention(retention)).transpose()?;
     Ok(store.sweep()?)
+}
+
+/// Logs what a catch-up has to remark on, but not twice in a row, as a page may ask every second.
+pub(crate) fn log(mut caught_up: Current) {
+    static LAST: Mutex<Vec<String>> = Mutex::new(Vec::new());
+    let (remarks, mut last) = (caught_up.remarks(), LAST.lock().unwrap_or_else(PoisonError::into_inner));
+    if !remarks.is_empty() && remarks != *last {
+        remarks.iter().for_each(|remark| say(printable_line(remark)));
+        *last = remarks;
+    }
 }
 
 fn say(line: String) {

@@ -10,7 +10,6 @@ use super::draft::Draft;
 use super::sink::{SessionStart, Sink};
 use super::walk::SourceFile;
 use super::{Importer, SourceError, SourceResult, invalid, parts};
-use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
@@ -137,7 +136,7 @@ impl Conversations<'_> {
         conversation: Conversation,
         records: impl IntoIterator<Item = Record>,
     ) -> Result<SessionId, BoxError> {
-        let (format, id) = (&self.format, parts::session_id(&self.format, &conversation.name));
+        let (format, id) = (&self.format, SessionId::of_source(&self.format, &conversation.name));
         self.sink.session(SessionStart::new(format, id, conversation.workspace), |draft| {
             let mut ends = HashMap::new();
             draft.ending.title = conversation.title;
@@ -158,7 +157,7 @@ impl Conversations<'_> {
     }
 }
 
-fn push(record: Record, session: SessionId, draft: &mut Draft) -> Result<(), Error> {
+fn push(record: Record, session: SessionId, draft: &mut Draft) -> SourceResult {
     let Record { message, created_at, id, provenance, usage, .. } = record;
     draft.at(id.as_deref(), Some(created_at));
     if let Some(usage) = usage {
@@ -188,6 +187,10 @@ impl Importer for Custom<'_> {
 
     fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
         Vec::new()
+    }
+
+    fn is_followed(&self) -> bool {
+        false
     }
 
     fn may_own(&self, path: &Path) -> bool {

@@ -1,13 +1,16 @@
 //! One session as an importer writes it, a record at a time.
 //!
-//! An importer gives the whole session each time, as the source now has it. The store works out what is new.
+//! An importer gives the session as the source now has it, whole or from a [`Pause`] on. The store works out
+//! what is new.
 
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
-use super::{parts, walk};
+use super::report::UnknownKinds;
+use super::{SourceError, SourceResult, parts, walk};
 use crate::model::error::Result;
 use crate::model::id::RecallId;
 use crate::model::identity::Uid;
@@ -15,7 +18,7 @@ use crate::model::message::{Message, Reasoning, Role};
 use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
 use crate::model::usage::{Usage, UsageRecord};
-use crate::store::{Ending, Incoming, Merge, Slot, Written};
+use crate::store::{Ending, Incoming, Merge, Origin, Position, Slot, Written};
 
 pub(super) struct Draft<'a> {
     pub(super) merge: Merge<'a>,
@@ -24,6 +27,10 @@ pub(super) struct Draft<'a> {
     pub(super) ending: Ending,
     /// That of the items from here on.
     pub(super) provenance: Provenance,
+    pub(super) origin: Option<Origin>,
+    pub(super) unknown: UnknownKinds,
+    /// Where it went on from, if not from the start.
+    resumed: Option<Pause>,
     opens_turn: bool,
     /// Nothing but injected text has come yet, so the first prompt needs no turn of its own.
     is_preamble: bool,
@@ -35,6 +42,23 @@ pub(super) struct Draft<'a> {
     /// The tool of each call that has no result yet, and where each result is.
     calls: Pairing<String>,
     results: FxHashMap<Uid, RecallId>,
+    /// How many of this turn's calls have no result yet.
+    open_calls: usize,
+    /// What an earlier read may have saved in place of the next item.
+    formerly: Option<(Message, Option<Timestamp>)>,
+}
+
+/// All that a draft must know to go on between two records.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Pause {
+    position: Position,
+    provenance: Provenance,
+    time: Option<Timestamp>,
+    revisions: u32,
+    opens_turn: bool,
+    is_preamble: bool,
+    /// Some call of an earlier turn has no result.
+    is_owed_a_result: bool,
 }
 
 impl<'a> Draft<'a> {
@@ -46,6 +70,11 @@ impl<'a> Draft<'a> {
             workspace,
             ending,
             provenance,
+            origin: None,
+            unknown: UnknownKinds::default(),
+            resumed: None,
+            open_calls: 0,
+            formerly: None,
             opens_turn: true,
             is_preamble: true,
             source_id,
@@ -54,6 +83,38 @@ impl<'a> Draft<'a> {
             calls,
             results,
         }
+    }
+
+    /// `None` in the middle of a response, or while a result is due.
+    pub(super) fn pause(&self) -> Option<Pause> {
+        let leaf = self.leaf().filter(|_| self.open_calls == 0 && self.reasoning.is_empty())?;
+        Some(Pause {
+            position: self.merge.position(leaf),
+            provenance: self.provenance.clone(),
+            time: self.time,
+            revisions: self.ending.revisions,
+            opens_turn: self.opens_turn,
+            is_preamble: self.is_preamble,
+            is_owed_a_result: !self.calls.is_empty() || self.was_owed_a_result(),
+        })
+    }
+
+    pub(super) fn resume(&mut self, pause: &Pause) -> SourceResult {
+        self.ending.leaf = Some(self.merge.resume(pause.position).ok_or(SourceError::NeedsEarlier)?);
+        (self.provenance, self.time) = (pause.provenance.clone(), pause.time);
+        (self.ending.revisions, self.opens_turn) = (pause.revisions, pause.opens_turn);
+        (self.is_preamble, self.resumed) = (pause.is_preamble, Some(pause.clone()));
+        Ok(())
+    }
+
+    /// The time of the last record before the pause that it went on from.
+    pub(super) fn resumed_at(&self) -> Option<Timestamp> {
+        self.resumed.as_ref()?.time
+    }
+
+    /// Says that a record refers to something unseen. Unless this read began at the start, it must begin earlier.
+    pub(super) fn reach_back(&self) -> SourceResult {
+        if self.resumed.is_some() { Err(SourceError::NeedsEarlier) } else { Ok(()) }
     }
 
     /// Moves on to a record. One with no time takes that of the one before.
@@ -76,7 +137,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes the next item follow `leaf`, in the same turn.
-    pub(super) fn go_to(&mut self, leaf: Option<Slot>) -> Result<()> {
+    pub(super) fn go_to(&mut self, leaf: Option<Slot>) -> SourceResult {
         self.keep_thought()?;
         self.reasoning.clear();
         (self.ending.leaf, self.opens_turn, self.is_preamble) = (leaf, false, leaf.is_none());
@@ -84,12 +145,13 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes the next item start a turn after `leaf`.
-    pub(super) fn branch(&mut self, leaf: Option<Slot>) -> Result<()> {
+    pub(super) fn branch(&mut self, leaf: Option<Slot>) -> SourceResult {
         self.go_to(leaf).map(|()| self.opens_turn = true)
     }
 
     /// Makes the next item start a turn, and returns the item that the turn follows.
-    pub(super) fn begin_turn(&mut self) -> Result<Option<Slot>> {
+    pub(super) fn begin_turn(&mut self) -> SourceResult<Option<Slot>> {
+        self.open_calls = 0;
         if self.is_preamble {
             return Ok(None);
         }
@@ -97,7 +159,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Makes the next item start a turn after the last.
-    pub(super) fn end_turn(&mut self) -> Result<()> {
+    pub(super) fn end_turn(&mut self) -> SourceResult {
         self.keep_thought()?;
         self.branch(self.leaf())
     }
@@ -107,20 +169,38 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a message, unless it is blank.
-    pub(super) fn push(&mut self, message: Message) -> Result<()> {
+    pub(super) fn push(&mut self, message: Message) -> SourceResult {
         self.push_result(message, false)
     }
 
+    /// Adds a message in place of what an earlier read may have made of its record, at that time or the same.
+    pub(super) fn push_instead_of(
+        &mut self,
+        message: Message,
+        former: Message,
+        at: Option<Timestamp>,
+    ) -> SourceResult {
+        self.formerly = Some((former, at));
+        self.push(message).inspect(|()| self.formerly = None)
+    }
+
+    /// Adds a prompt whose first `injected` bytes were put there by the agent. They become a notice.
+    pub(super) fn push_prompt(&mut self, whole: Message, injected: usize) -> SourceResult {
+        if injected == 0 {
+            return self.push(whole);
+        }
+        let (before, typed) = parts::text_of(&whole).split_at(injected);
+        if typed.trim().is_empty() {
+            return self.push(Message { role: Role::Notice, ..whole });
+        }
+        self.push(Message::new(Role::Notice, before.trim()))?;
+        self.push_instead_of(Message { content: typed.trim().into(), ..whole.clone() }, whole, None)
+    }
+
     /// Adds a result. If the source has lost part of it, a whole one that the store has is kept instead.
-    pub(super) fn push_result(&mut self, mut message: Message, is_abridged: bool) -> Result<()> {
-        let is_blank = message.content.inline().is_some_and(|bytes| bytes.trim_ascii().is_empty());
+    pub(super) fn push_result(&mut self, mut message: Message, is_abridged: bool) -> SourceResult {
         let carries_thought = message.role == Role::AssistantAborted && self.has_thought();
-        if is_blank
-            && message.call.is_none()
-            && message.images.is_empty()
-            && message.reasoning.is_empty()
-            && !carries_thought
-        {
+        if parts::is_blank(&message) && !carries_thought {
             return Ok(());
         }
         if message.role.is_models() {
@@ -129,6 +209,12 @@ impl<'a> Draft<'a> {
         self.is_preamble &= message.role == Role::Notice;
 
         let tool = self.calls.follow(&message, message.tool().unwrap_or_default().to_owned());
+        match (message.role, &tool) {
+            (Role::ToolCall, _) => self.open_calls += 1,
+            (_, Some(_)) => self.open_calls = self.open_calls.saturating_sub(1),
+            (role, None) if role.is_result() && self.was_owed_a_result() => self.reach_back()?,
+            _ => {}
+        }
         let answered = message.call.as_mut().filter(|_| message.role.is_result()).map(|call| {
             call.tool = tool.unwrap_or(std::mem::take(&mut call.tool));
             Uid::of_names(&[&call.id])
@@ -147,13 +233,14 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a compaction. With no `context`, the summary is all of it.
-    pub(super) fn compact(&mut self, summary: &str, mut context: Vec<Message>) -> Result<()> {
+    pub(super) fn compact(&mut self, summary: &str, mut context: Vec<Message>) -> SourceResult {
         let summary = if summary.trim().is_empty() { "Earlier messages were compacted." } else { summary };
         if context.is_empty() {
             context.push(Message::new(Role::Compaction, summary));
         }
         for result in context.iter_mut().filter(|message| message.role.is_result()) {
             result.recall_id = result.call.as_ref().and_then(|call| self.recall_id(&call.id));
+            result.recall_id.map_or_else(|| self.reach_back(), |_| Ok(()))?;
         }
         self.end_turn()?;
         self.add(Message::new(Role::Compaction, summary), Some(context), false)?;
@@ -172,11 +259,11 @@ impl<'a> Draft<'a> {
         &mut self,
         folder: &Path,
         prefix: &str,
-        wanted: impl Fn(&str) -> bool,
-    ) -> Result<()> {
+        wanted: impl Fn(&str, &Path) -> bool,
+    ) -> SourceResult {
         for file in walk::files_under(folder) {
             let name = file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy();
-            if let Some(bytes) = wanted(&name).then(|| parts::sidecar(file.path())).flatten() {
+            if let Some(bytes) = wanted(&name, file.path()).then(|| parts::sidecar(file.path())).flatten() {
                 self.merge.attach(&format!("{prefix}/{name}"), bytes.into())?;
             }
         }
@@ -184,11 +271,15 @@ impl<'a> Draft<'a> {
     }
 
     pub(super) fn finish(self) -> Result<Written> {
-        self.merge.finish(self.ending)
+        self.merge.finish(self.ending, self.origin)
+    }
+
+    fn was_owed_a_result(&self) -> bool {
+        self.resumed.as_ref().is_some_and(|pause| pause.is_owed_a_result)
     }
 
     /// Reasoning that led to nothing becomes an answer that was cut off.
-    fn keep_thought(&mut self) -> Result<()> {
+    fn keep_thought(&mut self) -> SourceResult {
         if self.has_thought() { self.push(Message::new(Role::AssistantAborted, "")) } else { Ok(()) }
     }
 
@@ -196,10 +287,17 @@ impl<'a> Draft<'a> {
         parts::is_readable(&self.reasoning)
     }
 
-    fn add(&mut self, message: Message, context: Option<Vec<Message>>, is_abridged: bool) -> Result<Slot> {
+    fn add(
+        &mut self,
+        message: Message,
+        context: Option<Vec<Message>>,
+        is_abridged: bool,
+    ) -> SourceResult<Slot> {
+        let millis = |time: Option<Timestamp>| time.or(self.time).unwrap_or_default().into();
         let item = self.merge.add(Incoming {
+            formerly: self.formerly.take().map(|(message, time)| (message, millis(time))),
             message,
-            created_at: self.time.unwrap_or_default().into(),
+            created_at: millis(None),
             parent: self.ending.leaf,
             opens_turn: std::mem::take(&mut self.opens_turn),
             source_id: self.source_id.clone(),
@@ -208,5 +306,11 @@ impl<'a> Draft<'a> {
             is_abridged,
         })?;
         Ok(*self.ending.leaf.insert(item))
+    }
+}
+
+impl Pause {
+    pub(super) fn position(&self) -> Position {
+        self.position
     }
 }

@@ -1,14 +1,15 @@
 //! Following a tree of small entries that each name their parent, as pi and Rho write.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::SourceResult;
 use super::draft::Draft;
 use super::lines::Lines;
+use super::{SourceResult, parts};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::Slot;
 
@@ -19,13 +20,17 @@ pub(super) struct Graph<'a> {
     path: &'a Path,
     /// Entries are read again when they are needed again, so that none has to be kept.
     decode: fn(&Value) -> TimedMessages,
+    /// How many bytes at the start of a prompt the agent put there.
+    injected: fn(&str) -> usize,
     entries: Vec<Entry>,
-    by_name: HashMap<String, usize>,
+    by_name: FxHashMap<Uid, usize>,
 }
 
 struct Entry {
+    name: Uid,
     parent: Option<usize>,
-    offset: u64,
+    /// It has none if it was read before the bookmark that this read went on from.
+    offset: Option<u64>,
     /// The last item on the path to it, its own included.
     end: Option<Slot>,
 }
@@ -38,8 +43,20 @@ pub(super) enum Name<'a> {
 }
 
 impl<'a> Graph<'a> {
-    pub(super) fn new(path: &'a Path, decode: fn(&Value) -> TimedMessages) -> Self {
-        Self { path, decode, entries: Vec::new(), by_name: HashMap::new() }
+    /// `last` is the entry that a draft that has been resumed ends in.
+    pub(super) fn new(
+        path: &'a Path,
+        (decode, injected): (fn(&Value) -> TimedMessages, fn(&str) -> usize),
+        last: Option<Uid>,
+        draft: &Draft,
+    ) -> Self {
+        let entries =
+            Vec::from_iter(last.map(|name| Entry { name, parent: None, offset: None, end: draft.leaf() }));
+        Self { path, decode, injected, entries, by_name: last.map(|name| (name, 0)).into_iter().collect() }
+    }
+
+    pub(super) fn last_name(&self) -> Option<Uid> {
+        self.entries.last().map(|entry| entry.name)
     }
 
     pub(super) fn last(&self) -> Option<usize> {
@@ -47,8 +64,11 @@ impl<'a> Graph<'a> {
     }
 
     /// The entry that `name` refers to. One that was lost with a bad line is taken to be the last.
-    pub(super) fn find(&self, name: &Value) -> Option<usize> {
-        self.by_name.get(name.as_str()?).copied().or(self.last())
+    pub(super) fn find(&self, name: &Value, draft: &Draft) -> SourceResult<Option<usize>> {
+        match name.as_str().and_then(|name| self.by_name.get(&Uid::of_names(&[name]))) {
+            Some(&entry) => Ok(Some(entry)),
+            None => draft.reach_back().map(|()| self.last().filter(|_| name.is_string())),
+        }
     }
 
     pub(super) fn end_of(&self, entry: Option<usize>) -> Option<Slot> {
@@ -68,19 +88,21 @@ impl<'a> Graph<'a> {
             draft.go_to(self.end_of(parent))?;
         }
         let (id, name) = match name {
-            Name::Id(id) => (Some(id), id.to_owned()),
-            Name::Place(place) => (None, place),
+            Name::Id(id) => (Some(id), Uid::of_names(&[id])),
+            Name::Place(place) => draft.reach_back().map(|()| (None, Uid::of_names(&[&place])))?,
         };
         draft.at(id, None);
         for (message, time) in messages {
+            let mut injected = 0;
             if message.role == Role::User {
                 draft.begin_turn()?;
+                injected = (self.injected)(parts::text_of(&message));
             }
             draft.at(id, time);
-            draft.push(message)?;
+            draft.push_prompt(message, injected)?;
         }
         self.by_name.insert(name, self.entries.len());
-        self.entries.push(Entry { parent, offset, end: draft.leaf() });
+        self.entries.push(Entry { name, parent, offset: Some(offset), end: draft.leaf() });
         Ok(())
     }
 
@@ -99,12 +121,16 @@ impl<'a> Graph<'a> {
     }
 
     /// The messages on the path from the entry named `first` to the last one, if it is on that path.
-    pub(super) fn messages_since(&self, first: &str) -> SourceResult<Vec<Message>> {
-        let Some(&first) = self.by_name.get(first) else { return Ok(Vec::new()) };
+    pub(super) fn messages_since(&self, first: &str, draft: &Draft) -> SourceResult<Vec<Message>> {
+        let first = self.by_name.get(&Uid::of_names(&[first]));
+        let Some(&first) = first.filter(|&&first| self.entries[first].offset.is_some()) else {
+            return draft.reach_back().map(|()| Vec::new());
+        };
         let ancestry = std::iter::successors(self.last(), |&at| self.entries[at].parent);
         let (path, mut messages) = (Vec::from_iter(ancestry.take_while(|&at| at >= first)), Vec::new());
-        for &at in path.iter().rev().filter(|_| path.last() == Some(&first)) {
-            let record = Lines::record_at(self.path, self.entries[at].offset)?;
+        let offsets = path.iter().rev().filter_map(|&at| self.entries[at].offset);
+        for offset in offsets.filter(|_| path.last() == Some(&first)) {
+            let record = Lines::record_at(self.path, offset)?;
             messages.extend((self.decode)(&record).into_iter().map(|(message, _)| message));
         }
         Ok(messages)

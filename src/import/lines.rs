@@ -7,20 +7,23 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::report::{MAX_LISTED, SkippedRecord};
+use super::{SourceResult, invalid, walk};
 
 pub(super) const MAX_LINE_BYTES: u64 = 256 << 20;
+/// How many records of a file are looked at for its format and its header.
+pub(super) const OPENING_RECORDS: usize = 50;
 pub(super) const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(super) struct Lines {
     path: PathBuf,
     reader: Box<dyn BufRead>,
     buffer: Vec<u8>,
-    line: u64,
+    pub(super) line: u64,
     /// The last line had no end. Whatever follows it now is the rest of it, not a line.
-    has_ended: bool,
+    pub(super) has_ended: bool,
     /// Where the last record started, and where the next line does.
     pub(super) offset: u64,
-    end: u64,
+    pub(super) end: u64,
     /// The same two places, had the file no BOM, CR or blank line.
     pub(super) clean_offset: u64,
     clean_end: u64,
@@ -38,9 +41,22 @@ impl Lines {
         Ok(Self::open_at(path, offset)?.next()?.unwrap_or_default())
     }
 
-    fn open_at(path: &Path, offset: u64) -> io::Result<Self> {
+    /// The first of a file's opening records that `is_header`. Others may come before it.
+    pub(super) fn header(path: &Path, is_header: impl Fn(&Value) -> bool) -> SourceResult<Value> {
+        let mut lines = Self::open(path)?;
+        for _ in 0..OPENING_RECORDS {
+            match lines.next()? {
+                Some(record) if is_header(&record) => return Ok(record),
+                Some(_) => {}
+                None => break,
+            }
+        }
+        Err(invalid(format!("the session's header is not among its first {OPENING_RECORDS} records")))
+    }
+
+    pub(super) fn open_at(path: &Path, offset: u64) -> io::Result<Self> {
         let mut file = File::open(path)?;
-        let reader: Box<dyn BufRead> = if path.extension().is_some_and(|extension| extension == "zst") {
+        let reader: Box<dyn BufRead> = if walk::is_compressed(path) {
             let mut decoder = BufReader::new(zstd::Decoder::new(file)?);
             io::copy(&mut decoder.by_ref().take(offset), &mut io::sink())?;
             Box::new(decoder)

@@ -2,14 +2,19 @@
 //!
 //! Sources are only read. Importing again adds only what is new.
 
+mod catch_up;
 mod custom;
 mod draft;
+mod files;
 mod formats;
 mod graph;
 mod lines;
+mod log;
 mod parts;
+pub(crate) mod places;
 mod report;
 mod run;
+mod share;
 mod sink;
 mod walk;
 
@@ -18,9 +23,11 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+pub(crate) use self::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sweep, catch_up};
 pub use self::custom::{Conversation, Conversations, Format, Record};
 use self::formats::{archive, backup, claude, codex, opencode, pi, rho};
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
+pub(crate) use self::share::Share;
 use self::sink::Sink;
 use self::walk::SourceFile;
 use crate::model::error::{Error, Result};
@@ -54,6 +61,11 @@ trait Importer {
         1
     }
 
+    /// Whether its files are caught up with once they have been imported. Such an importer counts what it reads.
+    fn is_followed(&self) -> bool {
+        true
+    }
+
     /// Whether a file that is found in a folder is worth a look, judged by its path alone.
     fn may_own(&self, path: &Path) -> bool {
         walk::may_be_history(path)
@@ -77,7 +89,7 @@ trait Importer {
         String::new()
     }
 
-    /// Looks over the files that have changed, and names the marks of others that this affects.
+    /// Looks over the files whose start is new, and names the marks of others that this affects.
     fn survey(&mut self, _changed: &[&SourceFile]) -> Vec<Uid> {
         Vec::new()
     }
@@ -95,7 +107,13 @@ enum SourceError {
     Invalid(String),
     #[error(transparent)]
     Custom(Box<dyn std::error::Error + Send + Sync>),
+    #[error("a record refers to one that has not been read")]
+    NeedsEarlier,
+    #[error("it is too long to be read now")]
+    TooLong,
 }
+
+type Importers<'a, 'b> = &'a mut [Box<dyn Importer + 'b>];
 
 type SourceResult<T = ()> = std::result::Result<T, SourceError>;
 
@@ -137,35 +155,9 @@ pub fn import_format(
     run::run(store, options, &mut [Box::new(custom::Custom(format))], &mut progress)
 }
 
-/// Imports again from the files that were imported before, and from the usual places that were imported whole.
-///
-/// A model may ask for this, so it never reaches into a history that nobody has chosen to import.
-pub(crate) fn refresh(store: &Store) -> Result<ImportReport> {
-    let (known, importers) = (store.imported_files()?, importers());
-    let is_followed =
-        |source: &String| source != "backup" && importers.iter().any(|importer| importer.name() == source);
-    let mut paths: Vec<PathBuf> =
-        usual_places(&importers).iter().filter_map(|place| place.canonicalize().ok()).collect();
-    paths.retain(|place| known.contains_key(place));
-    let elsewhere: Vec<PathBuf> = known
-        .into_iter()
-        .filter_map(|(path, file)| file.source.filter(is_followed).and(Some(path)))
-        .filter(|file| !paths.iter().any(|place| file.starts_with(place)) && file.is_file())
-        .collect();
-    paths.extend(elsewhere);
-    if paths.is_empty() {
-        return Ok(ImportReport::default());
-    }
-    import(store, &ImportOptions { paths, ..ImportOptions::default() }, |_| {})
-}
-
-fn usual_places(importers: &[Box<dyn Importer + '_>]) -> Vec<PathBuf> {
-    let home = dirs::home_dir().unwrap_or_default();
-    importers
-        .iter()
-        .flat_map(|importer| importer.usual_places(&home))
-        .filter(|place| place.exists())
-        .collect()
+/// Whether something that has changed in a followed place is worth a look.
+pub(crate) fn may_hold_history(path: &Path) -> bool {
+    path.is_dir() || walk::may_be_history(path)
 }
 
 /// The folder that an environment variable names.

@@ -9,7 +9,6 @@ use serde_json::Value;
 
 use super::lines::MAX_LINE_BYTES;
 use crate::model::id::SessionId;
-use crate::model::identity::Uid;
 use crate::model::message::{Call, Image, Message, Reasoning, Role};
 use crate::model::usage::Usage;
 
@@ -32,15 +31,6 @@ pub(super) fn time(value: &Value) -> Option<Timestamp> {
 /// A name that a source may have left empty.
 pub(super) fn name(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
-}
-
-/// A source's UUID stays the session's id. Any other name always gives the same one.
-pub(super) fn session_id(source: &str, name: &str) -> SessionId {
-    name.parse().unwrap_or_else(|_| {
-        let bits = u128::from(Uid::of_names(&[source, name]).0.cast_unsigned()) << 64
-            | u128::from(Uid::of_names(&[name, source]).0.cast_unsigned());
-        SessionId(uuid::Builder::from_custom_bytes(bits.to_be_bytes()).into_uuid())
-    })
 }
 
 /// The UUID that a file's name ends in, extensions aside.
@@ -113,15 +103,23 @@ pub(super) fn image(block: &Value) -> Option<Image> {
     };
     let in_fields = |holder: &Value| {
         let media_type =
-            ["media_type", "mimeType", "mime_type"].iter().find_map(|key| holder[key].as_str())?;
+            ["media_type", "mimeType", "mime_type", "mime"].iter().find_map(|key| holder[key].as_str())?;
         decode(media_type, holder["data"].as_str()?)
     };
     ([&block["source"], &block["Image"], block].into_iter().find_map(in_fields))
-        .or_else(|| [&block["image_url"], &block["url"]].into_iter().find_map(in_url))
+        .or_else(|| [&block["image_url"], &block["url"], &block["uri"]].into_iter().find_map(in_url))
 }
 
-fn decode(media_type: &str, base64: &str) -> Option<Image> {
+pub(super) fn decode(media_type: &str, base64: &str) -> Option<Image> {
     Some(Image::new(media_type, BASE64_STANDARD.decode(base64).ok()?))
+}
+
+/// Whether it has no text, call, image or reasoning.
+pub(super) fn is_blank(message: &Message) -> bool {
+    message.content.inline().is_some_and(|bytes| bytes.trim_ascii().is_empty())
+        && message.call.is_none()
+        && message.images.is_empty()
+        && message.reasoning.is_empty()
 }
 
 pub(super) fn text_of(message: &Message) -> &str {
@@ -131,6 +129,37 @@ pub(super) fn text_of(message: &Message) -> &str {
 /// The text between `<tag>` and `</tag>`.
 pub(super) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// The name of the tag that `text` opens with, as in `<name>` or `<name key="value">`.
+pub(super) fn opening_tag(text: &str) -> Option<&str> {
+    let rest = text.trim_start().strip_prefix('<')?;
+    let end = rest.find(|char: char| !char.is_ascii_alphanumeric() && !matches!(char, '-' | '_'))?;
+    rest[end..].starts_with(['>', ' ', '\n']).then(|| &rest[..end])
+}
+
+/// Whether one of the space-separated `patterns` is `name`. Each may start or end with `*`.
+pub(super) fn is_among(name: &str, patterns: &str) -> bool {
+    patterns.split_ascii_whitespace().any(|pattern| {
+        match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
+            (Some(end), _) => name.ends_with(end),
+            (_, Some(start)) => name.starts_with(start),
+            _ => name == pattern,
+        }
+    })
+}
+
+/// A file that came with a prompt, as a notice. It is blank if the file has no text.
+pub(super) fn file(name: &Value, contents: &Value) -> Message {
+    let words = contents.as_str().map(|contents| format!("Contents of {}:\n{contents}", text(name)));
+    Message::new(Role::Notice, words.unwrap_or_default())
+}
+
+/// Why a request failed, as a notice. It is blank if `error` says nothing.
+pub(super) fn failure(error: &Value) -> Message {
+    let words = [error, &error["message"], &error["data"]["message"], &error["name"], &error["type"]];
+    let words = words.into_iter().find_map(|words| words.as_str().filter(|words| !words.is_empty()));
+    Message::new(Role::Notice, words.map(|words| format!("The request failed: {words}")).unwrap_or_default())
 }
 
 /// A sidecar's bytes, if it is a regular file, not a symlink, within the limit on a line.

@@ -3,13 +3,17 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use crate::model::id::SessionId;
-use crate::store::lossy_path;
+use crate::store::{ImportedFile, lossy_path};
+use crate::sys::text;
 
 /// How many skipped records are listed. All are counted.
 pub(super) const MAX_LISTED: usize = 1000;
+/// How many unknown kinds are named, and at what length. The rest are counted together.
+const MAX_KINDS: usize = 50;
+const MAX_KIND_CHARS: usize = 60;
 
 /// How far an import has come.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -52,9 +56,14 @@ pub struct ImportReport {
     pub skipped: Vec<SkippedRecord>,
     /// The files that could not be imported.
     pub failed: Vec<FailedSource>,
+    /// How many records were of a kind that raw does not know, by program and kind, as in `pi: bookmark`.
+    pub unknown_kinds: BTreeMap<String, u64>,
+    /// The symbolic links that were passed over, though they may lead to history.
+    #[serde(serialize_with = "lossy_paths")]
+    pub links: Vec<PathBuf>,
     /// How many files were looked at.
     pub files_checked: u64,
-    /// The size of the transcripts that had to be read.
+    /// How much of the transcripts had to be read.
     pub bytes_read: u64,
     /// How often a secret that a backup has redacted was found here, and redacted too.
     #[serde(skip_serializing_if = "is_zero")]
@@ -62,7 +71,14 @@ pub struct ImportReport {
     /// The sessions in the files that were read.
     #[serde(skip)]
     pub sessions: Vec<SessionId>,
+    /// Its share ended before the work did.
+    #[serde(skip)]
+    pub(crate) is_behind: bool,
 }
+
+/// Counts of the records that an importer has no use for yet, by kind.
+#[derive(Default)]
+pub(super) struct UnknownKinds(BTreeMap<String, u64>);
 
 /// A line that was passed over. What follows it is kept.
 #[derive(Clone, Debug, Serialize)]
@@ -95,6 +111,33 @@ impl ImportReport {
         add(&mut self.total);
         add(self.sources.entry(source.to_owned()).or_default());
     }
+
+    pub(super) fn count_unchanged(&mut self, file: &ImportedFile) {
+        file.source.iter().for_each(|source| self.count(source, |counts| counts.unchanged += file.sessions));
+    }
+
+    pub(super) fn count_unknown(&mut self, source: &str, kinds: UnknownKinds) {
+        for (kind, count) in kinds.0 {
+            tally(&mut self.unknown_kinds, format!("{source}: {kind}"), count);
+        }
+    }
+}
+
+impl UnknownKinds {
+    /// Counts a record, which its type and subtypes name.
+    pub(super) fn add(&mut self, names: &[&str]) {
+        let kind = text::one_line(&names.join("/"), MAX_KIND_CHARS);
+        tally(&mut self.0, if kind.is_empty() { "(no type)".to_owned() } else { kind }, 1);
+    }
+}
+
+fn tally(counts: &mut BTreeMap<String, u64>, kind: String, count: u64) {
+    let has_room = counts.len() < MAX_KINDS || counts.contains_key(&kind);
+    *counts.entry(if has_room { kind } else { "(others)".to_owned() }).or_default() += count;
+}
+
+fn lossy_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -1,25 +1,17 @@
-//! One import: finding the files, telling which have changed, and handing each to its importer.
+//! An import that someone has asked for.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::time::SystemTime;
 
-use super::lines::Lines;
+use super::files::{self, Candidate, Occasion};
+use super::share::Share;
 use super::sink::{Selection, Sink};
-use super::walk::{self, SourceFile};
-use super::{
-    FailedSource, ImportOptions, ImportReport, Importer, Progress, SourceError, SourceResult, invalid, parts,
-    usual_places,
-};
+use super::walk::{Found, Walk};
+use super::{FailedSource, ImportOptions, ImportReport, Importers, Progress, places};
 use crate::model::error::{Error, Result};
-use crate::model::id::stable_hash;
-use crate::model::identity::Uid;
-use crate::store::{ImportedFile, Store};
-use crate::sys::human;
-
-/// How many records of a file are looked at to tell its format.
-const SNIFFED_RECORDS: usize = 50;
-
-type Importers<'a, 'b> = &'a mut [Box<dyn Importer + 'b>];
+use crate::model::id::IdPrefix;
+use crate::store::{SourceNote, Store};
 
 pub(super) fn run(
     store: &Store,
@@ -27,131 +19,76 @@ pub(super) fn run(
     importers: Importers,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ImportReport> {
-    let mut sink = Sink::new(store, options)?;
-    let places = usual_places(importers);
-    let roots = if options.paths.is_empty() { &places } else { &options.paths };
+    let mut sink = Sink::new(store, options, Share::ALL)?;
+    let usual = places::usual(importers);
+    let usual_paths: Vec<PathBuf> = usual.iter().map(|place| place.path.clone()).collect();
+    let roots = match &options.paths[..] {
+        [] => usual_paths.iter().filter(|place| place.exists()).cloned().collect(),
+        paths => existing(paths, &mut sink.report.failed),
+    };
     let is_candidate = |path: &_| importers.iter().any(|importer| importer.may_own(path));
-    let files = walk::find(roots, is_candidate, store, &mut sink.report.failed);
+    let Found { files, links, failed, others, .. } =
+        Walk { is_candidate: &is_candidate, places: &usual_paths, since: i64::MIN }.find(&roots, store);
+    sink.report.failed.extend(failed);
+    sink.report.links = links;
+
     let rereads = options.force || options.reread || options.session.is_some();
-    let known = if rereads { HashMap::new() } else { store.imported_files()? };
-
-    if let Some(prefix) = &options.session {
-        let before = sink.report.clone();
-        sink.selection = Selection::Finding(prefix.clone(), Vec::new());
-        read_changed(&files, &known, importers, &mut sink, &mut |_| {})?;
-        let Selection::Finding(prefix, matches) = std::mem::replace(&mut sink.selection, Selection::All)
-        else {
-            unreachable!("it was set just above")
-        };
-        sink.selection = match matches[..] {
-            [(id, _)] => Selection::Family(HashSet::from([id])),
-            [] => {
-                let error = format!("it holds no session whose id starts with {prefix}");
-                sink.report
-                    .failed
-                    .push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
-                return sink.finish();
-            }
-            _ => return Err(Error::Ambiguous { prefix, matches }),
-        };
-        sink.report = before;
+    let (known, occasion) = if rereads {
+        (HashMap::new(), Occasion::Reread)
+    } else {
+        (store.imported_files()?, Occasion::Import)
+    };
+    let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
+    let candidates = Candidate::all(&files, &names, &known, importers);
+    if let Some(prefix) = &options.session
+        && !select(prefix, &candidates, importers, &mut sink)?
+    {
+        let error = format!("it holds no session whose id starts with {prefix}");
+        sink.report.failed.push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
+        return sink.finish();
     }
+    files::read(&candidates, occasion, importers, &mut sink, progress)?;
 
-    let whole: Vec<PathBuf> = roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
-    for place in places.iter().filter_map(|place| place.canonicalize().ok()) {
-        // This is how a refresh knows that all of this history has been chosen.
-        if place.is_dir() && !known.contains_key(&place) && whole.iter().any(|root| place.starts_with(root)) {
-            sink.begin_file(&place, ImportedFile::default());
-            sink.end_file();
-        }
+    let has_transcripts = sink.report.sources.keys().any(|source| places::is_followed(importers, source));
+    let chosen = match &options.paths[..] {
+        _ if options.session.is_some() => Vec::new(),
+        [] => usual,
+        _ => places::within(&roots, usual, has_transcripts && others <= places::MAX_OTHER_FILES),
+    };
+    let new_places = places::not_yet_followed(chosen, &store.places()?);
+    let follows_more = !new_places.is_empty() || candidates.iter().any(|candidate| candidate.known.is_none());
+    new_places.into_iter().for_each(|place| sink.remember(SourceNote::Place(place)));
+    let report = sink.finish()?;
+    if follows_more && !options.dry_run {
+        store.set_last_full_look(SystemTime::UNIX_EPOCH);
     }
-    read_changed(&files, &known, importers, &mut sink, progress)?;
-    sink.finish()
+    Ok(report)
 }
 
-fn read_changed(
-    files: &[SourceFile],
-    known: &HashMap<PathBuf, ImportedFile>,
+fn existing(paths: &[PathBuf], failed: &mut Vec<FailedSource>) -> Vec<PathBuf> {
+    let mut fail = |path: &PathBuf, error| {
+        failed.push(FailedSource { path: path.clone(), error: format!("cannot find it: {error}") })
+    };
+    paths.iter().filter_map(|path| path.canonicalize().map_err(|error| fail(path, error)).ok()).collect()
+}
+
+/// Has `sink` take only the session that `prefix` names. False if there is none.
+fn select(
+    prefix: &IdPrefix,
+    candidates: &[Candidate],
     importers: Importers,
     sink: &mut Sink,
-    progress: &mut dyn FnMut(Progress),
-) -> Result<()> {
-    // Each file's fingerprint, and what the store remembers of it if that still holds.
-    let look = |file: &SourceFile| {
-        let surroundings: String =
-            importers.iter_mut().map(|importer| importer.surroundings(&file.path)).collect();
-        let fingerprint = stable_hash(&[file.stamp.as_bytes(), surroundings.as_bytes()]);
-        let holds = |seen: &&ImportedFile| {
-            let is_read_as_well = seen.importer_version >= version_for(importers, seen.source.as_deref());
-            seen.fingerprint == fingerprint && is_read_as_well && (seen.source.is_some() || !file.named)
-        };
-        (fingerprint, known.get(&sink.remembered_as(&file.path)).filter(holds))
+) -> Result<bool> {
+    let before = sink.report.clone();
+    sink.selection = Selection::Finding(prefix.clone(), Vec::new());
+    files::read(candidates, Occasion::Reread, importers, sink, &mut |_| {})?;
+    let Selection::Finding(prefix, matches) = std::mem::replace(&mut sink.selection, Selection::All) else {
+        unreachable!("it was set just above")
     };
-    let looks: Vec<(i64, Option<&ImportedFile>)> = files.iter().map(look).collect();
-    let changed: Vec<&SourceFile> =
-        files.iter().zip(&looks).filter(|(_, look)| look.1.is_none()).map(|(file, _)| file).collect();
-    let affected: Vec<Uid> = importers.iter_mut().flat_map(|importer| importer.survey(&changed)).collect();
-
-    let mut state = Progress { done_bytes: 0, total_bytes: changed.iter().map(|file| file.bytes).sum() };
-    sink.report.files_checked = files.len() as u64;
-    for (file, (fingerprint, as_before)) in files.iter().zip(looks) {
-        if let Some(seen) = as_before.filter(|seen| seen.mark.is_none_or(|mark| !affected.contains(&mark))) {
-            seen.source
-                .iter()
-                .for_each(|source| sink.report.count(source, |counts| counts.unchanged += seen.sessions));
-            continue;
-        }
-        progress(state);
-        sink.begin_file(&file.path, ImportedFile { fingerprint, ..ImportedFile::default() });
-        match import_file(importers, file, sink) {
-            Ok(()) => sink.seen.importer_version = version_for(importers, sink.seen.source.as_deref()),
-            Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
-            Err(error) => sink.fail(human::causes(&error)),
-        }
-        sink.end_file();
-        state.done_bytes += file.bytes;
+    match matches[..] {
+        [] => return Ok(false),
+        [(id, _)] => (sink.selection, sink.report) = (Selection::Family(HashSet::from([id])), before),
+        _ => return Err(Error::Ambiguous { prefix, matches }),
     }
-    Ok(())
-}
-
-/// The version of the importer of that name. A file that none knew is tried again when any is better, or new.
-fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u32 {
-    let concerned = importers.iter().filter(|importer| source.is_none_or(|source| importer.name() == source));
-    concerned.map(|importer| importer.version()).sum()
-}
-
-fn import_file(importers: Importers, file: &SourceFile, sink: &mut Sink) -> SourceResult {
-    let Some(owner) = identify(importers, file)? else { return Ok(()) };
-    sink.seen.source = Some(importers[owner].name().to_owned());
-    sink.report.bytes_read += file.bytes;
-    importers[owner].import(&file.path, sink)
-}
-
-/// The importer for `file`. Having none is an error only for a file that was meant to be a transcript.
-fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceResult<Option<usize>> {
-    if let Some(owner) = importers.iter().position(|importer| importer.owns_file(file)) {
-        return Ok(Some(owner));
-    }
-    if !file.named && !file.is_json_lines() {
-        return Ok(None);
-    }
-    let (mut lines, mut records) = (Lines::open(&file.path)?, 0);
-    while records < SNIFFED_RECORDS
-        && let Some(record) = lines.next()?
-    {
-        if let Some(owner) = importers.iter().position(|importer| importer.owns_record(&record)) {
-            return Ok(Some(owner));
-        }
-        records += 1;
-    }
-    match lines.skipped.first().filter(|first| records == 0 && !first.unfinished) {
-        Some(first) if file.named || parts::last_uuid(&file.path).is_some() => Err(invalid(format!(
-            "no line of it can be read as a record (line {}: {})",
-            first.line, first.reason
-        ))),
-        _ if file.named && file.bytes > 0 => {
-            Err(invalid("it is not a transcript of Rho, Claude Code, Codex, pi, OpenCode or raw"))
-        }
-        _ => Ok(None),
-    }
+    Ok(true)
 }

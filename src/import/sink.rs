@@ -1,23 +1,29 @@
 //! Where every importer writes: one bulk write, and the report.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::draft::Draft;
+use super::draft::{Draft, Pause};
 use super::lines::Lines;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
+use super::share::Share;
 use super::{ImportOptions, SourceResult};
 use crate::model::error::{Error, Result};
 use crate::model::id::{IdPrefix, SessionId};
 use crate::model::turn::RunState;
 use crate::model::workspace::Workspace;
-use crate::store::{Authority, Bulk, BulkMode, ImportedFile, NewSession, Store, Written};
+use crate::store::{
+    Authority, Bulk, BulkMode, ImportedFile, NewSession, Origin, SetAside, SourceNote, Store, Written,
+};
 
 pub(super) struct Sink {
     store: Store,
     bulk: Bulk,
     is_writing: bool,
     pub(super) selection: Selection,
+    pub(super) share: Share,
+    /// The current file is to be read from its start, whatever was read of it before.
+    pub(super) starts_over: bool,
     /// The sessions that were deleted here, and are to stay so.
     deleted: HashSet<SessionId>,
     /// The file that is being read, and whether all of it has gone in so far.
@@ -38,6 +44,7 @@ pub(super) enum Selection {
 }
 
 /// What must be known of a session before its first item.
+#[derive(Clone)]
 pub(super) struct SessionStart {
     pub(super) id: SessionId,
     pub(super) session: NewSession,
@@ -78,7 +85,7 @@ impl Selection {
 }
 
 impl Sink {
-    pub(super) fn new(store: &Store, options: &ImportOptions) -> Result<Self> {
+    pub(super) fn new(store: &Store, options: &ImportOptions, share: Share) -> Result<Self> {
         let bulk = Bulk::importing(store, BulkMode { dry_run: options.dry_run, allows_gaps: options.force })?;
         let brings_back = options.force || options.session.is_some();
         Ok(Self {
@@ -86,6 +93,8 @@ impl Sink {
             bulk,
             is_writing: !options.dry_run,
             selection: Selection::All,
+            share,
+            starts_over: false,
             deleted: if brings_back { HashSet::new() } else { store.deleted_imports()? },
             path: PathBuf::new(),
             is_complete: true,
@@ -105,8 +114,60 @@ impl Sink {
     /// Records, together with its sessions, that the file has gone in, unless some of it has not.
     pub(super) fn end_file(&mut self) {
         if self.is_complete && !self.is_selective() {
-            self.bulk.remember(&self.path, std::mem::take(&mut self.seen));
+            let file = ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.seen) };
+            self.bulk.remember(SourceNote::File(self.path.clone(), file));
         }
+    }
+
+    pub(super) fn remember(&mut self, note: SourceNote) {
+        self.bulk.remember(note);
+    }
+
+    /// Has the file be passed over until it changes, or until an import is asked for.
+    pub(super) fn set_aside(&mut self, why: SetAside) {
+        (self.is_complete, self.seen.set_aside) = (true, Some(why));
+    }
+
+    /// Says that the rest of the file is left for another time.
+    pub(super) fn fall_behind(&mut self) {
+        (self.is_complete, self.report.is_behind) = (false, true);
+    }
+
+    pub(super) fn count_read(&mut self, bytes: u64) {
+        self.report.bytes_read += bytes;
+        self.share.spend(bytes);
+    }
+
+    /// Counts a read that cannot be split, unless it is too long for this share.
+    pub(super) fn afford(&mut self, bytes: u64) -> SourceResult {
+        self.share.allow(bytes).map(|()| self.count_read(bytes))
+    }
+
+    /// How far the importer of session `id` had come, if it may go on from there.
+    pub(super) fn progress_of(&mut self, id: SessionId) -> Result<Option<String>> {
+        if self.starts_over { Ok(None) } else { self.bulk.progress_of(id) }
+    }
+
+    /// The same, for every session in the current file.
+    pub(super) fn progress_in_file(&mut self) -> Result<HashMap<SessionId, String>> {
+        if self.starts_over {
+            Ok(HashMap::new())
+        } else {
+            self.store.progress_in(&self.bulk.remembered_as(&self.path))
+        }
+    }
+
+    /// Whether session `id` has been written from another file already.
+    pub(super) fn has_written(&self, id: SessionId) -> bool {
+        self.bulk.has_finished(id)
+    }
+
+    /// Counts a session that need not be read.
+    pub(super) fn pass_over(&mut self, start: &SessionStart) {
+        let listed = u64::from(start.session.parent.is_none());
+        self.seen.sessions += listed;
+        self.report
+            .count(self.seen.source.as_deref().unwrap_or_default(), |counts| counts.unchanged += listed);
     }
 
     /// Reports that some of the file has not gone in.
@@ -115,15 +176,20 @@ impl Sink {
         self.is_complete = false;
     }
 
-    /// The path under which the store remembers a file.
-    pub(super) fn remembered_as(&mut self, path: &Path) -> PathBuf {
-        self.bulk.remembered_as(path)
-    }
-
     /// Writes one session through `fill`, unless it was deleted here.
     pub(super) fn session(
         &mut self,
+        start: SessionStart,
+        fill: impl FnOnce(&mut Draft) -> SourceResult,
+    ) -> SourceResult {
+        self.session_from(start, None, fill)
+    }
+
+    /// Like [`Self::session`], but `fill` gives only what comes after `pause`.
+    pub(super) fn session_from(
+        &mut self,
         mut start: SessionStart,
+        pause: Option<&Pause>,
         fill: impl FnOnce(&mut Draft) -> SourceResult,
     ) -> SourceResult {
         let source = self.seen.source.clone().unwrap_or_default();
@@ -144,9 +210,19 @@ impl Sink {
 
         let SessionStart { id, session, authority } = start;
         let (is_child, workspace) = (session.parent.is_some(), session.workspace.path.clone());
-        let mut draft = Draft::new(self.bulk.merge(id, session, authority)?, &source, workspace);
+        let merge = self.bulk.merge(id, session, authority, pause.map(Pause::position))?;
+        let mut draft = Draft::new(merge, &source, workspace);
+        draft.origin =
+            (authority == Authority::Source).then(|| Origin { path: self.path.clone(), progress: None });
+        pause.map(|pause| draft.resume(pause)).transpose()?;
         fill(&mut draft)?;
+        self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));
         let written = match draft.finish() {
+            // Catching up finds it again once it is free.
+            Err(Error::Busy { .. }) if self.share.is_bounded() => {
+                self.is_complete = false;
+                return Ok(());
+            }
             Err(busy @ Error::Busy { .. }) => {
                 self.fail(format!("{busy}; import again once it is free"));
                 return Ok(());
@@ -202,7 +278,7 @@ impl Sink {
 
     pub(super) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
-        if self.is_writing && self.report.total.imported > 0 {
+        if self.is_writing && !self.share.is_bounded() && self.report.total.imported > 0 {
             self.store.shrink()?;
         }
         Ok(self.report)

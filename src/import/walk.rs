@@ -7,15 +7,45 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::FailedSource;
+use crate::model::id::stable_hash;
 use crate::store::Store;
 
 pub(super) struct SourceFile {
     pub(super) path: PathBuf,
     pub(super) bytes: u64,
-    /// Changes whenever the file does.
-    pub(super) stamp: String,
+    pub(super) look: Look,
     /// It was asked for by name, not found in a folder.
     pub(super) named: bool,
+}
+
+/// How a file or folder looks from outside.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Look {
+    /// Changes whenever it does.
+    pub(super) stamp: i64,
+    /// In seconds.
+    pub(super) modified_at: i64,
+}
+
+/// A search for candidates.
+pub(super) struct Walk<'a> {
+    pub(super) is_candidate: &'a dyn Fn(&Path) -> bool,
+    /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
+    pub(super) places: &'a [PathBuf],
+    /// What is under a root, and has not changed since this second, is left out.
+    pub(super) since: i64,
+}
+
+#[derive(Default)]
+pub(super) struct Found {
+    /// Parents come before their delegated runs and forks.
+    pub(super) files: Vec<SourceFile>,
+    pub(super) folders: Vec<(PathBuf, Look)>,
+    /// Those that were not followed, but lead to a folder or a candidate.
+    pub(super) links: Vec<PathBuf>,
+    pub(super) failed: Vec<FailedSource>,
+    /// How many files were no candidates.
+    pub(super) others: usize,
 }
 
 impl SourceFile {
@@ -24,72 +54,112 @@ impl SourceFile {
     }
 }
 
+impl Look {
+    /// That of something absent is the default.
+    pub(super) fn at(path: &Path) -> Self {
+        path.metadata().map_or_else(|_| Self::default(), |metadata| Self::of(path, &metadata))
+    }
+
+    fn of(path: &Path, metadata: &Metadata) -> Self {
+        // A database's recent rows can be in its WAL alone.
+        let is_database = path.extension().is_some_and(|extension| extension == "db");
+        let wal = is_database.then(|| path.with_extension("db-wal").metadata().ok()).flatten();
+        let (wal_stamp, wal_time) = wal.map_or((0, 0), |wal| (stamp(&wal), wal.mtime()));
+        Self { stamp: stamp(metadata) ^ wal_stamp, modified_at: metadata.mtime().max(wal_time) }
+    }
+}
+
+impl Walk<'_> {
+    /// All that is at or under `roots`.
+    pub(super) fn find(&self, roots: &[PathBuf], store: &Store) -> Found {
+        let mut found = Found::default();
+        roots.iter().for_each(|root| self.search(root, &mut found));
+        let files = &mut found.files;
+        files.retain(|file| file.is_json_lines() || !store.is_database_file(&file.path));
+        // Names start with the time wherever forks and runs have files of their own, except for Claude Code's runs.
+        files.sort_by_cached_key(|file| {
+            let name = name_of(&file.path);
+            (name.starts_with("agent-"), name.to_owned(), file.path.as_os_str().to_owned(), !file.named)
+        });
+        files.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
+        found
+    }
+
+    fn search(&self, root: &Path, found: &mut Found) {
+        let mut entries = WalkDir::new(root).into_iter();
+        while let Some(entry) = entries.next() {
+            match entry.and_then(|entry| Ok((entry.file_type().is_dir(), self.take(entry, found)?))) {
+                Ok((true, false)) => entries.skip_current_dir(),
+                Ok(_) => {}
+                Err(error) => {
+                    let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                    found.fail(error.path().unwrap_or(root), format!("cannot read it: {cause}"));
+                }
+            }
+        }
+    }
+
+    /// False if it is not wanted, nor anything in it.
+    fn take(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
+        let (path, kind, is_root) = (entry.path(), entry.file_type(), entry.depth() == 0);
+        if kind.is_symlink() && !is_root {
+            match path.is_dir() {
+                true if self.places.iter().any(|place| path.parent() == Some(place)) => {
+                    self.search(path, found)
+                }
+                is_dir if is_dir || (self.is_candidate)(path) => found.links.push(path.to_owned()),
+                _ => {}
+            }
+            return Ok(false);
+        }
+        let is_wanted = if kind.is_dir() {
+            !matches!(name_of(path), ".git" | "node_modules")
+        } else {
+            (self.is_candidate)(path)
+        };
+        if !is_root && !is_wanted {
+            found.others += 1;
+            return Ok(false);
+        }
+        let metadata =
+            if is_root { path.metadata().or_else(|_| entry.metadata()) } else { entry.metadata() }?;
+        if !is_root && metadata.ctime() < self.since {
+            return Ok(false);
+        }
+        let look = Look::of(path, &metadata);
+        if metadata.is_dir() {
+            found.folders.push((entry.into_path(), look));
+        } else if metadata.is_file() {
+            found.files.push(SourceFile {
+                path: entry.into_path(),
+                bytes: metadata.len(),
+                look,
+                named: is_root,
+            });
+        } else if is_root {
+            found.fail(path, "it is not a regular file".into());
+        }
+        Ok(true)
+    }
+}
+
+impl Found {
+    fn fail(&mut self, path: &Path, error: String) {
+        self.failed.push(FailedSource { path: path.to_owned(), error });
+    }
+}
+
 pub(super) fn name_of(path: &Path) -> &str {
     path.file_name().and_then(|name| name.to_str()).unwrap_or_default()
 }
 
-fn is_json_lines(path: &Path) -> bool {
+pub(super) fn is_json_lines(path: &Path) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
     name.ends_with(b".jsonl") || name.ends_with(b".jsonl.zst")
 }
 
-/// Every candidate under `roots`, with parents before their delegated runs and forks.
-pub(super) fn find(
-    roots: &[PathBuf],
-    is_candidate: impl Fn(&Path) -> bool,
-    store: &Store,
-    failed: &mut Vec<FailedSource>,
-) -> Vec<SourceFile> {
-    let mut files = Vec::new();
-    for root in roots {
-        let mut fail =
-            |path: &Path, error: String| failed.push(FailedSource { path: path.to_owned(), error });
-        let Ok(root) =
-            root.canonicalize().inspect_err(|error| fail(root, format!("cannot find it: {error}")))
-        else {
-            continue;
-        };
-        let is_searched = |entry: &DirEntry| {
-            entry.depth() == 0 || !matches!(name_of(entry.path()), ".git" | "node_modules")
-        };
-        for entry in WalkDir::new(&root).into_iter().filter_entry(is_searched) {
-            match entry.and_then(|entry| {
-                Ok((
-                    (entry.depth() == 0 || is_candidate(entry.path()))
-                        .then(|| entry.metadata())
-                        .transpose()?,
-                    entry,
-                ))
-            }) {
-                Ok((Some(metadata), entry)) if metadata.is_file() => {
-                    let (named, stamp) = (entry.depth() == 0, stamp(&metadata));
-                    files.push(SourceFile { path: entry.into_path(), bytes: metadata.len(), stamp, named });
-                }
-                Ok((_, entry)) if entry.depth() == 0 && !entry.file_type().is_dir() => {
-                    fail(&root, "it is not a regular file".into())
-                }
-                Ok(_) => {}
-                Err(error) => fail(
-                    error.path().unwrap_or(&root),
-                    format!(
-                        "cannot read it: {}",
-                        error.io_error().map_or(error.to_string(), ToString::to_string)
-                    ),
-                ),
-            }
-        }
-    }
-    files.retain(|file| file.is_json_lines() || !store.is_database_file(&file.path));
-    // Names start with the time wherever forks and runs have files of their own, except for Claude Code's runs.
-    files.sort_by_cached_key(|file| {
-        (
-            name_of(&file.path).starts_with("agent-"),
-            file.path.file_name().map(ToOwned::to_owned),
-            file.path.clone(),
-        )
-    });
-    files.dedup_by(|a, b| a.path == b.path);
-    files
+pub(super) fn is_compressed(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "zst")
 }
 
 /// Whether a file that is found in a folder could be in one of the built-in formats.
@@ -100,13 +170,17 @@ pub(super) fn may_be_history(path: &Path) -> bool {
     is_json_lines(path) || is_document && !may_hold_keys
 }
 
-fn stamp(metadata: &Metadata) -> String {
-    format!("{} {} {}.{};", metadata.ino(), metadata.len(), metadata.mtime(), metadata.mtime_nsec())
+pub(super) fn stamp(metadata: &Metadata) -> i64 {
+    let times = [metadata.mtime(), metadata.mtime_nsec()].map(i64::cast_unsigned);
+    stable_hash(&[[metadata.ino(), metadata.len(), times[0], times[1]].map(u64::to_le_bytes).as_flattened()])
 }
 
 /// What changes whenever any file at or under `path` does.
 pub(super) fn stamps(path: &Path) -> String {
-    files_under(path).filter_map(|entry| entry.metadata().ok()).map(|metadata| stamp(&metadata)).collect()
+    files_under(path)
+        .filter_map(|entry| entry.metadata().ok())
+        .map(|file| format!("{};", stamp(&file)))
+        .collect()
 }
 
 /// The regular files at or under `path`, by name. No symlink is followed, not even `path` itself.

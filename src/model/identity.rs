@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::id::{NodeId, random_uid, stable_hash};
+use super::id::{NodeId, SessionId, random_uid, stable_hash};
 use super::message::Message;
 use super::time::Millis;
 use super::turn::NodeHead;
@@ -43,6 +43,17 @@ impl Uid {
     /// Names the message that raw wrote after `earlier` others in the turn that has this name.
     pub(crate) fn then(self, earlier: u32) -> Self {
         if earlier == 0 { self } else { Self(stable_hash(&[&self.0.to_le_bytes(), &earlier.to_le_bytes()])) }
+    }
+}
+
+impl SessionId {
+    /// That of the session which `source` calls `name`. A UUID stays as it is.
+    pub(crate) fn of_source(source: &str, name: &str) -> Self {
+        name.parse().unwrap_or_else(|_| {
+            let bits = u128::from(Uid::of_names(&[source, name]).0.cast_unsigned()) << 64
+                | u128::from(Uid::of_names(&[name, source]).0.cast_unsigned());
+            Self(uuid::Builder::from_custom_bytes(bits.to_be_bytes()).into_uuid())
+        })
     }
 }
 

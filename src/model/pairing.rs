@@ -53,6 +53,10 @@ impl<T> Pairing<T> {
         answered
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
     pub(crate) fn is_waiting(&self, id: &str) -> bool {
         self.waiting.contains_key(id)
     }

@@ -7,12 +7,14 @@ mod payload;
 mod read;
 mod search;
 mod secrets;
+mod sources;
 mod write;
 
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use jiff::Timestamp;
 use rusqlite::Connection;
@@ -28,12 +30,11 @@ pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
 pub(crate) use self::merge::bulk::{Bulk, BulkMode};
 pub(crate) use self::merge::copy::Copier;
-pub(crate) use self::merge::foreign::ForeignDatabase;
+pub(crate) use self::merge::foreign::{ForeignDatabase, OpenCodeSession};
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
-pub(crate) use self::merge::session::{Incoming, Merge, Written};
-pub(crate) use self::merge::sources::ImportedFile;
+pub(crate) use self::merge::session::{Incoming, Merge, Position, Written};
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::read::attachments::Attachment;
@@ -51,6 +52,7 @@ pub use self::read::tree::{Node, Tree};
 pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 pub use self::secrets::redact::Redacted;
+pub(crate) use self::sources::{ImportedFile, Lookout, LookoutKind, Origin, Place, SetAside, SourceNote};
 pub(crate) use self::write::catalog::NewSession;
 pub use self::write::delete::Unfinished;
 pub use self::write::turn::{OwnedTurn, Turn};
@@ -152,6 +154,15 @@ impl Store {
         identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
     }
 
+    /// A handle that gives up after `limit`, where this one would wait for another process.
+    pub(crate) fn impatient(&self, limit: Duration) -> Self {
+        Self { shared: self.shared.clone(), patience: Patience { limit: Some(limit), ..Patience::default() } }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        self.folder().is_some() && !self.shared.database.is_shared()
+    }
+
     /// Keeps other imports and redactions waiting, for as long as the result is held.
     fn exclude_imports(&self) -> Result<Option<Lock>> {
         self.folder()
@@ -173,7 +184,7 @@ impl Store {
         Ok(value)
     }
 
-    fn now(&self) -> Millis {
+    pub(crate) fn now(&self) -> Millis {
         self.shared.clock.now()
     }
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod human;
 pub(crate) mod json;
+pub(crate) mod paths;
 #[cfg(feature = "export")]
 pub(crate) mod printable;
 pub(crate) mod private;

@@ -66,6 +66,7 @@ pub(super) struct Compact {
 struct Sessions {
     #[serde(default, deserialize_with = "not_null")]
     retention_days: Option<Retention>,
+    catch_up: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -148,6 +149,10 @@ impl Config {
     /// The period that this file sets, if it sets one.
     pub(crate) fn retention(&self) -> Option<Retention> {
         self.sessions.as_ref()?.retention_days
+    }
+
+    pub(crate) fn catches_up(&self) -> bool {
+        self.sessions.as_ref().and_then(|sessions| sessions.catch_up).unwrap_or(true)
     }
 
     /// The environment variables that may hold a key, and that no tool is given.

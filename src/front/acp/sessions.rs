@@ -17,8 +17,10 @@ use super::peer::Peer;
 use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
 use crate::agent::config::{Choice, ServerAddress, header};
+use crate::agent::current::{Current, Purpose};
 use crate::agent::{Assignment, Failure, Worker};
 use crate::front::problem::Problem;
+use crate::front::upkeep;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
@@ -79,7 +81,8 @@ impl Sessions {
     ) -> Result<ListSessionsResponse, Problem> {
         let workspace = request.cwd.as_deref().map(absolute).transpose()?.map(Workspace::recorded);
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
-        let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, filter: None })?;
+        upkeep::log(Current::new(&self.store).all());
+        let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, ..ListQuery::default() })?;
         let info = |session: Session| {
             let cwd = session.workspace.path().to_string_lossy().into_owned();
             SessionInfo::new(session.id.to_string(), cwd)
@@ -162,12 +165,14 @@ impl Sessions {
     fn reopen(&self, id: &acp::SessionId, servers: Vec<McpServer>) -> Result<Option<Session>, Problem> {
         let id = parse(id)?;
         let is_running = self.open().get(&id).map(|(worker, _)| worker.is_running());
+        upkeep::log(Current::new(&self.store).all());
         let session = match (self.store.session(id), is_running) {
             (_, Some(true)) => return Err(Failure::TurnRunning.into()),
             (Err(Error::NotFound { .. }), Some(false)) => return Ok(None),
             (session, _) => session?,
         };
         self.stop(id);
+        upkeep::log(Current::new(&self.store).session(id, Purpose::Continue));
         // Claiming it for a moment says who has it, if anyone does.
         drop(self.store.resume(id)?);
         self.start(id, None, servers)?;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::agent::config::{self, Config};
+use crate::agent::current::{Current, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
@@ -35,7 +36,7 @@ impl Context {
         let patience = Patience {
             announce: Some(Arc::new(announce)),
             is_interrupted: Some(signals::has_come),
-            is_stopped: None,
+            ..Patience::default()
         };
         let mut bar = None;
         let progress = move |done, total| {
@@ -56,7 +57,19 @@ impl Context {
     }
 
     pub(super) fn resolve(&self, typed: &str) -> Result<SessionId, Problem> {
-        Ok(self.store.resolve(&typed.parse()?, &self.workspace)?)
+        Ok(self.store.resolve_name(typed, &self.workspace)?)
+    }
+
+    pub(super) fn catch_up(&self) {
+        self.screen.warn_of(Current::new(&self.store).all());
+    }
+
+    /// The session with all that its source has by now.
+    pub(super) fn current(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
+        let mut current = Current::new(&self.store);
+        let found = current.resolve(typed, &self.workspace);
+        self.screen.warn_of(if let Ok(id) = found { current.session(id, purpose) } else { current });
+        Ok(self.store.session(found?)?)
     }
 
     pub(super) fn session(&self, typed: &str) -> Result<Session, Problem> {

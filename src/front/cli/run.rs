@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::context::{Context, name_of};
 use super::prompt;
 use crate::agent::config::Choice;
+use crate::agent::current::{self, Purpose};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::chat::Chat;
@@ -197,12 +198,16 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
     };
     let earlier = match &args.resume {
         Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
-        Some(Some(typed)) => context.session(typed)?,
+        Some(Some(typed)) => context.current(typed, Purpose::Continue)?,
         Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
-            Some(picked) => context.store.session(picked.id())?,
+            Some(picked) => {
+                current::other_branch(&context.store, picked.id())
+                    .inspect(|remark| context.screen.warn(remark));
+                context.store.session(picked.id())?
+            }
             None => return Ok(None),
         },
-        None if args.latest => context.session("last")?,
+        None if args.latest => context.current("last", Purpose::Continue)?,
         None => {
             let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
             return Ok(Some(store.create(Workspace::at(".")?)?));
@@ -239,7 +244,10 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
     let report = super::sessions::import::with_progress(&options, context)?;
     let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
     match (&report.sessions[..], report.failed.first()) {
-        ([id], _) => Ok(context.store.session(*id)?),
+        ([id], _) => {
+            current::other_branch(&context.store, *id).inspect(|remark| context.screen.warn(remark));
+            Ok(context.store.session(*id)?)
+        }
         (_, Some(failed)) => Err(problem(&failed.error)),
         ([], _) if report.total.deleted_here > 0 => {
             Err(problem("its session was deleted here")

@@ -16,8 +16,10 @@ use serde_json::{Value, json};
 use super::reply::{Refusal, Reply, blocking, streamed};
 use super::{App, transcript};
 use crate::agent::Agent;
+use crate::agent::current::{Current, Purpose};
 use crate::export::{self, Format};
 use crate::front::problem::Problem;
+use crate::front::upkeep;
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::workspace::Workspace;
 use crate::store::{HistoryQuery, ListQuery, Scope, SearchQuery, Unfinished, UsageBy};
@@ -52,6 +54,7 @@ async fn answer(app: Arc<App>, work: impl FnOnce(&App) -> Result<Value, Problem>
 
 async fn workspaces(State(app): Shared) -> Reply {
     answer(app, |app| {
+        upkeep::log(Current::new(&app.store).all());
         let known: Vec<Value> = app
             .store
             .workspaces()?
@@ -82,8 +85,15 @@ struct Listing {
 
 async fn list(State(app): Shared, Query(Listing { workspace, filter, before }): Query<Listing>) -> Reply {
     answer(app, move |app| {
+        upkeep::log(Current::new(&app.store).all());
         let workspace = workspace.as_deref().map(Workspace::recorded);
-        Ok(json!(app.store.list(&ListQuery { workspace, filter, before, limit: SESSIONS_PER_PAGE })?))
+        Ok(json!(app.store.list(&ListQuery {
+            workspace,
+            filter,
+            before,
+            limit: SESSIONS_PER_PAGE,
+            ..ListQuery::default()
+        })?))
     })
     .await
 }
@@ -97,6 +107,7 @@ struct Search {
 
 async fn search(State(app): Shared, Query(Search { q, offset }): Query<Search>) -> Reply {
     answer(app, move |app| {
+        upkeep::log(Current::new(&app.store).all());
         let page = app.store.search(&SearchQuery {
             scope: Scope::All,
             limit: MATCHES_PER_PAGE,
@@ -122,11 +133,12 @@ async fn stats(State(app): Shared) -> Reply {
 
 async fn session(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |App { store, runs, .. }| {
+        let warnings = Current::new(store).session(id, Purpose::Read).remarks();
         // The run is read first, so that one seen as finished has all its items in what follows.
         let (run, session) = (runs.describe(id), store.session(id)?);
         let attachments: Vec<String> = store.attachments(id)?.into_iter().map(|attachment| attachment.name).collect();
         let (is_past_retention, children) = (store.is_past_retention(&session)?, store.children(id)?);
-        Ok(json!({ "session": session, "run": run, "children": children, "attachments": attachments, "past_retention": is_past_retention }))
+        Ok(json!({ "session": session, "run": run, "children": children, "attachments": attachments, "past_retention": is_past_retention, "warnings": warnings }))
     })
     .await
 }

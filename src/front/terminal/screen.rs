@@ -7,6 +7,7 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Row, Table};
 
 use crate::agent::config::{Color, Ui};
+use crate::agent::current::Current;
 use crate::front::problem::Problem;
 use crate::sys::printable::printable;
 use crate::sys::signals::Interruptible;
@@ -107,6 +108,10 @@ impl Screen {
 
     pub(crate) fn warn(&self, text: impl Display) {
         self.aside(format!("{} {}", self.err.with(MARK, "warning:"), printable(&text.to_string())));
+    }
+
+    pub(crate) fn warn_of(&self, mut caught_up: Current) {
+        caught_up.remarks().into_iter().for_each(|remark| self.warn(remark));
     }
 
     pub(crate) fn problem(&self, problem: &Problem) {

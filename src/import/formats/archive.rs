@@ -65,6 +65,10 @@ impl Importer for Archive {
         Vec::new()
     }
 
+    fn is_followed(&self) -> bool {
+        false
+    }
+
     fn owns_file(&self, file: &SourceFile) -> bool {
         let (mut head, is_json) = (Vec::new(), walk::name_of(&file.path).ends_with(".json"));
         let is_read = (is_json || file.named && !file.is_json_lines())

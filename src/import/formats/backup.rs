@@ -19,6 +19,10 @@ impl Importer for Backup {
         Vec::new()
     }
 
+    fn is_followed(&self) -> bool {
+        false
+    }
+
     /// One that is damaged or too new is ours too, so that it is reported.
     fn owns_file(&self, file: &SourceFile) -> bool {
         !matches!(Store::open_source(&file.path), Ok(None))

@@ -4,19 +4,32 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::import::draft::Draft;
 use crate::import::graph::{Graph, Name, TimedMessages};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, Response, text};
 use crate::import::sink::{SessionStart, Sink};
-use crate::import::{Importer, SourceResult, folder_in, invalid};
+use crate::import::{Importer, SourceResult, folder_in};
+use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
+
+const NAME: &str = "pi";
+/// The entries, and the roles of messages, that are read or hold nothing of the conversation.
+const KNOWN_ENTRIES: &str = "message custom_message branch_summary compaction session_info title_change usage model_usage \
+    label custom context_edit session_init ttsr_injection credential_pin reset_boundary *_change";
+const KNOWN_ROLES: &str =
+    "user assistant toolResult bashExecution pythonExecution custom hookMessage developer fileMention system";
 
 pub(in crate::import) struct Pi;
 
 impl Importer for Pi {
     fn name(&self) -> &'static str {
-        "pi"
+        NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -40,55 +53,78 @@ impl Importer for Pi {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let mut lines = Lines::open(path)?;
-        let header = lines.next()?.filter(|first| first["type"] == "session" && first["id"].is_string());
-        let header = header.ok_or_else(|| invalid("its first line is not the session's header"))?;
-        let id = parts::session_id(self.name(), text(&header["id"]));
-        sink.session(SessionStart::new(self.name(), id, text(&header["cwd"])), |draft| {
-            let (mut graph, mut index) = (Graph::new(path, decode), 0);
-            draft.at(None, parts::time(&header["timestamp"]));
-            while let Some(entry) = lines.next()? {
-                index += 1;
-                let name = entry["id"].as_str().map_or_else(|| Name::Place(index.to_string()), Name::Id);
-                let parent =
-                    if entry["id"].is_string() { graph.find(&entry["parentId"]) } else { graph.last() };
-                let (message, time) = (&entry["message"], parts::time(&entry["timestamp"]));
-                draft.set_model(text(&message["provider"]), text(&message["model"]));
-                graph.add(draft, name, parent, lines.offset, decode(&entry))?;
-
-                match text(&entry["type"]) {
-                    "session_info" => {
-                        draft.ending.title = entry["name"].as_str().map(String::from);
-                        draft.ending.revisions += 1;
-                    }
-                    "compaction" => {
-                        let first = entry["firstKeptEntryId"]
-                            .as_str()
-                            .map_or(entry["firstKeptEntryIndex"].to_string(), String::from);
-                        let summary = text(&entry["summary"]);
-                        let context =
-                            [vec![Message::new(Role::Compaction, summary)], graph.messages_since(&first)?]
-                                .concat();
-                        graph.compact(draft, time, summary, context)?;
-                    }
-                    "message" if message["usage"].is_object() => {
-                        let usage = parts::usage(
-                            ["input", "cacheRead", "cacheWrite", "output"].map(|key| &message["usage"][key]),
-                        )
-                        .costing(message["usage"]["cost"]["total"].as_f64());
-                        // A fork copies its entries as they are.
-                        let request =
-                            Uid::of_names(&["pi", text(&entry["timestamp"]), &message["usage"].to_string()]);
-                        draft.record_usage(request, text(&message["model"]), usage);
-                    }
-                    _ => {}
+        let header = Lines::header(path, |record| record["type"] == "session" && record["id"].is_string())?;
+        let id = SessionId::of_source(NAME, text(&header["id"]));
+        sink.log(SessionStart::new(NAME, id, text(&header["cwd"])), path, |draft, log| {
+            let (mut graph, mut index) = (Graph::new(path, (decode, injected), log.state, draft), 0);
+            if !log.is_resumed() {
+                draft.at(None, parts::time(&header["timestamp"]));
+            }
+            while let Some(entry) = log.next()? {
+                // A fork of pi keeps the title in a line of its own, before the header.
+                if let "session" | "title" = text(&entry["type"]) {
+                    draft.ending.title = parts::name(text(&entry["title"])).or(draft.ending.title.take());
+                    continue;
                 }
+                index += 1;
+                let (name, parent) = match entry["id"].as_str() {
+                    Some(id) => (Name::Id(id), graph.find(&entry["parentId"], draft)?),
+                    None => (Name::Place(index.to_string()), graph.last()),
+                };
+                draft.set_model(text(&entry["message"]["provider"]), text(&entry["message"]["model"]));
+                graph.add(draft, name, parent, log.lines.offset, decode(&entry))?;
+                take_facts(&entry, &mut graph, draft)?;
+                log.mark(draft, || entry["id"].is_string().then(|| graph.last_name()));
             }
             Ok(())
-        })?;
-        sink.note_skipped(lines);
-        Ok(())
+        })
     }
+}
+
+/// All that an entry says besides its messages.
+fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
+    let (kind, role, time) =
+        (text(&entry["type"]), text(&entry["message"]["role"]), parts::time(&entry["timestamp"]));
+    match kind {
+        "session_info" | "title_change" => {
+            draft.ending.title = entry["name"].as_str().or(entry["title"].as_str()).map(String::from);
+            draft.ending.revisions += 1;
+        }
+        "compaction" => {
+            let first = entry["firstKeptEntryId"]
+                .as_str()
+                .map_or(entry["firstKeptEntryIndex"].to_string(), String::from);
+            let summary = text(&entry["summary"]);
+            let context =
+                [vec![Message::new(Role::Compaction, summary)], graph.messages_since(&first, draft)?];
+            graph.compact(draft, time, summary, context.concat())?;
+        }
+        "message" if !parts::is_among(role, KNOWN_ROLES) => draft.unknown.add(&[kind, role]),
+        _ if !parts::is_among(kind, KNOWN_ENTRIES) => draft.unknown.add(&[kind]),
+        _ => {}
+    }
+    // Summaries, and tools that ask a model themselves, have usage too.
+    let holder = entry.get("message").unwrap_or(entry);
+    if let counts @ Value::Object(_) = &holder["usage"] {
+        let usage = parts::usage(["input", "cacheRead", "cacheWrite", "output"].map(|key| &counts[key]));
+        // A fork copies its entries as they are.
+        let request = Uid::of_names(&[NAME, text(&entry["timestamp"]), &counts.to_string()]);
+        draft.set_time(time);
+        draft.record_usage(request, text(&holder["model"]), usage.costing(counts["cost"]["total"].as_f64()));
+    }
+    Ok(())
+}
+
+/// `/skill:name` and `@file` put their text before what was typed.
+fn injected(prompt: &str) -> usize {
+    let mut rest = prompt;
+    while let Some(tag @ ("skill" | "file")) = parts::opening_tag(rest)
+        && rest.trim_start()[tag.len() + 1..].starts_with(" name=\"")
+        && let Some((_, after)) = rest.split_once(&format!("</{tag}>"))
+    {
+        rest = after;
+    }
+    prompt.len() - rest.len()
 }
 
 fn decode(entry: &Value) -> TimedMessages {
@@ -102,13 +138,21 @@ fn decode(entry: &Value) -> TimedMessages {
             &message["toolCallId"],
             message["isError"] == true,
         )],
-        ("message", "bashExecution") => {
+        ("message", "bashExecution" | "pythonExecution") => {
             vec![Message::new(
                 Role::Notice,
-                format!("$ {}\n{}", text(&message["command"]), text(&message["output"])),
+                format!(
+                    "$ {}\n{}",
+                    text(message.get("command").unwrap_or(&message["code"])),
+                    text(&message["output"])
+                ),
             )]
         }
-        ("message", "custom" | "hookMessage") => vec![content(Role::Notice)],
+        ("message", "custom" | "hookMessage" | "developer") => vec![content(Role::Notice)],
+        ("message", "fileMention") => parts::list(&message["files"])
+            .iter()
+            .map(|file| parts::file(&file["path"], &file["content"]))
+            .collect(),
         ("custom_message", _) => vec![parts::message(Role::Notice, parts::blocks(&entry["content"]))],
         ("branch_summary", _) => vec![Message::new(Role::Notice, text(&entry["summary"]))],
         _ => Vec::new(),
@@ -129,7 +173,8 @@ fn response(message: &Value) -> Vec<Message> {
             )),
         }
     }
-    response.finish()
+    let failure = (message["stopReason"] == "error").then(|| parts::failure(&message["errorMessage"]));
+    response.finish().into_iter().chain(failure).collect()
 }
 
 /// pi keeps reasoning that only its provider can read where a signature would be.

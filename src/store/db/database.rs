@@ -68,6 +68,10 @@ impl Database {
         &self.path
     }
 
+    pub(in crate::store) fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
     pub(in crate::store) fn wal_bytes(&self) -> u64 {
         beside(&self.path, "-wal").metadata().map_or(0, |file| file.len())
     }

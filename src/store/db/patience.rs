@@ -26,6 +26,8 @@ pub(crate) struct Patience {
     pub(crate) is_interrupted: Option<fn() -> bool>,
     /// With this, a wait has no limit, and ends when this says so.
     pub(crate) is_stopped: Option<IsStopped>,
+    /// Ends every wait sooner.
+    pub(crate) limit: Option<Duration>,
 }
 
 /// One wait.
@@ -43,7 +45,7 @@ pub(in crate::store) struct Lock(File);
 
 impl Patience {
     pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
-        let limit = if self.is_stopped.is_some() { Duration::MAX } else { LIMIT };
+        let limit = self.limit.unwrap_or(if self.is_stopped.is_some() { Duration::MAX } else { LIMIT });
         Wait { patience: self, reason, limit, start: Instant::now(), is_announced: false }
     }
 
@@ -54,7 +56,7 @@ impl Patience {
 
     /// Locks a file that stands for a whole job, however long the other process takes over it.
     pub(in crate::store) fn lock(&self, path: &Path, reason: &str) -> Result<Lock> {
-        Wait { limit: Duration::MAX, ..self.wait(reason) }.lock(path)
+        Wait { limit: self.limit.unwrap_or(Duration::MAX), ..self.wait(reason) }.lock(path)
     }
 }
 

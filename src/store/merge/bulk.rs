@@ -7,13 +7,13 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::committer::{Batch, Committer};
-use super::sources::ImportedFile;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::patience::Lock;
 use crate::store::secrets::scrubber::Scrubber;
+use crate::store::sources::SourceNote;
 use crate::store::write::change::Change;
 
 /// About how much one transaction writes.
@@ -90,9 +90,22 @@ impl Bulk {
         self.scrubber.path(path)
     }
 
-    /// Records that a source has been read, no sooner than what was read from it.
-    pub(crate) fn remember(&mut self, path: &Path, file: ImportedFile) {
-        self.batch.sources.push((self.scrubber.path(path), file));
+    pub(crate) fn remember(&mut self, mut note: SourceNote) {
+        note.paths_mut().into_iter().for_each(|path| *path = self.scrubber.path(path));
+        self.batch.sources.push(note);
+    }
+
+    /// Whether it has completed session `id`.
+    pub(crate) fn has_finished(&self, id: SessionId) -> bool {
+        self.finished.contains(&id)
+    }
+
+    /// How far the importer of session `id` had come.
+    pub(crate) fn progress_of(&mut self, id: SessionId) -> Result<Option<String>> {
+        if self.opened.contains(&id) {
+            self.flush()?;
+        }
+        self.store.progress_of(id)
     }
 
     /// Waits until everything so far is durable.

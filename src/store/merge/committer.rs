@@ -1,14 +1,13 @@
 //! The threads behind a bulk write. One prepares a batch while another commits the one before.
 
-use std::path::PathBuf;
 use std::sync::mpsc::{self, SyncSender};
 use std::thread::{self, JoinHandle};
 
-use super::sources::{self, ImportedFile};
 use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::database::Pace;
+use crate::store::sources::SourceNote;
 use crate::store::write::change::Change;
 
 /// What one transaction writes.
@@ -17,7 +16,7 @@ pub(in crate::store) struct Batch {
     pub(in crate::store) changes: Vec<Change>,
     /// Released once the batch has committed.
     pub(in crate::store) claims: Vec<Claim>,
-    pub(in crate::store) sources: Vec<(PathBuf, ImportedFile)>,
+    pub(in crate::store) sources: Vec<SourceNote>,
 }
 
 pub(in crate::store) struct Committer {
@@ -32,7 +31,7 @@ impl Batch {
 
     fn commit(self, store: &Store) -> Result<()> {
         let Self { changes, claims, sources } = self;
-        let remember = |db: &_| sources.iter().try_for_each(|(path, file)| sources::remember(db, path, file));
+        let remember = |db: &_| sources.iter().try_for_each(|note| note.write(db));
         Change::commit_all(store, changes, Pace::Series, remember).map(|_| drop(claims))
     }
 }

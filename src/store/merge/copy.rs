@@ -56,6 +56,7 @@ impl Copier {
                 provenance,
                 context: context.take(),
                 is_abridged: false,
+                formerly: None,
             };
             let slot = merge.take(incoming, Some(copied))?;
             let (theirs, ours) = (RecallId(copied.anchor.item), merge.recall_id(slot));

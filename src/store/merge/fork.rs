@@ -31,17 +31,12 @@ impl Store {
             created_at: Some(self.now().into()),
             ..NewSession::in_workspace(original.workspace.clone())
         };
-        let mut copy = bulk.merge(copy_id, new, Authority::Peer)?;
+        let mut copy = bulk.merge(copy_id, new, Authority::Peer, None)?;
         copy.start_with(host_state, false);
         let copier = self.copy_contents(id, contents, &mut copy)?;
         let (title, stand_in) = original.titles();
-        copy.finish(Ending {
-            leaf: leaf.and_then(|leaf| copier.end_of(leaf)),
-            title,
-            stand_in,
-            stamps: None,
-            revisions: 0,
-        })?;
+        let leaf = leaf.and_then(|leaf| copier.end_of(leaf));
+        copy.finish(Ending { leaf, title, stand_in, stamps: None, revisions: 0 }, None)?;
         bulk.flush()?;
         Ok(copy_id)
     }

@@ -13,5 +13,4 @@ pub(super) mod plan;
 mod restore;
 mod saved;
 pub(super) mod session;
-pub(super) mod sources;
 mod untraced;

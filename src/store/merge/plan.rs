@@ -109,6 +109,27 @@ impl Plan {
         (slot, Verdict::Saved { has_moved: merged.moves != saved.moves })
     }
 
+    /// Takes it that `item` and all before it have come, the newest of them at `newest`.
+    pub(super) fn skip_to(&mut self, item: Slot, newest: Millis) {
+        self.newest = newest;
+        for slot in self.outline.ancestry(Some(item)) {
+            self.met[slot.index()] = true;
+        }
+        self.unmet.retain(|(.., slot)| !self.met[slot.index()]);
+    }
+
+    /// Has a saved item that has not come yet be known as `new` would be.
+    pub(super) fn rename(&mut self, slot: Slot, new: &Entry) {
+        let old = self.outline[slot];
+        let parent = self.original(old.parent);
+        self.unmet.remove(&(old.uid, old.source_id, slot));
+        self.unmet.insert((new.uid, new.source_id, slot));
+        self.by_place.remove(&(parent, old.uid));
+        let (uid, source_id, created_at) = (new.uid, new.source_id, new.created_at);
+        self.outline[slot] = Entry { uid, source_id, created_at, node_uid: uid, ..old };
+        self.has_changed = true;
+    }
+
     /// The item that `incoming` is, if there is one: by preference in the same place, or from the same record.
     pub(super) fn find(&self, incoming: &Entry) -> Option<Slot> {
         let unmet_from = |source_id| self.unmet.range((incoming.uid, source_id, Slot(0))..).next().copied();

@@ -12,7 +12,7 @@ use crate::model::identity::Uid;
 use crate::model::message::Role;
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
-use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::turn::{NodeHead, NodeKind, Outcome, RunState};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
@@ -33,6 +33,8 @@ pub(super) struct Saved {
     pub(super) head: Head,
     /// No item follows the leaf.
     pub(super) leaf_is_tip: bool,
+    /// The first of `nodes`, if those before it were not read. The outline has it as a root.
+    pub(super) cut_at: Option<NodeHead>,
     /// By id.
     pub(super) nodes: Vec<NodeRow>,
     /// By slot.
@@ -69,13 +71,23 @@ impl Details {
 }
 
 impl Saved {
-    pub(super) fn read(store: &Store, id: SessionId, key: Key) -> Result<(Self, Outline)> {
+    /// If all that comes will follow item `after`, then what is before that may be left unread.
+    pub(super) fn read(
+        store: &Store,
+        id: SessionId,
+        key: Key,
+        after: Option<u32>,
+    ) -> Result<(Self, Outline)> {
         let (mut saved, leaf, mut items) = store.with_rows(key, id, |rows| {
             let (leaf, last_item) = rows.tip()?;
             let sql = "SELECT stage != 'building', has_untraced_redaction, run_state, title FROM sessions WHERE key = ?";
             let found = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
             let (is_published, has_untraced_redaction, run_state, title) = found.ok_or(Error::not_found(id))?;
             let attachments = rows.connection.column("SELECT name FROM attachments WHERE session = ?", [key])?;
+            let end = after.map(|item| nodes_from(rows, item, leaf)).transpose()?.flatten();
+            let cut_at = end.as_ref().and_then(|nodes| nodes.first()).map(|node| node.head);
+            let nodes = end.map_or_else(|| rows.nodes(), Ok)?;
+            let first_item = cut_at.and_then(|_| nodes.iter().flat_map(|node| node.items.iter()).min());
             let saved = Self {
                 key: Some(key),
                 is_published,
@@ -83,11 +95,12 @@ impl Saved {
                 run_state,
                 last_item,
                 head: Head { leaf: None, title, stamps: rows.stamps()? },
-                nodes: rows.nodes()?,
+                cut_at,
+                nodes,
                 attachments: FxHashSet::from_iter(attachments),
                 ..Self::default()
             };
-            Ok((saved, leaf, item_rows(rows)?))
+            Ok((saved, leaf, item_rows(rows, first_item.unwrap_or(0))?))
         })?;
         if items.iter().any(|item| item.uid.is_none()) {
             name_legacy_items(store, id, key, &mut items)?;
@@ -101,7 +114,8 @@ impl Saved {
     fn outline(&mut self, leaf: NodeId, items: &[ItemRow]) -> Option<Outline> {
         let (mut outline, mut ends) = (Outline::default(), FxHashMap::<NodeId, Slot>::default());
         for NodeRow { head, items: numbers } in &self.nodes {
-            let mut parent = head.parent.map_or(Some(None), |parent| ends.get(&parent).copied().map(Some))?;
+            let parent = head.parent.filter(|_| self.cut_at != Some(*head));
+            let mut parent = parent.map_or(Some(None), |parent| ends.get(&parent).copied().map(Some))?;
             for number in numbers.iter() {
                 (outline.len() < items.len() + MAX_MISSING).then_some(())?;
                 let row = items.binary_search_by_key(&number, |item| item.number).ok().map(|at| items[at]);
@@ -136,11 +150,18 @@ pub(super) fn may_be_typed(role: Role, opens_turn: bool) -> bool {
     role == Role::User || role == Role::ToolCall && opens_turn
 }
 
-fn item_rows(rows: Rows) -> Result<Vec<ItemRow>> {
+/// The nodes from the one that holds `item` on, if they are a tree of their own that has the leaf.
+fn nodes_from(rows: Rows, item: u32, leaf: NodeId) -> Result<Option<Vec<NodeRow>>> {
+    let root = rows.node_holding(item)?.map(|node| node.head.id).filter(|&root| root <= leaf);
+    root.map_or(Ok(None), |root| rows.subtree_at_end(root))
+}
+
+fn item_rows(rows: Rows, first: u32) -> Result<Vec<ItemRow>> {
     let sql = "SELECT items.id, role, created_at, substr(record, 1, 4), uid, moves, source_id, agent, provider, model, branch
                FROM items LEFT JOIN facts USING (id) LEFT JOIN provenances ON provenances.id = ?1 + provenance
-               WHERE items.id BETWEEN ?1 AND ?2 ORDER BY items.id";
-    rows.connection.all(sql, rows.key.rows().into_inner(), |row: &Row| {
+               WHERE items.id BETWEEN ?1 + ?3 AND ?2 ORDER BY items.id";
+    let (start, end) = rows.key.rows().into_inner();
+    rows.connection.all(sql, (start, end, first), |row: &Row| {
         let checksum = record::stated_checksum(row.get_ref(3)?.as_bytes().unwrap_or_default());
         let source_id = columns::source_id_from(row.get_ref(6)?);
         Ok(ItemRow {

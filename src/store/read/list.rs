@@ -20,6 +20,8 @@ use crate::sys::text;
 pub struct ListQuery {
     /// Only this workspace's.
     pub workspace: Option<Workspace>,
+    /// With `workspace`, also those of every other directory of its Git repository.
+    pub whole_repository: bool,
     /// Only those with this text, in any case, in their id, title, workspace, or the
     /// first 1,000 characters of their first or last prompt.
     pub filter: Option<String>,
@@ -41,7 +43,7 @@ pub struct SessionPage {
 
 impl Default for ListQuery {
     fn default() -> Self {
-        Self { workspace: None, filter: None, before: None, limit: 20 }
+        Self { workspace: None, whole_repository: false, filter: None, before: None, limit: 20 }
     }
 }
 
@@ -77,13 +79,24 @@ impl Store {
             .transpose()?
             .filter(|filter| !filter.is_empty())
             .map(text::fold_case);
-        let workspace = query.workspace.as_ref().map(|workspace| columns::path_bytes(workspace.path()));
-        let sql =
-            if workspace.is_some() { newest_first!("workspace = ?5") } else { newest_first!("?5 IS NULL") };
+        let (sql, place) =
+            match query.workspace.as_ref().map(|workspace| (workspace.path(), workspace.repository())) {
+                None => (newest_first!("?5 IS NULL"), None),
+                Some((_, Some(repository))) if query.whole_repository => {
+                    (newest_first!("repository = ?5"), Some(repository))
+                }
+                Some((path, _)) => (newest_first!("workspace = ?5"), Some(path)),
+            };
 
         self.view(|view| {
             let mut statement = view.prepare_cached(sql)?;
-            let mut rows = statement.query((view.cutoff, view.exempt(), activity, key, workspace))?;
+            let mut rows = statement.query((
+                view.cutoff,
+                view.exempt(),
+                activity,
+                key,
+                place.map(columns::path_bytes),
+            ))?;
             let (mut sessions, mut last) = (Vec::new(), None);
             while let Some(row) = rows.next()? {
                 if filter.as_ref().is_some_and(|filter| !mentions(row, filter)) {

@@ -113,6 +113,17 @@ impl<'a> Rows<'a> {
         Ok(nodes)
     }
 
+    /// `root` and all that follows it, if these are just the nodes with its id or a higher one, each after its parent.
+    pub(in crate::store) fn subtree_at_end(self, root: NodeId) -> Result<Option<Vec<NodeRow>>> {
+        let ((first, last), at) = (self.key.rows().into_inner(), self.key.row(root.0));
+        let nodes =
+            self.connection.all(nodes!("id BETWEEN ? AND ? ORDER BY id"), (at, last), NodeRow::from_row)?;
+        let is_within = |node: &NodeRow| (Some(root)..Some(node.head.id)).contains(&node.head.parent);
+        let sql = "SELECT NOT EXISTS (SELECT 1 FROM nodes WHERE id > ? AND id <= ? AND parent >= ?)";
+        let is_all = nodes.iter().skip(1).all(is_within) && self.connection.value(sql, (first, at, root))?;
+        Ok(is_all.then_some(nodes))
+    }
+
     /// `start` and its ancestors, nearest first. Each is read only when it is asked for.
     pub(in crate::store) fn ancestry(self, start: NodeRow) -> impl Iterator<Item = Result<NodeRow>> + 'a {
         let (mut start, mut below) = (Some(start), None::<NodeHead>);

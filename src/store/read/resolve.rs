@@ -3,6 +3,7 @@
 use super::list::ListQuery;
 use crate::model::error::{Error, Result};
 use crate::model::id::{IdPrefix, SessionId};
+use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns;
@@ -14,14 +15,10 @@ const MATCHES_SHOWN: usize = 10;
 impl Store {
     /// The one session that `prefix` names, looking in `workspace` first and then everywhere.
     ///
-    /// `last` names the latest session of `workspace`.
+    /// `last` names the latest session of `workspace`, passing over any in which nothing was said.
     pub fn resolve(&self, prefix: &IdPrefix, workspace: &Workspace) -> Result<SessionId> {
         if prefix.is_last() {
-            let query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
-            let latest = self.list(&query)?.sessions.pop();
-            return latest
-                .map(|session| session.id)
-                .ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
+            return self.latest(workspace)?.ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
         }
 
         let mut matches = Vec::new();
@@ -43,5 +40,49 @@ impl Store {
             [(id, _)] => Ok(id),
             _ => Err(Error::Ambiguous { prefix: prefix.clone(), matches }),
         }
+    }
+
+    /// Like [`Store::resolve`], but `name` may also be what the session's source calls it.
+    pub(crate) fn resolve_name(&self, name: &str, workspace: &Workspace) -> Result<SessionId> {
+        let malformed = match name.parse() {
+            Ok(prefix) => return self.resolve(&prefix, workspace),
+            Err(malformed) => malformed,
+        };
+        self.view(|view| {
+            for source in
+                view.column::<String>("SELECT DISTINCT source FROM sessions WHERE source NOTNULL", [])?
+            {
+                let id = SessionId::of_source(&source, name.trim());
+                if view.find(id)?.is_some() {
+                    return Ok(id);
+                }
+            }
+            Err(malformed)
+        })
+    }
+
+    /// Other agents leave a session behind for a mere `/clear`.
+    fn latest(&self, workspace: &Workspace) -> Result<Option<SessionId>> {
+        let mut query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
+        let mut silent = None;
+        loop {
+            let page = self.list(&query)?;
+            let Some(session) = page.sessions.first() else { return Ok(silent) };
+            if session.source.is_none() || self.has_speech(session.id)? {
+                return Ok(Some(session.id));
+            }
+            (silent, query.before) = (silent.or(Some(session.id)), page.next_cursor);
+            if query.before.is_none() {
+                return Ok(silent);
+            }
+        }
+    }
+
+    fn has_speech(&self, id: SessionId) -> Result<bool> {
+        self.view(|view| {
+            let (first, last) = view.key(id)?.rows().into_inner();
+            let sql = "SELECT EXISTS (SELECT 1 FROM items WHERE id BETWEEN ? AND ? AND role != ?)";
+            view.value(sql, (first, last, Role::Notice as u8))
+        })
     }
 }

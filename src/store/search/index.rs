@@ -42,7 +42,7 @@ pub(in crate::store) struct IndexEntry {
 impl IndexText {
     /// The text of `message`, whose content `open` reads, or `None` if it is not to be found by search.
     pub(in crate::store) fn of<'a>(message: &Message, open: impl Fn() -> Chunks<'a>) -> Result<Option<Self>> {
-        if matches!(message.role, Role::Compaction | Role::Notice) || message.tool() == Some(SESSIONS_TOOL) {
+        if !is_searched(message) {
             return Ok(None);
         }
         match Ends::read(&message.content, INDEXED_BYTES, open) {
@@ -64,6 +64,36 @@ impl IndexText {
         parts.truncate(1 << PART_BITS);
         (!parts.is_empty()).then_some(IndexEntry { parts })
     }
+}
+
+fn is_searched(message: &Message) -> bool {
+    match message.role {
+        Role::Compaction => false,
+        Role::Notice => is_command_with_words(message.content.inline().unwrap_or_default()),
+        _ => !message.tool().is_some_and(is_own_tool),
+    }
+}
+
+/// Whether it is `/name words` or `$ words`, which is how a command that was typed in another agent is kept.
+fn is_command_with_words(notice: &[u8]) -> bool {
+    match notice.split(u8::is_ascii_whitespace).next().filter(|name| name.len() < notice.len()) {
+        Some([b'/', name @ ..]) => !name.is_empty() && !name.contains(&b'/'),
+        name => name == Some(b"$"),
+    }
+}
+
+/// Our tool, or those of our MCP server as agents spell them: `mcp__raw__search`, `raw_read`, `raw.search`.
+fn is_own_tool(tool: &str) -> bool {
+    let names = tool.split(['_', '.', '-', '/', ':']).filter(|name| !matches!(*name, "" | "mcp"));
+    tool == SESSIONS_TOOL
+        || tool.contains("raw") && matches!(Vec::from_iter(names)[..], ["raw", "search" | "read"])
+}
+
+/// Whether release 0.1 judged otherwise whether `message` is to be found.
+pub(in crate::store) fn was_misjudged(message: &Message) -> bool {
+    let was_searched =
+        !matches!(message.role, Role::Compaction | Role::Notice) && message.tool() != Some(SESSIONS_TOOL);
+    was_searched != is_searched(message)
 }
 
 pub(super) fn spelling_of(message: &Message) -> Spelling {

@@ -14,6 +14,7 @@ pub use self::excerpt::Excerpt;
 pub(crate) use self::index::SESSIONS_TOOL;
 pub(super) use self::index::{
     IndexEntry, IndexText, add, clear, count_orphans, covers, indexed_numbers, merge_all, merge_some, remove,
+    was_misjudged,
 };
 use self::terms::Terms;
 use super::Store;

@@ -8,7 +8,7 @@ use crate::model::error::Result;
 use crate::store::db::database::Queries;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
-const COLUMNS: [(&str, &str, &[&str]); 7] = [
+const COLUMNS: [(&str, &str, &[&str]); 10] = [
     (
         "sessions",
         "key",
@@ -29,6 +29,9 @@ const COLUMNS: [(&str, &str, &[&str]); 7] = [
     ("touched_files", "call", &["path"]),
     ("usage_accounts", "key", &["model", "workspace"]),
     ("imported_files", "path", &["path"]),
+    ("places", "path", &["path"]),
+    ("lookouts", "path", &["path"]),
+    ("origins", "session", &["path", "progress"]),
 ];
 
 /// Returns how many fields hold a secret.

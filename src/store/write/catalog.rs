@@ -14,6 +14,7 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::prompt_start;
+use crate::store::sources::Origin;
 
 pub(in crate::store) const MAX_TITLE_CHARS: usize = 500;
 
@@ -62,6 +63,13 @@ pub(in crate::store) enum Edit {
     Previews {
         candidates: Vec<u32>,
         stand_in: Option<String>,
+        /// They are from the end of the session alone.
+        keeps_first: bool,
+    },
+    /// Its source would go on from item `leaf`.
+    Origin {
+        origin: Origin,
+        leaf: u32,
     },
     HasUntracedRedaction,
 }
@@ -130,7 +138,7 @@ impl Edit {
             ),
             Self::Rename(title) => transaction.run(
                 "UPDATE sessions SET title = ?, renamed = TRUE, title_stamp = max(title_stamp + 1, ?) WHERE key = ?",
-(title, store.now().0 * Stamps::TITLE_SCALE, key),
+                (title, store.now().0 * Stamps::TITLE_SCALE, key),
             ),
             Self::Pin(pinned) => transaction.run("UPDATE sessions SET pinned = ? WHERE key = ?", (pinned, key)),
             Self::HostState(state) => transaction.run("UPDATE sessions SET host_state = ? WHERE key = ?", (state, key)),
@@ -153,12 +161,18 @@ impl Edit {
                 "UPDATE sessions SET title = ?, title_stamp = ?, renamed = ? WHERE key = ? AND title_stamp = ?",
                 (title, stamps.title, stamps.is_renamed, key, seen.title),
             ),
-            Self::Previews { candidates, stand_in } => {
+            Self::Previews { candidates, stand_in, keeps_first } => {
                 let first = first_prompt(store, rows, candidates.iter())?;
                 let last = first_prompt(store, rows, candidates.iter().rev())?;
-                let sql = "UPDATE sessions SET first_prompt = coalesce(?, ?, first_prompt), last_prompt = ? WHERE key = ?";
-                transaction.run(sql, (first, stand_in, last, key))
+                let sql = "UPDATE sessions SET last_prompt = coalesce(?3, iif(?4, last_prompt, NULL)),
+                               first_prompt = iif(?4 AND last_prompt NOTNULL, first_prompt, coalesce(?1, ?2, first_prompt))
+                           WHERE key = ?5";
+                transaction.run(sql, (first, stand_in, last, keeps_first, key))
             }
+            Self::Origin { origin: Origin { path, progress }, leaf } => transaction.run(
+                "REPLACE INTO origins (session, path, leaf, progress) VALUES (?, ?, ?, ?)",
+                (key, columns::path_bytes(path), leaf, progress),
+            ),
             Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),
         }
         .map(drop)

@@ -114,7 +114,7 @@ impl Records {
         self.put(label, message, created_at, false)
     }
 
-    /// Rewrites a saved item. Only a redaction alters its text; a better importer may correct the rest.
+    /// Rewrites a saved item. Only a redaction or a better importer does that.
     pub(in crate::store) fn replace(
         &mut self,
         label: Label,

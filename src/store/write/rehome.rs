@@ -7,6 +7,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns;
 use crate::store::db::database::Queries;
+use crate::sys::paths;
 
 impl Store {
     /// Re-homes the sessions of `old`, and of every folder under it, to `new`. Returns how many.
@@ -19,7 +20,7 @@ impl Store {
             let sessions: Vec<(i64, Vec<u8>, bool)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
             for (key, path, is_listed) in sessions {
                 let path = columns::path_from(path);
-                let Ok(below) = path.strip_prefix(old) else { continue };
+                let Some(below) = paths::below(&path, old) else { continue };
                 let there = Workspace::recorded(&new.path.join(below));
                 let (path, worktree, repository) = columns::workspace_bytes(&there);
                 let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use super::show::ItemDocument;
+use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::model::error::Error;
@@ -17,7 +18,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let id = context.resolve(&args.id)?;
+    let id = context.current(&args.id, Purpose::Read)?.id;
     let content = match store.attachments(id)?.into_iter().find(|attachment| attachment.name == args.anchor) {
         Some(Attachment { name, content }) => {
             let content =

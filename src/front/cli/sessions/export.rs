@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use crate::agent::current::Purpose;
 use crate::export::{self, Format};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
@@ -39,7 +40,7 @@ enum Kind {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (format, session) = (format_of(&args, json)?, context.session(&args.id)?);
+    let (format, session) = (format_of(&args, json)?, context.current(&args.id, Purpose::Read)?);
     let path = match args.output {
         Some(path) if path == Path::new("-") => {
             return match export::export(&context.store, session.id, format, io::stdout().lock()) {

@@ -1,5 +1,6 @@
 //! `raw sessions fork`
 
+use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 
@@ -13,7 +14,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let copy = store.session(store.fork(context.resolve(&args.id)?, super::parsed(&args.node)?)?)?;
+    let copy = store
+        .session(store.fork(context.current(&args.id, Purpose::Continue)?.id, super::parsed(&args.node)?)?)?;
     if json {
         return screen.json(&copy);
     }

@@ -24,6 +24,9 @@ pub(super) struct Args {
     /// Also bring back what was deleted here, and restore sessions with gaps
     #[arg(long)]
     force: bool,
+    /// Then stay, and import what every followed source gains as it is written
+    #[arg(long, conflicts_with_all = ["dry_run", "session"])]
+    watch: bool,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
@@ -38,6 +41,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     for failed in &report.failed {
         context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
+    }
+    if args.watch {
+        return super::watch::run(context, json);
     }
     if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
 }
@@ -67,6 +73,13 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
             "{} could not be read; the rest was kept",
             human::count(report.skipped_records, "record")
         ));
+    }
+    for link in report.links.iter().take(SKIPPED_SHOWN) {
+        screen.warn(format!("{} is a link, and was passed over; name it to import it", link.display()));
+    }
+    if !report.unknown_kinds.is_empty() {
+        let kinds = report.unknown_kinds.iter().map(|(kind, count)| format!("{kind} ({count})"));
+        screen.warn(format!("records of unknown kinds were left out: {}", Vec::from_iter(kinds).join(", ")));
     }
     if report.redacted > 0 {
         screen.status(format!(

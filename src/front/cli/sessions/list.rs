@@ -5,6 +5,8 @@ use std::num::NonZeroUsize;
 use crate::front::cli::context::Context;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
+use crate::import::places;
+use crate::model::workspace::Workspace;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;
 
@@ -13,6 +15,9 @@ pub(super) struct Args {
     /// List every directory's sessions
     #[arg(long, visible_alias = "all-projects")]
     all: bool,
+    /// List the sessions of this Git repository, in any of its folders and worktrees
+    #[arg(long, conflicts_with = "all")]
+    repo: bool,
     /// Keep those with TEXT in their id, title, directory, or first or last prompt
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -28,6 +33,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Context { store, screen, workspace } = context;
     let page = store.list(&ListQuery {
         workspace: (!args.all).then(|| workspace.clone()),
+        whole_repository: args.repo,
         filter: args.search.clone(),
         before: super::parsed(&args.before)?,
         limit: args.limit.map_or(ListQuery::default().limit, Into::into),
@@ -40,10 +46,16 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return Ok(());
     }
 
-    let header = ["ID", "ACTIVE", "TITLE", "EXPIRES", if args.all { "WORKSPACE" } else { "" }];
+    let header = ["ID", "ACTIVE", "TITLE", "EXPIRES", if args.all || args.repo { "WORKSPACE" } else { "" }];
     screen.table(header, page.sessions.iter().map(row))?;
     if let Some(cursor) = page.next_cursor {
-        let all = if args.all { " --all" } else { "" };
+        let all = if args.all {
+            " --all"
+        } else if args.repo {
+            " --repo"
+        } else {
+            ""
+        };
         let search = args.search.map(|text| format!(" --search={}", quoted(&text))).unwrap_or_default();
         let limit = args.limit.map(|limit| format!(" --limit {limit}")).unwrap_or_default();
         screen.status(format!("more: raw sessions{all}{search}{limit} --before {cursor}"));
@@ -57,11 +69,23 @@ fn row(session: &Session) -> [String; 5] {
     [session.short_id.clone(), active, session.title.clone(), labels::expiry(session), place]
 }
 
-fn emptiness(args: &Args, context: &Context) -> Result<String, Problem> {
-    let has_any = !context.store.list(&ListQuery { limit: 1, ..ListQuery::default() })?.sessions.is_empty();
-    Ok(match (has_any, args.search.is_some() || args.before.is_some()) {
-        (false, _) => "No sessions yet. Start one with: raw \"task\"".to_owned(),
-        (true, true) => "No session matches. `raw sessions search WORDS` looks inside them.".to_owned(),
-        (true, false) => format!("No sessions in this directory; --all lists the others.\n{MOVED_FOLDER}"),
-    })
+fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
+    let workspaces = store.workspaces()?;
+    let is_nearby =
+        |place: &Workspace| workspace.repository().is_some() && place.repository() == workspace.repository();
+    let nearby: u64 =
+        workspaces.iter().filter(|(place, _)| is_nearby(place)).map(|(_, sessions)| sessions).sum();
+    let mut lines = vec![if workspaces.is_empty() {
+        "No sessions yet. Start one with: raw \"task\"".to_owned()
+    } else if args.search.is_some() || args.before.is_some() {
+        "No session matches. `raw sessions search WORDS` looks inside them.".to_owned()
+    } else if nearby > 0 {
+        format!(
+            "No sessions in this directory, but its repository has {nearby}. List them with: raw sessions --repo"
+        )
+    } else {
+        format!("No sessions in this directory; --all lists the others.\n{MOVED_FOLDER}")
+    }];
+    lines.extend(super::sources::invitation(&places::unfollowed(store)?));
+    Ok(lines.join("\n"))
 }

@@ -18,11 +18,13 @@ mod rehome;
 mod rename;
 mod search;
 mod show;
+mod sources;
 mod stats;
 mod tree;
 mod usage;
 mod vacuum;
 mod verify;
+mod watch;
 
 use super::context::Context;
 use crate::front::problem::Problem;
@@ -65,6 +67,8 @@ enum Command {
     Export(export::Args),
     /// Bring in the history of Rho, Claude Code, Codex, pi and OpenCode, or an export or backup
     Import(import::Args),
+    /// List the histories that are kept current, or forget one
+    Sources(sources::Args),
     /// Follow a folder that was moved or renamed
     Move(rehome::Args),
     /// Name a session
@@ -104,11 +108,16 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         crate::sys::human::preload_time_zone();
     }
     let context = &Context::open(screen)?;
-    match command.unwrap_or(Command::List(list)) {
+    let command = command.unwrap_or(Command::List(list));
+    if matches!(command, Command::List(_) | Command::Search(_) | Command::Usage(_)) {
+        context.catch_up();
+    }
+    match command {
         // This is the sweep itself, and a dry run must remove nothing.
         Command::Prune(args) => return prune::run(args, context, json),
         Command::Import(args) if args.dry_run => return import::run(args, context, json),
         Command::Import(args) => import::run(args, context, json),
+        Command::Sources(args) => sources::run(args, context, json),
         Command::Export(args) => export::run(args, context, json),
         Command::Move(args) => rehome::run(args, context, json),
         // A store that may be damaged is only read, and a redaction must be the last thing done to it.

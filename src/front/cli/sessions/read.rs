@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use crate::agent::current::Purpose;
 use crate::agent::lookup::READ_CHARS;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
@@ -21,7 +22,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.session(&args.id)?);
+    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
     let passage = context.store.read(
         session.id,
         args.anchor.parse()?,

@@ -1,11 +1,11 @@
 //! `raw sessions move`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::model::workspace::Workspace;
-use crate::sys::human;
+use crate::sys::{human, paths};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -19,7 +19,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let new = Workspace::at(&args.new)?;
     let mut moved = 0;
     // As typed comes first: another machine's path must not be resolved through this one's links.
-    for old in [Some(args.old.clone()), resolved(&args.old)].into_iter().flatten() {
+    for old in [Some(args.old.clone()), paths::resolved(&args.old)].into_iter().flatten() {
         if moved == 0 {
             moved = context.store.move_workspace(&old, &new)?;
         }
@@ -33,11 +33,4 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     context.screen.status(format!("Moved {} to {}.", human::count(moved, "session"), new.path().display()));
     Ok(())
-}
-
-/// The canonical form of a path whose end may no longer exist.
-fn resolved(path: &Path) -> Option<PathBuf> {
-    let path = std::path::absolute(path).ok()?;
-    let (existing, real) = path.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
-    Some(real.join(path.strip_prefix(existing).ok()?))
 }

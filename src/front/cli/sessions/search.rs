@@ -8,6 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::{BOLD, DIM, MARK, Paint, TOOL};
+use crate::import::places;
 use crate::store::{Excerpt, Scope, SearchQuery};
 use crate::sys::human;
 use crate::sys::printable::{Printable, printable_line};
@@ -74,6 +75,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         0 => "Nothing matches here; --scope all looks everywhere.".to_owned(),
         _ => format!("{total}. Read a hit with: raw sessions read ID ANCHOR --start N"),
     });
+    if page.total_sessions == 0 {
+        super::sources::invitation(&places::unfollowed(store)?)
+            .inspect(|invitation| screen.status(invitation));
+    }
     if let Some(next) = page.next_offset {
         let scope = serde_json::json!(scope);
         let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::labels;
@@ -47,7 +48,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         before: super::parsed(&args.before)?,
         limit: args.limit.into(),
     };
-    let session = context.session(&args.id)?;
+    let session = context.current(&args.id, Purpose::Read)?;
     let page = store.history(session.id, &query)?;
     let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
     let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::{DIM, MARK, PERSON, TOOL};
@@ -17,7 +18,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.session(&args.id)?);
+    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
     let tree = context.store.tree(session.id)?;
     if json {
         return screen.json(&tree);

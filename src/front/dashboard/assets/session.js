@@ -7,7 +7,8 @@ import { api, button, count, emptyState, expiry, explain, fill, h, navigate, pol
  * @typedef {import("./page.js").Session} Session
  * @typedef {{running: boolean, text: string, activity: string, problem: import("./page.js").Problem | null,
  *   approval: {id: string, tool: string, arguments: string} | null}} Run
- * @typedef {{session: Session, run: Run | null, children: Session[], attachments: string[], past_retention: boolean}} State
+ * @typedef {{session: Session, run: Run | null, children: Session[], attachments: string[], past_retention: boolean,
+ *   warnings: string[]}} State
  * @typedef {{anchor: string, html: string, more_chars: number}} Item
  */
 
@@ -16,7 +17,7 @@ import { api, button, count, emptyState, expiry, explain, fill, h, navigate, pol
  * @param {State} state
  * @param {() => void} changed
  */
-export function heading({ session, children, attachments, past_retention }, changed) {
+export function heading({ session, children, attachments, past_retention, warnings }, changed) {
   const path = `/sessions/${session.id}`;
   /** @param {object} body */
   const change = async (body) => {
@@ -55,6 +56,7 @@ export function heading({ session, children, attachments, past_retention }, chan
     { className: "heading" },
     h("h1", {}, session.title),
     h("p", { className: "faint" }, h("span", {}, session.workspace), Object.assign(button(command, copy, "command"), { title: "Copy this command" })),
+    ...warnings.map((warning) => h("p", { className: "problem" }, warning)),
     related.length > 0 && h("p", { className: "related" }, ...related),
     h(
       "div",

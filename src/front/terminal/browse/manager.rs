@@ -5,6 +5,7 @@ use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::{reader, rows};
+use crate::agent::current::{Current, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
@@ -45,6 +46,7 @@ pub(crate) fn manage(
     here: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
+    screen.warn_of(Current::new(store).all());
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
     let (mut rows, mut selected, mut is_typing, accent) = (manager.rows()?, 0, false, full.accent());
@@ -82,11 +84,12 @@ pub(crate) fn manage(
                 (manager.narrowed, selected) = (Some(workspace.clone()), 0)
             }
             (Key::Enter, Some(Row::Session(session))) if manager.can_resume(session) => {
-                if let Some(claimed) = full.attempt(store.resume(session.id)) {
+                if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
                     return Ok(Some(claimed));
                 }
             }
             (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
+                Current::new(store).session(session.id, Purpose::Read);
                 let read = reader::read(&mut full, store, session);
                 full.attempt(read);
             }
@@ -114,7 +117,7 @@ impl Manager<'_> {
         let filter = Some(self.filter.clone()).filter(|filter| !filter.is_empty());
         Ok(self
             .store
-            .list(&ListQuery { workspace: Some(workspace.clone()), filter, limit, before: None })?
+            .list(&ListQuery { workspace: Some(workspace.clone()), filter, limit, ..ListQuery::default() })?
             .sessions)
     }
 

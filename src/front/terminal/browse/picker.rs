@@ -5,6 +5,7 @@ use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::rows;
+use crate::agent::current::Current;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
@@ -26,6 +27,7 @@ pub(crate) fn pick(
     workspace: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
+    screen.warn_of(Current::new(store).all());
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let (mut filter, mut selected, mut is_in_list, accent) = (String::new(), 0, false, full.accent());
     loop {
@@ -34,7 +36,7 @@ pub(crate) fn pick(
             workspace: Some(workspace.clone()),
             filter: Some(filter.clone()),
             limit: selected + PAGE,
-            before: None,
+            ..ListQuery::default()
         };
         let page = store.list(&query)?;
         selected = moved(selected, 0, page.sessions.len());
@@ -67,7 +69,7 @@ pub(crate) fn pick(
             (Key::Escape, _) => return Ok(None),
             (Key::Enter, Some(session)) if Some(session.id) == in_use => return Ok(None),
             (Key::Enter, Some(session)) => {
-                if let Some(claimed) = full.attempt(store.resume(session.id)) {
+                if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
                     return Ok(Some(claimed));
                 }
             }

@@ -4,9 +4,11 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_truncate::UnicodeTruncateStr;
 
+use crate::agent::current::{Current, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
 use crate::model::id::SessionId;
+use crate::store::SessionWriter;
 use crate::store::{Session, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -64,4 +66,9 @@ pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) ->
         return Err(Problem::runtime("That is the session in use; start another with /new first."));
     }
     Ok(store.delete(id, Unfinished::Refuse)?)
+}
+
+pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<SessionWriter> {
+    Current::new(store).session(id, Purpose::Continue);
+    store.resume(id)
 }

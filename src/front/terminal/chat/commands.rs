@@ -6,6 +6,7 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
+use crate::agent::current::{self, Current, Purpose};
 use crate::export::Format;
 use crate::front::problem::Problem;
 use crate::front::terminal::cards::Card;
@@ -135,7 +136,8 @@ impl Chat {
             self.resume_chosen(chosen);
             return Ok(());
         }
-        let session = self.store.session(self.store.resolve(&typed.parse()?, &self.workspace())?)?;
+        let mut current = Current::new(&self.store);
+        let session = self.store.session(current.resolve(typed, &self.workspace())?)?;
         if session.workspace.path() != self.workspace().path() {
             let refusal =
                 Problem::runtime(format!("that session belongs to {}", session.workspace.path().display()));
@@ -144,11 +146,14 @@ impl Chat {
         if session.id == self.session.id() {
             self.show_recent()
         } else {
+            self.screen.warn_of(current.session(session.id, Purpose::Continue));
             self.switch_to(self.store.resume(session.id)?)
         }
     }
 
     fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
+        let remark = chosen.as_ref().and_then(|session| current::other_branch(&self.store, session.id()));
+        remark.inspect(|remark| self.screen.warn(remark));
         if let Some(Err(problem)) = chosen.map(|session| self.switch_to(session)) {
             self.screen.problem(&problem);
         }

@@ -6,7 +6,18 @@ use crate::import::graph::TimedMessages;
 use crate::import::parts::{self, Response, list, text};
 use crate::model::message::{Message, Role};
 
-const NOT_TYPED: [&str; 3] = ["!", "Untrusted tool output images for", "[agent notification]"];
+const NOT_TYPED: [&str; 8] = [
+    "!",
+    "Untrusted tool output images for",
+    "Runtime context for this model request only",
+    "[agent notification]",
+    "[process notification]",
+    "[runtime notifications ",
+    "[computer use context]",
+    "[conversation model switched ",
+];
+const KNOWN_KINDS: &str = "System User Assistant EnrichedAssistant AbortedAssistant ToolResult ModelContext \
+    BoundaryInput ReasoningShift";
 
 /// The snapshot or delta of a record, in any version.
 pub(super) fn snapshot(record: &Value) -> &Value {
@@ -23,15 +34,24 @@ pub(super) fn model_stream(record: &Value) -> &[Value] {
 /// What a record showed the person.
 pub(super) fn decode(record: &Value) -> TimedMessages {
     let lone = record.get("display_message").filter(|shown| !shown.is_null()).or(record.get("message"));
-    let rows = list(&record["display_messages"]).iter().filter_map(|row| {
-        let message =
-            row.get("message").or_else(|| model_stream(record).get(row["model"].as_u64()? as usize))?;
-        Some((message, parts::time(&row["timestamp"])))
-    });
+    let rows = list(&record["display_messages"])
+        .iter()
+        .filter_map(|row| Some((shown_in(row, record)?, parts::time(&row["timestamp"]))));
     let with_time = |(message, time): (&Value, Option<_>)| {
         convert(message).into_iter().map(move |message| (message, time.or(parts::time(&record["timestamp"]))))
     };
     lone.map(|message| (message, None)).into_iter().chain(rows).flat_map(with_time).collect()
+}
+
+/// The kinds of a record's messages that [`decode`] does not know.
+pub(super) fn unknown_kinds(record: &Value) -> impl Iterator<Item = &str> {
+    let shown = list(&record["display_messages"]).iter().filter_map(|row| shown_in(row, record));
+    let kinds = shown.chain(record.get("message")).filter_map(|message| message.as_object()?.keys().next());
+    kinds.map(String::as_str).filter(|kind| !parts::is_among(kind, KNOWN_KINDS))
+}
+
+fn shown_in<'a>(row: &'a Value, record: &'a Value) -> Option<&'a Value> {
+    row.get("message").or_else(|| model_stream(record).get(row["model"].as_u64()? as usize))
 }
 
 /// A message of the model's stream. Rho's system prompt is not ours to send.
@@ -44,7 +64,9 @@ fn convert(message: &Value) -> Vec<Message> {
         return Vec::new();
     };
     match kind.as_str() {
-        "System" => vec![Message::new(Role::Notice, text(body))],
+        "System" | "ModelContext" | "BoundaryInput" => {
+            vec![parts::message(Role::Notice, parts::blocks(body))]
+        }
         "User" => {
             let prompt = parts::message(Role::User, parts::blocks(body));
             let is_typed = !NOT_TYPED.iter().any(|start| parts::text_of(&prompt).starts_with(start));
@@ -53,7 +75,10 @@ fn convert(message: &Value) -> Vec<Message> {
         "Assistant" | "EnrichedAssistant" => response(body, Role::Assistant),
         "AbortedAssistant" => response(body, Role::AssistantAborted),
         "ToolResult" => {
-            let output = parts::message(Role::ToolResult, parts::blocks(&body["content"]));
+            let output = parts::message(
+                Role::ToolResult,
+                parts::blocks(&body["content"]).iter().chain(list(&body["images"])),
+            );
             vec![parts::into_result(output, &body["id"], body["ok"] == false)]
         }
         _ => Vec::new(),

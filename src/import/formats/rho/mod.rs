@@ -13,9 +13,11 @@ use self::sidecars::{Catalog, Layout};
 use crate::import::draft::Draft;
 use crate::import::graph::{Graph, Name};
 use crate::import::lines::Lines;
+use crate::import::log::Log;
 use crate::import::parts::{self, text};
 use crate::import::sink::{SessionStart, Sink};
-use crate::import::{Importer, SourceResult, folder_in, invalid};
+use crate::import::{Importer, SourceResult, folder_in};
+use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 
@@ -38,6 +40,10 @@ impl Importer for Rho {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         vec![folder_in("RHO_HOME").unwrap_or(home.join(".rho")).join("sessions")]
     }
@@ -54,23 +60,18 @@ impl Importer for Rho {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let mut lines = Lines::open(path)?;
-        let header = lines.next()?.filter(|first| first["type"] == "session" && first["id"].is_string());
-        let header = header.ok_or_else(|| invalid("its first line is not the session's header"))?;
+        let header = Lines::header(path, |record| record["type"] == "session" && record["id"].is_string())?;
         let (name, workspace, layout) = (text(&header["id"]), text(&header["cwd"]), Layout::of(path));
-        let (id, catalog) = (parts::session_id(NAME, name), self.catalog(&layout));
-        sink.session(SessionStart::new(NAME, id, workspace), |draft| {
-            draft.at(None, parts::time(&header["timestamp"]));
-            Reader {
-                graph: Graph::new(path, decode),
-                layout: &layout,
-                leaf: None,
-                legacy: Legacy::default(),
+        let (id, catalog) = (SessionId::of_source(NAME, name), self.catalog(&layout));
+        sink.log(SessionStart::new(NAME, id, workspace), path, |draft, log| {
+            if !log.is_resumed() {
+                draft.at(None, parts::time(&header["timestamp"]));
             }
-            .read(&mut lines, draft)?;
+            let graph = Graph::new(path, (decode, |_| 0), log.state, draft);
+            Reader { leaf: graph.last(), graph, layout: &layout, legacy: Legacy::default() }
+                .read(log, draft)?;
             catalog.add_to(draft, &layout, name)
         })?;
-        sink.note_skipped(lines);
         catalog.runs(&layout, name).try_for_each(|run| sidecars::import_run(&run, id, workspace, sink))
     }
 }
@@ -90,28 +91,33 @@ struct Legacy {
 }
 
 impl Reader<'_> {
-    fn read(&mut self, lines: &mut Lines, draft: &mut Draft) -> SourceResult {
-        while let Some(record) = lines.next()? {
+    fn read(&mut self, log: &mut Log<Option<Uid>>, draft: &mut Draft) -> SourceResult {
+        while let Some(record) = log.next()? {
             let (name, parent, compacts) = match text(&record["type"]) {
                 "node" => (
                     Name::Id(text(&record["id"])),
-                    self.graph.find(&record["parent_id"]),
+                    self.graph.find(&record["parent_id"], draft)?,
                     record["kind"] == "compaction",
                 ),
                 "message" | "replace_history" | "snapshot" | "snapshot_delta" => (
-                    Name::Place(format!("legacy:{:016x}", lines.clean_offset)),
+                    Name::Place(format!("legacy:{:016x}", log.lines.clean_offset)),
                     self.graph.last(),
                     self.legacy.compacts(&record),
                 ),
                 "set_leaf" | "upgrade" => {
                     draft.ending.revisions += 1;
-                    self.leaf =
-                        self.graph.find(&record["target_id"]).or(self.graph.find(&record["active_leaf_id"]));
+                    let target = record.get("target_id").unwrap_or(&record["active_leaf_id"]);
+                    self.leaf = self.graph.find(target, draft)?;
                     continue;
                 }
-                _ => continue,
+                "session" => continue,
+                kind => {
+                    draft.unknown.add(&[kind]);
+                    continue;
+                }
             };
             let (mut shown, time) = (decode(&record), parts::time(&record["timestamp"]));
+            messages::unknown_kinds(&record).for_each(|kind| draft.unknown.add(&["message", kind]));
             let stream = if compacts { model_stream(&record) } else { &[] };
             let mut context: Vec<Message> = stream.iter().flat_map(messages::from_model).collect();
             let is_displayed = |id: &str| {
@@ -129,7 +135,7 @@ impl Reader<'_> {
             if let model @ Value::Object(_) = &snapshot(&record)["provider"] {
                 draft.set_model(text(&model["provider"]), text(&model["model"]));
             }
-            self.graph.add(draft, name, parent, lines.offset, shown)?;
+            self.graph.add(draft, name, parent, log.lines.offset, shown)?;
             self.leaf = self.graph.last();
 
             if compacts {
@@ -137,6 +143,7 @@ impl Reader<'_> {
                 let summary = summary(&mut context);
                 self.graph.compact(draft, time, &summary, context)?;
             }
+            log.mark(draft, || (record["type"] == "node").then(|| self.graph.last_name()));
         }
         draft.ending.leaf = self.graph.end_of(self.leaf);
         Ok(())

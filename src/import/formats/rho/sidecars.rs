@@ -18,6 +18,9 @@ use crate::model::turn::RunState;
 use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
 
+/// How long before the records that are read a request may have begun, and still be news.
+const LATE_USAGE_MILLIS: i64 = 15 * 60 * 1000;
+
 /// Where a session's files are.
 pub(super) struct Layout {
     pub(super) root: PathBuf,
@@ -87,7 +90,9 @@ impl Catalog {
 
     pub(super) fn add_to(&self, draft: &mut Draft, layout: &Layout, id: &str) -> SourceResult {
         draft.ending.title = self.titles.get(id).cloned();
-        for event in self.usage.as_ref().and_then(|usage| usage.rho_usage(id).ok()).unwrap_or_default() {
+        let since = draft.resumed_at().map_or(i64::MIN, |time| time.as_millisecond() - LATE_USAGE_MILLIS);
+        for event in self.usage.as_ref().and_then(|usage| usage.rho_usage(id, since).ok()).unwrap_or_default()
+        {
             let counts = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
                 .map(|key| &event[key]);
             draft.at(None, parts::time(&event["occurred_at_ms"]));
@@ -102,8 +107,11 @@ impl Catalog {
                 },
             );
         }
-        draft.attach_folder(&layout.web(), "web", |_| true)?;
-        Ok(layout.recall().iter().try_for_each(|recall| draft.attach_folder(recall, "recall", |_| true))?)
+        draft.attach_folder(&layout.web(), "web", |_, _| true)?;
+        Ok(layout
+            .recall()
+            .iter()
+            .try_for_each(|recall| draft.attach_folder(recall, "recall", |_, _| true))?)
     }
 }
 
@@ -125,7 +133,7 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
     if matches!(text(&result["state"]), "starting" | "running") {
         return Ok(());
     }
-    let id = parts::session_id(NAME, &format!("{parent}/{}", walk::name_of(run)));
+    let id = SessionId::of_source(NAME, &format!("{parent}/{}", walk::name_of(run)));
     let mut header = SessionStart::new(NAME, id, workspace).under(Some(parent));
     header.session.run_state = Some(if result["state"] == "ok" { RunState::Done } else { RunState::Failed });
     let mut lines = events

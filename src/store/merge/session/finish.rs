@@ -1,23 +1,25 @@
 //! The end of a merge: its nodes, its leaf and its title.
 
+use std::collections::BTreeMap;
+
 use super::{Merge, Permission, Written};
 use crate::model::error::Result;
 use crate::model::id::NodeId;
 use crate::model::turn::NodeHead;
 use crate::store::merge::head::Ending;
 use crate::store::merge::outline::Slot;
-use crate::store::merge::untraced::{self};
+use crate::store::merge::untraced;
 use crate::store::read::nodes::NodeRow;
+use crate::store::sources::Origin;
 use crate::store::write::catalog::{Edit, MAX_TITLE_CHARS};
 use crate::sys::text;
-use std::collections::BTreeMap;
 
 /// How many items at each end of the active path are tried for the first and last prompt.
 const PREVIEW_CANDIDATES: usize = 8;
 
 impl Merge<'_> {
     /// Settles the leaf and the title, and lets the session be seen. It fails if that was needed but not allowed.
-    pub(crate) fn finish(mut self, mut ending: Ending) -> Result<Written> {
+    pub(crate) fn finish(mut self, mut ending: Ending, origin: Option<Origin>) -> Result<Written> {
         if self.plan.outline.len() == 0 {
             return Ok(Written::Nothing);
         }
@@ -37,8 +39,9 @@ impl Merge<'_> {
 
         let previews = (is_reshaped || self.has_revised || head.title != before.title)
             .then(|| self.previews(head.leaf, ending.stand_in));
+        let origin = origin.zip(ending.leaf).map(|(origin, leaf)| self.origin(origin, leaf));
         let (edits, stamps, seen) = (&mut self.change.edits, head.stamps, before.stamps);
-        edits.extend(previews);
+        edits.extend(previews.into_iter().chain(origin));
         edits.extend(
             ((stamps.leaf, stamps.leaf_is_own) != (seen.leaf, seen.leaf_is_own))
                 .then_some(Edit::LeafStamp(stamps)),
@@ -89,12 +92,23 @@ impl Merge<'_> {
         if candidates.len() > 2 * PREVIEW_CANDIDATES {
             candidates.drain(PREVIEW_CANDIDATES..candidates.len() - PREVIEW_CANDIDATES);
         }
-        Edit::Previews { candidates, stand_in }
+        Edit::Previews { candidates, stand_in, keeps_first: self.saved.cut_at.is_some() }
+    }
+
+    fn origin(&mut self, Origin { path, mut progress }: Origin, leaf: Slot) -> Edit {
+        progress.take_if(|progress| self.scrubber().text(progress) > 0);
+        let origin = Origin { path: self.scrubber().path(&path), progress };
+        Edit::Origin { origin, leaf: self.plan.outline[leaf].number }
     }
 
     /// Has the next commit leave the nodes as the plan now has them.
     pub(super) fn reshape(&mut self, leaf: Option<Slot>) {
-        let (nodes, leaf) = self.plan.outline.nodes(leaf);
+        let (mut nodes, leaf) = self.plan.outline.nodes(leaf);
+        if let Some(NodeHead { id, parent, is_split, .. }) = self.saved.cut_at
+            && let Some(root) = nodes.iter_mut().find(|node| node.head.id == id)
+        {
+            (root.head.parent, root.head.is_split) = (parent, is_split);
+        }
         let mut gone: BTreeMap<NodeId, NodeRow> =
             self.saved.nodes.drain(..).map(|node| (node.head.id, node)).collect();
         for node in &nodes {

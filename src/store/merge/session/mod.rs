@@ -1,11 +1,13 @@
 //! Merging one session: each incoming item is scrubbed, judged by the plan, and written as it says.
 
 mod finish;
+mod former;
 mod poorer;
 mod revise;
 mod scrub;
 
 use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
 
 use super::bulk::Bulk;
 use super::outline::{Entry, Outline, Slot};
@@ -72,6 +74,17 @@ pub(crate) struct Incoming {
     pub(crate) context: Option<Vec<Message>>,
     /// It is a result of which its source has lost a part.
     pub(crate) is_abridged: bool,
+    /// What an earlier read may have saved for the same record, and with what time. This then takes its place.
+    pub(crate) formerly: Option<(Message, Millis)>,
+}
+
+/// A point in a source that a later merge can go on from.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(crate) struct Position {
+    /// The number of the item that the next one follows.
+    item: u32,
+    /// The time of the newest item so far.
+    newest: i64,
 }
 
 /// What another store has made of an item.
@@ -96,11 +109,14 @@ pub(crate) enum Written {
 
 impl Bulk {
     /// Begins to merge into session `id`, which starts as `new` if the store does not have it.
+    ///
+    /// If the source goes on `from` a position, [`Merge::resume`] comes next.
     pub(crate) fn merge(
         &mut self,
         id: SessionId,
         mut new: NewSession,
         authority: Authority,
+        from: Option<Position>,
     ) -> Result<Merge<'_>> {
         self.open(id)?;
         let store = self.store.clone();
@@ -117,11 +133,11 @@ impl Bulk {
             .pop();
         let (mut saved, mut outline, mut untraced) = (Saved::default(), Outline::default(), None);
         if let Some(key) = key {
-            if is_granted {
+            if is_granted && from.is_none() {
                 store.fill_facts_of(key, id)?;
             }
-            (saved, outline) = Saved::read(&store, id, key)?;
-            if saved.has_untraced_redaction {
+            (saved, outline) = Saved::read(&store, id, key, from.map(|from| from.item))?;
+            if saved.has_untraced_redaction && from.is_none() {
                 untraced = Some((Untraced::read(&store, id, key)?, self.scrubber.clone()));
             }
         }
@@ -157,6 +173,18 @@ impl Merge<'_> {
     /// Takes the next item of a source.
     pub(crate) fn add(&mut self, incoming: Incoming) -> Result<Slot> {
         self.take(incoming, None)
+    }
+
+    /// Where the source has come to, if the next item follows `leaf`.
+    pub(crate) fn position(&self, leaf: Slot) -> Position {
+        Position { item: self.plan.outline[leaf].number, newest: self.plan.newest.0 }
+    }
+
+    /// The item that the next one follows, or `None` if the source must be given from its start after all.
+    pub(crate) fn resume(&mut self, from: Position) -> Option<Slot> {
+        let (slot, _) = self.plan.outline.iter().find(|(_, entry)| entry.number == from.item)?;
+        self.plan.skip_to(slot, Millis(from.newest));
+        (!self.is_new && !self.saved.has_untraced_redaction).then_some(slot)
     }
 
     pub(crate) fn recall_id(&self, item: Slot) -> RecallId {
@@ -217,6 +245,7 @@ impl Merge<'_> {
             };
             entry = incoming.entry(uid, copied);
         }
+        let former = self.former_form(&mut incoming, &entry)?;
         let fuller = self.fuller_form(&incoming, &entry)?;
         entry.uid = fuller.unwrap_or(entry.uid);
         let (slot, verdict) = self.plan.take(entry);
@@ -252,7 +281,12 @@ impl Merge<'_> {
                     self.change.records.facts.set_moves(number, moves);
                 }
                 self.revise_context(NodeId(number), context)?;
-                fuller.is_none() && self.revise(slot, label, message, staged)?
+                match former {
+                    Some(anchor) => {
+                        self.supersede(Label { anchor: Some(anchor), ..label }, message, created_at, staged)?
+                    }
+                    None => fuller.is_none() && self.revise(slot, label, message, staged)?,
+                }
             }
             Verdict::Repeated => false,
         };

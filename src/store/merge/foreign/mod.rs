@@ -1,6 +1,8 @@
 //! Reading other programs' databases for import. Only the tables named here are ever touched.
 
-use std::cell::RefCell;
+mod opencode;
+
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,6 +12,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde_json::Value;
 
+pub(crate) use self::opencode::OpenCodeSession;
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::store::db::database::{self, Queries};
 
@@ -17,6 +20,7 @@ use crate::store::db::database::{self, Queries};
 pub(crate) struct ForeignDatabase {
     path: PathBuf,
     reader: RefCell<Reader>,
+    tables: OnceCell<Vec<String>>,
 }
 
 struct Reader {
@@ -57,7 +61,7 @@ fn look(path: &Path) -> Look {
 impl ForeignDatabase {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let reader = Reader::open(path).map_err(|error| database::located(error, path))?;
-        Ok(Self { path: path.to_owned(), reader: reader.into() })
+        Ok(Self { path: path.to_owned(), reader: reader.into(), tables: OnceCell::new() })
     }
 
     pub(crate) fn rho_titles(&self) -> Result<HashMap<String, String>> {
@@ -65,31 +69,22 @@ impl ForeignDatabase {
     }
 
     /// The requests of a session and of its subagents.
-    pub(crate) fn rho_usage(&self, session: &str) -> Result<Vec<Value>> {
-        self.objects("SELECT * FROM usage_events WHERE session_id = ?1 OR parent_session_id = ?1", [session])
+    pub(crate) fn rho_usage(&self, session: &str, since_millis: i64) -> Result<Vec<Value>> {
+        let sql = "SELECT * FROM usage_events WHERE (session_id = ?1 OR parent_session_id = ?1) AND occurred_at_ms >= ?2";
+        self.objects(sql, (session, since_millis))
     }
 
     pub(crate) fn codex_names(&self) -> Result<HashMap<String, String>> {
         self.pairs("SELECT id, name FROM threads WHERE name IS NOT NULL")
     }
 
-    /// Oldest first, and so parents first.
-    pub(crate) fn opencode_sessions(&self) -> Result<Vec<Value>> {
-        self.objects(
-            "SELECT id, parent_id, directory, title, revert FROM session ORDER BY time_created, id DESC",
-            [],
-        )
-    }
-
-    pub(crate) fn opencode_messages(&self, session: &str) -> Result<Vec<Value>> {
-        self.objects(
-            "SELECT id, time_created, data FROM message WHERE session_id = ? ORDER BY time_created, id",
-            [session],
-        )
-    }
-
-    pub(crate) fn opencode_parts(&self, message: &str) -> Result<Vec<Value>> {
-        self.objects("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message])
+    fn has_table(&self, name: &str) -> Result<bool> {
+        if self.tables.get().is_none() {
+            let _ = self
+                .tables
+                .set(self.read(|connection| connection.column("SELECT name FROM sqlite_schema", []))?);
+        }
+        Ok(self.tables.get().is_some_and(|tables| tables.iter().any(|table| table == name)))
     }
 
     fn pairs(&self, sql: &str) -> Result<HashMap<String, String>> {

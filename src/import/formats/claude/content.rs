@@ -1,0 +1,185 @@
+//! What a Claude Code record says, whatever came before it.
+
+use serde_json::Value;
+
+use crate::import::parts::{self, list, text};
+use crate::model::message::{Image, Message, Role};
+
+/// The tags that open text which nobody typed.
+const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-code ide_opened_file ide_selection \
+    system-reminder system_reminder task-notification teammate-message cross-session-message agent-message \
+    slack-tag-message slack-ping channel remote-review tick fetched-web-content untrusted-widget-state \
+    coordinator-relay artifact-* cowritten-artifact-html fork-boilerplate browser_instruction \
+    user-prompt-submit-hook post-tool-use-hook mcp-resource-update mcp-polling-update";
+const NOT_TYPED_FLAGS: [&str; 4] = ["isMeta", "isVirtual", "isVisibleInTranscriptOnly", "textNotTyped"];
+
+/// The kinds that hold nothing of the conversation, or only repeat it.
+pub(super) const OTHER_RECORDS: &str = "progress tag pr-link last-prompt cost-state continued-in relocated \
+    file-history-* content-replacement fork-* resume-head-vouch data-flow-* derived-from api-request* frame-link \
+    ended-by-model agent-* artifact-* bridge-session history-suppression attribution-snapshot mode *-mode *-latch \
+    session-owner dev-mods tools-used worktree-state observer-ref host-row hybrid-organization";
+const OTHER_SYSTEM_RECORDS: &str = "compact_boundary microcompact_boundary api_error turn_duration \
+    stop_hook_summary memory_saved agents_killed bridge_status cloud_session_status file_snapshot permission_retry \
+    rewind_stand_in placed";
+const OTHER_ATTACHMENTS: &str = "*_reminder *_delta *_mention *_notice *_note *_listing *_record *_change *_snapshot \
+    *_usage *_context *_memory *_memories *_permissions plan_mode* auto_mode* hook_* async_hook_* date model \
+    environment instructions credential_org diagnostics edited_* opened_file_in_ide compact_file_reference \
+    invoked_skills todo output_style task_status task_progress goal_status poll_events teammate_mailbox";
+
+/// One block of a `user` record.
+pub(super) enum UserBlock {
+    Result,
+    /// A slash command or a shell escape, as it was typed.
+    Command(String),
+    Injected,
+    Typed,
+}
+
+impl UserBlock {
+    /// `holder` is the record, or the attachment, that has it.
+    pub(super) fn of(block: &Value, holder: &Value) -> Self {
+        let words = block.as_str().unwrap_or(text(&block["text"])).trim_start();
+        let is_injected = || {
+            NOT_TYPED_FLAGS.iter().any(|flag| holder[flag] == true)
+                || holder["origin"]["kind"]
+                    .as_str()
+                    .is_some_and(|kind| !matches!(kind, "human" | "voice-call"))
+                || holder["commandMode"].as_str().is_some_and(|mode| !matches!(mode, "prompt" | "bash"))
+                || ["wakeupSource", "scheduledTaskId"].iter().any(|key| !holder[key].is_null())
+                || words.starts_with("[Request interrupted")
+                || parts::opening_tag(words).is_some_and(|tag| parts::is_among(tag, INJECTED_TAGS))
+        };
+        match command_in(words) {
+            _ if block["type"] == "tool_result" => Self::Result,
+            Some(command) => Self::Command(command),
+            None if is_injected() => Self::Injected,
+            None => Self::Typed,
+        }
+    }
+}
+
+fn command_in(words: &str) -> Option<String> {
+    if words.starts_with("<bash-input>") {
+        return Some(format!("$ {}", parts::tagged(words, "bash-input")?));
+    }
+    let name = parts::tagged(words.starts_with("<command-").then_some(words)?, "command-name")?;
+    Some(format!("{name} {}", parts::tagged(words, "command-args").unwrap_or_default()).trim().to_owned())
+}
+
+pub(super) fn blocks(record: &Value) -> &[Value] {
+    parts::blocks(&record["message"]["content"])
+}
+
+pub(super) fn whole(role: Role, record: &Value) -> Message {
+    parts::message(role, blocks(record))
+}
+
+/// An API error, or another message that no model wrote.
+pub(super) fn is_synthetic(record: &Value) -> bool {
+    record["message"]["model"] == "<synthetic>"
+}
+
+pub(super) fn result(block: &Value) -> Message {
+    let content = &block["content"];
+    let mut output = parts::message(Role::ToolResult, parts::blocks(content));
+    if block["type"] != "tool_result" && output.content.is_empty() {
+        // A tool that the server ran. Each has its own fields, of which the longest are ciphertext.
+        let mut readable = content.clone();
+        let objects = readable.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
+        objects.for_each(|fields| fields.retain(|name, _| !name.starts_with("encrypted")));
+        readable.as_object_mut().into_iter().for_each(|fields| _ = fields.remove("encrypted_content"));
+        output.content = readable.to_string().into();
+    }
+    let failed = block["is_error"] == true || text(&content["type"]).ends_with("_error");
+    parts::into_result(output, &block["tool_use_id"], failed)
+}
+
+/// A block of an `assistant` record, other than reasoning. `None` if it is of an unknown kind.
+pub(super) fn of_assistant(block: &Value, record: &Value) -> Option<Message> {
+    Some(match text(&block["type"]) {
+        "tool_use" | "server_tool_use" | "mcp_tool_use" => {
+            parts::call(&block["id"], &block["name"], &block["input"])
+        }
+        kind if kind.ends_with("_tool_result") => result(block),
+        "compaction" => Message::new(Role::Notice, text(&block["content"])),
+        "" | "text" | "image" | "fallback" | "mcp_tool_listing" => {
+            parts::message(if is_synthetic(record) { Role::Notice } else { Role::Assistant }, [block])
+        }
+        _ => return None,
+    })
+}
+
+/// A text document that came with a prompt.
+pub(super) fn document(block: &Value) -> Option<Message> {
+    let source = &block["source"];
+    (source["type"] == "text")
+        .then(|| parts::file(&block["title"].as_str().unwrap_or("a document").into(), &source["data"]))
+}
+
+/// The notice for a `system` record, which is blank if there is nothing to keep. `None` if it is of an unknown kind.
+pub(super) fn of_system(record: &Value) -> Option<Message> {
+    let words = match text(&record["subtype"]) {
+        "away_summary" | "informational" | "scheduled_task_fire" => text(&record["content"]),
+        kind if kind.starts_with("model_") => text(&record["content"]),
+        kind if kind.is_empty() || parts::is_among(kind, OTHER_SYSTEM_RECORDS) => "",
+        _ => return None,
+    };
+    Some(Message::new(Role::Notice, words))
+}
+
+/// The same, for an attachment.
+pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
+    let (content, name) =
+        (&attachment["content"], attachment.get("filename").unwrap_or(&attachment["filePath"]));
+    let notice = |words| parts::message(Role::Notice, parts::blocks(words));
+    Some(match text(&attachment["type"]) {
+        "file" | "already_read_file" => mentioned_file(name, &content["file"]),
+        "directory" => parts::file(&attachment["path"], content),
+        "selected_lines_in_ide" | "selected_lines_in_diff" => {
+            parts::file(&format!("the lines selected in {}", text(name)).into(), content)
+        }
+        "plan_file_reference" => parts::file(&attachment["planFilePath"], &attachment["planContent"]),
+        "mcp_resource" => {
+            let resource = parts::message(Role::Notice, list(&content["contents"]));
+            parts::file(&attachment["uri"], &parts::text_of(&resource).into())
+        }
+        "pdf_reference" => Message::new(Role::Notice, format!("Attached: {}", text(name))),
+        "structured_output" => Message::new(Role::Notice, attachment["data"].to_string()),
+        "hook_additional_context" => notice(content),
+        "hook_stopped_continuation" => notice(&attachment["message"]),
+        "hook_blocking_error" => {
+            notice(attachment["blockingError"].get("blockingError").unwrap_or(&attachment["blockingError"]))
+        }
+        kind if parts::is_among(kind, OTHER_ATTACHMENTS) => Message::new(Role::Notice, ""),
+        _ => return None,
+    })
+}
+
+fn mentioned_file(name: &Value, file: &Value) -> Message {
+    let contents =
+        file.get("cells").map_or_else(|| file["content"].clone(), |cells| cells.to_string().into());
+    let picture = file["base64"].as_str().and_then(|data| parts::decode(text(&file["type"]), data));
+    Message { images: Vec::<Image>::from_iter(picture), ..parts::file(name, &contents) }
+}
+
+/// A record's messages as the model had them, for a compaction that keeps it.
+pub(super) fn as_context(record: &Value) -> Vec<Message> {
+    let of_user = |block, holder| match UserBlock::of(block, holder) {
+        UserBlock::Result => result(block),
+        UserBlock::Command(command) => Message::new(Role::Notice, command),
+        UserBlock::Injected => parts::message(Role::Notice, [block]),
+        UserBlock::Typed => parts::message(Role::User, [block]),
+    };
+    let attachment = &record["attachment"];
+    let mut messages: Vec<Message> = match text(&record["type"]) {
+        "user" => blocks(record).iter().map(|block| of_user(block, record)).collect(),
+        "assistant" => blocks(record).iter().filter_map(|block| of_assistant(block, record)).collect(),
+        "attachment" if attachment["type"] == "queued_command" => {
+            parts::blocks(&attachment["prompt"]).iter().map(|block| of_user(block, attachment)).collect()
+        }
+        "attachment" => Vec::from_iter(of_attachment(attachment)),
+        _ => Vec::new(),
+    };
+    messages.retain(|message| !parts::is_blank(message));
+    messages
+}

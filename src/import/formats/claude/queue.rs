@@ -1,0 +1,104 @@
+//! What is typed while Claude Code works. It waits in a queue, whose records may be all there is of it.
+
+use std::collections::VecDeque;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::content::UserBlock;
+use crate::import::SourceResult;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, text};
+use crate::model::message::{Message, Role};
+
+/// Bounds the search for a text, should a file never take anything out.
+const MAX_WAITING: usize = 100;
+
+#[derive(Default)]
+pub(super) struct Queue(VecDeque<Queued>);
+
+pub(super) struct Queued {
+    pub(super) message: Message,
+    pub(super) time: Option<Timestamp>,
+    is_typed: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Waiting,
+    /// It starts the next turn, so a `user` record follows.
+    Dequeued,
+    /// It went into the running turn. Only later versions then write an attachment.
+    Absorbed,
+}
+
+impl Queue {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn apply(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+        let message = parts::message(Role::User, parts::blocks(&record["content"]));
+        let is_meant = |queued: &Queued| {
+            queued.stage == Stage::Waiting
+                && (message.content.is_empty() || queued.message.content == message.content)
+        };
+        match (text(&record["operation"]), self.0.iter().position(is_meant)) {
+            ("enqueue", _) => {
+                let is_typed = parts::blocks(&record["content"])
+                    .iter()
+                    .all(|block| matches!(UserBlock::of(block, record), UserBlock::Typed));
+                let time = parts::time(&record["timestamp"]);
+                self.0.push_back(Queued { message, time, is_typed, stage: Stage::Waiting });
+                self.0
+                    .drain(..self.0.len().saturating_sub(MAX_WAITING))
+                    .try_for_each(|queued| queued.keep(draft))?;
+            }
+            ("dequeue", Some(at)) => self.0[at].stage = Stage::Dequeued,
+            ("remove", Some(at)) if !parts::is_among(text(&record["reason"]), "cleared_* dropped_*") => {
+                self.0[at].stage = Stage::Absorbed
+            }
+            // Thrown away, or taken back into the editor.
+            ("remove" | "popAll" | "popOne", Some(at)) => _ = self.0.remove(at),
+            ("dequeue" | "remove" | "popAll" | "popOne", None) => {}
+            (operation, _) => draft.unknown.add(&["queue-operation", operation]),
+        }
+        Ok(())
+    }
+
+    /// Takes out the entry that has now come as `prompt`.
+    pub(super) fn deliver(&mut self, prompt: &Message) -> Option<Queued> {
+        let same = self.0.iter().position(|queued| queued.message.content == prompt.content);
+        let next = || self.0.iter().position(|queued| queued.stage == Stage::Dequeued && queued.is_typed);
+        self.0.remove(same.or_else(next)?)
+    }
+
+    /// The model answers, so no other record of what it was given will come.
+    pub(super) fn before_answer(&mut self, draft: &mut Draft) -> SourceResult {
+        self.0.retain(|queued| queued.stage != Stage::Dequeued);
+        self.keep_if(draft, |queued| queued.stage == Stage::Absorbed)
+    }
+
+    /// Keeps what is still there when the file ends, or when a prompt has come past it.
+    pub(super) fn keep_all(&mut self, draft: &mut Draft) -> SourceResult {
+        self.keep_if(draft, |queued| queued.stage != Stage::Dequeued)
+    }
+
+    fn keep_if(&mut self, draft: &mut Draft, is_due: fn(&Queued) -> bool) -> SourceResult {
+        let due: VecDeque<Queued>;
+        (due, self.0) = self.0.drain(..).partition(is_due);
+        due.into_iter().try_for_each(|queued| queued.keep(draft))
+    }
+}
+
+impl Queued {
+    fn keep(self, draft: &mut Draft) -> SourceResult {
+        if !self.is_typed || self.message.content.is_empty() {
+            return Ok(());
+        }
+        draft.begin_turn()?;
+        draft.at(None, self.time);
+        draft.push(self.message)
+    }
+}

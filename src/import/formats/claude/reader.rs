@@ -1,0 +1,375 @@
+//! The records of one Claude Code session, in order.
+
+use std::collections::HashSet;
+use std::hash::BuildHasher;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use jiff::Timestamp;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::content::{self, OTHER_RECORDS, UserBlock};
+use super::queue::Queue;
+use super::{NAME, Summaries, note_summary};
+use crate::import::draft::Draft;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::{SourceResult, walk};
+use crate::model::identity::Uid;
+use crate::model::message::{Message, Role};
+use crate::store::Slot;
+
+/// How many records back the parent of a prompt that is no rewind is looked for, after a bookmark.
+const RECENT_RECORDS: usize = 6;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(super) struct State {
+    /// The last records, back to the last prompt.
+    recent: Vec<Uid>,
+    compactions: u32,
+    title: TitleKind,
+    has_command: bool,
+    /// The second by which the folder of long outputs was last listed.
+    outputs_listed_at: i64,
+}
+
+/// A later title replaces one of the same kind, or of a lesser.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+enum TitleKind {
+    #[default]
+    Summary,
+    Generated,
+    Typed,
+}
+
+pub(super) struct Reader<'a> {
+    path: &'a Path,
+    outputs: &'a Path,
+    summaries: &'a mut Summaries,
+    state: State,
+    /// The state that it started with.
+    earlier: State,
+    queue: Queue,
+    used_outputs: HashSet<String>,
+    /// Where each record is, and the last item up to it.
+    seen: FxHashMap<Uid, (u64, Option<Slot>)>,
+    /// For each record that a prompt followed, the item that the prompt's turn followed.
+    turn_bases: FxHashMap<Uid, Option<Slot>>,
+    /// What was said, and when, with how many compactions had come before.
+    said: FxHashMap<u64, u32>,
+    /// The record that announced the compaction whose summary comes next.
+    boundary: Value,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(
+        path: &'a Path,
+        outputs: &'a Path,
+        summaries: &'a mut Summaries,
+        earlier: State,
+    ) -> Self {
+        let (queue, used_outputs, seen, turn_bases, said, boundary) = Default::default();
+        let state = State { outputs_listed_at: Timestamp::now().as_second(), ..earlier.clone() };
+        Self {
+            path,
+            outputs,
+            summaries,
+            state,
+            earlier,
+            queue,
+            used_outputs,
+            seen,
+            turn_bases,
+            said,
+            boundary,
+        }
+    }
+
+    pub(super) fn state(&self) -> Option<State> {
+        (self.queue.is_empty() && self.boundary.is_null()).then(|| self.state.clone())
+    }
+
+    pub(super) fn last_record(&self) -> Option<Uid> {
+        self.state.recent.last().copied()
+    }
+
+    pub(super) fn take(&mut self, record: &Value, offset: u64, draft: &mut Draft) -> SourceResult {
+        if !record["uuid"].is_string() && !record["message"].is_object() {
+            return self.take_aside(record, draft);
+        }
+        let uid = record["uuid"].as_str().map_or(Uid(self.seen.len() as i64), |uuid| Uid::of_names(&[uuid]));
+        if self.is_repeat(uid, record, draft)? {
+            return Ok(());
+        }
+        if record["type"] == "assistant" {
+            self.boundary = Value::Null;
+            self.queue.before_answer(draft)?;
+        }
+        if let Some(title) = self.summaries.get(&uid).cloned() {
+            self.retitle(TitleKind::Summary, &title.into(), draft);
+        }
+        draft.at(record["uuid"].as_str(), parts::time(&record["timestamp"]));
+        if let Some(branch) = record["gitBranch"].as_str() {
+            draft.provenance.branch = parts::name(branch);
+        }
+        self.take_linked(record, draft)?;
+        self.seen.insert(uid, (offset, draft.leaf()));
+        self.state.recent.push(uid);
+        self.state.recent.drain(..self.state.recent.len().saturating_sub(RECENT_RECORDS));
+        Ok(())
+    }
+
+    /// Long outputs that no result names.
+    pub(super) fn attach_unused_outputs(&self, draft: &mut Draft) -> SourceResult {
+        let is_new =
+            |path: &Path| path.metadata().is_ok_and(|file| file.ctime() >= self.earlier.outputs_listed_at);
+        draft.attach_folder(self.outputs, "tool-results", |name, path| {
+            !self.used_outputs.contains(name) && is_new(path)
+        })
+    }
+
+    pub(super) fn finish(mut self, draft: &mut Draft) -> SourceResult {
+        self.queue.keep_all(draft)
+    }
+
+    /// A record that is part of the chain of parents.
+    fn take_linked(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+        let (kind, subtype, attachment) =
+            (text(&record["type"]), text(&record["subtype"]), &record["attachment"]);
+        let (notice, name) = match (kind, subtype) {
+            ("user", _) if record["isCompactSummary"] == true => return self.compact(record, draft),
+            ("user", _) => return self.take_user(content::blocks(record), record, draft),
+            ("assistant", _) => return take_assistant(record, draft),
+            ("system", "local_command") if parts::opening_tag(text(&record["content"])).is_some() => {
+                return self.take_user(parts::blocks(&record["content"]), &Value::Null, draft);
+            }
+            ("system", "local_command") => {
+                (Some(Message::new(Role::Notice, text(&record["content"]))), subtype)
+            }
+            ("system", "voice_call_talk") => {
+                return self.take_user(parts::blocks(&record["content"]), &Value::Null, draft);
+            }
+            ("system", _) => (content::of_system(record), subtype),
+            ("attachment", _) if attachment["type"] == "queued_command" => {
+                return self.take_user(parts::blocks(&attachment["prompt"]), attachment, draft);
+            }
+            ("attachment", _) => (content::of_attachment(attachment), text(&attachment["type"])),
+            _ => return self.take_aside(record, draft),
+        };
+        if subtype == "compact_boundary" {
+            self.boundary = record.clone();
+        }
+        match notice {
+            Some(notice) => draft.push(notice)?,
+            None => draft.unknown.add(&[kind, name]),
+        }
+        Ok(())
+    }
+
+    fn take_aside(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+        let (kind, leaf) = (text(&record["type"]), || Uid::of_names(&[text(&record["leafUuid"])]));
+        draft.ending.revisions += u32::from(matches!(kind, "custom-title" | "ai-title"));
+        match kind {
+            "queue-operation" => self.queue.apply(record, draft)?,
+            "custom-title" => self.retitle(TitleKind::Typed, &record["customTitle"], draft),
+            "ai-title" => self.retitle(TitleKind::Generated, &record["aiTitle"], draft),
+            "summary" if self.seen.contains_key(&leaf()) => {
+                self.retitle(TitleKind::Summary, &record["summary"], draft)
+            }
+            "summary" => draft.reach_back().map(|()| note_summary(self.summaries, record))?,
+            "last-prompt" if record["rewound"] == true => match self.seen.get(&leaf()) {
+                Some(&(_, end @ Some(_))) => draft.branch(end).map(|()| draft.ending.revisions += 1)?,
+                _ => draft.reach_back()?,
+            },
+            _ if parts::is_among(kind, OTHER_RECORDS) => {}
+            _ => draft.unknown.add(&[kind]),
+        }
+        Ok(())
+    }
+
+    fn retitle(&mut self, kind: TitleKind, title: &Value, draft: &mut Draft) {
+        if let Some(title) = title.as_str().filter(|_| kind >= self.state.title) {
+            (self.state.title, draft.ending.title) = (kind, Some(title.to_owned()));
+        }
+    }
+
+    /// A record may be written twice. And after a compaction, old messages may come again with new uuids and
+    /// their original times.
+    fn is_repeat(&mut self, uid: Uid, record: &Value, draft: &Draft) -> SourceResult<bool> {
+        if self.seen.contains_key(&uid) || self.earlier.recent.contains(&uid) {
+            return Ok(true);
+        }
+        let Some(block) = content::blocks(record).first().filter(|_| record["message"].is_object()) else {
+            return Ok(false);
+        };
+        if let Some(pause) = draft.resumed_at() {
+            let has_compacted = self.state.compactions > self.earlier.compactions;
+            if parts::time(&record["timestamp"])
+                .is_none_or(|time| time < pause || time == pause && has_compacted)
+            {
+                draft.reach_back()?;
+            }
+        }
+        let gist = block
+            .as_str()
+            .or(["id", "tool_use_id", "text", "thinking"].iter().find_map(|key| block[key].as_str()));
+        let (Some(time), Some(gist)) = (record["timestamp"].as_str(), gist) else { return Ok(false) };
+        let key = FxBuildHasher.hash_one((time, text(&record["type"]), gist));
+        Ok(*self.said.entry(key).or_insert(self.state.compactions) < self.state.compactions)
+    }
+
+    fn take_user(&mut self, blocks: &[Value], holder: &Value, draft: &mut Draft) -> SourceResult {
+        let (mut typed, mut injected) = (Vec::new(), Vec::new());
+        for block in blocks {
+            match UserBlock::of(block, holder) {
+                UserBlock::Result => {
+                    let (result, is_abridged) = self.result(block, holder);
+                    draft.push_result(result, is_abridged)?;
+                }
+                UserBlock::Command(command) => self.take_command(command, draft)?,
+                UserBlock::Injected => injected.push(block),
+                UserBlock::Typed => typed.push(block),
+            }
+        }
+        let (prompt, notice) =
+            (parts::message(Role::User, typed.clone()), parts::message(Role::Notice, injected));
+        if prompt.content.is_empty() && prompt.images.is_empty() {
+            return draft.push(notice);
+        }
+
+        let queued = self.queue.deliver(&prompt);
+        if queued.is_none() && holder["type"] == "user" && !self.queue.is_empty() {
+            self.queue.keep_all(draft)?;
+            draft.at(holder["uuid"].as_str(), parts::time(&holder["timestamp"]));
+        }
+        self.begin_turn(holder, draft)?;
+        let unsorted = (!notice.content.is_empty()).then(|| parts::message(Role::User, blocks));
+        draft.push(notice)?;
+        typed.into_iter().filter_map(content::document).try_for_each(|document| draft.push(document))?;
+        match queued.map(|queued| (queued.message, queued.time)).or(unsorted.map(|whole| (whole, None))) {
+            Some((former, time)) => draft.push_instead_of(prompt, former, time),
+            None => draft.push(prompt),
+        }
+    }
+
+    fn take_command(&mut self, command: String, draft: &mut Draft) -> SourceResult {
+        let notice = Message::new(Role::Notice, command.as_str());
+        let queued = self.queue.deliver(&notice);
+        if !std::mem::replace(&mut self.state.has_command, true) {
+            draft.ending.stand_in = Some(command);
+        }
+        draft.begin_turn()?;
+        match queued {
+            Some(queued) => draft.push_instead_of(notice, queued.message, queued.time),
+            None => draft.push(notice),
+        }
+    }
+
+    /// Only a second prompt under one parent is a rewind. Other forks in the links are artefacts.
+    fn begin_turn(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+        let Some(parent) = record.get("parentUuid").map(|parent| Uid::of_names(&[text(parent)])) else {
+            return draft.begin_turn().map(drop);
+        };
+        self.state.recent.clear();
+        if let Some(&base) = self.turn_bases.get(&parent) {
+            return draft.branch(base);
+        }
+        if !self.seen.contains_key(&parent) && !self.earlier.recent.contains(&parent) {
+            draft.reach_back()?;
+        }
+        self.turn_bases.insert(parent, draft.begin_turn()?);
+        Ok(())
+    }
+
+    /// With whether it is only the start of an output whose file is gone.
+    fn result(&mut self, block: &Value, record: &Value) -> (Message, bool) {
+        let (mut result, spilled) = (content::result(block), &record["toolUseResult"]["persistedOutputPath"]);
+        let whole = parts::spilled_output(self.outputs, spilled);
+        let is_abridged = spilled.is_string() && whole.is_none();
+        if let Some(whole) = whole {
+            self.used_outputs.insert(walk::name_of(text(spilled).as_ref()).to_owned());
+            result.content = whole.into();
+        }
+        (result, is_abridged)
+    }
+
+    fn compact(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+        let (summary, boundary) = (content::whole(Role::Compaction, record), self.boundary.take());
+        let metadata = &boundary["compactMetadata"];
+        let preserved = metadata.get("preservedMessages").unwrap_or(&metadata["preservedSegment"]);
+        let mut context = self.kept(preserved, draft)?;
+        if !context.is_empty() {
+            let summarises_the_end =
+                preserved["anchorUuid"].is_string() && preserved["anchorUuid"] == boundary["uuid"];
+            let at = if summarises_the_end { context.len() } else { 0 };
+            context.insert(at, Message::new(Role::Compaction, summary.content.clone()));
+        }
+        self.state.compactions += 1;
+        draft.compact(parts::text_of(&summary), context)
+    }
+
+    /// The messages of the records that a compaction names, one by one or by the first and last.
+    fn kept(&self, preserved: &Value, draft: &Draft) -> SourceResult<Vec<Message>> {
+        let (named, mut offsets) = (list(&preserved["uuids"]), FxHashSet::default());
+        for uuid in
+            named.iter().chain([&preserved["headUuid"], &preserved["tailUuid"]]).filter_map(Value::as_str)
+        {
+            match self.seen.get(&Uid::of_names(&[uuid])).filter(|(offset, _)| *offset != u64::MAX) {
+                Some(&(offset, _)) => _ = offsets.insert(offset),
+                None => draft.reach_back()?,
+            }
+        }
+        let Some((&first, &last)) = offsets.iter().min().zip(offsets.iter().max()) else {
+            return Ok(Vec::new());
+        };
+        let (mut lines, mut messages) = (Lines::open_at(self.path, first)?, Vec::new());
+        while let Some(record) = lines.next()?.filter(|_| lines.offset <= last) {
+            let was_taken = || {
+                self.seen
+                    .get(&Uid::of_names(&[text(&record["uuid"])]))
+                    .is_some_and(|seen| seen.0 == lines.offset)
+            };
+            if offsets.contains(&lines.offset) || named.is_empty() && was_taken() {
+                messages.extend(content::as_context(&record));
+            }
+        }
+        Ok(messages)
+    }
+}
+
+fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
+    let (message, is_synthetic) = (&record["message"], content::is_synthetic(record));
+    // The format names no provider. The same models are served by several.
+    draft.set_model("", if is_synthetic { "" } else { text(&message["model"]) });
+    for block in content::blocks(record) {
+        match (text(&block["type"]), content::of_assistant(block, record)) {
+            ("thinking" | "redacted_thinking", _) => {
+                draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &block["data"]))
+            }
+            (_, Some(message)) => draft.push(message)?,
+            (kind, None) => draft.unknown.add(&["assistant", kind]),
+        }
+    }
+    if !message["usage"].is_object() || is_synthetic {
+        return Ok(());
+    }
+    let names = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+    let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name]));
+    // Every line of one response repeats its id and its usage.
+    let (id, model) = (message["id"].as_str().unwrap_or(text(&record["uuid"])), text(&message["model"]));
+    draft.record_usage(
+        Uid::of_names(&[NAME, id]),
+        model,
+        usage(&message["usage"]).costing(record["costUSD"].as_f64()),
+    );
+    // These are left out of the response's own counts.
+    let is_nested =
+        |(_, step): &(usize, &Value)| matches!(text(&step["type"]), "advisor_message" | "compaction");
+    for (index, step) in list(&message["usage"]["iterations"]).iter().enumerate().filter(is_nested) {
+        let request = Uid::of_names(&[NAME, id, &index.to_string()]);
+        draft.record_usage(request, step["model"].as_str().unwrap_or(model), usage(step));
+    }
+    Ok(())
+}

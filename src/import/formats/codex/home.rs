@@ -1,0 +1,94 @@
+//! What Codex keeps for all the threads under one root: their files and their names.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use crate::import::lines::Lines;
+use crate::import::parts::text;
+use crate::import::{folder_in, walk};
+use crate::store::ForeignDatabase;
+
+pub(super) const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+const ID_CHARS: usize = 36;
+
+/// The names of the threads, each with how often it has been named.
+pub(super) struct Titles(HashMap<String, (String, u32)>);
+
+pub(super) struct Rollouts {
+    /// A thread's files, oldest first. Each revert starts another.
+    by_thread: HashMap<String, Vec<PathBuf>>,
+    by_id: HashMap<String, PathBuf>,
+}
+
+/// The root of a rollout, and whether it is laid out as Codex does it.
+pub(super) fn root_of(path: &Path) -> (&Path, bool) {
+    let in_home = path.ancestors().find(|folder| FOLDERS.contains(&walk::name_of(folder)));
+    (in_home.unwrap_or(path).parent().unwrap_or(path), in_home.is_some())
+}
+
+impl Titles {
+    pub(super) fn read(root: &Path) -> Self {
+        let state = folder_in("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
+        let names = ForeignDatabase::open(&state).and_then(|state| state.codex_names()).unwrap_or_default();
+        let mut titles: HashMap<_, _> = names.into_iter().map(|(thread, name)| (thread, (name, 0))).collect();
+        let index = root.join("session_index.jsonl");
+        let mut lines = index
+            .symlink_metadata()
+            .is_ok_and(|file| file.is_file())
+            .then(|| Lines::open(&index).ok())
+            .flatten();
+        while let Some(entry) = lines.as_mut().and_then(|lines| lines.next().ok()?) {
+            let (title, namings) = titles.entry(text(&entry["id"]).to_owned()).or_default();
+            (*title, *namings) = (text(&entry["thread_name"]).to_owned(), *namings + 1);
+        }
+        Self(titles)
+    }
+
+    pub(super) fn of(&self, thread: &str) -> (Option<String>, u32) {
+        self.0.get(thread).map_or((None, 0), |(title, namings)| (Some(title.clone()), *namings))
+    }
+}
+
+impl Rollouts {
+    pub(super) fn read(root: &Path, is_home: bool) -> Self {
+        let folders =
+            if is_home { FOLDERS.map(|folder| root.join(folder)).into() } else { vec![root.to_owned()] };
+        let mut by_name = BTreeMap::new();
+        for file in folders.iter().flat_map(|folder| walk::files_under(folder)) {
+            // Names start with the time. A plain file sorts before its compressed copy, and wins.
+            if let Some(name) = stem(file.path()) {
+                by_name.entry(name.to_owned()).or_insert_with(|| file.path().to_owned());
+            }
+        }
+        let (mut by_thread, mut by_id) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        for (name, path) in by_name {
+            thread_in(&name)
+                .into_iter()
+                .for_each(|thread| by_thread.entry(thread.to_owned()).or_default().push(path.clone()));
+            last_id(&name).into_iter().for_each(|id| _ = by_id.entry(id.to_owned()).or_insert(path.clone()));
+        }
+        Self { by_thread, by_id }
+    }
+
+    pub(super) fn of_thread(&self, thread: &str) -> &[PathBuf] {
+        self.by_thread.get(thread).map_or(&[], Vec::as_slice)
+    }
+
+    pub(super) fn named(&self, id: &str) -> Option<&Path> {
+        self.by_id.get(id).map(PathBuf::as_path)
+    }
+}
+
+pub(super) fn stem(path: &Path) -> Option<&str> {
+    let name = walk::name_of(path).strip_prefix("rollout-")?;
+    name.strip_suffix(".jsonl").or(name.strip_suffix(".jsonl.zst"))
+}
+
+/// The thread id in `<time>-<thread>[_<rollout>]`.
+pub(super) fn thread_in(stem: &str) -> Option<&str> {
+    last_id(stem.split('_').next()?)
+}
+
+fn last_id(name: &str) -> Option<&str> {
+    name.get(name.len().checked_sub(ID_CHARS)?..)
+}

@@ -1,0 +1,134 @@
+//! What a Codex item says, whatever came before it.
+
+use serde_json::{Value, json};
+
+use crate::import::parts::{self, list, text};
+use crate::model::message::{Message, Role};
+
+const INJECTED_TAGS: &str = "environment_context turn_aborted user_instructions skill user_shell_command \
+    subagent_notification recommended_plugins external_* agent_message_board_notification codex_internal_context \
+    user_action heartbeat codex_delegation realtime_delegation hook_prompt goal_context";
+const INJECTED_STARTS: [&str; 5] = [
+    "# AGENTS.md instructions",
+    "Warning: apply_patch was requested via",
+    "Warning: The maximum number of unified exec",
+    "Warning: Your account was flagged",
+    "Another language model started",
+];
+/// An editor or the app puts what it adds to a prompt before one of these.
+const REQUEST_HEADINGS: [&str; 2] = ["\n## My request for Codex:", "\n## My request:"];
+const EXIT_CODE_LABELS: [&str; 2] = ["Process exited with code ", "Exit code: "];
+const ENCRYPTED: &str = "[encrypted]";
+
+/// Whether an item's `user` message, which is `message`, is not what a person typed.
+pub(super) fn is_injected(item: &Value, message: &Message) -> bool {
+    let kinds = list(&item["internal_chat_message_metadata_passthrough"]["content_item_kinds"]);
+    let words = parts::text_of(message).trim_start();
+    !kinds.is_empty() && !kinds.iter().any(|kind| parts::is_among(text(kind), "user.* unknown"))
+        || INJECTED_STARTS.iter().any(|start| words.starts_with(start))
+        || parts::opening_tag(words).is_some_and(|tag| parts::is_among(tag, INJECTED_TAGS))
+}
+
+/// How many bytes at the start of a prompt were not typed.
+pub(super) fn injected_start(prompt: &str) -> usize {
+    let end_of = |heading: &&str| Some(prompt.rfind(heading)? + heading.len());
+    let end =
+        REQUEST_HEADINGS.iter().filter(|_| prompt.trim_start().starts_with(['#', '<'])).find_map(end_of);
+    // With no request, what was typed is among the comments before it.
+    end.filter(|&end| !prompt[end..].trim().is_empty()).unwrap_or(0)
+}
+
+/// The message of an item that is no output. It may hold ciphertext.
+pub(super) fn message(item: &Value) -> Option<Message> {
+    let (kind, blocks) = (text(&item["type"]), list(&item["content"]));
+    let has_image = blocks.iter().any(|block| block["type"] == "input_image");
+    let is_image_tag =
+        |block: &&Value| text(&block["text"]).starts_with("<image") || block["text"] == "</image>";
+    let content =
+        |role| parts::message(role, blocks.iter().filter(|block| !(has_image && is_image_tag(block))));
+    Some(match (kind, text(&item["role"])) {
+        ("message", "user") => content(Role::User),
+        ("message", "assistant") => content(Role::Assistant),
+        ("message", _) => content(Role::Notice),
+        ("agent_message", _) => parts::message(
+            Role::Notice,
+            blocks.iter().map(|block| block.get("encrypted_content").unwrap_or(block)),
+        ),
+        _ if kind.ends_with("_call") => {
+            let arguments = ["arguments", "input", "action"].iter().find_map(|key| item.get(key));
+            let (id, tool) =
+                (item.get("call_id").unwrap_or(&item["id"]), item.get("name").unwrap_or(&item["type"]));
+            parts::call(id, tool, arguments.unwrap_or(&Value::Null))
+        }
+        _ => return None,
+    })
+}
+
+/// The call and the result of a tool that the server ran, which has no output of its own.
+pub(super) fn server_call(item: &Value) -> Option<[Message; 2]> {
+    let (tool, arguments, mut result) = match text(&item["type"]) {
+        "web_search_call" => (
+            "web_search",
+            item["action"].clone(),
+            Message::new(Role::ToolResult, "(Codex does not keep the results.)"),
+        ),
+        "image_generation_call" => (
+            "image_generation",
+            json!({ "prompt": item["revised_prompt"] }),
+            Message::new(Role::ToolResult, ""),
+        ),
+        _ => return None,
+    };
+    result.images.extend(item["result"].as_str().and_then(|data| parts::decode("image/png", data)));
+    let id = Value::from(item["id"].as_str().unwrap_or(tool));
+    Some([
+        parts::call(&id, &tool.into(), &arguments),
+        parts::into_result(result, &id, item["status"] == "failed"),
+    ])
+}
+
+/// The same message without the ciphertext in which agents write to each other, if it has any.
+pub(super) fn without_ciphertext(message: &Message) -> Option<Message> {
+    const START: &str = "gAAAAA";
+    const LEAST_CHARS: usize = 100;
+    let (mut rest, mut plain) = (parts::text_of(message), String::new());
+    while let Some(start) = rest.find(START) {
+        let length = rest[start..]
+            .bytes()
+            .take_while(|&byte| byte.is_ascii_alphanumeric() || b"-_=".contains(&byte))
+            .count();
+        let is_whole_field =
+            rest[..start].chars().next_back().is_none_or(|before| matches!(before, '"' | '\n'));
+        plain += &rest[..start];
+        plain +=
+            if is_whole_field && length >= LEAST_CHARS { ENCRYPTED } else { &rest[start..start + length] };
+        rest = &rest[start + length..];
+    }
+    let has_changed = plain.len() + rest.len() != parts::text_of(message).len();
+    has_changed.then(|| Message { content: (plain + rest).into(), ..message.clone() })
+}
+
+/// Whether agents write to each other in this item.
+pub(super) fn is_between_agents(item: &Value) -> bool {
+    item["type"] == "agent_message"
+        || parts::is_among(text(&item["name"]), "spawn_agent send_message send_input *_task")
+}
+
+/// Outputs have no error flag, so it is looked for in each place that some version keeps it, such as an `event`.
+pub(super) fn output(item: &Value, event: &Value) -> Message {
+    let wrapped: Value = serde_json::from_str(text(&item["output"])).unwrap_or_default();
+    let body = if wrapped["metadata"].is_object() && wrapped["output"].is_string() { &wrapped } else { item };
+    let mut output = parts::message(Role::ToolResult, parts::blocks(&body["output"]));
+
+    let header = || parts::text_of(&output).lines().take(8).take_while(|line| *line != "Output:");
+    let in_header = header()
+        .find_map(|line| EXIT_CODE_LABELS.iter().find_map(|label| line.strip_prefix(label)?.parse().ok()));
+    let exit_code = event["exit_code"].as_i64().or(body["metadata"]["exit_code"].as_i64()).or(in_header);
+    let failed = exit_code.is_some_and(|code| code != 0)
+        || matches!(text(&event["status"]), "failed" | "declined")
+        || header().any(|line| line.starts_with("aborted by user"));
+    if text(&event["aggregated_output"]).len() as u64 > output.content.len() {
+        output.content = text(&event["aggregated_output"]).into();
+    }
+    parts::into_result(output, &item["call_id"], failed)
+}

@@ -1,0 +1,214 @@
+//! What one OpenCode message says, in the shape of version 1 or of version 2.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::NAME;
+use crate::import::SourceResult;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, Response, list, text};
+use crate::import::report::UnknownKinds;
+use crate::model::identity::Uid;
+use crate::model::message::{Message, Role};
+
+/// The kinds that hold nothing of the conversation, or are read elsewhere.
+const OTHER_PARTS: &str = "step-* patch snapshot retry compaction agent";
+const OTHER_MESSAGES: &str = "*-switched";
+
+pub(super) struct Row {
+    pub(super) id: String,
+    pub(super) time: Option<Timestamp>,
+    /// Only version 2 has one.
+    pub(super) kind: Option<String>,
+    pub(super) data: Value,
+}
+
+/// A message, with how it is to be added.
+pub(super) struct Said {
+    pub(super) message: Message,
+    /// It is only the end of an output whose file is gone.
+    is_abridged: bool,
+    /// How release 0.1 had it, if otherwise.
+    formerly: Option<Message>,
+}
+
+impl From<Message> for Said {
+    fn from(message: Message) -> Self {
+        Self { message, is_abridged: false, formerly: None }
+    }
+}
+
+impl Said {
+    pub(super) fn push(self, draft: &mut Draft) -> SourceResult {
+        if self.message.role == Role::User && !parts::is_blank(&self.message) {
+            draft.begin_turn()?;
+        }
+        match self.formerly {
+            Some(former) => draft.push_instead_of(self.message, former, None),
+            None => draft.push_result(self.message, self.is_abridged),
+        }
+    }
+}
+
+impl Row {
+    fn kind(&self) -> &str {
+        self.kind.as_deref().unwrap_or(text(&self.data["role"]))
+    }
+
+    pub(super) fn is_prompt(&self) -> bool {
+        self.kind() == "user"
+    }
+
+    /// Whether it is of a kind that is written bit by bit.
+    pub(super) fn is_worked_on(&self) -> bool {
+        matches!(self.kind(), "assistant" | "shell" | "compaction")
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        match self.kind() {
+            "assistant" => self.data["time"]["completed"].is_null() && self.data["error"].is_null(),
+            _ => self.data["status"] == "running",
+        }
+    }
+
+    pub(super) fn record_usage(&self, draft: &mut Draft) {
+        let Self { data, .. } = self;
+        let (tokens, model) = (&data["tokens"], text(data.get("modelID").unwrap_or(&data["model"]["id"])));
+        draft.set_model(text(data.get("providerID").unwrap_or(&data["model"]["providerID"])), model);
+        if tokens.is_object() {
+            let cache = &tokens["cache"];
+            let mut usage =
+                parts::usage([&tokens["input"], &cache["read"], &cache["write"], &tokens["output"]]);
+            let reasoning = tokens["reasoning"].as_u64().unwrap_or(0);
+            usage.output_tokens = usage.output_tokens.map(|output| output.saturating_add(reasoning));
+            // A fork copies messages under new ids, but with their times.
+            let request = Uid::of_names(&[NAME, &data["time"].to_string(), &tokens.to_string()]);
+            draft.record_usage(request, model, usage.costing(data["cost"].as_f64()));
+        }
+    }
+
+    /// The summary, if this is a compaction that succeeded.
+    pub(super) fn summary(&self, pieces: &[Value]) -> Option<String> {
+        let in_parts =
+            || parts::message(Role::Compaction, pieces.iter().filter(|piece| piece["type"] == "text"));
+        match (self.kind(), &self.data["summary"]) {
+            _ if !self.data["error"].is_null() => None,
+            ("compaction", Value::String(summary)) => Some(summary.clone()),
+            ("assistant", Value::Bool(true)) => Some(parts::text_of(&in_parts()).to_owned()),
+            _ => None,
+        }
+    }
+
+    /// With a folder of `outputs`, a long one is taken whole from there.
+    pub(super) fn messages(
+        &self,
+        pieces: &[Value],
+        outputs: Option<&Path>,
+        unknown: &mut UnknownKinds,
+    ) -> Vec<Said> {
+        let Self { data, .. } = self;
+        let notice = |words: &str| Said::from(Message::new(Role::Notice, words));
+        let mut said = match self.kind() {
+            "user" if self.kind.is_none() => prompt_in_parts(pieces, unknown),
+            "user" => {
+                let prompt =
+                    parts::message(Role::User, [&data["text"]].into_iter().chain(list(&data["files"])));
+                let skills = list(&data["skills"]).iter().map(|skill| notice(text(&skill["text"])));
+                std::iter::once(prompt.into()).chain(skills).collect()
+            }
+            "assistant" => {
+                let role = if data["error"].is_null() { Role::Assistant } else { Role::AssistantAborted };
+                response(
+                    if pieces.is_empty() { list(&data["content"]) } else { pieces },
+                    role,
+                    outputs,
+                    unknown,
+                )
+            }
+            "shell" => {
+                let output = data["output"].get("output").unwrap_or(&data["output"]);
+                vec![notice(&format!("$ {}\n{}", text(&data["command"]), text(output)))]
+            }
+            "synthetic" | "system" | "skill" => vec![notice(text(&data["text"]))],
+            "idle" | "compaction" => Vec::new(),
+            kind => {
+                (!parts::is_among(kind, OTHER_MESSAGES)).then(|| unknown.add(&["message", kind]));
+                Vec::new()
+            }
+        };
+        let was_stopped =
+            data["error"]["name"] == "MessageAbortedError" || data["error"]["type"] == "aborted";
+        said.extend(
+            (!was_stopped && !data["error"].is_null()).then(|| parts::failure(&data["error"]).into()),
+        );
+        said
+    }
+}
+
+fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
+    let (mut shown, mut injected, mut commands) = (Vec::new(), Vec::new(), Vec::new());
+    for piece in pieces {
+        match text(&piece["type"]) {
+            "text" | "file" if piece["synthetic"] == true => injected.push(piece),
+            "text" | "file" => shown.push(piece),
+            "subtask" => {
+                let name = piece["command"].as_str().unwrap_or(text(&piece["agent"]));
+                commands.push(Message::new(Role::Notice, format!("/{name} {}", text(&piece["prompt"]))));
+            }
+            kind if parts::is_among(kind, OTHER_PARTS) => {}
+            kind => unknown.add(&["part", kind]),
+        }
+    }
+    // Plugins write these, for the person alone.
+    let (ignored, typed): (Vec<&Value>, Vec<_>) = shown.iter().partition(|piece| piece["ignored"] == true);
+    let formerly = (!ignored.is_empty()).then(|| parts::message(Role::User, shown));
+    let prompt = Said { formerly, ..parts::message(Role::User, typed).into() };
+    let notices = [injected, ignored].map(|pieces| parts::message(Role::Notice, pieces));
+    std::iter::once(prompt).chain(notices.into_iter().chain(commands).map(Said::from)).collect()
+}
+
+fn response(pieces: &[Value], role: Role, outputs: Option<&Path>, unknown: &mut UnknownKinds) -> Vec<Said> {
+    let (mut response, mut results) = (Response::default(), Vec::new());
+    for piece in pieces {
+        match text(&piece["type"]) {
+            "text" | "file" => response.say(parts::message(role, [piece])),
+            "reasoning" => {
+                let (anthropic, openai) = (&piece["metadata"]["anthropic"], &piece["metadata"]["openai"]);
+                let encrypted = anthropic.get("redactedData").unwrap_or(&openai["reasoningEncryptedContent"]);
+                response.think(parts::reasoning(text(&piece["text"]), &anthropic["signature"], encrypted));
+            }
+            "tool" => {
+                let (id, tool) = (
+                    piece.get("callID").unwrap_or(&piece["id"]),
+                    piece.get("tool").unwrap_or(&piece["name"]),
+                );
+                response.say(parts::call(id, tool, &piece["state"]["input"]));
+                results.extend(result(id, &piece["state"], outputs));
+            }
+            kind if parts::is_among(kind, OTHER_PARTS) => {}
+            kind => unknown.add(&["part", kind]),
+        }
+    }
+    response.finish().into_iter().map(Said::from).chain(results).collect()
+}
+
+fn result(id: &Value, state: &Value, outputs: Option<&Path>) -> Option<Said> {
+    let (metadata, error) =
+        (&state["metadata"], state.get("error").map(|error| error.get("message").unwrap_or(error)));
+    let words = state.get("output").or(error);
+    if words.is_none() && state["status"] != "completed" {
+        return None;
+    }
+    let blocks = words.into_iter().chain(list(&state["content"])).chain(list(&state["attachments"]));
+    let mut output = parts::message(Role::ToolResult, blocks);
+    let whole = outputs.and_then(|outputs| parts::spilled_output(outputs, &metadata["outputPath"]));
+    let is_abridged = metadata["outputPath"].is_string() && whole.is_none();
+    if let Some(whole) = whole {
+        output.content = whole.into();
+    }
+    // A command that failed or was aborted still counts as completed.
+    let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);
+    Some(Said { is_abridged, ..parts::into_result(output, id, failed).into() })
+}

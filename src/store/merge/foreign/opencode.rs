@@ -1,0 +1,80 @@
+//! OpenCode's tables. Version 2 has its own, beside those of version 1.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::ForeignDatabase;
+use crate::model::error::Result;
+
+/// The tables of sessions and of messages, and the order of the messages, in each version.
+const VERSIONS: [[&str; 3]; 2] =
+    [["session", "message", "time_created, id"], ["session_v2", "session_message", "seq"]];
+
+#[derive(Default)]
+pub(crate) struct OpenCodeSession {
+    /// As the newest version that has it does.
+    pub(crate) row: Value,
+    /// Changes when a message is added or removed. It takes only the indexes to know it.
+    pub(crate) outline: String,
+    pub(crate) last_message_at: i64,
+    in_version: [bool; 2],
+}
+
+impl ForeignDatabase {
+    pub(crate) fn is_opencode(&self) -> bool {
+        self.opencode_sessions().is_ok()
+    }
+
+    /// Oldest first, and so parents first.
+    pub(crate) fn opencode_sessions(&self) -> Result<Vec<OpenCodeSession>> {
+        let mut sessions = HashMap::<String, OpenCodeSession>::new();
+        let has_new = self.has_table(VERSIONS[1][0])?;
+        for (version, [of_sessions, of_messages, _]) in VERSIONS.into_iter().enumerate() {
+            // With neither table, the first query says what is wrong.
+            if !self.has_table(of_sessions)? && (has_new || version > 0) {
+                continue;
+            }
+            let sql = format!(
+                "SELECT id, parent_id, directory, title, revert, time_created, outline, last_at FROM {of_sessions}
+                 LEFT JOIN (SELECT session_id, count(*) || max(id) AS outline, max(time_created) AS last_at
+                            FROM {of_messages} GROUP BY session_id) ON session_id = id"
+            );
+            for row in self.objects(&sql, [])? {
+                let session = sessions.entry(row["id"].to_string()).or_default();
+                session.outline += row["outline"].as_str().unwrap_or_default();
+                session.last_message_at = session.last_message_at.max(row["last_at"].as_i64().unwrap_or(0));
+                (session.row, session.in_version[version]) = (row, true);
+            }
+        }
+        let mut sessions = Vec::from_iter(sessions);
+        // Newer ids sort first.
+        sessions.sort_by_cached_key(|(id, session)| {
+            (session.row["time_created"].as_i64(), std::cmp::Reverse(id.clone()))
+        });
+        Ok(sessions.into_iter().map(|(_, session)| session).collect())
+    }
+
+    /// Those in the tables of each version.
+    pub(crate) fn opencode_messages(&self, session: &OpenCodeSession) -> Result<[Vec<Value>; 2]> {
+        let [old, new] = [(0, ""), (1, "type,")].map(|(version, kind)| {
+            let [_, table, order] = VERSIONS[version];
+            let sql = format!(
+                "SELECT id, {kind} time_created, data FROM {table} WHERE session_id = ? ORDER BY {order}"
+            );
+            let id = session.row["id"].as_str();
+            if session.in_version[version] { self.objects(&sql, [id]) } else { Ok(Vec::new()) }
+        });
+        Ok([old?, new?])
+    }
+
+    pub(crate) fn opencode_parts(&self, message: &str, is_version_2: bool) -> Result<Vec<Value>> {
+        match is_version_2 {
+            false => self.objects("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message]),
+            true if self.has_table("session_part")? => {
+                self.objects("SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal", [message])
+            }
+            true => Ok(Vec::new()),
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The files that were read, and the sessions deleted since.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, Row};
+
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
+use crate::model::time::Millis;
+use crate::store::Store;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::secrets::scrubber::Scrubber;
+
+/// A file as it was when it was last read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ImportedFile {
+    pub(crate) fingerprint: i64,
+    /// The program that wrote it, or `None` if it was no transcript.
+    pub(crate) source: Option<String>,
+    pub(crate) sessions: u64,
+    /// What another file would name, if it had something to add to this one.
+    pub(crate) mark: Option<Uid>,
+    /// That of the importer that read it. A later one reads it again.
+    pub(crate) importer_version: u32,
+    pub(crate) bytes: u64,
+    /// Release 0.1 did not record it.
+    pub(crate) read_at: Option<Millis>,
+    pub(crate) set_aside: Option<SetAside>,
+}
+
+/// Why catching up passes a file over until it changes. An import that is asked for tries it again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SetAside {
+    /// It could not be read, or is of a kind that is imported only when asked for.
+    Unfit = 1,
+    TooLong = 2,
+}
+
+macro_rules! files {
+    ($($condition:literal)?) => {
+        concat!(
+            "SELECT path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside
+             FROM imported_files ",
+            $($condition)?
+        )
+    };
+}
+
+impl Store {
+    pub(crate) fn imported_files(&self) -> Result<HashMap<PathBuf, ImportedFile>> {
+        self.shared
+            .database
+            .read(|connection| connection.all(files!(), [], file_from))
+            .map(HashMap::from_iter)
+    }
+
+    /// Those among `paths`.
+    pub(crate) fn imported_files_at(&self, paths: &[PathBuf]) -> Result<HashMap<PathBuf, ImportedFile>> {
+        self.shared.database.read(|connection| {
+            let find =
+                |path| connection.first(files!("WHERE path = ?"), [columns::path_bytes(path)], file_from);
+            paths.iter().filter_map(|path| find(path.as_path()).transpose()).collect()
+        })
+    }
+
+    /// The paths under which the store remembers these files, which are theirs but for any redacted secret.
+    pub(crate) fn remembered_as<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<PathBuf>> {
+        let mut scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
+        Ok(paths.map(|path| scrubber.path(path)).collect())
+    }
+
+    pub(crate) fn deleted_imports(&self) -> Result<HashSet<SessionId>> {
+        self.shared
+            .database
+            .read(|connection| connection.column("SELECT id FROM tombstones WHERE was_imported", []))
+            .map(HashSet::from_iter)
+    }
+}
+
+impl ImportedFile {
+    pub(super) fn write(&self, transaction: &Connection, path: &Path) -> Result<()> {
+        let Self { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside } = self;
+        let (path, set_aside) = (columns::path_bytes(path), set_aside.map(|why| why as u8));
+        let sql = "REPLACE INTO imported_files
+                       (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let row = (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside);
+        transaction.run(sql, row).map(drop)
+    }
+}
+
+fn file_from(row: &Row) -> Result<(PathBuf, ImportedFile)> {
+    let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code) =
+        row.try_into()?;
+    let set_aside = [SetAside::Unfit, SetAside::TooLong].into_iter().find(|&why| Some(why as u8) == code);
+    let file =
+        ImportedFile { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside };
+    Ok((columns::path_from(path), file))
+}

@@ -1,0 +1,53 @@
+//! What the store remembers of where its imported sessions come from.
+
+mod files;
+mod origins;
+mod places;
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+
+pub(crate) use self::files::{ImportedFile, SetAside};
+pub(crate) use self::origins::Origin;
+pub(crate) use self::places::{Lookout, LookoutKind, Place};
+use crate::model::error::Result;
+use crate::store::db::columns;
+
+/// Something that an import has learnt of its sources. It commits no sooner than what was read from them.
+pub(crate) enum SourceNote {
+    File(PathBuf, ImportedFile),
+    Place(Place),
+    /// All of them, in place of those before.
+    Lookouts(Vec<Lookout>),
+}
+
+impl SourceNote {
+    pub(in crate::store) fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
+        match self {
+            Self::File(path, _) | Self::Place(Place { path, .. }) => vec![path],
+            Self::Lookouts(lookouts) => lookouts.iter_mut().map(|lookout| &mut lookout.path).collect(),
+        }
+    }
+
+    pub(in crate::store) fn write(&self, transaction: &Connection) -> Result<()> {
+        match self {
+            Self::File(path, file) => file.write(transaction, path),
+            Self::Place(place) => place.write(transaction),
+            Self::Lookouts(lookouts) => places::replace_lookouts(transaction, lookouts),
+        }
+    }
+}
+
+/// The condition that `path` is at or under the path of [`subtree`].
+macro_rules! in_subtree {
+    () => {
+        "path BETWEEN ?1 AND ?3 AND (path = ?1 OR path > ?2 AND path < ?3)"
+    };
+}
+use in_subtree;
+
+/// A path, and the bounds of all under it. `0` is the byte after `/`.
+fn subtree(path: &Path) -> [Vec<u8>; 3] {
+    [&b""[..], b"/", b"0"].map(|end| [columns::path_bytes(path), end].concat())
+}
