@@ -1,6 +1,10 @@
 //! Benchmarks of the release build. `cargo bench -- NAME` runs the groups whose name holds NAME.
 
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/agents.rs"]
+mod agents;
 mod catalog;
+mod catch_up;
 mod commit;
 mod context;
 mod corpus;
@@ -20,6 +24,7 @@ fn main() {
         ("payload", payload::run),
         ("corpus", corpus::run),
         ("upgrade", upgrade::run),
+        ("catch_up", catch_up::run),
         ("interactive", interactive::run),
     ];
     let wanted: Vec<String> =

@@ -170,7 +170,7 @@ impl<'a> Draft<'a> {
 
     /// Adds a message, unless it is blank.
     pub(super) fn push(&mut self, message: Message) -> SourceResult {
-        self.push_result(message, false)
+        self.push_as(message, false)
     }
 
     /// Adds a message in place of what an earlier read may have made of its record, at that time or the same.
@@ -197,8 +197,19 @@ impl<'a> Draft<'a> {
         self.push_instead_of(Message { content: typed.trim().into(), ..whole.clone() }, whole, None)
     }
 
-    /// Adds a result. If the source has lost part of it, a whole one that the store has is kept instead.
-    pub(super) fn push_result(&mut self, mut message: Message, is_abridged: bool) -> SourceResult {
+    /// Adds a result of which the transcript has only a part. Its `whole` is in a file, unless that is gone.
+    ///
+    /// The store keeps the whole one, whichever of the two comes first.
+    pub(super) fn push_abridged(&mut self, part: Message, whole: Option<Vec<u8>>) -> SourceResult {
+        match whole {
+            Some(whole) => {
+                self.push_instead_of(Message { content: whole.into(), ..part.clone() }, part, None)
+            }
+            None => self.push_as(part, true),
+        }
+    }
+
+    fn push_as(&mut self, mut message: Message, is_abridged: bool) -> SourceResult {
         let carries_thought = message.role == Role::AssistantAborted && self.has_thought();
         if parts::is_blank(&message) && !carries_thought {
             return Ok(());

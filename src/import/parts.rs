@@ -177,8 +177,8 @@ pub(super) fn sidecar(path: &Path) -> Option<Vec<u8>> {
 }
 
 /// The whole of an output that a transcript only names. Only its file name is trusted.
-pub(super) fn spilled_output(folder: &Path, named: &Value) -> Option<Vec<u8>> {
-    sidecar(&folder.join(Path::new(named.as_str()?).file_name()?))
+pub(super) fn spilled_output(folder: &Path, named: &str) -> Option<Vec<u8>> {
+    sidecar(&folder.join(Path::new(named).file_name()?))
 }
 
 /// A model's response that comes whole. Each message takes the reasoning just before it.

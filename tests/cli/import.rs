@@ -157,7 +157,7 @@ fn refresh_reads_only_histories_that_were_imported_before() {
     let found = search();
     assert_eq!(
         (&found["total_sessions"], &found["refresh"]["bytes_read"]),
-        (&json!(1), &json!(lines(&records).len()))
+        (&json!(1), &json!(lines(&records[1..]).len()))
     );
 }
 

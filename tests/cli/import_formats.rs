@@ -5,16 +5,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-fn context(sandbox: &Sandbox) -> Vec<String> {
-    let store = sandbox.store();
-    store
-        .context(ID.parse().unwrap(), None)
-        .unwrap()
-        .iter()
-        .map(|message| store.text(&message.content).unwrap())
-        .collect()
-}
-
 fn with(mut record: Value, key: &str, value: impl Into<Value>) -> Value {
     record[key] = value.into();
     record
@@ -54,7 +44,7 @@ fn claude_code_rewinds_compactions_sidecars_runs_and_titles() {
         "notice: /model",
     ];
     assert_eq!(
-        (sandbox.history(ID), context(&sandbox)),
+        (sandbox.history(ID), sandbox.context(ID)),
         (expected.map(String::from).into(), vec!["summary".into(), "/model".into()])
     );
     assert_eq!(sandbox.json(&["tree", ID])["branch_count"], 2);
@@ -96,7 +86,7 @@ fn pi_branches_in_mid_turn_and_a_fork_counts_only_its_own_usage() {
         sandbox.history(ID),
         ["user: q", "assistant: a", "user: right", "assistant: kept", "compaction: gist"]
     );
-    assert_eq!((context(&sandbox), sandbox.tokens().0), (vec!["gist".into(), "kept".into()], 150));
+    assert_eq!((sandbox.context(ID), sandbox.tokens().0), (vec!["gist".into(), "kept".into()], 150));
 }
 
 #[test]
@@ -129,7 +119,7 @@ fn rho_upgrades_by_offset_and_recovers_a_result_from_its_recall_file() {
             sandbox.history(ID)[..4],
             ["user: old", "user: new", "tool_call: {}", "tool_result: original"]
         );
-        assert_eq!(context(&sandbox), ["{}", "[elided tool result: recall_id=r5]"]);
+        assert_eq!(sandbox.context(ID), ["{}", "[elided tool result: recall_id=r5]"]);
         assert_eq!(sandbox.store().attachments(ID.parse().unwrap()).unwrap()[1].name, "web/page.md");
     }
 }

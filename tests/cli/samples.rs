@@ -50,8 +50,9 @@ fn every_sample_imports_continues_and_survives_a_round_trip() {
     let expected: Value =
         serde_json::from_slice(&std::fs::read(format!("{samples}/expected.json")).unwrap()).unwrap();
     let (sandbox, model, other) = (Sandbox::new(), Model::start(), Sandbox::new());
-    let [imported, ..] = sandbox.import(&[&samples]);
-    assert_eq!([sandbox.import(&[&samples]), sandbox.import(&[&samples, "--force"])], [[0, 0, imported]; 2]);
+    // OpenCode's sessions are there twice: in its database, and as it exported them.
+    let found: u64 = sandbox.import(&[&samples]).iter().sum();
+    assert_eq!([sandbox.import(&[&samples]), sandbox.import(&[&samples, "--force"])], [[0, 0, found]; 2]);
 
     let store = sandbox.store();
     let listed: Vec<Session> = sandbox
@@ -100,4 +101,16 @@ fn every_sample_imports_continues_and_survives_a_round_trip() {
                 .ok();
         }
     }
+}
+
+#[test]
+#[ignore = "needs the samples and release 0.1"]
+fn what_release_0_1_imported_gains_what_it_missed_and_nothing_twice() {
+    let Ok(samples) = std::env::var("RAW_SAMPLES") else { return println!("RAW_SAMPLES is not set") };
+    let (upgraded, clean) = (Sandbox::new(), Sandbox::new());
+    upgraded.as_release_0_1(|| upgraded.import(&[&samples]));
+    let before = upgraded.everything();
+    [&upgraded, &clean].iter().for_each(|sandbox| _ = sandbox.import(&[&samples]));
+    assert!(before != clean.everything());
+    assert_eq!((upgraded.everything(), upgraded.tokens()), (clean.everything(), clean.tokens()));
 }

@@ -1,5 +1,6 @@
 //! Stores, backups and exports that the real release 0.1 wrote, and its processes while they are upgraded.
 
+use std::collections::BTreeSet;
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -103,6 +104,7 @@ fn a_store_opens_whole_and_its_backup_and_exports_import() {
         (everything(&sandbox), contents(&sandbox), sandbox.backup())
     });
     let untouched = checksums(&sandbox, &backup);
+    sandbox.set("sessions.catch_up", false);
     assert_holds(&everything(&sandbox), &before);
 
     let (restored, exported, count) = (Sandbox::new(), Sandbox::new(), ids(&sandbox).len() as u64);
@@ -117,9 +119,11 @@ fn a_store_opens_whole_and_its_backup_and_exports_import() {
         .ok();
     assert_eq!(checksums(&sandbox, &backup), untouched);
 
-    // The sources are read again, once, for what release 0.1 dropped. Nothing else changes.
+    // The sources are read again, once, for what release 0.1 dropped. Every anchor holds.
     let anchors = |sandbox: &Sandbox| {
-        Vec::from_iter(ids(sandbox).iter().map(|id| json!([sandbox.items(id), sandbox.json(&["tree", id])])))
+        let of =
+            |id: String| sandbox.items(&id).into_iter().map(move |item| format!("{id} {}", item["anchor"]));
+        BTreeSet::from_iter(ids(sandbox).into_iter().flat_map(of))
     };
     let kept = anchors(&sandbox);
     for source in std::env::var("RAW_SAMPLES")
@@ -127,14 +131,14 @@ fn a_store_opens_whole_and_its_backup_and_exports_import() {
         .chain([sandbox.home.join(".claude").display().to_string(), "../.pi".into()])
     {
         let [first, second] = [(); 2].map(|()| sandbox.json(&["import", &source]));
-        assert!(first["bytes_read"] != 0 && first["updated"] == 0 && first["imported"] == 0, "{first}");
+        assert!(first["bytes_read"] != 0 && first["imported"] == 0, "{first}");
         assert_eq!(second["bytes_read"], 0);
     }
-    assert_eq!(
-        [sandbox.import(&[&backup]), sandbox.import(&[&exports]), sandbox.merge_into(&restored)],
-        [[0, 0, count]; 3]
-    );
-    assert_eq!((anchors(&sandbox), anchors(&restored)), (kept.clone(), kept));
+    let reread = anchors(&sandbox);
+    assert_eq!([sandbox.import(&[&backup]), sandbox.import(&[&exports])], [[0, 0, count]; 2]);
+    sandbox.merge_into(&restored);
+    assert!(reread.is_superset(&kept) && anchors(&sandbox) == reread);
+    assert_eq!(restored.everything(), sandbox.everything());
     for store in [&sandbox, &restored] {
         assert_eq!(export(store, ID)["nodes"][0]["items"][1]["reasoning"][0]["signature"], "signed");
         store.raw(&["sessions", "verify"]).ok();
@@ -317,4 +321,40 @@ fn a_backup_of_release_0_1_takes_no_title_back() {
         [&first, &second, &first].iter().for_each(|backup| _ = store.import(&[backup]));
         assert_eq!(titles(store), expected);
     }
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn the_first_command_mends_what_release_0_1_made_of_a_source_and_keeps_its_anchors() {
+    let (upgraded, clean) = (Sandbox::new(), Sandbox::new());
+    for sandbox in [&upgraded, &clean] {
+        let mut codex = sandbox.transcript(Agent::Codex);
+        codex.turn("# Context from my IDE setup:\n## My request for Codex:\notter", "", "yes");
+        codex.item(json!({ "type": "web_search_call", "action": { "query": "heron" } }));
+        codex.item(
+            json!({ "type": "agent_message", "content": [{ "encrypted_content": "gAAAAA".repeat(20) }] }),
+        );
+        codex.turn("more", "", "yes").save(&sandbox.home);
+        Transcript::new(Agent::Pi, PI_ID, &sandbox.work)
+            .turn("<skill name=\"s\">S</skill> stork", "", "yes")
+            .save(&sandbox.home);
+        let mut claude = Transcript::new(Agent::Claude, &ID.replace('a', "c"), &sandbox.work);
+        claude.claude("user", "<command-name>/plan</command-name><command-args>crane</command-args>");
+        claude.claude(
+            "assistant",
+            json!([{ "type": "tool_use", "id": "t", "name": "mcp__raw__search", "input": "egret" }]),
+        );
+        claude.linked(
+            json!({ "type": "attachment", "attachment": { "type": "queued_command", "prompt": "swift" } }),
+        );
+        claude.turn("<teammate-message>Hi.", "", "yes").save(&sandbox.home);
+    }
+    let anchor = upgraded.as_release_0_1(|| {
+        upgraded.import(&[]);
+        upgraded.items(ID)[0]["anchor"].as_str().unwrap().to_owned()
+    });
+    clean.import(&[]);
+    assert_eq!(["heron", "crane", "swift", "egret"].map(|word| upgraded.hits(word)), [1, 1, 1, 0]);
+    assert_eq!(upgraded.everything(), clean.everything());
+    assert_eq!(upgraded.raw(&["sessions", "cat", ID, &anchor]).ok().out, "otter");
 }

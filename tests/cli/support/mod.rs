@@ -1,3 +1,4 @@
+mod agents;
 mod model;
 mod rpc;
 mod sandbox;
@@ -6,6 +7,7 @@ mod strict;
 mod terminal;
 mod transcripts;
 
+pub(crate) use agents::{AGENTS, Agent, OpenCode, Transcript};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};

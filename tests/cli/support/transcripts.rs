@@ -1,10 +1,12 @@
 //! Small transcripts in other agents' formats.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use raw_sessions::SessionId;
 use serde_json::{Value, json};
 
-use super::Sandbox;
+use super::{Agent, Sandbox, Transcript};
 
 pub(crate) const ID: &str = "aaaaaaaa-0000-4000-8000-000000000001";
 
@@ -40,6 +42,22 @@ impl Sandbox {
         self.import(&[])
     }
 
+    pub(crate) fn transcript(&self, agent: Agent) -> Transcript {
+        Transcript::new(agent, ID, &self.work)
+    }
+
+    /// The texts that a model would be sent.
+    pub(crate) fn context(&self, id: &str) -> Vec<String> {
+        let store = self.store();
+        let context = store.context(id.parse().unwrap(), None).unwrap();
+        context.iter().map(|message| store.text(&message.content).unwrap()).collect()
+    }
+
+    /// How many sessions a search finds.
+    pub(crate) fn hits(&self, word: &str) -> u64 {
+        self.json(&["search", "--scope", "all", word])["total_sessions"].as_u64().unwrap()
+    }
+
     /// Takes a backup, and returns its folder.
     pub(crate) fn backup(&self) -> String {
         let parent = tempfile::tempdir_in(&self.home).unwrap().keep();
@@ -52,7 +70,12 @@ impl Sandbox {
 
     /// The texts from the root to the end of each branch, in sorted order.
     pub(crate) fn branches(&self, id: &str) -> Vec<String> {
-        let (store, id) = (self.store(), id.parse().unwrap());
+        assert_eq!(self.store().verify(|_, _| {}).unwrap().faults, [""; 0]);
+        self.texts_of_branches(id.parse().unwrap())
+    }
+
+    fn texts_of_branches(&self, id: SessionId) -> Vec<String> {
+        let store = self.store();
         let nodes = store.tree(id).unwrap().nodes;
         let ends = nodes.iter().filter(|node| nodes.iter().all(|other| other.parent != Some(node.id)));
         let text = |item: raw_sessions::Result<raw_sessions::Item>| {
@@ -62,8 +85,20 @@ impl Sandbox {
             .map(|end| store.items(id, Some(end.id)).unwrap().map(text).collect::<Vec<_>>().join(" "))
             .collect();
         branches.sort();
-        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
         branches
+    }
+
+    /// The title and the branches of every session and delegated run.
+    pub(crate) fn everything(&self) -> BTreeMap<String, (String, Vec<String>)> {
+        let store = self.store();
+        let listed =
+            self.listed().into_iter().map(|session| session["id"].as_str().unwrap().parse().unwrap());
+        let family = listed.flat_map(|id| store.children(id).unwrap().into_iter().chain(store.session(id)));
+        let all = family
+            .map(|session| (session.id.to_string(), (session.title, self.texts_of_branches(session.id))));
+        let all = all.collect();
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+        all
     }
 
     /// The tokens in and out of the whole ledger.

@@ -224,10 +224,7 @@ impl<'a> Reader<'a> {
         let (mut typed, mut injected) = (Vec::new(), Vec::new());
         for block in blocks {
             match UserBlock::of(block, holder) {
-                UserBlock::Result => {
-                    let (result, is_abridged) = self.result(block, holder);
-                    draft.push_result(result, is_abridged)?;
-                }
+                UserBlock::Result => self.take_result(block, holder, draft)?,
                 UserBlock::Command(command) => self.take_command(command, draft)?,
                 UserBlock::Injected => injected.push(block),
                 UserBlock::Typed => typed.push(block),
@@ -283,16 +280,11 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// With whether it is only the start of an output whose file is gone.
-    fn result(&mut self, block: &Value, record: &Value) -> (Message, bool) {
-        let (mut result, spilled) = (content::result(block), &record["toolUseResult"]["persistedOutputPath"]);
-        let whole = parts::spilled_output(self.outputs, spilled);
-        let is_abridged = spilled.is_string() && whole.is_none();
-        if let Some(whole) = whole {
-            self.used_outputs.insert(walk::name_of(text(spilled).as_ref()).to_owned());
-            result.content = whole.into();
-        }
-        (result, is_abridged)
+    fn take_result(&mut self, block: &Value, record: &Value, draft: &mut Draft) -> SourceResult {
+        let (result, spilled) = (content::result(block), &record["toolUseResult"]["persistedOutputPath"]);
+        let Some(path) = spilled.as_str() else { return draft.push(result) };
+        self.used_outputs.insert(walk::name_of(path.as_ref()).to_owned());
+        draft.push_abridged(result, parts::spilled_output(self.outputs, path))
     }
 
     fn compact(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {

@@ -28,26 +28,27 @@ pub(super) struct Row {
 /// A message, with how it is to be added.
 pub(super) struct Said {
     pub(super) message: Message,
-    /// It is only the end of an output whose file is gone.
-    is_abridged: bool,
+    /// It is only the end of an output, which is whole in this file.
+    spilled_to: Option<String>,
     /// How release 0.1 had it, if otherwise.
     formerly: Option<Message>,
 }
 
 impl From<Message> for Said {
     fn from(message: Message) -> Self {
-        Self { message, is_abridged: false, formerly: None }
+        Self { message, spilled_to: None, formerly: None }
     }
 }
 
 impl Said {
-    pub(super) fn push(self, draft: &mut Draft) -> SourceResult {
+    pub(super) fn push(self, outputs: &Path, draft: &mut Draft) -> SourceResult {
         if self.message.role == Role::User && !parts::is_blank(&self.message) {
             draft.begin_turn()?;
         }
-        match self.formerly {
-            Some(former) => draft.push_instead_of(self.message, former, None),
-            None => draft.push_result(self.message, self.is_abridged),
+        match (self.formerly, self.spilled_to) {
+            (Some(former), _) => draft.push_instead_of(self.message, former, None),
+            (_, Some(file)) => draft.push_abridged(self.message, parts::spilled_output(outputs, &file)),
+            _ => draft.push(self.message),
         }
     }
 }
@@ -101,13 +102,7 @@ impl Row {
         }
     }
 
-    /// With a folder of `outputs`, a long one is taken whole from there.
-    pub(super) fn messages(
-        &self,
-        pieces: &[Value],
-        outputs: Option<&Path>,
-        unknown: &mut UnknownKinds,
-    ) -> Vec<Said> {
+    pub(super) fn messages(&self, pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
         let Self { data, .. } = self;
         let notice = |words: &str| Said::from(Message::new(Role::Notice, words));
         let mut said = match self.kind() {
@@ -120,12 +115,7 @@ impl Row {
             }
             "assistant" => {
                 let role = if data["error"].is_null() { Role::Assistant } else { Role::AssistantAborted };
-                response(
-                    if pieces.is_empty() { list(&data["content"]) } else { pieces },
-                    role,
-                    outputs,
-                    unknown,
-                )
+                response(if pieces.is_empty() { list(&data["content"]) } else { pieces }, role, unknown)
             }
             "shell" => {
                 let output = data["output"].get("output").unwrap_or(&data["output"]);
@@ -169,7 +159,7 @@ fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
     std::iter::once(prompt).chain(notices.into_iter().chain(commands).map(Said::from)).collect()
 }
 
-fn response(pieces: &[Value], role: Role, outputs: Option<&Path>, unknown: &mut UnknownKinds) -> Vec<Said> {
+fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Said> {
     let (mut response, mut results) = (Response::default(), Vec::new());
     for piece in pieces {
         match text(&piece["type"]) {
@@ -185,7 +175,7 @@ fn response(pieces: &[Value], role: Role, outputs: Option<&Path>, unknown: &mut 
                     piece.get("tool").unwrap_or(&piece["name"]),
                 );
                 response.say(parts::call(id, tool, &piece["state"]["input"]));
-                results.extend(result(id, &piece["state"], outputs));
+                results.extend(result(id, &piece["state"]));
             }
             kind if parts::is_among(kind, OTHER_PARTS) => {}
             kind => unknown.add(&["part", kind]),
@@ -194,7 +184,7 @@ fn response(pieces: &[Value], role: Role, outputs: Option<&Path>, unknown: &mut 
     response.finish().into_iter().map(Said::from).chain(results).collect()
 }
 
-fn result(id: &Value, state: &Value, outputs: Option<&Path>) -> Option<Said> {
+fn result(id: &Value, state: &Value) -> Option<Said> {
     let (metadata, error) =
         (&state["metadata"], state.get("error").map(|error| error.get("message").unwrap_or(error)));
     let words = state.get("output").or(error);
@@ -202,13 +192,9 @@ fn result(id: &Value, state: &Value, outputs: Option<&Path>) -> Option<Said> {
         return None;
     }
     let blocks = words.into_iter().chain(list(&state["content"])).chain(list(&state["attachments"]));
-    let mut output = parts::message(Role::ToolResult, blocks);
-    let whole = outputs.and_then(|outputs| parts::spilled_output(outputs, &metadata["outputPath"]));
-    let is_abridged = metadata["outputPath"].is_string() && whole.is_none();
-    if let Some(whole) = whole {
-        output.content = whole.into();
-    }
+    let (output, spilled_to) =
+        (parts::message(Role::ToolResult, blocks), metadata["outputPath"].as_str().map(String::from));
     // A command that failed or was aborted still counts as completed.
     let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);
-    Some(Said { is_abridged, ..parts::into_result(output, id, failed).into() })
+    Some(Said { spilled_to, ..parts::into_result(output, id, failed).into() })
 }

@@ -172,7 +172,7 @@ fn read(
         if let Some(summary) = row.summary(&pieces) {
             let mut context = vec![Message::new(Role::Compaction, summary.as_str())];
             for row in &rows[std::mem::take(&mut kept)] {
-                let said = row.messages(&parts_of(row)?, None, &mut Default::default());
+                let said = row.messages(&parts_of(row)?, &mut Default::default());
                 context.extend(
                     said.into_iter().map(|said| said.message).filter(|message| !parts::is_blank(message)),
                 );
@@ -181,8 +181,8 @@ fn read(
             draft.compact(&summary, context)?;
             continue;
         }
-        let said = row.messages(&pieces, Some(outputs), &mut draft.unknown);
-        said.into_iter().try_for_each(|said| said.push(draft))?;
+        let said = row.messages(&pieces, &mut draft.unknown);
+        said.into_iter().try_for_each(|said| said.push(outputs, draft))?;
     }
     reverted_to.into_iter().for_each(|leaf| (draft.ending.leaf, draft.ending.revisions) = (leaf, 1));
     Ok(running.is_none() && rows.last().is_none_or(|last| !last.is_prompt()))
