@@ -127,8 +127,8 @@ impl Pass<'_> {
         let is_too_long = |candidate: &Candidate| {
             candidate.standing == Standing::SetAside(SetAside::TooLong) && !candidate.is_due(occasion)
         };
-        let mut caught_up = CaughtUp::default();
-        caught_up.behind = candidates.iter().any(is_too_long).then_some(Behind::Backlog);
+        let behind = candidates.iter().any(is_too_long).then_some(Behind::Backlog);
+        let mut caught_up = CaughtUp { behind, ..CaughtUp::default() };
         files::count_unchanged(&candidates, &mut caught_up.report);
 
         if !candidates.iter().any(|candidate| candidate.is_due(occasion)) {

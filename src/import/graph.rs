@@ -16,12 +16,17 @@ use crate::store::Slot;
 /// The messages of an entry, each with its time.
 pub(super) type TimedMessages = Vec<(Message, Option<Timestamp>)>;
 
+/// What differs between the programs that write such trees.
+pub(super) struct Dialect {
+    /// Entries are read again when they are needed again, so that none has to be kept.
+    pub(super) decode: fn(&Value) -> TimedMessages,
+    /// How many bytes at the start of a prompt the agent put there.
+    pub(super) injected: fn(&str) -> usize,
+}
+
 pub(super) struct Graph<'a> {
     path: &'a Path,
-    /// Entries are read again when they are needed again, so that none has to be kept.
-    decode: fn(&Value) -> TimedMessages,
-    /// How many bytes at the start of a prompt the agent put there.
-    injected: fn(&str) -> usize,
+    dialect: Dialect,
     entries: Vec<Entry>,
     by_name: FxHashMap<Uid, usize>,
 }
@@ -44,15 +49,10 @@ pub(super) enum Name<'a> {
 
 impl<'a> Graph<'a> {
     /// `last` is the entry that a draft that has been resumed ends in.
-    pub(super) fn new(
-        path: &'a Path,
-        (decode, injected): (fn(&Value) -> TimedMessages, fn(&str) -> usize),
-        last: Option<Uid>,
-        draft: &Draft,
-    ) -> Self {
+    pub(super) fn new(path: &'a Path, dialect: Dialect, last: Option<Uid>, draft: &Draft) -> Self {
         let entries =
             Vec::from_iter(last.map(|name| Entry { name, parent: None, offset: None, end: draft.leaf() }));
-        Self { path, decode, injected, entries, by_name: last.map(|name| (name, 0)).into_iter().collect() }
+        Self { path, dialect, entries, by_name: last.map(|name| (name, 0)).into_iter().collect() }
     }
 
     pub(super) fn last_name(&self) -> Option<Uid> {
@@ -96,7 +96,7 @@ impl<'a> Graph<'a> {
             let mut injected = 0;
             if message.role == Role::User {
                 draft.begin_turn()?;
-                injected = (self.injected)(parts::text_of(&message));
+                injected = (self.dialect.injected)(parts::text_of(&message));
             }
             draft.at(id, time);
             draft.push_prompt(message, injected)?;
@@ -131,7 +131,7 @@ impl<'a> Graph<'a> {
         let offsets = path.iter().rev().filter_map(|&at| self.entries[at].offset);
         for offset in offsets.filter(|_| path.last() == Some(&first)) {
             let record = Lines::record_at(self.path, offset)?;
-            messages.extend((self.decode)(&record).into_iter().map(|(message, _)| message));
+            messages.extend((self.dialect.decode)(&record).into_iter().map(|(message, _)| message));
         }
         Ok(messages)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use crate::import::draft::Draft;
-use crate::import::graph::{Graph, Name, TimedMessages};
+use crate::import::graph::{Dialect, Graph, Name, TimedMessages};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, Response, text};
 use crate::import::sink::{SessionStart, Sink};
@@ -56,7 +56,8 @@ impl Importer for Pi {
         let header = Lines::header(path, |record| record["type"] == "session" && record["id"].is_string())?;
         let id = SessionId::of_source(NAME, text(&header["id"]));
         sink.log(SessionStart::new(NAME, id, text(&header["cwd"])), path, |draft, log| {
-            let (mut graph, mut index) = (Graph::new(path, (decode, injected), log.state, draft), 0);
+            let (mut graph, mut index) =
+                (Graph::new(path, Dialect { decode, injected }, log.state, draft), 0);
             if !log.is_resumed() {
                 draft.at(None, parts::time(&header["timestamp"]));
             }

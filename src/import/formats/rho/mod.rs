@@ -11,7 +11,7 @@ use serde_json::Value;
 use self::messages::{decode, model_stream, snapshot};
 use self::sidecars::{Catalog, Layout};
 use crate::import::draft::Draft;
-use crate::import::graph::{Graph, Name};
+use crate::import::graph::{Dialect, Graph, Name};
 use crate::import::lines::Lines;
 use crate::import::log::Log;
 use crate::import::parts::{self, text};
@@ -67,7 +67,7 @@ impl Importer for Rho {
             if !log.is_resumed() {
                 draft.at(None, parts::time(&header["timestamp"]));
             }
-            let graph = Graph::new(path, (decode, |_| 0), log.state, draft);
+            let graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
             Reader { leaf: graph.last(), graph, layout: &layout, legacy: Legacy::default() }
                 .read(log, draft)?;
             catalog.add_to(draft, &layout, name)

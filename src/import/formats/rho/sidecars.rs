@@ -108,10 +108,7 @@ impl Catalog {
             );
         }
         draft.attach_folder(&layout.web(), "web", |_, _| true)?;
-        Ok(layout
-            .recall()
-            .iter()
-            .try_for_each(|recall| draft.attach_folder(recall, "recall", |_, _| true))?)
+        layout.recall().iter().try_for_each(|recall| draft.attach_folder(recall, "recall", |_, _| true))
     }
 }
 
