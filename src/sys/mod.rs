@@ -3,7 +3,7 @@
 pub(crate) mod human;
 pub(crate) mod json;
 pub(crate) mod paths;
-#[cfg(feature = "export")]
+#[cfg(any(feature = "agent", feature = "export"))]
 pub(crate) mod printable;
 pub(crate) mod private;
 #[cfg(feature = "agent")]
