@@ -312,6 +312,32 @@ fn an_export_of_opencode_is_the_session_that_its_database_has() {
 }
 
 #[test]
+fn a_trimmed_export_of_opencode_displaces_no_output() {
+    let sandbox = Sandbox::new();
+    let database = OpenCode::create(&sandbox.home);
+    database.session("session", "ses_1", &sandbox.work);
+    let run = |output: &str| {
+        let state = json!({ "status": "completed", "input": { "command": "ls" }, "output": output });
+        json!({ "type": "tool", "tool": "bash", "callID": "c", "state": state })
+    };
+    let id = database.message(
+        "ses_1",
+        json!({ "role": "assistant", "time": { "completed": 1 } }),
+        &[run("all of it")],
+    );
+    let time: i64 = database.0.query_row("SELECT time_created FROM message", [], |row| row.get(0)).unwrap();
+    let info = json!({ "id": id, "role": "assistant", "time": { "created": time, "completed": 1 } });
+    let messages = json!([{ "info": info, "parts": [run("all…")] }]);
+    let export = json!({ "info": { "id": "ses_1", "directory": sandbox.work }, "messages": messages });
+    sandbox.import(&[]);
+    assert_eq!(
+        sandbox.import(&[sandbox.write("export.json", export.to_string()).to_str().unwrap()]),
+        [0, 0, 1]
+    );
+    assert_eq!(sandbox.history("ses_1")[1], "tool_result: all of it");
+}
+
+#[test]
 fn a_header_need_not_be_first_and_an_unknown_kind_is_counted_and_named() {
     for (agent, source) in AGENTS.into_iter().zip(["claude-code", "codex", "pi", "rho"]) {
         let sandbox = Sandbox::new();

@@ -1,6 +1,6 @@
 //! What one OpenCode message says, in the shape of version 1 or of version 2.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use jiff::Timestamp;
 use serde_json::Value;
@@ -25,6 +25,14 @@ pub(super) struct Row {
     pub(super) data: Value,
 }
 
+/// What to know of the tool outputs in a database or an export.
+pub(super) struct Outputs {
+    /// Where the long ones are whole.
+    pub(super) folder: PathBuf,
+    /// People trim an export before they share it, and that must not displace what the database had.
+    pub(super) may_be_trimmed: bool,
+}
+
 /// A message, with how it is to be added.
 pub(super) struct Said {
     pub(super) message: Message,
@@ -41,13 +49,18 @@ impl From<Message> for Said {
 }
 
 impl Said {
-    pub(super) fn push(self, outputs: &Path, draft: &mut Draft) -> SourceResult {
+    pub(super) fn push(self, outputs: &Outputs, draft: &mut Draft) -> SourceResult {
         if self.message.role == Role::User && !parts::is_blank(&self.message) {
             draft.begin_turn()?;
         }
         match (self.formerly, self.spilled_to) {
             (Some(former), _) => draft.push_instead_of(self.message, former, None),
-            (_, Some(file)) => draft.push_abridged(self.message, parts::spilled_output(outputs, &file)),
+            (_, Some(file)) => {
+                draft.push_abridged(self.message, parts::spilled_output(&outputs.folder, &file))
+            }
+            _ if outputs.may_be_trimmed && self.message.role.is_result() => {
+                draft.push_abridged(self.message, None)
+            }
             _ => draft.push(self.message),
         }
     }

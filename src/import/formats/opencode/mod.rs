@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use self::messages::Row;
+use self::messages::{Outputs, Row};
 use crate::import::draft::Draft;
 use crate::import::lines::MAX_LINE_BYTES;
 use crate::import::parts::{self, list, text};
@@ -24,6 +24,7 @@ use crate::sys::json;
 
 const NAME: &str = "opencode";
 const VERSION: u32 = 2;
+const OUTPUTS: &str = "tool-output";
 /// A session whose last answer is unfinished is read again at each change, until others have gone on this long.
 const UNSETTLED_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
@@ -80,7 +81,8 @@ impl Importer for OpenCode {
 
 /// Reads the sessions that have gained or lost a message, or whose row has changed.
 fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
-    let (database, outputs) = (ForeignDatabase::open(path)?, path.with_file_name("tool-output"));
+    let database = ForeignDatabase::open(path)?;
+    let outputs = Outputs { folder: path.with_file_name(OUTPUTS), may_be_trimmed: false };
     let (sessions, known) = (database.opencode_sessions()?, sink.progress_in_file()?);
     let newest = sessions.iter().map(|session| session.last_message_at).max().unwrap_or(0);
     for session @ OpenCodeSession { row, outline, last_message_at, .. } in &sessions {
@@ -129,7 +131,7 @@ fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
     let (rows, all_parts): (Vec<Row>, Vec<_>) = list(&export["messages"]).iter().map(row).unzip();
     let by_id: HashMap<&str, _> = rows.iter().map(|row| row.id.as_str()).zip(all_parts).collect();
     sink.session(start_of(&export["info"]), |draft| {
-        let outputs = path.with_file_name("tool-output");
+        let outputs = Outputs { folder: path.with_file_name(OUTPUTS), may_be_trimmed: true };
         read(&export["info"], &rows, &mut |row| Ok(by_id[row.id.as_str()].clone()), &outputs, draft).map(drop)
     })
 }
@@ -146,7 +148,7 @@ fn read(
     session: &Value,
     rows: &[Row],
     parts_of: PartsOf,
-    outputs: &Path,
+    outputs: &Outputs,
     draft: &mut Draft,
 ) -> SourceResult<bool> {
     draft.ending.title =
