@@ -202,6 +202,7 @@ fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
 fn a_hundred_kills_at_random_moments_of_the_upgrade_lose_nothing() {
     let ((sandbox, _model), mut random) = (old_store(12_000), fastrand::Rng::with_seed(1));
     let before = sandbox.as_release_0_1(|| everything(&sandbox));
+    sandbox.set("sessions.catch_up", false);
     let reset = || sandbox.script("rm -r ~/.local/state/raw; cp -a ~/original ~/.local/state/raw").ok();
     let upgrade = || sandbox.command(&["sessions", "stats"]).stdout(Stdio::null()).spawn().unwrap();
     let rows = || -> Vec<String> {
@@ -244,6 +245,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
     sandbox.as_release_0_1(|| {
         sandbox.script(&last_page("> ~/before; cp -a ~/.local/state/raw ~/original")).ok()
     });
+    sandbox.set("sessions.catch_up", false);
     let mut stages = std::collections::BTreeSet::new();
     for free in (0..1200).step_by(60) {
         let script = format!(
