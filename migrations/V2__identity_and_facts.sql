@@ -133,10 +133,29 @@ CREATE TABLE fingerprints (
     is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this one has been searched
 ) STRICT, WITHOUT ROWID;
 
+DROP TABLE search;
+
+-- The search index, in parts that each cover some items. Every blob here is a checksummed zstd frame.
+CREATE TABLE search_segments (
+    id            INTEGER PRIMARY KEY,
+    bytes         INTEGER NOT NULL,
+    removed_share REAL NOT NULL,    -- of its text, whose words are here until it is rewritten
+    first_item    INTEGER NOT NULL,
+    last_item     INTEGER NOT NULL,
+    fences        BLOB NOT NULL,    -- the last term of each of its blocks
+    directory     BLOB NOT NULL     -- the item, role and length of each of its documents
+) STRICT;
+
+CREATE TABLE search_blocks (
+    id       INTEGER PRIMARY KEY, -- `segment << 16 | number`
+    terms    BLOB NOT NULL,
+    postings BLOB NOT NULL
+) STRICT;
+
 -- Work over every item, done in short steps. `next` is the row id to go on from.
 CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
-INSERT INTO backfills SELECT 'facts', 0 WHERE EXISTS (SELECT 1 FROM items);
+INSERT INTO backfills SELECT column1, 0 FROM (VALUES ('facts'), ('index')) WHERE EXISTS (SELECT 1 FROM items);
 
 -- Release 0.1 checks the format only as it starts, but reads `settings` for nearly everything.
 -- This has its error say what happened. A migration that alters a table must drop it first.

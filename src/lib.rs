@@ -60,8 +60,8 @@ pub use crate::model::turn::{NodeKind, Outcome, RunState};
 pub use crate::model::usage::Usage;
 pub use crate::model::workspace::Workspace;
 pub use crate::store::{
-    Attachment, BackedUp, ChangeKind, Changes, Chunks, Excerpt, HistoryPage, HistoryQuery, Item, Items,
-    ListQuery, Node, OwnedTurn, Passage, Redacted, Retention, Scope, SearchPage, SearchQuery, Session,
+    Attachment, BackedUp, ChangeKind, Changes, Chunks, Correction, Excerpt, HistoryPage, HistoryQuery, Item,
+    Items, ListQuery, Node, OwnedTurn, Passage, Redacted, Retention, Scope, SearchPage, SearchQuery, Session,
     SessionChange, SessionMatch, SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept,
     ToolCall, Tree, Turn, Unfinished, UsageBy, UsageTotal, Verified,
 };

@@ -99,11 +99,18 @@ fn tools() -> Vec<Tool> {
     let scope = json!({ "type": "string", "enum": ["repo", "worktree", "all"], "default": "repo" });
     let refresh =
         json!({ "type": "boolean", "description": "First look at every source, however long it takes" });
+    let exact = json!({ "type": "boolean", "description": "Leave out the related sessions" });
+    let context =
+        json!({ "type": "integer", "minimum": 0, "description": "How many messages to add around each hit" });
     vec![
         tool(
             "search",
-            "Find earlier sessions with a message that has all of some literal words. Returns excerpts with anchors.",
-            json!({ "query": text, "scope": scope, "limit": number, "offset": number, "refresh": refresh }),
+            "Find earlier sessions by words or a question. `sessions` have all the words in one message, and \
+             `related` ones best match some of them. Returns excerpts with anchors.",
+            json!({
+                "query": text, "scope": scope, "limit": number, "offset": number,
+                "exact": exact, "context": context, "refresh": refresh,
+            }),
             &["query"],
         ),
         tool(

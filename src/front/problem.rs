@@ -113,6 +113,9 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
             "the rest of the session still reads; `raw sessions verify` checks the whole store".into()
         }
+        Error::DamagedIndex { .. } => {
+            "no history is lost; rebuild it with: raw sessions verify --repair".into()
+        }
         Error::NewerStore { .. } => {
             "upgrade raw, or restart it if you have; the store has not been touched".into()
         }

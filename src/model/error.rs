@@ -71,6 +71,10 @@ pub enum Error {
     #[non_exhaustive]
     DamagedPayload { path: PathBuf, reason: String },
 
+    #[error("the search index is damaged")]
+    #[non_exhaustive]
+    DamagedIndex {},
+
     #[error(
         "{} has store format {found}, from a newer raw; raw {} reads formats up to {supported}",
         path.display(), env!("CARGO_PKG_VERSION")
@@ -146,9 +150,10 @@ impl Error {
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,
             Self::ChildRunning { .. } | Self::StaleAnchor { .. } => ErrorKind::Conflict,
-            Self::DamagedRow { .. } | Self::MissingPayload { .. } | Self::DamagedPayload { .. } => {
-                ErrorKind::Damaged
-            }
+            Self::DamagedRow { .. }
+            | Self::MissingPayload { .. }
+            | Self::DamagedPayload { .. }
+            | Self::DamagedIndex { .. } => ErrorKind::Damaged,
             Self::NewerStore { .. } => ErrorKind::NewerStore,
             Self::Database { fault, .. } => match fault {
                 DatabaseFault::Damaged => ErrorKind::Damaged,

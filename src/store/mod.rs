@@ -50,7 +50,7 @@ pub(crate) use self::read::stats::lossy_path;
 pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub(crate) use self::search::SESSIONS_TOOL;
-pub use self::search::{Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
+pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 pub use self::secrets::redact::Redacted;
 pub(crate) use self::sources::{ImportedFile, Lookout, LookoutKind, Origin, Place, SetAside, SourceNote};
 pub(crate) use self::write::catalog::NewSession;

@@ -31,6 +31,7 @@ mod recall;
 mod redaction;
 mod repair;
 mod samples;
+mod search;
 mod services;
 mod sessions;
 mod support;

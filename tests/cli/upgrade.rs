@@ -1,6 +1,6 @@
 //! Stores, backups and exports that the real release 0.1 wrote, and its processes while they are upgraded.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::process::Stdio;
 use std::time::Instant;
 
@@ -359,4 +359,52 @@ fn the_first_command_mends_what_release_0_1_made_of_a_source_and_keeps_its_ancho
     assert_eq!(["heron", "crane", "swift", "egret"].map(|word| upgraded.hits(word)), [1, 1, 1, 0]);
     assert_eq!(upgraded.everything(), clean.everything());
     assert_eq!(upgraded.raw(&["sessions", "cat", ID, &anchor]).ok().out, "otter");
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn whatever_release_0_1_found_is_still_found() {
+    let ((sandbox, _model), mut random) = (old_store(30), fastrand::Rng::with_seed(1));
+    let counts = |words: &String| -> BTreeMap<String, u64> {
+        let page = sandbox
+            .raw(&["sessions", "search", "--json", "--scope", "all", "--limit", "999", "--", words])
+            .ok()
+            .json();
+        let count = |found: &Value| {
+            found["omitted_matches"].as_u64().unwrap() + found["excerpts"].as_array().unwrap().len() as u64
+        };
+        page["sessions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|found| (found["session"].to_string(), count(found)))
+            .collect()
+    };
+    let (queries, before) = sandbox.as_release_0_1(|| {
+        std::env::var("RAW_SAMPLES").iter().for_each(|samples| _ = sandbox.import(&[samples]));
+        let items = Vec::from_iter(ids(&sandbox).iter().flat_map(|id| sandbox.items(id)));
+        // Cut anywhere, so that they hold parts of words, paths, escapes and other scripts.
+        let query = |_| {
+            let text = Vec::from_iter(random.choice(&items)?["text"].as_str()?.chars());
+            let words: String =
+                text.iter().skip(random.usize(..=text.len())).take(random.usize(2..60)).collect();
+            let whole = words
+                .split_once(' ')
+                .and_then(|(_, rest)| rest.rsplit_once(' '))
+                .map(|(whole, _)| whole.to_owned());
+            Some(whole.unwrap_or(words)).filter(|words| !words.trim().is_empty() && !words.contains('\0'))
+        };
+        let queries = Vec::from_iter((0..300).filter_map(query));
+        let before = Vec::from_iter(queries.iter().map(counts));
+        (queries, before)
+    });
+    sandbox.set("sessions.catch_up", false);
+    assert!(before.iter().filter(|found| !found.is_empty()).count() > 20);
+    for (words, before) in queries.iter().zip(before) {
+        let now = counts(words);
+        assert!(
+            before.iter().all(|(id, count)| now.get(id) >= Some(count)),
+            "{words:?}: {before:?} became {now:?}"
+        );
+    }
 }

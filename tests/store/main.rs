@@ -5,11 +5,13 @@ mod feed;
 #[cfg(feature = "import")]
 mod formats;
 mod history;
+mod index;
 #[cfg(feature = "import")]
 mod merging;
 mod opening;
 mod payloads;
 mod plans;
+mod questions;
 mod releases;
 mod retention;
 mod search;

@@ -114,7 +114,7 @@ fn the_upgrade_of_release_0_1_reports_progress_and_gives_each_item_its_facts() {
     let (_scratch, copy) = copy_of(&release_0_1());
     let mut steps = Vec::new();
     let store = Store::open_with_progress(&copy, |done, total| steps.push((done, total))).unwrap();
-    assert_eq!((steps.first(), steps.last()), (Some(&(0, 11)), Some(&(11, 11))));
+    assert_eq!((steps.first(), steps.last()), (Some(&(0, 22)), Some(&(22, 22))));
     let id = store.list(&ListQuery::default()).unwrap().sessions[0].id;
     let [call] = &store.tool_calls(id).unwrap()[..] else { panic!("not one call") };
     assert_eq!((&*call.tool, call.failed), ("bash", Some(false)));

@@ -36,6 +36,13 @@ fn words_are_literal_stemmed_and_found_in_any_script() {
         "the tests failed",
         "rs pool",
         "データベース接続",
+        "เราแก้ปัญหาฐานข้อมูลแล้ว",
+        "데이터베이스를 고쳤다",
+        "с сервером всё хорошо",
+        "पुस्तकालयों में",
+        "ဒေတာဘေ့စ်ကိုပြင်ပြီး",
+        "call parseHTTPHeaders(getURLs)",
+        "0123456789abcdef0123456789abcdef01234567",
     ] {
         store.start(format!("{padding}{text} {padding}"));
     }
@@ -49,6 +56,23 @@ fn words_are_literal_stemmed_and_found_in_any_script() {
         ("ﾃﾞｰﾀ", &["データ"]),
         ("cafe\u{301} STRASSE", &["Café"]),
         ("failing test", &["tests"]),
+        ("务", &["务"]),
+        ("端", &["端"]),
+        ("改login服", &["改login服"]),
+        ("ฐานข้อมูล", &["ฐานข้อมูล"]),
+        ("데이터베이스", &["데이터베이스"]),
+        ("Сервер", &["сервером"]),
+        ("पुस्तकालय", &["पुस्तकालयों"]),
+        ("ဒေတာဘေ့စ်", &["ဒေတာဘေ့စ်"]),
+        ("parsehttpheaders", &["parseHTTPHeaders"]),
+        ("http", &["HTTP"]),
+        ("HTTP_header", &["HTTPHeaders"]),
+        ("headers.get", &["Headers(get"]),
+        ("urls", &["URLs"]),
+        ("0123456789abcdef0123456789abcdef01234567", &["0123456789abcdef0123456789abcdef01234567"]),
+        ("0123456789abcdef0123456789abcdef76543210", &[]),
+        ("parse_headers", &[]),
+        ("데이터베이슬", &[]),
         ("务服", &[]),
         ("tests login", &[]),
         ("*", &[]),
@@ -76,16 +100,108 @@ fn calls_are_indexed_without_their_escapes_and_some_things_not_at_all() {
         [call, answer, Message::tool_call(own.clone(), "hidden"), Message::tool_result(own, "hidden")],
     );
     let mut session = store.resume(id).unwrap();
-    session.compact("hidden", vec![Message::user("hidden")]).unwrap();
+    session.compact("summary", vec![Message::user("hidden")]).unwrap();
     session.attach("page", "hidden").unwrap();
-    session.delegate().unwrap().begin_turn(Message::user("hidden")).unwrap();
 
     assert_eq!([marked(&store, "make"), marked(&store, "eclair")], [["make"], [r"\u00e9clair"]]);
     assert!(marked(&store, "hidden").is_empty());
 }
 
 #[test]
-fn a_payload_is_searched_at_both_ends_and_across_its_parts() {
+fn output_that_is_json_is_found_with_and_without_its_escapes() {
+    let store = Fixture::new();
+    let output = Message::tool_result(Call::new("1", "shell"), r#"{"output":"ok\nfailed caf\u00e9"}"#);
+    store.say(store.start("go"), [output]);
+    assert_eq!(["failed", "cafe", r"ok\nfailed"].map(|words| marked(&store, words).len()), [1; 3]);
+}
+
+#[test]
+fn summaries_commands_and_reports_are_found_without_their_boilerplate() {
+    let store = Fixture::new();
+    let id = store.start("go");
+    let notices = [
+        "/plan move the ledger",
+        "$ make\nborage failed",
+        "<bash-stdout>sorrel</bash-stdout>",
+        "<task-notification>\n<result>wasabi</result>\n</task-notification>",
+        "<system-reminder>hidden</system-reminder>",
+        "/usr/hidden is a path",
+        "/hidden",
+    ];
+    store.say(id, notices.map(|text| Message::new(Role::Notice, text)));
+    let summary =
+        "This session is being continued from a previous conversation, now hidden.\nWe chose chervil.";
+    store.resume(id).unwrap().compact(summary, Vec::new()).unwrap();
+
+    for word in ["ledger", "borage", "sorrel", "wasabi", "chervil"] {
+        assert_eq!(marked(&store, word), [word]);
+    }
+    assert!(["hidden", "stdout", "notification"].iter().all(|word| marked(&store, word).is_empty()));
+}
+
+#[test]
+fn a_title_is_found_as_it_is_now_and_shows_the_first_prompt() {
+    let store = Fixture::new();
+    let id = store.start("first words");
+    let found = |words| store.search(&SearchQuery::new(words, store.workspace.clone())).unwrap().sessions;
+    store.rename(id, "Tamarind invoices").unwrap();
+    let [only] = &found("invoice tamarind")[..] else { panic!() };
+    assert_eq!((only.excerpts[0].text.as_str(), only.omitted_matches), ("first words", 0));
+    assert_eq!(only.title_pieces().filter(|piece| piece.1).count(), 2);
+    store.rename(id, "Other").unwrap();
+    assert!(found("tamarind").is_empty());
+}
+
+#[test]
+fn a_delegated_run_is_found_and_read_under_its_parent() {
+    let store = Fixture::new();
+    let id = store.start("galangal");
+    let mut child = store.resume(id).unwrap().delegate().unwrap();
+    child.begin_turn(Message::user("look")).unwrap().finish(Outcome::Completed).unwrap();
+    let mut grandchild = child.delegate().unwrap();
+    grandchild.begin_turn(Message::user("galangal root")).unwrap().finish(Outcome::Completed).unwrap();
+
+    let mut query = SearchQuery::new("galangal", store.workspace.clone());
+    let [found] = &find(&store, &query)[..] else { panic!() };
+    let runs = Vec::from_iter(found.excerpts.iter().map(|excerpt| excerpt.delegated_run));
+    assert_eq!((found.session, runs), (id, vec![None, Some(grandchild.id())]));
+    query.exclude = Some(id);
+    assert_eq!(store.search(&query).unwrap().all().count(), 0);
+}
+
+#[test]
+fn context_and_a_page_from_an_anchor_follow_the_branch_of_the_hit() {
+    let store = Fixture::new();
+    let id = store.start("one");
+    let root = store.session(id).unwrap().active_leaf;
+    store.say(id, ["two", "otter"].map(Message::user));
+    store.say(id, ["four", "five", "six"].map(Message::user));
+    store.resume(id).unwrap().checkout(root).unwrap();
+    store.say(id, [Message::user("elsewhere")]);
+
+    let mut query = SearchQuery::new("otter", store.workspace.clone());
+    query.context = 2;
+    let hit = find(&store, &query).remove(0).excerpts.remove(0);
+    let texts = |excerpts: &[Excerpt]| Vec::from_iter(excerpts.iter().map(|excerpt| excerpt.text.clone()));
+    assert_eq!([texts(&hit.before), texts(&hit.after)], [["one", "two"], ["four", "five"]]);
+    query.context = 51;
+    assert_eq!(store.search(&query).unwrap_err().kind(), ErrorKind::InvalidInput);
+
+    let page = |at, before| {
+        let mut query = HistoryQuery::default();
+        (query.at, query.before, query.limit) = (at, before, 3);
+        let page = store.history(id, &query).unwrap();
+        (store.texts(page.items.iter().map(|item| &item.message)), page)
+    };
+    let (shown, there) = page(Some(hit.anchor), None);
+    assert_eq!(shown, ["otter", "four", "five"]);
+    assert_eq!(page(None, there.next_cursor).0, ["one", "two"]);
+    let (shown, newer) = page(there.next_anchor, None);
+    assert_eq!((shown, newer.next_anchor), (vec!["six".to_owned()], None));
+}
+
+#[test]
+fn a_payload_is_searched_at_both_ends() {
     let store = Fixture::new();
     let filler = |seed| noise(seed, 3 << 20) + " é ";
     let id = store.start(

@@ -17,14 +17,14 @@ pub(super) enum Action {
 }
 
 pub(super) fn spec() -> ToolSpec {
-    let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer" }));
+    let [text, number, flag] = ["string", "integer", "boolean"].map(|kind| json!({ "type": kind }));
     let properties = json!({
         "action": { "type": "string", "enum": ["search", "read", "recall"] },
         "scope": { "type": "string", "enum": ["repo", "worktree", "all"] },
-        "query": text, "refresh": { "type": "boolean" }, "limit": number, "offset": number,
+        "query": text, "exact": flag, "context": number, "refresh": flag, "limit": number, "offset": number,
         "session": text, "anchor": text, "recall_id": text, "start": number, "chars": number,
     });
-    let description = "Search earlier sessions for literal words (query), read a hit (session, anchor), \
+    let description = "Search earlier sessions for words or a question (query), read a hit (session, anchor), \
                        or recall text left out of this one (recall_id).";
     super::spec(SESSIONS_TOOL, description, properties, &["action"])
 }

@@ -115,16 +115,24 @@ async fn search(State(app): Shared, Query(Search { q, offset }): Query<Search>) 
             ..SearchQuery::new(q, app.workspace.clone())
         })?;
         let mut document = json!(page);
-        for (session, found) in page.sessions.iter().enumerate() {
-            for (index, excerpt) in found.excerpts.iter().enumerate() {
-                let mut safe = crate::sys::printable::Printable::default();
-                document["sessions"][session]["excerpts"][index]["pieces"] =
-                    excerpt.pieces().map(|(text, matches)| json!([safe.push(text), matches])).collect();
+        let related = page.related.as_deref().unwrap_or_default();
+        for (list, sessions) in [("sessions", &page.sessions[..]), ("related", related)] {
+            for (session, found) in sessions.iter().enumerate() {
+                let document = &mut document[list][session];
+                document["title_pieces"] = marked(found.title_pieces());
+                for (index, excerpt) in found.excerpts.iter().enumerate() {
+                    document["excerpts"][index]["pieces"] = marked(excerpt.pieces());
+                }
             }
         }
         Ok(document)
     })
     .await
+}
+
+fn marked<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> serde_json::Value {
+    let mut safe = crate::sys::printable::Printable::default();
+    pieces.map(|(text, matches)| json!([safe.push(text), matches])).collect()
 }
 
 async fn stats(State(app): Shared) -> Reply {
@@ -151,7 +159,7 @@ struct Paging {
 
 async fn history(State(app): Shared, Path(id): Id, Query(Paging { node, before }): Query<Paging>) -> Reply {
     answer(app, move |App { store, .. }| {
-        let page = store.history(id, &HistoryQuery { node, before, limit: ITEMS_PER_PAGE })?;
+        let page = store.history(id, &HistoryQuery { node, before, at: None, limit: ITEMS_PER_PAGE })?;
         let items = page
             .items
             .into_iter()

@@ -24,12 +24,14 @@ impl Card {
     pub(crate) fn line(&self) -> String {
         let reply = &self.0;
         match reply["total_sessions"].as_u64() {
-            Some(total) => format!(
-                "search {}: {}, scope {}",
-                reply["query"],
-                human::count(total, "session"),
-                word(&reply["scope"])
-            ),
+            Some(total) => {
+                let related = match list(&reply["related"]).len() {
+                    0 => String::new(),
+                    related => format!(" and {related} related"),
+                };
+                let (total, scope) = (human::count(total, "session"), word(&reply["scope"]));
+                format!("search {}: {total}{related}, scope {scope}", reply["query"])
+            }
             None => format!("read {}", range(reply)),
         }
     }
@@ -37,13 +39,14 @@ impl Card {
     /// Everything that was retrieved, with the handles to get more.
     pub(crate) fn details(&self) -> String {
         let (reply, mut lines) = (&self.0, vec![self.line()]);
-        for found in reply["sessions"].as_array().into_iter().flatten() {
+        let marked = |name, mark| list(&reply[name]).iter().map(move |found| (found, mark));
+        for (found, mark) in marked("sessions", "").chain(marked("related", "  (related)")) {
             lines.push(format!(
-                "  {}  {}",
+                "  {}  {}{mark}",
                 word(&found["short_id"]),
                 text::one_line(word(&found["title"]), 80)
             ));
-            for excerpt in found["excerpts"].as_array().into_iter().flatten() {
+            for excerpt in list(&found["excerpts"]) {
                 lines.push(format!("    {} {}", word(&excerpt["anchor"]), range(excerpt)));
                 lines.push(format!("      {}", text::one_line(word(&excerpt["text"]), usize::MAX)));
             }
@@ -64,6 +67,10 @@ impl Card {
 
 fn word(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 fn range(passage: &Value) -> String {

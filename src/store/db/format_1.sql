@@ -26,11 +26,12 @@ CREATE TEMP VIEW imported_files AS
 SELECT *, 0 AS importer_version, 0 AS bytes, NULL AS read_at, NULL AS set_aside
 FROM main.imported_files WHERE fingerprint != 0 OR source NOTNULL;
 CREATE TEMP VIEW places AS SELECT path, source FROM main.imported_files WHERE fingerprint = 0 AND source ISNULL;
-CREATE TEMP VIEW backfills AS SELECT 'facts' AS job, 0 AS next;
+CREATE TEMP VIEW backfills AS SELECT 'facts' AS job, 0 AS next UNION ALL SELECT 'index', 0;
 
 CREATE TEMP TABLE facts (id INTEGER PRIMARY KEY, uid, source_id, moves, anchor, provenance, tool, failed);
 CREATE TEMP TABLE provenances (id INTEGER PRIMARY KEY, agent, provider, model, branch);
 CREATE TEMP TABLE touched_files (call, path, is_changed);
 CREATE TEMP TABLE fingerprints (digest, salt, bytes, tag, is_applied);
+CREATE TEMP TABLE search_segments (id INTEGER PRIMARY KEY, fences);
 CREATE TEMP TABLE lookouts (path, kind, stamp, modified_at);
 CREATE TEMP TABLE origins (session INTEGER PRIMARY KEY, path, leaf, progress);

@@ -5,6 +5,7 @@ pub(super) mod clock;
 pub(super) mod columns;
 pub(super) mod database;
 mod format;
+pub(super) mod jobs;
 pub(super) mod open;
 pub(super) mod patience;
 pub(super) mod view;

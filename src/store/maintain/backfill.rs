@@ -2,48 +2,23 @@
 //!
 //! Other processes go on using the store meanwhile. If this one dies, the next to open it goes on.
 
+use std::ops::ControlFlow;
+
 use rusqlite::Connection;
 
-use crate::codec::record;
 use crate::model::error::{Error, ErrorKind, Result};
-use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
 use crate::store::db::patience::Lock;
-use crate::store::search::{self, IndexText};
+use crate::store::search::Document;
+use crate::store::search::index::{self, Segment};
 
 const LOCK: &str = "backfill.lock";
-/// About how much text one transaction indexes, and the most items that it looks at.
-const INDEX_STEP_BYTES: usize = 2 << 20;
-const INDEX_STEP_ITEMS: usize = 4000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Job {
-    /// Gives facts to the items that have none.
-    Facts,
-    /// Enters every item in the search index.
-    Index,
-}
-
-impl Job {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Facts => "facts",
-            Self::Index => "index",
-        }
-    }
-
-    /// Records that all is done before row `next`.
-    pub(super) fn advance(self, transaction: &Connection, next: i64) -> Result<()> {
-        transaction.run("REPLACE INTO backfills (job, next) VALUES (?, ?)", (self.name(), next)).map(drop)
-    }
-
-    /// The row to go on from, unless it is done.
-    pub(super) fn next(self, connection: &Connection) -> Result<Option<i64>> {
-        Ok(connection.column("SELECT next FROM backfills WHERE job = ?", [self.name()])?.pop())
-    }
-}
+/// About how much text one transaction indexes, and what an item counts for beside its text.
+const INDEX_STEP_BYTES: usize = 4 << 20;
+const ITEM_BYTES: usize = 256;
 
 impl Store {
     /// Migrates an older format and finishes any backfill, unless another process is at that.
@@ -56,7 +31,8 @@ impl Store {
             let lock = self.folder().filter(|_| is_due).map(|folder| Lock::if_free(&folder.join(LOCK)));
             let Some(_only_one) = lock.transpose()?.flatten() else { return Ok(()) };
             self.write(|_| Ok(()))?;
-            self.run_backfills(progress)
+            self.run_backfills(progress)?;
+            self.shrink()
         };
         work().or_else(|error: Error| match error.kind() {
             ErrorKind::StorageFull | ErrorKind::PermissionDenied | ErrorKind::Busy | ErrorKind::Damaged => {
@@ -68,80 +44,71 @@ impl Store {
 
     /// Builds the search index afresh, gives facts to any item that lacks them, and removes stray files.
     ///
-    /// No history is deleted. Other processes go on writing, but find less until it is done.
+    /// No history is deleted. Other processes go on writing, and search more slowly until it is done.
     pub fn repair(&self, progress: impl FnMut(u64, u64)) -> Result<()> {
         let only_one = self
             .folder()
             .map(|folder| self.patience.lock(&folder.join(LOCK), "upgrading or repairing the store"));
         let _only_one = only_one.transpose()?;
         self.write(|transaction| {
-            search::clear(transaction)?;
-            [Job::Facts, Job::Index].iter().try_for_each(|job| job.advance(transaction, 0))
+            index::start_afresh(transaction)?;
+            Job::Facts.advance(transaction, 0)
         })?;
         self.run_backfills(progress)?;
         self.tidy()
     }
 
     fn run_backfills(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
-        for job in [Job::Facts, Job::Index] {
+        let sql = "SELECT key, last_item FROM sessions WHERE stage != 'deleted' ORDER BY key";
+        let mut sizes: Vec<(Key, u64)> =
+            self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
+        // Each size becomes the count of the items before its session.
+        let items = sizes.iter_mut().fold(0, |before, (_, size)| before + std::mem::replace(size, before));
+        let jobs = [Job::Facts, Job::Index];
+        for (earlier, job) in (0..).zip(jobs) {
             let Some(next) = self.shared.database.read(|connection| job.next(connection))? else { continue };
-            let sql = "SELECT key, last_item FROM sessions WHERE stage != 'deleted' ORDER BY key";
-            let mut sizes: Vec<(Key, u64)> =
-                self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
-            // Each size becomes the count of the items before its session.
-            let total =
-                sizes.iter_mut().fold(0, |before, (_, size)| before + std::mem::replace(size, before));
             let mut reached = |row: i64| {
                 let before = sizes
                     .get(sizes.partition_point(|&(key, _)| key < Key::of_row(row)))
-                    .map_or(total, |size| size.1);
-                progress((before + u64::from(columns::number_of_row(row))).min(total), total);
+                    .map_or(items, |size| size.1);
+                let done = (before + u64::from(columns::number_of_row(row))).min(items);
+                progress(earlier * items + done, jobs.len() as u64 * items);
             };
             reached(next);
             match job {
-                Job::Facts => self.fill_facts(next, &mut reached)?,
-                Job::Index => self.fill_index(next, &mut reached)?,
+                Job::Facts => {
+                    self.fill_facts(next, &mut reached)?;
+                    self.write(|transaction| job.finish(transaction))?;
+                }
+                Job::Index => self.fill_index(&mut reached)?,
             }
-            self.write(|transaction| transaction.run("DELETE FROM backfills WHERE job = ?", [job.name()]))?;
+            reached(i64::MAX);
         }
         Ok(())
     }
 
     /// Each step reads under the write lock, so that it cannot index what a redaction has just replaced.
-    fn fill_index(&self, mut next: i64, reached: &mut impl FnMut(i64)) -> Result<()> {
-        while let Some(after) = self.write(|transaction| self.index_some(transaction, next))? {
-            next = after;
+    fn fill_index(&self, reached: &mut impl FnMut(i64)) -> Result<()> {
+        while let Some(next) = self.write(|transaction| self.index_some(transaction))? {
             reached(next);
         }
         Ok(())
     }
 
-    fn index_some(&self, transaction: &Connection, first: i64) -> Result<Option<i64>> {
-        let sql = "SELECT items.id, role, items.created_at, record FROM items CROSS JOIN sessions ON key = items.id >> 24
-                   WHERE items.id >= ? AND stage != 'deleted' AND parent IS NULL ORDER BY items.id LIMIT ?";
-        let (mut statement, mut entries, mut bytes, mut last) =
-            (transaction.prepare_cached(sql)?, Vec::new(), 0, None);
-        let mut rows = statement.query((first, INDEX_STEP_ITEMS))?;
-        while bytes < INDEX_STEP_BYTES
-            && let Some(row) = rows.next()?
-        {
-            let (id, role, created_at, record): (i64, i64, Millis, Vec<u8>) = row.try_into()?;
-            last = Some(id);
-            let Some(message) =
-                columns::role_from(role).and_then(|role| record::unpack(&record, role, created_at))
-            else {
-                continue;
-            };
-            let text = IndexText::of(&message, || self.chunks(&message.content))?;
-            bytes += text.as_ref().map_or(0, IndexText::bytes);
-            entries.extend(text.and_then(IndexText::into_entry).map(|entry| (id, entry)));
-        }
-        drop(rows);
-        let Some(last) = last else { return Ok(None) };
+    /// Returns the row to go on from. That is read afresh for each step, as damage starts the job again.
+    fn index_some(&self, transaction: &Connection) -> Result<Option<i64>> {
+        let Some(first) = Job::Index.next(transaction)? else { return Ok(None) };
+        let (mut documents, mut bytes, mut last) = (Vec::new(), 0, None);
+        self.each_document(transaction, first..=i64::MAX, |row, document| {
+            (bytes, last) = (bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes), Some(row));
+            documents.extend(document.map(|document| (row, document)));
+            if bytes < INDEX_STEP_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        let Some(last) = last else { return Job::Index.finish(transaction).map(|()| None) };
         Job::Index.advance(transaction, last + 1)?;
-        // Items that were written since the index was cleared have their entries already.
-        search::remove(transaction, first.max(1)..=last)?;
-        entries.iter().try_for_each(|(id, entry)| search::add(transaction, *id, entry))?;
+        // Items that were written since the job began have their entries already.
+        index::remove(transaction, &[first..=last])?;
+        index::add(transaction, &Segment::of(documents), |&row| row)?;
         Ok(Some(last + 1))
     }
 }

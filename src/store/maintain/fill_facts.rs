@@ -1,6 +1,5 @@
 //! Giving facts to the items of release 0.1. No record is rewritten, so every anchor stays.
 
-use super::backfill::Job;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::pairing::Pairing;
@@ -9,10 +8,10 @@ use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
 use crate::store::read::contents::Contents;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::Rows;
-use crate::store::search::{self, IndexEntry, IndexText};
 use crate::store::write::facts::{Facts, Label};
 
 /// How many facts one transaction writes.
@@ -22,8 +21,6 @@ const STEP_FACTS: usize = 5000;
 struct Step<'a> {
     store: &'a Store,
     sessions: Vec<(Key, Facts)>,
-    /// The rows whose entry in the index is to be another, or none.
-    entries: Vec<(i64, Option<IndexEntry>)>,
     count: usize,
     /// Told of each commit, if this is the backfill itself.
     reached: Option<&'a mut dyn FnMut(i64)>,
@@ -41,8 +38,7 @@ struct Background {
 
 impl Store {
     pub(super) fn fill_facts(&self, next: i64, reached: &mut dyn FnMut(i64)) -> Result<()> {
-        let mut step =
-            Step { store: self, sessions: Vec::new(), entries: Vec::new(), count: 0, reached: Some(reached) };
+        let mut step = Step { store: self, sessions: Vec::new(), count: 0, reached: Some(reached) };
         for (key, id) in self.all_sessions()?.into_iter().filter(|&(key, _)| key >= Key::of_row(next)) {
             match step.session(
                 key,
@@ -63,8 +59,7 @@ impl Store {
         if !self.shared.database.read(|connection| connection.value(sql, key.rows().into_inner()))? {
             return Ok(());
         }
-        let mut step =
-            Step { store: self, sessions: Vec::new(), entries: Vec::new(), count: 0, reached: None };
+        let mut step = Step { store: self, sessions: Vec::new(), count: 0, reached: None };
         step.session(key, id, 0)?;
         step.commit(0)
     }
@@ -98,10 +93,6 @@ impl Step<'_> {
                 let files = Facts::files_of(message, || store.chunks(&message.content), &workspace);
                 facts.put(Label::new(number, item.uid(&names), provenance), message, files, false);
                 answered.into_iter().for_each(|call| facts.answer(call, message.role));
-                if search::was_misjudged(message) {
-                    let text = IndexText::of(message, || store.chunks(&message.content))?;
-                    self.entries.push((key.row(number), text.and_then(IndexText::into_entry)));
-                }
             }
         }
         self.count += facts.len();
@@ -111,14 +102,6 @@ impl Step<'_> {
 
     fn commit(&mut self, next: i64) -> Result<()> {
         self.store.write(|transaction| {
-            for (row, entry) in &self.entries {
-                // One that has facts has been rewritten meanwhile.
-                let sql = "SELECT EXISTS (SELECT 1 FROM items WHERE id = ?1) AND NOT EXISTS (SELECT 1 FROM facts WHERE id = ?1)";
-                if transaction.value(sql, [row])? && search::covers(transaction, Key::of_row(*row))? {
-                    search::remove(transaction, *row..=*row)?;
-                    entry.iter().try_for_each(|entry| search::add(transaction, *row, entry))?;
-                }
-            }
             for (key, facts) in &self.sessions {
                 if transaction.value(
                     "SELECT EXISTS (SELECT 1 FROM sessions WHERE key = ? AND stage != 'deleted')",
@@ -129,7 +112,7 @@ impl Step<'_> {
             }
             self.reached.iter().try_for_each(|_| Job::Facts.advance(transaction, next))
         })?;
-        (self.sessions, self.entries, self.count) = Default::default();
+        (self.sessions, self.count) = Default::default();
         self.reached.iter_mut().for_each(|reached| reached(next));
         Ok(())
     }

@@ -11,8 +11,9 @@ use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::db::view::View;
 use crate::store::read::session::Session;
+use crate::store::search::index;
 use crate::store::write::delete::{self, Removal};
-use crate::store::{Standing, Store, search};
+use crate::store::{Standing, Store};
 use crate::sys::private;
 
 /// The most sessions, payload files or free pages that one transaction deals with.
@@ -164,7 +165,7 @@ impl Sweep<'_> {
             })?;
         }
         self.repeat(delete::purge_some)?;
-        self.repeat(search::merge_some)?;
+        self.repeat(index::reclaim_some)?;
         self.repeat(free_some_pages)?;
         store.shared.database.empty_wal().map(drop)
     }

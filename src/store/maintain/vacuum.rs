@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 
 use crate::model::error::Result;
-use crate::store::{Store, search};
+use crate::store::Store;
+use crate::store::search::index;
 
 /// How long readers are given to finish, before the WAL is left as it is.
 const READER_PATIENCE: Duration = Duration::from_secs(3);
@@ -21,7 +22,7 @@ impl Store {
         progress(0, 4);
         self.tidy()?;
         progress(1, 4);
-        self.write(search::merge_all)?;
+        while self.write(index::erase_some)? {}
         progress(2, 4);
         self.shared.database.connect(|connection| rewrite(connection, self.folder()))?;
         progress(3, 4);

@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::backfill::Job;
 use crate::model::content::{Content, Held, Payload, Sha256Sum};
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
@@ -14,10 +13,11 @@ use crate::model::turn::NodeKind;
 use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::search::{self, IndexText};
+use crate::store::search::index;
 
 /// What a check of the whole store found.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -69,9 +69,11 @@ impl Check<'_> {
     fn note<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
-            Err(error @ (Error::Database { fault: DatabaseFault::Damaged, .. } | Error::NotFound { .. })) => {
-                self.fault(error)
-            }
+            Err(
+                error @ (Error::Database { fault: DatabaseFault::Damaged, .. }
+                | Error::DamagedIndex { .. }
+                | Error::NotFound { .. }),
+            ) => self.fault(error),
             Err(error) if error.is_gap() => self.fault(error),
             Err(error) => return Err(error),
         }
@@ -88,8 +90,7 @@ impl Check<'_> {
         {
             self.fault(format!("the database is damaged: {line}"));
         }
-        let orphans = [
-            ("index entries name no item", search::count_orphans(connection)?),
+        let orphans: [(&str, u64); 3] = [
             ("items belong to no session", connection.value("SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)", [])?),
             (
                 "facts belong to no item",
@@ -103,6 +104,8 @@ impl Check<'_> {
             .iter()
             .filter(|(_, count)| *count > 0)
             .for_each(|(what, count)| self.fault(format!("{count} {what}")));
+        let index = self.index(connection);
+        self.note(index)?;
         if let Some(payloads) = &self.store.shared.payloads {
             self.found.stray_files = payloads
                 .strays(connection, true)?
@@ -113,22 +116,43 @@ impl Check<'_> {
         Ok(())
     }
 
+    fn index(&mut self, connection: &Connection) -> Result<()> {
+        let (indexed, end) =
+            (index::checked_rows(connection)?, Job::Index.next(connection)?.unwrap_or(i64::MAX));
+        // The index forgets a deleted session before its last items are gone.
+        let sql = "SELECT items.id, coalesce(stage, 'deleted') != 'deleted'
+                   FROM items LEFT JOIN sessions ON key = items.id >> 24";
+        let (mut orphans, mut lacking) = (indexed.len(), Vec::new());
+        connection.all(sql, [], |item| {
+            let (row, is_wanted): (i64, bool) = item.try_into()?;
+            let is_indexed = indexed.binary_search(&row).is_ok();
+            orphans -= usize::from(is_indexed);
+            lacking.extend((is_wanted && !is_indexed && row < end).then_some(row));
+            Ok(())
+        })?;
+        let mut missing = 0;
+        for row in lacking {
+            missing += usize::from(self.store.document(connection, row)?.is_some());
+        }
+        for (count, what) in
+            [(orphans, "index entries name no item"), (missing, "items are missing from the search index")]
+        {
+            if count > 0 {
+                self.fault(format!("{count} {what}"));
+            }
+        }
+        Ok(())
+    }
+
     fn session(&mut self, key: Key, id: SessionId) -> Result<()> {
         let store = self.store;
         self.found.sessions += 1;
         store.with_rows(key, id, |rows| self.tree(rows))?;
         let Contents { nodes, items, .. } = store.whole_tree(key, id)?;
-        let (indexed, has_facts, uses) = store.with_rows(key, id, |rows| {
+        let (has_facts, uses) = store.with_rows(key, id, |rows| {
             let uses: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
-            let is_indexed =
-                search::covers(rows.connection, key)? && Job::Index.next(rows.connection)?.is_none();
-            let indexed = is_indexed.then(|| search::indexed_numbers(rows.connection, key));
-            Ok((
-                indexed.transpose()?,
-                Job::Facts.next(rows.connection)?.is_none(),
-                HashSet::<Sha256Sum>::from_iter(uses),
-            ))
+            Ok((Job::Facts.next(rows.connection)?.is_none(), HashSet::<Sha256Sum>::from_iter(uses)))
         })?;
 
         let mut payloads = Vec::new();
@@ -143,12 +167,6 @@ impl Check<'_> {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
             } else if has_facts && item.uid.is_none() {
                 self.fault(format!("item {number} of session {id} has no facts"));
-            } else if indexed.as_ref().is_some_and(|indexed| !indexed.contains(&number))
-                && IndexText::of(&message, || store.chunks(&message.content))?
-                    .and_then(IndexText::into_entry)
-                    .is_some()
-            {
-                self.fault(format!("item {number} of session {id} is missing from the search index"));
             }
             payloads.extend(contents_of(message));
         }

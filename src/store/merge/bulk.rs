@@ -1,6 +1,6 @@
 //! Writing whole sessions at speed: forks, imports and restores.
 //!
-//! The caller's thread compresses while others stem and commit, in transactions
+//! The caller's thread compresses while others index and commit, in transactions
 //! short enough that other processes keep working. A new session is hidden until it is whole.
 
 use std::collections::HashSet;

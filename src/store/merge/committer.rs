@@ -8,7 +8,7 @@ use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::database::Pace;
 use crate::store::sources::SourceNote;
-use crate::store::write::change::Change;
+use crate::store::write::change::{Change, Commit};
 
 /// What one transaction writes.
 #[derive(Default)]
@@ -28,28 +28,26 @@ impl Batch {
     pub(in crate::store) fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.claims.is_empty() && self.sources.is_empty()
     }
-
-    fn commit(self, store: &Store) -> Result<()> {
-        let Self { changes, claims, sources } = self;
-        let remember = |db: &_| sources.iter().try_for_each(|note| note.write(db));
-        Change::commit_all(store, changes, Pace::Series, remember).map(|_| drop(claims))
-    }
 }
 
 impl Committer {
     pub(in crate::store) fn start(store: Store) -> Self {
         let (sender, built) = mpsc::sync_channel::<Batch>(0);
-        let (forward, prepared) = mpsc::sync_channel::<Batch>(0);
+        let (forward, prepared) = mpsc::sync_channel::<(Commit, Vec<Claim>, Vec<SourceNote>)>(0);
         let prepare = move || {
-            for mut batch in built {
-                batch.changes.iter_mut().try_for_each(|change| change.records.prepare())?;
-                if forward.send(batch).is_err() {
+            for Batch { changes, claims, sources } in built {
+                if forward.send((Commit::prepare(changes)?, claims, sources)).is_err() {
                     break;
                 }
             }
             Ok(())
         };
-        let commit = move || prepared.into_iter().try_for_each(|batch| batch.commit(&store));
+        let commit = move || {
+            prepared.into_iter().try_for_each(|(commit, claims, sources)| {
+                let remember = |db: &_| sources.iter().try_for_each(|note| note.write(db));
+                commit.write(&store, Pace::Series, remember).map(|_| drop(claims))
+            })
+        };
         Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }
     }
 

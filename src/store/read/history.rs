@@ -62,6 +62,8 @@ pub struct HistoryQuery {
     pub node: Option<NodeId>,
     /// Go on from a newer page, along the same path.
     pub before: Option<Cursor>,
+    /// Start at this item instead, on whatever branch it is. `node` and `before` are then not used.
+    pub at: Option<Anchor>,
     /// The most items to return.
     pub limit: usize,
 }
@@ -74,6 +76,9 @@ pub struct HistoryPage {
     pub items: Vec<Item>,
     /// Where the older page ends, if there is one.
     pub next_cursor: Option<Cursor>,
+    /// Where the newer page starts, if this one was read from an anchor and there is more.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_anchor: Option<Anchor>,
 }
 
 /// Items in reading order. It holds a small batch in memory, and no lock between batches.
@@ -102,7 +107,7 @@ macro_rules! items {
 
 impl Default for HistoryQuery {
     fn default() -> Self {
-        Self { node: None, before: None, limit: 20 }
+        Self { node: None, before: None, at: None, limit: 20 }
     }
 }
 
@@ -123,12 +128,22 @@ impl Store {
             let rows = view.rows(id)?;
             let running = view.running_item(rows)?.filter(|_| may_be_running);
             let cursor = |item| Cursor(Position::History { session: rows.key.0, item });
-            let end = match query.before {
-                None => Some((rows.node_or_leaf(query.node)?, None)),
-                Some(Cursor(Position::History { session, item })) if session == rows.key.0 => {
-                    rows.node_holding(item)?.map(|node| (node, Some(item)))
+            let ending_at = |item| Ok::<_, Error>(rows.node_holding(item)?.map(|node| (node, Some(item))));
+            let (mut limit, mut next_anchor) = (query.limit, None);
+            let end = match (query.at, query.before.as_ref()) {
+                (Some(at), _) => {
+                    let mut after = rows.after(rows.anchored(at)?.anchor.item, limit)?;
+                    if after.len() == limit {
+                        next_anchor = rows.anchor_of(after.pop())?;
+                    }
+                    limit = limit.min(after.len() + 1);
+                    ending_at(after.pop().unwrap_or(at.item))?
                 }
-                Some(_) => None,
+                (None, None) => Some((rows.node_or_leaf(query.node)?, None)),
+                (None, Some(&Cursor(Position::History { session, item }))) if session == rows.key.0 => {
+                    ending_at(item)?
+                }
+                (None, Some(_)) => None,
             };
             let (end, end_item) =
                 end.ok_or(Error::Invalid { reason: "that cursor does not page this session" })?;
@@ -138,7 +153,7 @@ impl Store {
                 let node = node?;
                 let last = end_item.and_then(|item| node.items.position(item));
                 let end = last.map_or(node.items.len(), |last| last + 1);
-                let room = u32::try_from(query.limit - items.len()).unwrap_or(u32::MAX);
+                let room = u32::try_from(limit - items.len()).unwrap_or(u32::MAX);
                 let start = end.saturating_sub(room);
                 items.extend(rows.items(&node, start..end, running)?.into_iter().rev());
                 if start > 0 {
@@ -147,7 +162,7 @@ impl Store {
                 }
             }
             items.reverse();
-            Ok(HistoryPage { items, next_cursor })
+            Ok(HistoryPage { items, next_cursor, next_anchor })
         })
     }
 
@@ -186,9 +201,14 @@ impl Store {
             .collect())
     }
 
-    /// The item at `anchor`, on any branch.
+    /// The item at `anchor`, on any branch, or else in a run that the session delegated.
     pub fn item(&self, id: SessionId, anchor: Anchor) -> Result<Item> {
-        self.view(|view| view.rows(id)?.anchored(anchor))
+        self.view(|view| Ok(view.locate(id, anchor)?.1))
+    }
+
+    /// Session `id`, or whichever of its delegated runs holds the item at `anchor`.
+    pub(crate) fn holder(&self, id: SessionId, anchor: Anchor) -> Result<SessionId> {
+        self.view(|view| Ok(view.locate(id, anchor)?.0.id))
     }
 
     /// The original of a message that a model was sent only part of.
@@ -198,6 +218,24 @@ impl Store {
 }
 
 impl View<'_> {
+    /// The item at `anchor`, and the rows of the session or delegated run that holds it.
+    pub(super) fn locate(&self, id: SessionId, anchor: Anchor) -> Result<(Rows<'_>, Item)> {
+        let own = self.rows(id)?;
+        let refusal = match own.anchored(anchor) {
+            Ok(item) => return Ok((own, item)),
+            Err(refusal) => refusal,
+        };
+        let sql = "WITH RECURSIVE runs (key, id) AS (
+                       SELECT ?, NULL
+                       UNION SELECT child.key, child.id FROM sessions AS child JOIN runs ON child.parent = runs.key
+                       WHERE stage = 'child'
+                   )
+                   SELECT * FROM runs WHERE id NOTNULL";
+        let runs =
+            self.all(sql, [own.key], |row| Ok(Rows { connection: self, key: row.get(0)?, id: row.get(1)? }))?;
+        runs.into_iter().find_map(|run| Some((run, run.anchored(anchor).ok()?))).ok_or(refusal)
+    }
+
     /// The newest item, if a live writer may yet add to its turn.
     pub(in crate::store) fn running_item(&self, rows: Rows) -> Result<Option<u32>> {
         self.held.contains(&rows.id).then(|| Ok(rows.tip()?.1)).transpose()

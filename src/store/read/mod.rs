@@ -8,6 +8,7 @@ pub(super) mod context;
 pub(super) mod feed;
 pub(super) mod history;
 pub(super) mod list;
+mod neighbours;
 pub(super) mod nodes;
 pub(super) mod numbers;
 pub(super) mod passage;

@@ -2,12 +2,10 @@
 
 use serde::Serialize;
 
-use super::nodes::Rows;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::store::Store;
-use crate::store::db::database::Queries;
 
 /// Some characters of one item.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -33,22 +31,13 @@ pub struct Passage {
 
 impl Store {
     /// Up to `chars` characters of the item at `anchor`, from character `start`.
+    ///
+    /// The item may also be in a run that the session delegated, as one that a search finds can be.
     pub fn read(&self, id: SessionId, anchor: Anchor, start: u64, chars: usize) -> Result<Passage> {
         let (item, previous_anchor, next_anchor) = self.view(|view| {
-            let rows = view.rows(id)?;
-            let item = rows.anchored(anchor)?;
-            let node = rows.node(item.node)?;
-            let position = node.items.position(anchor.item).unwrap_or_default();
-            let previous = match (position.checked_sub(1), node.head.parent) {
-                (Some(before), _) => node.items.at(before),
-                (None, Some(parent)) => Some(rows.linked_node(parent)?.items.last()),
-                (None, None) => None,
-            };
-            let next = match node.items.at(position + 1) {
-                None => following(rows, item.node)?,
-                next => next,
-            };
-            Ok((item, anchor_of(rows, previous)?, anchor_of(rows, next)?))
+            let (rows, item) = view.locate(id, anchor)?;
+            let (previous, next) = (rows.before(anchor.item, 1)?.pop(), rows.after(anchor.item, 1)?.pop());
+            Ok((item, rows.anchor_of(previous)?, rows.anchor_of(next)?))
         })?;
         let (content, total_chars) = (&item.message.content, item.message.content.chars());
         let start = start.min(total_chars);
@@ -57,24 +46,4 @@ impl Store {
         let (role, node) = (item.message.role, item.node);
         Ok(Passage { role, node, text, start, total_chars, next_start, previous_anchor, next_anchor })
     }
-}
-
-fn anchor_of(rows: Rows, number: Option<u32>) -> Result<Option<Anchor>> {
-    Ok(number.map(|number| rows.item(number)).transpose()?.flatten().map(|item| item.anchor))
-}
-
-/// The number of the first item of the child to go on in.
-fn following(rows: Rows, node: NodeId) -> Result<Option<u32>> {
-    let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 AND ?2 AND parent = ?3 ORDER BY id";
-    let (first, last) = rows.key.rows().into_inner();
-    let children: Vec<NodeId> = rows.connection.column(sql, (first, last, node))?;
-    if children.len() > 1 {
-        for ancestor in rows.ancestry(rows.node_or_leaf(None)?) {
-            let ancestor = ancestor?.head;
-            if ancestor.parent == Some(node) {
-                return Ok(Some(ancestor.id.0));
-            }
-        }
-    }
-    Ok(children.last().map(|child| child.0))
 }

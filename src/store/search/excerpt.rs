@@ -1,16 +1,16 @@
-//! Finding the place in an item to show. The index keeps no text, so the item is split again.
+//! Finding the place in an item to show.
 
-use std::collections::VecDeque;
 use std::ops::{ControlFlow, Range};
 
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::index::{self, INDEXED_BYTES};
-use super::stems::stem;
-use super::terms::Terms;
-use super::words::{self, Spelling};
+use super::document::{self, SEARCHED_BYTES};
+use super::matcher::Matcher;
+use super::question::Phrase;
+use super::words::Spelling;
 use crate::model::error::Result;
-use crate::model::id::{Anchor, NodeId};
+use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::store::read::chunks::Ends;
 use crate::store::{Item, Store};
@@ -42,24 +42,44 @@ pub struct Excerpt {
     /// The bytes of `text` that match, in order and not overlapping.
     #[serde(skip)]
     pub highlights: Vec<Range<usize>>,
+    /// When the item was saved.
+    pub created_at: Timestamp,
+    /// The program that it was said in, such as `claude-code` or `raw`.
+    pub agent: String,
+    /// The run that holds it, if the session delegated that. [`Store::read`] takes either id.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub delegated_run: Option<SessionId>,
+    /// The items before it in reading order, as [`SearchQuery::context`](crate::SearchQuery::context) asks.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub before: Vec<Excerpt>,
+    /// And those after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<Excerpt>,
+}
+
+/// What to mark in a text, and how much each phrase is worth showing.
+pub(super) struct Marker<'a> {
+    matcher: Matcher<'a>,
+    worths: Vec<f32>,
 }
 
 impl Excerpt {
-    pub(super) fn of(store: &Store, item: &Item, terms: &Terms) -> Result<Self> {
-        let (content, spelling) = (&item.message.content, index::spelling_of(&item.message));
-        let Ends { head, tail } = match store.ends(content, INDEXED_BYTES) {
+    /// `agent` stands in if the item does not know its own.
+    pub(super) fn of(store: &Store, item: &Item, agent: &str, marker: &Marker) -> Result<Self> {
+        let content = &item.message.content;
+        let Ends { head, tail } = match store.ends(content, SEARCHED_BYTES) {
             Ok(ends) if !item.damaged => ends,
             Err(error) if !error.is_gap() => return Err(error),
             _ => Ends { head: String::new(), tail: String::new() },
         };
-        let total_chars = content.chars();
-        let (source, skipped, place) = match best_place(&head, spelling, terms) {
-            Some(place) => (&head, 0, place),
-            None => match best_place(&tail, spelling, terms) {
-                Some(place) => (&tail, total_chars - tail.chars().count() as u64, place),
-                None => (&head, 0, 0),
-            },
-        };
+        let (total_chars, spellings) = (content.chars(), document::spellings(item.message.role, &head));
+        let readings =
+            [&head, &tail].into_iter().flat_map(|end| spellings.iter().map(move |&spelling| (end, spelling)));
+        let (source, spelling, place) = readings
+            .filter_map(|(end, spelling)| Some((end, spelling, marker.best_place(end, spelling)?)))
+            .next()
+            .unwrap_or((&head, spellings[0], 0));
+        let skipped = if std::ptr::eq(source, &head) { 0 } else { total_chars - tail.chars().count() as u64 };
 
         // Near the end of the item, more of what comes before fits.
         let lead = LEAD_CHARS.max(EXCERPT_CHARS - source[place..].chars().take(EXCERPT_CHARS).count());
@@ -75,83 +95,69 @@ impl Excerpt {
             role: item.message.role,
             start: skipped + source[..from].chars().count() as u64,
             total_chars,
-            highlights: highlights(text, spelling, terms),
+            highlights: marker.highlights(text, spelling),
             text: text.to_owned(),
+            created_at: item.created_at,
+            agent: item.provenance.agent.as_deref().unwrap_or(agent).to_owned(),
+            delegated_run: None,
+            before: Vec::new(),
+            after: Vec::new(),
         })
     }
 
     /// The text in pieces, each with whether it is a match.
     pub fn pieces(&self) -> impl Iterator<Item = (&str, bool)> {
-        let edges =
-            self.highlights.iter().flat_map(|range| [range.start, range.end]).chain([self.text.len()]);
-        let mut from = 0;
-        edges.enumerate().filter_map(move |(index, to)| {
-            Some((self.text.get(std::mem::replace(&mut from, to)..to)?, index % 2 == 1))
-        })
+        pieces(&self.text, &self.highlights)
     }
 }
 
-/// The byte at which the most phrases are near each other, as early as can be.
-fn best_place(text: &str, spelling: Spelling, terms: &Terms) -> Option<usize> {
-    let mut latest: Vec<Option<usize>> = vec![None; terms.phrases.len()];
-    let mut best: Option<(usize, usize)> = None;
-    find(text, spelling, terms, |phrase, span| {
-        latest[phrase] = Some(span.start);
-        let near = || latest.iter().flatten().filter(|&&start| start + NEAR_BYTES >= span.start);
-        if best.is_none_or(|(count, _)| near().count() > count) {
-            best = near().min().map(|&start| (near().count(), start));
-        }
-        match best {
-            Some((count, start)) if count == latest.len() || span.start > start + LOOK_ON_BYTES => {
+pub(super) fn pieces<'a>(
+    text: &'a str,
+    highlights: &[Range<usize>],
+) -> impl Iterator<Item = (&'a str, bool)> {
+    let edges = highlights.iter().flat_map(|range| [range.start, range.end]).chain([text.len()]);
+    let mut from = 0;
+    edges.enumerate().filter_map(move |(index, to)| {
+        Some((text.get(std::mem::replace(&mut from, to)..to)?, index % 2 == 1))
+    })
+}
+
+impl<'a> Marker<'a> {
+    pub(super) fn new(phrases: impl IntoIterator<Item = (&'a Phrase, f32)>) -> Self {
+        let (phrases, worths): (Vec<_>, _) = phrases.into_iter().unzip();
+        Self { matcher: Matcher::new(phrases), worths }
+    }
+
+    pub(super) fn highlights(&self, text: &str, spelling: Spelling) -> Vec<Range<usize>> {
+        let mut spans: Vec<Range<usize>> = Vec::new();
+        self.matcher.find(text, spelling, |_, mut span| {
+            while let Some(earlier) = spans.pop_if(|earlier| earlier.end >= span.start) {
+                span = span.start.min(earlier.start)..span.end.max(earlier.end);
+            }
+            spans.push(span);
+            ControlFlow::Continue(())
+        });
+        spans
+    }
+
+    /// The byte at which the phrases that are near each other are worth the most, as early as can be.
+    fn best_place(&self, text: &str, spelling: Spelling) -> Option<usize> {
+        let (mut latest, most) = (vec![None; self.worths.len()], self.worths.iter().sum::<f32>());
+        let mut best: Option<(f32, usize)> = None;
+        self.matcher.find(text, spelling, |phrase, span| {
+            latest[phrase] = Some(span.start);
+            let near = latest.iter().zip(&self.worths).filter_map(|(start, worth)| {
+                start.filter(|start| start + NEAR_BYTES >= span.start).map(|start| (worth, start))
+            });
+            let here =
+                near.fold((0.0, span.start), |(sum, first), (worth, start)| (sum + worth, first.min(start)));
+            let (worth, start) = *best.insert(best.filter(|best| best.0 >= here.0).unwrap_or(here));
+            if worth >= most || span.start > start + LOOK_ON_BYTES {
                 ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
             }
-            _ => ControlFlow::Continue(()),
-        }
-    });
-    best.map(|(_, start)| start)
-}
-
-fn highlights(text: &str, spelling: Spelling, terms: &Terms) -> Vec<Range<usize>> {
-    let mut spans: Vec<Range<usize>> = Vec::new();
-    find(text, spelling, terms, |_, mut span| {
-        while let Some(earlier) = spans.pop_if(|earlier| earlier.end >= span.start) {
-            span.start = span.start.min(earlier.start);
-        }
-        spans.push(span);
-        ControlFlow::Continue(())
-    });
-    spans
-}
-
-/// Calls `found` with the number and the bytes of each phrase in `text`, as it ends.
-fn find(
-    text: &str,
-    spelling: Spelling,
-    terms: &Terms,
-    mut found: impl FnMut(usize, Range<usize>) -> ControlFlow<()>,
-) {
-    let wanted: Vec<&String> = terms.phrases.iter().flatten().collect();
-    let longest = terms.phrases.iter().map(Vec::len).max().unwrap_or(0);
-    let mut recent = VecDeque::<(&String, usize)>::new();
-    words::split(text, spelling, |word, span| {
-        let known = wanted.iter().find(|wanted| could_stem_to(word, wanted) && stem(word) == ***wanted);
-        let Some(known) = known else {
-            recent.clear();
-            return ControlFlow::Continue(());
-        };
-        recent.push_back((known, span.start));
-        recent.drain(..recent.len().saturating_sub(longest));
-        for (number, phrase) in terms.phrases.iter().enumerate() {
-            let Some(first) = recent.len().checked_sub(phrase.len()) else { continue };
-            if recent.range(first..).map(|&(stem, _)| stem).eq(phrase) {
-                found(number, recent[first].1..span.end)?;
-            }
-        }
-        ControlFlow::Continue(())
-    });
-}
-
-/// Spares stemming most words: a stem keeps its word's start, and changes two letters of its own at most.
-fn could_stem_to(word: &str, stem: &str) -> bool {
-    word.as_bytes().starts_with(&stem.as_bytes()[..stem.len().saturating_sub(2).max(1)])
+        });
+        best.map(|(_, start)| start)
+    }
 }

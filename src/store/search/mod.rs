@@ -1,49 +1,55 @@
-//! Full-text search over every branch of every session.
+//! Search over every branch of every session.
+//!
+//! A query is parsed into a `question`, whose words the `finder` looks up. That `evidence` is scored by
+//! `ranking`, sorted into two lists by `order`, and one page of them is `shown`.
 
+mod document;
+mod evidence;
 mod excerpt;
-mod index;
+mod finder;
+mod guess;
+pub(super) mod index;
+mod matcher;
+mod nearness;
+mod order;
+mod question;
 mod ranking;
-mod stems;
+mod scope;
+mod shown;
 mod terms;
+mod tokens;
 mod words;
 
-use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub(super) use self::document::Document;
+pub(crate) use self::document::SESSIONS_TOOL;
+use self::evidence::Evidence;
 pub use self::excerpt::Excerpt;
-pub(crate) use self::index::SESSIONS_TOOL;
-pub(super) use self::index::{
-    IndexEntry, IndexText, add, clear, count_orphans, covers, indexed_numbers, merge_all, merge_some, remove,
-    was_misjudged,
-};
-use self::terms::Terms;
+use self::excerpt::Marker;
+use self::finder::Finder;
+pub use self::guess::Correction;
+use self::matcher::Matcher;
+use self::nearness::Nearness;
+use self::order::{Judge, List};
+use self::question::Question;
+use self::ranking::Scored;
+pub use self::scope::Scope;
+use self::scope::Sight;
+use self::shown::Presenter;
+pub use self::shown::SessionMatch;
 use super::Store;
-use super::db::columns::{self, Key};
-use super::db::view::{View, unexpired};
-use super::read::nodes::Rows;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 
-/// Which sessions a search sees, from where it is made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Scope {
-    /// This Git repository with its linked worktrees, or outside Git this exact directory.
-    #[default]
-    Repo,
-    /// This Git worktree, or outside Git this exact directory.
-    Worktree,
-    /// Every session.
-    All,
-}
+const MAX_CONTEXT: usize = 50;
 
 /// What to search for, and where.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SearchQuery {
-    /// Literal words, all required in one item. Punctuation within one only asks that its parts be adjacent.
+    /// Literal words, or a question. Punctuation within a word only asks that its parts be adjacent.
     pub words: String,
     /// Where the search is made from. This worktree's sessions come first.
     pub workspace: Workspace,
@@ -53,126 +59,107 @@ pub struct SearchQuery {
     pub exclude: Option<SessionId>,
     /// The most sessions to return. The default is five.
     pub limit: usize,
-    /// How many sessions to pass over first.
+    /// How many sessions to pass over first. The related ones count after those that have all the words.
     pub offset: usize,
+    /// Leaves out the related sessions, and guesses at no word.
+    pub exact: bool,
+    /// How many items to return before and after each excerpt, up to 50.
+    pub context: usize,
+    /// The last word is still being typed.
+    pub(crate) is_unfinished: bool,
+    /// Narrows the scope to the workspace's own directory.
+    pub(crate) only_directory: bool,
 }
 
 /// One page of the sessions that match.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct SearchPage {
-    /// How many sessions match in all.
+    /// How many sessions have all the words in one item, or in their title.
     pub total_sessions: usize,
-    /// The offset of the next page, if there is one.
+    /// The offset of the next page of those, if there is one.
     pub next_offset: Option<usize>,
-    /// This worktree's first, then by BM25, then the newest.
+    /// This worktree's first, then those that match in a prompt or an answer, each by score.
     pub sessions: Vec<SessionMatch>,
-}
-
-/// A session that matches.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct SessionMatch {
-    /// Its id.
-    pub session: SessionId,
-    /// See [`Session::short_id`](crate::Session::short_id).
-    pub short_id: String,
-    /// Its title.
-    pub title: String,
-    /// Where it runs.
-    pub workspace: Workspace,
-    /// How many matching items have no excerpt here.
-    pub omitted_matches: usize,
-    /// From its two best items.
-    pub excerpts: Vec<Excerpt>,
-}
-
-impl Scope {
-    /// Whether a search made from `here` sees a session whose workspace is `there`.
-    pub fn includes(self, here: &Workspace, there: &Workspace) -> bool {
-        let in_worktree = here.path == there.path
-            || here.worktree.as_ref().is_some_and(|worktree| match &there.worktree {
-                Some(other) => other == worktree,
-                // It was begun before `git init`.
-                None => there.path.starts_with(worktree),
-            });
-        match self {
-            Self::All => true,
-            Self::Repo => in_worktree || here.repository.is_some() && here.repository == there.repository,
-            Self::Worktree => in_worktree,
-        }
-    }
+    /// The sessions that best match some of the words, as many as fill the page. `None` for an exact query.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub related: Option<Vec<SessionMatch>>,
+    /// What the related sessions were searched for, in place of words that occur nowhere.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub corrections: Vec<Correction>,
 }
 
 impl SearchQuery {
     /// A search for `words` in the repository around `workspace`.
     pub fn new(words: impl Into<String>, workspace: Workspace) -> Self {
-        Self { words: words.into(), workspace, scope: Scope::Repo, exclude: None, limit: 5, offset: 0 }
+        let (scope, exclude, offset, exact, context, is_unfinished, only_directory) = Default::default();
+        Self {
+            words: words.into(),
+            workspace,
+            scope,
+            exclude,
+            limit: 5,
+            offset,
+            exact,
+            context,
+            is_unfinished,
+            only_directory,
+        }
+    }
+}
+
+impl SearchPage {
+    /// The sessions that have all the words, and then the related ones.
+    pub fn all(&self) -> impl Iterator<Item = &SessionMatch> {
+        self.sessions.iter().chain(self.related.iter().flatten())
     }
 }
 
 impl Store {
-    /// Finds the sessions that have an item with all the words, ignoring case, accents and English endings.
+    /// Finds the sessions that have an item with all the words, and fills the page with those that have some.
     ///
-    /// No query is a syntax error. One that is blank, or over 4 KiB, is refused.
+    /// Case, accents and English endings are ignored. No query is a syntax error. One that is blank, or over
+    /// 4 KiB, is refused.
     pub fn search(&self, query: &SearchQuery) -> Result<SearchPage> {
-        let terms = Terms::parse(&query.words)?;
-        let (total_sessions, found) = self.view(|view| {
-            let in_scope = view.in_scope(query)?;
-            let mut ranked = ranking::rank(view, &terms, in_scope.keys().copied())?;
-            ranked.sort_by(|a, b| {
-                (in_scope[&b.key].cmp(&in_scope[&a.key]))
-                    .then(a.score().total_cmp(&b.score()))
-                    .then(b.key.cmp(&a.key))
-            });
-            let page = ranked.iter().skip(query.offset).take(query.limit).map(|hits| {
-                let session = view.session(hits.key)?;
-                let rows = Rows { connection: view, id: session.id, key: hits.key };
-                let items = hits
-                    .best()
-                    .filter_map(|number| rows.item(number).transpose())
-                    .collect::<Result<Vec<_>>>()?;
-                Ok((session, hits.count, items))
-            });
-            Ok((ranked.len(), page.collect::<Result<Vec<_>>>()?))
-        })?;
-
-        let mut sessions = Vec::new();
-        for (session, matches, items) in found {
-            let excerpts =
-                items.iter().map(|item| Excerpt::of(self, item, &terms)).collect::<Result<Vec<_>>>()?;
-            sessions.push(SessionMatch {
-                session: session.id,
-                short_id: session.short_id,
-                title: session.title,
-                workspace: session.workspace,
-                omitted_matches: matches - excerpts.len(),
-                excerpts,
-            });
+        if query.context > MAX_CONTEXT {
+            return Err(Error::TooLarge { what: "the context of a match", limit: "50 items on each side" });
         }
-        let next_offset =
-            Some(query.offset.saturating_add(sessions.len())).filter(|&next| next < total_sessions);
-        Ok(SearchPage { total_sessions, next_offset, sessions })
+        let question = Question::parse(&query.words, query.is_unfinished, self.now())?;
+        self.view(|view| {
+            let sight = Sight::of(view, query)?;
+            answer(&Finder::new(self, view, &sight)?, &question, query)
+        })
     }
 }
 
-impl View<'_> {
-    /// The sessions that `query` sees, and whether each is in the worktree that it is made from.
-    fn in_scope(&self, query: &SearchQuery) -> Result<FxHashMap<Key, bool>> {
-        let sql = concat!(
-            "SELECT key, workspace, worktree, repository FROM sessions NOT INDEXED
-             WHERE stage = 'listed' AND id IS NOT ?3 AND ",
-            unexpired!()
-        );
-        let mut statement = self.prepare_cached(sql)?;
-        let mut rows = statement.query((self.cutoff, self.exempt(), query.exclude))?;
-        let mut sessions = FxHashMap::default();
-        while let Some(row) = rows.next()? {
-            let there = columns::workspace_at(row, 1)?;
-            if query.scope.includes(&query.workspace, &there) {
-                sessions.insert(row.get(0)?, Scope::Worktree.includes(&query.workspace, &there));
-            }
+fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<SearchPage> {
+    let evidence = Evidence::gather(finder, question, query.exact)?;
+    let (words, rarities) =
+        (evidence.ranked.iter().map(|(word, _)| word), ranking::rarities(finder.sight, &evidence));
+    let doubtful = Matcher::new(question.doubtful_phrases());
+    let judge = Judge { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
+    let [exact, related] =
+        judge.split(ranking::score(finder.sight, &evidence, &question.dates), &evidence.complete)?;
+    let page = |list, mut sessions: Vec<Scored>, marker, offset, limit| -> Result<Vec<SessionMatch>> {
+        if limit == 0 || offset >= sessions.len() {
+            return Ok(Vec::new());
         }
-        Ok(sessions)
-    }
+        judge.sort(list, &mut sessions)?;
+        let presenter = Presenter { finder, marker, context: query.context };
+        let shown = sessions.iter().skip(offset).take(limit);
+        shown.map(|session| presenter.session(session.seen, judge.matches(list, session)?)).collect()
+    };
+
+    let total_sessions = exact.len();
+    let phrases = Marker::new(question.phrases.iter().map(|phrase| (phrase, question.worth(phrase))));
+    let sessions = page(List::Exact, exact, phrases, query.offset, query.limit)?;
+    let (offset, room) = (query.offset.saturating_sub(total_sessions), query.limit - sessions.len());
+    let words = Marker::new(words.map(|word| &word.phrase).zip(rarities.iter().copied()));
+    Ok(SearchPage {
+        total_sessions,
+        next_offset: Some(query.offset.saturating_add(sessions.len())).filter(|&next| next < total_sessions),
+        sessions,
+        related: (!query.exact).then(|| page(List::Related, related, words, offset, room)).transpose()?,
+        corrections: evidence.corrections.clone(),
+    })
 }

@@ -1,30 +1,51 @@
-//! A query as the index sees it.
+//! Terms: the form in which the index has a word, and a query seeks it.
+//!
+//! What this produces is part of the store format: a change needs a migration that rebuilds the index.
 
-use super::stems::stems;
-use super::words::Spelling;
-use crate::model::error::{Error, Result};
-use crate::store::read::list;
+use std::borrow::Cow;
 
-/// The pieces of a query between its spaces. Each is a run of stems that must be adjacent.
-pub(super) struct Terms {
-    pub(super) phrases: Vec<Vec<String>>,
+use rust_stemmers::{Algorithm, Stemmer};
+
+const STEMMED_BYTES: std::ops::RangeInclusive<usize> = 3..=25;
+/// The index keeps no more of a term. A longer word is checked in the text.
+const MAX_TERM_BYTES: usize = 32;
+
+/// The words that have one stem, or whose stems start alike.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Pattern {
+    pub(super) stem: String,
+    pub(super) is_prefix: bool,
 }
 
-impl Terms {
-    pub(super) fn parse(query: &str) -> Result<Self> {
-        if list::checked_query(query)?.trim().is_empty() {
-            return Err(Error::Invalid { reason: "the query is empty: give at least one word" });
-        }
-        let phrase = |piece| stems(piece, Spelling::Plain).split_terminator(' ').map(String::from).collect();
-        let mut phrases: Vec<Vec<String>> = query.split_whitespace().map(phrase).collect();
-        phrases.retain(|phrase| !phrase.is_empty());
-        phrases.sort();
-        phrases.dedup();
-        Ok(Self { phrases })
+impl Pattern {
+    /// `word` is one that [`super::words::split`] gave.
+    pub(super) fn matches(&self, word: &str) -> bool {
+        // Spares stemming most words: a stem keeps its word's start, and changes two letters of its own at most.
+        let start = &self.stem.as_bytes()[..self.stem.len().saturating_sub(2).max(1)];
+        word.as_bytes().starts_with(start)
+            && if self.is_prefix { stem(word).starts_with(&self.stem) } else { stem(word) == self.stem }
     }
 
-    /// Each phrase in FTS5's syntax. Stems hold no punctuation, so nothing in them needs escaping.
-    pub(super) fn quoted(&self) -> impl Iterator<Item = String> {
-        self.phrases.iter().map(|phrase| format!("\"{}\"", phrase.join(" ")))
+    /// Whether the index may take another, longer word for it.
+    pub(super) fn is_too_long(&self) -> bool {
+        self.stem.len() + char::MAX_LEN_UTF8 > MAX_TERM_BYTES
     }
+}
+
+/// The English stem of a word from [`super::words::split`].
+pub(super) fn stem(word: &str) -> Cow<'_, str> {
+    if STEMMED_BYTES.contains(&word.len()) && word.bytes().all(|letter| letter.is_ascii_lowercase()) {
+        Stemmer::create(Algorithm::English).stem(word)
+    } else {
+        word.into()
+    }
+}
+
+/// The term of a character of an unspaced script. `next` is the one after it, or empty where the run ends.
+pub(super) fn pair(character: &str, next: &str) -> String {
+    [character, " ", next].concat()
+}
+
+pub(super) fn cut(term: &str) -> &str {
+    &term[..term.floor_char_boundary(MAX_TERM_BYTES)]
 }

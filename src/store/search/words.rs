@@ -1,4 +1,4 @@
-//! Splitting text into the words that the index holds. Items, queries and excerpts all come through here.
+//! Splitting text into words. Items, queries and excerpts all come through here.
 //!
 //! What this produces is part of the store format: a change needs a migration that rebuilds the index.
 
@@ -86,7 +86,7 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
     }
 
     fn take_part(&mut self, part: char, span: Range<usize>) -> ControlFlow<()> {
-        if is_combining_mark(part) {
+        if is_combining_mark(part) || self.stands_alone && !self.word.is_empty() && ends_syllable(part) {
             if self.word.is_empty() {
                 return ControlFlow::Continue(());
             }
@@ -151,11 +151,19 @@ fn without_stroke(letter: char) -> char {
     }
 }
 
-/// Thai, Lao, Khmer, kana and Han. A word in them is found as a run of adjacent characters.
-fn is_unspaced(letter: char) -> bool {
+/// The vowel or last consonant of a Hangul syllable, which Unicode takes apart.
+fn ends_syllable(letter: char) -> bool {
+    matches!(letter, '\u{1160}'..='\u{11ff}')
+}
+
+/// Thai, Lao, Myanmar, Khmer, kana and Han, and Hangul for its particles. A word in them is found as a run of
+/// adjacent characters.
+pub(super) fn is_unspaced(letter: char) -> bool {
     matches!(
         letter,
         '\u{e00}'..='\u{eff}'
+            | '\u{1000}'..='\u{109f}'
+            | '\u{1100}'..='\u{11ff}'
             | '\u{1780}'..='\u{17ff}'
             | '\u{3005}'..='\u{30ff}'
             | '\u{31f0}'..='\u{31ff}'

@@ -17,6 +17,7 @@ use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
+use crate::store::search::index::{self, Segment};
 
 pub(in crate::store) struct Change {
     id: SessionId,
@@ -28,6 +29,50 @@ pub(in crate::store) struct Change {
     pub(in crate::store) removed_nodes: Vec<NodeId>,
     pub(in crate::store) usage: Vec<UsageRecord>,
     pub(in crate::store) edits: Vec<Edit>,
+}
+
+/// Changes that are ready to commit together.
+pub(in crate::store) struct Commit {
+    changes: Vec<Change>,
+    staged: Vec<Staged>,
+    /// It names an item by the number of its change, and its own.
+    segment: Segment<(usize, u32)>,
+}
+
+impl Commit {
+    /// Does the slow part that needs no lock: indexing, and syncing payloads.
+    pub(in crate::store) fn prepare(mut changes: Vec<Change>) -> Result<Self> {
+        let mut staged =
+            Vec::from_iter(changes.iter_mut().flat_map(|change| change.records.staged.drain(..)));
+        staged.iter_mut().try_for_each(Staged::sync)?;
+        let segment = Segment::of(changes.iter_mut().enumerate().flat_map(|(index, change)| {
+            change.records.documents.drain(..).map(move |(number, document)| ((index, number), document))
+        }));
+        Ok(Self { changes, staged, segment })
+    }
+
+    /// Commits them and whatever `also` writes, and returns the key of each one's session.
+    pub(in crate::store) fn write(
+        self,
+        store: &Store,
+        pace: Pace,
+        also: impl FnOnce(&Connection) -> Result<()>,
+    ) -> Result<Vec<Key>> {
+        let Self { changes, staged, segment } = self;
+        let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
+        let keys = store.write_at(pace, |transaction| {
+            // Files first: a crash can strand a payload, never a row that needs one.
+            if let Some(payloads) = &store.shared.payloads {
+                payloads.place(transaction, staged)?;
+            }
+            let keys =
+                changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
+            index::add(transaction, &segment, |&(change, number)| keys[change].row(number))?;
+            also(transaction).map(|()| keys)
+        })?;
+        store.shared.payloads.iter().for_each(|payloads| payloads.settle(&placed));
+        Ok(keys)
+    }
 }
 
 impl Change {
@@ -42,37 +87,7 @@ impl Change {
 
     /// Commits this change alone, and returns its session's key.
     pub(in crate::store) fn commit(self, store: &Store) -> Result<Key> {
-        Ok(Self::commit_all(store, vec![self], Pace::Single, |_| Ok(()))?[0])
-    }
-
-    /// Commits `changes` and whatever `also` writes together, and returns the key of each one's session.
-    pub(in crate::store) fn commit_all(
-        store: &Store,
-        mut changes: Vec<Self>,
-        pace: Pace,
-        also: impl FnOnce(&Connection) -> Result<()>,
-    ) -> Result<Vec<Key>> {
-        changes.iter_mut().try_for_each(|change| change.records.prepare())?;
-        let staged: Vec<Staged> =
-            changes.iter_mut().flat_map(|change| change.records.staged.drain(..)).collect();
-        let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
-        let keys = store.write_at(pace, |transaction| {
-            // Files first: a crash can strand a payload, never a row that needs one.
-            if let Some(payloads) = &store.shared.payloads {
-                payloads.place(transaction, staged)?;
-            }
-            let keys =
-                changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
-            also(transaction)?;
-            // The index comes last, as FTS5 writes out its buffer whenever another statement could roll back.
-            changes
-                .iter()
-                .zip(&keys)
-                .try_for_each(|(change, key)| change.records.write_index(transaction, *key))?;
-            Ok(keys)
-        })?;
-        store.shared.payloads.iter().for_each(|payloads| payloads.settle(&placed));
-        Ok(keys)
+        Ok(Commit::prepare(vec![self])?.write(store, Pace::Single, |_| Ok(()))?[0])
     }
 
     fn of(id: SessionId, records: Records) -> Self {

@@ -8,7 +8,8 @@ use crate::model::turn::RunState;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::maintain::sweep::Effort;
-use crate::store::{Store, payload, search};
+use crate::store::search::index;
+use crate::store::{Store, payload};
 
 /// The most items that one transaction removes, so that other writers never wait long.
 const PURGE_ITEMS: usize = 2000;
@@ -89,7 +90,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         let (first, last) = key.rows().into_inner();
         let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1 OFFSET ?";
         let end = transaction.column(sql, (first, last, room))?.pop().unwrap_or(last);
-        search::remove(transaction, first..=end)?;
+        index::remove(transaction, &[key.rows()])?;
         let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (first, end))?;
         for sql in [
             "DELETE FROM nodes WHERE id BETWEEN ? AND ?",

@@ -1,6 +1,6 @@
 //! The items, contexts and attachments of one commit, with their payloads, facts and index entries.
 //!
-//! The slow work (compressing, stemming, syncing payloads) is done before the write lock is taken,
+//! The slow work (compressing, indexing, syncing payloads) is done before the write lock is taken,
 //! so that the transaction only inserts rows.
 
 use std::path::Path;
@@ -20,7 +20,7 @@ use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::payload::{Spool, Staged};
 use crate::store::read::chunks::Chunks;
-use crate::store::search::{self, IndexEntry, IndexText};
+use crate::store::search::{Document, index};
 
 /// About what one fact adds to a transaction, and what it takes in memory until then.
 const FACT_BYTES: usize = 32;
@@ -38,8 +38,8 @@ pub(in crate::store) struct Records {
     contexts: Vec<(NodeId, Vec<u8>)>,
     attachments: Vec<(String, Vec<u8>)>,
     uses: Vec<Sha256Sum>,
-    texts: Vec<(u32, IndexText)>,
-    index: Vec<(u32, IndexEntry)>,
+    /// What is to be found of its items, by their numbers.
+    pub(super) documents: Vec<(u32, Document)>,
     record_bytes: usize,
     index_bytes: usize,
 }
@@ -62,7 +62,7 @@ struct ItemRow {
 
 impl Records {
     pub(super) fn new(store: &Store, workspace: Arc<Path>) -> Self {
-        let (payload_source, facts, staged, items, contexts, attachments, uses, texts, index) =
+        let (payload_source, facts, staged, items, contexts, attachments, uses, documents) =
             Default::default();
         let store = store.clone();
         Self {
@@ -75,8 +75,7 @@ impl Records {
             contexts,
             attachments,
             uses,
-            texts,
-            index,
+            documents,
             record_bytes: 0,
             index_bytes: 0,
         }
@@ -165,21 +164,15 @@ impl Records {
         })
     }
 
-    /// Does the slow part of committing that needs no lock: stemming, and syncing payloads.
-    pub(in crate::store) fn prepare(&mut self) -> Result<()> {
-        self.index
-            .extend(self.texts.drain(..).filter_map(|(number, text)| Some((number, text.into_entry()?))));
-        self.staged.iter_mut().try_for_each(Staged::sync)
-    }
-
-    /// Writes all but the index entries, and returns by how many bytes the session has grown.
+    /// Writes all but the new index entries, and returns by how many bytes the session has grown.
     pub(super) fn write(&self, transaction: &Connection, key: Key) -> Result<i64> {
         let mut growth = self.record_bytes as i64;
         let removed = |sql, id| Ok::<i64, Error>(transaction.column::<i64>(sql, [id])?.iter().sum());
+        let replaced = self.items.iter().filter(|item| item.replaces).map(|item| key.row(item.number));
+        index::remove(transaction, &Vec::from_iter(replaced.map(|id| id..=id)))?;
         for item in &self.items {
             let id = key.row(item.number);
             if item.replaces {
-                search::remove(transaction, id..=id)?;
                 growth -= removed("DELETE FROM items WHERE id = ? RETURNING length(record)", id)?;
             }
             let sql = "INSERT INTO items (id, role, created_at, record) VALUES (?, ?, ?, ?)";
@@ -205,13 +198,6 @@ impl Records {
         Ok(growth)
     }
 
-    pub(super) fn write_index(&self, transaction: &Connection, key: Key) -> Result<()> {
-        if self.index.is_empty() || !search::covers(transaction, key)? {
-            return Ok(());
-        }
-        self.index.iter().try_for_each(|(number, entry)| search::add(transaction, key.row(*number), entry))
-    }
-
     fn put(
         &mut self,
         mut label: Label,
@@ -220,7 +206,7 @@ impl Records {
         replaces: bool,
     ) -> Result<Anchor> {
         message.contents_mut().try_for_each(|content| self.fetch(content))?;
-        let text = IndexText::of(&message, || self.chunks(&message.content))?;
+        let document = Document::of(&message, || self.chunks(&message.content))?;
         let files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
         message.contents_mut().try_for_each(|content| self.keep(content))?;
         let record = record::pack(&message, created_at)?;
@@ -231,8 +217,8 @@ impl Records {
         self.record_bytes += record.len();
         self.items.push(ItemRow { number, role: message.role, created_at, record, replaces });
         self.facts.put(label, &message, files, replaces);
-        self.index_bytes += text.as_ref().map_or(0, IndexText::bytes);
-        self.texts.extend(text.map(|text| (number, text)));
+        self.index_bytes += document.as_ref().map_or(0, Document::bytes);
+        self.documents.extend(document.map(|document| (number, document)));
         Ok(anchor)
     }
 

@@ -104,7 +104,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         return Err(Problem::usage("an option comes before the command")
             .hint("put the command first, then its options"));
     }
-    if matches!(command, Some(Command::Show(_))) && !json {
+    if matches!(command, Some(Command::Show(_) | Command::Search(_))) && !json {
         crate::sys::human::preload_time_zone();
     }
     let context = &Context::open(screen)?;

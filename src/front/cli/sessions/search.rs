@@ -7,15 +7,14 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
-use crate::front::terminal::screen::{BOLD, DIM, MARK, Paint, TOOL};
+use crate::front::terminal::hits;
 use crate::import::places;
-use crate::store::{Excerpt, Scope, SearchQuery};
+use crate::store::{Scope, SearchQuery};
 use crate::sys::human;
-use crate::sys::printable::{Printable, printable_line};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Literal words, all in one message. Put `--` before any that start with a dash
+    /// Words or a question. Put `--` before any words that start with a dash
     #[arg(required = true)]
     words: Vec<String>,
     /// This Git repository with its worktrees, this worktree, or everything
@@ -28,15 +27,23 @@ pub(super) struct Args {
     /// How many sessions to pass over first
     #[arg(long, value_name = "N", default_value = "0")]
     offset: usize,
+    /// Only sessions with all the words in one message, and no related ones
+    #[arg(long)]
+    exact: bool,
+    /// How many items to print before and after each hit
+    #[arg(long, value_name = "N", default_value = "0")]
+    context: usize,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, workspace } = context;
-    let Args { words, scope, limit, offset } = args;
+    let Args { words, scope, limit, offset, exact, context: around } = args;
     let query = SearchQuery {
         scope,
         limit: limit.into(),
         offset,
+        exact,
+        context: around,
         ..SearchQuery::new(words.join(" "), workspace.clone())
     };
     let page = store.search(&query)?;
@@ -44,37 +51,21 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return screen.json(&page);
     }
 
-    let (mut out, paint) = (screen.writer(), screen.out);
-    for found in &page.sessions {
-        let (title, place) = (printable_line(&found.title), printable_line(found.workspace.path().display()));
-        writeln!(
-            out,
-            "{}  {}  {}",
-            paint.with(TOOL, &found.short_id),
-            paint.with(BOLD, title),
-            paint.with(DIM, place)
-        )?;
-        for excerpt in &found.excerpts {
-            let about = format!("{} {} --start {}", excerpt.role, excerpt.anchor, excerpt.start);
-            writeln!(out, "  {}\n    {}", paint.with(DIM, about), highlighted(excerpt, paint))?;
-        }
-        if found.omitted_matches > 0 {
-            writeln!(
-                out,
-                "  {}",
-                paint.with(DIM, format!("and {}", human::count(found.omitted_matches, "more item")))
-            )?;
-        }
-        writeln!(out)?;
-    }
+    let mut out = screen.writer();
+    hits::print(&mut out, screen.out, &page)?;
     out.flush()?;
 
-    let total = human::count(page.total_sessions, "session");
-    screen.status(match page.total_sessions {
-        0 if scope == Scope::All => "Nothing matches.".to_owned(),
-        0 => "Nothing matches here; --scope all looks everywhere.".to_owned(),
-        _ => format!("{total}. Read a hit with: raw sessions read ID ANCHOR --start N"),
-    });
+    page.corrections.iter().for_each(|correction| screen.status(hits::correction(correction)));
+    let elsewhere = if scope == Scope::All { "" } else { " here; --scope all looks everywhere" };
+    if page.total_sessions == 0 && page.all().next().is_none() {
+        screen.status(format!("Nothing matches{elsewhere}."));
+    } else {
+        let total = match page.total_sessions {
+            0 => format!("No session has every word{elsewhere}"),
+            total => human::count(total, "session"),
+        };
+        screen.status(format!("{total}. Open a hit with: raw sessions show ID --at ANCHOR"));
+    }
     if page.total_sessions == 0 {
         super::sources::invitation(&places::unfollowed(store)?)
             .inspect(|invitation| screen.status(invitation));
@@ -82,25 +73,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if let Some(next) = page.next_offset {
         let scope = serde_json::json!(scope);
         let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));
+        let exact = if exact { " --exact" } else { "" };
+        let around = if around > 0 { format!(" --context {around}") } else { String::new() };
         screen.status(format!(
-            "more: raw sessions search --scope {scope} --limit {limit} --offset {next} -- {words}"
+            "more: raw sessions search --scope {scope}{exact}{around} --limit {limit} --offset {next} -- {words}"
         ));
     }
     Ok(())
-}
-
-/// The excerpt on one line, with its matches marked.
-fn highlighted(excerpt: &Excerpt, paint: Paint) -> String {
-    // One cleaner for all the pieces, as a match can lie inside an escape sequence.
-    let mut safe = Printable::default();
-    let mark = |(piece, matches)| if matches { paint.with(MARK, safe.push(piece)) } else { safe.push(piece) };
-    let text: String = excerpt.pieces().map(mark).collect();
-    let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
-    let is_cut_after = excerpt.start + (excerpt.text.chars().count() as u64) < excerpt.total_chars;
-    format!(
-        "{}{}{}",
-        ellipsis(excerpt.start > 0),
-        text.split_whitespace().collect::<Vec<_>>().join(" "),
-        ellipsis(is_cut_after)
-    )
 }

@@ -36,6 +36,9 @@ pub(super) struct Args {
     /// Follow the path to this node instead of the active one
     #[arg(long)]
     node: Option<String>,
+    /// Start at this item, as `search` names it
+    #[arg(long, value_name = "ANCHOR", conflicts_with_all = ["before", "node"])]
+    at: Option<String>,
     /// Print long items whole
     #[arg(long)]
     full: bool,
@@ -46,9 +49,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let query = HistoryQuery {
         node: super::parsed(&args.node)?,
         before: super::parsed(&args.before)?,
+        at: super::parsed(&args.at)?,
         limit: args.limit.into(),
     };
-    let session = context.current(&args.id, Purpose::Read)?;
+    let mut session = context.current(&args.id, Purpose::Read)?;
+    if let Some(anchor) = query.at {
+        session = store.session(store.holder(session.id, anchor)?)?;
+    }
     let page = store.history(session.id, &query)?;
     let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
     let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
@@ -62,6 +69,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             session: &session,
             items,
             next_cursor: page.next_cursor,
+            next_anchor: page.next_anchor,
             children,
             attachments,
         });
@@ -99,12 +107,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     runs.chain(files)
         .chain(parent)
         .try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, printable_line(line))))?;
-    if let Some(cursor) = page.next_cursor {
-        let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
-        let full = if args.full { " --full" } else { "" };
-        let command = format!("older: raw sessions show {}{limit}{full} --before {cursor}", session.short_id);
-        writeln!(out, "{}", screen.out.with(DIM, command))?;
-    }
+    let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
+    let command =
+        format!("raw sessions show {}{limit}{}", session.short_id, if args.full { " --full" } else { "" });
+    let older = page.next_cursor.map(|cursor| format!("older: {command} --before {cursor}"));
+    let newer = page.next_anchor.map(|anchor| format!("newer: {command} --at {anchor}"));
+    older.into_iter().chain(newer).try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, line)))?;
     Ok(out.flush()?)
 }
 
@@ -113,6 +121,8 @@ struct Document<'a> {
     session: &'a Session,
     items: Vec<ItemDocument<'a>>,
     next_cursor: Option<Cursor>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    next_anchor: Option<Anchor>,
     children: Vec<Session>,
     attachments: Vec<serde_json::Value>,
 }

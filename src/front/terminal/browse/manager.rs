@@ -90,7 +90,7 @@ pub(crate) fn manage(
             }
             (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
                 Current::new(store).session(session.id, Purpose::Read);
-                let read = reader::read(&mut full, store, session);
+                let read = reader::read(&mut full, store, session, None);
                 full.attempt(read);
             }
             (Key::Char('d') | Key::Delete, Some(row)) | (Key::Enter, Some(row @ Row::Cleanup(_))) => {

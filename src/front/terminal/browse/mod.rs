@@ -1,12 +1,15 @@
-//! The screens that take the whole terminal and give it back: the picker, the manager and the tree.
+//! The screens that take the whole terminal and give it back: the picker, search, the manager and the tree.
 
+mod found;
 mod full_screen;
 mod manager;
 mod picker;
 mod reader;
 mod rows;
+mod search;
 mod tree;
 
 pub(crate) use self::manager::manage;
 pub(crate) use self::picker::pick;
+pub(crate) use self::search::search;
 pub(crate) use self::tree::choose_node;

@@ -1,8 +1,9 @@
-//! The picker: this directory's sessions, filtered as a person types.
+//! The picker: this directory's sessions, filtered by title and then by content as a person types.
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
+use super::found::{Findings, Found};
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::rows;
 use crate::agent::current::Current;
@@ -10,7 +11,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::store::{HistoryQuery, ListQuery, SessionWriter, Store};
+use crate::store::{HistoryQuery, ListQuery, SearchQuery, SessionWriter, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::text;
 use crate::transcript::{Entry, call_subject};
@@ -30,6 +31,7 @@ pub(crate) fn pick(
     screen.warn_of(Current::new(store).all());
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let (mut filter, mut selected, mut is_in_list, accent) = (String::new(), 0, false, full.accent());
+    let (mut findings, mut searched) = (Findings::default(), String::new());
     loop {
         // Asked again for every frame, so that what other processes do shows at the next key.
         let query = ListQuery {
@@ -39,26 +41,42 @@ pub(crate) fn pick(
             ..ListQuery::default()
         };
         let page = store.list(&query)?;
-        selected = moved(selected, 0, page.sessions.len());
-        let chosen = page.sessions.get(selected);
+        if searched != filter {
+            let query = SearchQuery { only_directory: true, ..SearchQuery::new(&filter, workspace.clone()) };
+            (findings, searched) =
+                (full.attempt(Findings::of(store, query)).unwrap_or_default(), filter.clone());
+        }
+        let listed = Vec::from_iter(page.sessions.into_iter().map(Found::listed));
+        let mut found = Vec::from_iter(&listed);
+        for by_content in findings.sessions.iter().filter(|_| page.next_cursor.is_none()) {
+            if listed.iter().all(|listed| listed.session.id != by_content.session.id) {
+                found.push(by_content);
+            }
+        }
+        selected = moved(selected, 0, found.len());
+        let chosen = found.get(selected).map(|found| &found.session);
         let more = if page.next_cursor.is_some() { "+" } else { "" };
-        let look = rows::Look::of(&page.sessions, in_use, accent);
+        let look = rows::Look::of(found.iter().map(|found| &found.session), in_use, accent);
         let view = View {
             title: format!(
-                "Resume a session ({}{more}) in {}",
-                page.sessions.len(),
+                "Resume a session ({}{more}{}) in {}",
+                found.len(),
+                findings.remark,
                 workspace.path().display()
             ),
             filter: Some(&filter),
-            length: page.sessions.len(),
-            row: &|index, width| look.row(&page.sessions[index], width),
+            length: found.len(),
+            row: &|index, width| found[index].row(&look, width),
             selected: Some(selected),
             when_empty: if filter.is_empty() {
                 "No sessions here yet. /sessions shows other directories."
             } else {
                 "Nothing matches."
             },
-            preview: chosen.map(|session| preview(store, session.id)).unwrap_or_default(),
+            preview: match found.get(selected) {
+                Some(found) if found.excerpts.is_empty() => preview(store, found.session.id),
+                found => found.map(|found| found.preview(accent)).unwrap_or_default(),
+            },
             keys: if is_in_list {
                 "↑↓ move · Enter resume · d delete · Esc cancel"
             } else {
@@ -73,12 +91,11 @@ pub(crate) fn pick(
                     return Ok(Some(claimed));
                 }
             }
-            (Key::Move(rows), _) => {
-                (selected, is_in_list) = (moved(selected, rows, page.sessions.len()), true)
-            }
+            (Key::Move(rows), _) => (selected, is_in_list) = (moved(selected, rows, found.len()), true),
             (key @ (Key::Delete | Key::Char('d')), Some(session)) if key == Key::Delete || is_in_list => {
                 let agreed = full.confirm(&view, &rows::deletion_question(session))?;
                 full.attempt(agreed.then(|| rows::delete(store, session.id, in_use)).transpose());
+                searched.clear();
             }
             (key, _) if key.edit(&mut filter) => (selected, is_in_list) = (0, false),
             _ => {}

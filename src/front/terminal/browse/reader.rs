@@ -1,4 +1,6 @@
-//! Reading a session without resuming it. Older pages are loaded as the top comes near.
+//! Reading a session without resuming it. Pages are loaded as either end comes near.
+
+use std::borrow::Cow;
 
 use ratatui::style::Stylize;
 use ratatui::text::Line;
@@ -7,21 +9,42 @@ use super::full_screen::{FullScreen, Key, View};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::{Paint, Screen};
 use crate::front::terminal::transcript::Transcript;
-use crate::store::{HistoryQuery, Session, Store};
+use crate::store::{Excerpt, HistoryQuery, Session, Store};
 
-pub(super) fn read(full: &mut FullScreen, store: &Store, session: &Session) -> Result<(), Problem> {
+/// Opens at `hit`, or else at the end.
+pub(super) fn read(
+    full: &mut FullScreen,
+    store: &Store,
+    session: &Session,
+    hit: Option<&Excerpt>,
+) -> Result<(), Problem> {
     let transcript =
         Transcript { screen: Screen { out: Paint { colored: false }, ..full.screen }, store, full: false };
-    let (mut text, mut next, mut from_end) = (Vec::new(), Some(HistoryQuery::default()), 0);
+    let load = |query: HistoryQuery| {
+        let page = store.history(hit.and_then(|hit| hit.delegated_run).unwrap_or(session.id), &query)?;
+        let mut text = Vec::new();
+        page.items.iter().try_for_each(|item| transcript.print(&mut text, item))?;
+        Ok::<_, Problem>((String::from_utf8_lossy(&text).replace('\t', "    "), page))
+    };
+    let (mut text, first) = load(HistoryQuery { at: hit.map(|hit| hit.anchor), ..HistoryQuery::default() })?;
+    let (mut older, mut newer) = (first.next_cursor, first.next_anchor);
+    let mut from_end = if hit.is_some() { usize::MAX } else { 0 };
     loop {
-        let ((width, height), whole) = (full.room()?, String::from_utf8_lossy(&text).replace('\t', "    "));
-        let wrap = |line| textwrap::wrap(line, textwrap::Options::new(width.max(4)).subsequent_indent("  "));
-        let lines: Vec<_> = whole.trim_end().lines().flat_map(wrap).collect();
-        if let Some(query) = next.take_if(|_| lines.len() < from_end + 2 * height) {
-            let (page, mut older) = (store.history(session.id, &query)?, Vec::new());
-            page.items.iter().try_for_each(|item| transcript.print(&mut older, item))?;
-            text.splice(..0, older);
-            next = page.next_cursor.map(|cursor| HistoryQuery { before: Some(cursor), ..query });
+        let (width, height) = full.room()?;
+        let lines = wrapped(&text, width);
+        if let Some(at) = newer.take_if(|_| from_end < height || lines.len() < height) {
+            let (more, page) = load(HistoryQuery { at: Some(at), ..HistoryQuery::default() })?;
+            (from_end, newer) = (from_end.saturating_add(wrapped(&more, width).len()), page.next_anchor);
+            text.push_str(&more);
+            continue;
+        }
+        if from_end == usize::MAX {
+            from_end = lines.len().saturating_sub(height);
+        }
+        if let Some(before) = older.take_if(|_| lines.len() < from_end + 2 * height) {
+            let (more, page) = load(HistoryQuery { before: Some(before), ..HistoryQuery::default() })?;
+            text.insert_str(0, &more);
+            older = page.next_cursor;
             continue;
         }
 
@@ -50,4 +73,9 @@ pub(super) fn read(full: &mut FullScreen, store: &Store, session: &Session) -> R
             _ => {}
         }
     }
+}
+
+fn wrapped(text: &str, width: usize) -> Vec<Cow<'_, str>> {
+    let wrap = |line| textwrap::wrap(line, textwrap::Options::new(width.max(4)).subsequent_indent("  "));
+    text.trim_end().lines().flat_map(wrap).collect()
 }

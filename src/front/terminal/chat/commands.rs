@@ -18,11 +18,12 @@ use crate::model::message::Role;
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
-pub(super) const COMMANDS: [(&str, &str); 15] = [
+pub(super) const COMMANDS: [(&str, &str); 16] = [
     ("/new", "Start a new session (also Ctrl+R)"),
     ("/clear", "The same as /new"),
     ("/resume [ID]", "Continue another session of this directory"),
     ("/sessions", "Browse, read and delete the sessions of every directory"),
+    ("/search [WORDS]", "Search every session's content as you type"),
     ("/tree", "Go back to an earlier turn, and branch there"),
     ("/model [NAME]", "Use another model from the next turn, or list them"),
     ("/agent [NAME]", "Use another agent from the next turn, or list them"),
@@ -56,9 +57,12 @@ impl Chat {
             "exit" | "quit" => return Ok(Next::Exit),
             "new" | "clear" => self.start_afresh()?,
             "resume" => self.resume(argument)?,
-            "sessions" => {
-                let chosen =
-                    browse::manage(&self.store, self.screen, &self.workspace(), Some(self.session.id()))?;
+            "sessions" | "search" => {
+                let (here, in_use) = (self.workspace(), self.session.id());
+                let chosen = match name {
+                    "search" => browse::search(&self.store, self.screen, &here, in_use, argument)?,
+                    _ => browse::manage(&self.store, self.screen, &here, Some(in_use))?,
+                };
                 match chosen {
                     Some(_) if !self.saves() => {
                         self.screen.warn("resuming is off, as this chat runs with --no-save")
@@ -89,13 +93,13 @@ impl Chat {
             "help" => COMMANDS
                 .iter()
                 .chain(&KEYS)
-                .try_for_each(|(name, effect)| self.screen.print(format!("  {name:<16}{effect}")))?,
+                .try_for_each(|(name, effect)| self.screen.print(format!("  {name:<17}{effect}")))?,
             _ => {
                 return Err(Problem::usage(format!("there is no command /{name}"))
                     .hint("/help lists them; start with a space to send it as a prompt"));
             }
         }
-        Ok(if matches!(name, "resume" | "sessions") { Next::ReloadHistory } else { Next::Prompt })
+        Ok(if matches!(name, "resume" | "sessions" | "search") { Next::ReloadHistory } else { Next::Prompt })
     }
 
     /// Prints in full what the latest tool calls retrieved. Nothing is run again.

@@ -1,0 +1,68 @@
+//! The search screen: every directory's sessions, by their content, as a person types.
+
+use super::found::Findings;
+use super::full_screen::{FullScreen, Key, View, moved};
+use super::{reader, rows};
+use crate::agent::current::Current;
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::Screen;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{Scope, SearchQuery, SessionWriter, Store};
+
+/// Starts with `words` typed. It returns a session of `here`, claimed, if the person chose to resume one.
+pub(crate) fn search(
+    store: &Store,
+    screen: Screen,
+    here: &Workspace,
+    in_use: SessionId,
+    words: &str,
+) -> Result<Option<SessionWriter>, Problem> {
+    screen.warn_of(Current::new(store).all());
+    let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
+    let (mut words, mut selected, mut is_in_list, accent) = (words.to_owned(), 0, false, full.accent());
+    let (mut findings, mut is_stale) = (Findings::default(), true);
+    loop {
+        if is_stale {
+            let query = SearchQuery { scope: Scope::All, ..SearchQuery::new(&words, here.clone()) };
+            (findings, is_stale) = (full.attempt(Findings::of(store, query)).unwrap_or_default(), false);
+        }
+        let (found, chosen) = (&findings.sessions, findings.sessions.get(selected));
+        let look = rows::Look::of(found.iter().map(|found| &found.session), Some(in_use), accent);
+        let resumable = chosen
+            .map(|found| &found.session)
+            .filter(|session| is_in_list && session.id != in_use && session.workspace.path() == here.path());
+        let view = View {
+            title: format!("Search all history{}", findings.remark),
+            filter: Some(&words),
+            length: found.len(),
+            row: &|index, width| found[index].row(&look, width),
+            selected: Some(selected),
+            when_empty: if words.trim().is_empty() {
+                "Type words or a question."
+            } else {
+                "Nothing matches."
+            },
+            preview: chosen.map(|found| found.preview(accent)).unwrap_or_default(),
+            keys: match resumable {
+                Some(_) => "↑↓ move · Enter read there · r resume · Esc back",
+                None => "type to search · ↑↓ move · Enter read there · Esc back",
+            },
+        };
+        match (full.show(&view)?, chosen) {
+            (Key::Escape, _) => return Ok(None),
+            (Key::Move(rows), _) => (selected, is_in_list) = (moved(selected, rows, found.len()), true),
+            (Key::Enter, Some(found)) => {
+                let read = reader::read(&mut full, store, &found.session, found.excerpts.first());
+                full.attempt(read);
+            }
+            (Key::Char('r'), _) if let Some(session) = resumable => {
+                if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
+                    return Ok(Some(claimed));
+                }
+            }
+            (key, _) if key.edit(&mut words) => (selected, is_in_list, is_stale) = (0, false, true),
+            _ => {}
+        }
+    }
+}

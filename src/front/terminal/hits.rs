@@ -1,0 +1,88 @@
+//! What a search found, for a person to read.
+
+use std::io::{self, Write};
+
+use super::screen::{BOLD, DIM, MARK, Paint, TOOL};
+use crate::store::{Correction, Excerpt, SearchPage, SessionMatch};
+use crate::sys::human;
+use crate::sys::printable::{Printable, printable_line};
+
+pub(crate) fn print(out: &mut impl Write, paint: Paint, page: &SearchPage) -> io::Result<()> {
+    page.sessions.iter().try_for_each(|found| session(out, paint, found))?;
+    let Some(related) = page.related.as_ref().filter(|related| !related.is_empty()) else { return Ok(()) };
+    writeln!(out, "{}\n", paint.with(BOLD, "Sessions that are related, with some of the words:"))?;
+    related.iter().try_for_each(|found| session(out, paint, found))
+}
+
+pub(crate) fn correction(Correction { word, searched }: &Correction) -> String {
+    format!(
+        "No session has \"{}\", so \"{}\" was searched for.",
+        printable_line(word),
+        printable_line(searched)
+    )
+}
+
+/// When and by whom an item was said.
+pub(super) fn origin(excerpt: &Excerpt) -> String {
+    let delegated = if excerpt.delegated_run.is_some() { " sub-agent" } else { "" };
+    let (time, agent) = (human::local_time(excerpt.created_at), printable_line(&excerpt.agent));
+    format!("{time}  {agent}{delegated}  {}", excerpt.role)
+}
+
+/// The excerpt on one line, in pieces that each say whether they are a match.
+pub(super) fn pieces(excerpt: &Excerpt) -> Vec<(String, bool)> {
+    let ellipsis = |is_cut: bool| is_cut.then(|| ("…".to_owned(), false));
+    let is_cut_after = excerpt.start + (excerpt.text.chars().count() as u64) < excerpt.total_chars;
+    ellipsis(excerpt.start > 0)
+        .into_iter()
+        .chain(one_line(excerpt.pieces()))
+        .chain(ellipsis(is_cut_after))
+        .collect()
+}
+
+fn session(out: &mut impl Write, paint: Paint, found: &SessionMatch) -> io::Result<()> {
+    let title = one_line(found.title_pieces()).into_iter();
+    let title: String =
+        title.map(|(text, matches)| paint.with(if matches { MARK } else { BOLD }, text)).collect();
+    let place = printable_line(found.workspace.path().display());
+    writeln!(out, "{}  {title}  {}", paint.with(TOOL, &found.short_id), paint.with(DIM, place))?;
+    for hit in &found.excerpts {
+        hit.before.iter().try_for_each(|beside| excerpt(out, paint, beside, "  · "))?;
+        excerpt(out, paint, hit, "  ")?;
+        hit.after.iter().try_for_each(|beside| excerpt(out, paint, beside, "  · "))?;
+    }
+    if found.omitted_matches > 0 {
+        writeln!(
+            out,
+            "  {}",
+            paint.with(DIM, format!("and {}", human::count(found.omitted_matches, "more item")))
+        )?;
+    }
+    writeln!(out)
+}
+
+fn excerpt(out: &mut impl Write, paint: Paint, excerpt: &Excerpt, margin: &str) -> io::Result<()> {
+    let about = format!("{margin}{} {} --start {}", origin(excerpt), excerpt.anchor, excerpt.start);
+    let mark = |(text, matches)| if matches { paint.with(MARK, text) } else { text };
+    let text: String = pieces(excerpt).into_iter().map(mark).collect();
+    writeln!(out, "{}\n{}  {text}", paint.with(DIM, about), paint.with(DIM, margin))
+}
+
+fn one_line<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Vec<(String, bool)> {
+    // One cleaner for all the pieces, as a match can lie inside an escape sequence.
+    let (mut safe, mut is_after_space) = (Printable::default(), true);
+    let clean = |(piece, matches)| {
+        let mut line = String::new();
+        for character in safe.push(piece).chars() {
+            let was_after_space = std::mem::replace(&mut is_after_space, character.is_whitespace());
+            line.extend(if is_after_space { (!was_after_space).then_some(' ') } else { Some(character) });
+        }
+        (line, matches)
+    };
+    let mut pieces = Vec::from_iter(pieces.map(clean));
+    if let Some((last, _)) = pieces.last_mut() {
+        last.truncate(last.trim_end().len());
+    }
+    pieces.retain(|(text, _)| !text.is_empty());
+    pieces
+}

@@ -1,0 +1,65 @@
+//! The items before and after one, in reading order.
+
+use super::nodes::{NodeRow, Rows};
+use crate::model::error::Result;
+use crate::model::id::{Anchor, NodeId};
+use crate::store::db::database::Queries;
+
+impl Rows<'_> {
+    /// The numbers of up to `count` items that lead to item `number`, in reading order.
+    pub(in crate::store) fn before(self, number: u32, count: usize) -> Result<Vec<u32>> {
+        let Some(node) = self.node_holding(number)?.filter(|_| count > 0) else { return Ok(Vec::new()) };
+        let (mut end, mut numbers) = (node.items.position(number), Vec::new());
+        for node in self.ancestry(node) {
+            let items = node?.items;
+            let earlier =
+                (0..end.take().unwrap_or(items.len())).rev().filter_map(|position| items.at(position));
+            numbers.extend(earlier.take(count - numbers.len()));
+            if numbers.len() == count {
+                break;
+            }
+        }
+        numbers.reverse();
+        Ok(numbers)
+    }
+
+    /// The numbers of up to `count` items after item `number`. Where the tree branches, this follows the
+    /// active path or else the newest.
+    pub(in crate::store) fn after(self, number: u32, count: usize) -> Result<Vec<u32>> {
+        let Some(mut node) = self.node_holding(number)? else { return Ok(Vec::new()) };
+        let (first, mut numbers) = (node.head.id, Vec::new());
+        let mut start = node.items.position(number).map_or(0, |position| position + 1);
+        loop {
+            let later = (start..node.items.len()).filter_map(|position| node.items.at(position));
+            numbers.extend(later.take(count - numbers.len()));
+            if numbers.len() == count {
+                return Ok(numbers);
+            }
+            // A node has one parent, so a cycle in a damaged tree must come back to the first.
+            match self.following(node.head.id)?.filter(|next| next.head.id != first) {
+                Some(next) => (node, start) = (next, 0),
+                None => return Ok(numbers),
+            }
+        }
+    }
+
+    pub(super) fn anchor_of(self, number: Option<u32>) -> Result<Option<Anchor>> {
+        Ok(number.map(|number| self.item(number)).transpose()?.flatten().map(|item| item.anchor))
+    }
+
+    /// The child to go on in.
+    fn following(self, node: NodeId) -> Result<Option<NodeRow>> {
+        let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 AND ?2 AND parent = ?3 ORDER BY id";
+        let (first, last) = self.key.rows().into_inner();
+        let children: Vec<NodeId> = self.connection.column(sql, (first, last, node))?;
+        if children.len() > 1 {
+            for ancestor in self.ancestry(self.node_or_leaf(None)?) {
+                let ancestor = ancestor?;
+                if ancestor.head.parent == Some(node) {
+                    return Ok(Some(ancestor));
+                }
+            }
+        }
+        children.last().map(|&child| self.node(child)).transpose()
+    }
+}

@@ -1,0 +1,85 @@
+//! All that is found for a question: the hits that rank, and the items that have every word.
+
+use super::finder::{Finder, Hit};
+use super::guess::Correction;
+use super::question::{Question, Word};
+use super::scope::Place;
+use crate::model::error::Result;
+
+/// Past this many hits, the commonest words no longer count towards a rank.
+const MAX_RANKED_HITS: usize = 1 << 20;
+/// In a longer question the other words make up for a slip, so less effort goes into guessing.
+const SHORT_QUESTION_WORDS: usize = 2;
+const MAX_GUESSED_WORDS: usize = 4;
+
+#[derive(Default)]
+pub(super) struct Evidence {
+    /// The words that count towards a rank, with their hits in order.
+    pub(super) ranked: Vec<(Word, Vec<Hit>)>,
+    /// The places that have every word, in order. Their phrases are yet to be checked.
+    pub(super) complete: Vec<Place>,
+    pub(super) corrections: Vec<Correction>,
+}
+
+impl Evidence {
+    /// With `is_exact`, it stops as soon as no item can have every word.
+    pub(super) fn gather(finder: &Finder, question: &Question, is_exact: bool) -> Result<Self> {
+        let (telling, filler): (Vec<_>, Vec<_>) =
+            finder.seek(&question.words)?.into_iter().partition(|sought| sought.word.weight > 0.0);
+        let is_short =
+            telling.iter().filter(|sought| sought.word.is_required).count() <= SHORT_QUESTION_WORDS;
+        let (mut evidence, mut complete, mut missing) = (Self::default(), None::<Vec<Place>>, Vec::new());
+        for sought in telling.into_iter().chain(filler) {
+            let ranks = sought.word.weight > 0.0;
+            let narrows =
+                sought.word.is_required && complete.as_ref().is_none_or(|places| !places.is_empty());
+            if !narrows && (!ranks || is_exact && complete.as_ref().is_some_and(Vec::is_empty)) {
+                continue;
+            }
+            let hits = finder.hits(&sought)?;
+            if narrows {
+                complete = Some(narrowed(complete, &hits));
+            }
+            match (ranks, hits.is_empty()) {
+                (true, true) => missing.push(sought.word),
+                (true, false) => evidence.rank(sought.word, hits),
+                (false, _) => {}
+            }
+        }
+        evidence.complete = complete.unwrap_or_default();
+
+        missing.retain(|word| !is_exact && word.guessable.is_some());
+        for word in missing.iter().take(MAX_GUESSED_WORDS) {
+            for guess in finder.guess(word, is_short)? {
+                evidence.corrections.push(guess.correction);
+                evidence.rank(guess.word, guess.hits);
+            }
+        }
+        Ok(evidence)
+    }
+
+    fn rank(&mut self, word: Word, hits: Vec<Hit>) {
+        self.ranked.push((word, hits));
+        let rarest_required =
+            self.ranked.iter().filter(|(word, _)| word.is_required).map(|(_, hits)| hits.len()).min();
+        while self.ranked.iter().map(|(_, hits)| hits.len()).sum::<usize>() > MAX_RANKED_HITS {
+            // One required word stays, as it is through its hits that the complete items are ranked.
+            let may_go =
+                |(word, hits): &(Word, Vec<Hit>)| !word.is_required || Some(hits.len()) > rarest_required;
+            let commonest = (self.ranked.iter().enumerate().filter(|(_, ranked)| may_go(ranked)))
+                .max_by_key(|(_, (_, hits))| hits.len());
+            let Some((commonest, _)) = commonest.filter(|_| self.ranked.len() > 1) else { return };
+            self.ranked.remove(commonest);
+        }
+    }
+}
+
+fn narrowed(places: Option<Vec<Place>>, hits: &[Hit]) -> Vec<Place> {
+    let mut hits = hits.iter().map(|hit| hit.place).peekable();
+    let Some(mut places) = places else { return hits.collect() };
+    places.retain(|place| {
+        while hits.next_if(|hit| hit < place).is_some() {}
+        hits.peek() == Some(place)
+    });
+    places
+}
