@@ -1,4 +1,4 @@
-//! Import, size, search and export on a synthetic history. `RAW_BENCH_SCALE=10` makes it ten times as large.
+//! Import, size and export on a synthetic history. `RAW_BENCH_SCALE=10` makes it ten times as large.
 
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -24,22 +24,11 @@ pub(crate) fn run() {
     report("import", seconds, &format!("s, peak {megabytes:.0} MB"));
     let size = disk_bytes(&home.state());
     report("store", size / 1e6, &format!("MB, {:.3} of the text", size / text_bytes));
+    report("its index", index_bytes(&home) / 1e6, "MB");
     home.report_added("import, nothing new", &["sessions", "import"]);
     home.report_added("list", &["sessions", "--all"]);
     home.report_added("show the long session", &["sessions", "show", long]);
 
-    let rare = manifest["needles"].as_object().unwrap().keys().next().unwrap();
-    for (name, word, scope) in
-        [("rare", rare.as_str(), "all"), ("common", "self", "repo"), ("common", "self", "all")]
-    {
-        home.report_added(
-            &format!("search, {name} word, {scope}"),
-            &["sessions", "search", word, "--scope", scope],
-        );
-    }
-    let largest = std::mem::replace(&mut home.directory, home.path.join("work/project-01"));
-    home.report_added("search, common word, repo without the long session", &["sessions", "search", "self"]);
-    home.directory = largest;
     let exports = ["json", "html", "markdown"].map(|format| {
         (format!("export {format}"), vec!["export", long, "--output", "-", "--format", format])
     });
@@ -63,19 +52,6 @@ pub(crate) fn run() {
             live / 1e6,
             &format!("MB, {:.3} of the imported one", live / size),
         );
-        let (imports, alone): (Vec<f64>, Vec<f64>) = (0..5)
-            .map(|_| {
-                std::fs::remove_dir_all(home.state()).unwrap();
-                rustix::fs::sync();
-                (
-                    home.seconds_and_megabytes(&["sessions", "import"]).0,
-                    index_alone(&home.store(), &home.path),
-                )
-            })
-            .unzip();
-        let (import, alone) = (median(imports), median(alone));
-        report("FTS5 alone on the same text, median of 5", alone, "s");
-        report("import, in turn with it", import, &format!("s, {:.2} times that", import / alone));
         write_during_import(&home);
     }
 }
@@ -108,6 +84,13 @@ pub(crate) fn disk_bytes(path: &Path) -> f64 {
     }
 }
 
+fn index_bytes(home: &Home) -> f64 {
+    let database = rusqlite::Connection::open(home.state().join("sessions.sqlite")).unwrap();
+    database
+        .query_row("SELECT total(pgsize) FROM dbstat WHERE name GLOB 'search*'", [], |row| row.get(0))
+        .unwrap()
+}
+
 fn conversations(store: &Store) -> impl Iterator<Item = (Session, Vec<Message>)> {
     let mut query = ListQuery::default();
     query.limit = usize::MAX;
@@ -119,23 +102,6 @@ fn conversations(store: &Store) -> impl Iterator<Item = (Session, Vec<Message>)>
             .for_each(|message| message.content = store.bytes(&message.content).unwrap().into());
         (session, messages)
     })
-}
-
-/// The seconds that a plain contentless FTS5 table takes for the text, in one transaction.
-fn index_alone(store: &Store, folder: &Path) -> f64 {
-    let texts: Vec<String> = conversations(store)
-        .flat_map(|(_, messages)| messages)
-        .map(|message| store.text(&message.content).unwrap())
-        .collect();
-    let file = tempfile::NamedTempFile::new_in(folder).unwrap();
-    let database = rusqlite::Connection::open(file.path()).unwrap();
-    let create = "CREATE VIRTUAL TABLE t USING fts5 (x, content = '', contentless_delete = 1, tokenize = 'porter unicode61'); BEGIN";
-    database.execute_batch(create).unwrap();
-    let mut insert = database.prepare("INSERT INTO t VALUES (?)").unwrap();
-    millis(|| {
-        texts.iter().for_each(|text| insert.execute([text]).map(drop).unwrap());
-        database.execute_batch("COMMIT").unwrap();
-    }) / 1e3
 }
 
 /// The size of the same conversations saved a commit per item, four sessions at a time.

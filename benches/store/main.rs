@@ -11,6 +11,7 @@ mod corpus;
 mod interactive;
 mod measure;
 mod payload;
+mod search;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/terminal.rs"]
 mod terminal;
@@ -23,6 +24,7 @@ fn main() {
         ("context", context::run),
         ("payload", payload::run),
         ("corpus", corpus::run),
+        ("search", search::run),
         ("upgrade", upgrade::run),
         ("catch_up", catch_up::run),
         ("interactive", interactive::run),

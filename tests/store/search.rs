@@ -88,6 +88,17 @@ fn words_are_literal_stemmed_and_found_in_any_script() {
 }
 
 #[test]
+fn a_word_is_marked_wherever_its_stem_differs_from_it() {
+    let store = Fixture::new();
+    let words =
+        ["dying", "skies", "hoping", "possibility", "relational", "retries", "frequency", "résumé", "½"];
+    store.start(words.map(|word| format!("{} {word}, ", "so ".repeat(200))).concat());
+    for word in words {
+        assert_eq!(marked(&store, word), [word]);
+    }
+}
+
+#[test]
 fn calls_are_indexed_without_their_escapes_and_some_things_not_at_all() {
     let store = Fixture::new();
     let id = store.start("go");

@@ -50,7 +50,7 @@ impl Evidence {
 
         missing.retain(|word| !is_exact && word.guessable.is_some());
         for word in missing.iter().take(MAX_GUESSED_WORDS) {
-            for guess in finder.guess(word, is_short)? {
+            for guess in finder.guess(word, is_short && !question.is_unfinished)? {
                 evidence.corrections.push(guess.correction);
                 evidence.rank(guess.word, guess.hits);
             }

@@ -57,9 +57,11 @@ pub struct Excerpt {
     pub after: Vec<Excerpt>,
 }
 
-/// What to mark in a text, and how much each phrase is worth showing.
+/// What to mark in a text, and what to choose the place by.
 pub(super) struct Marker<'a> {
-    matcher: Matcher<'a>,
+    all: Matcher<'a>,
+    /// Those phrases that are worth something, and how much.
+    telling: Matcher<'a>,
     worths: Vec<f32>,
 }
 
@@ -123,14 +125,14 @@ pub(super) fn pieces<'a>(
 }
 
 impl<'a> Marker<'a> {
-    pub(super) fn new(phrases: impl IntoIterator<Item = (&'a Phrase, f32)>) -> Self {
-        let (phrases, worths): (Vec<_>, _) = phrases.into_iter().unzip();
-        Self { matcher: Matcher::new(phrases), worths }
+    pub(super) fn new(phrases: impl Iterator<Item = (&'a Phrase, f32)> + Clone) -> Self {
+        let (telling, worths): (Vec<_>, _) = phrases.clone().filter(|&(_, worth)| worth > 0.0).unzip();
+        Self { all: Matcher::new(phrases.map(|(phrase, _)| phrase)), telling: Matcher::new(telling), worths }
     }
 
     pub(super) fn highlights(&self, text: &str, spelling: Spelling) -> Vec<Range<usize>> {
         let mut spans: Vec<Range<usize>> = Vec::new();
-        self.matcher.find(text, spelling, |_, mut span| {
+        self.all.find(text, spelling, |_, mut span| {
             while let Some(earlier) = spans.pop_if(|earlier| earlier.end >= span.start) {
                 span = span.start.min(earlier.start)..span.end.max(earlier.end);
             }
@@ -144,7 +146,7 @@ impl<'a> Marker<'a> {
     fn best_place(&self, text: &str, spelling: Spelling) -> Option<usize> {
         let (mut latest, most) = (vec![None; self.worths.len()], self.worths.iter().sum::<f32>());
         let mut best: Option<(f32, usize)> = None;
-        self.matcher.find(text, spelling, |phrase, span| {
+        self.telling.find(text, spelling, |phrase, span| {
             latest[phrase] = Some(span.start);
             let near = latest.iter().zip(&self.worths).filter_map(|(start, worth)| {
                 start.filter(|start| start + NEAR_BYTES >= span.start).map(|start| (worth, start))

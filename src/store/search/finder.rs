@@ -9,6 +9,7 @@ use super::question::Word;
 use super::scope::{Place, Sight};
 use crate::model::error::Result;
 use crate::store::Store;
+use crate::store::db::columns::{self, Key};
 use crate::store::db::jobs::Job;
 use crate::store::db::view::View;
 
@@ -42,22 +43,28 @@ impl<'a> Finder<'a> {
 
     /// Reads all that is not in the index, once for all of `words`.
     pub(super) fn seek(&self, words: &[Word]) -> Result<Vec<Sought>> {
+        if words.is_empty() {
+            return Ok(Vec::new());
+        }
         let matcher = Matcher::new(words.iter().map(|word| &word.phrase));
         let mut sought =
             Vec::from_iter(words.iter().cloned().map(|word| Sought { word, unindexed: Vec::new() }));
-        let mut read = |row, document: Document| {
+        let mut read = |place, document: Document| {
             for (count, sought) in matcher.counts(&document).into_iter().zip(&mut sought) {
-                let hit = |place| Hit { place, profile: document.profile, repeats: Repeats::of(count) };
-                sought.unindexed.extend(self.sight.place(row).filter(|_| count > 0).map(hit));
+                let hit = Hit { place, profile: document.profile, repeats: Repeats::of(count) };
+                sought.unindexed.extend((count > 0).then_some(hit));
             }
         };
-        for session in self.sight.sessions.iter().filter(|_| !words.is_empty()) {
-            session.title.iter().for_each(|title| read(session.key.row(0), Document::of_title(title)));
+        for session in &self.sight.sessions {
+            session.title.iter().for_each(|title| read(session.places.start, Document::of_title(title)));
         }
-        if let Some(first) = self.unindexed.filter(|_| !words.is_empty()) {
-            for (start, end) in self.sight.keys().map(|key| key.rows().into_inner()) {
+        if let Some(first) = self.unindexed {
+            for member in self.sight.members() {
+                let (start, end) = member.key.rows().into_inner();
                 self.store.each_document(self.view, start.max(first)..=end, |row, document| {
-                    document.into_iter().for_each(|document| read(row, document));
+                    if let Some((place, document)) = member.place(columns::number_of_row(row)).zip(document) {
+                        read(place, document);
+                    }
                     ControlFlow::Continue(())
                 })?;
             }
@@ -68,12 +75,16 @@ impl<'a> Finder<'a> {
     /// Every place that has the word, in order.
     pub(super) fn hits(&self, sought: &Sought) -> Result<Vec<Hit>> {
         let (mut hits, end) = (sought.unindexed.clone(), self.unindexed.unwrap_or(i64::MAX));
+        let (mut key, mut member) = (Key(0), None);
         self.index.find(&sought.word.term, |row, profile, repeats| {
-            hits.extend(self.sight.place(row).filter(|_| row < end).map(|place| Hit {
-                place,
-                profile,
-                repeats,
-            }));
+            if key != Key::of_row(row) {
+                (key, member) = (Key::of_row(row), self.sight.member(Key::of_row(row)));
+            }
+            if let Some(place) = member.and_then(|member| member.place(columns::number_of_row(row)))
+                && row < end
+            {
+                hits.push(Hit { place, profile, repeats });
+            }
         })?;
         hits.sort_by_key(|hit| hit.place);
         hits.dedup_by(|other, kept| {
@@ -86,9 +97,9 @@ impl<'a> Finder<'a> {
 
     /// `None` if it can no longer be read.
     pub(super) fn document(&self, place: Place) -> Result<Option<Document>> {
-        if place.number() == 0 {
-            return Ok(self.sight.session(place).title.as_deref().map(Document::of_title));
+        match self.sight.locate(place) {
+            (session, _, 0) => Ok(session.title.as_deref().map(Document::of_title)),
+            (_, key, number) => self.store.document(self.view, key.row(number)),
         }
-        self.store.document(self.view, self.sight.key(place).row(place.number()))
     }
 }

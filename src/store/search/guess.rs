@@ -41,7 +41,7 @@ pub(super) struct Guess {
 }
 
 impl Finder<'_> {
-    /// Unless `is_thorough`, which reads every term, a word's first letter is taken to be right or one place late.
+    /// Unless `is_thorough`, which reads every word, a word's first letter is taken to be right or one place late.
     pub(super) fn guess(&self, missing: &Word, is_thorough: bool) -> Result<Vec<Guess>> {
         let Some((typed, folded)) = &missing.guessable else { return Ok(Vec::new()) };
         let prefix =
@@ -86,9 +86,10 @@ impl Finder<'_> {
                 found.entry(term.to_owned()).or_insert((slips, 0)).1 += commonness;
             }
         };
-        let initials = word.chars().take(2).map(String::from);
-        for start in if is_thorough { vec![String::new()] } else { initials.collect() } {
-            self.index.terms(&start, &mut consider)?;
+        // Numbers and ids are most of the terms, and come before the first letter.
+        let initials = word.chars().take(2).map(|initial| initial..=initial);
+        for initials in if is_thorough { vec!['a'..=char::MAX] } else { initials.collect() } {
+            self.index.terms(initials, &mut consider)?;
         }
         for title in self.sight.sessions.iter().filter_map(|session| session.title.as_deref()) {
             tokens::split(title, Spelling::Plain, |token| {
@@ -155,7 +156,9 @@ impl<'a> Near<'a> {
 
     fn slips<'t>(&self, term: &'t [u8]) -> Option<(&'t str, usize)> {
         // A slip in an ending keeps it from being taken off, as does stopping short of it.
-        let lacks_ending = term.len() * 2 >= self.word.len() && self.word.as_bytes().starts_with(term);
+        let lacks_ending = term.len() * 2 >= self.word.len()
+            && term.first() == self.word.as_bytes().first()
+            && self.word.as_bytes().starts_with(term);
         // A slip changes two letters at most. This spares comparing nearly every term.
         let may_be_near = || (letters(term) ^ self.letters).count_ones() as usize <= 2 * self.most_slips;
         let is_as_long = !self.stem.is_ascii() || term.len().abs_diff(self.stem.len()) <= self.most_slips;

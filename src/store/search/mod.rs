@@ -146,8 +146,11 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         }
         judge.sort(list, &mut sessions)?;
         let presenter = Presenter { finder, marker, context: query.context };
-        let shown = sessions.iter().skip(offset).take(limit);
-        shown.map(|session| presenter.session(session.seen, judge.matches(list, session)?)).collect()
+        let present = |session: &mut Scored| {
+            let (best, matches) = judge.matches(list, session)?;
+            presenter.session(session.seen, &best, matches)
+        };
+        sessions.iter_mut().skip(offset).take(limit).map(present).collect()
     };
 
     let total_sessions = exact.len();

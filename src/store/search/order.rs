@@ -7,6 +7,7 @@ use super::matcher::Matcher;
 use super::nearness::Nearness;
 use super::ranking::{Scored, ScoredItem};
 use super::scope::Place;
+use super::shown::EXCERPTS_PER_SESSION;
 use crate::model::error::Result;
 
 /// In each list, the best items of this many sessions are read to see how near their words are.
@@ -35,7 +36,7 @@ impl Judge<'_> {
     /// The exact matches and the others. `complete` are the places that have every word.
     pub(super) fn split<'a>(
         &self,
-        scored: Vec<Scored<'a>>,
+        scored: impl Iterator<Item = Scored<'a>>,
         complete: &[Place],
     ) -> Result<[Vec<Scored<'a>>; 2]> {
         let (mut exact, mut related, mut complete) = (Vec::new(), Vec::new(), complete.iter().peekable());
@@ -71,23 +72,32 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// All the items of `session` that match, best first. Only one that is shown needs them all checked.
-    pub(super) fn matches(&self, list: List, session: &Scored) -> Result<Vec<Place>> {
-        let mut items = session.items.clone();
-        self.bring_forward(list, &mut items, usize::MAX)?;
-        Ok(items.iter().map(|item| item.place).collect())
+    /// The best places of `session`, and how many of its items match. Only one that is shown needs them all checked.
+    pub(super) fn matches(&self, list: List, session: &mut Scored) -> Result<(Vec<Place>, usize)> {
+        let (items, title) = (&mut session.items, session.seen.places.start);
+        let count = self.bring_forward(
+            list,
+            items,
+            if self.must_check(list) { usize::MAX } else { EXCERPTS_PER_SESSION + 1 },
+        )?;
+        let matches = items.iter().filter(|item| item.place != title).count();
+        Ok((items[..count].iter().map(|item| item.place).collect(), matches))
+    }
+
+    fn must_check(&self, list: List) -> bool {
+        list == List::Exact && self.doubtful.len() > 0
     }
 
     /// Moves up to `count` of the best items that match to the front, in order, and returns how many they are.
     /// Any that it finds not to match are dropped.
     fn bring_forward(&self, list: List, items: &mut Vec<ScoredItem>, count: usize) -> Result<usize> {
         let order = |a: &ScoredItem, b: &ScoredItem| list.order_items(a, b);
-        if list == List::Related || self.doubtful.len() == 0 {
+        if !self.must_check(list) {
             let count = count.min(items.len());
-            if count < items.len() {
-                items.select_nth_unstable_by(count, order);
+            for front in 0..count {
+                let best = (front..items.len()).min_by(|&a, &b| order(&items[a], &items[b]));
+                items.swap(front, best.unwrap_or(front));
             }
-            items[..count].sort_by(order);
             return Ok(count);
         }
         items.sort_by(order);

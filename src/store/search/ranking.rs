@@ -24,7 +24,7 @@ const DATE_BONUS: f32 = 1.0;
 /// A session that has some of the words.
 pub(super) struct Scored<'a> {
     pub(super) seen: &'a Seen,
-    /// Each item that has any.
+    /// Those that have any, in order.
     pub(super) items: Vec<ScoredItem>,
     whole: f32,
     closeness: f32,
@@ -37,13 +37,19 @@ pub(super) struct ScoredItem {
     pub(super) score: f32,
 }
 
-/// One word in one item.
-#[derive(Clone, Copy)]
-struct Mention {
-    place: Place,
-    word: u16,
-    profile: Profile,
-    strength: f32,
+/// A word as ranking goes through the sessions.
+struct Ranked<'a> {
+    /// Its hits in the sessions that are still to come.
+    hits: &'a [Hit],
+    among_items: f32,
+    among_sessions: f32,
+}
+
+/// An item of the session that is being scored. It has a profile if it has any of the words itself.
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    score: f32,
+    profile: Option<Profile>,
 }
 
 impl Scored<'_> {
@@ -60,40 +66,79 @@ impl ScoredItem {
     }
 }
 
+impl<'a> Ranked<'a> {
+    fn take_hits(&mut self, session: &Seen) -> &'a [Hit] {
+        let count = self.hits.iter().take_while(|hit| hit.place < session.places.end).count();
+        self.hits.split_off(..count).unwrap_or_default()
+    }
+}
+
 /// How much each ranked word tells: the fewer items have it, the more.
 pub(super) fn rarities(sight: &Sight, evidence: &Evidence) -> Vec<f32> {
     let items = sight.sessions.iter().map(|session| session.items).sum::<u64>() as f32;
     evidence.ranked.iter().map(|(word, hits)| word.weight * rarity(hits.len() as f32, items)).collect()
 }
 
-pub(super) fn score<'a>(sight: &'a Sight, evidence: &Evidence, dates: &Dates) -> Vec<Scored<'a>> {
-    let in_one_session = |a, b| std::ptr::eq(sight.session(a), sight.session(b));
-    let (among_items, sessions) = (rarities(sight, evidence), sight.sessions.len() as f32);
+/// Each session that has any of the words, in order.
+pub(super) fn score<'a>(
+    sight: &'a Sight,
+    evidence: &Evidence,
+    dates: &Dates,
+) -> impl Iterator<Item = Scored<'a>> {
+    let sessions = sight.sessions.len() as f32;
     let usual_items = sight.sessions.iter().map(|session| session.items).sum::<u64>() as f32 / sessions;
-    let (mut mentions, mut among_sessions) = (Vec::new(), Vec::new());
-    for (number, (word, hits)) in (0..).zip(&evidence.ranked) {
-        mentions.extend(hits.iter().map(|hit| Mention::of(hit, number)));
-        let having = hits.chunk_by(|a, b| in_one_session(a.place, b.place)).count();
-        among_sessions.push(word.weight * rarity(having as f32, sessions));
-    }
-    mentions.sort_by_key(|mention| mention.place);
-
-    let score = |mentions: &[Mention]| {
-        let seen = sight.session(mentions[0].place);
-        Scored {
-            seen,
-            items: score_items(mentions, &among_items),
-            whole: score_whole(mentions, &among_sessions, seen.items as f32 / usual_items.max(1.0)),
-            closeness: dates.closeness(&seen.active),
+    let mut words = Vec::from_iter(evidence.ranked.iter().zip(rarities(sight, evidence)).map(
+        |((word, hits), among_items)| {
+            let mut counted = Ranked { hits, among_items, among_sessions: 0.0 };
+            let having =
+                sight.sessions.iter().filter(|session| !counted.take_hits(session).is_empty()).count();
+            Ranked { hits, among_items, among_sessions: word.weight * rarity(having as f32, sessions) }
+        },
+    ));
+    let mut tallies = Vec::new();
+    sight.sessions.iter().filter_map(move |seen| {
+        let next_hits = words.iter().filter_map(|word| word.hits.first());
+        let first = next_hits.map(|hit| hit.place).min().filter(|first| seen.places.contains(first))?;
+        let (mut whole, length) = (0.0, seen.items as f32 / usual_items.max(1.0));
+        for word in &mut words {
+            let count = tally(word.take_hits(seen), word.among_items, first, &mut tallies);
+            whole += word.among_sessions * saturated(count, length);
         }
-    };
-    mentions.chunk_by(|a, b| in_one_session(a.place, b.place)).map(score).collect()
+        let items = (first.0..).zip(tallies.drain(..)).filter_map(|(place, Tally { score, profile })| {
+            Some(ScoredItem { place: Place(place), profile: profile?, score })
+        });
+        Some(Scored { seen, items: items.collect(), whole, closeness: dates.closeness(&seen.active) })
+    })
 }
 
-impl Mention {
-    fn of(&Hit { place, profile, repeats }: &Hit, word: u16) -> Self {
-        Self { place, word, profile, strength: strength(profile, repeats.count()) }
+/// Credits one word to the items of one session, which `tallies` has from `first` on.
+///
+/// Returns how often it counts as being in the session. There, many logs are no more than the best one.
+fn tally(hits: &[Hit], rarity: f32, first: Place, tallies: &mut Vec<Tally>) -> f32 {
+    let index = |hit: &Hit| (hit.place.0 - first.0) as usize;
+    let Some(last) = hits.last() else { return 0.0 };
+    tallies.resize(tallies.len().max(index(last) + 2), Tally::default());
+    let (mut in_prose, mut in_output) = (0.0, 0.0);
+    // The item after the last hit, and what it has been lent.
+    let (mut next, mut lent) = (0, 0.0);
+    for hit in hits {
+        let (at, strength) = (index(hit), strength(hit.profile, hit.repeats.count()));
+        let (own, share) = (rarity * strength, NEIGHBOUR_SHARE * rarity * strength);
+        match at - next {
+            0 => tallies[at].score -= lent,
+            1 => tallies[at - 1].score += f32::max(share - lent, 0.0),
+            _ => tallies[at - 1].score += share,
+        }
+        tallies[at] = Tally { score: tallies[at].score + own, profile: Some(hit.profile) };
+        (next, lent) = (at + 1, share);
+        tallies[next].score += lent;
+        if hit.profile.is_prose() {
+            in_prose += strength;
+        } else {
+            in_output = strength.max(in_output);
+        }
     }
+    in_prose + in_output
 }
 
 /// From 0 to 1, what it is worth that a word is `count` times in an item.
@@ -103,44 +148,6 @@ fn strength(profile: Profile, count: f32) -> f32 {
     } else {
         PROSE_FLOOR * saturated(count, profile.text_bytes() / OUTPUT_BYTES)
     }
-}
-
-fn score_items(mentions: &[Mention], rarities: &[f32]) -> Vec<ScoredItem> {
-    let items = Vec::from_iter(mentions.chunk_by(|a, b| a.place == b.place));
-    let mut strengths = vec![0.0; rarities.len()];
-    let score = |(index, own): (usize, &&[Mention])| {
-        let Mention { place, profile, .. } = own[0];
-        let before =
-            index.checked_sub(1).map(|index| items[index]).filter(|it| it[0].place.is_just_before(place));
-        let after = items.get(index + 1).copied().filter(|it| place.is_just_before(it[0].place));
-        let nearby = || before.into_iter().chain(after).flatten();
-        for mention in nearby() {
-            let strength = &mut strengths[usize::from(mention.word)];
-            *strength = f32::max(*strength, NEIGHBOUR_SHARE * mention.strength);
-        }
-        own.iter().for_each(|mention| strengths[usize::from(mention.word)] = mention.strength);
-        let words = own.iter().chain(nearby()).map(|mention| usize::from(mention.word));
-        let score = words.map(|word| rarities[word] * std::mem::take(&mut strengths[word])).sum();
-        ScoredItem { place, profile, score }
-    };
-    items.iter().enumerate().map(score).collect()
-}
-
-/// Of all the output that has a word, only the best counts, so that many logs are no more than one.
-fn score_whole(mentions: &[Mention], rarities: &[f32], length: f32) -> f32 {
-    let mut counts = vec![(0.0, 0.0); rarities.len()];
-    for mention in mentions {
-        let (in_prose, in_output) = &mut counts[usize::from(mention.word)];
-        if mention.profile.is_prose() {
-            *in_prose += mention.strength;
-        } else {
-            *in_output = mention.strength.max(*in_output);
-        }
-    }
-    let score = |((in_prose, in_output), rarity): ((f32, f32), &f32)| {
-        rarity * saturated(in_prose + in_output, length)
-    };
-    counts.into_iter().zip(rarities).map(score).sum()
 }
 
 /// From 0 to 1, for a text that is `length` times as long as is usual.

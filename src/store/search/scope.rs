@@ -1,12 +1,13 @@
 //! Which sessions a search sees.
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::SearchQuery;
 use crate::model::error::Result;
+use crate::model::id::MAX_ITEM;
 use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
@@ -43,12 +44,12 @@ impl Scope {
     }
 }
 
-/// The sessions in a search's scope.
+/// The sessions in a search's scope, with a place for each of their items.
 pub(super) struct Sight {
     pub(super) sessions: Vec<Seen>,
-    /// Those and their delegated runs, each with the number of the session that it counts for, in that order.
-    members: Vec<(u32, Key)>,
-    member_of: FxHashMap<Key, u32>,
+    /// Those and their delegated runs, in the order of their places.
+    members: Vec<Member>,
+    member_of: FxHashMap<Key, usize>,
 }
 
 pub(super) struct Seen {
@@ -56,27 +57,28 @@ pub(super) struct Seen {
     /// The one that it was given. A title that only stands in is the start of an item.
     pub(super) title: Option<String>,
     pub(super) is_in_worktree: bool,
+    pub(super) active: RangeInclusive<Millis>,
     /// With those of its delegated runs.
     pub(super) items: u64,
-    pub(super) active: RangeInclusive<Millis>,
+    /// Its title's, its items', and then those of its delegated runs.
+    pub(super) places: Range<Place>,
 }
 
-/// An item or a title in sight. In order, those of one session and of its delegated runs are together.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place(u64);
+pub(super) struct Member {
+    pub(super) key: Key,
+    /// The session that it counts for.
+    session: usize,
+    places: Range<u32>,
+}
 
-impl Place {
-    /// The item's number in its session, or 0 for the title.
-    pub(super) fn number(self) -> u32 {
-        self.0 as u32
-    }
+/// An item or a title in sight.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place(pub(super) u32);
 
-    pub(super) fn is_just_before(self, other: Self) -> bool {
-        self.number() > 0 && self.0 + 1 == other.0
-    }
-
-    fn member(self) -> usize {
-        (self.0 >> u32::BITS) as usize
+impl Member {
+    /// That of the item with this number, or for 0 of the title.
+    pub(super) fn place(&self, number: u32) -> Option<Place> {
+        self.places.start.checked_add(number).filter(|place| self.places.contains(place)).map(Place)
     }
 }
 
@@ -90,7 +92,7 @@ impl Sight {
         );
         let mut statement = view.prepare_cached(sql)?;
         let mut rows = statement.query((view.cutoff, view.exempt(), query.exclude))?;
-        let (mut sessions, mut session_of) = (Vec::new(), FxHashMap::default());
+        let (mut sessions, mut session_of, mut sizes) = (Vec::new(), FxHashMap::default(), Vec::new());
         while let Some(row) = rows.next()? {
             let key = row.get(0)?;
             // A parent is older than its children, so it has been met.
@@ -104,37 +106,40 @@ impl Sight {
                     continue;
                 }
                 let is_in_worktree = Scope::Worktree.includes(&query.workspace, &there);
-                let active = row.get(7)?..=row.get(8)?;
-                sessions.push(Seen { key, title: row.get(6)?, is_in_worktree, items: 0, active });
-                sessions.len() as u32 - 1
+                let (title, active, (items, places)) =
+                    (row.get(6)?, row.get(7)?..=row.get(8)?, Default::default());
+                sessions.push(Seen { key, title, is_in_worktree, active, items, places });
+                sessions.len() - 1
             };
-            sessions[session as usize].items += u64::from(row.get::<_, u32>(2)?);
             session_of.insert(key, session);
+            sizes.push((session, key, row.get::<_, u32>(2)?.min(MAX_ITEM)));
         }
-        let mut members = Vec::from_iter(session_of.into_iter().map(|(key, session)| (session, key)));
-        members.sort_unstable();
-        let member_of = members.iter().zip(0..).map(|(&(_, key), member)| (key, member)).collect();
+
+        sizes.sort_unstable();
+        let (mut members, mut end) = (Vec::new(), 0u32);
+        for (session, key, items) in sizes {
+            let (seen, start) = (&mut sessions[session], end);
+            end = start.saturating_add(items + 1);
+            seen.places = if seen.key == key { Place(start) } else { seen.places.start }..Place(end);
+            seen.items += u64::from(items);
+            members.push(Member { key, session, places: start..end });
+        }
+        let member_of = members.iter().zip(0..).map(|(member, index)| (member.key, index)).collect();
         Ok(Self { sessions, members, member_of })
     }
 
-    /// Those of the sessions and of their delegated runs.
-    pub(super) fn keys(&self) -> impl Iterator<Item = Key> {
-        self.members.iter().map(|&(_, key)| key)
+    pub(super) fn members(&self) -> &[Member] {
+        &self.members
     }
 
-    /// `None` if the row is out of sight.
-    pub(super) fn place(&self, row: i64) -> Option<Place> {
-        let member = *self.member_of.get(&Key::of_row(row))?;
-        Some(Place(u64::from(member) << u32::BITS | u64::from(columns::number_of_row(row))))
+    /// `None` if it is out of sight.
+    pub(super) fn member(&self, key: Key) -> Option<&Member> {
+        self.member_of.get(&key).map(|&index| &self.members[index])
     }
 
-    /// The session or delegated run that holds `place`.
-    pub(super) fn key(&self, place: Place) -> Key {
-        self.members[place.member()].1
-    }
-
-    /// The session that `place` counts for.
-    pub(super) fn session(&self, place: Place) -> &Seen {
-        &self.sessions[self.members[place.member()].0 as usize]
+    /// The session that `place` counts for, the one or the delegated run that holds it, and its number there.
+    pub(super) fn locate(&self, place: Place) -> (&Seen, Key, u32) {
+        let member = &self.members[self.members.partition_point(|member| member.places.end <= place.0)];
+        (&self.sessions[member.session], member.key, place.0 - member.places.start)
     }
 }

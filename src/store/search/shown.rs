@@ -16,7 +16,7 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::read::nodes::Rows;
 
-const EXCERPTS_PER_SESSION: usize = 2;
+pub(super) const EXCERPTS_PER_SESSION: usize = 2;
 
 /// A session that matches.
 #[derive(Clone, Debug, Serialize)]
@@ -53,13 +53,11 @@ pub(super) struct Presenter<'a> {
 }
 
 impl Presenter<'_> {
-    /// `places` are its matches, best first.
-    pub(super) fn session(&self, seen: &Seen, mut places: Vec<Place>) -> Result<SessionMatch> {
+    /// It has `matches` matching items. `best` are the best of those in order, and maybe its title.
+    pub(super) fn session(&self, seen: &Seen, best: &[Place], matches: usize) -> Result<SessionMatch> {
         let Finder { view, sight, .. } = self.finder;
-        places.retain(|place| place.number() > 0);
-        let mut best = Vec::from_iter(
-            places.iter().take(EXCERPTS_PER_SESSION).map(|&place| (sight.key(place), place.number())),
-        );
+        let items = best.iter().map(|&place| sight.locate(place)).filter(|&(_, _, number)| number > 0);
+        let mut best = Vec::from_iter(items.take(EXCERPTS_PER_SESSION).map(|(_, key, number)| (key, number)));
         if best.is_empty() {
             let sql = "SELECT coalesce((SELECT id FROM items WHERE id BETWEEN ?1 AND ?2 AND role = ?3 LIMIT 1), ?1 + 1)";
             let (first, last) = seen.key.rows().into_inner();
@@ -74,7 +72,7 @@ impl Presenter<'_> {
             title_highlights: self.marker.highlights(&session.title, Spelling::Plain),
             title: session.title,
             workspace: session.workspace,
-            omitted_matches: places.len().saturating_sub(excerpts.len()),
+            omitted_matches: matches.saturating_sub(excerpts.len()),
             excerpts,
         })
     }

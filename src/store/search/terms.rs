@@ -18,12 +18,15 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    /// `word` is one that [`super::words::split`] gave.
-    pub(super) fn matches(&self, word: &str) -> bool {
-        // Spares stemming most words: a stem keeps its word's start, and changes two letters of its own at most.
-        let start = &self.stem.as_bytes()[..self.stem.len().saturating_sub(2).max(1)];
-        word.as_bytes().starts_with(start)
-            && if self.is_prefix { stem(word).starts_with(&self.stem) } else { stem(word) == self.stem }
+    pub(super) fn covers(&self, stem: &str) -> bool {
+        if self.is_prefix { stem.starts_with(&self.stem) } else { stem == self.stem }
+    }
+
+    /// What every word that it matches starts with. The stemmer changes two last letters at most, as `dying` to
+    /// `die`, and only ever ends on these.
+    pub(super) fn sure_start(&self) -> &[u8] {
+        let unsure = if self.stem.ends_with(['e', 'i', 'l', 'y']) { 2 } else { 0 };
+        &self.stem.as_bytes()[..self.stem.len().saturating_sub(unsure).max(1)]
     }
 
     /// Whether the index may take another, longer word for it.

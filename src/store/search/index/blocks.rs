@@ -12,7 +12,7 @@ use crate::model::error::Result;
 use crate::store::db::database::Queries;
 
 /// A block is larger only if it is all one term's.
-const BLOCK_BYTES: usize = 24 << 10;
+const BLOCK_BYTES: usize = 12 << 10;
 const BLOCK_BITS: u32 = 16;
 
 /// A segment's blocks, as they are written.
@@ -95,14 +95,14 @@ impl<'a> Cursor<'a> {
     ) -> Result<Option<Self>> {
         let first = *rows_of(segment).start();
         let mut rest = first..first;
-        while !fences.is_empty() {
-            rest.start += i64::from(bytes::take_slice(&mut fences)? < from);
+        while let Some(last_term) = bytes::take_slice(&mut fences) {
+            rest.start += i64::from(last_term.iter().lt(from));
             rest.end += 1;
         }
         let (terms, read, term, span, postings) = Default::default();
         let mut cursor = Self { connection, rest, terms, read, term, span, postings };
         while cursor.advance()? {
-            if cursor.term() >= from {
+            if cursor.term().iter().ge(from) {
                 return Ok(Some(cursor));
             }
         }
@@ -116,12 +116,16 @@ impl<'a> Cursor<'a> {
             self.terms = self.frame("SELECT terms FROM search_blocks WHERE id = ?", block)?;
             (self.read, self.span, self.postings) = Default::default();
         }
+        self.take_term().ok_or_else(bytes::damaged).map(|()| true)
+    }
+
+    fn take_term(&mut self) -> Option<()> {
         let unread = &mut &self.terms[self.read..];
         self.term.truncate(bytes::take_number(unread)? as usize);
         self.term.extend_from_slice(bytes::take_slice(unread)?);
         self.span = self.span.end..self.span.end.saturating_add(bytes::take_number(unread)? as usize);
         self.read = self.terms.len() - unread.len();
-        Ok(true)
+        Some(())
     }
 
     pub(super) fn term(&self) -> &[u8] {
@@ -133,16 +137,12 @@ impl<'a> Cursor<'a> {
         self.span.len()
     }
 
-    pub(super) fn postings(&mut self, found: impl FnMut(Posting) -> Result<()>) -> Result<()> {
-        let all = match &self.postings {
+    pub(super) fn postings(&mut self) -> Result<impl Iterator<Item = Posting>> {
+        let all = match self.postings.take() {
             Some(all) => all,
-            None => {
-                let all =
-                    self.frame("SELECT postings FROM search_blocks WHERE id = ?", self.rest.start - 1)?;
-                self.postings.insert(all)
-            }
+            None => self.frame("SELECT postings FROM search_blocks WHERE id = ?", self.rest.start - 1)?,
         };
-        postings::decode(all.get(self.span.clone()).ok_or_else(bytes::damaged)?, found)
+        self.postings.insert(all).get(self.span.clone()).map(postings::decode).ok_or_else(bytes::damaged)
     }
 
     fn frame(&self, sql: &str, block: i64) -> Result<Vec<u8>> {

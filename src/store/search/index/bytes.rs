@@ -44,10 +44,11 @@ pub(super) fn put_number(bytes: &mut Vec<u8>, number: u64) {
     }
 }
 
-pub(super) fn take_number(bytes: &mut &[u8]) -> Result<u64> {
+#[inline]
+pub(super) fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     let number;
-    (number, *bytes) = unsigned_varint::decode::u64(bytes).map_err(|_| damaged())?;
-    Ok(number)
+    (number, *bytes) = unsigned_varint::decode::u64(bytes).ok()?;
+    Some(number)
 }
 
 /// Writes `slice` after its length.
@@ -56,9 +57,10 @@ pub(super) fn put_slice(bytes: &mut Vec<u8>, slice: &[u8]) {
     bytes.extend_from_slice(slice);
 }
 
-pub(super) fn take_slice<'a>(bytes: &mut &'a [u8]) -> Result<&'a [u8]> {
+#[inline]
+pub(super) fn take_slice<'a>(bytes: &mut &'a [u8]) -> Option<&'a [u8]> {
     let len = take_number(bytes)?;
-    bytes.split_off(..len as usize).ok_or_else(damaged)
+    bytes.split_off(..len as usize)
 }
 
 pub(super) fn damaged() -> Error {

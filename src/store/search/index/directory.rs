@@ -36,15 +36,20 @@ impl Directory {
     pub(super) fn read(connection: &Connection, segment: i64) -> Result<Self> {
         let sql = "SELECT directory FROM search_segments WHERE id = ?";
         let whole = connection.first(sql, [segment], |row| bytes::expand_column(row, 0))?;
-        let unread = &mut whole.as_deref().ok_or_else(bytes::damaged)?;
-        let (profiles, mut runs, mut start) =
-            (bytes::take_slice(unread)?.as_chunks().0.to_vec(), Vec::new(), 0);
-        while !unread.is_empty() {
-            let first_row = bytes::take_number(unread)?.cast_signed();
-            let end = u32::saturating_add(start, bytes::take_number(unread)? as u32);
-            runs.push(Run { first_row, documents: std::mem::replace(&mut start, end)..end });
+        whole.and_then(|whole| Self::parse(&whole)).ok_or_else(bytes::damaged)
+    }
+
+    fn parse(mut unread: &[u8]) -> Option<Self> {
+        let profiles = bytes::take_slice(&mut unread)?.as_chunks().0.to_vec();
+        let (mut runs, mut start) = (Vec::new(), 0);
+        while let Some(first_row) = bytes::take_number(&mut unread) {
+            let end = u32::saturating_add(start, bytes::take_number(&mut unread)? as u32);
+            runs.push(Run {
+                first_row: first_row.cast_signed(),
+                documents: std::mem::replace(&mut start, end)..end,
+            });
         }
-        if start as usize == profiles.len() { Ok(Self { runs, profiles }) } else { Err(bytes::damaged()) }
+        (start as usize == profiles.len()).then_some(Self { runs, profiles })
     }
 
     pub(super) fn frame(&self) -> Vec<u8> {

@@ -91,11 +91,10 @@ fn merge_terms(sources: &mut [Source]) -> Result<Blocks> {
         list.clear();
         for Source { cursor, renumbered } in sources.iter_mut() {
             let Some(at_term) = cursor.as_mut().filter(|cursor| cursor.term() == term) else { continue };
-            at_term.postings(|posting| {
+            for posting in at_term.postings()? {
                 let number = renumbered.get(posting.document as usize).ok_or_else(bytes::damaged)?;
                 list.extend(number.map(|document| Posting { document, ..posting }));
-                Ok(())
-            })?;
+            }
             if !at_term.advance()? {
                 *cursor = None;
             }

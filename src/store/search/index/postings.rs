@@ -1,7 +1,6 @@
 //! The documents of one segment that hold one term.
 
 use super::bytes;
-use crate::model::error::Result;
 
 const REPEAT_BITS: u32 = 2;
 
@@ -40,13 +39,13 @@ pub(super) fn encode(postings: &[Posting], bytes: &mut Vec<u8>) {
     }
 }
 
-pub(super) fn decode(mut bytes: &[u8], mut found: impl FnMut(Posting) -> Result<()>) -> Result<()> {
+/// `bytes` have passed their frame's checksum.
+pub(super) fn decode(mut bytes: &[u8]) -> impl Iterator<Item = Posting> {
     let mut next = 0u32;
-    while !bytes.is_empty() {
+    std::iter::from_fn(move || {
         let number = bytes::take_number(&mut bytes)?;
         let document = next.saturating_add((number >> REPEAT_BITS) as u32);
-        found(Posting { document, repeats: Repeats(number as u8 & ((1 << REPEAT_BITS) - 1)) })?;
         next = document.saturating_add(1);
-    }
-    Ok(())
+        Some(Posting { document, repeats: Repeats(number as u8 & ((1 << REPEAT_BITS) - 1)) })
+    })
 }

@@ -1,13 +1,14 @@
 //! Looking terms up in every segment.
 
 use std::cell::OnceCell;
+use std::ops::RangeInclusive;
 
 use rusqlite::Connection;
 
 use super::blocks::Cursor;
 use super::bytes;
 use super::directory::Directory;
-use super::postings::Repeats;
+use super::postings::{Posting, Repeats};
 use crate::model::error::Result;
 use crate::store::db::database::Queries;
 use crate::store::search::document::Profile;
@@ -40,30 +41,35 @@ impl<'a> Reader<'a> {
         pattern: &Pattern,
         mut found: impl FnMut(i64, Profile, Repeats),
     ) -> Result<()> {
-        self.walk(terms::cut(&pattern.stem), pattern.is_prefix, |segment, cursor| {
+        let sought = terms::cut(&pattern.stem);
+        let matches = |term: &[u8]| {
+            term.starts_with(sought.as_bytes()) && (pattern.is_prefix || term.len() == sought.len())
+        };
+        self.walk(sought, matches, |segment, cursor| {
             let directory = segment.directory(self.connection)?;
             let mut runs = &directory.runs[..];
-            cursor.postings(|posting| {
-                if runs.first().is_some_and(|run| run.documents.end <= posting.document) {
-                    runs = &runs[runs.partition_point(|run| run.documents.end <= posting.document)..];
+            for Posting { document, repeats } in cursor.postings()? {
+                if runs.first().is_some_and(|run| run.documents.end <= document) {
+                    runs = &runs[runs.partition_point(|run| run.documents.end <= document)..];
                 }
-                let row = runs.first().ok_or_else(bytes::damaged)?.row(posting.document);
-                directory
-                    .profile(posting.document)
-                    .into_iter()
-                    .for_each(|it| found(row, it, posting.repeats));
-                Ok(())
-            })
+                let row = runs.first().ok_or_else(bytes::damaged)?.row(document);
+                if let Some(profile) = directory.profile(document) {
+                    found(row, profile, repeats);
+                }
+            }
+            Ok(())
         })
     }
 
-    /// Calls `found` with each segment's terms that start with `start`, and a measure of how common each is there.
+    /// Calls `found` with each segment's terms that have one of these initials, and a measure of how common each is.
     pub(in crate::store::search) fn terms(
         &self,
-        start: &str,
+        initials: RangeInclusive<char>,
         mut found: impl FnMut(&[u8], usize),
     ) -> Result<()> {
-        self.walk(start, true, |_, cursor| {
+        let (first, last) = (initials.start().to_string(), initials.end().to_string());
+        let is_within = |term: &[u8]| term.iter().take(last.len()).le(last.as_bytes());
+        self.walk(&first, is_within, |_, cursor| {
             found(cursor.term(), cursor.posting_bytes());
             Ok(())
         })
@@ -71,7 +77,19 @@ impl<'a> Reader<'a> {
 
     /// Reads every frame and posting, and returns the row of each document.
     pub(super) fn read_all(&self) -> Result<Vec<i64>> {
-        self.find(&Pattern { stem: String::new(), is_prefix: true }, |_, _, _| {})?;
+        self.walk(
+            "",
+            |_| true,
+            |segment, cursor| {
+                let documents = segment.directory(self.connection)?.len();
+                cursor
+                    .postings()?
+                    .last()
+                    .filter(|last| (last.document as usize) < documents)
+                    .map(drop)
+                    .ok_or_else(bytes::damaged)
+            },
+        )?;
         let mut rows = Vec::new();
         for segment in &self.segments {
             rows.extend(segment.directory(self.connection)?.live().map(|(_, row, _)| row));
@@ -79,20 +97,19 @@ impl<'a> Reader<'a> {
         Ok(rows)
     }
 
+    /// Visits the terms from `first` on, for as long as they are wanted.
     fn walk(
         &self,
-        term: &str,
-        is_prefix: bool,
+        first: &str,
+        is_wanted: impl Fn(&[u8]) -> bool,
         mut visit: impl FnMut(&Saved, &mut Cursor) -> Result<()>,
     ) -> Result<()> {
-        let term = term.as_bytes();
         for segment in &self.segments {
-            let Some(mut cursor) = Cursor::seek(self.connection, segment.id, &segment.fences, term)? else {
-                continue;
-            };
-            while cursor.term() == term || is_prefix && cursor.term().starts_with(term) {
+            let sought = Cursor::seek(self.connection, segment.id, &segment.fences, first.as_bytes())?;
+            let Some(mut cursor) = sought else { continue };
+            while is_wanted(cursor.term()) {
                 visit(segment, &mut cursor)?;
-                if !is_prefix || !cursor.advance()? {
+                if !cursor.advance()? {
                     break;
                 }
             }

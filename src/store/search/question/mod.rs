@@ -18,7 +18,6 @@ const OPEN_ENDED_CHARS: usize = 4;
 /// What a part of a camelCase name counts for, as the whole counts too.
 const PART_WEIGHT: f32 = 0.5;
 const OTHER_FORM_WEIGHT: f32 = 0.7;
-const FILLER_WORTH: f32 = 0.1;
 
 /// Words that must be adjacent.
 pub(super) type Phrase = Vec<Pattern>;
@@ -29,6 +28,7 @@ pub(super) struct Question {
     /// What is looked up, each once.
     pub(super) words: Vec<Word>,
     pub(super) dates: Dates,
+    pub(super) is_unfinished: bool,
 }
 
 /// A word, or two characters of an unspaced script.
@@ -64,8 +64,12 @@ impl Question {
         if list::checked_query(query)?.trim().is_empty() {
             return Err(Error::Invalid { reason: "the query is empty: give at least one word" });
         }
-        let mut question =
-            Self { phrases: Vec::new(), words: Vec::new(), dates: Dates::named_in(query, now) };
+        let mut question = Self {
+            phrases: Vec::new(),
+            words: Vec::new(),
+            dates: Dates::named_in(query, now),
+            is_unfinished,
+        };
         let mut pieces = query.split(char::is_whitespace).peekable();
         while let Some(piece) = pieces.next() {
             question.add_piece(piece, is_unfinished && pieces.peek().is_none());
@@ -87,8 +91,7 @@ impl Question {
 
     /// How much it is worth having `phrase` in an excerpt.
     pub(super) fn worth(&self, phrase: &Phrase) -> f32 {
-        let is_filler = self.words.iter().any(|word| word.phrase == *phrase && word.weight == 0.0);
-        if is_filler { FILLER_WORTH } else { 1.0 }
+        self.words.iter().find(|word| word.phrase == *phrase).map_or(1.0, |word| word.weight)
     }
 
     fn add_piece(&mut self, piece: &str, is_unfinished: bool) {
