@@ -60,11 +60,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if page.total_sessions == 0 && page.all().next().is_none() {
         screen.status(format!("Nothing matches{elsewhere}."));
     } else {
-        let total = match page.total_sessions {
-            0 => format!("No session has every word{elsewhere}"),
-            total => human::count(total, "session"),
-        };
-        screen.status(format!("{total}. Open a hit with: raw sessions show ID --at ANCHOR"));
+        screen.status(match page.total_sessions {
+            0 => format!("No message has every word{elsewhere}."),
+            total => format!("{} with every word.", human::count(total, "session")),
+        });
+        screen.status("Open a hit with: raw sessions show ID --at ANCHOR");
     }
     if page.total_sessions == 0 {
         super::sources::invitation(&places::unfollowed(store)?)
