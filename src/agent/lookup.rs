@@ -110,9 +110,12 @@ impl Lookup<'_> {
             Error::NotFound { .. } | Error::NoSessionHere { .. } => out_of_scope(),
             other => other.into(),
         })?;
-        let session = self.store.session(id)?;
+        let mut session = self.store.session(id)?;
+        while let Some(parent) = session.parent.filter(|_| Some(session.id) != self.own) {
+            session = self.store.session(parent)?;
+        }
         let in_scope = read.scope.unwrap_or_default().includes(self.workspace, &session.workspace);
-        if Some(id) == self.own || session.parent.is_some() || !in_scope {
+        if Some(session.id) == self.own || !in_scope {
             return Err(out_of_scope());
         }
         self.passage(self.store, id, read.anchor, read.start, read.chars)
@@ -153,7 +156,9 @@ impl Lookup<'_> {
 fn shorten(page: &mut SearchPage, offset: usize) -> bool {
     let (shown, related) = (page.all().count(), page.related.as_mut().filter(|related| !related.is_empty()));
     if shown > 1 {
-        if related.and_then(Vec::pop).is_none() {
+        if related.and_then(Vec::pop).is_some() {
+            page.next_related_offset = Some(offset + shown - 1);
+        } else {
             page.sessions.pop();
             page.next_offset = Some(offset + page.sessions.len());
         }

@@ -5,6 +5,7 @@ pub(crate) mod error;
 pub(crate) mod id;
 pub(crate) mod identity;
 pub(crate) mod message;
+pub(crate) mod notice;
 pub(crate) mod pairing;
 pub(crate) mod provenance;
 pub(crate) mod time;

@@ -28,6 +28,7 @@ fn related_sessions_fill_the_page_and_leave_the_totals_exact() {
         (query.limit, query.offset) = (limit, offset);
         let page = store.search(&query).unwrap();
         assert_eq!((page.total_sessions, page.next_offset), (1, None));
+        assert_eq!(page.next_related_offset, (limit + offset < 3).then_some(limit + offset));
         (ids(&page.sessions), ids(&page.related.unwrap()))
     };
     assert_eq!(page(5, 0), (vec![all], vec![most, one]));
@@ -116,7 +117,7 @@ fn a_date_in_the_question_prefers_the_sessions_of_that_time() {
 fn a_word_that_occurs_nowhere_is_tried_as_a_prefix_and_as_a_near_spelling() {
     let store = Fixture::new();
     let id =
-        store.start("Retry the migration of the Kubernetes configuration at 7dd74ae, with a neat сервер");
+        store.start("Retry the migration of the Kubernetes configuration at 7dd74ae, running a neat сервер");
     store.rename(id, "Tamarind").unwrap();
     store.start("a cat");
     store.start("a catalogue");
@@ -132,6 +133,7 @@ fn a_word_that_occurs_nowhere_is_tried_as_a_prefix_and_as_a_near_spelling() {
         ("Migartion", "migration"),
         ("cubernetes", "kubernetes"),
         ("retyr", "retry"),
+        ("runnin", "running"),
         ("сирвер", "сервер"),
     ] {
         let page = ask(&store, word);
@@ -149,4 +151,20 @@ fn a_word_that_occurs_nowhere_is_tried_as_a_prefix_and_as_a_near_spelling() {
     let mut query = SearchQuery::new("kube", store.workspace.clone());
     query.exact = true;
     assert!(store.search(&query).unwrap().corrections.is_empty());
+}
+
+#[test]
+fn a_word_with_something_attached_is_related_even_where_the_bare_word_occurs() {
+    for (word, attached) in [
+        ("dosya", "Dosyaları sildik"),
+        ("घर", "घरों में"),
+        ("код", "без кода"),
+        ("خادم", "تحديث الخادم"),
+        ("מסד", "ובמסד"),
+    ] {
+        let store = Fixture::new();
+        let (bare, other) = (store.start(word), store.start(attached));
+        let page = ask(&store, word);
+        assert_eq!((ids(&page.sessions), ids(&page.related.unwrap())), (vec![bare], vec![other]), "{word}");
+    }
 }

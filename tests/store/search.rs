@@ -133,8 +133,8 @@ fn summaries_commands_and_reports_are_found_without_their_boilerplate() {
     let notices = [
         "/plan move the ledger",
         "$ make\nborage failed",
-        "<bash-stdout>sorrel</bash-stdout>",
-        "<task-notification>\n<result>wasabi</result>\n</task-notification>",
+        "<bash-stdout>#include <sorrel></bash-stdout>",
+        "<task-notification>\n<result>wasabi</result>\n</task-notification>\nFull transcript available at: hidden",
         "<system-reminder>hidden</system-reminder>",
         "/usr/hidden is a path",
         "/hidden",

@@ -10,6 +10,7 @@ use crate::model::error::{Error, IoContext, Result};
 use crate::store::db::database::{self, Queries};
 use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::payload::Payloads;
+use crate::store::search::index;
 use crate::store::write::delete::Removal;
 use crate::store::{Standing, Store};
 use crate::sys::private;
@@ -93,6 +94,8 @@ impl Store {
             transaction.run("UPDATE store SET is_backup = TRUE, id = lower(hex(randomblob(16)))", [])
         })?;
         copy.prune()?;
+        while copy.write(index::erase_some)? {}
+        copy.shrink()?;
 
         let wanted: Vec<Sha256Sum> =
             copy.shared.database.read(|connection| connection.column("SELECT sha256 FROM payloads", []))?;

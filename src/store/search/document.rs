@@ -8,6 +8,7 @@ use super::words::Spelling;
 use crate::codec::record;
 use crate::model::error::Result;
 use crate::model::message::{Message, Role};
+use crate::model::notice::{self, Notice};
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns;
@@ -19,32 +20,6 @@ pub(crate) const SESSIONS_TOOL: &str = "sessions";
 pub(super) const SEARCHED_BYTES: usize = 8 << 20;
 /// A prompt or answer that is longer is taken for a pasted log.
 const MAX_PROSE_BYTES: usize = 32 << 10;
-
-/// Most notices are boilerplate. One that has such a tag or start reports work that was done.
-const WORK_TAGS: [&str; 8] = [
-    "</bash-stdout>",
-    "</bash-stderr>",
-    "</user_shell_command>",
-    "</task-notification>",
-    "</subagent_notification>",
-    "</teammate-message>",
-    "</agent-message>",
-    "</task_result>",
-];
-const WORK_STARTS: [&str; 6] = [
-    "$ ",
-    "!",
-    "[rho boundary transcript",
-    "[agent notification]",
-    "The request failed: ",
-    "The user explored a different conversation branch",
-];
-/// What agents put on the line before a summary.
-const PREAMBLES: [&str; 3] = [
-    "This session is being continued from a previous conversation",
-    "Another language model started to solve this problem",
-    "The user explored a different conversation branch",
-];
 
 /// The text of an item that is to be found.
 pub(in crate::store) struct Document {
@@ -91,12 +66,14 @@ impl Document {
         };
         let is_prose = match message.role {
             Role::ToolCall | Role::ToolResult | Role::ToolError => false,
-            Role::Notice if is_command_with_words(&ends.head) => true,
-            Role::Notice if !reports_work(&ends) => return Ok(None),
-            role => role != Role::Notice,
+            Role::Notice => match Notice::of(&ends.head) {
+                Notice::Boilerplate => return Ok(None),
+                notice => notice == Notice::Request,
+            },
+            _ => true,
         };
         if matches!(message.role, Role::Notice | Role::Compaction) {
-            ends.head = without_boilerplate(&ends.head);
+            ends.head = notice::unwrapped(&ends.head);
         }
         let profile = Profile::new(message.role, is_prose, ends.head.len() + ends.tail.len());
         Ok(Some(Self { spellings: spellings(message.role, &ends.head), ends, profile }))
@@ -168,33 +145,9 @@ pub(super) fn spellings(role: Role, start: &str) -> &'static [Spelling] {
     }
 }
 
-/// Whether it is `/name words`, which is how a command that was typed in another agent is kept.
-fn is_command_with_words(notice: &str) -> bool {
-    let name = notice.split_once(char::is_whitespace).and_then(|(name, _)| name.strip_prefix('/'));
-    name.is_some_and(|name| !name.is_empty() && !name.contains('/'))
-}
-
-fn reports_work(notice: &Ends) -> bool {
-    WORK_STARTS.iter().any(|start| notice.head.starts_with(start))
-        || WORK_TAGS.iter().any(|tag| notice.head.contains(tag) || notice.tail.contains(tag))
-}
-
-/// Leaves out a preamble, and the tags that an agent wraps a report in.
-fn without_boilerplate(text: &str) -> String {
-    let has_preamble = PREAMBLES.iter().any(|preamble| text.starts_with(preamble));
-    let text = text.split_once('\n').filter(|_| has_preamble).map_or(text, |(_, rest)| rest);
-    if !text.starts_with('<') {
-        return text.to_owned();
-    }
-    let is_name = |name: &str| name.bytes().all(|byte| byte.is_ascii_lowercase() || b"/-_".contains(&byte));
-    let after_tag =
-        |rest| str::split_once(rest, '>').filter(|(name, _)| is_name(name)).map_or(rest, |(_, after)| after);
-    text.split('<').flat_map(|rest| [after_tag(rest), " "]).collect()
-}
-
-/// Our tool, or those of our MCP server as agents spell them: `mcp__raw__search`, `raw_read`, `raw.search`.
+/// Our tool, or those of our MCP server as agents spell them: `mcp__raw__search`, `raw_read`, `plugin:raw:search`.
 fn is_own_tool(tool: &str) -> bool {
     let names = tool.split(['_', '.', '-', '/', ':']).filter(|name| !matches!(*name, "" | "mcp"));
     tool == SESSIONS_TOOL
-        || tool.contains("raw") && matches!(Vec::from_iter(names)[..], ["raw", "search" | "read"])
+        || tool.contains("raw") && matches!(Vec::from_iter(names)[..], [.., "raw", "search" | "read"])
 }

@@ -8,8 +8,6 @@ use crate::model::error::Result;
 
 /// Past this many hits, the commonest words no longer count towards a rank.
 const MAX_RANKED_HITS: usize = 1 << 20;
-/// In a longer question the other words make up for a slip, so less effort goes into guessing.
-const SHORT_QUESTION_WORDS: usize = 2;
 const MAX_GUESSED_WORDS: usize = 4;
 
 #[derive(Default)]
@@ -26,8 +24,6 @@ impl Evidence {
     pub(super) fn gather(finder: &Finder, question: &Question, is_exact: bool) -> Result<Self> {
         let (telling, filler): (Vec<_>, Vec<_>) =
             finder.seek(&question.words)?.into_iter().partition(|sought| sought.word.weight > 0.0);
-        let is_short =
-            telling.iter().filter(|sought| sought.word.is_required).count() <= SHORT_QUESTION_WORDS;
         let (mut evidence, mut complete, mut missing) = (Self::default(), None::<Vec<Place>>, Vec::new());
         for sought in telling.into_iter().chain(filler) {
             let ranks = sought.word.weight > 0.0;
@@ -50,7 +46,7 @@ impl Evidence {
 
         missing.retain(|word| !is_exact && word.guessable.is_some());
         for word in missing.iter().take(MAX_GUESSED_WORDS) {
-            for guess in finder.guess(word, is_short && !question.is_unfinished)? {
+            for guess in finder.guess(word, question.is_short() && !question.is_unfinished)? {
                 evidence.corrections.push(guess.correction);
                 evidence.rank(guess.word, guess.hits);
             }

@@ -1,5 +1,6 @@
 //! What to search for in place of a word that occurs nowhere: words that start with it, and a near spelling.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
@@ -22,7 +23,7 @@ const ONE_SLIP_CHARS: usize = 4;
 const TWO_SLIPS_CHARS: usize = 8;
 /// The likeliest term may be only in sessions that are out of sight, or be the stem of quite another word.
 const SPELLINGS_TRIED: usize = 4;
-const ITEMS_SAMPLED: usize = 8;
+const ITEMS_SAMPLED: usize = 16;
 
 /// A word of a query that no session in scope has, and what was searched for instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -108,13 +109,13 @@ impl Finder<'_> {
     fn as_written(&self, word: &Word, hits: &[Hit], near: &Near) -> Result<Option<String>> {
         let mut shortest = Vec::from_iter(hits);
         shortest.sort_by_key(|hit| hit.profile.text_bytes() as u32);
-        let (matcher, mut forms) = (Matcher::new([&word.phrase]), Vec::new());
+        let (matcher, mut forms) = (Matcher::new([&word.phrase]), BTreeSet::new());
         for hit in shortest.into_iter().take(ITEMS_SAMPLED) {
             for (text, spelling) in self.document(hit.place)?.iter().flat_map(|document| document.readings())
             {
                 matcher.find(text, spelling, |_, span| {
-                    forms.push(text[span].to_lowercase());
-                    ControlFlow::Break(())
+                    forms.insert(text[span].to_lowercase());
+                    ControlFlow::Continue(())
                 });
             }
         }
@@ -167,8 +168,7 @@ impl<'a> Near<'a> {
         }
         let term = str::from_utf8(term).ok().filter(|term| term.len() >= MIN_PREFIX_BYTES)?;
         let slips = strsim::osa_distance(&self.stem, &unstressed(term));
-        let slips =
-            if lacks_ending && term.len() >= ONE_SLIP_CHARS { slips.min(self.most_slips) } else { slips };
+        let slips = if lacks_ending { slips.min(self.most_slips) } else { slips };
         (slips <= self.most_slips && term != terms::stem(self.word)).then_some((term, slips))
     }
 }

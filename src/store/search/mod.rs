@@ -84,6 +84,9 @@ pub struct SearchPage {
     /// The sessions that best match some of the words, as many as fill the page. `None` for an exact query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub related: Option<Vec<SessionMatch>>,
+    /// The offset at which more of those follow, if any do.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub next_related_offset: Option<usize>,
     /// What the related sessions were searched for, in place of words that occur nowhere.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<Correction>,
@@ -153,7 +156,7 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         sessions.iter_mut().skip(offset).take(limit).map(present).collect()
     };
 
-    let total_sessions = exact.len();
+    let (total_sessions, total_related) = (exact.len(), if query.exact { 0 } else { related.len() });
     let phrases = Marker::new(question.phrases.iter().map(|phrase| (phrase, question.worth(phrase))));
     let sessions = page(List::Exact, exact, phrases, query.offset, query.limit)?;
     let (offset, room) = (query.offset.saturating_sub(total_sessions), query.limit - sessions.len());
@@ -163,6 +166,8 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         next_offset: Some(query.offset.saturating_add(sessions.len())).filter(|&next| next < total_sessions),
         sessions,
         related: (!query.exact).then(|| page(List::Related, related, words, offset, room)).transpose()?,
+        next_related_offset: (offset.saturating_add(room) < total_related)
+            .then(|| total_sessions + offset + room),
         corrections: evidence.corrections.clone(),
     })
 }

@@ -1,6 +1,6 @@
 //! Extra credit for an item in which words of the question stand together. It takes the text, so few items get it.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::document::Document;
 use super::matcher::Matcher;
@@ -25,11 +25,15 @@ impl<'a> Nearness<'a> {
     pub(super) fn credit(&self, document: &Document) -> f32 {
         let mut credits = vec![0.0; self.rarities.len()];
         for (text, spelling) in document.readings() {
-            let mut last = None::<(usize, usize)>;
+            let mut last = None::<(usize, Range<usize>)>;
             self.matcher.find(text, spelling, |word, span| {
-                if let Some((other, end)) = last.replace((word, span.end))
+                // Several forms of one word may match in one place.
+                if last.as_ref().is_some_and(|(_, before)| before.start == span.start) {
+                    return ControlFlow::Continue(());
+                }
+                if let Some((other, before)) = last.replace((word, span.clone()))
                     && other != word
-                    && span.start <= end + NEAR_BYTES
+                    && span.start <= before.end + NEAR_BYTES
                 {
                     let credit = &mut credits[word.max(other)];
                     *credit = self.rarities[word].min(self.rarities[other]).max(*credit);

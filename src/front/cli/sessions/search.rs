@@ -57,7 +57,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 
     page.corrections.iter().for_each(|correction| screen.status(hits::correction(correction)));
     let elsewhere = if scope == Scope::All { "" } else { " here; --scope all looks everywhere" };
-    if page.total_sessions == 0 && page.all().next().is_none() {
+    if offset > 0 && page.all().next().is_none() {
+        screen.status("There are no more.");
+    } else if page.all().next().is_none() {
         screen.status(format!("Nothing matches{elsewhere}."));
     } else {
         screen.status(match page.total_sessions {
@@ -70,14 +72,14 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         super::sources::invitation(&places::unfollowed(store)?)
             .inspect(|invitation| screen.status(invitation));
     }
-    if let Some(next) = page.next_offset {
-        let scope = serde_json::json!(scope);
-        let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));
-        let exact = if exact { " --exact" } else { "" };
-        let around = if around > 0 { format!(" --context {around}") } else { String::new() };
-        screen.status(format!(
-            "more: raw sessions search --scope {scope}{exact}{around} --limit {limit} --offset {next} -- {words}"
-        ));
+    let scope = serde_json::json!(scope);
+    let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));
+    let exact = if exact { " --exact" } else { "" };
+    let around = if around > 0 { format!(" --context {around}") } else { String::new() };
+    for (name, next) in [("more", page.next_offset), ("related", page.next_related_offset)] {
+        let command = format!("raw sessions search --scope {scope}{exact}{around} --limit {limit}");
+        next.into_iter()
+            .for_each(|next| screen.status(format!("{name}: {command} --offset {next} -- {words}")));
     }
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod dates;
 mod english;
+mod forms;
 
 use std::ops::ControlFlow;
 
@@ -17,7 +18,7 @@ use crate::store::read::list;
 const OPEN_ENDED_CHARS: usize = 4;
 /// What a part of a camelCase name counts for, as the whole counts too.
 const PART_WEIGHT: f32 = 0.5;
-const OTHER_FORM_WEIGHT: f32 = 0.7;
+const SHORT_QUESTION_WORDS: usize = 2;
 
 /// Words that must be adjacent.
 pub(super) type Phrase = Vec<Pattern>;
@@ -77,8 +78,13 @@ impl Question {
         if question.words.iter().all(|word| !word.is_required || word.weight == 0.0) {
             question.words.iter_mut().filter(|word| word.is_required).for_each(|word| word.weight = 1.0);
         }
-        question.add_irregular_forms();
+        question.add_other_forms();
         Ok(question)
+    }
+
+    /// In a longer question the other words make up for one that is missed, so less effort goes into each.
+    pub(super) fn is_short(&self) -> bool {
+        self.words.iter().filter(|word| word.is_required && word.weight > 0.0).count() <= SHORT_QUESTION_WORDS
     }
 
     /// The phrases that an item may lack even though the index has it for every word.
@@ -123,16 +129,16 @@ impl Question {
         }
     }
 
-    fn add_irregular_forms(&mut self) {
-        let mut forms = Vec::new();
-        for word in self.words.iter_mut().filter(|word| word.weight > 0.0) {
-            for form in english::other_forms(&word.term.stem) {
-                let pattern = Pattern { stem: terms::stem(form).into(), is_prefix: false };
-                forms.push(Word::optional(pattern, word.weight * OTHER_FORM_WEIGHT));
-                word.guessable = None;
-            }
+    fn add_other_forms(&mut self) {
+        let (is_short, mut others) = (self.is_short(), Vec::new());
+        let is_plain = |word: &&mut Word| word.weight > 0.0 && word.phrase == [word.term.clone()];
+        for word in self.words.iter_mut().filter(is_plain) {
+            let mut forms = forms::of(&word.term);
+            word.guessable.take_if(|_| english::other_forms(&word.term.stem).next().is_some());
+            forms.extend(forms::with_ending(&word.term).filter(|_| is_short && word.is_required));
+            others.extend(forms.into_iter().map(|(form, weight)| Word::optional(form, word.weight * weight)));
         }
-        forms.into_iter().for_each(|form| self.add(form));
+        others.into_iter().for_each(|other| self.add(other));
     }
 
     fn add_unspaced(&mut self, characters: Vec<String>) {
