@@ -17,6 +17,8 @@ ALTER TABLE sessions ADD COLUMN leaf_is_own INTEGER NOT NULL DEFAULT FALSE;
 -- Written while the clock was far behind, and waiting for a true time.
 ALTER TABLE sessions ADD COLUMN misdated INTEGER NOT NULL DEFAULT FALSE;
 ALTER TABLE sessions ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+-- How many things a person has typed in it, on any branch.
+ALTER TABLE sessions ADD COLUMN turns INTEGER NOT NULL DEFAULT 0;
 -- Release 0.1 kept no fingerprint of what it redacted.
 ALTER TABLE sessions RENAME COLUMN redacted TO has_untraced_redaction;
 
@@ -71,8 +73,14 @@ CREATE TABLE facts (
     anchor     INTEGER,          -- its anchor's checksum, if no longer that of its record
     provenance INTEGER,          -- a number in `provenances`
     tool       TEXT,             -- of a call
-    failed     INTEGER           -- of a call that has a result
+    result     INTEGER,          -- of a call: the number of the item that answers it
+    failed     INTEGER,          -- of a call that has a result
+    opens_turn INTEGER NOT NULL  -- a person typed it
 ) STRICT;
+
+-- So that the sessions which used a tool are found without reading every fact.
+CREATE TABLE tools_used (session INTEGER, tool TEXT, PRIMARY KEY (session, tool)) STRICT, WITHOUT ROWID;
+CREATE INDEX tools_used_by_tool ON tools_used (tool COLLATE NOCASE);
 
 CREATE TABLE provenances (
     id       INTEGER PRIMARY KEY,
@@ -86,12 +94,39 @@ CREATE TABLE touched_files (
     call       INTEGER NOT NULL,
     path       TEXT NOT NULL, -- relative to the workspace, if it is within it
     is_changed INTEGER NOT NULL,
+    -- What follows the last slash, which is the same in every worktree.
+    name       TEXT AS (substr(path, length(rtrim(path, replace(path, '/', ''))) + 1)),
     PRIMARY KEY (call, path)
 ) STRICT, WITHOUT ROWID;
 
+CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
+
 ALTER TABLE usage ADD COLUMN cache_write_tokens INTEGER;
+ALTER TABLE usage ADD COLUMN cache_write_1h_tokens INTEGER;
 ALTER TABLE usage ADD COLUMN cost_nano_usd INTEGER;
-CREATE INDEX usage_by_session ON usage (session);
+CREATE INDEX usage_by_session ON usage (session, created_at);
+
+-- The program behind each `usage.session`, which outlives the session. Those of 0 and below never had one here.
+CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL) STRICT;
+INSERT INTO usage_sources SELECT 0, 'raw' UNION ALL SELECT key, coalesce(source, 'raw') FROM sessions;
+
+-- Sums of `usage`, which can be made from it again.
+CREATE TABLE usage_totals (
+    quarter               INTEGER, -- the start of a quarter of an hour
+    session               INTEGER,
+    account               INTEGER,
+    long_prompt           INTEGER, -- a size that each prompt was past, and at which some prices change
+    has_cost              INTEGER,
+    requests              INTEGER NOT NULL,
+    unknown_requests      INTEGER NOT NULL,
+    input_tokens          INTEGER,
+    output_tokens         INTEGER,
+    cached_tokens         INTEGER,
+    cache_write_tokens    INTEGER,
+    cache_write_1h_tokens INTEGER,
+    cost_nano_usd         INTEGER,
+    PRIMARY KEY (quarter, session, account, long_prompt, has_cost)
+) STRICT, WITHOUT ROWID;
 
 ALTER TABLE imported_files ADD COLUMN importer_version INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE imported_files ADD COLUMN bytes INTEGER NOT NULL DEFAULT 0;
@@ -156,6 +191,7 @@ CREATE TABLE search_blocks (
 CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 INSERT INTO backfills SELECT column1, 0 FROM (VALUES ('facts'), ('index')) WHERE EXISTS (SELECT 1 FROM items);
+INSERT INTO backfills SELECT 'usage', 0 WHERE EXISTS (SELECT 1 FROM usage);
 
 -- Release 0.1 checks the format only as it starts, but reads `settings` for nearly everything.
 -- This has its error say what happened. A migration that alters a table must drop it first.

@@ -54,14 +54,16 @@ pub use crate::model::content::{Content, MAX_ITEM_BYTES};
 pub use crate::model::error::{DatabaseFault, Error, ErrorKind, Result};
 pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId, StoreId};
 pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
+pub use crate::model::prices::{Price, Prices};
 pub use crate::model::provenance::Provenance;
 pub use crate::model::touched::TouchedFile;
 pub use crate::model::turn::{NodeKind, Outcome, RunState};
 pub use crate::model::usage::Usage;
 pub use crate::model::workspace::Workspace;
 pub use crate::store::{
-    Attachment, BackedUp, ChangeKind, Changes, Chunks, Correction, Excerpt, HistoryPage, HistoryQuery, Item,
-    Items, ListQuery, Node, OwnedTurn, Passage, Redacted, Retention, Scope, SearchPage, SearchQuery, Session,
-    SessionChange, SessionMatch, SessionPage, SessionSize, SessionWriter, Spool, Stats, Store, Swept,
-    ToolCall, Tree, Turn, Unfinished, UsageBy, UsageTotal, Verified,
+    Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction, Excerpt,
+    FileChange, Filter, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, OwnedTurn, Passage,
+    Redacted, Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionPage,
+    SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline,
+    Unfinished, UsageBy, UsageQuery, UsageTotal, Verified,
 };

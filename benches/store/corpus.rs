@@ -57,8 +57,12 @@ pub(crate) fn run() {
 }
 
 pub(crate) fn generate(home: &mut Home, scale: u32) -> Value {
+    generate_with(home, scale, &[])
+}
+
+pub(crate) fn generate_with(home: &mut Home, scale: u32, options: &[&str]) -> Value {
     let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/benches/tools/make_corpus.py"));
-    command.arg(&home.path).args([
+    command.arg(&home.path).args(options).args([
         "--sessions",
         &(500 * scale).to_string(),
         "--long-turns",

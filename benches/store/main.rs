@@ -3,6 +3,7 @@
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/agents.rs"]
 mod agents;
+mod answers;
 mod catalog;
 mod catch_up;
 mod commit;
@@ -25,6 +26,7 @@ fn main() {
         ("payload", payload::run),
         ("corpus", corpus::run),
         ("search", search::run),
+        ("answers", answers::run),
         ("upgrade", upgrade::run),
         ("catch_up", catch_up::run),
         ("interactive", interactive::run),

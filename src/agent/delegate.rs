@@ -83,7 +83,7 @@ impl Host for Aside<'_> {
     fn show(&self, event: Event) {
         match event {
             Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
-                let subject = crate::sys::text::one_line(&call_subject(arguments), 100);
+                let subject = crate::sys::text::one_line(&call_subject(&call.tool, arguments), 100);
                 self.0.show(Event::Notice(&format!("delegated: {} {subject}", call.tool)));
             }
             Event::Notice(_) => self.0.show(event),

@@ -4,6 +4,7 @@ mod compact;
 pub(crate) mod config;
 pub(crate) mod current;
 mod delegate;
+pub(crate) mod filters;
 mod host;
 pub(crate) mod lookup;
 mod processes;

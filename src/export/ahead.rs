@@ -3,13 +3,16 @@
 use std::sync::mpsc;
 
 use crate::model::error::Result;
-use crate::store::{Item, Items, Store};
+use crate::store::{Item, Store};
 
 const BATCH_ITEMS: usize = 256;
 /// Also the largest payload that is read whole. The writer streams the others itself.
 const BATCH_BYTES: u64 = 512 << 10;
 
-pub(super) fn read_ahead(store: &Store, mut items: Items) -> impl Iterator<Item = Result<Item>> + use<> {
+pub(super) fn read_ahead<I>(store: &Store, mut items: I) -> impl Iterator<Item = Result<Item>> + use<I>
+where
+    I: Iterator<Item = Result<Item>> + Send + 'static,
+{
     let (store, (sender, batches)) = (store.clone(), mpsc::sync_channel(4));
     std::thread::spawn(move || {
         std::iter::from_fn(|| next_batch(&store, &mut items)).try_for_each(|batch| sender.send(batch).ok())
@@ -17,7 +20,7 @@ pub(super) fn read_ahead(store: &Store, mut items: Items) -> impl Iterator<Item 
     batches.into_iter().flatten()
 }
 
-fn next_batch(store: &Store, items: &mut Items) -> Option<Vec<Result<Item>>> {
+fn next_batch(store: &Store, items: &mut impl Iterator<Item = Result<Item>>) -> Option<Vec<Result<Item>>> {
     let (mut batch, mut bytes) = (Vec::new(), 0);
     while batch.len() < BATCH_ITEMS
         && bytes < BATCH_BYTES

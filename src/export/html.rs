@@ -7,14 +7,14 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use sha2::{Digest, Sha256};
 
-use super::ahead::read_ahead;
 use super::{carried, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
 use crate::model::message::Image;
+use crate::model::notice;
 use crate::store::{Item, Session, Store};
-use crate::sys::printable::printable_line;
+use crate::sys::printable::{printable, printable_line};
 use crate::sys::{human, text};
-use crate::transcript::{Entry, call_subject, spelled_out};
+use crate::transcript::{Drawing, Entry, Ink, Kind, NOTICE_START_CHARS, call_subject, folded, tidied};
 
 pub(crate) const STYLE: &str = include_str!("transcript.css");
 /// Formats that hold no script.
@@ -31,7 +31,12 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
-pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(
+    store: &Store,
+    session: &Session,
+    items: impl Iterator<Item = crate::Result<Item>>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let (title, place) = (printable_line(&session.title), printable_line(session.workspace.path().display()));
     let source = printable_line(session.source.as_deref().unwrap_or("raw"));
     write!(
@@ -45,7 +50,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         started = human::local_time(session.created_at),
         id = session.id,
     )?;
-    for item in read_ahead(store, store.items(session.id, None).map_err(carried)?) {
+    for item in items {
         write_item(store, &item.map_err(carried)?, out)?;
     }
     writeln!(out, "</main>\n</body>\n</html>")
@@ -85,7 +90,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
         )?;
     }
     match entry.kind.is_call().then(|| parseable(store, &message.content)).flatten() {
-        Some(arguments) => verbatim(store, &spelled_out(&arguments).into(), out)?,
+        Some(arguments) => call(&Drawing::of(message.tool().unwrap_or_default(), &arguments), out)?,
         None if entry.kind.is_prose() => prose(store, &message.content, out)?,
         None => verbatim(store, &message.content, out)?,
     }
@@ -101,11 +106,32 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
 
 /// What a folded item shows of itself.
 fn gist(store: &Store, Entry { kind, message }: Entry) -> String {
-    let start = match kind.is_call() {
-        true => parseable(store, &message.content).map(|arguments| call_subject(&arguments)),
-        false => store.text_range(&message.content, 0, 4 * SUMMARY_CHARS).ok(),
+    let start = || store.text_range(&message.content, 0, NOTICE_START_CHARS).ok();
+    let start = match kind {
+        Kind::Call | Kind::Command => parseable(store, &message.content)
+            .map(|arguments| call_subject(message.tool().unwrap_or_default(), &arguments)),
+        Kind::Notice | Kind::Summary => start().map(|start| {
+            folded(&start).filter(|_| kind == Kind::Notice).unwrap_or_else(|| notice::unwrapped(&start))
+        }),
+        _ => start().map(|start| tidied(&start)),
     };
     text::one_line(&printable_line(start.unwrap_or_default()), SUMMARY_CHARS)
+}
+
+fn call(drawing: &Drawing, out: &mut impl Write) -> io::Result<()> {
+    writeln!(out, r#"<pre class="call">"#)?;
+    for (ink, line) in &drawing.lines {
+        // An escape in the arguments can stand for a control character.
+        let line = Escaped(&printable(line));
+        match ink {
+            Ink::Plain => writeln!(out, "{line}"),
+            Ink::File => writeln!(out, "<b>{line}</b>"),
+            Ink::Added => writeln!(out, "<ins>{line}</ins>"),
+            Ink::Removed => writeln!(out, "<del>{line}</del>"),
+            Ink::Remark => writeln!(out, "<i>{line}</i>"),
+        }?;
+    }
+    writeln!(out, "</pre>")
 }
 
 fn verbatim(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {

@@ -1,5 +1,6 @@
 //! The JSON export, with one item to a line.
 
+use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZeroU32;
@@ -13,13 +14,41 @@ use super::{carried, gap_mark};
 use crate::codec::document::{About, DocumentMessage, FORMAT, Facts, Place, UsageEntry, VERSION};
 use crate::model::content::Content;
 use crate::model::turn::NodeKind;
-use crate::store::{Contents, Session, Store};
+use crate::store::{Contents, Item, Session, Store};
 use crate::sys::json;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
     write_session(store, session, whole, out)?;
     writeln!(out)
+}
+
+/// The same shape with less in it, under another name, as a merge would take what it lacks for lost.
+pub(super) fn write_part(
+    store: &Store,
+    session: Session,
+    items: impl Iterator<Item = crate::Result<Item>>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    write!(out, "{{\"format\":\"raw-part\",\"version\":{VERSION},\"session\":")?;
+    json::write(out, &about(session))?;
+    let items = RefCell::new(items.peekable());
+    let nodes =
+        std::iter::from_fn(|| items.borrow_mut().peek().map(|item| item.as_ref().ok().map(|item| item.node)));
+    list(out, "nodes", nodes, |out, node| {
+        write!(out, "{{\"id\":{}", serde_json::json!(node))?;
+        let of_node =
+            || items.borrow_mut().next_if(|item| !item.as_ref().is_ok_and(|item| Some(item.node) != node));
+        list(out, "items", std::iter::from_fn(of_node), |out, item| {
+            let item = item.map_err(carried)?;
+            let mut entry = DocumentMessage::new(item.message, |content| Streamed { store, content });
+            (entry.anchor, entry.created_at, entry.recall_id) =
+                (Some(item.anchor), Some(item.created_at), None);
+            json::write(out, &entry)
+        })?;
+        write!(out, "}}")
+    })?;
+    writeln!(out, "}}")
 }
 
 /// Writes the fields of a session's object, and closes it.

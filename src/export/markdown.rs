@@ -4,15 +4,20 @@ use std::io::{self, Write};
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::ahead::read_ahead;
 use super::{carried, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
-use crate::store::{Session, Store};
+use crate::model::notice;
+use crate::store::{Item, Session, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
-use crate::transcript::{Entry, Kind, spelled_out};
+use crate::transcript::{Drawing, Entry, Kind, folded};
 
-pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(
+    store: &Store,
+    session: &Session,
+    items: impl Iterator<Item = crate::Result<Item>>,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let place = literal(session.workspace.path().display());
     writeln!(
         out,
@@ -21,7 +26,7 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
         session.id,
         human::local_time(session.created_at)
     )?;
-    for item in read_ahead(store, store.items(session.id, None).map_err(carried)?) {
+    for item in items {
         let item = item.map_err(carried)?;
         let (message, entry) = (&item.message, Entry::of(&item.message));
         let level = if entry.kind.is_typed() || entry.kind == Kind::Summary { "##" } else { "###" };
@@ -45,14 +50,21 @@ pub(super) fn write(store: &Store, session: &Session, out: &mut impl Write) -> i
 }
 
 fn body(store: &Store, Entry { kind, message }: Entry, out: &mut impl Write) -> io::Result<()> {
-    match (kind.is_prose() || kind.is_call()).then(|| parseable(store, &message.content)).flatten() {
+    match (!kind.is_result()).then(|| parseable(store, &message.content)).flatten() {
         Some(text) if kind.is_prose() => writeln!(out, "{}", defused(&text).trim_end()),
-        Some(arguments) => fenced(store, &spelled_out(&arguments).into(), out),
-        None => fenced(store, &message.content, out),
+        Some(arguments) if kind.is_call() => {
+            let drawing = Drawing::of(message.tool().unwrap_or_default(), &arguments);
+            fenced(store, &drawing.text().into(), drawing.language, out)
+        }
+        Some(text) => match folded(&text) {
+            Some(line) => writeln!(out, "*({})*", literal(line)),
+            None => fenced(store, &notice::unwrapped(&text).trim().into(), "", out),
+        },
+        None => fenced(store, &message.content, "", out),
     }
 }
 
-fn fenced(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
+fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write) -> io::Result<()> {
     let (mut longest, mut run) = (2, 0);
     each_piece(store, content, |piece| {
         for byte in piece.bytes() {
@@ -62,7 +74,7 @@ fn fenced(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<
         Ok(())
     })?;
     let (fence, mut ends_line) = ("`".repeat(longest + 1), true);
-    writeln!(out, "{fence}")?;
+    writeln!(out, "{fence}{language}")?;
     each_piece(store, content, |piece| {
         ends_line = piece.ends_with('\n');
         out.write_all(piece.as_bytes())

@@ -6,10 +6,11 @@ mod json;
 mod markdown;
 
 use std::io::{self, Write};
+use std::ops::RangeInclusive;
 
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::store::{Session, Store};
+use crate::store::{Item, Session, Store};
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,15 +26,48 @@ pub enum Format {
     JsonTree,
 }
 
+/// Which items to write. The default is all of them.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Part {
+    /// Only these turns, as [`Store::outline`] numbers them.
+    pub turns: Option<RangeInclusive<usize>>,
+    /// Leaves out what tools returned.
+    pub omits_tool_output: bool,
+}
+
+impl Part {
+    fn items(&self, store: &Store, id: SessionId) -> Result<impl Iterator<Item = Result<Item>> + use<>> {
+        let items: Box<dyn Iterator<Item = Result<Item>> + Send> = match self.turns.clone() {
+            Some(turns) => Box::new(store.turns(id, turns)?),
+            None => Box::new(store.items(id, None)?),
+        };
+        let omits_output = self.omits_tool_output;
+        let is_omitted = move |item: &Item| omits_output && item.message.role.is_result();
+        Ok(ahead::read_ahead(store, items.filter(move |item| !item.as_ref().is_ok_and(is_omitted))))
+    }
+}
+
 /// Writes session `id` to `out`. Content that is lost or damaged is marked, and the rest is written.
 ///
 /// A failure to write to `out` is an [`Error::Output`].
 pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> Result<()> {
+    export_part(store, id, format, &Part::default(), out)
+}
+
+/// Like [`export`], for some of the active path. As JSON, a part has the format `raw-part` and cannot be imported.
+pub fn export_part(store: &Store, id: SessionId, format: Format, part: &Part, out: impl Write) -> Result<()> {
     let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(256 << 10, out));
-    let written = match format {
-        Format::Html => html::write(store, &session, &mut out),
-        Format::Markdown => markdown::write(store, &session, &mut out),
-        Format::Json | Format::JsonTree => json::write(store, session, format == Format::JsonTree, &mut out),
+    let written = match (format, *part == Part::default()) {
+        (Format::Html, _) => html::write(store, &session, part.items(store, id)?, &mut out),
+        (Format::Markdown, _) => markdown::write(store, &session, part.items(store, id)?, &mut out),
+        (Format::Json, false) => json::write_part(store, session, part.items(store, id)?, &mut out),
+        (Format::JsonTree, false) => {
+            return Err(Error::Invalid { reason: "the whole tree cannot be exported in part" });
+        }
+        (Format::Json | Format::JsonTree, true) => {
+            json::write(store, session, format == Format::JsonTree, &mut out)
+        }
     };
     written
         .and_then(|()| out.flush())

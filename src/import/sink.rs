@@ -11,9 +11,11 @@ use super::{ImportOptions, SourceResult};
 use crate::model::error::{Error, Result};
 use crate::model::id::{IdPrefix, SessionId};
 use crate::model::turn::RunState;
+use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::{
-    Authority, Bulk, BulkMode, ImportedFile, NewSession, Origin, SetAside, SourceNote, Store, Written,
+    Authority, Bulk, BulkMode, ImportedFile, LooseRequest, NewSession, Origin, SetAside, SourceNote, Store,
+    Written,
 };
 
 pub(super) struct Sink {
@@ -121,6 +123,18 @@ impl Sink {
 
     pub(super) fn remember(&mut self, note: SourceNote) {
         self.bulk.remember(note);
+    }
+
+    /// Enters a request that was made for a session, but is no part of it.
+    pub(super) fn record_usage(
+        &mut self,
+        SessionStart { id, session, .. }: &SessionStart,
+        request: UsageRecord,
+    ) {
+        if !self.is_selective() {
+            let source = session.source.clone().unwrap_or_default();
+            self.bulk.record_usage(LooseRequest { session: Some(*id), source, request });
+        }
     }
 
     /// Has the file be passed over until it changes, or until an import is asked for.

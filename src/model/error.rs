@@ -55,6 +55,14 @@ pub enum Error {
     #[non_exhaustive]
     UnknownItem { id: SessionId, name: String },
 
+    #[error("session {id} has turns 1 to {turns} only")]
+    #[non_exhaustive]
+    UnknownTurn { id: SessionId, turns: usize },
+
+    #[error("the query cannot be run: {reason}")]
+    #[non_exhaustive]
+    Query { reason: String },
+
     #[error("anchor {anchor} is stale: the item in that place has other content")]
     #[non_exhaustive]
     StaleAnchor { id: SessionId, anchor: Anchor },
@@ -143,10 +151,12 @@ impl Error {
             Self::Malformed { .. }
             | Self::TooLarge { .. }
             | Self::Invalid { .. }
+            | Self::Query { .. }
             | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
             Self::NotFound { .. }
             | Self::NoSessionHere { .. }
             | Self::UnknownNode { .. }
+            | Self::UnknownTurn { .. }
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,
             Self::ChildRunning { .. } | Self::StaleAnchor { .. } => ErrorKind::Conflict,

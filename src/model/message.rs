@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::id::RecallId;
+use super::notice::Notice;
 
 /// Who or what a message comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -176,6 +177,13 @@ impl Message {
     pub(crate) fn opens_exchange(&self) -> bool {
         self.role == Role::User
             || self.role == Role::ToolCall && self.call.as_ref().is_some_and(|call| call.by_user)
+    }
+
+    /// Whether a person typed it. Another agent's slash and shell commands are kept as notices.
+    pub(crate) fn opens_turn(&self) -> bool {
+        let start = |bytes: &[u8]| Notice::of(&String::from_utf8_lossy(&bytes[..bytes.len().min(200)]));
+        self.opens_exchange()
+            || self.role == Role::Notice && self.content.inline().map(start).is_some_and(Notice::is_typed)
     }
 
     /// The command line, if this is a call that has one among its `arguments`.

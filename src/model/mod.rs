@@ -1,12 +1,16 @@
 //! Plain values, which every other layer shares.
 
+pub(crate) mod authorship;
 pub(crate) mod content;
+pub(crate) mod edit;
 pub(crate) mod error;
 pub(crate) mod id;
 pub(crate) mod identity;
 pub(crate) mod message;
 pub(crate) mod notice;
 pub(crate) mod pairing;
+pub(crate) mod patch;
+pub(crate) mod prices;
 pub(crate) mod provenance;
 pub(crate) mod time;
 pub(crate) mod touched;

@@ -52,6 +52,10 @@ impl Notice {
             Self::Boilerplate
         }
     }
+
+    pub(crate) fn is_typed(self) -> bool {
+        matches!(self, Self::Request | Self::Shell)
+    }
 }
 
 /// A report or a summary without the tags and stock lines around it.

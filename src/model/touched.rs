@@ -2,17 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde::Serialize;
 
+use super::edit::{self, Action, FileEdit};
 use crate::sys::json;
 
 const READERS: [&str; 3] = ["read", "read_file", "notebookread"];
-const WRITERS: [&str; 6] = ["write", "write_file", "edit", "edit_file", "multiedit", "notebookedit"];
-/// Codex applies a patch through any of these, and OpenCode through the first two.
-const PATCHERS: [&str; 5] = ["apply_patch", "patch", "shell", "shell_command", "exec_command"];
-const PATCH_START: &str = "*** Begin Patch";
-const PATCH_LABELS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A file that a call names.
@@ -25,57 +20,42 @@ pub struct TouchedFile {
     pub changed: bool,
 }
 
-#[derive(Deserialize)]
-struct OneFile {
-    #[serde(alias = "file_path", alias = "filePath", alias = "notebook_path")]
-    path: String,
-}
-
 /// The files of a call to `tool`. `arguments` is asked for only if that tool can name any.
 pub(crate) fn touched_files<A: AsRef<[u8]>>(
     tool: &str,
     arguments: impl FnOnce() -> Option<A>,
     workspace: &Path,
 ) -> Vec<TouchedFile> {
-    let is_among = |names: &[&str]| names.iter().any(|name| name.eq_ignore_ascii_case(tool));
-    let paths = if is_among(&READERS) || is_among(&WRITERS) {
-        arguments()
-            .and_then(|arguments| json::parse::<OneFile>(arguments.as_ref()).ok())
-            .map(|file| vec![file.path])
-    } else if is_among(&PATCHERS) {
-        arguments().map(|arguments| patched_paths(&String::from_utf8_lossy(arguments.as_ref())))
-    } else {
-        None
+    let is_reader = edit::is_among(tool, &READERS);
+    let Some(arguments) = (is_reader || edit::may_edit(tool)).then(arguments).flatten() else {
+        return Vec::new();
     };
-    let paths = paths.into_iter().flatten().filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
-    paths
-        .map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: !is_among(&READERS) })
-        .collect()
+    let paths = if is_reader {
+        let fields = json::parse(arguments.as_ref()).unwrap_or_default();
+        Vec::from_iter(edit::field(&fields, &edit::PATH_FIELDS).map(String::from))
+    } else {
+        let paths = |edit: FileEdit| {
+            [Some(edit.path), if let Action::MoveTo(path) = edit.action { Some(path) } else { None }]
+        };
+        edit::edits(tool, arguments.as_ref()).into_iter().flat_map(paths).flatten().collect()
+    };
+    let paths = paths.into_iter().filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
+    paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: !is_reader }).collect()
 }
 
-/// The paths in a patch, which is either all of the arguments or a string among them.
-fn patched_paths(arguments: &str) -> Vec<String> {
-    if !arguments.contains(PATCH_START) {
-        return Vec::new();
-    }
-    let parsed = json::parse::<Value>(arguments.as_bytes()).unwrap_or(arguments.into());
-    let fields = parsed.as_object().into_iter().flat_map(|fields| fields.values()).chain([&parsed]);
-    let texts = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
-    let lines = texts.filter_map(Value::as_str).flat_map(str::lines);
-    lines
-        .filter_map(|line| {
-            PATCH_LABELS.iter().find_map(|label| Some(line.strip_prefix(label)?.trim().to_owned()))
-        })
-        .collect()
+/// `path` relative to `workspace`, if it is within it.
+pub(crate) fn within(workspace: &Path, path: &Path) -> String {
+    let whole = normalized(&workspace.join(path));
+    whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
 }
 
 /// `path` without `.` and `..`. No link is followed, as the file may be long gone.
-fn within(workspace: &Path, path: &Path) -> String {
+pub(crate) fn normalized(path: &Path) -> PathBuf {
     let mut whole = PathBuf::new();
-    for part in workspace.join(path).components() {
+    for part in path.components() {
         if part != Component::ParentDir || !whole.pop() {
             whole.push(part);
         }
     }
-    whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
+    whole
 }

@@ -20,6 +20,9 @@ pub struct Usage {
     /// The part of the input that was written to the provider's cache.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
+    /// The part of those that is kept there for an hour, which costs more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h_tokens: Option<u64>,
     /// What the provider or the agent said that it cost, in billionths of a US dollar.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cost_nano_usd: Option<u64>,
@@ -48,6 +51,12 @@ impl Usage {
         Self { cache_write_tokens: cache_write, ..Self::new(total, output, cache_read) }
     }
 
+    /// Adds how many of the cache writes Anthropic's `counts` say were for an hour.
+    pub(crate) fn with_hour_of(self, counts: &serde_json::Value) -> Self {
+        let tokens = counts["cache_creation"]["ephemeral_1h_input_tokens"].as_u64();
+        Self { cache_write_1h_tokens: tokens.filter(|&tokens| tokens > 0), ..self }
+    }
+
     pub(crate) fn costing(self, usd: Option<f64>) -> Self {
         Self { cost_nano_usd: usd.filter(|usd| *usd >= 0.0).map(|usd| (usd * 1e9).round() as u64), ..self }
     }
@@ -62,6 +71,7 @@ impl std::ops::AddAssign for Usage {
             output_tokens: add(self.output_tokens, other.output_tokens),
             cached_tokens: add(self.cached_tokens, other.cached_tokens),
             cache_write_tokens: add(self.cache_write_tokens, other.cache_write_tokens),
+            cache_write_1h_tokens: add(self.cache_write_1h_tokens, other.cache_write_1h_tokens),
             cost_nano_usd: add(self.cost_nano_usd, other.cost_nano_usd),
         };
     }

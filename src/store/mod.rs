@@ -1,6 +1,8 @@
 //! The engine: all SQL, and every file under the state folder.
 
+mod answers;
 mod db;
+mod ledger;
 mod maintain;
 mod merge;
 mod payload;
@@ -19,12 +21,18 @@ use std::time::Duration;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
+pub use self::answers::blame::{Blame, BlameQuery, ChangedFile, FileChange};
+pub use self::answers::filter::Filter;
+pub use self::answers::outline::TurnOutline;
+pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;
 pub(crate) use self::db::clock::{Clock, Standing};
 use self::db::database::{self, Database, Pace};
 use self::db::open;
 use self::db::patience::Lock;
 pub(crate) use self::db::patience::Patience;
+pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
+pub(crate) use self::ledger::requests::LooseRequest;
 pub use self::maintain::retention::Retention;
 pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
@@ -56,7 +64,6 @@ pub(crate) use self::sources::{ImportedFile, Lookout, LookoutKind, Origin, Place
 pub(crate) use self::write::catalog::NewSession;
 pub use self::write::delete::Unfinished;
 pub use self::write::turn::{OwnedTurn, Turn};
-pub use self::write::usage::{UsageBy, UsageTotal};
 pub use self::write::writer::SessionWriter;
 use crate::model::error::{IoContext, Result};
 use crate::model::time::Millis;

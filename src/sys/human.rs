@@ -3,6 +3,8 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+const WEEK_SECONDS: i64 = 7 * 86_400;
+
 /// `1 session`, `2 sessions`.
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
     match number.try_into().unwrap_or(u64::MAX) {
@@ -19,6 +21,15 @@ pub(crate) fn grouped(number: u64) -> String {
     }
 }
 
+/// `98,765`, `1.23M`, `45.6B`: at most seven columns.
+pub(crate) fn abridged(number: u64) -> String {
+    match number {
+        0..1_000_000 => grouped(number),
+        1_000_000..999_995_000 => format!("{:.2}M", number as f64 / 1e6),
+        _ => format!("{:.2}B", number as f64 / 1e9),
+    }
+}
+
 pub(crate) fn bytes(bytes: u64) -> String {
     match bytes {
         0..1000 => format!("{bytes} B"),
@@ -28,11 +39,12 @@ pub(crate) fn bytes(bytes: u64) -> String {
     }
 }
 
-/// `just now`, `5m ago`, `3d ago`.
+/// `just now`, `5m ago`, `3d ago`, and after a week the date.
 pub(crate) fn age(time: Timestamp) -> String {
     match Timestamp::now().as_second() - time.as_second() {
         ..60 => "just now".to_owned(),
-        seconds => format!("{} ago", span(seconds)),
+        seconds @ ..WEEK_SECONDS => format!("{} ago", span(seconds)),
+        _ => TimeZone::system().to_datetime(time).date().to_string(),
     }
 }
 

@@ -22,7 +22,7 @@ const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// Catches SIGINT, SIGTERM and SIGHUP from now on, and forgets any that has come.
-pub(super) fn listen() -> io::Result<()> {
+pub(crate) fn listen() -> io::Result<()> {
     let flag = Arc::<AtomicBool>::default();
     if SIGNALLED.set(flag.clone()).is_ok() {
         [SIGINT, SIGTERM, SIGHUP]

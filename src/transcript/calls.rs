@@ -1,21 +1,147 @@
 //! A call's arguments as a person reads them.
 
-/// What a call does, in the fewest words: its command, path or address, or else its arguments.
-pub(crate) fn call_subject(arguments: &str) -> String {
-    let fields: serde_json::Value = serde_json::from_str(arguments).unwrap_or_default();
-    let names = ["command", "cmd", "path", "file_path", "filePath", "url", "query", "task"];
-    names.iter().find_map(|name| fields[name].as_str()).unwrap_or(arguments).to_owned()
+use serde_json::Value;
+
+use crate::model::edit::{self, Action, FileEdit, Hunk, Mark};
+use crate::model::patch;
+use crate::sys::text;
+
+const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
+/// How many lines that an edit keeps are drawn beside one that it changes.
+const CONTEXT_LINES: usize = 3;
+
+/// What a line of a call is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ink {
+    Plain,
+    File,
+    Added,
+    Removed,
+    Remark,
 }
 
-/// A call's arguments as a person reads them: each on its own line, with strings as they are.
+/// A call as a diff, a command, or else its arguments by name.
+pub(crate) struct Drawing {
+    /// As a Markdown fence names it.
+    pub(crate) language: &'static str,
+    pub(crate) lines: Vec<(Ink, String)>,
+}
+
+impl Drawing {
+    pub(crate) fn of(tool: &str, arguments: &str) -> Self {
+        let fields: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let inked = |ink, text: &str| Vec::from_iter(text.lines().map(|line| (ink, line.to_owned())));
+        let edits = edit::edits(tool, arguments.as_bytes());
+        let command = command_in(&fields);
+        if edits.iter().any(|edit| !edit.hunks.is_empty() || edit.action != Action::Edit) {
+            // A command or a script can do more than apply its patch.
+            let script = command.as_deref().or(fields.is_null().then_some(arguments)).and_then(patch::around);
+            let lines = inked(Ink::Remark, &script.unwrap_or_default())
+                .into_iter()
+                .chain(edits.iter().flat_map(diff));
+            return Self { language: "diff", lines: lines.collect() };
+        }
+        let Some(command) = command else {
+            return Self { language: "", lines: inked(Ink::Plain, &spelled_out(arguments)) };
+        };
+        let others = fields
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| !COMMAND_FIELDS.contains(&name.as_str()));
+        let remarks =
+            others.flat_map(|(name, value)| inked(Ink::Remark, &format!("# {}", named(name, value))));
+        Self {
+            language: "console",
+            lines: inked(Ink::Plain, &format!("$ {command}")).into_iter().chain(remarks).collect(),
+        }
+    }
+
+    pub(crate) fn text(&self) -> String {
+        self.lines.iter().flat_map(|(_, line)| [line, "\n"]).collect()
+    }
+}
+
+/// What a call does, in the fewest words: its command, files or address, or else its arguments.
+pub(crate) fn call_subject(tool: &str, arguments: &str) -> String {
+    let fields: Value = serde_json::from_str(arguments).unwrap_or_default();
+    let files = Vec::from_iter(edit::edits(tool, arguments.as_bytes()).into_iter().map(|edit| edit.path));
+    let names = ["path", "file_path", "filePath", "url", "query", "task", "pattern", "description", "prompt"];
+    let field = || names.iter().find_map(|name| fields[name].as_str()).map(String::from);
+    (!files.is_empty())
+        .then(|| files.join(", "))
+        .or_else(|| command_in(&fields))
+        .or_else(field)
+        .unwrap_or_else(|| spelled_out(arguments))
+}
+
+/// A call's arguments with nothing left out: each on its own line, with strings as they are.
 pub(crate) fn spelled_out(arguments: &str) -> String {
-    let Ok(serde_json::Value::Object(fields)) = serde_json::from_str(arguments) else {
-        return arguments.to_owned();
-    };
-    let line = |(name, value): (&String, &serde_json::Value)| match value.as_str() {
-        Some(text) if fields.len() == 1 && matches!(name.as_str(), "command" | "cmd") => text.to_owned(),
-        Some(text) => format!("{name}:{}{text}", if text.contains('\n') { "\n" } else { " " }),
-        None => format!("{name}: {value}"),
+    let Ok(Value::Object(fields)) = serde_json::from_str(arguments) else { return arguments.to_owned() };
+    let line = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) if fields.len() == 1 && COMMAND_FIELDS.contains(&name.as_str()) => text.to_owned(),
+        _ => named(name, value),
     };
     fields.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+fn named(name: &str, value: &Value) -> String {
+    match value {
+        Value::String(text) => format!("{name}:{}{text}", if text.contains('\n') { "\n" } else { " " }),
+        Value::Array(elements) if elements.iter().any(Value::is_object) => {
+            let element = |element: &Value| {
+                let fields = element
+                    .as_object()
+                    .map(|fields| Vec::from_iter(fields.iter().map(|(name, value)| named(name, value))));
+                format!("\n- {}", fields.map_or_else(|| element.to_string(), |fields| fields.join("; ")))
+            };
+            format!("{name}:{}", String::from_iter(elements.iter().map(element)))
+        }
+        _ => format!("{name}: {value}"),
+    }
+}
+
+/// Codex gives a command as the words of `bash -lc SCRIPT`.
+fn command_in(fields: &Value) -> Option<String> {
+    let command = COMMAND_FIELDS.iter().find_map(|name| fields.get(name))?;
+    let Some(words) = command.as_array() else { return command.as_str().map(String::from) };
+    Some(match words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
+        [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.to_owned(),
+        ref words => words.join(" "),
+    })
+}
+
+fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(Ink, String)> {
+    let heading = match action {
+        Action::Edit => path.clone(),
+        Action::Write => format!("{path} (written)"),
+        Action::Delete => format!("{path} (deleted)"),
+        Action::MoveTo(other) => format!("{path} (moved to {other})"),
+    };
+    let mut lines = vec![(Ink::File, text::one_line(&heading, usize::MAX))];
+    for (index, hunk) in hunks.iter().enumerate() {
+        if index > 0 || !hunk.place.is_empty() {
+            lines.push((Ink::Remark, format!("@@ {}", hunk.place).trim_end().to_owned()));
+        }
+        draw_hunk(hunk, &mut lines);
+    }
+    lines
+}
+
+fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(Ink, String)>) {
+    let (lines, mut last) = (hunk.lines(), None);
+    for (index, &(mark, line)) in lines.iter().enumerate() {
+        let nearby = &lines[index.saturating_sub(CONTEXT_LINES)..lines.len().min(index + CONTEXT_LINES + 1)];
+        if nearby.iter().all(|&(mark, _)| mark == Mark::Kept) {
+            continue;
+        }
+        if last.replace(index).is_some_and(|last| last + 1 < index) {
+            drawn.push((Ink::Remark, "@@".to_owned()));
+        }
+        drawn.push(match mark {
+            Mark::Kept => (Ink::Plain, format!(" {line}")),
+            Mark::Removed => (Ink::Removed, format!("-{line}")),
+            Mark::Added => (Ink::Added, format!("+{line}")),
+        });
+    }
 }

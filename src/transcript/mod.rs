@@ -1,8 +1,10 @@
 //! What a message is to a reader. The terminal, HTML, Markdown and editors all draw from this.
 
 mod calls;
+mod notices;
 
-pub(crate) use self::calls::{call_subject, spelled_out};
+pub(crate) use self::calls::{Drawing, Ink, call_subject, spelled_out};
+pub(crate) use self::notices::{NOTICE_START_CHARS, folded, tidied};
 use crate::model::message::{Message, Reasoning, Role};
 
 /// How a message is drawn.

@@ -130,10 +130,10 @@ fn usage_shows_an_unknown_count_as_unknown() {
     session.record_usage("known", Usage::new(Some(1200), Some(5), Some(0))).unwrap();
     session.record_usage("silent", Usage::default()).unwrap();
     insta::assert_snapshot!(sandbox.raw(&["sessions", "usage", "--by", "model"]).ok().out, @r"
-    MODEL   REQUESTS  TOKENS IN  CACHED   TOKENS OUT
-    known   1         1,200      0        5
-    silent  1         unknown    unknown  unknown
-    total   2         1,200+     0+       5+
+    MODEL   REQUESTS  IN       CACHED   WRITTEN  OUT      COST
+    known   1         1,200    0        unknown  5        unknown
+    silent  1         unknown  unknown  unknown  unknown  unknown
+    total   2         1,200+   0+       unknown  5+       unknown
     ");
     assert_eq!(sandbox.json(&["usage"])["rows"][0]["requests"], 2);
 }

@@ -49,10 +49,13 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
             && model.last_result().starts_with("Read it twice.")
     );
     assert!(
-        tools
-            .iter()
-            .map(|tool| &tool["function"]["name"])
-            .eq(["bash", "skill", "own__search", "own__read"].iter())
+        tools.iter().take(4).map(|tool| &tool["function"]["name"]).eq([
+            "bash",
+            "skill",
+            "own__search",
+            "own__read"
+        ]
+        .iter())
     );
     assert_eq!((&request["messages"][1]["content"], sandbox.listed().len()), (&json!("the otter"), 1));
 

@@ -40,7 +40,7 @@ def responses(reply):
 
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
         events = {"/v1/messages": messages, "/v1/responses": responses}.get(self.path.partition("?")[0])
         if not events or not self.server.replies:
             return self.send_error(400, "no reply is scripted for this request")
@@ -57,4 +57,4 @@ class Model(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        self.replies = []
+        self.replies, self.requests = [], []

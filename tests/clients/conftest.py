@@ -14,6 +14,7 @@ ROOT = Path(__file__).resolve().parents[2]
 class Sandbox:
     def __init__(self, home, url):
         self.binary = os.environ.get("RAW_BINARY", str(ROOT / "target/debug/raw"))
+        self.url = url
         self.home, self.work, self.log = home, home / "work", home / "requests.jsonl"
         self.work.mkdir()
         self.env = {"HOME": str(home), "PATH": os.environ["PATH"]}

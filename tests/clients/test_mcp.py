@@ -26,6 +26,8 @@ import socket, sys, uvicorn
 uvicorn.Server(uvicorn.Config(app.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
 """
 
+TOOLS = ["search", "read", "list", "outline", "read_turn", "blame"]
+
 
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])
 def test_the_client_searches_and_reads(sandbox, mode, version):
@@ -35,7 +37,7 @@ def test_the_client_searches_and_reads(sandbox, mode, version):
         server = mcp.StdioServerParameters(command=sandbox.binary, args=["mcp"], env=sandbox.env, cwd=sandbox.work)
         async with mcp.Client(server, mode=mode) as client:
             assert client.protocol_version == version
-            assert [tool.name for tool in (await client.list_tools()).tools] == ["search", "read"]
+            assert [tool.name for tool in (await client.list_tools()).tools] == TOOLS
             [found] = json.loads((await client.call_tool("search", {"query": "otters"})).content[0].text)["sessions"]
             place = {"session": found["session"], "anchor": found["excerpts"][0]["anchor"], "start": 4}
             assert json.loads((await client.call_tool("read", place)).content[0].text)["text"] == "otter swims"

@@ -1,8 +1,11 @@
 //! The library, through its public API, on real files.
 
+mod blame;
+mod costs;
 mod facts;
 mod feed;
 #[cfg(feature = "import")]
+mod filters;
 mod formats;
 mod history;
 mod index;

@@ -61,3 +61,41 @@ fn list_page_resume_and_the_idle_sweep_read_no_more_of_a_store_forty_times_as_la
         "{small:?} {large:?}"
     );
 }
+
+#[test]
+fn filters_blame_and_usage_read_no_more_for_forty_times_the_items_and_requests() {
+    let [small, large] = [1, 40].map(|scale| {
+        let store = Fixture::new();
+        let id = store.start("first");
+        for _ in 0..scale * 4 {
+            let call = |n| {
+                Message::tool_call(
+                    Call::new("1", "read"),
+                    format!(r#"{{"path":"{}"}}"#, crate::support::noise(n, 59)),
+                )
+            };
+            store.say(id, (0..50).map(call));
+            let writer = store.resume(id).unwrap();
+            (0..5).for_each(|_| writer.record_usage("gpt-5", Usage::new(Some(9), Some(9), None)).unwrap());
+        }
+        store.sql(&format!(
+            "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {scale} * 500)
+             INSERT INTO usage (uid, session, account, created_at) SELECT i, 1, 1, 1800000000000 FROM n"
+        ));
+        store.call(id, "change it", "write", r#"{"path":"a.txt","content":"x"}"#, Role::ToolResult);
+        let (folder, file) = (store.path(""), store.workspace.path().join("a.txt"));
+        let mut only = Filter::default();
+        (only.since, only.until) =
+            [1_799_000_100, 1_801_000_800].map(|second| Timestamp::from_second(second).ok()).into();
+        let (mut list, mut usage) = (ListQuery::default(), UsageQuery::new(UsageBy::Month));
+        usage.only = only.clone();
+        (only.source, only.tool, only.file) = (Some("raw".into()), Some("write".into()), Some(file.clone()));
+        list.only = only;
+        [
+            cost(&folder, |store| assert_eq!(store.list(&list).unwrap().sessions.len(), 1)),
+            cost(&folder, |store| assert_eq!(store.blame(&BlameQuery::new(&file)).unwrap().changes.len(), 1)),
+            cost(&folder, |store| assert_eq!(store.usage_report(&usage).unwrap().len(), 1)),
+        ]
+    });
+    assert!(small.iter().zip(large).all(|(small, large)| large <= small + 16 * 4096), "{small:?} {large:?}");
+}

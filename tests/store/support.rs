@@ -3,7 +3,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use raw_sessions::{HistoryQuery, Item, ListQuery, Message, Outcome, SessionId, Store, Timestamp, Workspace};
+use raw_sessions::{
+    Call, HistoryQuery, Item, ListQuery, Message, Outcome, Role, SessionId, Store, Timestamp, Workspace,
+};
 
 pub(crate) const DAY: i64 = 86_400;
 
@@ -51,6 +53,21 @@ impl Fixture {
         let mut turn = session.begin_turn(messages.next().unwrap()).unwrap();
         turn.push_all(messages).unwrap();
         turn.finish(Outcome::Completed).unwrap();
+    }
+
+    /// Adds a turn of one call, a second after the last.
+    pub(crate) fn call(
+        &self,
+        id: SessionId,
+        prompt: &str,
+        tool: &str,
+        arguments: impl ToString,
+        result: Role,
+    ) {
+        self.wait(1);
+        let (call, mut answer) = (Call::new("1", tool), Message::new(result, "done"));
+        answer.call = Some(call.clone());
+        self.say(id, [Message::user(prompt), Message::tool_call(call, arguments.to_string()), answer]);
     }
 
     pub(crate) fn newest(&self, id: SessionId) -> Vec<Item> {

@@ -14,6 +14,7 @@ use super::profile::ToolName;
 use super::server::ServerEntry;
 use super::service::Service;
 use super::{ConfigError, global_path};
+use crate::model::prices::Prices;
 use crate::store::Retention;
 
 /// It sets no retention period, so that writing it cannot shorten one.
@@ -28,6 +29,7 @@ pub(crate) struct Config {
     pub(super) agents: BTreeMap<String, AgentEntry>,
     pub(super) mcp: Mcp,
     pub(crate) ui: Ui,
+    pub(crate) prices: Prices,
     sessions: Option<Sessions>,
     #[serde(skip)]
     pub(super) path: PathBuf,
@@ -183,7 +185,11 @@ impl Config {
             invalid(Some(key).filter(|key| !key.is_empty()), error.inner())
         })?;
         json.end().map_err(|error| invalid(None, &error))?;
-        Ok(Self { path: path.to_owned(), text, ..config })
+        let config = Self { path: path.to_owned(), text, ..config };
+        match config.prices.negative() {
+            Some(model) => Err(config.invalid(&["prices", model], "a price cannot be below zero")),
+            None => Ok(config),
+        }
     }
 
     /// An error for a value that parsed but makes no sense, at the key that `keys` leads to.

@@ -53,7 +53,7 @@ pub(crate) fn global_path() -> Result<PathBuf, ConfigError> {
 }
 
 /// Not `dirs::state_dir` or `config_dir`, as these paths are the same on every system.
-fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {
+pub(crate) fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {
     let chosen = std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
     chosen.or_else(|| Some(dirs::home_dir()?.join(under_home))).ok_or(ConfigError::NoHome)
 }

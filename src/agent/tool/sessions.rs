@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Output, ToolContext, ToolResult, failed};
+use crate::agent::filters::Filters;
 use crate::agent::lookup::{self, Lookup};
 use crate::agent::provider::ToolSpec;
 use crate::store::SESSIONS_TOOL;
@@ -11,7 +12,7 @@ use crate::store::SESSIONS_TOOL;
 #[derive(Deserialize)]
 #[serde(tag = "action", rename_all = "snake_case")]
 pub(super) enum Action {
-    Search(lookup::Search),
+    Search(Box<lookup::Search>),
     Read(lookup::Read),
     Recall(lookup::Recall),
 }
@@ -21,12 +22,12 @@ pub(super) fn spec() -> ToolSpec {
     let properties = json!({
         "action": { "type": "string", "enum": ["search", "read", "recall"] },
         "scope": { "type": "string", "enum": ["repo", "worktree", "all"] },
-        "query": text, "exact": flag, "context": number, "refresh": flag, "limit": number, "offset": number,
+        "query": text, "exact": flag, "context": number, "refresh": flag, "role": text, "limit": number, "offset": number,
         "session": text, "anchor": text, "recall_id": text, "start": number, "chars": number,
     });
     let description = "Search earlier sessions for words or a question (query), read a hit (session, anchor), \
                        or recall text left out of this one (recall_id).";
-    super::spec(SESSIONS_TOOL, description, properties, &["action"])
+    super::spec(SESSIONS_TOOL, description, Filters::among(properties), &["action"])
 }
 
 pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) -> ToolResult {
@@ -38,7 +39,7 @@ pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) ->
         budget_bytes: context.max_output_bytes,
     };
     let reply = match action {
-        Action::Search(search) => lookup.search(search),
+        Action::Search(search) => lookup.search(*search),
         Action::Read(read) => lookup.read(read),
         Action::Recall(recall) => lookup.recall(session.store(), session.id(), recall),
     };

@@ -32,7 +32,7 @@ pub(super) fn tool_call(id: String, proposal: &Proposal, status: ToolCallStatus)
         "web_fetch" => ToolKind::Fetch,
         _ => ToolKind::Other,
     };
-    let title = format!("{}: {}", call.tool, text::one_line(&call_subject(arguments), 200));
+    let title = format!("{}: {}", call.tool, text::one_line(&call_subject(&call.tool, arguments), 200));
     let input = serde_json::from_str::<serde_json::Value>(arguments).ok();
     let read = input
         .as_ref()

@@ -8,6 +8,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
 use crate::model::id::SessionId;
+use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
 use crate::store::{Clock, Patience, Session, Standing, Store, Swept};
 use crate::sys::{human, signals};
@@ -22,6 +23,7 @@ pub(super) struct Context {
     pub(super) screen: Screen,
     /// The current directory, as far as it can be named.
     pub(super) workspace: Workspace,
+    pub(super) prices: Prices,
 }
 
 impl Context {
@@ -53,7 +55,7 @@ impl Context {
         // Sessions can still be reached by id from a directory that has been removed.
         let workspace =
             Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("(a removed directory)".as_ref()));
-        Ok(Self { store, screen: *screen, workspace })
+        Ok(Self { store, screen: *screen, workspace, prices: config.prices })
     }
 
     pub(super) fn resolve(&self, typed: &str) -> Result<SessionId, Problem> {

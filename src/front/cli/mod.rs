@@ -3,10 +3,12 @@
 mod completions;
 mod config;
 mod context;
+mod mcp;
 mod prompt;
 mod run;
 mod serve;
 mod sessions;
+mod slips;
 
 use std::process::ExitCode;
 
@@ -40,8 +42,8 @@ enum Command {
     Dashboard(serve::DashboardArgs),
     /// Serve an editor over the Agent Client Protocol, on standard input and output
     Acp(run::ModelArgs),
-    /// Let any agent search this history over MCP, on standard input and output
-    Mcp(serve::McpArgs),
+    /// Let any agent search this history over MCP, or register that with one
+    Mcp(mcp::Args),
     /// Set up the config file
     #[command(subcommand)]
     Config(config::Command),
@@ -59,7 +61,7 @@ pub fn main() -> ExitCode {
         Some(Command::Sessions(args)) => sessions::run(args, &mut screen),
         Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
         Some(Command::Acp(args)) => serve::acp(args, &mut screen),
-        Some(Command::Mcp(args)) => serve::mcp(args, &mut screen),
+        Some(Command::Mcp(args)) => mcp::run(args, &mut screen),
         Some(Command::Config(command)) => config::run(command, screen),
         Some(Command::Completions(args)) => completions::run(args, screen),
     };

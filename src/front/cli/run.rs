@@ -9,7 +9,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, name_of};
-use super::prompt;
+use super::{prompt, slips};
 use crate::agent::config::Choice;
 use crate::agent::current::{self, Purpose};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
@@ -110,7 +110,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 }
 
 fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) -> Result<(), Problem> {
-    prompt::refuse_typo(&args.task)?;
+    slips::refuse(&args.task)?;
     let is_chat = args.task.is_empty() && args.shell.is_none() && !args.compact;
     if is_chat && args.json {
         return Err(Problem::usage("--json needs a task").hint("say what to do: raw --json \"task\""));

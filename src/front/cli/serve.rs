@@ -1,26 +1,12 @@
-//! `raw acp`, `raw mcp` and `raw dashboard`
-
-use std::num::NonZeroUsize;
+//! `raw acp` and `raw dashboard`
 
 use super::context::Context;
 use super::run::ModelArgs;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 
-#[derive(clap::Args)]
-pub(super) struct McpArgs {
-    /// The most bytes in one reply
-    #[arg(long, value_name = "N", default_value = "16384")]
-    max_output_bytes: NonZeroUsize,
-}
-
 pub(super) fn acp(args: ModelArgs, screen: &mut Screen) -> Result<(), Problem> {
     crate::front::acp::serve(Context::open(screen)?.store, args.choice())
-}
-
-pub(super) fn mcp(args: McpArgs, screen: &mut Screen) -> Result<(), Problem> {
-    let Context { store, workspace, .. } = Context::open(screen)?;
-    crate::front::mcp::Server { store, workspace, budget_bytes: args.max_output_bytes.into() }.serve()
 }
 
 #[derive(clap::Args)]
@@ -36,7 +22,7 @@ pub(super) struct DashboardArgs {
 }
 
 pub(super) fn dashboard(args: DashboardArgs, screen: &mut Screen) -> Result<(), Problem> {
-    let Context { store, workspace, screen } = Context::open(screen)?;
+    let Context { store, workspace, screen, .. } = Context::open(screen)?;
     let dashboard =
         crate::front::dashboard::Dashboard::bind(args.port, store, workspace, args.model.choice())?;
     screen.print(dashboard.url())?;

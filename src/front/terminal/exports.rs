@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::export::{self, Format};
+use crate::export::{self, Format, Part};
 use crate::front::problem::Problem;
 use crate::model::error::{Error, IoContext};
 use crate::model::id::SessionId;
@@ -20,6 +20,7 @@ pub(crate) fn write_file(
     store: &Store,
     id: SessionId,
     format: Format,
+    part: &Part,
     path: &Path,
     replace: bool,
 ) -> Result<(), Problem> {
@@ -33,7 +34,7 @@ pub(crate) fn write_file(
         );
     }
     let mut file = private::temporary_file(private::parent_of(path))?;
-    match export::export(store, id, format, file.as_file_mut()) {
+    match export::export_part(store, id, format, part, file.as_file_mut()) {
         Err(Error::Output { source }) => Err(source).on("write", path)?,
         written => written?,
     }

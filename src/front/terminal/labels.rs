@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use crate::model::usage::Usage;
-use crate::store::Session;
+use crate::store::{Session, UsageTotal};
 use crate::sys::human::{grouped, span};
 
 /// `pinned`, `never`, `in 7d`.
@@ -23,6 +23,16 @@ pub(crate) fn expiry_phrase(session: &Session) -> String {
         "pinned" => "pinned".to_owned(),
         "never" => "never expires".to_owned(),
         when => format!("expires {when}"),
+    }
+}
+
+/// `$1.23`, with a `+` if some requests have no price or no counts.
+pub(crate) fn cost(total: &UsageTotal) -> String {
+    let at_least = if total.unpriced_models.is_empty() && total.unknown_requests == 0 { "" } else { "+" };
+    match total.cost_usd() {
+        None => "unknown".to_owned(),
+        Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),
+        Some(usd) => format!("${usd:.2}{at_least}"),
     }
 }
 

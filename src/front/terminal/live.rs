@@ -11,6 +11,7 @@ use super::approval::{self, Answer};
 use super::cards::Card;
 use super::markdown::Markdown;
 use super::screen::{DIM, FAULT, MARK, Screen, TOOL};
+use super::transcript::drawn;
 use crate::agent::config::ReasoningView;
 use crate::agent::tool::Stream;
 use crate::agent::{Event, Host, Proposal};
@@ -19,9 +20,10 @@ use crate::store::{SESSIONS_TOOL, Store};
 use crate::sys::printable::{Printable, printable_line, revealed};
 use crate::sys::signals::Interruptible;
 use crate::sys::{human, text};
-use crate::transcript::{call_subject, spelled_out};
+use crate::transcript::{Drawing, call_subject, spelled_out};
 
 const LINE_CHARS: usize = 200;
+const DIFF_LINES: usize = 24;
 
 pub(crate) struct Live<'a> {
     screen: Screen,
@@ -34,6 +36,8 @@ pub(crate) struct Live<'a> {
     is_thinking: Cell<bool>,
     /// Styles the answer, in a chat that has colour.
     markdown: Option<RefCell<Markdown>>,
+    /// In a chat, what the running call will have changed if it succeeds.
+    diff: Option<Cell<Option<Drawing>>>,
     /// The tools that were allowed for good. Absent if there is nobody to ask.
     allowed: Option<&'a RefCell<HashSet<String>>>,
     /// Why standard output could not be written.
@@ -51,6 +55,7 @@ impl<'a> Live<'a> {
             open_line,
             is_thinking,
             markdown: None,
+            diff: None,
             allowed: None,
             broken,
         }
@@ -62,7 +67,11 @@ impl<'a> Live<'a> {
     }
 
     pub(crate) fn in_chat(self, allowed: &'a RefCell<HashSet<String>>) -> Self {
-        Self { markdown: self.screen.out.colored.then(RefCell::default), ..self.asking(allowed) }
+        Self {
+            markdown: self.screen.out.colored.then(RefCell::default),
+            diff: Some(Cell::default()),
+            ..self.asking(allowed)
+        }
     }
 
     /// Ends the last line, and says whether standard output took everything.
@@ -85,7 +94,7 @@ impl<'a> Live<'a> {
         }
         // The line above may have been cut short, and nobody should approve what they have not seen.
         let (paint, whole) = (self.screen.err, revealed(&spelled_out(arguments)));
-        if whole != text::one_line(&call_subject(arguments), LINE_CHARS) {
+        if whole != text::one_line(&call_subject(&call.tool, arguments), LINE_CHARS) {
             whole.lines().for_each(|line| self.aside(format!("    {line}")));
         }
         let question = paint
@@ -160,11 +169,17 @@ impl Host for Live<'_> {
                 _ => {}
             },
             Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
-                let subject = printable_line(text::one_line(&call_subject(arguments), LINE_CHARS));
+                let subject =
+                    printable_line(text::one_line(&call_subject(&call.tool, arguments), LINE_CHARS));
                 self.aside(format!(
                     "{} {subject}",
                     paint.with(TOOL, format!("▸ {}", printable_line(&call.tool)))
                 ));
+                if let Some(diff) = &self.diff {
+                    diff.set(
+                        Some(Drawing::of(&call.tool, arguments)).filter(|drawing| drawing.language == "diff"),
+                    );
+                }
             }
             // A person's own command has shown its output, unless it could not be started.
             Event::ToolFinished { call, result, .. }
@@ -173,6 +188,13 @@ impl Host for Live<'_> {
                 result.note.iter().for_each(|note| self.aside(paint.with(DIM, note)));
             }
             Event::ToolFinished { call, result, store } => {
+                if let Some(diff) =
+                    self.diff.as_ref().and_then(Cell::take).filter(|_| result.role == Role::ToolResult)
+                {
+                    drawn(&diff, DIFF_LINES, paint)
+                        .into_iter()
+                        .for_each(|line| self.aside(format!("  {line}")));
+                }
                 let style = if result.role == Role::ToolError { FAULT } else { DIM };
                 let lead = if call.tool == SESSIONS_TOOL {
                     paint.with(TOOL, "▸ sessions")

@@ -18,6 +18,8 @@ pub(crate) const PERSON: Style = AnsiColor::Green.on_default().bold();
 pub(crate) const MODEL: Style = AnsiColor::Magenta.on_default().bold();
 pub(crate) const TOOL: Style = AnsiColor::Cyan.on_default();
 pub(crate) const FAULT: Style = AnsiColor::Red.on_default().bold();
+pub(crate) const ADDED: Style = AnsiColor::Green.on_default();
+pub(crate) const REMOVED: Style = AnsiColor::Red.on_default();
 pub(crate) const MARK: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Styles text for one stream. Whatever passes through it is made safe to print.
@@ -74,18 +76,30 @@ impl Screen {
         header: [&str; N],
         rows: impl IntoIterator<Item = [String; N]>,
     ) -> Result<(), Problem> {
+        let names = Vec::from_iter(header.into_iter().filter(|name| !name.is_empty()));
+        let may_shrink = |name: &str| matches!(name, "TITLE" | "WORKSPACE" | "MODEL" | "SESSION" | "PROMPT");
+        self.columns(&names, rows.into_iter().map(Vec::from), may_shrink)
+    }
+
+    /// Like [`Self::table`], for columns that are known only now.
+    pub(crate) fn columns(
+        &self,
+        header: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+        may_shrink: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
         let mut table = Table::new();
         table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
         table.set_truncation_indicator("…");
-        let columns = header.iter().filter(|name| !name.is_empty()).count();
-        for cells in std::iter::once(header.map(String::from)).chain(rows) {
-            let mut row = Row::from(cells.iter().take(columns).map(crate::sys::printable::printable_line));
+        for cells in std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows) {
+            let mut row =
+                Row::from(cells.iter().take(header.len()).map(crate::sys::printable::printable_line));
             row.max_height(1);
             table.add_row(row);
         }
         for (column, name) in table.column_iter_mut().zip(header) {
             column.set_padding((0, 2)).set_delimiter('\0');
-            if !matches!(name, "TITLE" | "WORKSPACE" | "MODEL") {
+            if !may_shrink(name) {
                 column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
             }
         }

@@ -5,19 +5,21 @@ use std::io::Write;
 use anstyle::Style;
 
 use super::cards::Card;
-use super::screen::{DIM, FAULT, MARK, MODEL, PERSON, Screen, TOOL};
+use super::screen::{ADDED, BOLD, DIM, FAULT, MARK, MODEL, PERSON, Paint, REMOVED, Screen, TOOL};
 use crate::agent::config::{Density, ReasoningView};
 use crate::front::problem::Problem;
 use crate::model::content::Content;
+use crate::model::notice;
 use crate::store::{Item, Store};
 use crate::sys::printable::{Printable, printable, printable_line};
 use crate::sys::{human, text};
-use crate::transcript::{Entry, Kind};
+use crate::transcript::{Drawing, Entry, Ink, Kind, folded, tidied};
 
 const INDENT: &str = "  ";
 const REASONING_SUMMARY_CHARS: usize = 100;
-/// A call is shown as its command if it has one, and is no longer than this.
-const MAX_COMMAND_BYTES: u64 = 1 << 20;
+const LINE_CHARS: usize = 400;
+/// A longer call or notice is shown as it is.
+const MAX_PARSED_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Transcript<'a> {
     pub(crate) screen: Screen,
@@ -76,12 +78,28 @@ impl Transcript<'_> {
         if let Some(card) = Card::of(self.store, message).filter(|_| !self.full) {
             return self.remark(out, Style::new(), &card.line());
         }
-        let is_short_call = kind.is_call() && message.content.len() <= MAX_COMMAND_BYTES;
-        let command =
-            is_short_call.then(|| message.shell_command(&self.store.bytes(&message.content).ok()?)).flatten();
-        let command = command.map(|command| Content::from(format!("$ {command}")));
-        let content = command.as_ref().unwrap_or(&message.content);
-        let printed = if self.full { self.whole(out, content)? } else { self.preview(out, kind, content)? };
+        let content = &message.content;
+        let is_parsed =
+            (kind.is_call() || kind == Kind::Notice && !self.full) && content.len() <= MAX_PARSED_BYTES;
+        let printed = match is_parsed.then(|| self.store.text(content).ok()).flatten() {
+            Some(arguments) if kind.is_call() => {
+                let drawing = Drawing::of(message.tool().unwrap_or_default(), &arguments);
+                let most = if self.full {
+                    usize::MAX
+                } else {
+                    self.lines_for(kind) * if drawing.language == "diff" { 2 } else { 1 }
+                };
+                return Ok(drawn(&drawing, most, self.screen.out)
+                    .iter()
+                    .try_for_each(|line| writeln!(out, "{INDENT}{line}"))?);
+            }
+            Some(text) => match folded(&text) {
+                Some(line) => return self.remark(out, DIM, &line),
+                None => self.preview(out, kind, &notice::unwrapped(&text).trim().into())?,
+            },
+            None if self.full => self.whole(out, content)?,
+            None => self.preview(out, kind, content)?,
+        };
         match printed {
             Err(error) if error.is_gap() => self.remark(out, FAULT, &format!("[{error}]")),
             printed => Ok(printed?),
@@ -111,17 +129,15 @@ impl Transcript<'_> {
         kind: Kind,
         content: &Content,
     ) -> Result<crate::Result<()>, Problem> {
-        let lines = match self.screen.ui.density {
-            Density::Compact => 3,
-            Density::Normal => 12,
-            Density::Verbose => 60,
-        } * if kind.is_speech() { 4 } else { 1 };
+        let lines = self.lines_for(kind);
         let start = match self.store.text_range(content, 0, lines * 100) {
             Ok(start) => start,
             Err(error) => return Ok(Err(error)),
         };
         let shown: String = start.split_inclusive('\n').take(lines).collect();
-        for line in printable(&shown).trim_end().lines() {
+        for line in
+            printable(&if kind.is_result() { tidied(&shown) } else { shown.clone() }).trim_end().lines()
+        {
             writeln!(out, "{}", format!("{INDENT}{line}").trim_end())?;
         }
         let more = content.chars() - shown.chars().count() as u64;
@@ -131,11 +147,41 @@ impl Transcript<'_> {
         Ok(Ok(()))
     }
 
+    /// How many lines a preview has.
+    fn lines_for(&self, kind: Kind) -> usize {
+        let lines = match self.screen.ui.density {
+            Density::Compact => 3,
+            Density::Normal => 12,
+            Density::Verbose => 60,
+        };
+        if kind.is_speech() { 4 * lines } else { lines }
+    }
+
     fn remark(&self, out: &mut impl Write, style: Style, text: &str) -> Result<(), Problem> {
         Ok(printable(text)
             .lines()
             .try_for_each(|line| writeln!(out, "{INDENT}{}", self.screen.out.with(style, line)))?)
     }
+}
+
+/// The first `most` lines of a call, painted, and how many more there are.
+pub(super) fn drawn(Drawing { lines, .. }: &Drawing, most: usize, paint: Paint) -> Vec<String> {
+    let line = |(ink, line): &(Ink, String)| {
+        let style = match ink {
+            Ink::Plain => Style::new(),
+            Ink::File => BOLD,
+            Ink::Added => ADDED,
+            Ink::Removed => REMOVED,
+            Ink::Remark => DIM,
+        };
+        match text::split_chars(line, if most == usize::MAX { most } else { LINE_CHARS }) {
+            (whole, "") => paint.with(style, whole),
+            (start, _) => paint.with(style, format!("{start}…")),
+        }
+    };
+    let more = lines.len().checked_sub(most).filter(|&more| more > 0);
+    let more = more.map(|more| paint.with(DIM, format!("… {}", human::count(more, "more line"))));
+    lines.iter().take(most).map(line).chain(more).collect()
 }
 
 fn style_of(kind: Kind) -> Style {

@@ -13,7 +13,7 @@ refinery::embed_migrations!("migrations");
 pub(super) const FORMAT: u32 = 2;
 
 /// The format as of this transaction, unless a newer raw has upgraded the store.
-pub(super) fn of(connection: &Connection) -> Result<u32> {
+pub(in crate::store) fn of(connection: &Connection) -> Result<u32> {
     supported(connection.value("PRAGMA user_version", [])?)
 }
 

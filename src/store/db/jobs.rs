@@ -11,6 +11,8 @@ pub(in crate::store) enum Job {
     Facts,
     /// Enters every item in the search index.
     Index,
+    /// Sums the ledger.
+    Usage,
 }
 
 impl Job {
@@ -18,6 +20,7 @@ impl Job {
         match self {
             Self::Facts => "facts",
             Self::Index => "index",
+            Self::Usage => "usage",
         }
     }
 

@@ -4,7 +4,7 @@ pub(super) mod claim;
 pub(super) mod clock;
 pub(super) mod columns;
 pub(super) mod database;
-mod format;
+pub(super) mod format;
 pub(super) mod jobs;
 pub(super) mod open;
 pub(super) mod patience;

@@ -24,6 +24,7 @@ pub(in crate::store) use unexpired;
 /// A snapshot of the database, with what decides expiry at that moment.
 pub(in crate::store) struct View<'a> {
     connection: &'a Connection,
+    pub(in crate::store) store: &'a Store,
     pub(in crate::store) retention: Retention,
     /// A session whose last message is no later than this has expired, unless it is exempt.
     pub(in crate::store) cutoff: Millis,
@@ -47,13 +48,21 @@ impl Store {
         })
     }
 
-    pub(in crate::store) fn view_of<'a>(&self, connection: &'a Connection) -> Result<View<'a>> {
+    pub(in crate::store) fn view_of<'a>(&'a self, connection: &'a Connection) -> Result<View<'a>> {
         let retention = self.retention_in(connection)?;
         let clock = self.shared.clock.reading(connection)?;
         let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| clock.now.0 - period));
         let sql = "SELECT id FROM sessions WHERE misdated AND id NOTNULL";
         let misdated = if clock.was_doubted() { connection.column(sql, [])? } else { Vec::new() };
-        Ok(View { connection, retention, cutoff, held: self.shared.claims.held()?, clock, misdated })
+        Ok(View {
+            connection,
+            store: self,
+            retention,
+            cutoff,
+            held: self.shared.claims.held()?,
+            clock,
+            misdated,
+        })
     }
 }
 

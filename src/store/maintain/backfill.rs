@@ -12,6 +12,7 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
 use crate::store::db::patience::Lock;
+use crate::store::ledger::totals;
 use crate::store::search::Document;
 use crate::store::search::index::{self, Segment};
 
@@ -42,7 +43,7 @@ impl Store {
         })
     }
 
-    /// Builds the search index afresh, gives facts to any item that lacks them, and removes stray files.
+    /// Builds the search index and the totals of usage afresh, gives facts to any item that lacks them, and removes stray files.
     ///
     /// No history is deleted. Other processes go on writing, and search more slowly until it is done.
     pub fn repair(&self, progress: impl FnMut(u64, u64)) -> Result<()> {
@@ -52,13 +53,16 @@ impl Store {
         let _only_one = only_one.transpose()?;
         self.write(|transaction| {
             index::start_afresh(transaction)?;
-            Job::Facts.advance(transaction, 0)
+            [Job::Usage, Job::Facts].iter().try_for_each(|job| job.advance(transaction, 0))
         })?;
         self.run_backfills(progress)?;
         self.tidy()
     }
 
     fn run_backfills(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
+        if self.shared.database.read(|connection| Job::Usage.next(connection))?.is_some() {
+            self.write(totals::rebuild)?;
+        }
         let sql = "SELECT key, last_item FROM sessions WHERE stage != 'deleted' ORDER BY key";
         let mut sizes: Vec<(Key, u64)> =
             self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
@@ -75,12 +79,11 @@ impl Store {
                 progress(earlier * items + done, jobs.len() as u64 * items);
             };
             reached(next);
-            match job {
-                Job::Facts => {
-                    self.fill_facts(next, &mut reached)?;
-                    self.write(|transaction| job.finish(transaction))?;
-                }
-                Job::Index => self.fill_index(&mut reached)?,
+            if job == Job::Facts {
+                self.fill_facts(next, &mut reached)?;
+                self.write(|transaction| job.finish(transaction))?;
+            } else {
+                self.fill_index(&mut reached)?;
             }
             reached(i64::MAX);
         }

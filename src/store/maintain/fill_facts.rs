@@ -92,7 +92,7 @@ impl Step<'_> {
                 let provenance = background.at(item.created_at.into()).for_role(message.role);
                 let files = Facts::files_of(message, || store.chunks(&message.content), &workspace);
                 facts.put(Label::new(number, item.uid(&names), provenance), message, files, false);
-                answered.into_iter().for_each(|call| facts.answer(call, message.role));
+                answered.into_iter().for_each(|call| facts.answer(call, number, message.role));
             }
         }
         self.count += facts.len();

@@ -14,6 +14,7 @@ use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
+use crate::store::ledger::totals;
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
@@ -104,6 +105,9 @@ impl Check<'_> {
             .iter()
             .filter(|(_, count)| *count > 0)
             .for_each(|(what, count)| self.fault(format!("{count} {what}")));
+        if !totals::are_sound(connection)? {
+            self.fault("the totals of usage differ from the ledger");
+        }
         let index = self.index(connection);
         self.note(index)?;
         if let Some(payloads) = &self.store.shared.payloads {

@@ -12,6 +12,7 @@ use crate::model::id::SessionId;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::patience::Lock;
+use crate::store::ledger::requests::LooseRequest;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;
 use crate::store::write::change::Change;
@@ -93,6 +94,11 @@ impl Bulk {
     pub(crate) fn remember(&mut self, mut note: SourceNote) {
         note.paths_mut().into_iter().for_each(|path| *path = self.scrubber.path(path));
         self.batch.sources.push(note);
+    }
+
+    pub(crate) fn record_usage(&mut self, mut loose: LooseRequest) {
+        self.scrubber.usage(&mut loose.request);
+        self.batch.requests.push(loose);
     }
 
     /// Whether it has completed session `id`.

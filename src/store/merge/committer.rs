@@ -7,6 +7,7 @@ use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::database::Pace;
+use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::sources::SourceNote;
 use crate::store::write::change::{Change, Commit};
 
@@ -17,6 +18,7 @@ pub(in crate::store) struct Batch {
     /// Released once the batch has committed.
     pub(in crate::store) claims: Vec<Claim>,
     pub(in crate::store) sources: Vec<SourceNote>,
+    pub(in crate::store) requests: Vec<LooseRequest>,
 }
 
 pub(in crate::store) struct Committer {
@@ -26,26 +28,32 @@ pub(in crate::store) struct Committer {
 
 impl Batch {
     pub(in crate::store) fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.claims.is_empty() && self.sources.is_empty()
+        self.changes.is_empty()
+            && self.claims.is_empty()
+            && self.sources.is_empty()
+            && self.requests.is_empty()
     }
 }
 
 impl Committer {
     pub(in crate::store) fn start(store: Store) -> Self {
         let (sender, built) = mpsc::sync_channel::<Batch>(0);
-        let (forward, prepared) = mpsc::sync_channel::<(Commit, Vec<Claim>, Vec<SourceNote>)>(0);
+        let (forward, prepared) = mpsc::sync_channel::<(Commit, Batch)>(0);
         let prepare = move || {
-            for Batch { changes, claims, sources } in built {
-                if forward.send((Commit::prepare(changes)?, claims, sources)).is_err() {
+            for mut batch in built {
+                if forward.send((Commit::prepare(std::mem::take(&mut batch.changes))?, batch)).is_err() {
                     break;
                 }
             }
             Ok(())
         };
         let commit = move || {
-            prepared.into_iter().try_for_each(|(commit, claims, sources)| {
-                let remember = |db: &_| sources.iter().try_for_each(|note| note.write(db));
-                commit.write(&store, Pace::Series, remember).map(|_| drop(claims))
+            prepared.into_iter().try_for_each(|(commit, rest)| {
+                let also = |transaction: &_| {
+                    requests::enter_loose(transaction, &rest.requests)?;
+                    rest.sources.iter().try_for_each(|note| note.write(transaction))
+                };
+                commit.write(&store, Pace::Series, also).map(drop)
             })
         };
         Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }

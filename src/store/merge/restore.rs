@@ -8,8 +8,8 @@ use super::session::Merge;
 use crate::model::error::Result;
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, DATABASE_FILE};
+use crate::store::ledger::requests;
 use crate::store::secrets::scrubber::Scrubber;
-use crate::store::write::usage;
 use crate::store::{Clock, Redacted, Session, Store};
 use crate::sys::private;
 
@@ -74,12 +74,17 @@ impl Bulk {
         if self.mode.dry_run {
             return Ok(());
         }
-        let mut after = None;
-        while let Some(mut page) =
-            source.shared.database.read(|connection| usage::Page::after(connection, after))?
-        {
-            page.records_mut().for_each(|record| self.scrubber.usage(record));
-            after = Some(self.store.write(|transaction| page.merge_into(transaction))?);
+        let mut next = Some(i64::MIN);
+        while let Some(first) = next {
+            let mut page = source.shared.database.read(|connection| requests::page(connection, first))?;
+            next = page.last().and_then(|last| last.request.uid.0.checked_add(1));
+            for loose in &mut page {
+                self.scrubber.usage(&mut loose.request);
+                self.scrubber.text(&mut loose.source);
+            }
+            if !page.is_empty() {
+                self.store.write(|transaction| requests::enter_loose(transaction, &page))?;
+            }
         }
         let deleted = source.deleted_imports()?;
         let sql = "INSERT OR IGNORE INTO tombstones (id, has_expired, was_imported, changed)

@@ -225,15 +225,8 @@ impl View<'_> {
             Ok(item) => return Ok((own, item)),
             Err(refusal) => refusal,
         };
-        let sql = "WITH RECURSIVE runs (key, id) AS (
-                       SELECT ?, NULL
-                       UNION SELECT child.key, child.id FROM sessions AS child JOIN runs ON child.parent = runs.key
-                       WHERE stage = 'child'
-                   )
-                   SELECT * FROM runs WHERE id NOTNULL";
-        let runs =
-            self.all(sql, [own.key], |row| Ok(Rows { connection: self, key: row.get(0)?, id: row.get(1)? }))?;
-        runs.into_iter().find_map(|run| Some((run, run.anchored(anchor).ok()?))).ok_or(refusal)
+        let runs = self.family(id)?;
+        runs.into_iter().skip(1).find_map(|run| Some((run, run.anchored(anchor).ok()?))).ok_or(refusal)
     }
 
     /// The newest item, if a live writer may yet add to its turn.

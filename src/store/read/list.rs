@@ -8,10 +8,10 @@ use crate::model::error::{Error, Result};
 use crate::model::id::{Cursor, Position};
 use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
-use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::view::unexpired;
+use crate::store::{Filter, Scope, Store};
 use crate::sys::text;
 
 /// Which sessions to list. The default is the newest 20 of every workspace.
@@ -25,10 +25,14 @@ pub struct ListQuery {
     /// Only those with this text, in any case, in their id, title, workspace, or the
     /// first 1,000 characters of their first or last prompt.
     pub filter: Option<String>,
+    /// Only those with this, too.
+    pub only: Filter,
     /// Go on from an earlier page.
     pub before: Option<Cursor>,
     /// The most sessions to return.
     pub limit: usize,
+    /// Only those that a search from there would see.
+    pub(crate) within: Option<(Scope, Workspace)>,
 }
 
 /// One page of sessions.
@@ -43,15 +47,27 @@ pub struct SessionPage {
 
 impl Default for ListQuery {
     fn default() -> Self {
-        Self { workspace: None, whole_repository: false, filter: None, before: None, limit: 20 }
+        Self {
+            workspace: None,
+            whole_repository: false,
+            filter: None,
+            only: Filter::default(),
+            before: None,
+            limit: 20,
+            within: None,
+        }
     }
 }
 
 macro_rules! newest_first {
     ($condition:literal) => {
         concat!(
-            "SELECT key, last_activity_at, id, title, first_prompt, last_prompt, workspace FROM sessions
-             WHERE stage = 'listed' AND (last_activity_at, key) < (?3, ?4) AND ",
+            "SELECT key, last_activity_at, id, title, first_prompt, last_prompt, workspace, worktree, repository,
+                    created_at, source
+             FROM sessions
+             WHERE stage = 'listed' AND (last_activity_at, key) < (?3, ?4) AND last_activity_at >= ?6
+               AND (?8 ISNULL OR +key IN (SELECT value FROM json_each(?8))) AND +created_at < ?7
+               AND (?9 ISNULL OR instr(lower(coalesce(source, 'raw')), lower(?9))) AND ",
             unexpired!(),
             " AND ",
             $condition,
@@ -89,23 +105,35 @@ impl Store {
             };
 
         self.view(|view| {
-            let mut statement = view.prepare_cached(sql)?;
+            let (only, mut statement) = (&query.only, view.prepare_cached(sql)?);
+            let keys = view.sessions_that_did(only)?;
             let mut rows = statement.query((
                 view.cutoff,
                 view.exempt(),
                 activity,
                 key,
                 place.map(columns::path_bytes),
+                only.period().start,
+                only.period().end,
+                keys.map(|keys| serde_json::Value::from_iter(keys.iter().map(|key| key.0)).to_string()),
+                &only.source,
             ))?;
             let (mut sessions, mut last) = (Vec::new(), None);
             while let Some(row) = rows.next()? {
-                if filter.as_ref().is_some_and(|filter| !mentions(row, filter)) {
+                let (key, activity): (Key, Millis) = (row.get(0)?, row.get(1)?);
+                let is_within = |(scope, here): &(Scope, _)| {
+                    columns::workspace_at(row, 6).map(|there| scope.includes(here, &there))
+                };
+                if filter.as_ref().is_some_and(|filter| !mentions(row, filter))
+                    || !only.admits_source(row.get_ref(10)?.as_str().unwrap_or("raw"))
+                    || !query.within.as_ref().map_or(Ok(true), is_within)?
+                    || !view.spoke_in(only, key, &(row.get(9)?..=activity))?
+                {
                     continue;
                 }
                 if sessions.len() == query.limit {
                     return Ok(SessionPage { sessions, next_cursor: last });
                 }
-                let (key, activity): (Key, Millis) = (row.get(0)?, row.get(1)?);
                 sessions.push(view.session(key)?);
                 last = Some(Cursor(Position::List { activity: activity.0, key: key.0 }));
             }

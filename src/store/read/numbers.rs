@@ -56,14 +56,14 @@ impl Numbers {
         self.slice(position..position + 1).next().map(|run| *run.start())
     }
 
-    pub(super) fn position(&self, number: u32) -> Option<u32> {
+    pub(in crate::store) fn position(&self, number: u32) -> Option<u32> {
         self.placed()
             .find(|(_, run)| run.contains(&number))
             .map(|(before, run)| before + number - run.start())
     }
 
     /// The numbers at these positions.
-    pub(super) fn slice(&self, positions: Range<u32>) -> impl Iterator<Item = RangeInclusive<u32>> {
+    pub(in crate::store) fn slice(&self, positions: Range<u32>) -> impl Iterator<Item = RangeInclusive<u32>> {
         self.placed().filter_map(move |(before, run)| {
             let first = run.start().saturating_add(positions.start.saturating_sub(before));
             let last = run.start().saturating_add(positions.end.checked_sub(before + 1)?).min(*run.end());

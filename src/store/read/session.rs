@@ -5,9 +5,12 @@ use rusqlite::Row;
 use serde::Serialize;
 
 use super::chunks::Chunks;
+use super::nodes::Rows;
+use crate::codec::record;
 use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
-use crate::model::message::Message;
+use crate::model::message::{Message, Role};
+use crate::model::notice;
 use crate::model::time::Millis;
 use crate::model::turn::RunState;
 use crate::model::workspace::Workspace;
@@ -22,6 +25,7 @@ const SHORT_ID_CHARS: usize = 8;
 const DERIVED_TITLE_CHARS: usize = 60;
 /// How much of the first and last prompt the catalog keeps, for titles and filters.
 const PROMPT_CHARS: usize = 1000;
+const ITEMS_TRIED_FOR_A_TITLE: usize = 50;
 
 /// What the catalog knows of one session.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -51,6 +55,8 @@ pub struct Session {
     pub active_leaf: NodeId,
     /// The compressed size of its rows and payloads, shared ones included.
     pub bytes: u64,
+    /// How many things a person has typed in it, on any branch. It is at least one.
+    pub turns: u32,
     /// The session that delegated this run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent: Option<SessionId>,
@@ -63,6 +69,11 @@ pub struct Session {
 }
 
 impl Session {
+    /// The program that it comes from.
+    pub(crate) fn agent(&self) -> &str {
+        self.source.as_deref().unwrap_or("raw")
+    }
+
     /// Its title as one that was given, or else as one that stands in.
     pub(crate) fn titles(&self) -> (Option<String>, Option<String>) {
         (self.named.then(|| self.title.clone()), (!self.named).then(|| self.title.clone()))
@@ -98,14 +109,18 @@ impl View<'_> {
                           pinned, source, active_leaf, bytes, run_state,
                           (SELECT id FROM sessions WHERE key = this.parent),
                           (SELECT max(id) FROM sessions WHERE id < this.id),
-                          (SELECT min(id) FROM sessions WHERE id > this.id)
+                          (SELECT min(id) FROM sessions WHERE id > this.id), max(turns, 1)
                    FROM sessions AS this WHERE key = ?";
-        self.first(sql, [key], |row| self.session_from(row))?
+        self.first(sql, [key], |row| self.session_from(key, row))?
             .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
     }
 
-    fn session_from(&self, row: &Row) -> Result<Session> {
+    fn session_from(&self, key: Key, row: &Row) -> Result<Session> {
         let (id, title): (SessionId, Option<String>) = (row.get(0)?, row.get(1)?);
+        let start = match row.get(2)? {
+            None if title.is_none() => self.first_words(key)?,
+            first_prompt => first_prompt,
+        };
         let (activity, pinned): (Millis, bool) = (row.get(7)?, row.get(8)?);
         let parent: Option<SessionId> = row.get(13)?;
         let period = self.retention.millis().filter(|_| !pinned && parent.is_none());
@@ -113,7 +128,7 @@ impl View<'_> {
             id,
             short_id: short_id(id, [row.get(14)?, row.get(15)?]),
             named: title.is_some(),
-            title: shown_title(title, row.get(2)?),
+            title: shown_title(title, start),
             workspace: columns::workspace_at(row, 3)?,
             created_at: row.get::<_, Millis>(6)?.into(),
             last_activity_at: activity.into(),
@@ -124,8 +139,47 @@ impl View<'_> {
             source: row.get(9)?,
             active_leaf: row.get(10)?,
             bytes: row.get(11)?,
+            turns: row.get(16)?,
             run_state: row.get(12)?,
             parent,
+        })
+    }
+
+    /// What stands in for the prompt of a session that has none with any text: an answer, or else whatever it has.
+    fn first_words(&self, key: Key) -> Result<Option<String>> {
+        let (first, last) = key.rows().into_inner();
+        let sql = "SELECT role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?";
+        let words = self.all(sql, (first, last, ITEMS_TRIED_FOR_A_TITLE), |row| {
+            let (role, record) =
+                (columns::role_from(row.get(0)?), row.get_ref(2)?.as_bytes().unwrap_or_default());
+            let created_at = row.get(1)?;
+            Ok(role.and_then(|role| record::unpack(record, role, created_at)).and_then(|message| {
+                let start = prompt_start(&message, self.store.chunks(&message.content))?;
+                let words = text::one_line(&notice::without_tags(&start, |_| true), PROMPT_CHARS);
+                let is_said = matches!(
+                    message.role,
+                    Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction
+                );
+                Some((!is_said && !message.opens_turn(), if words.is_empty() { start } else { words }))
+            }))
+        })?;
+        Ok(words
+            .into_iter()
+            .flatten()
+            .min_by_key(|(is_last_resort, _)| *is_last_resort)
+            .map(|(_, words)| words))
+    }
+
+    /// The rows of a session, and then those of all the runs under it.
+    pub(in crate::store) fn family(&self, id: SessionId) -> Result<Vec<Rows<'_>>> {
+        let sql = "WITH RECURSIVE family (key, id) AS (
+                       VALUES (?, ?)
+                       UNION SELECT child.key, child.id FROM sessions AS child JOIN family ON child.parent = family.key
+                       WHERE stage = 'child'
+                   )
+                   SELECT * FROM family";
+        self.all(sql, (self.key(id)?, id), |row| {
+            Ok(Rows { connection: self, key: row.get(0)?, id: row.get(1)? })
         })
     }
 }

@@ -48,6 +48,10 @@ impl Profile {
         self.0[0] & Self::PROSE != 0
     }
 
+    pub(super) fn has_role(self, role: Role) -> bool {
+        self.0[0] & !Self::PROSE == role as u8
+    }
+
     pub(super) fn text_bytes(self) -> f32 {
         f32::from_bits((Self::ONE + u32::from(self.0[1])) << Self::DROPPED_BITS)
     }
@@ -149,5 +153,9 @@ pub(super) fn spellings(role: Role, start: &str) -> &'static [Spelling] {
 fn is_own_tool(tool: &str) -> bool {
     let names = tool.split(['_', '.', '-', '/', ':']).filter(|name| !matches!(*name, "" | "mcp"));
     tool == SESSIONS_TOOL
-        || tool.contains("raw") && matches!(Vec::from_iter(names)[..], [.., "raw", "search" | "read"])
+        || tool.contains("raw")
+            && matches!(
+                Vec::from_iter(names)[..],
+                [.., "raw", "search" | "read" | "list" | "outline" | "blame"] | [.., "raw", "read", "turn"]
+            )
 }

@@ -86,6 +86,7 @@ impl<'a> Finder<'a> {
                 hits.push(Hit { place, profile, repeats });
             }
         })?;
+        hits.retain(|hit| self.sight.admits(hit.place, hit.profile));
         hits.sort_by_key(|hit| hit.place);
         hits.dedup_by(|other, kept| {
             let is_same = other.place == kept.place;

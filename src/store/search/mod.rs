@@ -38,7 +38,7 @@ pub use self::scope::Scope;
 use self::scope::Sight;
 use self::shown::Presenter;
 pub use self::shown::SessionMatch;
-use super::Store;
+use super::{Filter, Store};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
@@ -55,6 +55,8 @@ pub struct SearchQuery {
     pub workspace: Workspace,
     /// How far it reaches from there.
     pub scope: Scope,
+    /// Which of the sessions there, and of their items.
+    pub only: Filter,
     /// A session to leave out.
     pub exclude: Option<SessionId>,
     /// The most sessions to return. The default is five.
@@ -95,11 +97,13 @@ pub struct SearchPage {
 impl SearchQuery {
     /// A search for `words` in the repository around `workspace`.
     pub fn new(words: impl Into<String>, workspace: Workspace) -> Self {
-        let (scope, exclude, offset, exact, context, is_unfinished, only_directory) = Default::default();
+        let (scope, only, exclude, offset, exact, context, is_unfinished, only_directory) =
+            Default::default();
         Self {
             words: words.into(),
             workspace,
             scope,
+            only,
             exclude,
             limit: 5,
             offset,

@@ -6,10 +6,13 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::SearchQuery;
+use super::document::Profile;
 use crate::model::error::Result;
 use crate::model::id::MAX_ITEM;
+use crate::model::message::Role;
 use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
+use crate::store::Filter;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::view::{View, unexpired};
 
@@ -50,6 +53,9 @@ pub(super) struct Sight {
     /// Those and their delegated runs, in the order of their places.
     members: Vec<Member>,
     member_of: FxHashMap<Key, usize>,
+    roles: Vec<Role>,
+    /// For each place, whether the filter leaves it out. Empty if it leaves out none.
+    is_left_out: Vec<bool>,
 }
 
 pub(super) struct Seen {
@@ -85,12 +91,13 @@ impl Member {
 impl Sight {
     pub(super) fn of(view: &View, query: &SearchQuery) -> Result<Self> {
         let sql = concat!(
-            "SELECT key, parent, last_item, workspace, worktree, repository, title, created_at, last_activity_at
+            "SELECT key, parent, last_item, workspace, worktree, repository, title, created_at, last_activity_at, source
              FROM sessions NOT INDEXED WHERE id IS NOT ?3 AND (stage = 'child' OR stage = 'listed' AND ",
             unexpired!(),
             ") ORDER BY key"
         );
-        let mut statement = view.prepare_cached(sql)?;
+        let (only, mut statement) = (&query.only, view.prepare_cached(sql)?);
+        let did_it = view.sessions_that_did(only)?;
         let mut rows = statement.query((view.cutoff, view.exempt(), query.exclude))?;
         let (mut sessions, mut session_of, mut sizes) = (Vec::new(), FxHashMap::default(), Vec::new());
         while let Some(row) = rows.next()? {
@@ -100,14 +107,20 @@ impl Sight {
                 let Some(&session) = session_of.get(&parent) else { continue };
                 session
             } else {
+                let active = row.get(7)?..=row.get(8)?;
+                if did_it.as_ref().is_some_and(|keys| !keys.contains(&key))
+                    || !only.admits_source(row.get_ref(9)?.as_str().unwrap_or("raw"))
+                    || !view.spoke_in(only, key, &active)?
+                {
+                    continue;
+                }
                 let there = columns::workspace_at(row, 3)?;
                 let is_elsewhere = query.only_directory && there.path != query.workspace.path;
                 if is_elsewhere || !query.scope.includes(&query.workspace, &there) {
                     continue;
                 }
                 let is_in_worktree = Scope::Worktree.includes(&query.workspace, &there);
-                let (title, active, (items, places)) =
-                    (row.get(6)?, row.get(7)?..=row.get(8)?, Default::default());
+                let (title, (items, places)) = (row.get(6)?, Default::default());
                 sessions.push(Seen { key, title, is_in_worktree, active, items, places });
                 sessions.len() - 1
             };
@@ -125,7 +138,36 @@ impl Sight {
             members.push(Member { key, session, places: start..end });
         }
         let member_of = members.iter().zip(0..).map(|(member, index)| (member.key, index)).collect();
-        Ok(Self { sessions, members, member_of })
+        let mut sight =
+            Self { sessions, members, member_of, roles: only.roles.clone(), is_left_out: Vec::new() };
+        sight.leave_out_items(view, only)?;
+        Ok(sight)
+    }
+
+    pub(super) fn admits(&self, place: Place, profile: Profile) -> bool {
+        self.is_left_out.get(place.0 as usize) != Some(&true)
+            && (self.roles.is_empty() || self.roles.iter().any(|&role| profile.has_role(role)))
+    }
+
+    fn leave_out_items(&mut self, view: &View, only: &Filter) -> Result<()> {
+        let places = self.members.last().map_or(0, |member| member.places.end as usize);
+        for member in &self.members {
+            let is_cut = !only.covers(&self.sessions[member.session].active);
+            let by_time = is_cut.then(|| view.items_in_period(only, member.key)).transpose()?;
+            let by_tool =
+                only.tool.as_deref().map(|tool| view.items_of_tool(tool, member.key)).transpose()?;
+            // A title has no time of its own, and no role.
+            let by_time = by_time.map(|numbers| [vec![0], numbers].concat());
+            let by_role = (!only.roles.is_empty()).then(|| Vec::from_iter(1..member.places.len() as u32));
+            for mut kept in [by_time, by_tool, by_role].into_iter().flatten() {
+                kept.sort_unstable();
+                self.is_left_out.resize(places, false);
+                for (number, place) in (0..).zip(member.places.clone()) {
+                    self.is_left_out[place as usize] |= kept.binary_search(&number).is_err();
+                }
+            }
+        }
+        Ok(())
     }
 
     pub(super) fn members(&self) -> &[Member] {

@@ -6,9 +6,10 @@ use rusqlite::types::Value;
 use super::scrubber::Scrubber;
 use crate::model::error::Result;
 use crate::store::db::database::Queries;
+use crate::store::ledger::totals;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
-const COLUMNS: [(&str, &str, &[&str]); 10] = [
+const COLUMNS: [(&str, &str, &[&str]); 12] = [
     (
         "sessions",
         "key",
@@ -27,6 +28,8 @@ const COLUMNS: [(&str, &str, &[&str]); 10] = [
     ("facts", "id", &["source_id", "tool"]),
     ("provenances", "id", &["agent", "provider", "model", "branch"]),
     ("touched_files", "call", &["path"]),
+    ("tools_used", "session", &["tool"]),
+    ("usage_sources", "session", &["source"]),
     ("usage_accounts", "key", &["model", "workspace"]),
     ("imported_files", "path", &["path"]),
     ("places", "path", &["path"]),
@@ -95,6 +98,7 @@ impl Field {
                      ) WHERE account = ?1"
                 );
                 transaction.run(&sql, (&self.row, &self.new))?;
+                totals::rebuild(transaction)?;
             }
             return transaction
                 .run(&format!("DELETE FROM {table} WHERE {its_row}"), (&self.row, &self.old))

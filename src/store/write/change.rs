@@ -6,7 +6,6 @@ use rusqlite::Connection;
 
 use super::catalog::{Edit, NewSession};
 use super::records::Records;
-use super::usage;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
@@ -15,6 +14,7 @@ use crate::model::usage::UsageRecord;
 use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
+use crate::store::ledger::requests::{Asker, Entries};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index::{self, Segment};
@@ -116,7 +116,9 @@ impl Change {
             )?;
         }
         let growth = self.records.write(transaction, key)?;
-        let has_usage = usage::record_all(transaction, Some(key), &self.usage)?;
+        let mut entries = Entries::new(transaction);
+        entries.add(Asker::Session(key), &self.usage)?;
+        let has_usage = entries.finish()?;
         // Any update of its row, even by nothing, puts the session in the change feed.
         if growth != 0 || has_usage || !self.nodes.is_empty() || self.records.bytes() > 0 {
             transaction.run("UPDATE sessions SET bytes = max(bytes + ?, 0) WHERE key = ?", (growth, key))?;

@@ -105,6 +105,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
             break;
         }
         transaction.run("DELETE FROM attachments WHERE session = ?", [key])?;
+        transaction.run("DELETE FROM tools_used WHERE session = ?", [key])?;
         transaction.run("DELETE FROM origins WHERE session = ?", [key])?;
         transaction.run("DELETE FROM sessions WHERE key = ?", [key])?;
         room -= removed;

@@ -1,6 +1,7 @@
 //! What is known of items without expanding them, on its way into the database.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -35,10 +36,10 @@ pub(in crate::store) struct Label {
 pub(in crate::store) struct Facts(Vec<Fact>);
 
 enum Fact {
-    Item { label: Label, tool: Option<String>, files: Vec<TouchedFile>, replaces: bool },
+    Item { label: Label, tool: Option<String>, files: Vec<TouchedFile>, opens_turn: bool, replaces: bool },
     Origin { number: u32, source_id: Option<String>, provenance: Provenance },
     Moves { number: u32, moves: u32 },
-    Answer { call: u32, failed: bool },
+    Answer { call: u32, result: u32, failed: bool },
 }
 
 impl Label {
@@ -83,7 +84,8 @@ impl Facts {
         files: Vec<TouchedFile>,
         replaces: bool,
     ) {
-        self.0.push(Fact::Item { label, tool: called_tool(message).map(String::from), files, replaces });
+        let (tool, opens_turn) = (called_tool(message).map(String::from), message.opens_turn());
+        self.0.push(Fact::Item { label, tool, files, opens_turn, replaces });
     }
 
     pub(in crate::store) fn set_origin(
@@ -99,9 +101,9 @@ impl Facts {
         self.0.push(Fact::Moves { number, moves });
     }
 
-    /// Notes that item `call` has a result of this role.
-    pub(in crate::store) fn answer(&mut self, call: u32, result: Role) {
-        self.0.push(Fact::Answer { call, failed: result == Role::ToolError });
+    /// Notes that item `call` is answered by item `result`, of this role.
+    pub(in crate::store) fn answer(&mut self, call: u32, result: u32, role: Role) {
+        self.0.push(Fact::Answer { call, result, failed: role == Role::ToolError });
     }
 
     pub(in crate::store) fn write(&self, transaction: &Connection, key: Key) -> Result<()> {
@@ -111,16 +113,21 @@ impl Facts {
             None => provenance_number(transaction, key, provenance)
                 .inspect(|&number| _ = known.insert(provenance, number)),
         };
+        let (mut new_turns, mut tools) = (0, BTreeSet::new());
         for fact in &self.0 {
             match fact {
-                Fact::Item { label, tool, files, replaces } => {
+                Fact::Item { label, tool, files, opens_turn, replaces } => {
                     let (id, source_id) =
                         (key.row(label.number), label.source_id.as_deref().map(columns::source_id_value));
                     let sql = if *replaces {
                         transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
-                        "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7 WHERE id = ?1"
+                        new_turns -= transaction
+                            .value::<i64>("SELECT count(*) FROM facts WHERE id = ? AND opens_turn", [id])?;
+                        "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7, opens_turn = ?8
+                         WHERE id = ?1"
                     } else {
-                        "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool) VALUES (?, ?, ?, ?, ?, ?, ?)"
+                        "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, opens_turn)
+                         VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
                     };
                     let row = (
                         id,
@@ -130,8 +137,11 @@ impl Facts {
                         label.anchor,
                         number_of(&label.provenance)?,
                         tool,
+                        opens_turn,
                     );
                     if transaction.run(sql, row)? > 0 {
+                        new_turns += i64::from(*opens_turn);
+                        tools.extend(tool);
                         let sql =
                             "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";
                         files.iter().try_for_each(|file| {
@@ -150,12 +160,19 @@ impl Facts {
                 Fact::Moves { number, moves } => {
                     transaction.run("UPDATE facts SET moves = ? WHERE id = ?", (moves, key.row(*number)))?;
                 }
-                Fact::Answer { call, failed } => {
-                    transaction.run("UPDATE facts SET failed = ? WHERE id = ?", (failed, key.row(*call)))?;
+                Fact::Answer { call, result, failed } => {
+                    transaction.run(
+                        "UPDATE facts SET result = ?, failed = ? WHERE id = ?",
+                        (result, failed, key.row(*call)),
+                    )?;
                 }
             }
         }
-        Ok(())
+        if new_turns != 0 {
+            transaction.run("UPDATE sessions SET turns = turns + ? WHERE key = ?", (new_turns, key))?;
+        }
+        let sql = "INSERT OR IGNORE INTO tools_used (session, tool) VALUES (?, ?)";
+        tools.into_iter().try_for_each(|tool| transaction.run(sql, (key, tool)).map(drop))
     }
 }
 

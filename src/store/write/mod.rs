@@ -7,5 +7,4 @@ pub(super) mod facts;
 pub(super) mod records;
 pub(super) mod rehome;
 pub(super) mod turn;
-pub(super) mod usage;
 pub(super) mod writer;

@@ -255,7 +255,7 @@ impl SessionWriter {
             }
             let (role, answered) = (message.role, self.calls.follow(&message, number));
             anchors.push(change.records.add(self.label(node, role), message, created_at)?);
-            answered.into_iter().for_each(|call| change.records.facts.answer(call, role));
+            answered.into_iter().for_each(|call| change.records.facts.answer(call, number, role));
         }
         if let Some(node) = node.filter(|_| !anchors.is_empty()) {
             self.commit(change, node.clone(), prompts, now)?;

@@ -80,6 +80,21 @@ impl Terminal {
         }
         true
     }
+
+    /// Waits for the end, checks that the terminal is as it was, and returns the exit status.
+    #[track_caller]
+    pub(crate) fn ends(&mut self) -> u32 {
+        while self.take_output() {}
+        let (screen, settings) =
+            (self.emulator.screen(), format!("{:?}", self.master.get_termios().unwrap().local_flags));
+        assert!(
+            !screen.alternate_screen()
+                && !screen.hide_cursor()
+                && !screen.bracketed_paste()
+                && settings.contains("ICANON")
+        );
+        self.child.wait().unwrap().exit_code()
+    }
 }
 
 impl Drop for Terminal {

@@ -7,7 +7,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::browse;
 use crate::front::terminal::chat::Chat;
 
-pub(super) fn run(Context { store, screen, workspace }: &Context) -> Result<(), Problem> {
+pub(super) fn run(Context { store, screen, workspace, .. }: &Context) -> Result<(), Problem> {
     match browse::manage(store, *screen, workspace, None)? {
         Some(session) => {
             current::other_branch(store, session.id()).inspect(|remark| screen.warn(remark));

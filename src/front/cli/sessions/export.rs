@@ -1,12 +1,13 @@
 //! `raw sessions export`
 
 use std::io;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
 use crate::agent::current::Purpose;
-use crate::export::{self, Format};
+use crate::export::{self, Format, Part};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
@@ -25,6 +26,12 @@ pub(super) struct Args {
     /// Write every branch, as JSON that imports with nothing lost
     #[arg(long)]
     tree: bool,
+    /// Only these turns, as `outline` numbers them: 3, 3-7, 3- or -7
+    #[arg(long, value_name = "RANGE", value_parser = turns, allow_hyphen_values = true, conflicts_with = "tree")]
+    turns: Option<RangeInclusive<usize>>,
+    /// Leave out what tools returned
+    #[arg(long, conflicts_with = "tree")]
+    no_tool_output: bool,
     /// Replace a file that exists
     #[arg(long)]
     force: bool,
@@ -41,9 +48,10 @@ enum Kind {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let (format, session) = (format_of(&args, json)?, context.current(&args.id, Purpose::Read)?);
+    let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let path = match args.output {
         Some(path) if path == Path::new("-") => {
-            return match export::export(&context.store, session.id, format, io::stdout().lock()) {
+            return match export::export_part(&context.store, session.id, format, &part, io::stdout().lock()) {
                 Err(Error::Output { source }) => Err(source.into()),
                 written => Ok(written?),
             };
@@ -51,13 +59,23 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         Some(path) => path,
         None => exports::default_path(&context.store, &session, format)?,
     };
-    exports::write_file(&context.store, session.id, format, &path, args.force)?;
+    exports::write_file(&context.store, session.id, format, &part, &path, args.force)?;
     let shown = path.to_string_lossy();
     if json {
         context.screen.json(&serde_json::json!({ "session": session.id, "path": shown }))
     } else {
         context.screen.print(printable_line(shown))
     }
+}
+
+fn turns(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {
+    let (first, last) = typed.split_once("..").or(typed.split_once(['-', ':'])).unwrap_or((typed, typed));
+    let number =
+        |text: &str, open: usize| if text.is_empty() { Some(open) } else { text.trim().parse().ok() };
+    let range = number(first, 1).zip(number(last, usize::MAX)).map(|(first, last)| first..=last);
+    range
+        .filter(|range| *range.start() > 0 && !range.is_empty())
+        .ok_or("turns count from 1, as in 3, 3-7, 3- or -7")
 }
 
 fn format_of(args: &Args, json: bool) -> Result<Format, Problem> {

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroUsize;
 
+use crate::agent::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
@@ -27,14 +28,20 @@ pub(super) struct Args {
     /// Go on from an earlier page
     #[arg(long, value_name = "CURSOR")]
     before: Option<String>,
+    #[command(flatten)]
+    filters: Filters,
 }
 
-pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let Context { store, screen, workspace } = context;
+pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, workspace, .. } = context;
+    // Whoever changed a file may have started in any folder.
+    args.all |= args.filters.file.is_some() && !args.repo;
     let page = store.list(&ListQuery {
         workspace: (!args.all).then(|| workspace.clone()),
         whole_repository: args.repo,
         filter: args.search.clone(),
+        only: args.filters.resolve(workspace, None)?,
+        within: None,
         before: super::parsed(&args.before)?,
         limit: args.limit.map_or(ListQuery::default().limit, Into::into),
     })?;
@@ -46,7 +53,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return Ok(());
     }
 
-    let header = ["ID", "ACTIVE", "TITLE", "EXPIRES", if args.all || args.repo { "WORKSPACE" } else { "" }];
+    let header = [
+        "ID",
+        "ACTIVE",
+        "AGENT",
+        "TURNS",
+        "TITLE",
+        "EXPIRES",
+        if args.all || args.repo { "WORKSPACE" } else { "" },
+    ];
     screen.table(header, page.sessions.iter().map(row))?;
     if let Some(cursor) = page.next_cursor {
         let all = if args.all {
@@ -58,15 +73,17 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         };
         let search = args.search.map(|text| format!(" --search={}", quoted(&text))).unwrap_or_default();
         let limit = args.limit.map(|limit| format!(" --limit {limit}")).unwrap_or_default();
-        screen.status(format!("more: raw sessions{all}{search}{limit} --before {cursor}"));
+        let filters = super::as_options(&args.filters);
+        screen.status(format!("more: raw sessions{all}{search}{filters}{limit} --before {cursor}"));
     }
     Ok(())
 }
 
-fn row(session: &Session) -> [String; 5] {
+fn row(session: &Session) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
     let place = session.workspace.path().display().to_string();
-    [session.short_id.clone(), active, session.title.clone(), labels::expiry(session), place]
+    let (agent, turns) = (session.agent().to_owned(), human::grouped(session.turns.into()));
+    [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 
 fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
@@ -77,6 +94,8 @@ fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<
         workspaces.iter().filter(|(place, _)| is_nearby(place)).map(|(_, sessions)| sessions).sum();
     let mut lines = vec![if workspaces.is_empty() {
         "No sessions yet. Start one with: raw \"task\"".to_owned()
+    } else if args.filters != Filters::default() {
+        format!("No session matches{}", if args.all { "." } else { " here; --all looks everywhere." })
     } else if args.search.is_some() || args.before.is_some() {
         "No session matches. `raw sessions search WORDS` looks inside them.".to_owned()
     } else if nearby > 0 {

@@ -1,15 +1,18 @@
 //! `raw sessions`
 
 mod backup;
+mod blame;
 mod browse;
 mod cat;
 mod checkout;
 mod cleanup;
 mod delete;
 mod export;
+mod files;
 mod fork;
 pub(super) mod import;
 mod list;
+mod outline;
 mod pin;
 mod prune;
 mod read;
@@ -19,6 +22,7 @@ mod rename;
 mod search;
 mod show;
 mod sources;
+mod sql;
 mod stats;
 mod tree;
 mod usage;
@@ -27,7 +31,8 @@ mod verify;
 mod watch;
 
 use super::context::Context;
-use crate::front::problem::Problem;
+use crate::agent::filters::Filters;
+use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
 
 #[derive(clap::Args)]
@@ -36,11 +41,11 @@ use crate::front::terminal::screen::Screen;
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    #[command(flatten)]
-    list: list::Args,
     /// Print one JSON document
     #[arg(long, global = true, display_order = 100)]
     json: bool,
+    #[command(flatten)]
+    list: list::Args,
 }
 
 #[derive(clap::Subcommand)]
@@ -53,10 +58,18 @@ enum Command {
     Show(show::Args),
     /// Print one item's exact bytes
     Cat(cat::Args),
-    /// Find the sessions that mention all of some words
+    /// Find sessions by words or a question
     Search(search::Args),
     /// Print part of one item, such as a search hit
     Read(read::Args),
+    /// Print a line for each turn of a session
+    Outline(outline::Args),
+    /// List the changes that agents made to a file, with the prompts behind them
+    Blame(blame::Args),
+    /// List the files that a session changed
+    Files(files::Args),
+    /// Ask anything in SQL
+    Sql(sql::Args),
     /// Draw a session's turns and branches
     Tree(tree::Args),
     /// Go back to an earlier turn, so that the next one branches there
@@ -86,7 +99,7 @@ enum Command {
     Prune(prune::Args),
     /// Print the store's sizes and counts
     Stats,
-    /// Total the tokens used
+    /// Total the tokens used, and their cost
     Usage(usage::Args),
     /// Check the database, the trees, the index and every payload
     Verify(verify::Args),
@@ -104,12 +117,20 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         return Err(Problem::usage("an option comes before the command")
             .hint("put the command first, then its options"));
     }
-    if matches!(command, Some(Command::Show(_) | Command::Search(_))) && !json {
+    if matches!(
+        command,
+        None | Some(Command::List(_) | Command::Show(_) | Command::Search(_) | Command::Blame(_))
+    ) && !json
+        || matches!(command, Some(Command::Usage(_)))
+    {
         crate::sys::human::preload_time_zone();
     }
     let context = &Context::open(screen)?;
     let command = command.unwrap_or(Command::List(list));
-    if matches!(command, Command::List(_) | Command::Search(_) | Command::Usage(_)) {
+    if matches!(
+        command,
+        Command::List(_) | Command::Search(_) | Command::Usage(_) | Command::Blame(_) | Command::Sql(_)
+    ) {
         context.catch_up();
     }
     match command {
@@ -133,6 +154,10 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Cat(args) => cat::run(args, context, json),
         Command::Search(args) => search::run(args, context, json),
         Command::Read(args) => read::run(args, context, json),
+        Command::Outline(args) => outline::run(args, context, json),
+        Command::Blame(args) => blame::run(args, context, json),
+        Command::Files(args) => files::run(args, context, json),
+        Command::Sql(args) => sql::run(args, context, json),
         Command::Tree(args) => tree::run(args, context, json),
         Command::Checkout(args) => checkout::run(args, context, json),
         Command::Fork(args) => fork::run(args, context, json),
@@ -144,6 +169,11 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }?;
     context.sweep();
     Ok(())
+}
+
+/// The options that repeat `filters`, each after a space.
+fn as_options(filters: &Filters) -> String {
+    filters.given().iter().map(|(name, value)| format!(" --{name}={}", quoted(value))).collect()
 }
 
 /// Parses an option that may be absent, so that a bad one gets the same error and hint everywhere.

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::agent::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::hits;
@@ -33,13 +34,19 @@ pub(super) struct Args {
     /// How many items to print before and after each hit
     #[arg(long, value_name = "N", default_value = "0")]
     context: usize,
+    #[command(flatten)]
+    filters: Filters,
+    /// In messages of this role: user, assistant, tool, tool_call, tool_result, …
+    #[arg(long, help_heading = "Filters")]
+    role: Option<String>,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let Context { store, screen, workspace } = context;
-    let Args { words, scope, limit, offset, exact, context: around } = args;
+    let Context { store, screen, workspace, .. } = context;
+    let Args { words, scope, limit, offset, exact, context: around, filters, role } = args;
     let query = SearchQuery {
         scope,
+        only: filters.resolve(workspace, role.as_deref())?,
         limit: limit.into(),
         offset,
         exact,
@@ -76,8 +83,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));
     let exact = if exact { " --exact" } else { "" };
     let around = if around > 0 { format!(" --context {around}") } else { String::new() };
+    let filters =
+        super::as_options(&filters) + &role.map(|role| format!(" --role={role}")).unwrap_or_default();
     for (name, next) in [("more", page.next_offset), ("related", page.next_related_offset)] {
-        let command = format!("raw sessions search --scope {scope}{exact}{around} --limit {limit}");
+        let command = format!("raw sessions search --scope {scope}{exact}{around}{filters} --limit {limit}");
         next.into_iter()
             .for_each(|next| screen.status(format!("{name}: {command} --offset {next} -- {words}")));
     }

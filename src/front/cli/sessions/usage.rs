@@ -1,8 +1,14 @@
 //! `raw sessions usage`
 
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use crate::agent::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
-use crate::store::{UsageBy, UsageTotal};
+use crate::front::terminal::labels;
+use crate::model::prices::Prices;
+use crate::store::{Session, UsageBy, UsageQuery, UsageTotal};
 use crate::sys::human;
 
 #[derive(clap::Args)]
@@ -10,57 +16,104 @@ pub(super) struct Args {
     /// What to total by
     #[arg(long, value_enum, default_value = "day")]
     by: By,
+    #[command(flatten)]
+    filters: Filters,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum By {
     Day,
+    Month,
     Model,
+    Source,
     Workspace,
+    Session,
+}
+
+struct Row {
+    key: String,
+    session: Option<Session>,
+    total: UsageTotal,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, workspace, prices } = context;
     let (by, name) = match args.by {
         By::Day => (UsageBy::Day, "day"),
+        By::Month => (UsageBy::Month, "month"),
         By::Model => (UsageBy::Model, "model"),
+        By::Source => (UsageBy::Source, "source"),
         By::Workspace => (UsageBy::Workspace, "workspace"),
+        By::Session => (UsageBy::Session, "session"),
     };
-    let (groups, mut total) = (context.store.usage(by)?, UsageTotal::default());
-    groups.values().for_each(|group| total += group);
-    if json {
-        let row = |(key, group)| {
-            let mut row = serde_json::json!(group);
-            row["key"] = serde_json::json!(key);
-            row
-        };
-        return context.screen.json(&serde_json::json!({ "by": name, "rows": groups.iter().map(row).collect::<Vec<_>>(), "total": total }));
+    let query = UsageQuery { by, only: args.filters.resolve(workspace, None)?, prices: prices.clone() };
+    let (mut rows, mut all) = (Vec::new(), UsageTotal::default());
+    for (key, total) in store.usage_report(&query)? {
+        all += &total;
+        let session =
+            key.parse().ok().filter(|_| args.by == By::Session).and_then(|id| store.session(id).ok());
+        rows.push(Row { key, session, total });
     }
-    if groups.is_empty() {
-        context.screen.status("No model has been asked anything yet.");
-        return Ok(());
+    if args.by == By::Session {
+        rows.sort_by(|a, b| b.total.cost_usd().unwrap_or(0.0).total_cmp(&a.total.cost_usd().unwrap_or(0.0)));
     }
 
-    let row = |(key, group): (&str, &UsageTotal)| {
-        let at_least = if group.unknown_requests > 0 { "+" } else { "" };
-        let cell =
-            |count: Option<u64>| count.map_or("unknown".to_owned(), |count| human::grouped(count) + at_least);
-        [
-            key.to_owned(),
-            human::grouped(group.requests),
-            cell(group.usage.input_tokens),
-            cell(group.usage.cached_tokens),
-            cell(group.usage.output_tokens),
-        ]
-    };
-    let rows = groups.iter().map(|(key, group)| (key.as_str(), group)).chain([("total", &total)]);
-    context
-        .screen
-        .table([&name.to_uppercase(), "REQUESTS", "TOKENS IN", "CACHED", "TOKENS OUT"], rows.map(row))?;
-    if total.unknown_requests > 0 {
-        context.screen.status(format!(
-            "+ leaves out {} with no count.",
-            human::count(total.unknown_requests, "request")
+    if json {
+        let rows = Vec::from_iter(rows.iter().map(Row::document));
+        return screen.json(
+            &json!({ "by": name, "rows": rows, "total": document(&all), "prices_as_of": Prices::date() }),
+        );
+    }
+    if rows.is_empty() {
+        screen.status(if args.filters == Filters::default() {
+            "No model has been asked anything yet."
+        } else {
+            "No request matches."
+        });
+        return Ok(());
+    }
+    let cells =
+        rows.iter().map(|row| cells(row.label(), &row.total)).chain([cells("total".to_owned(), &all)]);
+    screen.table([&name.to_uppercase(), "REQUESTS", "IN", "CACHED", "WRITTEN", "OUT", "COST"], cells)?;
+    if all.unknown_requests > 0 {
+        screen
+            .status(format!("+ leaves out {} with no count.", human::count(all.unknown_requests, "request")));
+    }
+    if !all.unpriced_models.is_empty() {
+        let models = Vec::from_iter(all.unpriced_models.iter().map(String::as_str)).join(", ");
+        screen.status(format!(
+            "The cost leaves out what has no price: {models}.\nGive one under \"prices\" in the config."
         ));
     }
+    screen.status(format!("IN includes the cache's reads and writes. List prices of {}.", Prices::date()));
     Ok(())
+}
+
+impl Row {
+    fn label(&self) -> String {
+        self.session
+            .as_ref()
+            .map_or(self.key.clone(), |session| format!("{} {}", session.short_id, session.title))
+    }
+
+    fn document(&self) -> Value {
+        let mut row = document(&self.total);
+        row["key"] = json!(self.key);
+        self.session.iter().for_each(|session| row["title"] = json!(session.title));
+        row
+    }
+}
+
+fn document(total: &UsageTotal) -> Value {
+    let mut document = json!(total);
+    document["cache_write_tokens"] = json!(total.usage.cache_write_tokens);
+    document
+}
+
+fn cells(label: String, total: &UsageTotal) -> [String; 7] {
+    let (usage, at_least) = (total.usage, if total.unknown_requests > 0 { "+" } else { "" });
+    let [input, cached, written, output] =
+        [usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens, usage.output_tokens]
+            .map(|count| count.map_or("unknown".to_owned(), |count| human::abridged(count) + at_least));
+    [label, human::grouped(total.requests), input, cached, written, output, labels::cost(total)]
 }

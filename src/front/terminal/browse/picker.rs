@@ -10,11 +10,12 @@ use crate::agent::current::Current;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
+use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::{HistoryQuery, ListQuery, SearchQuery, SessionWriter, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::text;
-use crate::transcript::{Entry, call_subject};
+use crate::transcript::{Entry, call_subject, folded};
 
 /// How many more sessions are loaded than the selection needs.
 const PAGE: usize = 100;
@@ -110,7 +111,11 @@ fn preview(store: &Store, id: SessionId) -> Vec<Line<'static>> {
         .map(|page| page.items);
     let line = |item: crate::store::Item| {
         let start = store.text_range(&item.message.content, 0, PREVIEW_CHARS).unwrap_or_default();
-        let start = if item.message.role == crate::Role::ToolCall { call_subject(&start) } else { start };
+        let start = match item.message.role {
+            Role::ToolCall => call_subject(item.message.tool().unwrap_or_default(), &start),
+            Role::Notice => folded(&start).unwrap_or(start),
+            _ => start,
+        };
         let speaker = format!("{}: ", printable_line(Entry::of(&item.message).speaker()));
         Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), PREVIEW_CHARS).into()])
     };

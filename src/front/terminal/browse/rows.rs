@@ -47,7 +47,7 @@ impl Look {
             _ => human::age(session.last_activity_at),
         };
         let id = format!("{:<1$}  ", session.short_id, self.id_width);
-        let facts = format!("  {age:>8}  {:<6}", labels::expiry(session));
+        let facts = format!("  {age:>10}  {:<6}", labels::expiry(session));
         let title = fitted(&session.title, width.saturating_sub(id.len() + facts.len()));
         Line::from(vec![Span::styled(id, self.accent), title.into(), facts.dim()])
     }

@@ -6,8 +6,9 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
+use crate::agent::config::Config;
 use crate::agent::current::{self, Current, Purpose};
-use crate::export::Format;
+use crate::export::{Format, Part};
 use crate::front::problem::Problem;
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::transcript::Transcript;
@@ -181,7 +182,7 @@ impl Chat {
         } else {
             session.workspace.path().join(path)
         };
-        exports::write_file(&self.store, session.id, format, &path, false)
+        exports::write_file(&self.store, session.id, format, &Part::default(), &path, false)
             .map_err(|problem| problem.hint("choose another path"))?;
         self.screen.status(format!("Wrote {}.", path.display()));
         Ok(())
@@ -190,7 +191,15 @@ impl Chat {
     fn info(&self) -> Result<(), Problem> {
         let (store, id) = (self.session.store(), self.saved_id()?);
         let (session, tree) = (store.session(id)?, store.tree(id)?);
-        let usage = if self.saves() { store.session_usage(id)?.usage } else { self.usage };
+        let total = self
+            .saves()
+            .then(|| Ok::<_, Problem>(store.family_usage(id, &Config::global()?.prices)?))
+            .transpose()?;
+        let cost = total
+            .as_ref()
+            .filter(|total| total.cost_usd().is_some())
+            .map(|total| format!(", {}", labels::cost(total)));
+        let usage = total.map_or(self.usage, |total| total.usage);
         self.screen.facts(&[
             (
                 "Session",
@@ -206,7 +215,7 @@ impl Chat {
                 "Tree",
                 format!("active leaf {}, {}", tree.active_leaf, crate::front::terminal::tree::counts(&tree)),
             ),
-            ("Usage", labels::tokens(usage).unwrap_or("none counted".to_owned())),
+            ("Usage", labels::tokens(usage).unwrap_or("none counted".to_owned()) + &cost.unwrap_or_default()),
         ])
     }
 

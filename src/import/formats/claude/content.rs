@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
+use super::NAME;
 use crate::import::parts::{self, list, text};
+use crate::model::identity::Uid;
 use crate::model::message::{Image, Message, Role};
+use crate::model::usage::Usage;
 
 /// The tags that open text which nobody typed.
 const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-code ide_opened_file ide_selection \
@@ -182,4 +185,30 @@ pub(super) fn as_context(record: &Value) -> Vec<Message> {
     };
     messages.retain(|message| !parts::is_blank(message));
     messages
+}
+
+/// The requests that an `assistant` record counts, each with its model.
+pub(super) fn requests(record: &Value) -> Vec<(Uid, &str, Usage)> {
+    let message = &record["message"];
+    if !message["usage"].is_object() || is_synthetic(record) {
+        return Vec::new();
+    }
+    let names = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+    let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name])).with_hour_of(counts);
+    // Every line of one response repeats its id and its usage.
+    let (id, model) = (message["id"].as_str().unwrap_or(text(&record["uuid"])), text(&message["model"]));
+    let own =
+        (Uid::of_names(&[NAME, id]), model, usage(&message["usage"]).costing(record["costUSD"].as_f64()));
+    // These are left out of the response's own counts.
+    let is_nested =
+        |(_, step): &(usize, &Value)| matches!(text(&step["type"]), "advisor_message" | "compaction");
+    let nested =
+        list(&message["usage"]["iterations"]).iter().enumerate().filter(is_nested).map(|(index, step)| {
+            (
+                Uid::of_names(&[NAME, id, &index.to_string()]),
+                step["model"].as_str().unwrap_or(model),
+                usage(step),
+            )
+        });
+    std::iter::once(own).chain(nested).collect()
 }

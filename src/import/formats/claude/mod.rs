@@ -19,6 +19,7 @@ use crate::import::{Importer, SourceResult, folder_in};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::Role;
+use crate::model::usage::UsageRecord;
 
 const NAME: &str = "claude-code";
 
@@ -67,7 +68,7 @@ impl Importer for ClaudeCode {
         let run_name =
             run_name.or(Some(&*opening.agent).filter(|agent| !agent.is_empty() && own_id(path).is_none()));
         if run_name.is_some() && opening.is_probe {
-            return Ok(());
+            return count_probe(path, &SessionStart::new(NAME, session, &opening.workspace), sink);
         }
 
         let child = |name: &str| {
@@ -135,6 +136,22 @@ impl Opening {
         sink.note_skipped(lines);
         Ok(None)
     }
+}
+
+/// A probe is no conversation, but it was paid for.
+fn count_probe(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceResult {
+    let mut lines = Lines::open(path)?;
+    while let Some(record) = lines.next()? {
+        let (workspace, created_at) =
+            (parent.session.workspace.path(), text(&record["timestamp"]).parse().unwrap_or_default());
+        for (uid, model, usage) in content::requests(&record) {
+            sink.record_usage(
+                parent,
+                UsageRecord { uid, workspace: workspace.into(), model: model.into(), usage, created_at },
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A resumed file starts with copies of records that carry another session's id, so its name outranks them.

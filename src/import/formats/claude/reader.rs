@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::content::{self, OTHER_RECORDS, UserBlock};
 use super::queue::Queue;
-use super::{NAME, Summaries, note_summary};
+use super::{Summaries, note_summary};
 use crate::import::draft::Draft;
 use crate::import::lines::Lines;
 use crate::import::parts::{self, list, text};
@@ -344,24 +344,8 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
             (kind, None) => draft.unknown.add(&["assistant", kind]),
         }
     }
-    if !message["usage"].is_object() || is_synthetic {
-        return Ok(());
-    }
-    let names = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
-    let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name]));
-    // Every line of one response repeats its id and its usage.
-    let (id, model) = (message["id"].as_str().unwrap_or(text(&record["uuid"])), text(&message["model"]));
-    draft.record_usage(
-        Uid::of_names(&[NAME, id]),
-        model,
-        usage(&message["usage"]).costing(record["costUSD"].as_f64()),
-    );
-    // These are left out of the response's own counts.
-    let is_nested =
-        |(_, step): &(usize, &Value)| matches!(text(&step["type"]), "advisor_message" | "compaction");
-    for (index, step) in list(&message["usage"]["iterations"]).iter().enumerate().filter(is_nested) {
-        let request = Uid::of_names(&[NAME, id, &index.to_string()]);
-        draft.record_usage(request, step["model"].as_str().unwrap_or(model), usage(step));
-    }
+    content::requests(record)
+        .into_iter()
+        .for_each(|(uid, model, usage)| draft.record_usage(uid, model, usage));
     Ok(())
 }

@@ -18,6 +18,7 @@ const INJECTED_STARTS: [&str; 5] = [
 /// An editor or the app puts what it adds to a prompt before one of these.
 const REQUEST_HEADINGS: [&str; 2] = ["\n## My request for Codex:", "\n## My request:"];
 const EXIT_CODE_LABELS: [&str; 2] = ["Process exited with code ", "Exit code: "];
+const FAILURE_STARTS: [&str; 3] = ["Script failed", "apply_patch verification failed", "patch rejected"];
 const ENCRYPTED: &str = "[encrypted]";
 
 /// Whether an item's `user` message, which is `message`, is not what a person typed.
@@ -126,6 +127,7 @@ pub(super) fn output(item: &Value, event: &Value) -> Message {
     let exit_code = event["exit_code"].as_i64().or(body["metadata"]["exit_code"].as_i64()).or(in_header);
     let failed = exit_code.is_some_and(|code| code != 0)
         || matches!(text(&event["status"]), "failed" | "declined")
+        || header().next().is_some_and(|line| FAILURE_STARTS.iter().any(|start| line.starts_with(start)))
         || header().any(|line| line.starts_with("aborted by user"));
     if text(&event["aggregated_output"]).len() as u64 > output.content.len() {
         output.content = text(&event["aggregated_output"]).into();

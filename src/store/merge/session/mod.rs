@@ -293,7 +293,7 @@ impl Merge<'_> {
         answered
             .filter(|_| is_written)
             .into_iter()
-            .for_each(|call| self.change.records.facts.answer(call, role));
+            .for_each(|call| self.change.records.facts.answer(call, self.plan.outline[slot].number, role));
         self.send_if_full().map(|()| slot)
     }
 

@@ -1,11 +1,14 @@
-//! Search, read and recall as a model gets them: scoped, marked as untrusted, and within a byte budget.
+//! History as a model gets it: scoped, marked as untrusted, and within a byte budget.
 //!
 //! The `sessions` tool and the MCP server are both this.
+
+mod answers;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::current::Current;
+use super::filters::Filters;
 use crate::import::{self, CaughtUp, ImportReport, Share, Sweep};
 use crate::model::error::Error;
 use crate::model::id::{Anchor, RecallId, SessionId};
@@ -37,6 +40,9 @@ pub(crate) struct Search {
     context: usize,
     #[serde(default)]
     refresh: bool,
+    role: Option<String>,
+    #[serde(flatten)]
+    filters: Filters,
 }
 
 #[derive(Deserialize)]
@@ -71,14 +77,13 @@ pub(crate) enum LookupError {
 
 impl Lookup<'_> {
     pub(crate) fn search(&self, search: Search) -> Result<String, LookupError> {
-        let mut extra = if search.refresh { json!({ "refresh": self.refresh() }) } else { json!({}) };
-        if let remarks @ [_, ..] = &Current::new(self.store).all().remarks()[..] {
-            extra["warnings"] = remarks.into();
-        }
+        let refreshed = if search.refresh { json!({ "refresh": self.refresh() }) } else { json!({}) };
+        let mut extra = merged(refreshed, self.catch_up());
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
         (query.scope, query.exclude) = (search.scope.unwrap_or_default(), self.own);
         (query.limit, query.offset) =
             (search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS), search.offset.unwrap_or(0));
+        query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
         (query.exact, query.context) = (search.exact, search.context);
         let mut page = self.store.search(&query)?;
 
@@ -95,6 +100,14 @@ impl Lookup<'_> {
         }
     }
 
+    /// Brings in what other agents have written, and returns any warnings as fields of a reply.
+    fn catch_up(&self) -> Value {
+        match &Current::new(self.store).all().remarks()[..] {
+            [] => json!({}),
+            remarks => json!({ "warnings": remarks }),
+        }
+    }
+
     /// Imports what has changed where history was imported from before, and says what that took.
     fn refresh(&self) -> Value {
         let CaughtUp { report, .. } = import::catch_up(self.store, Sweep::Everything, Share::ALL);
@@ -104,9 +117,15 @@ impl Lookup<'_> {
     }
 
     pub(crate) fn read(&self, read: Read) -> Result<String, LookupError> {
+        let id = self.in_scope(&read.session, read.scope)?;
+        self.passage(self.store, id, read.anchor, read.start, read.chars)
+    }
+
+    /// The session that `typed` names, if the asker may see it.
+    fn in_scope(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
         // One answer for all that is out of sight, so that an error tells nothing about it.
-        let out_of_scope = || LookupError::OutOfScope(read.session.clone());
-        let id = self.store.resolve_name(&read.session, self.workspace).map_err(|error| match error {
+        let out_of_scope = || LookupError::OutOfScope(typed.to_owned());
+        let id = self.store.resolve_name(typed, self.workspace).map_err(|error| match error {
             Error::NotFound { .. } | Error::NoSessionHere { .. } => out_of_scope(),
             other => other.into(),
         })?;
@@ -114,11 +133,11 @@ impl Lookup<'_> {
         while let Some(parent) = session.parent.filter(|_| Some(session.id) != self.own) {
             session = self.store.session(parent)?;
         }
-        let in_scope = read.scope.unwrap_or_default().includes(self.workspace, &session.workspace);
+        let in_scope = scope.unwrap_or_default().includes(self.workspace, &session.workspace);
         if Some(session.id) == self.own || !in_scope {
             return Err(out_of_scope());
         }
-        self.passage(self.store, id, read.anchor, read.start, read.chars)
+        Ok(id)
     }
 
     /// Part of an item of session `id` in `store`, which need not be the store that is searched.

@@ -1,0 +1,114 @@
+//! `raw mcp`, and registering it with other agents.
+
+mod agents;
+mod settings;
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use self::agents::{Agent, Launch};
+use self::settings::Settings;
+use super::context::Context;
+use crate::front::problem::Problem;
+use crate::front::terminal::screen::{ADDED, BOLD, REMOVED, Screen};
+use crate::sys::printable::printable_line;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub(super) struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The most bytes in one reply
+    #[arg(long, value_name = "N", default_value = "16384")]
+    max_output_bytes: NonZeroUsize,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Register this server in an agent's own config, for every folder
+    Install(Registration),
+    /// Take it out again
+    Uninstall(Registration),
+}
+
+#[derive(clap::Args)]
+struct Registration {
+    #[arg(value_enum)]
+    agent: Agent,
+    /// Show the change, and write nothing
+    #[arg(long)]
+    dry_run: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    match args.command {
+        Some(Command::Install(registration)) => {
+            register(&registration, Some(Launch::of_this_program()?), *screen)
+        }
+        Some(Command::Uninstall(registration)) => register(&registration, None, *screen),
+        None => {
+            let Context { store, workspace, .. } = Context::open(screen)?;
+            crate::front::mcp::Server { store, workspace, budget_bytes: args.max_output_bytes.into() }.serve()
+        }
+    }
+}
+
+/// With no `launch`, it removes the registration.
+fn register(
+    &Registration { agent, dry_run, json }: &Registration,
+    launch: Option<Launch>,
+    screen: Screen,
+) -> Result<(), Problem> {
+    let (path, table) = (agent.config_path()?, agent.table_of_servers());
+    let mut settings = Settings::read(&path)?;
+    let before = settings.server(table)?;
+    if before.as_ref().is_some_and(|entry| !agents::is_ours(entry)) {
+        return Err(Problem::runtime(format!("{} has another server that is named raw", path.display()))
+            .hint("rename or remove it there; nothing was changed"));
+    }
+    let after = launch.map(|launch| agent.entry(&launch, before.clone()));
+    let is_changed = before != after;
+    if is_changed && !dry_run {
+        settings.set_server(table, after.as_ref())?;
+        settings.write()?;
+    }
+    if json {
+        let path = path.to_string_lossy();
+        return screen.json(&serde_json::json!({ "agent": agent.name(), "path": path, "changed": is_changed, "before": before, "after": after }));
+    }
+
+    if is_changed {
+        show_change(
+            &path,
+            [&before, &after].map(|entry| entry.as_ref().map(|entry| settings.shown(table, entry))),
+            screen,
+        )?;
+    }
+    screen.status(match (is_changed, dry_run, after.is_some()) {
+        (false, _, true) => format!("It is in {} already.", path.display()),
+        (false, _, false) => format!("It is not in {}.", path.display()),
+        (true, true, _) => "Nothing was written.".to_owned(),
+        (true, false, true) => {
+            format!("Restart the agent to use it. To undo: raw mcp uninstall {}", agent.name())
+        }
+        (true, false, false) => "Removed.".to_owned(),
+    });
+    Ok(())
+}
+
+/// Only our own entry, as the lines around it may hold keys.
+fn show_change(path: &Path, [before, after]: [Option<String>; 2], screen: Screen) -> Result<(), Problem> {
+    let mut out = screen.writer();
+    writeln!(out, "{}", screen.out.with(BOLD, printable_line(path.display())))?;
+    for (entry, mark, style) in [(before, '-', REMOVED), (after, '+', ADDED)] {
+        entry
+            .unwrap_or_default()
+            .lines()
+            .try_for_each(|line| writeln!(out, "{}", screen.out.with(style, format!("{mark}{line}"))))?;
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,76 @@
+//! `raw sessions blame`
+
+use std::io::Write;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use crate::front::cli::context::Context;
+use crate::front::problem::{Problem, quoted};
+use crate::front::terminal::screen::{BOLD, DIM, TOOL};
+use crate::store::BlameQuery;
+use crate::sys::printable::printable_line;
+use crate::sys::{human, text};
+
+pub(super) const SHELL_EDITS: &str = "Edits made by shell commands are not seen.";
+const PROMPT_CHARS: usize = 156;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The file. With a line, only the changes that wrote that line as it is now
+    #[arg(value_name = "PATH[:LINE]")]
+    place: PathBuf,
+    /// How many changes to print
+    #[arg(long, value_name = "N", default_value = "50")]
+    limit: NonZeroUsize,
+    /// How many changes to pass over first
+    #[arg(long, value_name = "N", default_value = "0")]
+    offset: usize,
+}
+
+pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, .. } = context;
+    let with_line = place.to_str().filter(|_| !place.exists()).and_then(|place| {
+        let (path, line) = place.rsplit_once(':')?;
+        Some((path.into(), Some(line.parse().ok()?)))
+    });
+    let (path, line): (PathBuf, _) = with_line.unwrap_or((place.clone(), None));
+    let blame = store.blame(&BlameQuery { line, limit: limit.into(), offset, ..BlameQuery::new(&path) })?;
+    if json {
+        let mut document = serde_json::json!(blame);
+        document["note"] = SHELL_EDITS.into();
+        return screen.json(&document);
+    }
+
+    let (mut out, paint) = (screen.writer(), screen.out);
+    if let Some((number, line)) = line.zip(blame.line.as_deref()) {
+        writeln!(
+            out,
+            "{}\n",
+            paint.with(BOLD, printable_line(format!("{number}: {}", text::one_line(line, PROMPT_CHARS))))
+        )?;
+    }
+    for change in &blame.changes {
+        let delegated = if change.delegated_run.is_some() { " sub-agent" } else { "" };
+        let unanswered = if change.has_result { "" } else { " (no result)" };
+        let (time, source, tool) = (human::local_time(change.created_at), &change.source, &change.tool);
+        let about =
+            printable_line(format!("{time}  {source}{delegated}  {tool}{unanswered}  {}", change.anchor));
+        writeln!(out, "{}  {}", paint.with(TOOL, &change.short_id), paint.with(DIM, about))?;
+        writeln!(out, "  {}", printable_line(text::one_line(&change.prompt, PROMPT_CHARS)))?;
+    }
+    out.flush()?;
+    screen.status(match (blame.changes.is_empty(), line) {
+        (false, _) => "See one with: raw sessions show ID --at ANCHOR".to_owned(),
+        (true, Some(_)) => "No agent's edit wrote that line as it is now.".to_owned(),
+        (true, None) if path.exists() => "No agent has changed that file.".to_owned(),
+        (true, None) => format!("No agent has changed {}, and there is no such file.", path.display()),
+    });
+    screen.status(SHELL_EDITS);
+    if let Some(next) = blame.next_offset {
+        screen.status(format!(
+            "more: raw sessions blame --limit {limit} --offset {next} -- {}",
+            quoted(&place.to_string_lossy())
+        ));
+    }
+    Ok(())
+}

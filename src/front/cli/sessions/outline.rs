@@ -1,0 +1,35 @@
+//! `raw sessions outline`
+
+use crate::agent::current::Purpose;
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::store::TurnOutline;
+use crate::sys::human;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
+    let turns = context.store.outline(session.id)?;
+    if json {
+        return screen.json(&serde_json::json!({ "session": session.id, "turns": turns }));
+    }
+    let row = |TurnOutline { turn, created_at, prompt, tool_calls, files, .. }| {
+        [
+            turn.to_string(),
+            human::local_time(created_at),
+            tool_calls.to_string(),
+            files.len().to_string(),
+            prompt,
+        ]
+    };
+    screen.table(["TURN", "BEGAN", "CALLS", "FILES", "PROMPT"], turns.into_iter().map(row))?;
+    screen.status(format!(
+        "Read some with: raw sessions export {} --turns 1-2 --format md -o -",
+        session.short_id
+    ));
+    Ok(())
+}

@@ -1,0 +1,169 @@
+//! What models cost.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::usage::Usage;
+
+/// `benches/tools/refresh_prices.py` writes it. Its first line has the date.
+const TABLE: &str = include_str!("prices.tsv");
+/// The sizes of a prompt, in tokens, past which some model costs more. The ledger's totals are kept apart by these.
+pub(crate) const LONG_PROMPTS: [u64; 6] = [100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
+
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Price {
+    /// Sent, and neither read from a cache nor written to one.
+    pub input: f64,
+    /// Received.
+    pub output: f64,
+    /// Read from the provider's cache. `None` is the price of `input`.
+    pub cache_read: Option<f64>,
+    /// Written to it. `None` is the price of `input`.
+    pub cache_write: Option<f64>,
+    /// Written to it for an hour. `None` is the price of `cache_write`.
+    pub cache_write_1h: Option<f64>,
+}
+
+/// The built-in table of prices, and any that take its place.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(transparent)]
+pub struct Prices(BTreeMap<String, Price>);
+
+/// The prices of one model.
+#[derive(Clone)]
+pub(crate) struct Rate {
+    /// Each with the size of prompt past which it holds, in order.
+    tiers: Vec<(u64, Price)>,
+    is_chosen: bool,
+}
+
+impl Price {
+    /// A price at which the cache makes no difference.
+    pub fn new(input: f64, output: f64) -> Self {
+        Self { input, output, cache_read: None, cache_write: None, cache_write_1h: None }
+    }
+
+    fn nano_usd(&self, usage: &Usage) -> u64 {
+        let [input, output, read, written, for_an_hour] = [
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cached_tokens,
+            usage.cache_write_tokens,
+            usage.cache_write_1h_tokens,
+        ]
+        .map(Option::unwrap_or_default);
+        let cache_write = self.cache_write.unwrap_or(self.input);
+        let parts = [
+            (input.saturating_sub(read).saturating_sub(written), self.input),
+            (output, self.output),
+            (read, self.cache_read.unwrap_or(self.input)),
+            (written.saturating_sub(for_an_hour), cache_write),
+            (for_an_hour, self.cache_write_1h.unwrap_or(cache_write)),
+        ];
+        (parts.iter().map(|&(tokens, usd)| tokens as f64 * usd).sum::<f64>() * 1e3).round() as u64
+    }
+}
+
+impl Prices {
+    /// The day on which the built-in table was made, such as `2026-12-29`.
+    pub fn date() -> &'static str {
+        TABLE.lines().next().and_then(|line| line.rsplit(' ').next()).unwrap_or_default()
+    }
+
+    /// Prices `model` so, whatever the table or its agent says.
+    pub fn set(&mut self, model: impl Into<String>, price: Price) {
+        self.0.insert(model.into(), price);
+    }
+
+    /// The first model whose price is below zero.
+    pub(crate) fn negative(&self) -> Option<&str> {
+        let is_negative = |price: &Price| {
+            let Price { input, output, cache_read, cache_write, cache_write_1h } = *price;
+            [Some(input), Some(output), cache_read, cache_write, cache_write_1h]
+                .into_iter()
+                .flatten()
+                .any(|usd| usd < 0.0)
+        };
+        self.0.iter().find(|(_, price)| is_negative(price)).map(|(model, _)| model.as_str())
+    }
+
+    pub(crate) fn rate(&self, model: &str) -> Rate {
+        let name = plain_name(model);
+        let names = [name.as_str(), undated(&name)];
+        let like = |name: &&str| {
+            self.0.iter().find(|(chosen, _)| plain_name(chosen) == *name).map(|(_, price)| price)
+        };
+        match self.0.get(model).or_else(|| names.iter().find_map(like)) {
+            Some(&price) => Rate { tiers: vec![(0, price)], is_chosen: true },
+            // What runs on one's own machine only shares its name with a hosted model.
+            None if model.starts_with("ollama/") => Rate { tiers: Vec::new(), is_chosen: false },
+            None => Rate { tiers: listed_name(&name).map(tiers).unwrap_or_default(), is_chosen: false },
+        }
+    }
+}
+
+impl Rate {
+    /// The cost of requests whose prompts were all past `long_prompt` tokens, and all of which or none came with a cost.
+    ///
+    /// An agent that says 0 does not know: it says so too for a subscription, and for a model that it has no price for.
+    pub(crate) fn nano_usd(&self, usage: &Usage, long_prompt: u64) -> Option<u64> {
+        let price = self.tiers.iter().rfind(|&&(past, _)| past <= long_prompt).map(|(_, price)| price);
+        let has_counts = usage.input_tokens.or(usage.output_tokens).is_some();
+        let (priced, reported) = (
+            price.filter(|_| has_counts).map(|price| price.nano_usd(usage)),
+            usage.cost_nano_usd.filter(|&cost| cost > 0),
+        );
+        if self.is_chosen { priced.or(reported) } else { reported.or(priced) }
+    }
+
+    pub(crate) fn is_known(&self) -> bool {
+        !self.tiers.is_empty()
+    }
+}
+
+/// The largest of [`LONG_PROMPTS`] that one request's prompt is past, or 0.
+pub(crate) fn long_prompt(usage: &Usage) -> u64 {
+    LONG_PROMPTS.into_iter().rfind(|&size| usage.input_tokens > Some(size)).unwrap_or(0)
+}
+
+/// The name in the table, which may have no date or another one.
+fn listed_name(name: &str) -> Option<&'static str> {
+    let listed = TABLE
+        .lines()
+        .filter_map(|row| row.split('\t').next())
+        .filter(|listed| undated(listed) == undated(name));
+    listed.max_by_key(|&listed| (listed == name, listed == undated(name)))
+}
+
+fn tiers(name: &str) -> Vec<(u64, Price)> {
+    let tier = |row: &str| {
+        let mut cells =
+            row.strip_prefix(name)?.strip_prefix('\t')?.split('\t').map(|cell| cell.parse::<f64>().ok());
+        let [past, input, output, cache_read, cache_write, cache_write_1h] =
+            std::array::from_fn(|_| cells.next().flatten());
+        Some((
+            past? as u64,
+            Price { input: input?, output: output?, cache_read, cache_write, cache_write_1h },
+        ))
+    };
+    TABLE.lines().filter_map(tier).collect()
+}
+
+/// Without what a router or a cloud adds: `us.anthropic.claude-x-v1:0`, `anthropic/claude-x.5[1m]`, `claude-x@20250101`.
+fn plain_name(model: &str) -> String {
+    let name = model.rsplit('/').next().unwrap_or(model).to_ascii_lowercase();
+    let name = name.rsplit("anthropic.").next().unwrap_or_default().split('[').next().unwrap_or_default();
+    name.trim_end_matches("-v1:0").trim_end_matches("-v2:0").replace(['.', '@'], "-")
+}
+
+/// Without `-20250514` or `-2025-05-14` at its end.
+fn undated(name: &str) -> &str {
+    let is_date =
+        |date: &str| date.starts_with("-20") && date.bytes().filter(u8::is_ascii_digit).count() == 8;
+    let cut = |bytes| name.split_at_checked(name.len().checked_sub(bytes)?).filter(|(_, date)| is_date(date));
+    cut(9).or_else(|| cut(11)).map_or(name, |(start, _)| start)
+}

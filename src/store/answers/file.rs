@@ -1,0 +1,102 @@
+//! Knowing one file under all the paths that it has had: through links, and in each worktree of its repository.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use crate::model::error::{Error, IoContext, Result};
+use crate::model::touched;
+use crate::model::workspace::Workspace;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::view::View;
+use crate::sys::paths;
+
+/// Where agents make worktrees inside a repository, and remove them again.
+const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees", ".worktrees"];
+
+pub(super) struct FileName {
+    /// With no link in it.
+    pub(super) path: PathBuf,
+    /// The last part of it, and of the path that led there if that was a link.
+    names: [String; 2],
+    /// Its repository, and its path in any worktree of that.
+    tracked: Option<(PathBuf, PathBuf)>,
+}
+
+/// A call that names a file.
+pub(super) struct Touch {
+    pub(super) row: i64,
+    /// As it was saved.
+    pub(super) path: String,
+}
+
+impl FileName {
+    /// The file need not exist.
+    pub(super) fn of(given: &Path) -> Result<Self> {
+        let absolute = touched::normalized(&std::path::absolute(given).on("find", given)?);
+        let path = paths::resolved(&absolute).unwrap_or(absolute.clone());
+        if path.is_dir() {
+            return Err(Error::Invalid { reason: "that path is a folder: name a file in it" });
+        }
+        let Workspace { worktree, repository, .. } = Workspace::recorded(path.parent().unwrap_or(&path));
+        let inside = worktree.and_then(|worktree| Some(path.strip_prefix(worktree).ok()?.to_owned()));
+        let names =
+            [&path, &absolute].map(|path| path.file_name().unwrap_or_default().to_string_lossy().into());
+        Ok(Self { tracked: repository.zip(inside), names, path })
+    }
+
+    /// Whether `path`, which a session of `workspace` named, is this file.
+    fn is(&self, path: &Path, workspace: &Workspace) -> bool {
+        let in_worktree = |path: &Path| {
+            let Some((repository, inside)) =
+                self.tracked.as_ref().filter(|(_, inside)| path.ends_with(inside))
+            else {
+                return false;
+            };
+            let is_worktree = |root: &Path| {
+                let has_it = |there: &Workspace| {
+                    there.worktree() == Some(root) && there.repository() == Some(repository)
+                };
+                has_it(workspace) || has_it(&Workspace::recorded(root))
+            };
+            path.ancestors().nth(inside.components().count()).is_some_and(|root| {
+                let above = |folder: &str| {
+                    root.parent()
+                        .filter(|parent| parent.ends_with(folder))?
+                        .ancestors()
+                        .nth(folder.split('/').count())
+                };
+                is_worktree(root) || WORKTREE_FOLDERS.into_iter().filter_map(above).any(is_worktree)
+            })
+        };
+        let is_it = |path: &Path| path == self.path || in_worktree(path);
+        is_it(path) || paths::resolved(path).is_some_and(|resolved| resolved != path && is_it(&resolved))
+    }
+}
+
+impl View<'_> {
+    /// The calls that name `file`, in sessions that may be hidden.
+    pub(super) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
+        let sql = "SELECT call, path FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
+        let mut calls = self.all(sql, (&file.names[0], &file.names[1], only_changes), |row| {
+            Ok(Touch { row: row.get(0)?, path: row.get(1)? })
+        })?;
+        let (mut workspace, mut verdicts, mut kept) =
+            (None::<(Key, Workspace)>, FxHashMap::default(), Vec::new());
+        for call in calls.drain(..) {
+            let key = Key::of_row(call.row);
+            if workspace.as_ref().is_none_or(|(last, _)| *last != key) {
+                let sql = "SELECT workspace, worktree, repository FROM sessions WHERE key = ?";
+                workspace = self.first(sql, [key], |row| Ok((key, columns::workspace_at(row, 0)?)))?;
+            }
+            let Some((_, workspace)) = &workspace else { continue };
+            let named =
+                (workspace.path().join(&call.path).into_os_string(), workspace.repository().is_some());
+            if *verdicts.entry(named).or_insert_with_key(|(path, _)| file.is(Path::new(path), workspace)) {
+                kept.push(call);
+            }
+        }
+        Ok(kept)
+    }
+}

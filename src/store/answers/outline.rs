@@ -1,0 +1,188 @@
+//! A session as its turns. One starts with each thing that a person typed, and the first also has all before that.
+
+use std::collections::BTreeSet;
+use std::ops::{Range, RangeInclusive};
+
+use jiff::Timestamp;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::{Anchor, NodeId, SessionId};
+use crate::model::message::Role;
+use crate::model::time::Millis;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
+use crate::store::read::history::Items;
+use crate::store::read::nodes::{NodeRow, Rows};
+use crate::store::read::session::prompt_start;
+use crate::store::{Item, Store};
+use crate::sys::text;
+
+const PROMPT_CHARS: usize = 200;
+
+/// One turn of a session's active path.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct TurnOutline {
+    /// Its number, from 1.
+    pub turn: usize,
+    /// Its prompt.
+    pub anchor: Anchor,
+    /// The node that holds that.
+    pub node: NodeId,
+    /// When it began.
+    pub created_at: Timestamp,
+    /// The start of its prompt, on one line.
+    pub prompt: String,
+    /// How many items it has.
+    pub items: usize,
+    /// How many of those are calls.
+    pub tool_calls: usize,
+    /// The files that they changed.
+    pub files: BTreeSet<String>,
+}
+
+/// The active path, cut into turns.
+struct Turns {
+    nodes: Vec<NodeRow>,
+    /// The number of each item on it.
+    numbers: Vec<u32>,
+    /// For each turn, the place of its prompt among `numbers`.
+    prompts: Vec<usize>,
+}
+
+impl Turns {
+    fn of(rows: Rows) -> Result<Self> {
+        let sql = match Job::Facts.next(rows.connection)? {
+            None => "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND opens_turn ORDER BY id".to_owned(),
+            Some(_) => format!(
+                "SELECT id FROM items WHERE id BETWEEN ? AND ? AND role = {} ORDER BY id",
+                Role::User as u8
+            ),
+        };
+        let typed: Vec<i64> = rows.connection.column(&sql, rows.key.rows().into_inner())?;
+        let nodes = rows.path_to(rows.node_or_leaf(None)?)?;
+        let numbers = Vec::from_iter(nodes.iter().flat_map(|node| node.items.iter()));
+        let mut prompts = Vec::from_iter(
+            (0..numbers.len()).filter(|&at| typed.binary_search(&rows.key.row(numbers[at])).is_ok()),
+        );
+        prompts.extend(prompts.is_empty().then_some(0));
+        Ok(Self { nodes, numbers, prompts })
+    }
+
+    /// Where those of `turns` that there are lie among `numbers`.
+    fn span(&self, turns: &RangeInclusive<usize>) -> Option<Range<usize>> {
+        let first =
+            turns.start().checked_sub(1).filter(|&first| first < self.prompts.len() && !turns.is_empty())?;
+        let start = if first == 0 { 0 } else { self.prompts[first] };
+        Some(start..self.prompts.get(*turns.end()).copied().unwrap_or(self.numbers.len()))
+    }
+}
+
+impl Store {
+    /// The turns of a session's active path. Only their prompts are expanded.
+    pub fn outline(&self, id: SessionId) -> Result<Vec<TurnOutline>> {
+        Ok(self.outline_of(id, 1..=usize::MAX)?.0)
+    }
+
+    /// Those of `wanted` that there are, and how many there are in all.
+    pub(crate) fn outline_of(
+        &self,
+        id: SessionId,
+        wanted: RangeInclusive<usize>,
+    ) -> Result<(Vec<TurnOutline>, usize)> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let (turns, calls, mut outline) = (Turns::of(rows)?, rows.changes_by_call()?, Vec::new());
+            for (turn, &prompt) in (1..).zip(&turns.prompts).filter(|(turn, _)| wanted.contains(turn)) {
+                let numbers = &turns.numbers[turns.span(&(turn..=turn)).unwrap_or_default()];
+                let Some(item) =
+                    turns.numbers.get(prompt).map(|&number| rows.item(number)).transpose()?.flatten()
+                else {
+                    continue;
+                };
+                let start =
+                    prompt_start(&item.message, self.chunks(&item.message.content)).unwrap_or_default();
+                let calls = Vec::from_iter(numbers.iter().filter_map(|number| calls.get(number)));
+                outline.push(TurnOutline {
+                    turn,
+                    anchor: item.anchor,
+                    node: item.node,
+                    created_at: item.created_at,
+                    prompt: text::one_line(&start, PROMPT_CHARS),
+                    items: numbers.len(),
+                    tool_calls: calls.len(),
+                    files: calls.into_iter().flatten().cloned().collect(),
+                });
+            }
+            Ok((outline, turns.prompts.len()))
+        })
+    }
+
+    /// Streams the items of some turns, as [`Store::outline`] numbers them. The range may end past the last.
+    pub fn turns(
+        &self,
+        id: SessionId,
+        wanted: RangeInclusive<usize>,
+    ) -> Result<impl Iterator<Item = Result<Item>> + Send + use<>> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let turns = Turns::of(rows)?;
+            let span = turns.span(&wanted).ok_or(Error::UnknownTurn { id, turns: turns.prompts.len() })?;
+            let (mut nodes, mut skipped) = (turns.nodes, 0);
+            let before = nodes.iter().take_while(|node| {
+                let is_before = skipped + node.items.len() as usize <= span.start;
+                skipped += if is_before { node.items.len() as usize } else { 0 };
+                is_before
+            });
+            let before = before.count();
+            let items = Items::new(self, rows, nodes.split_off(before), view.running_item(rows)?);
+            Ok(items.skip(span.start - skipped).take(span.len()))
+        })
+    }
+}
+
+impl Rows<'_> {
+    /// The last thing that a person typed on the way to item `number`.
+    pub(super) fn opening_before(self, number: u32) -> Result<Option<u32>> {
+        let sql = "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND opens_turn ORDER BY id DESC LIMIT 1";
+        let Some(node) = self.node_holding(number)? else { return Ok(None) };
+        let mut end = node.items.position(number);
+        for node in self.ancestry(node) {
+            let items = node?.items;
+            for run in Vec::from_iter(items.slice(0..end.take().unwrap_or(items.len()))).into_iter().rev() {
+                if let Some(row) =
+                    self.connection.column(sql, (self.key.row(*run.start()), self.key.row(*run.end())))?.pop()
+                {
+                    return Ok(Some(columns::number_of_row(row)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last thing that a person had typed by that time, on any branch.
+    pub(super) fn opening_at(self, time: Millis) -> Result<Option<u32>> {
+        let sql = "SELECT id FROM facts CROSS JOIN items USING (id)
+                   WHERE facts.id BETWEEN ? AND ? AND opens_turn AND created_at <= ? ORDER BY facts.id DESC LIMIT 1";
+        let (first, last) = self.key.rows().into_inner();
+        Ok(self.connection.column(sql, (first, last, time))?.pop().map(columns::number_of_row))
+    }
+
+    /// The number of each call, with the files that it changed.
+    fn changes_by_call(self) -> Result<FxHashMap<u32, Vec<String>>> {
+        let sql = "SELECT id, path FROM facts LEFT JOIN touched_files ON call = id AND is_changed AND failed IS NOT TRUE
+                   WHERE id BETWEEN ? AND ? AND tool NOTNULL";
+        let mut calls = FxHashMap::<u32, Vec<String>>::default();
+        self.connection.all(sql, self.key.rows().into_inner(), |row| {
+            calls
+                .entry(columns::number_of_row(row.get(0)?))
+                .or_default()
+                .extend(row.get::<_, Option<String>>(1)?);
+            Ok(())
+        })?;
+        Ok(calls)
+    }
+}

@@ -1,0 +1,80 @@
+//! The SQL functions behind the views, which turn what is stored into what a person would ask for.
+
+use rusqlite::Connection;
+use rusqlite::functions::{Context, FunctionFlags};
+use rusqlite::types::Value;
+use rustc_hash::FxHashMap;
+
+use crate::codec::record;
+use crate::model::id::Anchor;
+use crate::model::prices::{self, Prices, Rate};
+use crate::model::time::Millis;
+use crate::model::usage::Usage;
+use crate::store::Store;
+use crate::store::db::columns;
+use crate::store::read::session::shown_title;
+
+/// Of a longer item, only the start is given.
+const MAX_TEXT_CHARS: usize = 8 << 20;
+const NAMES: [&str; 6] = ["raw_time", "raw_role", "raw_title", "raw_anchor", "raw_text", "raw_cost"];
+/// That a function takes any number of arguments.
+const ANY: i32 = -1;
+
+type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
+
+pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> rusqlite::Result<()> {
+    let (store, prices, rates) = (store.clone(), prices.clone(), std::cell::RefCell::default());
+    let functions: [Function; NAMES.len()] = [
+        Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
+        Box::new(|call| Ok(columns::role_from(call.get(0)?).map(|role| role.name().to_owned()).into())),
+        Box::new(|call| Ok(shown_title(call.get(0)?, call.get(1)?).into())),
+        Box::new(|call| anchor(call)),
+        Box::new(move |call| text(call, &store)),
+        Box::new(move |call| cost(call, &prices, &mut rates.borrow_mut())),
+    ];
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    NAMES
+        .into_iter()
+        .zip(functions)
+        .try_for_each(|(name, function)| connection.create_scalar_function(name, ANY, flags, function))
+}
+
+/// One of them holds the store, which would otherwise never be closed.
+pub(super) fn remove(connection: &Connection) {
+    NAMES.into_iter().for_each(|name| drop(connection.remove_function(name, ANY)));
+}
+
+/// In UTC, as SQLite's own date functions read it, and so that text order is time order.
+fn time(time: Millis) -> String {
+    jiff::Timestamp::from(time).strftime("%FT%T%.3fZ").to_string()
+}
+
+fn anchor(call: &Context) -> rusqlite::Result<Value> {
+    let Some(row) = call.get(0)? else { return Ok(Value::Null) };
+    let stated = record::stated_checksum(call.get_raw(2).as_bytes().unwrap_or_default());
+    let checksum = call.get::<Option<u32>>(1)?.unwrap_or(stated);
+    Ok(Anchor { item: columns::number_of_row(row), checksum }.to_string().into())
+}
+
+/// `NULL` for what is lost or damaged.
+fn text(call: &Context, store: &Store) -> rusqlite::Result<Value> {
+    let (role, created_at) = (call.get::<Option<i64>>(1)?.and_then(columns::role_from), call.get(2)?);
+    let record = call.get_raw(0).as_bytes().unwrap_or_default();
+    let message =
+        role.zip(created_at).and_then(|(role, created_at)| record::unpack(record, role, created_at));
+    match message.map(|message| store.text_range(&message.content, 0, MAX_TEXT_CHARS)) {
+        Some(Err(error)) if !error.is_gap() => Err(rusqlite::Error::UserFunctionError(error.into())),
+        text => Ok(text.and_then(Result::ok).into()),
+    }
+}
+
+fn cost(call: &Context, prices: &Prices, rates: &mut FxHashMap<String, Rate>) -> rusqlite::Result<Value> {
+    let usage = Usage {
+        cache_write_tokens: call.get(4)?,
+        cache_write_1h_tokens: call.get(5)?,
+        cost_nano_usd: call.get(6)?,
+        ..Usage::new(call.get(1)?, call.get(2)?, call.get(3)?)
+    };
+    let rate = rates.entry(call.get(0)?).or_insert_with_key(|model| prices.rate(model));
+    Ok(rate.nano_usd(&usage, prices::long_prompt(&usage)).map(|nano_usd| nano_usd as f64 / 1e9).into())
+}

@@ -1,0 +1,164 @@
+//! Any `SELECT` over views that stay the same from release to release. It can read nothing else, and write nothing.
+
+mod functions;
+
+use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode};
+use serde_json::Value;
+
+use crate::model::error::{Error, Result};
+use crate::model::prices::Prices;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+use crate::store::db::format;
+use crate::store::db::view::{View, unexpired};
+
+const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", "usage"];
+/// How many of SQLite's steps pass between two looks at whether to stop.
+const STEPS_BETWEEN_LOOKS: i32 = 1000;
+const ONLY_SELECT: &str =
+    "only a SELECT over sessions, messages, tool_calls, file_changes and usage can be run";
+
+/// One SQL statement.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SqlQuery {
+    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`.
+    pub sql: String,
+    /// For `usage.cost_usd`.
+    pub prices: Prices,
+    /// Asked often while it runs. True ends it with an error.
+    pub should_stop: Option<fn() -> bool>,
+}
+
+/// Takes from a connection what a query has put on it, however that ends.
+struct Borrowed<'a>(&'a mut Connection);
+
+impl SqlQuery {
+    /// With the built-in prices.
+    pub fn new(sql: impl Into<String>) -> Self {
+        Self { sql: sql.into(), prices: Prices::default(), should_stop: None }
+    }
+}
+
+impl Store {
+    /// Calls `take` with each row of a query, and returns the names of its columns. A blob is given in hex.
+    ///
+    /// All rows are of one moment. `take` must not wait on anything, as the WAL cannot be emptied meanwhile.
+    pub fn query(
+        &self,
+        query: &SqlQuery,
+        mut take: impl FnMut(&[Value]) -> std::io::Result<()>,
+    ) -> Result<Vec<String>> {
+        if self.shared.database.is_outdated()? {
+            return Err(Error::Invalid {
+                reason: "a backup by raw 0.1 cannot be queried as it is: import it into a store",
+            });
+        }
+        self.shared.database.connect(|connection| {
+            let Borrowed(connection) = &mut Borrowed(connection);
+            connection.execute_batch("BEGIN")?;
+            format::of(connection)?;
+            functions::add(connection, self, &query.prices)?;
+            self.view_of(connection)?.offer_views()?;
+            let sql = query.sql.trim_start_matches('\u{feff}');
+            vet(sql, connection)?;
+            connection.authorizer(Some(only_reading))?;
+            connection.progress_handler(STEPS_BETWEEN_LOOKS, query.should_stop)?;
+
+            let mut statement = connection.prepare(sql).map_err(refusal)?;
+            let columns = Vec::from_iter(statement.column_names().map(String::from));
+            let (mut rows, mut values) = (statement.query([]).map_err(refusal)?, Vec::new());
+            while let Some(row) = rows.next().map_err(refusal)? {
+                values.clear();
+                values.extend((0..columns.len()).map(|column| value(row.get_ref_unwrap(column))));
+                take(&values).map_err(|source| Error::Output { source })?;
+            }
+            Ok(columns)
+        })
+    }
+}
+
+impl View<'_> {
+    /// They go when the snapshot is rolled back.
+    fn offer_views(&self) -> Result<()> {
+        self.execute_batch(include_str!("views.sql"))?;
+        let visible = concat!(
+            "WITH RECURSIVE family (key, session, delegated_run, source, workspace) AS (
+                 SELECT key, id, NULL, source, workspace FROM main.sessions WHERE stage = 'listed' AND ",
+            unexpired!(),
+            " UNION SELECT child.key, session, child.id, child.source, child.workspace
+                 FROM main.sessions AS child JOIN family ON child.parent = family.key WHERE stage = 'child'
+             )
+             INSERT INTO visible SELECT key, session, delegated_run, coalesce(source, 'raw'), CAST(workspace AS TEXT) FROM family"
+        );
+        self.run(visible, (self.cutoff, self.exempt())).map(drop)
+    }
+}
+
+impl Drop for Borrowed<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.authorizer(None::<fn(AuthContext) -> Authorization>);
+        let _ = self.0.progress_handler(0, None::<fn() -> bool>);
+        let _ = self.0.execute_batch("ROLLBACK");
+        functions::remove(self.0);
+    }
+}
+
+/// Tries the statement on a database that has the views' names and columns and nothing else.
+fn vet(sql: &str, real: &Connection) -> Result<()> {
+    let mut decoy = Connection::open_in_memory()?;
+    for view in VIEWS {
+        let columns =
+            Vec::from_iter(real.prepare(&format!("SELECT * FROM {view}"))?.column_names()).join(", ");
+        decoy.execute_batch(&format!("CREATE TEMP TABLE {view} ({columns})"))?;
+    }
+    decoy.authorizer(Some(only_reading))?;
+    let is_select = match decoy.prepare(sql) {
+        Ok(statement) => statement.readonly() && statement.column_count() > 0 && statement.is_explain() == 0,
+        // There is no statement in it.
+        Err(error) if error.sqlite_error_code() == Some(ErrorCode::ApiMisuse) => false,
+        Err(error) => return Err(refusal(error)),
+    };
+    if is_select { Ok(()) } else { Err(Error::Query { reason: ONLY_SELECT.to_owned() }) }
+}
+
+fn only_reading(asked: AuthContext) -> Authorization {
+    let is_sqlites_own =
+        |name: String| ["sqlite_", "pragma_", "dbstat"].iter().any(|start| name.starts_with(start));
+    match asked.action {
+        AuthAction::Read { table_name, .. } if is_sqlites_own(table_name.to_ascii_lowercase()) => {
+            Authorization::Deny
+        }
+        AuthAction::Select
+        | AuthAction::Recursive
+        | AuthAction::Function { .. }
+        | AuthAction::Read { .. } => Authorization::Allow,
+        _ => Authorization::Deny,
+    }
+}
+
+/// What is wrong with the statement is the asker's to mend. Anything else is the store's.
+fn refusal(error: rusqlite::Error) -> Error {
+    use ErrorCode::{AuthorizationForStatementDenied, OperationInterrupted, TooBig, TypeMismatch, Unknown};
+
+    let reason = match (&error, error.sqlite_error_code()) {
+        (rusqlite::Error::MultipleStatement, _) => "give one statement at a time".to_owned(),
+        (rusqlite::Error::SqlInputError { msg, .. }, _) => msg.clone(),
+        (_, Some(AuthorizationForStatementDenied)) => ONLY_SELECT.to_owned(),
+        (_, None | Some(Unknown | TooBig | TypeMismatch | OperationInterrupted)) => error.to_string(),
+        _ => return error.into(),
+    };
+    Error::Query { reason }
+}
+
+fn value(value: ValueRef) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => number.into(),
+        ValueRef::Real(number) => number.into(),
+        ValueRef::Text(text) => String::from_utf8_lossy(text).into(),
+        ValueRef::Blob(bytes) => hex::encode(bytes).into(),
+    }
+}

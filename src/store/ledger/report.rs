@@ -1,0 +1,255 @@
+//! Totals of the ledger, with what they cost.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::tz::TimeZone;
+use rustc_hash::FxHashMap;
+use serde::{Serialize, Serializer};
+
+use super::totals::{self, Sum};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::prices::{Prices, Rate};
+use crate::model::time::Millis;
+use crate::model::usage::Usage;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::view::{View, unexpired};
+use crate::store::{Filter, Store};
+
+/// How to group the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum UsageBy {
+    /// By date, in the system's time zone.
+    Day,
+    /// By model name.
+    Model,
+    /// By directory.
+    Workspace,
+    /// By month, as in `2026-12`.
+    Month,
+    /// By the id of a session, with its delegated runs. `none` has what belongs to no session that is still there.
+    Session,
+    /// By the agent that made the request, such as `raw` or `codex`.
+    Source,
+}
+
+/// Which requests to total, and how.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct UsageQuery {
+    /// What a group is.
+    pub by: UsageBy,
+    /// The time, source and model are each request's own. The rest is asked of its session.
+    pub only: Filter,
+    /// What the models cost.
+    pub prices: Prices,
+}
+
+/// The sum of some requests.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct UsageTotal {
+    /// How many requests.
+    pub requests: u64,
+    /// How many of them have an unknown input or output count, which the sums leave out.
+    pub unknown_requests: u64,
+    /// The sum of the counts that are known.
+    #[serde(flatten)]
+    pub usage: Usage,
+    #[serde(rename = "cost_usd", serialize_with = "as_usd")]
+    cost_nano_usd: Option<u64>,
+    /// The models with requests that [`Self::cost_usd`] leaves out, as they have no price.
+    pub unpriced_models: BTreeSet<String>,
+}
+
+/// A directory and a model.
+struct Account {
+    workspace: String,
+    model: String,
+    rate: Rate,
+}
+
+impl UsageQuery {
+    /// All of the ledger, at the built-in prices.
+    pub fn new(by: UsageBy) -> Self {
+        Self { by, only: Filter::default(), prices: Prices::default() }
+    }
+}
+
+impl UsageTotal {
+    /// What the requests cost that have a price. `None` if none has.
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.cost_nano_usd.map(usd)
+    }
+
+    fn of(sum: &Sum, account: &Account) -> Self {
+        let cost_nano_usd = account.rate.nano_usd(&sum.usage, sum.long_prompt);
+        let unpriced = (cost_nano_usd.is_none() && !account.rate.is_known()).then(|| account.model.clone());
+        let Sum { requests, unknown_requests, usage, .. } = *sum;
+        Self {
+            requests,
+            unknown_requests,
+            usage,
+            cost_nano_usd,
+            unpriced_models: unpriced.into_iter().collect(),
+        }
+    }
+}
+
+impl std::ops::AddAssign<&Self> for UsageTotal {
+    fn add_assign(&mut self, other: &Self) {
+        self.requests += other.requests;
+        self.unknown_requests += other.unknown_requests;
+        self.usage += other.usage;
+        self.cost_nano_usd =
+            self.cost_nano_usd.into_iter().chain(other.cost_nano_usd).reduce(u64::saturating_add);
+        for model in &other.unpriced_models {
+            if !self.unpriced_models.contains(model) {
+                self.unpriced_models.insert(model.clone());
+            }
+        }
+    }
+}
+
+impl Store {
+    /// The ledger's totals, by date (`2026-12-25`), model, directory or as else `by` says.
+    pub fn usage(&self, by: UsageBy) -> Result<BTreeMap<String, UsageTotal>> {
+        self.usage_report(&UsageQuery::new(by))
+    }
+
+    /// Like [`Store::usage`], for some of the requests or at other prices.
+    pub fn usage_report(
+        &self,
+        UsageQuery { by, only, prices }: &UsageQuery,
+    ) -> Result<BTreeMap<String, UsageTotal>> {
+        let mut groups = BTreeMap::<String, UsageTotal>::new();
+        self.view(|view| {
+            let mut accounts = view.accounts(prices)?;
+            accounts.retain(|_, account| only.admits_model(&account.model));
+            let sessions = view.sessions_that_did(&Filter { model: None, ..only.clone() })?;
+            let needs_sessions = sessions.is_some() || *by == UsageBy::Session;
+            let owners = if needs_sessions { view.owners()? } else { FxHashMap::default() };
+            let sources = if only.source.is_some() || *by == UsageBy::Source {
+                view.usage_sources()?
+            } else {
+                FxHashMap::default()
+            };
+            let mut dates = Dates::new(*by);
+            totals::each(view, only.period(), |sum| {
+                let (owner, source) =
+                    (owners.get(&sum.session), sources.get(&sum.session).map_or("unknown", String::as_str));
+                let is_wanted = only.admits_source(source)
+                    && sessions.as_ref().is_none_or(|keys| owner.is_some_and(|(key, _)| keys.contains(key)));
+                let Some(account) = accounts.get(&sum.account).filter(|_| is_wanted) else { return };
+                let name = match by {
+                    UsageBy::Day | UsageBy::Month => dates.name(sum.quarter),
+                    UsageBy::Model => &account.model,
+                    UsageBy::Workspace => &account.workspace,
+                    UsageBy::Session => owner.map_or("none", |(_, id)| id),
+                    UsageBy::Source => source,
+                };
+                match (groups.get_mut(name), UsageTotal::of(&sum, account)) {
+                    (Some(group), total) => *group += &total,
+                    (None, total) => drop(groups.insert(name.to_owned(), total)),
+                }
+            })
+        })?;
+        Ok(groups)
+    }
+
+    /// The total of one session's own requests, at the built-in prices.
+    pub fn session_usage(&self, id: SessionId) -> Result<UsageTotal> {
+        self.view(|view| view.usage_of(&[view.key(id)?], &Prices::default()))
+    }
+
+    /// The same with its delegated runs.
+    pub(crate) fn family_usage(&self, id: SessionId, prices: &Prices) -> Result<UsageTotal> {
+        self.view(|view| view.usage_of(&Vec::from_iter(view.family(id)?.iter().map(|rows| rows.key)), prices))
+    }
+}
+
+impl View<'_> {
+    fn usage_of(&self, sessions: &[Key], prices: &Prices) -> Result<UsageTotal> {
+        let (accounts, mut total) = (self.accounts(prices)?, UsageTotal::default());
+        for &session in sessions {
+            for sum in totals::of_session(self, session)? {
+                accounts
+                    .get(&sum.account)
+                    .into_iter()
+                    .for_each(|account| total += &UsageTotal::of(&sum, account));
+            }
+        }
+        Ok(total)
+    }
+
+    fn accounts(&self, prices: &Prices) -> Result<FxHashMap<i64, Account>> {
+        let mut rates = FxHashMap::<String, Rate>::default();
+        let accounts = self.all("SELECT key, workspace, model FROM usage_accounts", [], |row| {
+            let (workspace, model) =
+                (columns::path_from(row.get(1)?).display().to_string(), row.get::<_, String>(2)?);
+            let rate = rates.entry(model.clone()).or_insert_with(|| prices.rate(&model)).clone();
+            Ok((row.get(0)?, Account { workspace, model, rate }))
+        })?;
+        Ok(accounts.into_iter().collect())
+    }
+
+    fn usage_sources(&self) -> Result<FxHashMap<Key, String>> {
+        let sources = self.all("SELECT session, source FROM usage_sources", [], |row| Ok(row.try_into()?))?;
+        Ok(sources.into_iter().collect())
+    }
+
+    /// For each session or delegated run that is there, the key and id of the session that it counts for.
+    fn owners(&self) -> Result<FxHashMap<Key, (Key, String)>> {
+        let sql = concat!(
+            "SELECT key, parent, id FROM sessions WHERE stage = 'child' OR stage = 'listed' AND ",
+            unexpired!(),
+            " ORDER BY key"
+        );
+        let mut owners = FxHashMap::default();
+        for (key, parent, id) in
+            self.all(sql, (self.cutoff, self.exempt()), |row| Ok(<(Key, Option<Key>, _)>::try_from(row)?))?
+        {
+            let owner = parent.map_or(Some((key, id)), |parent| owners.get(&parent).cloned());
+            owners.extend(owner.map(|owner| (key, owner)));
+        }
+        Ok(owners)
+    }
+}
+
+/// Names the day or month of one quarter of an hour after another.
+struct Dates {
+    /// Looking it up is slow, and not always needed.
+    zone: Option<TimeZone>,
+    format: &'static str,
+    last: Option<jiff::civil::Date>,
+    name: String,
+}
+
+impl Dates {
+    fn new(by: UsageBy) -> Self {
+        Self {
+            zone: None,
+            format: if by == UsageBy::Month { "%Y-%m" } else { "%F" },
+            last: None,
+            name: String::new(),
+        }
+    }
+
+    fn name(&mut self, quarter: Millis) -> &str {
+        let date = self.zone.get_or_insert_with(TimeZone::system).to_datetime(quarter.into()).date();
+        if self.last.replace(date) != Some(date) {
+            self.name = date.strftime(self.format).to_string();
+        }
+        &self.name
+    }
+}
+
+fn usd(nano_usd: u64) -> f64 {
+    nano_usd as f64 / 1e9
+}
+
+fn as_usd<S: Serializer>(nano_usd: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
+    nano_usd.map(usd).serialize(serializer)
+}

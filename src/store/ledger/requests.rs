@@ -1,0 +1,234 @@
+//! Entering requests in the ledger, and reading them back.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, Row};
+
+use super::totals;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
+use crate::model::time::Millis;
+use crate::model::usage::{Usage, UsageRecord};
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+
+/// More than any request uses, and small enough that no sum overflows.
+const MAX_TOKENS: u64 = 1 << 32;
+const MAX_COST_NANO_USD: u64 = 1 << 40;
+
+impl UsageRecord {
+    pub(in crate::store) fn new(
+        workspace: &Workspace,
+        model: &str,
+        usage: Usage,
+        created_at: Timestamp,
+    ) -> Self {
+        Self {
+            uid: Uid::random(),
+            workspace: workspace.path.clone(),
+            model: model.to_owned(),
+            usage,
+            created_at,
+        }
+    }
+}
+
+macro_rules! requests {
+    ($($more:literal)?) => {
+        concat!(
+            "SELECT uid, workspace, model, input_tokens, output_tokens, cached_tokens, cache_write_tokens,
+                    cache_write_1h_tokens, cost_nano_usd, created_at",
+            $($more,)?
+            " FROM usage JOIN usage_accounts ON account = key"
+        )
+    };
+}
+
+impl Store {
+    /// Adds a request that belongs to no session of this store.
+    pub fn record_usage(&self, workspace: &Workspace, model: &str, usage: Usage) -> Result<()> {
+        let request = UsageRecord::new(workspace, model, usage, self.now().into());
+        self.write(|transaction| {
+            enter_loose(transaction, &[LooseRequest { session: None, source: "raw".into(), request }])
+        })
+    }
+
+    /// The ledger's rows for one session, oldest first.
+    pub(crate) fn requests(&self, id: SessionId) -> Result<Vec<UsageRecord>> {
+        let sql = concat!(requests!(), " WHERE session = ? ORDER BY created_at, uid");
+        self.view(|view| view.all(sql, [view.key(id)?], request_from))
+    }
+}
+
+/// Whose requests some are.
+#[derive(Clone, Copy)]
+pub(in crate::store) enum Asker<'a> {
+    Session(Key),
+    /// A program, in a session that the store does not have.
+    Source(&'a str),
+}
+
+impl Asker<'_> {
+    /// Its key in the ledger, which from now on knows its source. Those of a source alone are 0 and below.
+    fn enter(self, transaction: &Connection) -> Result<Key> {
+        let source = match self {
+            Self::Source(source) => source,
+            Self::Session(key) => {
+                let sql = "INSERT OR IGNORE INTO usage_sources SELECT key, coalesce(source, 'raw') FROM sessions WHERE key = ?";
+                return transaction.run(sql, [key]).map(|_| key);
+            }
+        };
+        let add = "INSERT INTO usage_sources SELECT min(session) - 1, ? FROM usage_sources RETURNING session";
+        match transaction
+            .column("SELECT session FROM usage_sources WHERE session <= 0 AND source = ?", [source])?
+            .pop()
+        {
+            None => transaction.value(add, [source]),
+            Some(key) => Ok(key),
+        }
+    }
+}
+
+/// Changes to the ledger within one transaction.
+pub(in crate::store) struct Entries<'a> {
+    transaction: &'a Connection,
+    /// The sessions and quarters of an hour whose totals have changed.
+    changed: BTreeSet<(Key, i64)>,
+}
+
+impl<'a> Entries<'a> {
+    pub(in crate::store) fn new(transaction: &'a Connection) -> Self {
+        Self { transaction, changed: BTreeSet::new() }
+    }
+
+    pub(in crate::store) fn add(&mut self, asker: Asker, requests: &[UsageRecord]) -> Result<()> {
+        let transaction = self.transaction;
+        for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
+            let names = (columns::path_bytes(&same[0].workspace), &same[0].model);
+            transaction
+                .run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
+            let account = transaction
+                .value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
+            let session = asker.enter(transaction)?;
+            same.iter().try_for_each(|request| self.add_one(session, account, request))?;
+        }
+        Ok(())
+    }
+
+    /// Brings the totals up to date, and says whether anything was news to the ledger.
+    pub(in crate::store) fn finish(self) -> Result<bool> {
+        self.changed
+            .iter()
+            .try_for_each(|&(session, quarter)| totals::update(self.transaction, session, quarter))?;
+        Ok(!self.changed.is_empty())
+    }
+
+    fn add_one(
+        &mut self,
+        session: Key,
+        account: i64,
+        UsageRecord { uid, usage, created_at, .. }: &UsageRecord,
+    ) -> Result<()> {
+        let (transaction, created_at) = (self.transaction, Millis::from(*created_at));
+        let [input, output, cached, written, for_an_hour] = [
+            usage.input_tokens,
+            usage.output_tokens,
+            usage.cached_tokens,
+            usage.cache_write_tokens,
+            usage.cache_write_1h_tokens,
+        ]
+        .map(|count| count.filter(|&count| count < MAX_TOKENS));
+        let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
+        let sql = "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
+                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd)
+                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)";
+        if transaction.run(
+            sql,
+            (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost),
+        )? > 0
+        {
+            self.changed.insert((session, totals::quarter_of(created_at)));
+            return Ok(());
+        }
+
+        // A transcript that was read in mid-response has only a provisional count,
+        // and one that release 0.1 read has neither cache writes nor a cost.
+        let corrected = transaction.run(
+            "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4,
+                 cache_write_tokens = coalesce(?5, cache_write_tokens),
+                 cache_write_1h_tokens = coalesce(?6, cache_write_1h_tokens), cost_nano_usd = coalesce(?7, cost_nano_usd)
+             WHERE uid = ?1 AND (?3 > coalesce(output_tokens, -1) OR ?3 IS output_tokens
+                 AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?7 NOTNULL AND cost_nano_usd ISNULL))",
+            (uid, input, output, cached, written, for_an_hour, cost),
+        )?;
+        let sql = "SELECT coalesce(session, 0), created_at, EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)
+                   FROM usage WHERE uid = ?";
+        let Some((former, time, is_there)) =
+            transaction.first(sql, [uid], |row| Ok(<(Key, Millis, bool)>::try_from(row)?))?
+        else {
+            return Ok(());
+        };
+        // A session that was deleted and has come back has a new key.
+        let moves = !is_there && session.0 > 0;
+        if moves {
+            transaction.run("UPDATE usage SET session = ? WHERE uid = ?", (session, uid))?;
+            self.changed.insert((session, totals::quarter_of(time)));
+        }
+        self.changed.extend((moves || corrected > 0).then_some((former, totals::quarter_of(time))));
+        Ok(())
+    }
+}
+
+/// Reads the input, output, cached and both cache-write counts and the cost, starting at column `first`.
+pub(super) fn usage_at(row: &Row, first: usize) -> Result<Usage> {
+    Ok(Usage {
+        cache_write_tokens: row.get(first + 3)?,
+        cache_write_1h_tokens: row.get(first + 4)?,
+        cost_nano_usd: row.get(first + 5)?,
+        ..Usage::new(row.get(first)?, row.get(first + 1)?, row.get(first + 2)?)
+    })
+}
+
+/// A request that belongs to no item, with its session if that is still there, and its program.
+pub(crate) struct LooseRequest {
+    pub(crate) session: Option<SessionId>,
+    pub(crate) source: String,
+    pub(crate) request: UsageRecord,
+}
+
+pub(in crate::store) fn enter_loose(transaction: &Connection, requests: &[LooseRequest]) -> Result<()> {
+    let mut entries = Entries::new(transaction);
+    for LooseRequest { session, source, request } in requests {
+        let key = transaction.column("SELECT key FROM sessions WHERE id = ?", [session])?.pop();
+        entries.add(key.map_or(Asker::Source(source), Asker::Session), std::slice::from_ref(request))?;
+    }
+    entries.finish().map(drop)
+}
+
+/// Some rows of a ledger, from `first` on in the order of their uids.
+pub(in crate::store) fn page(connection: &Connection, first: i64) -> Result<Vec<LooseRequest>> {
+    let sql = concat!(
+        requests!(
+            ", (SELECT id FROM sessions WHERE sessions.key = session),
+             coalesce((SELECT source FROM usage_sources AS s WHERE s.session = coalesce(usage.session, 0)), 'unknown')"
+        ),
+        " WHERE uid >= ? ORDER BY uid LIMIT 5000"
+    );
+    connection.all(sql, [first], |row| {
+        Ok(LooseRequest { session: row.get(10)?, source: row.get(11)?, request: request_from(row)? })
+    })
+}
+
+fn request_from(row: &Row) -> Result<UsageRecord> {
+    Ok(UsageRecord {
+        uid: row.get(0)?,
+        workspace: columns::path_from(row.get(1)?),
+        model: row.get(2)?,
+        usage: usage_at(row, 3)?,
+        created_at: row.get::<_, Millis>(9)?.into(),
+    })
+}

@@ -1,0 +1,113 @@
+//! The ledger summed by quarters of an hour, so that a report need not read every request.
+//!
+//! Every time zone's day starts on such a quarter. Requests that are priced differently are summed apart.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use rusqlite::{Connection, Row};
+
+use super::requests::usage_at;
+use crate::model::error::Result;
+use crate::model::prices::LONG_PROMPTS;
+use crate::model::time::Millis;
+use crate::model::usage::Usage;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
+
+const QUARTER_MILLIS: i64 = 900_000;
+
+/// SQL for the rows of `usage_totals`, from the requests that `{}` selects.
+static SUMS: LazyLock<String> = LazyLock::new(|| {
+    let long_prompt: String =
+        LONG_PROMPTS.iter().rev().map(|size| format!(" WHEN input_tokens > {size} THEN {size}")).collect();
+    format!(
+        "SELECT created_at - (created_at % {QUARTER_MILLIS} + {QUARTER_MILLIS}) % {QUARTER_MILLIS},
+                coalesce(session, 0), account, CASE{long_prompt} ELSE 0 END, coalesce(cost_nano_usd > 0, FALSE),
+                count(*), count(*) - count(input_tokens + output_tokens), sum(input_tokens), sum(output_tokens),
+                sum(cached_tokens), sum(cache_write_tokens), sum(cache_write_1h_tokens), sum(cost_nano_usd)
+         FROM usage WHERE {{}} GROUP BY 1, 2, 3, 4, 5"
+    )
+});
+static SUMS_OF_SESSION: LazyLock<String> =
+    LazyLock::new(|| SUMS.replace("{}", "session IS nullif(?1, 0) AND created_at >= ?2 AND created_at < ?3"));
+
+/// Some requests of one session to one model.
+pub(super) struct Sum {
+    pub(super) quarter: Millis,
+    pub(super) session: Key,
+    pub(super) account: i64,
+    /// Each prompt was longer than this.
+    pub(super) long_prompt: u64,
+    pub(super) requests: u64,
+    pub(super) unknown_requests: u64,
+    pub(super) usage: Usage,
+}
+
+impl Sum {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            quarter: row.get(0)?,
+            session: row.get(1)?,
+            account: row.get(2)?,
+            long_prompt: row.get(3)?,
+            requests: row.get(5)?,
+            unknown_requests: row.get(6)?,
+            usage: usage_at(row, 7)?,
+        })
+    }
+}
+
+pub(super) fn quarter_of(time: Millis) -> i64 {
+    time.0 - time.0.rem_euclid(QUARTER_MILLIS)
+}
+
+/// Sums afresh what `session` asked in one quarter.
+pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Result<()> {
+    transaction.run("DELETE FROM usage_totals WHERE quarter = ? AND session = ?", (quarter, session))?;
+    let sql = format!("INSERT INTO usage_totals {}", *SUMS_OF_SESSION);
+    transaction.run(&sql, (session, quarter, quarter + QUARTER_MILLIS)).map(drop)
+}
+
+pub(in crate::store) fn rebuild(transaction: &Connection) -> Result<()> {
+    transaction.run("DELETE FROM usage_totals", [])?;
+    transaction.run(&format!("INSERT INTO usage_totals {}", SUMS.replace("{}", "TRUE")), [])?;
+    Job::Usage.finish(transaction)
+}
+
+pub(in crate::store) fn are_sound(connection: &Connection) -> Result<bool> {
+    let sql = "SELECT (SELECT count(*), total(input_tokens), total(output_tokens) FROM usage)
+                    = (SELECT total(requests), total(input_tokens), total(output_tokens) FROM usage_totals)";
+    Ok(Job::Usage.next(connection)?.is_some() || connection.value(sql, [])?)
+}
+
+pub(super) fn of_session(connection: &Connection, session: Key) -> Result<Vec<Sum>> {
+    connection.all(&SUMS_OF_SESSION, (session, i64::MIN, i64::MAX), Sum::from_row)
+}
+
+/// Calls `found` with sums that make up all the requests of `period`.
+pub(super) fn each(connection: &Connection, period: Range<Millis>, mut found: impl FnMut(Sum)) -> Result<()> {
+    let (since, until) = (period.start.0, period.end.0);
+    let mut take = |row: &Row| Sum::from_row(row).map(&mut found);
+    if Job::Usage.next(connection)?.is_some() {
+        let sql = SUMS.replace("{}", "created_at >= ? AND created_at < ?");
+        return connection.all(&sql, (since, until), take).map(drop);
+    }
+    let sql = "SELECT * FROM usage_totals WHERE quarter > ? AND quarter < ?";
+    let mut cut = Vec::new();
+    connection.all(sql, (since.saturating_sub(QUARTER_MILLIS), until), |row| {
+        let quarter: i64 = row.get(0)?;
+        if since <= quarter && quarter.saturating_add(QUARTER_MILLIS) <= until {
+            return take(row);
+        }
+        cut.push((
+            row.get::<_, Key>(1)?,
+            quarter.max(since),
+            until.min(quarter.saturating_add(QUARTER_MILLIS)),
+        ));
+        Ok(())
+    })?;
+    cut.dedup();
+    cut.into_iter().try_for_each(|part| connection.all(&SUMS_OF_SESSION, part, &mut take).map(drop))
+}
