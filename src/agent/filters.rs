@@ -13,7 +13,7 @@ use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::Filter;
 
-const BAD_TIME: &str = "a time is a date (2026-03-14 or 2026-03), today, yesterday, an age (3d, 12h, 2w) or 2026-03-14T09:30:00Z";
+const BAD_TIME: &str = "a time is a date (2026-03-14 or 2026-03), today, yesterday, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z";
 const BAD_ROLE: &str =
     "a role is user, assistant, tool, tool_call, tool_result, tool_error, compaction or notice";
 
@@ -114,7 +114,8 @@ fn time(text: &str, edge: Edge) -> Option<Timestamp> {
         Some((first, after)) => if edge == Edge::Start { first } else { after }.into(),
         None => text.parse().ok().or_else(|| now.checked_sub(text.parse::<Span>().ok()?.abs()).ok())?,
     };
-    zone.to_timestamp(local).ok()
+    // `26-03-14` would be read as a day in the year 26.
+    zone.to_timestamp(local).ok().filter(|_| local.year() > 99)
 }
 
 fn roles(name: &str) -> Result<Vec<Role>> {

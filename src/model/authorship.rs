@@ -1,5 +1,7 @@
 //! Whether an edit wrote a line of a file as it is now.
 
+use std::ops::Range;
+
 use super::edit::{Hunk, Mark};
 
 /// One line of a file.
@@ -8,6 +10,8 @@ pub(crate) struct Line {
     file: String,
     start: usize,
     end: usize,
+    /// No other line has its text.
+    is_unique: bool,
 }
 
 impl Line {
@@ -17,7 +21,8 @@ impl Line {
         let index = number.checked_sub(1)? as usize;
         let start = file.split_inclusive('\n').take(index).map(str::len).sum();
         let end = start + file.split_terminator('\n').nth(index)?.len();
-        Some(Self { file, start, end })
+        let is_unique = file.lines().filter(|line| is_same(line, &file[start..end])).count() == 1;
+        Some(Self { file, start, end, is_unique })
     }
 
     pub(crate) fn text(&self) -> &str {
@@ -30,35 +35,53 @@ impl Line {
         lines.retain(|&(mark, _)| mark != Mark::Removed);
         // Where the hunk's text still stands whole, its place tells. Otherwise later edits have changed some of it.
         let new = plain(&hunk.new);
-        let stands_at = |&(at, _): &(usize, &str)| {
-            let (before, after) = (&self.file[..at], &self.file[at + new.len()..]);
-            hunk.is_fragment
-                || (at == 0 || before.ends_with('\n'))
-                    && (new.ends_with('\n') || after.is_empty() || after.starts_with('\n'))
-        };
-        let mut places = self.file.match_indices(&new).filter(stands_at).map(|(at, _)| at).peekable();
-        if new.is_empty() || places.peek().is_none() {
+        let places = Vec::from_iter(
+            self.file
+                .match_indices(&new)
+                .map(|(at, _)| at..at + new.len())
+                .filter(|place| self.fits(place, hunk)),
+        );
+        if new.is_empty() || places.is_empty() {
             return (0..lines.len()).any(|index| self.is_added_line(&lines, index));
         }
-        places.filter(|&at| at <= self.end && at + new.len() > self.start).any(|at| {
-            let index = new[..self.start.saturating_sub(at)].matches('\n').count();
-            lines.get(index).is_some_and(|&(mark, _)| mark == Mark::Added)
+        let is_sure = places.len() == 1 || hunk.is_everywhere;
+        places.iter().filter(|place| place.start <= self.end && place.end > self.start).any(|place| {
+            let index = new[..self.start.saturating_sub(place.start)].matches('\n').count();
+            // Of several places, it wrote one. A piece of a line, such as `True`, does not tell which.
+            lines
+                .get(index)
+                .is_some_and(|&(mark, line)| mark == Mark::Added && (is_sure || is_same(line, self.text())))
         })
+    }
+
+    /// Whether a hunk's text at `place` is whole lines or, for a fragment, whole words.
+    fn fits(&self, place: &Range<usize>, hunk: &Hunk) -> bool {
+        let is_edge = |at: usize| {
+            let sides = [self.file[..at].chars().next_back(), self.file[at..].chars().next()];
+            sides.iter().any(|side| {
+                side.is_none_or(
+                    |side| if hunk.is_fragment { !side.is_ascii_alphanumeric() } else { side == '\n' },
+                )
+            })
+        };
+        is_edge(place.start) && is_edge(place.end)
     }
 
     /// A line that the file has several times, such as `}`, must also have one of its neighbours.
     fn is_added_line(&self, lines: &[(Mark, &str)], index: usize) -> bool {
-        let is_same = |a: &str, b: &str| a.trim_start_matches('\u{feff}').trim() == b.trim();
-        if lines[index].0 != Mark::Added || !is_same(lines[index].1, self.text()) {
-            return false;
-        }
         let (before, after) =
             (self.file[..self.start].lines().next_back(), self.file[self.end..].lines().nth(1));
-        let beside = [(index.checked_sub(1), before), (Some(index + 1), after)];
-        beside.iter().any(|&(index, line)| {
+        let has = |index: Option<usize>, line: Option<&str>| {
             index.and_then(|index| lines.get(index)).zip(line).is_some_and(|(own, line)| is_same(own.1, line))
-        }) || self.file.lines().filter(|line| is_same(line, self.text())).count() == 1
+        };
+        lines[index].0 == Mark::Added
+            && is_same(lines[index].1, self.text())
+            && (self.is_unique || has(index.checked_sub(1), before) || has(Some(index + 1), after))
     }
+}
+
+fn is_same(a: &str, b: &str) -> bool {
+    a.trim_start_matches('\u{feff}').trim() == b.trim()
 }
 
 fn plain(text: &str) -> String {

@@ -11,9 +11,9 @@ use crate::sys::json;
 
 const WRITERS: [&str; 8] =
     ["write", "write_file", "edit", "edit_file", "multiedit", "notebookedit", "str_replace", "replace"];
-/// Codex applies a patch through any of these, and the others through the first two.
-const PATCHERS: [&str; 7] =
-    ["apply_patch", "patch", "shell", "local_shell_call", "shell_command", "exec_command", "exec"];
+const PATCHERS: [&str; 2] = ["apply_patch", "patch"];
+/// Codex also applies a patch from a command or a script.
+const SHELLS: [&str; 5] = ["shell", "local_shell_call", "shell_command", "exec_command", "exec"];
 pub(super) const PATH_FIELDS: [&str; 4] = ["path", "file_path", "filePath", "notebook_path"];
 const OLD_FIELDS: [&str; 4] = ["old_string", "oldString", "old_text", "oldText"];
 const NEW_FIELDS: [&str; 5] = ["new_string", "newString", "new_text", "newText", "new_source"];
@@ -45,6 +45,8 @@ pub(crate) struct Hunk {
     pub(crate) new: String,
     /// It may start and end in the middle of a line.
     pub(crate) is_fragment: bool,
+    /// It replaces every occurrence.
+    pub(crate) is_everywhere: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,11 +76,16 @@ pub(super) fn is_among(tool: &str, names: &[&str]) -> bool {
 }
 
 pub(super) fn may_edit(tool: &str) -> bool {
-    is_among(tool, &WRITERS) || is_among(tool, &PATCHERS)
+    [&WRITERS[..], &PATCHERS, &SHELLS].iter().any(|names| is_among(tool, names))
 }
 
 pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
-    let is_patch = || is_among(tool, &PATCHERS) && String::from_utf8_lossy(arguments).contains(patch::START);
+    let is_patch = || {
+        let text = String::from_utf8_lossy(arguments);
+        // A command may only be writing a patch down.
+        text.contains(patch::START)
+            && (is_among(tool, &PATCHERS) || is_among(tool, &SHELLS) && text.contains(PATCHERS[0]))
+    };
     if !is_among(tool, &WRITERS) && !is_patch() {
         return Vec::new();
     }
@@ -106,6 +113,7 @@ fn of_fields(path: &str, fields: &Value) -> FileEdit {
             old: field(edit, &OLD_FIELDS).unwrap_or_default().to_owned(),
             new: field(edit, &NEW_FIELDS)?.to_owned(),
             is_fragment: true,
+            is_everywhere,
         })
     };
     let (action, hunks) = match fields["content"].as_str() {

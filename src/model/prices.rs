@@ -120,6 +120,13 @@ impl Rate {
         if self.is_chosen { priced.or(reported) } else { reported.or(priced) }
     }
 
+    /// Whether they cost more than [`Self::nano_usd`] says if they wrote to the cache, which was not recorded.
+    pub(crate) fn may_be_low(&self, usage: &Usage) -> bool {
+        let is_dearer = |(_, price): &(u64, Price)| price.cache_write > Some(price.input);
+        let is_estimated = self.is_chosen || usage.cost_nano_usd.is_none_or(|cost| cost == 0);
+        is_estimated && usage.cache_write_tokens.is_none() && self.tiers.first().is_some_and(is_dearer)
+    }
+
     pub(crate) fn is_known(&self) -> bool {
         !self.tiers.is_empty()
     }

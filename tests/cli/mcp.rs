@@ -49,11 +49,15 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
             && model.last_result().starts_with("Read it twice.")
     );
     assert!(
-        tools.iter().take(4).map(|tool| &tool["function"]["name"]).eq([
+        tools.iter().map(|tool| &tool["function"]["name"]).eq([
             "bash",
             "skill",
             "own__search",
-            "own__read"
+            "own__read",
+            "own__list",
+            "own__outline",
+            "own__read_turn",
+            "own__blame"
         ]
         .iter())
     );

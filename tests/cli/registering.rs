@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::support::*;
 
-const JSON: &str = "{\n  // mine\n  \"theme\": \"dark\",\n  \"big\": 12345678901234567890123,\n  \"SERVERS\": {\n    \"other\": { \"key\": \"secret\" }\n  }\n}\n";
+const JSON: &str = "{\n  // mine\n  \"theme\": \"cut \\ud83d C:\\\\udir\",\n  \"big\": 12345678901234567890123,\n  \"SERVERS\": {\n    \"other\": { \"key\": \"secret\" }\n  }\n}\n";
 const TOML: &str = "# mine\nmodel = 'm'\n\n[mcp_servers.other]\nkey = \"secret\" # why\n\n[tui]\nx = 1\n";
 
 fn configs() -> [(&'static str, &'static str, String); 4] {

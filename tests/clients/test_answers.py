@@ -98,7 +98,8 @@ def edits_by_rho(sandbox, _):
 
     def run(tool, prompt):
         (sandbox.home / ".rho/config.toml").write_text(
-            f'[model]\nprovider = "mock"\nmodel = "m"\nauth = "none"\n[providers.custom.mock]\nbase_url = "{sandbox.url}"\n'
+            '[model]\nprovider = "mock"\nmodel = "m"\nauth = "none"\n'
+            f'[providers.custom.mock]\nbase_url = "{sandbox.url}"\n'
             f'[behavior]\ncheck_for_updates = false\npermission_mode = "bypass"\nrtk = false\nedit_tool = "{tool}"\n'
         )
         ask(sandbox, os.environ["ACPX"], "--approve-all", "--agent", f"{os.environ['RHO_BINARY']} acp", "exec", prompt)

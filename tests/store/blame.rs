@@ -101,6 +101,25 @@ fn a_line_is_blamed_on_what_wrote_its_present_text_in_its_place() {
 }
 
 #[test]
+fn a_piece_of_a_line_that_could_be_anywhere_and_a_patch_that_is_only_quoted_are_not_blamed() {
+    let store = Fixture::new();
+    let id = store.start("hello");
+    for (new, everywhere) in [("timeout=30", false), ("True", false), ("log", true)] {
+        let arguments =
+            json!({ "file_path": "a", "old_string": "x", "new_string": new, "replace_all": everywhere });
+        store.call(id, new, "Edit", arguments, ToolResult);
+    }
+    let quoted = "cat > notes <<E\n*** Begin Patch\n*** Delete File: a\n*** End Patch\nE";
+    store.call(id, "quoted", "exec_command", json!({ "cmd": quoted }), ToolResult);
+    write(&store, "a", "get(timeout=30)\nput(timeout=300)\nA = True\nB = True\nlog(1)\nlog(2)\n");
+    let lines = [1, 2, 3, 4, 5, 6].map(|line| prompts(&store, "a", Some(line)).join(","));
+    assert_eq!(
+        (lines, prompts(&store, "a", None).len()),
+        (["timeout=30", "", "", "", "log", "log"].map(String::from), 3)
+    );
+}
+
+#[test]
 fn a_file_is_followed_through_worktrees_links_and_folders_but_not_into_another_repository() {
     let store = Fixture::new();
     for (path, content) in [
@@ -164,6 +183,14 @@ fn a_delegated_change_has_the_persons_prompt_a_fork_repeats_none_and_what_expire
     assert_eq!(seen, [(id, None, "again", "raw"), (id, Some(run), "tidy up", "raw")]);
     assert_eq!(store.item(id, changes[1].anchor).unwrap().message.tool(), Some("write"));
     assert_eq!(store.changed_files(id).unwrap()[0].changes, 2);
+    assert!(store.outline(id).unwrap().iter().all(|turn| turn.files.contains("a")));
+    let mut rows = Vec::new();
+    let keep = |row: &[serde_json::Value]| {
+        rows.push(json!(row));
+        Ok(())
+    };
+    store.query(&SqlQuery::new("SELECT session FROM file_changes"), keep).unwrap();
+    assert_eq!(rows, [json!([id]), json!([id])]);
     store.wait(8 * crate::support::DAY);
     assert!(prompts(&store, "a", None).is_empty());
 }

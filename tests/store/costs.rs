@@ -17,7 +17,11 @@ fn cost(model: &str, usage: Usage, prices: &Prices) -> Option<f64> {
     assert_eq!(total.unpriced_models.contains(model), total.cost_usd().is_none());
     let (mut sql, mut in_sql) = (SqlQuery::new("SELECT cost_usd FROM usage"), None);
     sql.prices = prices.clone();
-    store.query(&sql, |row| Ok(in_sql = row[0].as_f64())).unwrap();
+    let keep = |row: &[serde_json::Value]| {
+        in_sql = row[0].as_f64();
+        Ok(())
+    };
+    store.query(&sql, keep).unwrap();
     assert_eq!(in_sql, total.cost_usd());
     total.cost_usd()
 }
@@ -94,6 +98,12 @@ fn a_session_includes_its_delegated_runs_and_a_period_is_cut_to_the_second() {
     assert_eq!(inputs(UsageBy::Session, 0, DAY), [(kept.to_string(), 1011), ("none".to_owned(), 100)]);
     assert_eq!(inputs(UsageBy::Month, 1, DAY), [("2027-01".to_owned(), 1110)]);
     assert_eq!(inputs(UsageBy::Source, 60, 120), [("raw".to_owned(), 10)]);
+
+    let mut by_model = ListQuery::default();
+    by_model.only.model = Some("gpt".into());
+    assert_eq!(store.list(&by_model).unwrap().sessions[0].id, kept);
+    store.record_usage(&store.workspace, "claude-opus-4-1", tokens(0, 0)).unwrap();
+    assert_eq!(store.usage(UsageBy::Source).unwrap()["raw"].underpriced_requests, 1);
 
     store.sql("UPDATE usage_totals SET input_tokens = 0");
     assert_eq!(store.verify(|_, _| {}).unwrap().faults, ["the totals of usage differ from the ledger"]);

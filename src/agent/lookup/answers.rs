@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Lookup, LookupError, MAX_SESSIONS, merged};
 use crate::agent::current::{Current, Purpose};
 use crate::agent::filters::Filters;
-use crate::model::id::{Cursor, SessionId};
+use crate::model::id::SessionId;
 use crate::store::{BlameQuery, Item, ListQuery, Scope};
 
 /// More than any budget has room for.
@@ -22,7 +22,7 @@ const LEAST_CHARS: usize = 100;
 pub(crate) struct List {
     scope: Option<Scope>,
     limit: Option<usize>,
-    before: Option<Cursor>,
+    before: Option<String>,
     #[serde(flatten)]
     filters: Filters,
 }
@@ -59,7 +59,11 @@ impl Lookup<'_> {
         let extra = self.catch_up();
         let mut query = ListQuery {
             only: list.filters.resolve(self.workspace, None)?,
-            before: list.before,
+            before: list
+                .before
+                .filter(|cursor| !cursor.is_empty())
+                .map(|cursor| cursor.parse())
+                .transpose()?,
             within: Some((list.scope.unwrap_or_default(), self.workspace.clone())),
             limit: list.limit.unwrap_or(ListQuery::default().limit).clamp(1, MAX_SESSIONS),
             ..ListQuery::default()

@@ -33,8 +33,10 @@ pub(super) fn refuse(task: &[String]) -> Result<(), Problem> {
         [_] => format!("sessions {}", words.join(" ")),
         _ => format!("sessions {}", Vec::from_iter(task.iter().map(|argument| quoted(argument))).join(" ")),
     };
-    let meant = misspelt(task, &names(&root), &of_sessions)
-        .or_else(|| (is_typed && reads_like_a_command(&words)).then(as_command));
+    let meant = misspelt(task, &names(&root), &of_sessions).or_else(|| {
+        (is_typed && (matches!(task, [first, _] if first == "search") || reads_like_a_command(&words)))
+            .then(as_command)
+    });
     match meant {
         None => Ok(()),
         Some(command) => {
@@ -70,7 +72,7 @@ fn reads_like_a_command(words: &[&str]) -> bool {
             || word.parse::<IdPrefix>().is_ok()
                 && (word.len() >= 8 || word.contains(char::is_numeric) && word.len() >= 4)
     };
-    let is_path = |word: &str| word.contains(['/', '.']) || std::path::Path::new(word).exists();
+    let is_path = |word: &str| word.contains(['/', '.', ':']) || std::path::Path::new(word).exists();
     match *words {
         ["search", ref sought @ ..] => {
             sought.len() <= MAX_SEARCH_WORDS
@@ -78,11 +80,14 @@ fn reads_like_a_command(words: &[&str]) -> bool {
         }
         ["rename", id, ..] => is_id(id) && (id != "last" || words.len() <= 4),
         ["read" | "cat", id, anchor] => is_id(id) && anchor.parse::<crate::Anchor>().is_ok(),
+        ["export", id, path] if is_path(path) => is_id(id),
         ["checkout", id, node] => is_id(id) && node.parse::<crate::NodeId>().is_ok(),
         [
             "show" | "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
             ref ids @ ..,
         ] => !ids.is_empty() && ids.iter().all(|id| is_id(id)),
+        ["import", "claude" | "claude-code" | "codex" | "opencode" | "pi" | "rho"] => true,
+        ["usage", "today" | "yesterday"] => true,
         ["blame" | "import" | "backup", path] => is_path(path),
         ["sql", first, ..] => ["select", "with"].iter().any(|start| first.eq_ignore_ascii_case(start)),
         ["list", "sessions"] => true,

@@ -16,13 +16,14 @@ use serde_json::{Value, json};
 use super::reply::{Refusal, Reply, blocking, streamed};
 use super::{App, transcript};
 use crate::agent::Agent;
+use crate::agent::config::Config;
 use crate::agent::current::{Current, Purpose};
 use crate::export::{self, Format};
 use crate::front::problem::Problem;
 use crate::front::upkeep;
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::workspace::Workspace;
-use crate::store::{HistoryQuery, ListQuery, Scope, SearchQuery, Unfinished, UsageBy};
+use crate::store::{HistoryQuery, ListQuery, Scope, SearchQuery, Unfinished, UsageBy, UsageQuery};
 use crate::sys::human;
 
 const SESSIONS_PER_PAGE: usize = 60;
@@ -136,7 +137,12 @@ fn marked<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> serde_json::Valu
 }
 
 async fn stats(State(app): Shared) -> Reply {
-    answer(app, |App { store, .. }| Ok(json!({ "store": store.stats()?, "days": store.usage(UsageBy::Day)?, "models": store.usage(UsageBy::Model)? }))).await
+    answer(app, |App { store, .. }| {
+        let prices = Config::global()?.prices;
+        let usage = |by| store.usage_report(&UsageQuery { prices: prices.clone(), ..UsageQuery::new(by) });
+        Ok(json!({ "store": store.stats()?, "days": usage(UsageBy::Day)?, "models": usage(UsageBy::Model)? }))
+    })
+    .await
 }
 
 async fn session(State(app): Shared, Path(id): Id) -> Reply {

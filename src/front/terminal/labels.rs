@@ -26,9 +26,14 @@ pub(crate) fn expiry_phrase(session: &Session) -> String {
     }
 }
 
-/// `$1.23`, with a `+` if some requests have no price or no counts.
+/// `$1.23`, with a `+` if some requests have no price or lack a count.
 pub(crate) fn cost(total: &UsageTotal) -> String {
-    let at_least = if total.unpriced_models.is_empty() && total.unknown_requests == 0 { "" } else { "+" };
+    let at_least =
+        if total.unpriced_models.is_empty() && total.unknown_requests + total.underpriced_requests == 0 {
+            ""
+        } else {
+            "+"
+        };
     match total.cost_usd() {
         None => "unknown".to_owned(),
         Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),

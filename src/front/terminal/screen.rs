@@ -53,6 +53,11 @@ impl Screen {
         Self { ui, out: paint(io::stdout().is_terminal()), err: paint(io::stderr().is_terminal()) }
     }
 
+    /// The columns that standard output has, which for a pipe or a file are without end.
+    pub(crate) fn width(&self) -> usize {
+        Table::new().width().map_or(usize::MAX, usize::from)
+    }
+
     /// Buffered standard output. It must be flushed, so that a failure to write is seen.
     pub(crate) fn writer(&self) -> BufWriter<Interruptible<io::StdoutLock<'static>>> {
         BufWriter::with_capacity(64 << 10, Interruptible::new(io::stdout().lock()))

@@ -153,24 +153,15 @@ impl Store {
 
     /// The files that a session and its delegated runs changed, on any branch, by path.
     pub fn changed_files(&self, id: SessionId) -> Result<Vec<ChangedFile>> {
-        let sql = "SELECT path, created_at FROM touched_files JOIN facts ON facts.id = call JOIN items ON items.id = call
-                   WHERE call BETWEEN ? AND ? AND is_changed AND failed IS NOT TRUE";
         self.view(|view| {
-            let (workspace, mut files) = (view.session(view.key(id)?)?.workspace, BTreeMap::new());
-            for rows in view.family(id)? {
-                let own = view.session(rows.key)?.workspace;
-                for (path, at) in
-                    view.all(sql, rows.key.rows().into_inner(), |row| Ok(<(String, Millis)>::try_from(row)?))?
-                {
-                    let (path, at) =
-                        (touched::within(workspace.path(), &own.path().join(path)), Timestamp::from(at));
-                    let file = files.entry(path.clone()).or_insert(ChangedFile {
-                        path,
-                        changes: 0,
-                        last_changed_at: at,
-                    });
-                    (file.changes, file.last_changed_at) = (file.changes + 1, file.last_changed_at.max(at));
-                }
+            let mut files = BTreeMap::new();
+            for (path, at) in view.changes_by(&view.family(id)?, &view.session(view.key(id)?)?.workspace)? {
+                let file = files.entry(path.clone()).or_insert(ChangedFile {
+                    path,
+                    changes: 0,
+                    last_changed_at: at,
+                });
+                (file.changes, file.last_changed_at) = (file.changes + 1, file.last_changed_at.max(at));
             }
             Ok(files.into_values().collect())
         })
@@ -237,6 +228,25 @@ impl Store {
 }
 
 impl View<'_> {
+    /// When these sessions changed which file, by its path from `workspace`.
+    pub(super) fn changes_by(
+        &self,
+        sessions: &[Rows],
+        workspace: &Workspace,
+    ) -> Result<Vec<(String, Timestamp)>> {
+        let sql = "SELECT path, created_at FROM touched_files JOIN facts ON facts.id = call JOIN items ON items.id = call
+                   WHERE call BETWEEN ? AND ? AND is_changed AND failed IS NOT TRUE";
+        let mut changes = Vec::new();
+        for rows in sessions {
+            let own = self.session(rows.key)?.workspace;
+            changes.extend(self.all(sql, rows.key.rows().into_inner(), |row| {
+                let (path, at): (String, Millis) = row.try_into()?;
+                Ok((touched::within(workspace.path(), &own.path().join(path)), at.into()))
+            })?);
+        }
+        Ok(changes)
+    }
+
     /// Newest first, and of two that are the same call, the one in the older session.
     fn changes_to(&self, file: &FileName) -> Result<Vec<Candidate>> {
         let sql = "SELECT created_at, uid, failed NOTNULL FROM facts JOIN items USING (id) WHERE id = ? AND failed IS NOT TRUE";

@@ -18,8 +18,8 @@ const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees", ".worktrees"];
 pub(super) struct FileName {
     /// With no link in it.
     pub(super) path: PathBuf,
-    /// The last part of it, and of the path that led there if that was a link.
-    names: [String; 2],
+    /// As it was asked for.
+    given: PathBuf,
     /// Its repository, and its path in any worktree of that.
     tracked: Option<(PathBuf, PathBuf)>,
 }
@@ -41,9 +41,14 @@ impl FileName {
         }
         let Workspace { worktree, repository, .. } = Workspace::recorded(path.parent().unwrap_or(&path));
         let inside = worktree.and_then(|worktree| Some(path.strip_prefix(worktree).ok()?.to_owned()));
-        let names =
-            [&path, &absolute].map(|path| path.file_name().unwrap_or_default().to_string_lossy().into());
-        Ok(Self { tracked: repository.zip(inside), names, path })
+        Ok(Self { tracked: repository.zip(inside), given: absolute, path })
+    }
+
+    /// Rules out most files of the same name by the path that was saved alone.
+    fn may_be(&self, saved: &Path) -> bool {
+        saved.is_absolute()
+            || [&self.path, &self.given].iter().any(|path| path.ends_with(saved))
+            || self.tracked.as_ref().is_some_and(|(_, inside)| saved.ends_with(inside))
     }
 
     /// Whether `path`, which a session of `workspace` named, is this file.
@@ -79,12 +84,14 @@ impl View<'_> {
     /// The calls that name `file`, in sessions that may be hidden.
     pub(super) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
         let sql = "SELECT call, path FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
-        let mut calls = self.all(sql, (&file.names[0], &file.names[1], only_changes), |row| {
+        let [name, given_name] =
+            [&file.path, &file.given].map(|path| path.file_name().unwrap_or_default().to_string_lossy());
+        let calls = self.all(sql, (name, given_name, only_changes), |row| {
             Ok(Touch { row: row.get(0)?, path: row.get(1)? })
         })?;
         let (mut workspace, mut verdicts, mut kept) =
             (None::<(Key, Workspace)>, FxHashMap::default(), Vec::new());
-        for call in calls.drain(..) {
+        for call in calls.into_iter().filter(|call| file.may_be(call.path.as_ref())) {
             let key = Key::of_row(call.row);
             if workspace.as_ref().is_none_or(|(last, _)| *last != key) {
                 let sql = "SELECT workspace, worktree, repository FROM sessions WHERE key = ?";

@@ -14,6 +14,11 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::view::View;
 
+/// Of what release 0.1 saved, only the ledger may know the models.
+const WITH_MODEL: &str = "SELECT id >> 24 FROM provenances WHERE instr(lower(model), lower(?1))
+    UNION ALL SELECT session FROM usage_totals
+    WHERE account IN (SELECT key FROM usage_accounts WHERE instr(lower(model), lower(?1)))";
+
 /// What a session must have to be included. The default includes all. What a delegated run did counts for its session.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -69,7 +74,7 @@ impl View<'_> {
     pub(in crate::store) fn sessions_that_did(&self, filter: &Filter) -> Result<Option<FxHashSet<Key>>> {
         let mut each = Vec::<Vec<Key>>::new();
         for (sql, wanted) in [
-            ("SELECT id >> 24 FROM provenances WHERE instr(lower(model), lower(?))", &filter.model),
+            (WITH_MODEL, &filter.model),
             ("SELECT id >> 24 FROM provenances WHERE branch = ?", &filter.branch),
             ("SELECT session FROM tools_used WHERE tool = ? COLLATE NOCASE", &filter.tool),
         ] {

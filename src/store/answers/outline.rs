@@ -40,7 +40,7 @@ pub struct TurnOutline {
     pub items: usize,
     /// How many of those are calls.
     pub tool_calls: usize,
-    /// The files that they changed.
+    /// The files that they changed, and the runs that they delegated.
     pub files: BTreeSet<String>,
 }
 
@@ -116,6 +116,19 @@ impl Store {
                     tool_calls: calls.len(),
                     files: calls.into_iter().flatten().cloned().collect(),
                 });
+            }
+            // A delegated run belongs to the turn that was under way at the time.
+            let next = turns
+                .prompts
+                .get(*wanted.end())
+                .map(|&prompt| rows.item(turns.numbers[prompt]))
+                .transpose()?
+                .flatten();
+            for (path, at) in view.changes_by(&view.family(id)?[1..], &view.session(rows.key)?.workspace)? {
+                let turn = outline.iter_mut().rfind(|turn| turn.created_at <= at);
+                if let Some(turn) = turn.filter(|_| next.as_ref().is_none_or(|next| at < next.created_at)) {
+                    turn.files.insert(path);
+                }
             }
             Ok((outline, turns.prompts.len()))
         })

@@ -33,6 +33,7 @@ CREATE TEMP VIEW places AS SELECT path, source FROM main.imported_files WHERE fi
 CREATE TEMP VIEW backfills AS SELECT column1 AS job, 0 AS next FROM (VALUES ('facts'), ('index'), ('usage'));
 
 CREATE TEMP TABLE facts (id INTEGER PRIMARY KEY, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn);
+CREATE TEMP TABLE usage_totals (session, account);
 CREATE TEMP TABLE tools_used (session, tool);
 CREATE TEMP TABLE provenances (id INTEGER PRIMARY KEY, agent, provider, model, branch);
 CREATE TEMP TABLE touched_files (call, path, is_changed, name);

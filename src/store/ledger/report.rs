@@ -62,6 +62,8 @@ pub struct UsageTotal {
     cost_nano_usd: Option<u64>,
     /// The models with requests that [`Self::cost_usd`] leaves out, as they have no price.
     pub unpriced_models: BTreeSet<String>,
+    /// How many requests may have cost more, as their cache writes were not recorded.
+    pub underpriced_requests: u64,
 }
 
 /// A directory and a model.
@@ -93,6 +95,7 @@ impl UsageTotal {
             unknown_requests,
             usage,
             cost_nano_usd,
+            underpriced_requests: if account.rate.may_be_low(&usage) { requests } else { 0 },
             unpriced_models: unpriced.into_iter().collect(),
         }
     }
@@ -102,6 +105,7 @@ impl std::ops::AddAssign<&Self> for UsageTotal {
     fn add_assign(&mut self, other: &Self) {
         self.requests += other.requests;
         self.unknown_requests += other.unknown_requests;
+        self.underpriced_requests += other.underpriced_requests;
         self.usage += other.usage;
         self.cost_nano_usd =
             self.cost_nano_usd.into_iter().chain(other.cost_nano_usd).reduce(u64::saturating_add);

@@ -13,6 +13,7 @@ use crate::model::error::IoContext;
 use crate::sys::private;
 
 const SERVER: &str = "raw";
+const MASK: &str = "\\ufdd0\u{fdd0}";
 const BOM: char = '\u{feff}';
 
 pub(super) struct Settings {
@@ -36,7 +37,7 @@ impl Settings {
         let document = if path.extension().is_some_and(|extension| extension == "toml") {
             body.parse().map(Document::Toml).map_err(|error: toml_edit::TomlError| error.message().to_owned())
         } else {
-            CstRootNode::parse(body, &Default::default())
+            CstRootNode::parse(&masked(body), &Default::default())
                 .map(Document::Json)
                 .map_err(|error| error.to_string())
         };
@@ -82,7 +83,7 @@ impl Settings {
     /// Replaces the file in one step, through any link and with its mode.
     pub(super) fn write(&self) -> Result<(), Problem> {
         let body = match &self.document {
-            Document::Json(root) => root.to_string(),
+            Document::Json(root) => root.to_string().replace(MASK, "\\u"),
             Document::Toml(document) if self.text.contains("\r\n") => {
                 document.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
             }
@@ -104,6 +105,11 @@ impl Settings {
         }
         Ok(file.persist(&path).map(drop).on("write", &path)?)
     }
+}
+
+/// JavaScript writes half a surrogate pair wherever it cuts an emoji, and the parser refuses one.
+fn masked(json: &str) -> String {
+    json.replace("\\ud", &format!("{MASK}d")).replace("\\uD", &format!("{MASK}D"))
 }
 
 fn text_of(path: &Path) -> Result<String, Problem> {

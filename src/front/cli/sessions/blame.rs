@@ -12,7 +12,7 @@ use crate::sys::printable::printable_line;
 use crate::sys::{human, text};
 
 pub(super) const SHELL_EDITS: &str = "Edits made by shell commands are not seen.";
-const PROMPT_CHARS: usize = 156;
+const PROMPT_CHARS: usize = 150;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -29,11 +29,19 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let with_line = place.to_str().filter(|_| !place.exists()).and_then(|place| {
-        let (path, line) = place.rsplit_once(':')?;
-        Some((path.into(), Some(line.parse().ok()?)))
-    });
-    let (path, line): (PathBuf, _) = with_line.unwrap_or((place.clone(), None));
+    let is_line = |(_, line): &(&str, &str)| line.starts_with(|first: char| first.is_ascii_digit());
+    let (path, line) = match place
+        .to_str()
+        .filter(|_| !place.exists())
+        .and_then(|place| place.rsplit_once(':'))
+        .filter(is_line)
+    {
+        Some((path, line)) => (
+            path.into(),
+            Some(line.parse().map_err(|_| Problem::usage("give one line, as in src/main.rs:42"))?),
+        ),
+        None => (place.clone(), None),
+    };
     let blame = store.blame(&BlameQuery { line, limit: limit.into(), offset, ..BlameQuery::new(&path) })?;
     if json {
         let mut document = serde_json::json!(blame);
@@ -56,7 +64,12 @@ pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: 
         let about =
             printable_line(format!("{time}  {source}{delegated}  {tool}{unanswered}  {}", change.anchor));
         writeln!(out, "{}  {}", paint.with(TOOL, &change.short_id), paint.with(DIM, about))?;
-        writeln!(out, "  {}", printable_line(text::one_line(&change.prompt, PROMPT_CHARS)))?;
+        let prompt = printable_line(text::one_line(&change.prompt, PROMPT_CHARS));
+        writeln!(
+            out,
+            "{}",
+            textwrap::indent(&textwrap::fill(&prompt, screen.width().saturating_sub(2).max(20)), "  ")
+        )?;
     }
     out.flush()?;
     screen.status(match (blame.changes.is_empty(), line) {

@@ -1,6 +1,7 @@
 //! `raw sessions list`
 
 use std::num::NonZeroUsize;
+use std::path::Path;
 
 use crate::agent::filters::Filters;
 use crate::front::cli::context::Context;
@@ -10,6 +11,9 @@ use crate::import::places;
 use crate::model::workspace::Workspace;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;
+
+/// In fewer, a directory is shown by its name alone.
+const ROOMY_COLUMNS: usize = 110;
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Args {
@@ -62,7 +66,8 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         "EXPIRES",
         if args.all || args.repo { "WORKSPACE" } else { "" },
     ];
-    screen.table(header, page.sessions.iter().map(row))?;
+    let is_narrow = screen.width() < ROOMY_COLUMNS;
+    screen.table(header, page.sessions.iter().map(|session| row(session, is_narrow)))?;
     if let Some(cursor) = page.next_cursor {
         let all = if args.all {
             " --all"
@@ -79,14 +84,21 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
     Ok(())
 }
 
-fn row(session: &Session) -> [String; 7] {
+fn row(session: &Session, is_narrow: bool) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
-    let place = session.workspace.path().display().to_string();
+    let path = session.workspace.path();
+    let place = path.file_name().filter(|_| is_narrow).map_or(path, Path::new).display().to_string();
     let (agent, turns) = (session.agent().to_owned(), human::grouped(session.turns.into()));
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 
 fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
+    if args.filters != Filters::default() {
+        return Ok(format!(
+            "No session matches{}",
+            if args.all { "." } else { " here; --all looks everywhere." }
+        ));
+    }
     let workspaces = store.workspaces()?;
     let is_nearby =
         |place: &Workspace| workspace.repository().is_some() && place.repository() == workspace.repository();
@@ -94,8 +106,6 @@ fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<
         workspaces.iter().filter(|(place, _)| is_nearby(place)).map(|(_, sessions)| sessions).sum();
     let mut lines = vec![if workspaces.is_empty() {
         "No sessions yet. Start one with: raw \"task\"".to_owned()
-    } else if args.filters != Filters::default() {
-        format!("No session matches{}", if args.all { "." } else { " here; --all looks everywhere." })
     } else if args.search.is_some() || args.before.is_some() {
         "No session matches. `raw sessions search WORDS` looks inside them.".to_owned()
     } else if nearby > 0 {

@@ -79,6 +79,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         screen
             .status(format!("+ leaves out {} with no count.", human::count(all.unknown_requests, "request")));
     }
+    if all.underpriced_requests > 0 {
+        screen.status(format!(
+            "The cost leaves out the unknown cache writes of {}.",
+            human::count(all.underpriced_requests, "request")
+        ));
+    }
+    if [&query.only.branch, &query.only.tool].iter().any(|name| name.is_some()) || query.only.file.is_some() {
+        screen.status("Each session that matches counts whole.");
+    }
     if !all.unpriced_models.is_empty() {
         let models = Vec::from_iter(all.unpriced_models.iter().map(String::as_str)).join(", ");
         screen.status(format!(

@@ -2,7 +2,7 @@
 
 import { api, count, fill, h } from "./page.js";
 
-/** @typedef {{requests: number, unknown_requests: number, input_tokens: number | null, output_tokens: number | null}} Total */
+/** @typedef {{requests: number, unknown_requests: number, cost_usd: number | null, unpriced_models: string[], underpriced_requests: number, input_tokens: number | null, output_tokens: number | null}} Total */
 
 const DAYS = 30;
 const short = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
@@ -14,10 +14,11 @@ function bytes(size) {
 }
 
 /** @param {Total} total */
-function tokens({ input_tokens, output_tokens, unknown_requests }) {
+function tokens({ input_tokens, output_tokens, unknown_requests, cost_usd, unpriced_models, underpriced_requests }) {
   /** @param {number | null} number */
   const known = (number) => (number === null ? "unknown" : short.format(number) + (unknown_requests ? "+" : ""));
-  return `${known(input_tokens)} in, ${known(output_tokens)} out`;
+  const atLeast = unknown_requests || underpriced_requests || unpriced_models.length ? "+" : "";
+  return `${known(input_tokens)} in, ${known(output_tokens)} out, ${cost_usd === null ? "no price" : `$${cost_usd.toFixed(2)}${atLeast}`}`;
 }
 
 /** @param {Total | undefined} total */

@@ -27,12 +27,15 @@ FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND (key + 1 <
 LEFT JOIN main.items AS i ON i.id = f.id LEFT JOIN main.items AS r ON r.id = (key << 24) + result
 LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance;
 
+-- A fork repeats its original's calls. SQLite takes the other columns from the row with the least `call`.
 CREATE TEMP VIEW file_changes AS
-SELECT session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor, raw_time(created_at) AS created_at,
+SELECT session, delegated_run, anchor, created_at, source, tool, workspace, path FROM (
+SELECT min(call), session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor, raw_time(created_at) AS created_at,
        coalesce(agent, source) AS source, tool, workspace, path
 FROM visible CROSS JOIN main.touched_files ON call BETWEEN key << 24 AND (key + 1 << 24) - 1 AND is_changed
 CROSS JOIN main.facts AS f ON f.id = call AND failed IS NOT TRUE LEFT JOIN main.items AS i ON i.id = call
-LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance;
+LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, path
+);
 
 CREATE TEMP VIEW usage AS
 SELECT v.session, delegated_run, raw_time(created_at) AS created_at, coalesce(s.source, 'unknown') AS source, model,
