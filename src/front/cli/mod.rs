@@ -37,7 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// List, read, search and look after saved sessions
-    Sessions(sessions::Args),
+    Sessions(Box<sessions::Args>),
     /// Read, search and run sessions in a browser
     Dashboard(serve::DashboardArgs),
     /// Serve an editor over the Agent Client Protocol, on standard input and output
@@ -58,7 +58,7 @@ pub fn main() -> ExitCode {
     let mut screen = Screen::new(Ui::default());
     let result = match cli.command {
         None => run::run(cli.run, &mut screen),
-        Some(Command::Sessions(args)) => sessions::run(args, &mut screen),
+        Some(Command::Sessions(args)) => sessions::run(*args, &mut screen),
         Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
         Some(Command::Acp(args)) => serve::acp(args, &mut screen),
         Some(Command::Mcp(args)) => mcp::run(args, &mut screen),

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
@@ -92,6 +93,12 @@ pub struct ChangedFile {
     pub last_changed_at: Timestamp,
 }
 
+/// A session or a delegated run, and the session that it counts for.
+struct Lineage {
+    own: Session,
+    top: Session,
+}
+
 struct Candidate {
     touch: Touch,
     created_at: Millis,
@@ -111,43 +118,40 @@ impl Store {
     pub fn blame(&self, query: &BlameQuery) -> Result<Blame> {
         let file = FileName::of(&query.path)?;
         let line = query.line.map(|number| self.line_of(&file, number)).transpose()?;
+        let is_in_scope = |lineage: &Lineage| {
+            query.within.as_ref().is_none_or(|(scope, here)| scope.includes(here, &lineage.top.workspace))
+        };
+        let mut blame = Blame {
+            changes: Vec::new(),
+            next_offset: None,
+            line: line.as_ref().map(|line| line.text().to_owned()),
+        };
         self.view(|view| {
-            let (mut changes, mut passed, mut sessions, mut met) =
-                (Vec::new(), 0, FxHashMap::default(), FxHashSet::default());
-            let is_in_scope = |session: &Session| {
-                query.within.as_ref().is_none_or(|(scope, here)| scope.includes(here, &session.workspace))
-            };
-            let mut next_offset = None;
-            for candidate in view.changes_to(&file)? {
-                let key = Key::of_row(candidate.touch.row);
-                if !sessions.contains_key(&key) {
-                    sessions.insert(
-                        key,
-                        view.lineage(key)?
-                            .filter(|lineage| lineage.last().is_some_and(|top| is_in_scope(&top.1))),
-                    );
-                }
+            let (mut lineages, mut met, mut found) = (FxHashMap::default(), FxHashSet::default(), 0);
+            for Candidate { touch, created_at, uid, has_result } in view.changes_to(&file)? {
+                let key = Key::of_row(touch.row);
+                let lineage = match lineages.entry(key) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(view.lineage(key)?.filter(is_in_scope)),
+                };
                 // A fork, or a transcript that was resumed into a new file, repeats the call.
-                let Some(lineage) =
-                    sessions[&key].as_ref().filter(|_| met.insert((candidate.uid, candidate.created_at)))
-                else {
+                let Some(lineage) = lineage.as_ref().filter(|_| met.insert((uid, created_at))) else {
                     continue;
                 };
-                let rows = Rows { connection: view, id: lineage[0].1.id, key };
-                let Some(call) = rows.item(columns::number_of_row(candidate.touch.row))? else { continue };
-                if line.as_ref().is_some_and(|line| !self.wrote(&call, &candidate.touch, &lineage[0].1, line))
-                {
+                let rows = Rows { connection: view, id: lineage.own.id, key };
+                let Some(call) = rows.item(columns::number_of_row(touch.row))? else { continue };
+                if line.as_ref().is_some_and(|line| !self.wrote(&call, &touch, &lineage.own, line)) {
                     continue;
                 }
-                passed += 1;
-                if changes.len() == query.limit {
-                    next_offset = Some(passed - 1);
+                if found >= query.offset && blame.changes.len() == query.limit {
+                    blame.next_offset = Some(found);
                     break;
-                } else if passed > query.offset {
-                    changes.push(self.change(view, lineage, &call, candidate.has_result)?);
+                } else if found >= query.offset {
+                    blame.changes.push(self.change(view, lineage, &call, has_result)?);
                 }
+                found += 1;
             }
-            Ok(Blame { changes, next_offset, line: line.as_ref().map(|line| line.text().to_owned()) })
+            Ok(blame)
         })
     }
 
@@ -199,12 +203,11 @@ impl Store {
     fn change(
         &self,
         view: &View,
-        lineage: &[(Key, Session)],
+        Lineage { own, top }: &Lineage,
         call: &Item,
         has_result: bool,
     ) -> Result<FileChange> {
-        let ((_, own), (key, top)) = (&lineage[0], &lineage[lineage.len() - 1]);
-        let rows = Rows { connection: view, id: top.id, key: *key };
+        let rows = view.rows(top.id)?;
         let typed = if own.id == top.id {
             rows.opening_before(call.anchor.item)?
         } else {
@@ -265,20 +268,18 @@ impl View<'_> {
         Ok(candidates)
     }
 
-    /// The session with this key and those that delegated it, upwards. `None` if it is hidden.
-    fn lineage(&self, key: Key) -> Result<Option<Vec<(Key, Session)>>> {
-        let (mut next, mut lineage) =
-            (self.value::<Option<SessionId>>("SELECT id FROM sessions WHERE key = ?", [key])?, Vec::new());
-        while let Some(id) = next {
-            let Some(found) =
-                self.find(id)?.filter(|found| lineage.last().is_none_or(|(below, _)| found < below))
-            else {
-                return Ok(None);
-            };
-            let session = self.session(found)?;
-            next = session.parent;
-            lineage.push((found, session));
+    /// `None` if the session with this key is hidden.
+    fn lineage(&self, key: Key) -> Result<Option<Lineage>> {
+        let id: Option<SessionId> = self.value("SELECT id FROM sessions WHERE key = ?", [key])?;
+        let Some(mut key) = id.map(|id| self.find(id)).transpose()?.flatten() else { return Ok(None) };
+        let own = self.session(key)?;
+        let mut top = own.clone();
+        // Parents are older than their children, so this ends even in a damaged table.
+        while let Some(above) =
+            top.parent.map(|parent| self.key(parent)).transpose()?.filter(|&above| above < key)
+        {
+            (key, top) = (above, self.session(above)?);
         }
-        Ok(Some(lineage).filter(|lineage| !lineage.is_empty()))
+        Ok(Some(Lineage { own, top }))
     }
 }
