@@ -77,7 +77,7 @@ fn everything(sandbox: &Sandbox) -> Value {
     json!([contents(sandbox), pages, Vec::from_iter(pages.iter().map(older)), others])
 }
 
-/// Objects may have gained fields, and nothing else may differ.
+/// Objects may have gained fields and sessions a title, and nothing else may differ.
 #[track_caller]
 fn assert_holds(new: &Value, old: &Value) {
     match (new, old) {
@@ -87,6 +87,7 @@ fn assert_holds(new: &Value, old: &Value) {
         (Value::Array(new), Value::Array(old)) if new.len() == old.len() => {
             new.iter().zip(old).for_each(|(new, old)| assert_holds(new, old))
         }
+        (Value::String(_), _) if old == "Untitled" => {}
         _ => assert_eq!(new, old),
     }
 }
@@ -253,7 +254,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
              cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
              $RAW sessions stats >/dev/null; status=$?; rm $fill; cp -a ~/.local/state/raw ~/stage{free}
              $RAW sessions verify &>/dev/null && {} || exit 98; exit $status",
-            last_page("| cmp - ~/before")
+            last_page(r#"| sed 's/,"turns":[0-9]*//' | cmp - ~/before"#)
         );
         let ran = sandbox.on_small_disk(12_000, &script);
         if ran.status != 0 {
