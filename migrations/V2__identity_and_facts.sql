@@ -151,13 +151,20 @@ CREATE TABLE lookouts (
     modified_at INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- The file that an imported session comes from.
+-- Other agents' sessions that feed one here: that which it was imported from, and those that it was handed to.
 CREATE TABLE origins (
-    session  INTEGER PRIMARY KEY,
-    path     BLOB NOT NULL,
-    leaf     INTEGER NOT NULL, -- the item that the source would go on from
-    progress TEXT              -- how far its importer has come, which only that importer can read
-) STRICT;
+    id        TEXT PRIMARY KEY, -- the id that it would have as a session of its own
+    session   INTEGER NOT NULL,
+    source    TEXT NOT NULL,
+    name      TEXT NOT NULL,    -- what that program calls it
+    workspace BLOB NOT NULL,
+    path      BLOB NOT NULL,
+    leaf      INTEGER NOT NULL, -- the item that the source would go on from
+    progress  TEXT,             -- how far its importer has come, which only that importer can read
+    handoff   TEXT              -- its mark, in case the program drops that when it rewrites its file
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX origins_by_session ON origins (session);
 
 -- One row for each spelling of a redacted secret: enough to know it when it comes again.
 CREATE TABLE fingerprints (

@@ -82,8 +82,7 @@ impl<'a> Current<'a> {
 
 /// Names the source's branch, if the session has gone on both here and there.
 pub(crate) fn other_branch(store: &Store, id: SessionId) -> Option<String> {
-    let (branch, session) = (store.source_branch(id).ok()??, store.session(id).ok()?);
-    let (source, id) = (session.source?, session.short_id);
+    let ((source, branch), id) = (store.source_branch(id).ok()??, store.session(id).ok()?.short_id);
     Some(format!(
         "this session went on both here and in {source}, whose turns are on the branch {branch}; \
          read them with `raw sessions show {id} --node {branch}`, or switch with `raw sessions checkout {id} {branch}`"

@@ -5,6 +5,7 @@ pub(crate) mod config;
 pub(crate) mod current;
 mod delegate;
 pub(crate) mod filters;
+pub(crate) mod handoff;
 mod host;
 pub(crate) mod lookup;
 mod processes;
@@ -26,6 +27,7 @@ pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::worker::{Assignment, Client, Worker};
+use crate::import::handoff::HandoffError;
 use crate::model::error::Error;
 use crate::model::provenance::Provenance;
 use crate::model::turn::Outcome;
@@ -54,6 +56,10 @@ pub(crate) enum Failure {
     Config(#[from] ConfigError),
     #[error(transparent)]
     Provider(#[from] ProviderError),
+    #[error(transparent)]
+    Handoff(#[from] HandoffError),
+    #[error("there is nothing to hand over")]
+    NothingToHandOver,
     #[error("the model ran out of output tokens inside a tool call, which was not run")]
     CutOffCall,
     #[error("the model used all its output tokens on thinking, and gave no answer")]

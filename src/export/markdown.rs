@@ -83,7 +83,7 @@ fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write
 }
 
 /// Text that means nothing to Markdown, on one line.
-fn literal(text: impl ToString) -> String {
+pub(super) fn literal(text: impl ToString) -> String {
     let escape = |c: char| "\\`*_[]<>&#!|".contains(c).then_some('\\').into_iter().chain([c]);
     printable_line(text).chars().flat_map(escape).collect()
 }

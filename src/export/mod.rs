@@ -1,6 +1,7 @@
 //! Writing a session out as HTML, Markdown or JSON. Each is streamed, so any length fits in little memory.
 
 mod ahead;
+pub(crate) mod brief;
 pub(crate) mod html;
 mod json;
 mod markdown;

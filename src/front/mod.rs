@@ -9,6 +9,7 @@ mod dashboard;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod problem;
+mod resume;
 #[cfg(feature = "terminal")]
 mod terminal;
 mod upkeep;

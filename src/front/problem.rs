@@ -5,6 +5,7 @@ use std::io;
 use crate::agent::config::ConfigError;
 use crate::agent::provider::ProviderError;
 use crate::agent::{Failure, Report};
+use crate::import::handoff::HandoffError;
 use crate::model::error::{DatabaseFault, Error, ErrorKind};
 use crate::model::turn::Outcome;
 use crate::sys::{human, signals};
@@ -190,6 +191,12 @@ impl From<Failure> for Problem {
                     quoted(&path.to_string_lossy())
                 );
                 return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
+            }
+            Failure::Handoff(HandoffError::Store(error)) => return error.into(),
+            Failure::Handoff(HandoffError::NoHome) => "set HOME",
+            Failure::Handoff(HandoffError::NotInstalled { .. }) => "install it, or add its folder to PATH",
+            Failure::Handoff(HandoffError::Refused { .. }) => {
+                "update that agent, or give it a brief with `--to markdown`"
             }
             Failure::CutOffCall => "raise the model's max_output_tokens, or ask for less at once",
             Failure::NoAnswer => "raise the model's max_output_tokens, or lower its reasoning_effort",

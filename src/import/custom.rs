@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::draft::Draft;
-use super::sink::{SessionStart, Sink};
+use super::sink::Sink;
+use super::start::SessionStart;
 use super::walk::SourceFile;
 use super::{Importer, SourceError, SourceResult, invalid, parts};
 use crate::model::id::SessionId;

@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::report::UnknownKinds;
+use super::start::SessionStart;
 use super::{SourceError, SourceResult, parts, walk};
 use crate::model::error::Result;
 use crate::model::id::RecallId;
@@ -17,8 +18,9 @@ use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
 use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
+use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
-use crate::store::{Ending, Incoming, Merge, Origin, Position, Slot, Written};
+use crate::store::{Ending, Incoming, Joint, Merge, Origin, Position, Slot, Written};
 
 pub(super) struct Draft<'a> {
     pub(super) merge: Merge<'a>,
@@ -29,6 +31,10 @@ pub(super) struct Draft<'a> {
     pub(super) provenance: Provenance,
     pub(super) origin: Option<Origin>,
     pub(super) unknown: UnknownKinds,
+    /// The time of the records that raw wrote, if it handed this session over.
+    handed_at: Option<Millis>,
+    /// Those records are in the original that this joins, where the last is this item, if it has been read.
+    joint: Option<Option<Slot>>,
     /// Where it went on from, if not from the start.
     resumed: Option<Pause>,
     opens_turn: bool,
@@ -62,12 +68,14 @@ pub(super) struct Pause {
 }
 
 impl<'a> Draft<'a> {
-    pub(super) fn new(merge: Merge<'a>, agent: &str, workspace: PathBuf) -> Self {
+    pub(super) fn new(mut merge: Merge<'a>, agent: &str, start: &SessionStart, joint: Option<Joint>) -> Self {
         let (ending, source_id, time, reasoning, calls, results) = Default::default();
         let provenance = Provenance::of_agent(agent);
         Self {
+            joint: joint.map(|joint| merge.join(joint)),
+            handed_at: start.handoff.map(|handoff| handoff.at),
             merge,
-            workspace,
+            workspace: start.session.workspace.path.clone(),
             ending,
             provenance,
             origin: None,
@@ -231,7 +239,7 @@ impl<'a> Draft<'a> {
             Uid::of_names(&[&call.id])
         });
         let item = self.add(message, None, is_abridged)?;
-        self.results.extend(answered.map(|call| (call, self.merge.recall_id(item))));
+        self.results.extend(answered.zip(item.map(|item| self.merge.recall_id(item))));
         Ok(())
     }
 
@@ -260,6 +268,9 @@ impl<'a> Draft<'a> {
 
     /// Enters a request in the ledger. `uid` must be the same in every transcript that repeats it.
     pub(super) fn record_usage(&mut self, uid: Uid, model: &str, usage: Usage) {
+        if self.is_handed() {
+            return;
+        }
         let (workspace, created_at) = (self.workspace.clone(), self.time.unwrap_or_default());
         let model = if model.is_empty() { "unknown" } else { model }.to_owned();
         self.merge.record_usage(UsageRecord { uid, workspace, model, usage, created_at });
@@ -298,12 +309,27 @@ impl<'a> Draft<'a> {
         parts::is_readable(&self.reasoning)
     }
 
+    fn is_handed(&self) -> bool {
+        self.handed_at.is_some() && self.time.map(Millis::from) == self.handed_at
+    }
+
+    /// `None` for an item that the original has.
     fn add(
         &mut self,
         message: Message,
         context: Option<Vec<Message>>,
         is_abridged: bool,
-    ) -> SourceResult<Slot> {
+    ) -> SourceResult<Option<Slot>> {
+        if let Some(joint) = self.joint {
+            let leaf = *self.ending.leaf.insert(self.leaf().or(joint).ok_or(SourceError::NeedsEarlier)?);
+            if self.is_handed() {
+                if self.merge.is_joint(leaf) {
+                    (self.opens_turn, self.is_preamble) = (true, true);
+                }
+                self.formerly = None;
+                return Ok(None);
+            }
+        }
         let millis = |time: Option<Timestamp>| time.or(self.time).unwrap_or_default().into();
         let item = self.merge.add(Incoming {
             formerly: self.formerly.take().map(|(message, time)| (message, millis(time))),
@@ -316,7 +342,7 @@ impl<'a> Draft<'a> {
             context,
             is_abridged,
         })?;
-        Ok(*self.ending.leaf.insert(item))
+        Ok(Some(*self.ending.leaf.insert(item)))
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::lines::{Lines, OPENING_RECORDS};
 use super::share::{BYTES_PER_FILE, Share};
-use super::sink::Sink;
+use super::sink::{Sink, Waiting};
 use super::walk::SourceFile;
 use super::{ImportReport, Importer, Importers, Progress, SourceError, SourceResult, invalid, parts};
 use crate::model::error::Result;
@@ -75,7 +75,9 @@ impl<'a> Candidate<'a> {
         match self.standing {
             Standing::Current => false,
             Standing::SetAside(SetAside::TooLong) => occasion != Occasion::CatchUp(Share::QUICK),
-            Standing::SetAside(SetAside::Unfit) => !matches!(occasion, Occasion::CatchUp(_)),
+            Standing::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
+                !matches!(occasion, Occasion::CatchUp(_))
+            }
             Standing::Grown | Standing::Changed => true,
         }
     }
@@ -101,7 +103,8 @@ pub(super) fn read(
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
     sink.report.files_checked = candidates.len() as u64;
-    for candidate @ Candidate { file, known, fingerprint, .. } in candidates {
+    let mut put_off = Vec::new();
+    for candidate @ Candidate { file, known, .. } in candidates {
         let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
         if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(occasion)) {
             sink.report.count_unchanged(seen);
@@ -112,29 +115,64 @@ pub(super) fn read(
             break;
         }
         progress(state);
-        sink.begin_file(
-            &file.path,
-            ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, ..ImportedFile::default() },
-        );
         sink.starts_over =
             occasion == Occasion::Reread || is_affected && candidate.standing == Standing::Current;
-        match read_file(file, occasion, importers, sink) {
-            Ok(()) => {}
-            Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
-            Err(SourceError::TooLong) => {
-                sink.fall_behind();
-                sink.set_aside(SetAside::TooLong);
-            }
-            Err(error) => {
-                sink.fail(human::causes(&error));
-                sink.set_aside(SetAside::Unfit);
-            }
-        }
-        sink.end_file();
-        sink.share.spend(BYTES_PER_FILE);
+        put_off.extend(read_one(candidate, occasion, importers, sink)?.then_some(candidate));
         state.done_bytes += file.bytes;
     }
+    read_put_off(put_off, occasion, importers, sink)
+}
+
+/// Reads the files of handed sessions again for as long as that brings in the original of another.
+fn read_put_off(
+    mut files: Vec<&Candidate>,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<()> {
+    while !files.is_empty() && !sink.report.is_behind {
+        let before = std::mem::take(&mut sink.waiting.sessions).len();
+        (sink.waiting.is_retry, sink.starts_over) = (true, false);
+        sink.flush()?;
+        for file in std::mem::take(&mut files) {
+            files.extend(read_one(file, occasion, importers, sink)?.then_some(file));
+        }
+        sink.waiting.is_over = sink.waiting.sessions.len() >= before;
+    }
+    sink.waiting = Waiting::default();
     Ok(())
+}
+
+/// Returns whether some session in it waits for its original.
+fn read_one(
+    candidate: &Candidate,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<bool> {
+    let (Candidate { file, known, fingerprint, .. }, waiting) = (candidate, sink.waiting.sessions.len());
+    let stays_aside =
+        |why: &SetAside| *why == SetAside::AllButHanded && matches!(occasion, Occasion::CatchUp(_));
+    let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
+    sink.begin_file(
+        &file.path,
+        ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
+    );
+    match read_file(file, occasion, importers, sink) {
+        Ok(()) => {}
+        Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
+        Err(SourceError::TooLong) => {
+            sink.fall_behind();
+            sink.set_aside(SetAside::TooLong);
+        }
+        Err(error) => {
+            sink.fail(human::causes(&error));
+            sink.set_aside(set_aside.unwrap_or(SetAside::Unfit));
+        }
+    }
+    sink.end_file();
+    sink.share.spend(BYTES_PER_FILE);
+    Ok(sink.waiting.sessions.len() > waiting)
 }
 
 /// The version of the importer of that name. A file that none knew is tried again when any is better, or new.

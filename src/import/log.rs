@@ -17,10 +17,10 @@ use serde_json::Value;
 use super::draft::{Draft, Pause};
 use super::lines::Lines;
 use super::share::Share;
-use super::sink::{SessionStart, Sink};
+use super::sink::Sink;
+use super::start::SessionStart;
 use super::{SourceError, SourceResult, walk};
 use crate::model::id::stable_hash;
-use crate::store::Origin;
 
 /// The least distance between bookmarks, the last one aside.
 const SPACING: u64 = 256 << 10;
@@ -135,7 +135,7 @@ impl Sink {
                 && digest(&path, &saved.bookmarks).is_ok_and(|digest| digest == saved.digest)
         };
         let resumes = holds_all_news && can_seek;
-        let saved = if resumes { self.progress_of(start.id)? } else { None };
+        let saved = if resumes { self.progress_of(&start)? } else { None };
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let (mut bookmarks, mut past) = (saved.map_or_else(Vec::new, |saved| saved.bookmarks), 0);
         loop {
@@ -149,7 +149,9 @@ impl Sink {
                     let progress =
                         digest.map(|digest| Progress { importer_version, bytes, stamp, digest, bookmarks });
                     let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
-                    draft.origin = Some(Origin { path: path.clone(), progress });
+                    if let Some(origin) = &mut draft.origin {
+                        (origin.path, origin.progress) = (path.clone(), progress);
+                    }
                     Ok(())
                 });
             let (from, to) = (log.start, log.lines.end);

@@ -8,6 +8,7 @@ mod draft;
 mod files;
 mod formats;
 mod graph;
+pub(crate) mod handoff;
 mod lines;
 mod log;
 mod parts;
@@ -16,6 +17,7 @@ mod report;
 mod run;
 mod share;
 mod sink;
+mod start;
 mod walk;
 
 use std::io;
@@ -33,7 +35,7 @@ use self::walk::SourceFile;
 use crate::model::error::{Error, Result};
 use crate::model::id::IdPrefix;
 use crate::model::identity::Uid;
-use crate::store::Store;
+use crate::store::{NativeCopy, Store};
 
 /// What to import, and how.
 #[derive(Clone, Debug, Default)]
@@ -95,6 +97,16 @@ trait Importer {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult;
+
+    /// The command that resumes a session which is in one of its usual places, if the program still has it.
+    fn resume_command(&self, _copy: &NativeCopy) -> Option<Vec<String>> {
+        None
+    }
+
+    /// What writes a new session for the program, if sessions can be handed to it.
+    fn writer(&self) -> Option<handoff::Writer> {
+        None
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

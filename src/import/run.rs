@@ -6,7 +6,8 @@ use std::time::SystemTime;
 
 use super::files::{self, Candidate, Occasion};
 use super::share::Share;
-use super::sink::{Selection, Sink};
+use super::sink::Sink;
+use super::start::Selection;
 use super::walk::{Found, Walk};
 use super::{FailedSource, ImportOptions, ImportReport, Importers, Progress, places};
 use crate::model::error::{Error, Result};

@@ -7,16 +7,12 @@ use super::draft::{Draft, Pause};
 use super::lines::Lines;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
 use super::share::Share;
+use super::start::{Selection, SessionStart};
 use super::{ImportOptions, SourceResult};
 use crate::model::error::{Error, Result};
-use crate::model::id::{IdPrefix, SessionId};
-use crate::model::turn::RunState;
+use crate::model::id::SessionId;
 use crate::model::usage::UsageRecord;
-use crate::model::workspace::Workspace;
-use crate::store::{
-    Authority, Bulk, BulkMode, ImportedFile, LooseRequest, NewSession, Origin, SetAside, SourceNote, Store,
-    Written,
-};
+use crate::store::{Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written};
 
 pub(super) struct Sink {
     store: Store,
@@ -28,6 +24,10 @@ pub(super) struct Sink {
     pub(super) starts_over: bool,
     /// The sessions that were deleted here, and are to stay so.
     deleted: HashSet<SessionId>,
+    brings_back: bool,
+    /// The handed sessions that it has joined, with their originals.
+    joined: HashMap<SessionId, SessionId>,
+    pub(super) waiting: Waiting,
     /// The file that is being read, and whether all of it has gone in so far.
     path: PathBuf,
     is_complete: bool,
@@ -36,54 +36,22 @@ pub(super) struct Sink {
     pub(super) report: ImportReport,
 }
 
-/// Which of the sessions that it is offered it takes.
-pub(super) enum Selection {
-    All,
-    /// None yet. It lists those whose id has this start.
-    Finding(IdPrefix, Vec<(SessionId, PathBuf)>),
-    /// One, and the runs that it delegated.
-    Family(HashSet<SessionId>),
+/// A handed session may be met before its original is, so it waits for the other files to be read.
+#[derive(Default)]
+pub(super) struct Waiting {
+    pub(super) sessions: HashSet<SessionId>,
+    /// The files with such sessions are being read again.
+    pub(super) is_retry: bool,
+    /// No more originals will come.
+    pub(super) is_over: bool,
 }
 
-/// What must be known of a session before its first item.
-#[derive(Clone)]
-pub(super) struct SessionStart {
-    pub(super) id: SessionId,
-    pub(super) session: NewSession,
-    pub(super) authority: Authority,
-}
-
-impl SessionStart {
-    pub(super) fn new(source: &str, id: SessionId, workspace: impl AsRef<Path>) -> Self {
-        let session = NewSession::in_workspace(Workspace::recorded(workspace.as_ref()));
-        let session = NewSession { pinned: true, source: Some(source.to_owned()), ..session };
-        Self { id, session, authority: Authority::Source }
-    }
-
-    /// Makes it a delegated run. Should the store lack that parent, it is listed like any other session.
-    pub(super) fn under(mut self, parent: Option<SessionId>) -> Self {
-        self.session.parent = parent.filter(|&parent| parent != self.id);
-        self.session.run_state = self.session.parent.map(|_| RunState::Done);
-        self
-    }
-}
-
-impl Selection {
-    fn takes(&mut self, SessionStart { id, session, .. }: &SessionStart) -> bool {
-        match self {
-            Self::All => true,
-            Self::Finding(prefix, found) => {
-                if id.to_string().starts_with(&prefix.0) && found.iter().all(|(other, _)| other != id) {
-                    found.push((*id, session.workspace.path().to_owned()));
-                }
-                false
-            }
-            Self::Family(family) => {
-                family.extend(session.parent.filter(|parent| family.contains(parent)).map(|_| *id));
-                family.contains(id)
-            }
-        }
-    }
+/// Where a source's session goes.
+enum Destination {
+    Own,
+    Original(Joint),
+    Deleted,
+    Later,
 }
 
 impl Sink {
@@ -98,6 +66,9 @@ impl Sink {
             share,
             starts_over: false,
             deleted: if brings_back { HashSet::new() } else { store.deleted_imports()? },
+            brings_back,
+            joined: HashMap::new(),
+            waiting: Waiting::default(),
             path: PathBuf::new(),
             is_complete: true,
             seen: ImportedFile::default(),
@@ -133,7 +104,8 @@ impl Sink {
     ) {
         if !self.is_selective() {
             let source = session.source.clone().unwrap_or_default();
-            self.bulk.record_usage(LooseRequest { session: Some(*id), source, request });
+            let session = Some(*self.joined.get(id).unwrap_or(id));
+            self.bulk.record_usage(LooseRequest { session, source, request });
         }
     }
 
@@ -157,9 +129,13 @@ impl Sink {
         self.share.allow(bytes).map(|()| self.count_read(bytes))
     }
 
-    /// How far the importer of session `id` had come, if it may go on from there.
-    pub(super) fn progress_of(&mut self, id: SessionId) -> Result<Option<String>> {
-        if self.starts_over { Ok(None) } else { self.bulk.progress_of(id) }
+    /// How far the importer of a session had come, if it may go on from there.
+    pub(super) fn progress_of(&mut self, start: &SessionStart) -> Result<Option<String>> {
+        if self.starts_over {
+            return Ok(None);
+        }
+        self.bulk.settle(*self.joined.get(&start.id).unwrap_or(&start.id))?;
+        self.store.progress_of(start.id)
     }
 
     /// The same, for every session in the current file.
@@ -173,13 +149,14 @@ impl Sink {
 
     /// Whether session `id` has been written from another file already.
     pub(super) fn has_written(&self, id: SessionId) -> bool {
-        self.bulk.has_finished(id)
+        self.bulk.has_finished(id) || self.joined.contains_key(&id)
     }
 
     /// Counts a session that need not be read.
     pub(super) fn pass_over(&mut self, start: &SessionStart) {
         let listed = u64::from(start.session.parent.is_none());
         self.seen.sessions += listed;
+        let listed = if self.waiting.is_retry { 0 } else { listed };
         self.report
             .count(self.seen.source.as_deref().unwrap_or_default(), |counts| counts.unchanged += listed);
     }
@@ -210,24 +187,28 @@ impl Sink {
         if !self.selection.takes(&start) {
             return Ok(());
         }
-        if std::iter::once(start.id).chain(start.session.parent).any(|id| self.deleted.contains(&id)) {
-            self.deleted.insert(start.id);
-            self.report
-                .count(&source, |counts| counts.deleted_here += u64::from(start.session.parent.is_none()));
-            return Ok(());
-        }
-        if let Some(parent) = start.session.parent
-            && !self.bulk.has(parent)?
-        {
-            start = start.under(None);
-        }
+        let joint = match self.destination(&mut start)? {
+            Destination::Own if self.is_unwanted(&start)? => return Ok(()),
+            Destination::Own => None,
+            Destination::Original(joint) => Some(joint),
+            Destination::Deleted => {
+                self.deleted.insert(start.id);
+                let listed = u64::from(start.session.parent.is_none() && !self.waiting.is_retry);
+                self.report.count(&source, |counts| counts.deleted_here += listed);
+                return Ok(());
+            }
+            Destination::Later => {
+                self.waiting.sessions.insert(start.id);
+                self.is_complete = false;
+                return Ok(());
+            }
+        };
 
-        let SessionStart { id, session, authority } = start;
-        let (is_child, workspace) = (session.parent.is_some(), session.workspace.path.clone());
-        let merge = self.bulk.merge(id, session, authority, pause.map(Pause::position))?;
-        let mut draft = Draft::new(merge, &source, workspace);
-        draft.origin =
-            (authority == Authority::Source).then(|| Origin { path: self.path.clone(), progress: None });
+        let (id, is_child) = (joint.map_or(start.id, |joint| joint.original), start.session.parent.is_some());
+        let merge =
+            self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Pause::position))?;
+        let mut draft = Draft::new(merge, &source, &start, joint);
+        draft.origin = start.origin(&self.path);
         pause.map(|pause| draft.resume(pause)).transpose()?;
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));
@@ -243,8 +224,11 @@ impl Sink {
             }
             written => written?,
         };
+        self.joined.extend(joint.map(|joint| (start.id, joint.original)));
         if written != Written::Nothing && !is_child {
-            self.report.sessions.push(id);
+            self.report
+                .sessions
+                .extend((joint.is_none() || !self.report.sessions.contains(&id)).then_some(id));
             self.seen.sessions += 1;
         }
         self.report.count(&source, |counts| match (written, is_child) {
@@ -255,6 +239,55 @@ impl Sink {
             _ => {}
         });
         Ok(())
+    }
+
+    /// Also gives `start` the parent that it has here, and the mark that its file may have lost.
+    fn destination(&mut self, start: &mut SessionStart) -> Result<Destination> {
+        let parent = start.session.parent;
+        if std::iter::once(start.id).chain(parent).any(|id| self.deleted.contains(&id)) {
+            return Ok(Destination::Deleted);
+        }
+        if let Some(parent) = parent {
+            if self.waiting.sessions.contains(&parent) {
+                return Ok(Destination::Later);
+            }
+            *start = start.clone().under(self.session_for(parent)?);
+            return Ok(Destination::Own);
+        }
+        if start.handoff.is_none() {
+            start.handoff = self.store.destination_of(start.id)?.and_then(|(_, handoff)| handoff);
+        }
+        let Some(handoff) = start.handoff else { return Ok(Destination::Own) };
+        // Once it has come in whole, it stays a session of its own.
+        if self.bulk.has(start.id)? {
+            return Ok(Destination::Own);
+        }
+        Ok(match self.bulk.joint(&handoff)? {
+            Some(joint) => Destination::Original(joint),
+            None if !self.brings_back && self.store.was_deleted(handoff.original)? => Destination::Deleted,
+            None if self.waiting.is_over => Destination::Own,
+            None => Destination::Later,
+        })
+    }
+
+    /// The session here that has the items of a source's session `id`.
+    fn session_for(&self, id: SessionId) -> Result<Option<SessionId>> {
+        if self.bulk.has(id)? {
+            return Ok(Some(id));
+        }
+        let original = self.store.destination_of(id)?.map(|(original, _)| original);
+        match self.joined.get(&id).copied().or(original) {
+            Some(original) if self.bulk.has(original)? => Ok(Some(original)),
+            _ => Ok(None),
+        }
+    }
+
+    /// Whether it only shares a file with a handed session.
+    fn is_unwanted(&self, start: &SessionStart) -> Result<bool> {
+        Ok(self.seen.set_aside == Some(SetAside::AllButHanded)
+            && start.handoff.is_none()
+            && start.session.parent.is_none()
+            && !self.bulk.has(start.id)?)
     }
 
     /// Takes over another store's redactions, before its sessions.
@@ -288,6 +321,10 @@ impl Sink {
         let is_ours = |path: &Path| self.store.folder().is_none_or(|folder| path.starts_with(folder));
         self.bulk.has_failed()
             || matches!(error, Error::Database { path, .. } | Error::Io { path, .. } | Error::NewerStore { path, .. } if is_ours(path))
+    }
+
+    pub(super) fn flush(&mut self) -> Result<()> {
+        self.bulk.flush()
     }
 
     pub(super) fn finish(mut self) -> Result<ImportReport> {

@@ -2,8 +2,10 @@
 
 pub(crate) mod authorship;
 pub(crate) mod content;
+pub(crate) mod dialogue;
 pub(crate) mod edit;
 pub(crate) mod error;
+pub(crate) mod handoff;
 pub(crate) mod id;
 pub(crate) mod identity;
 pub(crate) mod message;

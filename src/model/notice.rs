@@ -11,6 +11,9 @@ const REPORT_STARTS: [&str; 4] = [
     "The request failed: ",
     "The user explored a different conversation branch",
 ];
+/// How the notices start in which an agent tells its model of its own sandbox, tools and modes.
+const SETUP_STARTS: &str = "<environment_context> <permissions <skills_instructions> <apps_instructions> \
+    <plugins_instructions> <collaboration_mode> <multi_agent_ <recommended_plugins> <model_switch> <personality_spec>";
 /// How the lines start that agents put around a summary or a report.
 const STOCK_LINES: [&str; 8] = [
     "This session is being continued from a previous conversation",
@@ -56,6 +59,11 @@ impl Notice {
     pub(crate) fn is_typed(self) -> bool {
         matches!(self, Self::Request | Self::Shell)
     }
+}
+
+/// Whether it would only mislead the model of another agent.
+pub(crate) fn describes_its_agent(text: &[u8]) -> bool {
+    SETUP_STARTS.split(' ').any(|start| text.trim_ascii_start().starts_with(start.as_bytes()))
 }
 
 /// A report or a summary without the tags and stock lines around it.

@@ -42,7 +42,7 @@ pub(crate) use self::merge::foreign::{ForeignDatabase, OpenCodeSession};
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
-pub(crate) use self::merge::session::{Incoming, Merge, Position, Written};
+pub(crate) use self::merge::session::{Incoming, Joint, Merge, Position, Written};
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::read::attachments::Attachment;
@@ -60,7 +60,9 @@ pub use self::read::tree::{Node, Tree};
 pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 pub use self::secrets::redact::Redacted;
-pub(crate) use self::sources::{ImportedFile, Lookout, LookoutKind, Origin, Place, SetAside, SourceNote};
+pub(crate) use self::sources::{
+    ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, Place, SetAside, SourceNote,
+};
 pub(crate) use self::write::catalog::NewSession;
 pub use self::write::delete::Unfinished;
 pub use self::write::turn::{OwnedTurn, Turn};

@@ -2,6 +2,9 @@
 //!
 //! Stored bytes need not be UTF-8. Everywhere, they count as they read in `String::from_utf8_lossy`.
 
+/// Prose and code seldom take more tokens than this gives.
+pub(crate) const FEWEST_BYTES_PER_TOKEN: usize = 3;
+
 pub(crate) fn count_chars(bytes: &[u8]) -> u64 {
     match str::from_utf8(bytes) {
         Ok(text) => text.chars().count() as u64,

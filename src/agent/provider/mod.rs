@@ -16,7 +16,9 @@ use sse_stream::SseByteStream;
 use self::error::{Failure, Outlook};
 pub(crate) use self::error::{ProviderError, without_header_keys};
 pub(crate) use self::http::{client, root_cause, shown};
-pub(crate) use self::repair::{Framing, abridged, media_type, valid_name, without_refused};
+pub(crate) use self::repair::{
+    Framing, abridged, abridged_with, media_type, portable, valid_name, without_refused,
+};
 
 pub(crate) use self::reply::{Delta, Reply, Stop};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};

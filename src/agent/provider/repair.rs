@@ -9,11 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use imagesize::ImageType;
 use serde_json::{Value, json};
 
-use super::request::{
-    Answer, Block, Entry, Picture, ProviderFields, Request, ToolSpec, ToolUse, UserContent,
-};
+use super::request::{Answer, Block, Entry, ProviderFields, Request, ToolSpec};
 use crate::agent::config::Model;
 use crate::model::content::Content;
+use crate::model::dialogue::{Act, Picture, Step, ToolUse, UserContent};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
 use crate::model::message::{Image, Message, Role};
@@ -43,9 +42,12 @@ pub(crate) struct Framing<'a> {
 
 struct Repair<'a> {
     store: &'a Store,
-    framing: &'a Framing<'a>,
-    model: i64,
+    /// `None` for a model that is not known, which gets nothing that is any provider's own.
+    framing: Option<&'a Framing<'a>>,
+    model: Option<i64>,
     entries: Vec<Entry>,
+    /// The entries that a person typed.
+    prompts: Vec<usize>,
     /// The entry and block of each call that has no result yet.
     calls: Pairing<(usize, usize)>,
     used_ids: HashSet<String>,
@@ -63,21 +65,8 @@ impl Request {
         let preamble = json!([model, framing.system, framing.tools]).to_string();
         let (context, tokens) =
             (without_refused(context, framing.model), preamble.len() as u64 / BYTES_PER_TOKEN);
-        let mut repair = Repair {
-            store,
-            framing,
-            model,
-            entries: Vec::new(),
-            calls: Pairing::default(),
-            used_ids: HashSet::new(),
-            responding: false,
-            images_to_drop: images_to_drop(&context, framing.with_images),
-            tokens,
-            text_tokens: tokens,
-        };
-        context.iter().try_for_each(|message| repair.add(message))?;
-
-        let Repair { mut entries, tokens, text_tokens, .. } = repair;
+        let Repair { mut entries, tokens, text_tokens, .. } =
+            Repair::run(store, Some(framing), &context, tokens)?;
         let mut prefix = stable_hash(&[preamble.as_bytes()]);
         for entry in &mut entries {
             if let Entry::Assistant(blocks) = entry {
@@ -97,11 +86,54 @@ impl Request {
     }
 }
 
+/// `context` as any model would take it. Tool output is not shortened.
+pub(crate) fn portable(store: &Store, context: &[Message]) -> Result<Vec<Step>> {
+    let Repair { entries, prompts, .. } = Repair::run(store, None, &Vec::from_iter(context), 0)?;
+    let act = |block| match block {
+        Block::Text(answer) => Some(Act::Say(answer.text)),
+        Block::Call(call) => Some(Act::Call(call.into())),
+        Block::Thinking { .. } | Block::ReasoningDetails(_) => None,
+    };
+    let step = |(at, entry)| match entry {
+        Entry::User(content) if prompts.binary_search(&at).is_ok() => Step::Prompt(content),
+        Entry::User(content) => Step::Notice(content),
+        Entry::Assistant(blocks) => Step::Response(blocks.into_iter().filter_map(act).collect()),
+    };
+    Ok(entries.into_iter().enumerate().map(step).collect())
+}
+
 impl<'a> Repair<'a> {
+    fn run(
+        store: &'a Store,
+        framing: Option<&'a Framing>,
+        context: &[&'a Message],
+        tokens: u64,
+    ) -> Result<Self> {
+        let mut repair = Self {
+            store,
+            framing,
+            model: framing.map(|framing| hash_of(framing.model)),
+            entries: Vec::new(),
+            prompts: Vec::new(),
+            calls: Pairing::default(),
+            used_ids: HashSet::new(),
+            responding: false,
+            images_to_drop: images_to_drop(context, framing.is_none_or(|framing| framing.with_images)),
+            tokens,
+            text_tokens: tokens,
+        };
+        context.iter().try_for_each(|message| repair.add(message)).map(|()| repair)
+    }
+
+    fn with_reasoning(&self) -> bool {
+        self.framing.is_some_and(|framing| framing.with_reasoning)
+    }
+
     fn add(&mut self, message: &'a Message) -> Result<()> {
-        let fields = ProviderFields::of(message).filter(|fields| fields.model == self.model);
+        let fields = ProviderFields::of(message).filter(|fields| Some(fields.model) == self.model);
         let counted = fields.as_ref().and_then(|fields| fields.tokens).map(u64::from);
-        let limit = if message.role.is_result() { self.framing.max_output_bytes } else { MAX_MESSAGE_BYTES };
+        let of_outputs = self.framing.filter(|_| message.role.is_result());
+        let limit = of_outputs.map_or(MAX_MESSAGE_BYTES, |framing| framing.max_output_bytes);
         let text = abridged(self.store, message, limit)?;
         let estimate = text.len() as u64 / BYTES_PER_TOKEN + 4;
         self.tokens = counted.unwrap_or(self.tokens + estimate);
@@ -130,7 +162,7 @@ impl<'a> Repair<'a> {
                     extra: fields
                         .as_ref()
                         .and_then(|fields| fields.extra.clone())
-                        .filter(|_| self.framing.with_reasoning),
+                        .filter(|_| self.with_reasoning()),
                     result: UserContent::text(UNKNOWN_OUTCOME),
                     failed: true,
                 };
@@ -148,6 +180,7 @@ impl<'a> Repair<'a> {
     fn say(&mut self, message: &Message, text: String) -> Result<()> {
         let content = self.with_images(message, text)?;
         if !content.text.trim().is_empty() {
+            self.prompts.extend((message.role == Role::User).then_some(self.entries.len()));
             self.entries.push(Entry::User(content));
             self.responding = false;
         }
@@ -158,7 +191,7 @@ impl<'a> Repair<'a> {
         if matches!(&block, Block::Text(answer) if answer.text.trim().is_empty()) {
             return Ok(());
         }
-        let (mut added, fields) = (Vec::new(), fields.filter(|_| self.framing.with_reasoning));
+        let (mut added, fields) = (Vec::new(), fields.filter(|_| self.with_reasoning()));
         let details =
             fields.as_ref().map(|fields| &fields.reasoning_details).filter(|details| !details.is_empty());
         added.extend(details.cloned().map(Block::ReasoningDetails));
@@ -223,7 +256,7 @@ impl<'a> Repair<'a> {
     }
 
     fn unique_id(&mut self, stored: &str) -> String {
-        if is_mistral(self.framing.model) {
+        if self.framing.is_some_and(|framing| is_mistral(framing.model)) {
             return self.nine_character_id(stored);
         }
         let mut id = valid_name(stored, 40);
@@ -287,7 +320,19 @@ pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<
 
 /// A message's text in about `limit` bytes: whole, or its ends and the way to the rest.
 pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result<String> {
-    let content: &Content = &message.content;
+    let recall = |start| {
+        Some(format!(" Read them with the sessions tool: recall_id={}, start={start}.", message.recall_id?))
+    };
+    abridged_with(store, &message.content, limit, recall)
+}
+
+/// The same, where `way_to_rest` is given the first character that is left out.
+pub(crate) fn abridged_with(
+    store: &Store,
+    content: &Content,
+    limit: usize,
+    way_to_rest: impl FnOnce(u64) -> Option<String>,
+) -> Result<String> {
     let ends = match store.ends(content, limit) {
         Err(error) if error.is_gap() => return Ok("[This content is missing from the store.]".to_owned()),
         ends => ends?,
@@ -297,13 +342,10 @@ pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result
     }
     let start = ends.head.chars().count() as u64;
     let omitted = content.chars().saturating_sub(start + ends.tail.chars().count() as u64);
-    let recall = message
-        .recall_id
-        .map(|id| format!(" Read them with the sessions tool: recall_id={id}, start={start}."));
     Ok(format!(
         "{}\n[{omitted} characters are left out.{}]\n{}",
         ends.head,
-        recall.unwrap_or_default(),
+        way_to_rest(start).unwrap_or_default(),
         ends.tail
     ))
 }

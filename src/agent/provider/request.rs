@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::model::dialogue::{ToolUse, UserContent};
 use crate::model::message::Message;
 
 /// A tool as a model is told of it.
@@ -33,19 +34,6 @@ pub(super) enum Entry {
     Assistant(Vec<Block>),
 }
 
-/// Text that is not blank, and its pictures.
-#[derive(Serialize)]
-pub(super) struct UserContent {
-    pub(super) text: String,
-    pub(super) images: Vec<Picture>,
-}
-
-#[derive(Serialize)]
-pub(super) struct Picture {
-    pub(super) media_type: &'static str,
-    pub(super) base64: String,
-}
-
 #[derive(Serialize)]
 pub(super) enum Block {
     Text(Answer),
@@ -68,18 +56,6 @@ pub(super) struct Answer {
     pub(super) text: String,
     #[serde(skip)]
     pub(super) extra: Option<Value>,
-}
-
-#[derive(Serialize)]
-pub(super) struct ToolUse {
-    /// Unique in the request, and at most 40 of `[A-Za-z0-9_-]`.
-    pub(super) id: String,
-    pub(super) name: String,
-    /// Always an object.
-    pub(super) arguments: Value,
-    pub(super) extra: Option<Value>,
-    pub(super) result: UserContent,
-    pub(super) failed: bool,
 }
 
 /// What is kept in [`Message::provider`](crate::Message::provider).
@@ -119,12 +95,6 @@ impl Entry {
     }
 }
 
-impl Picture {
-    pub(super) fn data_url(&self) -> String {
-        format!("data:{};base64,{}", self.media_type, self.base64)
-    }
-}
-
 impl ProviderFields {
     pub(super) fn of(message: &Message) -> Option<Self> {
         Self::deserialize(message.provider.as_ref()?).ok()
@@ -133,12 +103,6 @@ impl ProviderFields {
     /// Whether anything in it has to go back to the model.
     pub(super) fn is_needed(&self) -> bool {
         self.extra.is_some() || !self.reasoning_details.is_empty() || self.refused
-    }
-}
-
-impl UserContent {
-    pub(super) fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), images: Vec::new() }
     }
 }
 

@@ -20,6 +20,7 @@ use crate::agent::config::Config;
 use crate::agent::current::{Current, Purpose};
 use crate::export::{self, Format};
 use crate::front::problem::Problem;
+use crate::front::resume;
 use crate::front::upkeep;
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::workspace::Workspace;
@@ -152,7 +153,10 @@ async fn session(State(app): Shared, Path(id): Id) -> Reply {
         let (run, session) = (runs.describe(id), store.session(id)?);
         let attachments: Vec<String> = store.attachments(id)?.into_iter().map(|attachment| attachment.name).collect();
         let (is_past_retention, children) = (store.is_past_retention(&session)?, store.children(id)?);
-        Ok(json!({ "session": session, "run": run, "children": children, "attachments": attachments, "past_retention": is_past_retention, "warnings": warnings }))
+        Ok(json!({
+            "session": session, "run": run, "children": children, "attachments": attachments,
+            "past_retention": is_past_retention, "warnings": warnings, "resume": resume::offers(store, &session, None),
+        }))
     })
     .await
 }

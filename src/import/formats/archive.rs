@@ -9,7 +9,8 @@ use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqA
 
 use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, UsageEntry, VERSION};
 use crate::import::lines::BOM;
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, invalid};
 use crate::model::id::{Anchor, NodeId, SessionId};

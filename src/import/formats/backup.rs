@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceError, SourceResult, invalid};
 use crate::store::{Authority, NewSession, Session, Store};
@@ -73,7 +74,7 @@ fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
         created_at: Some(created_at),
     };
     let is_alone = sink.is_selective();
-    sink.session(SessionStart { id, session: new, authority: Authority::Peer }, |draft| {
+    sink.session(SessionStart::of_peer(id, new), |draft| {
         draft.ending = source.copy_session(&session, &mut draft.merge)?;
         // Otherwise the whole ledger follows.
         if is_alone {

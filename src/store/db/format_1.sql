@@ -40,4 +40,4 @@ CREATE TEMP TABLE touched_files (call, path, is_changed, name);
 CREATE TEMP TABLE fingerprints (digest, salt, bytes, tag, is_applied);
 CREATE TEMP TABLE search_segments (id INTEGER PRIMARY KEY, fences);
 CREATE TEMP TABLE lookouts (path, kind, stamp, modified_at);
-CREATE TEMP TABLE origins (session INTEGER PRIMARY KEY, path, leaf, progress);
+CREATE TEMP TABLE origins (id, session, source, name, workspace, path, leaf, progress, handoff);

@@ -106,14 +106,6 @@ impl Bulk {
         self.finished.contains(&id)
     }
 
-    /// How far the importer of session `id` had come.
-    pub(crate) fn progress_of(&mut self, id: SessionId) -> Result<Option<String>> {
-        if self.opened.contains(&id) {
-            self.flush()?;
-        }
-        self.store.progress_of(id)
-    }
-
     /// Waits until everything so far is durable.
     pub(crate) fn flush(&mut self) -> Result<()> {
         self.send()?;
@@ -122,12 +114,12 @@ impl Bulk {
     }
 
     /// Makes sure that all it has written of session `id` can be read.
+    pub(crate) fn settle(&mut self, id: SessionId) -> Result<()> {
+        if self.opened.contains(&id) { self.flush() } else { Ok(()) }
+    }
+
     pub(super) fn open(&mut self, id: SessionId) -> Result<()> {
-        if self.opened.contains(&id) {
-            self.flush()?;
-        }
-        self.opened.insert(id);
-        Ok(())
+        self.settle(id).map(|()| _ = self.opened.insert(id))
     }
 
     pub(super) fn add(&mut self, change: Change) -> Result<()> {

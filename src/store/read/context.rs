@@ -1,6 +1,6 @@
 //! The context: the nearest compaction's stored messages, then the items after it.
 
-use super::nodes::Rows;
+use super::nodes::{NodeRow, Rows};
 use crate::codec::record;
 use crate::model::content::{Content, Payload};
 use crate::model::error::{Error, Result};
@@ -19,29 +19,31 @@ impl Store {
     pub fn context(&self, id: SessionId, node: Option<NodeId>) -> Result<Vec<Message>> {
         self.view(|view| {
             let rows = view.rows(id)?;
-            let (mut context, mut turns) = (Vec::new(), Vec::new());
-            for node in rows.ancestry(rows.node_or_leaf(node)?) {
-                let node = node?;
-                if node.head.kind == NodeKind::Turn {
-                    turns.push(node);
-                    continue;
-                }
-                match stored(rows, node.head.id).and_then(|json| self.parse_context(id, node.head.id, &json))
-                {
-                    Err(error) if error.is_gap() => {}
-                    stored => {
-                        context = stored?;
-                        break;
-                    }
-                }
-            }
-            for turn in turns.iter().rev() {
-                context.extend(
-                    rows.items(turn, 0..turn.items.len(), None)?.into_iter().map(|item| item.message),
-                );
-            }
-            Ok(context)
+            self.context_at(rows, rows.node_or_leaf(node)?)
         })
+    }
+
+    pub(in crate::store) fn context_at(&self, rows: Rows, end: NodeRow) -> Result<Vec<Message>> {
+        let (mut context, mut turns) = (Vec::new(), Vec::new());
+        for node in rows.ancestry(end) {
+            let node = node?;
+            if node.head.kind == NodeKind::Turn {
+                turns.push(node);
+                continue;
+            }
+            match stored(rows, node.head.id).and_then(|json| self.parse_context(rows.id, node.head.id, &json))
+            {
+                Err(error) if error.is_gap() => {}
+                stored => {
+                    context = stored?;
+                    break;
+                }
+            }
+        }
+        for turn in turns.iter().rev() {
+            context.extend(rows.items(turn, 0..turn.items.len(), None)?.into_iter().map(|item| item.message));
+        }
+        Ok(context)
     }
 
     /// The context of a compaction, with the payload that holds it if it is large.

@@ -42,22 +42,24 @@ impl Store {
         }
     }
 
-    /// Like [`Store::resolve`], but `name` may also be what the session's source calls it.
+    /// Like [`Store::resolve`], but `name` may also be what another agent calls the session.
     pub(crate) fn resolve_name(&self, name: &str, workspace: &Workspace) -> Result<SessionId> {
-        let malformed = match name.parse() {
-            Ok(prefix) => return self.resolve(&prefix, workspace),
-            Err(malformed) => malformed,
+        let unknown = match name.parse().and_then(|prefix| self.resolve(&prefix, workspace)) {
+            Err(unknown @ (Error::Malformed { .. } | Error::NotFound { .. })) => unknown,
+            resolved => return resolved,
         };
         self.view(|view| {
-            for source in
-                view.column::<String>("SELECT DISTINCT source FROM sessions WHERE source NOTNULL", [])?
-            {
-                let id = SessionId::of_source(&source, name.trim());
+            let sql = "SELECT sessions.id FROM origins JOIN sessions ON key = session
+                       WHERE name = ? AND sessions.id NOTNULL";
+            let handed: Vec<SessionId> = view.column(sql, [name.trim()])?;
+            let sources: Vec<String> =
+                view.column("SELECT DISTINCT source FROM sessions WHERE source NOTNULL", [])?;
+            for id in sources.iter().map(|source| SessionId::of_source(source, name.trim())).chain(handed) {
                 if view.find(id)?.is_some() {
                     return Ok(id);
                 }
             }
-            Err(malformed)
+            Err(unknown)
         })
     }
 

@@ -34,7 +34,7 @@ const COLUMNS: [(&str, &str, &[&str]); 12] = [
     ("imported_files", "path", &["path"]),
     ("places", "path", &["path"]),
     ("lookouts", "path", &["path"]),
-    ("origins", "session", &["path", "progress"]),
+    ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
 ];
 
 /// Returns how many fields hold a secret.

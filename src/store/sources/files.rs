@@ -37,6 +37,8 @@ pub(crate) enum SetAside {
     /// It could not be read, or is of a kind that is imported only when asked for.
     Unfit = 1,
     TooLong = 2,
+    /// Nobody has asked for it, so only the sessions that were handed to it are read.
+    AllButHanded = 3,
 }
 
 macro_rules! files {
@@ -95,7 +97,9 @@ impl ImportedFile {
 fn file_from(row: &Row) -> Result<(PathBuf, ImportedFile)> {
     let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code) =
         row.try_into()?;
-    let set_aside = [SetAside::Unfit, SetAside::TooLong].into_iter().find(|&why| Some(why as u8) == code);
+    let set_aside = [SetAside::Unfit, SetAside::TooLong, SetAside::AllButHanded]
+        .into_iter()
+        .find(|&why| Some(why as u8) == code);
     let file =
         ImportedFile { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside };
     Ok((columns::path_from(path), file))

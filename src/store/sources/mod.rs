@@ -1,6 +1,7 @@
 //! What the store remembers of where its imported sessions come from.
 
 mod files;
+mod handoffs;
 mod origins;
 mod places;
 
@@ -9,6 +10,7 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 
 pub(crate) use self::files::{ImportedFile, SetAside};
+pub(crate) use self::handoffs::NativeCopy;
 pub(crate) use self::origins::Origin;
 pub(crate) use self::places::{Lookout, LookoutKind, Place};
 use crate::model::error::Result;

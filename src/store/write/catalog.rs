@@ -68,7 +68,7 @@ pub(in crate::store) enum Edit {
     },
     /// Its source would go on from item `leaf`.
     Origin {
-        origin: Origin,
+        origin: Box<Origin>,
         leaf: u32,
     },
     HasUntracedRedaction,
@@ -169,10 +169,7 @@ impl Edit {
                            WHERE key = ?5";
                 transaction.run(sql, (first, stand_in, last, keeps_first, key))
             }
-            Self::Origin { origin: Origin { path, progress }, leaf } => transaction.run(
-                "REPLACE INTO origins (session, path, leaf, progress) VALUES (?, ?, ?, ?)",
-                (key, columns::path_bytes(path), leaf, progress),
-            ),
+            Self::Origin { origin, leaf } => origin.write(transaction, key, *leaf),
             Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),
         }
         .map(drop)

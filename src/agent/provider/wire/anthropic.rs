@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 use super::{Decoder, Wire, filled};
 use crate::agent::config::{Model, Service};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
-use crate::agent::provider::request::{Block, Entry, Picture, Request, ToolUse, UserContent};
+use crate::agent::provider::request::{Block, Entry, Request};
+use crate::model::dialogue::{Picture, ToolUse, UserContent};
 use crate::model::usage::Usage;
 
 /// The API has no default for this. Claude's thinking counts against it, but imitators may have a small window.

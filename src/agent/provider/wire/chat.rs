@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{Decoder, Wire, filled, list, versioned};
 use crate::agent::config::{Model, Service};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
-use crate::agent::provider::request::{Block, Entry, Picture, Request, ToolUse};
+use crate::agent::provider::request::{Block, Entry, Request};
+use crate::model::dialogue::{Picture, ToolUse};
 use crate::model::usage::Usage;
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];

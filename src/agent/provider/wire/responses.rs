@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{Decoder, Wire, filled, list, versioned};
 use crate::agent::config::Model;
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
-use crate::agent::provider::request::{Answer, Block, Entry, Request, ToolSpec, ToolUse, UserContent};
+use crate::agent::provider::request::{Answer, Block, Entry, Request, ToolSpec};
+use crate::model::dialogue::{ToolUse, UserContent};
 use crate::model::usage::Usage;
 
 pub(super) struct Responses;

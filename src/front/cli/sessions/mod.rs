@@ -10,6 +10,7 @@ mod delete;
 mod export;
 mod files;
 mod fork;
+mod handoff;
 pub(super) mod import;
 mod list;
 mod outline;
@@ -76,6 +77,8 @@ enum Command {
     Checkout(checkout::Args),
     /// Copy one path of a session into a new session
     Fork(fork::Args),
+    /// Hand a session to another agent, whose new turns then join it
+    Handoff(handoff::Args),
     /// Write a session as HTML, Markdown or JSON
     Export(export::Args),
     /// Bring in the history of Rho, Claude Code, Codex, pi and OpenCode, or an export or backup
@@ -161,6 +164,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Tree(args) => tree::run(args, context, json),
         Command::Checkout(args) => checkout::run(args, context, json),
         Command::Fork(args) => fork::run(args, context, json),
+        Command::Handoff(args) => handoff::run(args, context, json),
         Command::Rename(args) => rename::run(args, context, json),
         Command::Pin(args) => pin::pin(args, context, json),
         Command::Unpin(args) => pin::unpin(args, context, json),

@@ -12,6 +12,7 @@ use serde_json::json;
 use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
+use crate::front::resume::{self, Offer};
 use crate::front::terminal::labels;
 use crate::front::terminal::screen::{BOLD, DIM};
 use crate::front::terminal::transcript::Transcript;
@@ -58,6 +59,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     let page = store.history(session.id, &query)?;
     let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
+    let offers = resume::offers(store, &session, Some(context.workspace.path()));
     let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
     if json {
         let attachments = attachments
@@ -72,6 +74,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             next_anchor: page.next_anchor,
             children,
             attachments,
+            resume: offers,
         });
     }
 
@@ -106,6 +109,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let parent = session.parent.map(|parent| format!("delegated by: raw sessions show {parent}"));
     runs.chain(files)
         .chain(parent)
+        .chain(offers.iter().map(|Offer { agent, command }| format!("resume in {agent}: {command}")))
         .try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, printable_line(line))))?;
     let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
     let command =
@@ -125,6 +129,8 @@ struct Document<'a> {
     next_anchor: Option<Anchor>,
     children: Vec<Session>,
     attachments: Vec<serde_json::Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    resume: Vec<Offer>,
 }
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ import { api, button, count, emptyState, expiry, explain, fill, h, navigate, pol
  * @typedef {{running: boolean, text: string, activity: string, problem: import("./page.js").Problem | null,
  *   approval: {id: string, tool: string, arguments: string} | null}} Run
  * @typedef {{session: Session, run: Run | null, children: Session[], attachments: string[], past_retention: boolean,
- *   warnings: string[]}} State
+ *   warnings: string[], resume: {agent: string, command: string}[]}} State
  * @typedef {{anchor: string, html: string, more_chars: number}} Item
  */
 
@@ -17,7 +17,7 @@ import { api, button, count, emptyState, expiry, explain, fill, h, navigate, pol
  * @param {State} state
  * @param {() => void} changed
  */
-export function heading({ session, children, attachments, past_retention, warnings }, changed) {
+export function heading({ session, children, attachments, past_retention, warnings, resume }, changed) {
   const path = `/sessions/${session.id}`;
   /** @param {object} body */
   const change = async (body) => {
@@ -39,8 +39,10 @@ export function heading({ session, children, attachments, past_retention, warnin
     navigate("/");
     sessionsChanged();
   };
-  const command = `raw --resume ${session.short_id}`;
-  const copy = () => navigator.clipboard.writeText(command).then(() => toast("Copied."));
+  const commands = [`raw --resume ${session.short_id}`, ...resume.map((offer) => offer.command)].map((command) => {
+    const copy = () => navigator.clipboard.writeText(command).then(() => toast("Copied."));
+    return Object.assign(button(command, copy, "command"), { title: "Copy this command" });
+  });
   /** @param {string} label @param {string} href */
   const tab = (label, href) => h("a", { href, ariaCurrent: location.pathname === href ? "page" : null }, label);
   const formats = Object.entries({ html: "HTML", md: "Markdown", json: "JSON" });
@@ -55,7 +57,7 @@ export function heading({ session, children, attachments, past_retention, warnin
     "header",
     { className: "heading" },
     h("h1", {}, session.title),
-    h("p", { className: "faint" }, h("span", {}, session.workspace), Object.assign(button(command, copy, "command"), { title: "Copy this command" })),
+    h("p", { className: "faint" }, h("span", {}, session.workspace), ...commands),
     ...warnings.map((warning) => h("p", { className: "problem" }, warning)),
     related.length > 0 && h("p", { className: "related" }, ...related),
     h(

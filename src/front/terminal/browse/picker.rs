@@ -8,11 +8,12 @@ use super::full_screen::{FullScreen, Key, View, moved};
 use super::rows;
 use crate::agent::current::Current;
 use crate::front::problem::Problem;
+use crate::front::resume::{self, Offer};
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
-use crate::store::{HistoryQuery, ListQuery, SearchQuery, SessionWriter, Store};
+use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, SessionWriter, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::text;
 use crate::transcript::{Entry, call_subject, folded};
@@ -75,7 +76,7 @@ pub(crate) fn pick(
                 "Nothing matches."
             },
             preview: match found.get(selected) {
-                Some(found) if found.excerpts.is_empty() => preview(store, found.session.id),
+                Some(found) if found.excerpts.is_empty() => preview(store, &found.session, workspace),
                 found => found.map(|found| found.preview(accent)).unwrap_or_default(),
             },
             keys: if is_in_list {
@@ -104,10 +105,10 @@ pub(crate) fn pick(
     }
 }
 
-/// The newest items, a line each.
-fn preview(store: &Store, id: SessionId) -> Vec<Line<'static>> {
+/// The newest items, a line each, and the other agents that could resume it.
+fn preview(store: &Store, session: &Session, here: &Workspace) -> Vec<Line<'static>> {
     let items = store
-        .history(id, &HistoryQuery { limit: PREVIEW_ITEMS, ..HistoryQuery::default() })
+        .history(session.id, &HistoryQuery { limit: PREVIEW_ITEMS, ..HistoryQuery::default() })
         .map(|page| page.items);
     let line = |item: crate::store::Item| {
         let start = store.text_range(&item.message.content, 0, PREVIEW_CHARS).unwrap_or_default();
@@ -119,5 +120,7 @@ fn preview(store: &Store, id: SessionId) -> Vec<Line<'static>> {
         let speaker = format!("{}: ", printable_line(Entry::of(&item.message).speaker()));
         Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), PREVIEW_CHARS).into()])
     };
-    items.unwrap_or_default().into_iter().map(line).collect()
+    let offer = |Offer { command, .. }| Line::from(vec!["or run: ".dim(), printable_line(command).into()]);
+    let offers = resume::offers(store, session, Some(here.path())).into_iter().map(offer);
+    items.unwrap_or_default().into_iter().map(line).chain(offers).collect()
 }

@@ -6,20 +6,22 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
+use crate::agent;
 use crate::agent::config::Config;
 use crate::agent::current::{self, Current, Purpose};
-use crate::export::{Format, Part};
+use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
+use crate::front::resume;
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
-use crate::front::terminal::{browse, exports, labels, restore};
+use crate::front::terminal::{browse, exports, handoff, labels, restore};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
-pub(super) const COMMANDS: [(&str, &str); 16] = [
+pub(super) const COMMANDS: [(&str, &str); 17] = [
     ("/new", "Start a new session (also Ctrl+R)"),
     ("/clear", "The same as /new"),
     ("/resume [ID]", "Continue another session of this directory"),
@@ -31,6 +33,7 @@ pub(super) const COMMANDS: [(&str, &str); 16] = [
     ("/title TEXT", "Name this session"),
     ("/pin", "Keep this session from expiring, or let it again"),
     ("/export [PATH]", "Write this session as .html, .md or .json"),
+    ("/handoff AGENT", "Hand this session to another agent, or print a brief"),
     ("/compact", "Replace the older turns with a summary"),
     ("/info", "Show this session's id, tree and usage"),
     ("/copy", "Copy the last answer"),
@@ -49,7 +52,7 @@ const MAX_COPIED_CHARS: usize = 70_000;
 
 impl Chat {
     pub(super) fn command(&mut self, name: &str, argument: &str) -> Result<Next, Problem> {
-        if !self.saves() && matches!(name, "resume" | "title" | "pin" | "export") {
+        if !self.saves() && matches!(name, "resume" | "title" | "pin" | "export" | "handoff") {
             return Err(Problem::runtime(format!(
                 "/{name} is off: it needs a saved session, and this chat runs with --no-save"
             )));
@@ -86,6 +89,7 @@ impl Chat {
                     .status(format!("This session: {}.", labels::expiry_phrase(&self.store.session(id)?)));
             }
             "export" => self.export(argument)?,
+            "handoff" => self.hand_over(argument)?,
             "compact" => {
                 self.work(Work::Compact)?;
             }
@@ -186,6 +190,20 @@ impl Chat {
             .map_err(|problem| problem.hint("choose another path"))?;
         self.screen.status(format!("Wrote {}.", path.display()));
         Ok(())
+    }
+
+    fn hand_over(&mut self, name: &str) -> Result<(), Problem> {
+        let (target, session) = (handoff::target_named(name)?, self.store.session(self.saved_id()?)?);
+        let Some(target) = target else {
+            return self.screen.print(brief::brief(&self.store, &session, None, brief::DEFAULT_TOKENS)?);
+        };
+        let handed = agent::handoff::hand_over(&self.store, &session, None, &target, None)?;
+        handoff::announce(&self.screen, &handed);
+        let here = std::env::current_dir().ok();
+        self.screen.print(printable(&resume::command_line(&handed.resumable, &session, here.as_deref())))?;
+        // Nothing can join a session while a chat holds it.
+        self.screen.status(format!("To come back with its turns: /resume {}", session.short_id));
+        self.start_afresh()
     }
 
     fn info(&self) -> Result<(), Problem> {

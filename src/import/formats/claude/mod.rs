@@ -3,6 +3,7 @@
 mod content;
 mod queue;
 mod reader;
+mod writer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -11,17 +12,22 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use self::reader::{Reader, State};
+use crate::import::handoff::{Writer, words};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, text};
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, folder_in};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::Role;
 use crate::model::usage::UsageRecord;
+use crate::store::NativeCopy;
 
 const NAME: &str = "claude-code";
+/// The field of the first record in which raw marks a session that it hands over.
+const MARK: &str = "rawHandoff";
 
 /// Titles by the uid of the record that each names, which is usually in another file.
 type Summaries = FxHashMap<Uid, String>;
@@ -41,7 +47,7 @@ impl Importer for ClaudeCode {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![folder_in("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")).join("projects")]
+        vec![projects(home)]
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -61,6 +67,14 @@ impl Importer for ClaudeCode {
         self.summaries.keys().copied().collect()
     }
 
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        own_id(&copy.path).map(|_| words(["claude", "--resume", &copy.name]))
+    }
+
+    fn writer(&self) -> Option<Writer> {
+        Some(writer::write)
+    }
+
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let Some(opening) = Opening::read(path, sink)? else { return Ok(()) };
         let session = own_id(path).unwrap_or_else(|| SessionId::of_source(NAME, &opening.session));
@@ -75,7 +89,8 @@ impl Importer for ClaudeCode {
             let id = SessionId::of_source(NAME, &format!("{session}/{name}"));
             SessionStart::new(NAME, id, &opening.workspace).under(Some(session))
         };
-        let start = run_name.map_or_else(|| SessionStart::new(NAME, session, &opening.workspace), child);
+        let own = || SessionStart::new(NAME, session, &opening.workspace).marked(&opening.mark);
+        let start = run_name.map_or_else(own, child);
         let in_folder = path.ancestors().find(|folder| run_name.is_some() && folder.ends_with("subagents"));
         let folder =
             in_folder.and_then(Path::parent).map_or(path.with_file_name(session.to_string()), Path::to_owned);
@@ -109,12 +124,17 @@ impl Importer for ClaudeCode {
     }
 }
 
+fn projects(home: &Path) -> PathBuf {
+    folder_in("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")).join("projects")
+}
+
 /// What a file has said by its first message. There is no header.
 #[derive(Default)]
 struct Opening {
     workspace: String,
     session: String,
     agent: String,
+    mark: Value,
     /// It is one of the runs with which Claude Code warms its cache.
     is_probe: bool,
 }
@@ -124,11 +144,12 @@ impl Opening {
     fn read(path: &Path, sink: &mut Sink) -> SourceResult<Option<Self>> {
         let (mut lines, mut opening) = (Lines::open(path)?, Self::default());
         while let Some(record) = lines.next()? {
-            let Self { workspace, session, agent, is_probe } = &mut opening;
+            let Self { workspace, session, agent, mark, is_probe } = &mut opening;
             for (field, name) in [(workspace, "cwd"), (session, "sessionId"), (agent, "agentId")] {
                 record[name].as_str().into_iter().for_each(|value| value.clone_into(field));
             }
             if record["message"].is_object() {
+                mark.clone_from(&record[MARK]);
                 *is_probe = parts::text_of(&content::whole(Role::User, &record)) == "Warmup";
                 return Ok(Some(opening));
             }

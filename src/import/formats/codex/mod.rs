@@ -3,6 +3,7 @@
 mod home;
 mod items;
 mod reader;
+mod writer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -12,14 +13,19 @@ use serde_json::Value;
 use self::home::{FOLDERS, Rollouts, Titles, root_of, stem, thread_in};
 use self::reader::{Reader, State};
 use crate::import::draft::Draft;
+use crate::import::handoff::{Writer, words};
 use crate::import::lines::{Lines, OPENING_RECORDS};
 use crate::import::log::LogFile;
 use crate::import::parts::{self, text};
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::{Importer, SourceResult, folder_in, walk};
 use crate::model::id::SessionId;
+use crate::store::NativeCopy;
 
 const NAME: &str = "codex";
+/// The field of the metadata in which raw marks a thread that it hands over.
+const MARK: &str = "raw_handoff";
 /// Ends a chain of files that points back into itself.
 const MAX_CHAIN: usize = 200;
 /// About how many times as long a compressed file is, once it is read.
@@ -64,8 +70,7 @@ impl Importer for Codex {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("CODEX_HOME").unwrap_or(home.join(".codex"));
-        FOLDERS.map(|folder| root.join(folder)).into()
+        FOLDERS.map(|folder| codex_home(home).join(folder)).into()
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -76,6 +81,15 @@ impl Importer for Codex {
 
     fn surroundings(&mut self, path: &Path) -> String {
         stem(path).and_then(thread_in).and_then(|thread| self.title(path, thread).0).unwrap_or_default()
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        let is_archived = copy.path.parent().is_some_and(|folder| folder.ends_with(FOLDERS[1]));
+        (!is_archived).then(|| words(["codex", "resume", &copy.name]))
+    }
+
+    fn writer(&self) -> Option<Writer> {
+        Some(writer::write)
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -99,7 +113,8 @@ impl Importer for Codex {
         let parent =
             [&meta["parent_thread_id"], &meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]];
         let parent: Option<SessionId> = parent.iter().find_map(|id| id.as_str()?.parse().ok());
-        let start = SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent);
+        let mark = &chain.bases.first().unwrap_or(&chain.own).meta[MARK];
+        let start = SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent).marked(mark);
         let (file, mut finished) =
             (LogFile { path: last.to_owned(), holds_all_news: last == path }, Vec::new());
         let mut has_read_others = false;
@@ -130,6 +145,10 @@ impl Importer for Codex {
         finished.into_iter().for_each(|lines| sink.note_skipped(lines));
         Ok(())
     }
+}
+
+fn codex_home(home: &Path) -> PathBuf {
+    folder_in("CODEX_HOME").unwrap_or(home.join(".codex"))
 }
 
 fn is_bare_header(record: &Value) -> bool {

@@ -1,6 +1,7 @@
 //! OpenCode: one SQLite database of sessions, messages and parts, or the JSON that it exports of one session.
 
 mod messages;
+mod writer;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
@@ -11,15 +12,17 @@ use serde_json::Value;
 
 use self::messages::{Outputs, Row};
 use crate::import::draft::Draft;
+use crate::import::handoff::{Writer, words};
 use crate::import::lines::MAX_LINE_BYTES;
 use crate::import::parts::{self, list, text};
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceResult, folder_in, invalid};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::store::{ForeignDatabase, OpenCodeSession};
+use crate::store::{ForeignDatabase, NativeCopy, OpenCodeSession};
 use crate::sys::json;
 
 const NAME: &str = "opencode";
@@ -35,6 +38,14 @@ type PartsOf<'a> = &'a mut dyn FnMut(&Row) -> SourceResult<Vec<Value>>;
 
 fn has_usual_name(path: &Path) -> bool {
     walk::name_of(path).starts_with(NAME) && walk::name_of(path).ends_with(".db")
+}
+
+/// Those of its other release channels, and then the main one.
+fn databases(home: &Path) -> Vec<PathBuf> {
+    let root = folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share")).join(NAME);
+    let channels = std::fs::read_dir(&root).into_iter().flatten().flatten().map(|entry| entry.path());
+    let main = root.join(folder_in("OPENCODE_DB").unwrap_or("opencode.db".into()));
+    channels.filter(|path| has_usual_name(path) && *path != main).chain([main.clone()]).collect()
 }
 
 fn is_export(path: &Path) -> bool {
@@ -55,10 +66,7 @@ impl Importer for OpenCode {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share")).join(NAME);
-        let channels = std::fs::read_dir(&root).into_iter().flatten().flatten().map(|entry| entry.path());
-        let main = root.join(folder_in("OPENCODE_DB").unwrap_or("opencode.db".into()));
-        channels.filter(|path| has_usual_name(path) && *path != main).chain([main.clone()]).collect()
+        databases(home)
     }
 
     fn owns_file(&self, file: &SourceFile) -> bool {
@@ -68,6 +76,15 @@ impl Importer for OpenCode {
         has_usual_name(&file.path)
             || !file.is_json_lines()
                 && (may_be_export && is_export(&file.path) || file.named && has_its_tables())
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        let has_it = ForeignDatabase::open(&copy.path).ok()?.has_opencode_session(&copy.name);
+        has_it.then(|| words([NAME, "--session", &copy.name]))
+    }
+
+    fn writer(&self) -> Option<Writer> {
+        Some(writer::write)
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -140,7 +157,9 @@ fn start_of(session: &Value) -> SessionStart {
     let id = |name: &str| SessionId::of_source(NAME, name);
     let workspace = session.get("directory").unwrap_or(&session["location"]["directory"]);
     let parent = session.get("parent_id").unwrap_or(&session["parentID"]);
-    SessionStart::new(NAME, id(text(&session["id"])), text(workspace)).under(parent.as_str().map(id))
+    let name = text(&session["id"]);
+    let start = SessionStart::new(NAME, id(name), text(workspace)).under(parent.as_str().map(id));
+    SessionStart { name: Some(name.to_owned()), ..start.marked(&session["slug"]) }
 }
 
 /// Returns whether the session has come to rest. Rows change in place until their message ends.

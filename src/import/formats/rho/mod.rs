@@ -12,14 +12,17 @@ use self::messages::{decode, model_stream, snapshot};
 use self::sidecars::{Catalog, Layout};
 use crate::import::draft::Draft;
 use crate::import::graph::{Dialect, Graph, Name};
+use crate::import::handoff::words;
 use crate::import::lines::Lines;
 use crate::import::log::Log;
 use crate::import::parts::{self, text};
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::{Importer, SourceResult, folder_in};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
+use crate::store::NativeCopy;
 
 const NAME: &str = "rho";
 const SUMMARY_SIGN: &str = "ompaction summary of earlier conversation";
@@ -57,6 +60,10 @@ impl Importer for Rho {
         Layout::usual(path)
             .map(|(layout, id)| self.catalog(&layout).stamp(&layout, &id.to_string()))
             .unwrap_or_default()
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        Layout::usual(&copy.path).map(|_| words([NAME, "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {

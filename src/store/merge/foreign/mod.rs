@@ -87,6 +87,11 @@ impl ForeignDatabase {
         Ok(self.tables.get().is_some_and(|tables| tables.iter().any(|table| table == name)))
     }
 
+    fn has_column(&self, table: &str, name: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM pragma_table_info(?) WHERE name = ?)";
+        self.read(|connection| connection.value(sql, [table, name]))
+    }
+
     fn pairs(&self, sql: &str) -> Result<HashMap<String, String>> {
         self.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?))).map(HashMap::from_iter)
     }

@@ -35,8 +35,9 @@ impl ForeignDatabase {
             if !self.has_table(of_sessions)? && (has_new || version > 0) {
                 continue;
             }
+            let slug = if self.has_column(of_sessions, "slug")? { "slug," } else { "" };
             let sql = format!(
-                "SELECT id, parent_id, directory, title, revert, time_created, outline, last_at FROM {of_sessions}
+                "SELECT id, {slug} parent_id, directory, title, revert, time_created, outline, last_at FROM {of_sessions}
                  LEFT JOIN (SELECT session_id, count(*) || max(id) AS outline, max(time_created) AS last_at
                             FROM {of_messages} GROUP BY session_id) ON session_id = id"
             );
@@ -53,6 +54,16 @@ impl ForeignDatabase {
             (session.row["time_created"].as_i64(), std::cmp::Reverse(id.clone()))
         });
         Ok(sessions.into_iter().map(|(_, session)| session).collect())
+    }
+
+    pub(crate) fn has_opencode_session(&self, id: &str) -> bool {
+        let has = |table| self.objects(&format!("SELECT id FROM {table} WHERE id = ?"), [id]);
+        VERSIONS.iter().any(|[table, ..]| has(table).is_ok_and(|rows| !rows.is_empty()))
+    }
+
+    /// The newest messages, newest first.
+    pub(crate) fn last_opencode_messages(&self) -> Result<Vec<Value>> {
+        self.objects("SELECT data FROM message ORDER BY rowid DESC LIMIT 200", [])
     }
 
     /// Those in the tables of each version.

@@ -24,7 +24,10 @@ impl Merge<'_> {
             return Ok(Written::Nothing);
         }
         self.prepare(&mut ending);
-        let head = self.saved.head.merged(&self.plan, self.saved.leaf_is_tip, &ending);
+        let head = match self.joint {
+            Some(joint) => self.joined_head(joint, &mut ending),
+            None => self.saved.head.merged(&self.plan, self.saved.leaf_is_tip, &ending),
+        };
         let (before, is_reshaped) =
             (self.saved.head.clone(), self.plan.has_changed || head.leaf != self.saved.head.leaf);
         if is_reshaped {
@@ -95,10 +98,9 @@ impl Merge<'_> {
         Edit::Previews { candidates, stand_in, keeps_first: self.saved.cut_at.is_some() }
     }
 
-    fn origin(&mut self, Origin { path, mut progress }: Origin, leaf: Slot) -> Edit {
-        progress.take_if(|progress| self.scrubber().text(progress) > 0);
-        let origin = Origin { path: self.scrubber().path(&path), progress };
-        Edit::Origin { origin, leaf: self.plan.outline[leaf].number }
+    fn origin(&mut self, mut origin: Origin, leaf: Slot) -> Edit {
+        origin.scrub(self.scrubber());
+        Edit::Origin { origin: origin.into(), leaf: self.plan.outline[leaf].number }
     }
 
     /// Has the next commit leave the nodes as the plan now has them.

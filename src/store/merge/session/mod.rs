@@ -2,6 +2,7 @@
 
 mod finish;
 mod former;
+mod join;
 mod poorer;
 mod revise;
 mod scrub;
@@ -9,6 +10,7 @@ mod scrub;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::join::Joint;
 use super::bulk::Bulk;
 use super::outline::{Entry, Outline, Slot};
 use super::plan::{Authority, Plan, Verdict};
@@ -46,6 +48,8 @@ pub(crate) struct Merge<'a> {
     calls: Pairing<u32>,
     /// With what it teaches, which holds for this session alone.
     untraced: Option<(Untraced, Scrubber)>,
+    /// What comes was added by an agent that the session was handed to.
+    joint: Option<Joint>,
     /// Its tree or attachments have changed in a way that a person could see.
     is_updated: bool,
     /// Some item has another role than it had.
@@ -162,6 +166,7 @@ impl Bulk {
             change,
             calls: Pairing::default(),
             untraced,
+            joint: None,
             is_updated: false,
             has_revised: false,
             by_time: None,
@@ -182,9 +187,13 @@ impl Merge<'_> {
 
     /// The item that the next one follows, or `None` if the source must be given from its start after all.
     pub(crate) fn resume(&mut self, from: Position) -> Option<Slot> {
-        let (slot, _) = self.plan.outline.iter().find(|(_, entry)| entry.number == from.item)?;
-        self.plan.skip_to(slot, Millis(from.newest));
-        (!self.is_new && !self.saved.has_untraced_redaction).then_some(slot)
+        self.skip_to(from).filter(|_| !self.is_new && !self.saved.has_untraced_redaction)
+    }
+
+    fn skip_to(&mut self, position: Position) -> Option<Slot> {
+        let (slot, _) = self.plan.outline.iter().find(|(_, entry)| entry.number == position.item)?;
+        self.plan.skip_to(slot, Millis(position.newest));
+        Some(slot)
     }
 
     pub(crate) fn recall_id(&self, item: Slot) -> RecallId {

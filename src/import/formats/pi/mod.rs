@@ -1,20 +1,27 @@
 //! pi: a header, then entries that each name their parent (from version 2) or follow the last.
 
+mod writer;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
 use crate::import::draft::Draft;
 use crate::import::graph::{Dialect, Graph, Name, TimedMessages};
+use crate::import::handoff::{Writer, words};
 use crate::import::lines::Lines;
 use crate::import::parts::{self, Response, text};
-use crate::import::sink::{SessionStart, Sink};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
 use crate::import::{Importer, SourceResult, folder_in};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
+use crate::store::NativeCopy;
 
 const NAME: &str = "pi";
+/// The field of the header in which raw marks a session that it hands over.
+const MARK: &str = "rawHandoff";
 /// The entries, and the roles of messages, that are read or hold nothing of the conversation.
 const KNOWN_ENTRIES: &str = "message custom_message branch_summary compaction session_info title_change usage model_usage \
     label custom context_edit session_init ttsr_injection credential_pin reset_boundary *_change";
@@ -33,18 +40,8 @@ impl Importer for Pi {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"));
-        let in_settings = || {
-            let settings: Value =
-                crate::sys::json::parse(&parts::sidecar(&root.join("settings.json"))?).ok()?;
-            let folder = Path::new(settings["sessionDir"].as_str()?);
-            Some(folder.strip_prefix("~").map_or(folder.to_owned(), |rest| home.join(rest)))
-        };
-        folder_in("PI_CODING_AGENT_SESSION_DIR")
-            .or_else(in_settings)
-            .into_iter()
-            .chain([root.join("sessions")])
-            .collect()
+        let (chosen, usual) = folders(home);
+        chosen.into_iter().chain([usual]).collect()
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -52,34 +49,57 @@ impl Importer for Pi {
             || record["type"] == "message" && record["message"]["role"].is_string()
     }
 
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        Some(words(["pi", "--session", &copy.path.to_string_lossy()]))
+    }
+
+    fn writer(&self) -> Option<Writer> {
+        Some(writer::write)
+    }
+
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let header = Lines::header(path, |record| record["type"] == "session" && record["id"].is_string())?;
         let id = SessionId::of_source(NAME, text(&header["id"]));
-        sink.log(SessionStart::new(NAME, id, text(&header["cwd"])), path, |draft, log| {
-            let (mut graph, mut index) =
-                (Graph::new(path, Dialect { decode, injected }, log.state, draft), 0);
-            if !log.is_resumed() {
-                draft.at(None, parts::time(&header["timestamp"]));
-            }
-            while let Some(entry) = log.next()? {
-                // A fork of pi keeps the title in a line of its own, before the header.
-                if let "session" | "title" = text(&entry["type"]) {
-                    draft.ending.title = parts::name(text(&entry["title"])).or(draft.ending.title.take());
-                    continue;
+        sink.log(
+            SessionStart::new(NAME, id, text(&header["cwd"])).marked(&header[MARK]),
+            path,
+            |draft, log| {
+                let (mut graph, mut index) =
+                    (Graph::new(path, Dialect { decode, injected }, log.state, draft), 0);
+                if !log.is_resumed() {
+                    draft.at(None, parts::time(&header["timestamp"]));
                 }
-                index += 1;
-                let (name, parent) = match entry["id"].as_str() {
-                    Some(id) => (Name::Id(id), graph.find(&entry["parentId"], draft)?),
-                    None => (Name::Place(index.to_string()), graph.last()),
-                };
-                draft.set_model(text(&entry["message"]["provider"]), text(&entry["message"]["model"]));
-                graph.add(draft, name, parent, log.lines.offset, decode(&entry))?;
-                take_facts(&entry, &mut graph, draft)?;
-                log.mark(draft, || entry["id"].is_string().then(|| graph.last_name()));
-            }
-            Ok(())
-        })
+                while let Some(entry) = log.next()? {
+                    // A fork of pi keeps the title in a line of its own, before the header.
+                    if let "session" | "title" = text(&entry["type"]) {
+                        draft.ending.title = parts::name(text(&entry["title"])).or(draft.ending.title.take());
+                        continue;
+                    }
+                    index += 1;
+                    let (name, parent) = match entry["id"].as_str() {
+                        Some(id) => (Name::Id(id), graph.find(&entry["parentId"], draft)?),
+                        None => (Name::Place(index.to_string()), graph.last()),
+                    };
+                    draft.set_model(text(&entry["message"]["provider"]), text(&entry["message"]["model"]));
+                    graph.add(draft, name, parent, log.lines.offset, decode(&entry))?;
+                    take_facts(&entry, &mut graph, draft)?;
+                    log.mark(draft, || entry["id"].is_string().then(|| graph.last_name()));
+                }
+                Ok(())
+            },
+        )
     }
+}
+
+/// The folder that was chosen for all sessions, if one was, and the usual one, which has a folder for each workspace.
+fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
+    let root = folder_in("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"));
+    let in_settings = || {
+        let settings: Value = crate::sys::json::parse(&parts::sidecar(&root.join("settings.json"))?).ok()?;
+        let folder = Path::new(settings["sessionDir"].as_str()?);
+        Some(folder.strip_prefix("~").map_or(folder.to_owned(), |rest| home.join(rest)))
+    };
+    (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root.join("sessions"))
 }
 
 /// All that an entry says besides its messages.

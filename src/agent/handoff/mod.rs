@@ -1,0 +1,44 @@
+//! Handing a session to another agent, with the repair that raw's own requests get.
+
+mod fit;
+
+pub(crate) use self::fit::LeftOut;
+use super::{Failure, check_workspace, provider};
+use crate::import::handoff::{self, Handed, Resumable, Target};
+use crate::model::dialogue::Step;
+use crate::model::id::NodeId;
+use crate::store::{Session, Store};
+
+/// With an agent's own prompt and tools, this leaves room to work in a window of 200,000.
+pub(crate) const DEFAULT_TOKENS: usize = 150_000;
+
+pub(crate) struct HandedOver {
+    pub(crate) resumable: Resumable,
+    /// False if the agent had the session already, so that nothing was written.
+    pub(crate) is_new: bool,
+    pub(crate) left_out: LeftOut,
+}
+
+/// With no `tokens`, a copy that the agent has already will do.
+pub(crate) fn hand_over(
+    store: &Store,
+    session: &Session,
+    node: Option<NodeId>,
+    target: &Target,
+    tokens: Option<usize>,
+) -> Result<HandedOver, Failure> {
+    check_workspace(&session.workspace)?;
+    let mut copies = handoff::resumable(store, session.id, node)?.into_iter();
+    if let Some(resumable) = copies.find(|found| found.copy.source == target.name() && tokens.is_none()) {
+        return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });
+    }
+    let (context, mark) = store.context_to_hand(session.id, node)?;
+    let (context, mut left_out) = fit::fit(store, session, context, tokens.unwrap_or(DEFAULT_TOKENS))?;
+    let steps = provider::portable(store, &context)?;
+    if steps.is_empty() {
+        return Err(Failure::NothingToHandOver);
+    }
+    left_out.images -= steps.iter().map(Step::count_images).sum::<usize>();
+    let resumable = target.receive(store, &Handed { session, steps: &steps, mark })?;
+    Ok(HandedOver { resumable, is_new: true, left_out })
+}

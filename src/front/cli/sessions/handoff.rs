@@ -1,0 +1,72 @@
+//! `raw sessions handoff`
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::agent::Failure;
+use crate::agent::current::Purpose;
+use crate::agent::handoff::{self, LeftOut};
+use crate::export::brief;
+use crate::front::cli::context::Context;
+use crate::front::problem::Problem;
+use crate::front::resume;
+use crate::front::terminal::handoff::{announce, destinations, target_named};
+use crate::import::handoff::HandoffError;
+use crate::sys::printable::printable_line;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    id: String,
+    /// The agent that is to go on, or `markdown` for a brief to give to any tool
+    #[arg(long, value_name = "AGENT", value_parser = clap::builder::PossibleValuesParser::new(destinations()))]
+    to: String,
+    /// Hand over the path to this node instead of the active one
+    #[arg(long)]
+    node: Option<String>,
+    /// About how many tokens it may take [default: 150000 for an agent, 4000 for a brief]
+    #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(200..))]
+    budget: Option<u32>,
+    /// Start the agent
+    #[arg(long, conflicts_with = "json")]
+    run: bool,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let Context { store, screen, workspace, .. } = context;
+    let (target, node) = (target_named(&args.to)?, super::parsed(&args.node)?);
+    if args.run && target.is_none() {
+        return Err(Problem::usage("a brief has no agent to run").hint("leave out --run, or name an agent"));
+    }
+    let (session, budget) =
+        (context.current(&args.id, Purpose::Continue)?, args.budget.map(|tokens| tokens as usize));
+    let Some(target) = target else {
+        let text = brief::brief(store, &session, node, budget.unwrap_or(brief::DEFAULT_TOKENS))?;
+        let (to, left_out) = (args.to, LeftOut::default());
+        return match json {
+            true => screen.json(&json!({ "to": to, "id": null, "path": null, "command": null, "left_out": left_out, "text": text })),
+            false => screen.print(text.trim_end()),
+        };
+    };
+
+    let handed = handoff::hand_over(store, &session, node, &target, budget)?;
+    let (copy, command) =
+        (&handed.resumable.copy, resume::command_line(&handed.resumable, &session, Some(workspace.path())));
+    if json {
+        return screen.json(&json!({
+            "to": copy.source, "id": copy.name, "path": copy.path.to_string_lossy(), "command": command,
+            "left_out": handed.left_out, "written": handed.is_new,
+        }));
+    }
+    announce(screen, &handed);
+    screen.print(printable_line(command))?;
+    match handed.resumable.command.split_first().filter(|_| args.run) {
+        None => Ok(()),
+        Some((program, arguments)) => {
+            let folder = session.workspace.path();
+            let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
+            Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into())
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! Writing a session that pi resumes.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{MARK, folders};
+use crate::import::handoff::{self, Handed, HandoffError, MODEL};
+use crate::model::dialogue::{Act, Step, UserContent};
+
+pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
+    let (id, workspace, timestamp) =
+        (Uuid::new_v4().to_string(), handed.workspace().to_string_lossy(), handed.timestamp());
+    let header = json!({
+        "type": "session", "version": 3, "id": id, "timestamp": timestamp, "cwd": workspace, MARK: handed.mark.to_string(),
+    });
+    let title = json!({ "type": "session_info", "name": handed.session.title });
+    let entries = handed.steps.iter().flat_map(|step| entries(step, handed.mark.at.0)).chain([title]);
+    let chain = entries.zip(0_u32..).map(|(mut entry, number)| {
+        let name = |number| format!("{number:08x}");
+        (entry["id"], entry["parentId"]) = (name(number).into(), number.checked_sub(1).map(name).into());
+        entry["timestamp"] = json!(timestamp);
+        entry
+    });
+
+    let (chosen, usual) = folders(home);
+    let of_workspace = || format!("--{}--", workspace.trim_start_matches('/').replace(['/', '\\', ':'], "-"));
+    let name = format!("{}_{id}.jsonl", timestamp.replace([':', '.'], "-"));
+    let path = chosen.unwrap_or_else(|| usual.join(of_workspace())).join(name);
+    handoff::create_lines(&path, std::iter::once(header).chain(chain))?;
+    Ok((id, path))
+}
+
+fn entries(step: &Step, millis: i64) -> Vec<Value> {
+    let entry = |mut message: Value| {
+        message["timestamp"] = millis.into();
+        json!({ "type": "message", "message": message })
+    };
+    match step {
+        Step::Prompt(prompt) => vec![entry(json!({ "role": "user", "content": blocks(prompt) }))],
+        Step::Notice(notice) => {
+            vec![
+                json!({ "type": "custom_message", "customType": "raw", "content": blocks(notice), "display": false }),
+            ]
+        }
+        Step::Response(acts) => {
+            // pi adds these up without asking whether they are there.
+            let cost = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0 });
+            let usage = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 0, "cost": cost });
+            let response = json!({
+                "role": "assistant", "content": Vec::from_iter(acts.iter().map(block)),
+                "api": "raw", "provider": "raw", "model": MODEL, "usage": usage,
+                "stopReason": if step.calls().next().is_some() { "toolUse" } else { "stop" },
+            });
+            let results = step.calls().map(|call| {
+                json!({
+                    "role": "toolResult", "toolCallId": call.id, "toolName": call.name,
+                    "content": blocks(&call.result), "isError": call.failed,
+                })
+            });
+            std::iter::once(response).chain(results).map(entry).collect()
+        }
+    }
+}
+
+fn block(act: &Act) -> Value {
+    match act {
+        Act::Say(text) => json!({ "type": "text", "text": text }),
+        Act::Call(call) => {
+            json!({ "type": "toolCall", "id": call.id, "name": call.name, "arguments": call.arguments })
+        }
+    }
+}
+
+fn blocks(content: &UserContent) -> Vec<Value> {
+    content.blocks(
+        |text| json!({ "type": "text", "text": text }),
+        |image| json!({ "type": "image", "data": image.base64, "mimeType": image.media_type }),
+    )
+}
