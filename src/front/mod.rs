@@ -9,6 +9,7 @@ mod dashboard;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod problem;
+#[cfg(any(feature = "terminal", feature = "dashboard"))]
 mod resume;
 #[cfg(feature = "terminal")]
 mod terminal;

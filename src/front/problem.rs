@@ -181,7 +181,7 @@ impl From<Failure> for Problem {
             Failure::Store(error) => return error.into(),
             Failure::Config(error) => return error.into(),
             Failure::Cancelled => return Self::silent(CANCELLED),
-            Failure::NothingToCompact => return Self::runtime(failure),
+            Failure::NothingToCompact | Failure::NothingToHandOver => return Self::runtime(failure),
             Failure::TurnRunning => {
                 return Self { status: BUSY, ..Self::runtime(failure).hint("wait for it, or cancel it") };
             }

@@ -7,7 +7,7 @@ use crate::import::sink::Sink;
 use crate::import::start::SessionStart;
 use crate::import::walk::{self, SourceFile};
 use crate::import::{Importer, SourceError, SourceResult, invalid};
-use crate::store::{Authority, NewSession, Session, Store};
+use crate::store::{NewSession, Session, Store};
 
 pub(in crate::import) struct Backup;
 
