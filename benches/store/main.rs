@@ -9,6 +9,7 @@ mod catch_up;
 mod commit;
 mod context;
 mod corpus;
+mod handoff;
 mod interactive;
 mod measure;
 mod payload;
@@ -27,6 +28,7 @@ fn main() {
         ("corpus", corpus::run),
         ("search", search::run),
         ("answers", answers::run),
+        ("handoff", handoff::run),
         ("upgrade", upgrade::run),
         ("catch_up", catch_up::run),
         ("interactive", interactive::run),

@@ -4,9 +4,11 @@ import json
 import os
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+from agent_model import Model
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -57,3 +59,12 @@ def sandbox(tmp_path):
         finally:
             server.terminate()
     assert [request["error"] for request in sandbox.requests() if request["error"]] == []
+
+
+@pytest.fixture
+def model():
+    with Model() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+    assert server.refusals == []

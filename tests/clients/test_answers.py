@@ -5,20 +5,13 @@ import os
 import shutil
 
 import pytest
-from test_other_agents import claude, codex, model
+from agents import ask, claude, codex, opencode, pi, run_opencode
 
-__all__ = ["model"]
 BEFORE, AFTER = "kept\nold\n", "kept\nnew\n"
 
 
 def patch(old):
     return f"*** Begin Patch\n*** Update File: a.txt\n@@\n kept\n-{old}\n+new\n*** End Patch\n"
-
-
-def ask(sandbox, *command):
-    done = sandbox.run(*command)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def edits_by_claude(sandbox, model):
@@ -56,35 +49,18 @@ def scripted(run, write, edit):
 
 
 def edits_by_pi(sandbox, _):
-    provider = {"baseUrl": sandbox.url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "m"}]}
-    (sandbox.home / ".pi/agent").mkdir(parents=True)
-    (sandbox.home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"loopback": provider}}))
+    start = pi(sandbox)
     scripted(
-        lambda prompt: ask(sandbox, os.environ["PI_BINARY"], "--offline", "--model", "loopback/m", "-p", prompt),
+        lambda prompt: ask(sandbox, *start, "--model", "loopback/m", "-p", prompt),
         ("write", {"path": "a.txt", "content": BEFORE}),
         lambda old: ("edit", {"path": "a.txt", "edits": [{"oldText": old, "newText": AFTER}]}),
     )
 
 
-def opencode(sandbox):
-    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": sandbox.url}, "models": {"m": {}}}
-    config = {"provider": {"loopback": provider}, "model": "loopback/m", "autoupdate": False, "share": "disabled"}
-    (sandbox.home / ".config/opencode").mkdir()
-    (sandbox.home / ".config/opencode/opencode.json").write_text(json.dumps(config))
-    sandbox.env.update(OPENCODE_DISABLE_MODELS_FETCH="1", OPENCODE_DISABLE_DEFAULT_PLUGINS="1", npm_config_offline="1")
-    return [os.environ["OPENCODE_BINARY"], "--pure"]
-
-
 def edits_by_opencode(sandbox, _):
     start, path = opencode(sandbox), str(sandbox.work / "a.txt")
-
-    def run(prompt):
-        # A prompt among its arguments would be quoted.
-        (sandbox.home / "prompt").write_text(prompt)
-        ask(sandbox, "sh", "-c", '"$@" < ~/prompt', "sh", *start, "run", "--title", "t")
-
     scripted(
-        run,
+        lambda prompt: run_opencode(sandbox, start, prompt, "--title", "t"),
         ("write", {"filePath": path, "content": BEFORE}),
         lambda old: ("edit", {"filePath": path, "oldString": old, "newString": AFTER}),
     )

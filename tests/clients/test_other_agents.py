@@ -1,47 +1,7 @@
 """The real Claude Code and Codex write sessions, and the very next search finds what they said."""
 
-import json
-import os
-import threading
-
 import pytest
-from agent_model import Model
-
-COMMAND, OUTPUT = "expr 70000 + 4321", "74321"
-CODEX_CONFIG = """
-model_provider = "loopback"
-check_for_update_on_startup = false
-web_search = "disabled"
-analytics.enabled = false
-feedback.enabled = false
-otel.metrics_exporter = "none"
-features = {{ apps = false, plugins = false, daemon_auto_start = false, unbounded_connection_retries = false }}
-model_providers.loopback = {{ name = "loopback", base_url = "{url}/v1", env_key = "MODEL_KEY" }}
-"""
-
-
-def claude(sandbox, url):
-    """The commands that start and resume a session, and a call of the shell tool."""
-    sandbox.env.update(ANTHROPIC_BASE_URL=url, ANTHROPIC_API_KEY="dummy", CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
-    start = [os.environ["CLAUDE_BINARY"], "--allowed-tools", "Bash(expr *)", "-p"]
-    return start, [*start, "--continue"], {"name": "Bash", "arguments": json.dumps({"command": COMMAND})}
-
-
-def codex(sandbox, url):
-    sandbox.env.update(MODEL_KEY="dummy")
-    (sandbox.home / ".codex").mkdir()
-    (sandbox.home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=url))
-    start = [os.environ["CODEX_BINARY"], "exec", "--strict-config", "--skip-git-repo-check"]
-    script = f"text(await tools.exec_command({json.dumps({'cmd': COMMAND})}))"  # the model is offered no direct call
-    return start, [*start, "resume", "--last"], {"name": "exec", "input": script}
-
-
-@pytest.fixture
-def model():
-    with Model() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server
-        server.shutdown()
+from agents import OUTPUT, claude, codex
 
 
 @pytest.mark.parametrize("agent", [claude, codex])
