@@ -49,6 +49,21 @@ fn a_chat_is_left_and_resumed_with_its_history() {
 }
 
 #[test]
+fn a_chat_hands_its_session_over_and_lets_go_of_it() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    let mut chat = open(&sandbox, &[]);
+    chat.enter("first", "reply 1")
+        .enter("/handoff", "claude-code, codex")
+        .enter("/handoff markdown", "## Goal");
+    chat.enter("/handoff codex", "codex resume ");
+    let handed = sandbox.json(&["handoff", "last", "--to", "codex"]);
+    assert_eq!(handed["written"], false);
+    Transcript::handed(Agent::Codex, &handed, &sandbox.work).turn("otter", "", "swims").save(&sandbox.home);
+    let id = sandbox.listed()[0]["short_id"].as_str().unwrap().to_owned();
+    chat.enter(&format!("/resume {id}"), "swims").enter("third", "reply 3");
+}
+
+#[test]
 fn tree_branches_and_compact_summarises() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let mut chat = open(&sandbox, &[]);

@@ -18,6 +18,7 @@ mod export;
 mod extensions;
 mod filters;
 mod growing;
+mod handoff;
 mod hosted;
 mod import;
 mod import_formats;

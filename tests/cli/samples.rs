@@ -115,3 +115,69 @@ fn what_release_0_1_imported_gains_what_it_missed_and_nothing_twice() {
     assert!(before != clean.everything());
     assert_eq!((upgraded.everything(), upgraded.tokens()), (clean.everything(), clean.tokens()));
 }
+
+/// The prompts, answers and calls that a model would be sent.
+fn dialogue(store: &Store, session: &Session) -> Vec<(Role, String)> {
+    let context = store.context(session.id, None).unwrap();
+    let said = context.iter().filter_map(|message| {
+        let text = store.text(&message.content).unwrap();
+        match message.role {
+            Role::User => Some((Role::User, text.trim().to_owned())),
+            Role::Assistant | Role::AssistantAborted => Some((Role::Assistant, text.trim().to_owned())),
+            Role::ToolCall => {
+                // Arguments that are not an object go as the `input` of one.
+                let arguments = serde_json::from_str(&text).ok().filter(Value::is_object);
+                let arguments = arguments.unwrap_or_else(|| serde_json::json!({ "input": text }));
+                Some((Role::ToolCall, format!("{} {arguments}", message.tool().unwrap())))
+            }
+            _ => None,
+        }
+    });
+    said.filter(|(_, text)| !text.is_empty()).collect()
+}
+
+#[test]
+#[ignore = "needs the samples and OpenCode"]
+fn every_sample_is_handed_to_every_agent_and_read_back_the_same() {
+    let Ok(samples) = std::env::var("RAW_SAMPLES") else { return println!("RAW_SAMPLES is not set") };
+    let opencode = std::path::PathBuf::from(std::env::var_os("OPENCODE_BINARY").unwrap());
+    let path = format!("{}:{}", opencode.parent().unwrap().display(), std::env::var("PATH").unwrap());
+    let (sandbox, empty) = (Sandbox::new(), Sandbox::new());
+    sandbox.set("sessions.catch_up", false);
+    sandbox.import(&[&samples]);
+    let store = sandbox.store();
+    let listed = sandbox.listed().into_iter().map(|session| session["id"].as_str().unwrap().parse().unwrap());
+    let family = |id| store.children(id).unwrap().into_iter().chain(store.session(id));
+    let sessions: Vec<Session> = listed.flat_map(family).collect();
+
+    let mut expected = Vec::new();
+    for session in &sessions {
+        sandbox.raw(&["sessions", "move", session.workspace.path().to_str().unwrap(), "."]);
+        for agent in ["claude-code", "codex", "opencode", "pi"] {
+            let id = session.id.to_string();
+            let mut command = sandbox.command(&["sessions", "handoff", &id, "--to", agent, "--json"]);
+            command
+                .env("PATH", &path)
+                .env("OPENCODE_DISABLE_MODELS_FETCH", "1")
+                .env("npm_config_offline", "1");
+            let handed = Ran::from(command.spawn().unwrap()).ok().json();
+            expected.push((agent, handed["id"].as_str().unwrap().to_owned(), session));
+        }
+    }
+
+    // A store without the originals takes each copy whole.
+    let places = [".claude", ".codex", ".local/share/opencode/opencode.db", ".pi"]
+        .map(|place| sandbox.home.join(place));
+    empty.import(&places.each_ref().map(|place| place.to_str().unwrap()));
+    assert_eq!((empty.listed().len(), empty.tokens()), (expected.len(), (0, 0)));
+    let other = empty.store();
+    for (agent, name, original) in expected {
+        let id = empty.json(&["show", &name])["session"]["id"].as_str().unwrap().parse().unwrap();
+        let copy = other.session(id).unwrap();
+        assert_eq!(dialogue(&other, &copy), dialogue(&store, original), "{} in {agent}", original.id);
+    }
+    // One with them takes nothing.
+    let before = (sandbox.everything(), sandbox.tokens());
+    assert_eq!(sandbox.import(&[])[..2], [0, 0]);
+    assert!((sandbox.everything(), sandbox.tokens()) == before);
+}

@@ -51,6 +51,8 @@ def pi(sandbox):
     provider = {"baseUrl": sandbox.url, "api": "openai-completions", "apiKey": "none", "models": [{"id": "m"}]}
     (sandbox.home / ".pi/agent").mkdir(parents=True)
     (sandbox.home / ".pi/agent/models.json").write_text(json.dumps({"providers": {"loopback": provider}}))
+    settings = {"defaultProvider": "loopback", "defaultModel": "m"}
+    (sandbox.home / ".pi/agent/settings.json").write_text(json.dumps(settings))
     return [os.environ["PI_BINARY"], "--offline"]
 
 

@@ -51,7 +51,7 @@ def scripted(run, write, edit):
 def edits_by_pi(sandbox, _):
     start = pi(sandbox)
     scripted(
-        lambda prompt: ask(sandbox, *start, "--model", "loopback/m", "-p", prompt),
+        lambda prompt: ask(sandbox, *start, "-p", prompt),
         ("write", {"path": "a.txt", "content": BEFORE}),
         lambda old: ("edit", {"path": "a.txt", "edits": [{"oldText": old, "newText": AFTER}]}),
     )

@@ -1,5 +1,6 @@
 """The real agents resume sessions that raw hands them, and their turns come back."""
 
+import copy
 import json
 import os
 import shlex
@@ -17,6 +18,9 @@ class Agent:
     """One of the agents, with the session that it was last handed."""
 
     def __init__(self, name, sandbox, model):
+        # No agent is to find another's model among its variables.
+        sandbox = copy.copy(sandbox)
+        sandbox.env = dict(sandbox.env)
         self.name, self.sandbox, self.model = name, sandbox, model
         self.is_scripted = name in ("claude-code", "codex")
         if self.is_scripted:
@@ -39,7 +43,8 @@ class Agent:
             return json.dumps(self.model.requests[-1], ensure_ascii=False)
         prompt += f"\nCALL bash {json.dumps({'command': COMMAND, **CALLS[self.name]})}" * with_call
         if self.name == "pi":
-            ask(self.sandbox, *self.start, *self.resume, "-p", prompt)
+            done = self.sandbox.run(*self.start, *self.resume, "-p", prompt)
+            assert (done.returncode, done.stderr) == (0, "")
         else:
             run_opencode(self.sandbox, self.start, prompt, *self.resume)
         return json.dumps(self.sandbox.requests()[-1]["body"], ensure_ascii=False)
@@ -128,8 +133,9 @@ def test_turns_come_back_once_after_the_agent_compacts(sandbox, model, name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_an_awkward_history_in_an_awkward_folder_is_resumed(sandbox, model, name):
-    sandbox.work = sandbox.home / ("it's 二 😀 " + "long" * 30) / ("name." * 20)
-    sandbox.work.mkdir(parents=True)
+    # Claude Code shortens the name of its folder for a path of over 200 characters.
+    sandbox.work = Path(f"{sandbox.home}/it's 二 😀 ".ljust(220, "x"))
+    sandbox.work.mkdir()
     image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PIXEL}}
     calls = [{"type": "tool_use", "id": f"odd id/{n}", "name": "mcp.odd tool", "input": {}} for n in range(3)]
     results = [

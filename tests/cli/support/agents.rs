@@ -22,7 +22,11 @@ pub(crate) struct Transcript {
     workspace: PathBuf,
     /// What has not been written yet.
     pub(crate) text: String,
+    /// The file that it adds to, if not the one in its usual place.
+    file: Option<PathBuf>,
     records: i64,
+    /// The time of record 0, in seconds.
+    start: i64,
     /// The records on the path to the leaf, and where on it each turn starts.
     path: Vec<String>,
     turns: Vec<usize>,
@@ -30,15 +34,29 @@ pub(crate) struct Transcript {
 
 impl Transcript {
     pub(crate) fn new(agent: Agent, id: &str, workspace: &Path) -> Self {
-        let (text, path, turns) = Default::default();
-        let mut this =
-            Self { agent, id: id.into(), workspace: workspace.into(), text, records: 0, path, turns };
+        let (text, file, records, path, turns) = Default::default();
+        let (workspace, start) = (workspace.to_owned(), 1_767_225_600);
+        let mut this = Self { agent, id: id.into(), workspace, text, file, records, start, path, turns };
         match agent {
             Agent::Claude => this.aside(json!({ "type": "permission-mode", "sessionId": id })),
             Agent::Codex => this.codex("session_meta", json!({ "id": id, "cwd": workspace })),
             Agent::Pi | Agent::Rho => this.aside(json!({ "type": "session", "id": id, "cwd": workspace })),
         }
         this
+    }
+
+    /// What the agent adds, from now on, to the session that `raw sessions handoff --json` describes.
+    pub(crate) fn handed(agent: Agent, handoff: &Value, workspace: &Path) -> Self {
+        let (id, file) = (handoff["id"].as_str().unwrap(), handoff["path"].as_str().unwrap());
+        let name = |line: &str| {
+            let record: Value = serde_json::from_str(line).unwrap();
+            record.get("uuid").unwrap_or(&record["id"]).as_str().map(String::from)
+        };
+        let path = std::fs::read_to_string(file).unwrap().lines().filter_map(name).collect();
+        // Its records are named by their number, and must differ from another session's.
+        let records = i64::from_str_radix(&id[id.len() - 6..], 16).unwrap();
+        let (text, start) = (String::new(), Timestamp::now().as_second() - records);
+        Self { text, file: Some(file.into()), records, start, path, ..Self::new(agent, id, workspace) }
     }
 
     /// Its usual place, under the home folder.
@@ -53,7 +71,7 @@ impl Transcript {
 
     /// Appends what is new to its file under `home`.
     pub(crate) fn save(&mut self, home: &Path) -> PathBuf {
-        let path = home.join(self.name());
+        let path = self.file.clone().unwrap_or_else(|| home.join(self.name()));
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         let mut file = std::fs::File::options().create(true).append(true).open(&path).unwrap();
         std::io::Write::write_all(&mut file, std::mem::take(&mut self.text).as_bytes()).unwrap();
@@ -190,7 +208,7 @@ impl Transcript {
 
     pub(crate) fn aside(&mut self, mut record: Value) {
         self.records += 1;
-        let time = Timestamp::from_second(1_767_225_600 + self.records).unwrap();
+        let time = Timestamp::from_second(self.start + self.records).unwrap();
         record["timestamp"] =
             if self.agent == Agent::Rho { time.as_second().to_string() } else { time.to_string() }.into();
         writeln!(self.text, "{record}").unwrap();

@@ -91,15 +91,22 @@ impl Importer for Pi {
     }
 }
 
+fn root(home: &Path) -> PathBuf {
+    folder_in("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"))
+}
+
+fn settings(home: &Path) -> Value {
+    let text = parts::sidecar(&root(home).join("settings.json"));
+    text.and_then(|text| crate::sys::json::parse(&text).ok()).unwrap_or_default()
+}
+
 /// The folder that was chosen for all sessions, if one was, and the usual one, which has a folder for each workspace.
 fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
-    let root = folder_in("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"));
     let in_settings = || {
-        let settings: Value = crate::sys::json::parse(&parts::sidecar(&root.join("settings.json"))?).ok()?;
-        let folder = Path::new(settings["sessionDir"].as_str()?);
-        Some(folder.strip_prefix("~").map_or(folder.to_owned(), |rest| home.join(rest)))
+        let folder = PathBuf::from(settings(home)["sessionDir"].as_str()?);
+        Some(folder.strip_prefix("~").map_or(folder.clone(), |rest| home.join(rest)))
     };
-    (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root.join("sessions"))
+    (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root(home).join("sessions"))
 }
 
 /// All that an entry says besides its messages.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MARK, folders};
+use super::{MARK, folders, settings};
 use crate::import::handoff::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, UserContent};
 
@@ -16,7 +16,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
         "type": "session", "version": 3, "id": id, "timestamp": timestamp, "cwd": workspace, MARK: handed.mark.to_string(),
     });
     let title = json!({ "type": "session_info", "name": handed.session.title });
-    let entries = handed.steps.iter().flat_map(|step| entries(step, handed.mark.at.0)).chain([title]);
+    let entries = handed.steps.iter().flat_map(|step| entries(step, handed.mark.at.0));
+    let entries = entries.chain(default_model(home)).chain([title]);
     let chain = entries.zip(0_u32..).map(|(mut entry, number)| {
         let name = |number| format!("{number:08x}");
         (entry["id"], entry["parentId"]) = (name(number).into(), number.checked_sub(1).map(name).into());
@@ -30,6 +31,13 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     let path = chosen.unwrap_or_else(|| usual.join(of_workspace())).join(name);
     handoff::create_lines(&path, std::iter::once(header).chain(chain))?;
     Ok((id, path))
+}
+
+/// Without it pi also takes its default, but warns that it lacks the model of the last answer.
+fn default_model(home: &Path) -> Option<Value> {
+    let settings = settings(home);
+    let (provider, model) = (settings["defaultProvider"].as_str()?, settings["defaultModel"].as_str()?);
+    Some(json!({ "type": "model_change", "provider": provider, "modelId": model }))
 }
 
 fn entries(step: &Step, millis: i64) -> Vec<Value> {
