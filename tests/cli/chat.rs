@@ -54,7 +54,7 @@ fn a_chat_hands_its_session_over_and_lets_go_of_it() {
     let mut chat = open(&sandbox, &[]);
     chat.enter("first", "reply 1")
         .enter("/handoff", "claude-code, codex")
-        .enter("/handoff markdown", "## Goal");
+        .enter("/handoff markdown", "## The rest");
     chat.enter("/handoff codex", "codex resume ");
     let handed = sandbox.json(&["handoff", "last", "--to", "codex"]);
     assert_eq!(handed["written"], false);

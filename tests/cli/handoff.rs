@@ -221,6 +221,7 @@ fn a_long_history_loses_its_oldest_output_and_then_its_oldest_turns() {
     }
     transcript.save(&sandbox.home);
     sandbox.import(&[]);
+    sandbox.raw(&["sessions", "rename", ID, "A long one"]).ok();
     let within = |tokens: &str| {
         let handed = sandbox.json(&["handoff", ID, "--to", "pi", "--budget", tokens]);
         let text = text_of(&handed);

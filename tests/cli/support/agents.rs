@@ -25,7 +25,7 @@ pub(crate) struct Transcript {
     /// The file that it adds to, if not the one in its usual place.
     file: Option<PathBuf>,
     records: i64,
-    /// The time of record 0, in seconds.
+    /// The time of record 0, in milliseconds.
     start: i64,
     /// The records on the path to the leaf, and where on it each turn starts.
     path: Vec<String>,
@@ -35,8 +35,18 @@ pub(crate) struct Transcript {
 impl Transcript {
     pub(crate) fn new(agent: Agent, id: &str, workspace: &Path) -> Self {
         let (text, file, records, path, turns) = Default::default();
-        let (workspace, start) = (workspace.to_owned(), 1_767_225_600);
-        let mut this = Self { agent, id: id.into(), workspace, text, file, records, start, path, turns };
+        let start = 1_767_225_600_000;
+        let mut this = Self {
+            agent,
+            id: id.into(),
+            workspace: workspace.into(),
+            text,
+            file,
+            records,
+            start,
+            path,
+            turns,
+        };
         match agent {
             Agent::Claude => this.aside(json!({ "type": "permission-mode", "sessionId": id })),
             Agent::Codex => this.codex("session_meta", json!({ "id": id, "cwd": workspace })),
@@ -55,7 +65,7 @@ impl Transcript {
         let path = std::fs::read_to_string(file).unwrap().lines().filter_map(name).collect();
         // Its records are named by their number, and must differ from another session's.
         let records = i64::from_str_radix(&id[id.len() - 6..], 16).unwrap();
-        let (text, start) = (String::new(), Timestamp::now().as_second() - records);
+        let (text, start) = (String::new(), Timestamp::now().as_millisecond() - records * 1000);
         Self { text, file: Some(file.into()), records, start, path, ..Self::new(agent, id, workspace) }
     }
 
@@ -208,7 +218,7 @@ impl Transcript {
 
     pub(crate) fn aside(&mut self, mut record: Value) {
         self.records += 1;
-        let time = Timestamp::from_second(self.start + self.records).unwrap();
+        let time = Timestamp::from_millisecond(self.start + self.records * 1000).unwrap();
         record["timestamp"] =
             if self.agent == Agent::Rho { time.as_second().to_string() } else { time.to_string() }.into();
         writeln!(self.text, "{record}").unwrap();
