@@ -251,7 +251,8 @@ impl Sink {
             if self.waiting.sessions.contains(&parent) {
                 return Ok(Destination::Later);
             }
-            *start = start.clone().under(self.session_for(parent)?);
+            start.session.parent = self.session_for(parent)?;
+            start.session.run_state = start.session.parent.and(start.session.run_state);
             return Ok(Destination::Own);
         }
         if start.handoff.is_none() {
