@@ -118,7 +118,7 @@ def test_turns_come_back_once_after_the_agent_compacts(sandbox, model, name):
     if name == "codex":
         request = agent.turn("capybara", "-c", "model_auto_compact_token_limit=5")
     else:
-        ask(sandbox, *agent.start, *agent.resume, "/compact")
+        ask(agent.sandbox, *agent.start, *agent.resume, "/compact")
         request = agent.turn("capybara")
     assert "the gist of it" in request and "51234" not in request
     assert prompts(sandbox, session) == ["aardvark", "bandicoot", "capybara"]
