@@ -64,6 +64,16 @@ fn a_chat_hands_its_session_over_and_lets_go_of_it() {
 }
 
 #[test]
+fn the_picker_offers_another_agents_command_whole() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("otter")]);
+    let handed = sandbox.json(&["handoff", "last", "--to", "pi"]);
+    let unspaced = |text: &str| text.replace(char::is_whitespace, "");
+    let command = unspaced(handed["command"].as_str().unwrap());
+    open(&sandbox, &["-R"]).until(|screen| unspaced(&screen.contents()).contains(&command));
+}
+
+#[test]
 fn tree_branches_and_compact_summarises() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let mut chat = open(&sandbox, &[]);

@@ -76,7 +76,10 @@ pub(crate) fn pick(
                 "Nothing matches."
             },
             preview: match found.get(selected) {
-                Some(found) if found.excerpts.is_empty() => preview(store, &found.session, workspace),
+                Some(found) if found.excerpts.is_empty() => {
+                    let offers = offers(store, &found.session, workspace, full.room()?.0);
+                    [preview(store, &found.session), offers].concat()
+                }
                 found => found.map(|found| found.preview(accent)).unwrap_or_default(),
             },
             keys: if is_in_list {
@@ -105,8 +108,8 @@ pub(crate) fn pick(
     }
 }
 
-/// The newest items, a line each, and the other agents that could resume it.
-fn preview(store: &Store, session: &Session, here: &Workspace) -> Vec<Line<'static>> {
+/// The newest items, a line each.
+fn preview(store: &Store, session: &Session) -> Vec<Line<'static>> {
     let items = store
         .history(session.id, &HistoryQuery { limit: PREVIEW_ITEMS, ..HistoryQuery::default() })
         .map(|page| page.items);
@@ -120,7 +123,14 @@ fn preview(store: &Store, session: &Session, here: &Workspace) -> Vec<Line<'stat
         let speaker = format!("{}: ", printable_line(Entry::of(&item.message).speaker()));
         Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), PREVIEW_CHARS).into()])
     };
-    let offer = |Offer { command, .. }| Line::from(vec!["or run: ".dim(), printable_line(command).into()]);
-    let offers = resume::offers(store, session, Some(here.path())).into_iter().map(offer);
-    items.unwrap_or_default().into_iter().map(line).chain(offers).collect()
+    items.unwrap_or_default().into_iter().map(line).collect()
+}
+
+/// The commands of the other agents that could resume it. One that was cut off would be of no use.
+fn offers(store: &Store, session: &Session, here: &Workspace, width: usize) -> Vec<Line<'static>> {
+    let lines = |Offer { command, .. }| {
+        let text = format!("or run: {}", printable_line(command));
+        Vec::from_iter(textwrap::wrap(&text, width).into_iter().map(|line| Line::from(line.into_owned())))
+    };
+    resume::offers(store, session, Some(here.path())).into_iter().flat_map(lines).collect()
 }
