@@ -23,13 +23,17 @@ pub(crate) fn run() {
     let round = |target| {
         // The new turn leaves no agent with a copy that would do.
         let continuing = time(&["--resume", long, "--model", "openai/m", "--base-url", &url, "go on"]);
-        (continuing, time(&["sessions", "handoff", long, "--to", target]))
+        let handing = time(&["sessions", "handoff", long, "--to", target]);
+        // The next command catches up with the copy, which is no part of continuing.
+        [continuing, handing, time(&["sessions"])]
     };
     for target in TARGETS {
-        let (continuing, handing): (Vec<f64>, Vec<f64>) = (0..ROUNDS).map(|_| round(target)).unzip();
-        let (continuing, handing) = (median(continuing), median(handing));
+        let rounds = [target; ROUNDS].map(round);
+        let [continuing, handing, listing] =
+            [0, 1, 2].map(|step| median(rounds.map(|round| round[step]).into()));
         let against = format!("ms, {:.2} of continuing ({continuing:.1} ms)", handing / continuing);
         report(&format!("to {target}"), handing, &against);
+        report("  the next list", listing, "ms");
     }
     model.kill().and_then(|()| model.wait()).unwrap();
 }
