@@ -85,7 +85,8 @@ def test_the_sdk_pages_cancels_refuses_and_brings_its_own_server(sandbox):
 
 
 def test_acpx_makes_lists_cancels_and_refuses(sandbox):
-    acpx = [os.environ["ACPX"], "--agent", f"{sandbox.binary} acp", "--ttl", "1"]
+    # acpx refuses a prompt that comes as its idle process ends, so that is left to `sessions close`.
+    acpx = [os.environ["ACPX"], "--agent", f"{sandbox.binary} acp", "--ttl", "120"]
 
     def run(*args):
         done = sandbox.run(*acpx, *args)
