@@ -29,6 +29,7 @@ pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::worker::{Assignment, Client, Worker};
 use crate::import::handoff::HandoffError;
 use crate::model::error::Error;
+use crate::model::id::SessionId;
 use crate::model::provenance::Provenance;
 use crate::model::turn::Outcome;
 use crate::model::usage::Usage;
@@ -74,6 +75,8 @@ pub(crate) enum Failure {
     NothingToCompact,
     #[error("the session's workspace, {}, is gone", .0.display())]
     WorkspaceGone(std::path::PathBuf),
+    #[error("the session has no folder to go on in")]
+    NoFolder(SessionId),
     #[error("a turn is already running in this session")]
     TurnRunning,
     #[error("cancelled")]
@@ -139,8 +142,12 @@ pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &Cancell
 }
 
 /// A session goes on only where it was, never in a folder that is guessed.
-pub(crate) fn check_workspace(workspace: &Workspace) -> Result<(), Failure> {
-    if !workspace.is_gone()? { Ok(()) } else { Err(Failure::WorkspaceGone(workspace.path().to_owned())) }
+pub(crate) fn check_workspace(session: SessionId, workspace: &Workspace) -> Result<(), Failure> {
+    match workspace.is_gone()? {
+        true => Err(Failure::WorkspaceGone(workspace.path().to_owned())),
+        false if workspace.is_nowhere() => Err(Failure::NoFolder(session)),
+        false => Ok(()),
+    }
 }
 
 /// Has `session` remember what runs it: for the next turn, and in the facts of this one's messages.

@@ -132,7 +132,7 @@ impl Assignment {
                 self.writer.insert(self.store.resume(self.id)?)
             }
         };
-        super::check_workspace(session.workspace())?;
+        super::check_workspace(session.id(), session.workspace())?;
         super::wait_until_cancelled(session, cancel);
         // The config is read again for every turn, so that an edit takes effect at the next.
         Ok(Agent::for_session(&self.flags, session, &self.store)?

@@ -24,7 +24,7 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
          - `raw sessions show {id} --at ANCHOR` opens one.\n- `raw sessions search WORDS` finds anything in them.\n"
     );
     let room = tokens.saturating_mul(FEWEST_BYTES_PER_TOKEN).saturating_sub(ending.len());
-    let (title, place) = (literal(&session.title), literal(session.workspace.path().display()));
+    let (title, place) = (literal(&session.title), literal(session.workspace.label()));
     let mut brief = clipped(format!("# {title}\n\nA brief of earlier work in {place}.\n"), room / 5);
 
     let mut items = store.items(session.id, node)?;

@@ -37,7 +37,7 @@ pub(super) fn write(
     items: impl Iterator<Item = crate::Result<Item>>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (title, place) = (printable_line(&session.title), printable_line(session.workspace.path().display()));
+    let (title, place) = (printable_line(&session.title), printable_line(session.workspace.label()));
     let source = printable_line(session.source.as_deref().unwrap_or("raw"));
     write!(
         out,

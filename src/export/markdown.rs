@@ -18,7 +18,7 @@ pub(super) fn write(
     items: impl Iterator<Item = crate::Result<Item>>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let place = literal(session.workspace.path().display());
+    let place = literal(session.workspace.label());
     writeln!(
         out,
         "# {}\n\n{} · {place} · {}",

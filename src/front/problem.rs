@@ -192,6 +192,10 @@ impl From<Failure> for Problem {
                 );
                 return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
             }
+            Failure::NoFolder(id) => {
+                let hint = format!("give it this one with: raw sessions move {id} .");
+                return Self { is_conflict: true, ..Self::runtime(failure).hint(hint) };
+            }
             Failure::Handoff(HandoffError::Store(error)) => return error.into(),
             Failure::Handoff(HandoffError::NoHome) => "set HOME",
             Failure::Handoff(HandoffError::NotInstalled { .. }) => "install it, or add its folder to PATH",

@@ -105,15 +105,18 @@ impl Pass<'_> {
     fn run(self, changed: Option<Vec<PathBuf>>, since: i64) -> Result<(CaughtUp, bool)> {
         let (store, importers) = (self.store, &mut importers());
         let all_known = changed.is_none().then(|| store.imported_files()).transpose()?;
+        let is_stirred =
+            |place: &&Place| changed.as_ref().is_none_or(|changed| changed.contains(&place.path));
+        let stirred = Vec::from_iter(self.places.iter().filter(is_stirred).cloned());
+        let scattered = places::scattered(store, importers, &stirred)?;
         let (looked_at, since) = match (changed, &all_known) {
             (_, Some(known)) => (Vec::from_iter(places::roots(&self.places, known, importers)), i64::MIN),
             (changed, None) => (changed.unwrap_or_default(), since),
         };
         let (roots, absent): (Vec<PathBuf>, Vec<PathBuf>) =
-            looked_at.into_iter().partition(|path| path.exists());
+            looked_at.into_iter().chain(scattered).partition(|path| path.exists());
         let usual: Vec<PathBuf> = places::usual(importers).into_iter().map(|place| place.path).collect();
-        let is_candidate = |path: &_| importers.iter().any(|importer| importer.may_own(path));
-        let mut found = Walk { is_candidate: &is_candidate, places: &usual, since }.find(&roots, store);
+        let mut found = Walk { importers, places: &usual, since }.find(&roots, store);
 
         let names = store.remembered_as(found.files.iter().map(|file| file.path.as_path()))?;
         let kept = if all_known.is_some() { &[][..] } else { &self.lookouts };

@@ -8,8 +8,8 @@ use jiff::Timestamp;
 
 use super::draft::Draft;
 use super::sink::Sink;
+use super::specimen::Specimen;
 use super::start::SessionStart;
-use super::walk::SourceFile;
 use super::{Importer, SourceError, SourceResult, invalid, parts};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
@@ -186,10 +186,6 @@ impl Importer for Custom<'_> {
         self.0.version()
     }
 
-    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
     fn is_followed(&self) -> bool {
         false
     }
@@ -198,7 +194,7 @@ impl Importer for Custom<'_> {
         path.is_file() && self.0.recognizes(path)
     }
 
-    fn owns_file(&self, _file: &SourceFile) -> bool {
+    fn owns_file(&self, _file: &Specimen) -> bool {
         true
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Draft<'a> {
     pub(super) provenance: Provenance,
     pub(super) origin: Option<Origin>,
     pub(super) unknown: UnknownKinds,
+    /// How many of its rows could not be read.
+    pub(super) unreadable: u64,
     /// The time of the records that raw wrote, if it handed this session over.
     handed_at: Option<Millis>,
     /// Those records are in the original that this joins, where the last is this item, if it has been read.
@@ -43,6 +45,8 @@ pub(super) struct Draft<'a> {
     /// The current record's id and time.
     source_id: Option<String>,
     time: Option<Timestamp>,
+    /// That time is a guess, which holds only for what is new.
+    is_undated: bool,
     /// It waits for the message that it leads to.
     reasoning: Vec<Reasoning>,
     /// The tool of each call that has no result yet, and where each result is.
@@ -80,6 +84,8 @@ impl<'a> Draft<'a> {
             provenance,
             origin: None,
             unknown: UnknownKinds::default(),
+            unreadable: 0,
+            is_undated: false,
             resumed: None,
             open_calls: 0,
             formerly: None,
@@ -133,6 +139,16 @@ impl<'a> Draft<'a> {
 
     pub(super) fn set_time(&mut self, time: Option<Timestamp>) {
         self.time = time.or(self.time);
+    }
+
+    /// For a source whose messages have no times. Those that are new take this one, and the others keep theirs.
+    pub(super) fn guess_time(&mut self, time: Option<Timestamp>) {
+        self.is_undated = true;
+        self.set_time(time);
+    }
+
+    pub(super) fn time(&self) -> Option<Timestamp> {
+        self.time
     }
 
     /// Names the model of the answers that follow, as far as the source does.
@@ -247,6 +263,18 @@ impl<'a> Draft<'a> {
         self.calls.is_waiting(call_id)
     }
 
+    /// Adds a result that the source may have given before, unless its call has one.
+    pub(super) fn answer_once(&mut self, result: Message) -> SourceResult {
+        let id = result.call.as_ref().map_or("", |call| &call.id);
+        if self.is_waiting_for(id) {
+            self.push(result)
+        } else if self.was_owed_a_result() && self.recall_id(id).is_none() {
+            self.reach_back()
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) fn recall_id(&self, call_id: &str) -> Option<RecallId> {
         self.results.get(&Uid::of_names(&[call_id])).copied()
     }
@@ -330,11 +358,12 @@ impl<'a> Draft<'a> {
                 return Ok(None);
             }
         }
+        let known = if self.is_undated { self.merge.time_of(&message, self.leaf())? } else { None };
         let millis = |time: Option<Timestamp>| time.or(self.time).unwrap_or_default().into();
         let item = self.merge.add(Incoming {
             formerly: self.formerly.take().map(|(message, time)| (message, millis(time))),
             message,
-            created_at: millis(None),
+            created_at: known.unwrap_or(millis(None)),
             parent: self.ending.leaf,
             opens_turn: std::mem::take(&mut self.opens_turn),
             source_id: self.source_id.clone(),

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use super::lines::{Lines, OPENING_RECORDS};
 use super::share::{BYTES_PER_FILE, Share};
 use super::sink::{Sink, Waiting};
+use super::specimen::{Specimen, UNKNOWN};
 use super::walk::SourceFile;
 use super::{ImportReport, Importer, Importers, Progress, SourceError, SourceResult, invalid, parts};
 use crate::model::error::Result;
@@ -102,7 +103,7 @@ pub(super) fn read(
     let affected: Vec<Uid> = importers.iter_mut().flat_map(|importer| importer.survey(&new_starts)).collect();
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
-    sink.report.files_checked = candidates.len() as u64;
+    sink.report.files_checked += candidates.len() as u64;
     let mut put_off = Vec::new();
     for candidate @ Candidate { file, known, .. } in candidates {
         let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
@@ -123,7 +124,7 @@ pub(super) fn read(
     read_put_off(put_off, occasion, importers, sink)
 }
 
-/// Reads the files of handed sessions again for as long as that brings in the original of another.
+/// Reads the files of the sessions that wait again, for as long as that brings in what another waits for.
 fn read_put_off(
     mut files: Vec<&Candidate>,
     occasion: Occasion,
@@ -143,7 +144,7 @@ fn read_put_off(
     Ok(())
 }
 
-/// Returns whether some session in it waits for its original.
+/// Returns whether some session in it waits for another.
 fn read_one(
     candidate: &Candidate,
     occasion: Occasion,
@@ -155,7 +156,7 @@ fn read_one(
         |why: &SetAside| *why == SetAside::AllButHanded && matches!(occasion, Occasion::CatchUp(_));
     let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
     sink.begin_file(
-        &file.path,
+        file,
         ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
     );
     match read_file(file, occasion, importers, sink) {
@@ -199,8 +200,14 @@ fn read_file(file: &SourceFile, occasion: Occasion, importers: Importers, sink: 
 
 /// The importer for `file`. Having none is an error only for a file that was meant to be a transcript.
 fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceResult<Option<usize>> {
-    if let Some(owner) = importers.iter().position(|importer| importer.owns_file(file)) {
-        return Ok(Some(owner));
+    let specimen = Specimen::of(file);
+    let owner =
+        importers.iter().position(|importer| importer.owns_path(&file.path) || importer.owns_file(&specimen));
+    if owner.is_some() {
+        return Ok(owner);
+    }
+    if let Some(fault) = specimen.fault().filter(|_| file.named) {
+        return Err(fault);
     }
     if !file.named && !file.is_json_lines() {
         return Ok(None);
@@ -219,9 +226,7 @@ fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceRe
             "no line of it can be read as a record (line {}: {})",
             first.line, first.reason
         ))),
-        _ if file.named && file.bytes > 0 => {
-            Err(invalid("it is not a transcript of Rho, Claude Code, Codex, pi, OpenCode or raw"))
-        }
+        _ if file.named && file.bytes > 0 => Err(invalid(UNKNOWN)),
         _ => Ok(None),
     }
 }

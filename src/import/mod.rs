@@ -2,8 +2,11 @@
 //!
 //! Sources are only read. Importing again adds only what is new.
 
+mod blocks;
 mod catch_up;
 mod custom;
+mod database;
+mod documents;
 mod draft;
 mod files;
 mod formats;
@@ -17,7 +20,10 @@ mod report;
 mod run;
 mod share;
 mod sink;
+mod specimen;
+mod speech;
 mod start;
+mod tree;
 mod walk;
 
 use std::io;
@@ -27,21 +33,23 @@ use serde_json::Value;
 
 pub(crate) use self::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sweep, catch_up};
 pub use self::custom::{Conversation, Conversations, Format, Record};
-use self::formats::{archive, backup, claude, codex, opencode, pi, rho};
+use self::formats::importers;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
 pub(crate) use self::share::Share;
 use self::sink::Sink;
+use self::specimen::Specimen;
 use self::walk::SourceFile;
 use crate::model::error::{Error, Result};
 use crate::model::id::IdPrefix;
 use crate::model::identity::Uid;
+use crate::model::workspace::Workspace;
 use crate::store::{NativeCopy, Store};
 
 /// What to import, and how.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
-    /// Files and folders. With none, the usual places of Rho, Claude Code, Codex, pi and OpenCode.
+    /// Files and folders. With none, the usual places of every agent that raw knows.
     pub paths: Vec<PathBuf>,
     /// Also bring back what was deleted here, and restore sessions whose backup has gaps.
     pub force: bool,
@@ -70,11 +78,28 @@ trait Importer {
 
     /// Whether a file that is found in a folder is worth a look, judged by its path alone.
     fn may_own(&self, path: &Path) -> bool {
-        walk::may_be_history(path)
+        walk::may_be_history(path) || self.owns_path(path)
+    }
+
+    /// Whether only its own history is ever at such a path.
+    fn owns_path(&self, _path: &Path) -> bool {
+        false
     }
 
     /// Where the program keeps its history, unless told otherwise.
-    fn usual_places(&self, home: &Path) -> Vec<PathBuf>;
+    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    /// The end of a folder that has one for each project, and the only name in those that is worth a look.
+    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
+        None
+    }
+
+    /// The files that it keeps in people's `projects`. They count as being in its usual places.
+    fn scattered(&self, _home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
+        Vec::new()
+    }
 
     /// Whether this record can only be from one of its transcripts.
     fn owns_record(&self, _record: &Value) -> bool {
@@ -82,7 +107,7 @@ trait Importer {
     }
 
     /// Whether this file, which is not JSON Lines, is its own.
-    fn owns_file(&self, _file: &SourceFile) -> bool {
+    fn owns_file(&self, _file: &Specimen) -> bool {
         false
     }
 
@@ -133,18 +158,6 @@ fn invalid(reason: impl ToString) -> SourceError {
     SourceError::Invalid(reason.to_string())
 }
 
-fn importers() -> [Box<dyn Importer>; 7] {
-    [
-        Box::<rho::Rho>::default(),
-        Box::<claude::ClaudeCode>::default(),
-        Box::<codex::Codex>::default(),
-        Box::new(pi::Pi),
-        Box::new(backup::Backup),
-        Box::new(opencode::OpenCode),
-        Box::new(archive::Archive),
-    ]
-}
-
 /// Imports history into `store`, on three threads, while other processes go on using it.
 ///
 /// A source that cannot be read is listed in the report, and the others go on. An error here is
@@ -169,10 +182,26 @@ pub fn import_format(
 
 /// Whether something that has changed in a followed place is worth a look.
 pub(crate) fn may_hold_history(path: &Path) -> bool {
-    path.is_dir() || walk::may_be_history(path)
+    path.is_dir() || importers().iter().any(|importer| importer.may_own(path))
+}
+
+/// Whether imported sessions may have this as their source.
+pub(crate) fn is_source(name: &str) -> bool {
+    places::is_followed(&importers(), name)
+}
+
+/// The database that `path` is the WAL of, or else `path`.
+pub(crate) fn owner_of_wal(path: PathBuf) -> PathBuf {
+    let database = path.to_str().and_then(|path| path.strip_suffix("-wal")).map(PathBuf::from);
+    database.filter(|database| walk::is_database(database)).unwrap_or(path)
 }
 
 /// The folder that an environment variable names.
 fn folder_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+/// Where programs that follow the XDG rules on every system keep their data.
+fn data_home(home: &Path) -> PathBuf {
+    folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share"))
 }

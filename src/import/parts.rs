@@ -28,6 +28,58 @@ pub(super) fn time(value: &Value) -> Option<Timestamp> {
     }
 }
 
+/// A time in Unix seconds, whole or not.
+pub(super) fn seconds(value: &Value) -> Option<Timestamp> {
+    Timestamp::from_millisecond((value.as_f64()? * 1000.0).round() as i64).ok()
+}
+
+/// A time in UTC that may not say so.
+pub(super) fn utc(value: &Value) -> Option<Timestamp> {
+    let civil = || jiff::tz::Offset::UTC.to_timestamp(text(value).parse().ok()?).ok();
+    time(value).or_else(civil)
+}
+
+pub(super) fn modified_at(path: &Path) -> Option<Timestamp> {
+    path.metadata().ok()?.modified().ok()?.try_into().ok()
+}
+
+/// The first of `values` that is not null or an empty string.
+pub(super) fn first<const N: usize>(values: [&Value; N]) -> &Value {
+    values.into_iter().find(|value| !value.is_null() && *value != "").unwrap_or(&Value::Null)
+}
+
+/// The JSON in a string. Anything else is taken as it is.
+pub(super) fn parsed(value: &Value) -> Value {
+    value
+        .as_str()
+        .map_or_else(|| value.clone(), |json| crate::sys::json::parse(json.as_bytes()).unwrap_or_default())
+}
+
+/// A string as it is, and other values as JSON.
+pub(super) fn spelled(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The place in `value` that a path of keys and indices leads to. Only its last step may be new.
+pub(super) fn place_in<'a>(value: &'a mut Value, path: &[Value]) -> Option<&'a mut Value> {
+    // No parser would have taken a deeper value, and dropping one could overflow the stack.
+    const MAX_DEPTH: usize = 128;
+    path.get(MAX_DEPTH).is_none().then_some(())?;
+    path.iter().try_fold(value, |value, step| match (value, step) {
+        (Value::Object(fields), Value::String(key)) => Some(fields.entry(key).or_insert(Value::Null)),
+        (Value::Array(elements), index) => {
+            let index = usize::try_from(index.as_u64()?).ok()?;
+            elements.extend((index == elements.len()).then_some(Value::Null));
+            elements.get_mut(index)
+        }
+        _ => None,
+    })
+}
+
 /// A name that a source may have left empty.
 pub(super) fn name(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
@@ -42,6 +94,13 @@ pub(super) fn last_uuid(path: &Path) -> Option<SessionId> {
 /// Usage from a format whose input count leaves out the cache.
 pub(super) fn usage(input_read_written_output: [&Value; 4]) -> Usage {
     Usage::from_parts(input_read_written_output.map(Value::as_u64))
+}
+
+/// The same, from one that passes on its provider's count either way. Only a count that is too small tells.
+pub(super) fn usage_either_way(counts @ [input, read, written, _]: [&Value; 4]) -> Usage {
+    let apart = usage(counts);
+    let cached = [read, written].into_iter().filter_map(Value::as_u64).fold(0, u64::saturating_add);
+    Usage { input_tokens: input.as_u64().filter(|&input| input >= cached).or(apart.input_tokens), ..apart }
 }
 
 /// A block of reasoning, unless it has nothing in it.
@@ -126,6 +185,13 @@ pub(super) fn text_of(message: &Message) -> &str {
     str::from_utf8(message.content.inline().unwrap_or_default()).unwrap_or_default()
 }
 
+/// What is between `<tag …>` and the last `</tag>`, as the text within may have such tags too.
+pub(super) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (attributes, rest) = text.split_once(&format!("<{tag}"))?.1.split_once('>')?;
+    let within = rest.rsplit_once(&format!("</{tag}>"))?.0;
+    (attributes.is_empty() || attributes.starts_with(' ')).then_some(within.trim())
+}
+
 /// The text between `<tag>` and `</tag>`.
 pub(super) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
@@ -147,6 +213,31 @@ pub(super) fn is_among(name: &str, patterns: &str) -> bool {
             _ => name == pattern,
         }
     })
+}
+
+pub(super) fn notice(text: &str) -> Message {
+    Message::new(Role::Notice, text.trim())
+}
+
+/// What a person typed. A slash command is for the agent and not for its model, and so is a notice.
+pub(super) fn typed(text: &str) -> Message {
+    Message::new(if is_command(text) { Role::Notice } else { Role::User }, text.trim())
+}
+
+pub(super) fn is_command(text: &str) -> bool {
+    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/')).unwrap_or_default();
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_:".contains(&byte))
+}
+
+/// The result of the call with that id.
+pub(super) fn result(id: &Value, output: &str, failed: bool) -> Message {
+    into_result(Message::new(Role::ToolResult, output), id, failed)
+}
+
+/// Whether a command's output has a line like `Exit code 3`, given what comes before the number.
+pub(super) fn has_failed(output: &str, label: &str) -> bool {
+    let status = output.lines().rev().find_map(|line| line.strip_prefix(label)?.trim().parse::<i32>().ok());
+    status.is_some_and(|status| status != 0)
 }
 
 /// A file that came with a prompt, as a notice. It is blank if the file has no text.

@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{Importer, importers, walk};
 use crate::model::error::Result;
+use crate::model::workspace::Workspace;
 use crate::store::{ImportedFile, Place, Store, lossy_path};
 use crate::sys::paths;
 
@@ -45,6 +46,24 @@ pub(super) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
         resolved.map(move |path| Place { path, source: source.clone() })
     };
     importers.iter().flat_map(|importer| of(&**importer)).collect()
+}
+
+/// The files that the programs of these `places` keep in projects: in those that the store knows, and in this one.
+pub(super) fn scattered(
+    store: &Store,
+    importers: &[Box<dyn Importer + '_>],
+    places: &[Place],
+) -> Result<Vec<PathBuf>> {
+    let (home, mut files) = (dirs::home_dir().unwrap_or_default(), BTreeSet::new());
+    let is_among_them = |name: &str| places.iter().any(|place| place.source.as_deref() == Some(name));
+    let known = if places.is_empty() { Vec::new() } else { store.workspaces()? };
+    let projects =
+        Vec::from_iter(known.into_iter().map(|(workspace, _)| workspace).chain(Workspace::at(".").ok()));
+    for importer in importers.iter().filter(|importer| is_among_them(importer.name())) {
+        let found = importer.scattered(&home, &projects).into_iter().filter(|path| path.is_file());
+        files.extend(found.filter_map(|path| path.canonicalize().ok()));
+    }
+    Ok(Vec::from_iter(files))
 }
 
 /// What importing `roots` takes in whole: the usual places that they hold and, if `takes_folders`, other folders.
@@ -116,11 +135,13 @@ pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
 
 /// The usual places that hold something, but have not been imported whole. No transcript is opened.
 pub(crate) fn unfollowed(store: &Store) -> Result<Vec<Unfollowed>> {
+    let importers = importers();
+    let is_history =
+        |path: &Path| walk::is_json_lines(path) || importers.iter().any(|importer| importer.owns_path(path));
     let holds_history = |place: &Place| {
         let mut entries = walkdir::WalkDir::new(&place.path).into_iter().flatten();
-        place.path.is_file()
-            || entries.any(|entry| walk::is_json_lines(entry.path()) || entry.path_is_symlink())
+        place.path.is_file() || entries.any(|entry| is_history(entry.path()) || entry.path_is_symlink())
     };
-    let places = not_yet_followed(usual(&importers()), &store.places()?).into_iter().filter(holds_history);
+    let places = not_yet_followed(usual(&importers), &store.places()?).into_iter().filter(holds_history);
     Ok(places.map(|Place { path, source }| Unfollowed { path, source: source.unwrap_or_default() }).collect())
 }

@@ -14,6 +14,13 @@ use crate::model::error::{Error, Result};
 use crate::model::id::IdPrefix;
 use crate::store::{SourceNote, Store};
 
+/// What was met on the way through some roots.
+struct Round {
+    /// How many files were no candidates.
+    others: usize,
+    has_new_files: bool,
+}
+
 pub(super) fn run(
     store: &Store,
     options: &ImportOptions,
@@ -23,32 +30,50 @@ pub(super) fn run(
     let mut sink = Sink::new(store, options, Share::ALL)?;
     let usual = places::usual(importers);
     let usual_paths: Vec<PathBuf> = usual.iter().map(|place| place.path.clone()).collect();
-    let roots = match &options.paths[..] {
+    let mut roots = match &options.paths[..] {
         [] => usual_paths.iter().filter(|place| place.exists()).cloned().collect(),
         paths => existing(paths, &mut sink.report.failed),
     };
-    let is_candidate = |path: &_| importers.iter().any(|importer| importer.may_own(path));
-    let Found { files, links, failed, others, .. } =
-        Walk { is_candidate: &is_candidate, places: &usual_paths, since: i64::MIN }.find(&roots, store);
-    sink.report.failed.extend(failed);
-    sink.report.links = links;
-
+    let asked_for =
+        if options.paths.is_empty() { usual.clone() } else { places::within(&roots, usual.clone(), false) };
     let rereads = options.force || options.reread || options.session.is_some();
     let (known, occasion) = if rereads {
         (HashMap::new(), Occasion::Reread)
     } else {
         (store.imported_files()?, Occasion::Import)
     };
-    let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
-    let candidates = Candidate::all(&files, &names, &known, importers);
-    if let Some(prefix) = &options.session
-        && !select(prefix, &candidates, importers, &mut sink)?
-    {
-        let error = format!("it holds no session whose id starts with {prefix}");
-        sink.report.failed.push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
+
+    let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
+        let Found { files, links, failed, others, .. } =
+            Walk { importers, places: &usual_paths, since: i64::MIN }.find(roots, store);
+        sink.report.failed.extend(failed);
+        sink.report.links.extend(links);
+        let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
+        let candidates = Candidate::all(&files, &names, &known, importers);
+        if let Some(prefix) = &options.session
+            && !select(prefix, &candidates, importers, sink)?
+        {
+            let error = format!("it holds no session whose id starts with {prefix}");
+            sink.report.failed.push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
+            return Ok(None);
+        }
+        files::read(&candidates, occasion, importers, sink, progress)?;
+        Ok(Some(Round {
+            others,
+            has_new_files: candidates.iter().any(|candidate| candidate.known.is_none()),
+        }))
+    };
+    roots.extend(places::scattered(store, importers, &asked_for)?);
+    let Some(Round { others, has_new_files }) = take(&roots, &mut sink, importers)? else {
         return sink.finish();
+    };
+    // The new sessions may have named projects that hold more.
+    if !asked_for.is_empty() && options.session.is_none() && sink.report.total.imported > 0 {
+        sink.flush()?;
+        let mut more = places::scattered(store, importers, &asked_for)?;
+        more.retain(|path| !roots.contains(path));
+        take(&more, &mut sink, importers)?;
     }
-    files::read(&candidates, occasion, importers, &mut sink, progress)?;
 
     let has_transcripts = sink.report.sources.keys().any(|source| places::is_followed(importers, source));
     let chosen = match &options.paths[..] {
@@ -57,7 +82,7 @@ pub(super) fn run(
         _ => places::within(&roots, usual, has_transcripts && others <= places::MAX_OTHER_FILES),
     };
     let new_places = places::not_yet_followed(chosen, &store.places()?);
-    let follows_more = !new_places.is_empty() || candidates.iter().any(|candidate| candidate.known.is_none());
+    let follows_more = !new_places.is_empty() || has_new_files;
     new_places.into_iter().for_each(|place| sink.remember(SourceNote::Place(place)));
     let report = sink.finish()?;
     if follows_more && !options.dry_run {

@@ -3,16 +3,20 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::database::Stamp;
 use super::draft::{Draft, Pause};
 use super::lines::Lines;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
 use super::share::Share;
 use super::start::{Selection, SessionStart};
+use super::walk::SourceFile;
 use super::{ImportOptions, SourceResult};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::usage::UsageRecord;
-use crate::store::{Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written};
+use crate::store::{
+    Authority, Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written,
+};
 
 pub(super) struct Sink {
     store: Store,
@@ -31,18 +35,22 @@ pub(super) struct Sink {
     /// The file that is being read, and whether all of it has gone in so far.
     path: PathBuf,
     is_complete: bool,
+    /// It was asked for by name, not found in a folder.
+    pub(super) is_named: bool,
     /// What is to be remembered of that file.
     pub(super) seen: ImportedFile,
+    /// The same of the session that is being read, if it is one of many in a database.
+    pub(super) stamp: Option<Stamp>,
     pub(super) report: ImportReport,
 }
 
-/// A handed session may be met before its original is, so it waits for the other files to be read.
+/// A handed session may be met before its original is, or a run before its parent. It waits for the rest to be read.
 #[derive(Default)]
 pub(super) struct Waiting {
     pub(super) sessions: HashSet<SessionId>,
     /// The files with such sessions are being read again.
     pub(super) is_retry: bool,
-    /// No more originals will come.
+    /// Nothing that they wait for will come.
     pub(super) is_over: bool,
 }
 
@@ -71,7 +79,9 @@ impl Sink {
             waiting: Waiting::default(),
             path: PathBuf::new(),
             is_complete: true,
+            is_named: false,
             seen: ImportedFile::default(),
+            stamp: None,
             report: ImportReport::default(),
         })
     }
@@ -80,8 +90,8 @@ impl Sink {
         !matches!(self.selection, Selection::All)
     }
 
-    pub(super) fn begin_file(&mut self, path: &Path, seen: ImportedFile) {
-        (self.path, self.is_complete, self.seen) = (path.to_owned(), true, seen);
+    pub(super) fn begin_file(&mut self, file: &SourceFile, seen: ImportedFile) {
+        (self.path, self.is_named, self.is_complete, self.seen) = (file.path.clone(), file.named, true, seen);
     }
 
     /// Records, together with its sessions, that the file has gone in, unless some of it has not.
@@ -153,8 +163,8 @@ impl Sink {
     }
 
     /// Counts a session that need not be read.
-    pub(super) fn pass_over(&mut self, start: &SessionStart) {
-        let listed = u64::from(start.session.parent.is_none());
+    pub(super) fn pass_over(&mut self, is_run: bool) {
+        let listed = u64::from(!is_run);
         self.seen.sessions += listed;
         let listed = if self.waiting.is_retry { 0 } else { listed };
         self.report
@@ -208,10 +218,11 @@ impl Sink {
         let merge =
             self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Pause::position))?;
         let mut draft = Draft::new(merge, &source, &start, joint);
-        draft.origin = start.origin(&self.path);
+        draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_child)));
         pause.map(|pause| draft.resume(pause)).transpose()?;
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));
+        self.report.skipped_records += draft.unreadable;
         let written = match draft.finish() {
             // Catching up finds it again once it is free.
             Err(Error::Busy { .. }) if self.share.is_bounded() => {
@@ -251,7 +262,11 @@ impl Sink {
             if self.waiting.sessions.contains(&parent) {
                 return Ok(Destination::Later);
             }
-            start.session.parent = self.session_for(parent)?;
+            let here = self.session_for(parent)?;
+            if here.is_none() && start.authority == Authority::Source && !self.waiting.is_over {
+                return Ok(Destination::Later);
+            }
+            start.session.parent = here;
             start.session.run_state = start.session.parent.and(start.session.run_state);
             return Ok(Destination::Own);
         }

@@ -37,6 +37,14 @@ impl SessionStart {
         Self { id, session, authority: Authority::Source, name: None, handoff: None }
     }
 
+    /// The session that `source` calls `name`. One with no folder has an empty `workspace`.
+    pub(super) fn named(source: &str, name: &str, workspace: impl AsRef<Path>) -> Self {
+        Self {
+            name: Some(name.to_owned()),
+            ..Self::new(source, SessionId::of_source(source, name), workspace)
+        }
+    }
+
     /// One that another store gives.
     pub(super) fn of_peer(id: SessionId, session: NewSession) -> Self {
         Self { id, session, authority: Authority::Peer, name: None, handoff: None }
@@ -47,14 +55,14 @@ impl SessionStart {
         Self { handoff: mark.as_str().and_then(Handoff::parse), ..self }
     }
 
-    pub(super) fn origin(&self, path: &Path) -> Option<Origin> {
+    pub(super) fn origin(&self, path: &Path, progress: Option<String>) -> Option<Origin> {
         (self.authority == Authority::Source).then(|| Origin {
             id: self.id,
             source: self.session.source.clone().unwrap_or_default(),
             name: self.name.clone().unwrap_or_else(|| self.id.to_string()),
             workspace: self.session.workspace.path.clone(),
             path: path.to_owned(),
-            progress: None,
+            progress,
             handoff: self.handoff,
         })
     }
@@ -64,6 +72,13 @@ impl SessionStart {
         self.session.parent = parent.filter(|&parent| parent != self.id);
         self.session.run_state = self.session.parent.map(|_| RunState::Done);
         self
+    }
+
+    /// The same, given what its source calls the parent.
+    pub(super) fn under_name(self, parent: Option<&str>) -> Self {
+        let source = self.session.source.as_deref().unwrap_or_default();
+        let parent = parent.filter(|name| !name.is_empty()).map(|name| SessionId::of_source(source, name));
+        self.under(parent)
     }
 }
 

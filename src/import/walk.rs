@@ -1,14 +1,19 @@
 //! Finding the files that could be transcripts, without opening any.
 
+use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::FailedSource;
+use super::{FailedSource, Importer, parts};
 use crate::model::id::stable_hash;
 use crate::store::Store;
+
+/// These hold keys or account details, and are not opened even to see what they are.
+const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json users.json providers.json \
+    google_accounts.json *-tokens.json config.json settings.json crush.json";
 
 pub(super) struct SourceFile {
     pub(super) path: PathBuf,
@@ -28,8 +33,8 @@ pub(super) struct Look {
 }
 
 /// A search for candidates.
-pub(super) struct Walk<'a> {
-    pub(super) is_candidate: &'a dyn Fn(&Path) -> bool,
+pub(super) struct Walk<'a, 'b> {
+    pub(super) importers: &'a [Box<dyn Importer + 'b>],
     /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
     pub(super) places: &'a [PathBuf],
     /// What is under a root, and has not changed since this second, is left out.
@@ -38,7 +43,7 @@ pub(super) struct Walk<'a> {
 
 #[derive(Default)]
 pub(super) struct Found {
-    /// Parents come before their delegated runs and forks.
+    /// Parents come before their forks, and mostly before their delegated runs.
     pub(super) files: Vec<SourceFile>,
     pub(super) folders: Vec<(PathBuf, Look)>,
     /// Those that were not followed, but lead to a folder or a candidate.
@@ -62,24 +67,33 @@ impl Look {
 
     fn of(path: &Path, metadata: &Metadata) -> Self {
         // A database's recent rows can be in its WAL alone.
-        let is_database = path.extension().is_some_and(|extension| extension == "db");
-        let wal = is_database.then(|| path.with_extension("db-wal").metadata().ok()).flatten();
+        let wal = |mut name: OsString| {
+            name.push("-wal");
+            std::fs::metadata(name).ok()
+        };
+        let wal = is_database(path).then(|| wal(path.into())).flatten();
         let (wal_stamp, wal_time) = wal.map_or((0, 0), |wal| (stamp(&wal), wal.mtime()));
         Self { stamp: stamp(metadata) ^ wal_stamp, modified_at: metadata.mtime().max(wal_time) }
     }
 }
 
-impl Walk<'_> {
+impl Walk<'_, '_> {
     /// All that is at or under `roots`.
     pub(super) fn find(&self, roots: &[PathBuf], store: &Store) -> Found {
         let mut found = Found::default();
         roots.iter().for_each(|root| self.search(root, &mut found));
         let files = &mut found.files;
         files.retain(|file| file.is_json_lines() || !store.is_database_file(&file.path));
-        // Names start with the time wherever forks and runs have files of their own, except for Claude Code's runs.
+        // Forks have names that start with the time. A database has more of a chat than a transcript of it does.
         files.sort_by_cached_key(|file| {
             let name = name_of(&file.path);
-            (name.starts_with("agent-"), name.to_owned(), file.path.as_os_str().to_owned(), !file.named)
+            (
+                name.starts_with("agent"),
+                !is_database(&file.path),
+                name.to_owned(),
+                file.path.as_os_str().to_owned(),
+                !file.named,
+            )
         });
         files.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
         found
@@ -99,15 +113,30 @@ impl Walk<'_> {
         }
     }
 
+    fn is_candidate(&self, path: &Path) -> bool {
+        self.importers.iter().any(|importer| importer.may_own(path))
+    }
+
+    /// Whether it is one of the many other things that some programs keep for each project.
+    fn is_clutter(&self, path: &Path) -> bool {
+        let Some(above) = path.parent().and_then(Path::parent) else { return false };
+        let mut rules = self.importers.iter().filter_map(|importer| importer.only_in_projects());
+        let name = name_of(above);
+        rules.any(|(place, only)| place.ends_with(name) && above.ends_with(place) && name_of(path) != only)
+    }
+
     /// False if it is not wanted, nor anything in it.
     fn take(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
         let (path, kind, is_root) = (entry.path(), entry.file_type(), entry.depth() == 0);
+        if !is_root && self.is_clutter(path) {
+            return Ok(false);
+        }
         if kind.is_symlink() && !is_root {
             match path.is_dir() {
                 true if self.places.iter().any(|place| path.parent() == Some(place)) => {
                     self.search(path, found)
                 }
-                is_dir if is_dir || (self.is_candidate)(path) => found.links.push(path.to_owned()),
+                is_dir if is_dir || self.is_candidate(path) => found.links.push(path.to_owned()),
                 _ => {}
             }
             return Ok(false);
@@ -115,7 +144,7 @@ impl Walk<'_> {
         let is_wanted = if kind.is_dir() {
             !matches!(name_of(path), ".git" | "node_modules")
         } else {
-            (self.is_candidate)(path)
+            self.is_candidate(path)
         };
         if !is_root && !is_wanted {
             found.others += 1;
@@ -158,6 +187,16 @@ pub(super) fn is_json_lines(path: &Path) -> bool {
     name.ends_with(b".jsonl") || name.ends_with(b".jsonl.zst")
 }
 
+pub(super) fn is_database(path: &Path) -> bool {
+    let name = path.as_os_str().as_encoded_bytes();
+    [&b".db"[..], b".sqlite", b".vscdb"].iter().any(|ending| name.ends_with(ending))
+}
+
+/// The folder `levels` above `path`.
+pub(super) fn above(path: &Path, levels: usize) -> &Path {
+    path.ancestors().nth(levels).unwrap_or(Path::new(""))
+}
+
 pub(super) fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "zst")
 }
@@ -165,9 +204,8 @@ pub(super) fn is_compressed(path: &Path) -> bool {
 /// Whether a file that is found in a folder could be in one of the built-in formats.
 pub(super) fn may_be_history(path: &Path) -> bool {
     let name = name_of(path);
-    let may_hold_keys = name.starts_with('.') || name == "auth.json" || name.starts_with("credentials");
-    let is_document = [".json", ".db", ".sqlite"].iter().any(|ending| name.ends_with(ending));
-    is_json_lines(path) || is_document && !may_hold_keys
+    let is_document = || [".json", ".db", ".sqlite", ".zip"].iter().any(|ending| name.ends_with(ending));
+    is_json_lines(path) || is_document() && !parts::is_among(name, PRIVATE_FILES)
 }
 
 pub(super) fn stamp(metadata: &Metadata) -> i64 {

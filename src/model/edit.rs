@@ -9,14 +9,57 @@ use similar::{ChangeTag, TextDiff};
 use super::patch;
 use crate::sys::json;
 
-const WRITERS: [&str; 8] =
-    ["write", "write_file", "edit", "edit_file", "multiedit", "notebookedit", "str_replace", "replace"];
+/// How an answer's note starts for each file to which its agent applied the edits in its text, as Aider does.
+pub(crate) const APPLIED: &str = "Applied edit to ";
+const WRITERS: [&str; 26] = [
+    "write",
+    "write_file",
+    "write_to_file",
+    "create",
+    "create_file",
+    "edit",
+    "edit_file",
+    "edit_file_v2",
+    "editor",
+    "multiedit",
+    "notebookedit",
+    "notebook_edit",
+    "str_replace",
+    "strreplace",
+    "str_replace_editor",
+    "replace",
+    "search_replace",
+    "replace_in_file",
+    "apply_diff",
+    "replace_string_in_file",
+    "multi_replace_string_in_file",
+    "insert_edit_into_file",
+    "text_editor",
+    "developer__text_editor",
+    "developer__write",
+    "developer__edit",
+];
 const PATCHERS: [&str; 2] = ["apply_patch", "patch"];
 /// Codex also applies a patch from a command or a script.
 const SHELLS: [&str; 5] = ["shell", "local_shell_call", "shell_command", "exec_command", "exec"];
-pub(super) const PATH_FIELDS: [&str; 4] = ["path", "file_path", "filePath", "notebook_path"];
-const OLD_FIELDS: [&str; 4] = ["old_string", "oldString", "old_text", "oldText"];
-const NEW_FIELDS: [&str; 5] = ["new_string", "newString", "new_text", "newText", "new_source"];
+pub(super) const PATH_FIELDS: [&str; 6] =
+    ["path", "file_path", "filePath", "notebook_path", "target_file", "relativeWorkspacePath"];
+const CONTENT_FIELDS: [&str; 3] = ["content", "contents", "file_text"];
+const OLD_FIELDS: [&str; 6] = ["old_string", "oldString", "old_text", "oldText", "old_str", "before"];
+const NEW_FIELDS: [&str; 10] = [
+    "new_string",
+    "newString",
+    "new_text",
+    "newText",
+    "new_source",
+    "new_str",
+    "after",
+    "code",
+    "code_edit",
+    "streamingContent",
+];
+/// The lists in which each edit names its own file.
+const BATCH_FIELDS: [&str; 2] = ["replacements", "operations"];
 /// After this, a comparison settles for a longer diff.
 const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
@@ -91,13 +134,43 @@ pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
     }
     let fields =
         json::parse::<Value>(arguments).unwrap_or_else(|_| String::from_utf8_lossy(arguments).into());
+    let batch = BATCH_FIELDS.iter().find_map(|name| fields[name].as_array());
     match field(&fields, &PATH_FIELDS) {
+        // Some editors also show files.
+        Some(_) if fields["command"] == "view" => Vec::new(),
+        None if let Some(batch) = batch => {
+            batch.iter().filter_map(|edit| Some(of_fields(field(edit, &PATH_FIELDS)?, edit))).collect()
+        }
         Some(path) => vec![of_fields(path, &fields)],
         None if is_among(tool, &WRITERS) => {
             patch::of_numbered_lines(fields["input"].as_str().unwrap_or_default())
         }
         None => patches_among(&fields),
     }
+}
+
+/// The files that the `note` of an answer says its text was applied to.
+pub(crate) fn applied_files(note: &str) -> impl Iterator<Item = &str> {
+    note.split("; ").filter_map(|remark| remark.strip_prefix(APPLIED))
+}
+
+/// The edits in such an answer. Each is in a fenced block, just below or just above the name of its file.
+pub(crate) fn applied_edits(note: &str, answer: &str) -> Vec<FileEdit> {
+    let (lines, files) = (Vec::from_iter(answer.lines()), Vec::from_iter(applied_files(note)));
+    let file_in = |line: &str| {
+        let name = line.trim_start_matches("+++").trim_matches([' ', '*', '`', ':', '#']);
+        files.iter().find(|file| **file == name || file.ends_with(&format!("/{name}")))
+    };
+    let edit = |section: &[&str]| {
+        let (path, body) = (file_in(section[0])?.to_string(), section[1..].join("\n"));
+        let mut hunks = patch::hunks_in(&body);
+        if hunks.is_empty() {
+            let whole = section[1..].iter().skip(1).take_while(|line| !line.starts_with("```"));
+            hunks.push(Hunk { new: whole.flat_map(|line| [line, "\n"]).collect(), ..Hunk::default() });
+        }
+        Some(FileEdit { path, action: Action::Edit, hunks })
+    };
+    lines.chunk_by(|_, next| file_in(next).is_none()).filter_map(edit).collect()
 }
 
 /// The first of `names` that is a string in `fields`.
@@ -107,7 +180,8 @@ pub(super) fn field<'a>(fields: &'a Value, names: &[&str]) -> Option<&'a str> {
 
 fn of_fields(path: &str, fields: &Value) -> FileEdit {
     let replacement = |edit: &Value| {
-        let is_everywhere = edit["replace_all"] == true || edit["replaceAll"] == true;
+        let is_everywhere =
+            ["replace_all", "replaceAll", "allow_multiple"].iter().any(|name| edit[name] == true);
         Some(Hunk {
             place: if is_everywhere { "everywhere" } else { "" }.to_owned(),
             old: field(edit, &OLD_FIELDS).unwrap_or_default().to_owned(),
@@ -116,8 +190,9 @@ fn of_fields(path: &str, fields: &Value) -> FileEdit {
             is_everywhere,
         })
     };
-    let (action, hunks) = match fields["content"].as_str() {
+    let (action, hunks) = match field(fields, &CONTENT_FIELDS) {
         Some(content) => (Action::Write, vec![Hunk { new: content.to_owned(), ..Hunk::default() }]),
+        None if let Some(diff) = fields["diff"].as_str() => (Action::Edit, patch::hunks_in(diff)),
         None => {
             let several = fields["edits"].as_array().into_iter().flatten();
             (Action::Edit, several.chain([fields]).filter_map(replacement).collect())

@@ -1,4 +1,4 @@
-//! The two languages in which agents write patches.
+//! The languages in which agents write patches.
 
 use std::borrow::Cow;
 
@@ -63,6 +63,40 @@ fn take_line(line: &str, edits: &mut Vec<FileEdit>) {
             side.extend([text, "\n"].into_iter().filter(|_| mark != left_out));
         }
     }
+}
+
+/// The hunks of one file, from `SEARCH` and `REPLACE` blocks or from a unified diff.
+pub(super) fn hunks_in(diff: &str) -> Vec<Hunk> {
+    let is_mark = |line: &str, marks: [char; 2], word: &str| {
+        let rest = line.trim_start_matches(marks);
+        line.len() - rest.len() >= 3 && rest.trim().trim_end_matches('>') == word
+    };
+    let (mut hunks, mut side) = (Vec::<Hunk>::new(), None);
+    for line in diff.lines() {
+        match (side, hunks.last_mut()) {
+            (None, _) if is_mark(line, ['<', '-'], "SEARCH") => {
+                hunks.push(Hunk::default());
+                side = Some(false);
+            }
+            (Some(false), _) if is_mark(line, ['=', '='], "") => side = Some(true),
+            (Some(true), _) if is_mark(line, ['>', '+'], "REPLACE") => side = None,
+            // Roo Code says where to look first.
+            (Some(false), Some(hunk))
+                if hunk.old.is_empty() && (line.starts_with(":start_line:") || line == "-------") => {}
+            (Some(is_new), Some(hunk)) => {
+                if is_new { &mut hunk.new } else { &mut hunk.old }.extend([line, "\n"])
+            }
+            _ => {}
+        }
+    }
+    if !hunks.is_empty() {
+        return hunks;
+    }
+    let mut edits = vec![FileEdit { path: String::new(), action: Action::Edit, hunks }];
+    let lines =
+        diff.lines().skip_while(|line| !line.starts_with("@@")).take_while(|line| !line.starts_with("```"));
+    lines.for_each(|line| take_line(line, &mut edits));
+    edits.swap_remove(0).hunks
 }
 
 /// Rho's edits: `[path#TAG]`, then `PUT` or `CUT` with line numbers. What they replace is not in the call.

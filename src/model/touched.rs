@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::edit::{self, Action, FileEdit};
 use crate::sys::json;
 
-const READERS: [&str; 3] = ["read", "read_file", "notebookread"];
+const READERS: [&str; 5] = ["read", "read_file", "read_file_v2", "view", "notebookread"];
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A file that a call names.
@@ -41,6 +41,12 @@ pub(crate) fn touched_files<A: AsRef<[u8]>>(
     };
     let paths = paths.into_iter().filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
     paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: !is_reader }).collect()
+}
+
+/// The files that an answer with this note changed.
+pub(crate) fn applied_files(note: &str, workspace: &Path) -> Vec<TouchedFile> {
+    let paths = edit::applied_files(note).filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
+    paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: true }).collect()
 }
 
 /// `path` relative to `workspace`, if it is within it.

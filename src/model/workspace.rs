@@ -45,9 +45,20 @@ impl Workspace {
         &self.path
     }
 
+    /// Whether it stands for no folder at all, as that of a web chat does. Its path is then empty.
+    pub fn is_nowhere(&self) -> bool {
+        self.path.as_os_str().is_empty()
+    }
+
+    /// What to show a person for it.
+    pub(crate) fn label(&self) -> std::path::Display<'_> {
+        if self.is_nowhere() { Path::new("(no folder)") } else { &self.path }.display()
+    }
+
     /// Whether the path no longer leads to a directory. Not being able to tell is an error.
     pub fn is_gone(&self) -> Result<bool> {
         match fs::metadata(&self.path) {
+            _ if self.is_nowhere() => Ok(false),
             Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(true),
             found => found.map(|found| !found.is_dir()).on("look at", &self.path),
         }
@@ -58,6 +69,15 @@ impl Workspace {
         let head = path_in_file(&git_dir(self.worktree.as_ref()?).join("HEAD"), b"ref: refs/heads/")?;
         // A repository that keeps its references in a table has only this placeholder here.
         Some(head.to_string_lossy().into()).filter(|branch| branch != ".invalid")
+    }
+
+    /// Whether Git's index has a file with this in its name.
+    #[cfg(feature = "import")]
+    pub(crate) fn may_track(&self, name: &str) -> bool {
+        let index =
+            self.worktree.as_ref().and_then(|worktree| fs::File::open(git_dir(worktree).join("index")).ok());
+        let finder = aho_corasick::AhoCorasick::new([name]).ok();
+        index.zip(finder).is_some_and(|(index, finder)| finder.stream_find_iter(index).next().is_some())
     }
 
     /// The top of the Git working tree that holds the directory.

@@ -28,6 +28,7 @@ pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;
 pub(crate) use self::db::clock::{Clock, Standing};
 use self::db::database::{self, Database, Pace};
+pub(crate) use self::db::foreign::ForeignDatabase;
 use self::db::open;
 use self::db::patience::Lock;
 pub(crate) use self::db::patience::Patience;
@@ -38,7 +39,6 @@ pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
 pub(crate) use self::merge::bulk::{Bulk, BulkMode};
 pub(crate) use self::merge::copy::Copier;
-pub(crate) use self::merge::foreign::{ForeignDatabase, OpenCodeSession};
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
@@ -161,6 +161,13 @@ impl Store {
         let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
         let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.shared.database.path(), suffix));
         identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
+    }
+
+    /// Whether the file at `path` has the name of a store's database, but is another program's.
+    pub(crate) fn is_namesake(path: &Path) -> bool {
+        let whose = || db::open::identify(crate::sys::private::parent_of(path));
+        path.ends_with(db::open::DATABASE_FILE)
+            && whose().is_ok_and(|found| found == db::open::Found::Foreign)
     }
 
     /// A handle that gives up after `limit`, where this one would wait for another process.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 /// The canonical form of a path whose end need not exist.
 pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
-    let (existing, real) = path.ancestors().find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+    let mut existing = path.ancestors().filter(|above| above.exists());
+    let (existing, real) = existing.find_map(|above| Some((above, above.canonicalize().ok()?)))?;
     Some(real.components().chain(path.strip_prefix(existing).ok()?.components()).collect())
 }
 

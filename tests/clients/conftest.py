@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from agent_model import Model
+from chat_model import ChatModel
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -64,6 +65,15 @@ def sandbox(tmp_path):
 @pytest.fixture
 def model():
     with Model() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+    assert server.refusals == []
+
+
+@pytest.fixture
+def chat_model():
+    with ChatModel() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()

@@ -27,7 +27,7 @@ pub(crate) fn hand_over(
     target: &Target,
     tokens: Option<usize>,
 ) -> Result<HandedOver, Failure> {
-    check_workspace(&session.workspace)?;
+    check_workspace(session.id, &session.workspace)?;
     let mut copies = handoff::resumable(store, session.id, node)?.into_iter();
     if let Some(resumable) = copies.find(|found| found.copy.source == target.name() && tokens.is_none()) {
         return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });

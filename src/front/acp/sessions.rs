@@ -54,7 +54,8 @@ impl Sessions {
         request: ResumeSessionRequest,
         _: &Peer,
     ) -> Result<ResumeSessionResponse, Problem> {
-        self.reopen(&request.session_id, request.mcp_servers).map(|_| ResumeSessionResponse::new())
+        self.reopen(&request.session_id, &request.cwd, request.mcp_servers)
+            .map(|_| ResumeSessionResponse::new())
     }
 
     /// Replays the whole history, a batch at a time, before it answers.
@@ -63,7 +64,7 @@ impl Sessions {
         request: LoadSessionRequest,
         peer: &Peer,
     ) -> Result<LoadSessionResponse, Problem> {
-        if let Some(saved) = self.reopen(&request.session_id, request.mcp_servers)? {
+        if let Some(saved) = self.reopen(&request.session_id, &request.cwd, request.mcp_servers)? {
             let mut replay = Replay::new(&self.store, saved.workspace.path());
             for item in self.store.items(saved.id, None)? {
                 if !replay.updates(item?).into_iter().all(|update| peer.update(saved.id, update)) {
@@ -83,13 +84,15 @@ impl Sessions {
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
         upkeep::log(Current::new(&self.store).all());
         let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, ..ListQuery::default() })?;
+        // The protocol has no way to list one without.
+        let with_folder = page.sessions.into_iter().filter(|session| !session.workspace.is_nowhere());
         let info = |session: Session| {
             let cwd = session.workspace.path().to_string_lossy().into_owned();
             SessionInfo::new(session.id.to_string(), cwd)
                 .title(session.title)
                 .updated_at(session.last_activity_at.to_string())
         };
-        Ok(ListSessionsResponse::new(page.sessions.into_iter().map(info).collect())
+        Ok(ListSessionsResponse::new(with_folder.map(info).collect())
             .next_cursor(page.next_cursor.map(|cursor| cursor.to_string())))
     }
 
@@ -162,11 +165,16 @@ impl Sessions {
     }
 
     /// Opens a saved session with these servers. One that is open here and not yet saved stays as it is.
-    fn reopen(&self, id: &acp::SessionId, servers: Vec<McpServer>) -> Result<Option<Session>, Problem> {
+    fn reopen(
+        &self,
+        id: &acp::SessionId,
+        cwd: &Path,
+        servers: Vec<McpServer>,
+    ) -> Result<Option<Session>, Problem> {
         let id = parse(id)?;
         let is_running = self.open().get(&id).map(|(worker, _)| worker.is_running());
         upkeep::log(Current::new(&self.store).all());
-        let session = match (self.store.session(id), is_running) {
+        let mut session = match (self.store.session(id), is_running) {
             (_, Some(true)) => return Err(Failure::TurnRunning.into()),
             (Err(Error::NotFound { .. }), Some(false)) => return Ok(None),
             (session, _) => session?,
@@ -175,6 +183,11 @@ impl Sessions {
         upkeep::log(Current::new(&self.store).session(id, Purpose::Continue));
         // Claiming it for a moment says who has it, if anyone does.
         drop(self.store.resume(id)?);
+        // The editor has said where.
+        if session.workspace.is_nowhere() {
+            session.workspace = Workspace::at(absolute(cwd)?)?;
+            self.store.move_session(id, &session.workspace)?;
+        }
         self.start(id, None, servers)?;
         Ok(Some(session))
     }

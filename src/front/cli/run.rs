@@ -15,6 +15,7 @@ use crate::agent::current::{self, Purpose};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::chat::Chat;
+use crate::front::terminal::folder;
 use crate::front::terminal::live::Live;
 use crate::front::terminal::screen::Screen;
 use crate::front::terminal::{browse, summary};
@@ -213,8 +214,9 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             return Ok(Some(store.create(Workspace::at(".")?)?));
         }
     };
+    let earlier = folder::settled(earlier, &context.workspace, &context.store, context.screen)?;
     let place = earlier.workspace.path();
-    agent::check_workspace(&earlier.workspace)?;
+    agent::check_workspace(earlier.id, &earlier.workspace)?;
     let session =
         context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
     if args.fork && !args.task.is_empty() {

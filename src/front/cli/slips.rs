@@ -86,7 +86,7 @@ fn reads_like_a_command(words: &[&str]) -> bool {
             "show" | "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
             ref ids @ ..,
         ] => !ids.is_empty() && ids.iter().all(|id| is_id(id)),
-        ["import", "claude" | "claude-code" | "codex" | "opencode" | "pi" | "rho"] => true,
+        ["import", agent] if agent == "claude" || crate::import::is_source(agent) => true,
         ["usage", "today" | "yesterday"] => true,
         ["blame" | "import" | "backup", path] => is_path(path),
         ["sql", first, ..] => ["select", "with"].iter().any(|start| first.eq_ignore_ascii_case(start)),

@@ -44,7 +44,7 @@ fn session(out: &mut impl Write, paint: Paint, found: &SessionMatch) -> io::Resu
     let title = one_line(found.title_pieces()).into_iter();
     let title: String =
         title.map(|(text, matches)| paint.with(if matches { MARK } else { BOLD }, text)).collect();
-    let place = printable_line(found.workspace.path().display());
+    let place = printable_line(found.workspace.label());
     writeln!(out, "{}  {title}  {}", paint.with(TOOL, &found.short_id), paint.with(DIM, place))?;
     for hit in &found.excerpts {
         hit.before.iter().try_for_each(|beside| excerpt(out, paint, beside, "  · "))?;

@@ -5,6 +5,7 @@ pub(crate) mod browse;
 mod cards;
 pub(crate) mod chat;
 pub(crate) mod exports;
+pub(crate) mod folder;
 pub(crate) mod handoff;
 pub(crate) mod hits;
 pub(crate) mod labels;

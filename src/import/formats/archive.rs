@@ -1,17 +1,17 @@
 //! raw's own JSON export.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
 use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, UsageEntry, VERSION};
-use crate::import::lines::BOM;
+use crate::import::documents::without_bom;
 use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
 use crate::import::start::SessionStart;
-use crate::import::walk::{self, SourceFile};
+use crate::import::walk;
 use crate::import::{Importer, SourceResult, invalid};
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::identity::LegacyNames;
@@ -62,28 +62,19 @@ impl Importer for Archive {
         NAME
     }
 
-    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
     fn is_followed(&self) -> bool {
         false
     }
 
-    fn owns_file(&self, file: &SourceFile) -> bool {
-        let (mut head, is_json) = (Vec::new(), walk::name_of(&file.path).ends_with(".json"));
-        let is_read = (is_json || file.named && !file.is_json_lines())
-            && File::open(&file.path).and_then(|file| file.take(200).read_to_end(&mut head)).is_ok();
-        is_read && String::from_utf8_lossy(&head).contains(&format!("\"{FORMAT}\""))
+    fn owns_file(&self, file: &Specimen) -> bool {
+        (file.named || walk::name_of(&file.path).ends_with(".json"))
+            && file.has_near_start(&format!("\"{FORMAT}\""))
     }
 
     /// Reads it twice: to check all of it before anything is written, and then a node at a time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let open = || -> SourceResult<_> {
-            let mut reader = BufReader::new(File::open(path)?);
-            let skipped = if reader.fill_buf()?.starts_with(BOM) { BOM.len() } else { 0 };
-            reader.consume(skipped);
-            Ok(serde_json::Deserializer::from_reader(reader))
+            Ok(serde_json::Deserializer::from_reader(without_bom(File::open(path)?)?))
         };
         let unreadable = |error| invalid(format!("it is not a whole export of raw: {error}"));
         let document = Document::<IgnoredAny>::deserialize(&mut open()?).map_err(unreadable)?;

@@ -1,11 +1,12 @@
 //! A backup, or any other store of raw's.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
 use crate::import::start::SessionStart;
-use crate::import::walk::{self, SourceFile};
+use crate::import::walk;
 use crate::import::{Importer, SourceError, SourceResult, invalid};
 use crate::store::{NewSession, Session, Store};
 
@@ -16,22 +17,18 @@ impl Importer for Backup {
         "backup"
     }
 
-    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        Vec::new()
-    }
-
     fn is_followed(&self) -> bool {
         false
     }
 
     /// One that is damaged or too new is ours too, so that it is reported.
-    fn owns_file(&self, file: &SourceFile) -> bool {
+    fn owns_file(&self, file: &Specimen) -> bool {
         !matches!(Store::open_source(&file.path), Ok(None))
     }
 
     /// It is always read, as a restore must bring back what was deleted since the last one.
     fn surroundings(&mut self, path: &Path) -> String {
-        if walk::name_of(path) == "sessions.sqlite" {
+        if walk::name_of(path) == "sessions.sqlite" && !Store::is_namesake(path) {
             crate::model::id::random_uid().to_string()
         } else {
             String::new()

@@ -1,9 +1,59 @@
 //! One module for each program's history.
 
-pub(super) mod archive;
-pub(super) mod backup;
-pub(super) mod claude;
-pub(super) mod codex;
-pub(super) mod opencode;
-pub(super) mod pi;
-pub(super) mod rho;
+mod aider;
+mod archive;
+mod backup;
+mod chatgpt;
+mod claude;
+mod claude_ai;
+mod cline;
+mod codex;
+mod copilot_cli;
+mod crush;
+mod cursor;
+mod editors;
+mod gemini;
+mod goose;
+mod kilo;
+mod llm;
+mod opencode;
+mod pi;
+mod qwen;
+mod raw_ts;
+mod rho;
+mod roo;
+mod tasks;
+mod vscode;
+mod zed;
+
+use super::Importer;
+
+/// The first to claim a file gets it, so a program comes before the one that it is modelled on.
+pub(super) fn importers() -> Vec<Box<dyn Importer>> {
+    vec![
+        // Looking into a store other than through SQLite would drop the locks that this process has on it.
+        Box::new(backup::Backup),
+        Box::<rho::Rho>::default(),
+        Box::new(qwen::Qwen),
+        Box::<claude::ClaudeCode>::default(),
+        Box::<codex::Codex>::default(),
+        Box::new(gemini::Gemini),
+        Box::new(pi::Pi),
+        Box::new(kilo::Kilo),
+        Box::new(opencode::OpenCode),
+        Box::new(archive::Archive),
+        Box::new(copilot_cli::CopilotCli),
+        Box::new(vscode::VsCode),
+        Box::new(cursor::Cursor),
+        Box::new(roo::Roo),
+        Box::new(cline::Cline),
+        Box::new(aider::Aider),
+        Box::new(goose::Goose),
+        Box::new(crush::Crush),
+        Box::new(zed::Zed),
+        Box::new(llm::Llm),
+        Box::new(chatgpt::ChatGpt),
+        Box::new(claude_ai::ClaudeAi),
+        Box::new(raw_ts::RawTs),
+    ]
+}

@@ -73,7 +73,7 @@ pub struct FileChange {
     pub created_at: Timestamp,
     /// The program that made it, such as `raw` or `codex`.
     pub source: String,
-    /// The tool's name.
+    /// The tool's name, or `answer` for an edit that the agent took from the text of one.
     pub tool: String,
     /// Up to 1,000 characters of what a person last typed before it, on one line.
     pub prompt: String,
@@ -196,7 +196,10 @@ impl Store {
             touched::within(session.workspace.path(), path.as_ref()) == touch.path
                 || path.ends_with(&format!("/{}", touch.path))
         };
-        let edits = edit::edits(call.message.tool().unwrap_or_default(), &arguments);
+        let edits = match (call.message.tool(), &call.message.note) {
+            (None, Some(note)) => edit::applied_edits(note, &String::from_utf8_lossy(&arguments)),
+            (tool, _) => edit::edits(tool.unwrap_or_default(), &arguments),
+        };
         edits.iter().filter(is_to_it).flat_map(|edit| &edit.hunks).any(|hunk| line.was_written_by(hunk))
     }
 
@@ -221,7 +224,7 @@ impl Store {
             anchor: call.anchor,
             created_at: call.created_at,
             source: call.provenance.agent.clone().unwrap_or_else(|| own.agent().to_owned()),
-            tool: call.message.tool().unwrap_or_default().to_owned(),
+            tool: call.message.tool().unwrap_or("answer").to_owned(),
             prompt: prompt
                 .and_then(|item| prompt_start(&item.message, self.chunks(&item.message.content)))
                 .unwrap_or_default(),
@@ -252,7 +255,7 @@ impl View<'_> {
 
     /// Newest first, and of two that are the same call, the one in the older session.
     fn changes_to(&self, file: &FileName) -> Result<Vec<Candidate>> {
-        let sql = "SELECT created_at, uid, failed NOTNULL FROM facts JOIN items USING (id) WHERE id = ? AND failed IS NOT TRUE";
+        let sql = "SELECT created_at, uid, failed NOTNULL OR tool ISNULL FROM facts JOIN items USING (id) WHERE id = ? AND failed IS NOT TRUE";
         let mut candidates = Vec::new();
         for touch in self.calls_touching(file, true)? {
             let found = self.first(sql, [touch.row], |row| Ok(row.try_into()?))?;

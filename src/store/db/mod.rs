@@ -4,6 +4,7 @@ pub(super) mod claim;
 pub(super) mod clock;
 pub(super) mod columns;
 pub(super) mod database;
+pub(super) mod foreign;
 pub(super) mod format;
 pub(super) mod jobs;
 pub(super) mod open;

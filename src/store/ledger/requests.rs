@@ -155,14 +155,14 @@ impl<'a> Entries<'a> {
             return Ok(());
         }
 
-        // A transcript that was read in mid-response has only a provisional count,
-        // and one that release 0.1 read has neither cache writes nor a cost.
+        // A transcript that was read in mid-response has only a provisional count, some sources keep
+        // only a running total, and one that release 0.1 read has neither cache writes nor a cost.
         let corrected = transaction.run(
             "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4,
                  cache_write_tokens = coalesce(?5, cache_write_tokens),
                  cache_write_1h_tokens = coalesce(?6, cache_write_1h_tokens), cost_nano_usd = coalesce(?7, cost_nano_usd)
              WHERE uid = ?1 AND (?3 > coalesce(output_tokens, -1) OR ?3 IS output_tokens
-                 AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?7 NOTNULL AND cost_nano_usd ISNULL))",
+                 AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?7 > coalesce(cost_nano_usd, -1)))",
             (uid, input, output, cached, written, for_an_hour, cost),
         )?;
         let sql = "SELECT coalesce(session, 0), created_at, EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)

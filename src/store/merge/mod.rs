@@ -5,7 +5,6 @@
 pub(super) mod bulk;
 mod committer;
 pub(super) mod copy;
-pub(super) mod foreign;
 mod fork;
 pub(super) mod head;
 pub(super) mod outline;

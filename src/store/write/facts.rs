@@ -11,7 +11,7 @@ use crate::model::error::Result;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::provenance::Provenance;
-use crate::model::touched::{TouchedFile, touched_files};
+use crate::model::touched::{TouchedFile, applied_files, touched_files};
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::read::chunks::Chunks;
@@ -62,7 +62,7 @@ impl Facts {
         self.0.len()
     }
 
-    /// The files that `message` touches, if it is a call. `open` reads its content.
+    /// The files that `message` touches, if it is a call or an answer that was applied. `open` reads its content.
     pub(in crate::store) fn files_of<'a>(
         message: &Message,
         open: impl FnOnce() -> Chunks<'a>,
@@ -73,7 +73,11 @@ impl Facts {
             Some(bytes) => Some(Cow::from(bytes)),
             None => Some(open().collect::<Result<Vec<_>>>().ok()?.concat().into()),
         };
-        called_tool(message).map_or_else(Vec::new, |tool| touched_files(tool, arguments, workspace))
+        match (called_tool(message), &message.note) {
+            (Some(tool), _) => touched_files(tool, arguments, workspace),
+            (None, Some(note)) if message.role == Role::Assistant => applied_files(note, workspace),
+            _ => Vec::new(),
+        }
     }
 
     /// Gives an item its facts. One that has some already keeps them, unless this `replaces` them.

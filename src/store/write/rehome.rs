@@ -1,8 +1,9 @@
-//! Following a folder that was moved.
+//! Giving sessions another folder.
 
 use std::path::Path;
 
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns;
@@ -10,6 +11,18 @@ use crate::store::db::database::Queries;
 use crate::sys::paths;
 
 impl Store {
+    /// Re-homes one session, with its delegated runs. That is how one with no folder gets one.
+    pub fn move_session(&self, id: SessionId, new: &Workspace) -> Result<()> {
+        let family = self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| rows.id))))?;
+        let (path, worktree, repository) = columns::workspace_bytes(new);
+        let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE id = ?";
+        self.write(|transaction| {
+            family
+                .iter()
+                .try_for_each(|id| transaction.run(sql, (&path, &worktree, &repository, id)).map(drop))
+        })
+    }
+
     /// Re-homes the sessions of `old`, and of every folder under it, to `new`. Returns how many.
     ///
     /// `old` is compared as it was recorded, and need not exist. Each session's repository is looked up afresh.

@@ -29,6 +29,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         let place = session.workspace.path();
         let elsewhere = if place == context.workspace.path() {
             String::new()
+        } else if session.workspace.is_nowhere() {
+            ", which has no folder".to_owned()
         } else {
             format!(" of {}", place.display())
         };

@@ -12,6 +12,7 @@ use crate::export::brief;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::resume;
+use crate::front::terminal::folder;
 use crate::front::terminal::handoff::{announce, destinations, target_named};
 use crate::import::handoff::HandoffError;
 use crate::sys::printable::printable_line;
@@ -50,6 +51,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         };
     };
 
+    let session = folder::settled(session, workspace, store, *screen)?;
     let handed = handoff::hand_over(store, &session, node, &target, budget)?;
     let (copy, command) =
         (&handed.resumable.copy, resume::command_line(&handed.resumable, &session, Some(workspace.path())));

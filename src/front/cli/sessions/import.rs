@@ -90,7 +90,7 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
     if report.sources.is_empty() && report.failed.is_empty() {
         let place =
             if options.paths.is_empty() { "in the usual places; name a file or folder" } else { "there" };
-        screen.status(format!("No history of Rho, Claude Code, Codex, pi or OpenCode was found {place}."));
+        screen.status(format!("No history of an agent that raw knows was found {place}."));
     }
     if report.sources.is_empty() {
         return Ok(());

@@ -86,8 +86,8 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
 
 fn row(session: &Session, is_narrow: bool) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
-    let path = session.workspace.path();
-    let place = path.file_name().filter(|_| is_narrow).map_or(path, Path::new).display().to_string();
+    let name = session.workspace.path().file_name().filter(|_| is_narrow);
+    let place = name.map_or(session.workspace.label(), |name| Path::new(name).display()).to_string();
     let (agent, turns) = (session.agent().to_owned(), human::grouped(session.turns.into()));
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }

@@ -81,11 +81,11 @@ enum Command {
     Handoff(handoff::Args),
     /// Write a session as HTML, Markdown or JSON
     Export(export::Args),
-    /// Bring in the history of Rho, Claude Code, Codex, pi and OpenCode, or an export or backup
+    /// Bring in the history of other agents and web chats, or an export or backup
     Import(import::Args),
     /// List the histories that are kept current, or forget one
     Sources(sources::Args),
-    /// Follow a folder that was moved or renamed
+    /// Follow a folder that was moved or renamed, or give one session another folder
     Move(rehome::Args),
     /// Name a session
     Rename(rename::Args),

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::agent::current::Current;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::model::error::Error;
 use crate::model::workspace::Workspace;
 use crate::sys::{human, paths};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Where the folder was, as `raw sessions --all` shows it
+    /// Where the folder was, as `raw sessions --all` shows it; or the id of one session
     old: PathBuf,
     /// Where it is now
     new: PathBuf,
@@ -22,6 +24,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     for old in [Some(args.old.clone()), paths::resolved(&args.old)].into_iter().flatten() {
         if moved == 0 {
             moved = context.store.move_workspace(&old, &new)?;
+        }
+    }
+    if moved == 0
+        && let Some(name) = args.old.to_str().filter(|&name| name != "last" && !name.contains('/'))
+    {
+        match Current::new(&context.store).resolve(name, &context.workspace) {
+            Ok(id) => moved = context.store.move_session(id, &new).map(|()| 1)?,
+            Err(error @ Error::Ambiguous { .. }) => return Err(error.into()),
+            Err(_) => {}
         }
     }
     if moved == 0 {

@@ -79,7 +79,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
 
     let mut out = screen.writer();
-    let place = printable_line(session.workspace.path().display());
+    let place = printable_line(session.workspace.label());
     let about = format!("{} · {place} · {}", session.short_id, labels::expiry_phrase(&session));
     writeln!(
         out,

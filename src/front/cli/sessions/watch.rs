@@ -61,10 +61,7 @@ fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Opt
     std::thread::sleep(SETTLE);
     let changes =
         std::iter::once(first).chain(events.try_iter()).flatten().filter(|event| !event.kind.is_access());
-    let owner = |path: PathBuf| {
-        if path.extension() == Some("db-wal".as_ref()) { path.with_extension("db") } else { path }
-    };
-    Some(changes.flat_map(|event| event.paths).map(owner).collect())
+    Some(changes.flat_map(|event| event.paths).map(import::owner_of_wal).collect())
 }
 
 fn take(sweep: Sweep, Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {

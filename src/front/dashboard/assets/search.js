@@ -24,7 +24,8 @@ function result({ session, title_pieces, workspace, omitted_matches, excerpts })
       ...marked(pieces),
     );
   };
-  const about = omitted_matches ? `${workspace} · ${count(omitted_matches, "more match", "more matches")}` : workspace;
+  const place = workspace || "no folder";
+  const about = omitted_matches ? `${place} · ${count(omitted_matches, "more match", "more matches")}` : place;
   const heading = h("h2", {}, h("a", { href: `/sessions/${session}` }, ...marked(title_pieces)));
   return h("section", { className: "result" }, heading, h("p", { className: "faint" }, about), ...excerpts.map(hit));
 }

@@ -38,7 +38,8 @@ export function sidebar() {
     /** @type {{path: string, sessions: number}[]} */
     const workspaces = (await api("/workspaces")).workspaces;
     if (known === (known = JSON.stringify(workspaces))) return;
-    const options = workspaces.map(({ path, sessions }) => new Option(`${path} (${sessions})`, path, false, path === workspace.value));
+    const folders = workspaces.filter(({ path }) => path);
+    const options = folders.map(({ path, sessions }) => new Option(`${path} (${sessions})`, path, false, path === workspace.value));
     fill(workspace, new Option("All workspaces", ""), ...options);
   }
 
@@ -69,7 +70,7 @@ function groups(sessions) {
   /** @param {Session} session */
   const row = (session) => h("a", { href: `/sessions/${session.id}` }, h("span", {}, session.title), h("small", {}, facts(session)));
   return [...Map.groupBy(sessions, (session) => session.workspace)].map(([path, own]) =>
-    h("section", {}, h("h2", { title: path }, path.split("/").slice(-2).join("/") || "unknown directory"), ...own.map(row)),
+    h("section", {}, h("h2", { title: path }, path.split("/").slice(-2).join("/") || "no folder"), ...own.map(row)),
   );
 }
 

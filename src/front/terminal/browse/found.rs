@@ -69,7 +69,7 @@ impl Found {
                 |(text, matches)| Span::styled(text, if matches { accent.bold() } else { Style::new() });
             [Line::from(hits::origin(excerpt)).dim(), pieces.into_iter().map(span).collect()]
         };
-        let place = Line::from(printable_line(self.session.workspace.path().display())).dim();
+        let place = Line::from(printable_line(self.session.workspace.label())).dim();
         std::iter::once(place).chain(self.excerpts.iter().flat_map(lines)).collect()
     }
 }

@@ -57,7 +57,7 @@ pub(crate) fn manage(
             title: manager
                 .narrowed
                 .as_ref()
-                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.path().display())),
+                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.label())),
             filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
             length: rows.len(),
             row: &|index, width| manager.draw(&rows[index], width, &look),

@@ -55,7 +55,7 @@ pub(super) fn read(
             if shown[index].starts_with(' ') { line } else { line.bold() }
         };
         let keys = format!("↑↓ scroll · Esc back · to continue it: raw --resume {}", session.short_id);
-        let title = format!("{} · {}", session.title, session.workspace.path().display());
+        let title = format!("{} · {}", session.title, session.workspace.label());
         match full.show(&View {
             title,
             filter: None,

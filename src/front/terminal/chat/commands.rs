@@ -13,6 +13,7 @@ use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::cards::Card;
+use crate::front::terminal::folder;
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
 use crate::front::terminal::{browse, exports, handoff, labels, restore};
@@ -147,6 +148,7 @@ impl Chat {
         }
         let mut current = Current::new(&self.store);
         let session = self.store.session(current.resolve(typed, &self.workspace())?)?;
+        let session = folder::settled(session, &self.workspace(), &self.store, self.screen)?;
         if session.workspace.path() != self.workspace().path() {
             let refusal =
                 Problem::runtime(format!("that session belongs to {}", session.workspace.path().display()));

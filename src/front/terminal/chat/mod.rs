@@ -129,7 +129,7 @@ impl Chat {
     }
 
     fn work(&mut self, work: Work) -> Result<(), Problem> {
-        agent::check_workspace(self.session.workspace())?;
+        agent::check_workspace(self.session.id(), self.session.workspace())?;
         let (chosen, cancel) = (agent::choose(&self.flags, &self.session)?, &CancellationToken::new());
         let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
         agent::wait_until_cancelled(&mut self.session, cancel);

@@ -29,7 +29,8 @@ pub(super) fn root_of(path: &Path) -> (&Path, bool) {
 impl Titles {
     pub(super) fn read(root: &Path) -> Self {
         let state = folder_in("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
-        let names = ForeignDatabase::open(&state).and_then(|state| state.codex_names()).unwrap_or_default();
+        let sql = "SELECT id, name FROM threads WHERE name IS NOT NULL";
+        let names = ForeignDatabase::open(&state).and_then(|state| state.pairs(sql)).unwrap_or_default();
         let mut titles: HashMap<_, _> = names.into_iter().map(|(thread, name)| (thread, (name, 0))).collect();
         let index = root.join("session_index.jsonl");
         let mut lines = index

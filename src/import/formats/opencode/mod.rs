@@ -1,32 +1,32 @@
 //! OpenCode: one SQLite database of sessions, messages and parts, or the JSON that it exports of one session.
 
 mod messages;
+mod tables;
 mod writer;
 
 use std::collections::{HashMap, HashSet};
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::messages::{Outputs, Row};
+use self::tables::{Session, Tables};
+use crate::import::database::Listed;
 use crate::import::draft::Draft;
 use crate::import::handoff::{Writer, words};
 use crate::import::lines::MAX_LINE_BYTES;
 use crate::import::parts::{self, list, text};
 use crate::import::sink::Sink;
+use crate::import::specimen::{self, Specimen};
 use crate::import::start::SessionStart;
-use crate::import::walk::{self, SourceFile};
-use crate::import::{Importer, SourceResult, folder_in, invalid};
+use crate::import::walk;
+use crate::import::{Importer, SourceResult, data_home, folder_in, invalid};
 use crate::model::id::SessionId;
-use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::store::{ForeignDatabase, NativeCopy, OpenCodeSession};
+use crate::store::{ForeignDatabase, NativeCopy};
 use crate::sys::json;
 
 const NAME: &str = "opencode";
-const VERSION: u32 = 2;
 const OUTPUTS: &str = "tool-output";
 /// A session whose last answer is unfinished is read again at each change, until others have gone on this long.
 const UNSETTLED_MILLIS: i64 = 24 * 60 * 60 * 1000;
@@ -36,24 +36,17 @@ pub(in crate::import) struct OpenCode;
 /// Gives the parts of a message, which are too large to be held for a whole session.
 type PartsOf<'a> = &'a mut dyn FnMut(&Row) -> SourceResult<Vec<Value>>;
 
-fn has_usual_name(path: &Path) -> bool {
-    walk::name_of(path).starts_with(NAME) && walk::name_of(path).ends_with(".db")
+pub(super) fn has_usual_name(program: &str, path: &Path) -> bool {
+    walk::name_of(path).starts_with(program) && walk::name_of(path).ends_with(".db")
 }
 
 /// Those of its other release channels, and then the main one.
-fn databases(home: &Path) -> Vec<PathBuf> {
-    let root = folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share")).join(NAME);
+pub(super) fn databases(program: &str, home: &Path) -> Vec<PathBuf> {
+    let root = data_home(home).join(program);
     let channels = std::fs::read_dir(&root).into_iter().flatten().flatten().map(|entry| entry.path());
-    let main = root.join(folder_in("OPENCODE_DB").unwrap_or("opencode.db".into()));
-    channels.filter(|path| has_usual_name(path) && *path != main).chain([main.clone()]).collect()
-}
-
-fn is_export(path: &Path) -> bool {
-    let mut head = Vec::new();
-    let is_read = File::open(path).and_then(|file| file.take(200).read_to_end(&mut head)).is_ok();
-    is_read
-        && String::from_iter(String::from_utf8_lossy(&head).split_whitespace())
-            .contains(r#"{"info":{"id":"ses"#)
+    let main = root
+        .join(folder_in(&format!("{}_DB", program.to_uppercase())).unwrap_or(format!("{program}.db").into()));
+    channels.filter(|path| has_usual_name(program, path) && *path != main).chain([main.clone()]).collect()
 }
 
 impl Importer for OpenCode {
@@ -62,24 +55,25 @@ impl Importer for OpenCode {
     }
 
     fn version(&self) -> u32 {
-        VERSION
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        databases(home)
+        databases(NAME, home)
     }
 
-    fn owns_file(&self, file: &SourceFile) -> bool {
-        let has_its_tables =
-            || ForeignDatabase::open(&file.path).is_ok_and(|database| database.is_opencode());
+    fn owns_path(&self, path: &Path) -> bool {
+        has_usual_name(NAME, path)
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        let has_its_tables = || file.database().is_some_and(|database| Tables(database).sessions().is_ok());
         let may_be_export = file.named || walk::name_of(&file.path).ends_with(".json");
-        has_usual_name(&file.path)
-            || !file.is_json_lines()
-                && (may_be_export && is_export(&file.path) || file.named && has_its_tables())
+        may_be_export && file.has_near_start(r#"{"info":{"id":"ses"#) || file.named && has_its_tables()
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        let has_it = ForeignDatabase::open(&copy.path).ok()?.has_opencode_session(&copy.name);
+        let has_it = Tables(&ForeignDatabase::open(&copy.path).ok()?).has_session(&copy.name);
         has_it.then(|| words([NAME, "--session", &copy.name]))
     }
 
@@ -88,8 +82,8 @@ impl Importer for OpenCode {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if has_usual_name(path) || !is_export(path) {
-            import_database(path, sink)
+        if self.owns_path(path) || specimen::is_database(path) {
+            import_database(NAME, path, sink)
         } else {
             import_export(path, sink)
         }
@@ -97,34 +91,27 @@ impl Importer for OpenCode {
 }
 
 /// Reads the sessions that have gained or lost a message, or whose row has changed.
-fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
+pub(super) fn import_database(program: &str, path: &Path, sink: &mut Sink) -> SourceResult {
     let database = ForeignDatabase::open(path)?;
     let outputs = Outputs { folder: path.with_file_name(OUTPUTS), may_be_trimmed: false };
-    let (sessions, known) = (database.opencode_sessions()?, sink.progress_in_file()?);
+    let sessions = Tables(&database).sessions()?;
     let newest = sessions.iter().map(|session| session.last_message_at).max().unwrap_or(0);
-    for session @ OpenCodeSession { row, outline, last_message_at, .. } in &sessions {
-        let (start, stamp) =
-            (start_of(row), format!("{VERSION} {}", Uid::of_names(&[&row.to_string(), outline]).0));
-        if known.get(&start.id) == Some(&stamp) {
-            sink.pass_over(&start);
-            continue;
-        }
-        if sink.share.left() == 0 {
-            sink.fall_behind();
-            break;
-        }
-        let mut reader = Reader { database: &database, bytes: 0, unreadable: 0 };
-        sink.session(start, |draft| {
+    let listed = sessions.iter().map(|session @ Session { row, outline, .. }| {
+        Listed::new(SessionId::of_source(program, text(&row["id"])), &json!([row, outline]), session)
+    });
+    sink.each_changed(&database, listed, |session, sink| {
+        let mut reader = Reader { tables: Tables(&database), unreadable: 0 };
+        sink.session(start_of(program, &session.row), |draft| {
             let rows = reader.rows(session)?;
-            let is_settled = read(row, &rows, &mut |message| reader.parts(message), &outputs, draft)?;
-            let progress = (is_settled || newest - last_message_at > UNSETTLED_MILLIS).then_some(stamp);
-            draft.origin.iter_mut().for_each(|origin| origin.progress.clone_from(&progress));
+            let is_settled =
+                read(&session.row, &rows, &mut |message| reader.parts(message), &outputs, draft)?;
+            if !is_settled && newest - session.last_message_at <= UNSETTLED_MILLIS {
+                draft.origin.iter_mut().for_each(|origin| origin.progress = None);
+            }
+            draft.unreadable = reader.unreadable;
             Ok(())
-        })?;
-        sink.count_read(reader.bytes);
-        sink.report.skipped_records += reader.unreadable;
-    }
-    Ok(())
+        })
+    })
 }
 
 fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
@@ -147,19 +134,18 @@ fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
     };
     let (rows, all_parts): (Vec<Row>, Vec<_>) = list(&export["messages"]).iter().map(row).unzip();
     let by_id: HashMap<&str, _> = rows.iter().map(|row| row.id.as_str()).zip(all_parts).collect();
-    sink.session(start_of(&export["info"]), |draft| {
+    sink.session(start_of(NAME, &export["info"]), |draft| {
         let outputs = Outputs { folder: path.with_file_name(OUTPUTS), may_be_trimmed: true };
         read(&export["info"], &rows, &mut |row| Ok(by_id[row.id.as_str()].clone()), &outputs, draft).map(drop)
     })
 }
 
-fn start_of(session: &Value) -> SessionStart {
-    let id = |name: &str| SessionId::of_source(NAME, name);
+fn start_of(program: &str, session: &Value) -> SessionStart {
     let workspace = session.get("directory").unwrap_or(&session["location"]["directory"]);
     let parent = session.get("parent_id").unwrap_or(&session["parentID"]);
-    let name = text(&session["id"]);
-    let start = SessionStart::new(NAME, id(name), text(workspace)).under(parent.as_str().map(id));
-    SessionStart { name: Some(name.to_owned()), ..start.marked(&session["slug"]) }
+    SessionStart::named(program, text(&session["id"]), text(workspace))
+        .under_name(parent.as_str())
+        .marked(&session["slug"])
 }
 
 /// Returns whether the session has come to rest. Rows change in place until their message ends.
@@ -211,15 +197,14 @@ fn read(
 
 /// Reads one session's rows from the database.
 struct Reader<'a> {
-    database: &'a ForeignDatabase,
-    bytes: u64,
+    tables: Tables<'a>,
     unreadable: u64,
 }
 
 impl Reader<'_> {
     /// Version 2 copies a session into its own tables and leaves the old rows, which have more.
-    fn rows(&mut self, session: &OpenCodeSession) -> SourceResult<Vec<Row>> {
-        let [old, mut new] = self.database.opencode_messages(session)?;
+    fn rows(&mut self, session: &Session) -> SourceResult<Vec<Row>> {
+        let [old, mut new] = self.tables.messages(session)?;
         let copied: HashSet<&str> = old.iter().map(|row| text(&row["id"])).collect();
         new.retain(|row| !copied.contains(text(&row["id"])));
         let row = |row: &Value| {
@@ -230,12 +215,11 @@ impl Reader<'_> {
     }
 
     fn parts(&mut self, message: &Row) -> SourceResult<Vec<Value>> {
-        let rows = self.database.opencode_parts(&message.id, message.kind.is_some())?;
+        let rows = self.tables.parts(&message.id, message.kind.is_some())?;
         Ok(rows.iter().filter_map(|row| self.parse(row)).collect())
     }
 
     fn parse(&mut self, row: &Value) -> Option<Value> {
-        self.bytes += text(&row["data"]).len() as u64;
         json::parse(text(&row["data"]).as_bytes()).inspect_err(|_| self.unreadable += 1).ok()
     }
 }

@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
+use super::tables::Tables;
 use super::{NAME, databases};
 use crate::import::handoff::{self, Handed, HandoffError, MODEL};
 use crate::import::parts::text;
@@ -50,8 +51,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     handoff::create_lines(&file, [export.document()])?;
     let Output { status, stdout, stderr } = run(&["import".as_ref(), file.as_ref()])?;
     let has_it =
-        |path: &PathBuf| ForeignDatabase::open(path).is_ok_and(|found| found.has_opencode_session(&session));
-    match databases(home).into_iter().find(has_it) {
+        |path: &PathBuf| ForeignDatabase::open(path).is_ok_and(|found| Tables(&found).has_session(&session));
+    match databases(NAME, home).into_iter().find(has_it) {
         Some(path) if status.success() => Ok((session, path)),
         partial => {
             // Its import is not one transaction.
@@ -69,7 +70,8 @@ fn configured_model(config: &Output) -> Option<Value> {
 }
 
 fn last_model(home: &Path) -> Option<Value> {
-    let messages = ForeignDatabase::open(databases(home).last()?).ok()?.last_opencode_messages().ok()?;
+    let database = ForeignDatabase::open(databases(NAME, home).last()?).ok()?;
+    let messages = Tables(&database).last_messages().ok()?;
     let model = |row: &Value| Some(json::parse::<Value>(text(&row["data"]).as_bytes()).ok()?["model"].take());
     messages.iter().filter_map(model).find(|model| model["modelID"].as_str().is_some_and(|id| id != MODEL))
 }

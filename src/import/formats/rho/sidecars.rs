@@ -75,8 +75,9 @@ impl Catalog {
         for run in runs_in(&root.join("subagents")) {
             runs.entry(text(&run_result(&run)["parent_session_id"]).to_owned()).or_default().push(run);
         }
+        let sql = "SELECT id, title FROM sessions WHERE title IS NOT NULL";
         let titles =
-            open("sessions/index.sqlite3").and_then(|index| index.rho_titles().ok()).unwrap_or_default();
+            open("sessions/index.sqlite3").and_then(|index| index.pairs(sql).ok()).unwrap_or_default();
         Self { titles, usage: open("usage.sqlite3"), runs }
     }
 
@@ -92,7 +93,9 @@ impl Catalog {
     pub(super) fn add_to(&self, draft: &mut Draft, layout: &Layout, id: &str) -> SourceResult {
         draft.ending.title = self.titles.get(id).cloned();
         let since = draft.resumed_at().map_or(i64::MIN, |time| time.as_millisecond() - LATE_USAGE_MILLIS);
-        for event in self.usage.as_ref().and_then(|usage| usage.rho_usage(id, since).ok()).unwrap_or_default()
+        let sql = "SELECT * FROM usage_events WHERE (session_id = ?1 OR parent_session_id = ?1) AND occurred_at_ms >= ?2";
+        for event in
+            self.usage.as_ref().and_then(|usage| usage.rows(sql, (id, since)).ok()).unwrap_or_default()
         {
             let counts = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
                 .map(|key| &event[key]);

@@ -6,6 +6,7 @@ mod join;
 mod poorer;
 mod revise;
 mod scrub;
+mod undated;
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -56,6 +57,8 @@ pub(crate) struct Merge<'a> {
     has_revised: bool,
     /// The saved items by their time, once that is needed.
     by_time: Option<FxHashMap<Millis, Vec<Slot>>>,
+    /// The same by their parent.
+    by_parent: Option<FxHashMap<Option<Slot>, Vec<Slot>>>,
 }
 
 /// A merge that may not write still works out whether it would have to.
@@ -170,6 +173,7 @@ impl Bulk {
             is_updated: false,
             has_revised: false,
             by_time: None,
+            by_parent: None,
         })
     }
 }

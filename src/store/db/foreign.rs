@@ -1,8 +1,6 @@
-//! Reading other programs' databases for import. Only the tables named here are ever touched.
+//! Reading other programs' databases for import. Each format has its own queries.
 
-mod opencode;
-
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -12,7 +10,6 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde_json::Value;
 
-pub(crate) use self::opencode::OpenCodeSession;
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::store::db::database::{self, Queries};
 
@@ -21,6 +18,7 @@ pub(crate) struct ForeignDatabase {
     path: PathBuf,
     reader: RefCell<Reader>,
     tables: OnceCell<Vec<String>>,
+    bytes_read: Cell<u64>,
 }
 
 struct Reader {
@@ -61,24 +59,15 @@ fn look(path: &Path) -> Look {
 impl ForeignDatabase {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         let reader = Reader::open(path).map_err(|error| database::located(error, path))?;
-        Ok(Self { path: path.to_owned(), reader: reader.into(), tables: OnceCell::new() })
+        Ok(Self {
+            path: path.to_owned(),
+            reader: reader.into(),
+            tables: OnceCell::new(),
+            bytes_read: Cell::new(0),
+        })
     }
 
-    pub(crate) fn rho_titles(&self) -> Result<HashMap<String, String>> {
-        self.pairs("SELECT id, title FROM sessions WHERE title IS NOT NULL")
-    }
-
-    /// The requests of a session and of its subagents.
-    pub(crate) fn rho_usage(&self, session: &str, since_millis: i64) -> Result<Vec<Value>> {
-        let sql = "SELECT * FROM usage_events WHERE (session_id = ?1 OR parent_session_id = ?1) AND occurred_at_ms >= ?2";
-        self.objects(sql, (session, since_millis))
-    }
-
-    pub(crate) fn codex_names(&self) -> Result<HashMap<String, String>> {
-        self.pairs("SELECT id, name FROM threads WHERE name IS NOT NULL")
-    }
-
-    fn has_table(&self, name: &str) -> Result<bool> {
+    pub(crate) fn has_table(&self, name: &str) -> Result<bool> {
         if self.tables.get().is_none() {
             let _ = self
                 .tables
@@ -87,12 +76,12 @@ impl ForeignDatabase {
         Ok(self.tables.get().is_some_and(|tables| tables.iter().any(|table| table == name)))
     }
 
-    fn has_column(&self, table: &str, name: &str) -> Result<bool> {
+    pub(crate) fn has_column(&self, table: &str, name: &str) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM pragma_table_info(?) WHERE name = ?)";
         self.read(|connection| connection.value(sql, [table, name]))
     }
 
-    fn pairs(&self, sql: &str) -> Result<HashMap<String, String>> {
+    pub(crate) fn pairs(&self, sql: &str) -> Result<HashMap<String, String>> {
         self.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?))).map(HashMap::from_iter)
     }
 
@@ -114,18 +103,42 @@ impl ForeignDatabase {
     }
 
     /// Each row as a JSON object, which importers read as leniently as any other record.
-    fn objects(&self, sql: &str, params: impl Params + Copy) -> Result<Vec<Value>> {
+    pub(crate) fn rows(&self, sql: &str, params: impl Params + Copy) -> Result<Vec<Value>> {
         let object = |row: &Row| {
             let field = |(index, name): (usize, &str)| {
                 let value = match row.get_ref(index)? {
                     ValueRef::Integer(number) => number.into(),
-                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => String::from_utf8_lossy(bytes).into(),
-                    _ => Value::Null,
+                    ValueRef::Real(number) => number.into(),
+                    ValueRef::Text(bytes) | ValueRef::Blob(bytes) => {
+                        String::from_utf8_lossy(self.counted(bytes)).into()
+                    }
+                    ValueRef::Null => Value::Null,
                 };
                 Ok((name.to_owned(), value))
             };
             row.as_ref().column_names().enumerate().map(field).collect::<Result<_>>().map(Value::Object)
         };
         self.read(|connection| connection.all(sql, params, object))
+    }
+
+    /// The first of [`Self::rows`], or null.
+    pub(crate) fn row(&self, sql: &str, params: impl Params + Copy) -> Result<Value> {
+        Ok(self.rows(sql, params)?.into_iter().next().unwrap_or_default())
+    }
+
+    /// The first value that a query gives, as it is.
+    pub(crate) fn bytes(&self, sql: &str, params: impl Params + Copy) -> Result<Vec<u8>> {
+        let bytes = |row: &Row| Ok(self.counted(row.get_ref(0)?.as_bytes().unwrap_or_default()).to_vec());
+        self.read(|connection| connection.first(sql, params, bytes)).map(Option::unwrap_or_default)
+    }
+
+    /// How much it has read since this was last asked.
+    pub(crate) fn take_bytes_read(&self) -> u64 {
+        self.bytes_read.take()
+    }
+
+    fn counted<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        self.bytes_read.set(self.bytes_read.get() + bytes.len() as u64);
+        bytes
     }
 }

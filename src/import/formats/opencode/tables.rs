@@ -4,44 +4,42 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::ForeignDatabase;
 use crate::model::error::Result;
+use crate::store::ForeignDatabase;
 
 /// The tables of sessions and of messages, and the order of the messages, in each version.
 const VERSIONS: [[&str; 3]; 2] =
     [["session", "message", "time_created, id"], ["session_v2", "session_message", "seq"]];
 
 #[derive(Default)]
-pub(crate) struct OpenCodeSession {
+pub(super) struct Session {
     /// As the newest version that has it does.
-    pub(crate) row: Value,
+    pub(super) row: Value,
     /// Changes when a message is added or removed. It takes only the indexes to know it.
-    pub(crate) outline: String,
-    pub(crate) last_message_at: i64,
+    pub(super) outline: String,
+    pub(super) last_message_at: i64,
     in_version: [bool; 2],
 }
 
-impl ForeignDatabase {
-    pub(crate) fn is_opencode(&self) -> bool {
-        self.opencode_sessions().is_ok()
-    }
+pub(super) struct Tables<'a>(pub(super) &'a ForeignDatabase);
 
+impl Tables<'_> {
     /// Oldest first, and so parents first.
-    pub(crate) fn opencode_sessions(&self) -> Result<Vec<OpenCodeSession>> {
-        let mut sessions = HashMap::<String, OpenCodeSession>::new();
-        let has_new = self.has_table(VERSIONS[1][0])?;
+    pub(super) fn sessions(&self) -> Result<Vec<Session>> {
+        let mut sessions = HashMap::<String, Session>::new();
+        let has_new = self.0.has_table(VERSIONS[1][0])?;
         for (version, [of_sessions, of_messages, _]) in VERSIONS.into_iter().enumerate() {
             // With neither table, the first query says what is wrong.
-            if !self.has_table(of_sessions)? && (has_new || version > 0) {
+            if !self.0.has_table(of_sessions)? && (has_new || version > 0) {
                 continue;
             }
-            let slug = if self.has_column(of_sessions, "slug")? { "slug," } else { "" };
+            let slug = if self.0.has_column(of_sessions, "slug")? { "slug," } else { "" };
             let sql = format!(
                 "SELECT id, {slug} parent_id, directory, title, revert, time_created, outline, last_at FROM {of_sessions}
                  LEFT JOIN (SELECT session_id, count(*) || max(id) AS outline, max(time_created) AS last_at
                             FROM {of_messages} GROUP BY session_id) ON session_id = id"
             );
-            for row in self.objects(&sql, [])? {
+            for row in self.0.rows(&sql, [])? {
                 let session = sessions.entry(row["id"].to_string()).or_default();
                 session.outline += row["outline"].as_str().unwrap_or_default();
                 session.last_message_at = session.last_message_at.max(row["last_at"].as_i64().unwrap_or(0));
@@ -56,34 +54,34 @@ impl ForeignDatabase {
         Ok(sessions.into_iter().map(|(_, session)| session).collect())
     }
 
-    pub(crate) fn has_opencode_session(&self, id: &str) -> bool {
-        let has = |table| self.objects(&format!("SELECT id FROM {table} WHERE id = ?"), [id]);
+    pub(super) fn has_session(&self, id: &str) -> bool {
+        let has = |table| self.0.rows(&format!("SELECT id FROM {table} WHERE id = ?"), [id]);
         VERSIONS.iter().any(|[table, ..]| has(table).is_ok_and(|rows| !rows.is_empty()))
     }
 
     /// The newest messages, newest first.
-    pub(crate) fn last_opencode_messages(&self) -> Result<Vec<Value>> {
-        self.objects("SELECT data FROM message ORDER BY rowid DESC LIMIT 200", [])
+    pub(super) fn last_messages(&self) -> Result<Vec<Value>> {
+        self.0.rows("SELECT data FROM message ORDER BY rowid DESC LIMIT 200", [])
     }
 
     /// Those in the tables of each version.
-    pub(crate) fn opencode_messages(&self, session: &OpenCodeSession) -> Result<[Vec<Value>; 2]> {
+    pub(super) fn messages(&self, session: &Session) -> Result<[Vec<Value>; 2]> {
         let [old, new] = [(0, ""), (1, "type,")].map(|(version, kind)| {
             let [_, table, order] = VERSIONS[version];
             let sql = format!(
                 "SELECT id, {kind} time_created, data FROM {table} WHERE session_id = ? ORDER BY {order}"
             );
             let id = session.row["id"].as_str();
-            if session.in_version[version] { self.objects(&sql, [id]) } else { Ok(Vec::new()) }
+            if session.in_version[version] { self.0.rows(&sql, [id]) } else { Ok(Vec::new()) }
         });
         Ok([old?, new?])
     }
 
-    pub(crate) fn opencode_parts(&self, message: &str, is_version_2: bool) -> Result<Vec<Value>> {
+    pub(super) fn parts(&self, message: &str, is_version_2: bool) -> Result<Vec<Value>> {
         match is_version_2 {
-            false => self.objects("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message]),
-            true if self.has_table("session_part")? => {
-                self.objects("SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal", [message])
+            false => self.0.rows("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message]),
+            true if self.0.has_table("session_part")? => {
+                self.0.rows("SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal", [message])
             }
             true => Ok(Vec::new()),
         }

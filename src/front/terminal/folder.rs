@@ -1,0 +1,41 @@
+//! Asking where a session with no folder is to go on.
+
+use std::io::{self, IsTerminal, Write};
+use std::path::Path;
+
+use super::screen::Screen;
+use crate::agent::Failure;
+use crate::front::problem::Problem;
+use crate::model::workspace::Workspace;
+use crate::store::{Session, Store};
+use crate::sys::printable::printable_line;
+
+/// `session`, with a folder. The answer is saved, so the question comes once.
+pub(crate) fn settled(
+    session: Session,
+    here: &Workspace,
+    store: &Store,
+    screen: Screen,
+) -> Result<Session, Problem> {
+    if !session.workspace.is_nowhere() {
+        return Ok(session);
+    } else if !io::stdin().is_terminal() {
+        return Err(Failure::NoFolder(session.id).into());
+    }
+    screen.status("This conversation has no folder, and tools need one to work in.");
+    let folder = loop {
+        let _ = write!(io::stderr(), "Continue it in [{}]: ", printable_line(here.path().display()));
+        let mut answer = String::new();
+        if io::stdin().read_line(&mut answer)? == 0 {
+            return Err(Failure::Cancelled.into());
+        }
+        let typed =
+            shellexpand::tilde_with_context(answer.trim(), || dirs::home_dir()?.to_str().map(String::from));
+        match Workspace::at(here.path().join(Path::new(&*typed))) {
+            Ok(folder) => break folder,
+            Err(error) => screen.problem(&error.into()),
+        }
+    };
+    store.move_session(session.id, &folder)?;
+    Ok(store.session(session.id)?)
+}

@@ -1,0 +1,172 @@
+//! Aider: Markdown in each repository, in which every run is a session.
+//!
+//! A typed line starts with `####` and a notice with `>`, but so may a line of an answer. Only the first two end in two spaces.
+
+use std::path::{Path, PathBuf};
+
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use crate::import::draft::Draft;
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, folder_in, parts, walk};
+use crate::model::edit::APPLIED;
+use crate::model::id::SessionId;
+use crate::model::message::Message;
+use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
+
+const NAME: &str = "aider";
+const FILE: &str = ".aider.chat.history.md";
+const HEADING: &str = "# aider chat started at ";
+/// Each of these runs a prompt, which is then logged again without it.
+const MODES: [&str; 5] = ["/ask ", "/code ", "/architect ", "/context ", "/help "];
+
+pub(super) struct Aider;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Typed,
+    Notice,
+    Answer,
+}
+
+impl Importer for Aider {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        folder_in("AIDER_CHAT_HISTORY_FILE").into_iter().chain([home.join(FILE)]).collect()
+    }
+
+    /// One that came with the repository is somebody else's.
+    fn scattered(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
+        let file_in = |project: &Workspace| {
+            let file = project.worktree().unwrap_or(project.path()).join(FILE);
+            (file.is_absolute() && file.is_file() && !project.may_track(FILE)).then_some(file)
+        };
+        projects.iter().filter_map(file_in).collect()
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        walk::name_of(path) == FILE
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.starts_with(HEADING)
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let file = sink.whole(path)?;
+        let file = String::from_utf8_lossy(&file);
+        let lines = Vec::from_iter(file.lines());
+        let workspace = if self.owns_path(path) { walk::above(path, 1) } else { Path::new("") };
+        let started_at = |line: &str| line.strip_prefix(HEADING)?.trim().parse::<DateTime>().ok();
+        for run in lines.chunk_by(|_, next| started_at(next).is_none()) {
+            let (Some(time), lines) = (started_at(run[0]), classified(&run[1..])) else { continue };
+            let Some(first) = lines.iter().position(|&(kind, _)| kind == Kind::Typed) else { continue };
+            // Two runs can start in the same second, but hardly with the same command line and prompt.
+            let opening = String::from_iter(lines[..=first].iter().map(|(_, line)| line.trim()));
+            let id = SessionId::of_source(NAME, &format!("{time} {opening}"));
+            sink.session(SessionStart::new(NAME, id, workspace), |draft| {
+                // The zone that it was written in may not be this one.
+                draft.guess_time(TimeZone::system().to_timestamp(time).ok());
+                read(&lines, id, draft)
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn classified<'a>(lines: &[&'a str]) -> Vec<(Kind, &'a str)> {
+    // An editor may have taken the spaces away.
+    let ending =
+        if lines.iter().any(|line| line.starts_with("> ") && line.ends_with("  ")) { "  " } else { "" };
+    let (mut all, mut notice_until, mut last) = (Vec::new(), 0, Kind::Notice);
+    for (at, &line) in lines.iter().enumerate() {
+        let after = |mark: &str| {
+            line.strip_suffix(ending)?
+                .strip_prefix(mark)
+                .filter(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        // A notice of several lines has its mark on the first, and its spaces on the last. An answer follows a blank line.
+        let may_be_notice = last == Kind::Notice || last == Kind::Typed && !lines[at - 1].is_empty();
+        if line.starts_with("> ") && may_be_notice && at >= notice_until {
+            let rest = lines[at..].iter().position(|line| line.ends_with(ending));
+            notice_until = at + rest.unwrap_or(lines.len()) + 1;
+        }
+        let (kind, words) = match (after("####"), after(">")) {
+            (Some(typed), _) => (Kind::Typed, typed.get(1..).unwrap_or_default()),
+            (_, Some(notice)) => (Kind::Notice, notice.trim()),
+            _ if at < notice_until => (Kind::Notice, ""),
+            _ => (Kind::Answer, line),
+        };
+        last = if line.is_empty() { last } else { kind };
+        all.push((kind, words));
+    }
+    all
+}
+
+fn read(lines: &[(Kind, &str)], id: SessionId, draft: &mut Draft) -> SourceResult {
+    let sections = Vec::from_iter(lines.chunk_by(|a, b| a.0 == b.0));
+    for (at, section) in sections.iter().enumerate() {
+        let words = Vec::from_iter(section.iter().map(|(_, line)| *line)).join("\n");
+        match (section[0].0, words.trim()) {
+            (Kind::Typed, "<blank>" | "/exit" | "/quit") => {}
+            (Kind::Typed, "/clear" | "/reset") => draft.summarise("The chat history was cleared.", [])?,
+            (Kind::Typed, typed) if MODES.iter().any(|mode| typed.starts_with(mode)) => {}
+            (Kind::Typed, typed) if typed.starts_with('!') => draft.notice(typed)?,
+            (Kind::Typed, typed) => draft.say(parts::typed(typed))?,
+            (Kind::Answer, answer) => {
+                let is_after = |section: &&&[(Kind, &str)]| {
+                    section[0].0 == Kind::Notice || section.iter().all(|(_, line)| line.is_empty())
+                };
+                let notices =
+                    sections[at + 1..].iter().take_while(is_after).flat_map(|section| section.iter());
+                let applied =
+                    Vec::from_iter(notices.map(|(_, line)| *line).filter(|line| line.starts_with(APPLIED)));
+                draft
+                    .push(Message { note: parts::name(&applied.join("; ")), ..Message::assistant(answer) })?;
+            }
+            (Kind::Notice, _) => {
+                for (number, (_, notice)) in section.iter().enumerate() {
+                    if let Some(model) =
+                        ["Model: ", "Main model: "].iter().find_map(|label| notice.strip_prefix(label))
+                    {
+                        let model = model.split(' ').next().unwrap_or_default();
+                        let (provider, model) = model.split_once('/').unwrap_or(("", model));
+                        draft.set_model(provider, model);
+                    } else if let Some(counts) = notice.strip_prefix("Tokens: ") {
+                        let cost = section
+                            .get(number + 1)
+                            .map(|(_, next)| *next)
+                            .filter(|next| next.starts_with("Cost: "));
+                        draft.count(
+                            &[&id.to_string(), &format!("{at} {number}")],
+                            usage(counts, cost.unwrap_or(counts)),
+                        );
+                    }
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// From `2.4k sent, 1k cache hit, 25 received.` and `Cost: $0.01 message, $0.02 session.`
+fn usage(counts: &str, cost: &str) -> Usage {
+    let tokens = |label: &str| {
+        let count = counts.split_once(label)?.0.split_whitespace().next_back()?;
+        let (digits, scale) = count.strip_suffix('k').map_or((count, 1.0), |digits| (digits, 1000.0));
+        Some((digits.parse::<f64>().ok()? * scale).round() as u64)
+    };
+    let cost = cost.split_once("Cost: $").and_then(|(_, rest)| rest.split(' ').next()?.parse().ok());
+    Usage {
+        cache_write_tokens: tokens(" cache write"),
+        ..Usage::new(tokens(" sent"), tokens(" received"), tokens(" cache hit"))
+    }
+    .costing(cost)
+}

@@ -1,0 +1,112 @@
+//! ChatGPT's export: lists of conversations, each a tree in which edits and retries are siblings.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::import::draft::Draft;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::tree::{self, Node};
+use crate::import::{Importer, SourceResult};
+use crate::model::message::Message;
+
+const NAME: &str = "chatgpt";
+
+pub(super) struct ChatGpt;
+
+impl Importer for ChatGpt {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.is_list()
+            && file.has_keys(&["mapping"])
+            && ["title", "create_time", "conversation_id", "current_node"]
+                .iter()
+                .any(|key| file.has_keys(&[key]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        sink.each_conversation(path, |conversation, sink| {
+            let (Some(id), Some(mapping)) = (
+                parts::first([&conversation["conversation_id"], &conversation["id"]]).as_str(),
+                conversation["mapping"].as_object(),
+            ) else {
+                sink.report.skipped_records += 1;
+                return Ok(());
+            };
+            let nodes = mapping.iter().map(|(id, node)| {
+                let message = &node["message"];
+                Node {
+                    id,
+                    parent: node["parent"].as_str(),
+                    time: parts::seconds(&message["create_time"]),
+                    record: message,
+                }
+            });
+            let mut nodes = Vec::from_iter(nodes);
+            nodes.sort_by_key(|node| node.time);
+            sink.session(SessionStart::named(NAME, id, ""), |draft| {
+                draft.entitle(&conversation["title"], &["New chat"]);
+                draft.set_time(parts::seconds(&conversation["create_time"]));
+                tree::write(&nodes, conversation["current_node"].as_str(), draft, take)
+            })
+        })
+    }
+}
+
+fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceResult {
+    let (content, metadata) = (&message["content"], &message["metadata"]);
+    let (kind, words) = (text(&content["content_type"]), words_in(content));
+    draft.set_model("openai", text(&metadata["model_slug"]));
+    match text(&message["author"]["role"]) {
+        // These are the person's profile and memories, which every conversation repeats.
+        _ if kind.ends_with("_editable_context") || kind == "reasoning_recap" => Ok(()),
+        // There are no ids. A result follows its call, and has the call's recipient as its author.
+        "tool" if parent.and_then(tool_of).is_some() => {
+            let failed = kind == "system_error"
+                || metadata["aggregate_result"]["status"] == "failed_with_in_kernel_exception";
+            draft.push(parts::result(parent.map_or(&Value::Null, |call| &call["id"]), &words, failed))
+        }
+        "assistant" if kind == "thoughts" => {
+            draft.think(parts::thought(&words.into()));
+            Ok(())
+        }
+        "assistant" if let Some(tool) = tool_of(message) => {
+            let arguments = Some(parts::parsed(&json!(words))).filter(Value::is_object);
+            draft.push(parts::call(
+                &message["id"],
+                tool,
+                &arguments.unwrap_or_else(|| json!({ "input": words })),
+            ))
+        }
+        _ if metadata["is_visually_hidden_from_conversation"] == true => Ok(()),
+        "assistant" => draft.answer(&without_citations(&words)),
+        "user" => draft.say(Message::user(words.trim())),
+        _ => draft.notice(&words),
+    }
+}
+
+fn tool_of(message: &Value) -> Option<&Value> {
+    Some(&message["recipient"])
+        .filter(|tool| message["author"]["role"] == "assistant" && tool.is_string() && *tool != "all")
+}
+
+fn words_in(content: &Value) -> String {
+    let pieces = list(&content["parts"]).iter().map(|part| part.get("text").unwrap_or(part));
+    let thoughts =
+        list(&content["thoughts"]).iter().flat_map(|thought| [&thought["summary"], &thought["content"]]);
+    let all = pieces.chain(thoughts).chain([&content["text"], &content["result"]]).filter_map(Value::as_str);
+    Vec::from_iter(all.filter(|words| !words.is_empty())).join("\n")
+}
+
+/// A citation is an id between two private characters, which only ChatGPT's page can show.
+fn without_citations(answer: &str) -> String {
+    let mut pieces = answer.split("\u{e200}cite");
+    let rest = |piece| str::split_once(piece, '\u{e201}').map_or(piece, |(_, after)| after);
+    pieces.next().into_iter().chain(pieces.map(rest)).collect()
+}

@@ -1,0 +1,160 @@
+//! Cline. Version 3 has a manifest and a document of messages for each session. Earlier ones have task folders.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::tasks;
+use crate::import::draft::Draft;
+use crate::import::handoff::words;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, blocks, documents, folder_in, walk};
+use crate::model::message::{Message, Role};
+use crate::store::NativeCopy;
+
+const NAME: &str = "cline";
+const MESSAGES: &str = ".messages.json";
+
+pub(super) struct Cline;
+
+impl Importer for Cline {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        let data = folder_in("CLINE_DATA_DIR")
+            .unwrap_or_else(|| folder_in("CLINE_DIR").unwrap_or(home.join(".cline")).join("data"));
+        let sessions = folder_in("CLINE_SESSION_DATA_DIR").unwrap_or(data.join("sessions"));
+        [vec![sessions, data.join("tasks")], tasks::places("saoudrizwan.claude-dev", home)].concat()
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        let is_in_place = || walk::above(path, 2).ends_with("data/sessions");
+        tasks::is_task(path) || walk::name_of(path).ends_with(MESSAGES) && is_in_place()
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_keys(&["agent", "sessionId", "messages"])
+            || file.named && file.has_keys(&["ts", "type", "say"])
+    }
+
+    fn surroundings(&mut self, path: &Path) -> String {
+        let Some(id) = walk::name_of(path).strip_suffix(MESSAGES) else { return String::new() };
+        ["json", "compaction.json"]
+            .map(|ending| walk::stamps(&path.with_file_name(format!("{id}.{ending}"))))
+            .concat()
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        (!tasks::is_task(&copy.path)).then(|| words([NAME, "--id", &copy.name]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if tasks::is_task(path) || documents::first_keys(path).contains(&"ts".into()) {
+            return tasks::import(NAME, path, sink);
+        }
+        let document = sink.document(path)?;
+        let Some(id) = document["sessionId"].as_str() else { return Ok(()) };
+        let beside =
+            |id: &str, ending| documents::beside(path, walk::name_of(Path::new(&format!("{id}.{ending}"))));
+        let parent = document["origin"]["parentThreadId"].as_str().filter(|_| document["agent"] != "lead");
+        let manifest =
+            beside(if parent.is_some() { walk::name_of(walk::above(path, 1)) } else { id }, "json");
+        let compaction = beside(id, "compaction.json");
+        sink.session(SessionStart::named(NAME, id, text(&manifest["cwd"])).under_name(parent), |draft| {
+            if parent.is_none() {
+                draft.entitle(&manifest["metadata"]["title"], &[]);
+            }
+            draft.set_time(parts::time(&manifest["started_at"]));
+            draft.provenance.branch = parts::name(text(&manifest["metadata"]["git"]["branch"]));
+            let mut sent = 0;
+            for message in list(&document["messages"]) {
+                take(message, draft)?;
+                if message["metadata"]["displayOnly"] != true {
+                    sent += 1;
+                    if compaction["source_message_count"] == sent {
+                        compact(&compaction, draft)?;
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+fn take(message: &Value, draft: &mut Draft) -> SourceResult {
+    let (id, model, metrics) = (text(&message["id"]), &message["modelInfo"], &message["metrics"]);
+    draft.at(Some(id), parts::time(&message["ts"]));
+    draft.set_model(text(&model["provider"]), text(&model["id"]));
+    if metrics.is_object() {
+        let counts =
+            ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &metrics[key]);
+        let cost = metrics["cost"].as_f64().filter(|&cost| cost > 0.0);
+        draft.count(&[id, &message["ts"].to_string()], parts::usage_either_way(counts).costing(cost));
+    }
+    match &said(message)[..] {
+        [summary] if summary.role == Role::Compaction => draft.summarise(parts::text_of(summary), []),
+        said => draft.say_all(said.to_vec()),
+    }
+}
+
+/// The file has only the last compaction, as the context that it left.
+fn compact(compaction: &Value, draft: &mut Draft) -> SourceResult {
+    let context = Vec::from_iter(
+        list(&compaction["messages"]).iter().flat_map(said).filter(|said| !parts::is_blank(said)),
+    );
+    let summary =
+        context.iter().find(|said| said.role == Role::Compaction).map_or("", parts::text_of).to_owned();
+    draft.at(None, parts::time(&compaction["updated_at"]));
+    draft.compact(&summary, context)
+}
+
+fn said(message: &Value) -> Vec<Message> {
+    let (content, metadata) = (&message["content"], &message["metadata"]);
+    let whole = parts::message(Role::User, parts::blocks(content));
+    let words = parts::text_of(&whole);
+    if metadata["kind"] == "compaction_summary" {
+        return vec![Message::new(Role::Compaction, metadata["summary"].as_str().unwrap_or(words))];
+    } else if message["role"] == "assistant" {
+        return blocks::anthropic(content);
+    }
+    let prompt = match parts::wrapped(words, "user_input") {
+        _ if words.contains("<user_command ") => parts::notice(words),
+        Some(typed) => {
+            Message::user(typed.split_once("</mode_notice>").map_or(typed, |(_, rest)| rest.trim()))
+        }
+        None if metadata["kind"].is_string()
+            || metadata["displayRole"].is_string()
+            || words.starts_with("[SYSTEM") =>
+        {
+            parts::notice(words)
+        }
+        None => Message::user(words.trim()),
+    };
+    let files = list(content)
+        .iter()
+        .filter(|block| block["type"] == "file")
+        .map(|file| parts::file(&file["path"], &file["content"]));
+    let results = list(content).iter().filter(|block| block["type"] == "tool_result").map(result);
+    results.chain([Message { images: whole.images.clone(), ..prompt }]).chain(files).collect()
+}
+
+/// Its tools take several queries at once, and answer each.
+fn result(block: &Value) -> Message {
+    let content = parts::parsed(&block["content"]);
+    let answers = parts::blocks(&content);
+    if answers.is_empty() || !answers.iter().all(|answer| answer["success"].is_boolean()) {
+        return blocks::anthropic_result(block);
+    }
+    let output = answers.iter().flat_map(|answer| [&answer["result"], &answer["error"]]).map(parts::spelled);
+    let failed = block["is_error"] == true || answers.iter().any(|answer| answer["success"] == false);
+    parts::result(
+        &block["tool_use_id"],
+        &Vec::from_iter(output.filter(|words| !words.is_empty())).join("\n"),
+        failed,
+    )
+}

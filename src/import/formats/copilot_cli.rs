@@ -1,0 +1,163 @@
+//! GitHub Copilot CLI: a log of events, among which are those of its sub-agents.
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use yaml_rust2::YamlLoader;
+
+use crate::import::draft::Draft;
+use crate::import::handoff::words;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::model::message::{Message, Role};
+use crate::store::NativeCopy;
+
+const NAME: &str = "copilot-cli";
+const EVENTS: &str = "events.jsonl";
+const ABOUT: &str = "workspace.yaml";
+/// The events that hold nothing of the conversation, or repeat it.
+const OTHER_EVENTS: &str = "session.* model.* system.message assistant.turn_* assistant.fusion_* tool.execution_start \
+    tool_search.* subagent.* hook.* permission.* skill.* mcp.* external_tool.* human_response.* abort";
+
+pub(super) struct CopilotCli;
+
+impl Importer for CopilotCli {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        vec![folder_in("COPILOT_HOME").unwrap_or(home.join(".copilot")).join("session-state")]
+    }
+
+    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
+        Some(("session-state", EVENTS))
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        record["type"] == "session.start" && record["data"]["sessionId"].is_string()
+    }
+
+    fn surroundings(&mut self, path: &Path) -> String {
+        if walk::name_of(path) == EVENTS { walk::stamps(&path.with_file_name(ABOUT)) } else { String::new() }
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        Some(words(["copilot", &format!("--resume={}", copy.name)]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let header = Lines::header(path, |record| self.owns_record(record))?;
+        let [title, folder] = about(path).unwrap_or_default();
+        let session = text(&header["data"]["sessionId"]);
+        let workspace = text(parts::first([&header["data"]["context"]["cwd"], &folder]));
+        let mut runs = Vec::<(Value, RangeInclusive<u64>)>::new();
+        sink.log::<()>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
+            draft.entitle(&title, &[]);
+            runs.clear();
+            while let Some(event) = log.next()? {
+                let offset = log.lines.offset;
+                match runs.iter_mut().rfind(|(run, _)| *run == event["agentId"]) {
+                    _ if event["agentId"].is_null() => take(&event, draft)?,
+                    Some((_, span)) => *span = *span.start()..=offset,
+                    None => runs.push((event["agentId"].clone(), offset..=offset)),
+                }
+                // Runs are written after their parent, which must not get ahead of them.
+                log.mark(draft, || runs.is_empty().then_some(()));
+            }
+            Ok(())
+        })?;
+        for (run, span) in runs {
+            let start = SessionStart::named(NAME, &format!("{session}/{}", text(&run)), workspace);
+            sink.session(start.under_name(Some(session)), |draft| {
+                let mut lines = Lines::open_at(path, *span.start())?;
+                while let Some(event) = lines.next()?.filter(|_| span.contains(&lines.offset)) {
+                    if event["agentId"] == run {
+                        take(&event, draft)?;
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+}
+
+/// The session's title and folder.
+fn about(path: &Path) -> Option<[Value; 2]> {
+    let file = parts::sidecar(&path.with_file_name(ABOUT))?;
+    let about = YamlLoader::load_from_str(String::from_utf8_lossy(&file).trim_start_matches('\u{feff}'))
+        .ok()?
+        .pop()?;
+    let title = about["name"].as_str().or(about["summary"].as_str());
+    // Until it has made one up, the title is the whole first prompt.
+    Some([title.filter(|title| !title.contains('\n')).into(), about["cwd"].as_str().into()])
+}
+
+fn take(event: &Value, draft: &mut Draft) -> SourceResult {
+    let (kind, data) = (text(&event["type"]), &event["data"]);
+    draft.at(event["id"].as_str(), parts::time(&event["timestamp"]));
+    let model =
+        parts::first([&data["model"], &data["usage"]["model"], &data["newModel"], &data["selectedModel"]]);
+    model.as_str().into_iter().for_each(|model| draft.set_model("", model));
+    if let Some(branch) = parts::first([&data["context"]["branch"], &data["branch"]]).as_str() {
+        draft.provenance.branch = parts::name(branch);
+    }
+    if let counts @ Value::Object(_) = parts::first([&data["usage"], &data["compactionTokensUsed"]]) {
+        let counts =
+            ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &counts[key]);
+        draft.count(&[text(&event["id"])], parts::usage_either_way(counts));
+    }
+    match kind {
+        "user.message" => {
+            let is_typed =
+                matches!(text(&data["source"]), "" | "user") && data["isAutopilotContinuation"] != true;
+            let role = if is_typed || !event["agentId"].is_null() { Role::User } else { Role::Notice };
+            let images = list(&data["attachments"]).iter().filter_map(parts::image).collect();
+            draft.say(Message { images, ..Message::new(role, text(&data["content"])) })?;
+            draft.say_all(
+                list(&data["attachments"]).iter().map(|file| parts::file(&file["filePath"], &file["text"])),
+            )
+        }
+        "assistant.reasoning" => {
+            draft.think(parts::thought(&data["content"]));
+            Ok(())
+        }
+        "assistant.message" => {
+            draft.think(parts::thought(&data["reasoningText"]));
+            draft.answer(text(&data["content"]))?;
+            let call = |call: &Value| parts::call(&call["toolCallId"], &call["name"], &call["arguments"]);
+            draft.say_all(list(&data["toolRequests"]).iter().map(call))
+        }
+        "tool.user_requested" => draft.notice(&format!("$ {}", text(&data["arguments"]["command"]))),
+        "tool.execution_complete" => {
+            let output =
+                text(parts::first([&data["result"]["content"], &data["error"]["message"], &data["error"]]));
+            let failed = data["success"] == false
+                || data["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0);
+            match data["isUserRequested"] == true {
+                true => draft.notice(&format!("<bash-stdout>{output}</bash-stdout>")),
+                false => draft.push(parts::result(&data["toolCallId"], output, failed)),
+            }
+        }
+        "system.notification" | "skill.context_delivered" => draft.notice(text(&data["content"])),
+        "session.task_complete" => draft.answer(text(&data["summary"])),
+        "session.error" => draft.push(parts::failure(data)),
+        "session.compaction_complete" if data["success"] == true => {
+            draft.summarise(text(&data["summaryContent"]), [])
+        }
+        "subagent.started" => {
+            draft.entitle(&data["agentDescription"], &[]);
+            Ok(())
+        }
+        _ if parts::is_among(kind, OTHER_EVENTS) => Ok(()),
+        _ => {
+            draft.unknown.add(&[kind]);
+            Ok(())
+        }
+    }
+}

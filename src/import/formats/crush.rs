@@ -1,0 +1,151 @@
+//! Crush: a database in each project, and a list of those.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::import::database::Listed;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, data_home, documents, folder_in, walk};
+use crate::model::message::{Image, Message, Role};
+use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
+use crate::store::ForeignDatabase;
+
+const NAME: &str = "crush";
+const DATABASE: &str = "crush.db";
+const PROJECTS: &str = "projects.json";
+/// The last row changes while its answer streams.
+const SESSIONS: &str = "
+    SELECT id, parent_session_id, title, cost, summary_message_id,
+           (SELECT rowid || ' ' || octet_length(parts) FROM messages WHERE session_id = s.id ORDER BY rowid DESC LIMIT 1) AS last
+    FROM sessions AS s ORDER BY rowid";
+
+pub(super) struct Crush;
+
+impl Importer for Crush {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        vec![registry(home)]
+    }
+
+    fn scattered(&self, home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
+        projects(home).into_iter().map(|(_, database)| database).collect()
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        walk::name_of(path) == DATABASE || walk::name_of(path) == PROJECTS && *path == resolved_registry()
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_column("sessions", "summary_message_id") && file.has_column("messages", "parts")
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if walk::name_of(path) == PROJECTS {
+            return Ok(());
+        }
+        let listed = projects(&dirs::home_dir().unwrap_or_default())
+            .into_iter()
+            .find(|(_, other)| other.canonicalize().is_ok_and(|other| other == path));
+        let around = walk::above(path, 1).ends_with(".crush").then(|| walk::above(path, 2).to_owned());
+        let workspace = listed.map(|(workspace, _)| workspace).or(around).unwrap_or_default();
+        let database = ForeignDatabase::open(path)?;
+        sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {
+            let start = SessionStart::named(NAME, text(&session["id"]), &workspace);
+            sink.session(start.under_name(session["parent_session_id"].as_str()), |draft| {
+                let rows = database.rows(
+                    "SELECT * FROM messages WHERE session_id = ? ORDER BY rowid",
+                    [text(&session["id"])],
+                )?;
+                read(&session, &rows, draft)
+            })
+        })
+    }
+}
+
+fn registry(home: &Path) -> PathBuf {
+    folder_in("CRUSH_GLOBAL_DATA").unwrap_or(data_home(home).join(NAME)).join(PROJECTS)
+}
+
+fn resolved_registry() -> PathBuf {
+    registry(&dirs::home_dir().unwrap_or_default()).canonicalize().unwrap_or_default()
+}
+
+/// The folder and the database of each.
+fn projects(home: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let project = |project: &Value| {
+        let folder = PathBuf::from(project["path"].as_str()?);
+        Some((folder.clone(), folder.join(project["data_dir"].as_str()?).join(DATABASE)))
+    };
+    list(&documents::beside(&registry(home), PROJECTS)["projects"]).iter().filter_map(project).collect()
+}
+
+fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
+    draft.entitle(&session["title"], &["Untitled Session", "New Session", "New Agent Session"]);
+    // It keeps the tokens of the last request alone, but the cost of all, with that of its runs.
+    let mut cost = session["cost"].as_f64().filter(|_| session["parent_session_id"].is_null()).or(Some(0.0));
+    for (number, row) in (1..).zip(rows) {
+        let (id, role, pieces) = (text(&row["id"]), text(&row["role"]), draft.parse(&row["parts"]));
+        let of_kind = |kind: &'static str| {
+            list(&pieces).iter().filter(move |piece| piece["type"] == kind).map(|piece| &piece["data"])
+        };
+        let finish = of_kind("finish").next();
+        if role == "assistant" && finish.is_none() && number == rows.len() {
+            break;
+        }
+        draft.at(Some(id), parts::seconds(&row["created_at"]));
+        draft.set_model(text(&row["provider"]), text(&row["model"]));
+        let reason = finish.map_or("canceled", |finish| text(&finish["reason"]));
+        let mut said = parts::message(Role::User, of_kind("text"));
+        if role == "assistant" {
+            draft.count(&[id], Usage::default().costing(cost.replace(0.0)));
+            said.role =
+                if matches!(reason, "canceled" | "error") { Role::AssistantAborted } else { Role::Assistant };
+        } else if parts::text_of(&said).starts_with("The previous session was interrupted") {
+            said.role = Role::Notice;
+        }
+        if (row["is_summary_message"] == 1 || session["summary_message_id"] == id)
+            && said.role == Role::Assistant
+        {
+            draft.summarise(parts::text_of(&said), [])?;
+            continue;
+        }
+        of_kind("reasoning").for_each(|block| {
+            draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null))
+        });
+        draft.say(Message { images: of_kind("binary").filter_map(picture).collect(), ..said })?;
+        draft
+            .say_all(of_kind("shell_command").map(|run| {
+                parts::notice(&format!("$ {}\n{}", text(&run["command"]), text(&run["output"])))
+            }))?;
+        draft.say_all(
+            of_kind("tool_call").map(|call| parts::call(&call["id"], &call["name"], &call["input"])),
+        )?;
+        for result in of_kind("tool_result") {
+            let output = text(&result["content"]);
+            let failed = result["is_error"] == true
+                || result["name"] == "bash" && parts::has_failed(output, "Exit code ");
+            draft.push(Message {
+                images: Vec::from_iter(parts::image(result).filter(|image| !image.data.is_empty())),
+                ..parts::result(&result["tool_call_id"], output, failed)
+            })?;
+        }
+        draft.say_all(finish.filter(|_| reason == "error").map(parts::failure))?;
+    }
+    Ok(())
+}
+
+fn picture(file: &Value) -> Option<Image> {
+    parts::decode(
+        file["MIMEType"].as_str().filter(|kind| kind.starts_with("image/"))?,
+        file["Data"].as_str()?,
+    )
+}

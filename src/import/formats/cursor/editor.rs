@@ -1,0 +1,126 @@
+//! The editor's chats. Its database also holds sign-in data, so every query names the keys that it wants.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::{NAME, editors};
+use crate::import::database::Listed;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
+use crate::import::{SourceResult, walk};
+use crate::model::message::Message;
+use crate::model::usage::Usage;
+use crate::store::ForeignDatabase;
+
+/// A row is replaced when it changes. Only the last few chats can have gained a bubble while theirs was not.
+const CHATS: &str = "
+    SELECT id, rowid, bytes, CASE WHEN row_number() OVER (ORDER BY rowid DESC) <= 3 THEN (
+        SELECT count(*) || ' ' || max(rowid) FROM cursorDiskKV
+        WHERE key > 'bubbleId:' || id || ':' AND key < 'bubbleId:' || id || ';') END AS bubbles
+    FROM (SELECT substr(key, 14) AS id, rowid, octet_length(value) AS bytes FROM cursorDiskKV
+          WHERE key > 'composerData:' AND key < 'composerData;') ORDER BY rowid";
+const VALUE: &str = "SELECT value FROM cursorDiskKV WHERE key = ?";
+const PANES: &str = "workbench.panel.composerChatViewPane.";
+const USER: u64 = 1;
+
+pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
+    let database = ForeignDatabase::open(path)?;
+    if !database.has_table("cursorDiskKV")? {
+        return Ok(());
+    }
+    let value = |key: String| database.row(VALUE, [&key]).map(|mut row| row["value"].take());
+    let mut folders = None;
+    sink.each_changed(&database, Listed::rows(NAME, database.rows(CHATS, [])?), |row, sink| {
+        let id = text(&row["id"]);
+        let chat = parts::parsed(&value(format!("composerData:{id}"))?);
+        let (headers, inline) = (list(&chat["fullConversationHeadersOnly"]), list(&chat["conversation"]));
+        if headers.is_empty() && inline.is_empty() {
+            return Ok(());
+        }
+        let workspace = match &chat["workspaceIdentifier"]["uri"] {
+            Value::Null => {
+                folders.get_or_insert_with(|| folders_of_chats(path)).get(id).cloned().unwrap_or_default()
+            }
+            uri => editors::path_of(uri),
+        };
+        let start = SessionStart::named(NAME, id, workspace)
+            .under_name(chat["subagentInfo"]["parentComposerId"].as_str());
+        sink.session(start, |draft| {
+            draft.entitle(&chat["name"], &[]);
+            draft.set_time(parts::time(&chat["createdAt"]));
+            draft.set_model("", text(&chat["modelConfig"]["modelName"]));
+            inline
+                .iter()
+                .filter(|_| headers.is_empty())
+                .try_for_each(|bubble| take(id, bubble, bubble, draft))?;
+            // While it is generating, the last bubble is still being written.
+            let settled = headers.len().saturating_sub((chat["status"] == "generating").into());
+            for header in &headers[..settled] {
+                let bubble = draft.parse(&value(format!("bubbleId:{id}:{}", text(&header["bubbleId"])))?);
+                take(id, header, &bubble, draft)?;
+            }
+            Ok(())
+        })
+    })
+}
+
+fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> SourceResult {
+    let id = text(&header["bubbleId"]);
+    draft.at(
+        Some(id),
+        parts::time(parts::first([&bubble["createdAt"], &bubble["timingInfo"]["clientRpcSendTime"]])),
+    );
+    bubble["modelInfo"]["modelName"].as_str().into_iter().for_each(|model| draft.set_model("", model));
+    if *parts::first([&bubble["type"], &header["type"]]) == USER {
+        return draft.say(Message::user(text(&bubble["text"]).trim()));
+    }
+    let [input, output] = ["inputTokens", "outputTokens"].map(|key| bubble["tokenCount"][key].as_u64());
+    if input.max(output) > Some(0) {
+        draft.count(&[chat, id], Usage::new(input, output, None));
+    }
+    draft.think(parts::thought(&bubble["thinking"]["text"]));
+    draft.answer(text(&bubble["text"]))?;
+
+    let tool = &bubble["toolFormerData"];
+    if !tool["name"].is_string() || tool["status"] == "loading" {
+        return Ok(());
+    }
+    let (call, outcome) =
+        (parts::first([&tool["toolCallId"], &header["bubbleId"]]), parts::parsed(&tool["result"]));
+    let output = parts::first([&outcome["output"], &outcome["contents"], &tool["result"], &tool["error"]]);
+    let failed = matches!(text(&tool["status"]), "error" | "cancelled")
+        || outcome["rejected"] == true
+        || parts::first([&outcome["exitCodeV2"], &outcome["exitCode"]])
+            .as_i64()
+            .is_some_and(|status| status != 0);
+    draft.push(parts::call(call, &tool["name"], parts::first([&tool["rawArgs"], &tool["params"]])))?;
+    draft.push(parts::result(call, &parts::spelled(output), failed))
+}
+
+/// Before version 3.12, only each window's own database says which chats are its.
+fn folders_of_chats(path: &Path) -> HashMap<String, PathBuf> {
+    let sql = "SELECT key, value FROM ItemTable WHERE key = 'composer.composerData' OR key > ?1 AND key < ?1 || '~'";
+    let mut folders = HashMap::new();
+    for window in
+        std::fs::read_dir(walk::above(path, 2).join("workspaceStorage")).into_iter().flatten().flatten()
+    {
+        let file = window.path().join("state.vscdb");
+        let rows =
+            ForeignDatabase::open(&file).and_then(|database| database.rows(sql, [PANES])).unwrap_or_default();
+        let folder = editors::workspace_beside(&file);
+        for value in rows.iter().map(|row| parts::parsed(&row["value"])) {
+            let listed = list(&value["allComposers"]).iter().map(|chat| text(&chat["composerId"]));
+            let views = value
+                .as_object()
+                .into_iter()
+                .flat_map(|views| views.keys())
+                .filter_map(|view| view.rsplit('.').next());
+            folders.extend(listed.chain(views).map(|id| (id.to_owned(), folder.clone())));
+        }
+    }
+    folders
+}

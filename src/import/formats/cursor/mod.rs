@@ -1,0 +1,64 @@
+//! Cursor: the chats in its editor's database, and the transcripts that its agent writes.
+
+mod editor;
+mod transcripts;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::editors;
+use crate::import::sink::Sink;
+use crate::import::specimen::{self, Specimen};
+use crate::import::{Importer, SourceResult, folder_in, walk};
+
+const NAME: &str = "cursor";
+const DATABASE: &str = "globalStorage/state.vscdb";
+const TRANSCRIPTS: &str = "agent-transcripts";
+
+pub(super) struct Cursor;
+
+impl Importer for Cursor {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        let transcripts = folder_in("CURSOR_CONFIG_DIR").unwrap_or(home.join(".cursor")).join("projects");
+        editors::user_folder("Cursor")
+            .map(|user| user.join(DATABASE))
+            .into_iter()
+            .chain([transcripts])
+            .collect()
+    }
+
+    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
+        Some((".cursor/projects", TRANSCRIPTS))
+    }
+
+    fn may_own(&self, path: &Path) -> bool {
+        path.ends_with(DATABASE) || self.owns_path(path)
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("vscdb") => path.ends_with(Path::new("Cursor/User").join(DATABASE)),
+            Some("txt") => (1..=3).any(|levels| walk::above(path, levels).ends_with(TRANSCRIPTS)),
+            _ => false,
+        }
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        record["role"].is_string() && record["message"]["content"].is_array() && record["type"].is_null()
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_column("cursorDiskKV", "value")
+            || file.starts_with("user:") && file.has_near_start("<user_query>")
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let is_database = path.ends_with(DATABASE) || specimen::is_database(path);
+        if is_database { editor::import(path, sink) } else { transcripts::import(path, sink) }
+    }
+}

@@ -1,0 +1,131 @@
+//! The agent's transcripts, as JSON Lines or as plain text. They have no times, and seldom any results.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::{NAME, TRANSCRIPTS};
+use crate::import::draft::Draft;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
+use crate::import::{SourceResult, blocks, documents, walk};
+use crate::model::message::{Message, Role};
+
+pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
+    let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
+    let workspace = project.and_then(|project| folder_for(Path::new("/"), walk::name_of(project)));
+    let parent = walk::above(path, 1).ends_with("subagents").then(|| walk::name_of(walk::above(path, 2)));
+    let name = walk::name_of(path).split('.').next().unwrap_or_default();
+    let start = SessionStart::named(NAME, name, workspace.unwrap_or_default()).under_name(parent);
+    // Only the editor's database leaves a note of its progress, and its copy of a chat has more.
+    if sink.has_written(start.id) || sink.progress_of(&start)?.is_some() {
+        return Ok(());
+    }
+    if !walk::is_json_lines(path) && documents::first_keys(path).is_empty() {
+        let file = sink.whole(path)?;
+        return sink.session(start, |draft| {
+            draft.guess_time(parts::modified_at(path));
+            take_plain(&String::from_utf8_lossy(&file), draft)
+        });
+    }
+    sink.afford_whole(path)?;
+    let mut lines = Lines::open(path)?;
+    sink.session(start, |draft| {
+        draft.guess_time(parts::modified_at(path));
+        while let Some(record) = lines.next()? {
+            take(&record, draft)?;
+        }
+        Ok(())
+    })?;
+    sink.note_skipped(lines);
+    Ok(())
+}
+
+/// The folder under `above` whose path is `key` once all but its letters and digits are left out, if there is one.
+fn folder_for(above: &Path, key: &str) -> Option<PathBuf> {
+    let mut folders = Vec::from_iter(std::fs::read_dir(above).ok()?.flatten().map(|entry| entry.path()));
+    folders.sort();
+    folders.into_iter().find_map(|folder| {
+        let mut words = walk::name_of(&folder)
+            .split(|letter: char| !letter.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty());
+        let rest = words.try_fold(key, |rest, word| rest.trim_start_matches('-').strip_prefix(word))?;
+        match rest {
+            "" => folder.is_dir().then_some(folder),
+            _ if rest.starts_with('-') && rest.len() < key.len() => folder_for(&folder, rest),
+            _ => None,
+        }
+    })
+}
+
+fn take(record: &Value, draft: &mut Draft) -> SourceResult {
+    let content = &record["message"]["content"];
+    draft.set_time(parts::time(&record["timestamp"]));
+    draft.set_model("", text(parts::first([&record["message"]["model"], &record["model"]])));
+    match (text(&record["role"]), text(&record["type"])) {
+        ("assistant", _) => draft.say_all(blocks::anthropic(content).into_iter().map(without_redactions)),
+        ("user" | "tool", _) => {
+            let results = list(content).iter().filter(|block| block["type"] == "tool_result");
+            draft.say_all(results.map(blocks::anthropic_result))?;
+            let said = parts::message(Role::User, parts::blocks(content));
+            draft.say(Message { images: said.images.clone(), ..prompt(parts::text_of(&said)) })
+        }
+        (_, "turn_ended") => draft.push(parts::failure(&record["error"])),
+        (role, kind) => {
+            draft.unknown.add(&[role, kind]);
+            Ok(())
+        }
+    }
+}
+
+fn prompt(words: &str) -> Message {
+    match parts::wrapped(words, "user_query") {
+        Some(typed) => Message::user(typed),
+        None if parts::opening_tag(words).is_some() => parts::notice(words),
+        None => Message::user(words.trim()),
+    }
+}
+
+/// The mark stands for reasoning that was left out.
+fn without_redactions(message: Message) -> Message {
+    match parts::text_of(&message).strip_suffix("[REDACTED]").filter(|_| message.role == Role::Assistant) {
+        Some(rest) => Message { content: rest.trim_end().into(), ..message.clone() },
+        None => message,
+    }
+}
+
+fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
+    const MARKS: [&str; 3] = ["[Thinking]", "[Tool call]", "[Tool result]"];
+    let lines = Vec::from_iter(file.lines());
+    let is_heading = |line: &str| {
+        matches!(line.trim_end(), "user:" | "assistant:") || MARKS.iter().any(|mark| line.starts_with(mark))
+    };
+    let mut tool = Value::Null;
+    for section in lines.chunk_by(|_, next| !is_heading(next)) {
+        let (heading, body) = (section[0].trim_end(), &section[1..]);
+        // What belongs to a call or a result is indented. An answer may follow it with no heading.
+        let (indented, after) = body.split_at(body.iter().take_while(|line| line.starts_with(' ')).count());
+        let answer = match MARKS.map(|mark| heading.strip_prefix(mark).map(str::trim)) {
+            _ if heading == "user:" => draft.say(prompt(&body.join("\n"))).map(|()| &[][..])?,
+            [Some(thought), ..] => {
+                draft.think(parts::thought(&[&[thought], body].concat().join("\n").trim().into()));
+                &[]
+            }
+            [_, Some(name), _] => {
+                let fields = indented.iter().filter_map(|line| line.trim().split_once(": "));
+                let arguments = Map::from_iter(fields.map(|(key, value)| (key.to_owned(), json!(value))));
+                tool = name.into();
+                draft.push(parts::call(&tool, &tool, &arguments.into())).map(|()| after)?
+            }
+            [.., Some(name)] => {
+                let id = if name.is_empty() { tool.clone() } else { name.into() };
+                draft.push(parts::result(&id, indented.join("\n").trim(), false)).map(|()| after)?
+            }
+            _ => body,
+        };
+        draft.answer(answer.join("\n").trim())?;
+    }
+    Ok(())
+}

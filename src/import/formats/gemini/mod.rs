@@ -1,0 +1,122 @@
+//! Gemini CLI: a log of changes to a list of messages or, in older versions, that list as one document.
+
+mod reader;
+mod writer;
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use self::reader::Reader;
+use crate::import::handoff::{Writer, words};
+use crate::import::lines::Lines;
+use crate::import::parts::{self, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, documents, folder_in, walk};
+use crate::store::NativeCopy;
+
+const NAME: &str = "gemini";
+/// The field of the header in which raw marks a session that it hands over.
+const MARK: &str = "rawHandoff";
+/// The file that says whose a project's folder is.
+const OWNER: &str = ".project_root";
+
+pub(super) struct Gemini;
+
+impl Importer for Gemini {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        vec![root(home).join("tmp")]
+    }
+
+    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
+        Some((".gemini/tmp", "chats"))
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        let name = walk::name_of(path);
+        name.starts_with("session-") && name.ends_with(".json") && walk::above(path, 1).ends_with("chats")
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        is_header(record)
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_keys(&["sessionId", "projectHash", "messages"])
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        walk::name_of(&copy.path).starts_with("session-").then(|| words([NAME, "--resume", &copy.name]))
+    }
+
+    fn writer(&self) -> Option<Writer> {
+        Some(writer::write)
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if !walk::is_json_lines(path)
+            && (self.owns_path(path) || documents::first_keys(path).contains(&"messages".into()))
+        {
+            return import_document(path, sink);
+        }
+        let header = Lines::header(path, is_header)?;
+        sink.log::<()>(start_of(&header, path), path, |draft, log| {
+            let mut reader = Reader::default();
+            while let Some(record) = log.next()? {
+                reader.take(record, draft)?;
+                log.mark(draft, || reader.is_at_rest().then_some(()));
+            }
+            reader.finish(draft)
+        })
+    }
+}
+
+fn root(home: &Path) -> PathBuf {
+    folder_in("GEMINI_CLI_HOME").unwrap_or(home.to_owned()).join(".gemini")
+}
+
+fn is_header(record: &Value) -> bool {
+    record["sessionId"].is_string() && record["projectHash"].is_string()
+}
+
+fn hash_of(workspace: &str) -> String {
+    hex::encode(Sha256::digest(workspace))
+}
+
+fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
+    // Resuming it has left a log beside it, which has all of it and more.
+    if path.with_extension("jsonl").exists() {
+        return Ok(());
+    }
+    let document = sink.document(path)?;
+    if !is_header(&document) {
+        return Ok(());
+    }
+    sink.session(start_of(&document, path), |draft| {
+        let mut reader = Reader::default();
+        reader.take(document, draft).and_then(|()| reader.finish(draft))
+    })
+}
+
+fn start_of(header: &Value, path: &Path) -> SessionStart {
+    let is_run = header["kind"] == "subagent" && !walk::above(path, 1).ends_with("chats");
+    let chats = walk::above(path, if is_run { 2 } else { 1 });
+    let owner = parts::sidecar(&chats.with_file_name(OWNER))
+        .map(|owner| String::from_utf8_lossy(&owner).into_owned());
+    // Older versions name the folder by the hash alone.
+    let registered = || {
+        let registry = documents::beside(walk::above(chats, 2), "projects.json");
+        registry["projects"].as_object()?.keys().find(|path| header["projectHash"] == hash_of(path)).cloned()
+    };
+    let workspace = owner.or_else(registered).unwrap_or_else(|| text(&header["directories"][0]).to_owned());
+    SessionStart::named(NAME, text(&header["sessionId"]), workspace.trim_start_matches('\u{feff}').trim())
+        .under_name(is_run.then(|| walk::name_of(walk::above(path, 1))))
+        .marked(&header[MARK])
+}

@@ -1,0 +1,45 @@
+//! Kilo, which is built on OpenCode, and was once built on Roo Code.
+
+use std::path::{Path, PathBuf};
+
+use super::{opencode, tasks};
+use crate::import::handoff::words;
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::{Importer, SourceResult};
+use crate::store::NativeCopy;
+
+const NAME: &str = "kilo";
+const EXTENSION: &str = "kilocode.kilo-code";
+
+pub(super) struct Kilo;
+
+impl Importer for Kilo {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        [opencode::databases(NAME, home), tasks::places(EXTENSION, home)].concat()
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        opencode::has_usual_name(NAME, path) || tasks::is_of(EXTENSION, path)
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.database().is_some_and(|database| database.has_table("kilo_board").unwrap_or(false))
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        (!tasks::is_task(&copy.path)).then(|| words([NAME, "--session", &copy.name]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if tasks::is_task(path) {
+            tasks::import(NAME, path, sink)
+        } else {
+            opencode::import_database(NAME, path, sink)
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! llm: one database, with a row for each request in its old tables, and a tree of messages in its new ones.
+//!
+//! A conversation that was begun in the old and continued in the new has its whole history in that tree again.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::import::database::Listed;
+use crate::import::draft::Draft;
+use crate::import::handoff::words;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, folder_in};
+use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
+use crate::store::{ForeignDatabase, NativeCopy};
+
+const NAME: &str = "llm";
+/// Each set's table of requests, and the conversations in it.
+const SETS: [(&str, &str); 2] = [
+    ("responses", "SELECT conversation_id AS id, json_group_array(id) AS requests FROM responses GROUP BY 1"),
+    (
+        "turns",
+        "SELECT id, tip_message_hash AS tip, (SELECT max(id) FROM turns WHERE thread_id = t.id) AS last FROM threads AS t",
+    ),
+];
+
+pub(super) struct Llm;
+
+impl Importer for Llm {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+        let root = folder_in("LLM_USER_PATH").or_else(|| Some(dirs::config_dir()?.join("io.datasette.llm")));
+        Vec::from_iter(root.map(|root| root.join("logs.db")))
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        path.ends_with("io.datasette.llm/logs.db")
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_column("_llm_migrations", "name")
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        Some(words([NAME, "chat", "--cid", &copy.name]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let database = ForeignDatabase::open(path)?;
+        let (tables, mut all) = (Tables(&database), BTreeMap::<String, Value>::new());
+        for (table, sql) in SETS {
+            for row in tables.rows(table, sql, &[])? {
+                let conversation = all.entry(text(&row["id"]).to_owned()).or_default();
+                (conversation["id"], conversation[table]) = (row["id"].clone(), row);
+            }
+        }
+        sink.each_changed(&database, Listed::rows(NAME, all.into_values().collect()), |conversation, sink| {
+            let id = text(&conversation["id"]);
+            sink.session(SessionStart::named(NAME, id, ""), |draft| {
+                let turns =
+                    tables.rows("turns", "SELECT * FROM turns WHERE thread_id = ? ORDER BY id", &[id])?;
+                let responses = parts::parsed(&conversation["responses"]["requests"]);
+                let mut old = Vec::from_iter(
+                    list(&responses)
+                        .iter()
+                        .filter(|&id| turns.iter().all(|turn| turn["id"] != *id))
+                        .map(text),
+                );
+                old.sort_unstable();
+                old.iter().try_for_each(|response| tables.take_response(response, draft))?;
+                tables.take_turns(&turns, &conversation["turns"]["tip"], old.len(), draft)
+            })
+        })
+    }
+}
+
+struct Tables<'a>(&'a ForeignDatabase);
+
+impl Tables<'_> {
+    /// None, if this version lacks `table`.
+    fn rows(&self, table: &str, sql: &str, key: &[&str]) -> SourceResult<Vec<Value>> {
+        Ok(match (self.0.has_table(table)?, key) {
+            (false, _) => Vec::new(),
+            (true, [key]) => self.0.rows(sql, [key])?,
+            (true, _) => self.0.rows(sql, [])?,
+        })
+    }
+
+    fn take_response(&self, id: &str, draft: &mut Draft) -> SourceResult {
+        let row = self.0.row("SELECT * FROM responses WHERE id = ?", [id])?;
+        begin_request(&row, draft);
+        let results =
+            self.rows("tool_results", "SELECT * FROM tool_results WHERE response_id = ? ORDER BY id", &[id])?;
+        draft.say_all(results.iter().map(result))?;
+        if draft.leaf().is_none() {
+            draft.notice(text(&row["system"]))?;
+        }
+        draft.say(Message::user(text(&row["prompt"]).trim()))?;
+        let sql = "SELECT source, content FROM prompt_fragments JOIN fragments ON id = fragment_id WHERE response_id = ? ORDER BY \"order\"";
+        draft.say_all(
+            self.rows("prompt_fragments", sql, &[id])?
+                .iter()
+                .map(|file| parts::file(&file["source"], &file["content"])),
+        )?;
+        draft.answer(text(&row["response"]))?;
+        let calls =
+            self.rows("tool_calls", "SELECT * FROM tool_calls WHERE response_id = ? ORDER BY id", &[id])?;
+        draft.say_all(calls.iter().map(call))
+    }
+
+    /// Each turn adds the messages that lead to its tip, less those of the first `old` responses.
+    fn take_turns(&self, turns: &[Value], tip: &Value, old: usize, draft: &mut Draft) -> SourceResult {
+        let (mut ends, mut start) = (HashMap::new(), draft.leaf());
+        for turn in turns {
+            let (mut chain, mut hash) = (Vec::new(), turn["tip_message_hash"].clone());
+            // In a damaged file, a message may be its own ancestor.
+            let mut met = HashSet::new();
+            while hash.is_string() && !ends.contains_key(text(&hash)) && met.insert(hash.clone()) {
+                chain.push(
+                    self.0
+                        .row("SELECT hash, parent_hash, role FROM messages WHERE hash = ?", [text(&hash)])?,
+                );
+                hash = chain[chain.len() - 1]["parent_hash"].clone();
+            }
+            let (parent, mut repeated) = ends.get(text(&hash)).map_or((start.take(), old), |&end| (end, 0));
+            if parent != draft.leaf() {
+                draft.go_to(parent)?;
+            }
+            begin_request(turn, draft);
+            for (depth, message) in chain.iter().enumerate().rev() {
+                if repeated > 0 && depth > 1 {
+                    repeated -= usize::from(message["role"] == "assistant");
+                } else {
+                    self.take_message(message, draft)?;
+                }
+                ends.insert(text(&message["hash"]).to_owned(), draft.leaf());
+            }
+        }
+        ends.get(text(tip)).into_iter().for_each(|&end| draft.ending.leaf = end);
+        Ok(())
+    }
+
+    fn take_message(&self, message: &Value, draft: &mut Draft) -> SourceResult {
+        let role = match text(&message["role"]) {
+            "user" => Role::User,
+            "assistant" => Role::Assistant,
+            _ => Role::Notice,
+        };
+        for part in self.0.rows(
+            "SELECT type, text, payload FROM parts WHERE message_hash = ? ORDER BY position",
+            [text(&message["hash"])],
+        )? {
+            let payload = draft.parse(&part["payload"]);
+            match text(&part["type"]) {
+                "text" => {
+                    let pieces = list(&payload["text_ref"]);
+                    let words = String::from_iter(
+                        pieces.iter().map(|piece| text(&piece["literal"])).chain([text(&part["text"])]),
+                    );
+                    draft.say(Message::new(
+                        role,
+                        if role == Role::Assistant { &words } else { words.trim() },
+                    ))?;
+                    for fragment in pieces.iter().filter_map(|piece| piece["fragment"].as_i64()) {
+                        let file =
+                            self.0.row("SELECT source, content FROM fragments WHERE id = ?", [fragment])?;
+                        draft.push(parts::file(&file["source"], &file["content"]))?;
+                    }
+                }
+                "reasoning" => draft.think(parts::thought(&part["text"])),
+                "tool_call" => draft.push(call(&payload))?,
+                "tool_result" => draft.push(result(&payload))?,
+                "attachment" => {}
+                kind => draft.unknown.add(&[kind]),
+            }
+        }
+        Ok(())
+    }
+}
+
+fn begin_request(request: &Value, draft: &mut Draft) {
+    let (id, details) = (text(&request["id"]), parts::parsed(&request["token_details"]));
+    draft.at(Some(id), parts::utc(&request["datetime_utc"]));
+    draft.set_model("", text(parts::first([&request["resolved_model"], &request["model"]])));
+    let cached = [&details["prompt_tokens_details"], &details["input_tokens_details"]]
+        .map(|details| &details["cached_tokens"]);
+    let usage = Usage::new(
+        request["input_tokens"].as_u64(),
+        request["output_tokens"].as_u64(),
+        parts::first(cached).as_u64(),
+    );
+    draft.count(&[id], usage);
+}
+
+fn call(call: &Value) -> Message {
+    parts::call(parts::first([&call["tool_call_id"], &call["name"]]), &call["name"], &call["arguments"])
+}
+
+fn result(result: &Value) -> Message {
+    let id = parts::first([&result["tool_call_id"], &result["name"]]);
+    parts::result(id, &parts::spelled(&result["output"]), !result["exception"].is_null())
+}

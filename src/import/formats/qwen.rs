@@ -1,0 +1,152 @@
+//! Qwen Code: a tree of records like Claude Code's, whose messages are made of Google's parts.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::import::draft::Draft;
+use crate::import::graph::{Dialect, Graph, Name, TimedMessages};
+use crate::import::handoff::words;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, blocks, documents, folder_in, walk};
+use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
+use crate::store::NativeCopy;
+
+const NAME: &str = "qwen";
+
+pub(super) struct Qwen;
+
+impl Importer for Qwen {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        let root = folder_in("QWEN_RUNTIME_DIR").or_else(|| folder_in("QWEN_HOME"));
+        vec![root.unwrap_or(home.join(".qwen")).join("projects")]
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        record["sessionId"].is_string()
+            && (record["message"]["parts"].is_array() || record["systemPayload"].is_object())
+    }
+
+    fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
+        walk::above(&copy.path, 1).ends_with("chats").then(|| words([NAME, "--resume", &copy.name]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let first = Lines::header(path, |record| self.owns_record(record))?;
+        let (session, workspace) = (text(&first["sessionId"]), text(&first["cwd"]));
+        let (start, about) = match first["agentId"].as_str().filter(|_| first["isSidechain"] == true) {
+            None => (SessionStart::named(NAME, session, workspace), Value::Null),
+            Some(run) => (
+                SessionStart::named(NAME, &format!("{session}/{run}"), workspace).under_name(Some(session)),
+                documents::beside(path, walk::name_of(&path.with_extension("meta.json"))),
+            ),
+        };
+        sink.log(start, path, |draft, log| {
+            let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
+            draft.entitle(&about["description"], &[]);
+            while let Some(record) = log.next()? {
+                let parent = graph.find(&record["parentUuid"], draft)?;
+                draft.set_model(
+                    "",
+                    text(parts::first([&record["model"], &about["persistedCliFlags"]["model"]])),
+                );
+                draft.provenance.branch = parts::name(text(&record["gitBranch"]));
+                graph.add(
+                    draft,
+                    Name::Id(text(&record["uuid"])),
+                    parent,
+                    log.lines.offset,
+                    decode(&record),
+                )?;
+                take_facts(&record, &mut graph, draft)?;
+                log.mark(draft, || Some(graph.last_name()));
+            }
+            Ok(())
+        })
+    }
+}
+
+fn decode(record: &Value) -> TimedMessages {
+    let (content, payload) = (&record["message"]["parts"], &record["systemPayload"]);
+    let is_typed = matches!(text(&record["provenance"]), "" | "real_user")
+        && matches!(text(&record["subtype"]), "" | "mid_turn_user_message");
+    let messages = match (text(&record["type"]), text(&record["subtype"])) {
+        ("user", _) if is_typed => blocks::google_user(content, text(&payload["displayText"])),
+        ("user", _) => vec![parts::message(Role::Notice, list(content))],
+        ("assistant", _) => blocks::google(content),
+        ("tool_result", _) => {
+            let failed = matches!(text(&record["toolCallResult"]["status"]), "error" | "cancelled");
+            let judged =
+                |result: Message| if failed { Message { role: Role::ToolError, ..result } } else { result };
+            list(content).iter().filter_map(blocks::google_result).map(judged).collect()
+        }
+        ("system", "slash_command") if payload["phase"] == "invocation" => {
+            vec![parts::notice(text(&payload["rawCommand"]))]
+        }
+        _ => Vec::new(),
+    };
+    messages.into_iter().map(|message| (message, parts::time(&record["timestamp"]))).collect()
+}
+
+/// All that a record says besides its messages.
+fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
+    let (payload, time) = (&record["systemPayload"], parts::time(&record["timestamp"]));
+    let event = &payload["uiEvent"];
+    draft.set_time(time);
+    match (text(&record["type"]), text(&record["subtype"])) {
+        ("assistant", _) => {
+            let keys =
+                ["promptTokenCount", "candidatesTokenCount", "totalTokenCount", "cachedContentTokenCount"];
+            count(record, keys.map(|key| &record["usageMetadata"][key]), draft);
+        }
+        // Those for a summary or a title have no record of their own. The others name a session and a turn or a run.
+        ("system", "ui_telemetry") if !text(&event["prompt_id"]).contains('#') => {
+            let keys = [
+                "input_token_count",
+                "output_token_count",
+                "total_token_count",
+                "cached_content_token_count",
+            ];
+            draft.set_model("", text(&event["model"]));
+            count(record, keys.map(|key| &event[key]), draft);
+        }
+        ("system", "custom_title" | "rewind") => {
+            draft.entitle(&payload["customTitle"], &[]);
+            draft.ending.revisions += 1;
+        }
+        ("system", "chat_compression") => {
+            let [summary, rest @ ..] = list(&payload["compressedHistory"]) else { return Ok(()) };
+            let summary = parts::message(Role::Compaction, list(&summary["parts"]));
+            let said = |turn: &Value| match turn["role"] == "model" {
+                true => blocks::google(&turn["parts"]),
+                false => blocks::google_user(&turn["parts"], ""),
+            };
+            let is_kept = |message: &Message| {
+                !parts::is_blank(message) && !parts::text_of(message).starts_with("Got it. Thanks")
+            };
+            let context = [summary.clone()].into_iter().chain(rest.iter().flat_map(said)).filter(is_kept);
+            graph.compact(draft, time, parts::text_of(&summary), context.collect())?;
+        }
+        ("system" | "user" | "tool_result", _) => {}
+        (kind, _) => draft.unknown.add(&[kind]),
+    }
+    Ok(())
+}
+
+fn count(record: &Value, counts: [&Value; 4], draft: &mut Draft) {
+    let [input, output, total, cached] = counts.map(Value::as_u64);
+    // Whether the output includes reasoning depends on the provider. The total always does.
+    let output = output.max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)));
+    if input.is_some() {
+        // A fork copies its records as they are.
+        draft.count(&[text(&record["uuid"]), text(&record["timestamp"])], Usage::new(input, output, cached));
+    }
+}

@@ -1,0 +1,235 @@
+//! Raw in TypeScript, whose database may be where ours would be.
+//!
+//! Its history has previews of calls and results. They are whole in its model's context, until that is compacted.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::import::database::Listed;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
+use crate::store::{ForeignDatabase, Store};
+
+const NAME: &str = "raw-ts";
+const DATABASE: &str = "sessions.sqlite";
+const SESSIONS: &str = "
+    SELECT s.id, title, created_at, updated_at, model_id, provider, canonical_path,
+           (SELECT max(sequence) FROM history WHERE session_id = s.id) AS last
+    FROM sessions AS s JOIN workspaces AS w ON w.id = workspace_id ORDER BY created_at";
+const OTHER_KINDS: &str = "status acp_update hook_event runtime_transition panel_* interaction_*";
+/// A payload may stand for a list of payloads, but no deeper.
+const MAX_DEPTH: u8 = 3;
+
+pub(super) struct RawTs;
+
+impl Importer for RawTs {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    /// When it finds a database that it cannot use, such as ours, it makes one for its own version.
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        let root = folder_in("XDG_STATE_HOME").unwrap_or(home.join(".local/state")).join("raw");
+        let aside = (5..=7).map(|version| root.join(format!("stores/storage-v{version}")).join(DATABASE));
+        Some(root.join(DATABASE)).filter(|path| Store::is_namesake(path)).into_iter().chain(aside).collect()
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_column("history", "payload_json") && file.has_column("model_context", "payload_json")
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let database = ForeignDatabase::open(path)?;
+        let tables = Tables { database: &database, folder: walk::above(path, 1) };
+        sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {
+            let start = SessionStart::named(NAME, text(&session["id"]), text(&session["canonical_path"]));
+            sink.session(start, |draft| tables.read(&session, draft))
+        })
+    }
+}
+
+struct Tables<'a> {
+    database: &'a ForeignDatabase,
+    folder: &'a Path,
+}
+
+impl Tables<'_> {
+    fn read(&self, session: &Value, draft: &mut Draft) -> SourceResult {
+        let id = text(&session["id"]);
+        draft.entitle(&session["title"], &["New session", "New chat"]);
+        draft.set_model(text(&session["provider"]), text(&session["model_id"]));
+        draft.set_time(parts::time(&session["created_at"]));
+        let usage = parts::parsed(
+            &self.database.row("SELECT usage_json FROM sessions WHERE id = ?", [id])?["usage_json"],
+        );
+        for (number, request) in list(&usage["usageEntries"]).iter().enumerate() {
+            draft.count(&[id, &number.to_string()], usage_in(request));
+        }
+
+        let history =
+            self.payloads("SELECT * FROM history WHERE session_id = ? ORDER BY sequence", id, draft)?;
+        let context =
+            self.payloads("SELECT * FROM model_context WHERE session_id = ? ORDER BY position", id, draft)?;
+        let mut whole = HashMap::<_, Vec<Message>>::new();
+        context
+            .iter()
+            .flat_map(|(_, message)| calls_and_results(message))
+            .for_each(|step| whole.entry(key(&step)).or_default().push(step));
+        // Ids may repeat, and the context has only the last of them.
+        let mut steps = Vec::from_iter(history.iter().rev().map(|(row, payload)| {
+            let shown = shown(text(&row["kind"]), payload);
+            (shown.as_ref().and_then(|shown| whole.get_mut(&key(shown))?.pop()), shown)
+        }));
+
+        let mut said = Vec::new();
+        for (row, payload) in &history {
+            draft.at(None, parts::time(&row["created_at"]));
+            match (text(&row["kind"]), steps.pop().unwrap_or_default()) {
+                (_, (Some(whole), Some(shown))) => {
+                    said.push(whole.clone());
+                    draft.push_instead_of(whole, shown, None)?;
+                }
+                (_, (_, Some(mut shown))) => {
+                    if row["status"] == "interrupted" && shown.role == Role::Assistant {
+                        shown.role = Role::AssistantAborted;
+                    }
+                    said.push(shown.clone());
+                    if shown.call.is_some() { draft.push_abridged(shown, None) } else { draft.say(shown) }?;
+                }
+                ("reasoning", _) => draft.think(parts::thought(words_in(payload))),
+                ("compaction", _) if payload["status"] == "compacted" => {
+                    let prompts =
+                        said.iter().enumerate().rev().filter(|(_, message)| message.role == Role::User);
+                    let first =
+                        prompts.take(payload["keepRecentTurns"].as_u64().unwrap_or(0) as usize).last();
+                    said.drain(..first.map_or(said.len(), |(at, _)| at));
+                    draft.summarise(text(&payload["summary"]), said.clone())?;
+                }
+                ("run_end", _) if payload["result"]["status"] == "error" => {
+                    draft.push(parts::failure(&payload["result"]))?
+                }
+                ("compaction" | "run_end", _) => {}
+                (kind, _) if parts::is_among(kind, OTHER_KINDS) => {}
+                (kind, _) => draft.unknown.add(&[kind]),
+            }
+        }
+        Ok(())
+    }
+
+    /// The rows of a query, each with its payload.
+    fn payloads(&self, sql: &str, id: &str, draft: &mut Draft) -> SourceResult<Vec<(Value, Value)>> {
+        let with_payload = |mut row: Value| {
+            let payload = self.decode(text(&row["payload_json"].take()), MAX_DEPTH);
+            draft.unreadable += u64::from(payload.is_none());
+            Some((row, payload?))
+        };
+        Ok(self.database.rows(sql, [id])?.into_iter().filter_map(with_payload).collect())
+    }
+
+    fn decode(&self, stored: &str, depth: u8) -> Option<Value> {
+        if let Some(id) = stored.strip_prefix("@payload:") {
+            let row = self.database.row("SELECT relative_path FROM payloads WHERE id = ?", [id]).ok()?;
+            let file = Some(Path::new(row["relative_path"].as_str()?));
+            let file =
+                file.filter(|file| file.components().all(|step| matches!(step, Component::Normal(_))))?;
+            return self.decode(
+                str::from_utf8(&parts::sidecar(&self.folder.join(file))?).ok()?,
+                depth.checked_sub(1)?,
+            );
+        }
+        let Some(envelope) = stored.strip_prefix("@refs:") else {
+            return crate::sys::json::parse(stored.as_bytes()).ok();
+        };
+        let envelope: Value = crate::sys::json::parse(envelope.as_bytes()).ok()?;
+        let mut value = envelope["value"].clone();
+        for reference in list(&envelope["refs"]) {
+            *parts::place_in(&mut value, list(&reference["path"]))? =
+                self.decode(&format!("@payload:{}", text(&reference["id"])), depth)?;
+        }
+        Some(value)
+    }
+}
+
+fn key(message: &Message) -> Option<(String, bool)> {
+    message.call.as_ref().map(|call| (call.id.clone(), message.role.is_result()))
+}
+
+/// A session that an editor ran has each step as that editor was told of it.
+fn words_in(payload: &Value) -> &Value {
+    parts::first([&payload["update"]["content"]["text"], &payload["text"]])
+}
+
+fn shown(kind: &str, payload: &Value) -> Option<Message> {
+    let (display, update) = (&payload["display"], &payload["update"]);
+    let id = parts::first([&display["id"], &update["toolCallId"]]);
+    Some(match kind {
+        "user" => {
+            parts::message(Role::User, parts::blocks(parts::first([&payload["input"], &payload["text"]])))
+        }
+        "assistant" => Message::assistant(text(words_in(payload))),
+        "skill_notice" => parts::notice(text(words_in(payload))),
+        "tool_call" => {
+            let tool = parts::first([&display["name"], &update["name"], &update["title"]]);
+            parts::call(id, tool, parts::first([&display["arguments"], &update["rawInput"]]))
+        }
+        "tool_result" if update["rawOutput"]["content"].is_array() => result(id, &update["rawOutput"]),
+        "tool_result" => {
+            let preview = parts::message(
+                Role::ToolResult,
+                list(&display["segments"]).iter().chain([&update["rawOutput"]["preview"]]),
+            );
+            parts::into_result(preview, id, display["failed"] == true || update["status"] == "failed")
+        }
+        _ => return None,
+    })
+}
+
+fn calls_and_results(message: &Value) -> impl Iterator<Item = Message> {
+    let calls = list(&message["toolCalls"])
+        .iter()
+        .map(|call| parts::call(&call["id"], &call["name"], &call["arguments"]));
+    calls.chain((message["role"] == "tool").then(|| result(&message["callId"], &message["result"])))
+}
+
+fn result(id: &Value, outcome: &Value) -> Message {
+    let blocks = list(&outcome["content"]);
+    let words = blocks.iter().map(|block| parts::spelled(parts::first([&block["text"], &block["value"]])));
+    let mut steps = blocks.iter().flat_map(|block| list(&block["value"]["results"]));
+    let failed = outcome["isError"] == true
+        || outcome["exitCode"].as_i64().is_some_and(|status| status != 0)
+        || steps.any(|step| step["status"].is_string() && step["status"] != "ok");
+    Message {
+        images: blocks.iter().filter_map(parts::image).collect(),
+        ..parts::result(id, &Vec::from_iter(words).join("\n"), failed)
+    }
+}
+
+/// Each request's counts are as its provider gave them.
+fn usage_in(request: &Value) -> Usage {
+    let raw = &request["raw"];
+    let count = |paths: &[&str]| paths.iter().find_map(|path| raw.pointer(path)?.as_u64());
+    if request["method"] == "anthropic-messages" {
+        return parts::usage(
+            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"]
+                .map(|key| &raw[key]),
+        );
+    }
+    let output = count(&["/completion_tokens", "/output_tokens", "/candidatesTokenCount"]);
+    Usage::new(
+        count(&["/prompt_tokens", "/input_tokens", "/promptTokenCount"]),
+        output.map(|output| output.saturating_add(count(&["/thoughtsTokenCount"]).unwrap_or(0))),
+        count(&[
+            "/prompt_tokens_details/cached_tokens",
+            "/input_tokens_details/cached_tokens",
+            "/cachedContentTokenCount",
+        ]),
+    )
+}

@@ -1,0 +1,252 @@
+//! The task folders of Cline 2, Roo Code and early Kilo. What was displayed is the transcript.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::editors;
+use crate::import::draft::Draft;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::start::SessionStart;
+use crate::import::{SourceResult, blocks, documents, walk};
+use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
+
+const SHOWN: &str = "ui_messages.json";
+const SENT: &str = "api_conversation_history.json";
+pub(super) const ROO_ITEM: &str = "history_item.json";
+/// What the agent appends to a prompt or a result.
+const APPENDED: [&str; 6] = [
+    "\n# task_progress",
+    "\n# TODO LIST",
+    "\n# Todo List",
+    "<environment_details>",
+    "[TASK RESUMPTION]",
+    "\nNew instructions for task",
+];
+
+/// Where an extension keeps its tasks, in each editor.
+pub(super) fn places(extension: &str, home: &Path) -> Vec<PathBuf> {
+    editors::user_folders(home).map(|user| user.join("globalStorage").join(extension).join("tasks")).collect()
+}
+
+pub(super) fn is_task(path: &Path) -> bool {
+    matches!(walk::name_of(path), SHOWN | SENT)
+}
+
+pub(super) fn is_of(extension: &str, path: &Path) -> bool {
+    is_task(path) && walk::name_of(walk::above(path, 3)).starts_with(extension)
+}
+
+pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult {
+    let shown = path.with_file_name(SHOWN);
+    if walk::name_of(path) == SENT && shown.exists() {
+        return if sink.is_named { import(source, &shown, sink) } else { Ok(()) };
+    }
+    let (messages, id) = (sink.document(path)?, walk::name_of(walk::above(path, 1)));
+    // A copy that has left its folder goes by its first time, which is nearly its id.
+    let id = if is_task(path) { id.to_owned() } else { messages[0]["ts"].to_string() };
+    let all = documents::beside(&walk::above(path, 3).join("state/-"), "taskHistory.json");
+    let item = documents::beside(path, ROO_ITEM);
+    let item = list(&all).iter().find(|task| task["id"] == id).unwrap_or(&item);
+    let sent = if walk::name_of(path) == SENT { messages.clone() } else { documents::beside(path, SENT) };
+
+    let in_details =
+        || Some(words(&sent[0]).split_once(" Directory (")?.1.split_once(") Files")?.0.to_owned());
+    let recorded =
+        parts::first([&item["cwdOnTaskInitialization"], &item["workspace"]]).as_str().map(String::from);
+    let start = SessionStart::named(source, &id, recorded.or_else(in_details).unwrap_or_default());
+    sink.session(start.under_name(item["parentTaskId"].as_str()), |draft| {
+        draft.set_time(id.parse::<i64>().ok().and_then(|millis| parts::time(&millis.into())));
+        if walk::name_of(path) != SENT {
+            draft.set_model("", text(&item["modelId"]));
+            return Shown { id: &id, sent: list(&sent), calls: Vec::new() }.read(list(&messages), draft);
+        }
+        if draft.time().is_none() {
+            draft.guess_time(parts::time(&item["ts"]).or(parts::modified_at(path)));
+        }
+        if item["tokensIn"].is_number() {
+            draft.count(&[&id], usage(item, "totalCost"));
+        }
+        list(&messages).iter().try_for_each(|message| take_sent(message, draft))
+    })
+}
+
+fn usage(counts: &Value, cost: &str) -> Usage {
+    let tokens = ["tokensIn", "cacheReads", "cacheWrites", "tokensOut"].map(|key| &counts[key]);
+    parts::usage_either_way(tokens).costing(counts[cost].as_f64().filter(|&cost| cost > 0.0))
+}
+
+fn words(message: &Value) -> String {
+    parts::text_of(&parts::message(Role::User, parts::blocks(&message["content"]))).to_owned()
+}
+
+/// The results in the text of a request, each after a line like `[read_file for 'a'] Result:`.
+fn results_in(request: &str) -> Vec<String> {
+    let end = APPENDED.iter().filter_map(|mark| request.find(mark)).min().unwrap_or(request.len());
+    let lines = Vec::from_iter(request[..end].lines());
+    let is_heading = |line: &str| line.starts_with('[') && line.ends_with("] Result:");
+    let sections = lines.chunk_by(|_, next| !is_heading(next)).filter(|section| is_heading(section[0]));
+    sections.map(|section| section[1..].join("\n").trim().to_owned()).collect()
+}
+
+fn has_failed(output: &str) -> bool {
+    let starts = [
+        "The user denied",
+        "The tool execution failed",
+        "Command failed",
+        r#"{"status":"denied""#,
+        r#"{"status":"error""#,
+    ];
+    starts.iter().any(|start| output.starts_with(start))
+        || output.contains("Command execution was not successful")
+}
+
+struct Shown<'a> {
+    id: &'a str,
+    sent: &'a [Value],
+    /// Those that have no result yet: the id of each, and the output that was displayed.
+    calls: Vec<(Value, String)>,
+}
+
+impl Shown<'_> {
+    fn read(mut self, messages: &[Value], draft: &mut Draft) -> SourceResult {
+        for (number, message) in (1..).zip(messages) {
+            let (kind, words) =
+                (text(parts::first([&message["say"], &message["ask"]])), text(&message["text"]));
+            let fields = if words.starts_with('{') { parts::parsed(&message["text"]) } else { Value::Null };
+            // These are still to be filled in.
+            if number == messages.len()
+                && (message["partial"] == true || kind == "api_req_started" && fields["tokensIn"].is_null())
+            {
+                break;
+            }
+            draft.at(None, parts::time(&message["ts"]));
+            if let model @ Value::Object(_) = &message["modelInfo"] {
+                draft.set_model(text(&model["providerId"]), text(&model["modelId"]));
+            }
+            self.take(if number == 1 && kind == "text" { "task" } else { kind }, message, &fields, draft)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, kind: &str, message: &Value, fields: &Value, draft: &mut Draft) -> SourceResult {
+        let words = text(&message["text"]);
+        match kind {
+            "task" | "user_feedback" => {
+                let images = list(&message["images"])
+                    .iter()
+                    .filter_map(|url| parts::image(&json!({ "url": url })))
+                    .collect();
+                draft.say(Message { images, ..Message::user(words.trim()) })?;
+            }
+            "api_req_started" => {
+                self.answer_calls(message, text(&fields["request"]), draft)?;
+                if fields["tokensIn"].is_number() {
+                    draft.count(&[self.id, &message["ts"].to_string()], usage(fields, "cost"));
+                }
+            }
+            "reasoning" => draft.think(parts::thought(&message["text"])),
+            "text" | "completion_result" => draft.answer(words.trim_end_matches("HAS_CHANGES"))?,
+            "followup" | "plan_mode_respond" | "act_mode_respond" => {
+                draft.answer(text(parts::first([
+                    &fields["question"],
+                    &fields["response"],
+                    &message["text"],
+                ])))?;
+            }
+            "condense_context" if message["contextCondense"].is_object() => {
+                draft.summarise(text(&message["contextCondense"]["summary"]), [])?;
+            }
+            "tool" if fields["tool"] == "summarizeTask" => draft.summarise(text(&fields["content"]), [])?,
+            "error" | "api_req_failed" => draft.push(parts::failure(&message["text"]))?,
+            "command" | "tool" | "use_mcp_server" => {
+                let (tool, arguments, output) = call(kind, words, fields);
+                let id = json!(format!("call_{}", message["ts"]));
+                draft.push(parts::call(&id, &tool.into(), &arguments))?;
+                self.calls.push((id, output.to_owned()));
+            }
+            "command_output" | "mcp_server_response" | "subtask_result" => {
+                self.calls
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|(_, output)| output.extend([words.trim_end(), "\n"]));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The next request has the results as the model got them: in its own text, or else in what was sent then.
+    fn answer_calls(&mut self, message: &Value, request: &str, draft: &mut Draft) -> SourceResult {
+        let calls = std::mem::take(&mut self.calls);
+        let mut results = results_in(request);
+        if results.len() != calls.len() {
+            let next = self.sent.partition_point(|sent| sent["ts"].as_i64() < message["ts"].as_i64());
+            let sent = self.sent.get(next).filter(|sent| sent["role"] == "user").unwrap_or(&Value::Null);
+            let native = list(&sent["content"]).iter().filter(|block| block["type"] == "tool_result");
+            results = native.map(words).chain(results_in(&words(sent))).collect();
+        }
+        let is_whole = results.len() == calls.len();
+        for (index, (id, shown)) in calls.iter().enumerate() {
+            let output = if is_whole { &results[index] } else { shown.trim_end() };
+            draft.push(parts::result(id, output, has_failed(output)))?;
+        }
+        Ok(())
+    }
+}
+
+/// A call's tool and arguments, and any output that is displayed with it.
+fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &'a str) {
+    let (path, content) = (&fields["path"], text(&fields["content"]));
+    let diff = parts::first([&fields["diff"], &fields["content"]]);
+    match text(&fields["tool"]) {
+        _ if kind == "command" => {
+            ("execute_command", json!({ "command": words.trim_end_matches("REQ_APP") }), "")
+        }
+        "readFile" if path.is_string() => ("read_file", json!({ "path": path }), ""),
+        "editedExistingFile" | "appliedDiff" | "newFileCreated" | "searchAndReplace" | "insertContent" => {
+            match text(diff).contains(" SEARCH") || text(diff).contains("@@ -") {
+                true => ("replace_in_file", json!({ "path": path, "diff": diff }), ""),
+                false => ("write_to_file", json!({ "path": path, "content": content }), ""),
+            }
+        }
+        tool => {
+            let others = fields
+                .as_object()
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| !matches!(key.as_str(), "tool" | "content"));
+            let arguments = others.map(|(key, value)| (key.clone(), value.clone())).collect();
+            (if tool.is_empty() { kind } else { tool }, Value::Object(arguments), content)
+        }
+    }
+}
+
+/// For a folder that has only what was sent to the model.
+fn take_sent(message: &Value, draft: &mut Draft) -> SourceResult {
+    draft.set_time(parts::time(&message["ts"]));
+    let (content, words) = (&message["content"], words(message));
+    if message["isSummary"] == true {
+        return draft.summarise(&words, []);
+    } else if message["role"] == "assistant" {
+        let as_answer = |said: Message| {
+            let arguments = parts::parsed(&parts::text_of(&said).into());
+            let result = arguments["result"].as_str().filter(|_| said.tool() == Some("attempt_completion"));
+            let result = result.or(parts::tagged(parts::text_of(&said), "result")
+                .filter(|_| words.contains("<attempt_completion>")));
+            result.map(|result| Message::assistant(result.trim())).unwrap_or(said)
+        };
+        return draft.say_all(blocks::anthropic(content).into_iter().map(as_answer));
+    }
+    let results = Vec::from_iter(
+        list(content).iter().filter(|block| block["type"] == "tool_result").map(blocks::anthropic_result),
+    );
+    let all = results.iter().map(parts::text_of).chain([&*words]).collect::<String>();
+    results.into_iter().try_for_each(|result| draft.answer_once(result))?;
+    results_in(&words).iter().try_for_each(|result| draft.notice(result))?;
+    let typed =
+        ["task", "user_message", "feedback", "answer"].iter().find_map(|tag| parts::wrapped(&all, tag));
+    draft.say(Message::user(typed.unwrap_or_default()))
+}

@@ -1,0 +1,225 @@
+//! Copilot Chat in VS Code: one document of requests, or a log of changes that builds it.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::editors;
+use crate::import::draft::Draft;
+use crate::import::lines::Lines;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, documents, walk};
+use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
+
+const NAME: &str = "vscode-copilot";
+const FOLDERS: [&str; 2] = ["chatSessions", "emptyWindowChatSessions"];
+const COMPLETE: u64 = 1;
+
+pub(super) struct VsCode;
+
+impl Importer for VsCode {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+        let places =
+            |user: PathBuf| [user.join("workspaceStorage"), user.join("globalStorage").join(FOLDERS[1])];
+        editors::VS_CODE.into_iter().filter_map(editors::user_folder).flat_map(places).collect()
+    }
+
+    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
+        Some(("User/workspaceStorage", FOLDERS[0]))
+    }
+
+    fn owns_path(&self, path: &Path) -> bool {
+        walk::name_of(path).ends_with(".json") && FOLDERS.contains(&walk::name_of(walk::above(path, 1)))
+    }
+
+    fn owns_record(&self, record: &Value) -> bool {
+        record["kind"] == 0 && record["v"]["requests"].is_array()
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        ["responderUsername", "creationDate"].iter().any(|key| file.has_keys(&["requests", key]))
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let is_log = walk::is_json_lines(path) || documents::first_keys(path).contains(&"kind".into());
+        if !is_log && self.owns_path(path) && path.with_extension("jsonl").exists() {
+            return Ok(());
+        }
+        let chat = if is_log { replay(path, sink)? } else { sink.document(path)? };
+        let requests = list(&chat["requests"]);
+        // An export has no id of its own.
+        let Some(name) = parts::first([&chat["sessionId"], &chat["requests"][0]["requestId"]]).as_str()
+        else {
+            return Ok(());
+        };
+        let is_in_place = walk::above(path, 1).ends_with(FOLDERS[0]);
+        let workspace =
+            if is_in_place { editors::workspace_beside(walk::above(path, 1)) } else { PathBuf::new() };
+        sink.session(SessionStart::named(NAME, name, workspace), |draft| {
+            draft.entitle(parts::first([&chat["customTitle"], &chat["computedTitle"]]), &[]);
+            match parts::time(parts::first([&chat["creationDate"], &chat["requests"][0]["timestamp"]])) {
+                None => draft.guess_time(parts::modified_at(path)),
+                time => draft.set_time(time),
+            }
+            (1..)
+                .zip(requests)
+                .try_for_each(|(number, request)| take(request, number == requests.len(), draft))
+        })
+    }
+}
+
+fn replay(path: &Path, sink: &mut Sink) -> SourceResult<Value> {
+    sink.afford_whole(path)?;
+    let (mut lines, mut chat) = (Lines::open(path)?, Value::Null);
+    while let Some(mut change) = lines.next()? {
+        let value = change["v"].take();
+        match (change["kind"].as_u64(), parts::place_in(&mut chat, list(&change["k"]))) {
+            (Some(0 | 1 | 3), Some(place)) => *place = value,
+            (Some(2), Some(place)) => {
+                let mut elements =
+                    if let Value::Array(elements) = place.take() { elements } else { Vec::new() };
+                elements.truncate(change["i"].as_u64().map_or(usize::MAX, |length| length as usize));
+                elements.extend(if let Value::Array(more) = value { more } else { Vec::new() });
+                *place = elements.into();
+            }
+            _ => lines.skip("it changes nothing that the chat has", false),
+        }
+    }
+    sink.note_skipped(lines);
+    Ok(chat)
+}
+
+fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
+    let (id, result, state) =
+        (text(&request["requestId"]), &request["result"], &request["modelState"]["value"]);
+    let (metadata, model) = (&result["metadata"], text(&request["modelId"]));
+    draft.at(Some(id), parts::time(&request["timestamp"]));
+    let (provider, model) = model.split_once('/').unwrap_or(("", model));
+    draft.set_model(provider, model);
+    let role = if request["isSystemInitiated"] == true { Role::Notice } else { Role::User };
+    draft.say(Message::new(
+        role,
+        text(parts::first([&request["message"]["text"], &request["message"]])).trim(),
+    ))?;
+    // The answer is still being written.
+    if is_last && result.is_null() && !state.is_null() && *state != COMPLETE {
+        return Ok(());
+    }
+
+    let rounds = list(&metadata["toolCallRounds"]);
+    if rounds.iter().any(|round| !list(&round["toolCalls"]).is_empty()) {
+        rounds.iter().try_for_each(|round| take_round(round, &metadata["toolCallResults"], draft))?;
+    } else {
+        take_shown(list(&request["response"]), draft)?;
+    }
+    if result["errorDetails"]["code"] != "canceled" {
+        draft.push(parts::failure(&result["errorDetails"]))?;
+    }
+    let tokens =
+        |key| [&request[key], &metadata[key], &result["usage"][key]].into_iter().find_map(Value::as_u64);
+    let (input, output) = (tokens("promptTokens"), tokens("outputTokens").or(tokens("completionTokens")));
+    if input.or(output).is_some() {
+        draft.count(&[id], Usage::new(input, output, None));
+    }
+    metadata["summary"]["text"].as_str().map_or(Ok(()), |summary| draft.summarise(summary, []))
+}
+
+/// One step as the model saw it. Only there are all arguments and outputs.
+fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult {
+    draft.think(parts::reasoning(&words_in(&round["thinking"]["text"]), &Value::Null, &Value::Null));
+    draft.answer(text(&round["response"]))?;
+    let calls = list(&round["toolCalls"]);
+    draft.say_all(calls.iter().map(|call| parts::call(&call["id"], &call["name"], &call["arguments"])))?;
+    let result = |call: &Value| {
+        let output = words_in(&results.get(text(&call["id"]))?["content"]);
+        Some(parts::result(&call["id"], &output, output.starts_with("ERROR")))
+    };
+    draft.say_all(calls.iter().filter_map(result))
+}
+
+/// A response as it was displayed.
+fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
+    let mut answer = String::new();
+    for piece in pieces {
+        let (id, kind) = (&piece["toolCallId"], text(&piece["kind"]));
+        if matches!(kind, "thinking" | "toolInvocationSerialized" | "textEditGroup") {
+            draft.answer(std::mem::take(&mut answer).trim())?;
+        }
+        match kind {
+            "" => answer.push_str(text(&piece["value"])),
+            "markdownContent" | "markdownVuln" => answer.push_str(text(&piece["content"]["value"])),
+            "inlineReference" => {
+                let target = &piece["inlineReference"];
+                let file = editors::path_of(target.get("uri").unwrap_or(target));
+                answer += &format!(
+                    "`{}`",
+                    parts::first([&piece["name"], &target["name"]]).as_str().unwrap_or(walk::name_of(&file))
+                );
+            }
+            "thinking" => {
+                draft.think(parts::reasoning(&words_in(&piece["value"]), &Value::Null, &Value::Null))
+            }
+            "toolInvocationSerialized" => {
+                let (particulars, details) = (&piece["toolSpecificData"], &piece["resultDetails"]);
+                let arguments = match parts::first([
+                    &particulars["commandLine"]["original"],
+                    &particulars["command"],
+                ]) {
+                    Value::Null if details["input"].is_string() => details["input"].clone(),
+                    Value::Null => {
+                        json!({ "description": words_in(parts::first([&piece["invocationMessage"], &piece["pastTenseMessage"]])) })
+                    }
+                    command => json!({ "command": command }),
+                };
+                let output = parts::first([
+                    &particulars["terminalCommandOutput"],
+                    &details["output"],
+                    &piece["pastTenseMessage"],
+                ]);
+                let status = particulars["terminalCommandState"]["exitCode"].as_i64();
+                let failed = details["isError"] == true || status.is_some_and(|status| status != 0);
+                draft.say_all([
+                    parts::call(id, &piece["toolId"], &arguments),
+                    parts::result(id, &words_in(output), failed),
+                ])?;
+            }
+            // In edit mode there is no call.
+            "textEditGroup" if pieces.iter().all(|piece| piece["toolId"].is_null()) => {
+                let edits = list(&piece["edits"])
+                    .iter()
+                    .flat_map(list)
+                    .map(|edit| json!({ "new_text": edit["text"] }));
+                let (tool, arguments) = (
+                    json!("edit"),
+                    json!({ "path": editors::path_of(&piece["uri"]), "edits": Vec::from_iter(edits) }),
+                );
+                draft.say_all([
+                    parts::call(&tool, &tool, &arguments),
+                    parts::result(&tool, "Edited.", false),
+                ])?;
+            }
+            _ => {}
+        }
+    }
+    draft.answer(answer.trim())
+}
+
+/// The text in a string, a list, or a tree of rendered elements.
+fn words_in(value: &Value) -> String {
+    match value {
+        Value::String(words) => words.clone(),
+        Value::Array(values) => values.iter().map(words_in).collect(),
+        Value::Object(_) => {
+            ["text", "value", "node", "children"].iter().map(|key| words_in(&value[key])).collect()
+        }
+        _ => String::new(),
+    }
+}

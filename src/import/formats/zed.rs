@@ -1,0 +1,183 @@
+//! Zed: a database with one compressed document for each thread. Its messages have no times.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::import::database::Listed;
+use crate::import::draft::Draft;
+use crate::import::lines::MAX_LINE_BYTES;
+use crate::import::parts::{self, list, text};
+use crate::import::sink::Sink;
+use crate::import::specimen::Specimen;
+use crate::import::start::SessionStart;
+use crate::import::{Importer, SourceResult, data_home, walk};
+use crate::model::message::{Message, Role};
+use crate::store::ForeignDatabase;
+use crate::sys::json;
+
+const NAME: &str = "zed";
+const DATABASE: &str = "threads/threads.db";
+
+pub(super) struct Zed;
+
+impl Importer for Zed {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
+        let root = if cfg!(target_os = "macos") {
+            home.join("Library/Application Support/Zed")
+        } else {
+            data_home(home).join(NAME)
+        };
+        vec![root.join(DATABASE)]
+    }
+
+    fn owns_file(&self, file: &Specimen) -> bool {
+        file.has_column("threads", "data_type")
+    }
+
+    fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        let database = ForeignDatabase::open(path)?;
+        let threads = database.rows(
+            "SELECT id, summary, updated_at, data_type, octet_length(data) FROM threads ORDER BY rowid",
+            [],
+        )?;
+        sink.each_changed(&database, Listed::rows(NAME, threads), |listed, sink| {
+            let id = text(&listed["id"]);
+            let data = database.bytes("SELECT data FROM threads WHERE id = ?", [id])?;
+            let Some(thread) = expanded(data, listed["data_type"] == "zstd") else {
+                sink.report.skipped_records += 1;
+                return Ok(());
+            };
+            // Older versions have fewer columns.
+            let row = database.row("SELECT * FROM threads WHERE id = ?", [id])?;
+            let snapshot = &thread["initial_project_snapshot"]["worktree_snapshots"][0];
+            let workspace =
+                text(parts::first([&row["folder_paths"], &snapshot["worktree_path"]])).lines().next();
+            let parent = parts::first([&row["parent_id"], &thread["subagent_context"]["parent_thread_id"]]);
+            sink.session(
+                SessionStart::named(NAME, id, workspace.unwrap_or_default()).under_name(parent.as_str()),
+                |draft| {
+                    draft.provenance.branch = parts::name(text(&snapshot["git_state"]["current_branch"]));
+                    read(&row, &thread, draft)
+                },
+            )
+        })
+    }
+}
+
+fn expanded(mut data: Vec<u8>, is_compressed: bool) -> Option<Value> {
+    if is_compressed {
+        let frames = std::mem::take(&mut data);
+        zstd::Decoder::new(&frames[..]).ok()?.take(MAX_LINE_BYTES).read_to_end(&mut data).ok()?;
+    }
+    json::parse(&data).ok()
+}
+
+fn read(row: &Value, thread: &Value, draft: &mut Draft) -> SourceResult {
+    draft.entitle(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
+    draft.set_model(text(&thread["model"]["provider"]), text(&thread["model"]["model"]));
+    draft.guess_time(parts::utc(parts::first([&row["created_at"], &row["updated_at"]])));
+    let keys = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+    let usage = parts::usage(keys.map(|key| &thread["cumulative_token_usage"][key]));
+    if usage.input_tokens > Some(0) {
+        draft.count(&[text(&row["id"])], usage);
+    }
+    for message in list(&thread["messages"]) {
+        let (user, agent) = (&message["User"], &message["Agent"]);
+        if user.is_object() {
+            take_prompt(list(&user["content"]), draft)?;
+        } else if agent.is_object() {
+            take_answer(agent, draft)?;
+        } else if let Some(compaction) = message.get("Compaction") {
+            draft.summarise(text(parts::first([&compaction["Summary"], compaction])), [])?;
+        } else if message["role"].is_string() {
+            take_old(message, draft)?;
+        } else if message != "Resume" {
+            draft.unknown.add(&[message
+                .as_object()
+                .and_then(|kinds| kinds.keys().next())
+                .map_or(text(message), |kind| kind)]);
+        }
+        draft.set_time(parts::utc(&row["updated_at"]));
+    }
+    Ok(())
+}
+
+fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
+    // A mention's `uri` is an object of its kind, with a path or a name.
+    let target = |mention: &Value| {
+        let fields =
+            mention["uri"].as_object().and_then(|kinds| kinds.values().next()).unwrap_or(&mention["uri"]);
+        parts::first([&fields["abs_path"], &fields["name"], &fields["url"], fields]).clone()
+    };
+    let words = |block: &Value| match block.get("Mention") {
+        Some(mention) => format!("@{}", walk::name_of(Path::new(text(&target(mention))))),
+        None => text(&block["Text"]).to_owned(),
+    };
+    let images = content
+        .iter()
+        .filter_map(|block| parts::decode("image/png", block["Image"]["source"].as_str()?))
+        .collect();
+    draft.say(Message { images, ..Message::user(String::from_iter(content.iter().map(words)).trim()) })?;
+    let mentions =
+        content.iter().filter_map(|block| block.get("Mention")).filter(|mention| mention["content"] != "");
+    draft.say_all(mentions.map(|mention| parts::file(&target(mention), &mention["content"])))
+}
+
+fn take_answer(message: &Value, draft: &mut Draft) -> SourceResult {
+    let blocks = list(&message["content"]);
+    for block in blocks {
+        let (thought, call) = (&block["Thinking"], &block["ToolUse"]);
+        draft.think(parts::reasoning(
+            text(&thought["text"]),
+            &thought["signature"],
+            &block["RedactedThinking"],
+        ));
+        draft.answer(text(&block["Text"]))?;
+        if call.is_object() && call["is_input_complete"] != false {
+            let input = &call["input"];
+            let is_tagged = matches!(text(&input["type"]), "json" | "text") && input.get("value").is_some();
+            draft.push(parts::call(
+                &call["id"],
+                &call["name"],
+                if is_tagged { &input["value"] } else { input },
+            ))?;
+        }
+    }
+    let ids = blocks.iter().map(|block| &block["ToolUse"]["id"]);
+    draft.say_all(ids.filter_map(|id| Some(result(id, message["tool_results"].get(id.as_str()?)?))))
+}
+
+fn take_old(message: &Value, draft: &mut Draft) -> SourceResult {
+    let segments =
+        |kind: &'static str| list(&message["segments"]).iter().filter(move |segment| segment["type"] == kind);
+    let role = match text(&message["role"]) {
+        "assistant" => Role::Assistant,
+        "user" if message["is_hidden"] != true => Role::User,
+        _ => Role::Notice,
+    };
+    segments("thinking").for_each(|thought| draft.think(parts::thought(&thought["text"])));
+    draft.say(parts::message(role, segments("text").chain([&message["text"]])))?;
+    draft.notice(text(&message["context"]))?;
+    draft.say_all(
+        list(&message["tool_uses"])
+            .iter()
+            .map(|call| parts::call(&call["id"], &call["name"], &call["input"])),
+    )?;
+    draft.say_all(
+        list(&message["tool_results"]).iter().map(|outcome| result(&outcome["tool_use_id"], outcome)),
+    )
+}
+
+fn result(id: &Value, outcome: &Value) -> Message {
+    parts::into_result(
+        parts::message(Role::ToolResult, parts::blocks(&outcome["content"])),
+        id,
+        outcome["is_error"] == true,
+    )
+}

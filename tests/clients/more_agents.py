@@ -1,0 +1,109 @@
+"""The agents that talk to a `ChatModel`. Each gives the commands that start and resume a session, less the prompt."""
+
+import json
+import os
+
+from agents import ask
+
+
+def write_json(path, value):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(value))
+
+
+def keep_on_loopback(sandbox, url):
+    """Whatever else an agent would fetch or report goes to the model, which refuses it."""
+    sandbox.env.update(HTTPS_PROXY=url, HTTP_PROXY=url, NO_PROXY="127.0.0.1")
+
+
+def gemini(sandbox, url):
+    settings = {
+        "security": {"auth": {"selectedType": "gemini-api-key"}, "folderTrust": {"enabled": False}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "model": {"name": "gemini-2.5-pro"},
+    }
+    write_json(sandbox.home / ".gemini/settings.json", settings)
+    sandbox.env.update(GEMINI_API_KEY="dummy", GOOGLE_GEMINI_BASE_URL=url, GEMINI_CLI_NO_RELAUNCH="1")
+    start = [os.environ["GEMINI_BINARY"], "--yolo"]
+    return [*start, "-p"], [*start, "--resume", "latest", "-p"]
+
+
+def qwen(sandbox, url):
+    settings = {
+        "security": {"auth": {"selectedType": "openai"}},
+        "privacy": {"usageStatisticsEnabled": False},
+        "general": {"enableAutoUpdate": False},
+        "memory": {"enableManagedAutoMemory": False},
+    }
+    write_json(sandbox.home / ".qwen/settings.json", settings)
+    sandbox.env.update(OPENAI_API_KEY="dummy", OPENAI_BASE_URL=f"{url}/v1", OPENAI_MODEL="m")
+    start = [os.environ["QWEN_BINARY"], "--yolo"]
+    return [*start, "-p"], [*start, "--continue", "-p"]
+
+
+def copilot(sandbox, url):
+    sandbox.env.update(COPILOT_OFFLINE="true", COPILOT_PROVIDER_BASE_URL=f"{url}/v1", COPILOT_MODEL="m")
+    start = [os.environ["COPILOT_BINARY"], "--allow-all-tools"]
+    return [*start, "-p"], [*start, "--continue", "-p"]
+
+
+def cline(sandbox, url):
+    """It resumes only in its terminal interface."""
+    write_json(sandbox.home / ".cline/data/settings/global-settings.json", {"telemetryOptOut": True})
+    sandbox.env.update(CLINE_NO_AUTO_UPDATE="1", CLINE_SESSION_BACKEND_MODE="local")
+    binary = os.environ["CLINE_BINARY"]
+    ask(sandbox, binary, "auth", "-p", "openai-compatible", "-k", "dummy", "-m", "m", "-b", f"{url}/v1")
+    return [binary, "--act", "--auto-approve", "true"], None
+
+
+def aider(sandbox, url):
+    """Each run is a session."""
+    sandbox.env.update(OPENAI_API_KEY="dummy", OPENAI_API_BASE=f"{url}/v1", LITELLM_LOCAL_MODEL_COST_MAP="True")
+    flags = "--no-analytics --no-check-update --no-show-model-warnings --no-show-release-notes --no-git --yes-always"
+    return [os.environ["AIDER_BINARY"], "--model", "openai/m", "--edit-format", "diff", *flags.split(), "-m"], None
+
+
+def goose(sandbox, url):
+    sandbox.env.update(GOOSE_PROVIDER="openai", GOOSE_MODEL="m", OPENAI_HOST=url, OPENAI_API_KEY="dummy")
+    sandbox.env.update(GOOSE_DISABLE_KEYRING="1", GOOSE_TELEMETRY_OFF="1", GOOSE_MODE="auto")
+    start = [os.environ["GOOSE_BINARY"], "run"]
+    return [*start, "-t"], [*start, "--resume", "-t"]
+
+
+def crush(sandbox, url):
+    """It resumes only in its terminal interface."""
+    model = {"id": "m", "name": "m", "context_window": 200000, "default_max_tokens": 1000}
+    provider = {"type": "openai-compat", "base_url": f"{url}/v1", "api_key": "dummy", "models": [model]}
+    chosen = {"provider": "loopback", "model": "m"}
+    config = {
+        "providers": {"loopback": provider},
+        "models": {"large": chosen, "small": chosen},
+        "options": {"disable_provider_auto_update": True, "disable_metrics": True},
+    }
+    write_json(sandbox.home / ".config/crush/crush.json", config)
+    return [os.environ["CRUSH_BINARY"], "run", "--quiet"], None
+
+
+def llm(sandbox, url):
+    models = [{"model_id": "m", "model_name": "m", "api_base": f"{url}/v1", "supports_tools": True}]
+    write_json(sandbox.home / ".config/io.datasette.llm/extra-openai-models.yaml", models)
+    tools = """
+def shell(command: str):
+    return __import__("subprocess").check_output(command, shell=True, text=True)
+def write_file(path: str, content: str):
+    return open(path, "w").write(content)
+"""
+    start = [os.environ["LLM_BINARY"], "--functions", tools]
+    return [*start, "-m", "m"], [*start, "--continue"]
+
+
+def kilo(sandbox, url):
+    provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": f"{url}/v1"}, "models": {"m": {}}}
+    config = {"provider": {"loopback": provider}, "model": "loopback/m", "autoupdate": False, "share": "disabled"}
+    write_json(sandbox.home / ".config/kilo/kilo.json", config)
+    sandbox.env.update(KILO_DISABLE_MODELS_FETCH="1", KILO_DISABLE_DEFAULT_PLUGINS="1", npm_config_offline="1")
+    sandbox.env.update(KILO_TELEMETRY_LEVEL="off", KILO_NO_DAEMON="1")
+    # A prompt among its arguments would be quoted.
+    start = ["sh", "-c", 'printf %s "$2" | "$0" --pure run --auto $1', os.environ["KILO_BINARY"]]
+    return [*start, ""], [*start, "--continue"]

@@ -1,0 +1,152 @@
+"""Each real agent holds a conversation. Catching up between its turns gives what one clean import does."""
+
+import json
+
+import more_agents
+import pytest
+from agents import COMMAND, OUTPUT, ask
+from chat_model import INPUT_TOKENS
+
+FIRST, SECOND, THIRD, FOURTH = "make the file, 二\nand add up", "change the file", "hand this on", "say more"
+TASK, OLD, NEW = "count the files", "rate = 1\n", "rate = 2"
+
+
+def tools(name, path):
+    """How the agent writes a file, edits it, runs a command and delegates a task."""
+    by_strings = {"file_path": path, "old_string": OLD.strip(), "new_string": NEW}
+    command, whole = {"command": COMMAND, "description": "add"}, {"file_path": path, "content": OLD}
+    task = {"prompt": TASK, "description": "count"}
+    return {
+        "gemini": [
+            ("write_file", whole),
+            ("replace", {**by_strings, "instruction": "raise it"}),
+            ("run_shell_command", command),
+            ("invoke_agent", {"agent_name": "generalist", "prompt": TASK}),
+        ],
+        "qwen": [
+            ("write_file", whole),
+            ("edit", by_strings),
+            ("run_shell_command", command),
+            ("agent", {**task, "subagent_type": "general-purpose", "run_in_background": False}),
+        ],
+        "copilot": [
+            ("create", {"path": path, "file_text": OLD}),
+            ("edit", {"path": path, "old_str": OLD.strip(), "new_str": NEW}),
+            ("bash", command),
+            ("task", {**task, "agent_type": "general-purpose", "name": "counter", "mode": "sync"}),
+        ],
+        "cline": [
+            ("editor", {"path": path, "new_text": OLD}),
+            ("editor", {"path": path, "old_text": OLD.strip(), "new_text": NEW}),
+            ("run_commands", {"commands": [COMMAND]}),
+            ("spawn_agent", {"systemPrompt": "Be brief.", "task": TASK}),
+        ],
+        "goose": [
+            ("write", {"path": path, "content": OLD}),
+            ("edit", {"path": path, "before": OLD.strip(), "after": NEW}),
+            ("shell", {"command": COMMAND}),
+            ("delegate", {"instructions": TASK}),
+        ],
+        "crush": [("write", whole), ("edit", by_strings), ("bash", command), ("agent", {"prompt": TASK})],
+        "llm": [
+            ("write_file", {"path": path, "content": OLD}),
+            ("write_file", {"path": path, "content": NEW}),
+            ("shell", {"command": COMMAND}),
+            None,
+        ],
+        "kilo": [
+            ("write", {"filePath": path, "content": OLD}),
+            ("edit", {"filePath": path, "oldString": OLD.strip(), "newString": NEW}),
+            ("bash", command),
+            ("task", {**task, "subagent_type": "general"}),
+        ],
+    }[name]
+
+
+def scripts(name, path):
+    if name == "aider":
+        block = "rates.py\n```\n<<<<<<< SEARCH\n{}=======\n{}>>>>>>> REPLACE\n```\n".format
+        first, second = f"#### aardvark\n\n> {OUTPUT}\n\n{block('', OLD)}", f"bandicoot\n\n{block(OLD, NEW + chr(10))}"
+        return {"make the file": [first], SECOND: [second], THIRD: ["capybara"], FOURTH: ["dormouse"]}
+    write, edit, shell, delegate = tools(name, path)
+    # Some let a file be changed only once this session has read it.
+    read = {"crush": [("view", {"file_path": path})], "qwen": [("read_file", {"file_path": path})]}.get(name, [])
+    return {
+        "make the file": [write, shell, "aardvark"],
+        SECOND: [*read, edit, "bandicoot"],
+        THIRD: [delegate, "capybara"] if delegate else ["capybara"],
+        TASK: [("complete_task", {"result": {"response": "quokka"}})] if name == "gemini" else ["quokka"],
+        FOURTH: ["dormouse"],
+    }
+
+
+def everything(sandbox):
+    """Every session with every branch, and the usage. Item numbers are as a store happened to meet them."""
+    sql = "SELECT id, parent, source, title, workspace FROM sessions ORDER BY id"
+    sessions = sandbox.json("sql", sql)["rows"]
+    fields = ["role", "text", "created_at", "tool", "model"]
+    items = [sandbox.json("show", session[0], "--limit", "1000")["items"] for session in sessions]
+    said = [[[item.get(field) for field in fields] for item in path] for path in items]
+    return sessions, said, sandbox.json("sql", "SELECT count(*) FROM items")["rows"], sandbox.json("usage")["total"]
+
+
+AGENTS = {
+    "gemini": "gemini",
+    "qwen": "qwen",
+    "copilot": "copilot-cli",
+    "cline": "cline",
+    "aider": "aider",
+    "goose": "goose",
+    "crush": "crush",
+    "llm": "llm",
+    "kilo": "kilo",
+}
+COMPACTS = {"qwen": "/compress", "copilot": "/compact", "goose": "/compact"}
+
+
+@pytest.mark.parametrize("name", AGENTS)
+def test_catching_up_between_turns_equals_one_clean_import(sandbox, chat_model, name):
+    more_agents.keep_on_loopback(sandbox, chat_model.url)
+    start, resume = getattr(more_agents, name)(sandbox, chat_model.url)
+    file = sandbox.work / "rates.py"
+    chat_model.scripts = scripts(name, str(file))
+
+    def turn(command, prompt, answer):
+        assert answer in ask(sandbox, *command, prompt, *["rates.py"] * (name == "aider"))
+        report = sandbox.json("import")
+        assert (report["failed"], report["skipped"], report["unknown_kinds"]) == ([], [], {})
+        [found] = sandbox.json("search", "--scope", "all", answer)["sessions"]
+        return found["session"]
+
+    first = turn(start, FIRST, "aardvark")
+    turn(resume or start, SECOND, "bandicoot")
+    if name in COMPACTS:
+        chat_model.is_summarising = True
+        ask(sandbox, *resume, COMPACTS[name])
+        chat_model.is_summarising = False
+    turn(resume or start, THIRD, "capybara")
+    last = turn(resume or start, FOURTH, "dormouse")
+    assert (first == last) == bool(resume)
+
+    caught_up = sessions, said, _, usage = everything(sandbox)
+    listed = [items for session, items in zip(sessions, said, strict=True) if not session[1]]
+    runs = [items for session, items in zip(sessions, said, strict=True) if session[1]]
+    items = [item for items in sorted(listed, key=lambda items: (items[0][2], len(items) == 2)) for item in items]
+    assert {session[2] for session in sessions} == {AGENTS[name]}
+    assert {session[4] for session in sessions} == {"" if name == "llm" else str(sandbox.work)}
+    assert sorted(text for role, text, *_ in items if role == "user") == sorted([FIRST, SECOND, THIRD, FOURTH])
+    assert sum(OUTPUT in text for _, text, *_ in items) == 1
+    assert sum(role == "compaction" for role, *_ in items) == (name in COMPACTS)
+    assert ["quokka" in json.dumps(run) for run in runs] == [True] * (name not in ("aider", "llm"))
+    if name not in ("aider", "crush"):
+        # Aider counts for itself and rounds, and Crush keeps only its last request. Nobody counts that for a title.
+        paid = len(chat_model.requests) - (name in ("goose", "kilo"))
+        assert usage["input_tokens"] == paid * INPUT_TOKENS
+
+    assert file.read_text().strip() == NEW
+    assert [change["prompt"] for change in sandbox.json("blame", f"{file}:1")["changes"]] == [SECOND]
+    assert len(sandbox.json("blame", str(file))["changes"]) == 2
+
+    sandbox.env["XDG_STATE_HOME"] = str(sandbox.home / "empty")
+    sandbox.json("import")
+    assert everything(sandbox) == caught_up
