@@ -8,7 +8,7 @@ use crate::measure::{Home, median, millis, report};
 
 const ROUNDS: usize = 15;
 /// OpenCode's time is that of its own `import`, and it may not be installed.
-const TARGETS: [&str; 4] = ["claude-code", "codex", "pi", "markdown"];
+const TARGETS: [&str; 5] = ["claude-code", "codex", "gemini", "pi", "markdown"];
 
 pub(crate) fn run() {
     let mut home = Home::new();

@@ -10,7 +10,7 @@ use super::walk::SourceFile;
 use super::{SourceError, documents, invalid};
 use crate::store::ForeignDatabase;
 
-pub(super) const UNKNOWN: &str = "it is not the history of any agent that raw knows";
+pub(super) const UNKNOWN: &str = "it is not a transcript of any agent that raw knows";
 const SQLITE: &[u8] = b"SQLite format 3\0";
 const START_BYTES: u64 = 256;
 

@@ -153,7 +153,7 @@ fn every_sample_is_handed_to_every_agent_and_read_back_the_same() {
     let mut expected = Vec::new();
     for session in &sessions {
         sandbox.raw(&["sessions", "move", session.workspace.path().to_str().unwrap(), "."]);
-        for agent in ["claude-code", "codex", "opencode", "pi"] {
+        for agent in ["claude-code", "codex", "gemini", "opencode", "pi"] {
             let id = session.id.to_string();
             let mut command = sandbox.command(&["sessions", "handoff", &id, "--to", agent, "--json"]);
             command
@@ -166,7 +166,7 @@ fn every_sample_is_handed_to_every_agent_and_read_back_the_same() {
     }
 
     // A store without the originals takes each copy whole.
-    let places = [".claude", ".codex", ".local/share/opencode/opencode.db", ".pi"]
+    let places = [".claude", ".codex", ".gemini", ".local/share/opencode/opencode.db", ".pi"]
         .map(|place| sandbox.home.join(place));
     empty.import(&places.each_ref().map(|place| place.to_str().unwrap()));
     assert_eq!((empty.listed().len(), empty.tokens()), (expected.len(), (0, 0)));

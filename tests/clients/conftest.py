@@ -52,7 +52,8 @@ class Sandbox:
 
 @pytest.fixture
 def sandbox(tmp_path):
-    command = [sys.executable, ROOT / "benches/tools/strict_model.py", "--log", tmp_path / "requests.jsonl"]
+    script = os.environ.get("STRICT_MODEL", ROOT / "benches/tools/strict_model.py")
+    command = [sys.executable, script, "--log", tmp_path / "requests.jsonl"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             sandbox = Sandbox(tmp_path, server.stdout.readline().strip())

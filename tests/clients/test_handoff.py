@@ -6,10 +6,11 @@ import os
 import shlex
 from pathlib import Path
 
+import more_agents
 import pytest
 from agents import COMMAND, OUTPUT, ask, claude, codex, opencode, pi, run_opencode
 
-AGENTS = ["claude-code", "codex", "opencode", "pi"]
+AGENTS = ["claude-code", "codex", "opencode", "pi", "gemini"]
 CALLS = {"claude-code": None, "codex": None, "opencode": {"description": "add"}, "pi": {}}
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -17,14 +18,18 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgG
 class Agent:
     """One of the agents, with the session that it was last handed."""
 
-    def __init__(self, name, sandbox, model):
+    def __init__(self, name, sandbox, models):
         # No agent is to find another's model among its variables.
         sandbox = copy.copy(sandbox)
         sandbox.env = dict(sandbox.env)
+        model = models[name == "gemini"]
         self.name, self.sandbox, self.model = name, sandbox, model
         self.is_scripted = name in ("claude-code", "codex")
         if self.is_scripted:
             self.start, _, self.call = (claude if name == "claude-code" else codex)(sandbox, model.url)
+        elif name == "gemini":
+            more_agents.keep_on_loopback(sandbox, model.url)
+            self.start, _ = more_agents.gemini(sandbox, model.url)
         else:
             self.start = (pi if name == "pi" else opencode)(sandbox)
         sandbox.env["PATH"] += f":{Path(os.environ['OPENCODE_BINARY']).parent}"
@@ -41,6 +46,10 @@ class Agent:
             ask(self.sandbox, *self.start, *flags, *self.resume, prompt)
             assert self.model.replies == []
             return json.dumps(self.model.requests[-1], ensure_ascii=False)
+        if self.name == "gemini":
+            self.model.scripts[prompt] = [("run_shell_command", {"command": COMMAND})] * with_call + ["answer"]
+            ask(self.sandbox, *self.start, prompt, *self.resume)
+            return json.dumps(self.model.requests[-1], ensure_ascii=False)
         prompt += f"\nCALL bash {json.dumps({'command': COMMAND, **CALLS[self.name]})}" * with_call
         if self.name == "pi":
             done = self.sandbox.run(*self.start, *self.resume, "-p", prompt)
@@ -48,6 +57,11 @@ class Agent:
         else:
             run_opencode(self.sandbox, self.start, prompt, *self.resume)
         return json.dumps(self.sandbox.requests()[-1]["body"], ensure_ascii=False)
+
+
+@pytest.fixture
+def models(model, chat_model):
+    return model, chat_model
 
 
 def begin(sandbox):
@@ -75,8 +89,8 @@ def assert_is_all_there_is(sandbox, session):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_an_agent_resumes_a_handed_session_and_its_turns_come_back_once(sandbox, model, name):
-    agent, session = Agent(name, sandbox, model), begin(sandbox)
+def test_an_agent_resumes_a_handed_session_and_its_turns_come_back_once(sandbox, models, name):
+    agent, session = Agent(name, sandbox, models), begin(sandbox)
     agent.take(session)
     request = agent.turn("bandicoot", with_call=True)
     assert [request.count(text) for text in ["aardvark 二", "51234", OUTPUT]] == [1, 1, 1]
@@ -93,28 +107,28 @@ def test_an_agent_resumes_a_handed_session_and_its_turns_come_back_once(sandbox,
     assert_is_all_there_is(sandbox, session)
 
 
-def test_one_conversation_passes_through_every_agent(sandbox, model):
+def test_one_conversation_passes_through_every_agent(sandbox, models):
     session, said = begin(sandbox), ["aardvark"]
-    for name, prompt in zip(AGENTS, ["bandicoot", "capybara", "dormouse", "echidna"], strict=True):
-        agent = Agent(name, sandbox, model)
+    for name, prompt in zip(AGENTS, ["bandicoot", "capybara", "dormouse", "echidna", "ferret"], strict=True):
+        agent = Agent(name, sandbox, models)
         agent.take(session)
         request = agent.turn(prompt, with_call=True)
         said.append(prompt)
         assert all(word in request for word in said)
         assert request.count(OUTPUT) == len(said) - 1
-    sandbox.raw("--resume", session, "ferret")
-    assert json.dumps(sandbox.requests()[-1]).count(OUTPUT) == 4
-    assert prompts(sandbox, session) == [*said, "ferret"]
-    assert [sandbox.json()["sessions"][0]["turns"], requests_counted(sandbox)] == [6, 11]
+    sandbox.raw("--resume", session, "gecko")
+    assert json.dumps(sandbox.requests()[-1]).count(OUTPUT) == 5
+    assert prompts(sandbox, session) == [*said, "gecko"]
+    assert [sandbox.json()["sessions"][0]["turns"], requests_counted(sandbox)] == [7, 13]
     assert_is_all_there_is(sandbox, session)
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
-def test_turns_come_back_once_after_the_agent_compacts(sandbox, model, name):
-    agent, session = Agent(name, sandbox, model), begin(sandbox)
+def test_turns_come_back_once_after_the_agent_compacts(sandbox, models, name):
+    agent, session = Agent(name, sandbox, models), begin(sandbox)
     agent.take(session)
     agent.turn("bandicoot")
-    model.replies += ["the gist of it"]
+    agent.model.replies += ["the gist of it"]
     if name == "codex":
         request = agent.turn("capybara", "-c", "model_auto_compact_token_limit=5")
     else:
@@ -124,7 +138,7 @@ def test_turns_come_back_once_after_the_agent_compacts(sandbox, model, name):
     assert prompts(sandbox, session) == ["aardvark", "bandicoot", "capybara"]
     assert_is_all_there_is(sandbox, session)
 
-    following = Agent("pi", sandbox, model)
+    following = Agent("pi", sandbox, models)
     following.take(session)
     request = following.turn("dormouse")
     assert "the gist of it" in request and "capybara" in request and "51234" not in request
@@ -132,7 +146,7 @@ def test_turns_come_back_once_after_the_agent_compacts(sandbox, model, name):
 
 
 @pytest.mark.parametrize("name", AGENTS)
-def test_an_awkward_history_in_an_awkward_folder_is_resumed(sandbox, model, name):
+def test_an_awkward_history_in_an_awkward_folder_is_resumed(sandbox, models, name):
     # Claude Code shortens the name of its folder for a path of over 200 characters.
     sandbox.work = Path(f"{sandbox.home}/it's 二 😀 ".ljust(220, "x"))
     sandbox.work.mkdir()
@@ -146,7 +160,7 @@ def test_an_awkward_history_in_an_awkward_folder_is_resumed(sandbox, model, name
         ("user", [{"type": "text", "text": "aardvark"}, image]),
         ("assistant", [{"type": "thinking", "thinking": "Hm.", "signature": "foreign-signature"}, *calls]),
         ("user", results),
-        ("user", "bandicoot"),
+        ("user", "? bandicoot"),
     ]
     session = "aaaaaaaa-0000-4000-8000-000000000001"
     shared = {"sessionId": session, "cwd": str(sandbox.work), "timestamp": "2026-01-01T00:00:00Z"}
@@ -157,14 +171,14 @@ def test_an_awkward_history_in_an_awkward_folder_is_resumed(sandbox, model, name
     (sandbox.home / "old.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
     sandbox.json("import", str(sandbox.home / "old.jsonl"))
 
-    agent = Agent(name, sandbox, model)
+    agent = Agent(name, sandbox, models)
     agent.take(session)
     assert agent.handed["left_out"]["reasoning"] == 1
     request = agent.turn("capybara")
     assert all(text in request for text in ["aardvark", "it broke", "bandicoot"]) and "foreign-signature" not in request
-    assert prompts(sandbox, session) == ["aardvark", "bandicoot", "capybara"]
+    assert prompts(sandbox, session) == ["aardvark", "?", "capybara"]
     assert_is_all_there_is(sandbox, session)
-    if name in ("claude-code", "pi"):
+    if name in ("claude-code", "pi", "gemini"):
         # The agent's own list of this folder's sessions has it.
-        agent.resume = ["--continue"]
+        agent.resume = ["--resume", "latest"] if name == "gemini" else ["--continue"]
         assert "capybara" in agent.turn("dormouse")

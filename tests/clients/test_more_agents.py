@@ -1,7 +1,5 @@
 """Each real agent holds a conversation. Catching up between its turns gives what one clean import does."""
 
-import json
-
 import more_agents
 import pytest
 from agents import COMMAND, OUTPUT, ask
@@ -81,13 +79,14 @@ def scripts(name, path):
 
 
 def everything(sandbox):
-    """Every session with every branch, and the usage. Item numbers are as a store happened to meet them."""
-    sql = "SELECT id, parent, source, title, workspace FROM sessions ORDER BY id"
-    sessions = sandbox.json("sql", sql)["rows"]
-    fields = ["role", "text", "created_at", "tool", "model"]
-    items = [sandbox.json("show", session[0], "--limit", "1000")["items"] for session in sessions]
-    said = [[[item.get(field) for field in fields] for item in path] for path in items]
-    return sessions, said, sandbox.json("sql", "SELECT count(*) FROM items")["rows"], sandbox.json("usage")["total"]
+    """Every session, message, change and request. Items are numbered as a store happens to meet them."""
+    queries = [
+        "id, source, workspace, title, created_at, turns FROM sessions ORDER BY id",
+        "role, text, delegated_run, session, created_at, model FROM messages ORDER BY session, delegated_run, number",
+        "session, created_at, tool, path FROM file_changes ORDER BY 1, 2",
+        "input_tokens, output_tokens, session, delegated_run, model FROM usage ORDER BY 1, 2, 3, 4",
+    ]
+    return [sandbox.json("sql", f"SELECT {query}")["rows"] for query in queries]
 
 
 AGENTS = {
@@ -128,20 +127,18 @@ def test_catching_up_between_turns_equals_one_clean_import(sandbox, chat_model, 
     last = turn(resume or start, FOURTH, "dormouse")
     assert (first == last) == bool(resume)
 
-    caught_up = sessions, said, _, usage = everything(sandbox)
-    listed = [items for session, items in zip(sessions, said, strict=True) if not session[1]]
-    runs = [items for session, items in zip(sessions, said, strict=True) if session[1]]
-    items = [item for items in sorted(listed, key=lambda items: (items[0][2], len(items) == 2)) for item in items]
-    assert {session[2] for session in sessions} == {AGENTS[name]}
-    assert {session[4] for session in sessions} == {"" if name == "llm" else str(sandbox.work)}
-    assert sorted(text for role, text, *_ in items if role == "user") == sorted([FIRST, SECOND, THIRD, FOURTH])
-    assert sum(OUTPUT in text for _, text, *_ in items) == 1
-    assert sum(role == "compaction" for role, *_ in items) == (name in COMPACTS)
-    assert ["quokka" in json.dumps(run) for run in runs] == [True] * (name not in ("aider", "llm"))
+    caught_up = sessions, messages, _, requests = everything(sandbox)
+    own = [(role, text) for role, text, run, *_ in messages if not run]
+    assert {(source, workspace) for _, source, workspace, *_ in sessions} == {
+        (AGENTS[name], "" if name == "llm" else str(sandbox.work))
+    }
+    assert sorted(text for role, text in own if role == "user") == sorted([FIRST, SECOND, THIRD, FOURTH])
+    assert sum(OUTPUT in text for _, text in own) == 1
+    assert sum(role == "compaction" for role, _ in own) == (name in COMPACTS)
+    assert any("quokka" in text for _, text, run, *_ in messages if run) == (name not in ("aider", "llm"))
+    # Aider counts for itself, and Crush keeps no tokens. Goose does not count its request for a title.
     if name not in ("aider", "crush"):
-        # Aider counts for itself and rounds, and Crush keeps only its last request. Nobody counts that for a title.
-        paid = len(chat_model.requests) - (name in ("goose", "kilo"))
-        assert usage["input_tokens"] == paid * INPUT_TOKENS
+        assert [tokens for tokens, *_ in requests] == [INPUT_TOKENS] * (len(chat_model.requests) - (name == "goose"))
 
     assert file.read_text().strip() == NEW
     assert [change["prompt"] for change in sandbox.json("blame", f"{file}:1")["changes"]] == [SECOND]

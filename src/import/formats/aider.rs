@@ -45,8 +45,9 @@ impl Importer for Aider {
     /// One that came with the repository is somebody else's.
     fn scattered(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
         let file_in = |project: &Workspace| {
-            let file = project.worktree().unwrap_or(project.path()).join(FILE);
-            (file.is_absolute() && file.is_file() && !project.may_track(FILE)).then_some(file)
+            let folder = project.worktree().unwrap_or(project.path());
+            let file = Some(folder.join(FILE)).filter(|file| file.is_absolute() && file.is_file())?;
+            (!Workspace::recorded(folder).may_track(FILE)).then_some(file)
         };
         projects.iter().filter_map(file_in).collect()
     }

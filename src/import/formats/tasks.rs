@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::editors;
@@ -61,7 +62,8 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
         draft.set_time(id.parse::<i64>().ok().and_then(|millis| parts::time(&millis.into())));
         if walk::name_of(path) != SENT {
             draft.set_model("", text(&item["modelId"]));
-            return Shown { id: &id, sent: list(&sent), calls: Vec::new() }.read(list(&messages), draft);
+            return Shown { id: &id, sent: list(&sent), calls: Vec::new(), feedback: Vec::new() }
+                .read(list(&messages), draft);
         }
         if draft.time().is_none() {
             draft.guess_time(parts::time(&item["ts"]).or(parts::modified_at(path)));
@@ -108,6 +110,8 @@ struct Shown<'a> {
     sent: &'a [Value],
     /// Those that have no result yet: the id of each, and the output that was displayed.
     calls: Vec<(Value, String)>,
+    /// What was typed in reply to those, and when. It goes after their results.
+    feedback: Vec<(Message, Option<Timestamp>)>,
 }
 
 impl Shown<'_> {
@@ -128,7 +132,14 @@ impl Shown<'_> {
             }
             self.take(if number == 1 && kind == "text" { "task" } else { kind }, message, &fields, draft)?;
         }
-        Ok(())
+        self.give_feedback(draft)
+    }
+
+    fn give_feedback(&mut self, draft: &mut Draft) -> SourceResult {
+        self.feedback.drain(..).try_for_each(|(prompt, time)| {
+            draft.set_time(time);
+            draft.say(prompt)
+        })
     }
 
     fn take(&mut self, kind: &str, message: &Value, fields: &Value, draft: &mut Draft) -> SourceResult {
@@ -139,13 +150,17 @@ impl Shown<'_> {
                     .iter()
                     .filter_map(|url| parts::image(&json!({ "url": url })))
                     .collect();
-                draft.say(Message { images, ..Message::user(words.trim()) })?;
+                self.feedback.push((Message { images, ..Message::user(words.trim()) }, draft.time()));
+                if self.calls.is_empty() {
+                    self.give_feedback(draft)?;
+                }
             }
             "api_req_started" => {
                 self.answer_calls(message, text(&fields["request"]), draft)?;
                 if fields["tokensIn"].is_number() {
                     draft.count(&[self.id, &message["ts"].to_string()], usage(fields, "cost"));
                 }
+                self.give_feedback(draft)?;
             }
             "reasoning" => draft.think(parts::thought(&message["text"])),
             "text" | "completion_result" => draft.answer(words.trim_end_matches("HAS_CHANGES"))?,

@@ -63,7 +63,7 @@ impl Importer for Zed {
                 SessionStart::named(NAME, id, workspace.unwrap_or_default()).under_name(parent.as_str()),
                 |draft| {
                     draft.provenance.branch = parts::name(text(&snapshot["git_state"]["current_branch"]));
-                    read(&row, &thread, draft)
+                    read(&row, &thread, walk::name_of(Path::new(workspace.unwrap_or_default())), draft)
                 },
             )
         })
@@ -78,7 +78,7 @@ fn expanded(mut data: Vec<u8>, is_compressed: bool) -> Option<Value> {
     json::parse(&data).ok()
 }
 
-fn read(row: &Value, thread: &Value, draft: &mut Draft) -> SourceResult {
+fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     draft.entitle(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
     draft.set_model(text(&thread["model"]["provider"]), text(&thread["model"]["model"]));
     draft.guess_time(parts::utc(parts::first([&row["created_at"], &row["updated_at"]])));
@@ -92,11 +92,11 @@ fn read(row: &Value, thread: &Value, draft: &mut Draft) -> SourceResult {
         if user.is_object() {
             take_prompt(list(&user["content"]), draft)?;
         } else if agent.is_object() {
-            take_answer(agent, draft)?;
+            take_answer(agent, root, draft)?;
         } else if let Some(compaction) = message.get("Compaction") {
             draft.summarise(text(parts::first([&compaction["Summary"], compaction])), [])?;
         } else if message["role"].is_string() {
-            take_old(message, draft)?;
+            take_old(message, root, draft)?;
         } else if message != "Resume" {
             draft.unknown.add(&[message
                 .as_object()
@@ -129,7 +129,7 @@ fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
     draft.say_all(mentions.map(|mention| parts::file(&target(mention), &mention["content"])))
 }
 
-fn take_answer(message: &Value, draft: &mut Draft) -> SourceResult {
+fn take_answer(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     let blocks = list(&message["content"]);
     for block in blocks {
         let (thought, call) = (&block["Thinking"], &block["ToolUse"]);
@@ -140,20 +140,14 @@ fn take_answer(message: &Value, draft: &mut Draft) -> SourceResult {
         ));
         draft.answer(text(&block["Text"]))?;
         if call.is_object() && call["is_input_complete"] != false {
-            let input = &call["input"];
-            let is_tagged = matches!(text(&input["type"]), "json" | "text") && input.get("value").is_some();
-            draft.push(parts::call(
-                &call["id"],
-                &call["name"],
-                if is_tagged { &input["value"] } else { input },
-            ))?;
+            draft.push(call_of(call, root))?;
         }
     }
     let ids = blocks.iter().map(|block| &block["ToolUse"]["id"]);
     draft.say_all(ids.filter_map(|id| Some(result(id, message["tool_results"].get(id.as_str()?)?))))
 }
 
-fn take_old(message: &Value, draft: &mut Draft) -> SourceResult {
+fn take_old(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     let segments =
         |kind: &'static str| list(&message["segments"]).iter().filter(move |segment| segment["type"] == kind);
     let role = match text(&message["role"]) {
@@ -164,14 +158,23 @@ fn take_old(message: &Value, draft: &mut Draft) -> SourceResult {
     segments("thinking").for_each(|thought| draft.think(parts::thought(&thought["text"])));
     draft.say(parts::message(role, segments("text").chain([&message["text"]])))?;
     draft.notice(text(&message["context"]))?;
-    draft.say_all(
-        list(&message["tool_uses"])
-            .iter()
-            .map(|call| parts::call(&call["id"], &call["name"], &call["input"])),
-    )?;
+    draft.say_all(list(&message["tool_uses"]).iter().map(|call| call_of(call, root)))?;
     draft.say_all(
         list(&message["tool_results"]).iter().map(|outcome| result(&outcome["tool_use_id"], outcome)),
     )
+}
+
+/// Its tools' paths start with the name of the project's `root` folder. Here they are relative to that folder.
+fn call_of(call: &Value, root: &str) -> Message {
+    let input = &call["input"];
+    let is_tagged = matches!(text(&input["type"]), "json" | "text") && input.get("value").is_some();
+    let mut arguments = if is_tagged { &input["value"] } else { input }.clone();
+    if let Some(within) =
+        text(&arguments["path"]).strip_prefix(&format!("{root}/")).filter(|_| !root.is_empty())
+    {
+        arguments["path"] = within.into();
+    }
+    parts::call(&call["id"], &call["name"], &arguments)
 }
 
 fn result(id: &Value, outcome: &Value) -> Message {

@@ -54,12 +54,18 @@ impl Store {
             let handed: Vec<SessionId> = view.column(sql, [name.trim()])?;
             let sources: Vec<String> =
                 view.column("SELECT DISTINCT source FROM sessions WHERE source NOTNULL", [])?;
+            let mut matches = Vec::new();
             for id in sources.iter().map(|source| SessionId::of_source(source, name.trim())).chain(handed) {
-                if view.find(id)?.is_some() {
-                    return Ok(id);
+                if let Some(key) = view.find(id)?.filter(|_| matches.iter().all(|(other, _)| *other != id)) {
+                    matches.push((id, view.session(key)?.workspace.path));
                 }
             }
-            Err(unknown)
+            // Some agents number their sessions afresh on each machine.
+            match matches[..] {
+                [] => Err(unknown),
+                [(id, _)] => Ok(id),
+                _ => Err(Error::Ambiguous { prefix: IdPrefix(name.trim().to_owned()), matches }),
+            }
         })
     }
 

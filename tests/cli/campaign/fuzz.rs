@@ -166,6 +166,99 @@ fn importers_keep_the_store_sound_and_a_second_import_adds_nothing() {
     });
 }
 
+/// Changes a few cells of a database, and at times drops or repeats a row.
+fn mutate_database(random: &mut Rng, fixture: &Fixture) {
+    let database = rusqlite::Connection::open(&fixture.path).unwrap();
+    database.execute_batch("PRAGMA synchronous = OFF").unwrap();
+    let sql = "SELECT t.name, c.name FROM sqlite_schema AS t, pragma_table_info(t.name) AS c WHERE t.type = 'table'";
+    let mut columns = database.prepare(sql).unwrap();
+    let columns: Vec<(String, String)> =
+        columns.query_map([], |row| row.try_into()).unwrap().map(|row| row.unwrap()).collect();
+    for _ in 0..random.usize(1..8) {
+        let (table, column) = random.choice(&columns).unwrap();
+        let row = |skipped| {
+            format!(
+                "WHERE rowid = (SELECT rowid FROM {table} LIMIT 1 OFFSET {skipped} % max(1, (SELECT count(*) FROM {table})))"
+            )
+        };
+        let cell = |row: &str| {
+            let text =
+                database.query_row(&format!("SELECT CAST({column} AS TEXT) FROM {table} {row}"), [], |row| {
+                    row.get(0)
+                });
+            let text: String = text.unwrap_or_default();
+            serde_json::from_str(&text).unwrap_or(Value::String(text))
+        };
+        let (own, other) = (row(random.u8(..)), row(random.u8(..)));
+        let mut value = cell(&own);
+        mutate_value(random, &mut value, &cell(&other));
+        let value: rusqlite::types::Value = match value {
+            Value::Null => rusqlite::types::Value::Null,
+            Value::String(text) => text.into(),
+            other => other.as_i64().map_or(other.to_string().into(), Into::into),
+        };
+        // A constraint may refuse it.
+        let _ = match random.u8(..10) {
+            0 => database.execute(&format!("DELETE FROM {table} {own}"), []),
+            1 => database.execute(&format!("INSERT INTO {table} SELECT * FROM {table} {own}"), []),
+            _ => database.execute(&format!("UPDATE {table} SET {column} = ? {own}"), [value]),
+        };
+    }
+}
+
+fn mutate_fixture(random: &mut Rng, fixture: &Fixture) {
+    let parse = |text: &str| serde_json::from_str::<Value>(text).ok();
+    let records = fixture.text.lines().map(|line| parse(line).unwrap_or(line.into())).collect();
+    let text = match parse(&fixture.text) {
+        _ if fixture.is_database => return mutate_database(random, fixture),
+        Some(Value::Array(elements)) => format!("[{}]", mutate_records(random, elements).join(",")),
+        Some(document) => mutate_records(random, vec![document]).swap_remove(0),
+        None if fixture.name().ends_with(".jsonl") => mutate_records(random, records).join("\n"),
+        None => {
+            let lines = mutate_records(random, records)
+                .into_iter()
+                .map(|line| serde_json::from_str(&line).unwrap_or(line));
+            Vec::from_iter(lines).join("\n")
+        }
+    };
+    std::fs::write(&fixture.path, text).unwrap();
+}
+
+#[test]
+fn so_do_those_of_the_further_agents() {
+    let sandbox = Sandbox::new();
+    let fixtures = sandbox.furnish();
+    rounds("further importers", 600, |random| {
+        let (fixture, store) = (random.choice(&fixtures).unwrap(), Store::in_memory().unwrap());
+        let mut options = ImportOptions::default();
+        (options.paths, options.reread) = (vec![fixture.path.parent().unwrap().into()], true);
+        let import = || import(&store, &options, |_| {}).unwrap();
+        random.bool().then(import);
+        mutate_fixture(random, fixture);
+        if fixture.name().ends_with("conversations.json") && random.bool() {
+            let mut zip = zipped(&[("conversations.json", &std::fs::read(&fixture.path).unwrap())]);
+            (0..random.u8(..3)).for_each(|_| *random.choice(&mut zip).unwrap() = random.u8(..));
+            std::fs::write(&fixture.path, zip).unwrap();
+        }
+        // One conversation may now be in the file twice, and is then reported as updated, though it ends as it was.
+        let first = import();
+        let trees =
+            || Vec::from_iter(first.sessions.iter().map(|&id| format!("{:?}", store.tree(id).unwrap())));
+        let (before, again) = (trees(), import());
+        let faults = store.verify(|_, _| {}).unwrap().faults;
+        if again.total.imported > 0 || trees() != before || !faults.is_empty() {
+            let copy = std::env::temp_dir().join("raw-fuzz-failure");
+            std::fs::copy(&fixture.path, &copy).unwrap();
+            panic!("{faults:?} {:?} for {}, now in {}", again.total, fixture.name(), copy.display());
+        }
+        for id in first.sessions {
+            store.context(id, None).unwrap();
+            export::export(&store, id, export::Format::Html, std::io::sink()).unwrap();
+        }
+        fixture.save();
+    });
+}
+
 #[test]
 fn any_provider_stream_ends_cleanly_and_its_session_continues() {
     let call = Piece::Call("none", "{}");

@@ -124,3 +124,31 @@ fn a_chain_of_200000_nodes_is_walked_without_recursion() {
     }
     assert_eq!(sandbox.raw(&["-c", "go on"]).ok().out, format!("reply {}\n", nodes + 1));
 }
+
+#[test]
+fn an_export_is_streamed_from_its_zip() {
+    use std::io::Write;
+
+    let (sandbox, mut random, chats) = (Sandbox::new(), fastrand::Rng::with_seed(1), size(120, 40_000));
+    let path = sandbox.home.join("export.zip");
+    let mut zip = zip::ZipWriter::new(std::io::BufWriter::new(std::fs::File::create(&path).unwrap()));
+    let options = zip::write::SimpleFileOptions::default().large_file(true).compression_level(Some(1));
+    zip.start_file("conversations.json", options).unwrap();
+    // Most of a real export is what raw has no use for.
+    let unused = "x".repeat(size(1 << 20, 50_000));
+    for chat in 0..chats {
+        let words = String::from_iter((0..200).map(|_| format!("w{} ", random.u16(..))));
+        let message = format!(r#"{{"uuid":"m","sender":"human","text":"{words}","unused":"{unused}"}}"#);
+        write!(
+            zip,
+            r#"{}{{"uuid":"{chat}","chat_messages":[{message}]}}"#,
+            if chat == 0 { '[' } else { ',' }
+        )
+        .unwrap();
+    }
+    zip.write_all(b"]").and_then(|()| zip.finish()?.flush()).unwrap();
+    let report = capped(&sandbox, size(100, 200), "sessions import --json ~/export.zip").ok().json();
+    assert!(
+        report["imported"] == chats && report["bytes_read"].as_u64() > Some(size(120_000_000, 2_000_000_000))
+    );
+}

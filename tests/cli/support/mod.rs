@@ -1,4 +1,5 @@
 mod agents;
+mod home;
 mod model;
 mod rpc;
 mod sandbox;
@@ -8,6 +9,7 @@ mod terminal;
 mod transcripts;
 
 pub(crate) use agents::{AGENTS, Agent, OpenCode, Transcript};
+pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};

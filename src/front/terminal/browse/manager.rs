@@ -189,7 +189,7 @@ impl Manager<'_> {
                 let here = if place.path() == self.here.path() { "here, " } else { "" };
                 let count = format!("  {here}{}", human::count(*count, "session"));
                 Line::from(vec![
-                    rows::fitted(&place.path().to_string_lossy(), width.saturating_sub(count.len())).into(),
+                    rows::fitted(&place.label().to_string(), width.saturating_sub(count.len())).into(),
                     count.dim(),
                 ])
             }
