@@ -8,6 +8,7 @@ use crate::measure::{Home, median, millis, report, text};
 const LIST: [&str; 2] = ["sessions", "--all"];
 
 pub(crate) fn run() {
+    no_sources();
     [500, 5000].into_iter().for_each(nothing_new);
     AGENTS.into_iter().for_each(long_transcript);
     database();
@@ -32,6 +33,17 @@ fn added(home: &Home, runs: usize, mut change: impl FnMut()) -> f64 {
     };
     let (off, on) = (0..runs).map(pair).unzip();
     median(on) - median(off)
+}
+
+/// Every usual place is followed, and none exists.
+fn no_sources() {
+    let home = Home::new();
+    home.raw(&["sessions", "import"]);
+    let import = (0..201).map(|_| millis(|| drop(home.raw(&["sessions", "import"]))));
+    report("no sources: the whole import command", median(import.collect()), "ms");
+    report("  catching up", added(&home, 201, || {}), "ms added");
+    let make_due = || std::fs::remove_file(home.state().join("looked.lock")).unwrap();
+    report("  the same, when all are looked at", added(&home, 201, make_due), "ms added");
 }
 
 fn nothing_new(sources: usize) {

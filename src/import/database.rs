@@ -54,8 +54,8 @@ impl Sink {
         for Listed { id, outline, session } in sessions {
             let stamp = Stamp(self.seen.importer_version, outline);
             let same = [false, true].into_iter().find(|&is_run| known.get(&id) == Some(&stamp.text(is_run)));
-            // A dry run leaves no stamps for a second pass to find.
-            if let Some(is_run) = same.or((self.waiting.is_retry && self.has_written(id)).then_some(false)) {
+            let is_done = self.waiting.is_retry && self.has_written(id);
+            if let Some(is_run) = same.or_else(|| is_done.then(|| !self.report.sessions.contains(&id))) {
                 self.pass_over(is_run);
                 continue;
             }

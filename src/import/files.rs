@@ -133,7 +133,7 @@ fn read_put_off(
 ) -> Result<()> {
     while !files.is_empty() && !sink.report.is_behind {
         let before = std::mem::take(&mut sink.waiting.sessions).len();
-        (sink.waiting.is_retry, sink.starts_over) = (true, false);
+        (sink.waiting.is_retry, sink.starts_over) = (true, occasion == Occasion::Reread);
         sink.flush()?;
         for file in std::mem::take(&mut files) {
             files.extend(read_one(file, occasion, importers, sink)?.then_some(file));

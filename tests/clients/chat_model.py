@@ -64,7 +64,10 @@ class Handler(BaseHTTPRequestHandler):
         if not request.get("stream") and "stream" not in self.path:
             return self.send("application/json", json.dumps((gemini_response if is_gemini else chat_completion)(reply)))
         events = map(json.dumps, [gemini_response(reply)] if is_gemini else chat_chunks(reply))
-        self.send("text/event-stream", "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"][: -1 if is_gemini else None]))
+        self.send(
+            "text/event-stream",
+            "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"][: -1 if is_gemini else None]),
+        )
 
     def send(self, kind, body):
         self.send_response(200)
@@ -87,7 +90,8 @@ class ChatModel(ThreadingHTTPServer):
 
     def reply_to(self, messages, has_tools):
         steps = 0
-        for message in [] if self.is_summarising else reversed(messages):
+        asks_for_summary = not has_tools and "<state_snapshot>" in json.dumps(messages[-1])
+        for message in [] if self.is_summarising or asks_for_summary else reversed(messages):
             steps += message["role"] in ("assistant", "model")
             said = json.dumps(message, ensure_ascii=False) if message["role"] == "user" else ""
             for prompt, replies in reversed(self.scripts.items()):

@@ -29,6 +29,14 @@ def gemini(sandbox, url):
     return [*start, "-p"], [*start, "--resume", "latest", "-p"]
 
 
+def compress_gemini_always(sandbox):
+    """Its command for that works only in its terminal interface."""
+    path = sandbox.home / ".gemini/settings.json"
+    settings = json.loads(path.read_text())
+    settings["model"]["compressionThreshold"] = 0.0001
+    write_json(path, settings)
+
+
 def qwen(sandbox, url):
     settings = {
         "security": {"auth": {"selectedType": "openai"}},

@@ -123,13 +123,16 @@ def test_one_conversation_passes_through_every_agent(sandbox, models):
     assert_is_all_there_is(sandbox, session)
 
 
-@pytest.mark.parametrize("name", ["claude-code", "codex"])
+@pytest.mark.parametrize("name", ["claude-code", "codex", "gemini"])
 def test_turns_come_back_once_after_the_agent_compacts(sandbox, models, name):
     agent, session = Agent(name, sandbox, models), begin(sandbox)
     agent.take(session)
     agent.turn("bandicoot")
-    agent.model.replies += ["the gist of it"]
-    if name == "codex":
+    models[0].replies += ["the gist of it"] * agent.is_scripted
+    if name == "gemini":
+        more_agents.compress_gemini_always(sandbox)
+        request = agent.turn("capybara")
+    elif name == "codex":
         request = agent.turn("capybara", "-c", "model_auto_compact_token_limit=5")
     else:
         ask(agent.sandbox, *agent.start, *agent.resume, "/compact")

@@ -24,7 +24,8 @@ def tools(name, path):
         "qwen": [
             ("write_file", whole),
             ("edit", by_strings),
-            ("run_shell_command", command),
+            # It loses the output of a command that ends at once.
+            ("run_shell_command", {"command": f"{COMMAND}; sleep 1"}),
             ("agent", {**task, "subagent_type": "general-purpose", "run_in_background": False}),
         ],
         "copilot": [
