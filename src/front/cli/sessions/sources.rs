@@ -31,10 +31,16 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if args.forget.is_some() {
         return Ok(());
     }
+    let (present, absent): (Vec<_>, Vec<_>) =
+        followed.iter().partition(|place| place.exists || place.files > 0);
     if followed.is_empty() {
         screen.status("No history is followed.");
-    } else {
-        screen.table(["SOURCE", "SESSIONS", "READ", "PLACE"], followed.iter().map(row))?;
+    } else if !present.is_empty() {
+        screen.table(["SOURCE", "SESSIONS", "READ", "PLACE"], present.into_iter().map(row))?;
+    }
+    if !absent.is_empty() {
+        let places = human::count(absent.len(), "usual place");
+        screen.status(format!("Also followed: {places} with nothing there yet, which --json lists."));
     }
     if !is_on {
         screen.status("Catching up is off, as the config sets sessions.catch_up to false.");
