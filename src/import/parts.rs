@@ -24,7 +24,7 @@ pub(super) fn list(value: &Value) -> &[Value] {
 pub(super) fn time(value: &Value) -> Option<Timestamp> {
     match value {
         Value::String(text) => text.parse().ok().or_else(|| Timestamp::from_second(text.parse().ok()?).ok()),
-        number => Timestamp::from_millisecond(number.as_i64()?).ok(),
+        number => Timestamp::from_millisecond(number.as_f64()? as i64).ok(),
     }
 }
 
@@ -91,16 +91,22 @@ pub(super) fn last_uuid(path: &Path) -> Option<SessionId> {
     stem.get(stem.len().checked_sub(36)?..)?.parse().ok()
 }
 
+/// A count, also if it is written as `9001.0` or in quotes.
+pub(super) fn tokens(value: &Value) -> Option<u64> {
+    let spelled = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|count| *count >= 0.0);
+    value.as_u64().or_else(|| Some(spelled()? as u64))
+}
+
 /// Usage from a format whose input count leaves out the cache.
 pub(super) fn usage(input_read_written_output: [&Value; 4]) -> Usage {
-    Usage::from_parts(input_read_written_output.map(Value::as_u64))
+    Usage::from_parts(input_read_written_output.map(tokens))
 }
 
 /// The same, from one that passes on its provider's count either way. Only a count that is too small tells.
 pub(super) fn usage_either_way(counts @ [input, read, written, _]: [&Value; 4]) -> Usage {
     let apart = usage(counts);
-    let cached = [read, written].into_iter().filter_map(Value::as_u64).fold(0, u64::saturating_add);
-    Usage { input_tokens: input.as_u64().filter(|&input| input >= cached).or(apart.input_tokens), ..apart }
+    let cached = [read, written].into_iter().filter_map(tokens).fold(0, u64::saturating_add);
+    Usage { input_tokens: tokens(input).filter(|&input| input >= cached).or(apart.input_tokens), ..apart }
 }
 
 /// A block of reasoning, unless it has nothing in it.

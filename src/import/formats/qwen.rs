@@ -142,7 +142,7 @@ fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceRes
 }
 
 fn count(record: &Value, counts: [&Value; 4], draft: &mut Draft) {
-    let [input, output, total, cached] = counts.map(Value::as_u64);
+    let [input, output, total, cached] = counts.map(parts::tokens);
     // Whether the output includes reasoning depends on the provider. The total always does.
     let output = output.max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)));
     if input.is_some() {

@@ -124,7 +124,7 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
         draft.push(parts::failure(&result["errorDetails"]))?;
     }
     let tokens =
-        |key| [&request[key], &metadata[key], &result["usage"][key]].into_iter().find_map(Value::as_u64);
+        |key| [&request[key], &metadata[key], &result["usage"][key]].into_iter().find_map(parts::tokens);
     let (input, output) = (tokens("promptTokens"), tokens("outputTokens").or(tokens("completionTokens")));
     if input.or(output).is_some() {
         draft.count(&[id], Usage::new(input, output, None));

@@ -78,7 +78,8 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
     if *parts::first([&bubble["type"], &header["type"]]) == USER {
         return draft.say(Message::user(text(&bubble["text"]).trim()));
     }
-    let [input, output] = ["inputTokens", "outputTokens"].map(|key| bubble["tokenCount"][key].as_u64());
+    let [input, output] =
+        ["inputTokens", "outputTokens"].map(|key| parts::tokens(&bubble["tokenCount"][key]));
     if input.max(output) > Some(0) {
         draft.count(&[chat, id], Usage::new(input, output, None));
     }

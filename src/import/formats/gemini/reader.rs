@@ -129,10 +129,13 @@ impl Reader {
         draft.set_model("google", text(&response["model"]));
         if tokens.is_object() {
             let sum = |keys: [&str; 2]| {
-                keys.iter().filter_map(|key| tokens[key].as_u64()).reduce(u64::saturating_add)
+                keys.iter().filter_map(|key| parts::tokens(&tokens[key])).reduce(u64::saturating_add)
             };
-            let usage =
-                Usage::new(sum(["input", "tool"]), sum(["output", "thoughts"]), tokens["cached"].as_u64());
+            let usage = Usage::new(
+                sum(["input", "tool"]),
+                sum(["output", "thoughts"]),
+                parts::tokens(&tokens["cached"]),
+            );
             draft.count(&[id, text(&response["timestamp"])], usage);
         }
         let (thoughts, said) = response_in(&response);
