@@ -23,6 +23,8 @@ const NAME: &str = "gemini";
 const MARK: &str = "rawHandoff";
 /// The file that says whose a project's folder is.
 const OWNER: &str = ".project_root";
+/// On resuming, Gemini leaves out a prompt that starts like a command. A word joiner hides that, and is not seen.
+const NOT_A_COMMAND: &str = "\u{2060}";
 
 pub(super) struct Gemini;
 

@@ -111,9 +111,12 @@ impl Reader {
 
     fn take_prompt(&mut self, message: &Value, draft: &mut Draft) -> SourceResult {
         let said = blocks::google_user(&message["content"], &words(&message["displayContent"]));
-        for said in said.into_iter().filter(|said| !parts::is_blank(said)) {
+        for mut said in said.into_iter().filter(|said| !parts::is_blank(said)) {
             draft.at(message["id"].as_str(), parts::time(&message["timestamp"]));
             if said.role == Role::User {
+                if let Some(typed) = parts::text_of(&said).strip_prefix(super::NOT_A_COMMAND) {
+                    said.content = typed.into();
+                }
                 self.prompts.push(draft.leaf());
                 self.has_just_prompted = true;
             }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MARK, OWNER, hash_of, root};
+use super::{MARK, NOT_A_COMMAND, OWNER, hash_of, root};
 use crate::import::handoff::{self, Handed, HandoffError, MODEL};
 use crate::import::{documents, parts};
 use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
@@ -55,9 +55,8 @@ fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
 
 fn messages(step: &Step, timestamp: &str) -> Vec<Value> {
     let acts = match step {
-        // On resuming, Gemini leaves out a prompt that starts like a command. A word joiner hides that, and is not seen.
         Step::Prompt(prompt) if prompt.text.trim_start().starts_with(['/', '?']) => {
-            return vec![user(prompt, "\u{2060}")];
+            return vec![user(prompt, NOT_A_COMMAND)];
         }
         Step::Prompt(prompt) => return vec![user(prompt, "")],
         Step::Notice(notice) => return vec![user(notice, "System: ")],
