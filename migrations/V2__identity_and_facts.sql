@@ -175,6 +175,9 @@ CREATE TABLE fingerprints (
     is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this one has been searched
 ) STRICT, WITHOUT ROWID;
 
+-- Nearly all of the old index is in this table, which is emptied in steps. FTS5 needs its first rows to drop the rest.
+ALTER TABLE search_data RENAME TO old_index;
+CREATE TABLE search_data AS SELECT * FROM old_index WHERE id <= 10;
 DROP TABLE search;
 
 -- The search index, in parts that each cover some items. Every blob here is a checksummed zstd frame.
@@ -197,6 +200,7 @@ CREATE TABLE search_blocks (
 -- Work over every item, done in short steps. `next` is the row id to go on from.
 CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
+INSERT INTO backfills VALUES ('old index', 0);
 INSERT INTO backfills SELECT column1, 0 FROM (VALUES ('facts'), ('index')) WHERE EXISTS (SELECT 1 FROM items);
 INSERT INTO backfills SELECT 'usage', 0 WHERE EXISTS (SELECT 1 FROM usage);
 

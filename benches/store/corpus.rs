@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use raw_sessions::{ListQuery, Message, Outcome, Role, Session, Store};
 use serde_json::Value;
 
-use crate::measure::{Home, RAW, median, millis, report};
+use crate::measure::{Home, report};
 
 pub(crate) fn scale() -> u32 {
     std::env::var("RAW_BENCH_SCALE").map_or(1, |scale| scale.parse().unwrap())
@@ -52,7 +52,6 @@ pub(crate) fn run() {
             live / 1e6,
             &format!("MB, {:.3} of the imported one", live / size),
         );
-        write_during_import(&home);
     }
 }
 
@@ -141,22 +140,4 @@ fn written_live(source: &Store) -> f64 {
     }
     drop((open, store));
     disk_bytes(&home.state())
-}
-
-/// Times `raw --continue --shell true`, which makes three commits, for as long as an import runs.
-fn write_during_import(home: &Home) {
-    std::fs::remove_dir_all(home.state()).unwrap();
-    home.raw(&["--shell", "true"]);
-    let mut import = home
-        .command(RAW, &["sessions", "import"])
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
-    let mut times = Vec::new();
-    while import.try_wait().unwrap().is_none() {
-        times.push(millis(|| drop(home.raw(&["--continue", "--shell", "true"]))));
-    }
-    let slowest = times.iter().copied().fold(0.0, f64::max);
-    report("--continue --shell during an import", median(times), &format!("ms, slowest {slowest:.0} ms"));
 }

@@ -18,6 +18,7 @@ mod search;
 #[path = "../../tests/cli/support/terminal.rs"]
 mod terminal;
 mod upgrade;
+mod upkeep;
 
 fn main() {
     let groups: &[(&str, fn())] = &[
@@ -30,6 +31,7 @@ fn main() {
         ("answers", answers::run),
         ("handoff", handoff::run),
         ("upgrade", upgrade::run),
+        ("upkeep", upkeep::run),
         ("catch_up", catch_up::run),
         ("interactive", interactive::run),
     ];

@@ -5,18 +5,23 @@ use std::process::{Command, Stdio};
 use crate::corpus::{disk_bytes, generate, scale};
 use crate::measure::{Home, RAW, median, report};
 
-pub(crate) fn run() {
+/// The path of its release build.
+pub(crate) fn release_0_1() -> String {
     let built = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/release-0.1"))
         .arg("release")
         .stderr(Stdio::inherit())
         .output()
         .unwrap();
     assert!(built.status.success());
-    let (old, mut home) = (String::from_utf8(built.stdout).unwrap(), Home::new());
+    String::from_utf8(built.stdout).unwrap().trim().to_owned()
+}
+
+pub(crate) fn run() {
+    let (old, mut home) = (release_0_1(), Home::new());
     generate(&mut home, scale());
 
     let steps = [
-        ("import by release 0.1", old.trim(), "import"),
+        ("import by release 0.1", old.as_str(), "import"),
         ("upgrade", RAW, "stats"),
         ("the next import, which reads every source again", RAW, "import"),
     ];

@@ -75,20 +75,39 @@ fn body_of(message: &Message) -> Vec<u8> {
     body
 }
 
-/// Encodes an item. Its checksum also covers the role and time, which have their own columns.
-pub(crate) fn pack(message: &Message, created_at: Millis) -> Result<Vec<u8>> {
-    let body = body_of(message);
-    if body.len() > MAX_BODY_BYTES {
-        return Err(Error::TooLarge {
-            what: "the part of a message that is kept in its row",
-            limit: "64 MiB",
-        });
+/// An item that is encoded but for its compression, which another thread may do.
+pub(crate) struct Plain {
+    checksum: [u8; 4],
+    body: Vec<u8>,
+}
+
+impl Plain {
+    /// Its checksum also covers the role and time, which have their own columns.
+    pub(crate) fn of(message: &Message, created_at: Millis) -> Result<Self> {
+        let body = body_of(message);
+        if body.len() > MAX_BODY_BYTES {
+            return Err(Error::TooLarge {
+                what: "the part of a message that is kept in its row",
+                limit: "64 MiB",
+            });
+        }
+        Ok(Self { checksum: checksum(message.role, created_at, &body), body })
     }
 
-    let mut compressed = Vec::with_capacity(body.len() - 1);
-    let shrank = COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&body, &mut compressed).is_ok());
-    let checksum = checksum(message.role, created_at, &body);
-    Ok([&checksum, if shrank { compressed } else { body }.as_slice()].concat())
+    pub(crate) fn checksum(&self) -> u32 {
+        u32::from_be_bytes(self.checksum)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.body.len()
+    }
+
+    pub(crate) fn pack(self) -> Vec<u8> {
+        let mut compressed = Vec::with_capacity(self.body.len() - 1);
+        let shrank =
+            COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&self.body, &mut compressed).is_ok());
+        [&self.checksum, if shrank { compressed } else { self.body }.as_slice()].concat()
+    }
 }
 
 /// Decodes an item, or gives `None` if it is damaged.
@@ -124,7 +143,7 @@ pub(crate) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Me
 
 /// Encodes a context or an attachment, which is content alone.
 pub(crate) fn pack_content(content: Content) -> Result<Vec<u8>> {
-    pack(&Message::new(Role::Notice, content), Millis(0))
+    Plain::of(&Message::new(Role::Notice, content), Millis(0)).map(Plain::pack)
 }
 
 pub(crate) fn unpack_content(record: &[u8]) -> Option<Content> {

@@ -1,5 +1,6 @@
 //! The JSON export, with one item to a line.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, Write};
@@ -9,13 +10,19 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::ahead::read_ahead;
-use super::{carried, gap_mark};
+use super::{carried, gap_mark, parallel};
 use crate::codec::document::{About, DocumentMessage, FORMAT, Facts, Place, UsageEntry, VERSION};
 use crate::model::content::Content;
-use crate::model::turn::NodeKind;
+use crate::model::id::SessionId;
+use crate::model::identity::LegacyNames;
+use crate::model::turn::{NodeHead, NodeKind};
 use crate::store::{Contents, Item, Session, Store};
 use crate::sys::json;
+
+/// About how many items a thread takes at a time.
+const PART_ITEMS: u32 = 200;
+/// Longer content is streamed.
+const MAX_HELD_BYTES: u64 = 1 << 20;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
@@ -55,32 +62,25 @@ pub(super) fn write_part(
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     let (id, body) = (session.id, |content| Streamed { store, content });
     let Contents { nodes, items, names, leaf, stamps } = store.contents(id, whole).map_err(carried)?;
-    let mut items = read_ahead(store, items);
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &about(session))?;
     write!(out, ",\"stamps\":")?;
     json::write(out, &stamps)?;
 
-    list(out, "nodes", nodes, |out, node| {
-        let head = serde_json::to_string(&node.head)?;
-        out.write_all(head.trim_end_matches('}').as_bytes())?;
-        list(out, "items", items.by_ref().take(node.items.len() as usize), |out, item| {
-            let item = item.map_err(carried)?;
-            let (uid, moves) = (item.uid(&names), NonZeroU32::new(item.moves));
-            let mut entry = DocumentMessage::new(item.message, body);
-            entry.facts = Some(Facts { uid, moves, source_id: item.source_id, provenance: item.provenance });
-            (entry.anchor, entry.created_at, entry.recall_id) =
-                (Some(item.anchor), Some(item.created_at), None);
-            json::write(out, &entry)
-        })?;
-        if node.head.kind == NodeKind::Compaction {
-            let context = store.context(id, Some(node.head.id)).map_err(carried)?;
-            list(out, "context", context, |out, message| {
-                json::write(out, &DocumentMessage::new(message, body))
-            })?;
-        }
-        write!(out, "}}")
+    let mut counted = 0;
+    let parts = Vec::from_iter(nodes.split_inclusive(|node| {
+        counted = Some(counted + node.items.len()).filter(|&items| items < PART_ITEMS).unwrap_or(0);
+        counted == 0
+    }));
+    write!(out, ",\"nodes\":[")?;
+    parallel::write_all(out, &parts, |out, part| {
+        let mut items = items.of_nodes(part);
+        part.iter().try_for_each(|node| {
+            out.write_all(if node.head.id == nodes[0].head.id { b"\n" } else { b",\n" })?;
+            write_node(store, id, &node.head, items.by_ref().take(node.items.len() as usize), &names, out)
+        })
     })?;
+    write!(out, "]")?;
     if whole {
         list(out, "attachments", store.attachments(id).map_err(carried)?, |out, attachment| {
             let content =
@@ -94,6 +94,31 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
             write!(out, "{{")?;
             write_session(store, child, true, out)
         })?;
+    }
+    write!(out, "}}")
+}
+
+fn write_node(
+    store: &Store,
+    id: SessionId,
+    head: &NodeHead,
+    items: impl Iterator<Item = crate::Result<Item>>,
+    names: &LegacyNames,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let body = |content| Streamed { store, content };
+    out.write_all(serde_json::to_string(head)?.trim_end_matches('}').as_bytes())?;
+    list(out, "items", items, |out, item| {
+        let item = item.map_err(carried)?;
+        let (uid, moves) = (item.uid(names), NonZeroU32::new(item.moves));
+        let mut entry = DocumentMessage::new(item.message, body);
+        entry.facts = Some(Facts { uid, moves, source_id: item.source_id, provenance: item.provenance });
+        (entry.anchor, entry.created_at, entry.recall_id) = (Some(item.anchor), Some(item.created_at), None);
+        json::write(out, &entry)
+    })?;
+    if head.kind == NodeKind::Compaction {
+        let context = store.context(id, Some(head.id)).map_err(carried)?;
+        list(out, "context", context, |out, message| json::write(out, &DocumentMessage::new(message, body)))?;
     }
     write!(out, "}}")
 }
@@ -137,9 +162,15 @@ struct Encoded<'a>(&'a Streamed<'a>, bool);
 impl Serialize for Streamed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
+        let read = || (self.content.len() <= MAX_HELD_BYTES).then(|| self.store.bytes(&self.content).ok())?;
+        let held = self.content.inline().map(Cow::from).or_else(|| read().map(Cow::from));
+        if let Some(Ok(text)) = held.as_deref().map(str::from_utf8) {
+            map.serialize_entry("text", &json::LongText(text))?;
+            return map.end();
+        }
         // A first reading settles the field's name, and finds a gap before any of it is written.
         let is_text = |so_far: bool, chunk: crate::Result<_>| {
-            chunk.map(|chunk: std::borrow::Cow<[u8]>| so_far && str::from_utf8(&chunk).is_ok())
+            chunk.map(|chunk: Cow<[u8]>| so_far && str::from_utf8(&chunk).is_ok())
         };
         match self.store.chunks(&self.content).try_fold(true, is_text) {
             Ok(is_text) => {

@@ -5,6 +5,7 @@ pub(crate) mod brief;
 pub(crate) mod html;
 mod json;
 mod markdown;
+mod parallel;
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
@@ -58,7 +59,7 @@ pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> 
 
 /// Like [`export`], for some of the active path. As JSON, a part has the format `raw-part` and cannot be imported.
 pub fn export_part(store: &Store, id: SessionId, format: Format, part: &Part, out: impl Write) -> Result<()> {
-    let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(256 << 10, out));
+    let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(64 << 10, out));
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part.items(store, id)?, &mut out),
         (Format::Markdown, _) => markdown::write(store, &session, part.items(store, id)?, &mut out),

@@ -115,8 +115,7 @@ impl Pass<'_> {
         };
         let (roots, absent): (Vec<PathBuf>, Vec<PathBuf>) =
             looked_at.into_iter().chain(scattered).partition(|path| path.exists());
-        let usual: Vec<PathBuf> = places::usual(importers).into_iter().map(|place| place.path).collect();
-        let mut found = Walk { importers, places: &usual, since }.find(&roots, store);
+        let mut found = Walk::new(importers, since).find(&roots, store);
 
         let names = store.remembered_as(found.files.iter().map(|file| file.path.as_path()))?;
         let kept = if all_known.is_some() { &[][..] } else { &self.lookouts };

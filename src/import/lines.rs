@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::report::{MAX_LISTED, SkippedRecord};
 use super::{SourceResult, invalid, walk};
+use crate::sys::json;
 
 pub(super) const MAX_LINE_BYTES: u64 = 256 << 20;
 /// How many records of a file are looked at for its format and its header.
@@ -105,9 +106,10 @@ impl Lines {
                 continue;
             }
             (self.clean_offset, self.clean_end) = (self.clean_end, self.clean_end + text.len() as u64 + 1);
+            let whole = json::parse::<Value>(text);
             // A crash can leave a run of NULs with the next record straight after it.
-            let hole = text.contains(&0).then(|| text.iter().rposition(|&byte| byte == 0)).flatten();
-            let parsed = crate::sys::json::parse::<Value>(hole.map_or(text, |last| &text[last + 1..]));
+            let hole = whole.is_err().then(|| text.iter().rposition(|&byte| byte == 0)).flatten();
+            let parsed = hole.map_or(whole, |last| json::parse(&text[last + 1..]));
             match (hole, &parsed) {
                 (Some(_), _) => self.skip("it holds NUL bytes", false),
                 (None, Ok(Value::Object(_))) => {}

@@ -39,10 +39,20 @@ pub(crate) struct Unfollowed {
 
 /// Where each program would keep its history here, whether or not it has any.
 pub(super) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+    usual_if(importers, |_| true)
+}
+
+/// Those of them that exist, which are much quicker to find.
+pub(super) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+    usual_if(importers, Path::exists)
+}
+
+fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<Place> {
     let home = dirs::home_dir().unwrap_or_default();
     let of = |importer: &dyn Importer| {
         let source = Some(importer.name().to_owned());
-        let resolved = importer.usual_places(&home).into_iter().filter_map(|path| paths::resolved(&path));
+        let wanted = importer.usual_places(&home).into_iter().filter(move |path| is_wanted(path));
+        let resolved = wanted.filter_map(|path| paths::resolved(&path));
         resolved.map(move |path| Place { path, source: source.clone() })
     };
     importers.iter().flat_map(|importer| of(&**importer)).collect()

@@ -28,10 +28,9 @@ pub(super) fn run(
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ImportReport> {
     let mut sink = Sink::new(store, options, Share::ALL)?;
-    let usual = places::usual(importers);
-    let usual_paths: Vec<PathBuf> = usual.iter().map(|place| place.path.clone()).collect();
+    let usual = if options.paths.is_empty() { places::usual(importers) } else { places::present(importers) };
     let mut roots = match &options.paths[..] {
-        [] => usual_paths.iter().filter(|place| place.exists()).cloned().collect(),
+        [] => usual.iter().map(|place| place.path.clone()).filter(|path| path.exists()).collect(),
         paths => existing(paths, &mut sink.report.failed),
     };
     let asked_for =
@@ -44,8 +43,7 @@ pub(super) fn run(
     };
 
     let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
-        let Found { files, links, failed, others, .. } =
-            Walk { importers, places: &usual_paths, since: i64::MIN }.find(roots, store);
+        let Found { files, links, failed, others, .. } = Walk::new(importers, i64::MIN).find(roots, store);
         sink.report.failed.extend(failed);
         sink.report.links.extend(links);
         let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;

@@ -1,5 +1,6 @@
 //! Finding the files that could be transcripts, without opening any.
 
+use std::cell::OnceCell;
 use std::ffi::OsString;
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
@@ -7,9 +8,9 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{FailedSource, Importer, parts};
+use super::{FailedSource, Importer, parts, places};
 use crate::model::id::stable_hash;
-use crate::store::Store;
+use crate::store::{Place, Store};
 
 /// These hold keys or account details, and are not opened even to see what they are.
 const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json users.json providers.json \
@@ -34,11 +35,11 @@ pub(super) struct Look {
 
 /// A search for candidates.
 pub(super) struct Walk<'a, 'b> {
-    pub(super) importers: &'a [Box<dyn Importer + 'b>],
+    importers: &'a [Box<dyn Importer + 'b>],
     /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
-    pub(super) places: &'a [PathBuf],
+    places: OnceCell<Vec<Place>>,
     /// What is under a root, and has not changed since this second, is left out.
-    pub(super) since: i64,
+    since: i64,
 }
 
 #[derive(Default)]
@@ -77,7 +78,11 @@ impl Look {
     }
 }
 
-impl Walk<'_, '_> {
+impl<'a, 'b> Walk<'a, 'b> {
+    pub(super) fn new(importers: &'a [Box<dyn Importer + 'b>], since: i64) -> Self {
+        Self { importers, places: OnceCell::new(), since }
+    }
+
     /// All that is at or under `roots`.
     pub(super) fn find(&self, roots: &[PathBuf], store: &Store) -> Found {
         let mut found = Found::default();
@@ -132,8 +137,9 @@ impl Walk<'_, '_> {
             return Ok(false);
         }
         if kind.is_symlink() && !is_root {
+            let places = || self.places.get_or_init(|| places::present(self.importers));
             match path.is_dir() {
-                true if self.places.iter().any(|place| path.parent() == Some(place)) => {
+                true if places().iter().any(|place| path.parent() == Some(&place.path)) => {
                     self.search(path, found)
                 }
                 is_dir if is_dir || self.is_candidate(path) => found.links.push(path.to_owned()),

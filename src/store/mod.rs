@@ -2,6 +2,7 @@
 
 mod answers;
 mod db;
+mod fork;
 mod ledger;
 mod maintain;
 mod merge;

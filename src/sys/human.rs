@@ -53,12 +53,6 @@ pub(crate) fn local_time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
-/// Starts finding the system's time zone for [`local_time`], which takes about as long as opening the store.
-pub(crate) fn preload_time_zone() {
-    // If no thread can be had, `local_time` does the work itself.
-    let _ = std::thread::Builder::new().spawn(TimeZone::system);
-}
-
 pub(crate) fn span(seconds: i64) -> String {
     let rounded = |unit: i64| ((seconds + unit / 2) / unit).max(1);
     match seconds {

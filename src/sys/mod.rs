@@ -6,6 +6,7 @@ pub(crate) mod paths;
 #[cfg(any(feature = "agent", feature = "export"))]
 pub(crate) mod printable;
 pub(crate) mod private;
+pub(crate) mod ranges;
 #[cfg(feature = "agent")]
 pub(crate) mod runtime;
 #[cfg(feature = "agent")]
@@ -13,3 +14,4 @@ pub(crate) mod signals;
 #[cfg(any(feature = "acp", feature = "mcp"))]
 pub(crate) mod stdio;
 pub(crate) mod text;
+pub(crate) mod threads;

@@ -68,6 +68,19 @@ fn a_wait_for_the_write_lock_is_announced_and_can_be_stopped() {
 }
 
 #[test]
+fn whoever_waits_for_a_vacuum_is_told_so() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("first")]);
+    // As a vacuum holds them.
+    let (holder, sign) = (lock(&sandbox), File::create(sandbox.state().join("rewrite.lock")).unwrap());
+    sign.lock().unwrap();
+    let (pin, errors) = watched(&sandbox, &["sessions", "pin", "last"]);
+    eventually(|| errors().contains("the last step of a vacuum or a redaction").then_some(()));
+    drop((holder, sign));
+    Ran::from(pin).ok();
+}
+
+#[test]
 fn a_finished_result_waits_for_the_lock_and_is_shown_if_the_wait_is_stopped() {
     for is_stopped in [false, true] {
         let (sandbox, _model) = Sandbox::with_model(OPENAI);

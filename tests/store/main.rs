@@ -6,6 +6,7 @@ mod facts;
 mod feed;
 #[cfg(feature = "import")]
 mod filters;
+mod forks;
 mod formats;
 mod history;
 mod index;

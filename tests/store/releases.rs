@@ -123,6 +123,23 @@ fn the_upgrade_of_release_0_1_reports_progress_and_gives_each_item_its_facts() {
 }
 
 #[test]
+fn an_old_index_that_takes_several_steps_to_drop_leaves_the_schema_of_a_new_store() {
+    let (scratch, old) = copy_of(&release_0_1());
+    let connect = |folder: &Path| rusqlite::Connection::open(folder.join("sessions.sqlite")).unwrap();
+    let rows = "WITH RECURSIVE n (i) AS (VALUES (100) UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
+                INSERT INTO search_data SELECT i, zeroblob(100) FROM n";
+    connect(&old).execute_batch(rows).unwrap();
+    let [upgraded, new] = [old, scratch.path().join("new")].map(|folder| {
+        drop(open(&folder));
+        let sql =
+            "SELECT group_concat(name ORDER BY name), (SELECT count(*) FROM backfills) FROM sqlite_schema";
+        connect(&folder).query_row(sql, [], |row| <(String, u32)>::try_from(row)).unwrap()
+    });
+    assert_eq!(upgraded, new);
+    assert!(!new.0.contains("old_index") && new.1 == 0, "{new:?}");
+}
+
+#[test]
 #[cfg(feature = "import")]
 fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
     let (scratch, backup) = copy_of(&release_0_1());

@@ -2,16 +2,14 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::thread::{self, sleep};
+use std::thread;
 use std::time::Duration;
 
-use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
-use scheduled_thread_pool::ScheduledThreadPool;
 
 use super::format;
-use super::patience::{LIMIT, Lock, POLL, Patience, Wait};
+use super::patience::{Lock, Patience, Wait, keep_waiting};
+use super::pool::Pool;
 use crate::model::error::{DatabaseFault, Error, Result};
 
 /// Held while the database is created or migrated, for which refinery takes no lock.
@@ -19,15 +17,19 @@ pub(super) const SETUP_LOCK: &str = "setup.lock";
 /// Held by the writer that is next.
 const TURNSTILE: &str = "write.lock";
 const WRITING: &str = "writing to the store";
+/// Held during the one write that can take long.
+const REWRITE_LOCK: &str = "rewrite.lock";
+const REWRITING: &str = "rewriting the database, as the last step of a vacuum or a redaction";
 const CHECKPOINT_PAGES: u32 = 1000;
-const WAL_SIZE_LIMIT: i64 = 8 << 20;
+/// How long its file stays when the WAL starts over.
+const WAL_KEPT: u64 = 8 << 20;
 /// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
 const WAL_OVERGROWN: u64 = 32 << 20;
 const READER_PATIENCE: Duration = Duration::from_millis(100);
 
 pub(in crate::store) struct Database {
     path: PathBuf,
-    pool: r2d2::Pool<SqliteConnectionManager>,
+    pool: Pool,
     /// Whether other processes can write it too, as they cannot one in memory or on a read-only disk.
     is_shared: bool,
 }
@@ -39,6 +41,8 @@ pub(in crate::store) enum Pace {
     Single,
     /// It waits too, and more will follow at once. So it leaves its checkpoint to run beside the next.
     Series,
+    /// The same, for rows that nobody sees yet. They are durable only once a commit of another pace is.
+    Draft,
     /// It fails if another is under way.
     IfFree,
 }
@@ -46,22 +50,18 @@ pub(in crate::store) enum Pace {
 impl Database {
     /// The database in an existing file.
     pub(in crate::store) fn open(path: &Path, is_writable: bool) -> Self {
-        let flags = OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
-        let manager = if is_writable {
-            SqliteConnectionManager::file(uri(path, "")).with_flags(flags | OpenFlags::SQLITE_OPEN_READ_WRITE)
+        let pool = if is_writable {
+            Pool::of_file(uri(path, ""), OpenFlags::SQLITE_OPEN_READ_WRITE)
         } else {
             // Reading through a WAL needs files beside the database, which cannot be made here.
             let query = if beside(path, "-wal").exists() { "" } else { "immutable=1" };
-            SqliteConnectionManager::file(uri(path, query))
-                .with_flags(flags | OpenFlags::SQLITE_OPEN_READ_ONLY)
+            Pool::of_file(uri(path, query), OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
-        Self { path: path.to_owned(), pool: pool(manager, 16), is_shared: is_writable }
+        Self { path: path.to_owned(), pool, is_shared: is_writable }
     }
 
-    /// An empty database that lives in its one connection.
-    pub(in crate::store) fn in_memory() -> Self {
-        let path = Path::new(":memory:");
-        Self { path: path.to_owned(), pool: pool(SqliteConnectionManager::file(path), 1), is_shared: false }
+    pub(in crate::store) fn in_memory() -> Result<Self> {
+        Ok(Self { path: ":memory:".into(), pool: Pool::in_memory()?, is_shared: false })
     }
 
     pub(in crate::store) fn path(&self) -> &Path {
@@ -78,8 +78,7 @@ impl Database {
 
     /// Runs `work` on a connection with no transaction open.
     pub(in crate::store) fn connect<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut connection = self.pool.get().map_err(|error| self.fault(DatabaseFault::Other, error))?;
-        work(&mut connection).map_err(|error| located(error, &self.path))
+        self.pool.lend(work).map_err(|error| located(error, &self.path))
     }
 
     /// Runs `work` on one snapshot. It must not wait on anything, as that would let the WAL grow.
@@ -102,25 +101,26 @@ impl Database {
         patience: &Patience,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        let mut wait =
-            if pace == Pace::IfFree { patience.wait(WRITING).refused() } else { patience.wait(WRITING) };
+        let mut wait = if pace == Pace::IfFree { self.wait(patience).refused() } else { self.wait(patience) };
         self.connect(|connection| {
             if format::of(connection)? < format::FORMAT {
                 self.migrate(connection, &mut wait)?;
             }
             // SQLite's lock is not fair: an import would take it again before anyone woke.
             let turn = self.lock(TURNSTILE, &mut wait)?;
-            if pace != Pace::IfFree && self.wal_bytes() > WAL_OVERGROWN {
+            if pace != Pace::IfFree && self.is_wal_overgrown(connection)? {
                 wait_to_reset_wal(connection)?;
             }
-            // Enough for a batch of an import, which would otherwise write its pages to the WAL twice.
-            connection.run("PRAGMA cache_size = -16000", [])?;
-            let overlaps = pace == Pace::Series && self.is_shared;
-            connection.pragma_update(
-                None,
-                "wal_autocheckpoint",
+            let overlaps = matches!(pace, Pace::Series | Pace::Draft) && self.is_shared;
+            // The cache is enough for a batch of an import, which would otherwise write its pages to the WAL twice.
+            // A series keeps the WAL's file, as writing over one is quicker than growing one.
+            connection.execute_batch(&format!(
+                "PRAGMA cache_size = -16000; PRAGMA synchronous = {};
+                 PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
+                if pace == Pace::Draft { "NORMAL" } else { "FULL" },
                 if overlaps { 0 } else { CHECKPOINT_PAGES },
-            )?;
+                if overlaps { WAL_OVERGROWN + WAL_KEPT } else { WAL_KEPT },
+            ))?;
             without_waiting(connection, |connection| {
                 let transaction = begin(connection, &mut wait)?;
                 drop(turn);
@@ -140,6 +140,21 @@ impl Database {
         })
     }
 
+    /// Runs `work`, which keeps writers out for as long as it takes. They are told why.
+    pub(in crate::store) fn rewrite<T>(
+        &self,
+        patience: &Patience,
+        work: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let mut wait = self.wait(patience);
+        let _turn = self.lock(TURNSTILE, &mut wait)?;
+        self.connect(|connection| {
+            without_waiting(connection, |connection| begin(connection, &mut wait).map(drop))
+        })?;
+        let _sign = self.lock(REWRITE_LOCK, &mut wait)?;
+        work()
+    }
+
     /// Moves the WAL into the database and empties it. False if a reader or writer is in the way.
     pub(in crate::store) fn empty_wal(&self) -> Result<bool> {
         self.connect(|connection| {
@@ -156,38 +171,22 @@ impl Database {
         if format::of(connection)? < format::FORMAT { format::migrate(connection) } else { Ok(()) }
     }
 
+    fn is_wal_overgrown(&self, connection: &Connection) -> Result<bool> {
+        if self.wal_bytes() <= WAL_OVERGROWN {
+            return Ok(false);
+        }
+        let pages = connection.first("PRAGMA wal_checkpoint(NOOP)", [], |row| Ok(row.get::<_, i64>(1)?))?;
+        Ok(pages.unwrap_or(0) * connection.value::<i64>("PRAGMA page_size", [])?
+            > WAL_OVERGROWN.cast_signed())
+    }
+
+    fn wait<'a>(&self, patience: &'a Patience) -> Wait<'a> {
+        patience.wait(WRITING).unless_locked(self.path.with_file_name(REWRITE_LOCK), REWRITING)
+    }
+
     fn lock(&self, name: &str, wait: &mut Wait) -> Result<Option<Lock>> {
         self.is_shared.then(|| wait.lock(&self.path.with_file_name(name))).transpose()
     }
-
-    pub(in crate::store) fn fault(&self, fault: DatabaseFault, detail: impl ToString) -> Error {
-        Error::Database { path: self.path.clone(), fault, detail: detail.to_string() }
-    }
-}
-
-fn pool(manager: SqliteConnectionManager, size: u32) -> r2d2::Pool<SqliteConnectionManager> {
-    // Nothing here reads the file: r2d2 would hide such an error behind its timeout.
-    let manager = manager.with_init(|connection| {
-        connection.set_prepared_statement_cache_capacity(64);
-        connection.busy_handler(Some(keep_waiting))?;
-        connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
-        connection.pragma_update(None, "journal_size_limit", WAL_SIZE_LIMIT)
-    });
-    r2d2::Pool::builder()
-        .max_size(size)
-        .min_idle(Some(0))
-        .idle_timeout(None)
-        .max_lifetime(None)
-        .test_on_check_out(false)
-        .connection_timeout(LIMIT)
-        .thread_pool(Arc::new(ScheduledThreadPool::new(1)))
-        .build_unchecked(manager)
-}
-
-/// Polls evenly, where SQLite's own handler backs off to 100 ms.
-fn keep_waiting(attempts: i32) -> bool {
-    sleep(POLL);
-    POLL * attempts.unsigned_abs() < LIMIT
 }
 
 /// Takes the write lock. The waiting is ours rather than SQLite's, so that it can be announced and stopped.
@@ -209,7 +208,7 @@ fn without_waiting<T>(connection: &mut Connection, work: impl FnOnce(&Connection
 
 fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
     connection.busy_timeout(READER_PATIENCE)?;
-    let tried = connection.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    let tried = connection.value::<bool>("PRAGMA wal_checkpoint(RESTART)", []);
     connection.busy_handler(Some(keep_waiting))?;
     tried.map(drop)
 }

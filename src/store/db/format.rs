@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use rusqlite::Connection;
 
 use super::database::Queries;
+use super::old_index;
 use crate::model::error::{DatabaseFault, Error, Result};
 
 refinery::embed_migrations!("migrations");
@@ -47,6 +48,12 @@ pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
         }
     })?;
     Ok(())
+}
+
+/// Gives an empty database the newest schema, with no work left to do.
+pub(super) fn create(connection: &mut Connection) -> Result<()> {
+    migrate(connection)?;
+    old_index::drop_some(connection).map(drop)
 }
 
 fn supported(found: u32) -> Result<u32> {

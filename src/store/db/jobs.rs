@@ -13,6 +13,8 @@ pub(in crate::store) enum Job {
     Index,
     /// Sums the ledger.
     Usage,
+    /// Removes the search index of release 0.1.
+    OldIndex,
 }
 
 impl Job {
@@ -21,6 +23,7 @@ impl Job {
             Self::Facts => "facts",
             Self::Index => "index",
             Self::Usage => "usage",
+            Self::OldIndex => "old index",
         }
     }
 

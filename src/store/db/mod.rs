@@ -7,6 +7,8 @@ pub(super) mod database;
 pub(super) mod foreign;
 pub(super) mod format;
 pub(super) mod jobs;
+pub(super) mod old_index;
 pub(super) mod open;
 pub(super) mod patience;
+mod pool;
 pub(super) mod view;

@@ -57,8 +57,8 @@ pub(in crate::store) fn read_only(folder: &Path) -> Result<Option<Database>> {
 }
 
 pub(in crate::store) fn in_memory() -> Result<Database> {
-    let database = Database::in_memory();
-    database.connect(format::migrate)?;
+    let database = Database::in_memory()?;
+    database.connect(format::create)?;
     Ok(database)
 }
 
@@ -107,7 +107,7 @@ fn create(folder: &Path, patience: &Patience) -> Result<()> {
         let mut connection = Connection::open(database::uri(&draft, ""))?;
         connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = MEMORY")?;
         connection.pragma_update(None, "application_id", APPLICATION_ID)?;
-        format::migrate(&mut connection)?;
+        format::create(&mut connection)?;
         Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?)
     };
     build().map_err(|error| database::located(error, &path))?;

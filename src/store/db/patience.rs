@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::claim;
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
 use crate::sys::private;
 
 /// How long a wait lasts, if nobody can stop it.
-pub(super) const LIMIT: Duration = Duration::from_secs(60);
-pub(super) const POLL: Duration = Duration::from_micros(500);
+const LIMIT: Duration = Duration::from_secs(60);
+const POLL: Duration = Duration::from_micros(500);
 /// A shorter wait is ordinary. It is not announced, and not stopped, so a cancelled turn is still saved.
 const NOTICEABLE: Duration = Duration::from_secs(1);
 
@@ -35,6 +36,8 @@ pub(super) struct Wait<'a> {
     patience: &'a Patience,
     /// What the other process is doing.
     reason: &'a str,
+    /// What it is doing instead, while this file is locked.
+    unless: Option<(PathBuf, &'a str)>,
     limit: Duration,
     start: Instant,
     is_announced: bool,
@@ -46,7 +49,7 @@ pub(in crate::store) struct Lock(File);
 impl Patience {
     pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
         let limit = self.limit.unwrap_or(if self.is_stopped.is_some() { Duration::MAX } else { LIMIT });
-        Wait { patience: self, reason, limit, start: Instant::now(), is_announced: false }
+        Wait { patience: self, reason, unless: None, limit, start: Instant::now(), is_announced: false }
     }
 
     fn is_over(&self) -> bool {
@@ -60,7 +63,11 @@ impl Patience {
     }
 }
 
-impl Wait<'_> {
+impl<'a> Wait<'a> {
+    pub(super) fn unless_locked(self, path: PathBuf, reason: &'a str) -> Self {
+        Self { unless: Some((path, reason)), ..self }
+    }
+
     /// The wait of one who will not wait at all.
     pub(super) fn refused(self) -> Self {
         Self { limit: Duration::ZERO, ..self }
@@ -80,15 +87,26 @@ impl Wait<'_> {
         let waited = self.start.elapsed();
         let is_long = waited > NOTICEABLE;
         if waited >= self.limit || is_long && self.patience.is_over() {
-            let detail = format!("another process is {}", self.reason);
+            let detail = format!("another process is {}", self.reason());
             return Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail });
         }
         if is_long && !std::mem::replace(&mut self.is_announced, true) {
-            self.patience.announce.iter().for_each(|announce| announce(self.reason));
+            self.patience.announce.iter().for_each(|announce| announce(self.reason()));
         }
         std::thread::sleep(if is_long { 4 * POLL } else { POLL });
         Ok(())
     }
+
+    fn reason(&self) -> &str {
+        let is_held = |path: &Path| File::open(path).is_ok_and(|file| claim::is_locked(&file));
+        self.unless.as_ref().filter(|(path, _)| is_held(path)).map_or(self.reason, |(_, reason)| reason)
+    }
+}
+
+/// A busy handler that polls evenly, where SQLite's own backs off to 100 ms.
+pub(super) fn keep_waiting(attempts: i32) -> bool {
+    std::thread::sleep(POLL);
+    POLL * attempts.unsigned_abs() < LIMIT
 }
 
 impl Lock {

@@ -1,13 +1,16 @@
 //! The one rule for which sessions exist right now, as every read and write sees them.
 
+use std::cell::OnceCell;
 use std::ops::Deref;
 
 use rusqlite::Connection;
 
+use super::clock::Reading;
 use super::columns::Key;
 use super::database::Queries;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::maintain::retention::Retention;
 
@@ -17,8 +20,6 @@ macro_rules! unexpired {
         "(pinned OR last_activity_at > ?1 OR instr(?2, id))"
     };
 }
-use super::clock::Reading;
-use crate::model::time::Millis;
 pub(in crate::store) use unexpired;
 
 /// A snapshot of the database, with what decides expiry at that moment.
@@ -28,7 +29,8 @@ pub(in crate::store) struct View<'a> {
     pub(in crate::store) retention: Retention,
     /// A session whose last message is no later than this has expired, unless it is exempt.
     pub(in crate::store) cutoff: Millis,
-    pub(in crate::store) held: Vec<SessionId>,
+    /// Listed only if it matters, as an import holds many claims and takes many views.
+    held: OnceCell<Vec<SessionId>>,
     pub(in crate::store) clock: Reading,
     /// The sessions whose age is unknown.
     misdated: Vec<SessionId>,
@@ -43,7 +45,7 @@ impl Store {
     pub(in crate::store) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
         self.shared.database.read(|connection| {
             let mut view = self.view_of(connection)?;
-            view.held.retain(|&held| held != id);
+            view.held = Vec::from_iter(view.held()?.iter().copied().filter(|&held| held != id)).into();
             Ok(view.find(id)?.is_some())
         })
     }
@@ -54,22 +56,22 @@ impl Store {
         let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| clock.now.0 - period));
         let sql = "SELECT id FROM sessions WHERE misdated AND id NOTNULL";
         let misdated = if clock.was_doubted() { connection.column(sql, [])? } else { Vec::new() };
-        Ok(View {
-            connection,
-            store: self,
-            retention,
-            cutoff,
-            held: self.shared.claims.held()?,
-            clock,
-            misdated,
-        })
+        Ok(View { connection, store: self, retention, cutoff, held: OnceCell::new(), clock, misdated })
     }
 }
 
 impl View<'_> {
+    /// The sessions that a live process holds.
+    pub(in crate::store) fn held(&self) -> Result<&[SessionId]> {
+        match self.held.get() {
+            Some(held) => Ok(held),
+            None => self.store.shared.claims.held().map(|held| &self.held.get_or_init(|| held)[..]),
+        }
+    }
+
     /// The ids of the sessions that do not expire now, whatever their date.
-    pub(in crate::store) fn exempt(&self) -> String {
-        self.held.iter().chain(&self.misdated).map(|id| format!("{id} ")).collect()
+    pub(in crate::store) fn exempt(&self) -> Result<String> {
+        Ok(self.held()?.iter().chain(&self.misdated).map(|id| format!("{id} ")).collect())
     }
 
     /// The key of a session that has not expired. A child lasts as long as its parent.
@@ -78,24 +80,28 @@ impl View<'_> {
     }
 
     pub(in crate::store) fn find(&self, id: SessionId) -> Result<Option<Key>> {
-        let sql = concat!(
-            "SELECT key, parent, ",
-            unexpired!(),
-            " FROM sessions WHERE id = ?3 AND stage IN ('listed', 'child')"
-        );
-        let found: Option<(Key, Option<Key>, bool)> =
-            self.first(sql, (self.cutoff, self.exempt(), id), |row| Ok(row.try_into()?))?;
-        let Some((key, mut parent, mut unexpired)) = found else { return Ok(None) };
+        let sql = "SELECT key, parent, id, pinned OR last_activity_at > ?
+                   FROM sessions WHERE id = ? AND stage IN ('listed', 'child')";
+        let found = self.first(sql, (self.cutoff, id), |row| Ok(row.try_into()?))?;
+        let Some((key, mut parent, mut root, mut is_kept)): Option<(
+            Key,
+            Option<Key>,
+            Option<SessionId>,
+            bool,
+        )> = found
+        else {
+            return Ok(None);
+        };
         let mut child = key;
         // Parents are older than their children, so this ends even in a damaged table.
         while let Some(above) = parent.filter(|&above| above < child) {
-            let sql = concat!("SELECT parent, ", unexpired!(), " FROM sessions WHERE key = ?3");
-            (parent, unexpired) = (self
-                .first(sql, (self.cutoff, self.exempt(), above), |row| Ok(row.try_into()?))?)
-            .unwrap_or((None, false));
+            let sql = "SELECT parent, id, pinned OR last_activity_at > ? FROM sessions WHERE key = ?";
+            (parent, root, is_kept) =
+                self.first(sql, (self.cutoff, above), |row| Ok(row.try_into()?))?.unwrap_or_default();
             child = above;
         }
-        Ok(unexpired.then_some(key))
+        let is_exempt = |root| Ok::<_, Error>(self.misdated.contains(&root) || self.held()?.contains(&root));
+        Ok((is_kept || root.map_or(Ok(false), is_exempt)?).then_some(key))
     }
 }
 

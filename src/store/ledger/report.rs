@@ -213,7 +213,7 @@ impl View<'_> {
         );
         let mut owners = FxHashMap::default();
         for (key, parent, id) in
-            self.all(sql, (self.cutoff, self.exempt()), |row| Ok(<(Key, Option<Key>, _)>::try_from(row)?))?
+            self.all(sql, (self.cutoff, self.exempt()?), |row| Ok(<(Key, Option<Key>, _)>::try_from(row)?))?
         {
             let owner = parent.map_or(Some((key, id)), |parent| owners.get(&parent).cloned());
             owners.extend(owner.map(|owner| (key, owner)));

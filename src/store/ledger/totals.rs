@@ -12,19 +12,22 @@ use crate::model::error::Result;
 use crate::model::prices::LONG_PROMPTS;
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
+use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
 
 const QUARTER_MILLIS: i64 = 900_000;
+/// SQL for the start of a request's quarter.
+const QUARTER: &str = "created_at - (created_at % 900000 + 900000) % 900000";
+const REQUESTS_PER_STEP: usize = 10_000;
 
 /// SQL for the rows of `usage_totals`, from the requests that `{}` selects.
 static SUMS: LazyLock<String> = LazyLock::new(|| {
     let long_prompt: String =
         LONG_PROMPTS.iter().rev().map(|size| format!(" WHEN input_tokens > {size} THEN {size}")).collect();
     format!(
-        "SELECT created_at - (created_at % {QUARTER_MILLIS} + {QUARTER_MILLIS}) % {QUARTER_MILLIS},
-                coalesce(session, 0), account, CASE{long_prompt} ELSE 0 END, coalesce(cost_nano_usd > 0, FALSE),
+        "SELECT {QUARTER}, coalesce(session, 0), account, CASE{long_prompt} ELSE 0 END, coalesce(cost_nano_usd > 0, FALSE),
                 count(*), count(*) - count(input_tokens + output_tokens), sum(input_tokens), sum(output_tokens),
                 sum(cached_tokens), sum(cache_write_tokens), sum(cache_write_1h_tokens), sum(cost_nano_usd)
          FROM usage WHERE {{}} GROUP BY 1, 2, 3, 4, 5"
@@ -70,10 +73,31 @@ pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Re
     transaction.run(&sql, (session, quarter, quarter + QUARTER_MILLIS)).map(drop)
 }
 
-pub(in crate::store) fn rebuild(transaction: &Connection) -> Result<()> {
-    transaction.run("DELETE FROM usage_totals", [])?;
-    transaction.run(&format!("INSERT INTO usage_totals {}", SUMS.replace("{}", "TRUE")), [])?;
-    Job::Usage.finish(transaction)
+impl Store {
+    /// Makes the totals afresh, if that is due. Until it is done, reports read the requests themselves.
+    pub(in crate::store) fn sum_usage(&self) -> Result<()> {
+        let database = &self.shared.database;
+        if database.read(|connection| Job::Usage.next(connection))?.is_none() {
+            return Ok(());
+        }
+        self.write(|transaction| transaction.run("DELETE FROM usage_totals", []))?;
+        let sql = format!("SELECT coalesce(session, 0), {QUARTER}, count(*) FROM usage GROUP BY 1, 2");
+        let mut left: Vec<(Key, i64, usize)> =
+            database.read(|connection| connection.all(&sql, [], |row| Ok(row.try_into()?)))?;
+        while !left.is_empty() {
+            self.write(|transaction| {
+                let mut summed = 0;
+                while summed < REQUESTS_PER_STEP
+                    && let Some((session, quarter, requests)) = left.pop()
+                {
+                    update(transaction, session, quarter)?;
+                    summed += requests;
+                }
+                Ok(())
+            })?;
+        }
+        self.write(|transaction| Job::Usage.finish(transaction))
+    }
 }
 
 pub(in crate::store) fn are_sound(connection: &Connection) -> Result<bool> {

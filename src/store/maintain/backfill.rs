@@ -2,6 +2,7 @@
 //!
 //! Other processes go on using the store meanwhile. If this one dies, the next to open it goes on.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use rusqlite::Connection;
@@ -9,12 +10,13 @@ use rusqlite::Connection;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::database::{Pace, Queries};
 use crate::store::db::jobs::Job;
+use crate::store::db::old_index;
 use crate::store::db::patience::Lock;
-use crate::store::ledger::totals;
 use crate::store::search::Document;
 use crate::store::search::index::{self, Segment};
+use crate::sys::ranges::Range;
 
 const LOCK: &str = "backfill.lock";
 /// About how much text one transaction indexes, and what an item counts for beside its text.
@@ -52,17 +54,16 @@ impl Store {
             .map(|folder| self.patience.lock(&folder.join(LOCK), "upgrading or repairing the store"));
         let _only_one = only_one.transpose()?;
         self.write(|transaction| {
-            index::start_afresh(transaction)?;
-            [Job::Usage, Job::Facts].iter().try_for_each(|job| job.advance(transaction, 0))
+            [Job::Usage, Job::Facts, Job::Index].iter().try_for_each(|job| job.advance(transaction, 0))
         })?;
+        while self.write(index::drop_some)? {}
         self.run_backfills(progress)?;
         self.tidy()
     }
 
     fn run_backfills(&self, mut progress: impl FnMut(u64, u64)) -> Result<()> {
-        if self.shared.database.read(|connection| Job::Usage.next(connection))?.is_some() {
-            self.write(totals::rebuild)?;
-        }
+        while self.write(old_index::drop_some)? {}
+        self.sum_usage()?;
         let sql = "SELECT key, last_item FROM sessions WHERE stage != 'deleted' ORDER BY key";
         let mut sizes: Vec<(Key, u64)> =
             self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
@@ -90,28 +91,48 @@ impl Store {
         Ok(())
     }
 
-    /// Each step reads under the write lock, so that it cannot index what a redaction has just replaced.
+    /// Where to go on from is read afresh for each step, as damage starts the job again.
     fn fill_index(&self, reached: &mut impl FnMut(i64)) -> Result<()> {
-        while let Some(next) = self.write(|transaction| self.index_some(transaction))? {
+        let step = |transaction: &Connection| {
+            let Some(first) = Job::Index.next(transaction)? else { return Ok(None) };
+            let mut left = VecDeque::from([first..=i64::MAX]);
+            Job::Index.finish(transaction)?;
+            self.index_some(transaction, &mut left)?;
+            let next = Job::Index.next(transaction)?.or(left.front().map(|rows| *rows.start()));
+            next.map(|next| Job::Index.advance(transaction, next).map(|()| next)).transpose()
+        };
+        while let Some(next) = self.write_at(Pace::Series, step)? {
             reached(next);
         }
         Ok(())
     }
 
-    /// Returns the row to go on from. That is read afresh for each step, as damage starts the job again.
-    fn index_some(&self, transaction: &Connection) -> Result<Option<i64>> {
-        let Some(first) = Job::Index.next(transaction)? else { return Ok(None) };
-        let (mut documents, mut bytes, mut last) = (Vec::new(), 0, None);
-        self.each_document(transaction, first..=i64::MAX, |row, document| {
-            (bytes, last) = (bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes), Some(row));
-            documents.extend(document.map(|document| (row, document)));
-            if bytes < INDEX_STEP_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
-        let Some(last) = last else { return Job::Index.finish(transaction).map(|()| None) };
-        Job::Index.advance(transaction, last + 1)?;
-        // Items that were written since the job began have their entries already.
-        index::remove(transaction, &[first..=last])?;
-        index::add(transaction, &Segment::of(documents), |&row| row)?;
-        Ok(Some(last + 1))
+    /// Takes one transaction's worth of rows from `left`, and indexes their items.
+    ///
+    /// It reads under the write lock, so that it cannot index what a redaction has just replaced.
+    pub(in crate::store) fn index_some(
+        &self,
+        transaction: &Connection,
+        left: &mut VecDeque<Range>,
+    ) -> Result<()> {
+        let (mut documents, mut bytes, mut taken) = (Vec::new(), 0, Vec::new());
+        while bytes < INDEX_STEP_BYTES
+            && let Some((first, end)) = left.pop_front().map(Range::into_inner)
+        {
+            let mut last = None;
+            self.each_document(transaction, first..=end, |row, document| {
+                (bytes, last) =
+                    (bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes), Some(row));
+                documents.extend(document.map(|document| (row, document)));
+                if bytes < INDEX_STEP_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+            })?;
+            taken.extend(last.map(|last| first..=last));
+            if let Some(last) = last.filter(|_| bytes >= INDEX_STEP_BYTES) {
+                left.push_front(last + 1..=end);
+            }
+        }
+        // Items that were written since the work began have their entries already.
+        index::remove(transaction, &taken)?;
+        index::add(transaction, &Segment::of(documents), |&row| row)
     }
 }

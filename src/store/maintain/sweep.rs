@@ -9,6 +9,7 @@ use crate::model::id::SessionId;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
+use crate::store::db::old_index;
 use crate::store::db::view::View;
 use crate::store::read::session::Session;
 use crate::store::search::index;
@@ -42,7 +43,7 @@ pub(in crate::store) enum Effort {
     Routine,
     /// All that deleted sessions left, and no expiry.
     Deletion,
-    /// That, and every stray file.
+    /// That, every stray file, and the sessions that a crash left unfinished.
     Tidying,
     Complete,
 }
@@ -104,7 +105,7 @@ impl View<'_> {
         let sql = "SELECT key, id FROM sessions
                    WHERE stage = 'listed' AND NOT pinned AND last_activity_at <= ? AND NOT instr(?, id)
                    ORDER BY last_activity_at LIMIT ?";
-        self.all(sql, (self.cutoff, self.exempt(), limit), |row| Ok(row.try_into()?))
+        self.all(sql, (self.cutoff, self.exempt()?, limit), |row| Ok(row.try_into()?))
     }
 
     fn may_erase(&self) -> bool {
@@ -115,7 +116,7 @@ impl View<'_> {
     fn abandoned(&self) -> Result<Vec<(Key, SessionId)>> {
         let sql = "SELECT key, id FROM sessions
                    WHERE stage IN ('building', 'deleted') AND stage = 'building' AND NOT instr(?, id) LIMIT ?";
-        self.all(sql, (self.exempt(), SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
+        self.all(sql, (self.exempt()?, SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
     }
 
     pub(in crate::store) fn has_leftovers(&self) -> Result<bool> {
@@ -151,7 +152,7 @@ impl Sweep<'_> {
         if self.effort != Effort::Deletion {
             self.remove_strays()?;
         }
-        if has_due && matches!(self.effort, Effort::Routine | Effort::Complete) {
+        if has_due && self.effort != Effort::Deletion {
             self.retire_due()?;
         }
         if self.effort == Effort::Routine && !has_due && !has_leftovers {
@@ -164,6 +165,7 @@ impl Sweep<'_> {
                 Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP)
             })?;
         }
+        self.repeat(old_index::drop_some)?;
         self.repeat(delete::purge_some)?;
         self.repeat(index::reclaim_some)?;
         self.repeat(free_some_pages)?;
@@ -172,8 +174,9 @@ impl Sweep<'_> {
 
     fn retire_due(&mut self) -> Result<()> {
         for _ in 0..self.steps() {
-            let retired =
-                self.store.write_at(self.pace(), |transaction| retire_some(self.store, transaction))?;
+            let retire =
+                |transaction: &_| retire_some(self.store, transaction, self.effort != Effort::Tidying);
+            let retired = self.store.write_at(self.pace(), retire)?;
             self.swept.sessions.extend(retired.expired);
             if retired.count < SESSIONS_PER_STEP {
                 break;
@@ -225,10 +228,10 @@ struct Retired {
 }
 
 /// Judges expiry under the write lock, so that a pin or a message that came first counts.
-fn retire_some(store: &Store, transaction: &Connection) -> Result<Retired> {
+fn retire_some(store: &Store, transaction: &Connection, expires: bool) -> Result<Retired> {
     let view = store.view_of(transaction)?;
     let (abandoned, expired) =
-        (view.abandoned()?, view.expired(if view.may_erase() { SESSIONS_PER_STEP } else { 0 })?);
+        (view.abandoned()?, view.expired(if expires && view.may_erase() { SESSIONS_PER_STEP } else { 0 })?);
     let mut retired = Retired::default();
     for &(key, id) in abandoned.iter().chain(&expired) {
         let Some(claim) = store.shared.claims.take_if_free(id)? else { continue };

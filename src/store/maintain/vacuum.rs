@@ -16,7 +16,7 @@ const READER_PATIENCE: Duration = Duration::from_secs(3);
 impl Store {
     /// Rewrites the index and the database so that no deleted text is in either, and empties the WAL.
     ///
-    /// Writers wait meanwhile, and it needs free space of twice the database's size, beside it. It returns
+    /// Writers wait during the last step, and it needs free space of twice the database's size, beside it. It returns
     /// false if an open reader or a backup kept some old pages or files; run it again once they end.
     pub fn vacuum(&self, mut progress: impl FnMut(u64, u64)) -> Result<bool> {
         progress(0, 4);
@@ -24,11 +24,15 @@ impl Store {
         progress(1, 4);
         while self.write(index::erase_some)? {}
         progress(2, 4);
-        self.shared.database.connect(|connection| rewrite(connection, self.folder()))?;
+        let database = &self.shared.database;
+        database.rewrite(&self.patience, || {
+            database.connect(|connection| rewrite(connection, self.folder()))?;
+            database.empty_wal()
+        })?;
         progress(3, 4);
 
         let start = Instant::now();
-        while !self.shared.database.empty_wal()? {
+        while !database.empty_wal()? {
             if start.elapsed() > READER_PATIENCE {
                 return Ok(false);
             }
@@ -47,7 +51,7 @@ fn rewrite(connection: &Connection, folder: Option<&Path>) -> Result<()> {
     let usual: Option<String> =
         connection.query_row("PRAGMA temp_store_directory", [], |row| row.get(0)).ok();
     connection.pragma_update(None, "temp_store_directory", folder.to_str().unwrap_or_default())?;
-    let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; VACUUM");
+    let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA synchronous = FULL; VACUUM");
     connection.pragma_update(None, "temp_store_directory", usual.unwrap_or_default())?;
     Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
 }

@@ -20,6 +20,13 @@ use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index;
 
+/// SQL for "this session should be whole". A fork gets its tree last.
+macro_rules! has_tree {
+    () => {
+        "stage != 'deleted' AND (stage != 'building' OR last_item > 0)"
+    };
+}
+
 /// What a check of the whole store found.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -48,7 +55,10 @@ impl Store {
         let mut check = Check { store: self, found: Verified::default(), payloads_read: HashSet::new() };
         let database = self.shared.database.read(|connection| check.database(connection));
         check.note(database)?;
-        let sessions = check.note(self.all_sessions())?.unwrap_or_default();
+        let sql = concat!("SELECT key, id FROM sessions WHERE ", has_tree!(), " ORDER BY key");
+        let sessions =
+            self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)));
+        let sessions: Vec<(Key, SessionId)> = check.note(sessions)?.unwrap_or_default();
         for (done, &(key, id)) in sessions.iter().enumerate() {
             progress(done as u64, sessions.len() as u64);
             let earlier = check.found.faults.len();
@@ -124,8 +134,11 @@ impl Check<'_> {
         let (indexed, end) =
             (index::checked_rows(connection)?, Job::Index.next(connection)?.unwrap_or(i64::MAX));
         // The index forgets a deleted session before its last items are gone.
-        let sql = "SELECT items.id, coalesce(stage, 'deleted') != 'deleted'
-                   FROM items LEFT JOIN sessions ON key = items.id >> 24";
+        let sql = concat!(
+            "SELECT items.id, coalesce(",
+            has_tree!(),
+            ", FALSE) FROM items LEFT JOIN sessions ON key = items.id >> 24"
+        );
         let (mut orphans, mut lacking) = (indexed.len(), Vec::new());
         connection.all(sql, [], |item| {
             let (row, is_wanted): (i64, bool) = item.try_into()?;

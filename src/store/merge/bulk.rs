@@ -1,12 +1,15 @@
-//! Writing whole sessions at speed: forks, imports and restores.
+//! Writing whole sessions at speed: imports and restores.
 //!
-//! The caller's thread compresses while others index and commit, in transactions
+//! The caller's thread parses while others compress, index and commit, in transactions
 //! short enough that other processes keep working. A new session is hidden until it is whole.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use super::committer::{Batch, Committer};
+use rustix::process::{Resource, getrlimit};
+
+use super::committer::{BATCHES, Batch, Committer};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::Store;
@@ -17,10 +20,13 @@ use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;
 use crate::store::write::change::Change;
 
-/// About how much one transaction writes.
-const BATCH_BYTES: usize = 7 << 20;
-/// Each session and staged payload of a batch holds a file open, and three batches can be under way.
-const BATCH_FILES: usize = 64;
+/// About how much a batch holds: its text twice over, to compress and to index.
+const BATCH_BYTES: usize = 8 << 20;
+/// Each session and staged payload of a batch holds a file open. A quarter of what a process may open is left free.
+static BATCH_FILES: LazyLock<usize> = LazyLock::new(|| {
+    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1024) as usize;
+    allowed * 3 / 4 / BATCHES
+});
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct BulkMode {
@@ -52,19 +58,11 @@ impl Bulk {
     /// For sessions from outside. It waits for any other import, as the two would claim the same sessions.
     pub(crate) fn importing(store: &Store, mode: BulkMode) -> Result<Self> {
         let only_import = if mode.dry_run { None } else { store.exclude_imports()? };
-        let mut bulk = Self::new(store);
-        (bulk.mode, bulk.scrubber, bulk._only_import) =
-            (mode, Scrubber::of_fingerprints(store.fingerprints()?), only_import);
-        Ok(bulk)
-    }
-
-    pub(super) fn new(store: &Store) -> Self {
-        let (mode, scrubber, finished, opened, batch, bytes, files) = Default::default();
-        let store = store.clone();
-        Self {
-            store,
+        let (finished, opened, batch, bytes, files) = Default::default();
+        Ok(Self {
+            store: store.clone(),
             mode,
-            scrubber,
+            scrubber: Scrubber::of_fingerprints(store.fingerprints()?),
             finished,
             opened,
             has_failed: false,
@@ -72,8 +70,8 @@ impl Bulk {
             bytes,
             files,
             committer: None,
-            _only_import: None,
-        }
+            _only_import: only_import,
+        })
     }
 
     /// Whether the store has session `id`, or will once this is flushed.
@@ -132,7 +130,7 @@ impl Bulk {
 
     pub(super) fn would_fill(&self, change: &Change) -> bool {
         self.bytes + change.records.bytes() >= BATCH_BYTES
-            || self.files + change.records.staged.len() >= BATCH_FILES
+            || self.files + change.records.staged.len() >= *BATCH_FILES
     }
 
     /// Releases `claim` once all that was added so far has committed.

@@ -11,6 +11,11 @@ use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::sources::SourceNote;
 use crate::store::write::change::{Change, Commit};
 
+/// Merging the index makes some commits slow, which need not hold up the rest.
+const PREPARED_AHEAD: usize = 3;
+/// How many batches can be under way: those, and one with each thread and the caller.
+pub(super) const BATCHES: usize = PREPARED_AHEAD + 3;
+
 /// What one transaction writes.
 #[derive(Default)]
 pub(in crate::store) struct Batch {
@@ -38,7 +43,7 @@ impl Batch {
 impl Committer {
     pub(in crate::store) fn start(store: Store) -> Self {
         let (sender, built) = mpsc::sync_channel::<Batch>(0);
-        let (forward, prepared) = mpsc::sync_channel::<(Commit, Batch)>(0);
+        let (forward, prepared) = mpsc::sync_channel::<(Commit, Batch)>(PREPARED_AHEAD);
         let prepare = move || {
             for mut batch in built {
                 if forward.send((Commit::prepare(std::mem::take(&mut batch.changes))?, batch)).is_err() {

@@ -174,3 +174,11 @@ pub(super) fn release_all(transaction: &Connection, session: Key) -> Result<()> 
     transaction.run("DELETE FROM payload_uses WHERE session = ?", [session])?;
     Ok(())
 }
+
+/// The same for one of its payloads.
+pub(super) fn release(transaction: &Connection, session: Key, sha256: &Sha256Sum) -> Result<()> {
+    transaction.run("DELETE FROM payload_uses WHERE session = ? AND sha256 = ?", (session, sha256))?;
+    let sql = "UPDATE payloads SET unused = TRUE
+               WHERE sha256 = ?1 AND NOT EXISTS (SELECT 1 FROM payload_uses WHERE sha256 = ?1)";
+    transaction.run(sql, [sha256]).map(drop)
+}

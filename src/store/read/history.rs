@@ -231,7 +231,7 @@ impl View<'_> {
 
     /// The newest item, if a live writer may yet add to its turn.
     pub(in crate::store) fn running_item(&self, rows: Rows) -> Result<Option<u32>> {
-        self.held.contains(&rows.id).then(|| Ok(rows.tip()?.1)).transpose()
+        self.held()?.contains(&rows.id).then(|| Ok(rows.tip()?.1)).transpose()
     }
 }
 
@@ -339,6 +339,17 @@ impl Items {
     ) -> Self {
         let (id, key) = (rows.id, rows.key);
         Self { store: store.clone(), id, key, running, nodes: nodes.into(), read: 0, batch: VecDeque::new() }
+    }
+
+    /// Those of other nodes of the same session.
+    pub(crate) fn of_nodes(&self, nodes: &[NodeRow]) -> Self {
+        Self {
+            store: self.store.clone(),
+            nodes: nodes.to_vec().into(),
+            read: 0,
+            batch: VecDeque::new(),
+            ..*self
+        }
     }
 
     fn read_batch(&mut self) -> Result<()> {

@@ -109,7 +109,7 @@ impl Store {
             let keys = view.sessions_that_did(only)?;
             let mut rows = statement.query((
                 view.cutoff,
-                view.exempt(),
+                view.exempt()?,
                 activity,
                 key,
                 place.map(columns::path_bytes),
@@ -150,7 +150,7 @@ impl Store {
             " GROUP BY workspace ORDER BY latest DESC"
         );
         self.view(|view| {
-            view.all(sql, (view.cutoff, view.exempt()), |row| {
+            view.all(sql, (view.cutoff, view.exempt()?), |row| {
                 Ok((columns::workspace_at(row, 0)?, row.get(3)?))
             })
         })

@@ -3,6 +3,7 @@
 use std::ops::{Range, RangeInclusive};
 
 use crate::model::id::MAX_ITEM;
+use crate::store::db::columns::Key;
 
 /// Runs of consecutive numbers, each as its first and last. Nearly every node has just one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +51,11 @@ impl Numbers {
 
     pub(in crate::store) fn iter(&self) -> impl Iterator<Item = u32> {
         self.runs().flat_map(|(first, last)| first..=last)
+    }
+
+    /// Their row ids in session `key`.
+    pub(in crate::store) fn rows(&self, key: Key) -> impl Iterator<Item = RangeInclusive<i64>> {
+        self.runs().map(move |(first, last)| key.row(first)..=key.row(last))
     }
 
     pub(super) fn at(&self, position: u32) -> Option<u32> {

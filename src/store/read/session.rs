@@ -135,7 +135,7 @@ impl View<'_> {
             expires_at: period
                 .and_then(|period| Timestamp::from_millisecond(activity.0.saturating_add(period)).ok()),
             pinned,
-            busy: self.held.contains(&id),
+            busy: self.held()?.contains(&id),
             source: row.get(9)?,
             active_leaf: row.get(10)?,
             bytes: row.get(11)?,

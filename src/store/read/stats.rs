@@ -57,7 +57,7 @@ impl Store {
     pub fn stats(&self) -> Result<Stats> {
         let path = self.shared.database.path().to_owned();
         self.view(|view| {
-            let expiry = (view.cutoff, view.exempt());
+            let expiry = (view.cutoff, view.exempt()?);
             // Two counts that each stay within an index, where one with both tests would read every row.
             let sessions = "SELECT (SELECT count(*) FROM sessions WHERE stage = 'listed' AND bytes >= 0)
                                  - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned

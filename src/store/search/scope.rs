@@ -98,7 +98,7 @@ impl Sight {
         );
         let (only, mut statement) = (&query.only, view.prepare_cached(sql)?);
         let did_it = view.sessions_that_did(only)?;
-        let mut rows = statement.query((view.cutoff, view.exempt(), query.exclude))?;
+        let mut rows = statement.query((view.cutoff, view.exempt()?, query.exclude))?;
         let (mut sessions, mut session_of, mut sizes) = (Vec::new(), FxHashMap::default(), Vec::new());
         while let Some(row) = rows.next()? {
             let key = row.get(0)?;

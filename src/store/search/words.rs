@@ -20,7 +20,8 @@ pub(super) enum Spelling {
 impl Spelling {
     /// False for the bytes that end a word wherever they stand.
     pub(super) fn may_be_in_word(self, byte: u8) -> bool {
-        byte.is_ascii_alphanumeric() || !byte.is_ascii() || byte == b'\\' && self == Self::Json
+        // With no branch, so that many bytes are tested at once.
+        byte.is_ascii_alphanumeric() | !byte.is_ascii() | (byte == b'\\') & (self == Self::Json)
     }
 }
 

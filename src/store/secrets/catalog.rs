@@ -5,8 +5,9 @@ use rusqlite::types::Value;
 
 use super::scrubber::Scrubber;
 use crate::model::error::Result;
+use crate::store::Store;
 use crate::store::db::database::Queries;
-use crate::store::ledger::totals;
+use crate::store::db::jobs::Job;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
 const COLUMNS: [(&str, &str, &[&str]); 12] = [
@@ -37,34 +38,50 @@ const COLUMNS: [(&str, &str, &[&str]); 12] = [
     ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
 ];
 
-/// Returns how many fields hold a secret.
-pub(super) fn replace(connection: &Connection, scrubber: &mut Scrubber, writes: bool) -> Result<u64> {
-    let mut count = 0;
-    for (table, key, column) in COLUMNS
-        .iter()
-        .flat_map(|&(table, key, columns)| columns.iter().map(move |&column| (table, key, column)))
-    {
-        let mut fields = Vec::new();
-        connection.all(
-            &format!("SELECT {key}, {column} FROM {table} WHERE {column} NOTNULL"),
-            [],
-            |row| {
-                let mut value: Value = row.get(1)?;
-                let found = match &mut value {
-                    Value::Text(text) => scrubber.cut_text(text),
-                    Value::Blob(bytes) => scrubber.bytes(bytes),
-                    _ => 0,
-                };
-                if found > 0 {
-                    fields.push(Field { table, key, column, row: row.get(0)?, old: row.get(1)?, new: value });
+impl Store {
+    /// Returns how many fields hold a secret.
+    pub(super) fn scrub_catalog(&self, scrubber: &mut Scrubber, writes: bool) -> Result<u64> {
+        let mut count = 0;
+        for (table, key, columns) in COLUMNS {
+            for column in columns {
+                let mut find = |connection: &Connection| fields(connection, scrubber, (table, key, column));
+                // The lock is taken only for a column that has the secret.
+                let found = self.shared.database.read(&mut find)?.len();
+                if writes && found > 0 {
+                    self.write(|transaction| {
+                        find(transaction)?.into_iter().try_for_each(|field| field.write(transaction))
+                    })?;
                 }
-                Ok(())
-            },
-        )?;
-        count += fields.len() as u64;
-        fields.into_iter().filter(|_| writes).try_for_each(|field| field.write(connection))?;
+                count += found as u64;
+            }
+        }
+        if writes {
+            self.sum_usage()?;
+        }
+        Ok(count)
     }
-    Ok(count)
+}
+
+/// The fields of one column that hold a secret.
+fn fields(
+    connection: &Connection,
+    scrubber: &mut Scrubber,
+    (table, key, column): (&'static str, &'static str, &'static str),
+) -> Result<Vec<Field>> {
+    let mut fields = Vec::new();
+    connection.all(&format!("SELECT {key}, {column} FROM {table} WHERE {column} NOTNULL"), [], |row| {
+        let mut value: Value = row.get(1)?;
+        let found = match &mut value {
+            Value::Text(text) => scrubber.cut_text(text),
+            Value::Blob(bytes) => scrubber.bytes(bytes),
+            _ => 0,
+        };
+        if found > 0 {
+            fields.push(Field { table, key, column, row: row.get(0)?, old: row.get(1)?, new: value });
+        }
+        Ok(())
+    })?;
+    Ok(fields)
 }
 
 struct Field {
@@ -98,7 +115,7 @@ impl Field {
                      ) WHERE account = ?1"
                 );
                 transaction.run(&sql, (&self.row, &self.new))?;
-                totals::rebuild(transaction)?;
+                Job::Usage.advance(transaction, 0)?;
             }
             return transaction
                 .run(&format!("DELETE FROM {table} WHERE {its_row}"), (&self.row, &self.old))

@@ -1,9 +1,7 @@
 //! Replacing a secret throughout the store.
 
-use rusqlite::Connection;
 use serde::Serialize;
 
-use super::catalog;
 use super::fingerprint::Fingerprint;
 use super::rewriter::Rewriter;
 use super::scrubber::Scrubber;
@@ -125,9 +123,7 @@ impl Store {
                 sessions.extend(self.all_sessions()?.into_iter().filter(|&(newer, _)| newer > key));
             }
         }
-        let in_catalog = |connection: &Connection| catalog::replace(connection, scrubber, writes);
-        redacted.catalog_fields =
-            if writes { self.write(in_catalog)? } else { self.shared.database.read(in_catalog)? };
+        redacted.catalog_fields = self.scrub_catalog(scrubber, writes)?;
         Ok(redacted)
     }
 
@@ -139,6 +135,10 @@ impl Store {
         scrubber: &mut Scrubber,
         redacted: &mut Redacted,
     ) -> Result<()> {
+        // A fork that is under way has rows that cannot be read yet. One that has died goes with the vacuum.
+        if writes && self.with_rows(key, id, |rows| rows.tip())?.1 == 0 {
+            self.shared.claims.take(id)?;
+        }
         let (listed, workspace): (Vec<Sha256Sum>, _) = self.with_rows(key, id, |rows| {
             let listed =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;

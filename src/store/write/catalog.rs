@@ -115,7 +115,7 @@ impl Store {
 }
 
 impl Edit {
-    pub(super) fn apply(&self, store: &Store, rows: Rows) -> Result<()> {
+    pub(in crate::store) fn apply(&self, store: &Store, rows: Rows) -> Result<()> {
         let Rows { connection: transaction, id, key } = rows;
         match self {
             Self::Append { leaf, last_item, prompts, at } => {

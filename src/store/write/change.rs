@@ -18,6 +18,10 @@ use crate::store::ledger::requests::{Asker, Entries};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index::{self, Segment};
+use crate::sys::threads;
+
+/// Less than this is not worth a second thread.
+const THREADED_BYTES: usize = 256 << 10;
 
 pub(in crate::store) struct Change {
     id: SessionId,
@@ -40,14 +44,20 @@ pub(in crate::store) struct Commit {
 }
 
 impl Commit {
-    /// Does the slow part that needs no lock: indexing, and syncing payloads.
+    /// Does the slow part that needs no lock: indexing, compressing, and syncing payloads.
     pub(in crate::store) fn prepare(mut changes: Vec<Change>) -> Result<Self> {
-        let mut staged =
-            Vec::from_iter(changes.iter_mut().flat_map(|change| change.records.staged.drain(..)));
-        staged.iter_mut().try_for_each(Staged::sync)?;
-        let segment = Segment::of(changes.iter_mut().enumerate().flat_map(|(index, change)| {
+        let documents = Vec::from_iter(changes.iter_mut().enumerate().flat_map(|(index, change)| {
             change.records.documents.drain(..).map(move |(number, document)| ((index, number), document))
         }));
+        let is_large = changes.iter().map(|change| change.records.bytes()).sum::<usize>() > THREADED_BYTES;
+        let mut seal = || changes.iter_mut().try_for_each(|change| change.records.seal());
+        let (sealed, segment) = if is_large {
+            threads::both(seal, || Segment::of(documents))
+        } else {
+            (seal(), Segment::of(documents))
+        };
+        sealed?;
+        let staged = Vec::from_iter(changes.iter_mut().flat_map(|change| change.records.staged.drain(..)));
         Ok(Self { changes, staged, segment })
     }
 
@@ -109,12 +119,7 @@ impl Change {
         for node in &self.removed_nodes {
             transaction.run("DELETE FROM nodes WHERE id = ?", [key.row(node.0)])?;
         }
-        for NodeRow { head: NodeHead { id, uid, parent, kind, outcome, is_split }, items } in &self.nodes {
-            transaction.run(
-                "REPLACE INTO nodes (id, last_item, runs, parent, kind, outcome, uid, is_split) VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                (key.row(id.0), items.last(), items.runs_column(), parent, kind, outcome, uid, is_split),
-            )?;
-        }
+        self.nodes.iter().try_for_each(|node| node.write(transaction, key))?;
         let growth = self.records.write(transaction, key)?;
         let mut entries = Entries::new(transaction);
         entries.add(Asker::Session(key), &self.usage)?;
@@ -127,5 +132,14 @@ impl Change {
             .iter()
             .try_for_each(|edit| edit.apply(store, Rows { connection: transaction, id: self.id, key }))?;
         Ok(key)
+    }
+}
+
+impl NodeRow {
+    pub(in crate::store) fn write(&self, transaction: &Connection, key: Key) -> Result<()> {
+        let Self { head: NodeHead { id, uid, parent, kind, outcome, is_split }, items } = self;
+        let sql = "REPLACE INTO nodes (id, last_item, runs, parent, kind, outcome, uid, is_split) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let row = (key.row(id.0), items.last(), items.runs_column(), parent, kind, outcome, uid, is_split);
+        transaction.run(sql, row).map(drop)
     }
 }

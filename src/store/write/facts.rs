@@ -19,6 +19,16 @@ use crate::store::read::history::Item;
 
 /// Longer arguments are not searched for the names of files.
 const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
+/// A call that is no further back than this is written once, with its result.
+const NEARBY_FACTS: usize = 16;
+
+const INSERT: &str =
+    "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, opens_turn, result, failed)
+     VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+const REPLACE: &str =
+    "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7,
+                           opens_turn = ?8, result = coalesce(?9, result), failed = coalesce(?10, failed)
+                       WHERE id = ?1";
 
 /// The facts of an item that are not in its message.
 pub(in crate::store) struct Label {
@@ -36,10 +46,33 @@ pub(in crate::store) struct Label {
 pub(in crate::store) struct Facts(Vec<Fact>);
 
 enum Fact {
-    Item { label: Label, tool: Option<String>, files: Vec<TouchedFile>, opens_turn: bool, replaces: bool },
-    Origin { number: u32, source_id: Option<String>, provenance: Provenance },
-    Moves { number: u32, moves: u32 },
-    Answer { call: u32, result: u32, failed: bool },
+    Item {
+        label: Label,
+        tool: Option<String>,
+        files: Vec<TouchedFile>,
+        opens_turn: bool,
+        replaces: bool,
+        answer: Option<Answer>,
+    },
+    Origin {
+        number: u32,
+        source_id: Option<String>,
+        provenance: Provenance,
+    },
+    Moves {
+        number: u32,
+        moves: u32,
+    },
+    Answer {
+        call: u32,
+        answer: Answer,
+    },
+}
+
+#[derive(Clone, Copy)]
+struct Answer {
+    result: u32,
+    failed: bool,
 }
 
 impl Label {
@@ -89,7 +122,7 @@ impl Facts {
         replaces: bool,
     ) {
         let (tool, opens_turn) = (called_tool(message).map(String::from), message.opens_turn());
-        self.0.push(Fact::Item { label, tool, files, opens_turn, replaces });
+        self.0.push(Fact::Item { label, tool, files, opens_turn, replaces, answer: None });
     }
 
     pub(in crate::store) fn set_origin(
@@ -107,10 +140,21 @@ impl Facts {
 
     /// Notes that item `call` is answered by item `result`, of this role.
     pub(in crate::store) fn answer(&mut self, call: u32, result: u32, role: Role) {
-        self.0.push(Fact::Answer { call, result, failed: role == Role::ToolError });
+        let answer = Answer { result, failed: role == Role::ToolError };
+        let unwritten = self.0.iter_mut().rev().take(NEARBY_FACTS).find_map(|fact| match fact {
+            Fact::Item { label, answer, .. } if label.number == call => Some(answer),
+            _ => None,
+        });
+        match unwritten {
+            Some(unwritten) => *unwritten = Some(answer),
+            None => self.0.push(Fact::Answer { call, answer }),
+        }
     }
 
     pub(in crate::store) fn write(&self, transaction: &Connection, key: Key) -> Result<()> {
+        if self.0.is_empty() {
+            return Ok(());
+        }
         let mut known = FxHashMap::default();
         let mut number_of = |provenance| match known.get(provenance) {
             Some(&number) => Ok(number),
@@ -118,21 +162,12 @@ impl Facts {
                 .inspect(|&number| _ = known.insert(provenance, number)),
         };
         let (mut new_turns, mut tools) = (0, BTreeSet::new());
+        let mut insert = transaction.prepare_cached(INSERT)?;
         for fact in &self.0 {
             match fact {
-                Fact::Item { label, tool, files, opens_turn, replaces } => {
+                Fact::Item { label, tool, files, opens_turn, replaces, answer } => {
                     let (id, source_id) =
                         (key.row(label.number), label.source_id.as_deref().map(columns::source_id_value));
-                    let sql = if *replaces {
-                        transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
-                        new_turns -= transaction
-                            .value::<i64>("SELECT count(*) FROM facts WHERE id = ? AND opens_turn", [id])?;
-                        "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7, opens_turn = ?8
-                         WHERE id = ?1"
-                    } else {
-                        "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, opens_turn)
-                         VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
-                    };
                     let row = (
                         id,
                         label.uid,
@@ -142,8 +177,18 @@ impl Facts {
                         number_of(&label.provenance)?,
                         tool,
                         opens_turn,
+                        answer.map(|answer| answer.result),
+                        answer.map(|answer| answer.failed),
                     );
-                    if transaction.run(sql, row)? > 0 {
+                    let written = if *replaces {
+                        transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
+                        new_turns -= transaction
+                            .value::<i64>("SELECT count(*) FROM facts WHERE id = ? AND opens_turn", [id])?;
+                        transaction.run(REPLACE, row)?
+                    } else {
+                        insert.execute(row)?
+                    };
+                    if written > 0 {
                         new_turns += i64::from(*opens_turn);
                         tools.extend(tool);
                         let sql =
@@ -164,7 +209,7 @@ impl Facts {
                 Fact::Moves { number, moves } => {
                     transaction.run("UPDATE facts SET moves = ? WHERE id = ?", (moves, key.row(*number)))?;
                 }
-                Fact::Answer { call, result, failed } => {
+                Fact::Answer { call, answer: Answer { result, failed } } => {
                     transaction.run(
                         "UPDATE facts SET result = ?, failed = ? WHERE id = ?",
                         (result, failed, key.row(*call)),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rusqlite::Connection;
 
 use super::facts::{Facts, Label};
-use crate::codec::record;
+use crate::codec::record::{self, Plain};
 use crate::model::content::{Content, Held, INLINE_LIMIT, Sha256Sum};
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, MAX_ITEM, NodeId};
@@ -34,14 +34,16 @@ pub(in crate::store) struct Records {
     pub(in crate::store) payload_source: Option<PayloadSource>,
     pub(in crate::store) facts: Facts,
     pub(in crate::store) staged: Vec<Staged>,
-    items: Vec<ItemRow>,
+    plain_items: Vec<ItemRow<Plain>>,
+    items: Vec<ItemRow<Vec<u8>>>,
     contexts: Vec<(NodeId, Vec<u8>)>,
     attachments: Vec<(String, Vec<u8>)>,
     uses: Vec<Sha256Sum>,
     /// What is to be found of its items, by their numbers.
     pub(super) documents: Vec<(u32, Document)>,
     record_bytes: usize,
-    index_bytes: usize,
+    /// Of the items that are yet to be compressed, and of the documents.
+    text_bytes: usize,
 }
 
 /// Another store that a session is copied from.
@@ -52,17 +54,17 @@ pub(in crate::store) struct PayloadSource {
     pub(in crate::store) may_have_gaps: bool,
 }
 
-struct ItemRow {
+struct ItemRow<Record> {
     number: u32,
     role: Role,
     created_at: Millis,
-    record: Vec<u8>,
+    record: Record,
     replaces: bool,
 }
 
 impl Records {
     pub(super) fn new(store: &Store, workspace: Arc<Path>) -> Self {
-        let (payload_source, facts, staged, items, contexts, attachments, uses, documents) =
+        let (payload_source, facts, staged, plain_items, items, contexts, attachments, uses, documents) =
             Default::default();
         let store = store.clone();
         Self {
@@ -71,13 +73,14 @@ impl Records {
             payload_source,
             facts,
             staged,
+            plain_items,
             items,
             contexts,
             attachments,
             uses,
             documents,
             record_bytes: 0,
-            index_bytes: 0,
+            text_bytes: 0,
         }
     }
 
@@ -86,10 +89,10 @@ impl Records {
         Self { payload_source: self.payload_source.clone(), ..Self::new(&self.store, self.workspace.clone()) }
     }
 
-    /// About how much it will write or, if it is mostly facts, how much it holds.
+    /// About how much it holds.
     pub(in crate::store) fn bytes(&self) -> usize {
         let facts = self.facts.len();
-        (self.record_bytes + self.index_bytes + facts * FACT_BYTES).max(facts * HELD_FACT_BYTES)
+        (self.record_bytes + self.text_bytes + facts * FACT_BYTES).max(facts * HELD_FACT_BYTES)
     }
 
     /// The payloads that its records name.
@@ -164,19 +167,30 @@ impl Records {
         })
     }
 
+    /// Compresses its items and syncs its payloads, which must come before [`Self::write`].
+    pub(super) fn seal(&mut self) -> Result<()> {
+        for ItemRow { number, role, created_at, record, replaces } in std::mem::take(&mut self.plain_items) {
+            let record = record.pack();
+            self.record_bytes += record.len();
+            self.items.push(ItemRow { number, role, created_at, record, replaces });
+        }
+        self.staged.iter_mut().try_for_each(Staged::sync)
+    }
+
     /// Writes all but the new index entries, and returns by how many bytes the session has grown.
     pub(super) fn write(&self, transaction: &Connection, key: Key) -> Result<i64> {
         let mut growth = self.record_bytes as i64;
         let removed = |sql, id| Ok::<i64, Error>(transaction.column::<i64>(sql, [id])?.iter().sum());
         let replaced = self.items.iter().filter(|item| item.replaces).map(|item| key.row(item.number));
         index::remove(transaction, &Vec::from_iter(replaced.map(|id| id..=id)))?;
+        let mut insert = transaction
+            .prepare_cached("INSERT INTO items (id, role, created_at, record) VALUES (?, ?, ?, ?)")?;
         for item in &self.items {
             let id = key.row(item.number);
             if item.replaces {
                 growth -= removed("DELETE FROM items WHERE id = ? RETURNING length(record)", id)?;
             }
-            let sql = "INSERT INTO items (id, role, created_at, record) VALUES (?, ?, ?, ?)";
-            transaction.run(sql, (id, item.role as u8, item.created_at, &item.record))?;
+            insert.execute((id, item.role as u8, item.created_at, &item.record))?;
         }
         self.facts.write(transaction, key)?;
         for (node, record) in &self.contexts {
@@ -209,15 +223,14 @@ impl Records {
         let document = Document::of(&message, || self.chunks(&message.content))?;
         let files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
         message.contents_mut().try_for_each(|content| self.keep(content))?;
-        let record = record::pack(&message, created_at)?;
-        let (number, checksum) = (label.number, record::stated_checksum(&record));
+        let record = Plain::of(&message, created_at)?;
+        let (number, checksum) = (label.number, record.checksum());
         label.anchor.take_if(|kept| *kept == checksum);
         let anchor = Anchor { item: number, checksum: label.anchor.unwrap_or(checksum) };
 
-        self.record_bytes += record.len();
-        self.items.push(ItemRow { number, role: message.role, created_at, record, replaces });
+        self.text_bytes += record.len() + document.as_ref().map_or(0, Document::bytes);
+        self.plain_items.push(ItemRow { number, role: message.role, created_at, record, replaces });
         self.facts.put(label, &message, files, replaces);
-        self.index_bytes += document.as_ref().map_or(0, Document::bytes);
         self.documents.extend(document.map(|document| (number, document)));
         Ok(anchor)
     }

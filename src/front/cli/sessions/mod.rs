@@ -50,6 +50,7 @@ pub(super) struct Args {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 enum Command {
     /// List this directory's sessions, latest first (the default)
     List(list::Args),
@@ -119,14 +120,6 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     if command.is_some() && list != list::Args::default() {
         return Err(Problem::usage("an option comes before the command")
             .hint("put the command first, then its options"));
-    }
-    if matches!(
-        command,
-        None | Some(Command::List(_) | Command::Show(_) | Command::Search(_) | Command::Blame(_))
-    ) && !json
-        || matches!(command, Some(Command::Usage(_)))
-    {
-        crate::sys::human::preload_time_zone();
     }
     let context = &Context::open(screen)?;
     let command = command.unwrap_or(Command::List(list));

@@ -93,7 +93,7 @@ impl View<'_> {
              )
              INSERT INTO visible SELECT key, session, delegated_run, coalesce(source, 'raw'), CAST(workspace AS TEXT) FROM family"
         );
-        self.run(visible, (self.cutoff, self.exempt())).map(drop)
+        self.run(visible, (self.cutoff, self.exempt()?)).map(drop)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::model::error::Result;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::search::document::Profile;
+use crate::sys::ranges;
 
 /// In place of a profile's first byte.
 const REMOVED: u8 = u8::MAX;
@@ -93,16 +94,15 @@ impl Directory {
         })
     }
 
-    /// Removes the documents of these rows, and says whether there were any.
-    pub(super) fn remove(&mut self, rows: &RangeInclusive<i64>) -> bool {
+    /// Removes the documents of these rows, which are in order, and says whether there were any.
+    pub(super) fn remove(&mut self, rows: &[RangeInclusive<i64>]) -> bool {
         let mut found = false;
-        for run in &self.runs {
-            let place = |row: i64| {
-                let within = row.saturating_sub(run.first_row).clamp(0, run.documents.len() as i64);
-                run.documents.start as usize + within as usize
-            };
-            for [kind, _] in &mut self.profiles[place(*rows.start())..place(rows.end().saturating_add(1))] {
-                found |= std::mem::replace(kind, REMOVED) != REMOVED;
+        for run in self.runs.iter().filter(|run| !run.documents.is_empty()) {
+            let place = |row: &i64| run.documents.start as usize + (row - run.first_row) as usize;
+            for rows in ranges::within(rows, run.first_row..=run.row(run.documents.end - 1)) {
+                for [kind, _] in &mut self.profiles[place(rows.start())..=place(rows.end())] {
+                    found |= std::mem::replace(kind, REMOVED) != REMOVED;
+                }
             }
         }
         found

@@ -59,7 +59,7 @@ struct Source<'a> {
     renumbered: Vec<Option<u32>>,
 }
 
-fn merge(transaction: &Connection, segments: impl IntoIterator<Item = i64>) -> Result<()> {
+pub(super) fn merge(transaction: &Connection, segments: impl IntoIterator<Item = i64>) -> Result<()> {
     let mut segments = Vec::from_iter(segments);
     segments.sort_unstable();
     let (mut sources, mut live) = (Vec::new(), Vec::new());

@@ -5,17 +5,18 @@
 
 mod blocks;
 mod bytes;
+mod copy;
 mod directory;
 mod merge;
+mod pieces;
 mod postings;
 mod reader;
 mod segment;
 mod vocabulary;
 
-use std::ops::RangeInclusive;
-
 use rusqlite::Connection;
 
+pub(in crate::store) use self::copy::Renaming;
 use self::directory::Directory;
 pub(super) use self::postings::Repeats;
 pub(super) use self::reader::Reader;
@@ -23,6 +24,7 @@ pub(in crate::store) use self::segment::Segment;
 use crate::model::error::{Error, Result};
 use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
+use crate::sys::ranges::{self, Range};
 
 /// A sweep rewrites a segment once this much of it has been removed.
 const WASTED_SHARE: f64 = 0.2;
@@ -39,22 +41,21 @@ pub(in crate::store) fn add<Name>(
 }
 
 /// Takes out the items with these rows.
-pub(in crate::store) fn remove(transaction: &Connection, rows: &[RangeInclusive<i64>]) -> Result<()> {
-    let (first, last) =
-        (rows.iter().map(|rows| rows.start()).min(), rows.iter().map(|rows| rows.end()).max());
-    let Some(bounds) = first.zip(last) else { return Ok(()) };
-    let sql = "SELECT id FROM search_segments WHERE last_item >= ? AND first_item <= ?";
-    let removed = transaction.column(sql, bounds)?.into_iter().try_for_each(|segment| {
-        let mut directory = Directory::read(transaction, segment)?;
-        if rows.iter().filter(|rows| directory.remove(rows)).count() == 0 {
-            return Ok(());
-        }
-        if directory.live().next().is_none() {
-            return segment::delete(transaction, segment);
-        }
-        let sql = "UPDATE search_segments SET removed_share = ?, directory = ? WHERE id = ?";
-        transaction.run(sql, (directory.removed_share(), directory.frame(), segment)).map(drop)
-    });
+pub(in crate::store) fn remove(transaction: &Connection, rows: &[Range]) -> Result<()> {
+    let rows = ranges::joined(rows.iter().cloned());
+    let Some((first, last)) = rows.first().zip(rows.last()) else { return Ok(()) };
+    let removed =
+        overlapping(transaction, *first.start()..=*last.end())?.into_iter().try_for_each(|segment| {
+            let mut directory = Directory::read(transaction, segment)?;
+            if !directory.remove(&rows) {
+                return Ok(());
+            }
+            if directory.live().next().is_none() {
+                return segment::delete(transaction, segment);
+            }
+            let sql = "UPDATE search_segments SET removed_share = ?, directory = ? WHERE id = ?";
+            transaction.run(sql, (directory.removed_share(), directory.frame(), segment)).map(drop)
+        });
     or_afresh(transaction, removed)
 }
 
@@ -69,8 +70,16 @@ pub(in crate::store) fn erase_some(transaction: &Connection) -> Result<bool> {
     or_afresh(transaction, erase())
 }
 
+/// Takes a step towards an empty index, which a backfill must be waiting to fill. False once it is there.
+pub(in crate::store) fn drop_some(transaction: &Connection) -> Result<bool> {
+    match transaction.column("SELECT id FROM search_segments ORDER BY id DESC LIMIT 2", [])?[..] {
+        [_, older] => segment::delete(transaction, older).map(|()| true),
+        _ => start_afresh(transaction).map(|()| false),
+    }
+}
+
 /// Empties the index, and leaves it to a backfill. Until that is done, a search reads the items themselves.
-pub(in crate::store) fn start_afresh(transaction: &Connection) -> Result<()> {
+fn start_afresh(transaction: &Connection) -> Result<()> {
     transaction.execute_batch("DELETE FROM search_segments; DELETE FROM search_blocks")?;
     Job::Index.advance(transaction, 0)
 }
@@ -80,6 +89,12 @@ pub(in crate::store) fn checked_rows(connection: &Connection) -> Result<Vec<i64>
     let mut rows = Reader::open(connection)?.read_all()?;
     rows.sort_unstable();
     if rows.array_windows().any(|[a, b]| a == b) { Err(bytes::damaged()) } else { Ok(rows) }
+}
+
+/// The segments that may have some of these rows.
+fn overlapping(connection: &Connection, rows: Range) -> Result<Vec<i64>> {
+    connection
+        .column("SELECT id FROM search_segments WHERE last_item >= ? AND first_item <= ?", rows.into_inner())
 }
 
 /// The index can be made again from the items, so damage to it must not keep a message from being saved.

@@ -69,11 +69,12 @@ pub(super) fn delete(transaction: &Connection, segment: i64) -> Result<()> {
     transaction.run("DELETE FROM search_segments WHERE id = ?", [segment]).map(drop)
 }
 
+#[inline]
 fn count(term: u32, counts: &mut [u32], met: &mut Vec<u32>) {
+    // Whether a term is new cannot be foreseen, so no branch depends on it.
     let count = &mut counts[term as usize];
-    if *count == 0 {
-        met.push(term);
-    }
+    met.push(term);
+    met.truncate(met.len() - usize::from(*count > 0));
     *count += 1;
 }
 

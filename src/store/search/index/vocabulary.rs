@@ -7,21 +7,26 @@ use std::ops::ControlFlow;
 use rustc_hash::FxHashMap;
 use string_interner::{DefaultStringInterner, DefaultSymbol, Symbol};
 
+use super::pieces;
 use crate::store::search::terms;
 use crate::store::search::tokens;
 use crate::store::search::words::Spelling;
 
-const MAX_REMEMBERED: usize = 100_000;
+const MAX_REMEMBERED: usize = 200_000;
 /// Past this it is dropped rather than kept for the next commit.
 const MAX_KEPT_TERMS: usize = 250_000;
 
 /// A short text in one number, which is compared and copied with no loop.
 type Packed = u128;
 const PACKED_BYTES: usize = size_of::<Packed>();
+const TERM_BITS: u32 = u32::BITS;
+const RECENT_BYTES: usize = PACKED_BYTES - size_of::<u32>();
+const RECENT_BITS: u32 = 14;
 
-#[derive(Default)]
 pub(super) struct Vocabulary {
     terms: DefaultStringInterner,
+    /// The last short piece that fell to each slot, below its only term. Unlike `remembered`, it fits a processor's cache.
+    recent: Vec<Packed>,
     remembered: FxHashMap<Packed, Known>,
 }
 
@@ -30,6 +35,13 @@ pub(super) struct Vocabulary {
 struct Known {
     terms: [u32; 3],
     len: u8,
+}
+
+impl Default for Vocabulary {
+    fn default() -> Self {
+        let (terms, remembered) = Default::default();
+        Self { terms, recent: vec![0; 1 << RECENT_BITS], remembered }
+    }
 }
 
 impl Vocabulary {
@@ -45,43 +57,50 @@ impl Vocabulary {
 
     /// Calls `found` with the number of each term in `text`. Numbers count up from 0.
     pub(super) fn read(&mut self, text: &str, spelling: Spelling, mut found: impl FnMut(u32)) {
-        let joins: [bool; 256] = std::array::from_fn(|byte| spelling.may_be_in_word(byte as u8));
-        let bytes = text.as_bytes();
-        let find =
-            |from: usize, wanted| bytes[from..].iter().position(|&byte| joins[usize::from(byte)] == wanted);
         // A character of an unspaced script, whose term depends on what follows.
-        let (mut waiting, mut end) = (String::new(), 0);
-        while let Some(start) = find(end, true).map(|gap| end + gap) {
-            end = find(start, false).map_or(bytes.len(), |len| start + len);
-            let key = pack(&bytes[start..], end - start).filter(|_| waiting.is_empty());
-            if let Some(known) = key.and_then(|key| self.remembered.get(&key)) {
-                known.terms[..usize::from(known.len)].iter().copied().for_each(&mut found);
-                continue;
+        let mut waiting = String::new();
+        pieces::each(text.as_bytes(), spelling, |piece| {
+            let key = pack(&text.as_bytes()[piece.start..], piece.len()).filter(|_| waiting.is_empty());
+            let bits = key.unwrap_or(Packed::MAX);
+            let recent = &mut self.recent[slot_of(bits)];
+            if (*recent ^ bits) << TERM_BITS == 0 && piece.len() <= RECENT_BYTES {
+                return found((*recent >> (Packed::BITS - TERM_BITS)) as u32);
             }
-            let (piece, mut known, mut count) = (&text[start..end], Known::default(), 0);
-            self.read_piece(piece, spelling, &mut waiting, |term| {
-                known.terms.get_mut(count).into_iter().for_each(|slot| *slot = term);
-                count += 1;
-                found(term);
-            });
-            // Long numbers and ids seldom come twice.
-            let may_recur = piece.bytes().filter(u8::is_ascii_digit).count() <= 3;
-            if let Some(key) = key.filter(|_| may_recur && waiting.is_empty() && count <= known.terms.len()) {
-                self.remember(key, Known { len: count as u8, ..known });
+            match key.and_then(|key| self.remembered.get(&key)) {
+                Some(&Known { terms: [term, ..], len: 1 }) => {
+                    if piece.len() <= RECENT_BYTES {
+                        *recent = bits | Packed::from(term) << (Packed::BITS - TERM_BITS);
+                    }
+                    found(term)
+                }
+                Some(known) => known.terms[..usize::from(known.len)].iter().copied().for_each(&mut found),
+                None => self.learn(&text[piece], key, spelling, &mut waiting, &mut found),
             }
-        }
+        });
         if !waiting.is_empty() {
             found(self.number(&terms::pair(&waiting, "")));
         }
     }
 
-    fn read_piece(
+    #[inline(never)]
+    fn learn(
         &mut self,
         piece: &str,
+        key: Option<Packed>,
         spelling: Spelling,
         waiting: &mut String,
-        mut found: impl FnMut(u32),
+        found: &mut dyn FnMut(u32),
     ) {
+        if waiting.is_empty() && piece.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit())
+        {
+            return found(self.term_of_word(piece));
+        }
+        let (mut known, mut count) = (Known::default(), 0);
+        let mut found = |term| {
+            known.terms.get_mut(count).into_iter().for_each(|slot| *slot = term);
+            count += 1;
+            found(term);
+        };
         tokens::split(piece, spelling, |token| {
             let character = if token.is_unspaced() { token.word } else { "" };
             if !waiting.is_empty() {
@@ -89,10 +108,26 @@ impl Vocabulary {
             }
             character.clone_into(waiting);
             if character.is_empty() {
-                found(self.number(&terms::stem(token.word)));
+                found(self.term_of_word(token.word));
             }
             ControlFlow::Continue(())
         });
+        if let Some(key) =
+            key.filter(|_| may_recur(piece) && waiting.is_empty() && count <= known.terms.len())
+        {
+            self.remember(key, Known { len: count as u8, ..known });
+        }
+    }
+
+    /// A word in ASCII is also a piece, which may have been met alone or within another.
+    fn term_of_word(&mut self, word: &str) -> u32 {
+        let key = pack(word.as_bytes(), word.len()).filter(|_| word.is_ascii() && may_recur(word));
+        if let Some(known) = key.and_then(|key| self.remembered.get(&key)) {
+            return known.terms[0];
+        }
+        let term = self.number(&terms::stem(word));
+        key.into_iter().for_each(|key| self.remember(key, Known { terms: [term, 0, 0], len: 1 }));
+        term
     }
 
     fn number(&mut self, term: &str) -> u32 {
@@ -107,8 +142,24 @@ impl Vocabulary {
     }
 }
 
-/// The first `len` bytes, if they fit and can be read in one load.
+fn slot_of(piece: Packed) -> usize {
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    ((piece as u64 ^ (piece >> u64::BITS) as u64).wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - RECENT_BITS))
+        as usize
+}
+
+/// Long numbers and ids seldom come twice.
+fn may_recur(piece: &str) -> bool {
+    piece.bytes().filter(u8::is_ascii_digit).count() <= 4
+}
+
+/// The first `len` bytes, if they fit. Except at the end of a text, they are read in one load.
+#[inline]
 fn pack(bytes: &[u8], len: usize) -> Option<Packed> {
-    let window = Packed::from_le_bytes(*bytes.first_chunk()?);
-    Some(window & Packed::MAX >> (8 * PACKED_BYTES.checked_sub(len)?))
+    let mask = Packed::MAX >> (8 * PACKED_BYTES.checked_sub(len)?);
+    let window = match bytes.first_chunk() {
+        Some(&window) => Packed::from_le_bytes(window),
+        None => bytes.iter().rev().fold(0, |window, &byte| window << 8 | Packed::from(byte)),
+    };
+    Some(window & mask)
 }

@@ -1,0 +1,148 @@
+//! Copying one path of a session into a new one.
+//!
+//! Rows and index segments are copied as they are, so hardly any text is expanded. The copy is made in short
+//! transactions, and is hidden until the last.
+
+mod leftovers;
+mod rows;
+
+use std::collections::VecDeque;
+
+use rusqlite::Connection;
+use rustc_hash::FxHashSet;
+
+use self::rows::Twins;
+use crate::model::error::Result;
+use crate::model::id::{NodeId, SessionId};
+use crate::model::turn::Stamps;
+use crate::store::Store;
+use crate::store::db::database::{Pace, Queries};
+use crate::store::read::nodes::{NodeRow, Rows};
+use crate::store::read::session::Session;
+use crate::store::search::index;
+use crate::store::write::catalog::{Edit, NewSession};
+use crate::store::write::change::Change;
+use crate::sys::ranges::{self, Range};
+
+const NODES_PER_STEP: usize = 20_000;
+
+struct Fork<'a> {
+    store: &'a Store,
+    original: Session,
+    id: SessionId,
+    twins: Twins,
+    path: Vec<NodeRow>,
+}
+
+impl Store {
+    /// Copies the path to `node`, or to the active leaf, into a new and independent session.
+    ///
+    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied.
+    pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
+        let (key, original, mut path, host_state) = self.view(|view| {
+            let rows = view.rows(id)?;
+            let host_state: Option<String> =
+                view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
+            Ok((rows.key, view.session(rows.key)?, rows.path_to(rows.node_or_leaf(node)?)?, host_state))
+        })?;
+        // Without the branches that split them, these nodes would be joined and lose their ids.
+        path.iter_mut().for_each(|node| node.head.is_split = false);
+        self.fill_facts_of(key, id)?;
+
+        let copy_id = SessionId::random();
+        let _claim = self.shared.claims.take(copy_id)?;
+        let mut start = Change::new(self, copy_id, original.workspace.path());
+        // Its clock starts now, or a copy of an old session could expire at once.
+        start.create = Some(NewSession {
+            created_at: Some(self.now().into()),
+            ..NewSession::in_workspace(original.workspace.clone())
+        });
+        start.edits.extend(host_state.map(Edit::HostState));
+        let twins = Twins { original: key, copy: start.commit(self)? };
+
+        let fork = Fork { store: self, original, id: copy_id, twins, path };
+        let rows = ranges::joined(fork.path.iter().flat_map(|node| node.items.rows(key)));
+        let is_whole = fork.copy_rows(&rows)?;
+        if !is_whole {
+            fork.drop_leftovers()?;
+        }
+        fork.index(&rows)?;
+        fork.publish().map(|()| copy_id)
+    }
+}
+
+impl Fork<'_> {
+    /// Returns whether these `rows` are all that the original has.
+    fn copy_rows(&self, rows: &[Range]) -> Result<bool> {
+        let (twins, mut left) = (self.twins, VecDeque::from(rows.to_vec()));
+        self.step(|transaction| {
+            twins.copy_attachments(transaction).and_then(|()| twins.share_payloads(transaction))
+        })?;
+        while self.step(|transaction| twins.copy_some_items(transaction, &mut left))? {}
+        for nodes in self.path.chunks(NODES_PER_STEP) {
+            self.step(|transaction| nodes.iter().try_for_each(|node| node.write(transaction, twins.copy)))?;
+        }
+        self.step(|transaction| {
+            // A redaction may have given some item another payload meanwhile.
+            twins.share_payloads(transaction)?;
+            let (_, last_item) = self.original_in(transaction).tip()?;
+            Ok(rows == [twins.original.row(1)..=twins.original.row(last_item)])
+        })
+    }
+
+    /// This follows the rows, so that no entry is older than its text, which may just have been redacted.
+    fn index(&self, rows: &[Range]) -> Result<()> {
+        let Twins { original, copy } = self.twins;
+        let (renaming, mut done) = (index::Renaming { rows, from: original, to: copy }, Vec::new());
+        for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
+            done.extend(self.step(|transaction| renaming.copy(transaction, segment))?);
+        }
+        let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
+        while !left.is_empty() {
+            self.step(|transaction| self.store.index_some(transaction, &mut left))?;
+        }
+        Ok(())
+    }
+
+    fn publish(&self) -> Result<()> {
+        let (key, id, now) = (self.twins.copy, self.id, self.store.now());
+        let sql = "SELECT id - ?1 FROM facts WHERE id BETWEEN ?1 AND ?2 AND opens_turn";
+        let typed =
+            self.store.with_rows(key, id, |rows| rows.connection.column(sql, key.rows().into_inner()))?;
+        let typed = FxHashSet::<u32>::from_iter(typed);
+        let numbers = || self.path.iter().flat_map(|node| node.items.iter());
+        let (title, stand_in) = self.original.titles();
+        let title_stamp = title.as_ref().map_or(0, |_| now.0 * Stamps::TITLE_SCALE);
+        let stamps = Stamps { leaf: now.0, title: title_stamp, ..Stamps::default() };
+        let edits = [
+            Edit::Reshape {
+                leaf: self.path.last().map(|node| node.head.id),
+                last_item: numbers().max().unwrap_or_default(),
+                activity: now,
+            },
+            Edit::Previews {
+                candidates: numbers().filter(|number| typed.contains(number)).collect(),
+                stand_in,
+                keeps_first: false,
+            },
+            Edit::LeafStamp(stamps),
+            Edit::Retitle { title, stamps, seen: Stamps::default() },
+            Edit::Publish,
+        ];
+        self.store.write(|connection| {
+            self.twins.count_the_rest(connection)?;
+            edits.iter().try_for_each(|edit| edit.apply(self.store, Rows { connection, id, key }))
+        })
+    }
+
+    /// One transaction, unless the original has been deleted.
+    fn step<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.store.write_at(Pace::Draft, |transaction| {
+            self.original_in(transaction).tip().and_then(|_| work(transaction))
+        })
+    }
+
+    fn original_in<'a>(&self, connection: &'a Connection) -> Rows<'a> {
+        Rows { connection, id: self.original.id, key: self.twins.original }
+    }
+}

@@ -1,0 +1,85 @@
+//! The statements that copy a session's rows.
+
+use std::collections::VecDeque;
+
+use rusqlite::Connection;
+
+use crate::model::error::Result;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+use crate::sys::ranges::Range;
+
+/// About how much one transaction copies, and what an item counts for beside its record.
+const STEP_BYTES: i64 = 8 << 20;
+const ITEM_BYTES: i64 = 128;
+
+/// Each takes the first and last row of some items, and how far it is from a row to its copy.
+const COPIES: [&str; 7] = [
+    "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
+    "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn
+     FROM facts WHERE id BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO touched_files SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
+     WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
+    "INSERT OR IGNORE INTO tools_used
+     SELECT DISTINCT ?1 + ?3 >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
+    "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND opens_turn),
+         bytes = bytes + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?1 AND ?2)
+     WHERE key = ?1 + ?3 >> 24",
+];
+
+#[derive(Clone, Copy)]
+pub(super) struct Twins {
+    pub(super) original: Key,
+    pub(super) copy: Key,
+}
+
+impl Twins {
+    /// Takes one transaction's worth of the original's rows from `left`. False if that was all.
+    pub(super) fn copy_some_items(
+        self,
+        transaction: &Connection,
+        left: &mut VecDeque<Range>,
+    ) -> Result<bool> {
+        let mut sizes =
+            transaction.prepare_cached("SELECT id, length(record) FROM items WHERE id BETWEEN ? AND ?")?;
+        let (mut room, mut bytes) = (STEP_BYTES, 0);
+        while room > 0
+            && let Some((first, mut last)) = left.pop_front().map(Range::into_inner)
+        {
+            for item in sizes.query_map((first, last), |item| <(i64, i64)>::try_from(item))? {
+                let (row, size) = item?;
+                (room, bytes) = (room - size - ITEM_BYTES, bytes + size);
+                if room <= 0 && row < last {
+                    left.push_front(row + 1..=std::mem::replace(&mut last, row));
+                    break;
+                }
+            }
+            let distance = self.copy.row(0) - self.original.row(0);
+            COPIES.iter().try_for_each(|sql| transaction.run(sql, (first, last, distance)).map(drop))?;
+        }
+        transaction.run("UPDATE sessions SET bytes = bytes + ? WHERE key = ?", (bytes, self.copy))?;
+        Ok(!left.is_empty())
+    }
+
+    pub(super) fn copy_attachments(self, transaction: &Connection) -> Result<()> {
+        let sql = "INSERT INTO attachments SELECT ?, name, record FROM attachments WHERE session = ?";
+        transaction.run(sql, (self.copy, self.original)).map(drop)
+    }
+
+    /// Has the copy use every payload that the original does.
+    pub(super) fn share_payloads(self, transaction: &Connection) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO payload_uses SELECT ?, sha256 FROM payload_uses WHERE session = ?";
+        transaction.run(sql, (self.copy, self.original)).map(drop)
+    }
+
+    /// Adds what is not an item or a context to the copy's size.
+    pub(super) fn count_the_rest(self, transaction: &Connection) -> Result<()> {
+        let sql = "UPDATE sessions SET bytes = bytes
+                       + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
+                       + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
+                   WHERE key = ?1";
+        transaction.run(sql, [self.copy]).map(drop)
+    }
+}

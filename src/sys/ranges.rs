@@ -1,0 +1,38 @@
+//! Sets of numbers, as ranges in order.
+
+use std::ops::RangeInclusive;
+
+pub(crate) type Range = RangeInclusive<i64>;
+
+/// The same numbers in order, in as few ranges as can be.
+pub(crate) fn joined(ranges: impl IntoIterator<Item = Range>) -> Vec<Range> {
+    let mut ranges = Vec::from_iter(ranges);
+    ranges.sort_unstable_by_key(|range| *range.start());
+    ranges.dedup_by(|next, kept| {
+        let touches = *next.start() <= kept.end().saturating_add(1);
+        if touches {
+            *kept = *kept.start()..=*kept.end().max(next.end());
+        }
+        touches
+    });
+    ranges
+}
+
+/// The parts of `joined` that are within `bounds`.
+pub(crate) fn within(joined: &[Range], bounds: Range) -> impl Iterator<Item = Range> {
+    let (first, last) = bounds.into_inner();
+    let from = &joined[joined.partition_point(|range| *range.end() < first)..];
+    let overlapping = from.iter().take_while(move |range| *range.start() <= last);
+    overlapping.map(move |range| first.max(*range.start())..=last.min(*range.end()))
+}
+
+/// The parts of `bounds` that are not in `joined`.
+pub(crate) fn gaps(joined: &[Range], bounds: Range) -> Vec<Range> {
+    let (mut gaps, mut next) = (Vec::new(), *bounds.start());
+    for taken in within(joined, bounds.clone()) {
+        gaps.push(std::mem::replace(&mut next, taken.end() + 1)..=taken.start() - 1);
+    }
+    gaps.push(next..=*bounds.end());
+    gaps.retain(|gap| !gap.is_empty());
+    gaps
+}
