@@ -162,7 +162,7 @@ CREATE TABLE origins (
     leaf      INTEGER NOT NULL, -- the item that the source would go on from
     progress  TEXT,             -- how far its importer has come, which only that importer can read
     handoff   TEXT              -- its mark, in case the program drops that when it rewrites its file
-) STRICT, WITHOUT ROWID;
+) STRICT;
 
 CREATE INDEX origins_by_session ON origins (session);
 

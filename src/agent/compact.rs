@@ -156,7 +156,9 @@ impl Run<'_> {
             );
             let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
             let request = Request::build(session.store(), &framing, &[Message::user(prompt)])?;
-            match self.ask(session, &request, false).await {
+            let (reply, result) = self.ask(&request, false).await;
+            let result = self.enter(session, &reply).and(result);
+            match (reply, result) {
                 (_, Err(Failure::Provider(ProviderError::Overflow { .. })))
                     if piece_bytes > SMALLEST_PIECE_BYTES =>
                 {

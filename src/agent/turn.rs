@@ -136,7 +136,13 @@ impl<'a> Run<'a> {
         }
         let mut overflows = 0;
         loop {
-            let (reply, result) = self.ask(turn.session(), &request, true).await;
+            let (reply, mut result) = self.ask(&request, true).await;
+            // With the response, unless the session is not kept, so that a step is one commit.
+            let agent = self.agent;
+            let mut usage = reply.began.then_some((agent.profile.model.id.as_str(), reply.usage));
+            if usage.take_if(|_| turn.session().store().folder().is_none()).is_some() {
+                result = self.enter(turn.session(), &reply).and(result);
+            }
             let (had_nothing, text, cut_short) =
                 (reply.is_empty(), reply.text(), reply.stop == Some(Stop::Length));
             let counted = reply
@@ -156,9 +162,11 @@ impl<'a> Run<'a> {
                 _ => None,
             };
             let response = reply.into_messages(&request);
-            turn.push_all(response.clone())?;
+            let result = result.and(unanswered.map_or(Ok(()), Err));
+            let is_last = result.is_ok() && response.iter().all(|message| message.call.is_none());
+            turn.push_response(response.clone(), usage, is_last.then_some(Outcome::Completed))?;
 
-            match result.and(unanswered.map_or(Ok(()), Err)) {
+            match result {
                 Ok(()) if cut_short => {
                     self.host.show(Event::Notice("the answer was cut off at the limit on output tokens"))
                 }
@@ -244,13 +252,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Makes one request and enters it in the ledger. The reply holds whatever came, even on failure.
-    pub(super) async fn ask(
-        &mut self,
-        session: &SessionWriter,
-        request: &Request,
-        shown: bool,
-    ) -> (Reply, Result<(), Failure>) {
+    /// Makes one request. The reply holds whatever came, even on failure.
+    pub(super) async fn ask(&mut self, request: &Request, shown: bool) -> (Reply, Result<(), Failure>) {
         let show = |delta: Delta| match delta {
             Delta::Text(text) if shown && !text.is_empty() => self.host.show(Event::Text(text)),
             Delta::Reasoning(text) if shown && !text.is_empty() => self.host.show(Event::Reasoning(text)),
@@ -262,16 +265,19 @@ impl<'a> Run<'a> {
         let mut reply = Reply::default();
         let asked =
             self.cancel.run_until_cancelled(self.agent.provider.ask(request, &mut reply, &show)).await;
-        let mut result = asked.map_or(Err(Failure::Cancelled), |result| Ok(result?));
         if reply.began {
             self.report.usage += reply.usage;
-            let model = &self.agent.profile.model.id;
-            let recorded = match session.store().folder() {
-                Some(_) => session.record_usage(model, reply.usage),
-                None => self.agent.history.record_usage(session.workspace(), model, reply.usage),
-            };
-            result = recorded.map_err(Failure::from).and(result);
         }
-        (reply, result)
+        (reply, asked.map_or(Err(Failure::Cancelled), |result| Ok(result?)))
+    }
+
+    /// Enters a request in the ledger, in a commit of its own.
+    pub(super) fn enter(&self, session: &SessionWriter, reply: &Reply) -> Result<(), Failure> {
+        let model = &self.agent.profile.model.id;
+        Ok(match session.store().folder() {
+            _ if !reply.began => Ok(()),
+            Some(_) => session.record_usage(model, reply.usage),
+            None => self.agent.history.record_usage(session.workspace(), model, reply.usage),
+        }?)
     }
 }

@@ -1,6 +1,7 @@
 //! Streaming content in, in bounded memory.
 
-use std::io::Write;
+use std::cell::RefCell;
+use std::io::{self, Write};
 
 use sha2::{Digest, Sha256};
 use tempfile::NamedTempFile;
@@ -37,7 +38,6 @@ pub(in crate::store) struct Staged {
 
 struct FrameWriter {
     file: NamedTempFile,
-    compressor: Compressor<'static>,
     hash: Sha256,
     frames: Vec<Frame>,
 }
@@ -127,13 +127,11 @@ impl FrameWriter {
                 break file;
             }
         };
-        let mut compressor = Compressor::new(record::ZSTD_LEVEL).on("compress", file.path())?;
-        compressor.include_checksum(true).on("compress", file.path())?;
-        Ok(Self { file, compressor, hash: Sha256::new(), frames: Vec::new() })
+        Ok(Self { file, hash: Sha256::new(), frames: Vec::new() })
     }
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let frame = self.compressor.compress(bytes).on("compress", self.file.path())?;
+        let frame = compress(bytes).on("compress", self.file.path())?;
         self.file.as_file().write_all(&frame).on("write", self.file.path())?;
         self.hash.update(bytes);
         self.frames.push(Frame {
@@ -161,4 +159,16 @@ impl FrameWriter {
             is_synced: false,
         })
     }
+}
+
+fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
+    thread_local! {
+        /// Its tables take longer to make than a small payload does to compress.
+        static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    }
+    COMPRESSOR.with_borrow_mut(|zstd| {
+        zstd.set_compression_level(record::ZSTD_LEVEL)?;
+        zstd.include_checksum(true)?;
+        zstd.compress(bytes)
+    })
 }

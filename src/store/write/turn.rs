@@ -9,6 +9,7 @@ use crate::model::id::{Anchor, NodeId};
 use crate::model::message::Message;
 use crate::model::provenance::Provenance;
 use crate::model::turn::{Outcome, RunState};
+use crate::model::usage::{Usage, UsageRecord};
 use crate::store::payload::Spool;
 
 /// A turn that is being written. If it is dropped unfinished, it reads as interrupted.
@@ -42,7 +43,7 @@ impl SessionWriter {
 
     fn start_turn(&mut self, first: Message, said_at: Option<Timestamp>) -> Result<Turn<'_>> {
         self.close_turn();
-        self.append(self.change(), [first], said_at)?;
+        self.append(self.change(), [first], said_at, None)?;
         Ok(Turn { session: self })
     }
 }
@@ -60,19 +61,37 @@ impl Turn<'_> {
 
     /// Adds a message that was said at another time. The session's expiry still counts from now.
     pub fn push_at(&mut self, message: Message, created_at: Timestamp) -> Result<Anchor> {
-        Ok(self.session.append(self.session.change(), [message], Some(created_at))?[0])
+        Ok(self.session.append(self.session.change(), [message], Some(created_at), None)?[0])
     }
 
     /// Adds messages in one commit: all of them, or none.
     pub fn push_all(&mut self, messages: impl IntoIterator<Item = Message>) -> Result<Vec<Anchor>> {
-        self.session.append(self.session.change(), messages, None)
+        self.session.append(self.session.change(), messages, None, None)
+    }
+
+    /// Adds a model's response in one commit with the request's usage and, if it is the last, the turn's outcome.
+    pub(crate) fn push_response(
+        &mut self,
+        response: Vec<Message>,
+        usage: Option<(&str, Usage)>,
+        outcome: Option<Outcome>,
+    ) -> Result<()> {
+        let (mut change, now) = (self.session.change(), self.session.store().now().into());
+        change.usage.extend(
+            usage.map(|(model, usage)| UsageRecord::new(self.session.workspace(), model, usage, now)),
+        );
+        match (response.is_empty(), usage) {
+            (true, None) => Ok(()),
+            (true, Some(_)) => change.commit(self.session.store()).map(drop),
+            (false, _) => self.session.append(change, response, None, outcome).map(drop),
+        }
     }
 
     /// Adds `message`, with what `spool` collected as its content.
     pub fn push_spooled(&mut self, mut message: Message, spool: Spool) -> Result<Anchor> {
         let mut change = self.session.change();
         message.content = change.records.adopt(spool)?;
-        Ok(self.session.append(change, [message], None)?[0])
+        Ok(self.session.append(change, [message], None, None)?[0])
     }
 
     /// Compacts in mid-turn, as [`SessionWriter::compact`] does. The turn goes on in a node below.
@@ -92,6 +111,9 @@ impl Turn<'_> {
 
     /// Records how the turn ended.
     pub fn finish(self, outcome: Outcome) -> Result<()> {
+        if self.session.outcome() == Some(outcome) {
+            return Ok(());
+        }
         self.session.ending(outcome).commit(self.session.store()).map(drop)
     }
 }

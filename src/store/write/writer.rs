@@ -243,6 +243,7 @@ impl SessionWriter {
         mut change: Change,
         messages: impl IntoIterator<Item = Message>,
         said_at: Option<Timestamp>,
+        outcome: Option<Outcome>,
     ) -> Result<Vec<Anchor>> {
         let now = self.store.now();
         let created_at = said_at.map_or(now, Millis::from);
@@ -257,7 +258,8 @@ impl SessionWriter {
             anchors.push(change.records.add(self.label(node, role), message, created_at)?);
             answered.into_iter().for_each(|call| change.records.facts.answer(call, number, role));
         }
-        if let Some(node) = node.filter(|_| !anchors.is_empty()) {
+        if let Some(mut node) = node.filter(|_| !anchors.is_empty()) {
+            node.head.outcome = outcome;
             self.commit(change, node.clone(), prompts, now)?;
             self.open = Some(node);
         }
@@ -273,6 +275,11 @@ impl SessionWriter {
         self.commit(change, node, Vec::new(), now)?;
         self.open = None;
         Ok(id)
+    }
+
+    /// That of the open node, as it is saved.
+    pub(super) fn outcome(&self) -> Option<Outcome> {
+        self.open.as_ref()?.head.outcome
     }
 
     /// The change that ends the open node, if there is one.
