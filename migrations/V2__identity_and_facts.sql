@@ -104,7 +104,9 @@ CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
 ALTER TABLE usage ADD COLUMN cache_write_tokens INTEGER;
 ALTER TABLE usage ADD COLUMN cache_write_1h_tokens INTEGER;
 ALTER TABLE usage ADD COLUMN cost_nano_usd INTEGER;
-CREATE INDEX usage_by_session ON usage (session, created_at);
+-- TRUE, once the upgrade has reached it.
+ALTER TABLE usage ADD COLUMN is_indexed INTEGER;
+CREATE INDEX usage_by_session ON usage (session, created_at) WHERE is_indexed;
 
 -- The program behind each `usage.session`, which outlives the session. Those of 0 and below never had one here.
 CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL) STRICT;
@@ -202,7 +204,7 @@ CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WIT
 
 INSERT INTO backfills VALUES ('old index', 0);
 INSERT INTO backfills SELECT column1, 0 FROM (VALUES ('facts'), ('index')) WHERE EXISTS (SELECT 1 FROM items);
-INSERT INTO backfills SELECT 'usage', 0 WHERE EXISTS (SELECT 1 FROM usage);
+INSERT INTO backfills SELECT column1, 1 << 63 FROM (VALUES ('usage'), ('usage index')) WHERE EXISTS (SELECT 1 FROM usage);
 
 -- Release 0.1 checks the format only as it starts, but reads `settings` for nearly everything.
 -- This has its error say what happened. A migration that alters a table must drop it first.

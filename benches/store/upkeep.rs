@@ -21,7 +21,7 @@ pub(crate) fn run() {
 
     commit_during(&home, "import", &["import"], "");
     commit_during(&home, "fork", &["fork", long], "");
-    commit_during(&home, "delete", &["delete", long], "");
+    commit_during(&home, "delete", &["delete", "--yes", long], "");
     commit_during(&home, "verify", &["verify"], "");
     commit_during(&home, "repair", &["verify", "--repair"], "");
     commit_during(&home, "vacuum", &["vacuum"], "");

@@ -18,6 +18,9 @@ use crate::store::{
     Authority, Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written,
 };
 
+/// After this much, merging the index's small segments adds little time, and takes a tenth off every search.
+const LARGE_IMPORT_BYTES: u64 = 64 << 20;
+
 pub(super) struct Sink {
     store: Store,
     bulk: Bulk,
@@ -346,6 +349,9 @@ impl Sink {
     pub(super) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
         if self.is_writing && !self.share.is_bounded() && self.report.total.imported > 0 {
+            if self.report.bytes_read > LARGE_IMPORT_BYTES {
+                self.store.gather_index()?;
+            }
             self.store.shrink()?;
         }
         Ok(self.report)

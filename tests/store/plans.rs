@@ -80,7 +80,7 @@ fn filters_blame_and_usage_read_no_more_for_forty_times_the_items_and_requests()
         }
         store.sql(&format!(
             "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {scale} * 500)
-             INSERT INTO usage (uid, session, account, created_at) SELECT i, 1, 1, 1800000000000 FROM n"
+             INSERT INTO usage (uid, session, account, created_at, is_indexed) SELECT i, 1, 1, 1800000000000, TRUE FROM n"
         ));
         store.call(id, "change it", "write", r#"{"path":"a.txt","content":"x"}"#, Role::ToolResult);
         let (folder, file) = (store.path(""), store.workspace.path().join("a.txt"));

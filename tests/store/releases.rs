@@ -140,6 +140,19 @@ fn an_old_index_that_takes_several_steps_to_drop_leaves_the_schema_of_a_new_stor
 }
 
 #[test]
+fn more_requests_than_one_step_of_the_upgrade_takes_are_each_counted_once() {
+    let (_scratch, old) = copy_of(&release_0_1());
+    let rows = "DELETE FROM usage;
+                WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
+                INSERT INTO usage SELECT (i - 6000) << 50, nullif(i % 2, 0), 1, 1800000000000 + i * 1000, 3, 1, NULL FROM n";
+    rusqlite::Connection::open(old.join("sessions.sqlite")).unwrap().execute_batch(rows).unwrap();
+    let store = open(&old);
+    let totals = Vec::from_iter(store.usage(UsageBy::Model).unwrap().into_values());
+    assert_eq!((totals[0].requests, totals[0].usage.input_tokens), (12_000, Some(36_000)));
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+}
+
+#[test]
 #[cfg(feature = "import")]
 fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
     let (scratch, backup) = copy_of(&release_0_1());

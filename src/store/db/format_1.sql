@@ -30,7 +30,7 @@ CREATE TEMP VIEW imported_files AS
 SELECT *, 0 AS importer_version, 0 AS bytes, NULL AS read_at, NULL AS set_aside
 FROM main.imported_files WHERE fingerprint != 0 OR source NOTNULL;
 CREATE TEMP VIEW places AS SELECT path, source FROM main.imported_files WHERE fingerprint = 0 AND source ISNULL;
-CREATE TEMP VIEW backfills AS SELECT column1 AS job, 0 AS next FROM (VALUES ('facts'), ('index'), ('usage'));
+CREATE TEMP VIEW backfills AS SELECT column1 AS job, 0 AS next FROM (VALUES ('facts'), ('index'), ('usage'), ('usage index'));
 
 CREATE TEMP TABLE facts (id INTEGER PRIMARY KEY, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn);
 CREATE TEMP TABLE usage_totals (session, account);

@@ -11,6 +11,8 @@ pub(in crate::store) enum Job {
     Facts,
     /// Enters every item in the search index.
     Index,
+    /// Enters every request in the index by session, which comes before summing them.
+    UsageIndex,
     /// Sums the ledger.
     Usage,
     /// Removes the search index of release 0.1.
@@ -22,6 +24,7 @@ impl Job {
         match self {
             Self::Facts => "facts",
             Self::Index => "index",
+            Self::UsageIndex => "usage index",
             Self::Usage => "usage",
             Self::OldIndex => "old index",
         }

@@ -96,10 +96,12 @@ impl Fork<'_> {
         let (renaming, mut done) = (index::Renaming { rows, from: original, to: copy }, Vec::new());
         for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
             done.extend(self.step(|transaction| renaming.copy(transaction, segment))?);
+            self.store.settle_index(Pace::Draft)?;
         }
         let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
         while !left.is_empty() {
             self.step(|transaction| self.store.index_some(transaction, &mut left))?;
+            self.store.settle_index(Pace::Draft)?;
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! The usage ledger: a row per model request, kept after its session is gone.
 
+pub(super) mod by_session;
 pub(super) mod report;
 pub(super) mod requests;
 pub(super) mod totals;

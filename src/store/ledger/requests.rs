@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 
-use super::totals;
+use super::{by_session, totals};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
@@ -15,6 +15,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
 
 /// More than any request uses, and small enough that no sum overflows.
 const MAX_TOKENS: u64 = 1 << 32;
@@ -59,8 +60,11 @@ impl Store {
 
     /// The ledger's rows for one session, oldest first.
     pub(crate) fn requests(&self, id: SessionId) -> Result<Vec<UsageRecord>> {
-        let sql = concat!(requests!(), " WHERE session = ? ORDER BY created_at, uid");
-        self.view(|view| view.all(sql, [view.key(id)?], request_from))
+        self.view(|view| {
+            let any = by_session::any_request(view)?;
+            let sql = format!("{} WHERE session = ? AND {any} ORDER BY created_at, uid", requests!());
+            view.all(&sql, [view.key(id)?], request_from)
+        })
     }
 }
 
@@ -121,9 +125,12 @@ impl<'a> Entries<'a> {
 
     /// Brings the totals up to date, and says whether anything was news to the ledger.
     pub(in crate::store) fn finish(self) -> Result<bool> {
-        self.changed
-            .iter()
-            .try_for_each(|&(session, quarter)| totals::update(self.transaction, session, quarter))?;
+        // Otherwise all the totals are yet to be made.
+        if !self.changed.is_empty() && Job::UsageIndex.next(self.transaction)?.is_none() {
+            self.changed
+                .iter()
+                .try_for_each(|&(session, quarter)| totals::update(self.transaction, session, quarter))?;
+        }
         Ok(!self.changed.is_empty())
     }
 
@@ -144,8 +151,8 @@ impl<'a> Entries<'a> {
         .map(|count| count.filter(|&count| count < MAX_TOKENS));
         let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
         let sql = "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
-                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd)
-                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?)";
+                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd, is_indexed)
+                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, TRUE)";
         if transaction.run(
             sql,
             (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost),

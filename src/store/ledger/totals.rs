@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use rusqlite::{Connection, Row};
 
+use super::by_session::{self, any_request};
 use super::requests::usage_at;
 use crate::model::error::Result;
 use crate::model::prices::LONG_PROMPTS;
@@ -14,7 +15,7 @@ use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::database::{Pace, Queries};
 use crate::store::db::jobs::Job;
 
 const QUARTER_MILLIS: i64 = 900_000;
@@ -33,8 +34,8 @@ static SUMS: LazyLock<String> = LazyLock::new(|| {
          FROM usage WHERE {{}} GROUP BY 1, 2, 3, 4, 5"
     )
 });
-static SUMS_OF_SESSION: LazyLock<String> =
-    LazyLock::new(|| SUMS.replace("{}", "session IS nullif(?1, 0) AND created_at >= ?2 AND created_at < ?3"));
+static UPDATE: LazyLock<String> =
+    LazyLock::new(|| format!("INSERT INTO usage_totals {}", sums_of_session("is_indexed")));
 
 /// Some requests of one session to one model.
 pub(super) struct Sum {
@@ -62,6 +63,13 @@ impl Sum {
     }
 }
 
+fn sums_of_session(any_request: &str) -> String {
+    SUMS.replace(
+        "{}",
+        &format!("session IS nullif(?1, 0) AND created_at >= ?2 AND created_at < ?3 AND {any_request}"),
+    )
+}
+
 pub(super) fn quarter_of(time: Millis) -> i64 {
     time.0 - time.0.rem_euclid(QUARTER_MILLIS)
 }
@@ -69,8 +77,7 @@ pub(super) fn quarter_of(time: Millis) -> i64 {
 /// Sums afresh what `session` asked in one quarter.
 pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Result<()> {
     transaction.run("DELETE FROM usage_totals WHERE quarter = ? AND session = ?", (quarter, session))?;
-    let sql = format!("INSERT INTO usage_totals {}", *SUMS_OF_SESSION);
-    transaction.run(&sql, (session, quarter, quarter + QUARTER_MILLIS)).map(drop)
+    transaction.run(&UPDATE, (session, quarter, quarter + QUARTER_MILLIS)).map(drop)
 }
 
 impl Store {
@@ -80,6 +87,7 @@ impl Store {
         if database.read(|connection| Job::Usage.next(connection))?.is_none() {
             return Ok(());
         }
+        while self.write_at(Pace::Series, by_session::index_some)? {}
         self.write(|transaction| transaction.run("DELETE FROM usage_totals", []))?;
         let sql = format!("SELECT coalesce(session, 0), {QUARTER}, count(*) FROM usage GROUP BY 1, 2");
         let mut left: Vec<(Key, i64, usize)> =
@@ -96,7 +104,11 @@ impl Store {
                 Ok(())
             })?;
         }
-        self.write(|transaction| Job::Usage.finish(transaction))
+        // A repair may have begun it all again meanwhile.
+        self.write(|transaction| match Job::UsageIndex.next(transaction)? {
+            None => Job::Usage.finish(transaction),
+            Some(_) => Ok(()),
+        })
     }
 }
 
@@ -107,7 +119,7 @@ pub(in crate::store) fn are_sound(connection: &Connection) -> Result<bool> {
 }
 
 pub(super) fn of_session(connection: &Connection, session: Key) -> Result<Vec<Sum>> {
-    connection.all(&SUMS_OF_SESSION, (session, i64::MIN, i64::MAX), Sum::from_row)
+    connection.all(&sums_of_session(any_request(connection)?), (session, i64::MIN, i64::MAX), Sum::from_row)
 }
 
 /// Calls `found` with sums that make up all the requests of `period`.
@@ -133,5 +145,6 @@ pub(super) fn each(connection: &Connection, period: Range<Millis>, mut found: im
         Ok(())
     })?;
     cut.dedup();
-    cut.into_iter().try_for_each(|part| connection.all(&SUMS_OF_SESSION, part, &mut take).map(drop))
+    let sql = sums_of_session("is_indexed");
+    cut.into_iter().try_for_each(|part| connection.all(&sql, part, &mut take).map(drop))
 }

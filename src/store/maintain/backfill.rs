@@ -54,6 +54,7 @@ impl Store {
             .map(|folder| self.patience.lock(&folder.join(LOCK), "upgrading or repairing the store"));
         let _only_one = only_one.transpose()?;
         self.write(|transaction| {
+            Job::UsageIndex.advance(transaction, i64::MIN)?;
             [Job::Usage, Job::Facts, Job::Index].iter().try_for_each(|job| job.advance(transaction, 0))
         })?;
         while self.write(index::drop_some)? {}
@@ -102,9 +103,20 @@ impl Store {
             next.map(|next| Job::Index.advance(transaction, next).map(|()| next)).transpose()
         };
         while let Some(next) = self.write_at(Pace::Series, step)? {
+            self.settle_index(Pace::Series)?;
             reached(next);
         }
-        Ok(())
+        self.settle_index(Pace::Single)
+    }
+
+    /// Merges the index's segments if that is due. After a large write it is a transaction of its own, so that
+    /// other writers get a turn between the two.
+    pub(in crate::store) fn settle_index(&self, pace: Pace) -> Result<()> {
+        if self.shared.database.read(index::is_unsettled)? {
+            self.write_at(pace, index::settle)
+        } else {
+            Ok(())
+        }
     }
 
     /// Takes one transaction's worth of rows from `left`, and indexes their items.

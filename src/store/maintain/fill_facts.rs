@@ -9,6 +9,7 @@ use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
+use crate::store::ledger::by_session::any_request;
 use crate::store::read::contents::Contents;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::Rows;
@@ -122,9 +123,13 @@ impl Background {
     fn read(rows: Rows) -> Result<Self> {
         let source: Option<String> =
             rows.connection.value("SELECT source FROM sessions WHERE key = ?", [rows.key])?;
-        let sql = "SELECT created_at, model FROM usage JOIN usage_accounts ON account = key WHERE session = ? ORDER BY created_at";
+        let sql = format!(
+            "SELECT created_at, model FROM usage JOIN usage_accounts ON account = key
+             WHERE session = ? AND {} ORDER BY created_at",
+            any_request(rows.connection)?
+        );
         let mut requests: Vec<(Millis, String)> =
-            rows.connection.all(sql, [rows.key], |row| Ok::<_, Error>(row.try_into()?))?;
+            rows.connection.all(&sql, [rows.key], |row| Ok::<_, Error>(row.try_into()?))?;
         requests.dedup_by(|later, earlier| later.1 == earlier.1);
         let agent = source.unwrap_or("raw".into());
         Ok(Self { is_native: agent == "raw", has_one_model: requests.len() == 1, agent, requests })

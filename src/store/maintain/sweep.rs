@@ -65,6 +65,11 @@ impl Store {
         self.sweep_with(Effort::Complete)
     }
 
+    /// Makes one of the index's small segments.
+    pub(crate) fn gather_index(&self) -> Result<()> {
+        self.write(index::gather)
+    }
+
     /// Gives back the pages that merging the index has freed during a bulk write.
     pub(crate) fn shrink(&self) -> Result<()> {
         if self.shared.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {

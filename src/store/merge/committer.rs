@@ -58,7 +58,7 @@ impl Committer {
                     requests::enter_loose(transaction, &rest.requests)?;
                     rest.sources.iter().try_for_each(|note| note.write(transaction))
                 };
-                commit.write(&store, Pace::Series, also).map(drop)
+                commit.write(&store, Pace::Series, also).and_then(|_| store.settle_index(Pace::Series))
             })
         };
         Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }

@@ -62,6 +62,8 @@ impl Commit {
     }
 
     /// Commits them and whatever `also` writes, and returns the key of each one's session.
+    ///
+    /// In a series, settling the index is left to the caller.
     pub(in crate::store) fn write(
         self,
         store: &Store,
@@ -78,6 +80,9 @@ impl Commit {
             let keys =
                 changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
             index::add(transaction, &segment, |&(change, number)| keys[change].row(number))?;
+            if pace == Pace::Single && !segment.is_empty() {
+                index::settle(transaction)?;
+            }
             also(transaction).map(|()| keys)
         })?;
         store.shared.payloads.iter().for_each(|payloads| payloads.settle(&placed));

@@ -48,7 +48,7 @@ impl Renaming<'_> {
         )?;
         let sifted =
             if directory.removed_share() > WASTED_SHARE { merge::merge(transaction, [copy]) } else { Ok(()) };
-        or_afresh(transaction, sifted.and_then(|()| merge::settle(transaction))).map(|()| rows)
+        or_afresh(transaction, sifted).map(|()| rows)
     }
 
     /// That of the segment's copy, in which all other items are struck out.

@@ -19,14 +19,21 @@ const SMALLEST_TIER_BYTES: u64 = 512;
 /// Merges whatever has piled up.
 pub(super) fn settle(transaction: &Connection) -> Result<()> {
     loop {
-        let tier = |bytes: u64| (bytes / SMALLEST_TIER_BYTES).max(1).ilog(FAN_IN as u64);
-        let growing = growing(transaction)?;
-        let due = growing.chunk_by(|a, b| tier(a.1) == tier(b.1)).find(|tier| {
-            tier.len() >= FAN_IN || tier.iter().map(|(_, bytes)| bytes).sum::<u64>() >= MERGE_BYTES
-        });
-        let Some(due) = due else { return Ok(()) };
-        merge(transaction, due.iter().map(|&(id, _)| id))?;
+        match due(transaction)? {
+            due if due.is_empty() => return Ok(()),
+            due => merge(transaction, due)?,
+        }
     }
+}
+
+/// The segments that are to be merged next.
+pub(super) fn due(connection: &Connection) -> Result<Vec<i64>> {
+    let tier = |bytes: u64| (bytes / SMALLEST_TIER_BYTES).max(1).ilog(FAN_IN as u64);
+    let growing = growing(connection)?;
+    let due = growing
+        .chunk_by(|a, b| tier(a.1) == tier(b.1))
+        .find(|tier| tier.len() >= FAN_IN || tier.iter().map(|(_, bytes)| bytes).sum::<u64>() >= MERGE_BYTES);
+    Ok(due.unwrap_or_default().iter().map(|&(id, _)| id).collect())
 }
 
 /// Rewrites one segment of which more than `share` has been removed. False if there is none.

@@ -34,10 +34,16 @@ pub(in crate::store) fn add<Name>(
     segment: &Segment<Name>,
     row_of: impl Fn(&Name) -> i64,
 ) -> Result<()> {
-    if segment.documents.is_empty() {
-        return Ok(());
-    }
-    or_afresh(transaction, segment.write(transaction, row_of).and_then(|()| merge::settle(transaction)))
+    segment.write(transaction, row_of)
+}
+
+/// Merges whatever has piled up, which should follow [`add`].
+pub(in crate::store) fn settle(transaction: &Connection) -> Result<()> {
+    or_afresh(transaction, merge::settle(transaction))
+}
+
+pub(in crate::store) fn is_unsettled(connection: &Connection) -> Result<bool> {
+    Ok(!merge::due(connection)?.is_empty())
 }
 
 /// Takes out the items with these rows.
@@ -68,6 +74,10 @@ pub(in crate::store) fn reclaim_some(transaction: &Connection) -> Result<bool> {
 pub(in crate::store) fn erase_some(transaction: &Connection) -> Result<bool> {
     let erase = || Ok(merge::purge_one(transaction, 0.0)? || merge::gather(transaction).map(|()| false)?);
     or_afresh(transaction, erase())
+}
+
+pub(in crate::store) fn gather(transaction: &Connection) -> Result<()> {
+    or_afresh(transaction, merge::gather(transaction))
 }
 
 /// Takes a step towards an empty index, which a backfill must be waiting to fill. False once it is there.

@@ -47,6 +47,10 @@ impl<Name> Segment<Name> {
         Self { documents, blocks }
     }
 
+    pub(in crate::store) fn is_empty(&self) -> bool {
+        self.documents.is_empty()
+    }
+
     pub(super) fn write(&self, transaction: &Connection, row_of: impl Fn(&Name) -> i64) -> Result<()> {
         let mut directory = Directory::default();
         for (name, profile) in &self.documents {
