@@ -101,11 +101,16 @@ CREATE TABLE touched_files (
 
 CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
 
-ALTER TABLE usage ADD COLUMN cache_write_tokens INTEGER;
-ALTER TABLE usage ADD COLUMN cache_write_1h_tokens INTEGER;
-ALTER TABLE usage ADD COLUMN cost_nano_usd INTEGER;
--- TRUE, once the upgrade has reached it.
-ALTER TABLE usage ADD COLUMN is_indexed INTEGER;
+-- This is what ADD COLUMN does, but that would also check every row once for each column, under the write lock.
+-- `is_indexed` is TRUE once the upgrade has reached the row.
+PRAGMA writable_schema = ON;
+UPDATE sqlite_schema SET sql = replace(sql, 'cached_tokens INTEGER', 'cached_tokens INTEGER,
+    cache_write_tokens    INTEGER,
+    cache_write_1h_tokens INTEGER,
+    cost_nano_usd         INTEGER,
+    is_indexed            INTEGER') WHERE name = 'usage';
+PRAGMA writable_schema = RESET;
+
 CREATE INDEX usage_by_session ON usage (session, created_at) WHERE is_indexed;
 
 -- The program behind each `usage.session`, which outlives the session. Those of 0 and below never had one here.

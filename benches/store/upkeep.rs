@@ -1,11 +1,12 @@
 //! How long another process's commit waits, while each long job runs on the synthetic history.
 
 use std::io::Write;
+use std::num::NonZeroU32;
 use std::process::Stdio;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use raw_sessions::Message;
+use raw_sessions::{ListQuery, Message, Retention};
 
 use crate::corpus::{generate, scale};
 use crate::measure::{Home, RAW, median, millis, report};
@@ -27,11 +28,12 @@ pub(crate) fn run() {
     commit_during(&home, "vacuum", &["vacuum"], "");
     commit_during(&home, "redact", &["redact"], secret);
     let store = home.store();
-    let mut query = raw_sessions::ListQuery::default();
+    let mut query = ListQuery::default();
     query.limit = usize::MAX;
     for session in store.list(&query).unwrap().sessions {
         store.set_pinned(session.id, false).unwrap();
     }
+    store.set_retention(Retention::Days(NonZeroU32::MIN)).unwrap();
     drop(store);
     commit_during(&home, "sweep", &["prune"], "");
 
