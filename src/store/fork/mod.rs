@@ -18,7 +18,6 @@ use crate::model::turn::Stamps;
 use crate::store::Store;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::read::session::Session;
 use crate::store::search::index;
 use crate::store::write::catalog::{Edit, NewSession};
 use crate::store::write::change::Change;
@@ -28,7 +27,7 @@ const NODES_PER_STEP: usize = 20_000;
 
 struct Fork<'a> {
     store: &'a Store,
-    original: Session,
+    original: SessionId,
     id: SessionId,
     twins: Twins,
     path: Vec<NodeRow>,
@@ -37,13 +36,12 @@ struct Fork<'a> {
 impl Store {
     /// Copies the path to `node`, or to the active leaf, into a new and independent session.
     ///
-    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied.
+    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied. A row that
+    /// is damaged is so in the copy too.
     pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
-        let (key, original, mut path, host_state) = self.view(|view| {
+        let (key, workspace, mut path) = self.view(|view| {
             let rows = view.rows(id)?;
-            let host_state: Option<String> =
-                view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
-            Ok((rows.key, view.session(rows.key)?, rows.path_to(rows.node_or_leaf(node)?)?, host_state))
+            Ok((rows.key, view.session(rows.key)?.workspace, rows.path_to(rows.node_or_leaf(node)?)?))
         })?;
         // Without the branches that split them, these nodes would be joined and lose their ids.
         path.iter_mut().for_each(|node| node.head.is_split = false);
@@ -51,22 +49,20 @@ impl Store {
 
         let copy_id = SessionId::random();
         let _claim = self.shared.claims.take(copy_id)?;
-        let mut start = Change::new(self, copy_id, original.workspace.path());
+        let mut start = Change::new(self, copy_id, workspace.path());
         // Its clock starts now, or a copy of an old session could expire at once.
-        start.create = Some(NewSession {
-            created_at: Some(self.now().into()),
-            ..NewSession::in_workspace(original.workspace.clone())
-        });
-        start.edits.extend(host_state.map(Edit::HostState));
+        start.create =
+            Some(NewSession { created_at: Some(self.now().into()), ..NewSession::in_workspace(workspace) });
         let twins = Twins { original: key, copy: start.commit(self)? };
 
-        let fork = Fork { store: self, original, id: copy_id, twins, path };
+        let fork = Fork { store: self, original: id, id: copy_id, twins, path };
         let rows = ranges::joined(fork.path.iter().flat_map(|node| node.items.rows(key)));
+        let version = self.with_rows(key, id, |rows| twins.version(rows.connection))?;
         let is_whole = fork.copy_rows(&rows)?;
         if !is_whole {
             fork.drop_leftovers()?;
         }
-        fork.index(&rows)?;
+        fork.index(&rows, version)?;
         fork.publish().map(|()| copy_id)
     }
 }
@@ -90,12 +86,15 @@ impl Fork<'_> {
         })
     }
 
-    /// This follows the rows, so that no entry is older than its text, which may just have been redacted.
-    fn index(&self, rows: &[Range]) -> Result<()> {
+    /// The original's entries will do only while it is at the `version` whose rows were copied.
+    fn index(&self, rows: &[Range], version: i64) -> Result<()> {
         let Twins { original, copy } = self.twins;
         let (renaming, mut done) = (index::Renaming { rows, from: original, to: copy }, Vec::new());
         for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
-            done.extend(self.step(|transaction| renaming.copy(transaction, segment))?);
+            done.extend(self.step(|transaction| match self.twins.version(transaction)? == version {
+                true => renaming.copy(transaction, segment),
+                false => Ok(Vec::new()),
+            })?);
             self.store.settle_index(Pace::Draft)?;
         }
         let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
@@ -113,26 +112,26 @@ impl Fork<'_> {
             self.store.with_rows(key, id, |rows| rows.connection.column(sql, key.rows().into_inner()))?;
         let typed = FxHashSet::<u32>::from_iter(typed);
         let numbers = || self.path.iter().flat_map(|node| node.items.iter());
-        let (title, stand_in) = self.original.titles();
-        let title_stamp = title.as_ref().map_or(0, |_| now.0 * Stamps::TITLE_SCALE);
-        let stamps = Stamps { leaf: now.0, title: title_stamp, ..Stamps::default() };
-        let edits = [
-            Edit::Reshape {
-                leaf: self.path.last().map(|node| node.head.id),
-                last_item: numbers().max().unwrap_or_default(),
-                activity: now,
-            },
-            Edit::Previews {
-                candidates: numbers().filter(|number| typed.contains(number)).collect(),
-                stand_in,
-                keeps_first: false,
-            },
-            Edit::LeafStamp(stamps),
-            Edit::Retitle { title, stamps, seen: Stamps::default() },
-            Edit::Publish,
-        ];
+        let reshape = Edit::Reshape {
+            leaf: self.path.last().map(|node| node.head.id),
+            last_item: numbers().max().unwrap_or_default(),
+            activity: now,
+        };
+        let candidates = numbers().filter(|number| typed.contains(number)).collect();
         self.store.write(|connection| {
-            self.twins.count_the_rest(connection)?;
+            // The catalog's text is read only now, as a redaction may just have passed over it.
+            self.original_in(connection).tip()?;
+            let (title, stand_in) = self.store.view_of(connection)?.session(self.twins.original)?.titles();
+            let title_stamp = title.as_ref().map_or(0, |_| now.0 * Stamps::TITLE_SCALE);
+            let stamps = Stamps { leaf: now.0, title: title_stamp, ..Stamps::default() };
+            let edits = [
+                reshape,
+                Edit::Previews { candidates, stand_in, keeps_first: false },
+                Edit::LeafStamp(stamps),
+                Edit::Retitle { title, stamps, seen: Stamps::default() },
+                Edit::Publish,
+            ];
+            self.twins.complete_row(connection)?;
             edits.iter().try_for_each(|edit| edit.apply(self.store, Rows { connection, id, key }))
         })
     }
@@ -145,6 +144,6 @@ impl Fork<'_> {
     }
 
     fn original_in<'a>(&self, connection: &'a Connection) -> Rows<'a> {
-        Rows { connection, id: self.original.id, key: self.twins.original }
+        Rows { connection, id: self.original, key: self.twins.original }
     }
 }

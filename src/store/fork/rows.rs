@@ -74,12 +74,18 @@ impl Twins {
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 
-    /// Adds what is not an item or a context to the copy's size.
-    pub(super) fn count_the_rest(self, transaction: &Connection) -> Result<()> {
-        let sql = "UPDATE sessions SET bytes = bytes
-                       + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
+    /// A number that changes with every write to the original.
+    pub(super) fn version(self, connection: &Connection) -> Result<i64> {
+        connection.value("SELECT changed FROM sessions WHERE key = ?", [self.original])
+    }
+
+    /// Gives the copy its original's place and host state, and adds what is not an item or a context to its size.
+    pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {
+        let sql = "UPDATE sessions SET (workspace, worktree, repository, host_state) =
+                       (SELECT workspace, worktree, repository, host_state FROM sessions WHERE key = ?2),
+                       bytes = bytes + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
                        + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
                    WHERE key = ?1";
-        transaction.run(sql, [self.copy]).map(drop)
+        transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 }

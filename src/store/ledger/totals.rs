@@ -10,6 +10,7 @@ use rusqlite::{Connection, Row};
 use super::by_session::{self, any_request};
 use super::requests::usage_at;
 use crate::model::error::Result;
+use crate::model::id::random_uid;
 use crate::model::prices::LONG_PROMPTS;
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
@@ -82,13 +83,22 @@ pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Re
 
 impl Store {
     /// Makes the totals afresh, if that is due. Until it is done, reports read the requests themselves.
+    ///
+    /// The job's record holds a token of this run. Whoever changes that has taken the job over, or will.
     pub(in crate::store) fn sum_usage(&self) -> Result<()> {
-        let database = &self.shared.database;
+        let (database, token) = (&self.shared.database, random_uid());
         if database.read(|connection| Job::Usage.next(connection))?.is_none() {
             return Ok(());
         }
         while self.write_at(Pace::Series, by_session::index_some)? {}
-        self.write(|transaction| transaction.run("DELETE FROM usage_totals", []))?;
+        self.write(|transaction| {
+            // Otherwise a repair has begun it all again.
+            if Job::UsageIndex.next(transaction)?.is_none() {
+                transaction.run("DELETE FROM usage_totals", [])?;
+                Job::Usage.advance(transaction, token)?;
+            }
+            Ok(())
+        })?;
         let sql = format!("SELECT coalesce(session, 0), {QUARTER}, count(*) FROM usage GROUP BY 1, 2");
         let mut left: Vec<(Key, i64, usize)> =
             database.read(|connection| connection.all(&sql, [], |row| Ok(row.try_into()?)))?;
@@ -104,10 +114,8 @@ impl Store {
                 Ok(())
             })?;
         }
-        // A repair may have begun it all again meanwhile.
-        self.write(|transaction| match Job::UsageIndex.next(transaction)? {
-            None => Job::Usage.finish(transaction),
-            Some(_) => Ok(()),
+        self.write(|transaction| {
+            if Job::Usage.next(transaction)? == Some(token) { Job::Usage.finish(transaction) } else { Ok(()) }
         })
     }
 }

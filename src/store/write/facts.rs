@@ -196,6 +196,8 @@ impl Facts {
                         files.iter().try_for_each(|file| {
                             transaction.run(sql, (id, &file.path, file.changed)).map(drop)
                         })?;
+                    } else if let Some(answer) = answer {
+                        answer.write(transaction, id)?;
                     }
                 }
                 Fact::Origin { number, source_id, provenance } => {
@@ -209,12 +211,7 @@ impl Facts {
                 Fact::Moves { number, moves } => {
                     transaction.run("UPDATE facts SET moves = ? WHERE id = ?", (moves, key.row(*number)))?;
                 }
-                Fact::Answer { call, answer: Answer { result, failed } } => {
-                    transaction.run(
-                        "UPDATE facts SET result = ?, failed = ? WHERE id = ?",
-                        (result, failed, key.row(*call)),
-                    )?;
-                }
+                Fact::Answer { call, answer } => answer.write(transaction, key.row(*call))?,
             }
         }
         if new_turns != 0 {
@@ -222,6 +219,14 @@ impl Facts {
         }
         let sql = "INSERT OR IGNORE INTO tools_used (session, tool) VALUES (?, ?)";
         tools.into_iter().try_for_each(|tool| transaction.run(sql, (key, tool)).map(drop))
+    }
+}
+
+impl Answer {
+    fn write(self, transaction: &Connection, call: i64) -> Result<()> {
+        transaction
+            .run("UPDATE facts SET result = ?, failed = ? WHERE id = ?", (self.result, self.failed, call))
+            .map(drop)
     }
 }
 

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::writer::SessionWriter;
 use crate::model::content::Content;
-use crate::model::error::Result;
+use crate::model::error::{ErrorKind, Result};
 use crate::model::id::{Anchor, NodeId};
 use crate::model::message::Message;
 use crate::model::provenance::Provenance;
@@ -80,11 +80,17 @@ impl Turn<'_> {
         change.usage.extend(
             usage.map(|(model, usage)| UsageRecord::new(self.session.workspace(), model, usage, now)),
         );
-        match (response.is_empty(), usage) {
-            (true, None) => Ok(()),
-            (true, Some(_)) => change.commit(self.session.store()).map(drop),
-            (false, _) => self.session.append(change, response, None, outcome).map(drop),
-        }
+        let appended = self.session.append(change, response, None, outcome);
+        // The request was paid for, even if nothing came of it that could be saved.
+        let is_unsaved = !appended.as_ref().is_ok_and(|anchors| !anchors.is_empty());
+        let is_waiting_in_vain = appended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy);
+        let entered = match usage {
+            Some((model, usage)) if is_unsaved && !is_waiting_in_vain => {
+                self.session.record_usage(model, usage)
+            }
+            _ => Ok(()),
+        };
+        appended.and(entered)
     }
 
     /// Adds `message`, with what `spool` collected as its content.
