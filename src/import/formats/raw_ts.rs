@@ -74,8 +74,9 @@ impl Tables<'_> {
             draft.count(&[id, &number.to_string()], usage_in(request));
         }
 
-        let history =
+        let mut history =
             self.payloads("SELECT * FROM history WHERE session_id = ? ORDER BY sequence", id, draft)?;
+        history.dedup_by(|(row, _), (before, _)| row["sequence"] == before["sequence"]);
         let context =
             self.payloads("SELECT * FROM model_context WHERE session_id = ? ORDER BY position", id, draft)?;
         let mut whole = HashMap::<_, Vec<Message>>::new();

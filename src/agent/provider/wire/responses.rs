@@ -27,10 +27,12 @@ impl Wire for Responses {
                     input.push(json!({ "type": "message", "role": "user", "content": content(said) }))
                 }
                 Entry::Assistant(blocks) => {
-                    let has_reasoning = blocks
-                        .iter()
-                        .any(|block| matches!(block, Block::Thinking { encrypted: Some(_), .. }));
-                    input.extend(blocks.iter().filter_map(|block| item(block, has_reasoning)));
+                    let mut has_reasoned = false;
+                    for block in blocks {
+                        let item = item(block, has_reasoned);
+                        has_reasoned |= item.as_ref().is_some_and(|item| item["type"] == "reasoning");
+                        input.extend(item);
+                    }
                 }
             }
             let output = |call: &ToolUse| json!({ "type": "function_call_output", "call_id": call.id, "output": content(&call.result) });
