@@ -8,6 +8,16 @@ const ECHO: Piece = Piece::Call("bash", r#"{"command": "echo ran"}"#);
 const TOUCH: Piece = Piece::Call("bash", r#"{"command": "touch ran"}"#);
 
 #[test]
+fn an_item_that_came_before_the_reasoning_goes_back_without_its_id() {
+    let (sandbox, model) = Sandbox::with_model(RESPONSES);
+    let pieces = [Piece::Text("first"), Piece::Thinking("plan", "SEALED"), ECHO];
+    model.queue(Canned::answer(RESPONSES, &pieces, End::Done));
+    sandbox.raw(&["go"]).ok();
+    let request = model.last();
+    assert_eq!([&request["input"][1]["id"], &request["input"][3]["id"]], [&json!(null), &json!("fc_2")]);
+}
+
+#[test]
 fn encrypted_reasoning_goes_back_with_its_items_and_only_to_its_own_model() {
     let (sandbox, model) = Sandbox::with_model(RESPONSES);
     model.queue(Canned::answer(RESPONSES, &[Piece::Thinking("plan", "SEALED"), ECHO], End::Done));

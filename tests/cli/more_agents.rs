@@ -175,6 +175,17 @@ fn each_is_known_by_its_content_under_any_name() {
 }
 
 #[test]
+fn a_row_that_the_typescript_raw_has_twice_is_read_once() {
+    let (sandbox, clean) = (Sandbox::new(), Sandbox::new());
+    clean.furnish();
+    clean.import_home();
+    let repeat = "INSERT INTO history SELECT * FROM history WHERE kind = 'tool_call'";
+    fixture(&sandbox.furnish(), "sessions.sqlite").run(repeat);
+    sandbox.import_home();
+    assert_same(&sandbox, &clean);
+}
+
+#[test]
 fn catching_up_after_every_write_equals_one_import() {
     let (sandbox, clean) = (Sandbox::new(), Sandbox::new());
     clean.furnish();
