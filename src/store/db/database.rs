@@ -147,10 +147,7 @@ impl Database {
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let mut wait = self.wait(patience);
-        let _turn = self.lock(TURNSTILE, &mut wait)?;
-        self.connect(|connection| {
-            without_waiting(connection, |connection| begin(connection, &mut wait).map(drop))
-        })?;
+        let _turn = self.connect(|connection| self.keep_writers_out(connection, &mut wait))?;
         let _sign = self.lock(REWRITE_LOCK, &mut wait)?;
         work()
     }
@@ -165,10 +162,14 @@ impl Database {
     }
 
     fn migrate(&self, connection: &mut Connection, wait: &mut Wait) -> Result<()> {
-        let _locks = (self.lock(SETUP_LOCK, wait)?, self.lock(TURNSTILE, wait)?);
-        // This sees the last writer out, and the turnstile keeps the next from coming in.
-        without_waiting(connection, |connection| begin(connection, wait).map(drop))?;
+        let _locks = (self.lock(SETUP_LOCK, wait)?, self.keep_writers_out(connection, wait)?);
         if format::of(connection)? < format::FORMAT { format::migrate(connection) } else { Ok(()) }
+    }
+
+    /// Sees the last writer out, and holds the turnstile to keep the next from coming in.
+    fn keep_writers_out(&self, connection: &mut Connection, wait: &mut Wait) -> Result<Option<Lock>> {
+        let turn = self.lock(TURNSTILE, wait)?;
+        without_waiting(connection, |connection| begin(connection, wait).map(|_| turn))
     }
 
     fn is_wal_overgrown(&self, connection: &Connection) -> Result<bool> {
