@@ -201,3 +201,22 @@ fn what_a_source_knows_of_a_message_is_kept() {
         json!([107, 7, 250_000_000])
     );
 }
+
+#[test]
+fn a_session_that_takes_many_commits_has_a_node_for_each_turn_and_leaves_nothing_when_deleted() {
+    let sandbox = Sandbox::new();
+    let record = |n| match n % 7 {
+        1 => sandbox.claude(n, "user", format!("prompt {n}")),
+        _ => sandbox.claude(n, "assistant", format!("answer{n} {}", "-".repeat(6000))),
+    };
+    sandbox.import_claude(&Vec::from_iter((1..=3500).map(record)));
+    let (store, id) = (sandbox.store(), ID.parse().unwrap());
+    let starts = Vec::from_iter(store.tree(id).unwrap().nodes.iter().map(|node| node.id));
+    let prompts = store.items(id, None).unwrap().step_by(7).map(|item| item.unwrap().node);
+    assert_eq!((starts.len(), &starts), (500, &Vec::from_iter(prompts)));
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+
+    sandbox.raw(&["sessions", "delete", "--yes", ID]).ok();
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+    assert_eq!((sandbox.hits("answer2"), store.stats().unwrap().database_bytes < 1 << 20), (0, true));
+}

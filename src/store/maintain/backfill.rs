@@ -145,6 +145,6 @@ impl Store {
         }
         // Items that were written since the work began have their entries already.
         index::remove(transaction, &taken)?;
-        index::add(transaction, &Segment::of(documents), |&row| row)
+        Segment::of(documents).write(transaction, |&row| row)
     }
 }

@@ -127,7 +127,11 @@ impl View<'_> {
     pub(in crate::store) fn has_leftovers(&self) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted')
                        OR EXISTS (SELECT 1 FROM payloads WHERE unused)";
-        Ok(self.value(sql, [])? || self.value::<usize>("PRAGMA freelist_count", [])? > PAGES_PER_STEP)
+        Ok(self.value(sql, [])? || self.has_free_pages()?)
+    }
+
+    fn has_free_pages(&self) -> Result<bool> {
+        Ok(self.value::<usize>("PRAGMA freelist_count", [])? > PAGES_PER_STEP)
     }
 }
 
@@ -171,7 +175,7 @@ impl Sweep<'_> {
             })?;
         }
         self.repeat(old_index::drop_some)?;
-        self.repeat(delete::purge_some)?;
+        self.purge()?;
         self.repeat(index::reclaim_some)?;
         self.repeat(free_some_pages)?;
         store.shared.database.empty_wal().map(drop)
@@ -203,6 +207,19 @@ impl Sweep<'_> {
             strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
             Ok(strays.len() as u64)
         })?;
+        Ok(())
+    }
+
+    /// Gives pages back as it goes, as SQLite searches all the free ones for each that it gives back.
+    fn purge(&self) -> Result<()> {
+        for _ in 0..self.steps() {
+            if !self.store.write_at(self.pace(), delete::purge_some)? {
+                break;
+            }
+            if self.store.view(|view| view.has_free_pages())? {
+                self.store.write_at(self.pace(), free_some_pages)?;
+            }
+        }
         Ok(())
     }
 

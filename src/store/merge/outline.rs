@@ -108,6 +108,19 @@ impl Outline {
         nodes.sort_by_key(|node| node.head.id);
         (nodes, leaf.map(|leaf| node_of[leaf.index()]))
     }
+
+    /// Nodes for the items after `last`, which ends node `end`. `None` if one of them follows an earlier item.
+    pub(super) fn nodes_after(&self, last: Slot, end: NodeId) -> Option<Vec<NodeRow>> {
+        let mut tail = Self(vec![Entry { parent: None, number: end.0, ..self[last] }]);
+        for entry in &self.0[last.index() + 1..] {
+            tail.push(Entry { parent: Some(Slot(entry.parent?.0.checked_sub(last.0)?)), ..*entry });
+        }
+        Some(tail.nodes(Some(Slot(0))).0.into_iter().filter(|node| node.head.id != end).collect())
+    }
+
+    pub(super) fn last(&self) -> Option<Slot> {
+        (self.0.len() as u32).checked_sub(1).map(Slot)
+    }
 }
 
 impl Index<Slot> for Outline {

@@ -79,7 +79,7 @@ impl Commit {
             }
             let keys =
                 changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
-            index::add(transaction, &segment, |&(change, number)| keys[change].row(number))?;
+            segment.write(transaction, |&(change, number)| keys[change].row(number))?;
             if pace == Pace::Single && !segment.is_empty() {
                 index::settle(transaction)?;
             }

@@ -88,10 +88,11 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
     let (keys, mut room): (Vec<Key>, _) = (transaction.column(sql, [])?, PURGE_ITEMS);
     for key in &keys {
         let (first, last) = key.rows().into_inner();
-        let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT 1 OFFSET ?";
-        let end = transaction.column(sql, (first, last, room))?.pop().unwrap_or(last);
-        index::remove(transaction, &[key.rows()])?;
-        let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (first, end))?;
+        // The newest go first, as theirs are the likeliest pages to be at the end of the file.
+        let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1 OFFSET ?";
+        let start = transaction.column(sql, (first, last, room))?.pop().unwrap_or(first);
+        index::remove(transaction, &[start..=last])?;
+        let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (start, last))?;
         for sql in [
             "DELETE FROM nodes WHERE id BETWEEN ? AND ?",
             "DELETE FROM contexts WHERE id BETWEEN ? AND ?",
@@ -99,9 +100,9 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
             "DELETE FROM provenances WHERE id BETWEEN ? AND ?",
             "DELETE FROM touched_files WHERE call BETWEEN ? AND ?",
         ] {
-            transaction.run(sql, (first, end))?;
+            transaction.run(sql, (start, last))?;
         }
-        if end < last {
+        if start > first {
             break;
         }
         transaction.run("DELETE FROM attachments WHERE session = ?", [key])?;

@@ -103,6 +103,17 @@ impl Merge<'_> {
         Edit::Origin { origin: origin.into(), leaf: self.plan.outline[leaf].number }
     }
 
+    /// Has the next commit add nodes to a new session, and leave those that it has for the last commit to tidy.
+    /// Going through them all for every commit would take time by the square of its length.
+    pub(super) fn extend(&mut self) -> Option<()> {
+        let (outline, last) = (&self.plan.outline, self.last_sent.filter(|_| self.saved.key.is_none())?);
+        let end = self.saved.nodes.iter().rfind(|node| node.items.last() == outline[last].number)?;
+        self.change.nodes = outline.nodes_after(last, end.head.id)?;
+        self.saved.nodes.extend_from_slice(&self.change.nodes);
+        self.change.edits.push(self.reshaped(None));
+        Some(())
+    }
+
     /// Has the next commit leave the nodes as the plan now has them.
     pub(super) fn reshape(&mut self, leaf: Option<Slot>) {
         let (mut nodes, leaf) = self.plan.outline.nodes(leaf);
@@ -122,10 +133,10 @@ impl Merge<'_> {
             self.is_updated |= !old.is_some_and(looks_the_same);
         }
         (self.change.removed_nodes, self.saved.nodes) = (gone.into_keys().collect(), nodes);
-        self.change.edits.push(Edit::Reshape {
-            leaf,
-            last_item: self.plan.last_item,
-            activity: self.plan.newest,
-        });
+        self.change.edits.push(self.reshaped(leaf));
+    }
+
+    fn reshaped(&self, leaf: Option<NodeId>) -> Edit {
+        Edit::Reshape { leaf, last_item: self.plan.last_item, activity: self.plan.newest }
     }
 }

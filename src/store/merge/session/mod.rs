@@ -55,6 +55,8 @@ pub(crate) struct Merge<'a> {
     is_updated: bool,
     /// Some item has another role than it had.
     has_revised: bool,
+    /// The newest item that is on its way to the store.
+    last_sent: Option<Slot>,
     /// The saved items by their time, once that is needed.
     by_time: Option<FxHashMap<Millis, Vec<Slot>>>,
     /// The same by their parent.
@@ -172,6 +174,7 @@ impl Bulk {
             joint: None,
             is_updated: false,
             has_revised: false,
+            last_sent: None,
             by_time: None,
             by_parent: None,
         })
@@ -318,9 +321,10 @@ impl Merge<'_> {
         if !self.writes() || self.plan.outline.len() == 0 || !self.bulk.would_fill(&self.change) {
             return Ok(());
         }
-        if self.plan.has_changed {
+        if self.plan.has_changed && self.extend().is_none() {
             self.reshape(self.saved.head.leaf);
         }
+        self.last_sent = self.plan.outline.last();
         self.bulk.add(self.change.take())
     }
 }

@@ -29,15 +29,7 @@ use crate::sys::ranges::{self, Range};
 /// A sweep rewrites a segment once this much of it has been removed.
 const WASTED_SHARE: f64 = 0.2;
 
-pub(in crate::store) fn add<Name>(
-    transaction: &Connection,
-    segment: &Segment<Name>,
-    row_of: impl Fn(&Name) -> i64,
-) -> Result<()> {
-    segment.write(transaction, row_of)
-}
-
-/// Merges whatever has piled up, which should follow [`add`].
+/// Merges whatever has piled up, which should follow [`Segment::write`].
 pub(in crate::store) fn settle(transaction: &Connection) -> Result<()> {
     or_afresh(transaction, merge::settle(transaction))
 }

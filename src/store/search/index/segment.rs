@@ -51,7 +51,11 @@ impl<Name> Segment<Name> {
         self.documents.is_empty()
     }
 
-    pub(super) fn write(&self, transaction: &Connection, row_of: impl Fn(&Name) -> i64) -> Result<()> {
+    pub(in crate::store) fn write(
+        &self,
+        transaction: &Connection,
+        row_of: impl Fn(&Name) -> i64,
+    ) -> Result<()> {
         let mut directory = Directory::default();
         for (name, profile) in &self.documents {
             directory.push(row_of(name), *profile);
