@@ -7,11 +7,17 @@ ALTER TABLE store ADD COLUMN changes INTEGER NOT NULL DEFAULT 0;
 -- The last time that was believed, to within a day, and when the clock was first far from it.
 ALTER TABLE store ADD COLUMN seen_at INTEGER;
 ALTER TABLE store ADD COLUMN doubted_at INTEGER;
+-- Of a backup: the store that it is a copy of, and that store's count of changes at the time.
+ALTER TABLE store ADD COLUMN copy_of TEXT;
+ALTER TABLE store ADD COLUMN copied_changes INTEGER;
 
--- Where two stores disagree on a leaf or a title, the higher stamp wins.
+-- Where two stores disagree on a leaf, a title or a pin, the higher stamp wins.
 ALTER TABLE sessions RENAME COLUMN leaf TO active_leaf;
 ALTER TABLE sessions ADD COLUMN leaf_stamp INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN title_stamp INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN pin_stamp INTEGER NOT NULL DEFAULT 0;
+-- The role of the person whose session it is, if it was pulled from someone else.
+ALTER TABLE sessions ADD COLUMN owner TEXT;
 -- The leaf was moved in raw, so it does not follow the session's source.
 ALTER TABLE sessions ADD COLUMN leaf_is_own INTEGER NOT NULL DEFAULT FALSE;
 -- Written while the clock was far behind, and waiting for a true time.
@@ -51,11 +57,12 @@ CREATE TABLE tombstones (
     id           TEXT PRIMARY KEY,
     has_expired  INTEGER NOT NULL, -- or else someone deleted it
     was_imported INTEGER NOT NULL, -- and so must not come back unasked
-    changed      INTEGER NOT NULL
+    changed      INTEGER NOT NULL,
+    as_of        INTEGER           -- another store's later message brings it back. NULL: it holds for this store alone
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX tombstones_by_change ON tombstones (changed);
-INSERT INTO tombstones SELECT id, FALSE, TRUE, 0 FROM deleted_imports;
+INSERT INTO tombstones SELECT id, FALSE, TRUE, 0, NULL FROM deleted_imports;
 DROP TABLE deleted_imports;
 
 -- An item keeps its number for life, so one that arrives late leaves its node's numbers out of
@@ -75,8 +82,11 @@ CREATE TABLE facts (
     tool       TEXT,             -- of a call
     result     INTEGER,          -- of a call: the number of the item that answers it
     failed     INTEGER,          -- of a call that has a result
-    opens_turn INTEGER NOT NULL  -- a person typed it
+    opens_turn INTEGER NOT NULL, -- a person typed it
+    revised    INTEGER           -- the change that last moved or rewrote it
 ) STRICT;
+
+ALTER TABLE attachments ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
 
 -- So that the sessions which used a tool are found without reading every fact.
 CREATE TABLE tools_used (session INTEGER, tool TEXT, PRIMARY KEY (session, tool)) STRICT, WITHOUT ROWID;
@@ -102,20 +112,25 @@ CREATE TABLE touched_files (
 CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
 
 -- This is what ADD COLUMN does, but that would also check every row once for each column, under the write lock.
--- `is_indexed` is TRUE once the upgrade has reached the row.
+-- `is_indexed` is TRUE once the upgrade has reached the row. `via` is the remote that it came from.
 PRAGMA writable_schema = ON;
 UPDATE sqlite_schema SET sql = replace(sql, 'cached_tokens INTEGER', 'cached_tokens INTEGER,
     cache_write_tokens    INTEGER,
     cache_write_1h_tokens INTEGER,
     cost_nano_usd         INTEGER,
-    is_indexed            INTEGER') WHERE name = 'usage';
+    is_indexed            INTEGER,
+    changed               INTEGER,
+    via                   INTEGER') WHERE name = 'usage';
 PRAGMA writable_schema = RESET;
 
 CREATE INDEX usage_by_session ON usage (session, created_at) WHERE is_indexed;
 
--- The program behind each `usage.session`, which outlives the session. Those of 0 and below never had one here.
-CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL) STRICT;
-INSERT INTO usage_sources SELECT 0, 'raw' UNION ALL SELECT key, coalesce(source, 'raw') FROM sessions;
+ALTER TABLE usage_accounts ADD COLUMN changed INTEGER NOT NULL DEFAULT 0;
+
+-- The program and the id behind each `usage.session`, which outlive the session. Those of 0 and below never had one here.
+CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL, id TEXT) STRICT;
+CREATE INDEX usage_sources_by_id ON usage_sources (id);
+INSERT INTO usage_sources SELECT 0, 'raw', NULL UNION ALL SELECT key, coalesce(source, 'raw'), id FROM sessions;
 
 -- Sums of `usage`, which can be made from it again.
 CREATE TABLE usage_totals (
@@ -181,6 +196,51 @@ CREATE TABLE fingerprints (
     tag        INTEGER NOT NULL, -- a 12-bit hash of its first 8 bytes, which says where to look
     is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this one has been searched
 ) STRICT, WITHOUT ROWID;
+
+-- How far each session has been searched for secrets.
+CREATE TABLE scans (
+    session INTEGER PRIMARY KEY,
+    rules   INTEGER NOT NULL, -- stands for what was looked for
+    changed INTEGER NOT NULL,
+    item    INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE findings (
+    item    INTEGER NOT NULL, -- its row, or number 0 of its session for the title and attachments
+    digest  BLOB NOT NULL,    -- the SHA-256 of the secret
+    anchor  INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    preview TEXT NOT NULL,
+    PRIMARY KEY (item, digest)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE false_alarms (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+CREATE TABLE remotes (
+    -- A remote that has lost something gets a new one, so that nothing counts as being there.
+    key       INTEGER PRIMARY KEY AUTOINCREMENT,
+    address   TEXT NOT NULL UNIQUE, -- never with a password
+    is_agreed INTEGER NOT NULL,     -- the user has let history go there
+    change    INTEGER NOT NULL      -- the user's latest commit there, as last seen
+) STRICT;
+
+-- What each remote holds, and how much of it this store has in common with it.
+CREATE TABLE streams (
+    remote      INTEGER,
+    owner       TEXT,             -- empty for the user's own
+    id          TEXT,
+    change      INTEGER NOT NULL, -- the remote's last commit to it
+    about       BLOB NOT NULL,
+    born_in     INTEGER NOT NULL, -- its first commit since it was last deleted, without which the rest is void
+    pulled      INTEGER NOT NULL DEFAULT 0,  -- the last of those commits that has been merged
+    sent_change INTEGER NOT NULL DEFAULT -1, -- the remote has every change here up to this one,
+    sent_item   INTEGER NOT NULL DEFAULT 0,  -- and every item up to this one
+    arrival     TEXT,             -- if a pull made the session: placed, or homeless while its repository is not here
+    PRIMARY KEY (remote, owner, id)
+) STRICT, WITHOUT ROWID;
+
+-- The first commit of each Git repository, which takes long to find.
+CREATE TABLE repositories (path BLOB PRIMARY KEY, inode INTEGER NOT NULL, root TEXT NOT NULL) STRICT, WITHOUT ROWID;
 
 -- Nearly all of the old index is in this table, which is emptied in steps. FTS5 needs its first rows to drop the rest.
 ALTER TABLE search_data RENAME TO old_index;

@@ -41,6 +41,8 @@ mod front;
 pub mod import;
 mod model;
 mod store;
+#[cfg(feature = "sync")]
+pub mod sync;
 mod sys;
 #[cfg(any(feature = "agent", feature = "export"))]
 mod transcript;
@@ -60,6 +62,8 @@ pub use crate::model::touched::TouchedFile;
 pub use crate::model::turn::{NodeKind, Outcome, RunState};
 pub use crate::model::usage::Usage;
 pub use crate::model::workspace::Workspace;
+#[cfg(feature = "secrets")]
+pub use crate::store::Finding;
 pub use crate::store::{
     Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction, Excerpt,
     FileChange, Filter, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, OwnedTurn, Passage,

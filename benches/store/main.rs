@@ -13,7 +13,11 @@ mod handoff;
 mod interactive;
 mod measure;
 mod payload;
+#[expect(dead_code, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/postgres.rs"]
+mod postgres;
 mod search;
+mod sync;
 #[expect(dead_code, reason = "the tests use the rest")]
 #[path = "../../tests/cli/support/terminal.rs"]
 mod terminal;
@@ -30,6 +34,7 @@ fn main() {
         ("search", search::run),
         ("answers", answers::run),
         ("handoff", handoff::run),
+        ("sync", sync::run),
         ("upgrade", upgrade::run),
         ("upkeep", upkeep::run),
         ("catch_up", catch_up::run),

@@ -139,7 +139,7 @@ fn store_hint(error: &Error) -> Option<String> {
             _ if source.kind() == io::ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
             _ => return None,
         },
-        Error::Invalid { .. } | Error::TooLarge { .. } => return None,
+        Error::Invalid { .. } | Error::Conflict { .. } | Error::TooLarge { .. } => return None,
     })
 }
 

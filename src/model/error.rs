@@ -27,6 +27,10 @@ pub enum Error {
     #[non_exhaustive]
     Invalid { reason: &'static str },
 
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Conflict { reason: &'static str },
+
     #[error("no session matches {prefix}")]
     #[non_exhaustive]
     NotFound { prefix: IdPrefix },
@@ -159,7 +163,9 @@ impl Error {
             | Self::UnknownTurn { .. }
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,
-            Self::ChildRunning { .. } | Self::StaleAnchor { .. } => ErrorKind::Conflict,
+            Self::ChildRunning { .. } | Self::StaleAnchor { .. } | Self::Conflict { .. } => {
+                ErrorKind::Conflict
+            }
             Self::DamagedRow { .. }
             | Self::MissingPayload { .. }
             | Self::DamagedPayload { .. }

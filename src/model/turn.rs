@@ -76,3 +76,16 @@ pub(crate) struct Stamps {
 impl Stamps {
     pub(crate) const TITLE_SCALE: i64 = 1024;
 }
+
+/// Whether a session is exempt from expiry, and since when. Of two, the greater holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct Pin {
+    pub(crate) stamp: i64,
+    pub(crate) is_pinned: bool,
+}
+
+impl RunState {
+    pub(crate) fn is_over(self) -> bool {
+        matches!(self, Self::Done | Self::Failed)
+    }
+}

@@ -8,6 +8,8 @@ mod maintain;
 mod merge;
 mod payload;
 mod read;
+#[cfg(feature = "sync")]
+pub(crate) mod replica;
 mod search;
 mod secrets;
 mod sources;
@@ -60,6 +62,8 @@ pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
+#[cfg(feature = "secrets")]
+pub use self::secrets::findings::Finding;
 pub use self::secrets::redact::Redacted;
 pub(crate) use self::sources::{
     ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, Place, SetAside, SourceNote,
@@ -70,6 +74,10 @@ pub use self::write::turn::{OwnedTurn, Turn};
 pub use self::write::writer::SessionWriter;
 use crate::model::error::{IoContext, Result};
 use crate::model::time::Millis;
+
+/// Held during a sync, which keeps what it downloads in the inbox.
+const SYNC_LOCK: &str = "sync.lock";
+const INBOX: &str = "inbox";
 
 /// A store of sessions. Clones share one connection pool, and any number of processes may open it.
 #[derive(Clone)]

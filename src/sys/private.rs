@@ -73,6 +73,14 @@ pub(crate) fn remove_file(path: &Path) -> Result<()> {
     }
 }
 
+/// Removes a folder that need not exist, with all that is in it.
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+    match fs::remove_dir_all(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.on("remove", path),
+    }
+}
+
 /// The names in a folder that need not exist yet.
 pub(crate) fn names_in(folder: &Path) -> Result<Vec<String>> {
     match fs::read_dir(folder) {

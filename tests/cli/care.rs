@@ -73,7 +73,6 @@ fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
         );
     }
     assert_eq!(sandbox.script(r"find ~/copy0 \( -type f ! -perm 600 -o -type d ! -perm 700 \)").out, "");
-    sandbox.raw(&["sessions", "backup", "../copy0"]).fails(1, &["exists"]);
 }
 
 #[test]

@@ -65,6 +65,7 @@ fn json_shapes() {
         "sessions cleanup --yes --json",
         "sessions prune --json",
         "sessions vacuum --json",
+        "sessions secrets --json",
     ];
     let shapes = commands.map(|command| {
         let document = sandbox.raw(&command.split(' ').collect::<Vec<_>>()).ok().json();

@@ -4,6 +4,7 @@
 
 mod acp;
 mod answers;
+mod backups;
 mod campaign;
 mod care;
 mod catching_up;
@@ -37,10 +38,12 @@ mod registering;
 mod repair;
 mod samples;
 mod search;
+mod secrets;
 mod services;
 mod sessions;
 mod sql;
 mod support;
+mod sync;
 mod tasks;
 mod tools;
 mod upgrade;

@@ -31,6 +31,7 @@ pub(crate) struct Config {
     pub(crate) ui: Ui,
     pub(crate) prices: Prices,
     sessions: Option<Sessions>,
+    pub(crate) sync: Remotes,
     #[serde(skip)]
     pub(super) path: PathBuf,
     #[serde(skip)]
@@ -69,6 +70,13 @@ struct Sessions {
     #[serde(default, deserialize_with = "not_null")]
     retention_days: Option<Retention>,
     catch_up: Option<bool>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Remotes {
+    /// PostgreSQL URLs, by name.
+    pub(crate) remotes: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

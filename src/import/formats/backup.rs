@@ -61,13 +61,14 @@ impl Importer for Backup {
 }
 
 fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
-    let Session { id, workspace, parent, run_state, source: agent, created_at, .. } = session.clone();
+    let Session { id, workspace, parent, run_state, source: agent, owner, created_at, .. } = session.clone();
     let new = NewSession {
         workspace,
         parent,
         run_state,
         pinned: true,
         source: agent,
+        owner,
         created_at: Some(created_at),
     };
     let is_alone = sink.is_selective();

@@ -17,7 +17,7 @@ const ITEM_BYTES: i64 = 128;
 const COPIES: [&str; 7] = [
     "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
     "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn
+    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn, NULL
      FROM facts WHERE id BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO touched_files SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
@@ -64,7 +64,7 @@ impl Twins {
     }
 
     pub(super) fn copy_attachments(self, transaction: &Connection) -> Result<()> {
-        let sql = "INSERT INTO attachments SELECT ?, name, record FROM attachments WHERE session = ?";
+        let sql = "INSERT INTO attachments SELECT ?, name, record, 0 FROM attachments WHERE session = ?";
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 

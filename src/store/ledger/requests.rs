@@ -72,26 +72,25 @@ impl Store {
 #[derive(Clone, Copy)]
 pub(in crate::store) enum Asker<'a> {
     Session(Key),
-    /// A program, in a session that the store does not have.
-    Source(&'a str),
+    /// A program, in a session that the store does not have, or in none.
+    Source(&'a str, Option<SessionId>),
 }
 
 impl Asker<'_> {
-    /// Its key in the ledger, which from now on knows its source. Those of a source alone are 0 and below.
+    /// Its key in the ledger, which from now on knows its source. Those that are no session's here are 0 and below.
     fn enter(self, transaction: &Connection) -> Result<Key> {
-        let source = match self {
-            Self::Source(source) => source,
+        let names = match self {
+            Self::Source(source, id) => (source, id),
             Self::Session(key) => {
-                let sql = "INSERT OR IGNORE INTO usage_sources SELECT key, coalesce(source, 'raw') FROM sessions WHERE key = ?";
+                let sql = "INSERT OR IGNORE INTO usage_sources SELECT key, coalesce(source, 'raw'), id FROM sessions WHERE key = ?";
                 return transaction.run(sql, [key]).map(|_| key);
             }
         };
-        let add = "INSERT INTO usage_sources SELECT min(session) - 1, ? FROM usage_sources RETURNING session";
-        match transaction
-            .column("SELECT session FROM usage_sources WHERE session <= 0 AND source = ?", [source])?
-            .pop()
-        {
-            None => transaction.value(add, [source]),
+        let find = "SELECT session FROM usage_sources WHERE source = ?1 AND id IS ?2 AND (session <= 0 OR ?2 NOTNULL)";
+        let add =
+            "INSERT INTO usage_sources SELECT min(session) - 1, ?, ? FROM usage_sources RETURNING session";
+        match transaction.column(find, names)?.pop() {
+            None => transaction.value(add, names),
             Some(key) => Ok(key),
         }
     }
@@ -100,13 +99,16 @@ impl Asker<'_> {
 /// Changes to the ledger within one transaction.
 pub(in crate::store) struct Entries<'a> {
     transaction: &'a Connection,
+    /// The remote that they come from.
+    via: Option<i64>,
     /// The sessions and quarters of an hour whose totals have changed.
     changed: BTreeSet<(Key, i64)>,
+    accounts: BTreeSet<i64>,
 }
 
 impl<'a> Entries<'a> {
     pub(in crate::store) fn new(transaction: &'a Connection) -> Self {
-        Self { transaction, changed: BTreeSet::new() }
+        Self { transaction, via: None, changed: BTreeSet::new(), accounts: BTreeSet::new() }
     }
 
     pub(in crate::store) fn add(&mut self, asker: Asker, requests: &[UsageRecord]) -> Result<()> {
@@ -125,6 +127,14 @@ impl<'a> Entries<'a> {
 
     /// Brings the totals up to date, and says whether anything was news to the ledger.
     pub(in crate::store) fn finish(self) -> Result<bool> {
+        if !self.accounts.is_empty() {
+            let change: i64 =
+                self.transaction.value("UPDATE store SET changes = changes + 1 RETURNING changes", [])?;
+            let sql = "UPDATE usage_accounts SET changed = ? WHERE key = ?";
+            self.accounts
+                .iter()
+                .try_for_each(|account| self.transaction.run(sql, (change, account)).map(drop))?;
+        }
         // Otherwise all the totals are yet to be made.
         if !self.changed.is_empty() && Job::UsageIndex.next(self.transaction)?.is_none() {
             self.changed
@@ -151,14 +161,16 @@ impl<'a> Entries<'a> {
         .map(|count| count.filter(|&count| count < MAX_TOKENS));
         let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
         let sql = "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
-                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd, is_indexed)
-                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, TRUE)";
+                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd, is_indexed,
+                                                changed, via)
+                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, TRUE, (SELECT changes + 1 FROM store), ?)";
         if transaction.run(
             sql,
-            (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost),
+            (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost, self.via),
         )? > 0
         {
             self.changed.insert((session, totals::quarter_of(created_at)));
+            self.accounts.insert(account);
             return Ok(());
         }
 
@@ -167,19 +179,21 @@ impl<'a> Entries<'a> {
         let corrected = transaction.run(
             "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4,
                  cache_write_tokens = coalesce(?5, cache_write_tokens),
-                 cache_write_1h_tokens = coalesce(?6, cache_write_1h_tokens), cost_nano_usd = coalesce(?7, cost_nano_usd)
+                 cache_write_1h_tokens = coalesce(?6, cache_write_1h_tokens), cost_nano_usd = coalesce(?7, cost_nano_usd),
+                 changed = (SELECT changes + 1 FROM store), via = ?8
              WHERE uid = ?1 AND (?3 > coalesce(output_tokens, -1) OR ?3 IS output_tokens
                  AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?7 > coalesce(cost_nano_usd, -1)))",
-            (uid, input, output, cached, written, for_an_hour, cost),
+            (uid, input, output, cached, written, for_an_hour, cost, self.via),
         )?;
-        let sql = "SELECT coalesce(session, 0), created_at, EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)
+        let sql = "SELECT coalesce(session, 0), created_at, account, EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)
                    FROM usage WHERE uid = ?";
-        let Some((former, time, is_there)) =
-            transaction.first(sql, [uid], |row| Ok(<(Key, Millis, bool)>::try_from(row)?))?
+        let Some((former, time, account, is_there)) =
+            transaction.first(sql, [uid], |row| Ok(<(Key, Millis, i64, bool)>::try_from(row)?))?
         else {
             return Ok(());
         };
-        // A session that was deleted and has come back has a new key.
+        self.accounts.extend((corrected > 0).then_some(account));
+        // A fork at the source repeats the requests of a session that may be gone.
         let moves = !is_there && session.0 > 0;
         if moves {
             transaction.run("UPDATE usage SET session = ? WHERE uid = ?", (session, uid))?;
@@ -200,7 +214,7 @@ pub(super) fn usage_at(row: &Row, first: usize) -> Result<Usage> {
     })
 }
 
-/// A request that belongs to no item, with its session if that is still there, and its program.
+/// A request that belongs to no item, with its session and its program.
 pub(crate) struct LooseRequest {
     pub(crate) session: Option<SessionId>,
     pub(crate) source: String,
@@ -208,26 +222,65 @@ pub(crate) struct LooseRequest {
 }
 
 pub(in crate::store) fn enter_loose(transaction: &Connection, requests: &[LooseRequest]) -> Result<()> {
-    let mut entries = Entries::new(transaction);
-    for LooseRequest { session, source, request } in requests {
+    enter_via(transaction, None, requests)
+}
+
+/// The same for those that a remote gave, which need not go back there.
+pub(in crate::store) fn enter_via(
+    transaction: &Connection,
+    via: Option<i64>,
+    requests: &[LooseRequest],
+) -> Result<()> {
+    let mut entries = Entries { via, ..Entries::new(transaction) };
+    for same in requests.chunk_by(|a, b| (a.session, &a.source) == (b.session, &b.source)) {
+        let LooseRequest { session, source, .. } = &same[0];
         let key = transaction.column("SELECT key FROM sessions WHERE id = ?", [session])?.pop();
-        entries.add(key.map_or(Asker::Source(source), Asker::Session), std::slice::from_ref(request))?;
+        let requests = Vec::from_iter(same.iter().map(|loose| loose.request.clone()));
+        entries.add(key.map_or(Asker::Source(source, *session), Asker::Session), &requests)?;
     }
     entries.finish().map(drop)
 }
 
+/// Gives a session that has come, or come back, the requests that were here before it.
+pub(in crate::store) fn adopt(transaction: &Connection, key: Key, id: SessionId) -> Result<()> {
+    let mut entries = Entries::new(transaction);
+    for former in
+        transaction.column("SELECT session FROM usage_sources WHERE id = ? AND session != ?", (id, key))?
+    {
+        let any = by_session::any_request(transaction)?;
+        let sql = format!("UPDATE usage SET session = ? WHERE session = ? AND {any} RETURNING created_at");
+        for time in transaction.column(&sql, (Asker::Session(key).enter(transaction)?, former))? {
+            entries.changed.extend([former, key].map(|session| (session, totals::quarter_of(time))));
+        }
+    }
+    entries.finish().map(drop)
+}
+
+macro_rules! loose_requests {
+    ($rest:literal) => {
+        concat!(
+            requests!(", s.id, coalesce(s.source, 'unknown')"),
+            " LEFT JOIN usage_sources AS s ON s.session = coalesce(usage.session, 0) ",
+            $rest
+        )
+    };
+}
+
 /// Some rows of a ledger, from `first` on in the order of their uids.
 pub(in crate::store) fn page(connection: &Connection, first: i64) -> Result<Vec<LooseRequest>> {
-    let sql = concat!(
-        requests!(
-            ", (SELECT id FROM sessions WHERE sessions.key = session),
-             coalesce((SELECT source FROM usage_sources AS s WHERE s.session = coalesce(usage.session, 0)), 'unknown')"
-        ),
-        " WHERE uid >= ? ORDER BY uid LIMIT 5000"
-    );
-    connection.all(sql, [first], |row| {
-        Ok(LooseRequest { session: row.get(10)?, source: row.get(11)?, request: request_from(row)? })
-    })
+    connection.all(loose_requests!("WHERE uid >= ? ORDER BY uid LIMIT 5000"), [first], loose_from)
+}
+
+/// The requests with these uids.
+#[cfg(feature = "sync")]
+pub(in crate::store) fn named(connection: &Connection, uids: &[Uid]) -> Result<Vec<LooseRequest>> {
+    uids.iter()
+        .filter_map(|uid| connection.first(loose_requests!("WHERE uid = ?"), [uid], loose_from).transpose())
+        .collect()
+}
+
+fn loose_from(row: &Row) -> Result<LooseRequest> {
+    Ok(LooseRequest { session: row.get(10)?, source: row.get(11)?, request: request_from(row)? })
 }
 
 fn request_from(row: &Row) -> Result<UsageRecord> {

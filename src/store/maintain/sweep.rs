@@ -10,11 +10,12 @@ use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::db::old_index;
+use crate::store::db::patience::Lock;
 use crate::store::db::view::View;
 use crate::store::read::session::Session;
 use crate::store::search::index;
 use crate::store::write::delete::{self, Removal};
-use crate::store::{Standing, Store};
+use crate::store::{INBOX, SYNC_LOCK, Standing, Store};
 use crate::sys::private;
 
 /// The most sessions, payload files or free pages that one transaction deals with.
@@ -199,6 +200,11 @@ impl Sweep<'_> {
         let Some(payloads) = &store.shared.payloads else { return Ok(()) };
         store.shared.claims.remove_dead()?;
         let thorough = self.effort != Effort::Routine;
+        if let Some(folder) = store.folder().filter(|folder| thorough && folder.join(INBOX).exists())
+            && let Some(_no_sync) = Lock::if_free(&folder.join(SYNC_LOCK))?
+        {
+            private::remove_folder(&folder.join(INBOX))?;
+        }
         if store.shared.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }

@@ -34,7 +34,10 @@ impl Copier {
         let unknown_parent = Error::Invalid { reason: "a node comes before its parent" };
         let mut parent =
             head.parent.map_or(Some(None), |parent| self.ends.get(&parent).copied()).ok_or(unknown_parent)?;
-        context.iter_mut().flatten().for_each(|message| self.repoint(message));
+        context
+            .iter_mut()
+            .flatten()
+            .for_each(|message| repoint(message, |id| self.renumbered.get(&id).copied()));
         let (mut items, mut node_uid): (_, Option<Uid>) = (items.peekable(), Some(head.uid));
         while let Some(item) = items.next().transpose()? {
             let outcome = if items.peek().is_none() { head.outcome } else { Some(Outcome::Completed) };
@@ -71,25 +74,22 @@ impl Copier {
     pub(crate) fn end_of(&self, node: NodeId) -> Option<Slot> {
         *self.ends.get(&node)?
     }
+}
 
-    /// Has a message of a context name its original by the number that it has here, in a stub's text too.
-    fn repoint(&self, message: &mut Message) {
-        let Some((theirs, &ours)) = message.recall_id.and_then(|id| self.renumbered.get_key_value(&id))
-        else {
-            return;
-        };
-        if let Some(Ok(text)) = message.content.inline().map(str::from_utf8) {
-            let mention = format!("recall_id={theirs}");
-            let mut pieces = text.split(&mention);
-            let first = pieces.next().unwrap_or_default().to_owned();
-            let repointed = pieces.fold(first, |text, rest| {
-                let id = if rest.starts_with(|c: char| c.is_ascii_digit()) { *theirs } else { ours };
-                format!("{text}recall_id={id}{rest}")
-            });
-            message.content = repointed.into();
-        }
-        message.recall_id = Some(ours);
+/// Has a message of a context name its original by the number that it has `here`, in a stub's text too.
+pub(super) fn repoint(message: &mut Message, here: impl FnOnce(RecallId) -> Option<RecallId>) {
+    let Some((theirs, ours)) = message.recall_id.and_then(|id| Some((id, here(id)?))) else { return };
+    if let Some(Ok(text)) = message.content.inline().map(str::from_utf8) {
+        let mention = format!("recall_id={theirs}");
+        let mut pieces = text.split(&mention);
+        let first = pieces.next().unwrap_or_default().to_owned();
+        let repointed = pieces.fold(first, |text, rest| {
+            let id = if rest.starts_with(|c: char| c.is_ascii_digit()) { theirs } else { ours };
+            format!("{text}recall_id={id}{rest}")
+        });
+        message.content = repointed.into();
     }
+    message.recall_id = Some(ours);
 }
 
 impl Store {

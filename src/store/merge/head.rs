@@ -26,6 +26,15 @@ pub(crate) struct Ending {
     pub(crate) revisions: u32,
 }
 
+impl Ending {
+    /// What two peers come to between them.
+    pub(super) fn or_later(self, other: Self, plan: &Plan) -> Self {
+        let head = Head { leaf: self.leaf, title: self.title, stamps: self.stamps.unwrap_or_default() };
+        let Head { leaf, title, stamps } = head.merged(plan, false, &other);
+        Self { leaf, title, stamps: Some(stamps), ..other }
+    }
+}
+
 impl Head {
     /// `was_tip` says that no saved item followed the saved leaf.
     pub(super) fn merged(&self, plan: &Plan, was_tip: bool, ending: &Ending) -> Self {

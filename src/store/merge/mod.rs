@@ -1,4 +1,4 @@
-//! Bringing whole sessions in: from a source, or from another store.
+//! Bringing whole sessions in: from a source, another store or a remote.
 //!
 //! What a merge decides is pure, and is in `outline`, `plan` and `head`. The rest reads and writes.
 
@@ -7,6 +7,8 @@ mod committer;
 pub(super) mod copy;
 pub(super) mod head;
 pub(super) mod outline;
+#[cfg(feature = "sync")]
+pub(super) mod packet;
 pub(super) mod plan;
 mod restore;
 mod saved;

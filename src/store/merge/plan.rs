@@ -29,9 +29,9 @@ pub(crate) enum Authority {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     New,
-    /// The store has it. Its count of moves may have changed.
+    /// The store has it, though perhaps in another place or with another outcome.
     Saved {
-        has_moved: bool,
+        has_changed: bool,
     },
     /// It has come before in this merge.
     Repeated,
@@ -56,6 +56,10 @@ pub(super) struct Plan {
     new_numbers: FxHashSet<u32>,
     /// Some item is not where the incoming session has it, so a move could close a cycle.
     has_refused: bool,
+    /// What comes is only some of a session. No two of its items have one identity, and any may come again.
+    is_partial: bool,
+    /// The lowest number of an item that the store knows better than the incoming session does.
+    first_ahead: Option<u32>,
 }
 
 impl Plan {
@@ -66,7 +70,7 @@ impl Plan {
         for (slot, entry) in saved.iter() {
             let parent = entry.parent.map(|parent| *originals.get(&parent).unwrap_or(&parent));
             match *by_place.entry((parent, entry.uid)).or_insert(slot) {
-                first if first != slot && may_be_same(&saved[first], entry) => {
+                first if first != slot && may_be_same(&saved[first], entry.uid, entry.source_id) => {
                     _ = originals.insert(slot, first)
                 }
                 _ => unmet.push((entry.uid, entry.source_id, slot)),
@@ -85,6 +89,8 @@ impl Plan {
             last_saved: last_item,
             new_numbers: FxHashSet::default(),
             has_refused: false,
+            is_partial: false,
+            first_ahead: None,
         }
     }
 
@@ -92,21 +98,53 @@ impl Plan {
     pub(super) fn take(&mut self, incoming: Entry) -> (Slot, Verdict) {
         self.newest = self.newest.max(incoming.created_at);
         let Some(slot) = self.find(&incoming) else { return (self.add(incoming), Verdict::New) };
-        if self.is_incoming(slot) {
+        if self.is_incoming(slot) && !self.is_partial {
             return (slot, Verdict::Repeated);
         }
         let saved = self.outline[slot];
-        self.met[slot.index()] = true;
-        self.unmet.remove(&(saved.uid, saved.source_id, slot));
+        if let Some(met) = self.met.get_mut(slot.index()) {
+            *met = true;
+        }
+        if !self.is_partial {
+            self.unmet.remove(&(saved.uid, saved.source_id, slot));
+        }
         let merged = self.reconcile(slot, saved, &incoming);
         if merged.parent != saved.parent {
             self.by_place.remove(&(self.original(saved.parent), saved.uid));
             self.by_place.insert((merged.parent, saved.uid), slot);
         }
-        self.has_changed |= (merged.parent, merged.opens_turn, merged.kind, merged.outcome)
-            != (saved.parent, saved.opens_turn, saved.kind, saved.outcome);
+        let shape = |entry: &Entry| (entry.parent, entry.opens_turn, entry.kind, entry.outcome);
+        if (shape(&merged), merged.moves) != (shape(&incoming), incoming.moves) {
+            self.first_ahead = Some(self.first_ahead.map_or(merged.number, |first| first.min(merged.number)));
+        }
+        let has_changed = shape(&merged) != shape(&saved);
+        self.has_changed |= has_changed;
         self.outline[slot] = merged;
-        (slot, Verdict::Saved { has_moved: merged.moves != saved.moves })
+        (slot, Verdict::Saved { has_changed: has_changed || merged.moves != saved.moves })
+    }
+
+    /// Says that what comes from now on leaves out items that have come before, in this merge or an earlier one.
+    pub(super) fn expect_parts(&mut self) {
+        if !std::mem::replace(&mut self.is_partial, true) {
+            let originals = self.outline.iter().filter(|(slot, _)| !self.originals.contains_key(slot));
+            self.unmet = originals.map(|(slot, entry)| (entry.uid, entry.source_id, slot)).collect();
+            // An item's new parent may not have come before it.
+            self.has_refused = true;
+        }
+    }
+
+    /// An item with this identity that may yet come.
+    pub(super) fn named(&self, uid: Uid, source_id: Option<Uid>) -> Option<Slot> {
+        let unmet_from = |source_id| self.unmet.range((uid, source_id, Slot(0))..).next().copied();
+        let mut candidates = [source_id, None].into_iter().filter_map(unmet_from).map(|(.., slot)| slot);
+        candidates.find(|&slot| may_be_same(&self.outline[slot], uid, source_id))
+    }
+
+    /// The number up to which the incoming session has every item, just as it is here.
+    pub(super) fn covered(&self) -> u32 {
+        let unmet = self.outline.iter().filter(|&(slot, _)| !self.is_incoming(slot));
+        let first = unmet.map(|(_, entry)| entry.number).chain(self.first_ahead).min();
+        first.map_or(self.last_item, |first| first - 1)
     }
 
     /// Takes it that `item` and all before it have come, the newest of them at `newest`.
@@ -132,10 +170,9 @@ impl Plan {
 
     /// The item that `incoming` is, if there is one: by preference in the same place, or from the same record.
     pub(super) fn find(&self, incoming: &Entry) -> Option<Slot> {
-        let unmet_from = |source_id| self.unmet.range((incoming.uid, source_id, Slot(0))..).next().copied();
-        let in_place = self.by_place.get(&(incoming.parent, incoming.uid)).copied();
-        let elsewhere = [incoming.source_id, None].into_iter().filter_map(unmet_from).map(|(.., slot)| slot);
-        in_place.into_iter().chain(elsewhere).find(|&slot| may_be_same(&self.outline[slot], incoming))
+        let is_it = |&slot: &Slot| may_be_same(&self.outline[slot], incoming.uid, incoming.source_id);
+        let in_place = self.by_place.get(&(incoming.parent, incoming.uid)).copied().filter(is_it);
+        in_place.or_else(|| self.named(incoming.uid, incoming.source_id))
     }
 
     pub(super) fn is_incoming(&self, slot: Slot) -> bool {
@@ -154,6 +191,9 @@ impl Plan {
         }
         (self.last_item, self.has_changed) = (self.last_item.max(entry.number), true);
         let slot = self.outline.push(entry);
+        if self.is_partial {
+            self.unmet.insert((entry.uid, entry.source_id, slot));
+        }
         // A source may give the start of a path again for each of its branches. A store gives each item once.
         if self.authority == Authority::Source {
             self.by_place.insert((entry.parent, entry.uid), slot);
@@ -207,8 +247,8 @@ impl Plan {
     }
 }
 
-fn may_be_same(a: &Entry, b: &Entry) -> bool {
-    a.uid == b.uid && a.source_id.zip(b.source_id).is_none_or(|(a, b)| a == b)
+fn may_be_same(entry: &Entry, uid: Uid, source_id: Option<Uid>) -> bool {
+    entry.uid == uid && entry.source_id.zip(source_id).is_none_or(|(a, b)| a == b)
 }
 
 /// An item in mid-turn counts as completed, so any other outcome says more.

@@ -120,17 +120,38 @@ impl Payloads {
         }
     }
 
-    /// Copies a file, durably, into another store's folder. False if it is missing here.
-    pub(super) fn copy_to(&self, other: &Self, sha256: &Sha256Sum) -> Result<bool> {
+    /// Copies files durably into another store's folder, unless they are there. Returns how many are missing here.
+    pub(super) fn copy_to(
+        &self,
+        other: &Self,
+        wanted: &[Sha256Sum],
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<u64> {
+        let (lacking, mut missing) =
+            (Vec::from_iter(wanted.iter().filter(|sha256| !other.path(sha256).exists())), 0);
+        for (done, sha256) in (0..).zip(&lacking) {
+            progress(done, lacking.len() as u64);
+            missing += u64::from(!self.copy_one(other, sha256)?);
+        }
+        if lacking.len() as u64 > missing {
+            private::sync_folder(&other.folder)?;
+        }
+        Ok(missing)
+    }
+
+    /// False if it is missing here.
+    fn copy_one(&self, other: &Self, sha256: &Sha256Sum) -> Result<bool> {
         let (from, to) = (self.path(sha256), other.path(sha256));
         let mut source = match File::open(&from) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             opened => opened.on("read", &from)?,
         };
         private::create_folder(&other.folder)?;
-        let mut copy = private::open_file(&to)?;
-        std::io::copy(&mut source, &mut copy).and_then(|_| private::sync(&copy)).on("write", &to)?;
-        Ok(true)
+        let mut copy = private::temporary_file(&other.folder)?;
+        std::io::copy(&mut source, copy.as_file_mut())
+            .and_then(|_| private::sync(copy.as_file()))
+            .on("write", &to)?;
+        copy.persist(&to).on("write", &to).map(|_| true)
     }
 
     /// The files that dead processes left behind. A thorough search also lists the payload folder.

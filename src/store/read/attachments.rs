@@ -28,9 +28,14 @@ impl Store {
 }
 
 pub(in crate::store) fn all(rows: Rows) -> Result<Vec<Attachment>> {
+    since(rows, -1)
+}
+
+/// Those that were saved or rewritten after that change to the store.
+pub(super) fn since(rows: Rows, change: i64) -> Result<Vec<Attachment>> {
     rows.connection.all(
-        "SELECT name, record FROM attachments WHERE session = ? ORDER BY name",
-        [rows.key],
+        "SELECT name, record FROM attachments WHERE session = ? AND changed > ? ORDER BY name",
+        (rows.key, change),
         |row| {
             Ok(Attachment { name: row.get(0)?, content: record::unpack_content(&row.get::<_, Vec<u8>>(1)?) })
         },

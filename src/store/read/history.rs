@@ -341,6 +341,22 @@ impl Items {
         Self { store: store.clone(), id, key, running, nodes: nodes.into(), read: 0, batch: VecDeque::new() }
     }
 
+    /// Those with these numbers, in that order. They do not know their nodes.
+    #[cfg(feature = "secrets")]
+    pub(in crate::store) fn numbered(store: &Store, key: Key, id: SessionId, numbers: &[u32]) -> Self {
+        use super::numbers::Numbers;
+        use crate::model::turn::{NodeKind, Outcome};
+
+        let run = |run: &[u32]| {
+            let (id, outcome) = (NodeId(run[0]), Some(Outcome::Completed));
+            let head =
+                NodeHead { id, uid: Uid(0), parent: None, kind: NodeKind::Turn, outcome, is_split: false };
+            NodeRow { head, items: Numbers::from_columns(run[0], run[run.len() - 1], None) }
+        };
+        let nodes = numbers.chunk_by(|a, b| a + 1 == *b).map(run).collect();
+        Self { store: store.clone(), id, key, running: None, nodes, read: 0, batch: VecDeque::new() }
+    }
+
     /// Those of other nodes of the same session.
     pub(crate) fn of_nodes(&self, nodes: &[NodeRow]) -> Self {
         Self {

@@ -9,6 +9,8 @@ pub(super) mod feed;
 pub(super) mod history;
 pub(super) mod list;
 mod neighbours;
+#[cfg(feature = "secrets")]
+pub(super) mod news;
 pub(super) mod nodes;
 pub(super) mod numbers;
 pub(super) mod passage;

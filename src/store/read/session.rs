@@ -51,6 +51,9 @@ pub struct Session {
     pub busy: bool,
     /// The program that it was imported from.
     pub source: Option<String>,
+    /// The person that it was pulled from, by their role on the remote. `None` if it is the user's own.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub owner: Option<String>,
     /// The node that the next turn follows.
     pub active_leaf: NodeId,
     /// The compressed size of its rows and payloads, shared ones included.
@@ -109,7 +112,7 @@ impl View<'_> {
                           pinned, source, active_leaf, bytes, run_state,
                           (SELECT id FROM sessions WHERE key = this.parent),
                           (SELECT max(id) FROM sessions WHERE id < this.id),
-                          (SELECT min(id) FROM sessions WHERE id > this.id), max(turns, 1)
+                          (SELECT min(id) FROM sessions WHERE id > this.id), max(turns, 1), owner
                    FROM sessions AS this WHERE key = ?";
         self.first(sql, [key], |row| self.session_from(key, row))?
             .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
@@ -137,6 +140,7 @@ impl View<'_> {
             pinned,
             busy: self.held()?.contains(&id),
             source: row.get(9)?,
+            owner: row.get(17)?,
             active_leaf: row.get(10)?,
             bytes: row.get(11)?,
             turns: row.get(16)?,

@@ -10,7 +10,7 @@ use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
-const COLUMNS: [(&str, &str, &[&str]); 12] = [
+const COLUMNS: [(&str, &str, &[&str]); 14] = [
     (
         "sessions",
         "key",
@@ -33,6 +33,8 @@ const COLUMNS: [(&str, &str, &[&str]); 12] = [
     ("usage_sources", "session", &["source"]),
     ("usage_accounts", "key", &["model", "workspace"]),
     ("imported_files", "path", &["path"]),
+    ("repositories", "path", &["path"]),
+    ("streams", "id", &["about"]),
     ("places", "path", &["path"]),
     ("lookouts", "path", &["path"]),
     ("origins", "id", &["source", "name", "workspace", "path", "progress"]),

@@ -1,6 +1,7 @@
 //! Knowing a secret when it comes again, without keeping it.
 
 use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::scrubber::MIN_CHARS;
@@ -14,8 +15,9 @@ use crate::store::db::database::Queries;
 const TAG_BITS: u32 = 12;
 
 /// What is kept of one spelling of a secret.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::store) struct Fingerprint {
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    #[serde(with = "hex")]
     digest: Sha256Sum,
     salt: i64,
     pub(super) bytes: usize,
@@ -81,7 +83,7 @@ impl Store {
     }
 
     /// Those from other stores that this one has not yet been searched for.
-    pub(super) fn unapplied_fingerprints(&self) -> Result<Vec<Fingerprint>> {
+    pub(in crate::store) fn unapplied_fingerprints(&self) -> Result<Vec<Fingerprint>> {
         self.fingerprints_where("NOT is_applied")
     }
 

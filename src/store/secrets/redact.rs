@@ -57,7 +57,15 @@ impl Store {
     /// The store keeps a salted hash of it, and takes it out of whatever is imported later. Anchors of
     /// changed items go stale. Exports, backups and import sources are out of its reach.
     pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
-        let (mut scrubber, _no_import) = (Scrubber::of_secret(secret)?, self.exclude_imports()?);
+        self.redact_all(Scrubber::of_secret(secret)?, progress)
+    }
+
+    pub(super) fn redact_all(
+        &self,
+        mut scrubber: Scrubber,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let _no_import = self.exclude_imports()?;
         // New ones each time, so that a store which has taken on the old ones searches itself again.
         let fingerprints: Vec<_> =
             scrubber.spellings().map(str::as_bytes).filter_map(Fingerprint::of).collect();
@@ -91,6 +99,8 @@ impl Store {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
         let mut redacted = self.scrub(true, scrubber, &mut progress)?;
+        // What a scan found would let a guess be checked.
+        self.write(|transaction| Ok(transaction.execute_batch("DELETE FROM findings; DELETE FROM scans")?))?;
         // Even with nothing found, as it can be in what was deleted, or left by an earlier try.
         if !self.vacuum(progress)? {
             redacted.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());

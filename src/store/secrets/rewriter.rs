@@ -19,7 +19,7 @@ pub(in crate::store) struct Rewriter<'a> {
     /// The payloads that it has left as they were.
     pub(super) kept: Vec<Sha256Sum>,
     /// Something could not be read, and so not searched.
-    pub(super) is_damaged: bool,
+    pub(in crate::store) is_damaged: bool,
 }
 
 impl<'a> Rewriter<'a> {

@@ -56,6 +56,13 @@ impl Scrubber {
         self.known.is_empty() && self.unknown.is_empty()
     }
 
+    /// The first of its secrets that is in `bytes`.
+    #[cfg(feature = "secrets")]
+    pub(super) fn find<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+        self.study_bytes(bytes);
+        self.finder.as_ref()?.find(bytes).map(|found| &bytes[found.range()])
+    }
+
     pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
         self.known.iter().map(|(spelling, _)| spelling.as_str())
     }
@@ -101,7 +108,7 @@ impl Scrubber {
         Ok(count)
     }
 
-    pub(super) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
+    pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
         self.study_bytes(bytes);
         let Some(finder) = self.finder.as_ref().filter(|finder| finder.is_match(&*bytes)) else { return 0 };
         let (count, marks) =

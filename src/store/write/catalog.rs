@@ -6,12 +6,13 @@ use rusqlite::Connection;
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::time::Millis;
-use crate::model::turn::{RunState, Stamps};
+use crate::model::turn::{Pin, RunState, Stamps};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::clock::Standing;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::ledger::requests;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::prompt_start;
 use crate::store::sources::Origin;
@@ -26,6 +27,7 @@ pub(crate) struct NewSession {
     pub(crate) run_state: Option<RunState>,
     pub(crate) pinned: bool,
     pub(crate) source: Option<String>,
+    pub(crate) owner: Option<String>,
     /// The time of its first item, unless this says otherwise.
     pub(crate) created_at: Option<Timestamp>,
 }
@@ -42,6 +44,8 @@ pub(in crate::store) enum Edit {
     Checkout(NodeId),
     Rename(String),
     Pin(bool),
+    /// Another store's pin, which holds if it is the later one.
+    PinOfPeer(Pin),
     HostState(String),
     RunState(RunState),
     /// Lets a session that was being built be seen.
@@ -76,7 +80,8 @@ pub(in crate::store) enum Edit {
 
 impl NewSession {
     pub(crate) fn in_workspace(workspace: Workspace) -> Self {
-        Self { workspace, parent: None, run_state: None, pinned: false, source: None, created_at: None }
+        let (parent, run_state, pinned, source, owner, created_at) = Default::default();
+        Self { workspace, parent, run_state, pinned, source, owner, created_at }
     }
 
     /// Adds the session's row, which stays hidden until [`Edit::Publish`].
@@ -90,9 +95,9 @@ impl NewSession {
         let (path, worktree, repository) = columns::workspace_bytes(&self.workspace);
         transaction.run(
             "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
-                                   workspace, worktree, repository)
-             VALUES (?1, 'building', (SELECT key FROM sessions WHERE id = ?2), ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9)",
-            (id, self.parent, self.run_state, self.pinned, &self.source, created_at, path, worktree, repository),
+                                   workspace, worktree, repository, owner)
+             VALUES (?1, 'building', (SELECT key FROM sessions WHERE id = ?2), ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9, ?10)",
+            (id, self.parent, self.run_state, self.pinned, &self.source, created_at, path, worktree, repository, &self.owner),
         )?;
         Ok(Key(transaction.last_insert_rowid()))
     }
@@ -140,11 +145,19 @@ impl Edit {
                 "UPDATE sessions SET title = ?, renamed = TRUE, title_stamp = max(title_stamp + 1, ?) WHERE key = ?",
                 (title, store.now().0 * Stamps::TITLE_SCALE, key),
             ),
-            Self::Pin(pinned) => transaction.run("UPDATE sessions SET pinned = ? WHERE key = ?", (pinned, key)),
+            Self::Pin(pinned) => transaction.run(
+                "UPDATE sessions SET pinned = ?, pin_stamp = max(pin_stamp + 1, ?) WHERE key = ?",
+                (pinned, store.now(), key),
+            ),
+            Self::PinOfPeer(pin) => transaction.run(
+                "UPDATE sessions SET pin_stamp = ?1, pinned = ?2 WHERE key = ?3 AND (pin_stamp, pinned) < (?1, ?2)",
+                (pin.stamp, pin.is_pinned, key),
+            ),
             Self::HostState(state) => transaction.run("UPDATE sessions SET host_state = ? WHERE key = ?", (state, key)),
             Self::RunState(state) => transaction.run("UPDATE sessions SET run_state = ? WHERE key = ? AND parent NOTNULL", (state, key)),
             Self::Publish => {
                 transaction.run("DELETE FROM tombstones WHERE id = ?", [id])?;
+                requests::adopt(transaction, key, id)?;
                 transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
             }
             Self::Reshape { leaf, last_item, activity } => {

@@ -5,6 +5,7 @@ use std::path::Path;
 use rusqlite::Connection;
 
 use super::catalog::{Edit, NewSession};
+use super::receipt::Receipt;
 use super::records::Records;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, Result};
@@ -33,6 +34,8 @@ pub(in crate::store) struct Change {
     pub(in crate::store) removed_nodes: Vec<NodeId>,
     pub(in crate::store) usage: Vec<UsageRecord>,
     pub(in crate::store) edits: Vec<Edit>,
+    /// It comes from a remote, and so need not go back there.
+    pub(in crate::store) receipt: Option<Receipt>,
 }
 
 /// Changes that are ready to commit together.
@@ -97,7 +100,8 @@ impl Change {
 
     /// Takes all that it holds, and leaves it ready for more.
     pub(in crate::store) fn take(&mut self) -> Self {
-        std::mem::replace(self, Self::of(self.id, self.records.successor()))
+        let next = Self { receipt: self.receipt.clone(), ..Self::of(self.id, self.records.successor()) };
+        std::mem::replace(self, next)
     }
 
     /// Commits this change alone, and returns its session's key.
@@ -106,8 +110,8 @@ impl Change {
     }
 
     fn of(id: SessionId, records: Records) -> Self {
-        let (create, nodes, removed_nodes, usage, edits) = Default::default();
-        Self { id, create, records, nodes, removed_nodes, usage, edits }
+        let (create, nodes, removed_nodes, usage, edits, receipt) = Default::default();
+        Self { id, create, records, nodes, removed_nodes, usage, edits, receipt }
     }
 
     fn write(&self, store: &Store, transaction: &Connection) -> Result<Key> {
@@ -121,6 +125,16 @@ impl Change {
             }
             (None, None) => return Err(Error::not_found(self.id)),
         };
+        let rows = Rows { connection: transaction, id: self.id, key };
+        match &self.receipt {
+            Some(receipt) => receipt.around(rows, || self.write_rows(store, rows))?,
+            None => self.write_rows(store, rows)?,
+        }
+        Ok(key)
+    }
+
+    fn write_rows(&self, store: &Store, rows: Rows) -> Result<()> {
+        let Rows { connection: transaction, key, .. } = rows;
         for node in &self.removed_nodes {
             transaction.run("DELETE FROM nodes WHERE id = ?", [key.row(node.0)])?;
         }
@@ -133,10 +147,7 @@ impl Change {
         if growth != 0 || has_usage || !self.nodes.is_empty() || self.records.bytes() > 0 {
             transaction.run("UPDATE sessions SET bytes = max(bytes + ?, 0) WHERE key = ?", (growth, key))?;
         }
-        self.edits
-            .iter()
-            .try_for_each(|edit| edit.apply(store, Rows { connection: transaction, id: self.id, key }))?;
-        Ok(key)
+        self.edits.iter().try_for_each(|edit| edit.apply(store, rows))
     }
 }
 

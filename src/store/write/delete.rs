@@ -71,9 +71,10 @@ impl Store {
                 transaction.value("SELECT stage != 'building' FROM sessions WHERE key = ?", [member])?;
             transaction.run("UPDATE sessions SET stage = 'deleted', id = NULL WHERE key = ?", [member])?;
             if was_seen {
-                let sql = "REPLACE INTO tombstones (id, has_expired, was_imported, changed)
-                           SELECT ?, ?, source NOTNULL, changed FROM sessions WHERE key = ?";
-                transaction.run(sql, (id, removal == Removal::Expiry, member))?;
+                let sql = "REPLACE INTO tombstones (id, has_expired, was_imported, changed, as_of)
+                           SELECT ?1, ?2, source NOTNULL, changed, iif(?2, last_activity_at, max(last_activity_at, ?3))
+                           FROM sessions WHERE key = ?4";
+                transaction.run(sql, (id, removal == Removal::Expiry, self.now(), member))?;
             }
             payload::release_all(transaction, member)?;
         }
@@ -99,6 +100,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
             "DELETE FROM facts WHERE id BETWEEN ? AND ?",
             "DELETE FROM provenances WHERE id BETWEEN ? AND ?",
             "DELETE FROM touched_files WHERE call BETWEEN ? AND ?",
+            "DELETE FROM findings WHERE item BETWEEN ? AND ?",
         ] {
             transaction.run(sql, (start, last))?;
         }
@@ -107,6 +109,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         }
         transaction.run("DELETE FROM attachments WHERE session = ?", [key])?;
         transaction.run("DELETE FROM tools_used WHERE session = ?", [key])?;
+        transaction.run("DELETE FROM scans WHERE session = ?", [key])?;
         transaction.run("DELETE FROM origins WHERE session = ?", [key])?;
         transaction.run("DELETE FROM sessions WHERE key = ?", [key])?;
         room -= removed;

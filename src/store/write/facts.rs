@@ -27,7 +27,8 @@ const INSERT: &str =
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const REPLACE: &str =
     "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7,
-                           opens_turn = ?8, result = coalesce(?9, result), failed = coalesce(?10, failed)
+                           opens_turn = ?8, result = coalesce(?9, result), failed = coalesce(?10, failed),
+                           revised = (SELECT changes + 1 FROM store)
                        WHERE id = ?1";
 
 /// The facts of an item that are not in its message.
@@ -134,6 +135,7 @@ impl Facts {
         self.0.push(Fact::Origin { number, source_id, provenance });
     }
 
+    /// Notes that an item has another place in the tree, or ends or begins something else than it did.
     pub(in crate::store) fn set_moves(&mut self, number: u32, moves: u32) {
         self.0.push(Fact::Moves { number, moves });
     }
@@ -206,10 +208,14 @@ impl Facts {
                         number_of(provenance)?,
                         key.row(*number),
                     );
-                    transaction.run("UPDATE facts SET source_id = ?, provenance = ? WHERE id = ?", row)?;
+                    let sql = "UPDATE facts SET source_id = ?, provenance = ?, revised = (SELECT changes + 1 FROM store)
+                               WHERE id = ?";
+                    transaction.run(sql, row)?;
                 }
                 Fact::Moves { number, moves } => {
-                    transaction.run("UPDATE facts SET moves = ? WHERE id = ?", (moves, key.row(*number)))?;
+                    let sql =
+                        "UPDATE facts SET moves = ?, revised = (SELECT changes + 1 FROM store) WHERE id = ?";
+                    transaction.run(sql, (moves, key.row(*number)))?;
                 }
                 Fact::Answer { call, answer } => answer.write(transaction, key.row(*call))?,
             }

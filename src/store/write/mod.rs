@@ -4,6 +4,7 @@ pub(super) mod catalog;
 pub(super) mod change;
 pub(super) mod delete;
 pub(super) mod facts;
+pub(super) mod receipt;
 pub(super) mod records;
 pub(super) mod rehome;
 pub(super) mod turn;

@@ -156,7 +156,7 @@ impl Records {
 
     /// Whether a copy may go on past content that is lost.
     pub(in crate::store) fn allows_gaps(&self) -> bool {
-        self.payload_source.as_ref().is_none_or(|source| source.may_have_gaps)
+        self.payload_source.as_ref().is_some_and(|source| source.may_have_gaps)
     }
 
     /// Reads content whose payload may still be in staging.
@@ -199,7 +199,7 @@ impl Records {
         }
         for (name, record) in &self.attachments {
             transaction.run(
-                "REPLACE INTO attachments (session, name, record) VALUES (?, ?, ?)",
+                "REPLACE INTO attachments (session, name, record, changed) SELECT ?, ?, ?, changes + 1 FROM store",
                 (key, name, record),
             )?;
         }

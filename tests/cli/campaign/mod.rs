@@ -7,6 +7,6 @@ mod kills;
 mod limits;
 
 /// `small` in an ordinary run, and `full` in the campaign.
-fn size<T>(small: T, full: T) -> T {
+pub(crate) fn size<T>(small: T, full: T) -> T {
     if std::env::var("RAW_CAMPAIGN").is_ok_and(|size| size == "full") { full } else { small }
 }

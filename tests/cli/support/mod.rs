@@ -1,6 +1,7 @@
 mod agents;
 mod home;
 mod model;
+mod postgres;
 mod rpc;
 mod sandbox;
 mod streams;
@@ -11,6 +12,7 @@ mod transcripts;
 pub(crate) use agents::{AGENTS, Agent, OpenCode, Transcript};
 pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
+pub(crate) use postgres::{Link, PASSWORD, Postgres};
 pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
 pub(crate) use streams::{End, Piece};

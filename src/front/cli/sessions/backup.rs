@@ -4,17 +4,22 @@ use std::path::PathBuf;
 
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
+use crate::model::error::Error;
 use crate::sys::human;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The folder to make the backup in. It must not hold one already
+    /// The folder to make the backup in. An earlier one there is brought up to date
     dir: PathBuf,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let backup = store.backup(&args.dir, screen.progress("copying").reporter())?;
+    let backup =
+        store.backup(&args.dir, screen.progress("copying").reporter()).map_err(|error| match error {
+            Error::Conflict { .. } => Problem::from(error).hint("make this backup in another folder"),
+            other => other.into(),
+        })?;
     if backup.missing_payloads > 0 {
         screen.warn(format!(
             "the store lacks {}; `raw sessions verify` says which",
@@ -26,7 +31,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     let place = quoted(&crate::sys::private::parent_of(&backup.folder).to_string_lossy());
     screen.status(format!(
-        "Copied {} ({}).",
+        "{} {} ({}).",
+        if backup.updated { "Updated the backup, which has" } else { "Copied" },
         human::count(backup.sessions, "session"),
         human::bytes(backup.bytes)
     ));

@@ -11,6 +11,7 @@ use crate::export::{self, Format, Part};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
+use crate::front::terminal::secrets::warn_of_secrets;
 use crate::model::error::Error;
 use crate::sys::printable::printable_line;
 
@@ -53,13 +54,14 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         Some(path) if path == Path::new("-") => {
             return match export::export_part(&context.store, session.id, format, &part, io::stdout().lock()) {
                 Err(Error::Output { source }) => Err(source.into()),
-                written => Ok(written?),
+                written => Ok(written.map(|()| warn_of_secrets(&context.screen, &context.store, &session))?),
             };
         }
         Some(path) => path,
         None => exports::default_path(&context.store, &session, format)?,
     };
     exports::write_file(&context.store, session.id, format, &part, &path, args.force)?;
+    warn_of_secrets(&context.screen, &context.store, &session);
     let shown = path.to_string_lossy();
     if json {
         context.screen.json(&serde_json::json!({ "session": session.id, "path": shown }))

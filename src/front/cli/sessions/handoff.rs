@@ -14,6 +14,7 @@ use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::folder;
 use crate::front::terminal::handoff::{announce, destinations, target_named};
+use crate::front::terminal::secrets::warn_of_secrets;
 use crate::import::handoff::HandoffError;
 use crate::sys::printable::printable_line;
 
@@ -42,6 +43,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     let (session, budget) =
         (context.current(&args.id, Purpose::Continue)?, args.budget.map(|tokens| tokens as usize));
+    warn_of_secrets(screen, store, &session);
     let Some(target) = target else {
         let text = brief::brief(store, &session, node, budget.unwrap_or(brief::DEFAULT_TOKENS))?;
         let (to, left_out) = (args.to, LeftOut::default());

@@ -21,10 +21,12 @@ mod redact;
 mod rehome;
 mod rename;
 mod search;
+mod secrets;
 mod show;
 mod sources;
 mod sql;
 mod stats;
+mod sync;
 mod tree;
 mod usage;
 mod vacuum;
@@ -84,6 +86,8 @@ enum Command {
     Export(export::Args),
     /// Bring in the history of other agents and web chats, or an export or backup
     Import(import::Args),
+    /// Push and pull sessions through a PostgreSQL database
+    Sync(sync::Args),
     /// List the histories that are kept current, or forget one
     Sources(sources::Args),
     /// Follow a folder that was moved or renamed, or give one session another folder
@@ -109,6 +113,8 @@ enum Command {
     Verify(verify::Args),
     /// Copy the whole store, while it is in use
     Backup(backup::Args),
+    /// Find keys, tokens and passwords in the store, and erase them
+    Secrets(secrets::Args),
     /// Replace a secret throughout the store
     Redact(redact::Args),
     /// Give back all free space, and erase what is left of deleted text
@@ -125,7 +131,12 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     let command = command.unwrap_or(Command::List(list));
     if matches!(
         command,
-        Command::List(_) | Command::Search(_) | Command::Usage(_) | Command::Blame(_) | Command::Sql(_)
+        Command::List(_)
+            | Command::Search(_)
+            | Command::Usage(_)
+            | Command::Blame(_)
+            | Command::Sql(_)
+            | Command::Secrets(_)
     ) {
         context.catch_up();
     }
@@ -140,6 +151,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         // A store that may be damaged is only read, and a redaction must be the last thing done to it.
         Command::Verify(args) => return verify::run(args, context, json),
         Command::Redact(args) => return redact::run(args, context, json),
+        Command::Secrets(args) => return secrets::run(args, context, json),
+        Command::Sync(args) if args.dry_run => return sync::run(args, context, json),
+        Command::Sync(args) => sync::run(args, context, json),
         Command::Cleanup(consent) => cleanup::run(consent, context, json),
         Command::Usage(args) => usage::run(args, context, json),
         Command::Backup(args) => backup::run(args, context, json),

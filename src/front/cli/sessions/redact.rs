@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Read};
 
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::store::Redacted;
 use crate::sys::human;
 
 const OUT_OF_REACH: [&str; 3] = ["exports", "backups", "import sources"];
@@ -28,22 +29,32 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         (document["dry_run"], document["out_of_reach"]) = (args.dry_run.into(), OUT_OF_REACH.into());
         screen.json(&document)?;
     } else {
-        let verb = if args.dry_run || !found.obstacles.is_empty() { "Found" } else { "Replaced" };
-        let (times, sessions) =
-            (human::count(found.occurrences, "occurrence"), human::count(found.sessions, "session"));
-        screen.print(format!(
-            "{verb} {times} in {sessions}, and {}.",
-            human::count(found.catalog_fields, "catalog field")
-        ))?;
-        let exports = store.folder().map(|folder| folder.join("exports")).filter(|folder| folder.exists());
-        let exports =
-            exports.map(|folder| format!(" Some exports are in {}.", folder.display())).unwrap_or_default();
-        screen.status(format!(
-            "Out of reach: {}, and whatever was sent to a provider.{exports}",
-            OUT_OF_REACH.join(", ")
-        ));
+        summarise(&found, args.dry_run, context)?;
     }
-    if found.obstacles.is_empty() || args.dry_run {
+    if args.dry_run { Ok(()) } else { obstacles(&found) }
+}
+
+pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -> Result<(), Problem> {
+    let Context { store, screen, .. } = context;
+    let verb = if is_dry_run || !found.obstacles.is_empty() { "Found" } else { "Replaced" };
+    let (times, sessions) =
+        (human::count(found.occurrences, "occurrence"), human::count(found.sessions, "session"));
+    screen.print(format!(
+        "{verb} {times} in {sessions}, and {}.",
+        human::count(found.catalog_fields, "catalog field")
+    ))?;
+    let exports = store.folder().map(|folder| folder.join("exports")).filter(|folder| folder.exists());
+    let exports =
+        exports.map(|folder| format!(" Some exports are in {}.", folder.display())).unwrap_or_default();
+    screen.status(format!(
+        "Out of reach: {}, and whatever was sent to a provider.{exports}",
+        OUT_OF_REACH.join(", ")
+    ));
+    Ok(())
+}
+
+pub(super) fn obstacles(found: &Redacted) -> Result<(), Problem> {
+    if found.obstacles.is_empty() {
         return Ok(());
     }
     Err(Problem::runtime(format!("the secret may still be in the store: {}", found.obstacles.join("; ")))

@@ -14,6 +14,7 @@ use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::folder;
+use crate::front::terminal::secrets::warn_of_secrets;
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
 use crate::front::terminal::{browse, exports, handoff, labels, restore};
@@ -191,11 +192,13 @@ impl Chat {
         exports::write_file(&self.store, session.id, format, &Part::default(), &path, false)
             .map_err(|problem| problem.hint("choose another path"))?;
         self.screen.status(format!("Wrote {}.", path.display()));
+        warn_of_secrets(&self.screen, &self.store, &session);
         Ok(())
     }
 
     fn hand_over(&mut self, name: &str) -> Result<(), Problem> {
         let (target, session) = (handoff::target_named(name)?, self.store.session(self.saved_id()?)?);
+        warn_of_secrets(&self.screen, &self.store, &session);
         let Some(target) = target else {
             return self.screen.print(brief::brief(&self.store, &session, None, brief::DEFAULT_TOKENS)?);
         };

@@ -25,7 +25,7 @@ use crate::model::message::Message;
 use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
-use crate::model::turn::{NodeKind, Outcome, RunState};
+use crate::model::turn::{NodeKind, Outcome};
 use crate::model::usage::UsageRecord;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
@@ -44,7 +44,7 @@ pub(crate) struct Merge<'a> {
     saved: Saved,
     /// It is new, or had expired and comes back.
     is_new: bool,
-    plan: Plan,
+    pub(super) plan: Plan,
     pub(super) change: Change,
     calls: Pairing<u32>,
     /// With what it teaches, which holds for this session alone.
@@ -156,10 +156,9 @@ impl Bulk {
 
         self.scrubber.workspace(&mut new.workspace);
         let mut change = Change::new(&store, id, new.workspace.path());
-        change.edits.extend(has_expired.then_some(Edit::Pin(new.pinned)));
-        let is_over = |state: &RunState| matches!(state, RunState::Done | RunState::Failed);
-        let has_ended = saved.run_state.is_some_and(|state| !is_over(&state));
-        change.edits.extend(new.run_state.filter(|state| has_ended && is_over(state)).map(Edit::RunState));
+        change.edits.extend((has_expired && new.pinned).then_some(Edit::Pin(true)));
+        let was_running = saved.run_state.is_some_and(|state| !state.is_over());
+        change.edits.extend(new.run_state.filter(|state| was_running && state.is_over()).map(Edit::RunState));
         change.create = Some(new);
         Ok(Merge {
             bulk: self,
@@ -292,11 +291,10 @@ impl Merge<'_> {
                     .transpose()?;
                 self.change.records.add(label, message, created_at).map(|_| true)?
             }
-            Verdict::Saved { has_moved } => {
-                if has_moved {
+            Verdict::Saved { has_changed } => {
+                if self.revise_context(NodeId(number), context)? || has_changed {
                     self.change.records.facts.set_moves(number, moves);
                 }
-                self.revise_context(NodeId(number), context)?;
                 match former {
                     Some(anchor) => {
                         self.supersede(Label { anchor: Some(anchor), ..label }, message, created_at, staged)?

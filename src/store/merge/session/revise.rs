@@ -20,7 +20,8 @@ impl Merge<'_> {
         message: Message,
         staged: Vec<Staged>,
     ) -> Result<bool> {
-        let (saved, created_at) = (self.saved.details[slot.index()], self.plan.outline[slot].created_at);
+        let Some(&saved) = self.saved.details.get(slot.index()) else { return Ok(false) };
+        let created_at = self.plan.outline[slot].created_at;
         let knows_more = self.plan.authority == Authority::Source
             || saved.source_id.is_none() && label.source_id.is_some();
         let Some(key) = self.saved.key.filter(|_| knows_more) else { return Ok(false) };
@@ -43,18 +44,23 @@ impl Merge<'_> {
         Ok(false)
     }
 
-    pub(super) fn revise_context(&mut self, compaction: NodeId, context: Option<Vec<Message>>) -> Result<()> {
+    /// True if it is rewritten.
+    pub(super) fn revise_context(
+        &mut self,
+        compaction: NodeId,
+        context: Option<Vec<Message>>,
+    ) -> Result<bool> {
         let may_revise = self.plan.authority == Authority::Source && self.untraced.is_none();
         let (Some(context), Some(key)) = (context.filter(|_| may_revise), self.saved.key) else {
-            return Ok(());
+            return Ok(false);
         };
         let saved = self.bulk.store.stored_context(key, self.id, compaction).map(|(_, saved)| saved);
         if saved
             .is_ok_and(|saved| saved.iter().map(Message::as_saved).eq(context.iter().map(Message::as_saved)))
         {
-            return Ok(());
+            return Ok(false);
         }
-        self.change.records.put_context(compaction, context)
+        self.change.records.put_context(compaction, context).map(|()| true)
     }
 }
 

@@ -1,0 +1,267 @@
+//! `raw sessions sync`
+
+use std::collections::BTreeMap;
+
+use crate::agent::config::Config;
+use crate::front::cli::context::{Context, name_of};
+use crate::front::problem::{Problem, RUNTIME};
+use crate::front::terminal::progress::Progress;
+use crate::front::terminal::screen::Screen;
+use crate::store::Session;
+use crate::sync::{self, Attendant, Question, SyncError, SyncOptions, SyncReport};
+use crate::sys::human;
+use crate::sys::printable::printable_line;
+
+/// How many folders or sessions a question names.
+const NAMED: usize = 10;
+const EXAMPLE: &str = "postgres://USER@HOST/DATABASE";
+
+#[derive(clap::Args)]
+#[command(after_help = "The password comes from the URL, PGPASSWORD or ~/.pgpass, and is never stored.")]
+pub(super) struct Args {
+    /// A PostgreSQL URL, or the name of one under sync.remotes in the config [default: the only one there]
+    remote: Option<String>,
+    /// Every repository's sessions, and not only this one's
+    #[arg(long)]
+    all: bool,
+    /// Only send
+    #[arg(long)]
+    push: bool,
+    /// Only fetch
+    #[arg(long)]
+    pull: bool,
+    /// Also fetch the sessions of this person
+    #[arg(long, value_name = "ROLE")]
+    from: Vec<String>,
+    /// Also fetch everyone else's sessions
+    #[arg(long)]
+    team: bool,
+    /// Count what would be done, and change nothing
+    #[arg(long)]
+    pub(super) dry_run: bool,
+    /// Do not ask before a first sync, or before many deletions
+    #[arg(long, short)]
+    yes: bool,
+    /// Only create the tables, as the owner of a team's database should
+    #[arg(long, conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
+    set_up: bool,
+}
+
+struct Person {
+    screen: Screen,
+    yes: bool,
+    bar: Option<(&'static str, Progress)>,
+    /// Why a question had no answer.
+    unasked: Option<Problem>,
+    has_declined: bool,
+}
+
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (Context { store, screen, workspace, .. }, url) = (context, url_of(args.remote)?);
+    if args.set_up {
+        let remote = sync::set_up(&url)?;
+        screen.status(format!("{remote} is set up. Every role that can connect to it can sync."));
+        return if json { screen.json(&serde_json::json!({ "remote": remote })) } else { Ok(()) };
+    }
+    context.catch_up();
+    let Args { all, from, team, dry_run, .. } = args;
+    let (push, pull) = (args.push || !args.pull, args.pull || !args.push);
+    let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
+    let mut person = Person { screen: *screen, yes: args.yes, bar: None, unasked: None, has_declined: false };
+    let report = sync::sync(store, &url, &options, &mut person)?;
+    person.bar = None;
+
+    if person.has_declined {
+        return person.unasked.map_or(Err(Problem::runtime("nothing was synced")), Err);
+    }
+    if json {
+        screen.json(&report)?
+    } else {
+        summarise(&report, screen)?
+    }
+    remark_on(&report, screen);
+    match person.unasked {
+        Some(problem) => Err(problem),
+        None if report.failed.is_empty() => Ok(()),
+        None => Err(Problem::silent(RUNTIME)),
+    }
+}
+
+/// What was typed is repeated in an error only if it cannot hold a password.
+fn url_of(typed: Option<String>) -> Result<String, Problem> {
+    let mut remotes = Config::global()?.sync.remotes;
+    let is_name = |typed: &str| typed.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
+    let problem = match typed {
+        Some(name) if remotes.contains_key(&name) => return Ok(remotes.remove(&name).unwrap_or_default()),
+        Some(name) if is_name(&name) => format!("the config has no remote named {name:?}"),
+        Some(url) => return Ok(url),
+        None if remotes.len() == 1 => return Ok(remotes.into_values().collect()),
+        None => "no remote is named".to_owned(),
+    };
+    Err(Problem::usage(problem).hint(match Vec::from_iter(remotes.into_keys()).join(", ") {
+        names if names.is_empty() => {
+            format!("give a URL such as {EXAMPLE}, or name one under sync.remotes in the config")
+        }
+        names => format!("give a URL, or one of: {names}"),
+    }))
+}
+
+fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
+    let sessions = |count: u64| human::count(count, "session");
+    let (pushed, pulled) = (sessions(report.pushed), sessions(report.pulled));
+    if report.dry_run {
+        by_folder(&report.leaving).into_iter().for_each(|line| screen.status(line));
+    }
+    let (verbs, deleted) = if report.dry_run {
+        (["Would push", "pull"], "Would delete")
+    } else {
+        (["Pushed", "pulled"], "Deleted")
+    };
+    screen.print(format!("{} {pushed} and {} {pulled}.", verbs[0], verbs[1]))?;
+    for (count, place) in [(report.deleted_here, "here"), (report.deleted_there, "on the remote")] {
+        if count > 0 {
+            screen.print(format!("{deleted} {} {place}.", sessions(count)))?;
+        }
+    }
+    if report.redacted_here > 0 {
+        screen.print(format!("Redacted {} here.", human::count(report.redacted_here, "occurrence")))?;
+    }
+    if report.redacted_there > 0 {
+        screen.print(format!("Redacted {} on the remote.", sessions(report.redacted_there)))?;
+    }
+    Ok(())
+}
+
+fn remark_on(report: &SyncReport, screen: &Screen) {
+    if report.refilled {
+        screen.warn("the remote has been wiped or restored since the last sync; each store fills in what it has as it syncs");
+    }
+    if report.held_back > 0 {
+        screen.warn(format!(
+            "held back {} for what seems to be a secret; `raw sessions secrets` shows where, and erases or dismisses it",
+            human::count(report.held_back, "session")
+        ));
+    }
+    if report.too_old > 0 {
+        let sessions = human::count(report.too_old, "session");
+        screen.status(format!(
+            "Not pulled: {sessions} older than this store keeps them (sessions.retention_days)."
+        ));
+    }
+    for id in &report.busy {
+        screen.warn(format!("session {id} is open for writing, so its changes wait for the next sync"));
+    }
+    for id in &report.diverged {
+        screen.warn(format!("session {id} was deleted or redacted by its owner, but has your turns; fork it to keep them, then delete it"));
+    }
+    report.failed.iter().for_each(|failure| screen.problem(&Problem::runtime(failure)));
+}
+
+/// `  12 sessions, 3.4 MB  /home/me/app`, the largest first.
+fn by_folder(sessions: &[Session]) -> Vec<String> {
+    let mut folders = BTreeMap::<String, (u64, u64)>::new();
+    for Session { workspace, bytes, .. } in sessions {
+        let folder = workspace.worktree().map_or(workspace.label(), |top| top.display());
+        let (size, count) = folders.entry(printable_line(folder.to_string())).or_default();
+        (*size, *count) = (*size + bytes, *count + 1);
+    }
+    let mut folders = Vec::from_iter(folders);
+    folders.sort_by_key(|&(_, sizes)| std::cmp::Reverse(sizes));
+    let line = |(folder, (bytes, count)): &(String, (u64, u64))| {
+        format!("{:>16}  {:>8}  {folder}", human::count(*count, "session"), human::bytes(*bytes))
+    };
+    first_few(folders.iter().map(line), "more folder")
+}
+
+fn first_few(mut lines: impl ExactSizeIterator<Item = String>, rest: &str) -> Vec<String> {
+    let mut shown = Vec::from_iter(lines.by_ref().take(NAMED));
+    shown.extend((lines.len() > 0).then(|| format!("  and {}", human::count(lines.len(), rest))));
+    shown
+}
+
+impl Attendant for Person {
+    fn agrees(&mut self, question: &Question) -> Option<bool> {
+        self.bar = None;
+        let (lines, text) = match *question {
+            Question::FirstPush { remote, sessions, held_back } => {
+                let mut lines = vec![format!(
+                    "This is the first sync with {remote}. Whoever can connect there can read what is sent."
+                )];
+                lines.extend(by_folder(sessions));
+                lines.extend((held_back > 0).then(|| {
+                    format!("{} will be held back for a secret.", human::count(held_back, "session"))
+                }));
+                (
+                    lines,
+                    format!(
+                        "Send {}, and from now on whatever changes?",
+                        human::count(sessions.len(), "session")
+                    ),
+                )
+            }
+            Question::DeleteThere { sessions } => {
+                let sessions = human::count(sessions, "session");
+                (
+                    Vec::new(),
+                    format!(
+                        "{sessions} from other machines were deleted here. Delete them everywhere? (No brings them back.)"
+                    ),
+                )
+            }
+            Question::DeleteHere { sessions } => (
+                first_few(sessions.iter().map(|session| format!("  {}", name_of(session))), "more session"),
+                format!(
+                    "Another machine has deleted {} of this one. Delete them here too? (No sends them again.)",
+                    human::count(sessions.len(), "session")
+                ),
+            ),
+        };
+        lines.into_iter().for_each(|line| self.screen.aside(crate::sys::printable::printable(&line)));
+        let answer =
+            self.screen.confirm(&text, self.yes).map_err(|problem| self.unasked = Some(problem)).ok();
+        self.has_declined = matches!(question, Question::FirstPush { .. }) && answer != Some(true);
+        answer
+    }
+
+    fn progress(&mut self, doing: &'static str, done: u64, total: u64) {
+        self.bar.take_if(|(shown, _)| *shown != doing);
+        self.bar.get_or_insert_with(|| (doing, self.screen.progress(doing))).1.set(done, total);
+    }
+}
+
+impl From<SyncError> for Problem {
+    fn from(error: SyncError) -> Self {
+        let hint = match &error {
+            SyncError::Store(_) => "",
+            SyncError::Address { .. } => {
+                return Self::usage(error).hint(format!(
+                    "it should look like {EXAMPLE}, with any @ / ? # in a password percent-encoded"
+                ));
+            }
+            SyncError::Unreachable { .. } => {
+                "check the address, and that the server is running; raw works without it meanwhile"
+            }
+            SyncError::Tls { .. } => {
+                "for a certificate of your own add ?sslrootcert=FILE; sslmode=require skips the check, and sslmode=disable encryption too"
+            }
+            SyncError::Lost { .. } => "nothing is lost; sync again to go on from there",
+            SyncError::Refused { code, .. } => match code.as_str() {
+                "28P01" | "28000" => {
+                    "check the role, and give its password in PGPASSWORD, the URL or ~/.pgpass (mode 600)"
+                }
+                "3D000" => "create that database first",
+                "42501" => "have the database's owner run: raw sessions sync URL --set-up",
+                "25006" => "that server only reads; name the primary, or add --pull",
+                _ => "nothing is lost; sync again once that is cleared",
+            },
+            SyncError::NewerRemote { .. } => "upgrade raw",
+            SyncError::Unexpected { .. } => {
+                "drop the schema raw_sessions there, and each store fills it again as it syncs"
+            }
+        };
+        match error {
+            SyncError::Store(error) => error.into(),
+            error => Self::runtime(error).hint(hint),
+        }
+    }
+}

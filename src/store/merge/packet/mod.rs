@@ -1,0 +1,130 @@
+//! What one store tells others of a session through a remote: the items that are new, and its leaf and title.
+//!
+//! A push is one or more packets, each a checksummed zstd frame of JSON. Pushes are merged by the rules for peers,
+//! so their order makes no difference, and nor does one that comes twice. Numbers are those of the sender.
+
+mod pack;
+mod scrub;
+mod unpack;
+
+use std::io::Read;
+use std::path::PathBuf;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::pack::Packer;
+pub(in crate::store) use self::scrub::Renamed;
+pub(in crate::store) use self::unpack::Unpacker;
+use crate::codec::record::ZSTD_LEVEL;
+use crate::model::content::{Content, Payload, Sha256Sum};
+use crate::model::error::{Error, Result};
+use crate::model::id::{Anchor, SessionId};
+use crate::model::identity::Uid;
+use crate::model::message::Message;
+use crate::model::provenance::Provenance;
+use crate::model::turn::{Outcome, Stamps};
+use crate::store::Store;
+
+/// Bounds what a packet can make a reader allocate. Only one with a very large item comes near it.
+const MAX_BYTES: u64 = 512 << 20;
+
+#[derive(Default, Serialize, Deserialize)]
+pub(in crate::store) struct Packet {
+    /// Its push has every item of the session.
+    is_whole: bool,
+    /// The items of earlier pushes that it names.
+    known: Vec<Known>,
+    /// Parents first.
+    items: Vec<PackedItem>,
+    attachments: Vec<(String, Content)>,
+    /// Only the last of a push has one.
+    end: Option<End>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Known {
+    number: u32,
+    uid: Uid,
+    source_id: Option<Uid>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackedItem {
+    anchor: Anchor,
+    uid: Uid,
+    parent: Option<u32>,
+    created_at: i64,
+    moves: u32,
+    opens_turn: bool,
+    outcome: Option<Outcome>,
+    source_id: Option<String>,
+    provenance: Provenance,
+    message: Message,
+    context: Option<Vec<Message>>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct End {
+    leaf: u32,
+    title: Option<String>,
+    stand_in: Option<String>,
+    stamps: Stamps,
+    active_at: i64,
+    has_untraced_redaction: bool,
+}
+
+/// A packet as it travels.
+pub(crate) struct Sealed {
+    pub(crate) body: Vec<u8>,
+    /// The files that it names, which travel apart from it.
+    pub(crate) payloads: Vec<(Sha256Sum, PathBuf)>,
+}
+
+impl Packet {
+    /// Its payloads are in `holder`. They are checked now, as a remote keeps the first copy that it gets.
+    fn seal(mut self, holder: &Store) -> Result<Sealed> {
+        let messages = self
+            .items
+            .iter_mut()
+            .flat_map(|item| item.context.iter_mut().flatten().chain([&mut item.message]));
+        let contents = messages
+            .flat_map(Message::contents_mut)
+            .chain(self.attachments.iter_mut().map(|(_, content)| content));
+        let mut payloads = Vec::new();
+        for content in contents {
+            let Some(payload @ Payload { sha256, .. }) = content.payload() else { continue };
+            if payloads.iter().all(|&(other, _)| other != sha256) {
+                holder.chunks(content).try_for_each(|chunk| chunk.map(drop))?;
+                payloads.push((sha256, holder.payload_path(&payload)?));
+            }
+        }
+        Ok(Sealed { payloads, ..Sealed::of(&self)? })
+    }
+}
+
+impl Sealed {
+    pub(in crate::store) fn of(value: &impl Serialize) -> Result<Self> {
+        let json = serde_json::to_vec(value).expect("packets have only string keys");
+        if json.len() as u64 > MAX_BYTES {
+            return Err(Error::TooLarge { what: "one message with its context", limit: "512 MiB" });
+        }
+        let compress = || {
+            let mut zstd = zstd::bulk::Compressor::new(ZSTD_LEVEL)?;
+            zstd.include_checksum(true).and_then(|()| zstd.compress(&json))
+        };
+        Ok(Self { body: compress().expect("any bytes can be compressed"), payloads: Vec::new() })
+    }
+}
+
+/// Reads the body of a packet of stream `id`.
+pub(in crate::store) fn open<T: DeserializeOwned>(id: SessionId, body: &[u8]) -> Result<T> {
+    let mut json = Vec::new();
+    let expanded =
+        zstd::Decoder::with_buffer(body).and_then(|zstd| zstd.take(MAX_BYTES).read_to_end(&mut json));
+    expanded.ok().and_then(|_| serde_json::from_slice(&json).ok()).ok_or_else(|| damaged(id))
+}
+
+fn damaged(id: SessionId) -> Error {
+    Error::DamagedRow { id, what: "the remote's copy".into() }
+}

@@ -1,0 +1,181 @@
+//! Making the packets of one push.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{End, Known, PackedItem, Packet, Sealed};
+use crate::model::content::Content;
+use crate::model::error::{Error, Result};
+use crate::model::id::{NodeId, SessionId};
+use crate::model::identity::Uid;
+use crate::model::turn::NodeKind;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::merge::outline::{Entry, Outline, Slot};
+use crate::store::merge::saved::Saved;
+use crate::store::read::history::Items;
+use crate::store::read::news::{Mark, News};
+use crate::store::read::nodes::Rows;
+use crate::store::{Attachment, Store};
+
+/// About how much text a packet holds, and what an item counts for beside its own.
+const PACKET_BYTES: u64 = 2 << 20;
+const ITEM_BYTES: u64 = 400;
+
+/// The packets that tell of one session as it stood when this was made.
+pub(crate) struct Packer {
+    store: Store,
+    key: Key,
+    id: SessionId,
+    outline: Outline,
+    slot_of: FxHashMap<u32, Slot>,
+    /// The numbers of the items that it sends.
+    sent: FxHashSet<u32>,
+    items: Items,
+    attachments: Vec<Attachment>,
+    /// Absent once the last packet is made.
+    end: Option<End>,
+    /// How far the remote will have come.
+    pub(in crate::store) reached: Mark,
+}
+
+impl Packer {
+    /// For a remote that has all up to `mark`.
+    pub(in crate::store) fn new(store: &Store, key: Key, id: SessionId, mark: Mark) -> Result<Self> {
+        store.fill_facts_of(key, id)?;
+        let (news, (stand_in, active_at)) = store.with_rows(key, id, |rows| {
+            let sql = "SELECT iif(last_prompt ISNULL, first_prompt, NULL), last_activity_at FROM sessions WHERE key = ?";
+            let row = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
+            Ok((rows.news_since(mark)?, row.unwrap_or_default()))
+        })?;
+        let is_live = store.view(|view| Ok(view.held()?.contains(&id)))?;
+        let (saved, outline) = Saved::read(store, id, key, None)?;
+        let leaf = saved.head.leaf.ok_or(Error::DamagedRow { id, what: "the leaf".into() })?;
+        let slot_of = FxHashMap::from_iter(outline.iter().map(|(slot, entry)| (entry.number, slot)));
+
+        let News { reached, numbers, attachments } = news;
+        let newer = outline.iter().map(|(_, entry)| entry.number).filter(|&number| number > mark.item);
+        let mut sent = FxHashSet::from_iter(numbers.into_iter().chain(newer));
+        // A result is paired with its call as it is merged.
+        sent.extend(store.with_rows(key, id, |rows| calls_answered(rows, &sent))?);
+        if !has_unique_names(&outline, &sent, leaf) {
+            sent.extend(slot_of.keys());
+        }
+        sent.retain(|number| slot_of.contains_key(number));
+
+        // How a turn ended is kept with its last item, which must then go again.
+        let may_go_on =
+            is_live || slot_of.get(&saved.last_item).is_some_and(|&last| outline[last].outcome.is_none());
+        let numbers = outline.iter().map(|(_, entry)| entry.number).filter(|number| sent.contains(number));
+        let end = End {
+            leaf: outline[leaf].number,
+            title: saved.head.title,
+            stand_in,
+            stamps: saved.head.stamps,
+            active_at,
+            has_untraced_redaction: saved.has_untraced_redaction,
+        };
+        Ok(Self {
+            items: Items::numbered(store, key, id, &Vec::from_iter(numbers)),
+            reached: Mark { item: saved.last_item.saturating_sub(may_go_on.into()), ..reached },
+            store: store.clone(),
+            end: Some(end),
+            key,
+            id,
+            outline,
+            slot_of,
+            sent,
+            attachments,
+        })
+    }
+
+    fn pack(&mut self) -> Result<Sealed> {
+        let (mut packet, mut bytes) =
+            (Packet { is_whole: self.sent.len() == self.outline.len(), ..Packet::default() }, 0);
+        let size = |content: &Content| ITEM_BYTES + content.len();
+        while bytes < PACKET_BYTES && packet.end.is_none() {
+            if let Some(item) = self.next_item()? {
+                let item = packet.items.push_mut(item);
+                let messages = item.context.iter_mut().flatten().chain([&mut item.message]);
+                bytes += messages
+                    .flat_map(|message| message.contents_mut())
+                    .map(|content| size(content))
+                    .sum::<u64>();
+            } else if let Some(Attachment { name, content }) = self.attachments.pop() {
+                let content = content.ok_or_else(|| self.damaged(format!("attachment {name}")))?;
+                bytes += size(&content);
+                packet.attachments.push((name, content));
+            } else {
+                packet.end = self.end.take();
+            }
+        }
+
+        let named = packet.items.iter().flat_map(|item| {
+            let recalled = item.context.iter().flatten().filter_map(|message| Some(message.recall_id?.0));
+            recalled.chain(item.parent)
+        });
+        let earlier =
+            named.chain(packet.end.as_ref().map(|end| end.leaf)).filter(|number| !self.sent.contains(number));
+        let known = |&slot: &Slot| {
+            let Entry { number, uid, source_id, .. } = self.outline[slot];
+            Known { number, uid, source_id }
+        };
+        packet.known = earlier.filter_map(|number| self.slot_of.get(&number)).map(known).collect();
+        packet.seal(&self.store)
+    }
+
+    fn next_item(&mut self) -> Result<Option<PackedItem>> {
+        let Some(mut item) = self.items.next().transpose()? else { return Ok(None) };
+        let number = item.anchor.item;
+        let uid = item.uid.filter(|_| !item.damaged).ok_or_else(|| self.damaged(format!("item {number}")))?;
+        let Entry { parent, created_at, moves, opens_turn, kind, outcome, .. } =
+            self.outline[self.slot_of[&number]];
+        let context = (kind == NodeKind::Compaction)
+            .then(|| self.store.stored_context(self.key, self.id, NodeId(number)));
+        item.message.recall_id = None;
+        Ok(Some(PackedItem {
+            anchor: item.anchor,
+            parent: parent.map(|parent| self.outline[parent].number),
+            created_at: created_at.0,
+            source_id: item.source_id,
+            provenance: item.provenance,
+            message: item.message,
+            context: context.transpose()?.map(|(_, context)| context),
+            uid,
+            moves,
+            opens_turn,
+            outcome,
+        }))
+    }
+
+    fn damaged(&self, what: String) -> Error {
+        Error::DamagedRow { id: self.id, what }
+    }
+}
+
+impl Iterator for Packer {
+    type Item = Result<Sealed>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.end.is_some().then(|| self.pack().inspect_err(|_| self.end = None))
+    }
+}
+
+fn calls_answered(rows: Rows, results: &FxHashSet<u32>) -> Result<Vec<u32>> {
+    let sql = "SELECT id, result FROM facts WHERE id BETWEEN ? AND ? AND result NOTNULL";
+    let calls: Vec<(i64, u32)> =
+        rows.connection.all(sql, rows.key.rows().into_inner(), |row| Ok(row.try_into()?))?;
+    Ok(calls
+        .into_iter()
+        .filter(|(_, result)| results.contains(result))
+        .map(|(call, _)| columns::number_of_row(call))
+        .collect())
+}
+
+/// Whether these items, their parents and the leaf can be told from all others. Otherwise only their order can do that.
+fn has_unique_names(outline: &Outline, sent: &FxHashSet<u32>, leaf: Slot) -> bool {
+    let mut counts = FxHashMap::<Uid, u32>::default();
+    outline.iter().for_each(|(_, entry)| *counts.entry(entry.uid).or_default() += 1);
+    let sent = outline.iter().filter(|(_, entry)| sent.contains(&entry.number));
+    let mut named = sent.flat_map(|(slot, entry)| entry.parent.into_iter().chain([slot])).chain([leaf]);
+    named.all(|slot| counts[&outline[slot].uid] == 1)
+}

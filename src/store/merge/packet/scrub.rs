@@ -1,0 +1,71 @@
+//! Redacting a packet just as each store redacts the same items, so that they keep the same names.
+
+use rustc_hash::FxHashMap;
+
+use super::{Known, PackedItem, Packet, Sealed, damaged};
+use crate::model::error::{IoContext, Result};
+use crate::model::id::{Anchor, SessionId};
+use crate::model::identity::Uid;
+use crate::model::time::Millis;
+use crate::store::Store;
+use crate::store::secrets::rewriter::Rewriter;
+use crate::store::secrets::scrubber::Scrubber;
+
+/// The names that redaction has changed, which later packets may use.
+#[derive(Default)]
+pub(in crate::store) struct Renamed(FxHashMap<Uid, Uid>);
+
+impl Packet {
+    /// It without the secrets that `scrubber` knows, or `None` if it has none. Its payloads are in `inbox`.
+    pub(in crate::store) fn scrubbed(
+        mut self,
+        id: SessionId,
+        scrubber: &mut Scrubber,
+        renamed: &mut Renamed,
+        inbox: &Store,
+    ) -> Result<Option<Sealed>> {
+        let (mut rewriter, mut count) = (Rewriter::new(scrubber, inbox, Some(inbox)), 0);
+        for Known { uid, source_id, .. } in &mut self.known {
+            for name in source_id.iter_mut().chain([uid]) {
+                count += renamed.0.get(name).map(|&new| *name = new).map_or(0, |()| 1);
+            }
+        }
+        for item in &mut self.items {
+            count += item.scrub(&mut rewriter, renamed)?;
+        }
+        for (name, content) in &mut self.attachments {
+            count += rewriter.content(content)? + rewriter.scrubber.text(name);
+        }
+        let titles = self.end.iter_mut().flat_map(|end| [&mut end.title, &mut end.stand_in]).flatten();
+        count += titles.map(|title| rewriter.scrubber.cut_text(title)).sum::<u64>();
+        if rewriter.is_damaged {
+            return Err(damaged(id));
+        }
+        for staged in rewriter.staged {
+            let path = inbox.payload_path(&staged.payload)?;
+            staged.file.persist(&path).on("write", &path)?;
+        }
+        (count > 0).then(|| self.seal(inbox)).transpose()
+    }
+}
+
+impl PackedItem {
+    fn scrub(&mut self, rewriter: &mut Rewriter, Renamed(renamed): &mut Renamed) -> Result<u64> {
+        let name = |item: &Self| Uid::of_content(&item.message, Millis(item.created_at));
+        let source_name = |item: &Self| item.source_id.as_ref().map(|id| Uid::of_names(&[id]));
+        let (is_named_by_content, old_source) = (self.uid == name(self), source_name(self));
+        let in_message = rewriter.message(&mut self.message)?;
+        if in_message > 0 {
+            // Either would let a guess at the secret be checked.
+            self.anchor = Anchor::unknown(self.anchor.item);
+            if is_named_by_content {
+                let new = name(self);
+                renamed.insert(std::mem::replace(&mut self.uid, new), new);
+            }
+        }
+        let facts = self.source_id.iter_mut().chain(self.provenance.texts_mut());
+        let in_facts: u64 = facts.map(|text| rewriter.scrubber.text(text)).sum();
+        renamed.extend(old_source.zip(source_name(self)).filter(|(old, new)| old != new));
+        Ok(in_message + in_facts + rewriter.context(self.context.as_deref_mut().unwrap_or_default())?)
+    }
+}

@@ -1,0 +1,107 @@
+//! Merging what a remote gives. It is history alone: no setting of a session, and no source to follow.
+
+use super::{Case, Inbox, Replica};
+use crate::model::error::{Error, Result};
+use crate::model::time::Millis;
+use crate::store::merge::packet::{self, Packet, Unpacker};
+use crate::store::write::receipt::Receipt;
+use crate::store::{Authority, Bulk, BulkMode, NewSession, Store, Written};
+
+/// After this many bytes of packets, merging the index's small segments is worth its time.
+const LARGE_PULL_BYTES: usize = 8 << 20;
+
+/// A packet's body, and the commit that it came with.
+pub(crate) struct Arrival {
+    pub(crate) change: i64,
+    pub(crate) body: Vec<u8>,
+}
+
+/// One bulk write of pulled streams.
+pub(crate) struct Intake<'a> {
+    pub(super) replica: &'a Replica,
+    bulk: Bulk,
+    /// Holds the payloads.
+    inbox: Store,
+    bytes: usize,
+}
+
+impl Replica {
+    pub(crate) fn intake(&self, inbox: &Inbox) -> Result<Intake<'_>> {
+        let bulk = Bulk::importing(&self.store, BulkMode::default())?;
+        Ok(Intake { replica: self, bulk, inbox: inbox.store.clone(), bytes: 0 })
+    }
+
+    /// Has the next pull of a stream start from its first packet.
+    pub(crate) fn rewind(&self, case: &Case) -> Result<()> {
+        self.store.write(|transaction| self.set_pulled(transaction, case, 0))
+    }
+}
+
+impl Intake<'_> {
+    /// Merges the packets that `next` gives of one stream. True if a person could see a difference.
+    pub(crate) fn take<E: From<Error>>(
+        &mut self,
+        case: &Case,
+        mut next: impl FnMut() -> Result<Option<Arrival>, E>,
+    ) -> Result<bool, E> {
+        let (replica, Some(stream)) = (self.replica, &case.stream) else { return Ok(false) };
+        let (about, home) = (&stream.about, replica.places.find(&stream.about.place)?);
+        let is_homeless = home.is_none() && about.place.has_repository();
+        let workspace = home.unwrap_or_else(|| about.place.as_recorded());
+        if about.is_ledger {
+            self.bulk.flush()?;
+            return replica.take_requests(case, workspace, next).map(|()| false);
+        }
+        if !about.parent.map_or(Ok(true), |parent| self.bulk.has(parent))? {
+            return Ok(false);
+        }
+        let new = NewSession {
+            parent: about.parent,
+            run_state: about.parent.and(about.run_state),
+            source: about.source.clone(),
+            owner: Some(case.owner.clone()).filter(|owner| !owner.is_empty()),
+            created_at: Some(Millis(about.created_at).into()),
+            ..NewSession::in_workspace(workspace)
+        };
+
+        let mut open = || {
+            let Some(Arrival { change, body }) = next()? else { return Ok::<_, E>(None) };
+            self.bytes += body.len();
+            Ok(Some((change, packet::open::<Packet>(case.id, &body)?)))
+        };
+        let (mut waiting, mut is_changed) = (open()?, false);
+        if waiting.is_none() {
+            replica.store.write(|transaction| replica.set_pulled(transaction, case, stream.change))?;
+        }
+        while waiting.is_some() {
+            let merge = self.bulk.merge(case.id, new.clone(), Authority::Peer, None)?;
+            let is_homeless = case.here.is_none().then_some(is_homeless);
+            let receipt =
+                Receipt { remote: replica.remote, owner: case.owner.clone(), is_homeless, end: None };
+            let (mut unpacker, mut reached) = (Unpacker::new(merge, case.id, &self.inbox, receipt), 0);
+            while let Some((change, packet)) = waiting.take_if(|(_, packet)| unpacker.admits(packet)) {
+                unpacker.take(packet)?;
+                (reached, waiting) = (change, open()?);
+            }
+            let written =
+                unpacker.finish(about.pin, if waiting.is_some() { reached } else { stream.change })?;
+            is_changed |= written != Written::Unchanged;
+        }
+        let is_repinned =
+            |here: &super::survey::Here| about.pin > here.pin && about.pin.is_pinned != here.pin.is_pinned;
+        Ok(is_changed || case.here.as_ref().is_some_and(is_repinned))
+    }
+
+    /// Whether a commit has failed, so that no other stream would fare better.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.bulk.has_failed()
+    }
+
+    pub(crate) fn finish(mut self) -> Result<()> {
+        self.bulk.flush()?;
+        if self.bytes > LARGE_PULL_BYTES {
+            self.replica.store.gather_index()?;
+        }
+        self.replica.store.shrink()
+    }
+}

@@ -1,0 +1,169 @@
+//! Usage, which travels apart from sessions because it outlives them.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::stream::{About, Stream};
+use super::{Arrival, Case, Replica, Sealed, Sent};
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
+use crate::model::time::Millis;
+use crate::model::usage::{Usage, UsageRecord};
+use crate::model::workspace::Workspace;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::ledger::requests::{self, LooseRequest};
+use crate::store::merge::packet;
+use crate::store::read::news::Mark;
+use crate::store::secrets::scrubber::Scrubber;
+
+const REQUESTS_PER_PACKET: usize = 5000;
+
+/// A row of the ledger in a packet. Its folder is that of its stream.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Request {
+    uid: Uid,
+    session: Option<SessionId>,
+    source: String,
+    model: String,
+    usage: Usage,
+    created_at: i64,
+}
+
+/// The requests of one folder that a remote lacks.
+pub(crate) struct Unsent {
+    pub(crate) id: SessionId,
+    workspace: Workspace,
+    /// The remote has those up to this change to the store, and will have those up to that one.
+    since: i64,
+    until: i64,
+    /// Each after its session and time, which is the order that packs best.
+    requests: Vec<(i64, Millis, Uid)>,
+}
+
+impl Request {
+    pub(super) fn scrub(&mut self, scrubber: &mut Scrubber) -> u64 {
+        scrubber.text(&mut self.source) + scrubber.text(&mut self.model)
+    }
+}
+
+impl Replica {
+    /// For the folders of this repository, or of `all`.
+    pub(crate) fn unsent_requests(&mut self, all: bool) -> Result<Vec<Unsent>> {
+        let (unsent, nothing): (Vec<_>, Vec<_>) =
+            self.changed_ledgers(all)?.into_iter().partition(|unsent| !unsent.requests.is_empty());
+        // All that is new in these came from the remote. Noting that spares the next sync a look at every request.
+        let marks =
+            nothing.iter().map(|ledger| self.ledger_sent(ledger, None)).collect::<Result<Vec<_>>>()?;
+        if !marks.is_empty() {
+            self.record(self.change, &marks)?;
+        }
+        Ok(unsent)
+    }
+
+    pub(crate) fn ledger_packets(&self, unsent: &Unsent) -> impl Iterator<Item = Result<Sealed>> {
+        unsent.requests.chunks(REQUESTS_PER_PACKET).map(|some| {
+            let uids = Vec::from_iter(some.iter().map(|&(.., uid)| uid));
+            let packed = |LooseRequest { session, source, request }| {
+                let UsageRecord { uid, model, usage, created_at, .. } = request;
+                Request { uid, session, source, model, usage, created_at: Millis::from(created_at).0 }
+            };
+            let rows = self.store.shared.database.read(|connection| requests::named(connection, &uids))?;
+            Sealed::of(&Vec::from_iter(rows.into_iter().map(packed)))
+        })
+    }
+
+    /// What to record once it is in commit `change`, or with none if it had nothing to send.
+    pub(crate) fn ledger_sent(&self, unsent: &Unsent, change: Option<i64>) -> Result<Sent> {
+        let stream =
+            self.store.shared.database.read(|connection| Stream::own(connection, self.remote, unsent.id))?;
+        let (is_level, last) =
+            stream.as_ref().map_or((true, 0), |stream| (!stream.is_ahead(), stream.change));
+        let about = match (stream, change) {
+            (Some(stream), None) => stream.about,
+            (None, None) => About { is_ledger: true, ..About::default() },
+            (_, Some(_)) => {
+                About { is_ledger: true, place: self.places.of(&unsent.workspace)?, ..About::default() }
+            }
+        };
+        let reached = Mark { change: unsent.until, item: 0 };
+        Ok(Sent { listing: about.listed(unsent.id, change.unwrap_or(last)), is_level, reached })
+    }
+
+    pub(super) fn take_requests<E: From<Error>>(
+        &self,
+        case: &Case,
+        workspace: Workspace,
+        mut next: impl FnMut() -> Result<Option<Arrival>, E>,
+    ) -> Result<(), E> {
+        let mut scrubber = Scrubber::of_fingerprints(self.store.fingerprints()?);
+        let (path, mut loose) = (scrubber.path(workspace.path()), Vec::new());
+        loop {
+            let arrival = next()?;
+            let requests: Vec<Request> =
+                arrival.as_ref().map_or(Ok(Vec::new()), |arrival| packet::open(case.id, &arrival.body))?;
+            for mut request in requests {
+                request.scrub(&mut scrubber);
+                let Request { uid, session, source, model, usage, created_at } = request;
+                let request = UsageRecord {
+                    uid,
+                    workspace: path.clone(),
+                    model,
+                    usage,
+                    created_at: Millis(created_at).into(),
+                };
+                loose.push(LooseRequest { session, source, request });
+            }
+            if arrival.is_some() && loose.len() < REQUESTS_PER_PACKET {
+                continue;
+            }
+            self.store.write(|transaction| {
+                requests::enter_via(transaction, Some(self.remote), &std::mem::take(&mut loose))?;
+                if arrival.is_none() { self.set_pulled(transaction, case, case.change()) } else { Ok(()) }
+            })?;
+            if arrival.is_none() {
+                return Ok(());
+            }
+        }
+    }
+
+    fn changed_ledgers(&self, all: bool) -> Result<Vec<Unsent>> {
+        let store_id = self.store.id()?.to_string();
+        self.store.shared.database.read(|connection| {
+            let mut folders = BTreeMap::<Vec<u8>, (i64, Vec<i64>)>::new();
+            connection.all("SELECT workspace, changed, key FROM usage_accounts", [], |row| {
+                let (changed, accounts) = folders.entry(row.get(0)?).or_default();
+                *changed = (*changed).max(row.get(1)?);
+                accounts.push(row.get(2)?);
+                Ok(())
+            })?;
+            let (mut ledgers, mut ledger_of) = (Vec::new(), FxHashMap::default());
+            for (path, (changed, accounts)) in folders {
+                let id = SessionId::of_source(&store_id, &format!("usage in {}", hex::encode(&path)));
+                let since = Stream::own(connection, self.remote, id)?
+                    .map_or(Mark::START, |stream| stream.sent)
+                    .change;
+                let workspace = (changed > since).then(|| Workspace::recorded(&columns::path_from(path)));
+                if let Some(workspace) = workspace.filter(|workspace| all || self.places.is_near(workspace)) {
+                    ledger_of.extend(accounts.into_iter().map(|account| (account, ledgers.len())));
+                    ledgers.push(Unsent { id, workspace, since, until: changed, requests: Vec::new() });
+                }
+            }
+            let Some(since) = ledgers.iter().map(|ledger| ledger.since).min() else { return Ok(ledgers) };
+            let sql = "SELECT account, coalesce(changed, 0), coalesce(session, 0), created_at, uid FROM usage
+                       WHERE coalesce(changed, 0) > ? AND via IS NOT ?";
+            connection.all(sql, (since, self.remote), |row| {
+                let (account, changed, session, created_at, uid): (i64, i64, _, _, _) = row.try_into()?;
+                if let Some(ledger) = ledger_of.get(&account).map(|&at| &mut ledgers[at]) {
+                    ledger.requests.extend((changed > ledger.since).then_some((session, created_at, uid)));
+                }
+                Ok(())
+            })?;
+            ledgers.iter_mut().for_each(|ledger| ledger.requests.sort_unstable());
+            Ok(ledgers)
+        })
+    }
+}

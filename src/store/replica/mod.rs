@@ -1,0 +1,118 @@
+//! The store's side of a sync: what it knows of one remote, what it has for it, and what it takes from it.
+//!
+//! A remote holds streams of packets: one for each session, and one for what each store has spent in each folder.
+//! Nothing here reaches the network.
+
+mod inbox;
+mod incoming;
+mod ledger;
+mod outgoing;
+mod places;
+mod plan;
+mod removal;
+mod stream;
+mod survey;
+mod verdicts;
+
+use rusqlite::Connection;
+
+pub(crate) use self::inbox::Inbox;
+pub(crate) use self::incoming::Arrival;
+pub(crate) use self::outgoing::{Outgoing, Push, Sent};
+use self::places::Places;
+pub(crate) use self::plan::{Case, Step, Wishes};
+pub(crate) use self::stream::Listing;
+pub(crate) use self::verdicts::{Redactor, Verdict};
+pub(crate) use super::merge::packet::Sealed;
+use crate::model::error::{Error, Result};
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+use crate::store::db::patience::Lock;
+
+/// One sync's hold on the store.
+pub(crate) struct Replica {
+    store: Store,
+    /// The key of the remote.
+    remote: i64,
+    places: Places,
+    /// The user has let history go there.
+    pub(crate) is_agreed: bool,
+    /// The user's latest commit there that the store knows of, or 0.
+    pub(crate) change: i64,
+    _only_one: Lock,
+}
+
+impl Replica {
+    /// It waits for any other sync of this store. The repository of `here` is the first choice for what arrives.
+    pub(crate) fn open(store: &Store, address: &str, here: &Workspace) -> Result<Self> {
+        let folder = store.folder().ok_or(Error::Invalid { reason: "a store in memory cannot sync" })?;
+        let only_one = store.patience.lock(&folder.join(super::SYNC_LOCK), "syncing")?;
+        let find = |connection: &Connection| {
+            let sql = "SELECT key, is_agreed, change FROM remotes WHERE address = ?";
+            connection.first(sql, [address], |row| Ok(row.try_into()?))
+        };
+        let database = &store.shared.database;
+        let known = if database.is_outdated()? { None } else { database.read(find)? };
+        let (remote, is_agreed, change) = match known {
+            Some(known) => known,
+            None => {
+                let sql =
+                    "INSERT INTO remotes (address, is_agreed, change) VALUES (?, FALSE, 0) RETURNING key";
+                (store.write(|transaction| transaction.value(sql, [address]))?, false, 0)
+            }
+        };
+        let places = Places::new(store, here);
+        Ok(Self { store: store.clone(), remote, places, is_agreed, change, _only_one: only_one })
+    }
+
+    pub(crate) fn agree(&mut self) -> Result<()> {
+        self.store.write(|transaction| {
+            transaction.run("UPDATE remotes SET is_agreed = TRUE WHERE key = ?", [self.remote])
+        })?;
+        self.is_agreed = true;
+        Ok(())
+    }
+
+    /// Forgets what the remote had of the user's, as it has lost some of that.
+    pub(crate) fn start_over(&mut self) -> Result<()> {
+        self.remote = self.store.write(|transaction| {
+            let sql = "REPLACE INTO remotes (address, is_agreed, change) SELECT address, is_agreed, 0 FROM remotes WHERE key = ?
+                       RETURNING key";
+            let new = transaction.value(sql, [self.remote])?;
+            transaction.run("DELETE FROM streams WHERE remote = ? AND owner = ''", [self.remote])?;
+            transaction.run("UPDATE streams SET remote = ? WHERE remote = ?", (new, self.remote))?;
+            Ok(new)
+        })?;
+        self.change = 0;
+        Ok(())
+    }
+
+    /// The other people whose sessions have been asked for, each with the latest commit that the store knows of.
+    pub(crate) fn others(&self) -> Result<Vec<(String, i64)>> {
+        let sql = "SELECT owner, max(change) FROM streams WHERE remote = ? AND owner > '' GROUP BY owner";
+        self.store
+            .shared
+            .database
+            .read(|connection| connection.all(sql, [self.remote], |row| Ok(row.try_into()?)))
+    }
+
+    /// Takes note of the streams that have changed there, up to the user's commit `change`.
+    pub(crate) fn learn(&mut self, change: i64, listings: &[Listing]) -> Result<()> {
+        if change != self.change || !listings.is_empty() {
+            self.reach(change, |transaction, remote| {
+                listings.iter().try_for_each(|listing| listing.save(transaction, remote))
+            })?;
+        }
+        Ok(())
+    }
+
+    fn reach(&mut self, change: i64, also: impl FnOnce(&Connection, i64) -> Result<()>) -> Result<()> {
+        self.store.write(|transaction| {
+            transaction.run("UPDATE remotes SET change = ? WHERE key = ?", (change, self.remote))?;
+            also(transaction, self.remote)
+        })?;
+        self.change = change;
+        Ok(())
+    }
+}

@@ -1,0 +1,110 @@
+//! What goes to a remote, and the record of what has gone.
+
+use std::fs::File;
+
+use super::stream::{About, Listing, Stream};
+use super::{Case, Replica};
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::time::Millis;
+use crate::model::turn::Pin;
+use crate::store::db::database::Queries;
+use crate::store::merge::packet::Packer;
+use crate::store::read::news::Mark;
+use crate::store::{Finding, Session};
+
+pub(crate) enum Outgoing {
+    Ready(Box<Push>),
+    /// It seems to hold a secret.
+    HeldBack,
+    /// It has been deleted on the remote since the plan was made.
+    Overtaken,
+}
+
+pub(crate) struct Push {
+    pub(crate) packets: Packer,
+    pub(crate) sent: Sent,
+}
+
+/// What to record of a stream once its commit is durable.
+pub(crate) struct Sent {
+    pub(crate) listing: Listing,
+    /// The store has all that the stream holds.
+    pub(super) is_level: bool,
+    pub(super) reached: Mark,
+}
+
+impl Replica {
+    /// What seems to be a secret in these sessions.
+    pub(crate) fn findings(&self, cases: &[&Case], progress: impl FnMut(u64, u64)) -> Result<Vec<Finding>> {
+        self.store.findings_in(&self.store.present(cases.iter().map(|case| case.id))?, progress)
+    }
+
+    /// Keeps the files of a session that is deleted while it is on its way.
+    pub(crate) fn hold_payloads(&self) -> Result<Option<File>> {
+        Ok(self.store.shared.payloads.as_ref().map(|payloads| payloads.hold()).transpose()?.flatten())
+    }
+
+    /// What the remote lacks of a session, for its commit `change`.
+    pub(crate) fn outgoing(&self, id: SessionId, change: i64) -> Result<Outgoing> {
+        let (key, stream) =
+            self.store.view(|view| Ok((view.key(id)?, Stream::own(view, self.remote, id)?)))?;
+        let deleted_at = stream.as_ref().and_then(|stream| stream.about.deleted_at);
+        if deleted_at.is_some() && stream.as_ref().is_some_and(Stream::is_ahead) {
+            return Ok(Outgoing::Overtaken);
+        }
+        let stream = stream.filter(|_| deleted_at.is_none());
+        // The packets are fixed first, so that the search covers all of them, and the listing is no older.
+        let packets =
+            Packer::new(&self.store, key, id, stream.as_ref().map_or(Mark::START, |stream| stream.sent))?;
+        if !self.store.findings_in(&[(key, id)], |_, _| {})?.is_empty() {
+            return Ok(Outgoing::HeldBack);
+        }
+        let (session, stamp) = self.store.view(|view| {
+            Ok((
+                view.session(view.key(id)?)?,
+                view.value("SELECT pin_stamp FROM sessions WHERE key = ?", [key])?,
+            ))
+        })?;
+
+        let is_level = !stream.as_ref().is_some_and(Stream::is_ahead);
+        let born = || About {
+            born_in: change,
+            alive_at: deleted_at.map_or(i64::MIN, |at| at.saturating_add(1)),
+            ..About::default()
+        };
+        let about = self.updated(stream.map_or_else(born, |stream| stream.about), session, stamp)?;
+        let sent = Sent { listing: about.listed(id, change), is_level, reached: packets.reached };
+        Ok(Outgoing::Ready(Box::new(Push { packets, sent })))
+    }
+
+    /// Records that the user's commit `change` is durable, and holds these.
+    pub(crate) fn record(&mut self, change: i64, sent: &[Sent]) -> Result<()> {
+        self.reach(change, |transaction, remote| {
+            sent.iter().try_for_each(|Sent { listing, is_level, reached }| {
+                listing.save(transaction, remote)?;
+                let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?, sent_item = ?
+                           WHERE remote = ? AND owner = '' AND id = ?";
+                transaction.run(sql, (is_level, reached.change, reached.item, remote, listing.id)).map(drop)
+            })
+        })
+    }
+
+    fn updated(&self, old: About, session: Session, pin_stamp: i64) -> Result<About> {
+        let mut place = old.place;
+        if !place.has_repository() {
+            let own = self.places.of(&session.workspace)?;
+            place = if own.has_repository() || place.path.is_empty() { own } else { place };
+        }
+        Ok(About {
+            place,
+            parent: session.parent,
+            source: session.source,
+            run_state: old.run_state.filter(|state| state.is_over()).or(session.run_state),
+            pin: old.pin.max(Pin { stamp: pin_stamp, is_pinned: session.pinned }),
+            created_at: Millis::from(session.created_at).0,
+            alive_at: old.alive_at.max(Millis::from(session.last_activity_at).0),
+            ..old
+        })
+    }
+}

@@ -1,0 +1,198 @@
+//! Knowing a repository on another machine, where it has another path.
+
+use std::cell::{OnceCell, RefCell};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use crate::model::error::Result;
+use crate::model::workspace::Workspace;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::{Scope, Store};
+
+/// Where a session ran, in terms that hold on any machine.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Place {
+    /// On the machine that first pushed it.
+    pub(super) path: String,
+    /// From the top of its worktree.
+    below: String,
+    #[serde(flatten)]
+    repository: Identity,
+}
+
+/// A shallow clone has no root, and a repository that was never pushed has no origin. Either is enough.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Identity {
+    /// Such as `github.com/acme/app`.
+    origin: Option<String>,
+    /// Its first commit.
+    root: Option<String>,
+}
+
+pub(super) struct Places {
+    store: Store,
+    here: Workspace,
+    /// By Git directory.
+    identities: RefCell<FxHashMap<PathBuf, Rc<Identity>>>,
+    /// The worktrees that this machine's sessions have run in, main ones first.
+    worktrees: OnceCell<Vec<Workspace>>,
+}
+
+impl Place {
+    pub(super) fn has_repository(&self) -> bool {
+        self.repository.origin.is_some() || self.repository.root.is_some()
+    }
+
+    /// The same path here, whatever is there.
+    pub(super) fn as_recorded(&self) -> Workspace {
+        Workspace::recorded(Path::new(&self.path))
+    }
+
+    fn under(&self, clone: &Workspace) -> Option<Workspace> {
+        let below = Path::new(&self.below).components().filter(|part| matches!(part, Component::Normal(_)));
+        Some(Workspace::recorded(&clone.worktree()?.join(PathBuf::from_iter(below))))
+    }
+}
+
+impl Identity {
+    /// A fork has the root of its original, so the origin says more.
+    fn likeness(&self, other: &Self) -> u8 {
+        let shares =
+            |name: fn(&Self) -> &Option<String>| u8::from(name(self).is_some() && name(self) == name(other));
+        2 * shares(|identity| &identity.origin) + shares(|identity| &identity.root)
+    }
+}
+
+impl Places {
+    pub(super) fn new(store: &Store, here: &Workspace) -> Self {
+        Self {
+            store: store.clone(),
+            here: here.clone(),
+            identities: RefCell::default(),
+            worktrees: OnceCell::new(),
+        }
+    }
+
+    pub(super) fn of(&self, workspace: &Workspace) -> Result<Place> {
+        // It may have been begun before `git init`.
+        let workspace =
+            if workspace.repository().is_some() { workspace } else { &Workspace::recorded(workspace.path()) };
+        let below = workspace.worktree().and_then(|top| workspace.path().strip_prefix(top).ok());
+        Ok(Place {
+            path: workspace.path().to_string_lossy().into(),
+            below: below.unwrap_or(Path::new("")).to_string_lossy().into(),
+            repository: Identity::clone(&*self.identity(workspace)?),
+        })
+    }
+
+    pub(super) fn is_near(&self, workspace: &Workspace) -> bool {
+        Scope::Repo.includes(&self.here, workspace)
+    }
+
+    /// Whether it is in the current repository, or outside Git is the current directory.
+    pub(super) fn is_here(&self, place: &Place) -> Result<bool> {
+        if place.has_repository() {
+            return Ok(self.in_this_clone(place)?.is_some());
+        }
+        Ok(self.is_near(&Workspace { path: place.path.clone().into(), worktree: None, repository: None }))
+    }
+
+    pub(super) fn in_this_clone(&self, place: &Place) -> Result<Option<Workspace>> {
+        let is_same = place.has_repository() && self.identity(&self.here)?.likeness(&place.repository) > 0;
+        Ok(is_same.then(|| place.under(&self.here)).flatten())
+    }
+
+    /// Its folder in whichever clone on this machine is most like its repository.
+    pub(super) fn find(&self, place: &Place) -> Result<Option<Workspace>> {
+        if !place.has_repository() {
+            return Ok(None);
+        }
+        let mut best = (0, None);
+        for clone in std::iter::once(&self.here).chain(self.worktrees()?) {
+            let likeness = self.identity(clone)?.likeness(&place.repository);
+            if likeness > best.0 {
+                best = (likeness, Some(clone));
+            }
+        }
+        Ok(best.1.and_then(|clone| place.under(clone)))
+    }
+
+    fn worktrees(&self) -> Result<&[Workspace]> {
+        if let Some(known) = self.worktrees.get() {
+            return Ok(known);
+        }
+        let sql = "SELECT worktree FROM sessions
+                   WHERE worktree NOTNULL AND id NOT IN (SELECT id FROM streams WHERE arrival = 'homeless')
+                   GROUP BY worktree ORDER BY max(last_activity_at) DESC";
+        let paths = self.store.shared.database.read(|connection| connection.column(sql, []))?;
+        let mut worktrees =
+            Vec::from_iter(paths.into_iter().flat_map(|path| Workspace::at(columns::path_from(path))));
+        worktrees.sort_by_key(|worktree| !worktree.path().join(".git").is_dir());
+        Ok(self.worktrees.get_or_init(|| worktrees))
+    }
+
+    fn identity(&self, workspace: &Workspace) -> Result<Rc<Identity>> {
+        let Some(repository) = workspace.repository() else { return Ok(Rc::default()) };
+        if let Some(known) = self.identities.borrow().get(repository) {
+            return Ok(known.clone());
+        }
+        let identity = Rc::new(Identity { origin: origin(repository), root: self.root(repository)? });
+        self.identities.borrow_mut().insert(repository.to_owned(), identity.clone());
+        Ok(identity)
+    }
+
+    fn root(&self, repository: &Path) -> Result<Option<String>> {
+        let Ok(folder) = repository.metadata() else { return Ok(None) };
+        let (path, inode) = (columns::path_bytes(repository), folder.ino().cast_signed());
+        let sql = "SELECT root FROM repositories WHERE path = ? AND inode = ?";
+        let saved =
+            self.store.shared.database.read(|connection| connection.column(sql, (path, inode)))?.pop();
+        if saved.is_some() || repository.join("shallow").exists() {
+            return Ok(saved);
+        }
+        let Some(root) = git(repository, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"])
+        else {
+            return Ok(None);
+        };
+        self.store.write(|transaction| {
+            transaction.run("REPLACE INTO repositories VALUES (?, ?, ?)", (path, inode, &root))
+        })?;
+        Ok(Some(root))
+    }
+}
+
+/// The URL of `origin`, or else of its first remote, without what differs between clones or may be a password.
+fn origin(repository: &Path) -> Option<String> {
+    let remotes = git(repository, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
+    let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
+    let (_, url) = remotes.min_by_key(|&(key, _)| key != "remote.origin.url")?;
+    // Git reads `user@host:path` as SSH.
+    let url = match url.split_once(':') {
+        Some((host, path)) if !path.starts_with("//") => Url::parse(&format!("ssh://{host}/{path}")).ok()?,
+        Some(_) => Url::parse(url).ok()?,
+        None => Url::from_file_path(url).ok()?,
+    };
+    let path = url.path().trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
+    Some(format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
+}
+
+/// `None` if it fails, or Git is not installed.
+fn git(repository: &Path, arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git")
+        .arg("--git-dir")
+        .arg(repository)
+        .args(arguments)
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(output.stdout.trim_ascii()).into())
+}

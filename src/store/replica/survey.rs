@@ -1,0 +1,89 @@
+//! Reading all that a plan is made from.
+
+use rustc_hash::FxHashMap;
+
+use super::Replica;
+use super::stream::Stream;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::model::time::Millis;
+use crate::model::turn::Pin;
+use crate::model::workspace::Workspace;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::db::view::{View, unexpired};
+use crate::store::read::news::Mark;
+
+/// The store and its copy of the remote's catalog, at one moment.
+pub(super) struct Survey {
+    pub(super) sessions: FxHashMap<SessionId, Here>,
+    pub(super) tombstones: FxHashMap<SessionId, Tombstone>,
+    pub(super) streams: Vec<(String, SessionId, Stream)>,
+    /// A session whose last message is no later than this would expire as it arrived.
+    pub(super) cutoff: Millis,
+}
+
+/// A session in the store.
+#[derive(Clone)]
+pub(super) struct Here {
+    pub(super) parent: Option<SessionId>,
+    /// Empty for the user's own.
+    pub(super) owner: String,
+    pub(super) workspace: Workspace,
+    pub(super) reached: Mark,
+    pub(super) active_at: i64,
+    pub(super) pin: Pin,
+    /// It has expired, and no sweep has removed it yet.
+    pub(super) has_expired: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tombstone {
+    pub(super) has_expired: bool,
+    pub(super) as_of: Option<i64>,
+}
+
+impl Replica {
+    pub(super) fn survey(&self) -> Result<Survey> {
+        self.store.view(|view| {
+            let tombstones = view.all("SELECT id, has_expired, as_of FROM tombstones", [], |row| {
+                Ok((row.get(0)?, Tombstone { has_expired: row.get(1)?, as_of: row.get(2)? }))
+            })?;
+            Ok(Survey {
+                sessions: sessions(view)?.into_iter().collect(),
+                tombstones: tombstones.into_iter().collect(),
+                streams: Stream::all(view, self.remote)?,
+                cutoff: view.cutoff,
+            })
+        })
+    }
+}
+
+impl Survey {
+    /// Session `id`, or the one that it is a delegated run of.
+    pub(super) fn root(&self, id: SessionId) -> Option<(SessionId, &Here)> {
+        let here = |id| Some((id, self.sessions.get(&id)?));
+        std::iter::successors(here(id), |(_, child)| here(child.parent?)).take(self.sessions.len()).last()
+    }
+}
+
+fn sessions(view: &View) -> Result<Vec<(SessionId, Here)>> {
+    let sql = concat!(
+        "SELECT id, (SELECT id FROM sessions WHERE key = this.parent), coalesce(owner, ''), workspace, worktree, repository,
+                changed, last_item, last_activity_at, pin_stamp, pinned, parent ISNULL AND NOT ",
+        unexpired!(),
+        " FROM sessions AS this WHERE +stage IN ('listed', 'child')"
+    );
+    view.all(sql, (view.cutoff, view.exempt()?), |row| {
+        let here = Here {
+            parent: row.get(1)?,
+            owner: row.get(2)?,
+            workspace: columns::workspace_at(row, 3)?,
+            reached: Mark { change: row.get(6)?, item: row.get(7)? },
+            active_at: row.get(8)?,
+            pin: Pin { stamp: row.get(9)?, is_pinned: row.get(10)? },
+            has_expired: row.get(11)?,
+        };
+        Ok((row.get(0)?, here))
+    })
+}

@@ -1,0 +1,119 @@
+//! What looks like a secret, and what the user says of it.
+
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use super::redact::Redacted;
+use super::scanner::Sighting;
+use super::scans::Scan;
+use super::scrubber::Scrubber;
+use crate::model::content::Sha256Sum;
+use crate::model::error::Result;
+use crate::model::id::{Anchor, SessionId, stable_hash};
+use crate::store::Store;
+use crate::store::db::columns::Key;
+use crate::store::db::database::Queries;
+
+/// A place that seems to hold a key, a token or a password. It never holds the secret itself.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// Names the secret within this store, so it is the same wherever that secret is.
+    pub id: String,
+    /// The session or delegated run that holds it.
+    pub session: SessionId,
+    /// The item, or `None` for the title or an attachment.
+    pub anchor: Option<Anchor>,
+    /// The rule that it matches, such as `github-pat`.
+    pub kind: String,
+    /// Its first few characters, and its length.
+    pub preview: String,
+    #[serde(skip)]
+    digest: Sha256Sum,
+}
+
+impl Store {
+    /// What looks like a secret in one session and its delegated runs, or in the whole store.
+    ///
+    /// Only what no earlier call has searched is read. Progress is in sessions.
+    pub fn findings(
+        &self,
+        session: Option<SessionId>,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Vec<Finding>> {
+        let sessions = match session {
+            Some(id) => {
+                self.view(|view| Ok(view.family(id)?.iter().map(|rows| (rows.key, rows.id)).collect()))?
+            }
+            None => self.present(self.all_sessions()?.into_iter().map(|(_, id)| id))?,
+        };
+        self.findings_in(&sessions, progress)
+    }
+
+    /// Says that these are no secrets, wherever they are or turn up later.
+    pub fn dismiss(&self, findings: &[Finding]) -> Result<()> {
+        self.save_false_alarms(&Vec::from_iter(findings.iter().map(|finding| finding.digest)))
+    }
+
+    /// Does what [`Store::redact`] does, for the secrets of all these findings at once.
+    pub fn redact_findings(&self, findings: &[Finding], progress: impl FnMut(u64, u64)) -> Result<Redacted> {
+        let mut wanted = FxHashSet::default();
+        let holders =
+            findings.iter().filter(|finding| wanted.insert(finding.digest)).map(|finding| finding.session);
+        let (holders, mut scrubber) = (self.present(FxHashSet::from_iter(holders))?, Scrubber::default());
+        for Sighting { digest, secret, .. } in
+            self.scan(&holders, true, |_, _| {})?.into_iter().flat_map(|scan| scan.found)
+        {
+            secret.filter(|_| wanted.remove(&digest)).into_iter().for_each(|secret| scrubber.learn(&secret));
+        }
+        let mut redacted =
+            if scrubber.is_empty() { Redacted::default() } else { self.redact_all(scrubber, progress)? };
+        redacted
+            .obstacles
+            .extend((!wanted.is_empty()).then(|| "a session has changed since it was searched".into()));
+        Ok(redacted)
+    }
+
+    pub(in crate::store) fn findings_in(
+        &self,
+        sessions: &[(Key, SessionId)],
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Vec<Finding>> {
+        let (dismissed, salt) = (FxHashSet::from_iter(self.false_alarms()?), self.id()?);
+        let mut findings = Vec::new();
+        for Scan { id: session, found, .. } in self.scan(sessions, false, progress)? {
+            let standing = found.into_iter().filter(|sighting| !dismissed.contains(&sighting.digest));
+            findings.extend(standing.map(|Sighting { anchor, digest, kind, preview, .. }| Finding {
+                // Salted, as it is printed and must not let a guess be checked.
+                id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
+                session,
+                anchor: Some(anchor).filter(|anchor| anchor.item > 0),
+                kind,
+                preview,
+                digest,
+            }));
+        }
+        Ok(findings)
+    }
+
+    pub(in crate::store) fn false_alarms(&self) -> Result<Vec<Sha256Sum>> {
+        self.shared.database.read(|connection| connection.column("SELECT digest FROM false_alarms", []))
+    }
+
+    pub(in crate::store) fn save_false_alarms(&self, digests: &[Sha256Sum]) -> Result<()> {
+        let sql = "INSERT OR IGNORE INTO false_alarms VALUES (?)";
+        self.write(|transaction| {
+            digests.iter().try_for_each(|digest| transaction.run(sql, [digest]).map(drop))
+        })
+    }
+
+    /// Those of `ids` that can be opened.
+    pub(in crate::store) fn present(
+        &self,
+        ids: impl IntoIterator<Item = SessionId>,
+    ) -> Result<Vec<(Key, SessionId)>> {
+        self.view(|view| {
+            ids.into_iter().filter_map(|id| Some(view.find(id).transpose()?.map(|key| (key, id)))).collect()
+        })
+    }
+}

@@ -1,0 +1,232 @@
+//! Knowing a secret by its looks, with the rules of gitleaks and a few more.
+//!
+//! One pass over a text finds the rules' keywords. Only a rule whose keyword is there is compiled, and run.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+use regex::bytes::{Captures, Regex, RegexBuilder};
+use serde::Deserialize;
+
+use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
+
+/// Raising it has every store searched again.
+pub(super) const VERSION: i64 = 1;
+/// How far a secret is taken to reach before its keyword, and after it. A private key is the longest.
+const BEHIND: usize = 256;
+pub(super) const AHEAD: usize = 16 << 10;
+
+/// The rule for any value that is given to something called a key or a token. It yields to all others.
+const GENERIC: &str = "generic-api-key";
+/// Many rules start with this. It decides nothing, and multiplies the states of their automata.
+const ANY_NAME: &str = r"[\w.-]{0,50}?";
+/// Many end with this, which suits source code. In prose, punctuation ends a token too.
+const END_IN_CODE: &str = r#"(?:[\x60'"\s;]|\\[nr]|$)"#;
+const END_ANYWHERE: &str = r"(?:[^\w+/=-]|$)";
+
+static RULES: LazyLock<Rules> = LazyLock::new(Rules::new);
+/// A tool's arguments are JSON, and so is much of its output.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
+
+/// A secret in a text.
+pub(super) struct Match {
+    pub(super) kind: &'static str,
+    pub(super) secret: String,
+}
+
+struct Rules {
+    rules: Vec<Rule>,
+    allowed_everywhere: Vec<Allowlist>,
+    keywords: AhoCorasick,
+    /// By keyword.
+    rule_of: Vec<usize>,
+}
+
+#[derive(Deserialize)]
+struct RuleFile {
+    rules: Vec<Rule>,
+    allowlist: Option<Allowlist>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Rule {
+    id: String,
+    regex: String,
+    secret_group: Option<usize>,
+    entropy: f64,
+    keywords: Vec<String>,
+    /// It is for files of one kind, and a message has no name.
+    path: Option<String>,
+    allowlists: Vec<Allowlist>,
+    #[serde(skip)]
+    compiled: OnceLock<Regex>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Allowlist {
+    regexes: Vec<String>,
+    regex_target: Target,
+    stopwords: Vec<String>,
+    /// `AND` if it holds only in files of one kind.
+    condition: String,
+    #[serde(skip)]
+    compiled: OnceLock<Vec<Regex>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Target {
+    #[default]
+    Secret,
+    Match,
+    Line,
+}
+
+/// The secrets in `text`. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
+pub(super) fn find(text: &[u8], is_cut: bool) -> Vec<Match> {
+    let (Rules { rules, allowed_everywhere, keywords, rule_of }, text) = (&*RULES, unescaped(text));
+    let mut stretches: Vec<(usize, Range<usize>)> = Vec::new();
+    for keyword in keywords.find_overlapping_iter(&text) {
+        let (rule, end) = (rule_of[keyword.pattern()], text.len().min(keyword.end() + AHEAD));
+        let start = keyword.start().saturating_sub(BEHIND);
+        match stretches.iter_mut().rfind(|(other, _)| *other == rule).filter(|(_, last)| last.end >= start) {
+            Some((_, last)) => last.end = end,
+            None => stretches.push((rule, start..end)),
+        }
+    }
+    stretches.sort_by_key(|&(rule, _)| rule);
+
+    let mut found: Vec<(&'static Rule, Range<usize>)> = Vec::new();
+    for (rule, stretch) in stretches {
+        let (rule, is_cut, mut from) = (&rules[rule], is_cut || stretch.end < text.len(), stretch.start);
+        let text = &text[..stretch.end];
+        while let Some(groups) = rule.regex().captures_at(text, from) {
+            let (whole, secret) = (groups.get_match().range(), rule.secret_in(&groups));
+            from = secret.end.max(whole.start + 1);
+            let allows = |list: &Allowlist| list.allows(text, whole.clone(), &text[secret.clone()]);
+            if !(is_cut && whole.end == text.len())
+                && rule.is_likely(&text[secret.clone()])
+                && !rule.allowlists.iter().chain(allowed_everywhere).any(allows)
+            {
+                found.push((rule, secret));
+            }
+        }
+    }
+    // Of those that overlap, the first and longest stays. The sort keeps the generic rule behind its equals.
+    found.sort_by_key(|(_, secret)| (secret.start, usize::MAX - secret.end));
+    found.dedup_by(|(_, later), (_, kept)| later.start < kept.end);
+    let as_match = |(rule, secret): (&'static Rule, Range<usize>)| {
+        Some(Match { kind: &rule.id, secret: str::from_utf8(&text[secret]).ok()?.to_owned() })
+    };
+    found.into_iter().filter_map(as_match).collect()
+}
+
+fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
+    ESCAPE.replace_all(text, |escape: &Captures| match escape[1][0] {
+        b'n' => [b'\n'],
+        b'r' => [b'\r'],
+        b't' => [b'\t'],
+        other => [other],
+    })
+}
+
+impl Rules {
+    fn new() -> Self {
+        let [gitleaks, more] = [rustleaks_core::config::DEFAULT_CONFIG, include_str!("more_rules.toml")]
+            .map(|file| toml::from_str::<RuleFile>(file).expect("the built-in rules are valid"));
+        let mut rules =
+            Vec::from_iter(gitleaks.rules.into_iter().chain(more.rules).filter(|rule| rule.path.is_none()));
+        rules.sort_by_key(|rule| rule.id == GENERIC);
+        let (rule_of, keywords): (Vec<usize>, Vec<&String>) =
+            (0..).zip(&rules).flat_map(|(at, rule)| rule.keywords.iter().map(move |word| (at, word))).unzip();
+        let keywords = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::DFA))
+            .build(keywords)
+            .expect("the keywords are few and short");
+        Self { rules, allowed_everywhere: gitleaks.allowlist.into_iter().collect(), keywords, rule_of }
+    }
+}
+
+impl Rule {
+    fn regex(&self) -> &Regex {
+        self.compiled.get_or_init(|| {
+            let end = if self.id == GENERIC { END_IN_CODE } else { END_ANYWHERE };
+            compile(&self.regex.replace(ANY_NAME, "").replace(END_IN_CODE, end))
+        })
+    }
+
+    fn secret_in(&self, groups: &Captures) -> Range<usize> {
+        let first = || groups.iter().skip(1).flatten().find(|group| !group.is_empty());
+        self.secret_group.map_or_else(first, |group| groups.get(group)).unwrap_or(groups.get_match()).range()
+    }
+
+    /// Whether it is as random as the rule asks, and could be redacted.
+    fn is_likely(&self, secret: &[u8]) -> bool {
+        let mut counts = [0u32; 256];
+        secret.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        let shares =
+            counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / secret.len() as f64);
+        (MIN_CHARS..=MAX_BYTES).contains(&secret.len())
+            && -shares.map(|share| share * share.log2()).sum::<f64>() > self.entropy
+            && !MARKS.iter().any(|mark| String::from_utf8_lossy(secret).contains(mark))
+    }
+}
+
+impl Allowlist {
+    fn regexes(&self) -> &[Regex] {
+        self.compiled.get_or_init(|| self.regexes.iter().map(|regex| compile(regex)).collect())
+    }
+
+    fn allows(&self, text: &[u8], whole: Range<usize>, secret: &[u8]) -> bool {
+        let behind = |is_part: fn(&u8) -> bool| {
+            whole.start
+                - text[..whole.start].iter().rev().take(BEHIND).take_while(|byte| is_part(byte)).count()
+        };
+        let target = match self.regex_target {
+            Target::Secret => secret,
+            // With the name that `ANY_NAME` would have matched.
+            Target::Match => {
+                &text[behind(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))..whole.end]
+            }
+            Target::Line => &text[behind(|&byte| byte != b'\n')..whole.end],
+        };
+        let has_stopword = || {
+            let secret = String::from_utf8_lossy(secret).to_lowercase();
+            self.stopwords.iter().any(|word| secret.contains(word))
+        };
+        self.condition != "AND"
+            && (self.regexes().iter().any(|regex| regex.is_match(target)) || has_stopword())
+    }
+}
+
+/// The rules are written for Go, whose classes are ASCII, and which takes a `{` that counts nothing for itself.
+fn compile(pattern: &str) -> Regex {
+    let is_literal = |at: usize| {
+        !pattern[..at].ends_with('\\') && !pattern[at + 1..].starts_with(|next: char| next.is_ascii_digit())
+    };
+    let escaped = pattern
+        .char_indices()
+        .flat_map(|(at, c)| (c == '{' && is_literal(at)).then_some('\\').into_iter().chain([c]));
+    RegexBuilder::new(&String::from_iter(escaped))
+        .unicode(false)
+        .build()
+        .expect("the built-in rules are valid")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A rule is compiled when its keyword is first met, which is too late to learn that it cannot be.
+    #[test]
+    fn every_rule_compiles() {
+        let lists = RULES.rules.iter().flat_map(|rule| &rule.allowlists).chain(&RULES.allowed_everywhere);
+        assert!(lists.flat_map(Allowlist::regexes).count() > 20);
+        assert!(RULES.rules.iter().all(|rule| !rule.regex().is_match(b"") && !rule.keywords.is_empty()));
+    }
+}

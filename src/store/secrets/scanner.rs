@@ -1,0 +1,93 @@
+//! Searching the parts of a session for secrets.
+
+use sha2::{Digest, Sha256};
+
+use super::rules::{self, Match};
+use super::scrubber::Scrubber;
+use crate::model::content::{Content, Sha256Sum};
+use crate::model::error::Result;
+use crate::model::id::{Anchor, NodeId, SessionId};
+use crate::model::message::{Message, Role};
+use crate::store::Store;
+use crate::store::db::columns::Key;
+use crate::store::read::history::Items;
+
+/// The kind of a secret that has been redacted, and has turned up again.
+const REDACTED_BEFORE: &str = "redacted-before";
+const PREVIEW_CHARS: usize = 6;
+
+/// Where a secret is, if it is in no item.
+pub(super) const TITLE: Anchor = Anchor { item: 0, checksum: 0 };
+pub(super) const ATTACHMENT: Anchor = Anchor { item: 0, checksum: 1 };
+
+/// A secret at one place in a session.
+#[derive(Clone)]
+pub(super) struct Sighting {
+    pub(super) anchor: Anchor,
+    pub(super) digest: Sha256Sum,
+    pub(super) kind: String,
+    pub(super) preview: String,
+    /// It is never saved.
+    pub(super) secret: Option<String>,
+}
+
+pub(super) struct Scanner<'a> {
+    pub(super) store: &'a Store,
+    /// Knows what has been redacted.
+    pub(super) scrubber: Scrubber,
+    pub(super) found: Vec<Sighting>,
+}
+
+impl Scanner<'_> {
+    /// What is damaged is passed over, as it cannot be read to leave the store either.
+    pub(super) fn items(&mut self, key: Key, id: SessionId, numbers: &[u32]) -> Result<()> {
+        for item in Items::numbered(self.store, key, id, numbers) {
+            let item = item?;
+            self.message(item.anchor, &item.message)?;
+            if item.message.role != Role::Compaction {
+                continue;
+            }
+            match self.store.stored_context(key, id, NodeId(item.anchor.item)) {
+                Err(error) if error.is_gap() => {}
+                stored => stored?.1.iter().try_for_each(|message| self.message(item.anchor, message))?,
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn content(&mut self, anchor: Anchor, content: &Content) -> Result<()> {
+        if let Some(bytes) = content.inline() {
+            self.text(anchor, bytes, false);
+            return Ok(());
+        }
+        let (mut chunks, mut window) = (self.store.chunks(content).peekable(), Vec::new());
+        while let Some(chunk) =
+            chunks.next().filter(|chunk| !chunk.as_ref().is_err_and(|error| error.is_gap()))
+        {
+            window.drain(..window.len().saturating_sub(rules::AHEAD));
+            window.extend_from_slice(&chunk?);
+            self.text(anchor, &window, chunks.peek().is_some());
+        }
+        Ok(())
+    }
+
+    pub(super) fn text(&mut self, anchor: Anchor, text: &[u8], is_cut: bool) {
+        let returned = self.scrubber.find(text).map(|secret| String::from_utf8_lossy(secret).into());
+        let returned = returned.map(|secret| Match { kind: REDACTED_BEFORE, secret });
+        for Match { kind, secret } in returned.into_iter().chain(rules::find(text, is_cut)) {
+            let (digest, chars) = (Sha256::digest(&secret).into(), secret.chars().count());
+            let start = String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)));
+            let preview = format!("{start}… ({chars} characters)");
+            self.found.push(Sighting { anchor, digest, kind: kind.into(), preview, secret: Some(secret) });
+        }
+    }
+
+    /// Pictures, signatures and encrypted reasoning are left out: they are random, and hold no text.
+    fn message(&mut self, anchor: Anchor, message: &Message) -> Result<()> {
+        message.note.iter().for_each(|note| self.text(anchor, note.as_bytes(), false));
+        let thoughts = message.reasoning.iter().map(|block| &block.text);
+        std::iter::once(&message.content)
+            .chain(thoughts)
+            .try_for_each(|content| self.content(anchor, content))
+    }
+}

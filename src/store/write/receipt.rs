@@ -1,0 +1,46 @@
+//! Keeping what a remote gave from counting as something that it lacks.
+
+use crate::model::error::Result;
+use crate::store::db::database::Queries;
+use crate::store::read::nodes::Rows;
+
+/// Names the stream that a change to a session comes from.
+#[derive(Clone)]
+pub(in crate::store) struct Receipt {
+    pub(in crate::store) remote: i64,
+    /// Empty for the user's own.
+    pub(in crate::store) owner: String,
+    /// If the session is new here: whether its repository is unknown on this machine.
+    pub(in crate::store) is_homeless: Option<bool>,
+    /// Only the last commit of a merge has this.
+    pub(in crate::store) end: Option<Received>,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::store) struct Received {
+    /// The remote's commit that has now been merged.
+    pub(in crate::store) change: i64,
+    /// The remote has been seen to have every item up to this one.
+    pub(in crate::store) covered: u32,
+}
+
+impl Receipt {
+    /// Runs `write`. If the remote had all of the session before that, it is taken to have all of it after.
+    pub(in crate::store) fn around(&self, rows: Rows, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let state = || {
+            let sql = "SELECT changed, last_item FROM sessions WHERE key = ?";
+            let state = rows.connection.first(sql, [rows.key], |row| Ok(<(i64, u32)>::try_from(row)?));
+            state.map(Option::unwrap_or_default)
+        };
+        let (before, after) = (state()?, write().and_then(|()| state())?);
+        let (pulled, covered) = self.end.map(|end| (end.change, end.covered)).unzip();
+        rows.connection.run(
+            "UPDATE streams SET sent_change = iif(?2 = 0 OR sent_change = ?1, ?3, sent_change),
+                 sent_item = iif(?2 = 0 OR sent_item = ?2, ?4, max(sent_item, coalesce(?6, 0))), pulled = coalesce(?5, pulled),
+                 arrival = CASE ?10 WHEN TRUE THEN 'homeless' WHEN FALSE THEN 'placed' ELSE arrival END
+             WHERE remote = ?7 AND owner = ?8 AND id = ?9",
+            (before.0, before.1, after.0, after.1, pulled, covered, self.remote, &self.owner, rows.id, self.is_homeless),
+        )?;
+        Ok(())
+    }
+}

@@ -1,0 +1,93 @@
+//! Setting a remote up, and asking it what is new.
+
+use rustc_hash::FxHashSet;
+use sqlx::{AssertSqlSafe, FromRow};
+
+use super::SyncError;
+use super::connection::Connection;
+use crate::store::replica::{Listing, Verdict};
+
+/// The newest layout of a remote that this release knows.
+const FORMAT: i64 = 1;
+const NO_SUCH_TABLE: [&str; 2] = ["42P01", "3F000"];
+const MADE_MEANWHILE: [&str; 4] = ["23505", "42P06", "42P07", "42710"];
+
+/// What a remote has gained.
+#[derive(Default)]
+pub(super) struct News {
+    pub(super) role: String,
+    /// The user's latest commit.
+    pub(super) change: i64,
+    /// It lacks the commit that was asked from.
+    pub(super) has_gone_back: bool,
+    pub(super) listings: Vec<Listing>,
+    /// All of the user's.
+    pub(super) verdicts: FxHashSet<Verdict>,
+    /// The other people that were asked about, and have ever pushed.
+    pub(super) others: Vec<String>,
+}
+
+impl Connection {
+    /// It does nothing to one that is set up.
+    pub(super) fn set_up(&mut self) -> Result<(), SyncError> {
+        match self.script(include_str!("schema.sql")) {
+            Err(error) if error.has_code(&MADE_MEANWHILE) => Ok(()),
+            made => made.map(drop),
+        }
+    }
+
+    /// What has come after the user's commit `since`, and after those of `others`, in one round trip.
+    /// With `team`, all the rest's streams too. `None` if the remote is not set up.
+    pub(super) fn news(
+        &mut self,
+        since: i64,
+        others: &[(String, i64)],
+        team: bool,
+    ) -> Result<Option<News>, SyncError> {
+        // Parameters would take a second round trip. In hex, a name cannot be anything but a name.
+        let other = |(name, since): &(String, i64)| {
+            format!(", (convert_from(decode('{}', 'hex'), 'UTF8'), {since})", hex::encode(name))
+        };
+        let others = String::from_iter(others.iter().map(other));
+        let sql = format!(
+            "WITH known (owner, since) AS (VALUES (current_user::text, {since}::bigint){others}),
+             asked AS (
+                 SELECT owner, coalesce(max(since), 0) AS since FROM raw_sessions.people LEFT JOIN known USING (owner)
+                 WHERE {team} OR since NOTNULL GROUP BY owner
+             )
+             SELECT 'format', current_user::text, '', version::bigint, ''::bytea FROM raw_sessions.format
+             UNION ALL SELECT 'latest', '', '', coalesce(max(change), 0), '' FROM raw_sessions.commits WHERE owner = current_user::text
+             UNION ALL SELECT 'found', '', '', change, '' FROM raw_sessions.commits WHERE owner = current_user::text AND change = {since}
+             UNION ALL SELECT 'verdict', '', '', 0, body FROM raw_sessions.verdicts WHERE owner = current_user::text
+             UNION ALL SELECT 'other', owner, '', 0, '' FROM asked WHERE owner != current_user::text
+             UNION ALL SELECT 'stream', CASE owner WHEN current_user::text THEN '' ELSE owner END, id, change, about
+                 FROM asked, LATERAL (
+                     SELECT id, change, about FROM raw_sessions.streams WHERE streams.owner = asked.owner AND change > since OFFSET 0
+                 ) AS changed"
+        );
+        let rows = match self.script(AssertSqlSafe(sql)) {
+            Err(error) if error.has_code(&NO_SUCH_TABLE) => return Ok(None),
+            rows => rows?,
+        };
+        let mut news = News { has_gone_back: since > 0, ..News::default() };
+        for row in rows {
+            let (kind, owner, id, number, body): (&str, String, &str, i64, Vec<u8>) =
+                FromRow::from_row(&row).map_err(SyncError::unexpected)?;
+            match kind {
+                "format" if number > FORMAT => return Err(SyncError::NewerRemote { found: number }),
+                "format" => news.role = owner,
+                "latest" => news.change = number,
+                "found" => news.has_gone_back = false,
+                "verdict" => news.verdicts.extend(serde_json::from_slice::<Verdict>(&body)),
+                "other" => news.others.push(owner),
+                _ => news.listings.extend(id.parse().map(|id| Listing {
+                    owner,
+                    id,
+                    change: number,
+                    about: body,
+                })),
+            }
+        }
+        Ok(Some(news))
+    }
+}

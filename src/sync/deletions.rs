@@ -1,0 +1,81 @@
+//! Carrying deletions both ways, and asking before many.
+
+use rustc_hash::FxHashSet;
+
+use super::run::{Attempt, Run};
+use super::upload::Upload;
+use super::{Question, SyncError};
+use crate::store::replica::{Case, Step};
+
+/// From this many of another machine's sessions on, deleting them may well be a mistake.
+const MANY: usize = 5;
+
+impl Run<'_> {
+    /// Carries out the steps that move no packet. Those that are not agreed to leave `cases`, or are undone.
+    pub(super) fn delete_and_settle(&mut self, cases: &mut Vec<Case>) -> Result<(), SyncError> {
+        let moves_packets =
+            |case: &&Case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
+        self.tried.extend(cases.iter().filter(|case| !moves_packets(case)).map(Attempt::at));
+        self.confirm(cases, |step| matches!(step, Step::DeleteHere(_)));
+        self.confirm(cases, |step| matches!(step, Step::DeleteThere(_)));
+
+        let (mut settled, mut spared) = (Vec::new(), FxHashSet::default());
+        for case in
+            cases.iter().filter(|case| !moves_packets(case) && !matches!(case.step, Step::DeleteThere(_)))
+        {
+            let removes = matches!(case.step, Step::DeleteHere(_) | Step::Discard { .. });
+            if spared.contains(&case.session) {
+                continue;
+            }
+            match if removes { self.replica.remove(case) } else { Ok(true) } {
+                Ok(true) => self.report.count(settled.push_mut(case)),
+                Ok(false) => _ = spared.insert(case.id),
+                Err(error) => self.set_aside(case, error.into()).map(|()| _ = spared.insert(case.id))?,
+            }
+        }
+        self.replica.settle(&settled)?;
+        let has_left_a_secret = settled.iter().any(|case| case.step == Step::Discard { is_redacted: true });
+        if has_left_a_secret && !self.store.vacuum(|_, _| {})? {
+            self.report
+                .failed
+                .push("an open reader keeps old pages of a session that its owner has redacted".into());
+        }
+        self.delete_there(&Vec::from_iter(
+            cases.iter().filter(|case| matches!(case.step, Step::DeleteThere(_))),
+        ))
+    }
+
+    fn confirm(&mut self, cases: &mut Vec<Case>, is_of_kind: fn(Step) -> bool) {
+        let doubtful =
+            Vec::from_iter(cases.iter().filter(|case| is_of_kind(case.step) && case.deletes_anothers()));
+        let answer = match doubtful.get(MANY - 1).map(|case| case.step) {
+            None => Some(true),
+            Some(Step::DeleteThere(_)) => {
+                self.attendant.agrees(&Question::DeleteThere { sessions: doubtful.len() as u64 })
+            }
+            Some(_) => {
+                let sessions = &self.sessions(doubtful.iter().map(|case| case.id));
+                self.attendant.agrees(&Question::DeleteHere { sessions })
+            }
+        };
+        let doubtful = FxHashSet::from_iter(doubtful.iter().map(|case| case.id));
+        let is_concerned = |case: &Case| is_of_kind(case.step) && doubtful.contains(&case.session);
+        match answer {
+            Some(true) => {}
+            Some(false) => cases.iter_mut().filter(|case| is_concerned(case)).for_each(Case::veto),
+            None => cases.retain(|case| !is_concerned(case)),
+        }
+    }
+
+    fn delete_there(&mut self, cases: &[&Case]) -> Result<(), SyncError> {
+        if cases.is_empty() {
+            return Ok(());
+        }
+        let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+        for case in cases {
+            sent.extend(self.replica.deletion(case, upload.change)?.inspect(|_| self.report.count(case)));
+        }
+        upload.remove(&mut self.server, &Vec::from_iter(sent.iter().map(|sent| sent.listing.id)), 0)?;
+        self.commit(upload, &sent)
+    }
+}

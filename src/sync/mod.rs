@@ -1,0 +1,133 @@
+//! One history on every machine, through a PostgreSQL database that their stores share.
+//!
+//! Each store stays whole and works offline. A sync can be cut at any moment, and any number can run at once.
+
+mod address;
+mod catalog;
+mod connection;
+mod deletions;
+mod download;
+mod error;
+mod pull;
+mod push;
+mod redactions;
+mod run;
+mod upload;
+
+use serde::Serialize;
+
+use self::address::Address;
+use self::connection::Connection;
+pub use self::error::SyncError;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{Session, Store};
+
+/// What a sync is to do.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct SyncOptions {
+    /// It is for the sessions of this repository, or outside Git of this directory.
+    pub workspace: Workspace,
+    /// It is for every session.
+    pub all: bool,
+    /// Changes leave this store.
+    pub push: bool,
+    /// Changes come into it. A redaction does so in any case.
+    pub pull: bool,
+    /// The roles of other people whose sessions are to be pulled too.
+    pub from: Vec<String>,
+    /// Everyone's are.
+    pub team: bool,
+    /// It only counts, and changes no session on either side.
+    pub dry_run: bool,
+}
+
+/// What a sync did. Sessions are counted together with their delegated runs.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct SyncReport {
+    /// The remote's URL, without its password or options.
+    pub remote: String,
+    /// How many sessions were sent.
+    pub pushed: u64,
+    /// How many are new or changed here.
+    pub pulled: u64,
+    /// How many were not sent, as they seem to hold a secret.
+    pub held_back: u64,
+    /// Which.
+    pub held_sessions: Vec<SessionId>,
+    /// How many were deleted here, as they had been elsewhere.
+    pub deleted_here: u64,
+    /// How many were deleted on the remote.
+    pub deleted_there: u64,
+    /// How many were not pulled, as they are past this store's retention period.
+    pub too_old: u64,
+    /// How often a secret that another store has redacted was replaced here.
+    pub redacted_here: u64,
+    /// In how many sessions a secret was replaced on the remote.
+    pub redacted_there: u64,
+    /// The remote had lost something, so it was compared with this store afresh.
+    pub refilled: bool,
+    /// The sessions that were open for writing. The next sync tries them again.
+    pub busy: Vec<SessionId>,
+    /// Other people's sessions that they have deleted or redacted, and that stay because the user has added to them.
+    pub diverged: Vec<SessionId>,
+    /// What could not be done, each in a sentence. The rest was.
+    pub failed: Vec<String>,
+    /// Nothing was changed.
+    pub dry_run: bool,
+    /// In a dry run, the sessions that would be sent.
+    #[serde(skip)]
+    pub(crate) leaving: Vec<Session>,
+}
+
+/// What a sync does only if the user agrees.
+#[derive(Debug)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant says what its fields mean")]
+pub enum Question<'a> {
+    /// Nothing has gone to this remote yet, and these sessions are about to. Without a yes, the sync does nothing.
+    #[non_exhaustive]
+    FirstPush { remote: &'a str, sessions: &'a [Session], held_back: u64 },
+    /// This many sessions from other machines have been deleted here. A no brings them back.
+    #[non_exhaustive]
+    DeleteThere { sessions: u64 },
+    /// Another machine has deleted these, which were made on this one. A no sends them again.
+    #[non_exhaustive]
+    DeleteHere { sessions: &'a [Session] },
+}
+
+/// Whoever a sync is run for.
+pub trait Attendant {
+    /// With no answer, the next sync asks again.
+    fn agrees(&mut self, question: &Question) -> Option<bool>;
+
+    /// It is `doing` something, such as "pulling", and has done this many of `total` sessions.
+    fn progress(&mut self, _doing: &'static str, _done: u64, _total: u64) {}
+}
+
+impl SyncOptions {
+    /// Pushes and pulls the user's own sessions of the repository around `workspace`.
+    pub fn new(workspace: Workspace) -> Self {
+        Self { workspace, all: false, push: true, pull: true, from: Vec::new(), team: false, dry_run: false }
+    }
+}
+
+/// Exchanges what has changed with the database at `url`, which it sets up if need be.
+///
+/// It blocks, and runs an async runtime of its own, so async code must call it on another thread.
+pub fn sync(
+    store: &Store,
+    url: &str,
+    options: &SyncOptions,
+    attendant: &mut dyn Attendant,
+) -> Result<SyncReport, SyncError> {
+    run::Run::start(store, &Address::parse(url)?, options, attendant)?.finish()
+}
+
+/// Only creates the tables, so that they belong to this role and to none that syncs. Returns the URL as it may be shown.
+pub fn set_up(url: &str) -> Result<String, SyncError> {
+    let address = Address::parse(url)?;
+    Connection::open(&address)?.set_up().map(|()| address.name)
+}

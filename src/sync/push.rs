@@ -1,0 +1,104 @@
+//! Sending sessions and usage, in commits that each hold some streams whole.
+
+use rustc_hash::FxHashSet;
+
+use super::SyncError;
+use super::run::{Attempt, Run};
+use super::upload::Upload;
+use crate::model::error::Result;
+use crate::model::id::SessionId;
+use crate::store::replica::{Case, Outgoing, Push, Sealed, Sent};
+
+/// About how much one commit holds. The user's other stores wait for it.
+const COMMIT_BYTES: usize = 8 << 20;
+
+impl Run<'_> {
+    /// Holds back each session that seems to have a secret, with all its delegated runs.
+    pub(super) fn without_secrets<'c>(
+        &mut self,
+        mut cases: Vec<&'c Case>,
+    ) -> Result<Vec<&'c Case>, SyncError> {
+        let findings =
+            self.replica.findings(&cases, |done, total| self.attendant.progress("searching", done, total))?;
+        let holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
+        self.tally
+            .held
+            .extend(cases.iter().filter(|case| holders.contains(&case.id)).map(|case| case.session));
+        cases.retain(|case| !self.tally.held.contains(&case.session));
+        Ok(cases)
+    }
+
+    pub(super) fn push(&mut self, cases: Vec<&Case>) -> Result<(), SyncError> {
+        if cases.is_empty() {
+            return Ok(());
+        }
+        self.tried.extend(cases.iter().copied().map(Attempt::at));
+        let (cases, _keeps_files) = (self.without_secrets(cases)?, self.replica.hold_payloads()?);
+        let mut left = cases.iter();
+        while left.len() > 0 {
+            let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+            while upload.bytes < COMMIT_BYTES
+                && let Some(case) = left.next()
+            {
+                self.attendant.progress("pushing", (cases.len() - left.len()) as u64, cases.len() as u64);
+                match self.push_one(case, &mut upload) {
+                    Ok(pushed) => sent.extend(pushed),
+                    Err(error) => {
+                        self.set_aside(case, error)?;
+                        upload.remove(&mut self.server, &[case.id], upload.change)?;
+                    }
+                }
+            }
+            self.commit(upload, &sent)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn push_requests(&mut self) -> Result<(), SyncError> {
+        let ledgers = self.replica.unsent_requests(self.options.all)?;
+        let mut left = ledgers.iter();
+        while left.len() > 0 {
+            let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+            while upload.bytes < COMMIT_BYTES
+                && let Some(ledger) = left.next()
+            {
+                send(&mut self.server, &mut upload, ledger.id, self.replica.ledger_packets(ledger))?;
+                sent.push(self.replica.ledger_sent(ledger, Some(upload.change))?);
+            }
+            self.commit(upload, &sent)?;
+        }
+        Ok(())
+    }
+
+    /// If the answer is lost, the next sync finds the commit there and merges it like any other.
+    pub(super) fn commit(&mut self, upload: Upload, sent: &[Sent]) -> Result<(), SyncError> {
+        let change = upload.change;
+        upload.commit(&mut self.server, &Vec::from_iter(sent.iter().map(|sent| &sent.listing)))?;
+        Ok(self.replica.record(change, sent)?)
+    }
+
+    fn push_one(&mut self, case: &Case, upload: &mut Upload) -> Result<Option<Sent>, SyncError> {
+        match self.replica.outgoing(case.id, upload.change)? {
+            Outgoing::Ready(push) => {
+                let Push { packets, sent } = *push;
+                send(&mut self.server, upload, case.id, packets)?;
+                self.tally.pushed.insert(case.session);
+                return Ok(Some(sent));
+            }
+            Outgoing::HeldBack => self.tally.held.insert(case.session),
+            Outgoing::Overtaken => self.tried.remove(&Attempt::at(case)),
+        };
+        Ok(None)
+    }
+}
+
+fn send(
+    server: &mut super::Connection,
+    upload: &mut Upload,
+    stream: SessionId,
+    packets: impl Iterator<Item = Result<Sealed>>,
+) -> Result<(), SyncError> {
+    (0..)
+        .zip(packets)
+        .try_for_each(|(part, packet)| upload.packet(server, (stream, upload.change, part), packet?))
+}

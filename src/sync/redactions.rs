@@ -1,0 +1,73 @@
+//! Carrying redactions and false alarms both ways. Only fingerprints travel.
+
+use super::SyncError;
+use super::download::Download;
+use super::run::Run;
+use super::upload::Upload;
+use crate::store::replica::{Listing, Redactor, Verdict};
+
+impl Run<'_> {
+    pub(super) fn adopt_verdicts(&mut self) -> Result<(), SyncError> {
+        let own = self.replica.verdicts()?;
+        let redacted = self.replica.adopt(&Vec::from_iter(self.verdicts.difference(&own).copied()))?;
+        self.report.redacted_here += redacted.occurrences + redacted.catalog_fields;
+        let obstacle =
+            |obstacle| format!("a secret that another store has redacted may still be here: {obstacle}");
+        self.report.failed.extend(redacted.obstacles.into_iter().map(obstacle));
+        Ok(())
+    }
+
+    /// A fingerprint and what it does to the remote are one commit, so no store finds the one without the other.
+    pub(super) fn push_verdicts(&mut self) -> Result<(), SyncError> {
+        let own = self.replica.verdicts()?;
+        if own.is_subset(&self.verdicts) {
+            return Ok(());
+        }
+        let mut upload = self.begin(Upload::begin)?;
+        let (change, new) = (upload.change, Vec::from_iter(own.difference(&self.verdicts).copied()));
+        upload.verdicts(&mut self.server, &new)?;
+        if !new.iter().any(Verdict::is_redaction) {
+            self.commit(upload, &[])?;
+        } else {
+            // The new payloads are in its inbox until they are sent.
+            let (listings, _download) = self.redact_there(&new, &mut upload)?;
+            upload.commit(&mut self.server, &Vec::from_iter(&listings))?;
+            self.replica.learn(change, &listings)?;
+        }
+        self.verdicts.extend(new);
+        Ok(())
+    }
+
+    /// Reads all that the user has there, as the secret may be in a session that this store lacks.
+    fn redact_there(
+        &mut self,
+        verdicts: &[Verdict],
+        upload: &mut Upload,
+    ) -> Result<(Vec<Listing>, Download), SyncError> {
+        let (cases, inbox) = (self.replica.everything()?, self.replica.inbox()?);
+        let (mut redactor, mut listings) = (Redactor::new(verdicts, &inbox), Vec::new());
+        let role = self.role.as_deref().unwrap_or_default();
+        let mut download = Download::begin(&mut self.server, role, &Vec::from_iter(&cases), inbox)?;
+        for (at, case) in cases.iter().enumerate() {
+            self.attendant.progress("redacting", at as u64, cases.len() as u64);
+            let mut is_rewritten = false;
+            while let Some((arrival, part)) = download.next(&mut self.server, at)? {
+                match redactor.packet(case, &arrival.body) {
+                    Ok(None) => {}
+                    Ok(Some(packet)) => {
+                        upload.packet(&mut self.server, (case.id, arrival.change, part), packet)?;
+                        is_rewritten = true;
+                    }
+                    Err(gap) if gap.is_gap() => self.report.failed.push(format!(
+                        "session {} is damaged on the remote, and may keep a secret there; delete that session",
+                        case.id
+                    )),
+                    Err(error) => return Err(error.into()),
+                }
+            }
+            self.report.redacted_there += u64::from(is_rewritten && !case.is_ledger());
+            listings.extend(redactor.listing(case, is_rewritten, upload.change));
+        }
+        Ok((listings, download))
+    }
+}

@@ -1,0 +1,256 @@
+//! One sync: look at the remote, plan, carry the plan out, and again until nothing is left.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::address::Address;
+use super::connection::Connection;
+use super::{Attendant, Question, SyncError, SyncOptions, SyncReport};
+use crate::model::error::{Error, ErrorKind};
+use crate::model::id::SessionId;
+use crate::store::replica::{Case, Replica, Step, Verdict, Wishes};
+use crate::store::{Session, Store};
+use crate::sys::human;
+
+/// One step can lead to another, but a busy remote has news for ever.
+const MAX_ROUNDS: usize = 5;
+
+pub(super) struct Run<'a> {
+    pub(super) store: &'a Store,
+    pub(super) options: &'a SyncOptions,
+    pub(super) attendant: &'a mut dyn Attendant,
+    pub(super) replica: Replica,
+    pub(super) server: Connection,
+    /// The user's, once the remote is known to be set up.
+    pub(super) role: Option<String>,
+    /// Those that the remote has.
+    pub(super) verdicts: FxHashSet<Verdict>,
+    /// Nothing is tried twice, so that one which fails does not keep the sync going.
+    pub(super) tried: FxHashSet<Attempt>,
+    pub(super) tally: Tally,
+    pub(super) report: SyncReport,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Attempt(SessionId, Step, i64);
+
+/// The sessions behind the report's counts.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) pushed: BTreeSet<SessionId>,
+    pub(super) pulled: BTreeSet<SessionId>,
+    pub(super) held: BTreeSet<SessionId>,
+    busy: BTreeSet<SessionId>,
+}
+
+impl Attempt {
+    pub(super) fn at(case: &Case) -> Self {
+        match case.step {
+            Step::Push | Step::PushAfterPull => Self(case.id, Step::Push, 0),
+            Step::TooOld | Step::Diverged => Self(case.id, case.step, 0),
+            step => Self(case.id, step, case.change()),
+        }
+    }
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn start(
+        store: &'a Store,
+        address: &Address,
+        options: &'a SyncOptions,
+        attendant: &'a mut dyn Attendant,
+    ) -> Result<Self, SyncError> {
+        let server = Connection::open(address)?;
+        let replica = Replica::open(store, &address.name, &options.workspace)?;
+        let report =
+            SyncReport { remote: address.name.clone(), dry_run: options.dry_run, ..SyncReport::default() };
+        let (role, verdicts, tried, tally) = Default::default();
+        Ok(Self { store, options, attendant, replica, server, role, verdicts, tried, tally, report })
+    }
+
+    pub(super) fn finish(mut self) -> Result<SyncReport, SyncError> {
+        let others = self.look()?;
+        let unknown = self
+            .options
+            .from
+            .iter()
+            .filter(|name| !others.contains(name) && self.role.as_ref() != Some(name));
+        self.report.failed.extend(unknown.map(|name| format!("nobody has pushed there as {name:?}")));
+        if self.options.dry_run {
+            self.count()?;
+        } else if self.may_go_on()? {
+            self.exchange()?;
+        }
+        let Self { tally: Tally { pushed, pulled, held, busy }, report, .. } = self;
+        let [pushed, pulled, held_back] = [&pushed, &pulled, &held].map(|sessions| sessions.len() as u64);
+        Ok(SyncReport {
+            pushed,
+            pulled,
+            held_back,
+            held_sessions: Vec::from_iter(held),
+            busy: Vec::from_iter(busy),
+            ..report
+        })
+    }
+
+    /// What is to be done and has not been tried, as far as the options allow.
+    pub(super) fn due(&self) -> Result<Vec<Case>, SyncError> {
+        let SyncOptions { all, ref from, team, push, pull, .. } = *self.options;
+        let is_allowed = |step| {
+            if matches!(step, Step::Push | Step::PushAfterPull | Step::DeleteThere(_)) { push } else { pull }
+        };
+        let mut cases = self.replica.plan(&Wishes { all, from, team })?;
+        cases.retain(|case| is_allowed(case.step) && !self.tried.contains(&Attempt::at(case)));
+        Ok(cases)
+    }
+
+    /// Has `open` begin a transaction, in which the store knows all that the remote has and has carried out its redactions.
+    pub(super) fn begin<T>(
+        &mut self,
+        open: impl Fn(&mut Connection) -> Result<T, SyncError>,
+    ) -> Result<T, SyncError> {
+        loop {
+            let (opened, known) = (open(&mut self.server)?, self.verdicts.len());
+            self.look()?;
+            if self.verdicts.len() <= known {
+                return Ok(opened);
+            }
+            self.server.script("ROLLBACK")?;
+            self.adopt_verdicts()?;
+        }
+    }
+
+    /// Notes an error that concerns one session alone, and passes on any other.
+    pub(super) fn set_aside(&mut self, case: &Case, error: SyncError) -> Result<(), SyncError> {
+        self.tally.note(case, error, &mut self.report)
+    }
+
+    /// Those that are still there.
+    pub(super) fn sessions(&self, ids: impl IntoIterator<Item = SessionId>) -> Vec<Session> {
+        ids.into_iter().flat_map(|id| self.store.session(id)).collect()
+    }
+
+    /// Brings the store's copy of the remote's catalog up to date. Returns the other people who have been met.
+    fn look(&mut self) -> Result<Vec<String>, SyncError> {
+        let mut others = self.replica.others()?;
+        others.extend(self.options.from.iter().map(|name| (name.clone(), 0)));
+        let mut news = self.server.news(self.replica.change, &others, self.options.team)?;
+        if self.replica.change > 0 && news.as_ref().is_none_or(|news| news.has_gone_back) {
+            self.report.refilled = true;
+            self.replica.start_over()?;
+            news = self.server.news(0, &others, self.options.team)?;
+        }
+        let Some(news) = news else { return Ok(Vec::new()) };
+        self.replica.learn(news.change, &news.listings)?;
+        (self.role, self.verdicts) = (Some(news.role), news.verdicts);
+        Ok(news.others)
+    }
+
+    fn count(&mut self) -> Result<(), SyncError> {
+        let cases = self.due()?;
+        let leaving = self.leaving(&cases)?;
+        self.report.leaving = self.sessions(leaving.iter().copied());
+        self.tally.pushed = leaving;
+        for case in cases.iter().filter(|case| !case.is_ledger()) {
+            if matches!(case.step, Step::Pull(_) | Step::Recall) {
+                self.tally.pulled.insert(case.session);
+            }
+            self.report.count(case);
+        }
+        Ok(())
+    }
+
+    fn leaving(&mut self, cases: &[Case]) -> Result<BTreeSet<SessionId>, SyncError> {
+        let pushes =
+            cases.iter().filter(|case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep));
+        let pushes = self.without_secrets(pushes.filter(|_| self.options.push).collect())?;
+        Ok(pushes.iter().map(|case| case.session).collect())
+    }
+
+    fn may_go_on(&mut self) -> Result<bool, SyncError> {
+        if self.options.push && !self.replica.is_agreed {
+            let leaving = self.leaving(&self.due()?)?;
+            let (remote, sessions) = (&self.report.remote, &self.sessions(leaving));
+            let held_back = std::mem::take(&mut self.tally.held).len() as u64;
+            if self.attendant.agrees(&Question::FirstPush { remote, sessions, held_back }) != Some(true) {
+                return Ok(false);
+            }
+            self.replica.agree()?;
+        }
+        if self.options.push && self.role.is_none() {
+            self.server.set_up()?;
+            self.look()?;
+            self.role.as_ref().ok_or_else(|| SyncError::unexpected("some are missing"))?;
+        }
+        Ok(self.role.is_some())
+    }
+
+    fn exchange(&mut self) -> Result<(), SyncError> {
+        self.adopt_verdicts()?;
+        if self.options.push {
+            self.push_verdicts()?;
+        }
+        for _ in 0..MAX_ROUNDS {
+            let mut cases = self.due()?;
+            cases.retain(|case| match case.step {
+                // There is nothing to do but to say so.
+                Step::TooOld | Step::Diverged => {
+                    self.tried.insert(Attempt::at(case));
+                    self.report.count(case);
+                    false
+                }
+                _ => true,
+            });
+            if cases.is_empty() {
+                break;
+            }
+            self.delete_and_settle(&mut cases)?;
+            // What goes first is not mixed with what comes, and so is all that goes.
+            let pulls = FxHashSet::from_iter(
+                cases.iter().filter(|case| matches!(case.step, Step::Pull(_))).map(|case| case.id),
+            );
+            let may_go = |case: &&Case| {
+                case.step == Step::Push || case.step == Step::PushAfterPull && !pulls.contains(&case.id)
+            };
+            self.push(cases.iter().filter(may_go).collect())?;
+            if !pulls.is_empty() {
+                self.pull()?;
+            }
+        }
+        if self.options.push { self.push_requests() } else { Ok(()) }
+    }
+}
+
+impl Tally {
+    pub(super) fn note(
+        &mut self,
+        case: &Case,
+        error: SyncError,
+        report: &mut SyncReport,
+    ) -> Result<(), SyncError> {
+        match error {
+            SyncError::Store(Error::NotFound { .. }) => {}
+            SyncError::Store(Error::Busy { .. }) => _ = self.busy.insert(case.session),
+            SyncError::Store(error) if error.is_gap() || error.kind() == ErrorKind::InvalidInput => {
+                report.failed.push(format!("session {} was left out: {}", case.id, human::causes(&error)));
+            }
+            other => return Err(other),
+        }
+        Ok(())
+    }
+}
+
+impl SyncReport {
+    /// Counts a step that moves no packet.
+    pub(super) fn count(&mut self, case: &Case) {
+        let listed = u64::from(case.parent.is_none());
+        match case.step {
+            Step::DeleteHere(_) | Step::Discard { is_redacted: false } => self.deleted_here += listed,
+            Step::DeleteThere(_) => self.deleted_there += listed,
+            Step::TooOld => self.too_old += listed,
+            Step::Diverged => self.diverged.push(case.id),
+            _ => {}
+        }
+    }
+}

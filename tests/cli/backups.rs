@@ -1,0 +1,104 @@
+//! Bringing a backup up to date.
+
+use std::os::unix::fs::MetadataExt;
+use std::time::Instant;
+
+use raw_sessions::{Message, Store, Unfinished};
+
+use crate::support::*;
+
+/// A sandbox whose store is the backup in `~/copy`.
+fn copy_of(sandbox: &Sandbox) -> Sandbox {
+    let copy = Sandbox::new();
+    std::fs::create_dir_all(copy.state().parent().unwrap()).unwrap();
+    std::os::unix::fs::symlink(sandbox.home.join("copy/raw"), copy.state()).unwrap();
+    copy
+}
+
+fn large(word: &str) -> Message {
+    Message::assistant(format!("{word} ").repeat(10_000))
+}
+
+#[test]
+fn a_second_backup_copies_what_has_changed_and_loses_what_the_store_has() {
+    let (sandbox, backup) = (Sandbox::new(), ["backup", "../copy"]);
+    let [kept, deleted, _] =
+        ["otter", "regretted", "hunter2hunter2"].map(|word| sandbox.save([Message::user(word), large(word)]));
+    assert_eq!(sandbox.json(&backup)["updated"], false);
+    let files = || {
+        let payloads = std::fs::read_dir(sandbox.home.join("copy/raw/payloads")).unwrap();
+        Vec::from_iter(
+            payloads
+                .map(|file| file.unwrap().metadata().unwrap())
+                .map(|file| (file.ino(), file.modified().unwrap())),
+        )
+    };
+    let (before, copy) = (files(), copy_of(&sandbox));
+
+    sandbox.raw(&["-R", &kept.to_string(), "--title", "Named", "--shell", "yes badger | head -9000"]).ok();
+    sandbox.import_claude(&[sandbox.claude(1, "user", "imported"), sandbox.claude(2, "assistant", "too")]);
+    sandbox.store().delete(deleted, Unfinished::Refuse).unwrap();
+    sandbox.save_at(&sandbox.work, 9, [Message::user("expired")]);
+    assert_eq!(sandbox.json(&backup)["updated"], true);
+    assert_eq!((copy.everything(), copy.tokens(), copy.listed().len()), (sandbox.everything(), (100, 5), 3));
+    assert_eq!((files().iter().filter(|file| before.contains(file)).count(), files().len()), (2, 3));
+    assert_eq!(["otter", "badger", "regretted", "expired"].map(|word| copy.hits(word)), [1, 1, 0, 0]);
+
+    sandbox.piped(&["sessions", "redact"], "hunter2hunter2").ok();
+    sandbox.json(&backup);
+    assert_eq!(
+        (copy.everything(), copy.hits("hunter2hunter2"), copy.hits("redacted")),
+        (sandbox.everything(), 0, 1)
+    );
+    assert_eq!(sandbox.script("grep -rlE 'hunter2|regretted' ~/copy").out, "");
+}
+
+#[test]
+fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let (id, folder) = (sandbox.save([Message::user("whole")]), sandbox.home.join("copy"));
+    let backup = ["sessions", "backup", folder.to_str().unwrap()];
+    sandbox.raw(&backup).ok();
+    rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
+        .unwrap()
+        .execute_batch("UPDATE items SET record = x'00'")
+        .unwrap();
+    sandbox.store().rename(id, "Changed").unwrap();
+    sandbox.raw(&backup).ok();
+    assert_eq!(copy_of(&sandbox).everything()[&id.to_string()], ("Changed".into(), vec!["whole".into()]));
+
+    other.raw(&backup).fails(1, &["no backup of this store"]);
+    sandbox.raw(&["sessions", "backup", "../.local/state"]).fails(1, &["no backup of this store"]);
+    copy_of(&sandbox).save([Message::user("only in the backup")]);
+    sandbox.raw(&backup).fails(1, &["written to since", "another folder"]);
+}
+
+#[test]
+fn a_backup_that_is_killed_while_it_is_updated_is_as_it_was_or_as_it_should_be() {
+    let (sandbox, mut random, mut usual) = (Sandbox::new(), fastrand::Rng::with_seed(1), None);
+    let state = |store: Store| {
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+        Vec::from_iter(
+            store.list(&Default::default()).unwrap().sessions.into_iter().map(|session| session.id),
+        )
+    };
+    sandbox.json(&["backup", "../copy"]);
+    let mut before = Vec::new();
+    for round in 0..crate::campaign::size(12, 200) {
+        let old = state(sandbox.store()).get(2).copied();
+        old.into_iter().for_each(|id| sandbox.store().delete(id, Unfinished::Refuse).unwrap());
+        sandbox.save((0..6).map(|n| large(&format!("w{round}-{n}"))));
+        let (mut child, began) = (sandbox.spawn(&["sessions", "backup", "../copy"]), Instant::now());
+        if let Some(usual) = usual {
+            std::thread::sleep(std::time::Duration::mul_f64(usual, random.f64()));
+            child.kill().unwrap();
+        }
+        assert!(matches!(Ran::from(child).status, -1 | 0));
+        usual.get_or_insert(began.elapsed());
+        let now = state(Store::open(sandbox.home.join("copy/raw")).unwrap());
+        assert!(now == before || now == state(sandbox.store()));
+        before = now;
+    }
+    sandbox.json(&["backup", "../copy"]);
+    assert_eq!(copy_of(&sandbox).everything(), sandbox.everything());
+}

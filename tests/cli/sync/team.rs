@@ -1,0 +1,85 @@
+//! Several people in one database.
+
+use serde_json::json;
+
+use super::{bulky, counts, text_of};
+use crate::support::*;
+
+const TABLES: [&str; 6] = ["people", "commits", "streams", "packets", "payloads", "verdicts"];
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn one_role_cannot_alter_anothers_rows_even_if_it_made_the_tables() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    bob.raw(&["sessions", "sync", &postgres.url("bob"), "--yes"])
+        .fails(1, &["permission denied", "--set-up"]);
+    for _ in 0..2 {
+        ann.raw(&["sessions", "sync", &postgres.url("ann"), "--set-up"]).ok();
+    }
+    for (machine, role) in [(&ann, "ann"), (&bob, "bob")] {
+        machine.say(machine.start(role), "large", &bulky(1));
+        machine.piped(&["sessions", "redact"], "some secret").ok();
+        assert_eq!(machine.synced(&postgres.url(role)), [1, 0]);
+    }
+
+    let before = text_of(&postgres);
+    for ((role, other), table) in
+        [("ann", "bob"), ("bob", "ann")].into_iter().flat_map(|roles| TABLES.map(|table| (roles, table)))
+    {
+        let tried = |sql: &str| {
+            postgres
+                .sql_as(role, &sql.replace("{}", &format!("raw_sessions.{table}")).replace("OTHER", other))
+        };
+        assert_eq!(
+            tried("SELECT count(*) > 0 FROM {} WHERE owner = 'OTHER'"),
+            if table == "verdicts" { "f" } else { "t" }
+        );
+        assert_eq!(tried("UPDATE {} SET owner = owner WHERE owner = 'OTHER'"), "UPDATE 0");
+        assert_eq!(tried("DELETE FROM {} WHERE owner = 'OTHER'"), "DELETE 0");
+        assert!(tried("UPDATE {} SET owner = 'OTHER'").contains("row-level security"));
+        let forged =
+            r#"INSERT INTO {} SELECT (jsonb_populate_record(t, '{"owner": "OTHER"}')).* FROM {} AS t"#;
+        assert!(tried(forged).contains("row-level security"));
+        assert!(role == "ann" || tried("TRUNCATE {}").contains("permission denied"));
+    }
+    assert_eq!(text_of(&postgres).len(), before.len());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn others_sessions_come_on_request_and_stay_theirs() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let [as_ann, as_bob] = &["ann", "bob"].map(|role| postgres.url(role));
+    let [redacted, deleted, continued, shared] =
+        ["the private phrase", "two", "three", "both"].map(|text| ann.start(text));
+    ann.say(continued, "costs", "something");
+    bob.import(&[&ann.backup(), "--session", &shared.to_string()]);
+    ann.store().rename(shared, "By Ann").unwrap();
+    let own = bob.start("the private phrase");
+    assert_eq!([ann.synced(as_ann), bob.synced(as_bob), ann.synced(as_ann)], [[4, 0], [2, 0], [0, 0]]);
+    bob.raw(&["sessions", "sync", as_bob, "--from", "an'n"])
+        .fails(1, &["nobody has pushed there as \"an'n\""]);
+    assert_eq!(counts(&bob.sync(as_bob, &["--from", "ann"]), ["pushed", "pulled"]), [0, 3]);
+    let session = |id| bob.store().session(id).unwrap();
+    assert_eq!(
+        (session(deleted).owner.as_deref(), session(shared).title.as_str(), bob.tokens()),
+        (Some("ann"), "both", (0, 0))
+    );
+
+    bob.say(continued, "by bob", "alone");
+    assert_eq!(
+        [bob.synced(as_bob), counts(&ann.sync(as_ann, &["--team"]), ["pushed", "pulled"])],
+        [[0, 0], [0, 1]]
+    );
+    ann.raw(&["sessions", "delete", "--yes", &deleted.to_string(), &continued.to_string(), &own.to_string()])
+        .ok();
+    ann.piped(&["sessions", "redact"], "private phrase").ok();
+    assert_eq!(
+        counts(&ann.sync(as_ann, &["--team"]), ["deleted_there", "redacted_there", "pulled"]),
+        [2, 1, 0]
+    );
+
+    let report = bob.sync(as_bob, &[]);
+    assert_eq!((&report["deleted_here"], &report["diverged"]), (&json!(1), &json!([continued])));
+    assert_eq!([redacted, own].map(|id| session(id).title), ["the [redacted]", "the private phrase"]);
+}
