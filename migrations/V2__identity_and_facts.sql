@@ -10,6 +10,8 @@ ALTER TABLE store ADD COLUMN doubted_at INTEGER;
 -- Of a backup: the store that it is a copy of, and that store's count of changes at the time.
 ALTER TABLE store ADD COLUMN copy_of TEXT;
 ALTER TABLE store ADD COLUMN copied_changes INTEGER;
+-- An update has redacted it, and its free pages are yet to be erased.
+ALTER TABLE store ADD COLUMN owes_vacuum INTEGER NOT NULL DEFAULT FALSE;
 
 -- Where two stores disagree on a leaf, a title or a pin, the higher stamp wins.
 ALTER TABLE sessions RENAME COLUMN leaf TO active_leaf;
@@ -18,6 +20,10 @@ ALTER TABLE sessions ADD COLUMN title_stamp INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN pin_stamp INTEGER NOT NULL DEFAULT 0;
 -- The role of the person whose session it is, if it was pulled from someone else.
 ALTER TABLE sessions ADD COLUMN owner TEXT;
+-- The newest item that did not come from a remote.
+ALTER TABLE sessions ADD COLUMN own_item INTEGER NOT NULL DEFAULT 0;
+-- It was brought back from a deletion then, which counts against that deletion as a message would.
+ALTER TABLE sessions ADD COLUMN kept_at INTEGER NOT NULL DEFAULT 0;
 -- The leaf was moved in raw, so it does not follow the session's source.
 ALTER TABLE sessions ADD COLUMN leaf_is_own INTEGER NOT NULL DEFAULT FALSE;
 -- Written while the clock was far behind, and waiting for a true time.
@@ -30,6 +36,7 @@ ALTER TABLE sessions RENAME COLUMN redacted TO has_untraced_redaction;
 
 UPDATE sessions SET
     changed = key,
+    own_item = last_item,
     leaf_is_own = active_leaf IS NOT source_leaf,
     leaf_stamp = last_activity_at + EXISTS (
         SELECT 1 FROM nodes WHERE nodes.id BETWEEN (key << 24) + active_leaf + 1 AND (key + 1 << 24) - 1
@@ -58,7 +65,7 @@ CREATE TABLE tombstones (
     has_expired  INTEGER NOT NULL, -- or else someone deleted it
     was_imported INTEGER NOT NULL, -- and so must not come back unasked
     changed      INTEGER NOT NULL,
-    as_of        INTEGER           -- another store's later message brings it back. NULL: it holds for this store alone
+    as_of        INTEGER           -- its last message; a later one elsewhere brings it back. NULL: unknown
 ) STRICT, WITHOUT ROWID;
 
 CREATE INDEX tombstones_by_change ON tombstones (changed);
@@ -235,6 +242,7 @@ CREATE TABLE streams (
     pulled      INTEGER NOT NULL DEFAULT 0,  -- the last of those commits that has been merged
     sent_change INTEGER NOT NULL DEFAULT -1, -- the remote has every change here up to this one,
     sent_item   INTEGER NOT NULL DEFAULT 0,  -- and every item up to this one
+    is_open     INTEGER NOT NULL DEFAULT FALSE, -- that item's turn had not ended, so it must go again
     arrival     TEXT,             -- if a pull made the session: placed, or homeless while its repository is not here
     PRIMARY KEY (remote, owner, id)
 ) STRICT, WITHOUT ROWID;

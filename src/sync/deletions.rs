@@ -34,7 +34,7 @@ impl Run<'_> {
             }
         }
         self.replica.settle(&settled)?;
-        let has_left_a_secret = settled.iter().any(|case| case.step == Step::Discard { is_redacted: true });
+        let has_left_a_secret = settled.iter().any(|case| case.step == Step::Discard { is_deleted: false });
         if has_left_a_secret && !self.store.vacuum(|_, _| {})? {
             self.report
                 .failed

@@ -61,12 +61,16 @@ pub struct SyncReport {
     pub deleted_here: u64,
     /// How many were deleted on the remote.
     pub deleted_there: u64,
+    /// How many deletions were undone, as the session had been used or restored elsewhere, or the user said no.
+    pub kept: u64,
     /// How many were not pulled, as they are past this store's retention period.
     pub too_old: u64,
     /// How often a secret that another store has redacted was replaced here.
     pub redacted_here: u64,
     /// In how many sessions a secret was replaced on the remote.
     pub redacted_there: u64,
+    /// This store has a redaction that has not reached the remote, as nothing was to be pushed.
+    pub has_unsent_redaction: bool,
     /// The remote had lost something, so it was compared with this store afresh.
     pub refilled: bool,
     /// The sessions that were open for writing. The next sync tries them again.

@@ -33,10 +33,12 @@ impl Run<'_> {
             return Ok(());
         }
         self.tried.extend(cases.iter().copied().map(Attempt::at));
-        let (cases, _keeps_files) = (self.without_secrets(cases)?, self.replica.hold_payloads()?);
+        let cases = self.without_secrets(cases)?;
         let mut left = cases.iter();
         while left.len() > 0 {
             let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+            // Not before, as beginning may carry out a redaction, which must remove files.
+            let _keeps_files = self.replica.hold_payloads()?;
             while upload.bytes < COMMIT_BYTES
                 && let Some(case) = left.next()
             {

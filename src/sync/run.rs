@@ -82,6 +82,9 @@ impl<'a> Run<'a> {
         } else if self.may_go_on()? {
             self.exchange()?;
         }
+        let is_waiting = |verdict: &Verdict| verdict.is_redaction() && !self.verdicts.contains(verdict);
+        self.report.has_unsent_redaction =
+            self.replica.change > 0 && self.replica.verdicts()?.iter().any(is_waiting);
         let Self { tally: Tally { pushed, pulled, held, busy }, report, .. } = self;
         let [pushed, pulled, held_back] = [&pushed, &pulled, &held].map(|sessions| sessions.len() as u64);
         Ok(SyncReport {
@@ -246,8 +249,9 @@ impl SyncReport {
     pub(super) fn count(&mut self, case: &Case) {
         let listed = u64::from(case.parent.is_none());
         match case.step {
-            Step::DeleteHere(_) | Step::Discard { is_redacted: false } => self.deleted_here += listed,
+            Step::DeleteHere(_) | Step::Discard { is_deleted: true } => self.deleted_here += listed,
             Step::DeleteThere(_) => self.deleted_there += listed,
+            Step::Keep | Step::Recall => self.kept += listed,
             Step::TooOld => self.too_old += listed,
             Step::Diverged => self.diverged.push(case.id),
             _ => {}

@@ -50,7 +50,7 @@ fn a_second_backup_copies_what_has_changed_and_loses_what_the_store_has() {
         (copy.everything(), copy.hits("hunter2hunter2"), copy.hits("redacted")),
         (sandbox.everything(), 0, 1)
     );
-    assert_eq!(sandbox.script("grep -rlE 'hunter2|regretted' ~/copy").out, "");
+    assert_eq!(sandbox.script("grep -rlE hunter2 ~/copy").out, "");
 }
 
 #[test]

@@ -115,7 +115,8 @@ fn code_hashes_and_placeholders_are_no_findings() {
         "commit 7dd74ae0c1b2f3a4958677e8d9c0b1a2f3e4d5c6, key: 550e8400",
         "postgres://user:password@localhost/db redis://:${REDIS_PASSWORD}@cache https://ann:<token>@host/ http://a:8080/@me",
         "Authorization: Bearer $TOKEN_OF_THE_DEPLOYMENT ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx AKIAIOSFODNN7EXAMPLE",
-        "postgres://app:[redacted]@db/app",
+        "postgres://app:[redacted]@db/app http://evil:thing@www.example.com",
+        "RegOpenKeyEx = win32api.RegOpenKeyEx\n'DES_key_schedule', 'RIPEMD160_CTX',",
     ];
     sandbox.save(texts.map(Message::user));
     assert_eq!(findings(&sandbox), [""; 0]);
@@ -189,4 +190,29 @@ fn the_samples_raise_few_false_alarms() {
     let found = findings(&sandbox);
     println!("{:?}", BTreeSet::from_iter(found.iter().map(Value::to_string)));
     assert!(sandbox.listed().len() > 30 && found.len() <= 5);
+}
+
+#[test]
+fn a_secret_is_found_and_erased_however_it_is_escaped_coloured_or_cut() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(2));
+    let mut new = |shape: &str| generated(shape, &mut random);
+    let key = "-----BEGIN PRIVATE KEY-----\nErasedA{a30}/{a26}\nErasedB{a57}\n-----END PRIVATE KEY-----";
+    let quoted = |text: String| json!(text).to_string();
+    let texts = [
+        quoted(quoted(quoted(new(key)))),
+        quoted(quoted(new(key)).replace('/', "\\/")),
+        new(key).replacen('\n', "\\n", 1),
+        new(key.split("\n-----END").next().unwrap()),
+        new("\x1b[32mgsk_Erased{a46}\x1b[0m"),
+        quoted(new("\x1b[01;31m\x1b[Kghp\x1b[m\x1b[K_Erased{a30}")),
+        new("postgres://app:p@Erased{a8}@db/app"),
+    ];
+    let id = sandbox.save(texts.iter().map(|text| Message::user(format!("before\\n {text} after"))));
+    assert_eq!(findings(&sandbox).len(), texts.len());
+    sandbox.raw(&["sessions", "secrets", "--redact", "--yes"]).ok();
+    let left = sandbox.context(&id.to_string());
+    let is_erased = |text: &String| {
+        text.starts_with("before\\n ") && text.ends_with(" after") && !text.contains("Erased")
+    };
+    assert!(left.iter().all(is_erased) && findings(&sandbox).is_empty(), "{left:?}");
 }

@@ -185,6 +185,13 @@ impl Config {
         let invalid = |key: Option<String>, error: &serde_json::Error| {
             let position = format!(" at line {} column {}", error.line(), error.column());
             let problem = error.to_string().trim_end_matches(&position).to_owned();
+            // What stands in the wrong place there may be a URL with a password.
+            let (key, problem) = match key.as_deref().and_then(|key| key.split('.').next()) {
+                Some("sync") => {
+                    (Some("sync".into()), r#"it should look like {"remotes": {"NAME": "URL"}}"#.into())
+                }
+                _ => (key, problem),
+            };
             ConfigError::Invalid { path: path.to_owned(), line: error.line(), key, problem }
         };
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));

@@ -8,7 +8,7 @@ FROM settings;
 CREATE TEMP VIEW sessions AS
 SELECT *, leaf AS active_leaf, leaf IS NOT source_leaf AS leaf_is_own,  FALSE AS misdated,
        (SELECT count(*) FROM main.items WHERE items.id BETWEEN key << 24 AND (key + 1 << 24) - 1 AND role = 0) AS turns,
-       0 AS pin_stamp, NULL AS owner, key AS changed, redacted AS has_untraced_redaction,
+       0 AS pin_stamp, NULL AS owner, last_item AS own_item, 0 AS kept_at, key AS changed, redacted AS has_untraced_redaction,
        last_activity_at + EXISTS (
            SELECT 1 FROM main.nodes WHERE nodes.id BETWEEN (key << 24) + leaf + 1 AND (key + 1 << 24) - 1
        ) AS leaf_stamp,

@@ -113,6 +113,7 @@ impl Fork<'_> {
         let typed = FxHashSet::<u32>::from_iter(typed);
         let numbers = || self.path.iter().flat_map(|node| node.items.iter());
         let reshape = Edit::Reshape {
+            is_pulled: false,
             leaf: self.path.last().map(|node| node.head.id),
             last_item: numbers().max().unwrap_or_default(),
             activity: now,

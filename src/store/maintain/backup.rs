@@ -120,15 +120,16 @@ impl Store {
 
         let (_keeps_files, expired) = (payloads.hold()?, self.left_out_of_backups()?);
         let (copy, mut missing_payloads) = (self.open_copy(&folder)?, 0);
-        let removed = copy.mirror(self, |transaction, wanted| {
+        copy.mirror(self, |transaction, wanted| {
             missing_payloads = payloads.copy_to(&Payloads::new(&folder), wanted, progress)?;
             copy.retire_all(transaction, &expired)
         })?;
         copy.prune()?;
-        if removed.secrets {
-            copy.vacuum(|_, _| {})?;
+        let owes_vacuum =
+            copy.shared.database.read(|connection| connection.value("SELECT owes_vacuum FROM store", []))?;
+        if owes_vacuum && copy.vacuum(|_, _| {})? {
+            copy.write(|transaction| transaction.run("UPDATE store SET owes_vacuum = FALSE", []))?;
         }
-        while (removed.items || !expired.is_empty()) && copy.write(index::erase_some)? {}
         copy.shrink()?;
         Ok(BackedUp { updated: true, ..copy.into_report(missing_payloads)? })
     }

@@ -34,13 +34,6 @@ const APART: [&str; 7] = [
     "sqlite_sequence",
 ];
 
-/// What an update has taken out of a backup, of which traces may be left.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Removed {
-    pub(super) items: bool,
-    pub(super) secrets: bool,
-}
-
 impl Store {
     /// Makes this backup equal to one snapshot of `source`. `also` runs in the same transaction, and is given
     /// the payloads that are wanted.
@@ -48,11 +41,11 @@ impl Store {
         &self,
         source: &Self,
         also: impl FnOnce(&Connection, &[Sha256Sum]) -> Result<()>,
-    ) -> Result<Removed> {
+    ) -> Result<()> {
         self.shared.database.connect(|connection| {
             connection
                 .run("ATTACH ? AS source", [database::uri(source.shared.database.path(), "mode=ro")])?;
-            connection.execute_batch("PRAGMA main.synchronous = FULL; PRAGMA main.secure_delete = ON")?;
+            connection.execute_batch("PRAGMA main.synchronous = FULL")?;
             let mirrored = self.mirror_attached(connection, also);
             connection.execute_batch("DETACH source")?;
             mirrored
@@ -63,17 +56,17 @@ impl Store {
         &self,
         connection: &mut Connection,
         also: impl FnOnce(&Connection, &[Sha256Sum]) -> Result<()>,
-    ) -> Result<Removed> {
+    ) -> Result<()> {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         let since = last_copied(&transaction)?;
-        let secrets = transaction.value(
+        let is_redacted: bool = transaction.value(
             "SELECT (SELECT count(*) FROM source.fingerprints) != count(*) FROM main.fingerprints",
             [],
         )?;
         // A redaction rewrites some rows without putting their session in the feed, and so does an upgrade.
         let sql = "SELECT key FROM main.sessions AS old FULL JOIN source.sessions AS new USING (key)
                    WHERE old.changed IS NOT new.changed OR new.stage != old.stage OR ? OR EXISTS (SELECT 1 FROM main.backfills)";
-        let changed: Vec<Key> = transaction.column(sql, [secrets])?;
+        let changed: Vec<Key> = transaction.column(sql, [is_redacted])?;
 
         let (mut removed, mut added) = (Vec::new(), Vec::new());
         for &key in &changed {
@@ -88,9 +81,9 @@ impl Store {
                 None => mirror_rows(&transaction, &table, "?1 NOTNULL", &[Key(0)])?,
             }
         }
-        let sql = "UPDATE main.store SET (retention_days, changes, copied_changes, seen_at, doubted_at) =
+        let sql = "UPDATE main.store SET owes_vacuum = owes_vacuum OR ?, (retention_days, changes, copied_changes, seen_at, doubted_at) =
                        (SELECT retention_days, changes, changes, seen_at, doubted_at FROM source.store)";
-        transaction.run(sql, [])?;
+        transaction.run(sql, [is_redacted])?;
         also(&transaction, &transaction.column("SELECT sha256 FROM main.payloads WHERE NOT unused", [])?)?;
 
         index::remove(&transaction, &removed)?;
@@ -98,8 +91,7 @@ impl Store {
         while !left.is_empty() {
             self.index_some(&transaction, &mut left).and_then(|()| index::settle(&transaction))?;
         }
-        transaction.commit()?;
-        Ok(Removed { items: !removed.is_empty(), secrets })
+        Ok(transaction.commit()?)
     }
 }
 

@@ -6,6 +6,7 @@ use super::bulk::Bulk;
 use super::head::Ending;
 use super::session::Merge;
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::ledger::requests;
@@ -86,9 +87,12 @@ impl Bulk {
                 self.store.write(|transaction| requests::enter_loose(transaction, &page))?;
             }
         }
-        let deleted = source.deleted_imports()?;
-        let sql = "INSERT OR IGNORE INTO tombstones (id, has_expired, was_imported, changed)
-                   SELECT ?1, FALSE, TRUE, 0 WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)";
-        self.store.write(|transaction| deleted.iter().try_for_each(|id| transaction.run(sql, [id]).map(drop)))
+        let sql = "SELECT id, has_expired, as_of FROM tombstones WHERE was_imported";
+        let deleted: Vec<(SessionId, bool, Option<i64>)> =
+            source.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
+        let sql = "INSERT OR IGNORE INTO tombstones (id, has_expired, was_imported, changed, as_of)
+                   SELECT ?1, ?2, TRUE, 0, ?3 WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)";
+        self.store
+            .write(|transaction| deleted.iter().try_for_each(|&row| transaction.run(sql, row).map(drop)))
     }
 }

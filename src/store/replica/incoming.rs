@@ -1,8 +1,11 @@
 //! Merging what a remote gives. It is history alone: no setting of a session, and no source to follow.
 
+use super::survey::Here;
 use super::{Case, Inbox, Replica};
 use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
 use crate::model::time::Millis;
+use crate::store::db::database::Queries;
 use crate::store::merge::packet::{self, Packet, Unpacker};
 use crate::store::write::receipt::Receipt;
 use crate::store::{Authority, Bulk, BulkMode, NewSession, Store, Written};
@@ -52,7 +55,11 @@ impl Intake<'_> {
             self.bulk.flush()?;
             return replica.take_requests(case, workspace, next).map(|()| false);
         }
-        if !about.parent.map_or(Ok(true), |parent| self.bulk.has(parent))? {
+        let is_orphan = !about.parent.map_or(Ok(true), |parent| self.bulk.has(parent))?;
+        let mut ids = about.parent.into_iter().chain([case.id]);
+        if is_orphan
+            || ids.try_fold(false, |found, id| Ok::<_, Error>(found || self.is_anothers(id, &case.owner)?))?
+        {
             return Ok(false);
         }
         let new = NewSession {
@@ -83,18 +90,26 @@ impl Intake<'_> {
                 unpacker.take(packet)?;
                 (reached, waiting) = (change, open()?);
             }
-            let written =
-                unpacker.finish(about.pin, if waiting.is_some() { reached } else { stream.change })?;
+            let written = unpacker.finish(
+                about.pin,
+                about.kept_at,
+                if waiting.is_some() { reached } else { stream.change },
+            )?;
             is_changed |= written != Written::Unchanged;
         }
-        let is_repinned =
-            |here: &super::survey::Here| about.pin > here.pin && about.pin.is_pinned != here.pin.is_pinned;
+        let is_repinned = |here: &Here| about.pin > here.pin && about.pin.is_pinned != here.pin.is_pinned;
         Ok(is_changed || case.here.as_ref().is_some_and(is_repinned))
     }
 
     /// Whether a commit has failed, so that no other stream would fare better.
     pub(crate) fn has_failed(&self) -> bool {
         self.bulk.has_failed()
+    }
+
+    /// Whether the store has a session `id`, even an unfinished one, that is not `owner`'s.
+    fn is_anothers(&self, id: SessionId, owner: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ? AND coalesce(owner, '') != ?)";
+        self.replica.store.shared.database.read(|connection| connection.value(sql, (id, owner)))
     }
 
     pub(crate) fn finish(mut self) -> Result<()> {

@@ -90,7 +90,12 @@ impl Replica {
             }
         };
         let reached = Mark { change: unsent.until, item: 0 };
-        Ok(Sent { listing: about.listed(unsent.id, change.unwrap_or(last)), is_level, reached })
+        Ok(Sent {
+            listing: about.listed(unsent.id, change.unwrap_or(last)),
+            is_level,
+            reached,
+            is_open: false,
+        })
     }
 
     pub(super) fn take_requests<E: From<Error>>(

@@ -8,10 +8,10 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::turn::Pin;
+use crate::store::Finding;
 use crate::store::db::database::Queries;
 use crate::store::merge::packet::Packer;
 use crate::store::read::news::Mark;
-use crate::store::{Finding, Session};
 
 pub(crate) enum Outgoing {
     Ready(Box<Push>),
@@ -32,6 +32,7 @@ pub(crate) struct Sent {
     /// The store has all that the stream holds.
     pub(super) is_level: bool,
     pub(super) reached: Mark,
+    pub(super) is_open: bool,
 }
 
 impl Replica {
@@ -56,54 +57,52 @@ impl Replica {
         let stream = stream.filter(|_| deleted_at.is_none());
         // The packets are fixed first, so that the search covers all of them, and the listing is no older.
         let packets =
-            Packer::new(&self.store, key, id, stream.as_ref().map_or(Mark::START, |stream| stream.sent))?;
+            Packer::new(&self.store, key, id, stream.as_ref().map_or(Mark::START, Stream::settled))?;
         if !self.store.findings_in(&[(key, id)], |_, _| {})?.is_empty() {
             return Ok(Outgoing::HeldBack);
         }
-        let (session, stamp) = self.store.view(|view| {
-            Ok((
-                view.session(view.key(id)?)?,
-                view.value("SELECT pin_stamp FROM sessions WHERE key = ?", [key])?,
-            ))
-        })?;
-
         let is_level = !stream.as_ref().is_some_and(Stream::is_ahead);
         let born = || About {
             born_in: change,
-            alive_at: deleted_at.map_or(i64::MIN, |at| at.saturating_add(1)),
+            kept_at: deleted_at.map_or(0, |at| at.saturating_add(1)),
             ..About::default()
         };
-        let about = self.updated(stream.map_or_else(born, |stream| stream.about), session, stamp)?;
-        let sent = Sent { listing: about.listed(id, change), is_level, reached: packets.reached };
+        let about = self.updated(stream.map_or_else(born, |stream| stream.about), id)?;
+        let sent = Sent {
+            listing: about.listed(id, change),
+            is_level,
+            reached: packets.reached,
+            is_open: packets.is_open,
+        };
         Ok(Outgoing::Ready(Box::new(Push { packets, sent })))
     }
 
     /// Records that the user's commit `change` is durable, and holds these.
     pub(crate) fn record(&mut self, change: i64, sent: &[Sent]) -> Result<()> {
         self.reach(change, |transaction, remote| {
-            sent.iter().try_for_each(|Sent { listing, is_level, reached }| {
+            sent.iter().try_for_each(|Sent { listing, is_level, reached, is_open }| {
                 listing.save(transaction, remote)?;
-                let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?, sent_item = ?
+                let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?, sent_item = ?, is_open = ?
                            WHERE remote = ? AND owner = '' AND id = ?";
-                transaction.run(sql, (is_level, reached.change, reached.item, remote, listing.id)).map(drop)
+                transaction.run(sql, (is_level, reached.change, reached.item, is_open, remote, listing.id)).map(drop)
             })
         })
     }
 
-    fn updated(&self, old: About, session: Session, pin_stamp: i64) -> Result<About> {
-        let mut place = old.place;
-        if !place.has_repository() {
-            let own = self.places.of(&session.workspace)?;
-            place = if own.has_repository() || place.path.is_empty() { own } else { place };
-        }
+    fn updated(&self, old: About, id: SessionId) -> Result<About> {
+        let (session, (stamp, kept_at)) = self.store.view(|view| {
+            let (key, sql) = (view.key(id)?, "SELECT pin_stamp, kept_at FROM sessions WHERE key = ?");
+            Ok((view.session(key)?, view.first(sql, [key], |row| Ok(row.try_into()?))?.unwrap_or_default()))
+        })?;
         Ok(About {
-            place,
+            place: self.places.revised(old.place, &session.workspace)?,
             parent: session.parent,
             source: session.source,
             run_state: old.run_state.filter(|state| state.is_over()).or(session.run_state),
-            pin: old.pin.max(Pin { stamp: pin_stamp, is_pinned: session.pinned }),
+            pin: old.pin.max(Pin { stamp, is_pinned: session.pinned }),
             created_at: Millis::from(session.created_at).0,
-            alive_at: old.alive_at.max(Millis::from(session.last_activity_at).0),
+            active_at: old.active_at.max(Millis::from(session.last_activity_at).0),
+            kept_at: old.kept_at.max(kept_at),
             ..old
         })
     }

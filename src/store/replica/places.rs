@@ -20,7 +20,7 @@ use crate::store::{Scope, Store};
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Place {
-    /// On the machine that first pushed it.
+    /// On the machine that pushed it.
     pub(super) path: String,
     /// From the top of its worktree.
     below: String,
@@ -92,6 +92,17 @@ impl Places {
             below: below.unwrap_or(Path::new("")).to_string_lossy().into(),
             repository: Identity::clone(&*self.identity(workspace)?),
         })
+    }
+
+    /// Where a session that a remote has at `old` belongs, now that it is in `workspace` here.
+    pub(super) fn revised(&self, old: Place, workspace: &Workspace) -> Result<Place> {
+        if old.has_repository() && workspace.path().as_os_str() == old.path.as_str() {
+            return Ok(old);
+        }
+        let own = self.of(workspace)?;
+        let stays =
+            old.has_repository() && (!own.has_repository() || own.repository.likeness(&old.repository) > 0);
+        Ok(if stays { old } else { own })
     }
 
     pub(super) fn is_near(&self, workspace: &Workspace) -> bool {
@@ -175,14 +186,16 @@ fn origin(repository: &Path) -> Option<String> {
     let remotes = git(repository, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
     let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
     let (_, url) = remotes.min_by_key(|&(key, _)| key != "remote.origin.url")?;
-    // Git reads `user@host:path` as SSH.
+    // Git reads `helper::URL` as that URL, and `user@host:path` as SSH.
+    let url =
+        url.split_once("::").filter(|(helper, _)| !helper.contains(['/', '['])).map_or(url, |(_, url)| url);
     let url = match url.split_once(':') {
         Some((host, path)) if !path.starts_with("//") => Url::parse(&format!("ssh://{host}/{path}")).ok()?,
         Some(_) => Url::parse(url).ok()?,
         None => Url::from_file_path(url).ok()?,
     };
     let path = url.path().trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
-    Some(format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
+    (!path.contains('@')).then(|| format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
 }
 
 /// `None` if it fails, or Git is not installed.

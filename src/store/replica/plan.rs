@@ -35,9 +35,9 @@ pub(crate) enum Step {
     Keep,
     /// It was deleted here, but has been used elsewhere since.
     Recall,
-    /// Its owner has deleted it, or has redacted it so that it must be pulled afresh.
+    /// Its owner has deleted it, or may have redacted it, so that it must be pulled afresh.
     Discard {
-        is_redacted: bool,
+        is_deleted: bool,
     },
     /// The same, but the user has added to it.
     Diverged,
@@ -95,12 +95,14 @@ impl Replica {
     /// What there is to do, with each session before its delegated runs, and ledgers last.
     pub(crate) fn plan(&self, wishes: &Wishes) -> Result<Vec<Case>> {
         let survey = self.survey()?;
-        let (mut cases, mut listed) = (Vec::new(), FxHashSet::<&SessionId>::default());
+        let own = survey.streams.iter().filter(|(owner, ..)| owner.is_empty());
+        let own = FxHashMap::from_iter(own.map(|(_, id, stream)| (id, stream.about.deleted_at.is_none())));
+        let (mut cases, mut coming) = (Vec::new(), FxHashSet::<&SessionId>::default());
         for (owner, id, stream) in &survey.streams {
-            listed.extend(owner.is_empty().then_some(id));
             let here = survey.sessions.get(id);
             // An id is anyone's to choose, so it gives no right to another person's session.
-            if here.is_some_and(|here| here.owner != *owner) {
+            let is_displaced = !owner.is_empty() && own.get(id) == Some(&true);
+            if here.map_or(is_displaced || coming.contains(id), |here| here.owner != *owner) {
                 continue;
             }
             let facts = Facts {
@@ -110,8 +112,12 @@ impl Replica {
                 cutoff: survey.cutoff.0,
             };
             let is_asked_for = wishes.team || wishes.from.contains(owner);
-            let steps =
-                if owner.is_empty() { facts.for_own() } else { [facts.for_anothers(is_asked_for), None] };
+            let steps = if owner.is_empty() {
+                facts.for_own()
+            } else {
+                [facts.for_anothers(is_asked_for, is_displaced), None]
+            };
+            coming.extend(matches!(steps[0], Some(Step::Pull(_))).then_some(id));
             for step in steps.into_iter().flatten().chain(self.rehoming(stream, here)?) {
                 let (owner, parent) = (owner.clone(), here.map_or(stream.about.parent, |here| here.parent));
                 cases.push(Case {
@@ -126,7 +132,7 @@ impl Replica {
             }
         }
         let unlisted =
-            survey.sessions.iter().filter(|(id, here)| here.owner.is_empty() && !listed.contains(id));
+            survey.sessions.iter().filter(|(id, here)| here.owner.is_empty() && !own.contains_key(id));
         cases.extend(unlisted.map(|(&id, here)| Case {
             step: Step::Push,
             id,
@@ -163,7 +169,8 @@ impl Replica {
                 (Step::Pull(_) | Step::TooOld, Some(root), ..) => is_in_scope(root),
                 (Step::Pull(_), None, Some(parent), _) => arriving.contains(&(case.owner.clone(), parent)),
                 (Step::Pull(_) | Step::TooOld, None, None, Some(stream)) => {
-                    all || self.places.is_here(&stream.about.place)?
+                    let was_discarded = stream.has_arrived && !case.owner.is_empty();
+                    all || was_discarded || self.places.is_here(&stream.about.place)?
                 }
                 _ => true,
             };
@@ -186,7 +193,7 @@ struct Facts<'a> {
 }
 
 impl Facts<'_> {
-    /// A deletion holds against every message that is no later than it.
+    /// A deletion holds only against what the store that made it had seen.
     fn for_own(&self) -> [Option<Step>; 2] {
         let Self { stream: stream @ Stream { about, .. }, here, tombstone, .. } = *self;
         let step = match (about.deleted_at, here, tombstone) {
@@ -194,12 +201,13 @@ impl Facts<'_> {
             // The deletion is old news, so the session has been kept or restored.
             (Some(_), Some(_), _) if !stream.is_ahead() => Some(Step::Push),
             (Some(at), Some(here), _) => {
-                Some(if here.active_at > at { Step::Keep } else { Step::DeleteHere(at) })
+                let has_unsent = (1..here.own_item).contains(&stream.sent.item);
+                Some(if has_unsent || here.alive_at > at { Step::Keep } else { Step::DeleteHere(at) })
             }
             (Some(at), None, _) => stream.is_ahead().then_some(Step::Bury(at)),
             (None, None, Some(Tombstone { has_expired: false, as_of: Some(at) })) => {
-                let holds = at >= about.alive_at || !stream.is_ahead();
-                Some(if holds { Step::DeleteThere(at.max(about.alive_at)) } else { Step::Recall })
+                let holds = at >= about.alive_at() || !stream.is_ahead();
+                Some(if holds { Step::DeleteThere(at.max(about.alive_at())) } else { Step::Recall })
             }
             (None, Some(here), _) if here.reached.change != stream.sent.change => {
                 let is_first = stream.pulled == 0 && stream.sent.change < 0;
@@ -210,15 +218,21 @@ impl Facts<'_> {
         [step, None]
     }
 
-    fn for_anothers(&self, is_asked_for: bool) -> Option<Step> {
+    /// It `is_displaced` if the user has a session of the same id.
+    fn for_anothers(&self, is_asked_for: bool, is_displaced: bool) -> Option<Step> {
         let Self { stream: stream @ Stream { about, .. }, here, .. } = *self;
         let (is_deleted, is_redacted) = (about.deleted_at.is_some(), about.redacted_in > stream.pulled);
         match here {
-            Some(here) if is_deleted || is_redacted => Some(if here.reached.item > stream.sent.item {
-                Step::Diverged
-            } else {
-                Step::Discard { is_redacted }
-            }),
+            Some(here) if here.own_item > 0 && (is_deleted || is_redacted || is_displaced) => {
+                Some(Step::Diverged)
+            }
+            // A stream that has begun again does not say what was taken out before that.
+            Some(here)
+                if here.own_item == 0
+                    && (is_deleted || is_redacted || is_displaced || stream.pulled == 0) =>
+            {
+                Some(Step::Discard { is_deleted })
+            }
             _ if is_deleted || about.is_ledger => None,
             // It was discarded, and had been asked for before.
             None if stream.has_arrived => self.pull(),
@@ -228,14 +242,14 @@ impl Facts<'_> {
 
     fn pull(&self) -> Option<Step> {
         let Self { stream: stream @ Stream { about, .. }, here, tombstone, cutoff } = *self;
-        let is_too_old = about.parent.is_none() && !about.pin.is_pinned && about.alive_at <= cutoff;
+        let is_too_old = about.parent.is_none() && !about.pin.is_pinned && about.active_at <= cutoff;
         match (here, tombstone) {
-            (Some(here), _) if here.has_expired && (is_too_old || about.alive_at <= here.active_at) => None,
+            (Some(here), _) if here.has_expired && (is_too_old || about.alive_at() <= here.alive_at) => None,
             (Some(_), _) => stream.is_ahead().then_some(Step::Pull(stream.pulled)),
             // What has expired comes back only with a message that it did not have then.
             (None, Some(Tombstone { has_expired, as_of })) => {
                 let has_news =
-                    has_expired && (about.parent.is_some() || as_of.is_some_and(|at| about.alive_at > at));
+                    has_expired && (about.parent.is_some() || as_of.is_some_and(|at| about.alive_at() > at));
                 (has_news && !is_too_old).then_some(Step::Pull(0))
             }
             (None, None) => Some(if is_too_old { Step::TooOld } else { Step::Pull(0) }),
@@ -250,7 +264,7 @@ fn parents_first(mut cases: Vec<Case>) -> Vec<Case> {
     cases.sort_by_cached_key(|case| {
         let depth = std::iter::successors(Some(&case.id), |id| parents.get(id)).take(MAX_DEPTH).count();
         let age = case.stream.as_ref().map(|stream| stream.about.created_at);
-        (case.is_ledger(), depth, age.or(case.here.as_ref().map(|here| here.active_at)))
+        (case.is_ledger(), depth, age.or(case.here.as_ref().map(|here| here.alive_at)))
     });
     cases
 }

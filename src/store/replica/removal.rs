@@ -64,7 +64,12 @@ impl Replica {
         };
         let About { parent, born_in, .. } = stream.about;
         let about = About { deleted_at: Some(at), parent, born_in, ..About::default() };
-        Ok(Some(Sent { listing: about.listed(case.id, change), is_level: true, reached: stream.sent }))
+        Ok(Some(Sent {
+            listing: about.listed(case.id, change),
+            is_level: true,
+            reached: stream.sent,
+            is_open: false,
+        }))
     }
 
     pub(super) fn set_pulled(&self, transaction: &Connection, case: &Case, pulled: i64) -> Result<()> {
@@ -94,8 +99,15 @@ impl Replica {
                 transaction.run(sql, (case.id, at))?;
                 case.change()
             }
-            Step::Keep => case.change(),
+            Step::Keep => {
+                let deleted_at = case.stream.as_ref().and_then(|stream| stream.about.deleted_at).unwrap_or(0);
+                let sql = "UPDATE sessions SET kept_at = max(kept_at, ?) WHERE id = ?";
+                transaction.run(sql, (self.store.now().0.max(deleted_at.saturating_add(1)), case.id))?;
+                case.change()
+            }
             Step::Recall | Step::Discard { .. } => {
+                let sql = "UPDATE streams SET arrival = coalesce(arrival, 'placed') WHERE remote = ? AND owner = ? AND id = ?";
+                transaction.run(sql, (self.remote, &case.owner, case.id))?;
                 transaction.run("DELETE FROM tombstones WHERE id = ?", [case.id])?;
                 0
             }

@@ -34,8 +34,11 @@ pub(super) struct About {
     pub(super) run_state: Option<RunState>,
     pub(super) pin: Pin,
     pub(super) created_at: i64,
-    /// The time of its last message, or just after that of the deletion that it came back from.
-    pub(super) alive_at: i64,
+    /// The time of its last message.
+    pub(super) active_at: i64,
+    /// When it was last brought back from a deletion.
+    pub(super) kept_at: i64,
+    /// It has been deleted, by a store whose copy was alive up to this time.
     pub(super) deleted_at: Option<i64>,
     /// The commit that its packets start with. Whatever was pushed before that is gone.
     pub(super) born_in: i64,
@@ -50,6 +53,8 @@ pub(super) struct Stream {
     pub(super) about: About,
     pub(super) pulled: i64,
     pub(super) sent: Mark,
+    /// The newest item that was sent must go again.
+    pub(super) is_open: bool,
     /// A pull made the session.
     pub(super) has_arrived: bool,
     /// It did so while the session's repository was not known here.
@@ -59,7 +64,7 @@ pub(super) struct Stream {
 macro_rules! streams {
     ($rest:literal) => {
         concat!(
-            "SELECT owner, id, change, about, pulled, sent_change, sent_item, arrival NOTNULL, arrival IS 'homeless'
+            "SELECT owner, id, change, about, pulled, sent_change, sent_item, arrival NOTNULL, arrival IS 'homeless', is_open
              FROM streams WHERE remote = ? ",
             $rest
         )
@@ -67,6 +72,11 @@ macro_rules! streams {
 }
 
 impl About {
+    /// It outlives the deletion of a copy that was alive only up to an earlier time.
+    pub(super) fn alive_at(&self) -> i64 {
+        self.active_at.max(self.kept_at)
+    }
+
     pub(super) fn listed(&self, id: SessionId, change: i64) -> Listing {
         let about = serde_json::to_vec(self).expect("it has only string keys");
         Listing { owner: String::new(), id, change, about }
@@ -100,6 +110,11 @@ impl Stream {
         self.pulled < self.change
     }
 
+    /// What need not be sent again.
+    pub(super) fn settled(&self) -> Mark {
+        Mark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
+    }
+
     fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             change: row.get(2)?,
@@ -108,6 +123,7 @@ impl Stream {
             sent: Mark { change: row.get(5)?, item: row.get(6)? },
             has_arrived: row.get(7)?,
             is_homeless: row.get(8)?,
+            is_open: row.get(9)?,
         })
     }
 }

@@ -31,7 +31,10 @@ pub(super) struct Here {
     pub(super) owner: String,
     pub(super) workspace: Workspace,
     pub(super) reached: Mark,
-    pub(super) active_at: i64,
+    /// The newest item that no remote gave, or 0.
+    pub(super) own_item: u32,
+    /// The time of its last message, or of its return from a deletion.
+    pub(super) alive_at: i64,
     pub(super) pin: Pin,
     /// It has expired, and no sweep has removed it yet.
     pub(super) has_expired: bool,
@@ -70,7 +73,8 @@ impl Survey {
 fn sessions(view: &View) -> Result<Vec<(SessionId, Here)>> {
     let sql = concat!(
         "SELECT id, (SELECT id FROM sessions WHERE key = this.parent), coalesce(owner, ''), workspace, worktree, repository,
-                changed, last_item, last_activity_at, pin_stamp, pinned, parent ISNULL AND NOT ",
+                changed, last_item, max(last_activity_at, kept_at), pin_stamp, pinned, own_item,
+                parent ISNULL AND NOT ",
         unexpired!(),
         " FROM sessions AS this WHERE +stage IN ('listed', 'child')"
     );
@@ -80,9 +84,10 @@ fn sessions(view: &View) -> Result<Vec<(SessionId, Here)>> {
             owner: row.get(2)?,
             workspace: columns::workspace_at(row, 3)?,
             reached: Mark { change: row.get(6)?, item: row.get(7)? },
-            active_at: row.get(8)?,
+            alive_at: row.get(8)?,
             pin: Pin { stamp: row.get(9)?, is_pinned: row.get(10)? },
-            has_expired: row.get(11)?,
+            own_item: row.get(11)?,
+            has_expired: row.get(12)?,
         };
         Ok((row.get(0)?, here))
     })

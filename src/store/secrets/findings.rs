@@ -1,5 +1,7 @@
 //! What looks like a secret, and what the user says of it.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 use serde::Serialize;
 
@@ -57,20 +59,28 @@ impl Store {
 
     /// Does what [`Store::redact`] does, for the secrets of all these findings at once.
     pub fn redact_findings(&self, findings: &[Finding], progress: impl FnMut(u64, u64)) -> Result<Redacted> {
-        let mut wanted = FxHashSet::default();
-        let holders =
-            findings.iter().filter(|finding| wanted.insert(finding.digest)).map(|finding| finding.session);
-        let (holders, mut scrubber) = (self.present(FxHashSet::from_iter(holders))?, Scrubber::default());
-        for Sighting { digest, secret, .. } in
-            self.scan(&holders, true, |_, _| {})?.into_iter().flat_map(|scan| scan.found)
-        {
-            secret.filter(|_| wanted.remove(&digest)).into_iter().for_each(|secret| scrubber.learn(&secret));
+        let wanted = FxHashSet::from_iter(findings.iter().map(|finding| finding.digest));
+        let holders = || {
+            let standing = self
+                .findings(None, |_, _| {})?
+                .into_iter()
+                .filter(|finding| wanted.contains(&finding.digest));
+            self.present(BTreeSet::from_iter(standing.map(|finding| finding.session)))
+        };
+        let mut scrubber = Scrubber::default();
+        let sightings = self.scan(&holders()?, true, |_, _| {})?.into_iter().flat_map(|scan| scan.found);
+        for sighting in sightings.filter(|sighting| wanted.contains(&sighting.digest)) {
+            sighting.spellings.iter().for_each(|spelling| scrubber.learn(spelling));
         }
-        let mut redacted =
-            if scrubber.is_empty() { Redacted::default() } else { self.redact_all(scrubber, progress)? };
-        redacted
-            .obstacles
-            .extend((!wanted.is_empty()).then(|| "a session has changed since it was searched".into()));
+        if scrubber.is_empty() {
+            return Ok(Redacted::default());
+        }
+        let mut redacted = self.redact_all(scrubber, progress)?;
+        if redacted.obstacles.is_empty() {
+            redacted
+                .obstacles
+                .extend(holders()?.iter().map(|(_, id)| format!("it is still found in session {id}")));
+        }
         Ok(redacted)
     }
 
@@ -81,7 +91,9 @@ impl Store {
     ) -> Result<Vec<Finding>> {
         let (dismissed, salt) = (FxHashSet::from_iter(self.false_alarms()?), self.id()?);
         let mut findings = Vec::new();
-        for Scan { id: session, found, .. } in self.scan(sessions, false, progress)? {
+        for Scan { id: session, mut found, .. } in self.scan(sessions, false, progress)? {
+            found.sort_by_key(|sighting| (sighting.anchor.item, sighting.digest));
+            found.dedup_by_key(|sighting| (sighting.anchor.item, sighting.digest));
             let standing = found.into_iter().filter(|sighting| !dismissed.contains(&sighting.digest));
             findings.extend(standing.map(|Sighting { anchor, digest, kind, preview, .. }| Finding {
                 // Salted, as it is printed and must not let a guess be checked.

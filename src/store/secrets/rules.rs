@@ -2,12 +2,11 @@
 //!
 //! One pass over a text finds the rules' keywords. Only a rule whose keyword is there is compiled, and run.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::bytes::{Captures, Regex, RegexBuilder};
+use regex::bytes::{Captures, Regex, RegexBuilder, Replacer};
 use serde::Deserialize;
 
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
@@ -27,13 +26,15 @@ const END_IN_CODE: &str = r#"(?:[\x60'"\s;]|\\[nr]|$)"#;
 const END_ANYWHERE: &str = r"(?:[^\w+/=-]|$)";
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::new);
-/// A tool's arguments are JSON, and so is much of its output.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+([nrt"/])"#));
+/// A tool's arguments are JSON, and its output may be JSON too, or have colours.
+static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"#));
 
 /// A secret in a text.
 pub(super) struct Match {
     pub(super) kind: &'static str,
     pub(super) secret: String,
+    /// As the text has it, with any escapes.
+    pub(super) spelling: String,
 }
 
 struct Rules {
@@ -87,8 +88,9 @@ enum Target {
 }
 
 /// The secrets in `text`. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
-pub(super) fn find(text: &[u8], is_cut: bool) -> Vec<Match> {
-    let (Rules { rules, allowed_everywhere, keywords, rule_of }, text) = (&*RULES, unescaped(text));
+pub(super) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
+    let (Rules { rules, allowed_everywhere, keywords, rule_of }, text) =
+        (&*RULES, ESCAPE.replace_all(written, Unescape));
     let mut stretches: Vec<(usize, Range<usize>)> = Vec::new();
     for keyword in keywords.find_overlapping_iter(&text) {
         let (rule, end) = (rule_of[keyword.pattern()], text.len().min(keyword.end() + AHEAD));
@@ -119,19 +121,43 @@ pub(super) fn find(text: &[u8], is_cut: bool) -> Vec<Match> {
     // Of those that overlap, the first and longest stays. The sort keeps the generic rule behind its equals.
     found.sort_by_key(|(_, secret)| (secret.start, usize::MAX - secret.end));
     found.dedup_by(|(_, later), (_, kept)| later.start < kept.end);
+    let mut as_written = (!found.is_empty()).then(|| as_written(written));
     let as_match = |(rule, secret): (&'static Rule, Range<usize>)| {
-        Some(Match { kind: &rule.id, secret: str::from_utf8(&text[secret]).ok()?.to_owned() })
+        let [secret, spelling] =
+            [&text[secret.clone()], &written[as_written.as_mut()?(secret)]].map(str::from_utf8);
+        Some(Match { kind: &rule.id, secret: secret.ok()?.into(), spelling: spelling.ok()?.into() })
     };
     found.into_iter().filter_map(as_match).collect()
 }
 
-fn unescaped(text: &[u8]) -> Cow<'_, [u8]> {
-    ESCAPE.replace_all(text, |escape: &Captures| match escape[1][0] {
-        b'n' => [b'\n'],
-        b'r' => [b'\r'],
-        b't' => [b'\t'],
-        other => [other],
-    })
+struct Unescape;
+
+impl Replacer for Unescape {
+    fn replace_append(&mut self, escape: &Captures, text: &mut Vec<u8>) {
+        text.extend(meaning_of(&escape[0]));
+    }
+}
+
+fn meaning_of(escape: &[u8]) -> Option<u8> {
+    match *escape.last()? {
+        b'n' => Some(b'\n'),
+        b'r' => Some(b'\r'),
+        b't' => Some(b'\t'),
+        b'm' | b'K' => None,
+        other => Some(other),
+    }
+}
+
+/// Finds where parts of the unescaped text are in what was `written`. They must be asked for in order.
+fn as_written(written: &[u8]) -> impl FnMut(Range<usize>) -> Range<usize> {
+    let (mut escapes, mut lost) = (ESCAPE.find_iter(written).peekable(), 0);
+    let mut place = move |at: usize| {
+        while let Some(escape) = escapes.next_if(|escape| escape.start() < at + lost) {
+            lost += escape.len() - usize::from(meaning_of(escape.as_bytes()).is_some());
+        }
+        at + lost
+    };
+    move |part| place(part.start)..place(part.end)
 }
 
 impl Rules {
@@ -141,6 +167,7 @@ impl Rules {
         let mut rules =
             Vec::from_iter(gitleaks.rules.into_iter().chain(more.rules).filter(|rule| rule.path.is_none()));
         rules.sort_by_key(|rule| rule.id == GENERIC);
+        rules.last_mut().expect("there is a generic rule").allowlists.extend(more.allowlist);
         let (rule_of, keywords): (Vec<usize>, Vec<&String>) =
             (0..).zip(&rules).flat_map(|(at, rule)| rule.keywords.iter().map(move |word| (at, word))).unzip();
         let keywords = AhoCorasick::builder()

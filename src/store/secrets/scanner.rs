@@ -27,8 +27,8 @@ pub(super) struct Sighting {
     pub(super) digest: Sha256Sum,
     pub(super) kind: String,
     pub(super) preview: String,
-    /// It is never saved.
-    pub(super) secret: Option<String>,
+    /// The secret, and how it is written there. They are never saved.
+    pub(super) spellings: Vec<String>,
 }
 
 pub(super) struct Scanner<'a> {
@@ -72,13 +72,20 @@ impl Scanner<'_> {
     }
 
     pub(super) fn text(&mut self, anchor: Anchor, text: &[u8], is_cut: bool) {
-        let returned = self.scrubber.find(text).map(|secret| String::from_utf8_lossy(secret).into());
-        let returned = returned.map(|secret| Match { kind: REDACTED_BEFORE, secret });
-        for Match { kind, secret } in returned.into_iter().chain(rules::find(text, is_cut)) {
+        let returned = self.scrubber.find(text).map(|secret| String::from_utf8_lossy(secret).into_owned());
+        let returned =
+            returned.map(|secret| Match { kind: REDACTED_BEFORE, spelling: secret.clone(), secret });
+        for Match { kind, secret, spelling } in returned.into_iter().chain(rules::find(text, is_cut)) {
             let (digest, chars) = (Sha256::digest(&secret).into(), secret.chars().count());
             let start = String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)));
             let preview = format!("{start}… ({chars} characters)");
-            self.found.push(Sighting { anchor, digest, kind: kind.into(), preview, secret: Some(secret) });
+            self.found.push(Sighting {
+                anchor,
+                digest,
+                kind: kind.into(),
+                preview,
+                spellings: vec![secret, spelling],
+            });
         }
     }
 

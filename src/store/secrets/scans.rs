@@ -1,7 +1,6 @@
 //! Searching whole sessions for secrets, and remembering the result, so that each item is searched once.
 
 use rusqlite::Connection;
-use rustc_hash::FxHashSet;
 
 use super::rules;
 use super::scanner::{ATTACHMENT, Scanner, Sighting, TITLE};
@@ -87,11 +86,6 @@ impl Store {
                 searched => searched.map(|()| scans[at].found.extend(found))?,
             }
         }
-        for Scan { found, .. } in scans {
-            found.sort_by_key(|sighting| sighting.anchor.item);
-            let mut seen = FxHashSet::default();
-            found.retain(|sighting| seen.insert((sighting.anchor.item, sighting.digest)));
-        }
         Ok(())
     }
 
@@ -147,7 +141,7 @@ impl Scan {
         transaction.run("DELETE FROM findings WHERE item BETWEEN ? AND ?", self.key.rows().into_inner())?;
         self.found.iter().try_for_each(|Sighting { anchor, digest, kind, preview, .. }| {
             let row = (self.key.row(anchor.item), digest, anchor.checksum, kind, preview);
-            transaction.run("INSERT INTO findings VALUES (?, ?, ?, ?, ?)", row).map(drop)
+            transaction.run("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?)", row).map(drop)
         })
     }
 }
@@ -167,6 +161,6 @@ fn saved_sightings(rows: Rows) -> Result<Vec<Sighting>> {
     rows.connection.all(sql, rows.key.rows().into_inner(), |row| {
         let (item, checksum, digest, kind, preview) = row.try_into()?;
         let anchor = Anchor { item: columns::number_of_row(item), checksum };
-        Ok(Sighting { anchor, digest, kind, preview, secret: None })
+        Ok(Sighting { anchor, digest, kind, preview, spellings: Vec::new() })
     })
 }

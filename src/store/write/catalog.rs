@@ -46,6 +46,8 @@ pub(in crate::store) enum Edit {
     Pin(bool),
     /// Another store's pin, which holds if it is the later one.
     PinOfPeer(Pin),
+    /// It outlives any deletion from before this time.
+    KeptAt(i64),
     HostState(String),
     RunState(RunState),
     /// Lets a session that was being built be seen.
@@ -55,6 +57,8 @@ pub(in crate::store) enum Edit {
         leaf: Option<NodeId>,
         last_item: u32,
         activity: Millis,
+        /// Any items that it adds are from a remote.
+        is_pulled: bool,
     },
     LeafStamp(Stamps),
     /// A merge has chosen a title. It yields to one that was given since `seen` was read.
@@ -128,7 +132,7 @@ impl Edit {
                 let (activity, misdated) = (clock.activity(transaction, *at)?, clock.standing == Standing::Behind);
                 transaction.run(
                     "UPDATE sessions SET active_leaf = ?2, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, ?4),
-                         last_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
+                         last_item = ?3, own_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
                          first_prompt = iif(last_prompt IS NULL, coalesce(?6, first_prompt), first_prompt),
                          last_prompt = coalesce(?7, last_prompt)
                      WHERE key = ?1",
@@ -153,18 +157,27 @@ impl Edit {
                 "UPDATE sessions SET pin_stamp = ?1, pinned = ?2 WHERE key = ?3 AND (pin_stamp, pinned) < (?1, ?2)",
                 (pin.stamp, pin.is_pinned, key),
             ),
+            Self::KeptAt(at) => transaction.run(
+                "UPDATE sessions SET kept_at = ?1 WHERE key = ?2 AND ?1 > max(kept_at, last_activity_at)",
+                (at, key),
+            ),
             Self::HostState(state) => transaction.run("UPDATE sessions SET host_state = ? WHERE key = ?", (state, key)),
             Self::RunState(state) => transaction.run("UPDATE sessions SET run_state = ? WHERE key = ? AND parent NOTNULL", (state, key)),
             Self::Publish => {
-                transaction.run("DELETE FROM tombstones WHERE id = ?", [id])?;
+                let sql = "DELETE FROM tombstones WHERE id = ? RETURNING NOT has_expired, coalesce(as_of + 1, 0)";
+                if let Some((true, at)) = transaction.first(sql, [id], |row| Ok(row.try_into()?))? {
+                    Self::KeptAt(store.now().0.max(at)).apply(store, rows)?;
+                }
                 requests::adopt(transaction, key, id)?;
                 transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
             }
-            Self::Reshape { leaf, last_item, activity } => {
+            Self::Reshape { leaf, last_item, activity, is_pulled } => {
                 let (clock, sql) = (store.shared.clock.reading(transaction)?, "SELECT max(last_activity_at, ?) FROM sessions WHERE key = ?");
                 let activity = clock.not_in_future(transaction.value(sql, (activity, key))?);
-                let sql = "UPDATE sessions SET active_leaf = coalesce(?, 0), last_item = ?, last_activity_at = ? WHERE key = ?";
-                transaction.run(sql, (leaf, last_item, activity, key))
+                let sql = "UPDATE sessions SET active_leaf = coalesce(?1, 0), last_item = ?2, last_activity_at = ?3,
+                               own_item = iif(?4 OR last_item = ?2, own_item, ?2)
+                           WHERE key = ?5";
+                transaction.run(sql, (leaf, last_item, activity, is_pulled, key))
             }
             Self::LeafStamp(stamps) => transaction.run(
                 "UPDATE sessions SET leaf_stamp = ?, leaf_is_own = ? WHERE key = ?",

@@ -72,9 +72,9 @@ impl Store {
             transaction.run("UPDATE sessions SET stage = 'deleted', id = NULL WHERE key = ?", [member])?;
             if was_seen {
                 let sql = "REPLACE INTO tombstones (id, has_expired, was_imported, changed, as_of)
-                           SELECT ?1, ?2, source NOTNULL, changed, iif(?2, last_activity_at, max(last_activity_at, ?3))
-                           FROM sessions WHERE key = ?4";
-                transaction.run(sql, (id, removal == Removal::Expiry, self.now(), member))?;
+                           SELECT ?1, ?2, source NOTNULL, changed, max(last_activity_at, kept_at)
+                           FROM sessions WHERE key = ?3";
+                transaction.run(sql, (id, removal == Removal::Expiry, member))?;
             }
             payload::release_all(transaction, member)?;
         }

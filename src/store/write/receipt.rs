@@ -36,11 +36,15 @@ impl Receipt {
         let (pulled, covered) = self.end.map(|end| (end.change, end.covered)).unzip();
         rows.connection.run(
             "UPDATE streams SET sent_change = iif(?2 = 0 OR sent_change = ?1, ?3, sent_change),
-                 sent_item = iif(?2 = 0 OR sent_item = ?2, ?4, max(sent_item, coalesce(?6, 0))), pulled = coalesce(?5, pulled),
-                 arrival = CASE ?10 WHEN TRUE THEN 'homeless' WHEN FALSE THEN 'placed' ELSE arrival END
-             WHERE remote = ?7 AND owner = ?8 AND id = ?9",
-            (before.0, before.1, after.0, after.1, pulled, covered, self.remote, &self.owner, rows.id, self.is_homeless),
+                 sent_item = iif(?2 = 0 OR sent_item = ?2 AND NOT is_open, ?4, sent_item), is_open = is_open AND ?2 > 0, pulled = coalesce(?5, pulled),
+                 arrival = CASE ?9 WHEN TRUE THEN 'homeless' WHEN FALSE THEN 'placed' ELSE arrival END
+             WHERE remote = ?6 AND owner = ?7 AND id = ?8",
+            (before.0, before.1, after.0, after.1, pulled, self.remote, &self.owner, rows.id, self.is_homeless),
         )?;
+        let sql = "UPDATE streams SET sent_item = ?1, is_open = FALSE WHERE remote = ? AND owner = ? AND id = ? AND sent_item < ?1";
+        covered
+            .map(|covered| rows.connection.run(sql, (covered, self.remote, &self.owner, rows.id)))
+            .transpose()?;
         Ok(())
     }
 }

@@ -87,7 +87,7 @@ impl World {
                 (1, "cut" | "crash") if ran.err.contains("connect") => {
                     *self.faults.entry(fault).or_default() += 1
                 }
-                _ => panic!("{fault}: {ran:?}"),
+                _ => panic!("{fault}: {}{}", ran.out, ran.err),
             }
         }
     }

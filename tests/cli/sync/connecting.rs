@@ -27,6 +27,10 @@ fn an_address_that_cannot_be_used_is_refused_without_being_repeated() {
                 .contains("hunter2")
         );
     }
+    for key in ["sync.remotes", "sync"] {
+        sandbox.set(key, "postgres://ann:hunter2@localhost/db");
+        assert!(!sandbox.raw(&["sessions"]).fails(2, &["at sync", "remotes"]).err.contains("hunter2"));
+    }
 }
 
 #[test]

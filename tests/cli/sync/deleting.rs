@@ -107,3 +107,49 @@ fn expiry_is_local_and_what_has_expired_comes_back_only_with_a_new_message() {
     assert_eq!([&laptop, &desktop].map(|machine| machine.synced(url)), [[1, 0], [0, 1]]);
     assert_eq!(laptop.shared_state(), desktop.shared_state());
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_deletion_does_not_take_a_turn_that_its_machine_never_had() {
+    let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    for is_pushed in [false, true] {
+        let (url, id) = (&postgres.url("ann"), laptop.start("one"));
+        sync_in_turn(url, [&laptop, &desktop]);
+        laptop.say(id, "the only", "copy");
+        if is_pushed {
+            drop(laptop.sync(url, &[]))
+        } else {
+            desktop.say(id, "a later", "turn")
+        }
+        desktop.raw(&["sessions", "delete", "--yes", &id.to_string()]).ok();
+        let kept = [&desktop, &laptop, &desktop].map(|machine| counts(&machine.sync(url, &[]), ["kept"]));
+        assert_eq!(
+            (kept.concat().iter().sum::<u64>(), desktop.branches(&id.to_string())),
+            (if is_pushed { 1 } else { 2 }, vec!["one the only copy".into()])
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_restored_session_outlives_its_deletion_on_another_remote_or_in_an_old_dump() {
+    let ([first, second], [laptop, desktop, new]) =
+        ([(); 2].map(|()| Postgres::start()), [(); 3].map(|()| Sandbox::new()));
+    let ([one, two], records) =
+        (&[&first, &second].map(|postgres| postgres.url("ann")), [laptop.claude(1, "user", "one")]);
+    laptop.import_claude(&records);
+    sync_in_turn(one, [&laptop]);
+    sync_in_turn(two, [&laptop]);
+    laptop.raw(&["sessions", "delete", "--yes", ID]).ok();
+    sync_in_turn(one, [&laptop, &desktop]);
+    sync_in_turn(two, [&laptop]);
+    first.run("pg_dump", &["--clean", "-f", "dump.sql", "history"]);
+    laptop.merge_into(&new);
+
+    laptop.import(&["--force"]);
+    sync_in_turn(one, [&laptop, &desktop]);
+    sync_in_turn(two, [&desktop]);
+    first.run("psql", &["-f", "dump.sql", "history"]);
+    sync_in_turn(one, [&desktop, &laptop, &new]);
+    assert_eq!([&laptop, &desktop, &new].map(|machine| machine.listed().len()), [1; 3]);
+}

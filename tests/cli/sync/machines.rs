@@ -157,7 +157,7 @@ fn a_repository_is_known_at_another_path_and_no_setting_comes_with_a_session() {
     laptop
         .script(&format!("git init -q && mkdir src && touch src/a && git add . && {GIT} commit -qm one"))
         .ok();
-    laptop.script("git remote add origin https://me:t0ken@git.example.com/acme/app.git").ok();
+    laptop.script("git remote add origin gcrypt::https://me:t0ken@git.example.com/acme/app.git").ok();
     laptop
         .script(&format!("cd src && $RAW --config ~/.config/raw/config.json --base-url {} first", model.url))
         .ok();
@@ -179,6 +179,14 @@ fn a_repository_is_known_at_another_path_and_no_setting_comes_with_a_session() {
         desktop.script("cd src && $RAW -c --shell pwd").ok().out.trim(),
         desktop.work.join("src").to_str().unwrap()
     );
+
+    let moved = laptop.save_at(&laptop.home, 0, [Message::user("moved")]).to_string();
+    laptop.synced(url);
+    laptop.raw(&["sessions", "move", &moved, "."]).ok();
+    laptop.synced(url);
+    assert_eq!(desktop.json(&["sync", url, "--pull"])["pulled"], 1);
+    laptop.raw(&["sessions", "delete", &moved]).ok();
+    laptop.synced(url);
 
     // This one shares the origin, and is made after its sessions have come.
     assert_eq!(server.synced(url), [0, 2]);

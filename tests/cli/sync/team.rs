@@ -83,3 +83,45 @@ fn others_sessions_come_on_request_and_stay_theirs() {
     assert_eq!((&report["deleted_here"], &report["diverged"]), (&json!(1), &json!([continued])));
     assert_eq!([redacted, own].map(|id| session(id).title), ["the [redacted]", "the private phrase"]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn anothers_session_of_the_same_id_never_joins_or_displaces_ones_own() {
+    let (postgres, [ann, bob, early, late]) = (Postgres::start(), [(); 4].map(|()| Sandbox::new()));
+    let ([as_ann, as_bob], id) = (&["ann", "bob"].map(|role| postgres.url(role)), ann.start("by ann"));
+    ann.raw(&["sessions", "sync", as_ann, "--set-up"]).ok();
+    ann.merge_into(&bob);
+    bob.say(id, "by", "bob");
+    bob.synced(as_bob);
+    assert_eq!(early.sync(as_ann, &["--team"])["pulled"], 1);
+    ann.synced(as_ann);
+    for machine in [&early, &late, &ann] {
+        assert_eq!(machine.sync(as_ann, &["--team"])["pushed"], 0);
+        assert_eq!(
+            (machine.branches(&id.to_string()), machine.store().session(id).unwrap().owner),
+            (vec!["by ann".into()], None)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_owners_redaction_is_followed_across_a_wipe() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let ([as_ann, as_bob], id) =
+        (&["ann", "bob"].map(|role| postgres.url(role)), ann.start("the private phrase"));
+    ann.synced(as_ann);
+    bob.sync(as_bob, &["--team"]);
+    ann.piped(&["sessions", "redact"], "private phrase").ok();
+    assert_eq!(
+        ["--pull", "--dry-run", "--push"]
+            .map(|flag| ann.sync(as_ann, &[flag])["has_unsent_redaction"].take()),
+        [true, true, false]
+    );
+    postgres.sql("DROP SCHEMA raw_sessions CASCADE");
+    ann.synced(as_ann);
+    assert_eq!(
+        (bob.json(&["sync", as_bob])["diverged"].take(), bob.context(&id.to_string())),
+        (json!([]), vec!["the [redacted]".into()])
+    );
+}

@@ -1,6 +1,6 @@
 //! `raw sessions secrets`
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use serde_json::json;
 
@@ -68,13 +68,14 @@ fn choose(
         return Err(Problem::usage(format!("no finding has the id {unknown}"))
             .hint("`raw sessions secrets` lists them"));
     }
-    let (mut seen, mut chosen) = (HashSet::new(), Vec::new());
-    for finding @ Finding { id, kind, preview, .. } in
-        findings.iter().filter(|finding| seen.insert(&finding.id))
-    {
-        let places = || human::count(findings.iter().filter(|other| other.id == *id).count(), "place");
+    let (mut places, mut chosen) = (HashMap::<&str, u64>::new(), Vec::new());
+    findings.iter().for_each(|finding| *places.entry(&finding.id).or_default() += 1);
+    for finding @ Finding { id, kind, preview, .. } in findings {
+        let Some(places) = places.remove(id.as_str()).map(|count| human::count(count, "place")) else {
+            continue;
+        };
         if ids.contains(id)
-            || ids.is_empty() && agrees(&format!("{id}, {kind} {preview}, found in {}", places()))?
+            || ids.is_empty() && agrees(&format!("{id}, {kind} {preview}, found in {places}"))?
         {
             chosen.push(finding.clone());
         }

@@ -136,6 +136,15 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
     if report.refilled {
         screen.warn("the remote has been wiped or restored since the last sync; each store fills in what it has as it syncs");
     }
+    if report.kept > 0 {
+        let sessions = human::count(report.kept, "session");
+        screen.warn(format!(
+            "{sessions} deleted on one machine but wanted on another will stay; delete again what should go"
+        ));
+    }
+    if report.has_unsent_redaction {
+        screen.warn("a redaction made here has not reached the remote; the next sync that pushes takes the secret out there");
+    }
     if report.held_back > 0 {
         screen.warn(format!(
             "held back {} for what seems to be a secret; `raw sessions secrets` shows where, and erases or dismisses it",
@@ -194,7 +203,7 @@ impl Attendant for Person {
                 (
                     lines,
                     format!(
-                        "Send {}, and from now on whatever changes?",
+                        "Send {}, and later whatever you sync there?",
                         human::count(sessions.len(), "session")
                     ),
                 )

@@ -36,6 +36,8 @@ pub(crate) struct Packer {
     end: Option<End>,
     /// How far the remote will have come.
     pub(in crate::store) reached: Mark,
+    /// The turn of the newest item may go on. How it ends is kept with its last item, which must then go again.
+    pub(in crate::store) is_open: bool,
 }
 
 impl Packer {
@@ -62,8 +64,7 @@ impl Packer {
         }
         sent.retain(|number| slot_of.contains_key(number));
 
-        // How a turn ended is kept with its last item, which must then go again.
-        let may_go_on =
+        let is_open =
             is_live || slot_of.get(&saved.last_item).is_some_and(|&last| outline[last].outcome.is_none());
         let numbers = outline.iter().map(|(_, entry)| entry.number).filter(|number| sent.contains(number));
         let end = End {
@@ -76,9 +77,10 @@ impl Packer {
         };
         Ok(Self {
             items: Items::numbered(store, key, id, &Vec::from_iter(numbers)),
-            reached: Mark { item: saved.last_item.saturating_sub(may_go_on.into()), ..reached },
+            reached: Mark { item: saved.last_item, ..reached },
             store: store.clone(),
             end: Some(end),
+            is_open,
             key,
             id,
             outline,

@@ -59,7 +59,7 @@ impl<'a> Unpacker<'a> {
     }
 
     /// `change` is the remote's commit that this brings the session up to.
-    pub(in crate::store) fn finish(mut self, pin: Pin, change: i64) -> Result<Written> {
+    pub(in crate::store) fn finish(mut self, pin: Pin, kept_at: i64, change: i64) -> Result<Written> {
         let ending = self.ending.filter(|_| self.slots.is_empty()).ok_or_else(|| damaged(self.id))?;
         let covered = if self.has_had_whole { self.merge.plan.covered() } else { 0 };
         self.merge
@@ -67,7 +67,7 @@ impl<'a> Unpacker<'a> {
             .receipt
             .iter_mut()
             .for_each(|receipt| receipt.end = Some(Received { change, covered }));
-        self.merge.change.edits.push(Edit::PinOfPeer(pin));
+        self.merge.change.edits.extend([Edit::PinOfPeer(pin), Edit::KeptAt(kept_at)]);
         self.merge.finish(ending, None)
     }
 

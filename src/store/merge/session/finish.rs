@@ -137,6 +137,7 @@ impl Merge<'_> {
     }
 
     fn reshaped(&self, leaf: Option<NodeId>) -> Edit {
-        Edit::Reshape { leaf, last_item: self.plan.last_item, activity: self.plan.newest }
+        let is_pulled = self.change.receipt.is_some();
+        Edit::Reshape { leaf, last_item: self.plan.last_item, activity: self.plan.newest, is_pulled }
     }
 }
