@@ -42,6 +42,7 @@ CREATE TEMP TABLE fingerprints (digest, salt, bytes, tag, is_applied);
 CREATE TEMP TABLE scans (session, rules, changed, item);
 CREATE TEMP TABLE findings (item, digest, anchor, kind, preview);
 CREATE TEMP TABLE false_alarms (digest);
+CREATE TEMP TABLE streams (id, arrival);
 CREATE TEMP TABLE search_segments (id INTEGER PRIMARY KEY, fences);
 CREATE TEMP TABLE lookouts (path, kind, stamp, modified_at);
 CREATE TEMP TABLE origins (id, session, source, name, workspace, path, leaf, progress, handoff);

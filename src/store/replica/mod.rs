@@ -14,6 +14,8 @@ mod stream;
 mod survey;
 mod verdicts;
 
+use std::collections::HashSet;
+
 use rusqlite::Connection;
 
 pub(crate) use self::inbox::Inbox;
@@ -25,6 +27,7 @@ pub(crate) use self::stream::Listing;
 pub(crate) use self::verdicts::{Redactor, Verdict};
 pub(crate) use super::merge::packet::Sealed;
 use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::database::Queries;
@@ -41,6 +44,14 @@ pub(crate) struct Replica {
     /// The user's latest commit there that the store knows of, or 0.
     pub(crate) change: i64,
     _only_one: Lock,
+}
+
+impl Store {
+    /// The sessions that a sync has brought from other machines.
+    pub(crate) fn pulled_sessions(&self) -> Result<HashSet<SessionId>> {
+        let sql = "SELECT id FROM streams WHERE arrival NOTNULL";
+        self.shared.database.read(|connection| connection.column(sql, [])).map(HashSet::from_iter)
+    }
 }
 
 impl Replica {

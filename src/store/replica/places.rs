@@ -24,7 +24,6 @@ pub(super) struct Place {
     pub(super) path: String,
     /// From the top of its worktree.
     below: String,
-    #[serde(flatten)]
     repository: Identity,
 }
 

@@ -95,14 +95,22 @@ impl Listing {
 }
 
 impl Stream {
-    /// Each with its owner and id.
-    pub(super) fn all(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
-        let read = |row: &Row| Ok((row.get(0)?, row.get(1)?, Self::from_row(row)?));
-        connection.all(streams!(""), [remote], read)
+    /// Each with its owner and id. Reading its `about` takes most of the time, and is left out for one that `is_idle`.
+    pub(super) fn all(
+        connection: &Connection,
+        remote: i64,
+        is_idle: impl Fn(&str, SessionId, &Self) -> bool,
+    ) -> Result<Vec<(String, SessionId, Self)>> {
+        connection.all(streams!(""), [remote], |row| {
+            let (owner, id, bare): (String, _, _) = (row.get(0)?, row.get(1)?, Self::bare(row)?);
+            let stream = if is_idle(&owner, id, &bare) { bare } else { bare.described(row)? };
+            Ok((owner, id, stream))
+        })
     }
 
     pub(super) fn own(connection: &Connection, remote: i64, id: SessionId) -> Result<Option<Self>> {
-        connection.first(streams!("AND owner = '' AND id = ?"), (remote, id), Self::from_row)
+        connection
+            .first(streams!("AND owner = '' AND id = ?"), (remote, id), |row| Self::bare(row)?.described(row))
     }
 
     /// Whether it has commits that have not been merged.
@@ -115,10 +123,15 @@ impl Stream {
         Mark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
     }
 
-    fn from_row(row: &Row) -> Result<Self> {
+    fn described(self, row: &Row) -> Result<Self> {
+        let about = serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default());
+        Ok(Self { about: about.unwrap_or_default(), ..self })
+    }
+
+    fn bare(row: &Row) -> Result<Self> {
         Ok(Self {
             change: row.get(2)?,
-            about: serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default()).unwrap_or_default(),
+            about: About::default(),
             pulled: row.get(4)?,
             sent: Mark { change: row.get(5)?, item: row.get(6)? },
             has_arrived: row.get(7)?,

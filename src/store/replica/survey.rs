@@ -52,10 +52,19 @@ impl Replica {
             let tombstones = view.all("SELECT id, has_expired, as_of FROM tombstones", [], |row| {
                 Ok((row.get(0)?, Tombstone { has_expired: row.get(1)?, as_of: row.get(2)? }))
             })?;
+            let sessions = FxHashMap::from_iter(sessions(view)?);
+            let is_idle = |owner: &str, id, stream: &Stream| {
+                let is_sent =
+                    |here: &Here| here.owner.is_empty() && here.reached.change == stream.sent.change;
+                owner.is_empty()
+                    && !stream.is_ahead()
+                    && !stream.is_homeless
+                    && sessions.get(&id).is_some_and(is_sent)
+            };
             Ok(Survey {
-                sessions: sessions(view)?.into_iter().collect(),
                 tombstones: tombstones.into_iter().collect(),
-                streams: Stream::all(view, self.remote)?,
+                streams: Stream::all(view, self.remote, is_idle)?,
+                sessions,
                 cutoff: view.cutoff,
             })
         })

@@ -153,3 +153,13 @@ fn a_restored_session_outlives_its_deletion_on_another_remote_or_in_an_old_dump(
     sync_in_turn(one, [&desktop, &laptop, &new]);
     assert_eq!([&laptop, &desktop, &new].map(|machine| machine.listed().len()), [1; 3]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn cleanup_keeps_a_session_whose_folder_is_on_another_machine() {
+    let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let id = laptop.start("one");
+    sync_in_turn(&postgres.url("ann"), [&laptop, &desktop]);
+    drop(laptop);
+    assert_eq!(desktop.json(&["cleanup", "--yes"]), json!({ "deleted": [], "kept": [id] }));
+}

@@ -65,6 +65,7 @@ fn others_sessions_come_on_request_and_stay_theirs() {
         (session(deleted).owner.as_deref(), session(shared).title.as_str(), bob.tokens()),
         (Some("ann"), "both", (0, 0))
     );
+    assert!(bob.raw(&["sessions", "--all"]).ok().out.contains("ann's raw"));
 
     bob.say(continued, "by bob", "alone");
     assert_eq!(

@@ -22,14 +22,21 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
             );
         }
     }
+    // The folder of one that was pulled may never have been here, and deleting it would reach the machine that has it.
+    let pulled = store.pulled_sessions()?;
+    let is_kept = |session: &Session| session.pinned || pulled.contains(&session.id);
     if !json && homeless.is_empty() {
         screen.status("Every session's directory is still there.");
     } else if !json {
         let row = |session: &Session| {
-            let fate = if session.pinned { "kept: pinned" } else { "to delete" }.to_owned();
+            let fate = match (is_kept(session), session.pinned) {
+                (false, _) => "to delete",
+                (true, true) => "kept: pinned",
+                (true, false) => "kept: pulled",
+            };
             [
                 session.short_id.clone(),
-                fate,
+                fate.to_owned(),
                 session.title.clone(),
                 session.workspace.path().display().to_string(),
             ]
@@ -37,7 +44,7 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
         screen.table(["ID", "FATE", "TITLE", "WORKSPACE"], homeless.iter().map(row))?;
     }
 
-    let (pinned, mut doomed): (Vec<_>, Vec<_>) = homeless.into_iter().partition(|session| session.pinned);
+    let (kept, mut doomed): (Vec<_>, Vec<_>) = homeless.into_iter().partition(is_kept);
     let question = format!(
         "Delete {} whose directory is gone? (`raw sessions move` follows one that moved.)",
         human::count(doomed.len(), "session")
@@ -47,7 +54,7 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
     }
     let (deleted, result) = delete::delete_each(&doomed, &consent, context, json);
     if json {
-        screen.json(&serde_json::json!({ "deleted": deleted, "kept": pinned.iter().map(|session| session.id).collect::<Vec<_>>() }))?;
+        screen.json(&serde_json::json!({ "deleted": deleted, "kept": kept.iter().map(|session| session.id).collect::<Vec<_>>() }))?;
     }
     result
 }

@@ -88,7 +88,8 @@ fn row(session: &Session, is_narrow: bool) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
     let name = session.workspace.path().file_name().filter(|_| is_narrow);
     let place = name.map_or(session.workspace.label(), |name| Path::new(name).display()).to_string();
-    let (agent, turns) = (session.agent().to_owned(), human::grouped(session.turns.into()));
+    let whose = session.owner.as_ref().map(|owner| format!("{owner}'s ")).unwrap_or_default();
+    let (agent, turns) = (whose + session.agent(), human::grouped(session.turns.into()));
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 
