@@ -209,7 +209,7 @@ impl<'a> Run<'a> {
                 break;
             }
             self.delete_and_settle(&mut cases)?;
-            // What goes first is not mixed with what comes, and so is all that goes.
+            // Pushing first keeps what is pulled from counting as unsent.
             let pulls = FxHashSet::from_iter(
                 cases.iter().filter(|case| matches!(case.step, Step::Pull(_))).map(|case| case.id),
             );

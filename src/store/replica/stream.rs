@@ -61,12 +61,21 @@ pub(super) struct Stream {
     pub(super) is_homeless: bool,
 }
 
+/// SQL for "this stream is the user's, and has nothing for the store". No two sessions have one place in the change feed,
+/// so the session at its `sent_change` is its own, and has nothing for the remote.
+macro_rules! is_level {
+    () => {
+        "owner = '' AND pulled >= change AND arrival IS NOT 'homeless'"
+    };
+}
+pub(super) use is_level;
+
 macro_rules! streams {
-    ($rest:literal) => {
+    ($($rest:expr),*) => {
         concat!(
             "SELECT owner, id, change, about, pulled, sent_change, sent_item, arrival NOTNULL, arrival IS 'homeless', is_open
              FROM streams WHERE remote = ? ",
-            $rest
+            $($rest),*
         )
     };
 }
@@ -95,22 +104,23 @@ impl Listing {
 }
 
 impl Stream {
-    /// Each with its owner and id. Reading its `about` takes most of the time, and is left out for one that `is_idle`.
-    pub(super) fn all(
-        connection: &Connection,
-        remote: i64,
-        is_idle: impl Fn(&str, SessionId, &Self) -> bool,
-    ) -> Result<Vec<(String, SessionId, Self)>> {
-        connection.all(streams!(""), [remote], |row| {
-            let (owner, id, bare): (String, _, _) = (row.get(0)?, row.get(1)?, Self::bare(row)?);
-            let stream = if is_idle(&owner, id, &bare) { bare } else { bare.described(row)? };
-            Ok((owner, id, stream))
-        })
+    /// Each with its owner and id.
+    pub(super) fn all(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
+        connection.all(streams!(""), [remote], Self::named)
+    }
+
+    /// The same, without those that are just as their sessions are here.
+    pub(super) fn unsettled(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
+        let sql = streams!(
+            "AND NOT (",
+            is_level!(),
+            " AND EXISTS (SELECT 1 FROM sessions WHERE changed = sent_change))"
+        );
+        connection.all(sql, [remote], Self::named)
     }
 
     pub(super) fn own(connection: &Connection, remote: i64, id: SessionId) -> Result<Option<Self>> {
-        connection
-            .first(streams!("AND owner = '' AND id = ?"), (remote, id), |row| Self::bare(row)?.described(row))
+        connection.first(streams!("AND owner = '' AND id = ?"), (remote, id), Self::from_row)
     }
 
     /// Whether it has commits that have not been merged.
@@ -123,15 +133,14 @@ impl Stream {
         Mark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
     }
 
-    fn described(self, row: &Row) -> Result<Self> {
-        let about = serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default());
-        Ok(Self { about: about.unwrap_or_default(), ..self })
+    fn named(row: &Row) -> Result<(String, SessionId, Self)> {
+        Ok((row.get(0)?, row.get(1)?, Self::from_row(row)?))
     }
 
-    fn bare(row: &Row) -> Result<Self> {
+    fn from_row(row: &Row) -> Result<Self> {
         Ok(Self {
             change: row.get(2)?,
-            about: About::default(),
+            about: serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default()).unwrap_or_default(),
             pulled: row.get(4)?,
             sent: Mark { change: row.get(5)?, item: row.get(6)? },
             has_arrived: row.get(7)?,

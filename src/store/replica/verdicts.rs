@@ -62,11 +62,7 @@ impl Replica {
 
     /// A pull of all that the user has on the remote.
     pub(crate) fn everything(&self) -> Result<Vec<Case>> {
-        let streams = self
-            .store
-            .shared
-            .database
-            .read(|connection| Stream::all(connection, self.remote, |owner, _, _| !owner.is_empty()))?;
+        let streams = self.store.shared.database.read(|connection| Stream::all(connection, self.remote))?;
         let own = streams.into_iter().filter(|(owner, _, stream)| owner.is_empty() && stream.change > 0);
         let pull = |(owner, id, stream)| Case {
             step: Step::Pull(0),
