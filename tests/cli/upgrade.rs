@@ -248,7 +248,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
     });
     sandbox.set("sessions.catch_up", false);
     let mut stages = std::collections::BTreeSet::new();
-    for free in (0..1200).step_by(60) {
+    for free in (0..1800).step_by(90) {
         let script = format!(
             "cp -a ~/original ~/.local/state/raw; fill=~/.local/state/fill
              cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
@@ -264,6 +264,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
             rusqlite::Connection::open(sandbox.home.join(format!("stage{free}/sessions.sqlite"))).unwrap();
         stages.insert(database.query_row("SELECT count(*) FROM facts", [], |row| row.get::<_, i64>(0)).ok());
     }
+    println!("facts when the disk filled: {stages:?}");
     assert!(stages.len() >= 3, "the disk filled only at {stages:?}");
 }
 
