@@ -349,10 +349,7 @@ impl Sink {
     pub(super) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
         if self.is_writing && !self.share.is_bounded() && self.report.total.imported > 0 {
-            if self.report.bytes_read > LARGE_IMPORT_BYTES {
-                self.store.gather_index()?;
-            }
-            self.store.shrink()?;
+            self.store.pack_after_bulk(self.report.bytes_read > LARGE_IMPORT_BYTES)?;
         }
         Ok(self.report)
     }

@@ -108,10 +108,7 @@ impl Store {
         let original = |copy: Self| {
             copy.shared.database.read(|connection| connection.value("SELECT copy_of FROM store", []))
         };
-        let copy = Self::open_source(&folder.join(DATABASE_FILE))
-            .ok()
-            .flatten()
-            .filter(|_| !self.is_database_file(&folder.join(DATABASE_FILE)));
+        let copy = Self::open_source(&folder.join(DATABASE_FILE)).ok().flatten();
         if copy.map(original).transpose()?.flatten() != Some(self.id()?) {
             let taken =
                 io::Error::new(io::ErrorKind::AlreadyExists, "it exists, and is no backup of this store");
@@ -130,7 +127,6 @@ impl Store {
         if owes_vacuum && copy.vacuum(|_, _| {})? {
             copy.write(|transaction| transaction.run("UPDATE store SET owes_vacuum = FALSE", []))?;
         }
-        copy.shrink()?;
         Ok(BackedUp { updated: true, ..copy.into_report(missing_payloads)? })
     }
 

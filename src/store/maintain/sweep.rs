@@ -66,13 +66,16 @@ impl Store {
         self.sweep_with(Effort::Complete)
     }
 
-    /// Makes one of the index's small segments.
-    pub(crate) fn gather_index(&self) -> Result<()> {
-        self.write(index::gather)
+    /// What follows a bulk write. After one that `is_large`, the index's small segments are made one.
+    pub(crate) fn pack_after_bulk(&self, is_large: bool) -> Result<()> {
+        if is_large {
+            self.write(index::gather)?;
+        }
+        self.shrink()
     }
 
     /// Gives back the pages that merging the index has freed during a bulk write.
-    pub(crate) fn shrink(&self) -> Result<()> {
+    pub(in crate::store) fn shrink(&self) -> Result<()> {
         if self.shared.database.read(|connection| connection.value::<u64>("PRAGMA freelist_count", []))? > 0 {
             while self.write(free_some_pages)? {}
         }

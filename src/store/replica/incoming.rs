@@ -114,9 +114,6 @@ impl Intake<'_> {
 
     pub(crate) fn finish(mut self) -> Result<()> {
         self.bulk.flush()?;
-        if self.bytes > LARGE_PULL_BYTES {
-            self.replica.store.gather_index()?;
-        }
-        self.replica.store.shrink()
+        self.replica.store.pack_after_bulk(self.bytes > LARGE_PULL_BYTES)
     }
 }

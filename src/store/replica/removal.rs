@@ -8,12 +8,13 @@ use super::{Replica, Sent};
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::Unfinished;
-use crate::store::db::columns::{self, Key};
+use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
 use crate::store::maintain::sweep::Effort;
 use crate::store::read::nodes::Rows;
 use crate::store::write::delete::Removal;
 use crate::store::write::receipt::Receipt;
+use crate::store::write::rehome::set_workspace;
 
 impl Replica {
     /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::settle`] then completes.
@@ -79,12 +80,10 @@ impl Replica {
 
     fn rehome(&self, transaction: &Connection, case: &Case, home: &Workspace) -> Result<()> {
         let Some(key) = self.store.view_of(transaction)?.find(case.id)? else { return Ok(()) };
-        let (path, worktree, repository) = columns::workspace_bytes(home);
-        let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";
         let receipt =
             Receipt { remote: self.remote, owner: case.owner.clone(), is_homeless: Some(false), end: None };
         let rows = Rows { connection: transaction, id: case.id, key };
-        receipt.around(rows, || transaction.run(sql, (path, worktree, repository, key)).map(drop))
+        receipt.around(rows, || set_workspace(transaction, key, home))
     }
 
     fn settle_one(&self, transaction: &Connection, case: &Case) -> Result<()> {

@@ -88,10 +88,10 @@ impl Survey {
             stream.about.parent.into_iter().chain((!owner.is_empty()).then_some(*id))
         });
         let mut wanted = Vec::from_iter(named.chain(self.sessions.values().flat_map(|here| here.parent)));
+        let exempt = view.exempt()?;
         while let Some(id) = wanted.pop() {
             if !self.sessions.contains_key(&id)
-                && let Some((_, here)) =
-                    view.first(sessions!("id = ?3"), (view.cutoff, view.exempt()?, id), here)?
+                && let Some((_, here)) = view.first(sessions!("id = ?3"), (view.cutoff, &exempt, id), here)?
             {
                 wanted.extend(here.parent);
                 self.sessions.insert(id, here);

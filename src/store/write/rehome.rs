@@ -2,25 +2,21 @@
 
 use std::path::Path;
 
+use rusqlite::Connection;
+
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
-use crate::store::db::columns;
+use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::sys::paths;
 
 impl Store {
     /// Re-homes one session, with its delegated runs. That is how one with no folder gets one.
     pub fn move_session(&self, id: SessionId, new: &Workspace) -> Result<()> {
-        let family = self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| rows.id))))?;
-        let (path, worktree, repository) = columns::workspace_bytes(new);
-        let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE id = ?";
-        self.write(|transaction| {
-            family
-                .iter()
-                .try_for_each(|id| transaction.run(sql, (&path, &worktree, &repository, id)).map(drop))
-        })
+        let family = self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| rows.key))))?;
+        self.write(|transaction| family.iter().try_for_each(|&key| set_workspace(transaction, key, new)))
     }
 
     /// Re-homes the sessions of `old`, and of every folder under it, to `new`. Returns how many.
@@ -30,14 +26,11 @@ impl Store {
         self.write(|transaction| {
             let mut moved = 0;
             let sql = "SELECT key, workspace, stage = 'listed' FROM sessions WHERE stage != 'deleted'";
-            let sessions: Vec<(i64, Vec<u8>, bool)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
+            let sessions: Vec<(Key, Vec<u8>, bool)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
             for (key, path, is_listed) in sessions {
                 let path = columns::path_from(path);
                 let Some(below) = paths::below(&path, old) else { continue };
-                let there = Workspace::recorded(&new.path.join(below));
-                let (path, worktree, repository) = columns::workspace_bytes(&there);
-                let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";
-                transaction.run(sql, (path, worktree, repository, key))?;
+                set_workspace(transaction, key, &Workspace::recorded(&new.path.join(below)))?;
                 moved += u64::from(is_listed);
             }
             // Linked worktrees that stayed where they were now share a repository at the new place.
@@ -54,4 +47,14 @@ impl Store {
             Ok(moved)
         })
     }
+}
+
+pub(in crate::store) fn set_workspace(
+    transaction: &Connection,
+    key: Key,
+    workspace: &Workspace,
+) -> Result<()> {
+    let (path, worktree, repository) = columns::workspace_bytes(workspace);
+    let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";
+    transaction.run(sql, (path, worktree, repository, key)).map(drop)
 }
