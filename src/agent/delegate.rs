@@ -84,9 +84,9 @@ impl Host for Aside<'_> {
         match event {
             Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
                 let subject = crate::sys::text::one_line(&call_subject(&call.tool, arguments), 100);
-                self.0.show(Event::Notice(&format!("delegated: {} {subject}", call.tool)));
+                self.0.show(Event::Activity(&format!("delegated: {} {subject}", call.tool)));
             }
-            Event::Notice(_) => self.0.show(event),
+            Event::Notice(_) | Event::Activity(_) | Event::ToolOutput(_) => self.0.show(event),
             _ => {}
         }
     }

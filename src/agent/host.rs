@@ -22,14 +22,18 @@ pub(crate) enum Event<'a> {
     },
     /// A piece of the output of a person's own shell command.
     ShellOutput(Stream, &'a [u8]),
+    /// A piece of what a model's command prints.
+    ToolOutput(&'a [u8]),
     /// A call's result has been saved. Its content can be read from `store`.
     ToolFinished {
         call: &'a Call,
         result: &'a Message,
         store: &'a Store,
     },
-    /// Something that the person should know, such as a retry or a compaction.
+    /// Something that the person should know, such as a compaction.
     Notice(&'a str),
+    /// Something that holds only for the moment, such as a retry.
+    Activity(&'a str),
 }
 
 /// A call that has yet to run.

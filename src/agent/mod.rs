@@ -14,11 +14,11 @@ mod shell;
 pub(crate) mod tool;
 mod toolbox;
 mod turn;
+mod work;
 mod worker;
 
 use std::sync::Arc;
 
-use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use self::config::{Choice, Config, ConfigError, Model, Profile};
@@ -26,6 +26,7 @@ pub(crate) use self::host::{Event, Host, Proposal};
 pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
+pub(crate) use self::work::Work;
 pub(crate) use self::worker::{Assignment, Client, Worker};
 use crate::import::handoff::HandoffError;
 use crate::model::error::Error;
@@ -131,7 +132,7 @@ impl Agent {
 
 /// Applies `flags` to what `session` remembers, and reads the config that results.
 pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice, Config), ConfigError> {
-    flags.over(session.host_state().and_then(|state| Choice::deserialize(state).ok()).unwrap_or_default())
+    flags.over(Choice::remembered(session.host_state()))
 }
 
 /// Has the writes of `session` wait for another process for as long as it takes, unless the turn is cancelled.

@@ -36,6 +36,7 @@ impl ShellCommand<'_> {
             };
             let arguments = serde_json::json!({ "command": self.command }).to_string();
             let mut turn = session.begin_turn(Message::tool_call(call.clone(), arguments.as_str()))?;
+            host.show(Event::PromptSaved);
 
             let mut output = Output::new(turn.session().store());
             let Self { command, stdin, split } = self;

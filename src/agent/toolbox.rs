@@ -147,7 +147,9 @@ impl<'a> Toolbox<'a> {
                 Err(tool::failed(format!("denied: {} needs approval, which was not given", call.tool)))
             }
             (Some(false), _) => Err(tool::failed(format!("denied: a rule forbids {}", call.tool))),
-            (_, Tool::Builtin(builtin)) => builtin.run(arguments, context, output).await,
+            (_, Tool::Builtin(builtin)) => {
+                builtin.run(arguments, context, output, &|_, bytes| host.show(Event::ToolOutput(bytes))).await
+            }
             (_, Tool::Delegate) => self.agent.delegate(arguments, context, host, output).await,
             (_, Tool::Skill) => tool::skill::load(arguments, &self.agent.profile.skills, output),
             (_, Tool::Remote(server, index)) => server.call(index, arguments, context, output).await,

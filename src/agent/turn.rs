@@ -258,7 +258,7 @@ impl<'a> Run<'a> {
             Delta::Text(text) if shown && !text.is_empty() => self.host.show(Event::Text(text)),
             Delta::Reasoning(text) if shown && !text.is_empty() => self.host.show(Event::Reasoning(text)),
             Delta::Retry(error, wait) => {
-                self.host.show(Event::Notice(&format!("retrying in {wait:.1?}: {error}")))
+                self.host.show(Event::Activity(&format!("retrying in {wait:.1?}: {error}")))
             }
             Delta::Text(_) | Delta::Reasoning(_) => {}
         };

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
@@ -14,9 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::config::{Choice, ServerAddress};
 use super::current::{Current, Purpose};
-use super::{Agent, Failure, Host, Processes, Report};
+use super::{Failure, Host, Processes, Report, Work};
 use crate::model::id::SessionId;
-use crate::model::message::Message;
 use crate::store::{SessionWriter, Store};
 
 /// How soon the claim is given back after the last background job has ended.
@@ -34,7 +34,6 @@ pub(crate) struct Assignment {
     pub(crate) id: SessionId,
     /// Needed for a session that is not saved yet, as it can be claimed only once.
     pub(crate) writer: Option<SessionWriter>,
-    pub(crate) flags: Choice,
     pub(crate) servers: BTreeMap<String, ServerAddress>,
 }
 
@@ -44,17 +43,21 @@ pub(crate) trait Client: Host + Send {
 }
 
 struct Order {
-    prompt: Message,
+    work: Work,
+    flags: Choice,
     client: Box<dyn Client>,
     cancel: CancellationToken,
 }
 
 #[derive(Default)]
-struct Running(Mutex<Option<CancellationToken>>);
+struct Running {
+    turn: Mutex<Option<CancellationToken>>,
+    jobs: AtomicUsize,
+}
 
 impl Running {
     fn turn(&self) -> MutexGuard<'_, Option<CancellationToken>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.turn.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -69,20 +72,25 @@ impl Worker {
     }
 
     /// Starts a turn, and returns what cancels it. If one is running already, `client` is told so at once.
-    pub(crate) fn prompt(&self, prompt: Message, client: Box<dyn Client>) -> CancellationToken {
+    pub(crate) fn begin(&self, work: Work, flags: Choice, client: Box<dyn Client>) -> CancellationToken {
         let (mut turn, cancel) = (self.running.turn(), CancellationToken::new());
         if turn.is_some() {
             drop(turn);
             client.finish(Report::failed(Failure::TurnRunning));
         } else {
             *turn = Some(cancel.clone());
-            let _ = self.orders.send(Order { prompt, client, cancel: cancel.clone() });
+            let _ = self.orders.send(Order { work, flags, client, cancel: cancel.clone() });
         }
         cancel
     }
 
     pub(crate) fn is_running(&self) -> bool {
         self.running.turn().is_some()
+    }
+
+    /// How many background jobs were running when it last looked, between turns.
+    pub(crate) fn jobs(&self) -> usize {
+        self.running.jobs.load(Ordering::Relaxed)
     }
 
     pub(crate) fn cancel(&self) {
@@ -105,42 +113,35 @@ impl Assignment {
             let order = tokio::select! {
                 order = inbox.recv() => order,
                 () = tokio::time::sleep(JOB_POLL), if self.writer.as_ref().is_some_and(SessionWriter::is_saved) => {
-                    self.release(&processes);
+                    self.release(&processes, running);
                     continue;
                 }
             };
-            let Some(Order { prompt, client, cancel }) = order else { return processes.close().await };
-            let report =
-                self.turn(&mut processes, prompt, &*client, &cancel).await.unwrap_or_else(Report::failed);
-            self.release(&processes);
+            let Some(Order { work, flags, client, cancel }) = order else { return processes.close().await };
+            let store = self.store.clone();
+            let done =
+                async { work.run(&flags, &store, self.claim()?, &mut processes, &*client, &cancel).await };
+            let report = done.await.unwrap_or_else(Report::failed);
+            self.release(&processes, running);
             running.turn().take();
             client.finish(report);
         }
     }
 
-    async fn turn(
-        &mut self,
-        processes: &mut Processes,
-        prompt: Message,
-        host: &dyn Host,
-        cancel: &CancellationToken,
-    ) -> Result<Report, Failure> {
-        let session = match &mut self.writer {
-            Some(session) => session,
-            None => {
+    fn claim(&mut self) -> crate::Result<&mut SessionWriter> {
+        let writer = self.writer.take().map_or_else(
+            || {
                 Current::new(&self.store).session(self.id, Purpose::Continue);
-                self.writer.insert(self.store.resume(self.id)?)
-            }
-        };
-        super::check_workspace(session.id(), session.workspace())?;
-        super::wait_until_cancelled(session, cancel);
-        // The config is read again for every turn, so that an edit takes effect at the next.
-        Ok(Agent::for_session(&self.flags, session, &self.store)?
-            .run(session, processes, prompt, host, cancel)
-            .await)
+                self.store.resume(self.id)
+            },
+            Ok,
+        )?;
+        Ok(self.writer.insert(writer))
     }
 
-    fn release(&mut self, processes: &Processes) {
-        self.writer.take_if(|session| session.is_saved() && processes.jobs.running() == 0);
+    fn release(&mut self, processes: &Processes, running: &Running) {
+        let jobs = processes.jobs.running();
+        self.writer.take_if(|session| session.is_saved() && jobs == 0);
+        running.jobs.store(jobs, Ordering::Relaxed);
     }
 }

@@ -7,7 +7,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use pulldown_cmark::{Alignment, Event, Options, Parser, Tag, TagEnd};
 use sha2::{Digest, Sha256};
 
-use super::{carried, each_piece, is_safe_link, parseable};
+use super::runs::{self, Step};
+use super::{Part, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
 use crate::model::message::Image;
 use crate::model::notice;
@@ -31,36 +32,54 @@ impl fmt::Display for Escaped<'_> {
     }
 }
 
-pub(super) fn write(
-    store: &Store,
-    session: &Session,
-    items: impl Iterator<Item = crate::Result<Item>>,
-    out: &mut impl Write,
-) -> io::Result<()> {
+pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut impl Write) -> io::Result<()> {
     let (title, place) = (printable_line(&session.title), printable_line(session.workspace.label()));
     let source = printable_line(session.source.as_deref().unwrap_or("raw"));
     write!(
         out,
         include_str!("page.html"),
         style = STYLE,
-        style_hash = BASE64_STANDARD.encode(Sha256::digest(STYLE)),
+        style_hash = style_hash(),
         title = Escaped(&title),
         workspace = Escaped(&place),
         source = Escaped(&source),
         started = human::local_time(session.created_at),
         id = session.id,
     )?;
-    for item in items {
-        write_item(store, &item.map_err(carried)?, out)?;
-    }
+    let mut depth = 0;
+    runs::walk(store, session.id, part, &mut |step| match step {
+        // Anchors repeat from one session to the next.
+        Step::Item(item) => write_item(store, item, depth == 0, out),
+        Step::RunBegins(run) => {
+            depth += 1;
+            let title = printable_line(&run.title);
+            writeln!(
+                out,
+                r#"<details class="card run"><summary><b>sub-agent</b><span>{}</span></summary>"#,
+                Escaped(&title)
+            )
+        }
+        Step::RunEnds => {
+            depth -= 1;
+            writeln!(out, "</details>")
+        }
+    })?;
     writeln!(out, "</main>\n</body>\n</html>")
 }
 
+/// By which a page's policy allows [`STYLE`] inside it.
+pub(crate) fn style_hash() -> String {
+    BASE64_STANDARD.encode(Sha256::digest(STYLE))
+}
+
 /// Writes one item: speech in the open, and everything else folded.
-pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io::Result<()> {
+pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut impl Write) -> io::Result<()> {
     let (message, entry) = (&item.message, Entry::of(&item.message));
     let (speaker, is_speech) = (printable_line(entry.speaker()), entry.kind.is_speech());
-    writeln!(out, r#"<article class="item {}" id="i{}">"#, message.role, item.anchor)?;
+    let id = if has_id { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
+    writeln!(out, r#"<article class="item {}"{id}>"#, message.role)?;
+    let arguments = entry.kind.is_call().then(|| parseable(store, &message.content)).flatten();
+    let drawing = arguments.map(|arguments| Drawing::of(message.tool().unwrap_or_default(), &arguments));
     if is_speech {
         let (time, shown) = (item.created_at, human::local_time(item.created_at));
         writeln!(
@@ -75,12 +94,13 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
         writeln!(out, "</details>")?;
     }
     if !is_speech {
-        let note = message
-            .note
-            .as_deref()
-            .map(printable_line)
-            .unwrap_or_else(|| human::bytes(message.content.len()));
-        let (gist, note) = (gist(store, entry), if entry.kind.is_result() { note } else { String::new() });
+        let note = match entry.kind.is_result() {
+            true => {
+                message.note.as_deref().map_or_else(|| human::bytes(message.content.len()), printable_line)
+            }
+            false => drawing.as_ref().and_then(Drawing::line_counts).unwrap_or_default(),
+        };
+        let gist = gist(store, entry);
         write!(
             out,
             r#"<details class="card"><summary><b>{}</b><span>{}</span><small>{}</small></summary>"#,
@@ -89,14 +109,17 @@ pub(crate) fn write_item(store: &Store, item: &Item, out: &mut impl Write) -> io
             Escaped(&note)
         )?;
     }
-    match entry.kind.is_call().then(|| parseable(store, &message.content)).flatten() {
-        Some(arguments) => call(&Drawing::of(message.tool().unwrap_or_default(), &arguments), out)?,
+    match drawing {
+        Some(drawing) => call(&drawing, out)?,
         None if entry.kind.is_prose() => prose(store, &message.content, out)?,
         None => verbatim(store, &message.content, out)?,
     }
     message.images.iter().try_for_each(|image| picture(store, image, out))?;
     if !is_speech {
         writeln!(out, "</details>")?;
+    }
+    if let Some(note) = message.note.as_deref().filter(|_| is_speech) {
+        writeln!(out, r#"<p class="remark">({})</p>"#, Escaped(&printable_line(note)))?;
     }
     if item.interrupted {
         writeln!(out, r#"<p class="remark">Interrupted: the process ended here.</p>"#)?;

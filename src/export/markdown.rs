@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
-use super::{carried, each_piece, is_safe_link, parseable};
+use super::runs::{self, Step};
+use super::{Part, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
 use crate::model::notice;
 use crate::store::{Item, Session, Store};
@@ -12,12 +13,7 @@ use crate::sys::human;
 use crate::sys::printable::printable_line;
 use crate::transcript::{Drawing, Entry, Kind, folded};
 
-pub(super) fn write(
-    store: &Store,
-    session: &Session,
-    items: impl Iterator<Item = crate::Result<Item>>,
-    out: &mut impl Write,
-) -> io::Result<()> {
+pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut impl Write) -> io::Result<()> {
     let place = literal(session.workspace.label());
     writeln!(
         out,
@@ -26,32 +22,47 @@ pub(super) fn write(
         session.id,
         human::local_time(session.created_at)
     )?;
-    for item in items {
-        let item = item.map_err(carried)?;
-        let (message, entry) = (&item.message, Entry::of(&item.message));
-        let level = if entry.kind.is_typed() || entry.kind == Kind::Summary { "##" } else { "###" };
-        writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
-        for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
-            defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
-            writeln!(out)?;
+    let mut depth = 0;
+    runs::walk(store, session.id, part, &mut |step| match step {
+        Step::Item(item) => write_item(store, item, depth > 0, out),
+        Step::RunBegins(run) => {
+            depth += 1;
+            writeln!(out, "\n### sub-agent: {}", literal(&run.title))
         }
-        body(store, entry, out)?;
-        let images = message
-            .images
-            .iter()
-            .map(|image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len())));
-        for remark in
-            images.chain(message.note.clone()).chain(item.interrupted.then(|| "interrupted".to_owned()))
-        {
-            writeln!(out, "\n*({})*", literal(remark))?;
+        Step::RunEnds => {
+            depth -= 1;
+            writeln!(out, "\n*(end of the sub-agent's run)*")
         }
+    })
+}
+
+fn write_item(store: &Store, item: &Item, is_delegated: bool, out: &mut impl Write) -> io::Result<()> {
+    let (message, entry) = (&item.message, Entry::of(&item.message));
+    let level = match entry.kind {
+        _ if is_delegated => "####",
+        Kind::Prompt | Kind::Command | Kind::Summary => "##",
+        _ => "###",
+    };
+    writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
+    for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
+        defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
+        writeln!(out)?;
     }
-    Ok(())
+    body(store, entry, out)?;
+    let images = message
+        .images
+        .iter()
+        .map(|image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len())));
+    let mut remarks =
+        images.chain(message.note.clone()).chain(item.interrupted.then(|| "interrupted".to_owned()));
+    remarks.try_for_each(|remark| writeln!(out, "\n*({})*", literal(remark)))
 }
 
 fn body(store: &Store, Entry { kind, message }: Entry, out: &mut impl Write) -> io::Result<()> {
     match (!kind.is_result()).then(|| parseable(store, &message.content)).flatten() {
         Some(text) if kind.is_prose() => writeln!(out, "{}", defused(&text).trim_end()),
+        Some(text) if kind == Kind::Prompt && is_plain(&text) => writeln!(out, "{}", text.trim_end()),
+        Some(_) if kind == Kind::Prompt => fenced(store, &message.content, "", out),
         Some(arguments) if kind.is_call() => {
             let drawing = Drawing::of(message.tool().unwrap_or_default(), &arguments);
             fenced(store, &drawing.text().into(), drawing.language, out)
@@ -62,6 +73,18 @@ fn body(store: &Store, Entry { kind, message }: Entry, out: &mut impl Write) -> 
         },
         None => fenced(store, &message.content, "", out),
     }
+}
+
+/// Whether Markdown would show `text` just as it is.
+fn is_plain(text: &str) -> bool {
+    let shown =
+        Parser::new_ext(text, Options::all() - Options::ENABLE_SMART_PUNCTUATION).map(|event| match event {
+            Event::Text(text) => Some(text.into_string()),
+            Event::Start(Tag::Paragraph) => Some(String::new()),
+            Event::End(TagEnd::Paragraph) => Some("\n\n".to_owned()),
+            _ => None,
+        });
+    shown.collect::<Option<String>>().is_some_and(|shown| shown.trim_end() == text.trim_end())
 }
 
 fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write) -> io::Result<()> {

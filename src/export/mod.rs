@@ -6,6 +6,7 @@ pub(crate) mod html;
 mod json;
 mod markdown;
 mod parallel;
+mod runs;
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
@@ -18,9 +19,9 @@ use crate::store::{Item, Session, Store};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// The active path as one page that runs no script and fetches nothing.
+    /// The active path and its delegated runs, as one page that runs no script and fetches nothing.
     Html,
-    /// The active path as Markdown.
+    /// The same as Markdown.
     Markdown,
     /// The active path as a JSON document, which can be imported.
     Json,
@@ -61,8 +62,8 @@ pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> 
 pub fn export_part(store: &Store, id: SessionId, format: Format, part: &Part, out: impl Write) -> Result<()> {
     let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(64 << 10, out));
     let written = match (format, *part == Part::default()) {
-        (Format::Html, _) => html::write(store, &session, part.items(store, id)?, &mut out),
-        (Format::Markdown, _) => markdown::write(store, &session, part.items(store, id)?, &mut out),
+        (Format::Html, _) => html::write(store, &session, part, &mut out),
+        (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),
         (Format::Json, false) => json::write_part(store, session, part.items(store, id)?, &mut out),
         (Format::JsonTree, false) => {
             return Err(Error::Invalid { reason: "the whole tree cannot be exported in part" });

@@ -6,11 +6,17 @@ mod acp;
 pub mod cli;
 #[cfg(feature = "dashboard")]
 mod dashboard;
+#[cfg(any(feature = "terminal", feature = "dashboard"))]
+mod handoff;
 #[cfg(feature = "mcp")]
 mod mcp;
 mod problem;
 #[cfg(any(feature = "terminal", feature = "dashboard"))]
 mod resume;
+#[cfg(any(feature = "terminal", feature = "dashboard"))]
+mod secrets;
 #[cfg(feature = "terminal")]
 mod terminal;
+#[cfg(any(feature = "terminal", feature = "dashboard"))]
+mod typed;
 mod upkeep;

@@ -57,6 +57,12 @@ impl Drawing {
         }
     }
 
+    /// `+3 −1`, for a diff.
+    pub(crate) fn line_counts(&self) -> Option<String> {
+        let count = |wanted| self.lines.iter().filter(|(ink, _)| *ink == wanted).count();
+        (self.language == "diff").then(|| format!("+{} −{}", count(Ink::Added), count(Ink::Removed)))
+    }
+
     pub(crate) fn text(&self) -> String {
         self.lines.iter().flat_map(|(_, line)| [line, "\n"]).collect()
     }

@@ -29,19 +29,14 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Kind {
-    /// Whether a person typed it.
-    pub(crate) fn is_typed(self) -> bool {
-        matches!(self, Self::Prompt | Self::Command)
-    }
-
     /// Whether it is the conversation itself, which is shown in the open. The rest may be folded.
     pub(crate) fn is_speech(self) -> bool {
         matches!(self, Self::Prompt | Self::Answer)
     }
 
-    /// Whether its text is read as Markdown.
+    /// Whether its text is read as Markdown. A prompt is not: people paste diffs, globs and logs.
     pub(crate) fn is_prose(self) -> bool {
-        self.is_speech() || self == Self::Summary
+        matches!(self, Self::Answer | Self::Summary)
     }
 
     /// Whether its text is a tool's arguments.

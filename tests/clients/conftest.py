@@ -9,7 +9,10 @@ from pathlib import Path
 
 import pytest
 from agent_model import Model
+from browsing import Dashboard, launch
 from chat_model import ChatModel
+from playwright.sync_api import sync_playwright
+from scripted_model import ScriptedModel
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -79,3 +82,28 @@ def chat_model():
         yield server
         server.shutdown()
     assert server.refusals == []
+
+
+@pytest.fixture
+def script(sandbox):
+    """Has the sandbox use a model that gives these replies, in order."""
+    with ScriptedModel() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        sandbox.config["models"]["m"]["base_url"] = server.url
+        sandbox.configure()
+        yield server.replies
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield launch(playwright)
+
+
+@pytest.fixture
+def dashboard(sandbox, browser):
+    dashboard = Dashboard(sandbox, browser)
+    yield dashboard
+    dashboard.close()
+    assert dashboard.faults == []

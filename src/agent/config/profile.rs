@@ -60,6 +60,11 @@ pub(crate) struct Profile {
 }
 
 impl Choice {
+    /// What a session's host state holds. Another program's is none of ours.
+    pub(crate) fn remembered(state: Option<&serde_json::Value>) -> Self {
+        state.and_then(|state| Self::deserialize(state).ok()).unwrap_or_default()
+    }
+
     /// Applies these flags to what a session remembers, and reads the config that results.
     pub(crate) fn over(&self, remembered: Self) -> Result<(Self, Config), ConfigError> {
         let config = match (&self.config, &remembered.config) {

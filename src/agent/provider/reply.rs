@@ -140,6 +140,9 @@ impl Reply {
             last.note =
                 Some(format!("refused: {}", self.explanation).trim_end_matches([':', ' ']).to_owned());
         }
+        if let Some((last, _)) = messages.last_mut().filter(|_| self.stop == Some(Stop::Length)) {
+            last.note = Some("stopped at the limit on output tokens".to_owned());
+        }
 
         let tokens =
             self.usage.input_tokens.map(|input| input.saturating_add(self.usage.output_tokens.unwrap_or(0)));

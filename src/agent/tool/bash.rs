@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Output, Shell, ToolContext, ToolResult, failed};
+use super::{Echo, Output, Shell, ToolContext, ToolResult, failed};
 use crate::agent::provider::ToolSpec;
 
 const TIMEOUT_MS: u64 = 600_000;
@@ -29,7 +29,12 @@ pub(super) fn spec() -> ToolSpec {
     super::spec("bash", description, properties, &[])
 }
 
-pub(super) async fn run(arguments: Arguments, context: &ToolContext<'_>, output: &mut Output) -> ToolResult {
+pub(super) async fn run(
+    arguments: Arguments,
+    context: &ToolContext<'_>,
+    output: &mut Output,
+    echo: Echo<'_>,
+) -> ToolResult {
     let (directory, hidden_variables) = (context.session.workspace().path(), context.hidden_variables);
     match (arguments.command.as_deref().filter(|command| !command.is_empty()), arguments.job) {
         (Some(command), _) if arguments.background => output
@@ -37,7 +42,7 @@ pub(super) async fn run(arguments: Arguments, context: &ToolContext<'_>, output:
         (Some(command), _) => {
             let shell = Shell { command, directory, hidden_variables, stdin: Stdio::null(), split: false };
             let timeout = Duration::from_millis(arguments.timeout_ms.unwrap_or(TIMEOUT_MS));
-            shell.run(timeout, context.cancel, output, &|_, _| {}).await.map(drop)
+            shell.run(timeout, context.cancel, output, echo).await.map(drop)
         }
         (None, Some(job)) => context.jobs.read(job, arguments.stop, output),
         (None, None) => Err(failed("give a command, or a job")),

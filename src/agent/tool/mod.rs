@@ -16,7 +16,7 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use self::files::FileEdit;
 pub(crate) use self::jobs::Jobs;
 pub(crate) use self::mcp::Server;
-pub(crate) use self::process::{Shell, Stream};
+pub(crate) use self::process::{Echo, Shell, Stream};
 use super::provider::ToolSpec;
 use crate::model::error::Error;
 use crate::model::message::Image;
@@ -94,9 +94,10 @@ impl Builtin {
         arguments: &str,
         context: &ToolContext<'_>,
         output: &mut Output,
+        echo: Echo<'_>,
     ) -> ToolResult {
         match self {
-            Self::Bash => bash::run(parse(arguments)?, context, output).await,
+            Self::Bash => bash::run(parse(arguments)?, context, output, echo).await,
             Self::ReadFile => files::read(parse(arguments)?, context, output),
             Self::WriteFile => files::write(parse(arguments)?, context, output),
             Self::EditFile => files::edit(parse(arguments)?, context, output),

@@ -18,7 +18,7 @@ use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
 use crate::agent::config::{Choice, ServerAddress, header};
 use crate::agent::current::{Current, Purpose};
-use crate::agent::{Assignment, Failure, Worker};
+use crate::agent::{Assignment, Failure, Work, Worker};
 use crate::front::problem::Problem;
 use crate::front::upkeep;
 use crate::model::error::Error;
@@ -137,7 +137,7 @@ impl Sessions {
             Ok((id, (worker, grants), prompt)) => {
                 let (withdrawal, ended) = (responder.cancellation(), CancellationToken::new());
                 let turn = Turn::new(id, peer, grants.clone(), responder, ended.clone().drop_guard());
-                let cancel = worker.prompt(prompt, Box::new(turn));
+                let cancel = worker.begin(Work::Prompt(prompt), self.flags.clone(), Box::new(turn));
                 tokio::spawn(ended.run_until_cancelled_owned(async move {
                     withdrawal.cancelled().await;
                     cancel.cancel();
@@ -199,13 +199,7 @@ impl Sessions {
         servers: Vec<McpServer>,
     ) -> Result<(), Problem> {
         let servers = servers.into_iter().map(server_entry).collect();
-        let worker = Worker::start(Assignment {
-            store: self.store.clone(),
-            id,
-            writer,
-            flags: self.flags.clone(),
-            servers,
-        })?;
+        let worker = Worker::start(Assignment { store: self.store.clone(), id, writer, servers })?;
         self.open().insert(id, (worker, Grants::default()));
         Ok(())
     }

@@ -124,7 +124,7 @@ impl Host for Turn {
         let update = match event {
             Event::Text(text) => SessionUpdate::AgentMessageChunk(ContentChunk::new(text.into())),
             Event::Reasoning(text) => SessionUpdate::AgentThoughtChunk(ContentChunk::new(text.into())),
-            Event::Notice(text) => {
+            Event::Notice(text) | Event::Activity(text) => {
                 SessionUpdate::AgentThoughtChunk(ContentChunk::new(format!("\n[{text}]\n").into()))
             }
             Event::ToolStarted { proposal, needs_approval } => {
@@ -137,7 +137,7 @@ impl Host for Turn {
             Event::ToolFinished { result, store, .. } => {
                 updates::tool_result(self.call_id.take(), self.is_edit.take(), result, store)
             }
-            Event::PromptSaved | Event::ShellOutput(..) => return,
+            Event::PromptSaved | Event::ShellOutput(..) | Event::ToolOutput(_) => return,
         };
         self.peer.update(self.session, update);
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
+use axum::http::header::{ACCEPT, AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -87,9 +87,16 @@ impl Guard {
     }
 }
 
+fn is_from_a_person(request: &Request) -> bool {
+    request.headers().get(ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"))
+}
+
 pub(super) async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let (mut response, sets_cookie) = match guard.admit(&request) {
         Ok(sets_cookie) => (next.run(request).await, sets_cookie),
+        Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && is_from_a_person(&request) => {
+            (super::assets::locked_out(), false)
+        }
         Err(refusal) => (refusal.into_response(), false),
     };
     let cookie = format!("{}{}; HttpOnly; SameSite=Strict; Path=/", guard.cookie_prefix(), guard.token);
@@ -98,7 +105,7 @@ pub(super) async fn check(State(guard): State<Arc<Guard>>, request: Request, nex
         HeaderValue::try_from(cookie).ok().filter(|_| sets_cookie).map(|cookie| (SET_COOKIE, cookie)),
     );
     for (name, value) in HEADERS {
-        headers.insert(name, HeaderValue::from_static(value));
+        headers.entry(name).or_insert(HeaderValue::from_static(value));
     }
     response
 }

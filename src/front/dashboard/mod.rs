@@ -1,26 +1,28 @@
 //! The dashboard: a page on loopback for reading, searching, running and looking after sessions.
 //!
-//! The page asks again for what it shows, so an open tab holds nothing open in the store.
+//! The page asks for what it shows, and the `feed` tells it when to ask again. No request holds a read open.
 
 mod api;
+mod assets;
+mod feed;
 mod guard;
+mod models;
+mod progress;
 mod reply;
 mod runs;
-mod transcript;
+mod sources;
 
 use std::net::{Ipv4Addr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
-use axum::http::header::CONTENT_TYPE;
-use axum::routing::{MethodRouter, get};
 use tokio_util::sync::CancellationToken;
 
 use self::guard::Guard;
 use self::reply::Refusal;
 use self::runs::Runs;
+use self::sources::Sources;
 use super::problem::Problem;
 use super::upkeep;
 use crate::agent::config::Choice;
@@ -29,17 +31,6 @@ use crate::store::Store;
 use crate::sys::runtime;
 
 const MAX_BODY_BYTES: usize = 2 << 20;
-const PAGES: [&str; 6] = ["/", "/new", "/search", "/stats", "/sessions/{id}", "/sessions/{id}/tree"];
-const SCRIPTS: [(&str, &str); 8] = [
-    ("app", include_str!("assets/app.js")),
-    ("composer", include_str!("assets/composer.js")),
-    ("page", include_str!("assets/page.js")),
-    ("search", include_str!("assets/search.js")),
-    ("session", include_str!("assets/session.js")),
-    ("sidebar", include_str!("assets/sidebar.js")),
-    ("stats", include_str!("assets/stats.js")),
-    ("tree", include_str!("assets/tree.js")),
-];
 
 pub(crate) struct Dashboard {
     listener: TcpListener,
@@ -53,6 +44,7 @@ struct App {
     workspace: Workspace,
     flags: Choice,
     runs: Runs,
+    sources: Sources,
 }
 
 impl Dashboard {
@@ -69,7 +61,8 @@ impl Dashboard {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(taken)?;
         listener.set_nonblocking(true).map_err(taken)?;
         let guard = Guard::new(listener.local_addr().map_err(taken)?.port());
-        Ok(Self { listener, guard, app: Arc::new(App { store, workspace, flags, runs: Runs::default() }) })
+        let (runs, sources) = (Runs::new(&store), Sources::new(&store));
+        Ok(Self { listener, guard, app: Arc::new(App { store, workspace, flags, runs, sources }) })
     }
 
     /// The address to open, with the token in it.
@@ -80,7 +73,7 @@ impl Dashboard {
     /// Serves until a signal comes. Running turns are then cancelled, and saved.
     pub(crate) fn serve(self) -> Result<(), Problem> {
         let Self { listener, guard, app } = self;
-        let router = assets()
+        let router = assets::routes()
             .nest("/api", api::routes())
             .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "there is nothing at this address"))
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
@@ -104,18 +97,6 @@ impl Dashboard {
     }
 }
 
-fn assets() -> Router<Arc<App>> {
-    let asset = |kind: &'static str, body: &'static str| -> MethodRouter<Arc<App>> {
-        get(move || async move { ([(CONTENT_TYPE, kind)], body) })
-    };
-    let router = Router::new()
-        .route("/assets/transcript.css", asset("text/css", crate::export::html::STYLE))
-        .route("/assets/app.css", asset("text/css", include_str!("assets/app.css")))
-        .route("/assets/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")));
-    let router = SCRIPTS.iter().fold(router, |router, (name, script)| {
-        router.route(&format!("/assets/{name}.js"), asset("text/javascript", script))
-    });
-    PAGES.iter().fold(router, |router, page| {
-        router.route(page, asset("text/html; charset=utf-8", include_str!("assets/index.html")))
-    })
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,16 +6,26 @@ use axum::Json;
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use crate::front::problem::{self, Problem};
 
+const CHOOSE_A_MODEL: &str = "choose one with the Model button, as in ollama/qwen3";
+
 pub(super) type Reply<T = Json<Value>> = Result<T, Refusal>;
 
 pub(super) struct Refusal {
-    status: StatusCode,
+    pub(super) status: StatusCode,
     problem: Problem,
+}
+
+/// A problem as the page shows it.
+#[derive(Clone, PartialEq, Serialize)]
+pub(super) struct Explanation {
+    error: String,
+    hint: Option<String>,
 }
 
 impl Refusal {
@@ -39,12 +49,16 @@ impl From<Problem> for Refusal {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (self.status, Json(describe(&self.problem))).into_response()
+        (self.status, Json(Explanation::from(self.problem))).into_response()
     }
 }
 
-pub(super) fn describe(problem: &Problem) -> Value {
-    json!({ "error": problem.message, "hint": problem.hint })
+impl From<Problem> for Explanation {
+    fn from(Problem { message, hint, .. }: Problem) -> Self {
+        let for_the_page =
+            |hint| if hint == problem::CHOOSE_A_MODEL { CHOOSE_A_MODEL.to_owned() } else { hint };
+        Self { error: message, hint: hint.map(for_the_page) }
+    }
 }
 
 /// Runs work on the store away from the thread that serves everyone.

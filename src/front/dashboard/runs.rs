@@ -2,119 +2,105 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::Mutex;
 
-use futures_util::future::LocalBoxFuture;
-use serde_json::{Value, json};
-use tokio::sync::oneshot;
-
-use super::{App, reply};
-use crate::agent::{Assignment, Client, Event, Host, Proposal, Report, Worker};
-use crate::front::problem::Problem;
+use super::lock;
+use super::progress::{Progress, Run};
+use crate::agent::config::Choice;
+use crate::agent::{Assignment, Failure, Work, Worker};
+use crate::front::problem::{BUSY, Problem};
 use crate::model::id::SessionId;
-use crate::model::message::Message;
-use crate::store::SessionWriter;
-use crate::transcript::spelled_out;
+use crate::store::{SessionWriter, Store};
 
 const REMEMBERED_SUBMITS: usize = 1000;
 /// Beyond this many, idle sessions give up their threads and MCP servers.
 const KEPT_WORKERS: usize = 8;
 
-#[derive(Default)]
 pub(super) struct Runs {
-    workers: Mutex<HashMap<SessionId, (Worker, Shared)>>,
+    store: Store,
+    workers: Mutex<HashMap<SessionId, (Worker, Progress)>>,
     /// The latest submits and their sessions. It is held during one, so that its twin waits and is then known.
     submits: Mutex<VecDeque<(String, SessionId)>>,
 }
 
-type Shared = Arc<Mutex<Progress>>;
+impl Runs {
+    pub(super) fn new(store: &Store) -> Self {
+        Self { store: store.clone(), workers: Mutex::default(), submits: Mutex::default() }
+    }
 
-/// What is happening that is not in the store yet.
-#[derive(Default)]
-struct Progress {
-    is_running: bool,
-    text: String,
-    activity: String,
-    approval: Option<(Value, oneshot::Sender<bool>)>,
-    problem: Option<Problem>,
-}
-
-struct Tab {
-    progress: Shared,
-    /// Told once the prompt is saved, or why it was not.
-    started: Mutex<Option<mpsc::Sender<Result<(), Problem>>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-impl App {
-    /// Starts a turn in the session that `open` gives, unless this submit has been seen before.
+    /// Starts `work` in the session that `open` gives, unless this submit has been seen before.
     pub(super) fn submit(
         &self,
         submit_id: String,
-        text: String,
+        work: Work,
+        flags: Choice,
         open: impl FnOnce() -> Result<(SessionId, Option<SessionWriter>), Problem>,
     ) -> Result<SessionId, Problem> {
-        if text.trim().is_empty() || !(1..=100).contains(&submit_id.len()) {
-            return Err(Problem::usage("a prompt needs some text, and a submit_id of 1 to 100 bytes"));
-        }
-        let mut submits = lock(&self.runs.submits);
+        let mut submits = lock(&self.submits);
         if let Some(&(_, id)) = submits.iter().find(|(known, _)| *known == submit_id) {
             return Ok(id);
         }
-        let ((id, writer), (started, start)) = (open()?, mpsc::channel());
+        let ((id, writer), (progress, start)) = (open()?, Progress::new());
         {
-            let mut workers = lock(&self.runs.workers);
+            let mut workers = lock(&self.workers);
             if workers.len() >= KEPT_WORKERS {
-                workers.retain(|&id, (worker, _)| {
-                    worker.is_running() || self.store.session(id).is_ok_and(|session| session.busy)
-                });
+                workers.retain(|_, (worker, _)| worker.is_running() || worker.jobs() > 0);
             }
-            let (worker, progress) = match workers.entry(id) {
+            let (worker, shown) = match workers.entry(id) {
+                Entry::Occupied(known) if known.get().0.is_running() => {
+                    return Err(Failure::TurnRunning.into());
+                }
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
-                    let (store, flags) = (self.store.clone(), self.flags.clone());
-                    place.insert((
-                        Worker::start(Assignment { store, id, writer, flags, servers: Default::default() })?,
-                        Shared::default(),
-                    ))
+                    let assignment =
+                        Assignment { store: self.store.clone(), id, writer, servers: Default::default() };
+                    place.insert((Worker::start(assignment)?, Progress::default()))
                 }
             };
-            worker.prompt(
-                Message::user(text),
-                Box::new(Tab { progress: progress.clone(), started: Some(started).into() }),
-            );
+            // It saves no prompt, which is how other work begins.
+            if let Work::Compact = work {
+                progress.begin("Compacting");
+            }
+            worker.begin(work, flags, progress.client(&self.store, id));
+            *shown = progress;
         }
         start.recv().map_err(Problem::runtime)??;
         submits.truncate(REMEMBERED_SUBMITS);
         submits.push_front((submit_id, id));
         Ok(id)
     }
-}
 
-impl Runs {
-    /// The state of a session's latest turn, or null if it has had none here.
-    pub(super) fn describe(&self, id: SessionId) -> Value {
-        lock(&self.workers).get(&id).map_or(Value::Null, |(_, progress)| {
-            let Progress { is_running, text, activity, approval, problem } = &*lock(progress);
-            let (approval, problem) = (approval.as_ref().map(|(asked, _)| asked), problem.as_ref().map(reply::describe));
-            json!({ "running": is_running, "text": text, "activity": activity, "approval": approval, "problem": problem })
-        })
+    /// The latest turn of each session that has had one here.
+    pub(super) fn all(&self) -> HashMap<SessionId, Run> {
+        let run = |(&id, (worker, progress)): (_, &(Worker, Progress))| {
+            let mut run = progress.run();
+            run.jobs = worker.jobs();
+            (id, run)
+        };
+        lock(&self.workers).iter().map(run).collect()
+    }
+
+    /// The store would blame another process for what this one is doing.
+    pub(super) fn refuse_if_at_work(&self, id: SessionId) -> Result<(), Problem> {
+        let (cause, hint) = match lock(&self.workers).get(&id) {
+            Some((worker, _)) if worker.is_running() => {
+                ("a turn is running in this session", "wait for it, or stop it")
+            }
+            Some((worker, _)) if worker.jobs() > 0 => {
+                ("a background job is running in this session", "stop it first")
+            }
+            _ => return Ok(()),
+        };
+        Err(Problem { status: BUSY, ..Problem::runtime(cause).hint(hint) })
     }
 
     pub(super) fn stop(&self, id: SessionId) {
         lock(&self.workers).get(&id).inspect(|(worker, _)| worker.cancel());
     }
 
-    /// Answers the question with that id. False if it is no longer being asked.
-    pub(super) fn approve(&self, id: SessionId, approval_id: &str, allow: bool) -> bool {
-        let workers = lock(&self.workers);
-        let waiting = workers.get(&id).and_then(|(_, progress)| {
-            lock(progress).approval.take_if(|(asked, _)| asked["id"] == approval_id)
-        });
-        waiting.is_some_and(|(_, answer)| answer.send(allow).is_ok())
+    /// False if that question is no longer being asked.
+    pub(super) fn answer(&self, id: SessionId, question: &str, allow: bool) -> bool {
+        lock(&self.workers).get(&id).is_some_and(|(_, progress)| progress.answer(question, allow))
     }
 
     /// Ends a session's background jobs and gives up its claim, unless a turn is running.
@@ -129,55 +115,7 @@ impl Runs {
     }
 
     pub(super) fn close_all(&self) {
-        std::mem::take(&mut *lock(&self.workers)).into_values().for_each(|(worker, _)| worker.close());
-    }
-}
-
-impl Host for Tab {
-    fn show(&self, event: Event) {
-        let mut progress = lock(&self.progress);
-        match event {
-            Event::PromptSaved => {
-                *progress = Progress {
-                    is_running: true,
-                    activity: "Waiting for the model".into(),
-                    ..Progress::default()
-                };
-                lock(&self.started).take().map(|started| started.send(Ok(())));
-            }
-            Event::Text(text) => {
-                (progress.text, progress.activity) =
-                    (std::mem::take(&mut progress.text) + text, "Answering".into())
-            }
-            Event::Reasoning(_) => progress.activity = "Thinking".into(),
-            // What was said up to a call is in the store now.
-            Event::ToolStarted { proposal, .. } => {
-                (progress.text, progress.activity) =
-                    (String::new(), format!("Running {}", proposal.call.tool))
-            }
-            Event::ToolFinished { .. } => {
-                (progress.approval, progress.activity) = (None, "Waiting for the model".into())
-            }
-            Event::Notice(notice) => progress.activity = notice.into(),
-            Event::ShellOutput(..) => {}
-        }
-    }
-
-    fn approve<'a>(&'a self, Proposal { call, arguments, .. }: &'a Proposal) -> LocalBoxFuture<'a, bool> {
-        let (sender, answer) = oneshot::channel();
-        let arguments = crate::sys::printable::revealed(&spelled_out(arguments));
-        let asked = json!({ "id": format!("{:x}", crate::model::id::random_uid()), "tool": call.tool, "arguments": arguments });
-        lock(&self.progress).approval = Some((asked, sender));
-        Box::pin(async { answer.await.unwrap_or(false) })
-    }
-}
-
-impl Client for Tab {
-    fn finish(self: Box<Self>, mut report: Report) {
-        let problem = report.problem().err().filter(|problem| !problem.message.is_empty());
-        match lock(&self.started).take() {
-            Some(started) => drop(started.send(problem.map_or(Ok(()), Err))),
-            None => *lock(&self.progress) = Progress { problem, ..Progress::default() },
-        }
+        let workers = std::mem::take(&mut *lock(&self.workers));
+        workers.into_values().for_each(|(worker, _)| worker.close());
     }
 }

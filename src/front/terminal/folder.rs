@@ -1,11 +1,11 @@
 //! Asking where a session with no folder is to go on.
 
 use std::io::{self, IsTerminal, Write};
-use std::path::Path;
 
 use super::screen::Screen;
 use crate::agent::Failure;
 use crate::front::problem::Problem;
+use crate::front::typed;
 use crate::model::workspace::Workspace;
 use crate::store::{Session, Store};
 use crate::sys::printable::printable_line;
@@ -29,9 +29,7 @@ pub(crate) fn settled(
         if io::stdin().read_line(&mut answer)? == 0 {
             return Err(Failure::Cancelled.into());
         }
-        let typed =
-            shellexpand::tilde_with_context(answer.trim(), || dirs::home_dir()?.to_str().map(String::from));
-        match Workspace::at(here.path().join(Path::new(&*typed))) {
+        match Workspace::at(typed::path(here, answer.trim())) {
             Ok(folder) => break folder,
             Err(error) => screen.problem(&error.into()),
         }

@@ -142,7 +142,7 @@ impl<'a> Live<'a> {
 
 impl Host for Live<'_> {
     fn show(&self, event: Event) {
-        if self.broken.borrow().is_some() && !matches!(event, Event::Notice(_)) {
+        if self.broken.borrow().is_some() && !matches!(event, Event::Notice(_) | Event::Activity(_)) {
             return;
         }
         let (paint, was_thinking) =
@@ -155,7 +155,7 @@ impl Host for Live<'_> {
             Event::Text(text) => self.say(text),
             // A search or a read takes no time, and gets one line once it is done.
             Event::ToolStarted { proposal, .. } if proposal.call.tool == SESSIONS_TOOL => {}
-            Event::PromptSaved => {}
+            Event::PromptSaved | Event::ToolOutput(_) => {}
             Event::ShellOutput(stream, bytes) => {
                 self.write(stream, bytes);
                 // Its output is passed on exactly, so only a terminal gets a line end that it lacks.
@@ -205,7 +205,7 @@ impl Host for Live<'_> {
                     .map_or_else(|| result_line(store, result), |card| printable_line(card.line()));
                 self.aside(format!("{lead} {}", paint.with(style, line)));
             }
-            Event::Notice(text) => self.aside(paint.with(DIM, text)),
+            Event::Notice(text) | Event::Activity(text) => self.aside(paint.with(DIM, text)),
         }
     }
 

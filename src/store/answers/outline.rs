@@ -93,9 +93,38 @@ impl Store {
         id: SessionId,
         wanted: RangeInclusive<usize>,
     ) -> Result<(Vec<TurnOutline>, usize)> {
+        self.outline_where(id, |_| wanted)
+    }
+
+    /// The same for `count` turns around the one with the item at `anchor`, or for the last ones.
+    pub(crate) fn outline_around(
+        &self,
+        id: SessionId,
+        anchor: Option<Anchor>,
+        count: usize,
+    ) -> Result<(Vec<TurnOutline>, usize)> {
+        self.outline_where(id, |Turns { numbers, prompts, .. }| {
+            // An item of another branch is not among them, but lies near those that were saved around then.
+            let place = anchor.map_or(numbers.len(), |Anchor { item, .. }| {
+                let nearest = numbers.iter().enumerate().min_by_key(|(_, number)| number.abs_diff(item));
+                nearest.map_or(0, |(place, _)| place)
+            });
+            let turn = prompts.partition_point(|&prompt| prompt <= place);
+            let last = (turn + count / 2).max(count).min(prompts.len());
+            last.saturating_sub(count) + 1..=last
+        })
+    }
+
+    fn outline_where(
+        &self,
+        id: SessionId,
+        choose: impl FnOnce(&Turns) -> RangeInclusive<usize>,
+    ) -> Result<(Vec<TurnOutline>, usize)> {
         self.view(|view| {
             let rows = view.rows(id)?;
-            let (turns, calls, mut outline) = (Turns::of(rows)?, rows.changes_by_call()?, Vec::new());
+            let (turns, mut outline) = (Turns::of(rows)?, Vec::new());
+            let wanted = choose(&turns);
+            let calls = rows.changes_by_call(&turns.numbers[turns.span(&wanted).unwrap_or_default()])?;
             for (turn, &prompt) in (1..).zip(&turns.prompts).filter(|(turn, _)| wanted.contains(turn)) {
                 let numbers = &turns.numbers[turns.span(&(turn..=turn)).unwrap_or_default()];
                 let Some(item) =
@@ -184,12 +213,14 @@ impl Rows<'_> {
         Ok(self.connection.column(sql, (first, last, time))?.pop().map(columns::number_of_row))
     }
 
-    /// The number of each call, with the files that it changed.
-    fn changes_by_call(self) -> Result<FxHashMap<u32, Vec<String>>> {
+    /// The number of each call among these items, with the files that it changed.
+    fn changes_by_call(self, numbers: &[u32]) -> Result<FxHashMap<u32, Vec<String>>> {
         let sql = "SELECT id, path FROM facts LEFT JOIN touched_files ON call = id AND is_changed AND failed IS NOT TRUE
                    WHERE id BETWEEN ? AND ? AND tool NOTNULL";
         let mut calls = FxHashMap::<u32, Vec<String>>::default();
-        self.connection.all(sql, self.key.rows().into_inner(), |row| {
+        let [first, last] =
+            [numbers.iter().min(), numbers.iter().max()].map(|end| self.key.row(*end.unwrap_or(&0)));
+        self.connection.all(sql, (first, last), |row| {
             calls
                 .entry(columns::number_of_row(row.get(0)?))
                 .or_default()

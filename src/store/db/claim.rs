@@ -46,8 +46,7 @@ impl Claims {
                 }
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) if is_locked(&file) => {
-                    let holder = fs::read_to_string(&path).ok().and_then(|pid| pid.parse().ok());
-                    return Err(Error::Busy { id, holder });
+                    return Err(Error::Busy { id, holder: holder_in(&path) });
                 }
                 // Only a reader or a sweep, looking whether it is held.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
@@ -74,6 +73,12 @@ impl Claims {
             .collect())
     }
 
+    /// The process that holds a claim, if it says.
+    pub(in crate::store) fn holder(&self, id: SessionId) -> Option<u32> {
+        let Self::Folder(folder) = self else { return Some(std::process::id()) };
+        holder_in(&folder.join(id.to_string()))
+    }
+
     /// Removes the files of holders that died. In a read-only store they stay.
     ///
     /// It takes no claim, which would get a writer refused, but a shared lock, which a writer waits out.
@@ -92,6 +97,10 @@ impl Claims {
         }
         turn.unlock().on("unlock", folder)
     }
+}
+
+fn holder_in(claim: &Path) -> Option<u32> {
+    fs::read_to_string(claim).ok()?.parse().ok()
 }
 
 fn files_in(folder: &Path) -> Result<impl Iterator<Item = (SessionId, PathBuf)>> {

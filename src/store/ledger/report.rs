@@ -124,11 +124,30 @@ impl Store {
     }
 
     /// Like [`Store::usage`], for some of the requests or at other prices.
-    pub fn usage_report(
+    pub fn usage_report(&self, query: &UsageQuery) -> Result<BTreeMap<String, UsageTotal>> {
+        let mut groups = BTreeMap::new();
+        self.each_total(query, |_, name, total| *group(&mut groups, name) += total)?;
+        Ok(groups)
+    }
+
+    /// That report for each date on which there was a request.
+    pub(crate) fn usage_by_day(
+        &self,
+        query: &UsageQuery,
+    ) -> Result<BTreeMap<String, BTreeMap<String, UsageTotal>>> {
+        let (mut days, mut dates) = (BTreeMap::new(), Dates::new(UsageBy::Day));
+        self.each_total(query, |quarter, name, total| {
+            *group(group(&mut days, dates.name(quarter)), name) += total
+        })?;
+        Ok(days)
+    }
+
+    /// Calls `add` with each sum that is asked for, its quarter of an hour, and the name of its group.
+    fn each_total(
         &self,
         UsageQuery { by, only, prices }: &UsageQuery,
-    ) -> Result<BTreeMap<String, UsageTotal>> {
-        let mut groups = BTreeMap::<String, UsageTotal>::new();
+        mut add: impl FnMut(Millis, &str, &UsageTotal),
+    ) -> Result<()> {
         self.view(|view| {
             let mut accounts = view.accounts(prices)?;
             accounts.retain(|_, account| only.admits_model(&account.model));
@@ -154,13 +173,9 @@ impl Store {
                     UsageBy::Session => owner.map_or("none", |(_, id)| id),
                     UsageBy::Source => source,
                 };
-                match (groups.get_mut(name), UsageTotal::of(&sum, account)) {
-                    (Some(group), total) => *group += &total,
-                    (None, total) => drop(groups.insert(name.to_owned(), total)),
-                }
+                add(sum.quarter, name, &UsageTotal::of(&sum, account));
             })
-        })?;
-        Ok(groups)
+        })
     }
 
     /// The total of one session's own requests, at the built-in prices.
@@ -220,6 +235,10 @@ impl View<'_> {
         }
         Ok(owners)
     }
+}
+
+fn group<'a, T: Default>(groups: &'a mut BTreeMap<String, T>, name: &str) -> &'a mut T {
+    groups.entry(name.to_owned()).or_default()
 }
 
 /// Names the day or month of one quarter of an hour after another.

@@ -1,5 +1,6 @@
 //! The change feed: which sessions have changed since a cursor.
 
+use rusqlite::Connection;
 use serde::Serialize;
 
 use crate::model::error::{Error, Result};
@@ -56,11 +57,7 @@ impl Store {
                    UNION ALL SELECT changed, id, has_expired FROM tombstones WHERE changed > ?1
                    ORDER BY changed LIMIT ?2";
         self.shared.database.read(|connection| {
-            let (id, latest): (StoreId, i64) = (
-                connection.value("SELECT id FROM store", [])?,
-                connection.value("SELECT changes FROM store", [])?,
-            );
-            let own = id.0.as_u64_pair().0.cast_signed();
+            let (own, latest) = end_of_feed(connection)?;
             let mut change = match since {
                 None => 0,
                 Some(&Cursor(Position::Feed { store, change })) if store == own && change <= latest => change,
@@ -82,4 +79,22 @@ impl Store {
             Ok(Changes { sessions, cursor: Cursor(Position::Feed { store: own, change }) })
         })
     }
+
+    /// The cursor from which only later changes follow.
+    pub(crate) fn latest_change(&self) -> Result<Cursor> {
+        let (store, change) = self.shared.database.read(end_of_feed)?;
+        Ok(Cursor(Position::Feed { store, change }))
+    }
+
+    /// The sessions that are open for writing, each with its process if that says. The feed does not tell of these.
+    pub(crate) fn holders(&self) -> Result<Vec<(SessionId, Option<u32>)>> {
+        let claims = &self.shared.claims;
+        Ok(claims.held()?.into_iter().map(|id| (id, claims.holder(id))).collect())
+    }
+}
+
+/// What a cursor names the store by, and the number of its latest change.
+fn end_of_feed(connection: &Connection) -> Result<(i64, i64)> {
+    let id: StoreId = connection.value("SELECT id FROM store", [])?;
+    Ok((id.0.as_u64_pair().0.cast_signed(), connection.value("SELECT changes FROM store", [])?))
 }

@@ -97,6 +97,11 @@ impl Store {
         })
     }
 
+    /// What a session's host keeps with it. Unlike its writer, this needs no claim.
+    pub(crate) fn host_state(&self, id: SessionId) -> Result<Option<serde_json::Value>> {
+        self.view(|view| view.host_state(view.key(id)?))
+    }
+
     /// Whether a session is older than the retention period, so that only a pin or a claim keeps it.
     pub fn is_past_retention(&self, session: &Session) -> Result<bool> {
         self.view(
@@ -116,6 +121,11 @@ impl View<'_> {
                    FROM sessions AS this WHERE key = ?";
         self.first(sql, [key], |row| self.session_from(key, row))?
             .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+    }
+
+    pub(in crate::store) fn host_state(&self, key: Key) -> Result<Option<serde_json::Value>> {
+        let json: Option<String> = self.value("SELECT host_state FROM sessions WHERE key = ?", [key])?;
+        Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
     }
 
     fn session_from(&self, key: Key, row: &Row) -> Result<Session> {

@@ -36,8 +36,8 @@ use self::question::Question;
 use self::ranking::Scored;
 pub use self::scope::Scope;
 use self::scope::Sight;
-use self::shown::Presenter;
 pub use self::shown::SessionMatch;
+use self::shown::{EXCERPTS_PER_SESSION, Presenter};
 use super::{Filter, Store};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -71,6 +71,8 @@ pub struct SearchQuery {
     pub(crate) is_unfinished: bool,
     /// Narrows the scope to the workspace's own directory.
     pub(crate) only_directory: bool,
+    /// A session that is to have this many excerpts.
+    pub(crate) expanded: Option<(SessionId, usize)>,
 }
 
 /// One page of the sessions that match.
@@ -111,6 +113,7 @@ impl SearchQuery {
             context,
             is_unfinished,
             only_directory,
+            expanded: None,
         }
     }
 }
@@ -147,6 +150,7 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
     let judge = Judge { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
     let [exact, related] =
         judge.split(ranking::score(finder.sight, &evidence, &question.dates), &evidence.complete)?;
+    let expanded = query.expanded.and_then(|(id, excerpts)| Some((finder.view.key(id).ok()?, excerpts)));
     let page = |list, mut sessions: Vec<Scored>, marker, offset, limit| -> Result<Vec<SessionMatch>> {
         if limit == 0 || offset >= sessions.len() {
             return Ok(Vec::new());
@@ -154,8 +158,10 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         judge.sort(list, &mut sessions)?;
         let presenter = Presenter { finder, marker, context: query.context };
         let present = |session: &mut Scored| {
-            let (best, matches) = judge.matches(list, session)?;
-            presenter.session(session.seen, &best, matches)
+            let excerpts = expanded.filter(|&(key, _)| key == session.seen.key);
+            let excerpts = excerpts.map_or(EXCERPTS_PER_SESSION, |(_, excerpts)| excerpts);
+            let (best, matches) = judge.matches(list, session, excerpts)?;
+            presenter.session(session.seen, &best, matches, excerpts)
         };
         sessions.iter_mut().skip(offset).take(limit).map(present).collect()
     };

@@ -7,7 +7,6 @@ use super::matcher::Matcher;
 use super::nearness::Nearness;
 use super::ranking::{Scored, ScoredItem};
 use super::scope::Place;
-use super::shown::EXCERPTS_PER_SESSION;
 use crate::model::error::Result;
 
 /// In each list, the best items of this many sessions are read to see how near their words are.
@@ -72,14 +71,17 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// The best places of `session`, and how many of its items match. Only one that is shown needs them all checked.
-    pub(super) fn matches(&self, list: List, session: &mut Scored) -> Result<(Vec<Place>, usize)> {
+    /// The best places of `session`, enough for its `excerpts`, and how many of its items match.
+    /// Only one that is shown needs them all checked.
+    pub(super) fn matches(
+        &self,
+        list: List,
+        session: &mut Scored,
+        excerpts: usize,
+    ) -> Result<(Vec<Place>, usize)> {
         let (items, title) = (&mut session.items, session.seen.places.start);
-        let count = self.bring_forward(
-            list,
-            items,
-            if self.must_check(list) { usize::MAX } else { EXCERPTS_PER_SESSION + 1 },
-        )?;
+        let count =
+            self.bring_forward(list, items, if self.must_check(list) { usize::MAX } else { excerpts + 1 })?;
         let matches = items.iter().filter(|item| item.place != title).count();
         Ok((items[..count].iter().map(|item| item.place).collect(), matches))
     }

@@ -54,10 +54,16 @@ pub(super) struct Presenter<'a> {
 
 impl Presenter<'_> {
     /// It has `matches` matching items. `best` are the best of those in order, and maybe its title.
-    pub(super) fn session(&self, seen: &Seen, best: &[Place], matches: usize) -> Result<SessionMatch> {
+    pub(super) fn session(
+        &self,
+        seen: &Seen,
+        best: &[Place],
+        matches: usize,
+        excerpts: usize,
+    ) -> Result<SessionMatch> {
         let Finder { view, sight, .. } = self.finder;
         let items = best.iter().map(|&place| sight.locate(place)).filter(|&(_, _, number)| number > 0);
-        let mut best = Vec::from_iter(items.take(EXCERPTS_PER_SESSION).map(|(_, key, number)| (key, number)));
+        let mut best = Vec::from_iter(items.take(excerpts).map(|(_, key, number)| (key, number)));
         if best.is_empty() {
             let sql = "SELECT coalesce((SELECT id FROM items WHERE id BETWEEN ?1 AND ?2 AND role = ?3 LIMIT 1), ?1 + 1)";
             let (first, last) = seen.key.rows().into_inner();

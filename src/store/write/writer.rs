@@ -21,7 +21,6 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
 use crate::store::db::patience::IsStopped;
 use crate::store::read::history::{HistoryPage, HistoryQuery};
 use crate::store::read::nodes::NodeRow;
@@ -74,11 +73,9 @@ impl Store {
         self.view(|view| {
             let rows = view.rows(id)?;
             let (leaf, last_item) = rows.tip()?;
-            let host_state: Option<String> =
-                view.value("SELECT host_state FROM sessions WHERE key = ?", [rows.key])?;
             let state = State::Saved { key: rows.key, leaf, last_item };
             Ok(SessionWriter {
-                host_state: host_state.and_then(|json| serde_json::from_str(&json).ok()),
+                host_state: view.host_state(rows.key)?,
                 ..SessionWriter::new(self, id, view.session(rows.key)?.workspace, state, claim)
             })
         })

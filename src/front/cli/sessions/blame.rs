@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::{BOLD, DIM, TOOL};
+use crate::front::typed;
 use crate::store::BlameQuery;
 use crate::sys::printable::printable_line;
 use crate::sys::{human, text};
@@ -29,19 +30,7 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let is_line = |(_, line): &(&str, &str)| line.starts_with(|first: char| first.is_ascii_digit());
-    let (path, line) = match place
-        .to_str()
-        .filter(|_| !place.exists())
-        .and_then(|place| place.rsplit_once(':'))
-        .filter(is_line)
-    {
-        Some((path, line)) => (
-            path.into(),
-            Some(line.parse().map_err(|_| Problem::usage("give one line, as in src/main.rs:42"))?),
-        ),
-        None => (place.clone(), None),
-    };
+    let (path, line) = typed::file_and_line(place.clone())?;
     let blame = store.blame(&BlameQuery { line, limit: limit.into(), offset, ..BlameQuery::new(&path) })?;
     if json {
         let mut document = serde_json::json!(blame);

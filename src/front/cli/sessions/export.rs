@@ -11,7 +11,7 @@ use crate::export::{self, Format, Part};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
-use crate::front::terminal::secrets::warn_of_secrets;
+use crate::front::terminal::leaving::warn_of_secrets;
 use crate::model::error::Error;
 use crate::sys::printable::printable_line;
 

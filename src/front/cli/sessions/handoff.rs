@@ -10,11 +10,11 @@ use crate::agent::current::Purpose;
 use crate::agent::handoff::{self, LeftOut};
 use crate::export::brief;
 use crate::front::cli::context::Context;
+use crate::front::handoff::{destinations, target_named};
 use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::folder;
-use crate::front::terminal::handoff::{announce, destinations, target_named};
-use crate::front::terminal::secrets::warn_of_secrets;
+use crate::front::terminal::leaving::{announce, warn_of_secrets};
 use crate::import::handoff::HandoffError;
 use crate::sys::printable::printable_line;
 

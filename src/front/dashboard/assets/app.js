@@ -1,66 +1,66 @@
-// Which view each address shows.
+// Which view each address shows, and what the whole page listens to.
 
-import { newSession } from "./composer.js";
-import { byId, emptyState, fill, h, navigate, Refused, report, withQuery } from "./page.js";
-import { search } from "./search.js";
-import { session } from "./session.js";
-import { markCurrent, sidebar } from "./sidebar.js";
-import { stats } from "./stats.js";
-import { tree } from "./tree.js";
+/** @import { Child } from "./core/dom.js" */
+import { Refusal } from "./core/api.js";
+import { render } from "./core/dom.js";
+import { onStorage } from "./core/drafts.js";
+import { listen, refresh } from "./core/feed.js";
+import { fetchWanted } from "./core/remote.js";
+import { arrive, navigate } from "./core/routes.js";
+import { drawWith, state, toast, update } from "./core/state.js";
+import { frame, titled } from "./parts/frame.js";
+import { inSession } from "./parts/heading.js";
+import { changedFiles, fileChanges } from "./views/files.js";
+import { importing } from "./views/import.js";
+import { home, newSession } from "./views/new.js";
+import { outlineTab } from "./views/outline.js";
+import { search } from "./views/search.js";
+import { conversation } from "./views/session.js";
+import { tree } from "./views/tree.js";
+import { usage } from "./views/usage.js";
 
-const queryBox = /** @type {HTMLInputElement} */ (byId("query"));
-let leaving = new AbortController();
+/** @type {Record<string, () => {title: string, content: Child}>} */
+const VIEWS = { "": home, new: newSession, search, stats: usage, file: fileChanges, import: importing };
+/** @type {Record<string, Parameters<typeof inSession>[1]>} */
+const TABS = { "": conversation, outline: outlineTab, files: changedFiles, tree };
+const AGES_EVERY_MS = 30_000;
 
-async function show() {
-  leaving.abort();
-  leaving = new AbortController();
-  const [, section, id, part] = location.pathname.split("/");
-  const view = { root: h("div", { className: "view" }), signal: leaving.signal, query: new URLSearchParams(location.search) };
-  fill(byId("view"), view.root);
-  document.title = "raw";
-  document.body.classList.toggle("at-home", !section);
-  if (document.activeElement !== queryBox) queryBox.value = view.query.get("q") ?? "";
-  markCurrent();
-  try {
-    if (section === "sessions") await (part ? tree : session)(view, id);
-    else await ({ search, stats }[section] ?? newSession)(view);
-  } catch (error) {
-    if (!(error instanceof Refused)) throw error;
-    fill(view.root, emptyState("This cannot be shown", h("pre", {}, error.message), h("a", { href: "/" }, "Back to the sessions")));
-  }
+function draw() {
+  const [, section, id, tab = ""] = state.url.pathname.split("/");
+  const { title, content } = section === "sessions" ? inSession(id, TABS[tab]) : VIEWS[section]();
+  document.title = titled(title);
+  render(/** @type {Element} */ (document.getElementById("app")), frame(content));
+  fetchWanted();
 }
-
-addEventListener("unhandledrejection", (event) => {
-  event.preventDefault();
-  report(event.reason);
-});
-addEventListener("popstate", show);
 
 addEventListener("click", (event) => {
   const link = /** @type {Element} */ (event.target).closest("a");
   const isPage = link?.origin === location.origin && !link.pathname.startsWith("/api/") && !link.hash;
-  if (!link || !isPage || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link || !isPage || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  byId("view").focus();
   navigate(link.href);
 });
 
 addEventListener("keydown", (event) => {
-  if (event.key !== "/" || /** @type {Element} */ (event.target).matches("input, textarea, select")) return;
+  if (event.key !== "/" || /** @type {Element} */ (event.target).closest("input, textarea, select, dialog")) return;
   event.preventDefault();
-  queryBox.select();
-  queryBox.focus();
+  const box = /** @type {HTMLInputElement} */ (document.getElementById("query"));
+  box.focus();
+  box.select();
 });
 
-let typing = 0;
-queryBox.addEventListener("input", () => {
-  clearTimeout(typing);
-  typing = setTimeout(() => navigate(withQuery("/search", { q: queryBox.value }), location.pathname === "/search"), 120);
+addEventListener("unhandledrejection", (event) => {
+  if (!(event.reason instanceof Refusal)) return;
+  event.preventDefault();
+  toast(event.reason.message, true);
 });
 
-// The cookie has the token now, so it need not stay in the address or the history.
-const address = new URL(location.href);
-address.searchParams.delete("token");
-history.replaceState(null, "", address);
-sidebar();
-show();
+addEventListener("popstate", arrive);
+addEventListener("storage", onStorage);
+// The feed cannot tell of a folder that has come or gone meanwhile.
+document.addEventListener("visibilitychange", () => document.hidden || refresh(null));
+setInterval(() => update(), AGES_EVERY_MS);
+
+arrive();
+drawWith(draw);
+listen();

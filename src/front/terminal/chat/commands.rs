@@ -11,13 +11,13 @@ use crate::agent::config::Config;
 use crate::agent::current::{self, Current, Purpose};
 use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
-use crate::front::resume;
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::folder;
-use crate::front::terminal::secrets::warn_of_secrets;
+use crate::front::terminal::leaving::{announce, warn_of_secrets};
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
-use crate::front::terminal::{browse, exports, handoff, labels, restore};
+use crate::front::terminal::{browse, exports, labels, restore};
+use crate::front::{handoff, resume};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::store::{HistoryQuery, Item, Store};
@@ -203,7 +203,7 @@ impl Chat {
             return self.screen.print(brief::brief(&self.store, &session, None, brief::DEFAULT_TOKENS)?);
         };
         let handed = agent::handoff::hand_over(&self.store, &session, None, &target, None)?;
-        handoff::announce(&self.screen, &handed);
+        announce(&self.screen, &handed);
         let here = std::env::current_dir().ok();
         self.screen.print(printable(&resume::command_line(&handed.resumable, &session, here.as_deref())))?;
         // Nothing can join a session while a chat holds it.

@@ -7,7 +7,6 @@ mod input;
 use std::cell::RefCell;
 use std::collections::HashSet;
 use std::io::Write;
-use std::process::Stdio;
 
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
@@ -18,7 +17,7 @@ use super::screen::Screen;
 use super::transcript::Transcript;
 use super::{restore, summary};
 use crate::agent::config::Choice;
-use crate::agent::{self, Agent, Failure, Processes, Report, ShellCommand, provider};
+use crate::agent::{self, Agent, Failure, Processes, Work, provider};
 use crate::front::problem::Problem;
 use crate::model::message::Message;
 use crate::model::turn::Outcome;
@@ -42,12 +41,6 @@ pub(crate) struct Chat {
     context_tokens: Option<u64>,
     usage: Usage,
     runtime: Runtime,
-}
-
-enum Work<'a> {
-    Prompt(&'a str),
-    Shell(&'a str),
-    Compact,
 }
 
 /// What the loop does after a line.
@@ -95,7 +88,9 @@ impl Chat {
             let result = match typed {
                 Typed::Line(line) => self.take_line(line.trim_end()),
                 Typed::Prompt(text) if text.trim().is_empty() => Ok(Next::Prompt),
-                Typed::Prompt(text) => self.work(Work::Prompt(text.trim_end())).map(|()| Next::Prompt),
+                Typed::Prompt(text) => {
+                    self.work(Work::Prompt(Message::user(text.trim_end()))).map(|()| Next::Prompt)
+                }
                 Typed::NewSession => self.command("new", ""),
                 Typed::Expand => self.expand().map(|()| Next::Prompt),
                 Typed::End => Ok(Next::Exit),
@@ -122,33 +117,16 @@ impl Chat {
             _ if line.trim().is_empty() => {}
             // A path has another slash, and starts a prompt like any other word.
             (Some(name), _) if !name.contains('/') => return self.command(name, rest.trim()),
-            (_, Some(command)) => self.work(Work::Shell(command.trim()))?,
-            _ => self.work(Work::Prompt(line))?,
+            (_, Some(command)) => self.work(Work::Shell(command.trim().to_owned()))?,
+            _ => self.work(Work::Prompt(Message::user(line)))?,
         }
         Ok(Next::Prompt)
     }
 
     fn work(&mut self, work: Work) -> Result<(), Problem> {
-        agent::check_workspace(self.session.id(), self.session.workspace())?;
-        let (chosen, cancel) = (agent::choose(&self.flags, &self.session)?, &CancellationToken::new());
+        let (cancel, is_shell) = (&CancellationToken::new(), matches!(work, Work::Shell(_)));
         let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
-        agent::wait_until_cancelled(&mut self.session, cancel);
-        let (session, processes, store) = (&mut self.session, &mut self.processes, &self.store);
-        let turn = async {
-            Ok::<Report, Failure>(match work {
-                Work::Prompt(text) => {
-                    Agent::new(chosen, store)?
-                        .run(session, processes, Message::user(text), &live, cancel)
-                        .await
-                }
-                Work::Compact => Agent::new(chosen, store)?.compact(session, &live, cancel).await,
-                Work::Shell(command) => {
-                    ShellCommand { command, stdin: Stdio::null(), split: false }
-                        .run(&chosen, session, &live, cancel)
-                        .await
-                }
-            })
-        };
+        let turn = work.run(&self.flags, &self.store, &mut self.session, &mut self.processes, &live, cancel);
         let saving = restore::hold_exit();
         let mut report = self.runtime.block_on(runtime::cancel_on_signal(cancel, turn))??;
         drop(saving);
@@ -158,9 +136,7 @@ impl Chat {
         self.usage += report.usage;
         self.context_tokens = report.context_tokens.or(self.context_tokens);
         match (report.outcome, report.exit_status) {
-            (Outcome::Cancelled, _) if matches!(work, Work::Prompt(_) | Work::Compact) => {
-                self.screen.status("cancelled")
-            }
+            (Outcome::Cancelled, _) if !is_shell => self.screen.status("cancelled"),
             (Outcome::Error | Outcome::MaxSteps, _) => report.problem()?,
             _ => {}
         }

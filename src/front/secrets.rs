@@ -2,25 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use super::screen::Screen;
 use crate::store::{Session, Store};
 use crate::sys::human;
 
 /// It stops nothing, so a search that fails is a warning too.
-pub(crate) fn warn_of_secrets(screen: &Screen, store: &Store, session: &Session) {
+pub(crate) fn warning(store: &Store, session: &Session) -> Option<String> {
     let findings = match store.findings(Some(session.id), |_, _| {}) {
-        Ok(findings) if findings.is_empty() => return,
+        Ok(findings) if findings.is_empty() => return None,
         Ok(findings) => findings,
         Err(error) => {
-            return screen.warn(format!("it was not searched for secrets: {}", human::causes(&error)));
+            return Some(format!("it was not searched for secrets: {}", human::causes(&error)));
         }
     };
     let secrets = BTreeSet::from_iter(findings.iter().map(|finding| &finding.id));
     let kinds = Vec::from_iter(BTreeSet::from_iter(findings.iter().map(|finding| finding.kind.as_str())));
-    screen.warn(format!(
+    Some(format!(
         "this session seems to hold {} ({}); see: raw sessions secrets --session {}",
         human::count(secrets.len(), "secret"),
         kinds.join(", "),
         session.short_id
-    ));
+    ))
 }

@@ -1,6 +1,5 @@
-//! What the command and the chat both say of a handoff.
+//! What the command, the chat and the dashboard say of a handoff.
 
-use super::screen::Screen;
 use crate::agent::handoff::HandedOver;
 use crate::front::problem::Problem;
 use crate::import::handoff::Target;
@@ -27,16 +26,16 @@ pub(crate) fn target_named(name: &str) -> Result<Option<Target>, Problem> {
     }
 }
 
-pub(crate) fn announce(screen: &Screen, HandedOver { resumable, is_new, left_out }: &HandedOver) {
+/// What to warn of, if the history had to be cut.
+pub(crate) fn warning(handed: &HandedOver) -> Option<String> {
+    handed.left_out.cut().map(|cut| format!("the history is too large for a model, so it goes without {cut}"))
+}
+
+pub(crate) fn outcome(HandedOver { resumable, is_new, left_out }: &HandedOver) -> Vec<String> {
     let agent = &resumable.copy.source;
-    if let Some(cut) = left_out.cut() {
-        screen.warn(format!("the history is too large for a model, so it goes without {cut}"));
-    }
-    if let Some(omitted) = left_out.omitted() {
-        screen.status(format!("Left out: {omitted}."));
-    }
-    screen.status(match is_new {
+    let done = match is_new {
         true => format!("Handed to {agent}. Its new turns will join this session."),
         false => format!("{agent} has this session as it is, so nothing was written."),
-    });
+    };
+    left_out.omitted().map(|omitted| format!("Left out: {omitted}.")).into_iter().chain([done]).collect()
 }

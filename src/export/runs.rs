@@ -1,0 +1,36 @@
+//! A transcript with each delegated run in its place, after the call that started it.
+
+use std::io;
+
+use super::{Part, carried};
+use crate::model::id::SessionId;
+use crate::store::{Item, Session, Store};
+
+pub(super) enum Step<'a> {
+    Item(&'a Item),
+    RunBegins(&'a Session),
+    RunEnds,
+}
+
+/// A run whose call is unknown comes last, unless only some turns are wanted.
+pub(super) fn walk(
+    store: &Store,
+    id: SessionId,
+    part: &Part,
+    write: &mut dyn FnMut(Step) -> io::Result<()>,
+) -> io::Result<()> {
+    let (runs, whole_run) = (store.delegations(id).map_err(carried)?, Part { turns: None, ..part.clone() });
+    let runs_of = |call, write: &mut dyn FnMut(Step) -> io::Result<()>| {
+        runs.iter().filter(|delegation| delegation.call == call).try_for_each(|delegation| {
+            write(Step::RunBegins(&delegation.run))?;
+            walk(store, delegation.run.id, &whole_run, write)?;
+            write(Step::RunEnds)
+        })
+    };
+    for item in part.items(store, id).map_err(carried)? {
+        let item = item.map_err(carried)?;
+        write(Step::Item(&item))?;
+        runs_of(Some(item.anchor), write)?;
+    }
+    if part.turns.is_none() { runs_of(None, write) } else { Ok(()) }
+}

@@ -1,0 +1,150 @@
+//! Listing sessions, and looking after one.
+
+use std::path::PathBuf;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{App, Id, Shared, answer};
+use crate::agent::filters::Filters;
+use crate::front::dashboard::models::Picked;
+use crate::front::dashboard::reply::Reply;
+use crate::front::problem::Problem;
+use crate::front::{handoff, resume};
+use crate::model::id::{Cursor, NodeId, SessionId};
+use crate::model::workspace::Workspace;
+use crate::store::{ListQuery, Session, Unfinished};
+
+const SESSIONS_PER_PAGE: usize = 60;
+
+pub(super) async fn workspaces(State(app): Shared) -> Reply {
+    answer(app, |app| {
+        app.sources.catch_up();
+        let known = app
+            .store
+            .workspaces()?
+            .into_iter()
+            .map(|(path, sessions)| json!({ "path": path, "sessions": sessions }));
+        let prospect = app.prospect(Picked::default(), None);
+        Ok(json!({
+            "here": app.workspace, "workspaces": Vec::from_iter(known),
+            "model": prospect.model, "model_problem": prospect.problem,
+        }))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Listing {
+    workspace: Option<PathBuf>,
+    filter: Option<String>,
+    before: Option<Cursor>,
+    limit: Option<usize>,
+}
+
+pub(super) async fn list(
+    State(app): Shared,
+    Query(listing): Query<Listing>,
+    Query(filters): Query<Filters>,
+) -> Reply {
+    answer(app, move |app| {
+        app.sources.catch_up();
+        let Listing { workspace, filter, before, limit } = listing;
+        let (workspace, limit) =
+            (workspace.as_deref().map(Workspace::recorded), limit.unwrap_or(SESSIONS_PER_PAGE));
+        let only = app.filter(filters, None)?;
+        Ok(json!(app.store.list(&ListQuery {
+            workspace,
+            filter,
+            only,
+            before,
+            limit,
+            ..ListQuery::default()
+        })?))
+    })
+    .await
+}
+
+/// This one takes any name that a command does, such as the start of an id.
+pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Reply {
+    answer(app, move |app @ App { store, .. }| {
+        let id = store.resolve_name(&name, &app.workspace)?;
+        let warnings = app.sources.watch(id);
+        // The run is read first, so that one seen as finished has all its items in what follows.
+        let (run, session) = (app.runs.all().remove(&id), store.session(id)?);
+        let attachments =
+            Vec::from_iter(store.attachments(id)?.into_iter().map(|attachment| attachment.name));
+        Ok(json!({
+            "session": session,
+            "run": run.map(|run| run.at(session.active_leaf)),
+            "top": app.top_of(session.clone())?,
+            "children": store.delegations(id)?,
+            "attachments": attachments,
+            "past_retention": store.is_past_retention(&session)?,
+            "is_folder_gone": session.workspace.is_gone().unwrap_or(false),
+            "warnings": warnings,
+            "resume": resume::offers(store, &session, None),
+            "destinations": handoff::destinations(),
+        }))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Change {
+    title: Option<String>,
+    pinned: Option<bool>,
+    active_leaf: Option<NodeId>,
+    workspace: Option<String>,
+    /// The other sessions of its folder move too.
+    #[serde(default)]
+    moves_all: bool,
+}
+
+pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<Change>) -> Reply {
+    answer(app, move |app @ App { store, .. }| {
+        let Change { title, pinned, active_leaf, workspace, moves_all } = change;
+        let session = store.session(id)?;
+        if active_leaf.is_some() || workspace.is_some() {
+            app.runs.refuse_if_at_work(app.top_of(session.clone())?)?;
+        }
+        title.map(|title| store.rename(id, &title)).transpose()?;
+        active_leaf.map(|node| store.resume(id)?.checkout(node)).transpose()?;
+        pinned.map(|pinned| store.set_pinned(id, pinned)).transpose()?;
+        match workspace.map(|typed| app.folder(&typed)).transpose()? {
+            Some(new) if moves_all && !session.workspace.is_nowhere() => {
+                store.move_workspace(session.workspace.path(), &new)?;
+            }
+            Some(new) => store.move_session(id, &new)?,
+            None => {}
+        }
+        Ok(json!({}))
+    })
+    .await
+}
+
+pub(super) async fn delete(State(app): Shared, Path(id): Id) -> Reply {
+    answer(app, move |app| {
+        app.runs.release(id);
+        app.runs.refuse_if_at_work(app.top_of(app.store.session(id)?)?)?;
+        app.store.delete(id, Unfinished::Refuse)?;
+        Ok(json!({}))
+    })
+    .await
+}
+
+impl App {
+    /// The session whose turn a delegated run is part of, or else the session itself.
+    pub(super) fn top_of(&self, mut session: Session) -> Result<SessionId, Problem> {
+        let mut met = vec![session.id];
+        // Only a damaged store has a cycle.
+        while let Some(parent) = session.parent.filter(|parent| !met.contains(parent)) {
+            met.push(parent);
+            session = self.store.session(parent)?;
+        }
+        Ok(session.id)
+    }
+}

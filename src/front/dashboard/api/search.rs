@@ -1,0 +1,73 @@
+//! Search, with each match in pieces that the page can mark.
+
+use std::path::PathBuf;
+
+use axum::extract::{Query, State};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Shared, answer};
+use crate::agent::filters::Filters;
+use crate::front::dashboard::reply::Reply;
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::{Scope, SearchQuery};
+use crate::sys::printable::Printable;
+
+const SESSIONS_PER_PAGE: usize = 10;
+const MAX_EXCERPTS: usize = 1000;
+
+#[derive(Deserialize)]
+pub(super) struct Search {
+    q: String,
+    #[serde(default)]
+    offset: usize,
+    limit: Option<usize>,
+    /// The last word may be only the start of one.
+    #[serde(default)]
+    typing: bool,
+    role: Option<String>,
+    workspace: Option<PathBuf>,
+    /// A session of which to show this many `excerpts`.
+    expand: Option<SessionId>,
+    excerpts: Option<usize>,
+}
+
+pub(super) async fn search(
+    State(app): Shared,
+    Query(search): Query<Search>,
+    Query(filters): Query<Filters>,
+) -> Reply {
+    answer(app, move |app| {
+        app.sources.catch_up();
+        let Search { q, offset, limit, typing, role, workspace, expand, excerpts } = search;
+        let page = app.store.search(&SearchQuery {
+            scope: Scope::All,
+            only: app.filter(filters, role.as_deref())?,
+            only_directory: workspace.is_some(),
+            limit: limit.unwrap_or(SESSIONS_PER_PAGE),
+            offset,
+            is_unfinished: typing,
+            expanded: expand.zip(excerpts.map(|excerpts| excerpts.clamp(1, MAX_EXCERPTS))),
+            ..SearchQuery::new(q, workspace.as_deref().map_or(app.workspace.clone(), Workspace::recorded))
+        })?;
+        let mut document = json!(page);
+        let related = page.related.as_deref().unwrap_or_default();
+        for (list, sessions) in [("sessions", &page.sessions[..]), ("related", related)] {
+            for (session, found) in sessions.iter().enumerate() {
+                let document = &mut document[list][session];
+                document["title_pieces"] = marked(found.title_pieces());
+                for (index, excerpt) in found.excerpts.iter().enumerate() {
+                    document["excerpts"][index]["pieces"] = marked(excerpt.pieces());
+                }
+            }
+        }
+        Ok(document)
+    })
+    .await
+}
+
+fn marked<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Value {
+    let mut safe = Printable::default();
+    pieces.map(|(text, matches)| json!([safe.push(text), matches])).collect()
+}

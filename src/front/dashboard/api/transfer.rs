@@ -1,0 +1,96 @@
+//! Sessions coming in and going out: import, export and handoff.
+
+use std::io;
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{App, Id, Shared, answer};
+use crate::agent::current::{Current, Purpose};
+use crate::export::{self, Format, brief};
+use crate::front::dashboard::reply::{Reply, blocking, streamed};
+use crate::front::problem::Problem;
+use crate::front::{self, handoff, resume};
+use crate::import::places;
+
+pub(super) async fn sources(State(app): Shared) -> Reply {
+    answer(app, |App { store, .. }| {
+        Ok(json!({ "sources": places::followed(store)?, "found": places::unfollowed(store)? }))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Import {
+    path: Option<String>,
+}
+
+pub(super) async fn import(State(app): Shared, Json(Import { path }): Json<Import>) -> Reply {
+    answer(app, move |app| Ok(json!(app.sources.import(Vec::from_iter(path.map(|path| app.path(&path))))?)))
+        .await
+}
+
+pub(super) async fn secrets(State(app): Shared, Path(id): Id) -> Reply {
+    answer(app, move |App { store, .. }| {
+        Ok(json!({ "warning": front::secrets::warning(store, &store.session(id)?) }))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Download {
+    format: String,
+}
+
+pub(super) async fn export(
+    State(app): Shared,
+    Path(id): Id,
+    Query(Download { format }): Query<Download>,
+) -> Reply<Response> {
+    let format = [Format::Html, Format::Markdown, Format::JsonTree]
+        .into_iter()
+        .find(|known| known.extension() == format);
+    let (format, store) =
+        (format.ok_or_else(|| Problem::usage("the format must be html, md or json"))?, app.store.clone());
+    let session = blocking(move || Ok(app.store.session(id)?)).await?;
+    let name = format.file_name(&session).replace(|c: char| !c.is_ascii(), "_");
+    let headers = [
+        (CONTENT_TYPE, "application/octet-stream".to_owned()),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+    ];
+    Ok((headers, streamed(move |out| export::export(&store, id, format, out).map_err(io::Error::other)))
+        .into_response())
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Handoff {
+    to: String,
+}
+
+/// Answers with the `text` to take along: the command that goes on in that agent, or a brief.
+pub(super) async fn hand_over(
+    State(app): Shared,
+    Path(id): Id,
+    Json(Handoff { to }): Json<Handoff>,
+) -> Reply {
+    answer(app, move |App { store, .. }| {
+        let target = handoff::target_named(&to)?;
+        Current::new(store).session(id, Purpose::Continue);
+        let session = store.session(id)?;
+        let Some(target) = target else {
+            return Ok(
+                json!({ "text": brief::brief(store, &session, None, brief::DEFAULT_TOKENS)?, "remarks": [] }),
+            );
+        };
+        let handed = crate::agent::handoff::hand_over(store, &session, None, &target, None)?;
+        let remarks = Vec::from_iter(handoff::warning(&handed).into_iter().chain(handoff::outcome(&handed)));
+        Ok(json!({ "text": resume::command_line(&handed.resumable, &session, None), "remarks": remarks }))
+    })
+    .await
+}

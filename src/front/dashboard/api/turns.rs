@@ -1,0 +1,119 @@
+//! Starting, answering and stopping turns.
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use axum::http::StatusCode;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Id, Shared, answer};
+use crate::agent::Work;
+use crate::front::dashboard::models::Picked;
+use crate::front::dashboard::reply::{Refusal, Reply};
+use crate::front::problem::Problem;
+use crate::model::id::SessionId;
+use crate::model::message::Message;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Submit {
+    /// Made by the page for each prompt, so that sending one twice runs it once.
+    submit_id: String,
+    text: String,
+    #[serde(default)]
+    kind: Kind,
+    #[serde(default)]
+    picked: Picked,
+    workspace: Option<String>,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    #[default]
+    Prompt,
+    Shell,
+    Compact,
+}
+
+impl Submit {
+    fn work(&self) -> Result<Work, Problem> {
+        if self.text.trim().is_empty() || !(1..=100).contains(&self.submit_id.len()) {
+            return Err(Problem::usage("a prompt needs some text, and a submit_id of 1 to 100 bytes"));
+        }
+        Ok(match self.kind {
+            Kind::Prompt => Work::Prompt(Message::user(self.text.as_str())),
+            Kind::Shell => Work::Shell(self.text.clone()),
+            Kind::Compact => Work::Compact,
+        })
+    }
+}
+
+pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Reply {
+    answer(app, move |app| {
+        let (work, Submit { submit_id, picked, workspace, .. }) = (submit.work()?, submit);
+        if let Work::Compact = work {
+            return Err(Problem::usage("a new session has nothing to compact"));
+        }
+        let create = || {
+            let writer = app.store.create(app.folder(&workspace.unwrap_or_default())?)?;
+            Ok((writer.id(), Some(writer)))
+        };
+        Ok(json!({ "id": app.runs.submit(submit_id, work, app.flags_for(picked, None), create)? }))
+    })
+    .await
+}
+
+pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<Submit>) -> Reply {
+    answer(app, move |app| {
+        let (work, Submit { submit_id, picked, .. }) = (submit.work()?, submit);
+        let open = || {
+            let top = app.top_of(app.store.session(id)?)?;
+            if top != id {
+                app.runs.refuse_if_at_work(top)?;
+            }
+            Ok((id, None))
+        };
+        Ok(json!({ "id": app.runs.submit(submit_id, work, app.flags_for(picked, Some(id)), open)? }))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Subject {
+    session: Option<SessionId>,
+}
+
+pub(super) async fn model(
+    State(app): Shared,
+    Query(Subject { session }): Query<Subject>,
+    Query(picked): Query<Picked>,
+) -> Reply {
+    answer(app, move |app| Ok(json!(app.prospect(picked, session)))).await
+}
+
+pub(super) async fn stop(State(app): Shared, Path(id): Id) -> Json<Value> {
+    app.runs.stop(id);
+    Json(json!({}))
+}
+
+pub(super) async fn stop_jobs(State(app): Shared, Path(id): Id) -> Reply {
+    answer(app, move |app| {
+        app.runs.release(id);
+        app.runs.refuse_if_at_work(id).map(|()| json!({}))
+    })
+    .await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Approval {
+    id: String,
+    allow: bool,
+}
+
+pub(super) async fn approve(State(app): Shared, Path(id): Id, Json(approval): Json<Approval>) -> Reply {
+    let was_asked = app.runs.answer(id, &approval.id, approval.allow);
+    was_asked
+        .then(|| Json(json!({})))
+        .ok_or_else(|| Refusal::new(StatusCode::CONFLICT, "that call is no longer waiting for an answer"))
+}

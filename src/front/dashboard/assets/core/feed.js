@@ -1,0 +1,63 @@
+// The server's news. A browser has only six connections to a host, so one tab listens and tells the others.
+
+/** @import { Live } from "../types.js" */
+import { invalidate } from "./remote.js";
+import { state, update } from "./state.js";
+
+/** @typedef {{live: Live, changed: string[] | null}} News */
+
+const RECONNECT_MS = 1000;
+const channel = new BroadcastChannel("feed");
+
+export function listen() {
+  let isListener = false;
+  channel.onmessage = ({ data }) => (data ? receive(data) : isListener && channel.postMessage({ live: state.live, changed: [] }));
+  channel.postMessage(null);
+  navigator.locks.request("feed", () => {
+    isListener = true;
+    connect();
+    return new Promise(() => {});
+  });
+}
+
+/** @param {string[] | null} changed the ids of sessions, or null if anything may have */
+export function refresh(changed) {
+  invalidate(changed);
+  for (const { transcript } of state.visits.values()) {
+    if (transcript && (changed?.includes(transcript.id) ?? true)) transcript.isStale = true;
+  }
+  update();
+}
+
+function connect() {
+  const source = new EventSource("/api/events");
+  source.onmessage = ({ data }) => {
+    const { changed, runs, ...rest } = JSON.parse(data);
+    for (const [id, run] of Object.entries(runs)) {
+      if (typeof run.text !== "string") run.text = state.live.runs[id].text + run.text.added;
+    }
+    share({ live: { ...rest, runs, connection: "open" }, changed });
+  };
+  source.onerror = () => {
+    // It has closed itself only if the server answered, and refused.
+    const connection = source.readyState === EventSource.CLOSED ? "locked" : "down";
+    source.close();
+    share({ live: { connection, runs: {}, held: {}, import: null }, changed: [] });
+    setTimeout(connect, RECONNECT_MS);
+  };
+}
+
+/** @param {News} news */
+function share(news) {
+  channel.postMessage(news);
+  receive(news);
+}
+
+/** @param {News} news */
+function receive({ live, changed }) {
+  const { transcript } = state.visit;
+  const said = (transcript && state.live.runs[transcript.id]?.text) ?? "";
+  if (transcript && changed?.includes(transcript.id) && !live.runs[transcript.id]?.text.startsWith(said)) transcript.lastWords = said;
+  state.live = live;
+  refresh(changed);
+}

@@ -1,0 +1,72 @@
+// All that the page knows. Nothing else holds state: views only describe this, and `update` has it drawn again.
+
+/** @import { Handoff, ImportReport, Live } from "../types.js" */
+/** @import { Draft } from "./drafts.js" */
+/** @import { Resource } from "./remote.js" */
+/** @import { Transcript } from "./transcript.js" */
+
+/**
+ * What belongs to one entry of the browser's history, and comes back with it.
+ * @typedef {object} Visit
+ * @property {string} key
+ * @property {number} scrollTop
+ * @property {Map<string, boolean>} folds whether each card that was opened or closed is open
+ * @property {Transcript} [transcript]
+ * @property {{at?: string, place?: string, revealed?: string}} [outline] the anchors that it is centred on, that the
+ *   reader was at, and that it has scrolled to
+ * @property {number} [pages] how much of a long list is shown
+ * @property {boolean} [isTyping] the prompt box takes the focus
+ * @property {ImportReport} [imported]
+ */
+
+/** @returns {Visit} */
+export function newVisit() {
+  return { key: crypto.randomUUID(), scrollTop: 0, folds: new Map() };
+}
+
+export const state = {
+  url: new URL(location.href),
+  visit: newVisit(),
+  /** The latest, by key. @type {Map<string, Visit>} */
+  visits: new Map(),
+  /** @type {Live} */
+  live: { connection: "open", runs: {}, held: {}, import: null },
+  /** The server's answers, by path. @type {Map<string, Resource>} */
+  resources: new Map(),
+  /** By session, or `new`. @type {Map<string, Draft>} */
+  drafts: new Map(),
+  sidebar: { workspace: "", filter: "", pages: 1 },
+  /** How far the question on screen is from being answerable. */
+  question: { id: "", hasWaited: false, isRead: false },
+  /** @type {{name: "export" | "handoff" | "model" | "help", handoff?: Handoff, problem?: string} | null} */
+  dialog: null,
+  /** @type {{text: string, isFault: boolean} | null} */
+  toast: null,
+};
+
+let draw = () => {};
+let isDue = false;
+
+/** @param {() => void} drawAll */
+export function drawWith(drawAll) {
+  draw = drawAll;
+  update();
+}
+
+/** Makes a change, or tells of one. @param {() => unknown} [change] */
+export function update(change) {
+  change?.();
+  if (isDue) return;
+  isDue = true;
+  queueMicrotask(() => {
+    isDue = false;
+    draw();
+  });
+}
+
+/** A fault stays until it is dismissed. @param {string} text */
+export function toast(text, isFault = false) {
+  const shown = { text, isFault };
+  update(() => (state.toast = shown));
+  if (!isFault) setTimeout(() => state.toast === shown && update(() => (state.toast = null)), 5000);
+}

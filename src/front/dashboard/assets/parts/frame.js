@@ -1,0 +1,92 @@
+// What is around every view: the bar, the sessions, and whatever must be seen from anywhere.
+
+/** @import { Child } from "../core/dom.js" */
+/** @import { Details } from "../types.js" */
+import { withQuery } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { remote } from "../core/remote.js";
+import { navigate, param, setParams } from "../core/routes.js";
+import { state, update } from "../core/state.js";
+import { button, link } from "./common.js";
+import { hasNoSessions, sidebar } from "./sidebar.js";
+
+const OUTAGES = {
+  open: "",
+  down: "The dashboard has stopped. This page goes on once it is back: run raw dashboard.",
+  locked: "The dashboard was restarted. Open the address that it printed, and this page goes on.",
+};
+
+/** @param {Child} view */
+export function frame(view) {
+  const showsList = state.url.pathname === "/" && !hasNoSessions();
+  return h(
+    "div",
+    { class: showsList ? "frame at-home" : "frame" },
+    h("header", {}, skip(), bar(), banners()),
+    sidebar(),
+    h("main", { key: state.visit.key }, view),
+    toast(),
+  );
+}
+
+/** @param {string} title */
+export function titled(title) {
+  return [asking().length > 0 && "Waiting for you", title, "raw"].filter(Boolean).join(" · ");
+}
+
+/** The sessions with a call that waits for an answer. */
+function asking() {
+  return Object.keys(state.live.runs).filter((id) => state.live.runs[id].approval);
+}
+
+function skip() {
+  const focusView = () => /** @type {HTMLElement | null} */ (document.querySelector("main .scroller"))?.focus();
+  return button("Skip to the content", focusView, { class: "skip" });
+}
+
+function bar() {
+  const isSearching = state.url.pathname === "/search";
+  /** @param {{target: HTMLInputElement}} event */
+  const oninput = ({ target: { value: q } }) => {
+    if (isSearching) [state.visit.pages, state.visit.scrollTop] = [1, 0];
+    return isSearching ? setParams({ q, expand: null, excerpts: null }) : navigate(withQuery("/search", { q }));
+  };
+  /** @param {KeyboardEvent} event */
+  const onkeydown = (event) => {
+    if (event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
+    event.preventDefault();
+    if (!isSearching) navigate("/search");
+    /** @type {HTMLElement | null} */ (document.querySelector("main .result a"))?.focus();
+  };
+  const box = { id: "query", type: "search", placeholder: "Search  ( / )", "aria-label": "Search all history", autocomplete: "off" };
+  /** @param {string} href @param {string} label */
+  const tab = (href, label) => h("a", { href, "aria-current": state.url.pathname === href && "page" }, label);
+  return h(
+    "div",
+    { class: "bar" },
+    h("a", { class: "brand", href: "/", "aria-label": "raw: the sessions" }, "raw"),
+    h("input", { ...box, value: isSearching ? param("q") : "", oninput, onkeydown }),
+    tab("/file", "Files"),
+    tab("/stats", "Usage"),
+    h("a", { class: "button primary", href: "/new" }, "New"),
+  );
+}
+
+function banners() {
+  const outage = OUTAGES[state.live.connection];
+  /** @param {string} id */
+  const question = (id) => {
+    /** @type {Details | undefined} */
+    const details = remote(`/sessions/${id}`).data;
+    const text = `${state.live.runs[id].approval?.tool} is waiting for your answer in `;
+    return h("p", { key: id, class: "banner" }, text, link(`/sessions/${id}`, details?.session.title ?? "a session"));
+  };
+  const elsewhere = asking().filter((id) => state.url.pathname !== `/sessions/${id}`);
+  return h("div", { role: "status" }, outage && h("p", { class: "banner" }, outage), elsewhere.map(question));
+}
+
+function toast() {
+  const shown = state.toast;
+  const dismiss = button("Dismiss", () => update(() => (state.toast = null)));
+  return h("div", { role: "status" }, shown && h("p", { class: "toast" }, h("span", {}, shown.text), shown.isFault && dismiss));
+}

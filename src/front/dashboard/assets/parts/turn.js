@@ -1,0 +1,68 @@
+// What is under a transcript: who is at work in the session, how its last turn ended, and the prompt box.
+
+/** @import { Child } from "../core/dom.js" */
+/** @import { Details } from "../types.js" */
+import { api, explain } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count } from "../core/format.js";
+import { state } from "../core/state.js";
+import { approval } from "./approval.js";
+import { button, faint, fault, field, form, suggesting } from "./common.js";
+import { composer, focusPrompt } from "./composer.js";
+import { changeSession } from "./heading.js";
+import { folders, workspaces } from "./sidebar.js";
+
+/** @param {Details} details */
+export function turnControls(details) {
+  const { session, top, is_folder_gone } = details;
+  const { runs, held } = state.live;
+  const isInTopsTurn = top !== session.id && held[session.id]?.is_here && !runs[session.id]?.running;
+  const [owner, holder] = [isInTopsTurn ? top : session.id, held[session.id]];
+  const run = runs[owner];
+  /** @param {string} label @param {string} action @param {string} method */
+  const stop = (label, action, method) => button(label, () => (focusPrompt(), api(`/sessions/${owner}/${action}`, method, {})));
+
+  /** @type {[status: Child, busy?: string]} */
+  let [status, busy] = [null];
+  if (run?.running) {
+    const activity = run.approval ? "Waiting for your answer" : isInTopsTurn ? "At work in its parent's turn" : run.activity;
+    [status, busy] = [[pulse(`${activity}…`), stop("Stop", "stop", "POST")], "a turn is running"];
+  } else if (run?.jobs) {
+    status = [pulse(`${count(run.jobs, "background job")} still running.`), stop(run.jobs > 1 ? "Stop the jobs" : "Stop the job", "jobs", "DELETE")];
+  } else if (holder && !holder.is_here) {
+    const process = holder.process ? ` (${holder.process})` : "";
+    [status, busy] = [pulse(`Open in another process${process}. You can go on here once it lets go.`), "another process has this session"];
+  }
+  const hasNoFolder = is_folder_gone || !session.workspace;
+  const isCurrent = run && (run.running || run.leaf === session.active_leaf);
+  return [
+    h("div", { role: "status" }, isCurrent && run.notices.map((notice) => faint(notice))),
+    isCurrent && run.problem && fault(explain(run.problem)),
+    run?.approval && approval(owner, run.approval),
+    h("div", { class: "status", role: "status" }, status),
+    hasNoFolder && moving(details),
+    composer(details, busy ?? (hasNoFolder && "the session needs a folder")),
+  ];
+}
+
+/** @param {string} text */
+function pulse(text) {
+  return h("span", { class: "pulse" }, text);
+}
+
+/** @param {Details} details */
+function moving({ session }) {
+  const others = (workspaces()?.workspaces.find(({ path }) => path === session.workspace)?.sessions ?? 0) > 1;
+  return h(
+    "details",
+    { class: "moving" },
+    h("summary", {}, session.workspace ? "This session's folder is missing. " : "This conversation has no folder. ", h("u", {}, "Choose one to go on")),
+    form(
+      ({ workspace, all }) => changeSession(session, { workspace, moves_all: Boolean(all) }).then(focusPrompt),
+      { class: "row" },
+      field("Folder", suggesting({ name: "workspace", required: true, placeholder: "~/code/project" }, folders())),
+      h("button", { class: "primary" }, "Move this session"),
+      session.workspace && others && h("button", { name: "all", value: "yes" }, "Move all of that folder"),
+    ),
+  );
+}

@@ -1,0 +1,242 @@
+// What the server sends.
+
+export interface Problem {
+  error: string;
+  hint: string | null;
+}
+
+export interface Session {
+  id: string;
+  short_id: string;
+  title: string;
+  workspace: string;
+  last_activity_at: string;
+  expires_at: string | null;
+  pinned: boolean;
+  source: string | null;
+  owner?: string;
+  active_leaf: string;
+  turns: number;
+  parent?: string;
+  run_state?: string;
+}
+
+export interface SessionPage {
+  sessions: Session[];
+  next_cursor: string | null;
+}
+
+export interface Delegation extends Session {
+  call: string | null;
+}
+
+export interface Details {
+  session: Session;
+  /** The session whose turn a delegated run is part of, or else the session itself. */
+  top: string;
+  children: Delegation[];
+  attachments: string[];
+  past_retention: boolean;
+  is_folder_gone: boolean;
+  warnings: string[];
+  resume: { agent: string; command: string }[];
+  destinations: string[];
+}
+
+export interface Workspaces {
+  here: string;
+  workspaces: { path: string; sessions: number }[];
+}
+
+export interface Item {
+  anchor: string;
+  html: string;
+  damaged: boolean;
+  chars: number;
+  more_chars: number;
+  more_thinking: number[];
+}
+
+export interface HistoryPage {
+  items: Item[];
+  next_cursor: string | null;
+  next_anchor: string | null;
+  is_latest: boolean;
+  passage: string | null;
+}
+
+export interface Question {
+  id: string;
+  tool: string;
+  arguments: string;
+}
+
+export interface Run {
+  running: boolean;
+  text: string;
+  output: string;
+  activity: string;
+  approval: Question | null;
+  notices: string[];
+  problem: Problem | null;
+  leaf: string | null;
+  jobs: number;
+}
+
+/** What is happening that is not in the store. */
+export interface Live {
+  connection: "open" | "down" | "locked";
+  runs: Record<string, Run>;
+  held: Record<string, { process: number | null; is_here: boolean }>;
+  import: number | null;
+}
+
+export interface Picked {
+  agent?: string;
+  model?: string;
+  base_url?: string;
+}
+
+export interface Prospect {
+  model: string | null;
+  host: string | null;
+  agent: string | null;
+  problem: Problem | null;
+  models: string[];
+  agents: string[];
+}
+
+export type Pieces = [text: string, matches: boolean][];
+
+export interface Excerpt {
+  anchor: string;
+  role: string;
+  agent: string;
+  start: number;
+  created_at: string;
+  delegated_run?: string;
+  pieces: Pieces;
+}
+
+export interface Match {
+  session: string;
+  title_pieces: Pieces;
+  workspace: string;
+  omitted_matches: number;
+  excerpts: Excerpt[];
+}
+
+export interface SearchPage {
+  total_sessions: number;
+  next_offset: number | null;
+  sessions: Match[];
+  related: Match[];
+  next_related_offset?: number;
+  corrections?: { word: string; searched: string }[];
+}
+
+export interface Total {
+  requests: number;
+  unknown_requests: number;
+  underpriced_requests: number;
+  input_tokens: number | null;
+  cached_tokens: number | null;
+  cache_write_tokens?: number | null;
+  output_tokens: number | null;
+  cost_usd: number | null;
+  unpriced_models: string[];
+}
+
+export interface Day {
+  date: string;
+  total: Total;
+  shares: Record<string, { cost: number; tokens: number }>;
+}
+
+export interface Usage {
+  total: Total;
+  groups: Record<string, Total>;
+  days: Day[];
+  prices_as_of: string;
+}
+
+export interface Stats {
+  store: {
+    path: string;
+    sessions: number;
+    database_bytes: number;
+    payload_bytes: number;
+    wal_bytes: number;
+    retention_days: number | "never";
+    largest: { id: string; title: string; bytes: number }[];
+  };
+}
+
+export interface Turn {
+  turn: number;
+  anchor: string;
+  created_at: string;
+  prompt: string;
+  tool_calls: number;
+  files: string[];
+}
+
+export interface Outline {
+  turns: Turn[];
+  total: number;
+}
+
+export interface TreeNode {
+  id: string;
+  parent: string | null;
+  kind: string;
+  preview: string;
+  active: boolean;
+  created_at: string;
+}
+
+export interface Tree {
+  active_leaf: string;
+  branch_count: number;
+  nodes: TreeNode[];
+}
+
+export interface ChangedFiles {
+  files: { path: string; changes: number; last_changed_at: string }[];
+}
+
+export interface FileChange {
+  session: string;
+  delegated_run?: string;
+  title: string;
+  anchor: string;
+  created_at: string;
+  source: string;
+  prompt: string;
+  has_result: boolean;
+  call: Item;
+}
+
+export interface Blame {
+  path: string;
+  line: string | null;
+  changes: FileChange[];
+  next_offset: number | null;
+}
+
+export interface Sources {
+  sources: { path: string; sources: string[]; sessions: number; files: number }[];
+  found: { path: string; source: string }[];
+}
+
+export interface ImportReport {
+  sources: Record<string, { imported: number; updated: number; unchanged: number }>;
+  deleted_here: number;
+  skipped_records: number;
+  failed: { path: string; error: string }[];
+}
+
+export interface Handoff {
+  text: string;
+  remarks: string[];
+}

@@ -1,0 +1,28 @@
+// Starting a session.
+
+import { h } from "../core/dom.js";
+import { draftOf, edit } from "../core/drafts.js";
+import { state } from "../core/state.js";
+import { field, sheet, suggesting } from "../parts/common.js";
+import { composer, focusPrompt } from "../parts/composer.js";
+import { folders, hasNoSessions, workspaces } from "../parts/sidebar.js";
+import { importPanel } from "./import.js";
+
+function starting() {
+  const directory = {
+    name: "directory",
+    value: draftOf("new").directory ?? workspaces()?.here ?? "",
+    /** @param {{target: HTMLInputElement}} event */
+    oninput: ({ target }) => edit("new", { directory: target.value, fault: undefined }),
+  };
+  return [h("h1", {}, "New session"), field("Directory", suggesting(directory, folders())), composer(undefined)];
+}
+
+export function newSession() {
+  return { title: "New session", content: h("div", { class: "view", mount: focusPrompt }, sheet("New session", starting())) };
+}
+
+export function home() {
+  const invites = hasNoSessions() || state.visit.imported || state.live.import !== null;
+  return { title: "", content: sheet("New session", starting(), invites && [h("h2", {}, "Bring in your history"), importPanel()]) };
+}

@@ -1,0 +1,91 @@
+// A session as its turns: beside a long conversation, and as a tab of its own.
+
+/** @import { Details, Outline, Session, Turn } from "../types.js" */
+/** @import { Transcript } from "../core/transcript.js" */
+import { withQuery } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count, dotted, grouped, localTime } from "../core/format.js";
+import { remote } from "../core/remote.js";
+import { state, update } from "../core/state.js";
+import { button, faint, fault, sheet } from "../parts/common.js";
+import { step } from "../parts/sidebar.js";
+import { runLink } from "./session.js";
+
+/** A shorter session needs no outline beside it. */
+const LONG_TURNS = 5;
+const hasRoom = matchMedia("(width >= 72rem)");
+hasRoom.onchange = () => update();
+
+/** @param {string} id @returns {{data?: Outline, error?: Error}} */
+function outlineOf(id) {
+  return remote(withQuery(`/sessions/${id}/outline`, { at: state.visit.outline?.at }), `outline ${id}`);
+}
+
+/** @param {Outline} outline @param {(turn: Turn) => import("../core/dom.js").Description} row */
+function turnList({ turns, total }, row) {
+  const [first, last] = [turns.at(0), turns.at(-1)];
+  /** @param {string} label @param {Turn} edge */
+  const centreOn = (label, { anchor }) =>
+    button(label, () => update(() => (state.visit.outline = { ...state.visit.outline, at: anchor })), { class: "more" });
+  return [
+    first && first.turn > 1 && centreOn("Earlier turns", first),
+    h("ul", { class: "rows", onkeydown: step }, turns.map((turn) => h("li", { key: turn.anchor }, row(turn)))),
+    last && last.turn < total && centreOn("Later turns", last),
+  ];
+}
+
+/** @param {string} id @param {Details | undefined} details */
+export function outlineTab(id, details) {
+  const { data, error } = outlineOf(id);
+  /** @param {Turn} turn */
+  const row = ({ turn, anchor, prompt, created_at, tool_calls, files }) =>
+    h(
+      "a",
+      { href: withQuery(`/sessions/${id}`, { anchor }) },
+      h("span", {}, `${grouped(turn)}. ${prompt}`),
+      h("small", {}, dotted(localTime(created_at), tool_calls > 0 && count(tool_calls, "call"), files.join(", "))),
+    );
+  const runs = details?.children ?? [];
+  return sheet(
+    "Outline",
+    fault(error?.message),
+    data && [faint(count(data.total, "turn")), turnList(data, row)],
+    runs.length > 0 && [h("h2", {}, "Sub-agents"), runs.map(runLink)],
+  );
+}
+
+/** @param {string} anchor */
+const numberOf = (anchor) => parseInt(anchor);
+
+/** @param {Session} session @param {Transcript} transcript */
+export function outlineAside({ id, turns }, transcript) {
+  if (turns < LONG_TURNS || !hasRoom.matches) return null;
+  const place = transcript.follows ? transcript.items.at(-1)?.anchor : transcript.place?.anchor;
+  const shown = (state.visit.outline ??= {});
+  const hasMoved = shown.place !== place;
+  if (hasMoved && !shown.place && !transcript.follows) shown.at = place;
+  const { data } = place ? outlineOf(id) : {};
+  const current = data?.turns.findLast(({ turn, anchor }) => turn === 1 || numberOf(anchor) <= numberOf(place ?? ""));
+  const isPastTheEnd = current && data && current === data.turns.at(-1) && current.turn < data.total;
+  // It goes along with the reader, but stays where they have paged it to.
+  if (data && hasMoved && (!current || isPastTheEnd)) update(() => (shown.at = transcript.follows ? undefined : place));
+  shown.place = place;
+
+  /** @param {Turn} turn */
+  const row = (turn) => {
+    /** @param {MouseEvent} event */
+    const onclick = (event) => {
+      if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+      event.preventDefault();
+      transcript.goTo({ anchor: turn.anchor });
+    };
+    const [href, isCurrent] = [withQuery(`/sessions/${id}`, { anchor: turn.anchor }), turn === current];
+    const props = { href, onclick, title: turn.prompt, tabindex: turn === (current ?? data?.turns[0]) ? 0 : -1, "aria-current": isCurrent && "location" };
+    return h("a", props, h("small", {}, grouped(turn.turn)), h("span", {}, turn.prompt));
+  };
+  /** @param {HTMLElement} aside */
+  const after = (aside) => {
+    if (shown.revealed !== (shown.revealed = current?.anchor)) aside.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+  };
+  return h("nav", { class: "outline", "aria-label": "Outline", after }, h("h2", {}, count(data?.total ?? turns, "turn")), data && turnList(data, row));
+}

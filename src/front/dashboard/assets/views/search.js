@@ -1,0 +1,76 @@
+// Search over every session. With filters alone, it lists the sessions that pass them.
+
+/** @import { Excerpt, Match, Pieces, SearchPage, SessionPage } from "../types.js" */
+import { withQuery } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { count, dotted, localTime } from "../core/format.js";
+import { remote } from "../core/remote.js";
+import { param, setParams } from "../core/routes.js";
+import { button, emptyState, faint, fault, link, pages, sheet, showMore } from "../parts/common.js";
+import { filterFields, filters } from "../parts/filters.js";
+import { facts, step } from "../parts/sidebar.js";
+
+const CHOICES = ["workspace", "role"];
+const [PAGE_MATCHES, PAGE_SESSIONS, PAGE_EXCERPTS, MAX_EXCERPTS] = [10, 60, 50, 1000];
+const HELP = "Type words or a question. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
+
+export function search() {
+  const [q, only] = [param("q"), filters(CHOICES)];
+  const [heading, body] = q.trim() ? matches(q, only) : Object.keys(only).length ? listed(only) : ["Search all history", faint(HELP)];
+  return { title: q || "Search", content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), h("div", { onkeydown: step }, body)) };
+}
+
+/** @param {string} q @param {Record<string, string>} only @returns {[string, import("../core/dom.js").Child]} */
+function matches(q, only) {
+  const query = { q, typing: true, ...only, limit: pages() * PAGE_MATCHES, expand: param("expand"), excerpts: param("excerpts") };
+  /** @type {{data?: SearchPage, error?: Error}} */
+  const { data, error } = remote(withQuery("/search", query), "search");
+  if (!data) return ["Search all history", fault(error?.message)];
+  const { total_sessions, sessions, related, corrections = [], next_offset, next_related_offset } = data;
+  const guesses = corrections.map(({ word, searched }) => ` No session has “${word}”, so “${searched}” was searched for.`);
+  const body = [
+    !total_sessions && !related.length && emptyState("Nothing matches", h("p", {}, HELP)),
+    sessions.map(result),
+    related.length > 0 && [h("h2", { class: "related" }, "Related"), faint("These have some of the words.", guesses), related.map(result)],
+    Boolean(next_offset ?? next_related_offset) && showMore("Show more"),
+  ];
+  return [total_sessions ? count(total_sessions, "session") : "No session has all the words", body];
+}
+
+/** @param {Record<string, string>} only @returns {[string, import("../core/dom.js").Child]} */
+function listed(only) {
+  /** @type {{data?: SessionPage, error?: Error}} */
+  const { data, error } = remote(withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS }), "listed");
+  if (!data) return ["Sessions", fault(error?.message)];
+  const rows = data.sessions.map((session) =>
+    h("li", { key: session.id }, link(`/sessions/${session.id}`, h("span", {}, session.title), h("small", {}, dotted(session.workspace, facts(session))))),
+  );
+  const heading = count(rows.length, "session");
+  return [data.next_cursor ? `The latest ${heading}` : heading, [h("ul", { class: "rows result" }, rows), data.next_cursor && showMore("Show older")]];
+}
+
+/** @param {Pieces} pieces */
+function marked(pieces) {
+  return pieces.map(([text, matches]) => (matches ? h("mark", {}, text) : text));
+}
+
+/** @param {Match} match */
+function result({ session, title_pieces, workspace, omitted_matches, excerpts }) {
+  /** @param {Excerpt} excerpt */
+  const hit = ({ anchor, start, role, agent, created_at, delegated_run, pieces }) => {
+    const mark = [...new Set(pieces.flatMap(([text, matches]) => (matches ? [text] : [])))];
+    const href = withQuery(`/sessions/${delegated_run ?? session}`, { anchor, start, mark });
+    const about = dotted(localTime(created_at), delegated_run ? `${agent} sub-agent` : agent, role.replace("_", " "));
+    return h("a", { key: href, href, class: "excerpt" }, h("small", {}, about), marked(pieces));
+  };
+  const more = count(omitted_matches, "more match", "more matches");
+  const expand = () => setParams({ expand: session, excerpts: excerpts.length + PAGE_EXCERPTS });
+  return h(
+    "div",
+    { key: session, class: "result" },
+    h("h2", {}, link(`/sessions/${session}`, marked(title_pieces))),
+    faint(workspace || "no folder"),
+    excerpts.map(hit),
+    omitted_matches > 0 && (excerpts.length < MAX_EXCERPTS ? button(more, expand, { class: "more" }) : faint(`${more}. Add a word to narrow them.`)),
+  );
+}

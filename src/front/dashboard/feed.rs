@@ -1,0 +1,133 @@
+//! The stream of server-sent events that keeps a page current: what changed in the store, and what is not in it yet.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use axum::extract::State;
+use axum::response::IntoResponse;
+use axum::response::sse::{Event, Sse};
+use serde::Serialize;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+
+use super::App;
+use super::progress::Run;
+use crate::agent::config;
+use crate::model::id::{Cursor, SessionId};
+
+/// SQLite tells no process of another's commit, so the server looks. That reads one row.
+const LOOK_EVERY: Duration = Duration::from_millis(25);
+const CATCH_UP_EVERY: Duration = Duration::from_millis(250);
+/// Past this many at once, the page is told that anything may have changed.
+const MAX_NAMED: usize = 200;
+
+/// What is happening that the change feed does not tell.
+#[derive(Default, PartialEq, Serialize)]
+struct Live {
+    runs: BTreeMap<String, Run>,
+    /// The sessions that are open for writing.
+    held: BTreeMap<String, Holder>,
+    /// The share of an import that is done.
+    import: Option<f64>,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Holder {
+    process: Option<u32>,
+    is_here: bool,
+}
+
+/// What one listener has been told.
+#[derive(Default)]
+struct Told {
+    cursor: Option<Cursor>,
+    live: Live,
+    config_edited: Option<SystemTime>,
+}
+
+pub(super) async fn listen(State(app): State<Arc<App>>) -> impl IntoResponse {
+    let (sender, mut events) = mpsc::channel(1);
+    std::thread::spawn(move || {
+        let repeat = |pause, step: &mut dyn FnMut()| {
+            while !sender.is_closed() {
+                step();
+                std::thread::sleep(pause);
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.follow()));
+            let mut told = Told::default();
+            repeat(LOOK_EVERY, &mut || {
+                if let Some(news) = told.news(&app) {
+                    let _ =
+                        sender.blocking_send(Ok::<_, Infallible>(Event::default().data(news.to_string())));
+                }
+            });
+        });
+    });
+    Sse::new(futures_util::stream::poll_fn(move |context| events.poll_recv(context)))
+}
+
+impl Told {
+    fn news(&mut self, app: &App) -> Option<Value> {
+        // This comes first, so that a turn that is seen as finished has all its items among the changes.
+        let live = Live::of(app);
+        let mut changed = self.changes(app);
+        let held = live.held.keys().chain(self.live.held.keys());
+        let taken_or_freed =
+            held.filter(|id| live.held.contains_key(*id) != self.live.held.contains_key(*id));
+        changed.iter_mut().for_each(|changed| changed.extend(taken_or_freed.clone().cloned()));
+        if live == self.live && changed.as_ref().is_some_and(BTreeSet::is_empty) {
+            return None;
+        }
+        let mut news = json!(live);
+        news["changed"] = json!(changed);
+        for (id, run) in &live.runs {
+            // An answer is sent a piece at a time.
+            if let Some(added) = self.live.runs.get(id).and_then(|old| run.text.strip_prefix(&old.text)) {
+                news["runs"][id]["text"] = json!({ "added": added });
+            }
+        }
+        self.live = live;
+        Some(news)
+    }
+
+    /// The sessions that have changed, and their parents. `None` if anything may have.
+    fn changes(&mut self, App { store, flags, .. }: &App) -> Option<BTreeSet<String>> {
+        let config = flags.config.clone().map(Into::into).or(config::global_path().ok());
+        let edited = config.and_then(|path| path.metadata().ok()?.modified().ok());
+        let is_same_config = std::mem::replace(&mut self.config_edited, edited) == edited;
+        let page = self.cursor.as_ref().and_then(|cursor| store.changes(Some(cursor), MAX_NAMED).ok());
+        let Some(page) = page.filter(|page| is_same_config && page.sessions.len() < MAX_NAMED) else {
+            let had_cursor = std::mem::replace(&mut self.cursor, store.latest_change().ok()).is_some();
+            // A store that cannot be read is news once, and again when it can.
+            return (!had_cursor && self.cursor.is_none()).then(BTreeSet::new);
+        };
+        self.cursor = Some(page.cursor);
+        let with_parent =
+            |id: SessionId| [Some(id), store.session(id).ok().and_then(|session| session.parent)];
+        Some(
+            page.sessions
+                .iter()
+                .flat_map(|change| with_parent(change.id))
+                .flatten()
+                .map(|id| id.to_string())
+                .collect(),
+        )
+    }
+}
+
+impl Live {
+    fn of(App { store, runs, sources, .. }: &App) -> Self {
+        let holder = |(id, process): (SessionId, _)| {
+            (id.to_string(), Holder { process, is_here: process == Some(std::process::id()) })
+        };
+        Self {
+            runs: runs.all().into_iter().map(|(id, run)| (id.to_string(), run)).collect(),
+            held: store.holders().unwrap_or_default().into_iter().map(holder).collect(),
+            import: sources.progress(),
+        }
+    }
+}

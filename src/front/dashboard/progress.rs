@@ -1,0 +1,158 @@
+//! What is happening in one turn that is not in the store yet.
+
+use std::sync::{Arc, Mutex, mpsc};
+
+use futures_util::future::LocalBoxFuture;
+use serde::Serialize;
+use tokio::sync::oneshot;
+
+use super::lock;
+use super::reply::Explanation;
+use crate::agent::{Client, Event, Host, Proposal, Report};
+use crate::front::problem::Problem;
+use crate::model::id::{self, NodeId, SessionId};
+use crate::store::Store;
+use crate::sys::printable::{printable, revealed};
+use crate::sys::text;
+use crate::transcript::spelled_out;
+
+/// How much of the end of a running command's output is shown.
+const OUTPUT_BYTES: usize = 4 << 10;
+const MAX_NOTICES: usize = 5;
+const WAITING: &str = "Waiting for the model";
+
+/// A session's latest turn, as the page is told of it.
+#[derive(Clone, Default, PartialEq, Serialize)]
+pub(super) struct Run {
+    pub(super) running: bool,
+    /// The answer so far.
+    pub(super) text: String,
+    output: String,
+    activity: String,
+    approval: Option<Question>,
+    notices: Vec<String>,
+    problem: Option<Explanation>,
+    /// Where the session stood when the turn ended. Its notices and problem hold only until that changes.
+    leaf: Option<NodeId>,
+    /// The background jobs that still hold the session.
+    pub(super) jobs: usize,
+}
+
+#[derive(Clone, PartialEq, Serialize)]
+struct Question {
+    id: String,
+    tool: String,
+    arguments: String,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Progress(Arc<Mutex<State>>);
+
+#[derive(Default)]
+struct State {
+    run: Run,
+    output: Vec<u8>,
+    answer: Option<oneshot::Sender<bool>>,
+    /// Told once the turn has begun, or why it could not.
+    started: Option<mpsc::Sender<Result<(), Problem>>>,
+}
+
+/// The front end of one turn.
+struct Tab {
+    progress: Progress,
+    store: Store,
+    id: SessionId,
+}
+
+impl Run {
+    pub(super) fn at(self, leaf: NodeId) -> Self {
+        if self.running || self.leaf == Some(leaf) {
+            self
+        } else {
+            Self { jobs: self.jobs, ..Self::default() }
+        }
+    }
+}
+
+impl Progress {
+    /// Also returns where the news of the turn's start will come.
+    pub(super) fn new() -> (Self, mpsc::Receiver<Result<(), Problem>>) {
+        let (started, start) = mpsc::channel();
+        (Self(Arc::new(Mutex::new(State { started: Some(started), ..State::default() }))), start)
+    }
+
+    pub(super) fn client(&self, store: &Store, id: SessionId) -> Box<dyn Client> {
+        Box::new(Tab { progress: self.clone(), store: store.clone(), id })
+    }
+
+    pub(super) fn begin(&self, activity: &str) {
+        let mut state = lock(&self.0);
+        (state.run.running, state.run.activity) = (true, activity.to_owned());
+        state.started.take().map(|started| started.send(Ok(())));
+    }
+
+    pub(super) fn run(&self) -> Run {
+        let state = lock(&self.0);
+        Run { output: printable(&String::from_utf8_lossy(&state.output)), ..state.run.clone() }
+    }
+
+    /// Answers the question with that id. False if it is no longer being asked.
+    pub(super) fn answer(&self, question: &str, allow: bool) -> bool {
+        let mut state = lock(&self.0);
+        let is_asked = state.run.approval.take_if(|asked| asked.id == question).is_some();
+        is_asked && state.answer.take().is_some_and(|answer| answer.send(allow).is_ok())
+    }
+}
+
+impl Host for Tab {
+    fn show(&self, event: Event) {
+        if let Event::PromptSaved = event {
+            return self.progress.begin(WAITING);
+        }
+        let State { run, output, .. } = &mut *lock(&self.progress.0);
+        match event {
+            Event::Text(text) => {
+                run.text += text;
+                run.activity = "Answering".into();
+            }
+            Event::Reasoning(_) => run.activity = "Thinking".into(),
+            // What was said up to a call is in the store now.
+            Event::ToolStarted { proposal, .. } => {
+                (run.text, run.activity) = (String::new(), format!("Running {}", proposal.call.tool))
+            }
+            Event::ToolOutput(bytes) | Event::ShellOutput(_, bytes) => {
+                output.extend(bytes);
+                output.drain(..text::cut_after(output, output.len().saturating_sub(OUTPUT_BYTES)));
+            }
+            Event::ToolFinished { .. } => {
+                (*output, run.approval, run.activity) = (Vec::new(), None, WAITING.into())
+            }
+            Event::Activity(activity) => (*output, run.activity) = (Vec::new(), activity.into()),
+            Event::Notice(notice) if run.notices.len() < MAX_NOTICES => run.notices.push(notice.into()),
+            Event::Notice(notice) => run.notices[MAX_NOTICES - 1] = notice.into(),
+            Event::PromptSaved => {}
+        }
+    }
+
+    fn approve<'a>(&'a self, Proposal { call, arguments, .. }: &'a Proposal) -> LocalBoxFuture<'a, bool> {
+        let (sender, answer) = oneshot::channel();
+        let (id, arguments) = (format!("{:x}", id::random_uid()), revealed(&spelled_out(arguments)));
+        let mut state = lock(&self.progress.0);
+        (state.run.approval, state.answer) =
+            (Some(Question { id, tool: call.tool.clone(), arguments }), Some(sender));
+        Box::pin(async { answer.await.unwrap_or(false) })
+    }
+}
+
+impl Client for Tab {
+    fn finish(self: Box<Self>, mut report: Report) {
+        let problem = report.problem().err().filter(|problem| !problem.message.is_empty());
+        let leaf = self.store.session(self.id).ok().map(|session| session.active_leaf);
+        let mut state = lock(&self.progress.0);
+        let State { run: Run { notices, .. }, started, .. } = std::mem::take(&mut *state);
+        match started {
+            Some(started) => drop(started.send(problem.map_or(Ok(()), Err))),
+            None => state.run = Run { notices, problem: problem.map(Into::into), leaf, ..Run::default() },
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Other agents' histories: importing them, and keeping up with them while a page is open.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::{Mutex, TryLockError};
+
+use super::lock;
+use crate::agent::current::{Current, Purpose};
+use crate::front::problem::{BUSY, Problem};
+use crate::front::upkeep;
+use crate::import::{self, ImportOptions, ImportReport};
+use crate::model::id::SessionId;
+use crate::store::Store;
+
+/// A routine look can miss an old session that goes on, so those that were read last get one of their own.
+const WATCHED_SESSIONS: usize = 4;
+
+pub(super) struct Sources {
+    store: Store,
+    watched: Mutex<VecDeque<SessionId>>,
+    catching_up: Mutex<()>,
+    /// The share that is done of an import that the page began.
+    progress: Mutex<Option<f64>>,
+}
+
+impl Sources {
+    pub(super) fn new(store: &Store) -> Self {
+        let (watched, catching_up, progress) = Default::default();
+        Self { store: store.clone(), watched, catching_up, progress }
+    }
+
+    /// Nobody waits for another's catching up: the feed tells what it brings.
+    pub(super) fn catch_up(&self) {
+        let turn = self.catching_up.try_lock();
+        if !matches!(turn, Err(TryLockError::WouldBlock)) && self.progress().is_none() {
+            upkeep::log(Current::new(&self.store).all());
+        }
+    }
+
+    /// Catches up with one session, now and from now on. Returns what a reader should be told.
+    pub(super) fn watch(&self, id: SessionId) -> Vec<String> {
+        let mut watched = lock(&self.watched);
+        watched.retain(|&other| other != id);
+        watched.truncate(WATCHED_SESSIONS - 1);
+        watched.push_front(id);
+        drop(watched);
+        self.catch_up_with(id)
+    }
+
+    pub(super) fn follow(&self) {
+        self.catch_up();
+        let watched = lock(&self.watched).clone();
+        watched.into_iter().for_each(|id| drop(self.catch_up_with(id)));
+    }
+
+    /// With no `paths`, from the usual places.
+    pub(super) fn import(&self, paths: Vec<PathBuf>) -> Result<ImportReport, Problem> {
+        match &mut *lock(&self.progress) {
+            Some(_) => {
+                return Err(Problem { status: BUSY, ..Problem::runtime("an import is running already") });
+            }
+            idle => *idle = Some(0.0),
+        }
+        let report =
+            import::import(&self.store, &ImportOptions { paths, ..ImportOptions::default() }, |now| {
+                *lock(&self.progress) = Some(now.done_bytes as f64 / now.total_bytes.max(1) as f64);
+            });
+        *lock(&self.progress) = None;
+        Ok(report?)
+    }
+
+    pub(super) fn progress(&self) -> Option<f64> {
+        *lock(&self.progress)
+    }
+
+    fn catch_up_with(&self, id: SessionId) -> Vec<String> {
+        Current::new(&self.store).session(id, Purpose::Read).remarks()
+    }
+}

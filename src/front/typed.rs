@@ -1,0 +1,25 @@
+//! Paths that a person types where no shell reads them first.
+
+use std::path::PathBuf;
+
+use super::problem::Problem;
+use crate::model::workspace::Workspace;
+
+/// `~` is the home folder, and a relative path starts from `here`.
+pub(crate) fn path(here: &Workspace, typed: &str) -> PathBuf {
+    here.path()
+        .join(&*shellexpand::tilde_with_context(typed, || dirs::home_dir()?.to_str().map(String::from)))
+}
+
+/// The file of `PATH[:LINE]`, and its line. A file that is really named so has none.
+pub(crate) fn file_and_line(place: PathBuf) -> Result<(PathBuf, Option<u32>), Problem> {
+    let is_line = |(_, line): &(&str, &str)| line.starts_with(|first: char| first.is_ascii_digit());
+    match place.to_str().filter(|_| !place.exists()).and_then(|place| place.rsplit_once(':')).filter(is_line)
+    {
+        Some((path, line)) => {
+            let line = line.parse().map_err(|_| Problem::usage("give one line, as in src/main.rs:42"))?;
+            Ok((path.into(), Some(line)))
+        }
+        None => Ok((place, None)),
+    }
+}

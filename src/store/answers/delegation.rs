@@ -1,0 +1,87 @@
+//! Which call started which delegated run. Few agents record that, so it is told from the task and the time.
+
+use jiff::Timestamp;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use crate::model::error::Result;
+use crate::model::id::{Anchor, SessionId};
+use crate::model::time::Millis;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::read::nodes::Rows;
+use crate::store::{Session, Store};
+use crate::sys::text;
+
+const DELEGATING_CALLS: &str = "SELECT id, created_at FROM facts CROSS JOIN items USING (id)
+    WHERE facts.id BETWEEN ?1 AND ?2 AND tool IN (
+        SELECT tool FROM tools_used WHERE session = ?3
+        AND (tool LIKE 'task' OR tool LIKE 'new%task' OR tool LIKE '%agent' OR tool LIKE '%delegate%' OR tool LIKE '%spawn%')
+    )";
+/// How many of the calls nearest to a run are read. Agents start several at once.
+const CALLS_TRIED: usize = 16;
+const ARGUMENT_CHARS: usize = 20_000;
+
+/// A delegated run, and the call that started it if one can be found.
+#[derive(Serialize)]
+pub(crate) struct Delegation {
+    #[serde(flatten)]
+    pub(crate) run: Session,
+    pub(crate) call: Option<Anchor>,
+}
+
+impl Store {
+    /// The runs that a session delegated, oldest first.
+    pub(crate) fn delegations(&self, id: SessionId) -> Result<Vec<Delegation>> {
+        let runs = self.children(id)?;
+        if runs.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let (first, last) = rows.key.rows().into_inner();
+            let mut calls = view.all(DELEGATING_CALLS, (first, last, rows.key), |row| {
+                Ok((columns::number_of_row(row.get(0)?), Timestamp::from(row.get::<_, Millis>(1)?)))
+            })?;
+            let mut taken = FxHashSet::default();
+            let delegation = |run: Session| {
+                calls.sort_by_key(|&(number, at)| {
+                    (
+                        taken.contains(&number),
+                        at > run.created_at,
+                        at.duration_until(run.created_at).abs(),
+                        number,
+                    )
+                });
+                let task: Option<String> =
+                    view.value("SELECT first_prompt FROM sessions WHERE id = ?", [run.id])?;
+                let nearest = calls.iter().take(CALLS_TRIED).map(|&(number, _)| number);
+                let call = self.call_with_task(rows, nearest, &task.unwrap_or_default())?;
+                taken.extend(call.map(|call| call.item));
+                Ok(Delegation { run, call })
+            };
+            runs.into_iter().map(delegation).collect()
+        })
+    }
+
+    /// The first of `calls` that has `task` in its arguments, or else the first.
+    fn call_with_task(
+        &self,
+        rows: Rows,
+        calls: impl Iterator<Item = u32>,
+        task: &str,
+    ) -> Result<Option<Anchor>> {
+        let (task, mut first) = (task.trim_end_matches('…'), None);
+        for number in calls {
+            let Some(call) = rows.item(number)? else { continue };
+            let arguments = self.text_range(&call.message.content, 0, ARGUMENT_CHARS).unwrap_or_default();
+            let fields: serde_json::Map<_, _> = serde_json::from_str(&arguments).unwrap_or_default();
+            let mut texts = fields.values().filter_map(|value| value.as_str());
+            if texts.any(|text| text::one_line(text, usize::MAX).contains(task)) {
+                return Ok(Some(call.anchor));
+            }
+            first = first.or(Some(call.anchor));
+        }
+        Ok(first)
+    }
+}
