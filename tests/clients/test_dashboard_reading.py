@@ -120,7 +120,7 @@ def test_filters_narrow_a_search_and_alone_list_sessions(sandbox, dashboard):
     dashboard.expects_refusals = True
     page = dashboard.open("/search?q=otter")
     expect(page.get_by_role("heading", name="2 sessions")).to_be_visible()
-    page.get_by_text("Filters").click()
+    page.get_by_text("Filters", exact=True).click()
     page.get_by_label("Agent").press_sequentially("claude\n")
     expect(page.locator(".result")).to_have_text([re.compile("imported")])
     search(page, "")
@@ -142,7 +142,7 @@ def test_usage_has_exact_totals_and_every_day_and_stays_current(sandbox, dashboa
     expect(page.locator(".totals")).to_contain_text("Requests4")
     page.get_by_label("Group by").select_option("Agent")
     expect(page.get_by_role("rowheader")).to_contain_text(["claude-code", "raw"])
-    page.get_by_role("link", name="2025-11-20: 1 request").click()
+    page.get_by_role("link", name="20 November 2025: 1 request").click()
     expect(page.get_by_role("heading", name="1 session")).to_be_visible()
 
 
@@ -301,8 +301,9 @@ def test_the_empty_page_imports_what_it_finds(sandbox, dashboard):
     page = dashboard.open(viewport=PHONE)
     expect(page.locator("main")).to_contain_text(".claude/projects")
     button(page, "Import all of it").click()
-    expect(page.get_by_text("claude-code: 1 session imported")).to_be_attached()
-    expect(page.get_by_role("link", name="prompt 1")).to_be_attached()
+    expect(page.get_by_text("claude-code: 1 session imported")).to_be_visible()
+    page.get_by_role("link", name="See the sessions").click()
+    expect(page.get_by_role("link", name="prompt 1")).to_be_visible()
 
 
 def test_a_session_is_handed_off_with_a_warning_of_its_secrets(sandbox, dashboard):

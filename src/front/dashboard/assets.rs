@@ -45,6 +45,8 @@ pub(super) fn routes() -> Router<Arc<App>> {
         ("/assets/transcript.css", "text/css", html::STYLE),
         ("/assets/app.css", "text/css", include_str!("assets/app.css")),
         ("/assets/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+        // A tab of plain text asks for this one.
+        ("/favicon.ico", "image/svg+xml", include_str!("assets/icon.svg")),
     ];
     let assets = SCRIPTS.iter().map(|&(path, script)| (path, "text/javascript", script)).chain(others);
     let router = assets.fold(Router::new(), |router, (path, kind, body)| {

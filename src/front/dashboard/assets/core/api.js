@@ -38,7 +38,8 @@ export function withQuery(path, fields) {
  * @returns {Promise<any>}
  */
 export async function api(path, method = "GET", body) {
-  const noAnswer = () => Promise.reject(new Refusal({ error: "raw did not answer", hint: "is the dashboard still running?" }, 0));
+  const noAnswer = () =>
+    Promise.reject(new Refusal({ error: "raw did not answer", hint: "is the dashboard still running?" }, 0));
   const request = { method, headers: { "content-type": "application/json" }, body: JSON.stringify(body) };
   const response = await fetch(`/api${path}`, request).catch(noAnswer);
   const isJson = response.headers.get("content-type")?.includes("json");

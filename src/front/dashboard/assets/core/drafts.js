@@ -29,7 +29,8 @@ export function edit(key, change) {
   const { directory, picked, attempt } = draft;
   const text = joined(draft.sending, draft.text);
   try {
-    if (text || directory || picked) localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
+    if (text || directory || picked)
+      localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
     else localStorage.removeItem(PREFIX + key);
   } catch {
     draft.fault ??= "The browser has no room to keep this draft, so it goes if the tab is closed.";

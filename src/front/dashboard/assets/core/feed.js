@@ -11,7 +11,8 @@ const channel = new BroadcastChannel("feed");
 
 export function listen() {
   let isListener = false;
-  channel.onmessage = ({ data }) => (data ? receive(data) : isListener && channel.postMessage({ live: state.live, changed: [] }));
+  channel.onmessage = ({ data }) =>
+    data ? receive(data) : isListener && channel.postMessage({ live: state.live, changed: [] });
   channel.postMessage(null);
   navigator.locks.request("feed", () => {
     isListener = true;
@@ -57,7 +58,8 @@ function share(news) {
 function receive({ live, changed }) {
   const { transcript } = state.visit;
   const said = (transcript && state.live.runs[transcript.id]?.text) ?? "";
-  if (transcript && changed?.includes(transcript.id) && !live.runs[transcript.id]?.text.startsWith(said)) transcript.lastWords = said;
+  if (transcript && changed?.includes(transcript.id) && !live.runs[transcript.id]?.text.startsWith(said))
+    transcript.lastWords = said;
   state.live = live;
   refresh(changed);
 }

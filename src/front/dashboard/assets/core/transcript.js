@@ -90,7 +90,11 @@ export class Transcript {
   /** @param {Target} target */
   async #open(target) {
     [this.#target, this.isStale] = [null, false];
-    const around = typeof target === "object" && { at: target.anchor, start: target.start, earlier: ITEMS_BEFORE_A_TARGET };
+    const around = typeof target === "object" && {
+      at: target.anchor,
+      start: target.start,
+      earlier: ITEMS_BEFORE_A_TARGET,
+    };
     const page = await this.#page(around || { first: target === "start" });
     this.#replaceAll(page);
     [this.jump, this.passage] = [target, page.passage ?? this.passage];

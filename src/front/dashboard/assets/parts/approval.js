@@ -37,7 +37,11 @@ export function approval(session, { id, tool, arguments: given }) {
     { key: id, class: "approval", role: "group", "aria-label": "A call that needs your answer", mount },
     h("b", {}, `May ${tool} run this?`),
     lines > 1 && ` It has ${count(lines, "line")}.`,
-    h("pre", { tabindex: 0, after: noteEnd, onscroll: (/** @type {{target: HTMLElement}} */ event) => noteEnd(event.target) }, withGapsNamed(given)),
+    h(
+      "pre",
+      { tabindex: 0, after: noteEnd, onscroll: (/** @type {{target: HTMLElement}} */ event) => noteEnd(event.target) },
+      withGapsNamed(given),
+    ),
     h(
       "p",
       { class: "row" },
@@ -50,7 +54,9 @@ export function approval(session, { id, tool, arguments: given }) {
 
 /** Blank lines must not push the rest out of sight. @param {string} text */
 function withGapsNamed(text) {
-  return text.split(/(\n(?:[^\S\n]*\n){3,})/).map((piece, index) =>
-    index % 2 ? ["\n", h("i", {}, `⟨${count(piece.split("\n").length - 2, "blank line")}⟩`), "\n"] : piece,
-  );
+  return text
+    .split(/(\n(?:[^\S\n]*\n){3,})/)
+    .map((piece, index) =>
+      index % 2 ? ["\n", h("i", {}, `⟨${count(piece.split("\n").length - 2, "blank line")}⟩`), "\n"] : piece,
+    );
 }

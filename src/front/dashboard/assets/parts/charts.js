@@ -44,19 +44,30 @@ export function columns(days, names, measure, written) {
   const ranks = new Map(names.map((name, rank) => [name, Math.min(rank, COLOURS)]));
   const stacks = periods.map(([label, own]) => {
     const parts = new Array(COLOURS + 1).fill(0);
-    for (const [name, share] of own.flatMap((day) => Object.entries(day.shares))) parts[ranks.get(name) ?? COLOURS] += share[measure];
+    for (const [name, share] of own.flatMap((day) => Object.entries(day.shares)))
+      parts[ranks.get(name) ?? COLOURS] += share[measure];
     return { label, parts, sum: parts.reduce((sum, part) => sum + part) };
   });
   const most = Math.max(...stacks.map((stack) => stack.sum));
   /** @param {typeof stacks[number]} stack */
   const column = ({ label, parts, sum }) => {
-    const pieces = parts.map((part, rank) => part > 0 && h("i", { style: { ...colour(rank), "--share": part / most } }));
+    const pieces = parts.map(
+      (part, rank) => part > 0 && h("i", { style: { ...colour(rank), "--share": part / most } }),
+    );
     return h("span", { key: label, title: `${label}: ${written(sum)}` }, pieces);
   };
   const axis = [periods[0][0], `${caption}, at most ${written(most)}`, periods[periods.length - 1][0]];
   return [
-    h("div", { class: "columns", role: "img", "aria-label": `A chart of ${measure} ${caption}. The tables have its figures.` }, stacks.map(column)),
-    h("p", { class: "axis faint" }, axis.map((text) => h("span", {}, text))),
+    h(
+      "div",
+      { class: "columns", role: "img", "aria-label": `A chart of ${measure} ${caption}. The tables have its figures.` },
+      stacks.map(column),
+    ),
+    h(
+      "p",
+      { class: "axis faint" },
+      axis.map((text) => h("span", {}, text)),
+    ),
   ];
 }
 
@@ -73,7 +84,8 @@ export function calendar(days) {
       const place = { "grid-column": ((first.getUTCDay() + 6 + index) % 7) + 1 };
       if (!day) return h("span", { style: place, "aria-hidden": "true" }, String(index + 1));
       const [{ date, total }, isStop] = [day, day === months[0][1][0]];
-      const [title, href] = [`${date}: ${count(total.requests, "request")}`, withQuery("/search", { since: date, until: date })];
+      const title = `${index + 1} ${monthNames.format(first)}: ${count(total.requests, "request")}`;
+      const href = withQuery("/search", { since: date, until: date });
       const style = { ...place, "--share": Math.sqrt(total.requests / most) };
       return h("a", { href, title, "aria-label": title, style, tabindex: isStop ? 0 : -1 }, String(index + 1));
     });

@@ -29,7 +29,11 @@ const IN_A_SESSION = {
   pin: ["/pin", "Keep this session from expiring, or let it again", (_, details) => togglePin(details)],
   tree: ["/tree", "Go back to an earlier turn", (_, { session }) => navigate(`/sessions/${session.id}/tree`)],
   export: ["/export", "Download this session", () => openDialog("export")],
-  handoff: ["/handoff [AGENT]", "Hand it to another agent", (to, { session }) => (to ? handOff(session.id, to) : openDialog("handoff"))],
+  handoff: [
+    "/handoff [AGENT]",
+    "Hand it to another agent",
+    (to, { session }) => (to ? handOff(session.id, to) : openDialog("handoff")),
+  ],
 };
 
 const OTHERS = [
@@ -54,7 +58,9 @@ export function meaningOf(text, key, details) {
   if (!name) return { kind: "prompt", text };
   if (Object.hasOwn(ANYWHERE, name)) return { run: () => ANYWHERE[name][2](argument, key) };
   if (name !== "compact" && !Object.hasOwn(IN_A_SESSION, name)) {
-    return { mistake: `There is no command /${name} here. /help lists them; start with a space to send it as a prompt.` };
+    return {
+      mistake: `There is no command /${name} here. /help lists them; start with a space to send it as a prompt.`,
+    };
   }
   if (!details) return { mistake: `/${name} needs a session that has begun.` };
   return name === "compact" ? { kind: "compact", text } : { run: () => IN_A_SESSION[name][2](argument, details) };
@@ -62,6 +68,10 @@ export function meaningOf(text, key, details) {
 
 export function help() {
   const entries = [...Object.values(ANYWHERE), ...Object.values(IN_A_SESSION), ...OTHERS];
-  const list = h("dl", {}, entries.map(([usage, effect]) => [h("dt", {}, usage), h("dd", {}, effect)]));
+  const list = h(
+    "dl",
+    {},
+    entries.map(([usage, effect]) => [h("dt", {}, usage), h("dd", {}, effect)]),
+  );
   return dialog("Commands and keys", list, faint("Enter sends, and Shift+Enter starts a line."));
 }

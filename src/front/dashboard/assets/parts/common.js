@@ -38,12 +38,19 @@ export function field(label, control) {
 export function suggesting(props, known) {
   const list = `known-${props.name}`;
   const options = known.map((value) => h("option", { key: value, value }));
-  return [h("input", { ...props, list, spellcheck: "false", autocomplete: "off" }), h("datalist", { id: list }, options)];
+  return [
+    h("input", { ...props, list, spellcheck: "false", autocomplete: "off" }),
+    h("datalist", { id: list }, options),
+  ];
 }
 
 /** @param {Props} props @param {[value: string, label: string][]} options */
 export function select(props, options) {
-  return h("select", props, options.map(([value, label]) => h("option", { key: value, value }, label)));
+  return h(
+    "select",
+    props,
+    options.map(([value, label]) => h("option", { key: value, value }, label)),
+  );
 }
 
 /** @param {(fields: Record<string, string>) => unknown} submit @param {Props} props @param {Child[]} children */
@@ -65,14 +72,19 @@ export function sheet(label, ...children) {
       scroller.scrollTop = visit.scrollTop;
       takeFocus(scroller);
     },
-    onscroll: (/** @type {{target: HTMLElement}} */ { target }) => (visit.scrollTop = target.scrollTop),
+    before: (/** @type {HTMLElement} */ scroller) => (visit.scrollTop = scroller.scrollTop),
   };
-  return h("section", { class: "scroller", tabindex: 0, "aria-label": label, ...props }, h("div", { class: "sheet" }, ...children));
+  return h(
+    "section",
+    { class: "scroller", tabindex: 0, "aria-label": label, ...props },
+    h("div", { class: "sheet" }, ...children),
+  );
 }
 
 /** A new view gets the keyboard, unless a person is typing. @param {HTMLElement} element */
 export function takeFocus(element) {
-  if (!document.activeElement?.matches("input, textarea, select")) element.focus({ preventScroll: true });
+  if (!document.activeElement?.matches("input, textarea, select"))
+    element.focus(/** @type {FocusOptions} */ ({ preventScroll: true, focusVisible: false }));
 }
 
 /** Shows one more page of a long list. @param {string} label */

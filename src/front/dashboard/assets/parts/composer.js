@@ -57,8 +57,19 @@ export function composer(details, busy) {
   const isShell = "kind" in meaning && meaning.kind === "shell";
   return [
     fault(draft.fault),
-    h("div", { role: "status" }, obstacle && draft.wasHeldBack ? faint(`Not sent: ${obstacle}. Your text stays here.`) : draft.sending && faint("Sending…")),
-    form(submit, { class: "composer" }, h("textarea", box), h("button", { class: "primary", disabled: Boolean(obstacle) }, isShell ? "Run" : "Send")),
+    h(
+      "div",
+      { role: "status" },
+      obstacle && draft.wasHeldBack
+        ? faint(`Not sent: ${obstacle}. Your text stays here.`)
+        : draft.sending && faint("Sending…"),
+    ),
+    form(
+      submit,
+      { class: "composer" },
+      h("textarea", box),
+      h("button", { class: "primary", disabled: Boolean(obstacle) }, isShell ? "Run" : "Send"),
+    ),
     modelLine(key),
     state.dialog?.name === "help" && help(),
   ];
@@ -78,7 +89,9 @@ async function send(key, work) {
   const body = { ...work, submit_id: attempt.id, picked, workspace: directory };
   const { size } = new Blob([JSON.stringify(body)]);
   if (size > MAX_BODY_BYTES) {
-    return edit(key, { fault: `This prompt is ${bytes(size)}, and the page sends 2 MiB at most. Save it as a file, and name that in a prompt.` });
+    return edit(key, {
+      fault: `This prompt is ${bytes(size)}, and the page sends 2 MiB at most. Save it as a file, and name that in a prompt.`,
+    });
   }
   edit(key, { text: "", sending: text, attempt, fault: undefined, wasHeldBack: false });
   visit.transcript?.goTo("end");

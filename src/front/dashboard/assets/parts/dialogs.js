@@ -33,7 +33,9 @@ export function dialog(title, ...body) {
 
 /** @param {Details} details */
 export function sessionDialog(details) {
-  return (state.dialog?.name === "export" && exporting(details)) || (state.dialog?.name === "handoff" && handingOff(details));
+  return (
+    (state.dialog?.name === "export" && exporting(details)) || (state.dialog?.name === "handoff" && handingOff(details))
+  );
 }
 
 /** @param {Details} details */
@@ -46,10 +48,16 @@ function secretsWarning({ session }) {
 function exporting(details) {
   /** @param {[string, string]} format */
   const download = ([format, label]) =>
-    h("a", { class: "button", href: `/api/sessions/${details.session.id}/export?format=${format}`, download: true }, label);
+    h(
+      "a",
+      { class: "button", href: `/api/sessions/${details.session.id}/export?format=${format}`, download: true },
+      label,
+    );
   return dialog(
     "Export",
-    faint("HTML and Markdown have the conversation and its sub-agents. JSON has every branch too, and can be imported."),
+    faint(
+      "HTML and Markdown have the conversation and its sub-agents. JSON has every branch too, and can be imported.",
+    ),
     h("p", { class: "row" }, Object.entries(FORMATS).map(download)),
     secretsWarning(details),
   );
@@ -73,13 +81,21 @@ function handingOff(details) {
   return dialog(
     "Hand off",
     faint("Write this conversation into another agent's history, to go on there. Markdown gives a brief for any tool."),
-    h("p", { class: "row" }, details.destinations.map((to) => button(to, () => handOff(details.session.id, to)))),
+    h(
+      "p",
+      { class: "row" },
+      details.destinations.map((to) => button(to, () => handOff(details.session.id, to))),
+    ),
     secretsWarning(details),
     fault(state.dialog?.problem),
     h(
       "div",
       { role: "status" },
-      handoff && [handoff.remarks.map((remark) => h("p", {}, remark)), h("pre", { tabindex: 0 }, handoff.text), button("Copy", () => copy(handoff.text))],
+      handoff && [
+        handoff.remarks.map((remark) => h("p", {}, remark)),
+        h("pre", { tabindex: 0 }, handoff.text),
+        button("Copy", () => copy(handoff.text)),
+      ],
     ),
   );
 }

@@ -8,9 +8,9 @@ import { folderOptions } from "./sidebar.js";
 
 /** @type {Record<string, [label: string, example: string]>} */
 const TEXTS = {
-  since: ["Since", "2026-03-14, or 3d"],
+  since: ["Since", "2026-03 or 3d"],
   until: ["Until", "yesterday"],
-  source: ["Agent", "claude, codex, raw"],
+  source: ["Agent", "codex"],
   model: ["Model", "opus"],
   branch: ["Branch", "main"],
   tool: ["Tool", "bash"],
@@ -20,7 +20,15 @@ const TEXTS = {
 /** @type {Record<string, () => [label: string, options: [string, string][]]>} */
 const CHOICES = {
   workspace: () => ["Workspace", folderOptions(param("workspace"))],
-  role: () => ["Said by", [["", "Anyone"], ["user", "You"], ["assistant", "The model"], ["tool", "A tool"]]],
+  role: () => [
+    "Said by",
+    [
+      ["", "Anyone"],
+      ["user", "You"],
+      ["assistant", "The model"],
+      ["tool", "A tool"],
+    ],
+  ],
 };
 
 /** Those that are set. @param {string[]} choices which of the lists apply too */
@@ -48,9 +56,13 @@ export function filterFields(choices) {
     h(
       "div",
       {},
-      Object.entries(TEXTS).map(([name, [label, placeholder]]) => field(label, h("input", { ...bound(name), placeholder, spellcheck: "false" }))),
+      Object.entries(TEXTS).map(([name, [label, placeholder]]) =>
+        field(label, h("input", { ...bound(name), placeholder, spellcheck: "false" })),
+      ),
       choices.map((name) => field(CHOICES[name]()[0], select(bound(name), CHOICES[name]()[1]))),
-      button("Clear", () => setParams(Object.fromEntries(given.map((name) => [name, null]))), { "aria-disabled": !given.length && "true" }),
+      button("Clear", () => setParams(Object.fromEntries(given.map((name) => [name, null]))), {
+        "aria-disabled": !given.length && "true",
+      }),
     ),
   );
 }

@@ -8,7 +8,7 @@ import { remote } from "../core/remote.js";
 import { navigate, param, setParams } from "../core/routes.js";
 import { state, update } from "../core/state.js";
 import { button, link } from "./common.js";
-import { hasNoSessions, sidebar } from "./sidebar.js";
+import { invitesImport, sidebar } from "./sidebar.js";
 
 const OUTAGES = {
   open: "",
@@ -18,7 +18,7 @@ const OUTAGES = {
 
 /** @param {Child} view */
 export function frame(view) {
-  const showsList = state.url.pathname === "/" && !hasNoSessions();
+  const showsList = state.url.pathname === "/" && !invitesImport();
   return h(
     "div",
     { class: showsList ? "frame at-home" : "frame" },
@@ -48,8 +48,10 @@ function bar() {
   const isSearching = state.url.pathname === "/search";
   /** @param {{target: HTMLInputElement}} event */
   const oninput = ({ target: { value: q } }) => {
-    if (isSearching) [state.visit.pages, state.visit.scrollTop] = [1, 0];
-    return isSearching ? setParams({ q, expand: null, excerpts: null }) : navigate(withQuery("/search", { q }));
+    if (!isSearching) return navigate(withQuery("/search", { q }));
+    state.visit.pages = 1;
+    document.querySelector("main .scroller")?.scrollTo(0, 0);
+    setParams({ q, expand: null, excerpts: null });
   };
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => {
@@ -58,7 +60,13 @@ function bar() {
     if (!isSearching) navigate("/search");
     /** @type {HTMLElement | null} */ (document.querySelector("main .result a"))?.focus();
   };
-  const box = { id: "query", type: "search", placeholder: "Search  ( / )", "aria-label": "Search all history", autocomplete: "off" };
+  const box = {
+    id: "query",
+    type: "search",
+    placeholder: "Search  ( / )",
+    "aria-label": "Search all history",
+    autocomplete: "off",
+  };
   /** @param {string} href @param {string} label */
   const tab = (href, label) => h("a", { href, "aria-current": state.url.pathname === href && "page" }, label);
   return h(
@@ -88,5 +96,9 @@ function banners() {
 function toast() {
   const shown = state.toast;
   const dismiss = button("Dismiss", () => update(() => (state.toast = null)));
-  return h("div", { role: "status" }, shown && h("p", { class: "toast" }, h("span", {}, shown.text), shown.isFault && dismiss));
+  return h(
+    "div",
+    { role: "status" },
+    shown && h("p", { class: "toast" }, h("span", {}, shown.text), shown.isFault && dismiss),
+  );
 }

@@ -26,13 +26,19 @@ export function inSession(id, tab) {
   const details = data;
   if (error) {
     const heading = error.status === 404 ? "There is no such session" : "This cannot be shown";
-    return { title: heading, content: sheet(heading, h("h1", {}, heading), fault(error.message), link("/", "Back to the sessions")) };
+    return {
+      title: heading,
+      content: sheet(heading, h("h1", {}, heading), fault(error.message), link("/", "Back to the sessions")),
+    };
   }
   if (!WHOLE_ID.test(id)) {
     if (details) replace(state.url.href.replace(`/sessions/${id}`, `/sessions/${details.session.id}`));
     return { title: "", content: null };
   }
-  return { title: details?.session.title ?? "", content: [heading(details), tab(id, details), details && sessionDialog(details)] };
+  return {
+    title: details?.session.title ?? "",
+    content: [heading(details), tab(id, details), details && sessionDialog(details)],
+  };
 }
 
 /** @param {Session} session @param {object} change */
@@ -78,8 +84,19 @@ function heading(details) {
       "p",
       { class: "faint" },
       session.parent && parentLink(session, session.parent),
-      h("span", {}, dotted(session.workspace || "no folder", session.source, session.owner && `from ${session.owner}`, expiry(session))),
-      commands.map((command) => button(command, () => copy(command), { class: "command", title: "Copy this command" })),
+      h(
+        "span",
+        {},
+        dotted(
+          session.workspace || "no folder",
+          session.source,
+          session.owner && `from ${session.owner}`,
+          expiry(session),
+        ),
+      ),
+      commands.map((command) =>
+        button(command.replace(/^cd .* && /, ""), () => copy(command), { class: "command", title: `Copy: ${command}` }),
+      ),
     ),
     warnings.map(fault),
     h(

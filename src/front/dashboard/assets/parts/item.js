@@ -37,10 +37,15 @@ export function drawnItem(session, item, { hit, isOpen = Boolean(hit) }) {
     const offerRest = (parent, more, thought) => {
       const href = withQuery(`/api/sessions/${session}/content`, { anchor: item.anchor, thought });
       const textContent = `Cut short here. Open all of it (${count(more, "more character")})`;
-      if (more) parent.append(Object.assign(document.createElement("a"), { href, textContent, target: "_blank", className: "whole" }));
+      if (more)
+        parent.append(
+          Object.assign(document.createElement("a"), { href, textContent, target: "_blank", className: "whole" }),
+        );
     };
     const body = article.querySelector(".card") ?? article;
-    article.querySelectorAll(".thinking").forEach((thought, index) => offerRest(thought, item.more_thinking[index], index));
+    article
+      .querySelectorAll(".thinking")
+      .forEach((thought, index) => offerRest(thought, item.more_thinking[index], index));
     offerRest(body, item.more_chars);
     if (hit) showHit(article, body, item, hit);
   };
@@ -55,7 +60,11 @@ function showHit(article, body, { chars, more_chars }, { words, start, passage }
   let best = marks.toSorted((a, b) => distance(a) - distance(b)).at(0);
   // It lies past the cut, or in what the drawing leaves out, such as a link's address.
   if (passage && words.length && (!best || (more_chars > 0 && start + EXCERPT_CHARS > chars))) {
-    const text = Object.assign(document.createElement("pre"), { className: "passage", textContent: `…${passage}…`, tabIndex: 0 });
+    const text = Object.assign(document.createElement("pre"), {
+      className: "passage",
+      textContent: `…${passage}…`,
+      tabIndex: 0,
+    });
     body.append(text);
     best = mark(text, words).at(0) ?? best;
   }
@@ -66,8 +75,16 @@ function showHit(article, body, { chars, more_chars }, { words, start, passage }
 function mark(root, words) {
   /** @param {string} word */
   const alone = (word) =>
-    (/^\p{Ll}/u.test(word) ? String.raw`(?<!(?<!\\)\p{LC})` : "") + word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") + (/\p{LC}$/u.test(word) ? String.raw`(?!\p{Ll})` : "");
-  const pattern = new RegExp(words.toSorted((a, b) => b.length - a.length).map(alone).join("|"), "gu");
+    (/^\p{Ll}/u.test(word) ? String.raw`(?<!(?<!\\)\p{LC})` : "") +
+    word.replace(/[\\^$.*+?()[\]{}|/]/g, "\\$&") +
+    (/\p{LC}$/u.test(word) ? String.raw`(?!\p{Ll})` : "");
+  const pattern = new RegExp(
+    words
+      .toSorted((a, b) => b.length - a.length)
+      .map(alone)
+      .join("|"),
+    "gu",
+  );
   const [walker, texts] = [document.createTreeWalker(root, NodeFilter.SHOW_TEXT), /** @type {Text[]} */ ([])];
   const marks = [];
   while (words.length && walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));

@@ -31,7 +31,11 @@ export function modelLine(key) {
     "div",
     { class: "model" },
     button("Model", () => openDialog("model")),
-    h("span", { class: problem ? "problem" : "faint" }, problem ? explain(problem) : dotted(agent, model && `${model} at ${host}`)),
+    h(
+      "span",
+      { class: problem ? "problem" : "faint" },
+      problem ? explain(problem) : dotted(agent, model && `${model} at ${host}`),
+    ),
     prospect && state.dialog?.name === "model" && chooser(key, prospect),
   );
 }
@@ -50,9 +54,21 @@ function chooser(key, { models, agents, problem }) {
       submit,
       {},
       field("Name", suggesting({ name: "model", value: model, placeholder: "ollama/qwen3" }, [...models, ...SERVICES])),
-      field("Server address", h("input", { name: "base_url", value: base_url, placeholder: "http://127.0.0.1:8080/v1", spellcheck: "false" })),
-      agents.length > 1 && field("Agent", select({ name: "agent", value: agent }, ["", ...agents].map((name) => [name, name || "The usual"]))),
-      faint("Name a model of the config, or a service and its model. What is left empty stays as usual. Keys come from the environment that the dashboard was started in."),
+      field(
+        "Server address",
+        h("input", { name: "base_url", value: base_url, placeholder: "http://127.0.0.1:8080/v1", spellcheck: "false" }),
+      ),
+      agents.length > 1 &&
+        field(
+          "Agent",
+          select(
+            { name: "agent", value: agent },
+            ["", ...agents].map((name) => [name, name || "The usual"]),
+          ),
+        ),
+      faint(
+        "Name a model of the config, or a service and its model. What is left empty stays as usual. Keys come from the environment that the dashboard was started in.",
+      ),
       fault(problem?.error),
       h("button", { class: "primary" }, "Use this model"),
     ),

@@ -19,8 +19,9 @@ export function folders() {
   return (workspaces()?.workspaces ?? []).map(({ path }) => path).filter(Boolean);
 }
 
-export function hasNoSessions() {
-  return workspaces()?.workspaces.length === 0;
+/** With an empty store, and until the import that filled it has been seen to its end. */
+export function invitesImport() {
+  return workspaces()?.workspaces.length === 0 || Boolean(state.visit.imported) || state.live.import !== null;
 }
 
 /** A choice among the folders. @param {string} chosen @returns {[value: string, label: string][]} */
@@ -31,7 +32,10 @@ export function folderOptions(chosen) {
 export function sidebar() {
   const { workspace, filter, pages } = state.sidebar;
   /** @type {{data?: SessionPage, error?: Error}} */
-  const { data, error } = remote(withQuery("/sessions", { workspace, filter, limit: pages * PAGE_SESSIONS }), "sidebar");
+  const { data, error } = remote(
+    withQuery("/sessions", { workspace, filter, limit: pages * PAGE_SESSIONS }),
+    "sidebar",
+  );
   /** @param {"workspace" | "filter"} name */
   const narrow = (name) => (/** @type {{target: HTMLInputElement}} */ event) =>
     update(() => Object.assign(state.sidebar, { [name]: event.target.value, pages: 1 }));
@@ -42,7 +46,10 @@ export function sidebar() {
     h(
       "div",
       { class: "narrowing" },
-      select({ "aria-label": "Show the sessions of", value: workspace, onchange: narrow("workspace") }, folderOptions(workspace)),
+      select(
+        { "aria-label": "Show the sessions of", value: workspace, onchange: narrow("workspace") },
+        folderOptions(workspace),
+      ),
       h("input", { ...box, value: filter, oninput: narrow("filter") }),
     ),
     h(
@@ -60,7 +67,11 @@ export function sidebar() {
 /** @param {Session} session */
 export function facts(session) {
   const { runs, held } = state.live;
-  const activity = runs[session.id]?.approval ? "● waiting for you" : held[session.id] ? "● running" : age(session.last_activity_at);
+  const activity = runs[session.id]?.approval
+    ? "● waiting for you"
+    : held[session.id]
+      ? "● running"
+      : age(session.last_activity_at);
   return dotted(activity, session.source, session.owner && `from ${session.owner}`, expiry(session));
 }
 
@@ -72,10 +83,20 @@ function groups(sessions) {
   /** @param {Session} session */
   const row = (session) => {
     const props = { key: session.id, href: `/sessions/${session.id}`, tabindex: session === stop ? 0 : -1 };
-    return h("a", { ...props, "aria-current": isOpen(session) && "page" }, h("span", {}, session.title), h("small", {}, facts(session)));
+    return h(
+      "a",
+      { ...props, "aria-current": isOpen(session) && "page" },
+      h("span", {}, session.title),
+      h("small", {}, facts(session)),
+    );
   };
   return [...Map.groupBy(sessions, (session) => session.workspace)].map(([path, own]) =>
-    h("div", { key: path, class: "group" }, h("h2", { title: path }, path.split("/").slice(-2).join("/") || "no folder"), own.map(row)),
+    h(
+      "div",
+      { key: path, class: "group" },
+      h("h2", { title: path }, path.split("/").slice(-2).join("/") || "no folder"),
+      own.map(row),
+    ),
   );
 }
 

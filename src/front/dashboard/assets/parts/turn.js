@@ -20,18 +20,29 @@ export function turnControls(details) {
   const [owner, holder] = [isInTopsTurn ? top : session.id, held[session.id]];
   const run = runs[owner];
   /** @param {string} label @param {string} action @param {string} method */
-  const stop = (label, action, method) => button(label, () => (focusPrompt(), api(`/sessions/${owner}/${action}`, method, {})));
+  const stop = (label, action, method) =>
+    button(label, () => (focusPrompt(), api(`/sessions/${owner}/${action}`, method, {})));
 
   /** @type {[status: Child, busy?: string]} */
   let [status, busy] = [null];
   if (run?.running) {
-    const activity = run.approval ? "Waiting for your answer" : isInTopsTurn ? "At work in its parent's turn" : run.activity;
+    const activity = run.approval
+      ? "Waiting for your answer"
+      : isInTopsTurn
+        ? "At work in its parent's turn"
+        : run.activity;
     [status, busy] = [[pulse(`${activity}…`), stop("Stop", "stop", "POST")], "a turn is running"];
   } else if (run?.jobs) {
-    status = [pulse(`${count(run.jobs, "background job")} still running.`), stop(run.jobs > 1 ? "Stop the jobs" : "Stop the job", "jobs", "DELETE")];
+    status = [
+      pulse(`${count(run.jobs, "background job")} still running.`),
+      stop(run.jobs > 1 ? "Stop the jobs" : "Stop the job", "jobs", "DELETE"),
+    ];
   } else if (holder && !holder.is_here) {
     const process = holder.process ? ` (${holder.process})` : "";
-    [status, busy] = [pulse(`Open in another process${process}. You can go on here once it lets go.`), "another process has this session"];
+    [status, busy] = [
+      pulse(`Open in another process${process}. You can go on here once it lets go.`),
+      "another process has this session",
+    ];
   }
   const hasNoFolder = is_folder_gone || !session.workspace;
   const isCurrent = run && (run.running || run.leaf === session.active_leaf);
@@ -56,7 +67,12 @@ function moving({ session }) {
   return h(
     "details",
     { class: "moving" },
-    h("summary", {}, session.workspace ? "This session's folder is missing. " : "This conversation has no folder. ", h("u", {}, "Choose one to go on")),
+    h(
+      "summary",
+      {},
+      session.workspace ? "This session's folder is missing. " : "This conversation has no folder. ",
+      h("u", {}, "Choose one to go on"),
+    ),
     form(
       ({ workspace, all }) => changeSession(session, { workspace, moves_all: Boolean(all) }).then(focusPrompt),
       { class: "row" },

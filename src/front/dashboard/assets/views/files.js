@@ -18,11 +18,21 @@ export function changedFiles(id, details) {
   if (!data || !details) return sheet("Changes", fault(error?.message));
   const { session, attachments } = details;
   const files = data.files.map(({ path, changes, last_changed_at }) => {
-    const href = withQuery("/file", { path: path.startsWith("/") || !session.workspace ? path : `${session.workspace}/${path}` });
-    return h("li", { key: path }, link(href, h("span", {}, path), h("small", {}, dotted(count(changes, "change"), localTime(last_changed_at)))));
+    const href = withQuery("/file", {
+      path: path.startsWith("/") || !session.workspace ? path : `${session.workspace}/${path}`,
+    });
+    return h(
+      "li",
+      { key: path },
+      link(href, h("span", {}, path), h("small", {}, dotted(count(changes, "change"), localTime(last_changed_at)))),
+    );
   });
   const attached = attachments.map((attachment) =>
-    h("li", { key: attachment }, h("a", { href: withQuery(`/api/sessions/${id}/content`, { attachment }), target: "_blank" }, attachment)),
+    h(
+      "li",
+      { key: attachment },
+      h("a", { href: withQuery(`/api/sessions/${id}/content`, { attachment }), target: "_blank" }, attachment),
+    ),
   );
   return sheet(
     "Changes",
@@ -36,17 +46,30 @@ export function fileChanges() {
   const path = param("path");
   /** @type {{data?: Blame, error?: Error}} */
   const { data, error } = path ? remote(withQuery("/blame", { path, offset: param("offset") })) : {};
-  const box = h("input", { name: "path", value: path, required: true, placeholder: "src/main.rs, or src/main.rs:42", spellcheck: "false" });
-  const nothing = data?.line === null ? `No agent has changed ${data.path}.` : "No agent's edit wrote that line as it is now.";
+  const box = h("input", {
+    name: "path",
+    value: path,
+    required: true,
+    placeholder: "src/main.rs, or src/main.rs:42",
+    spellcheck: "false",
+  });
+  const nothing =
+    data?.line === null ? `No agent has changed ${data.path}.` : "No agent's edit wrote that line as it is now.";
   const content = sheet(
     "A file's changes",
     h("h1", {}, "Who changed a file, and why"),
-    form((fields) => navigate(withQuery("/file", fields)), { class: "row" }, field("File, and a line if you like", box), h("button", {}, "Show")),
+    form(
+      (fields) => navigate(withQuery("/file", fields)),
+      { class: "row" },
+      field("File, and a line if you like", box),
+      h("button", {}, "Show"),
+    ),
     faint(SHELL_EDITS),
     fault(error?.message),
     typeof data?.line === "string" && h("pre", { class: "output" }, data.line),
     data && (data.changes.length ? data.changes.map(change) : h("p", {}, nothing)),
-    Boolean(data?.next_offset) && h("p", {}, link(withQuery("/file", { path, offset: data?.next_offset }), "Older changes")),
+    Boolean(data?.next_offset) &&
+      h("p", {}, link(withQuery("/file", { path, offset: data?.next_offset }), "Older changes")),
   );
   return { title: path.split("/").at(-1) || "Files", content };
 }
@@ -58,7 +81,13 @@ function change({ session, delegated_run, title, anchor, created_at, source, pro
     "div",
     { key: `${holder} ${anchor}`, class: "result change" },
     h("h2", {}, link(withQuery(`/sessions/${holder}`, { anchor }), title)),
-    faint(dotted(localTime(created_at), delegated_run ? `${source} sub-agent` : source, !has_result && "no result, so it may not have run")),
+    faint(
+      dotted(
+        localTime(created_at),
+        delegated_run ? `${source} sub-agent` : source,
+        !has_result && "no result, so it may not have run",
+      ),
+    ),
     prompt && h("blockquote", {}, prompt),
     drawnItem(holder, call, { isOpen: true }),
   );

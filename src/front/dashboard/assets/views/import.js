@@ -7,13 +7,15 @@ import { refresh } from "../core/feed.js";
 import { count, dotted } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { state } from "../core/state.js";
-import { button, faint, fault, field, form, sheet } from "../parts/common.js";
+import { button, faint, fault, field, form, link, sheet } from "../parts/common.js";
 
 export function importing() {
   /** @type {Sources | undefined} */
   const sources = remote("/sources").data;
   const followed = (sources?.sources ?? []).filter((place) => place.files > 0);
-  const rows = followed.map(({ path, sources, sessions }) => place(dotted(sources.join(", "), count(sessions, "session")), path));
+  const rows = followed.map(({ path, sources, sessions }) =>
+    place(dotted(sources.join(", "), count(sessions, "session")), path),
+  );
   const kept = rows.length > 0 && [h("h2", {}, "Kept current"), h("ul", { class: "rows" }, rows)];
   return { title: "Import", content: sheet("Import", h("h1", {}, "Import history"), importPanel(), kept) };
 }
@@ -28,13 +30,24 @@ export function importPanel() {
     fault(error?.message),
     data && !found.length && h("p", {}, "The usual places hold no history that has yet to be imported."),
     found.length > 0 && [
-      h("ul", { class: "rows" }, found.map(({ source, path }) => place(source, path))),
-      h("p", {}, button("Import all of it", () => run(), { class: "primary", disabled: isRunning })),
+      h(
+        "ul",
+        { class: "rows" },
+        found.map(({ source, path }) => place(source, path)),
+      ),
+      h(
+        "p",
+        {},
+        button("Import all of it", () => run(), { class: "primary", disabled: isRunning }),
+      ),
     ],
     form(
       ({ path }) => run(path),
       { class: "row" },
-      field("A file, folder, export or backup", h("input", { name: "path", required: true, placeholder: "~/Downloads/export.zip", spellcheck: "false" })),
+      field(
+        "A file, folder, export or backup",
+        h("input", { name: "path", required: true, placeholder: "~/Downloads/export.zip", spellcheck: "false" }),
+      ),
       h("button", { disabled: isRunning }, "Import"),
     ),
     isRunning && h("progress", { value: String(share), "aria-label": "Importing" }),
@@ -64,5 +77,6 @@ function outcome({ sources, deleted_here, skipped_records, failed }) {
     deleted_here > 0 && faint(`Left out ${count(deleted_here, "session")} deleted here.`),
     skipped_records > 0 && faint(`${count(skipped_records, "record")} could not be read; the rest was kept.`),
     failed.map(({ path, error }) => fault(`${path}: ${error}`)),
+    lines.length > 0 && link("/", "See the sessions"),
   ];
 }

@@ -2,10 +2,9 @@
 
 import { h } from "../core/dom.js";
 import { draftOf, edit } from "../core/drafts.js";
-import { state } from "../core/state.js";
 import { field, sheet, suggesting } from "../parts/common.js";
 import { composer, focusPrompt } from "../parts/composer.js";
-import { folders, hasNoSessions, workspaces } from "../parts/sidebar.js";
+import { folders, invitesImport, workspaces } from "../parts/sidebar.js";
 import { importPanel } from "./import.js";
 
 function starting() {
@@ -19,10 +18,15 @@ function starting() {
 }
 
 export function newSession() {
-  return { title: "New session", content: h("div", { class: "view", mount: focusPrompt }, sheet("New session", starting())) };
+  return {
+    title: "New session",
+    content: h("div", { class: "view", mount: focusPrompt }, sheet("New session", starting())),
+  };
 }
 
 export function home() {
-  const invites = hasNoSessions() || state.visit.imported || state.live.import !== null;
-  return { title: "", content: sheet("New session", starting(), invites && [h("h2", {}, "Bring in your history"), importPanel()]) };
+  return {
+    title: "",
+    content: sheet("New session", starting(), invitesImport() && [h("h2", {}, "Bring in your history"), importPanel()]),
+  };
 }

@@ -26,10 +26,16 @@ function turnList({ turns, total }, row) {
   const [first, last] = [turns.at(0), turns.at(-1)];
   /** @param {string} label @param {Turn} edge */
   const centreOn = (label, { anchor }) =>
-    button(label, () => update(() => (state.visit.outline = { ...state.visit.outline, at: anchor })), { class: "more" });
+    button(label, () => update(() => (state.visit.outline = { ...state.visit.outline, at: anchor })), {
+      class: "more",
+    });
   return [
     first && first.turn > 1 && centreOn("Earlier turns", first),
-    h("ul", { class: "rows", onkeydown: step }, turns.map((turn) => h("li", { key: turn.anchor }, row(turn)))),
+    h(
+      "ul",
+      { class: "rows", onkeydown: step },
+      turns.map((turn) => h("li", { key: turn.anchor }, row(turn))),
+    ),
     last && last.turn < total && centreOn("Later turns", last),
   ];
 }
@@ -80,12 +86,24 @@ export function outlineAside({ id, turns }, transcript) {
       transcript.goTo({ anchor: turn.anchor });
     };
     const [href, isCurrent] = [withQuery(`/sessions/${id}`, { anchor: turn.anchor }), turn === current];
-    const props = { href, onclick, title: turn.prompt, tabindex: turn === (current ?? data?.turns[0]) ? 0 : -1, "aria-current": isCurrent && "location" };
+    const props = {
+      href,
+      onclick,
+      title: turn.prompt,
+      tabindex: turn === (current ?? data?.turns[0]) ? 0 : -1,
+      "aria-current": isCurrent && "location",
+    };
     return h("a", props, h("small", {}, grouped(turn.turn)), h("span", {}, turn.prompt));
   };
   /** @param {HTMLElement} aside */
   const after = (aside) => {
-    if (shown.revealed !== (shown.revealed = current?.anchor)) aside.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    if (shown.revealed !== (shown.revealed = current?.anchor))
+      aside.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
   };
-  return h("nav", { class: "outline", "aria-label": "Outline", after }, h("h2", {}, count(data?.total ?? turns, "turn")), data && turnList(data, row));
+  return h(
+    "nav",
+    { class: "outline", "aria-label": "Outline", after },
+    h("h2", {}, count(data?.total ?? turns, "turn")),
+    data && turnList(data, row),
+  );
 }

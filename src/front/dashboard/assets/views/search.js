@@ -12,26 +12,47 @@ import { facts, step } from "../parts/sidebar.js";
 
 const CHOICES = ["workspace", "role"];
 const [PAGE_MATCHES, PAGE_SESSIONS, PAGE_EXCERPTS, MAX_EXCERPTS] = [10, 60, 50, 1000];
-const HELP = "Type words or a question. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
+const HELP =
+  "Type words or a question. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
 
 export function search() {
   const [q, only] = [param("q"), filters(CHOICES)];
-  const [heading, body] = q.trim() ? matches(q, only) : Object.keys(only).length ? listed(only) : ["Search all history", faint(HELP)];
-  return { title: q || "Search", content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), h("div", { onkeydown: step }, body)) };
+  const [heading, body] = q.trim()
+    ? matches(q, only)
+    : Object.keys(only).length
+      ? listed(only)
+      : ["Search all history", faint(HELP)];
+  return {
+    title: q || "Search",
+    content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), h("div", { onkeydown: step }, body)),
+  };
 }
 
 /** @param {string} q @param {Record<string, string>} only @returns {[string, import("../core/dom.js").Child]} */
 function matches(q, only) {
-  const query = { q, typing: true, ...only, limit: pages() * PAGE_MATCHES, expand: param("expand"), excerpts: param("excerpts") };
+  const query = {
+    q,
+    typing: true,
+    ...only,
+    limit: pages() * PAGE_MATCHES,
+    expand: param("expand"),
+    excerpts: param("excerpts"),
+  };
   /** @type {{data?: SearchPage, error?: Error}} */
   const { data, error } = remote(withQuery("/search", query), "search");
   if (!data) return ["Search all history", fault(error?.message)];
   const { total_sessions, sessions, related, corrections = [], next_offset, next_related_offset } = data;
-  const guesses = corrections.map(({ word, searched }) => ` No session has “${word}”, so “${searched}” was searched for.`);
+  const guesses = corrections.map(
+    ({ word, searched }) => ` No session has “${word}”, so “${searched}” was searched for.`,
+  );
   const body = [
     !total_sessions && !related.length && emptyState("Nothing matches", h("p", {}, HELP)),
     sessions.map(result),
-    related.length > 0 && [h("h2", { class: "related" }, "Related"), faint("These have some of the words.", guesses), related.map(result)],
+    related.length > 0 && [
+      h("h2", { class: "related" }, "Related"),
+      faint("These have some of the words.", guesses),
+      related.map(result),
+    ],
     Boolean(next_offset ?? next_related_offset) && showMore("Show more"),
   ];
   return [total_sessions ? count(total_sessions, "session") : "No session has all the words", body];
@@ -43,10 +64,21 @@ function listed(only) {
   const { data, error } = remote(withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS }), "listed");
   if (!data) return ["Sessions", fault(error?.message)];
   const rows = data.sessions.map((session) =>
-    h("li", { key: session.id }, link(`/sessions/${session.id}`, h("span", {}, session.title), h("small", {}, dotted(session.workspace, facts(session))))),
+    h(
+      "li",
+      { key: session.id },
+      link(
+        `/sessions/${session.id}`,
+        h("span", {}, session.title),
+        h("small", {}, dotted(session.workspace, facts(session))),
+      ),
+    ),
   );
   const heading = count(rows.length, "session");
-  return [data.next_cursor ? `The latest ${heading}` : heading, [h("ul", { class: "rows result" }, rows), data.next_cursor && showMore("Show older")]];
+  return [
+    data.next_cursor ? `The latest ${heading}` : heading,
+    [h("ul", { class: "rows result" }, rows), data.next_cursor && showMore("Show older")],
+  ];
 }
 
 /** @param {Pieces} pieces */
@@ -71,6 +103,9 @@ function result({ session, title_pieces, workspace, omitted_matches, excerpts })
     h("h2", {}, link(`/sessions/${session}`, marked(title_pieces))),
     faint(workspace || "no folder"),
     excerpts.map(hit),
-    omitted_matches > 0 && (excerpts.length < MAX_EXCERPTS ? button(more, expand, { class: "more" }) : faint(`${more}. Add a word to narrow them.`)),
+    omitted_matches > 0 &&
+      (excerpts.length < MAX_EXCERPTS
+        ? button(more, expand, { class: "more" })
+        : faint(`${more}. Add a word to narrow them.`)),
   );
 }

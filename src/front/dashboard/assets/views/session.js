@@ -18,11 +18,25 @@ const AT_THE_BOTTOM_PX = 60;
 /** @param {string} id @param {Details | undefined} details */
 export function conversation(id, details) {
   const [anchor, start] = [param("anchor"), param("start")];
-  const transcript = (state.visit.transcript ??= new Transcript(id, anchor ? "" : param("node"), anchor ? { anchor, start } : "end"));
-  const hit = { words: state.url.searchParams.getAll("mark").filter(Boolean), start: Number(start), passage: transcript.passage };
-  const [run, runs] = [transcript.isLatest && !transcript.node ? state.live.runs[id] : undefined, details?.children ?? []];
+  const transcript = (state.visit.transcript ??= new Transcript(
+    id,
+    anchor ? "" : param("node"),
+    anchor ? { anchor, start } : "end",
+  ));
+  const hit = {
+    words: state.url.searchParams.getAll("mark").filter(Boolean),
+    start: Number(start),
+    passage: transcript.passage,
+  };
+  const [run, runs] = [
+    transcript.isLatest && !transcript.node ? state.live.runs[id] : undefined,
+    details?.children ?? [],
+  ];
   /** @param {Item} item */
-  const row = (item) => [drawnItem(id, item, item.anchor === anchor ? { hit } : {}), ...runs.filter(({ call }) => call === item.anchor).map(runLink)];
+  const row = (item) => [
+    drawnItem(id, item, item.anchor === anchor ? { hit } : {}),
+    ...runs.filter(({ call }) => call === item.anchor).map(runLink),
+  ];
   const said = joined(transcript.lastWords, run?.text);
   const items = h(
     "div",
@@ -46,7 +60,12 @@ export function conversation(id, details) {
 
 /** @param {Delegation} run */
 export function runLink({ id, title, run_state }) {
-  return h("a", { key: id, class: "delegated", href: `/sessions/${id}` }, `↳ Sub-agent: ${title}`, run_state !== "done" && ` (${run_state})`);
+  return h(
+    "a",
+    { key: id, class: "delegated", href: `/sessions/${id}` },
+    `↳ Sub-agent: ${title}`,
+    run_state !== "done" && ` (${run_state})`,
+  );
 }
 
 /** @param {Transcript} transcript */

@@ -40,13 +40,24 @@ function graph(nodes) {
     const [own, parent] = [placed.get(node.id) ?? { row: 0, lane: 0 }, placed.get(node.parent)];
     const [[x, y], [fromX, fromY]] = [centre(own), centre(parent ?? own)];
     const props = { key: node.id, class: node.active && "active" };
-    const edge = h("path", { ...props, d: `M${fromX} ${fromY}Q${x} ${fromY} ${x} ${Math.min(y, fromY + ROW * 0.8)}V${y}` });
-    const dot = node.kind === "compaction" ? h("rect", { ...props, x: x - 5, y: y - 5, width: 10, height: 10 }) : h("circle", { ...props, cx: x, cy: y, r: 5 });
+    const edge = h("path", {
+      ...props,
+      d: `M${fromX} ${fromY}Q${x} ${fromY} ${x} ${Math.min(y, fromY + ROW * 0.8)}V${y}`,
+    });
+    const dot =
+      node.kind === "compaction"
+        ? h("rect", { ...props, x: x - 5, y: y - 5, width: 10, height: 10 })
+        : h("circle", { ...props, cx: x, cy: y, r: 5 });
     return { edge, dot };
   });
   const lanes = [...placed.values()].reduce((most, { lane }) => Math.max(most, lane), 0) + 1;
   const size = { width: lanes * LANE, height: nodes.length * ROW, "aria-hidden": "true" };
-  return h("svg", size, shapes.map(({ edge }) => edge), shapes.map(({ dot }) => dot));
+  return h(
+    "svg",
+    size,
+    shapes.map(({ edge }) => edge),
+    shapes.map(({ dot }) => dot),
+  );
 }
 
 /** @param {string} id */
@@ -61,22 +72,31 @@ export function tree(id) {
     const checkOut = async () => {
       await api(path, "PATCH", { active_leaf: node.id });
       navigate(path);
-      toast("The next turn follows this one. Only the conversation went back: what tools did to files and the world remains.");
+      toast(
+        "The next turn follows this one. Only the conversation went back: what tools did to files and the world remains.",
+      );
     };
     return h(
       "li",
       { key: node.id, class: node.active && "active" },
-      link(withQuery(path, { node: node.id }), node.kind === "compaction" && h("b", {}, "Compaction: "), node.preview || node.id),
+      link(
+        withQuery(path, { node: node.id }),
+        node.kind === "compaction" && h("b", {}, "Compaction: "),
+        node.preview || node.id,
+      ),
       h("small", { class: "faint" }, age(node.created_at)),
       node.id === data.active_leaf ? h("span", { class: "badge" }, "active") : button("Check out", checkOut),
     );
   };
   /** @param {HTMLElement} element */
-  const mount = (element) => state.visit.scrollTop || element.querySelector(".badge")?.scrollIntoView({ block: "center" });
+  const mount = (element) =>
+    state.visit.scrollTop || element.querySelector(".badge")?.scrollIntoView({ block: "center" });
   const nodes = data.nodes.slice(-pages() * PAGE);
   return sheet(
     "Tree",
-    faint(`${count(data.nodes.length, "node")}, ${count(data.branch_count, "branch", "branches")}. Check one out to continue after it.`),
+    faint(
+      `${count(data.nodes.length, "node")}, ${count(data.branch_count, "branch", "branches")}. Check one out to continue after it.`,
+    ),
     nodes.length < data.nodes.length && showMore("Show earlier"),
     h("div", { class: "graph", mount }, graph(nodes), h("ol", {}, nodes.map(row))),
   );

@@ -21,7 +21,14 @@ export function usage() {
   /** @type {{data?: Usage, error?: Error}} */
   const { data, error } = remote(withQuery("/usage", { by, ...only }), "usage");
   const nothing = Object.keys(only).length ? "No request matches." : "No model has been asked anything yet.";
-  const content = sheet("Usage", h("h1", {}, "Usage"), filterFields([]), fault(error?.message), data && (data.days.length ? report(data, by) : h("p", {}, nothing)), storage());
+  const content = sheet(
+    "Usage",
+    h("h1", {}, "Usage"),
+    filterFields([]),
+    fault(error?.message),
+    data && (data.days.length ? report(data, by) : h("p", {}, nothing)),
+    storage(),
+  );
   return { title: "Usage", content };
 }
 
@@ -40,17 +47,26 @@ function figures({ requests, unknown_requests, underpriced_requests, unpriced_mo
 function report({ total, groups, days, prices_as_of }, by) {
   const measure = param("measure") === "tokens" || !total.cost_usd ? "tokens" : "cost";
   /** @param {Total} each */
-  const size = (each) => (measure === "cost" ? each.cost_usd : (each.input_tokens ?? 0) + (each.output_tokens ?? 0)) ?? 0;
+  const size = (each) =>
+    (measure === "cost" ? each.cost_usd : (each.input_tokens ?? 0) + (each.output_tokens ?? 0)) ?? 0;
   const names = Object.keys(groups).sort((a, b) => size(groups[b]) - size(groups[a]));
   /** @param {string} name @param {string} value */
-  const bound = (name, value) => ({ value, onchange: (/** @type {{target: HTMLSelectElement}} */ { target }) => setParams({ [name]: target.value }) });
+  const bound = (name, value) => ({
+    value,
+    onchange: (/** @type {{target: HTMLSelectElement}} */ { target }) => setParams({ [name]: target.value }),
+  });
   const latest = days.toReversed().slice(0, pages() * PAGE_DAYS);
   return [
-    h("dl", { class: "totals" }, figures(total).map((figure, index) => h("div", {}, h("dt", {}, FIGURES[index]), h("dd", {}, figure)))),
+    h(
+      "dl",
+      { class: "totals" },
+      figures(total).map((figure, index) => h("div", {}, h("dt", {}, FIGURES[index]), h("dd", {}, figure))),
+    ),
     faint(
       `In includes the cache's reads and writes. List prices of ${prices_as_of}.`,
       total.unknown_requests > 0 && ` + leaves out ${count(total.unknown_requests, "request")} with no count.`,
-      total.underpriced_requests > 0 && ` The cost leaves out the unknown cache writes of ${count(total.underpriced_requests, "request")}.`,
+      total.underpriced_requests > 0 &&
+        ` The cost leaves out the unknown cache writes of ${count(total.underpriced_requests, "request")}.`,
       total.unpriced_models.length > 0 && ` These have no price: ${total.unpriced_models.join(", ")}.`,
       ["branch", "tool", "file"].some(param) && " Each session that matches counts whole.",
     ),
@@ -58,23 +74,45 @@ function report({ total, groups, days, prices_as_of }, by) {
     h(
       "div",
       { class: "row" },
-      Boolean(total.cost_usd) && field("Show", select(bound("measure", measure), [["cost", "Cost"], ["tokens", "Tokens"]])),
+      Boolean(total.cost_usd) &&
+        field(
+          "Show",
+          select(bound("measure", measure), [
+            ["cost", "Cost"],
+            ["tokens", "Tokens"],
+          ]),
+        ),
       field("Group by", select(bound("by", by), Object.entries(GROUPINGS))),
     ),
     columns(days, names, measure, measure === "cost" ? usd : (tokens) => count(tokens, "token")),
-    table(GROUPINGS[by], names.map((name, rank) => [name, [h("i", { style: colour(rank) }), name || "no folder"], groups[name]])),
+    table(
+      GROUPINGS[by],
+      names.map((name, rank) => [name, [h("i", { style: colour(rank) }), name || "no folder"], groups[name]]),
+    ),
     h("h2", {}, "Activity"),
     calendar(days),
-    table("Day", latest.map(({ date, total }) => [date, date, total])),
+    table(
+      "Day",
+      latest.map(({ date, total }) => [date, date, total]),
+    ),
     latest.length < days.length && showMore("Earlier days"),
   ];
 }
 
 /** @param {string} subject @param {[key: string, name: Child, total: Total][]} rows */
 function table(subject, rows) {
-  const head = h("tr", {}, [subject, ...FIGURES].map((name) => h("th", { scope: "col" }, name)));
+  const head = h(
+    "tr",
+    {},
+    [subject, ...FIGURES].map((name) => h("th", { scope: "col" }, name)),
+  );
   const body = rows.map(([key, name, total]) =>
-    h("tr", { key }, h("th", { scope: "row" }, name), figures(total).map((figure, index) => h("td", { "data-name": FIGURES[index] }, figure))),
+    h(
+      "tr",
+      { key },
+      h("th", { scope: "row" }, name),
+      figures(total).map((figure, index) => h("td", { "data-name": FIGURES[index] }, figure)),
+    ),
   );
   return h("table", { class: "figures" }, h("thead", {}, head), h("tbody", {}, body));
 }
@@ -84,8 +122,13 @@ function storage() {
   const stats = remote("/stats").data;
   if (!stats) return null;
   const { sessions, path, retention_days, database_bytes, payload_bytes, wal_bytes, largest } = stats.store;
-  const kept = retention_days === "never" ? "for ever" : `for ${count(retention_days, "day")} after their last message, unless pinned`;
-  const rows = largest.map(({ id, title, bytes: size }) => h("li", { key: id }, link(`/sessions/${id}`, h("span", {}, title), h("small", {}, bytes(size)))));
+  const kept =
+    retention_days === "never"
+      ? "for ever"
+      : `for ${count(retention_days, "day")} after their last message, unless pinned`;
+  const rows = largest.map(({ id, title, bytes: size }) =>
+    h("li", { key: id }, link(`/sessions/${id}`, h("span", {}, title), h("small", {}, bytes(size)))),
+  );
   return [
     h("h2", {}, "Storage"),
     h("p", {}, `Database ${bytes(database_bytes)}, payloads ${bytes(payload_bytes)}, WAL ${bytes(wal_bytes)}.`),
