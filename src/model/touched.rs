@@ -55,6 +55,14 @@ pub(crate) fn within(workspace: &Path, path: &Path) -> String {
     whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
 }
 
+/// Makes each absolute path the longest of `relative` that it ends in.
+pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
+    for TouchedFile { path, .. } in files.iter_mut().filter(|file| file.path.starts_with('/')) {
+        let ends = relative.iter().filter(|end| Path::new(path).ends_with(end));
+        ends.max_by_key(|end| end.len()).inspect(|end| path.clone_from(end));
+    }
+}
+
 /// `path` without `.` and `..`. No link is followed, as the file may be long gone.
 pub(crate) fn normalized(path: &Path) -> PathBuf {
     let mut whole = PathBuf::new();

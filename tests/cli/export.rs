@@ -48,10 +48,11 @@ fn stored_text_stays_text_in_a_page_and_in_markdown() {
     let markdown = format!(
         "**bold** [a](javascript:alert(1)) ![b](https://example.com/b.png) <img src=x>\x1b[31m\n\n{tag}\n\n<div>\n![c](https://example.com/c.png)\n\n```\nopen"
     );
-    let mut prompt = Message::user(markdown);
+    let mut prompt = Message::user(markdown.as_str());
     prompt.images.push(Image::new(tag, "<svg onload=alert(1)>"));
     sandbox.save([
         prompt,
+        Message::assistant(markdown),
         Message::tool_call(Call::new(tag, tag), tag),
         Message::tool_result(Call::new(tag, tag), format!("```\n{tag}")),
     ]);
@@ -62,7 +63,7 @@ fn stored_text_stays_text_in_a_page_and_in_markdown() {
         &mut rendered,
         pulldown_cmark::Parser::new(&export(&sandbox, "last", &["--format", "markdown"])),
     );
-    assert_eq!(rendered.matches("<h3>").count(), 2);
+    assert_eq!(rendered.matches("<h3>").count(), 3);
     let page = export(&sandbox, "last", &[]);
     assert!(page.contains("default-src 'none'") && page.contains("</strong> [a](javascript:alert(1)) <a "));
     for html in [page, rendered] {
@@ -72,6 +73,42 @@ fn stored_text_stays_text_in_a_page_and_in_markdown() {
             "{html}"
         );
     }
+}
+
+#[test]
+fn markdown_shows_a_prompt_as_it_was_typed() {
+    use pulldown_cmark::{Event, Options, Parser};
+
+    let plain = "Why doesn't 2 + 2 work?";
+    for typed in [plain, "src/__init__.py", "rm *.o a/*.o", "[ERROR]: refused", "- a\n+ b", "a\n  b", "&lt; \\* ~~x~~", "```"] {
+        let sandbox = Sandbox::new();
+        sandbox.save([Message::user(typed), Message::assistant("after")]);
+        let markdown = export(&sandbox, "last", &["--format", "markdown"]);
+        let (_, body) = markdown.split_once("## you\n").unwrap();
+        let texts = Parser::new_ext(body, Options::ENABLE_STRIKETHROUGH)
+            .filter_map(|event| if let Event::Text(text) = event { Some(text.into_string()) } else { None });
+        assert_eq!(String::from_iter(texts).replace("\nassistant", "assistant"), format!("{typed}assistantafter"));
+        assert_eq!(body.contains("```"), typed != plain);
+    }
+}
+
+#[test]
+fn a_delegated_run_follows_the_call_with_its_task() {
+    let sandbox = Sandbox::new();
+    let calls = ["otters", "voles"].map(|task| Message::tool_call(Call::new(task, "Task"), format!(r#"{{"prompt":"count {task}"}}"#)));
+    let id = sandbox.save([Message::user("survey")].into_iter().chain(calls));
+    let mut session = sandbox.store().resume(id).unwrap();
+    for task in ["voles", "otters"] {
+        session.delegate().unwrap().begin_turn(Message::user(format!("count {task}"))).unwrap();
+    }
+    session.begin_turn(Message::user("later")).unwrap();
+    let headings = |flags: &[&str]| {
+        let markdown = export(&sandbox, &id.to_string(), &[&["--format", "markdown"], flags].concat());
+        Vec::from_iter(markdown.lines().filter(|line| line.starts_with("##") || line.starts_with("prompt"))).join("|")
+    };
+    let run = |task| format!("### Task|prompt: count {task}|### sub-agent: count {task}|#### you");
+    assert_eq!(headings(&[]), format!("## you|{}|{}|## you", run("otters"), run("voles")));
+    assert_eq!(headings(&["--turns", "2"]), "## you");
 }
 
 #[test]

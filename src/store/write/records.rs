@@ -15,6 +15,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, MAX_ITEM, NodeId};
 use crate::model::message::{Message, Role};
 use crate::model::time::Millis;
+use crate::model::touched;
 use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::Queries;
@@ -30,6 +31,8 @@ pub(in crate::store) struct Records {
     store: Store,
     /// What the paths in calls are relative to.
     workspace: Arc<Path>,
+    /// What the next item's files are called within another store's workspace, which may lie elsewhere.
+    pub(in crate::store) paths_there: Vec<String>,
     /// Where the payloads that it is given are, if not in this store.
     pub(in crate::store) payload_source: Option<PayloadSource>,
     pub(in crate::store) facts: Facts,
@@ -70,6 +73,7 @@ impl Records {
         Self {
             store,
             workspace,
+            paths_there: Vec::new(),
             payload_source,
             facts,
             staged,
@@ -221,7 +225,8 @@ impl Records {
     ) -> Result<Anchor> {
         message.contents_mut().try_for_each(|content| self.fetch(content))?;
         let document = Document::of(&message, || self.chunks(&message.content))?;
-        let files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
+        let mut files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
+        touched::shorten(&mut files, &std::mem::take(&mut self.paths_there));
         message.contents_mut().try_for_each(|content| self.keep(content))?;
         let record = Plain::of(&message, created_at)?;
         let (number, checksum) = (label.number, record.checksum());

@@ -197,6 +197,23 @@ fn a_repository_is_known_at_another_path_and_no_setting_comes_with_a_session() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn an_edit_by_absolute_path_is_blamed_in_a_clone_elsewhere() {
+    let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let (url, call) = (&postgres.url("ann"), Call::new("1", "Write"));
+    for machine in [&laptop, &desktop] {
+        machine.script("git init -q && git remote add origin git@git.example.com:acme/app && echo new > a.rs").ok();
+    }
+    let arguments = json!({ "file_path": laptop.work.join("a.rs"), "content": "new\n" }).to_string();
+    laptop.save([Message::user("write it"), Message::tool_call(call.clone(), arguments), Message::tool_result(call, "")]);
+    laptop.synced(url);
+    desktop.synced(url);
+    std::fs::remove_dir_all(&laptop.work).unwrap();
+    assert_eq!(desktop.json(&["blame", "a.rs:1"])["changes"][0]["prompt"], "write it");
+    assert_eq!(desktop.json(&["files", "last"])["files"][0]["path"], "a.rs");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn a_remote_that_was_restored_or_wiped_is_noticed_and_filled_again() {
     let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
     let (url, kept, deleted) = (&postgres.url("ann"), laptop.start("kept"), laptop.start("deleted"));

@@ -62,6 +62,9 @@ struct PackedItem {
     provenance: Provenance,
     message: Message,
     context: Option<Vec<Message>>,
+    /// The files that it names, as far as they lie within the sender's workspace.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    paths: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

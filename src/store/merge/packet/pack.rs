@@ -31,6 +31,8 @@ pub(crate) struct Packer {
     /// The numbers of the items that it sends.
     sent: FxHashSet<u32>,
     items: Items,
+    /// For each of those, the files that it names within the workspace.
+    paths: FxHashMap<u32, Vec<String>>,
     attachments: Vec<Attachment>,
     /// Absent once the last packet is made.
     end: Option<End>,
@@ -77,6 +79,7 @@ impl Packer {
         };
         Ok(Self {
             items: Items::numbered(store, key, id, &Vec::from_iter(numbers)),
+            paths: store.with_rows(key, id, |rows| relative_paths(rows, &sent))?,
             reached: Mark { item: saved.last_item, ..reached },
             store: store.clone(),
             end: Some(end),
@@ -142,6 +145,7 @@ impl Packer {
             provenance: item.provenance,
             message: item.message,
             context: context.transpose()?.map(|(_, context)| context),
+            paths: self.paths.remove(&number).unwrap_or_default(),
             uid,
             moves,
             opens_turn,
@@ -160,6 +164,17 @@ impl Iterator for Packer {
     fn next(&mut self) -> Option<Self::Item> {
         self.end.is_some().then(|| self.pack().inspect_err(|_| self.end = None))
     }
+}
+
+fn relative_paths(rows: Rows, calls: &FxHashSet<u32>) -> Result<FxHashMap<u32, Vec<String>>> {
+    let sql = "SELECT call, path FROM touched_files WHERE call BETWEEN ? AND ? AND path NOT LIKE '/%'";
+    let [first, last] = [calls.iter().min(), calls.iter().max()].map(|end| rows.key.row(*end.unwrap_or(&0)));
+    let mut paths = FxHashMap::<u32, Vec<String>>::default();
+    rows.connection.all(sql, (first, last), |row| {
+        paths.entry(columns::number_of_row(row.get(0)?)).or_default().push(row.get(1)?);
+        Ok(())
+    })?;
+    Ok(paths)
 }
 
 fn calls_answered(rows: Rows, results: &FxHashSet<u32>) -> Result<Vec<u32>> {

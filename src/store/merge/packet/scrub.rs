@@ -63,7 +63,7 @@ impl PackedItem {
                 renamed.insert(std::mem::replace(&mut self.uid, new), new);
             }
         }
-        let facts = self.source_id.iter_mut().chain(self.provenance.texts_mut());
+        let facts = self.source_id.iter_mut().chain(self.provenance.texts_mut()).chain(&mut self.paths);
         let in_facts: u64 = facts.map(|text| rewriter.scrubber.text(text)).sum();
         renamed.extend(old_source.zip(source_name(self)).filter(|(old, new)| old != new));
         Ok(in_message + in_facts + rewriter.context(self.context.as_deref_mut().unwrap_or_default())?)

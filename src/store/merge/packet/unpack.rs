@@ -82,6 +82,7 @@ impl<'a> Unpacker<'a> {
             provenance,
             message,
             mut context,
+            paths,
             ..
         } = item;
         let here = |theirs: RecallId| Some(self.merge.recall_id(*self.slots.get(&theirs.0)?));
@@ -97,6 +98,7 @@ impl<'a> Unpacker<'a> {
             provenance,
             context,
         };
+        self.merge.change.records.paths_there = paths;
         let slot =
             self.merge.take(incoming, Some(AsCopied { uid, anchor, moves, node_uid: None, outcome }))?;
         self.slots.insert(anchor.item, slot);
