@@ -90,7 +90,7 @@ impl Run<'_> {
             return Err(Failure::NothingToCompact);
         }
 
-        self.host.show(Event::Notice(&format!("compacting {}", human::count(cut, "message"))));
+        self.host.show(Event::Activity(&format!("compacting {}", human::count(cut, "message"))));
         let summary = self.summarise(session, &original[..cut], need).await?;
         let mut context = vec![Message::new(Role::Compaction, format!("{SUMMARY_HEADING}\n{summary}"))];
         context.extend(stubbed.into_iter().skip(cut));

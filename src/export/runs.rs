@@ -19,11 +19,23 @@ pub(super) fn walk(
     part: &Part,
     write: &mut dyn FnMut(Step) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (runs, whole_run) = (store.delegations(id).map_err(carried)?, Part { turns: None, ..part.clone() });
+    walk_under(store, &[id], part, write)
+}
+
+/// `lineage` ends in the session to walk. Only a damaged store has a run that is its own ancestor.
+fn walk_under(
+    store: &Store,
+    lineage: &[SessionId],
+    part: &Part,
+    write: &mut dyn FnMut(Step) -> io::Result<()>,
+) -> io::Result<()> {
+    let (id, whole_run) = (lineage[lineage.len() - 1], Part { turns: None, ..part.clone() });
+    let mut runs = store.delegations(id).map_err(carried)?;
+    runs.retain(|delegation| !lineage.contains(&delegation.run.id));
     let runs_of = |call, write: &mut dyn FnMut(Step) -> io::Result<()>| {
         runs.iter().filter(|delegation| delegation.call == call).try_for_each(|delegation| {
             write(Step::RunBegins(&delegation.run))?;
-            walk(store, delegation.run.id, &whole_run, write)?;
+            walk_under(store, &[lineage, &[delegation.run.id]].concat(), &whole_run, write)?;
             write(Step::RunEnds)
         })
     };

@@ -80,14 +80,26 @@ fn markdown_shows_a_prompt_as_it_was_typed() {
     use pulldown_cmark::{Event, Options, Parser};
 
     let plain = "Why doesn't 2 + 2 work?";
-    for typed in [plain, "src/__init__.py", "rm *.o a/*.o", "[ERROR]: refused", "- a\n+ b", "a\n  b", "&lt; \\* ~~x~~", "```"] {
+    for typed in [
+        plain,
+        "src/__init__.py",
+        "rm *.o a/*.o",
+        "[ERROR]: refused",
+        "- a\n+ b",
+        "a\n  b",
+        "&lt; \\* ~~x~~",
+        "```",
+    ] {
         let sandbox = Sandbox::new();
         sandbox.save([Message::user(typed), Message::assistant("after")]);
         let markdown = export(&sandbox, "last", &["--format", "markdown"]);
         let (_, body) = markdown.split_once("## you\n").unwrap();
         let texts = Parser::new_ext(body, Options::ENABLE_STRIKETHROUGH)
             .filter_map(|event| if let Event::Text(text) = event { Some(text.into_string()) } else { None });
-        assert_eq!(String::from_iter(texts).replace("\nassistant", "assistant"), format!("{typed}assistantafter"));
+        assert_eq!(
+            String::from_iter(texts).replace("\nassistant", "assistant"),
+            format!("{typed}assistantafter")
+        );
         assert_eq!(body.contains("```"), typed != plain);
     }
 }
@@ -95,7 +107,8 @@ fn markdown_shows_a_prompt_as_it_was_typed() {
 #[test]
 fn a_delegated_run_follows_the_call_with_its_task() {
     let sandbox = Sandbox::new();
-    let calls = ["otters", "voles"].map(|task| Message::tool_call(Call::new(task, "Task"), format!(r#"{{"prompt":"count {task}"}}"#)));
+    let calls = ["otters", "voles"]
+        .map(|task| Message::tool_call(Call::new(task, "Task"), format!(r#"{{"prompt":"count {task}"}}"#)));
     let id = sandbox.save([Message::user("survey")].into_iter().chain(calls));
     let mut session = sandbox.store().resume(id).unwrap();
     for task in ["voles", "otters"] {
@@ -104,7 +117,8 @@ fn a_delegated_run_follows_the_call_with_its_task() {
     session.begin_turn(Message::user("later")).unwrap();
     let headings = |flags: &[&str]| {
         let markdown = export(&sandbox, &id.to_string(), &[&["--format", "markdown"], flags].concat());
-        Vec::from_iter(markdown.lines().filter(|line| line.starts_with("##") || line.starts_with("prompt"))).join("|")
+        Vec::from_iter(markdown.lines().filter(|line| line.starts_with("##") || line.starts_with("prompt")))
+            .join("|")
     };
     let run = |task| format!("### Task|prompt: count {task}|### sub-agent: count {task}|#### you");
     assert_eq!(headings(&[]), format!("## you|{}|{}|## you", run("otters"), run("voles")));

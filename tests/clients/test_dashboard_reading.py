@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 import pytest
-from browsing import PHONE, Transcript, button, expect_no_sideways_scroll, items, latest
+from browsing import PHONE, Transcript, button, expect_no_sideways_scroll, items, latest, send
 from playwright.sync_api import expect
 from scripted_model import call
 
@@ -76,13 +76,14 @@ def test_a_hit_is_marked_even_where_the_drawing_leaves_it_out(sandbox, dashboard
 
 
 def test_more_matches_can_be_opened_and_back_returns_to_them(sandbox, dashboard):
-    transcript = Transcript(sandbox)
-    for n in range(30):
-        transcript.user(f"otter {n}").assistant("yes")
-    imported(sandbox, transcript)
+    for transcript in [Transcript(sandbox), Transcript(sandbox)]:
+        for n in range(15):
+            transcript.user(f"otter {n}").assistant("yes")
+        imported(sandbox, transcript)
     page = dashboard.open("/search?q=otter")
-    page.get_by_text("28 more matches").click()
-    expect(page.locator("a.excerpt")).to_have_count(30)
+    for shown in (17, 30):
+        page.get_by_text("13 more matches").first.click()
+        expect(page.locator("a.excerpt")).to_have_count(shown)
     page.locator("a.excerpt").last.click()
     expect(page.locator(".hit")).to_be_in_viewport()
     page.go_back()
@@ -374,3 +375,31 @@ def test_many_tabs_share_one_stream_and_an_idle_one_asks_for_nothing(sandbox, da
             requests.clear()
             pages[0].wait_for_timeout(3500)
     assert requests == []
+
+
+def test_a_small_scroll_leaves_the_end_even_while_an_answer_streams(sandbox, dashboard):
+    imported(sandbox, Transcript(sandbox).turns(range(30)))
+    page = dashboard.open_latest()
+    send(page, "SLOW")
+    expect(page.locator(".streaming")).to_be_in_viewport()
+    page.locator(".scroller").hover()
+    page.mouse.wheel(0, -8)
+    expect(button(page, "↓ Latest")).to_be_visible()
+    expect(page.locator(".streaming")).to_contain_text(
+        f"word{len(page.locator('.streaming').inner_text().split()) + 2}"
+    )
+    expect(button(page, "↓ Latest")).to_be_visible()
+
+
+def test_a_hit_on_a_branch_that_was_left_says_so_and_takes_no_prompt(sandbox, dashboard):
+    for args in [["one"], ["-c", "the otter"], ["sessions", "checkout", "last", "n1"], ["-c", "the vole"]]:
+        sandbox.raw(*args)
+    page = dashboard.open("/new")
+    search(page, "otter")
+    page.keyboard.press("Enter")
+    expect(page.locator(".result h2 a")).to_be_focused()
+    page.locator("a.excerpt").click()
+    expect(page.get_by_text("has left this branch")).to_be_visible()
+    expect(button(page, "Send")).to_have_count(0)
+    page.get_by_role("link", name="Go to the latest").click()
+    expect(items(page, "user")).to_contain_text(["one", "the vole"])

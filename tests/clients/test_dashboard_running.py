@@ -143,6 +143,7 @@ def test_a_new_sessions_directory_is_kept_with_its_prompt(sandbox, dashboard):
     button(page, "Send").click()
     answered(page, "done")
     assert (sandbox.home / "code/here").exists()
+    expect(dashboard.open("/new").get_by_label("Directory")).to_have_value(str(sandbox.work))
 
 
 def test_a_move_shows_in_the_heading(sandbox, dashboard):
@@ -272,6 +273,20 @@ def test_typing_on_over_a_slow_link_mixes_and_loses_nothing(sandbox, dashboard):
         answered(page, "reply 1", "reply 2")
         expect(prompt(page)).to_have_value(left)
     assert sandbox.history("last") == ["zero", "reply 1", "one", "reply 2"]
+
+
+def test_a_prompt_whose_answer_was_lost_runs_once_unless_it_is_typed_again(sandbox, dashboard):
+    dashboard.expects_refusals = True
+    sandbox.raw("zero")
+    page = dashboard.open_latest()
+    page.route("**/turns", lambda route: (route.fetch(), route.abort()), times=1)
+    send(page, "on")
+    expect(page.get_by_text("raw did not answer")).to_be_visible()
+    button(page, "Send").click()
+    expect(page.get_by_text("had arrived already")).to_be_visible()
+    send(page, "on")
+    answered(page, "reply 1", "reply 2", "reply 3")
+    assert sandbox.history("last").count("on") == 2
 
 
 def test_a_missing_folder_is_said_beforehand_with_a_way_to_move(sandbox, dashboard):

@@ -33,7 +33,7 @@ macro_rules! scripts {
 
 const SCRIPTS: &[(&str, &str)] = &scripts!(
     "app"
-    "core/api" "core/dom" "core/drafts" "core/feed" "core/format" "core/remote" "core/routes" "core/state"
+    "core/api" "core/dom" "core/drafts" "core/feed" "core/format" "core/reader" "core/remote" "core/routes" "core/state"
     "core/transcript"
     "parts/approval" "parts/charts" "parts/commands" "parts/common" "parts/composer" "parts/dialogs" "parts/filters"
     "parts/frame" "parts/heading" "parts/item" "parts/model" "parts/sidebar" "parts/turn"

@@ -43,6 +43,8 @@ struct Question {
     id: String,
     tool: String,
     arguments: String,
+    /// A sub-agent asks, so the call is not in this session.
+    is_delegated: bool,
 }
 
 #[derive(Clone, Default)]
@@ -52,6 +54,8 @@ pub(super) struct Progress(Arc<Mutex<State>>);
 struct State {
     run: Run,
     output: Vec<u8>,
+    /// The id of this session's call that is under way.
+    call: String,
     answer: Option<oneshot::Sender<bool>>,
     /// Told once the turn has begun, or why it could not.
     started: Option<mpsc::Sender<Result<(), Problem>>>,
@@ -109,7 +113,7 @@ impl Host for Tab {
         if let Event::PromptSaved = event {
             return self.progress.begin(WAITING);
         }
-        let State { run, output, .. } = &mut *lock(&self.progress.0);
+        let State { run, output, call, .. } = &mut *lock(&self.progress.0);
         match event {
             Event::Text(text) => {
                 run.text += text;
@@ -118,6 +122,7 @@ impl Host for Tab {
             Event::Reasoning(_) => run.activity = "Thinking".into(),
             // What was said up to a call is in the store now.
             Event::ToolStarted { proposal, .. } => {
+                call.clone_from(&proposal.call.id);
                 (run.text, run.activity) = (String::new(), format!("Running {}", proposal.call.tool))
             }
             Event::ToolOutput(bytes) | Event::ShellOutput(_, bytes) => {
@@ -138,8 +143,9 @@ impl Host for Tab {
         let (sender, answer) = oneshot::channel();
         let (id, arguments) = (format!("{:x}", id::random_uid()), revealed(&spelled_out(arguments)));
         let mut state = lock(&self.progress.0);
-        (state.run.approval, state.answer) =
-            (Some(Question { id, tool: call.tool.clone(), arguments }), Some(sender));
+        let question =
+            Question { id, tool: call.tool.clone(), arguments, is_delegated: call.id != state.call };
+        (state.run.approval, state.answer) = (Some(question), Some(sender));
         Box::pin(async { answer.await.unwrap_or(false) })
     }
 }

@@ -55,8 +55,10 @@ impl IntoResponse for Refusal {
 
 impl From<Problem> for Explanation {
     fn from(Problem { message, hint, .. }: Problem) -> Self {
-        let for_the_page =
-            |hint| if hint == problem::CHOOSE_A_MODEL { CHOOSE_A_MODEL.to_owned() } else { hint };
+        let for_the_page = |hint: String| match hint.as_str() {
+            problem::CHOOSE_A_MODEL => CHOOSE_A_MODEL.to_owned(),
+            hint => hint.replace("with --agent", "with /agent").replace("another --model", "another model"),
+        };
         Self { error: message, hint: hint.map(for_the_page) }
     }
 }

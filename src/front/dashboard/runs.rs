@@ -2,7 +2,9 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{HashMap, VecDeque};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+
+use serde::Serialize;
 
 use super::lock;
 use super::progress::{Progress, Run};
@@ -13,14 +15,23 @@ use crate::model::id::SessionId;
 use crate::store::{SessionWriter, Store};
 
 const REMEMBERED_SUBMITS: usize = 1000;
-/// Beyond this many, idle sessions give up their threads and MCP servers.
+/// Beyond this many, an idle session gives up its thread and MCP servers.
 const KEPT_WORKERS: usize = 8;
 
 pub(super) struct Runs {
     store: Store,
     workers: Mutex<HashMap<SessionId, (Worker, Progress)>>,
-    /// The latest submits and their sessions. It is held during one, so that its twin waits and is then known.
-    submits: Mutex<VecDeque<(String, SessionId)>>,
+    /// The latest, by the id that the page gave each.
+    submits: Mutex<VecDeque<(String, Submit)>>,
+}
+
+/// Its session, once it has begun. It is held until then, so that its twin waits and is then known.
+type Submit = Arc<Mutex<Option<SessionId>>>;
+
+#[derive(Serialize)]
+pub(super) struct Submitted {
+    id: SessionId,
+    is_repeat: bool,
 }
 
 impl Runs {
@@ -35,16 +46,17 @@ impl Runs {
         work: Work,
         flags: Choice,
         open: impl FnOnce() -> Result<(SessionId, Option<SessionWriter>), Problem>,
-    ) -> Result<SessionId, Problem> {
-        let mut submits = lock(&self.submits);
-        if let Some(&(_, id)) = submits.iter().find(|(known, _)| *known == submit_id) {
-            return Ok(id);
+    ) -> Result<Submitted, Problem> {
+        let submit = self.remember(submit_id);
+        let mut begun_in = lock(&submit);
+        if let Some(id) = *begun_in {
+            return Ok(Submitted { id, is_repeat: true });
         }
         let ((id, writer), (progress, start)) = (open()?, Progress::new());
         {
             let mut workers = lock(&self.workers);
             if workers.len() >= KEPT_WORKERS {
-                workers.retain(|_, (worker, _)| worker.is_running() || worker.jobs() > 0);
+                workers.extract_if(|_, (worker, _)| !worker.is_running() && worker.jobs() == 0).next();
             }
             let (worker, shown) = match workers.entry(id) {
                 Entry::Occupied(known) if known.get().0.is_running() => {
@@ -65,9 +77,19 @@ impl Runs {
             *shown = progress;
         }
         start.recv().map_err(Problem::runtime)??;
+        *begun_in = Some(id);
+        Ok(Submitted { id, is_repeat: false })
+    }
+
+    fn remember(&self, submit_id: String) -> Submit {
+        let mut submits = lock(&self.submits);
+        if let Some((_, submit)) = submits.iter().find(|(known, _)| *known == submit_id) {
+            return submit.clone();
+        }
+        let submit = Submit::default();
         submits.truncate(REMEMBERED_SUBMITS);
-        submits.push_front((submit_id, id));
-        Ok(id)
+        submits.push_front((submit_id, submit.clone()));
+        submit
     }
 
     /// The latest turn of each session that has had one here.

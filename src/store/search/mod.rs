@@ -71,8 +71,8 @@ pub struct SearchQuery {
     pub(crate) is_unfinished: bool,
     /// Narrows the scope to the workspace's own directory.
     pub(crate) only_directory: bool,
-    /// A session that is to have this many excerpts.
-    pub(crate) expanded: Option<(SessionId, usize)>,
+    /// Sessions that are to have more excerpts, and how many.
+    pub(crate) expanded: Vec<(SessionId, usize)>,
 }
 
 /// One page of the sessions that match.
@@ -113,7 +113,7 @@ impl SearchQuery {
             context,
             is_unfinished,
             only_directory,
-            expanded: None,
+            expanded: Vec::new(),
         }
     }
 }
@@ -150,7 +150,9 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
     let judge = Judge { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
     let [exact, related] =
         judge.split(ranking::score(finder.sight, &evidence, &question.dates), &evidence.complete)?;
-    let expanded = query.expanded.and_then(|(id, excerpts)| Some((finder.view.key(id).ok()?, excerpts)));
+    let expanded = Vec::from_iter(
+        query.expanded.iter().filter_map(|&(id, excerpts)| Some((finder.view.key(id).ok()?, excerpts))),
+    );
     let page = |list, mut sessions: Vec<Scored>, marker, offset, limit| -> Result<Vec<SessionMatch>> {
         if limit == 0 || offset >= sessions.len() {
             return Ok(Vec::new());
@@ -158,8 +160,8 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         judge.sort(list, &mut sessions)?;
         let presenter = Presenter { finder, marker, context: query.context };
         let present = |session: &mut Scored| {
-            let excerpts = expanded.filter(|&(key, _)| key == session.seen.key);
-            let excerpts = excerpts.map_or(EXCERPTS_PER_SESSION, |(_, excerpts)| excerpts);
+            let excerpts = expanded.iter().find(|(key, _)| *key == session.seen.key);
+            let excerpts = excerpts.map_or(EXCERPTS_PER_SESSION, |&(_, excerpts)| excerpts);
             let (best, matches) = judge.matches(list, session, excerpts)?;
             presenter.session(session.seen, &best, matches, excerpts)
         };

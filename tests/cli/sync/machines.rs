@@ -201,10 +201,16 @@ fn an_edit_by_absolute_path_is_blamed_in_a_clone_elsewhere() {
     let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
     let (url, call) = (&postgres.url("ann"), Call::new("1", "Write"));
     for machine in [&laptop, &desktop] {
-        machine.script("git init -q && git remote add origin git@git.example.com:acme/app && echo new > a.rs").ok();
+        machine
+            .script("git init -q && git remote add origin git@git.example.com:acme/app && echo new > a.rs")
+            .ok();
     }
     let arguments = json!({ "file_path": laptop.work.join("a.rs"), "content": "new\n" }).to_string();
-    laptop.save([Message::user("write it"), Message::tool_call(call.clone(), arguments), Message::tool_result(call, "")]);
+    laptop.save([
+        Message::user("write it"),
+        Message::tool_call(call.clone(), arguments),
+        Message::tool_result(call, ""),
+    ]);
     laptop.synced(url);
     desktop.synced(url);
     std::fs::remove_dir_all(&laptop.work).unwrap();

@@ -28,9 +28,9 @@ pub(super) struct Search {
     typing: bool,
     role: Option<String>,
     workspace: Option<PathBuf>,
-    /// A session of which to show this many `excerpts`.
-    expand: Option<SessionId>,
-    excerpts: Option<usize>,
+    /// Sessions of which to show more excerpts, as `ID:COUNT,ID:COUNT`.
+    #[serde(default)]
+    expand: String,
 }
 
 pub(super) async fn search(
@@ -40,7 +40,7 @@ pub(super) async fn search(
 ) -> Reply {
     answer(app, move |app| {
         app.sources.catch_up();
-        let Search { q, offset, limit, typing, role, workspace, expand, excerpts } = search;
+        let Search { q, offset, limit, typing, role, workspace, expand } = search;
         let page = app.store.search(&SearchQuery {
             scope: Scope::All,
             only: app.filter(filters, role.as_deref())?,
@@ -48,7 +48,7 @@ pub(super) async fn search(
             limit: limit.unwrap_or(SESSIONS_PER_PAGE),
             offset,
             is_unfinished: typing,
-            expanded: expand.zip(excerpts.map(|excerpts| excerpts.clamp(1, MAX_EXCERPTS))),
+            expanded: expand.split(',').filter_map(expansion).collect(),
             ..SearchQuery::new(q, workspace.as_deref().map_or(app.workspace.clone(), Workspace::recorded))
         })?;
         let mut document = json!(page);
@@ -65,6 +65,11 @@ pub(super) async fn search(
         Ok(document)
     })
     .await
+}
+
+fn expansion(entry: &str) -> Option<(SessionId, usize)> {
+    let (id, count) = entry.split_once(':')?;
+    Some((id.parse().ok()?, count.parse::<usize>().ok()?.clamp(1, MAX_EXCERPTS)))
 }
 
 fn marked<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Value {

@@ -59,7 +59,7 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
             let writer = app.store.create(app.folder(&workspace.unwrap_or_default())?)?;
             Ok((writer.id(), Some(writer)))
         };
-        Ok(json!({ "id": app.runs.submit(submit_id, work, app.flags_for(picked, None), create)? }))
+        Ok(json!(app.runs.submit(submit_id, work, app.flags_for(picked, None), create)?))
     })
     .await
 }
@@ -74,7 +74,7 @@ pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<S
             }
             Ok((id, None))
         };
-        Ok(json!({ "id": app.runs.submit(submit_id, work, app.flags_for(picked, Some(id)), open)? }))
+        Ok(json!(app.runs.submit(submit_id, work, app.flags_for(picked, Some(id)), open)?))
     })
     .await
 }

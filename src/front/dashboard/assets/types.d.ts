@@ -69,6 +69,7 @@ export interface Question {
   id: string;
   tool: string;
   arguments: string;
+  is_delegated: boolean;
 }
 
 export interface Run {

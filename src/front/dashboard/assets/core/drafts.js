@@ -8,7 +8,7 @@ import { state, update } from "./state.js";
  * @property {string} text
  * @property {string} [directory] of a new session
  * @property {Picked} [picked]
- * @property {{text: string, id: string}} [attempt] a submit that may have arrived, and must not run twice
+ * @property {string} [attempt] the id of a submit of this very text, which may have arrived and must not run twice
  * @property {string} [sending] what has left the box, until the server has it
  * @property {string} [fault] why the last attempt failed
  * @property {boolean} [wasHeldBack] Enter was pressed when nothing could be sent
@@ -29,8 +29,7 @@ export function edit(key, change) {
   const { directory, picked, attempt } = draft;
   const text = joined(draft.sending, draft.text);
   try {
-    if (text || directory || picked)
-      localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
+    if (text) localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
     else localStorage.removeItem(PREFIX + key);
   } catch {
     draft.fault ??= "The browser has no room to keep this draft, so it goes if the tab is closed.";

@@ -7,13 +7,17 @@ import { state, update } from "./state.js";
 /** @typedef {{live: Live, changed: string[] | null}} News */
 
 const RECONNECT_MS = 1000;
+/** What a new tab says, to be told what is going on. */
+const HELLO = "hello";
 const channel = new BroadcastChannel("feed");
 
 export function listen() {
   let isListener = false;
-  channel.onmessage = ({ data }) =>
-    data ? receive(data) : isListener && channel.postMessage({ live: state.live, changed: [] });
-  channel.postMessage(null);
+  channel.onmessage = ({ data }) => {
+    if (data !== HELLO) receive(data);
+    else if (isListener) channel.postMessage({ live: state.live, changed: [] });
+  };
+  channel.postMessage(HELLO);
   navigator.locks.request("feed", () => {
     isListener = true;
     connect();

@@ -13,8 +13,6 @@ const MAX_REST_MS = 2000;
 
 /** Those that the render under way has named. @type {Set<string>} */
 let wanted = new Set();
-/** @type {Map<string, Resource>} */
-const lastInSlot = new Map();
 
 /**
  * With a `slot`, the answer that was last in it stands in until this one comes.
@@ -27,8 +25,8 @@ export function remote(path, slot) {
   state.resources.delete(path);
   state.resources.set(path, resource);
   wanted.add(path);
-  if (slot && (resource.data || resource.error)) lastInSlot.set(slot, resource);
-  return (slot && lastInSlot.get(slot)) || resource;
+  if (slot && (resource.data || resource.error)) state.slots.set(slot, resource);
+  return (slot && state.slots.get(slot)) || resource;
 }
 
 /** Runs after each render. */
@@ -37,6 +35,8 @@ export function fetchWanted() {
     if (wanted.has(path) && resource.isStale && !resource.isBusy) load(path, resource);
     else if (index >= wanted.size + KEPT) state.resources.delete(path);
   }
+  const kept = new Set(state.resources.values());
+  state.slots.forEach((resource, slot) => kept.has(resource) || state.slots.delete(slot));
   wanted = new Set();
 }
 

@@ -15,7 +15,8 @@ export function arrive() {
   state.visits.delete(visit.key);
   state.visits.set(visit.key, visit);
   [...state.visits.keys()].slice(0, -KEPT_VISITS).forEach((key) => state.visits.delete(key));
-  update(() => Object.assign(state, { url, visit, dialog: visit === state.visit ? state.dialog : null }));
+  if (visit !== state.visit) Object.assign(state, { dialog: null, toast: null });
+  update(() => Object.assign(state, { url, visit }));
 }
 
 /** @param {string} url */

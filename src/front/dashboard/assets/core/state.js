@@ -12,16 +12,17 @@
  * @property {number} scrollTop
  * @property {Map<string, boolean>} folds whether each card that was opened or closed is open
  * @property {Transcript} [transcript]
- * @property {{at?: string, place?: string, revealed?: string}} [outline] the anchors that it is centred on, that the
+ * @property {{at?: string, place?: string, revealed?: string}} outline the anchors that it is centred on, that the
  *   reader was at, and that it has scrolled to
  * @property {number} [pages] how much of a long list is shown
- * @property {boolean} [isTyping] the prompt box takes the focus
+ * @property {Map<string, number>} expanded how many excerpts to show of the sessions that were asked for more
+ * @property {"prompt" | "results"} [focus] what takes the focus once it is there
  * @property {ImportReport} [imported]
  */
 
 /** @returns {Visit} */
 export function newVisit() {
-  return { key: crypto.randomUUID(), scrollTop: 0, folds: new Map() };
+  return { key: crypto.randomUUID(), scrollTop: 0, folds: new Map(), outline: {}, expanded: new Map() };
 }
 
 export const state = {
@@ -33,6 +34,8 @@ export const state = {
   live: { connection: "open", runs: {}, held: {}, import: null },
   /** The server's answers, by path. @type {Map<string, Resource>} */
   resources: new Map(),
+  /** What was last shown in places that must not go blank meanwhile. @type {Map<string, Resource>} */
+  slots: new Map(),
   /** By session, or `new`. @type {Map<string, Draft>} */
   drafts: new Map(),
   sidebar: { workspace: "", filter: "", pages: 1 },

@@ -12,18 +12,19 @@ import { focusPrompt } from "./composer.js";
 const PAUSE_MS = 700;
 
 /** @param {string} session @param {Question} question */
-export function approval(session, { id, tool, arguments: given }) {
-  if (state.question.id !== id) state.question = { id, hasWaited: false, isRead: false };
-  const { question } = state;
+export function approval(session, { id, tool, arguments: given, is_delegated }) {
+  const { hasWaited, isRead } = state.question.id === id ? state.question : { hasWaited: false, isRead: false };
 
   /** The pause starts again whenever the question comes on screen, as under a click that led to it. */
   const mount = () => {
-    update(() => (question.hasWaited = false));
+    const question = { id, hasWaited: false, isRead: false };
+    update(() => (state.question = question));
     setTimeout(() => update(() => (question.hasWaited = true)), PAUSE_MS);
   };
   /** @param {HTMLElement} text */
   const noteEnd = ({ scrollHeight, scrollTop, clientHeight }) => {
-    if (!question.isRead && scrollHeight - scrollTop - clientHeight < 4) update(() => (question.isRead = true));
+    const isAtEnd = scrollHeight - scrollTop - clientHeight < 4;
+    if (state.question.id === id && !state.question.isRead && isAtEnd) update(() => (state.question.isRead = true));
   };
   /** @param {boolean} allow */
   const answer = (allow) => (/** @type {MouseEvent} */ event) => {
@@ -35,7 +36,7 @@ export function approval(session, { id, tool, arguments: given }) {
   return h(
     "div",
     { key: id, class: "approval", role: "group", "aria-label": "A call that needs your answer", mount },
-    h("b", {}, `May ${tool} run this?`),
+    h("b", {}, `May ${is_delegated ? `a sub-agent's ${tool}` : tool} run this?`),
     lines > 1 && ` It has ${count(lines, "line")}.`,
     h(
       "pre",
@@ -45,9 +46,9 @@ export function approval(session, { id, tool, arguments: given }) {
     h(
       "p",
       { class: "row" },
-      button("Allow", answer(true), { class: "primary", disabled: !question.hasWaited || !question.isRead }),
-      button("Refuse", answer(false), { disabled: !question.hasWaited }),
-      !question.isRead && h("span", { class: "faint" }, "Scroll to its end to allow it."),
+      button("Allow", answer(true), { class: "primary", disabled: !hasWaited || !isRead }),
+      button("Refuse", answer(false), { disabled: !hasWaited }),
+      !isRead && h("span", { class: "faint" }, "Scroll to its end to allow it."),
     ),
   );
 }

@@ -63,6 +63,7 @@ export function meaningOf(text, key, details) {
     };
   }
   if (!details) return { mistake: `/${name} needs a session that has begun.` };
+  if (name === "compact" && argument) return { mistake: "/compact takes no instructions." };
   return name === "compact" ? { kind: "compact", text } : { run: () => IN_A_SESSION[name][2](argument, details) };
 }
 

@@ -7,7 +7,7 @@ import { h } from "../core/dom.js";
 import { draftOf, edit, joined } from "../core/drafts.js";
 import { bytes } from "../core/format.js";
 import { navigate } from "../core/routes.js";
-import { state } from "../core/state.js";
+import { state, toast } from "../core/state.js";
 import { help, meaningOf } from "./commands.js";
 import { faint, fault, form } from "./common.js";
 import { modelLine, prospectOf } from "./model.js";
@@ -31,6 +31,7 @@ export function composer(details, busy) {
   const submit = () => {
     focusPrompt();
     if (!draft.text.trim()) return;
+    state.toast = null;
     if ("mistake" in meaning) return edit(key, { fault: meaning.mistake });
     if (obstacle) return edit(key, { wasHeldBack: true });
     if ("kind" in meaning) return send(key, meaning);
@@ -44,9 +45,10 @@ export function composer(details, busy) {
     "aria-label": "Prompt",
     value: draft.text,
     /** @param {HTMLElement} element */
-    mount: (element) => state.visit.isTyping && element.focus(),
+    mount: (element) => state.visit.focus === "prompt" && element.focus(),
     /** @param {{target: HTMLTextAreaElement}} event */
-    oninput: ({ target }) => edit(key, { text: target.value, fault: undefined, wasHeldBack: false }),
+    oninput: ({ target }) =>
+      edit(key, { text: target.value, attempt: undefined, fault: undefined, wasHeldBack: false }),
     /** @param {KeyboardEvent} event */
     onkeydown: (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -84,9 +86,9 @@ function obstacleTo({ kind }, key, busy) {
 
 /** The text leaves the box at once, and comes back if the server does not take it. @param {string} key @param {Work} work */
 async function send(key, work) {
-  const [{ text, picked, directory, attempt: earlier }, { visit }] = [draftOf(key), state];
-  const attempt = earlier?.text === text ? earlier : { text, id: crypto.randomUUID() };
-  const body = { ...work, submit_id: attempt.id, picked, workspace: directory };
+  const { text, picked, directory, attempt = crypto.randomUUID() } = draftOf(key);
+  const { visit } = state;
+  const body = { ...work, submit_id: attempt, picked, workspace: directory };
   const { size } = new Blob([JSON.stringify(body)]);
   if (size > MAX_BODY_BYTES) {
     return edit(key, {
@@ -96,9 +98,10 @@ async function send(key, work) {
   edit(key, { text: "", sending: text, attempt, fault: undefined, wasHeldBack: false });
   visit.transcript?.goTo("end");
   try {
-    const { id } = await api(key === "new" ? "/sessions" : `/sessions/${key}/turns`, "POST", body);
+    const { id, is_repeat } = await api(key === "new" ? "/sessions" : `/sessions/${key}/turns`, "POST", body);
     edit(key, { sending: undefined, attempt: undefined });
     if (key === "new" && visit === state.visit) enter(id);
+    if (is_repeat) toast("That prompt had arrived already, so it was not run again.");
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     edit(key, { text: joined(text, draftOf(key).text), sending: undefined, fault: error.message });
@@ -109,7 +112,7 @@ async function send(key, work) {
 function enter(id) {
   const { text, picked } = draftOf("new");
   edit(id, { text, picked });
-  edit("new", { text: "" });
+  edit("new", { text: "", directory: undefined, picked: undefined });
   navigate(`/sessions/${id}`);
-  state.visit.isTyping = true;
+  state.visit.focus = "prompt";
 }

@@ -49,16 +49,16 @@ function bar() {
   /** @param {{target: HTMLInputElement}} event */
   const oninput = ({ target: { value: q } }) => {
     if (!isSearching) return navigate(withQuery("/search", { q }));
-    state.visit.pages = 1;
+    Object.assign(state.visit, { pages: 1, expanded: new Map(), focus: undefined });
     document.querySelector("main .scroller")?.scrollTo(0, 0);
-    setParams({ q, expand: null, excerpts: null });
+    setParams({ q });
   };
   /** @param {KeyboardEvent} event */
   const onkeydown = (event) => {
     if (event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
     event.preventDefault();
     if (!isSearching) navigate("/search");
-    /** @type {HTMLElement | null} */ (document.querySelector("main .result a"))?.focus();
+    update(() => (state.visit.focus = "results"));
   };
   const box = {
     id: "query",
@@ -89,7 +89,10 @@ function banners() {
     const text = `${state.live.runs[id].approval?.tool} is waiting for your answer in `;
     return h("p", { key: id, class: "banner" }, text, link(`/sessions/${id}`, details?.session.title ?? "a session"));
   };
-  const elsewhere = asking().filter((id) => state.url.pathname !== `/sessions/${id}`);
+  const open = state.url.pathname.match(/^\/sessions\/([^/]+)$/)?.[1];
+  // A run that is at work shows the questions of the turn that it is part of.
+  const shown = open && state.live.held[open]?.is_here && remote(`/sessions/${open}`).data?.top;
+  const elsewhere = asking().filter((id) => id !== open && id !== shown);
   return h("div", { role: "status" }, outage && h("p", { class: "banner" }, outage), elsewhere.map(question));
 }
 

@@ -1,6 +1,6 @@
 // One item, as the server drew it, with the ways to what was left out and the marks of a search.
 
-/** @import { Item } from "../types.js" */
+/** @import { Delegation, Item } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count } from "../core/format.js";
@@ -50,6 +50,12 @@ export function drawnItem(session, item, { hit, isOpen = Boolean(hit) }) {
     if (hit) showHit(article, body, item, hit);
   };
   return h("div", { key: item.anchor, "data-anchor": item.anchor, version: item.html, draw });
+}
+
+/** @param {Delegation} run */
+export function runLink({ id, title, run_state }) {
+  const props = { key: id, class: "delegated", href: `/sessions/${id}` };
+  return h("a", props, `↳ Sub-agent: ${title}`, run_state !== "done" && ` (${run_state})`);
 }
 
 /** @param {HTMLElement} article @param {Element} body @param {Item} item @param {Hit} hit */

@@ -58,7 +58,7 @@ function chooser(key, { models, agents, problem }) {
         "Server address",
         h("input", { name: "base_url", value: base_url, placeholder: "http://127.0.0.1:8080/v1", spellcheck: "false" }),
       ),
-      agents.length > 1 &&
+      (agents.length > 1 || agent) &&
         field(
           "Agent",
           select(

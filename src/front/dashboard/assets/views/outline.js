@@ -8,17 +8,17 @@ import { count, dotted, grouped, localTime } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { state, update } from "../core/state.js";
 import { button, faint, fault, sheet } from "../parts/common.js";
+import { runLink } from "../parts/item.js";
 import { step } from "../parts/sidebar.js";
-import { runLink } from "./session.js";
 
 /** A shorter session needs no outline beside it. */
 const LONG_TURNS = 5;
 const hasRoom = matchMedia("(width >= 72rem)");
 hasRoom.onchange = () => update();
 
-/** @param {string} id @returns {{data?: Outline, error?: Error}} */
-function outlineOf(id) {
-  return remote(withQuery(`/sessions/${id}/outline`, { at: state.visit.outline?.at }), `outline ${id}`);
+/** @param {string} id @param {string} [at] the anchor to centre it on @returns {{data?: Outline, error?: Error}} */
+function outlineOf(id, at) {
+  return remote(withQuery(`/sessions/${id}/outline`, { at }), `outline ${id}`);
 }
 
 /** @param {Outline} outline @param {(turn: Turn) => import("../core/dom.js").Description} row */
@@ -26,7 +26,7 @@ function turnList({ turns, total }, row) {
   const [first, last] = [turns.at(0), turns.at(-1)];
   /** @param {string} label @param {Turn} edge */
   const centreOn = (label, { anchor }) =>
-    button(label, () => update(() => (state.visit.outline = { ...state.visit.outline, at: anchor })), {
+    button(label, () => update(() => (state.visit.outline.at = anchor)), {
       class: "more",
     });
   return [
@@ -42,7 +42,7 @@ function turnList({ turns, total }, row) {
 
 /** @param {string} id @param {Details | undefined} details */
 export function outlineTab(id, details) {
-  const { data, error } = outlineOf(id);
+  const { data, error } = outlineOf(id, state.visit.outline.at);
   /** @param {Turn} turn */
   const row = ({ turn, anchor, prompt, created_at, tool_calls, files }) =>
     h(
@@ -60,22 +60,19 @@ export function outlineTab(id, details) {
   );
 }
 
-/** @param {string} anchor */
+/** An anchor starts with the number of its item. @param {string} anchor */
 const numberOf = (anchor) => parseInt(anchor);
 
 /** @param {Session} session @param {Transcript} transcript */
 export function outlineAside({ id, turns }, transcript) {
   if (turns < LONG_TURNS || !hasRoom.matches) return null;
-  const place = transcript.follows ? transcript.items.at(-1)?.anchor : transcript.place?.anchor;
-  const shown = (state.visit.outline ??= {});
-  const hasMoved = shown.place !== place;
-  if (hasMoved && !shown.place && !transcript.follows) shown.at = place;
-  const { data } = place ? outlineOf(id) : {};
-  const current = data?.turns.findLast(({ turn, anchor }) => turn === 1 || numberOf(anchor) <= numberOf(place ?? ""));
-  const isPastTheEnd = current && data && current === data.turns.at(-1) && current.turn < data.total;
-  // It goes along with the reader, but stays where they have paged it to.
-  if (data && hasMoved && (!current || isPastTheEnd)) update(() => (shown.at = transcript.follows ? undefined : place));
-  shown.place = place;
+  const { follows, place } = transcript.reader;
+  const here = follows ? transcript.items.at(-1)?.anchor : place?.anchor;
+  const centre = follows ? undefined : here;
+  const shown = state.visit.outline;
+  const { data } = here ? outlineOf(id, shown.place ? shown.at : centre) : {};
+  const current = data?.turns.findLast(({ turn, anchor }) => turn === 1 || numberOf(anchor) <= numberOf(here ?? ""));
+  const isOutside = data && (!current || (current === data.turns.at(-1) && current.turn < data.total));
 
   /** @param {Turn} turn */
   const row = (turn) => {
@@ -95,10 +92,12 @@ export function outlineAside({ id, turns }, transcript) {
     };
     return h("a", props, h("small", {}, grouped(turn.turn)), h("span", {}, turn.prompt));
   };
-  /** @param {HTMLElement} aside */
+  /** It goes along with the reader, but otherwise stays where they have put it. @param {HTMLElement} aside */
   const after = (aside) => {
-    if (shown.revealed !== (shown.revealed = current?.anchor))
-      aside.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    if (here !== shown.place && (isOutside || !shown.place)) update(() => (shown.at = centre));
+    if (current?.anchor !== shown.revealed) aside.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest" });
+    shown.place = here;
+    shown.revealed = current?.anchor;
   };
   return h(
     "nav",

@@ -1,11 +1,13 @@
 // Search over every session. With filters alone, it lists the sessions that pass them.
 
+/** @import { Child } from "../core/dom.js" */
 /** @import { Excerpt, Match, Pieces, SearchPage, SessionPage } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, dotted, localTime } from "../core/format.js";
 import { remote } from "../core/remote.js";
-import { param, setParams } from "../core/routes.js";
+import { param } from "../core/routes.js";
+import { state, update } from "../core/state.js";
 import { button, emptyState, faint, fault, link, pages, sheet, showMore } from "../parts/common.js";
 import { filterFields, filters } from "../parts/filters.js";
 import { facts, step } from "../parts/sidebar.js";
@@ -17,30 +19,26 @@ const HELP =
 
 export function search() {
   const [q, only] = [param("q"), filters(CHOICES)];
-  const [heading, body] = q.trim()
-    ? matches(q, only)
-    : Object.keys(only).length
-      ? listed(only)
-      : ["Search all history", faint(HELP)];
-  return {
-    title: q || "Search",
-    content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), h("div", { onkeydown: step }, body)),
+  const { visit } = state;
+  const expand = [...visit.expanded].map((each) => each.join(":")).join(",");
+  const path = q.trim()
+    ? withQuery("/search", { q, typing: true, ...only, limit: pages() * PAGE_MATCHES, expand })
+    : Object.keys(only).length > 0 && withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS });
+  const { data, error } = path ? remote(path, q.trim() ? "search" : "listed") : {};
+  const [heading, body] = data ? (q.trim() ? matches : listed)(data) : ["Search all history", !path && faint(HELP)];
+  const isCurrent = path && remote(path).data;
+  /** @param {HTMLElement} results */
+  const after = (results) => {
+    if (visit.focus !== "results" || !isCurrent) return;
+    visit.focus = undefined;
+    results.querySelector("a")?.focus();
   };
+  const results = h("div", { onkeydown: step, after }, fault(error?.message), body);
+  return { title: q || "Search", content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), results) };
 }
 
-/** @param {string} q @param {Record<string, string>} only @returns {[string, import("../core/dom.js").Child]} */
-function matches(q, only) {
-  const query = {
-    q,
-    typing: true,
-    ...only,
-    limit: pages() * PAGE_MATCHES,
-    expand: param("expand"),
-    excerpts: param("excerpts"),
-  };
-  /** @type {{data?: SearchPage, error?: Error}} */
-  const { data, error } = remote(withQuery("/search", query), "search");
-  if (!data) return ["Search all history", fault(error?.message)];
+/** @param {SearchPage} data @returns {[heading: string, body: Child]} */
+function matches(data) {
   const { total_sessions, sessions, related, corrections = [], next_offset, next_related_offset } = data;
   const guesses = corrections.map(
     ({ word, searched }) => ` No session has “${word}”, so “${searched}” was searched for.`,
@@ -58,11 +56,8 @@ function matches(q, only) {
   return [total_sessions ? count(total_sessions, "session") : "No session has all the words", body];
 }
 
-/** @param {Record<string, string>} only @returns {[string, import("../core/dom.js").Child]} */
-function listed(only) {
-  /** @type {{data?: SessionPage, error?: Error}} */
-  const { data, error } = remote(withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS }), "listed");
-  if (!data) return ["Sessions", fault(error?.message)];
+/** @param {SessionPage} data @returns {[heading: string, body: Child]} */
+function listed(data) {
   const rows = data.sessions.map((session) =>
     h(
       "li",
@@ -96,7 +91,13 @@ function result({ session, title_pieces, workspace, omitted_matches, excerpts })
     return h("a", { key: href, href, class: "excerpt" }, h("small", {}, about), marked(pieces));
   };
   const more = count(omitted_matches, "more match", "more matches");
-  const expand = () => setParams({ expand: session, excerpts: excerpts.length + PAGE_EXCERPTS });
+  /** The button may go, so the focus moves to where the new excerpts follow. @param {MouseEvent} event */
+  const expand = ({ target }) => {
+    /** @type {HTMLElement} */ (/** @type {HTMLElement} */ (target).previousElementSibling).focus({
+      preventScroll: true,
+    });
+    update(() => state.visit.expanded.set(session, excerpts.length + PAGE_EXCERPTS));
+  };
   return h(
     "div",
     { key: session, class: "result" },

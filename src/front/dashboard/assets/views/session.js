@@ -1,19 +1,17 @@
-// A session's conversation. The reader's place stays where it is, whatever is added above or below.
+// A session's conversation.
 
-/** @import { Delegation, Details, Item } from "../types.js" */
-/** @import { Target } from "../core/transcript.js" */
+/** @import { Details, Item } from "../types.js" */
+/** @import { Child } from "../core/dom.js" */
+/** @import { Target } from "../core/reader.js" */
 import { h } from "../core/dom.js";
 import { joined } from "../core/drafts.js";
 import { param } from "../core/routes.js";
 import { state, update } from "../core/state.js";
 import { Transcript } from "../core/transcript.js";
 import { button, fault, link, takeFocus } from "../parts/common.js";
-import { drawnItem } from "../parts/item.js";
+import { drawnItem, runLink } from "../parts/item.js";
 import { turnControls } from "../parts/turn.js";
 import { outlineAside } from "./outline.js";
-
-const NEAR_AN_END_PX = 800;
-const AT_THE_BOTTOM_PX = 60;
 
 /** @param {string} id @param {Details | undefined} details */
 export function conversation(id, details) {
@@ -28,10 +26,8 @@ export function conversation(id, details) {
     start: Number(start),
     passage: transcript.passage,
   };
-  const [run, runs] = [
-    transcript.isLatest && !transcript.node ? state.live.runs[id] : undefined,
-    details?.children ?? [],
-  ];
+  const run = transcript.isLatest && !transcript.node ? state.live.runs[id] : undefined;
+  const runs = details?.children ?? [];
   /** @param {Item} item */
   const row = (item) => [
     drawnItem(id, item, item.anchor === anchor ? { hit } : {}),
@@ -47,9 +43,7 @@ export function conversation(id, details) {
     run?.output && h("pre", { class: "output" }, run.output),
     transcript.error && [fault(transcript.error.message), button("Go to the latest", () => transcript.goTo("end"))],
   );
-  const footer = transcript.node
-    ? h("p", { class: "status" }, "The conversation up to this turn.", link(`/sessions/${id}`, "Go to the latest"))
-    : details && turnControls(details);
+  const footer = aside(transcript) || (details && turnControls(details));
   return h(
     "div",
     { class: "beside" },
@@ -58,14 +52,17 @@ export function conversation(id, details) {
   );
 }
 
-/** @param {Delegation} run */
-export function runLink({ id, title, run_state }) {
-  return h(
-    "a",
-    { key: id, class: "delegated", href: `/sessions/${id}` },
-    `↳ Sub-agent: ${title}`,
-    run_state !== "done" && ` (${run_state})`,
+/** Stands in for the prompt box where a turn would not follow what is shown. @param {Transcript} transcript */
+function aside({ id, node, isLeftBehind }) {
+  const what = node ? "The conversation up to this turn." : isLeftBehind && "The conversation has left this branch.";
+  const ways = h(
+    "span",
+    {},
+    link(`/sessions/${id}`, "Go to the latest"),
+    " or ",
+    link(`/sessions/${id}/tree`, "see its branches"),
   );
+  return what && h("p", { class: "status" }, what, ways);
 }
 
 /** @param {Transcript} transcript */
@@ -76,23 +73,23 @@ function jumps(transcript) {
       transcript.goTo(target);
       /** @type {HTMLElement | null} */ (document.querySelector("main .scroller"))?.focus();
     });
-  const isAway = transcript.items.length > 0 && !transcript.follows;
+  const isAway = transcript.items.length > 0 && !transcript.reader.follows;
   return isAway && h("p", { class: "jumps" }, transcript.hasOlder && jump("↑ Start", "start"), jump("↓ Latest", "end"));
 }
 
-/** @param {Transcript} transcript @param {import("../core/dom.js").Child} content */
+/** @param {Transcript} transcript @param {Child} content */
 function scroller(transcript, content) {
+  const { reader } = transcript;
+  /** @param {boolean} hasMoved */
+  const goOn = (hasMoved) => (hasMoved ? update() : transcript.keepUp());
   const props = {
-    before: (/** @type {HTMLElement} */ element) => measure(transcript, element),
-    after: (/** @type {HTMLElement} */ element) => settle(transcript, element),
     mount: takeFocus,
-    /** @param {{target: HTMLElement}} event */
-    onscroll: ({ target }) => {
-      const seen = () => `${transcript.place?.anchor} ${transcript.isAtBottom}`;
-      const was = seen();
-      measure(transcript, target);
-      if (seen() !== was) update();
-      else fetchNear(transcript, target);
+    before: (/** @type {HTMLElement} */ view) => reader.measure(view),
+    after: (/** @type {HTMLElement} */ view) => goOn(reader.settle(view, transcript.isLatest)),
+    onscroll: (/** @type {{target: HTMLElement}} */ { target }) => goOn(reader.measure(target)),
+    /** A card that is opened is being read. @param {{target: HTMLElement}} event */
+    onclick: ({ target }) => {
+      if (target.closest("summary")) reader.follows = false;
     },
     /** @param {KeyboardEvent} event */
     onkeydown: (event) => {
@@ -103,54 +100,4 @@ function scroller(transcript, content) {
     },
   };
   return h("section", { class: "scroller", tabindex: 0, "aria-label": "Transcript", ...props }, content);
-}
-
-/** @param {HTMLElement} element */
-function belowView({ scrollHeight, scrollTop, clientHeight }) {
-  return scrollHeight - scrollTop - clientHeight;
-}
-
-/** @param {HTMLElement} element @param {string} anchor */
-function rowOf(element, anchor) {
-  return element.querySelector(`[data-anchor="${CSS.escape(anchor)}"]`);
-}
-
-/** @param {Transcript} transcript @param {HTMLElement} element */
-function measure(transcript, element) {
-  const { top } = element.getBoundingClientRect();
-  const rows = /** @type {HTMLElement[]} */ ([...element.querySelectorAll("[data-anchor]")]);
-  const first = rows.find((row) => row.getBoundingClientRect().bottom > top) ?? rows.at(-1);
-  if (!first) return;
-  transcript.place = { anchor: first.dataset.anchor ?? "", offset: first.getBoundingClientRect().top - top };
-  // The end of what is drawn is the conversation's only if it was drawn as that.
-  transcript.isAtBottom = belowView(element) < AT_THE_BOTTOM_PX && transcript.wasDrawnToTheEnd;
-}
-
-/** @param {Transcript} transcript @param {HTMLElement} element */
-function settle(transcript, element) {
-  const { jump, place, follows } = transcript;
-  const row = place && rowOf(element, place.anchor);
-  if (jump === "start") element.scrollTop = 0;
-  else if (jump && jump !== "end") reveal(rowOf(element, jump.anchor));
-  else if (jump || follows) element.scrollTop = element.scrollHeight;
-  else if (row) {
-    const drift = row.getBoundingClientRect().top - element.getBoundingClientRect().top - place.offset;
-    // Setting it needlessly would cut a smooth scroll short.
-    if (Math.abs(drift) >= 1) element.scrollTop += drift;
-  }
-  [transcript.jump, transcript.wasDrawnToTheEnd] = [null, transcript.isLatest];
-  measure(transcript, element);
-  if (jump || follows !== transcript.follows) update();
-  fetchNear(transcript, element);
-}
-
-/** @param {Element | null} row */
-function reveal(row) {
-  const match = row?.querySelector(".best");
-  (match ?? row)?.scrollIntoView({ block: match ? "center" : "start" });
-}
-
-/** @param {Transcript} transcript @param {HTMLElement} element */
-function fetchNear(transcript, element) {
-  transcript.keepUp({ top: element.scrollTop < NEAR_AN_END_PX, bottom: belowView(element) < NEAR_AN_END_PX });
 }
