@@ -15,8 +15,6 @@ const MAX_ERROR_BYTES: usize = 64 << 10;
 
 /// A client for `url` that follows no redirect, and gives up after `timeout` of silence.
 pub(crate) fn client(url: &Url, timeout: Duration) -> reqwest::Result<Client> {
-    // It fails only if the program has chosen its cryptography already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = Client::builder()
         .user_agent(concat!("raw/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
