@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -36,6 +37,10 @@ WATCH = """([selector, text]) => {
     observer.observe(document, { childList: true, subtree: true });
   });
 }"""
+DRAWN = "async () => await drawnAt - performance.timeOrigin"
+FIRST_PAINT = """new Promise((resolve) => new PerformanceObserver((seen) => {
+  seen.getEntriesByName("first-contentful-paint").forEach((paint) => resolve(paint.startTime));
+}).observe({ type: "paint", buffered: true }))"""
 
 
 class Bench:
@@ -55,14 +60,15 @@ class Bench:
     def open(self, path: str, shown: str) -> Page:
         page = self.context.new_page()
         page.add_init_script(f"({WATCH})({json.dumps([shown, ''])})")
+        page.wait_for_timeout(1000)  # for the tab's own process to start
         page.goto(self.url.replace("/?", f"{path}{'&' if '?' in path else '?'}"))
         page.evaluate("drawnAt")
         return page
 
-    def first_paint(self, path: str, shown: str) -> float:
-        """From the start of the navigation, in a new tab."""
+    def load(self, path: str, shown: str, moment: str) -> float:
+        """From the start of the navigation, in a new tab with nothing cached."""
         page = self.open(path, shown)
-        elapsed: float = page.evaluate("async () => await drawnAt - performance.timeOrigin")
+        elapsed: float = page.evaluate(moment)
         page.close()
         return elapsed
 
@@ -101,8 +107,12 @@ class Bench:
         return drawn - start
 
     def all(self) -> None:
-        report("first paint, the list", lambda: self.first_paint("/", ".sidebar .group a"))
-        report("first paint, the long session", lambda: self.first_paint(f"/sessions/{self.long}", ".item"))
+        for name, path, shown in [
+            ("the list", "/", ".group a"),
+            ("the long session", f"/sessions/{self.long}", ".item"),
+        ]:
+            report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
+            report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
         words, anchor = self.deep_word()
         report(f"opening a hit at item {anchor.partition('-')[0]}", lambda: self.open_hit(words, anchor))
         page = self.open(f"/sessions/{self.long}", ".item")

@@ -8,6 +8,7 @@ pub(crate) mod filters;
 pub(crate) mod handoff;
 mod host;
 pub(crate) mod lookup;
+mod probe;
 mod processes;
 pub(crate) mod provider;
 mod shell;
@@ -66,6 +67,8 @@ pub(crate) enum Failure {
     CutOffCall,
     #[error("the model used all its output tokens on thinking, and gave no answer")]
     NoAnswer,
+    #[error("the model said nothing in {} seconds", .0.as_secs())]
+    NoSignOfLife(std::time::Duration),
     #[error("the model refused to answer{}{}", if .0.is_empty() { "" } else { ": " }, .0)]
     Refused(String),
     #[error("the model's summary was empty, so nothing was compacted")]

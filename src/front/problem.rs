@@ -207,6 +207,7 @@ impl From<Failure> for Problem {
             Failure::Refused(_) => {
                 "this model will not be sent that exchange again; reword it, or continue with another --model"
             }
+            Failure::NoSignOfLife(_) => "if it is still loading, try again; otherwise check its server",
             Failure::CutOffSummary => "raise the model's max_output_tokens, or try another --model",
             Failure::EmptySummary => "try again, or with another --model",
             Failure::Provider(ref error) => match error {

@@ -131,6 +131,18 @@ impl Store {
         Ok(store)
     }
 
+    /// The store in `folder` if there is one, with no upgrade begun. A write would still begin that.
+    pub(crate) fn open_as_it_is(folder: &Path) -> Result<Option<Self>> {
+        let folder = std::path::absolute(folder).on("find", folder)?;
+        let opened = open::exists(&folder)?.then(|| open::open(&folder, &Patience::default())).transpose()?;
+        Ok(opened.map(|(folder, database)| Self::new(database, Some(folder), Clock::default())))
+    }
+
+    /// Whether it has an older release's format.
+    pub(crate) fn is_outdated(&self) -> Result<bool> {
+        self.shared.database.is_outdated()
+    }
+
     /// An empty store that never touches the disk, and ends with its last clone.
     ///
     /// It keeps all content in rows, so an item can hold 64 MiB at most.

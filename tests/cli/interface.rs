@@ -9,7 +9,9 @@ use crate::support::*;
 /// The help of a command, and then of each command under it.
 fn help(sandbox: &Sandbox, command: &[&str]) -> String {
     let text = sandbox.raw(&[command, &["--help"]].concat()).ok().out;
-    let listed = text.lines().skip_while(|line| *line != "Commands:").take_while(|line| !line.is_empty());
+    let ends_commands = |line: &&str| matches!(*line, "Arguments:" | "Options:");
+    let listed =
+        text.lines().skip_while(|line| !line.starts_with("Usage:")).take_while(|line| !ends_commands(line));
     let names = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
     let under: String = names
         .filter(|name| !matches!(*name, "" | "help"))
@@ -21,6 +23,19 @@ fn help(sandbox: &Sandbox, command: &[&str]) -> String {
 #[test]
 fn help_texts() {
     insta::assert_snapshot!(help(&Sandbox::new(), &[]));
+}
+
+#[test]
+fn every_command_has_a_man_page() {
+    let sandbox = Sandbox::new();
+    sandbox.raw(&["completions", "--man-pages", "man/man1"]).ok();
+    for line in
+        help(&sandbox, &[]).lines().filter_map(|line| line.strip_prefix("$ ")?.strip_suffix(" --help"))
+    {
+        let page =
+            std::fs::read_to_string(sandbox.work.join(format!("man/man1/{}.1", line.replace(' ', "-"))));
+        assert!(page.is_ok_and(|page| page.contains("\\-\\-help")), "{line}");
+    }
 }
 
 fn fields(path: &str, value: &Value) -> BTreeSet<String> {
@@ -66,6 +81,7 @@ fn json_shapes() {
         "sessions prune --json",
         "sessions vacuum --json",
         "sessions secrets --json",
+        "doctor --json",
     ];
     let shapes = commands.map(|command| {
         let document = sandbox.raw(&command.split(' ').collect::<Vec<_>>()).ok().json();

@@ -14,6 +14,7 @@ mod compaction;
 mod config;
 mod crashes;
 mod dashboard;
+mod doctor;
 mod drawing;
 mod export;
 mod extensions;

@@ -3,6 +3,8 @@
 mod completions;
 mod config;
 mod context;
+mod doctor;
+mod help;
 mod mcp;
 mod prompt;
 mod run;
@@ -12,19 +14,21 @@ mod slips;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::problem::Problem;
 use super::terminal::screen::Screen;
 use crate::agent::config::Ui;
 
 const EXAMPLES: &str = "Examples:
+  raw sessions import                              Bring in your other agents' history
+  raw sessions search why was it refused           Ask it a question
   raw --model ollama/qwen3 \"explain src/main.rs\"   Run a task in a new session
   raw --shell 'cargo test'                         Save a command's output; needs no model
-  raw -c \"why did it fail?\"                        Continue this directory's latest session
-  raw sessions show last                           Read it";
+  raw -c \"why did it fail?\"                        Continue this directory's latest session";
 
-/// Run coding tasks, and keep every conversation in one fast, durable store.
+/// Keep every conversation with a coding agent in one store: search it, and go on anywhere.
 #[derive(Parser)]
 #[command(name = "raw", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
@@ -36,7 +40,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// List, read, search and look after saved sessions
+    /// Import, search, read, hand over and look after sessions
     Sessions(Box<sessions::Args>),
     /// Read, search and run sessions in a browser
     Dashboard(serve::DashboardArgs),
@@ -44,16 +48,23 @@ enum Command {
     Acp(run::ModelArgs),
     /// Let any agent search this history over MCP, or register that with one
     Mcp(mcp::Args),
+    /// Check the store, the config, the sources and the model
+    Doctor(doctor::Args),
     /// Set up the config file
     #[command(subcommand)]
     Config(config::Command),
-    /// Print completions for a shell
+    /// Print completions for a shell, or write the man pages
     Completions(completions::Args),
 }
 
 /// Runs the `raw` command. It is public only so that the binary can call it.
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| match error.kind() {
+        ErrorKind::DisplayHelp => {
+            help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error).exit()
+        }
+        _ => error.exit(),
+    });
     // Replaced once the config has been read.
     let mut screen = Screen::new(Ui::default());
     let result = match cli.command {
@@ -62,6 +73,7 @@ pub fn main() -> ExitCode {
         Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
         Some(Command::Acp(args)) => serve::acp(args, &mut screen),
         Some(Command::Mcp(args)) => mcp::run(args, &mut screen),
+        Some(Command::Doctor(args)) => doctor::run(args, &mut screen),
         Some(Command::Config(command)) => config::run(command, screen),
         Some(Command::Completions(args)) => completions::run(args, screen),
     };

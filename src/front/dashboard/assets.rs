@@ -1,6 +1,6 @@
 //! The page's own files, which are all inside the binary.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use axum::Router;
 use axum::http::StatusCode;
@@ -11,7 +11,7 @@ use axum::routing::get;
 use super::App;
 use crate::export::html;
 
-/// The addresses that `routes.js` has a view for.
+/// The addresses that `app.js` has a view for.
 const PAGES: [&str; 10] = [
     "/",
     "/new",
@@ -25,40 +25,57 @@ const PAGES: [&str; 10] = [
     "/sessions/{id}/files",
 ];
 
-macro_rules! scripts {
+macro_rules! modules {
     ($($name:literal)*) => {
-        [$((concat!("/assets/", $name, ".js"), include_str!(concat!("assets/", $name, ".js")))),*]
+        &[$(include_str!(concat!("assets/", $name, ".js"))),*]
     };
 }
 
-const SCRIPTS: &[(&str, &str)] = &scripts!(
-    "app"
+/// Only the last does anything with the others as it is loaded.
+const MODULES: &[&str] = modules!(
     "core/api" "core/dom" "core/drafts" "core/feed" "core/format" "core/reader" "core/remote" "core/routes" "core/state"
     "core/transcript"
     "parts/approval" "parts/charts" "parts/commands" "parts/common" "parts/composer" "parts/dialogs" "parts/filters"
     "parts/frame" "parts/heading" "parts/item" "parts/model" "parts/sidebar" "parts/turn"
     "views/files" "views/import" "views/new" "views/outline" "views/search" "views/session" "views/tree" "views/usage"
+    "app"
 );
 
+/// A browser takes longer to fetch the modules one by one than to draw the page.
+static SCRIPT: LazyLock<String> = LazyLock::new(|| MODULES.iter().copied().map(scoped).collect());
+
 pub(super) fn routes() -> Router<Arc<App>> {
-    let others = [
+    let (icon, index) = (include_str!("assets/icon.svg"), include_str!("assets/index.html"));
+    let assets = [
+        ("/assets/app.js", "text/javascript", SCRIPT.as_str()),
         ("/assets/transcript.css", "text/css", html::STYLE),
         ("/assets/app.css", "text/css", include_str!("assets/app.css")),
-        ("/assets/icon.svg", "image/svg+xml", include_str!("assets/icon.svg")),
+        ("/assets/icon.svg", "image/svg+xml", icon),
         // A tab of plain text asks for this one.
-        ("/favicon.ico", "image/svg+xml", include_str!("assets/icon.svg")),
+        ("/favicon.ico", "image/svg+xml", icon),
     ];
-    let assets = SCRIPTS.iter().map(|&(path, script)| (path, "text/javascript", script)).chain(others);
-    let router = assets.fold(Router::new(), |router, (path, kind, body)| {
+    let pages = PAGES.map(|path| (path, "text/html; charset=utf-8", index));
+    assets.into_iter().chain(pages).fold(Router::new(), |router, (path, kind, body)| {
         router.route(path, get(move || async move { ([(CONTENT_TYPE, kind)], body) }))
-    });
-    PAGES.iter().fold(router, |router, page| router.route(page, get(async || Html(index()))))
+    })
 }
 
-/// It names every script, so that the browser need not find them one import at a time.
-fn index() -> String {
-    let preloads = SCRIPTS.iter().map(|(path, _)| format!(r#"<link rel="modulepreload" href="{path}">"#));
-    format!(include_str!("assets/index.html"), preloads = String::from_iter(preloads))
+/// A module as a part of one script. All see what it exports, so those names are unique, and imports rename nothing.
+fn scoped(module: &str) -> String {
+    let (mut body, mut names, mut is_import) = (String::new(), Vec::new(), false);
+    for line in module.lines() {
+        is_import |= line.starts_with("import ");
+        if is_import {
+            is_import = !line.ends_with(';');
+            continue;
+        }
+        let exported = line.strip_prefix("export ");
+        let is_name = |word: &&str| !matches!(*word, "async" | "class" | "const" | "function");
+        names.extend(exported.and_then(|declaration| declaration.split([' ', '(']).find(is_name)));
+        body.extend([exported.unwrap_or(line), "\n"]);
+    }
+    let names = names.join(", ");
+    format!("const {{ {names} }} = (() => {{\n{body}return {{ {names} }};\n}})();\n")
 }
 
 /// What a person sees without the token. It can fetch nothing, so it holds its style.

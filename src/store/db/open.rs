@@ -46,6 +46,11 @@ pub(in crate::store) fn open(state: &Path, patience: &Patience) -> Result<(PathB
     Ok((folder, database))
 }
 
+/// Whether [`open`] would find a store, rather than make one.
+pub(in crate::store) fn exists(state: &Path) -> Result<bool> {
+    Ok(identify(state)? == Found::Ours || state.join(ASIDE).exists() && exists(&state.join(ASIDE))?)
+}
+
 /// The database in `folder`, if it is ours, for reading alone.
 pub(in crate::store) fn read_only(folder: &Path) -> Result<Option<Database>> {
     if identify(folder)? != Found::Ours {

@@ -38,9 +38,19 @@ use crate::agent::filters::Filters;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
 
+const EXAMPLES: &str = "ID is a session's id, the start of one, or `last` for this directory's latest.
+
+Examples:
+  raw sessions import                         Bring in history, which then stays current
+  raw sessions search --scope all flaky test  Search every project
+  raw sessions show last                      Read this directory's latest session
+  raw sessions blame src/main.rs:42           See which prompt wrote that line
+  raw sessions usage --by month               See what it all cost
+  raw sessions handoff last --to codex        Go on in another agent";
+
 #[derive(clap::Args)]
 #[group(skip)]
-#[command(after_help = "ID is a session's id, the start of one, or `last` for this directory's latest.")]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,

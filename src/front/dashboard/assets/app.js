@@ -28,9 +28,12 @@ const AGES_EVERY_MS = 30_000;
 function draw() {
   const [, section, id, tab = ""] = state.url.pathname.split("/");
   const { title, content } = section === "sessions" ? inSession(id, TABS[tab]) : VIEWS[section]();
-  document.title = titled(title);
-  render(/** @type {Element} */ (document.getElementById("app")), frame(content));
+  const page = frame(content);
+  // The server can be at work while the browser lays the page out.
+  state.visit.transcript?.keepUp();
   fetchWanted();
+  document.title = titled(title);
+  render(/** @type {Element} */ (document.getElementById("app")), page);
 }
 
 addEventListener("click", (event) => {

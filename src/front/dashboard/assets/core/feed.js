@@ -2,7 +2,7 @@
 
 /** @import { Live } from "../types.js" */
 import { invalidate } from "./remote.js";
-import { state, update } from "./state.js";
+import { state, updateSoon } from "./state.js";
 
 /** @typedef {{live: Live, changed: string[] | null}} News */
 
@@ -31,7 +31,8 @@ export function refresh(changed) {
   for (const { transcript } of state.visits.values()) {
     if (transcript && (changed?.includes(transcript.id) ?? true)) transcript.isStale = true;
   }
-  update();
+  state.visit.transcript?.keepUp();
+  updateSoon();
 }
 
 function connect() {

@@ -2,18 +2,23 @@
 
 /** @import { Session } from "../types.js" */
 
-const numbers = new Intl.NumberFormat("en");
-const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
-const times = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+// No formatter is made ahead of its use, as the first takes longer than drawing the page.
 
 /** @param {number} number */
-export const grouped = (number) => numbers.format(number);
+export const grouped = (number) => (number < 1000 ? String(number) : number.toLocaleString("en"));
 
 /** @param {number} amount */
-export const usd = (amount) => dollars.format(amount);
+export const usd = (amount) =>
+  amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+
+/** @type {Intl.DateTimeFormat | undefined} */
+let times;
 
 /** @param {string} time */
-export const localTime = (time) => times.format(new Date(time));
+export function localTime(time) {
+  times ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+  return times.format(new Date(time));
+}
 
 /** @param {number} number @param {string} noun */
 export function count(number, noun, plural = `${noun}s`) {

@@ -1,7 +1,7 @@
 // The server's answers. A view names those that it shows, and they are fetched and kept current for as long as it does.
 
 import { api, Refusal, retryDelay } from "./api.js";
-import { state, update } from "./state.js";
+import { state, updateSoon } from "./state.js";
 
 /** @typedef {{data?: any, error?: Refusal, isStale: boolean, isBusy: boolean, failures: number}} Resource */
 
@@ -29,7 +29,7 @@ export function remote(path, slot) {
   return (slot && state.slots.get(slot)) || resource;
 }
 
-/** Runs after each render. */
+/** Runs once the views have named all that they show. */
 export function fetchWanted() {
   for (const [index, [path, resource]] of [...state.resources].reverse().entries()) {
     if (wanted.has(path) && resource.isStale && !resource.isBusy) load(path, resource);
@@ -65,9 +65,9 @@ async function load(path, resource) {
     const isAway = error.mayPass || error.status === 401;
     if (!isAway || !resource.data) Object.assign(resource, { data: undefined, error });
   }
-  update();
+  updateSoon();
   setTimeout(() => {
     resource.isBusy = false;
-    if (resource.isStale) update();
+    if (resource.isStale) updateSoon();
   }, rest);
 }

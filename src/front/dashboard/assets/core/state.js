@@ -49,6 +49,7 @@ export const state = {
 
 let draw = () => {};
 let isDue = false;
+let frame = 0;
 
 /** @param {() => void} drawAll */
 export function drawWith(drawAll) {
@@ -65,6 +66,13 @@ export function update(change) {
     isDue = false;
     draw();
   });
+}
+
+/** Tells of news from the server, all of which is drawn together in the next frame. A hidden tab has no frames. */
+export function updateSoon() {
+  if (document.hidden) return update();
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => update());
 }
 
 /** A fault stays until it is dismissed. @param {string} text */

@@ -4,7 +4,7 @@
 /** @import { Target } from "./reader.js" */
 import { api, Refusal, retryDelay, withQuery } from "./api.js";
 import { Reader } from "./reader.js";
-import { update } from "./state.js";
+import { update, updateSoon } from "./state.js";
 
 const MAX_ITEMS = 400;
 const PAGE_ITEMS = 40;
@@ -73,14 +73,15 @@ export class Transcript {
       this.isStale ||= isStale;
       this.error = null;
     }
-    update(() => (this.#isBusy = false));
+    this.#isBusy = false;
+    updateSoon();
   }
 
   #nextStep() {
     const target = this.#target;
     if (target) return () => this.#open(target);
     if (this.isStale) return () => (this.items.length ? this.#refresh() : this.#open("end"));
-    if (this.error) return null;
+    if (this.error || this.reader.jump) return null;
     if (this.reader.isNearTop && this.hasOlder) return () => this.#addOlder();
     return this.reader.isNearBottom && this.hasNewer ? () => this.#addNewer() : null;
   }

@@ -10,7 +10,6 @@ import { step } from "./sidebar.js";
 const COLOURS = 7;
 const MAX_COLUMNS = 120;
 const DAY_MS = 864e5;
-const monthNames = new Intl.DateTimeFormat("en", { month: "long", year: "numeric", timeZone: "UTC" });
 
 /** @param {number} rank */
 export function colour(rank) {
@@ -78,18 +77,19 @@ export function calendar(days) {
   /** @param {[string, Day[]]} month */
   const grid = ([month, own]) => {
     const first = new Date(`${month}-01`);
+    const name = first.toLocaleString("en", { month: "long", year: "numeric", timeZone: "UTC" });
     const length = new Date(Date.UTC(first.getUTCFullYear(), first.getUTCMonth() + 1, 0)).getUTCDate();
     const cells = Array.from({ length }, (_, index) => {
       const day = own.find(({ date }) => Number(date.slice(8)) === index + 1);
       const place = { "grid-column": ((first.getUTCDay() + 6 + index) % 7) + 1 };
       if (!day) return h("span", { style: place, "aria-hidden": "true" }, String(index + 1));
       const [{ date, total }, isStop] = [day, day === months[0][1][0]];
-      const title = `${index + 1} ${monthNames.format(first)}: ${count(total.requests, "request")}`;
+      const title = `${index + 1} ${name}: ${count(total.requests, "request")}`;
       const href = withQuery("/search", { since: date, until: date });
       const style = { ...place, "--share": Math.sqrt(total.requests / most) };
       return h("a", { href, title, "aria-label": title, style, tabindex: isStop ? 0 : -1 }, String(index + 1));
     });
-    return h("div", { key: month }, h("h3", {}, monthNames.format(first)), h("div", {}, cells));
+    return h("div", { key: month }, h("h3", {}, name), h("div", {}, cells));
   };
   return h("div", { class: "calendar", onkeydown: step }, months.map(grid));
 }

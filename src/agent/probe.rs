@@ -1,0 +1,35 @@
+//! Finding out whether a model answers.
+
+use std::time::Duration;
+
+use super::provider::{Framing, Reply, Request};
+use super::{Agent, Failure};
+use crate::model::message::Message;
+use crate::model::workspace::Workspace;
+
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Agent {
+    /// Asks for one word, with no tools and no session. The request is entered in the ledger under `workspace`.
+    pub(crate) async fn probe(&self, workspace: &Workspace) -> Result<(), Failure> {
+        let model = &self.profile.model;
+        let framing = Framing {
+            model,
+            system: "You are being checked.",
+            tools: &[],
+            max_output_bytes: self.profile.max_output_bytes,
+            with_images: false,
+            with_reasoning: false,
+        };
+        let request = Request::build(&self.history, &framing, &[Message::user("Answer with the word OK.")])?;
+        let mut reply = Reply::default();
+        let asked = tokio::time::timeout(PATIENCE, self.provider.ask(&request, &mut reply, &|_| {})).await;
+        if reply.began {
+            self.history.record_usage(workspace, &model.id, reply.usage)?;
+        }
+        match asked {
+            Err(_) if reply.is_empty() => Err(Failure::NoSignOfLife(PATIENCE)),
+            asked => Ok(asked.unwrap_or(Ok(()))?),
+        }
+    }
+}

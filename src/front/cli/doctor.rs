@@ -1,0 +1,242 @@
+//! `raw doctor`. It works when nothing else does, and neither creates a store nor upgrades one.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::run::ModelArgs;
+use crate::agent::config::{self, Choice, Config, ConfigError};
+use crate::agent::{Agent, Failure};
+use crate::front::problem::{Problem, RUNTIME};
+use crate::front::terminal::screen::{ADDED, DIM, FAULT, MARK, Screen};
+use crate::import::places;
+use crate::model::workspace::Workspace;
+use crate::store::{Retention, Store};
+use crate::sys::printable::{printable, printable_line};
+use crate::sys::{human, runtime};
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// Send the model no request
+    #[arg(long)]
+    offline: bool,
+    /// Print one JSON document
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    model: ModelArgs,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    subject: &'static str,
+    status: Status,
+    detail: String,
+    /// What to do about it.
+    hint: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    /// Nothing is broken, but there is more to be had.
+    Note,
+    Problem,
+}
+
+#[derive(Default)]
+struct Findings(Vec<Finding>);
+
+pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
+    let mut findings = Findings::default();
+    let config = findings.check("config", check_config);
+    config.iter().for_each(|config| *screen = Screen::new(config.ui));
+    let retention = config.as_ref().and_then(Config::retention);
+    let store = findings.check("store", |findings| check_store(findings, retention));
+    if let Some(store) = &store {
+        findings.check("sources", |findings| check_sources(findings, store, config.as_ref()));
+    }
+    if config.is_some() {
+        let ledger = store.filter(|store| matches!(store.is_outdated(), Ok(false)) && !store.is_read_only());
+        findings.check("model", |findings| check_model(findings, &args, ledger));
+    }
+
+    let is_healthy = findings.0.iter().all(|finding| finding.status != Status::Problem);
+    match args.json {
+        true => screen.json(&serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "healthy": is_healthy, "findings": findings.0 }))?,
+        false => findings.print(screen)?,
+    }
+    if is_healthy { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+fn check_config(findings: &mut Findings) -> Result<Config, Problem> {
+    let (path, config) = (config::global_path()?, Config::global()?);
+    let state = if path.exists() { "" } else { " (none yet, which is fine)" };
+    findings.add("config", Status::Ok, format!("{}{state}", path.display()), None);
+    Ok(config)
+}
+
+/// An empty store in memory stands in for one that is yet to be made.
+fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<Store, Problem> {
+    let folder = config::state_folder()?;
+    let Some(store) = Store::open_as_it_is(&folder).map_err(Problem::opening)? else {
+        findings.add(
+            "store",
+            Status::Ok,
+            format!("{} (none yet; the first command makes it)", folder.display()),
+            None,
+        );
+        return Ok(Store::in_memory()?);
+    };
+    let stats = store.stats()?;
+    let expiry = match retention.unwrap_or(stats.retention) {
+        Retention::Days(days) => {
+            format!("Unless pinned, they expire after {}.", human::count(days.get(), "day"))
+        }
+        _ => "None expires.".to_owned(),
+    };
+    let (sessions, size) =
+        (human::count(stats.sessions, "session"), human::bytes(stats.database_bytes + stats.payload_bytes));
+    findings.add(
+        "store",
+        Status::Ok,
+        format!("{}\n{sessions} in {size}. {expiry}", stats.path.display()),
+        None,
+    );
+    if store.is_outdated()? {
+        let hint =
+            "if release 0.1 must still read it, first run `raw sessions backup FOLDER` with that release";
+        findings.add(
+            "store",
+            Status::Note,
+            "it is of release 0.1, and the next command upgrades it for good",
+            Some(hint),
+        );
+    }
+    let elsewhere = Some("set XDG_STATE_HOME to a local folder that you can write");
+    if store.is_read_only() {
+        findings.add("store", Status::Problem, "it is read-only, so nothing new can be saved", elsewhere);
+    }
+    if store.is_on_network() {
+        findings.add(
+            "store",
+            Status::Problem,
+            "it is on a network file system, where it can be corrupted",
+            elsewhere,
+        );
+    }
+    Ok(store)
+}
+
+fn check_sources(findings: &mut Findings, store: &Store, config: Option<&Config>) -> Result<(), Problem> {
+    let (followed, found) = (places::followed(store)?, places::unfollowed(store)?);
+    let (present, gone): (Vec<_>, Vec<_>) =
+        followed.iter().filter(|place| place.files > 0).partition(|place| place.exists);
+    if !present.is_empty() {
+        let sessions = human::count(present.iter().map(|place| place.sessions).sum::<u64>(), "session");
+        let names = BTreeSet::from_iter(present.iter().flat_map(|place| &place.sources).map(String::as_str));
+        findings.add(
+            "sources",
+            Status::Ok,
+            format!("following {sessions} of {}", Vec::from_iter(names).join(", ")),
+            None,
+        );
+    } else if found.is_empty() && gone.is_empty() {
+        let hint = "name a file, folder or export with: raw sessions import PATH";
+        findings.add("sources", Status::Note, "no agent's history is in the usual places", Some(hint));
+    }
+    if !found.is_empty() {
+        let mut names = Vec::from_iter(found.iter().map(|place| place.source.as_str()));
+        names.dedup();
+        let detail = format!("found, but not imported: {}", names.join(", "));
+        findings.add(
+            "sources",
+            Status::Note,
+            detail,
+            Some("import it, and keep it current, with: raw sessions import"),
+        );
+    }
+    if !gone.is_empty() {
+        let detail = format!("gone: {}, whose sessions stay", human::count(gone.len(), "followed place"));
+        findings.add(
+            "sources",
+            Status::Note,
+            detail,
+            Some("`raw sessions sources` lists them, and --forget drops one"),
+        );
+    }
+    if !present.is_empty() && config.is_some_and(|config| !config.catches_up()) {
+        let hint = "run `raw sessions import` now and then, or remove sessions.catch_up from the config";
+        findings.add("sources", Status::Note, "catching up is off", Some(hint));
+    }
+    Ok(())
+}
+
+fn check_model(findings: &mut Findings, args: &Args, ledger: Option<Store>) -> Result<(), Problem> {
+    let ledger = ledger.map_or_else(Store::in_memory, Ok)?;
+    let agent = match Agent::new(args.model.choice().over(Choice::default())?, &ledger) {
+        Err(Failure::Config(none @ ConfigError::NoModel)) => {
+            let hint = Problem::from(none).hint;
+            findings.add(
+                "model",
+                Status::Note,
+                "none is chosen; only tasks and chats need one",
+                hint.as_deref(),
+            );
+            return Ok(());
+        }
+        agent => agent?,
+    };
+    let (model, start) = (&agent.profile.model, Instant::now());
+    let outcome = if args.offline {
+        "was not asked".to_owned()
+    } else {
+        let here = Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("".as_ref()));
+        runtime::new()?.block_on(agent.probe(&here))?;
+        format!("answered in {:.1} s", start.elapsed().as_secs_f64())
+    };
+    findings.add("model", Status::Ok, format!("{} at {} {outcome}", model.id, model.host()), None);
+    Ok(())
+}
+
+impl Findings {
+    fn add(&mut self, subject: &'static str, status: Status, detail: impl ToString, hint: Option<&str>) {
+        self.0.push(Finding { subject, status, detail: detail.to_string(), hint: hint.map(String::from) });
+    }
+
+    /// A check that fails is a finding too.
+    fn check<T>(
+        &mut self,
+        subject: &'static str,
+        check: impl FnOnce(&mut Self) -> Result<T, Problem>,
+    ) -> Option<T> {
+        check(self)
+            .map_err(|problem| self.add(subject, Status::Problem, problem.message, problem.hint.as_deref()))
+            .ok()
+    }
+
+    fn print(&self, screen: &Screen) -> Result<(), Problem> {
+        const INDENT: &str = "                  ";
+        let (mut out, paint) = (screen.writer(), screen.out);
+        let width = &textwrap::Options::new(screen.width().saturating_sub(INDENT.len()).max(20))
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        writeln!(out, "raw {}", env!("CARGO_PKG_VERSION"))?;
+        for Finding { subject, status, detail, hint } in &self.0 {
+            let (style, word) = match status {
+                Status::Ok => (ADDED, "ok"),
+                Status::Note => (MARK, "note"),
+                Status::Problem => (FAULT, "problem"),
+            };
+            let detail = textwrap::fill(&printable(detail), width).replace('\n', &format!("\n{INDENT}"));
+            writeln!(out, "{subject:<9}{}{detail}", paint.with(style, format!("{word:<9}")))?;
+            for line in hint.iter().flat_map(|hint| hint.lines()) {
+                writeln!(out, "{INDENT}{}", paint.with(DIM, printable_line(line)))?;
+            }
+        }
+        Ok(out.flush()?)
+    }
+}
