@@ -3,12 +3,14 @@
 use std::sync::{Arc, LazyLock};
 
 use axum::Router;
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 
 use super::App;
+use super::reply::{Reply, blocking};
 use crate::export::html;
 
 /// The addresses that `app.js` has a view for.
@@ -45,7 +47,7 @@ const MODULES: &[&str] = modules!(
 static SCRIPT: LazyLock<String> = LazyLock::new(|| MODULES.iter().copied().map(scoped).collect());
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    let (icon, index) = (include_str!("assets/icon.svg"), include_str!("assets/index.html"));
+    let icon = include_str!("assets/icon.svg");
     let assets = [
         ("/assets/app.js", "text/javascript", SCRIPT.as_str()),
         ("/assets/transcript.css", "text/css", html::STYLE),
@@ -54,10 +56,17 @@ pub(super) fn routes() -> Router<Arc<App>> {
         // A tab of plain text asks for this one.
         ("/favicon.ico", "image/svg+xml", icon),
     ];
-    let pages = PAGES.map(|path| (path, "text/html; charset=utf-8", index));
-    assets.into_iter().chain(pages).fold(Router::new(), |router, (path, kind, body)| {
+    let router = assets.into_iter().fold(Router::new(), |router, (path, kind, body)| {
         router.route(path, get(move || async move { ([(CONTENT_TYPE, kind)], body) }))
-    })
+    });
+    PAGES.iter().fold(router, |router, page| router.route(page, get(index)))
+}
+
+/// It says where the feed stands, so that the page hears of all that changes after its first requests, and no more.
+async fn index(State(app): State<Arc<App>>) -> Reply<Html<String>> {
+    let cursor =
+        blocking(move || Ok(app.store.latest_change().map(|cursor| cursor.to_string()).unwrap_or_default()));
+    Ok(Html(format!(include_str!("assets/index.html"), cursor = cursor.await?)))
 }
 
 /// A module as a part of one script. All see what it exports, so those names are unique, and imports rename nothing.

@@ -5,10 +5,10 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use axum::extract::State;
+use axum::extract::{Query, State};
 use axum::response::IntoResponse;
 use axum::response::sse::{Event, Sse};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
@@ -40,14 +40,21 @@ struct Holder {
 }
 
 /// What one listener has been told.
-#[derive(Default)]
 struct Told {
     cursor: Option<Cursor>,
     live: Live,
     config_edited: Option<SystemTime>,
 }
 
-pub(super) async fn listen(State(app): State<Arc<App>>) -> impl IntoResponse {
+#[derive(Deserialize)]
+pub(super) struct Start {
+    since: Option<Cursor>,
+}
+
+pub(super) async fn listen(
+    State(app): State<Arc<App>>,
+    Query(Start { since }): Query<Start>,
+) -> impl IntoResponse {
     let (sender, mut events) = mpsc::channel(1);
     std::thread::spawn(move || {
         let repeat = |pause, step: &mut dyn FnMut()| {
@@ -58,7 +65,7 @@ pub(super) async fn listen(State(app): State<Arc<App>>) -> impl IntoResponse {
         };
         std::thread::scope(|scope| {
             scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.follow()));
-            let mut told = Told::default();
+            let mut told = Told { cursor: since, live: Live::default(), config_edited: app.config_edited() };
             repeat(LOOK_EVERY, &mut || {
                 if let Some(news) = told.news(&app) {
                     let _ =
@@ -95,9 +102,8 @@ impl Told {
     }
 
     /// The sessions that have changed, and their parents. `None` if anything may have.
-    fn changes(&mut self, App { store, flags, .. }: &App) -> Option<BTreeSet<String>> {
-        let config = flags.config.clone().map(Into::into).or(config::global_path().ok());
-        let edited = config.and_then(|path| path.metadata().ok()?.modified().ok());
+    fn changes(&mut self, app @ App { store, .. }: &App) -> Option<BTreeSet<String>> {
+        let edited = app.config_edited();
         let is_same_config = std::mem::replace(&mut self.config_edited, edited) == edited;
         let page = self.cursor.as_ref().and_then(|cursor| store.changes(Some(cursor), MAX_NAMED).ok());
         let Some(page) = page.filter(|page| is_same_config && page.sessions.len() < MAX_NAMED) else {
@@ -116,6 +122,13 @@ impl Told {
                 .map(|id| id.to_string())
                 .collect(),
         )
+    }
+}
+
+impl App {
+    fn config_edited(&self) -> Option<SystemTime> {
+        let path = self.flags.config.clone().map(Into::into).or(config::global_path().ok())?;
+        path.metadata().ok()?.modified().ok()
     }
 }
 

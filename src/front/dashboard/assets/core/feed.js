@@ -1,6 +1,7 @@
 // The server's news. A browser has only six connections to a host, so one tab listens and tells the others.
 
 /** @import { Live } from "../types.js" */
+import { withQuery } from "./api.js";
 import { invalidate } from "./remote.js";
 import { state, updateSoon } from "./state.js";
 
@@ -20,7 +21,7 @@ export function listen() {
   channel.postMessage(HELLO);
   navigator.locks.request("feed", () => {
     isListener = true;
-    connect();
+    connect(document.body.dataset.cursor);
     return new Promise(() => {});
   });
 }
@@ -35,8 +36,9 @@ export function refresh(changed) {
   updateSoon();
 }
 
-function connect() {
-  const source = new EventSource("/api/events");
+/** @param {string} [since] without it, the first news is that anything may have changed */
+function connect(since) {
+  const source = new EventSource(withQuery("/api/events", { since }));
   source.onmessage = ({ data }) => {
     const { changed, runs, ...rest } = JSON.parse(data);
     for (const [id, run] of Object.entries(runs)) {
