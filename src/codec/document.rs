@@ -18,6 +18,8 @@ use crate::model::turn::RunState;
 use crate::model::usage::{Usage, UsageRecord};
 
 pub(crate) const FORMAT: &str = "raw-session";
+/// Of an export that leaves something out.
+pub(crate) const PART_FORMAT: &str = "raw-part";
 pub(crate) const VERSION: u32 = 1;
 
 /// What is true of a session in any store. Its pin, expiry and choice of model are not.

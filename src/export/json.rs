@@ -11,7 +11,9 @@ use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
 use super::{carried, gap_mark, parallel};
-use crate::codec::document::{About, DocumentMessage, FORMAT, Facts, Place, UsageEntry, VERSION};
+use crate::codec::document::{
+    About, DocumentMessage, FORMAT, Facts, PART_FORMAT, Place, UsageEntry, VERSION,
+};
 use crate::model::content::Content;
 use crate::model::id::SessionId;
 use crate::model::identity::LegacyNames;
@@ -37,7 +39,7 @@ pub(super) fn write_part(
     items: impl Iterator<Item = crate::Result<Item>>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    write!(out, "{{\"format\":\"raw-part\",\"version\":{VERSION},\"session\":")?;
+    write!(out, "{{\"format\":\"{PART_FORMAT}\",\"version\":{VERSION},\"session\":")?;
     json::write(out, &about(session))?;
     let items = RefCell::new(items.peekable());
     let nodes =

@@ -31,12 +31,11 @@ pub enum Format {
 
 /// Which items to write. The default is all of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Part {
+pub(crate) struct Part {
     /// Only these turns, as [`Store::outline`] numbers them.
-    pub turns: Option<RangeInclusive<usize>>,
+    pub(crate) turns: Option<RangeInclusive<usize>>,
     /// Leaves out what tools returned.
-    pub omits_tool_output: bool,
+    pub(crate) omits_tool_output: bool,
 }
 
 impl Part {
@@ -59,7 +58,13 @@ pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> 
 }
 
 /// Like [`export`], for some of the active path. As JSON, a part has the format `raw-part` and cannot be imported.
-pub fn export_part(store: &Store, id: SessionId, format: Format, part: &Part, out: impl Write) -> Result<()> {
+pub(crate) fn export_part(
+    store: &Store,
+    id: SessionId,
+    format: Format,
+    part: &Part,
+    out: impl Write,
+) -> Result<()> {
     let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(64 << 10, out));
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part, &mut out),

@@ -26,15 +26,17 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 ///
 /// ```
 /// use std::error::Error;
+/// use std::fs::File;
+/// use std::io::{BufRead, BufReader};
 /// use std::path::Path;
 ///
-/// use raw_sessions::import::{self, Conversation, Conversations, Format, ImportOptions, Record};
+/// use raw_sessions::import::{self, Conversation, Conversations, CustomFormat, ImportOptions, Record};
 /// use raw_sessions::{Message, Store, Timestamp};
 ///
 /// /// A line for each prompt: the time, a space and the text.
 /// struct Prompts;
 ///
-/// impl Format for Prompts {
+/// impl CustomFormat for Prompts {
 ///     fn name(&self) -> &str {
 ///         "prompts"
 ///     }
@@ -44,13 +46,12 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 ///     }
 ///
 ///     fn read(&mut self, path: &Path, found: &mut Conversations) -> Result<(), Box<dyn Error + Send + Sync>> {
-///         let mut records = Vec::new();
-///         for line in std::fs::read_to_string(path)?.lines() {
+///         let records = BufReader::new(File::open(path)?).lines().map(|line| {
+///             let line = line?;
 ///             let (time, text) = line.split_once(' ').ok_or("a line has no time")?;
-///             records.push(Record::new(Message::user(text), time.parse::<Timestamp>()?));
-///         }
-///         found.add(Conversation::new(path.to_string_lossy(), "/work"), records)?;
-///         Ok(())
+///             Ok(Record::new(Message::user(text), time.parse::<Timestamp>()?))
+///         });
+///         found.add(Conversation::new(path.to_string_lossy(), "/work"), records)
 ///     }
 /// }
 ///
@@ -62,7 +63,7 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// assert_eq!(report.total.imported, 1);
 /// # Ok::<(), Box<dyn Error>>(())
 /// ```
-pub trait Format {
+pub trait CustomFormat {
     /// What its sessions name as their source.
     fn name(&self) -> &str;
 
@@ -88,8 +89,8 @@ pub struct Conversations<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Conversation {
-    /// Its name in the format. A UUID becomes the session's id, and any other name always gives the same one.
-    pub name: String,
+    /// Its id in the format. A UUID becomes the session's id, and any other text always gives the same one.
+    pub id: String,
     /// The directory that it ran in.
     pub workspace: PathBuf,
     /// Its title.
@@ -114,12 +115,12 @@ pub struct Record {
     pub usage: Option<Usage>,
 }
 
-pub(super) struct Custom<'a>(pub(super) &'a mut dyn Format);
+pub(super) struct Custom<'a>(pub(super) &'a mut dyn CustomFormat);
 
 impl Conversation {
     /// One with no title.
-    pub fn new(name: impl Into<String>, workspace: impl Into<PathBuf>) -> Self {
-        Self { name: name.into(), workspace: workspace.into(), title: None }
+    pub fn new(id: impl Into<String>, workspace: impl Into<PathBuf>) -> Self {
+        Self { id: id.into(), workspace: workspace.into(), title: None }
     }
 }
 
@@ -131,17 +132,20 @@ impl Record {
 }
 
 impl Conversations<'_> {
-    /// Adds a conversation, a record at a time, and returns the id of its session. Its last record is its leaf.
+    /// Adds a conversation, a record at a time. Its last record is its leaf, and the first error is returned.
+    ///
+    /// One that was deleted here, or is open for writing, is passed over and counted in the report.
     pub fn add(
         &mut self,
         conversation: Conversation,
-        records: impl IntoIterator<Item = Record>,
-    ) -> Result<SessionId, BoxError> {
-        let (format, id) = (&self.format, SessionId::of_source(&self.format, &conversation.name));
+        records: impl IntoIterator<Item = Result<Record, BoxError>>,
+    ) -> Result<(), BoxError> {
+        let (format, id) = (&self.format, SessionId::of_source(&self.format, &conversation.id));
         self.sink.session(SessionStart::new(format, id, conversation.workspace), |draft| {
             let mut ends = HashMap::new();
             draft.ending.title = conversation.title;
-            for mut record in records {
+            for record in records {
+                let mut record = record.map_err(SourceError::Custom)?;
                 if let Some(parent) = &record.parent {
                     let unknown =
                         || invalid(format!("a record follows {parent:?}, which has not come before it"));
@@ -154,7 +158,7 @@ impl Conversations<'_> {
             }
             Ok(())
         })?;
-        Ok(id)
+        Ok(())
     }
 }
 

@@ -32,7 +32,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 pub(crate) use self::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sweep, catch_up};
-pub use self::custom::{Conversation, Conversations, Format, Record};
+pub use self::custom::{Conversation, Conversations, CustomFormat, Record};
 use self::formats::importers;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
 pub(crate) use self::share::Share;
@@ -173,7 +173,7 @@ pub fn import(
 /// Like [`import`], but for files in a format of the caller's own, under `options.paths`.
 pub fn import_format(
     store: &Store,
-    format: &mut dyn Format,
+    format: &mut dyn CustomFormat,
     options: &ImportOptions,
     mut progress: impl FnMut(Progress),
 ) -> Result<ImportReport> {

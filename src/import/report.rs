@@ -60,13 +60,12 @@ pub struct ImportReport {
     pub unknown_kinds: BTreeMap<String, u64>,
     /// The symbolic links that were passed over, though they may lead to history.
     #[serde(serialize_with = "lossy_paths")]
-    pub links: Vec<PathBuf>,
+    pub skipped_links: Vec<PathBuf>,
     /// How many files were looked at.
     pub files_checked: u64,
     /// How much of the transcripts had to be read.
     pub bytes_read: u64,
     /// How often a secret that a backup has redacted was found here, and redacted too.
-    #[serde(skip_serializing_if = "is_zero")]
     pub redacted: u64,
     /// The sessions in the files that were read.
     #[serde(skip)]
@@ -138,8 +137,4 @@ fn tally(counts: &mut BTreeMap<String, u64>, kind: String, count: u64) {
 
 fn lossy_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
-}
-
-fn is_zero(count: &u64) -> bool {
-    *count == 0
 }

@@ -45,7 +45,7 @@ pub(super) fn run(
     let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
         let Found { files, links, failed, others, .. } = Walk::new(importers, i64::MIN).find(roots, store);
         sink.report.failed.extend(failed);
-        sink.report.links.extend(links);
+        sink.report.skipped_links.extend(links);
         let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
         let candidates = Candidate::all(&files, &names, &known, importers);
         if let Some(prefix) = &options.session

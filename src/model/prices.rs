@@ -8,7 +8,9 @@ use super::usage::Usage;
 
 /// `benches/tools/refresh_prices.py` writes it. Its first line has the date.
 const TABLE: &str = include_str!("prices.tsv");
-/// The sizes of a prompt, in tokens, past which some model costs more. The ledger's totals are kept apart by these.
+/// The sizes of a prompt, in tokens, past which some model costs more.
+///
+/// The ledger's totals are kept apart by these, so a change needs a migration that sums them again.
 pub(crate) const LONG_PROMPTS: [u64; 6] = [100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 
 /// US dollars for a million tokens.

@@ -67,8 +67,10 @@ pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
 pub(crate) fn normalized(path: &Path) -> PathBuf {
     let mut whole = PathBuf::new();
     for part in path.components() {
-        if part != Component::ParentDir || !whole.pop() {
-            whole.push(part);
+        match (part, whole.components().next_back()) {
+            (Component::ParentDir, Some(Component::Normal(_))) => _ = whole.pop(),
+            (Component::ParentDir, Some(Component::RootDir)) => {}
+            _ => whole.push(part),
         }
     }
     whole

@@ -169,7 +169,11 @@ impl Store {
 
     /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux and macOS.
     pub fn is_on_network(&self) -> bool {
-        self.folder().is_some_and(open::is_on_network)
+        self.folder().is_some_and(Self::would_be_on_network)
+    }
+
+    pub(crate) fn would_be_on_network(folder: &Path) -> bool {
+        open::is_on_network(folder)
     }
 
     /// Starts collecting content that may be too large to hold in memory.

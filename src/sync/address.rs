@@ -10,7 +10,7 @@ use super::SyncError;
 
 pub(super) struct Address {
     pub(super) options: PgConnectOptions,
-    /// The URL without its password or options, which is all that is ever shown or saved.
+    /// The URL without its password or any option but `hostaddr`, which is all that is ever shown or saved.
     pub(super) name: String,
 }
 
@@ -37,15 +37,17 @@ impl Address {
                 .or_else(|| std::env::var(variable).ok().filter(|value| !value.is_empty()))
         };
         let host = options.get_socket().map_or(options.get_host().into(), |socket| socket.to_string_lossy());
+        let address = given(&["hostaddr"], "PGHOSTADDR");
         let mode = match given(&["sslmode", "ssl-mode"], "PGSSLMODE") {
             Some(mode) => mode.parse().map_err(|_| bad("PGSSLMODE is not one of PostgreSQL's modes"))?,
-            None if is_this_machine(given(&["hostaddr"], "PGHOSTADDR").as_deref().unwrap_or(&host)) => {
-                PgSslMode::Prefer
-            }
+            None if is_this_machine(address.as_deref().unwrap_or(&host)) => PgSslMode::Prefer,
             None => PgSslMode::VerifyFull,
         };
         let (user, port) = (options.get_username(), options.get_port());
-        let name = format!("postgres://{user}@{host}:{port}/{}", options.get_database().unwrap_or(user));
+        // Another address may be another server, which must be agreed to afresh.
+        let at = address.filter(|address| *address != host).map(|address| format!("?hostaddr={address}"));
+        let database = options.get_database().unwrap_or(user);
+        let name = format!("postgres://{user}@{host}:{port}/{database}{}", at.unwrap_or_default());
         Ok(Self { options: options.ssl_mode(mode).application_name("raw").disable_statement_logging(), name })
     }
 }

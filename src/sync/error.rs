@@ -10,6 +10,10 @@ pub enum SyncError {
     #[error(transparent)]
     Store(#[from] Error),
 
+    /// [`Question::FirstPush`](super::Question::FirstPush) did not get a yes.
+    #[error("nothing was synced")]
+    Declined,
+
     #[error("cannot use that remote: {reason}")]
     #[non_exhaustive]
     Address { reason: &'static str },

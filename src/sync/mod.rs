@@ -29,7 +29,7 @@ use crate::store::{Session, Store};
 pub struct SyncOptions {
     /// It is for the sessions of this repository, or outside Git of this directory.
     pub workspace: Workspace,
-    /// It is for every session.
+    /// It is for the sessions of every workspace.
     pub all: bool,
     /// Changes leave this store.
     pub push: bool,
@@ -91,7 +91,7 @@ pub struct SyncReport {
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant says what its fields mean")]
 pub enum Question<'a> {
-    /// Nothing has gone to this remote yet, and these sessions are about to. Without a yes, the sync does nothing.
+    /// Nothing has gone to this remote yet, and these sessions are about to. Without a yes, the sync ends in [`SyncError::Declined`].
     #[non_exhaustive]
     FirstPush { remote: &'a str, sessions: &'a [Session], held_back: u64 },
     /// This many sessions from other machines have been deleted here. A no brings them back.
@@ -107,8 +107,22 @@ pub trait Attendant {
     /// With no answer, the next sync asks again.
     fn agrees(&mut self, question: &Question) -> Option<bool>;
 
-    /// It is `doing` something, such as "pulling", and has done this many of `total` sessions.
-    fn progress(&mut self, _doing: &'static str, _done: u64, _total: u64) {}
+    /// It has done this many of the `total` sessions of a phase.
+    fn progress(&mut self, _phase: Phase, _done: u64, _total: u64) {}
+}
+
+/// What a sync is at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Looking for secrets in what is to be sent.
+    Searching,
+    /// Taking secrets out of the remote.
+    Redacting,
+    /// Sending.
+    Pushing,
+    /// Fetching.
+    Pulling,
 }
 
 impl SyncOptions {

@@ -1,8 +1,8 @@
 //! Fetching and merging streams, from one snapshot of the remote.
 
-use super::SyncError;
 use super::download::Download;
 use super::run::{Attempt, Run};
+use super::{Phase, SyncError};
 use crate::store::replica::Step;
 
 impl Run<'_> {
@@ -19,7 +19,7 @@ impl Run<'_> {
             Download::begin(&mut self.server, self.role.as_deref().unwrap_or_default(), &cases, inbox)?;
         let mut again = Vec::new();
         for (at, &case) in cases.iter().enumerate() {
-            self.attendant.progress("pulling", at as u64, cases.len() as u64);
+            self.attendant.progress(Phase::Pulling, at as u64, cases.len() as u64);
             let next = || download.next(&mut self.server, at).map(|next| next.map(|(arrival, _)| arrival));
             match intake.take(case, next) {
                 Ok(is_changed) => self.tally.pulled.extend(is_changed.then_some(case.session)),

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::SyncError;
 use super::run::{Attempt, Run};
 use super::upload::Upload;
+use super::{Phase, SyncError};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::replica::{Case, Outgoing, Push, Sealed, Sent};
@@ -18,8 +18,9 @@ impl Run<'_> {
         &mut self,
         mut cases: Vec<&'c Case>,
     ) -> Result<Vec<&'c Case>, SyncError> {
-        let findings =
-            self.replica.findings(&cases, |done, total| self.attendant.progress("searching", done, total))?;
+        let findings = self
+            .replica
+            .findings(&cases, |done, total| self.attendant.progress(Phase::Searching, done, total))?;
         let holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
         self.tally
             .held
@@ -42,7 +43,11 @@ impl Run<'_> {
             while upload.bytes < COMMIT_BYTES
                 && let Some(case) = left.next()
             {
-                self.attendant.progress("pushing", (cases.len() - left.len()) as u64, cases.len() as u64);
+                self.attendant.progress(
+                    Phase::Pushing,
+                    (cases.len() - left.len()) as u64,
+                    cases.len() as u64,
+                );
                 match self.push_one(case, &mut upload) {
                     Ok(pushed) => sent.extend(pushed),
                     Err(error) => {

@@ -1,9 +1,9 @@
 //! Carrying redactions and false alarms both ways. Only fingerprints travel.
 
-use super::SyncError;
 use super::download::Download;
 use super::run::Run;
 use super::upload::Upload;
+use super::{Phase, SyncError};
 use crate::store::replica::{Listing, Redactor, Verdict};
 
 impl Run<'_> {
@@ -49,7 +49,7 @@ impl Run<'_> {
         let role = self.role.as_deref().unwrap_or_default();
         let mut download = Download::begin(&mut self.server, role, &Vec::from_iter(&cases), inbox)?;
         for (at, case) in cases.iter().enumerate() {
-            self.attendant.progress("redacting", at as u64, cases.len() as u64);
+            self.attendant.progress(Phase::Redacting, at as u64, cases.len() as u64);
             let mut is_rewritten = false;
             while let Some((arrival, part)) = download.next(&mut self.server, at)? {
                 match redactor.packet(case, &arrival.body) {

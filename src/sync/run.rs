@@ -177,7 +177,7 @@ impl<'a> Run<'a> {
             let (remote, sessions) = (&self.report.remote, &self.sessions(leaving));
             let held_back = std::mem::take(&mut self.tally.held).len() as u64;
             if self.attendant.agrees(&Question::FirstPush { remote, sessions, held_back }) != Some(true) {
-                return Ok(false);
+                return Err(SyncError::Declined);
             }
             self.replica.agree()?;
         }

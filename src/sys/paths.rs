@@ -13,7 +13,7 @@ pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
 /// [`Path::starts_with`] for canonical paths, which is many times as fast.
 pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
-    matches!(rest, Some([] | [b'/', ..]))
+    matches!(rest, Some([] | [b'/', ..])) || rest.is_some() && folder.as_os_str() == "/"
 }
 
 /// What follows `folder` in `path`, if it is at or under it. Windows paths are compared as Windows would.

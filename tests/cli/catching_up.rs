@@ -100,7 +100,7 @@ fn sources_are_listed_outlast_their_files_and_can_be_forgotten_or_turned_off() {
     let sandbox = Sandbox::new();
     let (mut transcript, place) = (imported(&sandbox), sandbox.home.join(".claude/projects"));
     let listed = || {
-        let mut all = sandbox.json(&["sources"])["sources"].take();
+        let mut all = sandbox.json(&["sources"])["followed"].take();
         all.as_array_mut().unwrap().iter_mut().find(|source| source["path"] == json!(place)).map(Value::take)
     };
     let source = listed().unwrap();

@@ -40,8 +40,8 @@ fn the_model_is_asked_once_and_the_request_is_counted() {
     assert_eq!((model.requests().len(), requests() - before, sandbox.listed().len()), (1, 1, 1));
 
     model.queue(Canned::status(401, "", "no"));
-    let failed = sandbox.raw(&["doctor"]).fails(1, &[]).out;
-    assert!(failed.contains("problem") && failed.contains("check the API key"), "{failed}");
+    let failed = sandbox.raw(&["doctor"]);
+    assert!(failed.status == 1 && failed.out.contains("check the API key"), "{failed:?}");
 }
 
 #[test]
@@ -50,8 +50,32 @@ fn a_broken_config_and_a_damaged_store_are_both_reported() {
     sandbox.raw(&["--shell", "true"]).ok();
     sandbox.write(".config/raw/config.json", "{ \"modles\": 1 }");
     std::fs::write(sandbox.state().join("sessions.sqlite"), "").unwrap();
-    let report = sandbox.raw(&["doctor", "--json"]).fails(1, &[]).json();
-    assert_eq!(findings(&report), ["config problem", "store problem"]);
+    let report = sandbox.raw(&["doctor", "--json"]);
+    assert_eq!(
+        (findings(&report.json()).join(", ").as_str(), report.status),
+        ("config problem, store problem", 1)
+    );
+}
+
+#[test]
+fn a_named_config_and_a_folder_that_cannot_be_made_are_checked_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("work/bad.json", "{");
+    sandbox.write(".local/state", "a file");
+    let found = findings(&sandbox.raw(&["doctor", "--json", "--config", "bad.json"]).json());
+    assert!(
+        found.contains(&"store problem".into()) && found.last().unwrap() == "config problem",
+        "{found:?}"
+    );
+}
+
+#[test]
+fn a_task_that_release_0_1_took_is_still_one() {
+    let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    for task in ["doctor the tests", "doctors", "sync", "move secrets to the vault"] {
+        sandbox.raw(&Vec::from_iter(task.split(' '))).ok();
+        assert_eq!(sandbox.history("last")[0], task);
+    }
 }
 
 #[test]

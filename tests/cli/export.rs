@@ -126,6 +126,14 @@ fn a_delegated_run_follows_the_call_with_its_task() {
 }
 
 #[test]
+fn a_part_is_refused_as_one_by_import() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("one")]);
+    sandbox.raw(&["sessions", "export", "last", "--turns", "1", "--output", "part.json"]).ok();
+    sandbox.raw(&["sessions", "import", "part.json"]).fails(1, &["a part of a session"]);
+}
+
+#[test]
 fn a_file_is_private_safely_named_and_never_replaced_unasked() {
     use std::os::unix::fs::PermissionsExt;
 

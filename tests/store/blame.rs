@@ -185,7 +185,7 @@ fn a_delegated_change_has_the_persons_prompt_a_fork_repeats_none_and_what_expire
     assert_eq!(store.changed_files(id).unwrap()[0].changes, 2);
     assert!(store.outline(id).unwrap().iter().all(|turn| turn.files.contains("a")));
     let mut rows = Vec::new();
-    let keep = |row: &[serde_json::Value]| {
+    let keep = |_: &[String], row: &[serde_json::Value]| {
         rows.push(json!(row));
         Ok(())
     };

@@ -17,7 +17,7 @@ fn cost(model: &str, usage: Usage, prices: &Prices) -> Option<f64> {
     assert_eq!(total.unpriced_models.contains(model), total.cost_usd().is_none());
     let (mut sql, mut in_sql) = (SqlQuery::new("SELECT cost_usd FROM usage"), None);
     sql.prices = prices.clone();
-    let keep = |row: &[serde_json::Value]| {
+    let keep = |_: &[String], row: &[serde_json::Value]| {
         in_sql = row[0].as_f64();
         Ok(())
     };

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use raw_sessions::import::{self, Conversation, Conversations, Format, ImportOptions, ImportReport, Record};
+use raw_sessions::import::{
+    self, Conversation, Conversations, CustomFormat, ImportOptions, ImportReport, Record,
+};
 use raw_sessions::*;
 
 use crate::support::Fixture;
@@ -12,7 +14,7 @@ struct Notes {
     version: u32,
 }
 
-impl Format for Notes {
+impl CustomFormat for Notes {
     fn name(&self) -> &str {
         "notes"
     }
@@ -46,7 +48,7 @@ impl Format for Notes {
             record.usage = (role == Role::Assistant).then(|| Usage::new(Some(7), Some(1), None));
             records.push(record);
         }
-        found.add(Conversation::new(path.to_string_lossy(), "/w"), records).map(drop)
+        found.add(Conversation::new(path.to_string_lossy(), "/w"), records.into_iter().map(Ok))
     }
 }
 

@@ -150,7 +150,10 @@ impl Config {
     pub(super) fn named(path: &Path) -> Result<Self, ConfigError> {
         let config = Self::read(path)?;
         if config.sessions.is_some() && path.canonicalize().ok() != global_path()?.canonicalize().ok() {
-            let problem = format!("only the global config, {}, may set retention", global_path()?.display());
+            let problem = format!(
+                "only the global config, {}, may have `sessions`, which sets retention and catching up",
+                global_path()?.display()
+            );
             return Err(config.invalid(&["sessions"], problem));
         }
         Ok(config)

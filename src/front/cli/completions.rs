@@ -1,6 +1,7 @@
 //! `raw completions`
 
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
 use clap::CommandFactory;
 
@@ -20,13 +21,20 @@ pub(super) struct Args {
 pub(super) fn run(Args { shell, man_pages }: Args, screen: Screen) -> Result<(), Problem> {
     let mut command = super::Cli::command();
     if let Some(folder) = man_pages {
-        let written = std::fs::create_dir_all(&folder)
-            .and_then(|()| clap_mangen::generate_to(command.clone(), &folder));
-        written.on("write", &folder)?;
+        let mut root = command.clone().disable_help_subcommand(true);
+        root.build();
+        std::fs::create_dir_all(&folder).and_then(|()| write_pages(&root, &folder)).on("write", &folder)?;
     }
     let Some(shell) = shell else { return Ok(()) };
     // Not straight to standard output, where a closed pipe would make it panic.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "raw", &mut script);
     screen.print(String::from_utf8_lossy(&script).trim_end())
+}
+
+fn write_pages(command: &clap::Command, folder: &Path) -> io::Result<()> {
+    clap_mangen::Man::new(command.clone())
+        .source(concat!("raw ", env!("CARGO_PKG_VERSION")))
+        .generate_to(folder)?;
+    command.get_subcommands().try_for_each(|sub| write_pages(sub, folder))
 }

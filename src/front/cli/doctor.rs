@@ -1,9 +1,12 @@
 //! `raw doctor`. It works when nothing else does, and neither creates a store nor upgrades one.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::io::Write;
+use std::path::Path;
 use std::time::Instant;
 
+use rustix::fs::Access;
 use serde::Serialize;
 
 use super::run::ModelArgs;
@@ -59,7 +62,14 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     if let Some(store) = &store {
         findings.check("sources", |findings| check_sources(findings, store, config.as_ref()));
     }
-    if config.is_some() {
+    let choice = args.model.choice();
+    let is_usable = match &choice.config {
+        Some(path) => {
+            findings.check("config", |findings| check_named_config(findings, &choice, path)).is_some()
+        }
+        None => config.is_some(),
+    };
+    if is_usable {
         let ledger = store.filter(|store| matches!(store.is_outdated(), Ok(false)) && !store.is_read_only());
         findings.check("model", |findings| check_model(findings, &args, ledger));
     }
@@ -79,6 +89,12 @@ fn check_config(findings: &mut Findings) -> Result<Config, Problem> {
     Ok(config)
 }
 
+fn check_named_config(findings: &mut Findings, choice: &Choice, path: &OsStr) -> Result<(), Problem> {
+    choice.over(Choice::default())?;
+    findings.add("config", Status::Ok, path.display(), None);
+    Ok(())
+}
+
 /// An empty store in memory stands in for one that is yet to be made.
 fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<Store, Problem> {
     let folder = config::state_folder()?;
@@ -89,6 +105,7 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
             format!("{} (none yet; the first command makes it)", folder.display()),
             None,
         );
+        check_folder(findings, &folder, false);
         return Ok(Store::in_memory()?);
     };
     let stats = store.stats()?;
@@ -116,11 +133,23 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
             Some(hint),
         );
     }
+    check_folder(findings, store.folder().unwrap_or(&folder), store.is_read_only());
+    Ok(store)
+}
+
+/// The folder need not exist yet.
+fn check_folder(findings: &mut Findings, folder: &Path, is_read_only: bool) {
+    let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
     let elsewhere = Some("set XDG_STATE_HOME to a local folder that you can write");
-    if store.is_read_only() {
-        findings.add("store", Status::Problem, "it is read-only, so nothing new can be saved", elsewhere);
+    if is_read_only || !nearest.is_dir() || rustix::fs::access(nearest, Access::WRITE_OK).is_err() {
+        findings.add(
+            "store",
+            Status::Problem,
+            "it cannot be written, so nothing new can be saved",
+            elsewhere,
+        );
     }
-    if store.is_on_network() {
+    if Store::would_be_on_network(nearest) {
         findings.add(
             "store",
             Status::Problem,
@@ -128,7 +157,6 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
             elsewhere,
         );
     }
-    Ok(store)
 }
 
 fn check_sources(findings: &mut Findings, store: &Store, config: Option<&Config>) -> Result<(), Problem> {

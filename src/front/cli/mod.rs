@@ -15,7 +15,7 @@ mod slips;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::problem::Problem;
 use super::terminal::screen::Screen;
@@ -59,12 +59,7 @@ enum Command {
 
 /// Runs the `raw` command. It is public only so that the binary can call it.
 pub fn main() -> ExitCode {
-    let cli = Cli::try_parse().unwrap_or_else(|error| match error.kind() {
-        ErrorKind::DisplayHelp => {
-            help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error).exit()
-        }
-        _ => error.exit(),
-    });
+    let cli = parse().unwrap_or_else(|error| error.exit());
     // Replaced once the config has been read.
     let mut screen = Screen::new(Ui::default());
     let result = match cli.command {
@@ -84,4 +79,16 @@ pub fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn parse() -> Result<Cli, clap::Error> {
+    Cli::try_parse().or_else(|error| match error.kind() {
+        ErrorKind::DisplayHelp => Err(help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error)),
+        // `raw doctor the tests` is a task, as it was before there was such a command.
+        ErrorKind::UnknownArgument if std::env::args_os().nth(1).is_some_and(|first| first == "doctor") => {
+            let matches = Cli::command().mut_subcommand("doctor", |doctor| doctor.name("")).try_get_matches();
+            matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|_| error)
+        }
+        _ => Err(error),
+    })
 }

@@ -8,7 +8,8 @@ use crate::front::problem::{Problem, quoted};
 use crate::model::id::IdPrefix;
 
 /// A script could run these words as a task before they were commands, and still can.
-const NEWER_COMMANDS: [&str; 5] = ["blame", "files", "outline", "sources", "sql"];
+const NEWER_COMMANDS: [&str; 9] =
+    ["blame", "doctor", "files", "handoff", "outline", "secrets", "sources", "sql", "sync"];
 /// A search of more words than this, or with one of those, reads as a sentence.
 const MAX_SEARCH_WORDS: usize = 4;
 const SENTENCE_WORDS: [&str; 16] = [
@@ -23,10 +24,10 @@ pub(super) fn refuse(task: &[String]) -> Result<(), Problem> {
     }
     let (root, is_typed) = (super::Cli::command(), io::stdin().is_terminal() && io::stdout().is_terminal());
     let names = |command: &clap::Command| {
-        Vec::from_iter(command.get_subcommands().map(|sub| sub.get_name().to_owned()))
+        let names = command.get_subcommands().map(clap::Command::get_name);
+        Vec::from_iter(names.filter(|name| is_typed || !NEWER_COMMANDS.contains(name)).map(String::from))
     };
-    let mut of_sessions = root.find_subcommand("sessions").map(names).unwrap_or_default();
-    of_sessions.retain(|name| is_typed || !NEWER_COMMANDS.contains(&name.as_str()));
+    let of_sessions = root.find_subcommand("sessions").map(names).unwrap_or_default();
 
     let words = Vec::from_iter(task.iter().flat_map(|argument| argument.split_whitespace()));
     let as_command = || match task {

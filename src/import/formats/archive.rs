@@ -6,13 +6,13 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, UsageEntry, VERSION};
+use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, PART_FORMAT, UsageEntry, VERSION};
 use crate::import::documents::without_bom;
 use crate::import::sink::Sink;
 use crate::import::specimen::Specimen;
 use crate::import::start::SessionStart;
 use crate::import::walk;
-use crate::import::{Importer, SourceResult, invalid};
+use crate::import::{Importer, SourceError, SourceResult, invalid};
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::identity::LegacyNames;
 use crate::model::message::Message;
@@ -42,6 +42,11 @@ struct Document<Nodes> {
 }
 
 #[derive(Deserialize)]
+struct Heading {
+    format: String,
+}
+
+#[derive(Deserialize)]
 struct Node {
     #[serde(flatten)]
     head: NodeHead,
@@ -68,7 +73,8 @@ impl Importer for Archive {
 
     fn owns_file(&self, file: &Specimen) -> bool {
         (file.named || walk::name_of(&file.path).ends_with(".json"))
-            && file.has_near_start(&format!("\"{FORMAT}\""))
+            && (file.has_near_start(&format!("\"{FORMAT}\""))
+                || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }
 
     /// Reads it twice: to check all of it before anything is written, and then a node at a time.
@@ -77,7 +83,15 @@ impl Importer for Archive {
             Ok(serde_json::Deserializer::from_reader(without_bom(File::open(path)?)?))
         };
         let unreadable = |error| invalid(format!("it is not a whole export of raw: {error}"));
-        let document = Document::<IgnoredAny>::deserialize(&mut open()?).map_err(unreadable)?;
+        let is_part = || {
+            Ok::<_, SourceError>(Heading::deserialize(&mut open()?).is_ok_and(|it| it.format == PART_FORMAT))
+        };
+        let document = match Document::<IgnoredAny>::deserialize(&mut open()?) {
+            Err(_) if is_part()? => {
+                return Err(invalid("it is a part of a session: export all of that instead"));
+            }
+            document => document.map_err(unreadable)?,
+        };
         if document.version > VERSION {
             return Err(invalid(format!(
                 "it has export format {}; this raw reads formats up to {VERSION}",

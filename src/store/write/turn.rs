@@ -35,7 +35,7 @@ impl SessionWriter {
         self.start_turn(first, Some(created_at))
     }
 
-    /// Like [`Self::begin_turn`], but the turn takes the writer with it.
+    /// Like [`Self::begin_turn`], but the turn takes the writer with it. An error drops the writer.
     pub fn into_turn(mut self, first: Message) -> Result<OwnedTurn> {
         self.begin_turn(first)?;
         Ok(OwnedTurn { session: self })
@@ -135,7 +135,14 @@ impl OwnedTurn {
         self.as_turn().push(message)
     }
 
+    /// Gives the writer back, as dropping a [`Turn`] does.
+    pub fn into_writer(self) -> SessionWriter {
+        self.session
+    }
+
     /// Records how the turn ended, and gives the writer back.
+    ///
+    /// An error drops the writer. To be able to try again, finish [`Self::as_turn`] and call [`Self::into_writer`].
     pub fn finish(mut self, outcome: Outcome) -> Result<SessionWriter> {
         self.as_turn().finish(outcome)?;
         Ok(self.session)

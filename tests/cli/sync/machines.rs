@@ -146,7 +146,7 @@ fn an_import_that_moves_an_item_moves_it_everywhere_and_a_shared_history_is_sent
     assert!(
         laptop.shared_state() == server.shared_state() && desktop.shared_state() == server.shared_state()
     );
-    assert_eq!(server.json(&["sources"])["sources"], json!([]));
+    assert_eq!(server.json(&["sources"])["followed"], json!([]));
 }
 
 #[test]

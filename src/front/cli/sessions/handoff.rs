@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::agent::Failure;
 use crate::agent::current::Purpose;
-use crate::agent::handoff::{self, LeftOut};
+use crate::agent::handoff;
 use crate::export::brief;
 use crate::front::cli::context::Context;
 use crate::front::handoff::{destinations, target_named};
@@ -46,9 +46,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     warn_of_secrets(screen, store, &session);
     let Some(target) = target else {
         let text = brief::brief(store, &session, node, budget.unwrap_or(brief::DEFAULT_TOKENS))?;
-        let (to, left_out) = (args.to, LeftOut::default());
         return match json {
-            true => screen.json(&json!({ "to": to, "id": null, "path": null, "command": null, "left_out": left_out, "text": text })),
+            true => screen.json(&json!({
+                "session": session.id, "to": args.to, "id": null, "path": null, "command": null,
+                "left_out": null, "written": false, "text": text,
+            })),
             false => screen.print(text.trim_end()),
         };
     };
@@ -59,8 +61,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         (&handed.resumable.copy, resume::command_line(&handed.resumable, &session, Some(workspace.path())));
     if json {
         return screen.json(&json!({
-            "to": copy.source, "id": copy.name, "path": copy.path.to_string_lossy(), "command": command,
-            "left_out": handed.left_out, "written": handed.is_new,
+            "session": session.id, "to": copy.source, "id": copy.name, "path": copy.path.to_string_lossy(), "command": command,
+            "left_out": handed.left_out, "written": handed.is_new, "text": null,
         }));
     }
     announce(screen, &handed);

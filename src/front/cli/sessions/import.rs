@@ -74,7 +74,7 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
             human::count(report.skipped_records, "record")
         ));
     }
-    for link in report.links.iter().take(SKIPPED_SHOWN) {
+    for link in report.skipped_links.iter().take(SKIPPED_SHOWN) {
         screen.warn(format!("{} is a link, and was passed over; name it to import it", link.display()));
     }
     if !report.unknown_kinds.is_empty() {

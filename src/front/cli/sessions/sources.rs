@@ -26,7 +26,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let (followed, found, is_on) =
         (places::followed(store)?, places::unfollowed(store)?, Config::global()?.catches_up());
     if json {
-        return screen.json(&json!({ "sources": followed, "found": found, "catch_up": is_on }));
+        return screen.json(&json!({ "followed": followed, "found": found, "catch_up": is_on }));
     }
     if args.forget.is_some() {
         return Ok(());

@@ -57,7 +57,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 
 fn as_table(query: &SqlQuery, Context { store, screen, .. }: &Context) -> Result<(), Problem> {
     let mut rows = Vec::new();
-    let columns = store.query(query, |row| {
+    let columns = store.query(query, |_, row| {
         rows.push(Vec::from_iter(row.iter().map(|value| text::one_line(&plain(value), CELL_CHARS))));
         if rows.len() > MAX_TABLE_ROWS { Err(io::ErrorKind::OutOfMemory.into()) } else { Ok(()) }
     });
@@ -117,7 +117,7 @@ fn spooled(
 ) -> Result<(), Problem> {
     let folder = store.folder().filter(|_| !store.is_read_only()).map_or_else(std::env::temp_dir, Into::into);
     let mut rows = BufWriter::new(tempfile::spooled_tempfile_in(HELD_BYTES, &folder));
-    let columns = match store.query(query, |row| write_row(&mut rows, row)) {
+    let columns = match store.query(query, |_, row| write_row(&mut rows, row)) {
         Err(Error::Output { source }) => Err(source).on("write in", &folder)?,
         columns => columns?,
     };

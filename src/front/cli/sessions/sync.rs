@@ -8,7 +8,7 @@ use crate::front::problem::{Problem, RUNTIME};
 use crate::front::terminal::progress::Progress;
 use crate::front::terminal::screen::Screen;
 use crate::store::Session;
-use crate::sync::{self, Attendant, Question, SyncError, SyncOptions, SyncReport};
+use crate::sync::{self, Attendant, Phase, Question, SyncError, SyncOptions, SyncReport};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
@@ -43,17 +43,16 @@ pub(super) struct Args {
     #[arg(long, short)]
     yes: bool,
     /// Only create the tables, as the owner of a team's database should
-    #[arg(long, conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
+    #[arg(long, alias = "setup", conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
     set_up: bool,
 }
 
 struct Person {
     screen: Screen,
     yes: bool,
-    bar: Option<(&'static str, Progress)>,
+    bar: Option<(Phase, Progress)>,
     /// Why a question had no answer.
     unasked: Option<Problem>,
-    has_declined: bool,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
@@ -67,13 +66,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Args { all, from, team, dry_run, .. } = args;
     let (push, pull) = (args.push || !args.pull, args.pull || !args.push);
     let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
-    let mut person = Person { screen: *screen, yes: args.yes, bar: None, unasked: None, has_declined: false };
-    let report = sync::sync(store, &url, &options, &mut person)?;
+    let mut person = Person { screen: *screen, yes: args.yes, bar: None, unasked: None };
+    let report = sync::sync(store, &url, &options, &mut person);
     person.bar = None;
-
-    if person.has_declined {
-        return person.unasked.map_or(Err(Problem::runtime("nothing was synced")), Err);
-    }
+    let report = report.map_err(|error| match error {
+        SyncError::Declined => person.unasked.take().unwrap_or(error.into()),
+        error => error.into(),
+    })?;
     if json {
         screen.json(&report)?
     } else {
@@ -226,15 +225,18 @@ impl Attendant for Person {
             ),
         };
         lines.into_iter().for_each(|line| self.screen.aside(crate::sys::printable::printable(&line)));
-        let answer =
-            self.screen.confirm(&text, self.yes).map_err(|problem| self.unasked = Some(problem)).ok();
-        self.has_declined = matches!(question, Question::FirstPush { .. }) && answer != Some(true);
-        answer
+        self.screen.confirm(&text, self.yes).map_err(|problem| self.unasked = Some(problem)).ok()
     }
 
-    fn progress(&mut self, doing: &'static str, done: u64, total: u64) {
-        self.bar.take_if(|(shown, _)| *shown != doing);
-        self.bar.get_or_insert_with(|| (doing, self.screen.progress(doing))).1.set(done, total);
+    fn progress(&mut self, phase: Phase, done: u64, total: u64) {
+        let doing = match phase {
+            Phase::Searching => "searching",
+            Phase::Redacting => "redacting",
+            Phase::Pushing => "pushing",
+            Phase::Pulling => "pulling",
+        };
+        self.bar.take_if(|(shown, _)| *shown != phase);
+        self.bar.get_or_insert_with(|| (phase, self.screen.progress(doing))).1.set(done, total);
     }
 }
 
@@ -242,6 +244,7 @@ impl From<SyncError> for Problem {
     fn from(error: SyncError) -> Self {
         let hint = match &error {
             SyncError::Store(_) => "",
+            SyncError::Declined => return Self::runtime(error),
             SyncError::Address { .. } => {
                 return Self::usage(error).hint(format!(
                     "it should look like {EXAMPLE}, with any @ / ? # in a password percent-encoded"
@@ -254,11 +257,14 @@ impl From<SyncError> for Problem {
                 "for a certificate of your own add ?sslrootcert=FILE; sslmode=require skips the check, and sslmode=disable encryption too"
             }
             SyncError::Lost { .. } => "nothing is lost; sync again to go on from there",
-            SyncError::Refused { code, .. } => match code.as_str() {
+            SyncError::Refused { code, detail, .. } => match code.as_str() {
                 "28P01" | "28000" => {
                     "check the role, and give its password in PGPASSWORD, the URL or ~/.pgpass (mode 600)"
                 }
                 "3D000" => "create that database first",
+                "42501" if detail.contains("for database") => {
+                    "have the database's owner grant this role CONNECT, and run: raw sessions sync URL --set-up"
+                }
                 "42501" => "have the database's owner run: raw sessions sync URL --set-up",
                 "25006" => "that server only reads; name the primary, or add --pull",
                 _ => "nothing is lost; sync again once that is cleared",

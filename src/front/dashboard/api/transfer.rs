@@ -19,7 +19,7 @@ use crate::import::places;
 
 pub(super) async fn sources(State(app): Shared) -> Reply {
     answer(app, |App { store, .. }| {
-        Ok(json!({ "sources": places::followed(store)?, "found": places::unfollowed(store)? }))
+        Ok(json!({ "followed": places::followed(store)?, "found": places::unfollowed(store)? }))
     })
     .await
 }

@@ -226,7 +226,7 @@ export interface Blame {
 }
 
 export interface Sources {
-  sources: { path: string; sources: string[]; sessions: number; files: number }[];
+  followed: { path: string; sources: string[]; sessions: number; files: number }[];
   found: { path: string; source: string }[];
 }
 

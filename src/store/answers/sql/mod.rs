@@ -29,7 +29,7 @@ pub struct SqlQuery {
     /// For `usage.cost_usd`.
     pub prices: Prices,
     /// Asked often while it runs. True ends it with an error.
-    pub should_stop: Option<fn() -> bool>,
+    pub(crate) should_stop: Option<fn() -> bool>,
 }
 
 /// Takes from a connection what a query has put on it, however that ends.
@@ -43,13 +43,13 @@ impl SqlQuery {
 }
 
 impl Store {
-    /// Calls `take` with each row of a query, and returns the names of its columns. A blob is given in hex.
+    /// Calls `take` with the names of a query's columns and each of its rows, and returns those names. A blob is given in hex.
     ///
     /// All rows are of one moment. `take` must not wait on anything, as the WAL cannot be emptied meanwhile.
     pub fn query(
         &self,
         query: &SqlQuery,
-        mut take: impl FnMut(&[Value]) -> std::io::Result<()>,
+        mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
         if self.shared.database.is_outdated()? {
             return Err(Error::Invalid {
@@ -73,7 +73,7 @@ impl Store {
             while let Some(row) = rows.next().map_err(refusal)? {
                 values.clear();
                 values.extend((0..columns.len()).map(|column| value(row.get_ref_unwrap(column))));
-                take(&values).map_err(|source| Error::Output { source })?;
+                take(&columns, &values).map_err(|source| Error::Output { source })?;
             }
             Ok(columns)
         })

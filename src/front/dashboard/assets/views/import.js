@@ -12,7 +12,7 @@ import { button, faint, fault, field, form, link, sheet } from "../parts/common.
 export function importing() {
   /** @type {Sources | undefined} */
   const sources = remote("/sources").data;
-  const followed = (sources?.sources ?? []).filter((place) => place.files > 0);
+  const followed = (sources?.followed ?? []).filter((place) => place.files > 0);
   const rows = followed.map(({ path, sources, sessions }) =>
     place(dotted(sources.join(", "), count(sessions, "session")), path),
   );
