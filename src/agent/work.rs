@@ -9,6 +9,7 @@ use super::{Agent, Failure, Host, Processes, Report, ShellCommand};
 use crate::model::message::Message;
 use crate::store::{SessionWriter, Store};
 
+#[expect(clippy::large_enum_variant, reason = "there is one for each turn")]
 pub(crate) enum Work {
     Prompt(Message),
     Shell(String),

@@ -74,7 +74,7 @@ fn a_task_that_release_0_1_took_is_still_one() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     for task in ["doctor the tests", "doctors", "sync", "move secrets to the vault"] {
         sandbox.raw(&Vec::from_iter(task.split(' '))).ok();
-        assert_eq!(sandbox.history("last")[0], task);
+        assert_eq!(sandbox.history("last")[0], format!("user: {task}"));
     }
 }
 

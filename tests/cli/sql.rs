@@ -1,6 +1,7 @@
 //! `raw sessions sql`
 
 use raw_sessions::{Call, Message};
+#[cfg(target_os = "linux")]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
