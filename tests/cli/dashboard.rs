@@ -1,11 +1,12 @@
 //! The dashboard's server. The page itself is tested in a browser, under `tests/clients`.
 
+use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Child;
 
 use raw_sessions::Message;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::*;
 
@@ -129,4 +130,44 @@ fn a_stalled_download_holds_no_read() {
     download.read_exact(&mut [0; 1000]).unwrap();
     sandbox.save([Message::user("more")]);
     assert_eq!(sandbox.json(&["vacuum"])["complete"], true);
+}
+
+#[test]
+#[ignore = "needs release 0.1"]
+fn each_route_of_release_0_1_answers_with_all_that_it_did() {
+    let answers = |sandbox: &Sandbox| {
+        let (server, mut fields) = (Server::start(sandbox), BTreeSet::new());
+        let mut ask = |name: &str, id: &str, body: Value| {
+            let (status, response) = server.ask(&name.replace("ID", id), body);
+            assert_eq!(status, 200, "{name}: {response}");
+            let document =
+                serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap_or_default();
+            fields.extend(crate::interface::fields(name, &document));
+            document
+        };
+        let started: Value =
+            ask("POST /api/sessions", "", json!({ "submit_id": "1", "text": "otter", "workspace": "." }));
+        let id = started["id"].as_str().unwrap();
+        let is_done =
+            || (!server.ask(&format!("GET /api/sessions/{id}"), "").1.contains(":true")).then_some(());
+        eventually(is_done);
+        ask("POST /api/sessions/ID/turns", id, json!({ "submit_id": "2", "text": "on" }));
+        eventually(is_done);
+        let anchor = sandbox.items(id)[0]["anchor"].as_str().unwrap().to_owned();
+        assert!(
+            server.ask(&format!("GET /api/sessions/{id}/content?anchor={anchor}"), "").1.ends_with("otter")
+        );
+        let pages = "/ /new /search /stats /sessions/ID /sessions/ID/tree /api/workspaces /api/search?q=otter&offset=0 \
+            /api/stats /api/sessions?filter=otter /api/sessions/ID /api/sessions/ID/history?node=n1 /api/sessions/ID/tree \
+            /api/sessions/ID/export?format=md";
+        pages.split(' ').for_each(|page| drop(ask(&format!("GET {page}"), id, Value::Null)));
+        ask("PATCH /api/sessions/ID", id, json!({ "title": "Named", "pinned": true, "active_leaf": "n1" }));
+        ask("POST /api/sessions/ID/stop", id, json!({}));
+        ask("DELETE /api/sessions/ID", id, Value::Null);
+        fields
+    };
+    let [(old, _old_model), (new, _new_model)] = [OPENAI; 2].map(Sandbox::with_model);
+    let (then, now) = (old.as_release_0_1(|| answers(&old)), answers(&new));
+    assert!(then.len() > 80);
+    assert_eq!(String::from_iter(then.difference(&now).cloned()), "");
 }

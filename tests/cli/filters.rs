@@ -138,8 +138,7 @@ fn mcp_lists_outlines_reads_a_turn_and_blames_within_its_scope_and_budget() {
         0,
         (0..40).map(|n| Message::user(format!("far {n} {}", "é".repeat(500)))),
     );
-    let server =
-        json!({ "command": env!("CARGO_BIN_EXE_raw"), "args": ["mcp", "--max-output-bytes", "2000"] });
+    let server = json!({ "command": sandbox.binary(), "args": ["mcp", "--max-output-bytes", "2000"] });
     sandbox.set("mcp.servers.raw", server);
     sandbox.set("agents.a.mcp", json!(["raw"]));
     let ask = |tool: &str, arguments: Value| -> Value {

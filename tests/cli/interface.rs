@@ -38,7 +38,7 @@ fn every_command_has_a_man_page() {
     }
 }
 
-fn fields(path: &str, value: &Value) -> BTreeSet<String> {
+pub(crate) fn fields(path: &str, value: &Value) -> BTreeSet<String> {
     let kind = match value {
         Value::Object(map) => {
             return map.iter().flat_map(|(key, value)| fields(&format!("{path}.{key}"), value)).collect();

@@ -36,7 +36,7 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
         "skills/review/SKILL.md",
         "\u{feff}---\r\nname: review\r\ndescription: >\r\n  Reviews\r\n  code\r\n---\r\nRead it twice.",
     );
-    sandbox.set("mcp.servers.own", json!({ "command": env!("CARGO_BIN_EXE_raw"), "args": ["mcp"] }));
+    sandbox.set("mcp.servers.own", json!({ "command": sandbox.binary(), "args": ["mcp"] }));
     sandbox.set("agents.a", json!({ "model": "m", "system_prompt": "New.", "tools": ["bash"], "skills": ["~/skills/review"], "mcp": ["own"] }));
 
     sandbox.raw(&["-c", r#"CALL skill {"name": "review"}"#]).ok();

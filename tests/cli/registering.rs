@@ -35,7 +35,9 @@ fn it_shows_its_change_keeps_the_rest_and_is_undone_to_the_byte() {
 
             let shown = sandbox.raw(&["mcp", "install", agent, "--dry-run"]).ok().out;
             assert!(
-                shown.contains(env!("CARGO_BIN_EXE_raw")) && !shown.contains("secret") && now() == before
+                shown.contains(sandbox.binary().to_str().unwrap())
+                    && !shown.contains("secret")
+                    && now() == before
             );
             assert_eq!(sandbox.raw(&["mcp", "install", agent]).ok().out, shown);
             assert!(now().contains(sandbox.state().parent().unwrap().to_str().unwrap()), "{}", now());

@@ -8,6 +8,7 @@ use std::process::Command;
 use raw_sessions::*;
 
 const WRITTEN_AT: i64 = 1_800_000_000;
+const SECRET: &str = "correct-horse-battery";
 
 fn open(folder: &Path) -> Store {
     Store::open_with_clock(folder, || Timestamp::from_second(WRITTEN_AT).unwrap()).unwrap()
@@ -89,8 +90,52 @@ fn check(store: &Store) {
     assert_eq!((verified.faults, verified.sessions, verified.items, verified.payloads), (vec![], 2, 13, 1));
 }
 
+/// What format 2 has added: facts, a fuller ledger, the change feed and redactions that hold.
+fn fill_facts(store: &Store) {
+    let (mut session, call) = (store.create(Workspace::at("/").unwrap()).unwrap(), Call::new("c1", "Write"));
+    let (mut provenance, mut usage) =
+        (Provenance::of_agent("codex"), Usage::new(Some(120), Some(30), Some(20)));
+    (provenance.model, provenance.branch, usage.cache_write_tokens) =
+        (Some("tiny".into()), Some("main".into()), Some(7));
+    session.set_provenance(provenance);
+    let edit = Message::tool_call(call.clone(), r#"{"file_path":"/src/price.rs","content":"round()"}"#);
+    say(&mut session, &format!("Mend parseHeaders with {SECRET}"), [edit, Message::tool_result(call, "ok")]);
+    session.record_usage("tiny", usage).unwrap();
+    let mut deleted = store.create(Workspace::at("/").unwrap()).unwrap();
+    say(&mut deleted, "Forget this", []);
+    let id = deleted.id();
+    drop((session, deleted));
+    store.delete(id, Unfinished::Refuse).unwrap();
+    store.redact(SECRET, |_, _| {}).unwrap();
+}
+
+fn check_facts(store: &Store) {
+    let mut query = ListQuery::default();
+    (query.only.branch, query.only.model) = (Some("main".into()), Some("tiny".into()));
+    let [session] = &store.list(&query).unwrap().sessions[..] else { panic!("not one session") };
+    let [change] = &store.blame(&BlameQuery::new("/src/price.rs")).unwrap().changes[..] else {
+        panic!("not one change")
+    };
+    assert_eq!(
+        (change.session, &*change.source, change.prompt.contains(SECRET)),
+        (session.id, "codex", false)
+    );
+    assert_eq!(
+        store.search(&SearchQuery::new("headers", session.workspace.clone())).unwrap().total_sessions,
+        1
+    );
+    assert_eq!(store.session_usage(session.id).unwrap().usage.cache_write_tokens, Some(7));
+    let changes = store.changes(None, 9).unwrap().sessions;
+    assert_eq!(changes.iter().filter(|change| change.kind == ChangeKind::Deleted).count(), 1);
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+}
+
+fn fixture(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores").join(name)
+}
+
 fn release_0_1() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores/0.1")
+    fixture("0.1")
 }
 
 fn copy_of(folder: &Path) -> (tempfile::TempDir, PathBuf) {
@@ -107,6 +152,12 @@ fn check_copy_of(folder: &Path) {
 #[test]
 fn the_store_of_release_0_1_opens_whole() {
     check_copy_of(&release_0_1());
+}
+
+#[test]
+fn the_stores_of_release_0_2_open_whole() {
+    check_copy_of(&fixture("0.2/conversation"));
+    check_facts(&open(&copy_of(&fixture("0.2/facts")).1));
 }
 
 #[test]
@@ -189,6 +240,9 @@ fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
 fn a_store_written_now_holds_the_same() {
     let scratch = tempfile::tempdir().unwrap();
     let folder = std::env::var_os("RAW_NEW_FIXTURE").map_or(scratch.path().join("raw"), PathBuf::from);
-    fill(&open(&folder));
-    check_copy_of(&folder);
+    let [conversation, facts] = ["conversation", "facts"].map(|name| folder.join(name));
+    fill(&open(&conversation));
+    check_copy_of(&conversation);
+    fill_facts(&open(&facts));
+    check_facts(&open(&copy_of(&facts).1));
 }

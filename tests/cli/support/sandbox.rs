@@ -37,7 +37,9 @@ impl Sandbox {
             work: home.join("work"),
             home,
             config: json!({}).into(),
-            binary: Mutex::new(env!("CARGO_BIN_EXE_raw").into()),
+            binary: Mutex::new(
+                std::env::var_os("RAW_BINARY").unwrap_or(env!("CARGO_BIN_EXE_raw").into()).into(),
+            ),
             _root: root,
         }
     }
@@ -59,7 +61,8 @@ impl Sandbox {
         value
     }
 
-    fn binary(&self) -> PathBuf {
+    /// This build's, unless `RAW_BINARY` names another, such as that of a release file.
+    pub(crate) fn binary(&self) -> PathBuf {
         self.binary.lock().unwrap().clone()
     }
 
