@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -66,33 +67,35 @@ def sandbox(tmp_path):
     assert [request["error"] for request in sandbox.requests() if request["error"]] == []
 
 
-@pytest.fixture
-def model():
-    with Model() as server:
+@contextmanager
+def serving(server):
+    with server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def model():
+    with serving(Model()) as server:
+        yield server
     assert server.refusals == []
 
 
 @pytest.fixture
 def chat_model():
-    with ChatModel() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(ChatModel()) as server:
         yield server
-        server.shutdown()
     assert server.refusals == []
 
 
 @pytest.fixture
 def script(sandbox):
     """Has the sandbox use a model that gives these replies, in order."""
-    with ScriptedModel() as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(ScriptedModel()) as server:
         sandbox.config["models"]["m"]["base_url"] = server.url
         sandbox.configure()
         yield server.replies
-        server.shutdown()
 
 
 @pytest.fixture(scope="module")
