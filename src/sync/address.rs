@@ -43,6 +43,12 @@ impl Address {
             None if is_this_machine(address.as_deref().unwrap_or(&host)) => PgSslMode::Prefer,
             None => PgSslMode::VerifyFull,
         };
+        let authority = given(&["sslrootcert", "ssl-root-cert", "ssl-ca"], "PGSSLROOTCERT");
+        // libpq checks the certificate here, and sqlx does not.
+        let mode = match mode {
+            PgSslMode::Require if authority.is_some() => PgSslMode::VerifyCa,
+            mode => mode,
+        };
         let (user, port) = (options.get_username(), options.get_port());
         // Another address may be another server, which must be agreed to afresh.
         let at = address.filter(|address| *address != host).map(|address| format!("?hostaddr={address}"));

@@ -81,6 +81,7 @@ fn tls_follows_sslmode_and_is_verified_unless_the_server_is_on_this_machine() {
     sandbox
         .script(&format!(
             "{new} -subj /CN=authority -keyout ca.key -out ca.crt &&
+             {new} -subj /CN=stranger -keyout other.key -out other.crt &&
              {new} -subj /CN=server -CA ca.crt -CAkey ca.key -addext basicConstraints=CA:FALSE \
                  -addext subjectAltName=IP:127.0.0.1 -keyout {data}/server.key -out {data}/server.crt &&
              chown --reference {data} {data}/server.*"
@@ -90,6 +91,8 @@ fn tls_follows_sslmode_and_is_verified_unless_the_server_is_on_this_machine() {
     postgres.crash();
     let by_name = near.replace("127.0.0.1", "localhost");
     sync(&near, "sslmode=require").ok();
+    sync(&near, "sslmode=require&sslrootcert=other.crt").fails(1, &["cannot connect securely"]);
+    sync(&by_name, "sslmode=require&sslrootcert=ca.crt").ok();
     sync(&near, "sslmode=verify-full").fails(1, &["cannot connect securely", "sslrootcert"]);
     sync(&near, "sslmode=verify-full&sslrootcert=ca.crt").ok();
     sync(&by_name, "sslmode=verify-full&sslrootcert=ca.crt").fails(1, &["not valid for name"]);
