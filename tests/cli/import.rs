@@ -135,6 +135,8 @@ fn a_session_from_another_machine_continues_once_it_is_moved() {
     sandbox.raw(&["sessions", "move", "/gone/proj", ".."]).fails(1, &["no session"]);
     assert_eq!(sandbox.json(&["move", "/gone/project/", ".."])["moved"], 1);
     assert_eq!(sandbox.raw(&["-c", "go on"]).ok().out, "reply 2\n");
+    assert_eq!(sandbox.json(&["move", "last", ".."])["moved"], 1);
+    assert_eq!(sandbox.store().session(ID.parse().unwrap()).unwrap().workspace.path(), sandbox.home);
 }
 
 #[test]

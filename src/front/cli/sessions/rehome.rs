@@ -11,7 +11,7 @@ use crate::sys::{human, paths};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Where the folder was, as `raw sessions --all` shows it; or the id of one session
+    /// Where the folder was, as `raw sessions --all` shows it; or one session's id, or `last`
     old: PathBuf,
     /// Where it is now
     new: PathBuf,
@@ -27,7 +27,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         }
     }
     if moved == 0
-        && let Some(name) = args.old.to_str().filter(|&name| name != "last" && !name.contains('/'))
+        && let Some(name) = args.old.to_str().filter(|name| !name.contains('/'))
     {
         match Current::new(&context.store).resolve(name, &context.workspace) {
             Ok(id) => moved = context.store.move_session(id, &new).map(|()| 1)?,
