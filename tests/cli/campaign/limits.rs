@@ -56,8 +56,9 @@ fn an_imported_line_holds_256_mib() {
             "{first}\n{}\n{last}\n",
             long.replace("FILL", &"x".repeat(bytes + 4 - long.len()))
         ));
+        // The cap also counts what is only reserved, and the release files' allocator reserves a gibibyte at a time.
         let (report, is_over) =
-            (capped(&sandbox, 1500, "sessions import --json").ok().json(), bytes > 256 << 20);
+            (capped(&sandbox, 2000, "sessions import --json").ok().json(), bytes > 256 << 20);
         assert_eq!(
             report["skipped"][0]["reason"].as_str().is_some_and(|reason| reason.contains("256 MiB")),
             is_over
