@@ -78,6 +78,8 @@ pub(crate) fn run() {
 /// New stores that each push a session of one directory and pull the others', all at once.
 fn crowd(url: &str) {
     let shared = Home::new();
+    // Otherwise its repository is this checkout, which has the whole corpus in its target folder.
+    assert!(shared.command("git", &["init", "-q"]).status().unwrap().success());
     let homes = [(); STORES_AT_ONCE].map(|()| {
         let mut home = Home::new();
         home.directory.clone_from(&shared.directory);
