@@ -27,6 +27,7 @@ mod sources;
 mod sql;
 mod stats;
 mod sync;
+mod sync_problem;
 mod tree;
 mod usage;
 mod vacuum;
