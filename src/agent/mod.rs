@@ -63,6 +63,8 @@ pub(crate) enum Failure {
     Handoff(#[from] HandoffError),
     #[error("there is nothing to hand over")]
     NothingToHandOver,
+    #[error("the session's folder is excluded, so its history is given to no other agent")]
+    Excluded,
     #[error("the model ran out of output tokens inside a tool call, which was not run")]
     CutOffCall,
     #[error("the model used all its output tokens on thinking, and gave no answer")]

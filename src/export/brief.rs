@@ -18,6 +18,11 @@ const CUT: &str = " […]\n";
 
 /// Markdown of at most about `tokens`: the goal, the files changed, the latest turns, and the way to the rest.
 pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, tokens: usize) -> Result<String> {
+    // It is for a model, so its secrets are masked whatever the caller may see.
+    #[cfg(feature = "secrets")]
+    let store = &store.with_secrets_masked();
+    store.learn_secrets_of(&[session.id]);
+    let session = &store.session(session.id)?;
     let (id, context) = (&session.short_id, store.context(session.id, node)?);
     let ending = format!(
         "\n## The rest\n\n- `raw sessions outline {id}` lists every turn.\n\

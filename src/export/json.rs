@@ -111,15 +111,17 @@ fn write_node(
     let body = |content| Streamed { store, content };
     out.write_all(serde_json::to_string(head)?.trim_end_matches('}').as_bytes())?;
     list(out, "items", items, |out, item| {
-        let item = item.map_err(carried)?;
+        let mut item = item.map_err(carried)?;
         let (uid, moves) = (item.uid(names), NonZeroU32::new(item.moves));
+        store.mask_details(&mut item.message);
         let mut entry = DocumentMessage::new(item.message, body);
         entry.facts = Some(Facts { uid, moves, source_id: item.source_id, provenance: item.provenance });
         (entry.anchor, entry.created_at, entry.recall_id) = (Some(item.anchor), Some(item.created_at), None);
         json::write(out, &entry)
     })?;
     if head.kind == NodeKind::Compaction {
-        let context = store.context(id, Some(head.id)).map_err(carried)?;
+        let mut context = store.context(id, Some(head.id)).map_err(carried)?;
+        context.iter_mut().for_each(|message| store.mask_details(message));
         list(out, "context", context, |out, message| json::write(out, &DocumentMessage::new(message, body)))?;
     }
     write!(out, "}}")
@@ -165,7 +167,8 @@ impl Serialize for Streamed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
         let read = || (self.content.len() <= MAX_HELD_BYTES).then(|| self.store.bytes(&self.content).ok())?;
-        let held = self.content.inline().map(Cow::from).or_else(|| read().map(Cow::from));
+        let exact = self.content.inline().filter(|_| !self.store.masks_secrets());
+        let held = exact.map(Cow::from).or_else(|| read().map(Cow::from));
         if let Some(Ok(text)) = held.as_deref().map(str::from_utf8) {
             map.serialize_entry("text", &json::LongText(text))?;
             return map.end();

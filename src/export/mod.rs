@@ -13,7 +13,12 @@ use std::ops::RangeInclusive;
 
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::message::{Message, Role};
+use crate::model::notice::Notice;
 use crate::store::{Item, Session, Store};
+use crate::sys::text;
+
+const TITLE_CHARS: usize = 60;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,15 +49,48 @@ impl Part {
             Some(turns) => Box::new(store.turns(id, turns)?),
             None => Box::new(store.items(id, None)?),
         };
-        let omits_output = self.omits_tool_output;
-        let is_omitted = move |item: &Item| omits_output && item.message.role.is_result();
-        Ok(ahead::read_ahead(store, items.filter(move |item| !item.as_ref().is_ok_and(is_omitted))))
+        let (omits_output, reader) = (self.omits_tool_output, store.clone());
+        let prepare = move |mut item: Item| {
+            reader.mask_details(&mut item.message);
+            if omits_output { without_output(item) } else { Some(item) }
+        };
+        Ok(ahead::read_ahead(store, items.filter_map(move |item| item.map(&prepare).transpose())))
+    }
+
+    /// The session as this part of it is to be titled. Its own title may be a prompt that is left out.
+    pub(crate) fn heading(&self, store: &Store, id: SessionId) -> Result<Session> {
+        store.learn_secrets_of(&[id]);
+        let mut session = store.session(id)?;
+        if let Some(first) = self.turns.as_ref().map(|turns| *turns.start()).filter(|&first| first > 1) {
+            let (turns, _) = store.outline_of(id, first..=first)?;
+            session.title =
+                turns.first().map(|turn| text::one_line(&turn.prompt, TITLE_CHARS)).unwrap_or_default();
+            session.named = false;
+        }
+        Ok(session)
+    }
+}
+
+/// Agents also put output, files and the results of background work into notices, so only what was typed stays of those.
+fn without_output(mut item: Item) -> Option<Item> {
+    match item.message.role {
+        Role::ToolResult | Role::ToolError => None,
+        Role::Notice => {
+            let notice = String::from_utf8_lossy(item.message.content.inline()?);
+            let typed = match Notice::of(&notice) {
+                Notice::Request | Notice::Shell => notice.lines().next()?.to_owned(),
+                Notice::Report | Notice::Boilerplate => return None,
+            };
+            item.message = Message::new(Role::Notice, typed);
+            Some(item)
+        }
+        _ => Some(item),
     }
 }
 
 /// Writes session `id` to `out`. Content that is lost or damaged is marked, and the rest is written.
 ///
-/// A failure to write to `out` is an [`Error::Output`].
+/// Secrets are masked if `store` is a handle that masks them. A failure to write to `out` is an [`Error::Output`].
 pub fn export(store: &Store, id: SessionId, format: Format, out: impl Write) -> Result<()> {
     export_part(store, id, format, &Part::default(), out)
 }
@@ -65,7 +103,7 @@ pub(crate) fn export_part(
     part: &Part,
     out: impl Write,
 ) -> Result<()> {
-    let (session, mut out) = (store.session(id)?, io::BufWriter::with_capacity(64 << 10, out));
+    let (session, mut out) = (part.heading(store, id)?, io::BufWriter::with_capacity(64 << 10, out));
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part, &mut out),
         (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),

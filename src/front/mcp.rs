@@ -27,6 +27,8 @@ pub(crate) struct Server {
     pub(crate) store: Store,
     /// Where scopes are measured from.
     pub(crate) workspace: Workspace,
+    /// It serves only the repository around `workspace`, or outside Git that directory.
+    pub(crate) is_confined: bool,
     pub(crate) budget_bytes: usize,
 }
 
@@ -47,12 +49,8 @@ impl Server {
     }
 
     fn answer(&self, tool: &str, arguments: Value) -> Result<CallToolResult, ErrorData> {
-        let lookup = Lookup {
-            store: &self.store,
-            workspace: &self.workspace,
-            own: None,
-            budget_bytes: self.budget_bytes,
-        };
+        let mut lookup = Lookup::new(&self.store, &self.workspace, self.budget_bytes);
+        lookup.is_confined = self.is_confined;
         let reply: Result<Result<String, LookupError>, _> = match tool {
             "search" => serde_json::from_value(arguments).map(|search| lookup.search(search)),
             "read" => serde_json::from_value(arguments).map(|read| lookup.read(read)),
@@ -87,7 +85,7 @@ fn parse(line: &str) -> Option<ClientJsonRpcMessage> {
     None
 }
 
-fn tools() -> Vec<Tool> {
+fn tools(is_confined: bool) -> Vec<Tool> {
     let tool = |name, description, properties: Value, required: &[&str]| {
         let schema =
             rmcp::model::object(json!({ "type": "object", "properties": properties, "required": required }));
@@ -101,7 +99,8 @@ fn tools() -> Vec<Tool> {
         Tool::new(name, description, schema).annotate(annotations)
     };
     let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer", "minimum": 0 }));
-    let scope = json!({ "type": "string", "enum": ["repo", "worktree", "all"], "default": "repo" });
+    let scopes = if is_confined { &["repo", "worktree"][..] } else { &["repo", "worktree", "all"] };
+    let scope = json!({ "type": "string", "enum": scopes, "default": "repo" });
     let refresh =
         json!({ "type": "boolean", "description": "First look at every source, however long it takes" });
     let exact = json!({ "type": "boolean", "description": "Leave out the related sessions" });
@@ -163,7 +162,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools()))
+        Ok(ListToolsResult::with_all_items(tools(self.is_confined)))
     }
 
     async fn call_tool(

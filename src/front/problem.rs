@@ -182,6 +182,9 @@ impl From<Failure> for Problem {
             Failure::Config(error) => return error.into(),
             Failure::Cancelled => return Self::silent(CANCELLED),
             Failure::NothingToCompact | Failure::NothingToHandOver => return Self::runtime(failure),
+            Failure::Excluded => {
+                return Self::runtime(failure).hint("to allow it: raw sessions exclude FOLDER --undo");
+            }
             Failure::TurnRunning => {
                 return Self { status: BUSY, ..Self::runtime(failure).hint("wait for it, or cancel it") };
             }

@@ -16,8 +16,9 @@ pub(crate) fn warning(store: &Store, session: &Session) -> Option<String> {
     };
     let secrets = BTreeSet::from_iter(findings.iter().map(|finding| &finding.id));
     let kinds = Vec::from_iter(BTreeSet::from_iter(findings.iter().map(|finding| finding.kind.as_str())));
+    let fate = if store.masks_secrets() { "masked" } else { "not masked" };
     Some(format!(
-        "this session seems to hold {} ({}); see: raw sessions secrets --session {}",
+        "this session seems to hold {} ({}), {fate} in what leaves; see: raw sessions secrets --session {}",
         human::count(secrets.len(), "secret"),
         kinds.join(", "),
         session.short_id

@@ -143,6 +143,7 @@ impl Pass<'_> {
         let patient = if self.share.is_bounded() { store.impatient(PATIENCE) } else { store.clone() };
         let mut sink = Sink::new(&patient, &ImportOptions::default(), self.share)?;
         files::read(&candidates, occasion, importers, &mut sink, &mut |_| {})?;
+        files::revive_runs(store, occasion, importers, &mut sink)?;
         if !sink.report.is_behind {
             sink.remember(SourceNote::Lookouts(lookouts));
         }

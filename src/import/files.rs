@@ -7,12 +7,12 @@ use super::lines::{Lines, OPENING_RECORDS};
 use super::share::{BYTES_PER_FILE, Share};
 use super::sink::{Sink, Waiting};
 use super::specimen::{Specimen, UNKNOWN};
-use super::walk::SourceFile;
+use super::walk::{SourceFile, Walk};
 use super::{ImportReport, Importer, Importers, Progress, SourceError, SourceResult, invalid, parts};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
 use crate::model::identity::Uid;
-use crate::store::{ImportedFile, SetAside};
+use crate::store::{ImportedFile, SetAside, Store};
 use crate::sys::human;
 
 /// A file, beside what the store remembers of it.
@@ -122,6 +122,23 @@ pub(super) fn read(
         state.done_bytes += file.bytes;
     }
     read_put_off(put_off, occasion, importers, sink)
+}
+
+/// Reads again the files that may hold the runs of a session which has just come back from expiry.
+pub(super) fn revive_runs(
+    store: &Store,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<()> {
+    let paths = sink.runs_to_revive()?;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let files = Walk::new(importers, i64::MIN).find(&paths, store).files;
+    let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
+    let known = store.imported_files_at(&names)?;
+    read(&Candidate::all(&files, &names, &known, importers), occasion, importers, sink, &mut |_| {})
 }
 
 /// Reads the files of the sessions that wait again, for as long as that brings in what another waits for.

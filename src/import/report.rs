@@ -37,6 +37,10 @@ pub struct Counts {
     pub unchanged: u64,
     /// Left out, because they were deleted here.
     pub deleted_here: u64,
+    /// Left out, because they expired here and have had no message since.
+    pub expired: u64,
+    /// Left out, because their folder is excluded.
+    pub excluded: u64,
     /// New child sessions, which the other counts leave out.
     pub delegated_runs: u64,
 }

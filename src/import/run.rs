@@ -56,6 +56,7 @@ pub(super) fn run(
             return Ok(None);
         }
         files::read(&candidates, occasion, importers, sink, progress)?;
+        files::revive_runs(store, occasion, importers, sink)?;
         Ok(Some(Round {
             others,
             has_new_files: candidates.iter().any(|candidate| candidate.known.is_none()),

@@ -1,6 +1,6 @@
 //! Where every importer writes: one bulk write, and the report.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::database::Stamp;
@@ -13,6 +13,7 @@ use super::walk::SourceFile;
 use super::{ImportOptions, SourceResult};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
 use crate::store::{
     Authority, Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written,
@@ -31,6 +32,12 @@ pub(super) struct Sink {
     pub(super) starts_over: bool,
     /// The sessions that were deleted here, and are to stay so.
     deleted: HashSet<SessionId>,
+    /// Those that have expired here, with the time of their last message. A later one brings them back.
+    expired: HashMap<SessionId, Millis>,
+    /// The sources of those that have come back.
+    revived_from: BTreeSet<String>,
+    /// Those that it has left out as excluded, so that their runs are too.
+    excluded: HashSet<SessionId>,
     brings_back: bool,
     /// The handed sessions that it has joined, with their originals.
     joined: HashMap<SessionId, SessionId>,
@@ -62,6 +69,7 @@ enum Destination {
     Own,
     Original(Joint),
     Deleted,
+    Excluded,
     Later,
 }
 
@@ -70,13 +78,16 @@ impl Sink {
         let bulk = Bulk::importing(store, BulkMode { dry_run: options.dry_run, allows_gaps: options.force })?;
         let brings_back = options.force || options.session.is_some();
         Ok(Self {
-            store: store.clone(),
+            store: store.exact(),
             bulk,
             is_writing: !options.dry_run,
             selection: Selection::All,
             share,
             starts_over: false,
             deleted: if brings_back { HashSet::new() } else { store.deleted_imports()? },
+            expired: if brings_back { HashMap::new() } else { store.expired_imports()? },
+            revived_from: BTreeSet::new(),
+            excluded: HashSet::new(),
             brings_back,
             joined: HashMap::new(),
             waiting: Waiting::default(),
@@ -115,7 +126,7 @@ impl Sink {
         SessionStart { id, session, .. }: &SessionStart,
         request: UsageRecord,
     ) {
-        if !self.is_selective() {
+        if !self.is_selective() && !self.excluded.contains(id) && !self.bulk.excludes(&session.workspace) {
             let source = session.source.clone().unwrap_or_default();
             let session = Some(*self.joined.get(id).unwrap_or(id));
             self.bulk.record_usage(LooseRequest { session, source, request });
@@ -210,6 +221,12 @@ impl Sink {
                 self.report.count(&source, |counts| counts.deleted_here += listed);
                 return Ok(());
             }
+            Destination::Excluded => {
+                self.excluded.insert(start.id);
+                let listed = u64::from(start.session.parent.is_none() && !self.waiting.is_retry);
+                self.report.count(&source, |counts| counts.excluded += listed);
+                return Ok(());
+            }
             Destination::Later => {
                 self.waiting.sessions.insert(start.id);
                 self.is_complete = false;
@@ -226,6 +243,19 @@ impl Sink {
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));
         self.report.skipped_records += draft.unreadable;
+        match (start.authority, self.expired.get(&id)) {
+            _ if is_child => {}
+            (Authority::Peer, _) if matches!(self.selection, Selection::Family(_)) => draft.merge.pin(),
+            (Authority::Peer, _) => draft.merge.pin_if_changed(),
+            // What was written of it stays hidden, and goes with the next sweep.
+            (Authority::Source, Some(&last_message)) if draft.merge.newest() <= last_message => {
+                self.deleted.insert(id);
+                self.report.count(&source, |counts| counts.expired += 1);
+                return Ok(());
+            }
+            (Authority::Source, Some(_)) => _ = self.revived_from.insert(source.clone()),
+            (Authority::Source, None) => {}
+        }
         let written = match draft.finish() {
             // Catching up finds it again once it is free.
             Err(Error::Busy { .. }) if self.share.is_bounded() => {
@@ -258,6 +288,9 @@ impl Sink {
     /// Also gives `start` the parent that it has here, and the mark that its file may have lost.
     fn destination(&mut self, start: &mut SessionStart) -> Result<Destination> {
         let parent = start.session.parent;
+        if self.is_excluded(start) {
+            return Ok(Destination::Excluded);
+        }
         if std::iter::once(start.id).chain(parent).any(|id| self.deleted.contains(&id)) {
             return Ok(Destination::Deleted);
         }
@@ -268,6 +301,9 @@ impl Sink {
             let here = self.session_for(parent)?;
             if here.is_none() && start.authority == Authority::Source && !self.waiting.is_over {
                 return Ok(Destination::Later);
+            }
+            if here.is_none() && start.authority == Authority::Source && self.expired.contains_key(&parent) {
+                return Ok(Destination::Deleted);
             }
             start.session.parent = here;
             start.session.run_state = start.session.parent.and(start.session.run_state);
@@ -287,6 +323,25 @@ impl Sink {
             None if self.waiting.is_over => Destination::Own,
             None => Destination::Later,
         })
+    }
+
+    fn is_excluded(&mut self, start: &SessionStart) -> bool {
+        // A backup or an export may lie in an excluded folder, and yet hold the history of others.
+        let is_in_excluded_file = start.authority == Authority::Source && self.bulk.excludes_file(&self.path);
+        is_in_excluded_file
+            || self.bulk.excludes(&start.session.workspace)
+            || start.session.parent.is_some_and(|parent| self.excluded.contains(&parent))
+    }
+
+    /// The files that may hold the runs of sessions which have come back from expiry. They are now due to be read.
+    pub(super) fn runs_to_revive(&mut self) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        for source in std::mem::take(&mut self.revived_from).iter().filter(|_| self.is_writing) {
+            self.bulk.flush()?;
+            files.extend(self.store.reread_runs_of(source)?);
+        }
+        files.retain(|file| file.exists());
+        Ok(files)
     }
 
     /// The session here that has the items of a source's session `id`.

@@ -11,8 +11,16 @@ use super::message::{Message, Role};
 /// Providers repeat ids. A result answers the latest response that has a call with its id
 /// waiting, and within that response the first such call.
 pub(crate) struct Pairing<T> {
-    /// By id: each response's calls, oldest response first.
-    waiting: FxHashMap<String, Vec<(u64, VecDeque<T>)>>,
+    waiting: FxHashMap<String, Responses<T>>,
+    response: u64,
+}
+
+/// Each response's calls that have one id, oldest response first.
+type Responses<T> = Vec<(u64, VecDeque<T>)>;
+
+/// Part of an earlier state of a [`Pairing`].
+pub(crate) struct Checkpoint<T> {
+    waiting: FxHashMap<String, Option<Responses<T>>>,
     response: u64,
 }
 
@@ -51,6 +59,28 @@ impl<T> Pairing<T> {
             self.call(&call.id, own);
         }
         answered
+    }
+
+    /// Notes what following `messages` would change, so that [`Self::restore`] can take that back.
+    pub(crate) fn checkpoint(&self, messages: &[Message]) -> Checkpoint<T>
+    where
+        T: Clone,
+    {
+        let mut waiting = FxHashMap::default();
+        for call in messages.iter().filter_map(|message| message.call.as_ref()) {
+            waiting.entry(call.id.clone()).or_insert_with(|| self.waiting.get(&call.id).cloned());
+        }
+        Checkpoint { waiting, response: self.response }
+    }
+
+    pub(crate) fn restore(&mut self, checkpoint: Checkpoint<T>) {
+        self.response = checkpoint.response;
+        for (id, responses) in checkpoint.waiting {
+            match responses {
+                Some(responses) => self.waiting.insert(id, responses),
+                None => self.waiting.remove(&id),
+            };
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

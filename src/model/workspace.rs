@@ -5,6 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use serde::{Serialize, Serializer};
 
@@ -37,6 +38,16 @@ impl Workspace {
     fn around(path: PathBuf) -> Self {
         let (worktree, repository) =
             path.ancestors().find_map(|folder| Some((folder.to_owned(), common_git_dir(folder)?))).unzip();
+        Self::of_parts(path, worktree, repository)
+    }
+
+    /// A repository of dotfiles in the home folder does not make one project of everything there, so it is left out.
+    pub(crate) fn of_parts(path: PathBuf, worktree: Option<PathBuf>, repository: Option<PathBuf>) -> Self {
+        static HOME: LazyLock<Option<PathBuf>> =
+            LazyLock::new(|| std::env::home_dir().and_then(|home| home.canonicalize().ok()));
+        if worktree.is_some() && worktree == *HOME {
+            return Self { path, worktree: None, repository: None };
+        }
         Self { path, worktree, repository }
     }
 

@@ -2,6 +2,7 @@
 
 mod answers;
 mod db;
+mod exclusions;
 mod fork;
 mod ledger;
 mod maintain;
@@ -35,6 +36,7 @@ pub(crate) use self::db::foreign::ForeignDatabase;
 use self::db::open;
 use self::db::patience::Lock;
 pub(crate) use self::db::patience::Patience;
+pub use self::exclusions::Purged;
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
 pub(crate) use self::ledger::requests::LooseRequest;
 pub use self::maintain::retention::Retention;
@@ -64,6 +66,7 @@ pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 #[cfg(feature = "secrets")]
 pub use self::secrets::findings::Finding;
+use self::secrets::mask::Masker;
 pub use self::secrets::redact::Redacted;
 pub(crate) use self::sources::{
     ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, Place, SetAside, SourceNote,
@@ -84,6 +87,10 @@ const INBOX: &str = "inbox";
 pub struct Store {
     shared: Arc<Shared>,
     patience: Patience,
+    /// Present if the text that this handle reads has its secrets masked.
+    masker: Option<Arc<Masker>>,
+    /// It answers a model, and so has no session of an excluded folder.
+    is_for_model: bool,
 }
 
 struct Shared {
@@ -151,15 +158,25 @@ impl Store {
     }
 
     fn new(database: Database, folder: Option<PathBuf>, clock: Clock) -> Self {
+        let payloads = folder.as_deref().map(Payloads::new);
+        Self::with_payloads(database, folder, payloads, clock)
+    }
+
+    fn with_payloads(
+        database: Database,
+        folder: Option<PathBuf>,
+        payloads: Option<Payloads>,
+        clock: Clock,
+    ) -> Self {
         let shared = Arc::new(Shared {
             database,
-            payloads: folder.as_deref().map(Payloads::new),
+            payloads,
             claims: Claims::new(folder.as_deref()),
             folder,
             clock,
             unsaved_retention: Mutex::default(),
         });
-        Self { shared, patience: Patience::default() }
+        Self { shared, patience: Patience::default(), masker: None, is_for_model: false }
     }
 
     /// The folder that holds the database and its payloads, or `None` for a store in memory.
@@ -197,7 +214,7 @@ impl Store {
 
     /// A handle that gives up after `limit`, where this one would wait for another process.
     pub(crate) fn impatient(&self, limit: Duration) -> Self {
-        Self { shared: self.shared.clone(), patience: Patience { limit: Some(limit), ..Patience::default() } }
+        Self { patience: Patience { limit: Some(limit), ..Patience::default() }, ..self.clone() }
     }
 
     pub(crate) fn is_read_only(&self) -> bool {

@@ -5,6 +5,7 @@
 mod address;
 mod catalog;
 mod connection;
+mod consent;
 mod deletions;
 mod download;
 mod error;
@@ -13,6 +14,8 @@ mod push;
 mod redactions;
 mod run;
 mod upload;
+
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -57,6 +60,8 @@ pub struct SyncReport {
     pub held_back: u64,
     /// Which.
     pub held_sessions: Vec<SessionId>,
+    /// The repositories and folders of which nothing was sent, as the user has not agreed to that.
+    pub not_agreed: Vec<String>,
     /// How many were deleted here, as they had been elsewhere.
     pub deleted_here: u64,
     /// How many were deleted on the remote.
@@ -84,6 +89,9 @@ pub struct SyncReport {
     /// In a dry run, the sessions that would be sent.
     #[serde(skip)]
     pub(crate) leaving: Vec<Session>,
+    /// In a dry run, the repositories and folders that would be asked about.
+    #[serde(skip)]
+    pub(crate) unanswered: Vec<PathBuf>,
 }
 
 /// What a sync does only if the user agrees.
@@ -91,9 +99,12 @@ pub struct SyncReport {
 #[non_exhaustive]
 #[expect(missing_docs, reason = "each variant says what its fields mean")]
 pub enum Question<'a> {
-    /// Nothing has gone to this remote yet, and these sessions are about to. Without a yes, the sync ends in [`SyncError::Declined`].
+    /// Nothing of the repository or plain `folder` has gone to this remote yet. These sessions, the usage of this
+    /// many `requests` and its path are about to. The answer is remembered.
+    ///
+    /// If nothing at all may go to the remote, the sync ends in [`SyncError::Declined`].
     #[non_exhaustive]
-    FirstPush { remote: &'a str, sessions: &'a [Session], held_back: u64 },
+    FirstPush { remote: &'a str, folder: &'a Path, sessions: &'a [Session], held_back: u64, requests: u64 },
     /// This many sessions from other machines have been deleted here. A no brings them back.
     #[non_exhaustive]
     DeleteThere { sessions: u64 },

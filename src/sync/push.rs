@@ -7,7 +7,7 @@ use super::upload::Upload;
 use super::{Phase, SyncError};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::store::replica::{Case, Outgoing, Push, Sealed, Sent};
+use crate::store::replica::{Case, Outgoing, Project, Push, Sealed, Sent};
 
 /// About how much one commit holds. The user's other stores wait for it.
 const COMMIT_BYTES: usize = 8 << 20;
@@ -35,6 +35,7 @@ impl Run<'_> {
         }
         self.tried.extend(cases.iter().copied().map(Attempt::at));
         let cases = self.without_secrets(cases)?;
+        let cases = self.with_consent(cases);
         let mut left = cases.iter();
         while left.len() > 0 {
             let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
@@ -62,7 +63,10 @@ impl Run<'_> {
     }
 
     pub(super) fn push_requests(&mut self) -> Result<(), SyncError> {
-        let ledgers = self.replica.unsent_requests(self.options.all)?;
+        let unsent = self.replica.unsent_requests(self.options.all)?;
+        let (ledgers, others): (Vec<_>, Vec<_>) =
+            unsent.into_iter().partition(|ledger| self.replica.may_send(&ledger.workspace));
+        self.tally.not_agreed.extend(others.iter().map(|ledger| Project::of(&ledger.workspace)));
         let mut left = ledgers.iter();
         while left.len() > 0 {
             let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
@@ -75,6 +79,18 @@ impl Run<'_> {
             self.commit(upload, &sent)?;
         }
         Ok(())
+    }
+
+    /// Removes from the remote the usage, and with it the paths, that this store once sent of purged folders.
+    pub(super) fn empty_purged_ledgers(&mut self) -> Result<(), SyncError> {
+        let ledgers = self.replica.purged_ledgers()?;
+        if ledgers.is_empty() {
+            return Ok(());
+        }
+        let mut upload = self.begin(Upload::begin)?;
+        upload.remove(&mut self.server, &ledgers, 0)?;
+        let sent = Vec::from_iter(ledgers.iter().map(|&id| self.replica.ledger_emptied(id, upload.change)));
+        self.commit(upload, &sent)
     }
 
     /// If the answer is lost, the next sync finds the commit there and merges it like any other.

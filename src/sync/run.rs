@@ -6,10 +6,10 @@ use rustc_hash::FxHashSet;
 
 use super::address::Address;
 use super::connection::Connection;
-use super::{Attendant, Question, SyncError, SyncOptions, SyncReport};
+use super::{Attendant, SyncError, SyncOptions, SyncReport};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
-use crate::store::replica::{Case, Replica, Step, Verdict, Wishes};
+use crate::store::replica::{Case, Project, Replica, Step, Verdict, Wishes};
 use crate::store::{Session, Store};
 use crate::sys::human;
 
@@ -41,6 +41,7 @@ pub(super) struct Tally {
     pub(super) pushed: BTreeSet<SessionId>,
     pub(super) pulled: BTreeSet<SessionId>,
     pub(super) held: BTreeSet<SessionId>,
+    pub(super) not_agreed: BTreeSet<Project>,
     busy: BTreeSet<SessionId>,
 }
 
@@ -85,13 +86,14 @@ impl<'a> Run<'a> {
         let is_waiting = |verdict: &Verdict| verdict.is_redaction() && !self.verdicts.contains(verdict);
         self.report.has_unsent_redaction =
             self.replica.change > 0 && self.replica.verdicts()?.iter().any(is_waiting);
-        let Self { tally: Tally { pushed, pulled, held, busy }, report, .. } = self;
+        let Self { tally: Tally { pushed, pulled, held, not_agreed, busy }, report, .. } = self;
         let [pushed, pulled, held_back] = [&pushed, &pulled, &held].map(|sessions| sessions.len() as u64);
         Ok(SyncReport {
             pushed,
             pulled,
             held_back,
             held_sessions: Vec::from_iter(held),
+            not_agreed: not_agreed.iter().map(|project| project.folder().to_string_lossy().into()).collect(),
             busy: Vec::from_iter(busy),
             ..report
         })
@@ -151,6 +153,9 @@ impl<'a> Run<'a> {
     }
 
     fn count(&mut self) -> Result<(), SyncError> {
+        if self.options.push {
+            self.report.unanswered = self.unanswered_folders()?;
+        }
         let cases = self.due()?;
         let leaving = self.leaving(&cases)?;
         self.report.leaving = self.sessions(leaving.iter().copied());
@@ -167,19 +172,19 @@ impl<'a> Run<'a> {
     fn leaving(&mut self, cases: &[Case]) -> Result<BTreeSet<SessionId>, SyncError> {
         let pushes =
             cases.iter().filter(|case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep));
-        let pushes = self.without_secrets(pushes.filter(|_| self.options.push).collect())?;
+        let may_go = |case: &&Case| {
+            let is_wanted = |workspace| {
+                self.replica.may_send(workspace) || self.is_open_to_asking(&Project::of(workspace))
+            };
+            self.options.push && case.workspace().is_some_and(is_wanted)
+        };
+        let pushes = self.without_secrets(pushes.filter(may_go).collect())?;
         Ok(pushes.iter().map(|case| case.session).collect())
     }
 
     fn may_go_on(&mut self) -> Result<bool, SyncError> {
-        if self.options.push && !self.replica.is_agreed {
-            let leaving = self.leaving(&self.due()?)?;
-            let (remote, sessions) = (&self.report.remote, &self.sessions(leaving));
-            let held_back = std::mem::take(&mut self.tally.held).len() as u64;
-            if self.attendant.agrees(&Question::FirstPush { remote, sessions, held_back }) != Some(true) {
-                return Err(SyncError::Declined);
-            }
-            self.replica.agree()?;
+        if self.options.push && self.ask_about_new_projects()? && !self.replica.is_agreed {
+            return Err(SyncError::Declined);
         }
         if self.options.push && self.role.is_none() {
             self.server.set_up()?;
@@ -191,7 +196,8 @@ impl<'a> Run<'a> {
 
     fn exchange(&mut self) -> Result<(), SyncError> {
         self.adopt_verdicts()?;
-        if self.options.push {
+        // A fingerprint tells something of its secret, so it goes only to a remote that has, or may have, history.
+        if self.options.push && (self.replica.is_agreed || self.replica.change > 0) {
             self.push_verdicts()?;
         }
         for _ in 0..MAX_ROUNDS {
@@ -221,7 +227,11 @@ impl<'a> Run<'a> {
                 self.pull()?;
             }
         }
-        if self.options.push { self.push_requests() } else { Ok(()) }
+        if self.options.push {
+            self.empty_purged_ledgers()?;
+            self.push_requests()?;
+        }
+        Ok(())
     }
 }
 

@@ -25,6 +25,10 @@ pub(crate) fn below(path: &Path, folder: &Path) -> Option<PathBuf> {
     same.iter().zip(start).all(|(a, b)| a.to_lowercase() == b.to_lowercase()).then(|| rest.iter().collect())
 }
 
+pub(crate) fn is_of_windows(path: &Path) -> bool {
+    windows_names(path).is_some()
+}
+
 /// The names in `C:\a\b`, `c:/a/b`, `\\?\C:\a\b` or `\\host\a\b`.
 fn windows_names(path: &Path) -> Option<Vec<&str>> {
     let path = path.to_str()?;

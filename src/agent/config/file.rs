@@ -17,7 +17,7 @@ use super::{ConfigError, global_path};
 use crate::model::prices::Prices;
 use crate::store::Retention;
 
-/// It sets no retention period, so that writing it cannot shorten one.
+/// Its retention period is "never", so that writing it cannot shorten one.
 pub(crate) const STARTER: &str = include_str!("starter.json");
 const MAX_FILE_BYTES: u64 = 4 << 20;
 

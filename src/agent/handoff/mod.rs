@@ -19,7 +19,7 @@ pub(crate) struct HandedOver {
     pub(crate) left_out: LeftOut,
 }
 
-/// With no `tokens`, a copy that the agent has already will do.
+/// With no `tokens`, a copy that the agent has already will do, unless it holds something that was redacted since.
 pub(crate) fn hand_over(
     store: &Store,
     session: &Session,
@@ -28,11 +28,19 @@ pub(crate) fn hand_over(
     tokens: Option<usize>,
 ) -> Result<HandedOver, Failure> {
     check_workspace(session.id, &session.workspace)?;
-    let mut copies = handoff::resumable(store, session.id, node)?.into_iter();
-    if let Some(resumable) = copies.find(|found| found.copy.source == target.name() && tokens.is_none()) {
-        return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });
+    if store.is_excluded(&session.workspace)? {
+        return Err(Failure::Excluded);
     }
+    for resumable in handoff::resumable(store, session.id, node)? {
+        let will_do = tokens.is_none() && resumable.copy.source == target.name();
+        if will_do && !store.has_redacted_secret(&resumable.copy.path)? {
+            return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });
+        }
+    }
+    // It is for a model, so its secrets are masked whatever the caller may see.
+    let store = &store.with_secrets_masked();
     let (context, mark) = store.context_to_hand(session.id, node)?;
+    let session = &store.session(session.id)?;
     let (context, mut left_out) = fit::fit(store, session, context, tokens.unwrap_or(DEFAULT_TOKENS))?;
     let steps = provider::portable(store, &context)?;
     if steps.is_empty() {

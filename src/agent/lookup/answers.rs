@@ -64,7 +64,7 @@ impl Lookup<'_> {
                 .filter(|cursor| !cursor.is_empty())
                 .map(|cursor| cursor.parse())
                 .transpose()?,
-            within: Some((list.scope.unwrap_or_default(), self.workspace.clone())),
+            within: Some((self.scope(list.scope)?, self.workspace.clone())),
             limit: list.limit.unwrap_or(ListQuery::default().limit).clamp(1, MAX_SESSIONS),
             ..ListQuery::default()
         };
@@ -115,7 +115,7 @@ impl Lookup<'_> {
         let (extra, usual) = (self.catch_up(), BlameQuery::new(self.workspace.path().join(path)));
         let (limit, within) = (
             limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES),
-            Some((scope.unwrap_or_default(), self.workspace.clone())),
+            Some((self.scope(scope)?, self.workspace.clone())),
         );
         let blame = self.store.blame(&BlameQuery { line, limit, offset, within, ..usual })?;
         let about = merged(json!({ "note": "Edits made by shell commands are not seen." }), extra);
@@ -131,7 +131,7 @@ impl Lookup<'_> {
     /// The session with all that its source has by now.
     fn current(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
         let id = self.in_scope(typed, scope)?;
-        Current::new(self.store).session(id, Purpose::Read);
+        Current::new(&self.store).session(id, Purpose::Read);
         Ok(id)
     }
 

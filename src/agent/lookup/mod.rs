@@ -21,11 +21,14 @@ pub(crate) const READ_CHARS: usize = 4096;
 const MAX_SESSIONS: usize = 100;
 
 pub(crate) struct Lookup<'a> {
-    pub(crate) store: &'a Store,
-    pub(crate) workspace: &'a Workspace,
+    /// It masks secrets, and has no session of an excluded folder.
+    store: Store,
+    workspace: &'a Workspace,
     /// The asker's own session, which search and read do not see.
     pub(crate) own: Option<SessionId>,
-    pub(crate) budget_bytes: usize,
+    /// The scope `all` is refused.
+    pub(crate) is_confined: bool,
+    budget_bytes: usize,
 }
 
 #[derive(Deserialize)]
@@ -71,16 +74,32 @@ pub(crate) enum LookupError {
         "the {chars} characters asked for do not fit the output budget of {budget_bytes} bytes; ask for fewer"
     )]
     ReadOverBudget { chars: usize, budget_bytes: usize },
+    #[error(
+        "this server has only the history of its own repository; leave out `scope`, or ask the user to start it as \
+         `raw mcp --scope all`"
+    )]
+    Confined,
     #[error("not one result fits the output budget of {0} bytes")]
     SearchOverBudget(usize),
 }
 
-impl Lookup<'_> {
+impl<'a> Lookup<'a> {
+    pub(crate) fn new(store: &Store, workspace: &'a Workspace, budget_bytes: usize) -> Self {
+        Self { store: store.for_model(), workspace, own: None, is_confined: false, budget_bytes }
+    }
+
+    fn scope(&self, asked_for: Option<Scope>) -> Result<Scope, LookupError> {
+        match asked_for.unwrap_or_default() {
+            Scope::All if self.is_confined => Err(LookupError::Confined),
+            scope => Ok(scope),
+        }
+    }
+
     pub(crate) fn search(&self, search: Search) -> Result<String, LookupError> {
         let refreshed = if search.refresh { json!({ "refresh": self.refresh() }) } else { json!({}) };
         let mut extra = merged(refreshed, self.catch_up());
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
-        (query.scope, query.exclude) = (search.scope.unwrap_or_default(), self.own);
+        (query.scope, query.exclude) = (self.scope(search.scope)?, self.own);
         (query.limit, query.offset) =
             (search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS), search.offset.unwrap_or(0));
         query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
@@ -102,15 +121,18 @@ impl Lookup<'_> {
 
     /// Brings in what other agents have written, and returns any warnings as fields of a reply.
     fn catch_up(&self) -> Value {
-        match &Current::new(self.store).all().remarks()[..] {
+        match &Current::new(&self.store).all().remarks()[..] {
             [] => json!({}),
-            remarks => json!({ "warnings": remarks }),
+            // The remarks name files, which may be of another project or an excluded one.
+            _ => {
+                json!({ "warnings": ["some history could not be read; the user can run `raw sessions import` to see why"] })
+            }
         }
     }
 
     /// Imports what has changed where history was imported from before, and says what that took.
     fn refresh(&self) -> Value {
-        let CaughtUp { report, .. } = import::catch_up(self.store, Sweep::Everything, Share::ALL);
+        let CaughtUp { report, .. } = import::catch_up(&self.store, Sweep::Everything, Share::ALL);
         let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } = report;
         let work = json!({ "files_checked": files_checked, "bytes_read": bytes_read, "skipped_records": skipped_records, "failed_files": failed.len() });
         merged(json!(total), work)
@@ -118,11 +140,12 @@ impl Lookup<'_> {
 
     pub(crate) fn read(&self, read: Read) -> Result<String, LookupError> {
         let id = self.in_scope(&read.session, read.scope)?;
-        self.passage(self.store, id, read.anchor, read.start, read.chars)
+        self.passage(&self.store, id, read.anchor, read.start, read.chars)
     }
 
     /// The session that `typed` names, if the asker may see it.
     fn in_scope(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
+        let scope = self.scope(scope)?;
         // One answer for all that is out of sight, so that an error tells nothing about it.
         let out_of_scope = || LookupError::OutOfScope(typed.to_owned());
         let id = self.store.resolve_name(typed, self.workspace).map_err(|error| match error {
@@ -133,7 +156,7 @@ impl Lookup<'_> {
         while let Some(parent) = session.parent.filter(|_| Some(session.id) != self.own) {
             session = self.store.session(parent)?;
         }
-        let in_scope = scope.unwrap_or_default().includes(self.workspace, &session.workspace);
+        let in_scope = scope.includes(self.workspace, &session.workspace);
         if Some(session.id) == self.own || !in_scope {
             return Err(out_of_scope());
         }
@@ -142,6 +165,7 @@ impl Lookup<'_> {
 
     /// Part of an item of session `id` in `store`, which need not be the store that is searched.
     pub(crate) fn recall(&self, store: &Store, id: SessionId, recall: Recall) -> Result<String, LookupError> {
+        let store = &store.with_secrets_masked();
         self.passage(store, id, store.recall(id, recall.recall_id)?.anchor, recall.start, recall.chars)
     }
 

@@ -32,12 +32,8 @@ pub(super) fn spec() -> ToolSpec {
 
 pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) -> ToolResult {
     let ToolContext { session, history, .. } = context;
-    let lookup = Lookup {
-        store: history,
-        workspace: session.workspace(),
-        own: Some(session.id()),
-        budget_bytes: context.max_output_bytes,
-    };
+    let mut lookup = Lookup::new(history, session.workspace(), context.max_output_bytes);
+    lookup.own = Some(session.id());
     let reply = match action {
         Action::Search(search) => lookup.search(*search),
         Action::Read(read) => lookup.read(read),

@@ -19,6 +19,7 @@ const CLOCK_BEHIND: &str = "the clock is over 30 days before the last time that 
     if it is right, run `raw sessions prune`";
 
 pub(super) struct Context {
+    /// It masks secrets in all the text that it gives.
     pub(super) store: Store,
     pub(super) screen: Screen,
     /// The current directory, as far as it can be named.
@@ -55,7 +56,12 @@ impl Context {
         // Sessions can still be reached by id from a directory that has been removed.
         let workspace =
             Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("(a removed directory)".as_ref()));
-        Ok(Self { store, screen: *screen, workspace, prices: config.prices })
+        Ok(Self { store: store.with_secrets_masked(), screen: *screen, workspace, prices: config.prices })
+    }
+
+    /// Lifts the masks if a person has asked for that. What goes to a model keeps them.
+    pub(super) fn showing_secrets(self, is_asked_for: bool) -> Self {
+        if is_asked_for { Self { store: self.store.exact(), ..self } } else { self }
     }
 
     pub(super) fn resolve(&self, typed: &str) -> Result<SessionId, Problem> {

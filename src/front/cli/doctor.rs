@@ -124,12 +124,11 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
         None,
     );
     if store.is_outdated()? {
-        let hint =
-            "if release 0.1 must still read it, first run `raw sessions backup FOLDER` with that release";
+        let hint = "if the older release must still read it, first run `raw sessions backup FOLDER` with that release";
         findings.add(
             "store",
             Status::Note,
-            "it is of release 0.1, and the next command upgrades it for good",
+            "it is of an older release, and the next command upgrades it for good",
             Some(hint),
         );
     }

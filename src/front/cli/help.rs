@@ -18,7 +18,7 @@ const SESSION_JOBS: Jobs = &[
     ("Find and read", "list search browse show outline tree read cat"),
     ("Ask", "blame files usage sql"),
     ("Go on", "handoff checkout fork export"),
-    ("Keep or remove", "rename move pin unpin delete cleanup prune"),
+    ("Keep or remove", "rename move pin unpin delete exclude cleanup prune"),
     ("Look after the store", "stats verify backup secrets redact vacuum"),
 ];
 

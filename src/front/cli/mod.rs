@@ -14,16 +14,22 @@ mod slips;
 
 use std::process::ExitCode;
 
-use clap::error::ErrorKind;
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use super::problem::Problem;
 use super::terminal::screen::Screen;
 use crate::agent::config::Ui;
 
-const EXAMPLES: &str = "Examples:
+/// The commands of `raw sessions` that also run without that word.
+const SHORTCUTS: [&str; 4] = ["search", "show", "blame", "usage"];
+
+const EXAMPLES: &str =
+    "`raw search`, `show`, `blame` and `usage` are short for those commands of `raw sessions`.
+
+Examples:
   raw sessions import                              Bring in your other agents' history
-  raw sessions search why was it refused           Ask it a question
+  raw search why was it refused                    Ask it a question
   raw --model ollama/qwen3 \"explain src/main.rs\"   Run a task in a new session
   raw --shell 'cargo test'                         Save a command's output; needs no model
   raw -c \"why did it fail?\"                        Continue this directory's latest session";
@@ -82,13 +88,21 @@ pub fn main() -> ExitCode {
 }
 
 fn parse() -> Result<Cli, clap::Error> {
-    Cli::try_parse().or_else(|error| match error.kind() {
-        ErrorKind::DisplayHelp => Err(help::grouped(Cli::command()).try_get_matches().err().unwrap_or(error)),
-        // `raw doctor the tests` is a task, as it was before there was such a command.
-        ErrorKind::UnknownArgument if std::env::args_os().nth(1).is_some_and(|first| first == "doctor") => {
-            let matches = Cli::command().mut_subcommand("doctor", |doctor| doctor.name("")).try_get_matches();
-            matches.and_then(|matches| Cli::from_arg_matches(&matches)).map_err(|_| error)
+    let mut words = Vec::from_iter(std::env::args_os());
+    let is_shortcut = words.get(1).is_some_and(|first| SHORTCUTS.iter().any(|name| first == name));
+    if is_shortcut {
+        words.insert(1, "sessions".into());
+    }
+    Cli::try_parse_from(&words).map_err(|mut error| {
+        if error.kind() == ErrorKind::DisplayHelp {
+            return help::grouped(Cli::command()).try_get_matches_from(&words).err().unwrap_or(error);
         }
-        _ => Err(error),
+        let has_stray_word = error.kind() == ErrorKind::UnknownArgument
+            && error.get(ContextKind::InvalidArg).is_some_and(|word| !word.to_string().starts_with('-'));
+        if has_stray_word && (is_shortcut || words.get(1).is_some_and(|first| first != "sessions")) {
+            let tip = "to run these words as a task, put them in quotes, or `--` before them";
+            error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
+        }
+        error
     })
 }

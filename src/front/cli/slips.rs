@@ -1,43 +1,30 @@
 //! Refusing a task that is more likely a command, before a model is paid to read it.
 
-use std::io::{self, IsTerminal};
-
 use clap::CommandFactory;
 
 use crate::front::problem::{Problem, quoted};
 use crate::model::id::IdPrefix;
 
-/// A script could run these words as a task before they were commands, and still can.
-const NEWER_COMMANDS: [&str; 9] =
-    ["blame", "doctor", "files", "handoff", "outline", "secrets", "sources", "sql", "sync"];
-/// A search of more words than this, or with one of those, reads as a sentence.
-const MAX_SEARCH_WORDS: usize = 4;
-const SENTENCE_WORDS: [&str; 16] = [
-    "a", "all", "an", "and", "every", "for", "in", "my", "of", "our", "the", "these", "this", "through",
-    "to", "whether",
-];
-
-/// A task that follows `--` is never refused.
+/// A task in quotes, or one that follows `--`, is never refused. A script gets the same answer as a terminal.
 pub(super) fn refuse(task: &[String]) -> Result<(), Problem> {
-    if task.is_empty() || std::env::args_os().any(|argument| argument == "--") {
+    let is_quoted = matches!(task, [only] if only.trim().contains(char::is_whitespace));
+    if task.is_empty() || is_quoted || std::env::args_os().any(|argument| argument == "--") {
         return Ok(());
     }
-    let (root, is_typed) = (super::Cli::command(), io::stdin().is_terminal() && io::stdout().is_terminal());
+    let root = super::Cli::command();
     let names = |command: &clap::Command| {
-        let names = command.get_subcommands().map(clap::Command::get_name);
-        Vec::from_iter(names.filter(|name| is_typed || !NEWER_COMMANDS.contains(name)).map(String::from))
+        Vec::from_iter(command.get_subcommands().map(|sub| sub.get_name().to_owned()))
     };
     let of_sessions = root.find_subcommand("sessions").map(names).unwrap_or_default();
 
-    let words = Vec::from_iter(task.iter().flat_map(|argument| argument.split_whitespace()));
-    let as_command = || match task {
-        [_] => format!("sessions {}", words.join(" ")),
-        _ => format!("sessions {}", Vec::from_iter(task.iter().map(|argument| quoted(argument))).join(" ")),
+    let words = Vec::from_iter(task.iter().map(String::as_str));
+    let as_command = |name: &str| {
+        let arguments = task[1..].iter().map(|argument| quoted(argument));
+        format!("sessions {name} {}", Vec::from_iter(arguments).join(" "))
     };
-    let meant = misspelt(task, &names(&root), &of_sessions).or_else(|| {
-        (is_typed && (matches!(task, [first, _] if first == "search") || reads_like_a_command(&words)))
-            .then(as_command)
-    });
+    let meant = misspelt(task, &names(&root), &of_sessions)
+        .or_else(|| reads_like_a_command(&words).then(|| as_command(words[0])))
+        .or_else(|| misspelt_shortcut(&words).map(as_command));
     match meant {
         None => Ok(()),
         Some(command) => {
@@ -66,6 +53,17 @@ fn misspelt(task: &[String], commands: &[String], of_sessions: &[String]) -> Opt
         .or_else(|| of_sessions.contains(word).then(|| format!("sessions {word}")))
 }
 
+/// The shortcut that the first word is one slip from.
+fn misspelt_shortcut(words: &[&str]) -> Option<&'static str> {
+    let first = words.first()?.to_lowercase();
+    let is_meant = |name: &&str| {
+        // A short name is one letter from many words, such as `slow` and `shop`, but none of those has its letters.
+        let has_its_letters = name.len() == first.len() && name.chars().all(|letter| first.contains(letter));
+        strsim::damerau_levenshtein(&first, name) == 1 && (name.len() > 5 || has_its_letters)
+    };
+    super::SHORTCUTS.into_iter().find(is_meant)
+}
+
 fn reads_like_a_command(words: &[&str]) -> bool {
     // Many short words are hexadecimal, but few have a digit.
     let is_id = |word: &str| {
@@ -75,22 +73,24 @@ fn reads_like_a_command(words: &[&str]) -> bool {
     };
     let is_path = |word: &str| word.contains(['/', '.', ':']) || std::path::Path::new(word).exists();
     match *words {
-        ["search", ref sought @ ..] => {
-            sought.len() <= MAX_SEARCH_WORDS
-                && !sought.iter().any(|word| SENTENCE_WORDS.contains(&word.to_lowercase().as_str()))
-        }
+        // It comes here only after an option that is for a task, such as `--model`.
+        [name, ..] if super::SHORTCUTS.contains(&name) => true,
         ["rename", id, ..] => is_id(id) && (id != "last" || words.len() <= 4),
         ["read" | "cat", id, anchor] => is_id(id) && anchor.parse::<crate::Anchor>().is_ok(),
         ["export", id, path] if is_path(path) => is_id(id),
         ["checkout", id, node] => is_id(id) && node.parse::<crate::NodeId>().is_ok(),
         [
-            "show" | "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
+            "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
             ref ids @ ..,
         ] => !ids.is_empty() && ids.iter().all(|id| is_id(id)),
         ["import", agent] if agent == "claude" || crate::import::is_source(agent) => true,
-        ["usage", "today" | "yesterday"] => true,
-        ["blame" | "import" | "backup", path] => is_path(path),
+        ["import" | "backup" | "exclude", path] => is_path(path),
         ["sql", first, ..] => ["select", "with"].iter().any(|start| first.eq_ignore_ascii_case(start)),
+        ["handoff", id, ..] => is_id(id),
+        ["move", old, new] => {
+            (is_id(old) || is_path(old)) && is_path(new) && std::path::Path::new(new).is_dir()
+        }
+        ["sync", remote] => remote.contains("://"),
         ["list", "sessions"] => true,
         _ => false,
     }

@@ -6,11 +6,18 @@ use crate::export::{self, Format, Part};
 use crate::front::problem::Problem;
 use crate::model::error::{Error, IoContext};
 use crate::model::id::SessionId;
-use crate::store::{Session, Store};
+use crate::store::Store;
 use crate::sys::private;
 
 /// A new name in the store's own folder for exports.
-pub(crate) fn default_path(store: &Store, session: &Session, format: Format) -> Result<PathBuf, Problem> {
+pub(crate) fn default_path(
+    store: &Store,
+    id: SessionId,
+    format: Format,
+    part: &Part,
+) -> Result<PathBuf, Problem> {
+    // A file's name is seen by more eyes than its content, so it is masked even if that is not.
+    let session = &part.heading(&store.with_secrets_masked(), id)?;
     let folder = store.folder().unwrap_or(Path::new(".")).join("exports");
     private::create_folder(&folder)?;
     Ok(folder.join(format.file_name(session)))

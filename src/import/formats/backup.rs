@@ -61,16 +61,8 @@ impl Importer for Backup {
 }
 
 fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
-    let Session { id, workspace, parent, run_state, source: agent, owner, created_at, .. } = session.clone();
-    let new = NewSession {
-        workspace,
-        parent,
-        run_state,
-        pinned: true,
-        source: agent,
-        owner,
-        created_at: Some(created_at),
-    };
+    let id = session.id;
+    let new = NewSession { pinned: true, ..NewSession::like(&session) };
     let is_alone = sink.is_selective();
     sink.session(SessionStart::of_peer(id, new), |draft| {
         draft.ending = source.copy_session(&session, &mut draft.merge)?;

@@ -189,7 +189,7 @@ impl Store {
     }
 
     fn wrote(&self, call: &Item, touch: &Touch, session: &Session, line: &Line) -> bool {
-        let arguments = self.bytes(&call.message.content).unwrap_or_default();
+        let arguments = self.exact_bytes(&call.message.content).unwrap_or_default();
         let is_to_it = |edit: &&FileEdit| {
             let path = if let Action::MoveTo(path) = &edit.action { path } else { &edit.path };
             // After a move of the workspace, only the end of an absolute path is the same.

@@ -64,11 +64,11 @@ pub(in crate::store) fn workspace_bytes(workspace: &Workspace) -> (&[u8], Option
 
 /// Reads `workspace, worktree, repository`, starting at column `first`.
 pub(in crate::store) fn workspace_at(row: &Row, first: usize) -> Result<Workspace> {
-    Ok(Workspace {
-        path: path_from(row.get(first)?),
-        worktree: row.get::<_, Option<_>>(first + 1)?.map(path_from),
-        repository: row.get::<_, Option<_>>(first + 2)?.map(path_from),
-    })
+    Ok(Workspace::of_parts(
+        path_from(row.get(first)?),
+        row.get::<_, Option<_>>(first + 1)?.map(path_from),
+        row.get::<_, Option<_>>(first + 2)?.map(path_from),
+    ))
 }
 
 /// Reads `agent, provider, model, branch`, starting at column `first`.

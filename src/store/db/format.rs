@@ -12,10 +12,11 @@ use crate::model::error::{DatabaseFault, Error, Result};
 const MIGRATIONS: [(&str, &str); FORMAT as usize] = [
     ("V1__sessions", include_str!("../../../migrations/V1__sessions.sql")),
     ("V2__identity_and_facts", include_str!("../../../migrations/V2__identity_and_facts.sql")),
+    ("V3__consent_and_exclusions", include_str!("../../../migrations/V3__consent_and_exclusions.sql")),
 ];
 
 /// The number of the newest migration. Each also sets `user_version` to its number.
-pub(super) const FORMAT: u32 = 2;
+pub(super) const FORMAT: u32 = 3;
 
 /// The format as of this transaction, unless a newer raw has upgraded the store.
 pub(in crate::store) fn of(connection: &Connection) -> Result<u32> {
@@ -30,9 +31,11 @@ pub(super) fn on_opening(connection: &Connection) -> Result<u32> {
 }
 
 /// Has an older format read as the newest, until this transaction rolls back.
-pub(super) fn show_as_newest(snapshot: &Connection) -> Result<()> {
-    if of(snapshot)? < FORMAT {
-        snapshot.execute_batch(include_str!("format_1.sql"))?;
+pub(in crate::store) fn show_as_newest(snapshot: &Connection) -> Result<()> {
+    match of(snapshot)? {
+        1 => snapshot.execute_batch(include_str!("format_1.sql"))?,
+        2 => snapshot.execute_batch(include_str!("format_2.sql"))?,
+        _ => {}
     }
     Ok(())
 }

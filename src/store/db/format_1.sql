@@ -1,8 +1,8 @@
 -- Shows a format 1 database as its upgrade would leave it, to one reader and without changing it.
 
 CREATE TEMP VIEW store AS
-SELECT *, printf('%032d', 0) AS id, (SELECT coalesce(max(key), 0) FROM main.sessions) AS changes,
-       NULL AS seen_at, NULL AS doubted_at, NULL AS copy_of, NULL AS copied_changes
+SELECT nullif(retention_days, 7) AS retention_days, is_backup, printf('%032d', 0) AS id,
+       (SELECT coalesce(max(key), 0) FROM main.sessions) AS changes, NULL AS seen_at, NULL AS doubted_at, NULL AS copy_of
 FROM settings;
 
 CREATE TEMP VIEW sessions AS
@@ -40,9 +40,11 @@ CREATE TEMP TABLE provenances (id INTEGER PRIMARY KEY, agent, provider, model, b
 CREATE TEMP TABLE touched_files (call, path, is_changed, name);
 CREATE TEMP TABLE fingerprints (digest, salt, bytes, tag, is_applied);
 CREATE TEMP TABLE scans (session, rules, changed, item);
-CREATE TEMP TABLE findings (item, digest, anchor, kind, preview);
+CREATE TEMP TABLE findings (item, digest, start, bytes, anchor, kind, preview);
 CREATE TEMP TABLE false_alarms (digest);
-CREATE TEMP TABLE streams (id, arrival);
+CREATE TEMP TABLE remotes (key);
+CREATE TEMP TABLE streams (remote, owner, id, about, sent_item, arrival);
+CREATE TEMP TABLE exclusions (path, is_purged);
 CREATE TEMP TABLE search_segments (id INTEGER PRIMARY KEY, fences);
 CREATE TEMP TABLE lookouts (path, kind, stamp, modified_at);
 CREATE TEMP TABLE origins (id, session, source, name, workspace, path, leaf, progress, handoff);

@@ -6,6 +6,7 @@ pub(super) mod columns;
 pub(super) mod database;
 pub(super) mod foreign;
 pub(super) mod format;
+pub(super) mod in_use;
 pub(super) mod jobs;
 pub(super) mod old_index;
 pub(super) mod open;

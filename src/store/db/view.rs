@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 use std::ops::Deref;
 
 use rusqlite::Connection;
+use rustc_hash::FxHashSet;
 
 use super::clock::Reading;
 use super::columns::Key;
@@ -12,6 +13,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::store::Store;
+use crate::store::exclusions::Exclusions;
 use crate::store::maintain::retention::Retention;
 
 /// SQL for "this session has not expired". It takes [`View::cutoff`] as `?1` and [`View::exempt`] as `?2`.
@@ -34,6 +36,8 @@ pub(in crate::store) struct View<'a> {
     pub(in crate::store) clock: Reading,
     /// The sessions whose age is unknown.
     misdated: Vec<SessionId>,
+    /// The sessions of excluded folders, if this is a model's view. Listed when first asked for.
+    withheld: OnceCell<FxHashSet<Key>>,
 }
 
 impl Store {
@@ -51,12 +55,24 @@ impl Store {
     }
 
     pub(in crate::store) fn view_of<'a>(&'a self, connection: &'a Connection) -> Result<View<'a>> {
+        if let Some(masker) = &self.masker {
+            masker.refresh(connection)?;
+        }
         let retention = self.retention_in(connection)?;
         let clock = self.shared.clock.reading(connection)?;
         let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| clock.now.0 - period));
         let sql = "SELECT id FROM sessions WHERE misdated AND id NOTNULL";
         let misdated = if clock.was_doubted() { connection.column(sql, [])? } else { Vec::new() };
-        Ok(View { connection, store: self, retention, cutoff, held: OnceCell::new(), clock, misdated })
+        Ok(View {
+            connection,
+            store: self,
+            retention,
+            cutoff,
+            held: OnceCell::new(),
+            clock,
+            misdated,
+            withheld: OnceCell::new(),
+        })
     }
 }
 
@@ -71,7 +87,20 @@ impl View<'_> {
 
     /// The ids of the sessions that do not expire now, whatever their date.
     pub(in crate::store) fn exempt(&self) -> Result<String> {
-        Ok(self.held()?.iter().chain(&self.misdated).map(|id| format!("{id} ")).collect())
+        let in_use = self.overdue_but_in_use()?;
+        Ok(self.held()?.iter().chain(&self.misdated).chain(&in_use).map(|id| format!("{id} ")).collect())
+    }
+
+    /// Whether a session is kept from this reader, because that is a model and its folder is excluded.
+    pub(in crate::store) fn is_withheld(&self, key: Key) -> Result<bool> {
+        if !self.store.is_for_model {
+            return Ok(false);
+        }
+        if let Some(withheld) = self.withheld.get() {
+            return Ok(withheld.contains(&key));
+        }
+        let excluded = Exclusions::all(self)?.sessions(self)?;
+        Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()).contains(&key))
     }
 
     /// The key of a session that has not expired. A child lasts as long as its parent.
@@ -100,8 +129,12 @@ impl View<'_> {
                 self.first(sql, (self.cutoff, above), |row| Ok(row.try_into()?))?.unwrap_or_default();
             child = above;
         }
-        let is_exempt = |root| Ok::<_, Error>(self.misdated.contains(&root) || self.held()?.contains(&root));
-        Ok((is_kept || root.map_or(Ok(false), is_exempt)?).then_some(key))
+        let Some(root) = root else { return Ok(None) };
+        let is_there = is_kept
+            || self.misdated.contains(&root)
+            || self.held()?.contains(&root)
+            || self.last_use(child)? > self.cutoff;
+        Ok((is_there && !self.is_withheld(key)?).then_some(key))
     }
 }
 

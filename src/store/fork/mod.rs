@@ -37,8 +37,12 @@ impl Store {
     /// Copies the path to `node`, or to the active leaf, into a new and independent session.
     ///
     /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied. A row that
-    /// is damaged is so in the copy too.
+    /// is damaged is so in the copy too. The copy of a pinned session, or of one of its runs, is pinned.
     pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
+        self.exact().copy_path(id, node)
+    }
+
+    fn copy_path(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
         let (key, workspace, mut path) = self.view(|view| {
             let rows = view.rows(id)?;
             Ok((rows.key, view.session(rows.key)?.workspace, rows.path_to(rows.node_or_leaf(node)?)?))

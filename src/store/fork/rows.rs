@@ -79,10 +79,12 @@ impl Twins {
         connection.value("SELECT changed FROM sessions WHERE key = ?", [self.original])
     }
 
-    /// Gives the copy its original's place and host state, and adds what is not an item or a context to its size.
+    /// Gives the copy its original's place, host state and pin, and adds what is not an item or a context to its size.
     pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {
-        let sql = "UPDATE sessions SET (workspace, worktree, repository, host_state) =
+        let sql = "WITH RECURSIVE lineage (key) AS (VALUES (?2) UNION SELECT parent FROM sessions JOIN lineage USING (key))
+                   UPDATE sessions SET (workspace, worktree, repository, host_state) =
                        (SELECT workspace, worktree, repository, host_state FROM sessions WHERE key = ?2),
+                       pinned = EXISTS (SELECT 1 FROM sessions WHERE key IN lineage AND parent ISNULL AND pinned),
                        bytes = bytes + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
                        + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
                    WHERE key = ?1";

@@ -1,6 +1,7 @@
 //! Entering requests in the ledger, and reading them back.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
@@ -114,15 +115,25 @@ impl<'a> Entries<'a> {
     pub(in crate::store) fn add(&mut self, asker: Asker, requests: &[UsageRecord]) -> Result<()> {
         let transaction = self.transaction;
         for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
-            let names = (columns::path_bytes(&same[0].workspace), &same[0].model);
-            transaction
-                .run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
-            let account = transaction
-                .value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)?;
+            let account = self.account(&same[0].workspace, &same[0].model)?;
             let session = asker.enter(transaction)?;
             same.iter().try_for_each(|request| self.add_one(session, account, request))?;
         }
         Ok(())
+    }
+
+    /// The key under which requests to `model` from `folder` are entered.
+    pub(super) fn account(&self, folder: &Path, model: &str) -> Result<i64> {
+        let names = (columns::path_bytes(folder), model);
+        self.transaction
+            .run("INSERT OR IGNORE INTO usage_accounts (workspace, model) VALUES (?, ?)", names)?;
+        self.transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)
+    }
+
+    /// Says that a request has been entered under `account`.
+    pub(super) fn note_change(&mut self, session: Key, account: i64, created_at: Millis) {
+        self.changed.insert((session, totals::quarter_of(created_at)));
+        self.accounts.insert(account);
     }
 
     /// Brings the totals up to date, and says whether anything was news to the ledger.
@@ -169,8 +180,7 @@ impl<'a> Entries<'a> {
             (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost, self.via),
         )? > 0
         {
-            self.changed.insert((session, totals::quarter_of(created_at)));
-            self.accounts.insert(account);
+            self.note_change(session, account, created_at);
             return Ok(());
         }
 

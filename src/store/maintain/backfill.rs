@@ -28,9 +28,10 @@ impl Store {
     ///
     /// A backup is left as it is. So is a store that cannot be written now, which still reads.
     pub(in crate::store) fn upgrade(&self, progress: impl FnMut(u64, u64)) -> Result<()> {
-        let sql = "SELECT EXISTS (SELECT 1 FROM backfills, store WHERE NOT is_backup)";
+        let sql = "SELECT NOT is_backup AND (? OR EXISTS (SELECT 1 FROM backfills)) FROM store";
         let work = || {
-            let is_due = self.shared.database.read(|connection| connection.value(sql, []))?;
+            let is_outdated = self.is_outdated()?;
+            let is_due = self.shared.database.read(|connection| connection.value(sql, [is_outdated]))?;
             let lock = self.folder().filter(|_| is_due).map(|folder| Lock::if_free(&folder.join(LOCK)));
             let Some(_only_one) = lock.transpose()?.flatten() else { return Ok(()) };
             self.write(|_| Ok(()))?;

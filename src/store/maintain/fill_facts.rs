@@ -91,7 +91,7 @@ impl Step<'_> {
             let answered = calls.follow(message, number);
             if item.uid.is_none() {
                 let provenance = background.at(item.created_at.into()).for_role(message.role);
-                let files = Facts::files_of(message, || store.chunks(&message.content), &workspace);
+                let files = Facts::files_of(message, || store.exact_chunks(&message.content), &workspace);
                 facts.put(Label::new(number, item.uid(&names), provenance), message, files, false);
                 answered.into_iter().for_each(|call| facts.answer(call, number, message.role));
             }

@@ -5,7 +5,6 @@
 mod backfill;
 mod backup;
 mod fill_facts;
-mod mirror;
 pub(super) mod retention;
 pub(super) mod sweep;
 mod vacuum;

@@ -12,7 +12,7 @@ use crate::model::time::DAY_MILLIS;
 use crate::store::Store;
 use crate::store::db::database::{Pace, Queries};
 
-/// How long an unpinned session lasts after its last message. A new store keeps seven days.
+/// How long an unpinned session lasts after its last message. In a new store, nothing expires.
 ///
 /// In JSON it is a positive number of days, or `"never"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -125,7 +125,8 @@ impl View<'_> {
     fn abandoned(&self) -> Result<Vec<(Key, SessionId)>> {
         let sql = "SELECT key, id FROM sessions
                    WHERE stage IN ('building', 'deleted') AND stage = 'building' AND NOT instr(?, id) LIMIT ?";
-        self.all(sql, (self.exempt()?, SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
+        let held = String::from_iter(self.held()?.iter().map(|id| format!("{id} ")));
+        self.all(sql, (held, SESSIONS_PER_STEP), |row| Ok(row.try_into()?))
     }
 
     pub(in crate::store) fn has_leftovers(&self) -> Result<bool> {

@@ -235,7 +235,11 @@ impl Check<'_> {
     fn payload(&mut self, payload: Payload, id: SessionId) -> Result<()> {
         if self.payloads_read.insert(payload.sha256) {
             self.found.payloads += 1;
-            match self.store.chunks(&Content(Held::Payload(payload))).try_for_each(|chunk| chunk.map(drop)) {
+            match self
+                .store
+                .exact_chunks(&Content(Held::Payload(payload)))
+                .try_for_each(|chunk| chunk.map(drop))
+            {
                 Err(error) if error.is_gap() => self.fault(format!("{error} (in session {id})")),
                 read => read?,
             }

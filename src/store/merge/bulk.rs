@@ -12,9 +12,12 @@ use rustix::process::{Resource, getrlimit};
 use super::committer::{BATCHES, Batch, Committer};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::usage::UsageRecord;
+use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::patience::Lock;
+use crate::store::exclusions::Exclusions;
 use crate::store::ledger::requests::LooseRequest;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;
@@ -41,6 +44,9 @@ pub(crate) struct Bulk {
     pub(super) mode: BulkMode,
     /// Keeps out whatever has been redacted.
     pub(super) scrubber: Scrubber,
+    exclusions: Exclusions,
+    /// The last folder that a request was made in, and whether that is excluded.
+    last_folder: Option<(PathBuf, bool)>,
     /// The sessions that it has completed.
     pub(super) finished: HashSet<SessionId>,
     /// The sessions that may have changes still on their way.
@@ -60,9 +66,11 @@ impl Bulk {
         let only_import = if mode.dry_run { None } else { store.exclude_imports()? };
         let (finished, opened, batch, bytes, files) = Default::default();
         Ok(Self {
-            store: store.clone(),
+            store: store.exact(),
             mode,
             scrubber: Scrubber::of_fingerprints(store.fingerprints()?),
+            exclusions: store.shared.database.read(Exclusions::all)?,
+            last_folder: None,
             finished,
             opened,
             has_failed: false,
@@ -96,7 +104,39 @@ impl Bulk {
 
     pub(crate) fn record_usage(&mut self, mut loose: LooseRequest) {
         self.scrubber.usage(&mut loose.request);
-        self.batch.requests.push(loose);
+        if !self.excludes_request(&loose.request) {
+            self.batch.requests.push(loose);
+        }
+    }
+
+    /// Whether nothing of `workspace` may come in.
+    pub(crate) fn excludes(&mut self, workspace: &Workspace) -> bool {
+        // A redaction changes the saved paths of excluded folders as it does any other.
+        let mut scrubbed = workspace.clone();
+        self.scrubber.workspace(&mut scrubbed);
+        self.exclusions.covers(workspace) || self.exclusions.covers(&scrubbed)
+    }
+
+    /// Whether a file is in an excluded folder.
+    pub(crate) fn excludes_file(&self, path: &Path) -> bool {
+        self.exclusions.covers_path(path)
+    }
+
+    pub(super) fn excludes_request(&mut self, request: &UsageRecord) -> bool {
+        match &self.last_folder {
+            Some((folder, is_excluded)) if *folder == request.workspace => *is_excluded,
+            _ => {
+                let is_excluded = self.exclusions.covers_folder(&request.workspace);
+                self.last_folder = Some((request.workspace.clone(), is_excluded));
+                is_excluded
+            }
+        }
+    }
+
+    /// Lets in what is of an excluded folder, unless that was purged. A backup keeps such history.
+    pub(in crate::store) fn exclude_only_purged(&mut self) -> Result<()> {
+        self.exclusions = self.store.shared.database.read(Exclusions::purged)?;
+        Ok(())
     }
 
     /// Whether it has completed session `id`.

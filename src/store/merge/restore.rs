@@ -7,10 +7,12 @@ use super::head::Ending;
 use super::session::Merge;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::turn::Pin;
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::ledger::requests;
 use crate::store::secrets::scrubber::Scrubber;
+use crate::store::write::catalog::Edit;
 use crate::store::{Clock, Redacted, Session, Store};
 use crate::sys::private;
 
@@ -36,12 +38,16 @@ impl Store {
 
     /// Gives `merge`, which is in another store, all of `session`.
     pub(crate) fn copy_session(&self, session: &Session, merge: &mut Merge) -> Result<Ending> {
-        let sql = "SELECT host_state, has_untraced_redaction FROM sessions WHERE id = ?";
+        let sql = "SELECT host_state, has_untraced_redaction, pin_stamp FROM sessions WHERE id = ?";
         let kept = self
             .shared
             .database
             .read(|connection| connection.first(sql, [session.id], |row| Ok(row.try_into()?)))?;
-        let (host_state, has_untraced_redaction) = kept.unwrap_or_default();
+        let (host_state, has_untraced_redaction, stamp) = kept.unwrap_or_default();
+        // A store that was put back from a snapshot may have lost a pin. No copy takes one away.
+        if session.pinned {
+            merge.change.edits.push(Edit::PinOfPeer(Pin { stamp, is_pinned: true }));
+        }
         merge.start_with(host_state, has_untraced_redaction);
         merge.read_payloads_from(self);
 
@@ -83,6 +89,7 @@ impl Bulk {
                 self.scrubber.usage(&mut loose.request);
                 self.scrubber.text(&mut loose.source);
             }
+            page.retain(|loose| !self.excludes_request(&loose.request));
             if !page.is_empty() {
                 self.store.write(|transaction| requests::enter_loose(transaction, &page))?;
             }

@@ -3,6 +3,7 @@
 //! A file is put in place, and removed, only under the database's write lock. That is what
 //! keeps a sweep from removing a file that another process has just decided to share.
 
+mod copy;
 mod frames;
 mod reader;
 mod spool;
@@ -25,7 +26,7 @@ use crate::sys::private;
 /// Marks, in the staging folder, a payload that may be in place with no row yet.
 const PLACED: &str = ".placed";
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub(super) struct Payloads {
     folder: PathBuf,
     staging: PathBuf,
@@ -118,40 +119,6 @@ impl Payloads {
             }
             opened => opened.and_then(|file| file.lock_shared().on("lock", &self.hold).map(|()| Some(file))),
         }
-    }
-
-    /// Copies files durably into another store's folder, unless they are there. Returns how many are missing here.
-    pub(super) fn copy_to(
-        &self,
-        other: &Self,
-        wanted: &[Sha256Sum],
-        mut progress: impl FnMut(u64, u64),
-    ) -> Result<u64> {
-        let (lacking, mut missing) =
-            (Vec::from_iter(wanted.iter().filter(|sha256| !other.path(sha256).exists())), 0);
-        for (done, sha256) in (0..).zip(&lacking) {
-            progress(done, lacking.len() as u64);
-            missing += u64::from(!self.copy_one(other, sha256)?);
-        }
-        if lacking.len() as u64 > missing {
-            private::sync_folder(&other.folder)?;
-        }
-        Ok(missing)
-    }
-
-    /// False if it is missing here.
-    fn copy_one(&self, other: &Self, sha256: &Sha256Sum) -> Result<bool> {
-        let (from, to) = (self.path(sha256), other.path(sha256));
-        let mut source = match File::open(&from) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
-            opened => opened.on("read", &from)?,
-        };
-        private::create_folder(&other.folder)?;
-        let mut copy = private::temporary_file(&other.folder)?;
-        std::io::copy(&mut source, copy.as_file_mut())
-            .and_then(|_| private::sync(copy.as_file()))
-            .on("write", &to)?;
-        copy.persist(&to).on("write", &to).map(|_| true)
     }
 
     /// The files that dead processes left behind. A thorough search also lists the payload folder.

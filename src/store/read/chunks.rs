@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 
+use super::masked::{MARGIN_BYTES, MaskedChunks};
 use crate::model::content::{Content, Held, Payload};
 use crate::model::error::{Error, Result};
 use crate::store::Store;
@@ -18,6 +19,7 @@ enum Source<'a> {
     Inline(Option<&'a [u8]>),
     Payload(Box<PayloadReader>),
     Failed(Option<Error>),
+    Masked(Box<MaskedChunks<'a>>),
 }
 
 /// The start and end of content that is too long to use whole.
@@ -44,11 +46,20 @@ impl<'a> Chunks<'a> {
         })
     }
 
+    /// Passes over whole frames before `offset`, by `skip`, which counts bytes or characters. Returns how far that is.
+    fn skip_towards(&mut self, offset: u64, skip: fn(&mut PayloadReader, u64) -> u64) -> u64 {
+        match &mut self.0 {
+            Source::Payload(reader) => skip(reader, offset),
+            // A secret at `offset` may be known only by what comes before it.
+            Source::Masked(masked) => {
+                masked.exact.skip_towards(offset.saturating_sub(MARGIN_BYTES as u64), skip)
+            }
+            Source::Inline(_) | Source::Failed(_) => 0,
+        }
+    }
+
     fn bytes(mut self, range: Range<u64>) -> Result<Vec<u8>> {
-        let mut at = match &mut self.0 {
-            Source::Payload(reader) => reader.skip_bytes(range.start),
-            _ => 0,
-        };
+        let mut at = self.skip_towards(range.start, PayloadReader::skip_bytes);
         let mut bytes = Vec::new();
         while at < range.end
             && let Some(chunk) = self.next().transpose()?
@@ -69,6 +80,7 @@ impl<'a> Iterator for Chunks<'a> {
             Source::Inline(bytes) => bytes.take().map(|bytes| Ok(bytes.into())),
             Source::Payload(reader) => reader.next().map(|frame| frame.map(Cow::from)),
             Source::Failed(error) => error.take().map(Err),
+            Source::Masked(masked) => masked.next().map(|piece| piece.map(Cow::from)),
         }
     }
 }
@@ -103,12 +115,25 @@ fn lossy(bytes: Vec<u8>) -> String {
 }
 
 impl Store {
-    /// Streams the exact bytes of `content`, in bounded memory.
+    /// Streams the bytes of `content`, in bounded memory. They are exact, unless this handle masks secrets.
     pub fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
+        let exact = self.exact_chunks(content);
+        match &self.masker {
+            Some(masker) => Chunks(Source::Masked(Box::new(MaskedChunks::new(exact, masker.clone())))),
+            None => exact,
+        }
+    }
+
+    /// For all that the store itself does with content, which no mask may enter.
+    pub(in crate::store) fn exact_chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
         Chunks::open(content, |payload| self.payload_path(payload))
     }
 
-    /// The exact bytes of `content`, all at once.
+    pub(in crate::store) fn exact_bytes(&self, content: &Content) -> Result<Vec<u8>> {
+        self.exact_chunks(content).bytes(0..content.len())
+    }
+
+    /// The bytes of `content`, all at once.
     pub fn bytes(&self, content: &Content) -> Result<Vec<u8>> {
         self.chunks(content).bytes(0..content.len())
     }
@@ -121,19 +146,17 @@ impl Store {
     /// Up to `chars` characters of `content`, from character `start`. Only what they need is read.
     pub fn text_range(&self, content: &Content, start: u64, chars: usize) -> Result<String> {
         let mut chunks = self.chunks(content);
-        let mut before = match &mut chunks.0 {
-            Source::Payload(reader) => start - reader.skip_chars(start),
-            _ => start,
-        };
+        let mut before = start - chunks.skip_towards(start, PayloadReader::skip_chars);
         let (mut text, mut wanted) = (String::new(), chars);
         while wanted > 0
             && let Some(chunk) = chunks.next().transpose()?
         {
             let chunk = String::from_utf8_lossy(&chunk);
-            let (_, rest) = text::split_chars(&chunk, usize::try_from(before).unwrap_or(usize::MAX));
+            let (skipped, rest) = text::split_chars(&chunk, usize::try_from(before).unwrap_or(usize::MAX));
             let (piece, _) = text::split_chars(rest, wanted);
             text.push_str(piece);
-            (before, wanted) = (0, wanted - piece.chars().count());
+            before -= skipped.chars().count() as u64;
+            wanted -= piece.chars().count();
         }
         Ok(text)
     }

@@ -58,7 +58,7 @@ impl Store {
     }
 
     fn parse_context(&self, id: SessionId, compaction: NodeId, json: &Content) -> Result<Vec<Message>> {
-        record::unpack_context(&self.bytes(json)?).ok_or_else(|| damaged(id, compaction))
+        record::unpack_context(&self.exact_bytes(json)?).ok_or_else(|| damaged(id, compaction))
     }
 }
 

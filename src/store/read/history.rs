@@ -114,7 +114,16 @@ impl Default for HistoryQuery {
 impl Store {
     /// One page of a session's history. It costs the same however long the session is.
     pub fn history(&self, id: SessionId, query: &HistoryQuery) -> Result<HistoryPage> {
-        self.page(id, query, true)
+        self.learn_secrets_of(&[id]);
+        let mut page = self.page(id, query, true)?;
+        page.items.iter_mut().for_each(|item| self.mask_details(&mut item.message));
+        Ok(page)
+    }
+
+    /// Masks the parts of a message that are plain values. Its contents are masked when they are read.
+    pub(crate) fn mask_details(&self, message: &mut Message) {
+        message.note = message.note.take().map(|note| self.masked(note));
+        message.provider.iter_mut().for_each(|fields| self.mask_json(fields));
     }
 
     /// `may_be_running` is false for the holder of the claim, who knows that no turn is.
@@ -168,6 +177,7 @@ impl Store {
 
     /// Streams the history from the root to `node`, or to the active leaf, as it stands now.
     pub fn items(&self, id: SessionId, node: Option<NodeId>) -> Result<Items> {
+        self.learn_secrets_of(&[id]);
         self.view(|view| {
             let rows = view.rows(id)?;
             Ok(Items::new(self, rows, rows.path_to(rows.node_or_leaf(node)?)?, view.running_item(rows)?))

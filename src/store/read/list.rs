@@ -125,6 +125,7 @@ impl Store {
                     columns::workspace_at(row, 6).map(|there| scope.includes(here, &there))
                 };
                 if filter.as_ref().is_some_and(|filter| !mentions(row, filter))
+                    || view.is_withheld(key)?
                     || !only.admits_source(row.get_ref(10)?.as_str().unwrap_or("raw"))
                     || !query.within.as_ref().map_or(Ok(true), is_within)?
                     || !view.spoke_in(only, key, &(row.get(9)?..=activity))?

@@ -8,6 +8,7 @@ pub(super) mod context;
 pub(super) mod feed;
 pub(super) mod history;
 pub(super) mod list;
+mod masked;
 mod neighbours;
 #[cfg(feature = "secrets")]
 pub(super) mod news;

@@ -1,5 +1,7 @@
 //! Turning what a person typed into one session.
 
+use std::path::PathBuf;
+
 use super::list::ListQuery;
 use crate::model::error::{Error, Result};
 use crate::model::id::{IdPrefix, SessionId};
@@ -15,7 +17,7 @@ const MATCHES_SHOWN: usize = 10;
 impl Store {
     /// The one session that `prefix` names, looking in `workspace` first and then everywhere.
     ///
-    /// `last` names the latest session of `workspace`, passing over any in which nothing was said.
+    /// `last` names the user's own latest session of `workspace`, passing over any in which nothing was said.
     pub fn resolve(&self, prefix: &IdPrefix, workspace: &Workspace) -> Result<SessionId> {
         if prefix.is_last() {
             return self.latest(workspace)?.ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
@@ -34,12 +36,23 @@ impl Store {
         if matches.iter().any(|(_, path)| *path == workspace.path) {
             matches.retain(|(_, path)| *path == workspace.path);
         }
-        matches.truncate(MATCHES_SHOWN);
-        match matches[..] {
-            [] => Err(Error::NotFound { prefix: prefix.clone() }),
-            [(id, _)] => Ok(id),
-            _ => Err(Error::Ambiguous { prefix: prefix.clone(), matches }),
-        }
+        only_match(prefix, matches)
+    }
+
+    /// The one session that `prefix` names among those that have expired, whether or not a sweep has removed them.
+    pub fn resolve_expired(&self, prefix: &IdPrefix) -> Result<SessionId> {
+        let sql = "SELECT id FROM tombstones WHERE has_expired AND id >= ?1 AND id < ?1 || 'z'
+                   UNION SELECT id FROM sessions WHERE stage = 'listed' AND id >= ?1 AND id < ?1 || 'z'";
+        let mut matches = Vec::new();
+        self.view(|view| {
+            for id in view.column(sql, [&prefix.0])? {
+                if view.find(id)?.is_none() {
+                    matches.push((id, PathBuf::new()));
+                }
+            }
+            Ok(())
+        })?;
+        only_match(prefix, matches)
     }
 
     /// Like [`Store::resolve`], but `name` may also be what another agent calls the session.
@@ -69,17 +82,19 @@ impl Store {
         })
     }
 
-    /// Other agents leave a session behind for a mere `/clear`.
+    /// Other agents leave a session behind for a mere `/clear`, so one in which nothing was said is the last choice.
     fn latest(&self, workspace: &Workspace) -> Result<Option<SessionId>> {
         let mut query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
         let mut silent = None;
         loop {
             let page = self.list(&query)?;
-            let Some(session) = page.sessions.first() else { return Ok(silent) };
-            if session.source.is_none() || self.has_speech(session.id)? {
-                return Ok(Some(session.id));
+            if let Some(session) = page.sessions.first().filter(|session| session.owner.is_none()) {
+                if session.source.is_none() || self.has_speech(session.id)? {
+                    return Ok(Some(session.id));
+                }
+                silent = silent.or(Some(session.id));
             }
-            (silent, query.before) = (silent.or(Some(session.id)), page.next_cursor);
+            query.before = page.next_cursor;
             if query.before.is_none() {
                 return Ok(silent);
             }
@@ -92,5 +107,14 @@ impl Store {
             let sql = "SELECT EXISTS (SELECT 1 FROM items WHERE id BETWEEN ? AND ? AND role != ?)";
             view.value(sql, (first, last, Role::Notice as u8))
         })
+    }
+}
+
+fn only_match(prefix: &IdPrefix, mut matches: Vec<(SessionId, PathBuf)>) -> Result<SessionId> {
+    matches.truncate(MATCHES_SHOWN);
+    match matches[..] {
+        [] => Err(Error::NotFound { prefix: prefix.clone() }),
+        [(id, _)] => Ok(id),
+        _ => Err(Error::Ambiguous { prefix: prefix.clone(), matches }),
     }
 }

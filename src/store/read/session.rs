@@ -17,6 +17,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::db::in_use::ONGOING;
 use crate::store::db::view::View;
 use crate::sys::text;
 
@@ -43,7 +44,8 @@ pub struct Session {
     pub created_at: Timestamp,
     /// When its newest message was saved.
     pub last_activity_at: Timestamp,
-    /// When it expires if nothing is added. `None` if it is pinned, a child, or kept for ever.
+    /// When it expires if nothing is added. `None` if it is pinned, a child, kept for ever, or still in
+    /// use elsewhere.
     pub expires_at: Option<Timestamp>,
     /// Whether it is exempt from expiry.
     pub pinned: bool,
@@ -97,6 +99,16 @@ impl Store {
         })
     }
 
+    /// A session's name, or else the start of its first prompt.
+    pub(in crate::store) fn shown_title(&self, name: Option<String>, first_prompt: Option<String>) -> String {
+        match (name, first_prompt) {
+            (Some(name), _) => self.masked(name),
+            // It is masked before it is cut, as the start of a secret does not look like one.
+            (None, Some(prompt)) => text::one_line(&self.masked(prompt), DERIVED_TITLE_CHARS),
+            (None, None) => "Untitled".to_owned(),
+        }
+    }
+
     /// What a session's host keeps with it. Unlike its writer, this needs no claim.
     pub(crate) fn host_state(&self, id: SessionId) -> Result<Option<serde_json::Value>> {
         self.view(|view| view.host_state(view.key(id)?))
@@ -136,17 +148,16 @@ impl View<'_> {
         };
         let (activity, pinned): (Millis, bool) = (row.get(7)?, row.get(8)?);
         let parent: Option<SessionId> = row.get(13)?;
-        let period = self.retention.millis().filter(|_| !pinned && parent.is_none());
+        let expires_at = if pinned || parent.is_some() { None } else { self.expiry(key, activity)? };
         Ok(Session {
             id,
             short_id: short_id(id, [row.get(14)?, row.get(15)?]),
             named: title.is_some(),
-            title: shown_title(title, start),
+            title: self.store.shown_title(title, start),
             workspace: columns::workspace_at(row, 3)?,
             created_at: row.get::<_, Millis>(6)?.into(),
             last_activity_at: activity.into(),
-            expires_at: period
-                .and_then(|period| Timestamp::from_millisecond(activity.0.saturating_add(period)).ok()),
+            expires_at,
             pinned,
             busy: self.held()?.contains(&id),
             source: row.get(9)?,
@@ -157,6 +168,16 @@ impl View<'_> {
             run_state: row.get(12)?,
             parent,
         })
+    }
+
+    /// When an unpinned session will expire at the earliest, if that can be told.
+    fn expiry(&self, key: Key, last_message: Millis) -> Result<Option<Timestamp>> {
+        let Some(period) = self.retention.millis() else { return Ok(None) };
+        let last_use = if last_message > self.cutoff { last_message } else { self.last_use(key)? };
+        if last_use == ONGOING {
+            return Ok(None);
+        }
+        Ok(Timestamp::from_millisecond(last_use.0.saturating_add(period)).ok())
     }
 
     /// What stands in for the prompt of a session that has none with any text: an answer, or else whatever it has.
@@ -196,12 +217,6 @@ impl View<'_> {
             Ok(Rows { connection: self, key: row.get(0)?, id: row.get(1)? })
         })
     }
-}
-
-pub(in crate::store) fn shown_title(title: Option<String>, first_prompt: Option<String>) -> String {
-    title
-        .or_else(|| first_prompt.map(|prompt| text::one_line(&prompt, DERIVED_TITLE_CHARS)))
-        .unwrap_or_else(|| "Untitled".to_owned())
 }
 
 /// The start of what a person typed: a prompt, or `$` and a shell command.

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use super::session;
 use crate::model::error::Result;
 use crate::model::id::{SessionId, StoreId};
 use crate::store::Store;
@@ -80,7 +79,7 @@ impl Store {
                 sessions: view.value(sessions, expiry.clone())?,
                 retention: view.retention,
                 largest: view.all(largest, (expiry.0, expiry.1, LARGEST), |row| {
-                    let title = session::shown_title(row.get(1)?, row.get(2)?);
+                    let title = self.shown_title(row.get(1)?, row.get(2)?);
                     Ok(SessionSize { id: row.get(0)?, title, bytes: row.get(3)? })
                 })?,
                 path,

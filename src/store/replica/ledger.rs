@@ -1,20 +1,23 @@
 //! Usage, which travels apart from sessions because it outlives them.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
+use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stream::{About, Stream};
 use super::{Arrival, Case, Replica, Sealed, Sent};
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
+use crate::model::id::{SessionId, StoreId};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::database::Queries;
+use crate::store::exclusions::Exclusions;
 use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::merge::packet;
 use crate::store::read::news::Mark;
@@ -36,12 +39,18 @@ pub(super) struct Request {
 /// The requests of one folder that a remote lacks.
 pub(crate) struct Unsent {
     pub(crate) id: SessionId,
-    workspace: Workspace,
+    pub(crate) workspace: Workspace,
     /// The remote has those up to this change to the store, and will have those up to that one.
     since: i64,
     until: i64,
     /// Each after its session and time, which is the order that packs best.
     requests: Vec<(i64, Millis, Uid)>,
+}
+
+impl Unsent {
+    pub(crate) fn requests(&self) -> u64 {
+        self.requests.len() as u64
+    }
 }
 
 impl Request {
@@ -62,6 +71,31 @@ impl Replica {
             self.record(self.change, &marks)?;
         }
         Ok(unsent)
+    }
+
+    /// The ledgers that this store has sent for folders which it has since purged.
+    pub(crate) fn purged_ledgers(&self) -> Result<Vec<SessionId>> {
+        let store_id = self.store.id()?;
+        self.store.shared.database.read(|connection| {
+            let purged = Exclusions::purged(connection)?;
+            if purged.is_empty() {
+                return Ok(Vec::new());
+            }
+            let mut ledgers = Vec::new();
+            for (owner, id, Stream { about, .. }) in Stream::all(connection, self.remote)? {
+                let folder = Path::new(&about.place.path);
+                if owner.is_empty() && id == ledger_id(store_id, folder) && purged.covers_folder(folder) {
+                    ledgers.push(id);
+                }
+            }
+            Ok(ledgers)
+        })
+    }
+
+    /// What to record of a ledger whose packets are removed in commit `change`. It no longer names its folder.
+    pub(crate) fn ledger_emptied(&self, id: SessionId, change: i64) -> Sent {
+        let about = About { is_ledger: true, ..About::default() };
+        Sent { listing: about.listed(id, change), is_level: true, reached: Mark::START, is_open: false }
     }
 
     pub(crate) fn ledger_packets(&self, unsent: &Unsent) -> impl Iterator<Item = Result<Sealed>> {
@@ -136,7 +170,7 @@ impl Replica {
     }
 
     fn changed_ledgers(&self, all: bool) -> Result<Vec<Unsent>> {
-        let store_id = self.store.id()?.to_string();
+        let store_id = self.store.id()?;
         self.store.shared.database.read(|connection| {
             let mut folders = BTreeMap::<Vec<u8>, (i64, Vec<i64>)>::new();
             connection.all("SELECT workspace, changed, key FROM usage_accounts", [], |row| {
@@ -147,12 +181,16 @@ impl Replica {
             })?;
             let (mut ledgers, mut ledger_of) = (Vec::new(), FxHashMap::default());
             for (path, (changed, accounts)) in folders {
-                let id = SessionId::of_source(&store_id, &format!("usage in {}", hex::encode(&path)));
+                let folder = columns::path_from(path);
+                let id = ledger_id(store_id, &folder);
                 let since = Stream::own(connection, self.remote, id)?
                     .map_or(Mark::START, |stream| stream.sent)
                     .change;
-                let workspace = (changed > since).then(|| Workspace::recorded(&columns::path_from(path)));
-                if let Some(workspace) = workspace.filter(|workspace| all || self.places.is_near(workspace)) {
+                if changed <= since {
+                    continue;
+                }
+                let workspace = workspace_of(connection, &folder)?;
+                if (all || self.places.is_near(&workspace)) && !self.exclusions.covers(&workspace) {
                     ledger_of.extend(accounts.into_iter().map(|account| (account, ledgers.len())));
                     ledgers.push(Unsent { id, workspace, since, until: changed, requests: Vec::new() });
                 }
@@ -171,4 +209,20 @@ impl Replica {
             Ok(ledgers)
         })
     }
+}
+
+fn ledger_id(store: StoreId, folder: &Path) -> SessionId {
+    SessionId::of_source(
+        &store.to_string(),
+        &format!("usage in {}", hex::encode(columns::path_bytes(folder))),
+    )
+}
+
+/// A worktree may be gone, and then only its sessions still know its repository.
+fn workspace_of(connection: &Connection, folder: &Path) -> Result<Workspace> {
+    let sql = "SELECT workspace, worktree, repository FROM sessions
+               WHERE workspace = ? AND stage = 'listed' AND repository NOTNULL ORDER BY last_activity_at DESC";
+    let recorded =
+        connection.first(sql, [columns::path_bytes(folder)], |row| columns::workspace_at(row, 0))?;
+    Ok(recorded.unwrap_or_else(|| Workspace::recorded(folder)))
 }

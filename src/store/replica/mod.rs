@@ -3,6 +3,7 @@
 //! A remote holds streams of packets: one for each session, and one for what each store has spent in each folder.
 //! Nothing here reaches the network.
 
+mod consent;
 mod inbox;
 mod incoming;
 mod ledger;
@@ -17,7 +18,9 @@ mod verdicts;
 use std::collections::HashSet;
 
 use rusqlite::Connection;
+use rustc_hash::FxHashMap;
 
+pub(crate) use self::consent::Project;
 pub(crate) use self::inbox::Inbox;
 pub(crate) use self::incoming::Arrival;
 pub(crate) use self::outgoing::{Outgoing, Push, Sent};
@@ -32,6 +35,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::database::Queries;
 use crate::store::db::patience::Lock;
+use crate::store::exclusions::Exclusions;
 
 /// One sync's hold on the store.
 pub(crate) struct Replica {
@@ -39,7 +43,9 @@ pub(crate) struct Replica {
     /// The key of the remote.
     remote: i64,
     places: Places,
-    /// The user has let history go there.
+    exclusions: Exclusions,
+    consents: FxHashMap<Project, bool>,
+    /// The user has let some history go there.
     pub(crate) is_agreed: bool,
     /// The user's latest commit there that the store knows of, or 0.
     pub(crate) change: i64,
@@ -57,6 +63,7 @@ impl Store {
 impl Replica {
     /// It waits for any other sync of this store. The repository of `here` is the first choice for what arrives.
     pub(crate) fn open(store: &Store, address: &str, here: &Workspace) -> Result<Self> {
+        let store = &store.exact();
         let folder = store.folder().ok_or(Error::Invalid { reason: "a store in memory cannot sync" })?;
         let only_one = store.patience.lock(&folder.join(super::SYNC_LOCK), "syncing")?;
         let find = |connection: &Connection| {
@@ -74,15 +81,18 @@ impl Replica {
             }
         };
         let places = Places::new(store, here);
-        Ok(Self { store: store.clone(), remote, places, is_agreed, change, _only_one: only_one })
-    }
-
-    pub(crate) fn agree(&mut self) -> Result<()> {
-        self.store.write(|transaction| {
-            transaction.run("UPDATE remotes SET is_agreed = TRUE WHERE key = ?", [self.remote])
-        })?;
-        self.is_agreed = true;
-        Ok(())
+        let exclusions = database.read(Exclusions::all)?;
+        let consents = database.read(|connection| consent::answers(connection, address))?;
+        Ok(Self {
+            store: store.clone(),
+            remote,
+            places,
+            exclusions,
+            consents,
+            is_agreed,
+            change,
+            _only_one: only_one,
+        })
     }
 
     /// Forgets what the remote had of the user's, as it has lost some of that.

@@ -5,10 +5,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Replica;
-use super::stream::Stream;
+use super::stream::{About, Stream};
 use super::survey::{Here, Survey, Tombstone};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
 
 /// Which sessions a sync is for. A deletion travels whatever this says.
 pub(crate) struct Wishes<'a> {
@@ -66,6 +67,11 @@ impl Case {
         self.stream.as_ref().is_some_and(|stream| stream.about.is_ledger)
     }
 
+    /// Where it runs on this machine, if it is here.
+    pub(crate) fn workspace(&self) -> Option<&Workspace> {
+        self.here.as_ref().map(|here| &here.workspace)
+    }
+
     /// The remote's last commit to it, or 0.
     pub(crate) fn change(&self) -> i64 {
         self.stream.as_ref().map_or(0, |stream| stream.change)
@@ -98,6 +104,7 @@ impl Replica {
         let own = survey.streams.iter().filter(|(owner, ..)| owner.is_empty());
         let own = FxHashMap::from_iter(own.map(|(_, id, stream)| (id, stream.about.deleted_at.is_none())));
         let (mut cases, mut coming) = (Vec::new(), FxHashSet::<&SessionId>::default());
+        let with_recent_runs = sessions_with_recent_runs(&survey);
         for (owner, id, stream) in &survey.streams {
             let here = survey.sessions.get(id);
             // An id is anyone's to choose, so it gives no right to another person's session.
@@ -110,6 +117,7 @@ impl Replica {
                 here,
                 tombstone: survey.tombstones.get(id).copied(),
                 cutoff: survey.cutoff.0,
+                has_recent_run: with_recent_runs.contains(id),
             };
             let is_asked_for = wishes.team || wishes.from.contains(owner);
             let steps = if owner.is_empty() {
@@ -174,13 +182,32 @@ impl Replica {
                 }
                 _ => true,
             };
-            if is_wanted {
+            if is_wanted && !self.is_excluded(&case, root)? {
                 arriving.extend(matches!(case.step, Step::Pull(_)).then(|| (case.owner.clone(), case.id)));
                 spared.extend(matches!(case.step, Step::Keep | Step::Recall).then_some(case.id));
                 kept.push(case);
             }
         }
         Ok(kept)
+    }
+
+    /// Whether it would carry something of an excluded folder, either way. `root` is the session that it counts for.
+    fn is_excluded(&self, case: &Case, root: Option<&Here>) -> Result<bool> {
+        let carries_history =
+            matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_) | Step::TooOld);
+        if !carries_history || self.exclusions.is_empty() {
+            return Ok(false);
+        }
+        if root.is_some_and(|root| self.exclusions.covers(&root.workspace)) {
+            return Ok(true);
+        }
+        Ok(match (&case.here, &case.stream) {
+            (Some(here), _) => self.exclusions.covers(&here.workspace),
+            (None, Some(Stream { about: About { place, .. }, .. })) => {
+                self.exclusions.covers(&self.places.find(place)?.unwrap_or_else(|| place.as_recorded()))
+            }
+            (None, None) => false,
+        })
     }
 }
 
@@ -190,6 +217,7 @@ struct Facts<'a> {
     here: Option<&'a Here>,
     tombstone: Option<Tombstone>,
     cutoff: i64,
+    has_recent_run: bool,
 }
 
 impl Facts<'_> {
@@ -241,20 +269,35 @@ impl Facts<'_> {
     }
 
     fn pull(&self) -> Option<Step> {
-        let Self { stream: stream @ Stream { about, .. }, here, tombstone, cutoff } = *self;
-        let is_too_old = about.parent.is_none() && !about.pin.is_pinned && about.active_at <= cutoff;
+        let Self { stream: stream @ Stream { about, .. }, here, tombstone, cutoff, has_recent_run } = *self;
+        let is_in_use = about.pin.is_pinned || about.active_at > cutoff || has_recent_run;
+        let is_too_old = about.parent.is_none() && !is_in_use;
         match (here, tombstone) {
-            (Some(here), _) if here.has_expired && (is_too_old || about.alive_at() <= here.alive_at) => None,
+            (Some(here), _) if here.has_expired && is_too_old => None,
             (Some(_), _) => stream.is_ahead().then_some(Step::Pull(stream.pulled)),
-            // What has expired comes back only with a message that it did not have then.
-            (None, Some(Tombstone { has_expired, as_of })) => {
-                let has_news =
-                    has_expired && (about.parent.is_some() || as_of.is_some_and(|at| about.alive_at() > at));
-                (has_news && !is_too_old).then_some(Step::Pull(0))
+            // What has expired comes back as soon as it would not expire again.
+            (None, Some(Tombstone { has_expired, .. })) => {
+                (has_expired && !is_too_old).then_some(Step::Pull(0))
             }
             (None, None) => Some(if is_too_old { Step::TooOld } else { Step::Pull(0) }),
         }
     }
+}
+
+/// The sessions that have a run, at any depth, with a message within the retention period.
+fn sessions_with_recent_runs(survey: &Survey) -> FxHashSet<SessionId> {
+    let parents = FxHashMap::from_iter(
+        survey.streams.iter().filter_map(|(_, id, stream)| Some((*id, stream.about.parent?))),
+    );
+    let mut sessions = FxHashSet::default();
+    for (.., stream) in survey.streams.iter().filter(|(.., stream)| stream.about.active_at > survey.cutoff.0)
+    {
+        let mut above = stream.about.parent;
+        while let Some(session) = above.filter(|&session| sessions.insert(session)) {
+            above = parents.get(&session).copied();
+        }
+    }
+    sessions
 }
 
 fn parents_first(mut cases: Vec<Case>) -> Vec<Case> {

@@ -14,7 +14,7 @@ use crate::store::maintain::sweep::Effort;
 use crate::store::read::nodes::Rows;
 use crate::store::write::delete::Removal;
 use crate::store::write::receipt::Receipt;
-use crate::store::write::rehome::set_workspace;
+use crate::store::write::rehome::move_with_usage;
 
 impl Replica {
     /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::settle`] then completes.
@@ -83,7 +83,7 @@ impl Replica {
         let receipt =
             Receipt { remote: self.remote, owner: case.owner.clone(), is_homeless: Some(false), end: None };
         let rows = Rows { connection: transaction, id: case.id, key };
-        receipt.around(rows, || set_workspace(transaction, key, home))
+        receipt.around(rows, || move_with_usage(transaction, key, home))
     }
 
     fn settle_one(&self, transaction: &Connection, case: &Case) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
 use crate::store::merge::packet::{self, Packet, Renamed};
 use crate::store::secrets::fingerprint::Fingerprint;
-use crate::store::secrets::scrubber::Scrubber;
+use crate::store::secrets::scrubber::{MARKS, Scrubber};
 use crate::store::{Redacted, Store};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -103,6 +103,9 @@ impl Redactor {
         let mut about = case.stream.as_ref()?.about.clone();
         about.redacted_in = change;
         let mut listing = about.listed(case.id, change);
-        (self.scrubber.bytes(&mut listing.about) > 0 || is_rewritten).then_some(listing)
+        self.scrubber.bytes(&mut listing.about);
+        // The store's copy of a listing has been redacted already, so only a mark tells that the remote's has not.
+        let has_mark = MARKS.iter().any(|mark| String::from_utf8_lossy(&listing.about).contains(mark));
+        (has_mark || is_rewritten).then_some(listing)
     }
 }

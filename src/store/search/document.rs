@@ -125,7 +125,7 @@ impl Store {
                 (row.get(1).ok().and_then(columns::role_from), row.get(2).unwrap_or(Millis(0)));
             let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
             let document = match role.and_then(|role| record::unpack(record, role, created_at)) {
-                Some(message) => Document::of(&message, || self.chunks(&message.content))?,
+                Some(message) => Document::of(&message, || self.exact_chunks(&message.content))?,
                 None => None,
             };
             if found(row.get(0)?, document).is_break() {

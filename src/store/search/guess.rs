@@ -113,6 +113,8 @@ impl Finder<'_> {
         for hit in shortest.into_iter().take(ITEMS_SAMPLED) {
             for (text, spelling) in self.document(hit.place)?.iter().flat_map(|document| document.readings())
             {
+                // A query that is one slip from a secret must not be told the rest.
+                let text = &self.store.masked(text.to_string());
                 matcher.find(text, spelling, |_, span| {
                     forms.insert(text[span].to_lowercase());
                     ControlFlow::Continue(())

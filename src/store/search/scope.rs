@@ -102,6 +102,9 @@ impl Sight {
         let (mut sessions, mut session_of, mut sizes) = (Vec::new(), FxHashMap::default(), Vec::new());
         while let Some(row) = rows.next()? {
             let key = row.get(0)?;
+            if view.is_withheld(key)? {
+                continue;
+            }
             // A parent is older than its children, so it has been met.
             let session = if let Some(parent) = row.get::<_, Option<Key>>(1)? {
                 let Some(&session) = session_of.get(&parent) else { continue };

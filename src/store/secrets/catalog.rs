@@ -10,7 +10,7 @@ use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
-const COLUMNS: [(&str, &str, &[&str]); 14] = [
+const COLUMNS: [(&str, &str, &[&str]); 16] = [
     (
         "sessions",
         "key",
@@ -36,6 +36,8 @@ const COLUMNS: [(&str, &str, &[&str]); 14] = [
     ("repositories", "path", &["path"]),
     ("streams", "id", &["about"]),
     ("places", "path", &["path"]),
+    ("exclusions", "path", &["path"]),
+    ("consents", "address", &["path"]),
     ("lookouts", "path", &["path"]),
     ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
 ];

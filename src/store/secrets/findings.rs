@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
+use super::mask::KnownSecret;
 use super::redact::Redacted;
 use super::scanner::Sighting;
 use super::scans::Scan;
@@ -34,6 +35,13 @@ pub struct Finding {
     digest: Sha256Sum,
 }
 
+/// A number for each of some secrets, by its digest.
+type Labels = FxHashMap<Sha256Sum, usize>;
+
+fn labels_of(findings: &[Finding]) -> Labels {
+    findings.iter().map(|finding| finding.digest).zip(0..).collect()
+}
+
 impl Store {
     /// What looks like a secret in one session and its delegated runs, or in the whole store.
     ///
@@ -57,31 +65,58 @@ impl Store {
         self.save_false_alarms(&Vec::from_iter(findings.iter().map(|finding| finding.digest)))
     }
 
+    /// How many occurrences [`Store::redact_findings`] would replace for each of these, in the whole store.
+    ///
+    /// That can be many more than were found, as a secret is replaced even where it does not look like one.
+    pub fn count_occurrences(
+        &self,
+        findings: &[Finding],
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Vec<u64>> {
+        let labels = labels_of(findings);
+        let mut scrubber = self.scrubber_for(&labels)?;
+        scrubber.counts = Some(FxHashMap::default());
+        self.scrub(false, &mut scrubber, progress)?;
+        let counts = scrubber.counts.unwrap_or_default();
+        Ok(findings
+            .iter()
+            .map(|finding| counts.get(&labels[&finding.digest]).copied().unwrap_or(0))
+            .collect())
+    }
+
     /// Does what [`Store::redact`] does, for the secrets of all these findings at once.
     pub fn redact_findings(&self, findings: &[Finding], progress: impl FnMut(u64, u64)) -> Result<Redacted> {
-        let wanted = FxHashSet::from_iter(findings.iter().map(|finding| finding.digest));
-        let holders = || {
-            let standing = self
-                .findings(None, |_, _| {})?
-                .into_iter()
-                .filter(|finding| wanted.contains(&finding.digest));
-            self.present(BTreeSet::from_iter(standing.map(|finding| finding.session)))
-        };
-        let mut scrubber = Scrubber::default();
-        let sightings = self.scan(&holders()?, true, |_, _| {})?.into_iter().flat_map(|scan| scan.found);
-        for sighting in sightings.filter(|sighting| wanted.contains(&sighting.digest)) {
-            sighting.spellings.iter().for_each(|spelling| scrubber.learn(spelling));
-        }
+        let labels = labels_of(findings);
+        let scrubber = self.scrubber_for(&labels)?;
         if scrubber.is_empty() {
             return Ok(Redacted::default());
         }
         let mut redacted = self.redact_all(scrubber, progress)?;
         if redacted.obstacles.is_empty() {
+            let holders = self.holders_of(&labels)?;
             redacted
                 .obstacles
-                .extend(holders()?.iter().map(|(_, id)| format!("it is still found in session {id}")));
+                .extend(holders.iter().map(|(_, id)| format!("it is still found in session {id}")));
         }
         Ok(redacted)
+    }
+
+    /// A finding does not hold its secret, so the sessions that have them are searched again.
+    fn scrubber_for(&self, labels: &Labels) -> Result<Scrubber> {
+        let mut scrubber = Scrubber::default();
+        for scan in self.scan(&self.holders_of(labels)?, true, |_, _| {})? {
+            for sighting in scan.found {
+                let Some(&label) = labels.get(&sighting.secret.digest) else { continue };
+                sighting.spellings.iter().for_each(|spelling| scrubber.learn_labelled(spelling, label));
+            }
+        }
+        Ok(scrubber)
+    }
+
+    fn holders_of(&self, labels: &Labels) -> Result<Vec<(Key, SessionId)>> {
+        let findings = self.findings(None, |_, _| {})?;
+        let wanted = findings.iter().filter(|finding| labels.contains_key(&finding.digest));
+        self.present(BTreeSet::from_iter(wanted.map(|finding| finding.session)))
     }
 
     pub(in crate::store) fn findings_in(
@@ -92,18 +127,20 @@ impl Store {
         let (dismissed, salt) = (FxHashSet::from_iter(self.false_alarms()?), self.id()?);
         let mut findings = Vec::new();
         for Scan { id: session, mut found, .. } in self.scan(sessions, false, progress)? {
-            found.sort_by_key(|sighting| (sighting.anchor.item, sighting.digest));
-            found.dedup_by_key(|sighting| (sighting.anchor.item, sighting.digest));
-            let standing = found.into_iter().filter(|sighting| !dismissed.contains(&sighting.digest));
-            findings.extend(standing.map(|Sighting { anchor, digest, kind, preview, .. }| Finding {
-                // Salted, as it is printed and must not let a guess be checked.
-                id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
-                session,
-                anchor: Some(anchor).filter(|anchor| anchor.item > 0),
-                kind,
-                preview,
-                digest,
-            }));
+            found.sort_by_key(|sighting| (sighting.anchor.item, sighting.secret.digest));
+            found.dedup_by_key(|sighting| (sighting.anchor.item, sighting.secret.digest));
+            let standing = found.into_iter().filter(|sighting| !dismissed.contains(&sighting.secret.digest));
+            findings.extend(standing.map(
+                |Sighting { anchor, secret: KnownSecret { digest, .. }, kind, preview, .. }| Finding {
+                    // Salted, as it is printed and must not let a guess be checked.
+                    id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
+                    session,
+                    anchor: Some(anchor).filter(|anchor| anchor.item > 0),
+                    kind,
+                    preview,
+                    digest,
+                },
+            ));
         }
         Ok(findings)
     }

@@ -1,6 +1,10 @@
 //! Knowing a secret when it comes again, without keeping it.
 
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+
 use rusqlite::Connection;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -27,22 +31,27 @@ pub(crate) struct Fingerprint {
 /// Fingerprints, ready to be looked for.
 #[derive(Clone, Default)]
 pub(super) struct Watchlist {
-    /// By tag. Empty if there are none.
-    tagged: Vec<Vec<Fingerprint>>,
+    /// The digests by tag, and then by salt and length, so that many of one kind cost one hash. Empty if there are none.
+    tagged: Vec<FxHashMap<(i64, usize), FxHashSet<Sha256Sum>>>,
 }
 
 impl Fingerprint {
-    pub(super) fn of(spelling: &[u8]) -> Option<Self> {
-        let (salt, tag) = (random_uid(), tag(spelling.first_chunk()?));
-        Some(Self { digest: digest(salt, spelling), salt, bytes: spelling.len(), tag })
-    }
-
-    fn is_of(&self, text: &[u8]) -> bool {
-        text.len() == self.bytes && digest(self.salt, text) == self.digest
+    /// Those of one redaction, which share a new salt.
+    pub(super) fn of_all<'a>(spellings: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
+        let salt = random_uid();
+        let of = |spelling: &[u8]| {
+            Some(Self {
+                digest: digest(salt, spelling),
+                salt,
+                bytes: spelling.len(),
+                tag: tag(spelling.first_chunk()?),
+            })
+        };
+        spellings.filter_map(of).collect()
     }
 
     /// Saves it, unless the store has it already.
-    pub(super) fn save(&self, transaction: &Connection, is_applied: bool) -> Result<()> {
+    pub(in crate::store) fn save(&self, transaction: &Connection, is_applied: bool) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO fingerprints (digest, salt, bytes, tag, is_applied) VALUES (?, ?, ?, ?, ?)";
         transaction.run(sql, (self.digest, self.salt, self.bytes, self.tag, is_applied)).map(drop)
     }
@@ -50,27 +59,51 @@ impl Fingerprint {
 
 impl Watchlist {
     pub(super) fn new(fingerprints: Vec<Fingerprint>) -> Self {
-        let mut tagged = vec![Vec::new(); if fingerprints.is_empty() { 0 } else { 1 << TAG_BITS }];
-        fingerprints
-            .into_iter()
-            .for_each(|fingerprint| tagged[fingerprint.tag % (1 << TAG_BITS)].push(fingerprint));
-        Self { tagged }
+        let mut list = Self::default();
+        for Fingerprint { digest, salt, bytes, tag } in fingerprints {
+            list.tagged.resize_with(1 << TAG_BITS, FxHashMap::default);
+            list.tagged[tag % (1 << TAG_BITS)].entry((salt, bytes)).or_default().insert(digest);
+        }
+        list
     }
 
     pub(super) fn is_empty(&self) -> bool {
         self.tagged.is_empty()
     }
 
+    /// Where its secrets are in `text`.
+    pub(super) fn find_in(&self, text: &[u8]) -> Vec<Range<usize>> {
+        self.matches(text).into_iter().map(|(at, found)| at..at + found.bytes).collect()
+    }
+
     /// The secrets in `text`. Each leaves the list, as it is now known.
     pub(super) fn take_from<'a>(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
+        let mut secrets = Vec::new();
+        for (at, Fingerprint { digest, salt, bytes, tag }) in self.matches(text) {
+            let Entry::Occupied(mut digests) = self.tagged[tag].entry((salt, bytes)) else { continue };
+            if digests.get_mut().remove(&digest) {
+                secrets.push(&text[at..at + bytes]);
+            }
+            if digests.get().is_empty() {
+                digests.remove();
+            }
+        }
+        secrets
+    }
+
+    fn matches(&self, text: &[u8]) -> Vec<(usize, Fingerprint)> {
         let mut found = Vec::new();
-        for (at, window) in text.array_windows().enumerate() {
-            let Some(suspects) = self.tagged.get_mut(tag(window)) else { break };
-            if !suspects.is_empty() {
-                let candidate = |suspect: &Fingerprint| {
-                    text[at..].get(..suspect.bytes).filter(|candidate| suspect.is_of(candidate))
-                };
-                suspects.retain(|suspect| candidate(suspect).map(|secret| found.push(secret)).is_none());
+        for (at, start) in text.array_windows().enumerate() {
+            let tag = tag(start);
+            let Some(suspects) = self.tagged.get(tag) else { break };
+            if suspects.is_empty() {
+                continue;
+            }
+            for (&(salt, bytes), digests) in suspects {
+                let digest = text[at..].get(..bytes).map(|candidate| digest(salt, candidate));
+                if let Some(digest) = digest.filter(|digest| digests.contains(digest)) {
+                    found.push((at, Fingerprint { digest, salt, bytes, tag }));
+                }
             }
         }
         found
@@ -88,14 +121,20 @@ impl Store {
     }
 
     fn fingerprints_where(&self, condition: &str) -> Result<Vec<Fingerprint>> {
-        let sql = format!("SELECT digest, salt, bytes, tag FROM fingerprints WHERE {condition}");
-        self.shared.database.read(|connection| {
-            connection.all(&sql, [], |row| {
-                let (digest, salt, bytes, tag) = row.try_into()?;
-                Ok(Fingerprint { digest, salt, bytes, tag })
-            })
-        })
+        self.shared.database.read(|connection| read(connection, condition))
     }
+}
+
+/// The fingerprints that meet a SQL condition.
+pub(super) fn read(connection: &Connection, condition: &str) -> Result<Vec<Fingerprint>> {
+    connection.all(
+        &format!("SELECT digest, salt, bytes, tag FROM fingerprints WHERE {condition}"),
+        [],
+        |row| {
+            let (digest, salt, bytes, tag) = row.try_into()?;
+            Ok(Fingerprint { digest, salt, bytes, tag })
+        },
+    )
 }
 
 fn tag(start: &[u8; MIN_CHARS]) -> usize {

@@ -4,6 +4,7 @@ mod catalog;
 #[cfg(feature = "secrets")]
 pub(super) mod findings;
 pub(super) mod fingerprint;
+pub(super) mod mask;
 pub(super) mod redact;
 pub(super) mod rewriter;
 #[cfg(feature = "secrets")]
@@ -13,3 +14,4 @@ mod scanner;
 #[cfg(feature = "secrets")]
 mod scans;
 pub(super) mod scrubber;
+mod spellings;

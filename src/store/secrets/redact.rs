@@ -1,17 +1,21 @@
 //! Replacing a secret throughout the store.
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
 use serde::Serialize;
 
 use super::fingerprint::Fingerprint;
 use super::rewriter::Rewriter;
 use super::scrubber::Scrubber;
 use crate::model::content::Sha256Sum;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::turn::NodeKind;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::database::{self, Queries};
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
 use crate::store::write::change::Change;
@@ -33,6 +37,8 @@ pub struct Redacted {
     pub sessions: u64,
     /// How many titles, prompts' starts and paths in the catalog held it.
     pub catalog_fields: u64,
+    /// The files in which other agents keep those sessions, handed copies included. They are not changed.
+    pub copies: Vec<String>,
     /// Why it may still be in the store. If there is no reason, it is not.
     pub obstacles: Vec<String>,
 }
@@ -60,6 +66,24 @@ impl Store {
         self.redact_all(Scrubber::of_secret(secret)?, progress)
     }
 
+    /// Whether a file of another program's holds something that has been redacted here.
+    pub(crate) fn has_redacted_secret(&self, file: &Path) -> Result<bool> {
+        let mut scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
+        if scrubber.is_empty() {
+            return Ok(false);
+        }
+        // A database may have its latest rows in its WAL.
+        for path in [file.to_owned(), database::beside(file, "-wal")].iter().filter(|path| path.exists()) {
+            let file = File::open(path).on("read", path)?;
+            scrubber.study(std::iter::from_fn(|| {
+                let mut chunk = Vec::new();
+                let read = (&file).take(1 << 20).read_to_end(&mut chunk).on("read", path);
+                read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
+            }))?;
+        }
+        Ok(scrubber.spellings().next().is_some())
+    }
+
     pub(super) fn redact_all(
         &self,
         mut scrubber: Scrubber,
@@ -67,8 +91,7 @@ impl Store {
     ) -> Result<Redacted> {
         let _no_import = self.exclude_imports()?;
         // New ones each time, so that a store which has taken on the old ones searches itself again.
-        let fingerprints: Vec<_> =
-            scrubber.spellings().map(str::as_bytes).filter_map(Fingerprint::of).collect();
+        let fingerprints = Fingerprint::of_all(scrubber.spellings());
         self.write(|transaction| {
             fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, true))
         })?;
@@ -108,7 +131,7 @@ impl Store {
         Ok(redacted)
     }
 
-    fn scrub(
+    pub(super) fn scrub(
         &self,
         writes: bool,
         scrubber: &mut Scrubber,
@@ -133,7 +156,12 @@ impl Store {
                 sessions.extend(self.all_sessions()?.into_iter().filter(|&(newer, _)| newer > key));
             }
         }
+        redacted.copies.sort();
+        redacted.copies.dedup();
+        // Fields of the catalog are counted apart from occurrences.
+        let counts = scrubber.counts.take();
         redacted.catalog_fields = self.scrub_catalog(scrubber, writes)?;
+        scrubber.counts = counts;
         Ok(redacted)
     }
 
@@ -161,7 +189,13 @@ impl Store {
         })?;
         let (occurrences, Rewriter { mut kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, None)?;
         redacted.occurrences += occurrences;
-        redacted.sessions += u64::from(occurrences > 0);
+        if occurrences > 0 {
+            redacted.sessions += 1;
+            let sql = "SELECT path FROM origins WHERE session = ?";
+            let paths = self.shared.database.read(|connection| connection.column(sql, [key]))?;
+            let files = paths.into_iter().map(columns::path_from).filter(|path| path.exists());
+            redacted.copies.extend(files.map(|path| path.to_string_lossy().into_owned()));
+        }
         if is_damaged {
             redacted
                 .obstacles

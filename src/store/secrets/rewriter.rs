@@ -76,7 +76,7 @@ impl<'a> Rewriter<'a> {
             return Ok(count);
         };
         let mut spool = target.spool();
-        self.scrubber.replace(self.holder.chunks(content), |bytes| {
+        self.scrubber.replace(self.holder.exact_chunks(content), |bytes| {
             spool.write(&bytes[..bytes.len().min(spool.room() as usize)])
         })?;
         let (replacement, staged) = spool.finish()?;
@@ -86,11 +86,14 @@ impl<'a> Rewriter<'a> {
     }
 
     fn count_in_payload(&mut self, content: &Content, sha256: Sha256Sum) -> Result<u64> {
-        if let Some(&count) = self.scrubber.in_payloads.get(&sha256) {
+        // A total does not say which secrets it is of.
+        if let Some(&count) =
+            self.scrubber.in_payloads.get(&sha256).filter(|_| self.scrubber.counts.is_none())
+        {
             return Ok(count);
         }
-        self.scrubber.study(self.holder.chunks(content))?;
-        let count = self.scrubber.replace(self.holder.chunks(content), |_| Ok(()))?;
+        self.scrubber.study(self.holder.exact_chunks(content))?;
+        let count = self.scrubber.replace(self.holder.exact_chunks(content), |_| Ok(()))?;
         self.scrubber.in_payloads.insert(sha256, count);
         Ok(count)
     }

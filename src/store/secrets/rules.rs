@@ -2,6 +2,7 @@
 //!
 //! One pass over a text finds the rules' keywords. Only a rule whose keyword is there is compiled, and run.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
@@ -12,7 +13,7 @@ use serde::Deserialize;
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
 
 /// Raising it has every store searched again.
-pub(super) const VERSION: i64 = 1;
+pub(super) const VERSION: i64 = 2;
 /// How far a secret is taken to reach before its keyword, and after it. A private key is the longest.
 const BEHIND: usize = 256;
 pub(super) const AHEAD: usize = 16 << 10;
@@ -21,20 +22,32 @@ pub(super) const AHEAD: usize = 16 << 10;
 const GENERIC: &str = "generic-api-key";
 /// Many rules start with this. It decides nothing, and multiplies the states of their automata.
 const ANY_NAME: &str = r"[\w.-]{0,50}?";
-/// Many end with this, which suits source code. In prose, punctuation ends a token too.
+/// Many end with this, which suits source code. In prose, punctuation ends a token too, but `(` makes it a call.
 const END_IN_CODE: &str = r#"(?:[\x60'"\s;]|\\[nr]|$)"#;
-const END_ANYWHERE: &str = r"(?:[^\w+/=-]|$)";
+const END_ANYWHERE: &str = r"(?:[^\w+/=(-]|$)";
+/// The generic rule also ends at the next field of a URL or a list.
+const END_OF_VALUE: &str = r#"(?:[\x60'"\s;&,]|$)"#;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::new);
 /// A tool's arguments are JSON, and its output may be JSON too, or have colours.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"#));
 
+/// A password such as `shop-backend`, which may well be the name of something too.
+static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"^[a-z]+(?:[-_.][a-z]+)*[-_]?\d{0,4}$"));
+
 /// A secret in a text.
 pub(super) struct Match {
     pub(super) kind: &'static str,
-    pub(super) secret: String,
-    /// As the text has it, with any escapes.
-    pub(super) spelling: String,
+    pub(super) secret: Span,
+    /// The same, with whatever before it showed it to be one, such as `password=`.
+    pub(super) with_context: Span,
+}
+
+pub(super) struct Span {
+    /// Without escapes.
+    pub(super) text: String,
+    /// Where it is in the text as that was written.
+    pub(super) place: Range<usize>,
 }
 
 struct Rules {
@@ -47,8 +60,13 @@ struct Rules {
 
 #[derive(Deserialize)]
 struct RuleFile {
+    /// The ids of rules in another file that this one has its own version of.
+    #[serde(default)]
+    replaces: Vec<String>,
     rules: Vec<Rule>,
     allowlist: Option<Allowlist>,
+    #[serde(default)]
+    generic_allowlists: Vec<Allowlist>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +77,8 @@ struct Rule {
     secret_group: Option<usize>,
     entropy: f64,
     keywords: Vec<String>,
+    /// Its keyword comes after the secret.
+    ends_with_keyword: bool,
     /// It is for files of one kind, and a message has no name.
     path: Option<String>,
     allowlists: Vec<Allowlist>,
@@ -87,47 +107,65 @@ enum Target {
     Line,
 }
 
-/// The secrets in `text`. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
+/// The secrets in `written`, in order. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
 pub(super) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
-    let (Rules { rules, allowed_everywhere, keywords, rule_of }, text) =
-        (&*RULES, ESCAPE.replace_all(written, Unescape));
-    let mut stretches: Vec<(usize, Range<usize>)> = Vec::new();
-    for keyword in keywords.find_overlapping_iter(&text) {
-        let (rule, end) = (rule_of[keyword.pattern()], text.len().min(keyword.end() + AHEAD));
-        let start = keyword.start().saturating_sub(BEHIND);
-        match stretches.iter_mut().rfind(|(other, _)| *other == rule).filter(|(_, last)| last.end >= start) {
-            Some((_, last)) => last.end = end,
-            None => stretches.push((rule, start..end)),
-        }
-    }
-    stretches.sort_by_key(|&(rule, _)| rule);
-
-    let mut found: Vec<(&'static Rule, Range<usize>)> = Vec::new();
-    for (rule, stretch) in stretches {
-        let (rule, is_cut, mut from) = (&rules[rule], is_cut || stretch.end < text.len(), stretch.start);
-        let text = &text[..stretch.end];
-        while let Some(groups) = rule.regex().captures_at(text, from) {
-            let (whole, secret) = (groups.get_match().range(), rule.secret_in(&groups));
-            from = secret.end.max(whole.start + 1);
-            let allows = |list: &Allowlist| list.allows(text, whole.clone(), &text[secret.clone()]);
-            if !(is_cut && whole.end == text.len())
-                && rule.is_likely(&text[secret.clone()])
-                && !rule.allowlists.iter().chain(allowed_everywhere).any(allows)
-            {
-                found.push((rule, secret));
+    let text = ESCAPE.replace_all(written, Unescape);
+    let mut found: Vec<(&'static Rule, usize, Range<usize>)> = Vec::new();
+    for (rule, stretches) in stretches_around_keywords(&text) {
+        let rule = &RULES.rules[rule];
+        for stretch in stretches {
+            let is_cut = is_cut || stretch.end < text.len();
+            let text = &text[..stretch.end];
+            let mut from = stretch.start;
+            while let Some(groups) = rule.regex().captures_at(text, from) {
+                let (whole, secret) = (groups.get_match().range(), rule.secret_in(&groups));
+                from = secret.end.max(whole.start + 1);
+                let allows = |list: &Allowlist| list.allows(text, whole.clone(), &text[secret.clone()]);
+                if !(is_cut && whole.end == text.len())
+                    && rule.is_likely(&text[secret.clone()])
+                    && !rule.allowlists.iter().chain(&RULES.allowed_everywhere).any(allows)
+                {
+                    // A secret is replaced wherever it occurs, so one that could be a name is taken with its context.
+                    let start = if NAME.is_match(&text[secret.clone()]) { whole.start } else { secret.start };
+                    found.push((rule, whole.start, start..secret.end));
+                }
             }
         }
     }
+    if found.is_empty() {
+        return Vec::new();
+    }
     // Of those that overlap, the first and longest stays. The sort keeps the generic rule behind its equals.
-    found.sort_by_key(|(_, secret)| (secret.start, usize::MAX - secret.end));
-    found.dedup_by(|(_, later), (_, kept)| later.start < kept.end);
-    let mut as_written = (!found.is_empty()).then(|| as_written(written));
-    let as_match = |(rule, secret): (&'static Rule, Range<usize>)| {
-        let [secret, spelling] =
-            [&text[secret.clone()], &written[as_written.as_mut()?(secret)]].map(str::from_utf8);
-        Some(Match { kind: &rule.id, secret: secret.ok()?.into(), spelling: spelling.ok()?.into() })
+    found.sort_by_key(|(.., secret)| (secret.start, usize::MAX - secret.end));
+    found.dedup_by(|(.., later), (.., kept)| later.start < kept.end);
+
+    let escapes = Escapes::of(written);
+    let span = |part: Range<usize>| {
+        let place = escapes.as_written(part.start)..escapes.as_written(part.end);
+        Some(Span { text: str::from_utf8(&text[part]).ok()?.to_owned(), place })
+    };
+    let as_match = |(rule, context, secret): (&'static Rule, usize, Range<usize>)| {
+        let with_context = span(context..secret.end).or_else(|| span(secret.clone()))?;
+        Some(Match { kind: &rule.id, secret: span(secret)?, with_context })
     };
     found.into_iter().filter_map(as_match).collect()
+}
+
+/// The parts of `text` that each rule is worth trying on, by the rule's number.
+fn stretches_around_keywords(text: &[u8]) -> BTreeMap<usize, Vec<Range<usize>>> {
+    let mut by_rule = BTreeMap::<usize, Vec<Range<usize>>>::new();
+    for keyword in RULES.keywords.find_overlapping_iter(text) {
+        let rule = RULES.rule_of[keyword.pattern()];
+        let start =
+            keyword.start().saturating_sub(if RULES.rules[rule].ends_with_keyword { AHEAD } else { BEHIND });
+        let end = text.len().min(keyword.end() + AHEAD);
+        let stretches = by_rule.entry(rule).or_default();
+        match stretches.last_mut().filter(|last| last.end >= start) {
+            Some(last) => last.end = end,
+            None => stretches.push(start..end),
+        }
+    }
+    by_rule
 }
 
 struct Unescape;
@@ -148,26 +186,36 @@ fn meaning_of(escape: &[u8]) -> Option<u8> {
     }
 }
 
-/// Finds where parts of the unescaped text are in what was `written`. They must be asked for in order.
-fn as_written(written: &[u8]) -> impl FnMut(Range<usize>) -> Range<usize> {
-    let (mut escapes, mut lost) = (ESCAPE.find_iter(written).peekable(), 0);
-    let mut place = move |at: usize| {
-        while let Some(escape) = escapes.next_if(|escape| escape.start() < at + lost) {
-            lost += escape.len() - usize::from(meaning_of(escape.as_bytes()).is_some());
+/// For each escape of a text, where it is once all are undone, and how many bytes that has saved up to its end.
+struct Escapes(Vec<(usize, usize)>);
+
+impl Escapes {
+    fn of(written: &[u8]) -> Self {
+        let mut saved = 0;
+        let mut escapes = Vec::new();
+        for escape in ESCAPE.find_iter(written) {
+            let at = escape.start() - saved;
+            saved += escape.len() - usize::from(meaning_of(escape.as_bytes()).is_some());
+            escapes.push((at, saved));
         }
-        at + lost
-    };
-    move |part| place(part.start)..place(part.end)
+        Self(escapes)
+    }
+
+    /// Where a place in the unescaped text is in the written one.
+    fn as_written(&self, at: usize) -> usize {
+        let before = &self.0[..self.0.partition_point(|&(escape, _)| escape < at)];
+        at + before.last().map_or(0, |&(_, saved)| saved)
+    }
 }
 
 impl Rules {
     fn new() -> Self {
         let [gitleaks, more] = [rustleaks_core::config::DEFAULT_CONFIG, include_str!("more_rules.toml")]
             .map(|file| toml::from_str::<RuleFile>(file).expect("the built-in rules are valid"));
-        let mut rules =
-            Vec::from_iter(gitleaks.rules.into_iter().chain(more.rules).filter(|rule| rule.path.is_none()));
+        let usable = |rule: &Rule| rule.path.is_none() && !more.replaces.contains(&rule.id);
+        let mut rules = Vec::from_iter(gitleaks.rules.into_iter().filter(usable).chain(more.rules));
         rules.sort_by_key(|rule| rule.id == GENERIC);
-        rules.last_mut().expect("there is a generic rule").allowlists.extend(more.allowlist);
+        rules.last_mut().expect("there is a generic rule").allowlists.extend(more.generic_allowlists);
         let (rule_of, keywords): (Vec<usize>, Vec<&String>) =
             (0..).zip(&rules).flat_map(|(at, rule)| rule.keywords.iter().map(move |word| (at, word))).unzip();
         let keywords = AhoCorasick::builder()
@@ -182,7 +230,7 @@ impl Rules {
 impl Rule {
     fn regex(&self) -> &Regex {
         self.compiled.get_or_init(|| {
-            let end = if self.id == GENERIC { END_IN_CODE } else { END_ANYWHERE };
+            let end = if self.id == GENERIC { END_OF_VALUE } else { END_ANYWHERE };
             compile(&self.regex.replace(ANY_NAME, "").replace(END_IN_CODE, end))
         })
     }
@@ -220,7 +268,11 @@ impl Allowlist {
             Target::Match => {
                 &text[behind(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))..whole.end]
             }
-            Target::Line => &text[behind(|&byte| byte != b'\n')..whole.end],
+            Target::Line => {
+                let rest =
+                    text[whole.end - 1..].iter().take(BEHIND).take_while(|&&byte| byte != b'\n').count();
+                &text[behind(|&byte| byte != b'\n')..whole.end - 1 + rest]
+            }
         };
         let has_stopword = || {
             let secret = String::from_utf8_lossy(secret).to_lowercase();

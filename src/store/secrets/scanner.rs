@@ -1,10 +1,9 @@
 //! Searching the parts of a session for secrets.
 
-use sha2::{Digest, Sha256};
-
-use super::rules::{self, Match};
+use super::mask::KnownSecret;
+use super::rules::{self, Match, Span};
 use super::scrubber::Scrubber;
-use crate::model::content::{Content, Sha256Sum};
+use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::{Message, Role};
@@ -24,15 +23,31 @@ pub(super) const ATTACHMENT: Anchor = Anchor { item: 0, checksum: 1 };
 #[derive(Clone)]
 pub(super) struct Sighting {
     pub(super) anchor: Anchor,
-    pub(super) digest: Sha256Sum,
+    pub(super) secret: KnownSecret,
     pub(super) kind: String,
     pub(super) preview: String,
     /// The secret, and how it is written there. They are never saved.
     pub(super) spellings: Vec<String>,
 }
 
+impl Sighting {
+    fn new(anchor: Anchor, kind: &str, secret: String, spelling: String) -> Option<Self> {
+        let chars = secret.chars().count();
+        let start = String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)));
+        Some(Self {
+            anchor,
+            secret: KnownSecret::of(secret.as_bytes())?,
+            kind: kind.to_owned(),
+            preview: format!("{start}… ({chars} characters)"),
+            spellings: vec![secret, spelling],
+        })
+    }
+}
+
 pub(super) struct Scanner<'a> {
     pub(super) store: &'a Store,
+    /// The paths of all workspaces, a line each.
+    pub(super) folders: &'a str,
     /// Knows what has been redacted.
     pub(super) scrubber: Scrubber,
     pub(super) found: Vec<Sighting>,
@@ -60,7 +75,7 @@ impl Scanner<'_> {
             self.text(anchor, bytes, false);
             return Ok(());
         }
-        let (mut chunks, mut window) = (self.store.chunks(content).peekable(), Vec::new());
+        let (mut chunks, mut window) = (self.store.exact_chunks(content).peekable(), Vec::new());
         while let Some(chunk) =
             chunks.next().filter(|chunk| !chunk.as_ref().is_err_and(|error| error.is_gap()))
         {
@@ -72,20 +87,16 @@ impl Scanner<'_> {
     }
 
     pub(super) fn text(&mut self, anchor: Anchor, text: &[u8], is_cut: bool) {
-        let returned = self.scrubber.find(text).map(|secret| String::from_utf8_lossy(secret).into_owned());
-        let returned =
-            returned.map(|secret| Match { kind: REDACTED_BEFORE, spelling: secret.clone(), secret });
-        for Match { kind, secret, spelling } in returned.into_iter().chain(rules::find(text, is_cut)) {
-            let (digest, chars) = (Sha256::digest(&secret).into(), secret.chars().count());
-            let start = String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)));
-            let preview = format!("{start}… ({chars} characters)");
-            self.found.push(Sighting {
-                anchor,
-                digest,
-                kind: kind.into(),
-                preview,
-                spellings: vec![secret, spelling],
-            });
+        for secret in self.scrubber.find(text) {
+            let secret = String::from_utf8_lossy(secret).into_owned();
+            self.found.extend(Sighting::new(anchor, REDACTED_BEFORE, secret.clone(), secret));
+        }
+        for Match { kind, secret, with_context } in rules::find(text, is_cut) {
+            // A secret is replaced wherever it occurs, which must not rename a project.
+            let Span { text: secret, place } =
+                if self.folders.contains(&secret.text) { with_context } else { secret };
+            let spelling = String::from_utf8_lossy(&text[place]).into_owned();
+            self.found.extend(Sighting::new(anchor, kind, secret, spelling));
         }
     }
 

@@ -2,6 +2,7 @@
 
 use rusqlite::Connection;
 
+use super::mask::KnownSecret;
 use super::rules;
 use super::scanner::{ATTACHMENT, Scanner, Sighting, TITLE};
 use super::scrubber::Scrubber;
@@ -72,7 +73,13 @@ impl Store {
                 .chain([None])
                 .map(move |numbers| (at, scan, numbers))
         }));
-        let scanner = || Scanner { store: self, scrubber: scrubber.clone(), found: Vec::new() };
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let sql = "SELECT DISTINCT workspace FROM sessions WHERE stage = 'listed'";
+        let folders: Vec<Vec<u8>> = self.shared.database.read(|connection| connection.column(sql, []))?;
+        let folders = &String::from_utf8_lossy(&folders.join(&b'\n')).into_owned();
+        let scanner = || Scanner { store: self, folders, scrubber: scrubber.clone(), found: Vec::new() };
         let results = threads::map(&tasks, scanner, |scanner, &(at, scan, numbers)| {
             let searched = match numbers {
                 Some(numbers) => scanner.items(scan.key, scan.id, numbers),
@@ -139,9 +146,10 @@ impl Scan {
             return Ok(());
         }
         transaction.run("DELETE FROM findings WHERE item BETWEEN ? AND ?", self.key.rows().into_inner())?;
-        self.found.iter().try_for_each(|Sighting { anchor, digest, kind, preview, .. }| {
-            let row = (self.key.row(anchor.item), digest, anchor.checksum, kind, preview);
-            transaction.run("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?)", row).map(drop)
+        self.found.iter().try_for_each(|Sighting { anchor, secret, kind, preview, .. }| {
+            let KnownSecret { digest, start, bytes } = secret;
+            let row = (self.key.row(anchor.item), digest, start, bytes, anchor.checksum, kind, preview);
+            transaction.run("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
         })
     }
 }
@@ -157,10 +165,17 @@ impl Due {
 }
 
 fn saved_sightings(rows: Rows) -> Result<Vec<Sighting>> {
-    let sql = "SELECT item, anchor, digest, kind, preview FROM findings WHERE item BETWEEN ? AND ?";
+    let sql =
+        "SELECT item, anchor, digest, start, bytes, kind, preview FROM findings WHERE item BETWEEN ? AND ?";
     rows.connection.all(sql, rows.key.rows().into_inner(), |row| {
-        let (item, checksum, digest, kind, preview) = row.try_into()?;
+        let (item, checksum, digest, start, bytes, kind, preview) = row.try_into()?;
         let anchor = Anchor { item: columns::number_of_row(item), checksum };
-        Ok(Sighting { anchor, digest, kind, preview, spellings: Vec::new() })
+        Ok(Sighting {
+            anchor,
+            secret: KnownSecret { digest, start, bytes },
+            kind,
+            preview,
+            spellings: Vec::new(),
+        })
     })
 }

@@ -1,14 +1,13 @@
 //! Finding and replacing secrets in bytes, in each way that a store can hold them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use aho_corasick::{AhoCorasick, MatchKind};
 use rustc_hash::FxHashMap;
 
 use super::fingerprint::{Fingerprint, Watchlist};
+use super::spellings::{self, SpellingSet};
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, Result};
 use crate::model::usage::UsageRecord;
@@ -23,13 +22,20 @@ pub(in crate::store) const MARKS: [&str; 2] = ["[redacted]", "\u{2588}\u{2588}\u
 /// Replaces the secrets that it knows, and comes to know those that it has a fingerprint of.
 #[derive(Clone, Default)]
 pub(in crate::store) struct Scrubber {
-    /// Each spelling, and its mark.
-    known: Vec<(String, &'static str)>,
-    finder: Option<AhoCorasick>,
+    known: SpellingSet<Known>,
     unknown: Watchlist,
     longest_unknown: usize,
     /// How many secrets are in each payload that has been read.
     pub(super) in_payloads: FxHashMap<Sha256Sum, u64>,
+    /// How often it has met the secrets of each label, if that is wanted.
+    pub(super) counts: Option<FxHashMap<usize, u64>>,
+}
+
+/// What goes with a spelling.
+#[derive(Clone, Copy)]
+struct Known {
+    mark: &'static str,
+    label: usize,
 }
 
 impl Scrubber {
@@ -43,7 +49,7 @@ impl Scrubber {
             return Err(Error::TooLarge { what: "the secret", limit: "64 KiB" });
         }
         let mut scrubber = Self::default();
-        scrubber.know(secret);
+        scrubber.know(secret, 0);
         Ok(scrubber)
     }
 
@@ -56,21 +62,26 @@ impl Scrubber {
         self.known.is_empty() && self.unknown.is_empty()
     }
 
-    /// The first of its secrets that is in `bytes`.
+    /// Its secrets that are in `bytes`.
     #[cfg(feature = "secrets")]
-    pub(super) fn find<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {
+    pub(super) fn find<'a>(&mut self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
         self.study_bytes(bytes);
-        self.finder.as_ref()?.find(bytes).map(|found| &bytes[found.range()])
+        self.known.find_in(bytes).into_iter().map(|(place, _)| &bytes[place]).collect()
     }
 
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &str> {
-        self.known.iter().map(|(spelling, _)| spelling.as_str())
+    pub(super) fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        self.known.iter()
     }
 
     /// Adds a secret, if it is one that could have been redacted.
     pub(in crate::store) fn learn(&mut self, secret: &str) {
+        self.learn_labelled(secret, 0);
+    }
+
+    /// The same, with the label under which `counts` has its occurrences.
+    pub(super) fn learn_labelled(&mut self, secret: &str, label: usize) {
         if (MIN_CHARS..=MAX_BYTES).contains(&secret.len()) {
-            self.know(secret);
+            self.know(secret, label);
         }
     }
 
@@ -87,20 +98,26 @@ impl Scrubber {
 
     /// Hands `write` the bytes of `chunks` with the known secrets replaced, even across their ends. Returns how many.
     pub(super) fn replace<C: AsRef<[u8]>>(
-        &self,
+        &mut self,
         chunks: impl Iterator<Item = Result<C>>,
         mut write: impl FnMut(&[u8]) -> Result<()>,
     ) -> Result<u64> {
-        let Some(finder) = &self.finder else { return Ok(0) };
+        if self.known.is_empty() {
+            return Ok(0);
+        }
         let (mut chunks, mut pending, mut count) = (chunks.peekable(), Vec::new(), 0);
         while let Some(chunk) = chunks.next() {
             pending.extend_from_slice(chunk?.as_ref());
-            let undecided = if chunks.peek().is_some() { finder.max_pattern_len() } else { 0 };
+            let undecided = if chunks.peek().is_some() { self.known.longest() } else { 0 };
             let (settled, mut from) = (pending.len().saturating_sub(undecided), 0);
-            for found in finder.find_iter(&pending).take_while(|found| found.start() < settled) {
-                write(&pending[from..found.start()])?;
-                write(self.known[found.pattern()].1.as_bytes())?;
-                (from, count) = (found.end(), count + 1);
+            for (place, known) in self.known.find_in(&pending) {
+                if place.start >= settled {
+                    break;
+                }
+                write(&pending[from..place.start])?;
+                write(self.count(known).as_bytes())?;
+                from = place.end;
+                count += 1;
             }
             write(&pending[from..settled.max(from)])?;
             pending.drain(..settled.max(from));
@@ -110,11 +127,20 @@ impl Scrubber {
 
     pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
         self.study_bytes(bytes);
-        let Some(finder) = self.finder.as_ref().filter(|finder| finder.is_match(&*bytes)) else { return 0 };
-        let (count, marks) =
-            (finder.find_iter(&*bytes).count(), Vec::from_iter(self.known.iter().map(|(_, mark)| mark)));
-        *bytes = finder.replace_all_bytes(bytes, &marks);
-        count as u64
+        let found = self.known.find_in(bytes);
+        if found.is_empty() {
+            return 0;
+        }
+        let mut replaced = Vec::with_capacity(bytes.len());
+        let mut from = 0;
+        for (place, known) in &found {
+            replaced.extend_from_slice(&bytes[from..place.start]);
+            replaced.extend_from_slice(self.count(*known).as_bytes());
+            from = place.end;
+        }
+        replaced.extend_from_slice(&bytes[from..]);
+        *bytes = replaced;
+        found.len() as u64
     }
 
     pub(in crate::store) fn text(&mut self, text: &mut String) -> u64 {
@@ -131,20 +157,19 @@ impl Scrubber {
         let ends = text.match_indices("\n[").map(|(at, _)| at).chain(text.strip_suffix('…').map(str::len));
         let starts = text.match_indices("]\n").map(|(at, mark)| at + mark.len());
         let before = ends.filter_map(|end| {
-            let (bytes, mark) =
-                self.longest_piece(|secret, bytes| Some(text[..end].ends_with(secret.get(..bytes)?)))?;
-            Some((end - bytes..end, mark))
+            let (bytes, known) = self.known.cut_start_in(&text.as_bytes()[..end])?;
+            Some((end - bytes..end, known))
         });
         let after = starts.filter_map(|start| {
-            let (bytes, mark) = self.longest_piece(|secret, bytes| {
-                Some(text[start..].starts_with(secret.get(secret.len() - bytes..)?))
-            })?;
-            Some((start..start + bytes, mark))
+            let (bytes, known) = self.known.cut_end_in(&text.as_bytes()[start..])?;
+            Some((start..start + bytes, known))
         });
-        let mut pieces: Vec<(Range<usize>, &str)> = before.chain(after).collect();
+        let mut pieces: Vec<(Range<usize>, Known)> = before.chain(after).collect();
         pieces.sort_by_key(|(piece, _)| Reverse(piece.end));
         pieces.dedup_by(|(earlier, _), (later, _)| earlier.end > later.start);
-        pieces.iter().for_each(|(piece, mark)| text.replace_range(piece.clone(), mark));
+        for (piece, known) in &pieces {
+            text.replace_range(piece.clone(), self.count(*known));
+        }
         whole + pieces.len() as u64
     }
 
@@ -181,53 +206,22 @@ impl Scrubber {
             .take_from(bytes)
             .into_iter()
             .flat_map(str::from_utf8)
-            .for_each(|secret| self.know(secret));
+            .for_each(|secret| self.know(secret, 0));
     }
 
-    fn know(&mut self, secret: &str) {
+    fn know(&mut self, secret: &str, label: usize) {
         let is_safe = !secret.contains(['[', ']']) && !"redacted".contains(secret);
-        let mut news = spellings(secret);
-        news.retain(|spelling| {
-            spelling.len() >= MIN_CHARS && self.spellings().all(|known| known != spelling)
-        });
-        if !news.is_empty() {
-            self.known.extend(news.into_iter().map(|spelling| (spelling, MARKS[usize::from(!is_safe)])));
-            let finder =
-                AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(self.spellings());
-            self.finder = Some(finder.expect("secrets are far shorter than its limits"));
+        let known = Known { mark: MARKS[usize::from(!is_safe)], label };
+        for spelling in spellings::of_secret(secret) {
+            self.known.insert(spelling.as_bytes(), known);
         }
     }
 
-    /// The most bytes of a spelling, short of all, that `fits`, and its mark. Fewer than a secret must have do not count.
-    fn longest_piece(&self, fits: impl Fn(&str, usize) -> Option<bool>) -> Option<(usize, &'static str)> {
-        let longest =
-            |secret: &str| (MIN_CHARS..secret.len()).rfind(|&bytes| fits(secret, bytes) == Some(true));
-        self.known.iter().filter_map(|(spelling, mark)| Some((longest(spelling)?, *mark))).max()
-    }
-}
-
-/// As it is, with either line end, as in JSON at one and two depths, and on one line as in a title.
-fn spellings(secret: &str) -> BTreeSet<String> {
-    let escape = |text: &str| {
-        let quoted = serde_json::Value::from(text).to_string();
-        quoted[1..quoted.len() - 1].to_owned()
-    };
-    let in_ascii = |c: char| {
-        if c.is_ascii() {
-            c.into()
-        } else {
-            c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect::<String>()
+    /// Counts one occurrence, and returns what replaces it.
+    fn count(&mut self, known: Known) -> &'static str {
+        if let Some(counts) = &mut self.counts {
+            *counts.entry(known.label).or_default() += 1;
         }
-    };
-    let in_json = escape(secret);
-    BTreeSet::from([
-        secret.to_owned(),
-        secret.replace("\r\n", "\n").replace('\n', "\r\n"),
-        secret.replace("\r\n", "\n"),
-        crate::sys::text::one_line(secret, usize::MAX),
-        escape(&in_json),
-        in_json.replace('/', "\\/"),
-        in_json.chars().map(in_ascii).collect(),
-        in_json,
-    ])
+        known.mark
+    }
 }

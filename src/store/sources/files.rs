@@ -77,8 +77,25 @@ impl Store {
     pub(crate) fn deleted_imports(&self) -> Result<HashSet<SessionId>> {
         self.shared
             .database
-            .read(|connection| connection.column("SELECT id FROM tombstones WHERE was_imported", []))
+            .read(|connection| {
+                connection.column("SELECT id FROM tombstones WHERE was_imported AND NOT has_expired", [])
+            })
             .map(HashSet::from_iter)
+    }
+
+    /// The imported sessions that have expired, each with the time of the last message that it had.
+    pub(crate) fn expired_imports(&self) -> Result<HashMap<SessionId, Millis>> {
+        let sql = "SELECT id, coalesce(as_of, 0) FROM tombstones WHERE was_imported AND has_expired";
+        let read = |connection: &Connection| connection.all(sql, [], |row| Ok(row.try_into()?));
+        self.shared.database.read(read).map(HashMap::from_iter)
+    }
+
+    /// Has the files of `source` that hold no listed session count as changed, and returns them. Runs are among them.
+    pub(crate) fn reread_runs_of(&self, source: &str) -> Result<Vec<PathBuf>> {
+        let sql =
+            "UPDATE imported_files SET fingerprint = 0 WHERE source = ? AND sessions = 0 RETURNING path";
+        let paths = self.write(|transaction| transaction.column(sql, [source]))?;
+        Ok(paths.into_iter().map(columns::path_from).collect())
     }
 }
 

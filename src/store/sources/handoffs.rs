@@ -27,6 +27,7 @@ impl Store {
         id: SessionId,
         node: Option<NodeId>,
     ) -> Result<(Vec<Message>, Handoff)> {
+        self.learn_secrets_of(&[id]);
         self.view(|view| {
             let rows = view.rows(id)?;
             let end = rows.node_or_leaf(node)?;
@@ -36,7 +37,9 @@ impl Store {
             let found = view.first(sql, [rows.key.row(number)], |row| Ok(row.try_into()?))?;
             let (created_at, uid): (Millis, Uid) = found.ok_or_else(|| rows.damaged(end.head.id))?;
             let (last, at) = (ItemName { number, created_at, uid }, Millis(self.now().0 - 1));
-            Ok((self.context_at(rows, end)?, Handoff { original: id, last, at }))
+            let mut context = self.context_at(rows, end)?;
+            context.iter_mut().for_each(|message| self.mask_details(message));
+            Ok((context, Handoff { original: id, last, at }))
         })
     }
 

@@ -14,7 +14,7 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::ledger::requests;
 use crate::store::read::nodes::Rows;
-use crate::store::read::session::prompt_start;
+use crate::store::read::session::{Session, prompt_start};
 use crate::store::sources::Origin;
 
 pub(in crate::store) const MAX_TITLE_CHARS: usize = 500;
@@ -43,8 +43,9 @@ pub(in crate::store) enum Edit {
     },
     Checkout(NodeId),
     Rename(String),
+    /// A run lasts as long as its session, so this also holds for the sessions above it.
     Pin(bool),
-    /// Another store's pin, which holds if it is the later one.
+    /// Another store's pin, which holds if it is the later one. Another person cannot unpin a session here.
     PinOfPeer(Pin),
     /// It outlives any deletion from before this time.
     KeptAt(i64),
@@ -88,6 +89,19 @@ impl NewSession {
         Self { workspace, parent, run_state, pinned, source, owner, created_at }
     }
 
+    /// For the copy of `session` in another store.
+    pub(crate) fn like(session: &Session) -> Self {
+        Self {
+            workspace: session.workspace.clone(),
+            parent: session.parent,
+            run_state: session.run_state,
+            pinned: session.pinned,
+            source: session.source.clone(),
+            owner: session.owner.clone(),
+            created_at: Some(session.created_at),
+        }
+    }
+
     /// Adds the session's row, which stays hidden until [`Edit::Publish`].
     pub(super) fn insert(
         &self,
@@ -114,6 +128,8 @@ impl Store {
     }
 
     /// Exempts a session from expiry, or ends that. An old session expires as soon as it is unpinned.
+    ///
+    /// For a delegated run, this is done to the session that it belongs to as well.
     pub fn set_pinned(&self, id: SessionId, pinned: bool) -> Result<()> {
         self.edit(id, Edit::Pin(pinned))
     }
@@ -150,11 +166,13 @@ impl Edit {
                 (title, store.now().0 * Stamps::TITLE_SCALE, key),
             ),
             Self::Pin(pinned) => transaction.run(
-                "UPDATE sessions SET pinned = ?, pin_stamp = max(pin_stamp + 1, ?) WHERE key = ?",
+                "WITH RECURSIVE lineage (key) AS (VALUES (?3) UNION SELECT parent FROM sessions JOIN lineage USING (key))
+                 UPDATE sessions SET pinned = ?1, pin_stamp = max(pin_stamp + 1, ?2) WHERE key IN lineage",
                 (pinned, store.now(), key),
             ),
             Self::PinOfPeer(pin) => transaction.run(
-                "UPDATE sessions SET pin_stamp = ?1, pinned = ?2 WHERE key = ?3 AND (pin_stamp, pinned) < (?1, ?2)",
+                "UPDATE sessions SET pin_stamp = ?1, pinned = ?2
+                 WHERE key = ?3 AND (pin_stamp, pinned) < (?1, ?2) AND (owner ISNULL OR ?2)",
                 (pin.stamp, pin.is_pinned, key),
             ),
             Self::KeptAt(at) => transaction.run(
@@ -210,7 +228,7 @@ fn first_prompt<'a>(
     for &number in numbers {
         let item = rows.item(number)?.filter(|item| !item.damaged && item.message.opens_exchange());
         if let Some(start) =
-            item.and_then(|item| prompt_start(&item.message, store.chunks(&item.message.content)))
+            item.and_then(|item| prompt_start(&item.message, store.exact_chunks(&item.message.content)))
         {
             return Ok(Some(start));
         }

@@ -42,6 +42,33 @@ impl Store {
         self.sweep_with(Effort::Deletion).map(drop)
     }
 
+    /// Deletes a session that has expired, so that it also leaves backups and remotes, and does not come back.
+    pub fn delete_expired(&self, id: SessionId) -> Result<()> {
+        let _claim = self.shared.claims.take(id)?;
+        self.write(|transaction| {
+            if let Some(key) = transaction.column("SELECT key FROM sessions WHERE id = ?", [id])?.pop() {
+                return self.retire(transaction, key, id, Removal::Deletion(Unfinished::Delete));
+            }
+            // Only the copies of the remotes' catalogs still say which runs were its own.
+            let sql = "WITH RECURSIVE family (id) AS (
+                           VALUES (?)
+                           UNION SELECT streams.id FROM family JOIN streams
+                               ON json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.parent' = family.id
+                       )
+                       SELECT id FROM family JOIN tombstones USING (id) WHERE has_expired";
+            let family: Vec<SessionId> = transaction.column(sql, [id])?;
+            if family.is_empty() {
+                return Err(Error::not_found(id));
+            }
+            for member in family {
+                let change: i64 = transaction.value("UPDATE store SET changes = changes + 1 RETURNING changes", [])?;
+                transaction.run("UPDATE tombstones SET has_expired = FALSE, changed = ? WHERE id = ?", (change, member))?;
+            }
+            Ok(())
+        })?;
+        self.sweep_with(Effort::Deletion).map(drop)
+    }
+
     /// Makes a claimed session and its descendants vanish.
     pub(in crate::store) fn retire(
         &self,

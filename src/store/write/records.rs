@@ -254,8 +254,14 @@ impl Records {
         else {
             return Ok(());
         };
+        // A backup and the draft that will replace it have one folder of payloads.
+        if source.store.shared.payloads.is_some()
+            && source.store.shared.payloads == self.store.shared.payloads
+        {
+            return Ok(());
+        }
         let mut spool = self.store.spool();
-        *content = match source.store.chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
+        *content = match source.store.exact_chunks(content).try_for_each(|chunk| spool.write(&chunk?)) {
             Ok(()) => self.adopt(spool)?,
             Err(error) if error.is_gap() && self.allows_gaps() => {
                 "[this content was lost from the store that it was copied from]".into()

@@ -10,16 +10,20 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::ledger::moves;
 use crate::sys::paths;
 
 impl Store {
-    /// Re-homes one session, with its delegated runs. That is how one with no folder gets one.
+    /// Re-homes one session, with its delegated runs and their usage. That is how one with no folder gets one.
     pub fn move_session(&self, id: SessionId, new: &Workspace) -> Result<()> {
         let family = self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| rows.key))))?;
-        self.write(|transaction| family.iter().try_for_each(|&key| set_workspace(transaction, key, new)))
+        self.write(|transaction| {
+            family.iter().try_for_each(|&key| move_with_usage(transaction, key, new))?;
+            moves::remove_unused_accounts(transaction)
+        })
     }
 
-    /// Re-homes the sessions of `old`, and of every folder under it, to `new`. Returns how many.
+    /// Re-homes the sessions and usage of `old`, and of every folder under it, to `new`. Returns how many.
     ///
     /// `old` is compared as it was recorded, and need not exist. Each session's repository is looked up afresh.
     pub fn move_workspace(&self, old: &Path, new: &Workspace) -> Result<u64> {
@@ -33,6 +37,18 @@ impl Store {
                 set_workspace(transaction, key, &Workspace::recorded(&new.path.join(below)))?;
                 moved += u64::from(is_listed);
             }
+            let mut folders = moves::folders(transaction)?;
+            // If one of `old` and `new` is under the other, this order keeps a request from being moved twice.
+            folders.sort_by_key(|folder| folder.as_os_str().len());
+            if new.path.starts_with(old) {
+                folders.reverse();
+            }
+            for folder in folders {
+                let Some(below) = paths::below(&folder, old) else { continue };
+                let there = Workspace::recorded(&new.path.join(below));
+                moves::move_requests(transaction, None, &folder, there.path())?;
+            }
+            moves::remove_unused_accounts(transaction)?;
             // Linked worktrees that stayed where they were now share a repository at the new place.
             for repository in transaction
                 .column::<Vec<u8>>("SELECT DISTINCT repository FROM sessions WHERE repository NOTNULL", [])?
@@ -49,11 +65,14 @@ impl Store {
     }
 }
 
-pub(in crate::store) fn set_workspace(
-    transaction: &Connection,
-    key: Key,
-    workspace: &Workspace,
-) -> Result<()> {
+/// Gives one session another folder, together with the requests that it made in its old one.
+pub(in crate::store) fn move_with_usage(transaction: &Connection, key: Key, new: &Workspace) -> Result<()> {
+    let old = columns::path_from(transaction.value("SELECT workspace FROM sessions WHERE key = ?", [key])?);
+    moves::move_requests(transaction, Some(key), &old, new.path())?;
+    set_workspace(transaction, key, new)
+}
+
+fn set_workspace(transaction: &Connection, key: Key, workspace: &Workspace) -> Result<()> {
     let (path, worktree, repository) = columns::workspace_bytes(workspace);
     let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";
     transaction.run(sql, (path, worktree, repository, key)).map(drop)

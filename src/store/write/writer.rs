@@ -92,7 +92,8 @@ impl SessionWriter {
     fn new(store: &Store, id: SessionId, workspace: Workspace, state: State, claim: Claim) -> Self {
         let (host_state, provenance, branch, open, calls) = Default::default();
         Self {
-            store: store.clone(),
+            // A model goes on from its conversation as that was.
+            store: store.exact(),
             id,
             workspace,
             state,
@@ -237,8 +238,21 @@ impl SessionWriter {
     /// Commits `change` with `messages` added to the turn. A failure alters nothing that is saved.
     pub(super) fn append(
         &mut self,
-        mut change: Change,
+        change: Change,
         messages: impl IntoIterator<Item = Message>,
+        said_at: Option<Timestamp>,
+        outcome: Option<Outcome>,
+    ) -> Result<Vec<Anchor>> {
+        let messages = Vec::from_iter(messages);
+        let calls_before = self.calls.checkpoint(&messages);
+        // A result that is pushed again after a failure must still find its call waiting.
+        self.try_append(change, messages, said_at, outcome).inspect_err(|_| self.calls.restore(calls_before))
+    }
+
+    fn try_append(
+        &mut self,
+        mut change: Change,
+        messages: Vec<Message>,
         said_at: Option<Timestamp>,
         outcome: Option<Outcome>,
     ) -> Result<Vec<Anchor>> {

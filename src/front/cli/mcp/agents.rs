@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use super::ServedScope;
 use crate::agent::config::{self, ConfigError};
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
@@ -24,10 +25,12 @@ pub(super) struct Launch {
     program: String,
     state: String,
     config: String,
+    /// `None` leaves it as it is.
+    scope: Option<ServedScope>,
 }
 
 impl Launch {
-    pub(super) fn of_this_program() -> Result<Self, Problem> {
+    pub(super) fn of_this_program(scope: Option<ServedScope>) -> Result<Self, Problem> {
         let text = |path: Option<&Path>| {
             let path = path.unwrap_or(Path::new("/"));
             let whole = std::path::absolute(path).on("find", path)?.into_os_string().into_string();
@@ -45,6 +48,7 @@ impl Launch {
             program: text(Some(&link.unwrap_or(program)))?,
             state: text(config::state_folder()?.parent())?,
             config: text(config::global_path()?.ancestors().nth(2))?,
+            scope,
         })
     }
 }
@@ -77,7 +81,11 @@ impl Agent {
     }
 
     /// What a person has added to an `earlier` entry stays.
-    pub(super) fn entry(self, Launch { program, state, config }: &Launch, earlier: Option<Value>) -> Value {
+    pub(super) fn entry(
+        self,
+        Launch { program, state, config, scope }: &Launch,
+        earlier: Option<Value>,
+    ) -> Value {
         let variables = json!({ "XDG_STATE_HOME": state, "XDG_CONFIG_HOME": config });
         let mut entry = earlier.unwrap_or_else(|| match self {
             Self::ClaudeCode => json!({ "type": "stdio", "command": "", "args": ["mcp"] }),
@@ -88,8 +96,22 @@ impl Agent {
             Value::Array(words) => words[0] = json!(program),
             command => *command = json!(program),
         }
+        let words = if entry["command"].is_array() { "command" } else { "args" };
+        if let (Some(scope), Value::Array(words)) = (scope, &mut entry[words]) {
+            set_scope(words, *scope);
+        }
         json_patch::merge(&mut entry[if self == Self::Opencode { "environment" } else { "env" }], &variables);
         entry
+    }
+}
+
+fn set_scope(words: &mut Vec<Value>, scope: ServedScope) {
+    if let Some(option) = words.iter().position(|word| word == "--scope") {
+        words.drain(option..words.len().min(option + 2));
+    }
+    words.retain(|word| !word.as_str().is_some_and(|word| word.starts_with("--scope=")));
+    if scope == ServedScope::All {
+        words.extend([json!("--scope"), json!("all")]);
     }
 }
 

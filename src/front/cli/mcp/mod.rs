@@ -10,6 +10,7 @@ use std::path::Path;
 use self::agents::{Agent, Launch};
 use self::settings::Settings;
 use super::context::Context;
+use crate::front::mcp::Server;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::{ADDED, BOLD, REMOVED, Screen};
 use crate::sys::printable::printable_line;
@@ -19,15 +20,32 @@ use crate::sys::printable::printable_line;
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
+    /// Whose history an agent may ask for
+    #[arg(long, value_enum, default_value = "repo")]
+    scope: ServedScope,
     /// The most bytes in one reply
     #[arg(long, value_name = "N", default_value = "16384")]
     max_output_bytes: NonZeroUsize,
 }
 
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum ServedScope {
+    /// That of the repository which the server is started in, or outside Git of that directory
+    Repo,
+    /// That of every folder which is not excluded
+    All,
+}
+
 #[derive(clap::Subcommand)]
 enum Command {
     /// Register this server in an agent's own config, for every folder
-    Install(Registration),
+    Install {
+        #[command(flatten)]
+        registration: Registration,
+        /// Whose history that agent may ask for [default: repo, or as it was installed before]
+        #[arg(long, value_enum)]
+        scope: Option<ServedScope>,
+    },
     /// Take it out again
     Uninstall(Registration),
 }
@@ -46,13 +64,14 @@ struct Registration {
 
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     match args.command {
-        Some(Command::Install(registration)) => {
-            register(&registration, Some(Launch::of_this_program()?), *screen)
+        Some(Command::Install { registration, scope }) => {
+            register(&registration, Some(Launch::of_this_program(scope)?), *screen)
         }
         Some(Command::Uninstall(registration)) => register(&registration, None, *screen),
         None => {
             let Context { store, workspace, .. } = Context::open(screen)?;
-            crate::front::mcp::Server { store, workspace, budget_bytes: args.max_output_bytes.into() }.serve()
+            let is_confined = args.scope == ServedScope::Repo;
+            Server { store, workspace, is_confined, budget_bytes: args.max_output_bytes.into() }.serve()
         }
     }
 }

@@ -17,7 +17,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Context { store, screen, .. } = context;
     let backup =
         store.backup(&args.dir, screen.progress("copying").reporter()).map_err(|error| match error {
-            Error::Conflict { .. } => Problem::from(error).hint("make this backup in another folder"),
+            Error::Conflict { .. } => Problem::from(error).hint(format!(
+                "make this backup in another folder, or first restore that one with: raw sessions import {}",
+                quoted(&args.dir.to_string_lossy())
+            )),
             other => other.into(),
         })?;
     if backup.missing_payloads > 0 {
@@ -36,6 +39,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         human::count(backup.sessions, "session"),
         human::bytes(backup.bytes)
     ));
+    if backup.kept_sessions > 0 {
+        screen.status(format!(
+            "It keeps {} that this store no longer has, or has only in part.",
+            human::count(backup.kept_sessions, "session")
+        ));
+    }
     screen.status(format!("open it with: XDG_STATE_HOME={place} raw sessions --all\nrestore it with: raw sessions import {place}"));
     Ok(())
 }

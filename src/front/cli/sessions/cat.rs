@@ -17,7 +17,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let Context { store, screen, .. } = context;
+    let (store, screen) = (&context.store.exact(), context.screen);
     let id = context.current(&args.id, Purpose::Read)?.id;
     let content = match store.attachments(id)?.into_iter().find(|attachment| attachment.name == args.anchor) {
         Some(Attachment { name, content }) => {

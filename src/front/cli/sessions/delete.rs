@@ -1,7 +1,11 @@
 //! `raw sessions delete`
 
+use std::collections::BTreeSet;
+
 use crate::front::cli::context::{Context, name_of};
 use crate::front::problem::Problem;
+use crate::model::error::Error;
+use crate::model::id::SessionId;
 use crate::store::{Session, Unfinished};
 
 #[derive(clap::Args)]
@@ -23,8 +27,9 @@ pub(super) struct Consent {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    let (present, expired) = split_off_expired(args.ids, context);
     let mut agreed = Vec::new();
-    for session in context.sessions(&args.ids)? {
+    for session in context.sessions(&present)? {
         let pinned = if session.pinned { "pinned " } else { "" };
         let place = session.workspace.path();
         let elsewhere = if place == context.workspace.path() {
@@ -39,11 +44,40 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             agreed.push(session);
         }
     }
-    let (deleted, result) = delete_each(&agreed, &args.consent, context, json);
+    let mut deleted = Vec::new();
+    for id in expired {
+        let question = format!("Session {id} has expired here. Delete it from backups and remotes too?");
+        if context.screen.confirm(&question, args.consent.yes)? {
+            context.store.delete_expired(id)?;
+            context
+                .screen
+                .status(format!("Deleted {id}. The next backup and the next sync remove it there."));
+            deleted.push(id);
+        }
+    }
+    let (others, result) = delete_each(&agreed, &args.consent, context, json);
+    deleted.extend(others);
     if json {
         context.screen.json(&serde_json::json!({ "deleted": deleted }))?;
     }
     result
+}
+
+/// A name that fits no session, expired or not, stays in the first list, to get the usual error there.
+fn split_off_expired(names: Vec<String>, context: &Context) -> (Vec<String>, BTreeSet<SessionId>) {
+    let mut others = Vec::new();
+    let mut expired = BTreeSet::new();
+    for name in names {
+        let found = match context.store.resolve_name(&name, &context.workspace) {
+            Err(Error::NotFound { prefix }) => context.store.resolve_expired(&prefix).ok(),
+            _ => None,
+        };
+        match found {
+            Some(id) => _ = expired.insert(id),
+            None => others.push(name),
+        }
+    }
+    (others, expired)
 }
 
 /// Goes on past one that is refused, and ends with the last refusal's exit status.
@@ -52,7 +86,7 @@ pub(super) fn delete_each(
     consent: &Consent,
     context: &Context,
     json: bool,
-) -> (Vec<crate::SessionId>, Result<(), Problem>) {
+) -> (Vec<SessionId>, Result<(), Problem>) {
     let unfinished = if consent.force { Unfinished::Delete } else { Unfinished::Refuse };
     let (mut deleted, mut result) = (Vec::new(), Ok(()));
     for session in sessions {

@@ -24,13 +24,13 @@ pub(super) struct Args {
     /// [default: by the extension of PATH, or else html]
     #[arg(long, value_enum)]
     format: Option<Kind>,
-    /// Write every branch, as JSON that imports with nothing lost
+    /// Write every branch, as JSON that imports with nothing lost. Secrets are not masked
     #[arg(long)]
     tree: bool,
     /// Only these turns, as `outline` numbers them: 3, 3-7, 3- or -7
     #[arg(long, value_name = "RANGE", value_parser = turns, allow_hyphen_values = true, conflicts_with = "tree")]
     turns: Option<RangeInclusive<usize>>,
-    /// Leave out what tools returned
+    /// Leave out what tools and commands returned, and all else that an agent injected
     #[arg(long, conflicts_with = "tree")]
     no_tool_output: bool,
     /// Replace a file that exists
@@ -50,18 +50,19 @@ enum Kind {
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let (format, session) = (format_of(&args, json)?, context.current(&args.id, Purpose::Read)?);
     let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
+    let store = &if args.tree { context.store.exact() } else { context.store.clone() };
     let path = match args.output {
         Some(path) if path == Path::new("-") => {
-            return match export::export_part(&context.store, session.id, format, &part, io::stdout().lock()) {
+            return match export::export_part(store, session.id, format, &part, io::stdout().lock()) {
                 Err(Error::Output { source }) => Err(source.into()),
-                written => Ok(written.map(|()| warn_of_secrets(&context.screen, &context.store, &session))?),
+                written => Ok(written.map(|()| warn_of_secrets(&context.screen, store, &session))?),
             };
         }
         Some(path) => path,
-        None => exports::default_path(&context.store, &session, format)?,
+        None => exports::default_path(store, session.id, format, &part)?,
     };
-    exports::write_file(&context.store, session.id, format, &part, &path, args.force)?;
-    warn_of_secrets(&context.screen, &context.store, &session);
+    exports::write_file(store, session.id, format, &part, &path, args.force)?;
+    warn_of_secrets(&context.screen, store, &session);
     let shown = path.to_string_lossy();
     if json {
         context.screen.json(&serde_json::json!({ "session": session.id, "path": shown }))

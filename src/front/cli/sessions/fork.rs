@@ -3,6 +3,7 @@
 use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::front::terminal::labels;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,6 +21,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return screen.json(&copy);
     }
     screen.print(copy.id)?;
+    if copy.expires_at.is_some() {
+        screen.status(format!(
+            "{}; keep it with: raw sessions pin {}",
+            labels::expiry_phrase(&copy),
+            copy.short_id
+        ));
+    }
     screen.status(format!("resume with: raw --resume {}", copy.short_id));
     Ok(())
 }

@@ -110,6 +110,18 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
             human::count(report.total.deleted_here, "session")
         ));
     }
+    if report.total.expired > 0 {
+        screen.status(format!(
+            "Left out {} that expired here; --session ID brings one back, and --force all.",
+            human::count(report.total.expired, "session")
+        ));
+    }
+    if report.total.excluded > 0 {
+        screen.status(format!(
+            "Left out {} of excluded folders, which `raw sessions exclude` lists.",
+            human::count(report.total.excluded, "session")
+        ));
+    }
     if options.dry_run {
         screen.status("This was a dry run: nothing was changed.");
     } else if report.total.imported > 0 {

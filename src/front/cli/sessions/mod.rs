@@ -7,6 +7,7 @@ mod cat;
 mod checkout;
 mod cleanup;
 mod delete;
+mod exclude;
 mod export;
 mod files;
 mod fork;
@@ -58,6 +59,9 @@ pub(super) struct Args {
     /// Print one JSON document
     #[arg(long, global = true, display_order = 100)]
     json: bool,
+    /// Print keys and passwords as they are, and not masked
+    #[arg(long, global = true, display_order = 101)]
+    show_secrets: bool,
     #[command(flatten)]
     list: list::Args,
 }
@@ -112,6 +116,8 @@ enum Command {
     /// Remove sessions for good
     #[command(visible_alias = "rm")]
     Delete(delete::Args),
+    /// Keep a folder's history from being imported, synced or served to a model
+    Exclude(exclude::Args),
     /// Remove the sessions whose directory is gone
     Cleanup(delete::Consent),
     /// Remove the sessions that have expired
@@ -133,12 +139,16 @@ enum Command {
 }
 
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
-    let Args { command, list, json } = args;
+    let Args { command, list, json, show_secrets } = args;
     if command.is_some() && list != list::Args::default() {
         return Err(Problem::usage("an option comes before the command")
             .hint("put the command first, then its options"));
     }
-    let context = &Context::open(screen)?;
+    if show_secrets && matches!(command, Some(Command::Handoff(_))) {
+        return Err(Problem::usage("a handoff is for a model, so its secrets are always masked")
+            .hint("leave out --show-secrets"));
+    }
+    let context = &Context::open(screen)?.showing_secrets(show_secrets);
     let command = command.unwrap_or(Command::List(list));
     if matches!(
         command,
@@ -148,6 +158,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
             | Command::Blame(_)
             | Command::Sql(_)
             | Command::Secrets(_)
+            | Command::Backup(_)
     ) {
         context.catch_up();
     }
@@ -165,6 +176,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Secrets(args) => return secrets::run(args, context, json),
         Command::Sync(args) if args.dry_run => return sync::run(args, context, json),
         Command::Sync(args) => sync::run(args, context, json),
+        Command::Exclude(args) => exclude::run(args, context, json),
         Command::Cleanup(consent) => cleanup::run(consent, context, json),
         Command::Usage(args) => usage::run(args, context, json),
         Command::Backup(args) => backup::run(args, context, json),

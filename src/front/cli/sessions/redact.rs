@@ -21,6 +21,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let (Context { store, screen, .. }, secret) = (context, read_secret()?);
+    if !args.dry_run && io::stdin().is_terminal() && !is_confirmed(&secret, context)? {
+        return Ok(());
+    }
     let progress = screen.progress("searching").reporter();
     let found =
         if args.dry_run { store.find_secret(&secret, progress)? } else { store.redact(&secret, progress)? };
@@ -32,6 +35,17 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         summarise(&found, args.dry_run, context)?;
     }
     if args.dry_run { Ok(()) } else { obstacles(&found) }
+}
+
+fn is_confirmed(secret: &str, Context { store, screen, .. }: &Context) -> Result<bool, Problem> {
+    let found = store.find_secret(secret, screen.progress("counting").reporter())?;
+    let question = format!(
+        "Replace {} in {}, and {} such as titles and paths? This cannot be undone.",
+        human::count(found.occurrences, "occurrence"),
+        human::count(found.sessions, "session"),
+        human::count(found.catalog_fields, "catalog field")
+    );
+    screen.confirm(&question, false)
 }
 
 pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -> Result<(), Problem> {
@@ -50,6 +64,10 @@ pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -
         "Out of reach: {}, and whatever was sent to a provider.{exports}",
         OUT_OF_REACH.join(", ")
     ));
+    if !found.copies.is_empty() {
+        screen.status("Other agents keep those sessions in these files, which may still hold it:");
+        found.copies.iter().for_each(|file| screen.status(format!("  {file}")));
+    }
     Ok(())
 }
 

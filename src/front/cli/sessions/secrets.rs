@@ -1,6 +1,6 @@
 //! `raw sessions secrets`
 
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use serde_json::json;
 
@@ -37,8 +37,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return if json { screen.json(&json!({ "findings": findings })) } else { list(&findings, context) };
     };
 
-    let verb = if args.redact.is_some() { "Erase" } else { "Dismiss" };
-    let chosen = choose(&findings, ids, |question| screen.confirm(&format!("{verb} {question}?"), args.yes))?;
+    let chosen = match (&ids[..], args.redact.is_some()) {
+        ([], _) if args.yes => one_for_each_secret(&findings),
+        ([], true) => ask_which_to_erase(&findings, context)?,
+        ([], false) => ask_which_to_dismiss(&findings, context)?,
+        (ids, _) => named(&findings, ids)?,
+    };
     if args.dismiss.is_some() {
         store.dismiss(&chosen)?;
         screen.status(format!("Dismissed {}.", human::count(chosen.len(), "false alarm")));
@@ -58,29 +62,54 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     redact::obstacles(&redacted)
 }
 
-/// One finding for each secret that is named in `ids`, or else that `agrees` to.
-fn choose(
-    findings: &[Finding],
-    ids: &[String],
-    agrees: impl Fn(&str) -> Result<bool, Problem>,
-) -> Result<Vec<Finding>, Problem> {
+fn one_for_each_secret(findings: &[Finding]) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    findings.iter().filter(|finding| seen.insert(&finding.id)).cloned().collect()
+}
+
+fn named(findings: &[Finding], ids: &[String]) -> Result<Vec<Finding>, Problem> {
     if let Some(unknown) = ids.iter().find(|id| findings.iter().all(|finding| finding.id != **id)) {
         return Err(Problem::usage(format!("no finding has the id {unknown}"))
             .hint("`raw sessions secrets` lists them"));
     }
-    let (mut places, mut chosen) = (HashMap::<&str, u64>::new(), Vec::new());
-    findings.iter().for_each(|finding| *places.entry(&finding.id).or_default() += 1);
-    for finding @ Finding { id, kind, preview, .. } in findings {
-        let Some(places) = places.remove(id.as_str()).map(|count| human::count(count, "place")) else {
-            continue;
-        };
-        if ids.contains(id)
-            || ids.is_empty() && agrees(&format!("{id}, {kind} {preview}, found in {places}"))?
-        {
-            chosen.push(finding.clone());
+    let mut named = one_for_each_secret(findings);
+    named.retain(|finding| ids.contains(&finding.id));
+    Ok(named)
+}
+
+fn ask_which_to_erase(
+    findings: &[Finding],
+    Context { store, screen, .. }: &Context,
+) -> Result<Vec<Finding>, Problem> {
+    let secrets = one_for_each_secret(findings);
+    let counts = store.count_occurrences(&secrets, screen.progress("counting").reporter())?;
+    let mut chosen = Vec::new();
+    for (secret, count) in secrets.into_iter().zip(counts) {
+        let question =
+            format!("Erase {}? That replaces {}.", described(&secret), human::count(count, "occurrence"));
+        if screen.confirm(&question, false)? {
+            chosen.push(secret);
         }
     }
     Ok(chosen)
+}
+
+fn ask_which_to_dismiss(
+    findings: &[Finding],
+    Context { screen, .. }: &Context,
+) -> Result<Vec<Finding>, Problem> {
+    let mut chosen = Vec::new();
+    for secret in one_for_each_secret(findings) {
+        let places = human::count(findings.iter().filter(|finding| finding.id == secret.id).count(), "place");
+        if screen.confirm(&format!("Dismiss {}, found in {places}?", described(&secret)), false)? {
+            chosen.push(secret);
+        }
+    }
+    Ok(chosen)
+}
+
+fn described(Finding { id, kind, preview, .. }: &Finding) -> String {
+    format!("{id}, {kind} {preview}")
 }
 
 fn list(findings: &[Finding], Context { store, screen, .. }: &Context) -> Result<(), Problem> {
@@ -95,7 +124,7 @@ fn list(findings: &[Finding], Context { store, screen, .. }: &Context) -> Result
     };
     screen.table(["FINDING", "ID", "ANCHOR", "KIND", "PREVIEW"], findings.iter().map(row))?;
     screen.status(
-        "see one in its place with: raw sessions read ID ANCHOR\n\
+        "see one in its place with: raw sessions read ID ANCHOR --show-secrets\n\
          erase them with: raw sessions secrets --redact\n\
          or, for a false alarm: raw sessions secrets --dismiss FINDING",
     );

@@ -1,6 +1,7 @@
 //! `raw sessions sync`
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use super::sync_problem::EXAMPLE;
 use crate::agent::config::Config;
@@ -39,7 +40,7 @@ pub(super) struct Args {
     /// Count what would be done, and change nothing
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Do not ask before a first sync, or before many deletions
+    /// Do not ask before a repository or folder is first sent, or before many deletions
     #[arg(long, short)]
     yes: bool,
     /// Only create the tables, as the owner of a team's database should
@@ -50,6 +51,7 @@ pub(super) struct Args {
 struct Person {
     screen: Screen,
     yes: bool,
+    has_named_remote: bool,
     bar: Option<(Phase, Progress)>,
     /// Why a question had no answer.
     unasked: Option<Problem>,
@@ -66,7 +68,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Args { all, from, team, dry_run, .. } = args;
     let (push, pull) = (args.push || !args.pull, args.pull || !args.push);
     let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
-    let mut person = Person { screen: *screen, yes: args.yes, bar: None, unasked: None };
+    let mut person =
+        Person { screen: *screen, yes: args.yes, has_named_remote: false, bar: None, unasked: None };
     let report = sync::sync(store, &url, &options, &mut person);
     person.bar = None;
     let report = report.map_err(|error| match error {
@@ -110,6 +113,9 @@ fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
     let (pushed, pulled) = (sessions(report.pushed), sessions(report.pulled));
     if report.dry_run {
         by_folder(&report.leaving).into_iter().for_each(|line| screen.status(line));
+        for folder in &report.unanswered {
+            screen.status(format!("Would ask first about {}.", folder_name(folder)));
+        }
     }
     let (verbs, deleted) = if report.dry_run {
         (["Would push", "pull"], "Would delete")
@@ -150,6 +156,13 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
             human::count(report.held_back, "session")
         ));
     }
+    if !report.not_agreed.is_empty() {
+        screen.status(
+            "Not sent, as you have not agreed to that. A sync from within one, without --all, asks about it:",
+        );
+        let folders = report.not_agreed.iter().map(|folder| format!("  {}", folder_name(folder.as_ref())));
+        first_few(folders, "more folder").into_iter().for_each(|line| screen.status(line));
+    }
     if report.too_old > 0 {
         let sessions = human::count(report.too_old, "session");
         screen.status(format!(
@@ -163,6 +176,10 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
         screen.warn(format!("session {id} was deleted or redacted by its owner, but has your turns; fork it to keep them, then delete it"));
     }
     report.failed.iter().for_each(|failure| screen.problem(&Problem::runtime(failure)));
+}
+
+fn folder_name(folder: &Path) -> String {
+    if folder.as_os_str().is_empty() { "(no folder)".to_owned() } else { printable_line(folder.display()) }
 }
 
 /// `  12 sessions, 3.4 MB  /home/me/app`, the largest first.
@@ -191,21 +208,22 @@ impl Attendant for Person {
     fn agrees(&mut self, question: &Question) -> Option<bool> {
         self.bar = None;
         let (lines, text) = match *question {
-            Question::FirstPush { remote, sessions, held_back } => {
-                let mut lines = vec![format!(
-                    "This is the first sync with {remote}. Whoever can connect there can read what is sent."
-                )];
-                lines.extend(by_folder(sessions));
+            Question::FirstPush { remote, folder, sessions, held_back, requests } => {
+                let mut lines = Vec::new();
+                if !std::mem::replace(&mut self.has_named_remote, true) {
+                    lines.push(format!("Whoever can connect to {remote} can read what is sent there."));
+                }
+                let folder = folder_name(folder);
+                let bytes = human::bytes(sessions.iter().map(|session| session.bytes).sum());
+                let (sessions, requests) =
+                    (human::count(sessions.len(), "session"), human::count(requests, "request"));
+                lines.push(format!(
+                    "New there: {folder}, with {sessions} ({bytes}) and the usage of {requests}."
+                ));
                 lines.extend((held_back > 0).then(|| {
                     format!("{} will be held back for a secret.", human::count(held_back, "session"))
                 }));
-                (
-                    lines,
-                    format!(
-                        "Send {}, and later whatever you sync there?",
-                        human::count(sessions.len(), "session")
-                    ),
-                )
+                (lines, format!("Send {folder}, now and in later syncs?"))
             }
             Question::DeleteThere { sessions } => {
                 let sessions = human::count(sessions, "session");

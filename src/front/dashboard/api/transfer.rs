@@ -11,7 +11,7 @@ use serde_json::json;
 
 use super::{App, Id, Shared, answer};
 use crate::agent::current::{Current, Purpose};
-use crate::export::{self, Format, brief};
+use crate::export::{self, Format, Part, brief};
 use crate::front::dashboard::reply::{Reply, blocking, streamed};
 use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
@@ -57,7 +57,8 @@ pub(super) async fn export(
         .find(|known| known.extension() == format);
     let (format, store) =
         (format.ok_or_else(|| Problem::usage("the format must be html, md or json"))?, app.store.clone());
-    let session = blocking(move || Ok(app.store.session(id)?)).await?;
+    let session =
+        blocking(move || Ok(Part::default().heading(&app.store.with_secrets_masked(), id)?)).await?;
     let name = format.file_name(&session).replace(|c: char| !c.is_ascii(), "_");
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),

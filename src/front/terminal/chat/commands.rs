@@ -111,7 +111,7 @@ impl Chat {
 
     /// Prints in full what the latest tool calls retrieved. Nothing is run again.
     pub(super) fn expand(&self) -> Result<(), Problem> {
-        let (items, store) = (self.recent()?, self.session.store());
+        let (items, store) = (self.recent()?, &self.reader());
         let turn = items
             .split(|item| item.message.opens_exchange())
             .rfind(|turn| turn.iter().any(|item| item.message.role.is_result()));
@@ -185,7 +185,7 @@ impl Chat {
         let session = self.store.session(self.saved_id()?)?;
         let format = exports::format_named_by(Path::new(path))?.unwrap_or(Format::Html);
         let path = if path.is_empty() {
-            exports::default_path(&self.store, &session, format)?
+            exports::default_path(&self.store, session.id, format, &Part::default())?
         } else {
             session.workspace.path().join(path)
         };
@@ -212,7 +212,7 @@ impl Chat {
     }
 
     fn info(&self) -> Result<(), Problem> {
-        let (store, id) = (self.session.store(), self.saved_id()?);
+        let (store, id) = (self.reader(), self.saved_id()?);
         let (session, tree) = (store.session(id)?, store.tree(id)?);
         let total = self
             .saves()

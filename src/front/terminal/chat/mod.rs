@@ -157,12 +157,18 @@ impl Chat {
     }
 
     /// Prints the last 20 items, and takes the size of the context from them.
+    /// What to show the session's history with.
+    fn reader(&self) -> Store {
+        if self.saves() { self.store.clone() } else { self.session.store().with_secrets_masked() }
+    }
+
     fn show_recent(&mut self) -> Result<(), Problem> {
         self.context_tokens = None;
         if !self.session.is_saved() {
             return Ok(());
         }
-        let (store, mut out) = (self.session.store(), self.screen.writer());
+        let (store, mut out) = (&self.reader(), self.screen.writer());
+        store.learn_secrets_of(&[self.session.id()]);
         let page = self.session.recent()?;
         let transcript = Transcript { screen: self.screen, store, full: false };
         page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;

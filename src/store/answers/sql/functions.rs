@@ -12,7 +12,6 @@ use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
 use crate::store::db::columns;
-use crate::store::read::session::shown_title;
 
 /// Of a longer item, only the start is given.
 const MAX_TEXT_CHARS: usize = 8 << 20;
@@ -24,10 +23,11 @@ type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
 
 pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> rusqlite::Result<()> {
     let (store, prices, rates) = (store.clone(), prices.clone(), std::cell::RefCell::default());
+    let titles = store.clone();
     let functions: [Function; NAMES.len()] = [
         Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
         Box::new(|call| Ok(columns::role_from(call.get(0)?).map(|role| role.name().to_owned()).into())),
-        Box::new(|call| Ok(shown_title(call.get(0)?, call.get(1)?).into())),
+        Box::new(move |call| Ok(titles.shown_title(call.get(0)?, call.get(1)?).into())),
         Box::new(|call| anchor(call)),
         Box::new(move |call| text(call, &store)),
         Box::new(move |call| cost(call, &prices, &mut rates.borrow_mut())),
@@ -39,7 +39,7 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
         .try_for_each(|(name, function)| connection.create_scalar_function(name, ANY, flags, function))
 }
 
-/// One of them holds the store, which would otherwise never be closed.
+/// Some of them hold the store, which would otherwise never be closed.
 pub(super) fn remove(connection: &Connection) {
     NAMES.into_iter().for_each(|name| drop(connection.remove_function(name, ANY)));
 }

@@ -51,15 +51,39 @@ impl Store {
         query: &SqlQuery,
         mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
-        if self.shared.database.is_outdated()? {
-            return Err(Error::Invalid {
-                reason: "a backup by raw 0.1 cannot be queried as it is: import it into a store",
-            });
+        if self.masks_secrets() && may_read_text(&query.sql) {
+            let sessions = Vec::from_iter(self.all_sessions()?.into_iter().map(|(_, id)| id));
+            self.learn_secrets_of(&sessions);
         }
+        if self.folder().is_some() {
+            return self.stream_rows(query, take);
+        }
+        // A store in memory has one connection, which must be free in case `take` reads the store.
+        let mut rows = Vec::new();
+        let columns = self.stream_rows(query, |_, values| {
+            rows.push(values.to_vec());
+            Ok(())
+        })?;
+        for row in rows {
+            take(&columns, &row).map_err(|source| Error::Output { source })?;
+        }
+        Ok(columns)
+    }
+
+    fn stream_rows(
+        &self,
+        query: &SqlQuery,
+        mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
+    ) -> Result<Vec<String>> {
         self.shared.database.connect(|connection| {
             let Borrowed(connection) = &mut Borrowed(connection);
             connection.execute_batch("BEGIN")?;
-            format::of(connection)?;
+            if format::of(connection)? == 1 {
+                return Err(Error::Invalid {
+                    reason: "a backup by raw 0.1 cannot be queried as it is: import it into a store",
+                });
+            }
+            format::show_as_newest(connection)?;
             functions::add(connection, self, &query.prices)?;
             self.view_of(connection)?.offer_views()?;
             let sql = query.sql.trim_start_matches('\u{feff}');
@@ -83,6 +107,8 @@ impl Store {
 impl View<'_> {
     /// They go when the snapshot is rolled back.
     fn offer_views(&self) -> Result<()> {
+        // This comes first, as the views hide the tables that have their names.
+        let exempt = self.exempt()?;
         self.execute_batch(include_str!("views.sql"))?;
         let visible = concat!(
             "WITH RECURSIVE family (key, session, delegated_run, source, workspace) AS (
@@ -93,7 +119,7 @@ impl View<'_> {
              )
              INSERT INTO visible SELECT key, session, delegated_run, coalesce(source, 'raw'), CAST(workspace AS TEXT) FROM family"
         );
-        self.run(visible, (self.cutoff, self.exempt()?)).map(drop)
+        self.run(visible, (self.cutoff, exempt)).map(drop)
     }
 }
 
@@ -104,6 +130,12 @@ impl Drop for Borrowed<'_> {
         let _ = self.0.execute_batch("ROLLBACK");
         functions::remove(self.0);
     }
+}
+
+/// A query that names neither view with text in it need not wait for every session to be searched for secrets.
+fn may_read_text(sql: &str) -> bool {
+    let sql = sql.to_ascii_lowercase();
+    sql.contains("messages") || sql.contains("tool_calls")
 }
 
 /// Tries the statement on a database that has the views' names and columns and nothing else.

@@ -98,7 +98,7 @@ impl Packet {
         for content in contents {
             let Some(payload @ Payload { sha256, .. }) = content.payload() else { continue };
             if payloads.iter().all(|&(other, _)| other != sha256) {
-                holder.chunks(content).try_for_each(|chunk| chunk.map(drop))?;
+                holder.exact_chunks(content).try_for_each(|chunk| chunk.map(drop))?;
                 payloads.push((sha256, holder.payload_path(&payload)?));
             }
         }

@@ -40,6 +40,9 @@ impl Merge<'_> {
             (false, false) => Written::Unchanged,
         };
 
+        if self.pins_if_changed && written != Written::Unchanged {
+            self.pin();
+        }
         let previews = (is_reshaped || self.has_revised || head.title != before.title)
             .then(|| self.previews(head.leaf, ending.stand_in));
         let origin = origin.zip(ending.leaf).map(|(origin, leaf)| self.origin(origin, leaf));

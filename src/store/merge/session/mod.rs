@@ -53,6 +53,7 @@ pub(crate) struct Merge<'a> {
     joint: Option<Joint>,
     /// Its tree or attachments have changed in a way that a person could see.
     is_updated: bool,
+    pins_if_changed: bool,
     /// Some item has another role than it had.
     has_revised: bool,
     /// The newest item that is on its way to the store.
@@ -172,6 +173,7 @@ impl Bulk {
             untraced,
             joint: None,
             is_updated: false,
+            pins_if_changed: false,
             has_revised: false,
             last_sent: None,
             by_time: None,
@@ -224,8 +226,25 @@ impl Merge<'_> {
 
     pub(crate) fn record_usage(&mut self, mut record: UsageRecord) {
         self.scrubber().usage(&mut record);
+        if self.bulk.excludes_request(&record) {
+            return;
+        }
         self.change.usage.pop_if(|last| last.uid == record.uid);
         self.change.usage.push(record);
+    }
+
+    /// The time of the newest item that it has been given.
+    pub(crate) fn newest(&self) -> Millis {
+        self.plan.newest
+    }
+
+    /// Has the session pinned if this merge brings anything back, so that what was restored does not expire.
+    pub(crate) fn pin_if_changed(&mut self) {
+        self.pins_if_changed = true;
+    }
+
+    pub(crate) fn pin(&mut self) {
+        self.change.edits.push(Edit::Pin(true));
     }
 
     /// Says that the payloads it is given are in another store.

@@ -1,0 +1,206 @@
+//! Folders of which nothing is imported, synced or served to a model.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use rustc_hash::FxHashSet;
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::ledger::moves;
+use crate::store::write::delete::Removal;
+use crate::store::{Store, Unfinished};
+use crate::sys::paths;
+
+/// What a purge removed.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Purged {
+    /// How many sessions, not counting their delegated runs.
+    pub sessions: u64,
+    /// How many rows of the usage ledger.
+    pub requests: u64,
+    /// Why something of the folder may still be in the store. If there is no reason, nothing is.
+    pub obstacles: Vec<String>,
+}
+
+/// Some excluded folders.
+#[derive(Clone, Default)]
+pub(in crate::store) struct Exclusions(Vec<PathBuf>);
+
+/// A session or a run in an excluded folder, or a run of such a session.
+pub(in crate::store) struct ExcludedSession {
+    pub(in crate::store) key: Key,
+    id: SessionId,
+    is_run: bool,
+}
+
+impl Exclusions {
+    pub(in crate::store) fn all(connection: &Connection) -> Result<Self> {
+        Self::selected(connection, "SELECT path FROM exclusions ORDER BY path")
+    }
+
+    /// Those that were purged, and so are to leave backups and remotes too.
+    pub(in crate::store) fn purged(connection: &Connection) -> Result<Self> {
+        Self::selected(connection, "SELECT path FROM exclusions WHERE is_purged")
+    }
+
+    fn selected(connection: &Connection, sql: &str) -> Result<Self> {
+        Ok(Self(connection.column(sql, [])?.into_iter().map(columns::path_from).collect()))
+    }
+
+    pub(in crate::store) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(in crate::store) fn covers_path(&self, path: &Path) -> bool {
+        self.0.iter().any(|folder| paths::below(path, folder).is_some())
+    }
+
+    /// A linked worktree holds its repository's files, so it is excluded with that, wherever it is.
+    pub(in crate::store) fn covers(&self, workspace: &Workspace) -> bool {
+        self.covers_path(workspace.path()) || workspace.repository().is_some_and(|git| self.covers_path(git))
+    }
+
+    /// Like [`Self::covers`], for a folder whose repository was not recorded.
+    pub(in crate::store) fn covers_folder(&self, folder: &Path) -> bool {
+        !self.is_empty() && (self.covers_path(folder) || self.covers(&Workspace::recorded(folder)))
+    }
+
+    /// The sessions that they cover, hidden ones too, each before its runs.
+    pub(in crate::store) fn sessions(&self, connection: &Connection) -> Result<Vec<ExcludedSession>> {
+        if self.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT key, id, parent, workspace, worktree, repository FROM sessions WHERE id NOTNULL ORDER BY key";
+        let mut keys = FxHashSet::default();
+        let mut sessions = Vec::new();
+        connection.all(sql, [], |row| {
+            let parent: Option<Key> = row.get(2)?;
+            if parent.is_some_and(|parent| keys.contains(&parent))
+                || self.covers(&columns::workspace_at(row, 3)?)
+            {
+                let key = row.get(0)?;
+                keys.insert(key);
+                sessions.push(ExcludedSession { key, id: row.get(1)?, is_run: parent.is_some() });
+            }
+            Ok(())
+        })?;
+        Ok(sessions)
+    }
+}
+
+impl Store {
+    /// Keeps everything under `folder` from being imported, synced or served to a model. Its sessions stay.
+    ///
+    /// The folder need not exist. Returns its path as it is saved, with links followed.
+    pub fn exclude(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
+        let folder = as_saved(folder.as_ref());
+        // An import that is under way has read the list already.
+        let _no_import = self.exclude_imports()?;
+        let sql = "INSERT OR IGNORE INTO exclusions (path, is_purged) VALUES (?, FALSE)";
+        self.write(|transaction| transaction.run(sql, [columns::path_bytes(&folder)]))?;
+        Ok(folder)
+    }
+
+    /// Undoes [`Store::exclude`]. False if that very folder was not excluded.
+    pub fn remove_exclusion(&self, folder: impl AsRef<Path>) -> Result<bool> {
+        let folder = as_saved(folder.as_ref());
+        let _no_import = self.exclude_imports()?;
+        let was_excluded = self.write(|transaction| {
+            if transaction.run("DELETE FROM exclusions WHERE path = ?", [columns::path_bytes(&folder)])? == 0
+            {
+                return Ok(false);
+            }
+            // The store does not record which files it passed over, so all count as changed once.
+            transaction.run("UPDATE imported_files SET fingerprint = 0 WHERE source NOTNULL", [])?;
+            Ok(true)
+        })?;
+        self.set_last_full_look(std::time::SystemTime::UNIX_EPOCH);
+        Ok(was_excluded)
+    }
+
+    /// The excluded folders, in order.
+    pub fn exclusions(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.shared.database.read(Exclusions::all)?.0)
+    }
+
+    /// Whether `workspace` is in an excluded folder, or is a worktree of a repository in one.
+    pub fn is_excluded(&self, workspace: &Workspace) -> Result<bool> {
+        Ok(self.shared.database.read(Exclusions::all)?.covers(workspace))
+    }
+
+    /// How many sessions [`Store::purge`] would remove.
+    pub fn count_sessions_under(&self, folder: impl AsRef<Path>) -> Result<u64> {
+        let only = Exclusions(vec![as_saved(folder.as_ref())]);
+        let sessions = self.shared.database.read(|connection| only.sessions(connection))?;
+        Ok(sessions.iter().filter(|session| !session.is_run).count() as u64)
+    }
+
+    /// Excludes `folder`, removes its sessions and usage, and erases their traces as [`Store::vacuum`] does.
+    ///
+    /// The sessions that were made here count as deleted, so the next backup and sync remove them too. One that a
+    /// sync has brought from another machine is removed only here.
+    pub fn purge(&self, folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Purged> {
+        let folder = self.exclude(folder)?;
+        let sql = "UPDATE exclusions SET is_purged = TRUE WHERE path = ?";
+        self.write(|transaction| transaction.run(sql, [columns::path_bytes(&folder)]))?;
+        let only = Exclusions(vec![folder]);
+        let sessions = self.shared.database.read(|connection| only.sessions(connection))?;
+
+        // Usage goes first, as only its sessions say which of it is from a worktree that is gone.
+        let requests = self.write(|transaction| {
+            let mut folders = moves::folders(transaction)?;
+            folders.retain(|folder| only.covers_folder(folder));
+            moves::remove_requests(
+                transaction,
+                &folders,
+                &Vec::from_iter(sessions.iter().map(|session| session.key)),
+            )
+        })?;
+        let mut purged = Purged { requests, ..Purged::default() };
+        for session in &sessions {
+            match self.purge_session(session) {
+                Ok(()) => purged.sessions += u64::from(!session.is_run),
+                Err(busy @ Error::Busy { .. }) => purged.obstacles.push(busy.to_string()),
+                Err(error) => return Err(error),
+            }
+        }
+        if !self.vacuum(progress)? {
+            purged.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
+        }
+        Ok(purged)
+    }
+
+    fn purge_session(&self, &ExcludedSession { key, id, .. }: &ExcludedSession) -> Result<()> {
+        let _claim = self.shared.claims.take(id)?;
+        self.write(|transaction| {
+            let sql = "SELECT EXISTS (SELECT 1 FROM remotes CROSS JOIN streams ON remote = remotes.key
+                                      WHERE streams.owner = coalesce(sessions.owner, '') AND streams.id = sessions.id
+                                          AND arrival NOTNULL)
+                       FROM sessions WHERE id = ?";
+            // A run has gone with its session already.
+            let Some(was_pulled) = transaction.column(sql, [id])?.pop() else { return Ok(()) };
+            let removal = if was_pulled { Removal::Expiry } else { Removal::Deletion(Unfinished::Delete) };
+            self.retire(transaction, key, id, removal)
+        })
+    }
+
+    /// A handle to answer a model with. It masks secrets, and has no session of an excluded folder.
+    #[cfg(feature = "secrets")]
+    pub(crate) fn for_model(&self) -> Self {
+        Self { is_for_model: true, ..self.with_secrets_masked() }
+    }
+}
+
+/// Sessions record their folder with its links followed. A path from Windows stays as it is.
+fn as_saved(folder: &Path) -> PathBuf {
+    if paths::is_of_windows(folder) {
+        return folder.to_owned();
+    }
+    paths::resolved(folder).unwrap_or_else(|| folder.to_owned())
+}

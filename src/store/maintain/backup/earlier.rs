@@ -1,0 +1,249 @@
+//! Replacing an earlier backup, without losing what only it has.
+//!
+//! That is what has expired in the store, and what a store lacks that was put back from a snapshot or copied to
+//! another machine. Sessions are matched by their ids and items by their identities, never by their rows.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::backup::{Backup, StepResult};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::codec::record;
+use crate::model::content::Sha256Sum;
+use crate::model::error::{DatabaseFault, Error, IoContext, Result};
+use crate::model::id::{SessionId, StoreId};
+use crate::model::identity::Uid;
+use crate::model::time::Millis;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::database::Queries;
+use crate::store::db::open::{self, Found};
+use crate::store::payload::Payloads;
+use crate::store::{Authority, Bulk, BulkMode, NewSession, Session, Store};
+use crate::sys::private;
+
+/// The backup that a new one is to take the place of.
+pub(super) struct EarlierBackup {
+    store: Store,
+    folder: PathBuf,
+}
+
+/// Enough of an item to know it in another store.
+struct ItemIdentity {
+    number: u32,
+    /// Release 0.1 kept none.
+    uid: Option<Uid>,
+    created_at: Millis,
+    was_rewritten: bool,
+}
+
+impl EarlierBackup {
+    /// `None` if `folder` is missing or empty. It is an error if `store` may not replace what is there.
+    pub(super) fn open(folder: &Path, store: &Store) -> Result<Option<Self>> {
+        if folder.symlink_metadata().is_err() || folder.is_dir() && private::names_in(folder)?.is_empty() {
+            return Ok(None);
+        }
+        let no_backup = || {
+            let taken = io::Error::new(io::ErrorKind::AlreadyExists, "it exists, and is no backup");
+            Err(taken).on("make a backup in", folder)
+        };
+        if !folder.is_dir() || open::identify(folder)? != Found::Ours {
+            return no_backup();
+        }
+        let (folder, database) = open::open(folder, &store.patience)?;
+        let earlier =
+            Self { store: Store::new(database, Some(folder.clone()), store.shared.clock.clone()), folder };
+        if !earlier.store.is_backup()? {
+            return no_backup();
+        }
+        if !earlier.is_of(store)? {
+            return Err(Error::Conflict {
+                reason: "the backup there is of another store, and has sessions that were never imported into this one",
+            });
+        }
+        Ok(Some(earlier))
+    }
+
+    /// Whether it was made from `store`, or has been restored into it.
+    fn is_of(&self, store: &Store) -> Result<bool> {
+        let sql = "SELECT copy_of FROM store";
+        let original: Option<StoreId> =
+            self.store.shared.database.read(|connection| connection.value(sql, []))?;
+        if original == Some(store.id()?) {
+            return Ok(true);
+        }
+        let sessions = self.store.sessions_to_copy()?;
+        let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1) OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?1)";
+        store.shared.database.read(|connection| {
+            for session in sessions {
+                if !connection.value::<bool>(sql, [session.id])? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        })
+    }
+
+    pub(super) fn has(&self, id: SessionId) -> Result<bool> {
+        Ok(key_in(&self.store, id)?.is_some())
+    }
+
+    /// Gives the database in `draft` what only this backup has, and puts it in this one's place.
+    ///
+    /// The payloads that `draft` names must be in this backup's folder already. Returns the new backup, and how many
+    /// sessions have gained from the old one.
+    pub(super) fn replace_with(self, draft: &Path) -> Result<(Store, u64)> {
+        let (draft, database) = open::open(draft, &self.store.patience)?;
+        // It shares this backup's payload files. It must never be swept, as that would remove those that it lacks.
+        let payloads = Some(Payloads::new(&self.folder));
+        let draft = Store::with_payloads(database, Some(draft), payloads, self.store.shared.clock.clone());
+        let kept = self.store.shared.database.rewrite(&self.store.patience, || {
+            self.mend_damaged_items(&draft)?;
+            let kept = self.carry_over(&draft)?;
+            self.overwrite(&draft)?;
+            Ok(kept)
+        })?;
+        self.store.tidy()?;
+        Ok((self.store, kept))
+    }
+
+    /// Damage in the store must not replace the only sound copy of a message.
+    fn mend_damaged_items(&self, draft: &Store) -> Result<()> {
+        let mut damaged: Vec<(i64, SessionId, Millis, Option<i64>)> = Vec::new();
+        let sql = "SELECT items.id, sessions.id, items.created_at, revised, role, record
+                   FROM items CROSS JOIN sessions ON key = items.id >> 24 LEFT JOIN facts ON facts.id = items.id
+                   WHERE sessions.id NOTNULL";
+        draft.shared.database.read(|connection| {
+            connection.all(sql, [], |row| {
+                let (created_at, bytes) = (row.get(2)?, row.get_ref(5)?.as_bytes().unwrap_or_default());
+                if columns::role_from(row.get(4)?)
+                    .and_then(|role| record::unpack(bytes, role, created_at))
+                    .is_none()
+                {
+                    damaged.push((row.get(0)?, row.get(1)?, created_at, row.get(3)?));
+                }
+                Ok(())
+            })
+        })?;
+
+        for (row, id, created_at, revised) in damaged {
+            let Some(key) = key_in(&self.store, id)? else { continue };
+            // One that has been rewritten since may have been redacted, so its old text must not come back.
+            let sql = "SELECT role, record FROM items LEFT JOIN facts USING (id)
+                       WHERE id = ? AND created_at = ? AND revised IS ?";
+            let names = (key.row(columns::number_of_row(row)), created_at, revised);
+            let sound: Option<(i64, Vec<u8>)> = self
+                .store
+                .shared
+                .database
+                .read(|connection| connection.first(sql, names, |row| Ok(row.try_into()?)))?;
+            if let Some((role, record)) = sound {
+                let sql = "UPDATE items SET role = ?, record = ? WHERE id = ?";
+                draft.write(|transaction| transaction.run(sql, (role, record, row)))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Merges into `draft` each session of which it lacks something. Returns how many listed ones those are.
+    fn carry_over(&self, draft: &Store) -> Result<u64> {
+        self.share_payloads_and_redactions(draft)?;
+        let mut bulk = Bulk::importing(draft, BulkMode { dry_run: false, allows_gaps: true })?;
+        bulk.exclude_only_purged()?;
+        let mut kept = 0;
+        for session in self.store.sessions_to_copy()? {
+            let has_lost_parent = !session.parent.map_or(Ok(true), |parent| bulk.has(parent))?;
+            if has_lost_parent || bulk.excludes(&session.workspace) || !self.must_keep(&session, draft)? {
+                continue;
+            }
+            let mut merge = bulk.merge(session.id, NewSession::like(&session), Authority::Peer, None)?;
+            let ending = self.store.copy_session(&session, &mut merge)?;
+            for request in self.store.requests(session.id)? {
+                merge.record_usage(request);
+            }
+            merge.finish(ending, None)?;
+            kept += u64::from(session.parent.is_none());
+        }
+        bulk.flush().map(|()| kept)
+    }
+
+    /// Lets `draft` use this backup's payload files where they are. Those that it does not use go with the next sweep.
+    fn share_payloads_and_redactions(&self, draft: &Store) -> Result<()> {
+        let sql = "SELECT sha256, file_bytes FROM payloads";
+        let payloads: Vec<(Sha256Sum, u64)> = self
+            .store
+            .shared
+            .database
+            .read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
+        let fingerprints = self.store.fingerprints()?;
+        draft.write(|transaction| {
+            for payload in payloads {
+                transaction.run(
+                    "INSERT OR IGNORE INTO payloads (sha256, file_bytes, unused) VALUES (?, ?, TRUE)",
+                    payload,
+                )?;
+            }
+            fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, false))
+        })
+    }
+
+    fn must_keep(&self, session: &Session, draft: &Store) -> Result<bool> {
+        let sql = "SELECT has_expired FROM tombstones WHERE id = ?";
+        let has_expired =
+            draft.shared.database.read(|connection| connection.column(sql, [session.id]))?.pop();
+        match (has_expired, key_in(draft, session.id)?) {
+            (Some(has_expired), None) => Ok(has_expired),
+            // Another person's session follows their deletions and redactions, which leave no record here.
+            _ if session.owner.is_some() => Ok(false),
+            (None, None) => Ok(true),
+            (_, Some(key)) => self.has_more_items(session.id, &items_of(draft, key)?),
+        }
+    }
+
+    /// Whether session `id` has an item in this backup that is not among `theirs`.
+    fn has_more_items(&self, id: SessionId, theirs: &[ItemIdentity]) -> Result<bool> {
+        let Some(key) = key_in(&self.store, id)? else { return Ok(false) };
+        let uids = FxHashSet::from_iter(theirs.iter().filter_map(|item| item.uid));
+        let by_number = FxHashMap::from_iter(theirs.iter().map(|item| (item.number, item)));
+        // A redaction or a better importer gives an item another identity, but leaves it its number.
+        let is_known = |item: &ItemIdentity| {
+            item.uid.is_some_and(|uid| uids.contains(&uid))
+                || by_number
+                    .get(&item.number)
+                    .is_some_and(|other| other.created_at == item.created_at || other.was_rewritten)
+        };
+        Ok(!items_of(&self.store, key)?.iter().all(is_known))
+    }
+
+    /// SQLite does this in one transaction. Renaming the file would be unsafe beside an open reader or an old WAL.
+    fn overwrite(&self, draft: &Store) -> Result<()> {
+        draft.shared.database.connect(|source| {
+            self.store.shared.database.connect(|target| {
+                target.execute_batch("PRAGMA synchronous = FULL")?;
+                match Backup::new(source, target)?.step(-1)? {
+                    StepResult::Done => Ok(()),
+                    _ => Err(Error::Database {
+                        path: PathBuf::new(),
+                        fault: DatabaseFault::Locked,
+                        detail: "another process is writing to it".to_owned(),
+                    }),
+                }
+            })
+        })
+    }
+}
+
+fn key_in(store: &Store, id: SessionId) -> Result<Option<Key>> {
+    let sql = "SELECT key FROM sessions WHERE id = ? AND stage IN ('listed', 'child')";
+    Ok(store.shared.database.read(|connection| connection.column(sql, [id]))?.pop())
+}
+
+fn items_of(store: &Store, key: Key) -> Result<Vec<ItemIdentity>> {
+    let sql = "SELECT id, uid, created_at, revised NOTNULL FROM items LEFT JOIN facts USING (id) WHERE id BETWEEN ? AND ?";
+    store.shared.database.read(|connection| {
+        connection.all(sql, key.rows().into_inner(), |row| {
+            let (id, uid, created_at, was_rewritten) = row.try_into()?;
+            Ok(ItemIdentity { number: columns::number_of_row(id), uid, created_at, was_rewritten })
+        })
+    })
+}

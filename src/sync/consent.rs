@@ -1,0 +1,104 @@
+//! Asking before anything of a repository or folder first goes to a remote.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+
+use super::run::Run;
+use super::{Question, SyncError};
+use crate::model::id::SessionId;
+use crate::store::replica::{Case, Project, Step};
+
+/// What is waiting to leave from one project.
+#[derive(Default)]
+struct Waiting {
+    /// It may be empty, if only delegated runs or usage are from there.
+    sessions: Vec<SessionId>,
+    held_back: u64,
+    requests: u64,
+}
+
+impl Run<'_> {
+    /// Asks about each project that has something to send and no answer yet. Returns whether any did not get a yes.
+    pub(super) fn ask_about_new_projects(&mut self) -> Result<bool, SyncError> {
+        let mut is_any_refused = false;
+        for (project, waiting) in self.unanswered_projects()? {
+            let question = Question::FirstPush {
+                remote: &self.report.remote,
+                folder: project.folder(),
+                sessions: &self.sessions(waiting.sessions),
+                held_back: waiting.held_back,
+                requests: waiting.requests,
+            };
+            let answer = self.attendant.agrees(&question);
+            if let Some(is_given) = answer {
+                self.replica.save_consent(&project, is_given)?;
+            }
+            is_any_refused |= answer != Some(true);
+        }
+        Ok(is_any_refused)
+    }
+
+    /// The folders of the projects that a sync would ask about.
+    pub(super) fn unanswered_folders(&mut self) -> Result<Vec<PathBuf>, SyncError> {
+        Ok(self.unanswered_projects()?.keys().map(|project| project.folder().to_owned()).collect())
+    }
+
+    /// Whether the user may yet let `project` go. A no holds until they sync from within it, without `all`.
+    pub(super) fn is_open_to_asking(&self, project: &Project) -> bool {
+        match self.replica.consent(project) {
+            None => true,
+            Some(true) => false,
+            Some(false) => !self.options.all && *project == Project::of(&self.options.workspace),
+        }
+    }
+
+    fn unanswered_projects(&mut self) -> Result<BTreeMap<Project, Waiting>, SyncError> {
+        let project_of = |case: &Case| case.workspace().map(Project::of);
+        let mut cases = self.due()?;
+        cases.retain(|case| {
+            matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep)
+                && project_of(case).is_some_and(|project| self.is_open_to_asking(&project))
+        });
+
+        let mut projects = BTreeMap::<Project, Waiting>::new();
+        for case in self.without_secrets(cases.iter().collect())? {
+            let Some(project) = project_of(case) else { continue };
+            projects.entry(project).or_default().sessions.extend(case.parent.is_none().then_some(case.id));
+        }
+        for ledger in self.replica.unsent_requests(self.options.all)? {
+            let project = Project::of(&ledger.workspace);
+            if self.is_open_to_asking(&project) {
+                projects.entry(project).or_default().requests += ledger.requests();
+            }
+        }
+        // The push itself reports which are held back.
+        let held = std::mem::take(&mut self.tally.held);
+        for case in cases.iter().filter(|case| held.contains(&case.id)) {
+            if let Some(waiting) = project_of(case).and_then(|project| projects.get_mut(&project)) {
+                waiting.held_back += 1;
+            }
+        }
+        Ok(projects)
+    }
+
+    /// Leaves out what is from a project that may not be sent, and the runs of such sessions.
+    pub(super) fn with_consent<'c>(&mut self, mut cases: Vec<&'c Case>) -> Vec<&'c Case> {
+        let mut left_out = FxHashSet::default();
+        // Each session comes before its runs.
+        cases.retain(|case| {
+            let Some(workspace) = case.workspace() else { return false };
+            let has_lost_parent = case.parent.is_some_and(|parent| left_out.contains(&parent));
+            if !has_lost_parent && self.replica.may_send(workspace) {
+                return true;
+            }
+            left_out.insert(case.id);
+            if !has_lost_parent {
+                self.tally.not_agreed.insert(Project::of(workspace));
+            }
+            false
+        });
+        cases
+    }
+}
