@@ -84,6 +84,37 @@ impl Choice {
         };
         Ok((choice, config))
     }
+
+    /// These flags after `/agent NAME`. The agent brings its own model and address.
+    pub(crate) fn with_agent(&self, name: &str) -> Self {
+        Self { config: self.config.clone(), agent: Some(name.to_owned()), model: None, base_url: None }
+    }
+
+    /// These flags after `/model NAME`. The agent stays, and so does the address for a model of the same service.
+    pub(crate) fn with_model(&self, name: &str, remembered: Self) -> Result<Self, ConfigError> {
+        let (current, config) = self.over(remembered)?;
+        // A server that was named for one of a service's models must not be swapped for the service itself.
+        let service = |model: &str| model.split_once('/').map(|(service, _)| service.to_owned());
+        let is_same_service =
+            service(name).is_some() && service(name) == config.model_name(&current).and_then(service);
+        let base_url = current.base_url.filter(|_| is_same_service);
+        Ok(Self { model: Some(name.to_owned()), base_url, ..self.clone() })
+    }
+
+    /// The part of a server's flags that applies to one of its sessions.
+    ///
+    /// They were not given with that session in mind, so they must not replace its agent, and with it the agent's
+    /// rules. They hold only for a session that remembers nothing, except that `--config` replaces a file that is gone.
+    pub(crate) fn as_defaults_for(&self, remembered: &Self) -> Self {
+        let is_config_gone = remembered.config.as_ref().is_some_and(|path| !Path::new(path).exists());
+        if *remembered == Self::default() {
+            self.clone()
+        } else if is_config_gone && self.config.is_some() {
+            Self { config: self.config.clone(), ..remembered.clone() }
+        } else {
+            Self::default()
+        }
+    }
 }
 
 impl Profile {
@@ -130,7 +161,7 @@ impl Config {
     }
 
     /// The model that `choice` names, itself or through its agent.
-    pub(crate) fn model_name<'a>(&'a self, choice: &'a Choice) -> Option<&'a str> {
+    fn model_name<'a>(&'a self, choice: &'a Choice) -> Option<&'a str> {
         choice.model.as_deref().or_else(|| Some(&self.agents.get(&self.agent_name(choice).ok()??)?.model))
     }
 

@@ -7,8 +7,8 @@ use crate::front::problem::Problem;
 
 impl Chat {
     pub(super) fn choose_model(&mut self, name: &str) -> Result<(), Problem> {
-        let (now, config) = agent::choose(&self.flags, &self.session)?;
         if name.is_empty() {
+            let (_, config) = agent::choose(&self.flags, &self.session)?;
             let names = config
                 .model_names()
                 .into_iter()
@@ -16,11 +16,7 @@ impl Chat {
             self.list_choices("model", names);
             return Ok(());
         }
-        // A server that was named for one of a service's models must not be swapped for the service itself.
-        let service = |model: &str| model.split_once('/').map(|(service, _)| service.to_owned());
-        let is_same = service(name).is_some() && service(name) == config.model_name(&now).and_then(service);
-        let base_url = now.base_url.filter(|_| is_same);
-        self.choose(Choice { model: Some(name.to_owned()), base_url, ..self.flags.clone() })
+        self.choose(self.flags.with_model(name, Choice::remembered(self.session.host_state()))?)
     }
 
     pub(super) fn choose_agent(&mut self, name: &str) -> Result<(), Problem> {
@@ -28,17 +24,13 @@ impl Chat {
             self.list_choices("agent", agent::choose(&self.flags, &self.session)?.1.agent_names());
             return Ok(());
         }
-        self.choose(Choice {
-            agent: Some(name.to_owned()),
-            model: None,
-            base_url: None,
-            ..self.flags.clone()
-        })
+        self.choose(self.flags.with_agent(name))
     }
 
-    /// One that cannot be used is refused now, and changes nothing.
+    /// Has the session remember a switch. One that cannot be used is refused now, and changes nothing.
     fn choose(&mut self, flags: Choice) -> Result<(), Problem> {
         let profile = Agent::profile(agent::choose(&flags, &self.session)?)?;
+        self.session.set_host_state(serde_json::json!(profile.choice))?;
         let agent = profile.choice.agent.map(|agent| format!(", as {agent}")).unwrap_or_default();
         self.screen.status(format!(
             "The next turn goes to {} at {}{agent}.",
@@ -46,6 +38,8 @@ impl Chat {
             profile.model.host()
         ));
         self.flags = flags;
+        // Otherwise `/new` would go back to the flags that this switch has replaced.
+        self.launch_flags = Choice::default();
         Ok(())
     }
 
