@@ -1,3 +1,6 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
 use raw_sessions::Message;
 use serde_json::{Value, json};
 
@@ -133,6 +136,38 @@ fn an_ask_rule_asks_the_client_until_it_says_always() {
         );
     }
     assert_eq!(agent.call("session/prompt", call)["result"]["stopReason"], "end_turn");
+}
+
+#[test]
+fn flags_hold_only_for_sessions_that_remember_no_choice() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    for name in ["code", "careful"] {
+        sandbox.set(&format!("agents.{name}"), json!({ "model": "m", "system_prompt": name }));
+    }
+    let mut server = sandbox.command(&["acp", "--agent", "code"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(server.stdout.take().unwrap()).lines();
+    let mut call = |method: &str, params: Value| {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        writeln!(server.stdin.as_mut().unwrap(), "{request}").unwrap();
+        let mut messages = lines.by_ref().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+        let mut reply = messages.find(|message| message["id"] == 1).unwrap();
+        assert!(reply["result"].is_object(), "{reply}");
+        reply["result"].take()
+    };
+    let system_prompt = || model.last()["messages"][0]["content"].take();
+    call("initialize", json!({ "protocolVersion": 1 }));
+    let id = call("session/new", place(&sandbox, ""))["sessionId"].as_str().unwrap().to_owned();
+    call("session/prompt", prompt(&id, "one"));
+    assert_eq!(system_prompt(), "code");
+
+    sandbox.raw(&["-R", &id, "--agent", "careful", "two"]).ok();
+    call("session/prompt", prompt(&id, "three"));
+    assert_eq!(system_prompt(), "careful");
+    call("session/load", place(&sandbox, &id));
+    call("session/prompt", prompt(&id, "four"));
+    assert_eq!(system_prompt(), "careful");
+    // Waiting closes its input, which ends it.
+    server.wait().unwrap();
 }
 
 #[test]

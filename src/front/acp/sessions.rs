@@ -30,6 +30,7 @@ const PAGE: usize = 50;
 
 pub(super) struct Sessions {
     store: Store,
+    /// What the server was started with. A session that remembers its own choice keeps that.
     flags: Choice,
     open: Mutex<HashMap<SessionId, (Worker, Grants)>>,
 }
@@ -131,13 +132,18 @@ impl Sessions {
                 is_not_found: true,
                 ..Problem::runtime(format!("session {id} is not open")).hint("load or resume it first")
             };
-            Ok((id, open.get(&id).ok_or_else(not_open)?, turn::prompt_from(request.prompt)?))
+            Ok((
+                id,
+                open.get(&id).ok_or_else(not_open)?,
+                turn::prompt_from(request.prompt)?,
+                self.flags_for(id)?,
+            ))
         });
         match found {
-            Ok((id, (worker, grants), prompt)) => {
+            Ok((id, (worker, grants), prompt, flags)) => {
                 let (withdrawal, ended) = (responder.cancellation(), CancellationToken::new());
                 let turn = Turn::new(id, peer, grants.clone(), responder, ended.clone().drop_guard());
-                let cancel = worker.begin(Work::Prompt(prompt), self.flags.clone(), Box::new(turn));
+                let cancel = worker.begin(Work::Prompt(prompt), flags, Box::new(turn));
                 tokio::spawn(ended.run_until_cancelled_owned(async move {
                     withdrawal.cancelled().await;
                     cancel.cancel();
@@ -162,6 +168,16 @@ impl Sessions {
         let open = std::mem::take(&mut *self.open());
         open.values().for_each(|(worker, _)| worker.cancel());
         open.into_values().for_each(|(worker, _)| worker.close());
+    }
+
+    /// The session is read for each prompt, because a terminal may have switched its agent since the last one.
+    fn flags_for(&self, id: SessionId) -> Result<Choice, Problem> {
+        let state = match self.store.host_state(id) {
+            // A new session is saved only with its first prompt.
+            Err(Error::NotFound { .. }) => None,
+            state => state?,
+        };
+        Ok(self.flags.as_defaults_for(&Choice::remembered(state.as_ref())))
     }
 
     /// Opens a saved session with these servers. One that is open here and not yet saved stays as it is.
