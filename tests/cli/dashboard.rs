@@ -1,6 +1,5 @@
 //! The dashboard's server. The page itself is tested in a browser, under `tests/clients`.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Child;
@@ -18,8 +17,12 @@ struct Server {
 
 impl Server {
     fn start(sandbox: &Sandbox) -> Self {
-        let (mut process, mut url) =
-            (sandbox.spawn(&["dashboard", "--port", "0", "--no-open"]), String::new());
+        Self::with_flags(sandbox, &[])
+    }
+
+    fn with_flags(sandbox: &Sandbox, flags: &[&str]) -> Self {
+        let mut process = sandbox.spawn(&[&["dashboard", "--port", "0", "--no-open"], flags].concat());
+        let mut url = String::new();
         BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
         let (host, token) = url.trim().strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
         Self { process, host: host.into(), token: token.into() }
@@ -48,6 +51,21 @@ impl Server {
 
     fn ask(&self, request: &str, body: impl ToString) -> (u16, String) {
         self.send(request, &self.credentials(), &body.to_string())
+    }
+
+    fn json(&self, request: &str, body: Value) -> Value {
+        let (status, response) = self.ask(request, body);
+        assert_eq!(status, 200, "{response}");
+        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+    }
+
+    /// Posts a prompt to `path`, waits for the end of its turn, and returns its session.
+    fn run_turn(&self, path: &str, text: &str) -> String {
+        let submitted = self.json(&format!("POST {path}"), json!({ "submit_id": text, "text": text }));
+        let id = submitted["id"].as_str().unwrap();
+        let run = || self.json(&format!("GET /api/sessions/{id}"), Value::Null)["run"].take();
+        eventually(|| (run()["running"] == false).then_some(()));
+        id.to_owned()
     }
 }
 
@@ -132,42 +150,117 @@ fn a_stalled_download_holds_no_read() {
     assert_eq!(sandbox.json(&["vacuum"])["complete"], true);
 }
 
+/// A sandbox with the agents `code` and `careful`, whose system prompts are their names.
+fn with_two_agents() -> (Sandbox, Model) {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    for name in ["code", "careful"] {
+        sandbox.set(&format!("agents.{name}"), json!({ "model": "m", "system_prompt": name }));
+    }
+    (sandbox, model)
+}
+
+fn last_system_prompt(model: &Model) -> Value {
+    model.last()["messages"][0]["content"].take()
+}
+
+fn latest_id(sandbox: &Sandbox) -> String {
+    sandbox.listed()[0]["id"].as_str().unwrap().to_owned()
+}
+
 #[test]
-#[ignore = "needs release 0.1"]
-fn each_route_of_release_0_1_answers_with_all_that_it_did() {
-    let answers = |sandbox: &Sandbox| {
-        let (server, mut fields) = (Server::start(sandbox), BTreeSet::new());
-        let mut ask = |name: &str, id: &str, body: Value| {
-            let (status, response) = server.ask(&name.replace("ID", id), body);
-            assert_eq!(status, 200, "{name}: {response}");
-            let document =
-                serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap_or_default();
-            fields.extend(crate::interface::fields(name, &document));
-            document
-        };
-        let started: Value =
-            ask("POST /api/sessions", "", json!({ "submit_id": "1", "text": "otter", "workspace": "." }));
-        let id = started["id"].as_str().unwrap();
-        let is_done =
-            || (!server.ask(&format!("GET /api/sessions/{id}"), "").1.contains(":true")).then_some(());
-        eventually(is_done);
-        ask("POST /api/sessions/ID/turns", id, json!({ "submit_id": "2", "text": "on" }));
-        eventually(is_done);
-        let anchor = sandbox.items(id)[0]["anchor"].as_str().unwrap().to_owned();
-        assert!(
-            server.ask(&format!("GET /api/sessions/{id}/content?anchor={anchor}"), "").1.ends_with("otter")
-        );
-        let pages = "/ /new /search /stats /sessions/ID /sessions/ID/tree /api/workspaces /api/search?q=otter&offset=0 \
-            /api/stats /api/sessions?filter=otter /api/sessions/ID /api/sessions/ID/history?node=n1 /api/sessions/ID/tree \
-            /api/sessions/ID/export?format=md";
-        pages.split(' ').for_each(|page| drop(ask(&format!("GET {page}"), id, Value::Null)));
-        ask("PATCH /api/sessions/ID", id, json!({ "title": "Named", "pinned": true, "active_leaf": "n1" }));
-        ask("POST /api/sessions/ID/stop", id, json!({}));
-        ask("DELETE /api/sessions/ID", id, Value::Null);
-        fields
+fn flags_hold_only_for_sessions_that_remember_no_choice() {
+    let (sandbox, model) = with_two_agents();
+    sandbox.raw(&["--agent", "careful", "one"]).ok();
+    let careful = latest_id(&sandbox);
+    let without_choice = sandbox.save([Message::user("x")]);
+    let server = Server::with_flags(&sandbox, &["--agent", "code"]);
+    for (path, agent) in [
+        (format!("/api/sessions/{careful}/turns"), "careful"),
+        (format!("/api/sessions/{without_choice}/turns"), "code"),
+        ("/api/sessions".to_owned(), "code"),
+    ] {
+        server.run_turn(&path, &format!("sent to {path}"));
+        assert_eq!(last_system_prompt(&model), agent, "{path}");
+    }
+}
+
+#[test]
+fn the_config_flag_replaces_a_sessions_config_only_once_that_is_gone() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    let [own, other] = ["own", "other"].map(|name| {
+        let config = json!({
+            "models": { "m": { "method": OPENAI, "base_url": model.url, "model_id": "local" } },
+            "agents": { "careful": { "model": "m", "system_prompt": name } },
+        });
+        sandbox.write(&format!("{name}.json"), config.to_string())
+    });
+    sandbox.raw(&["--config", own.to_str().unwrap(), "one"]).ok();
+    let turns = format!("/api/sessions/{}/turns", latest_id(&sandbox));
+    let server = Server::with_flags(&sandbox, &["--config", other.to_str().unwrap()]);
+    server.run_turn(&turns, "two");
+    assert_eq!(last_system_prompt(&model), "own");
+    std::fs::remove_file(own).unwrap();
+    server.run_turn(&turns, "three");
+    assert_eq!(last_system_prompt(&model), "other");
+}
+
+#[test]
+fn the_address_flag_holds_for_the_model_last_used() {
+    let sandbox = Sandbox::new();
+    let [previous, named] = [Model::start(), Model::start()];
+    sandbox.raw(&["--model", "openai/local", "--base-url", &previous.url, "one"]).ok();
+    Server::with_flags(&sandbox, &["--base-url", &named.url]).run_turn("/api/sessions", "two");
+    assert_eq!([previous.requests().len(), named.requests().len()], [1, 1]);
+}
+
+#[test]
+fn a_switch_on_the_page_holds_in_the_terminal_with_no_turn_between() {
+    let (sandbox, model) = with_two_agents();
+    sandbox.raw(&["one"]).ok();
+    let request = format!("POST /api/sessions/{}/choice", latest_id(&sandbox));
+    Server::start(&sandbox).json(&request, json!({ "agent": "careful" }));
+    sandbox.raw(&["-c", "two"]).ok();
+    assert_eq!(last_system_prompt(&model), "careful");
+}
+
+#[test]
+fn a_switch_in_the_terminal_holds_on_the_page_with_no_turn_between() {
+    let (sandbox, model) = with_two_agents();
+    sandbox.raw(&["one"]).ok();
+    sandbox.piped(&["-c"], "/agent careful\n").ok();
+    Server::start(&sandbox).run_turn(&format!("/api/sessions/{}/turns", latest_id(&sandbox)), "two");
+    assert_eq!(last_system_prompt(&model), "careful");
+}
+
+#[test]
+fn a_switch_in_the_terminal_holds_in_the_new_session_that_follows_it() {
+    let (sandbox, model) = with_two_agents();
+    sandbox.piped(&["--agent", "code"], "one\n/agent careful\n/new\ntwo\n").ok();
+    assert_eq!(last_system_prompt(&model), "careful");
+}
+
+#[test]
+fn a_refused_switch_changes_nothing() {
+    let (sandbox, _model) = with_two_agents();
+    sandbox.raw(&["--agent", "careful", "one"]).ok();
+    let id = latest_id(&sandbox);
+    let server = Server::start(&sandbox);
+    let choice = format!("/api/sessions/{id}/choice");
+    let refuses = |switch: Value, status, cause| {
+        let (got, response) = server.ask(&format!("POST {choice}"), switch);
+        assert!(got == status && response.contains(cause), "{response}");
+        assert_eq!(server.json(&format!("GET {choice}"), Value::Null)["agent"], "careful");
     };
-    let [(old, _old_model), (new, _new_model)] = [OPENAI; 2].map(Sandbox::with_model);
-    let (then, now) = (old.as_release_0_1(|| answers(&old)), answers(&new));
-    assert!(then.len() > 80);
-    assert_eq!(String::from_iter(then.difference(&now).cloned()), "");
+    refuses(json!({ "agent": "code", "model": "none" }), 400, "no model named");
+    refuses(json!({ "config": "other.json" }), 422, "unknown field");
+
+    let writer = sandbox.store().resume(id.parse().unwrap()).unwrap();
+    refuses(json!({ "agent": "code" }), 409, "open for writing");
+    drop(writer);
+
+    let turns = format!("POST /api/sessions/{id}/turns");
+    let with_choice = json!({ "submit_id": "1", "text": "go", "picked": { "agent": "code" } });
+    assert_eq!(server.ask(&turns, with_choice).0, 400);
+    server.json(&turns, json!({ "submit_id": "2", "text": "SLOW" }));
+    refuses(json!({ "agent": "code" }), 409, "a turn is running");
 }

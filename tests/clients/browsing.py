@@ -29,15 +29,19 @@ class Dashboard:
         self.context.on("weberror", lambda error: self.faults.append(error.error))
         self.context.on("request", lambda sent: sent.url.startswith((self.base, "file:")) or self.faults.append(sent))
 
-    def start(self, port=None):
+    def start(self, port=None, flags=()):
         command = [self.sandbox.binary, "dashboard", "--port", port or self.base.rpartition(":")[2], "--no-open"]
         env, work = self.sandbox.env, self.sandbox.work
-        self.server = subprocess.Popen(command, env=env, cwd=work, stdout=subprocess.PIPE, text=True)
+        self.server = subprocess.Popen([*command, *flags], env=env, cwd=work, stdout=subprocess.PIPE, text=True)
         self.base, self.token = self.server.stdout.readline().strip().split("/?")
 
     def stop(self):
         self.server.terminate()
         self.server.communicate()
+
+    def restart(self, *flags):
+        self.stop()
+        self.start(flags=flags)
 
     def close(self):
         self.context.close()

@@ -121,6 +121,7 @@ def test_the_page_chooses_a_model_itself(sandbox, dashboard):
     page.get_by_label("Name").fill("openai/first")
     page.get_by_label("Server address").fill(sandbox.url)
     page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog")).to_have_count(0)
     send(page, "one")
     answered(page, "reply 1")
 

@@ -4,9 +4,9 @@
 
 mod api;
 mod assets;
+mod choice;
 mod feed;
 mod guard;
-mod models;
 mod progress;
 mod reply;
 mod runs;
@@ -42,6 +42,7 @@ struct App {
     store: Store,
     /// Where a new session starts, unless the page names another directory.
     workspace: Workspace,
+    /// What the dashboard was started with. A session that remembers its own choice keeps that.
     flags: Choice,
     runs: Runs,
     sources: Sources,

@@ -9,7 +9,6 @@ use serde_json::json;
 
 use super::{App, Id, Shared, answer};
 use crate::agent::filters::Filters;
-use crate::front::dashboard::models::Picked;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::{handoff, resume};
@@ -27,11 +26,7 @@ pub(super) async fn workspaces(State(app): Shared) -> Reply {
             .workspaces()?
             .into_iter()
             .map(|(path, sessions)| json!({ "path": path, "sessions": sessions }));
-        let prospect = app.prospect(Picked::default(), None);
-        Ok(json!({
-            "here": app.workspace, "workspaces": Vec::from_iter(known),
-            "model": prospect.model, "model_problem": prospect.problem,
-        }))
+        Ok(json!({ "here": app.workspace, "workspaces": Vec::from_iter(known) }))
     })
     .await
 }
@@ -138,7 +133,7 @@ pub(super) async fn delete(State(app): Shared, Path(id): Id) -> Reply {
 
 impl App {
     /// The session whose turn a delegated run is part of, or else the session itself.
-    pub(super) fn top_of(&self, mut session: Session) -> Result<SessionId, Problem> {
+    pub(in crate::front::dashboard) fn top_of(&self, mut session: Session) -> Result<SessionId, Problem> {
         let mut met = vec![session.id];
         // Only a damaged store has a cycle.
         while let Some(parent) = session.parent.filter(|parent| !met.contains(parent)) {

@@ -2,6 +2,7 @@
 
 mod answers;
 mod catalog;
+mod choice;
 mod history;
 mod search;
 mod transfer;
@@ -32,7 +33,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
     Router::new()
         .route("/events", get(feed::listen))
         .route("/workspaces", get(catalog::workspaces))
-        .route("/model", get(turns::model))
+        .route("/choice", get(choice::of_draft).post(choice::switch_draft))
         .route("/search", get(search::search))
         .route("/stats", get(answers::stats))
         .route("/usage", get(answers::usage))
@@ -48,6 +49,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/sessions/{id}/secrets", get(transfer::secrets))
         .route("/sessions/{id}/export", get(transfer::export))
         .route("/sessions/{id}/handoff", post(transfer::hand_over))
+        .route("/sessions/{id}/choice", get(choice::of_session).post(choice::switch_session))
         .route("/sessions/{id}/turns", post(turns::go_on))
         .route("/sessions/{id}/stop", post(turns::stop))
         .route("/sessions/{id}/jobs", delete(turns::stop_jobs))

@@ -1,17 +1,16 @@
 //! Starting, answering and stopping turns.
 
 use axum::Json;
-use axum::extract::{Path, Query, State};
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Id, Shared, answer};
 use crate::agent::Work;
-use crate::front::dashboard::models::Picked;
+use crate::front::dashboard::choice::Picked;
 use crate::front::dashboard::reply::{Refusal, Reply};
 use crate::front::problem::Problem;
-use crate::model::id::SessionId;
 use crate::model::message::Message;
 
 #[derive(Deserialize)]
@@ -22,6 +21,7 @@ pub(super) struct Submit {
     text: String,
     #[serde(default)]
     kind: Kind,
+    /// Only for a new session, as is `workspace`.
     #[serde(default)]
     picked: Picked,
     workspace: Option<String>,
@@ -59,7 +59,8 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
             let writer = app.store.create(app.folder(&workspace.unwrap_or_default())?)?;
             Ok((writer.id(), Some(writer)))
         };
-        Ok(json!(app.runs.submit(submit_id, work, app.flags_for(picked, None), create)?))
+        let flags = app.selection_for_draft(&picked)?.flags;
+        Ok(json!(app.runs.submit(submit_id, work, flags, create)?))
     })
     .await
 }
@@ -67,6 +68,9 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
 pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<Submit>) -> Reply {
     answer(app, move |app| {
         let (work, Submit { submit_id, picked, .. }) = (submit.work()?, submit);
+        if !picked.is_empty() {
+            return Err(Problem::usage("a turn cannot change the agent or model that its session remembers"));
+        }
         let open = || {
             let top = app.top_of(app.store.session(id)?)?;
             if top != id {
@@ -74,22 +78,10 @@ pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<S
             }
             Ok((id, None))
         };
-        Ok(json!(app.runs.submit(submit_id, work, app.flags_for(picked, Some(id)), open)?))
+        let flags = app.selection_for_session(id)?.flags;
+        Ok(json!(app.runs.submit(submit_id, work, flags, open)?))
     })
     .await
-}
-
-#[derive(Deserialize)]
-pub(super) struct Subject {
-    session: Option<SessionId>,
-}
-
-pub(super) async fn model(
-    State(app): Shared,
-    Query(Subject { session }): Query<Subject>,
-    Query(picked): Query<Picked>,
-) -> Reply {
-    answer(app, move |app| Ok(json!(app.prospect(picked, session)))).await
 }
 
 pub(super) async fn stop(State(app): Shared, Path(id): Id) -> Json<Value> {

@@ -92,11 +92,15 @@ export interface Live {
   import: number | null;
 }
 
-export interface Picked {
+/** What a person asks to change. What is left out follows the rules of `/agent` and `/model`. */
+export interface Switch {
   agent?: string;
   model?: string;
   base_url?: string;
 }
+
+/** The outcome of the switches in a session that has not begun. Only the server makes one. */
+export type Picked = Record<keyof Switch, string | null>;
 
 export interface Prospect {
   model: string | null;
@@ -105,6 +109,7 @@ export interface Prospect {
   problem: Problem | null;
   models: string[];
   agents: string[];
+  for_new_session: Picked | null;
 }
 
 export type Pieces = [text: string, matches: boolean][];

@@ -7,7 +7,8 @@ import { state, update } from "./state.js";
  * @typedef {object} Draft
  * @property {string} text
  * @property {string} [directory] of a new session
- * @property {Picked} [picked]
+ * @property {Picked} [picked] the agent and model of a new session; one that has begun remembers its own
+ * @property {boolean} [isSwitching] a switch of agent or model is on its way, and no prompt may overtake it
  * @property {string} [attempt] the id of a submit of this very text, which may have arrived and must not run twice
  * @property {string} [sending] what has left the box, until the server has it
  * @property {string} [fault] why the last attempt failed
@@ -29,7 +30,7 @@ export function edit(key, change) {
   const { directory, picked, attempt } = draft;
   const text = joined(draft.sending, draft.text);
   try {
-    if (text) localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
+    if (text || picked) localStorage.setItem(PREFIX + key, JSON.stringify({ text, directory, picked, attempt }));
     else localStorage.removeItem(PREFIX + key);
   } catch {
     draft.fault ??= "The browser has no room to keep this draft, so it goes if the tab is closed.";
@@ -45,5 +46,6 @@ export function joined(...texts) {
 /** Takes over what another tab has typed. @param {StorageEvent} event */
 export function onStorage({ key }) {
   const own = key?.slice(PREFIX.length) ?? "";
-  if (!state.drafts.get(own)?.sending) update(() => state.drafts.delete(own));
+  const draft = state.drafts.get(own);
+  if (!draft?.sending && !draft?.isSwitching) update(() => state.drafts.delete(own));
 }

@@ -1,13 +1,13 @@
 // What a line in the prompt box means. As in the terminal, `/` starts a command and `!` a shell command.
 
-/** @import { Details } from "../types.js" */
+/** @import { Details, Switch } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { navigate } from "../core/routes.js";
 import { faint } from "./common.js";
 import { dialog, handOff, openDialog } from "./dialogs.js";
 import { changeSession, togglePin } from "./heading.js";
-import { pick } from "./model.js";
+import { startAfresh } from "./model.js";
 
 /** @typedef {{kind: "prompt" | "shell" | "compact", text: string}} Work what the server is to run */
 /** @typedef {(argument: string, key: string) => unknown} Action */
@@ -15,11 +15,11 @@ import { pick } from "./model.js";
 
 /** @type {Record<string, [usage: string, effect: string, run: Action]>} */
 const ANYWHERE = {
-  new: ["/new", "Start a new session", () => navigate("/new")],
-  clear: ["/clear", "The same as /new", () => navigate("/new")],
+  new: ["/new", "Start a new session with this agent and model", (_, key) => startAfresh(key)],
+  clear: ["/clear", "The same as /new", (_, key) => startAfresh(key)],
   search: ["/search [WORDS]", "Search every session", (q) => navigate(withQuery("/search", { q }))],
-  model: ["/model [NAME]", "Use another model", (model, key) => (model ? pick(key, { model }) : openDialog("model"))],
-  agent: ["/agent [NAME]", "Use another agent", (agent, key) => (agent ? pick(key, { agent }) : openDialog("model"))],
+  model: ["/model [NAME]", "Use another model", () => openDialog("model")],
+  agent: ["/agent [NAME]", "Use another agent", () => openDialog("model")],
   help: ["/help", "Show this list", () => openDialog("help")],
 };
 
@@ -48,7 +48,7 @@ const OTHERS = [
  * @param {string} text
  * @param {string} key
  * @param {Details} [details]
- * @returns {Work | {run: () => unknown} | {mistake: string}}
+ * @returns {Work | {switch: Switch} | {run: () => unknown} | {mistake: string}}
  */
 export function meaningOf(text, key, details) {
   const line = text.trimEnd();
@@ -56,6 +56,7 @@ export function meaningOf(text, key, details) {
   const [, name, argument = ""] = line.match(/^\/([^\s/]+)(?:[ \t]+(.*))?$/) ?? [];
   if (/^!.+$/.test(line)) return { kind: "shell", text: line.slice(1).trim() };
   if (!name) return { kind: "prompt", text };
+  if ((name === "model" || name === "agent") && argument) return { switch: { [name]: argument } };
   if (Object.hasOwn(ANYWHERE, name)) return { run: () => ANYWHERE[name][2](argument, key) };
   if (name !== "compact" && !Object.hasOwn(IN_A_SESSION, name)) {
     return {

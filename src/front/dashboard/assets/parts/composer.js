@@ -1,6 +1,6 @@
 // Writing a prompt, in a new session or an open one.
 
-/** @import { Details } from "../types.js" */
+/** @import { Details, Switch } from "../types.js" */
 /** @import { Work } from "./commands.js" */
 import { api, MAX_BODY_BYTES, Refusal } from "../core/api.js";
 import { h } from "../core/dom.js";
@@ -10,7 +10,7 @@ import { navigate } from "../core/routes.js";
 import { state, toast } from "../core/state.js";
 import { help, meaningOf } from "./commands.js";
 import { faint, fault, form } from "./common.js";
-import { modelLine, prospectOf } from "./model.js";
+import { modelLine, prospectOf, switchTo } from "./model.js";
 
 const PLACEHOLDER = "Ask something, or type /help";
 
@@ -26,7 +26,7 @@ export function composer(details, busy) {
   const key = details?.session.id ?? "new";
   const draft = draftOf(key);
   const meaning = meaningOf(draft.text, key, details);
-  const obstacle = "kind" in meaning && obstacleTo(meaning, key, busy);
+  const obstacle = obstacleTo(meaning, key, busy);
 
   const submit = () => {
     focusPrompt();
@@ -35,6 +35,7 @@ export function composer(details, busy) {
     if ("mistake" in meaning) return edit(key, { fault: meaning.mistake });
     if (obstacle) return edit(key, { wasHeldBack: true });
     if ("kind" in meaning) return send(key, meaning);
+    if ("switch" in meaning) return sendSwitch(key, meaning.switch);
     edit(key, { text: "" });
     return meaning.run();
   };
@@ -72,23 +73,44 @@ export function composer(details, busy) {
       h("textarea", box),
       h("button", { class: "primary", disabled: Boolean(obstacle) }, isShell ? "Run" : "Send"),
     ),
-    modelLine(key),
+    modelLine(key, obstacleToAnything(key, busy)),
     state.dialog?.name === "help" && help(),
   ];
 }
 
-/** @param {Work} work @param {string} key @param {string | false} [busy] */
-function obstacleTo({ kind }, key, busy) {
+/** @param {ReturnType<typeof meaningOf>} meaning @param {string} key @param {string | false} [busy] */
+function obstacleTo(meaning, key, busy) {
+  if ("run" in meaning || "mistake" in meaning) return false;
+  const needsModel = "kind" in meaning && meaning.kind !== "shell";
+  return obstacleToAnything(key, busy) || (needsModel && prospectOf(key)?.problem && "there is no model to send it to");
+}
+
+/** Why the server can be sent neither a turn nor a switch now. @param {string} key @param {string | false} [busy] */
+function obstacleToAnything(key, busy) {
   if (state.live.connection !== "open") return "the dashboard cannot be reached";
+  if (draftOf(key).isSwitching) return "the switch of agent or model is still on its way";
   if (draftOf(key).sending) return "the last prompt is still on its way";
-  return busy || (kind !== "shell" && prospectOf(key)?.problem && "there is no model to send it to");
+  return busy;
+}
+
+/** Like a prompt, the command comes back to the box if it is refused. @param {string} key @param {Switch} wanted */
+async function sendSwitch(key, wanted) {
+  const { text } = draftOf(key);
+  edit(key, { text: "", sending: text, wasHeldBack: false });
+  try {
+    await switchTo(key, wanted);
+    edit(key, { sending: undefined });
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    edit(key, { text: joined(text, draftOf(key).text), sending: undefined, fault: error.message });
+  }
 }
 
 /** The text leaves the box at once, and comes back if the server does not take it. @param {string} key @param {Work} work */
 async function send(key, work) {
   const { text, picked, directory, attempt = crypto.randomUUID() } = draftOf(key);
   const { visit } = state;
-  const body = { ...work, submit_id: attempt, picked, workspace: directory };
+  const body = { ...work, submit_id: attempt, ...(key === "new" && { picked, workspace: directory }) };
   const { size } = new Blob([JSON.stringify(body)]);
   if (size > MAX_BODY_BYTES) {
     return edit(key, {
@@ -110,8 +132,7 @@ async function send(key, work) {
 
 /** Goes to a session that has just begun, with what was typed meanwhile. @param {string} id */
 function enter(id) {
-  const { text, picked } = draftOf("new");
-  edit(id, { text, picked });
+  edit(id, { text: draftOf("new").text });
   edit("new", { text: "", directory: undefined, picked: undefined });
   navigate(`/sessions/${id}`);
   state.visit.focus = "prompt";

@@ -63,7 +63,7 @@ function rename(session) {
 async function remove({ id, pinned, title }) {
   if (!confirm(`Delete ${pinned ? "the pinned session " : ""}“${title}” for good?`)) return;
   await api(`/sessions/${id}`, "DELETE");
-  edit(id, { text: "", picked: undefined });
+  edit(id, { text: "" });
   navigate("/");
 }
 
