@@ -1,10 +1,10 @@
 //! Setting a remote up, and asking it what is new.
 
 use rustc_hash::FxHashSet;
-use sqlx::{AssertSqlSafe, FromRow};
+use tokio_postgres::types::Type;
 
 use super::SyncError;
-use super::connection::Connection;
+use super::connection::{Connection, Parameter, column};
 use crate::store::replica::{Listing, Verdict};
 
 /// The newest layout of a remote that this release knows.
@@ -25,6 +25,8 @@ pub(super) struct News {
     pub(super) verdicts: FxHashSet<Verdict>,
     /// The other people that were asked about, and have ever pushed.
     pub(super) others: Vec<String>,
+    /// The role is a superuser or has `BYPASSRLS`, and other people have pushed there, whose rows it could change.
+    pub(super) bypasses_row_security: bool,
 }
 
 impl Connection {
@@ -44,35 +46,40 @@ impl Connection {
         others: &[(String, i64)],
         team: bool,
     ) -> Result<Option<News>, SyncError> {
-        // Parameters would take a second round trip. In hex, a name cannot be anything but a name.
-        let other = |(name, since): &(String, i64)| {
-            format!(", (convert_from(decode('{}', 'hex'), 'UTF8'), {since})", hex::encode(name))
-        };
-        let others = String::from_iter(others.iter().map(other));
-        let sql = format!(
-            "WITH known (owner, since) AS (VALUES (current_user::text, {since}::bigint){others}),
+        let sql = "WITH known (owner, since) AS (
+                 SELECT current_user::text, $1 UNION ALL SELECT * FROM unnest($2, $3)
+             ),
              asked AS (
                  SELECT owner, coalesce(max(since), 0) AS since FROM raw_sessions.people LEFT JOIN known USING (owner)
-                 WHERE {team} OR since NOTNULL GROUP BY owner
+                 WHERE $4 OR since NOTNULL GROUP BY owner
              )
              SELECT 'format', current_user::text, '', version::bigint, ''::bytea FROM raw_sessions.format
              UNION ALL SELECT 'latest', '', '', coalesce(max(change), 0), '' FROM raw_sessions.commits WHERE owner = current_user::text
-             UNION ALL SELECT 'found', '', '', change, '' FROM raw_sessions.commits WHERE owner = current_user::text AND change = {since}
+             UNION ALL SELECT 'found', '', '', change, '' FROM raw_sessions.commits WHERE owner = current_user::text AND change = $1
              UNION ALL SELECT 'verdict', '', '', 0, body FROM raw_sessions.verdicts WHERE owner = current_user::text
              UNION ALL SELECT 'other', owner, '', 0, '' FROM asked WHERE owner != current_user::text
+             UNION ALL SELECT 'bypass', '', '', 0, '' FROM pg_catalog.pg_roles
+                 WHERE rolname = current_user AND (rolsuper OR rolbypassrls)
+                     AND EXISTS (SELECT FROM raw_sessions.people WHERE owner != current_user::text)
              UNION ALL SELECT 'stream', CASE owner WHEN current_user::text THEN '' ELSE owner END, id, change, about
                  FROM asked, LATERAL (
                      SELECT id, change, about FROM raw_sessions.streams WHERE streams.owner = asked.owner AND change > since OFFSET 0
-                 ) AS changed"
-        );
-        let rows = match self.script(AssertSqlSafe(sql)) {
-            Err(error) if error.has_code(&NO_SUCH_TABLE) => return Ok(None),
-            rows => rows?,
-        };
+                 ) AS changed";
+        let names = Vec::from_iter(others.iter().map(|(name, _)| name));
+        let changes = Vec::from_iter(others.iter().map(|(_, change)| change));
+        let parameters: &[Parameter] = &[
+            (&since, Type::INT8),
+            (&names, Type::TEXT_ARRAY),
+            (&changes, Type::INT8_ARRAY),
+            (&team, Type::BOOL),
+        ];
         let mut news = News { has_gone_back: since > 0, ..News::default() };
-        for row in rows {
-            let (kind, owner, id, number, body): (&str, String, &str, i64, Vec<u8>) =
-                FromRow::from_row(&row).map_err(SyncError::unexpected)?;
+        let outcome = self.each(sql, parameters, |row| {
+            let kind: &str = column(row, 0)?;
+            let owner: String = column(row, 1)?;
+            let id: &str = column(row, 2)?;
+            let number: i64 = column(row, 3)?;
+            let body: Vec<u8> = column(row, 4)?;
             match kind {
                 "format" if number > FORMAT => return Err(SyncError::NewerRemote { found: number }),
                 "format" => news.role = owner,
@@ -80,6 +87,7 @@ impl Connection {
                 "found" => news.has_gone_back = false,
                 "verdict" => news.verdicts.extend(serde_json::from_slice::<Verdict>(&body)),
                 "other" => news.others.push(owner),
+                "bypass" => news.bypasses_row_security = true,
                 _ => news.listings.extend(id.parse().map(|id| Listing {
                     owner,
                     id,
@@ -87,7 +95,12 @@ impl Connection {
                     about: body,
                 })),
             }
+            Ok(())
+        });
+        match outcome {
+            Ok(()) => Ok(Some(news)),
+            Err(error) if error.has_code(&NO_SUCH_TABLE) => Ok(None),
+            Err(error) => Err(error),
         }
-        Ok(Some(news))
     }
 }

@@ -1,87 +1,127 @@
 //! One blocking connection to PostgreSQL, which gives up on a server that has gone silent.
+//!
+//! A pooler may run each transaction on another server connection, so nothing may outlive a transaction:
+//! no statement is prepared under a name, and settings are made with `SET LOCAL`.
 
-use std::io;
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::TryStreamExt;
-use sqlx::postgres::{PgArguments, PgConnection, PgRow};
-use sqlx::query::Query;
-use sqlx::{Connection as _, Executor, Postgres, SqlSafeStr};
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Client, Row, SimpleQueryMessage, SimpleQueryRow};
 
 use super::SyncError;
 use super::address::Address;
+use super::login::{Login, log_in};
+use crate::model::content::Sha256Sum;
+use crate::sys::human;
 
-const CONNECTING: Duration = Duration::from_secs(15);
 /// No statement carries more than a few megabytes, but one may wait for another store's commit.
 const ANSWERING: Duration = Duration::from_secs(300);
+const CLOSING: Duration = Duration::from_secs(1);
 
-pub(super) type Statement<'a> = Query<'a, Postgres, PgArguments>;
+/// A value with its type, which lets a statement be sent and run in one round trip.
+pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
 
 pub(super) struct Connection {
-    /// Absent only while it is dropped.
-    server: Option<PgConnection>,
+    // Fields are dropped in this order, and the driver ends only once the client has gone.
+    client: Client,
+    driver: Driver,
+}
+
+/// Runs the client's requests to their end.
+struct Driver {
+    /// Absent once it has ended.
+    task: Option<JoinHandle<Result<(), tokio_postgres::Error>>>,
     runtime: Runtime,
-    name: String,
+    remote: String,
 }
 
 impl Connection {
-    pub(super) fn open(Address { options, name }: &Address) -> Result<Self, SyncError> {
-        let unreachable = |error| SyncError::connecting(name, error);
-        let runtime =
-            Builder::new_current_thread().enable_all().build().map_err(|error| unreachable(error.into()))?;
-        let server =
-            runtime.block_on(within(CONNECTING, PgConnection::connect_with(options))).map_err(unreachable)?;
-        Ok(Self { server: Some(server), runtime, name: name.clone() })
+    pub(super) fn open(address: &Address) -> Result<Self, SyncError> {
+        let remote = address.name.clone();
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .map_err(|error| SyncError::Unreachable { remote: remote.clone(), detail: error.to_string() })?;
+        let Login { client, task } = runtime.block_on(log_in(address))?;
+        Ok(Self { client, driver: Driver { task: Some(task), runtime, remote } })
     }
 
-    /// Runs statements that have no parameters, in one round trip.
-    pub(super) fn script(&mut self, sql: impl SqlSafeStr) -> Result<Vec<PgRow>, SyncError> {
-        let (server, runtime, name) = self.parts();
-        runtime
-            .block_on(within(ANSWERING, server.fetch_all(sqlx::raw_sql(sql))))
-            .map_err(|error| SyncError::using(name, error))
+    /// Runs statements that have no parameters, in one round trip. The rows' values are text.
+    pub(super) fn script(&mut self, sql: &str) -> Result<Vec<SimpleQueryRow>, SyncError> {
+        let messages = self.driver.wait_for(self.client.simple_query(sql))?;
+        let rows = messages.into_iter().filter_map(|message| match message {
+            SimpleQueryMessage::Row(row) => Some(row),
+            _ => None,
+        });
+        Ok(rows.collect())
     }
 
-    pub(super) fn run(&mut self, statement: Statement) -> Result<(), SyncError> {
-        self.each(statement, |_| Ok(()))
+    pub(super) fn run(&mut self, sql: &str, parameters: &[Parameter]) -> Result<(), SyncError> {
+        self.each(sql, parameters, |_| Ok(()))
     }
 
     /// Hands `take` each row as it comes.
     pub(super) fn each(
         &mut self,
-        statement: Statement,
-        mut take: impl FnMut(PgRow) -> Result<(), SyncError>,
+        sql: &str,
+        parameters: &[Parameter],
+        mut take: impl FnMut(&Row) -> Result<(), SyncError>,
     ) -> Result<(), SyncError> {
-        let (server, runtime, name) = self.parts();
-        runtime.block_on(async {
-            let mut rows = statement.fetch(server);
-            while let Some(row) =
-                within(ANSWERING, rows.try_next()).await.map_err(|error| SyncError::using(name, error))?
-            {
-                take(row)?;
+        let rows = self.driver.wait_for(self.client.query_typed_raw(sql, parameters.iter().cloned()))?;
+        let mut rows = pin!(rows);
+        while let Some(row) = self.driver.wait_for(rows.try_next())? {
+            take(&row)?;
+        }
+        Ok(())
+    }
+}
+
+/// The value in a row's column `index`.
+pub(super) fn column<'a, T: FromSql<'a>>(row: &'a Row, index: usize) -> Result<T, SyncError> {
+    row.try_get(index).map_err(|error| SyncError::unexpected(human::causes(&error)))
+}
+
+pub(super) fn sha256_column(row: &Row, index: usize) -> Result<Sha256Sum, SyncError> {
+    let bytes: &[u8] = column(row, index)?;
+    bytes.try_into().map_err(|_| SyncError::unexpected("a payload's SHA-256 has the wrong length"))
+}
+
+impl Driver {
+    fn wait_for<T>(
+        &mut self,
+        request: impl Future<Output = Result<T, tokio_postgres::Error>>,
+    ) -> Result<T, SyncError> {
+        match self.runtime.block_on(async { timeout(ANSWERING, request).await }) {
+            Ok(Ok(answer)) => Ok(answer),
+            Ok(Err(error)) => {
+                // The client learns only that the connection has closed. The task knows why.
+                let cause = if error.is_closed() { self.finish() } else { None };
+                Err(SyncError::using(&self.remote, &cause.unwrap_or(error)))
             }
-            Ok(())
-        })
+            Err(_) => {
+                Err(SyncError::Lost { remote: self.remote.clone(), detail: SyncError::silence(ANSWERING) })
+            }
+        }
     }
 
-    fn parts(&mut self) -> (&mut PgConnection, &Runtime, &str) {
-        (self.server.as_mut().expect("it is open until it is dropped"), &self.runtime, &self.name)
+    /// Gives the task a moment to end, and returns its error if it has one.
+    fn finish(&mut self) -> Option<tokio_postgres::Error> {
+        let task = self.task.take()?;
+        match self.runtime.block_on(async { timeout(CLOSING, task).await }) {
+            Ok(Ok(Err(error))) => Some(error),
+            _ => None,
+        }
     }
 }
 
-impl Drop for Connection {
-    /// Says goodbye, so that the server logs no lost client. That ends any open transaction.
+impl Drop for Driver {
+    /// Lets the task say goodbye, so that the server logs no lost client. That ends any open transaction.
     fn drop(&mut self) {
-        let _ = self
-            .server
-            .take()
-            .map(|server| self.runtime.block_on(within(Duration::from_secs(1), server.close())));
+        self.finish();
     }
-}
-
-async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
-    let silent =
-        |_| io::Error::new(io::ErrorKind::TimedOut, format!("no answer in {} seconds", limit.as_secs()));
-    tokio::time::timeout(limit, work).await.map_err(silent)?
 }

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use sqlx::{FromRow, query};
+use tokio_postgres::types::Type;
 
 use super::SyncError;
-use super::connection::Connection;
+use super::connection::{Connection, Parameter, column, sha256_column};
 use crate::model::content::Sha256Sum;
 use crate::store::replica::{Arrival, Case, Inbox, Step};
 
@@ -45,12 +45,19 @@ impl Download {
         let sql = "SELECT at - 1, change, part, length(body), payloads
                    FROM unnest($1::text[], $2::text[], $3::bigint[]) WITH ORDINALITY AS wanted (owner, stream, since, at)
                    JOIN raw_sessions.packets USING (owner, stream) WHERE change > since ORDER BY at, change, part";
-        let ((owners, ids), mut left): ((Vec<_>, Vec<_>), _) =
-            (streams.iter().cloned().unzip(), VecDeque::new());
-        server.each(query(sql).bind(owners).bind(ids).bind(since), |row| {
-            let (at, change, part, bytes, payloads): (i64, _, _, _, _) =
-                FromRow::from_row(&row).map_err(SyncError::unexpected)?;
-            left.push_back(Entry { stream: at as usize, change, part, bytes, payloads });
+        let owners = Vec::from_iter(streams.iter().map(|(owner, _)| owner));
+        let ids = Vec::from_iter(streams.iter().map(|(_, id)| id));
+        let parameters: &[Parameter] =
+            &[(&owners, Type::TEXT_ARRAY), (&ids, Type::TEXT_ARRAY), (&since, Type::INT8_ARRAY)];
+        let mut left = VecDeque::new();
+        server.each(sql, parameters, |row| {
+            left.push_back(Entry {
+                stream: column::<i64>(row, 0)? as usize,
+                change: column(row, 1)?,
+                part: column(row, 2)?,
+                bytes: column(row, 3)?,
+                payloads: column(row, 4)?,
+            });
             Ok(())
         })?;
         Ok(Self { inbox, streams, left, bodies: VecDeque::new() })
@@ -90,27 +97,33 @@ impl Download {
             named.entry(&self.streams[entry.stream].0).or_default().extend(entry.payloads.as_chunks().0);
         }
         for (owner, sums) in named {
-            let sums = Vec::from_iter(sums.into_iter().filter(|sha256| self.inbox.lacks(sha256)));
+            let sums = Vec::from_iter(
+                sums.iter().filter(|sha256| self.inbox.lacks(sha256)).map(|sha256| &sha256[..]),
+            );
             if sums.is_empty() {
                 continue;
             }
             let sql = "SELECT sha256, body FROM raw_sessions.payloads WHERE owner = $1 AND sha256 = ANY ($2) ORDER BY sha256, part";
-            server.each(query(sql).bind(owner).bind(sums), |row| {
-                let (sha256, part) = FromRow::from_row(&row).map_err(SyncError::unexpected)?;
-                Ok(self.inbox.receive(sha256, part)?)
+            server.each(sql, &[(&owner, Type::TEXT), (&sums, Type::BYTEA_ARRAY)], |row| {
+                Ok(self.inbox.receive(sha256_column(row, 0)?, column(row, 1)?)?)
             })?;
         }
 
         let sql = "SELECT body FROM unnest($1::text[], $2::text[], $3::bigint[], $4::integer[])
                        WITH ORDINALITY AS wanted (owner, stream, change, part, at)
                    JOIN raw_sessions.packets USING (owner, stream, change, part) ORDER BY at";
-        let keys = batch.iter().map(|&&Entry { stream, change, part, .. }| {
-            (&*self.streams[stream].0, &*self.streams[stream].1, change, part)
-        });
-        let (owners, ids, changes, parts): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = keys.collect();
-        server.each(query(sql).bind(owners).bind(ids).bind(changes).bind(parts), |row| {
-            let (body,) = FromRow::from_row(&row).map_err(SyncError::unexpected)?;
-            self.bodies.push_back(body);
+        let owners = Vec::from_iter(batch.iter().map(|entry| &self.streams[entry.stream].0));
+        let ids = Vec::from_iter(batch.iter().map(|entry| &self.streams[entry.stream].1));
+        let changes = Vec::from_iter(batch.iter().map(|entry| entry.change));
+        let parts = Vec::from_iter(batch.iter().map(|entry| entry.part));
+        let parameters: &[Parameter] = &[
+            (&owners, Type::TEXT_ARRAY),
+            (&ids, Type::TEXT_ARRAY),
+            (&changes, Type::INT8_ARRAY),
+            (&parts, Type::INT4_ARRAY),
+        ];
+        server.each(sql, parameters, |row| {
+            self.bodies.push_back(column(row, 0)?);
             Ok(())
         })
     }

@@ -1,6 +1,14 @@
 //! Why a sync stopped.
 
+use std::error::Error as _;
+use std::io;
+use std::time::Duration;
+
+use rustls::CertificateError;
+
+use super::certificate;
 use crate::model::error::Error;
+use crate::sys::human;
 
 /// A sync that stopped. What it had committed stays, and the next one goes on from there.
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +26,11 @@ pub enum SyncError {
     #[non_exhaustive]
     Address { reason: &'static str },
 
+    /// An option of the URL, or a `PG…` variable, cannot be honoured. The `remedy` says what to do about it.
+    #[error("cannot use that remote: {option} {problem}")]
+    #[non_exhaustive]
+    BadOption { option: String, problem: String, remedy: String },
+
     #[error("cannot connect to {remote}: {detail}")]
     #[non_exhaustive]
     Unreachable { remote: String, detail: String },
@@ -25,6 +38,23 @@ pub enum SyncError {
     #[error("cannot connect securely to {remote}: {detail}")]
     #[non_exhaustive]
     Tls { remote: String, detail: String },
+
+    /// The certificate's authority cannot be checked until the certificate is issued again.
+    #[error("cannot connect securely to {remote}: its certificate {flaw}")]
+    #[non_exhaustive]
+    FlawedCertificate { remote: String, flaw: &'static str },
+
+    #[error("cannot connect securely to {remote}: channel_binding is required, but this login offers none")]
+    #[non_exhaustive]
+    NoChannelBinding { remote: String },
+
+    #[error("{remote} asks for a password, but {detail}")]
+    #[non_exhaustive]
+    NoPassword { remote: String, detail: String },
+
+    #[error("cannot log in to {remote}: {detail}")]
+    #[non_exhaustive]
+    Login { remote: String, detail: String },
 
     #[error("the connection to {remote} was lost: {detail}")]
     #[non_exhaustive]
@@ -45,40 +75,69 @@ pub enum SyncError {
 }
 
 impl SyncError {
-    pub(super) fn connecting(remote: &str, error: sqlx::Error) -> Self {
+    pub(super) fn bad_option(option: &str, problem: impl ToString, remedy: impl ToString) -> Self {
+        Self::BadOption {
+            option: option.to_owned(),
+            problem: problem.to_string(),
+            remedy: remedy.to_string(),
+        }
+    }
+
+    /// `no_password` says why the login had no password, if it had none.
+    pub(super) fn connecting(
+        remote: &str,
+        error: &tokio_postgres::Error,
+        no_password: Option<String>,
+    ) -> Self {
         let remote = remote.to_owned();
-        match error {
-            sqlx::Error::Tls(cause) => Self::Tls { remote, detail: cause.to_string() },
-            // This is how rustls refuses a certificate.
-            sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::InvalidData => {
-                Self::Tls { remote, detail: cause.to_string() }
-            }
-            error => match Self::using(&remote, error) {
+        if let Some(error) = tls_cause(error) {
+            return Self::from_tls(remote, error);
+        }
+        // tokio-postgres shows the kind of an error only in its text.
+        let detail = detail_of(error);
+        match (error.to_string().as_str(), detail.as_str()) {
+            (_, "password missing") => Self::NoPassword { remote, detail: no_password.unwrap_or_default() },
+            (_, "server did not use channel binding") => Self::NoChannelBinding { remote },
+            ("authentication error", _) => Self::Login { remote, detail },
+            ("error performing TLS handshake", _) => Self::Tls { remote, detail },
+            _ => match Self::using(&remote, error) {
                 Self::Lost { detail, .. } => Self::Unreachable { remote, detail },
                 other => other,
             },
         }
     }
 
-    pub(super) fn using(remote: &str, error: sqlx::Error) -> Self {
-        let remote = remote.to_owned();
-        match error {
-            sqlx::Error::Database(refusal) => {
-                let (code, detail) =
-                    (refusal.code().unwrap_or_default().into_owned(), refusal.message().to_owned());
-                // The server is going down, or has ended this connection.
-                if code.starts_with("57P") || code == "25P03" {
-                    Self::Lost { remote, detail }
-                } else {
-                    Self::Refused { remote, code, detail }
-                }
-            }
-            sqlx::Error::Io(cause) if cause.kind() == std::io::ErrorKind::UnexpectedEof => {
-                Self::Lost { remote, detail: "the other side closed it".into() }
-            }
-            sqlx::Error::Io(cause) => Self::Lost { remote, detail: cause.to_string() },
-            other => Self::Lost { remote, detail: other.to_string() },
+    fn from_tls(remote: String, error: &rustls::Error) -> Self {
+        if let Some(flaw) = certificate::flaw(error) {
+            return Self::FlawedCertificate { remote, flaw };
         }
+        let detail = match error {
+            rustls::Error::InvalidCertificate(CertificateError::UnknownIssuer) => {
+                "its certificate is not from a trusted authority".to_owned()
+            }
+            other => other.to_string(),
+        };
+        Self::Tls { remote, detail }
+    }
+
+    pub(super) fn using(remote: &str, error: &tokio_postgres::Error) -> Self {
+        let remote = remote.to_owned();
+        let Some(refusal) = error.as_db_error() else {
+            return Self::Lost { remote, detail: detail_of(error) };
+        };
+        let code = refusal.code().code().to_owned();
+        let detail = refusal.message().to_owned();
+        // The server is going down, or has ended this connection.
+        if code.starts_with("57P") || code == "25P03" {
+            Self::Lost { remote, detail }
+        } else {
+            Self::Refused { remote, code, detail }
+        }
+    }
+
+    /// The detail of an error about a server that said nothing for as long as `limit`.
+    pub(super) fn silence(limit: Duration) -> String {
+        format!("no answer in {}", human::count(limit.as_secs(), "second"))
     }
 
     pub(super) fn unexpected(error: impl ToString) -> Self {
@@ -88,4 +147,20 @@ impl SyncError {
     pub(super) fn has_code(&self, codes: &[&str]) -> bool {
         matches!(self, Self::Refused { code, .. } if codes.contains(&code.as_str()))
     }
+}
+
+fn io_cause(error: &tokio_postgres::Error) -> Option<&io::Error> {
+    error.source()?.downcast_ref()
+}
+
+fn tls_cause(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
+    io_cause(error)?.get_ref()?.downcast_ref()
+}
+
+fn detail_of(error: &tokio_postgres::Error) -> String {
+    if error.is_closed() || io_cause(error).is_some_and(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
+    {
+        return "the other side closed it".to_owned();
+    }
+    error.source().map_or_else(|| error.to_string(), ToString::to_string)
 }

@@ -4,15 +4,21 @@
 
 mod address;
 mod catalog;
+mod certificate;
 mod connection;
 mod deletions;
 mod download;
 mod error;
+mod login;
+mod options;
+mod password;
 mod pull;
 mod push;
 mod redactions;
 mod run;
+mod tls;
 mod upload;
+mod url;
 
 use serde::Serialize;
 

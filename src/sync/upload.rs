@@ -5,10 +5,10 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
-use sqlx::{Row, query};
+use tokio_postgres::types::Type;
 
 use super::SyncError;
-use super::connection::Connection;
+use super::connection::{Connection, Parameter, sha256_column};
 use crate::model::content::Sha256Sum;
 use crate::model::error::IoContext;
 use crate::model::id::SessionId;
@@ -46,8 +46,9 @@ impl Upload {
              INSERT INTO raw_sessions.people AS mine (change) VALUES (extract(epoch FROM clock_timestamp()) * 1000000)
              ON CONFLICT (owner) DO UPDATE SET change = greatest(mine.change + 1, excluded.change) RETURNING change",
         )?;
-        let row = rows.first().ok_or_else(|| SyncError::unexpected("a commit has no number"))?;
-        Ok(Self { change: row.try_get(0).map_err(SyncError::unexpected)?, ..Self::default() })
+        let change = rows.first().and_then(|row| row.get(0)?.parse().ok());
+        let change = change.ok_or_else(|| SyncError::unexpected("a commit has no number"))?;
+        Ok(Self { change, ..Self::default() })
     }
 
     /// Adds a part of a stream's commit `change`, or replaces it.
@@ -83,7 +84,8 @@ impl Upload {
         self.send_packets(server)?;
         self.has_removed = true;
         let sql = "DELETE FROM raw_sessions.packets WHERE owner = current_user::text AND stream = ANY ($1) AND change >= $2";
-        server.run(query(sql).bind(Vec::from_iter(streams.iter().map(SessionId::to_string))).bind(first))
+        let ids = Vec::from_iter(streams.iter().map(SessionId::to_string));
+        server.run(sql, &[(&ids, Type::TEXT_ARRAY), (&first, Type::INT8)])
     }
 
     pub(super) fn verdicts(
@@ -94,12 +96,9 @@ impl Upload {
         let bodies = Vec::from_iter(
             verdicts.iter().map(|verdict| serde_json::json!(verdict).to_string().into_bytes()),
         );
-        server.run(
-            query(
-                "INSERT INTO raw_sessions.verdicts (body) SELECT unnest($1::bytea[]) ON CONFLICT DO NOTHING",
-            )
-            .bind(bodies),
-        )
+        let sql =
+            "INSERT INTO raw_sessions.verdicts (body) SELECT unnest($1::bytea[]) ON CONFLICT DO NOTHING";
+        server.run(sql, &[(&bodies, Type::BYTEA_ARRAY)])
     }
 
     pub(super) fn commit(mut self, server: &mut Connection, listings: &[&Listing]) -> Result<(), SyncError> {
@@ -119,7 +118,10 @@ impl Upload {
                    ON CONFLICT (owner, id) DO UPDATE SET change = excluded.change, about = excluded.about";
         let (ids, abouts): (Vec<_>, Vec<_>) =
             listings.iter().map(|listing| (listing.id.to_string(), &listing.about[..])).unzip();
-        server.run(query(sql).bind(self.change).bind(ids).bind(abouts))?;
+        server.run(
+            sql,
+            &[(&self.change, Type::INT8), (&ids, Type::TEXT_ARRAY), (&abouts, Type::BYTEA_ARRAY)],
+        )?;
         server.script("COMMIT").map(drop)
     }
 
@@ -130,19 +132,20 @@ impl Upload {
         let sql = "INSERT INTO raw_sessions.packets (stream, change, part, payloads, body)
                    SELECT * FROM unnest($1::text[], $2::bigint[], $3::integer[], $4::bytea[], $5::bytea[])
                    ON CONFLICT (owner, stream, change, part) DO UPDATE SET payloads = excluded.payloads, body = excluded.body";
-        let columns = self
-            .packets
-            .drain(..)
-            .map(|slot| (slot.stream.to_string(), slot.change, slot.part, slot.payloads));
-        let (streams, changes, parts, payloads): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = columns.collect();
-        server.run(
-            query(sql)
-                .bind(streams)
-                .bind(changes)
-                .bind(parts)
-                .bind(payloads)
-                .bind(std::mem::take(&mut self.bodies)),
-        )
+        let packets = std::mem::take(&mut self.packets);
+        let bodies = std::mem::take(&mut self.bodies);
+        let streams = Vec::from_iter(packets.iter().map(|slot| slot.stream.to_string()));
+        let changes = Vec::from_iter(packets.iter().map(|slot| slot.change));
+        let parts = Vec::from_iter(packets.iter().map(|slot| slot.part));
+        let payloads = Vec::from_iter(packets.iter().map(|slot| &slot.payloads));
+        let parameters: &[Parameter] = &[
+            (&streams, Type::TEXT_ARRAY),
+            (&changes, Type::INT8_ARRAY),
+            (&parts, Type::INT4_ARRAY),
+            (&payloads, Type::BYTEA_ARRAY),
+            (&bodies, Type::BYTEA_ARRAY),
+        ];
+        server.run(sql, parameters)
     }
 
     /// Only those that the remote lacks.
@@ -151,18 +154,22 @@ impl Upload {
             return Ok(());
         }
         let sql = "SELECT sha256 FROM raw_sessions.payloads WHERE owner = current_user::text AND sha256 = ANY ($1) AND part = 0";
-        server.each(query(sql).bind(Vec::from_iter(self.payloads.keys().copied())), |row| {
-            self.payloads.remove(&row.try_get::<Sha256Sum, _>(0).map_err(SyncError::unexpected)?);
+        let sums = Vec::from_iter(self.payloads.keys().map(|sha256| sha256.to_vec()));
+        server.each(sql, &[(&sums, Type::BYTEA_ARRAY)], |row| {
+            self.payloads.remove(&sha256_column(row, 0)?);
             Ok(())
         })?;
 
-        let mut send = |parts: Vec<(Sha256Sum, i32, Vec<u8>)>| {
+        let mut send = |parts: Vec<(Vec<u8>, i32, Vec<u8>)>| {
             let sql = "INSERT INTO raw_sessions.payloads (sha256, part, body) SELECT * FROM unnest($1::bytea[], $2::integer[], $3::bytea[])";
             let (sums, numbers, bodies): (Vec<_>, Vec<_>, Vec<_>) = parts.into_iter().collect();
             if sums.is_empty() {
                 Ok(())
             } else {
-                server.run(query(sql).bind(sums).bind(numbers).bind(bodies))
+                server.run(
+                    sql,
+                    &[(&sums, Type::BYTEA_ARRAY), (&numbers, Type::INT4_ARRAY), (&bodies, Type::BYTEA_ARRAY)],
+                )
             }
         };
         let (mut parts, mut bytes) = (Vec::new(), 0);
@@ -174,7 +181,7 @@ impl Upload {
                     0 => break,
                     read => bytes += read,
                 }
-                parts.push((sha256, number, body));
+                parts.push((sha256.to_vec(), number, body));
                 if bytes >= STATEMENT_BYTES {
                     send(std::mem::take(&mut parts))?;
                     bytes = 0;

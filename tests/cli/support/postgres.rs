@@ -1,4 +1,4 @@
-//! A real PostgreSQL server of one's own, and a link to it that can be cut.
+//! A real PostgreSQL server of one's own, a PgBouncer in front of it, and a link to it that can be cut.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -17,6 +17,12 @@ pub(crate) struct Postgres {
     pub(crate) port: u16,
     pub(crate) folder: tempfile::TempDir,
     server: Option<Child>,
+}
+
+/// A PgBouncer with its default settings, apart from the pool's mode.
+pub(crate) struct Pooler {
+    port: u16,
+    process: Child,
 }
 
 /// Passes connections on to a server.
@@ -89,6 +95,45 @@ impl Postgres {
         assert!(self.server.is_some());
     }
 
+    /// Replaces the rules of `pg_hba.conf` for TCP.
+    pub(crate) fn admit(&mut self, rules: &str) {
+        std::fs::write(
+            self.folder.path().join("data/pg_hba.conf"),
+            format!("local all all trust\n{rules}\n"),
+        )
+        .unwrap();
+        self.crash();
+    }
+
+    /// Starts a pooler whose `pool_mode` is `mode`.
+    pub(crate) fn pooler(&self, mode: &str) -> Pooler {
+        let folder = self.folder.path();
+        std::fs::write(folder.join("users.txt"), format!("\"ann\" \"{PASSWORD}\"\n")).unwrap();
+        // Another test may take a free port first.
+        for _ in 0..10 {
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let settings = format!(
+                "[databases]\nhistory = host=127.0.0.1 port={}\n\
+                 [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir = {}\n\
+                 auth_type = scram-sha-256\nauth_file = users.txt\npool_mode = {mode}\n",
+                self.port,
+                folder.display()
+            );
+            std::fs::write(folder.join("pgbouncer.ini"), settings).unwrap();
+            let program = std::env::var("PGBOUNCER").unwrap_or("/usr/sbin/pgbouncer".into());
+            let process = self.command(&program).args(["-q", "pgbouncer.ini"]).spawn();
+            let mut pooler = Pooler { port, process: process.expect("PGBOUNCER is the path of pgbouncer") };
+            while pooler.process.try_wait().unwrap().is_none() {
+                // It makes this socket once it has the port.
+                if folder.join(format!(".s.PGSQL.{port}")).exists() {
+                    return pooler;
+                }
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+        }
+        panic!("PgBouncer does not start");
+    }
+
     fn serve(&mut self) {
         let (port, folder) = (self.port.to_string(), self.folder.path());
         let mut command = self.command("postgres");
@@ -133,6 +178,19 @@ impl Postgres {
 impl Drop for Postgres {
     fn drop(&mut self) {
         self.stop();
+    }
+}
+
+impl Pooler {
+    pub(crate) fn url(&self, role: &str) -> String {
+        url(role, self.port)
+    }
+}
+
+impl Drop for Pooler {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
     }
 }
 

@@ -4,6 +4,8 @@ use crate::front::problem::Problem;
 use crate::sync::SyncError;
 
 pub(super) const EXAMPLE: &str = "postgres://USER@HOST/DATABASE";
+const PASSWORD_HINT: &str =
+    "check the role, and give its password in PGPASSWORD, the URL or ~/.pgpass (mode 600)";
 
 impl From<SyncError> for Problem {
     fn from(error: SyncError) -> Self {
@@ -12,20 +14,44 @@ impl From<SyncError> for Problem {
             SyncError::Declined => return Self::runtime(error),
             SyncError::Address { .. } => {
                 return Self::usage(error).hint(format!(
-                    "it should look like {EXAMPLE}, with any @ / ? # in a password percent-encoded"
+                    "it should look like {EXAMPLE}, with any @ / ? # & in a password percent-encoded"
                 ));
             }
+            SyncError::BadOption { remedy, .. } => return Self::usage(&error).hint(remedy),
             SyncError::Unreachable { .. } => {
                 "check the address, and that the server is running; raw works without it meanwhile"
             }
             SyncError::Tls { .. } => {
-                "for a certificate of your own add ?sslrootcert=FILE; sslmode=require skips the check, and sslmode=disable encryption too"
+                "name the server's authority with sslrootcert=FILE (by default ~/.postgresql/root.crt), or the public ones with sslrootcert=system; with neither, sslmode=require skips the check, and sslmode=disable encryption too"
+            }
+            SyncError::FlawedCertificate { .. } => {
+                "sign it again with `openssl x509 -req -extfile FILE`, where FILE has the lines basicConstraints=CA:FALSE and subjectAltName=DNS:HOST"
+            }
+            SyncError::NoChannelBinding { .. } => {
+                "it needs TLS, a SCRAM password and a server or pooler that supports it; otherwise replace it with sslmode=verify-full"
+            }
+            SyncError::NoPassword { .. } => PASSWORD_HINT,
+            SyncError::Login { .. } => {
+                "raw logs in with a password or a client certificate; check the role's method in pg_hba.conf"
             }
             SyncError::Lost { .. } => "nothing is lost; sync again to go on from there",
             SyncError::Refused { code, detail, .. } => match code.as_str() {
-                "28P01" | "28000" => {
-                    "check the role, and give its password in PGPASSWORD, the URL or ~/.pgpass (mode 600)"
+                "28000" if detail.contains("client certificate") => {
+                    "name one with sslcert=FILE and sslkey=FILE"
                 }
+                "28000" if detail.contains("pg_hba.conf") => {
+                    "check the role, the database and sslmode, or have the server's pg_hba.conf admit them"
+                }
+                "28P01" | "28000" => PASSWORD_HINT,
+                // PgBouncer has this one code for all its refusals.
+                "08P01" if detail.contains("authentication failed") => PASSWORD_HINT,
+                "08P01" if detail.contains("unsupported startup parameter") => {
+                    "this pooler does not pass options on; remove options from the URL, and unset PGOPTIONS"
+                }
+                "08P01" if detail.contains("statement pooling") => {
+                    "a sync needs transactions; use a pool in transaction or session mode"
+                }
+                "08P01" if detail.contains("no such database") => "use a database that the pooler lists",
                 "3D000" => "create that database first",
                 "42501" if detail.contains("for database") => {
                     "have the database's owner grant this role CONNECT, and run: raw sessions sync URL --set-up"
