@@ -188,10 +188,13 @@ fn check_dates(fields: &TbsCertificate, now: UnixTime) -> Result<(), Error> {
     Ok(())
 }
 
+pub(super) fn public_key(certificate: &CertificateDer) -> Option<SubjectPublicKeyInfoDer<'static>> {
+    Some(fields_of(certificate)?.subject_public_key_info.to_der().ok()?.into())
+}
+
 /// The public key of a version 1 certificate, which rustls cannot take out for itself.
 fn version_1_key(certificate: &CertificateDer) -> Option<SubjectPublicKeyInfoDer<'static>> {
-    let fields = fields_of(certificate).filter(|fields| fields.version == Version::V1)?;
-    Some(fields.subject_public_key_info.to_der().ok()?.into())
+    if fields_of(certificate)?.version == Version::V1 { public_key(certificate) } else { None }
 }
 
 /// The common name of a certificate that has no alternative names.

@@ -5,16 +5,16 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustls::ClientConfig;
 use rustls::crypto::{CryptoProvider, aws_lc_rs};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ClientConfig, InconsistentKeys};
 
 use super::SyncError;
 use super::address::Server;
-use super::certificate::{NameCheck, Trust, Verifier};
+use super::certificate::{self, NameCheck, Trust, Verifier};
 use super::options::Options;
 
 /// libpq's `sslmode`, from the weakest to the strongest.
@@ -157,12 +157,13 @@ fn client_certificate(
             unusable("holds no usable key", "convert it to unencrypted PEM with `openssl pkey`")
         })?;
 
-    // Any other error means that rustls cannot parse the certificate, as with version 1. The server may still accept it.
-    let certified = CertifiedKey::new(chain, key);
-    if certified.keys_match() == Err(InconsistentKeys::KeyMismatch.into()) {
+    // rustls would make this check itself, but it then refuses a certificate of version 1, which servers accept.
+    if let Some(certified) = certificate::public_key(&chain[0])
+        && key.public_key().is_some_and(|own| own != certified)
+    {
         return Err(unusable("is not the key of the client certificate", "name the matching key"));
     }
-    Ok(Some(certified))
+    Ok(Some(CertifiedKey::new(chain, key)))
 }
 
 /// All the certificates, or all the revocation lists, in the file of the option `name`. There is at least one.

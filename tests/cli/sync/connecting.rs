@@ -103,6 +103,7 @@ fn an_address_that_cannot_be_used_is_refused_without_being_repeated() {
     sandbox
         .set("sync.remotes", json!({ "home": "postgres://localhost/a", "work": "postgres://localhost/b" }));
     sandbox.raw(&["sessions", "sync", "hom"]).fails(2, &["no remote named \"hom\"", "home, work"]);
+    let folder = sandbox.work.display().to_string().replace('/', "%2F");
     for address in [
         "host=localhost password=hunter2",
         "mysql://ann:hunter2@localhost/db",
@@ -110,9 +111,9 @@ fn an_address_that_cannot_be_used_is_refused_without_being_repeated() {
         "postgres://localhost:12?hunter2@localhost/db",
         "postgres://localhost:12#hunter2@localhost/db",
         "postgres://ann:hunter2@localhost/db?sslmode=hunter2",
-        "postgres://ann@localhost:12/db&password=hunter2",
-        "postgres://ann@localhost:12/db?user=ann?password=hunter2",
-        "postgres://ann@localhost:12/db?password=a&hunter2=b",
+        &format!("postgres://ann@{folder}/db&password=hunter2"),
+        &format!("postgres://ann@{folder}/db?user=ann?password=hunter2"),
+        &format!("postgres://ann@{folder}/db?password=a&hunter2=b"),
     ] {
         assert!(
             !sandbox
