@@ -4,16 +4,22 @@
 
 mod address;
 mod catalog;
+mod certificate;
 mod connection;
 mod consent;
 mod deletions;
 mod download;
 mod error;
+mod login;
+mod options;
+mod password;
 mod pull;
 mod push;
 mod redactions;
 mod run;
+mod tls;
 mod upload;
+mod url;
 
 use std::path::{Path, PathBuf};
 
