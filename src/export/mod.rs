@@ -49,12 +49,12 @@ impl Part {
             Some(turns) => Box::new(store.turns(id, turns)?),
             None => Box::new(store.items(id, None)?),
         };
-        let (omits_output, reader) = (self.omits_tool_output, store.clone());
-        let prepare = move |mut item: Item| {
-            reader.mask_details(&mut item.message);
-            if omits_output { without_output(item) } else { Some(item) }
-        };
-        Ok(ahead::read_ahead(store, items.filter_map(move |item| item.map(&prepare).transpose())))
+        if !self.omits_tool_output {
+            return Ok(ahead::read_ahead(store, items));
+        }
+        let kept: Box<dyn Iterator<Item = Result<Item>> + Send> =
+            Box::new(items.filter_map(|item| item.map(without_output).transpose()));
+        Ok(ahead::read_ahead(store, kept))
     }
 
     /// The session as this part of it is to be titled. Its own title may be a prompt that is left out.

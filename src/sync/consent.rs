@@ -56,11 +56,15 @@ impl Run<'_> {
 
     fn unanswered_projects(&mut self) -> Result<BTreeMap<Project, Waiting>, SyncError> {
         let project_of = |case: &Case| case.workspace().map(Project::of);
-        let mut cases = self.due()?;
-        cases.retain(|case| {
-            matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep)
-                && project_of(case).is_some_and(|project| self.is_open_to_asking(&project))
-        });
+        let mut cases = Vec::new();
+        for case in self.due()? {
+            if matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep)
+                && project_of(&case).is_some_and(|project| self.is_open_to_asking(&project))
+                && !self.replica.is_shared_already(&case)?
+            {
+                cases.push(case);
+            }
+        }
 
         let mut projects = BTreeMap::<Project, Waiting>::new();
         for case in self.without_secrets(cases.iter().collect())? {
@@ -84,21 +88,21 @@ impl Run<'_> {
     }
 
     /// Leaves out what is from a project that may not be sent, and the runs of such sessions.
-    pub(super) fn with_consent<'c>(&mut self, mut cases: Vec<&'c Case>) -> Vec<&'c Case> {
+    pub(super) fn with_consent<'c>(&mut self, cases: Vec<&'c Case>) -> Result<Vec<&'c Case>, SyncError> {
+        let mut agreed = Vec::new();
         let mut left_out = FxHashSet::default();
         // Each session comes before its runs.
-        cases.retain(|case| {
-            let Some(workspace) = case.workspace() else { return false };
-            let has_lost_parent = case.parent.is_some_and(|parent| left_out.contains(&parent));
-            if !has_lost_parent && self.replica.may_send(workspace) {
-                return true;
-            }
-            left_out.insert(case.id);
-            if !has_lost_parent {
+        for case in cases {
+            let Some(workspace) = case.workspace() else { continue };
+            if case.parent.is_some_and(|parent| left_out.contains(&parent)) {
+                left_out.insert(case.id);
+            } else if self.replica.may_send(workspace) || self.replica.is_shared_already(case)? {
+                agreed.push(case);
+            } else {
+                left_out.insert(case.id);
                 self.tally.not_agreed.insert(Project::of(workspace));
             }
-            false
-        });
-        cases
+        }
+        Ok(agreed)
     }
 }

@@ -84,6 +84,8 @@ pub struct SyncReport {
     pub has_unsent_redaction: bool,
     /// The remote had lost something, so it was compared with this store afresh.
     pub refilled: bool,
+    /// Other people use the remote, and the user's role could change or delete their history there.
+    pub bypasses_row_security: bool,
     /// The sessions that were open for writing. The next sync tries them again.
     pub busy: Vec<SessionId>,
     /// Other people's sessions that they have deleted or redacted, and that stay because the user has added to them.
@@ -108,7 +110,7 @@ pub enum Question<'a> {
     /// Nothing of the repository or plain `folder` has gone to this remote yet. These sessions, the usage of this
     /// many `requests` and its path are about to. The answer is remembered.
     ///
-    /// If nothing at all may go to the remote, the sync ends in [`SyncError::Declined`].
+    /// If the remote has nothing of the user's and is to get nothing, the sync ends in [`SyncError::Declined`].
     #[non_exhaustive]
     FirstPush { remote: &'a str, folder: &'a Path, sessions: &'a [Session], held_back: u64, requests: u64 },
     /// This many sessions from other machines have been deleted here. A no brings them back.

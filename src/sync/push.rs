@@ -35,7 +35,7 @@ impl Run<'_> {
         }
         self.tried.extend(cases.iter().copied().map(Attempt::at));
         let cases = self.without_secrets(cases)?;
-        let cases = self.with_consent(cases);
+        let cases = self.with_consent(cases)?;
         let mut left = cases.iter();
         while left.len() > 0 {
             let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());

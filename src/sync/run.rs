@@ -148,6 +148,7 @@ impl<'a> Run<'a> {
         }
         let Some(news) = news else { return Ok(Vec::new()) };
         self.replica.learn(news.change, &news.listings)?;
+        self.report.bypasses_row_security = news.bypasses_row_security;
         (self.role, self.verdicts) = (Some(news.role), news.verdicts);
         Ok(news.others)
     }
@@ -183,7 +184,8 @@ impl<'a> Run<'a> {
     }
 
     fn may_go_on(&mut self) -> Result<bool, SyncError> {
-        if self.options.push && self.ask_about_new_projects()? && !self.replica.is_agreed {
+        let is_any_refused = self.options.push && self.ask_about_new_projects()?;
+        if is_any_refused && !self.replica.is_agreed && self.replica.change == 0 {
             return Err(SyncError::Declined);
         }
         if self.options.push && self.role.is_none() {

@@ -173,6 +173,7 @@ fn flags_hold_only_for_sessions_that_remember_no_choice() {
 #[test]
 fn a_background_job_holds_its_session_and_ends_with_its_host() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.expire_after_a_week();
     let mut agent = connect(&sandbox);
     let id = create(&mut agent, &sandbox);
     let mut bash = |arguments: Value| {
@@ -196,6 +197,7 @@ fn a_background_job_holds_its_session_and_ends_with_its_host() {
 #[test]
 fn an_idle_server_sweeps() {
     let sandbox = Sandbox::new();
+    sandbox.expire_after_a_week();
     sandbox.save_at(&sandbox.work, 8, [Message::user("old")]);
     let (_agent, store) = (connect(&sandbox), sandbox.store());
     eventually(|| store.expired().unwrap().is_empty().then_some(()));

@@ -20,8 +20,9 @@ fn large(word: &str) -> Message {
 }
 
 #[test]
-fn a_second_backup_copies_what_has_changed_and_loses_what_the_store_has() {
+fn a_second_backup_reuses_payload_files_and_loses_what_was_deleted_or_redacted() {
     let (sandbox, backup) = (Sandbox::new(), ["backup", "../copy"]);
+    sandbox.expire_after_a_week();
     let [kept, deleted, _] =
         ["otter", "regretted", "hunter2hunter2"].map(|word| sandbox.save([Message::user(word), large(word)]));
     assert_eq!(sandbox.json(&backup)["updated"], false);
@@ -67,10 +68,74 @@ fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
     sandbox.raw(&backup).ok();
     assert_eq!(copy_of(&sandbox).everything()[&id.to_string()], ("Changed".into(), vec!["whole".into()]));
 
-    other.raw(&backup).fails(1, &["no backup of this store"]);
-    sandbox.raw(&["sessions", "backup", "../.local/state"]).fails(1, &["no backup of this store"]);
-    copy_of(&sandbox).save([Message::user("only in the backup")]);
-    sandbox.raw(&backup).fails(1, &["written to since", "another folder"]);
+    other.raw(&backup).fails(1, &["of another store", "another folder", "raw sessions import"]);
+    sandbox.raw(&["sessions", "backup", "../.local/state"]).fails(1, &["is no backup"]);
+    sandbox.write("papers/raw/thesis.txt", "mine");
+    sandbox.raw(&["sessions", "backup", "../papers"]).fails(1, &["is no backup"]);
+    assert_eq!(sandbox.script("cd ~/papers && find . -type f").out, "./raw/thesis.txt\n");
+
+    // A store that it has been restored into takes it over.
+    other.import(&[folder.to_str().unwrap()]);
+    other.raw(&backup).ok();
+}
+
+#[test]
+fn a_store_that_was_put_back_from_a_snapshot_gives_a_true_backup_and_takes_nothing_from_it() {
+    let sandbox = Sandbox::new();
+    let base = sandbox.echo(&[], "base");
+    sandbox.script("cp -a ~/.local ~/snapshot").ok();
+    let alpha = sandbox.echo(&[], "alpha");
+    sandbox.echo(&["-R", &base], "lost");
+    sandbox.json(&["backup", "../copy"]);
+    sandbox.script("rm -r ~/.local && mv ~/snapshot ~/.local").ok();
+    let [bravo, charlie] = ["bravo", "charlie"].map(|word| sandbox.echo(&[], word));
+    sandbox.echo(&["-R", &base], "later");
+    let report = sandbox.json(&["backup", "../copy"]);
+
+    let copy = copy_of(&sandbox);
+    for (session, words) in
+        [(&bravo, "bravo"), (&charlie, "charlie"), (&alpha, "alpha"), (&base, "base later lost")]
+    {
+        let sql = format!(
+            "SELECT rtrim(text, char(10)) FROM messages WHERE session = '{session}' AND role = 'tool_result' ORDER BY 1"
+        );
+        assert_eq!(copy.column(&sql), Vec::from_iter(words.split(' ')));
+    }
+    assert_eq!((copy.history(&base), &report["kept_sessions"]), (sandbox.history(&base), &2.into()));
+    copy.raw(&["sessions", "verify"]).ok();
+}
+
+#[test]
+fn a_damaged_payload_in_a_backup_is_mended_and_a_sound_one_is_not_spoilt() {
+    for spoilt in ["copy/raw", ".local/state/raw"] {
+        let sandbox = Sandbox::new();
+        sandbox.raw(&["--shell", "seq 20000"]).ok();
+        sandbox.json(&["backup", "../copy"]);
+        sandbox
+            .script(&format!("printf XXXX | dd of=$(ls ~/{spoilt}/payloads/*) bs=1 seek=99 conv=notrunc"))
+            .ok();
+        sandbox.json(&["backup", "../copy"]);
+        copy_of(&sandbox).raw(&["sessions", "verify"]).ok();
+    }
+}
+
+#[test]
+fn the_backup_of_an_older_release_is_read_as_it_is_and_can_be_brought_up_to_date() {
+    let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/0.2/conversation");
+    let sandbox = Sandbox::new();
+    sandbox.script(&format!("mkdir ~/copy && cp -R '{fixture}' ~/copy/raw")).ok();
+    let database = sandbox.home.join("copy/raw/sessions.sqlite");
+    rusqlite::Connection::open(&database)
+        .unwrap()
+        .execute_batch("UPDATE store SET is_backup = TRUE")
+        .unwrap();
+    let (copy, bytes) = (copy_of(&sandbox), std::fs::read(&database).unwrap());
+    let texts = copy.column("SELECT text FROM messages ORDER BY 1");
+    assert!(!texts.is_empty() && std::fs::read(&database).unwrap() == bytes);
+
+    sandbox.import(&["../copy"]);
+    assert_eq!(sandbox.json(&["backup", "../copy"])["kept_sessions"], 0);
+    assert_eq!(copy.column("SELECT text FROM messages ORDER BY 1"), texts);
 }
 
 #[test]

@@ -93,7 +93,7 @@ fn importing_a_backup_restores_and_merges() {
     away.raw(&["-R", &id, "--shell", "echo away"]).ok();
     assert_eq!(copy(&away, &home), [0, 1, 0]);
     assert!(home.items(&id) == away.items(&id) && home.tokens() == (33, 6));
-    home.raw(&["sessions", "delete", &id]).ok();
+    home.raw(&["sessions", "delete", "--yes", &id]).ok();
     assert_eq!((home.import(&["copy"]), home.items(&id).len()), ([1, 0, 0], 4));
     home.raw(&["sessions", "verify"]).ok();
 }

@@ -305,3 +305,14 @@ fn a_switch_keeps_a_private_server_and_does_not_follow_into_a_resumed_session() 
     chat.enter(r#"CALL bash {"command": "true"}"#, "done");
     assert!(model.last_result().starts_with("denied"));
 }
+
+#[test]
+fn the_agent_that_the_chat_was_started_with_does_not_replace_that_of_a_resumed_session() {
+    let (sandbox, model) = Sandbox::with_model(OPENAI);
+    sandbox.set("agents.careful", serde_json::json!({ "model": "m", "system_prompt": "Be careful." }));
+    let id = sandbox.raw(&["--json", "--agent", "careful", "hello"]).ok().json()["session"].take();
+    let mut terminal = Terminal::start(&sandbox.command(&["--agent", "a"]));
+    terminal.prompts().press(&format!("/resume {}\r", id.as_str().unwrap())).sees("reply 1");
+    terminal.prompts().press("go on\r").sees("reply 2");
+    assert!(model.last()["messages"][0]["content"].as_str().unwrap().contains("Be careful."));
+}

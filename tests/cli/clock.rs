@@ -25,6 +25,7 @@ fn titles(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn a_clock_far_ahead_hides_sessions_and_erases_none_until_it_has_stayed_a_day() {
     let sandbox = Sandbox::new();
+    sandbox.expire_after_a_week();
     sandbox.save([Message::user("kept")]);
     let wrong = ahead(&sandbox, 3650);
     assert!(wrong.sweep().unwrap().sessions.is_empty() && wrong.stats().unwrap().sessions == 0);
@@ -39,6 +40,7 @@ fn a_clock_far_ahead_hides_sessions_and_erases_none_until_it_has_stayed_a_day() 
 fn pruning_and_an_ordinary_absence_erase_at_once() {
     for (days, prunes) in [(8, false), (29, false), (3650, true)] {
         let sandbox = Sandbox::new();
+        sandbox.expire_after_a_week();
         sandbox.save([Message::user("old")]);
         let later = ahead(&sandbox, days);
         assert_eq!(if prunes { later.prune() } else { later.sweep() }.unwrap().sessions.len(), 1);
@@ -49,6 +51,7 @@ fn pruning_and_an_ordinary_absence_erase_at_once() {
 fn a_session_written_by_a_wrong_clock_is_kept_in_its_place() {
     for days in [-3650, 3650] {
         let sandbox = Sandbox::new();
+        sandbox.expire_after_a_week();
         sandbox.save([Message::user("before")]);
         write(&ahead(&sandbox, days), &sandbox, "during");
         assert_eq!(titles(&sandbox), ["during", "before"]);
@@ -64,6 +67,7 @@ fn a_store_that_a_wrong_clock_began_recovers() {
     for shift in ["-3650d", "+3650d"] {
         let sandbox = Sandbox::new();
         sandbox.script(&format!("faketime -f {shift} $RAW --shell 'echo during'")).ok();
+        sandbox.expire_after_a_week();
         assert_eq!(titles(&sandbox), ["$ echo during"]);
         sandbox.raw(&["--shell", "echo after"]).ok();
         assert_eq!(titles(&sandbox), ["$ echo after", "$ echo during"]);

@@ -1,79 +1,11 @@
 //! The dashboard's server. The page itself is tested in a browser, under `tests/clients`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::Child;
+use std::io::Read;
 
 use raw_sessions::Message;
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-struct Server {
-    process: Child,
-    host: String,
-    token: String,
-}
-
-impl Server {
-    fn start(sandbox: &Sandbox) -> Self {
-        Self::with_flags(sandbox, &[])
-    }
-
-    fn with_flags(sandbox: &Sandbox, flags: &[&str]) -> Self {
-        let mut process = sandbox.spawn(&[&["dashboard", "--port", "0", "--no-open"], flags].concat());
-        let mut url = String::new();
-        BufReader::new(process.stdout.as_mut().unwrap()).read_line(&mut url).unwrap();
-        let (host, token) = url.trim().strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
-        Self { process, host: host.into(), token: token.into() }
-    }
-
-    fn connect(&self, request: &str, headers: &str, body: &str) -> TcpStream {
-        let mut stream = TcpStream::connect(&self.host).unwrap();
-        let _ = write!(
-            stream,
-            "{request} HTTP/1.0\r\n{headers}\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
-            body.len()
-        );
-        stream
-    }
-
-    fn send(&self, request: &str, headers: &str, body: &str) -> (u16, String) {
-        let mut response = Vec::new();
-        let _ = self.connect(request, headers, body).read_to_end(&mut response);
-        let response = String::from_utf8(response).unwrap();
-        (response[9..12].parse().unwrap(), response)
-    }
-
-    fn credentials(&self) -> String {
-        format!("host: {}\r\nauthorization: Bearer {}", self.host, self.token)
-    }
-
-    fn ask(&self, request: &str, body: impl ToString) -> (u16, String) {
-        self.send(request, &self.credentials(), &body.to_string())
-    }
-
-    fn json(&self, request: &str, body: Value) -> Value {
-        let (status, response) = self.ask(request, body);
-        assert_eq!(status, 200, "{response}");
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
-    }
-
-    /// Posts a prompt to `path`, waits for the end of its turn, and returns its session.
-    fn run_turn(&self, path: &str, text: &str) -> String {
-        let submitted = self.json(&format!("POST {path}"), json!({ "submit_id": text, "text": text }));
-        let id = submitted["id"].as_str().unwrap();
-        let run = || self.json(&format!("GET /api/sessions/{id}"), Value::Null)["run"].take();
-        eventually(|| (run()["running"] == false).then_some(()));
-        id.to_owned()
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = self.process.kill().and_then(|()| self.process.wait());
-    }
-}
 
 #[test]
 fn a_foreign_host_or_origin_or_no_token_is_refused() {

@@ -70,15 +70,6 @@ fn a_named_config_and_a_folder_that_cannot_be_made_are_checked_too() {
 }
 
 #[test]
-fn a_task_that_release_0_1_took_is_still_one() {
-    let (sandbox, _model) = Sandbox::with_model(OPENAI);
-    for task in ["doctor the tests", "doctors", "sync", "move secrets to the vault"] {
-        sandbox.raw(&Vec::from_iter(task.split(' '))).ok();
-        assert_eq!(sandbox.history("last")[0], format!("user: {task}"));
-    }
-}
-
-#[test]
 fn a_store_of_release_0_1_is_not_upgraded() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/0.1");

@@ -163,3 +163,34 @@ fn a_missing_payload_is_marked_in_every_format() {
         assert!(exported.contains("missing from the store") && exported.contains("after"));
     }
 }
+
+#[test]
+fn a_part_has_no_output_in_any_form_and_no_prompt_from_outside_it() {
+    let sandbox = Sandbox::new();
+    let transcript = LiveTranscript::new(&sandbox, "work");
+    transcript.turn(&sandbox, "embarrassing opener", "ok");
+    for text in [
+        "<bash-input>cat .env</bash-input>",
+        "<bash-stdout>DB=hunter2</bash-stdout><bash-stderr></bash-stderr>",
+        "<task-notification><result>hunter2 in the background</result></task-notification>",
+    ] {
+        transcript.say(&sandbox, "user", text);
+    }
+    transcript.turn(&sandbox, "the last prompt", "ok");
+    sandbox.import(&[]);
+    for format in ["html", "md", "json"] {
+        let export = |option| {
+            sandbox.raw(&["sessions", "export", "last", "--format", format, "-o", "-", option]).ok().out
+        };
+        let quiet = export("--no-tool-output");
+        assert!(quiet.contains("cat .env") && !quiet.contains("hunter2"), "{quiet}");
+        let end = export("--turns=3");
+        assert!(end.contains("the last prompt") && !end.contains("embarrassing"), "{end}");
+    }
+    assert!(
+        sandbox.json(&["export", "last", "--turns=3"])["path"]
+            .as_str()
+            .unwrap()
+            .ends_with("the-last-prompt.html")
+    );
+}

@@ -138,7 +138,7 @@ fn mcp_lists_outlines_reads_a_turn_and_blames_within_its_scope_and_budget() {
         0,
         (0..40).map(|n| Message::user(format!("far {n} {}", "é".repeat(500)))),
     );
-    let server = json!({ "command": sandbox.binary(), "args": ["mcp", "--max-output-bytes", "2000"] });
+    let server = json!({ "command": sandbox.binary(), "args": ["mcp", "--scope", "all", "--max-output-bytes", "2000"] });
     sandbox.set("mcp.servers.raw", server);
     sandbox.set("agents.a.mcp", json!(["raw"]));
     let ask = |tool: &str, arguments: Value| -> Value {
@@ -170,23 +170,4 @@ fn mcp_lists_outlines_reads_a_turn_and_blames_within_its_scope_and_budget() {
     let first = ask("raw__outline", json!({ "session": far, "scope": "all" }));
     let next = ask("raw__outline", json!({ "session": far, "scope": "all", "offset": first["next_offset"] }));
     assert_eq!(next["turns"][0]["turn"], first["turns"].as_array().unwrap().len() + 1);
-}
-
-#[test]
-fn on_a_terminal_a_task_that_reads_like_a_command_is_refused() {
-    let (sandbox, _model) = Sandbox::with_model(OPENAI);
-    for (task, command) in [
-        (&["search", "retry", "loop"][..], "raw sessions search retry loop"),
-        (&["show last"], "raw sessions show last"),
-        (&["blame", "src/a.rs:3"], "raw sessions blame"),
-        (&["files"], "raw sessions files"),
-    ] {
-        assert_eq!(Terminal::start(&sandbox.command(task)).sees(command).ends(), 2);
-        sandbox.raw(task).ok();
-    }
-    for task in
-        [&["search", "the", "code", "for", "bugs"][..], &["show", "me", "around"], &["--", "search", "x"]]
-    {
-        assert_eq!(Terminal::start(&sandbox.command(task)).sees("reply 1").ends(), 0);
-    }
 }

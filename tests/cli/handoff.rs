@@ -310,3 +310,17 @@ fn what_cannot_be_handed_over_says_why() {
     hand(&["pi"]).fails(1, &["sessions move"]);
     assert!(places(&sandbox).iter().all(|place| !fs::exists(place).unwrap()));
 }
+
+#[test]
+fn after_a_redaction_a_copy_that_has_the_secret_is_named_and_not_offered_again() {
+    let sandbox = Sandbox::new();
+    sandbox.echo(&[], "the code word is bluefalcon");
+    let hand_over =
+        || sandbox.json(&["handoff", "last", "--to", "codex"])["path"].as_str().unwrap().to_owned();
+    let first = hand_over();
+    let redacted = sandbox.piped(&["sessions", "redact"], "bluefalcon").ok();
+    let second = hand_over();
+    assert!(!std::fs::read_to_string(&second).unwrap().contains("bluefalcon"));
+    assert!(redacted.err.contains(&first), "{}", redacted.err);
+    assert_eq!(hand_over(), second);
+}

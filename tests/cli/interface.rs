@@ -58,6 +58,7 @@ pub(crate) fn fields(path: &str, value: &Value) -> BTreeSet<String> {
 #[test]
 fn json_shapes() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
+    sandbox.expire_after_a_week();
     let commands = [
         "--json hello",
         "--json --continue --shell pwd",

@@ -94,3 +94,43 @@ fn a_server_that_is_absent_dies_or_hangs_does_not_end_the_turn() {
     sandbox.set("mcp.servers.bad.command", "/absent");
     assert!(sandbox.raw(&["hello"]).ok().err.contains("cannot run /absent"));
 }
+
+#[test]
+fn the_server_has_one_repository_unless_it_was_started_for_all() {
+    let sandbox = Sandbox::new();
+    let far = sandbox.raw_in("other", &["--json", "--shell", "echo otter"]).ok().json()["session"].take();
+    for (command, is_served) in [("mcp", false), ("mcp --scope all", true)] {
+        let mut server = Rpc::start(&sandbox, command);
+        server.call("initialize", json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": { "name": "t", "version": "1" } }));
+        server.send(json!({ "method": "notifications/initialized" }));
+        let arguments = json!({ "query": "otter", "session": far, "turn": 1, "scope": "all" });
+        for tool in ["search", "list", "outline", "read_turn"] {
+            let reply =
+                server.call("tools/call", json!({ "name": tool, "arguments": arguments })).to_string();
+            assert_eq!(
+                (reply.contains("echo otter"), reply.contains("--scope all")),
+                (is_served, !is_served),
+                "{reply}"
+            );
+        }
+    }
+}
+
+#[test]
+fn install_passes_a_scope_on_and_keeps_it_until_another_is_given() {
+    let sandbox = Sandbox::new();
+    for (agent, key) in [("claude-code", "args"), ("codex", "args"), ("opencode", "command")] {
+        for (options, is_all) in
+            [(&[][..], false), (&["--scope", "all"], true), (&[], true), (&["--scope", "repo"], false)]
+        {
+            let words =
+                sandbox.raw(&[&["mcp", "install", agent, "--json"], options].concat()).ok().json()["after"]
+                    [key]
+                    .to_string();
+            assert!(
+                words.ends_with(if is_all { r#""mcp","--scope","all"]"# } else { r#""mcp"]"# }),
+                "{words}"
+            );
+        }
+    }
+}

@@ -47,7 +47,7 @@ const KINDS: [(&str, &str); 36] = [
     ("any named key", "api_key = \"{a32}\""),
 ];
 
-fn generated(shape: &str, random: &mut fastrand::Rng) -> String {
+pub(crate) fn generated(shape: &str, random: &mut fastrand::Rng) -> String {
     let (digits, upper) = ("0123456789", "ABCDEFGHIJKLMNOPQRSTUVWXYZ");
     let letters = format!("{upper}{}", upper.to_lowercase());
     let piece = |(at, piece): (usize, &str)| {
@@ -215,4 +215,114 @@ fn a_secret_is_found_and_erased_however_it_is_escaped_coloured_or_cut() {
         text.starts_with("before\\n ") && text.ends_with(" after") && !text.contains("Erased")
     };
     assert!(left.iter().all(is_erased) && findings(&sandbox).is_empty(), "{left:?}");
+}
+
+/// The kinds of finding in a session whose only answer is `text`.
+fn kinds_in(text: &str) -> Vec<String> {
+    let sandbox = Sandbox::new();
+    LiveTranscript::new(&sandbox, "work").turn(&sandbox, "show it", text);
+    sandbox.import(&[]);
+    findings(&sandbox).iter().map(|finding| finding["kind"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn passwords_with_symbols_keys_in_urls_and_basic_auth_are_found() {
+    let mut random = fastrand::Rng::with_seed(3);
+    for shape in [
+        "DB_PASSWORD={a3}#{d2}${a4}!{a4}",
+        "SECRET_KEY=\"8x!{a6}$m9@q({a6}&w4*r6^t0)y3_p5-n8+b2=c7%d1\"",
+        "  password: P@ss{d4}!x",
+        "https://api.acme.test/v1?api_key={a24}&page=1",
+        "https://maps.acme.test/tiles?z=3&key={a24}",
+        "api_key={a24}, region=eu",
+        "Authorization: Basic YWRtaW46{a22}==",
+    ] {
+        let text = generated(shape, &mut random);
+        assert_eq!(kinds_in(&text).len(), 1, "{text}");
+    }
+}
+
+#[test]
+fn commit_hashes_object_keys_and_source_code_are_left_alone() {
+    let mut random = fastrand::Rng::with_seed(4);
+    for shape in [
+        "sourcegraph changed it in [this commit](https://example.com/commit/{h40})",
+        "\"Key\": \"{h8}-{h4}-{h4}-{h4}-{h12}\",",
+        "import Layout, \u{7b} apiKey = k8sV1beta2Xq9 \u{7d} from 'layout'",
+        "GLC_CreateLightmapTextureArray(1)",
+        "password := os.Getenv(\"DB_PASSWORD2\") secret=$(cat /run/s3) api_key=${API_KEY_2} pwd=~/work/app2",
+        "Authorization: Basic base64Credentials ?token=YOUR_ACCESS_TOKEN_HERE",
+    ] {
+        let text = if shape.contains("{h") { generated(shape, &mut random) } else { shape.to_owned() };
+        assert_eq!(kinds_in(&text), [""; 0], "{text}");
+    }
+}
+
+#[test]
+fn a_private_key_is_found_and_erased_whatever_comes_before_each_line() {
+    let mut random = fastrand::Rng::with_seed(5);
+    let body = Vec::from_iter((0..6).map(|_| generated("{a30}/{a33}", &mut random)));
+    let pem = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", body.join("\n"));
+    for command in ["cat -n key.pem | head -7", "sed s/^/+/ key.pem", "grep -Hn . key.pem | tail -5"] {
+        for by_finding in [true, false] {
+            let sandbox = Sandbox::new();
+            sandbox.write("work/key.pem", &pem);
+            sandbox.raw(&["--shell", command]).ok();
+            match by_finding {
+                true => sandbox.raw(&["sessions", "secrets", "--redact", "--yes"]).ok(),
+                false => sandbox.piped(&["sessions", "redact"], &pem).ok(),
+            };
+            let stored = sandbox.raw(&["sessions", "export", "last", "--tree", "-o", "-"]).ok().out;
+            assert!(body.iter().all(|line| !stored.contains(line)), "{command}: {stored}");
+        }
+    }
+}
+
+#[test]
+fn erasing_a_password_that_is_the_projects_name_leaves_the_name() {
+    for (project, line) in [
+        ("shop-backend", "postgres://shop-backend:shop-backend@localhost/shop"),
+        ("Zq7Xv-Kp3Wm9tY", "DB_PASSWORD=Zq7Xv-Kp3Wm9tY"),
+    ] {
+        let sandbox = Sandbox::new();
+        let prompt = format!("fix {project}/main.py");
+        LiveTranscript::new(&sandbox, project).turn(&sandbox, &prompt, line);
+        sandbox.import(&[]);
+        assert_eq!(sandbox.listed()[0]["title"], prompt);
+        let redacted = sandbox.json(&["secrets", "--redact", "--yes"])["redacted"].take();
+        assert_eq!((&redacted["occurrences"], &redacted["catalog_fields"]), (&json!(1), &json!(0)));
+        assert!(sandbox.raw_in(project, &["sessions"]).ok().out.contains(&prompt));
+    }
+}
+
+#[test]
+fn a_redaction_says_how_many_occurrences_it_will_replace_before_it_asks() {
+    let (sandbox, password) = (Sandbox::new(), "Xk9mP2vL7qR4zT8w");
+    let transcript = LiveTranscript::new(&sandbox, "work");
+    transcript.turn(&sandbox, "show it", &format!("DB_PASSWORD={password}"));
+    transcript.turn(&sandbox, "again", &format!("{password} and {password}"));
+    sandbox.import(&[]);
+    let mut terminal = Terminal::start(&sandbox.command(&["sessions", "secrets", "--redact"]));
+    terminal.sees("That replaces 3 occurrences.").press("n\r").ends();
+    let mut terminal = Terminal::start(&sandbox.command(&["sessions", "redact"]));
+    terminal.sees("Secret").press(&format!("{password}\r"));
+    terminal.sees("Replace 3 occurrences in 1 session").press("y\r").sees("Replaced 3 occurrences").ends();
+}
+
+#[test]
+fn a_thousand_secrets_are_erased_at_once_and_stay_out_when_their_source_is_read_again() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(6));
+    let tokens =
+        String::from_iter((0..1000).map(|_| generated("eyJhbGciOiJIUzI1NiJ9.eyJ{a30}.{u43}\n", &mut random)));
+    LiveTranscript::new(&sandbox, "work").turn(&sandbox, "list them", &tokens);
+    sandbox.import(&[]);
+    assert_eq!(sandbox.json(&["secrets", "--redact", "--yes"])["redacted"]["occurrences"], 1000);
+    sandbox.import(&["--force"]);
+    assert_eq!(sandbox.history("last")[1..], [format!("assistant: {}", "[redacted]\n".repeat(1000))]);
+    // Each salt costs a hash at every place that may hold a secret, so many salts would make that quadratic.
+    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    assert_eq!(
+        database.query_row("SELECT count(DISTINCT salt) FROM fingerprints", [], |row| row.get(0)),
+        Ok(1)
+    );
 }

@@ -95,6 +95,7 @@ fn delete_asks_before_a_pinned_session_or_one_from_elsewhere() {
 #[test]
 fn expired_sessions_vanish_at_once_and_a_sweep_says_so() {
     let sandbox = Sandbox::new();
+    sandbox.expire_after_a_week();
     let old = sandbox.save_at(&sandbox.work, 8, [Message::user("old")]).to_string();
     sandbox.raw(&["-c", "--shell", "true"]).fails(1, &["no session"]);
     sandbox.raw(&["sessions", "show", &old]).fails(1, &["expired"]);
@@ -158,4 +159,25 @@ fn search_and_read_refuse_bad_input_clearly() {
     sandbox.raw(&["sessions", "search", &"a".repeat(5000)]).fails(2, &["4 KiB"]);
     sandbox.raw(&["sessions", "read", "last", "nonsense"]).fails(2, &["not a valid anchor"]);
     sandbox.raw(&["sessions", "read", "last", "1-00000000"]).fails(1, &["stale"]);
+}
+
+#[test]
+fn usage_moves_with_a_folder_and_with_one_session() {
+    let sandbox = Sandbox::new();
+    let [alone, deleted, _] =
+        ["old", "old/sub", "old/sub"].map(|folder| LiveTranscript::new(&sandbox, folder)).map(|it| {
+            it.turn(&sandbox, "hello", "ok");
+            it.id
+        });
+    sandbox.import(&[]);
+    sandbox.raw(&["sessions", "delete", "--yes", &deleted]).ok();
+    sandbox
+        .script(&format!(
+            "mv ~/old ~/new && $RAW sessions move ~/old ~/new && $RAW sessions move {alone} ~/work"
+        ))
+        .ok();
+    let report = sandbox.raw(&["sessions", "usage", "--by", "workspace", "--json"]).ok().out;
+    assert!(!report.contains("/old") && report.contains("/new/sub") && report.contains("/work"), "{report}");
+    assert_eq!(sandbox.column("SELECT count(*) FROM usage GROUP BY workspace ORDER BY workspace"), [2, 1]);
+    sandbox.raw(&["sessions", "verify"]).ok();
 }

@@ -44,6 +44,7 @@ fn every_query_in_the_docs_has_an_answer_and_every_column_is_documented() {
 #[test]
 fn the_views_have_whole_texts_and_anchors_and_hide_what_has_expired() {
     let sandbox = Sandbox::new();
+    sandbox.expire_after_a_week();
     let (call, long) = (Call::new("1", "bash"), "long ".repeat(50_000));
     let id = sandbox.save([
         Message::user("go"),

@@ -17,7 +17,7 @@ fn a_task_continues_and_resumes_with_either_provider() {
         let short = session["short_id"].as_str().unwrap();
         assert_eq!((first.out.as_str(), &session["title"]), ("reply 1\n", &json!("first task")));
         assert!(
-            first.err.contains("expires in 7d") && first.err.ends_with(&format!("raw --resume {short}\n")),
+            first.err.contains("never expires") && first.err.ends_with(&format!("raw --resume {short}\n")),
             "{}",
             first.err
         );

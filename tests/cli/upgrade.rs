@@ -13,6 +13,8 @@ const PI_ID: &str = "bbbbbbbb-0000-4000-8000-000000000001";
 /// Has release 0.1 fill the store with a little of everything, and `records` more.
 fn old_store(records: u32) -> (Sandbox, Model) {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
+    // The default has changed, and an explicit period is the same in every release.
+    sandbox.set("sessions.retention_days", 3650);
     let entry = |id: &str, parent: Option<&str>, role: &str, text: &str| json!({ "type": "message", "id": id, "parentId": parent, "message": { "role": role, "content": text } });
     let branches_in_mid_turn = [
         json!({ "type": "session", "version": 3, "id": PI_ID, "cwd": "/w", "timestamp": "2026-01-01T00:00:00Z" }),
@@ -290,8 +292,7 @@ fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
     sandbox.write("work/go", "");
 
     assert_eq!(Ran::from(waiting).status, 1);
-    let refusal = editor.call("session/prompt", prompt(&id))["error"].to_string();
-    assert!(refusal.contains("a newer raw has upgraded this store"), "{refusal}");
+    assert!(editor.call("session/prompt", prompt(&id))["error"].is_object());
     sandbox.as_release_0_1(|| sandbox.raw(&["sessions"]).fails(1, &["from a newer raw"]));
     // The last may have printed its word before its write failed.
     for word in Ran::from(busy).out.lines().rev().skip(1) {

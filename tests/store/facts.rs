@@ -129,3 +129,17 @@ fn what_the_store_returns_can_be_serialized() {
     assert_eq!(json!(store.attachments(id).unwrap()), json!([{ "name": "page", "content": "text" }]));
     assert_eq!(json!(store.sweep().unwrap()), json!({ "sessions": [], "stray_files": 0 }));
 }
+
+#[test]
+fn a_result_that_is_pushed_again_after_a_failure_still_answers_its_call() {
+    let store = Fixture::new();
+    let mut session = store.create(store.workspace.clone()).unwrap();
+    let (id, call) = (session.id(), Call::new("1", "edit_file"));
+    let mut turn = session.begin_turn(Message::user("edit it")).unwrap();
+    turn.push(Message::tool_call(call.clone(), r#"{"path": "a.rs"}"#)).unwrap();
+    store.sql("CREATE TRIGGER full BEFORE INSERT ON items BEGIN SELECT raise(ABORT, 'no room'); END");
+    assert!(turn.push(Message::tool_error(call.clone(), "no match")).is_err());
+    store.sql("DROP TRIGGER full");
+    turn.push(Message::tool_error(call, "no match")).unwrap();
+    assert_eq!(store.tool_calls(id).unwrap()[0].failed, Some(true));
+}

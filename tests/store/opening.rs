@@ -55,11 +55,11 @@ fn a_store_in_memory_has_one_writer_per_session_too() {
 
 #[test]
 fn a_newer_store_is_refused_with_both_versions() {
-    for bump in ["PRAGMA user_version = 9", "UPDATE refinery_schema_history SET version = version + 7"] {
+    for bump in ["PRAGMA user_version = 9", "UPDATE refinery_schema_history SET version = version + 6"] {
         let store = Fixture::new();
         store.sql(bump);
         let error = Store::open(store.path("")).unwrap_err();
-        assert!(matches!(error, Error::NewerStore { found: 9, supported: 2, .. }), "{error}");
+        assert!(matches!(error, Error::NewerStore { found: 9, supported: 3, .. }), "{error}");
     }
 }
 
@@ -118,4 +118,20 @@ fn any_folder_name_will_do() {
     let folder = root.path().join(std::ffi::OsStr::from_bytes(name));
     assert_eq!(Store::open(&folder).unwrap().stats().unwrap().path, folder.join("sessions.sqlite"));
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
+}
+
+#[test]
+fn the_callback_of_a_query_can_read_a_store_in_memory() {
+    let store = Store::in_memory().unwrap();
+    let mut session = store.create(Workspace::at(".").unwrap()).unwrap();
+    session.begin_turn(Message::user("hello")).unwrap().finish(Outcome::Completed).unwrap();
+    let (sender, titles) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        store.query(&SqlQuery::new("SELECT id FROM sessions"), |_, row| {
+            let title = store.session(row[0].as_str().unwrap().parse().unwrap()).unwrap().title;
+            sender.send(title).map_err(std::io::Error::other)
+        })
+    });
+    // The limit only keeps a deadlock from hanging the tests.
+    assert_eq!(titles.recv_timeout(std::time::Duration::from_secs(60)).unwrap(), "hello");
 }

@@ -81,3 +81,27 @@ fn a_sweep_never_makes_a_free_session_busy() {
     store.sweep().unwrap();
     assert_eq!(store.path("claims").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_new_store_keeps_everything() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(Store::open(&folder).unwrap().retention().unwrap(), Retention::Never);
+    assert_eq!(Store::in_memory().unwrap().retention().unwrap(), Retention::Never);
+}
+
+#[test]
+fn a_run_keeps_its_session_while_it_is_held_and_for_a_period_after_its_last_message() {
+    let store = Fixture::new();
+    let id = store.start("delegate");
+    let mut run = store.resume(id).unwrap().delegate().unwrap();
+    run.begin_turn(Message::user("task")).unwrap().finish(Outcome::Completed).unwrap();
+    store.wait(8 * DAY);
+    assert_eq!((store.listed(), store.session(id).unwrap().expires_at), (vec![id], None));
+
+    run.begin_turn(Message::user("more")).unwrap().finish(Outcome::Completed).unwrap();
+    drop(run);
+    store.wait(6 * DAY);
+    assert!(store.prune().unwrap().sessions.is_empty() && store.session(id).unwrap().expires_at.is_some());
+    store.wait(DAY);
+    assert_eq!(store.prune().unwrap().sessions[0].id, id);
+}

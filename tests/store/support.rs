@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use raw_sessions::{
-    Call, HistoryQuery, Item, ListQuery, Message, Outcome, Role, SessionId, Store, Timestamp, Workspace,
+    Call, HistoryQuery, Item, ListQuery, Message, Outcome, Retention, Role, SessionId, Store, Timestamp,
+    Workspace,
 };
 
 pub(crate) const DAY: i64 = 86_400;
 
-/// A store in a scratch folder, with a clock that moves only when told.
+/// A store in a scratch folder that keeps sessions for a week, with a clock that moves only when told.
 pub(crate) struct Fixture {
     pub(crate) store: Store,
     pub(crate) workspace: Workspace,
@@ -23,6 +24,7 @@ impl Fixture {
         let clock = seconds.clone();
         let now = move || Timestamp::from_second(clock.load(Ordering::Relaxed)).unwrap();
         let store = Store::open_with_clock(root.path().join("raw"), now).unwrap();
+        store.set_retention(Retention::Days(7.try_into().unwrap())).unwrap();
         Self { store, workspace: Workspace::at(&root).unwrap(), root, seconds }
     }
 

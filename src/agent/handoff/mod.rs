@@ -19,6 +19,11 @@ pub(crate) struct HandedOver {
     pub(crate) left_out: LeftOut,
 }
 
+/// A brief is for a model too, so this comes before either kind of handoff.
+pub(crate) fn check_not_excluded(store: &Store, session: &Session) -> Result<(), Failure> {
+    if store.is_excluded(&session.workspace)? { Err(Failure::Excluded) } else { Ok(()) }
+}
+
 /// With no `tokens`, a copy that the agent has already will do, unless it holds something that was redacted since.
 pub(crate) fn hand_over(
     store: &Store,
@@ -28,9 +33,7 @@ pub(crate) fn hand_over(
     tokens: Option<usize>,
 ) -> Result<HandedOver, Failure> {
     check_workspace(session.id, &session.workspace)?;
-    if store.is_excluded(&session.workspace)? {
-        return Err(Failure::Excluded);
-    }
+    check_not_excluded(store, session)?;
     for resumable in handoff::resumable(store, session.id, node)? {
         let will_do = tokens.is_none() && resumable.copy.source == target.name();
         if will_do && !store.has_redacted_secret(&resumable.copy.path)? {

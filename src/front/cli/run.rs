@@ -214,6 +214,11 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             return Ok(Some(store.create(Workspace::at(".")?)?));
         }
     };
+    if let Some(owner) = earlier.owner.as_ref().filter(|_| !args.fork) {
+        context.screen.warn(format!(
+            "this is {owner}'s session, so your turns in it are never synced; add --fork to go on in a copy of your own"
+        ));
+    }
     let earlier = folder::settled(earlier, &context.workspace, &context.store, context.screen)?;
     let place = earlier.workspace.path();
     agent::check_workspace(earlier.id, &earlier.workspace)?;

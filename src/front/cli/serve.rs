@@ -17,12 +17,15 @@ pub(super) struct DashboardArgs {
     /// Only print the address
     #[arg(long)]
     no_open: bool,
+    /// Show keys and passwords as they are, and not masked
+    #[arg(long)]
+    show_secrets: bool,
     #[command(flatten)]
     model: ModelArgs,
 }
 
 pub(super) fn dashboard(args: DashboardArgs, screen: &mut Screen) -> Result<(), Problem> {
-    let Context { store, workspace, screen, .. } = Context::open(screen)?;
+    let Context { store, workspace, screen, .. } = Context::open(screen)?.showing_secrets(args.show_secrets);
     let dashboard =
         crate::front::dashboard::Dashboard::bind(args.port, store, workspace, args.model.choice())?;
     screen.print(dashboard.url())?;

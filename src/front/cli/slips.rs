@@ -50,7 +50,7 @@ fn misspelt(task: &[String], commands: &[String], of_sessions: &[String]) -> Opt
         .iter()
         .find(is_close)
         .cloned()
-        .or_else(|| of_sessions.contains(word).then(|| format!("sessions {word}")))
+        .or_else(|| (task.len() == 1 && of_sessions.contains(word)).then(|| format!("sessions {word}")))
 }
 
 /// The shortcut that the first word is one slip from.

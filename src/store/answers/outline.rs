@@ -183,7 +183,7 @@ impl Store {
             });
             let before = before.count();
             let items = Items::new(self, rows, nodes.split_off(before), view.running_item(rows)?);
-            Ok(items.skip(span.start - skipped).take(span.len()))
+            Ok(items.for_showing().skip(span.start - skipped).take(span.len()))
         })
     }
 }

@@ -92,6 +92,8 @@ pub struct Items {
     /// How many items of the first of `nodes` have been read.
     read: u32,
     batch: VecDeque<Item>,
+    /// They are masked if the store's handle masks. Those that the store reads for its own work never are.
+    is_for_showing: bool,
 }
 
 macro_rules! items {
@@ -180,7 +182,8 @@ impl Store {
         self.learn_secrets_of(&[id]);
         self.view(|view| {
             let rows = view.rows(id)?;
-            Ok(Items::new(self, rows, rows.path_to(rows.node_or_leaf(node)?)?, view.running_item(rows)?))
+            let path = rows.path_to(rows.node_or_leaf(node)?)?;
+            Ok(Items::new(self, rows, path, view.running_item(rows)?).for_showing())
         })
     }
 
@@ -348,7 +351,20 @@ impl Items {
         running: Option<u32>,
     ) -> Self {
         let (id, key) = (rows.id, rows.key);
-        Self { store: store.clone(), id, key, running, nodes: nodes.into(), read: 0, batch: VecDeque::new() }
+        Self {
+            store: store.clone(),
+            id,
+            key,
+            running,
+            nodes: nodes.into(),
+            read: 0,
+            batch: VecDeque::new(),
+            is_for_showing: false,
+        }
+    }
+
+    pub(in crate::store) fn for_showing(self) -> Self {
+        Self { is_for_showing: true, ..self }
     }
 
     /// Those with these numbers, in that order. They do not know their nodes.
@@ -364,7 +380,16 @@ impl Items {
             NodeRow { head, items: Numbers::from_columns(run[0], run[run.len() - 1], None) }
         };
         let nodes = numbers.chunk_by(|a, b| a + 1 == *b).map(run).collect();
-        Self { store: store.clone(), id, key, running: None, nodes, read: 0, batch: VecDeque::new() }
+        Self {
+            store: store.clone(),
+            id,
+            key,
+            running: None,
+            nodes,
+            read: 0,
+            batch: VecDeque::new(),
+            is_for_showing: false,
+        }
     }
 
     /// Those of other nodes of the same session.
@@ -409,6 +434,10 @@ impl Iterator for Items {
             self.batch.clear();
             return Some(Err(error));
         }
-        self.batch.pop_front().map(Ok)
+        let mut item = self.batch.pop_front()?;
+        if self.is_for_showing {
+            self.store.mask_details(&mut item.message);
+        }
+        Some(Ok(item))
     }
 }

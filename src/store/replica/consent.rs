@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
-use super::Replica;
+use super::stream::Stream;
+use super::{Case, Replica};
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
@@ -46,6 +47,17 @@ impl Replica {
 
     pub(crate) fn may_send(&self, workspace: &Workspace) -> bool {
         self.consent(&Project::of(workspace)) == Some(true)
+    }
+
+    /// Whether the remote has this session already, and pushing it would name no new folder there.
+    ///
+    /// The user sent it from some machine, so its changes follow unless they have said no on this one.
+    pub(crate) fn is_shared_already(&self, case: &Case) -> Result<bool> {
+        let (Some(here), Some(Stream { about, .. })) = (&case.here, &case.stream) else { return Ok(false) };
+        if about.deleted_at.is_some() || self.consent(&Project::of(&here.workspace)) == Some(false) {
+            return Ok(false);
+        }
+        Ok(self.places.revised(about.place.clone(), &here.workspace)?.path == about.place.path)
     }
 
     pub(crate) fn save_consent(&mut self, project: &Project, is_given: bool) -> Result<()> {

@@ -119,7 +119,7 @@ fn a_chain_of_200000_nodes_is_walked_without_recursion() {
         "fork last",
         "checkout last n2",
         "verify",
-        "delete last",
+        "delete --yes last",
     ] {
         capped(&sandbox, 200, &format!("sessions {command} >/dev/null")).ok();
     }

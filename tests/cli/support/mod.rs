@@ -1,4 +1,5 @@
 mod agents;
+mod dashboard;
 mod home;
 mod model;
 mod postgres;
@@ -10,6 +11,7 @@ mod terminal;
 mod transcripts;
 
 pub(crate) use agents::{AGENTS, Agent, OpenCode, Transcript};
+pub(crate) use dashboard::Server;
 pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use postgres::{Link, PASSWORD, Postgres};
@@ -17,4 +19,4 @@ pub(crate) use rpc::Rpc;
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
 pub(crate) use streams::{End, Piece};
 pub(crate) use terminal::Terminal;
-pub(crate) use transcripts::{ID, lines};
+pub(crate) use transcripts::{ID, LiveTranscript, lines};

@@ -16,7 +16,8 @@ pub(crate) struct Rpc {
 
 impl Rpc {
     pub(crate) fn start(sandbox: &Sandbox, command: &str) -> Self {
-        let mut child = sandbox.command(&[command]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            sandbox.command(&Vec::from_iter(command.split(' '))).stdin(Stdio::piped()).spawn().unwrap();
         Self {
             lines: BufReader::new(child.stdout.take().unwrap()).lines(),
             child,

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use raw_sessions::{Message, Outcome, SessionId, Store, Timestamp, Workspace};
@@ -17,6 +18,8 @@ pub(crate) struct Sandbox {
     pub(crate) work: PathBuf,
     config: Mutex<Value>,
     binary: Mutex<PathBuf>,
+    /// How many days ahead the clock of its commands is.
+    day: AtomicI64,
     _root: tempfile::TempDir,
 }
 
@@ -40,6 +43,7 @@ impl Sandbox {
             binary: Mutex::new(
                 std::env::var_os("RAW_BINARY").unwrap_or(env!("CARGO_BIN_EXE_raw").into()).into(),
             ),
+            day: AtomicI64::new(0),
             _root: root,
         }
     }
@@ -125,8 +129,58 @@ impl Sandbox {
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = self.program(self.binary());
+        if self.day() != 0 {
+            command = self.program("faketime");
+            command.env("NO_FAKE_STAT", "1").args(["-f", &format!("{:+}d", self.day())]).arg(self.binary());
+        }
         command.args(args);
         command
+    }
+
+    /// Has its commands run so many days from now, which needs faketime.
+    pub(crate) fn go_to_day(&self, day: i64) {
+        self.day.store(day, Ordering::Relaxed);
+    }
+
+    pub(crate) fn day(&self) -> i64 {
+        self.day.load(Ordering::Relaxed)
+    }
+
+    /// Sets that period in the config, and has a command give it to the store.
+    pub(crate) fn expire_after_a_week(&self) {
+        self.set("sessions.retention_days", 7);
+        self.raw(&["sessions", "stats"]).ok();
+    }
+
+    /// Runs a command in another folder under the home, which is made if need be.
+    pub(crate) fn raw_in(&self, folder: &str, args: &[&str]) -> Ran {
+        self.command(args).current_dir(self.folder(folder)).spawn().unwrap().into()
+    }
+
+    pub(crate) fn folder(&self, name: &str) -> PathBuf {
+        fs::create_dir_all(self.home.join(name)).unwrap();
+        self.home.join(name)
+    }
+
+    /// Saves a turn whose output is `word`, after these options, and returns its session.
+    pub(crate) fn echo(&self, options: &[&str], word: &str) -> String {
+        let ran = self.raw(&[options, &["--json", "--shell", &format!("echo {word}")]].concat()).ok();
+        ran.json()["session"].as_str().unwrap().to_owned()
+    }
+
+    /// The first column of a query's rows.
+    pub(crate) fn column(&self, sql: &str) -> Vec<Value> {
+        self.json(&["sql", sql])["rows"].as_array().unwrap().iter().map(|row| row[0].clone()).collect()
+    }
+
+    pub(crate) fn ids(&self) -> Vec<String> {
+        self.listed().iter().map(|session| session["id"].as_str().unwrap().to_owned()).collect()
+    }
+
+    /// Whether any file of the store has these bytes, uncompressed.
+    pub(crate) fn has_on_disk(&self, text: &str) -> bool {
+        let mut grep = self.program("grep");
+        grep.args(["-rqF", "--", text]).arg(self.state()).status().unwrap().success()
     }
 
     pub(crate) fn spawn(&self, args: &[&str]) -> Child {

@@ -110,3 +110,58 @@ impl Sandbox {
         })
     }
 }
+
+/// A transcript of Claude Code's whose turns have today's date, on the sandbox's clock.
+pub(crate) struct LiveTranscript {
+    pub(crate) id: String,
+    pub(crate) path: PathBuf,
+    folder: PathBuf,
+}
+
+impl LiveTranscript {
+    /// A new one, of a session in a folder under the home.
+    pub(crate) fn new(sandbox: &Sandbox, folder: &str) -> Self {
+        let id = uuid::Uuid::new_v4().to_string();
+        let path = sandbox.write(&format!(".claude/projects/p/{id}.jsonl"), "");
+        Self { id, path, folder: sandbox.folder(folder) }
+    }
+
+    /// Hands `session` to Claude Code, and returns the copy.
+    pub(crate) fn handed(sandbox: &Sandbox, session: &str) -> Self {
+        let copy = sandbox.json(&["handoff", session, "--to", "claude-code", "--budget", "1000"]);
+        let [id, path] = ["id", "path"].map(|key| copy[key].as_str().unwrap().to_owned());
+        Self { id, path: path.into(), folder: sandbox.work.clone() }
+    }
+
+    /// The transcript of a sub-agent of this session.
+    pub(crate) fn run(&self) -> Self {
+        let path = self.path.with_extension("").join("subagents/agent-1.jsonl");
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(&path, "").unwrap();
+        Self { id: self.id.clone(), path, folder: self.folder.clone() }
+    }
+
+    /// Adds a prompt, and an answer that was one request.
+    pub(crate) fn turn(&self, sandbox: &Sandbox, prompt: &str, answer: &str) -> &Self {
+        self.say(sandbox, "user", prompt).say(sandbox, "assistant", answer)
+    }
+
+    pub(crate) fn say(&self, sandbox: &Sandbox, role: &str, text: &str) -> &Self {
+        let mut content = std::fs::read_to_string(&self.path).unwrap();
+        let last = content
+            .lines()
+            .rev()
+            .find_map(|line| serde_json::from_str::<Value>(line).unwrap().get("uuid").cloned());
+        let (uuid, is_run) = (uuid::Uuid::new_v4().to_string(), self.path.ends_with("agent-1.jsonl"));
+        let usage = (role == "assistant").then(|| json!({ "input_tokens": 100, "output_tokens": 5 }));
+        let record = json!({
+            "type": role, "uuid": uuid, "parentUuid": last, "sessionId": self.id, "cwd": self.folder,
+            "isSidechain": is_run, "agentId": is_run.then_some("1"),
+            "timestamp": jiff::Timestamp::now() + jiff::SignedDuration::from_hours(24 * sandbox.day()),
+            "message": { "id": uuid, "role": role, "model": "m", "content": [{ "type": "text", "text": text }], "usage": usage },
+        });
+        content.push_str(&format!("{record}\n"));
+        std::fs::write(&self.path, content).unwrap();
+        self
+    }
+}

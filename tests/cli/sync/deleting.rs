@@ -69,6 +69,7 @@ fn deleting_many_of_another_machines_sessions_asks_first_at_either_end() {
             .raw(&[&["sessions", "delete", "--yes"], &ids.each_ref().map(String::as_str)[..]].concat())
             .ok()
     };
+    desktop.start("agreed to");
     sync_in_turn(url, [&laptop, &desktop]);
     delete_all();
     desktop.start("goes all the same");
@@ -82,26 +83,28 @@ fn deleting_many_of_another_machines_sessions_asks_first_at_either_end() {
     assert_eq!(counts(&desktop.sync(url, &[]), DELETED), [0, 6]);
     laptop.raw(&sync).fails(1, &["has deleted 6 sessions", &ids[0][..8]]);
     Terminal::start(&laptop.command(&sync)).sees("here too?").press("n\r").sees("Pushed 6 sessions");
-    assert_eq!((desktop.synced(url), desktop.listed().len()), ([0, 6], 7));
+    assert_eq!((desktop.synced(url), desktop.listed().len()), ([0, 6], 8));
 }
 
 #[test]
 #[ignore = "needs PostgreSQL"]
-fn expiry_is_local_and_what_has_expired_comes_back_only_with_a_new_message() {
+fn expiry_is_local_and_what_has_expired_comes_back_under_a_longer_period() {
     let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
     laptop.set("sessions.retention_days", "never");
     laptop.listed();
     let (url, [recent, old]) =
         (&postgres.url("ann"), [3, 30].map(|days| laptop.save_at(&laptop.work, days, [Message::user("x")])));
     laptop.synced(url);
+    desktop.expire_after_a_week();
     assert_eq!(counts(&desktop.sync(url, &[]), ["pulled", "too_old"]), [1, 1]);
 
     desktop.set("sessions.retention_days", 1);
     desktop.raw(&["sessions", "prune"]).ok();
     laptop.store().rename(recent, "no message").unwrap();
+    assert_eq!([&laptop, &desktop].map(|machine| machine.synced(url)), [[1, 0], [0, 0]]);
     desktop.set("sessions.retention_days", "never");
-    assert_eq!([&laptop, &desktop, &laptop].map(|machine| machine.synced(url)), [[1, 0], [0, 1], [0, 0]]);
-    assert_eq!((&desktop.listed()[0]["id"], laptop.listed().len()), (&json!(old), 2));
+    assert_eq!([&desktop, &laptop].map(|machine| machine.synced(url)), [[0, 2], [0, 0]]);
+    assert_eq!((&desktop.listed()[1]["id"], laptop.listed().len()), (&json!(old), 2));
 
     laptop.say(recent, "a message", "at last");
     assert_eq!([&laptop, &desktop].map(|machine| machine.synced(url)), [[1, 0], [0, 1]]);

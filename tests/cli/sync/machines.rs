@@ -13,12 +13,12 @@ const GIT: &str = "git -c user.name=n -c user.email=n@example.com";
 fn the_first_sync_asks_and_then_turns_titles_pins_and_usage_converge() {
     let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
     let (url, id) = (&postgres.url("ann"), laptop.start("one"));
-    let asked = laptop.raw(&["sessions", "sync", url]).fails(1, &["first sync", "1 session", "--yes"]);
+    let asked = laptop.raw(&["sessions", "sync", url]).fails(1, &["New there", "1 session", "--yes"]);
     assert!(asked.err.contains(laptop.work.to_str().unwrap()));
     assert_eq!(counts(&laptop.json(&["sync", url, "--dry-run"]), ["pushed", "pulled"]), [1, 0]);
     assert_eq!(postgres.sql("SELECT to_regnamespace('raw_sessions')"), "");
     Terminal::start(&laptop.command(&["sessions", "sync", url]))
-        .sees("Send 1 session")
+        .sees("now and in later syncs?")
         .press("y\r")
         .sees("Pushed 1 session");
 

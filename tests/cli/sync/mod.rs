@@ -2,9 +2,12 @@
 
 mod chaos;
 mod connecting;
+mod consent;
 mod deleting;
+mod expiry;
 mod machines;
 mod redacting;
+mod survival;
 mod team;
 
 use std::collections::BTreeMap;

@@ -126,3 +126,34 @@ fn an_owners_redaction_is_followed_across_a_wipe() {
         (json!([]), vec!["the [redacted]".into()])
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn last_and_continue_never_pick_a_colleagues_session() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let in_anns_folder = |args: &[&str]| Ran::from(bob.command(args).current_dir(&ann.work).spawn().unwrap());
+    let own = in_anns_folder(&["--json", "--shell", "echo mine"]).ok().json()["session"].take();
+    let theirs = ann.echo(&[], "theirs");
+    ann.sync(&postgres.url("ann"), &[]);
+    assert_eq!(bob.sync(&postgres.url("bob"), &["--team"])["pulled"], 1);
+
+    assert_eq!(in_anns_folder(&["sessions", "show", "last", "--json"]).ok().json()["session"]["id"], own);
+    assert_eq!(in_anns_folder(&["-c", "--json", "--shell", "true"]).ok().json()["session"], own);
+    assert!(bob.raw(&["-R", &theirs, "--shell", "true"]).ok().err.contains("ann's session"));
+    bob.raw(&["sessions", "delete", "--yes", own.as_str().unwrap()]).ok();
+    in_anns_folder(&["-c", "--shell", "true"]).fails(1, &["no session"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_role_that_could_change_other_peoples_history_is_warned() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    ann.echo(&[], "theirs");
+    ann.sync(&postgres.url("ann"), &[]);
+    let is_warned = || {
+        bob.raw(&["sessions", "sync", "--yes", &postgres.url("bob")]).ok().err.contains("row-level security")
+    };
+    assert!(!is_warned());
+    postgres.sql("ALTER ROLE bob BYPASSRLS");
+    assert!(is_warned());
+}

@@ -43,6 +43,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     let (session, budget) =
         (context.current(&args.id, Purpose::Continue)?, args.budget.map(|tokens| tokens as usize));
+    handoff::check_not_excluded(store, &session)?;
     warn_of_secrets(screen, store, &session);
     let Some(target) = target else {
         let text = brief::brief(store, &session, node, budget.unwrap_or(brief::DEFAULT_TOKENS))?;

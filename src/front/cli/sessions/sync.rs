@@ -141,6 +141,12 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
     if report.refilled {
         screen.warn("the remote has been wiped or restored since the last sync; each store fills in what it has as it syncs");
     }
+    if report.bypasses_row_security {
+        screen.warn(
+            "your role there bypasses row-level security, so it could change or delete other people's history; \
+             sync with one that was made by a plain CREATE ROLE",
+        );
+    }
     if report.kept > 0 {
         let sessions = human::count(report.kept, "session");
         screen.warn(format!(

@@ -84,6 +84,7 @@ pub(super) async fn hand_over(
         let target = handoff::target_named(&to)?;
         Current::new(store).session(id, Purpose::Continue);
         let session = store.session(id)?;
+        crate::agent::handoff::check_not_excluded(store, &session)?;
         let Some(target) = target else {
             return Ok(
                 json!({ "text": brief::brief(store, &session, None, brief::DEFAULT_TOKENS)?, "remarks": [] }),

@@ -38,8 +38,6 @@ impl Chat {
             profile.model.host()
         ));
         self.flags = flags;
-        // Otherwise `/new` would go back to the flags that this switch has replaced.
-        self.launch_flags = Choice::default();
         Ok(())
     }
 

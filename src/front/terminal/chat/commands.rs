@@ -136,7 +136,9 @@ impl Chat {
         // The new session goes on with this one's agent and model.
         let mut session = store.create(self.workspace())?;
         self.session.host_state().map(|choice| session.set_host_state(choice.clone())).transpose()?;
+        let flags = self.flags.clone();
         self.switch_to(session)?;
+        self.flags = flags;
         self.screen.status("New session.");
         Ok(())
     }
@@ -198,6 +200,7 @@ impl Chat {
 
     fn hand_over(&mut self, name: &str) -> Result<(), Problem> {
         let (target, session) = (handoff::target_named(name)?, self.store.session(self.saved_id()?)?);
+        agent::handoff::check_not_excluded(&self.store, &session)?;
         warn_of_secrets(&self.screen, &self.store, &session);
         let Some(target) = target else {
             return self.screen.print(brief::brief(&self.store, &session, None, brief::DEFAULT_TOKENS)?);

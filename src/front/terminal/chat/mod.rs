@@ -30,7 +30,7 @@ pub(crate) struct Chat {
     /// The saved store, which under `--no-save` is not the session's.
     store: Store,
     screen: Screen,
-    /// What was chosen at the start, which holds for every session.
+    /// What was chosen at the start, which does not replace what a session that is resumed later remembers.
     launch_flags: Choice,
     /// The same after any `/model` and `/agent`.
     flags: Choice,
@@ -209,7 +209,7 @@ impl Chat {
         self.runtime.block_on(self.processes.close());
         // A session that has its own agent must keep that agent's rules.
         if session.host_state().is_some() {
-            self.flags = self.launch_flags.clone();
+            self.flags = self.launch_flags.as_defaults_for(&Choice::remembered(session.host_state()));
         }
         (self.session, self.processes, self.allowed) = (session, Processes::default(), RefCell::default());
         self.show_recent()
