@@ -364,7 +364,7 @@ fn no_editor_or_terminal_is_shown_a_secret() {
     drop(editor);
 
     for (command, last_shown) in
-        [(&["sessions", "browse"][..], "] deploy"), (&["-R"], "deploy again"), (&["-c"], "deploy again")]
+        [(&["sessions", "browse"][..], "[masked"), (&["-R"], "deploy again"), (&["-c"], "deploy again")]
     {
         let shown = Terminal::start(&sandbox.command(command)).sees(last_shown).text();
         planted.assert_clean(&command.join(" "), &shown);

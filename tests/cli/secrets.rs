@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::*;
 
 /// In a shape, `{a40}` stands for 40 random characters of the class `a`.
-const KINDS: [(&str, &str); 36] = [
+const KINDS: [(&str, &str); 40] = [
     ("AWS access key", "AKIA{B16}"),
     ("AWS secret key", "AWS_SECRET_ACCESS_KEY={a40}"),
     ("Anthropic", "sk-ant-api03-{u93}AA"),
@@ -44,6 +44,10 @@ const KINDS: [(&str, &str); 36] = [
     ("private key", "-----BEGIN RSA PRIVATE KEY-----\n{a64}\n{a64}\n{a40}\n-----END RSA PRIVATE KEY-----"),
     ("password in a URL", "postgres://app:{a16}@db.internal:5432/app"),
     ("bearer token", "Authorization: Bearer {a40}"),
+    ("password with symbols", "DB_PASSWORD={s16}"),
+    ("Django key", "SECRET_KEY = '{s50}'"),
+    ("key in a URL", "https://api.acme.test/v1?api_key={a24}&page=1"),
+    ("Basic auth", "Authorization: Basic {a30}=="),
     ("any named key", "api_key = \"{a32}\""),
 ];
 
@@ -60,6 +64,7 @@ pub(crate) fn generated(shape: &str, random: &mut fastrand::Rng) -> String {
             "h" => format!("{digits}abcdef"),
             "B" => format!("{upper}234567"),
             "l" => letters.clone(),
+            "s" => format!("{letters}{digits}!@#$%^&*()-_=+"),
             _ => digits.into(),
         };
         (0..piece[1..].parse().unwrap()).map(|_| char::from(random.choice(class.bytes()).unwrap())).collect()
