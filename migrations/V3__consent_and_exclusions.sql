@@ -46,7 +46,7 @@ CREATE TABLE findings (
     anchor  INTEGER NOT NULL,
     kind    TEXT NOT NULL,
     preview TEXT NOT NULL,
-    PRIMARY KEY (item, digest)
+    PRIMARY KEY (item, digest, start)
 ) STRICT, WITHOUT ROWID;
 
 PRAGMA user_version = 3;

@@ -21,7 +21,7 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
     // It is for a model, so its secrets are masked whatever the caller may see.
     #[cfg(feature = "secrets")]
     let store = &store.with_secrets_masked();
-    store.learn_secrets_of(&[session.id]);
+    store.update_masks();
     let session = &store.session(session.id)?;
     let (id, context) = (&session.short_id, store.context(session.id, node)?);
     let ending = format!(

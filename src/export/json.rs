@@ -27,7 +27,9 @@ const PART_ITEMS: u32 = 200;
 const MAX_HELD_BYTES: u64 = 1 << 20;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
-    write!(out, "{{\"format\":\"{FORMAT}\",\"version\":{VERSION},")?;
+    // Imported, its masks would pass for the messages that they stand for.
+    let format = if store.masks_any_of(session.id).map_err(carried)? { PART_FORMAT } else { FORMAT };
+    write!(out, "{{\"format\":\"{format}\",\"version\":{VERSION},")?;
     write_session(store, session, whole, out)?;
     writeln!(out)
 }

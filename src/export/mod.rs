@@ -59,7 +59,7 @@ impl Part {
 
     /// The session as this part of it is to be titled. Its own title may be a prompt that is left out.
     pub(crate) fn heading(&self, store: &Store, id: SessionId) -> Result<Session> {
-        store.learn_secrets_of(&[id]);
+        store.update_masks();
         let mut session = store.session(id)?;
         if let Some(first) = self.turns.as_ref().map(|turns| *turns.start()).filter(|&first| first > 1) {
             let (turns, _) = store.outline_of(id, first..=first)?;

@@ -71,6 +71,8 @@ pub struct ImportReport {
     pub bytes_read: u64,
     /// How often a secret that a backup has redacted was found here, and redacted too.
     pub redacted: u64,
+    /// How many folders are now excluded here, because a backup of another store excludes them.
+    pub excluded_folders: u64,
     /// The sessions in the files that were read.
     #[serde(skip)]
     pub sessions: Vec<SessionId>,

@@ -378,9 +378,16 @@ impl Sink {
         Ok(())
     }
 
-    /// Takes over another store's usage and deletions, once its sessions are here.
+    /// Takes over another store's usage, deletions and excluded folders, once its sessions are here.
     pub(super) fn merge_records(&mut self, source: &Store) -> Result<()> {
-        if self.is_selective() { Ok(()) } else { self.bulk.merge_records(source) }
+        if matches!(self.selection, Selection::Finding(..)) {
+            return Ok(());
+        }
+        if !self.is_selective() {
+            self.bulk.merge_records(source)?;
+        }
+        self.report.excluded_folders += self.bulk.merge_exclusions(source)?;
+        Ok(())
     }
 
     /// Reports the lines that a file's reader passed over.

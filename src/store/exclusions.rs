@@ -12,7 +12,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::ledger::moves;
-use crate::store::write::delete::Removal;
+use crate::store::write::delete::{self, Removal};
 use crate::store::{Store, Unfinished};
 use crate::sys::paths;
 
@@ -22,6 +22,8 @@ use crate::sys::paths;
 pub struct Purged {
     /// How many sessions, not counting their delegated runs.
     pub sessions: u64,
+    /// How many of those a sync had brought from another machine. They stay there, and on the remote.
+    pub pulled_sessions: u64,
     /// How many rows of the usage ledger.
     pub requests: u64,
     /// Why something of the folder may still be in the store. If there is no reason, nothing is.
@@ -71,6 +73,41 @@ impl Exclusions {
         !self.is_empty() && (self.covers_path(folder) || self.covers(&Workspace::recorded(folder)))
     }
 
+    /// Has the next sync delete the sessions that this store sent from these folders, and has since let expire.
+    fn delete_expired_from_remotes(&self, transaction: &Connection) -> Result<()> {
+        let sql = "SELECT id, CAST(about AS TEXT) ->> '$.place.path' FROM streams JOIN tombstones USING (id)
+                   WHERE has_expired AND owner = '' AND arrival ISNULL AND sent_item > 0 AND json_valid(CAST(about AS TEXT))";
+        let sent: Vec<(SessionId, Option<String>)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
+        for (id, folder) in sent {
+            if folder.is_some_and(|folder| self.covers_folder(Path::new(&folder))) {
+                delete::turn_expiry_into_deletion(transaction, id)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps excluded what has been moved from `old` to `new`. The old paths stay, as transcripts still name them.
+    pub(in crate::store) fn follow_move(transaction: &Connection, old: &Path, new: &Path) -> Result<()> {
+        let all = Self::all(transaction)?;
+        let mut moved =
+            Vec::from_iter(all.0.iter().filter_map(|folder| Some(new.join(paths::below(folder, old)?))));
+        if all.covers_path(old) && !all.covers_path(new) {
+            moved.push(new.to_owned());
+        }
+        // Joining an empty path leaves a slash at the end, which the components do not have.
+        Self(moved.iter().map(|folder| folder.components().collect()).collect()).save(transaction).map(drop)
+    }
+
+    /// Adds them to a store. Returns how many are new there.
+    pub(in crate::store) fn save(&self, transaction: &Connection) -> Result<u64> {
+        let sql = "INSERT OR IGNORE INTO exclusions (path, is_purged) VALUES (?, FALSE)";
+        let mut added = 0;
+        for folder in &self.0 {
+            added += transaction.run(sql, [columns::path_bytes(folder)])? as u64;
+        }
+        Ok(added)
+    }
+
     /// The sessions that they cover, hidden ones too, each before its runs.
     pub(in crate::store) fn sessions(&self, connection: &Connection) -> Result<Vec<ExcludedSession>> {
         if self.is_empty() {
@@ -102,8 +139,7 @@ impl Store {
         let folder = as_saved(folder.as_ref());
         // An import that is under way has read the list already.
         let _no_import = self.exclude_imports()?;
-        let sql = "INSERT OR IGNORE INTO exclusions (path, is_purged) VALUES (?, FALSE)";
-        self.write(|transaction| transaction.run(sql, [columns::path_bytes(&folder)]))?;
+        self.write(|transaction| Exclusions(vec![folder.clone()]).save(transaction))?;
         Ok(folder)
     }
 
@@ -165,18 +201,24 @@ impl Store {
         let mut purged = Purged { requests, ..Purged::default() };
         for session in &sessions {
             match self.purge_session(session) {
-                Ok(()) => purged.sessions += u64::from(!session.is_run),
+                Ok(_) if session.is_run => {}
+                Ok(was_pulled) => {
+                    purged.sessions += 1;
+                    purged.pulled_sessions += u64::from(was_pulled);
+                }
                 Err(busy @ Error::Busy { .. }) => purged.obstacles.push(busy.to_string()),
                 Err(error) => return Err(error),
             }
         }
+        self.write(|transaction| only.delete_expired_from_remotes(transaction))?;
         if !self.vacuum(progress)? {
             purged.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
         }
         Ok(purged)
     }
 
-    fn purge_session(&self, &ExcludedSession { key, id, .. }: &ExcludedSession) -> Result<()> {
+    /// Returns whether a sync had brought it from another machine.
+    fn purge_session(&self, &ExcludedSession { key, id, .. }: &ExcludedSession) -> Result<bool> {
         let _claim = self.shared.claims.take(id)?;
         self.write(|transaction| {
             let sql = "SELECT EXISTS (SELECT 1 FROM remotes CROSS JOIN streams ON remote = remotes.key
@@ -184,9 +226,10 @@ impl Store {
                                           AND arrival NOTNULL)
                        FROM sessions WHERE id = ?";
             // A run has gone with its session already.
-            let Some(was_pulled) = transaction.column(sql, [id])?.pop() else { return Ok(()) };
+            let Some(was_pulled) = transaction.column(sql, [id])?.pop() else { return Ok(false) };
+            // An expiry is the removal that no sync passes on, so the other machine keeps its session.
             let removal = if was_pulled { Removal::Expiry } else { Removal::Deletion(Unfinished::Delete) };
-            self.retire(transaction, key, id, removal)
+            self.retire(transaction, key, id, removal).map(|()| was_pulled)
         })
     }
 

@@ -66,6 +66,7 @@ pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
 #[cfg(feature = "secrets")]
 pub use self::secrets::findings::Finding;
+pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
 pub use self::secrets::redact::Redacted;
 pub(crate) use self::sources::{

@@ -1,7 +1,5 @@
 //! Sending sessions and usage, in commits that each hold some streams whole.
 
-use rustc_hash::FxHashSet;
-
 use super::run::{Attempt, Run};
 use super::upload::Upload;
 use super::{Phase, SyncError};
@@ -18,10 +16,9 @@ impl Run<'_> {
         &mut self,
         mut cases: Vec<&'c Case>,
     ) -> Result<Vec<&'c Case>, SyncError> {
-        let findings = self
-            .replica
-            .findings(&cases, |done, total| self.attendant.progress(Phase::Searching, done, total))?;
-        let holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
+        let holders = self.replica.holders_of_secrets(&cases, |done, total| {
+            self.attendant.progress(Phase::Searching, done, total)
+        })?;
         self.tally
             .held
             .extend(cases.iter().filter(|case| holders.contains(&case.id)).map(|case| case.session));

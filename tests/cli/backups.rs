@@ -167,3 +167,23 @@ fn a_backup_that_is_killed_while_it_is_updated_is_as_it_was_or_as_it_should_be()
     sandbox.json(&["backup", "../copy"]);
     assert_eq!(copy_of(&sandbox).everything(), sandbox.everything());
 }
+
+#[test]
+fn a_rolled_back_store_takes_no_name_usage_or_turn_from_its_backup_even_after_a_redaction() {
+    let sandbox = Sandbox::new();
+    let [continued, renamed] = ["continued", "renamed"].map(|word| sandbox.echo(&[], word));
+    sandbox.script("cp -a ~/.local ~/snapshot").ok();
+    sandbox.echo(&["-R", &continued], "unique");
+    sandbox.json(&["rename", &renamed, "Named"]);
+    sandbox
+        .import_claude(&[sandbox.claude(1, "user", "deleted"), sandbox.claude(2, "assistant", "with usage")]);
+    sandbox.json(&["delete", "--yes", ID]);
+    sandbox.json(&["backup", "../copy"]);
+    sandbox.script("rm -r ~/.local && mv ~/snapshot ~/.local").ok();
+    sandbox.echo(&["-R", &continued], "hunter2hunter2");
+    sandbox.piped(&["sessions", "redact"], "hunter2hunter2").ok();
+    sandbox.json(&["backup", "../copy"]);
+
+    let copy = copy_of(&sandbox);
+    assert_eq!((copy.hits("unique"), copy.hits("Named"), copy.tokens()), (1, 1, (100, 5)));
+}

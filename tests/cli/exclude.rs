@@ -102,7 +102,7 @@ fn a_purge_asks_and_leaves_no_text_or_usage_in_the_store_or_its_next_backup() {
     sandbox.raw(&["sessions", "exclude", "../client", "--purge"]).fails(1, &["2 sessions", "--yes"]);
     assert!(sandbox.has_on_disk("confidential"));
     let purged = sandbox.json(&["exclude", "../client", "--purge", "--yes"])["purged"].take();
-    assert_eq!(purged, json!({ "sessions": 2, "requests": 3, "obstacles": [] }));
+    assert_eq!(purged, json!({ "sessions": 2, "pulled_sessions": 0, "requests": 3, "obstacles": [] }));
     assert_eq!((sandbox.ids(), requests(&sandbox)), (vec![open.id], json!(1)));
     assert_eq!(sandbox.json(&["stats"])["payload_files"], 0);
     assert!(!sandbox.has_on_disk("confidential") && !sandbox.has_on_disk("client/"));
@@ -110,4 +110,25 @@ fn a_purge_asks_and_leaves_no_text_or_usage_in_the_store_or_its_next_backup() {
 
     sandbox.json(&["backup", "../nas"]);
     assert_eq!(sandbox.script("grep -rl confidential ~/nas; find ~/nas -name '*.zst'").out, "");
+}
+
+#[test]
+fn an_exclusion_follows_a_move_and_a_restore_to_a_new_store() {
+    let (sandbox, restored) = (Sandbox::new(), Sandbox::new());
+    let [hidden, _] = two_projects(&sandbox);
+    sandbox.import(&[]);
+    sandbox
+        .script("$RAW sessions exclude ~/client && mv ~/client ~/acme && $RAW sessions move ~/client ~/acme")
+        .ok();
+    let both = json!(["acme", "client"].map(|name| sandbox.home.join(name)));
+    let backup = sandbox.backup();
+    assert_eq!(restored.import(&[&backup]), [2, 0, 0]);
+    for store in [&sandbox, &restored] {
+        assert_eq!(store.json(&["exclude"])["excluded"], both);
+        store.raw(&["sessions", "handoff", &hidden.id, "--to", "markdown"]).fails(1, &["excluded"]);
+    }
+
+    sandbox.json(&["exclude", "--undo", "../client"]);
+    assert_eq!(sandbox.json(&["import", &backup])["excluded_folders"], 0);
+    assert!(sandbox.raw(&["sessions", "move", &hidden.id, "."]).ok().err.contains("left an excluded folder"));
 }

@@ -244,16 +244,39 @@ fn a_mask_keeps_every_offset_and_goes_once_it_is_dismissed() {
 }
 
 #[test]
-fn a_masked_export_imports_and_never_takes_the_place_of_the_exact_text() {
+fn a_masked_export_cannot_be_imported_and_one_with_no_secret_can() {
     let (sandbox, other) = (Sandbox::new(), Sandbox::new());
-    let prompt = format!("use {}", token(1));
-    sandbox.import_claude(&[sandbox.claude(1, "user", &*prompt)]);
-    let export = sandbox.json(&["export", ID, "--format", "json"])["path"].as_str().unwrap().to_owned();
-    assert_eq!((other.import(&[&export]), sandbox.import(&[&export])), ([1, 0, 0], [0, 0, 1]));
-    assert!(other.context(ID)[0].starts_with("use [masked"));
-    other.merge_into(&sandbox);
-    sandbox.merge_into(&other);
-    assert_eq!([sandbox.branches(ID), other.branches(ID)], [[prompt.clone()], [prompt]]);
+    let export =
+        |id: &str| sandbox.json(&["export", id, "--format", "json"])["path"].as_str().unwrap().to_owned();
+    let [secret, plain] = [&*token(1), "plain"].map(|word| export(&sandbox.echo(&[], word)));
+    other.raw(&["sessions", "import", &secret]).fails(1, &["masked", "--tree"]);
+    assert_eq!((other.import(&[&plain]), other.ids().len()), ([1, 0, 0], 1));
+}
+
+#[test]
+fn a_password_that_only_another_session_gives_away_is_masked_by_the_first_command() {
+    let password = "Zq7vK2mXw9Lp4Rt8";
+    for command in [
+        &["sessions"][..],
+        &["sessions", "stats"],
+        &["show", "last"],
+        &["search", "zebra"],
+        &["sessions", "sql", "SELECT title FROM sessions"],
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.save([Message::user("look"), Message::assistant(format!("postgres://app:{password}@db/x"))]);
+        sandbox.save([Message::user(format!("zebra {password}"))]);
+        let out = sandbox.raw(command).ok().out;
+        assert!(out.contains("[masked") && !out.contains(password), "{out}");
+    }
+}
+
+#[test]
+fn the_line_that_blame_reads_from_a_file_is_masked() {
+    let sandbox = Sandbox::new();
+    sandbox.write("work/.env", format!("GITHUB_TOKEN={}\n", token(1)));
+    let ran = sandbox.raw(&["blame", ".env:1"]).ok();
+    assert!((ran.out + &ran.err).contains(&format!("GITHUB_TOKEN=[masked{}]", ".".repeat(32))));
 }
 
 #[test]

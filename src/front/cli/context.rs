@@ -70,6 +70,15 @@ impl Context {
 
     pub(super) fn catch_up(&self) {
         self.screen.warn_of(Current::new(&self.store).all());
+        self.update_masks();
+    }
+
+    /// The store would do this by itself, but with no progress bar, and after a first import it takes a while.
+    pub(super) fn update_masks(&self) {
+        let mut bar = None;
+        self.store.update_masks_with_progress(|done, total| {
+            bar.get_or_insert_with(|| self.screen.progress("looking for secrets to mask")).set(done, total)
+        });
     }
 
     /// The session with all that its source has by now.
@@ -77,6 +86,9 @@ impl Context {
         let mut current = Current::new(&self.store);
         let found = current.resolve(typed, &self.workspace);
         self.screen.warn_of(if let Ok(id) = found { current.session(id, purpose) } else { current });
+        if matches!(purpose, Purpose::Read) {
+            self.update_masks();
+        }
         Ok(self.store.session(found?)?)
     }
 
@@ -86,6 +98,7 @@ impl Context {
 
     /// Resolves all of them before anything is done to one, and names each once.
     pub(super) fn sessions(&self, typed: &[String]) -> Result<Vec<Session>, Problem> {
+        self.update_masks();
         let mut sessions = typed.iter().map(|typed| self.session(typed)).collect::<Result<Vec<_>, _>>()?;
         let mut seen = std::collections::HashSet::new();
         sessions.retain(|session| seen.insert(session.id));

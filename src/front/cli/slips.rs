@@ -56,10 +56,14 @@ fn misspelt(task: &[String], commands: &[String], of_sessions: &[String]) -> Opt
 /// The shortcut that the first word is one slip from.
 fn misspelt_shortcut(words: &[&str]) -> Option<&'static str> {
     let first = words.first()?.to_lowercase();
+    // A longer sentence that starts with a capital, such as `Show me the tests`, is a task.
+    if words.len() > 2 && super::SHORTCUTS.contains(&first.as_str()) {
+        return None;
+    }
     let is_meant = |name: &&str| {
         // A short name is one letter from many words, such as `slow` and `shop`, but none of those has its letters.
         let has_its_letters = name.len() == first.len() && name.chars().all(|letter| first.contains(letter));
-        strsim::damerau_levenshtein(&first, name) == 1 && (name.len() > 5 || has_its_letters)
+        strsim::damerau_levenshtein(&first, name) <= 1 && (name.len() > 5 || has_its_letters)
     };
     super::SHORTCUTS.into_iter().find(is_meant)
 }
@@ -77,7 +81,12 @@ fn reads_like_a_command(words: &[&str]) -> bool {
         [name, ..] if super::SHORTCUTS.contains(&name) => true,
         ["rename", id, ..] => is_id(id) && (id != "last" || words.len() <= 4),
         ["read" | "cat", id, anchor] => is_id(id) && anchor.parse::<crate::Anchor>().is_ok(),
-        ["export", id, path] if is_path(path) => is_id(id),
+        ["export", id, format] if is_path(format) || ["html", "md", "markdown", "json"].contains(&format) => {
+            is_id(id)
+        }
+        ["secrets" | "sources" | "stats" | "sync" | "redact" | "prune" | "vacuum", _] | ["import", "all"] => {
+            true
+        }
         ["checkout", id, node] => is_id(id) && node.parse::<crate::NodeId>().is_ok(),
         [
             "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
@@ -90,7 +99,6 @@ fn reads_like_a_command(words: &[&str]) -> bool {
         ["move", old, new] => {
             (is_id(old) || is_path(old)) && is_path(new) && std::path::Path::new(new).is_dir()
         }
-        ["sync", remote] => remote.contains("://"),
         ["list", "sessions"] => true,
         _ => false,
     }

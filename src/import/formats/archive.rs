@@ -27,6 +27,8 @@ pub(in crate::import) struct Archive;
 #[derive(Deserialize)]
 struct Document<Nodes> {
     #[serde(default)]
+    format: String,
+    #[serde(default)]
     version: u32,
     session: About,
     active_leaf: NodeId,
@@ -87,10 +89,13 @@ impl Importer for Archive {
             Ok::<_, SourceError>(Heading::deserialize(&mut open()?).is_ok_and(|it| it.format == PART_FORMAT))
         };
         let document = match Document::<IgnoredAny>::deserialize(&mut open()?) {
-            Err(_) if is_part()? => {
-                return Err(invalid("it is a part of a session: export all of that instead"));
+            Ok(document) if document.format != PART_FORMAT => document,
+            Err(error) if !is_part()? => return Err(unreadable(error)),
+            _ => {
+                return Err(invalid(
+                    "it is a part of a session, or has its secrets masked: export the session with --tree instead",
+                ));
             }
-            document => document.map_err(unreadable)?,
         };
         if document.version > VERSION {
             return Err(invalid(format!(

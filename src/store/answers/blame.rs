@@ -116,6 +116,7 @@ impl BlameQuery {
 impl Store {
     /// The changes that agents made to a file, each with the prompt that led to it.
     pub fn blame(&self, query: &BlameQuery) -> Result<Blame> {
+        self.update_masks();
         let file = FileName::of(&query.path)?;
         let line = query.line.map(|number| self.line_of(&file, number)).transpose()?;
         let is_in_scope = |lineage: &Lineage| {
@@ -124,7 +125,7 @@ impl Store {
         let mut blame = Blame {
             changes: Vec::new(),
             next_offset: None,
-            line: line.as_ref().map(|line| line.text().to_owned()),
+            line: line.as_ref().map(|line| self.masked_from_outside(line.text().to_owned())),
         };
         self.view(|view| {
             let (mut lineages, mut met, mut found) = (FxHashMap::default(), FxHashSet::default(), 0);

@@ -120,7 +120,7 @@ impl Store {
         id: SessionId,
         choose: impl FnOnce(&Turns) -> RangeInclusive<usize>,
     ) -> Result<(Vec<TurnOutline>, usize)> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
             let (turns, mut outline) = (Turns::of(rows)?, Vec::new());
@@ -170,7 +170,7 @@ impl Store {
         id: SessionId,
         wanted: RangeInclusive<usize>,
     ) -> Result<impl Iterator<Item = Result<Item>> + Send + use<>> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
             let turns = Turns::of(rows)?;

@@ -6,10 +6,11 @@ use super::bulk::Bulk;
 use super::head::Ending;
 use super::session::Merge;
 use crate::model::error::Result;
-use crate::model::id::SessionId;
+use crate::model::id::{SessionId, StoreId};
 use crate::model::turn::Pin;
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, DATABASE_FILE};
+use crate::store::exclusions::Exclusions;
 use crate::store::ledger::requests;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::write::catalog::Edit;
@@ -73,6 +74,19 @@ impl Bulk {
         fingerprints.extend(self.store.fingerprints()?);
         self.scrubber = Scrubber::of_fingerprints(fingerprints);
         Ok(redacted)
+    }
+
+    /// Excludes here what `source` does, and returns how many folders that adds.
+    ///
+    /// A store's own backup adds none, as the user may have undone an exclusion since.
+    pub(crate) fn merge_exclusions(&mut self, source: &Store) -> Result<u64> {
+        let (original, exclusions): (Option<StoreId>, _) = source.shared.database.read(|connection| {
+            Ok((connection.value("SELECT copy_of FROM store", [])?, Exclusions::all(connection)?))
+        })?;
+        if self.mode.dry_run || exclusions.is_empty() || original == Some(self.store.id()?) {
+            return Ok(0);
+        }
+        self.store.write(|transaction| exclusions.save(transaction))
     }
 
     /// Adds what outlives sessions in `source`: the ledger, and which imported ones were deleted.

@@ -116,7 +116,7 @@ impl Default for HistoryQuery {
 impl Store {
     /// One page of a session's history. It costs the same however long the session is.
     pub fn history(&self, id: SessionId, query: &HistoryQuery) -> Result<HistoryPage> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         let mut page = self.page(id, query, true)?;
         page.items.iter_mut().for_each(|item| self.mask_details(&mut item.message));
         Ok(page)
@@ -179,7 +179,7 @@ impl Store {
 
     /// Streams the history from the root to `node`, or to the active leaf, as it stands now.
     pub fn items(&self, id: SessionId, node: Option<NodeId>) -> Result<Items> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
             let path = rows.path_to(rows.node_or_leaf(node)?)?;
@@ -368,7 +368,6 @@ impl Items {
     }
 
     /// Those with these numbers, in that order. They do not know their nodes.
-    #[cfg(feature = "secrets")]
     pub(in crate::store) fn numbered(store: &Store, key: Key, id: SessionId, numbers: &[u32]) -> Self {
         use super::numbers::Numbers;
         use crate::model::turn::{NodeKind, Outcome};

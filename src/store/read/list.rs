@@ -79,6 +79,7 @@ macro_rules! newest_first {
 impl Store {
     /// One page of sessions, leaving out expired ones and delegated runs.
     pub fn list(&self, query: &ListQuery) -> Result<SessionPage> {
+        self.update_masks();
         let (activity, key) = match query.before {
             None => (i64::MAX, i64::MAX),
             Some(Cursor(Position::List { activity, key })) => (activity, key),

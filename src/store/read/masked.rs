@@ -59,7 +59,7 @@ impl Iterator for MaskedChunks<'_> {
         };
         let window_start = start.saturating_sub(MARGIN_BYTES);
         let mut window = self.buffer[window_start..length.min(end + MARGIN_BYTES)].to_vec();
-        self.masker.mask(&mut window);
+        self.masker.mask(&mut window, false);
         self.next = end;
         Some(Ok(window[start - window_start..end - window_start].to_vec()))
     }

@@ -34,7 +34,7 @@ impl Store {
     ///
     /// The item may also be in a run that the session delegated, as one that a search finds can be.
     pub fn read(&self, id: SessionId, anchor: Anchor, start: u64, chars: usize) -> Result<Passage> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         let (item, previous_anchor, next_anchor) = self.view(|view| {
             let (rows, item) = view.locate(id, anchor)?;
             let (previous, next) = (rows.before(anchor.item, 1)?.pop(), rows.after(anchor.item, 1)?.pop());

@@ -87,7 +87,8 @@ impl Store {
         let mut query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
         let mut silent = None;
         loop {
-            let page = self.list(&query)?;
+            // It shows no title, so it need not wait for a search for secrets.
+            let page = Self { masker: None, ..self.clone() }.list(&query)?;
             if let Some(session) = page.sessions.first().filter(|session| session.owner.is_none()) {
                 if session.source.is_none() || self.has_speech(session.id)? {
                     return Ok(Some(session.id));

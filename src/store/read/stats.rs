@@ -54,6 +54,7 @@ pub struct SessionSize {
 impl Store {
     /// Measures the store without reading any item.
     pub fn stats(&self) -> Result<Stats> {
+        self.update_masks();
         let path = self.shared.database.path().to_owned();
         self.view(|view| {
             let expiry = (view.cutoff, view.exempt()?);

@@ -54,7 +54,7 @@ pub struct Node {
 impl Store {
     /// The tree of a session.
     pub fn tree(&self, id: SessionId) -> Result<Tree> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
             let (active_leaf, _) = rows.tip()?;

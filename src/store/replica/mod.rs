@@ -40,6 +40,8 @@ use crate::store::exclusions::Exclusions;
 /// One sync's hold on the store.
 pub(crate) struct Replica {
     store: Store,
+    /// The same store with its secrets masked, which tells what must not leave.
+    masking: Store,
     /// The key of the remote.
     remote: i64,
     places: Places,
@@ -85,6 +87,7 @@ impl Replica {
         let consents = database.read(|connection| consent::answers(connection, address))?;
         Ok(Self {
             store: store.clone(),
+            masking: store.with_secrets_masked(),
             remote,
             places,
             exclusions,

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 
+use rustc_hash::FxHashSet;
+
 use super::stream::{About, Listing, Stream};
 use super::{Case, Replica};
-use crate::model::error::Result;
+use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::turn::Pin;
-use crate::store::Finding;
 use crate::store::db::database::Queries;
 use crate::store::merge::packet::Packer;
 use crate::store::read::news::Mark;
@@ -36,9 +37,33 @@ pub(crate) struct Sent {
 }
 
 impl Replica {
-    /// What seems to be a secret in these sessions.
-    pub(crate) fn findings(&self, cases: &[&Case], progress: impl FnMut(u64, u64)) -> Result<Vec<Finding>> {
-        self.store.findings_in(&self.store.present(cases.iter().map(|case| case.id))?, progress)
+    /// Those of these sessions that seem to hold a secret, or would send one that was found in another.
+    pub(crate) fn holders_of_secrets(
+        &self,
+        cases: &[&Case],
+        progress: impl FnMut(u64, u64),
+    ) -> Result<FxHashSet<SessionId>> {
+        if cases.is_empty() {
+            return Ok(FxHashSet::default());
+        }
+        self.masking.update_masks_with_progress(progress);
+        let sessions = self.store.present(cases.iter().map(|case| case.id))?;
+        let findings = self.store.findings_in(&sessions, |_, _| {})?;
+        let mut holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
+        for (key, id) in sessions {
+            let stream =
+                self.store.shared.database.read(|connection| Stream::own(connection, self.remote, id))?;
+            let sent = stream
+                .filter(|stream| stream.about.deleted_at.is_none())
+                .map_or(Mark::START, |it| it.settled());
+            match self.masking.masks_any_since(key, id, sent) {
+                Ok(true) => _ = holders.insert(id),
+                // The push reports a session that is damaged, and passes over one that has gone.
+                Err(error) if !error.is_gap() && error.kind() != ErrorKind::NotFound => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(holders)
     }
 
     /// Keeps the files of a session that is deleted while it is on its way.

@@ -135,16 +135,11 @@ impl Store {
             return Err(Error::TooLarge { what: "the context of a match", limit: "50 items on each side" });
         }
         let question = Question::parse(&query.words, query.is_unfinished, self.now())?;
-        let search = || {
-            self.view(|view| {
-                let sight = Sight::of(view, query)?;
-                answer(&Finder::new(self, view, &sight)?, &question, query)
-            })
-        };
-        let page = search()?;
-        let shown = Vec::from_iter(page.all().map(|found| found.session));
-        // Its excerpts were masked before those sessions had been searched for secrets.
-        if self.learn_secrets_of(&shown) { search() } else { Ok(page) }
+        self.update_masks();
+        self.view(|view| {
+            let sight = Sight::of(view, query)?;
+            answer(&Finder::new(self, view, &sight)?, &question, query)
+        })
     }
 }
 

@@ -3,7 +3,7 @@
 //! A mask has as many bytes and characters as what it hides, so every size and offset still holds.
 
 use std::ops::Range;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::{Mutex, MutexGuard, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -13,12 +13,10 @@ use super::fingerprint::{self, Watchlist};
 use super::scrubber::MIN_CHARS;
 use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
-use crate::model::id::SessionId;
-use crate::store::Store;
 use crate::store::db::database::Queries;
 
 /// How every mask starts. Dots and a `]` fill the rest.
-pub(in crate::store) const MASK_START: &str = "[masked";
+pub(crate) const MASK_START: &str = "[masked";
 
 /// Enough of a secret to find it in other text.
 #[derive(Clone, Copy)]
@@ -30,10 +28,17 @@ pub(super) struct KnownSecret {
 
 /// Masks what looks like a secret, and whatever has been found to be one elsewhere in the store.
 #[derive(Default)]
-pub(in crate::store) struct Masker(RwLock<Knowledge>);
+pub(in crate::store) struct Masker {
+    knowledge: RwLock<Knowledge>,
+    /// Held during a search of the store, so that other threads wait for it rather than repeat it.
+    searching: Mutex<()>,
+}
 
 #[derive(Default)]
 struct Knowledge {
+    /// The store's count of changes as last seen, and as of the last complete search for secrets.
+    latest_change: i64,
+    searched_change: Option<i64>,
     /// Stands for the rows that this was last read from.
     version: Option<String>,
     /// The lengths of the known secrets that have each start.
@@ -49,110 +54,65 @@ impl KnownSecret {
     }
 }
 
-impl Store {
-    /// A handle whose text, titles and excerpts show `[masked…]` in place of each secret.
-    ///
-    /// It masks all that [`Store::findings`] would report, and those secrets wherever else they occur. Whatever is
-    /// written, copied or synced through it stays exact.
-    #[cfg(feature = "secrets")]
-    pub fn with_secrets_masked(&self) -> Self {
-        Self { masker: Some(self.masker.clone().unwrap_or_else(Arc::default)), ..self.clone() }
-    }
-
-    /// A handle that masks nothing.
-    pub(crate) fn exact(&self) -> Self {
-        Self { masker: None, is_for_model: false, ..self.clone() }
-    }
-
-    pub(crate) fn masks_secrets(&self) -> bool {
-        self.masker.is_some()
-    }
-
-    /// `text` as this handle shows it.
-    pub(crate) fn masked(&self, text: String) -> String {
-        let Some(masker) = &self.masker else { return text };
-        let mut bytes = text.into_bytes();
-        masker.mask(&mut bytes);
-        String::from_utf8(bytes).expect("whole characters replace whole characters")
-    }
-
-    /// Masks every string within `value`.
-    pub(crate) fn mask_json(&self, value: &mut serde_json::Value) {
-        use serde_json::Value;
-
-        match value {
-            Value::String(text) => *text = self.masked(std::mem::take(text)),
-            Value::Array(values) => values.iter_mut().for_each(|value| self.mask_json(value)),
-            Value::Object(fields) => fields.values_mut().for_each(|value| self.mask_json(value)),
-            _ => {}
-        }
-    }
-
-    /// Searches what is new in these sessions and their runs before their text is shown, if this handle masks.
-    ///
-    /// An answer may repeat a password that only an earlier message shows to be one. Returns whether any is news.
-    pub(crate) fn learn_secrets_of(&self, sessions: &[SessionId]) -> bool {
-        let Some(masker) = &self.masker else { return false };
-        // A session that cannot be searched is still masked by the rules, and reading it reports the fault.
-        let secrets = self.secrets_in(sessions).unwrap_or_default();
-        let mut knowledge = masker.0.write().unwrap_or_else(PoisonError::into_inner);
-        let known_before = knowledge.digests.len();
-        secrets.into_iter().for_each(|secret| knowledge.add(secret));
-        knowledge.digests.len() > known_before
-    }
-
-    #[cfg(feature = "secrets")]
-    fn secrets_in(&self, sessions: &[SessionId]) -> Result<Vec<KnownSecret>> {
-        let mut members = Vec::new();
-        self.view(|view| {
-            for family in sessions.iter().filter_map(|&id| view.family(id).ok()) {
-                members.extend(family.iter().map(|rows| (rows.key, rows.id)));
-            }
-            Ok(())
-        })?;
-        members.sort_unstable();
-        members.dedup();
-        let scans = self.scan(&members, false, |_, _| {})?;
-        Ok(scans.into_iter().flat_map(|scan| scan.found).map(|sighting| sighting.secret).collect())
-    }
-
-    #[cfg(not(feature = "secrets"))]
-    fn secrets_in(&self, _sessions: &[SessionId]) -> Result<Vec<KnownSecret>> {
-        Ok(Vec::new())
-    }
-}
-
 impl Masker {
-    /// Takes on what any process has found, dismissed or redacted since the last call.
+    fn knowledge(&self) -> RwLockReadGuard<'_, Knowledge> {
+        self.knowledge.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn knowledge_mut(&self) -> RwLockWriteGuard<'_, Knowledge> {
+        self.knowledge.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Notes how far the store has come, and takes on what any process has found, dismissed or redacted.
     pub(in crate::store) fn refresh(&self, connection: &Connection) -> Result<()> {
-        let sql = "SELECT concat_ws(' ', count(*), total(item), (SELECT count(*) FROM false_alarms),
+        let sql = "SELECT (SELECT changes FROM store),
+                          concat_ws(' ', count(*), total(item), (SELECT count(*) FROM false_alarms),
                                     (SELECT count(*) FROM fingerprints))
                    FROM findings";
-        let version = Some(connection.value(sql, [])?);
-        if self.0.read().unwrap_or_else(PoisonError::into_inner).version == version {
+        let (change, version): (i64, Option<String>) =
+            connection.first(sql, [], |row| Ok(row.try_into()?))?.unwrap_or_default();
+        let mut knowledge = self.knowledge_mut();
+        knowledge.latest_change = knowledge.latest_change.max(change);
+        if knowledge.version == version {
             return Ok(());
         }
-        let secrets = connection.all("SELECT digest, start, bytes FROM findings", [], |row| {
+        connection.all("SELECT digest, start, bytes FROM findings", [], |row| {
             let (digest, start, bytes) = row.try_into()?;
-            Ok(KnownSecret { digest, start, bytes })
+            knowledge.add(KnownSecret { digest, start, bytes });
+            Ok(())
         })?;
-        let false_alarms = connection.column("SELECT digest FROM false_alarms", [])?;
-        let redacted = Watchlist::new(fingerprint::read(connection, "TRUE")?);
-
-        let mut knowledge = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        secrets.into_iter().for_each(|secret| knowledge.add(secret));
-        knowledge.false_alarms = false_alarms.into_iter().collect();
-        knowledge.redacted = redacted;
+        knowledge.false_alarms =
+            connection.column("SELECT digest FROM false_alarms", [])?.into_iter().collect();
+        knowledge.redacted = Watchlist::new(fingerprint::read(connection, "TRUE")?);
         knowledge.version = version;
         Ok(())
     }
 
-    /// Replaces each secret in `text` with its mask.
-    pub(in crate::store) fn mask(&self, text: &mut [u8]) {
-        if text.len() < MIN_CHARS {
-            return;
-        }
-        let mut places = self.0.read().unwrap_or_else(PoisonError::into_inner).secrets_in(text);
+    pub(super) fn begin_search(&self) -> MutexGuard<'_, ()> {
+        self.searching.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Takes what a search of the store up to `change` has found, which the store may have been unable to save.
+    pub(super) fn end_search(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
+        let mut knowledge = self.knowledge_mut();
+        found.for_each(|secret| knowledge.add(secret));
+        knowledge.searched_change = Some(change);
+    }
+
+    pub(super) fn unsearched_change(&self) -> Option<i64> {
+        self.knowledge().unsearched_change()
+    }
+
+    pub(super) fn has_nothing_to_mask(&self) -> bool {
+        let known = self.knowledge();
+        known.unsearched_change().is_none()
+            && known.redacted.is_empty()
+            && known.digests.is_subset(&known.false_alarms)
+    }
+
+    /// Replaces each secret in `text` with its mask. Text that is not from the store `is_unsearched`.
+    pub(in crate::store) fn mask(&self, text: &mut [u8], is_unsearched: bool) {
+        let mut places = self.knowledge().secrets_in(text, is_unsearched);
         places.sort_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
@@ -173,35 +133,49 @@ impl Knowledge {
         self.digests.insert(secret.digest);
     }
 
-    fn secrets_in(&self, text: &[u8]) -> Vec<Range<usize>> {
-        let is_dismissed = |secret: &[u8]| self.false_alarms.contains(&digest_of(secret));
+    /// The store's latest change, if the search for secrets has not come that far.
+    fn unsearched_change(&self) -> Option<i64> {
+        (self.searched_change < Some(self.latest_change)).then_some(self.latest_change)
+    }
+
+    fn secrets_in(&self, text: &[u8], is_unsearched: bool) -> Vec<Range<usize>> {
         let mut places = self.redacted.find_in(text);
-        places.extend(self.known_secrets_in(text));
-        places.retain(|place| !is_dismissed(&text[place.clone()]));
-        #[cfg(feature = "secrets")]
-        for found in super::rules::find(text, false) {
-            if !is_dismissed(found.secret.text.as_bytes())
-                && !is_dismissed(found.with_context.text.as_bytes())
-            {
-                places.push(found.secret.place);
+        let mut has_known_start = false;
+        if !self.lengths.is_empty() {
+            for (at, start) in text.array_windows().enumerate() {
+                let Some(lengths) = self.lengths.get(start) else { continue };
+                has_known_start = true;
+                let is_known = |place: &Range<usize>| {
+                    text.get(place.clone()).is_some_and(|secret| self.digests.contains(&digest_of(secret)))
+                };
+                places.extend(lengths.iter().map(|length| at..at + length).filter(is_known));
             }
+        }
+        places.retain(|place| !self.is_dismissed(&text[place.clone()]));
+        // Loading the rules takes longer than most commands. In text that has been searched, they only add a known
+        // secret that is written another way, such as with escapes, and that has a known start.
+        if is_unsearched || has_known_start || self.unsearched_change().is_some() {
+            places.extend(self.found_by_rules(text));
         }
         places
     }
 
-    fn known_secrets_in(&self, text: &[u8]) -> Vec<Range<usize>> {
-        let mut places = Vec::new();
-        if self.digests.is_empty() {
-            return places;
-        }
-        for (at, start) in text.array_windows().enumerate() {
-            let Some(lengths) = self.lengths.get(start) else { continue };
-            let is_secret = |place: &Range<usize>| {
-                text.get(place.clone()).is_some_and(|it| self.digests.contains(&digest_of(it)))
-            };
-            places.extend(lengths.iter().map(|length| at..at + length).filter(is_secret));
-        }
-        places
+    #[cfg(feature = "secrets")]
+    fn found_by_rules(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut found = super::rules::find(text, false);
+        found.retain(|it| {
+            ![&it.secret, &it.with_context].iter().any(|span| self.is_dismissed(span.text.as_bytes()))
+        });
+        found.into_iter().map(|found| found.secret.place).collect()
+    }
+
+    #[cfg(not(feature = "secrets"))]
+    fn found_by_rules(&self, _text: &[u8]) -> Vec<Range<usize>> {
+        Vec::new()
+    }
+
+    fn is_dismissed(&self, secret: &[u8]) -> bool {
+        self.false_alarms.contains(&digest_of(secret))
     }
 }
 

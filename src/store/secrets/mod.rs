@@ -5,6 +5,7 @@ mod catalog;
 pub(super) mod findings;
 pub(super) mod fingerprint;
 pub(super) mod mask;
+mod masking;
 pub(super) mod redact;
 pub(super) mod rewriter;
 #[cfg(feature = "secrets")]

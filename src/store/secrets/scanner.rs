@@ -31,16 +31,20 @@ pub(super) struct Sighting {
 }
 
 impl Sighting {
-    fn new(anchor: Anchor, kind: &str, secret: String, spelling: String) -> Option<Self> {
+    /// One, or two if an escape makes `spelling` start otherwise, as a mask must know both starts.
+    fn of(anchor: Anchor, kind: &str, secret: String, spelling: String) -> Vec<Self> {
         let chars = secret.chars().count();
-        let start = String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)));
-        Some(Self {
-            anchor,
-            secret: KnownSecret::of(secret.as_bytes())?,
-            kind: kind.to_owned(),
-            preview: format!("{start}… ({chars} characters)"),
-            spellings: vec![secret, spelling],
-        })
+        let preview = format!(
+            "{}… ({chars} characters)",
+            String::from_iter(secret.chars().take(PREVIEW_CHARS.min(chars / 5)))
+        );
+        let Some(known) = KnownSecret::of(secret.as_bytes()) else { return Vec::new() };
+        let other_start = spelling.as_bytes().first_chunk().copied().filter(|start| *start != known.start);
+        let plain =
+            Self { anchor, secret: known, kind: kind.to_owned(), preview, spellings: vec![secret, spelling] };
+        let as_spelt =
+            other_start.map(|start| Self { secret: KnownSecret { start, ..known }, ..plain.clone() });
+        [plain].into_iter().chain(as_spelt).collect()
     }
 }
 
@@ -89,14 +93,14 @@ impl Scanner<'_> {
     pub(super) fn text(&mut self, anchor: Anchor, text: &[u8], is_cut: bool) {
         for secret in self.scrubber.find(text) {
             let secret = String::from_utf8_lossy(secret).into_owned();
-            self.found.extend(Sighting::new(anchor, REDACTED_BEFORE, secret.clone(), secret));
+            self.found.extend(Sighting::of(anchor, REDACTED_BEFORE, secret.clone(), secret));
         }
         for Match { kind, secret, with_context } in rules::find(text, is_cut) {
             // A secret is replaced wherever it occurs, which must not rename a project.
             let Span { text: secret, place } =
                 if self.folders.contains(&secret.text) { with_context } else { secret };
             let spelling = String::from_utf8_lossy(&text[place]).into_owned();
-            self.found.extend(Sighting::new(anchor, kind, secret, spelling));
+            self.found.extend(Sighting::of(anchor, kind, secret, spelling));
         }
     }
 

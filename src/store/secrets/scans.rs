@@ -64,6 +64,15 @@ impl Store {
         Ok(scans)
     }
 
+    /// The sessions and runs that have changed since they were last searched.
+    pub(super) fn unscanned_sessions(&self) -> Result<Vec<(Key, SessionId)>> {
+        let sql = "SELECT key, id FROM sessions LEFT JOIN scans ON session = key
+                   WHERE stage IN ('listed', 'child') AND (rules IS NOT ? OR scans.changed IS NOT sessions.changed)";
+        self.shared
+            .database
+            .read(|connection| connection.all(sql, [version(connection)?], |row| Ok(row.try_into()?)))
+    }
+
     fn search_due(&self, scans: &mut [Scan], scrubber: &Scrubber) -> Result<()> {
         let due = scans.iter().enumerate().filter(|(_, scan)| scan.due.is_some());
         let tasks = Vec::from_iter(due.flat_map(|(at, scan)| {

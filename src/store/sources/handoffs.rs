@@ -27,7 +27,7 @@ impl Store {
         id: SessionId,
         node: Option<NodeId>,
     ) -> Result<(Vec<Message>, Handoff)> {
-        self.learn_secrets_of(&[id]);
+        self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
             let end = rows.node_or_leaf(node)?;

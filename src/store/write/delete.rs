@@ -44,27 +44,13 @@ impl Store {
 
     /// Deletes a session that has expired, so that it also leaves backups and remotes, and does not come back.
     pub fn delete_expired(&self, id: SessionId) -> Result<()> {
+        self.resolve_expired(&id.into())?;
         let _claim = self.shared.claims.take(id)?;
         self.write(|transaction| {
             if let Some(key) = transaction.column("SELECT key FROM sessions WHERE id = ?", [id])?.pop() {
                 return self.retire(transaction, key, id, Removal::Deletion(Unfinished::Delete));
             }
-            // Only the copies of the remotes' catalogs still say which runs were its own.
-            let sql = "WITH RECURSIVE family (id) AS (
-                           VALUES (?)
-                           UNION SELECT streams.id FROM family JOIN streams
-                               ON json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.parent' = family.id
-                       )
-                       SELECT id FROM family JOIN tombstones USING (id) WHERE has_expired";
-            let family: Vec<SessionId> = transaction.column(sql, [id])?;
-            if family.is_empty() {
-                return Err(Error::not_found(id));
-            }
-            for member in family {
-                let change: i64 = transaction.value("UPDATE store SET changes = changes + 1 RETURNING changes", [])?;
-                transaction.run("UPDATE tombstones SET has_expired = FALSE, changed = ? WHERE id = ?", (change, member))?;
-            }
-            Ok(())
+            turn_expiry_into_deletion(transaction, id)
         })?;
         self.sweep_with(Effort::Deletion).map(drop)
     }
@@ -107,6 +93,25 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// For a session that a sweep has removed, and its runs.
+pub(in crate::store) fn turn_expiry_into_deletion(transaction: &Connection, id: SessionId) -> Result<()> {
+    // Only the copies of the remotes' catalogs still say which runs were its own.
+    let sql = "WITH RECURSIVE family (id) AS (
+                   VALUES (?)
+                   UNION SELECT streams.id FROM family JOIN streams
+                       ON json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.parent' = family.id
+               )
+               SELECT id FROM family JOIN tombstones USING (id) WHERE has_expired";
+    let family: Vec<SessionId> = transaction.column(sql, [id])?;
+    for member in family {
+        let change: i64 =
+            transaction.value("UPDATE store SET changes = changes + 1 RETURNING changes", [])?;
+        transaction
+            .run("UPDATE tombstones SET has_expired = FALSE, changed = ? WHERE id = ?", (change, member))?;
+    }
+    Ok(())
 }
 
 /// Removes some rows of deleted sessions. False if there were none left.

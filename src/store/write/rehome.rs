@@ -10,6 +10,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
+use crate::store::exclusions::Exclusions;
 use crate::store::ledger::moves;
 use crate::sys::paths;
 
@@ -37,6 +38,7 @@ impl Store {
                 set_workspace(transaction, key, &Workspace::recorded(&new.path.join(below)))?;
                 moved += u64::from(is_listed);
             }
+            Exclusions::follow_move(transaction, old, &new.path)?;
             let mut folders = moves::folders(transaction)?;
             // If one of `old` and `new` is under the other, this order keeps a request from being moved twice.
             folders.sort_by_key(|folder| folder.as_os_str().len());

@@ -120,3 +120,14 @@ fn usage_travels_with_sessions_whose_worktree_is_gone_and_whose_folder_has_moved
     assert_eq!(desktop.json(&["sync", "--yes", &postgres.url("ann")])["pulled"], 2);
     assert_eq!(desktop.column("SELECT count(*) FROM usage"), [2]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_session_that_repeats_a_secret_from_another_is_held_back_too() {
+    let (postgres, sandbox, password) = (Postgres::start(), Sandbox::new(), "Zq7vK2mXw9Lp4Rt8");
+    sandbox.raw_in("other", &["--shell", &format!("echo postgres://app:{password}@db/x")]).ok();
+    let [repeats, _] = [password, "plain"].map(|word| sandbox.echo(&[], word));
+    let report = sandbox.json(&["sync", "--yes", &postgres.url("ann")]);
+    assert_eq!((&report["pushed"], &report["held_sessions"]), (&json!(1), &json!([repeats])));
+    assert!(!text_of(&postgres).contains(password));
+}

@@ -67,3 +67,16 @@ fn a_session_whose_run_goes_on_elsewhere_is_not_too_old_to_pull() {
         ["delegate", "task"]
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and faketime"]
+fn a_purge_also_takes_from_the_remote_what_has_expired_here() {
+    let (postgres, laptop, _) = two_machines();
+    laptop.echo(&[], "confidential");
+    laptop.sync(&postgres.url("ann"), &[]);
+    laptop.go_to_day(8);
+    laptop.json(&["prune"]);
+    laptop.json(&["exclude", ".", "--purge", "--yes"]);
+    laptop.sync(&postgres.url("ann"), &[]);
+    assert!(!text_of(&postgres).contains("confidential"));
+}

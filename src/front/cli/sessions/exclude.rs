@@ -71,7 +71,9 @@ fn purge(path: &Path, yes: bool, context: &Context) -> Result<Option<Purged>, Pr
     let Context { store, screen, .. } = context;
     let folder = add(path, context)?;
     let sessions = human::count(store.count_sessions_under(&folder)?, "session");
-    let question = format!("Remove its {sessions} and its usage for good, also from backups and remotes?");
+    let question = format!(
+        "Remove its {sessions} and its usage for good? What this machine has backed up or synced of it goes too."
+    );
     if !screen.confirm(&question, yes)? {
         return Ok(None);
     }
@@ -82,6 +84,12 @@ fn purge(path: &Path, yes: bool, context: &Context) -> Result<Option<Purged>, Pr
         human::count(purged.sessions, "session"),
         human::count(purged.requests, "request")
     ));
+    if purged.pulled_sessions > 0 {
+        screen.warn(format!(
+            "{} came from another machine, and will stay there and on the remote; purge the folder there too",
+            human::count(purged.pulled_sessions, "session")
+        ));
+    }
     Ok(Some(purged))
 }
 

@@ -87,6 +87,12 @@ fn summarise(report: &ImportReport, options: &ImportOptions, context: &Context) 
             human::count(report.redacted, "occurrence")
         ));
     }
+    if report.excluded_folders > 0 {
+        screen.status(format!(
+            "Excluded {} here, as the backup does; `raw sessions exclude` lists them.",
+            human::count(report.excluded_folders, "folder")
+        ));
+    }
     if report.sources.is_empty() && report.failed.is_empty() {
         let place =
             if options.paths.is_empty() { "in the usual places; name a file or folder" } else { "there" };

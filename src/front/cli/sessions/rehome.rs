@@ -30,7 +30,16 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         && let Some(name) = args.old.to_str().filter(|name| !name.contains('/'))
     {
         match Current::new(&context.store).resolve(name, &context.workspace) {
-            Ok(id) => moved = context.store.move_session(id, &new).map(|()| 1)?,
+            Ok(id) => {
+                let was_excluded = context.store.is_excluded(&context.store.session(id)?.workspace)?;
+                context.store.move_session(id, &new)?;
+                if was_excluded && !context.store.is_excluded(&new)? {
+                    context
+                        .screen
+                        .warn("it has left an excluded folder, so it can now be synced and served to models");
+                }
+                moved = 1;
+            }
             Err(error @ Error::Ambiguous { .. }) => return Err(error.into()),
             Err(_) => {}
         }

@@ -14,7 +14,7 @@ use crate::front::problem::Problem;
 use crate::front::{handoff, resume};
 use crate::model::id::{Cursor, NodeId, SessionId};
 use crate::model::workspace::Workspace;
-use crate::store::{ListQuery, Session, Unfinished};
+use crate::store::{ListQuery, MASK_START, Session, Unfinished};
 
 const SESSIONS_PER_PAGE: usize = 60;
 
@@ -105,6 +105,11 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
         let session = store.session(id)?;
         if active_leaf.is_some() || workspace.is_some() {
             app.runs.refuse_if_at_work(app.top_of(session.clone())?)?;
+        }
+        if title.as_ref().is_some_and(|title| title.contains(MASK_START)) {
+            let problem =
+                Problem::usage("that title has a mask in it, which would be saved in place of the text");
+            return Err(problem.hint("take the mask out").into());
         }
         title.map(|title| store.rename(id, &title)).transpose()?;
         active_leaf.map(|node| store.resume(id)?.checkout(node)).transpose()?;

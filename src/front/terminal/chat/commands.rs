@@ -268,7 +268,7 @@ impl Chat {
     fn recent(&self) -> Result<Vec<Item>, Problem> {
         let query = HistoryQuery { limit: RECENT_ITEMS, ..HistoryQuery::default() };
         Ok(if self.session.is_saved() {
-            self.session.store().history(self.session.id(), &query)?.items
+            self.reader().history(self.session.id(), &query)?.items
         } else {
             Vec::new()
         })

@@ -156,23 +156,24 @@ impl Chat {
         Ok(())
     }
 
-    /// Prints the last 20 items, and takes the size of the context from them.
     /// What to show the session's history with.
     fn reader(&self) -> Store {
         if self.saves() { self.store.clone() } else { self.session.store().with_secrets_masked() }
     }
 
+    /// Prints the last 20 items, and takes the size of the context from them.
     fn show_recent(&mut self) -> Result<(), Problem> {
         self.context_tokens = None;
         if !self.session.is_saved() {
             return Ok(());
         }
         let (store, mut out) = (&self.reader(), self.screen.writer());
-        store.learn_secrets_of(&[self.session.id()]);
-        let page = self.session.recent()?;
+        store.update_masks();
+        let mut items = self.session.recent()?.items;
+        items.iter_mut().for_each(|item| store.mask_details(&mut item.message));
         let transcript = Transcript { screen: self.screen, store, full: false };
-        page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
-        self.context_tokens = page.items.last().and_then(|item| provider::counted_tokens(&item.message));
+        items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
+        self.context_tokens = items.last().and_then(|item| provider::counted_tokens(&item.message));
         Ok(out.flush()?)
     }
 

@@ -51,10 +51,7 @@ impl Store {
         query: &SqlQuery,
         mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
-        if self.masks_secrets() && may_read_text(&query.sql) {
-            let sessions = Vec::from_iter(self.all_sessions()?.into_iter().map(|(_, id)| id));
-            self.learn_secrets_of(&sessions);
-        }
+        self.update_masks();
         if self.folder().is_some() {
             return self.stream_rows(query, take);
         }
@@ -130,12 +127,6 @@ impl Drop for Borrowed<'_> {
         let _ = self.0.execute_batch("ROLLBACK");
         functions::remove(self.0);
     }
-}
-
-/// A query that names neither view with text in it need not wait for every session to be searched for secrets.
-fn may_read_text(sql: &str) -> bool {
-    let sql = sql.to_ascii_lowercase();
-    sql.contains("messages") || sql.contains("tool_calls")
 }
 
 /// Tries the statement on a database that has the views' names and columns and nothing else.

@@ -18,6 +18,7 @@ use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::db::open::{self, Found};
+use crate::store::ledger::requests;
 use crate::store::payload::Payloads;
 use crate::store::{Authority, Bulk, BulkMode, NewSession, Session, Store};
 use crate::sys::private;
@@ -34,7 +35,30 @@ struct ItemIdentity {
     /// Release 0.1 kept none.
     uid: Option<Uid>,
     created_at: Millis,
-    was_rewritten: bool,
+}
+
+/// What a session has beside its items.
+#[derive(Default)]
+struct Details {
+    is_renamed: bool,
+    title_stamp: i64,
+    is_pinned: bool,
+    pin_stamp: i64,
+    attachments: u64,
+}
+
+impl Details {
+    fn of(store: &Store, id: SessionId) -> Result<Self> {
+        let sql = "SELECT renamed, title_stamp, pinned, pin_stamp, (SELECT count(*) FROM attachments WHERE session = key)
+                   FROM sessions WHERE id = ?";
+        let found = store.shared.database.read(|connection| {
+            connection.first(sql, [id], |row| {
+                let (is_renamed, title_stamp, is_pinned, pin_stamp, attachments) = row.try_into()?;
+                Ok(Self { is_renamed, title_stamp, is_pinned, pin_stamp, attachments })
+            })
+        })?;
+        Ok(found.unwrap_or_default())
+    }
 }
 
 impl EarlierBackup {
@@ -158,12 +182,11 @@ impl EarlierBackup {
             }
             let mut merge = bulk.merge(session.id, NewSession::like(&session), Authority::Peer, None)?;
             let ending = self.store.copy_session(&session, &mut merge)?;
-            for request in self.store.requests(session.id)? {
-                merge.record_usage(request);
-            }
             merge.finish(ending, None)?;
             kept += u64::from(session.parent.is_none());
         }
+        bulk.flush()?;
+        self.carry_over_usage(draft, &mut bulk)?;
         bulk.flush().map(|()| kept)
     }
 
@@ -196,8 +219,37 @@ impl EarlierBackup {
             // Another person's session follows their deletions and redactions, which leave no record here.
             _ if session.owner.is_some() => Ok(false),
             (None, None) => Ok(true),
-            (_, Some(key)) => self.has_more_items(session.id, &items_of(draft, key)?),
+            (_, Some(key)) => Ok(self.has_later_details(session.id, draft)?
+                || self.has_more_items(session.id, &items_of(draft, key)?)?),
         }
+    }
+
+    /// Whether this backup has a later name or pin for session `id` than `draft` has, or more attachments.
+    fn has_later_details(&self, id: SessionId, draft: &Store) -> Result<bool> {
+        let (ours, theirs) = (Details::of(&self.store, id)?, Details::of(draft, id)?);
+        Ok(ours.is_renamed && ours.title_stamp > theirs.title_stamp
+            || ours.is_pinned && !theirs.is_pinned && ours.pin_stamp > theirs.pin_stamp
+            || ours.attachments > theirs.attachments)
+    }
+
+    /// Usage outlives its session, so the ledger is compared by itself.
+    fn carry_over_usage(&self, draft: &Store, bulk: &mut Bulk) -> Result<()> {
+        // A session that the store has removed has lost its usage only if that was purged.
+        let sql = "SELECT EXISTS (SELECT 1 FROM usage WHERE uid = ?) OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?)";
+        let mut next = Some(i64::MIN);
+        while let Some(first) = next {
+            let page = self.store.shared.database.read(|connection| requests::page(connection, first))?;
+            next = page.last().and_then(|last| last.request.uid.0.checked_add(1));
+            draft.shared.database.read(|connection| {
+                for loose in page {
+                    if !connection.value::<bool>(sql, (loose.request.uid, loose.session))? {
+                        bulk.record_usage(loose);
+                    }
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// Whether session `id` has an item in this backup that is not among `theirs`.
@@ -205,12 +257,10 @@ impl EarlierBackup {
         let Some(key) = key_in(&self.store, id)? else { return Ok(false) };
         let uids = FxHashSet::from_iter(theirs.iter().filter_map(|item| item.uid));
         let by_number = FxHashMap::from_iter(theirs.iter().map(|item| (item.number, item)));
-        // A redaction or a better importer gives an item another identity, but leaves it its number.
+        // A redaction or a better importer gives an item another identity, but leaves it its number and time.
         let is_known = |item: &ItemIdentity| {
             item.uid.is_some_and(|uid| uids.contains(&uid))
-                || by_number
-                    .get(&item.number)
-                    .is_some_and(|other| other.created_at == item.created_at || other.was_rewritten)
+                || by_number.get(&item.number).is_some_and(|other| other.created_at == item.created_at)
         };
         Ok(!items_of(&self.store, key)?.iter().all(is_known))
     }
@@ -239,11 +289,11 @@ fn key_in(store: &Store, id: SessionId) -> Result<Option<Key>> {
 }
 
 fn items_of(store: &Store, key: Key) -> Result<Vec<ItemIdentity>> {
-    let sql = "SELECT id, uid, created_at, revised NOTNULL FROM items LEFT JOIN facts USING (id) WHERE id BETWEEN ? AND ?";
+    let sql = "SELECT id, uid, created_at FROM items LEFT JOIN facts USING (id) WHERE id BETWEEN ? AND ?";
     store.shared.database.read(|connection| {
         connection.all(sql, key.rows().into_inner(), |row| {
-            let (id, uid, created_at, was_rewritten) = row.try_into()?;
-            Ok(ItemIdentity { number: columns::number_of_row(id), uid, created_at, was_rewritten })
+            let (id, uid, created_at) = row.try_into()?;
+            Ok(ItemIdentity { number: columns::number_of_row(id), uid, created_at })
         })
     })
 }

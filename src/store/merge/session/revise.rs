@@ -1,7 +1,5 @@
 //! Taking what a better importer has made of an item that is saved already.
 
-use std::cmp::Ordering;
-
 use super::Merge;
 use crate::codec::record;
 use crate::model::error::Result;
@@ -11,7 +9,6 @@ use crate::store::merge::outline::Slot;
 use crate::store::merge::plan::Authority;
 use crate::store::merge::saved::Details;
 use crate::store::payload::Staged;
-use crate::store::secrets::mask::MASK_START;
 use crate::store::write::facts::Label;
 
 impl Merge<'_> {
@@ -27,17 +24,11 @@ impl Merge<'_> {
         let created_at = self.plan.outline[slot].created_at;
         let knows_more = self.plan.authority == Authority::Source
             || saved.source_id.is_none() && label.source_id.is_some();
-        let Some(key) = self.saved.key else { return Ok(false) };
+        let Some(key) = self.saved.key.filter(|_| knows_more) else { return Ok(false) };
         let checksum = record::checksum_of(&message.as_saved(), created_at);
         if checksum != saved.checksum
             && self.untraced.is_none()
             && let Some(old) = self.bulk.store.with_rows(key, self.id, |rows| rows.item(label.number))?
-            && match self.count_masks(&message).cmp(&self.count_masks(&old.message)) {
-                // An export has its secrets masked. The exact text replaces that, and never the reverse.
-                Ordering::Less => message.content.len() == old.message.content.len() || knows_more,
-                Ordering::Greater => false,
-                Ordering::Equal => knows_more,
-            }
             && is_improvement(&message, &old.message)
         {
             label.anchor =
@@ -47,19 +38,10 @@ impl Merge<'_> {
             return self.change.records.replace(label, message, created_at).map(|()| true);
         }
         let details = Details::new(checksum, label.source_id.as_deref(), &label.provenance);
-        if knows_more && (details.source_id, details.provenance) != (saved.source_id, saved.provenance) {
+        if (details.source_id, details.provenance) != (saved.source_id, saved.provenance) {
             self.change.records.facts.set_origin(label.number, label.source_id, label.provenance);
         }
         Ok(false)
-    }
-
-    /// Content in another store's payload, which cannot be read here, counts as having none.
-    fn count_masks(&self, message: &Message) -> usize {
-        let contents =
-            std::iter::once(&message.content).chain(message.reasoning.iter().map(|block| &block.text));
-        contents
-            .map(|content| self.bulk.store.text(content).unwrap_or_default().matches(MASK_START).count())
-            .sum()
     }
 
     /// True if it is rewritten.

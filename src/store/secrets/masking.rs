@@ -1,0 +1,145 @@
+//! The handle of a store that masks secrets, and keeping what it knows of them up to date.
+
+use sha2::{Digest, Sha256};
+
+use super::mask::Masker;
+use crate::model::content::{Content, Sha256Sum};
+use crate::model::error::Result;
+use crate::model::id::{NodeId, SessionId};
+use crate::model::message::Role;
+use crate::store::Store;
+use crate::store::db::columns::Key;
+use crate::store::read::history::Items;
+use crate::store::read::news::Mark;
+
+impl Store {
+    /// A handle whose text, titles and excerpts show `[masked…]` in place of each secret.
+    ///
+    /// It masks all that [`Store::findings`] would report, and those secrets wherever else they occur. To know them, it searches
+    /// what is new in the store before it gives any text. Whatever is written, copied or synced through it stays exact.
+    #[cfg(feature = "secrets")]
+    pub fn with_secrets_masked(&self) -> Self {
+        Self { masker: Some(self.masker.clone().unwrap_or_default()), ..self.clone() }
+    }
+
+    /// A handle that masks nothing.
+    pub(crate) fn exact(&self) -> Self {
+        Self { masker: None, is_for_model: false, ..self.clone() }
+    }
+
+    pub(crate) fn masks_secrets(&self) -> bool {
+        self.masker.is_some()
+    }
+
+    /// Stored `text` as this handle shows it.
+    pub(crate) fn masked(&self, text: String) -> String {
+        self.masked_with(text, false)
+    }
+
+    /// Masks every string within `value`.
+    pub(crate) fn mask_json(&self, value: &mut serde_json::Value) {
+        use serde_json::Value;
+
+        match value {
+            Value::String(text) => *text = self.masked(std::mem::take(text)),
+            Value::Array(values) => values.iter_mut().for_each(|value| self.mask_json(value)),
+            Value::Object(fields) => fields.values_mut().for_each(|value| self.mask_json(value)),
+            _ => {}
+        }
+    }
+
+    /// Like [`Self::masked`], for text that is not from the store, and so has never been searched for secrets.
+    pub(in crate::store) fn masked_from_outside(&self, text: String) -> String {
+        self.masked_with(text, true)
+    }
+
+    fn masked_with(&self, text: String, is_unsearched: bool) -> String {
+        let Some(masker) = &self.masker else { return text };
+        let mut bytes = text.into_bytes();
+        masker.mask(&mut bytes, is_unsearched);
+        String::from_utf8(bytes).expect("whole characters replace whole characters")
+    }
+
+    /// Searches all that is new in the store for secrets, if this handle masks. Whatever shows text does this first.
+    ///
+    /// An answer may repeat a password that only another message, in any session, shows to be one.
+    pub(crate) fn update_masks(&self) {
+        self.update_masks_with_progress(|_, _| {});
+    }
+
+    pub(crate) fn update_masks_with_progress(&self, progress: impl FnMut(u64, u64)) {
+        // If this fails, the rules are tried on all that is read, and that reading reports the fault.
+        let _ = self.masker.as_ref().map(|masker| self.search_news(masker, progress));
+    }
+
+    #[cfg(feature = "secrets")]
+    fn search_news(&self, masker: &Masker, progress: impl FnMut(u64, u64)) -> Result<()> {
+        let _one_at_a_time = masker.begin_search();
+        self.shared.database.read(|connection| masker.refresh(connection))?;
+        let Some(change) = masker.unsearched_change() else { return Ok(()) };
+        let scans = self.scan(&self.unscanned_sessions()?, false, progress)?;
+        // Another process may have saved findings meanwhile, for a session that this one then passed over.
+        self.shared.database.read(|connection| masker.refresh(connection))?;
+        masker.end_search(
+            change,
+            scans.into_iter().flat_map(|scan| scan.found).map(|sighting| sighting.secret),
+        );
+        Ok(())
+    }
+
+    #[cfg(not(feature = "secrets"))]
+    fn search_news(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether this handle masks anything in a session, on any branch, or in its runs.
+    pub(crate) fn masks_any_of(&self, id: SessionId) -> Result<bool> {
+        let family =
+            self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| (rows.key, rows.id)))))?;
+        for (key, id) in family {
+            if self.masks_any_since(key, id, Mark::START)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// The same for one session's title, and what it has gained since `mark`.
+    pub(in crate::store) fn masks_any_since(&self, key: Key, id: SessionId, mark: Mark) -> Result<bool> {
+        if self.masker.as_ref().is_none_or(|masker| masker.has_nothing_to_mask()) {
+            return Ok(false);
+        }
+        let is_masked = |text: &String| self.masked(text.clone()) != *text;
+        let news = self.with_rows(key, id, |rows| rows.news_since(mark))?;
+        let mut attachments = news.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
+        if is_masked(&self.exact().session(id)?.title)
+            || attachments.any(|content| self.masks_content(content))
+        {
+            return Ok(true);
+        }
+        for item in Items::numbered(self, key, id, &news.numbers) {
+            let item = item?;
+            let context = match item.message.role {
+                Role::Compaction => {
+                    self.stored_context(key, id, NodeId(item.anchor.item)).unwrap_or_default().1
+                }
+                _ => Vec::new(),
+            };
+            for message in context.iter().chain([&item.message]) {
+                let mut contents =
+                    message.reasoning.iter().map(|block| &block.text).chain([&message.content]);
+                if message.note.iter().any(is_masked) || contents.any(|content| self.masks_content(content)) {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// What cannot be read cannot leave either, so it counts as having no secret.
+    fn masks_content(&self, content: &Content) -> bool {
+        let mut shown = Sha256::new();
+        let read = self.chunks(content).try_for_each(|chunk| chunk.map(|chunk| shown.update(chunk)));
+        read.is_ok() && Sha256Sum::from(shown.finalize()) != content.sha256()
+    }
+}
