@@ -10,7 +10,6 @@ pub(super) mod history;
 pub(super) mod list;
 mod masked;
 mod neighbours;
-#[cfg(feature = "secrets")]
 pub(super) mod news;
 pub(super) mod nodes;
 pub(super) mod numbers;

@@ -109,7 +109,7 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
         if title.as_ref().is_some_and(|title| title.contains(MASK_START)) {
             let problem =
                 Problem::usage("that title has a mask in it, which would be saved in place of the text");
-            return Err(problem.hint("take the mask out").into());
+            return Err(problem.hint("take the mask out"));
         }
         title.map(|title| store.rename(id, &title)).transpose()?;
         active_leaf.map(|node| store.resume(id)?.checkout(node)).transpose()?;
