@@ -135,3 +135,14 @@ fn the_callback_of_a_query_can_read_a_store_in_memory() {
     // The limit only keeps a deadlock from hanging the tests.
     assert_eq!(titles.recv_timeout(std::time::Duration::from_secs(60)).unwrap(), "hello");
 }
+
+#[test]
+fn dropping_a_store_closes_its_database_at_once() {
+    let folder = tempfile::tempdir().unwrap();
+    for _ in 0..300 {
+        drop(Store::open(&folder).unwrap());
+        // SQLite removes the WAL as the last connection closes.
+        let has_wal = files_in(folder.path()).iter().any(|file| file.ends_with("sessions.sqlite-wal"));
+        assert!(!has_wal);
+    }
+}

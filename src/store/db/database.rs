@@ -49,7 +49,7 @@ pub(in crate::store) enum Pace {
 
 impl Database {
     /// The database in an existing file.
-    pub(in crate::store) fn open(path: &Path, is_writable: bool) -> Self {
+    pub(in crate::store) fn open(path: &Path, is_writable: bool) -> Result<Self> {
         let pool = if is_writable {
             Pool::of_file(uri(path, ""), OpenFlags::SQLITE_OPEN_READ_WRITE)
         } else {
@@ -57,11 +57,12 @@ impl Database {
             let query = if beside(path, "-wal").exists() { "" } else { "immutable=1" };
             Pool::of_file(uri(path, query), OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
-        Self { path: path.to_owned(), pool, is_shared: is_writable }
+        let pool = pool.map_err(|error| located(error, path))?;
+        Ok(Self { path: path.to_owned(), pool, is_shared: is_writable })
     }
 
-    pub(in crate::store) fn in_memory() -> Result<Self> {
-        Ok(Self { path: ":memory:".into(), pool: Pool::in_memory()?, is_shared: false })
+    pub(in crate::store) fn in_memory() -> Self {
+        Self { path: ":memory:".into(), pool: Pool::in_memory(), is_shared: false }
     }
 
     pub(in crate::store) fn path(&self) -> &Path {

@@ -2,18 +2,15 @@
 
 use std::path::PathBuf;
 
-use refinery_core::{Migration, Runner};
 use rusqlite::Connection;
 
 use super::database::Queries;
 use super::old_index;
 use crate::model::error::{DatabaseFault, Error, Result};
 
-const MIGRATIONS: [(&str, &str); FORMAT as usize] = [
-    ("V1__sessions", include_str!("../../../migrations/V1__sessions.sql")),
-    ("V2__identity_and_facts", include_str!("../../../migrations/V2__identity_and_facts.sql")),
-    ("V3__consent_and_exclusions", include_str!("../../../migrations/V3__consent_and_exclusions.sql")),
-];
+mod embedded {
+    refinery::embed_migrations!("migrations");
+}
 
 /// The number of the newest migration. Each also sets `user_version` to its number.
 pub(super) const FORMAT: u32 = 3;
@@ -42,9 +39,7 @@ pub(in crate::store) fn show_as_newest(snapshot: &Connection) -> Result<()> {
 
 /// Runs every migration that is due, in one transaction. The caller keeps other processes from doing the same.
 pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
-    let migrations =
-        MIGRATIONS.map(|(name, sql)| Migration::unapplied(name, sql).expect("its name has a version"));
-    Runner::new(&migrations).set_grouped(true).run(connection).map_err(|error| {
+    embedded::migrations::runner().set_grouped(true).run(connection).map_err(|error| {
         let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
             .find_map(|error| error.downcast_ref::<rusqlite::ffi::Error>());
         match cause {

@@ -41,7 +41,7 @@ pub(in crate::store) fn open(state: &Path, patience: &Patience) -> Result<(PathB
     }
     let path = folder.join(DATABASE_FILE);
     let writable = [&folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
-    let database = Database::open(&path, writable);
+    let database = Database::open(&path, writable)?;
     database.connect(|connection| format::on_opening(connection))?;
     Ok((folder, database))
 }
@@ -56,13 +56,13 @@ pub(in crate::store) fn read_only(folder: &Path) -> Result<Option<Database>> {
     if identify(folder)? != Found::Ours {
         return Ok(None);
     }
-    let database = Database::open(&folder.join(DATABASE_FILE), false);
+    let database = Database::open(&folder.join(DATABASE_FILE), false)?;
     database.connect(|connection| format::on_opening(connection))?;
     Ok(Some(database))
 }
 
 pub(in crate::store) fn in_memory() -> Result<Database> {
-    let database = Database::in_memory()?;
+    let database = Database::in_memory();
     database.connect(format::create)?;
     Ok(database)
 }

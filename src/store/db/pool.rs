@@ -1,59 +1,89 @@
-//! The connections of one process. Each is opened by the thread that first needs it, as a short command has no
-//! time to start another.
+//! The connections of one process.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
+use r2d2::{ManageConnection, NopErrorHandler};
+use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, OpenFlags};
+use scheduled_thread_pool::{OnPoolDropBehavior, ScheduledThreadPool};
 
 use super::patience::keep_waiting;
-use crate::model::error::Result;
+use crate::model::error::{DatabaseFault, Error, Result};
 
-const MAX_IDLE: usize = 16;
+/// A thread may hold one connection while it asks for another, so a small limit could leave them all waiting.
+const MAX_CONNECTIONS: u32 = 1024;
+/// How long to wait for a further connection to a file. It fails to open if the file is gone, for example.
+const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
+/// Threads take turns with the one connection of a database in memory, and a long turn is no fault.
+const MEMORY_TIMEOUT: Duration = Duration::from_hours(24);
 
-pub(super) enum Pool {
-    File {
-        uri: String,
-        flags: OpenFlags,
-        idle: Mutex<Vec<Connection>>,
-    },
-    /// The database lives in its one connection.
-    Memory(Mutex<Connection>),
+pub(super) struct Pool {
+    connections: r2d2::Pool<SqliteConnectionManager>,
+    /// The thread on which r2d2 opens connections.
+    opener: Arc<ScheduledThreadPool>,
 }
 
 impl Pool {
-    pub(super) fn of_file(uri: String, flags: OpenFlags) -> Self {
+    pub(super) fn of_file(uri: String, flags: OpenFlags) -> Result<Self> {
         let flags = flags | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_URI;
-        Self::File { uri, flags, idle: Mutex::default() }
+        let manager = SqliteConnectionManager::file(uri).with_flags(flags);
+        // The pool would retry a file that cannot be opened until its timeout, and then give only the error's text.
+        manager.connect()?;
+        Ok(Self::new(manager, MAX_CONNECTIONS, OPEN_TIMEOUT))
     }
 
-    pub(super) fn in_memory() -> Result<Self> {
-        Ok(Self::Memory(configured(Connection::open_in_memory()?)?.into()))
+    /// The database lives in its one connection.
+    pub(super) fn in_memory() -> Self {
+        Self::new(SqliteConnectionManager::file(":memory:"), 1, MEMORY_TIMEOUT)
     }
 
+    /// A short command needs one connection, so none is opened before it is asked for. Each stays open until the end.
+    fn new(manager: SqliteConnectionManager, max_size: u32, timeout: Duration) -> Self {
+        let opener = ScheduledThreadPool::builder()
+            .num_threads(1)
+            .on_drop_behavior(OnPoolDropBehavior::DiscardPendingScheduled)
+            .build();
+        let opener = Arc::new(opener);
+        let connections = r2d2::Pool::builder()
+            .max_size(max_size)
+            .min_idle(Some(0))
+            .idle_timeout(None)
+            .max_lifetime(None)
+            .connection_timeout(timeout)
+            .test_on_check_out(false)
+            .error_handler(Box::new(NopErrorHandler))
+            .thread_pool(opener.clone())
+            .build_unchecked(manager.with_init(configure));
+        Self { connections, opener }
+    }
+
+    /// `work` must leave no transaction open, as the next borrower would get it.
     pub(super) fn lend<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let (uri, flags, idle) = match self {
-            Self::Memory(only) => return work(&mut locked(only)),
-            Self::File { uri, flags, idle } => (uri, *flags, idle),
-        };
-        let spare = locked(idle).pop();
-        let mut connection =
-            spare.map_or_else(|| configured(Connection::open_with_flags(uri, flags)?), Ok)?;
-        let result = work(&mut connection);
-        let mut idle = locked(idle);
-        if idle.len() < MAX_IDLE {
-            idle.push(connection);
-        }
-        result
+        let mut connection = self.connections.get().map_err(|error| Error::Database {
+            path: PathBuf::new(),
+            fault: DatabaseFault::Other,
+            detail: error.to_string(),
+        })?;
+        work(&mut connection)
     }
 }
 
-fn configured(mut connection: Connection) -> Result<Connection> {
+impl Drop for Pool {
+    /// Waits for the opener, which keeps every connection alive while it works. A backup moves its database as soon as it
+    /// has dropped it, so the connections must be closed by then.
+    fn drop(&mut self) {
+        let (sender, receiver) = mpsc::channel();
+        self.opener.execute(move || {
+            let _ = sender.send(());
+        });
+        let _ = receiver.recv();
+    }
+}
+
+fn configure(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
     connection.busy_handler(Some(keep_waiting))?;
-    connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")?;
-    Ok(connection)
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+    connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")
 }
