@@ -40,7 +40,6 @@ pub(super) struct Args {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Kind {
-    #[value(alias = "htm")]
     Html,
     #[value(alias = "md")]
     Markdown,

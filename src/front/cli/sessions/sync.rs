@@ -44,7 +44,7 @@ pub(super) struct Args {
     #[arg(long, short)]
     yes: bool,
     /// Only create the tables, as the owner of a team's database should
-    #[arg(long, alias = "setup", conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
     set_up: bool,
 }
 

@@ -20,12 +20,7 @@ const OUTLINE_TURNS: usize = 100;
 const CHANGES_PER_PAGE: usize = 20;
 
 pub(super) async fn stats(State(app): Shared) -> Reply {
-    answer(app, |App { store, .. }| {
-        let prices = Config::global()?.prices;
-        let usage = |by| store.usage_report(&UsageQuery { prices: prices.clone(), ..UsageQuery::new(by) });
-        Ok(json!({ "store": store.stats()?, "days": usage(UsageBy::Day)?, "models": usage(UsageBy::Model)? }))
-    })
-    .await
+    answer(app, |App { store, .. }| Ok(json!(store.stats()?))).await
 }
 
 #[derive(Deserialize)]

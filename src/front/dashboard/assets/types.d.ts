@@ -167,15 +167,13 @@ export interface Usage {
 }
 
 export interface Stats {
-  store: {
-    path: string;
-    sessions: number;
-    database_bytes: number;
-    payload_bytes: number;
-    wal_bytes: number;
-    retention_days: number | "never";
-    largest: { id: string; title: string; bytes: number }[];
-  };
+  path: string;
+  sessions: number;
+  database_bytes: number;
+  payload_bytes: number;
+  wal_bytes: number;
+  retention_days: number | "never";
+  largest: { id: string; title: string; bytes: number }[];
 }
 
 export interface Turn {

@@ -121,7 +121,7 @@ function storage() {
   /** @type {Stats | undefined} */
   const stats = remote("/stats").data;
   if (!stats) return null;
-  const { sessions, path, retention_days, database_bytes, payload_bytes, wal_bytes, largest } = stats.store;
+  const { sessions, path, retention_days, database_bytes, payload_bytes, wal_bytes, largest } = stats;
   const kept =
     retention_days === "never"
       ? "for ever"
