@@ -29,7 +29,7 @@ def assert_has_every_item(sandbox, expected):
         items = sandbox.json("show", session_id, "--full", "--limit", "100000", "--show-secrets")["items"]
         digests = [[item["role"], hashlib.sha256(item["text"].encode()).hexdigest()[:10]] for item in items]
         assert digests == [[role, digest] for _anchor, role, digest in session["items"]], session_id
-    assert "no faults" in sandbox.raw("sessions", "verify")
+    assert sandbox.json("verify")["faults"] == []
 
 
 @pytest.mark.parametrize("release", RELEASES)
