@@ -111,6 +111,7 @@ impl NewSession {
     ) -> Result<Key> {
         let created_at = self.created_at.map_or(first_item_at, Millis::from);
         let (path, worktree, repository) = columns::workspace_bytes(&self.workspace);
+        super::receipt::forget_earlier_copy(transaction, id)?;
         transaction.run(
             "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
                                    workspace, worktree, repository, owner)

@@ -1,6 +1,9 @@
 //! Keeping what a remote gave from counting as something that it lacks.
 
+use rusqlite::Connection;
+
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::store::db::database::Queries;
 use crate::store::read::nodes::Rows;
 
@@ -47,4 +50,16 @@ impl Receipt {
             .transpose()?;
         Ok(())
     }
+}
+
+/// For a removed session that comes back. A backup or a source may have less of it than was synced before, and may
+/// number its items otherwise, so it is compared with each remote afresh.
+///
+/// A deletion that a remote holds stays known, or the next sync would carry it out again.
+pub(super) fn forget_earlier_copy(transaction: &Connection, id: SessionId) -> Result<()> {
+    let sql = "UPDATE streams SET pulled = 0, sent_change = -1, sent_item = 0, is_open = FALSE
+               WHERE remote IN (SELECT key FROM remotes) AND owner = '' AND id = ?1
+                   AND EXISTS (SELECT 1 FROM tombstones WHERE tombstones.id = ?1)
+                   AND json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.deleted_at' ISNULL";
+    transaction.run(sql, [id]).map(drop)
 }

@@ -1,5 +1,7 @@
 //! Each store has its own retention period, and none loses what another still uses.
 
+use serde_json::json;
+
 use super::{sync_in_turn, text_of};
 use crate::support::*;
 
@@ -79,4 +81,30 @@ fn a_purge_also_takes_from_the_remote_what_has_expired_here() {
     laptop.json(&["exclude", ".", "--purge", "--yes"]);
     laptop.sync(&postgres.url("ann"), &[]);
     assert!(!text_of(&postgres).contains("confidential"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and faketime"]
+fn an_expired_session_that_is_restored_from_an_older_backup_gets_its_later_turns_and_sends_its_new_ones() {
+    let (postgres, laptop, desktop) = two_machines();
+    let url = postgres.url("ann");
+    let id = laptop.echo(&[], "backed-up");
+    laptop.json(&["backup", "../nas"]);
+    laptop.echo(&["-R", &id], "only-synced");
+    laptop.sync(&url, &[]);
+    [&laptop, &desktop].iter().for_each(|machine| machine.go_to_day(8));
+    laptop.raw(&["sessions", "prune"]).ok();
+
+    laptop.import(&["../nas"]);
+    laptop.echo(&["-R", &id], "after-restore");
+    laptop.sync(&url, &[]);
+    desktop.sync(&url, &[]);
+    for machine in [&laptop, &desktop] {
+        let sql = "SELECT trim(text, char(10)) FROM messages WHERE role != 'user' AND text NOT LIKE '%echo%' ORDER BY 1";
+        assert_eq!(
+            machine.json(&["sql", sql])["rows"],
+            json!([["after-restore"], ["backed-up"], ["only-synced"]])
+        );
+    }
+    assert_eq!(laptop.synced(&url), [0, 0]);
 }
