@@ -13,7 +13,9 @@ struct Expected {
     words: BTreeSet<String>,
     is_pinned: bool,
     last_day: i64,
-    /// The remote has the session, and lacks a turn that is here.
+    /// This store has synced it. One that is rolled back to before that cannot know that the remote has it.
+    was_synced: bool,
+    /// It was synced, and the remote lacks a turn that is here.
     has_unsent_turn: bool,
     /// Its copies in the other agent that this store follows, as places in `World::handed`.
     copies: Vec<usize>,
@@ -61,10 +63,10 @@ impl World {
     }
 
     fn add_turn(&mut self, machine: usize, id: &str, word: String) -> &mut Expected {
-        let (day, is_shared) = (self.day(), self.remote.contains_key(id));
+        let day = self.day();
         let session = self.stores[machine].entry(id.to_owned()).or_default();
         session.words.insert(word);
-        (session.last_day, session.has_unsent_turn) = (day, is_shared);
+        (session.last_day, session.has_unsent_turn) = (day, session.was_synced);
         session
     }
 
@@ -150,7 +152,9 @@ impl World {
         self.machines[machine].sync(&self.url, &[]);
         merge(&self.stores[machine], &mut self.remote);
         merge(&self.remote, &mut self.stores[machine]);
-        self.stores[machine].values_mut().for_each(|session| session.has_unsent_turn = false);
+        for session in self.stores[machine].values_mut() {
+            (session.was_synced, session.has_unsent_turn) = (true, false);
+        }
         "sync"
     }
 
