@@ -33,13 +33,23 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod codec;
+#[cfg(feature = "agent")]
+mod config;
 #[cfg(feature = "export")]
 pub mod export;
 #[cfg(feature = "agent")]
+mod filters;
+#[cfg(feature = "agent")]
 mod front;
+#[cfg(feature = "agent")]
+mod handoff;
 #[cfg(feature = "import")]
 pub mod import;
+#[cfg(feature = "agent")]
+mod lookup;
 mod model;
+#[cfg(feature = "agent")]
+mod refresh;
 mod store;
 #[cfg(feature = "sync")]
 pub mod sync;

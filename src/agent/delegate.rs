@@ -4,10 +4,10 @@ use futures_util::future::LocalBoxFuture;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::config::Choice;
 use super::provider::ToolSpec;
 use super::tool::{self, Output, ToolContext, ToolResult};
 use super::{Agent, Event, Host, Processes, Proposal};
+use crate::config::Choice;
 use crate::model::message::Message;
 use crate::model::turn::{Outcome, RunState};
 use crate::sys::human;

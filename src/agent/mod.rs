@@ -1,13 +1,8 @@
 //! Running a turn. Every front end uses this one runner, and gets its events through a [`Host`].
 
 mod compact;
-pub(crate) mod config;
-pub(crate) mod current;
 mod delegate;
-pub(crate) mod filters;
-pub(crate) mod handoff;
 mod host;
-pub(crate) mod lookup;
 mod probe;
 mod processes;
 pub(crate) mod provider;
@@ -22,14 +17,14 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use self::config::{Choice, Config, ConfigError, Model, Profile};
 pub(crate) use self::host::{Event, Host, Proposal};
 pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::work::Work;
 pub(crate) use self::worker::{Assignment, Client, Worker};
-use crate::import::handoff::HandoffError;
+use crate::config::{Choice, Config, ConfigError, Model, Profile};
+use crate::import::formats::writing::HandoffError;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::provenance::Provenance;

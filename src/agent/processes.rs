@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, HashSet};
 
 use futures_util::future::join_all;
 
-use super::config::ServerAddress;
 use super::tool::{Jobs, Server, ToolContext};
 use super::{Event, Host};
+use crate::config::ServerAddress;
 
 /// Dropping this kills them all. [`Self::close`] lets the servers end in good order.
 #[derive(Default)]

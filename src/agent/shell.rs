@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-use super::config::{Choice, Config};
 use super::tool::{Output, Shell};
 use super::{Event, Failure, Host, Report, toolbox};
+use crate::config::{Choice, Config};
 use crate::model::message::{Call, Message};
 use crate::store::SessionWriter;
 

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::config::{Rule, ServerAddress, ToolName};
 use super::provider::{ToolSpec, valid_name};
 use super::tool::{self, Builtin, FileEdit, Output, Server, ToolContext, ToolError};
 use super::{Agent, Event, Host, Proposal, delegate};
+use crate::config::{Rule, ServerAddress, ToolName};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
 use crate::model::message::{Call, Message};

@@ -2,11 +2,11 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::config::Service;
 use super::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
 use super::tool::{Jobs, Output, ToolContext};
-use super::toolbox::Toolbox;
-use super::{Agent, Event, Failure, Host, Processes, Report, processes, toolbox};
+use super::toolbox::{self, Toolbox};
+use super::{Agent, Event, Failure, Host, Processes, Report, processes};
+use crate::config::Service;
 use crate::model::message::{Message, Role};
 use crate::model::turn::{Outcome, RunState};
 use crate::store::{SessionWriter, Turn};

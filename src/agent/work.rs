@@ -4,8 +4,8 @@ use std::process::Stdio;
 
 use tokio_util::sync::CancellationToken;
 
-use super::config::Choice;
 use super::{Agent, Failure, Host, Processes, Report, ShellCommand};
+use crate::config::Choice;
 use crate::model::message::Message;
 use crate::store::{SessionWriter, Store};
 

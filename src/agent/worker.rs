@@ -13,10 +13,10 @@ use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-use super::config::{Choice, ServerAddress};
-use super::current::{Current, Purpose};
 use super::{Failure, Host, Processes, Report, Work};
+use crate::config::{Choice, ServerAddress};
 use crate::model::id::SessionId;
+use crate::refresh::{Current, Purpose};
 use crate::store::{SessionWriter, Store};
 
 /// How soon the claim is given back after the last background job has ended.

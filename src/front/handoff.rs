@@ -1,7 +1,7 @@
 //! What the command, the chat and the dashboard say of a handoff.
 
-use crate::agent::handoff::HandedOver;
-use crate::front::problem::Problem;
+use super::problem::Problem;
+use crate::handoff::HandedOver;
 use crate::import::handoff::Target;
 
 const BRIEF: &str = "markdown";

@@ -13,8 +13,8 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 use super::problem::Problem;
-use crate::agent::filters::Filters;
-use crate::agent::lookup::{Lookup, LookupError};
+use crate::filters::Filters;
+use crate::lookup::{Lookup, LookupError};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::sys::{human, runtime, stdio};

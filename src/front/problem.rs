@@ -2,12 +2,13 @@
 
 use std::io;
 
-use crate::agent::config::ConfigError;
 use crate::agent::provider::ProviderError;
 use crate::agent::{Failure, Report};
-use crate::import::handoff::HandoffError;
+use crate::config::ConfigError;
+use crate::import::formats::writing::HandoffError;
 use crate::model::error::{DatabaseFault, Error, ErrorKind};
 use crate::model::turn::Outcome;
+use crate::sys::error::FileError;
 use crate::sys::{human, signals};
 
 pub(crate) const RUNTIME: u8 = 1;
@@ -69,6 +70,12 @@ impl From<io::Error> for Problem {
             io::ErrorKind::TimedOut if signals::has_come() => Self::silent(CANCELLED),
             _ => Self::runtime(format!("cannot use standard input or output: {error}")),
         }
+    }
+}
+
+impl From<FileError> for Problem {
+    fn from(error: FileError) -> Self {
+        Error::from(error).into()
     }
 }
 

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::problem::Problem;
-use crate::agent::config::Config;
-use crate::agent::current::Current;
+use crate::config::Config;
+use crate::refresh::Current;
 use crate::store::{Store, Swept};
 use crate::sys::human;
 use crate::sys::printable::printable_line;

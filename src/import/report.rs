@@ -10,7 +10,7 @@ use crate::store::{ImportedFile, lossy_path};
 use crate::sys::text;
 
 /// How many skipped records are listed. All are counted.
-pub(super) const MAX_LISTED: usize = 1000;
+pub(crate) const MAX_LISTED: usize = 1000;
 /// How many unknown kinds are named, and at what length. The rest are counted together.
 const MAX_KINDS: usize = 50;
 const MAX_KIND_CHARS: usize = 60;
@@ -83,7 +83,7 @@ pub struct ImportReport {
 
 /// Counts of the records that an importer has no use for yet, by kind.
 #[derive(Default)]
-pub(super) struct UnknownKinds(BTreeMap<String, u64>);
+pub(crate) struct UnknownKinds(BTreeMap<String, u64>);
 
 /// A line that was passed over. What follows it is kept.
 #[derive(Clone, Debug, Serialize)]
@@ -112,16 +112,16 @@ pub struct FailedSource {
 }
 
 impl ImportReport {
-    pub(super) fn count(&mut self, source: &str, add: impl Fn(&mut Counts)) {
+    pub(crate) fn count(&mut self, source: &str, add: impl Fn(&mut Counts)) {
         add(&mut self.total);
         add(self.sources.entry(source.to_owned()).or_default());
     }
 
-    pub(super) fn count_unchanged(&mut self, file: &ImportedFile) {
+    pub(crate) fn count_unchanged(&mut self, file: &ImportedFile) {
         file.source.iter().for_each(|source| self.count(source, |counts| counts.unchanged += file.sessions));
     }
 
-    pub(super) fn count_unknown(&mut self, source: &str, kinds: UnknownKinds) {
+    pub(crate) fn count_unknown(&mut self, source: &str, kinds: UnknownKinds) {
         for (kind, count) in kinds.0 {
             tally(&mut self.unknown_kinds, format!("{source}: {kind}"), count);
         }
@@ -130,7 +130,7 @@ impl ImportReport {
 
 impl UnknownKinds {
     /// Counts a record, which its type and subtypes name.
-    pub(super) fn add(&mut self, names: &[&str]) {
+    pub(crate) fn add(&mut self, names: &[&str]) {
         let kind = text::one_line(&names.join("/"), MAX_KIND_CHARS);
         tally(&mut self.0, if kind.is_empty() { "(no type)".to_owned() } else { kind }, 1);
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::id::{Anchor, IdPrefix, NodeId, SessionId};
+use crate::sys::error::FileError;
 
 /// The result of any store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -197,6 +198,13 @@ impl Error {
 
     pub(crate) fn not_found(id: SessionId) -> Self {
         Self::NotFound { prefix: id.into() }
+    }
+}
+
+#[doc(hidden)]
+impl From<FileError> for Error {
+    fn from(FileError { action, path, source }: FileError) -> Self {
+        Self::Io { action, path, source }
     }
 }
 

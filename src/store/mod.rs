@@ -2,18 +2,21 @@
 
 mod answers;
 mod db;
-mod exclusions;
+#[cfg(feature = "secrets")]
+mod findings;
 mod fork;
 mod ledger;
 mod maintain;
 mod merge;
 mod payload;
 mod read;
+mod redact;
 #[cfg(feature = "sync")]
 pub(crate) mod replica;
 mod search;
 mod secrets;
 mod sources;
+mod view;
 mod write;
 
 use std::fmt;
@@ -36,10 +39,11 @@ pub(crate) use self::db::foreign::ForeignDatabase;
 use self::db::open;
 use self::db::patience::Lock;
 pub(crate) use self::db::patience::Patience;
-pub use self::exclusions::Purged;
+#[cfg(feature = "secrets")]
+pub use self::findings::Finding;
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
 pub(crate) use self::ledger::requests::LooseRequest;
-pub use self::maintain::retention::Retention;
+pub use self::maintain::exclude::Purged;
 pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
 pub(crate) use self::merge::bulk::{Bulk, BulkMode};
@@ -62,16 +66,15 @@ pub use self::read::session::Session;
 pub(crate) use self::read::stats::lossy_path;
 pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
+pub use self::redact::Redacted;
 pub(crate) use self::search::SESSIONS_TOOL;
 pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
-#[cfg(feature = "secrets")]
-pub use self::secrets::findings::Finding;
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
-pub use self::secrets::redact::Redacted;
 pub(crate) use self::sources::{
     ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, Place, SetAside, SourceNote,
 };
+pub use self::view::retention::Retention;
 pub(crate) use self::write::catalog::NewSession;
 pub use self::write::delete::Unfinished;
 pub use self::write::turn::{OwnedTurn, Turn};

@@ -1,5 +1,6 @@
 //! What any program needs of its system: private files, text, printing and a runtime.
 
+pub(crate) mod error;
 pub(crate) mod human;
 pub(crate) mod json;
 pub(crate) mod paths;

@@ -11,7 +11,9 @@ use std::path::Path;
 use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
-use crate::model::error::{IoContext, Result};
+use super::error::{FileContext, FileError};
+
+type Result<T> = std::result::Result<T, FileError>;
 
 const FILE_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o700;

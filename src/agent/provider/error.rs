@@ -6,7 +6,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
-use crate::agent::config::Model;
+use crate::config::Model;
 use crate::sys::text;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);

@@ -19,10 +19,10 @@ pub(crate) use self::http::{client, root_cause, shown};
 pub(crate) use self::repair::{
     Framing, abridged, abridged_with, media_type, portable, valid_name, without_refused,
 };
+use crate::config::Model;
 
 pub(crate) use self::reply::{Delta, Reply, Stop};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
-use super::config::Model;
 
 /// More than any model says at once. It ends a server that streams for ever.
 const MAX_REPLY_BYTES: usize = 256 << 20;

@@ -10,7 +10,7 @@ use imagesize::ImageType;
 use serde_json::{Value, json};
 
 use super::request::{Answer, Block, Entry, ProviderFields, Request, ToolSpec};
-use crate::agent::config::Model;
+use crate::config::Model;
 use crate::model::content::Content;
 use crate::model::dialogue::{Act, Picture, Step, ToolUse, UserContent};
 use crate::model::error::Result;

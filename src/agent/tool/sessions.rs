@@ -4,9 +4,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Output, ToolContext, ToolResult, failed};
-use crate::agent::filters::Filters;
-use crate::agent::lookup::{self, Lookup};
 use crate::agent::provider::ToolSpec;
+use crate::filters::Filters;
+use crate::lookup::{self, Lookup};
 use crate::store::SESSIONS_TOOL;
 
 #[derive(Deserialize)]

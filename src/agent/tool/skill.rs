@@ -4,8 +4,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Output, ToolResult, failed};
-use crate::agent::config::Skill;
 use crate::agent::provider::ToolSpec;
+use crate::config::Skill;
 
 pub(crate) fn spec() -> ToolSpec {
     super::spec(

@@ -26,7 +26,7 @@ use self::peer::{Backlog, Peer, protocol_error};
 use self::sessions::Sessions;
 use super::problem::Problem;
 use super::upkeep;
-use crate::agent::config::Choice;
+use crate::config::Choice;
 use crate::store::Store;
 use crate::sys::{runtime, stdio};
 

@@ -16,14 +16,14 @@ use tokio_util::sync::CancellationToken;
 use super::peer::Peer;
 use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
-use crate::agent::config::{Choice, ServerAddress, header};
-use crate::agent::current::{Current, Purpose};
 use crate::agent::{Assignment, Failure, Work, Worker};
+use crate::config::{Choice, ServerAddress, header};
 use crate::front::problem::Problem;
 use crate::front::upkeep;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
+use crate::refresh::{Current, Purpose};
 use crate::store::{ListQuery, Session, SessionWriter, Store, Unfinished};
 
 const PAGE: usize = 50;

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::agent::config::{self, STARTER};
+use crate::config::{self, STARTER};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::error::IoContext;

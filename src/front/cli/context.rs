@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use crate::agent::config::{self, Config};
-use crate::agent::current::{Current, Purpose};
+use crate::config::{self, Config};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
 use crate::model::id::SessionId;
 use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
+use crate::refresh::{Current, Purpose};
 use crate::store::{Clock, Patience, Session, Standing, Store, Swept};
 use crate::sys::{human, signals};
 

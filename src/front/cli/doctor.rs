@@ -10,11 +10,11 @@ use rustix::fs::Access;
 use serde::Serialize;
 
 use super::run::ModelArgs;
-use crate::agent::config::{self, Choice, Config, ConfigError};
 use crate::agent::{Agent, Failure};
+use crate::config::{self, Choice, Config, ConfigError};
 use crate::front::problem::{Problem, RUNTIME};
 use crate::front::terminal::screen::{ADDED, DIM, FAULT, MARK, Screen};
-use crate::import::places;
+use crate::import::find::places;
 use crate::model::workspace::Workspace;
 use crate::store::{Retention, Store};
 use crate::sys::printable::{printable, printable_line};

@@ -19,7 +19,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::problem::Problem;
 use super::terminal::screen::Screen;
-use crate::agent::config::Ui;
+use crate::config::Ui;
 
 /// The commands of `raw sessions` that also run without that word.
 const SHORTCUTS: [&str; 4] = ["search", "show", "blame", "usage"];

@@ -10,21 +10,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, name_of};
 use super::{prompt, slips};
-use crate::agent::config::Choice;
-use crate::agent::current::{self, Purpose};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
+use crate::config::Choice;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::chat::Chat;
-use crate::front::terminal::folder;
 use crate::front::terminal::live::Live;
 use crate::front::terminal::screen::Screen;
-use crate::front::terminal::{browse, summary};
+use crate::front::terminal::{browse, folder, summary};
 use crate::import::ImportOptions;
 use crate::model::id::IdPrefix;
 use crate::model::message::Message;
 use crate::model::turn::Outcome;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
+use crate::refresh::{self, Purpose};
 use crate::store::{Session, SessionWriter, Store};
 use crate::sys::runtime;
 
@@ -202,7 +201,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
         Some(Some(typed)) => context.current(typed, Purpose::Continue)?,
         Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
             Some(picked) => {
-                current::other_branch(&context.store, picked.id())
+                refresh::other_branch(&context.store, picked.id())
                     .inspect(|remark| context.screen.warn(remark));
                 context.store.session(picked.id())?
             }
@@ -252,7 +251,7 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
     let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
     match (&report.sessions[..], report.failed.first()) {
         ([id], _) => {
-            current::other_branch(&context.store, *id).inspect(|remark| context.screen.warn(remark));
+            refresh::other_branch(&context.store, *id).inspect(|remark| context.screen.warn(remark));
             Ok(context.store.session(*id)?)
         }
         (_, Some(failed)) => Err(problem(&failed.error)),

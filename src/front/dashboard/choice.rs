@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::App;
 use super::reply::Explanation;
-use crate::agent::config::{Choice, ConfigError, Model, Profile};
+use crate::config::{Choice, ConfigError, Model, Profile};
 use crate::front::problem::Problem;
 use crate::model::id::SessionId;
 use crate::store::{Filter, ListQuery};

@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::App;
 use super::progress::Run;
-use crate::agent::config;
+use crate::config;
 use crate::model::id::{Cursor, SessionId};
 
 /// SQLite tells no process of another's commit, so the server looks. That reads one row.

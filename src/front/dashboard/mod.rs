@@ -25,7 +25,7 @@ use self::runs::Runs;
 use self::sources::Sources;
 use super::problem::Problem;
 use super::upkeep;
-use crate::agent::config::Choice;
+use crate::config::Choice;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::sys::runtime;

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::lock;
 use super::progress::{Progress, Run};
-use crate::agent::config::Choice;
 use crate::agent::{Assignment, Failure, Work, Worker};
+use crate::config::Choice;
 use crate::front::problem::{BUSY, Problem};
 use crate::model::id::SessionId;
 use crate::store::{SessionWriter, Store};

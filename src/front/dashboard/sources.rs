@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::{Mutex, TryLockError};
 
 use super::lock;
-use crate::agent::current::{Current, Purpose};
 use crate::front::problem::{BUSY, Problem};
 use crate::front::upkeep;
 use crate::import::{self, ImportOptions, ImportReport};
 use crate::model::id::SessionId;
+use crate::refresh::{Current, Purpose};
 use crate::store::Store;
 
 /// A routine look can miss an old session that goes on, so those that were read last get one of their own.

@@ -1,8 +1,8 @@
 //! What the terminal says when a session leaves the store.
 
 use super::screen::Screen;
-use crate::agent::handoff::HandedOver;
 use crate::front::{handoff, secrets};
+use crate::handoff::HandedOver;
 use crate::store::{Session, Store};
 
 pub(crate) fn warn_of_secrets(screen: &Screen, store: &Store, session: &Session) {

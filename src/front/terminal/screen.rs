@@ -6,9 +6,9 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use anstyle::{AnsiColor, Style};
 use comfy_table::{ContentArrangement, Row, Table};
 
-use crate::agent::config::{Color, Ui};
-use crate::agent::current::Current;
+use crate::config::{Color, Ui};
 use crate::front::problem::Problem;
+use crate::refresh::Current;
 use crate::sys::printable::printable;
 use crate::sys::signals::Interruptible;
 

@@ -6,7 +6,7 @@ use anstyle::Style;
 
 use super::cards::Card;
 use super::screen::{ADDED, BOLD, DIM, FAULT, MARK, MODEL, PERSON, Paint, REMOVED, Screen, TOOL};
-use crate::agent::config::{Density, ReasoningView};
+use crate::config::{Density, ReasoningView};
 use crate::front::problem::Problem;
 use crate::model::content::Content;
 use crate::model::notice;

@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use crate::import::draft::Draft;
+use super::importer::{Importer, folder_in};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, parts};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in, parts, walk};
+use crate::import::source::file;
+use crate::import::source::probe::Specimen;
 use crate::model::edit::APPLIED;
 use crate::model::id::SessionId;
 use crate::model::message::Message;
@@ -53,7 +55,7 @@ impl Importer for Aider {
     }
 
     fn owns_path(&self, path: &Path) -> bool {
-        walk::name_of(path) == FILE
+        file::name_of(path) == FILE
     }
 
     fn owns_file(&self, file: &Specimen) -> bool {
@@ -64,7 +66,7 @@ impl Importer for Aider {
         let file = sink.whole(path)?;
         let file = String::from_utf8_lossy(&file);
         let lines = Vec::from_iter(file.lines());
-        let workspace = if self.owns_path(path) { walk::above(path, 1) } else { Path::new("") };
+        let workspace = if self.owns_path(path) { file::above(path, 1) } else { Path::new("") };
         let started_at = |line: &str| line.strip_prefix(HEADING)?.trim().parse::<DateTime>().ok();
         for run in lines.chunk_by(|_, next| started_at(next).is_none()) {
             let (Some(time), lines) = (started_at(run[0]), classified(&run[1..])) else { continue };

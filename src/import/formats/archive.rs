@@ -6,13 +6,14 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
+use super::importer::Importer;
 use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, PART_FORMAT, UsageEntry, VERSION};
-use crate::import::documents::without_bom;
+use crate::import::draft::start::SessionStart;
+use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::walk;
-use crate::import::{Importer, SourceError, SourceResult, invalid};
+use crate::import::source::documents::without_bom;
+use crate::import::source::file;
+use crate::import::source::probe::Specimen;
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::identity::LegacyNames;
 use crate::model::message::Message;
@@ -21,7 +22,7 @@ use crate::store::{Authority, Copier, Ending, Item};
 
 const NAME: &str = "raw";
 
-pub(in crate::import) struct Archive;
+pub(super) struct Archive;
 
 /// A session's document. `Nodes` is what becomes of its largest part.
 #[derive(Deserialize)]
@@ -74,7 +75,7 @@ impl Importer for Archive {
     }
 
     fn owns_file(&self, file: &Specimen) -> bool {
-        (file.named || walk::name_of(&file.path).ends_with(".json"))
+        (file.named || file::name_of(&file.path).ends_with(".json"))
             && (file.has_near_start(&format!("\"{FORMAT}\""))
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }

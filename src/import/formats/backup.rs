@@ -3,14 +3,15 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use super::importer::Importer;
+use crate::import::draft::start::SessionStart;
+use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::walk;
-use crate::import::{Importer, SourceError, SourceResult, invalid};
+use crate::import::source::file;
+use crate::import::source::probe::Specimen;
 use crate::store::{NewSession, Session, Store};
 
-pub(in crate::import) struct Backup;
+pub(super) struct Backup;
 
 impl Importer for Backup {
     fn name(&self) -> &'static str {
@@ -28,7 +29,7 @@ impl Importer for Backup {
 
     /// It is always read, as a restore must bring back what was deleted since the last one.
     fn surroundings(&mut self, path: &Path) -> String {
-        if walk::name_of(path) == "sessions.sqlite" && !Store::is_namesake(path) {
+        if file::name_of(path) == "sessions.sqlite" && !Store::is_namesake(path) {
             crate::model::id::random_uid().to_string()
         } else {
             String::new()

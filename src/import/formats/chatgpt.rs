@@ -4,13 +4,14 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
+use super::importer::Importer;
 use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::tree::{self, Node};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::tree::{self, Node};
-use crate::import::{Importer, SourceResult};
+use crate::import::source::probe::Specimen;
 use crate::model::message::Message;
 
 const NAME: &str = "chatgpt";

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::importer::{Importer, folder_in};
 use super::tasks;
-use crate::import::draft::Draft;
-use crate::import::handoff::words;
-use crate::import::parts::{self, list, text};
+use super::writing::words;
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, blocks};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, blocks, documents, folder_in, walk};
+use crate::import::source::probe::Specimen;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
 
@@ -33,8 +35,8 @@ impl Importer for Cline {
     }
 
     fn owns_path(&self, path: &Path) -> bool {
-        let is_in_place = || walk::above(path, 2).ends_with("data/sessions");
-        tasks::is_task(path) || walk::name_of(path).ends_with(MESSAGES) && is_in_place()
+        let is_in_place = || file::above(path, 2).ends_with("data/sessions");
+        tasks::is_task(path) || file::name_of(path).ends_with(MESSAGES) && is_in_place()
     }
 
     fn owns_file(&self, file: &Specimen) -> bool {
@@ -43,9 +45,9 @@ impl Importer for Cline {
     }
 
     fn surroundings(&mut self, path: &Path) -> String {
-        let Some(id) = walk::name_of(path).strip_suffix(MESSAGES) else { return String::new() };
+        let Some(id) = file::name_of(path).strip_suffix(MESSAGES) else { return String::new() };
         ["json", "compaction.json"]
-            .map(|ending| walk::stamps(&path.with_file_name(format!("{id}.{ending}"))))
+            .map(|ending| file::stamps(&path.with_file_name(format!("{id}.{ending}"))))
             .concat()
     }
 
@@ -60,10 +62,10 @@ impl Importer for Cline {
         let document = sink.document(path)?;
         let Some(id) = document["sessionId"].as_str() else { return Ok(()) };
         let beside =
-            |id: &str, ending| documents::beside(path, walk::name_of(Path::new(&format!("{id}.{ending}"))));
+            |id: &str, ending| documents::beside(path, file::name_of(Path::new(&format!("{id}.{ending}"))));
         let parent = document["origin"]["parentThreadId"].as_str().filter(|_| document["agent"] != "lead");
         let manifest =
-            beside(if parent.is_some() { walk::name_of(walk::above(path, 1)) } else { id }, "json");
+            beside(if parent.is_some() { file::name_of(file::above(path, 1)) } else { id }, "json");
         let compaction = beside(id, "compaction.json");
         sink.session(SessionStart::named(NAME, id, text(&manifest["cwd"])).under_name(parent), |draft| {
             if parent.is_none() {

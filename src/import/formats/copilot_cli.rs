@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use yaml_rust2::YamlLoader;
 
+use super::importer::{Importer, folder_in};
+use super::writing::words;
 use crate::import::draft::Draft;
-use crate::import::handoff::words;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
 
@@ -43,7 +45,7 @@ impl Importer for CopilotCli {
     }
 
     fn surroundings(&mut self, path: &Path) -> String {
-        if walk::name_of(path) == EVENTS { walk::stamps(&path.with_file_name(ABOUT)) } else { String::new() }
+        if file::name_of(path) == EVENTS { file::stamps(&path.with_file_name(ABOUT)) } else { String::new() }
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
@@ -89,7 +91,7 @@ impl Importer for CopilotCli {
 
 /// The session's title and folder.
 fn about(path: &Path) -> Option<[Value; 2]> {
-    let file = parts::sidecar(&path.with_file_name(ABOUT))?;
+    let file = documents::sidecar(&path.with_file_name(ABOUT))?;
     let about = YamlLoader::load_from_str(String::from_utf8_lossy(&file).trim_start_matches('\u{feff}'))
         .ok()?
         .pop()?;
@@ -154,7 +156,7 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
             draft.entitle(&data["agentDescription"], &[]);
             Ok(())
         }
-        _ if parts::is_among(kind, OTHER_EVENTS) => Ok(()),
+        _ if file::is_among(kind, OTHER_EVENTS) => Ok(()),
         _ => {
             draft.unknown.add(&[kind]);
             Ok(())

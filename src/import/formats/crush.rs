@@ -4,13 +4,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::database::Listed;
+use super::importer::{Importer, data_home, folder_in};
 use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, data_home, documents, folder_in, walk};
+use crate::import::sink::database::Listed;
+use crate::import::source::probe::Specimen;
+use crate::import::source::{documents, file};
 use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
@@ -41,7 +43,7 @@ impl Importer for Crush {
     }
 
     fn owns_path(&self, path: &Path) -> bool {
-        walk::name_of(path) == DATABASE || walk::name_of(path) == PROJECTS && *path == resolved_registry()
+        file::name_of(path) == DATABASE || file::name_of(path) == PROJECTS && *path == resolved_registry()
     }
 
     fn owns_file(&self, file: &Specimen) -> bool {
@@ -49,13 +51,13 @@ impl Importer for Crush {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if walk::name_of(path) == PROJECTS {
+        if file::name_of(path) == PROJECTS {
             return Ok(());
         }
         let listed = projects(&dirs::home_dir().unwrap_or_default())
             .into_iter()
             .find(|(_, other)| other.canonicalize().is_ok_and(|other| other == path));
-        let around = walk::above(path, 1).ends_with(".crush").then(|| walk::above(path, 2).to_owned());
+        let around = file::above(path, 1).ends_with(".crush").then(|| file::above(path, 2).to_owned());
         let workspace = listed.map(|(workspace, _)| workspace).or(around).unwrap_or_default();
         let database = ForeignDatabase::open(path)?;
         sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {

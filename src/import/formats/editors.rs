@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::documents;
-use crate::import::parts::{self, text};
+use crate::import::draft::parts::{self, text};
+use crate::import::source::documents;
 
 pub(super) const VS_CODE: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
 const FORKS: [&str; 2] = ["Cursor", "Windsurf"];

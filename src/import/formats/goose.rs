@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use crate::import::database::Listed;
+use super::importer::{Importer, data_home, folder_in};
+use super::writing::words;
 use crate::import::draft::Draft;
-use crate::import::handoff::words;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::{self, Specimen};
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, data_home, folder_in, walk};
+use crate::import::sink::database::Listed;
+use crate::import::source::file;
+use crate::import::source::lines::Lines;
+use crate::import::source::probe::{self, Specimen};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
@@ -63,7 +65,7 @@ impl Importer for Goose {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if self.owns_path(path) || specimen::is_database(path) {
+        if self.owns_path(path) || probe::is_database(path) {
             import_database(path, sink)
         } else {
             import_file(path, sink)
@@ -121,7 +123,7 @@ fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
         messages.extend(Some(record).filter(|record| record["role"].is_string()));
     }
     sink.note_skipped(lines);
-    session["id"] = session["id"].as_str().or(walk::name_of(path).split('.').next()).into();
+    session["id"] = session["id"].as_str().or(file::name_of(path).split('.').next()).into();
     session["began"] = messages.first().map_or(Value::Null, |first| first["created"].clone());
     // These files stay when their sessions move to the database, where they may have gone on.
     let start = start_of(&session);
@@ -207,7 +209,7 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
         }
         "error" => draft.push(parts::failure(block))?,
         "text" | "image" | "document" => {}
-        kind if parts::is_among(kind, OTHER_BLOCKS) => {}
+        kind if file::is_among(kind, OTHER_BLOCKS) => {}
         kind => draft.unknown.add(&[kind]),
     }
     Ok(())

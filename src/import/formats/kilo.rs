@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use super::importer::Importer;
+use super::writing::words;
 use super::{opencode, tasks};
-use crate::import::handoff::words;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::{Importer, SourceResult};
+use crate::import::source::probe::Specimen;
 use crate::store::NativeCopy;
 
 const NAME: &str = "kilo";

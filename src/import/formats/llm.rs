@@ -7,14 +7,15 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::database::Listed;
+use super::importer::{Importer, folder_in};
+use super::writing::words;
 use crate::import::draft::Draft;
-use crate::import::handoff::words;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in};
+use crate::import::sink::database::Listed;
+use crate::import::source::probe::Specimen;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, NativeCopy};

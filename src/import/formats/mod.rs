@@ -11,9 +11,11 @@ mod codex;
 mod copilot_cli;
 mod crush;
 mod cursor;
+pub(super) mod custom;
 mod editors;
 mod gemini;
 mod goose;
+pub(super) mod importer;
 mod kilo;
 mod llm;
 mod opencode;
@@ -24,9 +26,10 @@ mod rho;
 mod roo;
 mod tasks;
 mod vscode;
+pub(crate) mod writing;
 mod zed;
 
-use super::Importer;
+use self::importer::Importer;
 
 /// The first to claim a file gets it, so a program comes before the one that it is modelled on.
 pub(super) fn importers() -> Vec<Box<dyn Importer>> {

@@ -4,14 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::draft::Draft;
-use crate::import::graph::{Dialect, Graph, Name, TimedMessages};
-use crate::import::handoff::words;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use super::importer::{Importer, folder_in};
+use super::writing::words;
+use crate::import::draft::graph::{Dialect, Graph, Name, TimedMessages};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, blocks};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, blocks, documents, folder_in, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::NativeCopy;
@@ -36,7 +38,7 @@ impl Importer for Qwen {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        walk::above(&copy.path, 1).ends_with("chats").then(|| words([NAME, "--resume", &copy.name]))
+        file::above(&copy.path, 1).ends_with("chats").then(|| words([NAME, "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -46,7 +48,7 @@ impl Importer for Qwen {
             None => (SessionStart::named(NAME, session, workspace), Value::Null),
             Some(run) => (
                 SessionStart::named(NAME, &format!("{session}/{run}"), workspace).under_name(Some(session)),
-                documents::beside(path, walk::name_of(&path.with_extension("meta.json"))),
+                documents::beside(path, file::name_of(&path.with_extension("meta.json"))),
             ),
         };
         sink.log(start, path, |draft, log| {

@@ -7,13 +7,15 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::database::Listed;
+use super::importer::{Importer, folder_in};
 use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::import::sink::database::Listed;
+use crate::import::source::probe::Specimen;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, Store};
@@ -48,7 +50,7 @@ impl Importer for RawTs {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let database = ForeignDatabase::open(path)?;
-        let tables = Tables { database: &database, folder: walk::above(path, 1) };
+        let tables = Tables { database: &database, folder: file::above(path, 1) };
         sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {
             let start = SessionStart::named(NAME, text(&session["id"]), text(&session["canonical_path"]));
             sink.session(start, |draft| tables.read(&session, draft))
@@ -118,7 +120,7 @@ impl Tables<'_> {
                     draft.push(parts::failure(&payload["result"]))?
                 }
                 ("compaction" | "run_end", _) => {}
-                (kind, _) if parts::is_among(kind, OTHER_KINDS) => {}
+                (kind, _) if file::is_among(kind, OTHER_KINDS) => {}
                 (kind, _) => draft.unknown.add(&[kind]),
             }
         }
@@ -142,7 +144,7 @@ impl Tables<'_> {
             let file =
                 file.filter(|file| file.components().all(|step| matches!(step, Component::Normal(_))))?;
             return self.decode(
-                str::from_utf8(&parts::sidecar(&self.folder.join(file))?).ok()?,
+                str::from_utf8(&documents::sidecar(&self.folder.join(file))?).ok()?,
                 depth.checked_sub(1)?,
             );
         }

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use super::importer::Importer;
 use super::tasks;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::{Importer, SourceResult};
+use crate::import::source::probe::Specimen;
 
 const EXTENSION: &str = "rooveterinaryinc.roo-cline";
 

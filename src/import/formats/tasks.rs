@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::editors;
-use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, blocks};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{SourceResult, blocks, documents, walk};
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 
@@ -33,25 +34,25 @@ pub(super) fn places(extension: &str, home: &Path) -> Vec<PathBuf> {
 }
 
 pub(super) fn is_task(path: &Path) -> bool {
-    matches!(walk::name_of(path), SHOWN | SENT)
+    matches!(file::name_of(path), SHOWN | SENT)
 }
 
 pub(super) fn is_of(extension: &str, path: &Path) -> bool {
-    is_task(path) && walk::name_of(walk::above(path, 3)).starts_with(extension)
+    is_task(path) && file::name_of(file::above(path, 3)).starts_with(extension)
 }
 
 pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult {
     let shown = path.with_file_name(SHOWN);
-    if walk::name_of(path) == SENT && shown.exists() {
+    if file::name_of(path) == SENT && shown.exists() {
         return if sink.is_named { import(source, &shown, sink) } else { Ok(()) };
     }
-    let (messages, id) = (sink.document(path)?, walk::name_of(walk::above(path, 1)));
+    let (messages, id) = (sink.document(path)?, file::name_of(file::above(path, 1)));
     // A copy that has left its folder goes by its first time, which is nearly its id.
     let id = if is_task(path) { id.to_owned() } else { messages[0]["ts"].to_string() };
-    let all = documents::beside(&walk::above(path, 3).join("state/-"), "taskHistory.json");
+    let all = documents::beside(&file::above(path, 3).join("state/-"), "taskHistory.json");
     let item = documents::beside(path, ROO_ITEM);
     let item = list(&all).iter().find(|task| task["id"] == id).unwrap_or(&item);
-    let sent = if walk::name_of(path) == SENT { messages.clone() } else { documents::beside(path, SENT) };
+    let sent = if file::name_of(path) == SENT { messages.clone() } else { documents::beside(path, SENT) };
 
     let in_details =
         || Some(words(&sent[0]).split_once(" Directory (")?.1.split_once(") Files")?.0.to_owned());
@@ -60,13 +61,13 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
     let start = SessionStart::named(source, &id, recorded.or_else(in_details).unwrap_or_default());
     sink.session(start.under_name(item["parentTaskId"].as_str()), |draft| {
         draft.set_time(id.parse::<i64>().ok().and_then(|millis| parts::time(&millis.into())));
-        if walk::name_of(path) != SENT {
+        if file::name_of(path) != SENT {
             draft.set_model("", text(&item["modelId"]));
             return Shown { id: &id, sent: list(&sent), calls: Vec::new(), feedback: Vec::new() }
                 .read(list(&messages), draft);
         }
         if draft.time().is_none() {
-            draft.guess_time(parts::time(&item["ts"]).or(parts::modified_at(path)));
+            draft.guess_time(parts::time(&item["ts"]).or(file::modified_at(path)));
         }
         if item["tokensIn"].is_number() {
             draft.count(&[&id], usage(item, "totalCost"));

@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::editors;
+use super::importer::Importer;
 use crate::import::draft::Draft;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, documents, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::probe::Specimen;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 
@@ -37,7 +39,7 @@ impl Importer for VsCode {
     }
 
     fn owns_path(&self, path: &Path) -> bool {
-        walk::name_of(path).ends_with(".json") && FOLDERS.contains(&walk::name_of(walk::above(path, 1)))
+        file::name_of(path).ends_with(".json") && FOLDERS.contains(&file::name_of(file::above(path, 1)))
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -49,7 +51,7 @@ impl Importer for VsCode {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let is_log = walk::is_json_lines(path) || documents::first_keys(path).contains(&"kind".into());
+        let is_log = file::is_json_lines(path) || documents::first_keys(path).contains(&"kind".into());
         if !is_log && self.owns_path(path) && path.with_extension("jsonl").exists() {
             return Ok(());
         }
@@ -60,13 +62,13 @@ impl Importer for VsCode {
         else {
             return Ok(());
         };
-        let is_in_place = walk::above(path, 1).ends_with(FOLDERS[0]);
+        let is_in_place = file::above(path, 1).ends_with(FOLDERS[0]);
         let workspace =
-            if is_in_place { editors::workspace_beside(walk::above(path, 1)) } else { PathBuf::new() };
+            if is_in_place { editors::workspace_beside(file::above(path, 1)) } else { PathBuf::new() };
         sink.session(SessionStart::named(NAME, name, workspace), |draft| {
             draft.entitle(parts::first([&chat["customTitle"], &chat["computedTitle"]]), &[]);
             match parts::time(parts::first([&chat["creationDate"], &chat["requests"][0]["timestamp"]])) {
-                None => draft.guess_time(parts::modified_at(path)),
+                None => draft.guess_time(file::modified_at(path)),
                 time => draft.set_time(time),
             }
             (1..)
@@ -161,7 +163,7 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                 let file = editors::path_of(target.get("uri").unwrap_or(target));
                 answer += &format!(
                     "`{}`",
-                    parts::first([&piece["name"], &target["name"]]).as_str().unwrap_or(walk::name_of(&file))
+                    parts::first([&piece["name"], &target["name"]]).as_str().unwrap_or(file::name_of(&file))
                 );
             }
             "thinking" => {

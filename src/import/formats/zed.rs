@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::import::database::Listed;
+use super::importer::{Importer, data_home};
 use crate::import::draft::Draft;
-use crate::import::lines::MAX_LINE_BYTES;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, data_home, walk};
+use crate::import::sink::database::Listed;
+use crate::import::source::file;
+use crate::import::source::lines::MAX_LINE_BYTES;
+use crate::import::source::probe::Specimen;
 use crate::model::message::{Message, Role};
 use crate::store::ForeignDatabase;
 use crate::sys::json;
@@ -63,7 +65,7 @@ impl Importer for Zed {
                 SessionStart::named(NAME, id, workspace.unwrap_or_default()).under_name(parent.as_str()),
                 |draft| {
                     draft.provenance.branch = parts::name(text(&snapshot["git_state"]["current_branch"]));
-                    read(&row, &thread, walk::name_of(Path::new(workspace.unwrap_or_default())), draft)
+                    read(&row, &thread, file::name_of(Path::new(workspace.unwrap_or_default())), draft)
                 },
             )
         })
@@ -116,7 +118,7 @@ fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
         parts::first([&fields["abs_path"], &fields["name"], &fields["url"], fields]).clone()
     };
     let words = |block: &Value| match block.get("Mention") {
-        Some(mention) => format!("@{}", walk::name_of(Path::new(text(&target(mention))))),
+        Some(mention) => format!("@{}", file::name_of(Path::new(text(&target(mention))))),
         None => text(&block["Text"]).to_owned(),
     };
     let images = content

@@ -20,9 +20,9 @@ use crate::model::touched;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::View;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::prompt_start;
+use crate::store::view::View;
 use crate::store::{Item, Scope, Session, Store};
 
 const MAX_FILE_BYTES: u64 = 32 << 20;

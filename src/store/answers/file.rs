@@ -9,7 +9,7 @@ use crate::model::touched;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::View;
+use crate::store::view::View;
 use crate::sys::paths;
 
 /// Where agents make worktrees inside a repository, and remove them again.

@@ -12,7 +12,7 @@ use crate::model::message::Role;
 use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::View;
+use crate::store::view::View;
 
 /// Of what release 0.1 saved, only the ledger may know the models.
 const WITH_MODEL: &str = "SELECT id >> 24 FROM provenances WHERE instr(lower(model), lower(?1))

@@ -117,7 +117,7 @@ fn create(folder: &Path, patience: &Patience) -> Result<()> {
     };
     build().map_err(|error| database::located(error, &path))?;
     fs::rename(&draft, &path).on("create", &path)?;
-    private::sync_folder(folder)
+    Ok(private::sync_folder(folder)?)
 }
 
 /// Whether `folder` is on NFS, SMB, AFS, Ceph or 9P, where WAL's shared memory does not work.

@@ -14,7 +14,7 @@ use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::{View, unexpired};
+use crate::store::view::{View, unexpired};
 use crate::store::{Filter, Store};
 
 /// How to group the ledger.

@@ -4,8 +4,9 @@
 
 mod backfill;
 mod backup;
+mod delete;
+pub(super) mod exclude;
 mod fill_facts;
-pub(super) mod retention;
 pub(super) mod sweep;
 mod vacuum;
 mod verify;

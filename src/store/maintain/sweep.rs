@@ -3,7 +3,6 @@
 use rusqlite::Connection;
 use serde::Serialize;
 
-use super::retention::Retention;
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
 use crate::store::db::claim::Claim;
@@ -11,9 +10,10 @@ use crate::store::db::columns::Key;
 use crate::store::db::database::{Pace, Queries};
 use crate::store::db::old_index;
 use crate::store::db::patience::Lock;
-use crate::store::db::view::View;
 use crate::store::read::session::Session;
 use crate::store::search::index;
+use crate::store::view::View;
+use crate::store::view::retention::Retention;
 use crate::store::write::delete::{self, Removal};
 use crate::store::{INBOX, SYNC_LOCK, Standing, Store};
 use crate::sys::private;

@@ -17,10 +17,10 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::patience::Lock;
-use crate::store::exclusions::Exclusions;
 use crate::store::ledger::requests::LooseRequest;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;
+use crate::store::view::exclusions::Exclusions;
 use crate::store::write::change::Change;
 
 /// About how much a batch holds: its text twice over, to compress and to index.

@@ -74,7 +74,7 @@ impl Payloads {
                 (payload.sha256, file_bytes),
             )?;
         }
-        private::sync_folder(&self.folder)
+        Ok(private::sync_folder(&self.folder)?)
     }
 
     pub(super) fn settle(&self, placed: &[Sha256Sum]) {
@@ -105,12 +105,12 @@ impl Payloads {
         }
         let sql = "DELETE FROM payloads WHERE sha256 IN (SELECT sha256 FROM payloads WHERE unused LIMIT ?)
                    RETURNING sha256";
-        Ok(transaction.all(sql, [limit], |row| private::remove_file(&self.path(&row.get(0)?)))?.len())
+        Ok(transaction.all(sql, [limit], |row| Ok(private::remove_file(&self.path(&row.get(0)?))?))?.len())
     }
 
     /// Keeps every payload file from being removed, for as long as the result is held.
     pub(super) fn hold(&self) -> Result<Option<File>> {
-        match private::open_file(&self.hold) {
+        match private::open_file(&self.hold).map_err(Error::from) {
             // Nothing is removed from a store that cannot be written.
             Err(Error::Io { source, .. })
                 if matches!(source.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) =>

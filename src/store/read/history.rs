@@ -19,7 +19,7 @@ use crate::model::turn::NodeHead;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::View;
+use crate::store::view::View;
 
 /// How many items a stream reads in one snapshot.
 const BATCH_ITEMS: u32 = 128;

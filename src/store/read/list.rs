@@ -10,7 +10,7 @@ use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::unexpired;
+use crate::store::view::unexpired;
 use crate::store::{Filter, Scope, Store};
 use crate::sys::text;
 

@@ -11,7 +11,7 @@ use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::NodeHead;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::view::View;
+use crate::store::view::View;
 
 /// A turn or a compaction, and the items that it holds.
 #[derive(Clone, Debug, PartialEq, Eq)]

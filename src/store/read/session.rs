@@ -17,8 +17,8 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::db::in_use::ONGOING;
-use crate::store::db::view::View;
+use crate::store::view::View;
+use crate::store::view::in_use::ONGOING;
 use crate::sys::text;
 
 const SHORT_ID_CHARS: usize = 8;

@@ -8,8 +8,8 @@ use crate::model::error::Result;
 use crate::model::id::{SessionId, StoreId};
 use crate::store::Store;
 use crate::store::db::database::Queries;
-use crate::store::db::view::unexpired;
-use crate::store::maintain::retention::Retention;
+use crate::store::view::retention::Retention;
+use crate::store::view::unexpired;
 
 const LARGEST: usize = 5;
 

@@ -17,11 +17,11 @@ use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::database::Queries;
-use crate::store::exclusions::Exclusions;
 use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::merge::packet;
 use crate::store::read::news::Mark;
 use crate::store::secrets::scrubber::Scrubber;
+use crate::store::view::exclusions::Exclusions;
 
 const REQUESTS_PER_PACKET: usize = 5000;
 

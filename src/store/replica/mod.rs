@@ -28,14 +28,14 @@ use self::places::Places;
 pub(crate) use self::plan::{Case, Step, Wishes};
 pub(crate) use self::stream::Listing;
 pub(crate) use self::verdicts::{Redactor, Verdict};
+use super::Store;
+use super::db::database::Queries;
+use super::db::patience::Lock;
 pub(crate) use super::merge::packet::Sealed;
+use super::view::exclusions::Exclusions;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::store::Store;
-use crate::store::db::database::Queries;
-use crate::store::db::patience::Lock;
-use crate::store::exclusions::Exclusions;
 
 /// One sync's hold on the store.
 pub(crate) struct Replica {

@@ -12,8 +12,8 @@ use crate::model::turn::Pin;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::database::Queries;
-use crate::store::db::view::{View, unexpired};
 use crate::store::read::news::Mark;
+use crate::store::view::{View, unexpired};
 
 /// The store and its copy of the remote's catalog at one moment, without most of what the two agree on.
 pub(super) struct Survey {

@@ -11,7 +11,7 @@ use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::jobs::Job;
-use crate::store::db::view::View;
+use crate::store::view::View;
 
 pub(super) struct Finder<'a> {
     pub(super) store: &'a Store,

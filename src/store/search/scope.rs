@@ -14,7 +14,7 @@ use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
 use crate::store::Filter;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::view::{View, unexpired};
+use crate::store::view::{View, unexpired};
 
 /// Which sessions a search sees, from where it is made.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

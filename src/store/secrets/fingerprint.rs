@@ -24,20 +24,20 @@ pub(crate) struct Fingerprint {
     #[serde(with = "hex")]
     digest: Sha256Sum,
     salt: i64,
-    pub(super) bytes: usize,
+    pub(in crate::store) bytes: usize,
     tag: usize,
 }
 
 /// Fingerprints, ready to be looked for.
 #[derive(Clone, Default)]
-pub(super) struct Watchlist {
+pub(in crate::store) struct Watchlist {
     /// The digests by tag, and then by salt and length, so that many of one kind cost one hash. Empty if there are none.
     tagged: Vec<FxHashMap<(i64, usize), FxHashSet<Sha256Sum>>>,
 }
 
 impl Fingerprint {
     /// Those of one redaction, which share a new salt.
-    pub(super) fn of_all<'a>(spellings: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
+    pub(in crate::store) fn of_all<'a>(spellings: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
         let salt = random_uid();
         let of = |spelling: &[u8]| {
             Some(Self {
@@ -58,7 +58,7 @@ impl Fingerprint {
 }
 
 impl Watchlist {
-    pub(super) fn new(fingerprints: Vec<Fingerprint>) -> Self {
+    pub(in crate::store) fn new(fingerprints: Vec<Fingerprint>) -> Self {
         let mut list = Self::default();
         for Fingerprint { digest, salt, bytes, tag } in fingerprints {
             list.tagged.resize_with(1 << TAG_BITS, FxHashMap::default);
@@ -67,17 +67,17 @@ impl Watchlist {
         list
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::store) fn is_empty(&self) -> bool {
         self.tagged.is_empty()
     }
 
     /// Where its secrets are in `text`.
-    pub(super) fn find_in(&self, text: &[u8]) -> Vec<Range<usize>> {
+    pub(in crate::store) fn find_in(&self, text: &[u8]) -> Vec<Range<usize>> {
         self.matches(text).into_iter().map(|(at, found)| at..at + found.bytes).collect()
     }
 
     /// The secrets in `text`. Each leaves the list, as it is now known.
-    pub(super) fn take_from<'a>(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
+    pub(in crate::store) fn take_from<'a>(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
         let mut secrets = Vec::new();
         for (at, Fingerprint { digest, salt, bytes, tag }) in self.matches(text) {
             let Entry::Occupied(mut digests) = self.tagged[tag].entry((salt, bytes)) else { continue };
@@ -126,7 +126,7 @@ impl Store {
 }
 
 /// The fingerprints that meet a SQL condition.
-pub(super) fn read(connection: &Connection, condition: &str) -> Result<Vec<Fingerprint>> {
+pub(in crate::store) fn read(connection: &Connection, condition: &str) -> Result<Vec<Fingerprint>> {
     connection.all(
         &format!("SELECT digest, salt, bytes, tag FROM fingerprints WHERE {condition}"),
         [],

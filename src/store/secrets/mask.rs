@@ -20,10 +20,10 @@ pub(crate) const MASK_START: &str = "[masked";
 
 /// Enough of a secret to find it in other text.
 #[derive(Clone, Copy)]
-pub(super) struct KnownSecret {
-    pub(super) digest: Sha256Sum,
-    pub(super) start: [u8; MIN_CHARS],
-    pub(super) bytes: usize,
+pub(in crate::store) struct KnownSecret {
+    pub(in crate::store) digest: Sha256Sum,
+    pub(in crate::store) start: [u8; MIN_CHARS],
+    pub(in crate::store) bytes: usize,
 }
 
 /// Masks what looks like a secret, and whatever has been found to be one elsewhere in the store.
@@ -49,7 +49,7 @@ struct Knowledge {
 }
 
 impl KnownSecret {
-    pub(super) fn of(secret: &[u8]) -> Option<Self> {
+    pub(in crate::store) fn of(secret: &[u8]) -> Option<Self> {
         Some(Self { digest: digest_of(secret), start: *secret.first_chunk()?, bytes: secret.len() })
     }
 }
@@ -88,22 +88,22 @@ impl Masker {
         Ok(())
     }
 
-    pub(super) fn begin_search(&self) -> MutexGuard<'_, ()> {
+    pub(in crate::store) fn begin_search(&self) -> MutexGuard<'_, ()> {
         self.searching.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes what a search of the store up to `change` has found, which the store may have been unable to save.
-    pub(super) fn end_search(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
+    pub(in crate::store) fn end_search(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
         let mut knowledge = self.knowledge_mut();
         found.for_each(|secret| knowledge.add(secret));
         knowledge.searched_change = Some(change);
     }
 
-    pub(super) fn unsearched_change(&self) -> Option<i64> {
+    pub(in crate::store) fn unsearched_change(&self) -> Option<i64> {
         self.knowledge().unsearched_change()
     }
 
-    pub(super) fn has_nothing_to_mask(&self) -> bool {
+    pub(in crate::store) fn has_nothing_to_mask(&self) -> bool {
         let known = self.knowledge();
         known.unsearched_change().is_none()
             && known.redacted.is_empty()

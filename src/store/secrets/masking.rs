@@ -1,16 +1,8 @@
 //! The handle of a store that masks secrets, and keeping what it knows of them up to date.
 
-use sha2::{Digest, Sha256};
-
 use super::mask::Masker;
-use crate::model::content::{Content, Sha256Sum};
 use crate::model::error::Result;
-use crate::model::id::{NodeId, SessionId};
-use crate::model::message::Role;
 use crate::store::Store;
-use crate::store::db::columns::Key;
-use crate::store::read::history::Items;
-use crate::store::read::news::Mark;
 
 impl Store {
     /// A handle whose text, titles and excerpts show `[masked…]` in place of each secret.
@@ -90,56 +82,5 @@ impl Store {
     #[cfg(not(feature = "secrets"))]
     fn search_news(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
         Ok(())
-    }
-
-    /// Whether this handle masks anything in a session, on any branch, or in its runs.
-    pub(crate) fn masks_any_of(&self, id: SessionId) -> Result<bool> {
-        let family =
-            self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| (rows.key, rows.id)))))?;
-        for (key, id) in family {
-            if self.masks_any_since(key, id, Mark::START)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// The same for one session's title, and what it has gained since `mark`.
-    pub(in crate::store) fn masks_any_since(&self, key: Key, id: SessionId, mark: Mark) -> Result<bool> {
-        if self.masker.as_ref().is_none_or(|masker| masker.has_nothing_to_mask()) {
-            return Ok(false);
-        }
-        let is_masked = |text: &String| self.masked(text.clone()) != *text;
-        let news = self.with_rows(key, id, |rows| rows.news_since(mark))?;
-        let mut attachments = news.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
-        if is_masked(&self.exact().session(id)?.title)
-            || attachments.any(|content| self.masks_content(content))
-        {
-            return Ok(true);
-        }
-        for item in Items::numbered(self, key, id, &news.numbers) {
-            let item = item?;
-            let context = match item.message.role {
-                Role::Compaction => {
-                    self.stored_context(key, id, NodeId(item.anchor.item)).unwrap_or_default().1
-                }
-                _ => Vec::new(),
-            };
-            for message in context.iter().chain([&item.message]) {
-                let mut contents =
-                    message.reasoning.iter().map(|block| &block.text).chain([&message.content]);
-                if message.note.iter().any(is_masked) || contents.any(|content| self.masks_content(content)) {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
-    }
-
-    /// What cannot be read cannot leave either, so it counts as having no secret.
-    fn masks_content(&self, content: &Content) -> bool {
-        let mut shown = Sha256::new();
-        let read = self.chunks(content).try_for_each(|chunk| chunk.map(|chunk| shown.update(chunk)));
-        read.is_ok() && Sha256Sum::from(shown.finalize()) != content.sha256()
     }
 }

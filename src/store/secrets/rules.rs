@@ -13,10 +13,10 @@ use serde::Deserialize;
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
 
 /// Raising it has every store searched again.
-pub(super) const VERSION: i64 = 2;
+pub(in crate::store) const VERSION: i64 = 2;
 /// How far a secret is taken to reach before its keyword, and after it. A private key is the longest.
 const BEHIND: usize = 256;
-pub(super) const AHEAD: usize = 16 << 10;
+pub(in crate::store) const AHEAD: usize = 16 << 10;
 
 /// The rule for any value that is given to something called a key or a token. It yields to all others.
 const GENERIC: &str = "generic-api-key";
@@ -36,18 +36,18 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+[nrt"/]|(?:\x1b|
 static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"^[a-z]+(?:[-_.][a-z]+)*[-_]?\d{0,4}$"));
 
 /// A secret in a text.
-pub(super) struct Match {
-    pub(super) kind: &'static str,
-    pub(super) secret: Span,
+pub(in crate::store) struct Match {
+    pub(in crate::store) kind: &'static str,
+    pub(in crate::store) secret: Span,
     /// The same, with whatever before it showed it to be one, such as `password=`.
-    pub(super) with_context: Span,
+    pub(in crate::store) with_context: Span,
 }
 
-pub(super) struct Span {
+pub(in crate::store) struct Span {
     /// Without escapes.
-    pub(super) text: String,
+    pub(in crate::store) text: String,
     /// Where it is in the text as that was written.
-    pub(super) place: Range<usize>,
+    pub(in crate::store) place: Range<usize>,
 }
 
 struct Rules {
@@ -108,7 +108,7 @@ enum Target {
 }
 
 /// The secrets in `written`, in order. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
-pub(super) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
+pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
     let text = ESCAPE.replace_all(written, Unescape);
     let mut found: Vec<(&'static Rule, usize, Range<usize>)> = Vec::new();
     for (rule, stretches) in stretches_around_keywords(&text) {

@@ -26,9 +26,9 @@ pub(in crate::store) struct Scrubber {
     unknown: Watchlist,
     longest_unknown: usize,
     /// How many secrets are in each payload that has been read.
-    pub(super) in_payloads: FxHashMap<Sha256Sum, u64>,
+    pub(in crate::store) in_payloads: FxHashMap<Sha256Sum, u64>,
     /// How often it has met the secrets of each label, if that is wanted.
-    pub(super) counts: Option<FxHashMap<usize, u64>>,
+    pub(in crate::store) counts: Option<FxHashMap<usize, u64>>,
 }
 
 /// What goes with a spelling.
@@ -39,7 +39,7 @@ struct Known {
 }
 
 impl Scrubber {
-    pub(super) fn of_secret(secret: &str) -> Result<Self> {
+    pub(in crate::store) fn of_secret(secret: &str) -> Result<Self> {
         if secret.trim().chars().count() < MIN_CHARS {
             return Err(Error::Invalid {
                 reason: "a secret must have 8 characters or more, or too much would be replaced",
@@ -64,12 +64,12 @@ impl Scrubber {
 
     /// Its secrets that are in `bytes`.
     #[cfg(feature = "secrets")]
-    pub(super) fn find<'a>(&mut self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
+    pub(in crate::store) fn find<'a>(&mut self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
         self.study_bytes(bytes);
         self.known.find_in(bytes).into_iter().map(|(place, _)| &bytes[place]).collect()
     }
 
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+    pub(in crate::store) fn spellings(&self) -> impl Iterator<Item = &[u8]> {
         self.known.iter()
     }
 
@@ -79,14 +79,17 @@ impl Scrubber {
     }
 
     /// The same, with the label under which `counts` has its occurrences.
-    pub(super) fn learn_labelled(&mut self, secret: &str, label: usize) {
+    pub(in crate::store) fn learn_labelled(&mut self, secret: &str, label: usize) {
         if (MIN_CHARS..=MAX_BYTES).contains(&secret.len()) {
             self.know(secret, label);
         }
     }
 
     /// Comes to know the secrets in `chunks`, even across their ends.
-    pub(super) fn study<C: AsRef<[u8]>>(&mut self, chunks: impl Iterator<Item = Result<C>>) -> Result<()> {
+    pub(in crate::store) fn study<C: AsRef<[u8]>>(
+        &mut self,
+        chunks: impl Iterator<Item = Result<C>>,
+    ) -> Result<()> {
         let mut window = Vec::new();
         for chunk in chunks.take(if self.unknown.is_empty() { 0 } else { usize::MAX }) {
             window.drain(..window.len().saturating_sub(self.longest_unknown));
@@ -97,7 +100,7 @@ impl Scrubber {
     }
 
     /// Hands `write` the bytes of `chunks` with the known secrets replaced, even across their ends. Returns how many.
-    pub(super) fn replace<C: AsRef<[u8]>>(
+    pub(in crate::store) fn replace<C: AsRef<[u8]>>(
         &mut self,
         chunks: impl Iterator<Item = Result<C>>,
         mut write: impl FnMut(&[u8]) -> Result<()>,
@@ -173,7 +176,7 @@ impl Scrubber {
         whole + pieces.len() as u64
     }
 
-    pub(super) fn json(&mut self, value: &mut serde_json::Value) -> u64 {
+    pub(in crate::store) fn json(&mut self, value: &mut serde_json::Value) -> u64 {
         use serde_json::Value;
 
         match value {

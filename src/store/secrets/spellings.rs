@@ -14,7 +14,7 @@ const KEY_LINE_CHARS: usize = 40;
 ///
 /// Secrets turn up one by one while history is read, so an automaton would have to be rebuilt for each.
 #[derive(Clone)]
-pub(super) struct SpellingSet<T> {
+pub(in crate::store) struct SpellingSet<T> {
     forwards: BTreeMap<Vec<u8>, T>,
     backwards: BTreeMap<Vec<u8>, T>,
     /// The lengths of those that have each start.
@@ -35,7 +35,7 @@ impl<T> Default for SpellingSet<T> {
 
 impl<T: Copy> SpellingSet<T> {
     /// One that is too short, or is there already, changes nothing.
-    pub(super) fn insert(&mut self, spelling: &[u8], value: T) {
+    pub(in crate::store) fn insert(&mut self, spelling: &[u8], value: T) {
         let Some(start) = spelling.first_chunk() else { return };
         self.lengths.entry(*start).or_default().insert(spelling.len());
         self.forwards.entry(spelling.to_vec()).or_insert(value);
@@ -43,20 +43,20 @@ impl<T: Copy> SpellingSet<T> {
         self.longest = self.longest.max(spelling.len());
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(in crate::store) fn is_empty(&self) -> bool {
         self.forwards.is_empty()
     }
 
-    pub(super) fn longest(&self) -> usize {
+    pub(in crate::store) fn longest(&self) -> usize {
         self.longest
     }
 
-    pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+    pub(in crate::store) fn iter(&self) -> impl Iterator<Item = &[u8]> {
         self.forwards.keys().map(Vec::as_slice)
     }
 
     /// Where they are in `text`, in order. Of those that overlap, the first and longest counts.
-    pub(super) fn find_in(&self, text: &[u8]) -> Vec<(Range<usize>, T)> {
+    pub(in crate::store) fn find_in(&self, text: &[u8]) -> Vec<(Range<usize>, T)> {
         let mut found: Vec<(Range<usize>, T)> = Vec::new();
         if self.is_empty() {
             return found;
@@ -75,13 +75,13 @@ impl<T: Copy> SpellingSet<T> {
     }
 
     /// The most bytes at the end of `text` that are the start of a spelling.
-    pub(super) fn cut_start_in(&self, text: &[u8]) -> Option<(usize, T)> {
+    pub(in crate::store) fn cut_start_in(&self, text: &[u8]) -> Option<(usize, T)> {
         let mut lengths = (MIN_CHARS..=self.longest.min(text.len())).rev();
         lengths.find_map(|length| Some((length, continued(&self.forwards, &text[text.len() - length..])?)))
     }
 
     /// The most bytes at the start of `text` that are the end of a spelling.
-    pub(super) fn cut_end_in(&self, text: &[u8]) -> Option<(usize, T)> {
+    pub(in crate::store) fn cut_end_in(&self, text: &[u8]) -> Option<(usize, T)> {
         let text = reversed(&text[..self.longest.min(text.len())]);
         let mut lengths = (MIN_CHARS..=text.len()).rev();
         lengths.find_map(|length| Some((length, continued(&self.backwards, &text[text.len() - length..])?)))
@@ -101,7 +101,7 @@ fn reversed(bytes: &[u8]) -> Vec<u8> {
 /// As it is, with either line end, as in JSON at one and two depths, and on one line as in a title.
 ///
 /// Each line of a key counts too, since a line number or a diff's sign may come between them.
-pub(super) fn of_secret(secret: &str) -> BTreeSet<String> {
+pub(in crate::store) fn of_secret(secret: &str) -> BTreeSet<String> {
     let escape = |text: &str| {
         let quoted = serde_json::Value::from(text).to_string();
         quoted[1..quoted.len() - 1].to_owned()

@@ -10,8 +10,8 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
-use crate::store::exclusions::Exclusions;
 use crate::store::ledger::moves;
+use crate::store::view::exclusions::Exclusions;
 use crate::sys::paths;
 
 impl Store {

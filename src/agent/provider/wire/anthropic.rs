@@ -7,9 +7,9 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, filled};
-use crate::agent::config::{Model, Service};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Block, Entry, Request};
+use crate::config::{Model, Service};
 use crate::model::dialogue::{Picture, ToolUse, UserContent};
 use crate::model::usage::Usage;
 

@@ -5,9 +5,9 @@ use std::ops::ControlFlow;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, filled, list, versioned};
-use crate::agent::config::{Model, Service};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Block, Entry, Request};
+use crate::config::{Model, Service};
 use crate::model::dialogue::{Picture, ToolUse};
 use crate::model::usage::Usage;
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::reply::{Delta, Reply};
 use super::request::Request;
-use crate::agent::config::{Method, Model};
+use crate::config::{Method, Model};
 
 pub(super) trait Wire {
     /// The path to post to, under a base URL with this path.

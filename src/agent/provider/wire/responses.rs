@@ -6,9 +6,9 @@ use std::ops::ControlFlow;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, filled, list, versioned};
-use crate::agent::config::Model;
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Answer, Block, Entry, Request, ToolSpec};
+use crate::config::Model;
 use crate::model::dialogue::{ToolUse, UserContent};
 use crate::model::usage::Usage;
 

@@ -16,8 +16,8 @@ use tokio::time::timeout;
 
 use self::child::Child;
 use super::{Output, ToolContext, ToolResult, failed};
-use crate::agent::config::ServerAddress;
 use crate::agent::provider::{self, ToolSpec};
+use crate::config::ServerAddress;
 use crate::model::message::Image;
 use crate::sys::text;
 

@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::ServedScope;
-use crate::agent::config::{self, ConfigError};
+use crate::config::{self, ConfigError};
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
 

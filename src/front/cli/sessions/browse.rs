@@ -1,16 +1,16 @@
 //! `raw sessions browse`
 
-use crate::agent::config::Choice;
-use crate::agent::current;
+use crate::config::Choice;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::browse;
 use crate::front::terminal::chat::Chat;
+use crate::refresh;
 
 pub(super) fn run(Context { store, screen, workspace, .. }: &Context) -> Result<(), Problem> {
     match browse::manage(store, *screen, workspace, None)? {
         Some(session) => {
-            current::other_branch(store, session.id()).inspect(|remark| screen.warn(remark));
+            refresh::other_branch(store, session.id()).inspect(|remark| screen.warn(remark));
             Chat::new(store.clone(), *screen, Choice::default(), session)?.run(None)
         }
         None => Ok(()),

@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use crate::agent::current::Purpose;
 use crate::export::{self, Format, Part};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
 use crate::front::terminal::leaving::warn_of_secrets;
 use crate::model::error::Error;
+use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
 #[derive(clap::Args)]

@@ -1,9 +1,9 @@
 //! `raw sessions files`
 
 use super::blame::SHELL_EDITS;
-use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::refresh::Purpose;
 use crate::store::ChangedFile;
 use crate::sys::human;
 

@@ -1,9 +1,9 @@
 //! `raw sessions fork`
 
-use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
+use crate::refresh::Purpose;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

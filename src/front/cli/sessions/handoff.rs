@@ -6,8 +6,6 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::agent::Failure;
-use crate::agent::current::Purpose;
-use crate::agent::handoff;
 use crate::export::brief;
 use crate::front::cli::context::Context;
 use crate::front::handoff::{destinations, target_named};
@@ -15,7 +13,9 @@ use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::folder;
 use crate::front::terminal::leaving::{announce, warn_of_secrets};
-use crate::import::handoff::HandoffError;
+use crate::handoff;
+use crate::import::formats::writing::HandoffError;
+use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
 #[derive(clap::Args)]

@@ -3,11 +3,11 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
-use crate::import::places;
+use crate::import::find::places;
 use crate::model::workspace::Workspace;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;

@@ -36,7 +36,7 @@ mod verify;
 mod watch;
 
 use super::context::Context;
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
 

@@ -1,8 +1,8 @@
 //! `raw sessions outline`
 
-use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::refresh::Purpose;
 use crate::store::TurnOutline;
 use crate::sys::human;
 

@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
-use crate::agent::current::Purpose;
-use crate::agent::lookup::READ_CHARS;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::lookup::READ_CHARS;
+use crate::refresh::Purpose;
 use crate::sys::printable::printable;
 
 #[derive(clap::Args)]

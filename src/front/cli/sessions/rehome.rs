@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::agent::current::Current;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::model::error::Error;
 use crate::model::workspace::Workspace;
+use crate::refresh::Current;
 use crate::sys::{human, paths};
 
 #[derive(clap::Args)]

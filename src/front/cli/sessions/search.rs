@@ -5,11 +5,11 @@ use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::hits;
-use crate::import::places;
+use crate::import::find::places;
 use crate::store::{Scope, SearchQuery};
 use crate::sys::human;
 

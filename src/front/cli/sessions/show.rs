@@ -9,7 +9,6 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::agent::current::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::resume::{self, Offer};
@@ -19,6 +18,7 @@ use crate::front::terminal::transcript::Transcript;
 use crate::model::content::Content;
 use crate::model::id::{Anchor, Cursor, NodeId};
 use crate::model::message::Role;
+use crate::refresh::Purpose;
 use crate::store::{Attachment, HistoryQuery, Item, Session, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;

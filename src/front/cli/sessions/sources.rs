@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::agent::config::Config;
+use crate::config::Config;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
-use crate::import::places::{self, Followed, Unfollowed};
+use crate::import::find::places::{self, Followed, Unfollowed};
 use crate::sys::printable::printable_line;
 use crate::sys::{human, paths};
 

@@ -1,6 +1,6 @@
 //! `raw sessions stats`
 
-use crate::agent::config;
+use crate::config;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::sys::human;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use super::sync_problem::EXAMPLE;
-use crate::agent::config::Config;
+use crate::config::Config;
 use crate::front::cli::context::{Context, name_of};
 use crate::front::problem::{Problem, RUNTIME};
 use crate::front::terminal::progress::Progress;

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;

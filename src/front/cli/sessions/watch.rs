@@ -9,7 +9,8 @@ use notify::{Event, RecursiveMode, Watcher};
 
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
-use crate::import::{self, CaughtUp, FULL_LOOK_EVERY, Share, Sweep, places};
+use crate::import::find::places;
+use crate::import::{self, CaughtUp, FULL_LOOK_EVERY, Share, Sweep};
 use crate::sys::{human, paths};
 
 /// An agent writes a turn in bursts. Each burst is read once.

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, Id, Shared, answer};
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::{handoff, resume};

@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::reply::{Reply, blocking};
 use super::{App, feed};
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::problem::Problem;
 use crate::front::typed;
 use crate::model::id::SessionId;

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Shared, answer};
-use crate::agent::filters::Filters;
+use crate::filters::Filters;
 use crate::front::dashboard::reply::Reply;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;

@@ -10,12 +10,12 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, Id, Shared, answer};
-use crate::agent::current::{Current, Purpose};
 use crate::export::{self, Format, Part, brief};
 use crate::front::dashboard::reply::{Reply, blocking, streamed};
 use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
-use crate::import::places;
+use crate::import::find::places;
+use crate::refresh::{Current, Purpose};
 
 pub(super) async fn sources(State(app): Shared) -> Reply {
     answer(app, |App { store, .. }| {
@@ -84,13 +84,13 @@ pub(super) async fn hand_over(
         let target = handoff::target_named(&to)?;
         Current::new(store).session(id, Purpose::Continue);
         let session = store.session(id)?;
-        crate::agent::handoff::check_not_excluded(store, &session)?;
+        crate::handoff::check_not_excluded(store, &session)?;
         let Some(target) = target else {
             return Ok(
                 json!({ "text": brief::brief(store, &session, None, brief::DEFAULT_TOKENS)?, "remarks": [] }),
             );
         };
-        let handed = crate::agent::handoff::hand_over(store, &session, None, &target, None)?;
+        let handed = crate::handoff::hand_over(store, &session, None, &target, None)?;
         let remarks = Vec::from_iter(handoff::warning(&handed).into_iter().chain(handoff::outcome(&handed)));
         Ok(json!({ "text": resume::command_line(&handed.resumable, &session, None), "remarks": remarks }))
     })

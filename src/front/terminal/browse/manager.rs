@@ -5,11 +5,11 @@ use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::{reader, rows};
-use crate::agent::current::{Current, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
+use crate::refresh::{Current, Purpose};
 use crate::store::{ListQuery, Session, SessionWriter, Store};
 use crate::sys::human;
 

@@ -4,12 +4,11 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_truncate::UnicodeTruncateStr;
 
-use crate::agent::current::{Current, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
 use crate::model::id::SessionId;
-use crate::store::SessionWriter;
-use crate::store::{Session, Store, Unfinished};
+use crate::refresh::{Current, Purpose};
+use crate::store::{Session, SessionWriter, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 

@@ -3,11 +3,11 @@
 use super::found::Findings;
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::{reader, rows};
-use crate::agent::current::Current;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
+use crate::refresh::Current;
 use crate::store::{Scope, SearchQuery, SessionWriter, Store};
 
 /// Starts with `words` typed. It returns a session of `here`, claimed, if the person chose to resume one.

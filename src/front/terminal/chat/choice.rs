@@ -1,8 +1,8 @@
 //! `/model` and `/agent`
 
 use super::Chat;
-use crate::agent::config::Choice;
 use crate::agent::{self, Agent};
+use crate::config::Choice;
 use crate::front::problem::Problem;
 
 impl Chat {

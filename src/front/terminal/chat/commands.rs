@@ -6,20 +6,18 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
-use crate::agent;
-use crate::agent::config::Config;
-use crate::agent::current::{self, Current, Purpose};
+use crate::config::Config;
 use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
 use crate::front::terminal::cards::Card;
-use crate::front::terminal::folder;
 use crate::front::terminal::leaving::{announce, warn_of_secrets};
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
-use crate::front::terminal::{browse, exports, labels, restore};
+use crate::front::terminal::{browse, exports, folder, labels, restore};
 use crate::front::{handoff, resume};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
+use crate::refresh::{self, Current, Purpose};
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
@@ -121,7 +119,7 @@ impl Chat {
             return Ok(());
         };
         let (mut out, mut verbose) = (self.screen.writer(), self.screen);
-        verbose.ui.density = crate::agent::config::Density::Verbose;
+        verbose.ui.density = crate::config::Density::Verbose;
         for item in turn.iter().filter(|item| item.message.role.is_result()) {
             match Card::of(store, &item.message) {
                 Some(card) => writeln!(out, "{}\n", printable(&card.details()))?,
@@ -166,7 +164,7 @@ impl Chat {
     }
 
     fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
-        let remark = chosen.as_ref().and_then(|session| current::other_branch(&self.store, session.id()));
+        let remark = chosen.as_ref().and_then(|session| refresh::other_branch(&self.store, session.id()));
         remark.inspect(|remark| self.screen.warn(remark));
         if let Some(Err(problem)) = chosen.map(|session| self.switch_to(session)) {
             self.screen.problem(&problem);
@@ -200,12 +198,12 @@ impl Chat {
 
     fn hand_over(&mut self, name: &str) -> Result<(), Problem> {
         let (target, session) = (handoff::target_named(name)?, self.store.session(self.saved_id()?)?);
-        agent::handoff::check_not_excluded(&self.store, &session)?;
+        crate::handoff::check_not_excluded(&self.store, &session)?;
         warn_of_secrets(&self.screen, &self.store, &session);
         let Some(target) = target else {
             return self.screen.print(brief::brief(&self.store, &session, None, brief::DEFAULT_TOKENS)?);
         };
-        let handed = agent::handoff::hand_over(&self.store, &session, None, &target, None)?;
+        let handed = crate::handoff::hand_over(&self.store, &session, None, &target, None)?;
         announce(&self.screen, &handed);
         let here = std::env::current_dir().ok();
         self.screen.print(printable(&resume::command_line(&handed.resumable, &session, here.as_deref())))?;

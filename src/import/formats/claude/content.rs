@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::NAME;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::source::file;
 use crate::model::identity::Uid;
 use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
@@ -50,7 +51,7 @@ impl UserBlock {
                 || holder["commandMode"].as_str().is_some_and(|mode| !matches!(mode, "prompt" | "bash"))
                 || ["wakeupSource", "scheduledTaskId"].iter().any(|key| !holder[key].is_null())
                 || words.starts_with("[Request interrupted")
-                || parts::opening_tag(words).is_some_and(|tag| parts::is_among(tag, INJECTED_TAGS))
+                || parts::opening_tag(words).is_some_and(|tag| file::is_among(tag, INJECTED_TAGS))
         };
         match command_in(words) {
             _ if block["type"] == "tool_result" => Self::Result,
@@ -124,7 +125,7 @@ pub(super) fn of_system(record: &Value) -> Option<Message> {
     let words = match text(&record["subtype"]) {
         "away_summary" | "informational" | "scheduled_task_fire" => text(&record["content"]),
         kind if kind.starts_with("model_") => text(&record["content"]),
-        kind if kind.is_empty() || parts::is_among(kind, OTHER_SYSTEM_RECORDS) => "",
+        kind if kind.is_empty() || file::is_among(kind, OTHER_SYSTEM_RECORDS) => "",
         _ => return None,
     };
     Some(Message::new(Role::Notice, words))
@@ -153,7 +154,7 @@ pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
         "hook_blocking_error" => {
             notice(attachment["blockingError"].get("blockingError").unwrap_or(&attachment["blockingError"]))
         }
-        kind if parts::is_among(kind, OTHER_ATTACHMENTS) => Message::new(Role::Notice, ""),
+        kind if file::is_among(kind, OTHER_ATTACHMENTS) => Message::new(Role::Notice, ""),
         _ => return None,
     })
 }

@@ -12,13 +12,14 @@ use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use self::reader::{Reader, State};
-use crate::import::handoff::{Writer, words};
-use crate::import::lines::Lines;
-use crate::import::parts::{self, text};
+use super::importer::{Importer, folder_in};
+use super::writing::{Writer, words};
+use crate::import::draft::parts::{self, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::walk::{self, SourceFile};
-use crate::import::{Importer, SourceResult, folder_in};
+use crate::import::source::file::{self, SourceFile};
+use crate::import::source::lines::Lines;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::Role;
@@ -33,7 +34,7 @@ const MARK: &str = "rawHandoff";
 type Summaries = FxHashMap<Uid, String>;
 
 #[derive(Default)]
-pub(in crate::import) struct ClaudeCode {
+pub(super) struct ClaudeCode {
     summaries: Summaries,
 }
 
@@ -78,7 +79,7 @@ impl Importer for ClaudeCode {
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let Some(opening) = Opening::read(path, sink)? else { return Ok(()) };
         let session = own_id(path).unwrap_or_else(|| SessionId::of_source(NAME, &opening.session));
-        let run_name = walk::name_of(path).strip_prefix("agent-").and_then(|name| name.split('.').next());
+        let run_name = file::name_of(path).strip_prefix("agent-").and_then(|name| name.split('.').next());
         let run_name =
             run_name.or(Some(&*opening.agent).filter(|agent| !agent.is_empty() && own_id(path).is_none()));
         if run_name.is_some() && opening.is_probe {
@@ -177,7 +178,7 @@ fn count_probe(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceRes
 
 /// A resumed file starts with copies of records that carry another session's id, so its name outranks them.
 fn own_id(path: &Path) -> Option<SessionId> {
-    walk::name_of(path).split('.').next()?.parse().ok()
+    file::name_of(path).split('.').next()?.parse().ok()
 }
 
 fn note_summary(summaries: &mut Summaries, record: &Value) {

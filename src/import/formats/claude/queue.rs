@@ -6,9 +6,10 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::content::UserBlock;
-use crate::import::SourceResult;
 use crate::import::draft::Draft;
-use crate::import::parts::{self, text};
+use crate::import::draft::parts::{self, text};
+use crate::import::error::SourceResult;
+use crate::import::source::file;
 use crate::model::message::{Message, Role};
 
 /// Bounds the search for a text, should a file never take anything out.
@@ -56,7 +57,7 @@ impl Queue {
                     .try_for_each(|queued| queued.keep(draft))?;
             }
             ("dequeue", Some(at)) => self.0[at].stage = Stage::Dequeued,
-            ("remove", Some(at)) if !parts::is_among(text(&record["reason"]), "cleared_* dropped_*") => {
+            ("remove", Some(at)) if !file::is_among(text(&record["reason"]), "cleared_* dropped_*") => {
                 self.0[at].stage = Stage::Absorbed
             }
             // Thrown away, or taken back into the editor.

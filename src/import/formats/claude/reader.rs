@@ -14,9 +14,10 @@ use super::content::{self, OTHER_RECORDS, UserBlock};
 use super::queue::Queue;
 use super::{Summaries, note_summary};
 use crate::import::draft::Draft;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
-use crate::import::{SourceResult, walk};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::error::SourceResult;
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::Slot;
@@ -183,7 +184,7 @@ impl<'a> Reader<'a> {
                 Some(&(_, end @ Some(_))) => draft.branch(end).map(|()| draft.ending.revisions += 1)?,
                 _ => draft.reach_back()?,
             },
-            _ if parts::is_among(kind, OTHER_RECORDS) => {}
+            _ if file::is_among(kind, OTHER_RECORDS) => {}
             _ => draft.unknown.add(&[kind]),
         }
         Ok(())
@@ -283,8 +284,8 @@ impl<'a> Reader<'a> {
     fn take_result(&mut self, block: &Value, record: &Value, draft: &mut Draft) -> SourceResult {
         let (result, spilled) = (content::result(block), &record["toolUseResult"]["persistedOutputPath"]);
         let Some(path) = spilled.as_str() else { return draft.push(result) };
-        self.used_outputs.insert(walk::name_of(path.as_ref()).to_owned());
-        draft.push_abridged(result, parts::spilled_output(self.outputs, path))
+        self.used_outputs.insert(file::name_of(path.as_ref()).to_owned());
+        draft.push_abridged(result, documents::spilled_output(self.outputs, path))
     }
 
     fn compact(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {

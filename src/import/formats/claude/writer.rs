@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{MARK, projects};
-use crate::import::handoff::{self, Handed, HandoffError, MODEL};
+use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
 
 /// The version whose records these are like.
@@ -29,7 +29,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     });
     let title = json!({ "type": "ai-title", "aiTitle": handed.session.title, "sessionId": id });
     let path = projects(home).join(folder_name(&workspace)).join(format!("{id}.jsonl"));
-    handoff::create_lines(&path, chain.chain([title]))?;
+    writing::create_lines(&path, chain.chain([title]))?;
     Ok((id, path))
 }
 

@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use crate::import::lines::Lines;
-use crate::import::parts::text;
-use crate::import::{folder_in, walk};
+use crate::import::draft::parts::text;
+use crate::import::formats::importer::folder_in;
+use crate::import::source::file;
+use crate::import::source::lines::Lines;
 use crate::store::ForeignDatabase;
 
 pub(super) const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
@@ -22,7 +23,7 @@ pub(super) struct Rollouts {
 
 /// The root of a rollout, and whether it is laid out as Codex does it.
 pub(super) fn root_of(path: &Path) -> (&Path, bool) {
-    let in_home = path.ancestors().find(|folder| FOLDERS.contains(&walk::name_of(folder)));
+    let in_home = path.ancestors().find(|folder| FOLDERS.contains(&file::name_of(folder)));
     (in_home.unwrap_or(path).parent().unwrap_or(path), in_home.is_some())
 }
 
@@ -55,7 +56,7 @@ impl Rollouts {
         let folders =
             if is_home { FOLDERS.map(|folder| root.join(folder)).into() } else { vec![root.to_owned()] };
         let mut by_name = BTreeMap::new();
-        for file in folders.iter().flat_map(|folder| walk::files_under(folder)) {
+        for file in folders.iter().flat_map(|folder| file::files_under(folder)) {
             // Names start with the time. A plain file sorts before its compressed copy, and wins.
             if let Some(name) = stem(file.path()) {
                 by_name.entry(name.to_owned()).or_insert_with(|| file.path().to_owned());
@@ -81,7 +82,7 @@ impl Rollouts {
 }
 
 pub(super) fn stem(path: &Path) -> Option<&str> {
-    let name = walk::name_of(path).strip_prefix("rollout-")?;
+    let name = file::name_of(path).strip_prefix("rollout-")?;
     name.strip_suffix(".jsonl").or(name.strip_suffix(".jsonl.zst"))
 }
 

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::source::file;
 use crate::model::message::{Message, Role};
 
 const INJECTED_TAGS: &str = "environment_context turn_aborted user_instructions skill user_shell_command \
@@ -25,9 +26,9 @@ const ENCRYPTED: &str = "[encrypted]";
 pub(super) fn is_injected(item: &Value, message: &Message) -> bool {
     let kinds = list(&item["internal_chat_message_metadata_passthrough"]["content_item_kinds"]);
     let words = parts::text_of(message).trim_start();
-    !kinds.is_empty() && !kinds.iter().any(|kind| parts::is_among(text(kind), "user.* unknown"))
+    !kinds.is_empty() && !kinds.iter().any(|kind| file::is_among(text(kind), "user.* unknown"))
         || INJECTED_STARTS.iter().any(|start| words.starts_with(start))
-        || parts::opening_tag(words).is_some_and(|tag| parts::is_among(tag, INJECTED_TAGS))
+        || parts::opening_tag(words).is_some_and(|tag| file::is_among(tag, INJECTED_TAGS))
 }
 
 /// How many bytes at the start of a prompt were not typed.
@@ -112,7 +113,7 @@ pub(super) fn without_ciphertext(message: &Message) -> Option<Message> {
 /// Whether agents write to each other in this item.
 pub(super) fn is_between_agents(item: &Value) -> bool {
     item["type"] == "agent_message"
-        || parts::is_among(text(&item["name"]), "spawn_agent send_message send_input *_task")
+        || file::is_among(text(&item["name"]), "spawn_agent send_message send_input *_task")
 }
 
 /// Outputs have no error flag, so it is looked for in each place that some version keeps it, such as an `event`.

@@ -12,14 +12,16 @@ use serde_json::Value;
 
 use self::home::{FOLDERS, Rollouts, Titles, root_of, stem, thread_in};
 use self::reader::{Reader, State};
+use super::importer::{Importer, folder_in};
+use super::writing::{Writer, words};
 use crate::import::draft::Draft;
-use crate::import::handoff::{Writer, words};
-use crate::import::lines::{Lines, OPENING_RECORDS};
-use crate::import::log::LogFile;
-use crate::import::parts::{self, text};
+use crate::import::draft::parts::{self, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::import::sink::log::LogFile;
+use crate::import::source::file;
+use crate::import::source::lines::{Lines, OPENING_RECORDS};
 use crate::model::id::SessionId;
 use crate::store::NativeCopy;
 
@@ -33,7 +35,7 @@ const EXPANSION: u64 = 5;
 
 /// What is known of each root.
 #[derive(Default)]
-pub(in crate::import) struct Codex {
+pub(super) struct Codex {
     titles: HashMap<PathBuf, Titles>,
     rollouts: HashMap<PathBuf, Rollouts>,
 }
@@ -197,7 +199,7 @@ impl<'a> Chain<'a> {
 impl Part<'_> {
     fn bytes(&self) -> u64 {
         let bytes = self.path.metadata().map_or(0, |file| file.len());
-        if walk::is_compressed(self.path) { bytes * EXPANSION } else { bytes }
+        if file::is_compressed(self.path) { bytes * EXPANSION } else { bytes }
     }
 
     fn read(&self, reader: &mut Reader, draft: &mut Draft) -> SourceResult<Lines> {

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{NAME, items};
-use crate::import::SourceResult;
 use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::error::SourceResult;
+use crate::import::source::file;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
@@ -128,10 +129,10 @@ impl Reader {
             }
             "token_usage_record" => self.take_usage(payload, draft),
             "token_count" => self.take_total(&payload["info"], draft),
-            _ if kind == "event_msg" && !parts::is_among(event, OTHER_EVENTS) => {
+            _ if kind == "event_msg" && !file::is_among(event, OTHER_EVENTS) => {
                 draft.unknown.add(&[kind, event])
             }
-            _ if kind != "event_msg" && !parts::is_among(kind, OTHER_RECORDS) => draft.unknown.add(&[kind]),
+            _ if kind != "event_msg" && !file::is_among(kind, OTHER_RECORDS) => draft.unknown.add(&[kind]),
             _ => {}
         }
         Ok(())
@@ -174,7 +175,7 @@ impl Reader {
                 item,
                 &self.completed.remove(text(&item["call_id"])).unwrap_or_default(),
             ))?,
-            None if parts::is_among(kind, OTHER_ITEMS) => {}
+            None if file::is_among(kind, OTHER_ITEMS) => {}
             None => draft.unknown.add(&["response_item", kind]),
         }
         Ok(())

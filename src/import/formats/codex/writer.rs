@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{FOLDERS, codex_home};
-use crate::import::handoff::{self, Handed, HandoffError};
+use crate::import::formats::writing::{self, Handed, HandoffError};
 use crate::model::dialogue::{Act, Step, UserContent};
 
 /// The version whose records these are like.
@@ -26,7 +26,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     let name = format!("{}-{id}.jsonl", local.strftime("%Y/%m/%d/rollout-%Y-%m-%dT%H-%M-%S"));
     let path = codex_home(home).join(FOLDERS[0]).join(name);
     let line = |(kind, payload)| json!({ "timestamp": timestamp, "type": kind, "payload": payload });
-    handoff::create_lines(&path, lines.map(line))?;
+    writing::create_lines(&path, lines.map(line))?;
     Ok((id, path))
 }
 

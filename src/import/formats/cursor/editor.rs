@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{NAME, editors};
-use crate::import::database::Listed;
 use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{SourceResult, walk};
+use crate::import::sink::database::Listed;
+use crate::import::source::file;
 use crate::model::message::Message;
 use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
@@ -107,7 +108,7 @@ fn folders_of_chats(path: &Path) -> HashMap<String, PathBuf> {
     let sql = "SELECT key, value FROM ItemTable WHERE key = 'composer.composerData' OR key > ?1 AND key < ?1 || '~'";
     let mut folders = HashMap::new();
     for window in
-        std::fs::read_dir(walk::above(path, 2).join("workspaceStorage")).into_iter().flatten().flatten()
+        std::fs::read_dir(file::above(path, 2).join("workspaceStorage")).into_iter().flatten().flatten()
     {
         let file = window.path().join("state.vscdb");
         let rows =

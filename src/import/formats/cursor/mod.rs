@@ -8,9 +8,11 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::editors;
+use super::importer::{Importer, folder_in};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::{self, Specimen};
-use crate::import::{Importer, SourceResult, folder_in, walk};
+use crate::import::source::file;
+use crate::import::source::probe::{self, Specimen};
 
 const NAME: &str = "cursor";
 const DATABASE: &str = "globalStorage/state.vscdb";
@@ -43,7 +45,7 @@ impl Importer for Cursor {
     fn owns_path(&self, path: &Path) -> bool {
         match path.extension().and_then(|extension| extension.to_str()) {
             Some("vscdb") => path.ends_with(Path::new("Cursor/User").join(DATABASE)),
-            Some("txt") => (1..=3).any(|levels| walk::above(path, levels).ends_with(TRANSCRIPTS)),
+            Some("txt") => (1..=3).any(|levels| file::above(path, levels).ends_with(TRANSCRIPTS)),
             _ => false,
         }
     }
@@ -58,7 +60,7 @@ impl Importer for Cursor {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let is_database = path.ends_with(DATABASE) || specimen::is_database(path);
+        let is_database = path.ends_with(DATABASE) || probe::is_database(path);
         if is_database { editor::import(path, sink) } else { transcripts::import(path, sink) }
     }
 }

@@ -5,35 +5,36 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::{NAME, TRANSCRIPTS};
-use crate::import::draft::Draft;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, blocks};
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{SourceResult, blocks, documents, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
-    let workspace = project.and_then(|project| folder_for(Path::new("/"), walk::name_of(project)));
-    let parent = walk::above(path, 1).ends_with("subagents").then(|| walk::name_of(walk::above(path, 2)));
-    let name = walk::name_of(path).split('.').next().unwrap_or_default();
+    let workspace = project.and_then(|project| folder_for(Path::new("/"), file::name_of(project)));
+    let parent = file::above(path, 1).ends_with("subagents").then(|| file::name_of(file::above(path, 2)));
+    let name = file::name_of(path).split('.').next().unwrap_or_default();
     let start = SessionStart::named(NAME, name, workspace.unwrap_or_default()).under_name(parent);
     // Only the editor's database leaves a note of its progress, and its copy of a chat has more.
     if sink.has_written(start.id) || sink.progress_of(&start)?.is_some() {
         return Ok(());
     }
-    if !walk::is_json_lines(path) && documents::first_keys(path).is_empty() {
+    if !file::is_json_lines(path) && documents::first_keys(path).is_empty() {
         let file = sink.whole(path)?;
         return sink.session(start, |draft| {
-            draft.guess_time(parts::modified_at(path));
+            draft.guess_time(file::modified_at(path));
             take_plain(&String::from_utf8_lossy(&file), draft)
         });
     }
     sink.afford_whole(path)?;
     let mut lines = Lines::open(path)?;
     sink.session(start, |draft| {
-        draft.guess_time(parts::modified_at(path));
+        draft.guess_time(file::modified_at(path));
         while let Some(record) = lines.next()? {
             take(&record, draft)?;
         }
@@ -48,7 +49,7 @@ fn folder_for(above: &Path, key: &str) -> Option<PathBuf> {
     let mut folders = Vec::from_iter(std::fs::read_dir(above).ok()?.flatten().map(|entry| entry.path()));
     folders.sort();
     folders.into_iter().find_map(|folder| {
-        let mut words = walk::name_of(&folder)
+        let mut words = file::name_of(&folder)
             .split(|letter: char| !letter.is_ascii_alphanumeric())
             .filter(|word| !word.is_empty());
         let rest = words.try_fold(key, |rest, word| rest.trim_start_matches('-').strip_prefix(word))?;

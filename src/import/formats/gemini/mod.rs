@@ -9,13 +9,15 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::reader::Reader;
-use crate::import::handoff::{Writer, words};
-use crate::import::lines::Lines;
-use crate::import::parts::{self, text};
+use super::importer::{Importer, folder_in};
+use super::writing::{Writer, words};
+use crate::import::draft::parts::text;
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::specimen::Specimen;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, documents, folder_in, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::probe::Specimen;
+use crate::import::source::{documents, file};
 use crate::store::NativeCopy;
 
 const NAME: &str = "gemini";
@@ -42,8 +44,8 @@ impl Importer for Gemini {
     }
 
     fn owns_path(&self, path: &Path) -> bool {
-        let name = walk::name_of(path);
-        name.starts_with("session-") && name.ends_with(".json") && walk::above(path, 1).ends_with("chats")
+        let name = file::name_of(path);
+        name.starts_with("session-") && name.ends_with(".json") && file::above(path, 1).ends_with("chats")
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -55,7 +57,7 @@ impl Importer for Gemini {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        walk::name_of(&copy.path).starts_with("session-").then(|| words([NAME, "--resume", &copy.name]))
+        file::name_of(&copy.path).starts_with("session-").then(|| words([NAME, "--resume", &copy.name]))
     }
 
     fn writer(&self) -> Option<Writer> {
@@ -63,7 +65,7 @@ impl Importer for Gemini {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if !walk::is_json_lines(path)
+        if !file::is_json_lines(path)
             && (self.owns_path(path) || documents::first_keys(path).contains(&"messages".into()))
         {
             return import_document(path, sink);
@@ -108,17 +110,17 @@ fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
 }
 
 fn start_of(header: &Value, path: &Path) -> SessionStart {
-    let is_run = header["kind"] == "subagent" && !walk::above(path, 1).ends_with("chats");
-    let chats = walk::above(path, if is_run { 2 } else { 1 });
-    let owner = parts::sidecar(&chats.with_file_name(OWNER))
+    let is_run = header["kind"] == "subagent" && !file::above(path, 1).ends_with("chats");
+    let chats = file::above(path, if is_run { 2 } else { 1 });
+    let owner = documents::sidecar(&chats.with_file_name(OWNER))
         .map(|owner| String::from_utf8_lossy(&owner).into_owned());
     // Older versions name the folder by the hash alone.
     let registered = || {
-        let registry = documents::beside(walk::above(chats, 2), "projects.json");
+        let registry = documents::beside(file::above(chats, 2), "projects.json");
         registry["projects"].as_object()?.keys().find(|path| header["projectHash"] == hash_of(path)).cloned()
     };
     let workspace = owner.or_else(registered).unwrap_or_else(|| text(&header["directories"][0]).to_owned());
     SessionStart::named(NAME, text(&header["sessionId"]), workspace.trim_start_matches('\u{feff}').trim())
-        .under_name(is_run.then(|| walk::name_of(walk::above(path, 1))))
+        .under_name(is_run.then(|| file::name_of(file::above(path, 1))))
         .marked(&header[MARK])
 }

@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use jiff::SignedDuration;
 use serde_json::Value;
 
-use crate::import::draft::Draft;
-use crate::import::parts::{self, list, text};
-use crate::import::{SourceResult, blocks};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::{Draft, blocks};
+use crate::import::error::SourceResult;
 use crate::model::message::{Message, Reasoning, Role};
 use crate::model::usage::Usage;
 use crate::store::Slot;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{MARK, NOT_A_COMMAND, OWNER, hash_of, root};
-use crate::import::handoff::{self, Handed, HandoffError, MODEL};
-use crate::import::{documents, parts};
+use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
+use crate::import::source::documents;
 use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
 use crate::model::error::IoContext;
 use crate::sys::private;
@@ -26,7 +26,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     });
     let name = format!("session-{}-{}.jsonl", timestamp[..16].replace(':', "-"), &id[..8]);
     let path = project_folder(&root(home), &workspace)?.join("chats").join(name);
-    handoff::create_lines(&path, std::iter::once(header).chain(messages))?;
+    writing::create_lines(&path, std::iter::once(header).chain(messages))?;
     Ok((id, path))
 }
 
@@ -34,7 +34,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
 fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
     let registry = documents::beside(&root.join("tmp"), "projects.json");
     let is_ours = |folder: &PathBuf| {
-        parts::sidecar(&folder.join(OWNER))
+        documents::sidecar(&folder.join(OWNER))
             .is_some_and(|owner| owner.trim_ascii() == workspace.trim_ascii().as_bytes())
     };
     let registered = registry["projects"][workspace].as_str().and_then(|slug| Path::new(slug).file_name());

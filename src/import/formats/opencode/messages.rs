@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::NAME;
-use crate::import::SourceResult;
 use crate::import::draft::Draft;
-use crate::import::parts::{self, Response, list, text};
+use crate::import::draft::parts::{self, Response, list, text};
+use crate::import::error::SourceResult;
 use crate::import::report::UnknownKinds;
+use crate::import::source::{documents, file};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 
@@ -56,7 +57,7 @@ impl Said {
         match (self.formerly, self.spilled_to) {
             (Some(former), _) => draft.push_instead_of(self.message, former, None),
             (_, Some(file)) => {
-                draft.push_abridged(self.message, parts::spilled_output(&outputs.folder, &file))
+                draft.push_abridged(self.message, documents::spilled_output(&outputs.folder, &file))
             }
             _ if outputs.may_be_trimmed && self.message.role.is_result() => {
                 draft.push_abridged(self.message, None)
@@ -137,7 +138,7 @@ impl Row {
             "synthetic" | "system" | "skill" => vec![notice(text(&data["text"]))],
             "idle" | "compaction" => Vec::new(),
             kind => {
-                (!parts::is_among(kind, OTHER_MESSAGES)).then(|| unknown.add(&["message", kind]));
+                (!file::is_among(kind, OTHER_MESSAGES)).then(|| unknown.add(&["message", kind]));
                 Vec::new()
             }
         };
@@ -160,7 +161,7 @@ fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
                 let name = piece["command"].as_str().unwrap_or(text(&piece["agent"]));
                 commands.push(Message::new(Role::Notice, format!("/{name} {}", text(&piece["prompt"]))));
             }
-            kind if parts::is_among(kind, OTHER_PARTS) => {}
+            kind if file::is_among(kind, OTHER_PARTS) => {}
             kind => unknown.add(&["part", kind]),
         }
     }
@@ -190,7 +191,7 @@ fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Sai
                 response.say(parts::call(id, tool, &piece["state"]["input"]));
                 results.extend(result(id, &piece["state"]));
             }
-            kind if parts::is_among(kind, OTHER_PARTS) => {}
+            kind if file::is_among(kind, OTHER_PARTS) => {}
             kind => unknown.add(&["part", kind]),
         }
     }

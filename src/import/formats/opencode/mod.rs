@@ -11,16 +11,17 @@ use serde_json::{Value, json};
 
 use self::messages::{Outputs, Row};
 use self::tables::{Session, Tables};
-use crate::import::database::Listed;
+use super::importer::{Importer, data_home, folder_in};
+use super::writing::{Writer, words};
 use crate::import::draft::Draft;
-use crate::import::handoff::{Writer, words};
-use crate::import::lines::MAX_LINE_BYTES;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::{SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::specimen::{self, Specimen};
-use crate::import::start::SessionStart;
-use crate::import::walk;
-use crate::import::{Importer, SourceResult, data_home, folder_in, invalid};
+use crate::import::sink::database::Listed;
+use crate::import::source::file;
+use crate::import::source::lines::MAX_LINE_BYTES;
+use crate::import::source::probe::{self, Specimen};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::store::{ForeignDatabase, NativeCopy};
@@ -31,13 +32,13 @@ const OUTPUTS: &str = "tool-output";
 /// A session whose last answer is unfinished is read again at each change, until others have gone on this long.
 const UNSETTLED_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
-pub(in crate::import) struct OpenCode;
+pub(super) struct OpenCode;
 
 /// Gives the parts of a message, which are too large to be held for a whole session.
 type PartsOf<'a> = &'a mut dyn FnMut(&Row) -> SourceResult<Vec<Value>>;
 
 pub(super) fn has_usual_name(program: &str, path: &Path) -> bool {
-    walk::name_of(path).starts_with(program) && walk::name_of(path).ends_with(".db")
+    file::name_of(path).starts_with(program) && file::name_of(path).ends_with(".db")
 }
 
 /// Those of its other release channels, and then the main one.
@@ -68,7 +69,7 @@ impl Importer for OpenCode {
 
     fn owns_file(&self, file: &Specimen) -> bool {
         let has_its_tables = || file.database().is_some_and(|database| Tables(database).sessions().is_ok());
-        let may_be_export = file.named || walk::name_of(&file.path).ends_with(".json");
+        let may_be_export = file.named || file::name_of(&file.path).ends_with(".json");
         may_be_export && file.has_near_start(r#"{"info":{"id":"ses"#) || file.named && has_its_tables()
     }
 
@@ -82,7 +83,7 @@ impl Importer for OpenCode {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if self.owns_path(path) || specimen::is_database(path) {
+        if self.owns_path(path) || probe::is_database(path) {
             import_database(NAME, path, sink)
         } else {
             import_export(path, sink)

@@ -9,12 +9,13 @@ use uuid::Uuid;
 
 use super::tables::Tables;
 use super::{NAME, databases};
-use crate::import::handoff::{self, Handed, HandoffError, MODEL};
-use crate::import::parts::text;
+use crate::import::draft::parts::text;
+use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Picture, Step, ToolUse, UserContent};
 use crate::model::error::IoContext;
 use crate::store::ForeignDatabase;
-use crate::sys::{json, text::one_line};
+use crate::sys::json;
+use crate::sys::text::one_line;
 
 /// The version whose records these are like.
 const VERSION: &str = "1.19.5";
@@ -48,7 +49,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
 
     let folder = tempfile::tempdir().on("write in", &std::env::temp_dir())?;
     let file = folder.path().join("session.json");
-    handoff::create_lines(&file, [export.document()])?;
+    writing::create_lines(&file, [export.document()])?;
     let Output { status, stdout, stderr } = run(&["import".as_ref(), file.as_ref()])?;
     let has_it =
         |path: &PathBuf| ForeignDatabase::open(path).is_ok_and(|found| Tables(&found).has_session(&session));

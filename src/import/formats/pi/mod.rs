@@ -6,14 +6,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::importer::{Importer, folder_in};
+use super::writing::{Writer, words};
 use crate::import::draft::Draft;
-use crate::import::graph::{Dialect, Graph, Name, TimedMessages};
-use crate::import::handoff::{Writer, words};
-use crate::import::lines::Lines;
-use crate::import::parts::{self, Response, text};
+use crate::import::draft::graph::{Dialect, Graph, Name, TimedMessages};
+use crate::import::draft::parts::{self, Response, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in};
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
@@ -28,7 +30,7 @@ const KNOWN_ENTRIES: &str = "message custom_message branch_summary compaction se
 const KNOWN_ROLES: &str =
     "user assistant toolResult bashExecution pythonExecution custom hookMessage developer fileMention system";
 
-pub(in crate::import) struct Pi;
+pub(super) struct Pi;
 
 impl Importer for Pi {
     fn name(&self) -> &'static str {
@@ -96,7 +98,7 @@ fn root(home: &Path) -> PathBuf {
 }
 
 fn settings(home: &Path) -> Value {
-    let text = parts::sidecar(&root(home).join("settings.json"));
+    let text = documents::sidecar(&root(home).join("settings.json"));
     text.and_then(|text| crate::sys::json::parse(&text).ok()).unwrap_or_default()
 }
 
@@ -127,8 +129,8 @@ fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResu
                 [vec![Message::new(Role::Compaction, summary)], graph.messages_since(&first, draft)?];
             graph.compact(draft, time, summary, context.concat())?;
         }
-        "message" if !parts::is_among(role, KNOWN_ROLES) => draft.unknown.add(&[kind, role]),
-        _ if !parts::is_among(kind, KNOWN_ENTRIES) => draft.unknown.add(&[kind]),
+        "message" if !file::is_among(role, KNOWN_ROLES) => draft.unknown.add(&[kind, role]),
+        _ if !file::is_among(kind, KNOWN_ENTRIES) => draft.unknown.add(&[kind]),
         _ => {}
     }
     // Summaries, and tools that ask a model themselves, have usage too.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{MARK, folders, settings};
-use crate::import::handoff::{self, Handed, HandoffError, MODEL};
+use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, UserContent};
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
@@ -29,7 +29,7 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     let of_workspace = || format!("--{}--", workspace.trim_start_matches('/').replace(['/', '\\', ':'], "-"));
     let name = format!("{}_{id}.jsonl", timestamp.replace([':', '.'], "-"));
     let path = chosen.unwrap_or_else(|| usual.join(of_workspace())).join(name);
-    handoff::create_lines(&path, std::iter::once(header).chain(chain))?;
+    writing::create_lines(&path, std::iter::once(header).chain(chain))?;
     Ok((id, path))
 }
 

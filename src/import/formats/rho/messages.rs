@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use crate::import::graph::TimedMessages;
-use crate::import::parts::{self, Response, list, text};
+use crate::import::draft::graph::TimedMessages;
+use crate::import::draft::parts::{self, Response, list, text};
+use crate::import::source::file;
 use crate::model::message::{Message, Role};
 
 const NOT_TYPED: [&str; 8] = [
@@ -47,7 +48,7 @@ pub(super) fn decode(record: &Value) -> TimedMessages {
 pub(super) fn unknown_kinds(record: &Value) -> impl Iterator<Item = &str> {
     let shown = list(&record["display_messages"]).iter().filter_map(|row| shown_in(row, record));
     let kinds = shown.chain(record.get("message")).filter_map(|message| message.as_object()?.keys().next());
-    kinds.map(String::as_str).filter(|kind| !parts::is_among(kind, KNOWN_KINDS))
+    kinds.map(String::as_str).filter(|kind| !file::is_among(kind, KNOWN_KINDS))
 }
 
 fn shown_in<'a>(row: &'a Value, record: &'a Value) -> Option<&'a Value> {

@@ -10,15 +10,17 @@ use serde_json::Value;
 
 use self::messages::{decode, model_stream, snapshot};
 use self::sidecars::{Catalog, Layout};
+use super::importer::{Importer, folder_in};
+use super::writing::words;
 use crate::import::draft::Draft;
-use crate::import::graph::{Dialect, Graph, Name};
-use crate::import::handoff::words;
-use crate::import::lines::Lines;
-use crate::import::log::Log;
-use crate::import::parts::{self, text};
+use crate::import::draft::graph::{Dialect, Graph, Name};
+use crate::import::draft::parts::{self, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{Importer, SourceResult, folder_in};
+use crate::import::sink::log::Log;
+use crate::import::source::documents;
+use crate::import::source::lines::Lines;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
@@ -28,7 +30,7 @@ const NAME: &str = "rho";
 const SUMMARY_SIGN: &str = "ompaction summary of earlier conversation";
 
 #[derive(Default)]
-pub(in crate::import) struct Rho {
+pub(super) struct Rho {
     catalogs: HashMap<PathBuf, Catalog>,
 }
 
@@ -158,7 +160,7 @@ impl Reader<'_> {
 
     fn unstubbed(&self, result: &Message) -> Message {
         let original = || {
-            let file = parts::sidecar(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
+            let file = documents::sidecar(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
             crate::sys::json::parse::<Value>(&file).ok()?["content"].as_str().map(Into::into)
         };
         Message { content: original().unwrap_or_else(|| result.content.clone()), ..result.clone() }

@@ -7,11 +7,12 @@ use serde_json::Value;
 
 use super::NAME;
 use crate::import::draft::Draft;
-use crate::import::lines::Lines;
-use crate::import::parts::{self, list, text};
+use crate::import::draft::parts::{self, list, text};
+use crate::import::draft::start::SessionStart;
+use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::start::SessionStart;
-use crate::import::{SourceResult, walk};
+use crate::import::source::lines::Lines;
+use crate::import::source::{documents, file};
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
@@ -40,7 +41,7 @@ pub(super) struct Catalog {
 
 impl Layout {
     pub(super) fn of(path: &Path) -> Self {
-        let is_flat = walk::name_of(path) != "session.jsonl";
+        let is_flat = file::name_of(path) != "session.jsonl";
         let stem = if is_flat { path.with_extension("") } else { path.parent().unwrap_or(path).to_owned() };
         Self { root: stem.ancestors().nth(3).unwrap_or(&stem).to_owned(), stem, is_flat }
     }
@@ -49,7 +50,7 @@ impl Layout {
     pub(super) fn usual(path: &Path) -> Option<(Self, SessionId)> {
         let layout = Some(Self::of(path))
             .filter(|_| path.extension().is_some_and(|extension| extension == "jsonl"))?;
-        let (seconds, id) = walk::name_of(&layout.stem).split_once('_')?;
+        let (seconds, id) = file::name_of(&layout.stem).split_once('_')?;
         let id = seconds.parse::<u64>().ok().and(id.parse().ok())?;
         Some((layout, id))
     }
@@ -83,7 +84,7 @@ impl Catalog {
 
     pub(super) fn stamp(&self, layout: &Layout, id: &str) -> String {
         let folders = self.runs(layout, id).chain(layout.recall()).chain([layout.web()]);
-        self.titles.get(id).cloned().into_iter().chain(folders.map(|folder| walk::stamps(&folder))).collect()
+        self.titles.get(id).cloned().into_iter().chain(folders.map(|folder| file::stamps(&folder))).collect()
     }
 
     pub(super) fn runs(&self, layout: &Layout, id: &str) -> impl Iterator<Item = PathBuf> {
@@ -118,12 +119,12 @@ impl Catalog {
 
 fn runs_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let results =
-        walk::files_under(folder).filter(|file| file.depth() == 2 && file.file_name() == "result.json");
+        file::files_under(folder).filter(|file| file.depth() == 2 && file.file_name() == "result.json");
     results.filter_map(|result| result.path().parent().map(Path::to_owned))
 }
 
 fn run_result(run: &Path) -> Value {
-    parts::sidecar(&run.join("result.json"))
+    documents::sidecar(&run.join("result.json"))
         .and_then(|file| crate::sys::json::parse(&file).ok())
         .unwrap_or_default()
 }
@@ -134,7 +135,7 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
     if matches!(text(&result["state"]), "starting" | "running") {
         return Ok(());
     }
-    let id = SessionId::of_source(NAME, &format!("{parent}/{}", walk::name_of(run)));
+    let id = SessionId::of_source(NAME, &format!("{parent}/{}", file::name_of(run)));
     let mut header = SessionStart::new(NAME, id, workspace).under(Some(parent));
     header.session.run_state = Some(if result["state"] == "ok" { RunState::Done } else { RunState::Failed });
     let mut lines = events

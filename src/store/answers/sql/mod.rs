@@ -12,7 +12,7 @@ use crate::model::prices::Prices;
 use crate::store::Store;
 use crate::store::db::database::Queries;
 use crate::store::db::format;
-use crate::store::db::view::{View, unexpired};
+use crate::store::view::{View, unexpired};
 
 const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", "usage"];
 /// How many of SQLite's steps pass between two looks at whether to stop.

@@ -155,7 +155,7 @@ impl DraftFolder {
         private::sync_folder(&self.path)?;
         fs::rename(&self.path, folder).on("create", folder)?;
         self.is_published = true;
-        private::sync_folder(private::parent_of(folder))
+        Ok(private::sync_folder(private::parent_of(folder))?)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::model::id::{Anchor, SessionId};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::store::Store;
-use crate::store::secrets::rewriter::Rewriter;
+use crate::store::redact::rewriter::Rewriter;
 use crate::store::secrets::scrubber::Scrubber;
 
 /// The names that redaction has changed, which later packets may use.

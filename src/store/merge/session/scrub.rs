@@ -4,7 +4,7 @@ use super::{Incoming, Merge};
 use crate::model::error::Result;
 use crate::store::merge::bulk::Bulk;
 use crate::store::payload::Staged;
-use crate::store::secrets::rewriter::Rewriter;
+use crate::store::redact::rewriter::Rewriter;
 use crate::store::secrets::scrubber::Scrubber;
 
 impl Merge<'_> {

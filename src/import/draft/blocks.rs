@@ -1,0 +1,108 @@
+//! The two shapes of content that many programs save as their provider sent it: Anthropic's blocks and Google's parts.
+
+use serde_json::Value;
+
+use super::parts::{self, Response, text};
+use crate::model::message::{Image, Message, Role};
+
+/// What a model said in Anthropic's blocks, with any results among them. A call with no id goes by its tool's name.
+pub(crate) fn anthropic(content: &Value) -> Vec<Message> {
+    let mut response = Response::default();
+    for block in parts::blocks(content) {
+        match text(&block["type"]) {
+            "thinking" => {
+                response.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null))
+            }
+            "redacted_thinking" => response.think(parts::reasoning("", &Value::Null, &block["data"])),
+            "reasoning" => response.think(parts::thought(&block["text"])),
+            "tool_use" => {
+                let id = parts::first([&block["id"], &block["name"]]);
+                response.say(parts::call(id, &block["name"], &block["input"]));
+            }
+            "tool_result" => response.say(anthropic_result(block)),
+            _ => response.say(parts::message(Role::Assistant, [block])),
+        }
+    }
+    response.finish()
+}
+
+pub(crate) fn anthropic_result(block: &Value) -> Message {
+    let output = parts::message(Role::ToolResult, parts::blocks(&block["content"]));
+    parts::into_result(
+        output,
+        parts::first([&block["tool_use_id"], &block["name"]]),
+        block["is_error"] == true,
+    )
+}
+
+/// What a model said in Google's parts.
+pub(crate) fn google(content: &Value) -> Vec<Message> {
+    let mut response = Response::default();
+    for part in parts::blocks(content) {
+        match &part["functionCall"] {
+            Value::Null if part["thought"] == true => response.think(parts::thought(&part["text"])),
+            Value::Null => response.say(parts::message(Role::Assistant, [part])),
+            call => response.say(parts::call(
+                parts::first([&call["id"], &call["name"]]),
+                &call["name"],
+                &call["args"],
+            )),
+        }
+    }
+    response.finish()
+}
+
+/// The result in one of Google's parts, if it has one. A command that failed says so only in its output.
+pub(crate) fn google_result(part: &Value) -> Option<Message> {
+    let answer = part.get("functionResponse")?;
+    let response = &answer["response"];
+    let output = parts::spelled(
+        ["error", "output", "content"].iter().find_map(|key| response.get(key)).unwrap_or(response),
+    );
+    let failed = !response["error"].is_null()
+        || answer["name"] == "run_shell_command" && parts::has_failed(&output, "Exit Code:");
+    let result = parts::result(parts::first([&answer["id"], &answer["name"]]), &output, failed);
+    Some(Message { images: google_images(parts::list(&answer["parts"])), ..result })
+}
+
+fn google_images(content: &[Value]) -> Vec<Image> {
+    let is_picture = |data: &&Value| text(&data["mimeType"]).starts_with("image/");
+    content.iter().map(|part| &part["inlineData"]).filter(is_picture).filter_map(parts::image).collect()
+}
+
+/// The user's side of a turn in Google's parts: its results, what was typed, and what was put beside that.
+///
+/// `shown` is the prompt as the program displayed it, if it says.
+pub(crate) fn google_user(content: &Value, shown: &str) -> Vec<Message> {
+    const FILES: &str = "--- Content from referenced files ---";
+    const INJECTED: [&str; 7] = [
+        "<hook_context>",
+        "<system-reminder>",
+        "System: ",
+        "I ran the following shell command:",
+        "Here is the user's editor context",
+        "Here is a summary of changes in the user's editor context",
+        "Binary content provided",
+    ];
+    let content = parts::blocks(content);
+    let (mut typed, mut injected, mut is_in_files) = (String::new(), Vec::new(), false);
+    for words in content.iter().filter_map(|part| part.as_str().or(part["text"].as_str())) {
+        let start = words.trim_start();
+        is_in_files |= start.starts_with(FILES);
+        if is_in_files || INJECTED.iter().any(|mark| start.starts_with(mark)) {
+            injected.push(words);
+        } else if !start.starts_with("<session_context>") {
+            typed.push_str(words);
+        }
+    }
+    // A command or a skill has been expanded.
+    if !shown.is_empty() && parts::is_command(shown) && shown.trim() != typed.trim() {
+        injected.insert(0, &typed);
+    }
+    let mut messages = Vec::from_iter(content.iter().filter_map(google_result));
+    let prompt = parts::typed(if shown.is_empty() { &typed } else { shown });
+    let role = if messages.is_empty() || !typed.trim().is_empty() { prompt.role } else { Role::Notice };
+    messages.push(Message { role, images: google_images(content), ..prompt });
+    messages.push(parts::notice(&injected.join("\n")));
+    messages
+}

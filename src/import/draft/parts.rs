@@ -1,0 +1,261 @@
+//! The small things that every format has, read leniently: what is absent or misshapen reads as nothing.
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use crate::model::message::{Call, Image, Message, Reasoning, Role};
+use crate::model::usage::Usage;
+
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+pub(crate) fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A time in RFC 3339, Unix milliseconds as a number, or Unix seconds as a string.
+pub(crate) fn time(value: &Value) -> Option<Timestamp> {
+    match value {
+        Value::String(text) => text.parse().ok().or_else(|| Timestamp::from_second(text.parse().ok()?).ok()),
+        number => Timestamp::from_millisecond(number.as_f64()? as i64).ok(),
+    }
+}
+
+/// A time in Unix seconds, whole or not.
+pub(crate) fn seconds(value: &Value) -> Option<Timestamp> {
+    Timestamp::from_millisecond((value.as_f64()? * 1000.0).round() as i64).ok()
+}
+
+/// A time in UTC that may not say so.
+pub(crate) fn utc(value: &Value) -> Option<Timestamp> {
+    let civil = || jiff::tz::Offset::UTC.to_timestamp(text(value).parse().ok()?).ok();
+    time(value).or_else(civil)
+}
+
+/// The first of `values` that is not null or an empty string.
+pub(crate) fn first<const N: usize>(values: [&Value; N]) -> &Value {
+    values.into_iter().find(|value| !value.is_null() && *value != "").unwrap_or(&Value::Null)
+}
+
+/// The JSON in a string. Anything else is taken as it is.
+pub(crate) fn parsed(value: &Value) -> Value {
+    value
+        .as_str()
+        .map_or_else(|| value.clone(), |json| crate::sys::json::parse(json.as_bytes()).unwrap_or_default())
+}
+
+/// A string as it is, and other values as JSON.
+pub(crate) fn spelled(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// The place in `value` that a path of keys and indices leads to. Only its last step may be new.
+pub(crate) fn place_in<'a>(value: &'a mut Value, path: &[Value]) -> Option<&'a mut Value> {
+    // No parser would have taken a deeper value, and dropping one could overflow the stack.
+    const MAX_DEPTH: usize = 128;
+    path.get(MAX_DEPTH).is_none().then_some(())?;
+    path.iter().try_fold(value, |value, step| match (value, step) {
+        (Value::Object(fields), Value::String(key)) => Some(fields.entry(key).or_insert(Value::Null)),
+        (Value::Array(elements), index) => {
+            let index = usize::try_from(index.as_u64()?).ok()?;
+            elements.extend((index == elements.len()).then_some(Value::Null));
+            elements.get_mut(index)
+        }
+        _ => None,
+    })
+}
+
+/// A name that a source may have left empty.
+pub(crate) fn name(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+/// A count, also if it is written as `9001.0` or in quotes.
+pub(crate) fn tokens(value: &Value) -> Option<u64> {
+    let spelled = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|count| *count >= 0.0);
+    value.as_u64().or_else(|| Some(spelled()? as u64))
+}
+
+/// Usage from a format whose input count leaves out the cache.
+pub(crate) fn usage(input_read_written_output: [&Value; 4]) -> Usage {
+    Usage::from_parts(input_read_written_output.map(tokens))
+}
+
+/// The same, from one that passes on its provider's count either way. Only a count that is too small tells.
+pub(crate) fn usage_either_way(counts @ [input, read, written, _]: [&Value; 4]) -> Usage {
+    let apart = usage(counts);
+    let cached = [read, written].into_iter().filter_map(tokens).fold(0, u64::saturating_add);
+    Usage { input_tokens: tokens(input).filter(|&input| input >= cached).or(apart.input_tokens), ..apart }
+}
+
+/// A block of reasoning, unless it has nothing in it.
+pub(crate) fn reasoning(words: &str, signature: &Value, encrypted: &Value) -> Option<Reasoning> {
+    let words = if words.trim().is_empty() { "" } else { words };
+    let block = Reasoning {
+        signature: name(text(signature)),
+        encrypted: name(text(encrypted)),
+        ..Reasoning::new(words)
+    };
+    (block != Reasoning::new("")).then_some(block)
+}
+
+/// A block of reasoning that has no signature.
+pub(crate) fn thought(words: &Value) -> Option<Reasoning> {
+    reasoning(text(words), &Value::Null, &Value::Null)
+}
+
+pub(crate) fn is_readable(reasoning: &[Reasoning]) -> bool {
+    reasoning.iter().any(|block| !block.text.is_empty())
+}
+
+pub(crate) fn call(id: &Value, tool: &Value, arguments: &Value) -> Message {
+    let arguments = match arguments {
+        Value::String(text) => text.clone(),
+        Value::Null => "{}".to_owned(),
+        other => other.to_string(),
+    };
+    Message::tool_call(Call::new(text(id), text(tool)), arguments)
+}
+
+/// Makes `message` the result of the call with that id. The draft fills in the tool's name.
+pub(crate) fn into_result(message: Message, id: &Value, failed: bool) -> Message {
+    Message {
+        role: if failed { Role::ToolError } else { Role::ToolResult },
+        call: Some(Call::new(text(id), "")),
+        ..message
+    }
+}
+
+/// A message from a string, or from a list of text and image blocks.
+pub(crate) fn message<'a>(role: Role, blocks: impl IntoIterator<Item = &'a Value>) -> Message {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for block in blocks {
+        texts.extend(block.as_str().or(block["text"].as_str()).or(block["Text"].as_str()));
+        images.extend(image(block));
+    }
+    Message { images, ..Message::new(role, texts.join("\n")) }
+}
+
+/// The blocks of content that is either a list of them, or one.
+pub(crate) fn blocks(content: &Value) -> &[Value] {
+    content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
+}
+
+pub(crate) fn image(block: &Value) -> Option<Image> {
+    let in_url = |url: &Value| {
+        url.as_str()?.strip_prefix("data:")?.split_once(";base64,").map(|(kind, data)| decode(kind, data))?
+    };
+    let in_fields = |holder: &Value| {
+        let media_type =
+            ["media_type", "mimeType", "mime_type", "mime"].iter().find_map(|key| holder[key].as_str())?;
+        decode(media_type, holder["data"].as_str()?)
+    };
+    ([&block["source"], &block["Image"], block].into_iter().find_map(in_fields))
+        .or_else(|| [&block["image_url"], &block["url"], &block["uri"]].into_iter().find_map(in_url))
+}
+
+pub(crate) fn decode(media_type: &str, base64: &str) -> Option<Image> {
+    Some(Image::new(media_type, BASE64_STANDARD.decode(base64).ok()?))
+}
+
+/// Whether it has no text, call, image or reasoning.
+pub(crate) fn is_blank(message: &Message) -> bool {
+    message.content.inline().is_some_and(|bytes| bytes.trim_ascii().is_empty())
+        && message.call.is_none()
+        && message.images.is_empty()
+        && message.reasoning.is_empty()
+}
+
+pub(crate) fn text_of(message: &Message) -> &str {
+    str::from_utf8(message.content.inline().unwrap_or_default()).unwrap_or_default()
+}
+
+/// What is between `<tag …>` and the last `</tag>`, as the text within may have such tags too.
+pub(crate) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (attributes, rest) = text.split_once(&format!("<{tag}"))?.1.split_once('>')?;
+    let within = rest.rsplit_once(&format!("</{tag}>"))?.0;
+    (attributes.is_empty() || attributes.starts_with(' ')).then_some(within.trim())
+}
+
+/// The text between `<tag>` and `</tag>`.
+pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// The name of the tag that `text` opens with, as in `<name>` or `<name key="value">`.
+pub(crate) fn opening_tag(text: &str) -> Option<&str> {
+    let rest = text.trim_start().strip_prefix('<')?;
+    let end = rest.find(|char: char| !char.is_ascii_alphanumeric() && !matches!(char, '-' | '_'))?;
+    rest[end..].starts_with(['>', ' ', '\n']).then(|| &rest[..end])
+}
+
+pub(crate) fn notice(text: &str) -> Message {
+    Message::new(Role::Notice, text.trim())
+}
+
+/// What a person typed. A slash command is for the agent and not for its model, and so is a notice.
+pub(crate) fn typed(text: &str) -> Message {
+    Message::new(if is_command(text) { Role::Notice } else { Role::User }, text.trim())
+}
+
+pub(crate) fn is_command(text: &str) -> bool {
+    let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/')).unwrap_or_default();
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_:".contains(&byte))
+}
+
+/// The result of the call with that id.
+pub(crate) fn result(id: &Value, output: &str, failed: bool) -> Message {
+    into_result(Message::new(Role::ToolResult, output), id, failed)
+}
+
+/// Whether a command's output has a line like `Exit code 3`, given what comes before the number.
+pub(crate) fn has_failed(output: &str, label: &str) -> bool {
+    let status = output.lines().rev().find_map(|line| line.strip_prefix(label)?.trim().parse::<i32>().ok());
+    status.is_some_and(|status| status != 0)
+}
+
+/// A file that came with a prompt, as a notice. It is blank if the file has no text.
+pub(crate) fn file(name: &Value, contents: &Value) -> Message {
+    let words = contents.as_str().map(|contents| format!("Contents of {}:\n{contents}", text(name)));
+    Message::new(Role::Notice, words.unwrap_or_default())
+}
+
+/// Why a request failed, as a notice. It is blank if `error` says nothing.
+pub(crate) fn failure(error: &Value) -> Message {
+    let words = [error, &error["message"], &error["data"]["message"], &error["name"], &error["type"]];
+    let words = words.into_iter().find_map(|words| words.as_str().filter(|words| !words.is_empty()));
+    Message::new(Role::Notice, words.map(|words| format!("The request failed: {words}")).unwrap_or_default())
+}
+
+/// A model's response that comes whole. Each message takes the reasoning just before it.
+#[derive(Default)]
+pub(crate) struct Response {
+    messages: Vec<Message>,
+    reasoning: Vec<Reasoning>,
+}
+
+impl Response {
+    pub(crate) fn think(&mut self, reasoning: Option<Reasoning>) {
+        self.reasoning.extend(reasoning);
+    }
+
+    pub(crate) fn say(&mut self, message: Message) {
+        if message.call.is_some() || !text_of(&message).trim().is_empty() {
+            self.messages.push(Message { reasoning: std::mem::take(&mut self.reasoning), ..message });
+        }
+    }
+
+    pub(crate) fn finish(mut self) -> Vec<Message> {
+        if is_readable(&self.reasoning) {
+            self.messages
+                .push(Message { reasoning: self.reasoning, ..Message::new(Role::AssistantAborted, "") });
+        }
+        self.messages
+    }
+}

@@ -1,0 +1,27 @@
+//! Why one source could not be imported.
+
+use std::io;
+
+use crate::model::error::Error;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SourceError {
+    #[error(transparent)]
+    Store(#[from] Error),
+    #[error("cannot read it")]
+    Read(#[from] io::Error),
+    #[error("{0}")]
+    Invalid(String),
+    #[error(transparent)]
+    Custom(Box<dyn std::error::Error + Send + Sync>),
+    #[error("a record refers to one that has not been read")]
+    NeedsEarlier,
+    #[error("it is too long to be read now")]
+    TooLong,
+}
+
+pub(crate) type SourceResult<T = ()> = std::result::Result<T, SourceError>;
+
+pub(crate) fn invalid(reason: impl ToString) -> SourceError {
+    SourceError::Invalid(reason.to_string())
+}

@@ -1,0 +1,159 @@
+//! Where history is: the usual places, and those that are followed.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::import::formats::importer::Importer;
+use crate::import::formats::importers;
+use crate::import::source::file;
+use crate::model::error::Result;
+use crate::model::workspace::Workspace;
+use crate::store::{ImportedFile, Place, Store, lossy_path};
+use crate::sys::paths;
+
+/// A folder with more files than this that are no history would be slow to follow. Its transcripts are followed alone.
+pub(crate) const MAX_OTHER_FILES: usize = 10_000;
+
+/// A place or a single file that is caught up with.
+#[derive(Serialize)]
+pub(crate) struct Followed {
+    #[serde(serialize_with = "lossy_path")]
+    pub(crate) path: PathBuf,
+    /// The programs that write there.
+    pub(crate) sources: BTreeSet<String>,
+    pub(crate) exists: bool,
+    pub(crate) files: u64,
+    pub(crate) sessions: u64,
+    /// When something new was last read there.
+    pub(crate) read_at: Option<Timestamp>,
+}
+
+/// A program's history on this machine that is not followed.
+#[derive(Serialize)]
+pub(crate) struct Unfollowed {
+    #[serde(serialize_with = "lossy_path")]
+    pub(crate) path: PathBuf,
+    pub(crate) source: String,
+}
+
+/// Where each program would keep its history here, whether or not it has any.
+pub(crate) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+    usual_if(importers, |_| true)
+}
+
+/// Those of them that exist, which are much quicker to find.
+pub(crate) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+    usual_if(importers, Path::exists)
+}
+
+fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<Place> {
+    let home = dirs::home_dir().unwrap_or_default();
+    let of = |importer: &dyn Importer| {
+        let source = Some(importer.name().to_owned());
+        let wanted = importer.usual_places(&home).into_iter().filter(move |path| is_wanted(path));
+        let resolved = wanted.filter_map(|path| paths::resolved(&path));
+        resolved.map(move |path| Place { path, source: source.clone() })
+    };
+    importers.iter().flat_map(|importer| of(&**importer)).collect()
+}
+
+/// The files that the programs of these `places` keep in projects: in those that the store knows, and in this one.
+pub(crate) fn scattered(
+    store: &Store,
+    importers: &[Box<dyn Importer + '_>],
+    places: &[Place],
+) -> Result<Vec<PathBuf>> {
+    let (home, mut files) = (dirs::home_dir().unwrap_or_default(), BTreeSet::new());
+    let is_among_them = |name: &str| places.iter().any(|place| place.source.as_deref() == Some(name));
+    let known = if places.is_empty() { Vec::new() } else { store.workspaces()? };
+    let projects =
+        Vec::from_iter(known.into_iter().map(|(workspace, _)| workspace).chain(Workspace::at(".").ok()));
+    for importer in importers.iter().filter(|importer| is_among_them(importer.name())) {
+        let found = importer.scattered(&home, &projects).into_iter().filter(|path| path.is_file());
+        files.extend(found.filter_map(|path| path.canonicalize().ok()));
+    }
+    Ok(Vec::from_iter(files))
+}
+
+/// What importing `roots` takes in whole: the usual places that they hold and, if `takes_folders`, other folders.
+pub(crate) fn within(roots: &[PathBuf], mut usual: Vec<Place>, takes_folders: bool) -> Vec<Place> {
+    usual.retain(|place| place.path.exists() && roots.iter().any(|root| place.path.starts_with(root)));
+    let is_its_own =
+        |root: &&PathBuf| root.is_dir() && !usual.iter().any(|place| place.path.starts_with(root));
+    let own = roots.iter().filter(|_| takes_folders).filter(is_its_own);
+    let own: Vec<Place> = own.map(|root| Place { path: root.clone(), source: None }).collect();
+    [usual, own].concat()
+}
+
+pub(crate) fn not_yet_followed(mut chosen: Vec<Place>, followed: &[Place]) -> Vec<Place> {
+    chosen.retain(|place| !is_within(followed, &place.path));
+    chosen
+}
+
+pub(crate) fn is_within(places: &[Place], path: &Path) -> bool {
+    places.iter().any(|place| paths::is_under(path, &place.path))
+}
+
+pub(crate) fn is_followed(importers: &[Box<dyn Importer + '_>], source: &str) -> bool {
+    importers.iter().any(|importer| importer.is_followed() && importer.name() == source)
+}
+
+/// The places, and the transcripts outside them that were imported by name.
+pub(crate) fn roots(
+    places: &[Place],
+    known: &HashMap<PathBuf, ImportedFile>,
+    importers: &[Box<dyn Importer + '_>],
+) -> BTreeSet<PathBuf> {
+    let is_alone = |(path, file): &(&PathBuf, &ImportedFile)| {
+        file.source.as_ref().is_some_and(|source| is_followed(importers, source)) && !is_within(places, path)
+    };
+    let alone = known.iter().filter(is_alone).map(|(path, _)| path);
+    places.iter().map(|place| &place.path).chain(alone).cloned().collect()
+}
+
+/// All that is followed, by path.
+pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
+    let (places, known, importers) = (store.places()?, store.imported_files()?, importers());
+    let empty = |path: PathBuf| {
+        let usual = places.iter().filter(|place| place.path == path).filter_map(|place| place.source.clone());
+        Followed {
+            sources: usual.collect(),
+            exists: path.exists(),
+            path,
+            files: 0,
+            sessions: 0,
+            read_at: None,
+        }
+    };
+    let mut all: Vec<Followed> = roots(&places, &known, &importers).into_iter().map(empty).collect();
+    for (path, file) in &known {
+        let Some(source) = file.source.clone().filter(|source| is_followed(&importers, source)) else {
+            continue;
+        };
+        let nearest = path
+            .ancestors()
+            .find_map(|above| all.binary_search_by(|root| root.path.as_path().cmp(above)).ok());
+        if let Some(root) = nearest.map(|at| &mut all[at]) {
+            root.sources.insert(source);
+            (root.files, root.sessions) = (root.files + 1, root.sessions + file.sessions);
+            root.read_at = root.read_at.max(file.read_at.map(Into::into));
+        }
+    }
+    Ok(all)
+}
+
+/// The usual places that hold something, but have not been imported whole. No transcript is opened.
+pub(crate) fn unfollowed(store: &Store) -> Result<Vec<Unfollowed>> {
+    let importers = importers();
+    let is_history =
+        |path: &Path| file::is_json_lines(path) || importers.iter().any(|importer| importer.owns_path(path));
+    let holds_history = |place: &Place| {
+        let mut entries = walkdir::WalkDir::new(&place.path).into_iter().flatten();
+        place.path.is_file() || entries.any(|entry| is_history(entry.path()) || entry.path_is_symlink())
+    };
+    let places = not_yet_followed(usual(&importers), &store.places()?).into_iter().filter(holds_history);
+    Ok(places.map(|Place { path, source }| Unfollowed { path, source: source.unwrap_or_default() }).collect())
+}

@@ -1,0 +1,140 @@
+//! Finding the files that could be transcripts, without opening any.
+
+use std::cell::OnceCell;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use walkdir::{DirEntry, WalkDir};
+
+use super::places;
+use crate::import::FailedSource;
+use crate::import::formats::importer::Importer;
+use crate::import::source::file::{Look, SourceFile, is_database, name_of};
+use crate::store::{Place, Store};
+
+/// A search for candidates.
+pub(crate) struct Walk<'a, 'b> {
+    importers: &'a [Box<dyn Importer + 'b>],
+    /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
+    places: OnceCell<Vec<Place>>,
+    /// What is under a root, and has not changed since this second, is left out.
+    since: i64,
+}
+
+#[derive(Default)]
+pub(crate) struct Found {
+    /// Parents come before their forks, and mostly before their delegated runs.
+    pub(crate) files: Vec<SourceFile>,
+    pub(crate) folders: Vec<(PathBuf, Look)>,
+    /// Those that were not followed, but lead to a folder or a candidate.
+    pub(crate) links: Vec<PathBuf>,
+    pub(crate) failed: Vec<FailedSource>,
+    /// How many files were no candidates.
+    pub(crate) others: usize,
+}
+
+impl<'a, 'b> Walk<'a, 'b> {
+    pub(crate) fn new(importers: &'a [Box<dyn Importer + 'b>], since: i64) -> Self {
+        Self { importers, places: OnceCell::new(), since }
+    }
+
+    /// All that is at or under `roots`.
+    pub(crate) fn find(&self, roots: &[PathBuf], store: &Store) -> Found {
+        let mut found = Found::default();
+        roots.iter().for_each(|root| self.search(root, &mut found));
+        let files = &mut found.files;
+        files.retain(|file| file.is_json_lines() || !store.is_database_file(&file.path));
+        // Forks have names that start with the time. A database has more of a chat than a transcript of it does.
+        files.sort_by_cached_key(|file| {
+            let name = name_of(&file.path);
+            (
+                name.starts_with("agent"),
+                !is_database(&file.path),
+                name.to_owned(),
+                file.path.as_os_str().to_owned(),
+                !file.named,
+            )
+        });
+        files.dedup_by(|a, b| a.path.as_os_str() == b.path.as_os_str());
+        found
+    }
+
+    fn search(&self, root: &Path, found: &mut Found) {
+        let mut entries = WalkDir::new(root).into_iter();
+        while let Some(entry) = entries.next() {
+            match entry.and_then(|entry| Ok((entry.file_type().is_dir(), self.take(entry, found)?))) {
+                Ok((true, false)) => entries.skip_current_dir(),
+                Ok(_) => {}
+                Err(error) => {
+                    let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
+                    found.fail(error.path().unwrap_or(root), format!("cannot read it: {cause}"));
+                }
+            }
+        }
+    }
+
+    fn is_candidate(&self, path: &Path) -> bool {
+        self.importers.iter().any(|importer| importer.may_own(path))
+    }
+
+    /// Whether it is one of the many other things that some programs keep for each project.
+    fn is_clutter(&self, path: &Path) -> bool {
+        let Some(above) = path.parent().and_then(Path::parent) else { return false };
+        let mut rules = self.importers.iter().filter_map(|importer| importer.only_in_projects());
+        let name = name_of(above);
+        rules.any(|(place, only)| place.ends_with(name) && above.ends_with(place) && name_of(path) != only)
+    }
+
+    /// False if it is not wanted, nor anything in it.
+    fn take(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
+        let (path, kind, is_root) = (entry.path(), entry.file_type(), entry.depth() == 0);
+        if !is_root && self.is_clutter(path) {
+            return Ok(false);
+        }
+        if kind.is_symlink() && !is_root {
+            let places = || self.places.get_or_init(|| places::present(self.importers));
+            match path.is_dir() {
+                true if places().iter().any(|place| path.parent() == Some(&place.path)) => {
+                    self.search(path, found)
+                }
+                is_dir if is_dir || self.is_candidate(path) => found.links.push(path.to_owned()),
+                _ => {}
+            }
+            return Ok(false);
+        }
+        let is_wanted = if kind.is_dir() {
+            !matches!(name_of(path), ".git" | "node_modules")
+        } else {
+            self.is_candidate(path)
+        };
+        if !is_root && !is_wanted {
+            found.others += 1;
+            return Ok(false);
+        }
+        let metadata =
+            if is_root { path.metadata().or_else(|_| entry.metadata()) } else { entry.metadata() }?;
+        if !is_root && metadata.ctime() < self.since {
+            return Ok(false);
+        }
+        let look = Look::of(path, &metadata);
+        if metadata.is_dir() {
+            found.folders.push((entry.into_path(), look));
+        } else if metadata.is_file() {
+            found.files.push(SourceFile {
+                path: entry.into_path(),
+                bytes: metadata.len(),
+                look,
+                named: is_root,
+            });
+        } else if is_root {
+            found.fail(path, "it is not a regular file".into());
+        }
+        Ok(true)
+    }
+}
+
+impl Found {
+    fn fail(&mut self, path: &Path, error: String) {
+        self.failed.push(FailedSource { path: path.to_owned(), error });
+    }
+}

@@ -1,0 +1,252 @@
+//! Telling which files have changed, and handing each to its importer.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use crate::import::budget::{BYTES_PER_FILE, Share};
+use crate::import::error::{SourceError, SourceResult, invalid};
+use crate::import::find::walk::Walk;
+use crate::import::formats::importer::{Importer, Importers};
+use crate::import::sink::{Sink, Waiting};
+use crate::import::source::file::{self, SourceFile};
+use crate::import::source::lines::{Lines, OPENING_RECORDS};
+use crate::import::source::probe::{Specimen, UNKNOWN};
+use crate::import::{ImportReport, Progress};
+use crate::model::error::Result;
+use crate::model::id::stable_hash;
+use crate::model::identity::Uid;
+use crate::store::{ImportedFile, SetAside, Store};
+use crate::sys::human;
+
+/// A file, beside what the store remembers of it.
+pub(crate) struct Candidate<'a> {
+    pub(crate) file: &'a SourceFile,
+    pub(crate) known: Option<&'a ImportedFile>,
+    fingerprint: i64,
+    pub(crate) standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Standing {
+    Current,
+    /// It had sessions, and is longer now.
+    Grown,
+    Changed,
+    SetAside(SetAside),
+}
+
+/// Why files are read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Occasion {
+    /// Someone has asked for them.
+    Import,
+    /// The same, and each is to be read from its start.
+    Reread,
+    CatchUp(Share),
+}
+
+impl<'a> Candidate<'a> {
+    /// `names` are the paths under which the store would remember `files`.
+    pub(crate) fn all(
+        files: &'a [SourceFile],
+        names: &[PathBuf],
+        known: &'a HashMap<PathBuf, ImportedFile>,
+        importers: Importers,
+    ) -> Vec<Self> {
+        files.iter().zip(names).map(|(file, name)| Self::new(file, known.get(name), importers)).collect()
+    }
+
+    fn new(file: &'a SourceFile, known: Option<&'a ImportedFile>, importers: Importers) -> Self {
+        let surroundings: String =
+            importers.iter_mut().map(|importer| importer.surroundings(&file.path)).collect();
+        let fingerprint = stable_hash(&[&file.look.stamp.to_le_bytes(), surroundings.as_bytes()]);
+        let standing = known.map_or(Standing::Changed, |seen| {
+            let is_outdated = seen.importer_version < version_for(importers, seen.source.as_deref());
+            match (seen.set_aside, seen.fingerprint == fingerprint) {
+                _ if is_outdated || file.named && seen.source.is_none() && seen.set_aside.is_none() => {
+                    Standing::Changed
+                }
+                (Some(why), true) => Standing::SetAside(why),
+                (None, true) => Standing::Current,
+                (None, false) if seen.sessions > 0 && file.bytes > seen.bytes => Standing::Grown,
+                (_, false) => Standing::Changed,
+            }
+        });
+        Self { file, known, fingerprint, standing }
+    }
+
+    pub(crate) fn is_due(&self, occasion: Occasion) -> bool {
+        match self.standing {
+            Standing::Current => false,
+            Standing::SetAside(SetAside::TooLong) => occasion != Occasion::CatchUp(Share::QUICK),
+            Standing::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
+                !matches!(occasion, Occasion::CatchUp(_))
+            }
+            Standing::Grown | Standing::Changed => true,
+        }
+    }
+}
+
+/// The report of an import that has nothing to read.
+pub(crate) fn count_unchanged(candidates: &[Candidate], report: &mut ImportReport) {
+    report.files_checked = candidates.len() as u64;
+    candidates.iter().filter_map(|candidate| candidate.known).for_each(|seen| report.count_unchanged(seen));
+}
+
+pub(crate) fn read(
+    candidates: &[Candidate],
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<()> {
+    let due = || candidates.iter().filter(|candidate| candidate.is_due(occasion));
+    let new_starts: Vec<&SourceFile> =
+        due().filter(|due| due.standing != Standing::Grown).map(|due| due.file).collect();
+    let affected: Vec<Uid> = importers.iter_mut().flat_map(|importer| importer.survey(&new_starts)).collect();
+
+    let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
+    sink.report.files_checked += candidates.len() as u64;
+    let mut put_off = Vec::new();
+    for candidate @ Candidate { file, known, .. } in candidates {
+        let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
+        if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(occasion)) {
+            sink.report.count_unchanged(seen);
+            continue;
+        }
+        if sink.share.left() == 0 {
+            sink.fall_behind();
+            break;
+        }
+        progress(state);
+        sink.starts_over =
+            occasion == Occasion::Reread || is_affected && candidate.standing == Standing::Current;
+        put_off.extend(read_one(candidate, occasion, importers, sink)?.then_some(candidate));
+        state.done_bytes += file.bytes;
+    }
+    read_put_off(put_off, occasion, importers, sink)
+}
+
+/// Reads again the files that may hold the runs of a session which has just come back from expiry.
+pub(crate) fn revive_runs(
+    store: &Store,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<()> {
+    let paths = sink.runs_to_revive()?;
+    if paths.is_empty() {
+        return Ok(());
+    }
+    let files = Walk::new(importers, i64::MIN).find(&paths, store).files;
+    let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
+    let known = store.imported_files_at(&names)?;
+    read(&Candidate::all(&files, &names, &known, importers), occasion, importers, sink, &mut |_| {})
+}
+
+/// Reads the files of the sessions that wait again, for as long as that brings in what another waits for.
+fn read_put_off(
+    mut files: Vec<&Candidate>,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<()> {
+    while !files.is_empty() && !sink.report.is_behind {
+        let before = std::mem::take(&mut sink.waiting.sessions).len();
+        (sink.waiting.is_retry, sink.starts_over) = (true, occasion == Occasion::Reread);
+        sink.flush()?;
+        for file in std::mem::take(&mut files) {
+            files.extend(read_one(file, occasion, importers, sink)?.then_some(file));
+        }
+        sink.waiting.is_over = sink.waiting.sessions.len() >= before;
+    }
+    sink.waiting = Waiting::default();
+    Ok(())
+}
+
+/// Returns whether some session in it waits for another.
+fn read_one(
+    candidate: &Candidate,
+    occasion: Occasion,
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<bool> {
+    let (Candidate { file, known, fingerprint, .. }, waiting) = (candidate, sink.waiting.sessions.len());
+    let stays_aside =
+        |why: &SetAside| *why == SetAside::AllButHanded && matches!(occasion, Occasion::CatchUp(_));
+    let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
+    sink.begin_file(
+        file,
+        ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
+    );
+    match read_file(file, occasion, importers, sink) {
+        Ok(()) => {}
+        Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
+        Err(SourceError::TooLong) => {
+            sink.fall_behind();
+            sink.set_aside(SetAside::TooLong);
+        }
+        Err(error) => {
+            sink.fail(human::causes(&error));
+            sink.set_aside(set_aside.unwrap_or(SetAside::Unfit));
+        }
+    }
+    sink.end_file();
+    sink.share.spend(BYTES_PER_FILE);
+    Ok(sink.waiting.sessions.len() > waiting)
+}
+
+/// The version of the importer of that name. A file that none knew is tried again when any is better, or new.
+fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u32 {
+    let concerned = importers.iter().filter(|importer| source.is_none_or(|source| importer.name() == source));
+    concerned.map(|importer| importer.version()).sum()
+}
+
+fn read_file(file: &SourceFile, occasion: Occasion, importers: Importers, sink: &mut Sink) -> SourceResult {
+    sink.seen.importer_version = version_for(importers, None);
+    let Some(owner) = identify(importers, file)? else { return Ok(()) };
+    let importer = &mut importers[owner];
+    (sink.seen.source, sink.seen.importer_version) = (Some(importer.name().to_owned()), importer.version());
+    if importer.is_followed() {
+        importer.import(&file.path, sink)
+    } else if matches!(occasion, Occasion::CatchUp(_)) {
+        sink.set_aside(SetAside::Unfit);
+        Ok(())
+    } else {
+        sink.count_read(file.bytes);
+        importer.import(&file.path, sink)
+    }
+}
+
+/// The importer for `file`. Having none is an error only for a file that was meant to be a transcript.
+fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceResult<Option<usize>> {
+    let specimen = Specimen::of(file);
+    let owner =
+        importers.iter().position(|importer| importer.owns_path(&file.path) || importer.owns_file(&specimen));
+    if owner.is_some() {
+        return Ok(owner);
+    }
+    if let Some(fault) = specimen.fault().filter(|_| file.named) {
+        return Err(fault);
+    }
+    if !file.named && !file.is_json_lines() {
+        return Ok(None);
+    }
+    let (mut lines, mut records) = (Lines::open(&file.path)?, 0);
+    while records < OPENING_RECORDS
+        && let Some(record) = lines.next()?
+    {
+        if let Some(owner) = importers.iter().position(|importer| importer.owns_record(&record)) {
+            return Ok(Some(owner));
+        }
+        records += 1;
+    }
+    match lines.skipped.first().filter(|first| records == 0 && !first.unfinished) {
+        Some(first) if file.named || file::last_uuid(&file.path).is_some() => Err(invalid(format!(
+            "no line of it can be read as a record (line {}: {})",
+            first.line, first.reason
+        ))),
+        _ if file.named && file.bytes > 0 => Err(invalid(UNKNOWN)),
+        _ => Ok(None),
+    }
+}

@@ -1,0 +1,121 @@
+//! An import that someone has asked for.
+
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use super::files::{self, Candidate, Occasion};
+use crate::import::budget::Share;
+use crate::import::draft::start::Selection;
+use crate::import::find::places;
+use crate::import::find::walk::{Found, Walk};
+use crate::import::formats::importer::Importers;
+use crate::import::sink::Sink;
+use crate::import::{FailedSource, ImportOptions, ImportReport, Progress};
+use crate::model::error::{Error, Result};
+use crate::model::id::IdPrefix;
+use crate::store::{SourceNote, Store};
+
+/// What was met on the way through some roots.
+struct Round {
+    /// How many files were no candidates.
+    others: usize,
+    has_new_files: bool,
+}
+
+pub(crate) fn run(
+    store: &Store,
+    options: &ImportOptions,
+    importers: Importers,
+    progress: &mut dyn FnMut(Progress),
+) -> Result<ImportReport> {
+    let mut sink = Sink::new(store, options, Share::ALL)?;
+    let usual = if options.paths.is_empty() { places::usual(importers) } else { places::present(importers) };
+    let mut roots = match &options.paths[..] {
+        [] => usual.iter().map(|place| place.path.clone()).filter(|path| path.exists()).collect(),
+        paths => existing(paths, &mut sink.report.failed),
+    };
+    let asked_for =
+        if options.paths.is_empty() { usual.clone() } else { places::within(&roots, usual.clone(), false) };
+    let rereads = options.force || options.reread || options.session.is_some();
+    let (known, occasion) = if rereads {
+        (HashMap::new(), Occasion::Reread)
+    } else {
+        (store.imported_files()?, Occasion::Import)
+    };
+
+    let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
+        let Found { files, links, failed, others, .. } = Walk::new(importers, i64::MIN).find(roots, store);
+        sink.report.failed.extend(failed);
+        sink.report.skipped_links.extend(links);
+        let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
+        let candidates = Candidate::all(&files, &names, &known, importers);
+        if let Some(prefix) = &options.session
+            && !select(prefix, &candidates, importers, sink)?
+        {
+            let error = format!("it holds no session whose id starts with {prefix}");
+            sink.report.failed.push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
+            return Ok(None);
+        }
+        files::read(&candidates, occasion, importers, sink, progress)?;
+        files::revive_runs(store, occasion, importers, sink)?;
+        Ok(Some(Round {
+            others,
+            has_new_files: candidates.iter().any(|candidate| candidate.known.is_none()),
+        }))
+    };
+    roots.extend(places::scattered(store, importers, &asked_for)?);
+    let Some(Round { others, has_new_files }) = take(&roots, &mut sink, importers)? else {
+        return sink.finish();
+    };
+    // The new sessions may have named projects that hold more.
+    if !asked_for.is_empty() && options.session.is_none() && sink.report.total.imported > 0 {
+        sink.flush()?;
+        let mut more = places::scattered(store, importers, &asked_for)?;
+        more.retain(|path| !roots.contains(path));
+        take(&more, &mut sink, importers)?;
+    }
+
+    let has_transcripts = sink.report.sources.keys().any(|source| places::is_followed(importers, source));
+    let chosen = match &options.paths[..] {
+        _ if options.session.is_some() => Vec::new(),
+        [] => usual,
+        _ => places::within(&roots, usual, has_transcripts && others <= places::MAX_OTHER_FILES),
+    };
+    let new_places = places::not_yet_followed(chosen, &store.places()?);
+    let follows_more = !new_places.is_empty() || has_new_files;
+    new_places.into_iter().for_each(|place| sink.remember(SourceNote::Place(place)));
+    let report = sink.finish()?;
+    if follows_more && !options.dry_run {
+        store.set_last_full_look(SystemTime::UNIX_EPOCH);
+    }
+    Ok(report)
+}
+
+fn existing(paths: &[PathBuf], failed: &mut Vec<FailedSource>) -> Vec<PathBuf> {
+    let mut fail = |path: &PathBuf, error| {
+        failed.push(FailedSource { path: path.clone(), error: format!("cannot find it: {error}") })
+    };
+    paths.iter().filter_map(|path| path.canonicalize().map_err(|error| fail(path, error)).ok()).collect()
+}
+
+/// Has `sink` take only the session that `prefix` names. False if there is none.
+fn select(
+    prefix: &IdPrefix,
+    candidates: &[Candidate],
+    importers: Importers,
+    sink: &mut Sink,
+) -> Result<bool> {
+    let before = sink.report.clone();
+    sink.selection = Selection::Finding(prefix.clone(), Vec::new());
+    files::read(candidates, Occasion::Reread, importers, sink, &mut |_| {})?;
+    let Selection::Finding(prefix, matches) = std::mem::replace(&mut sink.selection, Selection::All) else {
+        unreachable!("it was set just above")
+    };
+    match matches[..] {
+        [] => return Ok(false),
+        [(id, _)] => (sink.selection, sink.report) = (Selection::Family(HashSet::from([id])), before),
+        _ => return Err(Error::Ambiguous { prefix, matches }),
+    }
+    Ok(true)
+}

@@ -1,0 +1,181 @@
+//! Reading a growing transcript from where it was left.
+//!
+//! Between records, where nothing is half done, a reader leaves a bookmark with the little that it must
+//! remember. The next read starts at the last one. If a record then refers to something before it, as a rewind
+//! or a compaction does, the read starts again at an earlier one. Those are kept ever further apart, so that
+//! the work is in proportion to how far back the record reaches.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Sink;
+use crate::import::budget::Share;
+use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, Pause};
+use crate::import::error::{SourceError, SourceResult};
+use crate::import::source::file;
+use crate::import::source::lines::Lines;
+use crate::model::id::stable_hash;
+
+/// The least distance between bookmarks, the last one aside.
+const SPACING: u64 = 256 << 10;
+/// How much at each end of what was read must be as it was, for the file to count as only having grown.
+const CHECKED_BYTES: u64 = 32 << 10;
+
+/// What a format's reader keeps in a bookmark. It must hold none of the conversation.
+pub(crate) trait ReaderState: Clone + Default + Serialize + DeserializeOwned {}
+
+impl<T: Clone + Default + Serialize + DeserializeOwned> ReaderState for T {}
+
+#[derive(Serialize, Deserialize)]
+struct Progress<S> {
+    importer_version: u32,
+    bytes: u64,
+    stamp: i64,
+    /// Of the file up to the last bookmark.
+    digest: i64,
+    bookmarks: Vec<Bookmark<S>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Bookmark<S> {
+    offset: u64,
+    line: u64,
+    draft: Pause,
+    reader: S,
+}
+
+/// One read of a transcript, from its start or from a bookmark.
+pub(crate) struct Log<S> {
+    pub(crate) lines: Lines,
+    /// What the reader is to start with.
+    pub(crate) state: S,
+    bookmarks: Vec<Bookmark<S>>,
+    start: u64,
+    /// It ends at the first bookmark from here on, and fails if there is none before `limit`.
+    enough: u64,
+    limit: u64,
+    is_cut_short: bool,
+}
+
+impl<S: ReaderState> Log<S> {
+    /// One that goes on from the last of `bookmarks`, and reads at least as far as `past`.
+    fn open(path: &Path, bookmarks: Vec<Bookmark<S>>, past: u64, share: Share) -> SourceResult<Self> {
+        let (start, line, state) =
+            bookmarks.last().map(|last| (last.offset, last.line, last.reader.clone())).unwrap_or_default();
+        share.allow(past.saturating_sub(start))?;
+        let mut lines = Lines::open_at(path, start)?;
+        lines.line = line;
+        let (enough, limit) =
+            (start.saturating_add(share.left()).max(past), start.saturating_add(share.most()));
+        Ok(Self { lines, state, bookmarks, start, enough, limit, is_cut_short: false })
+    }
+
+    pub(crate) fn is_resumed(&self) -> bool {
+        self.start > 0
+    }
+
+    pub(crate) fn next(&mut self) -> SourceResult<Option<Value>> {
+        match self.lines.end {
+            _ if self.is_cut_short => Ok(None),
+            end if end > self.limit => Err(SourceError::TooLong),
+            _ => Ok(self.lines.next()?),
+        }
+    }
+
+    /// Leaves a bookmark after the last record, if neither the draft nor the reader is in the middle of something.
+    pub(crate) fn mark(&mut self, draft: &Draft, reader: impl FnOnce() -> Option<S>) {
+        let Lines { end, line, has_ended, .. } = self.lines;
+        let Some(draft) = draft.pause().filter(|_| !has_ended) else { return };
+        let Some(reader) = reader() else { return };
+        let marks = &mut self.bookmarks;
+        marks.push(Bookmark { offset: end, line, draft, reader });
+        for at in (0..marks.len() - 1).rev() {
+            let (before, after) = (at.checked_sub(1).map_or(0, |at| marks[at].offset), marks[at + 1].offset);
+            if after - before <= SPACING.max(end - after) {
+                marks.remove(at);
+            }
+        }
+        self.is_cut_short = end >= self.enough;
+    }
+}
+
+/// A transcript, and whether all that is new to its session is at its end.
+pub(crate) struct LogFile {
+    pub(crate) path: PathBuf,
+    pub(crate) holds_all_news: bool,
+}
+
+impl From<&Path> for LogFile {
+    fn from(path: &Path) -> Self {
+        Self { path: path.to_owned(), holds_all_news: true }
+    }
+}
+
+impl Sink {
+    /// Writes one session through `read`, which is given no more of the file than it needs, and may be run again.
+    pub(crate) fn log<S: ReaderState>(
+        &mut self,
+        start: SessionStart,
+        file: impl Into<LogFile>,
+        mut read: impl FnMut(&mut Draft, &mut Log<S>) -> SourceResult,
+    ) -> SourceResult {
+        let LogFile { path, holds_all_news } = file.into();
+        let (metadata, can_seek) = (path.metadata()?, !file::is_compressed(&path));
+        let (importer_version, bytes, stamp) =
+            (self.seen.importer_version, metadata.len(), file::stamp(&metadata));
+        let has_only_grown = |saved: &Progress<S>| {
+            saved.importer_version == importer_version
+                && (saved.bytes < bytes || saved.stamp == stamp)
+                && digest(&path, &saved.bookmarks).is_ok_and(|digest| digest == saved.digest)
+        };
+        let resumes = holds_all_news && can_seek;
+        let saved = if resumes { self.progress_of(&start)? } else { None };
+        let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
+        let (mut bookmarks, mut past) = (saved.map_or_else(Vec::new, |saved| saved.bookmarks), 0);
+        loop {
+            let mut log = Log::open(&path, bookmarks.clone(), past, self.share)?;
+            log.enough = if resumes { log.enough } else { u64::MAX };
+            let written =
+                self.session_from(start.clone(), bookmarks.last().map(|last| &last.draft), |draft| {
+                    read(draft, &mut log)?;
+                    let bookmarks = std::mem::take(&mut log.bookmarks);
+                    let digest = digest(&path, &bookmarks).ok().filter(|_| can_seek && !bookmarks.is_empty());
+                    let progress =
+                        digest.map(|digest| Progress { importer_version, bytes, stamp, digest, bookmarks });
+                    let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
+                    if let Some(origin) = &mut draft.origin {
+                        (origin.path, origin.progress) = (path.clone(), progress);
+                    }
+                    Ok(())
+                });
+            let (from, to) = (log.start, log.lines.end);
+            self.count_read(to - from);
+            if !matches!(written, Err(SourceError::NeedsEarlier)) || from == 0 {
+                if log.is_cut_short && to < bytes {
+                    self.fall_behind();
+                }
+                self.note_skipped(log.lines);
+                return written;
+            }
+            past = past.max(to);
+            bookmarks.retain(|mark| mark.offset < from && past - mark.offset >= 2 * (past - from));
+        }
+    }
+}
+
+fn digest<S>(path: &Path, bookmarks: &[Bookmark<S>]) -> io::Result<i64> {
+    let (file, end) = (File::open(path)?, bookmarks.last().map_or(0, |last| last.offset));
+    let head = end.min(CHECKED_BYTES);
+    let [head, tail] = [0..head, end.saturating_sub(CHECKED_BYTES).max(head)..end].map(|range| {
+        let mut bytes = vec![0; (range.end - range.start) as usize];
+        file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
+    });
+    Ok(stable_hash(&[&head?, &tail?]))
+}

@@ -1,0 +1,90 @@
+//! Keeping what is listed, searched, shown or resumed up to date with other agents' histories.
+
+use crate::config::Config;
+use crate::import::{self, CaughtUp, Share, Sweep};
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::Store;
+use crate::sys::human;
+
+/// The catching up before one answer. Nothing that goes wrong in it keeps the answer from being given.
+pub(crate) struct Current<'a> {
+    store: &'a Store,
+    is_on: bool,
+    remarks: Vec<String>,
+}
+
+/// What a session is wanted for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Read,
+    /// Going on from an old copy would split the conversation, so this waits and reads for as long as it takes.
+    Continue,
+}
+
+impl<'a> Current<'a> {
+    /// It reads the config, so that a program that runs for long follows an edit.
+    pub(crate) fn new(store: &'a Store) -> Self {
+        Self { store, is_on: Config::global().is_ok_and(|config| config.catches_up()), remarks: Vec::new() }
+    }
+
+    /// Takes a bounded share of what any followed source has gained.
+    pub(crate) fn all(mut self) -> Self {
+        self.catch_up(Sweep::Routine, Share::QUICK);
+        self
+    }
+
+    /// Reads what the source of session `id` has gained, and remarks on it if both have gone on.
+    pub(crate) fn session(mut self, id: SessionId, purpose: Purpose) -> Self {
+        let share = match purpose {
+            Purpose::Read => Share::PATIENT,
+            Purpose::Continue => Share::ALL,
+        };
+        self.catch_up(Sweep::Session(id), share);
+        self.remarks.extend(other_branch(self.store, id));
+        self
+    }
+
+    /// The session that `name` names, which may be one that a source has just begun.
+    pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
+        self.catch_up(Sweep::Routine, Share::QUICK);
+        match self.store.resolve_name(name, workspace) {
+            Err(Error::NotFound { .. } | Error::NoSessionHere { .. }) if self.remarks.is_empty() => {
+                self.catch_up(Sweep::Everything, Share::QUICK);
+                self.store.resolve_name(name, workspace)
+            }
+            found => found,
+        }
+    }
+
+    /// Takes what a person should be told.
+    pub(crate) fn remarks(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.remarks)
+    }
+
+    fn catch_up(&mut self, sweep: Sweep, share: Share) {
+        if !self.is_on {
+            return;
+        }
+        let CaughtUp { report, behind } = import::catch_up(self.store, sweep, share);
+        let failures =
+            report.failed.iter().map(|failed| format!("{}: {}", failed.path.display(), failed.error));
+        let behind = behind.map(|cause| {
+            let cause = human::causes(&cause);
+            format!("the store is behind other agents' histories, as {cause}; `raw sessions import` reads the rest")
+        });
+        for remark in failures.chain(behind) {
+            self.remarks.extend((!self.remarks.contains(&remark)).then_some(remark));
+        }
+    }
+}
+
+/// Names the source's branch, if the session has gone on both here and there.
+pub(crate) fn other_branch(store: &Store, id: SessionId) -> Option<String> {
+    let ((source, branch), id) = (store.source_branch(id).ok()??, store.session(id).ok()?.short_id);
+    Some(format!(
+        "this session went on both here and in {source}, whose turns are on the branch {branch}; \
+         read them with `raw sessions show {id} --node {branch}`, or switch with `raw sessions checkout {id} {branch}`"
+    ))
+}

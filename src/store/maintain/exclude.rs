@@ -1,0 +1,161 @@
+//! Excluding a folder, and purging what the store has of it.
+
+use std::path::{Path, PathBuf};
+
+use rusqlite::Connection;
+use serde::Serialize;
+
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
+use crate::store::db::columns;
+use crate::store::db::database::Queries;
+use crate::store::ledger::moves;
+use crate::store::view::exclusions::{ExcludedSession, Exclusions};
+use crate::store::write::delete::{self, Removal};
+use crate::store::{Store, Unfinished};
+use crate::sys::paths;
+
+/// What a purge removed.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Purged {
+    /// How many sessions, not counting their delegated runs.
+    pub sessions: u64,
+    /// How many of those a sync had brought from another machine. They stay there, and on the remote.
+    pub pulled_sessions: u64,
+    /// How many rows of the usage ledger.
+    pub requests: u64,
+    /// Why something of the folder may still be in the store. If there is no reason, nothing is.
+    pub obstacles: Vec<String>,
+}
+
+impl Store {
+    /// Keeps everything under `folder` from being imported, synced or served to a model. Its sessions stay.
+    ///
+    /// The folder need not exist. Returns its path as it is saved, with links followed.
+    pub fn exclude(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
+        let folder = as_saved(folder.as_ref());
+        // An import that is under way has read the list already.
+        let _no_import = self.exclude_imports()?;
+        self.write(|transaction| Exclusions(vec![folder.clone()]).save(transaction))?;
+        Ok(folder)
+    }
+
+    /// Undoes [`Store::exclude`]. False if that very folder was not excluded.
+    pub fn remove_exclusion(&self, folder: impl AsRef<Path>) -> Result<bool> {
+        let folder = as_saved(folder.as_ref());
+        let _no_import = self.exclude_imports()?;
+        let was_excluded = self.write(|transaction| {
+            if transaction.run("DELETE FROM exclusions WHERE path = ?", [columns::path_bytes(&folder)])? == 0
+            {
+                return Ok(false);
+            }
+            // The store does not record which files it passed over, so all count as changed once.
+            transaction.run("UPDATE imported_files SET fingerprint = 0 WHERE source NOTNULL", [])?;
+            Ok(true)
+        })?;
+        self.set_last_full_look(std::time::SystemTime::UNIX_EPOCH);
+        Ok(was_excluded)
+    }
+
+    /// The excluded folders, in order.
+    pub fn exclusions(&self) -> Result<Vec<PathBuf>> {
+        Ok(self.shared.database.read(Exclusions::all)?.0)
+    }
+
+    /// Whether `workspace` is in an excluded folder, or is a worktree of a repository in one.
+    pub fn is_excluded(&self, workspace: &Workspace) -> Result<bool> {
+        Ok(self.shared.database.read(Exclusions::all)?.covers(workspace))
+    }
+
+    /// How many sessions [`Store::purge`] would remove.
+    pub fn count_sessions_under(&self, folder: impl AsRef<Path>) -> Result<u64> {
+        let only = Exclusions(vec![as_saved(folder.as_ref())]);
+        let sessions = self.shared.database.read(|connection| only.sessions(connection))?;
+        Ok(sessions.iter().filter(|session| !session.is_run).count() as u64)
+    }
+
+    /// Excludes `folder`, removes its sessions and usage, and erases their traces as [`Store::vacuum`] does.
+    ///
+    /// The sessions that were made here count as deleted, so the next backup and sync remove them too. One that a
+    /// sync has brought from another machine is removed only here.
+    pub fn purge(&self, folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Purged> {
+        let folder = self.exclude(folder)?;
+        let sql = "UPDATE exclusions SET is_purged = TRUE WHERE path = ?";
+        self.write(|transaction| transaction.run(sql, [columns::path_bytes(&folder)]))?;
+        let only = Exclusions(vec![folder]);
+        let sessions = self.shared.database.read(|connection| only.sessions(connection))?;
+
+        // Usage goes first, as only its sessions say which of it is from a worktree that is gone.
+        let requests = self.write(|transaction| {
+            let mut folders = moves::folders(transaction)?;
+            folders.retain(|folder| only.covers_folder(folder));
+            moves::remove_requests(
+                transaction,
+                &folders,
+                &Vec::from_iter(sessions.iter().map(|session| session.key)),
+            )
+        })?;
+        let mut purged = Purged { requests, ..Purged::default() };
+        for session in &sessions {
+            match self.purge_session(session) {
+                Ok(_) if session.is_run => {}
+                Ok(was_pulled) => {
+                    purged.sessions += 1;
+                    purged.pulled_sessions += u64::from(was_pulled);
+                }
+                Err(busy @ Error::Busy { .. }) => purged.obstacles.push(busy.to_string()),
+                Err(error) => return Err(error),
+            }
+        }
+        self.write(|transaction| delete_expired_from_remotes(transaction, &only))?;
+        if !self.vacuum(progress)? {
+            purged.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
+        }
+        Ok(purged)
+    }
+
+    /// Returns whether a sync had brought it from another machine.
+    fn purge_session(&self, &ExcludedSession { key, id, .. }: &ExcludedSession) -> Result<bool> {
+        let _claim = self.shared.claims.take(id)?;
+        self.write(|transaction| {
+            let sql = "SELECT EXISTS (SELECT 1 FROM remotes CROSS JOIN streams ON remote = remotes.key
+                                      WHERE streams.owner = coalesce(sessions.owner, '') AND streams.id = sessions.id
+                                          AND arrival NOTNULL)
+                       FROM sessions WHERE id = ?";
+            // A run has gone with its session already.
+            let Some(was_pulled) = transaction.column(sql, [id])?.pop() else { return Ok(false) };
+            // An expiry is the removal that no sync passes on, so the other machine keeps its session.
+            let removal = if was_pulled { Removal::Expiry } else { Removal::Deletion(Unfinished::Delete) };
+            self.retire(transaction, key, id, removal).map(|()| was_pulled)
+        })
+    }
+
+    /// A handle to answer a model with. It masks secrets, and has no session of an excluded folder.
+    #[cfg(feature = "secrets")]
+    pub(crate) fn for_model(&self) -> Self {
+        Self { is_for_model: true, ..self.with_secrets_masked() }
+    }
+}
+
+/// Sessions record their folder with its links followed. A path from Windows stays as it is.
+fn as_saved(folder: &Path) -> PathBuf {
+    if paths::is_of_windows(folder) {
+        return folder.to_owned();
+    }
+    paths::resolved(folder).unwrap_or_else(|| folder.to_owned())
+}
+
+/// Has the next sync delete the sessions that this store sent from these folders, and has since let expire.
+fn delete_expired_from_remotes(transaction: &Connection, excluded: &Exclusions) -> Result<()> {
+    let sql = "SELECT id, CAST(about AS TEXT) ->> '$.place.path' FROM streams JOIN tombstones USING (id)
+                   WHERE has_expired AND owner = '' AND arrival ISNULL AND sent_item > 0 AND json_valid(CAST(about AS TEXT))";
+    let sent: Vec<(SessionId, Option<String>)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
+    for (id, folder) in sent {
+        if folder.is_some_and(|folder| excluded.covers_folder(Path::new(&folder))) {
+            delete::turn_expiry_into_deletion(transaction, id)?;
+        }
+    }
+    Ok(())
+}

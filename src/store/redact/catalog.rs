@@ -1,0 +1,130 @@
+//! Replacing a secret in the columns outside records.
+
+use rusqlite::Connection;
+use rusqlite::types::Value;
+
+use crate::model::error::Result;
+use crate::store::Store;
+use crate::store::db::database::Queries;
+use crate::store::db::jobs::Job;
+use crate::store::secrets::scrubber::Scrubber;
+
+/// Every column outside a record that can hold a user's text, by table and the column that finds its row.
+const COLUMNS: [(&str, &str, &[&str]); 16] = [
+    (
+        "sessions",
+        "key",
+        &[
+            "title",
+            "first_prompt",
+            "last_prompt",
+            "host_state",
+            "source",
+            "workspace",
+            "worktree",
+            "repository",
+        ],
+    ),
+    ("attachments", "session", &["name"]),
+    ("facts", "id", &["source_id", "tool"]),
+    ("provenances", "id", &["agent", "provider", "model", "branch"]),
+    ("touched_files", "call", &["path"]),
+    ("tools_used", "session", &["tool"]),
+    ("usage_sources", "session", &["source"]),
+    ("usage_accounts", "key", &["model", "workspace"]),
+    ("imported_files", "path", &["path"]),
+    ("repositories", "path", &["path"]),
+    ("streams", "id", &["about"]),
+    ("places", "path", &["path"]),
+    ("exclusions", "path", &["path"]),
+    ("consents", "address", &["path"]),
+    ("lookouts", "path", &["path"]),
+    ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
+];
+
+impl Store {
+    /// Returns how many fields hold a secret.
+    pub(in crate::store) fn scrub_catalog(&self, scrubber: &mut Scrubber, writes: bool) -> Result<u64> {
+        let mut count = 0;
+        for (table, key, columns) in COLUMNS {
+            for column in columns {
+                let mut find = |connection: &Connection| fields(connection, scrubber, (table, key, column));
+                // The lock is taken only for a column that has the secret.
+                let found = self.shared.database.read(&mut find)?.len();
+                if writes && found > 0 {
+                    self.write(|transaction| {
+                        find(transaction)?.into_iter().try_for_each(|field| field.write(transaction))
+                    })?;
+                }
+                count += found as u64;
+            }
+        }
+        if writes {
+            self.sum_usage()?;
+        }
+        Ok(count)
+    }
+}
+
+/// The fields of one column that hold a secret.
+fn fields(
+    connection: &Connection,
+    scrubber: &mut Scrubber,
+    (table, key, column): (&'static str, &'static str, &'static str),
+) -> Result<Vec<Field>> {
+    let mut fields = Vec::new();
+    connection.all(&format!("SELECT {key}, {column} FROM {table} WHERE {column} NOTNULL"), [], |row| {
+        let mut value: Value = row.get(1)?;
+        let found = match &mut value {
+            Value::Text(text) => scrubber.cut_text(text),
+            Value::Blob(bytes) => scrubber.bytes(bytes),
+            _ => 0,
+        };
+        if found > 0 {
+            fields.push(Field { table, key, column, row: row.get(0)?, old: row.get(1)?, new: value });
+        }
+        Ok(())
+    })?;
+    Ok(fields)
+}
+
+struct Field {
+    table: &'static str,
+    key: &'static str,
+    column: &'static str,
+    row: Value,
+    old: Value,
+    new: Value,
+}
+
+impl Field {
+    /// Without the secret, a value that must be unique may be one that another row has already.
+    fn write(mut self, transaction: &Connection) -> Result<()> {
+        let Self { table, key, column, .. } = self;
+        let its_row = format!("{key} = ?1 AND {column} = ?2");
+        while transaction.run(
+            &format!("UPDATE OR IGNORE {table} SET {column} = ?3 WHERE {its_row}"),
+            (&self.row, &self.old, &self.new),
+        )? == 0
+        {
+            if let ("attachments", Value::Text(name)) = (table, &mut self.new) {
+                name.push('+');
+                continue;
+            }
+            if table == "usage_accounts" {
+                let other = if column == "model" { "workspace" } else { "model" };
+                let sql = format!(
+                    "UPDATE usage SET account = (
+                         SELECT key FROM usage_accounts WHERE {column} = ?2 AND {other} = (SELECT {other} FROM usage_accounts WHERE key = ?1)
+                     ) WHERE account = ?1"
+                );
+                transaction.run(&sql, (&self.row, &self.new))?;
+                Job::Usage.advance(transaction, 0)?;
+            }
+            return transaction
+                .run(&format!("DELETE FROM {table} WHERE {its_row}"), (&self.row, &self.old))
+                .map(drop);
+        }
+        Ok(())
+    }
+}

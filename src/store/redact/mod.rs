@@ -1,0 +1,305 @@
+//! Replacing a secret throughout the store.
+
+mod catalog;
+pub(super) mod rewriter;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::Serialize;
+
+use self::rewriter::Rewriter;
+use super::db::columns::{self, Key};
+use super::db::database::{self, Queries};
+use super::read::attachments;
+use super::read::contents::Contents;
+use super::secrets::fingerprint::Fingerprint;
+use super::secrets::scrubber::Scrubber;
+use super::write::change::Change;
+use super::write::facts::Label;
+use super::write::records::Records;
+use super::{Store, payload};
+use crate::model::content::Sha256Sum;
+use crate::model::error::{Error, IoContext, Result};
+use crate::model::id::SessionId;
+use crate::model::identity::Uid;
+use crate::model::turn::NodeKind;
+
+/// How much is rewritten in one transaction.
+const BATCH_BYTES: usize = 4 << 20;
+const BATCH_FILES: usize = 32;
+
+/// What a redaction found, and what it could not do.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Redacted {
+    /// How often the secret was in a message, a stored context or an attachment.
+    pub occurrences: u64,
+    /// In how many sessions.
+    pub sessions: u64,
+    /// How many titles, prompts' starts and paths in the catalog held it.
+    pub catalog_fields: u64,
+    /// The files in which other agents keep those sessions, handed copies included. They are not changed.
+    pub copies: Vec<String>,
+    /// Why it may still be in the store. If there is no reason, it is not.
+    pub obstacles: Vec<String>,
+}
+
+/// One reading of one session, which may also rewrite it.
+struct Pass<'a> {
+    store: &'a Store,
+    rewriter: Rewriter<'a>,
+    /// Absent while only counting.
+    change: Option<Change>,
+    occurrences: u64,
+}
+
+impl Store {
+    /// Counts what [`Store::redact`] would replace.
+    pub fn find_secret(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
+        self.scrub(false, &mut Scrubber::of_secret(secret)?, progress)
+    }
+
+    /// Replaces `secret` with `[redacted]` everywhere, and then erases its traces as [`Store::vacuum`] does.
+    ///
+    /// The store keeps a salted hash of it, and takes it out of whatever is imported later. Anchors of
+    /// changed items go stale. Exports, backups and import sources are out of its reach.
+    pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
+        self.redact_all(Scrubber::of_secret(secret)?, progress)
+    }
+
+    /// Whether a file of another program's holds something that has been redacted here.
+    pub(crate) fn has_redacted_secret(&self, file: &Path) -> Result<bool> {
+        let mut scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
+        if scrubber.is_empty() {
+            return Ok(false);
+        }
+        // A database may have its latest rows in its WAL.
+        for path in [file.to_owned(), database::beside(file, "-wal")].iter().filter(|path| path.exists()) {
+            let file = File::open(path).on("read", path)?;
+            scrubber.study(std::iter::from_fn(|| {
+                let mut chunk = Vec::new();
+                let read = (&file).take(1 << 20).read_to_end(&mut chunk).on("read", path);
+                read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
+            }))?;
+        }
+        Ok(scrubber.spellings().next().is_some())
+    }
+
+    pub(in crate::store) fn redact_all(
+        &self,
+        mut scrubber: Scrubber,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let _no_import = self.exclude_imports()?;
+        // New ones each time, so that a store which has taken on the old ones searches itself again.
+        let fingerprints = Fingerprint::of_all(scrubber.spellings());
+        self.write(|transaction| {
+            fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, true))
+        })?;
+        self.scrub_and_erase(&mut scrubber, progress)
+    }
+
+    /// Takes on another store's redactions, and carries out any that are new or were left unfinished.
+    pub(in crate::store) fn adopt_fingerprints(&self, fingerprints: &[Fingerprint]) -> Result<Redacted> {
+        if !fingerprints.is_empty() {
+            self.write(|transaction| {
+                fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, false))
+            })?;
+        }
+        let unapplied = self.unapplied_fingerprints()?;
+        if unapplied.is_empty() {
+            return Ok(Redacted::default());
+        }
+        let redacted = self.scrub_and_erase(&mut Scrubber::of_fingerprints(unapplied), |_, _| {})?;
+        if redacted.obstacles.is_empty() {
+            self.write(|transaction| transaction.run("UPDATE fingerprints SET is_applied = TRUE", []))?;
+        }
+        Ok(redacted)
+    }
+
+    fn scrub_and_erase(
+        &self,
+        scrubber: &mut Scrubber,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let mut redacted = self.scrub(true, scrubber, &mut progress)?;
+        // What a scan found would let a guess be checked.
+        self.write(|transaction| Ok(transaction.execute_batch("DELETE FROM findings; DELETE FROM scans")?))?;
+        // Even with nothing found, as it can be in what was deleted, or left by an earlier try.
+        if !self.vacuum(progress)? {
+            redacted.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
+        }
+        Ok(redacted)
+    }
+
+    pub(in crate::store) fn scrub(
+        &self,
+        writes: bool,
+        scrubber: &mut Scrubber,
+        mut progress: impl FnMut(u64, u64),
+    ) -> Result<Redacted> {
+        let (mut redacted, mut sessions, mut done) = (Redacted::default(), self.all_sessions()?, 0);
+        while let Some(&(key, id)) = sessions.get(done) {
+            progress(done as u64, sessions.len() as u64);
+            match self.scrub_session(writes, key, id, scrubber, &mut redacted) {
+                Err(Error::NotFound { .. }) => {}
+                Err(busy @ Error::Busy { .. }) => redacted.obstacles.push(busy.to_string()),
+                other => other?,
+            }
+            if scrubber.text(&mut id.to_string()) > 0 {
+                redacted
+                    .obstacles
+                    .push("it is in a session's id, which cannot change; delete that session".to_owned());
+            }
+            done += 1;
+            if done == sessions.len() {
+                // A fork made meanwhile may have copied the secret.
+                sessions.extend(self.all_sessions()?.into_iter().filter(|&(newer, _)| newer > key));
+            }
+        }
+        redacted.copies.sort();
+        redacted.copies.dedup();
+        // Fields of the catalog are counted apart from occurrences.
+        let counts = scrubber.counts.take();
+        redacted.catalog_fields = self.scrub_catalog(scrubber, writes)?;
+        scrubber.counts = counts;
+        Ok(redacted)
+    }
+
+    fn scrub_session(
+        &self,
+        writes: bool,
+        key: Key,
+        id: SessionId,
+        scrubber: &mut Scrubber,
+        redacted: &mut Redacted,
+    ) -> Result<()> {
+        // A fork that is under way has rows that cannot be read yet. One that has died goes with the vacuum.
+        if writes && self.with_rows(key, id, |rows| rows.tip())?.1 == 0 {
+            self.shared.claims.take(id)?;
+        }
+        let (listed, workspace): (Vec<Sha256Sum>, _) = self.with_rows(key, id, |rows| {
+            let listed =
+                rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
+            Ok((
+                listed,
+                columns::path_from(
+                    rows.connection.value("SELECT workspace FROM sessions WHERE key = ?", [key])?,
+                ),
+            ))
+        })?;
+        let (occurrences, Rewriter { mut kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, None)?;
+        redacted.occurrences += occurrences;
+        if occurrences > 0 {
+            redacted.sessions += 1;
+            let sql = "SELECT path FROM origins WHERE session = ?";
+            let paths = self.shared.database.read(|connection| connection.column(sql, [key]))?;
+            let files = paths.into_iter().map(columns::path_from).filter(|path| path.exists());
+            redacted.copies.extend(files.map(|path| path.to_string_lossy().into_owned()));
+        }
+        if is_damaged {
+            redacted
+                .obstacles
+                .push(format!("part of session {id} is damaged and cannot be searched; delete that session"));
+        }
+        // A redaction that was killed can leave a payload listed that no record names any more.
+        kept.sort_unstable();
+        let has_leftovers = !is_damaged && listed.iter().any(|sha256| kept.binary_search(sha256).is_err());
+        if !writes || occurrences == 0 && !has_leftovers {
+            return Ok(());
+        }
+
+        let _claim = self.shared.claims.take(id)?;
+        self.fill_facts_of(key, id)?;
+        let change = Change::new(self, id, &scrubber.path(&workspace));
+        let (_, Rewriter { kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, Some(change))?;
+        self.write(|transaction| {
+            if let Some(payloads) = self.shared.payloads.as_ref().filter(|_| !is_damaged) {
+                payload::release_all(transaction, key)?;
+                kept.iter().try_for_each(|sha256| payloads.add_use(transaction, key, sha256).map(drop))?;
+            }
+            let (first, last) = key.rows().into_inner();
+            transaction.run(
+                "UPDATE sessions SET bytes =
+                     (SELECT total(length(record)) FROM items WHERE id BETWEEN ?2 AND ?3)
+                   + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?2 AND ?3)
+                   + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
+                   + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
+                 WHERE key = ?1",
+                (key, first, last),
+            )?;
+            Ok(())
+        })
+    }
+}
+
+impl<'a> Pass<'a> {
+    /// Returns how often a secret was met, and a rewriter whose `kept` are all the payloads that the session now uses.
+    fn run(
+        store: &'a Store,
+        key: Key,
+        id: SessionId,
+        scrubber: &'a mut Scrubber,
+        change: Option<Change>,
+    ) -> Result<(u64, Rewriter<'a>)> {
+        let rewriter = Rewriter::new(scrubber, store, change.is_some().then_some(store));
+        let mut pass = Self { store, rewriter, change, occurrences: 0 };
+        let Contents { nodes, items, names, .. } = store.whole_tree(key, id)?;
+        for item in items {
+            let mut item = item?;
+            pass.rewriter.is_damaged |= item.damaged;
+            let (created_at, uid) = (item.created_at.into(), item.uid(&names));
+            let is_named_by_content =
+                pass.change.is_some() && uid == Uid::of_content(&item.message, created_at);
+            let count = pass.rewriter.message(&mut item.message)?;
+            pass.keep(count, |records| {
+                // A name made from the old content would let a guess at the secret be checked.
+                let uid = if is_named_by_content { Uid::of_content(&item.message, created_at) } else { uid };
+                records.replace(Label::of(&item, uid), item.message, created_at)
+            })?;
+        }
+        for node in nodes.iter().map(|node| node.head).filter(|node| node.kind == NodeKind::Compaction) {
+            let (holder, mut context) = match store.stored_context(key, id, node.id) {
+                Err(error) if error.is_gap() => {
+                    pass.rewriter.is_damaged = true;
+                    continue;
+                }
+                read => read?,
+            };
+            let count = pass.rewriter.context(&mut context)?;
+            pass.rewriter
+                .kept
+                .extend(holder.filter(|_| count == 0 || pass.change.is_none()).map(|payload| payload.sha256));
+            pass.keep(count, |records| records.put_context(node.id, context))?;
+        }
+        for attachment in store.with_rows(key, id, attachments::all)? {
+            pass.rewriter.is_damaged |= attachment.content.is_none();
+            let Some(mut content) = attachment.content else { continue };
+            let count = pass.rewriter.content(&mut content)?;
+            pass.keep(count, |records| records.attach(&attachment.name, content))?;
+        }
+        pass.commit()?;
+        Ok((pass.occurrences, pass.rewriter))
+    }
+
+    /// Saves a record in which a secret was `count` times.
+    fn keep(&mut self, count: u64, save: impl FnOnce(&mut Records) -> Result<()>) -> Result<()> {
+        self.occurrences += count;
+        let Some(Change { records, .. }) = self.change.as_mut().filter(|_| count > 0) else { return Ok(()) };
+        records.staged.append(&mut self.rewriter.staged);
+        save(records)?;
+        if records.bytes() > BATCH_BYTES || records.staged.len() > BATCH_FILES {
+            self.commit()
+        } else {
+            Ok(())
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        let Some(change) = self.change.as_mut().map(Change::take) else { return Ok(()) };
+        self.rewriter.kept.extend(change.records.uses());
+        change.commit(self.store).map(drop)
+    }
+}

@@ -1,0 +1,151 @@
+//! The one rule for which sessions exist right now, as every read and write sees them.
+
+pub(super) mod exclusions;
+pub(super) mod in_use;
+pub(super) mod retention;
+
+use std::cell::OnceCell;
+use std::ops::Deref;
+
+use rusqlite::Connection;
+use rustc_hash::FxHashSet;
+
+use self::exclusions::Exclusions;
+use self::retention::Retention;
+use super::Store;
+use super::db::clock::Reading;
+use super::db::columns::Key;
+use super::db::database::Queries;
+use crate::model::error::{Error, Result};
+use crate::model::id::SessionId;
+use crate::model::time::Millis;
+
+/// SQL for "this session has not expired". It takes [`View::cutoff`] as `?1` and [`View::exempt`] as `?2`.
+macro_rules! unexpired {
+    () => {
+        "(pinned OR last_activity_at > ?1 OR instr(?2, id))"
+    };
+}
+pub(in crate::store) use unexpired;
+
+/// A snapshot of the database, with what decides expiry at that moment.
+pub(in crate::store) struct View<'a> {
+    connection: &'a Connection,
+    pub(in crate::store) store: &'a Store,
+    pub(in crate::store) retention: Retention,
+    /// A session whose last message is no later than this has expired, unless it is exempt.
+    pub(in crate::store) cutoff: Millis,
+    /// Listed only if it matters, as an import holds many claims and takes many views.
+    held: OnceCell<Vec<SessionId>>,
+    pub(in crate::store) clock: Reading,
+    /// The sessions whose age is unknown.
+    misdated: Vec<SessionId>,
+    /// The sessions of excluded folders, if this is a model's view. Listed when first asked for.
+    withheld: OnceCell<FxHashSet<Key>>,
+}
+
+impl Store {
+    pub(in crate::store) fn view<T>(&self, work: impl FnOnce(&View) -> Result<T>) -> Result<T> {
+        self.shared.database.read(|connection| work(&self.view_of(connection)?))
+    }
+
+    /// Whether a session that the caller has just claimed would be there without that claim.
+    pub(in crate::store) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
+        self.shared.database.read(|connection| {
+            let mut view = self.view_of(connection)?;
+            view.held = Vec::from_iter(view.held()?.iter().copied().filter(|&held| held != id)).into();
+            Ok(view.find(id)?.is_some())
+        })
+    }
+
+    pub(in crate::store) fn view_of<'a>(&'a self, connection: &'a Connection) -> Result<View<'a>> {
+        if let Some(masker) = &self.masker {
+            masker.refresh(connection)?;
+        }
+        let retention = self.retention_in(connection)?;
+        let clock = self.shared.clock.reading(connection)?;
+        let cutoff = Millis(retention.millis().map_or(i64::MIN, |period| clock.now.0 - period));
+        let sql = "SELECT id FROM sessions WHERE misdated AND id NOTNULL";
+        let misdated = if clock.was_doubted() { connection.column(sql, [])? } else { Vec::new() };
+        Ok(View {
+            connection,
+            store: self,
+            retention,
+            cutoff,
+            held: OnceCell::new(),
+            clock,
+            misdated,
+            withheld: OnceCell::new(),
+        })
+    }
+}
+
+impl View<'_> {
+    /// The sessions that a live process holds.
+    pub(in crate::store) fn held(&self) -> Result<&[SessionId]> {
+        match self.held.get() {
+            Some(held) => Ok(held),
+            None => self.store.shared.claims.held().map(|held| &self.held.get_or_init(|| held)[..]),
+        }
+    }
+
+    /// The ids of the sessions that do not expire now, whatever their date.
+    pub(in crate::store) fn exempt(&self) -> Result<String> {
+        let in_use = self.overdue_but_in_use()?;
+        Ok(self.held()?.iter().chain(&self.misdated).chain(&in_use).map(|id| format!("{id} ")).collect())
+    }
+
+    /// Whether a session is kept from this reader, because that is a model and its folder is excluded.
+    pub(in crate::store) fn is_withheld(&self, key: Key) -> Result<bool> {
+        if !self.store.is_for_model {
+            return Ok(false);
+        }
+        if let Some(withheld) = self.withheld.get() {
+            return Ok(withheld.contains(&key));
+        }
+        let excluded = Exclusions::all(self)?.sessions(self)?;
+        Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()).contains(&key))
+    }
+
+    /// The key of a session that has not expired. A child lasts as long as its parent.
+    pub(in crate::store) fn key(&self, id: SessionId) -> Result<Key> {
+        self.find(id)?.ok_or_else(|| Error::not_found(id))
+    }
+
+    pub(in crate::store) fn find(&self, id: SessionId) -> Result<Option<Key>> {
+        let sql = "SELECT key, parent, id, pinned OR last_activity_at > ?
+                   FROM sessions WHERE id = ? AND stage IN ('listed', 'child')";
+        let found = self.first(sql, (self.cutoff, id), |row| Ok(row.try_into()?))?;
+        let Some((key, mut parent, mut root, mut is_kept)): Option<(
+            Key,
+            Option<Key>,
+            Option<SessionId>,
+            bool,
+        )> = found
+        else {
+            return Ok(None);
+        };
+        let mut child = key;
+        // Parents are older than their children, so this ends even in a damaged table.
+        while let Some(above) = parent.filter(|&above| above < child) {
+            let sql = "SELECT parent, id, pinned OR last_activity_at > ? FROM sessions WHERE key = ?";
+            (parent, root, is_kept) =
+                self.first(sql, (self.cutoff, above), |row| Ok(row.try_into()?))?.unwrap_or_default();
+            child = above;
+        }
+        let Some(root) = root else { return Ok(None) };
+        let is_there = is_kept
+            || self.misdated.contains(&root)
+            || self.held()?.contains(&root)
+            || self.last_use(child)? > self.cutoff;
+        Ok((is_there && !self.is_withheld(key)?).then_some(key))
+    }
+}
+
+impl Deref for View<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.connection
+    }
+}
