@@ -1,7 +1,7 @@
 //! Keeping what is listed, searched, shown or resumed up to date with other agents' histories.
 
 use crate::config::Config;
-use crate::import::{self, CaughtUp, Share, Sweep};
+use crate::import::{self, CaughtUp, ReadBudget, Sources};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
@@ -9,7 +9,7 @@ use crate::store::Store;
 use crate::sys::human;
 
 /// The catching up before one answer. Nothing that goes wrong in it keeps the answer from being given.
-pub(crate) struct Current<'a> {
+pub(crate) struct Refresh<'a> {
     store: &'a Store,
     is_on: bool,
     remarks: Vec<String>,
@@ -23,35 +23,35 @@ pub(crate) enum Purpose {
     Continue,
 }
 
-impl<'a> Current<'a> {
+impl<'a> Refresh<'a> {
     /// It reads the config, so that a program that runs for long follows an edit.
     pub(crate) fn new(store: &'a Store) -> Self {
         Self { store, is_on: Config::global().is_ok_and(|config| config.catches_up()), remarks: Vec::new() }
     }
 
-    /// Takes a bounded share of what any followed source has gained.
+    /// Takes a bounded budget of what any followed source has gained.
     pub(crate) fn all(mut self) -> Self {
-        self.catch_up(Sweep::Routine, Share::QUICK);
+        self.catch_up(Sources::Routine, ReadBudget::QUICK);
         self
     }
 
     /// Reads what the source of session `id` has gained, and remarks on it if both have gone on.
     pub(crate) fn session(mut self, id: SessionId, purpose: Purpose) -> Self {
-        let share = match purpose {
-            Purpose::Read => Share::PATIENT,
-            Purpose::Continue => Share::ALL,
+        let budget = match purpose {
+            Purpose::Read => ReadBudget::PATIENT,
+            Purpose::Continue => ReadBudget::ALL,
         };
-        self.catch_up(Sweep::Session(id), share);
+        self.catch_up(Sources::Session(id), budget);
         self.remarks.extend(other_branch(self.store, id));
         self
     }
 
     /// The session that `name` names, which may be one that a source has just begun.
     pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
-        self.catch_up(Sweep::Routine, Share::QUICK);
+        self.catch_up(Sources::Routine, ReadBudget::QUICK);
         match self.store.resolve_name(name, workspace) {
             Err(Error::NotFound { .. } | Error::NoSessionHere { .. }) if self.remarks.is_empty() => {
-                self.catch_up(Sweep::Everything, Share::QUICK);
+                self.catch_up(Sources::Everything, ReadBudget::QUICK);
                 self.store.resolve_name(name, workspace)
             }
             found => found,
@@ -63,11 +63,11 @@ impl<'a> Current<'a> {
         std::mem::take(&mut self.remarks)
     }
 
-    fn catch_up(&mut self, sweep: Sweep, share: Share) {
+    fn catch_up(&mut self, sweep: Sources, budget: ReadBudget) {
         if !self.is_on {
             return;
         }
-        let CaughtUp { report, behind } = import::catch_up(self.store, sweep, share);
+        let CaughtUp { report, behind } = import::catch_up(self.store, sweep, budget);
         let failures =
             report.failed.iter().map(|failed| format!("{}: {}", failed.path.display(), failed.error));
         let behind = behind.map(|cause| {

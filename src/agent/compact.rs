@@ -113,7 +113,7 @@ impl Run<'_> {
         };
 
         let first = context.iter().take_while(|message| message.role == Role::Compaction).count();
-        let turns: Vec<usize> = (first..context.len()).filter(|&at| context[at].opens_exchange()).collect();
+        let turns: Vec<usize> = (first..context.len()).filter(|&at| context[at].is_prompt()).collect();
         let wanted = profile.keep_recent_turns.saturating_add((need != Need::Asked).into());
         let recent = &turns[turns.len().saturating_sub(wanted)..];
         // Within the turn in progress, the last response and its results are the least that makes sense.

@@ -61,7 +61,7 @@ impl Agent {
             &mut child,
             &mut processes,
             Message::user(task),
-            &Aside(host),
+            &ChildHost(host),
             context.cancel,
         ))
         .await;
@@ -77,9 +77,9 @@ impl Agent {
 }
 
 /// Shows a child's work without mixing it into the parent's answer.
-struct Aside<'a>(&'a dyn Host);
+struct ChildHost<'a>(&'a dyn Host);
 
-impl Host for Aside<'_> {
+impl Host for ChildHost<'_> {
     fn show(&self, event: Event) {
         match event {
             Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {

@@ -22,7 +22,7 @@ pub(crate) use self::processes::Processes;
 use self::provider::{Provider, ProviderError};
 pub(crate) use self::shell::ShellCommand;
 pub(crate) use self::work::Work;
-pub(crate) use self::worker::{Assignment, Client, Worker};
+pub(crate) use self::worker::{Client, Worker, WorkerSetup};
 use crate::config::{Choice, Config, ConfigError, Model, Profile};
 use crate::import::formats::writing::HandoffError;
 use crate::model::error::Error;

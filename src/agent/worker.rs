@@ -16,20 +16,20 @@ use tokio_util::sync::CancellationToken;
 use super::{Failure, Host, Processes, Report, Work};
 use crate::config::{Choice, ServerAddress};
 use crate::model::id::SessionId;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::{SessionWriter, Store};
 
 /// How soon the claim is given back after the last background job has ended.
 const JOB_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Worker {
-    orders: mpsc::UnboundedSender<Order>,
+    orders: mpsc::UnboundedSender<QueuedWork>,
     running: Arc<Running>,
     thread: JoinHandle<()>,
 }
 
 /// What a worker needs to know of its session.
-pub(crate) struct Assignment {
+pub(crate) struct WorkerSetup {
     pub(crate) store: Store,
     pub(crate) id: SessionId,
     /// Needed for a session that is not saved yet, as it can be claimed only once.
@@ -42,7 +42,7 @@ pub(crate) trait Client: Host + Send {
     fn finish(self: Box<Self>, report: Report);
 }
 
-struct Order {
+struct QueuedWork {
     work: Work,
     flags: Choice,
     client: Box<dyn Client>,
@@ -62,7 +62,7 @@ impl Running {
 }
 
 impl Worker {
-    pub(crate) fn start(assignment: Assignment) -> io::Result<Self> {
+    pub(crate) fn start(assignment: WorkerSetup) -> io::Result<Self> {
         let (orders, inbox) = mpsc::unbounded_channel();
         let (running, runtime) = (Arc::<Running>::default(), crate::sys::runtime::new()?);
         let shared = running.clone();
@@ -79,7 +79,7 @@ impl Worker {
             client.finish(Report::failed(Failure::TurnRunning));
         } else {
             *turn = Some(cancel.clone());
-            let _ = self.orders.send(Order { work, flags, client, cancel: cancel.clone() });
+            let _ = self.orders.send(QueuedWork { work, flags, client, cancel: cancel.clone() });
         }
         cancel
     }
@@ -105,8 +105,8 @@ impl Worker {
     }
 }
 
-impl Assignment {
-    async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<Order>, running: &Running) {
+impl WorkerSetup {
+    async fn serve(mut self, mut inbox: mpsc::UnboundedReceiver<QueuedWork>, running: &Running) {
         let mut processes =
             Processes { extra_servers: std::mem::take(&mut self.servers), ..Processes::default() };
         loop {
@@ -117,7 +117,9 @@ impl Assignment {
                     continue;
                 }
             };
-            let Some(Order { work, flags, client, cancel }) = order else { return processes.close().await };
+            let Some(QueuedWork { work, flags, client, cancel }) = order else {
+                return processes.close().await;
+            };
             let store = self.store.clone();
             let done =
                 async { work.run(&flags, &store, self.claim()?, &mut processes, &*client, &cancel).await };
@@ -131,7 +133,7 @@ impl Assignment {
     fn claim(&mut self) -> crate::Result<&mut SessionWriter> {
         let writer = self.writer.take().map_or_else(
             || {
-                Current::new(&self.store).session(self.id, Purpose::Continue);
+                Refresh::new(&self.store).session(self.id, Purpose::Continue);
                 self.store.resume(self.id)
             },
             Ok,

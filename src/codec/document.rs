@@ -30,7 +30,7 @@ pub(crate) struct About {
     /// The title was given, not derived from the first prompt.
     pub(crate) named: bool,
     #[serde(flatten)]
-    pub(crate) workspace: Place,
+    pub(crate) workspace: Folder,
     pub(crate) created_at: Timestamp,
     pub(crate) source: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -39,7 +39,7 @@ pub(crate) struct About {
 
 /// A directory, with its exact bytes beside it if they are not UTF-8.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Place {
+pub(crate) struct Folder {
     workspace: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     workspace_base64: Option<String>,
@@ -112,12 +112,12 @@ pub(crate) struct UsageEntry {
     created_at: Timestamp,
     model: String,
     #[serde(flatten)]
-    workspace: Place,
+    workspace: Folder,
     #[serde(flatten)]
     usage: Usage,
 }
 
-impl Place {
+impl Folder {
     pub(crate) fn new(path: &Path) -> Self {
         let exact = path.to_str().is_none().then(|| BASE64_STANDARD.encode(path.as_os_str().as_bytes()));
         Self { workspace: path.to_string_lossy().into(), workspace_base64: exact }
@@ -167,7 +167,7 @@ impl From<DocumentMessage<Body>> for Message {
 
 impl From<UsageRecord> for UsageEntry {
     fn from(UsageRecord { uid, workspace, model, usage, created_at }: UsageRecord) -> Self {
-        Self { uid, created_at, model, workspace: Place::new(&workspace), usage }
+        Self { uid, created_at, model, workspace: Folder::new(&workspace), usage }
     }
 }
 

@@ -33,7 +33,8 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
     let mut brief = clipped(format!("# {title}\n\nA brief of earlier work in {place}.\n"), room / 5);
 
     let mut items = store.items(session.id, node)?;
-    if let Some(first) = items.find(|item| item.as_ref().map_or(true, |item| item.message.opens_turn())) {
+    if let Some(first) = items.find(|item| item.as_ref().map_or(true, |item| item.message.is_typed_by_user()))
+    {
         brief += &quoted(store, "## Goal", &first?.message, room / 6);
     }
     if let Some(summary) = context.iter().find(|message| message.role == Role::Compaction) {
@@ -43,7 +44,7 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
 
     brief += "\n## Latest turns\n";
     let (mut left, mut latest) = (room.saturating_sub(brief.len()), Vec::new());
-    for messages in context.chunk_by(|_, next| !next.opens_turn()).rev() {
+    for messages in context.chunk_by(|_, next| !next.is_typed_by_user()).rev() {
         let turn = turn(store, messages, if latest.is_empty() { left } else { room / 4 });
         let Some(rest) = left.checked_sub(turn.len()) else { break };
         left = rest;
@@ -63,7 +64,7 @@ fn changed_files(store: &Store, session: &Session, room: usize) -> Result<String
 
 /// Its prompt, its last calls and its last answer.
 fn turn(store: &Store, messages: &[Message], room: usize) -> String {
-    let prompt = messages.first().filter(|first| first.opens_turn());
+    let prompt = messages.first().filter(|first| first.is_typed_by_user());
     let mut turn = prompt.map(|prompt| quoted(store, "### Prompt", prompt, room / 3)).unwrap_or_default();
     let calls = Vec::from_iter(messages.iter().filter(|message| message.role == Role::ToolCall));
     let earlier = calls.len().saturating_sub(CALLS_PER_TURN);

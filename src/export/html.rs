@@ -15,7 +15,7 @@ use crate::model::notice;
 use crate::store::{Item, Session, Store};
 use crate::sys::printable::{printable, printable_line};
 use crate::sys::{human, text};
-use crate::transcript::{Drawing, Entry, Ink, Kind, NOTICE_START_CHARS, call_subject, folded, tidied};
+use crate::transcript::{Drawing, Entry, Kind, LineKind, NOTICE_START_CHARS, call_subject, folded, tidied};
 
 pub(crate) const STYLE: &str = include_str!("transcript.css");
 /// Formats that hold no script.
@@ -147,11 +147,11 @@ fn call(drawing: &Drawing, out: &mut impl Write) -> io::Result<()> {
         // An escape in the arguments can stand for a control character.
         let line = Escaped(&printable(line));
         match ink {
-            Ink::Plain => writeln!(out, "{line}"),
-            Ink::File => writeln!(out, "<b>{line}</b>"),
-            Ink::Added => writeln!(out, "<ins>{line}</ins>"),
-            Ink::Removed => writeln!(out, "<del>{line}</del>"),
-            Ink::Remark => writeln!(out, "<i>{line}</i>"),
+            LineKind::Plain => writeln!(out, "{line}"),
+            LineKind::File => writeln!(out, "<b>{line}</b>"),
+            LineKind::Added => writeln!(out, "<ins>{line}</ins>"),
+            LineKind::Removed => writeln!(out, "<del>{line}</del>"),
+            LineKind::Remark => writeln!(out, "<i>{line}</i>"),
         }?;
     }
     writeln!(out, "</pre>")

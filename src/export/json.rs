@@ -12,7 +12,7 @@ use serde::{Serialize, Serializer};
 
 use super::{carried, gap_mark, parallel};
 use crate::codec::document::{
-    About, DocumentMessage, FORMAT, Facts, PART_FORMAT, Place, UsageEntry, VERSION,
+    About, DocumentMessage, FORMAT, Facts, Folder, PART_FORMAT, UsageEntry, VERSION,
 };
 use crate::model::content::Content;
 use crate::model::id::SessionId;
@@ -131,7 +131,7 @@ fn write_node(
 
 fn about(session: Session) -> About {
     let Session { id, title, named, workspace, created_at, source, run_state, .. } = session;
-    let (workspace, source) = (Place::new(workspace.path()), source.unwrap_or("raw".into()));
+    let (workspace, source) = (Folder::new(workspace.path()), source.unwrap_or("raw".into()));
     About { id, title, named, workspace, created_at, source, run_state }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::problem::Problem;
 use crate::config::Config;
-use crate::refresh::Current;
+use crate::refresh::Refresh;
 use crate::store::{Store, Swept};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -42,7 +42,7 @@ pub(crate) fn sweep(store: &Store) -> Result<Swept, Problem> {
 }
 
 /// Logs what a catch-up has to remark on, but not twice in a row, as a page may ask every second.
-pub(crate) fn log(mut caught_up: Current) {
+pub(crate) fn log(mut caught_up: Refresh) {
     static LAST: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let (remarks, mut last) = (caught_up.remarks(), LAST.lock().unwrap_or_else(PoisonError::into_inner));
     if !remarks.is_empty() && remarks != *last {

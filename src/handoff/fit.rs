@@ -37,14 +37,14 @@ pub(crate) struct LeftOut {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum Treatment {
     Sent,
     Stub,
     Dropped,
 }
 
 struct Fit {
-    messages: Vec<(Message, Fate)>,
+    messages: Vec<(Message, Treatment)>,
     room: u64,
     used: u64,
 }
@@ -70,8 +70,8 @@ pub(super) fn fit(
         };
         let (bytes, limit) = (message.content.len(), fit.limit(&message));
         message.content = match fate {
-            Fate::Dropped => continue,
-            Fate::Stub => {
+            Treatment::Dropped => continue,
+            Treatment::Stub => {
                 left_out.tool_outputs += 1;
                 format!(
                     "[{} of output are left out.{}]",
@@ -79,7 +79,7 @@ pub(super) fn fit(
                     way_to_rest(0).unwrap_or_default()
                 )
             }
-            Fate::Sent => {
+            Treatment::Sent => {
                 left_out.shortened += usize::from(bytes > limit);
                 provider::abridged_with(store, &message.content, limit as usize, way_to_rest)?
             }
@@ -87,7 +87,7 @@ pub(super) fn fit(
         .into();
         left_out.reasoning += std::mem::take(&mut message.reasoning).len();
         left_out.images += message.images.len();
-        message.images.retain(|_| fate == Fate::Sent);
+        message.images.retain(|_| fate == Treatment::Sent);
         sent.push(message);
     }
     if let Some(cut) = left_out.cut() {
@@ -108,7 +108,7 @@ fn is_instruction(message: &Message) -> bool {
 impl Fit {
     fn new(context: Vec<Message>, room: u64) -> Self {
         let mut fit = Self {
-            messages: context.into_iter().map(|message| (message, Fate::Sent)).collect(),
+            messages: context.into_iter().map(|message| (message, Treatment::Sent)).collect(),
             room,
             used: 0,
         };
@@ -127,13 +127,14 @@ impl Fit {
                 break;
             }
             kept -= self.size(at);
-            self.decide(at, Fate::Stub);
+            self.decide(at, Treatment::Stub);
         }
     }
 
     /// Returns how many turns went, and then how many messages of the last. Summaries stay.
     fn drop_oldest(&mut self) -> (usize, usize) {
-        let starts = Vec::from_iter((0..self.messages.len()).filter(|&at| self.messages[at].0.opens_turn()));
+        let starts =
+            Vec::from_iter((0..self.messages.len()).filter(|&at| self.messages[at].0.is_typed_by_user()));
         let (last_prompt, mut dropped) = (starts.last().copied(), (0, 0));
         for at in 0..self.messages.len() {
             let (role, is_start) = (self.messages[at].0.role, starts.binary_search(&at).is_ok());
@@ -142,14 +143,14 @@ impl Fit {
                 break;
             }
             if role != Role::Compaction && Some(at) != last_prompt {
-                self.decide(at, Fate::Dropped);
+                self.decide(at, Treatment::Dropped);
                 dropped = (dropped.0 + usize::from(is_start), dropped.1 + usize::from(is_in_last));
             }
         }
         dropped
     }
 
-    fn decide(&mut self, at: usize, fate: Fate) {
+    fn decide(&mut self, at: usize, fate: Treatment) {
         self.used -= self.size(at);
         self.messages[at].1 = fate;
         self.used += self.size(at);
@@ -157,9 +158,9 @@ impl Fit {
 
     fn size(&self, at: usize) -> u64 {
         match &self.messages[at] {
-            (_, Fate::Dropped) => 0,
-            (_, Fate::Stub) => BYTES_PER_MESSAGE + STUB_BYTES,
-            (message, Fate::Sent) => {
+            (_, Treatment::Dropped) => 0,
+            (_, Treatment::Stub) => BYTES_PER_MESSAGE + STUB_BYTES,
+            (message, Treatment::Sent) => {
                 let text = message.content.len().min(self.limit(message));
                 BYTES_PER_MESSAGE + text + message.images.len() as u64 * BYTES_PER_IMAGE
             }

@@ -7,13 +7,13 @@ pub(crate) const BYTES_PER_FILE: u64 = 16 << 10;
 
 /// A number of bytes of transcripts. It is no time, so that a busy machine gets as far as an idle one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Share {
+pub(crate) struct ReadBudget {
     left: u64,
     /// The longest read that it may be stretched to, where there is no way to stop in the middle.
     most: u64,
 }
 
-impl Share {
+impl ReadBudget {
     pub(crate) const ALL: Self = Self { left: u64::MAX, most: u64::MAX };
     /// For a command that someone is waiting for.
     pub(crate) const QUICK: Self = Self { left: 8 << 20, most: 32 << 20 };

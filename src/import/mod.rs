@@ -15,13 +15,13 @@ mod source;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::budget::Share;
+pub(crate) use self::budget::ReadBudget;
 use self::find::places;
 use self::formats::custom;
 pub use self::formats::custom::{Conversation, Conversations, CustomFormat, Record};
 use self::formats::importers;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
-pub(crate) use self::run::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sweep, catch_up};
+pub(crate) use self::run::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sources, catch_up};
 use self::run::requested;
 use self::source::file::{self};
 use crate::model::error::Result;

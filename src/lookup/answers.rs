@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Lookup, LookupError, MAX_SESSIONS, merged};
 use crate::filters::Filters;
 use crate::model::id::SessionId;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::{BlameQuery, Item, ListQuery, Scope};
 
 /// More than any budget has room for.
@@ -131,7 +131,7 @@ impl Lookup<'_> {
     /// The session with all that its source has by now.
     fn current(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
         let id = self.in_scope(typed, scope)?;
-        Current::new(&self.store).session(id, Purpose::Read);
+        Refresh::new(&self.store).session(id, Purpose::Read);
         Ok(id)
     }
 

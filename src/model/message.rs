@@ -174,15 +174,15 @@ impl Message {
     }
 
     /// Whether a person's prompt or shell command opens an exchange here.
-    pub(crate) fn opens_exchange(&self) -> bool {
+    pub(crate) fn is_prompt(&self) -> bool {
         self.role == Role::User
             || self.role == Role::ToolCall && self.call.as_ref().is_some_and(|call| call.by_user)
     }
 
     /// Whether a person typed it. Another agent's slash and shell commands are kept as notices.
-    pub(crate) fn opens_turn(&self) -> bool {
+    pub(crate) fn is_typed_by_user(&self) -> bool {
         let start = |bytes: &[u8]| Notice::of(&String::from_utf8_lossy(&bytes[..bytes.len().min(200)]));
-        self.opens_exchange()
+        self.is_prompt()
             || self.role == Role::Notice && self.content.inline().map(start).is_some_and(Notice::is_typed)
     }
 

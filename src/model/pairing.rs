@@ -41,7 +41,7 @@ impl<T> Pairing<T> {
 
     /// The call that `message` answers, if any. Every message must pass through here, in order.
     pub(crate) fn answered_by(&mut self, message: &Message) -> Option<T> {
-        self.response += u64::from(!message.role.is_models() || message.opens_exchange());
+        self.response += u64::from(!message.role.is_models() || message.is_prompt());
         let id = &message.call.as_ref().filter(|_| message.role.is_result())?.id;
         let responses = self.waiting.get_mut(id)?;
         let call = responses.last_mut()?.1.pop_front();

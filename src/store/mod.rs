@@ -33,12 +33,12 @@ pub use self::answers::filter::Filter;
 pub use self::answers::outline::TurnOutline;
 pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;
-pub(crate) use self::db::clock::{Clock, Standing};
-use self::db::database::{self, Database, Pace};
+pub(crate) use self::db::clock::{Clock, ClockSkew};
+use self::db::database::{self, CommitMode, Database};
 pub(crate) use self::db::foreign::ForeignDatabase;
 use self::db::open;
-use self::db::patience::Lock;
-pub(crate) use self::db::patience::Patience;
+use self::db::wait::Lock;
+pub(crate) use self::db::wait::WaitPolicy;
 #[cfg(feature = "secrets")]
 pub use self::findings::Finding;
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
@@ -51,7 +51,7 @@ pub(crate) use self::merge::copy::Copier;
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
-pub(crate) use self::merge::session::{Incoming, Joint, Merge, Position, Written};
+pub(crate) use self::merge::session::{Incoming, JoinPoint, Merge, Position, Written};
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::read::attachments::Attachment;
@@ -72,7 +72,7 @@ pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, Sess
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
 pub(crate) use self::sources::{
-    ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, Place, SetAside, SourceNote,
+    FollowedPath, ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, SetAside, SourceNote,
 };
 pub use self::view::retention::Retention;
 pub(crate) use self::write::catalog::NewSession;
@@ -90,7 +90,7 @@ const INBOX: &str = "inbox";
 #[derive(Clone)]
 pub struct Store {
     shared: Arc<Shared>,
-    patience: Patience,
+    wait_policy: WaitPolicy,
     /// Present if the text that this handle reads has its secrets masked.
     masker: Option<Arc<Masker>>,
     /// It answers a model, and so has no session of an excluded folder.
@@ -119,7 +119,7 @@ impl Store {
 
     /// Like [`Store::open`], but reports `(done, total)` steps if there is an upgrade to do.
     pub fn open_with_progress(folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Self> {
-        Self::open_with(folder.as_ref(), Clock::default(), Patience::default(), progress)
+        Self::open_with(folder.as_ref(), Clock::default(), WaitPolicy::default(), progress)
     }
 
     /// Like [`Store::open`], but stamps messages and judges expiry by `clock`.
@@ -127,17 +127,17 @@ impl Store {
         folder: impl AsRef<Path>,
         clock: impl Fn() -> Timestamp + Send + Sync + 'static,
     ) -> Result<Self> {
-        Self::open_with(folder.as_ref(), Clock::new(clock), Patience::default(), |_, _| {})
+        Self::open_with(folder.as_ref(), Clock::new(clock), WaitPolicy::default(), |_, _| {})
     }
 
     pub(crate) fn open_with(
         folder: &Path,
         clock: Clock,
-        patience: Patience,
+        wait_policy: WaitPolicy,
         progress: impl FnMut(u64, u64),
     ) -> Result<Self> {
-        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?, &patience)?;
-        let store = Self { patience, ..Self::new(database, Some(folder), clock) };
+        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?, &wait_policy)?;
+        let store = Self { wait_policy, ..Self::new(database, Some(folder), clock) };
         store.upgrade(progress)?;
         Ok(store)
     }
@@ -145,7 +145,8 @@ impl Store {
     /// The store in `folder` if there is one, with no upgrade begun. A write would still begin that.
     pub(crate) fn open_as_it_is(folder: &Path) -> Result<Option<Self>> {
         let folder = std::path::absolute(folder).on("find", folder)?;
-        let opened = open::exists(&folder)?.then(|| open::open(&folder, &Patience::default())).transpose()?;
+        let opened =
+            open::exists(&folder)?.then(|| open::open(&folder, &WaitPolicy::default())).transpose()?;
         Ok(opened.map(|(folder, database)| Self::new(database, Some(folder), Clock::default())))
     }
 
@@ -180,7 +181,7 @@ impl Store {
             clock,
             unsaved_retention: Mutex::default(),
         });
-        Self { shared, patience: Patience::default(), masker: None, is_for_model: false }
+        Self { shared, wait_policy: WaitPolicy::default(), masker: None, is_for_model: false }
     }
 
     /// The folder that holds the database and its payloads, or `None` for a store in memory.
@@ -217,8 +218,8 @@ impl Store {
     }
 
     /// A handle that gives up after `limit`, where this one would wait for another process.
-    pub(crate) fn impatient(&self, limit: Duration) -> Self {
-        Self { patience: Patience { limit: Some(limit), ..Patience::default() }, ..self.clone() }
+    pub(crate) fn with_wait_limit(&self, limit: Duration) -> Self {
+        Self { wait_policy: WaitPolicy { limit: Some(limit), ..WaitPolicy::default() }, ..self.clone() }
     }
 
     pub(crate) fn is_read_only(&self) -> bool {
@@ -228,17 +229,17 @@ impl Store {
     /// Keeps other imports and redactions waiting, for as long as the result is held.
     fn exclude_imports(&self) -> Result<Option<Lock>> {
         self.folder()
-            .map(|folder| self.patience.lock(&folder.join("import.lock"), "importing or redacting"))
+            .map(|folder| self.wait_policy.lock(&folder.join("import.lock"), "importing or redacting"))
             .transpose()
     }
 
     /// Runs `work` in one durable transaction, once it is this process's turn.
     fn write<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.write_at(Pace::Single, work)
+        self.write_at(CommitMode::Single, work)
     }
 
-    fn write_at<T>(&self, pace: Pace, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let (saved, value) = self.shared.database.write(pace, &self.patience, |transaction| {
+    fn write_at<T>(&self, mode: CommitMode, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let (saved, value) = self.shared.database.write(mode, &self.wait_policy, |transaction| {
             self.shared.clock.reading(transaction)?.record(transaction)?;
             Ok((self.save_retention(transaction)?, work(transaction)?))
         })?;

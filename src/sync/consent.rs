@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::run::Run;
 use super::{Question, SyncError};
 use crate::model::id::SessionId;
-use crate::store::replica::{Case, Project, Step};
+use crate::store::replica::{PlannedStep, Project, Step};
 
 /// What is waiting to leave from one project.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl Run<'_> {
     }
 
     fn unanswered_projects(&mut self) -> Result<BTreeMap<Project, Waiting>, SyncError> {
-        let project_of = |case: &Case| case.workspace().map(Project::of);
+        let project_of = |case: &PlannedStep| case.workspace().map(Project::of);
         let mut cases = Vec::new();
         for case in self.due()? {
             if matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep)
@@ -88,7 +88,10 @@ impl Run<'_> {
     }
 
     /// Leaves out what is from a project that may not be sent, and the runs of such sessions.
-    pub(super) fn with_consent<'c>(&mut self, cases: Vec<&'c Case>) -> Result<Vec<&'c Case>, SyncError> {
+    pub(super) fn with_consent<'c>(
+        &mut self,
+        cases: Vec<&'c PlannedStep>,
+    ) -> Result<Vec<&'c PlannedStep>, SyncError> {
         let mut agreed = Vec::new();
         let mut left_out = FxHashSet::default();
         // Each session comes before its runs.

@@ -5,16 +5,16 @@ use rustc_hash::FxHashSet;
 use super::run::{Attempt, Run};
 use super::upload::Upload;
 use super::{Question, SyncError};
-use crate::store::replica::{Case, Step};
+use crate::store::replica::{PlannedStep, Step};
 
 /// From this many of another machine's sessions on, deleting them may well be a mistake.
 const MANY: usize = 5;
 
 impl Run<'_> {
     /// Carries out the steps that move no packet. Those that are not agreed to leave `cases`, or are undone.
-    pub(super) fn delete_and_settle(&mut self, cases: &mut Vec<Case>) -> Result<(), SyncError> {
+    pub(super) fn delete_and_settle(&mut self, cases: &mut Vec<PlannedStep>) -> Result<(), SyncError> {
         let moves_packets =
-            |case: &&Case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
+            |case: &&PlannedStep| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
         self.tried.extend(cases.iter().filter(|case| !moves_packets(case)).map(Attempt::at));
         self.confirm(cases, |step| matches!(step, Step::DeleteHere(_)));
         self.confirm(cases, |step| matches!(step, Step::DeleteThere(_)));
@@ -45,7 +45,7 @@ impl Run<'_> {
         ))
     }
 
-    fn confirm(&mut self, cases: &mut Vec<Case>, is_of_kind: fn(Step) -> bool) {
+    fn confirm(&mut self, cases: &mut Vec<PlannedStep>, is_of_kind: fn(Step) -> bool) {
         let doubtful =
             Vec::from_iter(cases.iter().filter(|case| is_of_kind(case.step) && case.deletes_anothers()));
         let answer = match doubtful.get(MANY - 1).map(|case| case.step) {
@@ -59,15 +59,15 @@ impl Run<'_> {
             }
         };
         let doubtful = FxHashSet::from_iter(doubtful.iter().map(|case| case.id));
-        let is_concerned = |case: &Case| is_of_kind(case.step) && doubtful.contains(&case.session);
+        let is_concerned = |case: &PlannedStep| is_of_kind(case.step) && doubtful.contains(&case.session);
         match answer {
             Some(true) => {}
-            Some(false) => cases.iter_mut().filter(|case| is_concerned(case)).for_each(Case::veto),
+            Some(false) => cases.iter_mut().filter(|case| is_concerned(case)).for_each(PlannedStep::veto),
             None => cases.retain(|case| !is_concerned(case)),
         }
     }
 
-    fn delete_there(&mut self, cases: &[&Case]) -> Result<(), SyncError> {
+    fn delete_there(&mut self, cases: &[&PlannedStep]) -> Result<(), SyncError> {
         if cases.is_empty() {
             return Ok(());
         }

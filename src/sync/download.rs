@@ -7,7 +7,7 @@ use tokio_postgres::types::Type;
 use super::SyncError;
 use super::connection::{Connection, Parameter, column, sha256_column};
 use crate::model::content::Sha256Sum;
-use crate::store::replica::{Arrival, Case, Inbox, Step};
+use crate::store::replica::{Arrival, Inbox, PlannedStep, Step};
 
 const BATCH_BYTES: i32 = 4 << 20;
 
@@ -34,10 +34,11 @@ impl Download {
     pub(super) fn begin(
         server: &mut Connection,
         role: &str,
-        cases: &[&Case],
+        cases: &[&PlannedStep],
         inbox: Inbox,
     ) -> Result<Self, SyncError> {
-        let owner = |case: &Case| if case.owner.is_empty() { role.to_owned() } else { case.owner.clone() };
+        let owner =
+            |case: &PlannedStep| if case.owner.is_empty() { role.to_owned() } else { case.owner.clone() };
         let streams = Vec::from_iter(cases.iter().map(|case| (owner(case), case.id.to_string())));
         let since = Vec::from_iter(
             cases.iter().map(|case| if let Step::Pull(since) = case.step { since } else { i64::MAX }),

@@ -5,7 +5,7 @@ use super::upload::Upload;
 use super::{Phase, SyncError};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::store::replica::{Case, Outgoing, Project, Push, Sealed, Sent};
+use crate::store::replica::{Outgoing, PlannedStep, Project, Push, Sealed, Sent};
 
 /// About how much one commit holds. The user's other stores wait for it.
 const COMMIT_BYTES: usize = 8 << 20;
@@ -14,8 +14,8 @@ impl Run<'_> {
     /// Holds back each session that seems to have a secret, with all its delegated runs.
     pub(super) fn without_secrets<'c>(
         &mut self,
-        mut cases: Vec<&'c Case>,
-    ) -> Result<Vec<&'c Case>, SyncError> {
+        mut cases: Vec<&'c PlannedStep>,
+    ) -> Result<Vec<&'c PlannedStep>, SyncError> {
         let holders = self.replica.holders_of_secrets(&cases, |done, total| {
             self.attendant.progress(Phase::Searching, done, total)
         })?;
@@ -26,7 +26,7 @@ impl Run<'_> {
         Ok(cases)
     }
 
-    pub(super) fn push(&mut self, cases: Vec<&Case>) -> Result<(), SyncError> {
+    pub(super) fn push(&mut self, cases: Vec<&PlannedStep>) -> Result<(), SyncError> {
         if cases.is_empty() {
             return Ok(());
         }
@@ -97,7 +97,7 @@ impl Run<'_> {
         Ok(self.replica.record(change, sent)?)
     }
 
-    fn push_one(&mut self, case: &Case, upload: &mut Upload) -> Result<Option<Sent>, SyncError> {
+    fn push_one(&mut self, case: &PlannedStep, upload: &mut Upload) -> Result<Option<Sent>, SyncError> {
         match self.replica.outgoing(case.id, upload.change)? {
             Outgoing::Ready(push) => {
                 let Push { packets, sent } = *push;

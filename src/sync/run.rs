@@ -9,7 +9,7 @@ use super::connection::Connection;
 use super::{Attendant, SyncError, SyncOptions, SyncReport};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
-use crate::store::replica::{Case, Project, Replica, Step, Verdict, Wishes};
+use crate::store::replica::{PlannedStep, Project, Replica, Step, SyncScope, Verdict};
 use crate::store::{Session, Store};
 use crate::sys::human;
 
@@ -46,7 +46,7 @@ pub(super) struct Tally {
 }
 
 impl Attempt {
-    pub(super) fn at(case: &Case) -> Self {
+    pub(super) fn at(case: &PlannedStep) -> Self {
         match case.step {
             Step::Push | Step::PushAfterPull => Self(case.id, Step::Push, 0),
             Step::TooOld | Step::Diverged => Self(case.id, case.step, 0),
@@ -100,12 +100,12 @@ impl<'a> Run<'a> {
     }
 
     /// What is to be done and has not been tried, as far as the options allow.
-    pub(super) fn due(&self) -> Result<Vec<Case>, SyncError> {
+    pub(super) fn due(&self) -> Result<Vec<PlannedStep>, SyncError> {
         let SyncOptions { all, ref from, team, push, pull, .. } = *self.options;
         let is_allowed = |step| {
             if matches!(step, Step::Push | Step::PushAfterPull | Step::DeleteThere(_)) { push } else { pull }
         };
-        let mut cases = self.replica.plan(&Wishes { all, from, team })?;
+        let mut cases = self.replica.plan(&SyncScope { all, from, team })?;
         cases.retain(|case| is_allowed(case.step) && !self.tried.contains(&Attempt::at(case)));
         Ok(cases)
     }
@@ -127,7 +127,7 @@ impl<'a> Run<'a> {
     }
 
     /// Notes an error that concerns one session alone, and passes on any other.
-    pub(super) fn set_aside(&mut self, case: &Case, error: SyncError) -> Result<(), SyncError> {
+    pub(super) fn set_aside(&mut self, case: &PlannedStep, error: SyncError) -> Result<(), SyncError> {
         self.tally.note(case, error, &mut self.report)
     }
 
@@ -162,7 +162,7 @@ impl<'a> Run<'a> {
         self.report.leaving = self.sessions(leaving.iter().copied());
         self.tally.pushed = leaving;
         for case in cases.iter().filter(|case| !case.is_ledger()) {
-            if matches!(case.step, Step::Pull(_) | Step::Recall) {
+            if matches!(case.step, Step::Pull(_) | Step::Undelete) {
                 self.tally.pulled.insert(case.session);
             }
             self.report.count(case);
@@ -170,10 +170,10 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    fn leaving(&mut self, cases: &[Case]) -> Result<BTreeSet<SessionId>, SyncError> {
+    fn leaving(&mut self, cases: &[PlannedStep]) -> Result<BTreeSet<SessionId>, SyncError> {
         let pushes =
             cases.iter().filter(|case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep));
-        let may_go = |case: &&Case| {
+        let may_go = |case: &&PlannedStep| {
             let is_wanted = |workspace| {
                 self.replica.may_send(workspace) || self.is_open_to_asking(&Project::of(workspace))
             };
@@ -221,7 +221,7 @@ impl<'a> Run<'a> {
             let pulls = FxHashSet::from_iter(
                 cases.iter().filter(|case| matches!(case.step, Step::Pull(_))).map(|case| case.id),
             );
-            let may_go = |case: &&Case| {
+            let may_go = |case: &&PlannedStep| {
                 case.step == Step::Push || case.step == Step::PushAfterPull && !pulls.contains(&case.id)
             };
             self.push(cases.iter().filter(may_go).collect())?;
@@ -240,7 +240,7 @@ impl<'a> Run<'a> {
 impl Tally {
     pub(super) fn note(
         &mut self,
-        case: &Case,
+        case: &PlannedStep,
         error: SyncError,
         report: &mut SyncReport,
     ) -> Result<(), SyncError> {
@@ -258,12 +258,12 @@ impl Tally {
 
 impl SyncReport {
     /// Counts a step that moves no packet.
-    pub(super) fn count(&mut self, case: &Case) {
+    pub(super) fn count(&mut self, case: &PlannedStep) {
         let listed = u64::from(case.parent.is_none());
         match case.step {
             Step::DeleteHere(_) | Step::Discard { is_deleted: true } => self.deleted_here += listed,
             Step::DeleteThere(_) => self.deleted_there += listed,
-            Step::Keep | Step::Recall => self.kept += listed,
+            Step::Keep | Step::Undelete => self.kept += listed,
             Step::TooOld => self.too_old += listed,
             Step::Diverged => self.diverged.push(case.id),
             _ => {}

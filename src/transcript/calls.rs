@@ -12,7 +12,7 @@ const CONTEXT_LINES: usize = 3;
 
 /// What a line of a call is.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Ink {
+pub(crate) enum LineKind {
     Plain,
     File,
     Added,
@@ -24,7 +24,7 @@ pub(crate) enum Ink {
 pub(crate) struct Drawing {
     /// As a Markdown fence names it.
     pub(crate) language: &'static str,
-    pub(crate) lines: Vec<(Ink, String)>,
+    pub(crate) lines: Vec<(LineKind, String)>,
 }
 
 impl Drawing {
@@ -36,13 +36,13 @@ impl Drawing {
         if edits.iter().any(|edit| !edit.hunks.is_empty() || edit.action != Action::Edit) {
             // A command or a script can do more than apply its patch.
             let script = command.as_deref().or(fields.is_null().then_some(arguments)).and_then(patch::around);
-            let lines = inked(Ink::Remark, &script.unwrap_or_default())
+            let lines = inked(LineKind::Remark, &script.unwrap_or_default())
                 .into_iter()
                 .chain(edits.iter().flat_map(diff));
             return Self { language: "diff", lines: lines.collect() };
         }
         let Some(command) = command else {
-            return Self { language: "", lines: inked(Ink::Plain, &spelled_out(arguments)) };
+            return Self { language: "", lines: inked(LineKind::Plain, &spelled_out(arguments)) };
         };
         let others = fields
             .as_object()
@@ -50,17 +50,18 @@ impl Drawing {
             .flatten()
             .filter(|(name, _)| !COMMAND_FIELDS.contains(&name.as_str()));
         let remarks =
-            others.flat_map(|(name, value)| inked(Ink::Remark, &format!("# {}", named(name, value))));
+            others.flat_map(|(name, value)| inked(LineKind::Remark, &format!("# {}", named(name, value))));
         Self {
             language: "console",
-            lines: inked(Ink::Plain, &format!("$ {command}")).into_iter().chain(remarks).collect(),
+            lines: inked(LineKind::Plain, &format!("$ {command}")).into_iter().chain(remarks).collect(),
         }
     }
 
     /// `+3 −1`, for a diff.
     pub(crate) fn line_counts(&self) -> Option<String> {
         let count = |wanted| self.lines.iter().filter(|(ink, _)| *ink == wanted).count();
-        (self.language == "diff").then(|| format!("+{} −{}", count(Ink::Added), count(Ink::Removed)))
+        (self.language == "diff")
+            .then(|| format!("+{} −{}", count(LineKind::Added), count(LineKind::Removed)))
     }
 
     pub(crate) fn text(&self) -> String {
@@ -117,24 +118,24 @@ fn command_in(fields: &Value) -> Option<String> {
     })
 }
 
-fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(Ink, String)> {
+fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(LineKind, String)> {
     let heading = match action {
         Action::Edit => path.clone(),
         Action::Write => format!("{path} (written)"),
         Action::Delete => format!("{path} (deleted)"),
         Action::MoveTo(other) => format!("{path} (moved to {other})"),
     };
-    let mut lines = vec![(Ink::File, text::one_line(&heading, usize::MAX))];
+    let mut lines = vec![(LineKind::File, text::one_line(&heading, usize::MAX))];
     for (index, hunk) in hunks.iter().enumerate() {
         if index > 0 || !hunk.place.is_empty() {
-            lines.push((Ink::Remark, format!("@@ {}", hunk.place).trim_end().to_owned()));
+            lines.push((LineKind::Remark, format!("@@ {}", hunk.place).trim_end().to_owned()));
         }
         draw_hunk(hunk, &mut lines);
     }
     lines
 }
 
-fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(Ink, String)>) {
+fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(LineKind, String)>) {
     let (lines, mut last) = (hunk.lines(), None);
     for (index, &(mark, line)) in lines.iter().enumerate() {
         let nearby = &lines[index.saturating_sub(CONTEXT_LINES)..lines.len().min(index + CONTEXT_LINES + 1)];
@@ -142,12 +143,12 @@ fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(Ink, String)>) {
             continue;
         }
         if last.replace(index).is_some_and(|last| last + 1 < index) {
-            drawn.push((Ink::Remark, "@@".to_owned()));
+            drawn.push((LineKind::Remark, "@@".to_owned()));
         }
         drawn.push(match mark {
-            Mark::Kept => (Ink::Plain, format!(" {line}")),
-            Mark::Removed => (Ink::Removed, format!("-{line}")),
-            Mark::Added => (Ink::Added, format!("+{line}")),
+            Mark::Kept => (LineKind::Plain, format!(" {line}")),
+            Mark::Removed => (LineKind::Removed, format!("-{line}")),
+            Mark::Added => (LineKind::Added, format!("+{line}")),
         });
     }
 }

@@ -3,7 +3,7 @@
 mod calls;
 mod notices;
 
-pub(crate) use self::calls::{Drawing, Ink, call_subject, spelled_out};
+pub(crate) use self::calls::{Drawing, LineKind, call_subject, spelled_out};
 pub(crate) use self::notices::{NOTICE_START_CHARS, folded, tidied};
 use crate::model::message::{Message, Reasoning, Role};
 
@@ -54,7 +54,7 @@ impl<'a> Entry<'a> {
         let kind = match message.role {
             Role::User => Kind::Prompt,
             Role::Assistant | Role::AssistantAborted => Kind::Answer,
-            Role::ToolCall if message.opens_exchange() => Kind::Command,
+            Role::ToolCall if message.is_prompt() => Kind::Command,
             Role::ToolCall => Kind::Call,
             Role::ToolResult => Kind::Output,
             Role::ToolError => Kind::Failure,

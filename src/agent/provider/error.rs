@@ -54,14 +54,14 @@ pub(crate) enum ProviderError {
 /// A failed try.
 pub(super) struct Failure {
     pub(super) error: ProviderError,
-    pub(super) outlook: Outlook,
+    pub(super) retry_advice: RetryAdvice,
     /// How long the server asked to be left alone.
     pub(super) wait: Option<Duration>,
 }
 
 /// Whether another try could help.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Outlook {
+pub(super) enum RetryAdvice {
     Final,
     /// It may have been a slip.
     Doubtful,
@@ -70,16 +70,16 @@ pub(super) enum Outlook {
 }
 
 impl Failure {
-    pub(super) fn new(error: ProviderError, outlook: Outlook) -> Self {
-        Self { error, outlook, wait: None }
+    pub(super) fn new(error: ProviderError, retry_advice: RetryAdvice) -> Self {
+        Self { error, retry_advice, wait: None }
     }
 
     /// How long to wait after this many earlier retries, or `None` to give up.
     pub(super) fn wait_before(&self, retries: u32) -> Option<Duration> {
-        let allowed = match self.outlook {
-            Outlook::Final => 0,
-            Outlook::Doubtful => 2,
-            Outlook::Busy => 6,
+        let allowed = match self.retry_advice {
+            RetryAdvice::Final => 0,
+            RetryAdvice::Doubtful => 2,
+            RetryAdvice::Busy => 6,
         };
         let jitter = 1.0 - f64::from(crate::model::id::random_uid() as u8) / 1024.0;
         let wait = self.wait.unwrap_or((FIRST_WAIT * (1 << retries)).mul_f64(jitter));

@@ -7,7 +7,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Client, Response, Url};
 use serde_json::Value;
 
-use super::error::{Failure, Outlook, ProviderError};
+use super::error::{Failure, ProviderError, RetryAdvice};
 use super::{Provider, wire};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,7 +44,7 @@ impl Provider {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => Err(self.rejection(response).await),
             Err(error) if error.is_timeout() && !error.is_connect() => Err(self.silence()),
-            Err(error) => Err(Failure::new(unreachable(&self.endpoint(), error), Outlook::Doubtful)),
+            Err(error) => Err(Failure::new(unreachable(&self.endpoint(), error), RetryAdvice::Doubtful)),
         }
     }
 
@@ -52,7 +52,7 @@ impl Provider {
     pub(super) fn silence(&self) -> Failure {
         Failure::new(
             ProviderError::Silent { url: shown(&self.endpoint()), waited: self.timeout },
-            Outlook::Final,
+            RetryAdvice::Final,
         )
     }
 
@@ -74,14 +74,14 @@ impl Provider {
 
         let will_not_clear =
             body.contains("insufficient_quota") || matches!(error, ProviderError::Overflow { .. });
-        let outlook = match (header(response.headers(), "x-should-retry"), status.as_u16()) {
-            (Some("false"), _) => Outlook::Final,
-            (None, _) if will_not_clear => Outlook::Final,
-            (_, 429 | 502..=504 | 529) => Outlook::Busy,
-            (Some("true"), _) | (_, 408 | 409 | 500..) => Outlook::Doubtful,
-            _ => Outlook::Final,
+        let retry_advice = match (header(response.headers(), "x-should-retry"), status.as_u16()) {
+            (Some("false"), _) => RetryAdvice::Final,
+            (None, _) if will_not_clear => RetryAdvice::Final,
+            (_, 429 | 502..=504 | 529) => RetryAdvice::Busy,
+            (Some("true"), _) | (_, 408 | 409 | 500..) => RetryAdvice::Doubtful,
+            _ => RetryAdvice::Final,
         };
-        Failure { error, outlook, wait: asked_wait(response.headers()) }
+        Failure { error, retry_advice, wait: asked_wait(response.headers()) }
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use sse_stream::SseByteStream;
 
-use self::error::{Failure, Outlook};
+use self::error::{Failure, RetryAdvice};
 pub(crate) use self::error::{ProviderError, without_header_keys};
 pub(crate) use self::http::{client, root_cause, shown};
 pub(crate) use self::repair::{
@@ -75,7 +75,7 @@ impl Provider {
         reply: &mut Reply,
         show: &dyn Fn(Delta),
     ) -> Result<(), Failure> {
-        let broken = |cause: String| Failure::new(ProviderError::Broken { cause }, Outlook::Doubtful);
+        let broken = |cause: String| Failure::new(ProviderError::Broken { cause }, RetryAdvice::Doubtful);
         let (mut decoder, mut received, timed_out) =
             (wire::of(self.model.method).decoder(), 0, Cell::new(false));
         let mut events = std::pin::pin!(SseByteStream::new(response.bytes_stream().map(|chunk| {
@@ -124,13 +124,13 @@ impl Provider {
         match reply.stop {
             Some(Stop::Overflow) => Err(Failure::new(
                 ProviderError::Overflow { message: "its window filled as it answered".into() },
-                Outlook::Final,
+                RetryAdvice::Final,
             )),
             Some(_) => Ok(()),
             None if reply.began => Err(broken("the stream ended early".into())),
             None => Err(Failure::new(
                 ProviderError::NotAStream { url: http::shown(&self.endpoint()) },
-                Outlook::Final,
+                RetryAdvice::Final,
             )),
         }
     }
@@ -138,11 +138,11 @@ impl Provider {
     fn fault_in_stream(&self, report: &serde_json::Value) -> Failure {
         let error = ProviderError::reported(report, &self.model, |cause| ProviderError::Broken { cause });
         let words = report.to_string().to_lowercase();
-        let outlook = match error {
-            ProviderError::Overflow { .. } => Outlook::Final,
-            _ if ["overloaded", "rate_limit"].iter().any(|sign| words.contains(sign)) => Outlook::Busy,
-            _ => Outlook::Doubtful,
+        let retry_advice = match error {
+            ProviderError::Overflow { .. } => RetryAdvice::Final,
+            _ if ["overloaded", "rate_limit"].iter().any(|sign| words.contains(sign)) => RetryAdvice::Busy,
+            _ => RetryAdvice::Doubtful,
         };
-        Failure::new(error, outlook)
+        Failure::new(error, retry_advice)
     }
 }

@@ -300,7 +300,7 @@ fn is_mistral(model: &Model) -> bool {
 pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<&'a Message> {
     let (mut kept, mut exchange, model) = (Vec::with_capacity(context.len()), 0, hash_of(model));
     for message in context {
-        if message.opens_exchange() {
+        if message.is_prompt() {
             exchange = kept.len();
         }
         kept.push(message);

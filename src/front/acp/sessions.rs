@@ -16,14 +16,14 @@ use tokio_util::sync::CancellationToken;
 use super::peer::Peer;
 use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
-use crate::agent::{Assignment, Failure, Work, Worker};
+use crate::agent::{Failure, Work, Worker, WorkerSetup};
 use crate::config::{Choice, ServerAddress, header};
 use crate::front::problem::Problem;
 use crate::front::upkeep;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::{ListQuery, Session, SessionWriter, Store, Unfinished};
 
 const PAGE: usize = 50;
@@ -83,7 +83,7 @@ impl Sessions {
     ) -> Result<ListSessionsResponse, Problem> {
         let workspace = request.cwd.as_deref().map(absolute).transpose()?.map(Workspace::recorded);
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
-        upkeep::log(Current::new(&self.store).all());
+        upkeep::log(Refresh::new(&self.store).all());
         let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, ..ListQuery::default() })?;
         // The protocol has no way to list one without.
         let with_folder = page.sessions.into_iter().filter(|session| !session.workspace.is_nowhere());
@@ -189,14 +189,14 @@ impl Sessions {
     ) -> Result<Option<Session>, Problem> {
         let id = parse(id)?;
         let is_running = self.open().get(&id).map(|(worker, _)| worker.is_running());
-        upkeep::log(Current::new(&self.store).all());
+        upkeep::log(Refresh::new(&self.store).all());
         let mut session = match (self.store.session(id), is_running) {
             (_, Some(true)) => return Err(Failure::TurnRunning.into()),
             (Err(Error::NotFound { .. }), Some(false)) => return Ok(None),
             (session, _) => session?,
         };
         self.stop(id);
-        upkeep::log(Current::new(&self.store).session(id, Purpose::Continue));
+        upkeep::log(Refresh::new(&self.store).session(id, Purpose::Continue));
         // Claiming it for a moment says who has it, if anyone does.
         drop(self.store.resume(id)?);
         // The editor has said where.
@@ -215,7 +215,7 @@ impl Sessions {
         servers: Vec<McpServer>,
     ) -> Result<(), Problem> {
         let servers = servers.into_iter().map(server_entry).collect();
-        let worker = Worker::start(Assignment { store: self.store.clone(), id, writer, servers })?;
+        let worker = Worker::start(WorkerSetup { store: self.store.clone(), id, writer, servers })?;
         self.open().insert(id, (worker, Grants::default()));
         Ok(())
     }

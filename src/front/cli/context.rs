@@ -9,8 +9,8 @@ use crate::front::upkeep;
 use crate::model::id::SessionId;
 use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Current, Purpose};
-use crate::store::{Clock, Patience, Session, Standing, Store, Swept};
+use crate::refresh::{Purpose, Refresh};
+use crate::store::{Clock, ClockSkew, Session, Store, Swept, WaitPolicy};
 use crate::sys::{human, signals};
 
 const CLOCK_AHEAD: &str = "the clock is over 30 days past the last time that this store saw, so expired sessions \
@@ -36,16 +36,16 @@ impl Context {
         let announce =
             move |reason: &str| voice.status(format!("Waiting for another process that is {reason}…"));
         // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
-        let patience = Patience {
+        let wait_policy = WaitPolicy {
             announce: Some(Arc::new(announce)),
             is_interrupted: Some(signals::has_come),
-            ..Patience::default()
+            ..WaitPolicy::default()
         };
         let mut bar = None;
         let progress = move |done, total| {
             bar.get_or_insert_with(|| voice.progress("upgrading the store")).set(done, total)
         };
-        let store = Store::open_with(&config::state_folder()?, Clock::default(), patience, progress)
+        let store = Store::open_with(&config::state_folder()?, Clock::default(), wait_policy, progress)
             .map_err(Problem::opening)?;
         if let Some(retention) = config.retention() {
             store.set_retention(retention)?;
@@ -69,7 +69,7 @@ impl Context {
     }
 
     pub(super) fn catch_up(&self) {
-        self.screen.warn_of(Current::new(&self.store).all());
+        self.screen.warn_of(Refresh::new(&self.store).all());
         self.update_masks();
     }
 
@@ -83,7 +83,7 @@ impl Context {
 
     /// The session with all that its source has by now.
     pub(super) fn current(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
-        let mut current = Current::new(&self.store);
+        let mut current = Refresh::new(&self.store);
         let found = current.resolve(typed, &self.workspace);
         self.screen.warn_of(if let Ok(id) = found { current.session(id, purpose) } else { current });
         if matches!(purpose, Purpose::Read) {
@@ -108,8 +108,8 @@ impl Context {
     /// Routine upkeep. The command has done its job, so a failure here is only a warning.
     pub(super) fn sweep(&self) {
         match upkeep::sweep(&self.store) {
-            Ok(Swept { clock: Standing::Ahead, .. }) => self.screen.warn(CLOCK_AHEAD),
-            Ok(Swept { clock: Standing::Behind, .. }) => self.screen.warn(CLOCK_BEHIND),
+            Ok(Swept { clock: ClockSkew::Ahead, .. }) => self.screen.warn(CLOCK_AHEAD),
+            Ok(Swept { clock: ClockSkew::Behind, .. }) => self.screen.warn(CLOCK_BEHIND),
             Ok(Swept { sessions, .. }) if sessions.is_empty() => {}
             Ok(Swept { sessions, .. }) => {
                 self.screen.status(format!("Removed {}.", expired_summary(&sessions)))

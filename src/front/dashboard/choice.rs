@@ -31,7 +31,7 @@ pub(super) struct Picked {
 
 /// What the next turn would use, and what else it could.
 #[derive(Default, Serialize)]
-pub(super) struct Prospect {
+pub(super) struct NextTurnChoice {
     model: Option<String>,
     host: Option<String>,
     agent: Option<String>,
@@ -114,8 +114,8 @@ impl App {
         Ok(session.set_host_state(serde_json::json!(profile.choice))?)
     }
 
-    pub(super) fn prospect(&self, selection: &Selection) -> Prospect {
-        let mut prospect = Prospect::default();
+    pub(super) fn prospect(&self, selection: &Selection) -> NextTurnChoice {
+        let mut prospect = NextTurnChoice::default();
         if let Ok((choice, config)) = selection.flags.over(selection.remembered.clone()) {
             prospect.models = config.model_names();
             prospect.agents = config.agent_names();

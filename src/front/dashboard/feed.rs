@@ -40,7 +40,7 @@ struct Holder {
 }
 
 /// What one listener has been told.
-struct Told {
+struct LastSent {
     cursor: Option<Cursor>,
     live: Live,
     config_edited: Option<SystemTime>,
@@ -65,7 +65,8 @@ pub(super) async fn listen(
         };
         std::thread::scope(|scope| {
             scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.follow()));
-            let mut told = Told { cursor: since, live: Live::default(), config_edited: app.config_edited() };
+            let mut told =
+                LastSent { cursor: since, live: Live::default(), config_edited: app.config_edited() };
             repeat(LOOK_EVERY, &mut || {
                 if let Some(news) = told.news(&app) {
                     let _ =
@@ -77,7 +78,7 @@ pub(super) async fn listen(
     Sse::new(futures_util::stream::poll_fn(move |context| events.poll_recv(context)))
 }
 
-impl Told {
+impl LastSent {
     fn news(&mut self, app: &App) -> Option<Value> {
         // This comes first, so that a turn that is seen as finished has all its items among the changes.
         let live = Live::of(app);

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::lock;
 use super::progress::{Progress, Run};
-use crate::agent::{Assignment, Failure, Work, Worker};
+use crate::agent::{Failure, Work, Worker, WorkerSetup};
 use crate::config::Choice;
 use crate::front::problem::{BUSY, Problem};
 use crate::model::id::SessionId;
@@ -65,7 +65,7 @@ impl Runs {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
                     let assignment =
-                        Assignment { store: self.store.clone(), id, writer, servers: Default::default() };
+                        WorkerSetup { store: self.store.clone(), id, writer, servers: Default::default() };
                     place.insert((Worker::start(assignment)?, Progress::default()))
                 }
             };

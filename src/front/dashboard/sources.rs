@@ -9,7 +9,7 @@ use crate::front::problem::{BUSY, Problem};
 use crate::front::upkeep;
 use crate::import::{self, ImportOptions, ImportReport};
 use crate::model::id::SessionId;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::Store;
 
 /// A routine look can miss an old session that goes on, so those that were read last get one of their own.
@@ -33,7 +33,7 @@ impl Sources {
     pub(super) fn catch_up(&self) {
         let turn = self.catching_up.try_lock();
         if !matches!(turn, Err(TryLockError::WouldBlock)) && self.progress().is_none() {
-            upkeep::log(Current::new(&self.store).all());
+            upkeep::log(Refresh::new(&self.store).all());
         }
     }
 
@@ -74,6 +74,6 @@ impl Sources {
     }
 
     fn catch_up_with(&self, id: SessionId) -> Vec<String> {
-        Current::new(&self.store).session(id, Purpose::Read).remarks()
+        Refresh::new(&self.store).session(id, Purpose::Read).remarks()
     }
 }

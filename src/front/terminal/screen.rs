@@ -8,7 +8,7 @@ use comfy_table::{ContentArrangement, Row, Table};
 
 use crate::config::{Color, Ui};
 use crate::front::problem::Problem;
-use crate::refresh::Current;
+use crate::refresh::Refresh;
 use crate::sys::printable::printable;
 use crate::sys::signals::Interruptible;
 
@@ -129,7 +129,7 @@ impl Screen {
         self.aside(format!("{} {}", self.err.with(MARK, "warning:"), printable(&text.to_string())));
     }
 
-    pub(crate) fn warn_of(&self, mut caught_up: Current) {
+    pub(crate) fn warn_of(&self, mut caught_up: Refresh) {
         caught_up.remarks().into_iter().for_each(|remark| self.warn(remark));
     }
 

@@ -13,7 +13,7 @@ use crate::model::notice;
 use crate::store::{Item, Store};
 use crate::sys::printable::{Printable, printable, printable_line};
 use crate::sys::{human, text};
-use crate::transcript::{Drawing, Entry, Ink, Kind, folded, tidied};
+use crate::transcript::{Drawing, Entry, Kind, LineKind, folded, tidied};
 
 const INDENT: &str = "  ";
 const REASONING_SUMMARY_CHARS: usize = 100;
@@ -166,13 +166,13 @@ impl Transcript<'_> {
 
 /// The first `most` lines of a call, painted, and how many more there are.
 pub(super) fn drawn(Drawing { lines, .. }: &Drawing, most: usize, paint: Paint) -> Vec<String> {
-    let line = |(ink, line): &(Ink, String)| {
+    let line = |(ink, line): &(LineKind, String)| {
         let style = match ink {
-            Ink::Plain => Style::new(),
-            Ink::File => BOLD,
-            Ink::Added => ADDED,
-            Ink::Removed => REMOVED,
-            Ink::Remark => DIM,
+            LineKind::Plain => Style::new(),
+            LineKind::File => BOLD,
+            LineKind::Added => ADDED,
+            LineKind::Removed => REMOVED,
+            LineKind::Remark => DIM,
         };
         match text::split_chars(line, if most == usize::MAX { most } else { LINE_CHARS }) {
             (whole, "") => paint.with(style, whole),

@@ -1,6 +1,6 @@
 //! One session as an importer writes it, a record at a time.
 //!
-//! An importer gives the session as the source now has it, whole or from a [`Pause`] on. The store works out
+//! An importer gives the session as the source now has it, whole or from a [`Checkpoint`] on. The store works out
 //! what is new.
 
 pub(super) mod blocks;
@@ -28,7 +28,7 @@ use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
-use crate::store::{Ending, Incoming, Joint, Merge, Origin, Position, Slot, Written};
+use crate::store::{Ending, Incoming, JoinPoint, Merge, Origin, Position, Slot, Written};
 
 pub(crate) struct Draft<'a> {
     pub(crate) merge: Merge<'a>,
@@ -46,7 +46,7 @@ pub(crate) struct Draft<'a> {
     /// Those records are in the original that this joins, where the last is this item, if it has been read.
     joint: Option<Option<Slot>>,
     /// Where it went on from, if not from the start.
-    resumed: Option<Pause>,
+    resumed: Option<Checkpoint>,
     opens_turn: bool,
     /// Nothing but injected text has come yet, so the first prompt needs no turn of its own.
     is_preamble: bool,
@@ -68,7 +68,7 @@ pub(crate) struct Draft<'a> {
 
 /// All that a draft must know to go on between two records.
 #[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Pause {
+pub(crate) struct Checkpoint {
     position: Position,
     provenance: Provenance,
     time: Option<Timestamp>,
@@ -80,7 +80,12 @@ pub(crate) struct Pause {
 }
 
 impl<'a> Draft<'a> {
-    pub(crate) fn new(mut merge: Merge<'a>, agent: &str, start: &SessionStart, joint: Option<Joint>) -> Self {
+    pub(crate) fn new(
+        mut merge: Merge<'a>,
+        agent: &str,
+        start: &SessionStart,
+        joint: Option<JoinPoint>,
+    ) -> Self {
         let (ending, source_id, time, reasoning, calls, results) = Default::default();
         let provenance = Provenance::of_agent(agent);
         Self {
@@ -108,9 +113,9 @@ impl<'a> Draft<'a> {
     }
 
     /// `None` in the middle of a response, or while a result is due.
-    pub(crate) fn pause(&self) -> Option<Pause> {
+    pub(crate) fn pause(&self) -> Option<Checkpoint> {
         let leaf = self.leaf().filter(|_| self.open_calls == 0 && self.reasoning.is_empty())?;
-        Some(Pause {
+        Some(Checkpoint {
             position: self.merge.position(leaf),
             provenance: self.provenance.clone(),
             time: self.time,
@@ -121,7 +126,7 @@ impl<'a> Draft<'a> {
         })
     }
 
-    pub(crate) fn resume(&mut self, pause: &Pause) -> SourceResult {
+    pub(crate) fn resume(&mut self, pause: &Checkpoint) -> SourceResult {
         self.ending.leaf = Some(self.merge.resume(pause.position).ok_or(SourceError::NeedsEarlier)?);
         (self.provenance, self.time) = (pause.provenance.clone(), pause.time);
         (self.ending.revisions, self.opens_turn) = (pause.revisions, pause.opens_turn);
@@ -384,7 +389,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-impl Pause {
+impl Checkpoint {
     pub(crate) fn position(&self) -> Position {
         self.position
     }

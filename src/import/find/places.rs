@@ -11,7 +11,7 @@ use crate::import::formats::importers;
 use crate::import::source::file;
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
-use crate::store::{ImportedFile, Place, Store, lossy_path};
+use crate::store::{FollowedPath, ImportedFile, Store, lossy_path};
 use crate::sys::paths;
 
 /// A folder with more files than this that are no history would be slow to follow. Its transcripts are followed alone.
@@ -40,22 +40,22 @@ pub(crate) struct Unfollowed {
 }
 
 /// Where each program would keep its history here, whether or not it has any.
-pub(crate) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+pub(crate) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<FollowedPath> {
     usual_if(importers, |_| true)
 }
 
 /// Those of them that exist, which are much quicker to find.
-pub(crate) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<Place> {
+pub(crate) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<FollowedPath> {
     usual_if(importers, Path::exists)
 }
 
-fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<Place> {
+fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<FollowedPath> {
     let home = dirs::home_dir().unwrap_or_default();
     let of = |importer: &dyn Importer| {
         let source = Some(importer.name().to_owned());
         let wanted = importer.usual_places(&home).into_iter().filter(move |path| is_wanted(path));
         let resolved = wanted.filter_map(|path| paths::resolved(&path));
-        resolved.map(move |path| Place { path, source: source.clone() })
+        resolved.map(move |path| FollowedPath { path, source: source.clone() })
     };
     importers.iter().flat_map(|importer| of(&**importer)).collect()
 }
@@ -64,7 +64,7 @@ fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) 
 pub(crate) fn scattered(
     store: &Store,
     importers: &[Box<dyn Importer + '_>],
-    places: &[Place],
+    places: &[FollowedPath],
 ) -> Result<Vec<PathBuf>> {
     let (home, mut files) = (dirs::home_dir().unwrap_or_default(), BTreeSet::new());
     let is_among_them = |name: &str| places.iter().any(|place| place.source.as_deref() == Some(name));
@@ -79,21 +79,28 @@ pub(crate) fn scattered(
 }
 
 /// What importing `roots` takes in whole: the usual places that they hold and, if `takes_folders`, other folders.
-pub(crate) fn within(roots: &[PathBuf], mut usual: Vec<Place>, takes_folders: bool) -> Vec<Place> {
+pub(crate) fn within(
+    roots: &[PathBuf],
+    mut usual: Vec<FollowedPath>,
+    takes_folders: bool,
+) -> Vec<FollowedPath> {
     usual.retain(|place| place.path.exists() && roots.iter().any(|root| place.path.starts_with(root)));
     let is_its_own =
         |root: &&PathBuf| root.is_dir() && !usual.iter().any(|place| place.path.starts_with(root));
     let own = roots.iter().filter(|_| takes_folders).filter(is_its_own);
-    let own: Vec<Place> = own.map(|root| Place { path: root.clone(), source: None }).collect();
+    let own: Vec<FollowedPath> = own.map(|root| FollowedPath { path: root.clone(), source: None }).collect();
     [usual, own].concat()
 }
 
-pub(crate) fn not_yet_followed(mut chosen: Vec<Place>, followed: &[Place]) -> Vec<Place> {
+pub(crate) fn not_yet_followed(
+    mut chosen: Vec<FollowedPath>,
+    followed: &[FollowedPath],
+) -> Vec<FollowedPath> {
     chosen.retain(|place| !is_within(followed, &place.path));
     chosen
 }
 
-pub(crate) fn is_within(places: &[Place], path: &Path) -> bool {
+pub(crate) fn is_within(places: &[FollowedPath], path: &Path) -> bool {
     places.iter().any(|place| paths::is_under(path, &place.path))
 }
 
@@ -103,7 +110,7 @@ pub(crate) fn is_followed(importers: &[Box<dyn Importer + '_>], source: &str) ->
 
 /// The places, and the transcripts outside them that were imported by name.
 pub(crate) fn roots(
-    places: &[Place],
+    places: &[FollowedPath],
     known: &HashMap<PathBuf, ImportedFile>,
     importers: &[Box<dyn Importer + '_>],
 ) -> BTreeSet<PathBuf> {
@@ -150,10 +157,12 @@ pub(crate) fn unfollowed(store: &Store) -> Result<Vec<Unfollowed>> {
     let importers = importers();
     let is_history =
         |path: &Path| file::is_json_lines(path) || importers.iter().any(|importer| importer.owns_path(path));
-    let holds_history = |place: &Place| {
+    let holds_history = |place: &FollowedPath| {
         let mut entries = walkdir::WalkDir::new(&place.path).into_iter().flatten();
         place.path.is_file() || entries.any(|entry| is_history(entry.path()) || entry.path_is_symlink())
     };
     let places = not_yet_followed(usual(&importers), &store.places()?).into_iter().filter(holds_history);
-    Ok(places.map(|Place { path, source }| Unfollowed { path, source: source.unwrap_or_default() }).collect())
+    Ok(places
+        .map(|FollowedPath { path, source }| Unfollowed { path, source: source.unwrap_or_default() })
+        .collect())
 }

@@ -9,14 +9,14 @@ use walkdir::{DirEntry, WalkDir};
 use super::places;
 use crate::import::FailedSource;
 use crate::import::formats::importer::Importer;
-use crate::import::source::file::{Look, SourceFile, is_database, name_of};
-use crate::store::{Place, Store};
+use crate::import::source::file::{FileStamp, SourceFile, is_database, name_of};
+use crate::store::{FollowedPath, Store};
 
 /// A search for candidates.
 pub(crate) struct Walk<'a, 'b> {
     importers: &'a [Box<dyn Importer + 'b>],
     /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
-    places: OnceCell<Vec<Place>>,
+    places: OnceCell<Vec<FollowedPath>>,
     /// What is under a root, and has not changed since this second, is left out.
     since: i64,
 }
@@ -25,7 +25,7 @@ pub(crate) struct Walk<'a, 'b> {
 pub(crate) struct Found {
     /// Parents come before their forks, and mostly before their delegated runs.
     pub(crate) files: Vec<SourceFile>,
-    pub(crate) folders: Vec<(PathBuf, Look)>,
+    pub(crate) folders: Vec<(PathBuf, FileStamp)>,
     /// Those that were not followed, but lead to a folder or a candidate.
     pub(crate) links: Vec<PathBuf>,
     pub(crate) failed: Vec<FailedSource>,
@@ -116,7 +116,7 @@ impl<'a, 'b> Walk<'a, 'b> {
         if !is_root && metadata.ctime() < self.since {
             return Ok(false);
         }
-        let look = Look::of(path, &metadata);
+        let look = FileStamp::of(path, &metadata);
         if metadata.is_dir() {
             found.folders.push((entry.into_path(), look));
         } else if metadata.is_file() {

@@ -13,7 +13,7 @@ use crate::import::draft::{Draft, parts};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::edit::APPLIED;
 use crate::model::id::SessionId;
 use crate::model::message::Message;
@@ -58,7 +58,7 @@ impl Importer for Aider {
         file::name_of(path) == FILE
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.starts_with(HEADING)
     }
 

@@ -13,7 +13,7 @@ use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
 use crate::import::source::documents::without_bom;
 use crate::import::source::file;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::identity::LegacyNames;
 use crate::model::message::Message;
@@ -74,7 +74,7 @@ impl Importer for Archive {
         false
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         (file.named || file::name_of(&file.path).ends_with(".json"))
             && (file.has_near_start(&format!("\"{FORMAT}\""))
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))

@@ -8,7 +8,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
 use crate::import::source::file;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::store::{NewSession, Session, Store};
 
 pub(super) struct Backup;
@@ -23,7 +23,7 @@ impl Importer for Backup {
     }
 
     /// One that is damaged or too new is ours too, so that it is reported.
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         !matches!(Store::open_source(&file.path), Ok(None))
     }
 

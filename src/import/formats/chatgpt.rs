@@ -11,7 +11,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::draft::tree::{self, Node};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::message::Message;
 
 const NAME: &str = "chatgpt";
@@ -23,7 +23,7 @@ impl Importer for ChatGpt {
         NAME
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.is_list()
             && file.has_keys(&["mapping"])
             && ["title", "create_time", "conversation_id", "current_node"]

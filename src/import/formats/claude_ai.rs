@@ -11,7 +11,7 @@ use crate::import::draft::tree::{self, Node};
 use crate::import::draft::{Draft, blocks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 
 const NAME: &str = "claude-ai";
@@ -23,7 +23,7 @@ impl Importer for ClaudeAi {
         NAME
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.is_list() && file.has_keys(&["chat_messages"])
     }
 

@@ -12,7 +12,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, blocks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
@@ -39,7 +39,7 @@ impl Importer for Cline {
         tasks::is_task(path) || file::name_of(path).ends_with(MESSAGES) && is_in_place()
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_keys(&["agent", "sessionId", "messages"])
             || file.named && file.has_keys(&["ts", "type", "say"])
     }

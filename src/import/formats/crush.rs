@@ -11,7 +11,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
@@ -46,7 +46,7 @@ impl Importer for Crush {
         file::name_of(path) == DATABASE || file::name_of(path) == PROJECTS && *path == resolved_registry()
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("sessions", "summary_message_id") && file.has_column("messages", "parts")
     }
 

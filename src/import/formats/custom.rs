@@ -11,7 +11,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, parts};
 use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
@@ -177,7 +177,7 @@ fn push(record: Record, session: SessionId, draft: &mut Draft) -> SourceResult {
     draft.provenance = provenance;
     match message.role {
         Role::Compaction => draft.compact(parts::text_of(&message), Vec::new()),
-        _ if message.opens_exchange() => draft.begin_turn().and_then(|_| draft.push(message)),
+        _ if message.is_prompt() => draft.begin_turn().and_then(|_| draft.push(message)),
         _ => draft.push(message),
     }
 }
@@ -199,7 +199,7 @@ impl Importer for Custom<'_> {
         path.is_file() && self.0.recognizes(path)
     }
 
-    fn owns_file(&self, _file: &Specimen) -> bool {
+    fn owns_file(&self, _file: &FileProbe) -> bool {
         true
     }
 

@@ -16,7 +16,7 @@ use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
-use crate::import::source::probe::{self, Specimen};
+use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
@@ -56,7 +56,7 @@ impl Importer for Goose {
             && (record["working_dir"].is_string() || record["message_count"].is_number())
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("sessions", "working_dir") && file.has_column("messages", "content_json")
     }
 

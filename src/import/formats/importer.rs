@@ -8,7 +8,7 @@ use super::writing;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file::{self, SourceFile};
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::identity::Uid;
 use crate::model::workspace::Workspace;
 use crate::store::NativeCopy;
@@ -59,7 +59,7 @@ pub(crate) trait Importer {
     }
 
     /// Whether this file, which is not JSON Lines, is its own.
-    fn owns_file(&self, _file: &Specimen) -> bool {
+    fn owns_file(&self, _file: &FileProbe) -> bool {
         false
     }
 

@@ -7,7 +7,7 @@ use super::writing::words;
 use super::{opencode, tasks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::store::NativeCopy;
 
 const NAME: &str = "kilo";
@@ -28,7 +28,7 @@ impl Importer for Kilo {
         opencode::has_usual_name(NAME, path) || tasks::is_of(EXTENSION, path)
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.database().is_some_and(|database| database.has_table("kilo_board").unwrap_or(false))
     }
 

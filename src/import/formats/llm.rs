@@ -15,7 +15,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, NativeCopy};
@@ -46,7 +46,7 @@ impl Importer for Llm {
         path.ends_with("io.datasette.llm/logs.db")
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("_llm_migrations", "name")
     }
 

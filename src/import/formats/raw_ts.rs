@@ -14,7 +14,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
@@ -44,7 +44,7 @@ impl Importer for RawTs {
         Some(root.join(DATABASE)).filter(|path| Store::is_namesake(path)).into_iter().chain(aside).collect()
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("history", "payload_json") && file.has_column("model_context", "payload_json")
     }
 

@@ -6,7 +6,7 @@ use super::importer::Importer;
 use super::tasks;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 
 const EXTENSION: &str = "rooveterinaryinc.roo-cline";
 
@@ -25,7 +25,7 @@ impl Importer for Roo {
         tasks::is_of(EXTENSION, path)
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         tasks::is_task(&file.path) && file.path.with_file_name(tasks::ROO_ITEM).exists()
     }
 

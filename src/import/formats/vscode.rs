@@ -12,7 +12,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
@@ -46,7 +46,7 @@ impl Importer for VsCode {
         record["kind"] == 0 && record["v"]["requests"].is_array()
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         ["responderUsername", "creationDate"].iter().any(|key| file.has_keys(&["requests", key]))
     }
 

@@ -14,7 +14,7 @@ use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::import::source::file;
 use crate::import::source::lines::MAX_LINE_BYTES;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::store::ForeignDatabase;
 use crate::sys::json;
@@ -38,7 +38,7 @@ impl Importer for Zed {
         vec![root.join(DATABASE)]
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("threads", "data_type")
     }
 

@@ -7,26 +7,26 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use super::files::{self, Candidate, Occasion, Standing};
-use crate::import::budget::Share;
+use super::files::{self, Candidate, FileState, ImportMode};
+use crate::import::budget::ReadBudget;
 use crate::import::find::places;
 use crate::import::find::walk::{Found, Walk};
 use crate::import::formats::importers;
 use crate::import::sink::Sink;
-use crate::import::source::file::Look;
+use crate::import::source::file::FileStamp;
 use crate::import::{ImportOptions, ImportReport};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::store::{Lookout, LookoutKind, Place, SetAside, SourceNote, Store};
+use crate::store::{FollowedPath, Lookout, LookoutKind, SetAside, SourceNote, Store};
 
 pub(crate) const FULL_LOOK_EVERY: Duration = Duration::from_secs(60);
 /// Some file systems keep times only to within this.
 const COARSE_TIME: Duration = Duration::from_secs(2);
-/// How long a bounded share waits for another process.
+/// How long a bounded budget waits for another process.
 const PATIENCE: Duration = Duration::from_millis(200);
 
 /// What to look at.
-pub(crate) enum Sweep {
+pub(crate) enum Sources {
     /// The lookouts, or everything if that is due.
     Routine,
     Everything,
@@ -57,9 +57,9 @@ pub(crate) struct CaughtUp {
 
 /// Reads what is new in the places and files that were imported before, and nothing else.
 ///
-/// A bounded `share` never waits for long. What it leaves undone, the next call goes on with.
-pub(crate) fn catch_up(store: &Store, sweep: Sweep, share: Share) -> CaughtUp {
-    look(store, sweep, share).unwrap_or_else(|error| {
+/// A bounded `budget` never waits for long. What it leaves undone, the next call goes on with.
+pub(crate) fn catch_up(store: &Store, sweep: Sources, budget: ReadBudget) -> CaughtUp {
+    look(store, sweep, budget).unwrap_or_else(|error| {
         let behind = match error.kind() {
             ErrorKind::Busy => Behind::Busy,
             _ => Behind::Failed(error),
@@ -68,17 +68,17 @@ pub(crate) fn catch_up(store: &Store, sweep: Sweep, share: Share) -> CaughtUp {
     })
 }
 
-fn look(store: &Store, sweep: Sweep, share: Share) -> Result<CaughtUp> {
+fn look(store: &Store, sweep: Sources, budget: ReadBudget) -> Result<CaughtUp> {
     let Some(lookouts) = store.lookouts()? else { return Ok(CaughtUp::default()) };
     let (now, last) = (SystemTime::now(), store.last_full_look().unwrap_or(SystemTime::UNIX_EPOCH));
-    let has_changed = |lookout: &&Lookout| Look::at(&lookout.path).stamp != lookout.stamp;
+    let has_changed = |lookout: &&Lookout| FileStamp::at(&lookout.path).stamp != lookout.stamp;
     let changed = match sweep {
-        Sweep::Routine if now.duration_since(last).is_ok_and(|age| age < FULL_LOOK_EVERY) => {
+        Sources::Routine if now.duration_since(last).is_ok_and(|age| age < FULL_LOOK_EVERY) => {
             Some(lookouts.iter().filter(has_changed).map(|lookout| lookout.path.clone()).collect())
         }
-        Sweep::Routine | Sweep::Everything => None,
-        Sweep::Paths(paths) => Some(paths),
-        Sweep::Session(id) => Some(store.files_behind(id)?),
+        Sources::Routine | Sources::Everything => None,
+        Sources::Paths(paths) => Some(paths),
+        Sources::Session(id) => Some(store.files_behind(id)?),
     };
     if changed.as_ref().is_some_and(Vec::is_empty) {
         return Ok(CaughtUp::default());
@@ -86,7 +86,7 @@ fn look(store: &Store, sweep: Sweep, share: Share) -> Result<CaughtUp> {
     let is_full = changed.is_none();
     let since =
         last.duration_since(SystemTime::UNIX_EPOCH + COARSE_TIME).unwrap_or_default().as_secs().cast_signed();
-    let caught_up = Pass { store, places: store.places()?, lookouts, share }.run(changed, since);
+    let caught_up = Pass { store, places: store.places()?, lookouts, budget }.run(changed, since);
     // After a backlog, the lookouts cannot tell what is left.
     match caught_up.as_ref().map(|(_, is_complete)| *is_complete) {
         Ok(true) if is_full => store.set_last_full_look(now),
@@ -98,9 +98,9 @@ fn look(store: &Store, sweep: Sweep, share: Share) -> Result<CaughtUp> {
 
 struct Pass<'a> {
     store: &'a Store,
-    places: Vec<Place>,
+    places: Vec<FollowedPath>,
     lookouts: Vec<Lookout>,
-    share: Share,
+    budget: ReadBudget,
 }
 
 impl Pass<'_> {
@@ -109,7 +109,7 @@ impl Pass<'_> {
         let (store, importers) = (self.store, &mut importers());
         let all_known = changed.is_none().then(|| store.imported_files()).transpose()?;
         let is_stirred =
-            |place: &&Place| changed.as_ref().is_none_or(|changed| changed.contains(&place.path));
+            |place: &&FollowedPath| changed.as_ref().is_none_or(|changed| changed.contains(&place.path));
         let stirred = Vec::from_iter(self.places.iter().filter(is_stirred).cloned());
         let scattered = places::scattered(store, importers, &stirred)?;
         let (looked_at, since) = match (changed, &all_known) {
@@ -128,25 +128,25 @@ impl Pass<'_> {
         }
         let candidates = Candidate::all(&found.files, &names, &known, importers);
         let lookouts = self.next_lookouts(kept, &absent, &found, &candidates);
-        let occasion = Occasion::CatchUp(self.share);
+        let mode = ImportMode::CatchUp(self.budget);
         let is_too_long = |candidate: &Candidate| {
-            candidate.standing == Standing::SetAside(SetAside::TooLong) && !candidate.is_due(occasion)
+            candidate.state == FileState::SetAside(SetAside::TooLong) && !candidate.is_due(mode)
         };
         let behind = candidates.iter().any(is_too_long).then_some(Behind::Backlog);
         let mut caught_up = CaughtUp { behind, ..CaughtUp::default() };
         files::count_unchanged(&candidates, &mut caught_up.report);
 
-        if !candidates.iter().any(|candidate| candidate.is_due(occasion)) {
+        if !candidates.iter().any(|candidate| candidate.is_due(mode)) {
             // Failing to save them costs only time.
             return Ok((caught_up, lookouts == self.lookouts || self.save(lookouts).is_ok()));
         }
         if store.is_read_only() {
             return Ok((CaughtUp { behind: Some(Behind::ReadOnly), ..caught_up }, false));
         }
-        let patient = if self.share.is_bounded() { store.impatient(PATIENCE) } else { store.clone() };
-        let mut sink = Sink::new(&patient, &ImportOptions::default(), self.share)?;
-        files::read(&candidates, occasion, importers, &mut sink, &mut |_| {})?;
-        files::revive_runs(store, occasion, importers, &mut sink)?;
+        let patient = if self.budget.is_bounded() { store.with_wait_limit(PATIENCE) } else { store.clone() };
+        let mut sink = Sink::new(&patient, &ImportOptions::default(), self.budget)?;
+        files::read(&candidates, mode, importers, &mut sink, &mut |_| {})?;
+        files::revive_runs(store, mode, importers, &mut sink)?;
         if !sink.report.is_behind {
             sink.remember(SourceNote::Lookouts(lookouts));
         }
@@ -158,7 +158,7 @@ impl Pass<'_> {
 
     fn save(&self, lookouts: Vec<Lookout>) -> Result<()> {
         let mut sink =
-            Sink::new(&self.store.impatient(Duration::ZERO), &ImportOptions::default(), self.share)?;
+            Sink::new(&self.store.with_wait_limit(Duration::ZERO), &ImportOptions::default(), self.budget)?;
         sink.remember(SourceNote::Lookouts(lookouts));
         sink.finish().map(drop)
     }
@@ -171,10 +171,10 @@ impl Pass<'_> {
         found: &Found,
         files: &[Candidate],
     ) -> Vec<Lookout> {
-        let lookout = |path: &PathBuf, Look { stamp, modified_at }, is_folder| {
+        let lookout = |path: &PathBuf, FileStamp { stamp, modified_at }, is_folder| {
             let is_place = |path| self.places.iter().any(|place| Some(place.path.as_path()) == path);
             let kind = match is_folder {
-                _ if is_place(Some(path)) => LookoutKind::Place,
+                _ if is_place(Some(path)) => LookoutKind::FollowedPath,
                 true if is_place(path.parent()) => LookoutKind::Project,
                 true => LookoutKind::Folder,
                 false => LookoutKind::File,
@@ -186,7 +186,7 @@ impl Pass<'_> {
         };
         let mut all: BTreeMap<_, _> =
             kept.iter().map(|kept| (kept.path.clone().into_os_string(), kept.clone())).collect();
-        all.extend(absent.iter().map(|path| lookout(path, Look::default(), false)));
+        all.extend(absent.iter().map(|path| lookout(path, FileStamp::default(), false)));
         all.extend(found.folders.iter().map(|(path, look)| lookout(path, *look, true)));
         all.extend(
             files.iter().filter(may_grow).map(|found| lookout(&found.file.path, found.file.look, false)),
@@ -205,7 +205,7 @@ impl Pass<'_> {
 /// Each costs a system call in every command.
 fn room_for(kind: LookoutKind) -> usize {
     match kind {
-        LookoutKind::Place => usize::MAX,
+        LookoutKind::FollowedPath => usize::MAX,
         LookoutKind::Project => 128,
         LookoutKind::Folder => 32,
         LookoutKind::File => 96,

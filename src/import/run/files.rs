@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use crate::import::budget::{BYTES_PER_FILE, Share};
+use crate::import::budget::{BYTES_PER_FILE, ReadBudget};
 use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::find::walk::Walk;
 use crate::import::formats::importer::{Importer, Importers};
 use crate::import::sink::{Sink, Waiting};
 use crate::import::source::file::{self, SourceFile};
 use crate::import::source::lines::{Lines, OPENING_RECORDS};
-use crate::import::source::probe::{Specimen, UNKNOWN};
+use crate::import::source::probe::{FileProbe, UNKNOWN};
 use crate::import::{ImportReport, Progress};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
@@ -23,11 +23,11 @@ pub(crate) struct Candidate<'a> {
     pub(crate) file: &'a SourceFile,
     pub(crate) known: Option<&'a ImportedFile>,
     fingerprint: i64,
-    pub(crate) standing: Standing,
+    pub(crate) state: FileState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum FileState {
     Current,
     /// It had sessions, and is longer now.
     Grown,
@@ -37,12 +37,12 @@ pub(crate) enum Standing {
 
 /// Why files are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Occasion {
+pub(crate) enum ImportMode {
     /// Someone has asked for them.
     Import,
     /// The same, and each is to be read from its start.
     Reread,
-    CatchUp(Share),
+    CatchUp(ReadBudget),
 }
 
 impl<'a> Candidate<'a> {
@@ -60,29 +60,29 @@ impl<'a> Candidate<'a> {
         let surroundings: String =
             importers.iter_mut().map(|importer| importer.surroundings(&file.path)).collect();
         let fingerprint = stable_hash(&[&file.look.stamp.to_le_bytes(), surroundings.as_bytes()]);
-        let standing = known.map_or(Standing::Changed, |seen| {
+        let state = known.map_or(FileState::Changed, |seen| {
             let is_outdated = seen.importer_version < version_for(importers, seen.source.as_deref());
             match (seen.set_aside, seen.fingerprint == fingerprint) {
                 _ if is_outdated || file.named && seen.source.is_none() && seen.set_aside.is_none() => {
-                    Standing::Changed
+                    FileState::Changed
                 }
-                (Some(why), true) => Standing::SetAside(why),
-                (None, true) => Standing::Current,
-                (None, false) if seen.sessions > 0 && file.bytes > seen.bytes => Standing::Grown,
-                (_, false) => Standing::Changed,
+                (Some(why), true) => FileState::SetAside(why),
+                (None, true) => FileState::Current,
+                (None, false) if seen.sessions > 0 && file.bytes > seen.bytes => FileState::Grown,
+                (_, false) => FileState::Changed,
             }
         });
-        Self { file, known, fingerprint, standing }
+        Self { file, known, fingerprint, state }
     }
 
-    pub(crate) fn is_due(&self, occasion: Occasion) -> bool {
-        match self.standing {
-            Standing::Current => false,
-            Standing::SetAside(SetAside::TooLong) => occasion != Occasion::CatchUp(Share::QUICK),
-            Standing::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
-                !matches!(occasion, Occasion::CatchUp(_))
+    pub(crate) fn is_due(&self, mode: ImportMode) -> bool {
+        match self.state {
+            FileState::Current => false,
+            FileState::SetAside(SetAside::TooLong) => mode != ImportMode::CatchUp(ReadBudget::QUICK),
+            FileState::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
+                !matches!(mode, ImportMode::CatchUp(_))
             }
-            Standing::Grown | Standing::Changed => true,
+            FileState::Grown | FileState::Changed => true,
         }
     }
 }
@@ -95,14 +95,14 @@ pub(crate) fn count_unchanged(candidates: &[Candidate], report: &mut ImportRepor
 
 pub(crate) fn read(
     candidates: &[Candidate],
-    occasion: Occasion,
+    mode: ImportMode,
     importers: Importers,
     sink: &mut Sink,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<()> {
-    let due = || candidates.iter().filter(|candidate| candidate.is_due(occasion));
+    let due = || candidates.iter().filter(|candidate| candidate.is_due(mode));
     let new_starts: Vec<&SourceFile> =
-        due().filter(|due| due.standing != Standing::Grown).map(|due| due.file).collect();
+        due().filter(|due| due.state != FileState::Grown).map(|due| due.file).collect();
     let affected: Vec<Uid> = importers.iter_mut().flat_map(|importer| importer.survey(&new_starts)).collect();
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
@@ -110,27 +110,26 @@ pub(crate) fn read(
     let mut put_off = Vec::new();
     for candidate @ Candidate { file, known, .. } in candidates {
         let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
-        if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(occasion)) {
+        if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(mode)) {
             sink.report.count_unchanged(seen);
             continue;
         }
-        if sink.share.left() == 0 {
+        if sink.budget.left() == 0 {
             sink.fall_behind();
             break;
         }
         progress(state);
-        sink.starts_over =
-            occasion == Occasion::Reread || is_affected && candidate.standing == Standing::Current;
-        put_off.extend(read_one(candidate, occasion, importers, sink)?.then_some(candidate));
+        sink.starts_over = mode == ImportMode::Reread || is_affected && candidate.state == FileState::Current;
+        put_off.extend(read_one(candidate, mode, importers, sink)?.then_some(candidate));
         state.done_bytes += file.bytes;
     }
-    read_put_off(put_off, occasion, importers, sink)
+    read_put_off(put_off, mode, importers, sink)
 }
 
 /// Reads again the files that may hold the runs of a session which has just come back from expiry.
 pub(crate) fn revive_runs(
     store: &Store,
-    occasion: Occasion,
+    mode: ImportMode,
     importers: Importers,
     sink: &mut Sink,
 ) -> Result<()> {
@@ -141,22 +140,22 @@ pub(crate) fn revive_runs(
     let files = Walk::new(importers, i64::MIN).find(&paths, store).files;
     let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
     let known = store.imported_files_at(&names)?;
-    read(&Candidate::all(&files, &names, &known, importers), occasion, importers, sink, &mut |_| {})
+    read(&Candidate::all(&files, &names, &known, importers), mode, importers, sink, &mut |_| {})
 }
 
 /// Reads the files of the sessions that wait again, for as long as that brings in what another waits for.
 fn read_put_off(
     mut files: Vec<&Candidate>,
-    occasion: Occasion,
+    mode: ImportMode,
     importers: Importers,
     sink: &mut Sink,
 ) -> Result<()> {
     while !files.is_empty() && !sink.report.is_behind {
         let before = std::mem::take(&mut sink.waiting.sessions).len();
-        (sink.waiting.is_retry, sink.starts_over) = (true, occasion == Occasion::Reread);
+        (sink.waiting.is_retry, sink.starts_over) = (true, mode == ImportMode::Reread);
         sink.flush()?;
         for file in std::mem::take(&mut files) {
-            files.extend(read_one(file, occasion, importers, sink)?.then_some(file));
+            files.extend(read_one(file, mode, importers, sink)?.then_some(file));
         }
         sink.waiting.is_over = sink.waiting.sessions.len() >= before;
     }
@@ -165,21 +164,16 @@ fn read_put_off(
 }
 
 /// Returns whether some session in it waits for another.
-fn read_one(
-    candidate: &Candidate,
-    occasion: Occasion,
-    importers: Importers,
-    sink: &mut Sink,
-) -> Result<bool> {
+fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink: &mut Sink) -> Result<bool> {
     let (Candidate { file, known, fingerprint, .. }, waiting) = (candidate, sink.waiting.sessions.len());
     let stays_aside =
-        |why: &SetAside| *why == SetAside::AllButHanded && matches!(occasion, Occasion::CatchUp(_));
+        |why: &SetAside| *why == SetAside::AllButHanded && matches!(mode, ImportMode::CatchUp(_));
     let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
     sink.begin_file(
         file,
         ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
     );
-    match read_file(file, occasion, importers, sink) {
+    match read_file(file, mode, importers, sink) {
         Ok(()) => {}
         Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
         Err(SourceError::TooLong) => {
@@ -192,7 +186,7 @@ fn read_one(
         }
     }
     sink.end_file();
-    sink.share.spend(BYTES_PER_FILE);
+    sink.budget.spend(BYTES_PER_FILE);
     Ok(sink.waiting.sessions.len() > waiting)
 }
 
@@ -202,14 +196,14 @@ fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u3
     concerned.map(|importer| importer.version()).sum()
 }
 
-fn read_file(file: &SourceFile, occasion: Occasion, importers: Importers, sink: &mut Sink) -> SourceResult {
+fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &mut Sink) -> SourceResult {
     sink.seen.importer_version = version_for(importers, None);
     let Some(owner) = identify(importers, file)? else { return Ok(()) };
     let importer = &mut importers[owner];
     (sink.seen.source, sink.seen.importer_version) = (Some(importer.name().to_owned()), importer.version());
     if importer.is_followed() {
         importer.import(&file.path, sink)
-    } else if matches!(occasion, Occasion::CatchUp(_)) {
+    } else if matches!(mode, ImportMode::CatchUp(_)) {
         sink.set_aside(SetAside::Unfit);
         Ok(())
     } else {
@@ -220,13 +214,13 @@ fn read_file(file: &SourceFile, occasion: Occasion, importers: Importers, sink: 
 
 /// The importer for `file`. Having none is an error only for a file that was meant to be a transcript.
 fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceResult<Option<usize>> {
-    let specimen = Specimen::of(file);
+    let probe = FileProbe::of(file);
     let owner =
-        importers.iter().position(|importer| importer.owns_path(&file.path) || importer.owns_file(&specimen));
+        importers.iter().position(|importer| importer.owns_path(&file.path) || importer.owns_file(&probe));
     if owner.is_some() {
         return Ok(owner);
     }
-    if let Some(fault) = specimen.fault().filter(|_| file.named) {
+    if let Some(fault) = probe.fault().filter(|_| file.named) {
         return Err(fault);
     }
     if !file.named && !file.is_json_lines() {

@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
-use super::files::{self, Candidate, Occasion};
-use crate::import::budget::Share;
+use super::files::{self, Candidate, ImportMode};
+use crate::import::budget::ReadBudget;
 use crate::import::draft::start::Selection;
 use crate::import::find::places;
 use crate::import::find::walk::{Found, Walk};
@@ -29,7 +29,7 @@ pub(crate) fn run(
     importers: Importers,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ImportReport> {
-    let mut sink = Sink::new(store, options, Share::ALL)?;
+    let mut sink = Sink::new(store, options, ReadBudget::ALL)?;
     let usual = if options.paths.is_empty() { places::usual(importers) } else { places::present(importers) };
     let mut roots = match &options.paths[..] {
         [] => usual.iter().map(|place| place.path.clone()).filter(|path| path.exists()).collect(),
@@ -38,10 +38,10 @@ pub(crate) fn run(
     let asked_for =
         if options.paths.is_empty() { usual.clone() } else { places::within(&roots, usual.clone(), false) };
     let rereads = options.force || options.reread || options.session.is_some();
-    let (known, occasion) = if rereads {
-        (HashMap::new(), Occasion::Reread)
+    let (known, mode) = if rereads {
+        (HashMap::new(), ImportMode::Reread)
     } else {
-        (store.imported_files()?, Occasion::Import)
+        (store.imported_files()?, ImportMode::Import)
     };
 
     let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
@@ -57,8 +57,8 @@ pub(crate) fn run(
             sink.report.failed.push(FailedSource { path: roots.first().cloned().unwrap_or_default(), error });
             return Ok(None);
         }
-        files::read(&candidates, occasion, importers, sink, progress)?;
-        files::revive_runs(store, occasion, importers, sink)?;
+        files::read(&candidates, mode, importers, sink, progress)?;
+        files::revive_runs(store, mode, importers, sink)?;
         Ok(Some(Round {
             others,
             has_new_files: candidates.iter().any(|candidate| candidate.known.is_none()),
@@ -84,7 +84,7 @@ pub(crate) fn run(
     };
     let new_places = places::not_yet_followed(chosen, &store.places()?);
     let follows_more = !new_places.is_empty() || has_new_files;
-    new_places.into_iter().for_each(|place| sink.remember(SourceNote::Place(place)));
+    new_places.into_iter().for_each(|place| sink.remember(SourceNote::FollowedPath(place)));
     let report = sink.finish()?;
     if follows_more && !options.dry_run {
         store.set_last_full_look(SystemTime::UNIX_EPOCH);
@@ -108,7 +108,7 @@ fn select(
 ) -> Result<bool> {
     let before = sink.report.clone();
     sink.selection = Selection::Finding(prefix.clone(), Vec::new());
-    files::read(candidates, Occasion::Reread, importers, sink, &mut |_| {})?;
+    files::read(candidates, ImportMode::Reread, importers, sink, &mut |_| {})?;
     let Selection::Finding(prefix, matches) = std::mem::replace(&mut sink.selection, Selection::All) else {
         unreachable!("it was set just above")
     };

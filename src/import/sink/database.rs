@@ -46,7 +46,7 @@ impl Stamp {
 }
 
 impl Sink {
-    /// Has `read` write each of the sessions whose outline is not as it was, as far as the share goes.
+    /// Has `read` write each of the sessions whose outline is not as it was, as far as the budget goes.
     pub(crate) fn each_changed<T>(
         &mut self,
         database: &ForeignDatabase,
@@ -63,14 +63,14 @@ impl Sink {
                 self.pass_over(is_run);
                 continue;
             }
-            if self.share.left() == 0 {
+            if self.budget.left() == 0 {
                 self.fall_behind();
                 break;
             }
             self.stamp = Some(stamp);
             let written = read(session, self);
             self.stamp = None;
-            // One that is empty or was deleted here gets no stamp, and must not use up every share.
+            // One that is empty or was deleted here gets no stamp, and must not use up every budget.
             let bytes = database.take_bytes_read();
             self.count_read(if self.has_written(id) { bytes } else { 0 });
             written?;

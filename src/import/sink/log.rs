@@ -15,9 +15,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Sink;
-use crate::import::budget::Share;
+use crate::import::budget::ReadBudget;
 use crate::import::draft::start::SessionStart;
-use crate::import::draft::{Draft, Pause};
+use crate::import::draft::{Checkpoint, Draft};
 use crate::import::error::{SourceError, SourceResult};
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
@@ -47,7 +47,7 @@ struct Progress<S> {
 struct Bookmark<S> {
     offset: u64,
     line: u64,
-    draft: Pause,
+    draft: Checkpoint,
     reader: S,
 }
 
@@ -66,14 +66,14 @@ pub(crate) struct Log<S> {
 
 impl<S: ReaderState> Log<S> {
     /// One that goes on from the last of `bookmarks`, and reads at least as far as `past`.
-    fn open(path: &Path, bookmarks: Vec<Bookmark<S>>, past: u64, share: Share) -> SourceResult<Self> {
+    fn open(path: &Path, bookmarks: Vec<Bookmark<S>>, past: u64, budget: ReadBudget) -> SourceResult<Self> {
         let (start, line, state) =
             bookmarks.last().map(|last| (last.offset, last.line, last.reader.clone())).unwrap_or_default();
-        share.allow(past.saturating_sub(start))?;
+        budget.allow(past.saturating_sub(start))?;
         let mut lines = Lines::open_at(path, start)?;
         lines.line = line;
         let (enough, limit) =
-            (start.saturating_add(share.left()).max(past), start.saturating_add(share.most()));
+            (start.saturating_add(budget.left()).max(past), start.saturating_add(budget.most()));
         Ok(Self { lines, state, bookmarks, start, enough, limit, is_cut_short: false })
     }
 
@@ -140,7 +140,7 @@ impl Sink {
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let (mut bookmarks, mut past) = (saved.map_or_else(Vec::new, |saved| saved.bookmarks), 0);
         loop {
-            let mut log = Log::open(&path, bookmarks.clone(), past, self.share)?;
+            let mut log = Log::open(&path, bookmarks.clone(), past, self.budget)?;
             log.enough = if resumes { log.enough } else { u64::MAX };
             let written =
                 self.session_from(start.clone(), bookmarks.last().map(|last| &last.draft), |draft| {

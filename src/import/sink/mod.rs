@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 
 use self::database::Stamp;
 use super::ImportOptions;
-use super::budget::Share;
+use super::budget::ReadBudget;
 use super::draft::start::{Selection, SessionStart};
-use super::draft::{Draft, Pause};
+use super::draft::{Checkpoint, Draft};
 use super::error::SourceResult;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
 use super::source::file::SourceFile;
@@ -21,7 +21,7 @@ use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
 use crate::store::{
-    Authority, Bulk, BulkMode, ImportedFile, Joint, LooseRequest, SetAside, SourceNote, Store, Written,
+    Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote, Store, Written,
 };
 
 /// After this much, merging the index's small segments adds little time, and takes a tenth off every search.
@@ -32,7 +32,7 @@ pub(crate) struct Sink {
     bulk: Bulk,
     is_writing: bool,
     pub(crate) selection: Selection,
-    pub(crate) share: Share,
+    pub(crate) budget: ReadBudget,
     /// The current file is to be read from its start, whatever was read of it before.
     pub(crate) starts_over: bool,
     /// The sessions that were deleted here, and are to stay so.
@@ -72,14 +72,14 @@ pub(crate) struct Waiting {
 /// Where a source's session goes.
 enum Destination {
     Own,
-    Original(Joint),
+    Original(JoinPoint),
     Deleted,
     Excluded,
     Later,
 }
 
 impl Sink {
-    pub(crate) fn new(store: &Store, options: &ImportOptions, share: Share) -> Result<Self> {
+    pub(crate) fn new(store: &Store, options: &ImportOptions, budget: ReadBudget) -> Result<Self> {
         let bulk = Bulk::importing(store, BulkMode { dry_run: options.dry_run, allows_gaps: options.force })?;
         let brings_back = options.force || options.session.is_some();
         Ok(Self {
@@ -87,7 +87,7 @@ impl Sink {
             bulk,
             is_writing: !options.dry_run,
             selection: Selection::All,
-            share,
+            budget,
             starts_over: false,
             deleted: if brings_back { HashSet::new() } else { store.deleted_imports()? },
             expired: if brings_back { HashMap::new() } else { store.expired_imports()? },
@@ -150,12 +150,12 @@ impl Sink {
 
     pub(crate) fn count_read(&mut self, bytes: u64) {
         self.report.bytes_read += bytes;
-        self.share.spend(bytes);
+        self.budget.spend(bytes);
     }
 
-    /// Counts a read that cannot be split, unless it is too long for this share.
+    /// Counts a read that cannot be split, unless it is too long for this budget.
     pub(crate) fn afford(&mut self, bytes: u64) -> SourceResult {
-        self.share.allow(bytes).map(|()| self.count_read(bytes))
+        self.budget.allow(bytes).map(|()| self.count_read(bytes))
     }
 
     /// How far the importer of a session had come, if it may go on from there.
@@ -209,7 +209,7 @@ impl Sink {
     pub(crate) fn session_from(
         &mut self,
         mut start: SessionStart,
-        pause: Option<&Pause>,
+        pause: Option<&Checkpoint>,
         fill: impl FnOnce(&mut Draft) -> SourceResult,
     ) -> SourceResult {
         let source = self.seen.source.clone().unwrap_or_default();
@@ -241,7 +241,7 @@ impl Sink {
 
         let (id, is_child) = (joint.map_or(start.id, |joint| joint.original), start.session.parent.is_some());
         let merge =
-            self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Pause::position))?;
+            self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Checkpoint::position))?;
         let mut draft = Draft::new(merge, &source, &start, joint);
         draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_child)));
         pause.map(|pause| draft.resume(pause)).transpose()?;
@@ -263,7 +263,7 @@ impl Sink {
         }
         let written = match draft.finish() {
             // Catching up finds it again once it is free.
-            Err(Error::Busy { .. }) if self.share.is_bounded() => {
+            Err(Error::Busy { .. }) if self.budget.is_bounded() => {
                 self.is_complete = false;
                 return Ok(());
             }
@@ -415,7 +415,7 @@ impl Sink {
 
     pub(crate) fn finish(mut self) -> Result<ImportReport> {
         self.bulk.flush()?;
-        if self.is_writing && !self.share.is_bounded() && self.report.total.imported > 0 {
+        if self.is_writing && !self.budget.is_bounded() && self.report.total.imported > 0 {
             self.store.pack_after_bulk(self.report.bytes_read > LARGE_IMPORT_BYTES)?;
         }
         Ok(self.report)

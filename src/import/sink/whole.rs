@@ -59,7 +59,7 @@ impl Sink {
                 fault.is_none()
             };
             let reader =
-                BufReader::with_capacity(64 << 10, Rationed { reader: without_bom(list)?, room: &room });
+                BufReader::with_capacity(64 << 10, LimitedReader { reader: without_bom(list)?, room: &room });
             let streamed = serde_json::Deserializer::from_reader(reader).deserialize_seq(Elements(take));
             fault.map_or(Ok(()), Err)?;
             streamed.map_err(|error| invalid(format!("it cannot be read to its end: {error}")))
@@ -68,12 +68,12 @@ impl Sink {
 }
 
 /// Fails once it has used up its `room`.
-struct Rationed<'a, R> {
+struct LimitedReader<'a, R> {
     reader: R,
     room: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let bytes = self.reader.read(buffer)?;
         let room = self.room.get().checked_sub(bytes as u64);

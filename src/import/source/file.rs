@@ -17,14 +17,14 @@ const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
     pub(crate) bytes: u64,
-    pub(crate) look: Look,
+    pub(crate) look: FileStamp,
     /// It was asked for by name, not found in a folder.
     pub(crate) named: bool,
 }
 
 /// How a file or folder looks from outside.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Look {
+pub(crate) struct FileStamp {
     /// Changes whenever it does.
     pub(crate) stamp: i64,
     /// In seconds.
@@ -37,7 +37,7 @@ impl SourceFile {
     }
 }
 
-impl Look {
+impl FileStamp {
     /// That of something absent is the default.
     pub(crate) fn at(path: &Path) -> Self {
         path.metadata().map_or_else(|_| Self::default(), |metadata| Self::of(path, &metadata))

@@ -15,14 +15,14 @@ pub(crate) const UNKNOWN: &str = "it is not a transcript of any agent that raw k
 const SQLITE: &[u8] = b"SQLite format 3\0";
 const START_BYTES: u64 = 256;
 
-pub(crate) struct Specimen<'a> {
+pub(crate) struct FileProbe<'a> {
     file: &'a SourceFile,
     start: OnceCell<Vec<u8>>,
     keys: OnceCell<Vec<String>>,
     database: OnceCell<Option<ForeignDatabase>>,
 }
 
-impl<'a> Specimen<'a> {
+impl<'a> FileProbe<'a> {
     pub(crate) fn of(file: &'a SourceFile) -> Self {
         Self { file, start: OnceCell::new(), keys: OnceCell::new(), database: OnceCell::new() }
     }
@@ -93,7 +93,7 @@ impl<'a> Specimen<'a> {
     }
 }
 
-impl Deref for Specimen<'_> {
+impl Deref for FileProbe<'_> {
     type Target = SourceFile;
 
     fn deref(&self) -> &SourceFile {

@@ -23,9 +23,9 @@ pub(crate) struct Clock {
 
 /// How the clock stands to the last time that the store believed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Standing {
+pub(crate) enum ClockSkew {
     #[default]
-    Believed,
+    None,
     /// It is believed once it has stayed there for a day. Until then nothing is erased.
     Ahead,
     /// It is believed only when told to be, as that gives every session a new date.
@@ -33,9 +33,9 @@ pub(crate) enum Standing {
 }
 
 /// The clock, beside what a store remembers of it.
-pub(in crate::store) struct Reading {
+pub(in crate::store) struct ClockReading {
     pub(in crate::store) now: Millis,
-    pub(in crate::store) standing: Standing,
+    pub(in crate::store) skew: ClockSkew,
     seen_at: Millis,
     is_saved: bool,
     /// It is behind, though perhaps not by enough to be doubted.
@@ -58,20 +58,20 @@ impl Clock {
         (self.read)().into()
     }
 
-    pub(in crate::store) fn reading(&self, connection: &Connection) -> Result<Reading> {
+    pub(in crate::store) fn reading(&self, connection: &Connection) -> Result<ClockReading> {
         let now = self.now();
         let saved =
             connection.first("SELECT seen_at, doubted_at FROM store", [], |row| Ok(row.try_into()?))?;
         let (saved, doubted_at): (Option<Millis>, _) = saved.unwrap_or_default();
         let seen_at = saved.map_or_else(|| self.first_seen(connection, now), Ok)?;
-        let standing = match now.0.saturating_sub(seen_at.0) {
-            lead if lead > TOLERANCE => Standing::Ahead,
-            lead if lead < -TOLERANCE => Standing::Behind,
-            _ => Standing::Believed,
+        let skew = match now.0.saturating_sub(seen_at.0) {
+            lead if lead > TOLERANCE => ClockSkew::Ahead,
+            lead if lead < -TOLERANCE => ClockSkew::Behind,
+            _ => ClockSkew::None,
         };
         let is_slow =
-            standing == Standing::Behind || self.is_system && seen_at.0.saturating_sub(now.0) > DAY_MILLIS;
-        Ok(Reading { now, standing, seen_at, is_saved: saved.is_some(), is_slow, doubted_at })
+            skew == ClockSkew::Behind || self.is_system && seen_at.0.saturating_sub(now.0) > DAY_MILLIS;
+        Ok(ClockReading { now, skew, seen_at, is_saved: saved.is_some(), is_slow, doubted_at })
     }
 
     /// For a store that has recorded no time: its latest activity, unless that is alone in the far future.
@@ -86,7 +86,7 @@ impl Clock {
     }
 }
 
-impl Reading {
+impl ClockReading {
     /// Whether some sessions may be waiting for a true date.
     pub(in crate::store) fn was_doubted(&self) -> bool {
         self.doubted_at.is_some()
@@ -95,10 +95,10 @@ impl Reading {
     /// Whether [`Self::record`] has anything to write.
     pub(in crate::store) fn is_news(&self) -> bool {
         !self.is_saved
-            || match self.standing {
-                Standing::Believed => self.was_doubted() || self.now.0 - self.seen_at.0 > DAY_MILLIS,
-                Standing::Ahead => !(0..DAY_MILLIS).contains(&self.doubted_for()),
-                Standing::Behind => self.doubted_at.is_none_or(|since| since > self.seen_at),
+            || match self.skew {
+                ClockSkew::None => self.was_doubted() || self.now.0 - self.seen_at.0 > DAY_MILLIS,
+                ClockSkew::Ahead => !(0..DAY_MILLIS).contains(&self.doubted_for()),
+                ClockSkew::Behind => self.doubted_at.is_none_or(|since| since > self.seen_at),
             }
     }
 
@@ -108,12 +108,12 @@ impl Reading {
                 .run("UPDATE store SET seen_at = ?, doubted_at = ?", (self.seen_at, self.now))
                 .map(drop)
         };
-        match self.standing {
+        match self.skew {
             _ if !self.is_news() => Ok(()),
-            Standing::Believed => self.believe(transaction),
-            Standing::Ahead if (0..=TOLERANCE).contains(&self.doubted_for()) => self.believe(transaction),
-            Standing::Ahead => self.redate(transaction).and_then(|()| doubt()),
-            Standing::Behind => doubt(),
+            ClockSkew::None => self.believe(transaction),
+            ClockSkew::Ahead if (0..=TOLERANCE).contains(&self.doubted_for()) => self.believe(transaction),
+            ClockSkew::Ahead => self.redate(transaction).and_then(|()| doubt()),
+            ClockSkew::Behind => doubt(),
         }
     }
 

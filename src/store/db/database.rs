@@ -8,8 +8,8 @@ use std::time::Duration;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
 
 use super::format;
-use super::patience::{Lock, Patience, Wait, keep_waiting};
 use super::pool::Pool;
+use super::wait::{Lock, Wait, WaitPolicy, keep_waiting};
 use crate::model::error::{DatabaseFault, Error, Result};
 
 /// Held while the database is created or migrated, for which refinery takes no lock.
@@ -36,12 +36,12 @@ pub(in crate::store) struct Database {
 
 /// How a write gets along with others.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::store) enum Pace {
+pub(in crate::store) enum CommitMode {
     /// It waits for its turn.
     Single,
     /// It waits too, and more will follow at once. So it leaves its checkpoint to run beside the next.
     Series,
-    /// The same, for rows that nobody sees yet. They are durable only once a commit of another pace is.
+    /// The same, for rows that nobody sees yet. They are durable only once a commit of another mode is.
     Draft,
     /// It fails if another is under way.
     IfFree,
@@ -98,27 +98,31 @@ impl Database {
     /// Commits all that `work` does, durably, or none of it. An older format is migrated first.
     pub(in crate::store) fn write<T>(
         &self,
-        pace: Pace,
-        patience: &Patience,
+        mode: CommitMode,
+        wait_policy: &WaitPolicy,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
-        let mut wait = if pace == Pace::IfFree { self.wait(patience).refused() } else { self.wait(patience) };
+        let mut wait = if mode == CommitMode::IfFree {
+            self.wait(wait_policy).refused()
+        } else {
+            self.wait(wait_policy)
+        };
         self.connect(|connection| {
             if format::of(connection)? < format::FORMAT {
                 self.migrate(connection, &mut wait)?;
             }
             // SQLite's lock is not fair: an import would take it again before anyone woke.
             let turn = self.lock(TURNSTILE, &mut wait)?;
-            if pace != Pace::IfFree && self.is_wal_overgrown(connection)? {
+            if mode != CommitMode::IfFree && self.is_wal_overgrown(connection)? {
                 wait_to_reset_wal(connection)?;
             }
-            let overlaps = matches!(pace, Pace::Series | Pace::Draft) && self.is_shared;
+            let overlaps = matches!(mode, CommitMode::Series | CommitMode::Draft) && self.is_shared;
             // The cache is enough for a batch of an import, which would otherwise write its pages to the WAL twice.
             // A series keeps the WAL's file, as writing over one is quicker than growing one.
             connection.execute_batch(&format!(
                 "PRAGMA cache_size = -16000; PRAGMA synchronous = {};
                  PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
-                if pace == Pace::Draft { "NORMAL" } else { "FULL" },
+                if mode == CommitMode::Draft { "NORMAL" } else { "FULL" },
                 if overlaps { 0 } else { CHECKPOINT_PAGES },
                 if overlaps { WAL_OVERGROWN + WAL_KEPT } else { WAL_KEPT },
             ))?;
@@ -144,10 +148,10 @@ impl Database {
     /// Runs `work`, which keeps writers out for as long as it takes. They are told why.
     pub(in crate::store) fn rewrite<T>(
         &self,
-        patience: &Patience,
+        wait_policy: &WaitPolicy,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let mut wait = self.wait(patience);
+        let mut wait = self.wait(wait_policy);
         let _turn = self.connect(|connection| self.keep_writers_out(connection, &mut wait))?;
         let _sign = self.lock(REWRITE_LOCK, &mut wait)?;
         work()
@@ -182,8 +186,8 @@ impl Database {
             > WAL_OVERGROWN.cast_signed())
     }
 
-    fn wait<'a>(&self, patience: &'a Patience) -> Wait<'a> {
-        patience.wait(WRITING).unless_locked(self.path.with_file_name(REWRITE_LOCK), REWRITING)
+    fn wait<'a>(&self, wait_policy: &'a WaitPolicy) -> Wait<'a> {
+        wait_policy.wait(WRITING).unless_locked(self.path.with_file_name(REWRITE_LOCK), REWRITING)
     }
 
     fn lock(&self, name: &str, wait: &mut Wait) -> Result<Option<Lock>> {

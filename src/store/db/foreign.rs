@@ -24,11 +24,11 @@ pub(crate) struct ForeignDatabase {
 struct Reader {
     connection: Connection,
     /// How the files looked, if the connection takes no lock and so is right only while they stay so.
-    unlocked_at: Option<Look>,
+    unlocked_at: Option<FileTimes>,
 }
 
 /// The size and time of the database and of its WAL.
-type Look = [Option<(u64, SystemTime)>; 2];
+type FileTimes = [Option<(u64, SystemTime)>; 2];
 
 /// How often a query is tried on a database that keeps changing under it.
 const TRIES: usize = 5;
@@ -50,7 +50,7 @@ impl Reader {
     }
 }
 
-fn look(path: &Path) -> Look {
+fn look(path: &Path) -> FileTimes {
     ["", "-wal"].map(|suffix| {
         database::beside(path, suffix).metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
     })

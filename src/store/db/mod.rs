@@ -9,5 +9,5 @@ pub(super) mod format;
 pub(super) mod jobs;
 pub(super) mod old_index;
 pub(super) mod open;
-pub(super) mod patience;
 mod pool;
+pub(super) mod wait;

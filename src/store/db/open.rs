@@ -9,7 +9,7 @@ use rustix::fs::Access;
 
 use super::database::{self, Database, Queries, SETUP_LOCK};
 use super::format;
-use super::patience::Patience;
+use super::wait::WaitPolicy;
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
 use crate::sys::private;
 
@@ -27,14 +27,14 @@ pub(in crate::store) enum Found {
 
 /// Opens the store in `state`, or under `stores/` if another program's database is there.
 /// Returns the folder that it is in.
-pub(in crate::store) fn open(state: &Path, patience: &Patience) -> Result<(PathBuf, Database)> {
+pub(in crate::store) fn open(state: &Path, wait_policy: &WaitPolicy) -> Result<(PathBuf, Database)> {
     let mut folder = state.to_owned();
     loop {
         match identify(&folder)? {
             Found::Ours => break,
             // Removing the other program's database must not hide the sessions saved beside it.
             Found::Nothing if !folder.join(ASIDE).join(DATABASE_FILE).exists() => {
-                break create(&folder, patience)?;
+                break create(&folder, wait_policy)?;
             }
             Found::Nothing | Found::Foreign => folder.push(ASIDE),
         }
@@ -98,9 +98,9 @@ pub(in crate::store) fn identify(folder: &Path) -> Result<Found> {
 }
 
 /// Builds the database under another name, so that nobody ever sees half of one.
-fn create(folder: &Path, patience: &Patience) -> Result<()> {
+fn create(folder: &Path, wait_policy: &WaitPolicy) -> Result<()> {
     private::create_folder(folder)?;
-    let _lock = patience.lock(&folder.join(SETUP_LOCK), "setting up the store")?;
+    let _lock = wait_policy.lock(&folder.join(SETUP_LOCK), "setting up the store")?;
     let path = folder.join(DATABASE_FILE);
     if path.exists() {
         return Ok(());

@@ -9,7 +9,7 @@ use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::{Connection, OpenFlags};
 use scheduled_thread_pool::{OnPoolDropBehavior, ScheduledThreadPool};
 
-use super::patience::keep_waiting;
+use super::wait::keep_waiting;
 use crate::model::error::{DatabaseFault, Error, Result};
 
 /// A thread may hold one connection while it asks for another, so a small limit could leave them all waiting.

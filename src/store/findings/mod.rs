@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use self::scanner::Sighting;
+use self::scanner::SecretMatch;
 use self::scans::Scan;
 use super::Store;
 use super::db::columns::Key;
@@ -108,9 +108,9 @@ impl Store {
     fn scrubber_for(&self, labels: &Labels) -> Result<Scrubber> {
         let mut scrubber = Scrubber::default();
         for scan in self.scan(&self.holders_of(labels)?, true, |_, _| {})? {
-            for sighting in scan.found {
-                let Some(&label) = labels.get(&sighting.secret.digest) else { continue };
-                sighting.spellings.iter().for_each(|spelling| scrubber.learn_labelled(spelling, label));
+            for found in scan.found {
+                let Some(&label) = labels.get(&found.secret.digest) else { continue };
+                found.spellings.iter().for_each(|spelling| scrubber.learn_labelled(spelling, label));
             }
         }
         Ok(scrubber)
@@ -130,11 +130,11 @@ impl Store {
         let (dismissed, salt) = (FxHashSet::from_iter(self.false_alarms()?), self.id()?);
         let mut findings = Vec::new();
         for Scan { id: session, mut found, .. } in self.scan(sessions, false, progress)? {
-            found.sort_by_key(|sighting| (sighting.anchor.item, sighting.secret.digest));
-            found.dedup_by_key(|sighting| (sighting.anchor.item, sighting.secret.digest));
-            let standing = found.into_iter().filter(|sighting| !dismissed.contains(&sighting.secret.digest));
+            found.sort_by_key(|found| (found.anchor.item, found.secret.digest));
+            found.dedup_by_key(|found| (found.anchor.item, found.secret.digest));
+            let standing = found.into_iter().filter(|found| !dismissed.contains(&found.secret.digest));
             findings.extend(standing.map(
-                |Sighting { anchor, secret: KnownSecret { digest, .. }, kind, preview, .. }| Finding {
+                |SecretMatch { anchor, secret: KnownSecret { digest, .. }, kind, preview, .. }| Finding {
                     // Salted, as it is printed and must not let a guess be checked.
                     id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
                     session,

@@ -21,7 +21,7 @@ pub(in crate::store) const ATTACHMENT: Anchor = Anchor { item: 0, checksum: 1 };
 
 /// A secret at one place in a session.
 #[derive(Clone)]
-pub(in crate::store) struct Sighting {
+pub(in crate::store) struct SecretMatch {
     pub(in crate::store) anchor: Anchor,
     pub(in crate::store) secret: KnownSecret,
     pub(in crate::store) kind: String,
@@ -30,7 +30,7 @@ pub(in crate::store) struct Sighting {
     pub(in crate::store) spellings: Vec<String>,
 }
 
-impl Sighting {
+impl SecretMatch {
     /// One, or two if an escape makes `spelling` start otherwise, as a mask must know both starts.
     fn of(anchor: Anchor, kind: &str, secret: String, spelling: String) -> Vec<Self> {
         let chars = secret.chars().count();
@@ -54,7 +54,7 @@ pub(in crate::store) struct Scanner<'a> {
     pub(in crate::store) folders: &'a str,
     /// Knows what has been redacted.
     pub(in crate::store) scrubber: Scrubber,
-    pub(in crate::store) found: Vec<Sighting>,
+    pub(in crate::store) found: Vec<SecretMatch>,
 }
 
 impl Scanner<'_> {
@@ -93,14 +93,14 @@ impl Scanner<'_> {
     pub(in crate::store) fn text(&mut self, anchor: Anchor, text: &[u8], is_cut: bool) {
         for secret in self.scrubber.find(text) {
             let secret = String::from_utf8_lossy(secret).into_owned();
-            self.found.extend(Sighting::of(anchor, REDACTED_BEFORE, secret.clone(), secret));
+            self.found.extend(SecretMatch::of(anchor, REDACTED_BEFORE, secret.clone(), secret));
         }
         for Match { kind, secret, with_context } in rules::find(text, is_cut) {
             // A secret is replaced wherever it occurs, which must not rename a project.
             let Span { text: secret, place } =
                 if self.folders.contains(&secret.text) { with_context } else { secret };
             let spelling = String::from_utf8_lossy(&text[place]).into_owned();
-            self.found.extend(Sighting::of(anchor, kind, secret, spelling));
+            self.found.extend(SecretMatch::of(anchor, kind, secret, spelling));
         }
     }
 

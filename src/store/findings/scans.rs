@@ -2,12 +2,12 @@
 
 use rusqlite::Connection;
 
-use super::scanner::{ATTACHMENT, Scanner, Sighting, TITLE};
+use super::scanner::{ATTACHMENT, Scanner, SecretMatch, TITLE};
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 use crate::store::read::news::{Mark, News};
 use crate::store::read::nodes::Rows;
 use crate::store::secrets::mask::KnownSecret;
@@ -22,7 +22,7 @@ const ITEMS_PER_STEP: usize = 20_000;
 /// What is known of one session's secrets.
 pub(in crate::store) struct Scan {
     pub(in crate::store) id: SessionId,
-    pub(in crate::store) found: Vec<Sighting>,
+    pub(in crate::store) found: Vec<SecretMatch>,
     key: Key,
     /// What is yet to be searched.
     due: Option<Due>,
@@ -110,10 +110,11 @@ impl Store {
         if scans.iter().all(|scan| scan.due.is_none()) || self.is_backup()? || self.is_read_only() {
             return Ok(());
         }
-        let saved = self.write_at(Pace::IfFree, |transaction| match version(transaction)? == searched_with {
-            true => scans.iter().try_for_each(|scan| scan.save(transaction, searched_with)),
-            false => Ok(()),
-        });
+        let saved =
+            self.write_at(CommitMode::IfFree, |transaction| match version(transaction)? == searched_with {
+                true => scans.iter().try_for_each(|scan| scan.save(transaction, searched_with)),
+                false => Ok(()),
+            });
         saved.or_else(|error| if matches!(error, Error::Database { .. }) { Ok(()) } else { Err(error) })
     }
 }
@@ -155,7 +156,7 @@ impl Scan {
             return Ok(());
         }
         transaction.run("DELETE FROM findings WHERE item BETWEEN ? AND ?", self.key.rows().into_inner())?;
-        self.found.iter().try_for_each(|Sighting { anchor, secret, kind, preview, .. }| {
+        self.found.iter().try_for_each(|SecretMatch { anchor, secret, kind, preview, .. }| {
             let KnownSecret { digest, start, bytes } = secret;
             let row = (self.key.row(anchor.item), digest, start, bytes, anchor.checksum, kind, preview);
             transaction.run("INSERT OR IGNORE INTO findings VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
@@ -173,13 +174,13 @@ impl Due {
     }
 }
 
-fn saved_sightings(rows: Rows) -> Result<Vec<Sighting>> {
+fn saved_sightings(rows: Rows) -> Result<Vec<SecretMatch>> {
     let sql =
         "SELECT item, anchor, digest, start, bytes, kind, preview FROM findings WHERE item BETWEEN ? AND ?";
     rows.connection.all(sql, rows.key.rows().into_inner(), |row| {
         let (item, checksum, digest, start, bytes, kind, preview) = row.try_into()?;
         let anchor = Anchor { item: columns::number_of_row(item), checksum };
-        Ok(Sighting {
+        Ok(SecretMatch {
             anchor,
             secret: KnownSecret { digest, start, bytes },
             kind,

@@ -16,7 +16,7 @@ use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::Stamps;
 use crate::store::Store;
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index;
 use crate::store::write::catalog::{Edit, NewSession};
@@ -99,12 +99,12 @@ impl Fork<'_> {
                 true => renaming.copy(transaction, segment),
                 false => Ok(Vec::new()),
             })?);
-            self.store.settle_index(Pace::Draft)?;
+            self.store.settle_index(CommitMode::Draft)?;
         }
         let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
         while !left.is_empty() {
             self.step(|transaction| self.store.index_some(transaction, &mut left))?;
-            self.store.settle_index(Pace::Draft)?;
+            self.store.settle_index(CommitMode::Draft)?;
         }
         Ok(())
     }
@@ -143,7 +143,7 @@ impl Fork<'_> {
 
     /// One transaction, unless the original has been deleted.
     fn step<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.store.write_at(Pace::Draft, |transaction| {
+        self.store.write_at(CommitMode::Draft, |transaction| {
             self.original_in(transaction).tip().and_then(|_| work(transaction))
         })
     }

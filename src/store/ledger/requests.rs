@@ -71,13 +71,13 @@ impl Store {
 
 /// Whose requests some are.
 #[derive(Clone, Copy)]
-pub(in crate::store) enum Asker<'a> {
+pub(in crate::store) enum Requester<'a> {
     Session(Key),
     /// A program, in a session that the store does not have, or in none.
     Source(&'a str, Option<SessionId>),
 }
 
-impl Asker<'_> {
+impl Requester<'_> {
     /// Its key in the ledger, which from now on knows its source. Those that are no session's here are 0 and below.
     fn enter(self, transaction: &Connection) -> Result<Key> {
         let names = match self {
@@ -112,7 +112,7 @@ impl<'a> Entries<'a> {
         Self { transaction, via: None, changed: BTreeSet::new(), accounts: BTreeSet::new() }
     }
 
-    pub(in crate::store) fn add(&mut self, asker: Asker, requests: &[UsageRecord]) -> Result<()> {
+    pub(in crate::store) fn add(&mut self, asker: Requester, requests: &[UsageRecord]) -> Result<()> {
         let transaction = self.transaction;
         for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
             let account = self.account(&same[0].workspace, &same[0].model)?;
@@ -246,7 +246,7 @@ pub(in crate::store) fn enter_via(
         let LooseRequest { session, source, .. } = &same[0];
         let key = transaction.column("SELECT key FROM sessions WHERE id = ?", [session])?.pop();
         let requests = Vec::from_iter(same.iter().map(|loose| loose.request.clone()));
-        entries.add(key.map_or(Asker::Source(source, *session), Asker::Session), &requests)?;
+        entries.add(key.map_or(Requester::Source(source, *session), Requester::Session), &requests)?;
     }
     entries.finish().map(drop)
 }
@@ -259,7 +259,7 @@ pub(in crate::store) fn adopt(transaction: &Connection, key: Key, id: SessionId)
     {
         let any = by_session::any_request(transaction)?;
         let sql = format!("UPDATE usage SET session = ? WHERE session = ? AND {any} RETURNING created_at");
-        for time in transaction.column(&sql, (Asker::Session(key).enter(transaction)?, former))? {
+        for time in transaction.column(&sql, (Requester::Session(key).enter(transaction)?, former))? {
             entries.changed.extend([former, key].map(|session| (session, totals::quarter_of(time))));
         }
     }

@@ -16,7 +16,7 @@ use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 use crate::store::db::jobs::Job;
 
 const QUARTER_MILLIS: i64 = 900_000;
@@ -90,7 +90,7 @@ impl Store {
         if database.read(|connection| Job::Usage.next(connection))?.is_none() {
             return Ok(());
         }
-        while self.write_at(Pace::Series, by_session::index_some)? {}
+        while self.write_at(CommitMode::Series, by_session::index_some)? {}
         self.write(|transaction| {
             // Otherwise a repair has begun it all again.
             if Job::UsageIndex.next(transaction)?.is_none() {

@@ -10,10 +10,10 @@ use rusqlite::Connection;
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 use crate::store::db::jobs::Job;
 use crate::store::db::old_index;
-use crate::store::db::patience::Lock;
+use crate::store::db::wait::Lock;
 use crate::store::search::Document;
 use crate::store::search::index::{self, Segment};
 use crate::sys::ranges::Range;
@@ -52,7 +52,7 @@ impl Store {
     pub fn repair(&self, progress: impl FnMut(u64, u64)) -> Result<()> {
         let only_one = self
             .folder()
-            .map(|folder| self.patience.lock(&folder.join(LOCK), "upgrading or repairing the store"));
+            .map(|folder| self.wait_policy.lock(&folder.join(LOCK), "upgrading or repairing the store"));
         let _only_one = only_one.transpose()?;
         self.write(|transaction| {
             Job::UsageIndex.advance(transaction, i64::MIN)?;
@@ -103,18 +103,18 @@ impl Store {
             let next = Job::Index.next(transaction)?.or(left.front().map(|rows| *rows.start()));
             next.map(|next| Job::Index.advance(transaction, next).map(|()| next)).transpose()
         };
-        while let Some(next) = self.write_at(Pace::Series, step)? {
-            self.settle_index(Pace::Series)?;
+        while let Some(next) = self.write_at(CommitMode::Series, step)? {
+            self.settle_index(CommitMode::Series)?;
             reached(next);
         }
-        self.settle_index(Pace::Single)
+        self.settle_index(CommitMode::Single)
     }
 
     /// Merges the index's segments if that is due. After a large write it is a transaction of its own, so that
     /// other writers get a turn between the two.
-    pub(in crate::store) fn settle_index(&self, pace: Pace) -> Result<()> {
+    pub(in crate::store) fn settle_index(&self, mode: CommitMode) -> Result<()> {
         if self.shared.database.read(index::is_unsettled)? {
-            self.write_at(pace, index::settle)
+            self.write_at(mode, index::settle)
         } else {
             Ok(())
         }

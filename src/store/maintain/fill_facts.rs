@@ -13,7 +13,7 @@ use crate::store::ledger::by_session::any_request;
 use crate::store::read::contents::Contents;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::Rows;
-use crate::store::write::facts::{Facts, Label};
+use crate::store::write::facts::{Facts, ItemFacts};
 
 /// How many facts one transaction writes.
 const STEP_FACTS: usize = 5000;
@@ -92,7 +92,7 @@ impl Step<'_> {
             if item.uid.is_none() {
                 let provenance = background.at(item.created_at.into()).for_role(message.role);
                 let files = Facts::files_of(message, || store.exact_chunks(&message.content), &workspace);
-                facts.put(Label::new(number, item.uid(&names), provenance), message, files, false);
+                facts.put(ItemFacts::new(number, item.uid(&names), provenance), message, files, false);
                 answered.into_iter().for_each(|call| facts.answer(call, number, message.role));
             }
         }

@@ -7,15 +7,15 @@ use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 use crate::store::db::old_index;
-use crate::store::db::patience::Lock;
+use crate::store::db::wait::Lock;
 use crate::store::read::session::Session;
 use crate::store::search::index;
 use crate::store::view::View;
 use crate::store::view::retention::Retention;
 use crate::store::write::delete::{self, Removal};
-use crate::store::{INBOX, SYNC_LOCK, Standing, Store};
+use crate::store::{ClockSkew, INBOX, SYNC_LOCK, Store};
 use crate::sys::private;
 
 /// The most sessions, payload files or free pages that one transaction deals with.
@@ -35,7 +35,7 @@ pub struct Swept {
     pub stray_files: u64,
     /// How the clock stands, if the sweep had a reason to doubt it.
     #[serde(skip)]
-    pub(crate) clock: Standing,
+    pub(crate) clock: ClockSkew,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,8 +89,8 @@ impl Store {
         })
     }
 
-    pub(super) fn clock_standing(&self) -> Result<Standing> {
-        self.view(|view| Ok(view.clock.standing))
+    pub(super) fn clock_skew(&self) -> Result<ClockSkew> {
+        self.view(|view| Ok(view.clock.skew))
     }
 
     /// Removes all that deletions and crashes have left, and lets nothing expire.
@@ -118,7 +118,7 @@ impl View<'_> {
     }
 
     fn may_erase(&self) -> bool {
-        self.clock.standing != Standing::Ahead
+        self.clock.skew != ClockSkew::Ahead
     }
 
     /// Sessions that a bulk write began, and whose process has died.
@@ -153,13 +153,12 @@ impl Sweep<'_> {
             return Ok(());
         }
         if store.view(|view| Ok(view.clock.is_news()))? && !store.is_backup()? {
-            store.write_at(self.pace(), |_| Ok(()))?;
+            store.write_at(self.mode(), |_| Ok(()))?;
         }
         let (has_due, has_leftovers) = store.view(|view| {
             let has_expired = !view.expired(1)?.is_empty();
-            if view.retention != Retention::Never && (has_expired || view.clock.standing == Standing::Behind)
-            {
-                self.swept.clock = view.clock.standing;
+            if view.retention != Retention::Never && (has_expired || view.clock.skew == ClockSkew::Behind) {
+                self.swept.clock = view.clock.skew;
             }
             Ok((has_expired && view.may_erase() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
         })?;
@@ -190,7 +189,7 @@ impl Sweep<'_> {
         for _ in 0..self.steps() {
             let retire =
                 |transaction: &_| retire_some(self.store, transaction, self.effort != Effort::Tidying);
-            let retired = self.store.write_at(self.pace(), retire)?;
+            let retired = self.store.write_at(self.mode(), retire)?;
             self.swept.sessions.extend(retired.expired);
             if retired.count < SESSIONS_PER_STEP {
                 break;
@@ -212,7 +211,7 @@ impl Sweep<'_> {
         if store.shared.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }
-        self.swept.stray_files = store.write_at(self.pace(), |transaction| {
+        self.swept.stray_files = store.write_at(self.mode(), |transaction| {
             let strays = payloads.strays(transaction, thorough)?;
             strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
             Ok(strays.len() as u64)
@@ -223,11 +222,11 @@ impl Sweep<'_> {
     /// Gives pages back as it goes, as SQLite searches all the free ones for each that it gives back.
     fn purge(&self) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_at(self.pace(), delete::purge_some)? {
+            if !self.store.write_at(self.mode(), delete::purge_some)? {
                 break;
             }
             if self.store.view(|view| view.has_free_pages())? {
-                self.store.write_at(self.pace(), free_some_pages)?;
+                self.store.write_at(self.mode(), free_some_pages)?;
             }
         }
         Ok(())
@@ -236,7 +235,7 @@ impl Sweep<'_> {
     /// Makes transactions of `step` for as long as it has more to do and the effort allows.
     fn repeat(&self, step: impl Fn(&Connection) -> Result<bool>) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_at(self.pace(), &step)? {
+            if !self.store.write_at(self.mode(), &step)? {
                 break;
             }
         }
@@ -247,8 +246,8 @@ impl Sweep<'_> {
         if self.effort == Effort::Routine { ROUTINE_STEPS } else { usize::MAX }
     }
 
-    fn pace(&self) -> Pace {
-        if self.effort == Effort::Routine { Pace::IfFree } else { Pace::Single }
+    fn mode(&self) -> CommitMode {
+        if self.effort == Effort::Routine { CommitMode::IfFree } else { CommitMode::Single }
     }
 }
 

@@ -25,7 +25,7 @@ impl Store {
         while self.write(index::erase_some)? {}
         progress(2, 4);
         let database = &self.shared.database;
-        database.rewrite(&self.patience, || {
+        database.rewrite(&self.wait_policy, || {
             database.connect(|connection| rewrite(connection, self.folder()))?;
             database.empty_wal()
         })?;

@@ -16,7 +16,7 @@ use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
-use crate::store::db::patience::Lock;
+use crate::store::db::wait::Lock;
 use crate::store::ledger::requests::LooseRequest;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;

@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
-use crate::store::db::database::Pace;
+use crate::store::db::database::CommitMode;
 use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::sources::SourceNote;
 use crate::store::write::change::{Change, Commit};
@@ -58,7 +58,9 @@ impl Committer {
                     requests::enter_loose(transaction, &rest.requests)?;
                     rest.sources.iter().try_for_each(|note| note.write(transaction))
                 };
-                commit.write(&store, Pace::Series, also).and_then(|_| store.settle_index(Pace::Series))
+                commit
+                    .write(&store, CommitMode::Series, also)
+                    .and_then(|_| store.settle_index(CommitMode::Series))
             })
         };
         Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }

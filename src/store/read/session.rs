@@ -195,7 +195,7 @@ impl View<'_> {
                     message.role,
                     Role::User | Role::Assistant | Role::AssistantAborted | Role::Compaction
                 );
-                Some((!is_said && !message.opens_turn(), if words.is_empty() { start } else { words }))
+                Some((!is_said && !message.is_typed_by_user(), if words.is_empty() { start } else { words }))
             }))
         })?;
         Ok(words

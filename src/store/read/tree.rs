@@ -73,10 +73,10 @@ impl Store {
 
     fn describe(&self, rows: Rows, node: &NodeRow) -> Result<Node> {
         let mut items = rows.items(node, 0..1, None)?;
-        if !items[0].message.opens_exchange() {
+        if !items[0].message.is_prompt() {
             items = rows.items(node, 0..PREVIEW_ITEMS, None)?;
         }
-        let shown = &items.iter().find(|item| item.message.opens_exchange()).unwrap_or(&items[0]).message;
+        let shown = &items.iter().find(|item| item.message.is_prompt()).unwrap_or(&items[0]).message;
         let start = session::prompt_start(shown, self.chunks(&shown.content)).unwrap_or_default();
         Ok(Node {
             id: node.head.id,

@@ -17,7 +17,7 @@ use super::read::contents::Contents;
 use super::secrets::fingerprint::Fingerprint;
 use super::secrets::scrubber::Scrubber;
 use super::write::change::Change;
-use super::write::facts::Label;
+use super::write::facts::ItemFacts;
 use super::write::records::Records;
 use super::{Store, payload};
 use crate::model::content::Sha256Sum;
@@ -257,7 +257,7 @@ impl<'a> Pass<'a> {
             pass.keep(count, |records| {
                 // A name made from the old content would let a guess at the secret be checked.
                 let uid = if is_named_by_content { Uid::of_content(&item.message, created_at) } else { uid };
-                records.replace(Label::of(&item, uid), item.message, created_at)
+                records.replace(ItemFacts::of(&item, uid), item.message, created_at)
             })?;
         }
         for node in nodes.iter().map(|node| node.head).filter(|node| node.kind == NodeKind::Compaction) {

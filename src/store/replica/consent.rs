@@ -6,7 +6,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use super::stream::Stream;
-use super::{Case, Replica};
+use super::{PlannedStep, Replica};
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
@@ -52,7 +52,7 @@ impl Replica {
     /// Whether the remote has this session already, and pushing it would name no new folder there.
     ///
     /// The user sent it from some machine, so its changes follow unless they have said no on this one.
-    pub(crate) fn is_shared_already(&self, case: &Case) -> Result<bool> {
+    pub(crate) fn is_shared_already(&self, case: &PlannedStep) -> Result<bool> {
         let (Some(here), Some(Stream { about, .. })) = (&case.here, &case.stream) else { return Ok(false) };
         if about.deleted_at.is_some() || self.consent(&Project::of(&here.workspace)) == Some(false) {
             return Ok(false);

@@ -1,7 +1,7 @@
 //! Merging what a remote gives. It is history alone: no setting of a session, and no source to follow.
 
-use super::survey::Here;
-use super::{Case, Inbox, Replica};
+use super::survey::LocalSession;
+use super::{Inbox, PlannedStep, Replica};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
@@ -35,7 +35,7 @@ impl Replica {
     }
 
     /// Has the next pull of a stream start from its first packet.
-    pub(crate) fn rewind(&self, case: &Case) -> Result<()> {
+    pub(crate) fn rewind(&self, case: &PlannedStep) -> Result<()> {
         self.store.write(|transaction| self.set_pulled(transaction, case, 0))
     }
 }
@@ -44,7 +44,7 @@ impl Intake<'_> {
     /// Merges the packets that `next` gives of one stream. True if a person could see a difference.
     pub(crate) fn take<E: From<Error>>(
         &mut self,
-        case: &Case,
+        case: &PlannedStep,
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<bool, E> {
         let (replica, Some(stream)) = (self.replica, &case.stream) else { return Ok(false) };
@@ -97,7 +97,8 @@ impl Intake<'_> {
             )?;
             is_changed |= written != Written::Unchanged;
         }
-        let is_repinned = |here: &Here| about.pin > here.pin && about.pin.is_pinned != here.pin.is_pinned;
+        let is_repinned =
+            |here: &LocalSession| about.pin > here.pin && about.pin.is_pinned != here.pin.is_pinned;
         Ok(is_changed || case.here.as_ref().is_some_and(is_repinned))
     }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::stream::{About, Stream};
-use super::{Arrival, Case, Replica, Sealed, Sent};
+use super::{Arrival, PlannedStep, Replica, Sealed, Sent};
 use crate::model::error::{Error, Result};
 use crate::model::id::{SessionId, StoreId};
 use crate::model::identity::Uid;
@@ -134,7 +134,7 @@ impl Replica {
 
     pub(super) fn take_requests<E: From<Error>>(
         &self,
-        case: &Case,
+        case: &PlannedStep,
         workspace: Workspace,
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<(), E> {

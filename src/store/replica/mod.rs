@@ -7,8 +7,8 @@ mod consent;
 mod inbox;
 mod incoming;
 mod ledger;
+mod location;
 mod outgoing;
-mod places;
 mod plan;
 mod removal;
 mod stream;
@@ -23,14 +23,14 @@ use rustc_hash::FxHashMap;
 pub(crate) use self::consent::Project;
 pub(crate) use self::inbox::Inbox;
 pub(crate) use self::incoming::Arrival;
+use self::location::Locator;
 pub(crate) use self::outgoing::{Outgoing, Push, Sent};
-use self::places::Places;
-pub(crate) use self::plan::{Case, Step, Wishes};
+pub(crate) use self::plan::{PlannedStep, Step, SyncScope};
 pub(crate) use self::stream::Listing;
 pub(crate) use self::verdicts::{Redactor, Verdict};
 use super::Store;
 use super::db::database::Queries;
-use super::db::patience::Lock;
+use super::db::wait::Lock;
 pub(crate) use super::merge::packet::Sealed;
 use super::view::exclusions::Exclusions;
 use crate::model::error::{Error, Result};
@@ -44,7 +44,7 @@ pub(crate) struct Replica {
     masking: Store,
     /// The key of the remote.
     remote: i64,
-    places: Places,
+    places: Locator,
     exclusions: Exclusions,
     consents: FxHashMap<Project, bool>,
     /// The user has let some history go there.
@@ -67,7 +67,7 @@ impl Replica {
     pub(crate) fn open(store: &Store, address: &str, here: &Workspace) -> Result<Self> {
         let store = &store.exact();
         let folder = store.folder().ok_or(Error::Invalid { reason: "a store in memory cannot sync" })?;
-        let only_one = store.patience.lock(&folder.join(super::SYNC_LOCK), "syncing")?;
+        let only_one = store.wait_policy.lock(&folder.join(super::SYNC_LOCK), "syncing")?;
         let find = |connection: &Connection| {
             let sql = "SELECT key, is_agreed, change FROM remotes WHERE address = ?";
             connection.first(sql, [address], |row| Ok(row.try_into()?))
@@ -82,7 +82,7 @@ impl Replica {
                 (store.write(|transaction| transaction.value(sql, [address]))?, false, 0)
             }
         };
-        let places = Places::new(store, here);
+        let places = Locator::new(store, here);
         let exclusions = database.read(Exclusions::all)?;
         let consents = database.read(|connection| consent::answers(connection, address))?;
         Ok(Self {

@@ -5,7 +5,7 @@ use std::fs::File;
 use rustc_hash::FxHashSet;
 
 use super::stream::{About, Listing, Stream};
-use super::{Case, Replica};
+use super::{PlannedStep, Replica};
 use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
@@ -40,7 +40,7 @@ impl Replica {
     /// Those of these sessions that seem to hold a secret, or would send one that was found in another.
     pub(crate) fn holders_of_secrets(
         &self,
-        cases: &[&Case],
+        cases: &[&PlannedStep],
         progress: impl FnMut(u64, u64),
     ) -> Result<FxHashSet<SessionId>> {
         if cases.is_empty() {

@@ -6,13 +6,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Replica;
 use super::stream::{About, Stream};
-use super::survey::{Here, Survey, Tombstone};
+use super::survey::{LocalSession, Survey, Tombstone};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 
 /// Which sessions a sync is for. A deletion travels whatever this says.
-pub(crate) struct Wishes<'a> {
+pub(crate) struct SyncScope<'a> {
     /// Those of every repository.
     pub(crate) all: bool,
     /// The other people whose sessions are wanted.
@@ -31,11 +31,11 @@ pub(crate) enum Step {
     DeleteThere(i64),
     DeleteHere(i64),
     /// Takes note of the deletion of one that is not here, so that no import brings it.
-    Bury(i64),
+    RecordDeletion(i64),
     /// It was deleted there, but has been used here since.
     Keep,
     /// It was deleted here, but has been used elsewhere since.
-    Recall,
+    Undelete,
     /// Its owner has deleted it, or may have redacted it, so that it must be pulled afresh.
     Discard {
         is_deleted: bool,
@@ -50,7 +50,7 @@ pub(crate) enum Step {
 
 /// A step, and what it is done to.
 #[derive(Clone)]
-pub(crate) struct Case {
+pub(crate) struct PlannedStep {
     pub(crate) step: Step,
     pub(crate) id: SessionId,
     /// Empty for the user's own.
@@ -58,11 +58,11 @@ pub(crate) struct Case {
     pub(crate) parent: Option<SessionId>,
     /// The session that it counts for: itself, unless it is a delegated run.
     pub(crate) session: SessionId,
-    pub(super) here: Option<Here>,
+    pub(super) here: Option<LocalSession>,
     pub(super) stream: Option<Stream>,
 }
 
-impl Case {
+impl PlannedStep {
     pub(crate) fn is_ledger(&self) -> bool {
         self.stream.as_ref().is_some_and(|stream| stream.about.is_ledger)
     }
@@ -91,7 +91,7 @@ impl Case {
     pub(crate) fn veto(&mut self) {
         self.step = match self.step {
             Step::DeleteHere(_) => Step::Keep,
-            Step::DeleteThere(_) => Step::Recall,
+            Step::DeleteThere(_) => Step::Undelete,
             other => other,
         };
     }
@@ -99,7 +99,7 @@ impl Case {
 
 impl Replica {
     /// What there is to do, with each session before its delegated runs, and ledgers last.
-    pub(crate) fn plan(&self, wishes: &Wishes) -> Result<Vec<Case>> {
+    pub(crate) fn plan(&self, wishes: &SyncScope) -> Result<Vec<PlannedStep>> {
         let survey = self.survey()?;
         let own = survey.streams.iter().filter(|(owner, ..)| owner.is_empty());
         let own = FxHashMap::from_iter(own.map(|(_, id, stream)| (id, stream.about.deleted_at.is_none())));
@@ -128,7 +128,7 @@ impl Replica {
             coming.extend(matches!(steps[0], Some(Step::Pull(_))).then_some(id));
             for step in steps.into_iter().flatten().chain(self.rehoming(stream, here)?) {
                 let (owner, parent) = (owner.clone(), here.map_or(stream.about.parent, |here| here.parent));
-                cases.push(Case {
+                cases.push(PlannedStep {
                     step,
                     id: *id,
                     owner,
@@ -141,7 +141,7 @@ impl Replica {
         }
         let unlisted =
             survey.sessions.iter().filter(|(id, here)| here.owner.is_empty() && !own.contains_key(id));
-        cases.extend(unlisted.map(|(&id, here)| Case {
+        cases.extend(unlisted.map(|(&id, here)| PlannedStep {
             step: Step::Push,
             id,
             owner: String::new(),
@@ -153,14 +153,15 @@ impl Replica {
         self.narrow(parents_first(cases), &survey, wishes.all)
     }
 
-    fn rehoming(&self, stream: &Stream, here: Option<&Here>) -> Result<Option<Step>> {
-        let is_unmoved = |here: &Here| here.workspace.path().as_os_str() == stream.about.place.path.as_str();
+    fn rehoming(&self, stream: &Stream, here: Option<&LocalSession>) -> Result<Option<Step>> {
+        let is_unmoved =
+            |here: &LocalSession| here.workspace.path().as_os_str() == stream.about.place.path.as_str();
         let waits = stream.is_homeless && here.is_some_and(is_unmoved);
         Ok((waits && self.places.is_here(&stream.about.place)?).then_some(Step::Rehome))
     }
 
     /// Leaves out what is not in scope. A delegated run goes with its session, wherever it ran.
-    fn narrow(&self, cases: Vec<Case>, survey: &Survey, all: bool) -> Result<Vec<Case>> {
+    fn narrow(&self, cases: Vec<PlannedStep>, survey: &Survey, all: bool) -> Result<Vec<PlannedStep>> {
         let (mut kept, mut arriving, mut spared) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
         let mut session_of = FxHashMap::default();
         for mut case in cases {
@@ -170,8 +171,9 @@ impl Replica {
             let (session, root) = survey.root(case.id).or_else(|| survey.root(case.parent?)).unzip();
             case.session = session.or_else(|| session_of.get(&case.parent?).copied()).unwrap_or(case.id);
             session_of.insert(case.id, case.session);
-            let is_in_scope =
-                |root: &Here| root.owner == case.owner && (all || self.places.is_near(&root.workspace));
+            let is_in_scope = |root: &LocalSession| {
+                root.owner == case.owner && (all || self.places.is_near(&root.workspace))
+            };
             let is_wanted = match (case.step, root, case.parent, &case.stream) {
                 (Step::Push | Step::PushAfterPull, Some(root), ..) => is_in_scope(root) && !root.has_expired,
                 (Step::Pull(_) | Step::TooOld, Some(root), ..) => is_in_scope(root),
@@ -184,7 +186,7 @@ impl Replica {
             };
             if is_wanted && !self.is_excluded(&case, root)? {
                 arriving.extend(matches!(case.step, Step::Pull(_)).then(|| (case.owner.clone(), case.id)));
-                spared.extend(matches!(case.step, Step::Keep | Step::Recall).then_some(case.id));
+                spared.extend(matches!(case.step, Step::Keep | Step::Undelete).then_some(case.id));
                 kept.push(case);
             }
         }
@@ -192,7 +194,7 @@ impl Replica {
     }
 
     /// Whether it would carry something of an excluded folder, either way. `root` is the session that it counts for.
-    fn is_excluded(&self, case: &Case, root: Option<&Here>) -> Result<bool> {
+    fn is_excluded(&self, case: &PlannedStep, root: Option<&LocalSession>) -> Result<bool> {
         let carries_history =
             matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_) | Step::TooOld);
         if !carries_history || self.exclusions.is_empty() {
@@ -214,7 +216,7 @@ impl Replica {
 /// What is known of one stream.
 struct Facts<'a> {
     stream: &'a Stream,
-    here: Option<&'a Here>,
+    here: Option<&'a LocalSession>,
     tombstone: Option<Tombstone>,
     cutoff: i64,
     has_recent_run: bool,
@@ -232,10 +234,10 @@ impl Facts<'_> {
                 let has_unsent = (1..here.own_item).contains(&stream.sent.item);
                 Some(if has_unsent || here.alive_at > at { Step::Keep } else { Step::DeleteHere(at) })
             }
-            (Some(at), None, _) => stream.is_ahead().then_some(Step::Bury(at)),
+            (Some(at), None, _) => stream.is_ahead().then_some(Step::RecordDeletion(at)),
             (None, None, Some(Tombstone { has_expired: false, as_of: Some(at) })) => {
                 let holds = at >= about.alive_at() || !stream.is_ahead();
-                Some(if holds { Step::DeleteThere(at.max(about.alive_at())) } else { Step::Recall })
+                Some(if holds { Step::DeleteThere(at.max(about.alive_at())) } else { Step::Undelete })
             }
             (None, Some(here), _) if here.reached.change != stream.sent.change => {
                 let is_first = stream.pulled == 0 && stream.sent.change < 0;
@@ -300,7 +302,7 @@ fn sessions_with_recent_runs(survey: &Survey) -> FxHashSet<SessionId> {
     sessions
 }
 
-fn parents_first(mut cases: Vec<Case>) -> Vec<Case> {
+fn parents_first(mut cases: Vec<PlannedStep>) -> Vec<PlannedStep> {
     /// Runs nest no deeper, and a cycle on a remote must end.
     const MAX_DEPTH: usize = 64;
     let parents = FxHashMap::from_iter(cases.iter().filter_map(|case| Some((case.id, case.parent?))));

@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::plan::{Case, Step};
+use super::plan::{PlannedStep, Step};
 use super::stream::{About, Stream};
 use super::{Replica, Sent};
 use crate::model::error::Result;
@@ -20,7 +20,7 @@ impl Replica {
     /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::settle`] then completes.
     ///
     /// False if it has changed since the plan was made, as it may have while the user was asked.
-    pub(crate) fn remove(&self, case: &Case) -> Result<bool> {
+    pub(crate) fn remove(&self, case: &PlannedStep) -> Result<bool> {
         let _claim = self.store.shared.claims.take(case.id)?;
         self.store.write(|transaction| {
             let sql = "SELECT key, changed FROM sessions WHERE id = ?";
@@ -36,11 +36,11 @@ impl Replica {
     }
 
     /// Records what has become of each, in one commit.
-    pub(crate) fn settle(&self, cases: &[&Case]) -> Result<()> {
+    pub(crate) fn settle(&self, cases: &[&PlannedStep]) -> Result<()> {
         if cases.is_empty() {
             return Ok(());
         }
-        let home = |case: &&Case| match (case.step, &case.stream) {
+        let home = |case: &&PlannedStep| match (case.step, &case.stream) {
             (Step::Rehome, Some(stream)) => self.places.in_this_clone(&stream.about.place),
             _ => Ok(None),
         };
@@ -55,7 +55,7 @@ impl Replica {
     }
 
     /// The listing that deletes a session in commit `change`, unless the remote has changed it since the plan was made.
-    pub(crate) fn deletion(&self, case: &Case, change: i64) -> Result<Option<Sent>> {
+    pub(crate) fn deletion(&self, case: &PlannedStep, change: i64) -> Result<Option<Sent>> {
         let stream =
             self.store.shared.database.read(|connection| Stream::own(connection, self.remote, case.id))?;
         let (Step::DeleteThere(at), Some(stream)) =
@@ -73,12 +73,12 @@ impl Replica {
         }))
     }
 
-    pub(super) fn set_pulled(&self, transaction: &Connection, case: &Case, pulled: i64) -> Result<()> {
+    pub(super) fn set_pulled(&self, transaction: &Connection, case: &PlannedStep, pulled: i64) -> Result<()> {
         let sql = "UPDATE streams SET pulled = ? WHERE remote = ? AND owner = ? AND id = ?";
         transaction.run(sql, (pulled, self.remote, &case.owner, case.id)).map(drop)
     }
 
-    fn rehome(&self, transaction: &Connection, case: &Case, home: &Workspace) -> Result<()> {
+    fn rehome(&self, transaction: &Connection, case: &PlannedStep, home: &Workspace) -> Result<()> {
         let Some(key) = self.store.view_of(transaction)?.find(case.id)? else { return Ok(()) };
         let receipt =
             Receipt { remote: self.remote, owner: case.owner.clone(), is_homeless: Some(false), end: None };
@@ -86,13 +86,13 @@ impl Replica {
         receipt.around(rows, || move_with_usage(transaction, key, home))
     }
 
-    fn settle_one(&self, transaction: &Connection, case: &Case) -> Result<()> {
+    fn settle_one(&self, transaction: &Connection, case: &PlannedStep) -> Result<()> {
         let pulled = match case.step {
             Step::DeleteHere(at) => {
                 transaction.run("UPDATE tombstones SET as_of = ? WHERE id = ?", (at, case.id))?;
                 case.change()
             }
-            Step::Bury(at) => {
+            Step::RecordDeletion(at) => {
                 let sql = "INSERT INTO tombstones VALUES (?1, FALSE, TRUE, 0, ?2)
                            ON CONFLICT DO UPDATE SET as_of = max(as_of, ?2), has_expired = FALSE";
                 transaction.run(sql, (case.id, at))?;
@@ -104,7 +104,7 @@ impl Replica {
                 transaction.run(sql, (self.store.now().0.max(deleted_at.saturating_add(1)), case.id))?;
                 case.change()
             }
-            Step::Recall | Step::Discard { .. } => {
+            Step::Undelete | Step::Discard { .. } => {
                 let sql = "UPDATE streams SET arrival = coalesce(arrival, 'placed') WHERE remote = ? AND owner = ? AND id = ?";
                 transaction.run(sql, (self.remote, &case.owner, case.id))?;
                 transaction.run("DELETE FROM tombstones WHERE id = ?", [case.id])?;

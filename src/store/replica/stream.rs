@@ -3,7 +3,7 @@
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
-use super::places::Place;
+use super::location::Location;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::turn::{Pin, RunState};
@@ -28,7 +28,7 @@ pub(crate) struct Listing {
 pub(super) struct About {
     /// It holds requests to models, and is no session.
     pub(super) is_ledger: bool,
-    pub(super) place: Place,
+    pub(super) place: Location,
     pub(super) parent: Option<SessionId>,
     pub(super) source: Option<String>,
     pub(super) run_state: Option<RunState>,

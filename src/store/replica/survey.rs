@@ -17,7 +17,7 @@ use crate::store::view::{View, unexpired};
 
 /// The store and its copy of the remote's catalog at one moment, without most of what the two agree on.
 pub(super) struct Survey {
-    pub(super) sessions: FxHashMap<SessionId, Here>,
+    pub(super) sessions: FxHashMap<SessionId, LocalSession>,
     pub(super) tombstones: FxHashMap<SessionId, Tombstone>,
     pub(super) streams: Vec<(String, SessionId, Stream)>,
     /// A session whose last message is no later than this would expire as it arrived.
@@ -26,7 +26,7 @@ pub(super) struct Survey {
 
 /// A session in the store.
 #[derive(Clone)]
-pub(super) struct Here {
+pub(super) struct LocalSession {
     pub(super) parent: Option<SessionId>,
     /// Empty for the user's own.
     pub(super) owner: String,
@@ -102,14 +102,14 @@ impl Survey {
     }
 
     /// Session `id`, or the one that it is a delegated run of.
-    pub(super) fn root(&self, id: SessionId) -> Option<(SessionId, &Here)> {
+    pub(super) fn root(&self, id: SessionId) -> Option<(SessionId, &LocalSession)> {
         let here = |id| Some((id, self.sessions.get(&id)?));
         std::iter::successors(here(id), |(_, child)| here(child.parent?)).take(self.sessions.len()).last()
     }
 }
 
-fn here(row: &Row) -> Result<(SessionId, Here)> {
-    let here = Here {
+fn here(row: &Row) -> Result<(SessionId, LocalSession)> {
+    let here = LocalSession {
         parent: row.get(1)?,
         owner: row.get(2)?,
         workspace: columns::workspace_at(row, 3)?,

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::ledger::Request;
-use super::plan::{Case, Step};
+use super::plan::{PlannedStep, Step};
 use super::stream::Stream;
 use super::{Inbox, Listing, Replica, Sealed};
 use crate::model::content::Sha256Sum;
@@ -61,10 +61,10 @@ impl Replica {
     }
 
     /// A pull of all that the user has on the remote.
-    pub(crate) fn everything(&self) -> Result<Vec<Case>> {
+    pub(crate) fn everything(&self) -> Result<Vec<PlannedStep>> {
         let streams = self.store.shared.database.read(|connection| Stream::all(connection, self.remote))?;
         let own = streams.into_iter().filter(|(owner, _, stream)| owner.is_empty() && stream.change > 0);
-        let pull = |(owner, id, stream)| Case {
+        let pull = |(owner, id, stream)| PlannedStep {
             step: Step::Pull(0),
             id,
             owner,
@@ -84,7 +84,7 @@ impl Redactor {
     }
 
     /// What is to replace a packet, if it holds a secret.
-    pub(crate) fn packet(&mut self, case: &Case, body: &[u8]) -> Result<Option<Sealed>> {
+    pub(crate) fn packet(&mut self, case: &PlannedStep, body: &[u8]) -> Result<Option<Sealed>> {
         if !case.is_ledger() {
             return packet::open::<Packet>(case.id, body)?.scrubbed(
                 case.id,
@@ -99,7 +99,7 @@ impl Redactor {
     }
 
     /// What is to replace a stream's listing in commit `change`, if it held a secret or any of its packets did.
-    pub(crate) fn listing(&mut self, case: &Case, is_rewritten: bool, change: i64) -> Option<Listing> {
+    pub(crate) fn listing(&mut self, case: &PlannedStep, is_rewritten: bool, change: i64) -> Option<Listing> {
         let mut about = case.stream.as_ref()?.about.clone();
         about.redacted_in = change;
         let mut listing = about.listed(case.id, change);

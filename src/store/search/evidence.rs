@@ -3,7 +3,7 @@
 use super::finder::{Finder, Hit};
 use super::guess::Correction;
 use super::question::{Question, Word};
-use super::scope::Place;
+use super::scope::DocId;
 use crate::model::error::Result;
 
 /// Past this many hits, the commonest words no longer count towards a rank.
@@ -14,8 +14,8 @@ const MAX_GUESSED_WORDS: usize = 4;
 pub(super) struct Evidence {
     /// The words that count towards a rank, with their hits in order.
     pub(super) ranked: Vec<(Word, Vec<Hit>)>,
-    /// The places that have every word, in order. Their phrases are yet to be checked.
-    pub(super) complete: Vec<Place>,
+    /// The docs that have every word, in order. Their phrases are yet to be checked.
+    pub(super) complete: Vec<DocId>,
     pub(super) corrections: Vec<Correction>,
 }
 
@@ -24,11 +24,10 @@ impl Evidence {
     pub(super) fn gather(finder: &Finder, question: &Question, is_exact: bool) -> Result<Self> {
         let (telling, filler): (Vec<_>, Vec<_>) =
             finder.seek(&question.words)?.into_iter().partition(|sought| sought.word.weight > 0.0);
-        let (mut evidence, mut complete, mut missing) = (Self::default(), None::<Vec<Place>>, Vec::new());
+        let (mut evidence, mut complete, mut missing) = (Self::default(), None::<Vec<DocId>>, Vec::new());
         for sought in telling.into_iter().chain(filler) {
             let ranks = sought.word.weight > 0.0;
-            let narrows =
-                sought.word.is_required && complete.as_ref().is_none_or(|places| !places.is_empty());
+            let narrows = sought.word.is_required && complete.as_ref().is_none_or(|docs| !docs.is_empty());
             if !narrows && (!ranks || is_exact && complete.as_ref().is_some_and(Vec::is_empty)) {
                 continue;
             }
@@ -70,12 +69,12 @@ impl Evidence {
     }
 }
 
-fn narrowed(places: Option<Vec<Place>>, hits: &[Hit]) -> Vec<Place> {
-    let mut hits = hits.iter().map(|hit| hit.place).peekable();
-    let Some(mut places) = places else { return hits.collect() };
-    places.retain(|place| {
-        while hits.next_if(|hit| hit < place).is_some() {}
-        hits.peek() == Some(place)
+fn narrowed(docs: Option<Vec<DocId>>, hits: &[Hit]) -> Vec<DocId> {
+    let mut hits = hits.iter().map(|hit| hit.doc).peekable();
+    let Some(mut docs) = docs else { return hits.collect() };
+    docs.retain(|doc| {
+        while hits.next_if(|hit| hit < doc).is_some() {}
+        hits.peek() == Some(doc)
     });
-    places
+    docs
 }

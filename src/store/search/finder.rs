@@ -6,7 +6,7 @@ use super::document::{Document, Profile};
 use super::index::{Reader, Repeats};
 use super::matcher::Matcher;
 use super::question::Word;
-use super::scope::{Place, Sight};
+use super::scope::{DocId, SearchScope};
 use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
@@ -16,7 +16,7 @@ use crate::store::view::View;
 pub(super) struct Finder<'a> {
     pub(super) store: &'a Store,
     pub(super) view: &'a View<'a>,
-    pub(super) sight: &'a Sight,
+    pub(super) scope: &'a SearchScope,
     pub(super) index: Reader<'a>,
     /// The first row that the index may lack, in an old backup or while it is being built.
     unindexed: Option<i64>,
@@ -25,45 +25,45 @@ pub(super) struct Finder<'a> {
 /// An item or title that has a word.
 #[derive(Clone, Copy)]
 pub(super) struct Hit {
-    pub(super) place: Place,
+    pub(super) doc: DocId,
     pub(super) profile: Profile,
     pub(super) repeats: Repeats,
 }
 
 /// A word, with its hits that are not in the index.
-pub(super) struct Sought {
+pub(super) struct SearchWord {
     pub(super) word: Word,
     unindexed: Vec<Hit>,
 }
 
 impl<'a> Finder<'a> {
-    pub(super) fn new(store: &'a Store, view: &'a View<'a>, sight: &'a Sight) -> Result<Self> {
-        Ok(Self { store, view, sight, index: Reader::open(view)?, unindexed: Job::Index.next(view)? })
+    pub(super) fn new(store: &'a Store, view: &'a View<'a>, scope: &'a SearchScope) -> Result<Self> {
+        Ok(Self { store, view, scope, index: Reader::open(view)?, unindexed: Job::Index.next(view)? })
     }
 
     /// Reads all that is not in the index, once for all of `words`.
-    pub(super) fn seek(&self, words: &[Word]) -> Result<Vec<Sought>> {
+    pub(super) fn seek(&self, words: &[Word]) -> Result<Vec<SearchWord>> {
         if words.is_empty() {
             return Ok(Vec::new());
         }
         let matcher = Matcher::new(words.iter().map(|word| &word.phrase));
         let mut sought =
-            Vec::from_iter(words.iter().cloned().map(|word| Sought { word, unindexed: Vec::new() }));
-        let mut read = |place, document: Document| {
+            Vec::from_iter(words.iter().cloned().map(|word| SearchWord { word, unindexed: Vec::new() }));
+        let mut read = |doc, document: Document| {
             for (count, sought) in matcher.counts(&document).into_iter().zip(&mut sought) {
-                let hit = Hit { place, profile: document.profile, repeats: Repeats::of(count) };
+                let hit = Hit { doc, profile: document.profile, repeats: Repeats::of(count) };
                 sought.unindexed.extend((count > 0).then_some(hit));
             }
         };
-        for session in &self.sight.sessions {
-            session.title.iter().for_each(|title| read(session.places.start, Document::of_title(title)));
+        for session in &self.scope.sessions {
+            session.title.iter().for_each(|title| read(session.docs.start, Document::of_title(title)));
         }
         if let Some(first) = self.unindexed {
-            for member in self.sight.members() {
+            for member in self.scope.members() {
                 let (start, end) = member.key.rows().into_inner();
                 self.store.each_document(self.view, start.max(first)..=end, |row, document| {
-                    if let Some((place, document)) = member.place(columns::number_of_row(row)).zip(document) {
-                        read(place, document);
+                    if let Some((doc, document)) = member.doc(columns::number_of_row(row)).zip(document) {
+                        read(doc, document);
                     }
                     ControlFlow::Continue(())
                 })?;
@@ -72,24 +72,24 @@ impl<'a> Finder<'a> {
         Ok(sought)
     }
 
-    /// Every place that has the word, in order.
-    pub(super) fn hits(&self, sought: &Sought) -> Result<Vec<Hit>> {
+    /// Every doc that has the word, in order.
+    pub(super) fn hits(&self, sought: &SearchWord) -> Result<Vec<Hit>> {
         let (mut hits, end) = (sought.unindexed.clone(), self.unindexed.unwrap_or(i64::MAX));
         let (mut key, mut member) = (Key(0), None);
         self.index.find(&sought.word.term, |row, profile, repeats| {
             if key != Key::of_row(row) {
-                (key, member) = (Key::of_row(row), self.sight.member(Key::of_row(row)));
+                (key, member) = (Key::of_row(row), self.scope.member(Key::of_row(row)));
             }
-            if let Some(place) = member.and_then(|member| member.place(columns::number_of_row(row)))
+            if let Some(doc) = member.and_then(|member| member.doc(columns::number_of_row(row)))
                 && row < end
             {
-                hits.push(Hit { place, profile, repeats });
+                hits.push(Hit { doc, profile, repeats });
             }
         })?;
-        hits.retain(|hit| self.sight.admits(hit.place, hit.profile));
-        hits.sort_by_key(|hit| hit.place);
+        hits.retain(|hit| self.scope.admits(hit.doc, hit.profile));
+        hits.sort_by_key(|hit| hit.doc);
         hits.dedup_by(|other, kept| {
-            let is_same = other.place == kept.place;
+            let is_same = other.doc == kept.doc;
             kept.repeats = if is_same { kept.repeats.max(other.repeats) } else { kept.repeats };
             is_same
         });
@@ -97,8 +97,8 @@ impl<'a> Finder<'a> {
     }
 
     /// `None` if it can no longer be read.
-    pub(super) fn document(&self, place: Place) -> Result<Option<Document>> {
-        match self.sight.locate(place) {
+    pub(super) fn document(&self, doc: DocId) -> Result<Option<Document>> {
+        match self.scope.locate(doc) {
             (session, _, 0) => Ok(session.title.as_deref().map(Document::of_title)),
             (_, key, number) => self.store.document(self.view, key.row(number)),
         }

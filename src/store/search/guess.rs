@@ -21,7 +21,7 @@ const MIN_PREFIX_BYTES: usize = 3;
 /// How long a word must be for one slip to be forgiven, and for two.
 const ONE_SLIP_CHARS: usize = 4;
 const TWO_SLIPS_CHARS: usize = 8;
-/// The likeliest term may be only in sessions that are out of sight, or be the stem of quite another word.
+/// The likeliest term may be only in sessions that are out of scope, or be the stem of quite another word.
 const SPELLINGS_TRIED: usize = 4;
 const ITEMS_SAMPLED: usize = 16;
 
@@ -92,7 +92,7 @@ impl Finder<'_> {
         for initials in if is_thorough { vec!['a'..=char::MAX] } else { initials.collect() } {
             self.index.terms(initials, &mut consider)?;
         }
-        for title in self.sight.sessions.iter().filter_map(|session| session.title.as_deref()) {
+        for title in self.scope.sessions.iter().filter_map(|session| session.title.as_deref()) {
             tokens::split(title, Spelling::Plain, |token| {
                 if is_thorough || token.word.as_bytes()[0] == word.as_bytes()[0] {
                     consider(terms::stem(token.word).as_bytes(), 1);
@@ -111,8 +111,7 @@ impl Finder<'_> {
         shortest.sort_by_key(|hit| hit.profile.text_bytes() as u32);
         let (matcher, mut forms) = (Matcher::new([&word.phrase]), BTreeSet::new());
         for hit in shortest.into_iter().take(ITEMS_SAMPLED) {
-            for (text, spelling) in self.document(hit.place)?.iter().flat_map(|document| document.readings())
-            {
+            for (text, spelling) in self.document(hit.doc)?.iter().flat_map(|document| document.readings()) {
                 // A query that is one slip from a secret must not be told the rest.
                 let text = &self.store.masked(text.to_string());
                 matcher.find(text, spelling, |_, span| {

@@ -31,11 +31,11 @@ use self::finder::Finder;
 pub use self::guess::Correction;
 use self::matcher::Matcher;
 use self::nearness::Nearness;
-use self::order::{Judge, List};
+use self::order::{List, Ranker};
 use self::question::Question;
 use self::ranking::Scored;
 pub use self::scope::Scope;
-use self::scope::Sight;
+use self::scope::SearchScope;
 pub use self::shown::SessionMatch;
 use self::shown::{EXCERPTS_PER_SESSION, Presenter};
 use super::{Filter, Store};
@@ -137,8 +137,8 @@ impl Store {
         let question = Question::parse(&query.words, query.is_unfinished, self.now())?;
         self.update_masks();
         self.view(|view| {
-            let sight = Sight::of(view, query)?;
-            answer(&Finder::new(self, view, &sight)?, &question, query)
+            let scope = SearchScope::of(view, query)?;
+            answer(&Finder::new(self, view, &scope)?, &question, query)
         })
     }
 }
@@ -146,11 +146,11 @@ impl Store {
 fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<SearchPage> {
     let evidence = Evidence::gather(finder, question, query.exact)?;
     let (words, rarities) =
-        (evidence.ranked.iter().map(|(word, _)| word), ranking::rarities(finder.sight, &evidence));
+        (evidence.ranked.iter().map(|(word, _)| word), ranking::rarities(finder.scope, &evidence));
     let doubtful = Matcher::new(question.doubtful_phrases());
-    let judge = Judge { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
+    let ranker = Ranker { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
     let [exact, related] =
-        judge.split(ranking::score(finder.sight, &evidence, &question.dates), &evidence.complete)?;
+        ranker.split(ranking::score(finder.scope, &evidence, &question.dates), &evidence.complete)?;
     let expanded = Vec::from_iter(
         query.expanded.iter().filter_map(|&(id, excerpts)| Some((finder.view.key(id).ok()?, excerpts))),
     );
@@ -158,12 +158,12 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         if limit == 0 || offset >= sessions.len() {
             return Ok(Vec::new());
         }
-        judge.sort(list, &mut sessions)?;
+        ranker.sort(list, &mut sessions)?;
         let presenter = Presenter { finder, marker, context: query.context };
         let present = |session: &mut Scored| {
             let excerpts = expanded.iter().find(|(key, _)| *key == session.seen.key);
             let excerpts = excerpts.map_or(EXCERPTS_PER_SESSION, |&(_, excerpts)| excerpts);
-            let (best, matches) = judge.matches(list, session, excerpts)?;
+            let (best, matches) = ranker.matches(list, session, excerpts)?;
             presenter.session(session.seen, &best, matches, excerpts)
         };
         sessions.iter_mut().skip(offset).take(limit).map(present).collect()

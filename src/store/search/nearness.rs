@@ -27,7 +27,7 @@ impl<'a> Nearness<'a> {
         for (text, spelling) in document.readings() {
             let mut last = None::<(usize, Range<usize>)>;
             self.matcher.find(text, spelling, |word, span| {
-                // Several forms of one word may match in one place.
+                // Several forms of one word may match in one doc.
                 if last.as_ref().is_some_and(|(_, before)| before.start == span.start) {
                     return ControlFlow::Continue(());
                 }

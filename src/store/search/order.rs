@@ -6,7 +6,7 @@ use super::finder::Finder;
 use super::matcher::Matcher;
 use super::nearness::Nearness;
 use super::ranking::{Scored, ScoredItem};
-use super::scope::Place;
+use super::scope::DocId;
 use crate::model::error::Result;
 
 /// In each list, the best items of this many sessions are read to see how near their words are.
@@ -24,23 +24,23 @@ pub(super) enum List {
 /// Sorts sessions into the two lists.
 ///
 /// In a list, a session's first item is its best, and is known to match. The others are in no order, and unchecked.
-pub(super) struct Judge<'a> {
+pub(super) struct Ranker<'a> {
     pub(super) finder: &'a Finder<'a>,
     /// The phrases that the index cannot vouch for.
     pub(super) doubtful: Matcher<'a>,
     pub(super) nearness: Option<Nearness<'a>>,
 }
 
-impl Judge<'_> {
-    /// The exact matches and the others. `complete` are the places that have every word.
+impl Ranker<'_> {
+    /// The exact matches and the others. `complete` are the docs that have every word.
     pub(super) fn split<'a>(
         &self,
         scored: impl Iterator<Item = Scored<'a>>,
-        complete: &[Place],
+        complete: &[DocId],
     ) -> Result<[Vec<Scored<'a>>; 2]> {
         let (mut exact, mut related, mut complete) = (Vec::new(), Vec::new(), complete.iter().peekable());
         for mut session in scored {
-            let has_every_word = |item: &&ScoredItem| complete.next_if_eq(&&item.place).is_some();
+            let has_every_word = |item: &&ScoredItem| complete.next_if_eq(&&item.doc).is_some();
             let mut candidates = Vec::from_iter(session.items.iter().filter(has_every_word).copied());
             if self.bring_forward(List::Exact, &mut candidates, 1)? > 0 {
                 session.items = candidates;
@@ -62,7 +62,7 @@ impl Judge<'_> {
             let count = self.bring_forward(list, &mut session.items, CLOSELY_READ_ITEMS)?;
             let best = &mut session.items[..count];
             for item in best.iter_mut().filter(|item| item.profile.text_bytes() <= MAX_CLOSELY_READ_BYTES) {
-                let document = self.finder.document(item.place)?;
+                let document = self.finder.document(item.doc)?;
                 item.add_credit(document.map_or(0.0, |document| nearness.credit(&document)));
             }
             best.sort_by(|a, b| list.order_items(a, b));
@@ -71,19 +71,19 @@ impl Judge<'_> {
         Ok(())
     }
 
-    /// The best places of `session`, enough for its `excerpts`, and how many of its items match.
+    /// The best docs of `session`, enough for its `excerpts`, and how many of its items match.
     /// Only one that is shown needs them all checked.
     pub(super) fn matches(
         &self,
         list: List,
         session: &mut Scored,
         excerpts: usize,
-    ) -> Result<(Vec<Place>, usize)> {
-        let (items, title) = (&mut session.items, session.seen.places.start);
+    ) -> Result<(Vec<DocId>, usize)> {
+        let (items, title) = (&mut session.items, session.seen.docs.start);
         let count =
             self.bring_forward(list, items, if self.must_check(list) { usize::MAX } else { excerpts + 1 })?;
-        let matches = items.iter().filter(|item| item.place != title).count();
-        Ok((items[..count].iter().map(|item| item.place).collect(), matches))
+        let matches = items.iter().filter(|item| item.doc != title).count();
+        Ok((items[..count].iter().map(|item| item.doc).collect(), matches))
     }
 
     fn must_check(&self, list: List) -> bool {
@@ -106,7 +106,7 @@ impl Judge<'_> {
         let (mut kept, mut checked) = (0, 0);
         while kept < count && checked < items.len() {
             // An item that can no longer be read is taken at the index's word.
-            let document = self.finder.document(items[checked].place)?;
+            let document = self.finder.document(items[checked].doc)?;
             if document.is_none_or(|document| self.doubtful.finds_all(&document)) {
                 items[kept] = items[checked];
                 kept += 1;
@@ -120,7 +120,7 @@ impl Judge<'_> {
 
 impl List {
     fn order_items(self, a: &ScoredItem, b: &ScoredItem) -> Ordering {
-        self.prose_first(a, b).then(b.score.total_cmp(&a.score)).then(a.place.cmp(&b.place))
+        self.prose_first(a, b).then(b.score.total_cmp(&a.score)).then(a.doc.cmp(&b.doc))
     }
 
     fn order_sessions(self, a: &Scored, b: &Scored) -> Ordering {

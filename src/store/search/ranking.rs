@@ -4,7 +4,7 @@ use super::document::Profile;
 use super::evidence::Evidence;
 use super::finder::Hit;
 use super::question::Dates;
-use super::scope::{Place, Seen, Sight};
+use super::scope::{DocId, ScopedSession, SearchScope};
 
 /// BM25's `k1` and `b`.
 const SATURATION: f32 = 1.2;
@@ -23,7 +23,7 @@ const DATE_BONUS: f32 = 1.0;
 
 /// A session that has some of the words.
 pub(super) struct Scored<'a> {
-    pub(super) seen: &'a Seen,
+    pub(super) seen: &'a ScopedSession,
     /// Those that have any, in order.
     pub(super) items: Vec<ScoredItem>,
     whole: f32,
@@ -32,7 +32,7 @@ pub(super) struct Scored<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct ScoredItem {
-    pub(super) place: Place,
+    pub(super) doc: DocId,
     pub(super) profile: Profile,
     pub(super) score: f32,
 }
@@ -67,45 +67,45 @@ impl ScoredItem {
 }
 
 impl<'a> Ranked<'a> {
-    fn take_hits(&mut self, session: &Seen) -> &'a [Hit] {
-        let count = self.hits.iter().take_while(|hit| hit.place < session.places.end).count();
+    fn take_hits(&mut self, session: &ScopedSession) -> &'a [Hit] {
+        let count = self.hits.iter().take_while(|hit| hit.doc < session.docs.end).count();
         self.hits.split_off(..count).unwrap_or_default()
     }
 }
 
 /// How much each ranked word tells: the fewer items have it, the more.
-pub(super) fn rarities(sight: &Sight, evidence: &Evidence) -> Vec<f32> {
-    let items = sight.sessions.iter().map(|session| session.items).sum::<u64>() as f32;
+pub(super) fn rarities(scope: &SearchScope, evidence: &Evidence) -> Vec<f32> {
+    let items = scope.sessions.iter().map(|session| session.items).sum::<u64>() as f32;
     evidence.ranked.iter().map(|(word, hits)| word.weight * rarity(hits.len() as f32, items)).collect()
 }
 
 /// Each session that has any of the words, in order.
 pub(super) fn score<'a>(
-    sight: &'a Sight,
+    scope: &'a SearchScope,
     evidence: &Evidence,
     dates: &Dates,
 ) -> impl Iterator<Item = Scored<'a>> {
-    let sessions = sight.sessions.len() as f32;
-    let usual_items = sight.sessions.iter().map(|session| session.items).sum::<u64>() as f32 / sessions;
-    let mut words = Vec::from_iter(evidence.ranked.iter().zip(rarities(sight, evidence)).map(
+    let sessions = scope.sessions.len() as f32;
+    let usual_items = scope.sessions.iter().map(|session| session.items).sum::<u64>() as f32 / sessions;
+    let mut words = Vec::from_iter(evidence.ranked.iter().zip(rarities(scope, evidence)).map(
         |((word, hits), among_items)| {
             let mut counted = Ranked { hits, among_items, among_sessions: 0.0 };
             let having =
-                sight.sessions.iter().filter(|session| !counted.take_hits(session).is_empty()).count();
+                scope.sessions.iter().filter(|session| !counted.take_hits(session).is_empty()).count();
             Ranked { hits, among_items, among_sessions: word.weight * rarity(having as f32, sessions) }
         },
     ));
     let mut tallies = Vec::new();
-    sight.sessions.iter().filter_map(move |seen| {
+    scope.sessions.iter().filter_map(move |seen| {
         let next_hits = words.iter().filter_map(|word| word.hits.first());
-        let first = next_hits.map(|hit| hit.place).min().filter(|first| seen.places.contains(first))?;
+        let first = next_hits.map(|hit| hit.doc).min().filter(|first| seen.docs.contains(first))?;
         let (mut whole, length) = (0.0, seen.items as f32 / usual_items.max(1.0));
         for word in &mut words {
             let count = tally(word.take_hits(seen), word.among_items, first, &mut tallies);
             whole += word.among_sessions * saturated(count, length);
         }
-        let items = (first.0..).zip(tallies.drain(..)).filter_map(|(place, Tally { score, profile })| {
-            Some(ScoredItem { place: Place(place), profile: profile?, score })
+        let items = (first.0..).zip(tallies.drain(..)).filter_map(|(doc, Tally { score, profile })| {
+            Some(ScoredItem { doc: DocId(doc), profile: profile?, score })
         });
         Some(Scored { seen, items: items.collect(), whole, closeness: dates.closeness(&seen.active) })
     })
@@ -114,8 +114,8 @@ pub(super) fn score<'a>(
 /// Credits one word to the items of one session, which `tallies` has from `first` on.
 ///
 /// Returns how often it counts as being in the session. There, many logs are no more than the best one.
-fn tally(hits: &[Hit], rarity: f32, first: Place, tallies: &mut Vec<Tally>) -> f32 {
-    let index = |hit: &Hit| (hit.place.0 - first.0) as usize;
+fn tally(hits: &[Hit], rarity: f32, first: DocId, tallies: &mut Vec<Tally>) -> f32 {
+    let index = |hit: &Hit| (hit.doc.0 - first.0) as usize;
     let Some(last) = hits.last() else { return 0.0 };
     tallies.resize(tallies.len().max(index(last) + 2), Tally::default());
     let (mut in_prose, mut in_output) = (0.0, 0.0);

@@ -47,18 +47,18 @@ impl Scope {
     }
 }
 
-/// The sessions in a search's scope, with a place for each of their items.
-pub(super) struct Sight {
-    pub(super) sessions: Vec<Seen>,
-    /// Those and their delegated runs, in the order of their places.
+/// The sessions in a search's scope, with a doc for each of their items.
+pub(super) struct SearchScope {
+    pub(super) sessions: Vec<ScopedSession>,
+    /// Those and their delegated runs, in the order of their docs.
     members: Vec<Member>,
     member_of: FxHashMap<Key, usize>,
     roles: Vec<Role>,
-    /// For each place, whether the filter leaves it out. Empty if it leaves out none.
+    /// For each doc, whether the filter leaves it out. Empty if it leaves out none.
     is_left_out: Vec<bool>,
 }
 
-pub(super) struct Seen {
+pub(super) struct ScopedSession {
     pub(super) key: Key,
     /// The one that it was given. A title that only stands in is the start of an item.
     pub(super) title: Option<String>,
@@ -67,28 +67,28 @@ pub(super) struct Seen {
     /// With those of its delegated runs.
     pub(super) items: u64,
     /// Its title's, its items', and then those of its delegated runs.
-    pub(super) places: Range<Place>,
+    pub(super) docs: Range<DocId>,
 }
 
 pub(super) struct Member {
     pub(super) key: Key,
     /// The session that it counts for.
     session: usize,
-    places: Range<u32>,
+    docs: Range<u32>,
 }
 
-/// An item or a title in sight.
+/// Numbers an item or a title within one search, which is a "document" to the ranking.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place(pub(super) u32);
+pub(super) struct DocId(pub(super) u32);
 
 impl Member {
     /// That of the item with this number, or for 0 of the title.
-    pub(super) fn place(&self, number: u32) -> Option<Place> {
-        self.places.start.checked_add(number).filter(|place| self.places.contains(place)).map(Place)
+    pub(super) fn doc(&self, number: u32) -> Option<DocId> {
+        self.docs.start.checked_add(number).filter(|doc| self.docs.contains(doc)).map(DocId)
     }
 }
 
-impl Sight {
+impl SearchScope {
     pub(super) fn of(view: &View, query: &SearchQuery) -> Result<Self> {
         let sql = concat!(
             "SELECT key, parent, last_item, workspace, worktree, repository, title, created_at, last_activity_at, source
@@ -123,8 +123,8 @@ impl Sight {
                     continue;
                 }
                 let is_in_worktree = Scope::Worktree.includes(&query.workspace, &there);
-                let (title, (items, places)) = (row.get(6)?, Default::default());
-                sessions.push(Seen { key, title, is_in_worktree, active, items, places });
+                let (title, (items, docs)) = (row.get(6)?, Default::default());
+                sessions.push(ScopedSession { key, title, is_in_worktree, active, items, docs });
                 sessions.len() - 1
             };
             session_of.insert(key, session);
@@ -136,24 +136,24 @@ impl Sight {
         for (session, key, items) in sizes {
             let (seen, start) = (&mut sessions[session], end);
             end = start.saturating_add(items + 1);
-            seen.places = if seen.key == key { Place(start) } else { seen.places.start }..Place(end);
+            seen.docs = if seen.key == key { DocId(start) } else { seen.docs.start }..DocId(end);
             seen.items += u64::from(items);
-            members.push(Member { key, session, places: start..end });
+            members.push(Member { key, session, docs: start..end });
         }
         let member_of = members.iter().zip(0..).map(|(member, index)| (member.key, index)).collect();
-        let mut sight =
+        let mut scope =
             Self { sessions, members, member_of, roles: only.roles.clone(), is_left_out: Vec::new() };
-        sight.leave_out_items(view, only)?;
-        Ok(sight)
+        scope.leave_out_items(view, only)?;
+        Ok(scope)
     }
 
-    pub(super) fn admits(&self, place: Place, profile: Profile) -> bool {
-        self.is_left_out.get(place.0 as usize) != Some(&true)
+    pub(super) fn admits(&self, doc: DocId, profile: Profile) -> bool {
+        self.is_left_out.get(doc.0 as usize) != Some(&true)
             && (self.roles.is_empty() || self.roles.iter().any(|&role| profile.has_role(role)))
     }
 
     fn leave_out_items(&mut self, view: &View, only: &Filter) -> Result<()> {
-        let places = self.members.last().map_or(0, |member| member.places.end as usize);
+        let docs = self.members.last().map_or(0, |member| member.docs.end as usize);
         for member in &self.members {
             let is_cut = !only.covers(&self.sessions[member.session].active);
             let by_time = is_cut.then(|| view.items_in_period(only, member.key)).transpose()?;
@@ -161,12 +161,12 @@ impl Sight {
                 only.tool.as_deref().map(|tool| view.items_of_tool(tool, member.key)).transpose()?;
             // A title has no time of its own, and no role.
             let by_time = by_time.map(|numbers| [vec![0], numbers].concat());
-            let by_role = (!only.roles.is_empty()).then(|| Vec::from_iter(1..member.places.len() as u32));
+            let by_role = (!only.roles.is_empty()).then(|| Vec::from_iter(1..member.docs.len() as u32));
             for mut kept in [by_time, by_tool, by_role].into_iter().flatten() {
                 kept.sort_unstable();
-                self.is_left_out.resize(places, false);
-                for (number, place) in (0..).zip(member.places.clone()) {
-                    self.is_left_out[place as usize] |= kept.binary_search(&number).is_err();
+                self.is_left_out.resize(docs, false);
+                for (number, doc) in (0..).zip(member.docs.clone()) {
+                    self.is_left_out[doc as usize] |= kept.binary_search(&number).is_err();
                 }
             }
         }
@@ -177,14 +177,14 @@ impl Sight {
         &self.members
     }
 
-    /// `None` if it is out of sight.
+    /// `None` if it is out of scope.
     pub(super) fn member(&self, key: Key) -> Option<&Member> {
         self.member_of.get(&key).map(|&index| &self.members[index])
     }
 
-    /// The session that `place` counts for, the one or the delegated run that holds it, and its number there.
-    pub(super) fn locate(&self, place: Place) -> (&Seen, Key, u32) {
-        let member = &self.members[self.members.partition_point(|member| member.places.end <= place.0)];
-        (&self.sessions[member.session], member.key, place.0 - member.places.start)
+    /// The session that `doc` counts for, the one or the delegated run that holds it, and its number there.
+    pub(super) fn locate(&self, doc: DocId) -> (&ScopedSession, Key, u32) {
+        let member = &self.members[self.members.partition_point(|member| member.docs.end <= doc.0)];
+        (&self.sessions[member.session], member.key, doc.0 - member.docs.start)
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::excerpt::{self, Excerpt, Marker};
 use super::finder::Finder;
-use super::scope::{Place, Seen};
+use super::scope::{DocId, ScopedSession};
 use super::words::Spelling;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -56,13 +56,13 @@ impl Presenter<'_> {
     /// It has `matches` matching items. `best` are the best of those in order, and maybe its title.
     pub(super) fn session(
         &self,
-        seen: &Seen,
-        best: &[Place],
+        seen: &ScopedSession,
+        best: &[DocId],
         matches: usize,
         excerpts: usize,
     ) -> Result<SessionMatch> {
-        let Finder { view, sight, .. } = self.finder;
-        let items = best.iter().map(|&place| sight.locate(place)).filter(|&(_, _, number)| number > 0);
+        let Finder { view, scope, .. } = self.finder;
+        let items = best.iter().map(|&doc| scope.locate(doc)).filter(|&(_, _, number)| number > 0);
         let mut best = Vec::from_iter(items.take(excerpts).map(|(_, key, number)| (key, number)));
         if best.is_empty() {
             let sql = "SELECT coalesce((SELECT id FROM items WHERE id BETWEEN ?1 AND ?2 AND role = ?3 LIMIT 1), ?1 + 1)";
@@ -83,7 +83,7 @@ impl Presenter<'_> {
         })
     }
 
-    fn excerpt(&self, seen: &Seen, key: Key, number: u32) -> Result<Option<Excerpt>> {
+    fn excerpt(&self, seen: &ScopedSession, key: Key, number: u32) -> Result<Option<Excerpt>> {
         let Finder { store, view, .. } = self.finder;
         let sql = "SELECT id, coalesce(source, 'raw') FROM sessions WHERE key = ?";
         let found = view.first(sql, [key], |row| Ok(<(SessionId, String)>::try_from(row)?))?;

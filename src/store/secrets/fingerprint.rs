@@ -30,7 +30,7 @@ pub(crate) struct Fingerprint {
 
 /// Fingerprints, ready to be looked for.
 #[derive(Clone, Default)]
-pub(in crate::store) struct Watchlist {
+pub(in crate::store) struct FingerprintSet {
     /// The digests by tag, and then by salt and length, so that many of one kind cost one hash. Empty if there are none.
     tagged: Vec<FxHashMap<(i64, usize), FxHashSet<Sha256Sum>>>,
 }
@@ -57,7 +57,7 @@ impl Fingerprint {
     }
 }
 
-impl Watchlist {
+impl FingerprintSet {
     pub(in crate::store) fn new(fingerprints: Vec<Fingerprint>) -> Self {
         let mut list = Self::default();
         for Fingerprint { digest, salt, bytes, tag } in fingerprints {

@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
-use super::fingerprint::{self, Watchlist};
+use super::fingerprint::{self, FingerprintSet};
 use super::scrubber::MIN_CHARS;
 use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
@@ -45,7 +45,7 @@ struct Knowledge {
     lengths: FxHashMap<[u8; MIN_CHARS], FxHashSet<usize>>,
     digests: FxHashSet<Sha256Sum>,
     false_alarms: FxHashSet<Sha256Sum>,
-    redacted: Watchlist,
+    redacted: FingerprintSet,
 }
 
 impl KnownSecret {
@@ -83,7 +83,7 @@ impl Masker {
         })?;
         knowledge.false_alarms =
             connection.column("SELECT digest FROM false_alarms", [])?.into_iter().collect();
-        knowledge.redacted = Watchlist::new(fingerprint::read(connection, "TRUE")?);
+        knowledge.redacted = FingerprintSet::new(fingerprint::read(connection, "TRUE")?);
         knowledge.version = version;
         Ok(())
     }

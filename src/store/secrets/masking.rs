@@ -72,10 +72,7 @@ impl Store {
         let scans = self.scan(&self.unscanned_sessions()?, false, progress)?;
         // Another process may have saved findings meanwhile, for a session that this one then passed over.
         self.shared.database.read(|connection| masker.refresh(connection))?;
-        masker.end_search(
-            change,
-            scans.into_iter().flat_map(|scan| scan.found).map(|sighting| sighting.secret),
-        );
+        masker.end_search(change, scans.into_iter().flat_map(|scan| scan.found).map(|found| found.secret));
         Ok(())
     }
 

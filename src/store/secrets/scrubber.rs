@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use super::fingerprint::{Fingerprint, Watchlist};
+use super::fingerprint::{Fingerprint, FingerprintSet};
 use super::spellings::{self, SpellingSet};
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, Result};
@@ -23,7 +23,7 @@ pub(in crate::store) const MARKS: [&str; 2] = ["[redacted]", "\u{2588}\u{2588}\u
 #[derive(Clone, Default)]
 pub(in crate::store) struct Scrubber {
     known: SpellingSet<Known>,
-    unknown: Watchlist,
+    unknown: FingerprintSet,
     longest_unknown: usize,
     /// How many secrets are in each payload that has been read.
     pub(in crate::store) in_payloads: FxHashMap<Sha256Sum, u64>,
@@ -55,7 +55,7 @@ impl Scrubber {
 
     pub(in crate::store) fn of_fingerprints(fingerprints: Vec<Fingerprint>) -> Self {
         let longest_unknown = fingerprints.iter().map(|fingerprint| fingerprint.bytes).max().unwrap_or(0);
-        Self { unknown: Watchlist::new(fingerprints), longest_unknown, ..Self::default() }
+        Self { unknown: FingerprintSet::new(fingerprints), longest_unknown, ..Self::default() }
     }
 
     pub(in crate::store) fn is_empty(&self) -> bool {

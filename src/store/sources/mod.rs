@@ -1,25 +1,25 @@
 //! What the store remembers of where its imported sessions come from.
 
 mod files;
+mod followed;
 mod handoffs;
 mod origins;
-mod places;
 
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
 pub(crate) use self::files::{ImportedFile, SetAside};
+pub(crate) use self::followed::{FollowedPath, Lookout, LookoutKind};
 pub(crate) use self::handoffs::NativeCopy;
 pub(crate) use self::origins::Origin;
-pub(crate) use self::places::{Lookout, LookoutKind, Place};
+use super::db::columns;
 use crate::model::error::Result;
-use crate::store::db::columns;
 
 /// Something that an import has learnt of its sources. It commits no sooner than what was read from them.
 pub(crate) enum SourceNote {
     File(PathBuf, ImportedFile),
-    Place(Place),
+    FollowedPath(FollowedPath),
     /// All of them, in place of those before.
     Lookouts(Vec<Lookout>),
 }
@@ -27,7 +27,7 @@ pub(crate) enum SourceNote {
 impl SourceNote {
     pub(in crate::store) fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
         match self {
-            Self::File(path, _) | Self::Place(Place { path, .. }) => vec![path],
+            Self::File(path, _) | Self::FollowedPath(FollowedPath { path, .. }) => vec![path],
             Self::Lookouts(lookouts) => lookouts.iter_mut().map(|lookout| &mut lookout.path).collect(),
         }
     }
@@ -35,8 +35,8 @@ impl SourceNote {
     pub(in crate::store) fn write(&self, transaction: &Connection) -> Result<()> {
         match self {
             Self::File(path, file) => file.write(transaction, path),
-            Self::Place(place) => place.write(transaction),
-            Self::Lookouts(lookouts) => places::replace_lookouts(transaction, lookouts),
+            Self::FollowedPath(place) => place.write(transaction),
+            Self::Lookouts(lookouts) => followed::replace_lookouts(transaction, lookouts),
         }
     }
 }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use self::exclusions::Exclusions;
 use self::retention::Retention;
 use super::Store;
-use super::db::clock::Reading;
+use super::db::clock::ClockReading;
 use super::db::columns::Key;
 use super::db::database::Queries;
 use crate::model::error::{Error, Result};
@@ -37,7 +37,7 @@ pub(in crate::store) struct View<'a> {
     pub(in crate::store) cutoff: Millis,
     /// Listed only if it matters, as an import holds many claims and takes many views.
     held: OnceCell<Vec<SessionId>>,
-    pub(in crate::store) clock: Reading,
+    pub(in crate::store) clock: ClockReading,
     /// The sessions whose age is unknown.
     misdated: Vec<SessionId>,
     /// The sessions of excluded folders, if this is a model's view. Listed when first asked for.

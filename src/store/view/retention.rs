@@ -10,7 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::time::DAY_MILLIS;
 use crate::store::Store;
-use crate::store::db::database::{Pace, Queries};
+use crate::store::db::database::{CommitMode, Queries};
 
 /// How long an unpinned session lasts after its last message. In a new store, nothing expires.
 ///
@@ -52,7 +52,7 @@ impl Store {
             return Ok(());
         }
         *self.unsaved_retention() = Some(retention);
-        match self.write_at(Pace::IfFree, |_| Ok(())) {
+        match self.write_at(CommitMode::IfFree, |_| Ok(())) {
             Err(Error::Database {
                 fault: DatabaseFault::Locked | DatabaseFault::ReadOnly | DatabaseFault::Full,
                 ..

@@ -9,7 +9,7 @@ use crate::model::time::Millis;
 use crate::model::turn::{Pin, RunState, Stamps};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
-use crate::store::db::clock::Standing;
+use crate::store::db::clock::ClockSkew;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::Queries;
 use crate::store::ledger::requests;
@@ -146,7 +146,7 @@ impl Edit {
         match self {
             Self::Append { leaf, last_item, prompts, at } => {
                 let clock = store.shared.clock.reading(transaction)?;
-                let (activity, misdated) = (clock.activity(transaction, *at)?, clock.standing == Standing::Behind);
+                let (activity, misdated) = (clock.activity(transaction, *at)?, clock.skew == ClockSkew::Behind);
                 transaction.run(
                     "UPDATE sessions SET active_leaf = ?2, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, ?4),
                          last_item = ?3, own_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
@@ -227,7 +227,7 @@ fn first_prompt<'a>(
     numbers: impl Iterator<Item = &'a u32>,
 ) -> Result<Option<String>> {
     for &number in numbers {
-        let item = rows.item(number)?.filter(|item| !item.damaged && item.message.opens_exchange());
+        let item = rows.item(number)?.filter(|item| !item.damaged && item.message.is_prompt());
         if let Some(start) =
             item.and_then(|item| prompt_start(&item.message, store.exact_chunks(&item.message.content)))
         {

@@ -14,8 +14,8 @@ use crate::model::turn::NodeHead;
 use crate::model::usage::UsageRecord;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::{Pace, Queries};
-use crate::store::ledger::requests::{Asker, Entries};
+use crate::store::db::database::{CommitMode, Queries};
+use crate::store::ledger::requests::{Entries, Requester};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index::{self, Segment};
@@ -70,12 +70,12 @@ impl Commit {
     pub(in crate::store) fn write(
         self,
         store: &Store,
-        pace: Pace,
+        mode: CommitMode,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Vec<Key>> {
         let Self { changes, staged, segment } = self;
         let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
-        let keys = store.write_at(pace, |transaction| {
+        let keys = store.write_at(mode, |transaction| {
             // Files first: a crash can strand a payload, never a row that needs one.
             if let Some(payloads) = &store.shared.payloads {
                 payloads.place(transaction, staged)?;
@@ -83,7 +83,7 @@ impl Commit {
             let keys =
                 changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
             segment.write(transaction, |&(change, number)| keys[change].row(number))?;
-            if pace == Pace::Single && !segment.is_empty() {
+            if mode == CommitMode::Single && !segment.is_empty() {
                 index::settle(transaction)?;
             }
             also(transaction).map(|()| keys)
@@ -106,7 +106,7 @@ impl Change {
 
     /// Commits this change alone, and returns its session's key.
     pub(in crate::store) fn commit(self, store: &Store) -> Result<Key> {
-        Ok(Commit::prepare(vec![self])?.write(store, Pace::Single, |_| Ok(()))?[0])
+        Ok(Commit::prepare(vec![self])?.write(store, CommitMode::Single, |_| Ok(()))?[0])
     }
 
     fn of(id: SessionId, records: Records) -> Self {
@@ -141,7 +141,7 @@ impl Change {
         self.nodes.iter().try_for_each(|node| node.write(transaction, key))?;
         let growth = self.records.write(transaction, key)?;
         let mut entries = Entries::new(transaction);
-        entries.add(Asker::Session(key), &self.usage)?;
+        entries.add(Requester::Session(key), &self.usage)?;
         let has_usage = entries.finish()?;
         // Any update of its row, even by nothing, puts the session in the change feed.
         if growth != 0 || has_usage || !self.nodes.is_empty() || self.records.bytes() > 0 {

@@ -32,7 +32,7 @@ const REPLACE: &str =
                        WHERE id = ?1";
 
 /// The facts of an item that are not in its message.
-pub(in crate::store) struct Label {
+pub(in crate::store) struct ItemFacts {
     pub(in crate::store) number: u32,
     pub(in crate::store) uid: Uid,
     pub(in crate::store) moves: u32,
@@ -48,7 +48,7 @@ pub(in crate::store) struct Facts(Vec<Fact>);
 
 enum Fact {
     Item {
-        label: Label,
+        label: ItemFacts,
         tool: Option<String>,
         files: Vec<TouchedFile>,
         opens_turn: bool,
@@ -76,7 +76,7 @@ struct Answer {
     failed: bool,
 }
 
-impl Label {
+impl ItemFacts {
     pub(in crate::store) fn new(number: u32, uid: Uid, provenance: Provenance) -> Self {
         Self { number, uid, moves: 0, anchor: None, source_id: None, provenance }
     }
@@ -117,12 +117,12 @@ impl Facts {
     /// Gives an item its facts. One that has some already keeps them, unless this `replaces` them.
     pub(in crate::store) fn put(
         &mut self,
-        label: Label,
+        label: ItemFacts,
         message: &Message,
         files: Vec<TouchedFile>,
         replaces: bool,
     ) {
-        let (tool, opens_turn) = (called_tool(message).map(String::from), message.opens_turn());
+        let (tool, opens_turn) = (called_tool(message).map(String::from), message.is_typed_by_user());
         self.0.push(Fact::Item { label, tool, files, opens_turn, replaces, answer: None });
     }
 

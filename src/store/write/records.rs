@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use super::facts::{Facts, Label};
+use super::facts::{Facts, ItemFacts};
 use crate::codec::record::{self, Plain};
 use crate::model::content::{Content, Held, INLINE_LIMIT, Sha256Sum};
 use crate::model::error::{Error, Result};
@@ -110,7 +110,7 @@ impl Records {
 
     pub(in crate::store) fn add(
         &mut self,
-        label: Label,
+        label: ItemFacts,
         message: Message,
         created_at: Millis,
     ) -> Result<Anchor> {
@@ -123,7 +123,7 @@ impl Records {
     /// Rewrites a saved item. Only a redaction or a better importer does that.
     pub(in crate::store) fn replace(
         &mut self,
-        label: Label,
+        label: ItemFacts,
         message: Message,
         created_at: Millis,
     ) -> Result<()> {
@@ -218,7 +218,7 @@ impl Records {
 
     fn put(
         &mut self,
-        mut label: Label,
+        mut label: ItemFacts,
         mut message: Message,
         created_at: Millis,
         replaces: bool,

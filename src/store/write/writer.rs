@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::catalog::{self, Edit, NewSession};
 use super::change::Change;
-use super::facts::Label;
+use super::facts::ItemFacts;
 use crate::model::content::Content;
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, NodeId, SessionId};
@@ -21,7 +21,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
-use crate::store::db::patience::IsStopped;
+use crate::store::db::wait::IsStopped;
 use crate::store::read::history::{HistoryPage, HistoryQuery};
 use crate::store::read::nodes::NodeRow;
 use crate::store::read::numbers::Numbers;
@@ -143,7 +143,7 @@ impl SessionWriter {
 
     /// Has its writes wait for another process without limit, until `is_stopped` says otherwise.
     pub(crate) fn wait_until(&mut self, is_stopped: Option<IsStopped>) {
-        self.store.patience.is_stopped = is_stopped;
+        self.store.wait_policy.is_stopped = is_stopped;
     }
 
     /// Makes `node` the active leaf, so that the next turn branches there. Nothing is removed.
@@ -262,7 +262,7 @@ impl SessionWriter {
         for (number, message) in (self.last_item() + 1..).zip(messages) {
             node.iter_mut().for_each(|node| node.items.push(number));
             let node = node.get_or_insert_with(|| self.next_node(NodeKind::Turn));
-            if message.opens_exchange() {
+            if message.is_prompt() {
                 prompts.extend(prompt_start(&message, change.records.chunks(&message.content)));
             }
             let (role, answered) = (message.role, self.calls.follow(&message, number));
@@ -340,10 +340,10 @@ impl SessionWriter {
     }
 
     /// For the last item of `node`.
-    fn label(&self, node: &NodeRow, role: Role) -> Label {
+    fn label(&self, node: &NodeRow, role: Role) -> ItemFacts {
         let mut provenance = self.provenance.for_role(role);
         provenance.branch = provenance.branch.or_else(|| self.branch.clone());
-        Label::new(node.items.last(), node.head.uid.then(node.items.len() - 1), provenance)
+        ItemFacts::new(node.items.last(), node.head.uid.then(node.items.len() - 1), provenance)
     }
 }
 

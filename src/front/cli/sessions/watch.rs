@@ -10,7 +10,7 @@ use notify::{Event, RecursiveMode, Watcher};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::import::find::places;
-use crate::import::{self, CaughtUp, FULL_LOOK_EVERY, Share, Sweep};
+use crate::import::{self, CaughtUp, FULL_LOOK_EVERY, ReadBudget, Sources};
 use crate::sys::{human, paths};
 
 /// An agent writes a turn in bursts. Each burst is read once.
@@ -35,7 +35,7 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
                 context.screen.warn(format!("{} is looked at only once a minute: {error}", folder.display()));
             }
         }
-        take(Sweep::Everything, context, json)?;
+        take(Sources::Everything, context, json)?;
         let until = Instant::now() + FULL_LOOK_EVERY;
         while let Some(changed) = next_changes(&events, until) {
             let is_followed = |path: &PathBuf| {
@@ -46,7 +46,7 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
             if changed.iter().any(|path| roots.contains(path) && path.is_dir() && !watched.contains(path)) {
                 break;
             }
-            take(Sweep::Paths(changed), context, json)?;
+            take(Sources::Paths(changed), context, json)?;
         }
     }
 }
@@ -65,8 +65,8 @@ fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Opt
     Some(changes.flat_map(|event| event.paths).map(import::owner_of_wal).collect())
 }
 
-fn take(sweep: Sweep, Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
-    let CaughtUp { report, behind } = import::catch_up(store, sweep, Share::ALL);
+fn take(sweep: Sources, Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
+    let CaughtUp { report, behind } = import::catch_up(store, sweep, ReadBudget::ALL);
     behind.inspect(|cause| screen.warn(format!("the store is behind, as {}", human::causes(cause))));
     report
         .failed

@@ -15,7 +15,7 @@ use crate::front::dashboard::reply::{Reply, blocking, streamed};
 use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
 use crate::import::find::places;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 
 pub(super) async fn sources(State(app): Shared) -> Reply {
     answer(app, |App { store, .. }| {
@@ -82,7 +82,7 @@ pub(super) async fn hand_over(
 ) -> Reply {
     answer(app, move |App { store, .. }| {
         let target = handoff::target_named(&to)?;
-        Current::new(store).session(id, Purpose::Continue);
+        Refresh::new(store).session(id, Purpose::Continue);
         let session = store.session(id)?;
         crate::handoff::check_not_excluded(store, &session)?;
         let Some(target) = target else {

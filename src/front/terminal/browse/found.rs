@@ -3,7 +3,7 @@
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
-use super::rows::Look;
+use super::rows::RowStyle;
 use crate::front::terminal::hits;
 use crate::model::error::Result;
 use crate::store::{Excerpt, SearchQuery, Session, Store};
@@ -50,7 +50,7 @@ impl Found {
         Self { session, excerpts: Vec::new(), is_related: false }
     }
 
-    pub(super) fn row(&self, look: &Look, width: usize) -> Line<'static> {
+    pub(super) fn row(&self, look: &RowStyle, width: usize) -> Line<'static> {
         let mark = if self.is_related { RELATED } else { "" };
         let mut row = look.row(&self.session, width.saturating_sub(mark.len()));
         row.spans.insert(2, mark.dim());

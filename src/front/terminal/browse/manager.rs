@@ -9,7 +9,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::{ListQuery, Session, SessionWriter, Store};
 use crate::sys::human;
 
@@ -46,13 +46,13 @@ pub(crate) fn manage(
     here: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Current::new(store).all());
+    screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
     let (mut rows, mut selected, mut is_typing, accent) = (manager.rows()?, 0, false, full.accent());
     loop {
         selected = step(&rows, selected, 0);
-        let look = rows::Look::of(rows.iter().filter_map(Row::session), in_use, accent);
+        let look = rows::RowStyle::of(rows.iter().filter_map(Row::session), in_use, accent);
         let view = View {
             title: manager
                 .narrowed
@@ -89,7 +89,7 @@ pub(crate) fn manage(
                 }
             }
             (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
-                Current::new(store).session(session.id, Purpose::Read);
+                Refresh::new(store).session(session.id, Purpose::Read);
                 let read = reader::read(&mut full, store, session, None);
                 full.attempt(read);
             }
@@ -182,7 +182,7 @@ impl Manager<'_> {
         Ok(rows)
     }
 
-    fn draw(&self, row: &Row, width: usize, look: &rows::Look) -> Line<'static> {
+    fn draw(&self, row: &Row, width: usize, look: &rows::RowStyle) -> Line<'static> {
         match row {
             Row::Heading(heading) => Line::from(rows::fitted(heading, width)).bold(),
             Row::Directory(place, count) => {

@@ -12,7 +12,7 @@ use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
-use crate::refresh::Current;
+use crate::refresh::Refresh;
 use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, SessionWriter, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::text;
@@ -30,7 +30,7 @@ pub(crate) fn pick(
     workspace: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Current::new(store).all());
+    screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let (mut filter, mut selected, mut is_in_list, accent) = (String::new(), 0, false, full.accent());
     let (mut findings, mut searched) = (Findings::default(), String::new());
@@ -58,7 +58,7 @@ pub(crate) fn pick(
         selected = moved(selected, 0, found.len());
         let chosen = found.get(selected).map(|found| &found.session);
         let more = if page.next_cursor.is_some() { "+" } else { "" };
-        let look = rows::Look::of(found.iter().map(|found| &found.session), in_use, accent);
+        let look = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
         let view = View {
             title: format!(
                 "Resume a session ({}{more}{}) in {}",

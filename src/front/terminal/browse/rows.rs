@@ -7,7 +7,7 @@ use unicode_truncate::UnicodeTruncateStr;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
 use crate::model::id::SessionId;
-use crate::refresh::{Current, Purpose};
+use crate::refresh::{Purpose, Refresh};
 use crate::store::{Session, SessionWriter, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -23,13 +23,13 @@ pub(super) fn fitted(text: &str, width: usize) -> String {
 }
 
 /// What the session rows of one list share.
-pub(super) struct Look {
+pub(super) struct RowStyle {
     id_width: usize,
     in_use: Option<SessionId>,
     pub(super) accent: Style,
 }
 
-impl Look {
+impl RowStyle {
     pub(super) fn of<'a>(
         sessions: impl IntoIterator<Item = &'a Session>,
         in_use: Option<SessionId>,
@@ -68,6 +68,6 @@ pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) ->
 }
 
 pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<SessionWriter> {
-    Current::new(store).session(id, Purpose::Continue);
+    Refresh::new(store).session(id, Purpose::Continue);
     store.resume(id)
 }

@@ -7,7 +7,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::Current;
+use crate::refresh::Refresh;
 use crate::store::{Scope, SearchQuery, SessionWriter, Store};
 
 /// Starts with `words` typed. It returns a session of `here`, claimed, if the person chose to resume one.
@@ -18,7 +18,7 @@ pub(crate) fn search(
     in_use: SessionId,
     words: &str,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Current::new(store).all());
+    screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
     let (mut words, mut selected, mut is_in_list, accent) = (words.to_owned(), 0, false, full.accent());
     let (mut findings, mut is_stale) = (Findings::default(), true);
@@ -28,7 +28,7 @@ pub(crate) fn search(
             (findings, is_stale) = (full.attempt(Findings::of(store, query)).unwrap_or_default(), false);
         }
         let (found, chosen) = (&findings.sessions, findings.sessions.get(selected));
-        let look = rows::Look::of(found.iter().map(|found| &found.session), Some(in_use), accent);
+        let look = rows::RowStyle::of(found.iter().map(|found| &found.session), Some(in_use), accent);
         let resumable = chosen
             .map(|found| &found.session)
             .filter(|session| is_in_list && session.id != in_use && session.workspace.path() == here.path());

@@ -17,7 +17,7 @@ use crate::front::terminal::{browse, exports, folder, labels, restore};
 use crate::front::{handoff, resume};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
-use crate::refresh::{self, Current, Purpose};
+use crate::refresh::{self, Purpose, Refresh};
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
@@ -111,7 +111,7 @@ impl Chat {
     pub(super) fn expand(&self) -> Result<(), Problem> {
         let (items, store) = (self.recent()?, &self.reader());
         let turn = items
-            .split(|item| item.message.opens_exchange())
+            .split(|item| item.message.is_prompt())
             .rfind(|turn| turn.iter().any(|item| item.message.role.is_result()));
         self.screen.print("")?;
         let Some(turn) = turn else {
@@ -147,7 +147,7 @@ impl Chat {
             self.resume_chosen(chosen);
             return Ok(());
         }
-        let mut current = Current::new(&self.store);
+        let mut current = Refresh::new(&self.store);
         let session = self.store.session(current.resolve(typed, &self.workspace())?)?;
         let session = folder::settled(session, &self.workspace(), &self.store, self.screen)?;
         if session.workspace.path() != self.workspace().path() {

@@ -110,7 +110,7 @@ impl Importer for Codex {
         let chain = Chain::of(last, rollouts)?;
         let others =
             || reverted.iter().flat_map(|chain| chain.bases.iter().chain([&chain.own])).chain(&chain.bases);
-        let (other_bytes, share) = (others().map(Part::bytes).sum(), sink.share);
+        let (other_bytes, share) = (others().map(Part::bytes).sum(), sink.budget);
 
         let parent =
             [&meta["parent_thread_id"], &meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]];

@@ -12,7 +12,7 @@ use super::importer::{Importer, folder_in};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
-use crate::import::source::probe::{self, Specimen};
+use crate::import::source::probe::{self, FileProbe};
 
 const NAME: &str = "cursor";
 const DATABASE: &str = "globalStorage/state.vscdb";
@@ -54,7 +54,7 @@ impl Importer for Cursor {
         record["role"].is_string() && record["message"]["content"].is_array() && record["type"].is_null()
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_column("cursorDiskKV", "value")
             || file.starts_with("user:") && file.has_near_start("<user_query>")
     }

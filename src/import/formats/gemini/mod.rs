@@ -16,7 +16,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
-use crate::import::source::probe::Specimen;
+use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::store::NativeCopy;
 
@@ -52,7 +52,7 @@ impl Importer for Gemini {
         is_header(record)
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         file.has_keys(&["sessionId", "projectHash", "messages"])
     }
 

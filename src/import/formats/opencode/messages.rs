@@ -35,7 +35,7 @@ pub(super) struct Outputs {
 }
 
 /// A message, with how it is to be added.
-pub(super) struct Said {
+pub(super) struct StoredMessage {
     pub(super) message: Message,
     /// It is only the end of an output, which is whole in this file.
     spilled_to: Option<String>,
@@ -43,13 +43,13 @@ pub(super) struct Said {
     formerly: Option<Message>,
 }
 
-impl From<Message> for Said {
+impl From<Message> for StoredMessage {
     fn from(message: Message) -> Self {
         Self { message, spilled_to: None, formerly: None }
     }
 }
 
-impl Said {
+impl StoredMessage {
     pub(super) fn push(self, outputs: &Outputs, draft: &mut Draft) -> SourceResult {
         if self.message.role == Role::User && !parts::is_blank(&self.message) {
             draft.begin_turn()?;
@@ -116,9 +116,9 @@ impl Row {
         }
     }
 
-    pub(super) fn messages(&self, pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
+    pub(super) fn messages(&self, pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<StoredMessage> {
         let Self { data, .. } = self;
-        let notice = |words: &str| Said::from(Message::new(Role::Notice, words));
+        let notice = |words: &str| StoredMessage::from(Message::new(Role::Notice, words));
         let mut said = match self.kind() {
             "user" if self.kind.is_none() => prompt_in_parts(pieces, unknown),
             "user" => {
@@ -151,7 +151,7 @@ impl Row {
     }
 }
 
-fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
+fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<StoredMessage> {
     let (mut shown, mut injected, mut commands) = (Vec::new(), Vec::new(), Vec::new());
     for piece in pieces {
         match text(&piece["type"]) {
@@ -168,12 +168,12 @@ fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<Said> {
     // Plugins write these, for the person alone.
     let (ignored, typed): (Vec<&Value>, Vec<_>) = shown.iter().partition(|piece| piece["ignored"] == true);
     let formerly = (!ignored.is_empty()).then(|| parts::message(Role::User, shown));
-    let prompt = Said { formerly, ..parts::message(Role::User, typed).into() };
+    let prompt = StoredMessage { formerly, ..parts::message(Role::User, typed).into() };
     let notices = [injected, ignored].map(|pieces| parts::message(Role::Notice, pieces));
-    std::iter::once(prompt).chain(notices.into_iter().chain(commands).map(Said::from)).collect()
+    std::iter::once(prompt).chain(notices.into_iter().chain(commands).map(StoredMessage::from)).collect()
 }
 
-fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Said> {
+fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<StoredMessage> {
     let (mut response, mut results) = (Response::default(), Vec::new());
     for piece in pieces {
         match text(&piece["type"]) {
@@ -195,10 +195,10 @@ fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Sai
             kind => unknown.add(&["part", kind]),
         }
     }
-    response.finish().into_iter().map(Said::from).chain(results).collect()
+    response.finish().into_iter().map(StoredMessage::from).chain(results).collect()
 }
 
-fn result(id: &Value, state: &Value) -> Option<Said> {
+fn result(id: &Value, state: &Value) -> Option<StoredMessage> {
     let (metadata, error) =
         (&state["metadata"], state.get("error").map(|error| error.get("message").unwrap_or(error)));
     let words = state.get("output").or(error);
@@ -210,5 +210,5 @@ fn result(id: &Value, state: &Value) -> Option<Said> {
         (parts::message(Role::ToolResult, blocks), metadata["outputPath"].as_str().map(String::from));
     // A command that failed or was aborted still counts as completed.
     let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);
-    Some(Said { spilled_to, ..parts::into_result(output, id, failed).into() })
+    Some(StoredMessage { spilled_to, ..parts::into_result(output, id, failed).into() })
 }

@@ -21,7 +21,7 @@ use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::import::source::file;
 use crate::import::source::lines::MAX_LINE_BYTES;
-use crate::import::source::probe::{self, Specimen};
+use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::store::{ForeignDatabase, NativeCopy};
@@ -67,7 +67,7 @@ impl Importer for OpenCode {
         has_usual_name(NAME, path)
     }
 
-    fn owns_file(&self, file: &Specimen) -> bool {
+    fn owns_file(&self, file: &FileProbe) -> bool {
         let has_its_tables = || file.database().is_some_and(|database| Tables(database).sessions().is_ok());
         let may_be_export = file.named || file::name_of(&file.path).ends_with(".json");
         may_be_export && file.has_near_start(r#"{"info":{"id":"ses"#) || file.named && has_its_tables()

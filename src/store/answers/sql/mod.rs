@@ -33,7 +33,7 @@ pub struct SqlQuery {
 }
 
 /// Takes from a connection what a query has put on it, however that ends.
-struct Borrowed<'a>(&'a mut Connection);
+struct QueryGuard<'a>(&'a mut Connection);
 
 impl SqlQuery {
     /// With the built-in prices.
@@ -73,7 +73,7 @@ impl Store {
         mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
         self.shared.database.connect(|connection| {
-            let Borrowed(connection) = &mut Borrowed(connection);
+            let QueryGuard(connection) = &mut QueryGuard(connection);
             connection.execute_batch("BEGIN")?;
             if format::of(connection)? == 1 {
                 return Err(Error::Invalid {
@@ -120,7 +120,7 @@ impl View<'_> {
     }
 }
 
-impl Drop for Borrowed<'_> {
+impl Drop for QueryGuard<'_> {
     fn drop(&mut self) {
         let _ = self.0.authorizer(None::<fn(AuthContext) -> Authorization>);
         let _ = self.0.progress_handler(0, None::<fn() -> bool>);

@@ -74,7 +74,7 @@ impl EarlierBackup {
         if !folder.is_dir() || open::identify(folder)? != Found::Ours {
             return no_backup();
         }
-        let (folder, database) = open::open(folder, &store.patience)?;
+        let (folder, database) = open::open(folder, &store.wait_policy)?;
         let earlier =
             Self { store: Store::new(database, Some(folder.clone()), store.shared.clock.clone()), folder };
         if !earlier.store.is_backup()? {
@@ -117,11 +117,11 @@ impl EarlierBackup {
     /// The payloads that `draft` names must be in this backup's folder already. Returns the new backup, and how many
     /// sessions have gained from the old one.
     pub(super) fn replace_with(self, draft: &Path) -> Result<(Store, u64)> {
-        let (draft, database) = open::open(draft, &self.store.patience)?;
+        let (draft, database) = open::open(draft, &self.store.wait_policy)?;
         // It shares this backup's payload files. It must never be swept, as that would remove those that it lacks.
         let payloads = Some(Payloads::new(&self.folder));
         let draft = Store::with_payloads(database, Some(draft), payloads, self.store.shared.clock.clone());
-        let kept = self.store.shared.database.rewrite(&self.store.patience, || {
+        let kept = self.store.shared.database.rewrite(&self.store.wait_policy, || {
             self.mend_damaged_items(&draft)?;
             let kept = self.carry_over(&draft)?;
             self.overwrite(&draft)?;

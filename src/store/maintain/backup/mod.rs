@@ -18,7 +18,7 @@ use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::payload::Payloads;
 use crate::store::search::index;
 use crate::store::write::delete::Removal;
-use crate::store::{Session, Standing, Store};
+use crate::store::{ClockSkew, Session, Store};
 use crate::sys::private;
 
 /// What a backup holds.
@@ -75,7 +75,7 @@ impl Store {
     /// Copies the database into `draft`, and makes a backup of it.
     fn copy_database(&self, draft: &Path, earlier: Option<&EarlierBackup>) -> Result<Self> {
         let mut expired = Vec::new();
-        if self.clock_standing()? != Standing::Ahead {
+        if self.clock_skew()? != ClockSkew::Ahead {
             for session in self.expired()? {
                 if !earlier.map_or(Ok(false), |earlier| earlier.has(session.id))? {
                     expired.push(session);
@@ -91,7 +91,7 @@ impl Store {
                 .map_err(|error| database::located(error, &path))
         })?;
 
-        let (folder, database) = open::open(draft, &self.patience)?;
+        let (folder, database) = open::open(draft, &self.wait_policy)?;
         let copy = Self::new(database, Some(folder), self.shared.clock.clone());
         copy.shared
             .database

@@ -7,7 +7,7 @@ use crate::model::message::Message;
 use crate::model::time::Millis;
 use crate::store::merge::outline::Entry;
 use crate::store::payload::Staged;
-use crate::store::write::facts::Label;
+use crate::store::write::facts::ItemFacts;
 
 impl Merge<'_> {
     /// If the store has only the former form of `incoming`, has the plan take that for it, and returns its anchor.
@@ -30,7 +30,7 @@ impl Merge<'_> {
     /// Puts `message` in the place of its former form.
     pub(super) fn supersede(
         &mut self,
-        label: Label,
+        label: ItemFacts,
         message: Message,
         created_at: Millis,
         staged: Vec<Staged>,

@@ -12,7 +12,7 @@ use crate::store::write::catalog::Edit;
 
 /// Where an agent's own items join the original.
 #[derive(Clone, Copy)]
-pub(crate) struct Joint {
+pub(crate) struct JoinPoint {
     pub(crate) original: SessionId,
     /// The last item that was handed over.
     position: Position,
@@ -21,9 +21,9 @@ pub(crate) struct Joint {
 
 impl Bulk {
     /// `None` if the store does not have the original as far as it was handed over.
-    pub(crate) fn joint(&mut self, handoff: &Handoff) -> Result<Option<Joint>> {
+    pub(crate) fn joint(&mut self, handoff: &Handoff) -> Result<Option<JoinPoint>> {
         self.settle(handoff.original)?;
-        Ok(self.store.last_handed(handoff)?.map(|(item, time)| Joint {
+        Ok(self.store.last_handed(handoff)?.map(|(item, time)| JoinPoint {
             original: handoff.original,
             position: Position { item, newest: time.0 },
             handed_at: handoff.at,
@@ -33,7 +33,7 @@ impl Bulk {
 
 impl Merge<'_> {
     /// Says that all that comes follows `joint`. Returns its item, unless this merge goes on from a later one.
-    pub(crate) fn join(&mut self, joint: Joint) -> Option<Slot> {
+    pub(crate) fn join(&mut self, joint: JoinPoint) -> Option<Slot> {
         self.joint = Some(joint);
         self.skip_to(joint.position)
     }
@@ -43,7 +43,7 @@ impl Merge<'_> {
     }
 
     /// The title stays the original's, and so does the leaf until the agent has added something.
-    pub(super) fn joined_head(&mut self, joint: Joint, ending: &mut Ending) -> Head {
+    pub(super) fn joined_head(&mut self, joint: JoinPoint, ending: &mut Ending) -> Head {
         (ending.title, ending.stand_in) = (None, None);
         let (mut head, outline) = (self.saved.head.clone(), &self.plan.outline);
         if self.plan.newest.0 == joint.position.newest && ending.leaf.is_none_or(|leaf| self.is_joint(leaf)) {

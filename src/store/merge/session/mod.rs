@@ -11,7 +11,7 @@ mod undated;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::join::Joint;
+pub(crate) use self::join::JoinPoint;
 use super::bulk::Bulk;
 use super::outline::{Entry, Outline, Slot};
 use super::plan::{Authority, Plan, Verdict};
@@ -33,7 +33,7 @@ use crate::store::db::database::Queries;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::write::catalog::{Edit, NewSession};
 use crate::store::write::change::Change;
-use crate::store::write::facts::Label;
+use crate::store::write::facts::ItemFacts;
 use crate::store::write::records::PayloadSource;
 
 /// One session of a bulk write.
@@ -50,7 +50,7 @@ pub(crate) struct Merge<'a> {
     /// With what it teaches, which holds for this session alone.
     untraced: Option<(Untraced, Scrubber)>,
     /// What comes was added by an agent that the session was handed to.
-    joint: Option<Joint>,
+    joint: Option<JoinPoint>,
     /// Its tree or attachments have changed in a way that a person could see.
     is_updated: bool,
     pins_if_changed: bool,
@@ -294,7 +294,7 @@ impl Merge<'_> {
             .filter(|&anchor| is_named_by_content && secrets == 0 && anchor != Anchor::unknown(anchor.item))
             .map(|anchor| anchor.checksum);
         let Incoming { message, created_at, source_id, provenance, context, .. } = incoming;
-        let label = Label { number, uid, moves, anchor, source_id, provenance };
+        let label = ItemFacts { number, uid, moves, anchor, source_id, provenance };
         let is_written = match verdict {
             Verdict::New => {
                 // An export brings no fingerprints with it.
@@ -315,9 +315,12 @@ impl Merge<'_> {
                     self.change.records.facts.set_moves(number, moves);
                 }
                 match former {
-                    Some(anchor) => {
-                        self.supersede(Label { anchor: Some(anchor), ..label }, message, created_at, staged)?
-                    }
+                    Some(anchor) => self.supersede(
+                        ItemFacts { anchor: Some(anchor), ..label },
+                        message,
+                        created_at,
+                        staged,
+                    )?,
                     None => fuller.is_none() && self.revise(slot, label, message, staged)?,
                 }
             }

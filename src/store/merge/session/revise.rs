@@ -9,14 +9,14 @@ use crate::store::merge::outline::Slot;
 use crate::store::merge::plan::Authority;
 use crate::store::merge::saved::Details;
 use crate::store::payload::Staged;
-use crate::store::write::facts::Label;
+use crate::store::write::facts::ItemFacts;
 
 impl Merge<'_> {
     /// True if its record is rewritten.
     pub(super) fn revise(
         &mut self,
         slot: Slot,
-        mut label: Label,
+        mut label: ItemFacts,
         message: Message,
         staged: Vec<Staged>,
     ) -> Result<bool> {

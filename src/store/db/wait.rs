@@ -21,7 +21,7 @@ pub(crate) type IsStopped = Arc<dyn Fn() -> bool + Send + Sync>;
 
 /// How one handle to a store waits.
 #[derive(Clone, Default)]
-pub(crate) struct Patience {
+pub(crate) struct WaitPolicy {
     pub(crate) announce: Option<Announce>,
     /// Ends a wait before its limit.
     pub(crate) is_interrupted: Option<fn() -> bool>,
@@ -33,7 +33,7 @@ pub(crate) struct Patience {
 
 /// One wait.
 pub(super) struct Wait<'a> {
-    patience: &'a Patience,
+    wait_policy: &'a WaitPolicy,
     /// What the other process is doing.
     reason: &'a str,
     /// What it is doing instead, while this file is locked.
@@ -46,10 +46,10 @@ pub(super) struct Wait<'a> {
 /// A locked file. Dropping it unlocks it, even if a forked tool still has the descriptor.
 pub(in crate::store) struct Lock(File);
 
-impl Patience {
+impl WaitPolicy {
     pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
         let limit = self.limit.unwrap_or(if self.is_stopped.is_some() { Duration::MAX } else { LIMIT });
-        Wait { patience: self, reason, unless: None, limit, start: Instant::now(), is_announced: false }
+        Wait { wait_policy: self, reason, unless: None, limit, start: Instant::now(), is_announced: false }
     }
 
     fn is_over(&self) -> bool {
@@ -86,12 +86,12 @@ impl<'a> Wait<'a> {
     pub(super) fn pause(&mut self) -> Result<()> {
         let waited = self.start.elapsed();
         let is_long = waited > NOTICEABLE;
-        if waited >= self.limit || is_long && self.patience.is_over() {
+        if waited >= self.limit || is_long && self.wait_policy.is_over() {
             let detail = format!("another process is {}", self.reason());
             return Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail });
         }
         if is_long && !std::mem::replace(&mut self.is_announced, true) {
-            self.patience.announce.iter().for_each(|announce| announce(self.reason()));
+            self.wait_policy.announce.iter().for_each(|announce| announce(self.reason()));
         }
         std::thread::sleep(if is_long { 4 * POLL } else { POLL });
         Ok(())

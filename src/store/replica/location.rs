@@ -19,7 +19,7 @@ use crate::store::{Scope, Store};
 /// Where a session ran, in terms that hold on any machine.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Place {
+pub(super) struct Location {
     /// On the machine that pushed it.
     pub(super) path: String,
     /// From the top of its worktree.
@@ -37,7 +37,7 @@ struct Identity {
     root: Option<String>,
 }
 
-pub(super) struct Places {
+pub(super) struct Locator {
     store: Store,
     here: Workspace,
     /// By Git directory.
@@ -46,7 +46,7 @@ pub(super) struct Places {
     worktrees: OnceCell<Vec<Workspace>>,
 }
 
-impl Place {
+impl Location {
     pub(super) fn has_repository(&self) -> bool {
         self.repository.origin.is_some() || self.repository.root.is_some()
     }
@@ -71,7 +71,7 @@ impl Identity {
     }
 }
 
-impl Places {
+impl Locator {
     pub(super) fn new(store: &Store, here: &Workspace) -> Self {
         Self {
             store: store.clone(),
@@ -81,12 +81,12 @@ impl Places {
         }
     }
 
-    pub(super) fn of(&self, workspace: &Workspace) -> Result<Place> {
+    pub(super) fn of(&self, workspace: &Workspace) -> Result<Location> {
         // It may have been begun before `git init`.
         let workspace =
             if workspace.repository().is_some() { workspace } else { &Workspace::recorded(workspace.path()) };
         let below = workspace.worktree().and_then(|top| workspace.path().strip_prefix(top).ok());
-        Ok(Place {
+        Ok(Location {
             path: workspace.path().to_string_lossy().into(),
             below: below.unwrap_or(Path::new("")).to_string_lossy().into(),
             repository: Identity::clone(&*self.identity(workspace)?),
@@ -94,7 +94,7 @@ impl Places {
     }
 
     /// Where a session that a remote has at `old` belongs, now that it is in `workspace` here.
-    pub(super) fn revised(&self, old: Place, workspace: &Workspace) -> Result<Place> {
+    pub(super) fn revised(&self, old: Location, workspace: &Workspace) -> Result<Location> {
         if old.has_repository() && workspace.path().as_os_str() == old.path.as_str() {
             return Ok(old);
         }
@@ -109,20 +109,20 @@ impl Places {
     }
 
     /// Whether it is in the current repository, or outside Git is the current directory.
-    pub(super) fn is_here(&self, place: &Place) -> Result<bool> {
+    pub(super) fn is_here(&self, place: &Location) -> Result<bool> {
         if place.has_repository() {
             return Ok(self.in_this_clone(place)?.is_some());
         }
         Ok(self.is_near(&Workspace { path: place.path.clone().into(), worktree: None, repository: None }))
     }
 
-    pub(super) fn in_this_clone(&self, place: &Place) -> Result<Option<Workspace>> {
+    pub(super) fn in_this_clone(&self, place: &Location) -> Result<Option<Workspace>> {
         let is_same = place.has_repository() && self.identity(&self.here)?.likeness(&place.repository) > 0;
         Ok(is_same.then(|| place.under(&self.here)).flatten())
     }
 
     /// Its folder in whichever clone on this machine is most like its repository.
-    pub(super) fn find(&self, place: &Place) -> Result<Option<Workspace>> {
+    pub(super) fn find(&self, place: &Location) -> Result<Option<Workspace>> {
         if !place.has_repository() {
             return Ok(None);
         }

@@ -18,7 +18,7 @@ const LAST_LOOK: &str = "looked.lock";
 
 /// Where history was imported whole. It need not exist yet, or any more.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct FollowedPath {
     pub(crate) path: PathBuf,
     /// The program whose usual place it is.
     pub(crate) source: Option<String>,
@@ -36,7 +36,7 @@ pub(crate) struct Lookout {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum LookoutKind {
-    Place = 0,
+    FollowedPath = 0,
     /// A folder just within a place, as most programs have for each project.
     Project = 1,
     Folder = 2,
@@ -44,10 +44,10 @@ pub(crate) enum LookoutKind {
 }
 
 impl Store {
-    pub(crate) fn places(&self) -> Result<Vec<Place>> {
+    pub(crate) fn places(&self) -> Result<Vec<FollowedPath>> {
         self.shared.database.read(|connection| {
             connection.all("SELECT path, source FROM places ORDER BY path", [], |row| {
-                Ok(Place { path: columns::path_from(row.get(0)?), source: row.get(1)? })
+                Ok(FollowedPath { path: columns::path_from(row.get(0)?), source: row.get(1)? })
             })
         })
     }
@@ -62,7 +62,7 @@ impl Store {
             let all = || {
                 connection.all("SELECT path, kind, stamp, modified_at FROM lookouts ORDER BY path", [], |row| {
                     let (path, code, stamp, modified_at): (_, usize, _, _) = row.try_into()?;
-                    let kind = *[Place, Project, Folder].get(code).unwrap_or(&File);
+                    let kind = *[FollowedPath, Project, Folder].get(code).unwrap_or(&File);
                     Ok(Lookout { path: columns::path_from(path), kind, stamp, modified_at })
                 })
             };
@@ -93,7 +93,7 @@ impl Store {
     }
 }
 
-impl Place {
+impl FollowedPath {
     pub(super) fn write(&self, transaction: &Connection) -> Result<()> {
         let row = (columns::path_bytes(&self.path), &self.source);
         transaction.run("REPLACE INTO places (path, source) VALUES (?, ?)", row).map(drop)
