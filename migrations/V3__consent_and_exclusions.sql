@@ -49,4 +49,47 @@ CREATE TABLE findings (
     PRIMARY KEY (item, digest, start)
 ) STRICT, WITHOUT ROWID;
 
+-- What follows changes no session, so it must not put every one in the change feed.
+DROP TRIGGER session_changed;
+
+ALTER TABLE sessions ADD COLUMN root INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN first_message_at INTEGER;
+ALTER TABLE sessions ADD COLUMN last_message_at INTEGER;
+
+UPDATE sessions SET root = key, (first_message_at, last_message_at) = (
+    SELECT min(items.created_at), max(items.created_at) FROM items WHERE items.id BETWEEN key << 24 AND (key + 1 << 24) - 1
+);
+WITH RECURSIVE family (key, root) AS (
+    SELECT key, key FROM sessions WHERE parent ISNULL
+    UNION ALL SELECT run.key, family.root FROM sessions AS run JOIN family ON run.parent = family.key
+)
+UPDATE sessions SET root = family.root FROM family WHERE family.key = sessions.key AND parent NOTNULL;
+CREATE INDEX sessions_by_root ON sessions (root);
+
+CREATE TRIGGER session_changed AFTER UPDATE ON sessions WHEN NEW.changed = OLD.changed BEGIN
+    UPDATE store SET changes = changes + 1;
+    UPDATE sessions SET changed = (SELECT changes FROM store) WHERE key = NEW.key;
+END;
+
+ALTER TABLE facts RENAME COLUMN opens_turn TO is_typed_by_user;
+
+ALTER TABLE streams ADD COLUMN about_json TEXT AS (iif(json_valid(CAST(about AS TEXT)), CAST(about AS TEXT), NULL));
+
+-- Format 2 filled this index in steps. Other processes now wait for the upgrade, so it is made at once.
+DROP INDEX usage_by_session;
+ALTER TABLE usage DROP COLUMN is_indexed;
+CREATE INDEX usage_by_session ON usage (session, created_at);
+DROP TABLE IF EXISTS old_index;
+DELETE FROM backfills WHERE job IN ('old index', 'usage', 'usage index');
+
+-- Every followed file is now checked by every command.
+DROP TABLE lookouts;
+CREATE TABLE watched_paths (path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, is_side_file INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+ALTER TABLE store ADD COLUMN watch_version INTEGER NOT NULL DEFAULT 0;
+-- Format 2 also set aside a file that it had no permission to read, and did not try that again.
+UPDATE imported_files SET fingerprint = 0 WHERE set_aside = 1;
+
+-- The steps in src/store/upgrade/ follow, and the last of them removes this row.
+INSERT INTO backfills VALUES ('upgrade', 0);
+
 PRAGMA user_version = 3;

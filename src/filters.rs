@@ -2,20 +2,27 @@
 
 use std::path::PathBuf;
 
-use jiff::civil::Date;
 use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp, ToSpan};
+use jiff::{Span, Timestamp};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::model::error::{Error, Result};
+use crate::model::calendar::Days;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::Filter;
 
-const BAD_TIME: &str = "a time is a date (2026-03-14 or 2026-03), today, yesterday, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z";
-const BAD_ROLE: &str =
-    "a role is user, assistant, tool, tool_call, tool_result, tool_error, compaction or notice";
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum FilterError {
+    #[error(
+        "a time is a date (2026-03-14 or 2026-03), today, yesterday, last week, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z"
+    )]
+    Time,
+    #[error("`since` is later than `until`, so nothing can match")]
+    EmptyPeriod,
+    #[error("a role is user, assistant, tool, tool_call, tool_result, tool_error, compaction or notice")]
+    Role,
+}
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Filters"))]
@@ -51,17 +58,17 @@ enum Edge {
 
 impl Filters {
     /// A relative path is taken from `here`.
-    pub(crate) fn resolve(&self, here: &Workspace, role: Option<&str>) -> Result<Filter> {
+    pub(crate) fn resolve(&self, here: &Workspace, role: Option<&str>) -> Result<Filter, FilterError> {
         let Self { since, until, source, model, branch, tool, file } = self.clone();
         // Models fill in every field that they are offered.
         let [since, until, source, model, branch, tool] =
             [since, until, source, model, branch, tool].map(|text| text.filter(|text| !text.is_empty()));
         let time = |text: Option<String>, edge| {
-            text.map(|text| time(&text, edge).ok_or(Error::Invalid { reason: BAD_TIME })).transpose()
+            text.map(|text| time(&text, edge).ok_or(FilterError::Time)).transpose()
         };
         let (since, until) = (time(since, Edge::Start)?, time(until, Edge::End)?);
         if since.zip(until).is_some_and(|(since, until)| since > until) {
-            return Err(Error::Invalid { reason: "`since` is later than `until`, so nothing can match" });
+            return Err(FilterError::EmptyPeriod);
         }
         let file = file.filter(|file| !file.as_os_str().is_empty()).map(|file| here.path().join(file));
         Ok(Filter {
@@ -96,34 +103,35 @@ impl Filters {
     }
 }
 
+/// The time that `text` names. Of whole days, that is their start or their end.
 fn time(text: &str, edge: Edge) -> Option<Timestamp> {
-    let (text, zone) = (text.trim(), TimeZone::system());
+    let text = text.trim();
     if let Ok(exact) = text.parse() {
         return Some(exact);
     }
-    let (now, day) = (zone.to_datetime(Timestamp::now()), |day: Date| Some((day, day.tomorrow().ok()?)));
-    let days = match text.to_ascii_lowercase().as_str() {
-        "today" => day(now.date()),
-        "yesterday" => day(now.date().yesterday().ok()?),
-        _ => Date::strptime("%F", text).ok().and_then(day).or_else(|| {
-            let first = Date::strptime("%F", format!("{text}-01")).ok()?;
-            Some((first, first.checked_add(1.month()).ok()?))
-        }),
-    };
-    let local = match days {
-        Some((first, after)) => if edge == Edge::Start { first } else { after }.into(),
-        None => text.parse().ok().or_else(|| now.checked_sub(text.parse::<Span>().ok()?.abs()).ok())?,
+    let zone = TimeZone::system();
+    let now = zone.to_datetime(Timestamp::now());
+    let lower_case = text.to_ascii_lowercase();
+    let named = Days::named(&Vec::from_iter(lower_case.split_whitespace()), now.date());
+    // A date with no year is the latest one that has come.
+    if let Some(days) = named.iter().rfind(|days| days.has_begun(now.date())).or(named.first()) {
+        let period = days.in_zone(&zone)?;
+        return Some(if edge == Edge::Start { period.start } else { period.end });
+    }
+    let local = match text.parse::<Span>() {
+        Ok(age) => now.checked_sub(age.abs()).ok()?,
+        Err(_) => text.parse().ok()?,
     };
     // `26-03-14` would be read as a day in the year 26.
     zone.to_timestamp(local).ok().filter(|_| local.year() > 99)
 }
 
-fn roles(name: &str) -> Result<Vec<Role>> {
+fn roles(name: &str) -> Result<Vec<Role>, FilterError> {
     Ok(match name {
         "" => Vec::new(),
         "assistant" => vec![Role::Assistant, Role::AssistantAborted],
         "tool" => vec![Role::ToolCall, Role::ToolResult, Role::ToolError],
         "tool_result" => vec![Role::ToolResult, Role::ToolError],
-        _ => vec![serde_json::from_value(name.into()).map_err(|_| Error::Invalid { reason: BAD_ROLE })?],
+        _ => vec![serde_json::from_value(name.into()).map_err(|_| FilterError::Role)?],
     })
 }

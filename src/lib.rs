@@ -63,7 +63,7 @@ pub use jiff::Timestamp;
 #[doc(hidden)]
 pub use crate::front::cli;
 pub use crate::model::content::{Content, MAX_ITEM_BYTES};
-pub use crate::model::error::{DatabaseFault, Error, ErrorKind, Result};
+pub use crate::model::error::{DatabaseFault, Error, ErrorKind, IdKind, InvalidInput, Result};
 pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId, StoreId};
 pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
 pub use crate::model::prices::{Price, Prices};
@@ -76,8 +76,9 @@ pub use crate::model::workspace::Workspace;
 pub use crate::store::Finding;
 pub use crate::store::{
     Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction, Excerpt,
-    FileChange, Filter, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, OwnedTurn, Passage, Purged,
-    Redacted, Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionPage,
-    SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline,
-    Unfinished, UsageBy, UsageQuery, UsageTotal, Verified,
+    FileChange, Filter, HistoryPage, HistoryQuery, Item, Items, ListQuery, Node, OpenOptions, OwnedTurn,
+    Passage, Purged, Redacted, Retention, Scope, SearchPage, SearchQuery, Session, SessionChange,
+    SessionMatch, SessionOptions, SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store,
+    Swept, ToolCall, Tree, Turn, TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified,
+    WaitPolicy,
 };

@@ -2,7 +2,7 @@
 
 use crate::config::Config;
 use crate::import::{self, CaughtUp, ReadBudget, Sources};
-use crate::model::error::{Error, Result};
+use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
@@ -29,9 +29,15 @@ impl<'a> Refresh<'a> {
         Self { store, is_on: Config::global().is_ok_and(|config| config.catches_up()), remarks: Vec::new() }
     }
 
-    /// Takes a bounded budget of what any followed source has gained.
+    /// Reads a bounded amount of what any followed source has gained.
     pub(crate) fn all(mut self) -> Self {
-        self.catch_up(Sources::Routine, ReadBudget::QUICK);
+        self.catch_up(Sources::All, ReadBudget::QUICK);
+        self
+    }
+
+    /// Reads all that the followed sources have gained, however long that takes.
+    pub(crate) fn everything(mut self) -> Self {
+        self.catch_up(Sources::All, ReadBudget::ALL);
         self
     }
 
@@ -41,21 +47,15 @@ impl<'a> Refresh<'a> {
             Purpose::Read => ReadBudget::PATIENT,
             Purpose::Continue => ReadBudget::ALL,
         };
-        self.catch_up(Sources::Session(id), budget);
+        self.catch_up(Sources::OfSession(id), budget);
         self.remarks.extend(other_branch(self.store, id));
         self
     }
 
     /// The session that `name` names, which may be one that a source has just begun.
     pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
-        self.catch_up(Sources::Routine, ReadBudget::QUICK);
-        match self.store.resolve_name(name, workspace) {
-            Err(Error::NotFound { .. } | Error::NoSessionHere { .. }) if self.remarks.is_empty() => {
-                self.catch_up(Sources::Everything, ReadBudget::QUICK);
-                self.store.resolve_name(name, workspace)
-            }
-            found => found,
-        }
+        self.catch_up(Sources::All, ReadBudget::QUICK);
+        self.store.resolve_name(name, workspace)
     }
 
     /// Takes what a person should be told.
@@ -63,11 +63,11 @@ impl<'a> Refresh<'a> {
         std::mem::take(&mut self.remarks)
     }
 
-    fn catch_up(&mut self, sweep: Sources, budget: ReadBudget) {
+    fn catch_up(&mut self, sources: Sources, budget: ReadBudget) {
         if !self.is_on {
             return;
         }
-        let CaughtUp { report, behind } = import::catch_up(self.store, sweep, budget);
+        let CaughtUp { report, behind } = import::catch_up(self.store, sources, budget);
         let failures =
             report.failed.iter().map(|failed| format!("{}: {}", failed.path.display(), failed.error));
         let behind = behind.map(|cause| {

@@ -13,8 +13,8 @@ const LAYERS: [(&str, &str); 4] = [
     ),
     (
         "store",
-        "db payload view secrets read ledger query search answers sources write fork redact findings merge \
-         maintain upgrade replica open",
+        "db payload view query secrets read ledger search answers sources write fork redact findings merge \
+         upgrade maintain replica open setters",
     ),
     ("import", "error report budget source draft sink formats find handoff run"),
     ("front", "problem typed secrets resume handoff upkeep mcp acp dashboard terminal cli"),

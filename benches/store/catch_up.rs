@@ -42,8 +42,6 @@ fn no_sources() {
     let import = (0..201).map(|_| millis(|| drop(home.raw(&["sessions", "import"]))));
     report("no sources: the whole import command", median(import.collect()), "ms");
     report("  catching up", added(&home, 201, || {}), "ms added");
-    let make_due = || std::fs::remove_file(home.state().join("looked.lock")).unwrap();
-    report("  the same, when all are looked at", added(&home, 201, make_due), "ms added");
 }
 
 fn nothing_new(sources: usize) {
@@ -56,9 +54,9 @@ fn nothing_new(sources: usize) {
         std::fs::write(path, &transcript.turn("q", "ok", "a").text).unwrap();
     }
     home.raw(&["sessions", "import"]);
+    // A folder that has changed in the last few seconds is looked through whatever its stamp.
+    std::thread::sleep(std::time::Duration::from_secs(3));
     report(&format!("nothing new, {sources} sources"), added(&home, 201, || {}), "ms added");
-    let make_due = || std::fs::remove_file(home.state().join("looked.lock")).unwrap();
-    report("  the same, when all are looked at", added(&home, 21, make_due), "ms added");
 }
 
 fn turn(transcript: &mut Transcript, random: &mut fastrand::Rng) {

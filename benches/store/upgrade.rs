@@ -7,8 +7,8 @@ use crate::measure::{Home, RAW, median, report};
 
 /// The path of its release build.
 pub(crate) fn release_0_1() -> String {
-    let built = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/release-0.1"))
-        .arg("release")
+    let built = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/old-release"))
+        .args(["0.1", "release"])
         .stderr(Stdio::inherit())
         .output()
         .unwrap();

@@ -10,7 +10,6 @@ use raw_sessions::{ListQuery, Message, Retention};
 
 use crate::corpus::{generate, scale};
 use crate::measure::{Home, RAW, median, millis, report};
-use crate::upgrade::release_0_1;
 
 const BETWEEN_COMMITS: Duration = Duration::from_millis(10);
 
@@ -36,10 +35,6 @@ pub(crate) fn run() {
     store.set_retention(Retention::Days(NonZeroU32::MIN)).unwrap();
     drop(store);
     commit_during(&home, "sweep", &["prune"], "");
-
-    std::fs::remove_dir_all(home.state()).unwrap();
-    home.cost_of(&release_0_1(), &["sessions", "import"]);
-    commit_during(&home, "upgrade", &["stats"], "");
 }
 
 fn commit_during(home: &Home, name: &str, args: &[&str], input: &str) {
@@ -48,10 +43,6 @@ fn commit_during(home: &Home, name: &str, args: &[&str], input: &str) {
     let (start, mut times) = (Instant::now(), Vec::new());
     let mut job = command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     job.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
-    // Opening the store first would do the upgrade here.
-    while name == "upgrade" && !home.state().join("backfill.lock").exists() {
-        sleep(Duration::from_millis(1));
-    }
     let mut session = home.store().create(home.workspace()).unwrap();
     let first = Instant::now();
     let mut turn = session.begin_turn(Message::user("go")).unwrap();

@@ -13,7 +13,7 @@ mod turn;
 mod work;
 mod worker;
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -32,6 +32,7 @@ use crate::model::turn::Outcome;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
 use crate::store::{SessionWriter, Store};
+use crate::sys::signals;
 
 /// A model with its prompt, tools and limits.
 pub(crate) struct Agent {
@@ -138,8 +139,9 @@ pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice,
 /// Has the writes of `session` wait for another process for as long as it takes, unless the turn is cancelled.
 pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &CancellationToken) {
     let cancel = cancel.clone();
-
-    session.wait_until(Some(Arc::new(move || cancel.is_cancelled())));
+    // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
+    let is_cancelled = move || cancel.is_cancelled() || signals::has_come();
+    session.set_wait_policy(session.store().wait_policy().limit(Duration::MAX).cancel_when(is_cancelled));
 }
 
 /// A session goes on only where it was, never in a folder that is guessed.

@@ -16,6 +16,7 @@ use super::service::Service;
 use super::{ConfigError, global_path};
 use crate::model::prices::Prices;
 use crate::store::Retention;
+use crate::sys::decode;
 
 /// Its retention period is "never", so that writing it cannot shorten one.
 pub(crate) const STARTER: &str = include_str!("starter.json");
@@ -179,7 +180,7 @@ impl Config {
 
     fn read(path: &Path) -> Result<Self, ConfigError> {
         let text = File::open(path)
-            .and_then(|file| io::read_to_string(file.take(MAX_FILE_BYTES + 1)))
+            .and_then(|file| decode::read_to_string(file.take(MAX_FILE_BYTES + 1)))
             .and_then(|text| match text.len() as u64 {
                 ..=MAX_FILE_BYTES => Ok(text),
                 _ => Err(io::Error::other("it is over the limit of 4 MiB")),
@@ -197,7 +198,7 @@ impl Config {
             };
             ConfigError::Invalid { path: path.to_owned(), line: error.line(), key, problem }
         };
-        let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
+        let mut json = serde_json::Deserializer::from_str(&text);
         let config: Self = serde_path_to_error::deserialize(&mut json).map_err(|error| {
             let key = error.path().to_string().trim_end_matches(['.', '?']).to_owned();
             invalid(Some(key).filter(|key| !key.is_empty()), error.inner())

@@ -10,6 +10,8 @@ mod skill;
 
 use std::path::PathBuf;
 
+use crate::sys::paths;
+
 pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, Ui};
 pub(crate) use self::headers::header;
 pub(crate) use self::model::{Method, Model};
@@ -43,17 +45,10 @@ pub(crate) enum ConfigError {
     NoHome,
 }
 
-/// The folder of the store.
-pub(crate) fn state_folder() -> Result<PathBuf, ConfigError> {
-    Ok(base_folder("XDG_STATE_HOME", ".local/state")?.join("raw"))
-}
-
 pub(crate) fn global_path() -> Result<PathBuf, ConfigError> {
     Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("raw/config.json"))
 }
 
-/// Not `dirs::state_dir` or `config_dir`, as these paths are the same on every system.
 pub(crate) fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {
-    let chosen = std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    chosen.or_else(|| Some(dirs::home_dir()?.join(under_home))).ok_or(ConfigError::NoHome)
+    paths::base_folder(variable, under_home).ok_or(ConfigError::NoHome)
 }

@@ -1,8 +1,11 @@
 //! A skill: a folder whose `SKILL.md` has a name and description in YAML front matter, and then instructions.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use yaml_rust2::{Yaml, YamlLoader};
+
+use crate::sys::decode;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Skill {
@@ -15,9 +18,10 @@ pub(crate) struct Skill {
 impl Skill {
     pub(super) fn read(folder: &Path) -> Result<Self, String> {
         let path = folder.join("SKILL.md");
-        let text = std::fs::read_to_string(&path)
+        let text = File::open(&path)
+            .and_then(decode::read_to_string)
             .map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-        let text = text.trim_start_matches('\u{feff}').trim_start().replace("\r\n", "\n");
+        let text = text.trim_start().replace("\r\n", "\n");
         let (front, body) =
             text.strip_prefix("---").and_then(|rest| rest.split_once("\n---")).unwrap_or(("", &text));
         let mut documents = YamlLoader::load_from_str(front)

@@ -10,19 +10,16 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::{carried, gap_mark, parallel};
+use super::{carried, gap_mark};
 use crate::codec::document::{
     About, DocumentMessage, FORMAT, Facts, Folder, PART_FORMAT, UsageEntry, VERSION,
 };
 use crate::model::content::Content;
-use crate::model::id::SessionId;
-use crate::model::identity::LegacyNames;
-use crate::model::turn::{NodeHead, NodeKind};
-use crate::store::{Contents, Item, Session, Store};
+use crate::model::time::Millis;
+use crate::model::turn::NodeHead;
+use crate::store::{Item, OnDamage, PortableItem, PortableSession, Session, Store};
 use crate::sys::json;
 
-/// About how many items a thread takes at a time.
-const PART_ITEMS: u32 = 200;
 /// Longer content is streamed.
 const MAX_HELD_BYTES: u64 = 1 << 20;
 
@@ -65,26 +62,16 @@ pub(super) fn write_part(
 /// Writes the fields of a session's object, and closes it.
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
     let (id, body) = (session.id, |content| Streamed { store, content });
-    let Contents { nodes, items, names, leaf, stamps } = store.contents(id, whole).map_err(carried)?;
+    let PortableSession { nodes, mut items, leaf, stamps, .. } =
+        store.portable_session(id, whole, OnDamage::MarkGap).map_err(carried)?;
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &about(session))?;
     write!(out, ",\"stamps\":")?;
     json::write(out, &stamps)?;
 
-    let mut counted = 0;
-    let parts = Vec::from_iter(nodes.split_inclusive(|node| {
-        counted = Some(counted + node.items.len()).filter(|&items| items < PART_ITEMS).unwrap_or(0);
-        counted == 0
-    }));
-    write!(out, ",\"nodes\":[")?;
-    parallel::write_all(out, &parts, |out, part| {
-        let mut items = items.of_nodes(part);
-        part.iter().try_for_each(|node| {
-            out.write_all(if node.head.id == nodes[0].head.id { b"\n" } else { b",\n" })?;
-            write_node(store, id, &node.head, items.by_ref().take(node.items.len() as usize), &names, out)
-        })
+    list(out, "nodes", nodes, |out, node| {
+        write_node(store, &node.head, items.by_ref().take(node.items.len() as usize), out)
     })?;
-    write!(out, "]")?;
     if whole {
         list(out, "attachments", store.attachments(id).map_err(carried)?, |out, attachment| {
             let content =
@@ -104,27 +91,30 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
 
 fn write_node(
     store: &Store,
-    id: SessionId,
     head: &NodeHead,
-    items: impl Iterator<Item = crate::Result<Item>>,
-    names: &LegacyNames,
+    items: impl Iterator<Item = crate::Result<PortableItem>>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let body = |content| Streamed { store, content };
+    let entry_of = |mut message| {
+        store.mask_details(&mut message);
+        DocumentMessage::new(message, |content| Streamed { store, content })
+    };
+    // The node's object stays open for its items.
     out.write_all(serde_json::to_string(head)?.trim_end_matches('}').as_bytes())?;
+    let mut context = None;
     list(out, "items", items, |out, item| {
-        let mut item = item.map_err(carried)?;
-        let (uid, moves) = (item.uid(names), NonZeroU32::new(item.moves));
-        store.mask_details(&mut item.message);
-        let mut entry = DocumentMessage::new(item.message, body);
-        entry.facts = Some(Facts { uid, moves, source_id: item.source_id, provenance: item.provenance });
-        (entry.anchor, entry.created_at, entry.recall_id) = (Some(item.anchor), Some(item.created_at), None);
+        let item = item.map_err(carried)?;
+        context = context.take().or(item.context);
+        let mut entry = entry_of(item.message);
+        entry.anchor = Some(item.anchor);
+        entry.created_at = Some(Millis(item.created_at).into());
+        let moves = NonZeroU32::new(item.moves);
+        entry.facts =
+            Some(Facts { uid: item.uid, moves, source_id: item.source_id, provenance: item.provenance });
         json::write(out, &entry)
     })?;
-    if head.kind == NodeKind::Compaction {
-        let mut context = store.context(id, Some(head.id)).map_err(carried)?;
-        context.iter_mut().for_each(|message| store.mask_details(message));
-        list(out, "context", context, |out, message| json::write(out, &DocumentMessage::new(message, body)))?;
+    if let Some(context) = context {
+        list(out, "context", context, |out, message| json::write(out, &entry_of(message)))?;
     }
     write!(out, "}}")
 }
@@ -172,7 +162,7 @@ impl Serialize for Streamed<'_> {
         let exact = self.content.inline().filter(|_| !self.store.masks_secrets());
         let held = exact.map(Cow::from).or_else(|| read().map(Cow::from));
         if let Some(Ok(text)) = held.as_deref().map(str::from_utf8) {
-            map.serialize_entry("text", &json::LongText(text))?;
+            map.serialize_entry("text", text)?;
             return map.end();
         }
         // A first reading settles the field's name, and finds a gap before any of it is written.

@@ -1,17 +1,15 @@
 //! Writing a session out as HTML, Markdown or JSON. Each is streamed, so any length fits in little memory.
 
-mod ahead;
 pub(crate) mod brief;
 pub(crate) mod html;
 mod json;
 mod markdown;
-mod parallel;
 mod runs;
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::notice::Notice;
@@ -49,12 +47,11 @@ impl Part {
             Some(turns) => Box::new(store.turns(id, turns)?),
             None => Box::new(store.items(id, None)?),
         };
-        if !self.omits_tool_output {
-            return Ok(ahead::read_ahead(store, items));
-        }
-        let kept: Box<dyn Iterator<Item = Result<Item>> + Send> =
-            Box::new(items.filter_map(|item| item.map(without_output).transpose()));
-        Ok(ahead::read_ahead(store, kept))
+        let omits_tool_output = self.omits_tool_output;
+        Ok(items.filter_map(move |item| match item {
+            Ok(item) if omits_tool_output => without_output(item).map(Ok),
+            item => Some(item),
+        }))
     }
 
     /// The session as this part of it is to be titled. Its own title may be a prompt that is left out.
@@ -109,7 +106,7 @@ pub(crate) fn export_part(
         (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),
         (Format::Json, false) => json::write_part(store, session, part.items(store, id)?, &mut out),
         (Format::JsonTree, false) => {
-            return Err(Error::Invalid { reason: "the whole tree cannot be exported in part" });
+            return Err(Error::Invalid(InvalidInput::PartOfTree));
         }
         (Format::Json | Format::JsonTree, true) => {
             json::write(store, session, format == Format::JsonTree, &mut out)

@@ -5,8 +5,9 @@ use std::io;
 use crate::agent::provider::ProviderError;
 use crate::agent::{Failure, Report};
 use crate::config::ConfigError;
+use crate::filters::FilterError;
 use crate::import::formats::writing::HandoffError;
-use crate::model::error::{DatabaseFault, Error, ErrorKind};
+use crate::model::error::{DatabaseFault, Error, ErrorKind, IdKind};
 use crate::model::turn::Outcome;
 use crate::sys::error::FileError;
 use crate::sys::{human, signals};
@@ -96,11 +97,13 @@ impl From<Error> for Problem {
 
 fn store_hint(error: &Error) -> Option<String> {
     Some(match error {
-        Error::Malformed { what: "cursor", .. } => "copy the cursor from the end of the previous page".into(),
-        Error::Malformed { what: "anchor", .. } | Error::UnknownItem { .. } => {
+        Error::Malformed { what: IdKind::Cursor, .. } => {
+            "copy the cursor from the end of the previous page".into()
+        }
+        Error::Malformed { what: IdKind::Anchor, .. } | Error::UnknownItem { .. } => {
             "anchors are listed by `raw sessions show` and `raw sessions search`".into()
         }
-        Error::Malformed { what: "node id", .. } => "nodes are listed by `raw sessions tree`".into(),
+        Error::Malformed { what: IdKind::NodeId, .. } => "nodes are listed by `raw sessions tree`".into(),
         Error::Malformed { .. } => {
             "give an id, the start of one, or `last`; `raw sessions --all` lists them".into()
         }
@@ -126,6 +129,7 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::DamagedIndex { .. } => {
             "no history is lost; rebuild it with: raw sessions verify --repair".into()
         }
+        Error::NoHome { .. } => "set HOME, or XDG_STATE_HOME".into(),
         Error::NewerStore { .. } => {
             "upgrade raw, or restart it if you have; the store has not been touched".into()
         }
@@ -135,6 +139,9 @@ fn store_hint(error: &Error) -> Option<String> {
             }
             DatabaseFault::Full => FREE_SPACE.into(),
             DatabaseFault::ReadOnly => ELSEWHERE.into(),
+            DatabaseFault::OldBackup => {
+                "restore it into a store first, with: raw sessions import FOLDER".into()
+            }
             DatabaseFault::Locked => "try again once that process has finished".into(),
             DatabaseFault::Other => {
                 "check the disk and its free space; everything saved before is whole".into()
@@ -146,7 +153,10 @@ fn store_hint(error: &Error) -> Option<String> {
             _ if source.kind() == io::ErrorKind::AlreadyExists => "choose a place that is not taken".into(),
             _ => return None,
         },
-        Error::Invalid { .. } | Error::Conflict { .. } | Error::TooLarge { .. } => return None,
+        Error::Invalid(_)
+        | Error::SessionExists { .. }
+        | Error::BackupOfAnotherStore { .. }
+        | Error::TooLarge { .. } => return None,
     })
 }
 
@@ -157,6 +167,12 @@ impl Problem {
     pub(crate) fn opening(error: Error) -> Self {
         let is_file_error = matches!(error, Error::Io { .. }) && error.kind() != ErrorKind::StorageFull;
         if is_file_error { Self::from(error).hint(ELSEWHERE) } else { error.into() }
+    }
+}
+
+impl From<FilterError> for Problem {
+    fn from(error: FilterError) -> Self {
+        Self::usage(error)
     }
 }
 
@@ -230,7 +246,7 @@ impl From<Failure> for Problem {
                     "shorten the prompt, or choose a model with a larger window"
                 }
                 ProviderError::Broken { .. } => "what came is saved; continue the session to try again",
-                ProviderError::Rejected { message, .. } if message.contains("/responses") => {
+                ProviderError::Rejected { .. } if error.asks_for_responses_api() => {
                     "set the model's method to openai-responses"
                 }
                 ProviderError::Rejected { status, .. } => match status.as_u16() {

@@ -1,7 +1,5 @@
 //! Giving a conversation to another agent as a session of its own. Each format's writer is beside its reader.
 
-use std::time::SystemTime;
-
 use super::find::places;
 use super::formats::importer::Importer;
 use super::formats::importers;
@@ -51,7 +49,6 @@ impl Target {
             handoff: Some(handed.mark),
         };
         store.note_handoff(handed.mark, origin, unread)?;
-        store.set_last_full_look(SystemTime::UNIX_EPOCH);
         let copy = NativeCopy { source, name, path };
         Ok(Resumable { command: self.importer.resume_command(&copy).unwrap_or_default(), copy })
     }

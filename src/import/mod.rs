@@ -13,7 +13,7 @@ mod run;
 mod sink;
 mod source;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub(crate) use self::budget::ReadBudget;
 use self::find::places;
@@ -21,9 +21,9 @@ use self::formats::custom;
 pub use self::formats::custom::{Conversation, Conversations, CustomFormat, Record};
 use self::formats::importers;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
-pub(crate) use self::run::catch_up::{CaughtUp, FULL_LOOK_EVERY, Sources, catch_up};
+use self::run::catch_up::try_catch_up;
+pub(crate) use self::run::catch_up::{CaughtUp, Sources, catch_up};
 use self::run::requested;
-use self::source::file::{self};
 use crate::model::error::Result;
 use crate::model::id::IdPrefix;
 use crate::store::Store;
@@ -66,18 +66,14 @@ pub fn import_format(
     requested::run(store, options, &mut [Box::new(custom::Custom(format))], &mut progress)
 }
 
-/// Whether something that has changed in a followed place is worth a look.
-pub(crate) fn may_hold_history(path: &Path) -> bool {
-    path.is_dir() || importers().iter().any(|importer| importer.may_own(path))
+/// Reads what the files and folders that were imported before have gained since, as each `raw` command does first.
+///
+/// With nothing new, it costs one `stat` for each followed file. It opens no place that was never imported.
+pub fn refresh(store: &Store) -> Result<ImportReport> {
+    Ok(try_catch_up(store, Sources::All, ReadBudget::ALL)?.report)
 }
 
 /// Whether imported sessions may have this as their source.
 pub(crate) fn is_source(name: &str) -> bool {
     places::is_followed(&importers(), name)
-}
-
-/// The database that `path` is the WAL of, or else `path`.
-pub(crate) fn owner_of_wal(path: PathBuf) -> PathBuf {
-    let database = path.to_str().and_then(|path| path.strip_suffix("-wal")).map(PathBuf::from);
-    database.filter(|database| file::is_database(database)).unwrap_or(path)
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::id::SessionId;
 use crate::store::{ImportedFile, lossy_path};
@@ -16,7 +16,7 @@ const MAX_KINDS: usize = 50;
 const MAX_KIND_CHARS: usize = 60;
 
 /// How far an import has come.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Progress {
     /// The size of the changed files that have been read.
@@ -26,7 +26,7 @@ pub struct Progress {
 }
 
 /// What became of the sessions that were found.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {
     /// New to this store.
@@ -46,7 +46,7 @@ pub struct Counts {
 }
 
 /// What an import did.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ImportReport {
     /// The counts over all sources.
@@ -86,7 +86,7 @@ pub struct ImportReport {
 pub(crate) struct UnknownKinds(BTreeMap<String, u64>);
 
 /// A line that was passed over. What follows it is kept.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkippedRecord {
     /// The file.
@@ -101,7 +101,7 @@ pub struct SkippedRecord {
 }
 
 /// A file or folder that could not be imported.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FailedSource {
     /// Where it is.

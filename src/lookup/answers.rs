@@ -64,7 +64,8 @@ impl Lookup<'_> {
                 .filter(|cursor| !cursor.is_empty())
                 .map(|cursor| cursor.parse())
                 .transpose()?,
-            within: Some((self.scope(list.scope)?, self.workspace.clone())),
+            workspace: Some(self.workspace.clone()),
+            scope: self.scope(list.scope)?,
             limit: list.limit.unwrap_or(ListQuery::default().limit).clamp(1, MAX_SESSIONS),
             ..ListQuery::default()
         };

@@ -7,7 +7,7 @@ mod answers;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::filters::Filters;
+use crate::filters::{FilterError, Filters};
 use crate::import::{self, CaughtUp, ImportReport, ReadBudget, Sources};
 use crate::model::error::Error;
 use crate::model::id::{Anchor, RecallId, SessionId};
@@ -68,6 +68,8 @@ pub(crate) struct Recall {
 pub(crate) enum LookupError {
     #[error(transparent)]
     Store(#[from] Error),
+    #[error(transparent)]
+    Filter(#[from] FilterError),
     #[error("no other session matches {0} in this scope")]
     OutOfScope(String),
     #[error(
@@ -132,7 +134,7 @@ impl<'a> Lookup<'a> {
 
     /// Imports what has changed where history was imported from before, and says what that took.
     fn refresh(&self) -> Value {
-        let CaughtUp { report, .. } = import::catch_up(&self.store, Sources::Everything, ReadBudget::ALL);
+        let CaughtUp { report, .. } = import::catch_up(&self.store, Sources::All, ReadBudget::ALL);
         let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } = report;
         let work = json!({ "files_checked": files_checked, "bytes_read": bytes_read, "skipped_records": skipped_records, "failed_files": failed.len() });
         merged(json!(total), work)

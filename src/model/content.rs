@@ -19,6 +19,7 @@ pub const MAX_ITEM_BYTES: u64 = 1 << 30;
 /// Large content comes back from a store as a reference, so that holding a message costs little.
 /// [`Store::text`](crate::Store::text) and its neighbours read either kind. A reference is also
 /// serialized as one, and means something only to its own store.
+/// [`Store::with_content`](crate::Store::with_content) replaces the references in a message.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Content(pub(crate) Held);
 

@@ -1,9 +1,10 @@
 //! What can go wrong. The library states facts; each front end adds the next step.
 
+use std::fmt;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::id::{Anchor, IdPrefix, NodeId, SessionId};
 use crate::sys::error::FileError;
@@ -18,19 +19,22 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("{text:?} is not a valid {what}")]
     #[non_exhaustive]
-    Malformed { what: &'static str, text: String },
+    Malformed { what: IdKind, text: String },
 
     #[error("{what} is over the limit of {limit}")]
     #[non_exhaustive]
     TooLarge { what: &'static str, limit: &'static str },
 
-    #[error("{reason}")]
-    #[non_exhaustive]
-    Invalid { reason: &'static str },
+    #[error(transparent)]
+    Invalid(#[from] InvalidInput),
 
-    #[error("{reason}")]
+    #[error("there is a session {id} already")]
     #[non_exhaustive]
-    Conflict { reason: &'static str },
+    SessionExists { id: SessionId },
+
+    #[error("the backup there is of another store, and has sessions that were never imported into this one")]
+    #[non_exhaustive]
+    BackupOfAnotherStore {},
 
     #[error("no session matches {prefix}")]
     #[non_exhaustive]
@@ -103,9 +107,65 @@ pub enum Error {
     #[non_exhaustive]
     Io { action: &'static str, path: PathBuf, source: io::Error },
 
-    #[error("cannot write the export")]
+    #[error("cannot find a home folder")]
+    #[non_exhaustive]
+    NoHome {},
+
+    #[error("cannot write the output")]
     #[non_exhaustive]
     Output { source: io::Error },
+}
+
+/// What some text was meant to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each is named after its type")]
+pub enum IdKind {
+    SessionId,
+    StoreId,
+    NodeId,
+    RecallId,
+    Anchor,
+    Cursor,
+}
+
+/// A request that can never succeed as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each message says what its variant means")]
+pub enum InvalidInput {
+    #[error("the query is empty: give at least one word")]
+    EmptyQuery,
+    #[error("a title cannot be empty")]
+    EmptyTitle,
+    #[error("a source is named with up to 64 lower-case letters, digits, dots, dashes and underscores")]
+    SourceName,
+    #[error("the session already has an attachment with that name")]
+    AttachmentExists,
+    #[error("a secret must have 8 characters or more, or too much would be replaced")]
+    ShortSecret,
+    #[error("an earlier write to this spool failed")]
+    FailedSpool,
+    #[error("that cursor pages a history or the change feed, not a list")]
+    NotAListCursor,
+    #[error("that cursor does not page this session")]
+    NotAHistoryCursor,
+    #[error("that cursor is not from this store's change feed")]
+    NotAFeedCursor,
+    #[error("that path is a folder: name a file in it")]
+    PathIsFolder,
+    #[error("only a text file has lines to ask about")]
+    NotARegularFile,
+    #[error("the file is binary or UTF-16, so its lines cannot be compared: leave out the line")]
+    BinaryFile,
+    #[error("the file has no line with that number")]
+    NoSuchLine,
+    #[error("a store in memory has no backup")]
+    BackupInMemory,
+    #[error("a store in memory cannot sync")]
+    SyncInMemory,
+    #[error("the whole tree cannot be exported in part")]
+    PartOfTree,
 }
 
 /// Why the database could not be used.
@@ -118,6 +178,8 @@ pub enum DatabaseFault {
     Full,
     /// It or its folder cannot be written.
     ReadOnly,
+    /// It is a backup by an older release, which is read through a temporary copy and so cannot be changed.
+    OldBackup,
     /// Another process held it for longer than a write waits.
     Locked,
     /// Any other failure, such as an I/O error.
@@ -125,7 +187,7 @@ pub enum DatabaseFault {
 }
 
 /// What sort of failure an [`Error`] is, for a program that must decide what to do next.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -155,7 +217,7 @@ impl Error {
         match self {
             Self::Malformed { .. }
             | Self::TooLarge { .. }
-            | Self::Invalid { .. }
+            | Self::Invalid(_)
             | Self::Query { .. }
             | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
             Self::NotFound { .. }
@@ -164,18 +226,20 @@ impl Error {
             | Self::UnknownTurn { .. }
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,
-            Self::ChildRunning { .. } | Self::StaleAnchor { .. } | Self::Conflict { .. } => {
-                ErrorKind::Conflict
-            }
+            Self::ChildRunning { .. }
+            | Self::StaleAnchor { .. }
+            | Self::SessionExists { .. }
+            | Self::BackupOfAnotherStore { .. } => ErrorKind::Conflict,
             Self::DamagedRow { .. }
             | Self::MissingPayload { .. }
             | Self::DamagedPayload { .. }
             | Self::DamagedIndex { .. } => ErrorKind::Damaged,
             Self::NewerStore { .. } => ErrorKind::NewerStore,
+            Self::NoHome { .. } => ErrorKind::InvalidInput,
             Self::Database { fault, .. } => match fault {
                 DatabaseFault::Damaged => ErrorKind::Damaged,
                 DatabaseFault::Full => ErrorKind::StorageFull,
-                DatabaseFault::ReadOnly => ErrorKind::PermissionDenied,
+                DatabaseFault::ReadOnly | DatabaseFault::OldBackup => ErrorKind::PermissionDenied,
                 DatabaseFault::Locked => ErrorKind::Busy,
                 DatabaseFault::Other => ErrorKind::Other,
             },
@@ -205,6 +269,19 @@ impl Error {
 impl From<FileError> for Error {
     fn from(FileError { action, path, source }: FileError) -> Self {
         Self::Io { action, path, source }
+    }
+}
+
+impl fmt::Display for IdKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::SessionId => "session id",
+            Self::StoreId => "store id",
+            Self::NodeId => "node id",
+            Self::RecallId => "recall id",
+            Self::Anchor => "anchor",
+            Self::Cursor => "cursor",
+        })
     }
 }
 

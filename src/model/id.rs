@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::error::Error;
+use super::error::{Error, IdKind};
 
 /// The highest number that an item can have within its session.
 pub(crate) const MAX_ITEM: u32 = 16_000_000;
@@ -95,7 +95,7 @@ pub(crate) fn random_uid() -> i64 {
     (high ^ low).cast_signed()
 }
 
-fn malformed(what: &'static str, text: &str) -> Error {
+fn malformed(what: IdKind, text: &str) -> Error {
     Error::Malformed { what, text: text.chars().take(80).collect() }
 }
 
@@ -107,7 +107,7 @@ impl FromStr for SessionId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.parse().map(Self).map_err(|_| malformed("session id", text))
+        text.parse().map(Self).map_err(|_| malformed(IdKind::SessionId, text))
     }
 }
 
@@ -115,7 +115,7 @@ impl FromStr for StoreId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.parse().map(Self).map_err(|_| malformed("store id", text))
+        text.parse().map(Self).map_err(|_| malformed(IdKind::StoreId, text))
     }
 }
 
@@ -126,7 +126,11 @@ impl FromStr for IdPrefix {
         let prefix = Self(text.trim().to_ascii_lowercase());
         let could_start_a_uuid = (1..=36).contains(&prefix.0.len())
             && prefix.0.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
-        if could_start_a_uuid || prefix.is_last() { Ok(prefix) } else { Err(malformed("session id", text)) }
+        if could_start_a_uuid || prefix.is_last() {
+            Ok(prefix)
+        } else {
+            Err(malformed(IdKind::SessionId, text))
+        }
     }
 }
 
@@ -135,7 +139,7 @@ impl FromStr for NodeId {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let digits = text.strip_prefix('n').unwrap_or(text);
-        item_number(digits).map(Self).ok_or_else(|| malformed("node id", text))
+        item_number(digits).map(Self).ok_or_else(|| malformed(IdKind::NodeId, text))
     }
 }
 
@@ -143,7 +147,10 @@ impl FromStr for RecallId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        text.strip_prefix('r').and_then(item_number).map(Self).ok_or_else(|| malformed("recall id", text))
+        text.strip_prefix('r')
+            .and_then(item_number)
+            .map(Self)
+            .ok_or_else(|| malformed(IdKind::RecallId, text))
     }
 }
 
@@ -155,7 +162,7 @@ impl FromStr for Anchor {
             let (item, checksum) = text.split_once('-').filter(|(_, checksum)| checksum.len() == 8)?;
             Some(Self { item: item_number(item)?, checksum: u32::from_str_radix(checksum, 16).ok()? })
         };
-        parse().ok_or_else(|| malformed("anchor", text))
+        parse().ok_or_else(|| malformed(IdKind::Anchor, text))
     }
 }
 
@@ -176,7 +183,7 @@ impl FromStr for Cursor {
             // The check digits make a mistyped cursor an error rather than another page.
             Some(Self(position)).filter(|cursor| cursor.to_string() == text)
         };
-        parse().ok_or_else(|| malformed("cursor", text))
+        parse().ok_or_else(|| malformed(IdKind::Cursor, text))
     }
 }
 

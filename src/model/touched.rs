@@ -1,8 +1,8 @@
 //! The files that a tool call reads or changes, as far as its arguments say.
 
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::edit::{self, Action, FileEdit};
 use crate::sys::json;
@@ -11,7 +11,7 @@ const READERS: [&str; 5] = ["read", "read_file", "read_file_v2", "view", "notebo
 const MAX_PATH_BYTES: usize = 4096;
 
 /// A file that a call names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TouchedFile {
     /// Relative to the session's workspace, if it is within it.
@@ -51,7 +51,8 @@ pub(crate) fn applied_files(note: &str, workspace: &Path) -> Vec<TouchedFile> {
 
 /// `path` relative to `workspace`, if it is within it.
 pub(crate) fn within(workspace: &Path, path: &Path) -> String {
-    let whole = normalized(&workspace.join(path));
+    // No link is followed, as the file may be long gone.
+    let whole = path_clean::clean(workspace.join(path));
     whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
 }
 
@@ -61,17 +62,4 @@ pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
         let ends = relative.iter().filter(|end| Path::new(path).ends_with(end));
         ends.max_by_key(|end| end.len()).inspect(|end| path.clone_from(end));
     }
-}
-
-/// `path` without `.` and `..`. No link is followed, as the file may be long gone.
-pub(crate) fn normalized(path: &Path) -> PathBuf {
-    let mut whole = PathBuf::new();
-    for part in path.components() {
-        match (part, whole.components().next_back()) {
-            (Component::ParentDir, Some(Component::Normal(_))) => _ = whole.pop(),
-            (Component::ParentDir, Some(Component::RootDir)) => {}
-            _ => whole.push(part),
-        }
-    }
-    whole
 }

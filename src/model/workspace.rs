@@ -1,15 +1,14 @@
 //! Where a session runs, and the Git repository around that place.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::error::{IoContext, Result};
+use crate::sys::git;
 
 /// The canonical directory that a session started in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -37,18 +36,22 @@ impl Workspace {
 
     fn around(path: PathBuf) -> Self {
         let (worktree, repository) =
-            path.ancestors().find_map(|folder| Some((folder.to_owned(), common_git_dir(folder)?))).unzip();
+            path.ancestors().find_map(|folder| Some((folder.to_owned(), git::common_dir(folder)?))).unzip();
         Self::of_parts(path, worktree, repository)
     }
 
     /// A repository of dotfiles in the home folder does not make one project of everything there, so it is left out.
     pub(crate) fn of_parts(path: PathBuf, worktree: Option<PathBuf>, repository: Option<PathBuf>) -> Self {
-        static HOME: LazyLock<Option<PathBuf>> =
-            LazyLock::new(|| std::env::home_dir().and_then(|home| home.canonicalize().ok()));
-        if worktree.is_some() && worktree == *HOME {
+        if worktree.is_some() && worktree.as_deref() == Self::dotfiles_worktree() {
             return Self { path, worktree: None, repository: None };
         }
         Self { path, worktree, repository }
+    }
+
+    /// The worktree that [`Self::of_parts`] leaves out, which is the home folder.
+    pub(crate) fn dotfiles_worktree() -> Option<&'static Path> {
+        static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| dirs::home_dir()?.canonicalize().ok());
+        HOME.as_deref()
     }
 
     /// The directory.
@@ -77,18 +80,7 @@ impl Workspace {
 
     /// The branch that is checked out there now.
     pub(crate) fn branch(&self) -> Option<String> {
-        let head = path_in_file(&git_dir(self.worktree.as_ref()?).join("HEAD"), b"ref: refs/heads/")?;
-        // A repository that keeps its references in a table has only this placeholder here.
-        Some(head.to_string_lossy().into()).filter(|branch| branch != ".invalid")
-    }
-
-    /// Whether Git's index has a file with this in its name.
-    #[cfg(feature = "import")]
-    pub(crate) fn may_track(&self, name: &str) -> bool {
-        let index =
-            self.worktree.as_ref().and_then(|worktree| fs::File::open(git_dir(worktree).join("index")).ok());
-        let finder = aho_corasick::AhoCorasick::new([name]).ok();
-        index.zip(finder).is_some_and(|(index, finder)| finder.stream_find_iter(index).next().is_some())
+        git::branch(self.worktree.as_ref()?)
     }
 
     /// The top of the Git working tree that holds the directory.
@@ -108,24 +100,9 @@ impl Serialize for Workspace {
     }
 }
 
-/// Follows the layout in gitrepository-layout(5), so that no `git` process is needed.
-fn git_dir(worktree: &Path) -> PathBuf {
-    let dot_git = worktree.join(".git");
-    path_in_file(&dot_git, b"gitdir:").map_or(dot_git, |linked| worktree.join(linked))
-}
-
-fn common_git_dir(worktree: &Path) -> Option<PathBuf> {
-    let mut git_dir = git_dir(worktree);
-    if !git_dir.join("HEAD").exists() {
-        return None;
+/// JSON has only the path, so its repository is the one that is around that path on this machine.
+impl<'de> Deserialize<'de> for Workspace {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        PathBuf::deserialize(deserializer).map(|path| Self::recorded(&path))
     }
-    if let Some(common) = path_in_file(&git_dir.join("commondir"), b"") {
-        git_dir = git_dir.join(common);
-    }
-    fs::canonicalize(git_dir).ok()
-}
-
-fn path_in_file(file: &Path, label: &[u8]) -> Option<PathBuf> {
-    let line = file.is_file().then(|| fs::read(file))?.ok()?;
-    Some(OsStr::from_bytes(line.strip_prefix(label)?.trim_ascii()).into())
 }

@@ -8,14 +8,18 @@ mod fork;
 mod ledger;
 mod maintain;
 mod merge;
+mod open;
 mod payload;
+mod query;
 mod read;
 mod redact;
 #[cfg(feature = "sync")]
 pub(crate) mod replica;
 mod search;
 mod secrets;
+mod setters;
 mod sources;
+mod upgrade;
 mod view;
 mod write;
 
@@ -25,20 +29,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use jiff::Timestamp;
 use rusqlite::Connection;
 
 pub use self::answers::blame::{Blame, BlameQuery, ChangedFile, FileChange};
-pub use self::answers::filter::Filter;
 pub use self::answers::outline::TurnOutline;
 pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;
-pub(crate) use self::db::clock::{Clock, ClockSkew};
+use self::db::clock::Clock;
+pub(crate) use self::db::clock::ClockSkew;
 use self::db::database::{self, CommitMode, Database};
 pub(crate) use self::db::foreign::ForeignDatabase;
-use self::db::open;
 use self::db::wait::Lock;
-pub(crate) use self::db::wait::WaitPolicy;
+pub use self::db::wait::WaitPolicy;
 #[cfg(feature = "secrets")]
 pub use self::findings::Finding;
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
@@ -47,17 +49,20 @@ pub use self::maintain::exclude::Purged;
 pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
 pub(crate) use self::merge::bulk::{Bulk, BulkMode};
-pub(crate) use self::merge::copy::Copier;
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
+pub(crate) use self::merge::portable::{Linker, OnDamage, PortableItem, PortableSession, TreeLink};
+pub(crate) use self::merge::receiver::Receiver;
 pub(crate) use self::merge::session::{Incoming, JoinPoint, Merge, Position, Written};
+pub use self::open::OpenOptions;
 use self::payload::Payloads;
 pub use self::payload::Spool;
+pub use self::query::filter::Filter;
+pub use self::query::scope::Scope;
 pub use self::read::attachments::Attachment;
 pub use self::read::calls::ToolCall;
 pub use self::read::chunks::Chunks;
-pub(crate) use self::read::contents::Contents;
 pub use self::read::feed::{ChangeKind, Changes, SessionChange};
 pub use self::read::history::{HistoryPage, HistoryQuery, Item, Items};
 pub use self::read::list::{ListQuery, SessionPage};
@@ -68,18 +73,19 @@ pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub use self::redact::Redacted;
 pub(crate) use self::search::SESSIONS_TOOL;
-pub use self::search::{Correction, Excerpt, Scope, SearchPage, SearchQuery, SessionMatch};
+pub use self::search::{Correction, Excerpt, SearchPage, SearchQuery, SessionMatch};
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
-pub(crate) use self::sources::{
-    FollowedPath, ImportedFile, Lookout, LookoutKind, NativeCopy, Origin, SetAside, SourceNote,
-};
+pub(crate) use self::sources::watch::{WatchList, WatchUpdate, WatchedPath};
+pub(crate) use self::sources::{FollowedPath, ImportedFile, NativeCopy, Origin, SetAside, SourceNote};
+pub(crate) use self::upgrade::names::LegacyNames;
 pub use self::view::retention::Retention;
 pub(crate) use self::write::catalog::NewSession;
+pub use self::write::create::SessionOptions;
 pub use self::write::delete::Unfinished;
 pub use self::write::turn::{OwnedTurn, Turn};
 pub use self::write::writer::SessionWriter;
-use crate::model::error::{IoContext, Result};
+use crate::model::error::Result;
 use crate::model::time::Millis;
 
 /// Held during a sync, which keeps what it downloads in the inbox.
@@ -109,59 +115,6 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the store in `folder`, creating or upgrading it as needed. Opening a backup changes nothing in it.
-    ///
-    /// If another program's database is there, it is left untouched and the store goes under
-    /// `folder/stores/`; [`Store::folder`] says where.
-    pub fn open(folder: impl AsRef<Path>) -> Result<Self> {
-        Self::open_with_progress(folder, |_, _| {})
-    }
-
-    /// Like [`Store::open`], but reports `(done, total)` steps if there is an upgrade to do.
-    pub fn open_with_progress(folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Self> {
-        Self::open_with(folder.as_ref(), Clock::default(), WaitPolicy::default(), progress)
-    }
-
-    /// Like [`Store::open`], but stamps messages and judges expiry by `clock`.
-    pub fn open_with_clock(
-        folder: impl AsRef<Path>,
-        clock: impl Fn() -> Timestamp + Send + Sync + 'static,
-    ) -> Result<Self> {
-        Self::open_with(folder.as_ref(), Clock::new(clock), WaitPolicy::default(), |_, _| {})
-    }
-
-    pub(crate) fn open_with(
-        folder: &Path,
-        clock: Clock,
-        wait_policy: WaitPolicy,
-        progress: impl FnMut(u64, u64),
-    ) -> Result<Self> {
-        let (folder, database) = open::open(&std::path::absolute(folder).on("find", folder)?, &wait_policy)?;
-        let store = Self { wait_policy, ..Self::new(database, Some(folder), clock) };
-        store.upgrade(progress)?;
-        Ok(store)
-    }
-
-    /// The store in `folder` if there is one, with no upgrade begun. A write would still begin that.
-    pub(crate) fn open_as_it_is(folder: &Path) -> Result<Option<Self>> {
-        let folder = std::path::absolute(folder).on("find", folder)?;
-        let opened =
-            open::exists(&folder)?.then(|| open::open(&folder, &WaitPolicy::default())).transpose()?;
-        Ok(opened.map(|(folder, database)| Self::new(database, Some(folder), Clock::default())))
-    }
-
-    /// Whether it has an older release's format.
-    pub(crate) fn is_outdated(&self) -> Result<bool> {
-        self.shared.database.is_outdated()
-    }
-
-    /// An empty store that never touches the disk, and ends with its last clone.
-    ///
-    /// It keeps all content in rows, so an item can hold 64 MiB at most.
-    pub fn in_memory() -> Result<Self> {
-        Ok(Self::new(open::in_memory()?, None, Clock::default()))
-    }
-
     fn new(database: Database, folder: Option<PathBuf>, clock: Clock) -> Self {
         let payloads = folder.as_deref().map(Payloads::new);
         Self::with_payloads(database, folder, payloads, clock)
@@ -195,7 +148,7 @@ impl Store {
     }
 
     pub(crate) fn would_be_on_network(folder: &Path) -> bool {
-        open::is_on_network(folder)
+        db::open::is_on_network(folder)
     }
 
     /// Starts collecting content that may be too large to hold in memory.
@@ -210,16 +163,19 @@ impl Store {
         identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
     }
 
-    /// Whether the file at `path` has the name of a store's database, but is another program's.
-    pub(crate) fn is_namesake(path: &Path) -> bool {
-        let whose = || db::open::identify(crate::sys::private::parent_of(path));
-        path.ends_with(db::open::DATABASE_FILE)
-            && whose().is_ok_and(|found| found == db::open::Found::Foreign)
+    /// How this handle waits for other processes.
+    pub fn wait_policy(&self) -> WaitPolicy {
+        self.wait_policy.clone()
     }
 
-    /// A handle that gives up after `limit`, where this one would wait for another process.
+    /// Another handle to the same store, which waits for other processes as `wait_policy` says.
+    pub fn with_wait_policy(&self, wait_policy: WaitPolicy) -> Self {
+        Self { wait_policy, ..self.clone() }
+    }
+
+    /// A handle that gives up, without a word, after waiting for `limit`.
     pub(crate) fn with_wait_limit(&self, limit: Duration) -> Self {
-        Self { wait_policy: WaitPolicy { limit: Some(limit), ..WaitPolicy::default() }, ..self.clone() }
+        self.with_wait_policy(WaitPolicy::default().limit(limit))
     }
 
     pub(crate) fn is_read_only(&self) -> bool {

@@ -60,10 +60,10 @@ pub enum SyncError {
     #[non_exhaustive]
     Lost { remote: String, detail: String },
 
-    /// With its SQLSTATE.
+    /// The `code` is its SQLSTATE.
     #[error("{remote} refused: {detail}")]
     #[non_exhaustive]
-    Refused { remote: String, code: String, detail: String },
+    Refused { remote: String, code: String, cause: Refusal, detail: String },
 
     #[error("the remote has format {found}, from a newer raw")]
     #[non_exhaustive]
@@ -72,6 +72,55 @@ pub enum SyncError {
     #[error("the remote's tables are not as raw made them: {detail}")]
     #[non_exhaustive]
     Unexpected { detail: String },
+}
+
+/// Why a server or a pooler refused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// The role or its password is wrong.
+    Password,
+    /// It wants a client certificate.
+    ClientCertificate,
+    /// No line of its `pg_hba.conf` admits this role, database and encryption.
+    HostRules,
+    /// It has no such database.
+    NoDatabase,
+    /// The role may not connect to the database.
+    MayNotConnect,
+    /// The role may not use raw's tables, or create them.
+    NoPrivilege,
+    /// It is a standby.
+    ReadOnly,
+    /// The pooler does not pass startup options on.
+    PoolerOptions,
+    /// The pooler allows no transactions.
+    StatementPooling,
+    /// The pooler does not list the database.
+    NoPooledDatabase,
+    /// Any other reason.
+    Other,
+}
+
+impl Refusal {
+    /// Some codes stand for several causes, which only the server's message tells apart.
+    fn of(code: &str, message: &str) -> Self {
+        match code {
+            "28000" if message.contains("client certificate") => Self::ClientCertificate,
+            "28000" if message.contains("pg_hba.conf") => Self::HostRules,
+            "28P01" | "28000" => Self::Password,
+            // PgBouncer has this one code for all its refusals.
+            "08P01" if message.contains("authentication failed") => Self::Password,
+            "08P01" if message.contains("unsupported startup parameter") => Self::PoolerOptions,
+            "08P01" if message.contains("statement pooling") => Self::StatementPooling,
+            "08P01" if message.contains("no such database") => Self::NoPooledDatabase,
+            "3D000" => Self::NoDatabase,
+            "42501" if message.contains("for database") => Self::MayNotConnect,
+            "42501" => Self::NoPrivilege,
+            "25006" => Self::ReadOnly,
+            _ => Self::Other,
+        }
+    }
 }
 
 impl SyncError {
@@ -131,7 +180,7 @@ impl SyncError {
         if code.starts_with("57P") || code == "25P03" {
             Self::Lost { remote, detail }
         } else {
-            Self::Refused { remote, code, detail }
+            Self::Refused { remote, cause: Refusal::of(&code, &detail), code, detail }
         }
     }
 

@@ -23,11 +23,11 @@ mod url;
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::address::Address;
 use self::connection::Connection;
-pub use self::error::SyncError;
+pub use self::error::{Refusal, SyncError};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::{Session, Store};
@@ -53,7 +53,7 @@ pub struct SyncOptions {
 }
 
 /// What a sync did. Sessions are counted together with their delegated runs.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SyncReport {
     /// The remote's URL, without its password or options.

@@ -1,5 +1,6 @@
 //! Sizes, times and counts as people read them.
 
+use bytesize::ByteSize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -30,13 +31,9 @@ pub(crate) fn abridged(number: u64) -> String {
     }
 }
 
+/// `512 B`, `1.5 kB`, `20.0 MB`.
 pub(crate) fn bytes(bytes: u64) -> String {
-    match bytes {
-        0..1000 => format!("{bytes} B"),
-        1000..999_950 => format!("{:.1} kB", bytes as f64 / 1e3),
-        999_950..999_950_000 => format!("{:.1} MB", bytes as f64 / 1e6),
-        _ => format!("{:.1} GB", bytes as f64 / 1e9),
-    }
+    ByteSize(bytes).display().si().to_string()
 }
 
 /// `just now`, `5m ago`, `3d ago`, and after a week the date.

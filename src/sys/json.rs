@@ -35,28 +35,10 @@ pub(crate) fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<
     Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
 }
 
-/// A string that [`write`] escapes many bytes at a time. It is for that function alone.
-#[cfg(feature = "export")]
-pub(crate) struct LongText<'a>(pub(crate) &'a str);
-
-#[cfg(feature = "export")]
-impl Serialize for LongText<'_> {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        // Only bytes reach a formatter before serde_json has gone through them one by one.
-        serializer.serialize_bytes(self.0.as_bytes())
-    }
-}
-
 /// JSON itself only escapes controls up to U+001F.
 struct Inert;
 
 impl serde_json::ser::Formatter for Inert {
-    #[cfg(feature = "export")]
-    fn write_byte_array<W: ?Sized + Write>(&mut self, out: &mut W, text: &[u8]) -> io::Result<()> {
-        let text = str::from_utf8(text).map_err(io::Error::other)?;
-        self.write_string_fragment(out, &json_escape_simd::escape(text))
-    }
-
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
         if fragment.bytes().fold(0, u8::max) < 0x7f {
             return out.write_all(fragment.as_bytes());

@@ -1,6 +1,9 @@
-//! What any program needs of its system: private files, text, printing and a runtime.
+//! What any program needs of its system: private files, Git, text, printing and a runtime.
 
+#[cfg(feature = "import")]
+pub(crate) mod decode;
 pub(crate) mod error;
+pub(crate) mod git;
 pub(crate) mod human;
 pub(crate) mod json;
 pub(crate) mod paths;
@@ -15,4 +18,3 @@ pub(crate) mod signals;
 #[cfg(any(feature = "acp", feature = "mcp"))]
 pub(crate) mod stdio;
 pub(crate) mod text;
-pub(crate) mod threads;

@@ -2,6 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+/// The folder that an XDG `variable` names, or else its default under the home folder.
+///
+/// This is not `dirs::state_dir` or `dirs::config_dir`, as raw's paths are the same on every system.
+pub(crate) fn base_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
+    match std::env::var_os(variable) {
+        Some(folder) if !folder.is_empty() => Some(folder.into()),
+        _ => Some(dirs::home_dir()?.join(under_home)),
+    }
+}
+
 /// The canonical form of a path whose end need not exist.
 pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;

@@ -5,6 +5,8 @@ use std::io::{self, BufRead, Read, Write};
 use futures_util::{Stream, stream};
 use tokio::sync::mpsc;
 
+use super::decode;
+
 const MAX_LINE_BYTES: u64 = 256 << 20;
 
 /// The lines that are not blank. One that is too long comes cut short, and so fails to parse.
@@ -23,8 +25,8 @@ pub(crate) fn incoming() -> impl Stream<Item = String> + Send + Unpin {
                 }
                 _ => {}
             }
-            let line = String::from_utf8_lossy(&line);
-            let line = line.trim_start_matches('\u{feff}').trim();
+            let line = decode::lossy(&line);
+            let line = line.trim();
             if !line.is_empty() && sender.send(line.to_owned()).is_err() {
                 return Ok(());
             }

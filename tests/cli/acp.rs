@@ -67,7 +67,7 @@ fn every_update_of_a_load_comes_before_its_reply() {
 fn sessions_with_one_timestamp_are_each_listed_once() {
     let sandbox = Sandbox::new();
     let now = raw_sessions::Timestamp::now();
-    let store = raw_sessions::Store::open_with_clock(sandbox.state(), move || now).unwrap();
+    let store = raw_sessions::Store::options().clock(move || now).open(sandbox.state()).unwrap();
     for _ in 0..120 {
         store
             .create(raw_sessions::Workspace::at(&sandbox.work).unwrap())
@@ -188,7 +188,7 @@ fn a_background_job_holds_its_session_and_ends_with_its_host() {
     eventually(|| (!is_running(stopped)).then_some(()));
 
     let far_future =
-        raw_sessions::Store::open_with_clock(sandbox.state(), || raw_sessions::Timestamp::MAX).unwrap();
+        raw_sessions::Store::options().clock(|| raw_sessions::Timestamp::MAX).open(sandbox.state()).unwrap();
     assert!(far_future.expired().unwrap().is_empty() && is_running(orphaned));
     agent.child.kill().unwrap();
     eventually(|| (!is_running(orphaned) && far_future.expired().unwrap().len() == 1).then_some(()));

@@ -134,7 +134,11 @@ fn a_slow_model_is_asked_once_and_the_setting_is_named() {
     let ran = sandbox.raw(&["go"]).fails(1, &["timed out", "request_timeout_ms"]);
     listener.set_nonblocking(true).unwrap();
     assert!(listener.incoming().map_while(Result::ok).count() == 1 && !ran.err.contains("cannot reach"));
-    assert_eq!(sandbox.store().usage(raw_sessions::UsageBy::Model).unwrap()["local"].requests, 1);
+    assert_eq!(
+        sandbox.store().usage_report(&raw_sessions::UsageQuery::new(raw_sessions::UsageBy::Model)).unwrap()["local"]
+            .requests,
+        1
+    );
 }
 
 #[test]
@@ -162,8 +166,13 @@ fn cache_writes_are_counted_apart_from_other_input() {
     for method in [ANTHROPIC, RESPONSES] {
         let (sandbox, _model) = Sandbox::with_model(method);
         sandbox.raw(&["go"]).ok();
-        let usage =
-            sandbox.store().usage(raw_sessions::UsageBy::Model).unwrap().remove("local").unwrap().usage;
+        let usage = sandbox
+            .store()
+            .usage_report(&raw_sessions::UsageQuery::new(raw_sessions::UsageBy::Model))
+            .unwrap()
+            .remove("local")
+            .unwrap()
+            .usage;
         assert_eq!((usage.input_tokens, usage.cache_write_tokens), (Some(11), Some(1)));
     }
 }

@@ -130,27 +130,95 @@ fn sources_are_listed_outlast_their_files_and_can_be_forgotten_or_turned_off() {
 }
 
 #[test]
-fn an_old_file_among_many_is_checked_when_it_is_shown_and_now_and_then() {
+fn a_turn_in_the_oldest_of_many_sessions_is_found_by_the_next_command() {
     let sandbox = Sandbox::new();
     let mut old = sandbox.transcript(Agent::Claude);
     let path = old.turn("first", "", "yes").save(&sandbox.home);
     File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(86_400)).unwrap();
-    for number in 0..100 {
-        Transcript::new(Agent::Claude, &other_id(number), &sandbox.work)
-            .turn("q", "", "a")
-            .save(&sandbox.home);
+    for number in 0..200 {
+        let mut other = Transcript::new(Agent::Claude, &other_id(number), &sandbox.work);
+        sandbox.write(&other.name().replace("/p/", &format!("/p{number}/")), &other.turn("q", "", "a").text);
     }
     sandbox.import(&[]);
-    let last_look = || File::open(sandbox.state().join("looked.lock")).unwrap();
-    sandbox.listed();
+    settle(&sandbox);
 
-    let path = old.turn("otter", "", "yes").save(&sandbox.home);
-    File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
-    last_look().set_modified(SystemTime::now()).unwrap();
-    assert_eq!((sandbox.hits("otter"), sandbox.history(ID).len()), (0, 8));
-    old.turn("heron", "", "yes").save(&sandbox.home);
-    last_look().set_modified(SystemTime::now() - Duration::from_secs(61)).unwrap();
-    assert_eq!(sandbox.hits("heron"), 1);
+    old.turn("otter", "", "yes").save(&sandbox.home);
+    assert_eq!(search(&sandbox, "otter"), (1, String::new()));
+    let mut new = Transcript::new(Agent::Claude, &other_id(999), &sandbox.work);
+    sandbox.write(&new.name().replace("/p/", "/p0/deeper/"), &new.turn("heron", "", "a").text);
+    assert_eq!(search(&sandbox, "heron"), (1, String::new()));
+}
+
+/// Waits until no folder is so new that every command looks through it anyway.
+fn settle(sandbox: &Sandbox) {
+    let database = || rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    eventually(|| {
+        sandbox.listed();
+        let sql = "SELECT NOT EXISTS (SELECT 1 FROM watched_paths WHERE stamp = 1)";
+        database().query_row(sql, [], |row| row.get::<_, bool>(0)).unwrap().then_some(())
+    });
+}
+
+#[test]
+fn a_title_that_an_agent_keeps_in_another_file_is_found_by_the_next_command() {
+    let sandbox = Sandbox::new();
+    sandbox.transcript(Agent::Codex).turn("first", "", "yes").save(&sandbox.home);
+    sandbox.import(&[]);
+    settle(&sandbox);
+    for title in ["Otter", "Heron at last"] {
+        sandbox.write(".codex/session_index.jsonl", lines(&[json!({ "id": ID, "thread_name": title })]));
+        assert_eq!(sandbox.listed()[0]["title"], title);
+    }
+}
+
+#[test]
+fn a_folder_with_a_redacted_secret_in_its_name_is_still_followed() {
+    let sandbox = Sandbox::new();
+    let mut transcript = sandbox.transcript(Agent::Claude);
+    let name = transcript.name().replace("/p/", "/correct-horse/");
+    sandbox.write(&name, &transcript.turn("first", "", "yes").text);
+    sandbox.import(&[]);
+    settle(&sandbox);
+    sandbox.piped(&["sessions", "redact"], "correct-horse").ok();
+    for word in ["otter", "heron"] {
+        sandbox.write(&name, &transcript.turn(word, "", "yes").text);
+        assert_eq!(sandbox.hits(word), 1);
+    }
+    assert!(!sandbox.has_on_disk("correct-horse"));
+}
+
+#[test]
+#[ignore = "needs unshare"]
+fn a_transcript_that_cannot_be_read_is_named_by_every_command_until_it_can() {
+    let sandbox = Sandbox::new();
+    let path = imported(&sandbox).turn("otter", "", "yes").save(&sandbox.home);
+    // In a namespace with no user mapped, even root is held to the permissions.
+    let search = |mode: &str| {
+        let script = format!("chmod {mode} '{}' && unshare -U $RAW sessions search otter", path.display());
+        sandbox.script(&script).ok()
+    };
+    for _ in 0..2 {
+        let ran = search("0");
+        assert!(!ran.out.contains("otter") && ran.err.contains("Permission denied"), "{ran:?}");
+    }
+    let doctor = sandbox.script("unshare -U $RAW doctor");
+    assert!(doctor.out.contains("cannot be read"), "{doctor:?}");
+    let ran = search("600");
+    assert!(ran.out.contains("otter") && ran.err.is_empty(), "{ran:?}");
+}
+
+#[test]
+fn a_backup_has_all_that_the_sources_have() {
+    let sandbox = Sandbox::new();
+    let mut transcript = imported(&sandbox);
+    for turn in 0..20 {
+        transcript.aside(json!({ "type": "progress", "data": " ".repeat(1 << 20) }));
+        transcript.turn(&format!("word{turn}"), "", "yes");
+    }
+    transcript.save(&sandbox.home);
+    let restored = Sandbox::new();
+    restored.import(&[&sandbox.backup()]);
+    assert_eq!(restored.hits("word19"), 1);
 }
 
 #[test]

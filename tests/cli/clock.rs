@@ -6,10 +6,10 @@ use crate::support::*;
 
 /// The store, with a clock that is ahead by so many days.
 fn ahead(sandbox: &Sandbox, days: i64) -> Store {
-    Store::open_with_clock(sandbox.state(), move || {
-        Timestamp::now() + jiff::SignedDuration::from_hours(24 * days)
-    })
-    .unwrap()
+    Store::options()
+        .clock(move || Timestamp::now() + jiff::SignedDuration::from_hours(24 * days))
+        .open(sandbox.state())
+        .unwrap()
 }
 
 fn write(store: &Store, sandbox: &Sandbox, prompt: &str) -> SessionId {

@@ -52,7 +52,7 @@ fn a_session_of_release_0_1_is_remembered_after_the_upgrade() {
     let (server, sandbox) = (Server::start(8192), Sandbox::new());
     sandbox.use_server(OPENAI, &server.url);
     sandbox.set("models.m.max_output_tokens", 40);
-    sandbox.as_release_0_1(|| sandbox.raw(&["The project is called Zephyr."]).ok());
+    sandbox.as_release("0.1", || sandbox.raw(&["The project is called Zephyr."]).ok());
     let answer = sandbox.raw(&["--continue", "What is the project called?"]).ok().out;
     assert!(answer.contains("Zephyr"), "{answer}");
     assert_eq!(sandbox.raw(&["--continue", "--shell", "echo upgraded"]).ok().out, "upgraded\n");

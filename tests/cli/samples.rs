@@ -108,7 +108,7 @@ fn every_sample_imports_continues_and_survives_a_round_trip() {
 fn what_release_0_1_imported_gains_what_it_missed_and_nothing_twice() {
     let Ok(samples) = std::env::var("RAW_SAMPLES") else { return println!("RAW_SAMPLES is not set") };
     let (upgraded, clean) = (Sandbox::new(), Sandbox::new());
-    upgraded.as_release_0_1(|| upgraded.import(&[&samples]));
+    upgraded.as_release("0.1", || upgraded.import(&[&samples]));
     upgraded.set("sessions.catch_up", false);
     let before = upgraded.everything();
     [&upgraded, &clean].iter().for_each(|sandbox| _ = sandbox.import(&[&samples]));

@@ -141,7 +141,11 @@ fn no_save_keeps_only_the_usage() {
         sandbox.raw(&["--no-save", r#"CALL bash {"command": "seq 100000"}"#]).ok().err.contains("not saved")
     );
     assert!(sandbox.listed().is_empty() && !sandbox.state().join("payloads").exists());
-    assert_eq!(sandbox.store().usage(raw_sessions::UsageBy::Model).unwrap()["local"].requests, 2);
+    assert_eq!(
+        sandbox.store().usage_report(&raw_sessions::UsageQuery::new(raw_sessions::UsageBy::Model)).unwrap()["local"]
+            .requests,
+        2
+    );
 }
 
 #[test]

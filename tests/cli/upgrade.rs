@@ -1,4 +1,4 @@
-//! Stores, backups and exports that the real release 0.1 wrote, and its processes while they are upgraded.
+//! Stores, backups and exports that the real releases 0.1 and 0.2 wrote, and their processes while they are upgraded.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::process::Stdio;
@@ -10,8 +10,8 @@ use crate::support::*;
 
 const PI_ID: &str = "bbbbbbbb-0000-4000-8000-000000000001";
 
-/// Has release 0.1 fill the store with a little of everything, and `records` more.
-fn old_store(records: u32) -> (Sandbox, Model) {
+/// Has a release fill the store with a little of everything, and `records` more.
+fn old_store(release: &str, records: u32) -> (Sandbox, Model) {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     // The default has changed, and an explicit period is the same in every release.
     sandbox.set("sessions.retention_days", 3650);
@@ -30,7 +30,7 @@ fn old_store(records: u32) -> (Sandbox, Model) {
         _ => sandbox.claude(n, "assistant", format!("answer {n}")),
     };
     sandbox.write_claude(lines(&Vec::from_iter((1..=records).map(record))));
-    sandbox.as_release_0_1(|| {
+    sandbox.as_release(release, || {
         sandbox.import(&[]);
         sandbox.raw(&["deleted"]).ok();
         sandbox.raw(&["sessions", "delete", "last"]).ok();
@@ -101,8 +101,8 @@ fn checksums(sandbox: &Sandbox, folder: &str) -> String {
 #[test]
 #[ignore = "needs release 0.1"]
 fn a_store_opens_whole_and_its_backup_and_exports_import() {
-    let (sandbox, _model) = old_store(9);
-    let (before, copied, backup) = sandbox.as_release_0_1(|| {
+    let (sandbox, _model) = old_store("0.1", 9);
+    let (before, copied, backup) = sandbox.as_release("0.1", || {
         std::env::var("RAW_SAMPLES").iter().for_each(|samples| _ = sandbox.import(&[samples]));
         (everything(&sandbox), contents(&sandbox), sandbox.backup())
     });
@@ -157,7 +157,7 @@ fn what_release_0_1_lost_or_doubled_is_mended_by_the_next_import() {
         [(2, "user", "q"), (3, "assistant", "a"), (4, "assistant", "b"), (5, "assistant", "c")]
             .map(|(n, role, text)| sandbox.claude(n, role, text)),
     );
-    sandbox.as_release_0_1(|| {
+    sandbox.as_release("0.1", || {
         [&[0][..], &[0, 1, 2, 4], &[0, 1, 2, 3, 4]]
             .iter()
             .for_each(|kept| _ = sandbox.import_claude(kept.iter().map(|&at| &records[at])));
@@ -184,7 +184,7 @@ fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
         sandbox.claude(4, "assistant", json!([echo("a", secret), echo("b", "production")])),
         json!({ "type": "ai-title", "aiTitle": format!("about {secret}") }),
     ];
-    let backup = sandbox.as_release_0_1(|| {
+    let backup = sandbox.as_release("0.1", || {
         sandbox.import_claude(&records);
         let backup = sandbox.backup();
         sandbox.piped(&["sessions", "redact"], secret).ok();
@@ -202,9 +202,20 @@ fn what_release_0_1_redacted_stays_out_when_its_source_is_read_again() {
 
 #[test]
 #[ignore = "needs release 0.1"]
-fn a_hundred_kills_at_random_moments_of_the_upgrade_lose_nothing() {
-    let ((sandbox, _model), mut random) = (old_store(12_000), fastrand::Rng::with_seed(1));
-    let before = sandbox.as_release_0_1(|| everything(&sandbox));
+fn a_hundred_kills_of_the_upgrade_from_release_0_1_lose_nothing() {
+    kill_the_upgrade_a_hundred_times("0.1");
+}
+
+#[test]
+#[ignore = "needs release 0.2"]
+fn a_hundred_kills_of_the_upgrade_from_release_0_2_lose_nothing() {
+    kill_the_upgrade_a_hundred_times("0.2");
+}
+
+fn kill_the_upgrade_a_hundred_times(release: &str) {
+    let (sandbox, _model) = old_store(release, 12_000);
+    let mut random = fastrand::Rng::with_seed(1);
+    let before = sandbox.as_release(release, || everything(&sandbox));
     sandbox.set("sessions.catch_up", false);
     let reset = || sandbox.script("rm -r ~/.local/state/raw; cp -a ~/original ~/.local/state/raw").ok();
     let upgrade = || sandbox.command(&["sessions", "stats"]).stdout(Stdio::null()).spawn().unwrap();
@@ -212,7 +223,8 @@ fn a_hundred_kills_at_random_moments_of_the_upgrade_lose_nothing() {
         let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
         let sql = "SELECT concat_ws(' ', id, hex(record), uid, provenance, tool, failed) FROM items LEFT JOIN facts USING (id)
                    UNION ALL SELECT concat_ws(' ', id, last_item, parent, outcome) FROM nodes
-                   UNION ALL SELECT concat_ws(' ', id, active_leaf, leaf_stamp, bytes, title) FROM sessions
+                   UNION ALL SELECT concat_ws(' ', id, root, active_leaf, leaf_stamp, bytes, title, changed, last_message_at) FROM sessions
+                   UNION ALL SELECT concat_ws(' ', quarter, session, requests, input_tokens) FROM usage_totals
                    UNION ALL SELECT job FROM backfills UNION ALL SELECT path FROM touched_files
                    UNION ALL SELECT * FROM pragma_integrity_check";
         database.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
@@ -243,9 +255,9 @@ fn a_hundred_kills_at_random_moments_of_the_upgrade_lose_nothing() {
 #[test]
 #[ignore = "needs release 0.1 and unshare"]
 fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
-    let (sandbox, _model) = old_store(12_000);
+    let (sandbox, _model) = old_store("0.1", 12_000);
     let last_page = |show: &str| format!("$RAW sessions show {ID} --json --limit 500 {show}");
-    sandbox.as_release_0_1(|| {
+    sandbox.as_release("0.1", || {
         sandbox.script(&last_page("> ~/before; cp -a ~/.local/state/raw ~/original")).ok()
     });
     sandbox.set("sessions.catch_up", false);
@@ -273,10 +285,10 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
 #[test]
 #[ignore = "needs release 0.1"]
 fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
-    let (sandbox, _model) = old_store(9);
+    let (sandbox, _model) = old_store("0.1", 9);
     let prompt =
         |id: &Value| json!({ "sessionId": id, "prompt": [{ "type": "text", "text": "from the editor" }] });
-    let (mut editor, id, waiting, busy) = sandbox.as_release_0_1(|| {
+    let (mut editor, id, waiting, busy) = sandbox.as_release("0.1", || {
         let mut editor = Rpc::start(&sandbox, "acp");
         editor.call("initialize", json!({ "protocolVersion": 1 }));
         let id = editor.call("session/new", json!({ "cwd": sandbox.work, "mcpServers": [] }))["result"]["sessionId"].take();
@@ -293,7 +305,7 @@ fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
 
     assert_eq!(Ran::from(waiting).status, 1);
     assert!(editor.call("session/prompt", prompt(&id))["error"].is_object());
-    sandbox.as_release_0_1(|| sandbox.raw(&["sessions"]).fails(1, &["from a newer raw"]));
+    sandbox.as_release("0.1", || sandbox.raw(&["sessions"]).fails(1, &["from a newer raw"]));
     // The last may have printed its word before its write failed.
     for word in Ran::from(busy).out.lines().rev().skip(1) {
         assert_eq!(sandbox.json(&["search", word])["sessions"][0]["excerpts"].as_array().unwrap().len(), 2);
@@ -301,6 +313,37 @@ fn a_process_of_release_0_1_that_outlives_the_upgrade_fails_cleanly() {
     assert_eq!(sandbox.raw(&["-R", id.as_str().unwrap(), "on"]).ok().out, "reply 2\n");
     let verified = sandbox.json(&["verify"]);
     assert_eq!((&verified["faults"], &verified["stray_files"]), (&json!([]), &json!([])));
+}
+
+#[test]
+#[ignore = "needs release 0.2"]
+fn the_backup_and_exports_of_release_0_2_import_whole() {
+    let (sandbox, _model) = old_store("0.2", 9);
+    let (before, backup) = sandbox.as_release("0.2", || (contents(&sandbox), sandbox.backup()));
+    let untouched = checksums(&sandbox, &backup);
+    let (restored, exported) = (Sandbox::new(), Sandbox::new());
+    for (name, session) in before.as_array().unwrap().iter().enumerate() {
+        exported.write(&format!("exports/{name}.json"), session[0].to_string());
+    }
+    restored.import(&[&backup]);
+    exported.import(&["../exports"]);
+    for store in [&sandbox, &restored, &exported] {
+        assert_holds(&contents(store), &before);
+    }
+    assert_eq!(checksums(&sandbox, &backup), untouched);
+}
+
+#[test]
+#[ignore = "needs release 0.2"]
+fn a_process_of_release_0_2_that_outlives_the_upgrade_is_told_so() {
+    let (sandbox, _model) = old_store("0.2", 9);
+    let script = "echo $$ >pid; until [ -e go ]; do sleep 0.01; done";
+    let waiting = sandbox.as_release("0.2", || sandbox.spawn(&["--shell", script]));
+    sandbox.pid_in("pid");
+    sandbox.raw(&["sessions", "stats"]).ok();
+    sandbox.write("work/go", "");
+    Ran::from(waiting).fails(1, &["from a newer raw"]);
+    sandbox.raw(&["sessions", "verify"]).ok();
 }
 
 #[test]
@@ -312,7 +355,7 @@ fn a_backup_of_release_0_1_takes_no_title_back() {
     let titles = |sandbox: &Sandbox| {
         Vec::from_iter(sandbox.listed().into_iter().map(|mut session| session["title"].take()))
     };
-    let [first, second] = old.as_release_0_1(|| {
+    let [first, second] = old.as_release("0.1", || {
         old.import_claude(&records[..1]);
         old.raw(&["--title", "was first", "--shell", "true"]).ok();
         let first = old.backup();
@@ -354,7 +397,7 @@ fn the_first_command_mends_what_release_0_1_made_of_a_source_and_keeps_its_ancho
         );
         claude.turn("<teammate-message>Hi.", "", "yes").save(&sandbox.home);
     }
-    let anchor = upgraded.as_release_0_1(|| {
+    let anchor = upgraded.as_release("0.1", || {
         upgraded.import(&[]);
         upgraded.items(ID)[0]["anchor"].as_str().unwrap().to_owned()
     });
@@ -367,7 +410,7 @@ fn the_first_command_mends_what_release_0_1_made_of_a_source_and_keeps_its_ancho
 #[test]
 #[ignore = "needs release 0.1"]
 fn whatever_release_0_1_found_is_still_found() {
-    let ((sandbox, _model), mut random) = (old_store(30), fastrand::Rng::with_seed(1));
+    let ((sandbox, _model), mut random) = (old_store("0.1", 30), fastrand::Rng::with_seed(1));
     let counts = |words: &String| -> BTreeMap<String, u64> {
         let page = sandbox
             .raw(&["sessions", "search", "--json", "--scope", "all", "--limit", "999", "--", words])
@@ -383,7 +426,7 @@ fn whatever_release_0_1_found_is_still_found() {
             .map(|found| (found["session"].to_string(), count(found)))
             .collect()
     };
-    let (queries, before) = sandbox.as_release_0_1(|| {
+    let (queries, before) = sandbox.as_release("0.1", || {
         std::env::var("RAW_SAMPLES").iter().for_each(|samples| _ = sandbox.import(&[samples]));
         let items = Vec::from_iter(ids(&sandbox).iter().flat_map(|id| sandbox.items(id)));
         // Cut anywhere, so that they hold parts of words, paths, escapes and other scripts.

@@ -32,10 +32,37 @@ def assert_has_every_item(sandbox, expected):
     assert sandbox.json("verify")["faults"] == []
 
 
+def assert_finds_what_was_found(sandbox, expected):
+    for word, ids in expected["hits"].items():
+        page = sandbox.json("search", "--exact", "--scope", "all", "--limit", "1000", word)
+        assert {found["session"] for found in page["sessions"]} >= set(ids), word
+
+
 @pytest.mark.parametrize("release", RELEASES)
 def test_a_released_store_opens_whole(sandbox, release):
     unpack(release, sandbox.home)
     assert_has_every_item(sandbox, expected_of(release))
+    assert_finds_what_was_found(sandbox, expected_of(release))
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_a_released_backup_reads_whole_where_it_is(sandbox, release):
+    unpack(release, sandbox.work / "old-home")
+    (sandbox.home / ".local").mkdir(exist_ok=True)
+    (sandbox.work / "old-home/backup").rename(sandbox.home / ".local/state")
+    database = sandbox.home / ".local/state/raw/sessions.sqlite"
+    before = database.read_bytes()
+    assert_finds_what_was_found(sandbox, expected_of(release))
+    assert sandbox.json("verify")["faults"] == []
+    assert database.read_bytes() == before
+
+
+@needs_0_2
+def test_the_export_of_release_0_2_imports_whole(sandbox):
+    unpack("0.2", sandbox.work / "old-home")
+    sandbox.raw("sessions", "import", "old-home/export.json")
+    expected = expected_of("0.2")
+    assert_has_every_item(sandbox, {"sessions": {expected["exported"]: expected["sessions"][expected["exported"]]}})
 
 
 @pytest.mark.parametrize("release", RELEASES)

@@ -103,7 +103,7 @@ fn a_session_includes_its_delegated_runs_and_a_period_is_cut_to_the_second() {
     by_model.only.model = Some("gpt".into());
     assert_eq!(store.list(&by_model).unwrap().sessions[0].id, kept);
     store.record_usage(&store.workspace, "claude-opus-4-1", tokens(0, 0)).unwrap();
-    assert_eq!(store.usage(UsageBy::Source).unwrap()["raw"].underpriced_requests, 1);
+    assert_eq!(store.usage_report(&UsageQuery::new(UsageBy::Source)).unwrap()["raw"].underpriced_requests, 1);
 
     store.sql("UPDATE usage_totals SET input_tokens = 0");
     assert_eq!(store.verify(|_, _| {}).unwrap().faults, ["the totals of usage differ from the ledger"]);

@@ -143,3 +143,19 @@ fn a_result_that_is_pushed_again_after_a_failure_still_answers_its_call() {
     turn.push(Message::tool_error(call, "no match")).unwrap();
     assert_eq!(store.tool_calls(id).unwrap()[0].failed, Some(true));
 }
+
+#[test]
+#[ignore = "needs git 2.45 or later"]
+fn a_repository_with_a_reftable_has_a_branch_too() {
+    let store = Fixture::new();
+    let mut init = std::process::Command::new("git");
+    assert!(
+        init.args(["init", "-q", "--ref-format=reftable", "-b", "feat"])
+            .arg(store.root.path())
+            .status()
+            .unwrap()
+            .success()
+    );
+    let id = store.start_in(&Workspace::at(&store.root).unwrap(), "go");
+    assert_eq!(store.newest(id)[0].provenance.branch.as_deref(), Some("feat"));
+}

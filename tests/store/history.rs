@@ -105,7 +105,7 @@ fn the_filter_ignores_case_in_any_script_and_is_no_pattern() {
     store.say(german, [Message::user("Straße 100%")]);
     let find = |text: &str| {
         let mut query = ListQuery::default();
-        query.filter = Some(text.into());
+        query.text = Some(text.into());
         store.list(&query).unwrap().sessions.iter().map(|session| session.id).collect::<Vec<_>>()
     };
     assert_eq!(
@@ -181,7 +181,7 @@ fn usage_outlives_its_session_and_unknown_is_not_zero() {
     drop(session);
     store.delete(id, Unfinished::Refuse).unwrap();
 
-    let total = &store.usage(UsageBy::Model).unwrap()["a"];
+    let total = &store.usage_report(&UsageQuery::new(UsageBy::Model)).unwrap()["a"];
     assert_eq!(
         (total.requests, total.unknown_requests, total.usage),
         (2, 1, Usage::new(Some(100), Some(5), None))

@@ -2,6 +2,7 @@
 
 mod blame;
 mod costs;
+mod embedding;
 mod facts;
 mod feed;
 #[cfg(feature = "import")]

@@ -102,7 +102,7 @@ fn opening_reading_and_upkeep_do_not_wait_for_a_writer() {
     let writer = rusqlite::Connection::open(store.path("sessions.sqlite")).unwrap();
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
 
-    let far_future = Store::open_with_clock(store.path(""), || Timestamp::MAX).unwrap();
+    let far_future = Store::options().clock(|| Timestamp::MAX).open(store.path("")).unwrap();
     assert!(far_future.sweep().unwrap().sessions.is_empty());
     far_future.set_retention(Retention::Never).unwrap();
     assert_eq!(far_future.session(id).unwrap().expires_at, None);

@@ -2,6 +2,8 @@
 #![cfg(target_os = "linux")]
 
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use raw_sessions::*;
 
@@ -23,8 +25,8 @@ fn store_of(scale: usize) -> (Fixture, SessionId, Cursor) {
     store.say(id, [Message::user("last")]);
     store.sql(&format!(
         "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {scale} * 500)
-         INSERT INTO sessions (id, stage, pinned, created_at, last_activity_at, workspace, first_prompt)
-         SELECT format('%08x-0000-4000-8000-000000000000', i), 'listed', 1, i, i, x'2f', hex(zeroblob(50)) FROM n"
+         INSERT INTO sessions (root, id, stage, pinned, created_at, last_activity_at, workspace, first_prompt)
+         SELECT i + 1, format('%08x-0000-4000-8000-000000000000', i), 'listed', 1, i, i, x'2f', hex(zeroblob(50)) FROM n"
     ));
     let mut query = HistoryQuery::default();
     query.limit = scale * 200 - 20;
@@ -34,7 +36,8 @@ fn store_of(scale: usize) -> (Fixture, SessionId, Cursor) {
 
 /// How many bytes `work` reads from a store whose cache is cold.
 fn cost(folder: &Path, work: impl FnOnce(&Store)) -> u64 {
-    let store = Store::open_with_clock(folder, || Timestamp::from_second(1_800_000_000).unwrap()).unwrap();
+    let store =
+        Store::options().clock(|| Timestamp::from_second(1_800_000_000).unwrap()).open(folder).unwrap();
     let before = bytes_read();
     work(&store);
     bytes_read() - before
@@ -80,7 +83,7 @@ fn filters_blame_and_usage_read_no_more_for_forty_times_the_items_and_requests()
         }
         store.sql(&format!(
             "WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < {scale} * 500)
-             INSERT INTO usage (uid, session, account, created_at, is_indexed) SELECT i, 1, 1, 1800000000000, TRUE FROM n"
+             INSERT INTO usage (uid, session, account, created_at) SELECT i, 1, 1, 1800000000000 FROM n"
         ));
         store.call(id, "change it", "write", r#"{"path":"a.txt","content":"x"}"#, Role::ToolResult);
         let (folder, file) = (store.path(""), store.workspace.path().join("a.txt"));
@@ -98,4 +101,47 @@ fn filters_blame_and_usage_read_no_more_for_forty_times_the_items_and_requests()
         ]
     });
     assert!(small.iter().zip(large).all(|(small, large)| large <= small + 16 * 4096), "{small:?} {large:?}");
+}
+
+/// About how many thousand steps SQLite takes for a query.
+fn steps(store: &Store, sql: &str) -> u64 {
+    let count = Arc::new(AtomicU64::new(1));
+    let counter = count.clone();
+    let query = SqlQuery::new(sql).cancel_when(move || counter.fetch_add(1, Ordering::Relaxed) == 0);
+    store.query(&query, |_, _| Ok(())).unwrap();
+    count.load(Ordering::Relaxed)
+}
+
+#[test]
+fn joins_between_the_views_take_steps_in_proportion_to_the_store() {
+    let write = |n| {
+        Message::tool_call(Call::new(format!("{n}"), "write"), format!(r#"{{"path":"{n}","content":""}}"#))
+    };
+    let [small, large] = [1, 4].map(|scale| {
+        let store = Store::in_memory().unwrap();
+        for number in 0..scale * 50 {
+            let mut session = store.create(Workspace::at("/").unwrap()).unwrap();
+            let calls = if number == 0 { scale * 200 } else { 1 };
+            session.begin_turn(Message::user("go")).unwrap().push_all((0..calls).map(write)).unwrap();
+            session.record_usage("m", Usage::new(Some(1), Some(1), None)).unwrap();
+        }
+        store
+    });
+    for join in [
+        "messages JOIN usage USING (session)",
+        "usage JOIN messages USING (session)",
+        "sessions JOIN usage ON id = session",
+        "sessions LEFT JOIN tool_calls ON id = session",
+        "tool_calls JOIN messages USING (session, anchor)",
+        "messages LEFT JOIN tool_calls USING (session, number)",
+        "tool_calls JOIN file_changes USING (session, anchor)",
+        "file_changes JOIN messages USING (session, anchor)",
+        "messages AS a JOIN messages AS b ON b.session = a.session AND b.number = a.number + 1",
+    ] {
+        let sql = format!("SELECT count(*) FROM {join}");
+        let [few, many] = [&small, &large].map(|store| steps(store, &sql));
+        assert!(many <= 5 * few, "{join}: {few} and then {many}");
+    }
+    let id = large.list(&ListQuery::default()).unwrap().sessions[0].id;
+    assert_eq!(steps(&large, &format!("SELECT * FROM messages WHERE session = '{id}'")), 1);
 }

@@ -11,7 +11,7 @@ const WRITTEN_AT: i64 = 1_800_000_000;
 const SECRET: &str = "correct-horse-battery";
 
 fn open(folder: &Path) -> Store {
-    Store::open_with_clock(folder, || Timestamp::from_second(WRITTEN_AT).unwrap()).unwrap()
+    Store::options().clock(|| Timestamp::from_second(WRITTEN_AT).unwrap()).open(folder).unwrap()
 }
 
 fn build_log() -> String {
@@ -75,7 +75,7 @@ fn check(store: &Store) {
     assert_eq!(child.run_state, Some(RunState::Done));
     assert_eq!(history(child.id, None), ["Look around", "Found"]);
     assert_eq!(text(store.attachments(id).unwrap()[0].content.as_ref().unwrap()), "A fetched page");
-    let usage = &store.usage(UsageBy::Model).unwrap()["tiny"];
+    let usage = &store.usage_report(&UsageQuery::new(UsageBy::Model)).unwrap()["tiny"];
     assert_eq!(
         (usage.requests, usage.usage.input_tokens, usage.usage.output_tokens),
         (1, Some(120), Some(30))
@@ -164,41 +164,103 @@ fn the_stores_of_release_0_2_open_whole() {
 fn the_upgrade_of_release_0_1_reports_progress_and_gives_each_item_its_facts() {
     let (_scratch, copy) = copy_of(&release_0_1());
     let mut steps = Vec::new();
-    let store = Store::open_with_progress(&copy, |done, total| steps.push((done, total))).unwrap();
-    assert_eq!((steps.first(), steps.last()), (Some(&(0, 22)), Some(&(22, 22))));
+    let store = Store::options().on_upgrade(|done, total| steps.push((done, total))).open(&copy).unwrap();
+    assert_eq!((steps.first(), steps.last()), (Some(&(0, 33)), Some(&(33, 33))));
     let id = store.list(&ListQuery::default()).unwrap().sessions[0].id;
     let [call] = &store.tool_calls(id).unwrap()[..] else { panic!("not one call") };
     assert_eq!((&*call.tool, call.failed), ("bash", Some(false)));
     assert_eq!(store.changes(None, 9).unwrap().sessions.len(), 2);
-    Store::open_with_progress(&copy, |_, _| panic!("it is upgraded again")).unwrap();
+    Store::options().on_upgrade(|_, _| panic!("it is upgraded again")).open(&copy).unwrap();
+}
+
+/// Every table, column, index and trigger, whatever the order of the columns and the comments in their SQL.
+fn schema_of(folder: &Path) -> Vec<String> {
+    let sql = "SELECT concat_ws(' ', t.name, t.wr, t.strict, c.name, c.type, c.\"notnull\", c.dflt_value, c.pk, c.hidden)
+               FROM pragma_table_list AS t, pragma_table_xinfo(t.name) AS c WHERE t.schema = 'main'
+               UNION ALL SELECT concat_ws(' ', type, name, tbl_name, sql) FROM sqlite_schema WHERE type != 'table'
+               UNION ALL SELECT concat_ws(' ', version, name, checksum) FROM refinery_schema_history
+               UNION ALL SELECT job FROM backfills UNION ALL SELECT 'format ' || user_version FROM pragma_user_version
+               ORDER BY 1";
+    let database = rusqlite::Connection::open(folder.join("sessions.sqlite")).unwrap();
+    database.prepare(sql).unwrap().query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
 }
 
 #[test]
-fn an_old_index_that_takes_several_steps_to_drop_leaves_the_schema_of_a_new_store() {
-    let (scratch, old) = copy_of(&release_0_1());
-    let connect = |folder: &Path| rusqlite::Connection::open(folder.join("sessions.sqlite")).unwrap();
-    let rows = "WITH RECURSIVE n (i) AS (VALUES (100) UNION ALL SELECT i + 1 FROM n WHERE i < 5000)
-                INSERT INTO search_data SELECT i, zeroblob(100) FROM n";
-    connect(&old).execute_batch(rows).unwrap();
-    let [upgraded, new] = [old, scratch.path().join("new")].map(|folder| {
-        drop(open(&folder));
-        let sql =
-            "SELECT group_concat(name ORDER BY name), (SELECT count(*) FROM backfills) FROM sqlite_schema";
-        connect(&folder).query_row(sql, [], |row| <(String, u32)>::try_from(row)).unwrap()
-    });
-    assert_eq!(upgraded, new);
-    assert!(!new.0.contains("old_index") && new.1 == 0, "{new:?}");
+fn the_migrations_lead_to_the_schema_of_a_new_store() {
+    let scratch = tempfile::tempdir().unwrap();
+    drop(open(scratch.path()));
+    for release in ["0.1", "0.2/conversation"] {
+        let (_scratch, old) = copy_of(&fixture(release));
+        drop(open(&old));
+        assert_eq!(schema_of(&old), schema_of(scratch.path()), "{release}");
+    }
 }
 
 #[test]
-fn more_requests_than_one_step_of_the_upgrade_takes_are_each_counted_once() {
+fn a_process_that_opens_the_store_during_its_upgrade_waits_and_is_told_why() {
+    let (_scratch, old) = copy_of(&release_0_1());
+    let mut refusals = Vec::new();
+    let other_process = |done, total| {
+        if done < total {
+            let impatient = WaitPolicy::default().limit(std::time::Duration::ZERO);
+            refusals.push(Store::options().wait_policy(impatient).open(&old).unwrap_err());
+        }
+    };
+    Store::options().on_upgrade(other_process).open(&old).unwrap();
+    assert!(refusals.len() > 1);
+    for refusal in refusals {
+        assert_eq!(refusal.kind(), ErrorKind::Busy);
+        assert!(refusal.to_string().ends_with("another process is upgrading the store"), "{refusal}");
+    }
+}
+
+/// A copy of a release's store, marked as a backup.
+fn backup_of(release: &str, table: &str) -> (tempfile::TempDir, PathBuf) {
+    let (scratch, backup) = copy_of(&fixture(release));
+    let database = rusqlite::Connection::open(backup.join("sessions.sqlite")).unwrap();
+    database.execute_batch(&format!("UPDATE {table} SET is_backup = TRUE")).unwrap();
+    (scratch, backup)
+}
+
+#[test]
+fn an_old_backup_gives_every_answer_that_its_upgrade_would() {
+    for (release, table) in [("0.1", "settings"), ("0.2/conversation", "store")] {
+        let (_scratch, backup) = backup_of(release, table);
+        let store = open(&backup);
+        let with_bash = store.list(&ListQuery::default().only(Filter::default().tool("bash"))).unwrap();
+        let [session] = &with_bash.sessions[..] else { panic!("not one session") };
+        assert_eq!(store.outline(session.id).unwrap()[0].tool_calls, 1);
+        let found = store.search(&SearchQuery::new("crate3999", session.workspace.clone())).unwrap();
+        assert_eq!(found.total_sessions, 1);
+        let mut calls = Vec::new();
+        let each_row = |_: &[String], row: &[serde_json::Value]| {
+            calls.push((row[0].clone(), store.session(session.id).unwrap().title));
+            Ok(())
+        };
+        store.query(&SqlQuery::new("SELECT tool FROM tool_calls"), each_row).unwrap();
+        assert_eq!(calls, [("bash".into(), "Release".to_owned())]);
+    }
+}
+
+#[test]
+fn a_new_backup_takes_the_place_of_an_old_one() {
+    let (scratch, backup) = backup_of("0.1", "settings");
+    let (_other_scratch, live) = copy_of(&release_0_1());
+    let store = open(&live);
+    assert!(store.backup(scratch.path(), |_, _| {}).unwrap().updated);
+    let replaced = Store::options().on_upgrade(|_, _| panic!("it is still old")).open(&backup).unwrap();
+    assert_eq!(replaced.verify(|_, _| {}).unwrap().items, 11);
+}
+
+#[test]
+fn the_requests_of_release_0_1_are_each_counted_once() {
     let (_scratch, old) = copy_of(&release_0_1());
     let rows = "DELETE FROM usage;
                 WITH RECURSIVE n (i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n WHERE i < 12000)
                 INSERT INTO usage SELECT (i - 6000) << 50, nullif(i % 2, 0), 1, 1800000000000 + i * 1000, 3, 1, NULL FROM n";
     rusqlite::Connection::open(old.join("sessions.sqlite")).unwrap().execute_batch(rows).unwrap();
     let store = open(&old);
-    let totals = Vec::from_iter(store.usage(UsageBy::Model).unwrap().into_values());
+    let totals = Vec::from_iter(store.usage_report(&UsageQuery::new(UsageBy::Model)).unwrap().into_values());
     assert_eq!((totals[0].requests, totals[0].usage.input_tokens), (12_000, Some(36_000)));
     assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
 }
@@ -206,12 +268,7 @@ fn more_requests_than_one_step_of_the_upgrade_takes_are_each_counted_once() {
 #[test]
 #[cfg(feature = "import")]
 fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
-    let (scratch, backup) = copy_of(&release_0_1());
-    let database = rusqlite::Connection::open(backup.join("sessions.sqlite")).unwrap();
-    database
-        .execute_batch("UPDATE settings SET is_backup = TRUE")
-        .and_then(|()| database.close().map_err(|error| error.1))
-        .unwrap();
+    let (scratch, backup) = backup_of("0.1", "settings");
     let contents =
         || crate::support::files_in(&backup).into_iter().map(|file| (std::fs::read(&file).unwrap(), file));
     let before: Vec<_> = contents().collect();
@@ -226,14 +283,13 @@ fn a_backup_of_release_0_1_is_not_changed_by_being_read_or_imported() {
     let anchors =
         |store: &Store| store.items(id, None).unwrap().map(|item| item.unwrap().anchor).collect::<Vec<_>>();
     assert_eq!((anchors(&read), read.verify(|_, _| {}).unwrap().faults), (anchors(&restored), vec![]));
+    let refusal = read.resume(id).and_then(|mut session| session.set_title("Changed")).unwrap_err();
+    assert!(matches!(refusal, Error::Database { fault: DatabaseFault::OldBackup, .. }), "{refusal}");
     drop(read);
     assert!(contents().eq(before));
 
     restored.set_retention(thirty_days()).unwrap();
     check(&restored);
-    // Writing to it is another matter, and upgrades it.
-    say(&mut open(&backup).resume(id).unwrap(), "Go on", []);
-    assert_eq!(open(&backup).items(id, None).unwrap().count(), 8);
 }
 
 #[test]

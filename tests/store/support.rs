@@ -23,7 +23,7 @@ impl Fixture {
         let (root, seconds) = (tempfile::tempdir().unwrap(), Arc::new(AtomicI64::new(1_800_000_000)));
         let clock = seconds.clone();
         let now = move || Timestamp::from_second(clock.load(Ordering::Relaxed)).unwrap();
-        let store = Store::open_with_clock(root.path().join("raw"), now).unwrap();
+        let store = Store::options().clock(now).open(root.path().join("raw")).unwrap();
         store.set_retention(Retention::Days(7.try_into().unwrap())).unwrap();
         Self { store, workspace: Workspace::at(&root).unwrap(), root, seconds }
     }

@@ -67,5 +67,8 @@ fn a_fork_is_independent_keeps_anchors_and_counts_no_usage_twice() {
 
     assert_eq!(store.newest(copy), original);
     assert_eq!(store.text(&original[0].message.content).unwrap(), noise(1, 40_000));
-    assert_eq!(store.usage(UsageBy::Model).unwrap()["m"].usage.input_tokens, Some(150));
+    assert_eq!(
+        store.usage_report(&UsageQuery::new(UsageBy::Model)).unwrap()["m"].usage.input_tokens,
+        Some(150)
+    );
 }

@@ -114,6 +114,11 @@ impl ProviderError {
         self.is_invalid_request() || self.mentions(&["image", "multimodal"])
     }
 
+    /// Whether the server says that this model is served only by OpenAI's Responses API.
+    pub(crate) fn asks_for_responses_api(&self) -> bool {
+        self.mentions(&["/responses"])
+    }
+
     fn is_invalid_request(&self) -> bool {
         matches!(self, Self::Rejected { status, .. } if matches!(status.as_u16(), 400 | 415 | 422))
     }

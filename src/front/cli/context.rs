@@ -1,8 +1,6 @@
 //! What every command on the store starts with, and ends with.
 
-use std::sync::Arc;
-
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
@@ -10,7 +8,7 @@ use crate::model::id::SessionId;
 use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
 use crate::refresh::{Purpose, Refresh};
-use crate::store::{Clock, ClockSkew, Session, Store, Swept, WaitPolicy};
+use crate::store::{ClockSkew, Session, Store, Swept, WaitPolicy};
 use crate::sys::{human, signals};
 
 const CLOCK_AHEAD: &str = "the clock is over 30 days past the last time that this store saw, so expired sessions \
@@ -36,16 +34,15 @@ impl Context {
         let announce =
             move |reason: &str| voice.status(format!("Waiting for another process that is {reason}…"));
         // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
-        let wait_policy = WaitPolicy {
-            announce: Some(Arc::new(announce)),
-            is_interrupted: Some(signals::has_come),
-            ..WaitPolicy::default()
-        };
+        let wait_policy = WaitPolicy::default().on_long_wait(announce).cancel_when(signals::has_come);
         let mut bar = None;
         let progress = move |done, total| {
             bar.get_or_insert_with(|| voice.progress("upgrading the store")).set(done, total)
         };
-        let store = Store::open_with(&config::state_folder()?, Clock::default(), wait_policy, progress)
+        let store = Store::options()
+            .wait_policy(wait_policy)
+            .on_upgrade(progress)
+            .open(Store::default_folder()?)
             .map_err(Problem::opening)?;
         if let Some(retention) = config.retention() {
             store.set_retention(retention)?;

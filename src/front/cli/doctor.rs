@@ -70,7 +70,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         None => config.is_some(),
     };
     if is_usable {
-        let ledger = store.filter(|store| matches!(store.is_outdated(), Ok(false)) && !store.is_read_only());
+        let ledger = store.filter(|store| !store.is_read_only());
         findings.check("model", |findings| check_model(findings, &args, ledger));
     }
 
@@ -97,8 +97,8 @@ fn check_named_config(findings: &mut Findings, choice: &Choice, path: &OsStr) ->
 
 /// An empty store in memory stands in for one that is yet to be made.
 fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<Store, Problem> {
-    let folder = config::state_folder()?;
-    let Some(store) = Store::open_as_it_is(&folder).map_err(Problem::opening)? else {
+    let folder = Store::default_folder()?;
+    let Some(store) = Store::open_existing(&folder).map_err(Problem::opening)? else {
         findings.add(
             "store",
             Status::Ok,
@@ -123,7 +123,7 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
         format!("{}\n{sessions} in {size}. {expiry}", stats.path.display()),
         None,
     );
-    if store.is_outdated()? {
+    if store.is_upgraded_copy() {
         let hint = "if the older release must still read it, first run `raw sessions backup FOLDER` with that release";
         findings.add(
             "store",
@@ -132,7 +132,11 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
             Some(hint),
         );
     }
-    check_folder(findings, store.folder().unwrap_or(&folder), store.is_read_only());
+    check_folder(
+        findings,
+        store.folder().unwrap_or(&folder),
+        store.is_read_only() && !store.is_upgraded_copy(),
+    );
     Ok(store)
 }
 
@@ -185,6 +189,10 @@ fn check_sources(findings: &mut Findings, store: &Store, config: Option<&Config>
             detail,
             Some("import it, and keep it current, with: raw sessions import"),
         );
+    }
+    for path in places::unreadable(store)? {
+        let detail = format!("{} cannot be read, so its history is missing", path.display());
+        findings.add("sources", Status::Problem, detail, Some("check its owner and permissions"));
     }
     if !gone.is_empty() {
         let detail = format!("gone: {}, whose sessions stay", human::count(gone.len(), "followed place"));

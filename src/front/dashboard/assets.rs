@@ -1,13 +1,14 @@
 //! The page's own files, which are all inside the binary.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::State;
+use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
+use include_dir::{Dir, include_dir};
 
 use super::App;
 use super::reply::{Reply, blocking};
@@ -27,64 +28,43 @@ const PAGES: [&str; 10] = [
     "/sessions/{id}/files",
 ];
 
-macro_rules! modules {
-    ($($name:literal)*) => {
-        &[$(include_str!(concat!("assets/", $name, ".js"))),*]
-    };
-}
-
-/// Only the last does anything with the others as it is loaded.
-const MODULES: &[&str] = modules!(
-    "core/api" "core/dom" "core/drafts" "core/feed" "core/format" "core/reader" "core/remote" "core/routes" "core/state"
-    "core/transcript"
-    "parts/approval" "parts/charts" "parts/commands" "parts/common" "parts/composer" "parts/dialogs" "parts/filters"
-    "parts/frame" "parts/heading" "parts/item" "parts/model" "parts/sidebar" "parts/turn"
-    "views/files" "views/import" "views/new" "views/outline" "views/search" "views/session" "views/tree" "views/usage"
-    "app"
-);
-
-/// A browser takes longer to fetch the modules one by one than to draw the page.
-static SCRIPT: LazyLock<String> = LazyLock::new(|| MODULES.iter().copied().map(scoped).collect());
+static FILES: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/front/dashboard/assets");
 
 pub(super) fn routes() -> Router<Arc<App>> {
-    let icon = include_str!("assets/icon.svg");
-    let assets = [
-        ("/assets/app.js", "text/javascript", SCRIPT.as_str()),
-        ("/assets/transcript.css", "text/css", html::STYLE),
-        ("/assets/app.css", "text/css", include_str!("assets/app.css")),
-        ("/assets/icon.svg", "image/svg+xml", icon),
+    let router = Router::new()
+        .route("/assets/{*name}", get(|Path(name): Path<String>| async move { asset(&name) }))
+        .route("/assets/transcript.css", get(|| async { ([(CONTENT_TYPE, "text/css")], html::STYLE) }))
         // A tab of plain text asks for this one.
-        ("/favicon.ico", "image/svg+xml", icon),
-    ];
-    let router = assets.into_iter().fold(Router::new(), |router, (path, kind, body)| {
-        router.route(path, get(move || async move { ([(CONTENT_TYPE, kind)], body) }))
-    });
+        .route("/favicon.ico", get(|| async { asset("icon.svg") }));
     PAGES.iter().fold(router, |router, page| router.route(page, get(index)))
+}
+
+fn asset(name: &str) -> Response {
+    let kind = match name.rsplit_once('.') {
+        Some((_, "js")) => Some("text/javascript"),
+        Some((_, "css")) => Some("text/css"),
+        Some((_, "svg")) => Some("image/svg+xml"),
+        _ => None,
+    };
+    match kind.zip(FILES.get_file(name)) {
+        Some((kind, file)) => ([(CONTENT_TYPE, kind)], file.contents()).into_response(),
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
+}
+
+/// With these links a browser asks for all the modules at once, and not one level of imports after another.
+fn preload_links() -> String {
+    let modules = FILES.dirs().flat_map(Dir::files);
+    modules
+        .map(|file| format!("<link rel=\"modulepreload\" href=\"/assets/{}\">\n", file.path().display()))
+        .collect()
 }
 
 /// It says where the feed stands, so that the page hears of all that changes after its first requests, and no more.
 async fn index(State(app): State<Arc<App>>) -> Reply<Html<String>> {
     let cursor =
         blocking(move || Ok(app.store.latest_change().map(|cursor| cursor.to_string()).unwrap_or_default()));
-    Ok(Html(format!(include_str!("assets/index.html"), cursor = cursor.await?)))
-}
-
-/// A module as a part of one script. All see what it exports, so those names are unique, and imports rename nothing.
-fn scoped(module: &str) -> String {
-    let (mut body, mut names, mut is_import) = (String::new(), Vec::new(), false);
-    for line in module.lines() {
-        is_import |= line.starts_with("import ");
-        if is_import {
-            is_import = !line.ends_with(';');
-            continue;
-        }
-        let exported = line.strip_prefix("export ");
-        let is_name = |word: &&str| !matches!(*word, "async" | "class" | "const" | "function");
-        names.extend(exported.and_then(|declaration| declaration.split([' ', '(']).find(is_name)));
-        body.extend([exported.unwrap_or(line), "\n"]);
-    }
-    let names = names.join(", ");
-    format!("const {{ {names} }} = (() => {{\n{body}return {{ {names} }};\n}})();\n")
+    Ok(Html(format!(include_str!("assets/index.html"), cursor = cursor.await?, preloads = preload_links())))
 }
 
 /// What a person sees without the token. It can fetch nothing, so it holds its style.

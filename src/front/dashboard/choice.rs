@@ -106,7 +106,7 @@ impl App {
 
     /// Has the session remember a switch. One that cannot be used is refused, and changes nothing.
     pub(super) fn switch_session(&self, id: SessionId, switch: Switch) -> Result<(), Problem> {
-        self.runs.refuse_if_at_work(self.top_of(self.store.session(id)?)?)?;
+        self.runs.refuse_if_at_work(self.store.root_of(id)?)?;
         self.runs.refuse_if_at_work(id)?;
         // The claim comes first, so that no other process changes the choice between reading and writing it.
         let mut session = self.store.resume(id)?;

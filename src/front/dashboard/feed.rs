@@ -64,7 +64,7 @@ pub(super) async fn listen(
             }
         };
         std::thread::scope(|scope| {
-            scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.follow()));
+            scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.catch_up()));
             let mut told =
                 LastSent { cursor: since, live: Live::default(), config_edited: app.config_edited() };
             repeat(LOOK_EVERY, &mut || {

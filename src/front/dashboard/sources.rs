@@ -1,6 +1,5 @@
 //! Other agents' histories: importing them, and keeping up with them while a page is open.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Mutex, TryLockError};
 
@@ -12,12 +11,8 @@ use crate::model::id::SessionId;
 use crate::refresh::{Purpose, Refresh};
 use crate::store::Store;
 
-/// A routine look can miss an old session that goes on, so those that were read last get one of their own.
-const WATCHED_SESSIONS: usize = 4;
-
 pub(super) struct Sources {
     store: Store,
-    watched: Mutex<VecDeque<SessionId>>,
     catching_up: Mutex<()>,
     /// The share that is done of an import that the page began.
     progress: Mutex<Option<f64>>,
@@ -25,8 +20,7 @@ pub(super) struct Sources {
 
 impl Sources {
     pub(super) fn new(store: &Store) -> Self {
-        let (watched, catching_up, progress) = Default::default();
-        Self { store: store.clone(), watched, catching_up, progress }
+        Self { store: store.clone(), catching_up: Mutex::default(), progress: Mutex::default() }
     }
 
     /// Nobody waits for another's catching up: the feed tells what it brings.
@@ -35,22 +29,6 @@ impl Sources {
         if !matches!(turn, Err(TryLockError::WouldBlock)) && self.progress().is_none() {
             upkeep::log(Refresh::new(&self.store).all());
         }
-    }
-
-    /// Catches up with one session, now and from now on. Returns what a reader should be told.
-    pub(super) fn watch(&self, id: SessionId) -> Vec<String> {
-        let mut watched = lock(&self.watched);
-        watched.retain(|&other| other != id);
-        watched.truncate(WATCHED_SESSIONS - 1);
-        watched.push_front(id);
-        drop(watched);
-        self.catch_up_with(id)
-    }
-
-    pub(super) fn follow(&self) {
-        self.catch_up();
-        let watched = lock(&self.watched).clone();
-        watched.into_iter().for_each(|id| drop(self.catch_up_with(id)));
     }
 
     /// With no `paths`, from the usual places.
@@ -73,7 +51,8 @@ impl Sources {
         *lock(&self.progress)
     }
 
-    fn catch_up_with(&self, id: SessionId) -> Vec<String> {
+    /// Catches up with one session, and returns what its reader should be told.
+    pub(super) fn catch_up_with(&self, id: SessionId) -> Vec<String> {
         Refresh::new(&self.store).session(id, Purpose::Read).remarks()
     }
 }

@@ -11,7 +11,7 @@ use crate::import::formats::importers;
 use crate::import::source::file;
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
-use crate::store::{FollowedPath, ImportedFile, Store, lossy_path};
+use crate::store::{FollowedPath, ImportedFile, Store, WatchedPath, lossy_path};
 use crate::sys::paths;
 
 /// A folder with more files than this that are no history would be slow to follow. Its transcripts are followed alone.
@@ -60,22 +60,37 @@ fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) 
     importers.iter().flat_map(|importer| of(&**importer)).collect()
 }
 
-/// The files that the programs of these `places` keep in projects: in those that the store knows, and in this one.
+/// Where the programs of these `places` would keep files in these `projects`, whether or not they have.
 pub(crate) fn scattered(
+    importers: &[Box<dyn Importer + '_>],
+    places: &[FollowedPath],
+    projects: &[Workspace],
+) -> BTreeSet<PathBuf> {
+    let home = dirs::home_dir().unwrap_or_default();
+    let mut paths = BTreeSet::new();
+    for importer in importers {
+        if places.iter().any(|place| place.source.as_deref() == Some(importer.name())) {
+            let found = importer.scattered(&home, projects);
+            paths.extend(found.into_iter().map(|path| path.canonicalize().unwrap_or(path)));
+        }
+    }
+    paths
+}
+
+/// The files that do exist at those paths, for all [`projects`].
+pub(crate) fn scattered_files(
     store: &Store,
     importers: &[Box<dyn Importer + '_>],
     places: &[FollowedPath],
 ) -> Result<Vec<PathBuf>> {
-    let (home, mut files) = (dirs::home_dir().unwrap_or_default(), BTreeSet::new());
-    let is_among_them = |name: &str| places.iter().any(|place| place.source.as_deref() == Some(name));
-    let known = if places.is_empty() { Vec::new() } else { store.workspaces()? };
-    let projects =
-        Vec::from_iter(known.into_iter().map(|(workspace, _)| workspace).chain(Workspace::at(".").ok()));
-    for importer in importers.iter().filter(|importer| is_among_them(importer.name())) {
-        let found = importer.scattered(&home, &projects).into_iter().filter(|path| path.is_file());
-        files.extend(found.filter_map(|path| path.canonicalize().ok()));
-    }
-    Ok(Vec::from_iter(files))
+    let paths = scattered(importers, places, &projects(store)?);
+    Ok(paths.into_iter().filter(|path| path.is_file()).collect())
+}
+
+/// Every folder that has a session, and the current one.
+pub(crate) fn projects(store: &Store) -> Result<Vec<Workspace>> {
+    let known = store.workspaces()?.into_iter().map(|(workspace, _)| workspace);
+    Ok(known.chain(Workspace::at(".").ok()).collect())
 }
 
 /// What importing `roots` takes in whole: the usual places that they hold and, if `takes_folders`, other folders.
@@ -165,4 +180,11 @@ pub(crate) fn unfollowed(store: &Store) -> Result<Vec<Unfollowed>> {
     Ok(places
         .map(|FollowedPath { path, source }| Unfollowed { path, source: source.unwrap_or_default() })
         .collect())
+}
+
+/// The transcripts that the last command had to leave unread, and that the user still has no permission to read.
+pub(crate) fn unreadable(store: &Store) -> Result<Vec<PathBuf>> {
+    let watched = store.watch_list()?.map(|list| list.paths).unwrap_or_default();
+    let unread = watched.into_iter().filter(|watched| watched.stamp == WatchedPath::UNCHECKED);
+    Ok(unread.map(|watched| watched.path).filter(|path| !file::is_readable(path)).collect())
 }

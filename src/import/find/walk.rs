@@ -1,7 +1,7 @@
 //! Finding the files that could be transcripts, without opening any.
 
 use std::cell::OnceCell;
-use std::os::unix::fs::MetadataExt;
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::places;
 use crate::import::FailedSource;
 use crate::import::formats::importer::Importer;
-use crate::import::source::file::{FileStamp, SourceFile, is_database, name_of};
+use crate::import::source::file::{SourceFile, is_database, name_of};
 use crate::store::{FollowedPath, Store};
 
 /// A search for candidates.
@@ -17,15 +17,13 @@ pub(crate) struct Walk<'a, 'b> {
     importers: &'a [Box<dyn Importer + 'b>],
     /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
     places: OnceCell<Vec<FollowedPath>>,
-    /// What is under a root, and has not changed since this second, is left out.
-    since: i64,
 }
 
 #[derive(Default)]
 pub(crate) struct Found {
     /// Parents come before their forks, and mostly before their delegated runs.
     pub(crate) files: Vec<SourceFile>,
-    pub(crate) folders: Vec<(PathBuf, FileStamp)>,
+    pub(crate) folders: Vec<(PathBuf, Metadata)>,
     /// Those that were not followed, but lead to a folder or a candidate.
     pub(crate) links: Vec<PathBuf>,
     pub(crate) failed: Vec<FailedSource>,
@@ -34,8 +32,8 @@ pub(crate) struct Found {
 }
 
 impl<'a, 'b> Walk<'a, 'b> {
-    pub(crate) fn new(importers: &'a [Box<dyn Importer + 'b>], since: i64) -> Self {
-        Self { importers, places: OnceCell::new(), since }
+    pub(crate) fn new(importers: &'a [Box<dyn Importer + 'b>]) -> Self {
+        Self { importers, places: OnceCell::new() }
     }
 
     /// All that is at or under `roots`.
@@ -113,19 +111,10 @@ impl<'a, 'b> Walk<'a, 'b> {
         }
         let metadata =
             if is_root { path.metadata().or_else(|_| entry.metadata()) } else { entry.metadata() }?;
-        if !is_root && metadata.ctime() < self.since {
-            return Ok(false);
-        }
-        let look = FileStamp::of(path, &metadata);
         if metadata.is_dir() {
-            found.folders.push((entry.into_path(), look));
+            found.folders.push((entry.into_path(), metadata));
         } else if metadata.is_file() {
-            found.files.push(SourceFile {
-                path: entry.into_path(),
-                bytes: metadata.len(),
-                look,
-                named: is_root,
-            });
+            found.files.push(SourceFile::new(entry.into_path(), &metadata, is_root));
         } else if is_root {
             found.fail(path, "it is not a regular file".into());
         }

@@ -19,6 +19,7 @@ use crate::model::id::SessionId;
 use crate::model::message::Message;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
+use crate::sys::git;
 
 const NAME: &str = "aider";
 const FILE: &str = ".aider.chat.history.md";
@@ -48,8 +49,9 @@ impl Importer for Aider {
     fn scattered(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
         let file_in = |project: &Workspace| {
             let folder = project.worktree().unwrap_or(project.path());
-            let file = Some(folder.join(FILE)).filter(|file| file.is_absolute() && file.is_file())?;
-            (!Workspace::recorded(folder).may_track(FILE)).then_some(file)
+            let file = Some(folder.join(FILE)).filter(|file| file.is_absolute())?;
+            let is_tracked = file.is_file() && git::is_tracked(folder, FILE);
+            (!is_tracked).then_some(file)
         };
         projects.iter().filter_map(file_in).collect()
     }

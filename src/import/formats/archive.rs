@@ -1,6 +1,7 @@
 //! raw's own JSON export.
 
 use std::fs::File;
+use std::io::BufReader;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -11,14 +12,15 @@ use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, PART_F
 use crate::import::draft::start::SessionStart;
 use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::source::documents::without_bom;
 use crate::import::source::file;
 use crate::import::source::probe::FileProbe;
 use crate::model::id::{Anchor, NodeId, SessionId};
-use crate::model::identity::LegacyNames;
 use crate::model::message::Message;
+use crate::model::provenance::Provenance;
+use crate::model::time::Millis;
 use crate::model::turn::{NodeHead, NodeKind, Stamps};
-use crate::store::{Authority, Copier, Ending, Item};
+use crate::store::{Authority, Ending, LegacyNames, Linker, PortableItem, Receiver, TreeLink};
+use crate::sys::decode;
 
 const NAME: &str = "raw";
 
@@ -83,7 +85,7 @@ impl Importer for Archive {
     /// Reads it twice: to check all of it before anything is written, and then a node at a time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let open = || -> SourceResult<_> {
-            Ok(serde_json::Deserializer::from_reader(without_bom(File::open(path)?)?))
+            Ok(serde_json::Deserializer::from_reader(BufReader::new(decode::reader(File::open(path)?))))
         };
         let unreadable = |error| invalid(format!("it is not a whole export of raw: {error}"));
         let is_part = || {
@@ -126,13 +128,14 @@ fn write<Nodes>(
     header.session.created_at = Some(about.created_at);
     header.session.run_state = parent.and(about.run_state);
     sink.session(header, |draft| {
-        let (mut copier, mut names) = (Copier::default(), LegacyNames::new(Some(&about.source)));
-        each_node(nodes, &mut |Node { head, items, context }| {
-            names.add_node(&head, items.len() as u32);
-            let context =
-                (head.kind == NodeKind::Compaction).then(|| context.into_iter().map(Message::from).collect());
-            let items = (head.id.0..).zip(items).map(|(number, entry)| Ok(item(entry, head.id, number)));
-            Ok(copier.node(&mut draft.merge, &head, items, context, &names)?)
+        let mut linker = Linker::default();
+        let mut receiver = Receiver::new(about.id);
+        let mut names = LegacyNames::new(Some(&about.source));
+        each_node(nodes, &mut |node| {
+            for item in node.into_items(&mut linker, &mut names)? {
+                receiver.take(&mut draft.merge, item)?;
+            }
+            Ok(())
         })?;
         attachments
             .into_iter()
@@ -143,7 +146,8 @@ fn write<Nodes>(
             stamps.is_none() && about.source == "claude-code" && about.title.starts_with(['/', '$']);
         let (title, stand_in) =
             (about.named.then(|| about.title.clone()), (!about.named || is_command).then_some(about.title));
-        draft.ending = Ending { leaf: copier.end_of(active_leaf), title, stand_in, stamps, revisions: 0 };
+        let leaf = linker.end_of(active_leaf).and_then(|number| receiver.slot_of(number));
+        draft.ending = Ending { leaf, title, stand_in, stamps, revisions: 0 };
         Ok(())
     })?;
     children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))
@@ -153,16 +157,53 @@ fn each_of(nodes: Vec<Node>, take: &mut dyn FnMut(Node) -> SourceResult) -> Sour
     nodes.into_iter().try_for_each(take)
 }
 
-/// The item that `entry` was. It had this `number`, unless its anchor says otherwise.
-fn item(mut entry: DocumentMessage<Body>, node: NodeId, number: u32) -> Item {
-    let (anchor, created_at, facts) =
-        (entry.anchor, entry.created_at.unwrap_or_default(), entry.facts.take());
-    let mut item = Item::new(anchor.unwrap_or(Anchor::unknown(number)), node, created_at, entry.into());
-    if let Some(Facts { uid, moves, source_id, provenance }) = facts {
-        (item.uid, item.moves, item.source_id, item.provenance) =
-            (Some(uid), moves.map_or(0, u32::from), source_id, provenance);
+impl Node {
+    fn into_items(self, linker: &mut Linker, names: &mut LegacyNames) -> SourceResult<Vec<PortableItem>> {
+        let Self { head, items, context } = self;
+        names.add_node(&head, items.len() as u32);
+        // An export that was written by hand may have no anchors.
+        let number_of = |(number, entry): (u32, &DocumentMessage<Body>)| {
+            entry.anchor.map_or(number, |anchor| anchor.item)
+        };
+        let numbers = Vec::from_iter((head.id.0..).zip(&items).map(number_of));
+        let links = linker.node(&head, &numbers).ok_or_else(|| invalid("a node comes before its parent"))?;
+
+        let mut items = Vec::from_iter(
+            items.into_iter().zip(links).map(|(entry, link)| item(entry, link, head.id, names)),
+        );
+        if let Some(first) = items.first_mut().filter(|_| head.kind == NodeKind::Compaction) {
+            first.context = Some(context.into_iter().map(Message::from).collect());
+        }
+        Ok(items)
     }
-    item
+}
+
+fn item(mut entry: DocumentMessage<Body>, link: TreeLink, node: NodeId, names: &LegacyNames) -> PortableItem {
+    let anchor = entry.anchor.unwrap_or(Anchor::unknown(link.number));
+    let created_at = Millis::from(entry.created_at.unwrap_or_default());
+    let facts = entry.facts.take();
+    let message = Message::from(entry);
+    let facts = facts.unwrap_or_else(|| Facts {
+        uid: names.of_item(node, link.number, &message, created_at),
+        moves: None,
+        source_id: None,
+        provenance: Provenance::default(),
+    });
+    PortableItem {
+        anchor,
+        uid: facts.uid,
+        parent: link.parent,
+        created_at: created_at.0,
+        moves: facts.moves.map_or(0, u32::from),
+        opens_turn: link.opens_turn,
+        outcome: link.outcome,
+        source_id: facts.source_id,
+        provenance: facts.provenance,
+        message,
+        context: None,
+        paths: Vec::new(),
+        node_uid: link.node_uid,
+    }
 }
 
 /// Hands over each of a document's nodes as it is parsed, until told to stop.

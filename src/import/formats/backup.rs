@@ -5,9 +5,8 @@ use std::path::Path;
 
 use super::importer::Importer;
 use crate::import::draft::start::SessionStart;
-use crate::import::error::{SourceError, SourceResult, invalid};
+use crate::import::error::{SourceError, SourceResult};
 use crate::import::sink::Sink;
-use crate::import::source::file;
 use crate::import::source::probe::FileProbe;
 use crate::store::{NewSession, Session, Store};
 
@@ -22,14 +21,13 @@ impl Importer for Backup {
         false
     }
 
-    /// One that is damaged or too new is ours too, so that it is reported.
     fn owns_file(&self, file: &FileProbe) -> bool {
-        !matches!(Store::open_source(&file.path), Ok(None))
+        Store::is_store_database(&file.path)
     }
 
     /// It is always read, as a restore must bring back what was deleted since the last one.
     fn surroundings(&mut self, path: &Path) -> String {
-        if file::name_of(path) == "sessions.sqlite" && !Store::is_namesake(path) {
+        if Store::is_store_database(path) {
             crate::model::id::random_uid().to_string()
         } else {
             String::new()
@@ -37,7 +35,7 @@ impl Importer for Backup {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let source = Store::open_source(path)?.ok_or_else(|| invalid("it is not a store of raw's"))?;
+        let source = Store::open_source(path)?;
         sink.merge_redactions(&source)?;
         let mut left_out = HashSet::new();
         for session in source.sessions_to_copy()? {

@@ -45,10 +45,12 @@ impl Importer for Cline {
     }
 
     fn surroundings(&mut self, path: &Path) -> String {
-        let Some(id) = file::name_of(path).strip_suffix(MESSAGES) else { return String::new() };
-        ["json", "compaction.json"]
-            .map(|ending| file::stamps(&path.with_file_name(format!("{id}.{ending}"))))
-            .concat()
+        self.side_files(path).iter().map(|side_file| file::stamps(side_file)).collect()
+    }
+
+    fn side_files(&self, path: &Path) -> Vec<PathBuf> {
+        let Some(id) = file::name_of(path).strip_suffix(MESSAGES) else { return Vec::new() };
+        ["json", "compaction.json"].map(|ending| path.with_file_name(format!("{id}.{ending}"))).into()
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {

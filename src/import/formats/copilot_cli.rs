@@ -17,6 +17,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
+use crate::sys::decode;
 
 const NAME: &str = "copilot-cli";
 const EVENTS: &str = "events.jsonl";
@@ -45,7 +46,11 @@ impl Importer for CopilotCli {
     }
 
     fn surroundings(&mut self, path: &Path) -> String {
-        if file::name_of(path) == EVENTS { file::stamps(&path.with_file_name(ABOUT)) } else { String::new() }
+        self.side_files(path).iter().map(|side_file| file::stamps(side_file)).collect()
+    }
+
+    fn side_files(&self, path: &Path) -> Vec<PathBuf> {
+        if file::name_of(path) == EVENTS { vec![path.with_file_name(ABOUT)] } else { Vec::new() }
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
@@ -92,9 +97,7 @@ impl Importer for CopilotCli {
 /// The session's title and folder.
 fn about(path: &Path) -> Option<[Value; 2]> {
     let file = documents::sidecar(&path.with_file_name(ABOUT))?;
-    let about = YamlLoader::load_from_str(String::from_utf8_lossy(&file).trim_start_matches('\u{feff}'))
-        .ok()?
-        .pop()?;
+    let about = YamlLoader::load_from_str(&decode::lossy(&file)).ok()?.pop()?;
     let title = about["name"].as_str().or(about["summary"].as_str());
     // Until it has made one up, the title is the whole first prompt.
     Some([title.filter(|title| !title.contains('\n')).into(), about["cwd"].as_str().into()])

@@ -42,6 +42,11 @@ impl Importer for Crush {
         projects(home).into_iter().map(|(_, database)| database).collect()
     }
 
+    fn side_files(&self, path: &Path) -> Vec<PathBuf> {
+        // The list of projects says where all the other files are.
+        if file::name_of(path) == PROJECTS { vec![path.to_owned()] } else { Vec::new() }
+    }
+
     fn owns_path(&self, path: &Path) -> bool {
         file::name_of(path) == DATABASE || file::name_of(path) == PROJECTS && *path == resolved_registry()
     }

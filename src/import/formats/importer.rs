@@ -48,7 +48,7 @@ pub(crate) trait Importer {
         None
     }
 
-    /// The files that it keeps in people's `projects`. They count as being in its usual places.
+    /// Where it would keep files in people's `projects`, whether or not it has. They count as being in its usual places.
     fn scattered(&self, _home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
         Vec::new()
     }
@@ -66,6 +66,11 @@ pub(crate) trait Importer {
     /// What else the sessions in this file depend on, judged by its path alone. A change has it read again.
     fn surroundings(&mut self, _path: &Path) -> String {
         String::new()
+    }
+
+    /// The files that [`Self::surroundings`] reads for this one, whether or not they exist. They are watched for changes.
+    fn side_files(&self, _path: &Path) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     /// Looks over the files whose start is new, and names the marks of others that this affects.

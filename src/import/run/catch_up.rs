@@ -1,39 +1,34 @@
 //! Reading what the followed sources have gained, before a command answers.
 //!
-//! Looking at thousands of files would cost more than most commands do. So each time, only the lookouts are
-//! looked at: the places, and the folders and files that changed last. Now and then, everything is.
+//! Every followed file and folder is compared with the store's watch list, which costs one `stat` each. Only those
+//! that differ are looked into.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::files::{self, Candidate, FileState, ImportMode};
+use super::watch::{self, Extent, NewStamps};
 use crate::import::budget::ReadBudget;
 use crate::import::find::places;
-use crate::import::find::walk::{Found, Walk};
+use crate::import::find::walk::Walk;
+use crate::import::formats::importer::Importers;
 use crate::import::formats::importers;
 use crate::import::sink::Sink;
-use crate::import::source::file::FileStamp;
 use crate::import::{ImportOptions, ImportReport};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
-use crate::store::{FollowedPath, Lookout, LookoutKind, SetAside, SourceNote, Store};
+use crate::model::workspace::Workspace;
+use crate::store::{FollowedPath, SetAside, Store, WatchList};
 
-pub(crate) const FULL_LOOK_EVERY: Duration = Duration::from_secs(60);
-/// Some file systems keep times only to within this.
-const COARSE_TIME: Duration = Duration::from_secs(2);
-/// How long a bounded budget waits for another process.
-const PATIENCE: Duration = Duration::from_millis(200);
+/// How long a command with a bounded budget waits for another process.
+const WAIT_LIMIT: Duration = Duration::from_millis(200);
 
-/// What to look at.
+/// Which sources to catch up with.
+#[derive(Clone, Copy)]
 pub(crate) enum Sources {
-    /// The lookouts, or everything if that is due.
-    Routine,
-    Everything,
-    /// These files and folders, which are known to have changed.
-    Paths(Vec<PathBuf>),
-    /// The source of one session.
-    Session(SessionId),
+    All,
+    OfSession(SessionId),
 }
 
 /// What kept a catch-up from being complete.
@@ -57,9 +52,9 @@ pub(crate) struct CaughtUp {
 
 /// Reads what is new in the places and files that were imported before, and nothing else.
 ///
-/// A bounded `budget` never waits for long. What it leaves undone, the next call goes on with.
-pub(crate) fn catch_up(store: &Store, sweep: Sources, budget: ReadBudget) -> CaughtUp {
-    look(store, sweep, budget).unwrap_or_else(|error| {
+/// With a bounded `budget` it never waits for long. The next call goes on with whatever it leaves undone.
+pub(crate) fn catch_up(store: &Store, sources: Sources, budget: ReadBudget) -> CaughtUp {
+    try_catch_up(store, sources, budget).unwrap_or_else(|error| {
         let behind = match error.kind() {
             ErrorKind::Busy => Behind::Busy,
             _ => Behind::Failed(error),
@@ -68,146 +63,157 @@ pub(crate) fn catch_up(store: &Store, sweep: Sources, budget: ReadBudget) -> Cau
     })
 }
 
-fn look(store: &Store, sweep: Sources, budget: ReadBudget) -> Result<CaughtUp> {
-    let Some(lookouts) = store.lookouts()? else { return Ok(CaughtUp::default()) };
-    let (now, last) = (SystemTime::now(), store.last_full_look().unwrap_or(SystemTime::UNIX_EPOCH));
-    let has_changed = |lookout: &&Lookout| FileStamp::at(&lookout.path).stamp != lookout.stamp;
-    let changed = match sweep {
-        Sources::Routine if now.duration_since(last).is_ok_and(|age| age < FULL_LOOK_EVERY) => {
-            Some(lookouts.iter().filter(has_changed).map(|lookout| lookout.path.clone()).collect())
-        }
-        Sources::Routine | Sources::Everything => None,
-        Sources::Paths(paths) => Some(paths),
-        Sources::Session(id) => Some(store.files_behind(id)?),
+pub(crate) fn try_catch_up(store: &Store, sources: Sources, budget: ReadBudget) -> Result<CaughtUp> {
+    let Some(list) = store.watch_list()? else { return Ok(CaughtUp::default()) };
+    let importers = &mut importers();
+    let mut scan = Scan { store, places: store.places()?, list, budget };
+    if let Sources::OfSession(id) = sources {
+        return scan.run(Extent::Paths(store.files_behind(id)?), importers);
+    }
+
+    let here = Vec::from_iter(Workspace::at(".").ok());
+    let extent = if scan.misses_files_in(&here, importers) {
+        Extent::Everything
+    } else {
+        watch::changes(&scan.list, version_of(importers))
     };
-    if changed.as_ref().is_some_and(Vec::is_empty) {
-        return Ok(CaughtUp::default());
+    let mut caught_up = scan.run(extent, importers)?;
+
+    // A new session may be the first of its project, where Aider may have a file too.
+    if caught_up.report.total.imported > 0
+        && caught_up.behind.is_none()
+        && let Some(list) = store.watch_list()?
+    {
+        scan.list = list;
+        if scan.misses_files_in(&places::projects(store)?, importers) {
+            caught_up.behind = scan.run(Extent::Everything, importers)?.behind;
+        }
     }
-    let is_full = changed.is_none();
-    let since =
-        last.duration_since(SystemTime::UNIX_EPOCH + COARSE_TIME).unwrap_or_default().as_secs().cast_signed();
-    let caught_up = Pass { store, places: store.places()?, lookouts, budget }.run(changed, since);
-    // After a backlog, the lookouts cannot tell what is left.
-    match caught_up.as_ref().map(|(_, is_complete)| *is_complete) {
-        Ok(true) if is_full => store.set_last_full_look(now),
-        Ok(false) => store.set_last_full_look(SystemTime::UNIX_EPOCH),
-        _ => {}
-    }
-    caught_up.map(|(caught_up, _)| caught_up)
+    Ok(caught_up)
 }
 
-struct Pass<'a> {
+/// Every file is checked again when any importer is new or better.
+fn version_of(importers: Importers) -> i64 {
+    files::version_for(importers, None).into()
+}
+
+struct Scan<'a> {
     store: &'a Store,
     places: Vec<FollowedPath>,
-    lookouts: Vec<Lookout>,
+    list: WatchList,
     budget: ReadBudget,
 }
 
-impl Pass<'_> {
-    /// Reads what is new in the `changed` paths, or in all. Also says whether the lookouts now hold.
-    fn run(self, changed: Option<Vec<PathBuf>>, since: i64) -> Result<(CaughtUp, bool)> {
-        let (store, importers) = (self.store, &mut importers());
-        let all_known = changed.is_none().then(|| store.imported_files()).transpose()?;
-        let is_stirred =
-            |place: &&FollowedPath| changed.as_ref().is_none_or(|changed| changed.contains(&place.path));
-        let stirred = Vec::from_iter(self.places.iter().filter(is_stirred).cloned());
-        let scattered = places::scattered(store, importers, &stirred)?;
-        let (looked_at, since) = match (changed, &all_known) {
-            (_, Some(known)) => (Vec::from_iter(places::roots(&self.places, known, importers)), i64::MIN),
-            (changed, None) => (changed.unwrap_or_default(), since),
+impl Scan<'_> {
+    /// Whether an agent keeps a file in one of these projects that is not on the watch list.
+    fn misses_files_in(&self, projects: &[Workspace], importers: Importers) -> bool {
+        let paths = places::scattered(importers, &self.places, projects);
+        paths.iter().any(|path| self.list.get(path).is_none() && path.is_file())
+    }
+
+    /// Reads what is new within `extent`, and brings that part of the watch list up to date.
+    fn run(&self, extent: Extent, importers: Importers) -> Result<CaughtUp> {
+        let store = self.store;
+        let mut stamps = NewStamps::default();
+        let roots = match &extent {
+            Extent::Paths(paths) if paths.is_empty() => return Ok(CaughtUp::default()),
+            Extent::Paths(paths) => BTreeSet::from_iter(paths.iter().cloned()),
+            Extent::Everything => self.all_roots(importers, &mut stamps)?,
         };
-        let (roots, absent): (Vec<PathBuf>, Vec<PathBuf>) =
-            looked_at.into_iter().chain(scattered).partition(|path| path.exists());
-        let mut found = Walk::new(importers, since).find(&roots, store);
+        let (present, absent): (Vec<PathBuf>, Vec<PathBuf>) =
+            roots.into_iter().partition(|root| root.exists());
+        let mut found = Walk::new(importers).find(&present, store);
+        // Each stamp is taken before its file is read, so that whatever is written meanwhile counts as new.
+        stamps.add_found(&found, importers);
+        stamps.add_absent(absent);
 
         let names = store.remembered_as(found.files.iter().map(|file| file.path.as_path()))?;
-        let kept = if all_known.is_some() { &[][..] } else { &self.lookouts };
-        let known = all_known.map_or_else(|| store.imported_files_at(&names), Ok)?;
+        let known = store.imported_files_at(&names)?;
         for (file, name) in found.files.iter_mut().zip(&names) {
             file.named &= known.get(name).is_some_and(|known| known.source.is_some());
         }
         let candidates = Candidate::all(&found.files, &names, &known, importers);
-        let lookouts = self.next_lookouts(kept, &absent, &found, &candidates);
+        let mut caught_up = self.read(&candidates, importers)?;
+        caught_up.report.failed.append(&mut found.failed);
+
+        for path in self.unfinished(&candidates, &names, importers)? {
+            stamps.check_again(path);
+        }
+        let mut update = stamps.difference(&self.list, &extent, &self.places, store)?;
+        if extent == Extent::Everything {
+            update.version = Some(version_of(importers));
+        }
+        // If this fails, the next command only has to look at the same paths again.
+        let _ = store.update_watch_list(&self.list, &update);
+        Ok(caught_up)
+    }
+
+    /// The followed places, the transcripts that are followed alone, and the files that agents keep in projects.
+    fn all_roots(&self, importers: Importers, stamps: &mut NewStamps) -> Result<BTreeSet<PathBuf>> {
+        let mut roots = places::roots(&self.places, &self.store.imported_files()?, importers);
+        for path in places::scattered(importers, &self.places, &places::projects(self.store)?) {
+            if path.is_file() {
+                roots.insert(path);
+            } else {
+                stamps.add_side_file(path);
+            }
+        }
+        Ok(roots)
+    }
+
+    fn read(&self, candidates: &[Candidate], importers: Importers) -> Result<CaughtUp> {
         let mode = ImportMode::CatchUp(self.budget);
         let is_too_long = |candidate: &Candidate| {
             candidate.state == FileState::SetAside(SetAside::TooLong) && !candidate.is_due(mode)
         };
-        let behind = candidates.iter().any(is_too_long).then_some(Behind::Backlog);
-        let mut caught_up = CaughtUp { behind, ..CaughtUp::default() };
-        files::count_unchanged(&candidates, &mut caught_up.report);
-
+        let mut caught_up = CaughtUp::default();
         if !candidates.iter().any(|candidate| candidate.is_due(mode)) {
-            // Failing to save them costs only time.
-            return Ok((caught_up, lookouts == self.lookouts || self.save(lookouts).is_ok()));
-        }
-        if store.is_read_only() {
-            return Ok((CaughtUp { behind: Some(Behind::ReadOnly), ..caught_up }, false));
-        }
-        let patient = if self.budget.is_bounded() { store.with_wait_limit(PATIENCE) } else { store.clone() };
-        let mut sink = Sink::new(&patient, &ImportOptions::default(), self.budget)?;
-        files::read(&candidates, mode, importers, &mut sink, &mut |_| {})?;
-        files::revive_runs(store, mode, importers, &mut sink)?;
-        if !sink.report.is_behind {
-            sink.remember(SourceNote::Lookouts(lookouts));
-        }
-        let report = sink.finish()?;
-        let is_complete = !report.is_behind;
-        let behind = (!is_complete).then_some(Behind::Backlog).or(caught_up.behind);
-        Ok((CaughtUp { report, behind }, is_complete))
-    }
-
-    fn save(&self, lookouts: Vec<Lookout>) -> Result<()> {
-        let mut sink =
-            Sink::new(&self.store.with_wait_limit(Duration::ZERO), &ImportOptions::default(), self.budget)?;
-        sink.remember(SourceNote::Lookouts(lookouts));
-        sink.finish().map(drop)
-    }
-
-    /// Of those that are `kept` and what was found, the ones that changed last, by path.
-    fn next_lookouts(
-        &self,
-        kept: &[Lookout],
-        absent: &[PathBuf],
-        found: &Found,
-        files: &[Candidate],
-    ) -> Vec<Lookout> {
-        let lookout = |path: &PathBuf, FileStamp { stamp, modified_at }, is_folder| {
-            let is_place = |path| self.places.iter().any(|place| Some(place.path.as_path()) == path);
-            let kind = match is_folder {
-                _ if is_place(Some(path)) => LookoutKind::FollowedPath,
-                true if is_place(path.parent()) => LookoutKind::Project,
-                true => LookoutKind::Folder,
-                false => LookoutKind::File,
+            files::count_unchanged(candidates, &mut caught_up.report);
+        } else if self.store.is_read_only() {
+            caught_up.behind = Some(Behind::ReadOnly);
+        } else {
+            let store = if self.budget.is_bounded() {
+                self.store.with_wait_limit(WAIT_LIMIT)
+            } else {
+                self.store.clone()
             };
-            (path.clone().into_os_string(), Lookout { path: path.clone(), kind, stamp, modified_at })
-        };
-        let may_grow = |Candidate { file, known, .. }: &&Candidate| {
-            file.is_json_lines() || file.named || known.is_none_or(|known| known.source.is_some())
-        };
-        let mut all: BTreeMap<_, _> =
-            kept.iter().map(|kept| (kept.path.clone().into_os_string(), kept.clone())).collect();
-        all.extend(absent.iter().map(|path| lookout(path, FileStamp::default(), false)));
-        all.extend(found.folders.iter().map(|(path, look)| lookout(path, *look, true)));
-        all.extend(
-            files.iter().filter(may_grow).map(|found| lookout(&found.file.path, found.file.look, false)),
-        );
-
-        let mut all: Vec<Lookout> = all.into_values().collect();
-        all.sort_by_key(|lookout| (lookout.kind, std::cmp::Reverse(lookout.modified_at)));
-        let newest =
-            all.chunk_by(|a, b| a.kind == b.kind).flat_map(|same| same.iter().take(room_for(same[0].kind)));
-        let mut newest: Vec<Lookout> = newest.cloned().collect();
-        newest.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
-        newest
+            let mut sink = Sink::new(&store, &ImportOptions::default(), self.budget)?;
+            files::read(candidates, mode, importers, &mut sink, &mut |_| {})?;
+            files::revive_runs(self.store, mode, importers, &mut sink)?;
+            caught_up.report = sink.finish()?;
+        }
+        if caught_up.report.is_behind || candidates.iter().any(is_too_long) {
+            caught_up.behind.get_or_insert(Behind::Backlog);
+        }
+        Ok(caught_up)
     }
-}
 
-/// Each costs a system call in every command.
-fn room_for(kind: LookoutKind) -> usize {
-    match kind {
-        LookoutKind::FollowedPath => usize::MAX,
-        LookoutKind::Project => 128,
-        LookoutKind::Folder => 32,
-        LookoutKind::File => 96,
+    /// The files that still have something unread, going by what the store now remembers under their `names`.
+    fn unfinished(
+        &self,
+        candidates: &[Candidate],
+        names: &[PathBuf],
+        importers: Importers,
+    ) -> Result<Vec<PathBuf>> {
+        let mut paths = Vec::new();
+        let (candidates, names): (Vec<_>, Vec<_>) = candidates
+            .iter()
+            .zip(names.iter().cloned())
+            .filter(|(candidate, _)| candidate.state != FileState::Current)
+            .unzip();
+        let known = self.store.imported_files_at(&names)?;
+        for (candidate, name) in candidates.into_iter().zip(&names) {
+            let state = candidate.state_given(known.get(name), importers);
+            let is_finished = match state {
+                FileState::Current | FileState::SetAside(SetAside::Unfit | SetAside::AllButHanded) => true,
+                // Its stamp changes with its permissions, but until then every command must say that it is behind.
+                FileState::Unreadable => candidate.permission_failure().is_none(),
+                FileState::Grown | FileState::Changed | FileState::SetAside(SetAside::TooLong) => false,
+            };
+            if !is_finished {
+                paths.push(candidate.file.path.clone());
+            }
+        }
+        Ok(paths)
     }
 }

@@ -8,10 +8,10 @@ use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::find::walk::Walk;
 use crate::import::formats::importer::{Importer, Importers};
 use crate::import::sink::{Sink, Waiting};
-use crate::import::source::file::{self, SourceFile};
+use crate::import::source::file::{self, SourceFile, is_readable};
 use crate::import::source::lines::{Lines, OPENING_RECORDS};
 use crate::import::source::probe::{FileProbe, UNKNOWN};
-use crate::import::{ImportReport, Progress};
+use crate::import::{FailedSource, ImportReport, Progress};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
 use crate::model::identity::Uid;
@@ -33,6 +33,8 @@ pub(crate) enum FileState {
     Grown,
     Changed,
     SetAside(SetAside),
+    /// It has changed, but the user has no permission to read it. Nothing is recorded, so it is tried again.
+    Unreadable,
 }
 
 /// Why files are read.
@@ -59,25 +61,48 @@ impl<'a> Candidate<'a> {
     fn new(file: &'a SourceFile, known: Option<&'a ImportedFile>, importers: Importers) -> Self {
         let surroundings: String =
             importers.iter_mut().map(|importer| importer.surroundings(&file.path)).collect();
-        let fingerprint = stable_hash(&[&file.look.stamp.to_le_bytes(), surroundings.as_bytes()]);
-        let state = known.map_or(FileState::Changed, |seen| {
-            let is_outdated = seen.importer_version < version_for(importers, seen.source.as_deref());
-            match (seen.set_aside, seen.fingerprint == fingerprint) {
-                _ if is_outdated || file.named && seen.source.is_none() && seen.set_aside.is_none() => {
-                    FileState::Changed
-                }
-                (Some(why), true) => FileState::SetAside(why),
-                (None, true) => FileState::Current,
-                (None, false) if seen.sessions > 0 && file.bytes > seen.bytes => FileState::Grown,
-                (_, false) => FileState::Changed,
+        let fingerprint = stable_hash(&[&file.stamp.to_le_bytes(), surroundings.as_bytes()]);
+        let mut candidate = Self { file, known, fingerprint, state: FileState::Changed };
+        candidate.state = candidate.state_given(known, importers);
+        candidate
+    }
+
+    /// How the file stands to what the store remembers of it.
+    pub(crate) fn state_given(&self, known: Option<&ImportedFile>, importers: Importers) -> FileState {
+        let file = self.file;
+        let state = match known {
+            None => FileState::Changed,
+            Some(known) if known.importer_version < version_for(importers, known.source.as_deref()) => {
+                FileState::Changed
             }
-        });
-        Self { file, known, fingerprint, state }
+            // It was passed over in a folder, but naming it gets it a closer look.
+            Some(known) if file.named && known.source.is_none() && known.set_aside.is_none() => {
+                FileState::Changed
+            }
+            Some(known) if known.fingerprint == self.fingerprint => {
+                known.set_aside.map_or(FileState::Current, FileState::SetAside)
+            }
+            Some(known) if known.set_aside.is_none() && known.sessions > 0 && file.bytes > known.bytes => {
+                FileState::Grown
+            }
+            Some(_) => FileState::Changed,
+        };
+        if state == FileState::Current || is_readable(&file.path) { state } else { FileState::Unreadable }
+    }
+
+    /// What to tell the user, if it cannot be read and is likely to hold history.
+    pub(crate) fn permission_failure(&self) -> Option<FailedSource> {
+        let file = self.file;
+        let is_history =
+            file.named || file.is_json_lines() || self.known.is_some_and(|known| known.source.is_some());
+        let error = "cannot read it: Permission denied".to_owned();
+        (self.state == FileState::Unreadable && is_history)
+            .then(|| FailedSource { path: file.path.clone(), error })
     }
 
     pub(crate) fn is_due(&self, mode: ImportMode) -> bool {
         match self.state {
-            FileState::Current => false,
+            FileState::Current | FileState::Unreadable => false,
             FileState::SetAside(SetAside::TooLong) => mode != ImportMode::CatchUp(ReadBudget::QUICK),
             FileState::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
                 !matches!(mode, ImportMode::CatchUp(_))
@@ -90,6 +115,7 @@ impl<'a> Candidate<'a> {
 /// The report of an import that has nothing to read.
 pub(crate) fn count_unchanged(candidates: &[Candidate], report: &mut ImportReport) {
     report.files_checked = candidates.len() as u64;
+    report.failed.extend(candidates.iter().filter_map(Candidate::permission_failure));
     candidates.iter().filter_map(|candidate| candidate.known).for_each(|seen| report.count_unchanged(seen));
 }
 
@@ -107,8 +133,12 @@ pub(crate) fn read(
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
     sink.report.files_checked += candidates.len() as u64;
+    sink.report.failed.extend(candidates.iter().filter_map(Candidate::permission_failure));
     let mut put_off = Vec::new();
     for candidate @ Candidate { file, known, .. } in candidates {
+        if candidate.state == FileState::Unreadable {
+            continue;
+        }
         let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
         if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(mode)) {
             sink.report.count_unchanged(seen);
@@ -137,7 +167,7 @@ pub(crate) fn revive_runs(
     if paths.is_empty() {
         return Ok(());
     }
-    let files = Walk::new(importers, i64::MIN).find(&paths, store).files;
+    let files = Walk::new(importers).find(&paths, store).files;
     let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
     let known = store.imported_files_at(&names)?;
     read(&Candidate::all(&files, &names, &known, importers), mode, importers, sink, &mut |_| {})
@@ -180,6 +210,10 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
             sink.fall_behind();
             sink.set_aside(SetAside::TooLong);
         }
+        // The system may fare better the next time, so the file is not set aside.
+        Err(SourceError::Read(error)) if error.raw_os_error().is_some() => {
+            sink.fail(format!("cannot read it: {error}"))
+        }
         Err(error) => {
             sink.fail(human::causes(&error));
             sink.set_aside(set_aside.unwrap_or(SetAside::Unfit));
@@ -191,7 +225,7 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
 }
 
 /// The version of the importer of that name. A file that none knew is tried again when any is better, or new.
-fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u32 {
+pub(crate) fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u32 {
     let concerned = importers.iter().filter(|importer| source.is_none_or(|source| importer.name() == source));
     concerned.map(|importer| importer.version()).sum()
 }
@@ -201,6 +235,7 @@ fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &m
     let Some(owner) = identify(importers, file)? else { return Ok(()) };
     let importer = &mut importers[owner];
     (sink.seen.source, sink.seen.importer_version) = (Some(importer.name().to_owned()), importer.version());
+    sink.is_followed = importer.is_followed();
     if importer.is_followed() {
         importer.import(&file.path, sink)
     } else if matches!(mode, ImportMode::CatchUp(_)) {

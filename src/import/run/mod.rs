@@ -3,3 +3,4 @@
 pub(super) mod catch_up;
 mod files;
 pub(super) mod requested;
+mod watch;

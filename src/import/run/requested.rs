@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 use super::files::{self, Candidate, ImportMode};
 use crate::import::budget::ReadBudget;
@@ -15,13 +14,6 @@ use crate::import::{FailedSource, ImportOptions, ImportReport, Progress};
 use crate::model::error::{Error, Result};
 use crate::model::id::IdPrefix;
 use crate::store::{SourceNote, Store};
-
-/// What was met on the way through some roots.
-struct Round {
-    /// How many files were no candidates.
-    others: usize,
-    has_new_files: bool,
-}
 
 pub(crate) fn run(
     store: &Store,
@@ -44,8 +36,9 @@ pub(crate) fn run(
         (store.imported_files()?, ImportMode::Import)
     };
 
-    let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<Round>> {
-        let Found { files, links, failed, others, .. } = Walk::new(importers, i64::MIN).find(roots, store);
+    // Reads all under some roots. It returns how many files there were no candidates, unless the import has failed.
+    let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<usize>> {
+        let Found { files, links, failed, others, .. } = Walk::new(importers).find(roots, store);
         sink.report.failed.extend(failed);
         sink.report.skipped_links.extend(links);
         let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
@@ -59,19 +52,16 @@ pub(crate) fn run(
         }
         files::read(&candidates, mode, importers, sink, progress)?;
         files::revive_runs(store, mode, importers, sink)?;
-        Ok(Some(Round {
-            others,
-            has_new_files: candidates.iter().any(|candidate| candidate.known.is_none()),
-        }))
+        Ok(Some(others))
     };
-    roots.extend(places::scattered(store, importers, &asked_for)?);
-    let Some(Round { others, has_new_files }) = take(&roots, &mut sink, importers)? else {
+    roots.extend(places::scattered_files(store, importers, &asked_for)?);
+    let Some(others) = take(&roots, &mut sink, importers)? else {
         return sink.finish();
     };
     // The new sessions may have named projects that hold more.
     if !asked_for.is_empty() && options.session.is_none() && sink.report.total.imported > 0 {
         sink.flush()?;
-        let mut more = places::scattered(store, importers, &asked_for)?;
+        let mut more = places::scattered_files(store, importers, &asked_for)?;
         more.retain(|path| !roots.contains(path));
         take(&more, &mut sink, importers)?;
     }
@@ -83,13 +73,10 @@ pub(crate) fn run(
         _ => places::within(&roots, usual, has_transcripts && others <= places::MAX_OTHER_FILES),
     };
     let new_places = places::not_yet_followed(chosen, &store.places()?);
-    let follows_more = !new_places.is_empty() || has_new_files;
-    new_places.into_iter().for_each(|place| sink.remember(SourceNote::FollowedPath(place)));
-    let report = sink.finish()?;
-    if follows_more && !options.dry_run {
-        store.set_last_full_look(SystemTime::UNIX_EPOCH);
+    for place in new_places {
+        sink.remember(SourceNote::FollowedPath(place));
     }
-    Ok(report)
+    sink.finish()
 }
 
 fn existing(paths: &[PathBuf], failed: &mut Vec<FailedSource>) -> Vec<PathBuf> {

@@ -5,9 +5,6 @@
 //! or a compaction does, the read starts again at an earlier one. Those are kept ever further apart, so that
 //! the work is in proportion to how far back the record reaches.
 
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -19,14 +16,12 @@ use crate::import::budget::ReadBudget;
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Checkpoint, Draft};
 use crate::import::error::{SourceError, SourceResult};
+use crate::import::source::checksum::Checksum;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
-use crate::model::id::stable_hash;
 
 /// The least distance between bookmarks, the last one aside.
 const SPACING: u64 = 256 << 10;
-/// How much at each end of what was read must be as it was, for the file to count as only having grown.
-const CHECKED_BYTES: u64 = 32 << 10;
 
 /// What a format's reader keeps in a bookmark. It must hold none of the conversation.
 pub(crate) trait ReaderState: Clone + Default + Serialize + DeserializeOwned {}
@@ -38,8 +33,8 @@ struct Progress<S> {
     importer_version: u32,
     bytes: u64,
     stamp: i64,
-    /// Of the file up to the last bookmark.
-    digest: i64,
+    /// Of the file up to the last bookmark. While that holds, the file has only grown.
+    checksum: Checksum,
     bookmarks: Vec<Bookmark<S>>,
 }
 
@@ -133,11 +128,14 @@ impl Sink {
         let has_only_grown = |saved: &Progress<S>| {
             saved.importer_version == importer_version
                 && (saved.bytes < bytes || saved.stamp == stamp)
-                && digest(&path, &saved.bookmarks).is_ok_and(|digest| digest == saved.digest)
+                && Checksum::default()
+                    .extended(&path, saved.checksum.bytes)
+                    .is_ok_and(|now| now == saved.checksum)
         };
         let resumes = holds_all_news && can_seek;
         let saved = if resumes { self.progress_of(&start)? } else { None };
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
+        let checked = saved.as_ref().map_or_else(Checksum::default, |saved| saved.checksum);
         let (mut bookmarks, mut past) = (saved.map_or_else(Vec::new, |saved| saved.bookmarks), 0);
         loop {
             let mut log = Log::open(&path, bookmarks.clone(), past, self.budget)?;
@@ -146,9 +144,15 @@ impl Sink {
                 self.session_from(start.clone(), bookmarks.last().map(|last| &last.draft), |draft| {
                     read(draft, &mut log)?;
                     let bookmarks = std::mem::take(&mut log.bookmarks);
-                    let digest = digest(&path, &bookmarks).ok().filter(|_| can_seek && !bookmarks.is_empty());
-                    let progress =
-                        digest.map(|digest| Progress { importer_version, bytes, stamp, digest, bookmarks });
+                    let last = bookmarks.last().filter(|_| can_seek);
+                    let checksum = last.and_then(|last| checked.extended(&path, last.offset).ok());
+                    let progress = checksum.map(|checksum| Progress {
+                        importer_version,
+                        bytes,
+                        stamp,
+                        checksum,
+                        bookmarks,
+                    });
                     let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
                     if let Some(origin) = &mut draft.origin {
                         (origin.path, origin.progress) = (path.clone(), progress);
@@ -168,14 +172,4 @@ impl Sink {
             bookmarks.retain(|mark| mark.offset < from && past - mark.offset >= 2 * (past - from));
         }
     }
-}
-
-fn digest<S>(path: &Path, bookmarks: &[Bookmark<S>]) -> io::Result<i64> {
-    let (file, end) = (File::open(path)?, bookmarks.last().map_or(0, |last| last.offset));
-    let head = end.min(CHECKED_BYTES);
-    let [head, tail] = [0..head, end.saturating_sub(CHECKED_BYTES).max(head)..end].map(|range| {
-        let mut bytes = vec![0; (range.end - range.start) as usize];
-        file.read_exact_at(&mut bytes, range.start).map(|()| bytes)
-    });
-    Ok(stable_hash(&[&head?, &tail?]))
 }

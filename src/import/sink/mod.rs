@@ -52,6 +52,8 @@ pub(crate) struct Sink {
     is_complete: bool,
     /// It was asked for by name, not found in a folder.
     pub(crate) is_named: bool,
+    /// It is a transcript of a kind that later commands catch up with.
+    pub(crate) is_followed: bool,
     /// What is to be remembered of that file.
     pub(crate) seen: ImportedFile,
     /// The same of the session that is being read, if it is one of many in a database.
@@ -99,6 +101,7 @@ impl Sink {
             path: PathBuf::new(),
             is_complete: true,
             is_named: false,
+            is_followed: false,
             seen: ImportedFile::default(),
             stamp: None,
             report: ImportReport::default(),
@@ -110,13 +113,20 @@ impl Sink {
     }
 
     pub(crate) fn begin_file(&mut self, file: &SourceFile, seen: ImportedFile) {
-        (self.path, self.is_named, self.is_complete, self.seen) = (file.path.clone(), file.named, true, seen);
+        self.path = file.path.clone();
+        self.is_named = file.named;
+        self.is_followed = false;
+        self.is_complete = true;
+        self.seen = seen;
     }
 
     /// Records, together with its sessions, that the file has gone in, unless some of it has not.
     pub(crate) fn end_file(&mut self) {
         if self.is_complete && !self.is_selective() {
             let file = ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.seen) };
+            if self.is_followed {
+                self.bulk.remember(SourceNote::FollowedFile(self.path.clone()));
+            }
             self.bulk.remember(SourceNote::File(self.path.clone(), file));
         }
     }

@@ -13,16 +13,16 @@ use serde_json::value::RawValue;
 
 use super::Sink;
 use crate::import::error::{SourceResult, invalid};
-use crate::import::source::documents::{each_list, without_bom};
+use crate::import::source::documents::each_list;
 use crate::import::source::lines::MAX_LINE_BYTES;
-use crate::sys::json;
+use crate::sys::{decode, json};
 
 impl Sink {
-    /// All of a file that has to be read at once, less any BOM.
+    /// All of a file that has to be read at once, as UTF-8.
     pub(crate) fn whole(&mut self, path: &Path) -> SourceResult<Vec<u8>> {
         self.afford_whole(path)?;
         let mut bytes = Vec::new();
-        without_bom(File::open(path)?)?.take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
+        decode::reader(File::open(path)?).take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
@@ -58,8 +58,10 @@ impl Sink {
                 }
                 fault.is_none()
             };
-            let reader =
-                BufReader::with_capacity(64 << 10, LimitedReader { reader: without_bom(list)?, room: &room });
+            let reader = BufReader::with_capacity(
+                64 << 10,
+                LimitedReader { reader: decode::reader(list), room: &room },
+            );
             let streamed = serde_json::Deserializer::from_reader(reader).deserialize_seq(Elements(take));
             fault.map_or(Ok(()), Err)?;
             streamed.map_err(|error| invalid(format!("it cannot be read to its end: {error}")))

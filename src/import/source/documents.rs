@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
@@ -10,9 +10,9 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::lines::{BOM, MAX_LINE_BYTES};
+use super::lines::MAX_LINE_BYTES;
 use crate::import::error::{SourceResult, invalid};
-use crate::sys::json;
+use crate::sys::{decode, json};
 
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 const MAX_EXPANDED_BYTES: u64 = 16 << 30;
@@ -22,7 +22,7 @@ const KEY_BYTES: u64 = 64 << 10;
 /// A small file of JSON beside a transcript, or null.
 pub(crate) fn beside(path: &Path, name: &str) -> Value {
     let bytes = sidecar(&path.with_file_name(name)).unwrap_or_default();
-    json::parse(bytes.strip_prefix(BOM).unwrap_or(&bytes)).unwrap_or_default()
+    json::parse(decode::lossy(&bytes).as_bytes()).unwrap_or_default()
 }
 
 /// Gives `read` the file, or each list of conversations in a zip, with its size. Nothing else in a zip is expanded.
@@ -63,19 +63,13 @@ pub(crate) fn first_keys(path: &Path) -> Vec<String> {
     let mut keys = Vec::new();
     let _ = each_list(path, |list, _| {
         if keys.is_empty() {
-            let mut start = serde_json::Deserializer::from_reader(without_bom(list.take(KEY_BYTES))?);
+            let mut start =
+                serde_json::Deserializer::from_reader(BufReader::new(decode::reader(list.take(KEY_BYTES))));
             let _ = Keys(&mut keys).deserialize(&mut start);
         }
         Ok(())
     });
     keys
-}
-
-pub(crate) fn without_bom(reader: impl Read) -> io::Result<impl BufRead> {
-    let mut reader = BufReader::new(reader);
-    let skipped = if reader.fill_buf()?.starts_with(BOM) { BOM.len() } else { 0 };
-    reader.consume(skipped);
-    Ok(reader)
 }
 
 struct Keys<'a>(&'a mut Vec<String>);

@@ -1,11 +1,14 @@
 //! What a source file is, judged from outside: by its name, size and times.
 
-use std::ffi::OsString;
 use std::fs::Metadata;
+use std::hash::BuildHasher;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use rustc_hash::FxBuildHasher;
+use rustix::fs::Access;
+use rustix::io::Errno;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::model::id::{SessionId, stable_hash};
@@ -17,42 +20,29 @@ const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
     pub(crate) bytes: u64,
-    pub(crate) look: FileStamp,
+    /// Changes whenever its content does.
+    pub(crate) stamp: i64,
+    /// See [`watch_stamp`].
+    pub(crate) watch_stamp: i64,
     /// It was asked for by name, not found in a folder.
     pub(crate) named: bool,
 }
 
-/// How a file or folder looks from outside.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct FileStamp {
-    /// Changes whenever it does.
-    pub(crate) stamp: i64,
-    /// In seconds.
-    pub(crate) modified_at: i64,
-}
-
 impl SourceFile {
+    pub(crate) fn new(path: PathBuf, metadata: &Metadata, named: bool) -> Self {
+        let wal = wal_of(&path);
+        let stamp = stamp(metadata) ^ wal.as_ref().map_or(0, stamp);
+        Self { bytes: metadata.len(), stamp, watch_stamp: watch_stamp(metadata, wal.as_ref()), named, path }
+    }
+
     pub(crate) fn is_json_lines(&self) -> bool {
         is_json_lines(&self.path)
     }
 }
 
-impl FileStamp {
-    /// That of something absent is the default.
-    pub(crate) fn at(path: &Path) -> Self {
-        path.metadata().map_or_else(|_| Self::default(), |metadata| Self::of(path, &metadata))
-    }
-
-    pub(crate) fn of(path: &Path, metadata: &Metadata) -> Self {
-        // A database's recent rows can be in its WAL alone.
-        let wal = |mut name: OsString| {
-            name.push("-wal");
-            std::fs::metadata(name).ok()
-        };
-        let wal = is_database(path).then(|| wal(path.into())).flatten();
-        let (wal_stamp, wal_time) = wal.map_or((0, 0), |wal| (stamp(&wal), wal.mtime()));
-        Self { stamp: stamp(metadata) ^ wal_stamp, modified_at: metadata.mtime().max(wal_time) }
-    }
+/// False only if the user lacks the permission. This opens nothing, so it is safe on any database.
+pub(crate) fn is_readable(path: &Path) -> bool {
+    rustix::fs::access(path, Access::READ_OK) != Err(Errno::ACCESS)
 }
 
 pub(crate) fn name_of(path: &Path) -> &str {
@@ -90,6 +80,24 @@ pub(crate) fn stamp(metadata: &Metadata) -> i64 {
     stable_hash(&[[metadata.ino(), metadata.len(), times[0], times[1]].map(u64::to_le_bytes).as_flattened()])
 }
 
+/// Like [`stamp`], but it also changes with the permissions, which decide whether the file or folder can be read.
+pub(crate) fn watch_stamp(metadata: &Metadata, wal: Option<&Metadata>) -> i64 {
+    let facts = |file: &Metadata| {
+        (file.ino(), file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
+    };
+    FxBuildHasher.hash_one((facts(metadata), wal.map(facts))).cast_signed()
+}
+
+/// The WAL beside a database, which alone may hold its recent rows.
+pub(crate) fn wal_of(path: &Path) -> Option<Metadata> {
+    if !is_database(path) {
+        return None;
+    }
+    let mut name = path.as_os_str().to_owned();
+    name.push("-wal");
+    std::fs::metadata(name).ok()
+}
+
 /// What changes whenever any file at or under `path` does.
 pub(crate) fn stamps(path: &Path) -> String {
     files_under(path)
@@ -114,13 +122,7 @@ pub(crate) fn last_uuid(path: &Path) -> Option<SessionId> {
     stem.get(stem.len().checked_sub(36)?..)?.parse().ok()
 }
 
-/// Whether one of the space-separated `patterns` is `name`. Each may start or end with `*`.
+/// Whether `name` matches one of these glob patterns, which are separated by spaces.
 pub(crate) fn is_among(name: &str, patterns: &str) -> bool {
-    patterns.split_ascii_whitespace().any(|pattern| {
-        match (pattern.strip_prefix('*'), pattern.strip_suffix('*')) {
-            (Some(end), _) => name.ends_with(end),
-            (_, Some(start)) => name.starts_with(start),
-            _ => name == pattern,
-        }
-    })
+    patterns.split_ascii_whitespace().any(|pattern| fast_glob::glob_match(pattern, name))
 }

@@ -14,7 +14,8 @@ use crate::sys::json;
 pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
 /// How many records of a file are looked at for its format and its header.
 pub(crate) const OPENING_RECORDS: usize = 50;
-pub(crate) const BOM: &[u8] = "\u{feff}".as_bytes();
+/// It is skipped here and not by a decoder, as bookmarks are offsets into the file, and joined files have several.
+const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub(crate) struct Lines {
     path: PathBuf,

@@ -10,6 +10,7 @@ use super::documents;
 use super::file::SourceFile;
 use crate::import::error::{SourceError, invalid};
 use crate::store::ForeignDatabase;
+use crate::sys::decode;
 
 pub(crate) const UNKNOWN: &str = "it is not a transcript of any agent that raw knows";
 const SQLITE: &[u8] = b"SQLite format 3\0";
@@ -29,16 +30,12 @@ impl<'a> FileProbe<'a> {
 
     /// Whether its text starts so, after any BOM and blank lines.
     pub(crate) fn starts_with(&self, text: &str) -> bool {
-        self.start()
-            .strip_prefix(crate::import::source::lines::BOM)
-            .unwrap_or(self.start())
-            .trim_ascii_start()
-            .starts_with(text.as_bytes())
+        decode::lossy(self.start()).trim_ascii_start().starts_with(text)
     }
 
     /// Whether its first bytes hold this text, white space aside.
     pub(crate) fn has_near_start(&self, text: &str) -> bool {
-        String::from_iter(String::from_utf8_lossy(self.start()).split_whitespace()).contains(text)
+        String::from_iter(decode::lossy(self.start()).split_whitespace()).contains(text)
     }
 
     /// Whether it may be an export: a JSON list, or a zip.

@@ -7,19 +7,19 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::file::{FileName, Touch};
 use crate::model::authorship::Line;
 use crate::model::edit::{self, Action, FileEdit};
-use crate::model::error::{Error, IoContext, Result};
+use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::touched;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
+use crate::store::query::file::{FileName, Touch};
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::prompt_start;
 use crate::store::view::View;
@@ -39,12 +39,12 @@ pub struct BlameQuery {
     pub limit: usize,
     /// How many changes to pass over first.
     pub offset: usize,
-    /// Only the sessions that a search from there would see.
-    pub(crate) within: Option<(Scope, Workspace)>,
+    /// Only the changes of the sessions in this scope around this workspace.
+    pub within: Option<(Scope, Workspace)>,
 }
 
 /// One page of the changes to a file.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Blame {
     /// Newest first.
@@ -57,7 +57,7 @@ pub struct Blame {
 }
 
 /// A call to an edit, write or patch tool that did not fail.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileChange {
     /// The session that made it, or delegated that.
@@ -82,7 +82,7 @@ pub struct FileChange {
 }
 
 /// A file that one session changed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChangedFile {
     /// Relative to the session's workspace, if it is within it.
@@ -96,7 +96,7 @@ pub struct ChangedFile {
 /// A session or a delegated run, and the session that it counts for.
 struct Lineage {
     own: Session,
-    top: Session,
+    root: Session,
 }
 
 struct Candidate {
@@ -120,7 +120,7 @@ impl Store {
         let file = FileName::of(&query.path)?;
         let line = query.line.map(|number| self.line_of(&file, number)).transpose()?;
         let is_in_scope = |lineage: &Lineage| {
-            query.within.as_ref().is_none_or(|(scope, here)| scope.includes(here, &lineage.top.workspace))
+            query.within.as_ref().is_none_or(|(scope, here)| scope.includes(here, &lineage.root.workspace))
         };
         let mut blame = Blame {
             changes: Vec::new(),
@@ -175,18 +175,15 @@ impl Store {
     fn line_of(&self, FileName { path, .. }: &FileName, number: u32) -> Result<Line> {
         let file = path.metadata().on("read", path)?;
         if !file.is_file() || self.is_database_file(path) {
-            return Err(Error::Invalid { reason: "only a text file has lines to ask about" });
+            return Err(Error::Invalid(InvalidInput::NotARegularFile));
         } else if file.len() > MAX_FILE_BYTES {
             return Err(Error::TooLarge { what: "a file whose line is asked about", limit: "32 MiB" });
         }
         let bytes = std::fs::read(path).on("read", path)?;
         if bytes.contains(&0) {
-            return Err(Error::Invalid {
-                reason: "the file is binary or UTF-16, so its lines cannot be compared: leave out the line",
-            });
+            return Err(Error::Invalid(InvalidInput::BinaryFile));
         }
-        Line::of(&String::from_utf8_lossy(&bytes), number)
-            .ok_or(Error::Invalid { reason: "the file has no line with that number" })
+        Line::of(&String::from_utf8_lossy(&bytes), number).ok_or(Error::Invalid(InvalidInput::NoSuchLine))
     }
 
     fn wrote(&self, call: &Item, touch: &Touch, session: &Session, line: &Line) -> bool {
@@ -207,21 +204,21 @@ impl Store {
     fn change(
         &self,
         view: &View,
-        Lineage { own, top }: &Lineage,
+        Lineage { own, root }: &Lineage,
         call: &Item,
         has_result: bool,
     ) -> Result<FileChange> {
-        let rows = view.rows(top.id)?;
-        let typed = if own.id == top.id {
+        let rows = view.rows(root.id)?;
+        let typed = if own.id == root.id {
             rows.opening_before(call.anchor.item)?
         } else {
             rows.opening_at(call.created_at.into())?
         };
         let prompt = typed.map(|number| rows.item(number)).transpose()?.flatten();
         Ok(FileChange {
-            session: top.id,
-            short_id: top.short_id.clone(),
-            delegated_run: (own.id != top.id).then_some(own.id),
+            session: root.id,
+            short_id: root.short_id.clone(),
+            delegated_run: (own.id != root.id).then_some(own.id),
             anchor: call.anchor,
             created_at: call.created_at,
             source: call.provenance.agent.clone().unwrap_or_else(|| own.agent().to_owned()),
@@ -275,15 +272,7 @@ impl View<'_> {
     /// `None` if the session with this key is hidden.
     fn lineage(&self, key: Key) -> Result<Option<Lineage>> {
         let id: Option<SessionId> = self.value("SELECT id FROM sessions WHERE key = ?", [key])?;
-        let Some(mut key) = id.map(|id| self.find(id)).transpose()?.flatten() else { return Ok(None) };
-        let own = self.session(key)?;
-        let mut top = own.clone();
-        // Parents are older than their children, so this ends even in a damaged table.
-        while let Some(above) =
-            top.parent.map(|parent| self.key(parent)).transpose()?.filter(|&above| above < key)
-        {
-            (key, top) = (above, self.session(above)?);
-        }
-        Ok(Some(Lineage { own, top }))
+        let Some(key) = id.map(|id| self.find(id)).transpose()?.flatten() else { return Ok(None) };
+        Ok(Some(Lineage { own: self.session(key)?, root: self.session(self.root_of(key)?)? }))
     }
 }

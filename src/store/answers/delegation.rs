@@ -8,7 +8,7 @@ use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId};
 use crate::model::time::Millis;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
 use crate::store::{Session, Store};
 use crate::sys::text;

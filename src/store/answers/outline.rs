@@ -5,15 +5,13 @@ use std::ops::{Range, RangeInclusive};
 
 use jiff::Timestamp;
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, NodeId, SessionId};
-use crate::model::message::Role;
 use crate::model::time::Millis;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
-use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::read::session::prompt_start;
@@ -23,7 +21,7 @@ use crate::sys::text;
 const PROMPT_CHARS: usize = 200;
 
 /// One turn of a session's active path.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TurnOutline {
     /// Its number, from 1.
@@ -55,14 +53,8 @@ struct Turns {
 
 impl Turns {
     fn of(rows: Rows) -> Result<Self> {
-        let sql = match Job::Facts.next(rows.connection)? {
-            None => "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND opens_turn ORDER BY id".to_owned(),
-            Some(_) => format!(
-                "SELECT id FROM items WHERE id BETWEEN ? AND ? AND role = {} ORDER BY id",
-                Role::User as u8
-            ),
-        };
-        let typed: Vec<i64> = rows.connection.column(&sql, rows.key.rows().into_inner())?;
+        let sql = "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND is_typed_by_user ORDER BY id";
+        let typed: Vec<i64> = rows.connection.column(sql, rows.key.rows().into_inner())?;
         let nodes = rows.path_to(rows.node_or_leaf(None)?)?;
         let numbers = Vec::from_iter(nodes.iter().flat_map(|node| node.items.iter()));
         let mut prompts = Vec::from_iter(
@@ -191,7 +183,8 @@ impl Store {
 impl Rows<'_> {
     /// The last thing that a person typed on the way to item `number`.
     pub(super) fn opening_before(self, number: u32) -> Result<Option<u32>> {
-        let sql = "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND opens_turn ORDER BY id DESC LIMIT 1";
+        let sql =
+            "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND is_typed_by_user ORDER BY id DESC LIMIT 1";
         let Some(node) = self.node_holding(number)? else { return Ok(None) };
         let mut end = node.items.position(number);
         for node in self.ancestry(node) {
@@ -210,7 +203,7 @@ impl Rows<'_> {
     /// The last thing that a person had typed by that time, on any branch.
     pub(super) fn opening_at(self, time: Millis) -> Result<Option<u32>> {
         let sql = "SELECT id FROM facts CROSS JOIN items USING (id)
-                   WHERE facts.id BETWEEN ? AND ? AND opens_turn AND created_at <= ? ORDER BY facts.id DESC LIMIT 1";
+                   WHERE facts.id BETWEEN ? AND ? AND is_typed_by_user AND created_at <= ? ORDER BY facts.id DESC LIMIT 1";
         let (first, last) = self.key.rows().into_inner();
         Ok(self.connection.column(sql, (first, last, time))?.pop().map(columns::number_of_row))
     }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use rusqlite::Connection;
 
-use super::database::Queries;
+use super::queries::Queries;
 use crate::model::error::Result;
 use crate::model::time::{DAY_MILLIS, Millis};
 

@@ -2,13 +2,17 @@
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::thread;
 use std::time::Duration;
 
-use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, Transaction, TransactionBehavior};
+use rusqlite::backup::{Backup, StepResult};
+use rusqlite::{Connection, ErrorCode, OpenFlags, Transaction, TransactionBehavior};
 
+use super::errors::located;
 use super::format;
 use super::pool::Pool;
+use super::queries::Queries;
 use super::wait::{Lock, Wait, WaitPolicy, keep_waiting};
 use crate::model::error::{DatabaseFault, Error, Result};
 
@@ -30,20 +34,22 @@ const READER_PATIENCE: Duration = Duration::from_millis(100);
 pub(in crate::store) struct Database {
     path: PathBuf,
     pool: Pool,
-    /// Whether other processes can write it too, as they cannot one in memory or on a read-only disk.
+    /// Whether other processes can write it too. They cannot if it is in memory, temporary or on a read-only disk.
     is_shared: bool,
+    /// Why it refuses to be written, once it is a temporary copy that stands in for the file at `path`.
+    frozen: OnceLock<DatabaseFault>,
 }
 
-/// How a write gets along with others.
+/// How a write waits for others, and when it is durable.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::store) enum CommitMode {
-    /// It waits for its turn.
+    /// It waits for its turn, and is durable when it returns.
     Single,
-    /// It waits too, and more will follow at once. So it leaves its checkpoint to run beside the next.
+    /// Like `Single`, for one of many in a row. Its checkpoint runs beside the next one.
     Series,
-    /// The same, for rows that nobody sees yet. They are durable only once a commit of another mode is.
+    /// Like `Series`, for rows that are still hidden. It becomes durable with the next commit of another mode.
     Draft,
-    /// It fails if another is under way.
+    /// Like `Single`, but it fails at once if another write is under way.
     IfFree,
 }
 
@@ -58,11 +64,37 @@ impl Database {
             Pool::of_file(uri(path, query), OpenFlags::SQLITE_OPEN_READ_ONLY)
         };
         let pool = pool.map_err(|error| located(error, path))?;
-        Ok(Self { path: path.to_owned(), pool, is_shared: is_writable })
+        Ok(Self { path: path.to_owned(), pool, is_shared: is_writable, frozen: OnceLock::new() })
     }
 
     pub(in crate::store) fn in_memory() -> Self {
-        Self { path: ":memory:".into(), pool: Pool::in_memory(), is_shared: false }
+        Self { path: ":memory:".into(), pool: Pool::in_memory(), is_shared: false, frozen: OnceLock::new() }
+    }
+
+    /// A private copy in the system's temporary folder. SQLite gives it no name there, so not even a kill leaves it behind.
+    pub(in crate::store) fn temporary_copy(&self) -> Result<Self> {
+        let copy = Self {
+            path: self.path.clone(),
+            pool: Pool::temporary(),
+            is_shared: false,
+            frozen: OnceLock::new(),
+        };
+        self.connect(|source| copy.connect(|target| overwrite(target, source)))?;
+        Ok(copy)
+    }
+
+    /// Has every later write fail with `fault`. A change to a temporary copy would be lost without a word.
+    pub(in crate::store) fn freeze(&self, fault: DatabaseFault) {
+        self.frozen.get_or_init(|| fault);
+    }
+
+    pub(in crate::store) fn is_temporary_copy(&self) -> bool {
+        self.frozen.get().is_some()
+    }
+
+    /// Whether a thread that holds a connection would wait for ever if it asked for a second one.
+    pub(in crate::store) fn has_one_connection(&self) -> bool {
+        self.pool.max_size() == 1
     }
 
     pub(in crate::store) fn path(&self) -> &Path {
@@ -86,31 +118,25 @@ impl Database {
     pub(in crate::store) fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.connect(|connection| {
             let snapshot = connection.transaction()?;
-            format::show_as_newest(&snapshot)?;
+            format::of(&snapshot)?;
             work(&snapshot)
         })
     }
 
-    pub(in crate::store) fn is_outdated(&self) -> Result<bool> {
-        self.connect(|connection| Ok(format::of(connection)? < format::FORMAT))
-    }
-
-    /// Commits all that `work` does, durably, or none of it. An older format is migrated first.
+    /// Commits all that `work` does, durably, or none of it.
     pub(in crate::store) fn write<T>(
         &self,
         mode: CommitMode,
         wait_policy: &WaitPolicy,
         work: impl FnOnce(&Connection) -> Result<T>,
     ) -> Result<T> {
+        self.check_not_frozen()?;
         let mut wait = if mode == CommitMode::IfFree {
             self.wait(wait_policy).refused()
         } else {
             self.wait(wait_policy)
         };
         self.connect(|connection| {
-            if format::of(connection)? < format::FORMAT {
-                self.migrate(connection, &mut wait)?;
-            }
             // SQLite's lock is not fair: an import would take it again before anyone woke.
             let turn = self.lock(TURNSTILE, &mut wait)?;
             if mode != CommitMode::IfFree && self.is_wal_overgrown(connection)? {
@@ -151,6 +177,7 @@ impl Database {
         wait_policy: &WaitPolicy,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
+        self.check_not_frozen()?;
         let mut wait = self.wait(wait_policy);
         let _turn = self.connect(|connection| self.keep_writers_out(connection, &mut wait))?;
         let _sign = self.lock(REWRITE_LOCK, &mut wait)?;
@@ -166,9 +193,37 @@ impl Database {
         })
     }
 
-    fn migrate(&self, connection: &mut Connection, wait: &mut Wait) -> Result<()> {
-        let _locks = (self.lock(SETUP_LOCK, wait)?, self.keep_writers_out(connection, wait)?);
-        if format::of(connection)? < format::FORMAT { format::migrate(connection) } else { Ok(()) }
+    /// Brings the schema to the newest format. refinery takes no lock, so this keeps every other writer out meanwhile.
+    pub(in crate::store) fn migrate(&self, wait_policy: &WaitPolicy) -> Result<()> {
+        let mut wait = self.wait(wait_policy);
+        self.connect(|connection| {
+            let _setup = self.lock(SETUP_LOCK, &mut wait)?;
+            let _turn = self.keep_writers_out(connection, &mut wait)?;
+            format::migrate(connection)
+        })
+    }
+
+    /// Locks a file beside the database that stands for a whole job. `reason` tells those who wait what the job is.
+    pub(in crate::store) fn lock_job(
+        &self,
+        name: &str,
+        reason: &str,
+        wait_policy: &WaitPolicy,
+    ) -> Result<Option<Lock>> {
+        if !self.is_shared {
+            return Ok(None);
+        }
+        let lock = wait_policy.lock(&self.path.with_file_name(name), reason);
+        lock.map(Some).map_err(|error| located(error, &self.path))
+    }
+
+    fn check_not_frozen(&self) -> Result<()> {
+        let Some(&fault) = self.frozen.get() else { return Ok(()) };
+        let detail = match fault {
+            DatabaseFault::OldBackup => "it is a backup by an older raw, which can be read but not changed",
+            _ => "it is read-only",
+        };
+        Err(Error::Database { path: self.path.clone(), fault, detail: detail.to_owned() })
     }
 
     /// Sees the last writer out, and holds the turnstile to keep the next from coming in.
@@ -219,6 +274,19 @@ fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
     tried.map(drop)
 }
 
+/// Replaces all of `target` with `source`, in one transaction.
+pub(in crate::store) fn overwrite(target: &mut Connection, source: &Connection) -> Result<()> {
+    target.execute_batch("PRAGMA synchronous = FULL")?;
+    match Backup::new(source, target)?.step(-1)? {
+        StepResult::Done => Ok(()),
+        _ => Err(Error::Database {
+            path: PathBuf::new(),
+            fault: DatabaseFault::Locked,
+            detail: "another process is writing to it".to_owned(),
+        }),
+    }
+}
+
 /// The path of the `-wal` or `-shm` file.
 pub(in crate::store) fn beside(database: &Path, suffix: &str) -> PathBuf {
     let mut path = database.as_os_str().to_owned();
@@ -230,95 +298,4 @@ pub(in crate::store) fn beside(database: &Path, suffix: &str) -> PathBuf {
 pub(in crate::store) fn uri(path: &Path, query: &str) -> String {
     let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     format!("file:{escaped}?{query}")
-}
-
-/// Fills in the path, which the conversion from a SQLite error cannot know.
-pub(in crate::store) fn located(mut error: Error, database: &Path) -> Error {
-    if let Error::Database { path, .. } | Error::NewerStore { path, .. } = &mut error
-        && path.as_os_str().is_empty()
-    {
-        database.clone_into(path);
-    }
-    error
-}
-
-#[doc(hidden)]
-impl From<rusqlite::Error> for Error {
-    fn from(error: rusqlite::Error) -> Self {
-        use rusqlite::Error::{
-            FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error,
-        };
-
-        let no_room_for_wal_index =
-            error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
-        let fault = match (error.sqlite_error_code(), &error) {
-            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
-            | (
-                _,
-                FromSqlConversionFailure(..)
-                | IntegralValueOutOfRange(..)
-                | InvalidColumnType(..)
-                | Utf8Error(..),
-            ) => DatabaseFault::Damaged,
-            (Some(ErrorCode::DiskFull), _) => DatabaseFault::Full,
-            _ if no_room_for_wal_index => DatabaseFault::Full,
-            (Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied), _) => {
-                DatabaseFault::ReadOnly
-            }
-            (Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked), _) => DatabaseFault::Locked,
-            _ => DatabaseFault::Other,
-        };
-        let detail = match fault {
-            DatabaseFault::Damaged => format!("it is damaged ({error})"),
-            DatabaseFault::Full => "the disk is full".to_owned(),
-            _ => error.to_string(),
-        };
-        Self::Database { path: PathBuf::new(), fault, detail }
-    }
-}
-
-/// Statements that are prepared once per connection.
-pub(in crate::store) trait Queries {
-    /// Returns the number of rows changed.
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize>;
-
-    fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        map: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>>;
-
-    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>>;
-
-    /// The only value of a query that always has a row.
-    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T>;
-
-    /// The first column of every row.
-    fn column<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<Vec<T>> {
-        self.all(sql, params, |row| Ok(row.get(0)?))
-    }
-}
-
-impl Queries for Connection {
-    fn run(&self, sql: &str, params: impl Params) -> Result<usize> {
-        Ok(self.prepare_cached(sql)?.execute(params)?)
-    }
-
-    fn first<T>(
-        &self,
-        sql: &str,
-        params: impl Params,
-        map: impl FnOnce(&Row) -> Result<T>,
-    ) -> Result<Option<T>> {
-        self.prepare_cached(sql)?.query(params)?.next()?.map(map).transpose()
-    }
-
-    fn all<T>(&self, sql: &str, params: impl Params, map: impl FnMut(&Row) -> Result<T>) -> Result<Vec<T>> {
-        self.prepare_cached(sql)?.query_and_then(params, map)?.collect()
-    }
-
-    fn value<T: rusqlite::types::FromSql>(&self, sql: &str, params: impl Params) -> Result<T> {
-        Ok(self.prepare_cached(sql)?.query_row(params, |row| row.get(0))?)
-    }
 }

@@ -10,8 +10,9 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, OpenFlags, Params, Row};
 use serde_json::Value;
 
+use super::queries::Queries;
+use super::{database, errors};
 use crate::model::error::{DatabaseFault, Error, Result};
-use crate::store::db::database::{self, Queries};
 
 /// Another program's database. Nothing beside it is created or changed.
 pub(crate) struct ForeignDatabase {
@@ -58,7 +59,7 @@ fn look(path: &Path) -> FileTimes {
 
 impl ForeignDatabase {
     pub(crate) fn open(path: &Path) -> Result<Self> {
-        let reader = Reader::open(path).map_err(|error| database::located(error, path))?;
+        let reader = Reader::open(path).map_err(|error| errors::located(error, path))?;
         Ok(Self {
             path: path.to_owned(),
             reader: reader.into(),
@@ -99,7 +100,7 @@ impl ForeignDatabase {
             let detail = "it keeps changing as it is read".into();
             Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail })
         };
-        read().map_err(|error| database::located(error, &self.path))
+        read().map_err(|error| errors::located(error, &self.path))
     }
 
     /// Each row as a JSON object, which importers read as leniently as any other record.

@@ -1,63 +1,58 @@
-//! The store format: checking it for each transaction, reading an older one, and migrating.
+//! The store format: its number, the schema of a new store, and the migrations from older ones.
 
 use std::path::PathBuf;
 
+use refinery::{Runner, Target};
 use rusqlite::Connection;
 
-use super::database::Queries;
-use super::old_index;
+use super::queries::Queries;
 use crate::model::error::{DatabaseFault, Error, Result};
 
 mod embedded {
     refinery::embed_migrations!("migrations");
 }
 
-/// The number of the newest migration. Each also sets `user_version` to its number.
-pub(super) const FORMAT: u32 = 3;
+/// The number of the newest migration. Each migration also sets `user_version` to its number.
+pub(in crate::store) const FORMAT: u32 = 3;
 
-/// The format as of this transaction, unless a newer raw has upgraded the store.
+/// The format of the database. It is an error if a newer raw has upgraded it.
 pub(in crate::store) fn of(connection: &Connection) -> Result<u32> {
     supported(connection.value("PRAGMA user_version", [])?)
 }
 
-/// Like [`of`], but also asks the record of migrations.
+/// Like [`of`], but also checks refinery's record of migrations.
 pub(super) fn on_opening(connection: &Connection) -> Result<u32> {
     // The header comes first, as this SQLite may be unable to parse a newer schema.
     of(connection)?;
     supported(connection.value("SELECT max(version) FROM refinery_schema_history", [])?)
 }
 
-/// Has an older format read as the newest, until this transaction rolls back.
-pub(in crate::store) fn show_as_newest(snapshot: &Connection) -> Result<()> {
-    match of(snapshot)? {
-        1 => snapshot.execute_batch(include_str!("format_1.sql"))?,
-        2 => snapshot.execute_batch(include_str!("format_2.sql"))?,
-        _ => {}
-    }
-    Ok(())
-}
-
-/// Runs every migration that is due, in one transaction. The caller keeps other processes from doing the same.
-pub(super) fn migrate(connection: &mut Connection) -> Result<()> {
-    embedded::migrations::runner().set_grouped(true).run(connection).map_err(|error| {
-        let cause = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source())
-            .find_map(|error| error.downcast_ref::<rusqlite::ffi::Error>());
-        match cause {
-            Some(&cause) => rusqlite::Error::SqliteFailure(cause, None).into(),
-            None => Error::Database {
-                path: PathBuf::new(),
-                fault: DatabaseFault::Other,
-                detail: error.to_string(),
-            },
-        }
-    })?;
-    Ok(())
-}
-
-/// Gives an empty database the newest schema, with no work left to do.
+/// Gives an empty database the newest schema. The migrations are recorded as done, but not run.
 pub(super) fn create(connection: &mut Connection) -> Result<()> {
-    migrate(connection)?;
-    old_index::drop_some(connection).map(drop)
+    let transaction = connection.transaction()?;
+    transaction.execute_batch(include_str!("schema.sql"))?;
+    transaction.pragma_update(None, "user_version", FORMAT)?;
+    transaction.commit()?;
+    run(embedded::migrations::runner().set_target(Target::Fake), connection)
+}
+
+/// Runs every migration that is due, in one transaction. The caller must keep other processes from doing the same.
+pub(in crate::store) fn migrate(connection: &mut Connection) -> Result<()> {
+    run(embedded::migrations::runner(), connection)
+}
+
+fn run(runner: Runner, connection: &mut Connection) -> Result<()> {
+    let Err(error) = runner.set_grouped(true).run(connection) else { return Ok(()) };
+    // SQLite's own code is what tells a full disk from damage.
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    match causes.find_map(|cause| cause.downcast_ref::<rusqlite::ffi::Error>()) {
+        Some(&code) => Err(rusqlite::Error::SqliteFailure(code, None).into()),
+        None => Err(Error::Database {
+            path: PathBuf::new(),
+            fault: DatabaseFault::Other,
+            detail: error.to_string(),
+        }),
+    }
 }
 
 fn supported(found: u32) -> Result<u32> {

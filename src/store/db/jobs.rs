@@ -2,21 +2,17 @@
 
 use rusqlite::Connection;
 
-use super::database::Queries;
+use super::queries::Queries;
 use crate::model::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::store) enum Job {
-    /// Gives facts to the items that have none.
+    /// An upgrade has begun. Until it ends, opening the store goes on with it or waits for it.
+    Upgrade,
+    /// The part of an upgrade that gives facts to the items of format 1.
     Facts,
-    /// Enters every item in the search index.
+    /// Entering every item in the search index, in an upgrade or after damage.
     Index,
-    /// Enters every request in the index by session, which comes before summing them.
-    UsageIndex,
-    /// Sums the ledger.
-    Usage,
-    /// Removes the search index of release 0.1.
-    OldIndex,
 }
 
 impl Job {
@@ -24,9 +20,7 @@ impl Job {
         match self {
             Self::Facts => "facts",
             Self::Index => "index",
-            Self::UsageIndex => "usage index",
-            Self::Usage => "usage",
-            Self::OldIndex => "old index",
+            Self::Upgrade => "upgrade",
         }
     }
 

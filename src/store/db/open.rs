@@ -7,9 +7,10 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
 use rustix::fs::Access;
 
-use super::database::{self, Database, Queries, SETUP_LOCK};
-use super::format;
+use super::database::{self, Database, SETUP_LOCK};
+use super::queries::Queries;
 use super::wait::WaitPolicy;
+use super::{errors, format};
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
 use crate::sys::private;
 
@@ -51,14 +52,13 @@ pub(in crate::store) fn exists(state: &Path) -> Result<bool> {
     Ok(identify(state)? == Found::Ours || state.join(ASIDE).exists() && exists(&state.join(ASIDE))?)
 }
 
-/// The database in `folder`, if it is ours, for reading alone.
-pub(in crate::store) fn read_only(folder: &Path) -> Result<Option<Database>> {
-    if identify(folder)? != Found::Ours {
-        return Ok(None);
-    }
-    let database = Database::open(&folder.join(DATABASE_FILE), false)?;
+/// Our database in the file at `path`, for reading alone.
+pub(in crate::store) fn read_only(path: &Path) -> Result<Database> {
+    // This says what is wrong with one that cannot be read or has been truncated.
+    identify(private::parent_of(path))?;
+    let database = Database::open(path, false)?;
     database.connect(|connection| format::on_opening(connection))?;
-    Ok(Some(database))
+    Ok(database)
 }
 
 pub(in crate::store) fn in_memory() -> Result<Database> {
@@ -83,7 +83,7 @@ pub(in crate::store) fn identify(folder: &Path) -> Result<Found> {
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_WRITABLE_SCHEMA, true)?;
         connection.value("PRAGMA application_id", [])
     };
-    match application_id().map_err(|error| database::located(error, &path))? {
+    match application_id().map_err(|error| errors::located(error, &path))? {
         APPLICATION_ID => Ok(Found::Ours),
         // Ours is never empty, so one that we made has been truncated.
         _ if folder.join(SETUP_LOCK).exists() && fs::metadata(&path).is_ok_and(|file| file.len() == 0) => {
@@ -115,7 +115,7 @@ fn create(folder: &Path, wait_policy: &WaitPolicy) -> Result<()> {
         format::create(&mut connection)?;
         Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?)
     };
-    build().map_err(|error| database::located(error, &path))?;
+    build().map_err(|error| errors::located(error, &path))?;
     fs::rename(&draft, &path).on("create", &path)?;
     Ok(private::sync_folder(folder)?)
 }

@@ -6,11 +6,13 @@ use std::time::Duration;
 
 use r2d2::{ManageConnection, NopErrorHandler};
 use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, OpenFlags};
 use scheduled_thread_pool::{OnPoolDropBehavior, ScheduledThreadPool};
 
 use super::wait::keep_waiting;
 use crate::model::error::{DatabaseFault, Error, Result};
+use crate::sys::text;
 
 /// A thread may hold one connection while it asks for another, so a small limit could leave them all waiting.
 const MAX_CONNECTIONS: u32 = 1024;
@@ -37,6 +39,15 @@ impl Pool {
     /// The database lives in its one connection.
     pub(super) fn in_memory() -> Self {
         Self::new(SqliteConnectionManager::file(":memory:"), 1, MEMORY_TIMEOUT)
+    }
+
+    /// SQLite takes an empty name for a file that only this one connection can reach.
+    pub(super) fn temporary() -> Self {
+        Self::new(SqliteConnectionManager::file(""), 1, MEMORY_TIMEOUT)
+    }
+
+    pub(super) fn max_size(&self) -> u32 {
+        self.connections.max_size()
     }
 
     /// A short command needs one connection, so none is opened before it is asked for. Each stays open until the end.
@@ -85,5 +96,11 @@ impl Drop for Pool {
 fn configure(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
     connection.busy_handler(Some(keep_waiting))?;
+    // SQL's own `LIKE` folds only ASCII, and stops at a NUL.
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("fold_case", 1, flags, |call| {
+        let bytes = call.get_raw(0).as_bytes_or_null()?;
+        Ok(bytes.map(|bytes| text::fold_case(&String::from_utf8_lossy(bytes))))
+    })?;
     connection.execute_batch("PRAGMA fullfsync = ON; PRAGMA temp_store = MEMORY")
 }

@@ -1,5 +1,6 @@
 //! Waiting for another process: saying so, and giving up.
 
+use std::fmt;
 use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,26 +10,23 @@ use super::claim;
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
 use crate::sys::private;
 
-/// How long a wait lasts, if nobody can stop it.
+/// How long a write waits for its turn, unless the policy has a limit of its own.
 const LIMIT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_micros(500);
 /// A shorter wait is ordinary. It is not announced, and not stopped, so a cancelled turn is still saved.
 const NOTICEABLE: Duration = Duration::from_secs(1);
 
-/// Told once of each long wait, with what the other process is doing.
 type Announce = Arc<dyn Fn(&str) + Send + Sync>;
-pub(crate) type IsStopped = Arc<dyn Fn() -> bool + Send + Sync>;
+type IsCancelled = Arc<dyn Fn() -> bool + Send + Sync>;
 
-/// How one handle to a store waits.
+/// How a handle to a store waits for other processes. A wait that ends early is an error of the kind `Busy`.
+///
+/// By default a write waits a minute for its turn. A wait for another process's upgrade, import or sync has no limit.
 #[derive(Clone, Default)]
-pub(crate) struct WaitPolicy {
-    pub(crate) announce: Option<Announce>,
-    /// Ends a wait before its limit.
-    pub(crate) is_interrupted: Option<fn() -> bool>,
-    /// With this, a wait has no limit, and ends when this says so.
-    pub(crate) is_stopped: Option<IsStopped>,
-    /// Ends every wait sooner.
-    pub(crate) limit: Option<Duration>,
+pub struct WaitPolicy {
+    announce: Option<Announce>,
+    is_cancelled: Option<IsCancelled>,
+    limit: Option<Duration>,
 }
 
 /// One wait.
@@ -47,14 +45,30 @@ pub(super) struct Wait<'a> {
 pub(in crate::store) struct Lock(File);
 
 impl WaitPolicy {
+    /// Ends every wait after this long. With `Duration::MAX`, none has a limit.
+    pub fn limit(self, limit: Duration) -> Self {
+        Self { limit: Some(limit), ..self }
+    }
+
+    /// Ends a wait when `is_cancelled` returns true.
+    ///
+    /// It is asked only after the first second, so that the last message of a cancelled turn is still saved.
+    pub fn cancel_when(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_cancelled: Some(Arc::new(is_cancelled)), ..self }
+    }
+
+    /// Calls `announce` once for each wait of over a second, with what the other process is doing.
+    pub fn on_long_wait(self, announce: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { announce: Some(Arc::new(announce)), ..self }
+    }
+
     pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
-        let limit = self.limit.unwrap_or(if self.is_stopped.is_some() { Duration::MAX } else { LIMIT });
+        let limit = self.limit.unwrap_or(LIMIT);
         Wait { wait_policy: self, reason, unless: None, limit, start: Instant::now(), is_announced: false }
     }
 
-    fn is_over(&self) -> bool {
-        self.is_interrupted.is_some_and(|is_so| is_so())
-            || self.is_stopped.as_ref().is_some_and(|is_so| is_so())
+    fn is_cancelled(&self) -> bool {
+        self.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled())
     }
 
     /// Locks a file that stands for a whole job, however long the other process takes over it.
@@ -63,12 +77,18 @@ impl WaitPolicy {
     }
 }
 
+impl fmt::Debug for WaitPolicy {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WaitPolicy").field("limit", &self.limit).finish_non_exhaustive()
+    }
+}
+
 impl<'a> Wait<'a> {
     pub(super) fn unless_locked(self, path: PathBuf, reason: &'a str) -> Self {
         Self { unless: Some((path, reason)), ..self }
     }
 
-    /// The wait of one who will not wait at all.
+    /// Makes the first pause fail.
     pub(super) fn refused(self) -> Self {
         Self { limit: Duration::ZERO, ..self }
     }
@@ -86,7 +106,7 @@ impl<'a> Wait<'a> {
     pub(super) fn pause(&mut self) -> Result<()> {
         let waited = self.start.elapsed();
         let is_long = waited > NOTICEABLE;
-        if waited >= self.limit || is_long && self.wait_policy.is_over() {
+        if waited >= self.limit || is_long && self.wait_policy.is_cancelled() {
             let detail = format!("another process is {}", self.reason());
             return Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail });
         }

@@ -6,13 +6,13 @@ mod scans;
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::scanner::SecretMatch;
 use self::scans::Scan;
 use super::Store;
 use super::db::columns::Key;
-use super::db::database::Queries;
+use super::db::queries::Queries;
 use super::redact::Redacted;
 use super::secrets::mask::KnownSecret;
 use super::secrets::scrubber::Scrubber;
@@ -21,7 +21,7 @@ use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId, stable_hash};
 
 /// A place that seems to hold a key, a token or a password. It never holds the secret itself.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
     /// Names the secret within this store, so it is the same wherever that secret is.

@@ -1,19 +1,23 @@
 //! Searching whole sessions for secrets, and remembering the result, so that each item is searched once.
 
+use std::{io, thread};
+
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::scanner::{ATTACHMENT, Scanner, SecretMatch, TITLE};
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::{CommitMode, Queries};
+use crate::store::db::database::CommitMode;
+use crate::store::db::queries::Queries;
 use crate::store::read::news::{Mark, News};
 use crate::store::read::nodes::Rows;
 use crate::store::secrets::mask::KnownSecret;
 use crate::store::secrets::rules;
 use crate::store::secrets::scrubber::Scrubber;
-use crate::sys::threads;
 
 /// How many items one thread takes at a time, and about how many are searched between two commits.
 const ITEMS_PER_TASK: usize = 256;
@@ -89,13 +93,19 @@ impl Store {
         let folders: Vec<Vec<u8>> = self.shared.database.read(|connection| connection.column(sql, []))?;
         let folders = &String::from_utf8_lossy(&folders.join(&b'\n')).into_owned();
         let scanner = || Scanner { store: self, folders, scrubber: scrubber.clone(), found: Vec::new() };
-        let results = threads::map(&tasks, scanner, |scanner, &(at, scan, numbers)| {
+        let search = |scanner: &mut Scanner, &(at, scan, numbers): &(usize, &Scan, Option<&[u32]>)| {
             let searched = match numbers {
                 Some(numbers) => scanner.items(scan.key, scan.id, numbers),
                 None => scan.due.iter().try_for_each(|due| due.search_rest(scanner)),
             };
             (at, searched, std::mem::take(&mut scanner.found))
-        });
+        };
+        // The pool is our own, so that a host's global one is neither started nor used.
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let pool = ThreadPoolBuilder::new().num_threads(cores.min(tasks.len())).build();
+        let pool =
+            pool.map_err(io::Error::other).on("start threads to search", self.shared.database.path())?;
+        let results: Vec<_> = pool.install(|| tasks.par_iter().map_init(scanner, search).collect());
         for (at, searched, found) in results {
             match searched {
                 Err(Error::NotFound { .. }) => {}

@@ -8,14 +8,14 @@ use crate::model::error::Result;
 use crate::model::message::Message;
 use crate::model::pairing::Pairing;
 use crate::model::turn::NodeKind;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::payload;
 use crate::store::read::attachments;
 use crate::store::write::facts::Facts;
 
 impl Fork<'_> {
     pub(super) fn drop_leftovers(&self) -> Result<()> {
-        let (store, key, id) = (self.store, self.twins.copy, self.id);
+        let (store, key, id) = (self.store, self.copier.copy, self.id);
         let (mut unused, unanswered): (FxHashSet<Sha256Sum>, Vec<u32>) =
             store.with_rows(key, id, |rows| {
                 let uses =

@@ -11,16 +11,17 @@ use std::collections::VecDeque;
 use rusqlite::Connection;
 use rustc_hash::FxHashSet;
 
-use self::rows::Twins;
+use self::rows::RowCopier;
+use super::Store;
+use super::db::database::CommitMode;
+use super::db::queries::Queries;
+use super::read::nodes::{NodeRow, Rows};
+use super::search::index;
+use super::write::catalog::{Edit, NewSession};
+use super::write::change::Change;
 use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::Stamps;
-use crate::store::Store;
-use crate::store::db::database::{CommitMode, Queries};
-use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::search::index;
-use crate::store::write::catalog::{Edit, NewSession};
-use crate::store::write::change::Change;
 use crate::sys::ranges::{self, Range};
 
 const NODES_PER_STEP: usize = 20_000;
@@ -29,7 +30,7 @@ struct Fork<'a> {
     store: &'a Store,
     original: SessionId,
     id: SessionId,
-    twins: Twins,
+    copier: RowCopier,
     path: Vec<NodeRow>,
 }
 
@@ -49,7 +50,6 @@ impl Store {
         })?;
         // Without the branches that split them, these nodes would be joined and lose their ids.
         path.iter_mut().for_each(|node| node.head.is_split = false);
-        self.fill_facts_of(key, id)?;
 
         let copy_id = SessionId::random();
         let _claim = self.shared.claims.take(copy_id)?;
@@ -57,11 +57,11 @@ impl Store {
         // Its clock starts now, or a copy of an old session could expire at once.
         start.create =
             Some(NewSession { created_at: Some(self.now().into()), ..NewSession::in_workspace(workspace) });
-        let twins = Twins { original: key, copy: start.commit(self)? };
+        let copier = RowCopier { original: key, copy: start.commit(self)? };
 
-        let fork = Fork { store: self, original: id, id: copy_id, twins, path };
+        let fork = Fork { store: self, original: id, id: copy_id, copier, path };
         let rows = ranges::joined(fork.path.iter().flat_map(|node| node.items.rows(key)));
-        let version = self.with_rows(key, id, |rows| twins.version(rows.connection))?;
+        let version = self.with_rows(key, id, |rows| copier.version(rows.connection))?;
         let is_whole = fork.copy_rows(&rows)?;
         if !is_whole {
             fork.drop_leftovers()?;
@@ -74,28 +74,28 @@ impl Store {
 impl Fork<'_> {
     /// Returns whether these `rows` are all that the original has.
     fn copy_rows(&self, rows: &[Range]) -> Result<bool> {
-        let (twins, mut left) = (self.twins, VecDeque::from(rows.to_vec()));
+        let (copier, mut left) = (self.copier, VecDeque::from(rows.to_vec()));
         self.step(|transaction| {
-            twins.copy_attachments(transaction).and_then(|()| twins.share_payloads(transaction))
+            copier.copy_attachments(transaction).and_then(|()| copier.share_payloads(transaction))
         })?;
-        while self.step(|transaction| twins.copy_some_items(transaction, &mut left))? {}
+        while self.step(|transaction| copier.copy_some_items(transaction, &mut left))? {}
         for nodes in self.path.chunks(NODES_PER_STEP) {
-            self.step(|transaction| nodes.iter().try_for_each(|node| node.write(transaction, twins.copy)))?;
+            self.step(|transaction| nodes.iter().try_for_each(|node| node.write(transaction, copier.copy)))?;
         }
         self.step(|transaction| {
             // A redaction may have given some item another payload meanwhile.
-            twins.share_payloads(transaction)?;
+            copier.share_payloads(transaction)?;
             let (_, last_item) = self.original_in(transaction).tip()?;
-            Ok(rows == [twins.original.row(1)..=twins.original.row(last_item)])
+            Ok(rows == [copier.original.row(1)..=copier.original.row(last_item)])
         })
     }
 
     /// The original's entries will do only while it is at the `version` whose rows were copied.
     fn index(&self, rows: &[Range], version: i64) -> Result<()> {
-        let Twins { original, copy } = self.twins;
+        let RowCopier { original, copy } = self.copier;
         let (renaming, mut done) = (index::Renaming { rows, from: original, to: copy }, Vec::new());
         for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
-            done.extend(self.step(|transaction| match self.twins.version(transaction)? == version {
+            done.extend(self.step(|transaction| match self.copier.version(transaction)? == version {
                 true => renaming.copy(transaction, segment),
                 false => Ok(Vec::new()),
             })?);
@@ -110,8 +110,8 @@ impl Fork<'_> {
     }
 
     fn publish(&self) -> Result<()> {
-        let (key, id, now) = (self.twins.copy, self.id, self.store.now());
-        let sql = "SELECT id - ?1 FROM facts WHERE id BETWEEN ?1 AND ?2 AND opens_turn";
+        let (key, id, now) = (self.copier.copy, self.id, self.store.now());
+        let sql = "SELECT id - ?1 FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user";
         let typed =
             self.store.with_rows(key, id, |rows| rows.connection.column(sql, key.rows().into_inner()))?;
         let typed = FxHashSet::<u32>::from_iter(typed);
@@ -126,7 +126,7 @@ impl Fork<'_> {
         self.store.write(|connection| {
             // The catalog's text is read only now, as a redaction may just have passed over it.
             self.original_in(connection).tip()?;
-            let (title, stand_in) = self.store.view_of(connection)?.session(self.twins.original)?.titles();
+            let (title, stand_in) = self.store.view_of(connection)?.session(self.copier.original)?.titles();
             let title_stamp = title.as_ref().map_or(0, |_| now.0 * Stamps::TITLE_SCALE);
             let stamps = Stamps { leaf: now.0, title: title_stamp, ..Stamps::default() };
             let edits = [
@@ -136,7 +136,7 @@ impl Fork<'_> {
                 Edit::Retitle { title, stamps, seen: Stamps::default() },
                 Edit::Publish,
             ];
-            self.twins.complete_row(connection)?;
+            self.copier.complete_row(connection)?;
             edits.iter().try_for_each(|edit| edit.apply(self.store, Rows { connection, id, key }))
         })
     }
@@ -149,6 +149,6 @@ impl Fork<'_> {
     }
 
     fn original_in<'a>(&self, connection: &'a Connection) -> Rows<'a> {
-        Rows { connection, id: self.original, key: self.twins.original }
+        Rows { connection, id: self.original, key: self.copier.original }
     }
 }

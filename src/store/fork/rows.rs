@@ -6,7 +6,7 @@ use rusqlite::Connection;
 
 use crate::model::error::Result;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::sys::ranges::Range;
 
 /// About how much one transaction copies, and what an item counts for beside its record.
@@ -17,25 +17,25 @@ const ITEM_BYTES: i64 = 128;
 const COPIES: [&str; 7] = [
     "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
     "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, opens_turn, NULL
+    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, is_typed_by_user, NULL
      FROM facts WHERE id BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO touched_files SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
      WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
     "INSERT OR IGNORE INTO tools_used
      SELECT DISTINCT ?1 + ?3 >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
-    "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND opens_turn),
+    "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user),
          bytes = bytes + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?1 AND ?2)
      WHERE key = ?1 + ?3 >> 24",
 ];
 
 #[derive(Clone, Copy)]
-pub(super) struct Twins {
+pub(super) struct RowCopier {
     pub(super) original: Key,
     pub(super) copy: Key,
 }
 
-impl Twins {
+impl RowCopier {
     /// Takes one transaction's worth of the original's rows from `left`. False if that was all.
     pub(super) fn copy_some_items(
         self,
@@ -79,12 +79,13 @@ impl Twins {
         connection.value("SELECT changed FROM sessions WHERE key = ?", [self.original])
     }
 
-    /// Gives the copy its original's place, host state and pin, and adds what is not an item or a context to its size.
+    /// Gives the copy its original's workspace, host state, times and pin, and adds what is not an item or a context to its size.
     pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {
-        let sql = "WITH RECURSIVE lineage (key) AS (VALUES (?2) UNION SELECT parent FROM sessions JOIN lineage USING (key))
-                   UPDATE sessions SET (workspace, worktree, repository, host_state) =
-                       (SELECT workspace, worktree, repository, host_state FROM sessions WHERE key = ?2),
-                       pinned = EXISTS (SELECT 1 FROM sessions WHERE key IN lineage AND parent ISNULL AND pinned),
+        let sql = "UPDATE sessions SET (workspace, worktree, repository, host_state, first_message_at, last_message_at) = (
+                           SELECT workspace, worktree, repository, host_state, first_message_at, last_message_at
+                           FROM sessions WHERE key = ?2
+                       ),
+                       pinned = (SELECT pinned FROM sessions WHERE key = (SELECT root FROM sessions WHERE key = ?2)),
                        bytes = bytes + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
                        + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
                    WHERE key = ?1";

@@ -1,6 +1,5 @@
 //! The usage ledger: a row per model request, kept after its session is gone.
 
-pub(super) mod by_session;
 pub(super) mod moves;
 pub(super) mod report;
 pub(super) mod requests;

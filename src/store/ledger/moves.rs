@@ -4,11 +4,10 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::by_session::any_request;
 use super::requests::Entries;
 use crate::model::error::Result;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// Moves the requests that were made in `old` to `new`: those of one session, or with none all of them.
 pub(in crate::store) fn move_requests(
@@ -24,8 +23,8 @@ pub(in crate::store) fn move_requests(
     let accounts: Vec<(i64, String)> =
         transaction.all(sql, [columns::path_bytes(old)], |row| Ok(row.try_into()?))?;
     let which = match session {
-        Some(_) => format!("session = ?3 AND {}", any_request(transaction)?),
-        None => "?3 ISNULL".to_owned(),
+        Some(_) => "session = ?3",
+        None => "?3 ISNULL",
     };
     // They count as changed, as a remote keeps each folder's requests apart.
     let sql = format!(

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::totals::{self, Sum};
 use crate::model::error::Result;
@@ -13,8 +13,9 @@ use crate::model::prices::{Prices, Rate};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
-use crate::store::view::{View, unexpired};
+use crate::store::db::queries::Queries;
+use crate::store::query::condition::Condition;
+use crate::store::view::View;
 use crate::store::{Filter, Store};
 
 /// How to group the ledger.
@@ -48,7 +49,7 @@ pub struct UsageQuery {
 }
 
 /// The sum of some requests.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UsageTotal {
     /// How many requests.
@@ -58,7 +59,7 @@ pub struct UsageTotal {
     /// The sum of the counts that are known.
     #[serde(flatten)]
     pub usage: Usage,
-    #[serde(rename = "cost_usd", serialize_with = "as_usd")]
+    #[serde(rename = "cost_usd", serialize_with = "as_usd", deserialize_with = "from_usd")]
     cost_nano_usd: Option<u64>,
     /// The models with requests that [`Self::cost_usd`] leaves out, as they have no price.
     pub unpriced_models: BTreeSet<String>,
@@ -118,12 +119,7 @@ impl std::ops::AddAssign<&Self> for UsageTotal {
 }
 
 impl Store {
-    /// The ledger's totals, by date (`2026-12-25`), model, directory or as else `by` says.
-    pub fn usage(&self, by: UsageBy) -> Result<BTreeMap<String, UsageTotal>> {
-        self.usage_report(&UsageQuery::new(by))
-    }
-
-    /// Like [`Store::usage`], for some of the requests or at other prices.
+    /// The ledger's totals, by date (`2026-12-25`), by model, or however else the query groups them.
     pub fn usage_report(&self, query: &UsageQuery) -> Result<BTreeMap<String, UsageTotal>> {
         let mut groups = BTreeMap::new();
         self.each_total(query, |_, name, total| *group(&mut groups, name) += total)?;
@@ -149,29 +145,36 @@ impl Store {
         mut add: impl FnMut(Millis, &str, &UsageTotal),
     ) -> Result<()> {
         self.view(|view| {
-            let mut accounts = view.accounts(prices)?;
-            accounts.retain(|_, account| only.admits_model(&account.model));
-            let sessions = view.sessions_that_did(&Filter { model: None, ..only.clone() })?;
-            let needs_sessions = sessions.is_some() || *by == UsageBy::Session;
-            let owners = if needs_sessions { view.owners()? } else { FxHashMap::default() };
-            let sources = if only.source.is_some() || *by == UsageBy::Source {
-                view.usage_sources()?
-            } else {
-                FxHashMap::default()
+            let accounts = view.accounts(only, prices)?;
+            // A request has a time, a source and a model of its own. The rest of the filter is about its session.
+            let of_session = Filter {
+                since: None,
+                until: None,
+                source: None,
+                model: None,
+                roles: Vec::new(),
+                ..only.clone()
             };
+            let filters_sessions = of_session != Filter::default();
+            let needs_roots = filters_sessions || *by == UsageBy::Session;
+            let roots = if needs_roots { view.root_ids(&of_session)? } else { FxHashMap::default() };
+            let needs_sources = only.source.is_some() || *by == UsageBy::Source;
+            let sources = if needs_sources { view.usage_sources(only)? } else { FxHashMap::default() };
+
             let mut dates = Dates::new(*by);
             totals::each(view, only.period(), |sum| {
-                let (owner, source) =
-                    (owners.get(&sum.session), sources.get(&sum.session).map_or("unknown", String::as_str));
-                let is_wanted = only.admits_source(source)
-                    && sessions.as_ref().is_none_or(|keys| owner.is_some_and(|(key, _)| keys.contains(key)));
-                let Some(account) = accounts.get(&sum.account).filter(|_| is_wanted) else { return };
+                let Some(account) = accounts.get(&sum.account) else { return };
+                let root = roots.get(&sum.session);
+                let source = sources.get(&sum.session);
+                if filters_sessions && root.is_none() || only.source.is_some() && source.is_none() {
+                    return;
+                }
                 let name = match by {
                     UsageBy::Day | UsageBy::Month => dates.name(sum.quarter),
                     UsageBy::Model => &account.model,
                     UsageBy::Workspace => &account.workspace,
-                    UsageBy::Session => owner.map_or("none", |(_, id)| id),
-                    UsageBy::Source => source,
+                    UsageBy::Session => root.map_or("none", String::as_str),
+                    UsageBy::Source => source.map_or("unknown", String::as_str),
                 };
                 add(sum.quarter, name, &UsageTotal::of(&sum, account));
             })
@@ -191,7 +194,7 @@ impl Store {
 
 impl View<'_> {
     fn usage_of(&self, sessions: &[Key], prices: &Prices) -> Result<UsageTotal> {
-        let (accounts, mut total) = (self.accounts(prices)?, UsageTotal::default());
+        let (accounts, mut total) = (self.accounts(&Filter::default(), prices)?, UsageTotal::default());
         for &session in sessions {
             for sum in totals::of_session(self, session)? {
                 accounts
@@ -203,37 +206,46 @@ impl View<'_> {
         Ok(total)
     }
 
-    fn accounts(&self, prices: &Prices) -> Result<FxHashMap<i64, Account>> {
+    /// The accounts of the models that pass `filter`.
+    fn accounts(&self, filter: &Filter, prices: &Prices) -> Result<FxHashMap<i64, Account>> {
         let mut rates = FxHashMap::<String, Rate>::default();
-        let accounts = self.all("SELECT key, workspace, model FROM usage_accounts", [], |row| {
-            let (workspace, model) =
-                (columns::path_from(row.get(1)?).display().to_string(), row.get::<_, String>(2)?);
-            let rate = rates.entry(model.clone()).or_insert_with(|| prices.rate(&model)).clone();
-            Ok((row.get(0)?, Account { workspace, model, rate }))
-        })?;
+        let mut condition = Condition::default();
+        if let Some(is_model) = filter.model_clause(&mut condition) {
+            condition.and(is_model);
+        }
+        let accounts =
+            condition.select(self, "SELECT key, workspace, model FROM usage_accounts", "", |row| {
+                let (workspace, model) =
+                    (columns::path_from(row.get(1)?).display().to_string(), row.get::<_, String>(2)?);
+                let rate = rates.entry(model.clone()).or_insert_with(|| prices.rate(&model)).clone();
+                Ok((row.get(0)?, Account { workspace, model, rate }))
+            })?;
         Ok(accounts.into_iter().collect())
     }
 
-    fn usage_sources(&self) -> Result<FxHashMap<Key, String>> {
-        let sources = self.all("SELECT session, source FROM usage_sources", [], |row| Ok(row.try_into()?))?;
+    /// The source behind each of the ledger's sessions, where that passes `filter`.
+    fn usage_sources(&self, filter: &Filter) -> Result<FxHashMap<Key, String>> {
+        let mut condition = Condition::default();
+        filter.narrow_by_source(&mut condition);
+        let sources = condition
+            .select(self, "SELECT session, source FROM usage_sources", "", |row| Ok(row.try_into()?))?;
         Ok(sources.into_iter().collect())
     }
 
-    /// For each session or delegated run that is there, the key and id of the session that it counts for.
-    fn owners(&self) -> Result<FxHashMap<Key, (Key, String)>> {
-        let sql = concat!(
-            "SELECT key, parent, id FROM sessions WHERE stage = 'child' OR stage = 'listed' AND ",
-            unexpired!(),
-            " ORDER BY key"
-        );
-        let mut owners = FxHashMap::default();
-        for (key, parent, id) in
-            self.all(sql, (self.cutoff, self.exempt()?), |row| Ok(<(Key, Option<Key>, _)>::try_from(row)?))?
-        {
-            let owner = parent.map_or(Some((key, id)), |parent| owners.get(&parent).cloned());
-            owners.extend(owner.map(|owner| (key, owner)));
+    /// For each session that passes `filter`, and each of its runs, the id of that session.
+    fn root_ids(&self, filter: &Filter) -> Result<FxHashMap<Key, String>> {
+        let sessions =
+            self.sessions_matching(filter)?
+                .select(self, "SELECT key, id FROM sessions", "", |row| Ok(row.try_into()?))?;
+        let mut ids: FxHashMap<Key, String> = sessions.into_iter().collect();
+        let sql = "SELECT key, root FROM sessions WHERE parent NOTNULL AND stage = 'child'";
+        let runs: Vec<(Key, Key)> = self.all(sql, [], |row| Ok(row.try_into()?))?;
+        for (run, root) in runs {
+            if let Some(id) = ids.get(&root) {
+                ids.insert(run, id.clone());
+            }
         }
-        Ok(owners)
+        Ok(ids)
     }
 }
 
@@ -275,4 +287,8 @@ fn usd(nano_usd: u64) -> f64 {
 
 fn as_usd<S: Serializer>(nano_usd: &Option<u64>, serializer: S) -> Result<S::Ok, S::Error> {
     nano_usd.map(usd).serialize(serializer)
+}
+
+fn from_usd<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    Ok(Option::<f64>::deserialize(deserializer)?.map(|usd| (usd * 1e9).round() as u64))
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 
-use super::{by_session, totals};
+use super::totals;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
@@ -15,8 +15,7 @@ use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
-use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
 
 /// More than any request uses, and small enough that no sum overflows.
 const MAX_TOKENS: u64 = 1 << 32;
@@ -62,8 +61,7 @@ impl Store {
     /// The ledger's rows for one session, oldest first.
     pub(crate) fn requests(&self, id: SessionId) -> Result<Vec<UsageRecord>> {
         self.view(|view| {
-            let any = by_session::any_request(view)?;
-            let sql = format!("{} WHERE session = ? AND {any} ORDER BY created_at, uid", requests!());
+            let sql = format!("{} WHERE session = ? ORDER BY created_at, uid", requests!());
             view.all(&sql, [view.key(id)?], request_from)
         })
     }
@@ -146,11 +144,8 @@ impl<'a> Entries<'a> {
                 .iter()
                 .try_for_each(|account| self.transaction.run(sql, (change, account)).map(drop))?;
         }
-        // Otherwise all the totals are yet to be made.
-        if !self.changed.is_empty() && Job::UsageIndex.next(self.transaction)?.is_none() {
-            self.changed
-                .iter()
-                .try_for_each(|&(session, quarter)| totals::update(self.transaction, session, quarter))?;
+        for &(session, quarter) in &self.changed {
+            totals::update(self.transaction, session, quarter)?;
         }
         Ok(!self.changed.is_empty())
     }
@@ -172,9 +167,9 @@ impl<'a> Entries<'a> {
         .map(|count| count.filter(|&count| count < MAX_TOKENS));
         let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
         let sql = "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
-                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd, is_indexed,
+                                                cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd,
                                                 changed, via)
-                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, TRUE, (SELECT changes + 1 FROM store), ?)";
+                   VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, (SELECT changes + 1 FROM store), ?)";
         if transaction.run(
             sql,
             (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost, self.via),
@@ -257,9 +252,8 @@ pub(in crate::store) fn adopt(transaction: &Connection, key: Key, id: SessionId)
     for former in
         transaction.column("SELECT session FROM usage_sources WHERE id = ? AND session != ?", (id, key))?
     {
-        let any = by_session::any_request(transaction)?;
-        let sql = format!("UPDATE usage SET session = ? WHERE session = ? AND {any} RETURNING created_at");
-        for time in transaction.column(&sql, (Requester::Session(key).enter(transaction)?, former))? {
+        let sql = "UPDATE usage SET session = ? WHERE session = ? RETURNING created_at";
+        for time in transaction.column(sql, (Requester::Session(key).enter(transaction)?, former))? {
             entries.changed.extend([former, key].map(|session| (session, totals::quarter_of(time))));
         }
     }

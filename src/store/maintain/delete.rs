@@ -4,7 +4,7 @@ use super::sweep::Effort;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::Store;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::write::delete::{Removal, Unfinished, turn_expiry_into_deletion};
 
 impl Store {

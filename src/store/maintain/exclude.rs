@@ -3,21 +3,22 @@
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::moves;
+use crate::store::sources::watch;
 use crate::store::view::exclusions::{ExcludedSession, Exclusions};
 use crate::store::write::delete::{self, Removal};
 use crate::store::{Store, Unfinished};
 use crate::sys::paths;
 
 /// What a purge removed.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Purged {
     /// How many sessions, not counting their delegated runs.
@@ -46,17 +47,16 @@ impl Store {
     pub fn remove_exclusion(&self, folder: impl AsRef<Path>) -> Result<bool> {
         let folder = as_saved(folder.as_ref());
         let _no_import = self.exclude_imports()?;
-        let was_excluded = self.write(|transaction| {
+        self.write(|transaction| {
             if transaction.run("DELETE FROM exclusions WHERE path = ?", [columns::path_bytes(&folder)])? == 0
             {
                 return Ok(false);
             }
             // The store does not record which files it passed over, so all count as changed once.
             transaction.run("UPDATE imported_files SET fingerprint = 0 WHERE source NOTNULL", [])?;
+            watch::invalidate(transaction)?;
             Ok(true)
-        })?;
-        self.set_last_full_look(std::time::SystemTime::UNIX_EPOCH);
-        Ok(was_excluded)
+        })
     }
 
     /// The excluded folders, in order.
@@ -134,7 +134,7 @@ impl Store {
 
     /// A handle to answer a model with. It masks secrets, and has no session of an excluded folder.
     #[cfg(feature = "secrets")]
-    pub(crate) fn for_model(&self) -> Self {
+    pub fn for_model(&self) -> Self {
         Self { is_for_model: true, ..self.with_secrets_masked() }
     }
 }
@@ -149,8 +149,8 @@ fn as_saved(folder: &Path) -> PathBuf {
 
 /// Has the next sync delete the sessions that this store sent from these folders, and has since let expire.
 fn delete_expired_from_remotes(transaction: &Connection, excluded: &Exclusions) -> Result<()> {
-    let sql = "SELECT id, CAST(about AS TEXT) ->> '$.place.path' FROM streams JOIN tombstones USING (id)
-                   WHERE has_expired AND owner = '' AND arrival ISNULL AND sent_item > 0 AND json_valid(CAST(about AS TEXT))";
+    let sql = "SELECT id, about_json ->> '$.place.path' FROM streams JOIN tombstones USING (id)
+                   WHERE has_expired AND owner = '' AND arrival ISNULL AND sent_item > 0";
     let sent: Vec<(SessionId, Option<String>)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
     for (id, folder) in sent {
         if folder.is_some_and(|folder| excluded.covers_folder(Path::new(&folder))) {

@@ -1,12 +1,11 @@
-//! Looking after a whole store: upgrading it, checking it, copying it, and freeing its space.
+//! Looking after a whole store: checking it, repairing it, copying it, and freeing its space.
 //!
 //! Each long operation reports `(done, total)` steps, and can be killed at any moment without harm.
 
-mod backfill;
 mod backup;
 mod delete;
 pub(super) mod exclude;
-mod fill_facts;
+mod repair;
 pub(super) mod sweep;
 mod vacuum;
 mod verify;

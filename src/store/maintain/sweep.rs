@@ -1,14 +1,15 @@
 //! Upkeep: removing what has expired or been left by a crash, and giving the space back.
 
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use super::vacuum::VACUUM_FILE;
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::id::SessionId;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
-use crate::store::db::database::{CommitMode, Queries};
-use crate::store::db::old_index;
+use crate::store::db::database::CommitMode;
+use crate::store::db::queries::Queries;
 use crate::store::db::wait::Lock;
 use crate::store::read::session::Session;
 use crate::store::search::index;
@@ -26,7 +27,7 @@ const PAGES_PER_STEP: usize = 2048;
 const ROUTINE_STEPS: usize = 8;
 
 /// What a sweep removed.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Swept {
     /// The sessions that had expired.
@@ -149,7 +150,7 @@ struct Sweep<'a> {
 impl Sweep<'_> {
     fn run(&mut self) -> Result<()> {
         let store = self.store;
-        if self.effort == Effort::Routine && store.shared.database.is_outdated()? {
+        if store.is_upgraded_copy() && self.effort == Effort::Routine {
             return Ok(());
         }
         if store.view(|view| Ok(view.clock.is_news()))? && !store.is_backup()? {
@@ -178,7 +179,6 @@ impl Sweep<'_> {
                 Ok(payloads.remove_unused(transaction, FILES_PER_STEP)? == FILES_PER_STEP)
             })?;
         }
-        self.repeat(old_index::drop_some)?;
         self.purge()?;
         self.repeat(index::reclaim_some)?;
         self.repeat(free_some_pages)?;
@@ -202,6 +202,10 @@ impl Sweep<'_> {
         let store = self.store;
         let Some(payloads) = &store.shared.payloads else { return Ok(()) };
         store.shared.claims.remove_dead()?;
+        if store.folder().is_some_and(|folder| folder.join(VACUUM_FILE).exists()) {
+            // A vacuum that is still running keeps every writer out, so this cannot remove its copy.
+            store.write_at(self.mode(), |_| store.remove_vacuum_copy())?;
+        }
         let thorough = self.effort != Effort::Routine;
         if let Some(folder) = store.folder().filter(|folder| thorough && folder.join(INBOX).exists())
             && let Some(_no_sync) = Lock::if_free(&folder.join(SYNC_LOCK))?

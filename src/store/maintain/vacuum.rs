@@ -1,15 +1,19 @@
 //! Returning all free space, and erasing what is left of deleted text.
 
-use std::path::Path;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
 use crate::model::error::Result;
 use crate::store::Store;
+use crate::store::db::database;
+use crate::store::db::queries::Queries;
 use crate::store::search::index;
+use crate::store::sources::watch;
+use crate::sys::private;
 
+/// The copy that the database is rewritten from.
+pub(super) const VACUUM_FILE: &str = "vacuum.sqlite";
 /// How long readers are given to finish, before the WAL is left as it is.
 const READER_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -21,12 +25,14 @@ impl Store {
     pub fn vacuum(&self, mut progress: impl FnMut(u64, u64)) -> Result<bool> {
         progress(0, 4);
         self.tidy()?;
+        // The watch list may name a deleted project, or a path that holds a redacted secret. The next command makes it again.
+        self.write(watch::clear)?;
         progress(1, 4);
         while self.write(index::erase_some)? {}
         progress(2, 4);
         let database = &self.shared.database;
         database.rewrite(&self.wait_policy, || {
-            database.connect(|connection| rewrite(connection, self.folder()))?;
+            self.rewrite_database()?;
             database.empty_wal()
         })?;
         progress(3, 4);
@@ -40,18 +46,30 @@ impl Store {
         }
         self.view(|view| Ok(!view.has_leftovers()?))
     }
-}
 
-/// `VACUUM` works in a copy of the whole history. That belongs neither in memory nor on another disk.
-fn rewrite(connection: &Connection, folder: Option<&Path>) -> Result<()> {
-    // SQLite has one such folder for the whole process.
-    static TEMPORARY_FOLDER: Mutex<()> = Mutex::new(());
-    let Some(folder) = folder else { return Ok(connection.execute_batch("VACUUM")?) };
-    let _only_one = TEMPORARY_FOLDER.lock().unwrap_or_else(PoisonError::into_inner);
-    let usual: Option<String> =
-        connection.query_row("PRAGMA temp_store_directory", [], |row| row.get(0)).ok();
-    connection.pragma_update(None, "temp_store_directory", folder.to_str().unwrap_or_default())?;
-    let rewritten = connection.execute_batch("PRAGMA temp_store = FILE; PRAGMA synchronous = FULL; VACUUM");
-    connection.pragma_update(None, "temp_store_directory", usual.unwrap_or_default())?;
-    Ok(rewritten.and(connection.execute_batch("PRAGMA temp_store = MEMORY"))?)
+    /// Does what `VACUUM` does, with its copy of the whole history beside the database.
+    ///
+    /// `VACUUM` itself would put that copy in the temporary folder, which can only be changed for the whole process.
+    fn rewrite_database(&self) -> Result<()> {
+        let database = &self.shared.database;
+        let Some(folder) = self.folder() else {
+            return database.connect(|connection| Ok(connection.execute_batch("VACUUM")?));
+        };
+        let copy = folder.join(VACUUM_FILE);
+        private::remove_file(&copy)?;
+        drop(private::open_file(&copy)?);
+        let rewritten = database.connect(|connection| {
+            connection.run("VACUUM INTO ?", [database::uri(&copy, "")])?;
+            database::overwrite(connection, &Connection::open(database::uri(&copy, "immutable=1"))?)
+        });
+        rewritten.and(self.remove_vacuum_copy())
+    }
+
+    /// The copy holds text that may be deleted later, so one that a kill has left must not stay.
+    pub(super) fn remove_vacuum_copy(&self) -> Result<()> {
+        let Some(folder) = self.folder() else { return Ok(()) };
+        let copy = folder.join(VACUUM_FILE);
+        private::remove_file(&database::beside(&copy, "-journal"))?;
+        Ok(private::remove_file(&copy)?)
+    }
 }

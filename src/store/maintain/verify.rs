@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::content::{Content, Held, Payload, Sha256Sum};
 use crate::model::error::{DatabaseFault, Error, Result};
@@ -12,8 +12,8 @@ use crate::model::message::Message;
 use crate::model::turn::NodeKind;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::totals;
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
@@ -28,7 +28,7 @@ macro_rules! has_tree {
 }
 
 /// What a check of the whole store found.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verified {
     /// Each fault in a sentence. There are none in a sound store.
@@ -166,12 +166,15 @@ impl Check<'_> {
         self.found.sessions += 1;
         store.with_rows(key, id, |rows| self.tree(rows))?;
         let Contents { nodes, items, .. } = store.whole_tree(key, id)?;
-        let (has_facts, uses) = store.with_rows(key, id, |rows| {
+        let (without_facts, uses) = store.with_rows(key, id, |rows| {
             let uses: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
-            Ok((Job::Facts.next(rows.connection)?.is_none(), HashSet::<Sha256Sum>::from_iter(uses)))
+            Ok((rows.items_without_facts()?, HashSet::<Sha256Sum>::from_iter(uses)))
         })?;
 
+        for number in without_facts {
+            self.fault(format!("item {number} of session {id} has no facts"));
+        }
         let mut payloads = Vec::new();
         let contents_of = |mut message: Message| {
             message.contents_mut().filter_map(|content| content.payload()).collect::<Vec<_>>()
@@ -182,8 +185,6 @@ impl Check<'_> {
             self.found.items += 1;
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
-            } else if has_facts && item.uid.is_none() {
-                self.fault(format!("item {number} of session {id} has no facts"));
             }
             payloads.extend(contents_of(message));
         }

@@ -98,7 +98,8 @@ impl Bulk {
     }
 
     pub(crate) fn remember(&mut self, mut note: SourceNote) {
-        note.paths_mut().into_iter().for_each(|path| *path = self.scrubber.path(path));
+        let path = note.path_mut();
+        *path = self.scrubber.path(path);
         self.batch.sources.push(note);
     }
 

@@ -4,12 +4,13 @@
 
 pub(super) mod bulk;
 mod committer;
-pub(super) mod copy;
 pub(super) mod head;
 pub(super) mod outline;
 #[cfg(feature = "sync")]
 pub(super) mod packet;
 pub(super) mod plan;
+pub(super) mod portable;
+pub(super) mod receiver;
 mod restore;
 mod saved;
 pub(super) mod session;

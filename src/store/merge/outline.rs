@@ -2,6 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
+use super::portable::TreeLink;
 use crate::model::id::NodeId;
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
@@ -61,6 +62,20 @@ impl Outline {
     /// `start` and the items before it, nearest first.
     pub(super) fn ancestry(&self, start: Option<Slot>) -> impl Iterator<Item = Slot> {
         std::iter::successors(start, |&slot| self[slot].parent)
+    }
+
+    /// Where an item is, in terms that another store can use.
+    pub(super) fn link(&self, slot: Slot) -> TreeLink {
+        let Entry { number, parent, opens_turn, outcome, kind, .. } = self[slot];
+        let parent = parent.map(|parent| self[parent].number);
+        TreeLink {
+            number,
+            parent,
+            opens_turn,
+            outcome,
+            node_uid: None,
+            is_compaction: kind == NodeKind::Compaction,
+        }
     }
 
     /// Whether `item` is `end`, or on the way to it.

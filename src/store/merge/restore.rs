@@ -1,30 +1,23 @@
 //! Merging another store, such as a backup, into this one.
 
-use std::path::Path;
-
 use super::bulk::Bulk;
 use super::head::Ending;
+use super::portable::OnDamage;
+use super::receiver::Receiver;
 use super::session::Merge;
+use crate::model::error::Error;
 use crate::model::error::Result;
 use crate::model::id::{SessionId, StoreId};
 use crate::model::turn::Pin;
-use crate::store::db::database::Queries;
-use crate::store::db::open::{self, DATABASE_FILE};
+use crate::store::Attachment;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::requests;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::view::exclusions::Exclusions;
 use crate::store::write::catalog::Edit;
-use crate::store::{Clock, Redacted, Session, Store};
-use crate::sys::private;
+use crate::store::{Redacted, Session, Store};
 
 impl Store {
-    /// The store whose database is `path`, opened so that nothing in it changes. `None` if it is not one of ours.
-    pub(crate) fn open_source(path: &Path) -> Result<Option<Self>> {
-        let folder = private::parent_of(path);
-        let database = path.ends_with(DATABASE_FILE).then(|| open::read_only(folder)).transpose()?.flatten();
-        Ok(database.map(|database| Self::new(database, Some(folder.to_owned()), Clock::default())))
-    }
-
     /// Every session that can be opened, each parent before its children.
     pub(crate) fn sessions_to_copy(&self) -> Result<Vec<Session>> {
         let sessions = self.all_sessions()?;
@@ -52,10 +45,23 @@ impl Store {
         merge.start_with(host_state, has_untraced_redaction);
         merge.read_payloads_from(self);
 
-        let contents = self.contents(session.id, true)?;
-        let (leaf, stamps, (title, stand_in)) = (contents.leaf, Some(contents.stamps), session.titles());
-        let leaf = self.copy_contents(session.id, contents, merge)?.end_of(leaf);
-        Ok(Ending { leaf, title, stand_in, stamps, revisions: 0 })
+        let id = session.id;
+        let on_damage = if merge.change.records.allows_gaps() { OnDamage::MarkGap } else { OnDamage::Fail };
+        let portable = self.portable_session(id, true, on_damage)?;
+        let mut receiver = Receiver::new(id);
+        for item in portable.items {
+            receiver.take(merge, item?)?;
+        }
+        for Attachment { name, content } in self.attachments(id)? {
+            match content {
+                Some(content) => merge.attach(&name, content)?,
+                None if on_damage == OnDamage::MarkGap => {}
+                None => return Err(Error::DamagedRow { id, what: format!("attachment {name}") }),
+            }
+        }
+        let leaf = portable.leaf_item.and_then(|number| receiver.slot_of(number));
+        let (title, stand_in) = session.titles();
+        Ok(Ending { leaf, title, stand_in, stamps: Some(portable.stamps), revisions: 0 })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::model::time::Millis;
 use crate::model::turn::{NodeHead, NodeKind, Outcome, RunState};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::nodes::{NodeRow, Rows};
 
 /// More missing rows than this, and it is the nodes that are wrong.
@@ -78,7 +78,7 @@ impl Saved {
         key: Key,
         after: Option<u32>,
     ) -> Result<(Self, Outline)> {
-        let (mut saved, leaf, mut items) = store.with_rows(key, id, |rows| {
+        let (mut saved, leaf, items) = store.with_rows(key, id, |rows| {
             let (leaf, last_item) = rows.tip()?;
             let sql = "SELECT stage != 'building', has_untraced_redaction, run_state, title FROM sessions WHERE key = ?";
             let found = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
@@ -102,9 +102,6 @@ impl Saved {
             };
             Ok((saved, leaf, item_rows(rows, first_item.unwrap_or(0))?))
         })?;
-        if items.iter().any(|item| item.uid.is_none()) {
-            name_legacy_items(store, id, key, &mut items)?;
-        }
         let outline = saved.outline(leaf, &items).ok_or(Error::DamagedRow { id, what: "the tree".into() })?;
         saved.leaf_is_tip = saved.nodes.iter().all(|node| node.head.parent != Some(leaf));
         saved.nodes.sort_by_key(|node| node.head.id);
@@ -117,7 +114,9 @@ impl Saved {
             let parent = head.parent.filter(|_| self.cut_at != Some(*head));
             let mut parent = parent.map_or(Some(None), |parent| ends.get(&parent).copied().map(Some))?;
             for number in numbers.iter() {
-                (outline.len() < items.len() + MAX_MISSING).then_some(())?;
+                if outline.len() >= items.len() + MAX_MISSING {
+                    return None;
+                }
                 let row = items.binary_search_by_key(&number, |item| item.number).ok().map(|at| items[at]);
                 let (uid, is_first) =
                     (row.and_then(|row| row.uid).unwrap_or_else(Uid::random), number == head.id.0);
@@ -173,16 +172,4 @@ fn item_rows(rows: Rows, first: u32) -> Result<Vec<ItemRow>> {
             details: Details::new(checksum, source_id.as_deref(), &columns::provenance_at(row, 7)?),
         })
     })
-}
-
-/// For a merge that only counts, and so cannot have the upgrade name them first.
-fn name_legacy_items(store: &Store, id: SessionId, key: Key, rows: &mut [ItemRow]) -> Result<()> {
-    let contents = store.whole_tree(key, id)?;
-    for item in contents.items {
-        let item = item?;
-        if let Ok(at) = rows.binary_search_by_key(&item.anchor.item, |row| row.number) {
-            rows[at].uid = Some(item.uid(&contents.names));
-        }
-    }
-    Ok(())
 }

@@ -18,7 +18,7 @@ pub(super) use self::reader::PayloadReader;
 pub use self::spool::Spool;
 pub(super) use self::spool::Staged;
 use super::db::columns::Key;
-use super::db::database::Queries;
+use super::db::queries::Queries;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
 use crate::sys::private;

@@ -11,7 +11,7 @@ use super::Payloads;
 use super::frames::{self, FRAME_BYTES, Frame};
 use crate::codec::record;
 use crate::model::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
-use crate::model::error::{Error, IoContext, Result};
+use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::store::db::claim;
 use crate::sys::{private, text};
 
@@ -87,7 +87,7 @@ impl Spool {
     fn write_frame(&mut self, bytes: usize) -> Result<()> {
         let Some(payloads) = &self.payloads else { return Ok(()) };
         if std::mem::replace(&mut self.is_spoilt, true) {
-            return Err(Error::Invalid { reason: "an earlier write to this spool failed" });
+            return Err(Error::Invalid(InvalidInput::FailedSpool));
         }
         let file = match &mut self.file {
             Some(file) => file,

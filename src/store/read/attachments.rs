@@ -1,6 +1,6 @@
 //! Content that belongs to a session without being part of its history.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::nodes::Rows;
 use crate::codec::record;
@@ -8,10 +8,10 @@ use crate::model::content::Content;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::Store;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// A fetched page or a sidecar file.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Attachment {
     /// Its name, which is unique within its session.

@@ -1,7 +1,7 @@
 //! A session's tool calls, from their facts alone.
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::codec::record;
 use crate::model::error::Result;
@@ -10,10 +10,10 @@ use crate::model::time::Millis;
 use crate::model::touched::TouchedFile;
 use crate::store::Store;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// One use of a tool.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ToolCall {
     /// The item that makes the call.

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use super::masked::{MARGIN_BYTES, MaskedChunks};
 use crate::model::content::{Content, Held, Payload};
 use crate::model::error::{Error, Result};
+use crate::model::message::Message;
 use crate::store::Store;
 use crate::store::payload::PayloadReader;
 use crate::sys::text;
@@ -141,6 +142,14 @@ impl Store {
     /// All of `content` as text. Bytes that are not UTF-8 read as U+FFFD.
     pub fn text(&self, content: &Content) -> Result<String> {
         self.bytes(content).map(lossy)
+    }
+
+    /// The message with all its content read into memory, so that it can be serialized for use outside this store.
+    pub fn with_content(&self, mut message: Message) -> Result<Message> {
+        for content in message.contents_mut() {
+            *content = self.bytes(content)?.into();
+        }
+        Ok(message)
     }
 
     /// Up to `chars` characters of `content`, from character `start`. Only what they need is read.

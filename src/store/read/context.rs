@@ -9,7 +9,7 @@ use crate::model::message::Message;
 use crate::model::turn::NodeKind;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 impl Store {
     /// What a model is sent to go on from `node`, or from the active leaf.

@@ -1,15 +1,15 @@
 //! The change feed: which sessions have changed since a cursor.
 
 use rusqlite::Connection;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{Cursor, Position, SessionId, StoreId};
 use crate::store::Store;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// One page of the change feed.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Changes {
     /// Each session once, in the order of its latest change.
@@ -19,7 +19,7 @@ pub struct Changes {
 }
 
 /// A session that has changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionChange {
     /// Its id.
@@ -29,7 +29,7 @@ pub struct SessionChange {
 }
 
 /// What has become of a session.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
@@ -62,9 +62,7 @@ impl Store {
                 None => 0,
                 Some(&Cursor(Position::Feed { store, change })) if store == own && change <= latest => change,
                 Some(_) => {
-                    return Err(Error::Invalid {
-                        reason: "that cursor is not from this store's change feed",
-                    });
+                    return Err(Error::Invalid(InvalidInput::NotAFeedCursor));
                 }
             };
             let sessions = connection.all(sql, (change, limit.min(i64::MAX as usize)), |row| {
@@ -81,7 +79,7 @@ impl Store {
     }
 
     /// The cursor from which only later changes follow.
-    pub(crate) fn latest_change(&self) -> Result<Cursor> {
+    pub fn latest_change(&self) -> Result<Cursor> {
         let (store, change) = self.shared.database.read(end_of_feed)?;
         Ok(Cursor(Position::Feed { store, change }))
     }

@@ -5,20 +5,20 @@ use std::ops::Range;
 
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::nodes::{NodeRow, Rows};
 use crate::codec::record;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{Anchor, Cursor, NodeId, Position, RecallId, SessionId};
-use crate::model::identity::{LegacyNames, Uid};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::turn::NodeHead;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
 /// How many items a stream reads in one snapshot.
@@ -27,7 +27,7 @@ const BATCH_ITEMS: u32 = 128;
 const MAX_MISSING: u32 = BATCH_ITEMS - 1;
 
 /// A saved message, and its place.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Item {
     /// Its name.
@@ -46,9 +46,9 @@ pub struct Item {
     pub provenance: Provenance,
     /// The id of its record in the history that it was imported from.
     pub source_id: Option<String>,
-    /// Absent until an upgrade has reached it.
+    /// Its identity in any store.
     #[serde(skip)]
-    pub(crate) uid: Option<Uid>,
+    pub(crate) uid: Uid,
     /// How often its source has put it after another item.
     #[serde(skip)]
     pub(crate) moves: u32,
@@ -69,7 +69,7 @@ pub struct HistoryQuery {
 }
 
 /// One page of a history.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HistoryPage {
     /// In reading order.
@@ -156,8 +156,7 @@ impl Store {
                 }
                 (None, Some(_)) => None,
             };
-            let (end, end_item) =
-                end.ok_or(Error::Invalid { reason: "that cursor does not page this session" })?;
+            let (end, end_item) = end.ok_or(Error::Invalid(InvalidInput::NotAHistoryCursor))?;
 
             let (mut items, mut next_cursor) = (Vec::new(), None);
             for node in rows.ancestry(end) {
@@ -302,44 +301,40 @@ impl Rows<'_> {
 }
 
 impl Item {
-    /// An item of which nothing else is known.
-    pub(crate) fn new(anchor: Anchor, node: NodeId, created_at: Timestamp, message: Message) -> Self {
-        let (damaged, interrupted, provenance, source_id, uid, moves) = Default::default();
-        Self { anchor, node, created_at, message, damaged, interrupted, provenance, source_id, uid, moves }
-    }
-
-    /// Its identity, which `names` gives if it has none saved.
-    pub(crate) fn uid(&self, names: &LegacyNames) -> Uid {
-        self.uid.unwrap_or_else(|| {
-            names.of_item(self.node, self.anchor.item, &self.message, self.created_at.into())
-        })
-    }
-
     fn from_row(row: &Row, node: NodeId) -> Result<Self> {
         let number = columns::number_of_row(row.get(0)?);
         let role = row.get(1).ok().and_then(columns::role_from).unwrap_or(Role::Notice);
         let created_at = row.get(2).unwrap_or(Millis(0));
         let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
-        let item = match record::unpack(record, role, created_at) {
-            None => Self::gap(number, node, role, created_at),
-            Some(message) => {
-                let checksum = row.get::<_, Option<_>>(6)?.unwrap_or(record::stated_checksum(record));
-                let message = Message { recall_id: Some(RecallId(number)), ..message };
-                Self::new(Anchor { item: number, checksum }, node, created_at.into(), message)
-            }
-        };
-        Ok(Self {
-            uid: row.get(4)?,
-            moves: row.get::<_, Option<_>>(5)?.unwrap_or(0),
-            source_id: columns::source_id_from(row.get_ref(7)?),
-            provenance: columns::provenance_at(row, 8)?,
-            ..item
-        })
+
+        let mut item = Self::gap(number, node, role, created_at);
+        if let Some(message) = record::unpack(record, role, created_at) {
+            item.anchor.checksum = row.get::<_, Option<_>>(6)?.unwrap_or(record::stated_checksum(record));
+            item.message = Message { recall_id: Some(RecallId(number)), ..message };
+            item.damaged = false;
+        }
+        // Only damage leaves an item without its facts, and it must still be possible to copy it.
+        item.uid = row.get::<_, Option<_>>(4)?.unwrap_or_else(|| Uid::of_content(&item.message, created_at));
+        item.moves = row.get::<_, Option<_>>(5)?.unwrap_or(0);
+        item.source_id = columns::source_id_from(row.get_ref(7)?);
+        item.provenance = columns::provenance_at(row, 8)?;
+        Ok(item)
     }
 
+    /// What stands in for an item that cannot be read.
     fn gap(number: u32, node: NodeId, role: Role, created_at: Millis) -> Self {
-        let message = Message::new(role, "[this item is damaged and cannot be read]");
-        Self { damaged: true, ..Self::new(Anchor::unknown(number), node, created_at.into(), message) }
+        Self {
+            anchor: Anchor::unknown(number),
+            node,
+            created_at: created_at.into(),
+            message: Message::new(role, "[this item is damaged and cannot be read]"),
+            damaged: true,
+            interrupted: false,
+            provenance: Provenance::default(),
+            source_id: None,
+            uid: Uid(number.into()),
+            moves: 0,
+        }
     }
 }
 
@@ -388,17 +383,6 @@ impl Items {
             read: 0,
             batch: VecDeque::new(),
             is_for_showing: false,
-        }
-    }
-
-    /// Those of other nodes of the same session.
-    pub(crate) fn of_nodes(&self, nodes: &[NodeRow]) -> Self {
-        Self {
-            store: self.store.clone(),
-            nodes: nodes.to_vec().into(),
-            read: 0,
-            batch: VecDeque::new(),
-            ..*self
         }
     }
 

@@ -3,7 +3,7 @@
 use super::nodes::{NodeRow, Rows};
 use crate::model::error::Result;
 use crate::model::id::{Anchor, NodeId};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 impl Rows<'_> {
     /// The numbers of up to `count` items that lead to item `number`, in reading order.

@@ -4,7 +4,7 @@ use super::attachments::{self, Attachment};
 use super::nodes::Rows;
 use crate::model::error::Result;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// How far a session had come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

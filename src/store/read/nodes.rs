@@ -10,7 +10,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::NodeHead;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
 /// A turn or a compaction, and the items that it holds.
@@ -150,6 +150,12 @@ impl<'a> Rows<'a> {
         let mut path = self.ancestry(end).collect::<Result<Vec<_>>>()?;
         path.reverse();
         Ok(path)
+    }
+
+    /// The numbers of the items that have no row in `facts`. A sound store of this format has none.
+    pub(in crate::store) fn items_without_facts(self) -> Result<Vec<u32>> {
+        let sql = "SELECT id - ?1 FROM items WHERE id BETWEEN ?1 AND ?2 AND id NOT IN (SELECT id FROM facts)";
+        self.connection.column(sql, self.key.rows().into_inner())
     }
 
     pub(super) fn linked_node(self, node: NodeId) -> Result<NodeRow> {

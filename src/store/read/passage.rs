@@ -1,6 +1,6 @@
 //! Reading part of one item, with the way to its neighbours.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::model::error::Result;
 use crate::model::id::{Anchor, NodeId, SessionId};
@@ -8,7 +8,7 @@ use crate::model::message::Role;
 use crate::store::Store;
 
 /// Some characters of one item.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Passage {
     /// Whose item it is.

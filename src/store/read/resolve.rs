@@ -9,7 +9,7 @@ use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// The most matches that an [`Error::Ambiguous`] lists.
 const MATCHES_SHOWN: usize = 10;
@@ -56,7 +56,7 @@ impl Store {
     }
 
     /// Like [`Store::resolve`], but `name` may also be what another agent calls the session.
-    pub(crate) fn resolve_name(&self, name: &str, workspace: &Workspace) -> Result<SessionId> {
+    pub fn resolve_name(&self, name: &str, workspace: &Workspace) -> Result<SessionId> {
         let unknown = match name.parse().and_then(|prefix| self.resolve(&prefix, workspace)) {
             Err(unknown @ (Error::Malformed { .. } | Error::NotFound { .. })) => unknown,
             resolved => return resolved,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use rusqlite::Row;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::chunks::Chunks;
 use super::nodes::Rows;
@@ -16,7 +16,8 @@ use crate::model::turn::RunState;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
+use crate::store::view;
 use crate::store::view::View;
 use crate::store::view::in_use::ONGOING;
 use crate::sys::text;
@@ -29,7 +30,7 @@ const PROMPT_CHARS: usize = 1000;
 const ITEMS_TRIED_FOR_A_TITLE: usize = 50;
 
 /// What the catalog knows of one session.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Session {
     /// Its id.
@@ -97,6 +98,11 @@ impl Store {
             let sql = "SELECT key FROM sessions WHERE parent = ? AND stage = 'child' ORDER BY created_at, id";
             view.all(sql, [view.key(id)?], |row| view.session(row.get(0)?))
         })
+    }
+
+    /// The listed session that a delegated run counts for, however deep the run is. For any other session, its own id.
+    pub fn root_of(&self, id: SessionId) -> Result<SessionId> {
+        self.view(|view| view.value("SELECT id FROM sessions WHERE key = ?", [view.root_of(view.key(id)?)?]))
     }
 
     /// A session's name, or else the start of its first prompt.
@@ -207,15 +213,8 @@ impl View<'_> {
 
     /// The rows of a session, and then those of all the runs under it.
     pub(in crate::store) fn family(&self, id: SessionId) -> Result<Vec<Rows<'_>>> {
-        let sql = "WITH RECURSIVE family (key, id) AS (
-                       VALUES (?, ?)
-                       UNION SELECT child.key, child.id FROM sessions AS child JOIN family ON child.parent = family.key
-                       WHERE stage = 'child'
-                   )
-                   SELECT * FROM family";
-        self.all(sql, (self.key(id)?, id), |row| {
-            Ok(Rows { connection: self, key: row.get(0)?, id: row.get(1)? })
-        })
+        let members = view::family(self, self.key(id)?)?.into_iter().filter(|member| !member.is_building);
+        Ok(members.map(|member| Rows { connection: self, key: member.key, id: member.id }).collect())
     }
 }
 

@@ -2,19 +2,19 @@
 
 use std::path::PathBuf;
 
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::model::error::Result;
 use crate::model::id::{SessionId, StoreId};
 use crate::store::Store;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::view::retention::Retention;
 use crate::store::view::unexpired;
 
 const LARGEST: usize = 5;
 
 /// What a store holds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// The store's id.
@@ -40,7 +40,7 @@ pub struct Stats {
 }
 
 /// The room that one session takes.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionSize {
     /// Its id.

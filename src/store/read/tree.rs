@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::nodes::{NodeRow, Rows};
 use super::session;
@@ -18,7 +18,7 @@ const PREVIEW_CHARS: usize = 100;
 const PREVIEW_ITEMS: u32 = 5;
 
 /// Every node of a session.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tree {
     /// The node that the next turn follows.
@@ -30,7 +30,7 @@ pub struct Tree {
 }
 
 /// A turn or a compaction.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Node {
     /// Its id.

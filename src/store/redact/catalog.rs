@@ -5,12 +5,12 @@ use rusqlite::types::Value;
 
 use crate::model::error::Result;
 use crate::store::Store;
-use crate::store::db::database::Queries;
-use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
+use crate::store::ledger::totals;
 use crate::store::secrets::scrubber::Scrubber;
 
 /// Every column outside a record that can hold a user's text, by table and the column that finds its row.
-const COLUMNS: [(&str, &str, &[&str]); 16] = [
+const COLUMNS: [(&str, &str, &[&str]); 15] = [
     (
         "sessions",
         "key",
@@ -38,7 +38,6 @@ const COLUMNS: [(&str, &str, &[&str]); 16] = [
     ("places", "path", &["path"]),
     ("exclusions", "path", &["path"]),
     ("consents", "address", &["path"]),
-    ("lookouts", "path", &["path"]),
     ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
 ];
 
@@ -58,9 +57,6 @@ impl Store {
                 }
                 count += found as u64;
             }
-        }
-        if writes {
-            self.sum_usage()?;
         }
         Ok(count)
     }
@@ -119,7 +115,7 @@ impl Field {
                      ) WHERE account = ?1"
                 );
                 transaction.run(&sql, (&self.row, &self.new))?;
-                Job::Usage.advance(transaction, 0)?;
+                totals::rebuild(transaction)?;
             }
             return transaction
                 .run(&format!("DELETE FROM {table} WHERE {its_row}"), (&self.row, &self.old))

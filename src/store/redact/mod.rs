@@ -7,11 +7,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::rewriter::Rewriter;
 use super::db::columns::{self, Key};
-use super::db::database::{self, Queries};
+use super::db::database;
+use super::db::queries::Queries;
 use super::read::attachments;
 use super::read::contents::Contents;
 use super::secrets::fingerprint::Fingerprint;
@@ -31,7 +32,7 @@ const BATCH_BYTES: usize = 4 << 20;
 const BATCH_FILES: usize = 32;
 
 /// What a redaction found, and what it could not do.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Redacted {
     /// How often the secret was in a message, a stored context or an attachment.
@@ -212,7 +213,6 @@ impl Store {
         }
 
         let _claim = self.shared.claims.take(id)?;
-        self.fill_facts_of(key, id)?;
         let change = Change::new(self, id, &scrubber.path(&workspace));
         let (_, Rewriter { kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, Some(change))?;
         self.write(|transaction| {
@@ -246,11 +246,11 @@ impl<'a> Pass<'a> {
     ) -> Result<(u64, Rewriter<'a>)> {
         let rewriter = Rewriter::new(scrubber, store, change.is_some().then_some(store));
         let mut pass = Self { store, rewriter, change, occurrences: 0 };
-        let Contents { nodes, items, names, .. } = store.whole_tree(key, id)?;
+        let Contents { nodes, items, .. } = store.whole_tree(key, id)?;
         for item in items {
             let mut item = item?;
             pass.rewriter.is_damaged |= item.damaged;
-            let (created_at, uid) = (item.created_at.into(), item.uid(&names));
+            let (created_at, uid) = (item.created_at.into(), item.uid);
             let is_named_by_content =
                 pass.change.is_some() && uid == Uid::of_content(&item.message, created_at);
             let count = pass.rewriter.message(&mut item.message)?;

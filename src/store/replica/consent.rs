@@ -10,7 +10,7 @@ use super::{PlannedStep, Replica};
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// What one answer holds for: a repository with all its worktrees, or one folder outside Git.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -5,7 +5,7 @@ use super::{Inbox, PlannedStep, Replica};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::merge::packet::{self, Packet, Unpacker};
 use crate::store::write::receipt::Receipt;
 use crate::store::{Authority, Bulk, BulkMode, NewSession, Store, Written};

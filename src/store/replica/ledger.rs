@@ -16,7 +16,7 @@ use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::merge::packet;
 use crate::store::read::news::Mark;

@@ -3,7 +3,6 @@
 use std::cell::{OnceCell, RefCell};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -13,8 +12,9 @@ use url::Url;
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::{Scope, Store};
+use crate::sys::git;
 
 /// Where a session ran, in terms that hold on any machine.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -166,11 +166,10 @@ impl Locator {
         let sql = "SELECT root FROM repositories WHERE path = ? AND inode = ?";
         let saved =
             self.store.shared.database.read(|connection| connection.column(sql, (path, inode)))?.pop();
-        if saved.is_some() || repository.join("shallow").exists() {
+        if saved.is_some() {
             return Ok(saved);
         }
-        let Some(root) = git(repository, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"])
-        else {
+        let Some(root) = git::root_commit(repository) else {
             return Ok(None);
         };
         self.store.write(|transaction| {
@@ -182,9 +181,8 @@ impl Locator {
 
 /// The URL of `origin`, or else of its first remote, without what differs between clones or may be a password.
 fn origin(repository: &Path) -> Option<String> {
-    let remotes = git(repository, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
-    let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
-    let (_, url) = remotes.min_by_key(|&(key, _)| key != "remote.origin.url")?;
+    let url = git::origin_url(repository)?;
+    let url = url.as_str();
     // Git reads `helper::URL` as that URL, and `user@host:path` as SSH.
     let url =
         url.split_once("::").filter(|(helper, _)| !helper.contains(['/', '['])).map_or(url, |(_, url)| url);
@@ -195,16 +193,4 @@ fn origin(repository: &Path) -> Option<String> {
     };
     let path = url.path().trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
     (!path.contains('@')).then(|| format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
-}
-
-/// `None` if it fails, or Git is not installed.
-fn git(repository: &Path, arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git")
-        .arg("--git-dir")
-        .arg(repository)
-        .args(arguments)
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(output.stdout.trim_ascii()).into())
 }

@@ -29,11 +29,11 @@ pub(crate) use self::plan::{PlannedStep, Step, SyncScope};
 pub(crate) use self::stream::Listing;
 pub(crate) use self::verdicts::{Redactor, Verdict};
 use super::Store;
-use super::db::database::Queries;
+use super::db::queries::Queries;
 use super::db::wait::Lock;
 pub(crate) use super::merge::packet::Sealed;
 use super::view::exclusions::Exclusions;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 
@@ -66,14 +66,14 @@ impl Replica {
     /// It waits for any other sync of this store. The repository of `here` is the first choice for what arrives.
     pub(crate) fn open(store: &Store, address: &str, here: &Workspace) -> Result<Self> {
         let store = &store.exact();
-        let folder = store.folder().ok_or(Error::Invalid { reason: "a store in memory cannot sync" })?;
+        let folder = store.folder().ok_or(Error::Invalid(InvalidInput::SyncInMemory))?;
         let only_one = store.wait_policy.lock(&folder.join(super::SYNC_LOCK), "syncing")?;
         let find = |connection: &Connection| {
             let sql = "SELECT key, is_agreed, change FROM remotes WHERE address = ?";
             connection.first(sql, [address], |row| Ok(row.try_into()?))
         };
         let database = &store.shared.database;
-        let known = if database.is_outdated()? { None } else { database.read(find)? };
+        let known = database.read(find)?;
         let (remote, is_agreed, change) = match known {
             Some(known) => known,
             None => {

@@ -10,7 +10,7 @@ use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::turn::Pin;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::merge::packet::Packer;
 use crate::store::read::news::Mark;
 

@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::Unfinished;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::maintain::sweep::Effort;
 use crate::store::read::nodes::Rows;
 use crate::store::write::delete::Removal;

@@ -7,7 +7,7 @@ use super::location::Location;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::turn::{Pin, RunState};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::news::Mark;
 
 /// A row of a remote's catalog.

@@ -11,7 +11,7 @@ use crate::model::time::Millis;
 use crate::model::turn::Pin;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::news::Mark;
 use crate::store::view::{View, unexpired};
 

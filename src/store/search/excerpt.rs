@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::document::{self, SEARCHED_BYTES};
 use super::matcher::Matcher;
@@ -24,7 +24,7 @@ const NEAR_BYTES: usize = 200;
 const LOOK_ON_BYTES: usize = 32 << 10;
 
 /// Up to 320 characters of an item, around a match.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Excerpt {
     /// The item.
@@ -50,10 +50,10 @@ pub struct Excerpt {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated_run: Option<SessionId>,
     /// The items before it in reading order, as [`SearchQuery::context`](crate::SearchQuery::context) asks.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Excerpt>,
     /// And those after it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Excerpt>,
 }
 

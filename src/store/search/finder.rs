@@ -1,6 +1,4 @@
-//! Finding where a word is: in the index, in the titles, and in any items that the index has yet to reach.
-
-use std::ops::ControlFlow;
+//! Finding where a word is: in the index, and in the titles.
 
 use super::document::{Document, Profile};
 use super::index::{Reader, Repeats};
@@ -10,7 +8,6 @@ use super::scope::{DocId, SearchScope};
 use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::jobs::Job;
 use crate::store::view::View;
 
 pub(super) struct Finder<'a> {
@@ -18,8 +15,6 @@ pub(super) struct Finder<'a> {
     pub(super) view: &'a View<'a>,
     pub(super) scope: &'a SearchScope,
     pub(super) index: Reader<'a>,
-    /// The first row that the index may lack, in an old backup or while it is being built.
-    unindexed: Option<i64>,
 }
 
 /// An item or title that has a word.
@@ -30,59 +25,46 @@ pub(super) struct Hit {
     pub(super) repeats: Repeats,
 }
 
-/// A word, with its hits that are not in the index.
+/// A word, with its hits in titles, which are not in the index.
 pub(super) struct SearchWord {
     pub(super) word: Word,
-    unindexed: Vec<Hit>,
+    in_titles: Vec<Hit>,
 }
 
 impl<'a> Finder<'a> {
     pub(super) fn new(store: &'a Store, view: &'a View<'a>, scope: &'a SearchScope) -> Result<Self> {
-        Ok(Self { store, view, scope, index: Reader::open(view)?, unindexed: Job::Index.next(view)? })
+        Ok(Self { store, view, scope, index: Reader::open(view)? })
     }
 
-    /// Reads all that is not in the index, once for all of `words`.
+    /// Reads the titles, once for all of `words`.
     pub(super) fn seek(&self, words: &[Word]) -> Result<Vec<SearchWord>> {
         if words.is_empty() {
             return Ok(Vec::new());
         }
         let matcher = Matcher::new(words.iter().map(|word| &word.phrase));
         let mut sought =
-            Vec::from_iter(words.iter().cloned().map(|word| SearchWord { word, unindexed: Vec::new() }));
+            Vec::from_iter(words.iter().cloned().map(|word| SearchWord { word, in_titles: Vec::new() }));
         let mut read = |doc, document: Document| {
             for (count, sought) in matcher.counts(&document).into_iter().zip(&mut sought) {
                 let hit = Hit { doc, profile: document.profile, repeats: Repeats::of(count) };
-                sought.unindexed.extend((count > 0).then_some(hit));
+                sought.in_titles.extend((count > 0).then_some(hit));
             }
         };
         for session in &self.scope.sessions {
             session.title.iter().for_each(|title| read(session.docs.start, Document::of_title(title)));
-        }
-        if let Some(first) = self.unindexed {
-            for member in self.scope.members() {
-                let (start, end) = member.key.rows().into_inner();
-                self.store.each_document(self.view, start.max(first)..=end, |row, document| {
-                    if let Some((doc, document)) = member.doc(columns::number_of_row(row)).zip(document) {
-                        read(doc, document);
-                    }
-                    ControlFlow::Continue(())
-                })?;
-            }
         }
         Ok(sought)
     }
 
     /// Every doc that has the word, in order.
     pub(super) fn hits(&self, sought: &SearchWord) -> Result<Vec<Hit>> {
-        let (mut hits, end) = (sought.unindexed.clone(), self.unindexed.unwrap_or(i64::MAX));
+        let mut hits = sought.in_titles.clone();
         let (mut key, mut member) = (Key(0), None);
         self.index.find(&sought.word.term, |row, profile, repeats| {
             if key != Key::of_row(row) {
                 (key, member) = (Key::of_row(row), self.scope.member(Key::of_row(row)));
             }
-            if let Some(doc) = member.and_then(|member| member.doc(columns::number_of_row(row)))
-                && row < end
-            {
+            if let Some(doc) = member.and_then(|member| member.doc(columns::number_of_row(row))) {
                 hits.push(Hit { doc, profile, repeats });
             }
         })?;

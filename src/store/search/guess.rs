@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::finder::{Finder, Hit};
 use super::matcher::Matcher;
@@ -26,7 +26,7 @@ const SPELLINGS_TRIED: usize = 4;
 const ITEMS_SAMPLED: usize = 16;
 
 /// A word of a query that no session in scope has, and what was searched for instead.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Correction {
     /// As it was typed.

@@ -14,13 +14,14 @@ mod nearness;
 mod order;
 mod question;
 mod ranking;
+mod rebuild;
 mod scope;
 mod shown;
 mod terms;
 mod tokens;
 mod words;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub(super) use self::document::Document;
 pub(crate) use self::document::SESSIONS_TOOL;
@@ -34,10 +35,11 @@ use self::nearness::Nearness;
 use self::order::{List, Ranker};
 use self::question::Question;
 use self::ranking::Scored;
-pub use self::scope::Scope;
 use self::scope::SearchScope;
 pub use self::shown::SessionMatch;
 use self::shown::{EXCERPTS_PER_SESSION, Presenter};
+use super::db::jobs::Job;
+use super::query::scope::Scope;
 use super::{Filter, Store};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -69,14 +71,12 @@ pub struct SearchQuery {
     pub context: usize,
     /// The last word is still being typed.
     pub(crate) is_unfinished: bool,
-    /// Narrows the scope to the workspace's own directory.
-    pub(crate) only_directory: bool,
     /// Sessions that are to have more excerpts, and how many.
     pub(crate) expanded: Vec<(SessionId, usize)>,
 }
 
 /// One page of the sessions that match.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SearchPage {
     /// How many sessions have all the words in one item, or in their title.
@@ -92,27 +92,24 @@ pub struct SearchPage {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_related_offset: Option<usize>,
     /// What the related sessions were searched for, in place of words that occur nowhere.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<Correction>,
 }
 
 impl SearchQuery {
     /// A search for `words` in the repository around `workspace`.
     pub fn new(words: impl Into<String>, workspace: Workspace) -> Self {
-        let (scope, only, exclude, offset, exact, context, is_unfinished, only_directory) =
-            Default::default();
         Self {
             words: words.into(),
             workspace,
-            scope,
-            only,
-            exclude,
+            scope: Scope::Repo,
+            only: Filter::default(),
+            exclude: None,
             limit: 5,
-            offset,
-            exact,
-            context,
-            is_unfinished,
-            only_directory,
+            offset: 0,
+            exact: false,
+            context: 0,
+            is_unfinished: false,
             expanded: Vec::new(),
         }
     }
@@ -136,10 +133,20 @@ impl Store {
         }
         let question = Question::parse(&query.words, query.is_unfinished, self.now())?;
         self.update_masks();
-        self.view(|view| {
-            let scope = SearchScope::of(view, query)?;
-            answer(&Finder::new(self, view, &scope)?, &question, query)
-        })
+        loop {
+            self.rebuild_index_if_due(&mut |_| {})?;
+            let page = self.view(|view| {
+                // A repair may have begun just now.
+                if Job::Index.next(view)?.is_some() {
+                    return Ok(None);
+                }
+                let scope = SearchScope::of(view, query)?;
+                answer(&Finder::new(self, view, &scope)?, &question, query).map(Some)
+            })?;
+            if let Some(page) = page {
+                return Ok(page);
+            }
+        }
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use rusqlite::Row;
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 
 use super::SearchQuery;
 use super::document::Profile;
@@ -11,41 +11,11 @@ use crate::model::error::Result;
 use crate::model::id::MAX_ITEM;
 use crate::model::message::Role;
 use crate::model::time::Millis;
-use crate::model::workspace::Workspace;
 use crate::store::Filter;
 use crate::store::db::columns::{self, Key};
-use crate::store::view::{View, unexpired};
-
-/// Which sessions a search sees, from where it is made.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Scope {
-    /// This Git repository with its linked worktrees, or outside Git this exact directory.
-    #[default]
-    Repo,
-    /// This Git worktree, or outside Git this exact directory.
-    Worktree,
-    /// Every session.
-    All,
-}
-
-impl Scope {
-    /// Whether a search made from `here` sees a session whose workspace is `there`.
-    pub fn includes(self, here: &Workspace, there: &Workspace) -> bool {
-        let in_worktree = here.path == there.path
-            || here.worktree.as_ref().is_some_and(|worktree| match &there.worktree {
-                Some(other) => other == worktree,
-                // It was begun before `git init`.
-                None => there.path.starts_with(worktree),
-            });
-        match self {
-            Self::All => true,
-            Self::Repo => in_worktree || here.repository.is_some() && here.repository == there.repository,
-            Self::Worktree => in_worktree,
-        }
-    }
-}
+use crate::store::db::queries::Queries;
+use crate::store::query::scope::Scope;
+use crate::store::view::View;
 
 /// The sessions in a search's scope, with a doc for each of their items.
 pub(super) struct SearchScope {
@@ -75,11 +45,32 @@ pub(super) struct Member {
     /// The session that it counts for.
     session: usize,
     docs: Range<u32>,
+    /// None of its items is outside these times.
+    message_times: RangeInclusive<Millis>,
 }
 
 /// Numbers an item or a title within one search, which is a "document" to the ranking.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct DocId(pub(super) u32);
+
+const MEMBER_COLUMNS: &str = "key, last_item, coalesce(first_message_at, 0), coalesce(last_message_at, 0)";
+
+/// A session or a run, as [`MEMBER_COLUMNS`] give it.
+struct MemberRow {
+    key: Key,
+    items: u32,
+    message_times: RangeInclusive<Millis>,
+}
+
+impl MemberRow {
+    fn from_row(row: &Row) -> Result<Self> {
+        Ok(Self {
+            key: row.get(0)?,
+            items: row.get::<_, u32>(1)?.min(MAX_ITEM),
+            message_times: row.get(2)?..=row.get(3)?,
+        })
+    }
+}
 
 impl Member {
     /// That of the item with this number, or for 0 of the title.
@@ -90,61 +81,67 @@ impl Member {
 
 impl SearchScope {
     pub(super) fn of(view: &View, query: &SearchQuery) -> Result<Self> {
-        let sql = concat!(
-            "SELECT key, parent, last_item, workspace, worktree, repository, title, created_at, last_activity_at, source
-             FROM sessions NOT INDEXED WHERE id IS NOT ?3 AND (stage = 'child' OR stage = 'listed' AND ",
-            unexpired!(),
-            ") ORDER BY key"
+        let mut scope = Self {
+            sessions: Vec::new(),
+            members: Vec::new(),
+            member_of: FxHashMap::default(),
+            roles: query.only.roles.clone(),
+            is_left_out: Vec::new(),
+        };
+        let mut runs = FxHashMap::<Key, Vec<MemberRow>>::default();
+        let sql = format!(
+            "SELECT {MEMBER_COLUMNS}, root FROM sessions WHERE parent NOTNULL AND stage = 'child' AND id IS NOT ?"
         );
-        let (only, mut statement) = (&query.only, view.prepare_cached(sql)?);
-        let did_it = view.sessions_that_did(only)?;
-        let mut rows = statement.query((view.cutoff, view.exempt()?, query.exclude))?;
-        let (mut sessions, mut session_of, mut sizes) = (Vec::new(), FxHashMap::default(), Vec::new());
-        while let Some(row) = rows.next()? {
-            let key = row.get(0)?;
-            if view.is_withheld(key)? {
-                continue;
+        for (run, root) in
+            view.all(&sql, [query.exclude], |row| Ok((MemberRow::from_row(row)?, row.get("root")?)))?
+        {
+            if !view.withheld()?.contains(&run.key) {
+                runs.entry(root).or_default().push(run);
             }
-            // A parent is older than its children, so it has been met.
-            let session = if let Some(parent) = row.get::<_, Option<Key>>(1)? {
-                let Some(&session) = session_of.get(&parent) else { continue };
-                session
-            } else {
-                let active = row.get(7)?..=row.get(8)?;
-                if did_it.as_ref().is_some_and(|keys| !keys.contains(&key))
-                    || !only.admits_source(row.get_ref(9)?.as_str().unwrap_or("raw"))
-                    || !view.spoke_in(only, key, &active)?
-                {
-                    continue;
-                }
-                let there = columns::workspace_at(row, 3)?;
-                let is_elsewhere = query.only_directory && there.path != query.workspace.path;
-                if is_elsewhere || !query.scope.includes(&query.workspace, &there) {
-                    continue;
-                }
-                let is_in_worktree = Scope::Worktree.includes(&query.workspace, &there);
-                let (title, (items, docs)) = (row.get(6)?, Default::default());
-                sessions.push(ScopedSession { key, title, is_in_worktree, active, items, docs });
-                sessions.len() - 1
-            };
-            session_of.insert(key, session);
-            sizes.push((session, key, row.get::<_, u32>(2)?.min(MAX_ITEM)));
         }
 
-        sizes.sort_unstable();
-        let (mut members, mut end) = (Vec::new(), 0u32);
-        for (session, key, items) in sizes {
-            let (seen, start) = (&mut sessions[session], end);
-            end = start.saturating_add(items + 1);
-            seen.docs = if seen.key == key { DocId(start) } else { seen.docs.start }..DocId(end);
-            seen.items += u64::from(items);
-            members.push(Member { key, session, docs: start..end });
-        }
-        let member_of = members.iter().zip(0..).map(|(member, index)| (member.key, index)).collect();
-        let mut scope =
-            Self { sessions, members, member_of, roles: only.roles.clone(), is_left_out: Vec::new() };
-        scope.leave_out_items(view, only)?;
+        let mut condition = view.sessions_matching(&query.only)?;
+        query.scope.narrow(&query.workspace, &mut condition);
+        let excluded = condition.bind(query.exclude);
+        condition.and(format!("id IS NOT {excluded}"));
+        let select = format!(
+            "SELECT {MEMBER_COLUMNS}, title, created_at, last_activity_at, workspace, worktree, repository
+             FROM sessions NOT INDEXED"
+        );
+        condition.select(view, &select, "ORDER BY key", |row| {
+            let own = MemberRow::from_row(row)?;
+            let key = own.key;
+            let first_doc = scope.doc_count();
+            let mut items = 0;
+            for member in std::iter::once(own).chain(runs.remove(&key).unwrap_or_default()) {
+                items += u64::from(member.items);
+                scope.add_member(member);
+            }
+            scope.sessions.push(ScopedSession {
+                key,
+                title: row.get(4)?,
+                active: row.get(5)?..=row.get(6)?,
+                is_in_worktree: Scope::Worktree.includes(&query.workspace, &columns::workspace_at(row, 7)?),
+                items,
+                docs: DocId(first_doc)..DocId(scope.doc_count()),
+            });
+            Ok(())
+        })?;
+        scope.leave_out_items(view, &query.only)?;
         Ok(scope)
+    }
+
+    fn doc_count(&self) -> u32 {
+        self.members.last().map_or(0, |member| member.docs.end)
+    }
+
+    /// Adds a part of the session that is about to be added.
+    fn add_member(&mut self, MemberRow { key, items, message_times }: MemberRow) {
+        let start = self.doc_count();
+        // The first of its docs is its title.
+        let docs = start..start.saturating_add(items + 1);
+        self.member_of.insert(key, self.members.len());
+        self.members.push(Member { key, session: self.sessions.len(), docs, message_times });
     }
 
     pub(super) fn admits(&self, doc: DocId, profile: Profile) -> bool {
@@ -153,9 +150,11 @@ impl SearchScope {
     }
 
     fn leave_out_items(&mut self, view: &View, only: &Filter) -> Result<()> {
-        let docs = self.members.last().map_or(0, |member| member.docs.end as usize);
+        let docs = self.doc_count() as usize;
+        let period = only.period();
         for member in &self.members {
-            let is_cut = !only.covers(&self.sessions[member.session].active);
+            let is_cut = !period.contains(member.message_times.start())
+                || !period.contains(member.message_times.end());
             let by_time = is_cut.then(|| view.items_in_period(only, member.key)).transpose()?;
             let by_tool =
                 only.tool.as_deref().map(|tool| view.items_of_tool(tool, member.key)).transpose()?;
@@ -171,10 +170,6 @@ impl SearchScope {
             }
         }
         Ok(())
-    }
-
-    pub(super) fn members(&self) -> &[Member] {
-        &self.members
     }
 
     /// `None` if it is out of scope.

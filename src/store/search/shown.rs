@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::excerpt::{self, Excerpt, Marker};
 use super::finder::Finder;
@@ -13,13 +13,13 @@ use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
 
 pub(super) const EXCERPTS_PER_SESSION: usize = 2;
 
 /// A session that matches.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionMatch {
     /// Its id.

@@ -13,7 +13,7 @@ use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
 use crate::model::id::random_uid;
 use crate::store::Store;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// Few enough to tell a guesser little, and enough to pass over nearly every place in a text.
 const TAG_BITS: u32 = 12;

@@ -13,7 +13,7 @@ use super::fingerprint::{self, FingerprintSet};
 use super::scrubber::MIN_CHARS;
 use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// How every mask starts. Dots and a `]` fill the rest.
 pub(crate) const MASK_START: &str = "[masked";

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::fingerprint::{Fingerprint, FingerprintSet};
 use super::spellings::{self, SpellingSet};
 use crate::model::content::Sha256Sum;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
@@ -41,9 +41,7 @@ struct Known {
 impl Scrubber {
     pub(in crate::store) fn of_secret(secret: &str) -> Result<Self> {
         if secret.trim().chars().count() < MIN_CHARS {
-            return Err(Error::Invalid {
-                reason: "a secret must have 8 characters or more, or too much would be replaced",
-            });
+            return Err(Error::Invalid(InvalidInput::ShortSecret));
         }
         if secret.len() > MAX_BYTES {
             return Err(Error::TooLarge { what: "the secret", limit: "64 KiB" });

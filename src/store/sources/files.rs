@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::{Connection, Row};
 
+use super::watch;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::secrets::scrubber::Scrubber;
 
 /// A file as it was when it was last read.
@@ -94,7 +95,10 @@ impl Store {
     pub(crate) fn reread_runs_of(&self, source: &str) -> Result<Vec<PathBuf>> {
         let sql =
             "UPDATE imported_files SET fingerprint = 0 WHERE source = ? AND sessions = 0 RETURNING path";
-        let paths = self.write(|transaction| transaction.column(sql, [source]))?;
+        let paths = self.write(|transaction| {
+            watch::invalidate(transaction)?;
+            transaction.column(sql, [source])
+        })?;
         Ok(paths.into_iter().map(columns::path_from).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Sessions that were handed to other agents: where each left its original, and which copies still match it.
 
+use super::watch;
 use super::{ImportedFile, Origin};
 use crate::model::error::Result;
 use crate::model::handoff::{Handoff, ItemName};
@@ -9,7 +10,7 @@ use crate::model::message::Message;
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::secrets::scrubber::Scrubber;
 
 /// A session as another agent keeps it.
@@ -56,7 +57,11 @@ impl Store {
             origin.write(transaction, key, handoff.last.number)?;
             let sql = "SELECT EXISTS (SELECT 1 FROM imported_files WHERE path = ?)";
             let is_known: bool = transaction.value(sql, [columns::path_bytes(&origin.path)])?;
-            if is_known { Ok(()) } else { unread.write(transaction, &origin.path) }
+            if !is_known {
+                unread.write(transaction, &origin.path)?;
+                watch::add(transaction, &origin.path)?;
+            }
+            Ok(())
         })
     }
 

@@ -4,13 +4,14 @@ mod files;
 mod followed;
 mod handoffs;
 mod origins;
+pub(super) mod watch;
 
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
 pub(crate) use self::files::{ImportedFile, SetAside};
-pub(crate) use self::followed::{FollowedPath, Lookout, LookoutKind};
+pub(crate) use self::followed::FollowedPath;
 pub(crate) use self::handoffs::NativeCopy;
 pub(crate) use self::origins::Origin;
 use super::db::columns;
@@ -19,24 +20,25 @@ use crate::model::error::Result;
 /// Something that an import has learnt of its sources. It commits no sooner than what was read from them.
 pub(crate) enum SourceNote {
     File(PathBuf, ImportedFile),
+    /// A transcript that later commands are to check for more.
+    FollowedFile(PathBuf),
     FollowedPath(FollowedPath),
-    /// All of them, in place of those before.
-    Lookouts(Vec<Lookout>),
 }
 
 impl SourceNote {
-    pub(in crate::store) fn paths_mut(&mut self) -> Vec<&mut PathBuf> {
+    pub(in crate::store) fn path_mut(&mut self) -> &mut PathBuf {
         match self {
-            Self::File(path, _) | Self::FollowedPath(FollowedPath { path, .. }) => vec![path],
-            Self::Lookouts(lookouts) => lookouts.iter_mut().map(|lookout| &mut lookout.path).collect(),
+            Self::File(path, _)
+            | Self::FollowedFile(path)
+            | Self::FollowedPath(FollowedPath { path, .. }) => path,
         }
     }
 
     pub(in crate::store) fn write(&self, transaction: &Connection) -> Result<()> {
         match self {
+            Self::FollowedFile(path) => watch::add(transaction, path),
             Self::File(path, file) => file.write(transaction, path),
             Self::FollowedPath(place) => place.write(transaction),
-            Self::Lookouts(lookouts) => followed::replace_lookouts(transaction, lookouts),
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::model::handoff::Handoff;
 use crate::model::id::{NodeId, SessionId};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::secrets::scrubber::Scrubber;
 

@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::sys::paths;
 
 /// Some excluded folders.

@@ -6,11 +6,13 @@ use std::path::Path;
 use jiff::Timestamp;
 
 use super::View;
+use super::{Member, family};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::{self, Queries};
+use crate::store::db::database;
+use crate::store::db::queries::Queries;
 
 /// Stands for a use that goes on, and so has no date to count from.
 pub(in crate::store) const ONGOING: Millis = Millis(i64::MAX);
@@ -37,15 +39,8 @@ impl View<'_> {
 
     /// When a session or any of its runs was last used: here, on another machine or in another agent.
     pub(in crate::store) fn last_use(&self, session: Key) -> Result<Millis> {
-        let sql = "WITH RECURSIVE family (key, id, last_activity_at) AS (
-                       SELECT key, id, last_activity_at FROM sessions WHERE key = ?
-                       UNION SELECT child.key, child.id, child.last_activity_at
-                       FROM sessions AS child JOIN family ON child.parent = family.key WHERE stage = 'child'
-                   )
-                   SELECT * FROM family";
-        let family: Vec<(Key, SessionId, Millis)> = self.all(sql, [session], |row| Ok(row.try_into()?))?;
         let mut latest = Millis(i64::MIN);
-        for (key, id, last_message) in family {
+        for Member { key, id, last_activity_at: last_message, .. } in family(self, session)? {
             let is_running_run = key != session && self.held()?.contains(&id);
             if is_running_run || self.has_unread_source(key)? {
                 return Ok(ONGOING);
@@ -60,11 +55,11 @@ impl View<'_> {
     /// Another machine may have pinned it since, so turns that no remote has yet must stay until they are sent.
     fn last_use_on_remotes(&self, key: Key) -> Result<Millis> {
         let sql = "SELECT streams.owner = '' AND sent_item < own_item
-                              OR parent ISNULL AND CAST(about AS TEXT) ->> '$.pin.is_pinned' IS TRUE,
-                          coalesce(CAST(about AS TEXT) ->> '$.active_at', 0)
+                              OR parent ISNULL AND about_json ->> '$.pin.is_pinned' IS TRUE,
+                          coalesce(about_json ->> '$.active_at', 0)
                    FROM sessions CROSS JOIN remotes CROSS JOIN streams
                        ON remote = remotes.key AND streams.owner = coalesce(sessions.owner, '') AND streams.id = sessions.id
-                   WHERE sessions.key = ? AND json_valid(CAST(about AS TEXT))";
+                   WHERE sessions.key = ? AND about_json NOTNULL";
         let uses = self.all(sql, [key], |row| {
             let (is_ongoing, last_message): (bool, Millis) = row.try_into()?;
             Ok(if is_ongoing { ONGOING } else { last_message })

@@ -15,10 +15,11 @@ use self::retention::Retention;
 use super::Store;
 use super::db::clock::ClockReading;
 use super::db::columns::Key;
-use super::db::database::Queries;
+use super::db::queries::Queries;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
+use crate::model::turn::RunState;
 
 /// SQL for "this session has not expired". It takes [`View::cutoff`] as `?1` and [`View::exempt`] as `?2`.
 macro_rules! unexpired {
@@ -95,16 +96,14 @@ impl View<'_> {
         Ok(self.held()?.iter().chain(&self.misdated).chain(&in_use).map(|id| format!("{id} ")).collect())
     }
 
-    /// Whether a session is kept from this reader, because that is a model and its folder is excluded.
-    pub(in crate::store) fn is_withheld(&self, key: Key) -> Result<bool> {
-        if !self.store.is_for_model {
-            return Ok(false);
-        }
+    /// The sessions and runs that are kept from this reader, because that is a model and their folder is excluded.
+    pub(in crate::store) fn withheld(&self) -> Result<&FxHashSet<Key>> {
         if let Some(withheld) = self.withheld.get() {
-            return Ok(withheld.contains(&key));
+            return Ok(withheld);
         }
-        let excluded = Exclusions::all(self)?.sessions(self)?;
-        Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()).contains(&key))
+        let excluded =
+            if self.store.is_for_model { Exclusions::all(self)?.sessions(self)? } else { Vec::new() };
+        Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()))
     }
 
     /// The key of a session that has not expired. A child lasts as long as its parent.
@@ -112,33 +111,24 @@ impl View<'_> {
         self.find(id)?.ok_or_else(|| Error::not_found(id))
     }
 
+    /// Like [`Self::key`], but `None` if there is no such session.
     pub(in crate::store) fn find(&self, id: SessionId) -> Result<Option<Key>> {
-        let sql = "SELECT key, parent, id, pinned OR last_activity_at > ?
-                   FROM sessions WHERE id = ? AND stage IN ('listed', 'child')";
-        let found = self.first(sql, (self.cutoff, id), |row| Ok(row.try_into()?))?;
-        let Some((key, mut parent, mut root, mut is_kept)): Option<(
-            Key,
-            Option<Key>,
-            Option<SessionId>,
-            bool,
-        )> = found
-        else {
-            return Ok(None);
-        };
-        let mut child = key;
-        // Parents are older than their children, so this ends even in a damaged table.
-        while let Some(above) = parent.filter(|&above| above < child) {
-            let sql = "SELECT parent, id, pinned OR last_activity_at > ? FROM sessions WHERE key = ?";
-            (parent, root, is_kept) =
-                self.first(sql, (self.cutoff, above), |row| Ok(row.try_into()?))?.unwrap_or_default();
-            child = above;
-        }
-        let Some(root) = root else { return Ok(None) };
-        let is_there = is_kept
-            || self.misdated.contains(&root)
-            || self.held()?.contains(&root)
-            || self.last_use(child)? > self.cutoff;
-        Ok((is_there && !self.is_withheld(key)?).then_some(key))
+        let sql = "SELECT this.key, root.key, root.id, root.pinned OR root.last_activity_at > ?
+                   FROM sessions AS this JOIN sessions AS root ON root.key = this.root
+                   WHERE this.id = ? AND this.stage IN ('listed', 'child') AND root.id NOTNULL AND root.parent ISNULL";
+        let found: Option<(Key, Key, SessionId, bool)> =
+            self.first(sql, (self.cutoff, id), |row| Ok(row.try_into()?))?;
+        let Some((key, root, root_id, is_pinned_or_recent)) = found else { return Ok(None) };
+        let is_there = is_pinned_or_recent
+            || self.misdated.contains(&root_id)
+            || self.held()?.contains(&root_id)
+            || self.last_use(root)? > self.cutoff;
+        Ok((is_there && !self.withheld()?.contains(&key)).then_some(key))
+    }
+
+    /// The listed session that a session or a delegated run counts for.
+    pub(in crate::store) fn root_of(&self, key: Key) -> Result<Key> {
+        self.value("SELECT root FROM sessions WHERE key = ?", [key])
     }
 }
 
@@ -148,4 +138,33 @@ impl Deref for View<'_> {
     fn deref(&self) -> &Connection {
         self.connection
     }
+}
+
+/// A session or a delegated run, as one of a family.
+pub(in crate::store) struct Member {
+    pub(in crate::store) key: Key,
+    pub(in crate::store) id: SessionId,
+    /// It is hidden, as a bulk write has yet to complete it.
+    pub(in crate::store) is_building: bool,
+    pub(in crate::store) run_state: Option<RunState>,
+    pub(in crate::store) last_activity_at: Millis,
+}
+
+/// The session or run `key`, and then all the runs under it, each after its parent.
+pub(in crate::store) fn family(connection: &Connection, key: Key) -> Result<Vec<Member>> {
+    let sql = "SELECT parent, key, id, stage = 'building', run_state, last_activity_at FROM sessions
+               WHERE root = (SELECT root FROM sessions WHERE key = ?) AND id NOTNULL ORDER BY key";
+    let mut keys = FxHashSet::default();
+    let mut members = Vec::new();
+    connection.all(sql, [key], |row| {
+        let (parent, own, id, is_building, run_state, last_activity_at): (Option<Key>, Key, _, _, _, _) =
+            row.try_into()?;
+        // A parent is older than its runs, so it has been met by now.
+        if own == key || parent.is_some_and(|parent| keys.contains(&parent)) {
+            keys.insert(own);
+            members.push(Member { key: own, id, is_building, run_state, last_activity_at });
+        }
+        Ok(())
+    })?;
+    Ok(members)
 }

@@ -10,7 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use crate::model::error::{DatabaseFault, Error, Result};
 use crate::model::time::DAY_MILLIS;
 use crate::store::Store;
-use crate::store::db::database::{CommitMode, Queries};
+use crate::store::db::database::CommitMode;
+use crate::store::db::queries::Queries;
 
 /// How long an unpinned session lasts after its last message. In a new store, nothing expires.
 ///

@@ -1,9 +1,9 @@
 //! Every change to a session's catalog row.
 
 use jiff::Timestamp;
-use rusqlite::Connection;
+use rusqlite::{Connection, named_params};
 
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::time::Millis;
 use crate::model::turn::{Pin, RunState, Stamps};
@@ -11,7 +11,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::clock::ClockSkew;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::requests;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::{Session, prompt_start};
@@ -43,7 +43,7 @@ pub(in crate::store) enum Edit {
     },
     Checkout(NodeId),
     Rename(String),
-    /// A run lasts as long as its session, so this also holds for the sessions above it.
+    /// A run lasts as long as its session, so this holds for that session too.
     Pin(bool),
     /// Another store's pin, which holds if it is the later one. Another person cannot unpin a session here.
     PinOfPeer(Pin),
@@ -85,8 +85,15 @@ pub(in crate::store) enum Edit {
 
 impl NewSession {
     pub(crate) fn in_workspace(workspace: Workspace) -> Self {
-        let (parent, run_state, pinned, source, owner, created_at) = Default::default();
-        Self { workspace, parent, run_state, pinned, source, owner, created_at }
+        Self {
+            workspace,
+            parent: None,
+            run_state: None,
+            pinned: false,
+            source: None,
+            owner: None,
+            created_at: None,
+        }
     }
 
     /// For the copy of `session` in another store.
@@ -112,13 +119,30 @@ impl NewSession {
         let created_at = self.created_at.map_or(first_item_at, Millis::from);
         let (path, worktree, repository) = columns::workspace_bytes(&self.workspace);
         super::receipt::forget_earlier_copy(transaction, id)?;
+        // The key is chosen here, and not by SQLite, as a session that is no run is its own root.
+        let key = transaction
+            .value("SELECT coalesce(max(seq), 0) + 1 FROM sqlite_sequence WHERE name = 'sessions'", [])?;
         transaction.run(
-            "INSERT INTO sessions (id, stage, parent, run_state, pinned, source, created_at, last_activity_at,
-                                   workspace, worktree, repository, owner)
-             VALUES (?1, 'building', (SELECT key FROM sessions WHERE id = ?2), ?3, ?4, ?5, ?6, ?6, ?7, ?8, ?9, ?10)",
-            (id, self.parent, self.run_state, self.pinned, &self.source, created_at, path, worktree, repository, &self.owner),
+            "INSERT INTO sessions (key, id, stage, parent, root, run_state, pinned, source, owner,
+                                   created_at, last_activity_at, workspace, worktree, repository)
+             VALUES (:key, :id, 'building', (SELECT key FROM sessions WHERE id = :parent),
+                     coalesce((SELECT root FROM sessions WHERE id = :parent), :key), :run_state, :pinned, :source, :owner,
+                     :created_at, :created_at, :path, :worktree, :repository)",
+            named_params! {
+                ":key": key,
+                ":id": id,
+                ":parent": self.parent,
+                ":run_state": self.run_state,
+                ":pinned": self.pinned,
+                ":source": self.source,
+                ":owner": self.owner,
+                ":created_at": created_at,
+                ":path": path,
+                ":worktree": worktree,
+                ":repository": repository,
+            },
         )?;
-        Ok(Key(transaction.last_insert_rowid()))
+        Ok(key)
     }
 }
 
@@ -167,8 +191,8 @@ impl Edit {
                 (title, store.now().0 * Stamps::TITLE_SCALE, key),
             ),
             Self::Pin(pinned) => transaction.run(
-                "WITH RECURSIVE lineage (key) AS (VALUES (?3) UNION SELECT parent FROM sessions JOIN lineage USING (key))
-                 UPDATE sessions SET pinned = ?1, pin_stamp = max(pin_stamp + 1, ?2) WHERE key IN lineage",
+                "UPDATE sessions SET pinned = ?1, pin_stamp = max(pin_stamp + 1, ?2)
+                 WHERE key IN (?3, (SELECT root FROM sessions WHERE key = ?3))",
                 (pinned, store.now(), key),
             ),
             Self::PinOfPeer(pin) => transaction.run(
@@ -239,7 +263,7 @@ fn first_prompt<'a>(
 
 pub(super) fn checked_title(title: &str) -> Result<&str> {
     match title.trim() {
-        "" => Err(Error::Invalid { reason: "a title cannot be empty" }),
+        "" => Err(Error::Invalid(InvalidInput::EmptyTitle)),
         title if title.chars().count() > MAX_TITLE_CHARS => {
             Err(Error::TooLarge { what: "the title", limit: "500 characters" })
         }

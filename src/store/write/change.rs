@@ -1,6 +1,7 @@
 //! Everything that one commit does to one session.
 
 use std::path::Path;
+use std::{panic, thread};
 
 use rusqlite::Connection;
 
@@ -14,12 +15,12 @@ use crate::model::turn::NodeHead;
 use crate::model::usage::UsageRecord;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::{CommitMode, Queries};
+use crate::store::db::database::CommitMode;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::requests::{Entries, Requester};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index::{self, Segment};
-use crate::sys::threads;
 
 /// Less than this is not worth a second thread.
 const THREADED_BYTES: usize = 256 << 10;
@@ -55,7 +56,11 @@ impl Commit {
         let is_large = changes.iter().map(|change| change.records.bytes()).sum::<usize>() > THREADED_BYTES;
         let mut seal = || changes.iter_mut().try_for_each(|change| change.records.seal());
         let (sealed, segment) = if is_large {
-            threads::both(seal, || Segment::of(documents))
+            thread::scope(|scope| {
+                let sealing = scope.spawn(seal);
+                let segment = Segment::of(documents);
+                (sealing.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), segment)
+            })
         } else {
             (seal(), Segment::of(documents))
         };
@@ -145,7 +150,11 @@ impl Change {
         let has_usage = entries.finish()?;
         // Any update of its row, even by nothing, puts the session in the change feed.
         if growth != 0 || has_usage || !self.nodes.is_empty() || self.records.bytes() > 0 {
-            transaction.run("UPDATE sessions SET bytes = max(bytes + ?, 0) WHERE key = ?", (growth, key))?;
+            let sql = "UPDATE sessions SET bytes = max(bytes + ?1, 0),
+                           first_message_at = coalesce(min(first_message_at, ?2), first_message_at, ?2),
+                           last_message_at = coalesce(max(last_message_at, ?3), last_message_at, ?3)
+                       WHERE key = ?4";
+            transaction.run(sql, (growth, self.records.times().min(), self.records.times().max(), key))?;
         }
         self.edits.iter().try_for_each(|edit| edit.apply(store, rows))
     }

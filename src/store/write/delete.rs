@@ -6,8 +6,9 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::turn::RunState;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::search::index;
+use crate::store::view::{self, Member};
 use crate::store::{Store, payload};
 
 /// The most items that one transaction removes, so that other writers never wait long.
@@ -39,15 +40,8 @@ impl Store {
         id: SessionId,
         removal: Removal,
     ) -> Result<()> {
-        let sql = "WITH RECURSIVE family (key, id, run_state) AS (
-                       SELECT key, id, NULL FROM sessions WHERE key = ?
-                       UNION SELECT child.key, child.id, child.run_state
-                       FROM sessions AS child JOIN family ON child.parent = family.key
-                   )
-                   SELECT * FROM family WHERE id IS NOT NULL";
-        let family: Vec<(Key, SessionId, Option<RunState>)> =
-            transaction.all(sql, [key], |row| Ok(row.try_into()?))?;
-        for &(_, child, run_state) in family.iter().filter(|member| member.0 != key) {
+        let family = view::family(transaction, key)?;
+        for &Member { id: child, run_state, .. } in family.iter().skip(1) {
             self.shared.claims.take(child)?;
             if removal == Removal::Deletion(Unfinished::Refuse)
                 && matches!(run_state, Some(RunState::Starting | RunState::Running))
@@ -55,11 +49,9 @@ impl Store {
                 return Err(Error::ChildRunning { id, child });
             }
         }
-        for (member, id, _) in family {
-            let was_seen: bool =
-                transaction.value("SELECT stage != 'building' FROM sessions WHERE key = ?", [member])?;
+        for Member { key: member, id, is_building, .. } in family {
             transaction.run("UPDATE sessions SET stage = 'deleted', id = NULL WHERE key = ?", [member])?;
-            if was_seen {
+            if !is_building {
                 let sql = "REPLACE INTO tombstones (id, has_expired, was_imported, changed, as_of)
                            SELECT ?1, ?2, source NOTNULL, changed, max(last_activity_at, kept_at)
                            FROM sessions WHERE key = ?3";
@@ -77,7 +69,7 @@ pub(in crate::store) fn turn_expiry_into_deletion(transaction: &Connection, id: 
     let sql = "WITH RECURSIVE family (id) AS (
                    VALUES (?)
                    UNION SELECT streams.id FROM family JOIN streams
-                       ON json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.parent' = family.id
+                       ON about_json ->> '$.parent' = family.id
                )
                SELECT id FROM family JOIN tombstones USING (id) WHERE has_expired";
     let family: Vec<SessionId> = transaction.column(sql, [id])?;

@@ -13,7 +13,7 @@ use crate::model::message::{Message, Role};
 use crate::model::provenance::Provenance;
 use crate::model::touched::{TouchedFile, applied_files, touched_files};
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::chunks::Chunks;
 use crate::store::read::history::Item;
 
@@ -23,11 +23,11 @@ const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
 const NEARBY_FACTS: usize = 16;
 
 const INSERT: &str =
-    "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, opens_turn, result, failed)
+    "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, is_typed_by_user, result, failed)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
 const REPLACE: &str =
     "UPDATE facts SET uid = ?2, source_id = ?3, moves = ?4, anchor = ?5, provenance = ?6, tool = ?7,
-                           opens_turn = ?8, result = coalesce(?9, result), failed = coalesce(?10, failed),
+                           is_typed_by_user = ?8, result = coalesce(?9, result), failed = coalesce(?10, failed),
                            revised = (SELECT changes + 1 FROM store)
                        WHERE id = ?1";
 
@@ -51,7 +51,7 @@ enum Fact {
         label: ItemFacts,
         tool: Option<String>,
         files: Vec<TouchedFile>,
-        opens_turn: bool,
+        is_typed_by_user: bool,
         replaces: bool,
         answer: Option<Answer>,
     },
@@ -122,8 +122,8 @@ impl Facts {
         files: Vec<TouchedFile>,
         replaces: bool,
     ) {
-        let (tool, opens_turn) = (called_tool(message).map(String::from), message.is_typed_by_user());
-        self.0.push(Fact::Item { label, tool, files, opens_turn, replaces, answer: None });
+        let (tool, is_typed_by_user) = (called_tool(message).map(String::from), message.is_typed_by_user());
+        self.0.push(Fact::Item { label, tool, files, is_typed_by_user, replaces, answer: None });
     }
 
     pub(in crate::store) fn set_origin(
@@ -167,7 +167,7 @@ impl Facts {
         let mut insert = transaction.prepare_cached(INSERT)?;
         for fact in &self.0 {
             match fact {
-                Fact::Item { label, tool, files, opens_turn, replaces, answer } => {
+                Fact::Item { label, tool, files, is_typed_by_user, replaces, answer } => {
                     let (id, source_id) =
                         (key.row(label.number), label.source_id.as_deref().map(columns::source_id_value));
                     let row = (
@@ -178,20 +178,22 @@ impl Facts {
                         label.anchor,
                         number_of(&label.provenance)?,
                         tool,
-                        opens_turn,
+                        is_typed_by_user,
                         answer.map(|answer| answer.result),
                         answer.map(|answer| answer.failed),
                     );
                     let written = if *replaces {
                         transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
-                        new_turns -= transaction
-                            .value::<i64>("SELECT count(*) FROM facts WHERE id = ? AND opens_turn", [id])?;
+                        new_turns -= transaction.value::<i64>(
+                            "SELECT count(*) FROM facts WHERE id = ? AND is_typed_by_user",
+                            [id],
+                        )?;
                         transaction.run(REPLACE, row)?
                     } else {
                         insert.execute(row)?
                     };
                     if written > 0 {
-                        new_turns += i64::from(*opens_turn);
+                        new_turns += i64::from(*is_typed_by_user);
                         tools.extend(tool);
                         let sql =
                             "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";

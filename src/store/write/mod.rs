@@ -2,6 +2,7 @@
 
 pub(super) mod catalog;
 pub(super) mod change;
+pub(super) mod create;
 pub(super) mod delete;
 pub(super) mod facts;
 pub(super) mod receipt;

@@ -4,7 +4,7 @@ use rusqlite::Connection;
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
 
 /// Names the stream that a change to a session comes from.
@@ -60,6 +60,6 @@ pub(super) fn forget_earlier_copy(transaction: &Connection, id: SessionId) -> Re
     let sql = "UPDATE streams SET pulled = 0, sent_change = -1, sent_item = 0, is_open = FALSE
                WHERE remote IN (SELECT key FROM remotes) AND owner = '' AND id = ?1
                    AND EXISTS (SELECT 1 FROM tombstones WHERE tombstones.id = ?1)
-                   AND json_valid(CAST(about AS TEXT)) AND CAST(about AS TEXT) ->> '$.deleted_at' ISNULL";
+                   AND about_json NOTNULL AND about_json ->> '$.deleted_at' ISNULL";
     transaction.run(sql, [id]).map(drop)
 }

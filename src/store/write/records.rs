@@ -18,7 +18,7 @@ use crate::model::time::Millis;
 use crate::model::touched;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::payload::{Spool, Staged};
 use crate::store::read::chunks::Chunks;
 use crate::store::search::{Document, index};
@@ -169,6 +169,11 @@ impl Records {
             Some(staged) => Ok(staged.file.path().to_owned()),
             None => self.store.payload_path(payload),
         })
+    }
+
+    /// When each of its items was said, once it is sealed.
+    pub(super) fn times(&self) -> impl Iterator<Item = Millis> {
+        self.items.iter().map(|item| item.created_at)
     }
 
     /// Compresses its items and syncs its payloads, which must come before [`Self::write`].

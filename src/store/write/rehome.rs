@@ -9,7 +9,7 @@ use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::ledger::moves;
 use crate::store::view::exclusions::Exclusions;
 use crate::sys::paths;

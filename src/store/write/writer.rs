@@ -8,7 +8,7 @@ use super::catalog::{self, Edit, NewSession};
 use super::change::Change;
 use super::facts::ItemFacts;
 use crate::model::content::Content;
-use crate::model::error::{Error, Result};
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
@@ -21,7 +21,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
-use crate::store::db::wait::IsStopped;
+use crate::store::db::wait::WaitPolicy;
 use crate::store::read::history::{HistoryPage, HistoryQuery};
 use crate::store::read::nodes::NodeRow;
 use crate::store::read::numbers::Numbers;
@@ -60,11 +60,6 @@ enum State {
 }
 
 impl Store {
-    /// Claims a new session, which exists only once its first message is saved.
-    pub fn create(&self, workspace: Workspace) -> Result<SessionWriter> {
-        SessionWriter::unsaved(self, NewSession::in_workspace(workspace))
-    }
-
     /// Claims a saved session, or fails at once with [`Error::Busy`].
     pub fn resume(&self, id: SessionId) -> Result<SessionWriter> {
         // Expiry is judged before claiming, as a claim would itself exempt the session.
@@ -83,25 +78,25 @@ impl Store {
 }
 
 impl SessionWriter {
-    fn unsaved(store: &Store, session: NewSession) -> Result<Self> {
-        let (id, workspace) = (SessionId::random(), session.workspace.clone());
+    /// Claims session `id`, which is saved with its first message.
+    pub(super) fn unsaved(store: &Store, id: SessionId, session: NewSession) -> Result<Self> {
+        let workspace = session.workspace.clone();
         let state = State::Unsaved { session: Box::new(session), title: None };
         Ok(Self::new(store, id, workspace, state, store.shared.claims.take(id)?))
     }
 
     fn new(store: &Store, id: SessionId, workspace: Workspace, state: State, claim: Claim) -> Self {
-        let (host_state, provenance, branch, open, calls) = Default::default();
         Self {
             // A model goes on from its conversation as that was.
             store: store.exact(),
             id,
             workspace,
             state,
-            host_state,
-            provenance,
-            branch,
-            open,
-            calls,
+            host_state: None,
+            provenance: Provenance::default(),
+            branch: None,
+            open: None,
+            calls: Pairing::default(),
             _claim: claim,
         }
     }
@@ -141,9 +136,9 @@ impl SessionWriter {
         self.provenance = provenance;
     }
 
-    /// Has its writes wait for another process without limit, until `is_stopped` says otherwise.
-    pub(crate) fn wait_until(&mut self, is_stopped: Option<IsStopped>) {
-        self.store.wait_policy.is_stopped = is_stopped;
+    /// Changes how this session's writes wait for other processes. It starts with the policy of its store.
+    pub fn set_wait_policy(&mut self, wait_policy: WaitPolicy) {
+        self.store.wait_policy = wait_policy;
     }
 
     /// Makes `node` the active leaf, so that the next turn branches there. Nothing is removed.
@@ -201,7 +196,7 @@ impl SessionWriter {
     /// Saves content that belongs to the session but is no part of its history, under a new name.
     pub fn attach(&self, name: &str, content: impl Into<Content>) -> Result<()> {
         if self.store.attachments(self.id)?.iter().any(|attachment| attachment.name == name) {
-            return Err(Error::Invalid { reason: "the session already has an attachment with that name" });
+            return Err(Error::Invalid(InvalidInput::AttachmentExists));
         }
         let mut change = Change::new(&self.store, self.id, self.workspace.path());
         change.records.attach(name, content.into())?;
@@ -218,7 +213,7 @@ impl SessionWriter {
             run_state: Some(RunState::Starting),
             ..NewSession::in_workspace(self.workspace.clone())
         };
-        Self::unsaved(&self.store, child)
+        Self::unsaved(&self.store, SessionId::random(), child)
     }
 
     /// Says how far this delegated run has come. It does nothing to any other session.

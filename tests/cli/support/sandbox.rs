@@ -55,10 +55,11 @@ impl Sandbox {
         (sandbox, model)
     }
 
-    /// Runs `work` with the real release 0.1, which `RAW_0_1` names, in place of this build.
-    pub(crate) fn as_release_0_1<T>(&self, work: impl FnOnce() -> T) -> T {
-        let old = std::env::var_os("RAW_0_1")
-            .expect("RAW_0_1 names the binary of release 0.1; see tests/tools/release-0.1");
+    /// Runs `work` with the real binary of an earlier release in place of this build. `RAW_0_1` names that of "0.1".
+    pub(crate) fn as_release<T>(&self, release: &str, work: impl FnOnce() -> T) -> T {
+        let variable = format!("RAW_{}", release.replace('.', "_"));
+        let old = std::env::var_os(&variable)
+            .unwrap_or_else(|| panic!("{variable} must name the binary that tests/tools/old-release builds"));
         let own = std::mem::replace(&mut *self.binary.lock().unwrap(), old.into());
         let value = work();
         *self.binary.lock().unwrap() = own;
@@ -110,7 +111,7 @@ impl Sandbox {
         messages: impl IntoIterator<Item = Message>,
     ) -> SessionId {
         let then = move || Timestamp::now() - Duration::from_secs(days_ago * 86_400);
-        let store = Store::open_with_clock(self.state(), then).unwrap();
+        let store = Store::options().clock(then).open(self.state()).unwrap();
         let (mut session, mut messages) =
             (store.create(Workspace::at(place).unwrap()).unwrap(), messages.into_iter());
         let mut turn = session.begin_turn(messages.next().unwrap()).unwrap();

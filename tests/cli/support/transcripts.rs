@@ -103,8 +103,12 @@ impl Sandbox {
 
     /// The tokens in and out of the whole ledger.
     pub(crate) fn tokens(&self) -> (u64, u64) {
-        let totals =
-            self.store().usage(raw_sessions::UsageBy::Model).unwrap().into_values().map(|total| total.usage);
+        let totals = self
+            .store()
+            .usage_report(&raw_sessions::UsageQuery::new(raw_sessions::UsageBy::Model))
+            .unwrap()
+            .into_values()
+            .map(|total| total.usage);
         totals.fold((0, 0), |sum, usage| {
             (sum.0 + usage.input_tokens.unwrap_or(0), sum.1 + usage.output_tokens.unwrap_or(0))
         })

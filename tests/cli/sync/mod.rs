@@ -7,6 +7,7 @@ mod deleting;
 mod expiry;
 mod machines;
 mod redacting;
+mod released;
 mod survival;
 mod team;
 

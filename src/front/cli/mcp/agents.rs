@@ -9,6 +9,7 @@ use super::ServedScope;
 use crate::config::{self, ConfigError};
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
+use crate::store::Store;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Agent {
@@ -46,7 +47,7 @@ impl Launch {
             .find(|link| link.is_absolute() && link.canonicalize().is_ok_and(|target| target == program));
         Ok(Self {
             program: text(Some(&link.unwrap_or(program)))?,
-            state: text(config::state_folder()?.parent())?,
+            state: text(Store::default_folder()?.parent())?,
             config: text(config::global_path()?.ancestors().nth(2))?,
             scope,
         })

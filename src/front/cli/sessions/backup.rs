@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::model::error::Error;
+use crate::refresh::Refresh;
 use crate::sys::human;
 
 #[derive(clap::Args)]
@@ -15,9 +16,10 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
+    screen.warn_of(Refresh::new(store).everything());
     let backup =
         store.backup(&args.dir, screen.progress("copying").reporter()).map_err(|error| match error {
-            Error::Conflict { .. } => Problem::from(error).hint(format!(
+            Error::BackupOfAnotherStore { .. } => Problem::from(error).hint(format!(
                 "make this backup in another folder, or first restore that one with: raw sessions import {}",
                 quoted(&args.dir.to_string_lossy())
             )),

@@ -9,6 +9,7 @@ use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
 use crate::import::find::places;
 use crate::model::workspace::Workspace;
+use crate::store::Scope;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;
 
@@ -42,10 +43,9 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
     args.all |= args.filters.file.is_some() && !args.repo;
     let page = store.list(&ListQuery {
         workspace: (!args.all).then(|| workspace.clone()),
-        whole_repository: args.repo,
-        filter: args.search.clone(),
+        scope: if args.repo { Scope::Repo } else { Scope::Directory },
+        text: args.search.clone(),
         only: args.filters.resolve(workspace, None)?,
-        within: None,
         before: super::parsed(&args.before)?,
         limit: args.limit.map_or(ListQuery::default().limit, Into::into),
     })?;

@@ -158,7 +158,6 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
             | Command::Blame(_)
             | Command::Sql(_)
             | Command::Secrets(_)
-            | Command::Backup(_)
     ) {
         context.catch_up();
     }

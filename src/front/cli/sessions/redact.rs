@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::store::Redacted;
-use crate::sys::human;
+use crate::sys::{decode, human};
 
 const OUT_OF_REACH: [&str; 3] = ["exports", "backups", "import sources"];
 
@@ -82,7 +82,7 @@ pub(super) fn obstacles(found: &Redacted) -> Result<(), Problem> {
 fn read_secret() -> Result<String, Problem> {
     let typed = match io::stdin().is_terminal() {
         true => rpassword::prompt_password("Secret (not shown): "),
-        false => io::read_to_string(io::stdin().take(1 << 20)),
+        false => decode::read_to_string(io::stdin().take(1 << 20)),
     };
-    Ok(typed?.trim_start_matches('\u{feff}').trim_matches(['\r', '\n']).to_owned())
+    Ok(typed?.trim_matches(['\r', '\n']).to_owned())
 }

@@ -9,7 +9,7 @@ use crate::front::problem::{CANCELLED, Problem};
 use crate::model::error::{Error, IoContext};
 use crate::store::SqlQuery;
 use crate::sys::printable::printable;
-use crate::sys::{human, json, signals, text};
+use crate::sys::{decode, human, json, signals, text};
 
 const VIEWS: &str = "Views (times are UTC; a sub-agent's rows have its parent's session):
   sessions      id, title, source, workspace, repository, created_at,
@@ -40,13 +40,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let sql = if args.query == "-" { io::read_to_string(io::stdin())? } else { args.query };
+    let sql = if args.query == "-" { decode::read_to_string(io::stdin())? } else { args.query };
     signals::listen()?;
-    let query = SqlQuery {
-        prices: context.prices.clone(),
-        should_stop: Some(signals::has_come),
-        ..SqlQuery::new(sql)
-    };
+    let mut query = SqlQuery::new(sql).cancel_when(signals::has_come);
+    query.prices = context.prices.clone();
     let printed = match (json, args.csv) {
         (true, _) => as_json(&query, context),
         (_, true) => as_csv(&query, context),

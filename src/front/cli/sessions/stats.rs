@@ -1,14 +1,14 @@
 //! `raw sessions stats`
 
-use crate::config;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::store::Store;
 use crate::sys::human;
 
 pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
     let stats = store.stats()?;
-    let usual = std::path::absolute(config::state_folder()?)?;
+    let usual = std::path::absolute(Store::default_folder()?)?;
     let foreign =
         (store.folder() != Some(&usual)).then(|| usual.join("sessions.sqlite").display().to_string());
     if json {

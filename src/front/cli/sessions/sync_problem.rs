@@ -1,7 +1,7 @@
 //! What to do next about each way that a sync can stop.
 
 use crate::front::problem::Problem;
-use crate::sync::SyncError;
+use crate::sync::{Refusal, SyncError};
 
 pub(super) const EXAMPLE: &str = "postgres://USER@HOST/DATABASE";
 const PASSWORD_HINT: &str =
@@ -35,30 +35,26 @@ impl From<SyncError> for Problem {
                 "raw logs in with a password or a client certificate; check the role's method in pg_hba.conf"
             }
             SyncError::Lost { .. } => "nothing is lost; sync again to go on from there",
-            SyncError::Refused { code, detail, .. } => match code.as_str() {
-                "28000" if detail.contains("client certificate") => {
-                    "name one with sslcert=FILE and sslkey=FILE"
-                }
-                "28000" if detail.contains("pg_hba.conf") => {
+            SyncError::Refused { cause, .. } => match cause {
+                Refusal::ClientCertificate => "name one with sslcert=FILE and sslkey=FILE",
+                Refusal::HostRules => {
                     "check the role, the database and sslmode, or have the server's pg_hba.conf admit them"
                 }
-                "28P01" | "28000" => PASSWORD_HINT,
-                // PgBouncer has this one code for all its refusals.
-                "08P01" if detail.contains("authentication failed") => PASSWORD_HINT,
-                "08P01" if detail.contains("unsupported startup parameter") => {
+                Refusal::Password => PASSWORD_HINT,
+                Refusal::PoolerOptions => {
                     "this pooler does not pass options on; remove options from the URL, and unset PGOPTIONS"
                 }
-                "08P01" if detail.contains("statement pooling") => {
+                Refusal::StatementPooling => {
                     "a sync needs transactions; use a pool in transaction or session mode"
                 }
-                "08P01" if detail.contains("no such database") => "use a database that the pooler lists",
-                "3D000" => "create that database first",
-                "42501" if detail.contains("for database") => {
+                Refusal::NoPooledDatabase => "use a database that the pooler lists",
+                Refusal::NoDatabase => "create that database first",
+                Refusal::MayNotConnect => {
                     "have the database's owner grant this role CONNECT, and run: raw sessions sync URL --set-up"
                 }
-                "42501" => "have the database's owner run: raw sessions sync URL --set-up",
-                "25006" => "that server only reads; name the primary, or add --pull",
-                _ => "nothing is lost; sync again once that is cleared",
+                Refusal::NoPrivilege => "have the database's owner run: raw sessions sync URL --set-up",
+                Refusal::ReadOnly => "that server only reads; name the primary, or add --pull",
+                Refusal::Other => "nothing is lost; sync again once that is cleared",
             },
             SyncError::NewerRemote { .. } => "upgrade raw",
             SyncError::Unexpected { .. } => {

@@ -10,11 +10,13 @@ use notify::{Event, RecursiveMode, Watcher};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::import::find::places;
-use crate::import::{self, CaughtUp, FULL_LOOK_EVERY, ReadBudget, Sources};
-use crate::sys::{human, paths};
+use crate::import::{self, CaughtUp, ReadBudget, Sources};
+use crate::sys::human;
 
 /// An agent writes a turn in bursts. Each burst is read once.
 const SETTLE: Duration = Duration::from_millis(250);
+/// This makes up for events that were lost, and for places that cannot be watched.
+const CHECK_ANYWAY_EVERY: Duration = Duration::from_secs(60);
 
 /// Reads what the followed sources gain, as they gain it, until the process is ended.
 pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
@@ -24,7 +26,6 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
     let mut watched = BTreeSet::new();
     context.screen.status("Watching for more. Press Ctrl-C to stop.");
     loop {
-        // Looking at everything makes up for events that were lost, and for places that cannot be watched.
         let roots: Vec<PathBuf> =
             places::followed(&context.store)?.into_iter().map(|place| place.path).collect();
         watched.retain(|folder: &PathBuf| folder.is_dir());
@@ -35,18 +36,13 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
                 context.screen.warn(format!("{} is looked at only once a minute: {error}", folder.display()));
             }
         }
-        take(Sources::Everything, context, json)?;
-        let until = Instant::now() + FULL_LOOK_EVERY;
+        let until = Instant::now() + CHECK_ANYWAY_EVERY;
+        take(context, json)?;
         while let Some(changed) = next_changes(&events, until) {
-            let is_followed = |path: &PathBuf| {
-                roots.contains(path)
-                    || import::may_hold_history(path) && roots.iter().any(|root| paths::is_under(path, root))
-            };
-            let changed: Vec<PathBuf> = changed.into_iter().filter(is_followed).collect();
             if changed.iter().any(|path| roots.contains(path) && path.is_dir() && !watched.contains(path)) {
                 break;
             }
-            take(Sources::Paths(changed), context, json)?;
+            take(context, json)?;
         }
     }
 }
@@ -58,15 +54,19 @@ fn folder_to_watch(root: &Path) -> Option<(&Path, RecursiveMode)> {
 }
 
 fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Option<BTreeSet<PathBuf>> {
-    let first = events.recv_timeout(until.checked_duration_since(Instant::now())?).ok()?;
+    // Reading a source is an event too, which must not start another read.
+    let is_change = |event: &Event| !event.kind.is_access();
+    let mut waiting =
+        std::iter::from_fn(|| events.recv_timeout(until.checked_duration_since(Instant::now())?).ok())
+            .flatten();
+    let first = waiting.find(is_change)?;
     std::thread::sleep(SETTLE);
-    let changes =
-        std::iter::once(first).chain(events.try_iter()).flatten().filter(|event| !event.kind.is_access());
-    Some(changes.flat_map(|event| event.paths).map(import::owner_of_wal).collect())
+    let changes = std::iter::once(first).chain(events.try_iter().flatten().filter(is_change));
+    Some(changes.flat_map(|event| event.paths).collect())
 }
 
-fn take(sweep: Sources, Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
-    let CaughtUp { report, behind } = import::catch_up(store, sweep, ReadBudget::ALL);
+fn take(Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
+    let CaughtUp { report, behind } = import::catch_up(store, Sources::All, ReadBudget::ALL);
     behind.inspect(|cause| screen.warn(format!("the store is behind, as {}", human::causes(cause))));
     report
         .failed

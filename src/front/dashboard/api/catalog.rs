@@ -12,9 +12,9 @@ use crate::filters::Filters;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::{handoff, resume};
-use crate::model::id::{Cursor, NodeId, SessionId};
+use crate::model::id::{Cursor, NodeId};
 use crate::model::workspace::Workspace;
-use crate::store::{ListQuery, MASK_START, Session, Unfinished};
+use crate::store::{ListQuery, MASK_START, Unfinished};
 
 const SESSIONS_PER_PAGE: usize = 60;
 
@@ -52,7 +52,7 @@ pub(super) async fn list(
         let only = app.filter(filters, None)?;
         Ok(json!(app.store.list(&ListQuery {
             workspace,
-            filter,
+            text: filter,
             only,
             before,
             limit,
@@ -66,7 +66,7 @@ pub(super) async fn list(
 pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Reply {
     answer(app, move |app @ App { store, .. }| {
         let id = store.resolve_name(&name, &app.workspace)?;
-        let warnings = app.sources.watch(id);
+        let warnings = app.sources.catch_up_with(id);
         // The run is read first, so that one seen as finished has all its items in what follows.
         let (run, session) = (app.runs.all().remove(&id), store.session(id)?);
         let attachments =
@@ -74,7 +74,7 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
         Ok(json!({
             "session": session,
             "run": run.map(|run| run.at(session.active_leaf)),
-            "top": app.top_of(session.clone())?,
+            "top": store.root_of(id)?,
             "children": store.delegations(id)?,
             "attachments": attachments,
             "past_retention": store.is_past_retention(&session)?,
@@ -104,7 +104,7 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
         let Change { title, pinned, active_leaf, workspace, moves_all } = change;
         let session = store.session(id)?;
         if active_leaf.is_some() || workspace.is_some() {
-            app.runs.refuse_if_at_work(app.top_of(session.clone())?)?;
+            app.runs.refuse_if_at_work(store.root_of(id)?)?;
         }
         if title.as_ref().is_some_and(|title| title.contains(MASK_START)) {
             let problem =
@@ -129,22 +129,9 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
 pub(super) async fn delete(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |app| {
         app.runs.release(id);
-        app.runs.refuse_if_at_work(app.top_of(app.store.session(id)?)?)?;
+        app.runs.refuse_if_at_work(app.store.root_of(id)?)?;
         app.store.delete(id, Unfinished::Refuse)?;
         Ok(json!({}))
     })
     .await
-}
-
-impl App {
-    /// The session whose turn a delegated run is part of, or else the session itself.
-    pub(in crate::front::dashboard) fn top_of(&self, mut session: Session) -> Result<SessionId, Problem> {
-        let mut met = vec![session.id];
-        // Only a damaged store has a cycle.
-        while let Some(parent) = session.parent.filter(|parent| !met.contains(parent)) {
-            met.push(parent);
-            session = self.store.session(parent)?;
-        }
-        Ok(session.id)
-    }
 }

@@ -42,9 +42,8 @@ pub(super) async fn search(
         app.sources.catch_up();
         let Search { q, offset, limit, typing, role, workspace, expand } = search;
         let page = app.store.search(&SearchQuery {
-            scope: Scope::All,
+            scope: if workspace.is_some() { Scope::Directory } else { Scope::All },
             only: app.filter(filters, role.as_deref())?,
-            only_directory: workspace.is_some(),
             limit: limit.unwrap_or(SESSIONS_PER_PAGE),
             offset,
             is_unfinished: typing,

@@ -72,7 +72,7 @@ pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<S
             return Err(Problem::usage("a turn cannot change the agent or model that its session remembers"));
         }
         let open = || {
-            let top = app.top_of(app.store.session(id)?)?;
+            let top = app.store.root_of(id)?;
             if top != id {
                 app.runs.refuse_if_at_work(top)?;
             }

@@ -117,7 +117,12 @@ impl Manager<'_> {
         let filter = Some(self.filter.clone()).filter(|filter| !filter.is_empty());
         Ok(self
             .store
-            .list(&ListQuery { workspace: Some(workspace.clone()), filter, limit, ..ListQuery::default() })?
+            .list(&ListQuery {
+                workspace: Some(workspace.clone()),
+                text: filter,
+                limit,
+                ..ListQuery::default()
+            })?
             .sessions)
     }
 

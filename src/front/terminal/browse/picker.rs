@@ -13,6 +13,7 @@ use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::refresh::Refresh;
+use crate::store::Scope;
 use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, SessionWriter, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::text;
@@ -38,13 +39,14 @@ pub(crate) fn pick(
         // Asked again for every frame, so that what other processes do shows at the next key.
         let query = ListQuery {
             workspace: Some(workspace.clone()),
-            filter: Some(filter.clone()),
+            text: Some(filter.clone()),
             limit: selected + PAGE,
             ..ListQuery::default()
         };
         let page = store.list(&query)?;
         if searched != filter {
-            let query = SearchQuery { only_directory: true, ..SearchQuery::new(&filter, workspace.clone()) };
+            let query =
+                SearchQuery { scope: Scope::Directory, ..SearchQuery::new(&filter, workspace.clone()) };
             (findings, searched) =
                 (full.attempt(Findings::of(store, query)).unwrap_or_default(), filter.clone());
         }

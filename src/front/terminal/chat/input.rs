@@ -13,6 +13,7 @@ use super::commands::COMMANDS;
 use crate::front::terminal::restore;
 use crate::front::terminal::screen::{DIM, PERSON, Screen};
 use crate::store::Store;
+use crate::sys::decode;
 use crate::sys::printable::{printable, printable_line};
 
 const HISTORY_PROMPTS: usize = 200;
@@ -71,7 +72,7 @@ impl Input {
         let mut line = Vec::new();
         Ok(match io::stdin().lock().read_until(b'\n', &mut line)? {
             0 => Typed::End,
-            _ => Typed::Line(String::from_utf8_lossy(&line).trim_start_matches('\u{feff}').to_owned()),
+            _ => Typed::Line(decode::lossy(&line).into_owned()),
         })
     }
 }

@@ -130,7 +130,7 @@ impl Chat {
         let saving = restore::hold_exit();
         let mut report = self.runtime.block_on(runtime::cancel_on_signal(cancel, turn))??;
         drop(saving);
-        self.session.wait_until(None);
+        self.session.set_wait_policy(self.store.wait_policy());
         live.finish()?;
 
         self.usage += report.usage;

@@ -28,12 +28,17 @@ pub(super) fn root_of(path: &Path) -> (&Path, bool) {
 }
 
 impl Titles {
-    pub(super) fn read(root: &Path) -> Self {
+    /// The database and the list that hold them.
+    pub(super) fn files(root: &Path) -> [PathBuf; 2] {
         let state = folder_in("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
+        [state, root.join("session_index.jsonl")]
+    }
+
+    pub(super) fn read(root: &Path) -> Self {
+        let [state, index] = Self::files(root);
         let sql = "SELECT id, name FROM threads WHERE name IS NOT NULL";
         let names = ForeignDatabase::open(&state).and_then(|state| state.pairs(sql)).unwrap_or_default();
         let mut titles: HashMap<_, _> = names.into_iter().map(|(thread, name)| (thread, (name, 0))).collect();
-        let index = root.join("session_index.jsonl");
         let mut lines = index
             .symlink_metadata()
             .is_ok_and(|file| file.is_file())

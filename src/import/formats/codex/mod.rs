@@ -85,6 +85,10 @@ impl Importer for Codex {
         stem(path).and_then(thread_in).and_then(|thread| self.title(path, thread).0).unwrap_or_default()
     }
 
+    fn side_files(&self, path: &Path) -> Vec<PathBuf> {
+        if stem(path).is_some() { Titles::files(root_of(path).0).into() } else { Vec::new() }
+    }
+
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         let is_archived = copy.path.parent().is_some_and(|folder| folder.ends_with(FOLDERS[1]));
         (!is_archived).then(|| words(["codex", "resume", &copy.name]))

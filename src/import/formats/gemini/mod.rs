@@ -19,6 +19,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::store::NativeCopy;
+use crate::sys::decode;
 
 const NAME: &str = "gemini";
 /// The field of the header in which raw marks a session that it hands over.
@@ -112,15 +113,15 @@ fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
 fn start_of(header: &Value, path: &Path) -> SessionStart {
     let is_run = header["kind"] == "subagent" && !file::above(path, 1).ends_with("chats");
     let chats = file::above(path, if is_run { 2 } else { 1 });
-    let owner = documents::sidecar(&chats.with_file_name(OWNER))
-        .map(|owner| String::from_utf8_lossy(&owner).into_owned());
+    let owner =
+        documents::sidecar(&chats.with_file_name(OWNER)).map(|owner| decode::lossy(&owner).into_owned());
     // Older versions name the folder by the hash alone.
     let registered = || {
         let registry = documents::beside(file::above(chats, 2), "projects.json");
         registry["projects"].as_object()?.keys().find(|path| header["projectHash"] == hash_of(path)).cloned()
     };
     let workspace = owner.or_else(registered).unwrap_or_else(|| text(&header["directories"][0]).to_owned());
-    SessionStart::named(NAME, text(&header["sessionId"]), workspace.trim_start_matches('\u{feff}').trim())
+    SessionStart::named(NAME, text(&header["sessionId"]), workspace.trim())
         .under_name(is_run.then(|| file::name_of(file::above(path, 1))))
         .marked(&header[MARK])
 }

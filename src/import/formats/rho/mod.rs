@@ -64,6 +64,13 @@ impl Importer for Rho {
             .unwrap_or_default()
     }
 
+    fn side_files(&self, path: &Path) -> Vec<PathBuf> {
+        let Some((layout, _)) = Layout::usual(path) else { return Vec::new() };
+        ["sessions/index.sqlite3", "sessions/index.sqlite3-wal", "subagents"]
+            .map(|name| layout.root.join(name))
+            .into()
+    }
+
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         Layout::usual(&copy.path).map(|_| words([NAME, "--resume", &copy.name]))
     }

@@ -2,6 +2,9 @@
 
 mod functions;
 
+use std::fmt;
+use std::sync::Arc;
+
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode};
@@ -10,9 +13,9 @@ use serde_json::Value;
 use crate::model::error::{Error, Result};
 use crate::model::prices::Prices;
 use crate::store::Store;
-use crate::store::db::database::Queries;
 use crate::store::db::format;
-use crate::store::view::{View, unexpired};
+use crate::store::db::queries::Queries;
+use crate::store::view::View;
 
 const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", "usage"];
 /// How many of SQLite's steps pass between two looks at whether to stop.
@@ -21,15 +24,14 @@ const ONLY_SELECT: &str =
     "only a SELECT over sessions, messages, tool_calls, file_changes and usage can be run";
 
 /// One SQL statement.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub struct SqlQuery {
     /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`.
     pub sql: String,
     /// For `usage.cost_usd`.
     pub prices: Prices,
-    /// Asked often while it runs. True ends it with an error.
-    pub(crate) should_stop: Option<fn() -> bool>,
+    is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
 /// Takes from a connection what a query has put on it, however that ends.
@@ -38,7 +40,18 @@ struct QueryGuard<'a>(&'a mut Connection);
 impl SqlQuery {
     /// With the built-in prices.
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), prices: Prices::default(), should_stop: None }
+        Self { sql: sql.into(), prices: Prices::default(), is_cancelled: None }
+    }
+
+    /// Ends the query with an error once `is_cancelled` returns true. It is asked often while the query runs.
+    pub fn cancel_when(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
+        Self { is_cancelled: Some(Arc::new(is_cancelled)), ..self }
+    }
+}
+
+impl fmt::Debug for SqlQuery {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SqlQuery").field("sql", &self.sql).finish_non_exhaustive()
     }
 }
 
@@ -52,10 +65,10 @@ impl Store {
         mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
         self.update_masks();
-        if self.folder().is_some() {
+        if !self.shared.database.has_one_connection() {
             return self.stream_rows(query, take);
         }
-        // A store in memory has one connection, which must be free in case `take` reads the store.
+        // The one connection must be free, in case `take` reads the store.
         let mut rows = Vec::new();
         let columns = self.stream_rows(query, |_, values| {
             rows.push(values.to_vec());
@@ -75,18 +88,14 @@ impl Store {
         self.shared.database.connect(|connection| {
             let QueryGuard(connection) = &mut QueryGuard(connection);
             connection.execute_batch("BEGIN")?;
-            if format::of(connection)? == 1 {
-                return Err(Error::Invalid {
-                    reason: "a backup by raw 0.1 cannot be queried as it is: import it into a store",
-                });
-            }
-            format::show_as_newest(connection)?;
+            format::of(connection)?;
             functions::add(connection, self, &query.prices)?;
             self.view_of(connection)?.offer_views()?;
-            let sql = query.sql.trim_start_matches('\u{feff}');
+            let sql = &query.sql;
             vet(sql, connection)?;
             connection.authorizer(Some(only_reading))?;
-            connection.progress_handler(STEPS_BETWEEN_LOOKS, query.should_stop)?;
+            let is_cancelled = query.is_cancelled.clone().map(|is_cancelled| move || is_cancelled());
+            connection.progress_handler(STEPS_BETWEEN_LOOKS, is_cancelled)?;
 
             let mut statement = connection.prepare(sql).map_err(refusal)?;
             let columns = Vec::from_iter(statement.column_names().map(String::from));
@@ -102,21 +111,20 @@ impl Store {
 }
 
 impl View<'_> {
-    /// They go when the snapshot is rolled back.
+    /// Creates the views, and the table `visible` of the sessions and runs that they show. All go with the rollback.
     fn offer_views(&self) -> Result<()> {
-        // This comes first, as the views hide the tables that have their names.
-        let exempt = self.exempt()?;
-        self.execute_batch(include_str!("views.sql"))?;
-        let visible = concat!(
-            "WITH RECURSIVE family (key, session, delegated_run, source, workspace) AS (
-                 SELECT key, id, NULL, source, workspace FROM main.sessions WHERE stage = 'listed' AND ",
-            unexpired!(),
-            " UNION SELECT child.key, session, child.id, child.source, child.workspace
-                 FROM main.sessions AS child JOIN family ON child.parent = family.key WHERE stage = 'child'
-             )
-             INSERT INTO visible SELECT key, session, delegated_run, coalesce(source, 'raw'), CAST(workspace AS TEXT) FROM family"
-        );
-        self.run(visible, (self.cutoff, exempt)).map(drop)
+        self.execute_batch(
+            "CREATE TEMP TABLE visible (key INTEGER PRIMARY KEY, session TEXT, delegated_run TEXT, source TEXT, workspace TEXT);
+             CREATE INDEX temp.visible_by_session ON visible (session)",
+        )?;
+        let sessions = "INSERT INTO visible SELECT key, id, NULL, coalesce(source, 'raw'), CAST(workspace AS TEXT) FROM sessions";
+        self.listed_sessions()?.select(self, sessions, "", |_| Ok(()))?;
+        let runs = "INSERT INTO visible
+                    SELECT run.key, session, run.id, coalesce(run.source, 'raw'), CAST(run.workspace AS TEXT)
+                    FROM sessions AS run JOIN visible ON visible.key = run.root WHERE parent NOTNULL AND stage = 'child'";
+        self.run(runs, [])?;
+        // These come last, as they hide the tables that have their names.
+        Ok(self.execute_batch(include_str!("views.sql"))?)
     }
 }
 

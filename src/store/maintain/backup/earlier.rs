@@ -6,18 +6,19 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use rusqlite::backup::{Backup, StepResult};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::codec::record;
 use crate::model::content::Sha256Sum;
-use crate::model::error::{DatabaseFault, Error, IoContext, Result};
+use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::{SessionId, StoreId};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
+use crate::store::db::clock::Clock;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::database::{self, Database};
 use crate::store::db::open::{self, Found};
+use crate::store::db::queries::Queries;
 use crate::store::ledger::requests;
 use crate::store::payload::Payloads;
 use crate::store::{Authority, Bulk, BulkMode, NewSession, Session, Store};
@@ -26,13 +27,15 @@ use crate::sys::private;
 /// The backup that a new one is to take the place of.
 pub(super) struct EarlierBackup {
     store: Store,
+    /// Its file. If an older release made it, `store` reads an upgraded copy and not this.
+    database: Database,
     folder: PathBuf,
 }
 
 /// Enough of an item to know it in another store.
 struct ItemIdentity {
     number: u32,
-    /// Release 0.1 kept none.
+    /// Only damage leaves an item without one.
     uid: Option<Uid>,
     created_at: Millis,
 }
@@ -75,15 +78,14 @@ impl EarlierBackup {
             return no_backup();
         }
         let (folder, database) = open::open(folder, &store.wait_policy)?;
-        let earlier =
-            Self { store: Store::new(database, Some(folder.clone()), store.shared.clock.clone()), folder };
+        let (_, for_reading) = open::open(&folder, &store.wait_policy)?;
+        let readable = Store::options().open_unchanged(for_reading, folder.clone())?;
+        let earlier = Self { store: readable.with_wait_policy(store.wait_policy()), database, folder };
         if !earlier.store.is_backup()? {
             return no_backup();
         }
         if !earlier.is_of(store)? {
-            return Err(Error::Conflict {
-                reason: "the backup there is of another store, and has sessions that were never imported into this one",
-            });
+            return Err(Error::BackupOfAnotherStore {});
         }
         Ok(Some(earlier))
     }
@@ -116,19 +118,25 @@ impl EarlierBackup {
     ///
     /// The payloads that `draft` names must be in this backup's folder already. Returns the new backup, and how many
     /// sessions have gained from the old one.
-    pub(super) fn replace_with(self, draft: &Path) -> Result<(Store, u64)> {
+    pub(super) fn replace_with(self, draft: &Path, clock: Clock) -> Result<(Store, u64)> {
         let (draft, database) = open::open(draft, &self.store.wait_policy)?;
         // It shares this backup's payload files. It must never be swept, as that would remove those that it lacks.
         let payloads = Some(Payloads::new(&self.folder));
-        let draft = Store::with_payloads(database, Some(draft), payloads, self.store.shared.clock.clone());
-        let kept = self.store.shared.database.rewrite(&self.store.wait_policy, || {
+        let draft = Store::with_payloads(database, Some(draft), payloads, clock);
+        let kept = self.database.rewrite(&self.store.wait_policy, || {
             self.mend_damaged_items(&draft)?;
             let kept = self.carry_over(&draft)?;
-            self.overwrite(&draft)?;
+            // Renaming the draft's file into place would be unsafe beside an open reader or an old WAL.
+            draft
+                .shared
+                .database
+                .connect(|source| self.database.connect(|target| database::overwrite(target, source)))?;
             Ok(kept)
         })?;
-        self.store.tidy()?;
-        Ok((self.store, kept))
+        let backup = Store::new(self.database, Some(self.folder), draft.shared.clock.clone());
+        let backup = backup.with_wait_policy(self.store.wait_policy());
+        backup.tidy()?;
+        Ok((backup, kept))
     }
 
     /// Damage in the store must not replace the only sound copy of a message.
@@ -263,23 +271,6 @@ impl EarlierBackup {
                 || by_number.get(&item.number).is_some_and(|other| other.created_at == item.created_at)
         };
         Ok(!items_of(&self.store, key)?.iter().all(is_known))
-    }
-
-    /// SQLite does this in one transaction. Renaming the file would be unsafe beside an open reader or an old WAL.
-    fn overwrite(&self, draft: &Store) -> Result<()> {
-        draft.shared.database.connect(|source| {
-            self.store.shared.database.connect(|target| {
-                target.execute_batch("PRAGMA synchronous = FULL")?;
-                match Backup::new(source, target)?.step(-1)? {
-                    StepResult::Done => Ok(()),
-                    _ => Err(Error::Database {
-                        path: PathBuf::new(),
-                        fault: DatabaseFault::Locked,
-                        detail: "another process is writing to it".to_owned(),
-                    }),
-                }
-            })
-        })
     }
 }
 

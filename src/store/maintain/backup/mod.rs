@@ -8,13 +8,14 @@ mod earlier;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::earlier::EarlierBackup;
-use crate::model::error::{Error, IoContext, Result};
+use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::time::Millis;
-use crate::store::db::database::{self, Queries};
 use crate::store::db::open::{self, DATABASE_FILE};
+use crate::store::db::queries::Queries;
+use crate::store::db::{database, errors};
 use crate::store::payload::Payloads;
 use crate::store::search::index;
 use crate::store::write::delete::Removal;
@@ -22,7 +23,7 @@ use crate::store::{ClockSkew, Session, Store};
 use crate::sys::private;
 
 /// What a backup holds.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BackedUp {
     /// The folder that [`Store::open`] opens it in.
@@ -48,7 +49,7 @@ impl Store {
     pub fn backup(&self, parent: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<BackedUp> {
         let parent = std::path::absolute(&parent).on("find", parent.as_ref())?;
         let Some(payloads) = &self.shared.payloads else {
-            return Err(Error::Invalid { reason: "a store in memory has no backup" });
+            return Err(Error::Invalid(InvalidInput::BackupInMemory));
         };
         let draft = DraftFolder::claim(&parent)?;
         let folder = parent.join("raw");
@@ -68,7 +69,7 @@ impl Store {
         };
         drop(copy);
         let missing_payloads = payloads.copy_to(&Payloads::new(&folder), &wanted, progress)?;
-        let (backup, kept_sessions) = earlier.replace_with(&draft.path)?;
+        let (backup, kept_sessions) = earlier.replace_with(&draft.path, self.shared.clock.clone())?;
         Ok(BackedUp { missing_payloads, kept_sessions, updated: true, ..backup.describe_backup(&folder)? })
     }
 
@@ -88,7 +89,7 @@ impl Store {
         self.shared.database.connect(|connection| {
             connection
                 .run("VACUUM INTO ?", [database::uri(&path, "")])
-                .map_err(|error| database::located(error, &path))
+                .map_err(|error| errors::located(error, &path))
         })?;
 
         let (folder, database) = open::open(draft, &self.wait_policy)?;
@@ -109,6 +110,7 @@ impl Store {
             Ok(())
         })?;
         copy.prune()?;
+        copy.rebuild_index_if_due(&mut |_| {})?;
         while copy.write(index::erase_some)? {}
         copy.shrink()?;
         Ok(copy)

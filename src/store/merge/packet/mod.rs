@@ -16,14 +16,14 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::pack::Packer;
 pub(in crate::store) use self::scrub::Renamed;
 pub(in crate::store) use self::unpack::Unpacker;
+use super::portable::PortableItem;
 use crate::codec::record::ZSTD_LEVEL;
 use crate::model::content::{Content, Payload, Sha256Sum};
 use crate::model::error::{Error, Result};
-use crate::model::id::{Anchor, SessionId};
+use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::Message;
-use crate::model::provenance::Provenance;
-use crate::model::turn::{Outcome, Stamps};
+use crate::model::turn::Stamps;
 use crate::store::Store;
 
 /// Bounds what a packet can make a reader allocate. Only one with a very large item comes near it.
@@ -36,7 +36,7 @@ pub(in crate::store) struct Packet {
     /// The items of earlier pushes that it names.
     known: Vec<Known>,
     /// Parents first.
-    items: Vec<PackedItem>,
+    items: Vec<PortableItem>,
     attachments: Vec<(String, Content)>,
     /// Only the last of a push has one.
     end: Option<End>,
@@ -47,24 +47,6 @@ struct Known {
     number: u32,
     uid: Uid,
     source_id: Option<Uid>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct PackedItem {
-    anchor: Anchor,
-    uid: Uid,
-    parent: Option<u32>,
-    created_at: i64,
-    moves: u32,
-    opens_turn: bool,
-    outcome: Option<Outcome>,
-    source_id: Option<String>,
-    provenance: Provenance,
-    message: Message,
-    context: Option<Vec<Message>>,
-    /// The files that it names, as far as they lie within the sender's workspace.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    paths: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -2,17 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{End, Known, PackedItem, Packet, Sealed};
+use super::{End, Known, Packet, Sealed};
 use crate::model::content::Content;
 use crate::model::error::{Error, Result};
-use crate::model::id::{NodeId, SessionId};
+use crate::model::id::SessionId;
 use crate::model::identity::Uid;
-use crate::model::turn::NodeKind;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::merge::outline::{Entry, Outline, Slot};
+use crate::store::merge::portable::{OnDamage, PortableItems};
 use crate::store::merge::saved::Saved;
-use crate::store::read::history::Items;
 use crate::store::read::news::{Mark, News};
 use crate::store::read::nodes::Rows;
 use crate::store::{Attachment, Store};
@@ -24,15 +23,12 @@ const ITEM_BYTES: u64 = 400;
 /// The packets that tell of one session as it stood when this was made.
 pub(crate) struct Packer {
     store: Store,
-    key: Key,
     id: SessionId,
     outline: Outline,
     slot_of: FxHashMap<u32, Slot>,
     /// The numbers of the items that it sends.
     sent: FxHashSet<u32>,
-    items: Items,
-    /// For each of those, the files that it names within the workspace.
-    paths: FxHashMap<u32, Vec<String>>,
+    items: PortableItems,
     attachments: Vec<Attachment>,
     /// Absent once the last packet is made.
     end: Option<End>,
@@ -45,7 +41,6 @@ pub(crate) struct Packer {
 impl Packer {
     /// For a remote that has all up to `mark`.
     pub(in crate::store) fn new(store: &Store, key: Key, id: SessionId, mark: Mark) -> Result<Self> {
-        store.fill_facts_of(key, id)?;
         let (news, (stand_in, active_at)) = store.with_rows(key, id, |rows| {
             let sql = "SELECT iif(last_prompt ISNULL, first_prompt, NULL), last_activity_at FROM sessions WHERE key = ?";
             let row = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
@@ -68,7 +63,8 @@ impl Packer {
 
         let is_open =
             is_live || slot_of.get(&saved.last_item).is_some_and(|&last| outline[last].outcome.is_none());
-        let numbers = outline.iter().map(|(_, entry)| entry.number).filter(|number| sent.contains(number));
+        let to_send = outline.iter().filter(|(_, entry)| sent.contains(&entry.number));
+        let links = to_send.map(|(slot, _)| outline.link(slot)).collect();
         let end = End {
             leaf: outline[leaf].number,
             title: saved.head.title,
@@ -78,13 +74,11 @@ impl Packer {
             has_untraced_redaction: saved.has_untraced_redaction,
         };
         Ok(Self {
-            items: Items::numbered(store, key, id, &Vec::from_iter(numbers)),
-            paths: store.with_rows(key, id, |rows| relative_paths(rows, &sent))?,
+            items: store.with_rows(key, id, |rows| store.portable_items(rows, links, OnDamage::Fail))?,
             reached: Mark { item: saved.last_item, ..reached },
             store: store.clone(),
             end: Some(end),
             is_open,
-            key,
             id,
             outline,
             slot_of,
@@ -98,7 +92,7 @@ impl Packer {
             (Packet { is_whole: self.sent.len() == self.outline.len(), ..Packet::default() }, 0);
         let size = |content: &Content| ITEM_BYTES + content.len();
         while bytes < PACKET_BYTES && packet.end.is_none() {
-            if let Some(item) = self.next_item()? {
+            if let Some(item) = self.items.next().transpose()? {
                 let item = packet.items.push_mut(item);
                 let messages = item.context.iter_mut().flatten().chain([&mut item.message]);
                 bytes += messages
@@ -128,31 +122,6 @@ impl Packer {
         packet.seal(&self.store)
     }
 
-    fn next_item(&mut self) -> Result<Option<PackedItem>> {
-        let Some(mut item) = self.items.next().transpose()? else { return Ok(None) };
-        let number = item.anchor.item;
-        let uid = item.uid.filter(|_| !item.damaged).ok_or_else(|| self.damaged(format!("item {number}")))?;
-        let Entry { parent, created_at, moves, opens_turn, kind, outcome, .. } =
-            self.outline[self.slot_of[&number]];
-        let context = (kind == NodeKind::Compaction)
-            .then(|| self.store.stored_context(self.key, self.id, NodeId(number)));
-        item.message.recall_id = None;
-        Ok(Some(PackedItem {
-            anchor: item.anchor,
-            parent: parent.map(|parent| self.outline[parent].number),
-            created_at: created_at.0,
-            source_id: item.source_id,
-            provenance: item.provenance,
-            message: item.message,
-            context: context.transpose()?.map(|(_, context)| context),
-            paths: self.paths.remove(&number).unwrap_or_default(),
-            uid,
-            moves,
-            opens_turn,
-            outcome,
-        }))
-    }
-
     fn damaged(&self, what: String) -> Error {
         Error::DamagedRow { id: self.id, what }
     }
@@ -164,17 +133,6 @@ impl Iterator for Packer {
     fn next(&mut self) -> Option<Self::Item> {
         self.end.is_some().then(|| self.pack().inspect_err(|_| self.end = None))
     }
-}
-
-fn relative_paths(rows: Rows, calls: &FxHashSet<u32>) -> Result<FxHashMap<u32, Vec<String>>> {
-    let sql = "SELECT call, path FROM touched_files WHERE call BETWEEN ? AND ? AND path NOT LIKE '/%'";
-    let [first, last] = [calls.iter().min(), calls.iter().max()].map(|end| rows.key.row(*end.unwrap_or(&0)));
-    let mut paths = FxHashMap::<u32, Vec<String>>::default();
-    rows.connection.all(sql, (first, last), |row| {
-        paths.entry(columns::number_of_row(row.get(0)?)).or_default().push(row.get(1)?);
-        Ok(())
-    })?;
-    Ok(paths)
 }
 
 fn calls_answered(rows: Rows, results: &FxHashSet<u32>) -> Result<Vec<u32>> {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Known, PackedItem, Packet, Sealed, damaged};
+use super::{Known, Packet, PortableItem, Sealed, damaged};
 use crate::model::error::{IoContext, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::model::identity::Uid;
@@ -49,7 +49,7 @@ impl Packet {
     }
 }
 
-impl PackedItem {
+impl PortableItem {
     fn scrub(&mut self, rewriter: &mut Rewriter, Renamed(renamed): &mut Renamed) -> Result<u64> {
         let name = |item: &Self| Uid::of_content(&item.message, Millis(item.created_at));
         let source_name = |item: &Self| item.source_id.as_ref().map(|id| Uid::of_names(&[id]));

@@ -29,7 +29,7 @@ use crate::model::turn::{NodeKind, Outcome};
 use crate::model::usage::UsageRecord;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::write::catalog::{Edit, NewSession};
 use crate::store::write::change::Change;
@@ -47,7 +47,7 @@ pub(crate) struct Merge<'a> {
     pub(super) plan: Plan,
     pub(super) change: Change,
     calls: Pairing<u32>,
-    /// With what it teaches, which holds for this session alone.
+    /// Its redactions that have no fingerprint, and the secrets inferred from them. They hold for this session alone.
     untraced: Option<(Untraced, Scrubber)>,
     /// What comes was added by an agent that the session was handed to.
     joint: Option<JoinPoint>,
@@ -135,7 +135,6 @@ impl Bulk {
             Some(Err(busy @ Error::Busy { .. })) => Permission::Refused(busy),
             Some(claim) => Permission::Granted(claim?),
         };
-        let is_granted = matches!(permission, Permission::Granted(_));
         let key = store
             .shared
             .database
@@ -143,9 +142,6 @@ impl Bulk {
             .pop();
         let (mut saved, mut outline, mut untraced) = (Saved::default(), Outline::default(), None);
         if let Some(key) = key {
-            if is_granted && from.is_none() {
-                store.fill_facts_of(key, id)?;
-            }
             (saved, outline) = Saved::read(&store, id, key, from.map(|from| from.item))?;
             if saved.has_untraced_redaction && from.is_none() {
                 untraced = Some((Untraced::read(&store, id, key)?, self.scrubber.clone()));

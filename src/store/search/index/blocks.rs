@@ -9,7 +9,7 @@ use rusqlite::Connection;
 use super::bytes;
 use super::postings::{self, Posting};
 use crate::model::error::Result;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// A block is larger only if it is all one term's.
 const BLOCK_BYTES: usize = 12 << 10;

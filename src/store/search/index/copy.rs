@@ -6,7 +6,7 @@ use super::directory::Directory;
 use super::{WASTED_SHARE, blocks, merge, or_afresh, overlapping, remove};
 use crate::model::error::{Error, Result};
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::sys::ranges::{self, Range};
 
 /// With less of a segment's text than this, reading the items is quicker than sifting it.

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use super::bytes;
 use crate::model::error::Result;
 use crate::store::db::columns::Key;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::search::document::Profile;
 use crate::sys::ranges;
 

@@ -8,7 +8,7 @@ use super::directory::Directory;
 use super::postings::Posting;
 use super::segment::{self, Segment};
 use crate::model::error::Result;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 
 /// This many of about one size become one, so that a posting is rewritten only a few times.
 const FAN_IN: usize = 8;

@@ -22,8 +22,8 @@ pub(super) use self::postings::Repeats;
 pub(super) use self::reader::Reader;
 pub(in crate::store) use self::segment::Segment;
 use crate::model::error::{Error, Result};
-use crate::store::db::database::Queries;
 use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
 use crate::sys::ranges::{self, Range};
 
 /// A sweep rewrites a segment once this much of it has been removed.
@@ -72,7 +72,7 @@ pub(in crate::store) fn gather(transaction: &Connection) -> Result<()> {
     or_afresh(transaction, merge::gather(transaction))
 }
 
-/// Takes a step towards an empty index, which a backfill must be waiting to fill. False once it is there.
+/// Takes a step towards an empty index, which must be recorded as due for a rebuild. False once it is there.
 pub(in crate::store) fn drop_some(transaction: &Connection) -> Result<bool> {
     match transaction.column("SELECT id FROM search_segments ORDER BY id DESC LIMIT 2", [])?[..] {
         [_, older] => segment::delete(transaction, older).map(|()| true),
@@ -80,7 +80,7 @@ pub(in crate::store) fn drop_some(transaction: &Connection) -> Result<bool> {
     }
 }
 
-/// Empties the index, and leaves it to a backfill. Until that is done, a search reads the items themselves.
+/// Empties the index, and records that it must be built again. The next search does that first.
 fn start_afresh(transaction: &Connection) -> Result<()> {
     transaction.execute_batch("DELETE FROM search_segments; DELETE FROM search_blocks")?;
     Job::Index.advance(transaction, 0)

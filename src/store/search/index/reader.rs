@@ -10,7 +10,7 @@ use super::bytes;
 use super::directory::Directory;
 use super::postings::{Posting, Repeats};
 use crate::model::error::Result;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::search::document::Profile;
 use crate::store::search::terms::{self, Pattern};
 

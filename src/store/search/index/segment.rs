@@ -9,7 +9,7 @@ use super::directory::Directory;
 use super::postings::{Posting, Repeats};
 use super::vocabulary::Vocabulary;
 use crate::model::error::Result;
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::search::document::{Document, Profile};
 
 thread_local! {

@@ -10,7 +10,8 @@ pub(super) use self::dates::Dates;
 use super::terms::{self, Pattern};
 use super::tokens;
 use super::words::Spelling;
-use crate::model::error::{Error, Result};
+use crate::model::calendar;
+use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::time::Millis;
 use crate::store::read::list;
 
@@ -63,7 +64,7 @@ impl Question {
     /// With `is_unfinished`, the last word is still being typed.
     pub(super) fn parse(query: &str, is_unfinished: bool, now: Millis) -> Result<Self> {
         if list::checked_query(query)?.trim().is_empty() {
-            return Err(Error::Invalid { reason: "the query is empty: give at least one word" });
+            return Err(Error::Invalid(InvalidInput::EmptyQuery));
         }
         let mut question = Self {
             phrases: Vec::new(),
@@ -116,7 +117,7 @@ impl Question {
                 unspaced.push(token.word.to_owned());
             } else {
                 self.add_unspaced(std::mem::take(&mut unspaced));
-                let guessable = (weight > 0.0 && !dates::is_date_word(token.word))
+                let guessable = (weight > 0.0 && !calendar::is_date_word(token.word))
                     .then(|| (piece[token.span].to_owned(), token.word.to_owned()));
                 self.add(Word { is_required: true, guessable, ..Word::optional(pattern.clone(), weight) });
             }

@@ -1,4 +1,4 @@
-//! verify, backup, cleanup and usage.
+//! `verify`, `backup` and `vacuum`, with `cleanup` and `usage` beside them.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -62,8 +62,10 @@ fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
         sandbox.script(&format!("XDG_STATE_HOME=~/copy{n} $RAW sessions verify")).ok();
         let folder = sandbox.home.join(format!("copy{n}/raw"));
         let sessions = Store::open(&folder).unwrap().stats().unwrap().sessions;
-        let later =
-            Store::open_with_clock(&folder, || Timestamp::now() + Duration::from_secs(60 * 86_400)).unwrap();
+        let later = Store::options()
+            .clock(|| Timestamp::now() + Duration::from_secs(60 * 86_400))
+            .open(&folder)
+            .unwrap();
         later.set_retention(raw_sessions::Retention::Days(1.try_into().unwrap())).unwrap();
         later.prune().unwrap();
         assert!(

@@ -25,7 +25,7 @@ fn seen(store: &Store) -> Vec<String> {
         vec![store.session(id).unwrap().title, format!("{} {}", tree.branch_count, tree.nodes.len())];
     seen.push(format!(
         "{:?} {:?}",
-        store.usage(UsageBy::Model).unwrap(),
+        store.usage_report(&raw_sessions::UsageQuery::new(UsageBy::Model)).unwrap(),
         store.verify(|_, _| {}).unwrap().faults
     ));
     seen.extend(items.iter().map(|item| {
@@ -128,8 +128,10 @@ fn a_long_file_that_is_rewritten_is_read_from_its_start() {
     (0..9).for_each(|turn| _ = transcript.turn(&format!("prompt{turn}"), &" ".repeat(50_000), "yes"));
     let path = transcript.save(&sandbox.home);
     sandbox.import(&[]);
-    // In the middle at the same length, and then at the start as it grows.
-    for (old, new, more) in [("prompt4", "otter44", ""), ("prompt0", "heron00", "\n")] {
+    // In the middle at the same length, and then at the start and in the middle as it grows.
+    for (old, new, more) in
+        [("prompt4", "otter44", ""), ("prompt0", "heron00", "\n"), ("prompt5", "stork55", "\n")]
+    {
         std::fs::write(&path, std::fs::read_to_string(&path).unwrap().replace(old, new) + more).unwrap();
         sandbox.import(&[]);
         assert!(sandbox.history(ID).contains(&format!("user: {new}")));

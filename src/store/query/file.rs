@@ -4,20 +4,19 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
-use crate::model::error::{Error, IoContext, Result};
-use crate::model::touched;
+use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
-use crate::store::db::database::Queries;
+use crate::store::db::queries::Queries;
 use crate::store::view::View;
 use crate::sys::paths;
 
 /// Where agents make worktrees inside a repository, and remove them again.
 const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees", ".worktrees"];
 
-pub(super) struct FileName {
+pub(in crate::store) struct FileName {
     /// With no link in it.
-    pub(super) path: PathBuf,
+    pub(in crate::store) path: PathBuf,
     /// As it was asked for.
     given: PathBuf,
     /// Its repository, and its path in any worktree of that.
@@ -25,19 +24,19 @@ pub(super) struct FileName {
 }
 
 /// A call that names a file.
-pub(super) struct Touch {
-    pub(super) row: i64,
+pub(in crate::store) struct Touch {
+    pub(in crate::store) row: i64,
     /// As it was saved.
-    pub(super) path: String,
+    pub(in crate::store) path: String,
 }
 
 impl FileName {
     /// The file need not exist.
-    pub(super) fn of(given: &Path) -> Result<Self> {
-        let absolute = touched::normalized(&std::path::absolute(given).on("find", given)?);
+    pub(in crate::store) fn of(given: &Path) -> Result<Self> {
+        let absolute = path_clean::clean(std::path::absolute(given).on("find", given)?);
         let path = paths::resolved(&absolute).unwrap_or(absolute.clone());
         if path.is_dir() {
-            return Err(Error::Invalid { reason: "that path is a folder: name a file in it" });
+            return Err(Error::Invalid(InvalidInput::PathIsFolder));
         }
         let Workspace { worktree, repository, .. } = Workspace::recorded(path.parent().unwrap_or(&path));
         let inside = worktree.and_then(|worktree| Some(path.strip_prefix(worktree).ok()?.to_owned()));
@@ -82,7 +81,7 @@ impl FileName {
 
 impl View<'_> {
     /// The calls that name `file`, in sessions that may be hidden.
-    pub(super) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
+    pub(in crate::store) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
         let sql = "SELECT call, path FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
         let [name, given_name] =
             [&file.path, &file.given].map(|path| path.file_name().unwrap_or_default().to_string_lossy());

@@ -298,6 +298,7 @@ fn a_chat_that_cursor_has_in_both_places_comes_once_from_the_editor() {
 }
 
 #[test]
+#[ignore = "needs git"]
 fn histories_in_projects_are_found_later_too_unless_they_came_with_the_repository() {
     let sandbox = Sandbox::new();
     let fixtures = sandbox.furnish();
@@ -306,14 +307,12 @@ fn histories_in_projects_are_found_later_too_unless_they_came_with_the_repositor
     [&aider, &crush, &projects].iter().for_each(|file| std::fs::remove_file(&file.path).unwrap());
     sandbox.import_home();
     let sources = || {
-        std::fs::remove_file(sandbox.store().folder().unwrap().join("looked.lock")).unwrap();
         ["aider", "crush"].map(|source| sandbox.listed().iter().any(|session| session["source"] == source))
     };
     [&aider, &crush, &projects].iter().for_each(|file| file.save());
-    sandbox.write("work/.git/HEAD", "ref: refs/heads/main\n");
-    sandbox.write("work/.git/index", "DIRC\0.aider.chat.history.md\0");
+    sandbox.script("git init -q && git add -f .aider.chat.history.md").ok();
     assert_eq!(sources(), [false, true]);
-    sandbox.write("work/.git/index", "DIRC\0");
+    sandbox.script("git rm -q --cached .aider.chat.history.md").ok();
     assert_eq!(sources(), [true, true]);
 }
 

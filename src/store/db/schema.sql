@@ -1,0 +1,363 @@
+-- The schema of a new store. An older store reaches the same through migrations/, and a test compares the two.
+--
+-- Times are Unix milliseconds. Paths are blobs, as they need not be UTF-8.
+-- A row that belongs to a session has the id `session key << 24 | number`, so one session is one range of its table.
+
+-- The store itself ------------------------------------------------------------------------------------------------
+
+CREATE TABLE store (
+    only           INTEGER PRIMARY KEY CHECK (only = 1),
+    id             TEXT,
+    retention_days INTEGER CHECK (retention_days > 0), -- NULL means that nothing expires
+    is_backup      INTEGER NOT NULL,
+    copy_of        TEXT,                               -- in a backup, the id of the store that it was made from
+    changes        INTEGER NOT NULL DEFAULT 0,         -- counts every change, and the feed's cursors are values of it
+    seen_at        INTEGER,                            -- the last time of the clock that was trusted, to within a day
+    doubted_at     INTEGER,                            -- when the clock was first far from that time
+    watch_version  INTEGER NOT NULL DEFAULT 0          -- the version of the importers that `watched_paths` is complete for
+) STRICT;
+
+INSERT INTO store (only, id, is_backup) VALUES (1, lower(hex(randomblob(16))), FALSE);
+
+-- Unfinished work over every item: an upgrade, or rebuilding the index. `next` is the row id to go on from.
+CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
+
+-- Folders of which nothing is imported, synced or served to a model.
+CREATE TABLE exclusions (
+    path      BLOB PRIMARY KEY,
+    is_purged INTEGER NOT NULL -- backups and remotes are to lose what they have of it too
+) STRICT, WITHOUT ROWID;
+
+-- The catalog -----------------------------------------------------------------------------------------------------
+
+CREATE TABLE sessions (
+    key              INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused, so a slow reader cannot stray into a newer session
+    id               TEXT UNIQUE,                       -- NULL once it is deleted
+    -- listed, child (a delegated run), building (hidden until a bulk write ends) or deleted (hidden until it is purged)
+    stage            TEXT NOT NULL,
+    parent           INTEGER,                           -- of a run, the session or run that delegated it
+    root             INTEGER NOT NULL DEFAULT 0,        -- the listed session that it counts for, which may be itself
+    run_state        TEXT,                              -- of a run: starting, running, done or failed
+    source           TEXT,                              -- the agent that it comes from, unless that is raw
+    owner            TEXT,                              -- the remote role of another person, if it was pulled from them
+    workspace        BLOB NOT NULL,
+    worktree         BLOB,
+    repository       BLOB,
+
+    created_at       INTEGER NOT NULL,
+    last_activity_at INTEGER NOT NULL,                  -- lists sort by it, and expiry counts from it
+    misdated         INTEGER NOT NULL DEFAULT FALSE,    -- it was written while the clock was far behind
+    kept_at          INTEGER NOT NULL DEFAULT 0,        -- when it was restored, which outweighs an earlier deletion
+    -- No item is outside these two times. In a fork they are earlier than `created_at`.
+    first_message_at INTEGER,
+    last_message_at  INTEGER,
+
+    active_leaf      INTEGER NOT NULL DEFAULT 0,
+    leaf_is_own      INTEGER NOT NULL DEFAULT FALSE,    -- the leaf was moved in raw, so it does not follow the source
+    title            TEXT,
+    renamed          INTEGER NOT NULL DEFAULT FALSE,    -- the title was given in raw
+    pinned           INTEGER NOT NULL,
+    -- Where two stores disagree on a leaf, a title or a pin, the higher stamp wins.
+    leaf_stamp       INTEGER NOT NULL DEFAULT 0,
+    title_stamp      INTEGER NOT NULL DEFAULT 0,
+    pin_stamp        INTEGER NOT NULL DEFAULT 0,
+
+    changed          INTEGER NOT NULL DEFAULT 0,        -- `store.changes` when it last changed
+    last_item        INTEGER NOT NULL DEFAULT 0,
+    own_item         INTEGER NOT NULL DEFAULT 0,        -- the newest item that did not come from a remote
+    turns            INTEGER NOT NULL DEFAULT 0,        -- how many things a person has typed in it, on any branch
+    bytes            INTEGER NOT NULL DEFAULT 0,
+    has_untraced_redaction INTEGER NOT NULL DEFAULT FALSE, -- something was redacted in it that has no fingerprint
+    host_state       TEXT,                              -- JSON that belongs to the program that runs the session
+    first_prompt     TEXT,
+    last_prompt      TEXT
+) STRICT;
+
+CREATE INDEX sessions_by_activity ON sessions (last_activity_at) WHERE stage = 'listed';
+CREATE INDEX sessions_by_workspace ON sessions (workspace, last_activity_at) WHERE stage = 'listed';
+CREATE INDEX sessions_by_size ON sessions (bytes) WHERE stage = 'listed';
+CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
+CREATE INDEX sessions_by_root ON sessions (root);
+CREATE INDEX sessions_by_change ON sessions (changed);
+-- These two let an idle sweep see at once that it has nothing to do.
+CREATE INDEX sessions_that_expire ON sessions (last_activity_at) WHERE stage = 'listed' AND NOT pinned;
+CREATE INDEX sessions_unfinished ON sessions (stage) WHERE stage IN ('building', 'deleted');
+
+-- This is a trigger so that no write can forget the change feed.
+CREATE TRIGGER session_changed AFTER UPDATE ON sessions WHEN NEW.changed = OLD.changed BEGIN
+    UPDATE store SET changes = changes + 1;
+    UPDATE sessions SET changed = (SELECT changes FROM store) WHERE key = NEW.key;
+END;
+
+-- Sessions that were deleted or have expired.
+CREATE TABLE tombstones (
+    id           TEXT PRIMARY KEY,
+    has_expired  INTEGER NOT NULL, -- or else someone deleted it
+    was_imported INTEGER NOT NULL, -- the next import must not bring it back
+    changed      INTEGER NOT NULL,
+    as_of        INTEGER           -- the time of its last message, if known; a later message brings it back
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX tombstones_by_change ON tombstones (changed);
+
+-- What a session holds --------------------------------------------------------------------------------------------
+
+-- A turn or a compaction. It takes the number of its first item.
+CREATE TABLE nodes (
+    id        INTEGER PRIMARY KEY,
+    uid       INTEGER NOT NULL,
+    parent    INTEGER,
+    kind      TEXT NOT NULL,                 -- turn or compaction
+    outcome   TEXT,                          -- NULL while it runs, and for good if its process died
+    is_split  INTEGER NOT NULL DEFAULT FALSE, -- it goes on with its parent's turn, after a fork in the tree
+    last_item INTEGER NOT NULL,
+    -- Its items as JSON pairs of first and last, if one arrived late. NULL means all from `id` to `last_item`.
+    runs      TEXT
+) STRICT;
+
+CREATE TABLE items (
+    id         INTEGER PRIMARY KEY,
+    role       INTEGER NOT NULL,
+    created_at INTEGER NOT NULL,
+    record     BLOB NOT NULL
+) STRICT;
+
+-- What is known of the item with the same id, without decompressing its record.
+CREATE TABLE facts (
+    id               INTEGER PRIMARY KEY,
+    uid              INTEGER NOT NULL, -- its identity in any store
+    source_id        ANY,              -- its record's id at the source; a UUID is 16 bytes
+    moves            INTEGER NOT NULL, -- how often its source has given it another parent
+    anchor           INTEGER,          -- its anchor's checksum, if that is no longer its record's
+    provenance       INTEGER,          -- a number in `provenances`
+    tool             TEXT,             -- of a call
+    result           INTEGER,          -- of a call, the number of the item that answers it
+    failed           INTEGER,          -- of a call that has a result
+    is_typed_by_user INTEGER NOT NULL,
+    revised          INTEGER           -- the change that last moved or rewrote it
+) STRICT;
+
+CREATE TABLE provenances (id INTEGER PRIMARY KEY, agent TEXT, provider TEXT, model TEXT, branch TEXT) STRICT;
+
+-- With this, a filter finds the sessions that used a tool without reading every fact.
+CREATE TABLE tools_used (session INTEGER, tool TEXT, PRIMARY KEY (session, tool)) STRICT, WITHOUT ROWID;
+CREATE INDEX tools_used_by_tool ON tools_used (tool COLLATE NOCASE);
+
+CREATE TABLE touched_files (
+    call       INTEGER NOT NULL,
+    path       TEXT NOT NULL, -- relative to the workspace, if it is within it
+    is_changed INTEGER NOT NULL,
+    -- What follows the last slash, which is the same in every worktree.
+    name       TEXT AS (substr(path, length(rtrim(path, replace(path, '/', ''))) + 1)),
+    PRIMARY KEY (call, path)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
+
+-- What a model is sent in place of everything before the compaction with the same id.
+CREATE TABLE contexts (id INTEGER PRIMARY KEY, record BLOB NOT NULL) STRICT;
+
+CREATE TABLE attachments (
+    session INTEGER NOT NULL,
+    name    TEXT NOT NULL,
+    record  BLOB NOT NULL,
+    changed INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (session, name)
+) STRICT;
+
+CREATE TABLE payloads (
+    sha256     BLOB PRIMARY KEY,
+    file_bytes INTEGER NOT NULL,
+    unused     INTEGER NOT NULL DEFAULT FALSE -- no session uses it any more, so the next sweep removes the file
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX payloads_unused ON payloads (unused) WHERE unused;
+
+CREATE TABLE payload_uses (
+    session INTEGER NOT NULL,
+    sha256  BLOB NOT NULL,
+    PRIMARY KEY (session, sha256)
+) STRICT, WITHOUT ROWID;
+
+CREATE INDEX payload_uses_by_payload ON payload_uses (sha256);
+
+-- The search index. Every blob is a checksummed zstd frame. -------------------------------------------------------
+
+CREATE TABLE search_segments (
+    id            INTEGER PRIMARY KEY,
+    bytes         INTEGER NOT NULL,
+    removed_share REAL NOT NULL, -- how much of its text is deleted, whose words stay until it is rewritten
+    first_item    INTEGER NOT NULL,
+    last_item     INTEGER NOT NULL,
+    fences        BLOB NOT NULL, -- the last term of each of its blocks
+    directory     BLOB NOT NULL  -- the item, role and length of each of its documents
+) STRICT;
+
+CREATE TABLE search_blocks (
+    id       INTEGER PRIMARY KEY, -- `segment << 16 | number`
+    terms    BLOB NOT NULL,
+    postings BLOB NOT NULL
+) STRICT;
+
+-- The usage ledger, which outlives its sessions -------------------------------------------------------------------
+
+-- One row for each request to a model. A NULL count is unknown.
+CREATE TABLE usage (
+    uid                   INTEGER PRIMARY KEY, -- a request that several transcripts repeat counts once
+    session               INTEGER,
+    account               INTEGER NOT NULL,
+    created_at            INTEGER NOT NULL,
+    input_tokens          INTEGER,
+    output_tokens         INTEGER,
+    cached_tokens         INTEGER,
+    cache_write_tokens    INTEGER,
+    cache_write_1h_tokens INTEGER,
+    cost_nano_usd         INTEGER,             -- as the agent reported it
+    changed               INTEGER,
+    via                   INTEGER              -- the remote that it came from
+) STRICT;
+
+CREATE INDEX usage_by_session ON usage (session, created_at);
+
+CREATE TABLE usage_accounts (
+    key       INTEGER PRIMARY KEY,
+    workspace BLOB NOT NULL,
+    model     TEXT NOT NULL,
+    changed   INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (workspace, model)
+) STRICT;
+
+-- The agent and the id behind each `usage.session`. A key of 0 or below never had a session in this store.
+CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL, id TEXT) STRICT;
+CREATE INDEX usage_sources_by_id ON usage_sources (id);
+INSERT INTO usage_sources VALUES (0, 'raw', NULL);
+
+-- Sums of `usage`, which reports read in its place.
+CREATE TABLE usage_totals (
+    quarter               INTEGER, -- the start of a quarter of an hour
+    session               INTEGER,
+    account               INTEGER,
+    long_prompt           INTEGER, -- a size that each prompt was past, and at which some prices change
+    has_cost              INTEGER,
+    requests              INTEGER NOT NULL,
+    unknown_requests      INTEGER NOT NULL,
+    input_tokens          INTEGER,
+    output_tokens         INTEGER,
+    cached_tokens         INTEGER,
+    cache_write_tokens    INTEGER,
+    cache_write_1h_tokens INTEGER,
+    cost_nano_usd         INTEGER,
+    PRIMARY KEY (quarter, session, account, long_prompt, has_cost)
+) STRICT, WITHOUT ROWID;
+
+-- Other agents' files ---------------------------------------------------------------------------------------------
+
+-- The folders that are followed, so that new files in them are imported too.
+CREATE TABLE places (
+    path   BLOB PRIMARY KEY,
+    source TEXT -- the agent whose usual place it is
+) STRICT, WITHOUT ROWID;
+
+-- Each file as it was when it was last read.
+CREATE TABLE imported_files (
+    path             BLOB PRIMARY KEY,
+    fingerprint      INTEGER NOT NULL,
+    bytes            INTEGER NOT NULL DEFAULT 0,
+    read_at          INTEGER,
+    source           TEXT,    -- NULL if it was no transcript
+    importer_version INTEGER NOT NULL DEFAULT 0,
+    sessions         INTEGER NOT NULL,
+    mark             INTEGER, -- its last record, for which another file may have a title
+    set_aside        INTEGER  -- why it was not read, as a `SetAside`
+) STRICT, WITHOUT ROWID;
+
+-- Every followed file and folder. While all their stamps hold, there is no new history.
+CREATE TABLE watched_paths (
+    path         BLOB PRIMARY KEY,
+    stamp        INTEGER NOT NULL,
+    is_side_file INTEGER NOT NULL -- other files depend on it, as they do on a list of titles
+) STRICT, WITHOUT ROWID;
+
+-- Other agents' sessions that feed one here: the one that it was imported from, and those that it was handed to.
+CREATE TABLE origins (
+    id        TEXT PRIMARY KEY, -- the id that it would have as a session of its own
+    session   INTEGER NOT NULL,
+    source    TEXT NOT NULL,
+    name      TEXT NOT NULL,    -- what that agent calls it
+    workspace BLOB NOT NULL,
+    path      BLOB NOT NULL,
+    leaf      INTEGER NOT NULL, -- the item that the source would go on from
+    progress  TEXT,             -- how far its importer has read, in a form of that importer's own
+    handoff   TEXT              -- its handoff mark, in case the agent drops that when it rewrites its file
+) STRICT;
+
+CREATE INDEX origins_by_session ON origins (session);
+
+-- Secrets ---------------------------------------------------------------------------------------------------------
+
+-- How far each session has been searched for secrets.
+CREATE TABLE scans (
+    session INTEGER PRIMARY KEY,
+    rules   INTEGER NOT NULL, -- a hash of what was looked for
+    changed INTEGER NOT NULL,
+    item    INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE findings (
+    item    INTEGER NOT NULL, -- its row, or number 0 of its session for the title and attachments
+    digest  BLOB NOT NULL,    -- the SHA-256 of the secret
+    start   BLOB NOT NULL,    -- its first 8 bytes, which with its length say where to look for it in other text
+    bytes   INTEGER NOT NULL,
+    anchor  INTEGER NOT NULL,
+    kind    TEXT NOT NULL,
+    preview TEXT NOT NULL,
+    PRIMARY KEY (item, digest, start)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE false_alarms (digest BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- One row for each spelling of a redacted secret, which is enough to recognise it when it comes again.
+CREATE TABLE fingerprints (
+    digest     BLOB PRIMARY KEY, -- the SHA-256 of the salt and the spelling
+    salt       INTEGER NOT NULL,
+    bytes      INTEGER NOT NULL,
+    tag        INTEGER NOT NULL, -- a 12-bit hash of its first 8 bytes, which says where to look
+    is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this store has been searched for it
+) STRICT, WITHOUT ROWID;
+
+-- Sync ------------------------------------------------------------------------------------------------------------
+
+CREATE TABLE remotes (
+    key       INTEGER PRIMARY KEY AUTOINCREMENT, -- a remote that has lost data gets a new one, so all is sent again
+    address   TEXT NOT NULL UNIQUE,              -- never with a password
+    is_agreed INTEGER NOT NULL,                  -- the user has let history go there
+    change    INTEGER NOT NULL                   -- the user's latest commit there, as last seen
+) STRICT;
+
+-- The user's answer to whether a repository, or a folder outside Git, may go to a remote.
+CREATE TABLE consents (
+    address  TEXT, -- of the remote
+    path     BLOB, -- the repository's Git directory, or else the folder
+    is_given INTEGER NOT NULL,
+    PRIMARY KEY (address, path)
+) STRICT, WITHOUT ROWID;
+
+-- A copy of each remote's catalog, with how much of each entry this store has in common with it.
+CREATE TABLE streams (
+    remote      INTEGER,
+    owner       TEXT,                           -- empty for the user's own
+    id          TEXT,
+    change      INTEGER NOT NULL,               -- the remote's last commit to it
+    about       BLOB NOT NULL,                  -- its description, as the remote sent it
+    about_json  TEXT AS (iif(json_valid(CAST(about AS TEXT)), CAST(about AS TEXT), NULL)),
+    born_in     INTEGER NOT NULL,               -- its first commit since it was last deleted
+    pulled      INTEGER NOT NULL DEFAULT 0,     -- the last of its commits that has been merged here
+    sent_change INTEGER NOT NULL DEFAULT -1,    -- the remote has every change here up to this one
+    sent_item   INTEGER NOT NULL DEFAULT 0,     -- the remote has every item here up to this one
+    is_open     INTEGER NOT NULL DEFAULT FALSE, -- that item's turn had not ended, so it must be sent again
+    arrival     TEXT,                           -- if a pull made the session: placed, or homeless if its repository is not here
+    PRIMARY KEY (remote, owner, id)
+) STRICT, WITHOUT ROWID;
+
+-- The first commit of each Git repository, which takes long to find.
+CREATE TABLE repositories (path BLOB PRIMARY KEY, inode INTEGER NOT NULL, root TEXT NOT NULL) STRICT, WITHOUT ROWID;

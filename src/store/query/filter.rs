@@ -1,0 +1,150 @@
+//! Narrowing a list, a search or the ledger.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+
+use super::condition::Condition;
+use super::file::FileName;
+use crate::model::error::Result;
+use crate::model::message::Role;
+use crate::model::time::Millis;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::queries::Queries;
+use crate::store::view::View;
+use crate::store::view::unexpired;
+
+/// What a session must have to be included. The default includes all. What a delegated run did counts for its session.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Filter {
+    /// A message at or after this time. A search finds only such messages.
+    pub since: Option<Timestamp>,
+    /// And before this one.
+    pub until: Option<Timestamp>,
+    /// The agent that it comes from, such as `raw` or `codex`. The ending `-code` or `-cli` may be left out.
+    pub source: Option<String>,
+    /// A message from a model with this in its name, in any case.
+    pub model: Option<String>,
+    /// A message on this Git branch.
+    pub branch: Option<String>,
+    /// A call to this tool, in any case. A search finds only such calls and their results.
+    pub tool: Option<String>,
+    /// A call that read or changed this file, in any worktree of its repository.
+    pub file: Option<PathBuf>,
+    /// A search finds only messages of these roles, unless there are none. Nothing else heeds this.
+    pub roles: Vec<Role>,
+}
+
+impl Filter {
+    pub(in crate::store) fn period(&self) -> Range<Millis> {
+        self.since.map_or(Millis(i64::MIN), Millis::from)..self.until.map_or(Millis(i64::MAX), Millis::from)
+    }
+
+    /// Adds the filter's source to a condition on any table with a column `source`.
+    pub(in crate::store) fn narrow_by_source(&self, condition: &mut Condition) {
+        if let Some(source) = &self.source {
+            let name = condition.bind(source.to_ascii_lowercase());
+            condition.and(format!(
+                "lower(coalesce(source, 'raw')) IN ({name}, {name} || '-code', {name} || '-cli')"
+            ));
+        }
+    }
+
+    /// The SQL that holds for a row whose column `model` passes the filter, if that names a model.
+    pub(in crate::store) fn model_clause(&self, condition: &mut Condition) -> Option<String> {
+        let part = condition.bind(self.model.as_ref()?.to_ascii_lowercase());
+        Some(format!("instr(lower(model), {part})"))
+    }
+}
+
+impl View<'_> {
+    /// The condition on the table `sessions` for all that a list could show. Delegated runs do not meet it.
+    pub(in crate::store) fn listed_sessions(&self) -> Result<Condition> {
+        let mut condition = Condition::default();
+        // `unexpired!` takes these two as `?1` and `?2`.
+        condition.bind(self.cutoff);
+        condition.bind(self.exempt()?);
+        condition.and("stage = 'listed'");
+        condition.and(unexpired!());
+        let withheld = self.withheld()?;
+        if !withheld.is_empty() {
+            let keys = condition.bind(json_list(withheld.iter().copied()));
+            condition.and(format!("key NOT IN (SELECT value FROM json_each({keys}))"));
+        }
+        Ok(condition)
+    }
+
+    /// The condition on the table `sessions` for the listed sessions that pass `filter`.
+    pub(in crate::store) fn sessions_matching(&self, filter: &Filter) -> Result<Condition> {
+        let mut condition = self.listed_sessions()?;
+        filter.narrow_by_source(&mut condition);
+        if let Some(is_model) = filter.model_clause(&mut condition) {
+            // Of a session that release 0.1 imported, only the ledger may know the models.
+            condition.and(has_member_in(&format!(
+                "SELECT id >> 24 FROM provenances WHERE {is_model}
+                 UNION ALL SELECT session FROM usage_totals WHERE account IN (SELECT key FROM usage_accounts WHERE {is_model})"
+            )));
+        }
+        if let Some(branch) = &filter.branch {
+            let branch = condition.bind(branch.clone());
+            condition
+                .and(has_member_in(&format!("SELECT id >> 24 FROM provenances WHERE branch = {branch}")));
+        }
+        if let Some(tool) = &filter.tool {
+            let tool = condition.bind(tool.clone());
+            condition.and(has_member_in(&format!(
+                "SELECT session FROM tools_used WHERE tool = {tool} COLLATE NOCASE"
+            )));
+        }
+        if let Some(path) = &filter.file {
+            // Whether two paths are one file depends on links and worktrees, which SQL cannot see.
+            let calls = self.calls_touching(&FileName::of(path)?, false)?;
+            let keys = condition.bind(json_list(calls.iter().map(|call| Key::of_row(call.row))));
+            condition.and(has_member_in(&format!("SELECT value FROM json_each({keys})")));
+        }
+        if filter.since.is_some() || filter.until.is_some() {
+            let since = condition.bind(filter.period().start);
+            let until = condition.bind(filter.period().end);
+            // Items are not in the order of their times, so all of a session's may have to be read. Its first and
+            // last times rule out most sessions before that.
+            condition.and(format!(
+                "EXISTS (
+                     SELECT 1 FROM sessions AS member
+                     CROSS JOIN items ON items.id BETWEEN member.key << 24 AND (member.key + 1 << 24) - 1
+                     WHERE member.root = sessions.key AND member.stage IN ('listed', 'child')
+                         AND member.last_message_at >= {since} AND member.first_message_at < {until}
+                         AND items.created_at >= {since} AND items.created_at < {until}
+                 )"
+            ));
+        }
+        Ok(condition)
+    }
+
+    /// The numbers of a session's items that are within the filter's period.
+    pub(in crate::store) fn items_in_period(&self, filter: &Filter, key: Key) -> Result<Vec<u32>> {
+        let ((first, last), period) = (key.rows().into_inner(), filter.period());
+        let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? AND created_at >= ? AND created_at < ?";
+        self.all(sql, (first, last, period.start, period.end), |row| Ok(columns::number_of_row(row.get(0)?)))
+    }
+
+    /// The numbers of a session's calls to `tool`, and of their results.
+    pub(in crate::store) fn items_of_tool(&self, tool: &str, key: Key) -> Result<Vec<u32>> {
+        let (first, last) = key.rows().into_inner();
+        let sql = "SELECT id, result FROM facts WHERE id BETWEEN ? AND ? AND tool = ? COLLATE NOCASE";
+        let pairs = self.all(sql, (first, last, tool), |row| {
+            Ok([Some(columns::number_of_row(row.get(0)?)), row.get(1)?])
+        })?;
+        Ok(pairs.into_iter().flatten().flatten().collect())
+    }
+}
+
+/// The SQL that holds for a session if `keys` selects it, or any of its delegated runs.
+fn has_member_in(keys: &str) -> String {
+    format!("+key IN (SELECT root FROM sessions WHERE key IN ({keys}) AND stage != 'deleted')")
+}
+
+fn json_list(keys: impl Iterator<Item = Key>) -> String {
+    serde_json::Value::from_iter(keys.map(|key| key.0)).to_string()
+}

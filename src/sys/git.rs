@@ -1,0 +1,87 @@
+//! All that raw asks of Git.
+//!
+//! Finding a repository and its branch happens in every command, so that reads the few files which
+//! gitrepository-layout(5) describes. Everything else is left to the `git` program, which knows every format.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+/// The Git directory that all worktrees of a repository share, if `folder` is the top of one of them.
+pub(crate) fn common_dir(folder: &Path) -> Option<PathBuf> {
+    let mut git_dir = git_dir(folder);
+    if !git_dir.join("HEAD").exists() {
+        return None;
+    }
+    if let Some(common) = path_in_file(&git_dir.join("commondir"), b"") {
+        git_dir = git_dir.join(common);
+    }
+    fs::canonicalize(git_dir).ok()
+}
+
+/// The branch that is checked out in a worktree. `None` if `HEAD` is detached.
+pub(crate) fn branch(worktree: &Path) -> Option<String> {
+    let git_dir = git_dir(worktree);
+    let head = path_in_file(&git_dir.join("HEAD"), b"ref: refs/heads/")?;
+    // A repository that keeps its references in a reftable has only this placeholder in the file.
+    if head == Path::new(".invalid") {
+        let reference = run(&git_dir, &["symbolic-ref", "--quiet", "HEAD"])?;
+        return reference.strip_prefix("refs/heads/").map(String::from);
+    }
+    Some(head.to_string_lossy().into())
+}
+
+/// Whether the file with this name, at the top of a worktree, is in Git's index.
+pub(crate) fn is_tracked(worktree: &Path, name: &str) -> bool {
+    let listed =
+        run(&git_dir(worktree), &["ls-files", "--full-name", "--", &format!(":(top,literal){name}")]);
+    listed.is_some_and(|names| !names.is_empty())
+}
+
+/// The first commit of the checked-out branch. A shallow clone does not have it.
+pub(crate) fn root_commit(repository: &Path) -> Option<String> {
+    if repository.join("shallow").exists() {
+        return None;
+    }
+    run(repository, &["rev-list", "--first-parent", "--max-parents=0", "HEAD", "--"])
+}
+
+/// The URL of `origin`, or else of the first remote. It may hold a password.
+pub(crate) fn origin_url(repository: &Path) -> Option<String> {
+    let remotes = run(repository, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
+    let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
+    remotes.min_by_key(|&(key, _)| key != "remote.origin.url").map(|(_, url)| url.to_owned())
+}
+
+/// In a linked worktree or a submodule, `.git` is a file that names the Git directory.
+fn git_dir(worktree: &Path) -> PathBuf {
+    let dot_git = worktree.join(".git");
+    path_in_file(&dot_git, b"gitdir:").map_or(dot_git, |linked| worktree.join(linked))
+}
+
+fn path_in_file(file: &Path, label: &[u8]) -> Option<PathBuf> {
+    if !file.is_file() {
+        return None;
+    }
+    let line = fs::read(file).ok()?;
+    Some(OsStr::from_bytes(line.strip_prefix(label)?.trim_ascii()).into())
+}
+
+/// What Git prints. `None` if it fails, or is not installed.
+fn run(git_dir: &Path, arguments: &[&str]) -> Option<String> {
+    let output = Command::new("git")
+        .arg("--git-dir")
+        .arg(git_dir)
+        // Reading the index would otherwise run whatever program the repository's own config names there.
+        .args(["-c", "core.fsmonitor=false"])
+        .args(arguments)
+        // In a Git hook, these name the parts of another repository.
+        .env_remove("GIT_INDEX_FILE")
+        .env_remove("GIT_COMMON_DIR")
+        .stdin(Stdio::null())
+        .output()
+        .ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(output.stdout.trim_ascii()).into())
+}
