@@ -66,7 +66,8 @@ impl Filters {
         let time = |text: Option<String>, edge| {
             text.map(|text| time(&text, edge).ok_or(FilterError::Time)).transpose()
         };
-        let (since, until) = (time(since, Edge::Start)?, time(until, Edge::End)?);
+        let since = time(since, Edge::Start)?;
+        let until = time(until, Edge::End)?;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(FilterError::EmptyPeriod);
         }

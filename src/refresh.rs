@@ -82,7 +82,8 @@ impl<'a> Refresh<'a> {
 
 /// Names the source's branch, if the session has gone on both here and there.
 pub(crate) fn other_branch(store: &Store, id: SessionId) -> Option<String> {
-    let ((source, branch), id) = (store.source_branch(id).ok()??, store.session(id).ok()?.short_id);
+    let (source, branch) = store.source_branch(id).ok()??;
+    let id = store.session(id).ok()?.short_id;
     Some(format!(
         "this session went on both here and in {source}, whose turns are on the branch {branch}; \
          read them with `raw sessions show {id} --node {branch}`, or switch with `raw sessions checkout {id} {branch}`"

@@ -145,7 +145,8 @@ impl Run<'_> {
         let messages = provider::without_refused(messages, &self.agent.profile.model);
         let transcript = transcript(session.store(), &messages, piece_bytes)?;
 
-        let (mut summary, mut rest) = (String::new(), transcript.as_str());
+        let mut summary = String::new();
+        let mut rest = transcript.as_str();
         while !rest.is_empty() {
             let (piece, after) = rest.split_at(piece_end(rest, piece_bytes.max(SMALLEST_PIECE_BYTES)));
             let so_far = &summary[..text::cut_before(summary.as_bytes(), piece_bytes)];

@@ -56,7 +56,8 @@ impl Agent {
             .and_then(|chosen| Self::new(chosen, &self.history));
         let delegate = Self { depth: self.depth + 1, ..delegate.map_err(tool::failed)? };
 
-        let (mut child, mut processes) = (context.session.delegate()?, Processes::default());
+        let mut child = context.session.delegate()?;
+        let mut processes = Processes::default();
         let report = Box::pin(delegate.run(
             &mut child,
             &mut processes,

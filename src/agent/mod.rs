@@ -183,7 +183,8 @@ impl Report {
         match result.map_err(Into::into) {
             Err(Failure::Cancelled) => self.outcome = Outcome::Cancelled,
             Err(failure) if self.failure.is_none() => {
-                (self.outcome, self.failure) = (Outcome::Error, Some(failure))
+                self.outcome = Outcome::Error;
+                self.failure = Some(failure);
             }
             _ => {}
         }

@@ -40,7 +40,8 @@ impl ShellCommand<'_> {
 
             let mut output = Output::new(turn.session().store());
             let Self { command, stdin, split } = self;
-            let (directory, hidden_variables) = (turn.session().workspace().path(), &config.key_variables());
+            let directory = turn.session().workspace().path();
+            let hidden_variables = &config.key_variables();
             let ending = Shell { command, directory, hidden_variables, stdin, split }
                 .run(Duration::MAX, cancel, &mut output, &|stream, bytes| {
                     host.show(Event::ShellOutput(stream, bytes))

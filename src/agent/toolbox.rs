@@ -102,7 +102,8 @@ impl<'a> Toolbox<'a> {
 
     /// A rule may name a server's tool as the server does, or as it is rewritten. With none, it takes its server's.
     fn add_remote(&mut self, mut spec: ToolSpec, server: &'a Server, index: usize) {
-        let (rules, own_name) = (&self.agent.profile.rules, spec.name.clone());
+        let rules = &self.agent.profile.rules;
+        let own_name = spec.name.clone();
         spec.name = wire_name(&own_name);
         if self.specs.iter().any(|known| known.name == spec.name) {
             spec.name = format!(
@@ -131,8 +132,8 @@ impl<'a> Toolbox<'a> {
         output: &mut Output,
     ) -> Result<(), ToolError> {
         let found = self.specs.iter().position(|spec| spec.name == call.tool).map(|at| self.tools[at]);
-        let (workspace, edit) =
-            (context.session.workspace().path(), FileEdit::planned(call, arguments, context));
+        let workspace = context.session.workspace().path();
+        let edit = FileEdit::planned(call, arguments, context);
         let proposal = &Proposal { call, arguments, workspace, edit };
         host.show(Event::ToolStarted { proposal, needs_approval: matches!(found, Some((_, Rule::Ask))) });
         let (tool, rule) =

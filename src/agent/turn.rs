@@ -91,7 +91,8 @@ impl<'a> Run<'a> {
         host: &'a dyn Host,
         cancel: &'a CancellationToken,
     ) -> Self {
-        let (jobs, toolbox) = (&processes.jobs, Toolbox::new(agent, &processes.servers));
+        let jobs = &processes.jobs;
+        let toolbox = Toolbox::new(agent, &processes.servers);
         let report = Report { window_tokens: agent.profile.model.context_window_tokens, ..Report::new() };
         Self {
             agent,
@@ -143,14 +144,15 @@ impl<'a> Run<'a> {
             if usage.take_if(|_| turn.session().store().folder().is_none()).is_some() {
                 result = self.enter(turn.session(), &reply).and(result);
             }
-            let (had_nothing, text, cut_short) =
-                (reply.is_empty(), reply.text(), reply.stop == Some(Stop::Length));
+            let had_nothing = reply.is_empty();
+            let text = reply.text();
+            let cut_short = reply.stop == Some(Stop::Length);
             let counted = reply
                 .usage
                 .input_tokens
                 .map(|input| input.saturating_add(reply.usage.output_tokens.unwrap_or(0)));
-            (self.report.context_tokens, self.report.cut_short) =
-                (counted.or(Some(request.tokens)), cut_short);
+            self.report.context_tokens = counted.or(Some(request.tokens));
+            self.report.cut_short = cut_short;
             if !self.report.answer.is_empty() && !text.is_empty() {
                 self.report.answer.push('\n');
             }
@@ -212,12 +214,13 @@ impl<'a> Run<'a> {
     /// Some servers drop the oldest messages until the rest fits, and say nothing of it.
     fn notice_loss(&mut self, request: &Request, reply: &Reply) {
         let Some(counted) = reply.usage.input_tokens.filter(|&counted| counted > 0) else { return };
-        let (sent, is_ollama) =
-            (request.text_tokens, self.agent.profile.model.service == Some(Service::Ollama));
+        let sent = request.text_tokens;
+        let is_ollama = self.agent.profile.model.service == Some(Service::Ollama);
         let is_lost = sent > OLLAMA_WINDOW_TOKENS
             && (counted < sent / 2 || is_ollama && counted <= OLLAMA_WINDOW_TOKENS);
         if is_lost && !std::mem::replace(&mut self.has_warned_of_loss, true) {
-            let (counted, sent) = (human::grouped(counted), human::grouped(sent));
+            let counted = human::grouped(counted);
+            let sent = human::grouped(sent);
             self.host.show(Event::Notice(&format!(
                 "the server counted {counted} tokens where about {sent} were sent, so it may have dropped the start of the \
                  conversation; give it a larger window (for Ollama, set OLLAMA_CONTEXT_LENGTH where it runs)"

@@ -64,7 +64,8 @@ impl Running {
 impl Worker {
     pub(crate) fn start(assignment: WorkerSetup) -> io::Result<Self> {
         let (orders, inbox) = mpsc::unbounded_channel();
-        let (running, runtime) = (Arc::<Running>::default(), crate::sys::runtime::new()?);
+        let running = Arc::<Running>::default();
+        let runtime = crate::sys::runtime::new()?;
         let shared = running.clone();
         let thread =
             std::thread::Builder::new().spawn(move || runtime.block_on(assignment.serve(inbox, &shared)))?;
@@ -73,7 +74,8 @@ impl Worker {
 
     /// Starts a turn, and returns what cancels it. If one is running already, `client` is told so at once.
     pub(crate) fn begin(&self, work: Work, flags: Choice, client: Box<dyn Client>) -> CancellationToken {
-        let (mut turn, cancel) = (self.running.turn(), CancellationToken::new());
+        let mut turn = self.running.turn();
+        let cancel = CancellationToken::new();
         if turn.is_some() {
             drop(turn);
             client.finish(Report::failed(Failure::TurnRunning));

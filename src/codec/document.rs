@@ -135,8 +135,8 @@ impl<B> DocumentMessage<B> {
         let thought =
             |Reasoning { text, signature, encrypted }| Thought { body: body(text), signature, encrypted };
         let picture = |Image { media_type, data }| Picture { media_type, body: body(data) };
-        let (reasoning, images) =
-            (reasoning.into_iter().map(thought).collect(), images.into_iter().map(picture).collect());
+        let reasoning = reasoning.into_iter().map(thought).collect();
+        let images = images.into_iter().map(picture).collect();
         Self {
             anchor: None,
             role,
@@ -159,8 +159,8 @@ impl From<DocumentMessage<Body>> for Message {
         let thought =
             |Thought::<Body> { body, signature, encrypted }| Reasoning { text: body.0, signature, encrypted };
         let picture = |Picture::<Body> { media_type, body }| Image { media_type, data: body.0 };
-        let (reasoning, images) =
-            (reasoning.into_iter().map(thought).collect(), images.into_iter().map(picture).collect());
+        let reasoning = reasoning.into_iter().map(thought).collect();
+        let images = images.into_iter().map(picture).collect();
         Self { role, content: body.0, call, reasoning, images, note, provider, recall_id }
     }
 }

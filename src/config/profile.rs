@@ -123,8 +123,9 @@ impl Profile {
         let name = choice.agent.clone().unwrap_or_default();
         let agent = config.agents.get(&name).cloned().unwrap_or_default();
         config.check_rules(&name, &agent)?;
-        let (model, skills, servers) =
-            (config.model(&choice, &agent)?, config.skills(&name, &agent)?, config.servers(&name, &agent)?);
+        let model = config.model(&choice, &agent)?;
+        let skills = config.skills(&name, &agent)?;
+        let servers = config.servers(&name, &agent)?;
         let mut system_prompt = agent.system_prompt.unwrap_or_else(|| SYSTEM_PROMPT.to_owned());
         if !skills.is_empty() {
             system_prompt += "\n\nWhen one of these skills applies, load it with the skill tool:";

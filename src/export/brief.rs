@@ -23,13 +23,15 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
     let store = &store.with_secrets_masked();
     store.update_masks();
     let session = &store.session(session.id)?;
-    let (id, context) = (&session.short_id, store.context(session.id, node)?);
+    let id = &session.short_id;
+    let context = store.context(session.id, node)?;
     let ending = format!(
         "\n## The rest\n\n- `raw sessions outline {id}` lists every turn.\n\
          - `raw sessions show {id} --at ANCHOR` opens one.\n- `raw sessions search WORDS` finds anything in them.\n"
     );
     let room = tokens.saturating_mul(FEWEST_BYTES_PER_TOKEN).saturating_sub(ending.len());
-    let (title, place) = (literal(&session.title), literal(session.workspace.label()));
+    let title = literal(&session.title);
+    let place = literal(session.workspace.label());
     let mut brief = clipped(format!("# {title}\n\nA brief of earlier work in {place}.\n"), room / 5);
 
     let mut items = store.items(session.id, node)?;
@@ -43,7 +45,8 @@ pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, toke
     brief += &changed_files(store, session, room / 7)?;
 
     brief += "\n## Latest turns\n";
-    let (mut left, mut latest) = (room.saturating_sub(brief.len()), Vec::new());
+    let mut left = room.saturating_sub(brief.len());
+    let mut latest = Vec::new();
     for messages in context.chunk_by(|_, next| !next.is_typed_by_user()).rev() {
         let turn = turn(store, messages, if latest.is_empty() { left } else { room / 4 });
         let Some(rest) = left.checked_sub(turn.len()) else { break };
@@ -69,8 +72,8 @@ fn turn(store: &Store, messages: &[Message], room: usize) -> String {
     let calls = Vec::from_iter(messages.iter().filter(|message| message.role == Role::ToolCall));
     let earlier = calls.len().saturating_sub(CALLS_PER_TURN);
     let line = |call: &&Message| {
-        let (tool, arguments) =
-            (call.tool().unwrap_or_default(), store.text_range(&call.content, 0, ARGUMENT_CHARS));
+        let tool = call.tool().unwrap_or_default();
+        let arguments = store.text_range(&call.content, 0, ARGUMENT_CHARS);
         let subject = call_subject(tool, &arguments.unwrap_or_default());
         format!("- {}\n", code(&text::one_line(&format!("{tool}: {subject}"), CALL_CHARS)))
     };

@@ -33,7 +33,8 @@ impl fmt::Display for Escaped<'_> {
 }
 
 pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut impl Write) -> io::Result<()> {
-    let (title, place) = (printable_line(&session.title), printable_line(session.workspace.label()));
+    let title = printable_line(&session.title);
+    let place = printable_line(session.workspace.label());
     let source = printable_line(session.source.as_deref().unwrap_or("raw"));
     write!(
         out,
@@ -74,14 +75,17 @@ pub(crate) fn style_hash() -> String {
 
 /// Writes one item: speech in the open, and everything else folded.
 pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut impl Write) -> io::Result<()> {
-    let (message, entry) = (&item.message, Entry::of(&item.message));
-    let (speaker, is_speech) = (printable_line(entry.speaker()), entry.kind.is_speech());
+    let message = &item.message;
+    let entry = Entry::of(&item.message);
+    let speaker = printable_line(entry.speaker());
+    let is_speech = entry.kind.is_speech();
     let id = if has_id { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
     writeln!(out, r#"<article class="item {}"{id}>"#, message.role)?;
     let arguments = entry.kind.is_call().then(|| parseable(store, &message.content)).flatten();
     let drawing = arguments.map(|arguments| Drawing::of(message.tool().unwrap_or_default(), &arguments));
     if is_speech {
-        let (time, shown) = (item.created_at, human::local_time(item.created_at));
+        let time = item.created_at;
+        let shown = human::local_time(item.created_at);
         writeln!(
             out,
             r#"<header><b>{}</b><time datetime="{time}">{shown}</time></header>"#,

@@ -50,8 +50,9 @@ pub(super) fn write_part(
         list(out, "items", std::iter::from_fn(of_node), |out, item| {
             let item = item.map_err(carried)?;
             let mut entry = DocumentMessage::new(item.message, |content| Streamed { store, content });
-            (entry.anchor, entry.created_at, entry.recall_id) =
-                (Some(item.anchor), Some(item.created_at), None);
+            entry.anchor = Some(item.anchor);
+            entry.created_at = Some(item.created_at);
+            entry.recall_id = None;
             json::write(out, &entry)
         })?;
         write!(out, "}}")
@@ -61,7 +62,8 @@ pub(super) fn write_part(
 
 /// Writes the fields of a session's object, and closes it.
 fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
-    let (id, body) = (session.id, |content| Streamed { store, content });
+    let id = session.id;
+    let body = |content| Streamed { store, content };
     let PortableSession { nodes, mut items, leaf, stamps, .. } =
         store.portable_session(id, whole, OnDamage::MarkGap).map_err(carried)?;
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
@@ -121,7 +123,8 @@ fn write_node(
 
 fn about(session: Session) -> About {
     let Session { id, title, named, workspace, created_at, source, run_state, .. } = session;
-    let (workspace, source) = (Folder::new(workspace.path()), source.unwrap_or("raw".into()));
+    let workspace = Folder::new(workspace.path());
+    let source = source.unwrap_or("raw".into());
     About { id, title, named, workspace, created_at, source, run_state }
 }
 

@@ -37,7 +37,8 @@ pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut imp
 }
 
 fn write_item(store: &Store, item: &Item, is_delegated: bool, out: &mut impl Write) -> io::Result<()> {
-    let (message, entry) = (&item.message, Entry::of(&item.message));
+    let message = &item.message;
+    let entry = Entry::of(&item.message);
     let level = match entry.kind {
         _ if is_delegated => "####",
         Kind::Prompt | Kind::Command | Kind::Summary => "##",
@@ -88,7 +89,8 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write) -> io::Result<()> {
-    let (mut longest, mut run) = (2, 0);
+    let mut longest = 2;
+    let mut run = 0;
     each_piece(store, content, |piece| {
         for byte in piece.bytes() {
             run = if byte == b'`' { run + 1 } else { 0 };
@@ -96,7 +98,8 @@ fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write
         }
         Ok(())
     })?;
-    let (fence, mut ends_line) = ("`".repeat(longest + 1), true);
+    let fence = "`".repeat(longest + 1);
+    let mut ends_line = true;
     writeln!(out, "{fence}{language}")?;
     each_piece(store, content, |piece| {
         ends_line = piece.ends_with('\n');
@@ -117,7 +120,8 @@ fn defused(markdown: &str) -> String {
     const ROUNDS: usize = 4;
     let mut text = markdown.to_owned();
     for _ in 0..ROUNDS {
-        let (mut escapes, mut open_fence) = (Vec::new(), None);
+        let mut escapes = Vec::new();
+        let mut open_fence = None;
         // The last line shows whether a fence is still open.
         let probe = format!("{text}\n\n.");
         for (event, span) in Parser::new(&probe).into_offset_iter() {

@@ -100,7 +100,8 @@ pub(crate) fn export_part(
     part: &Part,
     out: impl Write,
 ) -> Result<()> {
-    let (session, mut out) = (part.heading(store, id)?, io::BufWriter::with_capacity(64 << 10, out));
+    let session = part.heading(store, id)?;
+    let mut out = io::BufWriter::with_capacity(64 << 10, out);
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part, &mut out),
         (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),

@@ -29,7 +29,8 @@ fn walk_under(
     part: &Part,
     write: &mut dyn FnMut(Step) -> io::Result<()>,
 ) -> io::Result<()> {
-    let (id, whole_run) = (lineage[lineage.len() - 1], Part { turns: None, ..part.clone() });
+    let id = lineage[lineage.len() - 1];
+    let whole_run = Part { turns: None, ..part.clone() };
     let mut runs = store.delegations(id).map_err(carried)?;
     runs.retain(|delegation| !lineage.contains(&delegation.run.id));
     let runs_of = |call, write: &mut dyn FnMut(Step) -> io::Result<()>| {

@@ -98,7 +98,8 @@ fn tools(is_confined: bool) -> Vec<Tool> {
             .open_world(false);
         Tool::new(name, description, schema).annotate(annotations)
     };
-    let (text, number) = (json!({ "type": "string" }), json!({ "type": "integer", "minimum": 0 }));
+    let text = json!({ "type": "string" });
+    let number = json!({ "type": "integer", "minimum": 0 });
     let scopes = if is_confined { &["repo", "worktree"][..] } else { &["repo", "worktree", "all"] };
     let scope = json!({ "type": "string", "enum": scopes, "default": "repo" });
     let refresh =
@@ -170,7 +171,8 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let (server, arguments) = (self.clone(), request.arguments.unwrap_or_default().into());
+        let server = self.clone();
+        let arguments = request.arguments.unwrap_or_default().into();
         let answered = tokio::task::spawn_blocking(move || server.answer(&request.name, arguments)).await;
         answered.map_err(|error| ErrorData::internal_error(error.to_string(), None))?.map(Into::into)
     }

@@ -15,7 +15,8 @@ const EVERY: Duration = Duration::from_secs(30);
 
 /// Sweeps whenever `is_idle` says so, for ever, and says on standard error what went.
 pub(crate) async fn sweep_while_idle(store: &Store, is_idle: impl Fn() -> bool) {
-    let (mut wait, mut last_problem) = (FIRST_AFTER, String::new());
+    let mut wait = FIRST_AFTER;
+    let mut last_problem = String::new();
     loop {
         tokio::time::sleep(wait).await;
         wait = if is_idle() { EVERY } else { FIRST_AFTER };
@@ -44,7 +45,8 @@ pub(crate) fn sweep(store: &Store) -> Result<Swept, Problem> {
 /// Logs what a catch-up has to remark on, but not twice in a row, as a page may ask every second.
 pub(crate) fn log(mut caught_up: Refresh) {
     static LAST: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let (remarks, mut last) = (caught_up.remarks(), LAST.lock().unwrap_or_else(PoisonError::into_inner));
+    let remarks = caught_up.remarks();
+    let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     if !remarks.is_empty() && remarks != *last {
         remarks.iter().for_each(|remark| say(printable_line(remark)));
         *last = remarks;

@@ -68,7 +68,8 @@ pub(super) fn fit(
             let item = message.recall_id.and_then(|recall| store.recall(session.id, recall).ok());
             item.map(|item| format!(" To read it all: raw sessions cat {} {}", session.short_id, item.anchor))
         };
-        let (bytes, limit) = (message.content.len(), fit.limit(&message));
+        let bytes = message.content.len();
+        let limit = fit.limit(&message);
         message.content = match fate {
             Treatment::Dropped => continue,
             Treatment::Stub => {
@@ -135,9 +136,11 @@ impl Fit {
     fn drop_oldest(&mut self) -> (usize, usize) {
         let starts =
             Vec::from_iter((0..self.messages.len()).filter(|&at| self.messages[at].0.is_typed_by_user()));
-        let (last_prompt, mut dropped) = (starts.last().copied(), (0, 0));
+        let last_prompt = starts.last().copied();
+        let mut dropped = (0, 0);
         for at in 0..self.messages.len() {
-            let (role, is_start) = (self.messages[at].0.role, starts.binary_search(&at).is_ok());
+            let role = self.messages[at].0.role;
+            let is_start = starts.binary_search(&at).is_ok();
             let is_in_last = last_prompt.is_none_or(|last| at > last);
             if self.used <= self.room && (at == 0 || is_start || is_in_last && role.is_models()) {
                 break;

@@ -33,7 +33,8 @@ impl Target {
     /// Creates the session there, and follows it from now on.
     pub(crate) fn receive(&self, store: &Store, handed: &Handed) -> Result<Resumable, HandoffError> {
         let (name, path) = (self.write)(handed, &dirs::home_dir().ok_or(HandoffError::NoHome)?)?;
-        let (source, path) = (self.name().to_owned(), paths::resolved(&path).unwrap_or(path));
+        let source = self.name().to_owned();
+        let path = paths::resolved(&path).unwrap_or(path);
         let unread = ImportedFile {
             source: Some(source.clone()),
             set_aside: (!places::is_within(&store.places()?, &path)).then_some(SetAside::AllButHanded),

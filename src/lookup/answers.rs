@@ -113,11 +113,10 @@ impl Lookup<'_> {
         &self,
         Blame { path, line, scope, limit, offset }: Blame,
     ) -> Result<String, LookupError> {
-        let (extra, usual) = (self.catch_up(), BlameQuery::new(self.workspace.path().join(path)));
-        let (limit, within) = (
-            limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES),
-            Some((self.scope(scope)?, self.workspace.clone())),
-        );
+        let extra = self.catch_up();
+        let usual = BlameQuery::new(self.workspace.path().join(path));
+        let limit = limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES);
+        let within = Some((self.scope(scope)?, self.workspace.clone()));
         let blame = self.store.blame(&BlameQuery { line, limit, offset, within, ..usual })?;
         let about = merged(json!({ "note": "Edits made by shell commands are not seen." }), extra);
         self.page(
@@ -167,7 +166,8 @@ impl Lookup<'_> {
         offset: usize,
         has_more: bool,
     ) -> Result<String, LookupError> {
-        let (count, mut bytes) = (entries.len(), 0);
+        let count = entries.len();
+        let mut bytes = 0;
         let fitting = entries.iter().take_while(|entry| {
             bytes += entry.to_string().len();
             bytes <= self.budget_bytes

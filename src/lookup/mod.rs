@@ -101,15 +101,17 @@ impl<'a> Lookup<'a> {
         let refreshed = if search.refresh { json!({ "refresh": self.refresh() }) } else { json!({}) };
         let mut extra = merged(refreshed, self.catch_up());
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
-        (query.scope, query.exclude) = (self.scope(search.scope)?, self.own);
-        (query.limit, query.offset) =
-            (search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS), search.offset.unwrap_or(0));
+        query.scope = self.scope(search.scope)?;
+        query.exclude = self.own;
+        query.limit = search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS);
+        query.offset = search.offset.unwrap_or(0);
         query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
-        (query.exact, query.context) = (search.exact, search.context);
+        query.exact = search.exact;
+        query.context = search.context;
         let mut page = self.store.search(&query)?;
 
-        (extra["query"], extra["scope"]) =
-            (crate::sys::text::one_line(&query.words, 80).into(), json!(query.scope));
+        extra["query"] = crate::sys::text::one_line(&query.words, 80).into();
+        extra["scope"] = json!(query.scope);
         loop {
             if let Some(reply) = self.within_budget(merged(json!(page), extra.clone())) {
                 return Ok(reply);
@@ -199,7 +201,8 @@ impl<'a> Lookup<'a> {
 
 /// Leaves out the last session, or else some of the only one. False if there is nothing more to leave out.
 fn shorten(page: &mut SearchPage, offset: usize) -> bool {
-    let (shown, related) = (page.all().count(), page.related.as_mut().filter(|related| !related.is_empty()));
+    let shown = page.all().count();
+    let related = page.related.as_mut().filter(|related| !related.is_empty());
     if shown > 1 {
         if related.and_then(Vec::pop).is_some() {
             page.next_related_offset = Some(offset + shown - 1);

@@ -69,8 +69,8 @@ impl Line {
 
     /// A line that the file has several times, such as `}`, must also have one of its neighbours.
     fn is_added_line(&self, lines: &[(Mark, &str)], index: usize) -> bool {
-        let (before, after) =
-            (self.file[..self.start].lines().next_back(), self.file[self.end..].lines().nth(1));
+        let before = self.file[..self.start].lines().next_back();
+        let after = self.file[self.end..].lines().nth(1);
         let has = |index: Option<usize>, line: Option<&str>| {
             index.and_then(|index| lines.get(index)).zip(line).is_some_and(|(own, line)| is_same(own.1, line))
         };

@@ -102,7 +102,8 @@ pub(crate) enum Mark {
 impl Hunk {
     /// The lines of both texts, without their ends, in the order of a diff.
     pub(crate) fn lines(&self) -> Vec<(Mark, &str)> {
-        let (old, new) = (Vec::from_iter(self.old.lines()), Vec::from_iter(self.new.lines()));
+        let old = Vec::from_iter(self.old.lines());
+        let new = Vec::from_iter(self.new.lines());
         let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&old, &new);
         let line =
             |change: similar::Change<&str>| match (change.tag(), change.old_index(), change.new_index()) {
@@ -156,13 +157,15 @@ pub(crate) fn applied_files(note: &str) -> impl Iterator<Item = &str> {
 
 /// The edits in such an answer. Each is in a fenced block, just below or just above the name of its file.
 pub(crate) fn applied_edits(note: &str, answer: &str) -> Vec<FileEdit> {
-    let (lines, files) = (Vec::from_iter(answer.lines()), Vec::from_iter(applied_files(note)));
+    let lines = Vec::from_iter(answer.lines());
+    let files = Vec::from_iter(applied_files(note));
     let file_in = |line: &str| {
         let name = line.trim_start_matches("+++").trim_matches([' ', '*', '`', ':', '#']);
         files.iter().find(|file| **file == name || file.ends_with(&format!("/{name}")))
     };
     let edit = |section: &[&str]| {
-        let (path, body) = (file_in(section[0])?.to_string(), section[1..].join("\n"));
+        let path = file_in(section[0])?.to_string();
+        let body = section[1..].join("\n");
         let mut hunks = patch::hunks_in(&body);
         if hunks.is_empty() {
             let whole = section[1..].iter().skip(1).take_while(|line| !line.starts_with("```"));

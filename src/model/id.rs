@@ -173,7 +173,8 @@ impl FromStr for Cursor {
         let parse = || {
             let (kind, numbers) = text.split_at_checked(1)?;
             let mut numbers = numbers.split('.').map(|digits| u64::from_str_radix(digits, 16).ok());
-            let (first, second) = (numbers.next()??.cast_signed(), numbers.next()??.cast_signed());
+            let first = numbers.next()??.cast_signed();
+            let second = numbers.next()??.cast_signed();
             let position = match kind {
                 "s" => Position::List { activity: first, key: second },
                 "h" => Position::History { session: first, item: second.try_into().ok()? },

@@ -9,7 +9,8 @@ const END: &str = "*** End Patch";
 
 /// The edits of every `apply_patch` document in `text`, which may be a command or a script around them.
 pub(super) fn within(text: &str) -> Vec<FileEdit> {
-    let (mut edits, mut rest) = (Vec::new(), text);
+    let mut edits = Vec::new();
+    let mut rest = text;
     while let Some((_, after)) = rest.split_once(START) {
         let is_escaped = after.starts_with("\\n");
         let end = format!("{}{END}", if is_escaped { "\\n" } else { "\n" });
@@ -24,8 +25,8 @@ pub(super) fn within(text: &str) -> Vec<FileEdit> {
 /// The command or script that `text` is, with its patches left out. `None` if it is a patch alone.
 pub(crate) fn around(text: &str) -> Option<String> {
     let mut pieces = text.split(START);
-    let (before, afters) =
-        (pieces.next(), pieces.map(|piece| piece.rsplit_once(END).map_or("", |(_, after)| after)));
+    let before = pieces.next();
+    let afters = pieces.map(|piece| piece.rsplit_once(END).map_or("", |(_, after)| after));
     let outside = Vec::from_iter(before.into_iter().chain(afters));
     outside.iter().any(|piece| !piece.trim().is_empty()).then(|| outside.join("…"))
 }
@@ -71,7 +72,8 @@ pub(super) fn hunks_in(diff: &str) -> Vec<Hunk> {
         let rest = line.trim_start_matches(marks);
         line.len() - rest.len() >= 3 && rest.trim().trim_end_matches('>') == word
     };
-    let (mut hunks, mut side) = (Vec::<Hunk>::new(), None);
+    let mut hunks = Vec::<Hunk>::new();
+    let mut side = None;
     for line in diff.lines() {
         match (side, hunks.last_mut()) {
             (None, _) if is_mark(line, ['<', '-'], "SEARCH") => {

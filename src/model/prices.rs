@@ -115,10 +115,8 @@ impl Rate {
     pub(crate) fn nano_usd(&self, usage: &Usage, long_prompt: u64) -> Option<u64> {
         let price = self.tiers.iter().rfind(|&&(past, _)| past <= long_prompt).map(|(_, price)| price);
         let has_counts = usage.input_tokens.or(usage.output_tokens).is_some();
-        let (priced, reported) = (
-            price.filter(|_| has_counts).map(|price| price.nano_usd(usage)),
-            usage.cost_nano_usd.filter(|&cost| cost > 0),
-        );
+        let priced = price.filter(|_| has_counts).map(|price| price.nano_usd(usage));
+        let reported = usage.cost_nano_usd.filter(|&cost| cost > 0);
         if self.is_chosen { priced.or(reported) } else { reported.or(priced) }
     }
 

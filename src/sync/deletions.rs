@@ -19,7 +19,8 @@ impl Run<'_> {
         self.confirm(cases, |step| matches!(step, Step::DeleteHere(_)));
         self.confirm(cases, |step| matches!(step, Step::DeleteThere(_)));
 
-        let (mut settled, mut spared) = (Vec::new(), FxHashSet::default());
+        let mut settled = Vec::new();
+        let mut spared = FxHashSet::default();
         for case in
             cases.iter().filter(|case| !moves_packets(case) && !matches!(case.step, Step::DeleteThere(_)))
         {
@@ -71,7 +72,8 @@ impl Run<'_> {
         if cases.is_empty() {
             return Ok(());
         }
-        let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+        let mut upload = self.begin(Upload::begin)?;
+        let mut sent = Vec::new();
         for case in cases {
             sent.extend(self.replica.deletion(case, upload.change)?.inspect(|_| self.report.count(case)));
         }

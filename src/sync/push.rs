@@ -35,7 +35,8 @@ impl Run<'_> {
         let cases = self.with_consent(cases)?;
         let mut left = cases.iter();
         while left.len() > 0 {
-            let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+            let mut upload = self.begin(Upload::begin)?;
+            let mut sent = Vec::new();
             // Not before, as beginning may carry out a redaction, which must remove files.
             let _keeps_files = self.replica.hold_payloads()?;
             while upload.bytes < COMMIT_BYTES
@@ -66,7 +67,8 @@ impl Run<'_> {
         self.tally.not_agreed.extend(others.iter().map(|ledger| Project::of(&ledger.workspace)));
         let mut left = ledgers.iter();
         while left.len() > 0 {
-            let (mut upload, mut sent) = (self.begin(Upload::begin)?, Vec::new());
+            let mut upload = self.begin(Upload::begin)?;
+            let mut sent = Vec::new();
             while upload.bytes < COMMIT_BYTES
                 && let Some(ledger) = left.next()
             {

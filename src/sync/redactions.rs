@@ -24,7 +24,8 @@ impl Run<'_> {
             return Ok(());
         }
         let mut upload = self.begin(Upload::begin)?;
-        let (change, new) = (upload.change, Vec::from_iter(own.difference(&self.verdicts).copied()));
+        let change = upload.change;
+        let new = Vec::from_iter(own.difference(&self.verdicts).copied());
         upload.verdicts(&mut self.server, &new)?;
         if !new.iter().any(Verdict::is_redaction) {
             self.commit(upload, &[])?;
@@ -44,8 +45,10 @@ impl Run<'_> {
         verdicts: &[Verdict],
         upload: &mut Upload,
     ) -> Result<(Vec<Listing>, Download), SyncError> {
-        let (cases, inbox) = (self.replica.everything()?, self.replica.inbox()?);
-        let (mut redactor, mut listings) = (Redactor::new(verdicts, &inbox), Vec::new());
+        let cases = self.replica.everything()?;
+        let inbox = self.replica.inbox()?;
+        let mut redactor = Redactor::new(verdicts, &inbox);
+        let mut listings = Vec::new();
         let role = self.role.as_deref().unwrap_or_default();
         let mut download = Download::begin(&mut self.server, role, &Vec::from_iter(&cases), inbox)?;
         for (at, case) in cases.iter().enumerate() {

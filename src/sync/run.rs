@@ -116,7 +116,8 @@ impl<'a> Run<'a> {
         open: impl Fn(&mut Connection) -> Result<T, SyncError>,
     ) -> Result<T, SyncError> {
         loop {
-            let (opened, known) = (open(&mut self.server)?, self.verdicts.len());
+            let opened = open(&mut self.server)?;
+            let known = self.verdicts.len();
             self.look()?;
             if self.verdicts.len() <= known {
                 return Ok(opened);
@@ -149,7 +150,8 @@ impl<'a> Run<'a> {
         let Some(news) = news else { return Ok(Vec::new()) };
         self.replica.learn(news.change, &news.listings)?;
         self.report.bypasses_row_security = news.bypasses_row_security;
-        (self.role, self.verdicts) = (Some(news.role), news.verdicts);
+        self.role = Some(news.role);
+        self.verdicts = news.verdicts;
         Ok(news.others)
     }
 

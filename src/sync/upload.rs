@@ -172,7 +172,8 @@ impl Upload {
                 )
             }
         };
-        let (mut parts, mut bytes) = (Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut bytes = 0;
         for (&sha256, path) in &self.payloads {
             let file = File::open(path).on("read", path)?;
             for number in 0.. {

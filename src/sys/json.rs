@@ -15,7 +15,8 @@ pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> 
 fn without_lone_surrogates(bytes: &[u8]) -> String {
     let text = String::from_utf8_lossy(bytes);
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut mended, mut rest) = (String::with_capacity(text.len()), &*text);
+    let mut mended = String::with_capacity(text.len());
+    let mut rest = &*text;
     while let Some(backslash) = rest.find('\\') {
         mended.push_str(&rest[..backslash]);
         rest = &rest[backslash..];

@@ -28,7 +28,8 @@ pub(crate) fn within(joined: &[Range], bounds: Range) -> impl Iterator<Item = Ra
 
 /// The parts of `bounds` that are not in `joined`.
 pub(crate) fn gaps(joined: &[Range], bounds: Range) -> Vec<Range> {
-    let (mut gaps, mut next) = (Vec::new(), *bounds.start());
+    let mut gaps = Vec::new();
+    let mut next = *bounds.start();
     for taken in within(joined, bounds.clone()) {
         gaps.push(std::mem::replace(&mut next, taken.end() + 1)..=taken.start() - 1);
     }

@@ -18,7 +18,8 @@ pub(crate) async fn cancel_on_signal<T>(
 ) -> io::Result<T> {
     super::signals::listen()?;
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     let mut work = std::pin::pin!(work);
     tokio::select! {
         value = &mut work => return Ok(value),

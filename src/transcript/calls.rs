@@ -136,7 +136,8 @@ fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(LineKind, String)> 
 }
 
 fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(LineKind, String)>) {
-    let (lines, mut last) = (hunk.lines(), None);
+    let lines = hunk.lines();
+    let mut last = None;
     for (index, &(mark, line)) in lines.iter().enumerate() {
         let nearby = &lines[index.saturating_sub(CONTEXT_LINES)..lines.len().min(index + CONTEXT_LINES + 1)];
         if nearby.iter().all(|&(mark, _)| mark == Mark::Kept) {

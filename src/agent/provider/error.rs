@@ -99,7 +99,8 @@ impl ProviderError {
         }
         let message = model.api_key.iter().fold(message, |message, key| message.replace(key, "[key]"));
         let message = without_header_keys(message, &model.extra_headers);
-        let (message, whole) = (text::one_line(&message, MESSAGE_CHARS), whole.to_lowercase());
+        let message = text::one_line(&message, MESSAGE_CHARS);
+        let whole = whole.to_lowercase();
         let is_overflow = OVERFLOW_SIGNS.iter().any(|words| words.iter().all(|word| whole.contains(word)));
         if is_overflow { Self::Overflow { message } } else { other(message) }
     }

@@ -64,7 +64,8 @@ impl Provider {
             body.extend(chunk);
         }
         let body = String::from_utf8_lossy(&body);
-        let (status, url) = (response.status(), shown(response.url()));
+        let status = response.status();
+        let url = shown(response.url());
         let report = serde_json::from_str(&body).unwrap_or_else(|_| Value::from(&*body));
         let error = ProviderError::reported(&report, &self.model, |message| ProviderError::Rejected {
             url,

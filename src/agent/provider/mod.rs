@@ -53,7 +53,8 @@ impl Provider {
         if let Some(fields) = body.as_object_mut().filter(|fields| !fields.contains_key("tools")) {
             fields.retain(|name, _| name != "tool_choice" && name != "parallel_tool_calls");
         }
-        let (body, mut retries) = (body.to_string(), 0);
+        let body = body.to_string();
+        let mut retries = 0;
         loop {
             let tried = async { self.read_stream(self.post(body.clone()).await?, reply, show).await };
             let Err(failure) = tried.await else { return Ok(()) };
@@ -76,8 +77,9 @@ impl Provider {
         show: &dyn Fn(Delta),
     ) -> Result<(), Failure> {
         let broken = |cause: String| Failure::new(ProviderError::Broken { cause }, RetryAdvice::Doubtful);
-        let (mut decoder, mut received, timed_out) =
-            (wire::of(self.model.method).decoder(), 0, Cell::new(false));
+        let mut decoder = wire::of(self.model.method).decoder();
+        let mut received = 0;
+        let timed_out = Cell::new(false);
         let mut events = std::pin::pin!(SseByteStream::new(response.bytes_stream().map(|chunk| {
             let chunk = chunk.map_err(|error| {
                 timed_out.set(error.is_timeout());

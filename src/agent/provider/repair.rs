@@ -63,8 +63,8 @@ impl Request {
     pub(crate) fn build(store: &Store, framing: &Framing, context: &[Message]) -> Result<Self> {
         let model = hash_of(framing.model);
         let preamble = json!([model, framing.system, framing.tools]).to_string();
-        let (context, tokens) =
-            (without_refused(context, framing.model), preamble.len() as u64 / BYTES_PER_TOKEN);
+        let context = without_refused(context, framing.model);
+        let tokens = preamble.len() as u64 / BYTES_PER_TOKEN;
         let Repair { mut entries, tokens, text_tokens, .. } =
             Repair::run(store, Some(framing), &context, tokens)?;
         let mut prefix = stable_hash(&[preamble.as_bytes()]);
@@ -191,7 +191,8 @@ impl<'a> Repair<'a> {
         if matches!(&block, Block::Text(answer) if answer.text.trim().is_empty()) {
             return Ok(());
         }
-        let (mut added, fields) = (Vec::new(), fields.filter(|_| self.with_reasoning()));
+        let mut added = Vec::new();
+        let fields = fields.filter(|_| self.with_reasoning());
         let details =
             fields.as_ref().map(|fields| &fields.reasoning_details).filter(|details| !details.is_empty());
         added.extend(details.cloned().map(Block::ReasoningDetails));
@@ -199,7 +200,8 @@ impl<'a> Repair<'a> {
             let (Some(fields), Ok(text)) = (fields, self.store.text(&reasoning.text)) else {
                 continue;
             };
-            let (signature, encrypted) = (reasoning.signature.clone(), reasoning.encrypted.clone());
+            let signature = reasoning.signature.clone();
+            let encrypted = reasoning.encrypted.clone();
             added.push(Block::Thinking { text, signature, encrypted, fields });
         }
         added.push(block);
@@ -230,7 +232,8 @@ impl<'a> Repair<'a> {
         if let Entry::Assistant(blocks) = &mut self.entries[entry]
             && let Block::Call(call) = &mut blocks[block]
         {
-            (call.result, call.failed) = (result, message.role == Role::ToolError);
+            call.result = result;
+            call.failed = message.role == Role::ToolError;
         }
         self.responding = false;
         Ok(())
@@ -269,7 +272,8 @@ impl<'a> Repair<'a> {
     }
 
     fn nine_character_id(&mut self, stored: &str) -> String {
-        let (mut id, mut tries) = (stored.to_owned(), self.used_ids.len());
+        let mut id = stored.to_owned();
+        let mut tries = self.used_ids.len();
         while id.len() != 9
             || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
             || !self.used_ids.insert(id.clone())
@@ -298,7 +302,9 @@ fn is_mistral(model: &Model) -> bool {
 
 /// `context` without the exchanges that this model refused. Another model may well answer them.
 pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<&'a Message> {
-    let (mut kept, mut exchange, model) = (Vec::with_capacity(context.len()), 0, hash_of(model));
+    let mut kept = Vec::with_capacity(context.len());
+    let mut exchange = 0;
+    let model = hash_of(model);
     for message in context {
         if message.is_prompt() {
             exchange = kept.len();

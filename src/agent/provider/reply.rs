@@ -111,7 +111,8 @@ impl Reply {
     pub(crate) fn into_messages(self, request: &Request) -> Vec<Message> {
         let finished = self.stop == Some(Stop::Finished);
         let role = |whole| if finished { whole } else { Role::AssistantAborted };
-        let (mut messages, mut reasoning) = (Vec::new(), Vec::new());
+        let mut messages = Vec::new();
+        let mut reasoning = Vec::new();
         for part in self.parts {
             let (message, extra) = match part {
                 Part::Thinking { text, signature, encrypted } => {
@@ -146,7 +147,8 @@ impl Reply {
 
         let tokens =
             self.usage.input_tokens.map(|input| input.saturating_add(self.usage.output_tokens.unwrap_or(0)));
-        let (count, mut reasoning_details) = (messages.len(), self.reasoning_details);
+        let count = messages.len();
+        let mut reasoning_details = self.reasoning_details;
         let stamp = |(index, (mut message, extra)): (usize, (Message, Option<Value>))| {
             let is_signed =
                 message.reasoning.iter().any(|block| block.signature.is_some() || block.encrypted.is_some());

@@ -22,7 +22,8 @@ pub(super) struct Arguments {
 }
 
 pub(super) fn spec() -> ToolSpec {
-    let (number, flag) = (json!({ "type": "integer" }), json!({ "type": "boolean" }));
+    let number = json!({ "type": "integer" });
+    let flag = json!({ "type": "boolean" });
     let properties = json!({ "command": { "type": "string" }, "timeout_ms": number, "background": flag, "job": number, "stop": flag });
     let description = "Run a shell command in the workspace. With background, it becomes a job: \
                        give job instead of command to read its new output, and stop to end it.";
@@ -35,7 +36,8 @@ pub(super) async fn run(
     output: &mut Output,
     echo: Echo<'_>,
 ) -> ToolResult {
-    let (directory, hidden_variables) = (context.session.workspace().path(), context.hidden_variables);
+    let directory = context.session.workspace().path();
+    let hidden_variables = context.hidden_variables;
     match (arguments.command.as_deref().filter(|command| !command.is_empty()), arguments.job) {
         (Some(command), _) if arguments.background => output
             .write(format!("Started job {}.", context.jobs.start(command, directory, hidden_variables)?)),

@@ -81,7 +81,8 @@ pub(super) fn read(arguments: ReadArguments, context: &ToolContext, output: &mut
                 break;
             }
         }
-        let (mut rest, mut bytes) = (file.take(MAX_BYTES + 1), Vec::new());
+        let mut rest = file.take(MAX_BYTES + 1);
+        let mut bytes = Vec::new();
         for _ in 0..arguments.limit.unwrap_or(usize::MAX) {
             if rest.read_until(b'\n', &mut bytes)? == 0 {
                 break;

@@ -58,9 +58,11 @@ impl Jobs {
         }
         let (stdin, lifeline) = std::io::pipe().map_err(failed)?;
         let runtime = crate::sys::runtime::new().map_err(failed)?;
-        let (state, (started, start)) = (Arc::<Mutex<State>>::default(), mpsc::channel());
-        let (command, directory, hidden_variables) =
-            (format!("{WATCHDOG}{command}"), directory.to_owned(), hidden_variables.to_vec());
+        let state = Arc::<Mutex<State>>::default();
+        let (started, start) = mpsc::channel();
+        let command = format!("{WATCHDOG}{command}");
+        let directory = directory.to_owned();
+        let hidden_variables = hidden_variables.to_vec();
         let shared = state.clone();
         // Its own thread keeps the pipe drained while the host is waiting on a person.
         std::thread::spawn(move || {

@@ -111,7 +111,8 @@ impl Process {
         &mut self,
         mut take: impl FnMut(Stream, &[u8]) -> ToolResult,
     ) -> ToolResult<i32> {
-        let (mut out, mut err) = (vec![0; READ_BYTES], vec![0; READ_BYTES]);
+        let mut out = vec![0; READ_BYTES];
+        let mut err = vec![0; READ_BYTES];
         let mut status: Option<ExitStatus> = None;
         // Bounds both the wait for, and the flood from, a process that outlives the shell.
         let mut reads_left = 64;

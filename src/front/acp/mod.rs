@@ -32,8 +32,10 @@ use crate::sys::{runtime, stdio};
 
 /// Serves until standard input ends or a signal comes. Running turns are then cancelled, and saved.
 pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
-    let (sessions, backlog) = (&Arc::new(Sessions::new(store.clone(), flags)), &Arc::<Backlog>::default());
-    let (tasks, stop) = (&TaskTracker::new(), CancellationToken::new());
+    let sessions = &Arc::new(Sessions::new(store.clone(), flags));
+    let backlog = &Arc::<Backlog>::default();
+    let tasks = &TaskTracker::new();
+    let stop = CancellationToken::new();
     let written = backlog.clone();
     let outgoing =
         sink::unfold((), move |(), line| ready(stdio::send(line).inspect(|()| written.remove_one())));
@@ -42,7 +44,8 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
     macro_rules! off_thread {
         ($request:ty, $method:ident) => {
             async |request: $request, responder: Responder<_>, connection| {
-                let (sessions, peer) = (sessions.clone(), Peer::new(connection, backlog));
+                let sessions = sessions.clone();
+                let peer = Peer::new(connection, backlog);
                 tasks.spawn_blocking(move || respond(responder, sessions.$method(request, &peer)));
                 Ok(())
             }

@@ -141,7 +141,8 @@ impl Sessions {
         });
         match found {
             Ok((id, (worker, grants), prompt, flags)) => {
-                let (withdrawal, ended) = (responder.cancellation(), CancellationToken::new());
+                let withdrawal = responder.cancellation();
+                let ended = CancellationToken::new();
                 let turn = Turn::new(id, peer, grants.clone(), responder, ended.clone().drop_guard());
                 let cancel = worker.begin(Work::Prompt(prompt), flags, Box::new(turn));
                 tokio::spawn(ended.run_until_cancelled_owned(async move {

@@ -39,7 +39,8 @@ pub(super) struct Turn {
 }
 
 pub(super) fn prompt_from(blocks: Vec<ContentBlock>) -> Result<Message, Problem> {
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut images = Vec::new();
     for block in blocks {
         match block {
             ContentBlock::Text(text) => texts.push(text.text),

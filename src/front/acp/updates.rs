@@ -85,10 +85,13 @@ impl<'a> Replay<'a> {
     }
 
     pub(super) fn updates(&mut self, item: Item) -> Vec<SessionUpdate> {
-        let (message, store, id) = (&item.message, self.store, format!("item-{}", item.anchor));
+        let message = &item.message;
+        let store = self.store;
+        let id = format!("item-{}", item.anchor);
         let chunk = |content: ContentBlock| ContentChunk::new(content).message_id(id.as_str());
         let words = |content| chunk(start_of(store, content, MAX_SPEECH_CHARS).into());
-        let (entry, answered) = (Entry::of(message), self.calls.answered_by(message));
+        let entry = Entry::of(message);
+        let answered = self.calls.answered_by(message);
         let mut updates: Vec<_> = entry
             .thoughts()
             .map(|reasoning| SessionUpdate::AgentThoughtChunk(words(&reasoning.text)))
@@ -111,7 +114,8 @@ impl<'a> Replay<'a> {
             (Kind::Command | Kind::Call, Some(call)) => {
                 // It reads as failed unless a result follows, so that an interrupted call does not spin for ever.
                 let arguments = start_of(store, &message.content, MAX_TOOL_CHARS);
-                let (workspace, edit) = (self.workspace, FileEdit::asked(call, &arguments, self.workspace));
+                let workspace = self.workspace;
+                let edit = FileEdit::asked(call, &arguments, self.workspace);
                 self.calls.call(&call.id, (id.clone(), edit.is_some()));
                 let proposal = Proposal { call, arguments: &arguments, workspace, edit };
                 updates.push(SessionUpdate::ToolCall(tool_call(

@@ -83,7 +83,8 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 }
 
 fn check_config(findings: &mut Findings) -> Result<Config, Problem> {
-    let (path, config) = (config::global_path()?, Config::global()?);
+    let path = config::global_path()?;
+    let config = Config::global()?;
     let state = if path.exists() { "" } else { " (none yet, which is fine)" };
     findings.add("config", Status::Ok, format!("{}{state}", path.display()), None);
     Ok(config)
@@ -115,8 +116,8 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
         }
         _ => "None expires.".to_owned(),
     };
-    let (sessions, size) =
-        (human::count(stats.sessions, "session"), human::bytes(stats.database_bytes + stats.payload_bytes));
+    let sessions = human::count(stats.sessions, "session");
+    let size = human::bytes(stats.database_bytes + stats.payload_bytes);
     findings.add(
         "store",
         Status::Ok,
@@ -163,7 +164,8 @@ fn check_folder(findings: &mut Findings, folder: &Path, is_read_only: bool) {
 }
 
 fn check_sources(findings: &mut Findings, store: &Store, config: Option<&Config>) -> Result<(), Problem> {
-    let (followed, found) = (places::followed(store)?, places::unfollowed(store)?);
+    let followed = places::followed(store)?;
+    let found = places::unfollowed(store)?;
     let (present, gone): (Vec<_>, Vec<_>) =
         followed.iter().filter(|place| place.files > 0).partition(|place| place.exists);
     if !present.is_empty() {
@@ -225,7 +227,8 @@ fn check_model(findings: &mut Findings, args: &Args, ledger: Option<Store>) -> R
         }
         agent => agent?,
     };
-    let (model, start) = (&agent.profile.model, Instant::now());
+    let model = &agent.profile.model;
+    let start = Instant::now();
     let outcome = if args.offline {
         "was not asked".to_owned()
     } else {
@@ -255,7 +258,8 @@ impl Findings {
 
     fn print(&self, screen: &Screen) -> Result<(), Problem> {
         const INDENT: &str = "                  ";
-        let (mut out, paint) = (screen.writer(), screen.out);
+        let mut out = screen.writer();
+        let paint = screen.out;
         let width = &textwrap::Options::new(screen.width().saturating_sub(INDENT.len()).max(20))
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);

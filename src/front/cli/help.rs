@@ -33,7 +33,8 @@ pub(super) fn grouped(root: Command) -> Command {
 /// A command that no job names stays in clap's own list.
 fn by_job(mut command: Command, jobs: Jobs) -> Command {
     let mut template = StyledStr::from("{about-with-newline}\n{usage-heading} {usage}\n");
-    let (heading, literal) = (*command.get_styles().get_header(), *command.get_styles().get_literal());
+    let heading = *command.get_styles().get_header();
+    let literal = *command.get_styles().get_literal();
     let width = command.get_subcommands().map(|sub| sub.get_name().len()).max().unwrap_or(0);
     for (job, names) in jobs {
         let _ = writeln!(template, "\n{heading}{job}:{heading:#}");

@@ -115,7 +115,8 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
     if is_chat && args.json {
         return Err(Problem::usage("--json needs a task").hint("say what to do: raw --json \"task\""));
     }
-    let (context, flags) = (Context::open(screen)?, args.model.choice());
+    let context = Context::open(screen)?;
+    let flags = args.model.choice();
     let Some(mut session) = open_session(args, &flags, &context)? else { return Ok(()) };
     let chosen = agent::choose(&flags, &session)?;
     *screen = Screen::new(chosen.1.ui);
@@ -132,7 +133,8 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
         return chatted;
     }
 
-    let (cancel, allowed) = (CancellationToken::new(), Default::default());
+    let cancel = CancellationToken::new();
+    let allowed = Default::default();
     agent::wait_until_cancelled(&mut session, &cancel);
     let live = Live::new(*screen, !args.json, &cancel).asking(&allowed);
     let mut processes = Processes::default();
@@ -177,7 +179,8 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
     if args.json {
         describe(&report, &session, args, document)?;
     }
-    let (lost_something, ending) = (report.lost_something(), report.problem());
+    let lost_something = report.lost_something();
+    let ending = report.problem();
     if let Err(problem) = &ending {
         screen.problem(problem);
         document["error"] = json!((report.outcome == Outcome::Error).then_some(&problem.message));
@@ -233,7 +236,8 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             return Err(failure.into());
         }
     }
-    let (copy, name) = (if args.fork { "a copy of " } else { "" }, name_of(&earlier));
+    let copy = if args.fork { "a copy of " } else { "" };
+    let name = name_of(&earlier);
     let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
     context.screen.status(format!("continuing {copy}{name}{place}"));
     Ok(Some(session))
@@ -285,7 +289,8 @@ fn describe(
     *document =
         json!({ "session": id, "status": report.outcome, "answer": report.answer, "usage": report.usage });
     if args.shell.is_some() && !report.lost_something() {
-        let (store, last) = (session.store(), crate::store::HistoryQuery { limit: 1, ..Default::default() });
+        let store = session.store();
+        let last = crate::store::HistoryQuery { limit: 1, ..Default::default() };
         for result in store.history(session.id(), &last)?.items {
             document["answer"] = store.text_range(&result.message.content, 0, JSON_OUTPUT_CHARS)?.into();
         }

@@ -62,7 +62,8 @@ impl Dashboard {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(taken)?;
         listener.set_nonblocking(true).map_err(taken)?;
         let guard = Guard::new(listener.local_addr().map_err(taken)?.port());
-        let (runs, sources) = (Runs::new(&store), Sources::new(&store));
+        let runs = Runs::new(&store);
+        let sources = Sources::new(&store);
         Ok(Self { listener, guard, app: Arc::new(App { store, workspace, flags, runs, sources }) })
     }
 
@@ -80,7 +81,8 @@ impl Dashboard {
             .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
             .layer(axum::middleware::from_fn_with_state(Arc::new(guard), guard::check))
             .with_state(app.clone());
-        let (stop, runtime) = (CancellationToken::new(), runtime::new()?);
+        let stop = CancellationToken::new();
+        let runtime = runtime::new()?;
         let served = runtime.block_on(runtime::cancel_on_signal(&stop, async {
             let listener =
                 axum::serve::ListenerExt::tap_io(tokio::net::TcpListener::from_std(listener)?, |stream| {

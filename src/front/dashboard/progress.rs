@@ -91,7 +91,8 @@ impl Progress {
 
     pub(super) fn begin(&self, activity: &str) {
         let mut state = lock(&self.0);
-        (state.run.running, state.run.activity) = (true, activity.to_owned());
+        state.run.running = true;
+        state.run.activity = activity.to_owned();
         state.started.take().map(|started| started.send(Ok(())));
     }
 
@@ -123,14 +124,17 @@ impl Host for Tab {
             // What was said up to a call is in the store now.
             Event::ToolStarted { proposal, .. } => {
                 call.clone_from(&proposal.call.id);
-                (run.text, run.activity) = (String::new(), format!("Running {}", proposal.call.tool))
+                run.text = String::new();
+                run.activity = format!("Running {}", proposal.call.tool);
             }
             Event::ToolOutput(bytes) | Event::ShellOutput(_, bytes) => {
                 output.extend(bytes);
                 output.drain(..text::cut_after(output, output.len().saturating_sub(OUTPUT_BYTES)));
             }
             Event::ToolFinished { .. } => {
-                (*output, run.approval, run.activity) = (Vec::new(), None, WAITING.into())
+                *output = Vec::new();
+                run.approval = None;
+                run.activity = WAITING.into();
             }
             Event::Activity(activity) => (*output, run.activity) = (Vec::new(), activity.into()),
             Event::Notice(notice) if run.notices.len() < MAX_NOTICES => run.notices.push(notice.into()),
@@ -141,11 +145,13 @@ impl Host for Tab {
 
     fn approve<'a>(&'a self, Proposal { call, arguments, .. }: &'a Proposal) -> LocalBoxFuture<'a, bool> {
         let (sender, answer) = oneshot::channel();
-        let (id, arguments) = (format!("{:x}", id::random_uid()), revealed(&spelled_out(arguments)));
+        let id = format!("{:x}", id::random_uid());
+        let arguments = revealed(&spelled_out(arguments));
         let mut state = lock(&self.progress.0);
         let question =
             Question { id, tool: call.tool.clone(), arguments, is_delegated: call.id != state.call };
-        (state.run.approval, state.answer) = (Some(question), Some(sender));
+        state.run.approval = Some(question);
+        state.answer = Some(sender);
         Box::pin(async { answer.await.unwrap_or(false) })
     }
 }

@@ -52,7 +52,8 @@ impl Runs {
         if let Some(id) = *begun_in {
             return Ok(Submitted { id, is_repeat: true });
         }
-        let ((id, writer), (progress, start)) = (open()?, Progress::new());
+        let (id, writer) = open()?;
+        let (progress, start) = Progress::new();
         {
             let mut workers = lock(&self.workers);
             if workers.len() >= KEPT_WORKERS {

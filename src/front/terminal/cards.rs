@@ -29,7 +29,8 @@ impl Card {
                     0 => String::new(),
                     related => format!(" and {related} related"),
                 };
-                let (total, scope) = (human::count(total, "session"), word(&reply["scope"]));
+                let total = human::count(total, "session");
+                let scope = word(&reply["scope"]);
                 format!("search {}: {total}{related}, scope {scope}", reply["query"])
             }
             None => format!("read {}", range(reply)),
@@ -38,7 +39,8 @@ impl Card {
 
     /// Everything that was retrieved, with the handles to get more.
     pub(crate) fn details(&self) -> String {
-        let (reply, mut lines) = (&self.0, vec![self.line()]);
+        let reply = &self.0;
+        let mut lines = vec![self.line()];
         let marked = |name, mark| list(&reply[name]).iter().map(move |found| (found, mark));
         for (found, mark) in marked("sessions", "").chain(marked("related", "  (related)")) {
             lines.push(format!(

@@ -25,7 +25,8 @@ pub(crate) fn correction(Correction { word, searched }: &Correction) -> String {
 /// When and by whom an item was said.
 pub(super) fn origin(excerpt: &Excerpt) -> String {
     let delegated = if excerpt.delegated_run.is_some() { " sub-agent" } else { "" };
-    let (time, agent) = (human::local_time(excerpt.created_at), printable_line(&excerpt.agent));
+    let time = human::local_time(excerpt.created_at);
+    let agent = printable_line(&excerpt.agent);
     format!("{time}  {agent}{delegated}  {}", excerpt.role)
 }
 
@@ -70,7 +71,8 @@ fn excerpt(out: &mut impl Write, paint: Paint, excerpt: &Excerpt, margin: &str) 
 
 fn one_line<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Vec<(String, bool)> {
     // One cleaner for all the pieces, as a match can lie inside an escape sequence.
-    let (mut safe, mut is_after_space) = (Printable::default(), true);
+    let mut safe = Printable::default();
+    let mut is_after_space = true;
     let clean = |(piece, matches)| {
         let mut line = String::new();
         for character in safe.push(piece).chars() {

@@ -93,7 +93,8 @@ impl<'a> Live<'a> {
             return Some(true);
         }
         // The line above may have been cut short, and nobody should approve what they have not seen.
-        let (paint, whole) = (self.screen.err, revealed(&spelled_out(arguments)));
+        let paint = self.screen.err;
+        let whole = revealed(&spelled_out(arguments));
         if whole != text::one_line(&call_subject(&call.tool, arguments), LINE_CHARS) {
             whole.lines().for_each(|line| self.aside(format!("    {line}")));
         }
@@ -145,8 +146,8 @@ impl Host for Live<'_> {
         if self.broken.borrow().is_some() && !matches!(event, Event::Notice(_) | Event::Activity(_)) {
             return;
         }
-        let (paint, was_thinking) =
-            (self.screen.err, self.is_thinking.replace(matches!(event, Event::Reasoning(_))));
+        let paint = self.screen.err;
+        let was_thinking = self.is_thinking.replace(matches!(event, Event::Reasoning(_)));
         if was_thinking != self.is_thinking.get() {
             self.end_line();
         }

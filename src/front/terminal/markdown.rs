@@ -61,8 +61,8 @@ impl Markdown {
     fn start_line(&mut self, character: char) -> String {
         self.held.push(character);
         let start = self.held.trim_start();
-        let (indent, is_hashes) =
-            (&self.held[..self.held.len() - start.len()], |text: &str| text.bytes().all(|byte| byte == b'#'));
+        let indent = &self.held[..self.held.len() - start.len()];
+        let is_hashes = |text: &str| text.bytes().all(|byte| byte == b'#');
         let (line, shown) = match start {
             "```" => (Line::Fence, Some(self.held.clone())),
             "" | "`" | "``" => return String::new(),
@@ -73,7 +73,8 @@ impl Markdown {
             _ if start.strip_suffix(' ').is_some_and(is_hashes) => (Line::Heading, Some(String::new())),
             _ => (Line::Prose, None),
         };
-        (self.line, self.in_fence) = (Some(line), self.in_fence != (line == Line::Fence));
+        self.line = Some(line);
+        self.in_fence = self.in_fence != (line == Line::Fence);
         let held = std::mem::take(&mut self.held);
         shown.unwrap_or_else(|| held.chars().map(|character| self.inline(character)).collect())
     }

@@ -40,7 +40,8 @@ pub(super) fn hold_exit() -> MutexGuard<'static, ()> {
 
 async fn ending_signal() -> io::Result<i32> {
     let mut interrupt = signal(SignalKind::interrupt())?;
-    let (mut terminate, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut hangup = signal(SignalKind::hangup())?;
     Ok(tokio::select! {
         // In a terminal, Ctrl-C ends only the turn.
         _ = interrupt.recv(), if !is_interactive() => 130,

@@ -30,7 +30,9 @@ pub(crate) struct Transcript<'a> {
 
 impl Transcript<'_> {
     pub(crate) fn print(&self, out: &mut impl Write, item: &Item) -> Result<(), Problem> {
-        let (message, entry, paint) = (&item.message, Entry::of(&item.message), self.screen.out);
+        let message = &item.message;
+        let entry = Entry::of(&item.message);
+        let paint = self.screen.out;
         let place = format!("{}  {}", human::local_time(item.created_at), item.anchor);
         writeln!(
             out,
@@ -108,7 +110,8 @@ impl Transcript<'_> {
 
     /// The outer error is the terminal's, and the inner one the store's.
     fn whole(&self, out: &mut impl Write, content: &Content) -> Result<crate::Result<()>, Problem> {
-        let (mut safe, mut at_line_start) = (Printable::default(), true);
+        let mut safe = Printable::default();
+        let mut at_line_start = true;
         let mut result = Ok(());
         for chunk in self.store.chunks(content) {
             let Ok(chunk) = chunk.map_err(|error| result = Err(error)) else { break };

@@ -24,8 +24,10 @@ pub(crate) fn layout(tree: &Tree) -> Vec<Line<'_>> {
         children.entry(node.parent).or_default().push(node);
     }
     // A stack, not recursion: a chain can be 200,000 nodes long.
-    let (mut lines, mut stack) = (Vec::new(), Vec::<(&Node, usize, bool)>::new());
-    let (mut parent, mut depth) = (None, 0);
+    let mut lines = Vec::new();
+    let mut stack = Vec::<(&Node, usize, bool)>::new();
+    let mut parent = None;
+    let mut depth = 0;
     loop {
         let mut below = children.remove(&parent).unwrap_or_default();
         let main = below.iter().position(|node| node.active).or(below.len().checked_sub(1));
@@ -39,7 +41,8 @@ pub(crate) fn layout(tree: &Tree) -> Vec<Line<'_>> {
             graph: format!("{}{}{mark}", "│ ".repeat(columns), if starts_branch { "├─" } else { "" }),
             node,
         });
-        (parent, depth) = (Some(node.id), own_depth);
+        parent = Some(node.id);
+        depth = own_depth;
     }
 }
 

@@ -85,7 +85,9 @@ pub(crate) fn google_user(content: &Value, shown: &str) -> Vec<Message> {
         "Binary content provided",
     ];
     let content = parts::blocks(content);
-    let (mut typed, mut injected, mut is_in_files) = (String::new(), Vec::new(), false);
+    let mut typed = String::new();
+    let mut injected = Vec::new();
+    let mut is_in_files = false;
     for words in content.iter().filter_map(|part| part.as_str().or(part["text"].as_str())) {
         let start = words.trim_start();
         is_in_files |= start.starts_with(FILES);

@@ -127,7 +127,8 @@ impl<'a> Graph<'a> {
             return draft.reach_back().map(|()| Vec::new());
         };
         let ancestry = std::iter::successors(self.last(), |&at| self.entries[at].parent);
-        let (path, mut messages) = (Vec::from_iter(ancestry.take_while(|&at| at >= first)), Vec::new());
+        let path = Vec::from_iter(ancestry.take_while(|&at| at >= first));
+        let mut messages = Vec::new();
         let offsets = path.iter().rev().filter_map(|&at| self.entries[at].offset);
         for offset in offsets.filter(|_| path.last() == Some(&first)) {
             let record = Lines::record_at(self.path, offset)?;

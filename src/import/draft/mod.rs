@@ -128,9 +128,12 @@ impl<'a> Draft<'a> {
 
     pub(crate) fn resume(&mut self, pause: &Checkpoint) -> SourceResult {
         self.ending.leaf = Some(self.merge.resume(pause.position).ok_or(SourceError::NeedsEarlier)?);
-        (self.provenance, self.time) = (pause.provenance.clone(), pause.time);
-        (self.ending.revisions, self.opens_turn) = (pause.revisions, pause.opens_turn);
-        (self.is_preamble, self.resumed) = (pause.is_preamble, Some(pause.clone()));
+        self.provenance = pause.provenance.clone();
+        self.time = pause.time;
+        self.ending.revisions = pause.revisions;
+        self.opens_turn = pause.opens_turn;
+        self.is_preamble = pause.is_preamble;
+        self.resumed = Some(pause.clone());
         Ok(())
     }
 
@@ -166,7 +169,8 @@ impl<'a> Draft<'a> {
 
     /// Names the model of the answers that follow, as far as the source does.
     pub(crate) fn set_model(&mut self, provider: &str, model: &str) {
-        (self.provenance.provider, self.provenance.model) = (parts::name(provider), parts::name(model));
+        self.provenance.provider = parts::name(provider);
+        self.provenance.model = parts::name(model);
     }
 
     pub(crate) fn leaf(&self) -> Option<Slot> {
@@ -177,7 +181,9 @@ impl<'a> Draft<'a> {
     pub(crate) fn go_to(&mut self, leaf: Option<Slot>) -> SourceResult {
         self.keep_thought()?;
         self.reasoning.clear();
-        (self.ending.leaf, self.opens_turn, self.is_preamble) = (leaf, false, leaf.is_none());
+        self.ending.leaf = leaf;
+        self.opens_turn = false;
+        self.is_preamble = leaf.is_none();
         Ok(())
     }
 
@@ -312,7 +318,8 @@ impl<'a> Draft<'a> {
         if self.is_handed() {
             return;
         }
-        let (workspace, created_at) = (self.workspace.clone(), self.time.unwrap_or_default());
+        let workspace = self.workspace.clone();
+        let created_at = self.time.unwrap_or_default();
         let model = if model.is_empty() { "unknown" } else { model }.to_owned();
         self.merge.record_usage(UsageRecord { uid, workspace, model, usage, created_at });
     }
@@ -366,7 +373,8 @@ impl<'a> Draft<'a> {
             let leaf = *self.ending.leaf.insert(self.leaf().or(joint).ok_or(SourceError::NeedsEarlier)?);
             if self.is_handed() {
                 if self.merge.is_joint(leaf) {
-                    (self.opens_turn, self.is_preamble) = (true, true);
+                    self.opens_turn = true;
+                    self.is_preamble = true;
                 }
                 self.formerly = None;
                 return Ok(None);

@@ -134,7 +134,8 @@ pub(crate) fn into_result(message: Message, id: &Value, failed: bool) -> Message
 
 /// A message from a string, or from a list of text and image blocks.
 pub(crate) fn message<'a>(role: Role, blocks: impl IntoIterator<Item = &'a Value>) -> Message {
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    let mut texts = Vec::new();
+    let mut images = Vec::new();
     for block in blocks {
         texts.extend(block.as_str().or(block["text"].as_str()).or(block["Text"].as_str()));
         images.extend(image(block));

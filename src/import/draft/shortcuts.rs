@@ -49,7 +49,8 @@ impl Draft<'_> {
 
     /// Enters a request to the current model. Its `names` must tell it from all others of this source, on any machine.
     pub(crate) fn count(&mut self, names: &[&str], usage: Usage) {
-        let (source, model) = (self.provenance.agent.clone(), self.provenance.model.clone());
+        let source = self.provenance.agent.clone();
+        let model = self.provenance.model.clone();
         let request = Uid::of_names(&[&[source.as_deref().unwrap_or_default()], names].concat());
         self.record_usage(request, &model.unwrap_or_default(), usage);
     }

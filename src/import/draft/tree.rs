@@ -32,8 +32,10 @@ pub(crate) fn write(
     let mut take_children =
         |parent| children.remove(&parent).unwrap_or_default().into_iter().map(move |at| (at, parent));
 
-    let (mut ends, mut last) = (vec![(None, None); nodes.len()], None);
-    let (mut waiting, start) = (Vec::from_iter(take_children(None)), draft.time());
+    let mut ends = vec![(None, None); nodes.len()];
+    let mut last = None;
+    let mut waiting = Vec::from_iter(take_children(None));
+    let start = draft.time();
     while let Some((at, parent)) = waiting.pop() {
         let (end, time) = parent.map_or((None, start), |parent| ends[parent]);
         if last != parent {
@@ -42,7 +44,8 @@ pub(crate) fn write(
         let node = &nodes[at];
         draft.at(Some(node.id), node.time.or(time).or(Some(Timestamp::UNIX_EPOCH)));
         add(node.record, parent.map(|parent| nodes[parent].record), draft)?;
-        (ends[at], last) = ((draft.leaf(), draft.time()), Some(at));
+        ends[at] = (draft.leaf(), draft.time());
+        last = Some(at);
         waiting.extend(take_children(last));
     }
     // Nodes that are their own ancestors are reached from no root.

@@ -138,7 +138,9 @@ pub(crate) fn roots(
 
 /// All that is followed, by path.
 pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
-    let (places, known, importers) = (store.places()?, store.imported_files()?, importers());
+    let places = store.places()?;
+    let known = store.imported_files()?;
+    let importers = importers();
     let empty = |path: PathBuf| {
         let usual = places.iter().filter(|place| place.path == path).filter_map(|place| place.source.clone());
         Followed {
@@ -160,7 +162,8 @@ pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
             .find_map(|above| all.binary_search_by(|root| root.path.as_path().cmp(above)).ok());
         if let Some(root) = nearest.map(|at| &mut all[at]) {
             root.sources.insert(source);
-            (root.files, root.sessions) = (root.files + 1, root.sessions + file.sessions);
+            root.files = root.files + 1;
+            root.sessions = root.sessions + file.sessions;
             root.read_at = root.read_at.max(file.read_at.map(Into::into));
         }
     }

@@ -85,7 +85,9 @@ impl<'a, 'b> Walk<'a, 'b> {
 
     /// False if it is not wanted, nor anything in it.
     fn take(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
-        let (path, kind, is_root) = (entry.path(), entry.file_type(), entry.depth() == 0);
+        let path = entry.path();
+        let kind = entry.file_type();
+        let is_root = entry.depth() == 0;
         if !is_root && self.is_clutter(path) {
             return Ok(false);
         }

@@ -90,7 +90,9 @@ fn classified<'a>(lines: &[&'a str]) -> Vec<(Kind, &'a str)> {
     // An editor may have taken the spaces away.
     let ending =
         if lines.iter().any(|line| line.starts_with("> ") && line.ends_with("  ")) { "  " } else { "" };
-    let (mut all, mut notice_until, mut last) = (Vec::new(), 0, Kind::Notice);
+    let mut all = Vec::new();
+    let mut notice_until = 0;
+    let mut last = Kind::Notice;
     for (at, &line) in lines.iter().enumerate() {
         let after = |mark: &str| {
             line.strip_suffix(ending)?

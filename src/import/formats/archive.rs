@@ -144,8 +144,8 @@ fn write<Nodes>(
         // Release 0.1 titled a Claude Code session by its first command for want of a prompt.
         let is_command =
             stamps.is_none() && about.source == "claude-code" && about.title.starts_with(['/', '$']);
-        let (title, stand_in) =
-            (about.named.then(|| about.title.clone()), (!about.named || is_command).then_some(about.title));
+        let title = about.named.then(|| about.title.clone());
+        let stand_in = (!about.named || is_command).then_some(about.title);
         let leaf = linker.end_of(active_leaf).and_then(|number| receiver.slot_of(number));
         draft.ending = Ending { leaf, title, stand_in, stamps, revisions: 0 };
         Ok(())

@@ -61,8 +61,10 @@ impl Importer for ChatGpt {
 }
 
 fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceResult {
-    let (content, metadata) = (&message["content"], &message["metadata"]);
-    let (kind, words) = (text(&content["content_type"]), words_in(content));
+    let content = &message["content"];
+    let metadata = &message["metadata"];
+    let kind = text(&content["content_type"]);
+    let words = words_in(content);
     draft.set_model("openai", text(&metadata["model_slug"]));
     match text(&message["author"]["role"]) {
         // These are the person's profile and memories, which every conversation repeats.

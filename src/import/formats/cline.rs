@@ -91,7 +91,9 @@ impl Importer for Cline {
 }
 
 fn take(message: &Value, draft: &mut Draft) -> SourceResult {
-    let (id, model, metrics) = (text(&message["id"]), &message["modelInfo"], &message["metrics"]);
+    let id = text(&message["id"]);
+    let model = &message["modelInfo"];
+    let metrics = &message["metrics"];
     draft.at(Some(id), parts::time(&message["ts"]));
     draft.set_model(text(&model["provider"]), text(&model["id"]));
     if metrics.is_object() {
@@ -118,7 +120,8 @@ fn compact(compaction: &Value, draft: &mut Draft) -> SourceResult {
 }
 
 fn said(message: &Value) -> Vec<Message> {
-    let (content, metadata) = (&message["content"], &message["metadata"]);
+    let content = &message["content"];
+    let metadata = &message["metadata"];
     let whole = parts::message(Role::User, parts::blocks(content));
     let words = parts::text_of(&whole);
     if metadata["kind"] == "compaction_summary" {

@@ -104,7 +104,8 @@ fn about(path: &Path) -> Option<[Value; 2]> {
 }
 
 fn take(event: &Value, draft: &mut Draft) -> SourceResult {
-    let (kind, data) = (text(&event["type"]), &event["data"]);
+    let kind = text(&event["type"]);
+    let data = &event["data"];
     draft.at(event["id"].as_str(), parts::time(&event["timestamp"]));
     let model =
         parts::first([&data["model"], &data["usage"]["model"], &data["newModel"], &data["selectedModel"]]);

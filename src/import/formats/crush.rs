@@ -100,7 +100,9 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
     // It keeps the tokens of the last request alone, but the cost of all, with that of its runs.
     let mut cost = session["cost"].as_f64().filter(|_| session["parent_session_id"].is_null()).or(Some(0.0));
     for (number, row) in (1..).zip(rows) {
-        let (id, role, pieces) = (text(&row["id"]), text(&row["role"]), draft.parse(&row["parts"]));
+        let id = text(&row["id"]);
+        let role = text(&row["role"]);
+        let pieces = draft.parse(&row["parts"]);
         let of_kind = |kind: &'static str| {
             list(&pieces).iter().filter(move |piece| piece["type"] == kind).map(|piece| &piece["data"])
         };

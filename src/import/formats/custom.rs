@@ -141,7 +141,8 @@ impl Conversations<'_> {
         conversation: Conversation,
         records: impl IntoIterator<Item = Result<Record, BoxError>>,
     ) -> Result<(), BoxError> {
-        let (format, id) = (&self.format, SessionId::of_source(&self.format, &conversation.id));
+        let format = &self.format;
+        let id = SessionId::of_source(&self.format, &conversation.id);
         self.sink.session(SessionStart::new(format, id, conversation.workspace), |draft| {
             let mut ends = HashMap::new();
             draft.ending.title = conversation.title;

@@ -87,10 +87,12 @@ fn start_of(session: &Value) -> SessionStart {
 
 fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
     let database = ForeignDatabase::open(path)?;
-    let (sessions, has_ledger) = (database.rows(SESSIONS, [])?, database.has_table("usage_ledger")?);
+    let sessions = database.rows(SESSIONS, [])?;
+    let has_ledger = database.has_table("usage_ledger")?;
     let listed = sessions.iter().map(|session| Listed::new(id_of(session), session, session));
     sink.each_changed(&database, listed, |session, sink| {
-        let (name, mut parent) = (text(&session["id"]), Value::Null);
+        let name = text(&session["id"]);
+        let mut parent = Value::Null;
         if session["session_type"] == "sub_agent" {
             parent = match &session["parent_session_id"] {
                 Value::Null => database.row(DELEGATOR, (name, session["began"].as_i64()))?["session_id"].take(),
@@ -117,8 +119,9 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
 
 fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
     sink.afford_whole(path)?;
-    let (mut session, mut lines, mut messages) =
-        (Lines::header(path, |record| Goose.owns_record(record))?, Lines::open(path)?, Vec::new());
+    let mut session = Lines::header(path, |record| Goose.owns_record(record))?;
+    let mut lines = Lines::open(path)?;
+    let mut messages = Vec::new();
     while let Some(record) = lines.next()? {
         messages.extend(Some(record).filter(|record| record["role"].is_string()));
     }
@@ -138,8 +141,8 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
         parts::first([&session["name"], &session["description"]]),
         &["CLI Session", "New Chat", "New session"],
     );
-    let (provider, model) =
-        (text(&session["provider_name"]), parts::parsed(&session["model_config_json"])["model_name"].clone());
+    let provider = text(&session["provider_name"]);
+    let model = parts::parsed(&session["model_config_json"])["model_name"].clone();
     draft.set_model(provider, text(&model));
     draft.set_time(parts::seconds(&session["began"]));
     count(session, ledger, draft);
@@ -148,7 +151,8 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
     let words = |message: &Value| parts::message(Role::User, parts::blocks(&message["content"]));
     let mut follows_command = false;
     for (at, message) in messages.iter().enumerate() {
-        let (said, inference) = (words(message), &message["metadata"]["inference"]);
+        let said = words(message);
+        let inference = &message["metadata"]["inference"];
         let is_stock_reply = |reply: &Value| {
             is_hidden(reply)
                 && parts::text_of(&words(reply)).contains("The previous message contains a summary")
@@ -193,7 +197,8 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
             draft.push(parts::call(&block["id"], &call["name"], &call["arguments"]))?;
         }
         "toolResponse" => {
-            let (outcome, value) = (&block["toolResult"], &block["toolResult"]["value"]);
+            let outcome = &block["toolResult"];
+            let value = &block["toolResult"]["value"];
             // Some tools give each output twice, once for the person.
             let is_for_model = |block: &&Value| block["annotations"]["audience"] != json!(["user"]);
             let content = list(value.get("content").unwrap_or(value)).iter().filter(is_for_model);

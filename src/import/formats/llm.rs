@@ -60,7 +60,8 @@ impl Importer for Llm {
         for (table, sql) in SETS {
             for row in tables.rows(table, sql, &[])? {
                 let conversation = all.entry(text(&row["id"]).to_owned()).or_default();
-                (conversation["id"], conversation[table]) = (row["id"].clone(), row);
+                conversation["id"] = row["id"].clone();
+                conversation[table] = row;
             }
         }
         sink.each_changed(&database, Listed::rows(NAME, all.into_values().collect()), |conversation, sink| {
@@ -119,9 +120,11 @@ impl Tables<'_> {
 
     /// Each turn adds the messages that lead to its tip, less those of the first `old` responses.
     fn take_turns(&self, turns: &[Value], tip: &Value, old: usize, draft: &mut Draft) -> SourceResult {
-        let (mut ends, mut start) = (HashMap::new(), draft.leaf());
+        let mut ends = HashMap::new();
+        let mut start = draft.leaf();
         for turn in turns {
-            let (mut chain, mut hash) = (Vec::new(), turn["tip_message_hash"].clone());
+            let mut chain = Vec::new();
+            let mut hash = turn["tip_message_hash"].clone();
             // In a damaged file, a message may be its own ancestor.
             let mut met = HashSet::new();
             while hash.is_string() && !ends.contains_key(text(&hash)) && met.insert(hash.clone()) {
@@ -188,7 +191,8 @@ impl Tables<'_> {
 }
 
 fn begin_request(request: &Value, draft: &mut Draft) {
-    let (id, details) = (text(&request["id"]), parts::parsed(&request["token_details"]));
+    let id = text(&request["id"]);
+    let details = parts::parsed(&request["token_details"]);
     draft.at(Some(id), parts::utc(&request["datetime_utc"]));
     draft.set_model("", text(parts::first([&request["resolved_model"], &request["model"]])));
     let cached = [&details["prompt_tokens_details"], &details["input_tokens_details"]]

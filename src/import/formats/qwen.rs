@@ -43,7 +43,8 @@ impl Importer for Qwen {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let first = Lines::header(path, |record| self.owns_record(record))?;
-        let (session, workspace) = (text(&first["sessionId"]), text(&first["cwd"]));
+        let session = text(&first["sessionId"]);
+        let workspace = text(&first["cwd"]);
         let (start, about) = match first["agentId"].as_str().filter(|_| first["isSidechain"] == true) {
             None => (SessionStart::named(NAME, session, workspace), Value::Null),
             Some(run) => (
@@ -77,7 +78,8 @@ impl Importer for Qwen {
 }
 
 fn decode(record: &Value) -> TimedMessages {
-    let (content, payload) = (&record["message"]["parts"], &record["systemPayload"]);
+    let content = &record["message"]["parts"];
+    let payload = &record["systemPayload"];
     let is_typed = matches!(text(&record["provenance"]), "" | "real_user")
         && matches!(text(&record["subtype"]), "" | "mid_turn_user_message");
     let messages = match (text(&record["type"]), text(&record["subtype"])) {
@@ -100,7 +102,8 @@ fn decode(record: &Value) -> TimedMessages {
 
 /// All that a record says besides its messages.
 fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
-    let (payload, time) = (&record["systemPayload"], parts::time(&record["timestamp"]));
+    let payload = &record["systemPayload"];
+    let time = parts::time(&record["timestamp"]);
     let event = &payload["uiEvent"];
     draft.set_time(time);
     match (text(&record["type"]), text(&record["subtype"])) {

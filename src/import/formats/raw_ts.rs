@@ -171,7 +171,8 @@ fn words_in(payload: &Value) -> &Value {
 }
 
 fn shown(kind: &str, payload: &Value) -> Option<Message> {
-    let (display, update) = (&payload["display"], &payload["update"]);
+    let display = &payload["display"];
+    let update = &payload["update"];
     let id = parts::first([&display["id"], &update["toolCallId"]]);
     Some(match kind {
         "user" => {

@@ -46,7 +46,8 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
     if file::name_of(path) == SENT && shown.exists() {
         return if sink.is_named { import(source, &shown, sink) } else { Ok(()) };
     }
-    let (messages, id) = (sink.document(path)?, file::name_of(file::above(path, 1)));
+    let messages = sink.document(path)?;
+    let id = file::name_of(file::above(path, 1));
     // A copy that has left its folder goes by its first time, which is nearly its id.
     let id = if is_task(path) { id.to_owned() } else { messages[0]["ts"].to_string() };
     let all = documents::beside(&file::above(path, 3).join("state/-"), "taskHistory.json");
@@ -118,8 +119,8 @@ struct Shown<'a> {
 impl Shown<'_> {
     fn read(mut self, messages: &[Value], draft: &mut Draft) -> SourceResult {
         for (number, message) in (1..).zip(messages) {
-            let (kind, words) =
-                (text(parts::first([&message["say"], &message["ask"]])), text(&message["text"]));
+            let kind = text(parts::first([&message["say"], &message["ask"]]));
+            let words = text(&message["text"]);
             let fields = if words.starts_with('{') { parts::parsed(&message["text"]) } else { Value::Null };
             // These are still to be filled in.
             if number == messages.len()
@@ -215,7 +216,8 @@ impl Shown<'_> {
 
 /// A call's tool and arguments, and any output that is displayed with it.
 fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &'a str) {
-    let (path, content) = (&fields["path"], text(&fields["content"]));
+    let path = &fields["path"];
+    let content = text(&fields["content"]);
     let diff = parts::first([&fields["diff"], &fields["content"]]);
     match text(&fields["tool"]) {
         _ if kind == "command" => {
@@ -243,7 +245,8 @@ fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &
 /// For a folder that has only what was sent to the model.
 fn take_sent(message: &Value, draft: &mut Draft) -> SourceResult {
     draft.set_time(parts::time(&message["ts"]));
-    let (content, words) = (&message["content"], words(message));
+    let content = &message["content"];
+    let words = words(message);
     if message["isSummary"] == true {
         return draft.summarise(&words, []);
     } else if message["role"] == "assistant" {

@@ -80,7 +80,8 @@ impl Importer for VsCode {
 
 fn replay(path: &Path, sink: &mut Sink) -> SourceResult<Value> {
     sink.afford_whole(path)?;
-    let (mut lines, mut chat) = (Lines::open(path)?, Value::Null);
+    let mut lines = Lines::open(path)?;
+    let mut chat = Value::Null;
     while let Some(mut change) = lines.next()? {
         let value = change["v"].take();
         match (change["kind"].as_u64(), parts::place_in(&mut chat, list(&change["k"]))) {
@@ -100,9 +101,11 @@ fn replay(path: &Path, sink: &mut Sink) -> SourceResult<Value> {
 }
 
 fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
-    let (id, result, state) =
-        (text(&request["requestId"]), &request["result"], &request["modelState"]["value"]);
-    let (metadata, model) = (&result["metadata"], text(&request["modelId"]));
+    let id = text(&request["requestId"]);
+    let result = &request["result"];
+    let state = &request["modelState"]["value"];
+    let metadata = &result["metadata"];
+    let model = text(&request["modelId"]);
     draft.at(Some(id), parts::time(&request["timestamp"]));
     let (provider, model) = model.split_once('/').unwrap_or(("", model));
     draft.set_model(provider, model);
@@ -127,7 +130,8 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     }
     let tokens =
         |key| [&request[key], &metadata[key], &result["usage"][key]].into_iter().find_map(parts::tokens);
-    let (input, output) = (tokens("promptTokens"), tokens("outputTokens").or(tokens("completionTokens")));
+    let input = tokens("promptTokens");
+    let output = tokens("outputTokens").or(tokens("completionTokens"));
     if input.or(output).is_some() {
         draft.count(&[id], Usage::new(input, output, None));
     }
@@ -151,7 +155,8 @@ fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult
 fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
     let mut answer = String::new();
     for piece in pieces {
-        let (id, kind) = (&piece["toolCallId"], text(&piece["kind"]));
+        let id = &piece["toolCallId"];
+        let kind = text(&piece["kind"]);
         if matches!(kind, "thinking" | "toolInvocationSerialized" | "textEditGroup") {
             draft.answer(std::mem::take(&mut answer).trim())?;
         }
@@ -170,7 +175,8 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                 draft.think(parts::reasoning(&words_in(&piece["value"]), &Value::Null, &Value::Null))
             }
             "toolInvocationSerialized" => {
-                let (particulars, details) = (&piece["toolSpecificData"], &piece["resultDetails"]);
+                let particulars = &piece["toolSpecificData"];
+                let details = &piece["resultDetails"];
                 let arguments = match parts::first([
                     &particulars["commandLine"]["original"],
                     &particulars["command"],
@@ -199,10 +205,9 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                     .iter()
                     .flat_map(list)
                     .map(|edit| json!({ "new_text": edit["text"] }));
-                let (tool, arguments) = (
-                    json!("edit"),
-                    json!({ "path": editors::path_of(&piece["uri"]), "edits": Vec::from_iter(edits) }),
-                );
+                let tool = json!("edit");
+                let arguments =
+                    json!({ "path": editors::path_of(&piece["uri"]), "edits": Vec::from_iter(edits) });
                 draft.say_all([
                     parts::call(&tool, &tool, &arguments),
                     parts::result(&tool, "Edited.", false),

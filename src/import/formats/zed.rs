@@ -90,7 +90,8 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
         draft.count(&[text(&row["id"])], usage);
     }
     for message in list(&thread["messages"]) {
-        let (user, agent) = (&message["User"], &message["Agent"]);
+        let user = &message["User"];
+        let agent = &message["Agent"];
         if user.is_object() {
             take_prompt(list(&user["content"]), draft)?;
         } else if agent.is_object() {
@@ -134,7 +135,8 @@ fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
 fn take_answer(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     let blocks = list(&message["content"]);
     for block in blocks {
-        let (thought, call) = (&block["Thinking"], &block["ToolUse"]);
+        let thought = &block["Thinking"];
+        let call = &block["ToolUse"];
         draft.think(parts::reasoning(
             text(&thought["text"]),
             &thought["signature"],

@@ -182,7 +182,8 @@ fn read_put_off(
 ) -> Result<()> {
     while !files.is_empty() && !sink.report.is_behind {
         let before = std::mem::take(&mut sink.waiting.sessions).len();
-        (sink.waiting.is_retry, sink.starts_over) = (true, mode == ImportMode::Reread);
+        sink.waiting.is_retry = true;
+        sink.starts_over = mode == ImportMode::Reread;
         sink.flush()?;
         for file in std::mem::take(&mut files) {
             files.extend(read_one(file, mode, importers, sink)?.then_some(file));
@@ -195,7 +196,8 @@ fn read_put_off(
 
 /// Returns whether some session in it waits for another.
 fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink: &mut Sink) -> Result<bool> {
-    let (Candidate { file, known, fingerprint, .. }, waiting) = (candidate, sink.waiting.sessions.len());
+    let Candidate { file, known, fingerprint, .. } = candidate;
+    let waiting = sink.waiting.sessions.len();
     let stays_aside =
         |why: &SetAside| *why == SetAside::AllButHanded && matches!(mode, ImportMode::CatchUp(_));
     let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
@@ -234,7 +236,8 @@ fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &m
     sink.seen.importer_version = version_for(importers, None);
     let Some(owner) = identify(importers, file)? else { return Ok(()) };
     let importer = &mut importers[owner];
-    (sink.seen.source, sink.seen.importer_version) = (Some(importer.name().to_owned()), importer.version());
+    sink.seen.source = Some(importer.name().to_owned());
+    sink.seen.importer_version = importer.version();
     sink.is_followed = importer.is_followed();
     if importer.is_followed() {
         importer.import(&file.path, sink)
@@ -261,7 +264,8 @@ fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceRe
     if !file.named && !file.is_json_lines() {
         return Ok(None);
     }
-    let (mut lines, mut records) = (Lines::open(&file.path)?, 0);
+    let mut lines = Lines::open(&file.path)?;
+    let mut records = 0;
     while records < OPENING_RECORDS
         && let Some(record) = lines.next()?
     {

@@ -67,8 +67,8 @@ impl<S: ReaderState> Log<S> {
         budget.allow(past.saturating_sub(start))?;
         let mut lines = Lines::open_at(path, start)?;
         lines.line = line;
-        let (enough, limit) =
-            (start.saturating_add(budget.left()).max(past), start.saturating_add(budget.most()));
+        let enough = start.saturating_add(budget.left()).max(past);
+        let limit = start.saturating_add(budget.most());
         Ok(Self { lines, state, bookmarks, start, enough, limit, is_cut_short: false })
     }
 
@@ -92,7 +92,8 @@ impl<S: ReaderState> Log<S> {
         let marks = &mut self.bookmarks;
         marks.push(Bookmark { offset: end, line, draft, reader });
         for at in (0..marks.len() - 1).rev() {
-            let (before, after) = (at.checked_sub(1).map_or(0, |at| marks[at].offset), marks[at + 1].offset);
+            let before = at.checked_sub(1).map_or(0, |at| marks[at].offset);
+            let after = marks[at + 1].offset;
             if after - before <= SPACING.max(end - after) {
                 marks.remove(at);
             }
@@ -122,9 +123,11 @@ impl Sink {
         mut read: impl FnMut(&mut Draft, &mut Log<S>) -> SourceResult,
     ) -> SourceResult {
         let LogFile { path, holds_all_news } = file.into();
-        let (metadata, can_seek) = (path.metadata()?, !file::is_compressed(&path));
-        let (importer_version, bytes, stamp) =
-            (self.seen.importer_version, metadata.len(), file::stamp(&metadata));
+        let metadata = path.metadata()?;
+        let can_seek = !file::is_compressed(&path);
+        let importer_version = self.seen.importer_version;
+        let bytes = metadata.len();
+        let stamp = file::stamp(&metadata);
         let has_only_grown = |saved: &Progress<S>| {
             saved.importer_version == importer_version
                 && (saved.bytes < bytes || saved.stamp == stamp)
@@ -136,7 +139,8 @@ impl Sink {
         let saved = if resumes { self.progress_of(&start)? } else { None };
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let checked = saved.as_ref().map_or_else(Checksum::default, |saved| saved.checksum);
-        let (mut bookmarks, mut past) = (saved.map_or_else(Vec::new, |saved| saved.bookmarks), 0);
+        let mut bookmarks = saved.map_or_else(Vec::new, |saved| saved.bookmarks);
+        let mut past = 0;
         loop {
             let mut log = Log::open(&path, bookmarks.clone(), past, self.budget)?;
             log.enough = if resumes { log.enough } else { u64::MAX };
@@ -155,11 +159,13 @@ impl Sink {
                     });
                     let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
                     if let Some(origin) = &mut draft.origin {
-                        (origin.path, origin.progress) = (path.clone(), progress);
+                        origin.path = path.clone();
+                        origin.progress = progress;
                     }
                     Ok(())
                 });
-            let (from, to) = (log.start, log.lines.end);
+            let from = log.start;
+            let to = log.lines.end;
             self.count_read(to - from);
             if !matches!(written, Err(SourceError::NeedsEarlier)) || from == 0 {
                 if log.is_cut_short && to < bytes {

@@ -150,12 +150,14 @@ impl Sink {
 
     /// Has the file be passed over until it changes, or until an import is asked for.
     pub(crate) fn set_aside(&mut self, why: SetAside) {
-        (self.is_complete, self.seen.set_aside) = (true, Some(why));
+        self.is_complete = true;
+        self.seen.set_aside = Some(why);
     }
 
     /// Says that the rest of the file is left for another time.
     pub(crate) fn fall_behind(&mut self) {
-        (self.is_complete, self.report.is_behind) = (false, true);
+        self.is_complete = false;
+        self.report.is_behind = true;
     }
 
     pub(crate) fn count_read(&mut self, bytes: u64) {
@@ -249,7 +251,8 @@ impl Sink {
             }
         };
 
-        let (id, is_child) = (joint.map_or(start.id, |joint| joint.original), start.session.parent.is_some());
+        let id = joint.map_or(start.id, |joint| joint.original);
+        let is_child = start.session.parent.is_some();
         let merge =
             self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Checkpoint::position))?;
         let mut draft = Draft::new(merge, &source, &start, joint);

@@ -49,7 +49,8 @@ impl Sink {
     ) -> SourceResult {
         each_list(path, |list, bytes| {
             self.afford(bytes)?;
-            let (room, mut fault) = (Cell::new(MAX_LINE_BYTES), None);
+            let room = Cell::new(MAX_LINE_BYTES);
+            let mut fault = None;
             let take = |conversation: &RawValue| {
                 room.set(MAX_LINE_BYTES);
                 match json::parse(conversation.get().as_bytes()) {

@@ -30,7 +30,8 @@ pub(crate) fn each_list(
     path: &Path,
     mut read: impl FnMut(&mut dyn Read, u64) -> SourceResult,
 ) -> SourceResult {
-    let (mut file, mut start) = (File::open(path)?, [0; ZIP.len()]);
+    let mut file = File::open(path)?;
+    let mut start = [0; ZIP.len()];
     if file.read_exact_at(&mut start, 0).is_err() || start != ZIP {
         let bytes = file.metadata()?.len();
         return read(&mut file, bytes);

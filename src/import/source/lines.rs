@@ -94,7 +94,9 @@ impl Lines {
                 break;
             }
             let is_whole = self.buffer.ends_with(b"\n");
-            (self.line, self.offset, self.end) = (self.line + 1, self.end, self.end + read);
+            self.line = self.line + 1;
+            self.offset = self.end;
+            self.end = self.end + read;
             if self.buffer.trim_ascii_end().len() as u64 > MAX_LINE_BYTES {
                 self.end += if is_whole { 0 } else { self.reader.skip_until(b'\n')? as u64 };
                 self.buffer = Vec::new();
@@ -107,7 +109,8 @@ impl Lines {
             if text.is_empty() {
                 continue;
             }
-            (self.clean_offset, self.clean_end) = (self.clean_end, self.clean_end + text.len() as u64 + 1);
+            self.clean_offset = self.clean_end;
+            self.clean_end = self.clean_end + text.len() as u64 + 1;
             let whole = json::parse::<Value>(text);
             // A crash can leave a run of NULs with the next record straight after it.
             let hole = whole.is_err().then(|| text.iter().rposition(|&byte| byte == 0)).flatten();

@@ -128,7 +128,9 @@ impl Store {
             line: line.as_ref().map(|line| self.masked_from_outside(line.text().to_owned())),
         };
         self.view(|view| {
-            let (mut lineages, mut met, mut found) = (FxHashMap::default(), FxHashSet::default(), 0);
+            let mut lineages = FxHashMap::default();
+            let mut met = FxHashSet::default();
+            let mut found = 0;
             for Candidate { touch, created_at, uid, has_result } in view.changes_to(&file)? {
                 let key = Key::of_row(touch.row);
                 let lineage = match lineages.entry(key) {
@@ -166,7 +168,8 @@ impl Store {
                     changes: 0,
                     last_changed_at: at,
                 });
-                (file.changes, file.last_changed_at) = (file.changes + 1, file.last_changed_at.max(at));
+                file.changes = file.changes + 1;
+                file.last_changed_at = file.last_changed_at.max(at);
             }
             Ok(files.into_values().collect())
         })

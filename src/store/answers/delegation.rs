@@ -71,7 +71,8 @@ impl Store {
         calls: impl Iterator<Item = u32>,
         task: &str,
     ) -> Result<Option<Anchor>> {
-        let (task, mut first) = (task.trim_end_matches('…'), None);
+        let task = task.trim_end_matches('…');
+        let mut first = None;
         for number in calls {
             let Some(call) = rows.item(number)? else { continue };
             let arguments = self.text_range(&call.message.content, 0, ARGUMENT_CHARS).unwrap_or_default();

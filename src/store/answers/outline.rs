@@ -115,7 +115,8 @@ impl Store {
         self.update_masks();
         self.view(|view| {
             let rows = view.rows(id)?;
-            let (turns, mut outline) = (Turns::of(rows)?, Vec::new());
+            let turns = Turns::of(rows)?;
+            let mut outline = Vec::new();
             let wanted = choose(&turns);
             let calls = rows.changes_by_call(&turns.numbers[turns.span(&wanted).unwrap_or_default()])?;
             for (turn, &prompt) in (1..).zip(&turns.prompts).filter(|(turn, _)| wanted.contains(turn)) {
@@ -167,7 +168,8 @@ impl Store {
             let rows = view.rows(id)?;
             let turns = Turns::of(rows)?;
             let span = turns.span(&wanted).ok_or(Error::UnknownTurn { id, turns: turns.prompts.len() })?;
-            let (mut nodes, mut skipped) = (turns.nodes, 0);
+            let mut nodes = turns.nodes;
+            let mut skipped = 0;
             let before = nodes.iter().take_while(|node| {
                 let is_before = skipped + node.items.len() as usize <= span.start;
                 skipped += if is_before { node.items.len() as usize } else { 0 };

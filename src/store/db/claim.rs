@@ -110,7 +110,8 @@ fn files_in(folder: &Path) -> Result<impl Iterator<Item = (SessionId, PathBuf)>>
 }
 
 fn take_in_memory(held: &Mutex<HashMap<SessionId, Weak<()>>>, id: SessionId) -> Result<Claim> {
-    let (mut held, alive) = (held.lock().unwrap_or_else(PoisonError::into_inner), Arc::new(()));
+    let mut held = held.lock().unwrap_or_else(PoisonError::into_inner);
+    let alive = Arc::new(());
     held.retain(|_, claim| claim.strong_count() > 0);
     if held.contains_key(&id) {
         return Err(Error::Busy { id, holder: Some(std::process::id()) });

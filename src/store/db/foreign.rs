@@ -36,7 +36,8 @@ const TRIES: usize = 5;
 
 impl Reader {
     fn open(path: &Path) -> Result<Self> {
-        let (before, has) = (look(path), |suffix| database::beside(path, suffix).exists());
+        let before = look(path);
+        let has = |suffix| database::beside(path, suffix).exists();
         let (query, setup, takes_locks) = match (has("-wal"), has("-shm")) {
             (false, _) => ("immutable=1", "", false),
             (true, true) => ("readonly_shm=1", "", true),

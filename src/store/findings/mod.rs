@@ -127,7 +127,8 @@ impl Store {
         sessions: &[(Key, SessionId)],
         progress: impl FnMut(u64, u64),
     ) -> Result<Vec<Finding>> {
-        let (dismissed, salt) = (FxHashSet::from_iter(self.false_alarms()?), self.id()?);
+        let dismissed = FxHashSet::from_iter(self.false_alarms()?);
+        let salt = self.id()?;
         let mut findings = Vec::new();
         for Scan { id: session, mut found, .. } in self.scan(sessions, false, progress)? {
             found.sort_by_key(|found| (found.anchor.item, found.secret.digest));

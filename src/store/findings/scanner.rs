@@ -79,7 +79,8 @@ impl Scanner<'_> {
             self.text(anchor, bytes, false);
             return Ok(());
         }
-        let (mut chunks, mut window) = (self.store.exact_chunks(content).peekable(), Vec::new());
+        let mut chunks = self.store.exact_chunks(content).peekable();
+        let mut window = Vec::new();
         while let Some(chunk) =
             chunks.next().filter(|chunk| !chunk.as_ref().is_err_and(|error| error.is_gap()))
         {

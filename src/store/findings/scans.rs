@@ -45,12 +45,14 @@ impl Store {
         afresh: bool,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Vec<Scan>> {
-        let (version, scrubber) =
-            (self.shared.database.read(version)?, Scrubber::of_fingerprints(self.fingerprints()?));
-        let (mut scans, mut left) = (Vec::new(), sessions.iter());
+        let version = self.shared.database.read(version)?;
+        let scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
+        let mut scans = Vec::new();
+        let mut left = sessions.iter();
         while left.len() > 0 {
             progress((sessions.len() - left.len()) as u64, sessions.len() as u64);
-            let (first, mut items) = (scans.len(), 0);
+            let first = scans.len();
+            let mut items = 0;
             self.shared.database.read(|connection| {
                 while items < ITEMS_PER_STEP
                     && let Some(&(key, id)) = left.next()

@@ -15,7 +15,9 @@ use crate::store::write::facts::Facts;
 
 impl Fork<'_> {
     pub(super) fn drop_leftovers(&self) -> Result<()> {
-        let (store, key, id) = (self.store, self.copier.copy, self.id);
+        let store = self.store;
+        let key = self.copier.copy;
+        let id = self.id;
         let (mut unused, unanswered): (FxHashSet<Sha256Sum>, Vec<u32>) =
             store.with_rows(key, id, |rows| {
                 let uses =
@@ -28,7 +30,9 @@ impl Fork<'_> {
             return Ok(());
         }
 
-        let (mut calls, mut answers, mut is_damaged) = (Pairing::default(), Facts::default(), false);
+        let mut calls = Pairing::default();
+        let mut answers = Facts::default();
+        let mut is_damaged = false;
         let mut keep =
             |content: &Content| _ = content.payload().map(|payload| unused.remove(&payload.sha256));
         let mut keep_all = |mut message: Message| message.contents_mut().for_each(|content| keep(content));

@@ -74,7 +74,8 @@ impl Store {
 impl Fork<'_> {
     /// Returns whether these `rows` are all that the original has.
     fn copy_rows(&self, rows: &[Range]) -> Result<bool> {
-        let (copier, mut left) = (self.copier, VecDeque::from(rows.to_vec()));
+        let copier = self.copier;
+        let mut left = VecDeque::from(rows.to_vec());
         self.step(|transaction| {
             copier.copy_attachments(transaction).and_then(|()| copier.share_payloads(transaction))
         })?;
@@ -93,7 +94,8 @@ impl Fork<'_> {
     /// The original's entries will do only while it is at the `version` whose rows were copied.
     fn index(&self, rows: &[Range], version: i64) -> Result<()> {
         let RowCopier { original, copy } = self.copier;
-        let (renaming, mut done) = (index::Renaming { rows, from: original, to: copy }, Vec::new());
+        let renaming = index::Renaming { rows, from: original, to: copy };
+        let mut done = Vec::new();
         for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
             done.extend(self.step(|transaction| match self.copier.version(transaction)? == version {
                 true => renaming.copy(transaction, segment),
@@ -110,7 +112,9 @@ impl Fork<'_> {
     }
 
     fn publish(&self) -> Result<()> {
-        let (key, id, now) = (self.copier.copy, self.id, self.store.now());
+        let key = self.copier.copy;
+        let id = self.id;
+        let now = self.store.now();
         let sql = "SELECT id - ?1 FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user";
         let typed =
             self.store.with_rows(key, id, |rows| rows.connection.column(sql, key.rows().into_inner()))?;

@@ -44,13 +44,15 @@ impl RowCopier {
     ) -> Result<bool> {
         let mut sizes =
             transaction.prepare_cached("SELECT id, length(record) FROM items WHERE id BETWEEN ? AND ?")?;
-        let (mut room, mut bytes) = (STEP_BYTES, 0);
+        let mut room = STEP_BYTES;
+        let mut bytes = 0;
         while room > 0
             && let Some((first, mut last)) = left.pop_front().map(Range::into_inner)
         {
             for item in sizes.query_map((first, last), |item| <(i64, i64)>::try_from(item))? {
                 let (row, size) = item?;
-                (room, bytes) = (room - size - ITEM_BYTES, bytes + size);
+                room = room - size - ITEM_BYTES;
+                bytes = bytes + size;
                 if room <= 0 && row < last {
                     left.push_front(row + 1..=std::mem::replace(&mut last, row));
                     break;

@@ -131,7 +131,8 @@ impl Store {
         &self,
         query: &UsageQuery,
     ) -> Result<BTreeMap<String, BTreeMap<String, UsageTotal>>> {
-        let (mut days, mut dates) = (BTreeMap::new(), Dates::new(UsageBy::Day));
+        let mut days = BTreeMap::new();
+        let mut dates = Dates::new(UsageBy::Day);
         self.each_total(query, |quarter, name, total| {
             *group(group(&mut days, dates.name(quarter)), name) += total
         })?;
@@ -194,7 +195,8 @@ impl Store {
 
 impl View<'_> {
     fn usage_of(&self, sessions: &[Key], prices: &Prices) -> Result<UsageTotal> {
-        let (accounts, mut total) = (self.accounts(&Filter::default(), prices)?, UsageTotal::default());
+        let accounts = self.accounts(&Filter::default(), prices)?;
+        let mut total = UsageTotal::default();
         for &session in sessions {
             for sum in totals::of_session(self, session)? {
                 accounts

@@ -156,7 +156,8 @@ impl<'a> Entries<'a> {
         account: i64,
         UsageRecord { uid, usage, created_at, .. }: &UsageRecord,
     ) -> Result<()> {
-        let (transaction, created_at) = (self.transaction, Millis::from(*created_at));
+        let transaction = self.transaction;
+        let created_at = Millis::from(*created_at);
         let [input, output, cached, written, for_an_hour] = [
             usage.input_tokens,
             usage.output_tokens,

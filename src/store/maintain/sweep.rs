@@ -265,8 +265,8 @@ struct Retired {
 /// Judges expiry under the write lock, so that a pin or a message that came first counts.
 fn retire_some(store: &Store, transaction: &Connection, expires: bool) -> Result<Retired> {
     let view = store.view_of(transaction)?;
-    let (abandoned, expired) =
-        (view.abandoned()?, view.expired(if expires && view.may_erase() { SESSIONS_PER_STEP } else { 0 })?);
+    let abandoned = view.abandoned()?;
+    let expired = view.expired(if expires && view.may_erase() { SESSIONS_PER_STEP } else { 0 })?;
     let mut retired = Retired::default();
     for &(key, id) in abandoned.iter().chain(&expired) {
         let Some(claim) = store.shared.claims.take_if_free(id)? else { continue };

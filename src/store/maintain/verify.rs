@@ -131,15 +131,16 @@ impl Check<'_> {
     }
 
     fn index(&mut self, connection: &Connection) -> Result<()> {
-        let (indexed, end) =
-            (index::checked_rows(connection)?, Job::Index.next(connection)?.unwrap_or(i64::MAX));
+        let indexed = index::checked_rows(connection)?;
+        let end = Job::Index.next(connection)?.unwrap_or(i64::MAX);
         // The index forgets a deleted session before its last items are gone.
         let sql = concat!(
             "SELECT items.id, coalesce(",
             has_tree!(),
             ", FALSE) FROM items LEFT JOIN sessions ON key = items.id >> 24"
         );
-        let (mut orphans, mut lacking) = (indexed.len(), Vec::new());
+        let mut orphans = indexed.len();
+        let mut lacking = Vec::new();
         connection.all(sql, [], |item| {
             let (row, is_wanted): (i64, bool) = item.try_into()?;
             let is_indexed = indexed.binary_search(&row).is_ok();
@@ -181,7 +182,8 @@ impl Check<'_> {
         };
         for item in items {
             let item = item?;
-            let (number, message) = (item.anchor.item, item.message);
+            let number = item.anchor.item;
+            let message = item.message;
             self.found.items += 1;
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
@@ -210,8 +212,11 @@ impl Check<'_> {
     }
 
     fn tree(&mut self, rows: Rows) -> Result<()> {
-        let ((leaf, last_item), nodes, id) = (rows.tip()?, rows.nodes()?, rows.id);
-        let (mut reached, mut numbers) = (HashSet::new(), HashSet::new());
+        let (leaf, last_item) = rows.tip()?;
+        let nodes = rows.nodes()?;
+        let id = rows.id;
+        let mut reached = HashSet::new();
+        let mut numbers = HashSet::new();
         for NodeRow { head, items } in &nodes {
             let is_linked = head.parent.is_none_or(|parent| reached.contains(&parent));
             if !is_linked || !items.iter().all(|number| number <= last_item && numbers.insert(number)) {

@@ -182,7 +182,8 @@ impl Bulk {
 
     fn send(&mut self) -> Result<()> {
         let batch = std::mem::take(&mut self.batch);
-        (self.bytes, self.files) = (0, 0);
+        self.bytes = 0;
+        self.files = 0;
         if self.mode.dry_run || batch.is_empty() {
             return Ok(());
         }

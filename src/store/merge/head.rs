@@ -38,7 +38,8 @@ impl Ending {
 impl Head {
     /// `was_tip` says that no saved item followed the saved leaf.
     pub(super) fn merged(&self, plan: &Plan, was_tip: bool, ending: &Ending) -> Self {
-        let (mut head, reach) = (self.clone(), plan.newest.0.saturating_add(ending.revisions.into()));
+        let mut head = self.clone();
+        let reach = plan.newest.0.saturating_add(ending.revisions.into());
         match plan.authority {
             Authority::Source => {
                 head.follow_leaf(plan, was_tip, ending.leaf, reach);
@@ -73,7 +74,8 @@ impl Head {
             false => plan.is_incoming(own) || !is_cut_short && !is_older_copy,
         };
         if follows {
-            (self.leaf, self.stamps.leaf_is_own) = (leaf, false);
+            self.leaf = leaf;
+            self.stamps.leaf_is_own = false;
             self.stamps.leaf = reach.max(self.stamps.leaf.saturating_add(1));
         } else if self.stamps.leaf_is_own {
             // Staying is a choice too, which a store that has only the source's turns must not undo.
@@ -103,14 +105,16 @@ impl Head {
             Some((head.stamps.leaf, depth, plan.outline[leaf].uid, head.stamps.leaf_is_own))
         };
         if leaf_rank(&other) > leaf_rank(self) {
-            (self.leaf, self.stamps.leaf, self.stamps.leaf_is_own) =
-                (other.leaf, other.stamps.leaf, other.stamps.leaf_is_own);
+            self.leaf = other.leaf;
+            self.stamps.leaf = other.stamps.leaf;
+            self.stamps.leaf_is_own = other.stamps.leaf_is_own;
         }
 
         let title_rank = |head: &Self| (head.stamps.is_renamed, head.stamps.title, head.title.clone());
         if title_rank(&other) > title_rank(self) {
-            (self.title, self.stamps.title, self.stamps.is_renamed) =
-                (other.title, other.stamps.title, other.stamps.is_renamed);
+            self.title = other.title;
+            self.stamps.title = other.stamps.title;
+            self.stamps.is_renamed = other.stamps.is_renamed;
         }
     }
 }

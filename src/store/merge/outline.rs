@@ -101,17 +101,22 @@ impl Outline {
             (count == 1 && Some(slot) != leaf && goes_on(&self[child])).then_some(child)
         };
 
-        let (mut nodes, mut node_of) = (Vec::new(), vec![NodeId(0); self.len()]);
+        let mut nodes = Vec::new();
+        let mut node_of = vec![NodeId(0); self.len()];
         for (first, entry) in
             self.iter().filter(|(slot, entry)| entry.parent.as_ref().and_then(next) != Some(*slot))
         {
-            let (id, mut items, mut last) = (NodeId(entry.number), Numbers::one(entry.number), first);
+            let id = NodeId(entry.number);
+            let mut items = Numbers::one(entry.number);
+            let mut last = first;
             for slot in std::iter::successors(next(&first), next) {
                 items.push(self[slot].number);
                 last = slot;
             }
             node_of[last.index()] = id;
-            let (uid, kind, outcome) = (entry.node_uid, entry.kind, self[last].outcome);
+            let uid = entry.node_uid;
+            let kind = entry.kind;
+            let outcome = self[last].outcome;
             let head = NodeHead { id, uid, parent: None, kind, outcome, is_split: goes_on(entry) };
             nodes.push((NodeRow { head, items }, entry.parent));
         }

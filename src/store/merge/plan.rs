@@ -65,8 +65,9 @@ pub(super) struct Plan {
 impl Plan {
     /// `saved` has parents first.
     pub(super) fn new(authority: Authority, saved: Outline, last_item: u32) -> Self {
-        let (mut by_place, mut originals, mut unmet) =
-            (FxHashMap::default(), FxHashMap::default(), Vec::new());
+        let mut by_place = FxHashMap::default();
+        let mut originals = FxHashMap::default();
+        let mut unmet = Vec::new();
         for (slot, entry) in saved.iter() {
             let parent = entry.parent.map(|parent| *originals.get(&parent).unwrap_or(&parent));
             match *by_place.entry((parent, entry.uid)).or_insert(slot) {
@@ -163,7 +164,9 @@ impl Plan {
         self.unmet.remove(&(old.uid, old.source_id, slot));
         self.unmet.insert((new.uid, new.source_id, slot));
         self.by_place.remove(&(parent, old.uid));
-        let (uid, source_id, created_at) = (new.uid, new.source_id, new.created_at);
+        let uid = new.uid;
+        let source_id = new.source_id;
+        let created_at = new.created_at;
         self.outline[slot] = Entry { uid, source_id, created_at, node_uid: uid, ..old };
         self.has_changed = true;
     }
@@ -189,7 +192,8 @@ impl Plan {
             entry.number = self.last_item + 1;
             self.new_numbers.insert(entry.number);
         }
-        (self.last_item, self.has_changed) = (self.last_item.max(entry.number), true);
+        self.last_item = self.last_item.max(entry.number);
+        self.has_changed = true;
         let slot = self.outline.push(entry);
         if self.is_partial {
             self.unmet.insert((entry.uid, entry.source_id, slot));

@@ -64,8 +64,8 @@ impl Details {
     pub(super) fn new(checksum: u32, source_id: Option<&str>, provenance: &Provenance) -> Self {
         use std::hash::BuildHasher;
 
-        let (source_id, provenance) =
-            (source_id.map(|id| Uid::of_names(&[id])), rustc_hash::FxBuildHasher.hash_one(provenance));
+        let source_id = source_id.map(|id| Uid::of_names(&[id]));
+        let provenance = rustc_hash::FxBuildHasher.hash_one(provenance);
         Self { checksum, source_id, provenance }
     }
 }
@@ -118,8 +118,8 @@ impl Saved {
                     return None;
                 }
                 let row = items.binary_search_by_key(&number, |item| item.number).ok().map(|at| items[at]);
-                let (uid, is_first) =
-                    (row.and_then(|row| row.uid).unwrap_or_else(Uid::random), number == head.id.0);
+                let uid = row.and_then(|row| row.uid).unwrap_or_else(Uid::random);
+                let is_first = number == head.id.0;
                 let opens_turn = is_first && !head.is_split;
                 let details = *self.details.push_mut(row.map(|row| row.details).unwrap_or_default());
                 parent = Some(outline.push(Entry {

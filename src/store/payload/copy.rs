@@ -24,7 +24,8 @@ impl Payloads {
         let mut missing = 0;
         for (done, sha256) in (0..).zip(wanted) {
             progress(done, wanted.len() as u64);
-            let (from, to) = (self.path(sha256), other.path(sha256));
+            let from = self.path(sha256);
+            let to = other.path(sha256);
             if to.exists() && (are_equal(&from, &to) || !is_sound(&from, sha256)) {
                 continue;
             }

@@ -88,8 +88,9 @@ impl View<'_> {
         let calls = self.all(sql, (name, given_name, only_changes), |row| {
             Ok(Touch { row: row.get(0)?, path: row.get(1)? })
         })?;
-        let (mut workspace, mut verdicts, mut kept) =
-            (None::<(Key, Workspace)>, FxHashMap::default(), Vec::new());
+        let mut workspace = None::<(Key, Workspace)>;
+        let mut verdicts = FxHashMap::default();
+        let mut kept = Vec::new();
         for call in calls.into_iter().filter(|call| file.may_be(call.path.as_ref())) {
             let key = Key::of_row(call.row);
             if workspace.as_ref().is_none_or(|(last, _)| *last != key) {

@@ -124,7 +124,8 @@ impl View<'_> {
 
     /// The numbers of a session's items that are within the filter's period.
     pub(in crate::store) fn items_in_period(&self, filter: &Filter, key: Key) -> Result<Vec<u32>> {
-        let ((first, last), period) = (key.rows().into_inner(), filter.period());
+        let (first, last) = key.rows().into_inner();
+        let period = filter.period();
         let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? AND created_at >= ? AND created_at < ?";
         self.all(sql, (first, last, period.start, period.end), |row| Ok(columns::number_of_row(row.get(0)?)))
     }

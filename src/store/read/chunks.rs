@@ -99,7 +99,8 @@ impl Ends {
         bytes: usize,
         open: impl Fn() -> Chunks<'a>,
     ) -> Result<Self> {
-        let (len, half) = (content.len(), bytes / 2);
+        let len = content.len();
+        let half = bytes / 2;
         if len <= bytes as u64 {
             return Ok(Self { head: lossy(open().bytes(0..len)?), tail: String::new() });
         }
@@ -156,7 +157,8 @@ impl Store {
     pub fn text_range(&self, content: &Content, start: u64, chars: usize) -> Result<String> {
         let mut chunks = self.chunks(content);
         let mut before = start - chunks.skip_towards(start, PayloadReader::skip_chars);
-        let (mut text, mut wanted) = (String::new(), chars);
+        let mut text = String::new();
+        let mut wanted = chars;
         while wanted > 0
             && let Some(chunk) = chunks.next().transpose()?
         {

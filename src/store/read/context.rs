@@ -24,7 +24,8 @@ impl Store {
     }
 
     pub(in crate::store) fn context_at(&self, rows: Rows, end: NodeRow) -> Result<Vec<Message>> {
-        let (mut context, mut turns) = (Vec::new(), Vec::new());
+        let mut context = Vec::new();
+        let mut turns = Vec::new();
         for node in rows.ancestry(end) {
             let node = node?;
             if node.head.kind == NodeKind::Turn {

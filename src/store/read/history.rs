@@ -140,7 +140,8 @@ impl Store {
             let running = view.running_item(rows)?.filter(|_| may_be_running);
             let cursor = |item| Cursor(Position::History { session: rows.key.0, item });
             let ending_at = |item| Ok::<_, Error>(rows.node_holding(item)?.map(|node| (node, Some(item))));
-            let (mut limit, mut next_anchor) = (query.limit, None);
+            let mut limit = query.limit;
+            let mut next_anchor = None;
             let end = match (query.at, query.before.as_ref()) {
                 (Some(at), _) => {
                     let mut after = rows.after(rows.anchored(at)?.anchor.item, limit)?;
@@ -158,7 +159,8 @@ impl Store {
             };
             let (end, end_item) = end.ok_or(Error::Invalid(InvalidInput::NotAHistoryCursor))?;
 
-            let (mut items, mut next_cursor) = (Vec::new(), None);
+            let mut items = Vec::new();
+            let mut next_cursor = None;
             for node in rows.ancestry(end) {
                 let node = node?;
                 let last = end_item.and_then(|item| node.items.position(item));
@@ -255,7 +257,9 @@ impl Rows<'_> {
         positions: Range<u32>,
         running: Option<u32>,
     ) -> Result<Vec<Item>> {
-        let (NodeHead { id, outcome, .. }, mut items, mut missing) = (node.head, Vec::new(), 0);
+        let NodeHead { id, outcome, .. } = node.head;
+        let mut items = Vec::new();
+        let mut missing = 0;
         let mut statement = self.connection.prepare_cached(items!("ORDER BY items.id"))?;
         for numbers in node.items.slice(positions) {
             let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
@@ -345,7 +349,8 @@ impl Items {
         nodes: Vec<NodeRow>,
         running: Option<u32>,
     ) -> Self {
-        let (id, key) = (rows.id, rows.key);
+        let id = rows.id;
+        let key = rows.key;
         Self {
             store: store.clone(),
             id,
@@ -368,7 +373,8 @@ impl Items {
         use crate::model::turn::{NodeKind, Outcome};
 
         let run = |run: &[u32]| {
-            let (id, outcome) = (NodeId(run[0]), Some(Outcome::Completed));
+            let id = NodeId(run[0]);
+            let outcome = Some(Outcome::Completed);
             let head =
                 NodeHead { id, uid: Uid(0), parent: None, kind: NodeKind::Turn, outcome, is_split: false };
             NodeRow { head, items: Numbers::from_columns(run[0], run[run.len() - 1], None) }

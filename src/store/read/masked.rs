@@ -57,7 +57,8 @@ impl Iterator for MaskedChunks<'_> {
 
     fn next(&mut self) -> Option<Self::Item> {
         self.fill_buffer();
-        let (start, length) = (self.next, self.buffer.len());
+        let start = self.next;
+        let length = self.buffer.len();
         if start == length {
             return self.failure.take().map(Err);
         }

@@ -9,7 +9,8 @@ impl Rows<'_> {
     /// The numbers of up to `count` items that lead to item `number`, in reading order.
     pub(in crate::store) fn before(self, number: u32, count: usize) -> Result<Vec<u32>> {
         let Some(node) = self.node_holding(number)?.filter(|_| count > 0) else { return Ok(Vec::new()) };
-        let (mut end, mut numbers) = (node.items.position(number), Vec::new());
+        let mut end = node.items.position(number);
+        let mut numbers = Vec::new();
         for node in self.ancestry(node) {
             let items = node?.items;
             let earlier =
@@ -27,7 +28,8 @@ impl Rows<'_> {
     /// active path or else the newest.
     pub(in crate::store) fn after(self, number: u32, count: usize) -> Result<Vec<u32>> {
         let Some(mut node) = self.node_holding(number)? else { return Ok(Vec::new()) };
-        let (first, mut numbers) = (node.head.id, Vec::new());
+        let first = node.head.id;
+        let mut numbers = Vec::new();
         let mut start = node.items.position(number).map_or(0, |position| position + 1);
         loop {
             let later = (start..node.items.len()).filter_map(|position| node.items.at(position));

@@ -115,7 +115,8 @@ impl<'a> Rows<'a> {
 
     /// `root` and all that follows it, if these are just the nodes with its id or a higher one, each after its parent.
     pub(in crate::store) fn subtree_at_end(self, root: NodeId) -> Result<Option<Vec<NodeRow>>> {
-        let ((first, last), at) = (self.key.rows().into_inner(), self.key.row(root.0));
+        let (first, last) = self.key.rows().into_inner();
+        let at = self.key.row(root.0);
         let nodes =
             self.connection.all(nodes!("id BETWEEN ? AND ? ORDER BY id"), (at, last), NodeRow::from_row)?;
         let is_within = |node: &NodeRow| (Some(root)..Some(node.head.id)).contains(&node.head.parent);
@@ -126,7 +127,8 @@ impl<'a> Rows<'a> {
 
     /// `start` and its ancestors, nearest first. Each is read only when it is asked for.
     pub(in crate::store) fn ancestry(self, start: NodeRow) -> impl Iterator<Item = Result<NodeRow>> + 'a {
-        let (mut start, mut below) = (Some(start), None::<NodeHead>);
+        let mut start = Some(start);
+        let mut below = None::<NodeHead>;
         // Most parents have the lower number. A cycle must have one that does not, and meets it twice.
         let mut younger_parents = FxHashSet::default();
         std::iter::from_fn(move || {

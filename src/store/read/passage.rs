@@ -37,14 +37,17 @@ impl Store {
         self.update_masks();
         let (item, previous_anchor, next_anchor) = self.view(|view| {
             let (rows, item) = view.locate(id, anchor)?;
-            let (previous, next) = (rows.before(anchor.item, 1)?.pop(), rows.after(anchor.item, 1)?.pop());
+            let previous = rows.before(anchor.item, 1)?.pop();
+            let next = rows.after(anchor.item, 1)?.pop();
             Ok((item, rows.anchor_of(previous)?, rows.anchor_of(next)?))
         })?;
-        let (content, total_chars) = (&item.message.content, item.message.content.chars());
+        let content = &item.message.content;
+        let total_chars = item.message.content.chars();
         let start = start.min(total_chars);
         let text = self.text_range(content, start, chars)?;
         let next_start = Some(start + text.chars().count() as u64).filter(|&end| end < total_chars);
-        let (role, node) = (item.message.role, item.node);
+        let role = item.message.role;
+        let node = item.node;
         Ok(Passage { role, node, text, start, total_chars, next_start, previous_anchor, next_anchor })
     }
 }

@@ -191,8 +191,8 @@ impl View<'_> {
         let (first, last) = key.rows().into_inner();
         let sql = "SELECT role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?";
         let words = self.all(sql, (first, last, ITEMS_TRIED_FOR_A_TITLE), |row| {
-            let (role, record) =
-                (columns::role_from(row.get(0)?), row.get_ref(2)?.as_bytes().unwrap_or_default());
+            let role = columns::role_from(row.get(0)?);
+            let record = row.get_ref(2)?.as_bytes().unwrap_or_default();
             let created_at = row.get(1)?;
             Ok(role.and_then(|role| record::unpack(record, role, created_at)).and_then(|message| {
                 let start = prompt_start(&message, self.store.chunks(&message.content))?;

@@ -63,7 +63,8 @@ impl Store {
             let mut next_active = Some(active_leaf);
             for node in nodes.iter_mut().rev() {
                 if Some(node.id) == next_active {
-                    (node.active, next_active) = (true, node.parent);
+                    node.active = true;
+                    next_active = node.parent;
                 }
             }
             let parents: HashSet<NodeId> = nodes.iter().filter_map(|node| node.parent).collect();

@@ -141,7 +141,9 @@ impl Store {
         scrubber: &mut Scrubber,
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
-        let (mut redacted, mut sessions, mut done) = (Redacted::default(), self.all_sessions()?, 0);
+        let mut redacted = Redacted::default();
+        let mut sessions = self.all_sessions()?;
+        let mut done = 0;
         while let Some(&(key, id)) = sessions.get(done) {
             progress(done as u64, sessions.len() as u64);
             match self.scrub_session(writes, key, id, scrubber, &mut redacted) {
@@ -250,7 +252,8 @@ impl<'a> Pass<'a> {
         for item in items {
             let mut item = item?;
             pass.rewriter.is_damaged |= item.damaged;
-            let (created_at, uid) = (item.created_at.into(), item.uid);
+            let created_at = item.created_at.into();
+            let uid = item.uid;
             let is_named_by_content =
                 pass.change.is_some() && uid == Uid::of_content(&item.message, created_at);
             let count = pass.rewriter.message(&mut item.message)?;

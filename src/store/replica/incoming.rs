@@ -48,7 +48,8 @@ impl Intake<'_> {
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<bool, E> {
         let (replica, Some(stream)) = (self.replica, &case.stream) else { return Ok(false) };
-        let (about, home) = (&stream.about, replica.places.find(&stream.about.place)?);
+        let about = &stream.about;
+        let home = replica.places.find(&stream.about.place)?;
         let is_homeless = home.is_none() && about.place.has_repository();
         let workspace = home.unwrap_or_else(|| about.place.as_recorded());
         if about.is_ledger {
@@ -76,7 +77,8 @@ impl Intake<'_> {
             self.bytes += body.len();
             Ok(Some((change, packet::open::<Packet>(case.id, &body)?)))
         };
-        let (mut waiting, mut is_changed) = (open()?, false);
+        let mut waiting = open()?;
+        let mut is_changed = false;
         if waiting.is_none() {
             replica.store.write(|transaction| replica.set_pulled(transaction, case, stream.change))?;
         }
@@ -85,10 +87,12 @@ impl Intake<'_> {
             let is_homeless = case.here.is_none().then_some(is_homeless);
             let receipt =
                 Receipt { remote: replica.remote, owner: case.owner.clone(), is_homeless, end: None };
-            let (mut unpacker, mut reached) = (Unpacker::new(merge, case.id, &self.inbox, receipt), 0);
+            let mut unpacker = Unpacker::new(merge, case.id, &self.inbox, receipt);
+            let mut reached = 0;
             while let Some((change, packet)) = waiting.take_if(|(_, packet)| unpacker.admits(packet)) {
                 unpacker.take(packet)?;
-                (reached, waiting) = (change, open()?);
+                reached = change;
+                waiting = open()?;
             }
             let written = unpacker.finish(
                 about.pin,

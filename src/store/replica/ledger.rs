@@ -139,7 +139,8 @@ impl Replica {
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<(), E> {
         let mut scrubber = Scrubber::of_fingerprints(self.store.fingerprints()?);
-        let (path, mut loose) = (scrubber.path(workspace.path()), Vec::new());
+        let path = scrubber.path(workspace.path());
+        let mut loose = Vec::new();
         loop {
             let arrival = next()?;
             let requests: Vec<Request> =
@@ -179,7 +180,8 @@ impl Replica {
                 accounts.push(row.get(2)?);
                 Ok(())
             })?;
-            let (mut ledgers, mut ledger_of) = (Vec::new(), FxHashMap::default());
+            let mut ledgers = Vec::new();
+            let mut ledger_of = FxHashMap::default();
             for (path, (changed, accounts)) in folders {
                 let folder = columns::path_from(path);
                 let id = ledger_id(store_id, &folder);

@@ -162,7 +162,8 @@ impl Locator {
 
     fn root(&self, repository: &Path) -> Result<Option<String>> {
         let Ok(folder) = repository.metadata() else { return Ok(None) };
-        let (path, inode) = (columns::path_bytes(repository), folder.ino().cast_signed());
+        let path = columns::path_bytes(repository);
+        let inode = folder.ino().cast_signed();
         let sql = "SELECT root FROM repositories WHERE path = ? AND inode = ?";
         let saved =
             self.store.shared.database.read(|connection| connection.column(sql, (path, inode)))?.pop();

@@ -103,7 +103,8 @@ impl Replica {
         let survey = self.survey()?;
         let own = survey.streams.iter().filter(|(owner, ..)| owner.is_empty());
         let own = FxHashMap::from_iter(own.map(|(_, id, stream)| (id, stream.about.deleted_at.is_none())));
-        let (mut cases, mut coming) = (Vec::new(), FxHashSet::<&SessionId>::default());
+        let mut cases = Vec::new();
+        let mut coming = FxHashSet::<&SessionId>::default();
         let with_recent_runs = sessions_with_recent_runs(&survey);
         for (owner, id, stream) in &survey.streams {
             let here = survey.sessions.get(id);
@@ -127,7 +128,8 @@ impl Replica {
             };
             coming.extend(matches!(steps[0], Some(Step::Pull(_))).then_some(id));
             for step in steps.into_iter().flatten().chain(self.rehoming(stream, here)?) {
-                let (owner, parent) = (owner.clone(), here.map_or(stream.about.parent, |here| here.parent));
+                let owner = owner.clone();
+                let parent = here.map_or(stream.about.parent, |here| here.parent);
                 cases.push(PlannedStep {
                     step,
                     id: *id,
@@ -162,7 +164,9 @@ impl Replica {
 
     /// Leaves out what is not in scope. A delegated run goes with its session, wherever it ran.
     fn narrow(&self, cases: Vec<PlannedStep>, survey: &Survey, all: bool) -> Result<Vec<PlannedStep>> {
-        let (mut kept, mut arriving, mut spared) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
+        let mut kept = Vec::new();
+        let mut arriving = FxHashSet::default();
+        let mut spared = FxHashSet::default();
         let mut session_of = FxHashMap::default();
         for mut case in cases {
             if case.parent.is_some_and(|parent| spared.contains(&parent)) {
@@ -251,7 +255,8 @@ impl Facts<'_> {
     /// It `is_displaced` if the user has a session of the same id.
     fn for_anothers(&self, is_asked_for: bool, is_displaced: bool) -> Option<Step> {
         let Self { stream: stream @ Stream { about, .. }, here, .. } = *self;
-        let (is_deleted, is_redacted) = (about.deleted_at.is_some(), about.redacted_in > stream.pulled);
+        let is_deleted = about.deleted_at.is_some();
+        let is_redacted = about.redacted_in > stream.pulled;
         match here {
             Some(here) if here.own_item > 0 && (is_deleted || is_redacted || is_displaced) => {
                 Some(Step::Diverged)

@@ -121,8 +121,8 @@ impl Store {
         let mut statement = connection.prepare_cached(sql)?;
         let mut rows = statement.query(rows.into_inner())?;
         while let Some(row) = rows.next()? {
-            let (role, created_at) =
-                (row.get(1).ok().and_then(columns::role_from), row.get(2).unwrap_or(Millis(0)));
+            let role = row.get(1).ok().and_then(columns::role_from);
+            let created_at = row.get(2).unwrap_or(Millis(0));
             let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
             let document = match role.and_then(|role| record::unpack(record, role, created_at)) {
                 Some(message) => Document::of(&message, || self.exact_chunks(&message.content))?,

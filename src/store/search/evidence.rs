@@ -24,7 +24,9 @@ impl Evidence {
     pub(super) fn gather(finder: &Finder, question: &Question, is_exact: bool) -> Result<Self> {
         let (telling, filler): (Vec<_>, Vec<_>) =
             finder.seek(&question.words)?.into_iter().partition(|sought| sought.word.weight > 0.0);
-        let (mut evidence, mut complete, mut missing) = (Self::default(), None::<Vec<DocId>>, Vec::new());
+        let mut evidence = Self::default();
+        let mut complete = None::<Vec<DocId>>;
+        let mut missing = Vec::new();
         for sought in telling.into_iter().chain(filler) {
             let ranks = sought.word.weight > 0.0;
             let narrows = sought.word.is_required && complete.as_ref().is_none_or(|docs| !docs.is_empty());

@@ -74,7 +74,8 @@ impl Excerpt {
             Err(error) if !error.is_gap() => return Err(error),
             _ => Ends { head: String::new(), tail: String::new() },
         };
-        let (total_chars, spellings) = (content.chars(), document::spellings(item.message.role, &head));
+        let total_chars = content.chars();
+        let spellings = document::spellings(item.message.role, &head);
         let readings =
             [&head, &tail].into_iter().flat_map(|end| spellings.iter().map(move |&spelling| (end, spelling)));
         let (source, spelling, place) = readings
@@ -144,7 +145,8 @@ impl<'a> Marker<'a> {
 
     /// The byte at which the phrases that are near each other are worth the most, as early as can be.
     fn best_place(&self, text: &str, spelling: Spelling) -> Option<usize> {
-        let (mut latest, most) = (vec![None; self.worths.len()], self.worths.iter().sum::<f32>());
+        let mut latest = vec![None; self.worths.len()];
+        let most = self.worths.iter().sum::<f32>();
         let mut best: Option<(f32, usize)> = None;
         self.telling.find(text, spelling, |phrase, span| {
             latest[phrase] = Some(span.start);

@@ -59,10 +59,12 @@ impl<'a> Finder<'a> {
     /// Every doc that has the word, in order.
     pub(super) fn hits(&self, sought: &SearchWord) -> Result<Vec<Hit>> {
         let mut hits = sought.in_titles.clone();
-        let (mut key, mut member) = (Key(0), None);
+        let mut key = Key(0);
+        let mut member = None;
         self.index.find(&sought.word.term, |row, profile, repeats| {
             if key != Key::of_row(row) {
-                (key, member) = (Key::of_row(row), self.scope.member(Key::of_row(row)));
+                key = Key::of_row(row);
+                member = self.scope.member(Key::of_row(row));
             }
             if let Some(doc) = member.and_then(|member| member.doc(columns::number_of_row(row))) {
                 hits.push(Hit { doc, profile, repeats });

@@ -60,7 +60,8 @@ impl Finder<'_> {
 
         let mut guesses = Vec::new();
         for sought in self.seek(&words)? {
-            let (hits, is_prefix) = (self.hits(&sought)?, sought.word.term.is_prefix);
+            let hits = self.hits(&sought)?;
+            let is_prefix = sought.word.term.is_prefix;
             let searched = match &near {
                 Some(near) if !is_prefix => self.as_written(&sought.word, &hits, near)?,
                 _ => (!hits.is_empty()).then(|| format!("{typed}*")),
@@ -109,7 +110,8 @@ impl Finder<'_> {
     fn as_written(&self, word: &Word, hits: &[Hit], near: &Near) -> Result<Option<String>> {
         let mut shortest = Vec::from_iter(hits);
         shortest.sort_by_key(|hit| hit.profile.text_bytes() as u32);
-        let (matcher, mut forms) = (Matcher::new([&word.phrase]), BTreeSet::new());
+        let matcher = Matcher::new([&word.phrase]);
+        let mut forms = BTreeSet::new();
         for hit in shortest.into_iter().take(ITEMS_SAMPLED) {
             for (text, spelling) in self.document(hit.doc)?.iter().flat_map(|document| document.readings()) {
                 // A query that is one slip from a secret must not be told the rest.
@@ -136,7 +138,8 @@ struct Near<'a> {
 impl<'a> Near<'a> {
     /// `None` for a number or an id, as one that is nearly the same is another.
     fn to(word: &'a str) -> Option<Self> {
-        let (chars, stem) = (word.chars().count(), unstressed(&terms::stem(word)));
+        let chars = word.chars().count();
+        let stem = unstressed(&terms::stem(word));
         let most_slips = usize::from(chars >= ONE_SLIP_CHARS) + usize::from(chars >= TWO_SLIPS_CHARS);
         let is_spelled = most_slips > 0 && !word.contains(char::is_numeric) && terms::cut(word) == word;
         is_spelled.then(|| Self { word, letters: letters(stem.as_bytes()), stem, most_slips })

@@ -33,7 +33,8 @@ struct Begun {
 
 impl<'a> Matcher<'a> {
     pub(super) fn new(phrases: impl IntoIterator<Item = &'a Phrase>) -> Self {
-        let (phrases, mut openings) = (Vec::from_iter(phrases), [[0; 256]; OPENING_BYTES]);
+        let phrases = Vec::from_iter(phrases);
+        let mut openings = [[0; 256]; OPENING_BYTES];
         for (number, phrase) in (0..).zip(&phrases) {
             for (offset, opening) in openings.iter_mut().enumerate() {
                 let wanted = phrase[0].sure_start().get(offset);
@@ -57,12 +58,14 @@ impl<'a> Matcher<'a> {
         spelling: Spelling,
         mut found: impl FnMut(usize, Range<usize>) -> ControlFlow<()>,
     ) {
-        let (bytes, mut done) = (text.as_bytes(), 0);
+        let bytes = text.as_bytes();
+        let mut done = 0;
         let is_gap = |byte: &u8| !spelling.may_be_in_word(*byte);
         // Splitting is slow, so it starts at the piece in which a phrase may, and stops once none is under way.
         while let Some(opening) = self.next_opening(&bytes[done..], spelling).map(|skipped| done + skipped) {
             let start = bytes[done..opening].iter().rposition(is_gap).map_or(done, |gap| done + gap + 1);
-            let (mut begun, mut flow) = (Vec::new(), ControlFlow::Continue(()));
+            let mut begun = Vec::new();
+            let mut flow = ControlFlow::Continue(());
             done = bytes.len();
             tokens::split(&text[start..], spelling, |token| {
                 let span = start + token.span.start..start + token.span.end;
@@ -94,7 +97,8 @@ impl<'a> Matcher<'a> {
     }
 
     pub(super) fn finds_all(&self, document: &Document) -> bool {
-        let (mut is_found, mut missing) = (vec![false; self.len()], self.len());
+        let mut is_found = vec![false; self.len()];
+        let mut missing = self.len();
         document.readings().any(|(text, spelling)| {
             self.find(text, spelling, |phrase, _| {
                 missing -= usize::from(!std::mem::replace(&mut is_found[phrase], true));

@@ -152,8 +152,8 @@ impl Store {
 
 fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<SearchPage> {
     let evidence = Evidence::gather(finder, question, query.exact)?;
-    let (words, rarities) =
-        (evidence.ranked.iter().map(|(word, _)| word), ranking::rarities(finder.scope, &evidence));
+    let words = evidence.ranked.iter().map(|(word, _)| word);
+    let rarities = ranking::rarities(finder.scope, &evidence);
     let doubtful = Matcher::new(question.doubtful_phrases());
     let ranker = Ranker { finder, doubtful, nearness: Nearness::of(words.clone(), &rarities) };
     let [exact, related] =
@@ -176,10 +176,12 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         sessions.iter_mut().skip(offset).take(limit).map(present).collect()
     };
 
-    let (total_sessions, total_related) = (exact.len(), if query.exact { 0 } else { related.len() });
+    let total_sessions = exact.len();
+    let total_related = if query.exact { 0 } else { related.len() };
     let phrases = Marker::new(question.phrases.iter().map(|phrase| (phrase, question.worth(phrase))));
     let sessions = page(List::Exact, exact, phrases, query.offset, query.limit)?;
-    let (offset, room) = (query.offset.saturating_sub(total_sessions), query.limit - sessions.len());
+    let offset = query.offset.saturating_sub(total_sessions);
+    let room = query.limit - sessions.len();
     let words = Marker::new(words.map(|word| &word.phrase).zip(rarities.iter().copied()));
     Ok(SearchPage {
         total_sessions,

@@ -38,7 +38,9 @@ impl Ranker<'_> {
         scored: impl Iterator<Item = Scored<'a>>,
         complete: &[DocId],
     ) -> Result<[Vec<Scored<'a>>; 2]> {
-        let (mut exact, mut related, mut complete) = (Vec::new(), Vec::new(), complete.iter().peekable());
+        let mut exact = Vec::new();
+        let mut related = Vec::new();
+        let mut complete = complete.iter().peekable();
         for mut session in scored {
             let has_every_word = |item: &&ScoredItem| complete.next_if_eq(&&item.doc).is_some();
             let mut candidates = Vec::from_iter(session.items.iter().filter(has_every_word).copied());
@@ -79,7 +81,8 @@ impl Ranker<'_> {
         session: &mut Scored,
         excerpts: usize,
     ) -> Result<(Vec<DocId>, usize)> {
-        let (items, title) = (&mut session.items, session.seen.docs.start);
+        let items = &mut session.items;
+        let title = session.seen.docs.start;
         let count =
             self.bring_forward(list, items, if self.must_check(list) { usize::MAX } else { excerpts + 1 })?;
         let matches = items.iter().filter(|item| item.doc != title).count();
@@ -103,7 +106,8 @@ impl Ranker<'_> {
             return Ok(count);
         }
         items.sort_by(order);
-        let (mut kept, mut checked) = (0, 0);
+        let mut kept = 0;
+        let mut checked = 0;
         while kept < count && checked < items.len() {
             // An item that can no longer be read is taken at the index's word.
             let document = self.finder.document(items[checked].doc)?;

@@ -99,7 +99,8 @@ pub(super) fn score<'a>(
     scope.sessions.iter().filter_map(move |seen| {
         let next_hits = words.iter().filter_map(|word| word.hits.first());
         let first = next_hits.map(|hit| hit.doc).min().filter(|first| seen.docs.contains(first))?;
-        let (mut whole, length) = (0.0, seen.items as f32 / usual_items.max(1.0));
+        let mut whole = 0.0;
+        let length = seen.items as f32 / usual_items.max(1.0);
         for word in &mut words {
             let count = tally(word.take_hits(seen), word.among_items, first, &mut tallies);
             whole += word.among_sessions * saturated(count, length);
@@ -118,19 +119,24 @@ fn tally(hits: &[Hit], rarity: f32, first: DocId, tallies: &mut Vec<Tally>) -> f
     let index = |hit: &Hit| (hit.doc.0 - first.0) as usize;
     let Some(last) = hits.last() else { return 0.0 };
     tallies.resize(tallies.len().max(index(last) + 2), Tally::default());
-    let (mut in_prose, mut in_output) = (0.0, 0.0);
+    let mut in_prose = 0.0;
+    let mut in_output = 0.0;
     // The item after the last hit, and what it has been lent.
-    let (mut next, mut lent) = (0, 0.0);
+    let mut next = 0;
+    let mut lent = 0.0;
     for hit in hits {
-        let (at, strength) = (index(hit), strength(hit.profile, hit.repeats.count()));
-        let (own, share) = (rarity * strength, NEIGHBOUR_SHARE * rarity * strength);
+        let at = index(hit);
+        let strength = strength(hit.profile, hit.repeats.count());
+        let own = rarity * strength;
+        let share = NEIGHBOUR_SHARE * rarity * strength;
         match at - next {
             0 => tallies[at].score -= lent,
             1 => tallies[at - 1].score += f32::max(share - lent, 0.0),
             _ => tallies[at - 1].score += share,
         }
         tallies[at] = Tally { score: tallies[at].score + own, profile: Some(hit.profile) };
-        (next, lent) = (at + 1, share);
+        next = at + 1;
+        lent = share;
         tallies[next].score += lent;
         if hit.profile.is_prose() {
             in_prose += strength;

@@ -81,14 +81,16 @@ impl Store {
         transaction: &Connection,
         left: &mut VecDeque<Range>,
     ) -> Result<()> {
-        let (mut documents, mut bytes, mut taken) = (Vec::new(), 0, Vec::new());
+        let mut documents = Vec::new();
+        let mut bytes = 0;
+        let mut taken = Vec::new();
         while bytes < INDEX_STEP_BYTES
             && let Some((first, end)) = left.pop_front().map(Range::into_inner)
         {
             let mut last = None;
             self.each_document(transaction, first..=end, |row, document| {
-                (bytes, last) =
-                    (bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes), Some(row));
+                bytes = bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes);
+                last = Some(row);
                 documents.extend(document.map(|document| (row, document)));
                 if bytes < INDEX_STEP_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;

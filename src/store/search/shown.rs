@@ -71,7 +71,8 @@ impl Presenter<'_> {
         }
         let excerpts =
             best.into_iter().filter_map(|(key, number)| self.excerpt(seen, key, number).transpose());
-        let (excerpts, session) = (excerpts.collect::<Result<Vec<_>>>()?, view.session(seen.key)?);
+        let excerpts = excerpts.collect::<Result<Vec<_>>>()?;
+        let session = view.session(seen.key)?;
         Ok(SessionMatch {
             session: session.id,
             short_id: session.short_id,
@@ -88,7 +89,8 @@ impl Presenter<'_> {
         let sql = "SELECT id, coalesce(source, 'raw') FROM sessions WHERE key = ?";
         let found = view.first(sql, [key], |row| Ok(<(SessionId, String)>::try_from(row)?))?;
         let Some((id, agent)) = found else { return Ok(None) };
-        let (rows, delegated_run) = (Rows { connection: view, id, key }, (key != seen.key).then_some(id));
+        let rows = Rows { connection: view, id, key };
+        let delegated_run = (key != seen.key).then_some(id);
         let of = |number| {
             let excerpt = rows.item(number)?.map(|item| Excerpt::of(store, &item, &agent, &self.marker));
             Ok(excerpt.transpose()?.map(|excerpt| Excerpt { delegated_run, ..excerpt }))
@@ -97,7 +99,8 @@ impl Presenter<'_> {
             numbers.into_iter().filter_map(|number| of(number).transpose()).collect::<Result<_>>()
         };
         let Some(excerpt) = of(number)? else { return Ok(None) };
-        let (before, after) = (rows.before(number, self.context)?, rows.after(number, self.context)?);
+        let before = rows.before(number, self.context)?;
+        let after = rows.after(number, self.context)?;
         Ok(Some(Excerpt { before: beside(before)?, after: beside(after)?, ..excerpt }))
     }
 }

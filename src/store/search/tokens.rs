@@ -31,12 +31,13 @@ impl Token<'_> {
 pub(super) fn split(text: &str, spelling: Spelling, mut found: impl FnMut(Token) -> ControlFlow<()>) {
     let mut slot = 0;
     words::split(text, spelling, |word, span| {
-        let (first, parts) = (slot, parts_of(&text[span.clone()]));
+        let first = slot;
+        let parts = parts_of(&text[span.clone()]);
         slot += parts.len().max(1);
         found(Token { word, span: span.clone(), slots: first..slot, is_part: false })?;
         for (slot, part) in (first..).zip(parts).filter(|(_, part)| part.len() > 1) {
-            let (span, mut flow) =
-                (span.start + part.start..span.start + part.end, ControlFlow::Continue(()));
+            let span = span.start + part.start..span.start + part.end;
+            let mut flow = ControlFlow::Continue(());
             words::split(&text[span.clone()], spelling, |word, _| {
                 flow = found(Token { word, span: span.clone(), slots: slot..slot + 1, is_part: true });
                 flow
@@ -55,7 +56,8 @@ fn parts_of(name: &str) -> Vec<Range<usize>> {
     if name.len() > MAX_NAME_BYTES || !is_mixed() || numbers() > MAX_NUMBERS_IN_NAME || name.contains('\\') {
         return Vec::new();
     }
-    let (mut parts, mut start) = (Vec::new(), 0);
+    let mut parts = Vec::new();
+    let mut start = 0;
     for (before, (at, letter)) in name.chars().zip(name.char_indices().skip(1)) {
         // One small letter after capitals is an ending, as in `URLs` and `IPv6`.
         let opens_word =

@@ -110,7 +110,8 @@ impl<F: FnMut(&str, Range<usize>) -> ControlFlow<()>> Splitter<F> {
         if self.word.is_empty() {
             self.span.start = span.start;
         }
-        (self.span.end, self.stands_alone) = (span.end, stands_alone);
+        self.span.end = span.end;
+        self.stands_alone = stands_alone;
         ControlFlow::Continue(())
     }
 

@@ -118,7 +118,8 @@ pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
             let text = &text[..stretch.end];
             let mut from = stretch.start;
             while let Some(groups) = rule.regex().captures_at(text, from) {
-                let (whole, secret) = (groups.get_match().range(), rule.secret_in(&groups));
+                let whole = groups.get_match().range();
+                let secret = rule.secret_in(&groups);
                 from = secret.end.max(whole.start + 1);
                 let allows = |list: &Allowlist| list.allows(text, whole.clone(), &text[secret.clone()]);
                 if !(is_cut && whole.end == text.len())

@@ -106,11 +106,14 @@ impl Scrubber {
         if self.known.is_empty() {
             return Ok(0);
         }
-        let (mut chunks, mut pending, mut count) = (chunks.peekable(), Vec::new(), 0);
+        let mut chunks = chunks.peekable();
+        let mut pending = Vec::new();
+        let mut count = 0;
         while let Some(chunk) = chunks.next() {
             pending.extend_from_slice(chunk?.as_ref());
             let undecided = if chunks.peek().is_some() { self.known.longest() } else { 0 };
-            let (settled, mut from) = (pending.len().saturating_sub(undecided), 0);
+            let settled = pending.len().saturating_sub(undecided);
+            let mut from = 0;
             for (place, known) in self.known.find_in(&pending) {
                 if place.start >= settled {
                     break;

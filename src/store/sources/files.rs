@@ -106,7 +106,8 @@ impl Store {
 impl ImportedFile {
     pub(super) fn write(&self, transaction: &Connection, path: &Path) -> Result<()> {
         let Self { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside } = self;
-        let (path, set_aside) = (columns::path_bytes(path), set_aside.map(|why| why as u8));
+        let path = columns::path_bytes(path);
+        let set_aside = set_aside.map(|why| why as u8);
         let sql = "REPLACE INTO imported_files
                        (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";

@@ -37,7 +37,8 @@ impl Store {
                 "SELECT created_at, coalesce(uid, 0) FROM items LEFT JOIN facts USING (id) WHERE id = ?";
             let found = view.first(sql, [rows.key.row(number)], |row| Ok(row.try_into()?))?;
             let (created_at, uid): (Millis, Uid) = found.ok_or_else(|| rows.damaged(end.head.id))?;
-            let (last, at) = (ItemName { number, created_at, uid }, Millis(self.now().0 - 1));
+            let last = ItemName { number, created_at, uid };
+            let at = Millis(self.now().0 - 1);
             let mut context = self.context_at(rows, end)?;
             context.iter_mut().for_each(|message| self.mask_details(message));
             Ok((context, Handoff { original: id, last, at }))

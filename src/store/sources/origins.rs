@@ -31,7 +31,8 @@ pub(crate) struct Origin {
 impl Origin {
     pub(in crate::store) fn scrub(&mut self, scrubber: &mut Scrubber) {
         self.progress.take_if(|progress| scrubber.text(progress) > 0);
-        (self.workspace, self.path) = (scrubber.path(&self.workspace), scrubber.path(&self.path));
+        self.workspace = scrubber.path(&self.workspace);
+        self.path = scrubber.path(&self.path);
         scrubber.text(&mut self.source);
         scrubber.text(&mut self.name);
     }
@@ -39,8 +40,8 @@ impl Origin {
     /// Records that it would go on from item `leaf` of `session`.
     pub(in crate::store) fn write(&self, transaction: &Connection, session: Key, leaf: u32) -> Result<usize> {
         let Self { id, source, name, workspace, path, progress, handoff } = self;
-        let ([workspace, path], mark) =
-            ([workspace, path].map(|path| columns::path_bytes(path)), handoff.map(|mark| mark.to_string()));
+        let [workspace, path] = [workspace, path].map(|path| columns::path_bytes(path));
+        let mark = handoff.map(|mark| mark.to_string());
         let sql = "REPLACE INTO origins (id, session, source, name, workspace, path, leaf, progress, handoff)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
         transaction.run(sql, (id, session, source, name, workspace, path, leaf, progress, mark))
@@ -99,7 +100,8 @@ impl Store {
 
 /// The first node on the way to `ours` that is not on the way to `theirs`, unless one leads to the other.
 fn first_apart(rows: Rows, ours: NodeRow, theirs: NodeRow) -> Result<Option<NodeId>> {
-    let (mut walks, mut apart) = ([rows.ancestry(ours), rows.ancestry(theirs)], [None, None]);
+    let mut walks = [rows.ancestry(ours), rows.ancestry(theirs)];
+    let mut apart = [None, None];
     let mut step = |side: usize| walks[side].next().transpose().map(|node| node.map(|node| node.head.id));
     let mut at = [step(0)?, step(1)?];
     // The younger goes first, so that the long way that they share is not read.

@@ -170,7 +170,8 @@ impl Edit {
         match self {
             Self::Append { leaf, last_item, prompts, at } => {
                 let clock = store.shared.clock.reading(transaction)?;
-                let (activity, misdated) = (clock.activity(transaction, *at)?, clock.skew == ClockSkew::Behind);
+                let activity = clock.activity(transaction, *at)?;
+                let misdated = clock.skew == ClockSkew::Behind;
                 transaction.run(
                     "UPDATE sessions SET active_leaf = ?2, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, ?4),
                          last_item = ?3, own_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
@@ -215,7 +216,8 @@ impl Edit {
                 transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
             }
             Self::Reshape { leaf, last_item, activity, is_pulled } => {
-                let (clock, sql) = (store.shared.clock.reading(transaction)?, "SELECT max(last_activity_at, ?) FROM sessions WHERE key = ?");
+                let clock = store.shared.clock.reading(transaction)?;
+                let sql = "SELECT max(last_activity_at, ?) FROM sessions WHERE key = ?";
                 let activity = clock.not_in_future(transaction.value(sql, (activity, key))?);
                 let sql = "UPDATE sessions SET active_leaf = coalesce(?1, 0), last_item = ?2, last_activity_at = ?3,
                                own_item = iif(?4 OR last_item = ?2, own_item, ?2)

@@ -122,7 +122,8 @@ impl Facts {
         files: Vec<TouchedFile>,
         replaces: bool,
     ) {
-        let (tool, is_typed_by_user) = (called_tool(message).map(String::from), message.is_typed_by_user());
+        let tool = called_tool(message).map(String::from);
+        let is_typed_by_user = message.is_typed_by_user();
         self.0.push(Fact::Item { label, tool, files, is_typed_by_user, replaces, answer: None });
     }
 
@@ -163,13 +164,14 @@ impl Facts {
             None => provenance_number(transaction, key, provenance)
                 .inspect(|&number| _ = known.insert(provenance, number)),
         };
-        let (mut new_turns, mut tools) = (0, BTreeSet::new());
+        let mut new_turns = 0;
+        let mut tools = BTreeSet::new();
         let mut insert = transaction.prepare_cached(INSERT)?;
         for fact in &self.0 {
             match fact {
                 Fact::Item { label, tool, files, is_typed_by_user, replaces, answer } => {
-                    let (id, source_id) =
-                        (key.row(label.number), label.source_id.as_deref().map(columns::source_id_value));
+                    let id = key.row(label.number);
+                    let source_id = label.source_id.as_deref().map(columns::source_id_value);
                     let row = (
                         id,
                         label.uid,
@@ -247,8 +249,8 @@ fn provenance_number(transaction: &Connection, key: Key, provenance: &Provenance
     if provenance.is_unknown() {
         return Ok(None);
     }
-    let (Provenance { agent, provider, model, branch }, (first, last)) =
-        (provenance, key.rows().into_inner());
+    let Provenance { agent, provider, model, branch } = provenance;
+    let (first, last) = key.rows().into_inner();
     let row = (first, last, agent, provider, model, branch);
     let find = "SELECT id - ?1 FROM provenances
                 WHERE id BETWEEN ?1 AND ?2 AND (agent, provider, model, branch) IS (?3, ?4, ?5, ?6) LIMIT 1";

@@ -35,7 +35,8 @@ impl Receipt {
             let state = rows.connection.first(sql, [rows.key], |row| Ok(<(i64, u32)>::try_from(row)?));
             state.map(Option::unwrap_or_default)
         };
-        let (before, after) = (state()?, write().and_then(|()| state())?);
+        let before = state()?;
+        let after = write().and_then(|()| state())?;
         let (pulled, covered) = self.end.map(|end| (end.change, end.covered)).unzip();
         rows.connection.run(
             "UPDATE streams SET sent_change = iif(?2 = 0 OR sent_change = ?1, ?3, sent_change),

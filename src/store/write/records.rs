@@ -234,7 +234,8 @@ impl Records {
         touched::shorten(&mut files, &std::mem::take(&mut self.paths_there));
         message.contents_mut().try_for_each(|content| self.keep(content))?;
         let record = Plain::of(&message, created_at)?;
-        let (number, checksum) = (label.number, record.checksum());
+        let number = label.number;
+        let checksum = record.checksum();
         label.anchor.take_if(|kept| *kept == checksum);
         let anchor = Anchor { item: number, checksum: label.anchor.unwrap_or(checksum) };
 

@@ -76,7 +76,8 @@ impl Turn<'_> {
         usage: Option<(&str, Usage)>,
         outcome: Option<Outcome>,
     ) -> Result<()> {
-        let (mut change, now) = (self.session.change(), self.session.store().now().into());
+        let mut change = self.session.change();
+        let now = self.session.store().now().into();
         change.usage.extend(
             usage.map(|(model, usage)| UsageRecord::new(self.session.workspace(), model, usage, now)),
         );

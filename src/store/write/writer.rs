@@ -227,7 +227,8 @@ impl SessionWriter {
 
     /// Makes the next message start a turn.
     pub(super) fn close_turn(&mut self) {
-        (self.open, self.branch) = (None, self.workspace.branch());
+        self.open = None;
+        self.branch = self.workspace.branch();
     }
 
     /// Commits `change` with `messages` added to the turn. A failure alters nothing that is saved.
@@ -253,14 +254,17 @@ impl SessionWriter {
     ) -> Result<Vec<Anchor>> {
         let now = self.store.now();
         let created_at = said_at.map_or(now, Millis::from);
-        let (mut node, mut anchors, mut prompts) = (self.open.clone(), Vec::new(), Vec::new());
+        let mut node = self.open.clone();
+        let mut anchors = Vec::new();
+        let mut prompts = Vec::new();
         for (number, message) in (self.last_item() + 1..).zip(messages) {
             node.iter_mut().for_each(|node| node.items.push(number));
             let node = node.get_or_insert_with(|| self.next_node(NodeKind::Turn));
             if message.is_prompt() {
                 prompts.extend(prompt_start(&message, change.records.chunks(&message.content)));
             }
-            let (role, answered) = (message.role, self.calls.follow(&message, number));
+            let role = message.role;
+            let answered = self.calls.follow(&message, number);
             anchors.push(change.records.add(self.label(node, role), message, created_at)?);
             answered.into_iter().for_each(|call| change.records.facts.answer(call, number, role));
         }
@@ -273,9 +277,12 @@ impl SessionWriter {
     }
 
     pub(super) fn add_compaction(&mut self, summary: Content, context: Vec<Message>) -> Result<NodeId> {
-        let (mut change, mut node) = (self.ending(Outcome::Completed), self.next_node(NodeKind::Compaction));
+        let mut change = self.ending(Outcome::Completed);
+        let mut node = self.next_node(NodeKind::Compaction);
         node.head.outcome = Some(Outcome::Completed);
-        let (id, now, label) = (node.head.id, self.store.now(), self.label(&node, Role::Compaction));
+        let id = node.head.id;
+        let now = self.store.now();
+        let label = self.label(&node, Role::Compaction);
         change.records.add(label, Message::new(Role::Compaction, summary), now)?;
         change.records.put_context(id, context)?;
         self.commit(change, node, Vec::new(), now)?;
@@ -315,7 +322,8 @@ impl SessionWriter {
 
     /// Commits `change`, which has added items to `node`, and makes that the active leaf.
     fn commit(&mut self, mut change: Change, node: NodeRow, prompts: Vec<String>, at: Millis) -> Result<()> {
-        let (leaf, last_item) = (node.head.id, node.items.last());
+        let leaf = node.head.id;
+        let last_item = node.items.last();
         change.nodes.push(node);
         change.edits.push(Edit::Append { leaf, last_item, prompts, at });
         self.state = State::Saved { key: change.commit(&self.store)?, leaf, last_item };

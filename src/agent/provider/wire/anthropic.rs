@@ -57,8 +57,8 @@ fn body(model: &Model, request: &Request) -> Value {
         }
     }
 
-    let (is_anthropic, generation) =
-        (model.service == Some(Service::Anthropic), claude_generation(&model.id));
+    let is_anthropic = model.service == Some(Service::Anthropic);
+    let generation = claude_generation(&model.id);
     let usual_tokens =
         if is_anthropic || generation >= Some(4) { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
     let max_tokens = model.max_output_tokens.unwrap_or(usual_tokens);

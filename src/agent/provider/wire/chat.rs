@@ -84,7 +84,9 @@ fn user(text: &str, images: &[Picture]) -> Value {
 }
 
 fn assistant(blocks: &[Block]) -> Value {
-    let (mut message, mut texts, mut calls) = (json!({ "role": "assistant" }), Vec::new(), Vec::new());
+    let mut message = json!({ "role": "assistant" });
+    let mut texts = Vec::new();
+    let mut calls = Vec::new();
     for block in blocks {
         match block {
             Block::Text(answer) => texts.push(answer.text.as_str()),
@@ -174,8 +176,10 @@ impl Decoder for Stream {
 impl Stream {
     /// Servers leave out `index`, keep it at 0, or interleave calls, so an id outranks it.
     fn take_fragment(&mut self, fragment: &Value, reply: &mut Reply) {
-        let (index, new_id) = (fragment["index"].as_u64(), filled(&fragment["id"]));
-        let (function, new_name) = (&fragment["function"], filled(&fragment["function"]["name"]));
+        let index = fragment["index"].as_u64();
+        let new_id = filled(&fragment["id"]);
+        let new_name = filled(&fragment["function"]["name"]);
+        let function = &fragment["function"];
         let more = match &function["arguments"] {
             object @ Value::Object(_) => object.to_string(),
             text => text.as_str().unwrap_or_default().to_owned(),

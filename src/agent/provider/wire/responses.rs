@@ -99,7 +99,8 @@ fn item(block: &Block, has_reasoning: bool) -> Option<Value> {
     let kept = |name: &str| filled(&extra.as_ref()?[name]);
     kept("phase").into_iter().for_each(|phase| item["phase"] = phase.into());
     if let Some(id) = kept("id").filter(|_| has_reasoning) {
-        (item["id"], item["status"]) = (id.into(), "completed".into());
+        item["id"] = id.into();
+        item["status"] = "completed".into();
         if let Some(text) = item.get_mut("content") {
             *text = json!([{ "type": "output_text", "text": text.take(), "annotations": [] }]);
         }
@@ -179,7 +180,8 @@ fn name_of(event: &Value) -> String {
 }
 
 fn end(response: &Value, reply: &mut Reply) -> ControlFlow<()> {
-    let (usage, details) = (&response["usage"], &response["usage"]["input_tokens_details"]);
+    let details = &response["usage"]["input_tokens_details"];
+    let usage = &response["usage"];
     let tokens = Usage::new(
         usage["input_tokens"].as_u64(),
         usage["output_tokens"].as_u64(),

@@ -36,7 +36,8 @@ impl Child {
         context: &ToolContext,
     ) -> Result<Self, String> {
         let start = || {
-            let ((errors, error_writer), mut command) = (std::io::pipe()?, Command::new(program));
+            let (errors, error_writer) = std::io::pipe()?;
+            let mut command = Command::new(program);
             command.args(args).envs(env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(error_writer);
             let group = Group::spawn(command, context.session.workspace().path(), context.hidden_variables)?;
             let (latest, complaint) = watch::channel(None);
@@ -70,7 +71,9 @@ impl Child {
 
 /// A runtime ends its report of a crash with a trace or its own version, so a line that names an error outranks them.
 fn listen(errors: PipeReader, latest: &watch::Sender<Option<String>>) {
-    let (mut errors, mut line, mut since_error) = (BufReader::new(errors), Vec::new(), usize::MAX);
+    let mut errors = BufReader::new(errors);
+    let mut line = Vec::new();
+    let mut since_error = usize::MAX;
     while errors.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
         let is_indented = line.first().is_some_and(u8::is_ascii_whitespace);
         let words = text::one_line(&String::from_utf8_lossy(&std::mem::take(&mut line)), SHOWN_CHARS);

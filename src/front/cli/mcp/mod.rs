@@ -82,7 +82,8 @@ fn register(
     launch: Option<Launch>,
     screen: Screen,
 ) -> Result<(), Problem> {
-    let (path, table) = (agent.config_path()?, agent.table_of_servers());
+    let path = agent.config_path()?;
+    let table = agent.table_of_servers();
     let mut settings = Settings::read(&path)?;
     let before = settings.server(table)?;
     if before.as_ref().is_some_and(|entry| !agents::is_ours(entry)) {

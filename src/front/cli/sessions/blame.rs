@@ -38,7 +38,8 @@ pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: 
         return screen.json(&document);
     }
 
-    let (mut out, paint) = (screen.writer(), screen.out);
+    let mut out = screen.writer();
+    let paint = screen.out;
     if let Some((number, line)) = line.zip(blame.line.as_deref()) {
         writeln!(
             out,
@@ -49,7 +50,9 @@ pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: 
     for change in &blame.changes {
         let delegated = if change.delegated_run.is_some() { " sub-agent" } else { "" };
         let unanswered = if change.has_result { "" } else { " (no result)" };
-        let (time, source, tool) = (human::local_time(change.created_at), &change.source, &change.tool);
+        let time = human::local_time(change.created_at);
+        let source = &change.source;
+        let tool = &change.tool;
         let about =
             printable_line(format!("{time}  {source}{delegated}  {tool}{unanswered}  {}", change.anchor));
         writeln!(out, "{}  {}", paint.with(TOOL, &change.short_id), paint.with(DIM, about))?;

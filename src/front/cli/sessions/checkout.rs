@@ -11,7 +11,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (id, node) = (context.resolve(&args.id)?, args.node.parse()?);
+    let id = context.resolve(&args.id)?;
+    let node = args.node.parse()?;
     context.store.resume(id)?.checkout(node)?;
     context.screen.status(format!(
         "The next turn follows {node}. {}",

@@ -88,7 +88,8 @@ pub(super) fn delete_each(
     json: bool,
 ) -> (Vec<SessionId>, Result<(), Problem>) {
     let unfinished = if consent.force { Unfinished::Delete } else { Unfinished::Refuse };
-    let (mut deleted, mut result) = (Vec::new(), Ok(()));
+    let mut deleted = Vec::new();
+    let mut result = Ok(());
     for session in sessions {
         match context.store.delete(session.id, unfinished).map_err(Problem::from) {
             Ok(()) => {

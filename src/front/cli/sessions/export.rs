@@ -47,7 +47,8 @@ enum Kind {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (format, session) = (format_of(&args, json)?, context.current(&args.id, Purpose::Read)?);
+    let format = format_of(&args, json)?;
+    let session = context.current(&args.id, Purpose::Read)?;
     let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let store = &if args.tree { context.store.exact() } else { context.store.clone() };
     let path = match args.output {

@@ -13,7 +13,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
+    let screen = context.screen;
+    let session = context.current(&args.id, Purpose::Read)?;
     let files = context.store.changed_files(session.id)?;
     if json {
         return screen.json(

@@ -37,12 +37,13 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, workspace, .. } = context;
-    let (target, node) = (target_named(&args.to)?, super::parsed(&args.node)?);
+    let target = target_named(&args.to)?;
+    let node = super::parsed(&args.node)?;
     if args.run && target.is_none() {
         return Err(Problem::usage("a brief has no agent to run").hint("leave out --run, or name an agent"));
     }
-    let (session, budget) =
-        (context.current(&args.id, Purpose::Continue)?, args.budget.map(|tokens| tokens as usize));
+    let session = context.current(&args.id, Purpose::Continue)?;
+    let budget = args.budget.map(|tokens| tokens as usize);
     handoff::check_not_excluded(store, &session)?;
     warn_of_secrets(screen, store, &session);
     let Some(target) = target else {
@@ -58,8 +59,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 
     let session = folder::settled(session, workspace, store, *screen)?;
     let handed = handoff::hand_over(store, &session, node, &target, budget)?;
-    let (copy, command) =
-        (&handed.resumable.copy, resume::command_line(&handed.resumable, &session, Some(workspace.path())));
+    let copy = &handed.resumable.copy;
+    let command = resume::command_line(&handed.resumable, &session, Some(workspace.path()));
     if json {
         return screen.json(&json!({
             "session": session.id, "to": copy.source, "id": copy.name, "path": copy.path.to_string_lossy(), "command": command,

@@ -89,7 +89,8 @@ fn row(session: &Session, is_narrow: bool) -> [String; 7] {
     let name = session.workspace.path().file_name().filter(|_| is_narrow);
     let place = name.map_or(session.workspace.label(), |name| Path::new(name).display()).to_string();
     let whose = session.owner.as_ref().map(|owner| format!("{owner}'s ")).unwrap_or_default();
-    let (agent, turns) = (whose + session.agent(), human::grouped(session.turns.into()));
+    let agent = whose + session.agent();
+    let turns = human::grouped(session.turns.into());
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 

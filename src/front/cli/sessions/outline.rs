@@ -12,7 +12,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
+    let screen = context.screen;
+    let session = context.current(&args.id, Purpose::Read)?;
     let turns = context.store.outline(session.id)?;
     if json {
         return screen.json(&serde_json::json!({ "session": session.id, "turns": turns }));

@@ -38,7 +38,8 @@ pub(super) fn unpin(args: UnpinArgs, context: &Context, json: bool) -> Result<()
 }
 
 fn set(sessions: Vec<Session>, pinned: bool, context: &Context, json: bool) -> Result<(), Problem> {
-    let (mut changed, mut expired) = (Vec::new(), Vec::new());
+    let mut changed = Vec::new();
+    let mut expired = Vec::new();
     for session in sessions {
         context.store.set_pinned(session.id, pinned)?;
         let state = match context.store.session(session.id) {

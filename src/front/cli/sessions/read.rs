@@ -22,7 +22,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
+    let screen = context.screen;
+    let session = context.current(&args.id, Purpose::Read)?;
     let passage = context.store.read(
         session.id,
         args.anchor.parse()?,

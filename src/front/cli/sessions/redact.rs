@@ -20,7 +20,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (Context { store, screen, .. }, secret) = (context, read_secret()?);
+    let Context { store, screen, .. } = context;
+    let secret = read_secret()?;
     if !args.dry_run && io::stdin().is_terminal() && !is_confirmed(&secret, context)? {
         return Ok(());
     }
@@ -29,7 +30,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         if args.dry_run { store.find_secret(&secret, progress)? } else { store.redact(&secret, progress)? };
     if json {
         let mut document = serde_json::json!(found);
-        (document["dry_run"], document["out_of_reach"]) = (args.dry_run.into(), OUT_OF_REACH.into());
+        document["dry_run"] = args.dry_run.into();
+        document["out_of_reach"] = OUT_OF_REACH.into();
         screen.json(&document)?;
     } else {
         summarise(&found, args.dry_run, context)?;
@@ -51,8 +53,8 @@ fn is_confirmed(secret: &str, Context { store, screen, .. }: &Context) -> Result
 pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
     let verb = if is_dry_run || !found.obstacles.is_empty() { "Found" } else { "Replaced" };
-    let (times, sessions) =
-        (human::count(found.occurrences, "occurrence"), human::count(found.sessions, "session"));
+    let times = human::count(found.occurrences, "occurrence");
+    let sessions = human::count(found.sessions, "session");
     screen.print(format!(
         "{verb} {times} in {sessions}, and {}.",
         human::count(found.catalog_fields, "catalog field")

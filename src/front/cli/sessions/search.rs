@@ -80,7 +80,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             .inspect(|invitation| screen.status(invitation));
     }
     let scope = serde_json::json!(scope);
-    let (scope, words) = (scope.as_str().unwrap_or_default(), quoted(&query.words));
+    let scope = scope.as_str().unwrap_or_default();
+    let words = quoted(&query.words);
     let exact = if exact { " --exact" } else { "" };
     let around = if around > 0 { format!(" --context {around}") } else { String::new() };
     let filters =

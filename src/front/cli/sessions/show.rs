@@ -58,7 +58,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         session = store.session(store.holder(session.id, anchor)?)?;
     }
     let page = store.history(session.id, &query)?;
-    let (children, attachments) = (store.children(session.id)?, store.attachments(session.id)?);
+    let children = store.children(session.id)?;
+    let attachments = store.attachments(session.id)?;
     let offers = resume::offers(store, &session, Some(context.workspace.path()));
     let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
     if json {

@@ -23,8 +23,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if let Some(path) = &args.forget {
         forget(path, context)?;
     }
-    let (followed, found, is_on) =
-        (places::followed(store)?, places::unfollowed(store)?, Config::global()?.catches_up());
+    let followed = places::followed(store)?;
+    let found = places::unfollowed(store)?;
+    let is_on = Config::global()?.catches_up();
     if json {
         return screen.json(&json!({ "followed": followed, "found": found, "catch_up": is_on }));
     }

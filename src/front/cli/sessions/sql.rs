@@ -63,7 +63,8 @@ fn as_table(query: &SqlQuery, Context { store, screen, .. }: &Context) -> Result
             Problem::usage("a table holds 20,000 rows at most").hint("add a LIMIT, or --csv or --json")
         );
     }
-    let (columns, count) = (columns?, rows.len());
+    let columns = columns?;
+    let count = rows.len();
     screen.columns(&Vec::from_iter(columns.iter().map(String::as_str)), rows, |_| true)?;
     screen.status(human::count(count, "row"));
     Ok(())

@@ -58,7 +58,8 @@ struct Person {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (Context { store, screen, workspace, .. }, url) = (context, url_of(args.remote)?);
+    let Context { store, screen, workspace, .. } = context;
+    let url = url_of(args.remote)?;
     if args.set_up {
         let remote = sync::set_up(&url)?;
         screen.status(format!("{remote} is set up. Every role that can connect to it can sync."));
@@ -66,7 +67,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     context.catch_up();
     let Args { all, from, team, dry_run, .. } = args;
-    let (push, pull) = (args.push || !args.pull, args.pull || !args.push);
+    let push = args.push || !args.pull;
+    let pull = args.pull || !args.push;
     let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
     let mut person =
         Person { screen: *screen, yes: args.yes, has_named_remote: false, bar: None, unasked: None };
@@ -110,7 +112,8 @@ fn url_of(typed: Option<String>) -> Result<String, Problem> {
 
 fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
     let sessions = |count: u64| human::count(count, "session");
-    let (pushed, pulled) = (sessions(report.pushed), sessions(report.pulled));
+    let pushed = sessions(report.pushed);
+    let pulled = sessions(report.pulled);
     if report.dry_run {
         by_folder(&report.leaving).into_iter().for_each(|line| screen.status(line));
         for folder in &report.unanswered {
@@ -194,7 +197,8 @@ fn by_folder(sessions: &[Session]) -> Vec<String> {
     for Session { workspace, bytes, .. } in sessions {
         let folder = workspace.worktree().map_or(workspace.label(), |top| top.display());
         let (size, count) = folders.entry(printable_line(folder.to_string())).or_default();
-        (*size, *count) = (*size + bytes, *count + 1);
+        *size = *size + bytes;
+        *count = *count + 1;
     }
     let mut folders = Vec::from_iter(folders);
     folders.sort_by_key(|&(_, sizes)| std::cmp::Reverse(sizes));
@@ -221,8 +225,8 @@ impl Attendant for Person {
                 }
                 let folder = folder_name(folder);
                 let bytes = human::bytes(sessions.iter().map(|session| session.bytes).sum());
-                let (sessions, requests) =
-                    (human::count(sessions.len(), "session"), human::count(requests, "request"));
+                let sessions = human::count(sessions.len(), "session");
+                let requests = human::count(requests, "request");
                 lines.push(format!(
                     "New there: {folder}, with {sessions} ({bytes}) and the usage of {requests}."
                 ));

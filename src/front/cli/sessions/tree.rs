@@ -18,12 +18,14 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let (screen, session) = (context.screen, context.current(&args.id, Purpose::Read)?);
+    let screen = context.screen;
+    let session = context.current(&args.id, Purpose::Read)?;
     let tree = context.store.tree(session.id)?;
     if json {
         return screen.json(&tree);
     }
-    let (mut out, paint) = (screen.writer(), screen.out);
+    let mut out = screen.writer();
+    let paint = screen.out;
     for Line { graph, node } in tree::layout(&tree) {
         let graph = paint.with(if node.active { PERSON } else { DIM }, graph);
         let label =

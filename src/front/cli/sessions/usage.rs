@@ -47,7 +47,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         By::Session => (UsageBy::Session, "session"),
     };
     let query = UsageQuery { by, only: args.filters.resolve(workspace, None)?, prices: prices.clone() };
-    let (mut rows, mut all) = (Vec::new(), UsageTotal::default());
+    let mut rows = Vec::new();
+    let mut all = UsageTotal::default();
     for (key, total) in store.usage_report(&query)? {
         all += &total;
         let session =
@@ -120,7 +121,8 @@ fn document(total: &UsageTotal) -> Value {
 }
 
 fn cells(label: String, total: &UsageTotal) -> [String; 7] {
-    let (usage, at_least) = (total.usage, if total.unknown_requests > 0 { "+" } else { "" });
+    let usage = total.usage;
+    let at_least = if total.unknown_requests > 0 { "+" } else { "" };
     let [input, cached, written, output] =
         [usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens, usage.output_tokens]
             .map(|count| count.map_or("unknown".to_owned(), |count| human::abridged(count) + at_least));

@@ -7,8 +7,9 @@ use crate::sys::human;
 pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
     let size = || store.stats().map(|stats| stats.database_bytes + stats.wal_bytes + stats.payload_bytes);
-    let (before, is_complete, after) =
-        (size()?, store.vacuum(screen.progress("rewriting").reporter())?, size()?);
+    let before = size()?;
+    let is_complete = store.vacuum(screen.progress("rewriting").reporter())?;
+    let after = size()?;
     if json {
         screen.json(
             &serde_json::json!({ "bytes_before": before, "bytes_after": after, "complete": is_complete }),

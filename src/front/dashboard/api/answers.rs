@@ -52,7 +52,8 @@ pub(super) async fn usage(
         let (mut total, mut groups, mut days) =
             (UsageTotal::default(), BTreeMap::<_, UsageTotal>::new(), Vec::new());
         for (date, of_day) in app.store.usage_by_day(&query)? {
-            let (mut day, mut shares) = (UsageTotal::default(), BTreeMap::new());
+            let mut day = UsageTotal::default();
+            let mut shares = BTreeMap::new();
             for (name, part) in of_day {
                 day += &part;
                 *groups.entry(name.clone()).or_default() += &part;

@@ -47,8 +47,8 @@ pub(super) async fn list(
     answer(app, move |app| {
         app.sources.catch_up();
         let Listing { workspace, filter, before, limit } = listing;
-        let (workspace, limit) =
-            (workspace.as_deref().map(Workspace::recorded), limit.unwrap_or(SESSIONS_PER_PAGE));
+        let workspace = workspace.as_deref().map(Workspace::recorded);
+        let limit = limit.unwrap_or(SESSIONS_PER_PAGE);
         let only = app.filter(filters, None)?;
         Ok(json!(app.store.list(&ListQuery {
             workspace,
@@ -68,7 +68,8 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
         let id = store.resolve_name(&name, &app.workspace)?;
         let warnings = app.sources.catch_up_with(id);
         // The run is read first, so that one seen as finished has all its items in what follows.
-        let (run, session) = (app.runs.all().remove(&id), store.session(id)?);
+        let run = app.runs.all().remove(&id);
+        let session = store.session(id)?;
         let attachments =
             Vec::from_iter(store.attachments(id)?.into_iter().map(|attachment| attachment.name));
         Ok(json!({

@@ -130,7 +130,8 @@ pub(super) struct Named {
 
 /// All of an item or attachment, as plain text whatever it holds.
 pub(super) async fn content(State(app): Shared, Path(id): Id, Query(named): Query<Named>) -> Reply<Response> {
-    let (store, Named { anchor, thought, attachment }) = (app.store.clone(), named);
+    let store = app.store.clone();
+    let Named { anchor, thought, attachment } = named;
     let found = blocking(move || {
         let Some(anchor) = anchor else {
             let mut attachments = app.store.attachments(id)?.into_iter();

@@ -55,8 +55,8 @@ pub(super) async fn export(
     let format = [Format::Html, Format::Markdown, Format::JsonTree]
         .into_iter()
         .find(|known| known.extension() == format);
-    let (format, store) =
-        (format.ok_or_else(|| Problem::usage("the format must be html, md or json"))?, app.store.clone());
+    let format = format.ok_or_else(|| Problem::usage("the format must be html, md or json"))?;
+    let store = app.store.clone();
     let session =
         blocking(move || Ok(Part::default().heading(&app.store.with_secrets_masked(), id)?)).await?;
     let name = format.file_name(&session).replace(|c: char| !c.is_ascii(), "_");

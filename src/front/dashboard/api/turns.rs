@@ -51,7 +51,8 @@ impl Submit {
 
 pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Reply {
     answer(app, move |app| {
-        let (work, Submit { submit_id, picked, workspace, .. }) = (submit.work()?, submit);
+        let work = submit.work()?;
+        let Submit { submit_id, picked, workspace, .. } = submit;
         if let Work::Compact = work {
             return Err(Problem::usage("a new session has nothing to compact"));
         }
@@ -67,7 +68,8 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
 
 pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<Submit>) -> Reply {
     answer(app, move |app| {
-        let (work, Submit { submit_id, picked, .. }) = (submit.work()?, submit);
+        let work = submit.work()?;
+        let Submit { submit_id, picked, .. } = submit;
         if !picked.is_empty() {
             return Err(Problem::usage("a turn cannot change the agent or model that its session remembers"));
         }

@@ -37,7 +37,8 @@ impl Findings {
         }
         let page = store.search(&SearchQuery { limit: MAX_FOUND, is_unfinished: true, ..query })?;
         let sessions = page.all().enumerate().filter_map(|(index, found)| {
-            let (session, excerpts) = (store.session(found.session).ok()?, found.excerpts.clone());
+            let session = store.session(found.session).ok()?;
+            let excerpts = found.excerpts.clone();
             Some(Found { session, excerpts, is_related: index >= page.sessions.len() })
         });
         let remark = |guess: &crate::Correction| format!(" · {} for {}", guess.searched, guess.word);

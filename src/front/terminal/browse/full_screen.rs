@@ -139,10 +139,8 @@ impl FullScreen {
             });
             *top = (*top).min(view.length.saturating_sub(*page));
             let rows = (*top..view.length).take(*page).map(|index| {
-                let (mut row, is_selected) = (
-                    (view.row)(index, usize::from(list.width).saturating_sub(2)),
-                    Some(index) == view.selected,
-                );
+                let mut row = (view.row)(index, usize::from(list.width).saturating_sub(2));
+                let is_selected = Some(index) == view.selected;
                 row.spans.insert(0, if is_selected { "> " } else { "  " }.into());
                 if is_selected { row.reversed() } else { row }
             });

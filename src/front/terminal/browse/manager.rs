@@ -49,7 +49,10 @@ pub(crate) fn manage(
     screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
-    let (mut rows, mut selected, mut is_typing, accent) = (manager.rows()?, 0, false, full.accent());
+    let mut rows = manager.rows()?;
+    let mut selected = 0;
+    let mut is_typing = false;
+    let accent = full.accent();
     loop {
         selected = step(&rows, selected, 0);
         let look = rows::RowStyle::of(rows.iter().filter_map(Row::session), in_use, accent);
@@ -69,19 +72,22 @@ pub(crate) fn manage(
         match (full.show(&view)?, rows.get(selected)) {
             (Key::Other, _) => continue,
             (Key::Move(by), _) => {
-                (selected, is_typing) = (step(&rows, selected, by), false);
+                selected = step(&rows, selected, by);
+                is_typing = false;
                 continue;
             }
             (Key::Enter, _) if is_typing => is_typing = false,
             (Key::Escape, _) if is_typing || !manager.filter.is_empty() => {
-                (manager.filter, is_typing) = (String::new(), false)
+                manager.filter = String::new();
+                is_typing = false;
             }
             (key, _) if is_typing => selected = if key.edit(&mut manager.filter) { 0 } else { selected },
             (Key::Char('/'), _) => is_typing = true,
             (Key::Escape, _) if manager.narrowed.is_some() => (manager.narrowed, selected) = (None, 0),
             (Key::Escape | Key::Char('q'), _) => return Ok(None),
             (Key::Enter, Some(Row::Directory(workspace, _))) => {
-                (manager.narrowed, selected) = (Some(workspace.clone()), 0)
+                manager.narrowed = Some(workspace.clone());
+                selected = 0;
             }
             (Key::Enter, Some(Row::Session(session))) if manager.can_resume(session) => {
                 if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
@@ -105,10 +111,10 @@ pub(crate) fn manage(
 
 /// The nearest row that can be selected, `by` rows on.
 fn step(rows: &[Row], from: usize, by: isize) -> usize {
-    let (target, can_select) = (moved(from, by, rows.len()), |&at: &usize| {
-        rows.get(at).is_some_and(|row| !matches!(row, Row::Heading(_)))
-    });
-    let (above, below) = ((0..=target).rfind(can_select), (target..rows.len()).find(can_select));
+    let target = moved(from, by, rows.len());
+    let can_select = |&at: &usize| rows.get(at).is_some_and(|row| !matches!(row, Row::Heading(_)));
+    let above = (0..=target).rfind(can_select);
+    let below = (target..rows.len()).find(can_select);
     if by < 0 { above.or(below) } else { below.or(above) }.unwrap_or(0)
 }
 

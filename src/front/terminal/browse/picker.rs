@@ -33,8 +33,12 @@ pub(crate) fn pick(
 ) -> Result<Option<SessionWriter>, Problem> {
     screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
-    let (mut filter, mut selected, mut is_in_list, accent) = (String::new(), 0, false, full.accent());
-    let (mut findings, mut searched) = (Findings::default(), String::new());
+    let mut filter = String::new();
+    let mut selected = 0;
+    let mut is_in_list = false;
+    let accent = full.accent();
+    let mut findings = Findings::default();
+    let mut searched = String::new();
     loop {
         // Asked again for every frame, so that what other processes do shows at the next key.
         let query = ListQuery {
@@ -47,8 +51,8 @@ pub(crate) fn pick(
         if searched != filter {
             let query =
                 SearchQuery { scope: Scope::Directory, ..SearchQuery::new(&filter, workspace.clone()) };
-            (findings, searched) =
-                (full.attempt(Findings::of(store, query)).unwrap_or_default(), filter.clone());
+            findings = full.attempt(Findings::of(store, query)).unwrap_or_default();
+            searched = filter.clone();
         }
         let listed = Vec::from_iter(page.sessions.into_iter().map(Found::listed));
         let mut found = Vec::from_iter(&listed);

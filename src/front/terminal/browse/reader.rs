@@ -27,14 +27,16 @@ pub(super) fn read(
         Ok::<_, Problem>((String::from_utf8_lossy(&text).replace('\t', "    "), page))
     };
     let (mut text, first) = load(HistoryQuery { at: hit.map(|hit| hit.anchor), ..HistoryQuery::default() })?;
-    let (mut older, mut newer) = (first.next_cursor, first.next_anchor);
+    let mut older = first.next_cursor;
+    let mut newer = first.next_anchor;
     let mut from_end = if hit.is_some() { usize::MAX } else { 0 };
     loop {
         let (width, height) = full.room()?;
         let lines = wrapped(&text, width);
         if let Some(at) = newer.take_if(|_| from_end < height || lines.len() < height) {
             let (more, page) = load(HistoryQuery { at: Some(at), ..HistoryQuery::default() })?;
-            (from_end, newer) = (from_end.saturating_add(wrapped(&more, width).len()), page.next_anchor);
+            from_end = from_end.saturating_add(wrapped(&more, width).len());
+            newer = page.next_anchor;
             text.push_str(&more);
             continue;
         }

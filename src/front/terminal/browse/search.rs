@@ -20,14 +20,20 @@ pub(crate) fn search(
 ) -> Result<Option<SessionWriter>, Problem> {
     screen.warn_of(Refresh::new(store).all());
     let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
-    let (mut words, mut selected, mut is_in_list, accent) = (words.to_owned(), 0, false, full.accent());
-    let (mut findings, mut is_stale) = (Findings::default(), true);
+    let mut words = words.to_owned();
+    let mut selected = 0;
+    let mut is_in_list = false;
+    let accent = full.accent();
+    let mut findings = Findings::default();
+    let mut is_stale = true;
     loop {
         if is_stale {
             let query = SearchQuery { scope: Scope::All, ..SearchQuery::new(&words, here.clone()) };
-            (findings, is_stale) = (full.attempt(Findings::of(store, query)).unwrap_or_default(), false);
+            findings = full.attempt(Findings::of(store, query)).unwrap_or_default();
+            is_stale = false;
         }
-        let (found, chosen) = (&findings.sessions, findings.sessions.get(selected));
+        let found = &findings.sessions;
+        let chosen = findings.sessions.get(selected);
         let look = rows::RowStyle::of(found.iter().map(|found| &found.session), Some(in_use), accent);
         let resumable = chosen
             .map(|found| &found.session)

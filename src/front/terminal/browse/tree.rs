@@ -14,7 +14,9 @@ use crate::sys::text;
 
 pub(crate) fn choose_node(screen: Screen, whole: &Tree) -> Result<Option<NodeId>, Problem> {
     let mut full = FullScreen::open(screen, "use `raw sessions tree` and `raw sessions checkout`")?;
-    let (lines, accent, mut filter) = (tree::layout(whole), full.accent(), String::new());
+    let lines = tree::layout(whole);
+    let accent = full.accent();
+    let mut filter = String::new();
     let mut shown: Vec<&tree::Line> = lines.iter().collect();
     let mut selected = shown.iter().position(|line| line.node.id == whole.active_leaf).unwrap_or(0);
     loop {

@@ -62,7 +62,8 @@ impl Chat {
             "new" | "clear" => self.start_afresh()?,
             "resume" => self.resume(argument)?,
             "sessions" | "search" => {
-                let (here, in_use) = (self.workspace(), self.session.id());
+                let here = self.workspace();
+                let in_use = self.session.id();
                 let chosen = match name {
                     "search" => browse::search(&self.store, self.screen, &here, in_use, argument)?,
                     _ => browse::manage(&self.store, self.screen, &here, Some(in_use))?,
@@ -109,7 +110,8 @@ impl Chat {
 
     /// Prints in full what the latest tool calls retrieved. Nothing is run again.
     pub(super) fn expand(&self) -> Result<(), Problem> {
-        let (items, store) = (self.recent()?, &self.reader());
+        let items = self.recent()?;
+        let store = &self.reader();
         let turn = items
             .split(|item| item.message.is_prompt())
             .rfind(|turn| turn.iter().any(|item| item.message.role.is_result()));
@@ -118,7 +120,8 @@ impl Chat {
             self.screen.status("No tool has returned anything lately.");
             return Ok(());
         };
-        let (mut out, mut verbose) = (self.screen.writer(), self.screen);
+        let mut out = self.screen.writer();
+        let mut verbose = self.screen;
         verbose.ui.density = crate::config::Density::Verbose;
         for item in turn.iter().filter(|item| item.message.role.is_result()) {
             match Card::of(store, &item.message) {
@@ -197,7 +200,8 @@ impl Chat {
     }
 
     fn hand_over(&mut self, name: &str) -> Result<(), Problem> {
-        let (target, session) = (handoff::target_named(name)?, self.store.session(self.saved_id()?)?);
+        let target = handoff::target_named(name)?;
+        let session = self.store.session(self.saved_id()?)?;
         crate::handoff::check_not_excluded(&self.store, &session)?;
         warn_of_secrets(&self.screen, &self.store, &session);
         let Some(target) = target else {
@@ -213,8 +217,10 @@ impl Chat {
     }
 
     fn info(&self) -> Result<(), Problem> {
-        let (store, id) = (self.reader(), self.saved_id()?);
-        let (session, tree) = (store.session(id)?, store.tree(id)?);
+        let store = self.reader();
+        let id = self.saved_id()?;
+        let session = store.session(id)?;
+        let tree = store.tree(id)?;
         let total = self
             .saves()
             .then(|| Ok::<_, Problem>(store.family_usage(id, &Config::global()?.prices)?))

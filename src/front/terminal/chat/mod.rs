@@ -77,7 +77,9 @@ impl Chat {
     /// Chats until the person leaves. With no terminal, it ends with the status of the last line that failed.
     pub(crate) fn run(mut self, first: Option<String>) -> Result<(), Problem> {
         restore::install();
-        let (mut input, mut first, mut status) = (Input::new(&self.store, self.screen), first, 0);
+        let mut input = Input::new(&self.store, self.screen);
+        let mut first = first;
+        let mut status = 0;
         if restore::is_interactive() {
             self.greet()?;
         }
@@ -124,7 +126,8 @@ impl Chat {
     }
 
     fn work(&mut self, work: Work) -> Result<(), Problem> {
-        let (cancel, is_shell) = (&CancellationToken::new(), matches!(work, Work::Shell(_)));
+        let cancel = &CancellationToken::new();
+        let is_shell = matches!(work, Work::Shell(_));
         let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
         let turn = work.run(&self.flags, &self.store, &mut self.session, &mut self.processes, &live, cancel);
         let saving = restore::hold_exit();
@@ -167,7 +170,8 @@ impl Chat {
         if !self.session.is_saved() {
             return Ok(());
         }
-        let (store, mut out) = (&self.reader(), self.screen.writer());
+        let store = &self.reader();
+        let mut out = self.screen.writer();
         store.update_masks();
         let mut items = self.session.recent()?.items;
         items.iter_mut().for_each(|item| store.mask_details(&mut item.message));
@@ -212,7 +216,9 @@ impl Chat {
         if session.host_state().is_some() {
             self.flags = self.launch_flags.as_defaults_for(&Choice::remembered(session.host_state()));
         }
-        (self.session, self.processes, self.allowed) = (session, Processes::default(), RefCell::default());
+        self.session = session;
+        self.processes = Processes::default();
+        self.allowed = RefCell::default();
         self.show_recent()
     }
 }

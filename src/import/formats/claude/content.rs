@@ -133,8 +133,8 @@ pub(super) fn of_system(record: &Value) -> Option<Message> {
 
 /// The same, for an attachment.
 pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
-    let (content, name) =
-        (&attachment["content"], attachment.get("filename").unwrap_or(&attachment["filePath"]));
+    let content = &attachment["content"];
+    let name = attachment.get("filename").unwrap_or(&attachment["filePath"]);
     let notice = |words| parts::message(Role::Notice, parts::blocks(words));
     Some(match text(&attachment["type"]) {
         "file" | "already_read_file" => mentioned_file(name, &content["file"]),
@@ -197,7 +197,8 @@ pub(super) fn requests(record: &Value) -> Vec<(Uid, &str, Usage)> {
     let names = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
     let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name])).with_hour_of(counts);
     // Every line of one response repeats its id and its usage.
-    let (id, model) = (message["id"].as_str().unwrap_or(text(&record["uuid"])), text(&message["model"]));
+    let id = message["id"].as_str().unwrap_or(text(&record["uuid"]));
+    let model = text(&message["model"]);
     let own =
         (Uid::of_names(&[NAME, id]), model, usage(&message["usage"]).costing(record["costUSD"].as_f64()));
     // These are left out of the response's own counts.

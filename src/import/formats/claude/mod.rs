@@ -95,7 +95,9 @@ impl Importer for ClaudeCode {
         let in_folder = path.ancestors().find(|folder| run_name.is_some() && folder.ends_with("subagents"));
         let folder =
             in_folder.and_then(Path::parent).map_or(path.with_file_name(session.to_string()), Path::to_owned);
-        let (outputs, mut runs, mut mark) = (folder.join("tool-results"), InlineRuns::default(), None);
+        let outputs = folder.join("tool-results");
+        let mut runs = InlineRuns::default();
+        let mut mark = None;
         sink.log::<State>(start, path, |draft, log| {
             let mut reader = Reader::new(path, &outputs, &mut self.summaries, log.state.clone());
             while let Some(record) = log.next()? {
@@ -143,7 +145,8 @@ struct Opening {
 impl Opening {
     /// `None` if there is no message yet.
     fn read(path: &Path, sink: &mut Sink) -> SourceResult<Option<Self>> {
-        let (mut lines, mut opening) = (Lines::open(path)?, Self::default());
+        let mut lines = Lines::open(path)?;
+        let mut opening = Self::default();
         while let Some(record) = lines.next()? {
             let Self { workspace, session, agent, mark, is_probe } = &mut opening;
             for (field, name) in [(workspace, "cwd"), (session, "sessionId"), (agent, "agentId")] {
@@ -164,8 +167,8 @@ impl Opening {
 fn count_probe(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceResult {
     let mut lines = Lines::open(path)?;
     while let Some(record) = lines.next()? {
-        let (workspace, created_at) =
-            (parent.session.workspace.path(), text(&record["timestamp"]).parse().unwrap_or_default());
+        let workspace = parent.session.workspace.path();
+        let created_at = text(&record["timestamp"]).parse().unwrap_or_default();
         for (uid, model, usage) in content::requests(&record) {
             sink.record_usage(
                 parent,

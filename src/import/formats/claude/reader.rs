@@ -137,8 +137,9 @@ impl<'a> Reader<'a> {
 
     /// A record that is part of the chain of parents.
     fn take_linked(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
-        let (kind, subtype, attachment) =
-            (text(&record["type"]), text(&record["subtype"]), &record["attachment"]);
+        let kind = text(&record["type"]);
+        let subtype = text(&record["subtype"]);
+        let attachment = &record["attachment"];
         let (notice, name) = match (kind, subtype) {
             ("user", _) if record["isCompactSummary"] == true => return self.compact(record, draft),
             ("user", _) => return self.take_user(content::blocks(record), record, draft),
@@ -170,7 +171,8 @@ impl<'a> Reader<'a> {
     }
 
     fn take_aside(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
-        let (kind, leaf) = (text(&record["type"]), || Uid::of_names(&[text(&record["leafUuid"])]));
+        let kind = text(&record["type"]);
+        let leaf = || Uid::of_names(&[text(&record["leafUuid"])]);
         draft.ending.revisions += u32::from(matches!(kind, "custom-title" | "ai-title"));
         match kind {
             "queue-operation" => self.queue.apply(record, draft)?,
@@ -192,7 +194,8 @@ impl<'a> Reader<'a> {
 
     fn retitle(&mut self, kind: TitleKind, title: &Value, draft: &mut Draft) {
         if let Some(title) = title.as_str().filter(|_| kind >= self.state.title) {
-            (self.state.title, draft.ending.title) = (kind, Some(title.to_owned()));
+            self.state.title = kind;
+            draft.ending.title = Some(title.to_owned());
         }
     }
 
@@ -222,7 +225,8 @@ impl<'a> Reader<'a> {
     }
 
     fn take_user(&mut self, blocks: &[Value], holder: &Value, draft: &mut Draft) -> SourceResult {
-        let (mut typed, mut injected) = (Vec::new(), Vec::new());
+        let mut typed = Vec::new();
+        let mut injected = Vec::new();
         for block in blocks {
             match UserBlock::of(block, holder) {
                 UserBlock::Result => self.take_result(block, holder, draft)?,
@@ -231,8 +235,8 @@ impl<'a> Reader<'a> {
                 UserBlock::Typed => typed.push(block),
             }
         }
-        let (prompt, notice) =
-            (parts::message(Role::User, typed.clone()), parts::message(Role::Notice, injected));
+        let prompt = parts::message(Role::User, typed.clone());
+        let notice = parts::message(Role::Notice, injected);
         if prompt.content.is_empty() && prompt.images.is_empty() {
             return draft.push(notice);
         }
@@ -282,14 +286,16 @@ impl<'a> Reader<'a> {
     }
 
     fn take_result(&mut self, block: &Value, record: &Value, draft: &mut Draft) -> SourceResult {
-        let (result, spilled) = (content::result(block), &record["toolUseResult"]["persistedOutputPath"]);
+        let result = content::result(block);
+        let spilled = &record["toolUseResult"]["persistedOutputPath"];
         let Some(path) = spilled.as_str() else { return draft.push(result) };
         self.used_outputs.insert(file::name_of(path.as_ref()).to_owned());
         draft.push_abridged(result, documents::spilled_output(self.outputs, path))
     }
 
     fn compact(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
-        let (summary, boundary) = (content::whole(Role::Compaction, record), self.boundary.take());
+        let summary = content::whole(Role::Compaction, record);
+        let boundary = self.boundary.take();
         let metadata = &boundary["compactMetadata"];
         let preserved = metadata.get("preservedMessages").unwrap_or(&metadata["preservedSegment"]);
         let mut context = self.kept(preserved, draft)?;
@@ -305,7 +311,8 @@ impl<'a> Reader<'a> {
 
     /// The messages of the records that a compaction names, one by one or by the first and last.
     fn kept(&self, preserved: &Value, draft: &Draft) -> SourceResult<Vec<Message>> {
-        let (named, mut offsets) = (list(&preserved["uuids"]), FxHashSet::default());
+        let named = list(&preserved["uuids"]);
+        let mut offsets = FxHashSet::default();
         for uuid in
             named.iter().chain([&preserved["headUuid"], &preserved["tailUuid"]]).filter_map(Value::as_str)
         {
@@ -317,7 +324,8 @@ impl<'a> Reader<'a> {
         let Some((&first, &last)) = offsets.iter().min().zip(offsets.iter().max()) else {
             return Ok(Vec::new());
         };
-        let (mut lines, mut messages) = (Lines::open_at(self.path, first)?, Vec::new());
+        let mut lines = Lines::open_at(self.path, first)?;
+        let mut messages = Vec::new();
         while let Some(record) = lines.next()?.filter(|_| lines.offset <= last) {
             let was_taken = || {
                 self.seen
@@ -333,7 +341,8 @@ impl<'a> Reader<'a> {
 }
 
 fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
-    let (message, is_synthetic) = (&record["message"], content::is_synthetic(record));
+    let message = &record["message"];
+    let is_synthetic = content::is_synthetic(record);
     // The format names no provider. The same models are served by several.
     draft.set_model("", if is_synthetic { "" } else { text(&message["model"]) });
     for block in content::blocks(record) {

@@ -14,17 +14,23 @@ const VERSION: &str = "2.1.358";
 const MAX_FOLDER_NAME: usize = 200;
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
-    let (id, workspace) = (Uuid::new_v4().to_string(), handed.workspace().to_string_lossy());
-    let (timestamp, mut parent) = (handed.timestamp(), None);
+    let id = Uuid::new_v4().to_string();
+    let workspace = handed.workspace().to_string_lossy();
+    let timestamp = handed.timestamp();
+    let mut parent = None;
     let chain = handed.steps.iter().flat_map(records).map(|mut record| {
         let uuid = Uuid::new_v4().to_string();
         if parent.is_none() {
             record[MARK] = handed.mark.to_string().into();
         }
-        (record["parentUuid"], record["uuid"]) = (parent.replace(uuid.clone()).into(), uuid.into());
-        (record["isSidechain"], record["userType"]) = (false.into(), "external".into());
-        (record["timestamp"], record["version"]) = (json!(timestamp), VERSION.into());
-        (record["cwd"], record["sessionId"]) = (json!(workspace), json!(id));
+        record["parentUuid"] = parent.replace(uuid.clone()).into();
+        record["uuid"] = uuid.into();
+        record["isSidechain"] = false.into();
+        record["userType"] = "external".into();
+        record["timestamp"] = json!(timestamp);
+        record["version"] = VERSION.into();
+        record["cwd"] = json!(workspace);
+        record["sessionId"] = json!(id);
         record
     });
     let title = json!({ "type": "ai-title", "aiTitle": handed.session.title, "sessionId": id });

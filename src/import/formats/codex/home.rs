@@ -46,7 +46,8 @@ impl Titles {
             .flatten();
         while let Some(entry) = lines.as_mut().and_then(|lines| lines.next().ok()?) {
             let (title, namings) = titles.entry(text(&entry["id"]).to_owned()).or_default();
-            (*title, *namings) = (text(&entry["thread_name"]).to_owned(), *namings + 1);
+            *title = text(&entry["thread_name"]).to_owned();
+            *namings = *namings + 1;
         }
         Self(titles)
     }

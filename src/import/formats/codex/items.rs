@@ -42,7 +42,8 @@ pub(super) fn injected_start(prompt: &str) -> usize {
 
 /// The message of an item that is no output. It may hold ciphertext.
 pub(super) fn message(item: &Value) -> Option<Message> {
-    let (kind, blocks) = (text(&item["type"]), list(&item["content"]));
+    let kind = text(&item["type"]);
+    let blocks = list(&item["content"]);
     let has_image = blocks.iter().any(|block| block["type"] == "input_image");
     let is_image_tag =
         |block: &&Value| text(&block["text"]).starts_with("<image") || block["text"] == "</image>";
@@ -58,8 +59,8 @@ pub(super) fn message(item: &Value) -> Option<Message> {
         ),
         _ if kind.ends_with("_call") => {
             let arguments = ["arguments", "input", "action"].iter().find_map(|key| item.get(key));
-            let (id, tool) =
-                (item.get("call_id").unwrap_or(&item["id"]), item.get("name").unwrap_or(&item["type"]));
+            let id = item.get("call_id").unwrap_or(&item["id"]);
+            let tool = item.get("name").unwrap_or(&item["type"]);
             parts::call(id, tool, arguments.unwrap_or(&Value::Null))
         }
         _ => return None,
@@ -93,7 +94,8 @@ pub(super) fn server_call(item: &Value) -> Option<[Message; 2]> {
 pub(super) fn without_ciphertext(message: &Message) -> Option<Message> {
     const START: &str = "gAAAAA";
     const LEAST_CHARS: usize = 100;
-    let (mut rest, mut plain) = (parts::text_of(message), String::new());
+    let mut rest = parts::text_of(message);
+    let mut plain = String::new();
     while let Some(start) = rest.find(START) {
         let length = rest[start..]
             .bytes()

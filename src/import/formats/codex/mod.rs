@@ -100,8 +100,10 @@ impl Importer for Codex {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let meta = metadata(path)?;
-        let (thread, (root, is_home)) = (text(&meta["id"]), root_of(path));
-        let (id, (title, namings)) = (SessionId::of_source(NAME, thread), self.title(path, thread));
+        let thread = text(&meta["id"]);
+        let (root, is_home) = root_of(path);
+        let id = SessionId::of_source(NAME, thread);
+        let (title, namings) = self.title(path, thread);
         if sink.has_written(id) && stem(path).is_some() {
             return Ok(());
         }
@@ -114,15 +116,16 @@ impl Importer for Codex {
         let chain = Chain::of(last, rollouts)?;
         let others =
             || reverted.iter().flat_map(|chain| chain.bases.iter().chain([&chain.own])).chain(&chain.bases);
-        let (other_bytes, share) = (others().map(Part::bytes).sum(), sink.budget);
+        let other_bytes = others().map(Part::bytes).sum();
+        let share = sink.budget;
 
         let parent =
             [&meta["parent_thread_id"], &meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]];
         let parent: Option<SessionId> = parent.iter().find_map(|id| id.as_str()?.parse().ok());
         let mark = &chain.bases.first().unwrap_or(&chain.own).meta[MARK];
         let start = SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent).marked(mark);
-        let (file, mut finished) =
-            (LogFile { path: last.to_owned(), holds_all_news: last == path }, Vec::new());
+        let file = LogFile { path: last.to_owned(), holds_all_news: last == path };
+        let mut finished = Vec::new();
         let mut has_read_others = false;
         sink.log::<State>(start, file, |draft, log| {
             let mut reader = Reader::from(log.state.clone());
@@ -132,7 +135,8 @@ impl Importer for Codex {
                     let mut reader = chain.read_bases(draft)?;
                     finished.push(chain.own.read(&mut reader, draft)?);
                 }
-                (reader, has_read_others) = (chain.read_bases(draft)?, true);
+                reader = chain.read_bases(draft)?;
+                has_read_others = true;
 
                 chain.own.begin(draft)?;
             }
@@ -144,7 +148,8 @@ impl Importer for Codex {
                 chain.own.take(&record, log.lines.line, &mut reader, draft)?;
                 log.mark(draft, || reader.state());
             }
-            (draft.ending.title, draft.ending.revisions) = (title.clone(), namings);
+            draft.ending.title = title.clone();
+            draft.ending.revisions = namings;
             reader.end_file(draft)
         })?;
         sink.count_read(if has_read_others { other_bytes } else { 0 });

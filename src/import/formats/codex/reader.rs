@@ -82,7 +82,8 @@ impl Reader {
     }
 
     pub(super) fn take(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
-        let (payload, time) = (record.get("payload").unwrap_or(record), parts::time(&record["timestamp"]));
+        let payload = record.get("payload").unwrap_or(record);
+        let time = parts::time(&record["timestamp"]);
         let kind = match record.get("payload") {
             Some(_) => text(&record["type"]),
             None if record["type"].is_null() => "session_meta",
@@ -152,8 +153,8 @@ impl Reader {
         }
         match items::message(item) {
             Some(message) if message.role == Role::User => {
-                let (id, looks_injected) =
-                    (item["id"].as_str().map(String::from), items::is_injected(item, &message));
+                let id = item["id"].as_str().map(String::from);
+                let looks_injected = items::is_injected(item, &message);
                 self.undecided = Some(Undecided { message, id, time, looks_injected });
             }
             Some(message) => {
@@ -200,7 +201,8 @@ impl Reader {
         };
         let mut injected = 0;
         if is_typed || !self.state.has_prompt_events && !looks_injected {
-            (self.announced, injected) = (None, items::injected_start(parts::text_of(&message)));
+            self.announced = None;
+            injected = items::injected_start(parts::text_of(&message));
             self.turn_bases.push(draft.begin_turn()?);
         } else {
             message.role = Role::Notice;
@@ -217,7 +219,8 @@ impl Reader {
     }
 
     fn compact(&mut self, compaction: &Value, draft: &mut Draft) -> SourceResult {
-        let (summary, history) = (text(&compaction["message"]), list(&compaction["replacement_history"]));
+        let summary = text(&compaction["message"]);
+        let history = list(&compaction["replacement_history"]);
         let in_context = |item: &Value| match items::message(item) {
             _ if item["role"] == "developer" => Vec::new(),
             _ if text(&item["type"]).ends_with("_output") => vec![items::output(item, &Value::Null)],
@@ -248,7 +251,8 @@ impl Reader {
         self.state.has_usage_records = true;
         let names =
             [NAME, text(&record["response_id"]), text(&record["turn_id"]), &record["usage"].to_string()];
-        let ([input, output, cached], model) = (counts(&record["usage"]), record["model"].as_str());
+        let [input, output, cached] = counts(&record["usage"]);
+        let model = record["model"].as_str();
         draft.record_usage(
             Uid::of_names(&names),
             model.unwrap_or(&self.state.model),
@@ -279,7 +283,8 @@ impl Recap {
         while self.bytes > RECAP_BYTES
             && let Some((_, oldest)) = self.answers.pop_front()
         {
-            (self.bytes, self.is_full) = (self.bytes - oldest.len(), true);
+            self.bytes = self.bytes - oldest.len();
+            self.is_full = true;
         }
     }
 

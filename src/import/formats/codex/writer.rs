@@ -15,7 +15,8 @@ use crate::model::dialogue::{Act, Step, UserContent};
 const VERSION: &str = "0.177.3";
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
-    let (id, timestamp) = (new_id(handed), handed.timestamp());
+    let id = new_id(handed);
+    let timestamp = handed.timestamp();
     // With no `model_provider`, it goes on with the one that is configured.
     let meta = json!({
         "id": id, "timestamp": timestamp, "cwd": handed.workspace().to_string_lossy(),
@@ -56,7 +57,8 @@ fn records(step: &Step) -> Vec<(&'static str, Value)> {
                     message("assistant", vec![json!({ "type": "output_text", "text": text })]),
                 ],
                 Act::Call(call) => {
-                    let (name, arguments) = (&call.name, call.arguments.to_string());
+                    let name = &call.name;
+                    let arguments = call.arguments.to_string();
                     let item = json!({ "type": "function_call", "name": name, "arguments": arguments, "call_id": call.id });
                     vec![("response_item", item)]
                 }

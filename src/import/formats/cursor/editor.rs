@@ -38,7 +38,8 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     sink.each_changed(&database, Listed::rows(NAME, database.rows(CHATS, [])?), |row, sink| {
         let id = text(&row["id"]);
         let chat = parts::parsed(&value(format!("composerData:{id}"))?);
-        let (headers, inline) = (list(&chat["fullConversationHeadersOnly"]), list(&chat["conversation"]));
+        let headers = list(&chat["fullConversationHeadersOnly"]);
+        let inline = list(&chat["conversation"]);
         if headers.is_empty() && inline.is_empty() {
             return Ok(());
         }
@@ -91,8 +92,8 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
     if !tool["name"].is_string() || tool["status"] == "loading" {
         return Ok(());
     }
-    let (call, outcome) =
-        (parts::first([&tool["toolCallId"], &header["bubbleId"]]), parts::parsed(&tool["result"]));
+    let call = parts::first([&tool["toolCallId"], &header["bubbleId"]]);
+    let outcome = parts::parsed(&tool["result"]);
     let output = parts::first([&outcome["output"], &outcome["contents"], &tool["result"], &tool["error"]]);
     let failed = matches!(text(&tool["status"]), "error" | "cancelled")
         || outcome["rejected"] == true

@@ -105,7 +105,8 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
     };
     let mut tool = Value::Null;
     for section in lines.chunk_by(|_, next| !is_heading(next)) {
-        let (heading, body) = (section[0].trim_end(), &section[1..]);
+        let heading = section[0].trim_end();
+        let body = &section[1..];
         // What belongs to a call or a result is indented. An answer may follow it with no heading.
         let (indented, after) = body.split_at(body.iter().take_while(|line| line.starts_with(' ')).count());
         let answer = match MARKS.map(|mark| heading.strip_prefix(mark).map(str::trim)) {

@@ -69,7 +69,8 @@ impl Reader {
     }
 
     fn take_message(&mut self, message: Value, draft: &mut Draft) -> SourceResult {
-        let (id, time) = (text(&message["id"]), parts::time(&message["timestamp"]));
+        let id = text(&message["id"]);
+        let time = parts::time(&message["timestamp"]);
         if let Some(summary) = self.compression.first() {
             let since =
                 time.zip(parts::time(&summary["timestamp"])).map(|(time, start)| time.duration_since(start));
@@ -127,7 +128,8 @@ impl Reader {
 
     fn end_response(&mut self, draft: &mut Draft) -> SourceResult {
         let Some(response) = self.response.take() else { return Ok(()) };
-        let (id, tokens) = (text(&response["id"]), &response["tokens"]);
+        let id = text(&response["id"]);
+        let tokens = &response["tokens"];
         draft.at(Some(id), parts::time(&response["timestamp"]));
         draft.set_model("google", text(&response["model"]));
         if tokens.is_object() {

@@ -14,14 +14,16 @@ use crate::model::error::IoContext;
 use crate::sys::private;
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
-    let (id, workspace, timestamp) =
-        (Uuid::new_v4().to_string(), handed.workspace().to_string_lossy(), handed.timestamp());
+    let id = Uuid::new_v4().to_string();
+    let workspace = handed.workspace().to_string_lossy();
+    let timestamp = handed.timestamp();
     let header = json!({
         "sessionId": id, "projectHash": hash_of(&workspace), "startTime": timestamp, "lastUpdated": timestamp,
         "kind": "main", "summary": handed.session.title, MARK: handed.mark.to_string(),
     });
     let messages = handed.steps.iter().flat_map(|step| messages(step, &timestamp)).map(|mut message| {
-        (message["id"], message["timestamp"]) = (Uuid::new_v4().to_string().into(), json!(timestamp));
+        message["id"] = Uuid::new_v4().to_string().into();
+        message["timestamp"] = json!(timestamp);
         message
     });
     let name = format!("session-{}-{}.jsonl", timestamp[..16].replace(':', "-"), &id[..8]);

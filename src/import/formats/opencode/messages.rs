@@ -90,7 +90,8 @@ impl Row {
 
     pub(super) fn record_usage(&self, draft: &mut Draft) {
         let Self { data, .. } = self;
-        let (tokens, model) = (&data["tokens"], text(data.get("modelID").unwrap_or(&data["model"]["id"])));
+        let tokens = &data["tokens"];
+        let model = text(data.get("modelID").unwrap_or(&data["model"]["id"]));
         draft.set_model(text(data.get("providerID").unwrap_or(&data["model"]["providerID"])), model);
         if tokens.is_object() {
             let cache = &tokens["cache"];
@@ -152,7 +153,9 @@ impl Row {
 }
 
 fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<StoredMessage> {
-    let (mut shown, mut injected, mut commands) = (Vec::new(), Vec::new(), Vec::new());
+    let mut shown = Vec::new();
+    let mut injected = Vec::new();
+    let mut commands = Vec::new();
     for piece in pieces {
         match text(&piece["type"]) {
             "text" | "file" if piece["synthetic"] == true => injected.push(piece),
@@ -174,20 +177,20 @@ fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<StoredMe
 }
 
 fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<StoredMessage> {
-    let (mut response, mut results) = (Response::default(), Vec::new());
+    let mut response = Response::default();
+    let mut results = Vec::new();
     for piece in pieces {
         match text(&piece["type"]) {
             "text" | "file" => response.say(parts::message(role, [piece])),
             "reasoning" => {
-                let (anthropic, openai) = (&piece["metadata"]["anthropic"], &piece["metadata"]["openai"]);
+                let anthropic = &piece["metadata"]["anthropic"];
+                let openai = &piece["metadata"]["openai"];
                 let encrypted = anthropic.get("redactedData").unwrap_or(&openai["reasoningEncryptedContent"]);
                 response.think(parts::reasoning(text(&piece["text"]), &anthropic["signature"], encrypted));
             }
             "tool" => {
-                let (id, tool) = (
-                    piece.get("callID").unwrap_or(&piece["id"]),
-                    piece.get("tool").unwrap_or(&piece["name"]),
-                );
+                let id = piece.get("callID").unwrap_or(&piece["id"]);
+                let tool = piece.get("tool").unwrap_or(&piece["name"]);
                 response.say(parts::call(id, tool, &piece["state"]["input"]));
                 results.extend(result(id, &piece["state"]));
             }
@@ -199,15 +202,15 @@ fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Sto
 }
 
 fn result(id: &Value, state: &Value) -> Option<StoredMessage> {
-    let (metadata, error) =
-        (&state["metadata"], state.get("error").map(|error| error.get("message").unwrap_or(error)));
+    let metadata = &state["metadata"];
+    let error = state.get("error").map(|error| error.get("message").unwrap_or(error));
     let words = state.get("output").or(error);
     if words.is_none() && state["status"] != "completed" {
         return None;
     }
     let blocks = words.into_iter().chain(list(&state["content"])).chain(list(&state["attachments"]));
-    let (output, spilled_to) =
-        (parts::message(Role::ToolResult, blocks), metadata["outputPath"].as_str().map(String::from));
+    let output = parts::message(Role::ToolResult, blocks);
+    let spilled_to = metadata["outputPath"].as_str().map(String::from);
     // A command that failed or was aborted still counts as completed.
     let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);
     Some(StoredMessage { spilled_to, ..parts::into_result(output, id, failed).into() })

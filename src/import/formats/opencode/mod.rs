@@ -129,8 +129,10 @@ fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
         .map_err(|error| invalid(format!("it is not a whole export of OpenCode: {error}")))?;
     let row = |message: &Value| {
         let data = message.get("info").unwrap_or(message).clone();
-        let (id, time) = (text(&data["id"]).to_owned(), parts::time(&data["time"]["created"]));
-        let (kind, parts) = (data["type"].as_str().map(String::from), list(&message["parts"]).to_vec());
+        let id = text(&data["id"]).to_owned();
+        let time = parts::time(&data["time"]["created"]);
+        let kind = data["type"].as_str().map(String::from);
+        let parts = list(&message["parts"]).to_vec();
         (Row { id, time, kind, data }, parts)
     };
     let (rows, all_parts): (Vec<Row>, Vec<_>) = list(&export["messages"]).iter().map(row).unzip();
@@ -163,7 +165,8 @@ fn read(
         session["revert"].as_str().map_or(session["revert"].clone(), |json| json.parse().unwrap_or_default());
     // Prompts can be queued behind a running answer.
     let running = rows.iter().rposition(|row| row.is_worked_on()).filter(|&last| rows[last].is_running());
-    let (mut reverted_to, mut kept) = (None, 0..0);
+    let mut reverted_to = None;
+    let mut kept = 0..0;
     for (index, row) in rows[..running.unwrap_or(rows.len())].iter().enumerate() {
         if row.id == revert["messageID"] {
             reverted_to = Some(draft.leaf());
@@ -209,7 +212,8 @@ impl Reader<'_> {
         let copied: HashSet<&str> = old.iter().map(|row| text(&row["id"])).collect();
         new.retain(|row| !copied.contains(text(&row["id"])));
         let row = |row: &Value| {
-            let (id, time) = (text(&row["id"]).to_owned(), parts::time(&row["time_created"]));
+            let id = text(&row["id"]).to_owned();
+            let time = parts::time(&row["time_created"]);
             Some(Row { id, time, kind: row["type"].as_str().map(String::from), data: self.parse(row)? })
         };
         Ok(old.iter().chain(&new).filter_map(row).collect())

@@ -43,7 +43,8 @@ impl Tables<'_> {
                 let session = sessions.entry(row["id"].to_string()).or_default();
                 session.outline += row["outline"].as_str().unwrap_or_default();
                 session.last_message_at = session.last_message_at.max(row["last_at"].as_i64().unwrap_or(0));
-                (session.row, session.in_version[version]) = (row, true);
+                session.row = row;
+                session.in_version[version] = true;
             }
         }
         let mut sessions = Vec::from_iter(sessions);

@@ -42,8 +42,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
         output.map_err(|source| HandoffError::NotInstalled { program: NAME.to_owned(), source })
     };
     let model = configured_model(&run(&["debug", "config"].map(OsStr::new))?).or_else(|| last_model(home));
-    let (session, count) =
-        (id("ses", !(handed.mark.at.0 << COUNT_BITS)), (handed.mark.at.0 - ID_LEAD_MILLIS) << COUNT_BITS);
+    let session = id("ses", !(handed.mark.at.0 << COUNT_BITS));
+    let count = (handed.mark.at.0 - ID_LEAD_MILLIS) << COUNT_BITS;
     let model = model.unwrap_or_else(|| json!({ "providerID": "raw", "modelID": MODEL }));
     let export = Export { handed, session: session.clone(), model, count, last_prompt: String::new() };
 
@@ -93,7 +93,8 @@ impl Export<'_> {
     }
 
     fn message(&mut self, step: &Step) -> Value {
-        let (id, at) = (self.next_id("msg"), self.handed.mark.at.0);
+        let id = self.next_id("msg");
+        let at = self.handed.mark.at.0;
         let (mut info, mut parts) = match step {
             Step::Prompt(content) | Step::Notice(content) => {
                 self.last_prompt.clone_from(&id);
@@ -117,7 +118,8 @@ impl Export<'_> {
             }
         };
         parts.iter_mut().for_each(|part| self.place(part, &id));
-        (info["id"], info["sessionID"]) = (id.into(), json!(self.session));
+        info["id"] = id.into();
+        info["sessionID"] = json!(self.session);
         json!({ "info": info, "parts": parts })
     }
 
@@ -140,8 +142,9 @@ impl Export<'_> {
     }
 
     fn place(&mut self, part: &mut Value, message: &str) {
-        (part["id"], part["sessionID"], part["messageID"]) =
-            (self.next_id("prt").into(), json!(self.session), message.into());
+        part["id"] = self.next_id("prt").into();
+        part["sessionID"] = json!(self.session);
+        part["messageID"] = message.into();
     }
 
     fn next_id(&mut self, prefix: &str) -> String {

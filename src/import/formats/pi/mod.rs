@@ -66,8 +66,8 @@ impl Importer for Pi {
             SessionStart::new(NAME, id, text(&header["cwd"])).marked(&header[MARK]),
             path,
             |draft, log| {
-                let (mut graph, mut index) =
-                    (Graph::new(path, Dialect { decode, injected }, log.state, draft), 0);
+                let mut graph = Graph::new(path, Dialect { decode, injected }, log.state, draft);
+                let mut index = 0;
                 if !log.is_resumed() {
                     draft.at(None, parts::time(&header["timestamp"]));
                 }
@@ -113,8 +113,9 @@ fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
 
 /// All that an entry says besides its messages.
 fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
-    let (kind, role, time) =
-        (text(&entry["type"]), text(&entry["message"]["role"]), parts::time(&entry["timestamp"]));
+    let kind = text(&entry["type"]);
+    let role = text(&entry["message"]["role"]);
+    let time = parts::time(&entry["timestamp"]);
     match kind {
         "session_info" | "title_change" => {
             draft.ending.title = entry["name"].as_str().or(entry["title"].as_str()).map(String::from);
@@ -209,7 +210,8 @@ fn response(message: &Value) -> Vec<Message> {
 
 /// pi keeps reasoning that only its provider can read where a signature would be.
 fn reasoning(block: &Value) -> Option<Reasoning> {
-    let (words, opaque) = (text(&block["thinking"]), &block["thinkingSignature"]);
+    let words = text(&block["thinking"]);
+    let opaque = &block["thinkingSignature"];
     match block["redacted"] == true {
         true => parts::reasoning(words, &Value::Null, opaque),
         false => parts::reasoning(words, opaque, &Value::Null),

@@ -10,8 +10,9 @@ use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, UserContent};
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
-    let (id, workspace, timestamp) =
-        (Uuid::new_v4().to_string(), handed.workspace().to_string_lossy(), handed.timestamp());
+    let id = Uuid::new_v4().to_string();
+    let workspace = handed.workspace().to_string_lossy();
+    let timestamp = handed.timestamp();
     let header = json!({
         "type": "session", "version": 3, "id": id, "timestamp": timestamp, "cwd": workspace, MARK: handed.mark.to_string(),
     });
@@ -20,7 +21,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     let entries = entries.chain(default_model(home)).chain([title]);
     let chain = entries.zip(0_u32..).map(|(mut entry, number)| {
         let name = |number| format!("{number:08x}");
-        (entry["id"], entry["parentId"]) = (name(number).into(), number.checked_sub(1).map(name).into());
+        entry["id"] = name(number).into();
+        entry["parentId"] = number.checked_sub(1).map(name).into();
         entry["timestamp"] = json!(timestamp);
         entry
     });
@@ -36,7 +38,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
 /// Without it pi also takes its default, but warns that it lacks the model of the last answer.
 fn default_model(home: &Path) -> Option<Value> {
     let settings = settings(home);
-    let (provider, model) = (settings["defaultProvider"].as_str()?, settings["defaultModel"].as_str()?);
+    let provider = settings["defaultProvider"].as_str()?;
+    let model = settings["defaultModel"].as_str()?;
     Some(json!({ "type": "model_change", "provider": provider, "modelId": model }))
 }
 

@@ -77,8 +77,11 @@ impl Importer for Rho {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let header = Lines::header(path, |record| record["type"] == "session" && record["id"].is_string())?;
-        let (name, workspace, layout) = (text(&header["id"]), text(&header["cwd"]), Layout::of(path));
-        let (id, catalog) = (SessionId::of_source(NAME, name), self.catalog(&layout));
+        let name = text(&header["id"]);
+        let workspace = text(&header["cwd"]);
+        let layout = Layout::of(path);
+        let id = SessionId::of_source(NAME, name);
+        let catalog = self.catalog(&layout);
         sink.log(SessionStart::new(NAME, id, workspace), path, |draft, log| {
             if !log.is_resumed() {
                 draft.at(None, parts::time(&header["timestamp"]));
@@ -132,7 +135,8 @@ impl Reader<'_> {
                     continue;
                 }
             };
-            let (mut shown, time) = (decode(&record), parts::time(&record["timestamp"]));
+            let mut shown = decode(&record);
+            let time = parts::time(&record["timestamp"]);
             messages::unknown_kinds(&record).for_each(|kind| draft.unknown.add(&["message", kind]));
             let stream = if compacts { model_stream(&record) } else { &[] };
             let mut context: Vec<Message> = stream.iter().flat_map(messages::from_model).collect();

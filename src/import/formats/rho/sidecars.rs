@@ -131,7 +131,8 @@ fn run_result(run: &Path) -> Value {
 
 /// Imports a run that has ended, from the events that Rho displayed. Its usage is in its parent's.
 pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &mut Sink) -> SourceResult {
-    let (result, events) = (run_result(run), run.join("events.jsonl"));
+    let result = run_result(run);
+    let events = run.join("events.jsonl");
     if matches!(text(&result["state"]), "starting" | "running") {
         return Ok(());
     }
@@ -152,7 +153,8 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
                 "prompt" => draft.push(Message::user(text(data)))?,
                 "assistant_text_delta" => answer.push_str(text(data)),
                 "tool_finished" => {
-                    let (card, header) = (&data["card"], &data["card"]["header"]);
+                    let header = &data["card"]["header"];
+                    let card = &data["card"];
                     let output = parts::message(Role::ToolResult, list(&card["body"]["lines"]));
                     draft.push(Message::assistant(std::mem::take(&mut answer)))?;
                     draft.push(parts::call(&data["key"], &header["kind"], header))?;

@@ -22,7 +22,9 @@ const ANY: i32 = -1;
 type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
 
 pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> rusqlite::Result<()> {
-    let (store, prices, rates) = (store.clone(), prices.clone(), std::cell::RefCell::default());
+    let store = store.clone();
+    let prices = prices.clone();
+    let rates = std::cell::RefCell::default();
     let titles = store.clone();
     let functions: [Function; NAMES.len()] = [
         Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
@@ -58,7 +60,8 @@ fn anchor(call: &Context) -> rusqlite::Result<Value> {
 
 /// `NULL` for what is lost or damaged.
 fn text(call: &Context, store: &Store) -> rusqlite::Result<Value> {
-    let (role, created_at) = (call.get::<Option<i64>>(1)?.and_then(columns::role_from), call.get(2)?);
+    let role = call.get::<Option<i64>>(1)?.and_then(columns::role_from);
+    let created_at = call.get(2)?;
     let record = call.get_raw(0).as_bytes().unwrap_or_default();
     let message =
         role.zip(created_at).and_then(|(role, created_at)| record::unpack(record, role, created_at));

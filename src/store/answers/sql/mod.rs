@@ -99,7 +99,8 @@ impl Store {
 
             let mut statement = connection.prepare(sql).map_err(refusal)?;
             let columns = Vec::from_iter(statement.column_names().map(String::from));
-            let (mut rows, mut values) = (statement.query([]).map_err(refusal)?, Vec::new());
+            let mut rows = statement.query([]).map_err(refusal)?;
+            let mut values = Vec::new();
             while let Some(row) = rows.next().map_err(refusal)? {
                 values.clear();
                 values.extend((0..columns.len()).map(|column| value(row.get_ref_unwrap(column))));

@@ -147,7 +147,8 @@ impl EarlierBackup {
                    WHERE sessions.id NOTNULL";
         draft.shared.database.read(|connection| {
             connection.all(sql, [], |row| {
-                let (created_at, bytes) = (row.get(2)?, row.get_ref(5)?.as_bytes().unwrap_or_default());
+                let created_at = row.get(2)?;
+                let bytes = row.get_ref(5)?.as_bytes().unwrap_or_default();
                 if columns::role_from(row.get(4)?)
                     .and_then(|role| record::unpack(bytes, role, created_at))
                     .is_none()
@@ -234,7 +235,8 @@ impl EarlierBackup {
 
     /// Whether this backup has a later name or pin for session `id` than `draft` has, or more attachments.
     fn has_later_details(&self, id: SessionId, draft: &Store) -> Result<bool> {
-        let (ours, theirs) = (Details::of(&self.store, id)?, Details::of(draft, id)?);
+        let ours = Details::of(&self.store, id)?;
+        let theirs = Details::of(draft, id)?;
         Ok(ours.is_renamed && ours.title_stamp > theirs.title_stamp
             || ours.is_pinned && !theirs.is_pinned && ours.pin_stamp > theirs.pin_stamp
             || ours.attachments > theirs.attachments)

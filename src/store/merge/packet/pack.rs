@@ -88,8 +88,8 @@ impl Packer {
     }
 
     fn pack(&mut self) -> Result<Sealed> {
-        let (mut packet, mut bytes) =
-            (Packet { is_whole: self.sent.len() == self.outline.len(), ..Packet::default() }, 0);
+        let mut packet = Packet { is_whole: self.sent.len() == self.outline.len(), ..Packet::default() };
+        let mut bytes = 0;
         let size = |content: &Content| ITEM_BYTES + content.len();
         while bytes < PACKET_BYTES && packet.end.is_none() {
             if let Some(item) = self.items.next().transpose()? {

@@ -24,7 +24,8 @@ impl Packet {
         renamed: &mut Renamed,
         inbox: &Store,
     ) -> Result<Option<Sealed>> {
-        let (mut rewriter, mut count) = (Rewriter::new(scrubber, inbox, Some(inbox)), 0);
+        let mut rewriter = Rewriter::new(scrubber, inbox, Some(inbox));
+        let mut count = 0;
         for Known { uid, source_id, .. } in &mut self.known {
             for name in source_id.iter_mut().chain([uid]) {
                 count += renamed.0.get(name).map(|&new| *name = new).map_or(0, |()| 1);
@@ -53,7 +54,8 @@ impl PortableItem {
     fn scrub(&mut self, rewriter: &mut Rewriter, Renamed(renamed): &mut Renamed) -> Result<u64> {
         let name = |item: &Self| Uid::of_content(&item.message, Millis(item.created_at));
         let source_name = |item: &Self| item.source_id.as_ref().map(|id| Uid::of_names(&[id]));
-        let (is_named_by_content, old_source) = (self.uid == name(self), source_name(self));
+        let is_named_by_content = self.uid == name(self);
+        let old_source = source_name(self);
         let in_message = rewriter.message(&mut self.message)?;
         if in_message > 0 {
             // Either would let a guess at the secret be checked.

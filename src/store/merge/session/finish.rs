@@ -28,8 +28,8 @@ impl Merge<'_> {
             Some(joint) => self.joined_head(joint, &mut ending),
             None => self.saved.head.merged(&self.plan, self.saved.leaf_is_tip, &ending),
         };
-        let (before, is_reshaped) =
-            (self.saved.head.clone(), self.plan.has_changed || head.leaf != self.saved.head.leaf);
+        let before = self.saved.head.clone();
+        let is_reshaped = self.plan.has_changed || head.leaf != self.saved.head.leaf;
         if is_reshaped {
             self.reshape(head.leaf);
         }
@@ -46,7 +46,9 @@ impl Merge<'_> {
         let previews = (is_reshaped || self.has_revised || head.title != before.title)
             .then(|| self.previews(head.leaf, ending.stand_in));
         let origin = origin.zip(ending.leaf).map(|(origin, leaf)| self.origin(origin, leaf));
-        let (edits, stamps, seen) = (&mut self.change.edits, head.stamps, before.stamps);
+        let edits = &mut self.change.edits;
+        let stamps = head.stamps;
+        let seen = before.stamps;
         edits.extend(previews.into_iter().chain(origin));
         edits.extend(
             ((stamps.leaf, stamps.leaf_is_own) != (seen.leaf, seen.leaf_is_own))
@@ -109,7 +111,8 @@ impl Merge<'_> {
     /// Has the next commit add nodes to a new session, and leave those that it has for the last commit to tidy.
     /// Going through them all for every commit would take time by the square of its length.
     pub(super) fn extend(&mut self) -> Option<()> {
-        let (outline, last) = (&self.plan.outline, self.last_sent.filter(|_| self.saved.key.is_none())?);
+        let outline = &self.plan.outline;
+        let last = self.last_sent.filter(|_| self.saved.key.is_none())?;
         let end = self.saved.nodes.iter().rfind(|node| node.items.last() == outline[last].number)?;
         self.change.nodes = outline.nodes_after(last, end.head.id)?;
         self.saved.nodes.extend_from_slice(&self.change.nodes);
@@ -123,7 +126,8 @@ impl Merge<'_> {
         if let Some(NodeHead { id, parent, is_split, .. }) = self.saved.cut_at
             && let Some(root) = nodes.iter_mut().find(|node| node.head.id == id)
         {
-            (root.head.parent, root.head.is_split) = (parent, is_split);
+            root.head.parent = parent;
+            root.head.is_split = is_split;
         }
         let mut gone: BTreeMap<NodeId, NodeRow> =
             self.saved.nodes.drain(..).map(|node| (node.head.id, node)).collect();
@@ -135,7 +139,8 @@ impl Merge<'_> {
             };
             self.is_updated |= !old.is_some_and(looks_the_same);
         }
-        (self.change.removed_nodes, self.saved.nodes) = (gone.into_keys().collect(), nodes);
+        self.change.removed_nodes = gone.into_keys().collect();
+        self.saved.nodes = nodes;
         self.change.edits.push(self.reshaped(leaf));
     }
 

@@ -35,7 +35,8 @@ impl Merge<'_> {
         created_at: Millis,
         staged: Vec<Staged>,
     ) -> Result<bool> {
-        (self.has_revised, self.is_updated) = (true, true);
+        self.has_revised = true;
+        self.is_updated = true;
         self.change.records.staged.extend(staged);
         self.change.records.replace(label, message, created_at).map(|()| true)
     }

@@ -44,8 +44,10 @@ impl Merge<'_> {
 
     /// The title stays the original's, and so does the leaf until the agent has added something.
     pub(super) fn joined_head(&mut self, joint: JoinPoint, ending: &mut Ending) -> Head {
-        (ending.title, ending.stand_in) = (None, None);
-        let (mut head, outline) = (self.saved.head.clone(), &self.plan.outline);
+        ending.title = None;
+        ending.stand_in = None;
+        let mut head = self.saved.head.clone();
+        let outline = &self.plan.outline;
         if self.plan.newest.0 == joint.position.newest && ending.leaf.is_none_or(|leaf| self.is_joint(leaf)) {
             return head;
         }

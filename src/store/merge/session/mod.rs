@@ -140,7 +140,9 @@ impl Bulk {
             .database
             .read(|connection| connection.column("SELECT key FROM sessions WHERE id = ?", [id]))?
             .pop();
-        let (mut saved, mut outline, mut untraced) = (Saved::default(), Outline::default(), None);
+        let mut saved = Saved::default();
+        let mut outline = Outline::default();
+        let mut untraced = None;
         if let Some(key) = key {
             (saved, outline) = Saved::read(&store, id, key, from.map(|from| from.item))?;
             if saved.has_untraced_redaction && from.is_none() {
@@ -280,7 +282,8 @@ impl Merge<'_> {
         entry.uid = fuller.unwrap_or(entry.uid);
         let (slot, verdict) = self.plan.take(entry);
         let Entry { number, uid, moves, .. } = self.plan.outline[slot];
-        let (role, answered) = (incoming.message.role, self.calls.follow(&incoming.message, number));
+        let role = incoming.message.role;
+        let answered = self.calls.follow(&incoming.message, number);
         if !self.writes() {
             return Ok(slot);
         }

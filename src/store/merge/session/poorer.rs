@@ -12,7 +12,9 @@ use crate::store::merge::untraced::{has_mark, is_redaction_of, is_same_step};
 impl Merge<'_> {
     /// The saved item of which `incoming` is a poorer form, if there is one.
     pub(super) fn fuller_form(&mut self, incoming: &Incoming, entry: &Entry) -> Result<Option<Uid>> {
-        let (Incoming { message, is_abridged, .. }, plan, store) = (incoming, &self.plan, &self.bulk.store);
+        let Incoming { message, is_abridged, .. } = incoming;
+        let plan = &self.plan;
+        let store = &self.bulk.store;
         let Some(key) = self.saved.key else { return Ok(None) };
         let may_be_poorer = *is_abridged || plan.authority == Authority::Peer && has_mark(&message.content);
         if !may_be_poorer || plan.find(entry).is_some() {

@@ -50,8 +50,8 @@ impl Blocks {
         if self.terms.len() + self.postings.len() + list.len() > BLOCK_BYTES {
             self.close();
         }
-        let (before, shared) =
-            (self.postings.len(), term.iter().zip(&self.last_term).take_while(|(a, b)| a == b).count());
+        let before = self.postings.len();
+        let shared = term.iter().zip(&self.last_term).take_while(|(a, b)| a == b).count();
         postings::encode(list, &mut self.postings);
         bytes::put_number(&mut self.terms, shared as u64);
         bytes::put_slice(&mut self.terms, &term[shared..]);

@@ -35,7 +35,8 @@ impl Renaming<'_> {
         let rows = ranges::joined(directory.live().map(|(_, row, _)| row..=row));
         // A repair may have reached them first.
         remove(transaction, &rows)?;
-        let (first, last) = (rows.first().map(Range::start), rows.last().map(Range::end));
+        let first = rows.first().map(Range::start);
+        let last = rows.last().map(Range::end);
         let sql =
             "INSERT INTO search_segments (bytes, removed_share, first_item, last_item, fences, directory)
                    SELECT bytes, ?, ?, ?, fences, ? FROM search_segments WHERE id = ? RETURNING id";

@@ -42,7 +42,8 @@ impl Directory {
 
     fn parse(mut unread: &[u8]) -> Option<Self> {
         let profiles = bytes::take_slice(&mut unread)?.as_chunks().0.to_vec();
-        let (mut runs, mut start) = (Vec::new(), 0);
+        let mut runs = Vec::new();
+        let mut start = 0;
         while let Some(first_row) = bytes::take_number(&mut unread) {
             let end = u32::saturating_add(start, bytes::take_number(&mut unread)? as u32);
             runs.push(Run {
@@ -110,7 +111,8 @@ impl Directory {
 
     /// How much of its text has been removed, from 0 to 1.
     pub(super) fn removed_share(&self) -> f64 {
-        let (mut removed, mut all) = (0.0, 0.0);
+        let mut removed = 0.0;
+        let mut all = 0.0;
         for &profile in &self.profiles {
             let bytes = f64::from(Profile(profile).text_bytes());
             removed += if profile[0] == REMOVED { bytes } else { 0.0 };

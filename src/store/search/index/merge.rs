@@ -69,7 +69,8 @@ struct Source<'a> {
 pub(super) fn merge(transaction: &Connection, segments: impl IntoIterator<Item = i64>) -> Result<()> {
     let mut segments = Vec::from_iter(segments);
     segments.sort_unstable();
-    let (mut sources, mut live) = (Vec::new(), Vec::new());
+    let mut sources = Vec::new();
+    let mut live = Vec::new();
     for (source, &segment) in segments.iter().enumerate() {
         let directory = Directory::read(transaction, segment)?;
         live.extend(directory.live().map(|(document, row, profile)| (row, profile, source, document)));
@@ -92,7 +93,9 @@ pub(super) fn merge(transaction: &Connection, segments: impl IntoIterator<Item =
 }
 
 fn merge_terms(sources: &mut [Source]) -> Result<Blocks> {
-    let (mut blocks, mut term, mut list) = (Blocks::default(), Vec::new(), Vec::new());
+    let mut blocks = Blocks::default();
+    let mut term = Vec::new();
+    let mut list = Vec::new();
     while let Some(least) = sources.iter().filter_map(|source| Some(source.cursor.as_ref()?.term())).min() {
         least.clone_into(&mut term);
         list.clear();

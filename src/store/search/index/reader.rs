@@ -67,7 +67,8 @@ impl<'a> Reader<'a> {
         initials: RangeInclusive<char>,
         mut found: impl FnMut(&[u8], usize),
     ) -> Result<()> {
-        let (first, last) = (initials.start().to_string(), initials.end().to_string());
+        let first = initials.start().to_string();
+        let last = initials.end().to_string();
         let is_within = |term: &[u8]| term.iter().take(last.len()).le(last.as_bytes());
         self.walk(&first, is_within, |_, cursor| {
             found(cursor.term(), cursor.posting_bytes());

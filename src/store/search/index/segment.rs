@@ -26,7 +26,9 @@ pub(in crate::store) struct Segment<Name> {
 impl<Name> Segment<Name> {
     pub(in crate::store) fn of(named: impl IntoIterator<Item = (Name, Document)>) -> Self {
         let (mut vocabulary, mut counts) = KEPT.take().unwrap_or_default();
-        let (mut documents, mut entries, mut met) = (Vec::new(), Vec::new(), Vec::new());
+        let mut documents = Vec::new();
+        let mut entries = Vec::new();
+        let mut met = Vec::new();
         for (name, document) in named {
             for (text, spelling) in document.readings() {
                 vocabulary.read(text, spelling, |term| {
@@ -99,7 +101,8 @@ fn by_term(entries: Vec<(u32, Posting)>, vocabulary: &Vocabulary, counts: &mut [
         counts[term as usize] += 1;
     }
 
-    let (mut blocks, mut start) = (Blocks::default(), 0);
+    let mut blocks = Blocks::default();
+    let mut start = 0;
     for term in terms {
         let end = std::mem::take(&mut counts[term as usize]) as usize;
         blocks.push(vocabulary.term(term).as_bytes(), &postings[std::mem::replace(&mut start, end)..end]);

@@ -95,7 +95,8 @@ impl Vocabulary {
         {
             return found(self.term_of_word(piece));
         }
-        let (mut known, mut count) = (Known::default(), 0);
+        let mut known = Known::default();
+        let mut count = 0;
         let mut found = |term| {
             known.terms.get_mut(count).into_iter().for_each(|slot| *slot = term);
             count += 1;

@@ -102,7 +102,8 @@ impl Question {
     }
 
     fn add_piece(&mut self, piece: &str, is_unfinished: bool) {
-        let (mut phrase, mut unspaced) = (Phrase::new(), Vec::new());
+        let mut phrase = Phrase::new();
+        let mut unspaced = Vec::new();
         tokens::split(piece, Spelling::Plain, |token| {
             let is_open_ended = !token.word.is_ascii() && token.word.chars().count() >= OPEN_ENDED_CHARS
                 || is_unfinished && token.span.end == piece.len();
@@ -131,7 +132,8 @@ impl Question {
     }
 
     fn add_other_forms(&mut self) {
-        let (is_short, mut others) = (self.is_short(), Vec::new());
+        let is_short = self.is_short();
+        let mut others = Vec::new();
         let is_plain = |word: &&mut Word| word.weight > 0.0 && word.phrase == [word.term.clone()];
         for word in self.words.iter_mut().filter(is_plain) {
             let mut forms = forms::of(&word.term);
