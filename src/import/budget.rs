@@ -1,23 +1,25 @@
-//! How much of a backlog one command takes on.
+//! The limit on how much one command reads when it catches up.
 
 use super::error::{SourceError, SourceResult};
 
-/// What opening a file and its session is taken to cost.
+/// The fixed charge for opening a file and its session, so that many small files also use up a budget.
 pub(crate) const BYTES_PER_FILE: u64 = 16 << 10;
 
-/// A number of bytes of transcripts. It is no time, so that a busy machine gets as far as an idle one.
+/// How many bytes of transcripts may still be read.
+///
+/// The budget is in bytes, not seconds, so load does not change the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ReadBudget {
     left: u64,
-    /// The longest read that it may be stretched to, where there is no way to stop in the middle.
+    /// The size limit for a read that cannot stop in the middle. Such a read may exceed `left`.
     most: u64,
 }
 
 impl ReadBudget {
     pub(crate) const ALL: Self = Self { left: u64::MAX, most: u64::MAX };
-    /// For a command that someone is waiting for.
+    /// The budget of a command whose answer a person is waiting for.
     pub(crate) const QUICK: Self = Self { left: 8 << 20, most: 32 << 20 };
-    /// For the session that they have asked to see.
+    /// The budget for catching up with the one session that a person has asked to see.
     pub(crate) const PATIENT: Self = Self { left: 32 << 20, most: 64 << 20 };
 
     pub(crate) fn is_bounded(self) -> bool {
@@ -36,7 +38,7 @@ impl ReadBudget {
         self.left = self.left.saturating_sub(bytes);
     }
 
-    /// Refuses a read of `bytes` that cannot be split, if it is too long.
+    /// Fails with `TooLong` if a read of `bytes` that cannot be split is over the limit.
     pub(crate) fn allow(self, bytes: u64) -> SourceResult {
         if bytes > self.most { Err(SourceError::TooLong) } else { Ok(()) }
     }

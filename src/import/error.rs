@@ -1,4 +1,4 @@
-//! Why one source could not be imported.
+//! Why one file could not be imported.
 
 use std::io;
 
@@ -14,8 +14,10 @@ pub(crate) enum SourceError {
     Invalid(String),
     #[error(transparent)]
     Custom(Box<dyn std::error::Error + Send + Sync>),
+    /// A read that resumed at a bookmark must start again further back. `Sink::log` handles this.
     #[error("a record refers to one that has not been read")]
     NeedsEarlier,
+    /// The file does not fit the read budget. It is set aside for a command with a larger budget.
     #[error("it is too long to be read now")]
     TooLong,
 }

@@ -1,4 +1,4 @@
-//! Giving a conversation to another agent as a session of its own. Each format's writer is beside its reader.
+//! Handoff: writing a session as a transcript of another agent. Each format's writer is beside its reader.
 
 use super::find::places;
 use super::formats::importer::Importer;
@@ -14,10 +14,10 @@ pub(crate) struct Target {
     write: Writer,
 }
 
-/// A session that another agent has, and how to go on with it there.
+/// A session that another agent has a copy of, and the command that resumes it there.
 pub(crate) struct Resumable {
     pub(crate) copy: NativeCopy,
-    /// To be run in the session's workspace.
+    /// The command and its arguments, to be run in the session's workspace.
     pub(crate) command: Vec<String>,
 }
 
@@ -30,9 +30,10 @@ impl Target {
         self.importer.name()
     }
 
-    /// Creates the session there, and follows it from now on.
+    /// Writes the session as a transcript of this agent, and follows that transcript from now on.
     pub(crate) fn receive(&self, store: &Store, handed: &Handed) -> Result<Resumable, HandoffError> {
-        let (name, path) = (self.write)(handed, &dirs::home_dir().ok_or(HandoffError::NoHome)?)?;
+        let home = dirs::home_dir().ok_or(HandoffError::NoHome)?;
+        let (name, path) = (self.write)(handed, &home)?;
         let source = self.name().to_owned();
         let path = paths::resolved(&path).unwrap_or(path);
         let unread = ImportedFile {
@@ -59,8 +60,12 @@ impl Target {
 pub(crate) fn resumable(store: &Store, id: SessionId, node: Option<NodeId>) -> crate::Result<Vec<Resumable>> {
     let with_command = |copy: NativeCopy| {
         let importer = importers().into_iter().find(|importer| importer.name() == copy.source)?;
-        let is_found = places::is_within(&places::usual(std::slice::from_ref(&importer)), &copy.path);
-        let command = (is_found && copy.path.exists()).then(|| importer.resume_command(&copy))??;
+        let is_in_usual_place =
+            places::is_within(&places::usual(std::slice::from_ref(&importer)), &copy.path);
+        if !is_in_usual_place || !copy.path.exists() {
+            return None;
+        }
+        let command = importer.resume_command(&copy)?;
         Some(Resumable { copy, command })
     };
     Ok(store.matching_copies(id, node)?.into_iter().filter_map(with_command).collect())

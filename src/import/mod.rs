@@ -1,6 +1,14 @@
-//! Bringing in the history of other agents, and raw's own exports and backups.
+//! Importing the history of other agents, and raw's own exports and backups.
 //!
-//! Sources are only read. Importing again adds only what is new.
+//! Transcripts are never changed. Importing again adds only what is new.
+
+// An import is a pipeline, which `run` drives:
+//
+// 1. `find` lists the files that may hold history.
+// 2. `source` opens a file, as lines or as a document.
+// 3. `formats` has an importer for each agent, which turns records into messages.
+// 4. `draft` arranges the messages of one session into turns and branches.
+// 5. `sink` decides whether the store takes the session, saves it, and keeps the report.
 
 mod budget;
 mod draft;
@@ -32,7 +40,8 @@ use crate::store::Store;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct ImportOptions {
-    /// Files and folders. With none, the usual places of every agent that raw knows.
+    /// The files and folders to import. If empty, the usual places of every agent that raw knows are
+    /// imported.
     pub paths: Vec<PathBuf>,
     /// Also bring back what was deleted here, and restore sessions whose backup has gaps.
     pub force: bool,
@@ -40,14 +49,15 @@ pub struct ImportOptions {
     pub dry_run: bool,
     /// Read files even if they have not changed.
     pub reread: bool,
-    /// Import only the session whose id starts so, with its delegated runs, even if it was deleted here.
+    /// Import only the session whose id has this prefix, with its runs, even if it was deleted from this
+    /// store.
     pub session: Option<IdPrefix>,
 }
 
-/// Imports history into `store`, on three threads, while other processes go on using it.
+/// Imports history into `store`, on three threads, while other processes go on using the store.
 ///
-/// A source that cannot be read is listed in the report, and the others go on. An error here is
-/// the store's own. Whether it fails or is killed, the next import completes the work.
+/// A file that cannot be read is listed in the report, and does not stop the import. An error is returned
+/// only if the store itself fails. If an import fails or is killed, the next import completes the work.
 pub fn import(
     store: &Store,
     options: &ImportOptions,
@@ -66,14 +76,15 @@ pub fn import_format(
     requested::run(store, options, &mut [Box::new(custom::Custom(format))], &mut progress)
 }
 
-/// Reads what the files and folders that were imported before have gained since, as each `raw` command does first.
+/// Catches up with the followed files and folders, as each `raw` command does before it answers.
 ///
-/// With nothing new, it costs one `stat` for each followed file. It opens no place that was never imported.
+/// If nothing is new, this costs one `stat` for each followed file. A place that was never imported is not
+/// opened.
 pub fn refresh(store: &Store) -> Result<ImportReport> {
     Ok(try_catch_up(store, Sources::All, ReadBudget::ALL)?.report)
 }
 
-/// Whether imported sessions may have this as their source.
+/// Whether `name` is the source name of an agent whose transcripts can be followed, such as `codex`.
 pub(crate) fn is_source(name: &str) -> bool {
     places::is_followed(&importers(), name)
 }

@@ -1,4 +1,4 @@
-//! What an import says about itself.
+//! The progress and the final report of an import.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,7 +11,7 @@ use crate::sys::text;
 
 /// How many skipped records are listed. All are counted.
 pub(crate) const MAX_LISTED: usize = 1000;
-/// How many unknown kinds are named, and at what length. The rest are counted together.
+/// How many unknown kinds of record are named. The rest are counted together.
 const MAX_KINDS: usize = 50;
 const MAX_KIND_CHARS: usize = 60;
 
@@ -21,7 +21,7 @@ const MAX_KIND_CHARS: usize = 60;
 pub struct Progress {
     /// The size of the changed files that have been read.
     pub done_bytes: u64,
-    /// The size of them all.
+    /// The total size of the changed files.
     pub total_bytes: u64,
 }
 
@@ -52,11 +52,11 @@ pub struct ImportReport {
     /// The counts over all sources.
     #[serde(flatten)]
     pub total: Counts,
-    /// The counts for each program.
+    /// The counts for each source.
     pub sources: BTreeMap<String, Counts>,
     /// How many records could not be read. An unfinished last line is not one of them.
     pub skipped_records: u64,
-    /// Where the first thousand are, and any unfinished last lines.
+    /// The first thousand skipped lines, including unfinished last lines.
     pub skipped: Vec<SkippedRecord>,
     /// The files that could not be imported.
     pub failed: Vec<FailedSource>,
@@ -76,16 +76,16 @@ pub struct ImportReport {
     /// The sessions in the files that were read.
     #[serde(skip)]
     pub sessions: Vec<SessionId>,
-    /// Its share ended before the work did.
+    /// The read budget ran out before everything was read.
     #[serde(skip)]
     pub(crate) is_behind: bool,
 }
 
-/// Counts of the records that an importer has no use for yet, by kind.
+/// Counts of the records that an importer does not recognise, by kind.
 #[derive(Default)]
 pub(crate) struct UnknownKinds(BTreeMap<String, u64>);
 
-/// A line that was passed over. What follows it is kept.
+/// A line of a transcript that was skipped. The lines after it are still imported.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkippedRecord {
@@ -94,9 +94,9 @@ pub struct SkippedRecord {
     pub path: PathBuf,
     /// The line, from 1.
     pub line: u64,
-    /// What is wrong with it.
+    /// What is wrong with the line.
     pub reason: String,
-    /// It is the last, and its writer may yet complete it.
+    /// The line is the last in its file, and the agent may still be writing it.
     pub unfinished: bool,
 }
 
@@ -104,10 +104,10 @@ pub struct SkippedRecord {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FailedSource {
-    /// Where it is.
+    /// The path of the file or folder.
     #[serde(serialize_with = "lossy_path")]
     pub path: PathBuf,
-    /// Why.
+    /// Why the import failed.
     pub error: String,
 }
 
@@ -118,7 +118,9 @@ impl ImportReport {
     }
 
     pub(crate) fn count_unchanged(&mut self, file: &ImportedFile) {
-        file.source.iter().for_each(|source| self.count(source, |counts| counts.unchanged += file.sessions));
+        if let Some(source) = &file.source {
+            self.count(source, |counts| counts.unchanged += file.sessions);
+        }
     }
 
     pub(crate) fn count_unknown(&mut self, source: &str, kinds: UnknownKinds) {
@@ -129,7 +131,7 @@ impl ImportReport {
 }
 
 impl UnknownKinds {
-    /// Counts a record, which its type and subtypes name.
+    /// Counts one record. `names` are its type and any subtypes.
     pub(crate) fn add(&mut self, names: &[&str]) {
         let kind = text::one_line(&names.join("/"), MAX_KIND_CHARS);
         tally(&mut self.0, if kind.is_empty() { "(no type)".to_owned() } else { kind }, 1);

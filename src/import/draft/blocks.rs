@@ -1,11 +1,14 @@
-//! The two shapes of content that many programs save as their provider sent it: Anthropic's blocks and Google's parts.
+//! Converting the two provider formats that many agents save unchanged: Anthropic's blocks and Google's
+//! parts.
 
 use serde_json::Value;
 
 use super::parts::{self, Response, text};
 use crate::model::message::{Image, Message, Role};
 
-/// What a model said in Anthropic's blocks, with any results among them. A call with no id goes by its tool's name.
+/// The messages of a response in Anthropic's blocks, including any tool results among them.
+///
+/// A call that has no id gets its tool's name as its id.
 pub(crate) fn anthropic(content: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for block in parts::blocks(content) {
@@ -35,7 +38,7 @@ pub(crate) fn anthropic_result(block: &Value) -> Message {
     )
 }
 
-/// What a model said in Google's parts.
+/// The messages of a response in Google's parts.
 pub(crate) fn google(content: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for part in parts::blocks(content) {
@@ -52,7 +55,8 @@ pub(crate) fn google(content: &Value) -> Vec<Message> {
     response.finish()
 }
 
-/// The result in one of Google's parts, if it has one. A command that failed says so only in its output.
+/// The tool result in one of Google's parts, if it has one. Only the output tells whether a shell command
+/// failed.
 pub(crate) fn google_result(part: &Value) -> Option<Message> {
     let answer = part.get("functionResponse")?;
     let response = &answer["response"];
@@ -70,9 +74,10 @@ fn google_images(content: &[Value]) -> Vec<Image> {
     content.iter().map(|part| &part["inlineData"]).filter(is_picture).filter_map(parts::image).collect()
 }
 
-/// The user's side of a turn in Google's parts: its results, what was typed, and what was put beside that.
+/// The messages of a `user` entry in Google's parts: tool results, then the prompt, then a notice with the
+/// text that the agent injected.
 ///
-/// `shown` is the prompt as the program displayed it, if it says.
+/// `shown` is the prompt as the agent displayed it, or empty if that was not recorded.
 pub(crate) fn google_user(content: &Value, shown: &str) -> Vec<Message> {
     const FILES: &str = "--- Content from referenced files ---";
     const INJECTED: [&str; 7] = [
@@ -97,7 +102,7 @@ pub(crate) fn google_user(content: &Value, shown: &str) -> Vec<Message> {
             typed.push_str(words);
         }
     }
-    // A command or a skill has been expanded.
+    // The agent has expanded a command or a skill, so the expansion is injected text too.
     if !shown.is_empty() && parts::is_command(shown) && shown.trim() != typed.trim() {
         injected.insert(0, &typed);
     }

@@ -1,4 +1,4 @@
-//! Following a tree of small entries that each name their parent, as pi and Rho write.
+//! Writing a draft from a log whose entries each name their parent, as pi, Qwen Code and Rho write.
 
 use std::path::Path;
 
@@ -16,14 +16,16 @@ use crate::store::Slot;
 /// The messages of an entry, each with its time.
 pub(crate) type TimedMessages = Vec<(Message, Option<Timestamp>)>;
 
-/// What differs between the programs that write such trees.
+/// What differs between the agents that write such logs.
 pub(crate) struct Dialect {
-    /// Entries are read again when they are needed again, so that none has to be kept.
+    /// Gives an entry's messages. A compaction decodes earlier entries again, so that they need not stay in
+    /// memory.
     pub(crate) decode: fn(&Value) -> TimedMessages,
-    /// How many bytes at the start of a prompt the agent put there.
+    /// Gives the number of bytes at the start of a prompt that the agent injected.
     pub(crate) injected: fn(&str) -> usize,
 }
 
+/// The entries that have been read so far. An entry is referred to by its index.
 pub(crate) struct Graph<'a> {
     path: &'a Path,
     dialect: Dialect,
@@ -34,25 +36,28 @@ pub(crate) struct Graph<'a> {
 struct Entry {
     name: Uid,
     parent: Option<usize>,
-    /// It has none if it was read before the bookmark that this read went on from.
+    /// Where the entry is in the file. `None` if it lies before the bookmark at which this read resumed.
     offset: Option<u64>,
-    /// The last item on the path to it, its own included.
+    /// The last item on the path to this entry, including the entry's own items.
     end: Option<Slot>,
 }
 
 /// How a source refers to an entry.
 pub(crate) enum Name<'a> {
     Id(&'a str),
-    /// Old versions refer to it by its place, which says nothing of what it is.
+    /// A name made from the entry's position in the file, for old versions that have no ids.
     Place(String),
 }
 
 impl<'a> Graph<'a> {
-    /// `last` is the entry that a draft that has been resumed ends in.
+    /// If the draft has been resumed, `last` is the last entry before the bookmark.
     pub(crate) fn new(path: &'a Path, dialect: Dialect, last: Option<Uid>, draft: &Draft) -> Self {
-        let entries =
-            Vec::from_iter(last.map(|name| Entry { name, parent: None, offset: None, end: draft.leaf() }));
-        Self { path, dialect, entries, by_name: last.map(|name| (name, 0)).into_iter().collect() }
+        let mut graph = Self { path, dialect, entries: Vec::new(), by_name: FxHashMap::default() };
+        if let Some(name) = last {
+            graph.by_name.insert(name, 0);
+            graph.entries.push(Entry { name, parent: None, offset: None, end: draft.leaf() });
+        }
+        graph
     }
 
     pub(crate) fn last_name(&self) -> Option<Uid> {
@@ -63,12 +68,14 @@ impl<'a> Graph<'a> {
         self.entries.len().checked_sub(1)
     }
 
-    /// The entry that `name` refers to. One that was lost with a bad line is taken to be the last.
+    /// The entry that `name` refers to. An unknown name is taken to mean the last entry, because the named
+    /// entry was probably on a damaged line.
     pub(crate) fn find(&self, name: &Value, draft: &Draft) -> SourceResult<Option<usize>> {
-        match name.as_str().and_then(|name| self.by_name.get(&Uid::of_names(&[name]))) {
-            Some(&entry) => Ok(Some(entry)),
-            None => draft.reach_back().map(|()| self.last().filter(|_| name.is_string())),
+        if let Some(&entry) = name.as_str().and_then(|name| self.by_name.get(&Uid::of_names(&[name]))) {
+            return Ok(Some(entry));
         }
+        draft.reread_if_resumed()?;
+        Ok(if name.is_string() { self.last() } else { None })
     }
 
     pub(crate) fn end_of(&self, entry: Option<usize>) -> Option<Slot> {
@@ -89,7 +96,11 @@ impl<'a> Graph<'a> {
         }
         let (id, name) = match name {
             Name::Id(id) => (Some(id), Uid::of_names(&[id])),
-            Name::Place(place) => draft.reach_back().map(|()| (None, Uid::of_names(&[&place])))?,
+            Name::Place(place) => {
+                // Positions are only right if they are counted from the start of the file.
+                draft.reread_if_resumed()?;
+                (None, Uid::of_names(&[&place]))
+            }
         };
         draft.at(id, None);
         for (message, time) in messages {
@@ -116,21 +127,27 @@ impl<'a> Graph<'a> {
     ) -> SourceResult {
         draft.set_time(time);
         draft.compact(summary, context)?;
-        self.entries.last_mut().into_iter().for_each(|entry| entry.end = draft.leaf());
+        if let Some(entry) = self.entries.last_mut() {
+            entry.end = draft.leaf();
+        }
         Ok(())
     }
 
-    /// The messages on the path from the entry named `first` to the last one, if it is on that path.
+    /// The messages on the path from the entry named `first` to the last entry. There are none if `first` is
+    /// not an ancestor of the last entry.
     pub(crate) fn messages_since(&self, first: &str, draft: &Draft) -> SourceResult<Vec<Message>> {
         let first = self.by_name.get(&Uid::of_names(&[first]));
         let Some(&first) = first.filter(|&&first| self.entries[first].offset.is_some()) else {
-            return draft.reach_back().map(|()| Vec::new());
+            draft.reread_if_resumed()?;
+            return Ok(Vec::new());
         };
         let ancestry = std::iter::successors(self.last(), |&at| self.entries[at].parent);
         let path = Vec::from_iter(ancestry.take_while(|&at| at >= first));
+        if path.last() != Some(&first) {
+            return Ok(Vec::new());
+        }
         let mut messages = Vec::new();
-        let offsets = path.iter().rev().filter_map(|&at| self.entries[at].offset);
-        for offset in offsets.filter(|_| path.last() == Some(&first)) {
+        for offset in path.iter().rev().filter_map(|&at| self.entries[at].offset) {
             let record = Lines::record_at(self.path, offset)?;
             messages.extend((self.dialect.decode)(&record).into_iter().map(|(message, _)| message));
         }

@@ -1,7 +1,8 @@
-//! One session as an importer writes it, a record at a time.
+//! Step 4 of an import: building one session from the messages that an importer in `formats` has decoded.
 //!
-//! An importer gives the session as the source now has it, whole or from a [`Checkpoint`] on. The store works out
-//! what is new.
+//! The importer gets a [`Draft`] from the `sink`, and gives it the session as the transcript now has it,
+//! either from the start or from a [`Checkpoint`]. The draft groups the messages into turns and pairs calls
+//! with results. The store's merge works out what is new.
 
 pub(super) mod blocks;
 pub(super) mod graph;
@@ -30,43 +31,49 @@ use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageRecord};
 use crate::store::{Ending, Incoming, JoinPoint, Merge, Origin, Position, Slot, Written};
 
+/// One session while it is being imported.
 pub(crate) struct Draft<'a> {
     pub(crate) merge: Merge<'a>,
     workspace: PathBuf,
-    /// Its title, and the item that the next one follows.
+    /// The session's title, and the item that the next item will follow.
     pub(crate) ending: Ending,
-    /// That of the items from here on.
+    /// The provenance that the next items get.
     pub(crate) provenance: Provenance,
     pub(crate) origin: Option<Origin>,
     pub(crate) unknown: UnknownKinds,
-    /// How many of its rows could not be read.
+    /// How many of the session's records or rows could not be read.
     pub(crate) unreadable: u64,
-    /// The time of the records that raw wrote, if it handed this session over.
+    /// If the transcript comes from a handoff, the time of every record that raw wrote into it.
     handed_at: Option<Millis>,
-    /// Those records are in the original that this joins, where the last is this item, if it has been read.
+    /// Set if the transcript comes from a handoff, and is merged into the original session. The inner value is
+    /// the last item that was handed over, if the merge has loaded that item.
     joint: Option<Option<Slot>>,
-    /// Where it went on from, if not from the start.
+    /// The checkpoint at which this read resumed. `None` if it began at the start.
     resumed: Option<Checkpoint>,
+    /// The next item starts a turn.
     opens_turn: bool,
-    /// Nothing but injected text has come yet, so the first prompt needs no turn of its own.
+    /// Only notices have come so far, so the first prompt joins their turn.
     is_preamble: bool,
-    /// The current record's id and time.
+    /// The id that the source gives the current record.
     source_id: Option<String>,
+    /// The time of the current record.
     time: Option<Timestamp>,
-    /// That time is a guess, which holds only for what is new.
+    /// `time` is a guess, so items that are already saved keep the time that they have.
     is_undated: bool,
-    /// It waits for the message that it leads to.
+    /// Reasoning that will be attached to the model's next message.
     reasoning: Vec<Reasoning>,
-    /// The tool of each call that has no result yet, and where each result is.
+    /// The tool name of each call that has no result yet.
     calls: Pairing<String>,
+    /// Where each result is, by the hash of its call's id.
     results: FxHashMap<Uid, RecallId>,
     /// How many of this turn's calls have no result yet.
     open_calls: usize,
-    /// What an earlier read may have saved in place of the next item.
+    /// The message, and its time, that an earlier import may have saved in place of the next item.
     formerly: Option<(Message, Option<Timestamp>)>,
 }
 
-/// All that a draft must know to go on between two records.
+/// The state of a draft between two records. It is saved in a bookmark, so that a later import can resume
+/// there.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
     position: Position,
@@ -86,14 +93,13 @@ impl<'a> Draft<'a> {
         start: &SessionStart,
         joint: Option<JoinPoint>,
     ) -> Self {
-        let (ending, source_id, time, reasoning, calls, results) = Default::default();
         let provenance = Provenance::of_agent(agent);
         Self {
             joint: joint.map(|joint| merge.join(joint)),
             handed_at: start.handoff.map(|handoff| handoff.at),
             merge,
             workspace: start.session.workspace.path.clone(),
-            ending,
+            ending: Ending::default(),
             provenance,
             origin: None,
             unknown: UnknownKinds::default(),
@@ -104,17 +110,21 @@ impl<'a> Draft<'a> {
             formerly: None,
             opens_turn: true,
             is_preamble: true,
-            source_id,
-            time,
-            reasoning,
-            calls,
-            results,
+            source_id: None,
+            time: None,
+            reasoning: Vec::new(),
+            calls: Pairing::default(),
+            results: FxHashMap::default(),
         }
     }
 
-    /// `None` in the middle of a response, or while a result is due.
-    pub(crate) fn pause(&self) -> Option<Checkpoint> {
-        let leaf = self.leaf().filter(|_| self.open_calls == 0 && self.reasoning.is_empty())?;
+    /// The state to resume from. `None` in the middle of a response, or while a call of this turn has no
+    /// result.
+    pub(crate) fn checkpoint(&self) -> Option<Checkpoint> {
+        if self.open_calls > 0 || !self.reasoning.is_empty() {
+            return None;
+        }
+        let leaf = self.leaf()?;
         Some(Checkpoint {
             position: self.merge.position(leaf),
             provenance: self.provenance.clone(),
@@ -126,28 +136,33 @@ impl<'a> Draft<'a> {
         })
     }
 
-    pub(crate) fn resume(&mut self, pause: &Checkpoint) -> SourceResult {
-        self.ending.leaf = Some(self.merge.resume(pause.position).ok_or(SourceError::NeedsEarlier)?);
-        self.provenance = pause.provenance.clone();
-        self.time = pause.time;
-        self.ending.revisions = pause.revisions;
-        self.opens_turn = pause.opens_turn;
-        self.is_preamble = pause.is_preamble;
-        self.resumed = Some(pause.clone());
+    pub(crate) fn resume(&mut self, checkpoint: &Checkpoint) -> SourceResult {
+        self.ending.leaf = Some(self.merge.resume(checkpoint.position).ok_or(SourceError::NeedsEarlier)?);
+        self.provenance = checkpoint.provenance.clone();
+        self.time = checkpoint.time;
+        self.ending.revisions = checkpoint.revisions;
+        self.opens_turn = checkpoint.opens_turn;
+        self.is_preamble = checkpoint.is_preamble;
+        self.resumed = Some(checkpoint.clone());
         Ok(())
     }
 
-    /// The time of the last record before the pause that it went on from.
+    /// If this read has resumed, the time of the last record before the checkpoint.
     pub(crate) fn resumed_at(&self) -> Option<Timestamp> {
         self.resumed.as_ref()?.time
     }
 
-    /// Says that a record refers to something unseen. Unless this read began at the start, it must begin earlier.
-    pub(crate) fn reach_back(&self) -> SourceResult {
+    /// Call this when a record refers to something that this read has not seen.
+    ///
+    /// If the read resumed at a checkpoint, this fails with `NeedsEarlier`, and `Sink::log` runs the importer
+    /// again from further back. If the read began at the start, this succeeds, and the caller must do without
+    /// the missing record.
+    pub(crate) fn reread_if_resumed(&self) -> SourceResult {
         if self.resumed.is_some() { Err(SourceError::NeedsEarlier) } else { Ok(()) }
     }
 
-    /// Moves on to a record. One with no time takes that of the one before.
+    /// Sets the id and time of the record that the next items come from. With no `time`, the previous time
+    /// stays.
     pub(crate) fn at(&mut self, source_id: Option<&str>, time: Option<Timestamp>) {
         self.source_id = source_id.and_then(parts::name);
         self.set_time(time);
@@ -157,7 +172,7 @@ impl<'a> Draft<'a> {
         self.time = time.or(self.time);
     }
 
-    /// For a source whose messages have no times. Those that are new take this one, and the others keep theirs.
+    /// Sets the time for a source whose messages have none. Only new items get this time.
     pub(crate) fn guess_time(&mut self, time: Option<Timestamp>) {
         self.is_undated = true;
         self.set_time(time);
@@ -167,7 +182,7 @@ impl<'a> Draft<'a> {
         self.time
     }
 
-    /// Names the model of the answers that follow, as far as the source does.
+    /// Sets the provider and model of the answers that follow. An empty name means unknown.
     pub(crate) fn set_model(&mut self, provider: &str, model: &str) {
         self.provenance.provider = parts::name(provider);
         self.provenance.model = parts::name(model);
@@ -179,7 +194,7 @@ impl<'a> Draft<'a> {
 
     /// Makes the next item follow `leaf`, in the same turn.
     pub(crate) fn go_to(&mut self, leaf: Option<Slot>) -> SourceResult {
-        self.keep_thought()?;
+        self.flush_reasoning()?;
         self.reasoning.clear();
         self.ending.leaf = leaf;
         self.opens_turn = false;
@@ -189,24 +204,30 @@ impl<'a> Draft<'a> {
 
     /// Makes the next item start a turn after `leaf`.
     pub(crate) fn branch(&mut self, leaf: Option<Slot>) -> SourceResult {
-        self.go_to(leaf).map(|()| self.opens_turn = true)
+        self.go_to(leaf)?;
+        self.opens_turn = true;
+        Ok(())
     }
 
-    /// Makes the next item start a turn, and returns the item that the turn follows.
+    /// Call this before a prompt. Makes the next item start a turn, unless only notices have come so far.
+    ///
+    /// Returns the item that the prompt's turn follows, which is where a rewind to this prompt goes back to.
     pub(crate) fn begin_turn(&mut self) -> SourceResult<Option<Slot>> {
         self.open_calls = 0;
         if self.is_preamble {
             return Ok(None);
         }
-        self.end_turn().map(|()| self.leaf())
+        self.end_turn()?;
+        Ok(self.leaf())
     }
 
-    /// Makes the next item start a turn after the last.
+    /// Makes the next item start a turn after the current leaf.
     pub(crate) fn end_turn(&mut self) -> SourceResult {
-        self.keep_thought()?;
+        self.flush_reasoning()?;
         self.branch(self.leaf())
     }
 
+    /// Keeps `reasoning` for the model's next message.
     pub(crate) fn think(&mut self, reasoning: Option<Reasoning>) {
         self.reasoning.extend(reasoning);
     }
@@ -216,7 +237,10 @@ impl<'a> Draft<'a> {
         self.push_as(message, false)
     }
 
-    /// Adds a message in place of what an earlier read may have made of its record, at that time or the same.
+    /// Adds `message`. If an earlier import saved the same record as `former`, the message replaces that
+    /// item.
+    ///
+    /// `at` is the time of `former`, if it differs from the current time.
     pub(crate) fn push_instead_of(
         &mut self,
         message: Message,
@@ -224,7 +248,9 @@ impl<'a> Draft<'a> {
         at: Option<Timestamp>,
     ) -> SourceResult {
         self.formerly = Some((former, at));
-        self.push(message).inspect(|()| self.formerly = None)
+        self.push(message)?;
+        self.formerly = None;
+        Ok(())
     }
 
     /// Adds a prompt whose first `injected` bytes were put there by the agent. They become a notice.
@@ -240,9 +266,10 @@ impl<'a> Draft<'a> {
         self.push_instead_of(Message { content: typed.trim().into(), ..whole.clone() }, whole, None)
     }
 
-    /// Adds a result of which the transcript has only a part. Its `whole` is in a file, unless that is gone.
+    /// Adds a result of which the transcript has only a `part`. `whole` is the full output, if its file still
+    /// exists.
     ///
-    /// The store keeps the whole one, whichever of the two comes first.
+    /// The store keeps the full output, whichever of the two it is given first.
     pub(crate) fn push_abridged(&mut self, part: Message, whole: Option<Vec<u8>>) -> SourceResult {
         match whole {
             Some(whole) => {
@@ -253,8 +280,8 @@ impl<'a> Draft<'a> {
     }
 
     fn push_as(&mut self, mut message: Message, is_abridged: bool) -> SourceResult {
-        let carries_thought = message.role == Role::AssistantAborted && self.has_thought();
-        if parts::is_blank(&message) && !carries_thought {
+        let carries_reasoning = message.role == Role::AssistantAborted && self.has_pending_reasoning();
+        if parts::is_blank(&message) && !carries_reasoning {
             return Ok(());
         }
         if message.role.is_models() {
@@ -266,15 +293,23 @@ impl<'a> Draft<'a> {
         match (message.role, &tool) {
             (Role::ToolCall, _) => self.open_calls += 1,
             (_, Some(_)) => self.open_calls = self.open_calls.saturating_sub(1),
-            (role, None) if role.is_result() && self.was_owed_a_result() => self.reach_back()?,
+            (role, None) if role.is_result() && self.was_owed_a_result() => self.reread_if_resumed()?,
             _ => {}
         }
-        let answered = message.call.as_mut().filter(|_| message.role.is_result()).map(|call| {
-            call.tool = tool.unwrap_or(std::mem::take(&mut call.tool));
-            Uid::of_names(&[&call.id])
-        });
+        let mut answered_call = None;
+        if message.role.is_result()
+            && let Some(call) = &mut message.call
+        {
+            // Few formats repeat the tool's name in the result.
+            if let Some(tool) = tool {
+                call.tool = tool;
+            }
+            answered_call = Some(Uid::of_names(&[&call.id]));
+        }
         let item = self.add(message, None, is_abridged)?;
-        self.results.extend(answered.zip(item.map(|item| self.merge.recall_id(item))));
+        if let (Some(call), Some(item)) = (answered_call, item) {
+            self.results.insert(call, self.merge.recall_id(item));
+        }
         Ok(())
     }
 
@@ -282,13 +317,13 @@ impl<'a> Draft<'a> {
         self.calls.is_waiting(call_id)
     }
 
-    /// Adds a result that the source may have given before, unless its call has one.
+    /// Adds a result unless its call already has one. This is for sources that repeat results.
     pub(crate) fn answer_once(&mut self, result: Message) -> SourceResult {
         let id = result.call.as_ref().map_or("", |call| &call.id);
         if self.is_waiting_for(id) {
             self.push(result)
         } else if self.was_owed_a_result() && self.recall_id(id).is_none() {
-            self.reach_back()
+            self.reread_if_resumed()
         } else {
             Ok(())
         }
@@ -298,7 +333,8 @@ impl<'a> Draft<'a> {
         self.results.get(&Uid::of_names(&[call_id])).copied()
     }
 
-    /// Adds a compaction. With no `context`, the summary is all of it.
+    /// Adds a compaction. `context` is what the model is sent from here on. If it is empty, the summary alone
+    /// is sent.
     pub(crate) fn compact(&mut self, summary: &str, mut context: Vec<Message>) -> SourceResult {
         let summary = if summary.trim().is_empty() { "Earlier messages were compacted." } else { summary };
         if context.is_empty() {
@@ -306,7 +342,9 @@ impl<'a> Draft<'a> {
         }
         for result in context.iter_mut().filter(|message| message.role.is_result()) {
             result.recall_id = result.call.as_ref().and_then(|call| self.recall_id(&call.id));
-            result.recall_id.map_or_else(|| self.reach_back(), |_| Ok(()))?;
+            if result.recall_id.is_none() {
+                self.reread_if_resumed()?;
+            }
         }
         self.end_turn()?;
         self.add(Message::new(Role::Compaction, summary), Some(context), false)?;
@@ -324,7 +362,7 @@ impl<'a> Draft<'a> {
         self.merge.record_usage(UsageRecord { uid, workspace, model, usage, created_at });
     }
 
-    /// Attaches the files under `folder` that are `wanted`, as `prefix/name`.
+    /// Saves the `wanted` files under `folder` as attachments, named `prefix/name`.
     pub(crate) fn attach_folder(
         &mut self,
         folder: &Path,
@@ -333,7 +371,8 @@ impl<'a> Draft<'a> {
     ) -> SourceResult {
         for file in file::files_under(folder) {
             let name = file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy();
-            if let Some(bytes) = wanted(&name, file.path()).then(|| documents::sidecar(file.path())).flatten()
+            if wanted(&name, file.path())
+                && let Some(bytes) = documents::sidecar(file.path())
             {
                 self.merge.attach(&format!("{prefix}/{name}"), bytes.into())?;
             }
@@ -345,24 +384,31 @@ impl<'a> Draft<'a> {
         self.merge.finish(self.ending, self.origin)
     }
 
+    /// Whether a call from before the checkpoint had no result when the checkpoint was taken.
     fn was_owed_a_result(&self) -> bool {
-        self.resumed.as_ref().is_some_and(|pause| pause.is_owed_a_result)
+        self.resumed.as_ref().is_some_and(|checkpoint| checkpoint.is_owed_a_result)
     }
 
-    /// Reasoning that led to nothing becomes an answer that was cut off.
-    fn keep_thought(&mut self) -> SourceResult {
-        if self.has_thought() { self.push(Message::new(Role::AssistantAborted, "")) } else { Ok(()) }
+    /// Saves reasoning that no message has followed, as an aborted answer.
+    fn flush_reasoning(&mut self) -> SourceResult {
+        if self.has_pending_reasoning() {
+            self.push(Message::new(Role::AssistantAborted, ""))
+        } else {
+            Ok(())
+        }
     }
 
-    fn has_thought(&self) -> bool {
+    fn has_pending_reasoning(&self) -> bool {
         parts::is_readable(&self.reasoning)
     }
 
+    /// Whether raw itself wrote the current record, in a handoff.
     fn is_handed(&self) -> bool {
         self.handed_at.is_some() && self.time.map(Millis::from) == self.handed_at
     }
 
-    /// `None` for an item that the original has.
+    /// Gives an item to the merge, and makes it the leaf. Returns `None` for a record that raw wrote in a
+    /// handoff, because the original session already has that item.
     fn add(
         &mut self,
         message: Message,
@@ -370,7 +416,8 @@ impl<'a> Draft<'a> {
         is_abridged: bool,
     ) -> SourceResult<Option<Slot>> {
         if let Some(joint) = self.joint {
-            let leaf = *self.ending.leaf.insert(self.leaf().or(joint).ok_or(SourceError::NeedsEarlier)?);
+            let leaf = self.leaf().or(joint).ok_or(SourceError::NeedsEarlier)?;
+            self.ending.leaf = Some(leaf);
             if self.is_handed() {
                 if self.merge.is_joint(leaf) {
                     self.opens_turn = true;
@@ -380,12 +427,12 @@ impl<'a> Draft<'a> {
                 return Ok(None);
             }
         }
-        let known = if self.is_undated { self.merge.time_of(&message, self.leaf())? } else { None };
+        let saved_time = if self.is_undated { self.merge.time_of(&message, self.leaf())? } else { None };
         let millis = |time: Option<Timestamp>| time.or(self.time).unwrap_or_default().into();
         let item = self.merge.add(Incoming {
             formerly: self.formerly.take().map(|(message, time)| (message, millis(time))),
             message,
-            created_at: known.unwrap_or(millis(None)),
+            created_at: saved_time.unwrap_or(millis(None)),
             parent: self.ending.leaf,
             opens_turn: std::mem::take(&mut self.opens_turn),
             source_id: self.source_id.clone(),
@@ -393,7 +440,8 @@ impl<'a> Draft<'a> {
             context,
             is_abridged,
         })?;
-        Ok(Some(*self.ending.leaf.insert(item)))
+        self.ending.leaf = Some(item);
+        Ok(Some(item))
     }
 }
 

@@ -1,4 +1,7 @@
-//! The small things that every format has, read leniently: what is absent or misshapen reads as nothing.
+//! Helpers that turn JSON values into texts, times, counts and messages.
+//!
+//! They are lenient: a value that is missing or of the wrong type reads as empty or `None`, never as an
+//! error.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
@@ -28,7 +31,7 @@ pub(crate) fn seconds(value: &Value) -> Option<Timestamp> {
     Timestamp::from_millisecond((value.as_f64()? * 1000.0).round() as i64).ok()
 }
 
-/// A time in UTC that may not say so.
+/// Like [`time`], but also accepts a date and time with no offset, and takes it as UTC.
 pub(crate) fn utc(value: &Value) -> Option<Timestamp> {
     let civil = || jiff::tz::Offset::UTC.to_timestamp(text(value).parse().ok()?).ok();
     time(value).or_else(civil)
@@ -39,14 +42,15 @@ pub(crate) fn first<const N: usize>(values: [&Value; N]) -> &Value {
     values.into_iter().find(|value| !value.is_null() && *value != "").unwrap_or(&Value::Null)
 }
 
-/// The JSON in a string. Anything else is taken as it is.
+/// Parses the JSON in a string, or gives null if it is malformed. A value that is not a string is returned
+/// unchanged.
 pub(crate) fn parsed(value: &Value) -> Value {
     value
         .as_str()
         .map_or_else(|| value.clone(), |json| crate::sys::json::parse(json.as_bytes()).unwrap_or_default())
 }
 
-/// A string as it is, and other values as JSON.
+/// A value as text: a string unchanged, null as nothing, and anything else as JSON.
 pub(crate) fn spelled(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
@@ -55,43 +59,58 @@ pub(crate) fn spelled(value: &Value) -> String {
     }
 }
 
-/// The place in `value` that a path of keys and indices leads to. Only its last step may be new.
+/// The place in `value` that a path of keys and indices leads to. If only the last step is missing, that
+/// place is created as null. An array can only grow by one element.
 pub(crate) fn place_in<'a>(value: &'a mut Value, path: &[Value]) -> Option<&'a mut Value> {
     // No parser would have taken a deeper value, and dropping one could overflow the stack.
     const MAX_DEPTH: usize = 128;
-    path.get(MAX_DEPTH).is_none().then_some(())?;
+    if path.len() > MAX_DEPTH {
+        return None;
+    }
     path.iter().try_fold(value, |value, step| match (value, step) {
         (Value::Object(fields), Value::String(key)) => Some(fields.entry(key).or_insert(Value::Null)),
         (Value::Array(elements), index) => {
             let index = usize::try_from(index.as_u64()?).ok()?;
-            elements.extend((index == elements.len()).then_some(Value::Null));
+            if index == elements.len() {
+                elements.push(Value::Null);
+            }
             elements.get_mut(index)
         }
         _ => None,
     })
 }
 
-/// A name that a source may have left empty.
+/// `text` as an owned name, or `None` if it is empty.
 pub(crate) fn name(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
-/// A count, also if it is written as `9001.0` or in quotes.
+/// A count of tokens. It may also be written as `9001.0` or in quotes.
 pub(crate) fn tokens(value: &Value) -> Option<u64> {
     let spelled = || value.as_f64().or_else(|| value.as_str()?.parse().ok()).filter(|count| *count >= 0.0);
     value.as_u64().or_else(|| Some(spelled()? as u64))
 }
 
-/// Usage from a format whose input count leaves out the cache.
-pub(crate) fn usage(input_read_written_output: [&Value; 4]) -> Usage {
-    Usage::from_parts(input_read_written_output.map(tokens))
+/// Usage from a format whose input count excludes cached tokens.
+///
+/// The counts are input, cache read, cache write and output, in that order.
+pub(crate) fn usage(counts: [&Value; 4]) -> Usage {
+    Usage::from_parts(counts.map(tokens))
 }
 
-/// The same, from one that passes on its provider's count either way. Only a count that is too small tells.
+/// Like [`usage`], for a format whose input count may or may not include cached tokens, depending on the
+/// provider.
+///
+/// The input count is taken to include them, unless it is smaller than they are.
 pub(crate) fn usage_either_way(counts @ [input, read, written, _]: [&Value; 4]) -> Usage {
-    let apart = usage(counts);
+    let mut usage = usage(counts);
     let cached = [read, written].into_iter().filter_map(tokens).fold(0, u64::saturating_add);
-    Usage { input_tokens: tokens(input).filter(|&input| input >= cached).or(apart.input_tokens), ..apart }
+    if let Some(input) = tokens(input)
+        && input >= cached
+    {
+        usage.input_tokens = Some(input);
+    }
+    usage
 }
 
 /// A block of reasoning, unless it has nothing in it.
@@ -143,29 +162,32 @@ pub(crate) fn message<'a>(role: Role, blocks: impl IntoIterator<Item = &'a Value
     Message { images, ..Message::new(role, texts.join("\n")) }
 }
 
-/// The blocks of content that is either a list of them, or one.
+/// The blocks of `content`, which is either a list of blocks or a single block.
 pub(crate) fn blocks(content: &Value) -> &[Value] {
     content.as_array().map_or(std::slice::from_ref(content), Vec::as_slice)
 }
 
+/// The picture in a block, from base64 fields or from a `data:` URL.
 pub(crate) fn image(block: &Value) -> Option<Image> {
     let in_url = |url: &Value| {
-        url.as_str()?.strip_prefix("data:")?.split_once(";base64,").map(|(kind, data)| decode(kind, data))?
+        let (media_type, data) = url.as_str()?.strip_prefix("data:")?.split_once(";base64,")?;
+        decode(media_type, data)
     };
     let in_fields = |holder: &Value| {
         let media_type =
             ["media_type", "mimeType", "mime_type", "mime"].iter().find_map(|key| holder[key].as_str())?;
         decode(media_type, holder["data"].as_str()?)
     };
-    ([&block["source"], &block["Image"], block].into_iter().find_map(in_fields))
-        .or_else(|| [&block["image_url"], &block["url"], &block["uri"]].into_iter().find_map(in_url))
+    let holders = [&block["source"], &block["Image"], block];
+    let urls = [&block["image_url"], &block["url"], &block["uri"]];
+    holders.into_iter().find_map(in_fields).or_else(|| urls.into_iter().find_map(in_url))
 }
 
 pub(crate) fn decode(media_type: &str, base64: &str) -> Option<Image> {
     Some(Image::new(media_type, BASE64_STANDARD.decode(base64).ok()?))
 }
 
-/// Whether it has no text, call, image or reasoning.
+/// Whether `message` has no text, call, image or reasoning.
 pub(crate) fn is_blank(message: &Message) -> bool {
     message.content.inline().is_some_and(|bytes| bytes.trim_ascii().is_empty())
         && message.call.is_none()
@@ -177,14 +199,15 @@ pub(crate) fn text_of(message: &Message) -> &str {
     str::from_utf8(message.content.inline().unwrap_or_default()).unwrap_or_default()
 }
 
-/// What is between `<tag …>` and the last `</tag>`, as the text within may have such tags too.
+/// The trimmed text between `<tag …>` and the last `</tag>`. The last is used because the text may contain
+/// such tags too.
 pub(crate) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (attributes, rest) = text.split_once(&format!("<{tag}"))?.1.split_once('>')?;
     let within = rest.rsplit_once(&format!("</{tag}>"))?.0;
     (attributes.is_empty() || attributes.starts_with(' ')).then_some(within.trim())
 }
 
-/// The text between `<tag>` and `</tag>`.
+/// The text between `<tag>` and the first `</tag>` after it.
 pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
 }
@@ -200,11 +223,13 @@ pub(crate) fn notice(text: &str) -> Message {
     Message::new(Role::Notice, text.trim())
 }
 
-/// What a person typed. A slash command is for the agent and not for its model, and so is a notice.
+/// The message for text that a person typed. It is a prompt, except that a slash command is a notice, because
+/// it is meant for the agent and not for the model.
 pub(crate) fn typed(text: &str) -> Message {
     Message::new(if is_command(text) { Role::Notice } else { Role::User }, text.trim())
 }
 
+/// Whether `text` starts with a slash command, such as `/compact`, and not with a path.
 pub(crate) fn is_command(text: &str) -> bool {
     let name = text.split_whitespace().next().and_then(|word| word.strip_prefix('/')).unwrap_or_default();
     !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_:".contains(&byte))
@@ -215,7 +240,8 @@ pub(crate) fn result(id: &Value, output: &str, failed: bool) -> Message {
     into_result(Message::new(Role::ToolResult, output), id, failed)
 }
 
-/// Whether a command's output has a line like `Exit code 3`, given what comes before the number.
+/// Whether a command's output reports a status other than 0. The last line that is `label` and a number
+/// counts, as in `Exit code 3`.
 pub(crate) fn has_failed(output: &str, label: &str) -> bool {
     let status = output.lines().rev().find_map(|line| line.strip_prefix(label)?.trim().parse::<i32>().ok());
     status.is_some_and(|status| status != 0)
@@ -234,7 +260,7 @@ pub(crate) fn failure(error: &Value) -> Message {
     Message::new(Role::Notice, words.map(|words| format!("The request failed: {words}")).unwrap_or_default())
 }
 
-/// A model's response that comes whole. Each message takes the reasoning just before it.
+/// Collects the messages of one model response. Each message gets the reasoning that came just before it.
 #[derive(Default)]
 pub(crate) struct Response {
     messages: Vec<Message>,
@@ -252,6 +278,7 @@ impl Response {
         }
     }
 
+    /// The messages. Readable reasoning that no message has followed becomes an aborted answer.
     pub(crate) fn finish(mut self) -> Vec<Message> {
         if is_readable(&self.reasoning) {
             self.messages

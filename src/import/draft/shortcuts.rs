@@ -1,4 +1,4 @@
-//! The short ways to write a draft, which most formats need no more than.
+//! Convenience methods of [`Draft`]. Most importers need only these.
 
 use serde_json::Value;
 
@@ -29,25 +29,31 @@ impl Draft<'_> {
         self.push(parts::notice(text))
     }
 
-    /// Adds a compaction that leaves its summary, and then the messages that it `kept`.
+    /// Adds a compaction whose context is the summary, followed by the `kept` messages.
     pub(crate) fn summarise(
         &mut self,
         summary: &str,
         kept: impl IntoIterator<Item = Message>,
     ) -> SourceResult {
         let mut context = vec![Message::new(Role::Compaction, summary)];
-        context.extend(kept.into_iter().filter(|message| !parts::is_blank(message)));
+        context.extend(kept);
         context.retain(|message| !parts::is_blank(message));
         self.compact(summary, context)
     }
 
-    /// Takes a title, unless it is empty or one of the program's `placeholders`.
-    pub(crate) fn entitle(&mut self, title: &Value, placeholders: &[&str]) {
-        let title = title.as_str().filter(|title| !title.is_empty() && !placeholders.contains(title));
-        self.ending.title = title.map(String::from).or(self.ending.title.take());
+    /// Sets the session's title, unless `title` is empty or one of the agent's `placeholders`.
+    pub(crate) fn set_title(&mut self, title: &Value, placeholders: &[&str]) {
+        if let Some(title) = title.as_str()
+            && !title.is_empty()
+            && !placeholders.contains(&title)
+        {
+            self.ending.title = Some(title.to_owned());
+        }
     }
 
-    /// Enters a request to the current model. Its `names` must tell it from all others of this source, on any machine.
+    /// Enters a request to the current model in the ledger.
+    ///
+    /// Together, `names` must identify the request among all requests of this source, on any machine.
     pub(crate) fn count(&mut self, names: &[&str], usage: Usage) {
         let source = self.provenance.agent.clone();
         let model = self.provenance.model.clone();
@@ -55,10 +61,12 @@ impl Draft<'_> {
         self.record_usage(request, &model.unwrap_or_default(), usage);
     }
 
-    /// The JSON in a column. A row that has none is counted as unreadable.
+    /// Parses the JSON in a database column. Malformed JSON gives null, and counts as an unreadable record.
     pub(crate) fn parse(&mut self, column: &Value) -> Value {
         let value = parts::parsed(column);
-        self.unreadable += u64::from(value.is_null() && !column.is_null() && column != "null");
+        if value.is_null() && !column.is_null() && column != "null" {
+            self.unreadable += 1;
+        }
         value
     }
 }

@@ -11,21 +11,22 @@ use crate::model::turn::RunState;
 use crate::model::workspace::Workspace;
 use crate::store::{Authority, NewSession, Origin};
 
-/// Which of the sessions that it is offered it takes.
+/// Which sessions an import takes.
 pub(crate) enum Selection {
     All,
-    /// None yet. It lists those whose id has this start.
+    /// No session is taken. The ids that have this prefix are collected, with their workspaces.
     Finding(IdPrefix, Vec<(SessionId, PathBuf)>),
-    /// One, and the runs that it delegated.
+    /// One session and its runs. A run is added to the set when it is met.
     Family(HashSet<SessionId>),
 }
 
+/// What an importer must know of a session before it can open a draft.
 #[derive(Clone)]
 pub(crate) struct SessionStart {
     pub(crate) id: SessionId,
     pub(crate) session: NewSession,
     pub(crate) authority: Authority,
-    /// What its source calls it, if not by `id`.
+    /// The source's own name for the session, if that is not `id`.
     pub(crate) name: Option<String>,
     pub(crate) handoff: Option<Handoff>,
 }
@@ -37,7 +38,7 @@ impl SessionStart {
         Self { id, session, authority: Authority::Source, name: None, handoff: None }
     }
 
-    /// The session that `source` calls `name`. One with no folder has an empty `workspace`.
+    /// The session that `source` calls `name`. Give an empty `workspace` if the session has no folder.
     pub(crate) fn named(source: &str, name: &str, workspace: impl AsRef<Path>) -> Self {
         Self {
             name: Some(name.to_owned()),
@@ -45,18 +46,22 @@ impl SessionStart {
         }
     }
 
-    /// One that another store gives.
+    /// A session that comes from a peer, such as a backup.
     pub(crate) fn of_peer(id: SessionId, session: NewSession) -> Self {
         Self { id, session, authority: Authority::Peer, name: None, handoff: None }
     }
 
-    /// Takes what is in the place where raw marks the sessions that it hands over.
+    /// Reads the handoff mark, if any. `mark` is the field in which this format's writer puts it.
     pub(crate) fn marked(self, mark: &Value) -> Self {
         Self { handoff: mark.as_str().and_then(Handoff::parse), ..self }
     }
 
+    /// The store's record of which transcript the session came from. A peer's session has none.
     pub(crate) fn origin(&self, path: &Path, progress: Option<String>) -> Option<Origin> {
-        (self.authority == Authority::Source).then(|| Origin {
+        if self.authority != Authority::Source {
+            return None;
+        }
+        Some(Origin {
             id: self.id,
             source: self.session.source.clone().unwrap_or_default(),
             name: self.name.clone().unwrap_or_else(|| self.id.to_string()),
@@ -67,14 +72,15 @@ impl SessionStart {
         })
     }
 
-    /// Makes it a delegated run. Should the store lack that parent, it is listed like any other session.
+    /// Makes the session a run of `parent`. If the store lacks that parent, the session is listed like any
+    /// other.
     pub(crate) fn under(mut self, parent: Option<SessionId>) -> Self {
         self.session.parent = parent.filter(|&parent| parent != self.id);
         self.session.run_state = self.session.parent.map(|_| RunState::Done);
         self
     }
 
-    /// The same, given what its source calls the parent.
+    /// Like [`Self::under`], given the source's own name for the parent.
     pub(crate) fn under_name(self, parent: Option<&str>) -> Self {
         let source = self.session.source.as_deref().unwrap_or_default();
         let parent = parent.filter(|name| !name.is_empty()).map(|name| SessionId::of_source(source, name));
@@ -93,7 +99,9 @@ impl Selection {
                 false
             }
             Self::Family(family) => {
-                family.extend(session.parent.filter(|parent| family.contains(parent)).map(|_| *id));
+                if session.parent.is_some_and(|parent| family.contains(&parent)) {
+                    family.insert(*id);
+                }
                 family.contains(id)
             }
         }

@@ -1,4 +1,4 @@
-//! A conversation that comes whole, as messages that each name their parent.
+//! Writing a draft from a conversation that is in memory as a whole, as messages that each name their parent.
 
 use std::collections::HashMap;
 
@@ -10,33 +10,37 @@ use crate::import::error::SourceResult;
 
 pub(crate) struct Node<'a> {
     pub(crate) id: &'a str,
-    /// One that names no node is a root.
+    /// A node whose parent is absent or unknown is a root.
     pub(crate) parent: Option<&'a str>,
-    /// One with none takes its parent's.
+    /// A node with no time gets the time of its parent.
     pub(crate) time: Option<Timestamp>,
     pub(crate) record: &'a Value,
 }
 
-/// Has `add` write every branch, a record at a time, each after its parent. The session ends at `leaf`, or the last node.
+/// Writes every branch to `draft`, depth first. `add` is called with each record and the record of its
+/// parent.
+///
+/// The session's leaf is the node with the id `leaf`, or else the last node.
 pub(crate) fn write(
     nodes: &[Node],
     leaf: Option<&str>,
     draft: &mut Draft,
     mut add: impl FnMut(&Value, Option<&Value>, &mut Draft) -> SourceResult,
 ) -> SourceResult {
-    let places: HashMap<&str, usize> = nodes.iter().enumerate().map(|(at, node)| (node.id, at)).collect();
+    let index_of: HashMap<&str, usize> = nodes.iter().enumerate().map(|(at, node)| (node.id, at)).collect();
     let mut children = HashMap::<Option<usize>, Vec<usize>>::new();
     for (at, node) in nodes.iter().enumerate().rev() {
-        children.entry(node.parent.and_then(|parent| places.get(parent).copied())).or_default().push(at);
+        children.entry(node.parent.and_then(|parent| index_of.get(parent).copied())).or_default().push(at);
     }
     let mut take_children =
         |parent| children.remove(&parent).unwrap_or_default().into_iter().map(move |at| (at, parent));
 
+    // The draft's leaf and time just after each node, which is where that node's children go on.
     let mut ends = vec![(None, None); nodes.len()];
     let mut last = None;
-    let mut waiting = Vec::from_iter(take_children(None));
+    let mut stack = Vec::from_iter(take_children(None));
     let start = draft.time();
-    while let Some((at, parent)) = waiting.pop() {
+    while let Some((at, parent)) = stack.pop() {
         let (end, time) = parent.map_or((None, start), |parent| ends[parent]);
         if last != parent {
             draft.go_to(end)?;
@@ -46,11 +50,11 @@ pub(crate) fn write(
         add(node.record, parent.map(|parent| nodes[parent].record), draft)?;
         ends[at] = (draft.leaf(), draft.time());
         last = Some(at);
-        waiting.extend(take_children(last));
+        stack.extend(take_children(last));
     }
-    // Nodes that are their own ancestors are reached from no root.
+    // The nodes that are left are in a cycle or under one, so no root leads to them.
     draft.unreadable += children.values().map(|lost| lost.len() as u64).sum::<u64>();
-    let leaf = leaf.and_then(|leaf| places.get(leaf).copied()).or(nodes.len().checked_sub(1));
+    let leaf = leaf.and_then(|leaf| index_of.get(leaf).copied()).or(nodes.len().checked_sub(1));
     draft.ending.leaf = leaf.and_then(|leaf| ends[leaf].0).or(draft.leaf());
     Ok(())
 }

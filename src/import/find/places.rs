@@ -1,4 +1,4 @@
-//! Where history is: the usual places, and those that are followed.
+//! Where to look for history: the usual places of each agent, and the places that are followed.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -14,15 +14,16 @@ use crate::model::workspace::Workspace;
 use crate::store::{FollowedPath, ImportedFile, Store, WatchedPath, lossy_path};
 use crate::sys::paths;
 
-/// A folder with more files than this that are no history would be slow to follow. Its transcripts are followed alone.
+/// A folder with more unrelated files than this would be slow to follow, so only the transcripts in it are
+/// followed.
 pub(crate) const MAX_OTHER_FILES: usize = 10_000;
 
-/// A place or a single file that is caught up with.
+/// A followed folder or file, with what has been imported from it.
 #[derive(Serialize)]
 pub(crate) struct Followed {
     #[serde(serialize_with = "lossy_path")]
     pub(crate) path: PathBuf,
-    /// The programs that write there.
+    /// The agents that write there.
     pub(crate) sources: BTreeSet<String>,
     pub(crate) exists: bool,
     pub(crate) files: u64,
@@ -31,7 +32,7 @@ pub(crate) struct Followed {
     pub(crate) read_at: Option<Timestamp>,
 }
 
-/// A program's history on this machine that is not followed.
+/// A usual place on this machine that holds history, but is not followed.
 #[derive(Serialize)]
 pub(crate) struct Unfollowed {
     #[serde(serialize_with = "lossy_path")]
@@ -39,28 +40,34 @@ pub(crate) struct Unfollowed {
     pub(crate) source: String,
 }
 
-/// Where each program would keep its history here, whether or not it has any.
+/// The usual places of every agent, whether or not they exist.
 pub(crate) fn usual(importers: &[Box<dyn Importer + '_>]) -> Vec<FollowedPath> {
     usual_if(importers, |_| true)
 }
 
-/// Those of them that exist, which are much quicker to find.
+/// The usual places that exist. This is much faster than [`usual`], which also resolves missing paths.
 pub(crate) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<FollowedPath> {
     usual_if(importers, Path::exists)
 }
 
 fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<FollowedPath> {
     let home = dirs::home_dir().unwrap_or_default();
-    let of = |importer: &dyn Importer| {
-        let source = Some(importer.name().to_owned());
-        let wanted = importer.usual_places(&home).into_iter().filter(move |path| is_wanted(path));
-        let resolved = wanted.filter_map(|path| paths::resolved(&path));
-        resolved.map(move |path| FollowedPath { path, source: source.clone() })
-    };
-    importers.iter().flat_map(|importer| of(&**importer)).collect()
+    let mut places = Vec::new();
+    for importer in importers {
+        for path in importer.usual_places(&home) {
+            if is_wanted(&path)
+                && let Some(path) = paths::resolved(&path)
+            {
+                places.push(FollowedPath { path, source: Some(importer.name().to_owned()) });
+            }
+        }
+    }
+    places
 }
 
-/// Where the programs of these `places` would keep files in these `projects`, whether or not they have.
+/// The paths at which agents would keep history inside `projects`, whether or not the files exist.
+///
+/// Only the agents that have a place among `places` are asked. See [`Importer::scattered`].
 pub(crate) fn scattered(
     importers: &[Box<dyn Importer + '_>],
     places: &[FollowedPath],
@@ -77,7 +84,7 @@ pub(crate) fn scattered(
     paths
 }
 
-/// The files that do exist at those paths, for all [`projects`].
+/// The files that exist at the [`scattered`] paths of all [`projects`].
 pub(crate) fn scattered_files(
     store: &Store,
     importers: &[Box<dyn Importer + '_>],
@@ -87,24 +94,32 @@ pub(crate) fn scattered_files(
     Ok(paths.into_iter().filter(|path| path.is_file()).collect())
 }
 
-/// Every folder that has a session, and the current one.
+/// The workspace of every session, and the current folder.
 pub(crate) fn projects(store: &Store) -> Result<Vec<Workspace>> {
     let known = store.workspaces()?.into_iter().map(|(workspace, _)| workspace);
     Ok(known.chain(Workspace::at(".").ok()).collect())
 }
 
-/// What importing `roots` takes in whole: the usual places that they hold and, if `takes_folders`, other folders.
+/// The places that an import of `roots` covers completely.
+///
+/// These are the usual places under `roots`. With `takes_folders`, so is each root folder that holds no usual
+/// place.
 pub(crate) fn within(
     roots: &[PathBuf],
     mut usual: Vec<FollowedPath>,
     takes_folders: bool,
 ) -> Vec<FollowedPath> {
     usual.retain(|place| place.path.exists() && roots.iter().any(|root| place.path.starts_with(root)));
-    let is_its_own =
-        |root: &&PathBuf| root.is_dir() && !usual.iter().any(|place| place.path.starts_with(root));
-    let own = roots.iter().filter(|_| takes_folders).filter(is_its_own);
-    let own: Vec<FollowedPath> = own.map(|root| FollowedPath { path: root.clone(), source: None }).collect();
-    [usual, own].concat()
+    let mut other_folders = Vec::new();
+    if takes_folders {
+        for root in roots {
+            let holds_usual_place = usual.iter().any(|place| place.path.starts_with(root));
+            if root.is_dir() && !holds_usual_place {
+                other_folders.push(FollowedPath { path: root.clone(), source: None });
+            }
+        }
+    }
+    [usual, other_folders].concat()
 }
 
 pub(crate) fn not_yet_followed(
@@ -123,7 +138,7 @@ pub(crate) fn is_followed(importers: &[Box<dyn Importer + '_>], source: &str) ->
     importers.iter().any(|importer| importer.is_followed() && importer.name() == source)
 }
 
-/// The places, and the transcripts outside them that were imported by name.
+/// Where catching up starts: the followed `places`, and the imported transcripts that lie outside them.
 pub(crate) fn roots(
     places: &[FollowedPath],
     known: &HashMap<PathBuf, ImportedFile>,
@@ -136,7 +151,7 @@ pub(crate) fn roots(
     places.iter().map(|place| &place.path).chain(alone).cloned().collect()
 }
 
-/// All that is followed, by path.
+/// Every followed folder and file, sorted by path.
 pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
     let places = store.places()?;
     let known = store.imported_files()?;
@@ -162,8 +177,8 @@ pub(crate) fn followed(store: &Store) -> Result<Vec<Followed>> {
             .find_map(|above| all.binary_search_by(|root| root.path.as_path().cmp(above)).ok());
         if let Some(root) = nearest.map(|at| &mut all[at]) {
             root.sources.insert(source);
-            root.files = root.files + 1;
-            root.sessions = root.sessions + file.sessions;
+            root.files += 1;
+            root.sessions += file.sessions;
             root.read_at = root.read_at.max(file.read_at.map(Into::into));
         }
     }

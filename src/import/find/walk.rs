@@ -12,22 +12,24 @@ use crate::import::formats::importer::Importer;
 use crate::import::source::file::{SourceFile, is_database, name_of};
 use crate::store::{FollowedPath, Store};
 
-/// A search for candidates.
+/// A search for candidates, which are files whose path some importer may own.
 pub(crate) struct Walk<'a, 'b> {
     importers: &'a [Box<dyn Importer + 'b>],
-    /// The folders in which a link to a folder is followed, as a project's may be kept elsewhere.
+    /// The usual places. A symlink to a folder is followed only if it is directly in one of them, because a
+    /// person may keep one project's transcripts elsewhere.
     places: OnceCell<Vec<FollowedPath>>,
 }
 
 #[derive(Default)]
 pub(crate) struct Found {
-    /// Parents come before their forks, and mostly before their delegated runs.
+    /// The candidates. A session's file comes before those of its forks, and usually before those of its
+    /// runs.
     pub(crate) files: Vec<SourceFile>,
     pub(crate) folders: Vec<(PathBuf, Metadata)>,
-    /// Those that were not followed, but lead to a folder or a candidate.
+    /// The symlinks that were skipped, although they lead to a folder or a candidate.
     pub(crate) links: Vec<PathBuf>,
     pub(crate) failed: Vec<FailedSource>,
-    /// How many files were no candidates.
+    /// How many files were not candidates.
     pub(crate) others: usize,
 }
 
@@ -36,13 +38,14 @@ impl<'a, 'b> Walk<'a, 'b> {
         Self { importers, places: OnceCell::new() }
     }
 
-    /// All that is at or under `roots`.
+    /// Lists everything at or under `roots`.
     pub(crate) fn find(&self, roots: &[PathBuf], store: &Store) -> Found {
         let mut found = Found::default();
         roots.iter().for_each(|root| self.search(root, &mut found));
         let files = &mut found.files;
         files.retain(|file| file.is_json_lines() || !store.is_database_file(&file.path));
-        // Forks have names that start with the time. A database has more of a chat than a transcript of it does.
+        // The files of runs, `agent-*`, go last. Databases go first, because they hold more of a chat than a
+        // transcript does. Names start with the time, so sorting by name puts an original before its forks.
         files.sort_by_cached_key(|file| {
             let name = name_of(&file.path);
             (
@@ -60,9 +63,14 @@ impl<'a, 'b> Walk<'a, 'b> {
     fn search(&self, root: &Path, found: &mut Found) {
         let mut entries = WalkDir::new(root).into_iter();
         while let Some(entry) = entries.next() {
-            match entry.and_then(|entry| Ok((entry.file_type().is_dir(), self.take(entry, found)?))) {
-                Ok((true, false)) => entries.skip_current_dir(),
-                Ok(_) => {}
+            let skips_folder = entry.and_then(|entry| {
+                let is_folder = entry.file_type().is_dir();
+                let is_wanted = self.visit(entry, found)?;
+                Ok(is_folder && !is_wanted)
+            });
+            match skips_folder {
+                Ok(true) => entries.skip_current_dir(),
+                Ok(false) => {}
                 Err(error) => {
                     let cause = error.io_error().map_or(error.to_string(), ToString::to_string);
                     found.fail(error.path().unwrap_or(root), format!("cannot read it: {cause}"));
@@ -75,7 +83,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.importers.iter().any(|importer| importer.may_own(path))
     }
 
-    /// Whether it is one of the many other things that some programs keep for each project.
+    /// Whether `path` is in an agent's folder for one project, but is not where the transcripts are. See
+    /// [`Importer::only_in_projects`].
     fn is_clutter(&self, path: &Path) -> bool {
         let Some(above) = path.parent().and_then(Path::parent) else { return false };
         let mut rules = self.importers.iter().filter_map(|importer| importer.only_in_projects());
@@ -83,8 +92,9 @@ impl<'a, 'b> Walk<'a, 'b> {
         rules.any(|(place, only)| place.ends_with(name) && above.ends_with(place) && name_of(path) != only)
     }
 
-    /// False if it is not wanted, nor anything in it.
-    fn take(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
+    /// Adds `entry` to `found` if it is wanted. Returns false if the entry, and anything in it, is to be
+    /// skipped.
+    fn visit(&self, entry: DirEntry, found: &mut Found) -> walkdir::Result<bool> {
         let path = entry.path();
         let kind = entry.file_type();
         let is_root = entry.depth() == 0;
@@ -93,12 +103,11 @@ impl<'a, 'b> Walk<'a, 'b> {
         }
         if kind.is_symlink() && !is_root {
             let places = || self.places.get_or_init(|| places::present(self.importers));
-            match path.is_dir() {
-                true if places().iter().any(|place| path.parent() == Some(&place.path)) => {
-                    self.search(path, found)
-                }
-                is_dir if is_dir || self.is_candidate(path) => found.links.push(path.to_owned()),
-                _ => {}
+            let is_folder = path.is_dir();
+            if is_folder && places().iter().any(|place| path.parent() == Some(&place.path)) {
+                self.search(path, found);
+            } else if is_folder || self.is_candidate(path) {
+                found.links.push(path.to_owned());
             }
             return Ok(false);
         }

@@ -1,6 +1,7 @@
-//! Aider: Markdown in each repository, in which every run is a session.
+//! Aider: a Markdown file in each repository, in which each start of Aider begins a session.
 //!
-//! A typed line starts with `####` and a notice with `>`, but so may a line of an answer. Only the first two end in two spaces.
+//! A typed line starts with `####` and a notice with `>`, but so may a line of an answer. Typed lines and
+//! notices are told from answers by the two spaces at their end.
 
 use std::path::{Path, PathBuf};
 
@@ -24,7 +25,7 @@ use crate::sys::git;
 const NAME: &str = "aider";
 const FILE: &str = ".aider.chat.history.md";
 const HEADING: &str = "# aider chat started at ";
-/// Each of these runs a prompt, which is then logged again without it.
+/// Each of these commands runs a prompt, which Aider then logs again without the command.
 const MODES: [&str; 5] = ["/ask ", "/code ", "/architect ", "/context ", "/help "];
 
 pub(super) struct Aider;
@@ -45,7 +46,7 @@ impl Importer for Aider {
         folder_in("AIDER_CHAT_HISTORY_FILE").into_iter().chain([home.join(FILE)]).collect()
     }
 
-    /// One that came with the repository is somebody else's.
+    /// A history file that Git tracks came with the repository and is somebody else's, so it is left out.
     fn scattered(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
         let file_in = |project: &Workspace| {
             let folder = project.worktree().unwrap_or(project.path());
@@ -71,13 +72,14 @@ impl Importer for Aider {
         let workspace = if self.owns_path(path) { file::above(path, 1) } else { Path::new("") };
         let started_at = |line: &str| line.strip_prefix(HEADING)?.trim().parse::<DateTime>().ok();
         for run in lines.chunk_by(|_, next| started_at(next).is_none()) {
-            let (Some(time), lines) = (started_at(run[0]), classified(&run[1..])) else { continue };
+            let Some(time) = started_at(run[0]) else { continue };
+            let lines = classified(&run[1..]);
             let Some(first) = lines.iter().position(|&(kind, _)| kind == Kind::Typed) else { continue };
-            // Two runs can start in the same second, but hardly with the same command line and prompt.
+            // Two sessions can start in the same second, but hardly with the same command line and prompt.
             let opening = String::from_iter(lines[..=first].iter().map(|(_, line)| line.trim()));
             let id = SessionId::of_source(NAME, &format!("{time} {opening}"));
             sink.session(SessionStart::new(NAME, id, workspace), |draft| {
-                // The zone that it was written in may not be this one.
+                // The time is only a guess, because the file may have been written in another time zone.
                 draft.guess_time(TimeZone::system().to_timestamp(time).ok());
                 read(&lines, id, draft)
             })?;
@@ -87,7 +89,7 @@ impl Importer for Aider {
 }
 
 fn classified<'a>(lines: &[&'a str]) -> Vec<(Kind, &'a str)> {
-    // An editor may have taken the spaces away.
+    // An editor may have stripped the trailing spaces from the whole file.
     let ending =
         if lines.iter().any(|line| line.starts_with("> ") && line.ends_with("  ")) { "  " } else { "" };
     let mut all = Vec::new();
@@ -111,7 +113,9 @@ fn classified<'a>(lines: &[&'a str]) -> Vec<(Kind, &'a str)> {
             _ if at < notice_until => (Kind::Notice, ""),
             _ => (Kind::Answer, line),
         };
-        last = if line.is_empty() { last } else { kind };
+        if !line.is_empty() {
+            last = kind;
+        }
         all.push((kind, words));
     }
     all

@@ -26,7 +26,8 @@ const NAME: &str = "raw";
 
 pub(super) struct Archive;
 
-/// A session's document. `Nodes` is what becomes of its largest part.
+/// The document of one session. `Nodes` is `IgnoredAny` when the nodes, its largest part, are streamed
+/// separately.
 #[derive(Deserialize)]
 struct Document<Nodes> {
     #[serde(default)]
@@ -82,7 +83,8 @@ impl Importer for Archive {
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }
 
-    /// Reads it twice: to check all of it before anything is written, and then a node at a time.
+    /// Reads the file twice: first to check it before anything is written, and then to write a node at a
+    /// time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let open = || -> SourceResult<_> {
             Ok(serde_json::Deserializer::from_reader(BufReader::new(decode::reader(File::open(path)?))))
@@ -107,11 +109,14 @@ impl Importer for Archive {
             )));
         }
         write(document, None, sink, |_, take| {
-            let mut failure = Ok(());
+            // serde cannot carry a `SourceError` out of the parser, so it is kept here.
+            let mut outcome = Ok(());
             let parsed = open()?.deserialize_map(EachNode(&mut |node| {
-                take(node).map_err(|error| failure = Err(error)).is_ok()
+                outcome = take(node);
+                outcome.is_ok()
             }));
-            failure.and(parsed.map_err(unreadable))
+            outcome?;
+            parsed.map_err(unreadable)
         })
     }
 }
@@ -137,11 +142,13 @@ fn write<Nodes>(
             }
             Ok(())
         })?;
-        attachments
-            .into_iter()
-            .try_for_each(|Attachment { name, body }| draft.merge.attach(&name, body.0))?;
-        usage.into_iter().for_each(|entry| draft.merge.record_usage(entry.into()));
-        // Release 0.1 titled a Claude Code session by its first command for want of a prompt.
+        for Attachment { name, body } in attachments {
+            draft.merge.attach(&name, body.0)?;
+        }
+        for entry in usage {
+            draft.merge.record_usage(entry.into());
+        }
+        // Release 0.1 used the first command as the title of a Claude Code session that had no prompt.
         let is_command =
             stamps.is_none() && about.source == "claude-code" && about.title.starts_with(['/', '$']);
         let title = about.named.then(|| about.title.clone());
@@ -206,7 +213,7 @@ fn item(mut entry: DocumentMessage<Body>, link: TreeLink, node: NodeId, names: &
     }
 }
 
-/// Hands over each of a document's nodes as it is parsed, until told to stop.
+/// Calls a function with each of a document's nodes as it is parsed, until the function returns false.
 struct EachNode<'a>(&'a mut dyn FnMut(Node) -> bool);
 
 impl<'de> Visitor<'de> for EachNode<'_> {
@@ -229,7 +236,9 @@ impl<'de> Visitor<'de> for EachNode<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut nodes: A) -> Result<(), A::Error> {
         while let Some(node) = nodes.next_element()? {
-            (self.0)(node).then_some(()).ok_or_else(|| de::Error::custom("stopped"))?;
+            if !(self.0)(node) {
+                return Err(de::Error::custom("stopped"));
+            }
         }
         Ok(())
     }

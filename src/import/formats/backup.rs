@@ -25,8 +25,9 @@ impl Importer for Backup {
         Store::is_store_database(&file.path)
     }
 
-    /// It is always read, as a restore must bring back what was deleted since the last one.
-    fn surroundings(&mut self, path: &Path) -> String {
+    /// A random stamp makes every import read the backup, because a restore must bring back what was deleted
+    /// since the last restore.
+    fn dependency_stamp(&mut self, path: &Path) -> String {
         if Store::is_store_database(path) {
             crate::model::id::random_uid().to_string()
         } else {
@@ -62,12 +63,14 @@ impl Importer for Backup {
 fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
     let id = session.id;
     let new = NewSession { pinned: true, ..NewSession::like(&session) };
-    let is_alone = sink.is_selective();
+    let is_selective = sink.is_selective();
     sink.session(SessionStart::of_peer(id, new), |draft| {
         draft.ending = source.copy_session(&session, &mut draft.merge)?;
-        // Otherwise the whole ledger follows.
-        if is_alone {
-            source.requests(id)?.into_iter().for_each(|request| draft.merge.record_usage(request));
+        // A full restore merges the whole ledger afterwards. A restore of one session must copy its requests.
+        if is_selective {
+            for request in source.requests(id)? {
+                draft.merge.record_usage(request);
+            }
         }
         Ok(())
     })

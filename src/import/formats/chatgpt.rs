@@ -52,7 +52,7 @@ impl Importer for ChatGpt {
             let mut nodes = Vec::from_iter(nodes);
             nodes.sort_by_key(|node| node.time);
             sink.session(SessionStart::named(NAME, id, ""), |draft| {
-                draft.entitle(&conversation["title"], &["New chat"]);
+                draft.set_title(&conversation["title"], &["New chat"]);
                 draft.set_time(parts::seconds(&conversation["create_time"]));
                 tree::write(&nodes, conversation["current_node"].as_str(), draft, take)
             })
@@ -69,7 +69,7 @@ fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceRes
     match text(&message["author"]["role"]) {
         // These are the person's profile and memories, which every conversation repeats.
         _ if kind.ends_with("_editable_context") || kind == "reasoning_recap" => Ok(()),
-        // There are no ids. A result follows its call, and has the call's recipient as its author.
+        // Calls have no ids. A result is the child of its call, so the call's message id serves as one.
         "tool" if parent.and_then(tool_of).is_some() => {
             let failed = kind == "system_error"
                 || metadata["aggregate_result"]["status"] == "failed_with_in_kernel_exception";
@@ -107,7 +107,8 @@ fn words_in(content: &Value) -> String {
     Vec::from_iter(all.filter(|words| !words.is_empty())).join("\n")
 }
 
-/// A citation is an id between two private characters, which only ChatGPT's page can show.
+/// Removes citations. A citation is an id between two private-use characters, which only ChatGPT's page can
+/// show.
 fn without_citations(answer: &str) -> String {
     let mut pieces = answer.split("\u{e200}cite");
     let rest = |piece| str::split_once(piece, '\u{e201}').map_or(piece, |(_, after)| after);

@@ -42,7 +42,7 @@ impl Importer for ClaudeAi {
                 Node { id, parent, time: parts::time(&record["created_at"]), record }
             }));
             sink.session(SessionStart::named(NAME, id, ""), |draft| {
-                draft.entitle(&conversation["name"], &[]);
+                draft.set_title(&conversation["name"], &[]);
                 draft.set_model("anthropic", text(&conversation["model"]));
                 draft.set_time(parts::time(&conversation["created_at"]));
                 tree::write(

@@ -1,4 +1,5 @@
-//! Cline. Version 3 has a manifest and a document of messages for each session. Earlier ones have task folders.
+//! Cline. Version 3 has a manifest and a document of messages for each session. Earlier versions have task
+//! folders, which `tasks` reads.
 
 use std::path::{Path, PathBuf};
 
@@ -44,7 +45,7 @@ impl Importer for Cline {
             || file.named && file.has_keys(&["ts", "type", "say"])
     }
 
-    fn surroundings(&mut self, path: &Path) -> String {
+    fn dependency_stamp(&mut self, path: &Path) -> String {
         self.side_files(path).iter().map(|side_file| file::stamps(side_file)).collect()
     }
 
@@ -71,7 +72,7 @@ impl Importer for Cline {
         let compaction = beside(id, "compaction.json");
         sink.session(SessionStart::named(NAME, id, text(&manifest["cwd"])).under_name(parent), |draft| {
             if parent.is_none() {
-                draft.entitle(&manifest["metadata"]["title"], &[]);
+                draft.set_title(&manifest["metadata"]["title"], &[]);
             }
             draft.set_time(parts::time(&manifest["started_at"]));
             draft.provenance.branch = parts::name(text(&manifest["metadata"]["git"]["branch"]));
@@ -108,7 +109,7 @@ fn take(message: &Value, draft: &mut Draft) -> SourceResult {
     }
 }
 
-/// The file has only the last compaction, as the context that it left.
+/// Cline keeps only the last compaction, as the context that it left.
 fn compact(compaction: &Value, draft: &mut Draft) -> SourceResult {
     let context = Vec::from_iter(
         list(&compaction["messages"]).iter().flat_map(said).filter(|said| !parts::is_blank(said)),
@@ -150,7 +151,7 @@ fn said(message: &Value) -> Vec<Message> {
     results.chain([Message { images: whole.images.clone(), ..prompt }]).chain(files).collect()
 }
 
-/// Its tools take several queries at once, and answer each.
+/// Cline's tools take several queries at once. Their answers are joined into one result.
 fn result(block: &Value) -> Message {
     let content = parts::parsed(&block["content"]);
     let answers = parts::blocks(&content);

@@ -22,7 +22,7 @@ use crate::sys::decode;
 const NAME: &str = "copilot-cli";
 const EVENTS: &str = "events.jsonl";
 const ABOUT: &str = "workspace.yaml";
-/// The events that hold nothing of the conversation, or repeat it.
+/// The events that are ignored, because they hold nothing of the conversation or only repeat it.
 const OTHER_EVENTS: &str = "session.* model.* system.message assistant.turn_* assistant.fusion_* tool.execution_start \
     tool_search.* subagent.* hook.* permission.* skill.* mcp.* external_tool.* human_response.* abort";
 
@@ -45,7 +45,7 @@ impl Importer for CopilotCli {
         record["type"] == "session.start" && record["data"]["sessionId"].is_string()
     }
 
-    fn surroundings(&mut self, path: &Path) -> String {
+    fn dependency_stamp(&mut self, path: &Path) -> String {
         self.side_files(path).iter().map(|side_file| file::stamps(side_file)).collect()
     }
 
@@ -64,7 +64,7 @@ impl Importer for CopilotCli {
         let workspace = text(parts::first([&header["data"]["context"]["cwd"], &folder]));
         let mut runs = Vec::<(Value, RangeInclusive<u64>)>::new();
         sink.log::<()>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
-            draft.entitle(&title, &[]);
+            draft.set_title(&title, &[]);
             runs.clear();
             while let Some(event) = log.next()? {
                 let offset = log.lines.offset;
@@ -73,8 +73,10 @@ impl Importer for CopilotCli {
                     Some((_, span)) => *span = *span.start()..=offset,
                     None => runs.push((event["agentId"].clone(), offset..=offset)),
                 }
-                // Runs are written after their parent, which must not get ahead of them.
-                log.mark(draft, || runs.is_empty().then_some(()));
+                // Runs are written after this read, so no bookmark may pass their events.
+                if runs.is_empty() {
+                    log.mark(draft, || Some(()));
+                }
             }
             Ok(())
         })?;
@@ -99,7 +101,7 @@ fn about(path: &Path) -> Option<[Value; 2]> {
     let file = documents::sidecar(&path.with_file_name(ABOUT))?;
     let about = YamlLoader::load_from_str(&decode::lossy(&file)).ok()?.pop()?;
     let title = about["name"].as_str().or(about["summary"].as_str());
-    // Until it has made one up, the title is the whole first prompt.
+    // Until Copilot has generated a title, the field holds the whole first prompt.
     Some([title.filter(|title| !title.contains('\n')).into(), about["cwd"].as_str().into()])
 }
 
@@ -109,7 +111,9 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
     draft.at(event["id"].as_str(), parts::time(&event["timestamp"]));
     let model =
         parts::first([&data["model"], &data["usage"]["model"], &data["newModel"], &data["selectedModel"]]);
-    model.as_str().into_iter().for_each(|model| draft.set_model("", model));
+    if let Some(model) = model.as_str() {
+        draft.set_model("", model);
+    }
     if let Some(branch) = parts::first([&data["context"]["branch"], &data["branch"]]).as_str() {
         draft.provenance.branch = parts::name(branch);
     }
@@ -145,9 +149,10 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
                 text(parts::first([&data["result"]["content"], &data["error"]["message"], &data["error"]]));
             let failed = data["success"] == false
                 || data["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0);
-            match data["isUserRequested"] == true {
-                true => draft.notice(&format!("<bash-stdout>{output}</bash-stdout>")),
-                false => draft.push(parts::result(&data["toolCallId"], output, failed)),
+            if data["isUserRequested"] == true {
+                draft.notice(&format!("<bash-stdout>{output}</bash-stdout>"))
+            } else {
+                draft.push(parts::result(&data["toolCallId"], output, failed))
             }
         }
         "system.notification" | "skill.context_delivered" => draft.notice(text(&data["content"])),
@@ -157,7 +162,7 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
             draft.summarise(text(&data["summaryContent"]), [])
         }
         "subagent.started" => {
-            draft.entitle(&data["agentDescription"], &[]);
+            draft.set_title(&data["agentDescription"], &[]);
             Ok(())
         }
         _ if file::is_among(kind, OTHER_EVENTS) => Ok(()),

@@ -1,4 +1,4 @@
-//! Crush: a database in each project, and a list of those.
+//! Crush: a database in each project, and a central list of the projects.
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +21,8 @@ use crate::store::ForeignDatabase;
 const NAME: &str = "crush";
 const DATABASE: &str = "crush.db";
 const PROJECTS: &str = "projects.json";
-/// The last row changes while its answer streams.
+/// Lists the sessions. The size of the last message is included, because that row changes while an answer
+/// streams.
 const SESSIONS: &str = "
     SELECT id, parent_session_id, title, cost, summary_message_id,
            (SELECT rowid || ' ' || octet_length(parts) FROM messages WHERE session_id = s.id ORDER BY rowid DESC LIMIT 1) AS last
@@ -86,7 +87,7 @@ fn resolved_registry() -> PathBuf {
     registry(&dirs::home_dir().unwrap_or_default()).canonicalize().unwrap_or_default()
 }
 
-/// The folder and the database of each.
+/// The folder and the database of each project in Crush's list.
 fn projects(home: &Path) -> Vec<(PathBuf, PathBuf)> {
     let project = |project: &Value| {
         let folder = PathBuf::from(project["path"].as_str()?);
@@ -96,8 +97,9 @@ fn projects(home: &Path) -> Vec<(PathBuf, PathBuf)> {
 }
 
 fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
-    draft.entitle(&session["title"], &["Untitled Session", "New Session", "New Agent Session"]);
-    // It keeps the tokens of the last request alone, but the cost of all, with that of its runs.
+    draft.set_title(&session["title"], &["Untitled Session", "New Session", "New Agent Session"]);
+    // Crush keeps only a session's total cost, which includes that of its runs. The first request is given
+    // all of it. Tokens are left out, because Crush keeps those of the last request only.
     let mut cost = session["cost"].as_f64().filter(|_| session["parent_session_id"].is_null()).or(Some(0.0));
     for (number, row) in (1..).zip(rows) {
         let id = text(&row["id"]);
@@ -127,9 +129,9 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
             draft.summarise(parts::text_of(&said), [])?;
             continue;
         }
-        of_kind("reasoning").for_each(|block| {
-            draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null))
-        });
+        for block in of_kind("reasoning") {
+            draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null));
+        }
         draft.say(Message { images: of_kind("binary").filter_map(picture).collect(), ..said })?;
         draft
             .say_all(of_kind("shell_command").map(|run| {
@@ -147,7 +149,11 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
                 ..parts::result(&result["tool_call_id"], output, failed)
             })?;
         }
-        draft.say_all(finish.filter(|_| reason == "error").map(parts::failure))?;
+        if let Some(finish) = finish
+            && reason == "error"
+        {
+            draft.say(parts::failure(finish))?;
+        }
     }
     Ok(())
 }

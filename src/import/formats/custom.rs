@@ -1,4 +1,4 @@
-//! A history format that a program brings itself.
+//! A history format that a user of the library supplies.
 
 use std::collections::HashMap;
 use std::error::Error as StdError;
@@ -65,10 +65,10 @@ type BoxError = Box<dyn StdError + Send + Sync>;
 /// # Ok::<(), Box<dyn Error>>(())
 /// ```
 pub trait CustomFormat {
-    /// What its sessions name as their source.
+    /// The source of the imported sessions.
     fn name(&self) -> &str;
 
-    /// Raise it when the reader improves, and every file is read again once.
+    /// Raise the version when the reader improves. Every file is then read again, once.
     fn version(&self) -> u32 {
         1
     }
@@ -90,7 +90,8 @@ pub struct Conversations<'a> {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Conversation {
-    /// Its id in the format. A UUID becomes the session's id, and any other text always gives the same one.
+    /// The conversation's id in the format. A UUID becomes the session's id. Any other text is hashed to one,
+    /// always the same.
     pub id: String,
     /// The directory that it ran in.
     pub workspace: PathBuf,
@@ -98,7 +99,7 @@ pub struct Conversation {
     pub title: Option<String>,
 }
 
-/// One message of a conversation. It is known again by its content, its time and its id.
+/// One message of a conversation. A later import recognises it by its content, its time and its id.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Record {
@@ -112,30 +113,32 @@ pub struct Record {
     pub parent: Option<String>,
     /// The model and branch behind it. Its agent is the format's name, unless this gives another.
     pub provenance: Provenance,
-    /// What the request for it used.
+    /// What the model request for this message used.
     pub usage: Option<Usage>,
 }
 
 pub(crate) struct Custom<'a>(pub(crate) &'a mut dyn CustomFormat);
 
 impl Conversation {
-    /// One with no title.
+    /// A conversation with no title.
     pub fn new(id: impl Into<String>, workspace: impl Into<PathBuf>) -> Self {
         Self { id: id.into(), workspace: workspace.into(), title: None }
     }
 }
 
 impl Record {
-    /// One that follows the last, with nothing else known.
+    /// A record that follows the previous record, with nothing else known.
     pub fn new(message: Message, created_at: Timestamp) -> Self {
         Self { message, created_at, id: None, parent: None, provenance: Provenance::default(), usage: None }
     }
 }
 
 impl Conversations<'_> {
-    /// Adds a conversation, a record at a time. Its last record is its leaf, and the first error is returned.
+    /// Adds a conversation, a record at a time. The last record becomes the leaf. The first error in
+    /// `records` is returned.
     ///
-    /// One that was deleted here, or is open for writing, is passed over and counted in the report.
+    /// A conversation that was deleted from the store, or is open for writing, is skipped and counted in the
+    /// report.
     pub fn add(
         &mut self,
         conversation: Conversation,
@@ -156,7 +159,9 @@ impl Conversations<'_> {
                 let name = record.id.clone();
                 record.provenance.agent.get_or_insert_with(|| format.clone());
                 push(record, id, draft)?;
-                ends.extend(name.map(|name| (name, draft.leaf())));
+                if let Some(name) = name {
+                    ends.insert(name, draft.leaf());
+                }
             }
             Ok(())
         })?;
@@ -178,7 +183,10 @@ fn push(record: Record, session: SessionId, draft: &mut Draft) -> SourceResult {
     draft.provenance = provenance;
     match message.role {
         Role::Compaction => draft.compact(parts::text_of(&message), Vec::new()),
-        _ if message.is_prompt() => draft.begin_turn().and_then(|_| draft.push(message)),
+        _ if message.is_prompt() => {
+            draft.begin_turn()?;
+            draft.push(message)
+        }
         _ => draft.push(message),
     }
 }
@@ -204,8 +212,9 @@ impl Importer for Custom<'_> {
         true
     }
 
-    /// So that what the built-in formats made of a file does not count for this one.
-    fn surroundings(&mut self, _path: &Path) -> String {
+    /// The name goes into the file's fingerprint, so that a file which another format has seen still counts
+    /// as new.
+    fn dependency_stamp(&mut self, _path: &Path) -> String {
         self.0.name().to_owned()
     }
 

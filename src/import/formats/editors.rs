@@ -15,7 +15,8 @@ pub(super) fn user_folder(app: &str) -> Option<PathBuf> {
     Some(dirs::config_dir()?.join(app).join("User"))
 }
 
-/// Those of all that run extensions, with the one that is left on a machine that was used remotely.
+/// The data folders of all editors that run VS Code extensions, and of the server that VS Code installs on a
+/// remote machine.
 pub(super) fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
     VS_CODE.into_iter().chain(FORKS).filter_map(user_folder).chain([home.join(".vscode-server/data/User")])
 }
@@ -23,20 +24,22 @@ pub(super) fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
 /// The folder that a window had open, given a file in its `workspaceStorage/<hash>`.
 pub(super) fn workspace_beside(path: &Path) -> PathBuf {
     let about = documents::beside(path, "workspace.json");
-    match path_of(parts::first([&about["folder"], &about["workspace"]])) {
-        // It stands for several folders.
-        file if about["folder"].is_null() => file.parent().map(Path::to_owned).unwrap_or_default(),
-        folder => folder,
+    let opened = path_of(parts::first([&about["folder"], &about["workspace"]]));
+    if about["folder"].is_null() {
+        // The window had a workspace file open, which lists several folders. Use the folder that holds the file.
+        return opened.parent().map(Path::to_owned).unwrap_or_default();
     }
+    opened
 }
 
-/// The path in a URI, which is a string or an object. That of a remote one is as on its own machine.
+/// The path in a URI, which is a string or an object. A remote URI gives the path on the remote machine.
 pub(super) fn path_of(uri: &Value) -> PathBuf {
     let Some((_, rest)) = text(uri).split_once("://") else {
         return text(parts::first([&uri["fsPath"], &uri["path"]])).into();
     };
     let path = percent_encoding::percent_decode_str(rest.find('/').map_or("", |start| &rest[start..]))
         .decode_utf8_lossy();
+    // The URI of `C:/a` has the path `/C:/a`.
     let is_windows = matches!(path.as_bytes(), [b'/', letter, b':', ..] if letter.is_ascii_alphabetic());
-    path[usize::from(is_windows)..].into()
+    if is_windows { path[1..].into() } else { path[..].into() }
 }

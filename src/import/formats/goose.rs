@@ -1,6 +1,7 @@
 //! Goose: one database or, before version 1.10, a file for each session.
 //!
-//! Its ids repeat between machines and its rows are renumbered, so neither names anything here.
+//! Its session ids repeat between machines and its rows are renumbered, so neither can identify anything
+//! alone.
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +28,7 @@ const SESSIONS: &str = "
     SELECT s.*, (SELECT created_timestamp FROM messages WHERE session_id = s.id ORDER BY id LIMIT 1) AS began,
            (SELECT count(*) || ' ' || max(id) FROM messages WHERE session_id = s.id) AS outline
     FROM sessions AS s ORDER BY created_at, id";
-/// Before it had a column for that, only the parent's result named a run.
+/// Finds the parent of a run. Before Goose had a column for that, only a result in the parent named the run.
 const DELEGATOR: &str = "SELECT session_id FROM messages WHERE created_timestamp >= ?2 - 86400
                          AND instr(content_json, '\"subagent_session_id\":\"' || ?1 || '\"') LIMIT 1";
 const OTHER_BLOCKS: &str = "systemNotification *Request actionRequired contextLengthExceeded summarizationRequested conversationCompacted";
@@ -73,7 +74,8 @@ impl Importer for Goose {
     }
 }
 
-/// The time of its first message tells it from another machine's, and is the same in a file and in the database.
+/// The id includes the time of the first message. That tells the session from another machine's, and is the
+/// same in a file and in the database.
 fn id_of(session: &Value) -> SessionId {
     SessionId::of_source(NAME, &format!("{} {}", text(&session["id"]), session["began"]))
 }
@@ -98,7 +100,7 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
                 Value::Null => database.row(DELEGATOR, (name, session["began"].as_i64()))?["session_id"].take(),
                 parent => parent.clone(),
             };
-            // It is still running.
+            // The parent has no result for the run yet, so the run is still going on.
             if parent.is_null() {
                 return Ok(());
             }
@@ -118,17 +120,19 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
 }
 
 fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
-    sink.afford_whole(path)?;
+    sink.charge_file(path)?;
     let mut session = Lines::header(path, |record| Goose.owns_record(record))?;
     let mut lines = Lines::open(path)?;
     let mut messages = Vec::new();
     while let Some(record) = lines.next()? {
-        messages.extend(Some(record).filter(|record| record["role"].is_string()));
+        if record["role"].is_string() {
+            messages.push(record);
+        }
     }
     sink.note_skipped(lines);
     session["id"] = session["id"].as_str().or(file::name_of(path).split('.').next()).into();
     session["began"] = messages.first().map_or(Value::Null, |first| first["created"].clone());
-    // These files stay when their sessions move to the database, where they may have gone on.
+    // Goose leaves these files behind when it moves their sessions to the database, whose copy may be longer.
     let start = start_of(&session);
     if sink.has_written(start.id) || sink.progress_of(&start)?.is_some() {
         return Ok(());
@@ -137,7 +141,7 @@ fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
 }
 
 fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft) -> SourceResult {
-    draft.entitle(
+    draft.set_title(
         parts::first([&session["name"], &session["description"]]),
         &["CLI Session", "New Chat", "New session"],
     );
@@ -220,7 +224,8 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
     Ok(())
 }
 
-/// Newer versions have a row for each request. What those leave of the session's total counts as one more.
+/// Records a session's usage. Newer versions have a row for each request. Whatever those rows leave of the
+/// session's total is recorded as one more request.
 fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
     const KEYS: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
     let usage = |[input, output, cached, written]: [Option<u64>; 4]| Usage {

@@ -1,4 +1,4 @@
-//! What a history format has to provide.
+//! The trait that each history format implements.
 
 use std::path::{Path, PathBuf};
 
@@ -13,79 +13,126 @@ use crate::model::identity::Uid;
 use crate::model::workspace::Workspace;
 use crate::store::NativeCopy;
 
-/// One program's history format.
+/// One agent's history format.
+///
+/// An import uses an importer in three steps:
+///
+/// 1. **Finding files.** It walks [`Self::usual_places`], or the paths that the user named, and keeps the
+///    files that some importer [`Self::may_own`].
+/// 2. **Claiming a file.** Each new or changed file goes to the first importer that claims it with
+///    [`Self::owns_path`] or [`Self::owns_file`]. Failing that, its first JSON Lines records are offered to
+///    [`Self::owns_record`].
+/// 3. **Reading.** [`Self::import`] writes the file's sessions to the sink.
+///
+/// A new importer needs [`Self::name`], [`Self::import`], one of the `owns_` methods, and usually
+/// [`Self::usual_places`]. Add it to `formats::importers`. `qwen.rs` is a short example for JSON Lines,
+/// `crush.rs` for a database, and `claude_ai.rs` for an export.
 pub(crate) trait Importer {
-    /// What imported sessions name as their source.
+    /// The source of the imported sessions, such as `codex`. It is saved and goes into ids, so it must never
+    /// change.
     fn name(&self) -> &str;
 
-    /// Raising it has every file that an earlier version read be read again, once.
+    /// Raise the version when the importer improves. Every file that an earlier version read is then read
+    /// again, once.
     fn version(&self) -> u32 {
         1
     }
 
-    /// Whether its files are caught up with once they have been imported. Such an importer counts what it reads.
+    /// Whether files in this format are followed once they have been imported.
+    ///
+    /// If so, [`Self::import`] must charge the read budget for what it reads. The sink's reading methods do
+    /// that. An importer that opens a file itself calls [`Sink::charge_file`] first.
     fn is_followed(&self) -> bool {
         true
     }
 
-    /// Whether a file that is found in a folder is worth a look, judged by its path alone.
+    /// Whether a file that was found in a folder is worth opening, judged by its path alone.
     fn may_own(&self, path: &Path) -> bool {
         file::may_be_history(path) || self.owns_path(path)
     }
 
-    /// Whether only its own history is ever at such a path.
+    /// Claims a file by its path. Return true only if no other agent's file could have this path.
     fn owns_path(&self, _path: &Path) -> bool {
         false
     }
 
-    /// Where the program keeps its history, unless told otherwise.
+    /// The folders and files in which the agent keeps its transcripts by default. They need not exist.
     fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// The end of a folder that has one for each project, and the only name in those that is worth a look.
+    /// Narrows the walk, for an agent that keeps many other files beside its transcripts.
+    ///
+    /// `(".gemini/tmp", "chats")` means that in each `.gemini/tmp/<project>/`, only `chats` is looked at.
     fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
         None
     }
 
-    /// Where it would keep files in people's `projects`, whether or not it has. They count as being in its usual places.
+    /// The transcripts that the agent keeps inside people's `projects`, and not in a central folder, as Aider
+    /// does. They need not exist, and they count as part of the agent's usual places.
     fn scattered(&self, _home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// Whether this record can only be from one of its transcripts.
+    /// Claims a JSON Lines file by one of its first records. Return true only if no other agent writes such a
+    /// record.
     fn owns_record(&self, _record: &Value) -> bool {
         false
     }
 
-    /// Whether this file, which is not JSON Lines, is its own.
+    /// Claims a JSON document, a database or a text file by its content.
     fn owns_file(&self, _file: &FileProbe) -> bool {
         false
     }
 
-    /// What else the sessions in this file depend on, judged by its path alone. A change has it read again.
-    fn surroundings(&mut self, _path: &Path) -> String {
+    /// A text that changes whenever something outside the file changes its sessions, such as a title that is
+    /// kept in an index. The file is then read again.
+    ///
+    /// This is called for every candidate, including other agents' files, so it must return an empty text
+    /// quickly for a path that is not in this agent's layout.
+    fn dependency_stamp(&mut self, _path: &Path) -> String {
         String::new()
     }
 
-    /// The files that [`Self::surroundings`] reads for this one, whether or not they exist. They are watched for changes.
+    /// The files that [`Self::dependency_stamp`] reads for `path`, whether or not they exist. Catching up
+    /// watches them.
     fn side_files(&self, _path: &Path) -> Vec<PathBuf> {
         Vec::new()
     }
 
-    /// Looks over the files whose start is new, and names the marks of others that this affects.
-    fn survey(&mut self, _changed: &[&SourceFile]) -> Vec<Uid> {
+    /// Looks at the new and rewritten files before any is imported, for an agent that writes something about
+    /// one session into the file of another.
+    ///
+    /// Returns marks. A file whose last import left one of them in `sink.seen.mark` is read again.
+    fn prescan(&mut self, _changed: &[&SourceFile]) -> Vec<Uid> {
         Vec::new()
     }
 
+    /// Writes each session in the file to `sink`.
+    ///
+    /// Describe the session in a `SessionStart`, and choose the sink's method by the kind of file:
+    ///
+    /// - A JSON Lines file that only grows: [`Sink::log`], which resumes where the last import stopped.
+    /// - A file that is rewritten: [`Sink::document`] or [`Sink::whole`], and then [`Sink::session`].
+    /// - A database: [`Sink::each_changed`], with [`Sink::session`] for each session.
+    /// - An export of many conversations: [`Sink::each_conversation`], likewise.
+    ///
+    /// The sink gives a `Draft`. For each record, call `draft.at` with its id and time, and `draft.say` with
+    /// each of its messages. `draft::parts` has helpers that build them. Give every message, whether or not
+    /// it was imported before. The store recognises a message by its content and time, so these must be the
+    /// same in every read.
+    ///
+    /// Count a record of an unknown kind in `draft.unknown`, and go on. Return an error only if the file
+    /// cannot be used. The error is reported, and the import continues with the next file.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult;
 
-    /// The command that resumes a session which is in one of its usual places, if the program still has it.
+    /// The command that resumes a session in the agent. `copy` is in one of the agent's usual places. `None`
+    /// if the agent cannot resume it.
     fn resume_command(&self, _copy: &NativeCopy) -> Option<Vec<String>> {
         None
     }
 
-    /// What writes a new session for the program, if sessions can be handed to it.
+    /// The function that writes a session in this format, if the agent supports handoff.
     fn writer(&self) -> Option<writing::Writer> {
         None
     }
@@ -93,7 +140,7 @@ pub(crate) trait Importer {
 
 pub(crate) type Importers<'a, 'b> = &'a mut [Box<dyn Importer + 'b>];
 
-/// The folder that an environment variable names.
+/// The folder that an environment variable names, unless the variable is unset or empty.
 pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }

@@ -1,6 +1,8 @@
-//! llm: one database, with a row for each request in its old tables, and a tree of messages in its new ones.
+//! llm: one database, with a row for each request in its old tables, and a tree of messages in its new
+//! tables.
 //!
-//! A conversation that was begun in the old and continued in the new has its whole history in that tree again.
+//! If a conversation was begun in the old tables and continued in the new, the tree repeats its whole
+//! history.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -21,7 +23,7 @@ use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, NativeCopy};
 
 const NAME: &str = "llm";
-/// Each set's table of requests, and the conversations in it.
+/// For the old and the new set of tables: the table of requests, and the query that lists the conversations.
 const SETS: [(&str, &str); 2] = [
     ("responses", "SELECT conversation_id AS id, json_group_array(id) AS requests FROM responses GROUP BY 1"),
     (
@@ -56,7 +58,8 @@ impl Importer for Llm {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let database = ForeignDatabase::open(path)?;
-        let (tables, mut all) = (Tables(&database), BTreeMap::<String, Value>::new());
+        let tables = Tables(&database);
+        let mut all = BTreeMap::<String, Value>::new();
         for (table, sql) in SETS {
             for row in tables.rows(table, sql, &[])? {
                 let conversation = all.entry(text(&row["id"]).to_owned()).or_default();
@@ -87,7 +90,7 @@ impl Importer for Llm {
 struct Tables<'a>(&'a ForeignDatabase);
 
 impl Tables<'_> {
-    /// None, if this version lacks `table`.
+    /// The rows of a query. There are none if this version of llm lacks `table`.
     fn rows(&self, table: &str, sql: &str, key: &[&str]) -> SourceResult<Vec<Value>> {
         Ok(match (self.0.has_table(table)?, key) {
             (false, _) => Vec::new(),
@@ -148,7 +151,9 @@ impl Tables<'_> {
                 ends.insert(text(&message["hash"]).to_owned(), draft.leaf());
             }
         }
-        ends.get(text(tip)).into_iter().for_each(|&end| draft.ending.leaf = end);
+        if let Some(&end) = ends.get(text(tip)) {
+            draft.ending.leaf = end;
+        }
         Ok(())
     }
 

@@ -1,4 +1,7 @@
-//! One module for each program's history.
+//! Step 3 of an import: decoding each agent's own format. There is one module for each agent.
+//!
+//! An importer claims a file that `source` has probed, and adds its messages to a `draft`. To support another
+//! agent, implement [`Importer`] and add it to [`importers`].
 
 mod aider;
 mod archive;
@@ -31,10 +34,12 @@ mod zed;
 
 use self::importer::Importer;
 
-/// The first to claim a file gets it, so a program comes before the one that it is modelled on.
+/// All built-in importers. The first to claim a file gets it, so an agent comes before the agent whose format
+/// it imitates.
 pub(super) fn importers() -> Vec<Box<dyn Importer>> {
     vec![
-        // Looking into a store other than through SQLite would drop the locks that this process has on it.
+        // This must be first. Opening and closing a store's database other than through SQLite would drop the
+        // locks that this process holds on it.
         Box::new(backup::Backup),
         Box::<rho::Rho>::default(),
         Box::new(qwen::Qwen),

@@ -54,7 +54,7 @@ impl Importer for Qwen {
         };
         sink.log(start, path, |draft, log| {
             let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
-            draft.entitle(&about["description"], &[]);
+            draft.set_title(&about["description"], &[]);
             while let Some(record) = log.next()? {
                 let parent = graph.find(&record["parentUuid"], draft)?;
                 draft.set_model(
@@ -100,7 +100,7 @@ fn decode(record: &Value) -> TimedMessages {
     messages.into_iter().map(|message| (message, parts::time(&record["timestamp"]))).collect()
 }
 
-/// All that a record says besides its messages.
+/// Reads everything in a record other than its messages: usage, a title or a compaction.
 fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
     let payload = &record["systemPayload"];
     let time = parts::time(&record["timestamp"]);
@@ -112,7 +112,8 @@ fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceRes
                 ["promptTokenCount", "candidatesTokenCount", "totalTokenCount", "cachedContentTokenCount"];
             count(record, keys.map(|key| &record["usageMetadata"][key]), draft);
         }
-        // Those for a summary or a title have no record of their own. The others name a session and a turn or a run.
+        // A request for a summary or a title appears only in telemetry. Other requests have a `#` in their
+        // prompt id, and are counted from their `assistant` records.
         ("system", "ui_telemetry") if !text(&event["prompt_id"]).contains('#') => {
             let keys = [
                 "input_token_count",
@@ -124,15 +125,18 @@ fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceRes
             count(record, keys.map(|key| &event[key]), draft);
         }
         ("system", "custom_title" | "rewind") => {
-            draft.entitle(&payload["customTitle"], &[]);
+            draft.set_title(&payload["customTitle"], &[]);
             draft.ending.revisions += 1;
         }
         ("system", "chat_compression") => {
             let [summary, rest @ ..] = list(&payload["compressedHistory"]) else { return Ok(()) };
             let summary = parts::message(Role::Compaction, list(&summary["parts"]));
-            let said = |turn: &Value| match turn["role"] == "model" {
-                true => blocks::google(&turn["parts"]),
-                false => blocks::google_user(&turn["parts"], ""),
+            let said = |turn: &Value| {
+                if turn["role"] == "model" {
+                    blocks::google(&turn["parts"])
+                } else {
+                    blocks::google_user(&turn["parts"], "")
+                }
             };
             let is_kept = |message: &Message| {
                 !parts::is_blank(message) && !parts::text_of(message).starts_with("Got it. Thanks")
@@ -151,7 +155,7 @@ fn count(record: &Value, counts: [&Value; 4], draft: &mut Draft) {
     // Whether the output includes reasoning depends on the provider. The total always does.
     let output = output.max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)));
     if input.is_some() {
-        // A fork copies its records as they are.
+        // A fork copies records unchanged, so the same request gets the same uid.
         draft.count(&[text(&record["uuid"]), text(&record["timestamp"])], Usage::new(input, output, cached));
     }
 }

@@ -1,6 +1,7 @@
-//! Raw in TypeScript, whose database may be where ours would be.
+//! Raw in TypeScript, a namesake whose database may be at the path that this raw would use.
 //!
-//! Its history has previews of calls and results. They are whole in its model's context, until that is compacted.
+//! Its history table has only previews of calls and results. Its context table has them in full, until a
+//! compaction.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
@@ -37,7 +38,8 @@ impl Importer for RawTs {
         NAME
     }
 
-    /// When it finds a database that it cannot use, such as ours, it makes one for its own version.
+    /// When the TypeScript raw finds a database that it cannot use, such as ours, it makes another under
+    /// `stores`.
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let root = folder_in("XDG_STATE_HOME").unwrap_or(home.join(".local/state")).join("raw");
         let aside = (5..=7).map(|version| root.join(format!("stores/storage-v{version}")).join(DATABASE));
@@ -66,7 +68,7 @@ struct Tables<'a> {
 impl Tables<'_> {
     fn read(&self, session: &Value, draft: &mut Draft) -> SourceResult {
         let id = text(&session["id"]);
-        draft.entitle(&session["title"], &["New session", "New chat"]);
+        draft.set_title(&session["title"], &["New session", "New chat"]);
         draft.set_model(text(&session["provider"]), text(&session["model_id"]));
         draft.set_time(parts::time(&session["created_at"]));
         let usage = parts::parsed(
@@ -82,11 +84,10 @@ impl Tables<'_> {
         let context =
             self.payloads("SELECT * FROM model_context WHERE session_id = ? ORDER BY position", id, draft)?;
         let mut whole = HashMap::<_, Vec<Message>>::new();
-        context
-            .iter()
-            .flat_map(|(_, message)| calls_and_results(message))
-            .for_each(|step| whole.entry(key(&step)).or_default().push(step));
-        // Ids may repeat, and the context has only the last of them.
+        for step in context.iter().flat_map(|(_, message)| calls_and_results(message)) {
+            whole.entry(key(&step)).or_default().push(step);
+        }
+        // Ids may repeat, and the context has only the latest calls, so previews are matched from the end.
         let mut steps = Vec::from_iter(history.iter().rev().map(|(row, payload)| {
             let shown = shown(text(&row["kind"]), payload);
             (shown.as_ref().and_then(|shown| whole.get_mut(&key(shown))?.pop()), shown)
@@ -165,7 +166,8 @@ fn key(message: &Message) -> Option<(String, bool)> {
     message.call.as_ref().map(|call| (call.id.clone(), message.role.is_result()))
 }
 
-/// A session that an editor ran has each step as that editor was told of it.
+/// The text of a step. If an editor ran the session, each step is saved as the update that the editor was
+/// sent.
 fn words_in(payload: &Value) -> &Value {
     parts::first([&payload["update"]["content"]["text"], &payload["text"]])
 }
@@ -216,7 +218,7 @@ fn result(id: &Value, outcome: &Value) -> Message {
     }
 }
 
-/// Each request's counts are as its provider gave them.
+/// The usage of one request, whose counts are in its provider's own format.
 fn usage_in(request: &Value) -> Usage {
     let raw = &request["raw"];
     let count = |paths: &[&str]| paths.iter().find_map(|path| raw.pointer(path)?.as_u64());

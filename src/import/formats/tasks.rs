@@ -1,4 +1,7 @@
-//! The task folders of Cline 2, Roo Code and early Kilo. What was displayed is the transcript.
+//! The task folders of Cline 2, Roo Code and early Kilo.
+//!
+//! A folder has one file of what was displayed and one of what the model was sent. History is read from the
+//! first, if it exists.
 
 use std::path::{Path, PathBuf};
 
@@ -48,7 +51,8 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
     }
     let messages = sink.document(path)?;
     let id = file::name_of(file::above(path, 1));
-    // A copy that has left its folder goes by its first time, which is nearly its id.
+    // The id is the folder's name, which is a time. A file that was copied out of its folder goes by the time
+    // of its first message, which is nearly the same.
     let id = if is_task(path) { id.to_owned() } else { messages[0]["ts"].to_string() };
     let all = documents::beside(&file::above(path, 3).join("state/-"), "taskHistory.json");
     let item = documents::beside(path, ROO_ITEM);
@@ -107,12 +111,13 @@ fn has_failed(output: &str) -> bool {
         || output.contains("Command execution was not successful")
 }
 
+/// Reads the messages that were displayed.
 struct Shown<'a> {
     id: &'a str,
     sent: &'a [Value],
-    /// Those that have no result yet: the id of each, and the output that was displayed.
+    /// The calls that have no result yet: the id of each, and the output that was displayed.
     calls: Vec<(Value, String)>,
-    /// What was typed in reply to those, and when. It goes after their results.
+    /// What the person typed in reply to those calls, and when. It is saved after their results.
     feedback: Vec<(Message, Option<Timestamp>)>,
 }
 
@@ -122,7 +127,7 @@ impl Shown<'_> {
             let kind = text(parts::first([&message["say"], &message["ask"]]));
             let words = text(&message["text"]);
             let fields = if words.starts_with('{') { parts::parsed(&message["text"]) } else { Value::Null };
-            // These are still to be filled in.
+            // The agent is still writing the last message.
             if number == messages.len()
                 && (message["partial"] == true || kind == "api_req_started" && fields["tokensIn"].is_null())
             {
@@ -185,17 +190,17 @@ impl Shown<'_> {
                 self.calls.push((id, output.to_owned()));
             }
             "command_output" | "mcp_server_response" | "subtask_result" => {
-                self.calls
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|(_, output)| output.extend([words.trim_end(), "\n"]));
+                if let Some((_, output)) = self.calls.last_mut() {
+                    output.extend([words.trim_end(), "\n"]);
+                }
             }
             _ => {}
         }
         Ok(())
     }
 
-    /// The next request has the results as the model got them: in its own text, or else in what was sent then.
+    /// Adds the results of the waiting calls. The next request has them as the model got them, either in its
+    /// own text or in the message that was sent then.
     fn answer_calls(&mut self, message: &Value, request: &str, draft: &mut Draft) -> SourceResult {
         let calls = std::mem::take(&mut self.calls);
         let mut results = results_in(request);
@@ -225,9 +230,10 @@ fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &
         }
         "readFile" if path.is_string() => ("read_file", json!({ "path": path }), ""),
         "editedExistingFile" | "appliedDiff" | "newFileCreated" | "searchAndReplace" | "insertContent" => {
-            match text(diff).contains(" SEARCH") || text(diff).contains("@@ -") {
-                true => ("replace_in_file", json!({ "path": path, "diff": diff }), ""),
-                false => ("write_to_file", json!({ "path": path, "content": content }), ""),
+            if text(diff).contains(" SEARCH") || text(diff).contains("@@ -") {
+                ("replace_in_file", json!({ "path": path, "diff": diff }), "")
+            } else {
+                ("write_to_file", json!({ "path": path, "content": content }), "")
             }
         }
         tool => {
@@ -242,7 +248,7 @@ fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &
     }
 }
 
-/// For a folder that has only what was sent to the model.
+/// Reads one message of a folder that has only what was sent to the model.
 fn take_sent(message: &Value, draft: &mut Draft) -> SourceResult {
     draft.set_time(parts::time(&message["ts"]));
     let content = &message["content"];

@@ -19,6 +19,7 @@ use crate::model::usage::Usage;
 
 const NAME: &str = "vscode-copilot";
 const FOLDERS: [&str; 2] = ["chatSessions", "emptyWindowChatSessions"];
+/// The `modelState` of a request whose answer is finished.
 const COMPLETE: u64 = 1;
 
 pub(super) struct VsCode;
@@ -66,7 +67,7 @@ impl Importer for VsCode {
         let workspace =
             if is_in_place { editors::workspace_beside(file::above(path, 1)) } else { PathBuf::new() };
         sink.session(SessionStart::named(NAME, name, workspace), |draft| {
-            draft.entitle(parts::first([&chat["customTitle"], &chat["computedTitle"]]), &[]);
+            draft.set_title(parts::first([&chat["customTitle"], &chat["computedTitle"]]), &[]);
             match parts::time(parts::first([&chat["creationDate"], &chat["requests"][0]["timestamp"]])) {
                 None => draft.guess_time(file::modified_at(path)),
                 time => draft.set_time(time),
@@ -78,15 +79,20 @@ impl Importer for VsCode {
     }
 }
 
+/// Builds the chat's document from a log of changes. Each change has a `kind`, a path `k` and a value `v`.
 fn replay(path: &Path, sink: &mut Sink) -> SourceResult<Value> {
-    sink.afford_whole(path)?;
+    const INITIAL: u64 = 0;
+    const SET: u64 = 1;
+    const APPEND: u64 = 2;
+    const DELETE: u64 = 3;
+    sink.charge_file(path)?;
     let mut lines = Lines::open(path)?;
     let mut chat = Value::Null;
     while let Some(mut change) = lines.next()? {
         let value = change["v"].take();
         match (change["kind"].as_u64(), parts::place_in(&mut chat, list(&change["k"]))) {
-            (Some(0 | 1 | 3), Some(place)) => *place = value,
-            (Some(2), Some(place)) => {
+            (Some(INITIAL | SET | DELETE), Some(place)) => *place = value,
+            (Some(APPEND), Some(place)) => {
                 let mut elements =
                     if let Value::Array(elements) = place.take() { elements } else { Vec::new() };
                 elements.truncate(change["i"].as_u64().map_or(usize::MAX, |length| length as usize));
@@ -135,10 +141,13 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     if input.or(output).is_some() {
         draft.count(&[id], Usage::new(input, output, None));
     }
-    metadata["summary"]["text"].as_str().map_or(Ok(()), |summary| draft.summarise(summary, []))
+    if let Some(summary) = metadata["summary"]["text"].as_str() {
+        draft.summarise(summary, [])?;
+    }
+    Ok(())
 }
 
-/// One step as the model saw it. Only there are all arguments and outputs.
+/// Reads one round of calls as the model saw it. Only the rounds have all arguments and outputs.
 fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult {
     draft.think(parts::reasoning(&words_in(&round["thinking"]["text"]), &Value::Null, &Value::Null));
     draft.answer(text(&round["response"]))?;
@@ -151,7 +160,7 @@ fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult
     draft.say_all(calls.iter().filter_map(result))
 }
 
-/// A response as it was displayed.
+/// Reads a response as it was displayed, for a request that has no rounds with calls.
 fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
     let mut answer = String::new();
     for piece in pieces {
@@ -199,7 +208,7 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                     parts::result(id, &words_in(output), failed),
                 ])?;
             }
-            // In edit mode there is no call.
+            // Edit mode changes files without a tool call, so a call is made up for the edit.
             "textEditGroup" if pieces.iter().all(|piece| piece["toolId"].is_null()) => {
                 let edits = list(&piece["edits"])
                     .iter()

@@ -1,4 +1,4 @@
-//! What the formats' writers share, which create a session in another agent's own files.
+//! What the handoff writers share. A writer creates a session in another agent's own files.
 
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -12,10 +12,14 @@ use crate::model::handoff::Handoff;
 use crate::store::Session;
 use crate::sys::private;
 
-/// What a handed answer names as its model. An agent would try to go on with a real one, which it may not have.
+const BUFFER_BYTES: usize = 256 << 10;
+
+/// The model name in handed-over answers. Given a real name, an agent would try to go on with that model, which
+/// it may not have.
 pub(crate) const MODEL: &str = "handed-over";
 
-/// Creates a session in the usual places of its program, given the home folder. Returns its name and its file.
+/// Creates a session in an agent's usual place, given the home folder. Returns the agent's name for the
+/// session, and the path of its transcript.
 pub(crate) type Writer = fn(&Handed, &Path) -> Result<(String, PathBuf), HandoffError>;
 
 /// What is handed over.
@@ -48,13 +52,14 @@ impl Handed<'_> {
     }
 }
 
-/// Creates a transcript that only its owner can read. It appears whole, and never in place of another file.
+/// Creates a transcript that only its owner can read. The file appears atomically, and never replaces
+/// another.
 pub(crate) fn create_lines(path: &Path, records: impl IntoIterator<Item = Value>) -> crate::Result<()> {
     let folder = private::parent_of(path);
     private::create_folder(folder)?;
     let file = private::temporary_file(folder)?;
     let write = || {
-        let mut out = BufWriter::with_capacity(256 << 10, file.as_file());
+        let mut out = BufWriter::with_capacity(BUFFER_BYTES, file.as_file());
         for record in records {
             serde_json::to_writer(&mut out, &record)?;
             out.write_all(b"\n")?;
@@ -66,6 +71,7 @@ pub(crate) fn create_lines(path: &Path, records: impl IntoIterator<Item = Value>
     Ok(private::sync_folder(folder)?)
 }
 
+/// A command line, as owned strings.
 pub(crate) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
 }

@@ -81,7 +81,7 @@ fn expanded(mut data: Vec<u8>, is_compressed: bool) -> Option<Value> {
 }
 
 fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceResult {
-    draft.entitle(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
+    draft.set_title(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
     draft.set_model(text(&thread["model"]["provider"]), text(&thread["model"]["model"]));
     draft.guess_time(parts::utc(parts::first([&row["created_at"], &row["updated_at"]])));
     let keys = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
@@ -168,7 +168,8 @@ fn take_old(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     )
 }
 
-/// Its tools' paths start with the name of the project's `root` folder. Here they are relative to that folder.
+/// A tool call. Zed's paths start with the name of the project's `root` folder, which is removed to make them
+/// relative to the workspace.
 fn call_of(call: &Value, root: &str) -> Message {
     let input = &call["input"];
     let is_tagged = matches!(text(&input["type"]), "json" | "text") && input.get("value").is_some();

@@ -18,31 +18,34 @@ use crate::model::identity::Uid;
 use crate::store::{ImportedFile, SetAside, Store};
 use crate::sys::human;
 
-/// A file, beside what the store remembers of it.
+/// A file that may be a transcript, with what the store remembers of it.
 pub(crate) struct Candidate<'a> {
     pub(crate) file: &'a SourceFile,
     pub(crate) known: Option<&'a ImportedFile>,
+    /// A hash of the file's stamp and of everything else that its sessions depend on.
     fingerprint: i64,
     pub(crate) state: FileState,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum FileState {
+    /// The file has not changed since it was read.
     Current,
-    /// It had sessions, and is longer now.
+    /// The file had sessions, and is longer now.
     Grown,
+    /// The file is new, has changed in some other way, or was read by an older importer.
     Changed,
     SetAside(SetAside),
-    /// It has changed, but the user has no permission to read it. Nothing is recorded, so it is tried again.
+    /// The user has no permission to read the file. Nothing is recorded, so the file is tried again.
     Unreadable,
 }
 
 /// Why files are read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum ImportMode {
-    /// Someone has asked for them.
+    /// The user has asked for an import.
     Import,
-    /// The same, and each is to be read from its start.
+    /// The user has asked for an import that reads every file from its start.
     Reread,
     CatchUp(ReadBudget),
 }
@@ -59,15 +62,15 @@ impl<'a> Candidate<'a> {
     }
 
     fn new(file: &'a SourceFile, known: Option<&'a ImportedFile>, importers: Importers) -> Self {
-        let surroundings: String =
-            importers.iter_mut().map(|importer| importer.surroundings(&file.path)).collect();
-        let fingerprint = stable_hash(&[&file.stamp.to_le_bytes(), surroundings.as_bytes()]);
+        let dependencies: String =
+            importers.iter_mut().map(|importer| importer.dependency_stamp(&file.path)).collect();
+        let fingerprint = stable_hash(&[&file.stamp.to_le_bytes(), dependencies.as_bytes()]);
         let mut candidate = Self { file, known, fingerprint, state: FileState::Changed };
         candidate.state = candidate.state_given(known, importers);
         candidate
     }
 
-    /// How the file stands to what the store remembers of it.
+    /// The state of the file, compared with what the store remembers of it.
     pub(crate) fn state_given(&self, known: Option<&ImportedFile>, importers: Importers) -> FileState {
         let file = self.file;
         let state = match known {
@@ -75,7 +78,8 @@ impl<'a> Candidate<'a> {
             Some(known) if known.importer_version < version_for(importers, known.source.as_deref()) => {
                 FileState::Changed
             }
-            // It was passed over in a folder, but naming it gets it a closer look.
+            // The file was skipped when it was found in a folder, but a file that the user names is examined
+            // more closely.
             Some(known) if file.named && known.source.is_none() && known.set_aside.is_none() => {
                 FileState::Changed
             }
@@ -90,7 +94,7 @@ impl<'a> Candidate<'a> {
         if state == FileState::Current || is_readable(&file.path) { state } else { FileState::Unreadable }
     }
 
-    /// What to tell the user, if it cannot be read and is likely to hold history.
+    /// The failure to report, if the file is unreadable and likely to hold history.
     pub(crate) fn permission_failure(&self) -> Option<FailedSource> {
         let file = self.file;
         let is_history =
@@ -100,6 +104,7 @@ impl<'a> Candidate<'a> {
             .then(|| FailedSource { path: file.path.clone(), error })
     }
 
+    /// Whether an import in this mode must read the file.
     pub(crate) fn is_due(&self, mode: ImportMode) -> bool {
         match self.state {
             FileState::Current | FileState::Unreadable => false,
@@ -112,13 +117,16 @@ impl<'a> Candidate<'a> {
     }
 }
 
-/// The report of an import that has nothing to read.
+/// Fills in the report of an import that has nothing to read.
 pub(crate) fn count_unchanged(candidates: &[Candidate], report: &mut ImportReport) {
     report.files_checked = candidates.len() as u64;
     report.failed.extend(candidates.iter().filter_map(Candidate::permission_failure));
-    candidates.iter().filter_map(|candidate| candidate.known).for_each(|seen| report.count_unchanged(seen));
+    for known in candidates.iter().filter_map(|candidate| candidate.known) {
+        report.count_unchanged(known);
+    }
 }
 
+/// Reads each candidate that is due, until the budget runs out.
 pub(crate) fn read(
     candidates: &[Candidate],
     mode: ImportMode,
@@ -129,17 +137,18 @@ pub(crate) fn read(
     let due = || candidates.iter().filter(|candidate| candidate.is_due(mode));
     let new_starts: Vec<&SourceFile> =
         due().filter(|due| due.state != FileState::Grown).map(|due| due.file).collect();
-    let affected: Vec<Uid> = importers.iter_mut().flat_map(|importer| importer.survey(&new_starts)).collect();
+    let affected_marks: Vec<Uid> =
+        importers.iter_mut().flat_map(|importer| importer.prescan(&new_starts)).collect();
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
     sink.report.files_checked += candidates.len() as u64;
     sink.report.failed.extend(candidates.iter().filter_map(Candidate::permission_failure));
-    let mut put_off = Vec::new();
+    let mut deferred = Vec::new();
     for candidate @ Candidate { file, known, .. } in candidates {
         if candidate.state == FileState::Unreadable {
             continue;
         }
-        let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected.contains(&mark));
+        let is_affected = known.and_then(|seen| seen.mark).is_some_and(|mark| affected_marks.contains(&mark));
         if let Some(seen) = known.filter(|_| !is_affected && !candidate.is_due(mode)) {
             sink.report.count_unchanged(seen);
             continue;
@@ -150,13 +159,16 @@ pub(crate) fn read(
         }
         progress(state);
         sink.starts_over = mode == ImportMode::Reread || is_affected && candidate.state == FileState::Current;
-        put_off.extend(read_one(candidate, mode, importers, sink)?.then_some(candidate));
+        let must_retry = read_one(candidate, mode, importers, sink)?;
+        if must_retry {
+            deferred.push(candidate);
+        }
         state.done_bytes += file.bytes;
     }
-    read_put_off(put_off, mode, importers, sink)
+    retry_deferred(deferred, mode, importers, sink)
 }
 
-/// Reads again the files that may hold the runs of a session which has just come back from expiry.
+/// Reads again the files that may hold the runs of an expired session that this import has revived.
 pub(crate) fn revive_runs(
     store: &Store,
     mode: ImportMode,
@@ -173,8 +185,11 @@ pub(crate) fn revive_runs(
     read(&Candidate::all(&files, &names, &known, importers), mode, importers, sink, &mut |_| {})
 }
 
-/// Reads the files of the sessions that wait again, for as long as that brings in what another waits for.
-fn read_put_off(
+/// Reads the files with deferred sessions again, until no session is waiting.
+///
+/// Each round may bring in a parent or an original that another session waits for. After a round that
+/// resolves nothing, the remaining sessions stop waiting.
+fn retry_deferred(
     mut files: Vec<&Candidate>,
     mode: ImportMode,
     importers: Importers,
@@ -186,7 +201,10 @@ fn read_put_off(
         sink.starts_over = mode == ImportMode::Reread;
         sink.flush()?;
         for file in std::mem::take(&mut files) {
-            files.extend(read_one(file, mode, importers, sink)?.then_some(file));
+            let must_retry = read_one(file, mode, importers, sink)?;
+            if must_retry {
+                files.push(file);
+            }
         }
         sink.waiting.is_over = sink.waiting.sessions.len() >= before;
     }
@@ -194,7 +212,7 @@ fn read_put_off(
     Ok(())
 }
 
-/// Returns whether some session in it waits for another.
+/// Reads one file, and records the outcome. Returns whether a session in the file was deferred.
 fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink: &mut Sink) -> Result<bool> {
     let Candidate { file, known, fingerprint, .. } = candidate;
     let waiting = sink.waiting.sessions.len();
@@ -212,7 +230,7 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
             sink.fall_behind();
             sink.set_aside(SetAside::TooLong);
         }
-        // The system may fare better the next time, so the file is not set aside.
+        // An error of the operating system may be temporary, so the file is not set aside.
         Err(SourceError::Read(error)) if error.raw_os_error().is_some() => {
             sink.fail(format!("cannot read it: {error}"))
         }
@@ -226,7 +244,10 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
     Ok(sink.waiting.sessions.len() > waiting)
 }
 
-/// The version of the importer of that name. A file that none knew is tried again when any is better, or new.
+/// The version of the importer named `source`.
+///
+/// With no `source`, this is the sum of all versions, so that a file which no importer claimed is tried again
+/// when any importer is added or improved.
 pub(crate) fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&str>) -> u32 {
     let concerned = importers.iter().filter(|importer| source.is_none_or(|source| importer.name() == source));
     concerned.map(|importer| importer.version()).sum()
@@ -250,7 +271,10 @@ fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &m
     }
 }
 
-/// The importer for `file`. Having none is an error only for a file that was meant to be a transcript.
+/// The index of the importer that claims `file`.
+///
+/// An unclaimed file is an error only if it was meant to be a transcript: the user named it, or its name ends
+/// in a UUID and no line of it can be read.
 fn identify(importers: &[Box<dyn Importer + '_>], file: &SourceFile) -> SourceResult<Option<usize>> {
     let probe = FileProbe::of(file);
     let owner =

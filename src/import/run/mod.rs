@@ -1,4 +1,7 @@
-//! Running an import from start to end, because someone asked for it or to catch up before a command.
+//! The driver of an import, which takes each file through `find`, `source`, `formats`, `draft` and `sink`.
+//!
+//! `requested` runs an import that the user has asked for. `catch_up` runs one before a command answers, and
+//! uses `watch` to see what has changed. Both read their files through `files`.
 
 pub(super) mod catch_up;
 mod files;

@@ -1,4 +1,4 @@
-//! An import that someone has asked for.
+//! An import that the user has asked for.
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -36,8 +36,12 @@ pub(crate) fn run(
         (store.imported_files()?, ImportMode::Import)
     };
 
-    // Reads all under some roots. It returns how many files there were no candidates, unless the import has failed.
-    let mut take = |roots: &[PathBuf], sink: &mut Sink, importers: Importers| -> Result<Option<usize>> {
+    // Imports everything under `roots`. Returns how many files were not candidates, or `None` if the session
+    // that the user asked for is not there.
+    let mut import_roots = |roots: &[PathBuf],
+                            sink: &mut Sink,
+                            importers: Importers|
+     -> Result<Option<usize>> {
         let Found { files, links, failed, others, .. } = Walk::new(importers).find(roots, store);
         sink.report.failed.extend(failed);
         sink.report.skipped_links.extend(links);
@@ -55,15 +59,15 @@ pub(crate) fn run(
         Ok(Some(others))
     };
     roots.extend(places::scattered_files(store, importers, &asked_for)?);
-    let Some(others) = take(&roots, &mut sink, importers)? else {
+    let Some(others) = import_roots(&roots, &mut sink, importers)? else {
         return sink.finish();
     };
-    // The new sessions may have named projects that hold more.
+    // The new sessions may have workspaces that the store did not know, in which agents keep more history.
     if !asked_for.is_empty() && options.session.is_none() && sink.report.total.imported > 0 {
         sink.flush()?;
         let mut more = places::scattered_files(store, importers, &asked_for)?;
         more.retain(|path| !roots.contains(path));
-        take(&more, &mut sink, importers)?;
+        import_roots(&more, &mut sink, importers)?;
     }
 
     let has_transcripts = sink.report.sources.keys().any(|source| places::is_followed(importers, source));
@@ -79,21 +83,31 @@ pub(crate) fn run(
     sink.finish()
 }
 
+/// The canonical form of each path that exists. The others are added to `failed`.
 fn existing(paths: &[PathBuf], failed: &mut Vec<FailedSource>) -> Vec<PathBuf> {
-    let mut fail = |path: &PathBuf, error| {
-        failed.push(FailedSource { path: path.clone(), error: format!("cannot find it: {error}") })
-    };
-    paths.iter().filter_map(|path| path.canonicalize().map_err(|error| fail(path, error)).ok()).collect()
+    let mut found = Vec::new();
+    for path in paths {
+        match path.canonicalize() {
+            Ok(canonical) => found.push(canonical),
+            Err(error) => {
+                failed.push(FailedSource { path: path.clone(), error: format!("cannot find it: {error}") })
+            }
+        }
+    }
+    found
 }
 
-/// Has `sink` take only the session that `prefix` names. False if there is none.
+/// Restricts `sink` to the session that `prefix` names, and its runs. Returns false if there is no such
+/// session.
+///
+/// To find the session, this reads all candidates once without writing anything.
 fn select(
     prefix: &IdPrefix,
     candidates: &[Candidate],
     importers: Importers,
     sink: &mut Sink,
 ) -> Result<bool> {
-    let before = sink.report.clone();
+    let report_before = sink.report.clone();
     sink.selection = Selection::Finding(prefix.clone(), Vec::new());
     files::read(candidates, ImportMode::Reread, importers, sink, &mut |_| {})?;
     let Selection::Finding(prefix, matches) = std::mem::replace(&mut sink.selection, Selection::All) else {
@@ -101,7 +115,10 @@ fn select(
     };
     match matches[..] {
         [] => return Ok(false),
-        [(id, _)] => (sink.selection, sink.report) = (Selection::Family(HashSet::from([id])), before),
+        [(id, _)] => {
+            sink.selection = Selection::Family(HashSet::from([id]));
+            sink.report = report_before;
+        }
         _ => return Err(Error::Ambiguous { prefix, matches }),
     }
     Ok(true)

@@ -1,23 +1,27 @@
-//! Reading a database of many sessions, of which few have changed since the last time.
+//! Reading an agent's database of many sessions, skipping those that have not changed since the last import.
 
 use serde_json::Value;
 
 use super::Sink;
+use crate::import::draft::parts;
 use crate::import::error::SourceResult;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::store::ForeignDatabase;
 
-/// A session, as far as a cheap query tells of it.
+/// A session as a cheap listing query gives it, with a hash by which a change can be seen.
 pub(crate) struct Listed<T> {
     id: SessionId,
     outline: Uid,
     session: T,
 }
 
-/// How a session looked, and to which version of its importer.
+/// The state in which a session was read. The session is read again once its stamp differs.
 #[derive(Clone, Copy)]
-pub(crate) struct Stamp(u32, Uid);
+pub(crate) struct Stamp {
+    importer_version: u32,
+    outline: Uid,
+}
 
 impl<T> Listed<T> {
     /// `outline` must change whenever the session does.
@@ -27,26 +31,24 @@ impl<T> Listed<T> {
 }
 
 impl Listed<Value> {
-    /// Rows that each have an `id`, and are their own outline.
+    /// Lists rows that each have an `id` column. The whole row serves as the outline.
     pub(crate) fn rows(source: &str, rows: Vec<Value>) -> impl Iterator<Item = Self> {
         rows.into_iter().map(move |row| {
-            Self::new(
-                SessionId::of_source(source, crate::import::draft::parts::text(&row["id"])),
-                &row.clone(),
-                row,
-            )
+            let id = SessionId::of_source(source, parts::text(&row["id"]));
+            Self::new(id, &row.clone(), row)
         })
     }
 }
 
 impl Stamp {
+    /// The form in which the stamp is saved as the session's progress.
     pub(crate) fn text(self, is_run: bool) -> String {
-        format!("{} {} {is_run}", self.0, self.1.0)
+        format!("{} {} {is_run}", self.importer_version, self.outline.0)
     }
 }
 
 impl Sink {
-    /// Has `read` write each of the sessions whose outline is not as it was, as far as the budget goes.
+    /// Calls `read` for each session whose outline has changed, until the budget runs out.
     pub(crate) fn each_changed<T>(
         &mut self,
         database: &ForeignDatabase,
@@ -56,10 +58,17 @@ impl Sink {
         let known = self.progress_in_file()?;
         database.take_bytes_read();
         for Listed { id, outline, session } in sessions {
-            let stamp = Stamp(self.seen.importer_version, outline);
-            let same = [false, true].into_iter().find(|&is_run| known.get(&id) == Some(&stamp.text(is_run)));
-            let is_done = self.waiting.is_retry && self.has_written(id);
-            if let Some(is_run) = same.or_else(|| is_done.then(|| !self.report.sessions.contains(&id))) {
+            let stamp = Stamp { importer_version: self.seen.importer_version, outline };
+            // A saved stamp also says whether its session is a run.
+            let unchanged =
+                [false, true].into_iter().find(|&is_run| known.get(&id) == Some(&stamp.text(is_run)));
+            if let Some(is_run) = unchanged {
+                self.pass_over(is_run);
+                continue;
+            }
+            if self.waiting.is_retry && self.has_written(id) {
+                // The report lists every session that was written, except for runs.
+                let is_run = !self.report.sessions.contains(&id);
                 self.pass_over(is_run);
                 continue;
             }
@@ -70,7 +79,8 @@ impl Sink {
             self.stamp = Some(stamp);
             let written = read(session, self);
             self.stamp = None;
-            // One that is empty or was deleted here gets no stamp, and must not use up every budget.
+            // A session that is empty, or was deleted from the store, gets no stamp and is read every time.
+            // It is not charged for, or it could use up every budget.
             let bytes = database.take_bytes_read();
             self.count_read(if self.has_written(id) { bytes } else { 0 });
             written?;

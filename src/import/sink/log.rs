@@ -1,9 +1,9 @@
-//! Reading a growing transcript from where it was left.
+//! Reading a growing transcript from where the last import stopped.
 //!
 //! Between records, where nothing is half done, a reader leaves a bookmark with the little that it must
-//! remember. The next read starts at the last one. If a record then refers to something before it, as a rewind
-//! or a compaction does, the read starts again at an earlier one. Those are kept ever further apart, so that
-//! the work is in proportion to how far back the record reaches.
+//! remember. The next read starts at the last bookmark. If a record then refers to something before that
+//! bookmark, as a rewind or a compaction does, the read starts again at an earlier bookmark. Older bookmarks
+//! are kept further apart, so the work is in proportion to how far back the record refers.
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ use crate::import::source::checksum::Checksum;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
 
-/// The least distance between bookmarks, the last one aside.
+/// Bookmarks are thinned out to about this many bytes apart, or more. The last bookmark is always kept.
 const SPACING: u64 = 256 << 10;
 
 /// What a format's reader keeps in a bookmark. It must hold none of the conversation.
@@ -28,12 +28,13 @@ pub(crate) trait ReaderState: Clone + Default + Serialize + DeserializeOwned {}
 
 impl<T: Clone + Default + Serialize + DeserializeOwned> ReaderState for T {}
 
+/// How far a transcript has been read. The store keeps it as JSON.
 #[derive(Serialize, Deserialize)]
-struct Progress<S> {
+struct SavedProgress<S> {
     importer_version: u32,
     bytes: u64,
     stamp: i64,
-    /// Of the file up to the last bookmark. While that holds, the file has only grown.
+    /// The checksum of the file up to the last bookmark. As long as it matches, the file has only grown.
     checksum: Checksum,
     bookmarks: Vec<Bookmark<S>>,
 }
@@ -49,27 +50,34 @@ struct Bookmark<S> {
 /// One read of a transcript, from its start or from a bookmark.
 pub(crate) struct Log<S> {
     pub(crate) lines: Lines,
-    /// What the reader is to start with.
+    /// The state that the reader must start with.
     pub(crate) state: S,
     bookmarks: Vec<Bookmark<S>>,
     start: u64,
-    /// It ends at the first bookmark from here on, and fails if there is none before `limit`.
-    enough: u64,
+    /// The read stops at the first bookmark at or after this offset.
+    stop_after: u64,
+    /// The read fails with `TooLong` if it passes this offset before it can stop.
     limit: u64,
+    /// The read has stopped at a bookmark, because the budget is spent.
     is_cut_short: bool,
 }
 
 impl<S: ReaderState> Log<S> {
-    /// One that goes on from the last of `bookmarks`, and reads at least as far as `past`.
-    fn open(path: &Path, bookmarks: Vec<Bookmark<S>>, past: u64, budget: ReadBudget) -> SourceResult<Self> {
+    /// Starts a read at the last of `bookmarks`. It goes at least as far as the offset `must_reach`.
+    fn open(
+        path: &Path,
+        bookmarks: Vec<Bookmark<S>>,
+        must_reach: u64,
+        budget: ReadBudget,
+    ) -> SourceResult<Self> {
         let (start, line, state) =
             bookmarks.last().map(|last| (last.offset, last.line, last.reader.clone())).unwrap_or_default();
-        budget.allow(past.saturating_sub(start))?;
+        budget.allow(must_reach.saturating_sub(start))?;
         let mut lines = Lines::open_at(path, start)?;
         lines.line = line;
-        let enough = start.saturating_add(budget.left()).max(past);
+        let stop_after = start.saturating_add(budget.left()).max(must_reach);
         let limit = start.saturating_add(budget.most());
-        Ok(Self { lines, state, bookmarks, start, enough, limit, is_cut_short: false })
+        Ok(Self { lines, state, bookmarks, start, stop_after, limit, is_cut_short: false })
     }
 
     pub(crate) fn is_resumed(&self) -> bool {
@@ -77,20 +85,28 @@ impl<S: ReaderState> Log<S> {
     }
 
     pub(crate) fn next(&mut self) -> SourceResult<Option<Value>> {
-        match self.lines.end {
-            _ if self.is_cut_short => Ok(None),
-            end if end > self.limit => Err(SourceError::TooLong),
-            _ => Ok(self.lines.next()?),
+        if self.is_cut_short {
+            return Ok(None);
         }
+        if self.lines.end > self.limit {
+            return Err(SourceError::TooLong);
+        }
+        Ok(self.lines.next()?)
     }
 
-    /// Leaves a bookmark after the last record, if neither the draft nor the reader is in the middle of something.
+    /// Leaves a bookmark after the last record, unless the draft or the reader is in the middle of something.
+    ///
+    /// `reader` gives the reader's state, or `None` if the reader could not resume here.
     pub(crate) fn mark(&mut self, draft: &Draft, reader: impl FnOnce() -> Option<S>) {
         let Lines { end, line, has_ended, .. } = self.lines;
-        let Some(draft) = draft.pause().filter(|_| !has_ended) else { return };
+        if has_ended {
+            return;
+        }
+        let Some(draft) = draft.checkpoint() else { return };
         let Some(reader) = reader() else { return };
         let marks = &mut self.bookmarks;
         marks.push(Bookmark { offset: end, line, draft, reader });
+        // Drop each bookmark whose neighbours are close together, compared with their distance from the end.
         for at in (0..marks.len() - 1).rev() {
             let before = at.checked_sub(1).map_or(0, |at| marks[at].offset);
             let after = marks[at + 1].offset;
@@ -98,13 +114,14 @@ impl<S: ReaderState> Log<S> {
                 marks.remove(at);
             }
         }
-        self.is_cut_short = end >= self.enough;
+        self.is_cut_short = end >= self.stop_after;
     }
 }
 
-/// A transcript, and whether all that is new to its session is at its end.
+/// The transcript that [`Sink::log`] reads.
 pub(crate) struct LogFile {
     pub(crate) path: PathBuf,
+    /// Everything new in the session is at the end of this file, so a read may resume at a bookmark.
     pub(crate) holds_all_news: bool,
 }
 
@@ -115,7 +132,10 @@ impl From<&Path> for LogFile {
 }
 
 impl Sink {
-    /// Writes one session through `read`, which is given no more of the file than it needs, and may be run again.
+    /// Imports one session from a growing transcript.
+    ///
+    /// `read` gets only the part of the file after the last bookmark. If it fails with `NeedsEarlier`, it is
+    /// run again on a fresh draft, from an earlier bookmark.
     pub(crate) fn log<S: ReaderState>(
         &mut self,
         start: SessionStart,
@@ -128,7 +148,7 @@ impl Sink {
         let importer_version = self.seen.importer_version;
         let bytes = metadata.len();
         let stamp = file::stamp(&metadata);
-        let has_only_grown = |saved: &Progress<S>| {
+        let has_only_grown = |saved: &SavedProgress<S>| {
             saved.importer_version == importer_version
                 && (saved.bytes < bytes || saved.stamp == stamp)
                 && Checksum::default()
@@ -140,30 +160,32 @@ impl Sink {
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let checked = saved.as_ref().map_or_else(Checksum::default, |saved| saved.checksum);
         let mut bookmarks = saved.map_or_else(Vec::new, |saved| saved.bookmarks);
-        let mut past = 0;
+        let mut must_reach = 0;
         loop {
-            let mut log = Log::open(&path, bookmarks.clone(), past, self.budget)?;
-            log.enough = if resumes { log.enough } else { u64::MAX };
-            let written =
-                self.session_from(start.clone(), bookmarks.last().map(|last| &last.draft), |draft| {
-                    read(draft, &mut log)?;
-                    let bookmarks = std::mem::take(&mut log.bookmarks);
-                    let last = bookmarks.last().filter(|_| can_seek);
-                    let checksum = last.and_then(|last| checked.extended(&path, last.offset).ok());
-                    let progress = checksum.map(|checksum| Progress {
-                        importer_version,
-                        bytes,
-                        stamp,
-                        checksum,
-                        bookmarks,
-                    });
-                    let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
-                    if let Some(origin) = &mut draft.origin {
-                        origin.path = path.clone();
-                        origin.progress = progress;
-                    }
-                    Ok(())
+            let mut log = Log::open(&path, bookmarks.clone(), must_reach, self.budget)?;
+            if !resumes {
+                log.stop_after = u64::MAX;
+            }
+            let checkpoint = bookmarks.last().map(|last| &last.draft);
+            let written = self.session_from(start.clone(), checkpoint, |draft| {
+                read(draft, &mut log)?;
+                let bookmarks = std::mem::take(&mut log.bookmarks);
+                let last = bookmarks.last().filter(|_| can_seek);
+                let checksum = last.and_then(|last| checked.extended(&path, last.offset).ok());
+                let progress = checksum.map(|checksum| SavedProgress {
+                    importer_version,
+                    bytes,
+                    stamp,
+                    checksum,
+                    bookmarks,
                 });
+                let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
+                if let Some(origin) = &mut draft.origin {
+                    origin.path = path.clone();
+                    origin.progress = progress;
+                }
+                Ok(())
+            });
             let from = log.start;
             let to = log.lines.end;
             self.count_read(to - from);
@@ -174,8 +196,10 @@ impl Sink {
                 self.note_skipped(log.lines);
                 return written;
             }
-            past = past.max(to);
-            bookmarks.retain(|mark| mark.offset < from && past - mark.offset >= 2 * (past - from));
+            must_reach = must_reach.max(to);
+            // Go back at least twice as far as this attempt did.
+            bookmarks
+                .retain(|mark| mark.offset < from && must_reach - mark.offset >= 2 * (must_reach - from));
         }
     }
 }

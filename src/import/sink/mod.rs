@@ -1,4 +1,8 @@
-//! Where every importer writes: one bulk write, and the report.
+//! Step 5 of an import: saving sessions to the store, and keeping the report.
+//!
+//! An importer asks the [`Sink`] for a draft of each session. The sink leaves out sessions that were deleted,
+//! have expired or are excluded, and merges the others in one bulk write. `log`, `database` and `whole` add a
+//! way to read each kind of file within the read budget.
 
 pub(super) mod database;
 pub(super) mod log;
@@ -24,66 +28,80 @@ use crate::store::{
     Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote, Store, Written,
 };
 
-/// After this much, merging the index's small segments adds little time, and takes a tenth off every search.
+/// After an import of this size, merging the search index's small segments adds little time, and makes every
+/// search about a tenth faster.
 const LARGE_IMPORT_BYTES: u64 = 64 << 20;
 
+/// The state of one import, which all importers write through.
 pub(crate) struct Sink {
     store: Store,
     bulk: Bulk,
+    /// False in a dry run.
     is_writing: bool,
     pub(crate) selection: Selection,
     pub(crate) budget: ReadBudget,
-    /// The current file is to be read from its start, whatever was read of it before.
+    /// The current file must be read from its start, ignoring any saved progress.
     pub(crate) starts_over: bool,
-    /// The sessions that were deleted here, and are to stay so.
+    /// The sessions that were deleted from this store, and must not be imported again.
     deleted: HashSet<SessionId>,
-    /// Those that have expired here, with the time of their last message. A later one brings them back.
+    /// The sessions that have expired, with the time of their last message. A later message revives a
+    /// session.
     expired: HashMap<SessionId, Millis>,
-    /// The sources of those that have come back.
+    /// The sources of the expired sessions that this import has revived.
     revived_from: BTreeSet<String>,
-    /// Those that it has left out as excluded, so that their runs are too.
+    /// The sessions that were left out as excluded. Their runs are left out too.
     excluded: HashSet<SessionId>,
-    brings_back: bool,
-    /// The handed sessions that it has joined, with their originals.
+    /// Deleted and expired sessions are imported again.
+    ignores_tombstones: bool,
+    /// For each handoff transcript that this import has merged into its original session, the id of that
+    /// original.
     joined: HashMap<SessionId, SessionId>,
     pub(crate) waiting: Waiting,
-    /// The file that is being read, and whether all of it has gone in so far.
+    /// The current file.
     path: PathBuf,
+    /// Nothing in the current file has failed or been left for later.
     is_complete: bool,
-    /// It was asked for by name, not found in a folder.
+    /// The user named the current file. It was not just found in a folder.
     pub(crate) is_named: bool,
-    /// It is a transcript of a kind that later commands catch up with.
+    /// The current file is in a format that later commands catch up with.
     pub(crate) is_followed: bool,
-    /// What is to be remembered of that file.
+    /// What the store will remember of the current file.
     pub(crate) seen: ImportedFile,
-    /// The same of the session that is being read, if it is one of many in a database.
+    /// What the store will remember of the current session, if it is one of many in a database.
     pub(crate) stamp: Option<Stamp>,
     pub(crate) report: ImportReport,
 }
 
-/// A handed session may be met before its original is, or a run before its parent. It waits for the rest to be read.
+/// The sessions that are deferred until the other files have been read.
+///
+/// A handoff transcript may be met before its original session, or a run before its parent.
 #[derive(Default)]
 pub(crate) struct Waiting {
     pub(crate) sessions: HashSet<SessionId>,
-    /// The files with such sessions are being read again.
+    /// The files with deferred sessions are being read again.
     pub(crate) is_retry: bool,
-    /// Nothing that they wait for will come.
+    /// The last retry resolved nothing, so the sessions are now imported without their original or parent.
     pub(crate) is_over: bool,
 }
 
 /// Where a source's session goes.
 enum Destination {
+    /// Into the session with its own id.
     Own,
+    /// Into the session that it was handed off from.
     Original(JoinPoint),
+    /// Nowhere, because it or its parent or original has a tombstone.
     Deleted,
+    /// Nowhere, because its folder is excluded.
     Excluded,
+    /// Not known yet, because its parent or original may be in a file that is still to be read.
     Later,
 }
 
 impl Sink {
     pub(crate) fn new(store: &Store, options: &ImportOptions, budget: ReadBudget) -> Result<Self> {
         let bulk = Bulk::importing(store, BulkMode { dry_run: options.dry_run, allows_gaps: options.force })?;
-        let brings_back = options.force || options.session.is_some();
+        let ignores_tombstones = options.force || options.session.is_some();
         Ok(Self {
             store: store.exact(),
             bulk,
@@ -91,11 +109,11 @@ impl Sink {
             selection: Selection::All,
             budget,
             starts_over: false,
-            deleted: if brings_back { HashSet::new() } else { store.deleted_imports()? },
-            expired: if brings_back { HashMap::new() } else { store.expired_imports()? },
+            deleted: if ignores_tombstones { HashSet::new() } else { store.deleted_imports()? },
+            expired: if ignores_tombstones { HashMap::new() } else { store.expired_imports()? },
             revived_from: BTreeSet::new(),
             excluded: HashSet::new(),
-            brings_back,
+            ignores_tombstones,
             joined: HashMap::new(),
             waiting: Waiting::default(),
             path: PathBuf::new(),
@@ -120,7 +138,8 @@ impl Sink {
         self.seen = seen;
     }
 
-    /// Records, together with its sessions, that the file has gone in, unless some of it has not.
+    /// Records that the current file has been imported, unless part of it has not. The record is committed
+    /// together with the file's sessions.
     pub(crate) fn end_file(&mut self) {
         if self.is_complete && !self.is_selective() {
             let file = ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.seen) };
@@ -135,7 +154,7 @@ impl Sink {
         self.bulk.remember(note);
     }
 
-    /// Enters a request that was made for a session, but is no part of it.
+    /// Enters a request in the ledger that was made for a session, but is not in its transcript.
     pub(crate) fn record_usage(
         &mut self,
         SessionStart { id, session, .. }: &SessionStart,
@@ -148,13 +167,14 @@ impl Sink {
         }
     }
 
-    /// Has the file be passed over until it changes, or until an import is asked for.
+    /// Makes catching up skip the current file until it changes. An import that the user asks for still tries
+    /// it.
     pub(crate) fn set_aside(&mut self, why: SetAside) {
         self.is_complete = true;
         self.seen.set_aside = Some(why);
     }
 
-    /// Says that the rest of the file is left for another time.
+    /// Notes that the rest of the current file is left for a later command.
     pub(crate) fn fall_behind(&mut self) {
         self.is_complete = false;
         self.report.is_behind = true;
@@ -165,12 +185,15 @@ impl Sink {
         self.budget.spend(bytes);
     }
 
-    /// Counts a read that cannot be split, unless it is too long for this budget.
-    pub(crate) fn afford(&mut self, bytes: u64) -> SourceResult {
-        self.budget.allow(bytes).map(|()| self.count_read(bytes))
+    /// Charges the budget for a read that cannot be split. Fails with `TooLong` if the read is over the
+    /// limit.
+    pub(crate) fn charge(&mut self, bytes: u64) -> SourceResult {
+        self.budget.allow(bytes)?;
+        self.count_read(bytes);
+        Ok(())
     }
 
-    /// How far the importer of a session had come, if it may go on from there.
+    /// The progress that the last import saved for a session. `None` if there is none, or it must be ignored.
     pub(crate) fn progress_of(&mut self, start: &SessionStart) -> Result<Option<String>> {
         if self.starts_over {
             return Ok(None);
@@ -179,7 +202,7 @@ impl Sink {
         self.store.progress_of(start.id)
     }
 
-    /// The same, for every session in the current file.
+    /// The saved progress of every session in the current file.
     pub(crate) fn progress_in_file(&mut self) -> Result<HashMap<SessionId, String>> {
         if self.starts_over {
             Ok(HashMap::new())
@@ -188,12 +211,13 @@ impl Sink {
         }
     }
 
-    /// Whether session `id` has been written from another file already.
+    /// Whether this import has already written session `id`.
     pub(crate) fn has_written(&self, id: SessionId) -> bool {
         self.bulk.has_finished(id) || self.joined.contains_key(&id)
     }
 
-    /// Counts a session that need not be read.
+    /// Counts a session that need not be read as unchanged. Runs are not counted, and nothing is counted
+    /// twice in a retry.
     pub(crate) fn pass_over(&mut self, is_run: bool) {
         let listed = u64::from(!is_run);
         self.seen.sessions += listed;
@@ -202,13 +226,14 @@ impl Sink {
             .count(self.seen.source.as_deref().unwrap_or_default(), |counts| counts.unchanged += listed);
     }
 
-    /// Reports that some of the file has not gone in.
+    /// Reports that the current file, or part of it, could not be imported.
     pub(crate) fn fail(&mut self, error: String) {
         self.report.failed.push(FailedSource { path: self.path.clone(), error });
         self.is_complete = false;
     }
 
-    /// Writes one session through `fill`, unless it was deleted here.
+    /// Imports one session, whose messages `fill` adds to the draft. `fill` is not called if the session is
+    /// left out or deferred.
     pub(crate) fn session(
         &mut self,
         start: SessionStart,
@@ -217,11 +242,11 @@ impl Sink {
         self.session_from(start, None, fill)
     }
 
-    /// Like [`Self::session`], but `fill` gives only what comes after `pause`.
+    /// Like [`Self::session`], but `fill` adds only what comes after `checkpoint`.
     pub(crate) fn session_from(
         &mut self,
         mut start: SessionStart,
-        pause: Option<&Checkpoint>,
+        checkpoint: Option<&Checkpoint>,
         fill: impl FnOnce(&mut Draft) -> SourceResult,
     ) -> SourceResult {
         let source = self.seen.source.clone().unwrap_or_default();
@@ -252,30 +277,39 @@ impl Sink {
         };
 
         let id = joint.map_or(start.id, |joint| joint.original);
-        let is_child = start.session.parent.is_some();
-        let merge =
-            self.bulk.merge(id, start.session.clone(), start.authority, pause.map(Checkpoint::position))?;
+        let is_run = start.session.parent.is_some();
+        let merge = self.bulk.merge(
+            id,
+            start.session.clone(),
+            start.authority,
+            checkpoint.map(Checkpoint::position),
+        )?;
         let mut draft = Draft::new(merge, &source, &start, joint);
-        draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_child)));
-        pause.map(|pause| draft.resume(pause)).transpose()?;
+        draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
+        if let Some(checkpoint) = checkpoint {
+            draft.resume(checkpoint)?;
+        }
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));
         self.report.skipped_records += draft.unreadable;
         match (start.authority, self.expired.get(&id)) {
-            _ if is_child => {}
+            _ if is_run => {}
             (Authority::Peer, _) if matches!(self.selection, Selection::Family(_)) => draft.merge.pin(),
             (Authority::Peer, _) => draft.merge.pin_if_changed(),
-            // What was written of it stays hidden, and goes with the next sweep.
+            // The session has expired, and has no newer message. What the draft wrote stays hidden until the
+            // next sweep removes it.
             (Authority::Source, Some(&last_message)) if draft.merge.newest() <= last_message => {
                 self.deleted.insert(id);
                 self.report.count(&source, |counts| counts.expired += 1);
                 return Ok(());
             }
-            (Authority::Source, Some(_)) => _ = self.revived_from.insert(source.clone()),
+            (Authority::Source, Some(_)) => {
+                self.revived_from.insert(source.clone());
+            }
             (Authority::Source, None) => {}
         }
         let written = match draft.finish() {
-            // Catching up finds it again once it is free.
+            // Catching up reports no failure. A later command reads the file again, once the session is free.
             Err(Error::Busy { .. }) if self.budget.is_bounded() => {
                 self.is_complete = false;
                 return Ok(());
@@ -286,14 +320,17 @@ impl Sink {
             }
             written => written?,
         };
-        self.joined.extend(joint.map(|joint| (start.id, joint.original)));
-        if written != Written::Nothing && !is_child {
-            self.report
-                .sessions
-                .extend((joint.is_none() || !self.report.sessions.contains(&id)).then_some(id));
+        if let Some(joint) = joint {
+            self.joined.insert(start.id, joint.original);
+        }
+        if written != Written::Nothing && !is_run {
+            // An original may already be listed, from its own transcript or from another handoff.
+            if joint.is_none() || !self.report.sessions.contains(&id) {
+                self.report.sessions.push(id);
+            }
             self.seen.sessions += 1;
         }
-        self.report.count(&source, |counts| match (written, is_child) {
+        self.report.count(&source, |counts| match (written, is_run) {
             (Written::Created, true) => counts.delegated_runs += 1,
             (Written::Created, false) => counts.imported += 1,
             (Written::Updated, false) => counts.updated += 1,
@@ -303,7 +340,10 @@ impl Sink {
         Ok(())
     }
 
-    /// Also gives `start` the parent that it has here, and the mark that its file may have lost.
+    /// Decides where a session goes.
+    ///
+    /// This also updates `start`: its parent becomes the session that holds the parent's items in this store,
+    /// and it gets back a handoff mark that its transcript has lost.
     fn destination(&mut self, start: &mut SessionStart) -> Result<Destination> {
         let parent = start.session.parent;
         if self.is_excluded(start) {
@@ -316,14 +356,17 @@ impl Sink {
             if self.waiting.sessions.contains(&parent) {
                 return Ok(Destination::Later);
             }
-            let here = self.session_for(parent)?;
-            if here.is_none() && start.authority == Authority::Source && !self.waiting.is_over {
+            let parent_here = self.session_for(parent)?;
+            if parent_here.is_none() && start.authority == Authority::Source && !self.waiting.is_over {
                 return Ok(Destination::Later);
             }
-            if here.is_none() && start.authority == Authority::Source && self.expired.contains_key(&parent) {
+            if parent_here.is_none()
+                && start.authority == Authority::Source
+                && self.expired.contains_key(&parent)
+            {
                 return Ok(Destination::Deleted);
             }
-            start.session.parent = here;
+            start.session.parent = parent_here;
             start.session.run_state = start.session.parent.and(start.session.run_state);
             return Ok(Destination::Own);
         }
@@ -331,30 +374,36 @@ impl Sink {
             start.handoff = self.store.destination_of(start.id)?.and_then(|(_, handoff)| handoff);
         }
         let Some(handoff) = start.handoff else { return Ok(Destination::Own) };
-        // Once it has come in whole, it stays a session of its own.
+        // A handoff transcript that was once imported as a session of its own stays one.
         if self.bulk.has(start.id)? {
             return Ok(Destination::Own);
         }
         Ok(match self.bulk.joint(&handoff)? {
             Some(joint) => Destination::Original(joint),
-            None if !self.brings_back && self.store.was_deleted(handoff.original)? => Destination::Deleted,
+            None if !self.ignores_tombstones && self.store.was_deleted(handoff.original)? => {
+                Destination::Deleted
+            }
             None if self.waiting.is_over => Destination::Own,
             None => Destination::Later,
         })
     }
 
     fn is_excluded(&mut self, start: &SessionStart) -> bool {
-        // A backup or an export may lie in an excluded folder, and yet hold the history of others.
+        // A backup or an export may lie in an excluded folder, and yet hold the history of other folders.
         let is_in_excluded_file = start.authority == Authority::Source && self.bulk.excludes_file(&self.path);
         is_in_excluded_file
             || self.bulk.excludes(&start.session.workspace)
             || start.session.parent.is_some_and(|parent| self.excluded.contains(&parent))
     }
 
-    /// The files that may hold the runs of sessions which have come back from expiry. They are now due to be read.
+    /// The files that may hold the runs of revived sessions. The store marks them to be read again.
     pub(crate) fn runs_to_revive(&mut self) -> Result<Vec<PathBuf>> {
+        let sources = std::mem::take(&mut self.revived_from);
+        if !self.is_writing {
+            return Ok(Vec::new());
+        }
         let mut files = Vec::new();
-        for source in std::mem::take(&mut self.revived_from).iter().filter(|_| self.is_writing) {
+        for source in &sources {
             self.bulk.flush()?;
             files.extend(self.store.reread_runs_of(source)?);
         }
@@ -362,7 +411,8 @@ impl Sink {
         Ok(files)
     }
 
-    /// The session here that has the items of a source's session `id`.
+    /// The session in this store that holds the items of a source's session `id`. After a handoff, that is
+    /// the original.
     fn session_for(&self, id: SessionId) -> Result<Option<SessionId>> {
         if self.bulk.has(id)? {
             return Ok(Some(id));
@@ -374,7 +424,8 @@ impl Sink {
         }
     }
 
-    /// Whether it only shares a file with a handed session.
+    /// Whether the session is in a file that is read only for its handoffs, and is neither one of them nor
+    /// already in the store.
     fn is_unwanted(&self, start: &SessionStart) -> Result<bool> {
         Ok(self.seen.set_aside == Some(SetAside::AllButHanded)
             && start.handoff.is_none()
@@ -382,7 +433,7 @@ impl Sink {
             && !self.bulk.has(start.id)?)
     }
 
-    /// Takes over another store's redactions, before its sessions.
+    /// Applies a peer's redactions to this store. Call this before importing the peer's sessions.
     pub(crate) fn merge_redactions(&mut self, source: &Store) -> Result<()> {
         if matches!(self.selection, Selection::Finding(..)) {
             return Ok(());
@@ -396,7 +447,8 @@ impl Sink {
         Ok(())
     }
 
-    /// Takes over another store's usage, deletions and excluded folders, once its sessions are here.
+    /// Merges a peer's ledger, tombstones and excluded folders. Call this after importing the peer's
+    /// sessions.
     pub(crate) fn merge_records(&mut self, source: &Store) -> Result<()> {
         if matches!(self.selection, Selection::Finding(..)) {
             return Ok(());
@@ -415,7 +467,7 @@ impl Sink {
         self.report.skipped.truncate(MAX_LISTED);
     }
 
-    /// Whether an error is the store's, so that no other source would fare better.
+    /// Whether an error comes from the store that is being written, so that every other file would fail too.
     pub(crate) fn is_own_fault(&self, error: &Error) -> bool {
         let is_ours = |path: &Path| self.store.folder().is_none_or(|folder| path.starts_with(folder));
         self.bulk.has_failed()

@@ -17,23 +17,27 @@ use crate::import::source::documents::each_list;
 use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::sys::{decode, json};
 
+const BUFFER_BYTES: usize = 64 << 10;
+
 impl Sink {
-    /// All of a file that has to be read at once, as UTF-8.
+    /// Reads a whole file into memory, as UTF-8.
     pub(crate) fn whole(&mut self, path: &Path) -> SourceResult<Vec<u8>> {
-        self.afford_whole(path)?;
+        self.charge_file(path)?;
         let mut bytes = Vec::new();
         decode::reader(File::open(path)?).take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
-    pub(crate) fn afford_whole(&mut self, path: &Path) -> SourceResult {
+    /// Charges the budget for reading a whole file. Fails if the file is too large for that.
+    pub(crate) fn charge_file(&mut self, path: &Path) -> SourceResult {
         match path.metadata()?.len() {
-            bytes @ ..=MAX_LINE_BYTES => self.afford(bytes),
+            bytes @ ..=MAX_LINE_BYTES => self.charge(bytes),
             _ => Err(invalid("it is over the limit of 256 MiB for a file that is read at once")),
         }
     }
 
-    /// The JSON in a file. An empty one, as its program leaves for a moment when it saves, is null.
+    /// Reads a file as one JSON value. An empty file gives null, because an agent empties its file for a
+    /// moment when it saves.
     pub(crate) fn document(&mut self, path: &Path) -> SourceResult<Value> {
         match self.whole(path)?.trim_ascii() {
             [] => Ok(Value::Null),
@@ -41,14 +45,14 @@ impl Sink {
         }
     }
 
-    /// Has `read` write each conversation of an export. Only one is in memory at a time.
+    /// Calls `read` for each conversation of an export. Only one conversation is in memory at a time.
     pub(crate) fn each_conversation(
         &mut self,
         path: &Path,
         mut read: impl FnMut(&Value, &mut Self) -> SourceResult,
     ) -> SourceResult {
         each_list(path, |list, bytes| {
-            self.afford(bytes)?;
+            self.charge(bytes)?;
             let room = Cell::new(MAX_LINE_BYTES);
             let mut fault = None;
             let take = |conversation: &RawValue| {
@@ -60,17 +64,20 @@ impl Sink {
                 fault.is_none()
             };
             let reader = BufReader::with_capacity(
-                64 << 10,
+                BUFFER_BYTES,
                 LimitedReader { reader: decode::reader(list), room: &room },
             );
             let streamed = serde_json::Deserializer::from_reader(reader).deserialize_seq(Elements(take));
-            fault.map_or(Ok(()), Err)?;
+            if let Some(fault) = fault {
+                return Err(fault);
+            }
             streamed.map_err(|error| invalid(format!("it cannot be read to its end: {error}")))
         })
     }
 }
 
-/// Fails once it has used up its `room`.
+/// A reader that fails once it has read more than `room` bytes. The caller refills `room` for each
+/// conversation.
 struct LimitedReader<'a, R> {
     reader: R,
     room: &'a Cell<u64>,

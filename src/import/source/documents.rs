@@ -1,4 +1,5 @@
-//! Files that are rewritten whole: small ones that are read at once, and exports that are streamed, also from a zip.
+//! Reading JSON documents: small side files, which are read at once, and exports, which are streamed from a
+//! plain file or a zip.
 
 use std::fmt;
 use std::fs::File;
@@ -19,13 +20,14 @@ const MAX_EXPANDED_BYTES: u64 = 16 << 30;
 /// How far into a document its first keys are looked for.
 const KEY_BYTES: u64 = 64 << 10;
 
-/// A small file of JSON beside a transcript, or null.
+/// The JSON in the file called `name` beside `path`. It is null if that file is missing or malformed.
 pub(crate) fn beside(path: &Path, name: &str) -> Value {
     let bytes = sidecar(&path.with_file_name(name)).unwrap_or_default();
     json::parse(decode::lossy(&bytes).as_bytes()).unwrap_or_default()
 }
 
-/// Gives `read` the file, or each list of conversations in a zip, with its size. Nothing else in a zip is expanded.
+/// Calls `read` with the content and size of the file or, in a zip, of each `conversations*.json`. Nothing
+/// else in a zip is expanded.
 pub(crate) fn each_list(
     path: &Path,
     mut read: impl FnMut(&mut dyn Read, u64) -> SourceResult,
@@ -48,24 +50,29 @@ pub(crate) fn each_list(
     }
     if lists.is_empty() {
         return Err(invalid("the zip holds no conversations.json; if it holds another zip, import that one"));
-    } else if lists.iter().fold(0, |sum, (_, bytes)| bytes.saturating_add(sum)) > MAX_EXPANDED_BYTES {
+    }
+    let expanded_bytes = lists.iter().map(|&(_, bytes)| bytes).fold(0, u64::saturating_add);
+    if expanded_bytes > MAX_EXPANDED_BYTES {
         return Err(invalid(
             "its conversations expand past the limit of 16 GiB for a zip; unpack it, and import the folder",
         ));
     }
-    // An entry is read only as far as it says that it goes.
-    lists
-        .into_iter()
-        .try_for_each(|(index, bytes)| read(&mut zip.by_index(index).map_err(broken)?.take(bytes), bytes))
+    for (index, bytes) in lists {
+        // A zip may understate an entry's size, so reading stops at the size that was checked.
+        let mut list = zip.by_index(index).map_err(broken)?.take(bytes);
+        read(&mut list, bytes)?;
+    }
+    Ok(())
 }
 
-/// The keys that come early in a file's first object. No value is kept.
+/// The keys of a file's first JSON object, as far as they lie within [`KEY_BYTES`].
 pub(crate) fn first_keys(path: &Path) -> Vec<String> {
     let mut keys = Vec::new();
     let _ = each_list(path, |list, _| {
         if keys.is_empty() {
             let mut start =
                 serde_json::Deserializer::from_reader(BufReader::new(decode::reader(list.take(KEY_BYTES))));
+            // Parsing fails where the input is cut off, but the keys before that point have been collected.
             let _ = Keys(&mut keys).deserialize(&mut start);
         }
         Ok(())
@@ -73,6 +80,7 @@ pub(crate) fn first_keys(path: &Path) -> Vec<String> {
     keys
 }
 
+/// Collects the keys of an object, or of the first object in a list, and discards the values.
 struct Keys<'a>(&'a mut Vec<String>);
 
 impl<'de> DeserializeSeed<'de> for Keys<'_> {
@@ -103,21 +111,23 @@ impl<'de> Visitor<'de> for Keys<'_> {
     }
 }
 
-/// A sidecar's bytes, if it is a regular file, not a symlink, within the limit on a line.
+/// The content of a side file. `None` unless it is a regular file of at most [`MAX_LINE_BYTES`], and neither
+/// the file nor its folder is a symlink.
 pub(crate) fn sidecar(path: &Path) -> Option<Vec<u8>> {
-    let is_linked = |path: &Path| path.is_symlink();
-    let size = path
-        .symlink_metadata()
-        .ok()
-        .filter(|file| file.is_file() && !path.parent().is_some_and(is_linked))?
-        .len();
+    let metadata = path.symlink_metadata().ok()?;
+    let is_in_linked_folder = path.parent().is_some_and(Path::is_symlink);
+    if !metadata.is_file() || is_in_linked_folder || metadata.len() > MAX_LINE_BYTES {
+        return None;
+    }
     let mut bytes = Vec::new();
-    (size <= MAX_LINE_BYTES)
-        .then(|| std::fs::File::open(path).ok()?.take(size).read_to_end(&mut bytes).ok())??;
+    File::open(path).ok()?.take(metadata.len()).read_to_end(&mut bytes).ok()?;
     Some(bytes)
 }
 
-/// The whole of an output that a transcript only names. Only its file name is trusted.
+/// A long tool output that an agent saved in a file of its own.
+///
+/// Only the file name is taken from the path in the transcript, so a transcript cannot point outside
+/// `folder`.
 pub(crate) fn spilled_output(folder: &Path, named: &str) -> Option<Vec<u8>> {
     sidecar(&folder.join(Path::new(named).file_name()?))
 }

@@ -1,4 +1,4 @@
-//! What a source file is, judged from outside: by its name, size and times.
+//! What can be told of a file without opening it: from its name, size and times.
 
 use std::fs::Metadata;
 use std::hash::BuildHasher;
@@ -13,18 +13,21 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::model::id::{SessionId, stable_hash};
 
-/// These hold keys or account details, and are not opened even to see what they are.
+/// Files with these names hold keys or account details, so they are not opened even to identify them.
 const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json users.json providers.json \
     google_accounts.json *-tokens.json config.json settings.json crush.json";
+
+/// The length of a UUID as text.
+const UUID_CHARS: usize = 36;
 
 pub(crate) struct SourceFile {
     pub(crate) path: PathBuf,
     pub(crate) bytes: u64,
-    /// Changes whenever its content does.
+    /// A hash that changes whenever the file's content does.
     pub(crate) stamp: i64,
     /// See [`watch_stamp`].
     pub(crate) watch_stamp: i64,
-    /// It was asked for by name, not found in a folder.
+    /// The user named this file. It was not just found in a folder.
     pub(crate) named: bool,
 }
 
@@ -75,6 +78,7 @@ pub(crate) fn may_be_history(path: &Path) -> bool {
     is_json_lines(path) || is_document() && !is_among(name, PRIVATE_FILES)
 }
 
+/// A hash of the inode, size and modification time, which changes whenever the content does.
 pub(crate) fn stamp(metadata: &Metadata) -> i64 {
     let times = [metadata.mtime(), metadata.mtime_nsec()].map(i64::cast_unsigned);
     stable_hash(&[[metadata.ino(), metadata.len(), times[0], times[1]].map(u64::to_le_bytes).as_flattened()])
@@ -88,7 +92,7 @@ pub(crate) fn watch_stamp(metadata: &Metadata, wal: Option<&Metadata>) -> i64 {
     FxBuildHasher.hash_one((facts(metadata), wal.map(facts))).cast_signed()
 }
 
-/// The WAL beside a database, which alone may hold its recent rows.
+/// The metadata of the WAL beside a database. Recent rows may be in the WAL only.
 pub(crate) fn wal_of(path: &Path) -> Option<Metadata> {
     if !is_database(path) {
         return None;
@@ -98,7 +102,7 @@ pub(crate) fn wal_of(path: &Path) -> Option<Metadata> {
     std::fs::metadata(name).ok()
 }
 
-/// What changes whenever any file at or under `path` does.
+/// A text that changes whenever any file at or under `path` does.
 pub(crate) fn stamps(path: &Path) -> String {
     files_under(path)
         .filter_map(|entry| entry.metadata().ok())
@@ -106,7 +110,7 @@ pub(crate) fn stamps(path: &Path) -> String {
         .collect()
 }
 
-/// The regular files at or under `path`, by name. No symlink is followed, not even `path` itself.
+/// The regular files at or under `path`, sorted by name. No symlink is followed, not even `path` itself.
 pub(crate) fn files_under(path: &Path) -> impl Iterator<Item = DirEntry> + use<> {
     let entries = WalkDir::new(path).follow_root_links(false).sort_by_file_name().into_iter();
     entries.flatten().filter(|entry| entry.file_type().is_file())
@@ -118,8 +122,8 @@ pub(crate) fn modified_at(path: &Path) -> Option<Timestamp> {
 
 /// The UUID that a file's name ends in, extensions aside.
 pub(crate) fn last_uuid(path: &Path) -> Option<SessionId> {
-    let stem = crate::import::source::file::name_of(path).split('.').next()?;
-    stem.get(stem.len().checked_sub(36)?..)?.parse().ok()
+    let stem = name_of(path).split('.').next()?;
+    stem.get(stem.len().checked_sub(UUID_CHARS)?..)?.parse().ok()
 }
 
 /// Whether `name` matches one of these glob patterns, which are separated by spaces.

@@ -1,4 +1,5 @@
-//! JSON Lines as they are found: with a BOM, CRLF, blank lines, holes of NULs, or half a line at the end.
+//! Reading JSON Lines leniently. A file may have a BOM, CRLF, blank lines, runs of NULs, or half a line at
+//! its end.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -12,22 +13,29 @@ use crate::import::report::{MAX_LISTED, SkippedRecord};
 use crate::sys::json;
 
 pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
-/// How many records of a file are looked at for its format and its header.
+/// How many records at the start of a file are searched for its format and its header.
 pub(crate) const OPENING_RECORDS: usize = 50;
-/// It is skipped here and not by a decoder, as bookmarks are offsets into the file, and joined files have several.
+/// The BOM is skipped here and not by a decoder, because bookmarks are offsets into the raw file, and files that
+/// were concatenated have several.
 const BOM: &[u8] = "\u{feff}".as_bytes();
+const BUFFER_BYTES: usize = 64 << 10;
+const CRLF_BYTES: u64 = 2;
 
+/// Reads the records of one file, and notes the lines that it has to skip.
 pub(crate) struct Lines {
     path: PathBuf,
     reader: Box<dyn BufRead>,
     buffer: Vec<u8>,
+    /// The number of the last line that was read, from 1.
     pub(crate) line: u64,
-    /// The last line had no end. Whatever follows it now is the rest of it, not a line.
+    /// The last line had no line end. Reading stops, because anything appended since is the rest of that
+    /// line.
     pub(crate) has_ended: bool,
-    /// Where the last record started, and where the next line does.
+    /// The offset at which the last line started.
     pub(crate) offset: u64,
+    /// The offset at which the next line starts.
     pub(crate) end: u64,
-    /// The same two places, had the file no BOM, CR or blank line.
+    /// What `offset` would be if the file had no BOM, CR or blank line.
     pub(crate) clean_offset: u64,
     clean_end: u64,
     pub(crate) skipped: Vec<SkippedRecord>,
@@ -39,12 +47,12 @@ impl Lines {
         Self::open_at(path, 0)
     }
 
-    /// The record that was read at `offset` before.
+    /// Reads the record at `offset` again.
     pub(crate) fn record_at(path: &Path, offset: u64) -> io::Result<Value> {
         Ok(Self::open_at(path, offset)?.next()?.unwrap_or_default())
     }
 
-    /// The first of a file's opening records that `is_header`. Others may come before it.
+    /// The first record for which `is_header` holds, among the file's first [`OPENING_RECORDS`].
     pub(crate) fn header(path: &Path, is_header: impl Fn(&Value) -> bool) -> SourceResult<Value> {
         let mut lines = Self::open(path)?;
         for _ in 0..OPENING_RECORDS {
@@ -65,40 +73,41 @@ impl Lines {
             Box::new(decoder)
         } else {
             file.seek(SeekFrom::Start(offset))?;
-            Box::new(BufReader::with_capacity(64 << 10, file))
+            Box::new(BufReader::with_capacity(BUFFER_BYTES, file))
         };
-        let (buffer, skipped) = Default::default();
-        let path = path.to_owned();
         Ok(Self {
-            path,
+            path: path.to_owned(),
             reader,
-            buffer,
+            buffer: Vec::new(),
             line: 0,
             has_ended: false,
             offset,
             end: offset,
             clean_offset: 0,
             clean_end: 0,
-            skipped,
+            skipped: Vec::new(),
             skipped_count: 0,
         })
     }
 
-    /// The next line that is a JSON object. Others are noted and passed over.
+    /// The next line that is a JSON object. Other lines are skipped and noted.
     pub(crate) fn next(&mut self) -> io::Result<Option<Value>> {
         while !self.has_ended {
             self.buffer.clear();
             let read =
-                self.reader.by_ref().take(MAX_LINE_BYTES + 2).read_until(b'\n', &mut self.buffer)? as u64;
+                self.reader.by_ref().take(MAX_LINE_BYTES + CRLF_BYTES).read_until(b'\n', &mut self.buffer)?
+                    as u64;
             if read == 0 {
                 break;
             }
             let is_whole = self.buffer.ends_with(b"\n");
-            self.line = self.line + 1;
+            self.line += 1;
             self.offset = self.end;
-            self.end = self.end + read;
+            self.end += read;
             if self.buffer.trim_ascii_end().len() as u64 > MAX_LINE_BYTES {
-                self.end += if is_whole { 0 } else { self.reader.skip_until(b'\n')? as u64 };
+                if !is_whole {
+                    self.end += self.reader.skip_until(b'\n')? as u64;
+                }
                 self.buffer = Vec::new();
                 self.skip("it is over the limit of 256 MiB", false);
                 continue;
@@ -110,12 +119,14 @@ impl Lines {
                 continue;
             }
             self.clean_offset = self.clean_end;
-            self.clean_end = self.clean_end + text.len() as u64 + 1;
-            let whole = json::parse::<Value>(text);
+            self.clean_end += text.len() as u64 + 1;
+            let mut parsed = json::parse::<Value>(text);
             // A crash can leave a run of NULs with the next record straight after it.
-            let hole = whole.is_err().then(|| text.iter().rposition(|&byte| byte == 0)).flatten();
-            let parsed = hole.map_or(whole, |last| json::parse(&text[last + 1..]));
-            match (hole, &parsed) {
+            let last_nul = if parsed.is_err() { text.iter().rposition(|&byte| byte == 0) } else { None };
+            if let Some(last_nul) = last_nul {
+                parsed = json::parse(&text[last_nul + 1..]);
+            }
+            match (last_nul, &parsed) {
                 (Some(_), _) => self.skip("it holds NUL bytes", false),
                 (None, Ok(Value::Object(_))) => {}
                 (None, Ok(_)) => self.skip("it is not a JSON object", false),
@@ -129,9 +140,12 @@ impl Lines {
         Ok(None)
     }
 
-    /// Notes that the last line was of no use.
+    /// Notes that the last line was skipped. An `unfinished` line is listed, but does not count as
+    /// unreadable.
     pub(crate) fn skip(&mut self, reason: &str, unfinished: bool) {
-        self.skipped_count += u64::from(!unfinished);
+        if !unfinished {
+            self.skipped_count += 1;
+        }
         if self.skipped.len() < MAX_LISTED {
             self.skipped.push(SkippedRecord {
                 path: self.path.clone(),

@@ -1,4 +1,7 @@
-//! Opening other programs' files: telling what they are, and reading them as lines or as documents.
+//! Step 2 of an import: opening the files that `find` has listed.
+//!
+//! `file` judges a file by its name and metadata, and `probe` by its content, so that an importer in
+//! `formats` can claim it. The importer then reads it through `lines` or `documents`.
 
 pub(super) mod checksum;
 pub(super) mod documents;

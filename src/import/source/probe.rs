@@ -1,4 +1,4 @@
-//! Telling what a file is from its content. Each way of looking is tried once, however many formats ask.
+//! Identifying a file from its content.
 
 use std::cell::OnceCell;
 use std::fs::File;
@@ -16,6 +16,8 @@ pub(crate) const UNKNOWN: &str = "it is not a transcript of any agent that raw k
 const SQLITE: &[u8] = b"SQLite format 3\0";
 const START_BYTES: u64 = 256;
 
+/// Answers the importers' questions about one file. Each kind of read happens once, however many importers
+/// ask.
 pub(crate) struct FileProbe<'a> {
     file: &'a SourceFile,
     start: OnceCell<Vec<u8>>,
@@ -28,22 +30,23 @@ impl<'a> FileProbe<'a> {
         Self { file, start: OnceCell::new(), keys: OnceCell::new(), database: OnceCell::new() }
     }
 
-    /// Whether its text starts so, after any BOM and blank lines.
+    /// Whether the file starts with `text`, after any BOM and blank lines.
     pub(crate) fn starts_with(&self, text: &str) -> bool {
         decode::lossy(self.start()).trim_ascii_start().starts_with(text)
     }
 
-    /// Whether its first bytes hold this text, white space aside.
+    /// Whether the file's first bytes contain `text`, once white space is removed from them.
     pub(crate) fn has_near_start(&self, text: &str) -> bool {
         String::from_iter(decode::lossy(self.start()).split_whitespace()).contains(text)
     }
 
-    /// Whether it may be an export: a JSON list, or a zip.
+    /// Whether the file is a JSON list or a zip, as the export of a web chat is.
     pub(crate) fn is_list(&self) -> bool {
         self.starts_with("[") || self.start().starts_with(documents::ZIP)
     }
 
-    /// Whether it is a JSON object with all these keys, a list that starts with one, or a zip of such lists.
+    /// Whether the file is a JSON object with all these keys, a list that starts with such an object, or a
+    /// zip of such lists.
     pub(crate) fn has_keys(&self, keys: &[&str]) -> bool {
         let read = || {
             if self.is_json_lines() || self.is_database() {
@@ -56,17 +59,18 @@ impl<'a> FileProbe<'a> {
         keys.iter().all(|key| found.iter().any(|other| other == key))
     }
 
-    /// Whether it is a SQLite database with this column.
+    /// Whether the file is a SQLite database with this column.
     pub(crate) fn has_column(&self, table: &str, column: &str) -> bool {
         self.database().is_some_and(|database| database.has_column(table, column).unwrap_or(false))
     }
 
     pub(crate) fn database(&self) -> Option<&ForeignDatabase> {
-        let open = || self.is_database().then(|| ForeignDatabase::open(&self.path).ok())?;
+        let open = || if self.is_database() { ForeignDatabase::open(&self.path).ok() } else { None };
         self.database.get_or_init(open).as_ref()
     }
 
-    /// Why no format has claimed it, if it is of a kind that cannot be JSON Lines.
+    /// The error to report for a database or a zip that no importer has claimed. `None` for any other file,
+    /// which may still be JSON Lines.
     pub(crate) fn fault(&self) -> Option<SourceError> {
         let cause = if self.is_database() {
             ForeignDatabase::open(&self.path)
@@ -98,7 +102,7 @@ impl Deref for FileProbe<'_> {
     }
 }
 
-/// Whether a file that its format has claimed is a database, whatever its name.
+/// Whether the file is a SQLite database, judged by its content and not its name.
 pub(crate) fn is_database(path: &Path) -> bool {
     start_of(path).starts_with(SQLITE)
 }

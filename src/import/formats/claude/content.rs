@@ -1,4 +1,4 @@
-//! What a Claude Code record says, whatever came before it.
+//! Decoding single Claude Code records. Nothing here depends on the records before.
 
 use serde_json::Value;
 
@@ -17,7 +17,7 @@ const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-c
     user-prompt-submit-hook post-tool-use-hook mcp-resource-update mcp-polling-update";
 const NOT_TYPED_FLAGS: [&str; 4] = ["isMeta", "isVirtual", "isVisibleInTranscriptOnly", "textNotTyped"];
 
-/// The kinds that hold nothing of the conversation, or only repeat it.
+/// The kinds of record that are ignored, because they hold nothing of the conversation or only repeat it.
 pub(super) const OTHER_RECORDS: &str = "progress tag pr-link last-prompt cost-state continued-in relocated \
     file-history-* content-replacement fork-* resume-head-vouch data-flow-* derived-from api-request* frame-link \
     ended-by-model agent-* artifact-* bridge-session history-suppression attribution-snapshot mode *-mode *-latch \
@@ -40,7 +40,7 @@ pub(super) enum UserBlock {
 }
 
 impl UserBlock {
-    /// `holder` is the record, or the attachment, that has it.
+    /// Classifies a block. `holder` is the record or the attachment that contains it.
     pub(super) fn of(block: &Value, holder: &Value) -> Self {
         let words = block.as_str().unwrap_or(text(&block["text"])).trim_start();
         let is_injected = || {
@@ -66,7 +66,10 @@ fn command_in(words: &str) -> Option<String> {
     if words.starts_with("<bash-input>") {
         return Some(format!("$ {}", parts::tagged(words, "bash-input")?));
     }
-    let name = parts::tagged(words.starts_with("<command-").then_some(words)?, "command-name")?;
+    if !words.starts_with("<command-") {
+        return None;
+    }
+    let name = parts::tagged(words, "command-name")?;
     Some(format!("{name} {}", parts::tagged(words, "command-args").unwrap_or_default()).trim().to_owned())
 }
 
@@ -78,7 +81,7 @@ pub(super) fn whole(role: Role, record: &Value) -> Message {
     parts::message(role, blocks(record))
 }
 
-/// An API error, or another message that no model wrote.
+/// Whether the record is an API error, or another `assistant` message that no model wrote.
 pub(super) fn is_synthetic(record: &Value) -> bool {
     record["message"]["model"] == "<synthetic>"
 }
@@ -87,11 +90,14 @@ pub(super) fn result(block: &Value) -> Message {
     let content = &block["content"];
     let mut output = parts::message(Role::ToolResult, parts::blocks(content));
     if block["type"] != "tool_result" && output.content.is_empty() {
-        // A tool that the server ran. Each has its own fields, of which the longest are ciphertext.
+        // This is the result of a tool that the provider ran. Each such tool has its own fields, so they are
+        // kept as JSON, without the long encrypted ones.
         let mut readable = content.clone();
         let objects = readable.as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut);
         objects.for_each(|fields| fields.retain(|name, _| !name.starts_with("encrypted")));
-        readable.as_object_mut().into_iter().for_each(|fields| _ = fields.remove("encrypted_content"));
+        if let Some(fields) = readable.as_object_mut() {
+            fields.remove("encrypted_content");
+        }
         output.content = readable.to_string().into();
     }
     let failed = block["is_error"] == true || text(&content["type"]).ends_with("_error");
@@ -116,8 +122,11 @@ pub(super) fn of_assistant(block: &Value, record: &Value) -> Option<Message> {
 /// A text document that came with a prompt.
 pub(super) fn document(block: &Value) -> Option<Message> {
     let source = &block["source"];
-    (source["type"] == "text")
-        .then(|| parts::file(&block["title"].as_str().unwrap_or("a document").into(), &source["data"]))
+    if source["type"] != "text" {
+        return None;
+    }
+    let title = block["title"].as_str().unwrap_or("a document");
+    Some(parts::file(&title.into(), &source["data"]))
 }
 
 /// The notice for a `system` record, which is blank if there is nothing to keep. `None` if it is of an unknown kind.
@@ -131,7 +140,8 @@ pub(super) fn of_system(record: &Value) -> Option<Message> {
     Some(Message::new(Role::Notice, words))
 }
 
-/// The same, for an attachment.
+/// The notice for an attachment, which is blank if there is nothing to keep. `None` if it is of an unknown
+/// kind.
 pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
     let content = &attachment["content"];
     let name = attachment.get("filename").unwrap_or(&attachment["filePath"]);
@@ -166,7 +176,7 @@ fn mentioned_file(name: &Value, file: &Value) -> Message {
     Message { images: Vec::<Image>::from_iter(picture), ..parts::file(name, &contents) }
 }
 
-/// A record's messages as the model had them, for a compaction that keeps it.
+/// A record's messages as the model was sent them, for the context of a compaction that keeps the record.
 pub(super) fn as_context(record: &Value) -> Vec<Message> {
     let of_user = |block, holder| match UserBlock::of(block, holder) {
         UserBlock::Result => result(block),
@@ -199,18 +209,14 @@ pub(super) fn requests(record: &Value) -> Vec<(Uid, &str, Usage)> {
     // Every line of one response repeats its id and its usage.
     let id = message["id"].as_str().unwrap_or(text(&record["uuid"]));
     let model = text(&message["model"]);
-    let own =
-        (Uid::of_names(&[NAME, id]), model, usage(&message["usage"]).costing(record["costUSD"].as_f64()));
-    // These are left out of the response's own counts.
-    let is_nested =
-        |(_, step): &(usize, &Value)| matches!(text(&step["type"]), "advisor_message" | "compaction");
-    let nested =
-        list(&message["usage"]["iterations"]).iter().enumerate().filter(is_nested).map(|(index, step)| {
-            (
-                Uid::of_names(&[NAME, id, &index.to_string()]),
-                step["model"].as_str().unwrap_or(model),
-                usage(step),
-            )
-        });
-    std::iter::once(own).chain(nested).collect()
+    let own_usage = usage(&message["usage"]).costing(record["costUSD"].as_f64());
+    let mut requests = vec![(Uid::of_names(&[NAME, id]), model, own_usage)];
+    for (index, step) in list(&message["usage"]["iterations"]).iter().enumerate() {
+        // The response's own counts leave out steps of these kinds.
+        if matches!(text(&step["type"]), "advisor_message" | "compaction") {
+            let uid = Uid::of_names(&[NAME, id, &index.to_string()]);
+            requests.push((uid, step["model"].as_str().unwrap_or(model), usage(step)));
+        }
+    }
+    requests
 }

@@ -1,4 +1,6 @@
-//! Claude Code. Records are taken in file order, as following their parent links loses messages.
+//! Claude Code: a JSON Lines file for each session, and one for each run.
+//!
+//! Records are read in file order, because following their parent links would lose messages.
 
 mod content;
 mod queue;
@@ -11,7 +13,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use self::reader::{Reader, State};
+use self::reader::{NO_OFFSET, Reader, State};
 use super::importer::{Importer, folder_in};
 use super::writing::{Writer, words};
 use crate::import::draft::parts::{self, text};
@@ -30,7 +32,7 @@ const NAME: &str = "claude-code";
 /// The field of the first record in which raw marks a session that it hands over.
 const MARK: &str = "rawHandoff";
 
-/// Titles by the uid of the record that each names, which is usually in another file.
+/// Session titles, by the uid of the record that each title names. That record is usually in another file.
 type Summaries = FxHashMap<Uid, String>;
 
 #[derive(Default)]
@@ -56,7 +58,8 @@ impl Importer for ClaudeCode {
             || record["type"] == "file-history-snapshot"
     }
 
-    fn survey(&mut self, changed: &[&SourceFile]) -> Vec<Uid> {
+    /// Collects the titles at the top of each file, and has the files that they name read again.
+    fn prescan(&mut self, changed: &[&SourceFile]) -> Vec<Uid> {
         let named_by_id = changed.iter().filter(|file| file.is_json_lines() && own_id(&file.path).is_some());
         for mut lines in named_by_id.filter_map(|file| Lines::open(&file.path).ok()) {
             while let Ok(Some(record)) = lines.next()
@@ -79,11 +82,9 @@ impl Importer for ClaudeCode {
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let Some(opening) = Opening::read(path, sink)? else { return Ok(()) };
         let session = own_id(path).unwrap_or_else(|| SessionId::of_source(NAME, &opening.session));
-        let run_name = file::name_of(path).strip_prefix("agent-").and_then(|name| name.split('.').next());
-        let run_name =
-            run_name.or(Some(&*opening.agent).filter(|agent| !agent.is_empty() && own_id(path).is_none()));
-        if run_name.is_some() && opening.is_probe {
-            return count_probe(path, &SessionStart::new(NAME, session, &opening.workspace), sink);
+        let run_name = run_name(path, &opening);
+        if run_name.is_some() && opening.is_warmup {
+            return record_warmup_usage(path, &SessionStart::new(NAME, session, &opening.workspace), sink);
         }
 
         let child = |name: &str| {
@@ -102,11 +103,15 @@ impl Importer for ClaudeCode {
             let mut reader = Reader::new(path, &outputs, &mut self.summaries, log.state.clone());
             while let Some(record) = log.next()? {
                 if record["isSidechain"] == true && run_name.is_none() {
-                    draft.reach_back().map(|()| runs.add(record))?;
+                    draft.reread_if_resumed()?;
+                    runs.add(record);
                 } else {
                     reader.take(&record, log.lines.offset, draft)?;
                 }
-                log.mark(draft, || reader.state().filter(|_| runs.runs.is_empty()));
+                // Inline runs are written after this read, so no bookmark may pass their records.
+                if runs.runs.is_empty() {
+                    log.mark(draft, || reader.state());
+                }
             }
             mark = reader.last_record();
             if run_name.is_none() {
@@ -119,7 +124,9 @@ impl Importer for ClaudeCode {
         for records in runs.runs {
             sink.session(child(text(&records[0]["uuid"])), |draft| {
                 let mut reader = Reader::new(path, &outputs, &mut self.summaries, State::default());
-                records.iter().try_for_each(|record| reader.take(record, u64::MAX, draft))?;
+                for record in &records {
+                    reader.take(record, NO_OFFSET, draft)?;
+                }
                 reader.finish(draft)
             })?;
         }
@@ -127,19 +134,27 @@ impl Importer for ClaudeCode {
     }
 }
 
+/// The name of the run that a file holds. `None` if the file holds a session of its own.
+fn run_name<'a>(path: &'a Path, opening: &'a Opening) -> Option<&'a str> {
+    if let Some(rest) = file::name_of(path).strip_prefix("agent-") {
+        return rest.split('.').next();
+    }
+    if opening.agent.is_empty() || own_id(path).is_some() { None } else { Some(&opening.agent) }
+}
+
 fn projects(home: &Path) -> PathBuf {
     folder_in("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")).join("projects")
 }
 
-/// What a file has said by its first message. There is no header.
+/// What the records up to the first message say about a file. The format has no header.
 #[derive(Default)]
 struct Opening {
     workspace: String,
     session: String,
     agent: String,
     mark: Value,
-    /// It is one of the runs with which Claude Code warms its cache.
-    is_probe: bool,
+    /// The file is one of the runs with which Claude Code warms its cache.
+    is_warmup: bool,
 }
 
 impl Opening {
@@ -148,13 +163,15 @@ impl Opening {
         let mut lines = Lines::open(path)?;
         let mut opening = Self::default();
         while let Some(record) = lines.next()? {
-            let Self { workspace, session, agent, mark, is_probe } = &mut opening;
+            let Self { workspace, session, agent, mark, is_warmup } = &mut opening;
             for (field, name) in [(workspace, "cwd"), (session, "sessionId"), (agent, "agentId")] {
-                record[name].as_str().into_iter().for_each(|value| value.clone_into(field));
+                if let Some(value) = record[name].as_str() {
+                    value.clone_into(field);
+                }
             }
             if record["message"].is_object() {
                 mark.clone_from(&record[MARK]);
-                *is_probe = parts::text_of(&content::whole(Role::User, &record)) == "Warmup";
+                *is_warmup = parts::text_of(&content::whole(Role::User, &record)) == "Warmup";
                 return Ok(Some(opening));
             }
         }
@@ -163,8 +180,8 @@ impl Opening {
     }
 }
 
-/// A probe is no conversation, but it was paid for.
-fn count_probe(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceResult {
+/// A warm-up run is not imported as a session, but its requests were paid for, so they go into the ledger.
+fn record_warmup_usage(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceResult {
     let mut lines = Lines::open(path)?;
     while let Some(record) = lines.next()? {
         let workspace = parent.session.workspace.path();
@@ -179,7 +196,8 @@ fn count_probe(path: &Path, parent: &SessionStart, sink: &mut Sink) -> SourceRes
     Ok(())
 }
 
-/// A resumed file starts with copies of records that carry another session's id, so its name outranks them.
+/// The session id in a file's name. It outranks the ids in the records, because the file of a resumed session
+/// starts with copies of another session's records.
 fn own_id(path: &Path) -> Option<SessionId> {
     file::name_of(path).split('.').next()?.parse().ok()
 }
@@ -190,7 +208,7 @@ fn note_summary(summaries: &mut Summaries, record: &Value) {
     }
 }
 
-/// The subagent runs that version 1 wrote into the main file, told apart by their parent links.
+/// The runs that Claude Code 1 wrote into the main file. Their parent links tell them apart.
 #[derive(Default)]
 struct InlineRuns {
     runs: Vec<Vec<Value>>,
@@ -202,8 +220,12 @@ impl InlineRuns {
         // A parent that was lost with a bad line is taken to be in the latest run.
         let known = |parent| self.run_of.get(parent).copied().or(self.runs.len().checked_sub(1));
         let run = record["parentUuid"].as_str().and_then(known).unwrap_or(self.runs.len());
-        self.run_of.extend(record["uuid"].as_str().map(|uuid| (uuid.to_owned(), run)));
-        self.runs.resize_with(self.runs.len().max(run + 1), Vec::new);
+        if let Some(uuid) = record["uuid"].as_str() {
+            self.run_of.insert(uuid.to_owned(), run);
+        }
+        if run == self.runs.len() {
+            self.runs.push(Vec::new());
+        }
         self.runs[run].push(record);
     }
 }

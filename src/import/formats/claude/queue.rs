@@ -1,4 +1,7 @@
-//! What is typed while Claude Code works. It waits in a queue, whose records may be all there is of it.
+//! Prompts that are typed while Claude Code is working.
+//!
+//! Such a prompt waits in a queue. It usually comes again as a `user` record, but sometimes the queue's
+//! records are the only trace of it.
 
 use std::collections::VecDeque;
 
@@ -12,7 +15,7 @@ use crate::import::error::SourceResult;
 use crate::import::source::file;
 use crate::model::message::{Message, Role};
 
-/// Bounds the search for a text, should a file never take anything out.
+/// The longest queue. It bounds the search for a prompt, in case a file never takes anything out.
 const MAX_WAITING: usize = 100;
 
 #[derive(Default)]
@@ -28,9 +31,10 @@ pub(super) struct Queued {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Waiting,
-    /// It starts the next turn, so a `user` record follows.
+    /// The prompt starts the next turn, so a `user` record will follow.
     Dequeued,
-    /// It went into the running turn. Only later versions then write an attachment.
+    /// The prompt went into the running turn. Only later versions of Claude Code then write an attachment for
+    /// it.
     Absorbed,
 }
 
@@ -39,6 +43,7 @@ impl Queue {
         self.0.is_empty()
     }
 
+    /// Applies a `queue-operation` record.
     pub(super) fn apply(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
         let message = parts::message(Role::User, parts::blocks(&record["content"]));
         let is_meant = |queued: &Queued| {
@@ -52,43 +57,48 @@ impl Queue {
                     .all(|block| matches!(UserBlock::of(block, record), UserBlock::Typed));
                 let time = parts::time(&record["timestamp"]);
                 self.0.push_back(Queued { message, time, is_typed, stage: Stage::Waiting });
-                self.0
-                    .drain(..self.0.len().saturating_sub(MAX_WAITING))
-                    .try_for_each(|queued| queued.keep(draft))?;
+                if self.0.len() > MAX_WAITING
+                    && let Some(oldest) = self.0.pop_front()
+                {
+                    oldest.keep(draft)?;
+                }
             }
             ("dequeue", Some(at)) => self.0[at].stage = Stage::Dequeued,
             ("remove", Some(at)) if !file::is_among(text(&record["reason"]), "cleared_* dropped_*") => {
                 self.0[at].stage = Stage::Absorbed
             }
-            // Thrown away, or taken back into the editor.
-            ("remove" | "popAll" | "popOne", Some(at)) => _ = self.0.remove(at),
+            // The prompt was thrown away, or taken back into the editor.
+            ("remove" | "popAll" | "popOne", Some(at)) => {
+                self.0.remove(at);
+            }
             ("dequeue" | "remove" | "popAll" | "popOne", None) => {}
             (operation, _) => draft.unknown.add(&["queue-operation", operation]),
         }
         Ok(())
     }
 
-    /// Takes out the entry that has now come as `prompt`.
+    /// Removes and returns the queued entry that has now arrived as `prompt`.
     pub(super) fn deliver(&mut self, prompt: &Message) -> Option<Queued> {
         let same = self.0.iter().position(|queued| queued.message.content == prompt.content);
         let next = || self.0.iter().position(|queued| queued.stage == Stage::Dequeued && queued.is_typed);
         self.0.remove(same.or_else(next)?)
     }
 
-    /// The model answers, so no other record of what it was given will come.
+    /// Call this before an answer. The prompts that went into the running turn are saved now, because no
+    /// other record of them will come.
     pub(super) fn before_answer(&mut self, draft: &mut Draft) -> SourceResult {
         self.0.retain(|queued| queued.stage != Stage::Dequeued);
         self.keep_if(draft, |queued| queued.stage == Stage::Absorbed)
     }
 
-    /// Keeps what is still there when the file ends, or when a prompt has come past it.
+    /// Saves the prompts that are still queued, when the file ends or a later prompt has overtaken them.
     pub(super) fn keep_all(&mut self, draft: &mut Draft) -> SourceResult {
         self.keep_if(draft, |queued| queued.stage != Stage::Dequeued)
     }
 
     fn keep_if(&mut self, draft: &mut Draft, is_due: fn(&Queued) -> bool) -> SourceResult {
-        let due: VecDeque<Queued>;
-        (due, self.0) = self.0.drain(..).partition(is_due);
+        let (due, rest): (VecDeque<_>, VecDeque<_>) = self.0.drain(..).partition(is_due);
+        self.0 = rest;
         due.into_iter().try_for_each(|queued| queued.keep(draft))
     }
 }

@@ -1,4 +1,4 @@
-//! The records of one Claude Code session, in order.
+//! Reading the records of one Claude Code session into a draft, in file order.
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
@@ -22,21 +22,25 @@ use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::Slot;
 
-/// How many records back the parent of a prompt that is no rewind is looked for, after a bookmark.
+/// How many of the latest records a bookmark remembers. A prompt whose parent is among them is not a rewind, so
+/// nothing before the bookmark has to be read.
 const RECENT_RECORDS: usize = 6;
+/// The offset of a record that cannot be read from the file again.
+pub(super) const NO_OFFSET: u64 = u64::MAX;
 
+/// What the reader saves in a bookmark.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct State {
-    /// The last records, back to the last prompt.
+    /// The latest records, back to the last prompt at most.
     recent: Vec<Uid>,
     compactions: u32,
     title: TitleKind,
     has_command: bool,
-    /// The second by which the folder of long outputs was last listed.
+    /// When the folder of long outputs was last listed, in Unix seconds.
     outputs_listed_at: i64,
 }
 
-/// A later title replaces one of the same kind, or of a lesser.
+/// Where a title comes from, in rising rank. A later title replaces one of the same or a lower rank.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
 enum TitleKind {
     #[default]
@@ -50,16 +54,17 @@ pub(super) struct Reader<'a> {
     outputs: &'a Path,
     summaries: &'a mut Summaries,
     state: State,
-    /// The state that it started with.
+    /// The state at the bookmark from which this read started.
     earlier: State,
     queue: Queue,
+    /// The names of the files in `outputs` that a result has referred to.
     used_outputs: HashSet<String>,
-    /// Where each record is, and the last item up to it.
+    /// For each record, its offset in the file and the draft's leaf just after it.
     seen: FxHashMap<Uid, (u64, Option<Slot>)>,
     /// For each record that a prompt followed, the item that the prompt's turn followed.
     turn_bases: FxHashMap<Uid, Option<Slot>>,
-    /// What was said, and when, with how many compactions had come before.
-    said: FxHashMap<u64, u32>,
+    /// For the hash of each message and its time, how many compactions had come before it was first seen.
+    first_seen: FxHashMap<u64, u32>,
     /// The record that announced the compaction whose summary comes next.
     boundary: Value,
 }
@@ -71,7 +76,6 @@ impl<'a> Reader<'a> {
         summaries: &'a mut Summaries,
         earlier: State,
     ) -> Self {
-        let (queue, used_outputs, seen, turn_bases, said, boundary) = Default::default();
         let state = State { outputs_listed_at: Timestamp::now().as_second(), ..earlier.clone() };
         Self {
             path,
@@ -79,15 +83,16 @@ impl<'a> Reader<'a> {
             summaries,
             state,
             earlier,
-            queue,
-            used_outputs,
-            seen,
-            turn_bases,
-            said,
-            boundary,
+            queue: Queue::default(),
+            used_outputs: HashSet::new(),
+            seen: FxHashMap::default(),
+            turn_bases: FxHashMap::default(),
+            first_seen: FxHashMap::default(),
+            boundary: Value::Null,
         }
     }
 
+    /// The state for a bookmark. `None` while a prompt is queued or a compaction is half read.
     pub(super) fn state(&self) -> Option<State> {
         (self.queue.is_empty() && self.boundary.is_null()).then(|| self.state.clone())
     }
@@ -98,7 +103,7 @@ impl<'a> Reader<'a> {
 
     pub(super) fn take(&mut self, record: &Value, offset: u64, draft: &mut Draft) -> SourceResult {
         if !record["uuid"].is_string() && !record["message"].is_object() {
-            return self.take_aside(record, draft);
+            return self.take_unlinked(record, draft);
         }
         let uid = record["uuid"].as_str().map_or(Uid(self.seen.len() as i64), |uuid| Uid::of_names(&[uuid]));
         if self.is_repeat(uid, record, draft)? {
@@ -122,7 +127,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Long outputs that no result names.
+    /// Saves the long outputs that no result refers to as attachments.
     pub(super) fn attach_unused_outputs(&self, draft: &mut Draft) -> SourceResult {
         let is_new =
             |path: &Path| path.metadata().is_ok_and(|file| file.ctime() >= self.earlier.outputs_listed_at);
@@ -135,7 +140,7 @@ impl<'a> Reader<'a> {
         self.queue.keep_all(draft)
     }
 
-    /// A record that is part of the chain of parents.
+    /// Reads a record that is part of the chain of parent links.
     fn take_linked(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
         let kind = text(&record["type"]);
         let subtype = text(&record["subtype"]);
@@ -158,7 +163,7 @@ impl<'a> Reader<'a> {
                 return self.take_user(parts::blocks(&attachment["prompt"]), attachment, draft);
             }
             ("attachment", _) => (content::of_attachment(attachment), text(&attachment["type"])),
-            _ => return self.take_aside(record, draft),
+            _ => return self.take_unlinked(record, draft),
         };
         if subtype == "compact_boundary" {
             self.boundary = record.clone();
@@ -170,10 +175,13 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn take_aside(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
+    /// Reads a record that is outside the chain of parent links, such as a title or a queue operation.
+    fn take_unlinked(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
         let kind = text(&record["type"]);
         let leaf = || Uid::of_names(&[text(&record["leafUuid"])]);
-        draft.ending.revisions += u32::from(matches!(kind, "custom-title" | "ai-title"));
+        if matches!(kind, "custom-title" | "ai-title") {
+            draft.ending.revisions += 1;
+        }
         match kind {
             "queue-operation" => self.queue.apply(record, draft)?,
             "custom-title" => self.retitle(TitleKind::Typed, &record["customTitle"], draft),
@@ -181,10 +189,16 @@ impl<'a> Reader<'a> {
             "summary" if self.seen.contains_key(&leaf()) => {
                 self.retitle(TitleKind::Summary, &record["summary"], draft)
             }
-            "summary" => draft.reach_back().map(|()| note_summary(self.summaries, record))?,
+            "summary" => {
+                draft.reread_if_resumed()?;
+                note_summary(self.summaries, record);
+            }
             "last-prompt" if record["rewound"] == true => match self.seen.get(&leaf()) {
-                Some(&(_, end @ Some(_))) => draft.branch(end).map(|()| draft.ending.revisions += 1)?,
-                _ => draft.reach_back()?,
+                Some(&(_, end @ Some(_))) => {
+                    draft.branch(end)?;
+                    draft.ending.revisions += 1;
+                }
+                _ => draft.reread_if_resumed()?,
             },
             _ if file::is_among(kind, OTHER_RECORDS) => {}
             _ => draft.unknown.add(&[kind]),
@@ -193,14 +207,18 @@ impl<'a> Reader<'a> {
     }
 
     fn retitle(&mut self, kind: TitleKind, title: &Value, draft: &mut Draft) {
-        if let Some(title) = title.as_str().filter(|_| kind >= self.state.title) {
+        if let Some(title) = title.as_str()
+            && kind >= self.state.title
+        {
             self.state.title = kind;
             draft.ending.title = Some(title.to_owned());
         }
     }
 
-    /// A record may be written twice. And after a compaction, old messages may come again with new uuids and
-    /// their original times.
+    /// Whether a record repeats an earlier one.
+    ///
+    /// A record may simply be written twice. After a compaction, old messages may also come again, with new
+    /// uuids and their original times.
     fn is_repeat(&mut self, uid: Uid, record: &Value, draft: &Draft) -> SourceResult<bool> {
         if self.seen.contains_key(&uid) || self.earlier.recent.contains(&uid) {
             return Ok(true);
@@ -208,12 +226,12 @@ impl<'a> Reader<'a> {
         let Some(block) = content::blocks(record).first().filter(|_| record["message"].is_object()) else {
             return Ok(false);
         };
-        if let Some(pause) = draft.resumed_at() {
+        if let Some(resumed_at) = draft.resumed_at() {
             let has_compacted = self.state.compactions > self.earlier.compactions;
-            if parts::time(&record["timestamp"])
-                .is_none_or(|time| time < pause || time == pause && has_compacted)
-            {
-                draft.reach_back()?;
+            let may_repeat_unread = parts::time(&record["timestamp"])
+                .is_none_or(|time| time < resumed_at || time == resumed_at && has_compacted);
+            if may_repeat_unread {
+                draft.reread_if_resumed()?;
             }
         }
         let gist = block
@@ -221,7 +239,8 @@ impl<'a> Reader<'a> {
             .or(["id", "tool_use_id", "text", "thinking"].iter().find_map(|key| block[key].as_str()));
         let (Some(time), Some(gist)) = (record["timestamp"].as_str(), gist) else { return Ok(false) };
         let key = FxBuildHasher.hash_one((time, text(&record["type"]), gist));
-        Ok(*self.said.entry(key).or_insert(self.state.compactions) < self.state.compactions)
+        let compactions_then = *self.first_seen.entry(key).or_insert(self.state.compactions);
+        Ok(compactions_then < self.state.compactions)
     }
 
     fn take_user(&mut self, blocks: &[Value], holder: &Value, draft: &mut Draft) -> SourceResult {
@@ -247,11 +266,17 @@ impl<'a> Reader<'a> {
             draft.at(holder["uuid"].as_str(), parts::time(&holder["timestamp"]));
         }
         self.begin_turn(holder, draft)?;
-        let unsorted = (!notice.content.is_empty()).then(|| parts::message(Role::User, blocks));
+        let has_injected_text = !notice.content.is_empty();
         draft.push(notice)?;
-        typed.into_iter().filter_map(content::document).try_for_each(|document| draft.push(document))?;
-        match queued.map(|queued| (queued.message, queued.time)).or(unsorted.map(|whole| (whole, None))) {
-            Some((former, time)) => draft.push_instead_of(prompt, former, time),
+        for document in typed.into_iter().filter_map(content::document) {
+            draft.push(document)?;
+        }
+        // An earlier import may have saved this prompt from the queue, or together with the injected text.
+        match queued {
+            Some(queued) => draft.push_instead_of(prompt, queued.message, queued.time),
+            None if has_injected_text => {
+                draft.push_instead_of(prompt, parts::message(Role::User, blocks), None)
+            }
             None => draft.push(prompt),
         }
     }
@@ -259,7 +284,8 @@ impl<'a> Reader<'a> {
     fn take_command(&mut self, command: String, draft: &mut Draft) -> SourceResult {
         let notice = Message::new(Role::Notice, command.as_str());
         let queued = self.queue.deliver(&notice);
-        if !std::mem::replace(&mut self.state.has_command, true) {
+        if !self.state.has_command {
+            self.state.has_command = true;
             draft.ending.stand_in = Some(command);
         }
         draft.begin_turn()?;
@@ -269,7 +295,9 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Only a second prompt under one parent is a rewind. Other forks in the links are artefacts.
+    /// Starts the turn of a prompt. A second prompt under the same parent is a rewind, and starts a branch.
+    ///
+    /// The parent links fork in other places too, but those forks are not branches of the conversation.
     fn begin_turn(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
         let Some(parent) = record.get("parentUuid").map(|parent| Uid::of_names(&[text(parent)])) else {
             return draft.begin_turn().map(drop);
@@ -279,7 +307,7 @@ impl<'a> Reader<'a> {
             return draft.branch(base);
         }
         if !self.seen.contains_key(&parent) && !self.earlier.recent.contains(&parent) {
-            draft.reach_back()?;
+            draft.reread_if_resumed()?;
         }
         self.turn_bases.insert(parent, draft.begin_turn()?);
         Ok(())
@@ -300,25 +328,28 @@ impl<'a> Reader<'a> {
         let preserved = metadata.get("preservedMessages").unwrap_or(&metadata["preservedSegment"]);
         let mut context = self.kept(preserved, draft)?;
         if !context.is_empty() {
-            let summarises_the_end =
+            let summary_comes_last =
                 preserved["anchorUuid"].is_string() && preserved["anchorUuid"] == boundary["uuid"];
-            let at = if summarises_the_end { context.len() } else { 0 };
+            let at = if summary_comes_last { context.len() } else { 0 };
             context.insert(at, Message::new(Role::Compaction, summary.content.clone()));
         }
         self.state.compactions += 1;
         draft.compact(parts::text_of(&summary), context)
     }
 
-    /// The messages of the records that a compaction names, one by one or by the first and last.
+    /// The messages that a compaction keeps. `preserved` lists their records, or names the first and the
+    /// last.
     fn kept(&self, preserved: &Value, draft: &Draft) -> SourceResult<Vec<Message>> {
         let named = list(&preserved["uuids"]);
         let mut offsets = FxHashSet::default();
         for uuid in
             named.iter().chain([&preserved["headUuid"], &preserved["tailUuid"]]).filter_map(Value::as_str)
         {
-            match self.seen.get(&Uid::of_names(&[uuid])).filter(|(offset, _)| *offset != u64::MAX) {
-                Some(&(offset, _)) => _ = offsets.insert(offset),
-                None => draft.reach_back()?,
+            match self.seen.get(&Uid::of_names(&[uuid])).filter(|(offset, _)| *offset != NO_OFFSET) {
+                Some(&(offset, _)) => {
+                    offsets.insert(offset);
+                }
+                None => draft.reread_if_resumed()?,
             }
         }
         let Some((&first, &last)) = offsets.iter().min().zip(offsets.iter().max()) else {
@@ -343,7 +374,7 @@ impl<'a> Reader<'a> {
 fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
     let message = &record["message"];
     let is_synthetic = content::is_synthetic(record);
-    // The format names no provider. The same models are served by several.
+    // The format names no provider, and several providers serve the same models.
     draft.set_model("", if is_synthetic { "" } else { text(&message["model"]) });
     for block in content::blocks(record) {
         match (text(&block["type"]), content::of_assistant(block, record)) {
@@ -354,8 +385,8 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
             (kind, None) => draft.unknown.add(&["assistant", kind]),
         }
     }
-    content::requests(record)
-        .into_iter()
-        .for_each(|(uid, model, usage)| draft.record_usage(uid, model, usage));
+    for (uid, model, usage) in content::requests(record) {
+        draft.record_usage(uid, model, usage);
+    }
     Ok(())
 }

@@ -1,4 +1,5 @@
-//! Writing a session that Claude Code resumes. It follows `parentUuid` from the last record, so none may be missing.
+//! Writing a session that Claude Code can resume. Claude Code follows `parentUuid` back from the last record,
+//! so every record needs that link.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +10,7 @@ use super::{MARK, projects};
 use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
 
-/// The version whose records these are like.
+/// The version of Claude Code whose records this writer imitates.
 const VERSION: &str = "2.1.358";
 const MAX_FOLDER_NAME: usize = 200;
 
@@ -48,7 +49,7 @@ fn records(step: &Step) -> Vec<Value> {
             record["isMeta"] = true.into();
             vec![record]
         }
-        // Each block is a record, and those of one response share its id.
+        // Each block is a record of its own, and the records of one response share a message id.
         Step::Response(acts) => {
             let id = format!("msg_{}", Uuid::new_v4().simple());
             let stop_reason = if step.calls().next().is_some() { "tool_use" } else { "end_turn" };
@@ -88,7 +89,10 @@ fn content(content: &UserContent) -> Value {
     ))
 }
 
-/// The folder of a workspace's sessions, which JavaScript names a UTF-16 unit at a time.
+/// The name of the folder for a workspace's sessions, as Claude Code computes it.
+///
+/// Each UTF-16 unit that is not an ASCII letter or digit becomes `-`. A name that is too long is cut, and
+/// gets a hash of the whole path in base 36.
 fn folder_name(workspace: &str) -> String {
     let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
     let name: String = workspace.encode_utf16().map(plain).collect();

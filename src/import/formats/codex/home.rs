@@ -1,4 +1,5 @@
-//! What Codex keeps for all the threads under one root: their files and their names.
+//! What Codex keeps for all threads in one home folder: their titles, and their transcripts, which it calls
+//! rollouts.
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
@@ -12,23 +13,25 @@ use crate::store::ForeignDatabase;
 pub(super) const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const ID_CHARS: usize = 36;
 
-/// The names of the threads, each with how often it has been named.
+/// For each thread id, its title and how often it has been renamed.
 pub(super) struct Titles(HashMap<String, (String, u32)>);
 
 pub(super) struct Rollouts {
     /// A thread's files, oldest first. Each revert starts another.
     by_thread: HashMap<String, Vec<PathBuf>>,
+    /// Each file, by the last id in its name.
     by_id: HashMap<String, PathBuf>,
 }
 
-/// The root of a rollout, and whether it is laid out as Codex does it.
+/// The home folder of a rollout, and whether the rollout is in one of Codex's own [`FOLDERS`]. If it is not,
+/// its own folder serves as the home.
 pub(super) fn root_of(path: &Path) -> (&Path, bool) {
     let in_home = path.ancestors().find(|folder| FOLDERS.contains(&file::name_of(folder)));
     (in_home.unwrap_or(path).parent().unwrap_or(path), in_home.is_some())
 }
 
 impl Titles {
-    /// The database and the list that hold them.
+    /// The database and the index file that hold the titles.
     pub(super) fn files(root: &Path) -> [PathBuf; 2] {
         let state = folder_in("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
         [state, root.join("session_index.jsonl")]
@@ -39,15 +42,13 @@ impl Titles {
         let sql = "SELECT id, name FROM threads WHERE name IS NOT NULL";
         let names = ForeignDatabase::open(&state).and_then(|state| state.pairs(sql)).unwrap_or_default();
         let mut titles: HashMap<_, _> = names.into_iter().map(|(thread, name)| (thread, (name, 0))).collect();
-        let mut lines = index
-            .symlink_metadata()
-            .is_ok_and(|file| file.is_file())
-            .then(|| Lines::open(&index).ok())
-            .flatten();
-        while let Some(entry) = lines.as_mut().and_then(|lines| lines.next().ok()?) {
-            let (title, namings) = titles.entry(text(&entry["id"]).to_owned()).or_default();
-            *title = text(&entry["thread_name"]).to_owned();
-            *namings = *namings + 1;
+        let is_regular_file = index.symlink_metadata().is_ok_and(|file| file.is_file());
+        if is_regular_file && let Ok(mut lines) = Lines::open(&index) {
+            while let Ok(Some(entry)) = lines.next() {
+                let (title, namings) = titles.entry(text(&entry["id"]).to_owned()).or_default();
+                *title = text(&entry["thread_name"]).to_owned();
+                *namings += 1;
+            }
         }
         Self(titles)
     }
@@ -68,12 +69,15 @@ impl Rollouts {
                 by_name.entry(name.to_owned()).or_insert_with(|| file.path().to_owned());
             }
         }
-        let (mut by_thread, mut by_id) = (HashMap::<_, Vec<_>>::new(), HashMap::new());
+        let mut by_thread = HashMap::<_, Vec<_>>::new();
+        let mut by_id = HashMap::new();
         for (name, path) in by_name {
-            thread_in(&name)
-                .into_iter()
-                .for_each(|thread| by_thread.entry(thread.to_owned()).or_default().push(path.clone()));
-            last_id(&name).into_iter().for_each(|id| _ = by_id.entry(id.to_owned()).or_insert(path.clone()));
+            if let Some(thread) = thread_in(&name) {
+                by_thread.entry(thread.to_owned()).or_default().push(path.clone());
+            }
+            if let Some(id) = last_id(&name) {
+                by_id.entry(id.to_owned()).or_insert(path);
+            }
         }
         Self { by_thread, by_id }
     }
@@ -87,6 +91,7 @@ impl Rollouts {
     }
 }
 
+/// A rollout's file name without `rollout-` and the extension. `None` for any other file.
 pub(super) fn stem(path: &Path) -> Option<&str> {
     let name = file::name_of(path).strip_prefix("rollout-")?;
     name.strip_suffix(".jsonl").or(name.strip_suffix(".jsonl.zst"))

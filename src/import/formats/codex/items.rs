@@ -1,4 +1,4 @@
-//! What a Codex item says, whatever came before it.
+//! Decoding single Codex response items. Nothing here depends on the items before.
 
 use serde_json::{Value, json};
 
@@ -16,13 +16,15 @@ const INJECTED_STARTS: [&str; 5] = [
     "Warning: Your account was flagged",
     "Another language model started",
 ];
-/// An editor or the app puts what it adds to a prompt before one of these.
+/// An editor or the Codex app puts injected text before one of these headings, and the typed prompt after it.
 const REQUEST_HEADINGS: [&str; 2] = ["\n## My request for Codex:", "\n## My request:"];
 const EXIT_CODE_LABELS: [&str; 2] = ["Process exited with code ", "Exit code: "];
 const FAILURE_STARTS: [&str; 3] = ["Script failed", "apply_patch verification failed", "patch rejected"];
 const ENCRYPTED: &str = "[encrypted]";
+/// How many lines at the start of an output may be Codex's own header, which has the exit code.
+const MAX_HEADER_LINES: usize = 8;
 
-/// Whether an item's `user` message, which is `message`, is not what a person typed.
+/// Whether a `user` item looks injected and not typed. `message` is the item's decoded message.
 pub(super) fn is_injected(item: &Value, message: &Message) -> bool {
     let kinds = list(&item["internal_chat_message_metadata_passthrough"]["content_item_kinds"]);
     let words = parts::text_of(message).trim_start();
@@ -33,14 +35,16 @@ pub(super) fn is_injected(item: &Value, message: &Message) -> bool {
 
 /// How many bytes at the start of a prompt were not typed.
 pub(super) fn injected_start(prompt: &str) -> usize {
-    let end_of = |heading: &&str| Some(prompt.rfind(heading)? + heading.len());
-    let end =
-        REQUEST_HEADINGS.iter().filter(|_| prompt.trim_start().starts_with(['#', '<'])).find_map(end_of);
-    // With no request, what was typed is among the comments before it.
+    if !prompt.trim_start().starts_with(['#', '<']) {
+        return 0;
+    }
+    let end = REQUEST_HEADINGS.iter().find_map(|heading| Some(prompt.rfind(heading)? + heading.len()));
+    // If nothing follows the heading, the person typed comments in the text before it, so all of it is kept
+    // as the prompt.
     end.filter(|&end| !prompt[end..].trim().is_empty()).unwrap_or(0)
 }
 
-/// The message of an item that is no output. It may hold ciphertext.
+/// The message of an item, or `None` for a tool output, reasoning or an unknown kind. It may hold ciphertext.
 pub(super) fn message(item: &Value) -> Option<Message> {
     let kind = text(&item["type"]);
     let blocks = list(&item["content"]);
@@ -67,7 +71,7 @@ pub(super) fn message(item: &Value) -> Option<Message> {
     })
 }
 
-/// The call and the result of a tool that the server ran, which has no output of its own.
+/// The call and the result of a tool that the provider ran. No output item follows such a call.
 pub(super) fn server_call(item: &Value) -> Option<[Message; 2]> {
     let (tool, arguments, mut result) = match text(&item["type"]) {
         "web_search_call" => (
@@ -90,10 +94,14 @@ pub(super) fn server_call(item: &Value) -> Option<[Message; 2]> {
     ])
 }
 
-/// The same message without the ciphertext in which agents write to each other, if it has any.
-pub(super) fn without_ciphertext(message: &Message) -> Option<Message> {
+/// A copy of `message` with a placeholder for the ciphertext in which agents write to each other. `None` if
+/// there is no ciphertext.
+pub(super) fn without_ciphertext(item: &Value, message: &Message) -> Option<Message> {
     const START: &str = "gAAAAA";
     const LEAST_CHARS: usize = 100;
+    if !is_between_agents(item) {
+        return None;
+    }
     let mut rest = parts::text_of(message);
     let mut plain = String::new();
     while let Some(start) = rest.find(START) {
@@ -112,19 +120,37 @@ pub(super) fn without_ciphertext(message: &Message) -> Option<Message> {
     has_changed.then(|| Message { content: (plain + rest).into(), ..message.clone() })
 }
 
+/// An item's messages, for the context of a compaction that keeps the item.
+pub(super) fn as_context(item: &Value) -> Vec<Message> {
+    if item["role"] == "developer" {
+        return Vec::new();
+    }
+    if text(&item["type"]).ends_with("_output") {
+        return vec![output(item, &Value::Null)];
+    }
+    if let Some(call_and_result) = server_call(item) {
+        return call_and_result.into();
+    }
+    let Some(message) = message(item) else { return Vec::new() };
+    vec![without_ciphertext(item, &message).unwrap_or(message)]
+}
+
 /// Whether agents write to each other in this item.
-pub(super) fn is_between_agents(item: &Value) -> bool {
+fn is_between_agents(item: &Value) -> bool {
     item["type"] == "agent_message"
         || file::is_among(text(&item["name"]), "spawn_agent send_message send_input *_task")
 }
 
-/// Outputs have no error flag, so it is looked for in each place that some version keeps it, such as an `event`.
+/// The result in an output item. `event` is the call's `item_completed` event, or null.
+///
+/// An output has no error flag, so every place in which some version of Codex records a failure is checked.
 pub(super) fn output(item: &Value, event: &Value) -> Message {
     let wrapped: Value = serde_json::from_str(text(&item["output"])).unwrap_or_default();
     let body = if wrapped["metadata"].is_object() && wrapped["output"].is_string() { &wrapped } else { item };
     let mut output = parts::message(Role::ToolResult, parts::blocks(&body["output"]));
 
-    let header = || parts::text_of(&output).lines().take(8).take_while(|line| *line != "Output:");
+    let header =
+        || parts::text_of(&output).lines().take(MAX_HEADER_LINES).take_while(|line| *line != "Output:");
     let in_header = header()
         .find_map(|line| EXIT_CODE_LABELS.iter().find_map(|label| line.strip_prefix(label)?.parse().ok()));
     let exit_code = event["exit_code"].as_i64().or(body["metadata"]["exit_code"].as_i64()).or(in_header);

@@ -1,4 +1,7 @@
-//! Codex, in its bare, legacy and paginated generations. One thread can span several files.
+//! Codex: JSON Lines files in three generations, bare, legacy and paginated.
+//!
+//! Codex calls a session a thread. A thread can span several files, because a fork or a revert starts a file
+//! that refers to part of an earlier one.
 
 mod home;
 mod items;
@@ -28,30 +31,31 @@ use crate::store::NativeCopy;
 const NAME: &str = "codex";
 /// The field of the metadata in which raw marks a thread that it hands over.
 const MARK: &str = "raw_handoff";
-/// Ends a chain of files that points back into itself.
+/// The most files in a chain. This limit ends a chain that refers back to itself.
 const MAX_CHAIN: usize = 200;
-/// About how many times as long a compressed file is, once it is read.
+/// Roughly how many times larger a compressed file is once it is expanded.
 const EXPANSION: u64 = 5;
 
-/// What is known of each root.
+/// Caches the titles and rollouts of each Codex home folder.
 #[derive(Default)]
 pub(super) struct Codex {
     titles: HashMap<PathBuf, Titles>,
     rollouts: HashMap<PathBuf, Rollouts>,
 }
 
-/// The part of one file that a thread has.
+/// The part of one file that belongs to a thread.
 struct Part<'a> {
     path: &'a Path,
     meta: Value,
-    /// The first ordinal that it does not have.
+    /// The ordinal of the first record after the part.
     end: u64,
 }
 
-/// A file, after the parts of others that it starts from.
+/// A thread's own file, and the parts of earlier files that it continues, oldest first.
 struct Chain<'a> {
     bases: Vec<Part<'a>>,
     own: Part<'a>,
+    /// An earlier file is missing.
     lacks_start: bool,
 }
 
@@ -81,7 +85,7 @@ impl Importer for Codex {
             || is_bare_header(record) && record.get("instructions").is_some()
     }
 
-    fn surroundings(&mut self, path: &Path) -> String {
+    fn dependency_stamp(&mut self, path: &Path) -> String {
         stem(path).and_then(thread_in).and_then(|thread| self.title(path, thread).0).unwrap_or_default()
     }
 
@@ -117,7 +121,7 @@ impl Importer for Codex {
         let others =
             || reverted.iter().flat_map(|chain| chain.bases.iter().chain([&chain.own])).chain(&chain.bases);
         let other_bytes = others().map(Part::bytes).sum();
-        let share = sink.budget;
+        let budget = sink.budget;
 
         let parent =
             [&meta["parent_thread_id"], &meta["source"]["subagent"]["thread_spawn"]["parent_thread_id"]];
@@ -130,7 +134,7 @@ impl Importer for Codex {
         sink.log::<State>(start, file, |draft, log| {
             let mut reader = Reader::from(log.state.clone());
             if !log.is_resumed() {
-                share.allow(other_bytes)?;
+                budget.allow(other_bytes)?;
                 for chain in &reverted {
                     let mut reader = chain.read_bases(draft)?;
                     finished.push(chain.own.read(&mut reader, draft)?);
@@ -152,8 +156,12 @@ impl Importer for Codex {
             draft.ending.revisions = namings;
             reader.end_file(draft)
         })?;
-        sink.count_read(if has_read_others { other_bytes } else { 0 });
-        finished.into_iter().for_each(|lines| sink.note_skipped(lines));
+        if has_read_others {
+            sink.count_read(other_bytes);
+        }
+        for lines in finished {
+            sink.note_skipped(lines);
+        }
         Ok(())
     }
 }
@@ -196,11 +204,14 @@ impl<'a> Chain<'a> {
         Ok(chain)
     }
 
-    /// Starts a path at the root, and returns the reader that its own file goes on with.
+    /// Starts a branch at the root of the session, and reads the earlier parts into it. Returns the reader
+    /// with which to read the chain's own file.
     fn read_bases(&self, draft: &mut Draft) -> SourceResult<Reader> {
         let mut reader = Reader::default();
         draft.branch(None)?;
-        self.bases.iter().try_for_each(|base| base.read(&mut reader, draft).map(drop))?;
+        for base in &self.bases {
+            base.read(&mut reader, draft)?;
+        }
         Ok(reader)
     }
 }
@@ -217,7 +228,8 @@ impl Part<'_> {
         while let Some(record) = lines.next()? {
             self.take(&record, lines.line, reader, draft)?;
         }
-        reader.end_file(draft).map(|()| lines)
+        reader.end_file(draft)?;
+        Ok(lines)
     }
 
     fn begin(&self, draft: &mut Draft) -> SourceResult {

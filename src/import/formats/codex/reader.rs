@@ -1,4 +1,7 @@
-//! The records of a Codex thread. Each message is there twice: as an item, which is taken, and as an event.
+//! Reading the records of a Codex thread into a draft.
+//!
+//! Each message is recorded twice: as a response item, which the model is sent, and as an event, which the
+//! screen shows. Messages are taken from the items. The events tell which `user` items a person typed.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -17,7 +20,7 @@ use crate::model::usage::Usage;
 use crate::store::Slot;
 use crate::sys::text::split_chars;
 
-/// The kinds that hold nothing of the conversation, or only repeat it.
+/// The kinds that are ignored, because they hold nothing of the conversation or only repeat it.
 const OTHER_RECORDS: &str = "session_meta world_state inter_agent_communication_metadata dynamic_tools_updated \
     security_risk_score realtime_item";
 const OTHER_ITEMS: &str =
@@ -25,18 +28,21 @@ const OTHER_ITEMS: &str =
 const OTHER_EVENTS: &str = "item_* thread_* turn_* agent_* context_compacted *_review_mode *_begin *_end \
     sub_agent_activity undo_completed";
 
-/// How much of the latest answers stands in for a summary that only OpenAI can read, and how much of each.
+/// The size limits of a [`Recap`]: in total, and for each answer.
 const RECAP_BYTES: usize = 32 << 10;
 const RECAP_ANSWER_CHARS: usize = 4000;
 const RECAP_HEADING: &str =
     "The summary of the earlier turns is encrypted. These were the last answers in them:";
 
+/// What the reader saves in a bookmark.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct State {
+    /// The thread has events for its prompts, so a `user` item without an event was injected.
     has_prompt_events: bool,
     model: String,
     turn_id: String,
     has_usage_records: bool,
+    /// The last running total of input, output and cached tokens.
     total: [u64; 3],
 }
 
@@ -44,16 +50,16 @@ pub(super) struct State {
 pub(super) struct Reader {
     state: State,
     undecided: Option<Undecided>,
-    /// The text of a prompt whose event came first.
+    /// The text of a prompt event whose item has not come yet.
     announced: Option<String>,
     /// The item that each turn of the current path followed, for rolling back.
     turn_bases: Vec<Option<Slot>>,
-    /// What events said of the calls whose output is still to come.
+    /// The `item_completed` events of the calls whose output is still to come, by call id.
     completed: HashMap<String, Value>,
     recap: Recap,
 }
 
-/// A user message that waits to see whether an event says that it was typed.
+/// A `user` item that is held back until it is clear whether a person typed it.
 struct Undecided {
     message: Message,
     id: Option<String>,
@@ -61,12 +67,13 @@ struct Undecided {
     looks_injected: bool,
 }
 
-/// The latest answers, each with how many turns had begun.
+/// The latest answers. They stand in for a compaction's summary that only OpenAI can decrypt.
 #[derive(Default)]
 struct Recap {
+    /// Each answer, with the number of turns that had begun before it.
     answers: VecDeque<(usize, String)>,
     bytes: usize,
-    /// Older ones have been dropped, so none that was not read would be in it.
+    /// Older answers have been dropped, so the answers before the bookmark would not be in the recap either.
     is_full: bool,
 }
 
@@ -77,6 +84,7 @@ impl From<State> for Reader {
 }
 
 impl Reader {
+    /// The state for a bookmark. `None` while a prompt has only its item or only its event.
     pub(super) fn state(&self) -> Option<State> {
         (self.undecided.is_none() && self.announced.is_none()).then(|| self.state.clone())
     }
@@ -139,7 +147,8 @@ impl Reader {
         Ok(())
     }
 
-    /// The event for the last message may be yet to come, so only its start can tell.
+    /// Saves a `user` item that is still held back. Its event may not be written yet, so it is judged by its
+    /// text alone.
     pub(super) fn end_file(&mut self, draft: &mut Draft) -> SourceResult {
         let is_typed = self.undecided.as_ref().is_some_and(|undecided| !undecided.looks_injected);
         self.decide(draft, is_typed)
@@ -149,7 +158,8 @@ impl Reader {
         let kind = text(&item["type"]);
         if let Some([call, result]) = items::server_call(item) {
             let as_release_0_1 = Message::new(Role::Notice, format!("{kind}: {}", item["action"]));
-            return draft.push_instead_of(call, as_release_0_1, None).and_then(|()| draft.push(result));
+            draft.push_instead_of(call, as_release_0_1, None)?;
+            return draft.push(result);
         }
         match items::message(item) {
             Some(message) if message.role == Role::User => {
@@ -158,18 +168,21 @@ impl Reader {
                 self.undecided = Some(Undecided { message, id, time, looks_injected });
             }
             Some(message) => {
-                self.announced.take_if(|_| message.role.is_models());
+                if message.role.is_models() {
+                    self.announced = None;
+                }
                 if message.role == Role::Assistant {
                     self.recap.add(self.turn_bases.len(), parts::text_of(&message));
                 }
-                match items::is_between_agents(item).then(|| items::without_ciphertext(&message)).flatten() {
+                match items::without_ciphertext(item, &message) {
                     Some(plain) => draft.push_instead_of(plain, message, None)?,
                     None => draft.push(message)?,
                 }
             }
             None if kind == "reasoning" => {
-                let parts = list(&item["summary"]).iter().chain(list(&item["content"]));
-                parts.for_each(|part| draft.think(parts::thought(&part["text"])));
+                for part in list(&item["summary"]).iter().chain(list(&item["content"])) {
+                    draft.think(parts::thought(&part["text"]));
+                }
                 draft.think(parts::reasoning("", &Value::Null, &item["encrypted_content"]));
             }
             None if kind.ends_with("_output") => draft.push(items::output(
@@ -182,6 +195,7 @@ impl Reader {
         Ok(())
     }
 
+    /// Reads the event which says that a person typed `words`.
     fn announce(&mut self, words: &str, draft: &mut Draft) -> SourceResult {
         self.state.has_prompt_events = true;
         self.announced = Some(words.trim().to_owned());
@@ -194,6 +208,7 @@ impl Reader {
         own == words || own.contains(words) && !undecided.looks_injected
     }
 
+    /// Saves the `user` item that is held back, if there is one, as a prompt or as a notice.
     fn decide(&mut self, draft: &mut Draft, is_typed: bool) -> SourceResult {
         let is_typed = is_typed || self.is_announced();
         let Some(Undecided { mut message, id, time, looks_injected }) = self.undecided.take() else {
@@ -212,35 +227,26 @@ impl Reader {
     }
 
     fn roll_back(&mut self, turns: usize, draft: &mut Draft) -> SourceResult {
-        let kept =
-            self.turn_bases.len().checked_sub(turns).map_or_else(|| draft.reach_back().map(|()| 0), Ok)?;
+        if turns > self.turn_bases.len() {
+            draft.reread_if_resumed()?;
+        }
+        let kept = self.turn_bases.len().saturating_sub(turns);
         self.recap.keep_turns(kept);
-        self.turn_bases.drain(kept..).next().map_or(Ok(()), |base| draft.branch(base))
+        if let Some(&base) = self.turn_bases.get(kept) {
+            self.turn_bases.truncate(kept);
+            draft.branch(base)?;
+        }
+        Ok(())
     }
 
     fn compact(&mut self, compaction: &Value, draft: &mut Draft) -> SourceResult {
         let summary = text(&compaction["message"]);
         let history = list(&compaction["replacement_history"]);
-        let in_context = |item: &Value| match items::message(item) {
-            _ if item["role"] == "developer" => Vec::new(),
-            _ if text(&item["type"]).ends_with("_output") => vec![items::output(item, &Value::Null)],
-            None => Vec::new(),
-            Some(message) => items::server_call(item).map_or_else(
-                || {
-                    vec![
-                        items::without_ciphertext(&message)
-                            .filter(|_| items::is_between_agents(item))
-                            .unwrap_or(message),
-                    ]
-                },
-                Vec::from,
-            ),
-        };
-        let mut context: Vec<Message> = history.iter().flat_map(in_context).collect();
+        let mut context: Vec<Message> = history.iter().flat_map(items::as_context).collect();
         if summary.trim().is_empty() && history.iter().any(|item| text(&item["type"]).contains("compaction"))
         {
             if !self.recap.is_full {
-                draft.reach_back()?;
+                draft.reread_if_resumed()?;
             }
             context.extend(self.recap.message());
         }
@@ -260,7 +266,9 @@ impl Reader {
         );
     }
 
-    /// Older versions give only a running total, which repeats, and which a fork inherits.
+    /// Records a request from a running total of tokens, which is all that older versions give.
+    ///
+    /// The same total may be repeated, and a fork inherits the total of its original.
     fn take_total(&mut self, info: &Value, draft: &mut Draft) {
         let total = counts(&info["total_token_usage"]).map(Option::unwrap_or_default);
         if self.state.has_usage_records || !info.is_object() || total == self.state.total {
@@ -278,12 +286,13 @@ impl Reader {
 
 impl Recap {
     fn add(&mut self, turn: usize, answer: &str) {
-        self.bytes +=
-            self.answers.push_back_mut((turn, split_chars(answer, RECAP_ANSWER_CHARS).0.to_owned())).1.len();
+        let (start, _) = split_chars(answer, RECAP_ANSWER_CHARS);
+        self.bytes += start.len();
+        self.answers.push_back((turn, start.to_owned()));
         while self.bytes > RECAP_BYTES
             && let Some((_, oldest)) = self.answers.pop_front()
         {
-            self.bytes = self.bytes - oldest.len();
+            self.bytes -= oldest.len();
             self.is_full = true;
         }
     }

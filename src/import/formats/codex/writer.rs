@@ -1,4 +1,5 @@
-//! Writing a thread that Codex resumes. Its model is sent the items, and its screen shows the events.
+//! Writing a thread that Codex can resume. Codex sends the items to its model and shows the events on screen,
+//! so each message is written as both.
 
 use std::path::{Path, PathBuf};
 
@@ -11,13 +12,13 @@ use super::{FOLDERS, codex_home};
 use crate::import::formats::writing::{self, Handed, HandoffError};
 use crate::model::dialogue::{Act, Step, UserContent};
 
-/// The version whose records these are like.
+/// The version of Codex whose records this writer imitates.
 const VERSION: &str = "0.177.3";
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
     let id = new_id(handed);
     let timestamp = handed.timestamp();
-    // With no `model_provider`, it goes on with the one that is configured.
+    // `model_provider` is left out, so that Codex goes on with the provider in its config.
     let meta = json!({
         "id": id, "timestamp": timestamp, "cwd": handed.workspace().to_string_lossy(),
         "originator": "raw", "cli_version": VERSION, "source": "cli", super::MARK: handed.mark.to_string(),
@@ -31,11 +32,11 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     Ok((id, path))
 }
 
-/// Codex's ids sort by time.
+/// A version 7 UUID, because Codex's ids sort by time.
 fn new_id(handed: &Handed) -> String {
-    let [.., a, b, c, d, e, f, g, h, i, j] = Uuid::new_v4().into_bytes();
+    let [_, _, _, _, _, _, random @ ..] = Uuid::new_v4().into_bytes();
     let millis = handed.mark.at.0.cast_unsigned();
-    uuid::Builder::from_unix_timestamp_millis(millis, &[a, b, c, d, e, f, g, h, i, j]).into_uuid().to_string()
+    uuid::Builder::from_unix_timestamp_millis(millis, &random).into_uuid().to_string()
 }
 
 fn records(step: &Step) -> Vec<(&'static str, Value)> {
@@ -44,7 +45,7 @@ fn records(step: &Step) -> Vec<(&'static str, Value)> {
     let event = |kind, text: &str| ("event_msg", json!({ "type": kind, "message": text }));
     match step {
         Step::Prompt(prompt) => vec![message("user", blocks(prompt)), event("user_message", &prompt.text)],
-        // Codex knows by such a tag that nobody typed it.
+        // The tag tells Codex that nobody typed this text.
         Step::Notice(notice) => {
             let mut content = blocks(notice);
             content[0]["text"] = format!("<external_context>{}</external_context>", notice.text).into();

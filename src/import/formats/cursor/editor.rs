@@ -1,4 +1,5 @@
-//! The editor's chats. Its database also holds sign-in data, so every query names the keys that it wants.
+//! The chats in the editor's database. That database also holds sign-in data, so every query names the keys
+//! that it wants.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -17,7 +18,8 @@ use crate::model::message::Message;
 use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
 
-/// A row is replaced when it changes. Only the last few chats can have gained a bubble while theirs was not.
+/// Lists the chats. Cursor replaces a chat's row when the chat changes, so the rowid shows a change. Only the
+/// last few chats can have gained a message, which Cursor calls a bubble, without that.
 const CHATS: &str = "
     SELECT id, rowid, bytes, CASE WHEN row_number() OVER (ORDER BY rowid DESC) <= 3 THEN (
         SELECT count(*) || ' ' || max(rowid) FROM cursorDiskKV
@@ -26,6 +28,7 @@ const CHATS: &str = "
           WHERE key > 'composerData:' AND key < 'composerData;') ORDER BY rowid";
 const VALUE: &str = "SELECT value FROM cursorDiskKV WHERE key = ?";
 const PANES: &str = "workbench.panel.composerChatViewPane.";
+/// The `type` of a bubble that a person typed.
 const USER: u64 = 1;
 
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
@@ -52,14 +55,15 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
         let start = SessionStart::named(NAME, id, workspace)
             .under_name(chat["subagentInfo"]["parentComposerId"].as_str());
         sink.session(start, |draft| {
-            draft.entitle(&chat["name"], &[]);
+            draft.set_title(&chat["name"], &[]);
             draft.set_time(parts::time(&chat["createdAt"]));
             draft.set_model("", text(&chat["modelConfig"]["modelName"]));
-            inline
-                .iter()
-                .filter(|_| headers.is_empty())
-                .try_for_each(|bubble| take(id, bubble, bubble, draft))?;
-            // While it is generating, the last bubble is still being written.
+            if headers.is_empty() {
+                for bubble in inline {
+                    take(id, bubble, bubble, draft)?;
+                }
+            }
+            // While Cursor is generating, the last bubble is still being written.
             let settled = headers.len().saturating_sub((chat["status"] == "generating").into());
             for header in &headers[..settled] {
                 let bubble = draft.parse(&value(format!("bubbleId:{id}:{}", text(&header["bubbleId"])))?);
@@ -76,7 +80,9 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
         Some(id),
         parts::time(parts::first([&bubble["createdAt"], &bubble["timingInfo"]["clientRpcSendTime"]])),
     );
-    bubble["modelInfo"]["modelName"].as_str().into_iter().for_each(|model| draft.set_model("", model));
+    if let Some(model) = bubble["modelInfo"]["modelName"].as_str() {
+        draft.set_model("", model);
+    }
     if *parts::first([&bubble["type"], &header["type"]]) == USER {
         return draft.say(Message::user(text(&bubble["text"]).trim()));
     }
@@ -104,7 +110,8 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
     draft.push(parts::result(call, &parts::spelled(output), failed))
 }
 
-/// Before version 3.12, only each window's own database says which chats are its.
+/// The folder of each chat. Before version 3.12, only each window's own database says which chats belong to
+/// it.
 fn folders_of_chats(path: &Path) -> HashMap<String, PathBuf> {
     let sql = "SELECT key, value FROM ItemTable WHERE key = 'composer.composerData' OR key > ?1 AND key < ?1 || '~'";
     let mut folders = HashMap::new();

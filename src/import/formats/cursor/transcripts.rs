@@ -20,7 +20,8 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let parent = file::above(path, 1).ends_with("subagents").then(|| file::name_of(file::above(path, 2)));
     let name = file::name_of(path).split('.').next().unwrap_or_default();
     let start = SessionStart::named(NAME, name, workspace.unwrap_or_default()).under_name(parent);
-    // Only the editor's database leaves a note of its progress, and its copy of a chat has more.
+    // The editor's database has a fuller copy of a chat. Saved progress means that the chat was imported from
+    // there.
     if sink.has_written(start.id) || sink.progress_of(&start)?.is_some() {
         return Ok(());
     }
@@ -31,7 +32,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
             take_plain(&String::from_utf8_lossy(&file), draft)
         });
     }
-    sink.afford_whole(path)?;
+    sink.charge_file(path)?;
     let mut lines = Lines::open(path)?;
     sink.session(start, |draft| {
         draft.guess_time(file::modified_at(path));
@@ -44,7 +45,8 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     Ok(())
 }
 
-/// The folder under `above` whose path is `key` once all but its letters and digits are left out, if there is one.
+/// Finds the folder under `above` that a project's `key` stands for. The key is the folder's path, with
+/// dashes in place of everything but letters and digits.
 fn folder_for(above: &Path, key: &str) -> Option<PathBuf> {
     let mut folders = Vec::from_iter(std::fs::read_dir(above).ok()?.flatten().map(|entry| entry.path()));
     folders.sort();
@@ -89,7 +91,7 @@ fn prompt(words: &str) -> Message {
     }
 }
 
-/// The mark stands for reasoning that was left out.
+/// Removes the `[REDACTED]` at the end of an answer, which stands for reasoning that Cursor left out.
 fn without_redactions(message: Message) -> Message {
     match parts::text_of(&message).strip_suffix("[REDACTED]").filter(|_| message.role == Role::Assistant) {
         Some(rest) => Message { content: rest.trim_end().into(), ..message.clone() },
@@ -110,7 +112,10 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
         // What belongs to a call or a result is indented. An answer may follow it with no heading.
         let (indented, after) = body.split_at(body.iter().take_while(|line| line.starts_with(' ')).count());
         let answer = match MARKS.map(|mark| heading.strip_prefix(mark).map(str::trim)) {
-            _ if heading == "user:" => draft.say(prompt(&body.join("\n"))).map(|()| &[][..])?,
+            _ if heading == "user:" => {
+                draft.say(prompt(&body.join("\n")))?;
+                &[]
+            }
             [Some(thought), ..] => {
                 draft.think(parts::thought(&[&[thought], body].concat().join("\n").trim().into()));
                 &[]
@@ -119,11 +124,13 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
                 let fields = indented.iter().filter_map(|line| line.trim().split_once(": "));
                 let arguments = Map::from_iter(fields.map(|(key, value)| (key.to_owned(), json!(value))));
                 tool = name.into();
-                draft.push(parts::call(&tool, &tool, &arguments.into())).map(|()| after)?
+                draft.push(parts::call(&tool, &tool, &arguments.into()))?;
+                after
             }
             [.., Some(name)] => {
                 let id = if name.is_empty() { tool.clone() } else { name.into() };
-                draft.push(parts::result(&id, indented.join("\n").trim(), false)).map(|()| after)?
+                draft.push(parts::result(&id, indented.join("\n").trim(), false))?;
+                after
             }
             _ => body,
         };

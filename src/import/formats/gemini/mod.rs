@@ -24,9 +24,10 @@ use crate::sys::decode;
 const NAME: &str = "gemini";
 /// The field of the header in which raw marks a session that it hands over.
 const MARK: &str = "rawHandoff";
-/// The file that says whose a project's folder is.
+/// The file that names the workspace to which a project's folder belongs.
 const OWNER: &str = ".project_root";
-/// On resuming, Gemini leaves out a prompt that starts like a command. A word joiner hides that, and is not seen.
+/// When Gemini resumes a session, it drops a prompt that starts like a command. An invisible word joiner
+/// before the prompt prevents that.
 const NOT_A_COMMAND: &str = "\u{2060}";
 
 pub(super) struct Gemini;
@@ -76,7 +77,9 @@ impl Importer for Gemini {
             let mut reader = Reader::default();
             while let Some(record) = log.next()? {
                 reader.take(record, draft)?;
-                log.mark(draft, || reader.is_at_rest().then_some(()));
+                if reader.is_at_rest() {
+                    log.mark(draft, || Some(()));
+                }
             }
             reader.finish(draft)
         })
@@ -96,7 +99,8 @@ fn hash_of(workspace: &str) -> String {
 }
 
 fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
-    // Resuming it has left a log beside it, which has all of it and more.
+    // When Gemini resumes such a session, it writes a log beside the document, with all its messages and
+    // more.
     if path.with_extension("jsonl").exists() {
         return Ok(());
     }
@@ -106,7 +110,8 @@ fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
     }
     sink.session(start_of(&document, path), |draft| {
         let mut reader = Reader::default();
-        reader.take(document, draft).and_then(|()| reader.finish(draft))
+        reader.take(document, draft)?;
+        reader.finish(draft)
     })
 }
 

@@ -1,4 +1,5 @@
-//! The transcript in Gemini's log. Replaying the log as Gemini does would give only what its model still sees.
+//! Reading the whole history from Gemini's log. Replaying the log as Gemini does would give only the current
+//! context.
 
 use std::collections::HashMap;
 
@@ -12,18 +13,19 @@ use crate::model::message::{Message, Reasoning, Role};
 use crate::model::usage::Usage;
 use crate::store::Slot;
 
-/// A compression writes its summary and its copies of the kept turns at once.
+/// Gemini calls a compaction a compression. It writes the summary and copies of the kept turns within this
+/// time.
 const COMPRESSION_SPAN: SignedDuration = SignedDuration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Reader {
     /// The last response, which may be written again with more.
     response: Option<Value>,
-    /// A summary, a stock reply and the copies, for as long as they come.
+    /// The messages of a compression that is being read: a summary, a stock reply and the copies.
     compression: Vec<Value>,
     /// For each message, the item that a rewind to it goes back to.
     before: HashMap<String, Option<Slot>>,
-    /// The same for the prompts on the path.
+    /// For each prompt on the active path, the item that a rewind to it goes back to.
     prompts: Vec<Option<Slot>>,
     has_just_prompted: bool,
 }
@@ -43,12 +45,15 @@ impl Reader {
         let header = record.get("$set").unwrap_or(&record);
         if let Some(id) = record["$rewindTo"].as_str() {
             self.end_response(draft)?;
-            let leaf = self.before.get(id).copied().map_or_else(|| draft.reach_back().map(|()| None), Ok)?;
+            if !self.before.contains_key(id) {
+                draft.reread_if_resumed()?;
+            }
+            let leaf = self.before.get(id).copied().flatten();
             self.prompts.retain(|&before| before < leaf);
             draft.ending.revisions += 1;
             return draft.branch(leaf);
         } else if header["summary"].is_string() {
-            draft.entitle(&header["summary"], &[]);
+            draft.set_title(&header["summary"], &[]);
             draft.ending.revisions += 1;
         } else if !super::is_header(header) && record["$set"].is_null() && record["$patch"].is_null() {
             draft
@@ -56,7 +61,7 @@ impl Reader {
                 .add(&[record.as_object().and_then(|fields| fields.keys().next()).map_or("", |key| key)]);
         }
         if let Some(messages) = header["messages"].as_array() {
-            draft.reach_back()?;
+            draft.reread_if_resumed()?;
             messages.iter().try_for_each(|message| self.take_message(message.clone(), draft))?;
             self.end_compression(draft)?;
         }
@@ -81,7 +86,8 @@ impl Reader {
             self.end_compression(draft)?;
         }
         if let Some(response) = self.response.as_mut().filter(|response| response["id"] == id) {
-            // Once it has been resumed, its content repeats its thoughts and calls.
+            // After a resume, Gemini writes the response again with its thoughts and calls repeated in
+            // `content`. That copy is ignored.
             if response["content"].is_string() == message["content"].is_string() {
                 *response = message;
             }
@@ -90,7 +96,7 @@ impl Reader {
         if self.before.contains_key(id) {
             return results(&message, draft);
         } else if time.zip(draft.resumed_at()).is_some_and(|(time, resumed)| time < resumed) {
-            return draft.reach_back();
+            return draft.reread_if_resumed();
         }
         self.end_response(draft)?;
         self.before.insert(id.to_owned(), draft.leaf());
@@ -144,7 +150,9 @@ impl Reader {
             draft.count(&[id, text(&response["timestamp"])], usage);
         }
         let (thoughts, said) = response_in(&response);
-        thoughts.into_iter().for_each(|thought| draft.think(Some(thought)));
+        for thought in thoughts {
+            draft.think(Some(thought));
+        }
         draft.say_all(said)?;
         results(&response, draft)
     }
@@ -152,7 +160,7 @@ impl Reader {
     fn end_compression(&mut self, draft: &mut Draft) -> SourceResult {
         let messages = std::mem::take(&mut self.compression);
         let [summary, _, copies @ ..] = &messages[..] else {
-            // It was only a prompt that spoke of a snapshot.
+            // A lone message is not a compression, but a prompt that mentions `<state_snapshot>`.
             return messages.first().map_or(Ok(()), |prompt| self.take_prompt(prompt, draft));
         };
         let said_in = |copy: &Value| match text(&copy["type"]) {
@@ -172,7 +180,9 @@ impl Reader {
             } else {
                 Some(draft.leaf())
             };
-            self.before.extend(original.map(|before| (text(&message["id"]).to_owned(), before)));
+            if let Some(before) = original {
+                self.before.insert(text(&message["id"]).to_owned(), before);
+            }
         }
         Ok(())
     }
@@ -196,9 +206,9 @@ fn response_in(message: &Value) -> (Vec<Reasoning>, Vec<Message>) {
                 .map(|call| parts::call(&call["id"], &call["name"], &call["args"])),
         );
     }
-    let thoughts =
-        list(&message["thoughts"]).iter().filter(|_| content.iter().all(|part| part["thought"] != true));
-    (thoughts.map(thought).collect(), said)
+    let has_thoughts_in_content = content.iter().any(|part| part["thought"] == true);
+    let thoughts = if has_thoughts_in_content { &[] } else { list(&message["thoughts"]) };
+    (thoughts.iter().map(thought).collect(), said)
 }
 
 fn results(response: &Value, draft: &mut Draft) -> SourceResult {

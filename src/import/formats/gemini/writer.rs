@@ -32,7 +32,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     Ok((id, path))
 }
 
-/// The folder that has the workspace as its owner. Gemini finds a new one by that, and so its registry can stay as it is.
+/// Finds or creates Gemini's folder for `workspace`. Gemini finds a new folder by its owner file, so its
+/// registry need not be changed.
 fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
     let registry = documents::beside(&root.join("tmp"), "projects.json");
     let is_ours = |folder: &PathBuf| {

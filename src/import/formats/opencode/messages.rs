@@ -1,4 +1,4 @@
-//! What one OpenCode message says, in the shape of version 1 or of version 2.
+//! Decoding one OpenCode message, in the shape of version 1 or of version 2.
 
 use std::path::PathBuf;
 
@@ -14,32 +14,32 @@ use crate::import::source::{documents, file};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 
-/// The kinds that hold nothing of the conversation, or are read elsewhere.
+/// The kinds that are ignored here, because they hold nothing of the conversation or are read elsewhere.
 const OTHER_PARTS: &str = "step-* patch snapshot retry compaction agent";
 const OTHER_MESSAGES: &str = "*-switched";
 
 pub(super) struct Row {
     pub(super) id: String,
     pub(super) time: Option<Timestamp>,
-    /// Only version 2 has one.
+    /// The message's type, which only version 2 has.
     pub(super) kind: Option<String>,
     pub(super) data: Value,
 }
 
-/// What to know of the tool outputs in a database or an export.
+/// How the tool outputs of a database or an export are to be read.
 pub(super) struct Outputs {
-    /// Where the long ones are whole.
+    /// The folder in which OpenCode keeps long outputs in full.
     pub(super) folder: PathBuf,
-    /// People trim an export before they share it, and that must not displace what the database had.
+    /// People trim an export before they share it, so its outputs must not replace those from the database.
     pub(super) may_be_trimmed: bool,
 }
 
 /// A message, with how it is to be added.
 pub(super) struct StoredMessage {
     pub(super) message: Message,
-    /// It is only the end of an output, which is whole in this file.
+    /// The message has only the end of an output, and this file has all of it.
     spilled_to: Option<String>,
-    /// How release 0.1 had it, if otherwise.
+    /// The message as release 0.1 saved it, if that differs.
     formerly: Option<Message>,
 }
 
@@ -76,8 +76,8 @@ impl Row {
         self.kind() == "user"
     }
 
-    /// Whether it is of a kind that is written bit by bit.
-    pub(super) fn is_worked_on(&self) -> bool {
+    /// Whether OpenCode updates a message of this kind in place while it runs.
+    pub(super) fn is_streamed(&self) -> bool {
         matches!(self.kind(), "assistant" | "shell" | "compaction")
     }
 
@@ -139,15 +139,17 @@ impl Row {
             "synthetic" | "system" | "skill" => vec![notice(text(&data["text"]))],
             "idle" | "compaction" => Vec::new(),
             kind => {
-                (!file::is_among(kind, OTHER_MESSAGES)).then(|| unknown.add(&["message", kind]));
+                if !file::is_among(kind, OTHER_MESSAGES) {
+                    unknown.add(&["message", kind]);
+                }
                 Vec::new()
             }
         };
         let was_stopped =
             data["error"]["name"] == "MessageAbortedError" || data["error"]["type"] == "aborted";
-        said.extend(
-            (!was_stopped && !data["error"].is_null()).then(|| parts::failure(&data["error"]).into()),
-        );
+        if !was_stopped && !data["error"].is_null() {
+            said.push(parts::failure(&data["error"]).into());
+        }
         said
     }
 }
@@ -168,7 +170,7 @@ fn prompt_in_parts(pieces: &[Value], unknown: &mut UnknownKinds) -> Vec<StoredMe
             kind => unknown.add(&["part", kind]),
         }
     }
-    // Plugins write these, for the person alone.
+    // Plugins write `ignored` parts, which the person sees but the model does not.
     let (ignored, typed): (Vec<&Value>, Vec<_>) = shown.iter().partition(|piece| piece["ignored"] == true);
     let formerly = (!ignored.is_empty()).then(|| parts::message(Role::User, shown));
     let prompt = StoredMessage { formerly, ..parts::message(Role::User, typed).into() };

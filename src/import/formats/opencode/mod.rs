@@ -29,19 +29,20 @@ use crate::sys::json;
 
 const NAME: &str = "opencode";
 const OUTPUTS: &str = "tool-output";
-/// A session whose last answer is unfinished is read again at each change, until others have gone on this long.
+/// A session whose last answer is unfinished is read again whenever the database changes, until another
+/// session has a message this much newer.
 const UNSETTLED_MILLIS: i64 = 24 * 60 * 60 * 1000;
 
 pub(super) struct OpenCode;
 
-/// Gives the parts of a message, which are too large to be held for a whole session.
+/// Loads the parts of one message. The parts of a whole session would be too large to hold in memory.
 type PartsOf<'a> = &'a mut dyn FnMut(&Row) -> SourceResult<Vec<Value>>;
 
 pub(super) fn has_usual_name(program: &str, path: &Path) -> bool {
     file::name_of(path).starts_with(program) && file::name_of(path).ends_with(".db")
 }
 
-/// Those of its other release channels, and then the main one.
+/// The databases of the agent's other release channels, and then its main database.
 pub(super) fn databases(program: &str, home: &Path) -> Vec<PathBuf> {
     let root = data_home(home).join(program);
     let channels = std::fs::read_dir(&root).into_iter().flatten().flatten().map(|entry| entry.path());
@@ -107,7 +108,10 @@ pub(super) fn import_database(program: &str, path: &Path, sink: &mut Sink) -> So
             let is_settled =
                 read(&session.row, &rows, &mut |message| reader.parts(message), &outputs, draft)?;
             if !is_settled && newest - session.last_message_at <= UNSETTLED_MILLIS {
-                draft.origin.iter_mut().for_each(|origin| origin.progress = None);
+                // Without its stamp, the session is read again.
+                if let Some(origin) = &mut draft.origin {
+                    origin.progress = None;
+                }
             }
             draft.unreadable = reader.unreadable;
             Ok(())
@@ -122,9 +126,9 @@ fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
             "it is over the limit of 256 MiB for an export; import OpenCode's database instead",
         ));
     }
-    sink.afford(bytes)?;
+    sink.charge(bytes)?;
     let file = std::fs::read(path)?;
-    // Some versions print a line of their own before it.
+    // Some versions print a line of text before the JSON.
     let export: Value = json::parse(&file[file.iter().position(|&byte| byte == b'{').unwrap_or(0)..])
         .map_err(|error| invalid(format!("it is not a whole export of OpenCode: {error}")))?;
     let row = |message: &Value| {
@@ -151,7 +155,8 @@ fn start_of(program: &str, session: &Value) -> SessionStart {
         .marked(&session["slug"])
 }
 
-/// Returns whether the session has come to rest. Rows change in place until their message ends.
+/// Reads a session up to any message that is still running, because rows change in place until their message
+/// ends. Returns whether the session is settled: nothing is running, and no prompt awaits an answer.
 fn read(
     session: &Value,
     rows: &[Row],
@@ -164,7 +169,7 @@ fn read(
     let revert =
         session["revert"].as_str().map_or(session["revert"].clone(), |json| json.parse().unwrap_or_default());
     // Prompts can be queued behind a running answer.
-    let running = rows.iter().rposition(|row| row.is_worked_on()).filter(|&last| rows[last].is_running());
+    let running = rows.iter().rposition(|row| row.is_streamed()).filter(|&last| rows[last].is_running());
     let mut reverted_to = None;
     let mut kept = 0..0;
     for (index, row) in rows[..running.unwrap_or(rows.len())].iter().enumerate() {
@@ -188,14 +193,20 @@ fn read(
                     said.into_iter().map(|said| said.message).filter(|message| !parts::is_blank(message)),
                 );
             }
-            context.drain(..usize::from(context.len() == 1));
+            // With no kept messages, the draft makes the context from the summary.
+            if context.len() == 1 {
+                context.clear();
+            }
             draft.compact(&summary, context)?;
             continue;
         }
         let said = row.messages(&pieces, &mut draft.unknown);
         said.into_iter().try_for_each(|said| said.push(outputs, draft))?;
     }
-    reverted_to.into_iter().for_each(|leaf| (draft.ending.leaf, draft.ending.revisions) = (leaf, 1));
+    if let Some(leaf) = reverted_to {
+        draft.ending.leaf = leaf;
+        draft.ending.revisions = 1;
+    }
     Ok(running.is_none() && rows.last().is_none_or(|last| !last.is_prompt()))
 }
 
@@ -206,7 +217,8 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// Version 2 copies a session into its own tables and leaves the old rows, which have more.
+    /// The messages of a session. Version 2 copies a session into its own tables and leaves the old rows. The
+    /// old rows hold more, so they are preferred.
     fn rows(&mut self, session: &Session) -> SourceResult<Vec<Row>> {
         let [old, mut new] = self.tables.messages(session)?;
         let copied: HashSet<&str> = old.iter().map(|row| text(&row["id"])).collect();

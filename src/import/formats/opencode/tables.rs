@@ -13,9 +13,9 @@ const VERSIONS: [[&str; 3]; 2] =
 
 #[derive(Default)]
 pub(super) struct Session {
-    /// As the newest version that has it does.
+    /// The session's row, from the newest version's table that has one.
     pub(super) row: Value,
-    /// Changes when a message is added or removed. It takes only the indexes to know it.
+    /// A text that changes when a message is added or removed. It can be computed from the indexes alone.
     pub(super) outline: String,
     pub(super) last_message_at: i64,
     in_version: [bool; 2],
@@ -24,7 +24,7 @@ pub(super) struct Session {
 pub(super) struct Tables<'a>(pub(super) &'a ForeignDatabase);
 
 impl Tables<'_> {
-    /// Oldest first, and so parents first.
+    /// All sessions, oldest first, so that a parent comes before its runs.
     pub(super) fn sessions(&self) -> Result<Vec<Session>> {
         let mut sessions = HashMap::<String, Session>::new();
         let has_new = self.0.has_table(VERSIONS[1][0])?;
@@ -48,7 +48,7 @@ impl Tables<'_> {
             }
         }
         let mut sessions = Vec::from_iter(sessions);
-        // Newer ids sort first.
+        // OpenCode's session ids count down, so the greater id is the older.
         sessions.sort_by_cached_key(|(id, session)| {
             (session.row["time_created"].as_i64(), std::cmp::Reverse(id.clone()))
         });
@@ -65,7 +65,7 @@ impl Tables<'_> {
         self.0.rows("SELECT data FROM message ORDER BY rowid DESC LIMIT 200", [])
     }
 
-    /// Those in the tables of each version.
+    /// The session's messages in the tables of version 1 and of version 2.
     pub(super) fn messages(&self, session: &Session) -> Result<[Vec<Value>; 2]> {
         let [old, new] = [(0, ""), (1, "type,")].map(|(version, kind)| {
             let [_, table, order] = VERSIONS[version];
@@ -79,12 +79,12 @@ impl Tables<'_> {
     }
 
     pub(super) fn parts(&self, message: &str, is_version_2: bool) -> Result<Vec<Value>> {
-        match is_version_2 {
-            false => self.0.rows("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message]),
-            true if self.0.has_table("session_part")? => {
-                self.0.rows("SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal", [message])
-            }
-            true => Ok(Vec::new()),
+        if !is_version_2 {
+            self.0.rows("SELECT data FROM part WHERE message_id = ? ORDER BY id", [message])
+        } else if self.0.has_table("session_part")? {
+            self.0.rows("SELECT data FROM session_part WHERE message_id = ? ORDER BY ordinal", [message])
+        } else {
+            Ok(Vec::new())
         }
     }
 }

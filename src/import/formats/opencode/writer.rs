@@ -1,4 +1,5 @@
-//! Giving OpenCode a session, as an export for its own `import`. Nothing else writes to its database.
+//! Handing a session to OpenCode, as an export for its own `import` command. raw never writes to its
+//! database.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -17,13 +18,15 @@ use crate::store::ForeignDatabase;
 use crate::sys::json;
 use crate::sys::text::one_line;
 
-/// The version whose records these are like.
+/// The version of OpenCode whose records this writer imitates.
 const VERSION: &str = "1.19.5";
 /// An id starts with 48 bits: the time in milliseconds, and a count in the last 12.
 const COUNT_BITS: u32 = 12;
 const ID_MASK: i64 = (1 << 48) - 1;
 /// Handed ids start this long before the handoff, so that however many there are, the agent's own sort after them.
 const ID_LEAD_MILLIS: i64 = 60_000;
+/// How much of OpenCode's output an error repeats.
+const MAX_OUTPUT_CHARS: usize = 400;
 
 struct Export<'a> {
     handed: &'a Handed<'a>,
@@ -56,9 +59,11 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     match databases(NAME, home).into_iter().find(has_it) {
         Some(path) if status.success() => Ok((session, path)),
         partial => {
-            // Its import is not one transaction.
-            let _ = partial.map(|_| run(&["session", "delete", &session].map(OsStr::new)));
-            let output = one_line(&String::from_utf8_lossy(&[stderr, stdout].concat()), 400);
+            // OpenCode's import is not one transaction, so a failure can leave part of the session behind.
+            if partial.is_some() {
+                let _ = run(&["session", "delete", &session].map(OsStr::new));
+            }
+            let output = one_line(&String::from_utf8_lossy(&[stderr, stdout].concat()), MAX_OUTPUT_CHARS);
             Err(HandoffError::Refused { command: "opencode import", output })
         }
     }
@@ -131,12 +136,13 @@ impl Export<'_> {
         let time = json!({ "start": self.handed.mark.at.0, "end": self.handed.mark.at.0 });
         let mut attachments = Vec::from_iter(result.images.iter().map(file_part));
         attachments.iter_mut().for_each(|file| self.place(file, message));
-        let state = match failed {
-            true => json!({ "status": "error", "input": arguments, "error": result.text, "time": time }),
-            false => json!({
+        let state = if *failed {
+            json!({ "status": "error", "input": arguments, "error": result.text, "time": time })
+        } else {
+            json!({
                 "status": "completed", "input": arguments, "output": result.text, "title": name, "metadata": {},
                 "time": time, "attachments": attachments,
-            }),
+            })
         };
         json!({ "type": "tool", "callID": id, "tool": name, "state": state })
     }

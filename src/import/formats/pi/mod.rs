@@ -24,7 +24,7 @@ use crate::store::NativeCopy;
 const NAME: &str = "pi";
 /// The field of the header in which raw marks a session that it hands over.
 const MARK: &str = "rawHandoff";
-/// The entries, and the roles of messages, that are read or hold nothing of the conversation.
+/// The kinds of entry, and the roles of messages, that are either read or deliberately ignored.
 const KNOWN_ENTRIES: &str = "message custom_message branch_summary compaction session_info title_change usage model_usage \
     label custom context_edit session_init ttsr_injection credential_pin reset_boundary *_change";
 const KNOWN_ROLES: &str =
@@ -111,7 +111,7 @@ fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
     (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root(home).join("sessions"))
 }
 
-/// All that an entry says besides its messages.
+/// Reads everything in an entry other than its messages: a title, a compaction or usage.
 fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
     let kind = text(&entry["type"]);
     let role = text(&entry["message"]["role"]);
@@ -138,7 +138,7 @@ fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResu
     let holder = entry.get("message").unwrap_or(entry);
     if let counts @ Value::Object(_) = &holder["usage"] {
         let usage = parts::usage(["input", "cacheRead", "cacheWrite", "output"].map(|key| &counts[key]));
-        // A fork copies its entries as they are.
+        // A fork copies entries unchanged, so the same request gets the same uid.
         let request = Uid::of_names(&[NAME, text(&entry["timestamp"]), &counts.to_string()]);
         draft.set_time(time);
         draft.record_usage(request, text(&holder["model"]), usage.costing(counts["cost"]["total"].as_f64()));
@@ -146,7 +146,8 @@ fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResu
     Ok(())
 }
 
-/// `/skill:name` and `@file` put their text before what was typed.
+/// How many bytes at the start of a prompt are injected. `/skill:name` and `@file` put their text before what
+/// was typed.
 fn injected(prompt: &str) -> usize {
     let mut rest = prompt;
     while let Some(tag @ ("skill" | "file")) = parts::opening_tag(rest)
@@ -204,16 +205,20 @@ fn response(message: &Value) -> Vec<Message> {
             )),
         }
     }
-    let failure = (message["stopReason"] == "error").then(|| parts::failure(&message["errorMessage"]));
-    response.finish().into_iter().chain(failure).collect()
+    let mut messages = response.finish();
+    if message["stopReason"] == "error" {
+        messages.push(parts::failure(&message["errorMessage"]));
+    }
+    messages
 }
 
-/// pi keeps reasoning that only its provider can read where a signature would be.
+/// pi keeps encrypted reasoning in the field for the signature.
 fn reasoning(block: &Value) -> Option<Reasoning> {
     let words = text(&block["thinking"]);
     let opaque = &block["thinkingSignature"];
-    match block["redacted"] == true {
-        true => parts::reasoning(words, &Value::Null, opaque),
-        false => parts::reasoning(words, opaque, &Value::Null),
+    if block["redacted"] == true {
+        parts::reasoning(words, &Value::Null, opaque)
+    } else {
+        parts::reasoning(words, opaque, &Value::Null)
     }
 }

@@ -35,7 +35,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
     Ok((id, path))
 }
 
-/// Without it pi also takes its default, but warns that it lacks the model of the last answer.
+/// An entry that switches to pi's default model. Without this entry pi would use the same model, but warn
+/// that it lacks the model of the last answer.
 fn default_model(home: &Path) -> Option<Value> {
     let settings = settings(home);
     let provider = settings["defaultProvider"].as_str()?;
@@ -56,7 +57,7 @@ fn entries(step: &Step, millis: i64) -> Vec<Value> {
             ]
         }
         Step::Response(acts) => {
-            // pi adds these up without asking whether they are there.
+            // pi adds up these fields without checking that they exist.
             let cost = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "total": 0 });
             let usage = json!({ "input": 0, "output": 0, "cacheRead": 0, "cacheWrite": 0, "totalTokens": 0, "cost": cost });
             let response = json!({

@@ -26,13 +26,13 @@ pub(super) fn snapshot(record: &Value) -> &Value {
     holder.get("snapshot").unwrap_or(&holder["delta"])
 }
 
-/// What a record gives the model: all of its history, or what is added to it.
+/// The model's messages in a record: either its whole history, or what the record adds to that.
 pub(super) fn model_stream(record: &Value) -> &[Value] {
     let places = [&snapshot(record)["history"], &snapshot(record)["appended_history"], &record["messages"]];
     places.into_iter().find(|place| place.is_array()).map_or(&[], list)
 }
 
-/// What a record showed the person.
+/// The messages that a record displayed to the person.
 pub(super) fn decode(record: &Value) -> TimedMessages {
     let lone = record.get("display_message").filter(|shown| !shown.is_null()).or(record.get("message"));
     let rows = list(&record["display_messages"])
@@ -55,7 +55,8 @@ fn shown_in<'a>(row: &'a Value, record: &'a Value) -> Option<&'a Value> {
     row.get("message").or_else(|| model_stream(record).get(row["model"].as_u64()? as usize))
 }
 
-/// A message of the model's stream. Rho's system prompt is not ours to send.
+/// Decodes a message of the model's stream. Rho's system prompt is left out, as it must not be sent to
+/// another agent's model.
 pub(super) fn from_model(message: &Value) -> Vec<Message> {
     if message["System"].is_string() { Vec::new() } else { convert(message) }
 }
@@ -94,7 +95,9 @@ fn response(body: &Value, role: Role) -> Vec<Message> {
     let thoughts = [&body["reasoning"], &body["reasoning_summary"]]
         .into_iter()
         .chain(in_context.map(|part| &part["data"]));
-    thoughts.for_each(|thought| response.think(parts::thought(thought)));
+    for thought in thoughts {
+        response.think(parts::thought(thought));
+    }
     for block in list(body.get("content").unwrap_or(body)) {
         response.say(match block.get("ToolCall") {
             Some(call) => parts::call(&call["id"], &call["name"], &call["arguments"]),

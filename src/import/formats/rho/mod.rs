@@ -1,4 +1,7 @@
-//! Rho, versions 1 to 5. The transcript is the display rows; the model's own stream matters only at a compaction.
+//! Rho, versions 1 to 5.
+//!
+//! A record has the messages that were displayed, and the stream of messages that the model was sent. History
+//! is read from the displayed messages. The stream matters only for the context of a compaction.
 
 mod messages;
 mod sidecars;
@@ -27,6 +30,8 @@ use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
 
 const NAME: &str = "rho";
+const RECALL_ID_CHARS: usize = 17;
+/// Part of the first line of a summary. The first letter is left off, so that either case matches.
 const SUMMARY_SIGN: &str = "ompaction summary of earlier conversation";
 
 #[derive(Default)]
@@ -58,7 +63,7 @@ impl Importer for Rho {
             || record["transition"].is_object() && record["display_messages"].is_array()
     }
 
-    fn surroundings(&mut self, path: &Path) -> String {
+    fn dependency_stamp(&mut self, path: &Path) -> String {
         Layout::usual(path)
             .map(|(layout, id)| self.catalog(&layout).stamp(&layout, &id.to_string()))
             .unwrap_or_default()
@@ -137,7 +142,9 @@ impl Reader<'_> {
             };
             let mut shown = decode(&record);
             let time = parts::time(&record["timestamp"]);
-            messages::unknown_kinds(&record).for_each(|kind| draft.unknown.add(&["message", kind]));
+            for kind in messages::unknown_kinds(&record) {
+                draft.unknown.add(&["message", kind]);
+            }
             let stream = if compacts { model_stream(&record) } else { &[] };
             let mut context: Vec<Message> = stream.iter().flat_map(messages::from_model).collect();
             let is_displayed = |id: &str| {
@@ -163,12 +170,15 @@ impl Reader<'_> {
                 let summary = summary(&mut context);
                 self.graph.compact(draft, time, &summary, context)?;
             }
-            log.mark(draft, || (record["type"] == "node").then(|| self.graph.last_name()));
+            if record["type"] == "node" {
+                log.mark(draft, || Some(self.graph.last_name()));
+            }
         }
         draft.ending.leaf = self.graph.end_of(self.leaf);
         Ok(())
     }
 
+    /// `result` with its full output, if Rho replaced that with a stub and the recall file still exists.
     fn unstubbed(&self, result: &Message) -> Message {
         let original = || {
             let file = documents::sidecar(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
@@ -204,11 +214,11 @@ fn stub_id(message: &Message) -> Option<&str> {
         .strip_prefix("[elided tool result:")?
         .split_once("recall_id=")?
         .1
-        .get(..17)?;
+        .get(..RECALL_ID_CHARS)?;
     id.bytes().all(|byte| byte.is_ascii_alphanumeric()).then_some(id)
 }
 
-/// Makes a stub name the item that holds its original here.
+/// Replaces Rho's recall id in a stub with raw's recall id for the full result.
 fn repoint_stub(message: &mut Message, draft: &Draft) {
     if let (Some(theirs), Some(ours)) = (stub_id(message), draft.recall_id(call_id(message))) {
         message.content = parts::text_of(message).replace(theirs, &ours.to_string()).into();
@@ -221,15 +231,14 @@ fn summary(context: &mut [Message]) -> String {
     let is_summary = |message: &&mut Message| {
         is_alone || parts::text_of(message).lines().next().is_some_and(|line| line.contains(SUMMARY_SIGN))
     };
-    context.iter_mut().filter(|message| message.role == Role::User).find(is_summary).map_or_else(
-        String::new,
-        |message| {
-            message.role = Role::Compaction;
-            let text = parts::text_of(message);
-            text.split_once('\n')
-                .filter(|(heading, _)| heading.contains(SUMMARY_SIGN))
-                .map_or(text, |(_, rest)| rest)
-                .to_owned()
-        },
-    )
+    let Some(message) = context.iter_mut().filter(|message| message.role == Role::User).find(is_summary)
+    else {
+        return String::new();
+    };
+    message.role = Role::Compaction;
+    let text = parts::text_of(message);
+    match text.split_once('\n') {
+        Some((heading, rest)) if heading.contains(SUMMARY_SIGN) => rest.to_owned(),
+        _ => text.to_owned(),
+    }
 }

@@ -20,7 +20,8 @@ use crate::model::turn::RunState;
 use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
 
-/// How long before the records that are read a request may have begun, and still be news.
+/// A resumed read also takes the requests from this long before its bookmark, as Rho may have recorded them
+/// late.
 const LATE_USAGE_MILLIS: i64 = 15 * 60 * 1000;
 
 /// Where a session's files are.
@@ -35,7 +36,7 @@ pub(super) struct Layout {
 pub(super) struct Catalog {
     titles: HashMap<String, String>,
     usage: Option<ForeignDatabase>,
-    /// The runs of flat sessions, by their parent.
+    /// The runs of sessions that are a single file and have no folder, by the id of their parent.
     runs: HashMap<String, Vec<PathBuf>>,
 }
 
@@ -48,8 +49,10 @@ impl Layout {
 
     /// The layout and id of a file that is named as Rho names them: `<seconds>_<id>`.
     pub(super) fn usual(path: &Path) -> Option<(Self, SessionId)> {
-        let layout = Some(Self::of(path))
-            .filter(|_| path.extension().is_some_and(|extension| extension == "jsonl"))?;
+        if path.extension()? != "jsonl" {
+            return None;
+        }
+        let layout = Self::of(path);
         let (seconds, id) = file::name_of(&layout.stem).split_once('_')?;
         let id = seconds.parse::<u64>().ok().and(id.parse().ok())?;
         Some((layout, id))
@@ -65,7 +68,8 @@ impl Layout {
 }
 
 impl Catalog {
-    /// A database that cannot be read costs the titles or the usage, not the sessions.
+    /// If a database cannot be read, the titles or the usage are missing, but the sessions are still
+    /// imported.
     pub(super) fn read(root: &Path) -> Self {
         let open = |name| {
             Some(root.join(name))
@@ -113,7 +117,10 @@ impl Catalog {
             );
         }
         draft.attach_folder(&layout.web(), "web", |_, _| true)?;
-        layout.recall().iter().try_for_each(|recall| draft.attach_folder(recall, "recall", |_, _| true))
+        if let Some(recall) = layout.recall() {
+            draft.attach_folder(&recall, "recall", |_, _| true)?;
+        }
+        Ok(())
     }
 }
 
@@ -129,7 +136,8 @@ fn run_result(run: &Path) -> Value {
         .unwrap_or_default()
 }
 
-/// Imports a run that has ended, from the events that Rho displayed. Its usage is in its parent's.
+/// Imports a run that has ended, from the events that Rho displayed. The run's usage is recorded with its
+/// parent.
 pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &mut Sink) -> SourceResult {
     let result = run_result(run);
     let events = run.join("events.jsonl");
@@ -139,15 +147,14 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
     let id = SessionId::of_source(NAME, &format!("{parent}/{}", file::name_of(run)));
     let mut header = SessionStart::new(NAME, id, workspace).under(Some(parent));
     header.session.run_state = Some(if result["state"] == "ok" { RunState::Done } else { RunState::Failed });
-    let mut lines = events
-        .symlink_metadata()
-        .is_ok_and(|file| file.is_file())
-        .then(|| Lines::open(&events))
-        .transpose()?;
+    let has_events = events.symlink_metadata().is_ok_and(|file| file.is_file());
+    let mut lines = if has_events { Some(Lines::open(&events)?) } else { None };
     sink.session(header, |draft| {
         draft.at(None, parts::time(&result["started_at"].to_string().into()));
         let mut answer = String::new();
-        while let Some(event) = lines.as_mut().map(Lines::next).transpose()?.flatten() {
+        while let Some(lines) = &mut lines
+            && let Some(event) = lines.next()?
+        {
             let data = &event["data"];
             match text(&event["type"]) {
                 "prompt" => draft.push(Message::user(text(data)))?,
@@ -166,6 +173,8 @@ pub(super) fn import_run(run: &Path, parent: SessionId, workspace: &str, sink: &
         draft.push(Message::assistant(result["result"].as_str().map_or(answer, String::from)))?;
         Ok(())
     })?;
-    lines.into_iter().for_each(|lines| sink.note_skipped(lines));
+    if let Some(lines) = lines {
+        sink.note_skipped(lines);
+    }
     Ok(())
 }
