@@ -36,7 +36,7 @@ fn compressor() -> std::io::Result<Compressor<'static>> {
     Ok(compressor)
 }
 
-/// All of a message but its role and inline content. Every row repeats the keys, so they are short.
+/// A message without its role and inline content. The keys are short, because every row repeats them.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Metadata<'a> {
@@ -75,14 +75,14 @@ fn body_of(message: &Message) -> Vec<u8> {
     body
 }
 
-/// An item that is encoded but for its compression, which another thread may do.
+/// A record that is encoded but not yet compressed, so that another thread can compress it.
 pub(crate) struct Plain {
     checksum: [u8; 4],
     body: Vec<u8>,
 }
 
 impl Plain {
-    /// Its checksum also covers the role and time, which have their own columns.
+    /// The checksum also covers the role and the time, although they are stored in columns of their own.
     pub(crate) fn of(message: &Message, created_at: Millis) -> Result<Self> {
         let body = body_of(message);
         if body.len() > MAX_BODY_BYTES {
@@ -103,6 +103,7 @@ impl Plain {
     }
 
     pub(crate) fn pack(self) -> Vec<u8> {
+        // The buffer is shorter than the body, so compression fails unless it saves space.
         let mut compressed = Vec::with_capacity(self.body.len() - 1);
         let shrank =
             COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&self.body, &mut compressed).is_ok());

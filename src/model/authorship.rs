@@ -6,18 +6,18 @@ use super::edit::{Hunk, Mark};
 
 /// One line of a file.
 pub(crate) struct Line {
-    /// The whole file, with plain line ends.
+    /// The whole file, with `\n` line ends and no BOM.
     file: String,
     start: usize,
     end: usize,
-    /// No other line has its text.
+    /// No other line of the file has the same text.
     is_unique: bool,
 }
 
 impl Line {
     /// Line `number` of `file`, from 1, if there is one.
     pub(crate) fn of(file: &str, number: u32) -> Option<Self> {
-        let file = plain(file);
+        let file = normalized(file);
         let index = number.checked_sub(1)? as usize;
         let start = file.split_inclusive('\n').take(index).map(str::len).sum();
         let end = start + file.split_terminator('\n').nth(index)?.len();
@@ -29,12 +29,13 @@ impl Line {
         &self.file[self.start..self.end]
     }
 
-    /// What a hunk only kept, as context, it did not write.
+    /// Whether `hunk` added this line. A line that the hunk only kept as context does not count.
     pub(crate) fn was_written_by(&self, hunk: &Hunk) -> bool {
         let mut lines = hunk.lines();
         lines.retain(|&(mark, _)| mark != Mark::Removed);
-        // Where the hunk's text still stands whole, its place tells. Otherwise later edits have changed some of it.
-        let new = plain(&hunk.new);
+        // If the hunk's new text is still in the file unchanged, its position decides. Otherwise later edits
+        // have changed part of it, and lines are compared one by one.
+        let new = normalized(&hunk.new);
         let places = Vec::from_iter(
             self.file
                 .match_indices(&new)
@@ -44,30 +45,32 @@ impl Line {
         if new.is_empty() || places.is_empty() {
             return (0..lines.len()).any(|index| self.is_added_line(&lines, index));
         }
-        let is_sure = places.len() == 1 || hunk.is_everywhere;
+        let is_unambiguous = places.len() == 1 || hunk.is_everywhere;
         places.iter().filter(|place| place.start <= self.end && place.end > self.start).any(|place| {
             let index = new[..self.start.saturating_sub(place.start)].matches('\n').count();
-            // Of several places, it wrote one. A piece of a line, such as `True`, does not tell which.
-            lines
-                .get(index)
-                .is_some_and(|&(mark, line)| mark == Mark::Added && (is_sure || is_same(line, self.text())))
+            // If the text occurs in several places, the hunk wrote only one of them. Part of a line, such as
+            // `True`, does not tell which, so the whole line must match.
+            lines.get(index).is_some_and(|&(mark, line)| {
+                mark == Mark::Added && (is_unambiguous || is_same(line, self.text()))
+            })
         })
     }
 
     /// Whether a hunk's text at `place` is whole lines or, for a fragment, whole words.
     fn fits(&self, place: &Range<usize>, hunk: &Hunk) -> bool {
+        let is_boundary = |next_to: Option<char>| match next_to {
+            None => true,
+            Some(character) if hunk.is_fragment => !character.is_ascii_alphanumeric(),
+            Some(character) => character == '\n',
+        };
         let is_edge = |at: usize| {
-            let sides = [self.file[..at].chars().next_back(), self.file[at..].chars().next()];
-            sides.iter().any(|side| {
-                side.is_none_or(
-                    |side| if hunk.is_fragment { !side.is_ascii_alphanumeric() } else { side == '\n' },
-                )
-            })
+            is_boundary(self.file[..at].chars().next_back()) || is_boundary(self.file[at..].chars().next())
         };
         is_edge(place.start) && is_edge(place.end)
     }
 
-    /// A line that the file has several times, such as `}`, must also have one of its neighbours.
+    /// Whether the hunk's line at `index` was added and is this line. If the file has the line several times,
+    /// as with `}`, a neighbouring line must match too.
     fn is_added_line(&self, lines: &[(Mark, &str)], index: usize) -> bool {
         let before = self.file[..self.start].lines().next_back();
         let after = self.file[self.end..].lines().nth(1);
@@ -84,6 +87,6 @@ fn is_same(a: &str, b: &str) -> bool {
     a.trim_start_matches('\u{feff}').trim() == b.trim()
 }
 
-fn plain(text: &str) -> String {
+fn normalized(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }

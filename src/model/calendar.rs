@@ -22,7 +22,7 @@ const MONTHS: [&str; 12] = [
 ];
 /// A date with no year may be in this year, or in as many before it.
 const YEARS_BACK: i16 = 10;
-/// The most words that one name has.
+/// The most words that a date can be written in.
 pub(crate) const MAX_WORDS: usize = 3;
 
 /// Some whole days in a row.
@@ -33,7 +33,8 @@ pub(crate) struct Days {
 }
 
 impl Days {
-    /// The days that exactly these lower-case `words` name. If they name no year, there is one for each, oldest first.
+    /// The days that these lower-case `words` name, all of them together. A date with no year gives one
+    /// result for each recent year, oldest first.
     pub(crate) fn named(words: &[&str], today: Date) -> Vec<Self> {
         let monday = today.saturating_sub(today.weekday().to_monday_zero_offset().days());
         let one = match *words {

@@ -76,7 +76,7 @@ impl Content {
         }
     }
 
-    /// It as a store on disk would hand it back: a reference, if it is large.
+    /// This content as a store on disk would return it, which is as a reference if it is large.
     pub(crate) fn as_saved(&self) -> Self {
         if self.len() <= INLINE_LIMIT as u64 {
             return self.clone();

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
-/// One side's say, with nothing in it that only one provider could read.
+/// One step by the user or the model, with nothing in it that only one provider could read.
 pub(crate) enum Step {
     Prompt(UserContent),
-    /// What goes as the user's, though nobody typed it.
+    /// Text that is sent in the user's role, although nobody typed it.
     Notice(UserContent),
     Response(Vec<Act>),
 }
@@ -61,7 +61,7 @@ impl UserContent {
         Self { text: text.into(), images: Vec::new() }
     }
 
-    /// Its text and then its pictures, as the blocks of some format.
+    /// The text and then the pictures, each converted to a block of some format.
     pub(crate) fn blocks(
         &self,
         text: impl Fn(&str) -> Value,

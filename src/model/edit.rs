@@ -9,7 +9,8 @@ use similar::{ChangeTag, TextDiff};
 use super::patch;
 use crate::sys::json;
 
-/// How an answer's note starts for each file to which its agent applied the edits in its text, as Aider does.
+/// Aider has no edit tool, and applies the edits in an answer's text. The answer's note then has this prefix,
+/// and a path, for each file.
 pub(crate) const APPLIED: &str = "Applied edit to ";
 const WRITERS: [&str; 26] = [
     "write",
@@ -60,12 +61,12 @@ const NEW_FIELDS: [&str; 10] = [
 ];
 /// The lists in which each edit names its own file.
 const BATCH_FIELDS: [&str; 2] = ["replacements", "operations"];
-/// After this, a comparison settles for a longer diff.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+/// After this time, the diff algorithm settles for a diff that is not minimal.
+const DIFF_TIMEOUT: Duration = Duration::from_millis(200);
 
 #[derive(Debug)]
 pub(crate) struct FileEdit {
-    /// As the call gave it.
+    /// The path as the call gave it.
     pub(crate) path: String,
     pub(crate) action: Action,
     pub(crate) hunks: Vec<Hunk>,
@@ -82,13 +83,13 @@ pub(crate) enum Action {
 /// Text that takes the place of other text.
 #[derive(Debug, Default)]
 pub(crate) struct Hunk {
-    /// Where it applies, if the call says so in words of its own.
+    /// Where the hunk applies, if the call says so, as in the text after `@@`.
     pub(crate) place: String,
     pub(crate) old: String,
     pub(crate) new: String,
-    /// It may start and end in the middle of a line.
+    /// The texts may start and end in the middle of a line.
     pub(crate) is_fragment: bool,
-    /// It replaces every occurrence.
+    /// The hunk replaces every occurrence of `old`.
     pub(crate) is_everywhere: bool,
 }
 
@@ -104,7 +105,7 @@ impl Hunk {
     pub(crate) fn lines(&self) -> Vec<(Mark, &str)> {
         let old = Vec::from_iter(self.old.lines());
         let new = Vec::from_iter(self.new.lines());
-        let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&old, &new);
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new);
         let line =
             |change: similar::Change<&str>| match (change.tag(), change.old_index(), change.new_index()) {
                 (ChangeTag::Delete, Some(at), _) => Some((Mark::Removed, old[at])),
@@ -123,10 +124,12 @@ pub(super) fn may_edit(tool: &str) -> bool {
     [&WRITERS[..], &PATCHERS, &SHELLS].iter().any(|names| is_among(tool, names))
 }
 
+/// The edits that a call to `tool` makes. There are none if the tool does not edit files.
 pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
     let is_patch = || {
         let text = String::from_utf8_lossy(arguments);
-        // A command may only be writing a patch down.
+        // A shell command counts only if it names `apply_patch`. Otherwise it may just be saving a patch to a
+        // file.
         text.contains(patch::START)
             && (is_among(tool, &PATCHERS) || is_among(tool, &SHELLS) && text.contains(PATCHERS[0]))
     };
@@ -137,7 +140,7 @@ pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
         json::parse::<Value>(arguments).unwrap_or_else(|_| String::from_utf8_lossy(arguments).into());
     let batch = BATCH_FIELDS.iter().find_map(|name| fields[name].as_array());
     match field(&fields, &PATH_FIELDS) {
-        // Some editors also show files.
+        // Some edit tools can also view a file.
         Some(_) if fields["command"] == "view" => Vec::new(),
         None if let Some(batch) = batch => {
             batch.iter().filter_map(|edit| Some(of_fields(field(edit, &PATH_FIELDS)?, edit))).collect()
@@ -155,7 +158,8 @@ pub(crate) fn applied_files(note: &str) -> impl Iterator<Item = &str> {
     note.split("; ").filter_map(|remark| remark.strip_prefix(APPLIED))
 }
 
-/// The edits in such an answer. Each is in a fenced block, just below or just above the name of its file.
+/// The edits in an answer that has such a note. Each is in a fenced block, with the file's name just before
+/// the fence or just inside it.
 pub(crate) fn applied_edits(note: &str, answer: &str) -> Vec<FileEdit> {
     let lines = Vec::from_iter(answer.lines());
     let files = Vec::from_iter(applied_files(note));
@@ -204,17 +208,18 @@ fn of_fields(path: &str, fields: &Value) -> FileEdit {
     FileEdit { path: path.to_owned(), action, hunks }
 }
 
-/// A patch is all of the arguments, or a string among them.
+/// The edits of the patches in `arguments`. A patch may be the whole of the arguments, or a string among
+/// them.
 fn patches_among(arguments: &Value) -> Vec<FileEdit> {
     let fields = arguments.as_object().into_iter().flat_map(|fields| fields.values()).chain([arguments]);
     let texts = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
     let mut edits = Vec::from_iter(texts.filter_map(Value::as_str).flat_map(patch::within));
     if let Some(folder) = arguments["workdir"].as_str() {
-        let moved = |path: &mut String| *path = Path::new(folder).join(&path).to_string_lossy().into();
+        let resolve = |path: &mut String| *path = Path::new(folder).join(&path).to_string_lossy().into();
         for edit in &mut edits {
-            moved(&mut edit.path);
+            resolve(&mut edit.path);
             if let Action::MoveTo(path) = &mut edit.action {
-                moved(path);
+                resolve(path);
             }
         }
     }

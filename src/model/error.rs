@@ -172,15 +172,16 @@ pub enum InvalidInput {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DatabaseFault {
-    /// Its content is not what was written. It is left as it is.
+    /// The database's content is not what was written. The file is left as it is.
     Damaged,
     /// The disk has no room.
     Full,
-    /// It or its folder cannot be written.
+    /// The database or its folder cannot be written.
     ReadOnly,
-    /// It is a backup by an older release, which is read through a temporary copy and so cannot be changed.
+    /// The database is a backup by an older release, which is read through a temporary copy and so cannot be
+    /// changed.
     OldBackup,
-    /// Another process held it for longer than a write waits.
+    /// Another process held the database for longer than a write waits.
     Locked,
     /// Any other failure, such as an I/O error.
     Other,
@@ -212,7 +213,7 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    /// What sort of failure it is.
+    /// What sort of failure this is.
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Malformed { .. }

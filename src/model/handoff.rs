@@ -6,17 +6,21 @@ use super::id::SessionId;
 use super::identity::Uid;
 use super::time::Millis;
 
-/// Its text stays in other programs' files, so that form must be read for ever. It is safe in a file's name.
+/// A handoff mark.
+///
+/// The text form stays in other agents' files, so every future release must be able to parse it. It is safe
+/// to use in a file name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Handoff {
     pub(crate) original: SessionId,
-    /// The last item that was handed over, which the agent's own follow.
+    /// The last item that was handed over. The other agent's own items follow it.
     pub(crate) last: ItemName,
     /// The time of every record that raw wrote, and of none that the agent adds.
     pub(crate) at: Millis,
 }
 
-/// A redaction changes an item's uid, and another store may give it another number.
+/// Identifies an item in three ways, because a redaction changes its uid and another store may give it
+/// another number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct ItemName {
     pub(crate) number: u32,

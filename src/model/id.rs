@@ -11,6 +11,9 @@ use super::error::{Error, IdKind};
 
 /// The highest number that an item can have within its session.
 pub(crate) const MAX_ITEM: u32 = 16_000_000;
+/// How much of a malformed id an error repeats.
+const MAX_QUOTED_CHARS: usize = 80;
+const UUID_CHARS: usize = 36;
 
 /// Names one session. Random rather than time-ordered, so short prefixes differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -43,7 +46,7 @@ pub struct Anchor {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RecallId(pub(crate) u32);
 
-/// Where a listing goes on. It stays right while others append or delete.
+/// Where the next page of a listing starts. It stays valid while other processes append or delete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cursor(pub(crate) Position);
 
@@ -61,7 +64,7 @@ impl SessionId {
 }
 
 impl Anchor {
-    /// That of an item whose content is not known.
+    /// The anchor of an item whose content is not known.
     pub(crate) fn unknown(item: u32) -> Self {
         Self { item, checksum: 0 }
     }
@@ -79,7 +82,7 @@ impl From<SessionId> for IdPrefix {
     }
 }
 
-/// A 64-bit name that is the same in every store and release.
+/// A 64-bit hash that is the same in every store and release.
 pub(crate) fn stable_hash(parts: &[&[u8]]) -> i64 {
     let mut hash = Sha256::new();
     for part in parts {
@@ -96,7 +99,7 @@ pub(crate) fn random_uid() -> i64 {
 }
 
 fn malformed(what: IdKind, text: &str) -> Error {
-    Error::Malformed { what, text: text.chars().take(80).collect() }
+    Error::Malformed { what, text: text.chars().take(MAX_QUOTED_CHARS).collect() }
 }
 
 fn item_number(digits: &str) -> Option<u32> {
@@ -124,7 +127,7 @@ impl FromStr for IdPrefix {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let prefix = Self(text.trim().to_ascii_lowercase());
-        let could_start_a_uuid = (1..=36).contains(&prefix.0.len())
+        let could_start_a_uuid = (1..=UUID_CHARS).contains(&prefix.0.len())
             && prefix.0.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
         if could_start_a_uuid || prefix.is_last() {
             Ok(prefix)
@@ -159,7 +162,10 @@ impl FromStr for Anchor {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
-            let (item, checksum) = text.split_once('-').filter(|(_, checksum)| checksum.len() == 8)?;
+            let (item, checksum) = text.split_once('-')?;
+            if checksum.len() != 8 {
+                return None;
+            }
             Some(Self { item: item_number(item)?, checksum: u32::from_str_radix(checksum, 16).ok()? })
         };
         parse().ok_or_else(|| malformed(IdKind::Anchor, text))

@@ -6,7 +6,7 @@ use super::id::{SessionId, random_uid, stable_hash};
 use super::message::Message;
 use super::time::Millis;
 
-/// Names an item, a node or a model request wherever it is met, so that it is kept once.
+/// Identifies an item, a node or a model request in any store or transcript, so that it is saved only once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Uid(pub(crate) i64);
 
@@ -19,9 +19,9 @@ impl Uid {
         Self(stable_hash(&names.iter().map(|name| name.as_bytes()).collect::<Vec<_>>()))
     }
 
-    /// Names an imported message by what was said, and when.
+    /// The uid of an imported message, made from its content and time.
     ///
-    /// Its role, signatures and model are left out, so that a better importer may correct them.
+    /// The role, signatures and model are left out, so that a better importer can correct them.
     pub(crate) fn of_content(message: &Message, created_at: Millis) -> Self {
         let mut digests = message.content.sha256().to_vec();
         if message.content.is_empty() {
@@ -38,7 +38,8 @@ impl Uid {
         ]))
     }
 
-    /// Names the message that raw wrote after `earlier` others in the turn that has this name.
+    /// The uid of a message that raw itself wrote. `self` is the uid of the turn, and `earlier` is the number
+    /// of messages before this one in it.
     pub(crate) fn then(self, earlier: u32) -> Self {
         if earlier == 0 { self } else { Self(stable_hash(&[&self.0.to_le_bytes(), &earlier.to_le_bytes()])) }
     }
@@ -55,7 +56,7 @@ impl SessionId {
     }
 }
 
-/// In hex, as many JSON readers lose the low bits of a large number.
+/// A uid is written in hex, because many JSON readers lose the low bits of a large number.
 impl Serialize for Uid {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         hex::serialize(self.0.to_be_bytes(), serializer)

@@ -8,6 +8,9 @@ use super::content::Content;
 use super::id::RecallId;
 use super::notice::Notice;
 
+/// How much of a notice's start is enough to tell what kind it is.
+const NOTICE_START_BYTES: usize = 200;
+
 /// Who or what a message comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -173,17 +176,21 @@ impl Message {
         self.call.as_ref().map(|call| call.tool.as_str())
     }
 
-    /// Whether a person's prompt or shell command opens an exchange here.
+    /// Whether this is a person's prompt or shell command, either of which starts a turn.
     pub(crate) fn is_prompt(&self) -> bool {
         self.role == Role::User
             || self.role == Role::ToolCall && self.call.as_ref().is_some_and(|call| call.by_user)
     }
 
-    /// Whether a person typed it. Another agent's slash and shell commands are kept as notices.
+    /// Whether a person typed this message. That includes another agent's slash and shell commands, which are
+    /// saved as notices.
     pub(crate) fn is_typed_by_user(&self) -> bool {
-        let start = |bytes: &[u8]| Notice::of(&String::from_utf8_lossy(&bytes[..bytes.len().min(200)]));
-        self.is_prompt()
-            || self.role == Role::Notice && self.content.inline().map(start).is_some_and(Notice::is_typed)
+        if self.role != Role::Notice {
+            return self.is_prompt();
+        }
+        let Some(bytes) = self.content.inline() else { return false };
+        let start = &bytes[..bytes.len().min(NOTICE_START_BYTES)];
+        Notice::of(&String::from_utf8_lossy(start)).is_typed()
     }
 
     /// The command line, if this is a call that has one among its `arguments`.
@@ -192,18 +199,21 @@ impl Message {
         struct Arguments {
             command: String,
         }
-        let parse = || serde_json::from_slice::<Arguments>(arguments).ok();
-        (self.role == Role::ToolCall).then(parse)?.map(|arguments| arguments.command)
+        if self.role != Role::ToolCall {
+            return None;
+        }
+        let arguments: Arguments = serde_json::from_slice(arguments).ok()?;
+        Some(arguments.command)
     }
 
-    /// It as a store on disk would hand it back, for comparing with one that has been.
+    /// This message as a store on disk would return it, for comparing with a saved message.
     pub(crate) fn as_saved(&self) -> Self {
         let mut saved = self.clone();
         saved.contents_mut().for_each(|content| *content = content.as_saved());
         saved
     }
 
-    /// Every piece that can be large.
+    /// Every part of the message that can be large enough to become a payload.
     pub(crate) fn contents_mut(&mut self) -> impl Iterator<Item = &mut Content> {
         std::iter::once(&mut self.content)
             .chain(self.reasoning.iter_mut().map(|block| &mut block.text))

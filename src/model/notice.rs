@@ -1,4 +1,4 @@
-//! What the text that an agent puts into a conversation is: a typed command, a report of work, or boilerplate.
+//! Classifying notices as a typed command, a report of work, or boilerplate.
 
 /// The tags that a report is wrapped in, and those of its fields.
 const REPORT_TAGS: &str = "bash-stdout bash-stderr user_shell_command task-notification subagent_notification \
@@ -11,10 +11,10 @@ const REPORT_STARTS: [&str; 4] = [
     "The request failed: ",
     "The user explored a different conversation branch",
 ];
-/// How the notices start in which an agent tells its model of its own sandbox, tools and modes.
+/// The starts of the notices in which an agent tells its model about its own sandbox, tools and modes.
 const SETUP_STARTS: &str = "<environment_context> <permissions <skills_instructions> <apps_instructions> \
     <plugins_instructions> <collaboration_mode> <multi_agent_ <recommended_plugins> <model_switch> <personality_spec>";
-/// How the lines start that agents put around a summary or a report.
+/// The starts of the stock lines that agents put around a summary or a report.
 const STOCK_LINES: [&str; 8] = [
     "This session is being continued from a previous conversation",
     "If you need specific details from before compaction",
@@ -32,13 +32,13 @@ pub(crate) enum Notice {
     Request,
     /// `$ command` or `!command`, with any output below it.
     Shell,
-    /// What a command or a background run came to.
+    /// The outcome of a command or of a background run.
     Report,
     Boilerplate,
 }
 
 impl Notice {
-    /// The start of a long text is enough.
+    /// Classifies a notice. For a long text, its start is enough.
     pub(crate) fn of(text: &str) -> Self {
         let command = text.split_once(char::is_whitespace).and_then(|(name, _)| name.strip_prefix('/'));
         let mut tags = text.split('<').skip(1).filter_map(tag_name);
@@ -61,7 +61,7 @@ impl Notice {
     }
 }
 
-/// Whether it would only mislead the model of another agent.
+/// Whether a notice describes the agent that wrote it. Such a notice would mislead another agent's model.
 pub(crate) fn describes_its_agent(text: &[u8]) -> bool {
     SETUP_STARTS.split(' ').any(|start| text.trim_ascii_start().starts_with(start.as_bytes()))
 }

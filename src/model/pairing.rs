@@ -6,16 +6,17 @@ use rustc_hash::FxHashMap;
 
 use super::message::{Message, Role};
 
-/// The calls that have no result yet, each with whatever its reader wants to know of it then.
+/// The calls that have no result yet. Each has a value `T`, which is returned when its result comes.
 ///
-/// Providers repeat ids. A result answers the latest response that has a call with its id
-/// waiting, and within that response the first such call.
+/// Providers repeat ids. A result answers the latest response that has a call with its id waiting, and within
+/// that response the first such call.
 pub(crate) struct Pairing<T> {
     waiting: FxHashMap<String, Responses<T>>,
+    /// The number of the current response. It rises with each message that the model did not write.
     response: u64,
 }
 
-/// Each response's calls that have one id, oldest response first.
+/// The waiting calls that share one id, grouped by the number of their response, oldest first.
 type Responses<T> = Vec<(u64, VecDeque<T>)>;
 
 /// Part of an earlier state of a [`Pairing`].
@@ -41,8 +42,13 @@ impl<T> Pairing<T> {
 
     /// The call that `message` answers, if any. Every message must pass through here, in order.
     pub(crate) fn answered_by(&mut self, message: &Message) -> Option<T> {
-        self.response += u64::from(!message.role.is_models() || message.is_prompt());
-        let id = &message.call.as_ref().filter(|_| message.role.is_result())?.id;
+        if !message.role.is_models() || message.is_prompt() {
+            self.response += 1;
+        }
+        if !message.role.is_result() {
+            return None;
+        }
+        let id = &message.call.as_ref()?.id;
         let responses = self.waiting.get_mut(id)?;
         let call = responses.last_mut()?.1.pop_front();
         responses.pop_if(|(_, calls)| calls.is_empty());
@@ -52,7 +58,8 @@ impl<T> Pairing<T> {
         call
     }
 
-    /// Takes the next message, which is known as `own` if it is a call. Returns the call that it answers.
+    /// Takes the next message. A call is remembered with the value `own`. For a result, returns the value of
+    /// the call that it answers.
     pub(crate) fn follow(&mut self, message: &Message, own: T) -> Option<T> {
         let answered = self.answered_by(message);
         if let (Role::ToolCall, Some(call)) = (message.role, &message.call) {

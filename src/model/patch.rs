@@ -1,4 +1,4 @@
-//! The languages in which agents write patches.
+//! Parsers for the formats in which agents write patches.
 
 use std::borrow::Cow;
 
@@ -12,12 +12,15 @@ pub(super) fn within(text: &str) -> Vec<FileEdit> {
     let mut edits = Vec::new();
     let mut rest = text;
     while let Some((_, after)) = rest.split_once(START) {
+        // In a script, the patch is a string literal whose line ends are written as `\n`.
         let is_escaped = after.starts_with("\\n");
         let end = format!("{}{END}", if is_escaped { "\\n" } else { "\n" });
-        let body;
-        (body, rest) = after.split_once(&end).unwrap_or((after, ""));
+        let (body, after_end) = after.split_once(&end).unwrap_or((after, ""));
+        rest = after_end;
         let body = if is_escaped { unescaped(body) } else { body.into() };
-        body.lines().for_each(|line| take_line(line, &mut edits));
+        for line in body.lines() {
+            take_line(line, &mut edits);
+        }
     }
     edits
 }
@@ -31,7 +34,7 @@ pub(crate) fn around(text: &str) -> Option<String> {
     outside.iter().any(|piece| !piece.trim().is_empty()).then(|| outside.join("…"))
 }
 
-/// The inside of a JavaScript string in either kind of quotes.
+/// Decodes the inside of a JavaScript string literal, in either kind of quotes, by rewriting it as JSON.
 fn unescaped(literal: &str) -> Cow<'_, str> {
     let requoted =
         literal.split("\\\\").map(|part| part.replace("\\'", "'").replace("\\\"", "\"").replace('"', "\\\""));
@@ -39,6 +42,7 @@ fn unescaped(literal: &str) -> Cow<'_, str> {
     serde_json::from_str::<String>(&json).map_or(literal.into(), Cow::from)
 }
 
+/// Adds one line of an `apply_patch` document or of a unified diff to `edits`.
 fn take_line(line: &str, edits: &mut Vec<FileEdit>) {
     let headings = [
         ("*** Add File: ", Action::Write),
@@ -47,7 +51,8 @@ fn take_line(line: &str, edits: &mut Vec<FileEdit>) {
     ];
     for (label, action) in headings {
         if let Some(path) = line.strip_prefix(label) {
-            return edits.push(FileEdit { path: path.trim().to_owned(), action, hunks: Vec::new() });
+            edits.push(FileEdit { path: path.trim().to_owned(), action, hunks: Vec::new() });
+            return;
         }
     }
     let Some(FileEdit { action, hunks, .. }) = edits.last_mut() else { return };
@@ -55,49 +60,73 @@ fn take_line(line: &str, edits: &mut Vec<FileEdit>) {
         *action = Action::MoveTo(path.trim().to_owned());
     } else if let Some(place) = line.strip_prefix("@@") {
         hunks.push(Hunk { place: place.trim().to_owned(), ..Hunk::default() });
-    } else if let Some((mark @ ("+" | "-" | " "), text)) =
-        line.split_at_checked(1).or(line.is_empty().then_some((" ", "")))
-    {
-        hunks.extend(hunks.is_empty().then(Hunk::default));
-        let Some(Hunk { old, new, .. }) = hunks.last_mut() else { return };
-        for (side, left_out) in [(old, "+"), (new, "-")] {
-            side.extend([text, "\n"].into_iter().filter(|_| mark != left_out));
+    } else if line.is_empty() || line.starts_with(['+', '-', ' ']) {
+        // An empty line is a line of context that has lost its leading space.
+        let text = line.get(1..).unwrap_or_default();
+        if hunks.is_empty() {
+            hunks.push(Hunk::default());
+        }
+        let Some(hunk) = hunks.last_mut() else { return };
+        if !line.starts_with('+') {
+            push_line(&mut hunk.old, text);
+        }
+        if !line.starts_with('-') {
+            push_line(&mut hunk.new, text);
         }
     }
 }
 
+fn push_line(text: &mut String, line: &str) {
+    text.push_str(line);
+    text.push('\n');
+}
+
 /// The hunks of one file, from `SEARCH` and `REPLACE` blocks or from a unified diff.
 pub(super) fn hunks_in(diff: &str) -> Vec<Hunk> {
-    let is_mark = |line: &str, marks: [char; 2], word: &str| {
+    let hunks = search_and_replace_hunks(diff);
+    if hunks.is_empty() { unified_diff_hunks(diff) } else { hunks }
+}
+
+fn search_and_replace_hunks(diff: &str) -> Vec<Hunk> {
+    #[derive(Clone, Copy)]
+    enum Section {
+        Outside,
+        Search,
+        Replace,
+    }
+    // A marker is three or more of `marks`, and then `word`, as in `<<<<<<< SEARCH`.
+    let is_marker = |line: &str, marks: &[char], word: &str| {
         let rest = line.trim_start_matches(marks);
         line.len() - rest.len() >= 3 && rest.trim().trim_end_matches('>') == word
     };
     let mut hunks = Vec::<Hunk>::new();
-    let mut side = None;
+    let mut section = Section::Outside;
     for line in diff.lines() {
-        match (side, hunks.last_mut()) {
-            (None, _) if is_mark(line, ['<', '-'], "SEARCH") => {
+        match (section, hunks.last_mut()) {
+            (Section::Outside, _) if is_marker(line, &['<', '-'], "SEARCH") => {
                 hunks.push(Hunk::default());
-                side = Some(false);
+                section = Section::Search;
             }
-            (Some(false), _) if is_mark(line, ['=', '='], "") => side = Some(true),
-            (Some(true), _) if is_mark(line, ['>', '+'], "REPLACE") => side = None,
-            // Roo Code says where to look first.
-            (Some(false), Some(hunk))
+            (Section::Search, _) if is_marker(line, &['='], "") => section = Section::Replace,
+            (Section::Replace, _) if is_marker(line, &['>', '+'], "REPLACE") => section = Section::Outside,
+            // Roo Code puts a line number and a rule before the text to search for.
+            (Section::Search, Some(hunk))
                 if hunk.old.is_empty() && (line.starts_with(":start_line:") || line == "-------") => {}
-            (Some(is_new), Some(hunk)) => {
-                if is_new { &mut hunk.new } else { &mut hunk.old }.extend([line, "\n"])
-            }
+            (Section::Search, Some(hunk)) => push_line(&mut hunk.old, line),
+            (Section::Replace, Some(hunk)) => push_line(&mut hunk.new, line),
             _ => {}
         }
     }
-    if !hunks.is_empty() {
-        return hunks;
+    hunks
+}
+
+/// The hunks from the first `@@` to the end of the text or of its code fence.
+fn unified_diff_hunks(diff: &str) -> Vec<Hunk> {
+    let mut edits = vec![FileEdit { path: String::new(), action: Action::Edit, hunks: Vec::new() }];
+    let lines = diff.lines().skip_while(|line| !line.starts_with("@@"));
+    for line in lines.take_while(|line| !line.starts_with("```")) {
+        take_line(line, &mut edits);
     }
-    let mut edits = vec![FileEdit { path: String::new(), action: Action::Edit, hunks }];
-    let lines =
-        diff.lines().skip_while(|line| !line.starts_with("@@")).take_while(|line| !line.starts_with("```"));
-    lines.for_each(|line| take_line(line, &mut edits));
     edits.swap_remove(0).hunks
 }
 
@@ -111,7 +140,9 @@ pub(super) fn of_numbered_lines(document: &str) -> Vec<FileEdit> {
                 edits.push(FileEdit { path: path.to_owned(), action: Action::Edit, hunks: Vec::new() })
             }
             (None, Some(edit), Some(text)) => {
-                edit.hunks.last_mut().into_iter().for_each(|hunk| hunk.new.extend([text, "\n"]))
+                if let Some(hunk) = edit.hunks.last_mut() {
+                    push_line(&mut hunk.new, text);
+                }
             }
             (None, Some(edit), None) if !line.trim().is_empty() => {
                 edit.hunks.push(Hunk { place: line.trim().to_owned(), ..Hunk::default() });

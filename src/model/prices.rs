@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use super::usage::Usage;
 
-/// `benches/tools/refresh_prices.py` writes it. Its first line has the date.
+/// The built-in prices, which `benches/tools/refresh_prices.py` writes. The first line ends in the date.
 const TABLE: &str = include_str!("prices.tsv");
-/// The sizes of a prompt, in tokens, past which some model costs more.
+/// The prompt sizes, in tokens, above which some model costs more.
 ///
-/// The ledger's totals are kept apart by these, so a change needs a migration that sums them again.
+/// The ledger keeps separate totals for each size, so a change needs a migration that sums them again.
 pub(crate) const LONG_PROMPTS: [u64; 6] = [100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 
 /// US dollars for a million tokens.
@@ -18,15 +18,15 @@ pub(crate) const LONG_PROMPTS: [u64; 6] = [100_000, 128_000, 200_000, 256_000, 2
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Price {
-    /// Sent, and neither read from a cache nor written to one.
+    /// The price of input that is neither read from a cache nor written to one.
     pub input: f64,
-    /// Received.
+    /// The price of output.
     pub output: f64,
-    /// Read from the provider's cache. `None` is the price of `input`.
+    /// The price of input that is read from the provider's cache. `None` means the price of `input`.
     pub cache_read: Option<f64>,
-    /// Written to it. `None` is the price of `input`.
+    /// The price of input that is written to the cache. `None` means the price of `input`.
     pub cache_write: Option<f64>,
-    /// Written to it for an hour. `None` is the price of `cache_write`.
+    /// The price of input that is written to the cache for an hour. `None` means the price of `cache_write`.
     pub cache_write_1h: Option<f64>,
 }
 
@@ -38,8 +38,9 @@ pub struct Prices(BTreeMap<String, Price>);
 /// The prices of one model.
 #[derive(Clone)]
 pub(crate) struct Rate {
-    /// Each with the size of prompt past which it holds, in order.
+    /// Each price, with the prompt size above which it applies, in rising order.
     tiers: Vec<(u64, Price)>,
+    /// The user set this price, so it outranks the cost that an agent reports.
     is_chosen: bool,
 }
 
@@ -66,7 +67,9 @@ impl Price {
             (written.saturating_sub(for_an_hour), cache_write),
             (for_an_hour, self.cache_write_1h.unwrap_or(cache_write)),
         ];
-        (parts.iter().map(|&(tokens, usd)| tokens as f64 * usd).sum::<f64>() * 1e3).round() as u64
+        // A price is for a million tokens, so these products are in millionths of a dollar.
+        let micro_usd: f64 = parts.iter().map(|&(tokens, usd)| tokens as f64 * usd).sum();
+        (micro_usd * 1e3).round() as u64
     }
 }
 
@@ -76,7 +79,7 @@ impl Prices {
         TABLE.lines().next().and_then(|line| line.rsplit(' ').next()).unwrap_or_default()
     }
 
-    /// Prices `model` so, whatever the table or its agent says.
+    /// Sets the price of `model`. It outranks the built-in table and any cost that an agent reports.
     pub fn set(&mut self, model: impl Into<String>, price: Price) {
         self.0.insert(model.into(), price);
     }
@@ -101,7 +104,7 @@ impl Prices {
         };
         match self.0.get(model).or_else(|| names.iter().find_map(like)) {
             Some(&price) => Rate { tiers: vec![(0, price)], is_chosen: true },
-            // What runs on one's own machine only shares its name with a hosted model.
+            // A local model costs nothing, even if a hosted model has the same name.
             None if model.starts_with("ollama/") => Rate { tiers: Vec::new(), is_chosen: false },
             None => Rate { tiers: listed_name(&name).map(tiers).unwrap_or_default(), is_chosen: false },
         }
@@ -109,18 +112,21 @@ impl Prices {
 }
 
 impl Rate {
-    /// The cost of requests whose prompts were all past `long_prompt` tokens, and all of which or none came with a cost.
+    /// The cost of a group of requests. All must be in the tier `long_prompt`, and either all or none must
+    /// have a reported cost.
     ///
-    /// An agent that says 0 does not know: it says so too for a subscription, and for a model that it has no price for.
+    /// A reported cost of 0 counts as unknown, because agents report 0 for a subscription and for a model
+    /// that they have no price for.
     pub(crate) fn nano_usd(&self, usage: &Usage, long_prompt: u64) -> Option<u64> {
         let price = self.tiers.iter().rfind(|&&(past, _)| past <= long_prompt).map(|(_, price)| price);
         let has_counts = usage.input_tokens.or(usage.output_tokens).is_some();
-        let priced = price.filter(|_| has_counts).map(|price| price.nano_usd(usage));
+        let priced = if has_counts { price.map(|price| price.nano_usd(usage)) } else { None };
         let reported = usage.cost_nano_usd.filter(|&cost| cost > 0);
         if self.is_chosen { priced.or(reported) } else { reported.or(priced) }
     }
 
-    /// Whether they cost more than [`Self::nano_usd`] says if they wrote to the cache, which was not recorded.
+    /// Whether [`Self::nano_usd`] may be too low, because cache writes cost extra and `usage` does not record
+    /// them.
     pub(crate) fn may_be_low(&self, usage: &Usage) -> bool {
         let is_dearer = |(_, price): &(u64, Price)| price.cache_write > Some(price.input);
         let is_estimated = self.is_chosen || usage.cost_nano_usd.is_none_or(|cost| cost == 0);
@@ -137,7 +143,8 @@ pub(crate) fn long_prompt(usage: &Usage) -> u64 {
     LONG_PROMPTS.into_iter().rfind(|&size| usage.input_tokens > Some(size)).unwrap_or(0)
 }
 
-/// The name in the table, which may have no date or another one.
+/// The table's name for a model. An exact match is best, then the name without a date, then the name with
+/// another date.
 fn listed_name(name: &str) -> Option<&'static str> {
     let listed = TABLE
         .lines()
@@ -160,17 +167,18 @@ fn tiers(name: &str) -> Vec<(u64, Price)> {
     TABLE.lines().filter_map(tier).collect()
 }
 
-/// Without what a router or a cloud adds: `us.anthropic.claude-x-v1:0`, `anthropic/claude-x.5[1m]`, `claude-x@20250101`.
+/// A model's name without what a router or a cloud adds, as in `us.anthropic.claude-x-v1:0`,
+/// `anthropic/claude-x.5[1m]` or `claude-x@20250101`.
 fn plain_name(model: &str) -> String {
     let name = model.rsplit('/').next().unwrap_or(model).to_ascii_lowercase();
     let name = name.rsplit("anthropic.").next().unwrap_or_default().split('[').next().unwrap_or_default();
     name.trim_end_matches("-v1:0").trim_end_matches("-v2:0").replace(['.', '@'], "-")
 }
 
-/// Without `-20250514` or `-2025-05-14` at its end.
+/// `name` without a date such as `-20250514` or `-2025-05-14` at its end.
 fn undated(name: &str) -> &str {
     let is_date =
         |date: &str| date.starts_with("-20") && date.bytes().filter(u8::is_ascii_digit).count() == 8;
     let cut = |bytes| name.split_at_checked(name.len().checked_sub(bytes)?).filter(|(_, date)| is_date(date));
-    cut(9).or_else(|| cut(11)).map_or(name, |(start, _)| start)
+    cut("-20250514".len()).or_else(|| cut("-2025-05-14".len())).map_or(name, |(start, _)| start)
 }

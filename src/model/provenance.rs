@@ -24,12 +24,13 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    /// That of a program's messages, with nothing else known.
+    /// The provenance of an agent's messages, with nothing else known.
     pub fn of_agent(agent: impl Into<String>) -> Self {
         Self { agent: Some(agent.into()), ..Self::default() }
     }
 
-    /// As much of it as is true of a message of this role.
+    /// The part of this provenance that applies to `role`. Only a model's own messages have a provider and a
+    /// model.
     pub(crate) fn for_role(&self, role: Role) -> Self {
         if role.is_models() {
             return self.clone();

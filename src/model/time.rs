@@ -15,7 +15,7 @@ impl From<Timestamp> for Millis {
 }
 
 impl From<Millis> for Timestamp {
-    /// A damaged time reads as the epoch, so that it hides nothing else.
+    /// A time that is out of range reads as the epoch, so that the rest of a damaged row can still be shown.
     fn from(time: Millis) -> Self {
         Self::from_millisecond(time.0).unwrap_or_default()
     }

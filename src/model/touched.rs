@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::edit::{self, Action, FileEdit};
+use super::edit::{self, Action};
 use crate::sys::json;
 
 const READERS: [&str; 5] = ["read", "read_file", "read_file_v2", "view", "notebookread"];
@@ -20,24 +20,29 @@ pub struct TouchedFile {
     pub changed: bool,
 }
 
-/// The files of a call to `tool`. `arguments` is asked for only if that tool can name any.
+/// The files that a call to `tool` names. `arguments` is called only if that tool can name files.
 pub(crate) fn touched_files<A: AsRef<[u8]>>(
     tool: &str,
     arguments: impl FnOnce() -> Option<A>,
     workspace: &Path,
 ) -> Vec<TouchedFile> {
     let is_reader = edit::is_among(tool, &READERS);
-    let Some(arguments) = (is_reader || edit::may_edit(tool)).then(arguments).flatten() else {
+    if !is_reader && !edit::may_edit(tool) {
         return Vec::new();
-    };
+    }
+    let Some(arguments) = arguments() else { return Vec::new() };
     let paths = if is_reader {
         let fields = json::parse(arguments.as_ref()).unwrap_or_default();
         Vec::from_iter(edit::field(&fields, &edit::PATH_FIELDS).map(String::from))
     } else {
-        let paths = |edit: FileEdit| {
-            [Some(edit.path), if let Action::MoveTo(path) = edit.action { Some(path) } else { None }]
-        };
-        edit::edits(tool, arguments.as_ref()).into_iter().flat_map(paths).flatten().collect()
+        let mut paths = Vec::new();
+        for edit in edit::edits(tool, arguments.as_ref()) {
+            paths.push(edit.path);
+            if let Action::MoveTo(path) = edit.action {
+                paths.push(path);
+            }
+        }
+        paths
     };
     let paths = paths.into_iter().filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
     paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: !is_reader }).collect()
@@ -56,10 +61,12 @@ pub(crate) fn within(workspace: &Path, path: &Path) -> String {
     whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
 }
 
-/// Makes each absolute path the longest of `relative` that it ends in.
+/// Replaces each absolute path with the longest path in `relative` that it ends in, if there is one.
 pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
     for TouchedFile { path, .. } in files.iter_mut().filter(|file| file.path.starts_with('/')) {
         let ends = relative.iter().filter(|end| Path::new(path).ends_with(end));
-        ends.max_by_key(|end| end.len()).inspect(|end| path.clone_from(end));
+        if let Some(end) = ends.max_by_key(|end| end.len()) {
+            path.clone_from(end);
+        }
     }
 }

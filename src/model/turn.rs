@@ -45,7 +45,8 @@ pub enum RunState {
     /// It ended without finishing.
     Failed,
 }
-/// All of a node but its items.
+
+/// A node without its items.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct NodeHead {
     /// The number of its first item.
@@ -54,14 +55,15 @@ pub(crate) struct NodeHead {
     pub(crate) parent: Option<NodeId>,
     pub(crate) kind: NodeKind,
     pub(crate) outcome: Option<Outcome>,
-    /// It is the rest of its parent's turn, and is a node only because the tree forks or ends there.
+    /// The node continues its parent's turn. It is a separate node only because the tree forks or ends there.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_split: bool,
 }
 
-/// What decides between two stores that disagree on a session's leaf or title.
+/// The stamps that decide between two stores that disagree on a session's leaf or title.
 ///
-/// A stamp is a time, but always above the one that it replaces, so no clock can take it back.
+/// A stamp is a time, but is always greater than the stamp that it replaces, so a wrong clock cannot undo a
+/// change.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Stamps {
     pub(crate) leaf: i64,
@@ -77,7 +79,7 @@ impl Stamps {
     pub(crate) const TITLE_SCALE: i64 = 1024;
 }
 
-/// Whether a session is exempt from expiry, and since when. Of two, the greater holds.
+/// Whether a session is exempt from expiry, and since when. When two stores disagree, the greater pin wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Pin {
     pub(crate) stamp: i64,

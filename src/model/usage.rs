@@ -20,7 +20,7 @@ pub struct Usage {
     /// The part of the input that was written to the provider's cache.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write_tokens: Option<u64>,
-    /// The part of those that is kept there for an hour, which costs more.
+    /// The part of the cache writes that is kept for an hour, which costs more.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write_1h_tokens: Option<u64>,
     /// What the provider or the agent said that it cost, in billionths of a US dollar.
@@ -31,7 +31,7 @@ pub struct Usage {
 /// One row of the ledger.
 #[derive(Clone, Debug)]
 pub(crate) struct UsageRecord {
-    /// The same request has the same uid wherever it is met, and so counts once.
+    /// A request has the same uid in every transcript and store, so it is counted once.
     pub(crate) uid: Uid,
     pub(crate) workspace: PathBuf,
     pub(crate) model: String,
@@ -45,7 +45,7 @@ impl Usage {
         Self { input_tokens, output_tokens, cached_tokens, ..Self::default() }
     }
 
-    /// From a provider whose count of input leaves out what it read from and wrote to its cache.
+    /// Usage from a provider whose input count excludes cache reads and cache writes.
     pub(crate) fn from_parts([input, cache_read, cache_write, output]: [Option<u64>; 4]) -> Self {
         let total = [input, cache_read, cache_write].into_iter().flatten().reduce(u64::saturating_add);
         Self { cache_write_tokens: cache_write, ..Self::new(total, output, cache_read) }
@@ -57,6 +57,7 @@ impl Usage {
         Self { cache_write_1h_tokens: tokens.filter(|&tokens| tokens > 0), ..self }
     }
 
+    /// Adds the cost that the agent reported, in US dollars. A negative cost is taken as unknown.
     pub(crate) fn costing(self, usd: Option<f64>) -> Self {
         Self { cost_nano_usd: usd.filter(|usd| *usd >= 0.0).map(|usd| (usd * 1e9).round() as u64), ..self }
     }

@@ -40,7 +40,8 @@ impl Workspace {
         Self::of_parts(path, worktree, repository)
     }
 
-    /// A repository of dotfiles in the home folder does not make one project of everything there, so it is left out.
+    /// A repository in the home folder is ignored. It holds dotfiles, and must not make one project of
+    /// everything under that folder.
     pub(crate) fn of_parts(path: PathBuf, worktree: Option<PathBuf>, repository: Option<PathBuf>) -> Self {
         if worktree.is_some() && worktree.as_deref() == Self::dotfiles_worktree() {
             return Self { path, worktree: None, repository: None };
@@ -59,12 +60,12 @@ impl Workspace {
         &self.path
     }
 
-    /// Whether it stands for no folder at all, as that of a web chat does. Its path is then empty.
+    /// Whether the session has no folder, as a web chat has none. The path is then empty.
     pub fn is_nowhere(&self) -> bool {
         self.path.as_os_str().is_empty()
     }
 
-    /// What to show a person for it.
+    /// The workspace as it is shown to a person.
     pub(crate) fn label(&self) -> std::path::Display<'_> {
         if self.is_nowhere() { Path::new("(no folder)") } else { &self.path }.display()
     }

@@ -15,7 +15,7 @@ pub(super) struct Address {
     pub(super) name: String,
     pub(super) user: String,
     pub(super) database: String,
-    /// There is at least one.
+    /// The servers to try. There is at least one.
     pub(super) servers: Vec<Server>,
     pub(super) options: Options,
 }

@@ -9,7 +9,9 @@ use crate::store::replica::{Listing, Verdict};
 
 /// The newest layout of a remote that this release knows.
 const FORMAT: i64 = 1;
+/// The SQLSTATEs for a missing table or schema.
 const NO_SUCH_TABLE: [&str; 2] = ["42P01", "3F000"];
+/// The SQLSTATEs that mean that another store has just created the same tables.
 const MADE_MEANWHILE: [&str; 4] = ["23505", "42P06", "42P07", "42710"];
 
 /// What a remote has gained.
@@ -18,10 +20,10 @@ pub(super) struct News {
     pub(super) role: String,
     /// The user's latest commit.
     pub(super) change: i64,
-    /// It lacks the commit that was asked from.
+    /// The remote lacks the last commit that this store saw, as it would after a restore from a backup.
     pub(super) has_gone_back: bool,
     pub(super) listings: Vec<Listing>,
-    /// All of the user's.
+    /// All of the user's redactions and dismissed findings.
     pub(super) verdicts: FxHashSet<Verdict>,
     /// The other people that were asked about, and have ever pushed.
     pub(super) others: Vec<String>,
@@ -30,7 +32,7 @@ pub(super) struct News {
 }
 
 impl Connection {
-    /// It does nothing to one that is set up.
+    /// Creates raw's tables. A remote that already has them is not changed.
     pub(super) fn set_up(&mut self) -> Result<(), SyncError> {
         match self.script(include_str!("schema.sql")) {
             Err(error) if error.has_code(&MADE_MEANWHILE) => Ok(()),
@@ -38,8 +40,9 @@ impl Connection {
         }
     }
 
-    /// What has come after the user's commit `since`, and after those of `others`, in one round trip.
-    /// With `team`, all the rest's streams too. `None` if the remote is not set up.
+    /// Fetches, in one round trip, what changed after the user's commit `since` and after the given commits
+    /// of `others`. With `team`, everyone else's streams are included too. `None` if the remote is not set
+    /// up.
     pub(super) fn news(
         &mut self,
         since: i64,
@@ -85,15 +88,18 @@ impl Connection {
                 "format" => news.role = owner,
                 "latest" => news.change = number,
                 "found" => news.has_gone_back = false,
-                "verdict" => news.verdicts.extend(serde_json::from_slice::<Verdict>(&body)),
+                "verdict" => {
+                    if let Ok(verdict) = serde_json::from_slice::<Verdict>(&body) {
+                        news.verdicts.insert(verdict);
+                    }
+                }
                 "other" => news.others.push(owner),
                 "bypass" => news.bypasses_row_security = true,
-                _ => news.listings.extend(id.parse().map(|id| Listing {
-                    owner,
-                    id,
-                    change: number,
-                    about: body,
-                })),
+                _ => {
+                    if let Ok(id) = id.parse() {
+                        news.listings.push(Listing { owner, id, change: number, about: body });
+                    }
+                }
             }
             Ok(())
         });

@@ -19,7 +19,7 @@ use x509_cert::{Certificate, TbsCertificate, Version};
 
 #[derive(Debug)]
 pub(super) struct Verifier {
-    /// Without it any certificate passes, but the server must still hold that certificate's key.
+    /// If this is `None`, any certificate passes, but the server must still hold that certificate's key.
     trust: Option<Trust>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -38,7 +38,7 @@ pub(super) enum NameCheck {
     Skip,
     /// Among its subject alternative names, where every public authority puts it.
     AltNames,
-    /// The same, or as its common name if it has no alternative names.
+    /// Among its subject alternative names or, if it has none, as its common name.
     OrCommonName,
 }
 
@@ -77,7 +77,8 @@ impl Trust {
             Err(Error::InvalidCertificate(
                 CertificateError::NotValidForName | CertificateError::NotValidForNameContext { .. },
             )) => Ok(()),
-            // rustls objects to its form first, but it would pass if it were trusted.
+            // rustls objects to the form of a self-signed certificate first. The real fault is that it is not
+            // among the roots.
             Err(error) if self_issued.is_some() && flaw(&error).is_some() => {
                 Err(CertificateError::UnknownIssuer.into())
             }

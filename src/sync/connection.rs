@@ -19,9 +19,10 @@ use super::login::{Login, log_in};
 use crate::model::content::Sha256Sum;
 use crate::sys::human;
 
-/// No statement carries more than a few megabytes, but one may wait for another store's commit.
-const ANSWERING: Duration = Duration::from_secs(300);
-const CLOSING: Duration = Duration::from_secs(1);
+/// How long to wait for an answer. No statement carries more than a few megabytes, but a statement may have
+/// to wait for another store's commit.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A value with its type, which lets a statement be sent and run in one round trip.
 pub(super) type Parameter<'a> = (&'a (dyn ToSql + Sync), Type);
@@ -34,7 +35,7 @@ pub(super) struct Connection {
 
 /// Runs the client's requests to their end.
 struct Driver {
-    /// Absent once it has ended.
+    /// `None` once the task has ended.
     task: Option<JoinHandle<Result<(), tokio_postgres::Error>>>,
     runtime: Runtime,
     remote: String,
@@ -96,23 +97,24 @@ impl Driver {
         &mut self,
         request: impl Future<Output = Result<T, tokio_postgres::Error>>,
     ) -> Result<T, SyncError> {
-        match self.runtime.block_on(async { timeout(ANSWERING, request).await }) {
+        match self.runtime.block_on(async { timeout(ANSWER_TIMEOUT, request).await }) {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(error)) => {
                 // The client learns only that the connection has closed. The task knows why.
                 let cause = if error.is_closed() { self.finish() } else { None };
                 Err(SyncError::using(&self.remote, &cause.unwrap_or(error)))
             }
-            Err(_) => {
-                Err(SyncError::Lost { remote: self.remote.clone(), detail: SyncError::silence(ANSWERING) })
-            }
+            Err(_) => Err(SyncError::Lost {
+                remote: self.remote.clone(),
+                detail: SyncError::silence(ANSWER_TIMEOUT),
+            }),
         }
     }
 
     /// Gives the task a moment to end, and returns its error if it has one.
     fn finish(&mut self) -> Option<tokio_postgres::Error> {
         let task = self.task.take()?;
-        match self.runtime.block_on(async { timeout(CLOSING, task).await }) {
+        match self.runtime.block_on(async { timeout(CLOSE_TIMEOUT, task).await }) {
             Ok(Ok(Err(error))) => Some(error),
             _ => None,
         }

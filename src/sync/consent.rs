@@ -13,7 +13,7 @@ use crate::store::replica::{PlannedStep, Project, Step};
 /// What is waiting to leave from one project.
 #[derive(Default)]
 struct Waiting {
-    /// It may be empty, if only delegated runs or usage are from there.
+    /// The sessions to send. There are none if the project has only runs or usage to send.
     sessions: Vec<SessionId>,
     held_back: u64,
     requests: u64,
@@ -45,7 +45,8 @@ impl Run<'_> {
         Ok(self.unanswered_projects()?.keys().map(|project| project.folder().to_owned()).collect())
     }
 
-    /// Whether the user may yet let `project` go. A no holds until they sync from within it, without `all`.
+    /// Whether the user may still be asked about `project`. After a refusal, they are asked again only when
+    /// they sync from within that project, without `all`.
     pub(super) fn is_open_to_asking(&self, project: &Project) -> bool {
         match self.replica.consent(project) {
             None => true,
@@ -69,7 +70,10 @@ impl Run<'_> {
         let mut projects = BTreeMap::<Project, Waiting>::new();
         for case in self.without_secrets(cases.iter().collect())? {
             let Some(project) = project_of(case) else { continue };
-            projects.entry(project).or_default().sessions.extend(case.parent.is_none().then_some(case.id));
+            let waiting = projects.entry(project).or_default();
+            if case.parent.is_none() {
+                waiting.sessions.push(case.id);
+            }
         }
         for ledger in self.replica.unsent_requests(self.options.all)? {
             let project = Project::of(&ledger.workspace);

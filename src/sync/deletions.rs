@@ -7,11 +7,13 @@ use super::upload::Upload;
 use super::{Question, SyncError};
 use crate::store::replica::{PlannedStep, Step};
 
-/// From this many of another machine's sessions on, deleting them may well be a mistake.
-const MANY: usize = 5;
+/// Deleting this many of another machine's sessions may well be a mistake, so the user is asked first.
+const MANY_DELETIONS: usize = 5;
 
 impl Run<'_> {
-    /// Carries out the steps that move no packet. Those that are not agreed to leave `cases`, or are undone.
+    /// Carries out the steps that transfer no packet.
+    ///
+    /// A deletion that the user refuses is undone. One that gets no answer is removed from `cases`.
     pub(super) fn delete_and_settle(&mut self, cases: &mut Vec<PlannedStep>) -> Result<(), SyncError> {
         let moves_packets =
             |case: &&PlannedStep| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
@@ -28,10 +30,19 @@ impl Run<'_> {
             if spared.contains(&case.session) {
                 continue;
             }
-            match if removes { self.replica.remove(case) } else { Ok(true) } {
-                Ok(true) => self.report.count(settled.push_mut(case)),
-                Ok(false) => _ = spared.insert(case.id),
-                Err(error) => self.set_aside(case, error.into()).map(|()| _ = spared.insert(case.id))?,
+            let outcome = if removes { self.replica.remove(case) } else { Ok(true) };
+            match outcome {
+                Ok(true) => {
+                    self.report.count(case);
+                    settled.push(case);
+                }
+                Ok(false) => {
+                    spared.insert(case.id);
+                }
+                Err(error) => {
+                    self.set_aside(case, error.into())?;
+                    spared.insert(case.id);
+                }
             }
         }
         self.replica.settle(&settled)?;
@@ -46,10 +57,12 @@ impl Run<'_> {
         ))
     }
 
+    /// Asks the user, if many steps of this kind would delete another machine's sessions, and applies the
+    /// answer to `cases`.
     fn confirm(&mut self, cases: &mut Vec<PlannedStep>, is_of_kind: fn(Step) -> bool) {
         let doubtful =
             Vec::from_iter(cases.iter().filter(|case| is_of_kind(case.step) && case.deletes_anothers()));
-        let answer = match doubtful.get(MANY - 1).map(|case| case.step) {
+        let answer = match doubtful.get(MANY_DELETIONS - 1).map(|case| case.step) {
             None => Some(true),
             Some(Step::DeleteThere(_)) => {
                 self.attendant.agrees(&Question::DeleteThere { sessions: doubtful.len() as u64 })
@@ -75,7 +88,10 @@ impl Run<'_> {
         let mut upload = self.begin(Upload::begin)?;
         let mut sent = Vec::new();
         for case in cases {
-            sent.extend(self.replica.deletion(case, upload.change)?.inspect(|_| self.report.count(case)));
+            if let Some(deletion) = self.replica.deletion(case, upload.change)? {
+                self.report.count(case);
+                sent.push(deletion);
+            }
         }
         upload.remove(&mut self.server, &Vec::from_iter(sent.iter().map(|sent| sent.listing.id)), 0)?;
         self.commit(upload, &sent)

@@ -15,13 +15,13 @@ pub(super) struct Download {
     inbox: Inbox,
     /// The role and id of each stream.
     streams: Vec<(String, String)>,
-    /// The packets that are yet to be given. The first few have their bodies.
+    /// The packets that [`Self::next`] has not returned yet. The bodies of the first few are in `bodies`.
     left: VecDeque<Entry>,
     bodies: VecDeque<Vec<u8>>,
 }
 
 struct Entry {
-    /// Its place in `streams`.
+    /// The index in `streams`.
     stream: usize,
     change: i64,
     part: i32,
@@ -30,7 +30,8 @@ struct Entry {
 }
 
 impl Download {
-    /// For the pulls among `cases`. It must be within a transaction that keeps their packets as they are.
+    /// Lists the packets of the pulls among `cases`. Call this within a transaction that keeps those packets
+    /// unchanged.
     pub(super) fn begin(
         server: &mut Connection,
         role: &str,
@@ -64,7 +65,8 @@ impl Download {
         Ok(Self { inbox, streams, left, bodies: VecDeque::new() })
     }
 
-    /// The next packet of the stream with this place among the cases, and its part. Those of earlier ones are dropped.
+    /// The next packet, and its part number, of the stream with this index among the cases. Unread packets of
+    /// earlier streams are dropped.
     pub(super) fn next(
         &mut self,
         server: &mut Connection,

@@ -57,7 +57,7 @@ async fn log_in_to(address: &Address, server: &Server) -> Result<Login, SyncErro
         _ => return Err(first_error),
     };
     match attempt(address, server, mode, second_mode).await {
-        // Of two such failures, the one with TLS says more.
+        // If both attempts fail in this way, the error of the attempt with TLS says more.
         Err(error) if mode == Mode::Prefer && depends_on_tls(&error) => Err(first_error),
         outcome => outcome,
     }

@@ -36,19 +36,19 @@ use crate::store::{Session, Store};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct SyncOptions {
-    /// It is for the sessions of this repository, or outside Git of this directory.
+    /// Sync the sessions of the repository around this workspace or, outside Git, of this folder.
     pub workspace: Workspace,
-    /// It is for the sessions of every workspace.
+    /// Sync the sessions of every workspace.
     pub all: bool,
-    /// Changes leave this store.
+    /// Send this store's changes to the remote.
     pub push: bool,
-    /// Changes come into it. A redaction does so in any case.
+    /// Fetch the remote's changes. Redactions are fetched even if this is false.
     pub pull: bool,
     /// The roles of other people whose sessions are to be pulled too.
     pub from: Vec<String>,
-    /// Everyone's are.
+    /// Pull everyone's sessions.
     pub team: bool,
-    /// It only counts, and changes no session on either side.
+    /// Only count, and change no session on either side.
     pub dry_run: bool,
 }
 
@@ -64,7 +64,7 @@ pub struct SyncReport {
     pub pulled: u64,
     /// How many were not sent, as they seem to hold a secret.
     pub held_back: u64,
-    /// Which.
+    /// The sessions that were held back.
     pub held_sessions: Vec<SessionId>,
     /// The repositories and folders of which nothing was sent, as the user has not agreed to that.
     pub not_agreed: Vec<String>,
@@ -113,24 +113,26 @@ pub enum Question<'a> {
     /// If the remote has nothing of the user's and is to get nothing, the sync ends in [`SyncError::Declined`].
     #[non_exhaustive]
     FirstPush { remote: &'a str, folder: &'a Path, sessions: &'a [Session], held_back: u64, requests: u64 },
-    /// This many sessions from other machines have been deleted here. A no brings them back.
+    /// This many sessions from other machines have been deleted here. If the answer is no, they are restored
+    /// from the remote.
     #[non_exhaustive]
     DeleteThere { sessions: u64 },
-    /// Another machine has deleted these, which were made on this one. A no sends them again.
+    /// Another machine has deleted these sessions, which were made on this machine. If the answer is no, they
+    /// are pushed again.
     #[non_exhaustive]
     DeleteHere { sessions: &'a [Session] },
 }
 
-/// Whoever a sync is run for.
+/// Answers the questions of a sync, and is told of its progress.
 pub trait Attendant {
-    /// With no answer, the next sync asks again.
+    /// Answers a question. If the answer is `None`, the next sync asks again.
     fn agrees(&mut self, question: &Question) -> Option<bool>;
 
-    /// It has done this many of the `total` sessions of a phase.
+    /// Reports how many of the sessions in a phase are done.
     fn progress(&mut self, _phase: Phase, _done: u64, _total: u64) {}
 }
 
-/// What a sync is at.
+/// The phase that a sync is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Phase {

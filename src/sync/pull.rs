@@ -8,7 +8,7 @@ use crate::store::replica::Step;
 impl Run<'_> {
     pub(super) fn pull(&mut self) -> Result<(), SyncError> {
         self.begin(|server| server.script("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))?;
-        // The plan must be of this very snapshot.
+        // Plan only now, so that the plan matches the transaction's snapshot.
         let due = self.due()?;
         let cases = Vec::from_iter(due.iter().filter(|case| matches!(case.step, Step::Pull(_))));
         self.tried.extend(cases.iter().copied().map(Attempt::at));
@@ -22,9 +22,13 @@ impl Run<'_> {
             self.attendant.progress(Phase::Pulling, at as u64, cases.len() as u64);
             let next = || download.next(&mut self.server, at).map(|next| next.map(|(arrival, _)| arrival));
             match intake.take(case, next) {
-                Ok(is_changed) => self.tally.pulled.extend(is_changed.then_some(case.session)),
+                Ok(true) => {
+                    self.tally.pulled.insert(case.session);
+                }
+                Ok(false) => {}
                 Err(error) if intake.has_failed() => return Err(error),
-                // It may name an item that this store has under another name, which the earlier packets will tell.
+                // A packet may refer to an item that this store has under another uid. The stream's earlier
+                // packets resolve that, so it is pulled again from its start.
                 Err(SyncError::Store(gap)) if gap.is_gap() && case.step != Step::Pull(0) => again.push(case),
                 Err(error) => self.tally.note(case, error, &mut self.report)?,
             }

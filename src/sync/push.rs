@@ -37,7 +37,8 @@ impl Run<'_> {
         while left.len() > 0 {
             let mut upload = self.begin(Upload::begin)?;
             let mut sent = Vec::new();
-            // Not before, as beginning may carry out a redaction, which must remove files.
+            // Hold the payloads only after `begin`, which may carry out a redaction that must remove payload
+            // files.
             let _keeps_files = self.replica.hold_payloads()?;
             while upload.bytes < COMMIT_BYTES
                 && let Some(case) = left.next()
@@ -92,7 +93,8 @@ impl Run<'_> {
         self.commit(upload, &sent)
     }
 
-    /// If the answer is lost, the next sync finds the commit there and merges it like any other.
+    /// Commits an upload, and records what it sent. If the server's answer is lost, the next sync finds the
+    /// commit on the remote and merges it like any other.
     pub(super) fn commit(&mut self, upload: Upload, sent: &[Sent]) -> Result<(), SyncError> {
         let change = upload.change;
         upload.commit(&mut self.server, &Vec::from_iter(sent.iter().map(|sent| &sent.listing)))?;
@@ -105,12 +107,17 @@ impl Run<'_> {
                 let Push { packets, sent } = *push;
                 send(&mut self.server, upload, case.id, packets)?;
                 self.tally.pushed.insert(case.session);
-                return Ok(Some(sent));
+                Ok(Some(sent))
             }
-            Outgoing::HeldBack => self.tally.held.insert(case.session),
-            Outgoing::Overtaken => self.tried.remove(&Attempt::at(case)),
-        };
-        Ok(None)
+            Outgoing::HeldBack => {
+                self.tally.held.insert(case.session);
+                Ok(None)
+            }
+            Outgoing::Overtaken => {
+                self.tried.remove(&Attempt::at(case));
+                Ok(None)
+            }
+        }
     }
 }
 
@@ -120,7 +127,8 @@ fn send(
     stream: SessionId,
     packets: impl Iterator<Item = Result<Sealed>>,
 ) -> Result<(), SyncError> {
-    (0..)
-        .zip(packets)
-        .try_for_each(|(part, packet)| upload.packet(server, (stream, upload.change, part), packet?))
+    for (part, packet) in (0..).zip(packets) {
+        upload.packet(server, (stream, upload.change, part), packet?)?;
+    }
+    Ok(())
 }

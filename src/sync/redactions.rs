@@ -1,4 +1,5 @@
-//! Carrying redactions and false alarms both ways. Only fingerprints travel.
+//! Syncing verdicts, which are redactions and dismissed findings. Only fingerprints are sent, never the
+//! secrets.
 
 use super::download::Download;
 use super::run::Run;
@@ -17,7 +18,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A fingerprint and what it does to the remote are one commit, so no store finds the one without the other.
+    /// Sends the verdicts that the remote lacks. A fingerprint and the redaction of the remote's data are one
+    /// commit, so no store sees one without the other.
     pub(super) fn push_verdicts(&mut self) -> Result<(), SyncError> {
         let own = self.replica.verdicts()?;
         if own.is_subset(&self.verdicts) {
@@ -30,7 +32,7 @@ impl Run<'_> {
         if !new.iter().any(Verdict::is_redaction) {
             self.commit(upload, &[])?;
         } else {
-            // The new payloads are in its inbox until they are sent.
+            // The download must stay alive until the commit, because its inbox holds the redacted payloads.
             let (listings, _download) = self.redact_there(&new, &mut upload)?;
             upload.commit(&mut self.server, &Vec::from_iter(&listings))?;
             self.replica.learn(change, &listings)?;
@@ -39,7 +41,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Reads all that the user has there, as the secret may be in a session that this store lacks.
+    /// Redacts the remote. All of the user's streams are read, because the secret may be in a session that
+    /// this store lacks.
     fn redact_there(
         &mut self,
         verdicts: &[Verdict],

@@ -13,7 +13,8 @@ use crate::store::replica::{PlannedStep, Project, Replica, Step, SyncScope, Verd
 use crate::store::{Session, Store};
 use crate::sys::human;
 
-/// One step can lead to another, but a busy remote has news for ever.
+/// One step can lead to another, so a sync plans again. The rounds are limited, because a busy remote always
+/// has news.
 const MAX_ROUNDS: usize = 5;
 
 pub(super) struct Run<'a> {
@@ -22,11 +23,11 @@ pub(super) struct Run<'a> {
     pub(super) attendant: &'a mut dyn Attendant,
     pub(super) replica: Replica,
     pub(super) server: Connection,
-    /// The user's, once the remote is known to be set up.
+    /// The user's role, once the remote is known to be set up.
     pub(super) role: Option<String>,
-    /// Those that the remote has.
+    /// The verdicts that the remote has.
     pub(super) verdicts: FxHashSet<Verdict>,
-    /// Nothing is tried twice, so that one which fails does not keep the sync going.
+    /// No step is tried twice, so that a step which fails does not keep the sync going.
     pub(super) tried: FxHashSet<Attempt>,
     pub(super) tally: Tally,
     pub(super) report: SyncReport,
@@ -66,12 +67,22 @@ impl<'a> Run<'a> {
         let replica = Replica::open(store, &address.name, &options.workspace)?;
         let report =
             SyncReport { remote: address.name.clone(), dry_run: options.dry_run, ..SyncReport::default() };
-        let (role, verdicts, tried, tally) = Default::default();
-        Ok(Self { store, options, attendant, replica, server, role, verdicts, tried, tally, report })
+        Ok(Self {
+            store,
+            options,
+            attendant,
+            replica,
+            server,
+            role: None,
+            verdicts: FxHashSet::default(),
+            tried: FxHashSet::default(),
+            tally: Tally::default(),
+            report,
+        })
     }
 
     pub(super) fn finish(mut self) -> Result<SyncReport, SyncError> {
-        let others = self.look()?;
+        let others = self.refresh_catalog()?;
         let unknown = self
             .options
             .from
@@ -79,7 +90,7 @@ impl<'a> Run<'a> {
             .filter(|name| !others.contains(name) && self.role.as_ref() != Some(name));
         self.report.failed.extend(unknown.map(|name| format!("nobody has pushed there as {name:?}")));
         if self.options.dry_run {
-            self.count()?;
+            self.count_dry_run()?;
         } else if self.may_go_on()? {
             self.exchange()?;
         }
@@ -110,7 +121,10 @@ impl<'a> Run<'a> {
         Ok(cases)
     }
 
-    /// Has `open` begin a transaction, in which the store knows all that the remote has and has carried out its redactions.
+    /// Begins a transaction with `open`, and refreshes the store's copy of the remote's catalog within it.
+    ///
+    /// If the remote has new verdicts, this rolls back, applies them and begins again. So the caller never
+    /// sends a secret that another store has redacted.
     pub(super) fn begin<T>(
         &mut self,
         open: impl Fn(&mut Connection) -> Result<T, SyncError>,
@@ -118,7 +132,7 @@ impl<'a> Run<'a> {
         loop {
             let opened = open(&mut self.server)?;
             let known = self.verdicts.len();
-            self.look()?;
+            self.refresh_catalog()?;
             if self.verdicts.len() <= known {
                 return Ok(opened);
             }
@@ -132,13 +146,13 @@ impl<'a> Run<'a> {
         self.tally.note(case, error, &mut self.report)
     }
 
-    /// Those that are still there.
+    /// The sessions with these ids that still exist.
     pub(super) fn sessions(&self, ids: impl IntoIterator<Item = SessionId>) -> Vec<Session> {
         ids.into_iter().flat_map(|id| self.store.session(id)).collect()
     }
 
     /// Brings the store's copy of the remote's catalog up to date. Returns the other people who have been met.
-    fn look(&mut self) -> Result<Vec<String>, SyncError> {
+    fn refresh_catalog(&mut self) -> Result<Vec<String>, SyncError> {
         let mut others = self.replica.others()?;
         others.extend(self.options.from.iter().map(|name| (name.clone(), 0)));
         let mut news = self.server.news(self.replica.change, &others, self.options.team)?;
@@ -155,7 +169,7 @@ impl<'a> Run<'a> {
         Ok(news.others)
     }
 
-    fn count(&mut self) -> Result<(), SyncError> {
+    fn count_dry_run(&mut self) -> Result<(), SyncError> {
         if self.options.push {
             self.report.unanswered = self.unanswered_folders()?;
         }
@@ -192,22 +206,25 @@ impl<'a> Run<'a> {
         }
         if self.options.push && self.role.is_none() {
             self.server.set_up()?;
-            self.look()?;
-            self.role.as_ref().ok_or_else(|| SyncError::unexpected("some are missing"))?;
+            self.refresh_catalog()?;
+            if self.role.is_none() {
+                return Err(SyncError::unexpected("some are missing"));
+            }
         }
         Ok(self.role.is_some())
     }
 
     fn exchange(&mut self) -> Result<(), SyncError> {
         self.adopt_verdicts()?;
-        // A fingerprint tells something of its secret, so it goes only to a remote that has, or may have, history.
+        // A fingerprint reveals something about its secret, so it goes only to a remote that has history, or
+        // that the user has agreed to.
         if self.options.push && (self.replica.is_agreed || self.replica.change > 0) {
             self.push_verdicts()?;
         }
         for _ in 0..MAX_ROUNDS {
             let mut cases = self.due()?;
             cases.retain(|case| match case.step {
-                // There is nothing to do but to say so.
+                // These steps are only reported.
                 Step::TooOld | Step::Diverged => {
                     self.tried.insert(Attempt::at(case));
                     self.report.count(case);
@@ -248,7 +265,9 @@ impl Tally {
     ) -> Result<(), SyncError> {
         match error {
             SyncError::Store(Error::NotFound { .. }) => {}
-            SyncError::Store(Error::Busy { .. }) => _ = self.busy.insert(case.session),
+            SyncError::Store(Error::Busy { .. }) => {
+                self.busy.insert(case.session);
+            }
             SyncError::Store(error) if error.is_gap() || error.kind() == ErrorKind::InvalidInput => {
                 report.failed.push(format!("session {} was left out: {}", case.id, human::causes(&error)));
             }

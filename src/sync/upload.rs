@@ -21,12 +21,12 @@ const PART_BYTES: u64 = 1 << 20;
 pub(super) struct Upload {
     /// The number of the commit.
     pub(super) change: i64,
-    /// How much it has been given.
+    /// The size of all the packets that have been added.
     pub(super) bytes: usize,
     packets: Vec<Slot>,
     bodies: Vec<Vec<u8>>,
     payloads: FxHashMap<Sha256Sum, PathBuf>,
-    /// Some payload may have lost its last packet.
+    /// A packet has been removed or replaced, so some payload may no longer be needed.
     has_removed: bool,
 }
 
@@ -38,7 +38,8 @@ struct Slot {
 }
 
 impl Upload {
-    /// Waits for the user's other stores to finish their commits. One whose client has vanished is ended by the server.
+    /// Begins a commit, after waiting for the user's other stores to finish theirs. The server ends a commit
+    /// whose client has vanished.
     pub(super) fn begin(server: &mut Connection) -> Result<Self, SyncError> {
         let rows = server.script(
             "BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -66,7 +67,8 @@ impl Upload {
             payloads: payloads.iter().flat_map(|(sha256, _)| *sha256).collect(),
         });
         self.payloads.extend(payloads);
-        self.bytes += self.bodies.push_mut(body).len();
+        self.bytes += body.len();
+        self.bodies.push(body);
         if self.bodies.iter().map(Vec::len).sum::<usize>() < STATEMENT_BYTES {
             Ok(())
         } else {
@@ -148,7 +150,7 @@ impl Upload {
         server.run(sql, parameters)
     }
 
-    /// Only those that the remote lacks.
+    /// Sends the payloads that the remote lacks.
     fn send_payloads(&mut self, server: &mut Connection) -> Result<(), SyncError> {
         if self.payloads.is_empty() {
             return Ok(());

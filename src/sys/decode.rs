@@ -5,7 +5,8 @@ use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-/// Gives UTF-8. Bytes that are neither that nor marked as UTF-16 pass through as they are.
+/// A reader that converts marked UTF-16 to UTF-8. All other bytes pass through unchanged, even if they are
+/// not UTF-8.
 pub(crate) fn reader(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
@@ -15,7 +16,7 @@ pub(crate) fn read_to_string(bytes: impl Read) -> io::Result<String> {
     io::read_to_string(reader(bytes))
 }
 
-/// The text, with U+FFFD for any bytes that are not.
+/// The text, with U+FFFD in place of any malformed bytes.
 pub(crate) fn lossy(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }

@@ -4,7 +4,10 @@ use bytesize::ByteSize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-const WEEK_SECONDS: i64 = 7 * 86_400;
+const MINUTE_SECONDS: i64 = 60;
+const HOUR_SECONDS: i64 = 60 * MINUTE_SECONDS;
+const DAY_SECONDS: i64 = 24 * HOUR_SECONDS;
+const WEEK_SECONDS: i64 = 7 * DAY_SECONDS;
 
 /// `1 session`, `2 sessions`.
 pub(crate) fn count(number: impl TryInto<u64>, noun: &str) -> String {
@@ -39,7 +42,7 @@ pub(crate) fn bytes(bytes: u64) -> String {
 /// `just now`, `5m ago`, `3d ago`, and after a week the date.
 pub(crate) fn age(time: Timestamp) -> String {
     match Timestamp::now().as_second() - time.as_second() {
-        ..60 => "just now".to_owned(),
+        ..MINUTE_SECONDS => "just now".to_owned(),
         seconds @ ..WEEK_SECONDS => format!("{} ago", span(seconds)),
         _ => TimeZone::system().to_datetime(time).date().to_string(),
     }
@@ -50,12 +53,15 @@ pub(crate) fn local_time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// `5m`, `3h`, `2d`: rounded to the nearest unit, and at least `1m`.
 pub(crate) fn span(seconds: i64) -> String {
     let rounded = |unit: i64| ((seconds + unit / 2) / unit).max(1);
-    match seconds {
-        ..3570 => format!("{}m", rounded(60)),
-        3570..84_600 => format!("{}h", rounded(3600)),
-        _ => format!("{}d", rounded(86_400)),
+    if rounded(MINUTE_SECONDS) < 60 {
+        format!("{}m", rounded(MINUTE_SECONDS))
+    } else if rounded(HOUR_SECONDS) < 24 {
+        format!("{}h", rounded(HOUR_SECONDS))
+    } else {
+        format!("{}d", rounded(DAY_SECONDS))
     }
 }
 

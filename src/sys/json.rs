@@ -7,12 +7,13 @@ use serde::de::DeserializeOwned;
 
 /// Parses `bytes`, reading half a surrogate pair or a byte that is not UTF-8 as U+FFFD.
 ///
-/// JavaScript writes the former whenever it cuts a string inside an emoji.
+/// JavaScript writes half a pair whenever it cuts a string inside an emoji.
 pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> serde_json::Result<T> {
     serde_json::from_slice(bytes).or_else(|_| serde_json::from_str(&without_lone_surrogates(bytes)))
 }
 
 fn without_lone_surrogates(bytes: &[u8]) -> String {
+    const ESCAPE_BYTES: usize = r"\u0000".len();
     let text = String::from_utf8_lossy(bytes);
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::with_capacity(text.len());
@@ -20,26 +21,28 @@ fn without_lone_surrogates(bytes: &[u8]) -> String {
     while let Some(backslash) = rest.find('\\') {
         mended.push_str(&rest[..backslash]);
         rest = &rest[backslash..];
-        let (bytes, lone) = match (unit(rest), rest.get(6..).and_then(unit)) {
-            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (12, false),
-            (Some(0xd800..=0xdfff), _) => (6, true),
-            _ => (if rest.starts_with("\\\\") { 2 } else { 1 }, false),
+        let (length, is_lone) = match (unit(rest), rest.get(ESCAPE_BYTES..).and_then(unit)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (2 * ESCAPE_BYTES, false),
+            (Some(0xd800..=0xdfff), _) => (ESCAPE_BYTES, true),
+            // The second backslash of an escaped backslash does not start an escape.
+            _ if rest.starts_with("\\\\") => (2, false),
+            _ => (1, false),
         };
-        mended.push_str(if lone { "\u{fffd}" } else { &rest[..bytes] });
-        rest = &rest[bytes..];
+        mended.push_str(if is_lone { "\u{fffd}" } else { &rest[..length] });
+        rest = &rest[length..];
     }
     mended + rest
 }
 
 /// Writes compact JSON in which no character can control a terminal.
 pub(crate) fn write(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, Inert))?)
+    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(out, EscapeControls))?)
 }
 
-/// JSON itself only escapes controls up to U+001F.
-struct Inert;
+/// Also escapes DEL and the C1 controls. JSON itself only escapes the controls up to U+001F.
+struct EscapeControls;
 
-impl serde_json::ser::Formatter for Inert {
+impl serde_json::ser::Formatter for EscapeControls {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
         if fragment.bytes().fold(0, u8::max) < 0x7f {
             return out.write_all(fragment.as_bytes());

@@ -20,7 +20,7 @@ pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     Some(real.components().chain(path.strip_prefix(existing).ok()?.components()).collect())
 }
 
-/// [`Path::starts_with`] for canonical paths, which is many times as fast.
+/// Like [`Path::starts_with`], but many times faster. Both paths must be canonical.
 pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
     matches!(rest, Some([] | [b'/', ..])) || rest.is_some() && folder.as_os_str() == "/"

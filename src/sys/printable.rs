@@ -16,10 +16,12 @@ impl Printable {
         for line in text.split_inclusive('\n') {
             let body = seven_bit(line.trim_end_matches('\n'));
             for character in self.escapes.strip_next(&body).flat_map(str::chars) {
-                // A lone return would write over its line, as progress bars mean it to.
-                if std::mem::replace(&mut self.after_return, character == '\r') && character != '\r' {
+                // A lone carriage return would overwrite its line, as in a progress bar, so it becomes a line
+                // end.
+                if self.after_return && character != '\r' {
                     out.push('\n');
                 }
+                self.after_return = character == '\r';
                 if character == '\t' || !(character.is_control() || reorders_text(character)) {
                     out.push(character);
                 }

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 pub(crate) type Range = RangeInclusive<i64>;
 
-/// The same numbers in order, in as few ranges as can be.
+/// Sorts `ranges`, and joins those that overlap or touch.
 pub(crate) fn joined(ranges: impl IntoIterator<Item = Range>) -> Vec<Range> {
     let mut ranges = Vec::from_iter(ranges);
     ranges.sort_unstable_by_key(|range| *range.start());
@@ -31,7 +31,8 @@ pub(crate) fn gaps(joined: &[Range], bounds: Range) -> Vec<Range> {
     let mut gaps = Vec::new();
     let mut next = *bounds.start();
     for taken in within(joined, bounds.clone()) {
-        gaps.push(std::mem::replace(&mut next, taken.end() + 1)..=taken.start() - 1);
+        gaps.push(next..=taken.start() - 1);
+        next = taken.end() + 1;
     }
     gaps.push(next..=*bounds.end());
     gaps.retain(|gap| !gap.is_empty());

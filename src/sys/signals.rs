@@ -1,4 +1,4 @@
-//! Hearing a signal to stop while blocked, when no task can run to pass it on.
+//! Noticing a signal to stop during a blocking write, when no async task can run to pass it on.
 
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
@@ -10,26 +10,29 @@ use rustix::fs::FileType;
 use rustix::io::Errno;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
-/// What a pipe that has any room is sure to take without blocking.
+/// How many bytes a pipe that has any room is sure to take without blocking.
 #[cfg(target_os = "linux")]
 const PIECE_BYTES: usize = 4096;
 #[cfg(not(target_os = "linux"))]
 const PIECE_BYTES: usize = 512;
 /// How long a reader may stall after a signal.
-const PATIENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
+const STALL_LIMIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
-/// Absent while a signal still ends the process.
+/// Whether a signal has come. It is unset until [`listen`] is called, and until then a signal ends the
+/// process.
 static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
 /// Catches SIGINT, SIGTERM and SIGHUP from now on, and forgets any that has come.
 pub(crate) fn listen() -> io::Result<()> {
     let flag = Arc::<AtomicBool>::default();
     if SIGNALLED.set(flag.clone()).is_ok() {
-        [SIGINT, SIGTERM, SIGHUP]
-            .iter()
-            .try_for_each(|&signal| signal_hook::flag::register(signal, flag.clone()).map(drop))?;
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            signal_hook::flag::register(signal, flag.clone())?;
+        }
     }
-    SIGNALLED.get().iter().for_each(|flag| flag.store(false, Ordering::Relaxed));
+    if let Some(flag) = SIGNALLED.get() {
+        flag.store(false, Ordering::Relaxed);
+    }
     Ok(())
 }
 
@@ -57,7 +60,7 @@ impl<W: Write + AsFd> Write for Interruptible<W> {
             return self.stream.write(bytes);
         }
         loop {
-            match poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&PATIENCE)) {
+            match poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&STALL_LIMIT)) {
                 Ok(0) if has_come() => return Err(ErrorKind::TimedOut.into()),
                 Ok(0) | Err(Errno::INTR) => {}
                 _ => return Ok(rustix::io::write(&self.stream, &bytes[..bytes.len().min(PIECE_BYTES)])?),

@@ -9,10 +9,11 @@ use super::decode;
 
 const MAX_LINE_BYTES: u64 = 256 << 20;
 
-/// The lines that are not blank. One that is too long comes cut short, and so fails to parse.
+/// The lines of standard input that are not blank. A line that is too long is replaced with `{`, so that it
+/// fails to parse.
 pub(crate) fn incoming() -> impl Stream<Item = String> + Send + Unpin {
     let (sender, mut lines) = mpsc::unbounded_channel();
-    // A plain thread, as a runtime would wait at its end for a read that never returns.
+    // This is a plain thread, because a runtime that shuts down would wait for a read that never returns.
     std::thread::spawn(move || -> io::Result<()> {
         let mut input = io::stdin().lock();
         loop {

@@ -2,7 +2,7 @@
 //!
 //! Stored bytes need not be UTF-8. Everywhere, they count as they read in `String::from_utf8_lossy`.
 
-/// Prose and code seldom take more tokens than this gives.
+/// Prose and code seldom have fewer bytes per token, so dividing by this gives a safe estimate of the tokens.
 pub(crate) const FEWEST_BYTES_PER_TOKEN: usize = 3;
 
 pub(crate) fn count_chars(bytes: &[u8]) -> u64 {
@@ -15,6 +15,9 @@ pub(crate) fn count_chars(bytes: &[u8]) -> u64 {
     }
 }
 
+/// A UTF-8 character has at most this many bytes after its first.
+const MAX_CONTINUATION_BYTES: usize = 3;
+
 fn starts_char(bytes: &[u8], index: usize) -> bool {
     bytes.get(index).is_none_or(|byte| byte & 0xc0 != 0x80)
 }
@@ -22,12 +25,16 @@ fn starts_char(bytes: &[u8], index: usize) -> bool {
 /// The nearest place at or before `index` where a cut splits no character.
 pub(crate) fn cut_before(bytes: &[u8], index: usize) -> usize {
     let index = index.min(bytes.len());
-    (index.saturating_sub(3)..=index).rev().find(|&at| starts_char(bytes, at)).unwrap_or(index)
+    (index.saturating_sub(MAX_CONTINUATION_BYTES)..=index)
+        .rev()
+        .find(|&at| starts_char(bytes, at))
+        .unwrap_or(index)
 }
 
 /// The nearest place at or after `index` where a cut splits no character.
 pub(crate) fn cut_after(bytes: &[u8], index: usize) -> usize {
-    (index..index + 3).find(|&at| starts_char(bytes, at)).unwrap_or(index + 3).min(bytes.len())
+    let furthest = index + MAX_CONTINUATION_BYTES;
+    (index..furthest).find(|&at| starts_char(bytes, at)).unwrap_or(furthest).min(bytes.len())
 }
 
 /// Splits `text` after at most `chars` characters.
