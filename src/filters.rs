@@ -27,25 +27,27 @@ pub(crate) enum FilterError {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Filters"))]
 pub(crate) struct Filters {
-    /// From then on: a date, `today`, `yesterday`, or an age such as 3d
+    /// Only activity from WHEN on: a date (2026-03-14, 2026-03, "14 march"), `today`, `yesterday`, "last
+    /// week", "this month", an age (12h, 3d, 2w) or a timestamp
     #[cfg_attr(feature = "cli", arg(long, value_name = "WHEN"))]
     since: Option<String>,
-    /// Up to then. A day counts whole
+    /// Only activity up to WHEN; a date includes that whole day
     #[cfg_attr(feature = "cli", arg(long, value_name = "WHEN"))]
     until: Option<String>,
-    /// From this agent: raw, claude-code, codex, …
+    /// Only sessions of this agent, such as raw, claude-code or codex. Give its exact name; a final `-code`
+    /// or `-cli` may be left out
     #[cfg_attr(feature = "cli", arg(long, value_name = "AGENT"))]
     source: Option<String>,
-    /// With a model that has TEXT in its name
+    /// Only sessions that used a model with TEXT in its name
     #[cfg_attr(feature = "cli", arg(long, value_name = "TEXT"))]
     model: Option<String>,
-    /// On this Git branch
+    /// Only sessions that have a message on this Git branch
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     branch: Option<String>,
-    /// With a call to this tool
+    /// Only sessions that called this tool
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     tool: Option<String>,
-    /// With a call that read or changed this file
+    /// Only sessions whose tools read or changed this file
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     pub(crate) file: Option<PathBuf>,
 }

@@ -25,6 +25,46 @@ fn help_texts() {
     insta::assert_snapshot!(help(&Sandbox::new(), &[]));
 }
 
+/// The commands, arguments and options that `help` lists without a description.
+fn undescribed(help: &str) -> Vec<String> {
+    // In clap's long layout, a description starts on the line below its name, indented this far.
+    const NEXT_LINE_INDENT: &str = "          ";
+    let lines = Vec::from_iter(help.lines());
+    let mut missing = Vec::new();
+    let mut command = "";
+    let mut heading = "";
+    for (index, &line) in lines.iter().enumerate() {
+        let text = line.trim_start();
+        let indent = line.len() - text.len();
+        if line.starts_with("$ ") {
+            command = line;
+        } else if indent == 0 && !line.is_empty() {
+            heading = line;
+        }
+        let is_entry = indent == 2 || indent == 6 && text.starts_with("--");
+        if !is_entry || heading == "Examples:" {
+            continue;
+        }
+        let description = match text.trim_end().split_once("  ") {
+            Some((_, description)) => Some(description.trim_start()),
+            None => lines.get(index + 1).and_then(|next| next.strip_prefix(NEXT_LINE_INDENT)),
+        };
+        // `[default: …]` or `[possible values: …]` alone describes nothing.
+        if description.is_none_or(|description| description.is_empty() || description.starts_with('[')) {
+            missing.push(format!("{command}: {}", text.trim_end()));
+        }
+    }
+    missing
+}
+
+#[test]
+fn every_command_argument_and_option_has_help() {
+    let sample = "$ raw x --help\nArguments:\n  <ID>  \n  <NODE>  The node\n\nOptions:\n      --by <BY>  [default: day]";
+    assert_eq!(undescribed(sample), ["$ raw x --help: <ID>", "$ raw x --help: --by <BY>  [default: day]"]);
+
+    assert_eq!(undescribed(&help(&Sandbox::new(), &[])), Vec::<String>::new());
+}
+
 #[test]
 fn every_command_has_a_man_page() {
     let sandbox = Sandbox::new();

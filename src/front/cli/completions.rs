@@ -9,9 +9,16 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::error::IoContext;
 
+const EXAMPLES: &str = "\
+Examples:
+  source <(raw completions bash)                       Turn on completions in this shell
+  raw completions --man-pages ~/.local/share/man/man1  Install the man pages";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 #[group(required = true, multiple = false)]
 pub(super) struct Args {
+    /// The shell to print a completion script for
     shell: Option<clap_complete::Shell>,
     /// Write a man page for each command into this folder
     #[arg(long, value_name = "FOLDER")]

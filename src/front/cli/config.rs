@@ -11,9 +11,9 @@ use crate::sys::private;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
-    /// Write a starter config, unless there is one
+    /// Write a starter config file, unless one exists
     Init,
-    /// Print where the config is looked for
+    /// Print the path of the global config file
     Path,
 }
 

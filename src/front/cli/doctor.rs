@@ -22,10 +22,10 @@ use crate::sys::{human, runtime};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Send the model no request
+    /// Do not send a test request to the model
     #[arg(long)]
     offline: bool,
-    /// Print one JSON document
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]

@@ -9,17 +9,17 @@ use clap::builder::StyledStr;
 type Jobs = &'static [(&'static str, &'static str)];
 
 const JOBS: Jobs = &[
-    ("Your history", "sessions dashboard"),
-    ("For other programs", "mcp acp"),
-    ("Setting up", "doctor config completions"),
+    ("Work with your history", "sessions dashboard"),
+    ("Connect other programs", "mcp acp"),
+    ("Set up", "doctor config completions"),
 ];
 const SESSION_JOBS: Jobs = &[
-    ("Bring in", "import sources sync"),
+    ("Import and sync", "import sources sync"),
     ("Find and read", "list search browse show outline tree read cat"),
-    ("Ask", "blame files usage sql"),
-    ("Go on", "handoff checkout fork export"),
-    ("Keep or remove", "rename move pin unpin delete exclude cleanup prune"),
-    ("Look after the store", "stats verify backup secrets redact vacuum"),
+    ("Analyse", "blame files usage sql"),
+    ("Continue or share", "handoff checkout fork export"),
+    ("Organise and remove", "rename move pin unpin delete exclude cleanup prune"),
+    ("Maintain the store", "stats verify backup secrets redact vacuum"),
 ];
 
 /// It hides the commands from clap, so it is for printing help alone, and not for completions.

@@ -24,17 +24,17 @@ use crate::config::Ui;
 /// The commands of `raw sessions` that also run without that word.
 const SHORTCUTS: [&str; 4] = ["search", "show", "blame", "usage"];
 
-const EXAMPLES: &str =
-    "`raw search`, `show`, `blame` and `usage` are short for those commands of `raw sessions`.
+const EXAMPLES: &str = "\
+`raw search`, `raw show`, `raw blame` and `raw usage` are short for `raw sessions search` and so on.
 
 Examples:
-  raw sessions import                              Bring in your other agents' history
-  raw search why was it refused                    Ask it a question
-  raw --model ollama/qwen3 \"explain src/main.rs\"   Run a task in a new session
-  raw --shell 'cargo test'                         Save a command's output; needs no model
-  raw -c \"why did it fail?\"                        Continue this directory's latest session";
+  raw sessions import                             Import the history of your other agents
+  raw search why was it refused                   Search that history
+  raw --model ollama/qwen3 \"explain src/main.rs\"  Run a task in a new session
+  raw --shell 'cargo test'                        Save a command's output; needs no model
+  raw -c \"why did it fail?\"                       Continue the latest session in this folder";
 
-/// Keep every conversation with a coding agent in one store: search it, and go on anywhere.
+/// Keep your coding-agent conversations in one store, search them, and continue them in any agent
 #[derive(Parser)]
 #[command(name = "raw", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
@@ -46,20 +46,20 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Import, search, read, hand over and look after sessions
+    /// Import, search, read, hand off and manage sessions
     Sessions(Box<sessions::Args>),
     /// Read, search and run sessions in a browser
     Dashboard(serve::DashboardArgs),
-    /// Serve an editor over the Agent Client Protocol, on standard input and output
+    /// Run as an editor's agent, over the Agent Client Protocol (ACP)
     Acp(run::ModelArgs),
-    /// Let any agent search this history over MCP, or register that with one
+    /// Run an MCP server that lets other agents search your history
     Mcp(mcp::Args),
-    /// Check the store, the config, the sources and the model
+    /// Check the config, the store, the sources and the model for problems
     Doctor(doctor::Args),
-    /// Set up the config file
+    /// Create or locate the config file
     #[command(subcommand)]
     Config(config::Command),
-    /// Print completions for a shell, or write the man pages
+    /// Print a shell completion script, or write the man pages
     Completions(completions::Args),
 }
 

@@ -33,33 +33,35 @@ const JSON_OUTPUT_CHARS: usize = 1 << 20;
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("earlier").args(["latest", "resume"]))]
 pub(super) struct Args {
-    /// What to do. Piped standard input is added to it. With no task, the chat opens
+    /// The task for the model. Piped standard input is appended to it. With no task, the chat opens
     task: Vec<String>,
-    /// Continue this directory's latest session
+    /// Continue the latest session in this folder
     #[arg(short = 'c', long = "continue")]
     latest: bool,
-    /// Continue the session with this id, in its own directory. A transcript's path imports it first; with neither, pick one
+    /// Continue a session in its own workspace. ID is its id, the start of one, `last`, or the path of a
+    /// transcript to import first. With no ID, choose from a list
     #[arg(short = 'R', long, value_name = "ID")]
     resume: Option<Option<String>>,
-    /// Open the chat, and send this as its first message
+    /// Open the chat and send TEXT as the first prompt
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["task", "shell", "compact", "json"])]
     prompt: Option<String>,
-    /// Continue in a copy of the session
+    /// With --continue or --resume, work in a copy of the session
     #[arg(long, requires = "earlier")]
     fork: bool,
-    /// Replace the session's older turns with a summary, before any task
+    /// With --continue or --resume, first summarise the older turns to shorten the model's context. The
+    /// original items stay
     #[arg(long, requires = "earlier", conflicts_with = "shell")]
     compact: bool,
-    /// Run a command and save its output as a turn; needs no model
+    /// Run a shell command and save its output as a turn; needs no model
     #[arg(long, value_name = "CMD", conflicts_with = "task", allow_hyphen_values = true)]
     shell: Option<String>,
-    /// Name the session
+    /// Set the session's title
     #[arg(long, value_name = "TEXT")]
     title: Option<String>,
-    /// Keep the conversation in memory only. Tools still act, and usage is recorded
+    /// Do not save the session. Tools still run, and token usage is still recorded
     #[arg(long, conflicts_with = "earlier")]
     no_save: bool,
-    /// Print one JSON document instead of the streamed answer
+    /// Print the result as JSON instead of streaming the answer
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -69,13 +71,14 @@ pub(super) struct Args {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Model")]
 pub(super) struct ModelArgs {
-    /// A model from the config, or openai/NAME, anthropic/NAME, openrouter/NAME or ollama/NAME
+    /// The model to use: a name from the config, or openai/NAME, anthropic/NAME, openrouter/NAME or
+    /// ollama/NAME
     #[arg(long, value_name = "NAME")]
     model: Option<String>,
-    /// Reach the model at this address
+    /// Send the model's requests to this address instead of its usual one
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
-    /// An agent from the config
+    /// The agent from the config to use: a named set of a model, a prompt and tools
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
     /// Use this config file instead of the global one

@@ -11,13 +11,13 @@ pub(super) fn acp(args: ModelArgs, screen: &mut Screen) -> Result<(), Problem> {
 
 #[derive(clap::Args)]
 pub(super) struct DashboardArgs {
-    /// The port on 127.0.0.1; 0 picks a free one
+    /// The port to listen on at 127.0.0.1; 0 picks a free one
     #[arg(long, value_name = "N", default_value = "8787")]
     port: u16,
-    /// Only print the address
+    /// Print the address without opening a browser
     #[arg(long)]
     no_open: bool,
-    /// Show keys and passwords as they are, and not masked
+    /// Show keys and passwords instead of masking them
     #[arg(long)]
     show_secrets: bool,
     #[command(flatten)]

@@ -15,49 +15,58 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::{ADDED, BOLD, REMOVED, Screen};
 use crate::sys::printable::printable_line;
 
+const EXAMPLES: &str = "\
+With no command, this runs the server on standard input and output. An agent usually starts it.
+
+Examples:
+  raw mcp install claude-code        Let Claude Code search the history of the repository it is in
+  raw mcp install codex --scope all  Let Codex search all of your history";
+
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
+#[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Whose history an agent may ask for
+    /// Which sessions an agent may search and read
     #[arg(long, value_enum, default_value = "repo")]
     scope: ServedScope,
-    /// The most bytes in one reply
+    /// Maximum size of one reply, in bytes
     #[arg(long, value_name = "N", default_value = "16384")]
     max_output_bytes: NonZeroUsize,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum ServedScope {
-    /// That of the repository which the server is started in, or outside Git of that directory
+    /// Sessions of the Git repository that the server starts in (outside Git, of that folder)
     Repo,
-    /// That of every folder which is not excluded
+    /// Sessions of every folder that is not excluded
     All,
 }
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Register this server in an agent's own config, for every folder
+    /// Add this server to an agent's user-wide config
     Install {
         #[command(flatten)]
         registration: Registration,
-        /// Whose history that agent may ask for [default: repo, or as it was installed before]
+        /// Which sessions the agent may search and read [default: repo, or the scope that was installed
+        /// before]
         #[arg(long, value_enum)]
         scope: Option<ServedScope>,
     },
-    /// Take it out again
+    /// Remove this server from an agent's config
     Uninstall(Registration),
 }
 
 #[derive(clap::Args)]
 struct Registration {
+    /// The agent whose config is changed
     #[arg(value_enum)]
     agent: Agent,
-    /// Show the change, and write nothing
+    /// Show the change without writing it
     #[arg(long)]
     dry_run: bool,
-    /// Print one JSON document
+    /// Print the result as JSON
     #[arg(long)]
     json: bool,
 }

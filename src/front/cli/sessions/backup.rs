@@ -8,9 +8,15 @@ use crate::model::error::Error;
 use crate::refresh::Refresh;
 use crate::sys::human;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions backup ~/raw-backup  Make a backup, or update the one that is there
+  raw sessions import ~/raw-backup  Restore its sessions";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The folder to make the backup in. An earlier one there is brought up to date
+    /// The folder to write the backup to. An earlier backup there is updated
     dir: PathBuf,
 }
 

@@ -15,15 +15,23 @@ use crate::sys::{human, text};
 pub(super) const SHELL_EDITS: &str = "Edits made by shell commands are not seen.";
 const PROMPT_CHARS: usize = 150;
 
+const EXAMPLES: &str = "\
+Edits made by shell commands are not seen.
+
+Examples:
+  raw blame src/main.rs     List the changes to the file, newest first
+  raw blame src/main.rs:42  List only the changes that wrote line 42";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The file. With a line, only the changes that wrote that line as it is now
+    /// The file. With :LINE, list only the changes that wrote that line's current text
     #[arg(value_name = "PATH[:LINE]")]
     place: PathBuf,
-    /// How many changes to print
+    /// Maximum number of changes to print
     #[arg(long, value_name = "N", default_value = "50")]
     limit: NonZeroUsize,
-    /// How many changes to pass over first
+    /// Number of changes to skip, to get a later page
     #[arg(long, value_name = "N", default_value = "0")]
     offset: usize,
 }

@@ -11,8 +11,9 @@ use crate::store::Attachment;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// The item or attachment, as `show` and `search` name it
+    /// The item's anchor, such as 34-6811a53a, or the attachment's name. `show` prints both
     anchor: String,
 }
 

@@ -8,9 +8,17 @@ use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::store::{Session, Unfinished};
 
+const EXAMPLES: &str = "\
+You are asked first only if a session is pinned, belongs to another folder, or has expired.
+
+Examples:
+  raw sessions delete last               Delete the latest session in this folder
+  raw sessions delete 1a2b3c4d 5e6f7a8b  Delete two sessions";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required = true, value_name = "ID", help = super::IDS_HELP)]
     ids: Vec<String>,
     #[command(flatten)]
     consent: Consent,
@@ -18,10 +26,10 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 pub(super) struct Consent {
-    /// Do not ask first
+    /// Do not ask for confirmation
     #[arg(long, short)]
     pub(super) yes: bool,
-    /// Also delete delegated runs that a crash left unfinished
+    /// Delete a session even if a crash left one of its delegated runs unfinished
     #[arg(long)]
     force: bool,
 }

@@ -10,17 +10,23 @@ use crate::store::Purged;
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions exclude ~/clients          Exclude the folder from now on
+  raw sessions exclude ~/clients --purge  Also delete what the store already has of it";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// The folder, with all that is under it [default: list the excluded folders]
+    /// The folder to exclude, with everything under it. With no PATH, list the excluded folders
     path: Option<PathBuf>,
-    /// Also remove the sessions and usage that the store has of it
+    /// Also delete the folder's sessions and usage records from the store
     #[arg(long, requires = "path")]
     purge: bool,
-    /// Stop excluding it
+    /// Stop excluding the folder
     #[arg(long, requires = "path", conflicts_with = "purge")]
     undo: bool,
-    /// Do not ask before a purge
+    /// Do not ask for confirmation before a purge
     #[arg(long, short)]
     yes: bool,
 }

@@ -15,25 +15,32 @@ use crate::model::error::Error;
 use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions export last -o chat.html                        Write the session as a web page
+  raw sessions export last --turns 3-7 --format markdown -o -  Print turns 3 to 7 as Markdown";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
     /// The file to write, or - for standard output [default: a new file in the store's exports folder]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// [default: by the extension of PATH, or else html]
+    /// The format to write [default: the one that the extension of PATH names, or else html]
     #[arg(long, value_enum)]
     format: Option<Kind>,
-    /// Write every branch, as JSON that imports with nothing lost. Secrets are not masked
+    /// Write every branch as JSON that can be imported without loss. Secrets are not masked
     #[arg(long)]
     tree: bool,
-    /// Only these turns, as `outline` numbers them: 3, 3-7, 3- or -7
+    /// Write only these turns, as `outline` numbers them: 3, 3-7, 3- or -7
     #[arg(long, value_name = "RANGE", value_parser = turns, allow_hyphen_values = true, conflicts_with = "tree")]
     turns: Option<RangeInclusive<usize>>,
-    /// Leave out what tools and commands returned, and all else that an agent injected
+    /// Leave out the output of tools and commands, and the notices that an agent injected
     #[arg(long, conflicts_with = "tree")]
     no_tool_output: bool,
-    /// Replace a file that exists
+    /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
 }

@@ -9,6 +9,7 @@ use crate::sys::human;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
 }
 

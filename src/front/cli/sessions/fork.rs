@@ -5,10 +5,17 @@ use crate::front::problem::Problem;
 use crate::front::terminal::labels;
 use crate::refresh::Purpose;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions fork last            Copy the active path of the latest session
+  raw sessions fork last --node n5  Copy only the path that ends at node n5";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// Copy the path to this node instead of the active one
+    /// Copy the path that ends at this node instead of the active path. `tree` lists the nodes
     #[arg(long)]
     node: Option<String>,
 }

@@ -18,19 +18,26 @@ use crate::import::formats::writing::HandoffError;
 use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions handoff last --to codex --run  Continue the latest session in Codex now
+  raw sessions handoff last --to markdown     Print a brief to paste into any tool";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// The agent that is to go on, or `markdown` for a brief to give to any tool
+    /// The agent to continue in, or `markdown` to print a brief that any tool can read
     #[arg(long, value_name = "AGENT", value_parser = clap::builder::PossibleValuesParser::new(destinations()))]
     to: String,
-    /// Hand over the path to this node instead of the active one
+    /// Hand off the path that ends at this node instead of the active path. `tree` lists the nodes
     #[arg(long)]
     node: Option<String>,
-    /// About how many tokens it may take [default: 150000 for an agent, 4000 for a brief]
+    /// Shorten the history to about this many tokens [default: 150000 for an agent, 4000 for a brief]
     #[arg(long, value_name = "TOKENS", value_parser = clap::value_parser!(u32).range(200..))]
     budget: Option<u32>,
-    /// Start the agent
+    /// Also start the agent, instead of only printing its command
     #[arg(long, conflicts_with = "json")]
     run: bool,
 }

@@ -10,21 +10,30 @@ use crate::sys::human;
 /// How many skipped lines are named on the screen. `--json` lists more.
 const SKIPPED_SHOWN: usize = 10;
 
+const EXAMPLES: &str = "\
+Transcripts are only read, never changed. Their folders are then followed: later commands check them
+for new history.
+
+Examples:
+  raw sessions import                    Import from every agent's usual place
+  raw sessions import ~/.codex/sessions  Import from one folder";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Transcripts, exports, backups or folders of them [default: where each agent keeps its history]
+    /// Transcripts, exports, backups, or folders of them [default: each agent's usual place]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Count what would be imported, and change nothing
+    /// Count what would be imported, without changing anything
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Import only this session, even if it was deleted here
+    /// Import only the session with this id or start of an id, even if it was deleted from this store
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Also bring back what was deleted here, and restore sessions with gaps
+    /// Also import sessions that were deleted or have expired here, and sessions whose backup has gaps
     #[arg(long)]
     force: bool,
-    /// Then stay, and import what every followed source gains as it is written
+    /// Keep running after the import, and import new history as agents write it
     #[arg(long, conflicts_with_all = ["dry_run", "session"])]
     watch: bool,
 }

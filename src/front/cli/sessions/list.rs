@@ -16,21 +16,26 @@ use crate::sys::human;
 /// In fewer, a directory is shown by its name alone.
 const ROOMY_COLUMNS: usize = 110;
 
+pub(super) const EXAMPLES: &str = "\
+Examples:
+  raw sessions list --all --since yesterday  List the recent sessions of every folder
+  raw sessions list --repo --source codex    List this repository's Codex sessions";
+
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Args {
-    /// List every directory's sessions
+    /// List the sessions of every folder
     #[arg(long, visible_alias = "all-projects")]
     all: bool,
-    /// List the sessions of this Git repository, in any of its folders and worktrees
+    /// List the sessions of this whole Git repository, with its linked worktrees
     #[arg(long, conflicts_with = "all")]
     repo: bool,
-    /// Keep those with TEXT in their id, title, directory, or first or last prompt
+    /// Only sessions with TEXT in their id, title, workspace, or first or last prompt
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
-    /// How many to list [default: 20]
+    /// Maximum number of sessions to list [default: 20]
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
-    /// Go on from an earlier page
+    /// List older sessions, using the cursor from the last page
     #[arg(long, value_name = "CURSOR")]
     before: Option<String>,
     #[command(flatten)]

@@ -40,15 +40,23 @@ use crate::filters::Filters;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
 
-const EXAMPLES: &str = "ID is a session's id, the start of one, or `last` for this directory's latest.
+/// The help of an argument that names one session.
+const ID_HELP: &str = "The session: its id, the start of its id, or `last` for the latest in this folder";
+/// The help of an argument that names several sessions.
+const IDS_HELP: &str =
+    "The sessions: each an id, the start of an id, or `last` for the latest in this folder";
+
+const EXAMPLES: &str = "\
+Where a command takes an ID, give a session's id, the start of its id, or `last` for the latest
+session in this folder.
 
 Examples:
-  raw sessions import                         Bring in history, which then stays current
+  raw sessions import                         Import other agents' history and keep it current
   raw sessions search --scope all flaky test  Search every project
-  raw sessions show last                      Read this directory's latest session
-  raw sessions blame src/main.rs:42           See which prompt wrote that line
-  raw sessions usage --by month               See what it all cost
-  raw sessions handoff last --to codex        Go on in another agent";
+  raw sessions show last                      Read the latest session in this folder
+  raw sessions blame src/main.rs:42           See which prompt led to that line
+  raw sessions usage --by month               See what each month cost
+  raw sessions handoff last --to codex        Continue the latest session in Codex";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -56,10 +64,10 @@ Examples:
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Print one JSON document
+    /// Print the result as JSON
     #[arg(long, global = true, display_order = 100)]
     json: bool,
-    /// Print keys and passwords as they are, and not masked
+    /// Show keys and passwords instead of masking them
     #[arg(long, global = true, display_order = 101)]
     show_secrets: bool,
     #[command(flatten)]
@@ -69,72 +77,73 @@ pub(super) struct Args {
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 enum Command {
-    /// List this directory's sessions, latest first (the default)
+    /// List the sessions of this folder, latest first (the default command)
+    #[command(after_help = list::EXAMPLES)]
     List(list::Args),
-    /// Browse, read and delete the sessions of every directory
+    /// Browse, read and delete sessions in a full-screen list
     Browse,
-    /// Print the newest items of a session
+    /// Print a session's history, a page at a time
     Show(show::Args),
-    /// Print one item's exact bytes
+    /// Print the exact bytes of one item or attachment, with no secrets masked
     Cat(cat::Args),
-    /// Find sessions by words or a question
+    /// Search the text of sessions for words or a question
     Search(search::Args),
     /// Print part of one item, such as a search hit
     Read(read::Args),
-    /// Print a line for each turn of a session
+    /// List the turns of a session, one line for each
     Outline(outline::Args),
     /// List the changes that agents made to a file, with the prompts behind them
     Blame(blame::Args),
     /// List the files that a session changed
     Files(files::Args),
-    /// Ask anything in SQL
+    /// Run a read-only SQL query on your history
     Sql(sql::Args),
-    /// Draw a session's turns and branches
+    /// Draw a session's turns and branches as a tree
     Tree(tree::Args),
-    /// Go back to an earlier turn, so that the next one branches there
+    /// Go back to an earlier turn, so that the next turn starts a branch there
     Checkout(checkout::Args),
     /// Copy one path of a session into a new session
     Fork(fork::Args),
-    /// Hand a session to another agent, whose new turns then join it
+    /// Continue a session in another agent; its new turns come back to this session
     Handoff(handoff::Args),
     /// Write a session as HTML, Markdown or JSON
     Export(export::Args),
-    /// Bring in the history of other agents and web chats, or an export or backup
+    /// Import the history of other agents and web chats, or an export or a backup
     Import(import::Args),
     /// Push and pull sessions through a PostgreSQL database
     Sync(sync::Args),
-    /// List the histories that are kept current, or forget one
+    /// List the folders and files that are followed for new history, or stop following one
     Sources(sources::Args),
-    /// Follow a folder that was moved or renamed, or give one session another folder
+    /// Change the workspace of sessions, as after a folder was moved or renamed
     Move(rehome::Args),
-    /// Name a session
+    /// Set a session's title
     Rename(rename::Args),
-    /// Keep sessions from expiring
+    /// Pin sessions, so that they never expire
     Pin(pin::PinArgs),
-    /// Let sessions expire again
+    /// Unpin sessions, so that they can expire
     Unpin(pin::UnpinArgs),
-    /// Remove sessions for good
+    /// Delete sessions permanently
     #[command(visible_alias = "rm")]
     Delete(delete::Args),
-    /// Keep a folder's history from being imported, synced or served to a model
+    /// Keep a folder's history from being imported, synced or given to a model
     Exclude(exclude::Args),
-    /// Remove the sessions whose directory is gone
+    /// Delete the sessions whose workspace no longer exists
     Cleanup(delete::Consent),
-    /// Remove the sessions that have expired
+    /// Remove the expired sessions now, and free their space
     Prune(prune::Args),
-    /// Print the store's sizes and counts
+    /// Print the store's size, location and largest sessions
     Stats,
-    /// Total the tokens used, and their cost
+    /// Report the tokens used and their cost
     Usage(usage::Args),
-    /// Check the database, the trees, the index and every payload
+    /// Check the store for damage
     Verify(verify::Args),
-    /// Copy the whole store, while it is in use
+    /// Back up the whole store, even while it is in use
     Backup(backup::Args),
-    /// Find keys, tokens and passwords in the store, and erase them
+    /// List the keys, tokens and passwords found in the store, or redact them
     Secrets(secrets::Args),
-    /// Replace a secret throughout the store
+    /// Permanently replace a secret that you enter, everywhere in the store
     Redact(redact::Args),
-    /// Give back all free space, and erase what is left of deleted text
+    /// Return free space to the disk, and erase what remains of deleted text
     Vacuum,
 }
 

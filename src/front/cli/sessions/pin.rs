@@ -8,15 +8,15 @@ use crate::store::Session;
 
 #[derive(clap::Args)]
 pub(super) struct PinArgs {
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required = true, value_name = "ID", help = super::IDS_HELP)]
     ids: Vec<String>,
 }
 
 #[derive(clap::Args)]
 pub(super) struct UnpinArgs {
-    #[arg(required = true, value_name = "ID")]
+    #[arg(required = true, value_name = "ID", help = super::IDS_HELP)]
     ids: Vec<String>,
-    /// Do not ask before unpinning a session that would expire at once
+    /// Do not ask for confirmation, even if a session would expire at once
     #[arg(long, short)]
     yes: bool,
 }

@@ -6,7 +6,7 @@ use crate::sys::human;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// List what would go, and remove nothing
+    /// List the expired sessions without removing them
     #[arg(long)]
     dry_run: bool,
 }

@@ -8,15 +8,22 @@ use crate::lookup::READ_CHARS;
 use crate::refresh::Purpose;
 use crate::sys::printable::printable;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw sessions read 1a2b3c4d 34-6811a53a               Print the start of an item
+  raw sessions read 1a2b3c4d 34-6811a53a --start 4096  Print its next part";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// The item, as `show` and `search` name it
+    /// The item's anchor, such as 34-6811a53a, as `show` and `search` print it
     anchor: String,
-    /// How many characters to pass over first
+    /// Number of characters to skip
     #[arg(long, value_name = "N", default_value = "0")]
     start: u64,
-    /// How many characters to print [default: 4096]
+    /// Maximum number of characters to print [default: 4096]
     #[arg(long, value_name = "N")]
     chars: Option<NonZeroUsize>,
 }

@@ -9,12 +9,17 @@ use crate::sys::{decode, human};
 
 const OUT_OF_REACH: [&str; 3] = ["exports", "backups", "import sources"];
 
+const EXAMPLES: &str = "\
+The secret is read from standard input, so that it stays out of the shell's history.
+
+Examples:
+  raw sessions redact                      Type the secret at a hidden prompt
+  raw sessions redact --dry-run < key.txt  Count the occurrences of the secret in key.txt";
+
 #[derive(clap::Args)]
-#[command(
-    after_help = "The secret is read from standard input, so that it stays out of the shell's history."
-)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Count where it is, and change nothing
+    /// Count the secret's occurrences without changing anything
     #[arg(long)]
     dry_run: bool,
 }

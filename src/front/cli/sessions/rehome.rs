@@ -9,11 +9,20 @@ use crate::model::workspace::Workspace;
 use crate::refresh::Refresh;
 use crate::sys::{human, paths};
 
+const EXAMPLES: &str = "\
+Only the store changes; no files are moved.
+
+Examples:
+  raw sessions move ~/old-name ~/new-name  Update the sessions of a folder that was renamed
+  raw sessions move 1a2b3c4d .             Make this folder the workspace of one session";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Where the folder was, as `raw sessions --all` shows it; or one session's id, or `last`
+    /// The folder's old path, as `raw sessions --all` shows it. To move one session, give its id, the start
+    /// of its id, or `last`
     old: PathBuf,
-    /// Where it is now
+    /// The folder that becomes the workspace
     new: PathBuf,
 }
 

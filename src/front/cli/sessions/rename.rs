@@ -5,8 +5,9 @@ use crate::front::problem::Problem;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// The new title, which needs no quotes
+    /// The new title. Several words need no quotes
     #[arg(required = true)]
     words: Vec<String>,
 }

@@ -13,30 +13,40 @@ use crate::import::find::places;
 use crate::store::{Scope, SearchQuery};
 use crate::sys::human;
 
+const EXAMPLES: &str = "\
+Sessions that have all the words in one message come first. Related sessions, which have some of the
+words, follow.
+
+Examples:
+  raw search why does the login redirect loop         Search this repository's sessions
+  raw search --scope all --since \"last week\" timeout  Search the recent sessions of every folder";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Words or a question. Put `--` before any words that start with a dash
+    /// The words or the question to search for. Put `--` before words that start with a dash
     #[arg(required = true)]
     words: Vec<String>,
-    /// This Git repository with its worktrees, this worktree, or everything
+    /// Where to search: this Git repository with its linked worktrees, only this worktree, or all sessions
     #[arg(long, default_value = "repo", value_parser = PossibleValuesParser::new(["repo", "worktree", "all"])
         .try_map(|name| serde_json::from_value::<Scope>(name.into())))]
     scope: Scope,
-    /// How many sessions to print
+    /// Maximum number of sessions to print
     #[arg(long, value_name = "N", default_value = "5")]
     limit: NonZeroUsize,
-    /// How many sessions to pass over first
+    /// Number of sessions to skip, to get a later page
     #[arg(long, value_name = "N", default_value = "0")]
     offset: usize,
-    /// Only sessions with all the words in one message, and no related ones
+    /// Print only sessions that have all the words in one message, and no related sessions
     #[arg(long)]
     exact: bool,
-    /// How many items to print before and after each hit
+    /// Number of items to print before and after each hit
     #[arg(long, value_name = "N", default_value = "0")]
     context: usize,
     #[command(flatten)]
     filters: Filters,
-    /// In messages of this role: user, assistant, tool, tool_call, tool_result, …
+    /// Search only messages with this role: user, assistant, tool, tool_call, tool_result, tool_error,
+    /// compaction or notice
     #[arg(long, help_heading = "Filters")]
     role: Option<String>,
 }

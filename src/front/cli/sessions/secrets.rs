@@ -10,19 +10,27 @@ use crate::front::problem::Problem;
 use crate::store::Finding;
 use crate::sys::human;
 
+const EXAMPLES: &str = "\
+A finding is stored text that looks like a key or a password. FINDING is its id in the list. With no
+FINDING, --redact and --dismiss ask about each finding in turn.
+
+Examples:
+  raw sessions secrets           List the findings
+  raw sessions secrets --redact  Choose which of them to redact";
+
 #[derive(clap::Args)]
-#[command(after_help = "FINDING is an id from the list. With none, each secret is asked about in turn.")]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Look in this session alone
+    /// Look only in this session: its id, the start of its id, or `last`
     #[arg(long, value_name = "ID")]
     session: Option<String>,
-    /// Replace these secrets throughout the store
+    /// Permanently replace these findings, everywhere in the store
     #[arg(long, value_name = "FINDING", num_args = 0..)]
     redact: Option<Vec<String>>,
-    /// Say for good that these are no secrets
+    /// Mark findings as false positives, so that they are no longer masked
     #[arg(long, value_name = "FINDING", num_args = 0.., conflicts_with = "redact")]
     dismiss: Option<Vec<String>>,
-    /// Do not ask first
+    /// Do not ask; with no FINDING, redact or dismiss every finding
     #[arg(long, short)]
     yes: bool,
 }

@@ -25,22 +25,29 @@ use crate::sys::printable::printable_line;
 
 const JSON_PREVIEW_CHARS: usize = 4096;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw show last                       Print the newest items of the latest session
+  raw show 1a2b3c4d --at 34-6811a53a  Print a session, starting at a search hit";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
-    /// How many items to print
+    /// Maximum number of items to print
     #[arg(long, value_name = "N", default_value = "20")]
     limit: NonZeroUsize,
-    /// Print the page before a newer one
+    /// Print older items, using the cursor from the last page
     #[arg(long, value_name = "CURSOR")]
     before: Option<String>,
-    /// Follow the path to this node instead of the active one
+    /// Print the path that ends at this node instead of the active path. `tree` lists the nodes
     #[arg(long)]
     node: Option<String>,
-    /// Start at this item, as `search` names it
+    /// Start at the item with this anchor, as `search` prints it
     #[arg(long, value_name = "ANCHOR", conflicts_with_all = ["before", "node"])]
     at: Option<String>,
-    /// Print long items whole
+    /// Print long items in full instead of shortening them
     #[arg(long)]
     full: bool,
 }

@@ -13,7 +13,7 @@ use crate::sys::{human, paths};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// Stop following all that is at or under PATH. Its sessions stay
+    /// Stop following PATH and everything under it. The imported sessions stay
     #[arg(long, value_name = "PATH")]
     forget: Option<PathBuf>,
 }

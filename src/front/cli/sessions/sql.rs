@@ -11,7 +11,8 @@ use crate::store::SqlQuery;
 use crate::sys::printable::printable;
 use crate::sys::{decode, human, json, signals, text};
 
-const VIEWS: &str = "Views (times are UTC; a sub-agent's rows have its parent's session):
+const VIEWS_AND_EXAMPLES: &str = "\
+Views (times are UTC; in the rows of a delegated run, `session` is the run's root):
   sessions      id, title, source, workspace, repository, created_at,
                 last_activity_at, turns, pinned, bytes
   messages      session, delegated_run, anchor, number, role, created_at,
@@ -22,19 +23,23 @@ const VIEWS: &str = "Views (times are UTC; a sub-agent's rows have its parent's 
                 workspace, path
   usage         session, delegated_run, created_at, source, model, workspace,
                 input_tokens, output_tokens, cached_tokens,
-                cache_write_tokens, cost_usd";
+                cache_write_tokens, cost_usd
+
+Examples:
+  raw sessions sql 'SELECT source, count(*) FROM sessions GROUP BY source'
+  raw sessions sql --csv - < report.sql";
 const MAX_TABLE_ROWS: usize = 20_000;
 const CELL_CHARS: usize = 200;
 /// More of an answer than this waits in a file that has no name.
 const HELD_BYTES: usize = 8 << 20;
 
 #[derive(clap::Args)]
-#[command(after_help = VIEWS)]
+#[command(after_help = VIEWS_AND_EXAMPLES)]
 pub(super) struct Args {
-    /// One SELECT, or - to read it from standard input
+    /// One SELECT statement, or - to read it from standard input
     #[arg(allow_hyphen_values = true)]
     query: String,
-    /// Print CSV. Text that a spreadsheet would run as a formula gets a ' before it
+    /// Print the result as CSV. Text that a spreadsheet would run as a formula is prefixed with '
     #[arg(long, conflicts_with = "json")]
     csv: bool,
 }

@@ -17,33 +17,42 @@ use crate::sys::printable::printable_line;
 /// How many folders or sessions a question names.
 const NAMED: usize = 10;
 
+const EXAMPLES: &str = "\
+The password is taken from the URL, PGPASSWORD or ~/.pgpass, and is never stored.
+
+Examples:
+  raw sessions sync postgres://ann@host/history  Sync this repository's sessions
+  raw sessions sync --all --dry-run              Preview a full sync with the config's remote";
+
 #[derive(clap::Args)]
-#[command(after_help = "The password comes from the URL, PGPASSWORD or ~/.pgpass, and is never stored.")]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// A PostgreSQL URL, or the name of one under sync.remotes in the config [default: the only one there]
+    /// A PostgreSQL URL, or a name under sync.remotes in the config [default: the config's remote, if it has
+    /// only one]
     remote: Option<String>,
-    /// Every repository's sessions, and not only this one's
+    /// Sync the sessions of every repository, not only this one
     #[arg(long)]
     all: bool,
-    /// Only send
+    /// Only push: send sessions to the remote
     #[arg(long)]
     push: bool,
-    /// Only fetch
+    /// Only pull: fetch sessions from the remote
     #[arg(long)]
     pull: bool,
-    /// Also fetch the sessions of this person
+    /// Also pull the sessions of the person with this PostgreSQL role; may be repeated
     #[arg(long, value_name = "ROLE")]
     from: Vec<String>,
-    /// Also fetch everyone else's sessions
+    /// Also pull the sessions of everyone else who uses the remote
     #[arg(long)]
     team: bool,
-    /// Count what would be done, and change nothing
+    /// Count what would be synced, without changing anything
     #[arg(long)]
     pub(super) dry_run: bool,
-    /// Do not ask before a repository or folder is first sent, or before many deletions
+    /// Do not ask for confirmation before the first push of a repository or folder, or before deleting many
+    /// sessions
     #[arg(long, short)]
     yes: bool,
-    /// Only create the tables, as the owner of a team's database should
+    /// Create the remote's tables without syncing. For a team, run this once as the database's owner
     #[arg(long, conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
     set_up: bool,
 }

@@ -14,6 +14,7 @@ const PREVIEW_CHARS: usize = 60;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
+    #[arg(help = super::ID_HELP)]
     id: String,
 }
 

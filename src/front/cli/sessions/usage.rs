@@ -11,9 +11,15 @@ use crate::model::prices::Prices;
 use crate::store::{Session, UsageBy, UsageQuery, UsageTotal};
 use crate::sys::human;
 
+const EXAMPLES: &str = "\
+Examples:
+  raw usage --by month                       Report the cost of each month
+  raw usage --by model --since \"this month\"  Report this month's cost for each model";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// What to total by
+    /// What to group the totals by
     #[arg(long, value_enum, default_value = "day")]
     by: By,
     #[command(flatten)]

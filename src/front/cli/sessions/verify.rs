@@ -7,7 +7,7 @@ use crate::sys::printable::printable_line;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// First rebuild the search index and remove stray files. No history is deleted
+    /// Rebuild the search index and remove stray files before checking. No history is deleted
     #[arg(long)]
     repair: bool,
 }
