@@ -180,3 +180,72 @@ fn checksum(role: Role, created_at: Millis, body: &[u8]) -> [u8; 4] {
     let [a, b, c, d, ..]: [u8; 32] = hash.finalize().into();
     [a, b, c, d]
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TIME: Millis = Millis(1000);
+
+    fn pack(message: &Message) -> Vec<u8> {
+        Plain::of(message, TIME).unwrap().pack()
+    }
+
+    #[test]
+    fn a_short_record_is_its_checksum_an_empty_line_and_the_content() {
+        let message = Message::user("hi");
+        assert_eq!(pack(&message), b"\x2d\xe7\x1f\x2a\nhi");
+        assert_eq!(stated_checksum(&pack(&message)), 0x2de7_1f2a);
+        assert_eq!(checksum_of(&message, TIME), 0x2de7_1f2a);
+    }
+
+    #[test]
+    fn every_part_of_a_message_survives_a_round_trip() {
+        let full = Message {
+            reasoning: vec![Reasoning { signature: Some("s".into()), ..Reasoning::new("two\nlines") }],
+            images: vec![Image::new("image/png", vec![0x89, 0xff, 0])],
+            note: Some("exit status 1".into()),
+            provider: Some(serde_json::json!({ "id": 1 })),
+            ..Message::tool_call(Call { by_user: true, ..Call::new("c1", "bash") }, "{}")
+        };
+        let payload = Content(Held::Payload(Payload { sha256: [7; 32], bytes: 40_000, chars: 39_000 }));
+        let like_zstd = zstd_safe::MAGICNUMBER.to_le_bytes().to_vec();
+        for message in [
+            full,
+            Message::user(""),
+            Message::user("\n{}\n"),
+            Message::user(like_zstd),
+            Message::assistant(payload),
+        ] {
+            assert_eq!(unpack(&pack(&message), message.role, TIME), Some(message));
+        }
+    }
+
+    #[test]
+    fn repetitive_content_is_compressed() {
+        let content = Content::from("again ".repeat(1000));
+        let record = pack_content(content.clone()).unwrap();
+        assert!(record.len() < 100, "{}", record.len());
+        assert_eq!(unpack_content(&record), Some(content));
+    }
+
+    #[test]
+    fn a_damaged_record_never_gives_another_message() {
+        for message in [Message::user("hi"), Message::user("again ".repeat(100))] {
+            let record = pack(&message);
+            for at in 0..record.len() {
+                assert_eq!(unpack(&record[..at], Role::User, TIME), None, "cut at {at}");
+                let mut damaged = record.clone();
+                damaged[at] ^= 0xff;
+                assert_eq!(unpack(&damaged, Role::User, TIME), None, "changed at {at}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_record_is_refused_under_another_role_or_time() {
+        let record = pack(&Message::user("hi"));
+        assert_eq!(unpack(&record, Role::Assistant, TIME), None);
+        assert_eq!(unpack(&record, Role::User, Millis(1001)), None);
+    }
+}

@@ -90,3 +90,51 @@ fn is_same(a: &str, b: &str) -> bool {
 fn normalized(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn hunk(old: &str, new: &str) -> Hunk {
+        Hunk { old: old.into(), new: new.into(), ..Hunk::default() }
+    }
+
+    /// The numbers of the lines of `file` that `hunk` wrote.
+    fn written(file: &str, hunk: &Hunk) -> Vec<u32> {
+        let numbers = 1..=file.lines().count() as u32;
+        numbers.filter(|&number| Line::of(file, number).unwrap().was_written_by(hunk)).collect()
+    }
+
+    #[test]
+    fn lines_count_from_one_and_have_no_bom_or_line_end() {
+        for (number, text) in [(0, None), (1, Some("a")), (2, Some("")), (3, Some("c")), (4, None)] {
+            assert_eq!(Line::of("\u{feff}a\r\n\r\nc\r\n", number).as_ref().map(Line::text), text, "{number}");
+        }
+    }
+
+    #[test]
+    fn a_hunk_wrote_the_lines_that_it_added_and_not_its_context() {
+        assert_eq!(written("a\nb\nc\nb\n", &hunk("a\nc\n", "a\nb\nc\n")), [2]);
+        assert_eq!(written("a\r\nb\r\n", &hunk("", "a\nb\n")), [1, 2]);
+        assert_eq!(written("a\nb\n", &hunk("b\n", "")), [0; 0]);
+    }
+
+    #[test]
+    fn after_a_later_edit_a_repeated_line_needs_a_matching_neighbour() {
+        let added = hunk("", "fn a() {\nold();\nend();\n}\n");
+        assert_eq!(written("fn a() {\nnew();\nend();\n}\nfn b() {\n}\n", &added), [1, 3, 4]);
+    }
+
+    #[test]
+    fn a_fragment_must_be_whole_words_in_a_known_place() {
+        for (file, is_everywhere, lines) in [
+            ("a = True\nb = 1\n", false, &[1][..]),
+            ("a = Truest\n", false, &[]),
+            ("a = True\nb = True\n", false, &[]),
+            ("a = True\nb = True\n", true, &[1, 2]),
+        ] {
+            let fragment = Hunk { is_fragment: true, is_everywhere, ..hunk("False", "True") };
+            assert_eq!(written(file, &fragment), lines, "{file}");
+        }
+    }
+}

@@ -93,7 +93,7 @@ pub(crate) struct Hunk {
     pub(crate) is_everywhere: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Mark {
     Kept,
     Removed,
@@ -224,4 +224,91 @@ fn patches_among(arguments: &Value) -> Vec<FileEdit> {
         }
     }
     edits
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// One line for each edit, such as `Edit a "old"->"new"`.
+    fn describe(edits: &[FileEdit]) -> Vec<String> {
+        let line = |edit: &FileEdit| {
+            let hunks = edit.hunks.iter().map(|hunk| format!(" {:?}->{:?}", hunk.old, hunk.new));
+            format!("{:?} {}{}", edit.action, edit.path, String::from_iter(hunks))
+        };
+        edits.iter().map(line).collect()
+    }
+
+    fn edits_of(tool: &str, arguments: &Value) -> Vec<FileEdit> {
+        edits(tool, arguments.to_string().as_bytes())
+    }
+
+    #[test]
+    fn the_edit_tools_of_each_agent_are_understood() {
+        let patch = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n*** End Patch";
+        for (tool, arguments, expected) in [
+            ("Write", json!({ "file_path": "a", "content": "x" }), r#"Write a ""->"x""#),
+            ("Edit", json!({ "file_path": "a", "old_string": "x", "new_string": "y" }), r#"Edit a "x"->"y""#),
+            (
+                "edit",
+                json!({ "path": "a", "edits": [{ "oldText": "1", "newText": "2" }, { "newText": "3" }] }),
+                r#"Edit a "1"->"2" ""->"3""#,
+            ),
+            (
+                "multi_replace_string_in_file",
+                json!({ "replacements": [{ "filePath": "a", "oldString": "x", "newString": "" }] }),
+                r#"Edit a "x"->"""#,
+            ),
+            ("apply_diff", json!({ "path": "a", "diff": "@@\n-x\n+y" }), r#"Edit a "x\n"->"y\n""#),
+            ("edit", json!({ "input": "[a#1F]\nPUT 1:\n+y" }), r#"Edit a ""->"y\n""#),
+            (
+                "shell",
+                json!({ "command": ["apply_patch", patch], "workdir": "/w" }),
+                r#"MoveTo("/w/b") /w/a"#,
+            ),
+        ] {
+            assert_eq!(describe(&edits_of(tool, &arguments)), [expected], "{arguments}");
+        }
+        assert_eq!(describe(&edits("apply_patch", patch.as_bytes())), [r#"MoveTo("b") a"#]);
+    }
+
+    #[test]
+    fn a_call_that_changes_no_file_has_no_edits() {
+        for (tool, arguments) in [
+            ("read", json!({ "path": "a", "content": "x" })),
+            ("text_editor", json!({ "command": "view", "path": "a" })),
+            ("shell", json!({ "command": "cat <<EOF\n*** Begin Patch\n*** Delete File: a\n*** End Patch" })),
+            ("write", json!("not an object")),
+        ] {
+            assert_eq!(describe(&edits_of(tool, &arguments)), [""; 0], "{arguments}");
+        }
+    }
+
+    #[test]
+    fn replace_all_marks_a_hunk_as_applying_everywhere() {
+        for replace_all in [false, true] {
+            let edits =
+                edits_of("Edit", &json!({ "path": "a", "new_string": "y", "replace_all": replace_all }));
+            assert_eq!(edits[0].hunks[0].is_everywhere, replace_all);
+        }
+    }
+
+    #[test]
+    fn only_the_blocks_that_aider_applied_are_edits() {
+        let note = "Applied edit to src/a.py; Applied edit to b.py";
+        let answer = "c.py\n```\nunused\n```\n**a.py**\n```\n<<<<<<< SEARCH\nx\n=======\ny\n>>>>>>> REPLACE\n```\n\
+                      b.py\n```python\nwhole\n```\nDone.";
+        assert_eq!(
+            describe(&applied_edits(note, answer)),
+            [r#"Edit src/a.py "x\n"->"y\n""#, r#"Edit b.py ""->"whole\n""#]
+        );
+    }
+
+    #[test]
+    fn a_hunk_lists_its_lines_as_a_diff() {
+        let hunk = Hunk { old: "a\nb\n".into(), new: "a\nc".into(), ..Hunk::default() };
+        assert_eq!(hunk.lines(), [(Mark::Kept, "a"), (Mark::Removed, "b"), (Mark::Added, "c")]);
+    }
 }

@@ -47,3 +47,33 @@ impl fmt::Display for Handoff {
         write!(f, "raw_{original}_{number}_{}_{}_{}", created_at.0, uid.0, at.0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const ID: &str = "1a2b3c4d-0000-4000-8000-00000000abcd";
+
+    #[test]
+    fn a_mark_keeps_its_text_form() {
+        let text = format!("raw_{ID}_7_1000_-42_2000");
+        let last = ItemName { number: 7, created_at: Millis(1000), uid: Uid(-42) };
+        let mark = Handoff { original: ID.parse().unwrap(), last, at: Millis(2000) };
+        assert_eq!(mark.to_string(), text);
+        assert_eq!(Handoff::parse(&text), Some(mark));
+    }
+
+    #[test]
+    fn other_text_is_not_a_mark() {
+        for text in [
+            "brave-otter",
+            "raw_1a2b_7_1000_-42_2000",
+            &format!("war_{ID}_7_1000_-42_2000"),
+            &format!("raw_{ID}_7_1000_-42"),
+            &format!("raw_{ID}_7_1000_-42_2000_1"),
+            &format!("raw_{ID}_-7_1000_-42_2000"),
+        ] {
+            assert_eq!(Handoff::parse(text), None, "{text}");
+        }
+    }
+}

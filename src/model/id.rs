@@ -258,3 +258,90 @@ macro_rules! serde_as_text {
 }
 
 serde_as_text!(SessionId, StoreId, IdPrefix, NodeId, Anchor, RecallId, Cursor);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const UUID: &str = "1a2b3c4d-0000-4000-8000-00000000abcd";
+
+    fn reprinted<T: FromStr + fmt::Display>(text: &str) -> Option<String> {
+        text.parse::<T>().ok().map(|id| id.to_string())
+    }
+
+    #[test]
+    fn a_node_id_is_an_item_number_with_an_optional_n() {
+        for (text, printed) in [
+            ("n12", Some("n12")),
+            ("12", Some("n12")),
+            ("n16000000", Some("n16000000")),
+            ("n16000001", None),
+            ("n0", None),
+            ("r12", None),
+            ("n", None),
+        ] {
+            assert_eq!(reprinted::<NodeId>(text).as_deref(), printed, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_recall_id_needs_its_r() {
+        for (text, printed) in [("r12", Some("r12")), ("12", None), ("r0", None)] {
+            assert_eq!(reprinted::<RecallId>(text).as_deref(), printed, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_anchor_has_a_number_and_eight_hex_digits() {
+        assert_eq!("34-0000A53a".parse::<Anchor>().unwrap(), Anchor { item: 34, checksum: 0xa53a });
+        assert_eq!(Anchor { item: 34, checksum: 0xa53a }.to_string(), "34-0000a53a");
+        for text in ["34", "34-a53a", "34-06811a53a", "0-6811a53a", "34-6811a53g"] {
+            assert_eq!(reprinted::<Anchor>(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_prefix_is_the_start_of_a_uuid_or_the_word_last() {
+        for (text, printed) in [
+            (" 1A2b\n", Some("1a2b")),
+            ("LAST", Some("last")),
+            (UUID, Some(UUID)),
+            (&format!("{UUID}0"), None),
+            ("", None),
+            ("1a%", None),
+        ] {
+            assert_eq!(reprinted::<IdPrefix>(text).as_deref(), printed, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_cursor_keeps_its_text_form() {
+        for (position, text) in [
+            (Position::List { activity: 255, key: 2 }, "sff.2.23af"),
+            (Position::History { session: 1, item: 12 }, "h1.c.8f49"),
+            (Position::Feed { store: -1, change: 16 }, "cffffffffffffffff.10.ac4e"),
+        ] {
+            assert_eq!(Cursor(position).to_string(), text);
+            assert_eq!(text.parse::<Cursor>().unwrap(), Cursor(position));
+        }
+    }
+
+    #[test]
+    fn a_mistyped_cursor_is_refused() {
+        for text in ["sff.3.23af", "hff.2.23af", "sff.2", "sff.2.23af.0", "é", ""] {
+            assert_eq!(reprinted::<Cursor>(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn an_error_names_the_kind_of_id_and_quotes_only_its_start() {
+        let error = "x".repeat(500).parse::<SessionId>().unwrap_err();
+        assert_eq!(error.to_string(), format!("\"{}\" is not a valid session id", "x".repeat(80)));
+    }
+
+    #[test]
+    fn the_stable_hash_never_changes_and_depends_on_where_parts_end() {
+        assert_eq!(stable_hash(&[b"ab", b"c"]), -3_890_583_990_366_245_309);
+        assert_eq!(stable_hash(&[b"a", b"bc"]), -4_701_539_523_273_913_702);
+    }
+}

@@ -100,3 +100,46 @@ pub(crate) fn tag_name(after_bracket: &str) -> Option<&str> {
 fn is_among(name: &str, names: &str) -> bool {
     names.split(' ').any(|known| known == name)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_notice_is_classified_by_its_start() {
+        for (text, kind) in [
+            ("/review the diff", Notice::Request),
+            ("/clear", Notice::Boilerplate),
+            ("/usr/bin/env failed", Notice::Boilerplate),
+            ("$ ls\nsrc", Notice::Shell),
+            ("!ls", Notice::Shell),
+            ("$5 spent", Notice::Boilerplate),
+            ("The request failed: 429", Notice::Report),
+            ("<bash-stdout>ok</bash-stdout>", Notice::Report),
+            ("<system-reminder><task-notification>done", Notice::Report),
+            ("<a><b><task-notification>quoted", Notice::Boilerplate),
+            ("", Notice::Boilerplate),
+        ] {
+            assert_eq!(Notice::of(text), kind, "{text}");
+        }
+    }
+
+    #[test]
+    fn unwrapping_drops_only_known_tags_and_stock_lines() {
+        for (text, plain) in [
+            ("<bash-stdout>a</bash-stdout><bash-stderr>b", "a b"),
+            ("<result id=\"1\">Vec<u8> if a < b", "Vec<u8> if a < b"),
+            ("Full transcript available at /x\nFixed it.", "Fixed it."),
+            ("Full transcript available at /x", "Full transcript available at /x"),
+        ] {
+            assert_eq!(unwrapped(text), plain, "{text}");
+        }
+    }
+
+    #[test]
+    fn only_a_setup_tag_at_the_start_describes_the_agent() {
+        assert!(describes_its_agent(b"\n<environment_context>"));
+        assert!(describes_its_agent(b"<permissions instructions>"));
+        assert!(!describes_its_agent(b"see <environment_context>"));
+    }
+}

@@ -98,3 +98,67 @@ impl<T> Pairing<T> {
         self.waiting.contains_key(id)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::message::Call;
+
+    fn call(id: &str) -> Message {
+        Message::tool_call(Call::new(id, "bash"), "{}")
+    }
+
+    fn result(id: &str) -> Message {
+        Message::tool_result(Call::new(id, "bash"), "")
+    }
+
+    /// The index of each result that answers a call, and the index of that call.
+    fn pairs(messages: &[Message]) -> Vec<(usize, usize)> {
+        let mut pairing = Pairing::default();
+        messages
+            .iter()
+            .enumerate()
+            .filter_map(|(at, message)| Some((at, pairing.follow(message, at)?)))
+            .collect()
+    }
+
+    #[test]
+    fn a_result_answers_the_call_with_its_id_once() {
+        let error = Message::tool_error(Call::new("a", "bash"), "");
+        assert_eq!(
+            pairs(&[call("a"), call("b"), result("b"), error, result("a"), result("c")]),
+            [(2, 1), (3, 0)]
+        );
+    }
+
+    #[test]
+    fn a_repeated_id_is_answered_in_order_within_one_response() {
+        assert_eq!(
+            pairs(&[call("a"), Message::assistant("and"), call("a"), result("a"), result("a")]),
+            [(3, 0), (4, 2)]
+        );
+    }
+
+    #[test]
+    fn a_repeated_id_is_answered_in_the_latest_response_first() {
+        assert_eq!(
+            pairs(&[call("a"), Message::user("again"), call("a"), result("a"), result("a")]),
+            [(3, 2), (4, 0)]
+        );
+    }
+
+    #[test]
+    fn restoring_a_checkpoint_takes_back_results_and_calls() {
+        let mut pairing = Pairing::default();
+        pairing.follow(&call("a"), 1);
+        let batch = [result("a"), call("b")];
+        let checkpoint = pairing.checkpoint(&batch);
+        for message in &batch {
+            pairing.follow(message, 2);
+        }
+        pairing.restore(checkpoint);
+        assert!(!pairing.is_waiting("b"));
+        assert_eq!(pairing.answered_by(&result("a")), Some(1));
+        assert!(pairing.is_empty());
+    }
+}

@@ -152,3 +152,88 @@ pub(super) fn of_numbered_lines(document: &str) -> Vec<FileEdit> {
     }
     edits
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The place, old text and new text of each hunk.
+    fn texts(hunks: &[Hunk]) -> Vec<[&str; 3]> {
+        hunks.iter().map(|hunk| [&*hunk.place, &*hunk.old, &*hunk.new]).collect()
+    }
+
+    #[test]
+    fn a_patch_gives_each_file_its_action_and_hunks() {
+        let patch = [
+            START,
+            "*** Add File: new.rs",
+            "+one",
+            "*** Update File: a.rs",
+            "*** Move to: b.rs",
+            "@@ fn main",
+            " kept",
+            "",
+            "-old",
+            "+new",
+            "@@",
+            "-gone",
+            "*** End of File",
+            "*** Delete File: c.rs",
+            END,
+            "+outside",
+        ];
+        let edits = within(&patch.join("\n"));
+        let actions = Vec::from_iter(edits.iter().map(|edit| (&*edit.path, &edit.action)));
+        assert_eq!(
+            actions,
+            [("new.rs", &Action::Write), ("a.rs", &Action::MoveTo("b.rs".into())), ("c.rs", &Action::Delete)]
+        );
+        assert_eq!(texts(&edits[0].hunks), [["", "", "one\n"]]);
+        assert_eq!(
+            texts(&edits[1].hunks),
+            [["fn main", "kept\n\nold\n", "kept\n\nnew\n"], ["", "gone\n", ""]]
+        );
+        assert!(edits[2].hunks.is_empty());
+    }
+
+    #[test]
+    fn a_patch_in_a_script_literal_is_unescaped() {
+        let edits =
+            within(r#"apply('*** Begin Patch\n*** Add File: a\n+it\'s "b" \"c\" \\n\n*** End Patch')"#);
+        assert_eq!(texts(&edits[0].hunks), [["", "", "it's \"b\" \"c\" \\n\n"]]);
+    }
+
+    #[test]
+    fn every_patch_in_a_text_is_read_even_if_the_last_has_no_end() {
+        let edits = within(&format!("{START}\n*** Delete File: a\n{END}\nls\n{START}\n*** Delete File: b"));
+        assert_eq!(Vec::from_iter(edits.iter().map(|edit| &*edit.path)), ["a", "b"]);
+    }
+
+    #[test]
+    fn the_command_around_a_patch_is_kept() {
+        let patch = format!("{START}\n+a\n{END}");
+        assert_eq!(around(&format!("apply '{patch}' && ls")).as_deref(), Some("apply '…' && ls"));
+        assert_eq!(around("ls").as_deref(), Some("ls"));
+        assert_eq!(around(&format!("{patch}\n")), None);
+    }
+
+    #[test]
+    fn each_style_of_diff_gives_the_same_old_and_new_text() {
+        for (diff, place) in [
+            ("<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\nprose", ""),
+            ("------- SEARCH\nold\n=======\nnew\n+++++++ REPLACE", ""),
+            ("<<<<<<< SEARCH\n:start_line:4\n-------\nold\n=======\nnew\n>>>>>>> REPLACE", ""),
+            ("--- a/x\n+++ b/x\n@@ -1 +1 @@\n-old\n+new\n```\n- prose", "-1 +1 @@"),
+        ] {
+            assert_eq!(texts(&hunks_in(diff)), [[place, "old\n", "new\n"]], "{diff}");
+        }
+        assert!(hunks_in("<< SEARCH\n- prose").is_empty());
+    }
+
+    #[test]
+    fn an_edit_by_line_numbers_has_only_new_text() {
+        let edits = of_numbered_lines("+stray\n[src/a#b.rs#1F]\nPUT 2:\n+one\n+two\n\nCUT 9");
+        assert_eq!(Vec::from_iter(edits.iter().map(|edit| &*edit.path)), ["src/a#b.rs"]);
+        assert_eq!(texts(&edits[0].hunks), [["PUT 2:", "", "one\ntwo\n"], ["CUT 9", "", ""]]);
+    }
+}

@@ -182,3 +182,102 @@ fn undated(name: &str) -> &str {
     let cut = |bytes| name.split_at_checked(name.len().checked_sub(bytes)?).filter(|(_, date)| is_date(date));
     cut("-20250514".len()).or_else(|| cut("-2025-05-14".len())).map_or(name, |(start, _)| start)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn usage(input: u64, output: u64) -> Usage {
+        Usage::new(Some(input), Some(output), None)
+    }
+
+    #[test]
+    fn what_a_router_or_a_cloud_adds_to_a_name_is_ignored() {
+        for (model, plain, without_date) in [
+            ("us.anthropic.claude-x-20250514-v1:0", "claude-x-20250514", "claude-x"),
+            ("openrouter/anthropic/Claude-X.5[1m]", "claude-x-5", "claude-x-5"),
+            ("claude-x@20250101", "claude-x-20250101", "claude-x"),
+            ("gpt-4o-2024-08-06", "gpt-4o-2024-08-06", "gpt-4o"),
+            ("gpt-4-0613", "gpt-4-0613", "gpt-4-0613"),
+        ] {
+            assert_eq!(plain_name(model), plain);
+            assert_eq!(undated(plain), without_date);
+        }
+    }
+
+    #[test]
+    fn the_table_is_searched_for_the_exact_name_and_then_for_other_dates() {
+        for (name, listed) in [
+            ("gpt-4o-2024-05-13", Some("gpt-4o-2024-05-13")),
+            ("gpt-4o-2099-01-01", Some("gpt-4o")),
+            ("claude-sonnet-4", Some("claude-sonnet-4-20250514")),
+            ("gpt-4o-unheard-of", None),
+        ] {
+            assert_eq!(listed_name(name), listed, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_local_model_does_not_get_the_hosted_price() {
+        assert!(Prices::default().rate("openai/gpt-4o").is_known());
+        assert!(!Prices::default().rate("ollama/gpt-4o").is_known());
+    }
+
+    #[test]
+    fn every_row_of_the_table_parses_and_has_a_tier_that_the_ledger_keeps() {
+        let rows = TABLE.lines().filter(|row| !row.starts_with('#'));
+        let names = Vec::from_iter(rows.filter_map(|row| row.split('\t').next()));
+        for same in names.chunk_by(|a, b| a == b) {
+            let sizes = Vec::from_iter(tiers(same[0]).iter().map(|&(size, _)| size));
+            assert_eq!((sizes.len(), sizes[0]), (same.len(), 0), "{}", same[0]);
+            assert!(
+                sizes.is_sorted() && sizes[1..].iter().all(|size| LONG_PROMPTS.contains(size)),
+                "{}",
+                same[0]
+            );
+        }
+    }
+
+    #[test]
+    fn a_higher_tier_applies_only_above_its_size() {
+        let rate = Rate {
+            tiers: vec![(0, Price::new(1.0, 0.0)), (200_000, Price::new(2.0, 0.0))],
+            is_chosen: false,
+        };
+        for (input, nano_usd) in
+            [(1, 1000), (200_000, 200_000_000), (200_001, 400_002_000), (600_000, 1_200_000_000)]
+        {
+            let usage = usage(input, 0);
+            assert_eq!(rate.nano_usd(&usage, long_prompt(&usage)), Some(nano_usd), "{input}");
+        }
+    }
+
+    #[test]
+    fn each_kind_of_token_has_its_own_price() {
+        let usage = Usage {
+            cached_tokens: Some(500),
+            cache_write_tokens: Some(300),
+            cache_write_1h_tokens: Some(100),
+            ..usage(1000, 10)
+        };
+        let flat = Price::new(3.0, 15.0);
+        let cached =
+            Price { cache_read: Some(0.5), cache_write: Some(4.0), cache_write_1h: Some(6.0), ..flat };
+        assert_eq!(flat.nano_usd(&usage), (1000 * 3 + 10 * 15) * 1000);
+        assert_eq!(cached.nano_usd(&usage), (200 * 3 + 10 * 15 + 500 / 2 + 200 * 4 + 100 * 6) * 1000);
+    }
+
+    #[test]
+    fn a_reported_cost_outranks_the_table_but_not_the_users_price() {
+        let listed = Rate { tiers: vec![(0, Price::new(1.0, 0.0))], is_chosen: false };
+        let mut prices = Prices::default();
+        prices.set("my-model.5", Price::new(2.0, 0.0));
+        let chosen = prices.rate("router/my-model-5-20250101");
+        for (rate, reported, nano_usd) in
+            [(&listed, Some(7), 7), (&listed, Some(0), 1000), (&listed, None, 1000), (&chosen, Some(7), 2000)]
+        {
+            assert_eq!(rate.nano_usd(&Usage { cost_nano_usd: reported, ..usage(1, 0) }, 0), Some(nano_usd));
+        }
+        assert_eq!(listed.nano_usd(&Usage::default(), 0), None);
+    }
+}

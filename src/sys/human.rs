@@ -72,3 +72,48 @@ pub(crate) fn causes(error: &dyn std::error::Error) -> String {
         .collect::<Vec<_>>()
         .join(": ")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_count_of_one_is_singular() {
+        for (number, text) in [(0, "0 runs"), (1, "1 run"), (1_002_003, "1,002,003 runs")] {
+            assert_eq!(count(number, "run"), text);
+        }
+    }
+
+    #[test]
+    fn an_abridged_number_changes_unit_before_it_outgrows_seven_columns() {
+        for (number, text) in [
+            (999, "999"),
+            (999_999, "999,999"),
+            (1_000_000, "1.00M"),
+            (999_994_999, "999.99M"),
+            (999_995_000, "1.00B"),
+        ] {
+            assert_eq!(abridged(number), text);
+        }
+    }
+
+    #[test]
+    fn sizes_are_in_decimal_units() {
+        assert_eq!([512, 1500, 20_000_000].map(bytes), ["512 B", "1.5 kB", "20.0 MB"]);
+    }
+
+    #[test]
+    fn a_span_changes_unit_before_it_rounds_to_60m_or_24h() {
+        for (seconds, text) in [
+            (0, "1m"),
+            (90, "2m"),
+            (3569, "59m"),
+            (3570, "1h"),
+            (84_599, "23h"),
+            (84_600, "1d"),
+            (129_600, "2d"),
+        ] {
+            assert_eq!(span(seconds), text, "{seconds}");
+        }
+    }
+}

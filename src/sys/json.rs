@@ -57,3 +57,35 @@ impl serde_json::ser::Formatter for EscapeControls {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn half_a_surrogate_pair_reads_as_a_replacement_character() {
+        for (json, text) in [
+            (&br#""a\ud83d""#[..], "a\u{fffd}"),
+            (br#""\ude00\n""#, "\u{fffd}\n"),
+            (br#""\ud83d\ud83d\ude00""#, "\u{fffd}😀"),
+            (br#""\\ud83d \ud83d""#, "\\ud83d \u{fffd}"),
+            (b"\"a\xff\"", "a\u{fffd}"),
+        ] {
+            assert_eq!(parse::<String>(json).unwrap(), text);
+        }
+    }
+
+    #[test]
+    fn json_that_is_cut_off_is_still_an_error() {
+        for json in [r#""a"#, r#""a\"#, r#""\ud8"#, ""] {
+            assert!(parse::<String>(json.as_bytes()).unwrap_err().is_eof(), "{json}");
+        }
+    }
+
+    #[test]
+    fn every_control_character_is_written_as_an_escape() {
+        let mut out = Vec::new();
+        write(&mut out, &["\x1b[0m\n", "a\x7f", "é\u{9b}\u{85}b"]).unwrap();
+        assert_eq!(str::from_utf8(&out), Ok(r#"["\u001b[0m\n","a\u007f","é\u009b\u0085b"]"#));
+    }
+}

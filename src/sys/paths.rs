@@ -46,3 +46,46 @@ fn windows_names(path: &Path) -> Option<Vec<&str>> {
     let plain = path.trim_start_matches(r"\\?\UNC\").trim_start_matches(r"\\?\");
     is_windows.then(|| plain.split(['\\', '/']).filter(|name| !matches!(*name, "" | "." | "..")).collect())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_under_a_folder_only_at_a_separator() {
+        for (path, folder, expected) in [
+            ("/a/b", "/a", true),
+            ("/a", "/a", true),
+            ("/a", "/", true),
+            ("/ab", "/a", false),
+            ("/a", "/a/b", false),
+        ] {
+            assert_eq!(is_under(path.as_ref(), folder.as_ref()), expected, "{path} in {folder}");
+        }
+    }
+
+    #[test]
+    fn only_windows_paths_ignore_case_and_the_kind_of_separator() {
+        for (path, folder, rest) in [
+            ("/a/b/c", "/a", Some("b/c")),
+            ("/A/b", "/a", None),
+            (r"C:\Work\App\Src", "c:/work", Some("App/Src")),
+            (r"\\?\C:\a\b", r"C:\a\", Some("b")),
+            (r"\\?\UNC\host\a\b", r"\\HOST\a", Some("b")),
+            (r"C:\a", r"C:\a", Some("")),
+            (r"C:\ab", r"C:\a", None),
+            (r"D:\a\b", r"C:\a", None),
+        ] {
+            assert_eq!(below(path.as_ref(), folder.as_ref()), rest.map(PathBuf::from), "{path} in {folder}");
+        }
+    }
+
+    #[test]
+    fn symlinks_are_resolved_even_if_the_end_of_the_path_is_missing() {
+        let temporary = tempfile::tempdir().unwrap();
+        let folder = temporary.path().canonicalize().unwrap();
+        std::fs::create_dir(folder.join("real")).unwrap();
+        std::os::unix::fs::symlink("real", folder.join("link")).unwrap();
+        assert_eq!(resolved(&folder.join("link/not/there")), Some(folder.join("real/not/there")));
+    }
+}

@@ -38,3 +38,28 @@ pub(crate) fn gaps(joined: &[Range], bounds: Range) -> Vec<Range> {
     gaps.retain(|gap| !gap.is_empty());
     gaps
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_that_overlap_or_touch_are_joined() {
+        assert_eq!(joined([8..=9, 1..=4, 2..=3, 5..=6]), [1..=6, 8..=9]);
+        assert_eq!(joined([5..=i64::MAX, 7..=8, 0..=0]), [0..=0, 5..=i64::MAX]);
+    }
+
+    #[test]
+    fn bounds_are_divided_into_what_is_taken_and_the_gaps() {
+        let taken = [2..=4, 8..=9];
+        for (bounds, inside, outside) in [
+            (0..=i64::MAX, vec![(2, 4), (8, 9)], vec![(0, 1), (5, 7), (10, i64::MAX)]),
+            (4..=8, vec![(4, 4), (8, 8)], vec![(5, 7)]),
+            (2..=4, vec![(2, 4)], vec![]),
+            (5..=7, vec![], vec![(5, 7)]),
+        ] {
+            assert_eq!(Vec::from_iter(within(&taken, bounds.clone()).map(Range::into_inner)), inside);
+            assert_eq!(Vec::from_iter(gaps(&taken, bounds).into_iter().map(Range::into_inner)), outside);
+        }
+    }
+}

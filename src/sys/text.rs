@@ -61,3 +61,48 @@ pub(crate) fn fold_case(text: &str) -> String {
     }
     text.chars().flat_map(char::to_uppercase).flat_map(char::to_lowercase).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn malformed_bytes_count_as_their_replacement_characters() {
+        for (bytes, chars) in
+            [(&b""[..], 0), ("aé😀".as_bytes(), 3), (b"a\xff\xffb", 4), (b"a\xf0\x9f\x98", 2)]
+        {
+            assert_eq!(count_chars(bytes), chars, "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn a_cut_moves_to_the_edge_of_a_character() {
+        let bytes = "a😀b".as_bytes();
+        for (index, before, after) in [(0, 0, 0), (1, 1, 1), (2, 1, 5), (4, 1, 5), (5, 5, 5), (99, 6, 6)] {
+            assert_eq!((cut_before(bytes, index), cut_after(bytes, index)), (before, after), "{index}");
+        }
+    }
+
+    #[test]
+    fn text_is_split_by_characters_and_not_bytes() {
+        for (chars, halves) in [(0, ("", "é😀b")), (2, ("é😀", "b")), (9, ("é😀b", ""))] {
+            assert_eq!(split_chars("é😀b", chars), halves);
+        }
+    }
+
+    #[test]
+    fn one_line_collapses_space_and_counts_its_ellipsis() {
+        for (text, chars, line) in [(" a\n\tb  c ", 5, "a b c"), ("ééééé", 4, "ééé…"), (" \n", 5, "")]
+        {
+            assert_eq!(one_line(text, chars), line);
+        }
+    }
+
+    #[test]
+    fn case_is_folded_in_any_script() {
+        for (text, folded) in [("ReadMe", "readme"), ("Straße", "strasse"), ("ΟΔΟΣ οδος", "οδοσ οδοσ")]
+        {
+            assert_eq!(fold_case(text), folded);
+        }
+    }
+}

@@ -287,3 +287,146 @@ impl Response {
         self.messages
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_time_is_read_in_each_notation() {
+        let expected = Timestamp::from_second(1_700_000_000).ok();
+        for value in [json!("2023-11-14T23:13:20+01:00"), json!(1_700_000_000_000_i64), json!("1700000000")] {
+            assert_eq!(time(&value), expected, "{value}");
+        }
+        assert_eq!(utc(&json!("2023-11-14 22:13:20")), expected);
+        assert_eq!(seconds(&json!(1.5)), Timestamp::from_millisecond(1500).ok());
+        for value in [json!(null), json!("soon"), json!("2023-11-14 22:13:20"), json!(1e30)] {
+            assert_eq!(time(&value), None, "{value}");
+        }
+    }
+
+    #[test]
+    fn a_token_count_may_be_a_float_or_a_string_but_not_negative() {
+        for (value, count) in [
+            (json!(u64::MAX), Some(u64::MAX)),
+            (json!(9001.0), Some(9001)),
+            (json!("12"), Some(12)),
+            (json!(-1), None),
+            (json!("many"), None),
+            (json!(null), None),
+        ] {
+            assert_eq!(tokens(&value), count, "{value}");
+        }
+    }
+
+    #[test]
+    fn cached_tokens_are_added_to_an_input_count_that_cannot_include_them() {
+        for (input, always_added, added_if_too_small) in [(100, 150, 100), (50, 100, 50), (49, 99, 99)] {
+            let counts = [&json!(input), &json!(30), &json!(20), &json!(5)];
+            assert_eq!(usage(counts).input_tokens, Some(always_added));
+            assert_eq!(usage_either_way(counts).input_tokens, Some(added_if_too_small));
+        }
+    }
+
+    #[test]
+    fn a_path_may_add_only_its_last_step() {
+        for (path, after) in [
+            (json!(["a", 0]), Some(json!({ "a": [9] }))),
+            (json!(["a", 1]), Some(json!({ "a": [1, 9] }))),
+            (json!(["b"]), Some(json!({ "a": [1], "b": 9 }))),
+            (json!(["a", 2]), None),
+            (json!(["b", "c"]), None),
+        ] {
+            let mut value = json!({ "a": [1] });
+            match place_in(&mut value, list(&path)) {
+                Some(place) => *place = json!(9),
+                None => value = Value::Null,
+            }
+            assert_eq!(value, after.unwrap_or_default(), "{path}");
+        }
+    }
+
+    #[test]
+    fn a_message_joins_its_texts_and_takes_pictures_in_any_shape() {
+        let content = json!([
+            "a",
+            { "text": "b" },
+            { "source": { "media_type": "image/png", "data": "aGk=" } },
+            { "image_url": "data:image/gif;base64,aGk=" },
+            { "url": "https://example.com/a.png" },
+            { "mimeType": "image/png", "data": "not base64" },
+        ]);
+        let images = vec![Image::new("image/png", "hi"), Image::new("image/gif", "hi")];
+        assert_eq!(message(Role::User, blocks(&content)), Message { images, ..Message::user("a\nb") });
+    }
+
+    #[test]
+    fn wrapped_text_runs_to_the_last_closing_tag() {
+        for (text, within) in [
+            ("x <task> a </task> y", Some("a")),
+            ("<task id=\"1\">a</task>b</task>", Some("a</task>b")),
+            ("<task_progress>a</task>", None),
+            ("<task>a", None),
+        ] {
+            assert_eq!(wrapped(text, "task"), within, "{text}");
+        }
+        assert_eq!(tagged("<task>a</task>b</task>", "task"), Some("a"));
+    }
+
+    #[test]
+    fn only_a_tag_at_the_start_is_an_opening_tag() {
+        for (text, tag) in [
+            ("\n<a-b_1>", Some("a-b_1")),
+            ("<a k=\"v\">", Some("a")),
+            ("x <a>", None),
+            ("<a", None),
+            ("<a@b>", None),
+        ] {
+            assert_eq!(opening_tag(text), tag, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_slash_command_is_a_notice_but_a_path_is_a_prompt() {
+        for (text, role) in [
+            (" /compact ", Role::Notice),
+            ("/skill:fix-it now", Role::Notice),
+            ("/etc/hosts is wrong", Role::User),
+            ("/ or not", Role::User),
+        ] {
+            assert_eq!(typed(text), Message::new(role, text.trim()));
+        }
+    }
+
+    #[test]
+    fn the_last_exit_code_in_an_output_decides() {
+        for (output, failed) in [
+            ("Exit code 3", true),
+            ("Exit code 3\nExit code 0\n", false),
+            ("Exit code -1\nExit code unknown", true),
+            ("see Exit code 3", false),
+        ] {
+            assert_eq!(has_failed(output, "Exit code"), failed, "{output}");
+        }
+    }
+
+    #[test]
+    fn reasoning_goes_with_the_next_message_or_becomes_an_aborted_answer() {
+        let mut response = Response::default();
+        response.think(thought(&json!("first")));
+        response.say(Message::assistant(" \n"));
+        response.say(Message::assistant("answer"));
+        response.think(thought(&json!(" ")));
+        response.think(thought(&json!("second")));
+        let after = |words: &str, message| Message { reasoning: vec![Reasoning::new(words)], ..message };
+        assert_eq!(
+            response.finish(),
+            [
+                after("first", Message::assistant("answer")),
+                after("second", Message::new(Role::AssistantAborted, ""))
+            ]
+        );
+    }
+}

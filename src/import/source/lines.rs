@@ -156,3 +156,74 @@ impl Lines {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use tempfile::NamedTempFile;
+
+    use super::*;
+
+    fn file_with(bytes: &[u8], suffix: &str) -> NamedTempFile {
+        let file = NamedTempFile::with_suffix(suffix).unwrap();
+        std::fs::write(&file, bytes).unwrap();
+        file
+    }
+
+    /// The field `n` of each record that is left.
+    fn numbers(lines: &mut Lines) -> Vec<u64> {
+        std::iter::from_fn(|| lines.next().unwrap()).map(|record| record["n"].as_u64().unwrap()).collect()
+    }
+
+    #[test]
+    fn a_bom_crlf_and_blank_lines_change_only_the_raw_offsets() {
+        let file = file_with("\u{feff}{\"n\":1}\r\n\r\n\u{feff}{\"n\":2}\n".as_bytes(), ".jsonl");
+        let mut lines = Lines::open(file.path()).unwrap();
+        assert_eq!(numbers(&mut lines), [1, 2]);
+        assert_eq!((lines.line, lines.offset, lines.end, lines.clean_offset), (3, 14, 25, 8));
+        assert!(lines.skipped.is_empty());
+    }
+
+    #[test]
+    fn a_bad_line_is_noted_and_the_rest_is_read() {
+        for (text, records, reason, unfinished) in [
+            ("[]\n{\"n\":2}\n", &[2][..], "it is not a JSON object", false),
+            ("oops\n{\"n\":2}\n", &[2], "expected value at column 1", false),
+            ("{\"n\0\0{\"n\":1}\n{\"n\":2}\n", &[1, 2], "it holds NUL bytes", false),
+            ("{\"n\":", &[], "it is unfinished", true),
+        ] {
+            let file = file_with(text.as_bytes(), ".jsonl");
+            let mut lines = Lines::open(file.path()).unwrap();
+            assert_eq!(numbers(&mut lines), records, "{text}");
+            let skipped = lines.skipped.iter().map(|skip| (skip.line, &*skip.reason, skip.unfinished));
+            assert_eq!(Vec::from_iter(skipped), [(1, reason, unfinished)]);
+            assert_eq!(lines.skipped_count, u64::from(!unfinished), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_rest_of_a_half_written_line_is_not_read_as_a_line() {
+        let file = file_with(b"{\"n\":1}\n{\"a\":", ".jsonl");
+        let mut lines = Lines::open(file.path()).unwrap();
+        assert_eq!(numbers(&mut lines), [1]);
+        std::fs::write(&file, b"{\"n\":1}\n{\"a\":{\"n\":2}\n").unwrap();
+        assert_eq!(lines.next().unwrap(), None);
+    }
+
+    #[test]
+    fn an_offset_means_the_same_in_a_plain_and_a_compressed_file() {
+        let text = b"{\"n\":1}\n{\"n\":2}";
+        let compressed = zstd::encode_all(&text[..], 0).unwrap();
+        for file in [file_with(text, ".jsonl"), file_with(&compressed, ".jsonl.zst")] {
+            assert_eq!(Lines::record_at(file.path(), 8).unwrap(), json!({ "n": 2 }));
+        }
+    }
+
+    #[test]
+    fn a_header_is_looked_for_only_among_the_opening_records() {
+        for (before, header) in [(OPENING_RECORDS - 1, Some(json!({ "n": 1 }))), (OPENING_RECORDS, None)] {
+            let file = file_with(("{}\n".repeat(before) + "{\"n\":1}\n").as_bytes(), ".jsonl");
+            assert_eq!(Lines::header(file.path(), |record| record["n"] == 1).ok(), header);
+        }
+    }
+}
