@@ -202,9 +202,11 @@ pub(crate) fn text_of(message: &Message) -> &str {
 /// The trimmed text between `<tag …>` and the last `</tag>`. The last is used because the text may contain
 /// such tags too.
 pub(crate) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
-    let (attributes, rest) = text.split_once(&format!("<{tag}"))?.1.split_once('>')?;
-    let within = rest.rsplit_once(&format!("</{tag}>"))?.0;
-    (attributes.is_empty() || attributes.starts_with(' ')).then_some(within.trim())
+    let opening = format!("<{tag}");
+    let mut after_name = text.match_indices(&opening).map(|(at, _)| &text[at + opening.len()..]);
+    // Another tag's name may start with this one, as `task_progress` starts with `task`.
+    let (_attributes, rest) = after_name.find(|rest| rest.starts_with(['>', ' ']))?.split_once('>')?;
+    Some(rest.rsplit_once(&format!("</{tag}>"))?.0.trim())
 }
 
 /// The text between `<tag>` and the first `</tag>` after it.
@@ -368,6 +370,7 @@ mod tests {
             ("x <task> a </task> y", Some("a")),
             ("<task id=\"1\">a</task>b</task>", Some("a</task>b")),
             ("<task_progress>a</task>", None),
+            ("<task_progress>a</task_progress><task>b</task>", Some("b")),
             ("<task>a", None),
         ] {
             assert_eq!(wrapped(text, "task"), within, "{text}");
