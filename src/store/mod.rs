@@ -99,7 +99,7 @@ pub struct Store {
     wait_policy: WaitPolicy,
     /// Present if the text that this handle reads has its secrets masked.
     masker: Option<Arc<Masker>>,
-    /// It answers a model, and so has no session of an excluded folder.
+    /// Whether this handle answers a model, and so hides the sessions of excluded folders.
     is_for_model: bool,
 }
 
@@ -110,7 +110,7 @@ struct Shared {
     payloads: Option<Payloads>,
     claims: Claims,
     clock: Clock,
-    /// A period that was set while another process held the write lock. The next write saves it.
+    /// A retention period that was set while another process held the write lock. The next write saves it.
     unsaved_retention: Mutex<Option<Retention>>,
 }
 
@@ -142,7 +142,9 @@ impl Store {
         self.shared.folder.as_deref()
     }
 
-    /// Whether the store is on a network file system, where SQLite's WAL is unsafe. Known on Linux and macOS.
+    /// Whether the store is on a network file system, where SQLite's WAL is unsafe.
+    ///
+    /// This can be detected only on Linux and macOS. Elsewhere it is always false.
     pub fn is_on_network(&self) -> bool {
         self.folder().is_some_and(Self::would_be_on_network)
     }
@@ -173,7 +175,7 @@ impl Store {
         Self { wait_policy, ..self.clone() }
     }
 
-    /// A handle that gives up, without a word, after waiting for `limit`.
+    /// A handle that gives up after waiting for `limit`, and does not announce its waits.
     pub(crate) fn with_wait_limit(&self, limit: Duration) -> Self {
         self.with_wait_policy(WaitPolicy::default().limit(limit))
     }
@@ -182,7 +184,7 @@ impl Store {
         self.folder().is_some() && !self.shared.database.is_shared()
     }
 
-    /// Keeps other imports and redactions waiting, for as long as the result is held.
+    /// Keeps other imports and redactions waiting until the returned lock is dropped.
     fn exclude_imports(&self) -> Result<Option<Lock>> {
         self.folder()
             .map(|folder| self.wait_policy.lock(&folder.join("import.lock"), "importing or redacting"))
@@ -194,6 +196,7 @@ impl Store {
         self.write_at(CommitMode::Single, work)
     }
 
+    /// Like [`Self::write`], in the given mode. Every write also records the clock and any unsaved retention period.
     fn write_at<T>(&self, mode: CommitMode, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let (saved, value) = self.shared.database.write(mode, &self.wait_policy, |transaction| {
             self.shared.clock.reading(transaction)?.record(transaction)?;

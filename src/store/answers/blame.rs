@@ -31,9 +31,9 @@ const MAX_FILE_BYTES: u64 = 32 << 20;
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BlameQuery {
-    /// It need not exist any more, unless `line` is given.
+    /// The file's path. The file need not exist any more, unless `line` is given.
     pub path: PathBuf,
-    /// Only the changes that wrote this line, from 1, as it is in the file now.
+    /// Only the changes that wrote this line of the file as it is now. Lines count from 1.
     pub line: Option<u32>,
     /// The most changes to return. The default is 50.
     pub limit: usize,
@@ -47,7 +47,7 @@ pub struct BlameQuery {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Blame {
-    /// Newest first.
+    /// The changes, newest first.
     pub changes: Vec<FileChange>,
     /// The offset of the next page, if there is one.
     pub next_offset: Option<usize>,
@@ -60,22 +60,22 @@ pub struct Blame {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct FileChange {
-    /// The session that made it, or delegated that.
+    /// The session that made the change, or that delegated the run which did.
     pub session: SessionId,
     /// See [`Session::short_id`].
     pub short_id: String,
-    /// The run that made it, if the session delegated that.
+    /// The delegated run that made the change, if it was not the session itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated_run: Option<SessionId>,
-    /// The call.
+    /// The anchor of the call.
     pub anchor: Anchor,
-    /// When it was made.
+    /// When the call was made.
     pub created_at: Timestamp,
-    /// The program that made it, such as `raw` or `codex`.
+    /// The agent that made the change, such as `raw` or `codex`.
     pub source: String,
-    /// The tool's name, or `answer` for an edit that the agent took from the text of one.
+    /// The tool's name, or `answer` for an edit that the agent took from the text of a model's answer.
     pub tool: String,
-    /// Up to 1,000 characters of what a person last typed before it, on one line.
+    /// Up to 1,000 characters of what a person last typed before the call, on one line.
     pub prompt: String,
     /// False if the call has no result, and so may never have run.
     pub has_result: bool,
@@ -85,11 +85,11 @@ pub struct FileChange {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ChangedFile {
-    /// Relative to the session's workspace, if it is within it.
+    /// The file's path. It is relative to the session's workspace if the file is within that.
     pub path: String,
-    /// How many calls changed it.
+    /// How many calls changed the file.
     pub changes: u64,
-    /// When the last one did.
+    /// When the last of those calls was made.
     pub last_changed_at: Timestamp,
 }
 
@@ -129,7 +129,7 @@ impl Store {
         };
         self.view(|view| {
             let mut lineages = FxHashMap::default();
-            let mut met = FxHashSet::default();
+            let mut reported = FxHashSet::default();
             let mut found = 0;
             for Candidate { touch, created_at, uid, has_result } in view.changes_to(&file)? {
                 let key = Key::of_row(touch.row);
@@ -138,7 +138,7 @@ impl Store {
                     Entry::Vacant(new) => new.insert(view.lineage(key)?.filter(is_in_scope)),
                 };
                 // A fork, or a transcript that was resumed into a new file, repeats the call.
-                let Some(lineage) = lineage.as_ref().filter(|_| met.insert((uid, created_at))) else {
+                let Some(lineage) = lineage.as_ref().filter(|_| reported.insert((uid, created_at))) else {
                     continue;
                 };
                 let rows = Rows { connection: view, id: lineage.own.id, key };
@@ -158,7 +158,7 @@ impl Store {
         })
     }
 
-    /// The files that a session and its delegated runs changed, on any branch, by path.
+    /// The files that a session and its delegated runs changed, on any branch, in the order of their paths.
     pub fn changed_files(&self, id: SessionId) -> Result<Vec<ChangedFile>> {
         self.view(|view| {
             let mut files = BTreeMap::new();
@@ -168,7 +168,7 @@ impl Store {
                     changes: 0,
                     last_changed_at: at,
                 });
-                file.changes = file.changes + 1;
+                file.changes += 1;
                 file.last_changed_at = file.last_changed_at.max(at);
             }
             Ok(files.into_values().collect())
@@ -191,7 +191,7 @@ impl Store {
 
     fn wrote(&self, call: &Item, touch: &Touch, session: &Session, line: &Line) -> bool {
         let arguments = self.exact_bytes(&call.message.content).unwrap_or_default();
-        let is_to_it = |edit: &&FileEdit| {
+        let is_to_this_file = |edit: &&FileEdit| {
             let path = if let Action::MoveTo(path) = &edit.action { path } else { &edit.path };
             // After a move of the workspace, only the end of an absolute path is the same.
             touched::within(session.workspace.path(), path.as_ref()) == touch.path
@@ -201,7 +201,11 @@ impl Store {
             (None, Some(note)) => edit::applied_edits(note, &String::from_utf8_lossy(&arguments)),
             (tool, _) => edit::edits(tool.unwrap_or_default(), &arguments),
         };
-        edits.iter().filter(is_to_it).flat_map(|edit| &edit.hunks).any(|hunk| line.was_written_by(hunk))
+        edits
+            .iter()
+            .filter(is_to_this_file)
+            .flat_map(|edit| &edit.hunks)
+            .any(|hunk| line.was_written_by(hunk))
     }
 
     fn change(
@@ -213,11 +217,14 @@ impl Store {
     ) -> Result<FileChange> {
         let rows = view.rows(root.id)?;
         let typed = if own.id == root.id {
-            rows.opening_before(call.anchor.item)?
+            rows.last_typed_before(call.anchor.item)?
         } else {
-            rows.opening_at(call.created_at.into())?
+            rows.last_typed_by(call.created_at.into())?
         };
-        let prompt = typed.map(|number| rows.item(number)).transpose()?.flatten();
+        let prompt = match typed {
+            Some(number) => rows.item(number)?,
+            None => None,
+        };
         Ok(FileChange {
             session: root.id,
             short_id: root.short_id.clone(),
@@ -235,7 +242,7 @@ impl Store {
 }
 
 impl View<'_> {
-    /// When these sessions changed which file, by its path from `workspace`.
+    /// The path and time of each change that these sessions made to a file. Paths are relative to `workspace`.
     pub(super) fn changes_by(
         &self,
         sessions: &[Rows],
@@ -254,28 +261,29 @@ impl View<'_> {
         Ok(changes)
     }
 
-    /// Newest first, and of two that are the same call, the one in the older session.
+    /// The calls that changed `file`, newest first. Of two copies of one call, the one in the older session comes
+    /// first.
     fn changes_to(&self, file: &FileName) -> Result<Vec<Candidate>> {
         let sql = "SELECT created_at, uid, failed NOTNULL OR tool ISNULL FROM facts JOIN items USING (id) WHERE id = ? AND failed IS NOT TRUE";
         let mut candidates = Vec::new();
         for touch in self.calls_touching(file, true)? {
-            let found = self.first(sql, [touch.row], |row| Ok(row.try_into()?))?;
-            candidates.extend(found.map(|(created_at, uid, has_result)| Candidate {
-                touch,
-                created_at,
-                uid,
-                has_result,
-            }));
+            if let Some((created_at, uid, has_result)) =
+                self.first(sql, [touch.row], |row| Ok(row.try_into()?))?
+            {
+                candidates.push(Candidate { touch, created_at, uid, has_result });
+            }
         }
-        candidates
-            .sort_by_key(|it| (Reverse(it.created_at), Key::of_row(it.touch.row), Reverse(it.touch.row)));
+        candidates.sort_by_key(|Candidate { touch, created_at, .. }| {
+            (Reverse(*created_at), Key::of_row(touch.row), Reverse(touch.row))
+        });
         Ok(candidates)
     }
 
-    /// `None` if the session with this key is hidden.
+    /// The session with this key and its root, or `None` if the session is hidden.
     fn lineage(&self, key: Key) -> Result<Option<Lineage>> {
         let id: Option<SessionId> = self.value("SELECT id FROM sessions WHERE key = ?", [key])?;
-        let Some(key) = id.map(|id| self.find(id)).transpose()?.flatten() else { return Ok(None) };
+        let Some(id) = id else { return Ok(None) };
+        let Some(key) = self.find(id)? else { return Ok(None) };
         Ok(Some(Lineage { own: self.session(key)?, root: self.session(self.root_of(key)?)? }))
     }
 }

@@ -1,4 +1,5 @@
-//! Which call started which delegated run. Few agents record that, so it is told from the task and the time.
+//! Which call started which delegated run. Few agents record that, so it is inferred from the run's task and its
+//! time.
 
 use jiff::Timestamp;
 use rustc_hash::FxHashSet;
@@ -64,7 +65,7 @@ impl Store {
         })
     }
 
-    /// The first of `calls` that has `task` in its arguments, or else the first.
+    /// The first of `calls` that has `task` in its arguments, or else simply the first of them.
     fn call_with_task(
         &self,
         rows: Rows,

@@ -1,4 +1,4 @@
-//! Questions about history that its facts answer: whose change, which turns, and any SQL.
+//! Questions that the items' facts can answer: who changed a file, which turns a session has, and any SQL query.
 
 pub(super) mod blame;
 pub(super) mod delegation;

@@ -1,4 +1,5 @@
-//! A session as its turns. One starts with each thing that a person typed, and the first also has all before that.
+//! A session as a list of turns. A turn starts with each prompt or shell command, and the first turn also has every
+//! item before that.
 
 use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
@@ -24,30 +25,30 @@ const PROMPT_CHARS: usize = 200;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TurnOutline {
-    /// Its number, from 1.
+    /// The turn's number, counting from 1.
     pub turn: usize,
-    /// Its prompt.
+    /// The anchor of the turn's prompt.
     pub anchor: Anchor,
-    /// The node that holds that.
+    /// The node that holds the prompt.
     pub node: NodeId,
-    /// When it began.
+    /// When the turn began.
     pub created_at: Timestamp,
-    /// The start of its prompt, on one line.
+    /// The start of the prompt, on one line.
     pub prompt: String,
-    /// How many items it has.
+    /// How many items the turn has.
     pub items: usize,
-    /// How many of those are calls.
+    /// How many of those items are tool calls.
     pub tool_calls: usize,
-    /// The files that they changed, and the runs that they delegated.
+    /// The files that were changed by the turn's calls, or by the runs that it delegated.
     pub files: BTreeSet<String>,
 }
 
 /// The active path, cut into turns.
 struct Turns {
     nodes: Vec<NodeRow>,
-    /// The number of each item on it.
+    /// The number of each item on the active path, in reading order.
     numbers: Vec<u32>,
-    /// For each turn, the place of its prompt among `numbers`.
+    /// For each turn, the index of its prompt in `numbers`.
     prompts: Vec<usize>,
 }
 
@@ -60,11 +61,13 @@ impl Turns {
         let mut prompts = Vec::from_iter(
             (0..numbers.len()).filter(|&at| typed.binary_search(&rows.key.row(numbers[at])).is_ok()),
         );
-        prompts.extend(prompts.is_empty().then_some(0));
+        if prompts.is_empty() {
+            prompts.push(0);
+        }
         Ok(Self { nodes, numbers, prompts })
     }
 
-    /// Where those of `turns` that there are lie among `numbers`.
+    /// The indexes in `numbers` of the items of `turns`, or `None` if none of those turns exists.
     fn span(&self, turns: &RangeInclusive<usize>) -> Option<Range<usize>> {
         let first =
             turns.start().checked_sub(1).filter(|&first| first < self.prompts.len() && !turns.is_empty())?;
@@ -74,12 +77,12 @@ impl Turns {
 }
 
 impl Store {
-    /// The turns of a session's active path. Only their prompts are expanded.
+    /// The turns of a session's active path. Only their prompts are decompressed.
     pub fn outline(&self, id: SessionId) -> Result<Vec<TurnOutline>> {
         Ok(self.outline_of(id, 1..=usize::MAX)?.0)
     }
 
-    /// Those of `wanted` that there are, and how many there are in all.
+    /// The turns among `wanted` that exist, and how many turns the session has in all.
     pub(crate) fn outline_of(
         &self,
         id: SessionId,
@@ -88,7 +91,7 @@ impl Store {
         self.outline_where(id, |_| wanted)
     }
 
-    /// The same for `count` turns around the one with the item at `anchor`, or for the last ones.
+    /// Like [`Self::outline_of`], for `count` turns around the item at `anchor`, or else for the last `count` turns.
     pub(crate) fn outline_around(
         &self,
         id: SessionId,
@@ -96,7 +99,7 @@ impl Store {
         count: usize,
     ) -> Result<(Vec<TurnOutline>, usize)> {
         self.outline_where(id, |Turns { numbers, prompts, .. }| {
-            // An item of another branch is not among them, but lies near those that were saved around then.
+            // An item on another branch is not on the path, so the item with the nearest number stands in for it.
             let place = anchor.map_or(numbers.len(), |Anchor { item, .. }| {
                 let nearest = numbers.iter().enumerate().min_by_key(|(_, number)| number.abs_diff(item));
                 nearest.map_or(0, |(place, _)| place)
@@ -121,11 +124,8 @@ impl Store {
             let calls = rows.changes_by_call(&turns.numbers[turns.span(&wanted).unwrap_or_default()])?;
             for (turn, &prompt) in (1..).zip(&turns.prompts).filter(|(turn, _)| wanted.contains(turn)) {
                 let numbers = &turns.numbers[turns.span(&(turn..=turn)).unwrap_or_default()];
-                let Some(item) =
-                    turns.numbers.get(prompt).map(|&number| rows.item(number)).transpose()?.flatten()
-                else {
-                    continue;
-                };
+                let Some(&number) = turns.numbers.get(prompt) else { continue };
+                let Some(item) = rows.item(number)? else { continue };
                 let start =
                     prompt_start(&item.message, self.chunks(&item.message.content)).unwrap_or_default();
                 let calls = Vec::from_iter(numbers.iter().filter_map(|number| calls.get(number)));
@@ -141,12 +141,10 @@ impl Store {
                 });
             }
             // A delegated run belongs to the turn that was under way at the time.
-            let next = turns
-                .prompts
-                .get(*wanted.end())
-                .map(|&prompt| rows.item(turns.numbers[prompt]))
-                .transpose()?
-                .flatten();
+            let next = match turns.prompts.get(*wanted.end()) {
+                Some(&prompt) => rows.item(turns.numbers[prompt])?,
+                None => None,
+            };
             for (path, at) in view.changes_by(&view.family(id)?[1..], &view.session(rows.key)?.workspace)? {
                 let turn = outline.iter_mut().rfind(|turn| turn.created_at <= at);
                 if let Some(turn) = turn.filter(|_| next.as_ref().is_none_or(|next| at < next.created_at)) {
@@ -170,12 +168,15 @@ impl Store {
             let span = turns.span(&wanted).ok_or(Error::UnknownTurn { id, turns: turns.prompts.len() })?;
             let mut nodes = turns.nodes;
             let mut skipped = 0;
-            let before = nodes.iter().take_while(|node| {
-                let is_before = skipped + node.items.len() as usize <= span.start;
-                skipped += if is_before { node.items.len() as usize } else { 0 };
-                is_before
-            });
-            let before = before.count();
+            let mut before = 0;
+            for node in &nodes {
+                let length = node.items.len() as usize;
+                if skipped + length > span.start {
+                    break;
+                }
+                skipped += length;
+                before += 1;
+            }
             let items = Items::new(self, rows, nodes.split_off(before), view.running_item(rows)?);
             Ok(items.for_showing().skip(span.start - skipped).take(span.len()))
         })
@@ -184,7 +185,7 @@ impl Store {
 
 impl Rows<'_> {
     /// The last thing that a person typed on the way to item `number`.
-    pub(super) fn opening_before(self, number: u32) -> Result<Option<u32>> {
+    pub(super) fn last_typed_before(self, number: u32) -> Result<Option<u32>> {
         let sql =
             "SELECT id FROM facts WHERE id BETWEEN ? AND ? AND is_typed_by_user ORDER BY id DESC LIMIT 1";
         let Some(node) = self.node_holding(number)? else { return Ok(None) };
@@ -203,7 +204,7 @@ impl Rows<'_> {
     }
 
     /// The last thing that a person had typed by that time, on any branch.
-    pub(super) fn opening_at(self, time: Millis) -> Result<Option<u32>> {
+    pub(super) fn last_typed_by(self, time: Millis) -> Result<Option<u32>> {
         let sql = "SELECT id FROM facts CROSS JOIN items USING (id)
                    WHERE facts.id BETWEEN ? AND ? AND is_typed_by_user AND created_at <= ? ORDER BY facts.id DESC LIMIT 1";
         let (first, last) = self.key.rows().into_inner();
@@ -218,10 +219,9 @@ impl Rows<'_> {
         let [first, last] =
             [numbers.iter().min(), numbers.iter().max()].map(|end| self.key.row(*end.unwrap_or(&0)));
         self.connection.all(sql, (first, last), |row| {
-            calls
-                .entry(columns::number_of_row(row.get(0)?))
-                .or_default()
-                .extend(row.get::<_, Option<String>>(1)?);
+            let call = columns::number_of_row(row.get(0)?);
+            let path: Option<String> = row.get(1)?;
+            calls.entry(call).or_default().extend(path);
             Ok(())
         })?;
         Ok(calls)

@@ -44,18 +44,19 @@ impl Claims {
                     let _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
                     return Ok(Claim::File(file, path));
                 }
+                // The last holder has just removed this file, so the next round makes a new one.
                 Ok(()) => {}
                 Err(TryLockError::WouldBlock) if is_locked(&file) => {
                     return Err(Error::Busy { id, holder: holder_in(&path) });
                 }
-                // Only a reader or a sweep, looking whether it is held.
+                // A reader or a sweep has a shared lock for a moment, to see whether the claim is held.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
             }
         }
     }
 
-    /// The claim, unless someone holds it.
+    /// Takes the claim, or returns `None` if someone holds it.
     pub(in crate::store) fn take_if_free(&self, id: SessionId) -> Result<Option<Claim>> {
         match self.take(id) {
             Err(Error::Busy { .. }) => Ok(None),
@@ -73,18 +74,19 @@ impl Claims {
             .collect())
     }
 
-    /// The process that holds a claim, if it says.
+    /// The id of the process that holds a claim, if the claim's file records it.
     pub(in crate::store) fn holder(&self, id: SessionId) -> Option<u32> {
         let Self::Folder(folder) = self else { return Some(std::process::id()) };
         holder_in(&folder.join(id.to_string()))
     }
 
-    /// Removes the files of holders that died. In a read-only store they stay.
+    /// Removes the claim files of processes that died. In a read-only store they stay.
     ///
-    /// It takes no claim, which would get a writer refused, but a shared lock, which a writer waits out.
+    /// Taking the claim here would get a real writer refused. So this takes a shared lock, which a writer waits for.
     pub(in crate::store) fn remove_dead(&self) -> Result<()> {
         let Self::Folder(folder) = self else { return Ok(()) };
-        // One at a time, or a second could remove the file that a writer made after the first was done.
+        // Only one process cleans up at a time. A second could remove a file that a writer made after the first had
+        // removed the old one.
         let Some(turn) = File::open(folder).ok().filter(|turn| turn.try_lock().is_ok()) else {
             return Ok(());
         };
@@ -120,7 +122,8 @@ fn take_in_memory(held: &Mutex<HashMap<SessionId, Weak<()>>>, id: SessionId) -> 
     Ok(Claim::Memory { _alive: alive })
 }
 
-/// Whether a locked file is still the one at its path, as the last holder removes it.
+/// Whether a locked file still has its path. A holder removes the file as it lets go, which makes a lock on it
+/// worthless.
 pub(in crate::store) fn is_still_named(file: &File) -> bool {
     file.metadata().is_ok_and(|metadata| metadata.nlink() > 0)
 }

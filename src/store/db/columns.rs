@@ -22,7 +22,10 @@ use crate::model::workspace::Workspace;
 const NUMBER_BITS: u32 = 24;
 const NUMBER_MASK: i64 = (1 << NUMBER_BITS) - 1;
 
-/// A session's number in this one database.
+/// The value of `imported_files.set_aside` for a file that was too long to read while catching up.
+pub(in crate::store) const SET_ASIDE_TOO_LONG: u8 = 2;
+
+/// A session's number in this database. Unlike its id, it differs from store to store.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(in crate::store) struct Key(pub(in crate::store) i64);
 
@@ -89,7 +92,7 @@ pub(in crate::store) fn role_from(code: i64) -> Option<Role> {
         .find(|&role| role as i64 == code)
 }
 
-/// A source's id for a record. Most are UUIDs, which take less than half the room as bytes.
+/// The column value for a source's record id. Most are UUIDs, which take less than half the room as bytes.
 pub(in crate::store) fn source_id_value(id: &str) -> ToSqlOutput<'_> {
     match Uuid::try_parse(id)
         .ok()

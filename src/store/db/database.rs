@@ -18,38 +18,40 @@ use crate::model::error::{DatabaseFault, Error, Result};
 
 /// Held while the database is created or migrated, for which refinery takes no lock.
 pub(super) const SETUP_LOCK: &str = "setup.lock";
-/// Held by the writer that is next.
+/// Held by the writer that is next in line, so that a long series of writes cannot starve it.
 const TURNSTILE: &str = "write.lock";
 const WRITING: &str = "writing to the store";
-/// Held during the one write that can take long.
+/// Held while the whole database is rewritten, which is the only write that can take long.
 const REWRITE_LOCK: &str = "rewrite.lock";
 const REWRITING: &str = "rewriting the database, as the last step of a vacuum or a redaction";
 const CHECKPOINT_PAGES: u32 = 1000;
-/// How long its file stays when the WAL starts over.
+/// The size in bytes that the WAL's file is cut back to when the WAL starts over.
 const WAL_KEPT: u64 = 8 << 20;
-/// Past this, a writer gives readers a moment to finish, as the WAL starts over only when it has none.
+/// Once the WAL is larger than this, a writer gives readers a moment to finish, because the WAL can start over only
+/// when it has no readers.
 const WAL_OVERGROWN: u64 = 32 << 20;
-const READER_PATIENCE: Duration = Duration::from_millis(100);
+const READER_TIMEOUT: Duration = Duration::from_millis(100);
 
 pub(in crate::store) struct Database {
     path: PathBuf,
     pool: Pool,
     /// Whether other processes can write it too. They cannot if it is in memory, temporary or on a read-only disk.
     is_shared: bool,
-    /// Why it refuses to be written, once it is a temporary copy that stands in for the file at `path`.
+    /// The fault that every write fails with. It is set once this is a temporary copy that stands in for the file at
+    /// `path`.
     frozen: OnceLock<DatabaseFault>,
 }
 
 /// How a write waits for others, and when it is durable.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::store) enum CommitMode {
-    /// It waits for its turn, and is durable when it returns.
+    /// The write waits for its turn, and is durable when it returns.
     Single,
-    /// Like `Single`, for one of many in a row. Its checkpoint runs beside the next one.
+    /// Like `Single`, for one of many writes in a row. The WAL is checkpointed on another thread during the write.
     Series,
-    /// Like `Series`, for rows that are still hidden. It becomes durable with the next commit of another mode.
+    /// Like `Series`, for rows that are still hidden. The write becomes durable with the next commit of another mode.
     Draft,
-    /// Like `Single`, but it fails at once if another write is under way.
+    /// Like `Single`, but the write fails at once if another is under way.
     IfFree,
 }
 
@@ -83,7 +85,7 @@ impl Database {
         Ok(copy)
     }
 
-    /// Has every later write fail with `fault`. A change to a temporary copy would be lost without a word.
+    /// Makes every later write fail with `fault`, because a change to a temporary copy would be silently lost.
     pub(in crate::store) fn freeze(&self, fault: DatabaseFault) {
         self.frozen.get_or_init(|| fault);
     }
@@ -132,7 +134,7 @@ impl Database {
     ) -> Result<T> {
         self.check_not_frozen()?;
         let mut wait = if mode == CommitMode::IfFree {
-            self.wait(wait_policy).refused()
+            self.wait(wait_policy).failing_at_once()
         } else {
             self.wait(wait_policy)
         };
@@ -142,23 +144,24 @@ impl Database {
             if mode != CommitMode::IfFree && self.is_wal_overgrown(connection)? {
                 wait_to_reset_wal(connection)?;
             }
-            let overlaps = matches!(mode, CommitMode::Series | CommitMode::Draft) && self.is_shared;
+            let checkpoints_in_parallel =
+                matches!(mode, CommitMode::Series | CommitMode::Draft) && self.is_shared;
+            let synchronous = if mode == CommitMode::Draft { "NORMAL" } else { "FULL" };
+            let autocheckpoint = if checkpoints_in_parallel { 0 } else { CHECKPOINT_PAGES };
+            // A series keeps the WAL's file large, as writing over a file is quicker than growing one.
+            let wal_kept = if checkpoints_in_parallel { WAL_OVERGROWN + WAL_KEPT } else { WAL_KEPT };
             // The cache is enough for a batch of an import, which would otherwise write its pages to the WAL twice.
-            // A series keeps the WAL's file, as writing over one is quicker than growing one.
             connection.execute_batch(&format!(
-                "PRAGMA cache_size = -16000; PRAGMA synchronous = {};
-                 PRAGMA wal_autocheckpoint = {}; PRAGMA journal_size_limit = {}",
-                if mode == CommitMode::Draft { "NORMAL" } else { "FULL" },
-                if overlaps { 0 } else { CHECKPOINT_PAGES },
-                if overlaps { WAL_OVERGROWN + WAL_KEPT } else { WAL_KEPT },
+                "PRAGMA cache_size = -16000; PRAGMA synchronous = {synchronous};
+                 PRAGMA wal_autocheckpoint = {autocheckpoint}; PRAGMA journal_size_limit = {wal_kept}"
             ))?;
             without_waiting(connection, |connection| {
                 let transaction = begin(connection, &mut wait)?;
                 drop(turn);
                 format::of(&transaction)?;
                 thread::scope(|scope| {
-                    if overlaps {
-                        // One that fails only leaves more for the next.
+                    if checkpoints_in_parallel {
+                        // A checkpoint that fails only leaves more work for the next one.
                         scope.spawn(|| {
                             self.connect(|other| other.value::<bool>("PRAGMA wal_checkpoint(PASSIVE)", []))
                         });
@@ -171,7 +174,7 @@ impl Database {
         })
     }
 
-    /// Runs `work`, which keeps writers out for as long as it takes. They are told why.
+    /// Runs `work` with all other writers kept out. Those that wait are told that the database is being rewritten.
     pub(in crate::store) fn rewrite<T>(
         &self,
         wait_policy: &WaitPolicy,
@@ -180,7 +183,7 @@ impl Database {
         self.check_not_frozen()?;
         let mut wait = self.wait(wait_policy);
         let _turn = self.connect(|connection| self.keep_writers_out(connection, &mut wait))?;
-        let _sign = self.lock(REWRITE_LOCK, &mut wait)?;
+        let _rewrite_lock = self.lock(REWRITE_LOCK, &mut wait)?;
         work()
     }
 
@@ -226,7 +229,7 @@ impl Database {
         Err(Error::Database { path: self.path.clone(), fault, detail: detail.to_owned() })
     }
 
-    /// Sees the last writer out, and holds the turnstile to keep the next from coming in.
+    /// Waits for the current writer to finish. The returned lock keeps the next writer from starting.
     fn keep_writers_out(&self, connection: &mut Connection, wait: &mut Wait) -> Result<Option<Lock>> {
         let turn = self.lock(TURNSTILE, wait)?;
         without_waiting(connection, |connection| begin(connection, wait).map(|_| turn))
@@ -237,12 +240,12 @@ impl Database {
             return Ok(false);
         }
         let pages = connection.first("PRAGMA wal_checkpoint(NOOP)", [], |row| Ok(row.get::<_, i64>(1)?))?;
-        Ok(pages.unwrap_or(0) * connection.value::<i64>("PRAGMA page_size", [])?
-            > WAL_OVERGROWN.cast_signed())
+        let page_size: i64 = connection.value("PRAGMA page_size", [])?;
+        Ok(pages.unwrap_or(0) * page_size > WAL_OVERGROWN.cast_signed())
     }
 
     fn wait<'a>(&self, wait_policy: &'a WaitPolicy) -> Wait<'a> {
-        wait_policy.wait(WRITING).unless_locked(self.path.with_file_name(REWRITE_LOCK), REWRITING)
+        wait_policy.wait(WRITING).with_reason_while_locked(self.path.with_file_name(REWRITE_LOCK), REWRITING)
     }
 
     fn lock(&self, name: &str, wait: &mut Wait) -> Result<Option<Lock>> {
@@ -250,7 +253,8 @@ impl Database {
     }
 }
 
-/// Takes the write lock. The waiting is ours rather than SQLite's, so that it can be announced and stopped.
+/// Takes the write lock. This waits in our own loop and not in SQLite's, so that the wait can be announced and
+/// cancelled.
 fn begin<'a>(connection: &'a Connection, wait: &mut Wait) -> Result<Transaction<'a>> {
     loop {
         match Transaction::new_unchecked(connection, TransactionBehavior::Immediate) {
@@ -260,6 +264,7 @@ fn begin<'a>(connection: &'a Connection, wait: &mut Wait) -> Result<Transaction<
     }
 }
 
+/// Runs `work` with SQLite's busy handler turned off, so that a locked database fails at once.
 fn without_waiting<T>(connection: &mut Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     connection.busy_handler(None::<fn(i32) -> bool>)?;
     let result = work(connection);
@@ -268,7 +273,7 @@ fn without_waiting<T>(connection: &mut Connection, work: impl FnOnce(&Connection
 }
 
 fn wait_to_reset_wal(connection: &mut Connection) -> Result<()> {
-    connection.busy_timeout(READER_PATIENCE)?;
+    connection.busy_timeout(READER_TIMEOUT)?;
     let tried = connection.value::<bool>("PRAGMA wal_checkpoint(RESTART)", []);
     connection.busy_handler(Some(keep_waiting))?;
     tried.map(drop)

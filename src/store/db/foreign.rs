@@ -24,7 +24,8 @@ pub(crate) struct ForeignDatabase {
 
 struct Reader {
     connection: Connection,
-    /// How the files looked, if the connection takes no lock and so is right only while they stay so.
+    /// The files' sizes and times at opening, if the connection takes no lock. Its results are valid only while these
+    /// stay the same.
     unlocked_at: Option<FileTimes>,
 }
 
@@ -36,12 +37,12 @@ const TRIES: usize = 5;
 
 impl Reader {
     fn open(path: &Path) -> Result<Self> {
-        let before = look(path);
+        let before = file_times(path);
         let has = |suffix| database::beside(path, suffix).exists();
         let (query, setup, takes_locks) = match (has("-wal"), has("-shm")) {
             (false, _) => ("immutable=1", "", false),
             (true, true) => ("readonly_shm=1", "", true),
-            // Nobody has it open. In exclusive mode, the WAL's index is built in memory.
+            // No process has the database open. In exclusive mode, the WAL's index is built in memory.
             (true, false) => ("vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE;", false),
         };
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
@@ -52,7 +53,7 @@ impl Reader {
     }
 }
 
-fn look(path: &Path) -> FileTimes {
+fn file_times(path: &Path) -> FileTimes {
     ["", "-wal"].map(|suffix| {
         database::beside(path, suffix).metadata().and_then(|file| Ok((file.len(), file.modified()?))).ok()
     })
@@ -71,9 +72,8 @@ impl ForeignDatabase {
 
     pub(crate) fn has_table(&self, name: &str) -> Result<bool> {
         if self.tables.get().is_none() {
-            let _ = self
-                .tables
-                .set(self.read(|connection| connection.column("SELECT name FROM sqlite_schema", []))?);
+            let tables = self.read(|connection| connection.column("SELECT name FROM sqlite_schema", []))?;
+            self.tables.get_or_init(|| tables);
         }
         Ok(self.tables.get().is_some_and(|tables| tables.iter().any(|table| table == name)))
     }
@@ -87,13 +87,13 @@ impl ForeignDatabase {
         self.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?))).map(HashMap::from_iter)
     }
 
-    /// Runs `query`, and again afresh if the database's owner has written to it meanwhile.
+    /// Runs `query`. If the database's owner has written to it meanwhile, this reopens it and tries again.
     fn read<T>(&self, query: impl Fn(&Connection) -> Result<T>) -> Result<T> {
         let mut reader = self.reader.borrow_mut();
         let mut read = || {
             for _ in 0..TRIES {
                 let result = query(&reader.connection);
-                if reader.unlocked_at.is_none_or(|before| before == look(&self.path)) {
+                if reader.unlocked_at.is_none_or(|before| before == file_times(&self.path)) {
                     return result;
                 }
                 *reader = Reader::open(&self.path)?;
@@ -128,13 +128,13 @@ impl ForeignDatabase {
         Ok(self.rows(sql, params)?.into_iter().next().unwrap_or_default())
     }
 
-    /// The first value that a query gives, as it is.
+    /// The bytes of the first column of the first row, or none if there is no row.
     pub(crate) fn bytes(&self, sql: &str, params: impl Params + Copy) -> Result<Vec<u8>> {
         let bytes = |row: &Row| Ok(self.counted(row.get_ref(0)?.as_bytes().unwrap_or_default()).to_vec());
         self.read(|connection| connection.first(sql, params, bytes)).map(Option::unwrap_or_default)
     }
 
-    /// How much it has read since this was last asked.
+    /// How many bytes have been read since the last call.
     pub(crate) fn take_bytes_read(&self) -> u64 {
         self.bytes_read.take()
     }

@@ -22,7 +22,7 @@ pub(in crate::store) fn of(connection: &Connection) -> Result<u32> {
 
 /// Like [`of`], but also checks refinery's record of migrations.
 pub(super) fn on_opening(connection: &Connection) -> Result<u32> {
-    // The header comes first, as this SQLite may be unable to parse a newer schema.
+    // The header is checked first, because this SQLite may be unable to parse a newer schema.
     of(connection)?;
     supported(connection.value("SELECT max(version) FROM refinery_schema_history", [])?)
 }

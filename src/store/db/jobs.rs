@@ -1,4 +1,4 @@
-//! The record of how far work over every item has come.
+//! The progress of long jobs that visit every item, saved so that they can go on after a kill.
 
 use rusqlite::Connection;
 
@@ -7,7 +7,7 @@ use crate::model::error::Result;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::store) enum Job {
-    /// An upgrade has begun. Until it ends, opening the store goes on with it or waits for it.
+    /// An upgrade has begun. Until it ends, a process that opens the store either continues it or waits for it.
     Upgrade,
     /// The part of an upgrade that gives facts to the items of format 1.
     Facts,
@@ -24,7 +24,7 @@ impl Job {
         }
     }
 
-    /// Records that all is done before row `next`.
+    /// Records that the job has finished every row before `next`.
     pub(in crate::store) fn advance(self, transaction: &Connection, next: i64) -> Result<()> {
         transaction.run("REPLACE INTO backfills (job, next) VALUES (?, ?)", (self.name(), next)).map(drop)
     }
@@ -33,7 +33,7 @@ impl Job {
         transaction.run("DELETE FROM backfills WHERE job = ?", [self.name()]).map(drop)
     }
 
-    /// The row to go on from, unless it is done.
+    /// The row that the job goes on from, or `None` if the job is not under way.
     pub(in crate::store) fn next(self, connection: &Connection) -> Result<Option<i64>> {
         Ok(connection.column("SELECT next FROM backfills WHERE job = ?", [self.name()])?.pop())
     }

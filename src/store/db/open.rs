@@ -19,6 +19,7 @@ pub(in crate::store) const DATABASE_FILE: &str = "sessions.sqlite";
 const ASIDE: &str = "stores/main";
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"RAWS");
 
+/// Whose database a folder holds.
 #[derive(PartialEq, Eq)]
 pub(in crate::store) enum Found {
     Nothing,
@@ -35,7 +36,8 @@ pub(in crate::store) fn open(state: &Path, wait_policy: &WaitPolicy) -> Result<(
             Found::Ours => break,
             // Removing the other program's database must not hide the sessions saved beside it.
             Found::Nothing if !folder.join(ASIDE).join(DATABASE_FILE).exists() => {
-                break create(&folder, wait_policy)?;
+                create(&folder, wait_policy)?;
+                break;
             }
             Found::Nothing | Found::Foreign => folder.push(ASIDE),
         }
@@ -52,9 +54,9 @@ pub(in crate::store) fn exists(state: &Path) -> Result<bool> {
     Ok(identify(state)? == Found::Ours || state.join(ASIDE).exists() && exists(&state.join(ASIDE))?)
 }
 
-/// Our database in the file at `path`, for reading alone.
+/// Opens the store's database at `path` for reading only.
 pub(in crate::store) fn read_only(path: &Path) -> Result<Database> {
-    // This says what is wrong with one that cannot be read or has been truncated.
+    // This call gives a precise error for a file that is unreadable or has been truncated.
     identify(private::parent_of(path))?;
     let database = Database::open(path, false)?;
     database.connect(|connection| format::on_opening(connection))?;
@@ -85,7 +87,7 @@ pub(in crate::store) fn identify(folder: &Path) -> Result<Found> {
     };
     match application_id().map_err(|error| errors::located(error, &path))? {
         APPLICATION_ID => Ok(Found::Ours),
-        // Ours is never empty, so one that we made has been truncated.
+        // A store's database is never empty. The setup lock shows that raw made this file, so it has been truncated.
         _ if folder.join(SETUP_LOCK).exists() && fs::metadata(&path).is_ok_and(|file| file.len() == 0) => {
             Err(Error::Database {
                 path,

@@ -18,7 +18,7 @@ use crate::sys::text;
 const MAX_CONNECTIONS: u32 = 1024;
 /// How long to wait for a further connection to a file. It fails to open if the file is gone, for example.
 const OPEN_TIMEOUT: Duration = Duration::from_secs(30);
-/// Threads take turns with the one connection of a database in memory, and a long turn is no fault.
+/// How long to wait for the only connection of a database in memory. Another thread may rightly hold it for long.
 const MEMORY_TIMEOUT: Duration = Duration::from_hours(24);
 
 pub(super) struct Pool {
@@ -36,12 +36,12 @@ impl Pool {
         Ok(Self::new(manager, MAX_CONNECTIONS, OPEN_TIMEOUT))
     }
 
-    /// The database lives in its one connection.
+    /// A database in memory exists only within its connection, so this pool has just one.
     pub(super) fn in_memory() -> Self {
         Self::new(SqliteConnectionManager::file(":memory:"), 1, MEMORY_TIMEOUT)
     }
 
-    /// SQLite takes an empty name for a file that only this one connection can reach.
+    /// An empty name makes SQLite create a temporary file that only this one connection can reach.
     pub(super) fn temporary() -> Self {
         Self::new(SqliteConnectionManager::file(""), 1, MEMORY_TIMEOUT)
     }
@@ -70,7 +70,7 @@ impl Pool {
         Self { connections, opener }
     }
 
-    /// `work` must leave no transaction open, as the next borrower would get it.
+    /// Runs `work` on a connection. It must leave no transaction open, or the next borrower would inherit that.
     pub(super) fn lend<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
         let mut connection = self.connections.get().map_err(|error| Error::Database {
             path: PathBuf::new(),

@@ -4,7 +4,7 @@ use rusqlite::{Connection, Params, Row};
 
 use crate::model::error::Result;
 
-/// Statements that are prepared once per connection.
+/// Runs statements through the connection's cache, so that each is prepared only once.
 pub(in crate::store) trait Queries {
     /// Returns the number of rows changed.
     fn run(&self, sql: &str, params: impl Params) -> Result<usize>;

@@ -13,7 +13,7 @@ use crate::sys::private;
 /// How long a write waits for its turn, unless the policy has a limit of its own.
 const LIMIT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_micros(500);
-/// A shorter wait is ordinary. It is not announced, and not stopped, so a cancelled turn is still saved.
+/// A wait that is shorter than this is neither announced nor cancelled, so that a cancelled turn is still saved.
 const NOTICEABLE: Duration = Duration::from_secs(1);
 
 type Announce = Arc<dyn Fn(&str) + Send + Sync>;
@@ -29,13 +29,13 @@ pub struct WaitPolicy {
     limit: Option<Duration>,
 }
 
-/// One wait.
+/// The state of one wait for another process.
 pub(super) struct Wait<'a> {
     wait_policy: &'a WaitPolicy,
     /// What the other process is doing.
     reason: &'a str,
-    /// What it is doing instead, while this file is locked.
-    unless: Option<(PathBuf, &'a str)>,
+    /// A lock file, and the reason to give in place of `reason` while that file is locked.
+    other_reason: Option<(PathBuf, &'a str)>,
     limit: Duration,
     start: Instant,
     is_announced: bool,
@@ -45,14 +45,15 @@ pub(super) struct Wait<'a> {
 pub(in crate::store) struct Lock(File);
 
 impl WaitPolicy {
-    /// Ends every wait after this long. With `Duration::MAX`, none has a limit.
+    /// Ends every wait after this long. With `Duration::MAX`, no wait has a limit.
     pub fn limit(self, limit: Duration) -> Self {
         Self { limit: Some(limit), ..self }
     }
 
     /// Ends a wait when `is_cancelled` returns true.
     ///
-    /// It is asked only after the first second, so that the last message of a cancelled turn is still saved.
+    /// The function is called only after the first second, so that the last message of a cancelled turn is still
+    /// saved.
     pub fn cancel_when(self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) -> Self {
         Self { is_cancelled: Some(Arc::new(is_cancelled)), ..self }
     }
@@ -64,14 +65,21 @@ impl WaitPolicy {
 
     pub(super) fn wait<'a>(&'a self, reason: &'a str) -> Wait<'a> {
         let limit = self.limit.unwrap_or(LIMIT);
-        Wait { wait_policy: self, reason, unless: None, limit, start: Instant::now(), is_announced: false }
+        Wait {
+            wait_policy: self,
+            reason,
+            other_reason: None,
+            limit,
+            start: Instant::now(),
+            is_announced: false,
+        }
     }
 
     fn is_cancelled(&self) -> bool {
         self.is_cancelled.as_ref().is_some_and(|is_cancelled| is_cancelled())
     }
 
-    /// Locks a file that stands for a whole job, however long the other process takes over it.
+    /// Takes the lock of a long job, such as an import. Unless the policy has a limit, this waits indefinitely.
     pub(in crate::store) fn lock(&self, path: &Path, reason: &str) -> Result<Lock> {
         Wait { limit: self.limit.unwrap_or(Duration::MAX), ..self.wait(reason) }.lock(path)
     }
@@ -84,12 +92,12 @@ impl fmt::Debug for WaitPolicy {
 }
 
 impl<'a> Wait<'a> {
-    pub(super) fn unless_locked(self, path: PathBuf, reason: &'a str) -> Self {
-        Self { unless: Some((path, reason)), ..self }
+    pub(super) fn with_reason_while_locked(self, path: PathBuf, reason: &'a str) -> Self {
+        Self { other_reason: Some((path, reason)), ..self }
     }
 
     /// Makes the first pause fail.
-    pub(super) fn refused(self) -> Self {
+    pub(super) fn failing_at_once(self) -> Self {
         Self { limit: Duration::ZERO, ..self }
     }
 
@@ -110,8 +118,11 @@ impl<'a> Wait<'a> {
             let detail = format!("another process is {}", self.reason());
             return Err(Error::Database { path: PathBuf::new(), fault: DatabaseFault::Locked, detail });
         }
-        if is_long && !std::mem::replace(&mut self.is_announced, true) {
-            self.wait_policy.announce.iter().for_each(|announce| announce(self.reason()));
+        if is_long && !self.is_announced {
+            self.is_announced = true;
+            if let Some(announce) = &self.wait_policy.announce {
+                announce(self.reason());
+            }
         }
         std::thread::sleep(if is_long { 4 * POLL } else { POLL });
         Ok(())
@@ -119,7 +130,10 @@ impl<'a> Wait<'a> {
 
     fn reason(&self) -> &str {
         let is_held = |path: &Path| File::open(path).is_ok_and(|file| claim::is_locked(&file));
-        self.unless.as_ref().filter(|(path, _)| is_held(path)).map_or(self.reason, |(_, reason)| reason)
+        match &self.other_reason {
+            Some((path, reason)) if is_held(path) => reason,
+            _ => self.reason,
+        }
     }
 }
 

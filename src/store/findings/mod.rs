@@ -1,4 +1,4 @@
-//! What looks like a secret, and what the user says of it.
+//! Findings: listing what looks like a secret, and dismissing or redacting it.
 
 mod scanner;
 mod scans;
@@ -20,25 +20,25 @@ use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId, stable_hash};
 
-/// A place that seems to hold a key, a token or a password. It never holds the secret itself.
+/// A piece of stored text that looks like a key, a token or a password. A finding never holds the secret itself.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// Names the secret within this store, so it is the same wherever that secret is.
+    /// An id for the secret within this store. Every finding of the same secret has the same id.
     pub id: String,
-    /// The session or delegated run that holds it.
+    /// The session or delegated run that holds the secret.
     pub session: SessionId,
-    /// The item, or `None` for the title or an attachment.
+    /// The item that holds the secret, or `None` if it is in the title or an attachment.
     pub anchor: Option<Anchor>,
-    /// The rule that it matches, such as `github-pat`.
+    /// The rule that the secret matches, such as `github-pat`.
     pub kind: String,
-    /// Its first few characters, and its length.
+    /// The secret's first few characters, and its length.
     pub preview: String,
     #[serde(skip)]
     digest: Sha256Sum,
 }
 
-/// A number for each of some secrets, by its digest.
+/// For each secret's digest, the label under which a scrubber counts that secret.
 type Labels = FxHashMap<Sha256Sum, usize>;
 
 fn labels_of(findings: &[Finding]) -> Labels {
@@ -63,12 +63,13 @@ impl Store {
         self.findings_in(&sessions, progress)
     }
 
-    /// Says that these are no secrets, wherever they are or turn up later.
+    /// Marks findings as false positives. Their text is no longer reported or masked, wherever it is or turns up
+    /// later.
     pub fn dismiss(&self, findings: &[Finding]) -> Result<()> {
         self.save_false_alarms(&Vec::from_iter(findings.iter().map(|finding| finding.digest)))
     }
 
-    /// How many occurrences [`Store::redact_findings`] would replace for each of these, in the whole store.
+    /// For each of these findings, how many occurrences in the whole store [`Store::redact_findings`] would replace.
     ///
     /// That can be many more than were found, as a secret is replaced even where it does not look like one.
     pub fn count_occurrences(
@@ -104,13 +105,16 @@ impl Store {
         Ok(redacted)
     }
 
-    /// A finding does not hold its secret, so the sessions that have them are searched again.
+    /// A scrubber for the labelled secrets. A finding does not hold its secret, so the sessions that have them are
+    /// searched again.
     fn scrubber_for(&self, labels: &Labels) -> Result<Scrubber> {
         let mut scrubber = Scrubber::default();
         for scan in self.scan(&self.holders_of(labels)?, true, |_, _| {})? {
             for found in scan.found {
                 let Some(&label) = labels.get(&found.secret.digest) else { continue };
-                found.spellings.iter().for_each(|spelling| scrubber.learn_labelled(spelling, label));
+                for spelling in &found.spellings {
+                    scrubber.learn_labelled(spelling, label);
+                }
             }
         }
         Ok(scrubber)
@@ -136,7 +140,7 @@ impl Store {
             let standing = found.into_iter().filter(|found| !dismissed.contains(&found.secret.digest));
             findings.extend(standing.map(
                 |SecretMatch { anchor, secret: KnownSecret { digest, .. }, kind, preview, .. }| Finding {
-                    // Salted, as it is printed and must not let a guess be checked.
+                    // The id is salted because it is printed, and must not let a guess at the secret be checked.
                     id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
                     session,
                     anchor: Some(anchor).filter(|anchor| anchor.item > 0),
@@ -160,13 +164,19 @@ impl Store {
         })
     }
 
-    /// Those of `ids` that can be opened.
+    /// The sessions among `ids` that can be opened, with their keys.
     pub(in crate::store) fn present(
         &self,
         ids: impl IntoIterator<Item = SessionId>,
     ) -> Result<Vec<(Key, SessionId)>> {
         self.view(|view| {
-            ids.into_iter().filter_map(|id| Some(view.find(id).transpose()?.map(|key| (key, id)))).collect()
+            let mut present = Vec::new();
+            for id in ids {
+                if let Some(key) = view.find(id)? {
+                    present.push((key, id));
+                }
+            }
+            Ok(present)
         })
     }
 }

@@ -15,7 +15,7 @@ use crate::store::secrets::scrubber::Scrubber;
 const REDACTED_BEFORE: &str = "redacted-before";
 const PREVIEW_CHARS: usize = 6;
 
-/// Where a secret is, if it is in no item.
+/// The anchors that stand for a session's title and its attachments, which are not items.
 pub(in crate::store) const TITLE: Anchor = Anchor { item: 0, checksum: 0 };
 pub(in crate::store) const ATTACHMENT: Anchor = Anchor { item: 0, checksum: 1 };
 
@@ -26,12 +26,13 @@ pub(in crate::store) struct SecretMatch {
     pub(in crate::store) secret: KnownSecret,
     pub(in crate::store) kind: String,
     pub(in crate::store) preview: String,
-    /// The secret, and how it is written there. They are never saved.
+    /// The secret, and how it is written at this place. These are never saved.
     pub(in crate::store) spellings: Vec<String>,
 }
 
 impl SecretMatch {
-    /// One, or two if an escape makes `spelling` start otherwise, as a mask must know both starts.
+    /// The matches for one secret. There are two if an escape gives `spelling` another start, because a mask must
+    /// know both starts.
     fn of(anchor: Anchor, kind: &str, secret: String, spelling: String) -> Vec<Self> {
         let chars = secret.chars().count();
         let preview = format!(
@@ -50,15 +51,15 @@ impl SecretMatch {
 
 pub(in crate::store) struct Scanner<'a> {
     pub(in crate::store) store: &'a Store,
-    /// The paths of all workspaces, a line each.
+    /// The paths of all workspaces, one on each line.
     pub(in crate::store) folders: &'a str,
-    /// Knows what has been redacted.
+    /// Recognises the secrets that have been redacted.
     pub(in crate::store) scrubber: Scrubber,
     pub(in crate::store) found: Vec<SecretMatch>,
 }
 
 impl Scanner<'_> {
-    /// What is damaged is passed over, as it cannot be read to leave the store either.
+    /// Searches the items with these numbers. Damaged content is skipped, as it cannot leave the store either.
     pub(in crate::store) fn items(&mut self, key: Key, id: SessionId, numbers: &[u32]) -> Result<()> {
         for item in Items::numbered(self.store, key, id, numbers) {
             let item = item?;
@@ -97,7 +98,8 @@ impl Scanner<'_> {
             self.found.extend(SecretMatch::of(anchor, REDACTED_BEFORE, secret.clone(), secret));
         }
         for Match { kind, secret, with_context } in rules::find(text, is_cut) {
-            // A secret is replaced wherever it occurs, which must not rename a project.
+            // A secret is replaced wherever it occurs. One that is also in a workspace's path is taken with its
+            // context, so that no project is renamed.
             let Span { text: secret, place } =
                 if self.folders.contains(&secret.text) { with_context } else { secret };
             let spelling = String::from_utf8_lossy(&text[place]).into_owned();
@@ -105,9 +107,12 @@ impl Scanner<'_> {
         }
     }
 
-    /// Pictures, signatures and encrypted reasoning are left out: they are random, and hold no text.
+    /// Searches one message. Pictures, signatures and encrypted reasoning are skipped, as they look random and hold
+    /// no text.
     fn message(&mut self, anchor: Anchor, message: &Message) -> Result<()> {
-        message.note.iter().for_each(|note| self.text(anchor, note.as_bytes(), false));
+        if let Some(note) = &message.note {
+            self.text(anchor, note.as_bytes(), false);
+        }
         let thoughts = message.reasoning.iter().map(|block| &block.text);
         std::iter::once(&message.content)
             .chain(thoughts)

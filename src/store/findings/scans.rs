@@ -13,7 +13,7 @@ use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::database::CommitMode;
 use crate::store::db::queries::Queries;
-use crate::store::read::news::{Mark, News};
+use crate::store::read::delta::{Delta, Watermark};
 use crate::store::read::nodes::Rows;
 use crate::store::secrets::mask::KnownSecret;
 use crate::store::secrets::rules;
@@ -33,12 +33,13 @@ pub(in crate::store) struct Scan {
 }
 
 struct Due {
-    news: News,
+    delta: Delta,
     titles: String,
 }
 
 impl Store {
-    /// Searches what is new in these sessions, or with `afresh` all of them. One that is gone is left out.
+    /// Searches what is new in these sessions, or with `afresh` everything in them. A session that is gone is left
+    /// out.
     pub(in crate::store) fn scan(
         &self,
         sessions: &[(Key, SessionId)],
@@ -58,8 +59,12 @@ impl Store {
                     && let Some(&(key, id)) = left.next()
                 {
                     match Scan::read(Rows { connection, id, key }, Some(version).filter(|_| !afresh)) {
+                        Ok(scan) => {
+                            items += scan.numbers().len();
+                            scans.push(scan);
+                        }
                         Err(Error::NotFound { .. }) => {}
-                        scan => items += scans.push_mut(scan?).numbers().len(),
+                        Err(error) => return Err(error),
                     }
                 }
                 Ok(())
@@ -80,14 +85,14 @@ impl Store {
     }
 
     fn search_due(&self, scans: &mut [Scan], scrubber: &Scrubber) -> Result<()> {
-        let due = scans.iter().enumerate().filter(|(_, scan)| scan.due.is_some());
-        let tasks = Vec::from_iter(due.flat_map(|(at, scan)| {
-            scan.numbers()
-                .chunks(ITEMS_PER_TASK)
-                .map(Some)
-                .chain([None])
-                .map(move |numbers| (at, scan, numbers))
-        }));
+        // A task is some of a session's items or, with `None`, its title and attachments.
+        let mut tasks = Vec::new();
+        for (at, scan) in scans.iter().enumerate().filter(|(_, scan)| scan.due.is_some()) {
+            for numbers in scan.numbers().chunks(ITEMS_PER_TASK) {
+                tasks.push((at, scan, Some(numbers)));
+            }
+            tasks.push((at, scan, None));
+        }
         if tasks.is_empty() {
             return Ok(());
         }
@@ -96,9 +101,10 @@ impl Store {
         let folders = &String::from_utf8_lossy(&folders.join(&b'\n')).into_owned();
         let scanner = || Scanner { store: self, folders, scrubber: scrubber.clone(), found: Vec::new() };
         let search = |scanner: &mut Scanner, &(at, scan, numbers): &(usize, &Scan, Option<&[u32]>)| {
-            let searched = match numbers {
-                Some(numbers) => scanner.items(scan.key, scan.id, numbers),
-                None => scan.due.iter().try_for_each(|due| due.search_rest(scanner)),
+            let searched = match (numbers, &scan.due) {
+                (Some(numbers), _) => scanner.items(scan.key, scan.id, numbers),
+                (None, Some(due)) => due.search_rest(scanner),
+                (None, None) => Ok(()),
             };
             (at, searched, std::mem::take(&mut scanner.found))
         };
@@ -110,57 +116,64 @@ impl Store {
         let results: Vec<_> = pool.install(|| tasks.par_iter().map_init(scanner, search).collect());
         for (at, searched, found) in results {
             match searched {
+                Ok(()) => scans[at].found.extend(found),
                 Err(Error::NotFound { .. }) => {}
-                searched => searched.map(|()| scans[at].found.extend(found))?,
+                Err(error) => return Err(error),
             }
         }
         Ok(())
     }
 
-    /// It only spares work, so it neither waits nor fails, and leaves a backup as it is.
+    /// Saves the results. That only spares later work, so this never waits, ignores database errors, and leaves a
+    /// backup unchanged.
     fn save_scans(&self, scans: &[Scan], searched_with: i64) -> Result<()> {
         if scans.iter().all(|scan| scan.due.is_none()) || self.is_backup()? || self.is_read_only() {
             return Ok(());
         }
-        let saved =
-            self.write_at(CommitMode::IfFree, |transaction| match version(transaction)? == searched_with {
-                true => scans.iter().try_for_each(|scan| scan.save(transaction, searched_with)),
-                false => Ok(()),
-            });
-        saved.or_else(|error| if matches!(error, Error::Database { .. }) { Ok(()) } else { Err(error) })
+        let saved = self.write_at(CommitMode::IfFree, |transaction| {
+            if version(transaction)? != searched_with {
+                return Ok(());
+            }
+            scans.iter().try_for_each(|scan| scan.save(transaction, searched_with))
+        });
+        match saved {
+            Err(Error::Database { .. }) => Ok(()),
+            other => other,
+        }
     }
 }
 
-/// Stands for all that is looked for: the rules, and what has been redacted.
+/// A number that changes whenever what is looked for changes: the rules, or the redacted secrets.
 fn version(connection: &Connection) -> Result<i64> {
     connection.value("SELECT ? + (count(*) << 16) FROM fingerprints", [rules::VERSION])
 }
 
 impl Scan {
-    /// What was saved with this `version` is taken as it is.
+    /// Reads what is known of a session, and what is left to search. Only results that were saved with this `version`
+    /// are reused.
     fn read(rows: Rows, version: Option<i64>) -> Result<Self> {
         let Rows { connection, id, key } = rows;
         let sql = "SELECT scans.changed, item, scans.changed = sessions.changed FROM scans JOIN sessions ON key = session
                    WHERE session = ? AND rules = ?";
         let saved = connection.first(sql, (key, version), |row| Ok(row.try_into()?))?;
-        let (mark, mut found) = match saved {
-            None => (Mark::START, Vec::new()),
-            Some((_, _, true)) => return Ok(Self { id, key, found: saved_sightings(rows)?, due: None }),
-            Some((change, item, false)) => (Mark { change, item }, saved_sightings(rows)?),
+        let (watermark, mut found) = match saved {
+            None => (Watermark::START, Vec::new()),
+            Some((_, _, true)) => return Ok(Self { id, key, found: saved_matches(rows)?, due: None }),
+            Some((change, item, false)) => (Watermark { change, item }, saved_matches(rows)?),
         };
         rows.tip()?;
-        let news = rows.news_since(mark)?;
-        found.retain(|old| old.anchor != TITLE && news.numbers.binary_search(&old.anchor.item).is_err());
+        let delta = rows.delta_since(watermark)?;
+        found.retain(|old| old.anchor != TITLE && delta.numbers.binary_search(&old.anchor.item).is_err());
         let sql = "SELECT concat_ws(char(10), title, iif(last_prompt ISNULL, first_prompt, NULL)) FROM sessions WHERE key = ?";
-        Ok(Self { id, key, found, due: Some(Due { news, titles: connection.value(sql, [key])? }) })
+        Ok(Self { id, key, found, due: Some(Due { delta, titles: connection.value(sql, [key])? }) })
     }
 
     fn numbers(&self) -> &[u32] {
-        self.due.as_ref().map_or(&[], |due| &due.news.numbers)
+        self.due.as_ref().map_or(&[], |due| &due.delta.numbers)
     }
 
     fn save(&self, transaction: &Connection, version: i64) -> Result<()> {
-        let Some(Mark { change, item }) = self.due.as_ref().map(|due| due.news.reached) else {
+        let Some(Watermark { change, item }) = self.due.as_ref().map(|due| due.delta.reached) else {
             return Ok(());
         };
         let sql = "REPLACE INTO scans SELECT key, ?, ?, ? FROM sessions WHERE key = ? AND stage != 'deleted'";
@@ -177,16 +190,16 @@ impl Scan {
 }
 
 impl Due {
-    /// Searches what is no item.
+    /// Searches the attachments and the title.
     fn search_rest(&self, scanner: &mut Scanner) -> Result<()> {
-        let mut contents = self.news.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
+        let mut contents = self.delta.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
         contents.try_for_each(|content| scanner.content(ATTACHMENT, content))?;
         scanner.text(TITLE, self.titles.as_bytes(), false);
         Ok(())
     }
 }
 
-fn saved_sightings(rows: Rows) -> Result<Vec<SecretMatch>> {
+fn saved_matches(rows: Rows) -> Result<Vec<SecretMatch>> {
     let sql =
         "SELECT item, anchor, digest, start, bytes, kind, preview FROM findings WHERE item BETWEEN ? AND ?";
     rows.connection.all(sql, rows.key.rows().into_inner(), |row| {

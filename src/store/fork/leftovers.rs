@@ -1,9 +1,10 @@
-//! Freeing the copy of one path from what belongs to the other branches: their payloads, and their results.
+//! Removing from a fork what belongs to the original's other branches: uses of their payloads, and links from calls
+//! to their results.
 
 use rustc_hash::FxHashSet;
 
 use super::Fork;
-use crate::model::content::{Content, Sha256Sum};
+use crate::model::content::{Payload, Sha256Sum};
 use crate::model::error::Result;
 use crate::model::message::Message;
 use crate::model::pairing::Pairing;
@@ -33,39 +34,50 @@ impl Fork<'_> {
         let mut calls = Pairing::default();
         let mut answers = Facts::default();
         let mut is_damaged = false;
-        let mut keep =
-            |content: &Content| _ = content.payload().map(|payload| unused.remove(&payload.sha256));
-        let mut keep_all = |mut message: Message| message.contents_mut().for_each(|content| keep(content));
+        // The payloads that the fork's own records name.
+        let mut used = Vec::new();
         for item in store.whole_tree(key, id)?.items {
-            let item = item?;
+            let mut item = item?;
             let call = calls.follow(&item.message, item.anchor.item);
             if let Some(call) = call.filter(|call| unanswered.binary_search(call).is_ok()) {
                 answers.answer(call, item.anchor.item, item.message.role);
             }
             is_damaged |= item.damaged;
-            keep_all(item.message);
+            used.extend(payloads_of(&mut item.message));
         }
-        let mut holders = Vec::new();
         for compaction in self.path.iter().filter(|node| node.head.kind == NodeKind::Compaction) {
             match store.stored_context(key, id, compaction.head.id) {
+                Ok((holder, mut context)) => {
+                    used.extend(holder);
+                    used.extend(context.iter_mut().flat_map(payloads_of));
+                }
                 Err(error) if error.is_gap() => is_damaged = true,
-                stored => stored.map(|(holder, context)| {
-                    holders.extend(holder);
-                    context.into_iter().for_each(&mut keep_all);
-                })?,
+                Err(error) => return Err(error),
             }
         }
         for attachment in store.with_rows(key, id, attachments::all)? {
-            attachment.content.as_ref().map_or_else(|| is_damaged = true, &mut keep);
+            match attachment.content {
+                Some(content) => used.extend(content.payload()),
+                None => is_damaged = true,
+            }
         }
-        holders.iter().for_each(|holder| _ = unused.remove(&holder.sha256));
+        for payload in used {
+            unused.remove(&payload.sha256);
+        }
 
         store.write(|transaction| {
             let sql = "UPDATE facts SET result = NULL, failed = NULL WHERE id = ?";
             unanswered.iter().try_for_each(|&call| transaction.run(sql, [key.row(call)]).map(drop))?;
             answers.write(transaction, key)?;
-            // What cannot be read may name any of them.
-            unused.iter().filter(|_| !is_damaged).try_for_each(|sum| payload::release(transaction, key, sum))
+            // A damaged record may name any of these payloads, so then all of them stay.
+            if is_damaged {
+                return Ok(());
+            }
+            unused.iter().try_for_each(|sha256| payload::release(transaction, key, sha256))
         })
     }
+}
+
+fn payloads_of(message: &mut Message) -> impl Iterator<Item = Payload> {
+    message.contents_mut().filter_map(|content| content.payload())
 }

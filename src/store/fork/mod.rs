@@ -37,8 +37,8 @@ struct Fork<'a> {
 impl Store {
     /// Copies the path to `node`, or to the active leaf, into a new and independent session.
     ///
-    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied. A row that
-    /// is damaged is so in the copy too. The copy of a pinned session, or of one of its runs, is pinned.
+    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied. A damaged
+    /// row stays damaged in the copy. The copy of a pinned session, or of one of its runs, is pinned.
     pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
         self.exact().copy_path(id, node)
     }
@@ -54,7 +54,7 @@ impl Store {
         let copy_id = SessionId::random();
         let _claim = self.shared.claims.take(copy_id)?;
         let mut start = Change::new(self, copy_id, workspace.path());
-        // Its clock starts now, or a copy of an old session could expire at once.
+        // The copy is dated now, or the copy of an old session could expire at once.
         start.create =
             Some(NewSession { created_at: Some(self.now().into()), ..NewSession::in_workspace(workspace) });
         let copier = RowCopier { original: key, copy: start.commit(self)? };
@@ -67,12 +67,13 @@ impl Store {
             fork.drop_leftovers()?;
         }
         fork.index(&rows, version)?;
-        fork.publish().map(|()| copy_id)
+        fork.publish()?;
+        Ok(copy_id)
     }
 }
 
 impl Fork<'_> {
-    /// Returns whether these `rows` are all that the original has.
+    /// Copies these `rows` of the original, and returns whether they are all that it has.
     fn copy_rows(&self, rows: &[Range]) -> Result<bool> {
         let copier = self.copier;
         let mut left = VecDeque::from(rows.to_vec());
@@ -91,16 +92,20 @@ impl Fork<'_> {
         })
     }
 
-    /// The original's entries will do only while it is at the `version` whose rows were copied.
+    /// Indexes the copy. The original's index entries are reused only while it is still at the `version` whose rows
+    /// were copied.
     fn index(&self, rows: &[Range], version: i64) -> Result<()> {
         let RowCopier { original, copy } = self.copier;
         let renaming = index::Renaming { rows, from: original, to: copy };
         let mut done = Vec::new();
         for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
-            done.extend(self.step(|transaction| match self.copier.version(transaction)? == version {
-                true => renaming.copy(transaction, segment),
-                false => Ok(Vec::new()),
-            })?);
+            let copied = self.step(|transaction| {
+                if self.copier.version(transaction)? != version {
+                    return Ok(Vec::new());
+                }
+                renaming.copy(transaction, segment)
+            })?;
+            done.extend(copied);
             self.store.settle_index(CommitMode::Draft)?;
         }
         let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
@@ -137,7 +142,7 @@ impl Fork<'_> {
                 reshape,
                 Edit::Previews { candidates, stand_in, keeps_first: false },
                 Edit::LeafStamp(stamps),
-                Edit::Retitle { title, stamps, seen: Stamps::default() },
+                Edit::Retitle { title, stamps, expected: Stamps::default() },
                 Edit::Publish,
             ];
             self.copier.complete_row(connection)?;
@@ -145,7 +150,7 @@ impl Fork<'_> {
         })
     }
 
-    /// One transaction, unless the original has been deleted.
+    /// Runs `work` in one transaction. It fails if the original has been deleted meanwhile.
     fn step<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.store.write_at(CommitMode::Draft, |transaction| {
             self.original_in(transaction).tip().and_then(|_| work(transaction))

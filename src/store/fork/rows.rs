@@ -9,11 +9,12 @@ use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 use crate::sys::ranges::Range;
 
-/// About how much one transaction copies, and what an item counts for beside its record.
+/// About how many bytes one transaction copies, and how many are added to each record's size for its other rows.
 const STEP_BYTES: i64 = 8 << 20;
 const ITEM_BYTES: i64 = 128;
 
-/// Each takes the first and last row of some items, and how far it is from a row to its copy.
+/// The statements that copy a range of items. `?1` and `?2` are its first and last row id, and `?3` is what to add to
+/// a row id to get its copy's.
 const COPIES: [&str; 7] = [
     "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
     "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
@@ -36,7 +37,8 @@ pub(super) struct RowCopier {
 }
 
 impl RowCopier {
-    /// Takes one transaction's worth of the original's rows from `left`. False if that was all.
+    /// Takes one transaction's worth of the original's rows from `left`, and copies them. Returns whether any are
+    /// left.
     pub(super) fn copy_some_items(
         self,
         transaction: &Connection,
@@ -51,10 +53,11 @@ impl RowCopier {
         {
             for item in sizes.query_map((first, last), |item| <(i64, i64)>::try_from(item))? {
                 let (row, size) = item?;
-                room = room - size - ITEM_BYTES;
-                bytes = bytes + size;
+                room -= size + ITEM_BYTES;
+                bytes += size;
                 if room <= 0 && row < last {
-                    left.push_front(row + 1..=std::mem::replace(&mut last, row));
+                    left.push_front(row + 1..=last);
+                    last = row;
                     break;
                 }
             }
@@ -70,7 +73,7 @@ impl RowCopier {
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 
-    /// Has the copy use every payload that the original does.
+    /// Records that the copy uses every payload that the original does.
     pub(super) fn share_payloads(self, transaction: &Connection) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO payload_uses SELECT ?, sha256 FROM payload_uses WHERE session = ?";
         transaction.run(sql, (self.copy, self.original)).map(drop)
@@ -81,7 +84,8 @@ impl RowCopier {
         connection.value("SELECT changed FROM sessions WHERE key = ?", [self.original])
     }
 
-    /// Gives the copy its original's workspace, host state, times and pin, and adds what is not an item or a context to its size.
+    /// Gives the copy its original's workspace, host state, times and pin, and adds its attachments and payloads to
+    /// its size.
     pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {
         let sql = "UPDATE sessions SET (workspace, worktree, repository, host_state, first_message_at, last_message_at) = (
                            SELECT workspace, worktree, repository, host_state, first_message_at, last_message_at

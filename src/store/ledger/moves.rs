@@ -9,7 +9,7 @@ use crate::model::error::Result;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 
-/// Moves the requests that were made in `old` to `new`: those of one session, or with none all of them.
+/// Moves the requests that were made in `old` to `new`. If `session` is given, only that session's requests move.
 pub(in crate::store) fn move_requests(
     transaction: &Connection,
     session: Option<Key>,
@@ -26,7 +26,7 @@ pub(in crate::store) fn move_requests(
         Some(_) => "session = ?3",
         None => "?3 ISNULL",
     };
-    // They count as changed, as a remote keeps each folder's requests apart.
+    // The requests count as changed, because a remote has a separate stream for each folder.
     let sql = format!(
         "UPDATE usage SET account = ?2, changed = (SELECT changes + 1 FROM store) WHERE account = ?1 AND {which}
          RETURNING coalesce(session, 0), created_at"

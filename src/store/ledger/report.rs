@@ -30,7 +30,8 @@ pub enum UsageBy {
     Workspace,
     /// By month, as in `2026-12`.
     Month,
-    /// By the id of a session, with its delegated runs. `none` has what belongs to no session that is still there.
+    /// By the id of a session, with its delegated runs. The group `none` has the requests of no session, or of one
+    /// that is gone.
     Session,
     /// By the agent that made the request, such as `raw` or `codex`.
     Source,
@@ -40,9 +41,10 @@ pub enum UsageBy {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct UsageQuery {
-    /// What a group is.
+    /// How the requests are grouped.
     pub by: UsageBy,
-    /// The time, source and model are each request's own. The rest is asked of its session.
+    /// Which requests count. The time, source and model are tested on each request, and the other fields on its
+    /// session.
     pub only: Filter,
     /// What the models cost.
     pub prices: Prices,
@@ -52,9 +54,9 @@ pub struct UsageQuery {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct UsageTotal {
-    /// How many requests.
+    /// How many requests were made.
     pub requests: u64,
-    /// How many of them have an unknown input or output count, which the sums leave out.
+    /// How many of the requests have an unknown input or output count, which the sums leave out.
     pub unknown_requests: u64,
     /// The sum of the counts that are known.
     #[serde(flatten)]
@@ -75,14 +77,14 @@ struct Account {
 }
 
 impl UsageQuery {
-    /// All of the ledger, at the built-in prices.
+    /// A query for the whole ledger, at the built-in prices.
     pub fn new(by: UsageBy) -> Self {
         Self { by, only: Filter::default(), prices: Prices::default() }
     }
 }
 
 impl UsageTotal {
-    /// What the requests cost that have a price. `None` if none has.
+    /// The cost in US dollars of the requests that have a price, or `None` if no request has one.
     pub fn cost_usd(&self) -> Option<f64> {
         self.cost_nano_usd.map(usd)
     }
@@ -126,7 +128,7 @@ impl Store {
         Ok(groups)
     }
 
-    /// That report for each date on which there was a request.
+    /// A separate [`Self::usage_report`] for each date on which there was a request.
     pub(crate) fn usage_by_day(
         &self,
         query: &UsageQuery,
@@ -187,7 +189,7 @@ impl Store {
         self.view(|view| view.usage_of(&[view.key(id)?], &Prices::default()))
     }
 
-    /// The same with its delegated runs.
+    /// The total of one session's requests and those of its delegated runs.
     pub(crate) fn family_usage(&self, id: SessionId, prices: &Prices) -> Result<UsageTotal> {
         self.view(|view| view.usage_of(&Vec::from_iter(view.family(id)?.iter().map(|rows| rows.key)), prices))
     }
@@ -199,10 +201,9 @@ impl View<'_> {
         let mut total = UsageTotal::default();
         for &session in sessions {
             for sum in totals::of_session(self, session)? {
-                accounts
-                    .get(&sum.account)
-                    .into_iter()
-                    .for_each(|account| total += &UsageTotal::of(&sum, account));
+                if let Some(account) = accounts.get(&sum.account) {
+                    total += &UsageTotal::of(&sum, account);
+                }
             }
         }
         Ok(total)
@@ -217,8 +218,8 @@ impl View<'_> {
         }
         let accounts =
             condition.select(self, "SELECT key, workspace, model FROM usage_accounts", "", |row| {
-                let (workspace, model) =
-                    (columns::path_from(row.get(1)?).display().to_string(), row.get::<_, String>(2)?);
+                let workspace = columns::path_from(row.get(1)?).display().to_string();
+                let model: String = row.get(2)?;
                 let rate = rates.entry(model.clone()).or_insert_with(|| prices.rate(&model)).clone();
                 Ok((row.get(0)?, Account { workspace, model, rate }))
             })?;
@@ -255,9 +256,10 @@ fn group<'a, T: Default>(groups: &'a mut BTreeMap<String, T>, name: &str) -> &'a
     groups.entry(name.to_owned()).or_default()
 }
 
-/// Names the day or month of one quarter of an hour after another.
+/// Names the day or month that a quarter of an hour is in. It remembers the last name, as quarters mostly come in
+/// order.
 struct Dates {
-    /// Looking it up is slow, and not always needed.
+    /// The system's time zone. Looking it up is slow, so that waits until it is needed.
     zone: Option<TimeZone>,
     format: &'static str,
     last: Option<jiff::civil::Date>,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Row};
+use rusqlite::{Connection, Row, named_params};
 
 use super::totals;
 use crate::model::error::Result;
@@ -67,16 +67,17 @@ impl Store {
     }
 }
 
-/// Whose requests some are.
+/// Who made a request.
 #[derive(Clone, Copy)]
 pub(in crate::store) enum Requester<'a> {
     Session(Key),
-    /// A program, in a session that the store does not have, or in none.
+    /// An agent, with the id of its session if it has one. The store does not have that session.
     Source(&'a str, Option<SessionId>),
 }
 
 impl Requester<'_> {
-    /// Its key in the ledger, which from now on knows its source. Those that are no session's here are 0 and below.
+    /// The requester's key in the ledger, after recording its source there. A key of 0 or below belongs to no session
+    /// of this store.
     fn enter(self, transaction: &Connection) -> Result<Key> {
         let names = match self {
             Self::Source(source, id) => (source, id),
@@ -98,7 +99,7 @@ impl Requester<'_> {
 /// Changes to the ledger within one transaction.
 pub(in crate::store) struct Entries<'a> {
     transaction: &'a Connection,
-    /// The remote that they come from.
+    /// The remote that the requests come from.
     via: Option<i64>,
     /// The sessions and quarters of an hour whose totals have changed.
     changed: BTreeSet<(Key, i64)>,
@@ -110,11 +111,11 @@ impl<'a> Entries<'a> {
         Self { transaction, via: None, changed: BTreeSet::new(), accounts: BTreeSet::new() }
     }
 
-    pub(in crate::store) fn add(&mut self, asker: Requester, requests: &[UsageRecord]) -> Result<()> {
+    pub(in crate::store) fn add(&mut self, requester: Requester, requests: &[UsageRecord]) -> Result<()> {
         let transaction = self.transaction;
         for same in requests.chunk_by(|a, b| (&a.workspace, &a.model) == (&b.workspace, &b.model)) {
             let account = self.account(&same[0].workspace, &same[0].model)?;
-            let session = asker.enter(transaction)?;
+            let session = requester.enter(transaction)?;
             same.iter().try_for_each(|request| self.add_one(session, account, request))?;
         }
         Ok(())
@@ -128,13 +129,13 @@ impl<'a> Entries<'a> {
         self.transaction.value("SELECT key FROM usage_accounts WHERE workspace = ? AND model = ?", names)
     }
 
-    /// Says that a request has been entered under `account`.
+    /// Notes that a request has been entered under `account`, so that [`Self::finish`] updates its totals.
     pub(super) fn note_change(&mut self, session: Key, account: i64, created_at: Millis) {
         self.changed.insert((session, totals::quarter_of(created_at)));
         self.accounts.insert(account);
     }
 
-    /// Brings the totals up to date, and says whether anything was news to the ledger.
+    /// Brings the totals up to date, and returns whether the ledger has changed.
     pub(in crate::store) fn finish(self) -> Result<bool> {
         if !self.accounts.is_empty() {
             let change: i64 =
@@ -158,38 +159,48 @@ impl<'a> Entries<'a> {
     ) -> Result<()> {
         let transaction = self.transaction;
         let created_at = Millis::from(*created_at);
-        let [input, output, cached, written, for_an_hour] = [
-            usage.input_tokens,
-            usage.output_tokens,
-            usage.cached_tokens,
-            usage.cache_write_tokens,
-            usage.cache_write_1h_tokens,
-        ]
-        .map(|count| count.filter(|&count| count < MAX_TOKENS));
+        let plausible = |count: Option<u64>| count.filter(|&count| count < MAX_TOKENS);
+        let input = plausible(usage.input_tokens);
+        let output = plausible(usage.output_tokens);
+        let cached = plausible(usage.cached_tokens);
+        let written = plausible(usage.cache_write_tokens);
+        let for_an_hour = plausible(usage.cache_write_1h_tokens);
         let cost = usage.cost_nano_usd.filter(|&cost| cost < MAX_COST_NANO_USD);
         let sql = "INSERT OR IGNORE INTO usage (uid, session, account, created_at, input_tokens, output_tokens,
                                                 cached_tokens, cache_write_tokens, cache_write_1h_tokens, cost_nano_usd,
                                                 changed, via)
                    VALUES (?, nullif(?, 0), ?, ?, ?, ?, ?, ?, ?, ?, (SELECT changes + 1 FROM store), ?)";
-        if transaction.run(
-            sql,
-            (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost, self.via),
-        )? > 0
-        {
+        let row =
+            (uid, session, account, created_at, input, output, cached, written, for_an_hour, cost, self.via);
+        if transaction.run(sql, row)? > 0 {
             self.note_change(session, account, created_at);
             return Ok(());
         }
 
-        // A transcript that was read in mid-response has only a provisional count, some sources keep
-        // only a running total, and one that release 0.1 read has neither cache writes nor a cost.
+        // The ledger has the request already, but perhaps with worse counts. A transcript that was read in
+        // mid-response has only a provisional count, some sources keep only a running total, and release 0.1 recorded
+        // neither cache writes nor a cost.
         let corrected = transaction.run(
-            "UPDATE usage SET input_tokens = ?2, output_tokens = ?3, cached_tokens = ?4,
-                 cache_write_tokens = coalesce(?5, cache_write_tokens),
-                 cache_write_1h_tokens = coalesce(?6, cache_write_1h_tokens), cost_nano_usd = coalesce(?7, cost_nano_usd),
-                 changed = (SELECT changes + 1 FROM store), via = ?8
-             WHERE uid = ?1 AND (?3 > coalesce(output_tokens, -1) OR ?3 IS output_tokens
-                 AND (?5 NOTNULL AND cache_write_tokens ISNULL OR ?7 > coalesce(cost_nano_usd, -1)))",
-            (uid, input, output, cached, written, for_an_hour, cost, self.via),
+            "UPDATE usage SET input_tokens = :input, output_tokens = :output, cached_tokens = :cached,
+                 cache_write_tokens = coalesce(:written, cache_write_tokens),
+                 cache_write_1h_tokens = coalesce(:for_an_hour, cache_write_1h_tokens),
+                 cost_nano_usd = coalesce(:cost, cost_nano_usd),
+                 changed = (SELECT changes + 1 FROM store), via = :via
+             WHERE uid = :uid AND (
+                 :output > coalesce(output_tokens, -1)
+                 OR :output IS output_tokens
+                     AND (:written NOTNULL AND cache_write_tokens ISNULL OR :cost > coalesce(cost_nano_usd, -1))
+             )",
+            named_params! {
+                ":uid": uid,
+                ":input": input,
+                ":output": output,
+                ":cached": cached,
+                ":written": written,
+                ":for_an_hour": for_an_hour,
+                ":cost": cost,
+                ":via": self.via,
+            },
         )?;
         let sql = "SELECT coalesce(session, 0), created_at, account, EXISTS (SELECT 1 FROM sessions WHERE key = session AND id NOTNULL)
                    FROM usage WHERE uid = ?";
@@ -198,14 +209,18 @@ impl<'a> Entries<'a> {
         else {
             return Ok(());
         };
-        self.accounts.extend((corrected > 0).then_some(account));
-        // A fork at the source repeats the requests of a session that may be gone.
+        if corrected > 0 {
+            self.accounts.insert(account);
+        }
+        // A fork at the source repeats the requests of its original. If the original is gone, they move to the fork.
         let moves = !is_there && session.0 > 0;
         if moves {
             transaction.run("UPDATE usage SET session = ? WHERE uid = ?", (session, uid))?;
             self.changed.insert((session, totals::quarter_of(time)));
         }
-        self.changed.extend((moves || corrected > 0).then_some((former, totals::quarter_of(time))));
+        if moves || corrected > 0 {
+            self.changed.insert((former, totals::quarter_of(time)));
+        }
         Ok(())
     }
 }
@@ -220,7 +235,7 @@ pub(super) fn usage_at(row: &Row, first: usize) -> Result<Usage> {
     })
 }
 
-/// A request that belongs to no item, with its session and its program.
+/// A request that is entered separately from a session's commit, with the id of its session and its agent.
 pub(crate) struct LooseRequest {
     pub(crate) session: Option<SessionId>,
     pub(crate) source: String,
@@ -231,7 +246,7 @@ pub(in crate::store) fn enter_loose(transaction: &Connection, requests: &[LooseR
     enter_via(transaction, None, requests)
 }
 
-/// The same for those that a remote gave, which need not go back there.
+/// Like [`enter_loose`]. Requests that came `via` a remote are not pushed back to it.
 pub(in crate::store) fn enter_via(
     transaction: &Connection,
     via: Option<i64>,
@@ -247,7 +262,7 @@ pub(in crate::store) fn enter_via(
     entries.finish().map(drop)
 }
 
-/// Gives a session that has come, or come back, the requests that were here before it.
+/// Gives a new or restored session the requests that the ledger already had under its id.
 pub(in crate::store) fn adopt(transaction: &Connection, key: Key, id: SessionId) -> Result<()> {
     let mut entries = Entries::new(transaction);
     for former in

@@ -23,12 +23,12 @@ const QUARTER: &str = "created_at - (created_at % 900000 + 900000) % 900000";
 static SUMS_OF_SESSION: LazyLock<String> =
     LazyLock::new(|| sums_where("session IS nullif(?1, 0) AND created_at >= ?2 AND created_at < ?3"));
 
-/// Some requests of one session to one model.
+/// The sum of one session's requests to one model within a quarter of an hour.
 pub(super) struct Sum {
     pub(super) quarter: Millis,
     pub(super) session: Key,
     pub(super) account: i64,
-    /// Each prompt was longer than this.
+    /// A size in tokens that each of these prompts exceeded, and at which some prices change.
     pub(super) long_prompt: u64,
     pub(super) requests: u64,
     pub(super) unknown_requests: u64,
@@ -65,7 +65,7 @@ pub(super) fn quarter_of(time: Millis) -> i64 {
     time.0 - time.0.rem_euclid(QUARTER_MILLIS)
 }
 
-/// Sums afresh what `session` asked in one quarter.
+/// Recomputes the totals of `session` for one quarter of an hour.
 pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Result<()> {
     transaction.run("DELETE FROM usage_totals WHERE quarter = ? AND session = ?", (quarter, session))?;
     let sql = format!("INSERT INTO usage_totals {}", *SUMS_OF_SESSION);
@@ -88,7 +88,7 @@ pub(super) fn of_session(connection: &Connection, session: Key) -> Result<Vec<Su
     connection.all(&SUMS_OF_SESSION, (session, i64::MIN, i64::MAX), Sum::from_row)
 }
 
-/// Sums that together make up all the requests of `period`.
+/// Calls `found` with sums that together make up all the requests of `period`.
 pub(super) fn each(connection: &Connection, period: Range<Millis>, mut found: impl FnMut(Sum)) -> Result<()> {
     let since = period.start.0;
     let until = period.end.0;

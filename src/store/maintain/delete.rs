@@ -1,6 +1,6 @@
 //! Deleting a session on request, and giving its space back at once.
 
-use super::sweep::Effort;
+use super::sweep::SweepMode;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::Store;
@@ -8,14 +8,14 @@ use crate::store::db::queries::Queries;
 use crate::store::write::delete::{Removal, Unfinished, turn_expiry_into_deletion};
 
 impl Store {
-    /// Removes a session for good, with its branches, children, attachments and unshared payloads.
+    /// Removes a session for good, with its branches, delegated runs, attachments and unshared payloads.
     ///
     /// Its usage stays in the ledger. A session that is open anywhere is refused with [`Error::Busy`].
     pub fn delete(&self, id: SessionId, unfinished: Unfinished) -> Result<()> {
         let key = self.view(|view| view.key(id))?;
         let _claim = self.shared.claims.take(id)?;
-        self.write(|transaction| self.retire(transaction, key, id, Removal::Deletion(unfinished)))?;
-        self.sweep_with(Effort::Deletion).map(drop)
+        self.write(|transaction| self.mark_deleted(transaction, key, id, Removal::Deletion(unfinished)))?;
+        self.sweep_with(SweepMode::Deletion).map(drop)
     }
 
     /// Deletes a session that has expired, so that it also leaves backups and remotes, and does not come back.
@@ -24,10 +24,10 @@ impl Store {
         let _claim = self.shared.claims.take(id)?;
         self.write(|transaction| {
             if let Some(key) = transaction.column("SELECT key FROM sessions WHERE id = ?", [id])?.pop() {
-                return self.retire(transaction, key, id, Removal::Deletion(Unfinished::Delete));
+                return self.mark_deleted(transaction, key, id, Removal::Deletion(Unfinished::Delete));
             }
             turn_expiry_into_deletion(transaction, id)
         })?;
-        self.sweep_with(Effort::Deletion).map(drop)
+        self.sweep_with(SweepMode::Deletion).map(drop)
     }
 }

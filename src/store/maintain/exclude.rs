@@ -21,13 +21,14 @@ use crate::sys::paths;
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Purged {
-    /// How many sessions, not counting their delegated runs.
+    /// How many sessions were removed, not counting their delegated runs.
     pub sessions: u64,
-    /// How many of those a sync had brought from another machine. They stay there, and on the remote.
+    /// How many of those sessions a sync had brought from another machine. They stay on that machine and on the
+    /// remote.
     pub pulled_sessions: u64,
-    /// How many rows of the usage ledger.
+    /// How many requests were removed from the usage ledger.
     pub requests: u64,
-    /// Why something of the folder may still be in the store. If there is no reason, nothing is.
+    /// The reasons why something of the folder may still be in the store. If this is empty, nothing is left.
     pub obstacles: Vec<String>,
 }
 
@@ -43,7 +44,8 @@ impl Store {
         Ok(folder)
     }
 
-    /// Undoes [`Store::exclude`]. False if that very folder was not excluded.
+    /// Undoes [`Store::exclude`]. Returns false if exactly this folder was not excluded, even if a folder above it
+    /// is.
     pub fn remove_exclusion(&self, folder: impl AsRef<Path>) -> Result<bool> {
         let folder = as_saved(folder.as_ref());
         let _no_import = self.exclude_imports()?;
@@ -78,8 +80,8 @@ impl Store {
 
     /// Excludes `folder`, removes its sessions and usage, and erases their traces as [`Store::vacuum`] does.
     ///
-    /// The sessions that were made here count as deleted, so the next backup and sync remove them too. One that a
-    /// sync has brought from another machine is removed only here.
+    /// The sessions that were made here count as deleted, so the next backup and sync remove them too. A session that
+    /// a sync has brought from another machine is removed only here.
     pub fn purge(&self, folder: impl AsRef<Path>, progress: impl FnMut(u64, u64)) -> Result<Purged> {
         let folder = self.exclude(folder)?;
         let sql = "UPDATE exclusions SET is_purged = TRUE WHERE path = ?";
@@ -87,7 +89,7 @@ impl Store {
         let only = Exclusions(vec![folder]);
         let sessions = self.shared.database.read(|connection| only.sessions(connection))?;
 
-        // Usage goes first, as only its sessions say which of it is from a worktree that is gone.
+        // Usage is removed first, because only the sessions record which requests came from a worktree that is gone.
         let requests = self.write(|transaction| {
             let mut folders = moves::folders(transaction)?;
             folders.retain(|folder| only.covers_folder(folder));
@@ -116,7 +118,7 @@ impl Store {
         Ok(purged)
     }
 
-    /// Returns whether a sync had brought it from another machine.
+    /// Marks a session as deleted, and returns whether a sync had brought it from another machine.
     fn purge_session(&self, &ExcludedSession { key, id, .. }: &ExcludedSession) -> Result<bool> {
         let _claim = self.shared.claims.take(id)?;
         self.write(|transaction| {
@@ -126,20 +128,20 @@ impl Store {
                        FROM sessions WHERE id = ?";
             // A run has gone with its session already.
             let Some(was_pulled) = transaction.column(sql, [id])?.pop() else { return Ok(false) };
-            // An expiry is the removal that no sync passes on, so the other machine keeps its session.
+            // A sync does not pass on an expiry, so the other machine keeps its session.
             let removal = if was_pulled { Removal::Expiry } else { Removal::Deletion(Unfinished::Delete) };
-            self.retire(transaction, key, id, removal).map(|()| was_pulled)
+            self.mark_deleted(transaction, key, id, removal).map(|()| was_pulled)
         })
     }
 
-    /// A handle to answer a model with. It masks secrets, and has no session of an excluded folder.
+    /// A handle for answering a model. It masks secrets, and hides the sessions of excluded folders.
     #[cfg(feature = "secrets")]
     pub fn for_model(&self) -> Self {
         Self { is_for_model: true, ..self.with_secrets_masked() }
     }
 }
 
-/// Sessions record their folder with its links followed. A path from Windows stays as it is.
+/// `folder` as sessions record it, which is with its links followed. A Windows path stays as it is.
 fn as_saved(folder: &Path) -> PathBuf {
     if paths::is_of_windows(folder) {
         return folder.to_owned();
@@ -147,7 +149,8 @@ fn as_saved(folder: &Path) -> PathBuf {
     paths::resolved(folder).unwrap_or_else(|| folder.to_owned())
 }
 
-/// Has the next sync delete the sessions that this store sent from these folders, and has since let expire.
+/// Makes the next sync delete the sessions that this store pushed from these folders, and that have since expired
+/// here.
 fn delete_expired_from_remotes(transaction: &Connection, excluded: &Exclusions) -> Result<()> {
     let sql = "SELECT id, about_json ->> '$.place.path' FROM streams JOIN tombstones USING (id)
                    WHERE has_expired AND owner = '' AND arrival ISNULL AND sent_item > 0";

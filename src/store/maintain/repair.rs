@@ -1,4 +1,4 @@
-//! Making again all that can be worked out from the items and the ledger.
+//! Rebuilding everything that can be derived from the items and the ledger.
 
 use crate::model::error::Result;
 use crate::store::Store;

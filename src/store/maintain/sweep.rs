@@ -32,42 +32,46 @@ const ROUTINE_STEPS: usize = 8;
 pub struct Swept {
     /// The sessions that had expired.
     pub sessions: Vec<Session>,
-    /// How many files it removed that a crash had left behind.
+    /// How many files were removed that a crash had left behind.
     pub stray_files: u64,
-    /// How the clock stands, if the sweep had a reason to doubt it.
+    /// The state of the clock, if the sweep had a reason to doubt it.
     #[serde(skip)]
     pub(crate) clock: ClockSkew,
 }
 
+/// How much a sweep does.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::store) enum Effort {
-    /// A bounded amount, and nothing while another process writes.
+pub(in crate::store) enum SweepMode {
+    /// Does a bounded amount of work, and none while another process writes.
     Routine,
-    /// All that deleted sessions left, and no expiry.
+    /// Removes everything that deleted sessions left, and lets no session expire.
     Deletion,
-    /// That, every stray file, and the sessions that a crash left unfinished.
+    /// Like `Deletion`, and also removes every stray file and the sessions that a crash left unfinished.
     Tidying,
+    /// Like `Tidying`, and also removes every expired session.
     Complete,
 }
 
 impl Store {
     /// Does a bounded amount of upkeep, or none if another process is writing.
     ///
-    /// Expired sessions are hidden whether or not this runs; it is what frees their space.
-    /// With nothing to do it writes nothing, and costs a few index lookups.
+    /// Expired sessions are hidden whether or not this runs, but only a sweep frees their space. With nothing to do
+    /// it writes nothing, and costs a few index lookups.
     ///
     /// A clock that has jumped more than 30 days ahead erases nothing until it has stayed there for a day.
     pub fn sweep(&self) -> Result<Swept> {
-        self.sweep_with(Effort::Routine)
+        self.sweep_with(SweepMode::Routine)
     }
 
-    /// Does all the upkeep there is, waiting for other writers. It takes the clock to be right.
+    /// Does all the upkeep there is, waiting for other writers if necessary.
+    ///
+    /// Unlike [`Store::sweep`], this trusts the clock, however far it has jumped.
     pub fn prune(&self) -> Result<Swept> {
-        self.write(|transaction| self.shared.clock.reading(transaction)?.believe(transaction))?;
-        self.sweep_with(Effort::Complete)
+        self.write(|transaction| self.shared.clock.reading(transaction)?.trust(transaction))?;
+        self.sweep_with(SweepMode::Complete)
     }
 
-    /// What follows a bulk write. After one that `is_large`, the index's small segments are made one.
+    /// Tidies up after a bulk write. If that write `is_large`, the index's small segments are merged into one.
     pub(crate) fn pack_after_bulk(&self, is_large: bool) -> Result<()> {
         if is_large {
             self.write(index::gather)?;
@@ -96,14 +100,14 @@ impl Store {
 
     /// Removes all that deletions and crashes have left, and lets nothing expire.
     pub(in crate::store) fn tidy(&self) -> Result<()> {
-        self.sweep_with(Effort::Tidying).map(drop)
+        self.sweep_with(SweepMode::Tidying).map(drop)
     }
 
-    pub(in crate::store) fn sweep_with(&self, effort: Effort) -> Result<Swept> {
-        let mut sweep = Sweep { store: self, effort, swept: Swept::default() };
+    pub(in crate::store) fn sweep_with(&self, mode: SweepMode) -> Result<Swept> {
+        let mut sweep = Sweep { store: self, mode, swept: Swept::default() };
         match sweep.run() {
             Err(Error::Database { fault: DatabaseFault::Locked | DatabaseFault::ReadOnly, .. })
-                if effort == Effort::Routine => {}
+                if mode == SweepMode::Routine => {}
             result => result?,
         }
         Ok(sweep.swept)
@@ -143,18 +147,18 @@ impl View<'_> {
 
 struct Sweep<'a> {
     store: &'a Store,
-    effort: Effort,
+    mode: SweepMode,
     swept: Swept,
 }
 
 impl Sweep<'_> {
     fn run(&mut self) -> Result<()> {
         let store = self.store;
-        if store.is_upgraded_copy() && self.effort == Effort::Routine {
+        if store.is_upgraded_copy() && self.mode == SweepMode::Routine {
             return Ok(());
         }
-        if store.view(|view| Ok(view.clock.is_news()))? && !store.is_backup()? {
-            store.write_at(self.mode(), |_| Ok(()))?;
+        if store.view(|view| Ok(view.clock.needs_recording()))? && !store.is_backup()? {
+            store.write_at(self.commit_mode(), |_| Ok(()))?;
         }
         let (has_due, has_leftovers) = store.view(|view| {
             let has_expired = !view.expired(1)?.is_empty();
@@ -163,13 +167,13 @@ impl Sweep<'_> {
             }
             Ok((has_expired && view.may_erase() || !view.abandoned()?.is_empty(), view.has_leftovers()?))
         })?;
-        if self.effort != Effort::Deletion {
+        if self.mode != SweepMode::Deletion {
             self.remove_strays()?;
         }
-        if has_due && self.effort != Effort::Deletion {
-            self.retire_due()?;
+        if has_due && self.mode != SweepMode::Deletion {
+            self.mark_due_as_deleted()?;
         }
-        if self.effort == Effort::Routine && !has_due && !has_leftovers {
+        if self.mode == SweepMode::Routine && !has_due && !has_leftovers {
             return Ok(());
         }
 
@@ -185,13 +189,14 @@ impl Sweep<'_> {
         store.shared.database.empty_wal().map(drop)
     }
 
-    fn retire_due(&mut self) -> Result<()> {
+    fn mark_due_as_deleted(&mut self) -> Result<()> {
         for _ in 0..self.steps() {
-            let retire =
-                |transaction: &_| retire_some(self.store, transaction, self.effort != Effort::Tidying);
-            let retired = self.store.write_at(self.mode(), retire)?;
-            self.swept.sessions.extend(retired.expired);
-            if retired.count < SESSIONS_PER_STEP {
+            let mark_deleted = |transaction: &_| {
+                mark_some_as_deleted(self.store, transaction, self.mode != SweepMode::Tidying)
+            };
+            let marked = self.store.write_at(self.commit_mode(), mark_deleted)?;
+            self.swept.sessions.extend(marked.expired);
+            if marked.count < SESSIONS_PER_STEP {
                 break;
             }
         }
@@ -204,9 +209,9 @@ impl Sweep<'_> {
         store.shared.claims.remove_dead()?;
         if store.folder().is_some_and(|folder| folder.join(VACUUM_FILE).exists()) {
             // A vacuum that is still running keeps every writer out, so this cannot remove its copy.
-            store.write_at(self.mode(), |_| store.remove_vacuum_copy())?;
+            store.write_at(self.commit_mode(), |_| store.remove_vacuum_copy())?;
         }
-        let thorough = self.effort != Effort::Routine;
+        let thorough = self.mode != SweepMode::Routine;
         if let Some(folder) = store.folder().filter(|folder| thorough && folder.join(INBOX).exists())
             && let Some(_no_sync) = Lock::if_free(&folder.join(SYNC_LOCK))?
         {
@@ -215,7 +220,7 @@ impl Sweep<'_> {
         if store.shared.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());
         }
-        self.swept.stray_files = store.write_at(self.mode(), |transaction| {
+        self.swept.stray_files = store.write_at(self.commit_mode(), |transaction| {
             let strays = payloads.strays(transaction, thorough)?;
             strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
             Ok(strays.len() as u64)
@@ -223,23 +228,24 @@ impl Sweep<'_> {
         Ok(())
     }
 
-    /// Gives pages back as it goes, as SQLite searches all the free ones for each that it gives back.
+    /// Removes the rows of deleted sessions. Free pages are given back along the way, because SQLite searches all
+    /// free pages for each one that it gives back.
     fn purge(&self) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_at(self.mode(), delete::purge_some)? {
+            if !self.store.write_at(self.commit_mode(), delete::purge_some)? {
                 break;
             }
             if self.store.view(|view| view.has_free_pages())? {
-                self.store.write_at(self.mode(), free_some_pages)?;
+                self.store.write_at(self.commit_mode(), free_some_pages)?;
             }
         }
         Ok(())
     }
 
-    /// Makes transactions of `step` for as long as it has more to do and the effort allows.
+    /// Runs `step` in one transaction after another, for as long as it has more to do and the sweep's mode allows.
     fn repeat(&self, step: impl Fn(&Connection) -> Result<bool>) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_at(self.mode(), &step)? {
+            if !self.store.write_at(self.commit_mode(), &step)? {
                 break;
             }
         }
@@ -247,39 +253,41 @@ impl Sweep<'_> {
     }
 
     fn steps(&self) -> usize {
-        if self.effort == Effort::Routine { ROUTINE_STEPS } else { usize::MAX }
+        if self.mode == SweepMode::Routine { ROUTINE_STEPS } else { usize::MAX }
     }
 
-    fn mode(&self) -> CommitMode {
-        if self.effort == Effort::Routine { CommitMode::IfFree } else { CommitMode::Single }
+    fn commit_mode(&self) -> CommitMode {
+        if self.mode == SweepMode::Routine { CommitMode::IfFree } else { CommitMode::Single }
     }
 }
 
 #[derive(Default)]
-struct Retired {
+struct Marked {
     count: usize,
     expired: Vec<Session>,
     claims: Vec<Claim>,
 }
 
-/// Judges expiry under the write lock, so that a pin or a message that came first counts.
-fn retire_some(store: &Store, transaction: &Connection, expires: bool) -> Result<Retired> {
+/// Marks some abandoned sessions as deleted, and if `expires` some expired ones too.
+///
+/// Expiry is judged under the write lock, so that a pin or a message that came just before still counts.
+fn mark_some_as_deleted(store: &Store, transaction: &Connection, expires: bool) -> Result<Marked> {
     let view = store.view_of(transaction)?;
     let abandoned = view.abandoned()?;
     let expired = view.expired(if expires && view.may_erase() { SESSIONS_PER_STEP } else { 0 })?;
-    let mut retired = Retired::default();
+    let mut marked = Marked::default();
     for &(key, id) in abandoned.iter().chain(&expired) {
         let Some(claim) = store.shared.claims.take_if_free(id)? else { continue };
-        retired.claims.push(claim);
-        let session = expired.contains(&(key, id)).then(|| view.session(key)).transpose()?;
-        match store.retire(transaction, key, id, Removal::Expiry) {
+        marked.claims.push(claim);
+        let session = if expired.contains(&(key, id)) { Some(view.session(key)?) } else { None };
+        match store.mark_deleted(transaction, key, id, Removal::Expiry) {
             Err(Error::Busy { .. }) => continue,
-            retirement => retirement?,
+            result => result?,
         }
-        retired.count += 1;
-        retired.expired.extend(session);
+        marked.count += 1;
+        marked.expired.extend(session);
     }
-    Ok(retired)
+    Ok(marked)
 }
 
 fn free_some_pages(transaction: &Connection) -> Result<bool> {

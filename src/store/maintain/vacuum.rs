@@ -15,31 +15,34 @@ use crate::sys::private;
 /// The copy that the database is rewritten from.
 pub(super) const VACUUM_FILE: &str = "vacuum.sqlite";
 /// How long readers are given to finish, before the WAL is left as it is.
-const READER_PATIENCE: Duration = Duration::from_secs(3);
+const READER_TIMEOUT: Duration = Duration::from_secs(3);
 
 impl Store {
     /// Rewrites the index and the database so that no deleted text is in either, and empties the WAL.
     ///
-    /// Writers wait during the last step, and it needs free space of twice the database's size, beside it. It returns
-    /// false if an open reader or a backup kept some old pages or files; run it again once they end.
+    /// Writers wait during the last step, which needs free space of twice the database's size on the same disk.
+    ///
+    /// Returns false if an open reader or a backup kept some old pages or files. Run it again once they have ended.
     pub fn vacuum(&self, mut progress: impl FnMut(u64, u64)) -> Result<bool> {
-        progress(0, 4);
+        const STEPS: u64 = 4;
+
+        progress(0, STEPS);
         self.tidy()?;
         // The watch list may name a deleted project, or a path that holds a redacted secret. The next command makes it again.
         self.write(watch::clear)?;
-        progress(1, 4);
+        progress(1, STEPS);
         while self.write(index::erase_some)? {}
-        progress(2, 4);
+        progress(2, STEPS);
         let database = &self.shared.database;
         database.rewrite(&self.wait_policy, || {
             self.rewrite_database()?;
             database.empty_wal()
         })?;
-        progress(3, 4);
+        progress(3, STEPS);
 
         let start = Instant::now();
         while !database.empty_wal()? {
-            if start.elapsed() > READER_PATIENCE {
+            if start.elapsed() > READER_TIMEOUT {
                 return Ok(false);
             }
             std::thread::sleep(Duration::from_millis(5));
@@ -65,7 +68,8 @@ impl Store {
         rewritten.and(self.remove_vacuum_copy())
     }
 
-    /// The copy holds text that may be deleted later, so one that a kill has left must not stay.
+    /// Removes the vacuum's copy of the database. A copy that a kill has left must not stay, as its text may be
+    /// deleted later.
     pub(super) fn remove_vacuum_copy(&self) -> Result<()> {
         let Some(folder) = self.folder() else { return Ok(()) };
         let copy = folder.join(VACUUM_FILE);

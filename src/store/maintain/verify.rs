@@ -31,15 +31,15 @@ macro_rules! has_tree {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verified {
-    /// Each fault in a sentence. There are none in a sound store.
+    /// One sentence for each fault. A sound store has none.
     pub faults: Vec<String>,
-    /// Files that a crash left behind. They are no fault, and a sweep removes them.
+    /// Files that a crash left behind. They are not faults, and a sweep removes them.
     pub stray_files: Vec<String>,
-    /// How many sessions were checked, children included.
+    /// How many sessions were checked, including delegated runs.
     pub sessions: u64,
-    /// How many items.
+    /// How many items were checked.
     pub items: u64,
-    /// How many payloads.
+    /// How many payloads were checked.
     pub payloads: u64,
 }
 
@@ -64,7 +64,7 @@ impl Store {
             let earlier = check.found.faults.len();
             let result = check.session(key, id);
             check.note(result)?;
-            // What went with a session that was deleted meanwhile is no fault.
+            // If the session was deleted during its check, its missing rows are not faults.
             if check.found.faults.len() > earlier
                 && matches!(self.with_rows(key, id, |_| Ok(())), Err(Error::NotFound { .. }))
             {
@@ -76,7 +76,7 @@ impl Store {
 }
 
 impl Check<'_> {
-    /// Turns damage into a fault, so that the check goes on.
+    /// Records damage as a fault and returns `None`, so that the check goes on. Any other error ends the check.
     fn note<T>(&mut self, result: Result<T>) -> Result<Option<T>> {
         match result {
             Ok(value) => return Ok(Some(value)),
@@ -101,20 +101,24 @@ impl Check<'_> {
         {
             self.fault(format!("the database is damaged: {line}"));
         }
-        let orphans: [(&str, u64); 3] = [
-            ("items belong to no session", connection.value("SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)", [])?),
+        let orphans = [
             (
-                "facts belong to no item",
-                connection.value("SELECT count(*) FROM facts WHERE id NOT IN (SELECT id FROM items)", [])?,
+                "items belong to no session",
+                "SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)",
             ),
-            ("payloads are in use but not listed as such",
-                connection.value("SELECT count(*) FROM payload_uses WHERE sha256 NOT IN (SELECT sha256 FROM payloads WHERE NOT unused)", [])?,
+            ("facts belong to no item", "SELECT count(*) FROM facts WHERE id NOT IN (SELECT id FROM items)"),
+            (
+                "payloads are in use but not listed as such",
+                "SELECT count(*) FROM payload_uses WHERE sha256 NOT IN (SELECT sha256 FROM payloads WHERE NOT unused)",
             ),
         ];
-        orphans
-            .iter()
-            .filter(|(_, count)| *count > 0)
-            .for_each(|(what, count)| self.fault(format!("{count} {what}")));
+        let counts =
+            orphans.iter().map(|(_, sql)| connection.value(sql, [])).collect::<Result<Vec<u64>>>()?;
+        for ((what, _), count) in orphans.iter().zip(counts) {
+            if count > 0 {
+                self.fault(format!("{count} {what}"));
+            }
+        }
         if !totals::are_sound(connection)? {
             self.fault("the totals of usage differ from the ledger");
         }
@@ -145,7 +149,9 @@ impl Check<'_> {
             let (row, is_wanted): (i64, bool) = item.try_into()?;
             let is_indexed = indexed.binary_search(&row).is_ok();
             orphans -= usize::from(is_indexed);
-            lacking.extend((is_wanted && !is_indexed && row < end).then_some(row));
+            if is_wanted && !is_indexed && row < end {
+                lacking.push(row);
+            }
             Ok(())
         })?;
         let mut missing = 0;
@@ -177,7 +183,7 @@ impl Check<'_> {
             self.fault(format!("item {number} of session {id} has no facts"));
         }
         let mut payloads = Vec::new();
-        let contents_of = |mut message: Message| {
+        let payloads_of = |mut message: Message| {
             message.contents_mut().filter_map(|content| content.payload()).collect::<Vec<_>>()
         };
         for item in items {
@@ -188,20 +194,18 @@ impl Check<'_> {
             if item.damaged {
                 self.fault(Error::DamagedRow { id, what: format!("item {number}") });
             }
-            payloads.extend(contents_of(message));
+            payloads.extend(payloads_of(message));
         }
         for node in nodes.iter().map(|node| node.head).filter(|node| node.kind == NodeKind::Compaction) {
             let Some((holder, messages)) = self.note(store.stored_context(key, id, node.id))? else {
                 continue;
             };
-            payloads.extend(holder.into_iter().chain(messages.into_iter().flat_map(contents_of)));
+            payloads.extend(holder.into_iter().chain(messages.into_iter().flat_map(payloads_of)));
         }
-        payloads.iter().filter(|payload| !uses.contains(&payload.sha256)).for_each(|payload| {
-            self.fault(format!(
-                "session {id} is not listed as a user of payload {}",
-                hex::encode(payload.sha256)
-            ));
-        });
+        for payload in payloads.iter().filter(|payload| !uses.contains(&payload.sha256)) {
+            let name = hex::encode(payload.sha256);
+            self.fault(format!("session {id} is not listed as a user of payload {name}"));
+        }
         for attachment in store.with_rows(key, id, attachments::all)? {
             match attachment.content {
                 Some(content) => payloads.extend(content.payload()),
@@ -239,16 +243,14 @@ impl Check<'_> {
     }
 
     fn payload(&mut self, payload: Payload, id: SessionId) -> Result<()> {
-        if self.payloads_read.insert(payload.sha256) {
-            self.found.payloads += 1;
-            match self
-                .store
-                .exact_chunks(&Content(Held::Payload(payload)))
-                .try_for_each(|chunk| chunk.map(drop))
-            {
-                Err(error) if error.is_gap() => self.fault(format!("{error} (in session {id})")),
-                read => read?,
-            }
+        if !self.payloads_read.insert(payload.sha256) {
+            return Ok(());
+        }
+        self.found.payloads += 1;
+        let content = Content(Held::Payload(payload));
+        match self.store.exact_chunks(&content).try_for_each(|chunk| chunk.map(drop)) {
+            Err(error) if error.is_gap() => self.fault(format!("{error} (in session {id})")),
+            read => read?,
         }
         Ok(())
     }

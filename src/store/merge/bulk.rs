@@ -23,9 +23,10 @@ use crate::store::sources::SourceNote;
 use crate::store::view::exclusions::Exclusions;
 use crate::store::write::change::Change;
 
-/// About how much a batch holds: its text twice over, to compress and to index.
+/// About how many bytes a batch holds. Its text counts twice: once to be compressed, and once to be indexed.
 const BATCH_BYTES: usize = 8 << 20;
-/// Each session and staged payload of a batch holds a file open. A quarter of what a process may open is left free.
+/// How many files a batch may hold open, at one for each session and staged payload. A quarter of the process's limit
+/// is left free.
 static BATCH_FILES: LazyLock<usize> = LazyLock::new(|| {
     let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1024) as usize;
     allowed * 3 / 4 / BATCHES
@@ -35,10 +36,11 @@ static BATCH_FILES: LazyLock<usize> = LazyLock::new(|| {
 pub(crate) struct BulkMode {
     /// Works out what would be written, and writes nothing.
     pub(crate) dry_run: bool,
-    /// Copies from another store even what has gaps.
+    /// Copies a session from another store even if some of its content is lost or damaged.
     pub(crate) allows_gaps: bool,
 }
 
+/// A write of many sessions, in batches.
 pub(crate) struct Bulk {
     pub(super) store: Store,
     pub(super) mode: BulkMode,
@@ -47,13 +49,13 @@ pub(crate) struct Bulk {
     exclusions: Exclusions,
     /// The last folder that a request was made in, and whether that is excluded.
     last_folder: Option<(PathBuf, bool)>,
-    /// The sessions that it has completed.
+    /// The sessions whose merges have finished.
     pub(super) finished: HashSet<SessionId>,
-    /// The sessions that may have changes still on their way.
+    /// The sessions that may have changes which are not committed yet.
     opened: HashSet<SessionId>,
     has_failed: bool,
     batch: Batch,
-    /// About how much that batch will write, and how many files it holds open.
+    /// About how many bytes `batch` will write, and how many files it holds open.
     bytes: usize,
     files: usize,
     committer: Option<Committer>,
@@ -61,22 +63,21 @@ pub(crate) struct Bulk {
 }
 
 impl Bulk {
-    /// For sessions from outside. It waits for any other import, as the two would claim the same sessions.
+    /// Starts a bulk write. It waits for any other import to end, as the two would claim the same sessions.
     pub(crate) fn importing(store: &Store, mode: BulkMode) -> Result<Self> {
         let only_import = if mode.dry_run { None } else { store.exclude_imports()? };
-        let (finished, opened, batch, bytes, files) = Default::default();
         Ok(Self {
             store: store.exact(),
             mode,
             scrubber: Scrubber::of_fingerprints(store.fingerprints()?),
             exclusions: store.shared.database.read(Exclusions::all)?,
             last_folder: None,
-            finished,
-            opened,
+            finished: HashSet::new(),
+            opened: HashSet::new(),
             has_failed: false,
-            batch,
-            bytes,
-            files,
+            batch: Batch::default(),
+            bytes: 0,
+            files: 0,
             committer: None,
             _only_import: only_import,
         })
@@ -110,7 +111,7 @@ impl Bulk {
         }
     }
 
-    /// Whether nothing of `workspace` may come in.
+    /// Whether `workspace` is in an excluded folder.
     pub(crate) fn excludes(&mut self, workspace: &Workspace) -> bool {
         // A redaction changes the saved paths of excluded folders as it does any other.
         let mut scrubbed = workspace.clone();
@@ -134,13 +135,13 @@ impl Bulk {
         }
     }
 
-    /// Lets in what is of an excluded folder, unless that was purged. A backup keeps such history.
+    /// Lets in the sessions of excluded folders, unless a folder was purged. A backup keeps such history.
     pub(in crate::store) fn exclude_only_purged(&mut self) -> Result<()> {
         self.exclusions = self.store.shared.database.read(Exclusions::purged)?;
         Ok(())
     }
 
-    /// Whether it has completed session `id`.
+    /// Whether the merge of session `id` has finished.
     pub(crate) fn has_finished(&self, id: SessionId) -> bool {
         self.finished.contains(&id)
     }
@@ -152,13 +153,15 @@ impl Bulk {
         self.join()
     }
 
-    /// Makes sure that all it has written of session `id` can be read.
+    /// Waits until everything that was written of session `id` can be read.
     pub(crate) fn settle(&mut self, id: SessionId) -> Result<()> {
         if self.opened.contains(&id) { self.flush() } else { Ok(()) }
     }
 
     pub(super) fn open(&mut self, id: SessionId) -> Result<()> {
-        self.settle(id).map(|()| _ = self.opened.insert(id))
+        self.settle(id)?;
+        self.opened.insert(id);
+        Ok(())
     }
 
     pub(super) fn add(&mut self, change: Change) -> Result<()> {
@@ -192,7 +195,10 @@ impl Bulk {
     }
 
     fn join(&mut self) -> Result<()> {
-        self.committer.take().map_or(Ok(()), Committer::finish).inspect_err(|_| self.has_failed = true)
+        let Some(committer) = self.committer.take() else { return Ok(()) };
+        let result = committer.finish();
+        self.has_failed |= result.is_err();
+        result
     }
 }
 

@@ -11,9 +11,10 @@ use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::sources::SourceNote;
 use crate::store::write::change::{Change, Commit};
 
-/// Merging the index makes some commits slow, which need not hold up the rest.
+/// How many prepared batches may wait. Merging the index makes some commits slow, and this lets the other threads go
+/// on.
 const PREPARED_AHEAD: usize = 3;
-/// How many batches can be under way: those, and one with each thread and the caller.
+/// How many batches can exist at once: those that wait, one in each of the two threads, and one with the caller.
 pub(super) const BATCHES: usize = PREPARED_AHEAD + 3;
 
 /// What one transaction writes.
@@ -46,27 +47,28 @@ impl Committer {
         let (forward, prepared) = mpsc::sync_channel::<(Commit, Batch)>(PREPARED_AHEAD);
         let prepare = move || {
             for mut batch in built {
-                if forward.send((Commit::prepare(std::mem::take(&mut batch.changes))?, batch)).is_err() {
+                let commit = Commit::prepare(std::mem::take(&mut batch.changes))?;
+                // The committing thread has ended, and reports its own error.
+                if forward.send((commit, batch)).is_err() {
                     break;
                 }
             }
             Ok(())
         };
         let commit = move || {
-            prepared.into_iter().try_for_each(|(commit, rest)| {
-                let also = |transaction: &_| {
-                    requests::enter_loose(transaction, &rest.requests)?;
-                    rest.sources.iter().try_for_each(|note| note.write(transaction))
-                };
-                commit
-                    .write(&store, CommitMode::Series, also)
-                    .and_then(|_| store.settle_index(CommitMode::Series))
-            })
+            for (commit, batch) in prepared {
+                commit.write(&store, CommitMode::Series, |transaction| {
+                    requests::enter_loose(transaction, &batch.requests)?;
+                    batch.sources.iter().try_for_each(|note| note.write(transaction))
+                })?;
+                store.settle_index(CommitMode::Series)?;
+            }
+            Ok(())
         };
         Self { sender, threads: [thread::spawn(commit), thread::spawn(prepare)] }
     }
 
-    /// Waits for room, and hands `batch` over. False after an error, which [`Self::finish`] returns.
+    /// Waits for room, and hands `batch` over. Returns false after an error, which [`Self::finish`] then returns.
     pub(in crate::store) fn send(&self, batch: Batch) -> bool {
         self.sender.send(batch).is_ok()
     }

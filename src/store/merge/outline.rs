@@ -10,16 +10,17 @@ use crate::model::turn::{NodeHead, NodeKind, Outcome};
 use crate::store::read::nodes::NodeRow;
 use crate::store::read::numbers::Numbers;
 
-/// Names an item for the length of one merge.
+/// An item's position in an [`Outline`]. It names the item only for the length of one merge.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Slot(pub(super) u32);
 
+/// What a merge needs to know of one item.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Entry {
     pub(super) uid: Uid,
-    /// Tells apart records that say the same at the same time.
+    /// A hash of the source's record id. It tells apart records that have the same text and time.
     pub(super) source_id: Option<Uid>,
-    /// Of an incoming item, the one that it would like to keep, or 0.
+    /// The item's number. For an incoming item, this is the number that it had at the sender, or 0 if it has none.
     pub(super) number: u32,
     pub(super) created_at: Millis,
     /// The item before it.
@@ -28,14 +29,15 @@ pub(super) struct Entry {
     pub(super) moves: u32,
     pub(super) opens_turn: bool,
     pub(super) kind: NodeKind,
-    /// That of a node that ends here.
+    /// The outcome that a node has if it ends with this item.
     pub(super) outcome: Option<Outcome>,
-    /// That of a node that starts here.
+    /// The uid that a node has if it starts with this item.
     pub(super) node_uid: Uid,
-    /// It may be a prompt, or a person's shell command.
+    /// The item may be a prompt or a person's shell command. Only its record can say for sure.
     pub(super) may_be_typed: bool,
 }
 
+/// The items of a session, each with a link to the item before it.
 #[derive(Default)]
 pub(super) struct Outline(Vec<Entry>);
 
@@ -78,64 +80,77 @@ impl Outline {
         }
     }
 
-    /// Whether `item` is `end`, or on the way to it.
+    /// Whether `item` is `end` or one of its ancestors.
     pub(super) fn leads_to(&self, item: Slot, end: Option<Slot>) -> bool {
         self.ancestry(end).any(|slot| slot == item)
     }
 
-    /// The nodes, by id, and the one that ends at `leaf`.
+    /// Groups the items into nodes. Returns the nodes in the order of their ids, and the id of the node that ends at
+    /// `leaf`.
     ///
     /// A node is a turn, cut wherever the tree forks and at the leaf. So the same items give the
     /// same nodes, in whatever order they came.
     pub(super) fn nodes(&self, leaf: Option<Slot>) -> (Vec<NodeRow>, Option<NodeId>) {
+        // For each item, how many children it has and the last of them.
         let mut children = vec![(0u32, Slot(0)); self.len()];
-        for (slot, parent) in self.iter().filter_map(|(slot, entry)| Some((slot, entry.parent?))) {
-            children[parent.index()] = (children[parent.index()].0 + 1, slot);
+        for (slot, entry) in self.iter() {
+            if let Some(parent) = entry.parent {
+                let (count, last_child) = &mut children[parent.index()];
+                *count += 1;
+                *last_child = slot;
+            }
         }
-        let goes_on = |entry: &Entry| {
+        let continues_turn = |entry: &Entry| {
             let is_turn = |entry: &Entry| entry.kind == NodeKind::Turn;
             !entry.opens_turn && is_turn(entry) && entry.parent.is_some_and(|parent| is_turn(&self[parent]))
         };
-        let next = |&slot: &Slot| {
+        let next_in_node = |&slot: &Slot| {
             let (count, child) = children[slot.index()];
-            (count == 1 && Some(slot) != leaf && goes_on(&self[child])).then_some(child)
+            (count == 1 && Some(slot) != leaf && continues_turn(&self[child])).then_some(child)
         };
 
         let mut nodes = Vec::new();
-        let mut node_of = vec![NodeId(0); self.len()];
-        for (first, entry) in
-            self.iter().filter(|(slot, entry)| entry.parent.as_ref().and_then(next) != Some(*slot))
-        {
+        let mut node_ending_at = vec![NodeId(0); self.len()];
+        let starts_node =
+            |&(slot, entry): &(Slot, &Entry)| entry.parent.as_ref().and_then(next_in_node) != Some(slot);
+        for (first, entry) in self.iter().filter(starts_node) {
             let id = NodeId(entry.number);
             let mut items = Numbers::one(entry.number);
             let mut last = first;
-            for slot in std::iter::successors(next(&first), next) {
+            for slot in std::iter::successors(next_in_node(&first), next_in_node) {
                 items.push(self[slot].number);
                 last = slot;
             }
-            node_of[last.index()] = id;
+            node_ending_at[last.index()] = id;
             let uid = entry.node_uid;
             let kind = entry.kind;
             let outcome = self[last].outcome;
-            let head = NodeHead { id, uid, parent: None, kind, outcome, is_split: goes_on(entry) };
+            let head = NodeHead { id, uid, parent: None, kind, outcome, is_split: continues_turn(entry) };
             nodes.push((NodeRow { head, items }, entry.parent));
         }
         let link = |(mut node, parent): (NodeRow, Option<Slot>)| {
-            node.head.parent = parent.map(|parent| node_of[parent.index()]);
+            node.head.parent = parent.map(|parent| node_ending_at[parent.index()]);
             node
         };
         let mut nodes: Vec<NodeRow> = nodes.into_iter().map(link).collect();
         nodes.sort_by_key(|node| node.head.id);
-        (nodes, leaf.map(|leaf| node_of[leaf.index()]))
+        (nodes, leaf.map(|leaf| node_ending_at[leaf.index()]))
     }
 
-    /// Nodes for the items after `last`, which ends node `end`. `None` if one of them follows an earlier item.
+    /// The nodes for the items that were pushed after `last`, which is the last item of node `end`.
+    ///
+    /// Returns `None` if any of those items follows an item earlier than `last`, as existing nodes might then have to
+    /// change.
     pub(super) fn nodes_after(&self, last: Slot, end: NodeId) -> Option<Vec<NodeRow>> {
+        // The root of `tail` stands for the whole of node `end`, and has its id as its number.
         let mut tail = Self(vec![Entry { parent: None, number: end.0, ..self[last] }]);
         for entry in &self.0[last.index() + 1..] {
-            tail.push(Entry { parent: Some(Slot(entry.parent?.0.checked_sub(last.0)?)), ..*entry });
+            let parent_in_tail = Slot(entry.parent?.0.checked_sub(last.0)?);
+            tail.push(Entry { parent: Some(parent_in_tail), ..*entry });
         }
-        Some(tail.nodes(Some(Slot(0))).0.into_iter().filter(|node| node.head.id != end).collect())
+        let (mut nodes, _) = tail.nodes(Some(Slot(0)));
+        nodes.retain(|node| node.head.id != end);
+        Some(nodes)
     }
 
     pub(super) fn last(&self) -> Option<Slot> {

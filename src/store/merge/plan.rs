@@ -1,8 +1,8 @@
 //! What an incoming session adds to a saved one.
 //!
-//! An item is known by its identity, never by its place, and is never removed. Only its parent
-//! can change: a record that appears in the middle becomes the parent of the one after it, and
-//! one that has gone stays where it was, as a branch. The tree is whole after every step.
+//! An item is matched by its identity, never by its position, and is never removed. Only its parent can change. A
+//! record that appears in the middle becomes the parent of the record after it, and a record that has gone from the
+//! source stays where it was, as a branch. The tree is valid after every step.
 
 use std::collections::BTreeSet;
 
@@ -13,30 +13,32 @@ use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::turn::Outcome;
 
-/// How many items in a row, all of one time, a store is taken to have missed at most.
+/// The most consecutive items with the same time that one store is assumed to have missed.
 const MAX_MISSED: usize = 256;
 
 /// Who gives a session, which decides who is right where the two differ.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Authority {
-    /// The program that wrote it. What it says now replaces what it said before.
+    /// The agent that wrote the session. What it says now replaces what it said before.
     Source,
-    /// Another store, which may know more or less. Either way round, the result is the same.
+    /// Another store, which may know more or less than this one. The result is the same whichever is merged into the
+    /// other.
     Peer,
 }
 
-/// What an incoming item comes to.
+/// What the plan decides about an incoming item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Verdict {
     New,
-    /// The store has it, though perhaps in another place or with another outcome.
+    /// The store has the item. `has_changed` says that this merge has moved it, or changed its outcome or kind.
     Saved {
         has_changed: bool,
     },
-    /// It has come before in this merge.
+    /// The item has already come in this merge.
     Repeated,
 }
 
+/// The saved outline of a session, as it is changed by one incoming item after another.
 pub(super) struct Plan {
     pub(super) authority: Authority,
     pub(super) outline: Outline,
@@ -46,50 +48,56 @@ pub(super) struct Plan {
     pub(super) newest: Millis,
     /// Whether the outline is no longer as it was saved.
     pub(super) has_changed: bool,
-    /// For each saved item, whether the incoming session has it.
-    met: Vec<bool>,
-    unmet: BTreeSet<(Uid, Option<Uid>, Slot)>,
+    /// For each saved item, whether an incoming item has been matched with it.
+    is_matched: Vec<bool>,
+    /// The items that an incoming item may still be matched with, by uid and source id.
+    unmatched: BTreeSet<(Uid, Option<Uid>, Slot)>,
+    /// Items by their parent and uid, so that a match in the same position is preferred.
     by_place: FxHashMap<(Option<Slot>, Uid), Slot>,
-    /// Release 0.1 copied the start of a turn for a branch in its middle. Each copy stands for its original.
+    /// Maps copies to their originals. For a branch in the middle of a turn, release 0.1 copied the start of that
+    /// turn.
     originals: FxHashMap<Slot, Slot>,
+    /// The highest number that was in use before this merge.
     last_saved: u32,
+    /// The numbers that this merge has given to new items.
     new_numbers: FxHashSet<u32>,
-    /// Some item is not where the incoming session has it, so a move could close a cycle.
-    has_refused: bool,
-    /// What comes is only some of a session. No two of its items have one identity, and any may come again.
+    /// Some item is not where the incoming session has it, so each later move must be checked for making a cycle.
+    must_check_cycles: bool,
+    /// The incoming items are only a part of a session. No two of them have the same identity, and any may come
+    /// again.
     is_partial: bool,
     /// The lowest number of an item that the store knows better than the incoming session does.
     first_ahead: Option<u32>,
 }
 
 impl Plan {
-    /// `saved` has parents first.
+    /// Starts a plan from the saved outline, in which every item must come after its parent.
     pub(super) fn new(authority: Authority, saved: Outline, last_item: u32) -> Self {
         let mut by_place = FxHashMap::default();
         let mut originals = FxHashMap::default();
-        let mut unmet = Vec::new();
+        let mut unmatched = Vec::new();
         for (slot, entry) in saved.iter() {
             let parent = entry.parent.map(|parent| *originals.get(&parent).unwrap_or(&parent));
-            match *by_place.entry((parent, entry.uid)).or_insert(slot) {
-                first if first != slot && may_be_same(&saved[first], entry.uid, entry.source_id) => {
-                    _ = originals.insert(slot, first)
-                }
-                _ => unmet.push((entry.uid, entry.source_id, slot)),
+            let first = *by_place.entry((parent, entry.uid)).or_insert(slot);
+            if first != slot && may_be_same(&saved[first], entry.uid, entry.source_id) {
+                originals.insert(slot, first);
+            } else {
+                unmatched.push((entry.uid, entry.source_id, slot));
             }
         }
         Self {
             authority,
-            met: vec![false; saved.len()],
+            is_matched: vec![false; saved.len()],
             outline: saved,
             last_item,
             newest: Millis(i64::MIN),
             has_changed: false,
-            unmet: BTreeSet::from_iter(unmet),
+            unmatched: BTreeSet::from_iter(unmatched),
             by_place,
             originals,
             last_saved: last_item,
             new_numbers: FxHashSet::default(),
-            has_refused: false,
+            must_check_cycles: false,
             is_partial: false,
             first_ahead: None,
         }
@@ -103,11 +111,11 @@ impl Plan {
             return (slot, Verdict::Repeated);
         }
         let saved = self.outline[slot];
-        if let Some(met) = self.met.get_mut(slot.index()) {
-            *met = true;
+        if let Some(is_matched) = self.is_matched.get_mut(slot.index()) {
+            *is_matched = true;
         }
         if !self.is_partial {
-            self.unmet.remove(&(saved.uid, saved.source_id, slot));
+            self.unmatched.remove(&(saved.uid, saved.source_id, slot));
         }
         let merged = self.reconcile(slot, saved, &incoming);
         if merged.parent != saved.parent {
@@ -124,45 +132,48 @@ impl Plan {
         (slot, Verdict::Saved { has_changed: has_changed || merged.moves != saved.moves })
     }
 
-    /// Says that what comes from now on leaves out items that have come before, in this merge or an earlier one.
+    /// Declares that the items from now on are only a part of the session. The rest came earlier, in this merge or
+    /// another.
     pub(super) fn expect_parts(&mut self) {
-        if !std::mem::replace(&mut self.is_partial, true) {
-            let originals = self.outline.iter().filter(|(slot, _)| !self.originals.contains_key(slot));
-            self.unmet = originals.map(|(slot, entry)| (entry.uid, entry.source_id, slot)).collect();
-            // An item's new parent may not have come before it.
-            self.has_refused = true;
+        if self.is_partial {
+            return;
         }
+        self.is_partial = true;
+        let originals = self.outline.iter().filter(|(slot, _)| !self.originals.contains_key(slot));
+        self.unmatched = originals.map(|(slot, entry)| (entry.uid, entry.source_id, slot)).collect();
+        // In a part, an item's new parent need not have come before it.
+        self.must_check_cycles = true;
     }
 
-    /// An item with this identity that may yet come.
-    pub(super) fn named(&self, uid: Uid, source_id: Option<Uid>) -> Option<Slot> {
-        let unmet_from = |source_id| self.unmet.range((uid, source_id, Slot(0))..).next().copied();
-        let mut candidates = [source_id, None].into_iter().filter_map(unmet_from).map(|(.., slot)| slot);
+    /// An item with this identity that can still be matched.
+    pub(super) fn find_by_identity(&self, uid: Uid, source_id: Option<Uid>) -> Option<Slot> {
+        let unmatched_from = |source_id| self.unmatched.range((uid, source_id, Slot(0))..).next().copied();
+        let mut candidates = [source_id, None].into_iter().filter_map(unmatched_from).map(|(.., slot)| slot);
         candidates.find(|&slot| may_be_same(&self.outline[slot], uid, source_id))
     }
 
-    /// The number up to which the incoming session has every item, just as it is here.
+    /// The highest number up to which the incoming session has every item exactly as this store has it.
     pub(super) fn covered(&self) -> u32 {
-        let unmet = self.outline.iter().filter(|&(slot, _)| !self.is_incoming(slot));
-        let first = unmet.map(|(_, entry)| entry.number).chain(self.first_ahead).min();
+        let unmatched = self.outline.iter().filter(|&(slot, _)| !self.is_incoming(slot));
+        let first = unmatched.map(|(_, entry)| entry.number).chain(self.first_ahead).min();
         first.map_or(self.last_item, |first| first - 1)
     }
 
-    /// Takes it that `item` and all before it have come, the newest of them at `newest`.
+    /// Treats `item` and all its ancestors as having come already. `newest` is the time of the newest of them.
     pub(super) fn skip_to(&mut self, item: Slot, newest: Millis) {
         self.newest = newest;
         for slot in self.outline.ancestry(Some(item)) {
-            self.met[slot.index()] = true;
+            self.is_matched[slot.index()] = true;
         }
-        self.unmet.retain(|(.., slot)| !self.met[slot.index()]);
+        self.unmatched.retain(|(.., slot)| !self.is_matched[slot.index()]);
     }
 
-    /// Has a saved item that has not come yet be known as `new` would be.
+    /// Gives a saved item that is not matched yet the identity of `new`, so that `new` will match it.
     pub(super) fn rename(&mut self, slot: Slot, new: &Entry) {
         let old = self.outline[slot];
         let parent = self.original(old.parent);
-        self.unmet.remove(&(old.uid, old.source_id, slot));
-        self.unmet.insert((new.uid, new.source_id, slot));
+        self.unmatched.remove(&(old.uid, old.source_id, slot));
+        self.unmatched.insert((new.uid, new.source_id, slot));
         self.by_place.remove(&(parent, old.uid));
         let uid = new.uid;
         let source_id = new.source_id;
@@ -171,23 +182,26 @@ impl Plan {
         self.has_changed = true;
     }
 
-    /// The item that `incoming` is, if there is one: by preference in the same place, or from the same record.
+    /// The item that `incoming` matches, if any. A match under the same parent is preferred, and then one from the
+    /// same record.
     pub(super) fn find(&self, incoming: &Entry) -> Option<Slot> {
-        let is_it = |&slot: &Slot| may_be_same(&self.outline[slot], incoming.uid, incoming.source_id);
-        let in_place = self.by_place.get(&(incoming.parent, incoming.uid)).copied().filter(is_it);
-        in_place.or_else(|| self.named(incoming.uid, incoming.source_id))
+        let is_match = |&slot: &Slot| may_be_same(&self.outline[slot], incoming.uid, incoming.source_id);
+        let in_place = self.by_place.get(&(incoming.parent, incoming.uid)).copied().filter(is_match);
+        in_place.or_else(|| self.find_by_identity(incoming.uid, incoming.source_id))
     }
 
+    /// Whether the incoming session has this item, either because it was matched or because it is new.
     pub(super) fn is_incoming(&self, slot: Slot) -> bool {
-        self.met.get(slot.index()).is_none_or(|&met| met)
+        self.is_matched.get(slot.index()).is_none_or(|&is_matched| is_matched)
     }
 
+    /// The item that `slot` is a copy of, or `slot` itself if it is no copy.
     pub(super) fn original(&self, slot: Option<Slot>) -> Option<Slot> {
         slot.map(|slot| *self.originals.get(&slot).unwrap_or(&slot))
     }
 
     fn add(&mut self, mut entry: Entry) -> Slot {
-        // Keeping its number keeps its anchor and recall id.
+        // An item keeps the sender's number if that is free, because that keeps its anchor and recall id too.
         if entry.number <= self.last_saved || !self.new_numbers.insert(entry.number) {
             entry.number = self.last_item + 1;
             self.new_numbers.insert(entry.number);
@@ -196,7 +210,7 @@ impl Plan {
         self.has_changed = true;
         let slot = self.outline.push(entry);
         if self.is_partial {
-            self.unmet.insert((entry.uid, entry.source_id, slot));
+            self.unmatched.insert((entry.uid, entry.source_id, slot));
         }
         // A source may give the start of a path again for each of its branches. A store gives each item once.
         if self.authority == Authority::Source {
@@ -205,33 +219,37 @@ impl Plan {
         slot
     }
 
+    /// Combines a saved item with the incoming item that matches it. Above all, this decides which parent it has.
     fn reconcile(&mut self, slot: Slot, saved: Entry, incoming: &Entry) -> Entry {
         let is_elsewhere = self.original(saved.parent) != incoming.parent;
         let merged = Entry {
             source_id: incoming.source_id.or(saved.source_id),
-            outcome: std::cmp::max_by_key(saved.outcome, incoming.outcome, weight),
+            outcome: std::cmp::max_by_key(saved.outcome, incoming.outcome, outcome_rank),
             ..saved
         };
-        let placed =
+        let moved =
             |moves| Entry { parent: incoming.parent, opens_turn: incoming.opens_turn, moves, ..merged };
-        let described = |entry| Entry { kind: incoming.kind, may_be_typed: incoming.may_be_typed, ..entry };
+        let with_incoming_kind =
+            |entry| Entry { kind: incoming.kind, may_be_typed: incoming.may_be_typed, ..entry };
         match self.authority {
-            // It follows a copy, and may stay there.
+            // The saved item follows a copy of the incoming item's parent, and may stay there.
             _ if !is_elsewhere && saved.parent != incoming.parent => merged,
-            Authority::Source => described(placed(saved.moves.saturating_add(is_elsewhere.into()))),
+            Authority::Source => with_incoming_kind(moved(saved.moves.saturating_add(is_elsewhere.into()))),
             Authority::Peer if !is_elsewhere && incoming.moves == saved.moves => {
                 Entry { opens_turn: saved.opens_turn || incoming.opens_turn, ..merged }
             }
-            Authority::Peer if self.is_better_place(slot, &saved, incoming) => placed(incoming.moves),
+            Authority::Peer if self.is_better_place(slot, &saved, incoming) => moved(incoming.moves),
             Authority::Peer => {
-                self.has_refused |= is_elsewhere;
+                self.must_check_cycles |= is_elsewhere;
                 merged
             }
         }
     }
 
-    /// The store that has seen the source move it more often is right. If neither has, the one
-    /// that knows of a nearer item before it is, as the other missed that one.
+    /// Whether a peer's parent for an item wins over the saved parent.
+    ///
+    /// The store that has seen the source move the item more often is right. On a tie, the store with the later
+    /// parent is right, as the other store must have missed that item.
     fn is_better_place(&self, slot: Slot, saved: &Entry, incoming: &Entry) -> bool {
         let rank = |entry: &Entry| {
             let time = entry.parent.map(|parent| self.outline[parent].created_at);
@@ -247,7 +265,8 @@ impl Plan {
         let order = rank(incoming)
             .cmp(&rank(saved))
             .then_with(|| tiebreak(incoming, saved).cmp(&tiebreak(saved, incoming)));
-        order.is_gt() && !(self.has_refused && self.outline.leads_to(slot, incoming.parent))
+        let would_make_cycle = || self.must_check_cycles && self.outline.leads_to(slot, incoming.parent);
+        order.is_gt() && !would_make_cycle()
     }
 }
 
@@ -255,8 +274,9 @@ fn may_be_same(entry: &Entry, uid: Uid, source_id: Option<Uid>) -> bool {
     entry.uid == uid && entry.source_id.zip(source_id).is_none_or(|(a, b)| a == b)
 }
 
-/// An item in mid-turn counts as completed, so any other outcome says more.
-fn weight(outcome: &Option<Outcome>) -> u8 {
+/// Of two outcomes, the one with the higher rank wins. An item in mid-turn counts as completed, so any other outcome
+/// says more.
+fn outcome_rank(outcome: &Option<Outcome>) -> u8 {
     match outcome {
         None => 0,
         Some(Outcome::Completed) => 1,

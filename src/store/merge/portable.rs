@@ -29,17 +29,18 @@ pub(crate) struct PortableItem {
     /// How often its source has given it another parent.
     pub(crate) moves: u32,
     pub(crate) opens_turn: bool,
-    /// That of a node which ends with it.
+    /// The outcome that a node has if it ends with this item.
     pub(crate) outcome: Option<Outcome>,
     pub(crate) source_id: Option<String>,
     pub(crate) provenance: Provenance,
     pub(crate) message: Message,
-    /// Of a compaction, what stands in for all before it.
+    /// For a compaction, the messages that a model is sent in place of everything before it.
     pub(crate) context: Option<Vec<Message>>,
-    /// The files that it names within its workspace, which may be another folder where it arrives.
+    /// The files that the item names, as paths within the sender's workspace. The receiver's workspace may be another
+    /// folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) paths: Vec<String>,
-    /// That of a node which starts with it. A sync does not send it.
+    /// The uid of the node that starts with this item, if one does. A sync does not send it.
     #[serde(skip)]
     pub(crate) node_uid: Option<Uid>,
 }
@@ -66,7 +67,7 @@ pub(crate) struct Linker {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum OnDamage {
     Fail,
-    /// Give a message that says so in its place.
+    /// Put a message in the item's place that says it is damaged.
     MarkGap,
 }
 
@@ -85,7 +86,7 @@ pub(crate) struct PortableItems {
 pub(crate) struct PortableSession {
     /// Parents first.
     pub(crate) nodes: Vec<NodeRow>,
-    /// Those of `nodes`, in the same order.
+    /// The items of `nodes`, in the same order.
     pub(crate) items: PortableItems,
     pub(crate) leaf: NodeId,
     /// The number of the item that the next turn follows.
@@ -94,7 +95,7 @@ pub(crate) struct PortableSession {
 }
 
 impl Linker {
-    /// The links of a node whose items have these numbers. `None` if its parent has not come.
+    /// The links of a node whose items have these numbers, or `None` if the node's parent has not been linked yet.
     pub(crate) fn node(&mut self, head: &NodeHead, numbers: &[u32]) -> Option<Vec<TreeLink>> {
         let mut parent = match head.parent {
             Some(parent) => *self.ends.get(&parent)?,
@@ -118,7 +119,7 @@ impl Linker {
         Some(links)
     }
 
-    /// The number of the last item of a node that has come.
+    /// The number of the last item of a node that has been linked.
     pub(crate) fn end_of(&self, node: NodeId) -> Option<u32> {
         *self.ends.get(&node)?
     }
@@ -199,7 +200,7 @@ impl PortableItems {
         })
     }
 
-    /// A damaged context loses nothing, as the messages that it stood for take its place.
+    /// The context of a compaction. If the stored context is damaged, the messages that it summarised take its place.
     fn context(&self, compaction: NodeId) -> Result<Vec<Message>> {
         self.store.with_rows(self.key, self.id, |rows| self.store.context_at(rows, rows.node(compaction)?))
     }

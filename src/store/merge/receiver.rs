@@ -10,10 +10,10 @@ use crate::model::id::{RecallId, SessionId};
 use crate::model::message::Message;
 use crate::model::time::Millis;
 
-/// Knows what has become here of each item that one sender has named.
+/// Feeds the items of one sender to a merge, and translates the sender's item numbers into slots.
 pub(crate) struct Receiver {
     id: SessionId,
-    /// By the sender's numbers.
+    /// The slot of each item, by the number that the sender has for it.
     slots: FxHashMap<u32, Slot>,
 }
 
@@ -46,7 +46,7 @@ impl Receiver {
             is_abridged: false,
             formerly: None,
         };
-        merge.change.records.paths_there = item.paths;
+        merge.change.records.sender_paths = item.paths;
         let slot = merge.take(incoming, Some(AsCopied { uid, anchor, moves, node_uid, outcome }))?;
         self.slots.insert(anchor.item, slot);
         Ok(())
@@ -67,7 +67,9 @@ impl Receiver {
     }
 }
 
-/// Has a message of a context name its original by the number that it has `here`, in a stub's text too.
+/// Changes the recall id of a message in a context from the sender's number to this store's, which `here` gives.
+///
+/// A stub, which is a shortened message, also has the id in its text.
 fn repoint(message: &mut Message, here: impl FnOnce(RecallId) -> Option<RecallId>) {
     let Some((theirs, ours)) = message.recall_id.and_then(|id| Some((id, here(id)?))) else { return };
     if let Some(Ok(text)) = message.content.inline().map(str::from_utf8) {

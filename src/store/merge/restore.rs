@@ -5,8 +5,7 @@ use super::head::Ending;
 use super::portable::OnDamage;
 use super::receiver::Receiver;
 use super::session::Merge;
-use crate::model::error::Error;
-use crate::model::error::Result;
+use crate::model::error::{Error, Result};
 use crate::model::id::{SessionId, StoreId};
 use crate::model::turn::Pin;
 use crate::store::Attachment;
@@ -30,7 +29,7 @@ impl Store {
         })
     }
 
-    /// Gives `merge`, which is in another store, all of `session`.
+    /// Feeds all of `session` from this store to `merge`, which writes to another store.
     pub(crate) fn copy_session(&self, session: &Session, merge: &mut Merge) -> Result<Ending> {
         let sql = "SELECT host_state, has_untraced_redaction, pin_stamp FROM sessions WHERE id = ?";
         let kept = self
@@ -38,7 +37,8 @@ impl Store {
             .database
             .read(|connection| connection.first(sql, [session.id], |row| Ok(row.try_into()?)))?;
         let (host_state, has_untraced_redaction, stamp) = kept.unwrap_or_default();
-        // A store that was put back from a snapshot may have lost a pin. No copy takes one away.
+        // A store that was put back from a snapshot may have lost a pin. So a copy can add a pin, but never removes
+        // one.
         if session.pinned {
             merge.change.edits.push(Edit::PinOfPeer(Pin { stamp, is_pinned: true }));
         }
@@ -68,7 +68,8 @@ impl Store {
 impl Bulk {
     /// Redacts here whatever `source` has redacted, and keeps it out from now on.
     ///
-    /// This comes before its sessions, whose items are named after their redacted text.
+    /// This must come before the sessions of `source` are merged, because their items' uids are made from the
+    /// redacted text.
     pub(crate) fn merge_redactions(&mut self, source: &Store) -> Result<Redacted> {
         self.flush()?;
         let mut fingerprints = source.fingerprints()?;
@@ -82,7 +83,7 @@ impl Bulk {
         Ok(redacted)
     }
 
-    /// Excludes here what `source` does, and returns how many folders that adds.
+    /// Excludes here the folders that `source` excludes, and returns how many that adds.
     ///
     /// A store's own backup adds none, as the user may have undone an exclusion since.
     pub(crate) fn merge_exclusions(&mut self, source: &Store) -> Result<u64> {
@@ -95,7 +96,8 @@ impl Bulk {
         self.store.write(|transaction| exclusions.save(transaction))
     }
 
-    /// Adds what outlives sessions in `source`: the ledger, and which imported ones were deleted.
+    /// Copies the records of `source` that outlive their sessions: the ledger, and the tombstones of imported
+    /// sessions.
     pub(crate) fn merge_records(&mut self, source: &Store) -> Result<()> {
         self.flush()?;
         if self.mode.dry_run {

@@ -18,14 +18,14 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::read::nodes::{NodeRow, Rows};
 
-/// More missing rows than this, and it is the nodes that are wrong.
+/// If the nodes name this many more items than there are rows, the nodes themselves are damaged.
 const MAX_MISSING: usize = 1000;
 
 #[derive(Default)]
 pub(super) struct Saved {
     /// Absent if the store does not have the session.
     pub(super) key: Option<Key>,
-    /// It has been written whole at least once.
+    /// The session has been completely written at least once, and so is visible.
     pub(super) is_published: bool,
     pub(super) has_untraced_redaction: bool,
     pub(super) run_state: Option<RunState>,
@@ -33,11 +33,11 @@ pub(super) struct Saved {
     pub(super) head: Head,
     /// No item follows the leaf.
     pub(super) leaf_is_tip: bool,
-    /// The first of `nodes`, if those before it were not read. The outline has it as a root.
+    /// The first of `nodes`, if the nodes before it were not read. The outline treats it as a root.
     pub(super) cut_at: Option<NodeHead>,
-    /// By id.
+    /// The saved nodes, in the order of their ids.
     pub(super) nodes: Vec<NodeRow>,
-    /// By slot.
+    /// The details of each saved item, indexed by its slot.
     pub(super) details: Vec<Details>,
     pub(super) attachments: FxHashSet<String>,
 }
@@ -71,7 +71,8 @@ impl Details {
 }
 
 impl Saved {
-    /// If all that comes will follow item `after`, then what is before that may be left unread.
+    /// Reads the session. If every incoming item will follow item `after`, the nodes before that item may be left
+    /// unread.
     pub(super) fn read(
         store: &Store,
         id: SessionId,
@@ -84,9 +85,15 @@ impl Saved {
             let found = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
             let (is_published, has_untraced_redaction, run_state, title) = found.ok_or(Error::not_found(id))?;
             let attachments = rows.connection.column("SELECT name FROM attachments WHERE session = ?", [key])?;
-            let end = after.map(|item| nodes_from(rows, item, leaf)).transpose()?.flatten();
-            let cut_at = end.as_ref().and_then(|nodes| nodes.first()).map(|node| node.head);
-            let nodes = end.map_or_else(|| rows.nodes(), Ok)?;
+            let subtree = match after {
+                Some(item) => nodes_from(rows, item, leaf)?,
+                None => None,
+            };
+            let cut_at = subtree.as_ref().and_then(|nodes| nodes.first()).map(|node| node.head);
+            let nodes = match subtree {
+                Some(nodes) => nodes,
+                None => rows.nodes()?,
+            };
             let first_item = cut_at.and_then(|_| nodes.iter().flat_map(|node| node.items.iter()).min());
             let saved = Self {
                 key: Some(key),
@@ -108,11 +115,15 @@ impl Saved {
         Ok((saved, outline))
     }
 
+    /// Builds the outline from the nodes, and fills in `details` and the leaf. Returns `None` if the tree is damaged.
     fn outline(&mut self, leaf: NodeId, items: &[ItemRow]) -> Option<Outline> {
-        let (mut outline, mut ends) = (Outline::default(), FxHashMap::<NodeId, Slot>::default());
+        let mut outline = Outline::default();
+        let mut ends = FxHashMap::<NodeId, Slot>::default();
         for NodeRow { head, items: numbers } in &self.nodes {
-            let parent = head.parent.filter(|_| self.cut_at != Some(*head));
-            let mut parent = parent.map_or(Some(None), |parent| ends.get(&parent).copied().map(Some))?;
+            let mut parent = match head.parent {
+                Some(parent) if self.cut_at != Some(*head) => Some(*ends.get(&parent)?),
+                _ => None,
+            };
             for number in numbers.iter() {
                 if outline.len() >= items.len() + MAX_MISSING {
                     return None;
@@ -144,15 +155,17 @@ impl Saved {
     }
 }
 
-/// A call is a person's only at the start of a turn, and only its record says whether it is.
+/// Whether a person may have typed an item. A tool call can be a shell command only at the start of a turn.
 pub(super) fn may_be_typed(role: Role, opens_turn: bool) -> bool {
     role == Role::User || role == Role::ToolCall && opens_turn
 }
 
-/// The nodes from the one that holds `item` on, if they are a tree of their own that has the leaf.
+/// The node that holds `item` and all later nodes, provided that they form one subtree which contains the leaf.
 fn nodes_from(rows: Rows, item: u32, leaf: NodeId) -> Result<Option<Vec<NodeRow>>> {
-    let root = rows.node_holding(item)?.map(|node| node.head.id).filter(|&root| root <= leaf);
-    root.map_or(Ok(None), |root| rows.subtree_at_end(root))
+    match rows.node_holding(item)? {
+        Some(root) if root.head.id <= leaf => rows.subtree_at_end(root.head.id),
+        _ => Ok(None),
+    }
 }
 
 fn item_rows(rows: Rows, first: u32) -> Result<Vec<ItemRow>> {

@@ -1,7 +1,8 @@
-//! Honouring a redaction by release 0.1, which left nothing to know the secret by.
+//! Keeping out a secret that release 0.1 redacted. That release saved no fingerprint to recognise the secret by.
 //!
-//! A source is read from its start, so each item that was redacted passes by before anything can
-//! repeat it. Whatever it has where the saved item has a mark is a secret, for the rest of this merge.
+//! A source is read from its start, so the original of each redacted item comes before anything that repeats its
+//! secret. Whatever the original has where the saved item has a redaction mark is a secret for the rest of this
+//! merge.
 
 use rustc_hash::FxHashMap;
 
@@ -29,26 +30,32 @@ impl Untraced {
             item.message.recall_id = None;
             if item.message.contents_mut().any(may_hold_mark) {
                 let same_time = marked.entry(item.created_at.into()).or_default();
-                same_time.extend((!same_time.contains(&item.message)).then_some(item.message));
+                if !same_time.contains(&item.message) {
+                    same_time.push(item.message);
+                }
             }
         }
         Ok(Self { store: store.clone(), marked })
     }
 
-    /// Teaches `scrubber` what was taken out of `incoming`, whose payloads are in `holder`.
+    /// Adds to `scrubber` the secrets that were redacted from the saved form of `incoming`, whose payloads are in
+    /// `holder`.
     ///
-    /// Each saved message has one original. One whose text the store `has` as it is can have lost only reasoning.
+    /// Each saved message is matched with only one original. `is_known` says that the store has an item with exactly
+    /// this text, in which case only its reasoning can have been redacted.
     pub(super) fn compare(
         &mut self,
         incoming: &mut Message,
         created_at: Millis,
-        has: bool,
+        is_known: bool,
         holder: &Store,
         scrubber: &mut Scrubber,
     ) {
         let Some(same_time) = self.marked.get_mut(&created_at) else { return };
         let original_of = |saved: &mut Message| {
-            if !is_same_step(saved, incoming) || has && saved.content.sha256() != incoming.content.sha256() {
+            if !is_same_step(saved, incoming)
+                || is_known && saved.content.sha256() != incoming.content.sha256()
+            {
                 return false;
             }
             let mut is_original = false;
@@ -57,7 +64,9 @@ impl Untraced {
                     continue;
                 };
                 is_original |= is_redaction_of(&saved, &incoming);
-                secrets(&saved, &incoming).into_iter().flatten().for_each(|secret| scrubber.learn(secret));
+                for secret in secrets(&saved, &incoming).unwrap_or_default() {
+                    scrubber.learn(secret);
+                }
             }
             is_original
         };
@@ -67,6 +76,7 @@ impl Untraced {
     }
 }
 
+/// Whether inline content holds a redaction mark.
 pub(super) fn has_mark(content: &Content) -> bool {
     content
         .inline()
@@ -82,6 +92,7 @@ pub(super) fn is_same_step(a: &Message, b: &Message) -> bool {
     step(a) == step(b)
 }
 
+/// Whether `saved` is `original` with some secrets replaced by redaction marks.
 pub(super) fn is_redaction_of(saved: &str, original: &str) -> bool {
     secrets(saved, original).is_some_and(|secrets| secrets.iter().all(|secret| secret.len() >= MIN_CHARS))
 }

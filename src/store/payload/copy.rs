@@ -12,7 +12,7 @@ use crate::model::error::{IoContext, Result};
 use crate::sys::private;
 
 impl Payloads {
-    /// Gives another store's folder these files, durably. Returns how many neither has.
+    /// Copies the `wanted` payloads durably into another store's folder. Returns how many of them neither store has.
     ///
     /// A file that is there already stays, unless it differs from a sound one here.
     pub(in crate::store) fn copy_to(

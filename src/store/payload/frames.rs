@@ -41,8 +41,8 @@ pub(super) fn encode_table(frames: &[Frame], sha256: &Sha256Sum) -> Vec<u8> {
 /// The frames of `file`, or `None` unless its table agrees with both its size and `payload`.
 pub(super) fn read_table(file: &File, payload: &Payload) -> io::Result<Option<Vec<Frame>>> {
     let file_bytes = file.metadata()?.len();
-    let Some(count_at) = file_bytes.checked_sub(4) else { return Ok(None) };
-    let mut count = [0; 4];
+    let mut count = [0; size_of::<u32>()];
+    let Some(count_at) = file_bytes.checked_sub(count.len() as u64) else { return Ok(None) };
     file.read_exact_at(&mut count, count_at)?;
     let count = u64::from(u32::from_le_bytes(count));
     let table_bytes = HEAD_BYTES + count * ENTRY_BYTES + FOOT_BYTES;

@@ -23,14 +23,14 @@ use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
 use crate::sys::private;
 
-/// Marks, in the staging folder, a payload that may be in place with no row yet.
+/// The suffix of a marker file in the staging folder, which says that a payload may be in place with no row yet.
 const PLACED: &str = ".placed";
 
 #[derive(Clone, PartialEq, Eq)]
 pub(super) struct Payloads {
     folder: PathBuf,
     staging: PathBuf,
-    /// Locked by backups, which need the files of their snapshot to stay.
+    /// A file that backups and pushes lock, because they need the payloads of their snapshot to stay.
     hold: PathBuf,
 }
 
@@ -77,19 +77,18 @@ impl Payloads {
         Ok(private::sync_folder(&self.folder)?)
     }
 
+    /// Removes the markers of payloads whose rows have been committed.
     pub(super) fn settle(&self, placed: &[Sha256Sum]) {
         for sha256 in placed {
-            // One that stays only makes the next sweep look at that payload.
+            // A marker that cannot be removed only makes the next sweep check that payload.
             let _ = fs::remove_file(self.marker(sha256));
         }
     }
 
-    /// Records that `session` uses a payload. Returns the size of its file, or 0 if it did already.
+    /// Records that `session` uses a payload. Returns the size of its file, or 0 if that use was recorded already.
     pub(super) fn add_use(&self, transaction: &Connection, session: Key, sha256: &Sha256Sum) -> Result<u64> {
-        if transaction
-            .run("INSERT OR IGNORE INTO payload_uses (session, sha256) VALUES (?, ?)", (session, sha256))?
-            == 0
-        {
+        let sql = "INSERT OR IGNORE INTO payload_uses (session, sha256) VALUES (?, ?)";
+        if transaction.run(sql, (session, sha256))? == 0 {
             return Ok(0);
         }
         let sql = "UPDATE payloads SET unused = FALSE WHERE sha256 = ? RETURNING file_bytes";
@@ -105,7 +104,11 @@ impl Payloads {
         }
         let sql = "DELETE FROM payloads WHERE sha256 IN (SELECT sha256 FROM payloads WHERE unused LIMIT ?)
                    RETURNING sha256";
-        Ok(transaction.all(sql, [limit], |row| Ok(private::remove_file(&self.path(&row.get(0)?))?))?.len())
+        let removed: Vec<Sha256Sum> = transaction.column(sql, [limit])?;
+        for sha256 in &removed {
+            private::remove_file(&self.path(sha256))?;
+        }
+        Ok(removed.len())
     }
 
     /// Keeps every payload file from being removed, for as long as the result is held.
@@ -130,17 +133,17 @@ impl Payloads {
         for name in private::names_in(&self.staging)? {
             let path = self.staging.join(&name);
             if let Some(lock) = File::open(&path).ok().filter(|file| file.try_lock_shared().is_ok()) {
-                suspects
-                    .extend(name.strip_suffix(PLACED).filter(|_| !thorough).map(|sum| format!("{sum}.zst")));
+                if !thorough && let Some(sha256) = name.strip_suffix(PLACED) {
+                    suspects.push(format!("{sha256}.zst"));
+                }
                 staged.push(Stray { path, _lock: Some(lock) });
             }
         }
         let mut strays = Vec::new();
         for name in suspects {
             let sha256 = name.strip_suffix(".zst").and_then(|digits| hex::decode(digits).ok());
-            if !connection
-                .value::<bool>("SELECT EXISTS (SELECT 1 FROM payloads WHERE sha256 = ?)", [sha256])?
-            {
+            let sql = "SELECT EXISTS (SELECT 1 FROM payloads WHERE sha256 = ?)";
+            if !connection.value::<bool>(sql, [sha256])? {
                 strays.push(Stray { path: self.folder.join(name), _lock: None });
             }
         }
@@ -151,7 +154,7 @@ impl Payloads {
     }
 }
 
-/// Ends the uses of `session`, and marks the payloads that nobody else has.
+/// Ends every use of a payload by `session`, and marks the payloads that no other session uses.
 pub(super) fn release_all(transaction: &Connection, session: Key) -> Result<()> {
     transaction.run(
         "UPDATE payloads SET unused = TRUE
@@ -163,7 +166,7 @@ pub(super) fn release_all(transaction: &Connection, session: Key) -> Result<()> 
     Ok(())
 }
 
-/// The same for one of its payloads.
+/// Like [`release_all`], for one payload.
 pub(super) fn release(transaction: &Connection, session: Key, sha256: &Sha256Sum) -> Result<()> {
     transaction.run("DELETE FROM payload_uses WHERE session = ? AND sha256 = ?", (session, sha256))?;
     let sql = "UPDATE payloads SET unused = TRUE

@@ -18,7 +18,7 @@ pub(in crate::store) struct PayloadReader {
     frames: Vec<Frame>,
     next: usize,
     offset: u64,
-    /// Of all that was read, until a frame is skipped.
+    /// The hash of everything read so far. It is dropped once a frame is skipped.
     hash: Option<Sha256>,
 }
 

@@ -24,7 +24,7 @@ pub struct Spool {
     pending: Vec<u8>,
     len: u64,
     file: Option<FrameWriter>,
-    /// A write failed, so its file may end in half a frame.
+    /// A write failed, so the file may end in half a frame.
     is_spoilt: bool,
 }
 
@@ -86,9 +86,11 @@ impl Spool {
 
     fn write_frame(&mut self, bytes: usize) -> Result<()> {
         let Some(payloads) = &self.payloads else { return Ok(()) };
-        if std::mem::replace(&mut self.is_spoilt, true) {
+        if self.is_spoilt {
             return Err(Error::Invalid(InvalidInput::FailedSpool));
         }
+        // This stays set if any step below fails.
+        self.is_spoilt = true;
         let file = match &mut self.file {
             Some(file) => file,
             None => self.file.insert(FrameWriter::create(payloads)?),
@@ -163,7 +165,7 @@ impl FrameWriter {
 
 fn compress(bytes: &[u8]) -> io::Result<Vec<u8>> {
     thread_local! {
-        /// Its tables take longer to make than a small payload does to compress.
+        /// The compressor is reused, because making its tables takes longer than compressing a small payload.
         static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     }
     COMPRESSOR.with_borrow_mut(|zstd| {

@@ -1,4 +1,4 @@
-//! Knowing one file under all the paths that it has had: through links, and in each worktree of its repository.
+//! Recognising one file under all the paths that it has had: through links, and in each worktree of its repository.
 
 use std::path::{Path, PathBuf};
 
@@ -15,23 +15,23 @@ use crate::sys::paths;
 const WORKTREE_FOLDERS: [&str; 2] = [".claude/worktrees", ".worktrees"];
 
 pub(in crate::store) struct FileName {
-    /// With no link in it.
+    /// The absolute path, with every link followed.
     pub(in crate::store) path: PathBuf,
-    /// As it was asked for.
+    /// The absolute path as it was asked for, with its links.
     given: PathBuf,
-    /// Its repository, and its path in any worktree of that.
+    /// The file's repository, and its path within any worktree of that repository.
     tracked: Option<(PathBuf, PathBuf)>,
 }
 
 /// A call that names a file.
 pub(in crate::store) struct Touch {
     pub(in crate::store) row: i64,
-    /// As it was saved.
+    /// The file's path as it was saved with the call.
     pub(in crate::store) path: String,
 }
 
 impl FileName {
-    /// The file need not exist.
+    /// Resolves the path of a file, which need not exist.
     pub(in crate::store) fn of(given: &Path) -> Result<Self> {
         let absolute = path_clean::clean(std::path::absolute(given).on("find", given)?);
         let path = paths::resolved(&absolute).unwrap_or(absolute.clone());
@@ -43,7 +43,7 @@ impl FileName {
         Ok(Self { tracked: repository.zip(inside), given: absolute, path })
     }
 
-    /// Rules out most files of the same name by the path that was saved alone.
+    /// A quick test that rules out most other files of the same name, without looking at the disk.
     fn may_be(&self, saved: &Path) -> bool {
         saved.is_absolute()
             || [&self.path, &self.given].iter().any(|path| path.ends_with(saved))

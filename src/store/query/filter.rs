@@ -19,21 +19,22 @@ use crate::store::view::unexpired;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Filter {
-    /// A message at or after this time. A search finds only such messages.
+    /// The session has a message at or after this time. A search finds only such messages.
     pub since: Option<Timestamp>,
-    /// And before this one.
+    /// The session has a message before this time. With `since`, one message must meet both.
     pub until: Option<Timestamp>,
-    /// The agent that it comes from, such as `raw` or `codex`. The ending `-code` or `-cli` may be left out.
+    /// The session comes from this agent, such as `raw` or `codex`. The ending `-code` or `-cli` may be left out.
     pub source: Option<String>,
-    /// A message from a model with this in its name, in any case.
+    /// The session has a message from a model with this text in its name. Case is ignored.
     pub model: Option<String>,
-    /// A message on this Git branch.
+    /// The session has a message on this Git branch.
     pub branch: Option<String>,
-    /// A call to this tool, in any case. A search finds only such calls and their results.
+    /// The session has a call to this tool. Case is ignored. A search finds only such calls and their results.
     pub tool: Option<String>,
-    /// A call that read or changed this file, in any worktree of its repository.
+    /// The session has a call that read or changed this file, in any worktree of its repository.
     pub file: Option<PathBuf>,
-    /// A search finds only messages of these roles, unless there are none. Nothing else heeds this.
+    /// A search finds only messages with these roles, or with any role if this is empty. Lists and usage reports
+    /// ignore this field.
     pub roles: Vec<Role>,
 }
 

@@ -30,7 +30,7 @@ impl Scope {
         let in_worktree = here.path == there.path
             || here.worktree.as_ref().is_some_and(|worktree| match &there.worktree {
                 Some(other) => other == worktree,
-                // It was begun before `git init`.
+                // The session began before `git init`.
                 None => there.path.starts_with(worktree),
             });
         match self {

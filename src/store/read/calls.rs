@@ -18,33 +18,31 @@ use crate::store::db::queries::Queries;
 pub struct ToolCall {
     /// The item that makes the call.
     pub anchor: Anchor,
-    /// When it was made.
+    /// When the call was made.
     pub created_at: Timestamp,
     /// The tool's name.
     pub tool: String,
-    /// Whether it failed. `None` if it has no result.
+    /// Whether the call failed, or `None` if it has no result.
     pub failed: Option<bool>,
-    /// The files that its arguments name, if the tool is one that reads, writes or patches files.
+    /// The files that the call's arguments name, if the tool is one that reads, writes or patches files.
     pub files: Vec<TouchedFile>,
 }
 
 impl Store {
-    /// The calls on every branch of a session, in the order that they were saved. No message is expanded.
+    /// The tool calls on every branch of a session, in the order that they were saved. No message is decompressed.
     pub fn tool_calls(&self, id: SessionId) -> Result<Vec<ToolCall>> {
         let calls = "SELECT id, anchor, substr(record, 1, 4), created_at, tool, failed FROM facts JOIN items USING (id)
                      WHERE id BETWEEN ? AND ? AND tool NOTNULL ORDER BY id";
         let files = "SELECT path, is_changed FROM touched_files WHERE call = ? ORDER BY path";
         self.view(|view| {
             view.all(calls, view.key(id)?.rows().into_inner(), |row| {
-                let (call, anchor, start, created_at, tool, failed): (
-                    i64,
-                    Option<u32>,
-                    Vec<u8>,
-                    Millis,
-                    _,
-                    _,
-                ) = row.try_into()?;
-                let checksum = anchor.unwrap_or(record::stated_checksum(&start));
+                let call: i64 = row.get(0)?;
+                let kept_checksum: Option<u32> = row.get(1)?;
+                let record_start: Vec<u8> = row.get(2)?;
+                let created_at: Millis = row.get(3)?;
+                let tool = row.get(4)?;
+                let failed = row.get(5)?;
+                let checksum = kept_checksum.unwrap_or(record::stated_checksum(&record_start));
                 let files = view
                     .all(files, [call], |row| Ok(TouchedFile { path: row.get(0)?, changed: row.get(1)? }))?;
                 let anchor = Anchor { item: columns::number_of_row(call), checksum };

@@ -12,8 +12,9 @@ use crate::store::Store;
 use crate::store::payload::PayloadReader;
 use crate::sys::text;
 
-/// Content in pieces that end between characters. Each is checked before it is handed out,
-/// and an error is the last.
+/// An iterator over content, in pieces that never split a character.
+///
+/// Each piece is checked for damage before it is returned. The iterator ends after an error.
 pub struct Chunks<'a>(Source<'a>);
 
 enum Source<'a> {
@@ -26,7 +27,7 @@ enum Source<'a> {
 /// The start and end of content that is too long to use whole.
 pub(crate) struct Ends {
     pub(crate) head: String,
-    /// Empty if the head is all of it.
+    /// Empty if `head` is the whole content.
     pub(crate) tail: String,
 }
 
@@ -47,11 +48,12 @@ impl<'a> Chunks<'a> {
         })
     }
 
-    /// Passes over whole frames before `offset`, by `skip`, which counts bytes or characters. Returns how far that is.
+    /// Skips the whole frames before `offset`, and returns how far it skipped. `skip` decides whether these count
+    /// bytes or characters.
     fn skip_towards(&mut self, offset: u64, skip: fn(&mut PayloadReader, u64) -> u64) -> u64 {
         match &mut self.0 {
             Source::Payload(reader) => skip(reader, offset),
-            // A secret at `offset` may be known only by what comes before it.
+            // A secret at `offset` may be recognisable only by the text before it.
             Source::Masked(masked) => {
                 masked.exact.skip_towards(offset.saturating_sub(MARGIN_BYTES as u64), skip)
             }
@@ -126,7 +128,7 @@ impl Store {
         }
     }
 
-    /// For all that the store itself does with content, which no mask may enter.
+    /// Streams `content` with no masks. The store's own work uses this, so that no mask is ever saved or copied.
     pub(in crate::store) fn exact_chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
         Chunks::open(content, |payload| self.payload_path(payload))
     }
@@ -145,7 +147,8 @@ impl Store {
         self.bytes(content).map(lossy)
     }
 
-    /// The message with all its content read into memory, so that it can be serialized for use outside this store.
+    /// Returns `message` with all its content read into memory, so that it can be serialized for use outside this
+    /// store.
     pub fn with_content(&self, mut message: Message) -> Result<Message> {
         for content in message.contents_mut() {
             *content = self.bytes(content)?.into();
@@ -153,7 +156,8 @@ impl Store {
         Ok(message)
     }
 
-    /// Up to `chars` characters of `content`, from character `start`. Only what they need is read.
+    /// Up to `chars` characters of `content`, from character `start`. Only the part of a payload that holds them is
+    /// read.
     pub fn text_range(&self, content: &Content, start: u64, chars: usize) -> Result<String> {
         let mut chunks = self.chunks(content);
         let mut before = start - chunks.skip_towards(start, PayloadReader::skip_chars);

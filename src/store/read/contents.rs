@@ -13,12 +13,12 @@ use crate::store::db::queries::Queries;
 pub(in crate::store) struct Contents {
     /// Parents first.
     pub(in crate::store) nodes: Vec<NodeRow>,
-    /// Those of `nodes`, in the same order.
+    /// The items of `nodes`, in the same order.
     pub(in crate::store) items: Items,
 }
 
 impl Store {
-    /// The whole tree of a session that may be hidden.
+    /// The whole tree of a session, even a hidden one.
     pub(in crate::store) fn whole_tree(&self, key: Key, id: SessionId) -> Result<Contents> {
         self.with_rows(key, id, |rows| {
             let nodes = rows.nodes()?;
@@ -26,12 +26,13 @@ impl Store {
         })
     }
 
-    /// Every session that has rows, whether or not it is a child, expired or still being written.
+    /// Every session that has rows, including runs, expired sessions and those that are still being written.
     pub(in crate::store) fn all_sessions(&self) -> Result<Vec<(Key, SessionId)>> {
         let sql = "SELECT key, id FROM sessions WHERE stage != 'deleted' ORDER BY key";
         self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))
     }
 
+    /// Runs `work` on one snapshot of a session's rows. Unlike a view, this also reaches hidden and expired sessions.
     pub(in crate::store) fn with_rows<T>(
         &self,
         key: Key,

@@ -12,10 +12,10 @@ use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 
 impl Store {
-    /// What a model is sent to go on from `node`, or from the active leaf.
+    /// The messages that a model is sent to go on from `node`, or from the active leaf.
     ///
-    /// Nothing above the nearest compaction is read. If that compaction's context is damaged,
-    /// the messages that it stood for are returned in its place.
+    /// Nothing before the nearest compaction is read. If that compaction's context is damaged, the messages that it
+    /// summarised are returned in its place.
     pub fn context(&self, id: SessionId, node: Option<NodeId>) -> Result<Vec<Message>> {
         self.view(|view| {
             let rows = view.rows(id)?;

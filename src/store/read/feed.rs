@@ -12,9 +12,9 @@ use crate::store::db::queries::Queries;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Changes {
-    /// Each session once, in the order of its latest change.
+    /// The changed sessions. Each is listed once, in the order of its latest change.
     pub sessions: Vec<SessionChange>,
-    /// Where to go on, now or at any later time.
+    /// The cursor to pass to [`Store::changes`] for the changes after these, now or at any later time.
     pub cursor: Cursor,
 }
 
@@ -22,9 +22,9 @@ pub struct Changes {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionChange {
-    /// Its id.
+    /// The session's id.
     pub id: SessionId,
-    /// What has become of it.
+    /// What has become of the session.
     pub kind: ChangeKind,
 }
 
@@ -33,11 +33,11 @@ pub struct SessionChange {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeKind {
-    /// It is new, or its items, tree, title, pin, workspace or usage changed.
+    /// The session is new, or its items, tree, title, pin, workspace or usage changed.
     Updated,
-    /// Someone deleted it.
+    /// Someone deleted the session.
     Deleted,
-    /// A sweep removed it.
+    /// The session expired, and a sweep removed it.
     Expired,
 }
 
@@ -49,8 +49,8 @@ impl Store {
 
     /// Up to `limit` of the sessions, delegated runs included, that any process has changed since `since`.
     ///
-    /// With no cursor, it starts with the store's first session. A cursor from another store is refused,
-    /// as is one from later than the store now reaches, so that its holder knows to start again.
+    /// With no cursor, the feed starts with the store's first session. A cursor from another store is refused. So is
+    /// a cursor that is ahead of this store, as after a rollback, so that the caller knows to start again.
     pub fn changes(&self, since: Option<&Cursor>, limit: usize) -> Result<Changes> {
         let sql =
             "SELECT changed, id, NULL FROM sessions WHERE changed > ?1 AND +stage IN ('listed', 'child')
@@ -78,20 +78,21 @@ impl Store {
         })
     }
 
-    /// The cursor from which only later changes follow.
+    /// A cursor for the present moment. Pass it to [`Store::changes`] to get only the changes from now on.
     pub fn latest_change(&self) -> Result<Cursor> {
         let (store, change) = self.shared.database.read(end_of_feed)?;
         Ok(Cursor(Position::Feed { store, change }))
     }
 
-    /// The sessions that are open for writing, each with its process if that says. The feed does not tell of these.
+    /// The sessions that are open for writing, each with its writer's process id if that is known. Claims are not in
+    /// the feed.
     pub(crate) fn holders(&self) -> Result<Vec<(SessionId, Option<u32>)>> {
         let claims = &self.shared.claims;
         Ok(claims.held()?.into_iter().map(|id| (id, claims.holder(id))).collect())
     }
 }
 
-/// What a cursor names the store by, and the number of its latest change.
+/// The number by which a cursor identifies this store, and the number of the store's latest change.
 fn end_of_feed(connection: &Connection) -> Result<(i64, i64)> {
     let id: StoreId = connection.value("SELECT id FROM store", [])?;
     Ok((id.0.as_u64_pair().0.cast_signed(), connection.value("SELECT changes FROM store", [])?))

@@ -23,33 +23,33 @@ use crate::store::view::View;
 
 /// How many items a stream reads in one snapshot.
 const BATCH_ITEMS: u32 = 128;
-/// When more rows than this are missing at once, it is the node that is wrong about its length.
+/// If more rows than this are missing in one read, the node itself is damaged.
 const MAX_MISSING: u32 = BATCH_ITEMS - 1;
 
-/// A saved message, and its place.
+/// A message as it is saved in a session, with its number and time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Item {
-    /// Its name.
+    /// The item's name in commands: its number and a checksum.
     pub anchor: Anchor,
-    /// The node that holds it.
+    /// The node that holds the item.
     pub node: NodeId,
-    /// When it was saved. Order comes from position, never from this.
+    /// When the item was saved. Items are ordered by their place in the tree, never by this time.
     pub created_at: Timestamp,
     /// What was said.
     pub message: Message,
-    /// Its row cannot be read, and `message` only says so.
+    /// Whether the item's row cannot be read. If so, `message` is only a note about the damage.
     pub damaged: bool,
-    /// It is the last of a turn whose process died.
+    /// Whether this is the last item of a turn whose process died.
     pub interrupted: bool,
-    /// The program, model and branch behind it.
+    /// The agent, model and Git branch that the message came from.
     pub provenance: Provenance,
-    /// The id of its record in the history that it was imported from.
+    /// The id of the item's record in the transcript that it was imported from.
     pub source_id: Option<String>,
-    /// Its identity in any store.
+    /// The item's identity, which is the same in any store.
     #[serde(skip)]
     pub(crate) uid: Uid,
-    /// How often its source has put it after another item.
+    /// How often the item's source has given it another parent.
     #[serde(skip)]
     pub(crate) moves: u32,
 }
@@ -60,7 +60,7 @@ pub struct Item {
 pub struct HistoryQuery {
     /// Read the path that ends here, rather than at the active leaf.
     pub node: Option<NodeId>,
-    /// Go on from a newer page, along the same path.
+    /// Read the older items before this cursor, which is the [`HistoryPage::next_cursor`] of the previous page.
     pub before: Option<Cursor>,
     /// Start at this item instead, on whatever branch it is. `node` and `before` are then not used.
     pub at: Option<Anchor>,
@@ -72,16 +72,17 @@ pub struct HistoryQuery {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct HistoryPage {
-    /// In reading order.
+    /// The items, in reading order.
     pub items: Vec<Item>,
-    /// Where the older page ends, if there is one.
+    /// The cursor for the next older page, if there is one. Pass it as `before` in a [`HistoryQuery`].
     pub next_cursor: Option<Cursor>,
-    /// Where the newer page starts, if this one was read from an anchor and there is more.
+    /// The first item of the next newer page, if this page was read from an anchor and more follows. Pass it as `at`
+    /// in a [`HistoryQuery`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_anchor: Option<Anchor>,
 }
 
-/// Items in reading order. It holds a small batch in memory, and no lock between batches.
+/// An iterator over items in reading order. It holds a small batch in memory, and no lock between batches.
 #[derive(Debug)]
 pub struct Items {
     store: Store,
@@ -92,7 +93,8 @@ pub struct Items {
     /// How many items of the first of `nodes` have been read.
     read: u32,
     batch: VecDeque<Item>,
-    /// They are masked if the store's handle masks. Those that the store reads for its own work never are.
+    /// Whether the items are masked when the store's handle masks. Items that the store reads for its own work never
+    /// are.
     is_for_showing: bool,
 }
 
@@ -125,10 +127,13 @@ impl Store {
     /// Masks the parts of a message that are plain values. Its contents are masked when they are read.
     pub(crate) fn mask_details(&self, message: &mut Message) {
         message.note = message.note.take().map(|note| self.masked(note));
-        message.provider.iter_mut().for_each(|fields| self.mask_json(fields));
+        if let Some(fields) = &mut message.provider {
+            self.mask_json(fields);
+        }
     }
 
-    /// `may_be_running` is false for the holder of the claim, who knows that no turn is.
+    /// Reads one page. The holder of the claim passes false for `may_be_running`, as it knows that no turn is
+    /// running.
     pub(in crate::store) fn page(
         &self,
         id: SessionId,
@@ -188,7 +193,8 @@ impl Store {
         })
     }
 
-    /// The latest prompts of the latest sessions, oldest first. Those that are payloads are left out.
+    /// The latest prompts of the latest sessions, oldest first. Prompts that are long enough to be payloads are left
+    /// out.
     pub(crate) fn recent_prompts(&self, limit: usize) -> Result<Vec<String>> {
         const ITEMS_SEARCHED: u32 = 300;
         let sql = items!("AND role = ? ORDER BY created_at");
@@ -199,11 +205,8 @@ impl Store {
                 let (leaf, last) = rows.tip()?;
                 let range =
                     (rows.key.row(last.saturating_sub(ITEMS_SEARCHED)), rows.key.row(last), Role::User as u8);
-                items.extend(
-                    view.all(sql, range, |row| Item::from_row(row, leaf))?
-                        .into_iter()
-                        .filter(|item| !item.damaged),
-                );
+                let prompts = view.all(sql, range, |row| Item::from_row(row, leaf))?;
+                items.extend(prompts.into_iter().filter(|item| !item.damaged));
             }
             Ok(())
         })?;
@@ -225,7 +228,7 @@ impl Store {
         self.view(|view| Ok(view.locate(id, anchor)?.0.id))
     }
 
-    /// The original of a message that a model was sent only part of.
+    /// The whole item behind a message that was shortened in a model's context.
     pub fn recall(&self, id: SessionId, recall_id: RecallId) -> Result<Item> {
         self.view(|view| view.rows(id)?.intact_item(recall_id.0, &recall_id))
     }
@@ -245,12 +248,16 @@ impl View<'_> {
 
     /// The newest item, if a live writer may yet add to its turn.
     pub(in crate::store) fn running_item(&self, rows: Rows) -> Result<Option<u32>> {
-        self.held()?.contains(&rows.id).then(|| Ok(rows.tip()?.1)).transpose()
+        if !self.held()?.contains(&rows.id) {
+            return Ok(None);
+        }
+        let (_, last_item) = rows.tip()?;
+        Ok(Some(last_item))
     }
 }
 
 impl Rows<'_> {
-    /// The items at these positions in `node`. One that cannot be read is marked, never left out.
+    /// The items at these positions in `node`. An unreadable item is marked as damaged, and never left out.
     pub(in crate::store) fn items(
         self,
         node: &NodeRow,
@@ -265,6 +272,7 @@ impl Rows<'_> {
             let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
             let mut found = statement.query_and_then(ids, |row| Item::from_row(row, id))?.peekable();
             for number in numbers {
+                // The next row is taken if it is this item or an error. Otherwise this item's row is missing.
                 let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
                 missing += u32::from(row.is_none());
                 if missing > MAX_MISSING {
@@ -367,7 +375,7 @@ impl Items {
         Self { is_for_showing: true, ..self }
     }
 
-    /// Those with these numbers, in that order. They do not know their nodes.
+    /// Streams the items with these numbers, in that order. Their field `node` is not meaningful.
     pub(in crate::store) fn numbered(store: &Store, key: Key, id: SessionId, numbers: &[u32]) -> Self {
         use super::numbers::Numbers;
         use crate::model::turn::{NodeKind, Outcome};

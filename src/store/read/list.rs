@@ -12,6 +12,8 @@ use crate::store::query::condition::Condition;
 use crate::store::{Filter, Scope, Store};
 use crate::sys::text;
 
+const MAX_QUERY_BYTES: usize = 4 << 10;
+
 /// Which sessions to list. The default is the newest 20 of every workspace.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -20,12 +22,12 @@ pub struct ListQuery {
     pub workspace: Option<Workspace>,
     /// How far from `workspace` the list reaches. The default is that directory alone.
     pub scope: Scope,
-    /// Only those with this text, in any case, in their id, title, workspace, or the
-    /// first 1,000 characters of their first or last prompt.
+    /// Only the sessions with this text in their id, title, workspace, or the first 1,000 characters of their first
+    /// or last prompt. Case is ignored.
     pub text: Option<String>,
-    /// Only those that pass this filter.
+    /// Only the sessions that pass this filter.
     pub only: Filter,
-    /// Go on from an earlier page.
+    /// Start after this cursor, which is the [`SessionPage::next_cursor`] of the previous page.
     pub before: Option<Cursor>,
     /// The most sessions to return.
     pub limit: usize,
@@ -35,7 +37,7 @@ pub struct ListQuery {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionPage {
-    /// Latest activity first.
+    /// The sessions, latest activity first.
     pub sessions: Vec<Session>,
     /// Where the next page starts, if there is one.
     pub next_cursor: Option<Cursor>,
@@ -94,7 +96,7 @@ impl Store {
 }
 
 impl ListQuery {
-    /// Adds its workspace, text and cursor to a condition on the table `sessions`.
+    /// Adds the query's workspace, text and cursor to a condition on the table `sessions`.
     fn narrow(&self, condition: &mut Condition) -> Result<()> {
         if let Some(workspace) = &self.workspace {
             self.scope.narrow(workspace, condition);
@@ -120,7 +122,7 @@ impl ListQuery {
 }
 
 pub(in crate::store) fn checked_query(query: &str) -> Result<&str> {
-    if query.len() > 4 << 10 {
+    if query.len() > MAX_QUERY_BYTES {
         return Err(Error::TooLarge { what: "the query", limit: "4 KiB" });
     }
     Ok(query)

@@ -1,12 +1,12 @@
-//! Masking content that is read in pieces, where a secret may lie across the end of one.
+//! Masking content that is read in pieces, where a secret may span two pieces.
 
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
 use super::chunks::Chunks;
+use super::delta::Watermark;
 use super::history::Items;
-use super::news::Mark;
 use crate::model::content::{Content, Sha256Sum};
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
@@ -16,7 +16,8 @@ use crate::store::db::columns::Key;
 use crate::store::secrets::mask::Masker;
 use crate::sys::text;
 
-/// How much text on each side of a piece is looked at. No secret reaches further from what gives it away.
+/// How much text on each side of a piece is also searched. No secret lies further than this from the keyword that
+/// reveals it.
 pub(super) const MARGIN_BYTES: usize = 17 << 10;
 /// Small enough that a preview of a large output is quick, and large enough that margins add little.
 const PIECE_BYTES: usize = 96 << 10;
@@ -24,10 +25,10 @@ const PIECE_BYTES: usize = 96 << 10;
 pub(super) struct MaskedChunks<'a> {
     pub(super) exact: Chunks<'a>,
     masker: Arc<Masker>,
-    /// Exact bytes, of which those before `next` have been handed out.
+    /// Unmasked bytes. Those before `next` have been handed out already.
     buffer: Vec<u8>,
     next: usize,
-    /// What ended the exact chunks. It is handed out after all that came before it.
+    /// The error that ended the exact chunks. It is handed out after all the bytes before it.
     failure: Option<Error>,
 }
 
@@ -81,27 +82,33 @@ impl Store {
         let family =
             self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| (rows.key, rows.id)))))?;
         for (key, id) in family {
-            if self.masks_any_since(key, id, Mark::START)? {
+            if self.masks_any_since(key, id, Watermark::START)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    /// The same for one session's title, and what it has gained since `mark`.
-    pub(in crate::store) fn masks_any_since(&self, key: Key, id: SessionId, mark: Mark) -> Result<bool> {
+    /// Whether this handle masks anything in one session's title, or in what the session has gained since
+    /// `watermark`.
+    pub(in crate::store) fn masks_any_since(
+        &self,
+        key: Key,
+        id: SessionId,
+        watermark: Watermark,
+    ) -> Result<bool> {
         if self.masker.as_ref().is_none_or(|masker| masker.has_nothing_to_mask()) {
             return Ok(false);
         }
         let is_masked = |text: &String| self.masked(text.clone()) != *text;
-        let news = self.with_rows(key, id, |rows| rows.news_since(mark))?;
-        let mut attachments = news.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
+        let delta = self.with_rows(key, id, |rows| rows.delta_since(watermark))?;
+        let mut attachments = delta.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
         if is_masked(&self.exact().session(id)?.title)
             || attachments.any(|content| self.masks_content(content))
         {
             return Ok(true);
         }
-        for item in Items::numbered(self, key, id, &news.numbers) {
+        for item in Items::numbered(self, key, id, &delta.numbers) {
             let item = item?;
             let context = match item.message.role {
                 Role::Compaction => {
@@ -120,7 +127,8 @@ impl Store {
         Ok(false)
     }
 
-    /// What cannot be read cannot leave either, so it counts as having no secret.
+    /// Whether masking changes `content`. Unreadable content cannot leave the store either, so it counts as having no
+    /// secret.
     fn masks_content(&self, content: &Content) -> bool {
         let mut shown = Sha256::new();
         let read = self.chunks(content).try_for_each(|chunk| chunk.map(|chunk| shown.update(chunk)));

@@ -1,4 +1,4 @@
-//! The items before and after one, in reading order.
+//! The items before and after a given item, in reading order.
 
 use super::nodes::{NodeRow, Rows};
 use crate::model::error::Result;
@@ -37,19 +37,23 @@ impl Rows<'_> {
             if numbers.len() == count {
                 return Ok(numbers);
             }
-            // A node has one parent, so a cycle in a damaged tree must come back to the first.
+            // A node has one parent, so a cycle in a damaged tree must come back to the first node.
             match self.following(node.head.id)?.filter(|next| next.head.id != first) {
-                Some(next) => (node, start) = (next, 0),
+                Some(next) => {
+                    node = next;
+                    start = 0;
+                }
                 None => return Ok(numbers),
             }
         }
     }
 
     pub(super) fn anchor_of(self, number: Option<u32>) -> Result<Option<Anchor>> {
-        Ok(number.map(|number| self.item(number)).transpose()?.flatten().map(|item| item.anchor))
+        let Some(number) = number else { return Ok(None) };
+        Ok(self.item(number)?.map(|item| item.anchor))
     }
 
-    /// The child to go on in.
+    /// The child of `node` that is on the active path, or else its newest child.
     fn following(self, node: NodeId) -> Result<Option<NodeRow>> {
         let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 AND ?2 AND parent = ?3 ORDER BY id";
         let (first, last) = self.key.rows().into_inner();

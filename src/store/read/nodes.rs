@@ -88,15 +88,16 @@ impl<'a> Rows<'a> {
             .find(holds_it))
     }
 
-    /// Every node, oldest first but never before its parent. Any that damage has cut off come last.
+    /// Every node, oldest first but never before its parent. Nodes that damage has cut off from the tree come last.
     pub(in crate::store) fn nodes(self) -> Result<Vec<NodeRow>> {
         let sql = nodes!("id BETWEEN ? AND ? ORDER BY id");
         let by_id = self.connection.all(sql, self.key.rows().into_inner(), NodeRow::from_row)?;
         if by_id.iter().all(|node| node.head.parent < Some(node.head.id)) {
             return Ok(by_id);
         }
-        let (mut nodes, mut placed, mut waiting) =
-            (Vec::new(), FxHashSet::default(), BTreeMap::<_, Vec<_>>::new());
+        let mut nodes = Vec::new();
+        let mut placed = FxHashSet::default();
+        let mut waiting = BTreeMap::<NodeId, Vec<NodeRow>>::new();
         for node in by_id {
             if let Some(parent) = node.head.parent.filter(|parent| !placed.contains(parent)) {
                 waiting.entry(parent).or_default().push(node);
@@ -113,7 +114,8 @@ impl<'a> Rows<'a> {
         Ok(nodes)
     }
 
-    /// `root` and all that follows it, if these are just the nodes with its id or a higher one, each after its parent.
+    /// `root` and its descendants, provided that they are exactly the nodes with an id from `root` up, each after its
+    /// parent.
     pub(in crate::store) fn subtree_at_end(self, root: NodeId) -> Result<Option<Vec<NodeRow>>> {
         let (first, last) = self.key.rows().into_inner();
         let at = self.key.row(root.0);
@@ -129,16 +131,15 @@ impl<'a> Rows<'a> {
     pub(in crate::store) fn ancestry(self, start: NodeRow) -> impl Iterator<Item = Result<NodeRow>> + 'a {
         let mut start = Some(start);
         let mut below = None::<NodeHead>;
-        // Most parents have the lower number. A cycle must have one that does not, and meets it twice.
+        // A parent usually has a lower id than its child. Every cycle has a link that breaks this rule, so only such
+        // links are remembered.
         let mut younger_parents = FxHashSet::default();
         std::iter::from_fn(move || {
             let node = match (start.take(), below.take()) {
                 (Some(start), _) => Ok(start),
                 (None, Some(NodeHead { id, parent: Some(parent), .. })) => {
-                    match parent < id || younger_parents.insert(id) {
-                        true => self.linked_node(parent),
-                        false => Err(self.damaged(id)),
-                    }
+                    let is_cycle = parent >= id && !younger_parents.insert(id);
+                    if is_cycle { Err(self.damaged(id)) } else { self.linked_node(parent) }
                 }
                 (None, _) => return None,
             };
@@ -160,6 +161,7 @@ impl<'a> Rows<'a> {
         self.connection.column(sql, self.key.rows().into_inner())
     }
 
+    /// A node that the session's own rows refer to, so that its absence means damage.
     pub(super) fn linked_node(self, node: NodeId) -> Result<NodeRow> {
         self.find_node(node)?.ok_or_else(|| self.damaged(node))
     }

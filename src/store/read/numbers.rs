@@ -5,7 +5,8 @@ use std::ops::{Range, RangeInclusive};
 use crate::model::id::MAX_ITEM;
 use crate::store::db::columns::Key;
 
-/// Runs of consecutive numbers, each as its first and last. Nearly every node has just one.
+/// A list of item numbers, kept as ranges that each have a first and a last number. Nearly every node has just one
+/// range.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Numbers {
     earlier: Vec<(u32, u32)>,
@@ -17,7 +18,7 @@ impl Numbers {
         Self { earlier: Vec::new(), last: (number, number) }
     }
 
-    /// From a node's columns, however damaged.
+    /// Reads a node's columns. If `runs` is absent or damaged, the numbers are all those from `first` to `last`.
     pub(super) fn from_columns(first: u32, last: u32, runs: Option<&str>) -> Self {
         let is_sound = |runs: &Vec<(u32, u32)>| {
             runs.first().is_some_and(|run| run.0 == first)
@@ -25,10 +26,11 @@ impl Numbers {
         };
         let mut earlier =
             runs.and_then(|runs| serde_json::from_str(runs).ok()).filter(is_sound).unwrap_or_default();
-        Self { last: earlier.pop().unwrap_or((first, last.min(MAX_ITEM).max(first))), earlier }
+        let last = earlier.pop().unwrap_or((first, last.min(MAX_ITEM).max(first)));
+        Self { earlier, last }
     }
 
-    /// The value of the column `runs`.
+    /// The value of the column `runs`, which is `NULL` for a single range.
     pub(in crate::store) fn runs_column(&self) -> Option<String> {
         (!self.earlier.is_empty()).then(|| serde_json::json!(self.runs().collect::<Vec<_>>()).to_string())
     }
@@ -37,7 +39,8 @@ impl Numbers {
         if number == self.last.1 + 1 {
             self.last.1 = number;
         } else {
-            self.earlier.push(std::mem::replace(&mut self.last, (number, number)));
+            self.earlier.push(self.last);
+            self.last = (number, number);
         }
     }
 
@@ -53,7 +56,7 @@ impl Numbers {
         self.runs().flat_map(|(first, last)| first..=last)
     }
 
-    /// Their row ids in session `key`.
+    /// The row ids of these items in session `key`.
     pub(in crate::store) fn rows(&self, key: Key) -> impl Iterator<Item = RangeInclusive<i64>> {
         self.runs().map(move |(first, last)| key.row(first)..=key.row(last))
     }
@@ -63,22 +66,22 @@ impl Numbers {
     }
 
     pub(in crate::store) fn position(&self, number: u32) -> Option<u32> {
-        self.placed()
+        self.runs_with_offsets()
             .find(|(_, run)| run.contains(&number))
             .map(|(before, run)| before + number - run.start())
     }
 
-    /// The numbers at these positions.
+    /// The numbers at these positions in the list, as ranges.
     pub(in crate::store) fn slice(&self, positions: Range<u32>) -> impl Iterator<Item = RangeInclusive<u32>> {
-        self.placed().filter_map(move |(before, run)| {
+        self.runs_with_offsets().filter_map(move |(before, run)| {
             let first = run.start().saturating_add(positions.start.saturating_sub(before));
             let last = run.start().saturating_add(positions.end.checked_sub(before + 1)?).min(*run.end());
             (first <= last).then_some(first..=last)
         })
     }
 
-    /// Each run, with how many numbers come before it.
-    fn placed(&self) -> impl Iterator<Item = (u32, RangeInclusive<u32>)> {
+    /// Each range, with how many numbers come before it.
+    fn runs_with_offsets(&self) -> impl Iterator<Item = (u32, RangeInclusive<u32>)> {
         self.runs().scan(0, |before: &mut u32, (first, last)| {
             let after = Some(*before + (last - first + 1)).filter(|&after| after <= MAX_ITEM)?;
             Some((std::mem::replace(before, after), first..=last))

@@ -1,4 +1,4 @@
-//! Reading part of one item, with the way to its neighbours.
+//! Reading a part of one item, with the anchors of the items before and after it.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,32 +7,32 @@ use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::store::Store;
 
-/// Some characters of one item.
+/// A part of one item's text, as [`Store::read`] returns it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Passage {
-    /// Whose item it is.
+    /// The role of the item's message.
     pub role: Role,
     /// The node that holds the item.
     pub node: NodeId,
-    /// The characters.
+    /// The part of the text that was asked for.
     pub text: String,
-    /// How many characters come before them.
+    /// How many characters of the item come before `text`.
     pub start: u64,
-    /// How many the whole item has.
+    /// How many characters the whole item has.
     pub total_chars: u64,
-    /// Where to go on, if there are more.
+    /// The `start` of the next part, if the item has more text.
     pub next_start: Option<u64>,
-    /// The item before it.
+    /// The item before this one.
     pub previous_anchor: Option<Anchor>,
-    /// The item after it. Where the tree branches, this follows the active path or else the newest.
+    /// The item after this one. Where the tree branches, this follows the active path, or else the newest branch.
     pub next_anchor: Option<Anchor>,
 }
 
 impl Store {
     /// Up to `chars` characters of the item at `anchor`, from character `start`.
     ///
-    /// The item may also be in a run that the session delegated, as one that a search finds can be.
+    /// The item may also be in a run that the session delegated, so any anchor from a search can be read.
     pub fn read(&self, id: SessionId, anchor: Anchor, start: u64, chars: usize) -> Result<Passage> {
         self.update_masks();
         let (item, previous_anchor, next_anchor) = self.view(|view| {

@@ -26,10 +26,12 @@ impl Store {
         let mut matches = Vec::new();
         self.view(|view| {
             let sql = "SELECT id, workspace FROM sessions WHERE id >= ?1 AND id < ?1 || 'z' ORDER BY id";
-            for (id, path) in
-                view.all(sql, [&prefix.0], |row| Ok((row.get(0)?, columns::path_from(row.get(1)?))))?
-            {
-                matches.extend(view.find(id)?.map(|_| (id, path)));
+            let candidates =
+                view.all(sql, [&prefix.0], |row| Ok((row.get(0)?, columns::path_from(row.get(1)?))))?;
+            for (id, path) in candidates {
+                if view.find(id)?.is_some() {
+                    matches.push((id, path));
+                }
             }
             Ok(())
         })?;
@@ -82,12 +84,15 @@ impl Store {
         })
     }
 
-    /// Other agents leave a session behind for a mere `/clear`, so one in which nothing was said is the last choice.
+    /// The user's latest session in `workspace`.
+    ///
+    /// Other agents leave a session behind for a mere `/clear`, so a session in which nothing was said is the last
+    /// choice.
     fn latest(&self, workspace: &Workspace) -> Result<Option<SessionId>> {
         let mut query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
         let mut silent = None;
         loop {
-            // It shows no title, so it need not wait for a search for secrets.
+            // No title is shown here, so the list need not wait for a search for secrets.
             let page = Self { masker: None, ..self.clone() }.list(&query)?;
             if let Some(session) = page.sessions.first().filter(|session| session.owner.is_none()) {
                 if session.source.is_none() || self.has_speech(session.id)? {

@@ -33,35 +33,36 @@ const ITEMS_TRIED_FOR_A_TITLE: usize = 50;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Session {
-    /// Its id.
+    /// The session's id.
     pub id: SessionId,
-    /// The start of its id: eight characters, or as many more as make it unique now.
+    /// The start of the id: eight characters, or as many more as make it unique now.
     pub short_id: String,
-    /// Its name, or else the start of its first prompt.
+    /// The title that the session was given, or else the start of its first prompt.
     pub title: String,
-    /// Where it runs.
+    /// The folder that the session was started in.
     pub workspace: Workspace,
-    /// When its first message was saved.
+    /// When the session's first message was saved.
     pub created_at: Timestamp,
-    /// When its newest message was saved.
+    /// When the session's newest message was saved.
     pub last_activity_at: Timestamp,
-    /// When it expires if nothing is added. `None` if it is pinned, a child, kept for ever, or still in
-    /// use elsewhere.
+    /// When the session expires if nothing is added. It is `None` if the session is pinned, is a delegated run or is
+    /// still in use elsewhere, or if the store has no retention period.
     pub expires_at: Option<Timestamp>,
-    /// Whether it is exempt from expiry.
+    /// Whether the session is pinned, which keeps it from expiring.
     pub pinned: bool,
-    /// Whether a live process holds its writer claim.
+    /// Whether a live process holds the session's claim, and so may be writing to it.
     pub busy: bool,
-    /// The program that it was imported from.
+    /// The agent that the session comes from, such as `codex`. It is `None` for raw's own sessions.
     pub source: Option<String>,
-    /// The person that it was pulled from, by their role on the remote. `None` if it is the user's own.
+    /// The person that the session was pulled from, by their role on the remote. It is `None` for the user's own
+    /// sessions.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub owner: Option<String>,
     /// The node that the next turn follows.
     pub active_leaf: NodeId,
-    /// The compressed size of its rows and payloads, shared ones included.
+    /// The compressed size of the session's rows and payloads, including payloads that it shares.
     pub bytes: u64,
-    /// How many things a person has typed in it, on any branch. It is at least one.
+    /// How many prompts and shell commands a person has typed in the session, on any branch. It is at least one.
     pub turns: u32,
     /// The session that delegated this run.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -75,12 +76,13 @@ pub struct Session {
 }
 
 impl Session {
-    /// The program that it comes from.
+    /// The agent that the session comes from, which may be raw.
     pub(crate) fn agent(&self) -> &str {
         self.source.as_deref().unwrap_or("raw")
     }
 
-    /// Its title as one that was given, or else as one that stands in.
+    /// The title as a pair of which one is present: first a title that was given, and second a derived one that
+    /// stands in.
     pub(crate) fn titles(&self) -> (Option<String>, Option<String>) {
         (self.named.then(|| self.title.clone()), (!self.named).then(|| self.title.clone()))
     }
@@ -105,17 +107,17 @@ impl Store {
         self.view(|view| view.value("SELECT id FROM sessions WHERE key = ?", [view.root_of(view.key(id)?)?]))
     }
 
-    /// A session's name, or else the start of its first prompt.
+    /// The title to show: the one that the session was given, or else the start of its first prompt.
     pub(in crate::store) fn shown_title(&self, name: Option<String>, first_prompt: Option<String>) -> String {
         match (name, first_prompt) {
             (Some(name), _) => self.masked(name),
-            // It is masked before it is cut, as the start of a secret does not look like one.
+            // The prompt is masked before it is cut, because the start of a secret alone would not be recognised.
             (None, Some(prompt)) => text::one_line(&self.masked(prompt), DERIVED_TITLE_CHARS),
             (None, None) => "Untitled".to_owned(),
         }
     }
 
-    /// What a session's host keeps with it. Unlike its writer, this needs no claim.
+    /// The JSON that the host program has stored with a session. Reading it here needs no claim.
     pub(crate) fn host_state(&self, id: SessionId) -> Result<Option<serde_json::Value>> {
         self.view(|view| view.host_state(view.key(id)?))
     }
@@ -147,12 +149,14 @@ impl View<'_> {
     }
 
     fn session_from(&self, key: Key, row: &Row) -> Result<Session> {
-        let (id, title): (SessionId, Option<String>) = (row.get(0)?, row.get(1)?);
+        let id: SessionId = row.get(0)?;
+        let title: Option<String> = row.get(1)?;
         let start = match row.get(2)? {
             None if title.is_none() => self.first_words(key)?,
             first_prompt => first_prompt,
         };
-        let (activity, pinned): (Millis, bool) = (row.get(7)?, row.get(8)?);
+        let activity: Millis = row.get(7)?;
+        let pinned: bool = row.get(8)?;
         let parent: Option<SessionId> = row.get(13)?;
         let expires_at = if pinned || parent.is_some() { None } else { self.expiry(key, activity)? };
         Ok(Session {
@@ -186,7 +190,8 @@ impl View<'_> {
         Ok(Timestamp::from_millisecond(last_use.0.saturating_add(period)).ok())
     }
 
-    /// What stands in for the prompt of a session that has none with any text: an answer, or else whatever it has.
+    /// The text to derive a title from when a session has no prompt with any text: an answer, or else whatever it
+    /// has.
     fn first_words(&self, key: Key) -> Result<Option<String>> {
         let (first, last) = key.rows().into_inner();
         let sql = "SELECT role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?";

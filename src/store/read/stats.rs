@@ -32,22 +32,22 @@ pub struct Stats {
     pub payload_files: u64,
     /// How many sessions a list of all workspaces would show.
     pub sessions: u64,
-    /// The period in force.
+    /// The retention period in force.
     #[serde(rename = "retention_days")]
     pub retention: Retention,
     /// The five largest sessions, largest first.
     pub largest: Vec<SessionSize>,
 }
 
-/// The room that one session takes.
+/// The space that one session takes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionSize {
-    /// Its id.
+    /// The session's id.
     pub id: SessionId,
-    /// Its title.
+    /// The session's title.
     pub title: String,
-    /// The compressed size of its rows and payloads, shared ones included.
+    /// The compressed size of the session's rows and payloads, including payloads that it shares.
     pub bytes: u64,
 }
 
@@ -58,7 +58,7 @@ impl Store {
         let path = self.shared.database.path().to_owned();
         self.view(|view| {
             let expiry = (view.cutoff, view.exempt()?);
-            // Two counts that each stay within an index, where one with both tests would read every row.
+            // Each of these two counts reads only an index. One count with both conditions would read every row.
             let sessions = "SELECT (SELECT count(*) FROM sessions WHERE stage = 'listed' AND bytes >= 0)
                                  - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned
                                     AND last_activity_at <= ?1 AND NOT instr(?2, id))";

@@ -25,7 +25,7 @@ pub struct Tree {
     pub active_leaf: NodeId,
     /// How many nodes have no child. A conversation that never went back has one.
     pub branch_count: usize,
-    /// Oldest first, and so parents first.
+    /// The nodes, oldest first. No node comes before its parent.
     pub nodes: Vec<Node>,
 }
 
@@ -33,21 +33,21 @@ pub struct Tree {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Node {
-    /// Its id.
+    /// The node's id, which is the number of its first item.
     pub id: NodeId,
-    /// The node that it follows.
+    /// The node that this one follows, or `None` for a root.
     pub parent: Option<NodeId>,
-    /// What it is.
+    /// Whether the node is a turn or a compaction.
     pub kind: NodeKind,
-    /// The start of its prompt or summary, on one line.
+    /// The start of the node's prompt or summary, on one line.
     pub preview: String,
-    /// How it ended. `None` while it runs, and if its process died.
+    /// How the turn ended. It is `None` while the turn runs, and stays so if its process died.
     pub outcome: Option<Outcome>,
-    /// How many items it holds.
+    /// How many items the node holds.
     pub items: u32,
-    /// When its first item was saved.
+    /// When the node's first item was saved.
     pub created_at: Timestamp,
-    /// Whether it is on the path from the root to the active leaf.
+    /// Whether the node is on the active path.
     pub active: bool,
 }
 

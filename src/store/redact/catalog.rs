@@ -9,7 +9,8 @@ use crate::store::db::queries::Queries;
 use crate::store::ledger::totals;
 use crate::store::secrets::scrubber::Scrubber;
 
-/// Every column outside a record that can hold a user's text, by table and the column that finds its row.
+/// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
+/// it, and its text columns.
 const COLUMNS: [(&str, &str, &[&str]); 15] = [
     (
         "sessions",
@@ -42,7 +43,7 @@ const COLUMNS: [(&str, &str, &[&str]); 15] = [
 ];
 
 impl Store {
-    /// Returns how many fields hold a secret.
+    /// Returns how many fields hold a secret. If `writes` is set, the secrets are replaced too.
     pub(in crate::store) fn scrub_catalog(&self, scrubber: &mut Scrubber, writes: bool) -> Result<u64> {
         let mut count = 0;
         for (table, key, columns) in COLUMNS {
@@ -94,7 +95,10 @@ struct Field {
 }
 
 impl Field {
-    /// Without the secret, a value that must be unique may be one that another row has already.
+    /// Saves the new value.
+    ///
+    /// With its secret replaced, a unique value may equal another row's. An attachment then gets a longer name, usage
+    /// moves to the other account, and any other duplicate row is deleted.
     fn write(mut self, transaction: &Connection) -> Result<()> {
         let Self { table, key, column, .. } = self;
         let its_row = format!("{key} = ?1 AND {column} = ?2");

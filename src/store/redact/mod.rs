@@ -30,6 +30,8 @@ use crate::model::turn::NodeKind;
 /// How much is rewritten in one transaction.
 const BATCH_BYTES: usize = 4 << 20;
 const BATCH_FILES: usize = 32;
+/// How much of another program's file is searched at a time.
+const FILE_CHUNK_BYTES: u64 = 1 << 20;
 
 /// What a redaction found, and what it could not do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -37,13 +39,14 @@ const BATCH_FILES: usize = 32;
 pub struct Redacted {
     /// How often the secret was in a message, a stored context or an attachment.
     pub occurrences: u64,
-    /// In how many sessions.
+    /// How many sessions held the secret.
     pub sessions: u64,
-    /// How many titles, prompts' starts and paths in the catalog held it.
+    /// How many titles, prompt previews and paths in the catalog held the secret.
     pub catalog_fields: u64,
-    /// The files in which other agents keep those sessions, handed copies included. They are not changed.
+    /// The files in which other agents keep those sessions, including copies from a handoff. These files are not
+    /// changed.
     pub copies: Vec<String>,
-    /// Why it may still be in the store. If there is no reason, it is not.
+    /// The reasons why the secret may still be in the store. If this is empty, the secret is gone.
     pub obstacles: Vec<String>,
 }
 
@@ -51,7 +54,7 @@ pub struct Redacted {
 struct Pass<'a> {
     store: &'a Store,
     rewriter: Rewriter<'a>,
-    /// Absent while only counting.
+    /// The change that collects the rewritten records. It is absent while only counting.
     change: Option<Change>,
     occurrences: u64,
 }
@@ -64,8 +67,9 @@ impl Store {
 
     /// Replaces `secret` with `[redacted]` everywhere, and then erases its traces as [`Store::vacuum`] does.
     ///
-    /// The store keeps a salted hash of it, and takes it out of whatever is imported later. Anchors of
-    /// changed items go stale. Exports, backups and import sources are out of its reach.
+    /// The store keeps a fingerprint, which is a salted hash of the secret, and removes the secret from whatever is
+    /// imported later. The anchors of changed items go stale. Exports, backups and other agents' transcripts are not
+    /// changed.
     pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
         self.redact_all(Scrubber::of_secret(secret)?, progress)
     }
@@ -81,7 +85,7 @@ impl Store {
             let file = File::open(path).on("read", path)?;
             scrubber.study(std::iter::from_fn(|| {
                 let mut chunk = Vec::new();
-                let read = (&file).take(1 << 20).read_to_end(&mut chunk).on("read", path);
+                let read = (&file).take(FILE_CHUNK_BYTES).read_to_end(&mut chunk).on("read", path);
                 read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
             }))?;
         }
@@ -94,7 +98,8 @@ impl Store {
         progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
         let _no_import = self.exclude_imports()?;
-        // New ones each time, so that a store which has taken on the old ones searches itself again.
+        // The fingerprints get a new salt each time, so that a peer which has applied the old ones searches itself
+        // again.
         let fingerprints = Fingerprint::of_all(scrubber.spellings());
         self.write(|transaction| {
             fingerprints.iter().try_for_each(|fingerprint| fingerprint.save(transaction, true))
@@ -102,7 +107,7 @@ impl Store {
         self.scrub_and_erase(&mut scrubber, progress)
     }
 
-    /// Takes on another store's redactions, and carries out any that are new or were left unfinished.
+    /// Saves another store's fingerprints, and carries out any redaction that is new or was left unfinished.
     pub(in crate::store) fn adopt_fingerprints(&self, fingerprints: &[Fingerprint]) -> Result<Redacted> {
         if !fingerprints.is_empty() {
             self.write(|transaction| {
@@ -126,9 +131,10 @@ impl Store {
         mut progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
         let mut redacted = self.scrub(true, scrubber, &mut progress)?;
-        // What a scan found would let a guess be checked.
+        // Findings hold a hash of each secret, which would let a guess be checked.
         self.write(|transaction| Ok(transaction.execute_batch("DELETE FROM findings; DELETE FROM scans")?))?;
-        // Even with nothing found, as it can be in what was deleted, or left by an earlier try.
+        // The vacuum runs even if nothing was found, as the secret can be in deleted pages or be left from an earlier
+        // attempt.
         if !self.vacuum(progress)? {
             redacted.obstacles.push("an open reader or a running backup keeps old pages or files".to_owned());
         }
@@ -179,19 +185,16 @@ impl Store {
         scrubber: &mut Scrubber,
         redacted: &mut Redacted,
     ) -> Result<()> {
-        // A fork that is under way has rows that cannot be read yet. One that has died goes with the vacuum.
+        // A fork that is under way has rows that cannot be read yet, so its claim is reported as an obstacle. If its
+        // process has died, the vacuum removes it.
         if writes && self.with_rows(key, id, |rows| rows.tip())?.1 == 0 {
             self.shared.claims.take(id)?;
         }
-        let (listed, workspace): (Vec<Sha256Sum>, _) = self.with_rows(key, id, |rows| {
-            let listed =
+        let (listed, workspace) = self.with_rows(key, id, |rows| {
+            let listed: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
-            Ok((
-                listed,
-                columns::path_from(
-                    rows.connection.value("SELECT workspace FROM sessions WHERE key = ?", [key])?,
-                ),
-            ))
+            let workspace = rows.connection.value("SELECT workspace FROM sessions WHERE key = ?", [key])?;
+            Ok((listed, columns::path_from(workspace)))
         })?;
         let (occurrences, Rewriter { mut kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, None)?;
         redacted.occurrences += occurrences;
@@ -257,8 +260,8 @@ impl<'a> Pass<'a> {
             let is_named_by_content =
                 pass.change.is_some() && uid == Uid::of_content(&item.message, created_at);
             let count = pass.rewriter.message(&mut item.message)?;
-            pass.keep(count, |records| {
-                // A name made from the old content would let a guess at the secret be checked.
+            pass.save_if_changed(count, |records| {
+                // A uid that was made from the old content would let a guess at the secret be checked.
                 let uid = if is_named_by_content { Uid::of_content(&item.message, created_at) } else { uid };
                 records.replace(ItemFacts::of(&item, uid), item.message, created_at)
             })?;
@@ -272,23 +275,24 @@ impl<'a> Pass<'a> {
                 read => read?,
             };
             let count = pass.rewriter.context(&mut context)?;
-            pass.rewriter
-                .kept
-                .extend(holder.filter(|_| count == 0 || pass.change.is_none()).map(|payload| payload.sha256));
-            pass.keep(count, |records| records.put_context(node.id, context))?;
+            let is_unchanged = count == 0 || pass.change.is_none();
+            if is_unchanged && let Some(payload) = holder {
+                pass.rewriter.kept.push(payload.sha256);
+            }
+            pass.save_if_changed(count, |records| records.put_context(node.id, context))?;
         }
         for attachment in store.with_rows(key, id, attachments::all)? {
             pass.rewriter.is_damaged |= attachment.content.is_none();
             let Some(mut content) = attachment.content else { continue };
             let count = pass.rewriter.content(&mut content)?;
-            pass.keep(count, |records| records.attach(&attachment.name, content))?;
+            pass.save_if_changed(count, |records| records.attach(&attachment.name, content))?;
         }
         pass.commit()?;
         Ok((pass.occurrences, pass.rewriter))
     }
 
-    /// Saves a record in which a secret was `count` times.
-    fn keep(&mut self, count: u64, save: impl FnOnce(&mut Records) -> Result<()>) -> Result<()> {
+    /// Counts the `count` secrets of one record, and saves the record if it had any.
+    fn save_if_changed(&mut self, count: u64, save: impl FnOnce(&mut Records) -> Result<()>) -> Result<()> {
         self.occurrences += count;
         let Some(Change { records, .. }) = self.change.as_mut().filter(|_| count > 0) else { return Ok(()) };
         records.staged.append(&mut self.rewriter.staged);

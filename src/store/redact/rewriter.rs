@@ -7,18 +7,18 @@ use crate::store::Store;
 use crate::store::payload::Staged;
 use crate::store::secrets::scrubber::Scrubber;
 
-/// Each method returns how many secrets it met.
+/// Replaces the secrets in messages. Each method returns how many secrets it found.
 pub(in crate::store) struct Rewriter<'a> {
     pub(in crate::store) scrubber: &'a mut Scrubber,
-    /// Where the payloads are.
+    /// The store that has the payloads.
     holder: &'a Store,
-    /// Where their replacements go. Absent while only counting.
+    /// The store that the rewritten payloads go to. It is absent while only counting.
     target: Option<&'a Store>,
-    /// The replacements, which must be committed with what names them.
+    /// The rewritten payloads, which must be committed together with the records that name them.
     pub(in crate::store) staged: Vec<Staged>,
-    /// The payloads that it has left as they were.
+    /// The payloads that were left unchanged.
     pub(in crate::store) kept: Vec<Sha256Sum>,
-    /// Something could not be read, and so not searched.
+    /// Some content could not be read, and so was not searched.
     pub(in crate::store) is_damaged: bool,
 }
 
@@ -34,17 +34,16 @@ impl<'a> Rewriter<'a> {
     pub(in crate::store) fn message(&mut self, message: &mut Message) -> Result<u64> {
         let in_contents = message.contents_mut().map(|content| self.content(content)).sum::<Result<u64>>()?;
         let Message { call, reasoning, images, note, provider, .. } = message;
-        let texts = (call.iter_mut().flat_map(|call| [&mut call.id, &mut call.tool]))
-            .chain(
-                reasoning.iter_mut().flat_map(|block| block.signature.iter_mut().chain(&mut block.encrypted)),
-            )
-            .chain(images.iter_mut().map(|image| &mut image.media_type))
-            .chain(note);
+        let call_texts = call.iter_mut().flat_map(|call| [&mut call.id, &mut call.tool]);
+        let reasoning_texts =
+            reasoning.iter_mut().flat_map(|block| block.signature.iter_mut().chain(&mut block.encrypted));
+        let media_types = images.iter_mut().map(|image| &mut image.media_type);
+        let texts = call_texts.chain(reasoning_texts).chain(media_types).chain(note);
         let in_provider = provider.as_mut().map_or(0, |fields| self.scrubber.json(fields));
         Ok(in_contents + in_provider + texts.map(|text| self.scrubber.text(text)).sum::<u64>())
     }
 
-    /// A compaction's messages, among which are stubs that may end in the middle of a secret.
+    /// Rewrites a compaction's context. Its shortened messages may have been cut in the middle of a secret.
     pub(in crate::store) fn context(&mut self, context: &mut [Message]) -> Result<u64> {
         let mut count = 0;
         for message in context {
@@ -86,7 +85,7 @@ impl<'a> Rewriter<'a> {
     }
 
     fn count_in_payload(&mut self, content: &Content, sha256: Sha256Sum) -> Result<u64> {
-        // A total does not say which secrets it is of.
+        // A cached total does not say which secrets it counts, so it is no use when they are counted by label.
         if let Some(&count) =
             self.scrubber.in_payloads.get(&sha256).filter(|_| self.scrubber.counts.is_none())
         {

@@ -12,7 +12,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 
-/// What one answer holds for: a repository with all its worktrees, or one folder outside Git.
+/// What the user gives consent for: a repository with all its worktrees, or one folder outside Git.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Project(PathBuf);
 
@@ -20,12 +20,12 @@ impl Project {
     pub(crate) fn of(workspace: &Workspace) -> Self {
         match workspace.repository() {
             Some(repository) => Self(repository.to_owned()),
-            // It may have been begun before `git init`.
+            // The session may have begun before `git init`, so its repository is looked up again.
             None => Self(Workspace::recorded(workspace.path()).repository.unwrap_or(workspace.path.clone())),
         }
     }
 
-    /// The folder that a person knows it by. It is empty for the sessions that have none.
+    /// The folder that a person knows the project by. It is empty for the sessions that have no workspace.
     pub(crate) fn folder(&self) -> &Path {
         self.0.parent().filter(|_| self.0.ends_with(".git")).unwrap_or(&self.0)
     }
@@ -40,7 +40,7 @@ pub(super) fn answers(connection: &Connection, address: &str) -> Result<FxHashMa
 }
 
 impl Replica {
-    /// What the user has said to sending `project` there, or `None` if they have not been asked.
+    /// Whether the user allows `project` to go to this remote, or `None` if they have not been asked.
     pub(crate) fn consent(&self, project: &Project) -> Option<bool> {
         self.consents.get(project).copied()
     }
@@ -51,13 +51,16 @@ impl Replica {
 
     /// Whether the remote has this session already, and pushing it would name no new folder there.
     ///
-    /// The user sent it from some machine, so its changes follow unless they have said no on this one.
-    pub(crate) fn is_shared_already(&self, case: &PlannedStep) -> Result<bool> {
-        let (Some(here), Some(Stream { about, .. })) = (&case.here, &case.stream) else { return Ok(false) };
-        if about.deleted_at.is_some() || self.consent(&Project::of(&here.workspace)) == Some(false) {
+    /// The user sent such a session from some machine, so its changes are pushed unless they have refused on this
+    /// one.
+    pub(crate) fn is_shared_already(&self, planned: &PlannedStep) -> Result<bool> {
+        let (Some(local), Some(Stream { about, .. })) = (&planned.local, &planned.stream) else {
+            return Ok(false);
+        };
+        if about.deleted_at.is_some() || self.consent(&Project::of(&local.workspace)) == Some(false) {
             return Ok(false);
         }
-        Ok(self.places.revised(about.place.clone(), &here.workspace)?.path == about.place.path)
+        Ok(self.locator.revised(about.place.clone(), &local.workspace)?.path == about.place.path)
     }
 
     pub(crate) fn save_consent(&mut self, project: &Project, is_given: bool) -> Result<()> {

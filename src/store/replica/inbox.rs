@@ -12,14 +12,14 @@ use crate::store::payload::Payloads;
 use crate::store::{Clock, INBOX, Store};
 use crate::sys::private;
 
-/// It is removed when it is dropped.
+/// The folder of downloaded payloads. It is removed when this is dropped.
 pub(crate) struct Inbox {
-    /// It has payloads, and nothing else.
+    /// A store with no sessions, through which the downloaded payloads are read.
     pub(super) store: Store,
     folder: PathBuf,
     own: Payloads,
     of_the_store: Payloads,
-    /// The payload whose parts are coming.
+    /// The payload that is being downloaded, and its open file.
     open: Option<(Sha256Sum, File)>,
 }
 
@@ -41,7 +41,7 @@ impl Replica {
 }
 
 impl Inbox {
-    /// Whether a payload must be downloaded. One that the store has already need not be.
+    /// Whether a payload must be downloaded. If the store has the payload already, this links it into the inbox.
     pub(crate) fn lacks(&self, sha256: &Sha256Sum) -> bool {
         let path = self.own.path(sha256);
         !path.exists() && fs::hard_link(self.of_the_store.path(sha256), path).is_err()
@@ -60,7 +60,7 @@ impl Inbox {
 
 impl Drop for Inbox {
     fn drop(&mut self) {
-        // What stays goes with the next sync, or the next thorough sweep.
+        // If this fails, the next sync or the next thorough sweep removes the folder.
         let _ = private::remove_folder(&self.folder);
     }
 }

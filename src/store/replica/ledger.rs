@@ -1,4 +1,4 @@
-//! Usage, which travels apart from sessions because it outlives them.
+//! Syncing the ledger. Usage has streams of its own, because it outlives its sessions.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,7 +19,7 @@ use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 use crate::store::ledger::requests::{self, LooseRequest};
 use crate::store::merge::packet;
-use crate::store::read::news::Mark;
+use crate::store::read::delta::Watermark;
 use crate::store::secrets::scrubber::Scrubber;
 use crate::store::view::exclusions::Exclusions;
 
@@ -40,10 +40,11 @@ pub(super) struct Request {
 pub(crate) struct Unsent {
     pub(crate) id: SessionId,
     pub(crate) workspace: Workspace,
-    /// The remote has those up to this change to the store, and will have those up to that one.
+    /// The remote has the requests up to the store's change `since`, and after the push will have those up to
+    /// `until`.
     since: i64,
     until: i64,
-    /// Each after its session and time, which is the order that packs best.
+    /// The session, time and uid of each request. They are sorted in that order, which compresses best.
     requests: Vec<(i64, Millis, Uid)>,
 }
 
@@ -60,15 +61,18 @@ impl Request {
 }
 
 impl Replica {
-    /// For the folders of this repository, or of `all`.
+    /// The requests that the remote lacks, for the folders of this repository or, with `all`, for every folder.
     pub(crate) fn unsent_requests(&mut self, all: bool) -> Result<Vec<Unsent>> {
-        let (unsent, nothing): (Vec<_>, Vec<_>) =
+        let (unsent, without_requests): (Vec<_>, Vec<_>) =
             self.changed_ledgers(all)?.into_iter().partition(|unsent| !unsent.requests.is_empty());
-        // All that is new in these came from the remote. Noting that spares the next sync a look at every request.
-        let marks =
-            nothing.iter().map(|ledger| self.ledger_sent(ledger, None)).collect::<Result<Vec<_>>>()?;
-        if !marks.is_empty() {
-            self.record(self.change, &marks)?;
+        // Everything new in these ledgers came from the remote. Recording that spares the next sync from reading
+        // every request.
+        let records = without_requests
+            .iter()
+            .map(|ledger| self.ledger_sent(ledger, None))
+            .collect::<Result<Vec<_>>>()?;
+        if !records.is_empty() {
+            self.record(self.change, &records)?;
         }
         Ok(unsent)
     }
@@ -92,10 +96,16 @@ impl Replica {
         })
     }
 
-    /// What to record of a ledger whose packets are removed in commit `change`. It no longer names its folder.
+    /// What to record of a ledger whose packets are removed in commit `change`. Its listing no longer names its
+    /// folder.
     pub(crate) fn ledger_emptied(&self, id: SessionId, change: i64) -> Sent {
         let about = About { is_ledger: true, ..About::default() };
-        Sent { listing: about.listed(id, change), is_level: true, reached: Mark::START, is_open: false }
+        Sent {
+            listing: about.listed(id, change),
+            is_fully_pulled: true,
+            reached: Watermark::START,
+            is_open: false,
+        }
     }
 
     pub(crate) fn ledger_packets(&self, unsent: &Unsent) -> impl Iterator<Item = Result<Sealed>> {
@@ -110,23 +120,24 @@ impl Replica {
         })
     }
 
-    /// What to record once it is in commit `change`, or with none if it had nothing to send.
+    /// What to record of a ledger once commit `change` holds its requests. `change` is `None` if it had nothing to
+    /// send.
     pub(crate) fn ledger_sent(&self, unsent: &Unsent, change: Option<i64>) -> Result<Sent> {
         let stream =
             self.store.shared.database.read(|connection| Stream::own(connection, self.remote, unsent.id))?;
-        let (is_level, last) =
+        let (is_fully_pulled, last) =
             stream.as_ref().map_or((true, 0), |stream| (!stream.is_ahead(), stream.change));
         let about = match (stream, change) {
             (Some(stream), None) => stream.about,
             (None, None) => About { is_ledger: true, ..About::default() },
             (_, Some(_)) => {
-                About { is_ledger: true, place: self.places.of(&unsent.workspace)?, ..About::default() }
+                About { is_ledger: true, place: self.locator.of(&unsent.workspace)?, ..About::default() }
             }
         };
-        let reached = Mark { change: unsent.until, item: 0 };
+        let reached = Watermark { change: unsent.until, item: 0 };
         Ok(Sent {
             listing: about.listed(unsent.id, change.unwrap_or(last)),
-            is_level,
+            is_fully_pulled,
             reached,
             is_open: false,
         })
@@ -134,7 +145,7 @@ impl Replica {
 
     pub(super) fn take_requests<E: From<Error>>(
         &self,
-        case: &PlannedStep,
+        planned: &PlannedStep,
         workspace: Workspace,
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<(), E> {
@@ -143,8 +154,10 @@ impl Replica {
         let mut loose = Vec::new();
         loop {
             let arrival = next()?;
-            let requests: Vec<Request> =
-                arrival.as_ref().map_or(Ok(Vec::new()), |arrival| packet::open(case.id, &arrival.body))?;
+            let requests: Vec<Request> = match &arrival {
+                Some(arrival) => packet::open(planned.id, &arrival.body)?,
+                None => Vec::new(),
+            };
             for mut request in requests {
                 request.scrub(&mut scrubber);
                 let Request { uid, session, source, model, usage, created_at } = request;
@@ -162,7 +175,11 @@ impl Replica {
             }
             self.store.write(|transaction| {
                 requests::enter_via(transaction, Some(self.remote), &std::mem::take(&mut loose))?;
-                if arrival.is_none() { self.set_pulled(transaction, case, case.change()) } else { Ok(()) }
+                if arrival.is_none() {
+                    self.set_pulled(transaction, planned, planned.change())
+                } else {
+                    Ok(())
+                }
             })?;
             if arrival.is_none() {
                 return Ok(());
@@ -186,13 +203,13 @@ impl Replica {
                 let folder = columns::path_from(path);
                 let id = ledger_id(store_id, &folder);
                 let since = Stream::own(connection, self.remote, id)?
-                    .map_or(Mark::START, |stream| stream.sent)
+                    .map_or(Watermark::START, |stream| stream.sent)
                     .change;
                 if changed <= since {
                     continue;
                 }
                 let workspace = workspace_of(connection, &folder)?;
-                if (all || self.places.is_near(&workspace)) && !self.exclusions.covers(&workspace) {
+                if (all || self.locator.is_near(&workspace)) && !self.exclusions.covers(&workspace) {
                     ledger_of.extend(accounts.into_iter().map(|account| (account, ledgers.len())));
                     ledgers.push(Unsent { id, workspace, since, until: changed, requests: Vec::new() });
                 }
@@ -202,8 +219,10 @@ impl Replica {
                        WHERE coalesce(changed, 0) > ? AND via IS NOT ?";
             connection.all(sql, (since, self.remote), |row| {
                 let (account, changed, session, created_at, uid): (i64, i64, _, _, _) = row.try_into()?;
-                if let Some(ledger) = ledger_of.get(&account).map(|&at| &mut ledgers[at]) {
-                    ledger.requests.extend((changed > ledger.since).then_some((session, created_at, uid)));
+                if let Some(&at) = ledger_of.get(&account)
+                    && changed > ledgers[at].since
+                {
+                    ledgers[at].requests.push((session, created_at, uid));
                 }
                 Ok(())
             })?;
@@ -220,7 +239,7 @@ fn ledger_id(store: StoreId, folder: &Path) -> SessionId {
     )
 }
 
-/// A worktree may be gone, and then only its sessions still know its repository.
+/// The workspace of `folder`. If the worktree is gone, only its sessions still record its repository.
 fn workspace_of(connection: &Connection, folder: &Path) -> Result<Workspace> {
     let sql = "SELECT workspace, worktree, repository FROM sessions
                WHERE workspace = ? AND stage = 'listed' AND repository NOTNULL ORDER BY last_activity_at DESC";

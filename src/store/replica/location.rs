@@ -1,4 +1,4 @@
-//! Knowing a repository on another machine, where it has another path.
+//! Recognising a repository on another machine, where it has another path.
 
 use std::cell::{OnceCell, RefCell};
 use std::os::unix::fs::MetadataExt;
@@ -20,27 +20,29 @@ use crate::sys::git;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct Location {
-    /// On the machine that pushed it.
+    /// The workspace's path on the machine that pushed the session.
     pub(super) path: String,
-    /// From the top of its worktree.
+    /// The workspace's path from the top of its worktree.
     below: String,
     repository: Identity,
 }
 
-/// A shallow clone has no root, and a repository that was never pushed has no origin. Either is enough.
+/// What identifies a repository. Either field is enough, as a shallow clone has no root commit and a repository that
+/// was never pushed has no origin.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Identity {
-    /// Such as `github.com/acme/app`.
+    /// The normalised URL of its origin, such as `github.com/acme/app`.
     origin: Option<String>,
     /// Its first commit.
     root: Option<String>,
 }
 
+/// Translates between this machine's workspaces and the locations on a remote.
 pub(super) struct Locator {
     store: Store,
     here: Workspace,
-    /// By Git directory.
+    /// The identities that have been looked up, by Git directory.
     identities: RefCell<FxHashMap<PathBuf, Rc<Identity>>>,
     /// The worktrees that this machine's sessions have run in, main ones first.
     worktrees: OnceCell<Vec<Workspace>>,
@@ -51,7 +53,7 @@ impl Location {
         self.repository.origin.is_some() || self.repository.root.is_some()
     }
 
-    /// The same path here, whatever is there.
+    /// The recorded path as a workspace on this machine, whatever is at that path.
     pub(super) fn as_recorded(&self) -> Workspace {
         Workspace::recorded(Path::new(&self.path))
     }
@@ -63,7 +65,8 @@ impl Location {
 }
 
 impl Identity {
-    /// A fork has the root of its original, so the origin says more.
+    /// How alike two repositories are, from 0 to 3. The origin counts double, because a fork has the same root commit
+    /// as its original.
     fn likeness(&self, other: &Self) -> u8 {
         let shares =
             |name: fn(&Self) -> &Option<String>| u8::from(name(self).is_some() && name(self) == name(other));
@@ -82,7 +85,7 @@ impl Locator {
     }
 
     pub(super) fn of(&self, workspace: &Workspace) -> Result<Location> {
-        // It may have been begun before `git init`.
+        // The session may have begun before `git init`, so its repository is looked up again.
         let workspace =
             if workspace.repository().is_some() { workspace } else { &Workspace::recorded(workspace.path()) };
         let below = workspace.worktree().and_then(|top| workspace.path().strip_prefix(top).ok());
@@ -93,7 +96,7 @@ impl Locator {
         })
     }
 
-    /// Where a session that a remote has at `old` belongs, now that it is in `workspace` here.
+    /// The location to push for a session that the remote has at `old`, and that is in `workspace` here.
     pub(super) fn revised(&self, old: Location, workspace: &Workspace) -> Result<Location> {
         if old.has_repository() && workspace.path().as_os_str() == old.path.as_str() {
             return Ok(old);
@@ -108,7 +111,7 @@ impl Locator {
         Scope::Repo.includes(&self.here, workspace)
     }
 
-    /// Whether it is in the current repository, or outside Git is the current directory.
+    /// Whether `place` is in the current repository. A place outside Git is compared by its path.
     pub(super) fn is_here(&self, place: &Location) -> Result<bool> {
         if place.has_repository() {
             return Ok(self.in_this_clone(place)?.is_some());
@@ -118,22 +121,24 @@ impl Locator {
 
     pub(super) fn in_this_clone(&self, place: &Location) -> Result<Option<Workspace>> {
         let is_same = place.has_repository() && self.identity(&self.here)?.likeness(&place.repository) > 0;
-        Ok(is_same.then(|| place.under(&self.here)).flatten())
+        Ok(if is_same { place.under(&self.here) } else { None })
     }
 
-    /// Its folder in whichever clone on this machine is most like its repository.
+    /// The folder for `place` in whichever clone on this machine is most like its repository.
     pub(super) fn find(&self, place: &Location) -> Result<Option<Workspace>> {
         if !place.has_repository() {
             return Ok(None);
         }
-        let mut best = (0, None);
+        let mut best_likeness = 0;
+        let mut best_clone = None;
         for clone in std::iter::once(&self.here).chain(self.worktrees()?) {
             let likeness = self.identity(clone)?.likeness(&place.repository);
-            if likeness > best.0 {
-                best = (likeness, Some(clone));
+            if likeness > best_likeness {
+                best_likeness = likeness;
+                best_clone = Some(clone);
             }
         }
-        Ok(best.1.and_then(|clone| place.under(clone)))
+        Ok(best_clone.and_then(|clone| place.under(clone)))
     }
 
     fn worktrees(&self) -> Result<&[Workspace]> {
@@ -180,10 +185,16 @@ impl Locator {
     }
 }
 
-/// The URL of `origin`, or else of its first remote, without what differs between clones or may be a password.
+/// The normalised URL of the remote `origin`, or else of the repository's first remote.
 fn origin(repository: &Path) -> Option<String> {
-    let url = git::origin_url(repository)?;
-    let url = url.as_str();
+    normalised_url(&git::origin_url(repository)?)
+}
+
+/// The host and path of a Git URL, in lower case, such as `github.com/acme/app`.
+///
+/// The scheme, user, password, port and `.git` are dropped, as they differ between clones or are secret. The result is
+/// `None` for a relative path, and for a URL that may have a password in its path.
+fn normalised_url(url: &str) -> Option<String> {
     // Git reads `helper::URL` as that URL, and `user@host:path` as SSH.
     let url =
         url.split_once("::").filter(|(helper, _)| !helper.contains(['/', '['])).map_or(url, |(_, url)| url);
@@ -193,5 +204,9 @@ fn origin(repository: &Path) -> Option<String> {
         None => Url::from_file_path(url).ok()?,
     };
     let path = url.path().trim_matches('/').trim_end_matches(".git").trim_end_matches('/');
-    (!path.contains('@')).then(|| format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
+    // A password with a `/` in it is parsed as a part of the path.
+    if path.contains('@') {
+        return None;
+    }
+    Some(format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
 }

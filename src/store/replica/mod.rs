@@ -37,19 +37,19 @@ use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 
-/// One sync's hold on the store.
+/// The store as one sync with one remote uses it. It holds the lock that keeps other syncs out.
 pub(crate) struct Replica {
     store: Store,
-    /// The same store with its secrets masked, which tells what must not leave.
+    /// A handle to the same store that masks secrets. Whatever it would mask must not be pushed.
     masking: Store,
     /// The key of the remote.
     remote: i64,
-    places: Locator,
+    locator: Locator,
     exclusions: Exclusions,
     consents: FxHashMap<Project, bool>,
-    /// The user has let some history go there.
+    /// The user has allowed some history to go to this remote.
     pub(crate) is_agreed: bool,
-    /// The user's latest commit there that the store knows of, or 0.
+    /// The user's latest commit on the remote that the store knows of, or 0.
     pub(crate) change: i64,
     _only_one: Lock,
 }
@@ -63,7 +63,8 @@ impl Store {
 }
 
 impl Replica {
-    /// It waits for any other sync of this store. The repository of `here` is the first choice for what arrives.
+    /// Starts a sync, after waiting for any other sync of this store. Pulled sessions go to the repository of `here`
+    /// by preference.
     pub(crate) fn open(store: &Store, address: &str, here: &Workspace) -> Result<Self> {
         let store = &store.exact();
         let folder = store.folder().ok_or(Error::Invalid(InvalidInput::SyncInMemory))?;
@@ -82,14 +83,14 @@ impl Replica {
                 (store.write(|transaction| transaction.value(sql, [address]))?, false, 0)
             }
         };
-        let places = Locator::new(store, here);
+        let locator = Locator::new(store, here);
         let exclusions = database.read(Exclusions::all)?;
         let consents = database.read(|connection| consent::answers(connection, address))?;
         Ok(Self {
             store: store.clone(),
             masking: store.with_secrets_masked(),
             remote,
-            places,
+            locator,
             exclusions,
             consents,
             is_agreed,
@@ -98,7 +99,8 @@ impl Replica {
         })
     }
 
-    /// Forgets what the remote had of the user's, as it has lost some of that.
+    /// Forgets which of the user's streams the remote had, so that all are sent again. This is for a remote that has
+    /// lost data.
     pub(crate) fn start_over(&mut self) -> Result<()> {
         self.remote = self.store.write(|transaction| {
             let sql = "REPLACE INTO remotes (address, is_agreed, change) SELECT address, is_agreed, 0 FROM remotes WHERE key = ?
@@ -121,17 +123,22 @@ impl Replica {
             .read(|connection| connection.all(sql, [self.remote], |row| Ok(row.try_into()?)))
     }
 
-    /// Takes note of the streams that have changed there, up to the user's commit `change`.
+    /// Saves the listings of the streams that have changed on the remote, up to the user's commit `change`.
     pub(crate) fn learn(&mut self, change: i64, listings: &[Listing]) -> Result<()> {
         if change != self.change || !listings.is_empty() {
-            self.reach(change, |transaction, remote| {
+            self.record_commit(change, |transaction, remote| {
                 listings.iter().try_for_each(|listing| listing.save(transaction, remote))
             })?;
         }
         Ok(())
     }
 
-    fn reach(&mut self, change: i64, also: impl FnOnce(&Connection, i64) -> Result<()>) -> Result<()> {
+    /// Records the user's latest commit on the remote, in one transaction with whatever `also` writes.
+    fn record_commit(
+        &mut self,
+        change: i64,
+        also: impl FnOnce(&Connection, i64) -> Result<()>,
+    ) -> Result<()> {
         self.store.write(|transaction| {
             transaction.run("UPDATE remotes SET change = ? WHERE key = ?", (change, self.remote))?;
             also(transaction, self.remote)

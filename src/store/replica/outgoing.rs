@@ -12,13 +12,13 @@ use crate::model::time::Millis;
 use crate::model::turn::Pin;
 use crate::store::db::queries::Queries;
 use crate::store::merge::packet::Packer;
-use crate::store::read::news::Mark;
+use crate::store::read::delta::Watermark;
 
 pub(crate) enum Outgoing {
     Ready(Box<Push>),
-    /// It seems to hold a secret.
+    /// The session seems to hold a secret, and is not sent.
     HeldBack,
-    /// It has been deleted on the remote since the plan was made.
+    /// The session has been deleted on the remote since the plan was made.
     Overtaken,
 }
 
@@ -30,24 +30,24 @@ pub(crate) struct Push {
 /// What to record of a stream once its commit is durable.
 pub(crate) struct Sent {
     pub(crate) listing: Listing,
-    /// The store has all that the stream holds.
-    pub(super) is_level: bool,
-    pub(super) reached: Mark,
+    /// The store has everything that the stream holds, so there is nothing to pull.
+    pub(super) is_fully_pulled: bool,
+    pub(super) reached: Watermark,
     pub(super) is_open: bool,
 }
 
 impl Replica {
-    /// Those of these sessions that seem to hold a secret, or would send one that was found in another.
+    /// Which of these sessions seem to hold a secret, or would send one that was found in another session.
     pub(crate) fn holders_of_secrets(
         &self,
-        cases: &[&PlannedStep],
+        planned_steps: &[&PlannedStep],
         progress: impl FnMut(u64, u64),
     ) -> Result<FxHashSet<SessionId>> {
-        if cases.is_empty() {
+        if planned_steps.is_empty() {
             return Ok(FxHashSet::default());
         }
         self.masking.update_masks_with_progress(progress);
-        let sessions = self.store.present(cases.iter().map(|case| case.id))?;
+        let sessions = self.store.present(planned_steps.iter().map(|planned| planned.id))?;
         let findings = self.store.findings_in(&sessions, |_, _| {})?;
         let mut holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
         for (key, id) in sessions {
@@ -55,9 +55,11 @@ impl Replica {
                 self.store.shared.database.read(|connection| Stream::own(connection, self.remote, id))?;
             let sent = stream
                 .filter(|stream| stream.about.deleted_at.is_none())
-                .map_or(Mark::START, |it| it.settled());
+                .map_or(Watermark::START, |stream| stream.settled());
             match self.masking.masks_any_since(key, id, sent) {
-                Ok(true) => _ = holders.insert(id),
+                Ok(true) => {
+                    holders.insert(id);
+                }
                 // The push reports a session that is damaged, and passes over one that has gone.
                 Err(error) if !error.is_gap() && error.kind() != ErrorKind::NotFound => return Err(error),
                 _ => {}
@@ -66,12 +68,15 @@ impl Replica {
         Ok(holders)
     }
 
-    /// Keeps the files of a session that is deleted while it is on its way.
+    /// Keeps payload files from being removed, in case a session is deleted while it is being pushed.
     pub(crate) fn hold_payloads(&self) -> Result<Option<File>> {
-        Ok(self.store.shared.payloads.as_ref().map(|payloads| payloads.hold()).transpose()?.flatten())
+        match &self.store.shared.payloads {
+            Some(payloads) => payloads.hold(),
+            None => Ok(None),
+        }
     }
 
-    /// What the remote lacks of a session, for its commit `change`.
+    /// Prepares the push of what the remote lacks of a session, as the remote's commit `change`.
     pub(crate) fn outgoing(&self, id: SessionId, change: i64) -> Result<Outgoing> {
         let (key, stream) =
             self.store.view(|view| Ok((view.key(id)?, Stream::own(view, self.remote, id)?)))?;
@@ -80,47 +85,49 @@ impl Replica {
             return Ok(Outgoing::Overtaken);
         }
         let stream = stream.filter(|_| deleted_at.is_none());
-        // The packets are fixed first, so that the search covers all of them, and the listing is no older.
+        // The packets' content is fixed first, so that the search for secrets covers all of it, and the listing is
+        // not older than it.
         let packets =
-            Packer::new(&self.store, key, id, stream.as_ref().map_or(Mark::START, Stream::settled))?;
+            Packer::new(&self.store, key, id, stream.as_ref().map_or(Watermark::START, Stream::settled))?;
         if !self.store.findings_in(&[(key, id)], |_, _| {})?.is_empty() {
             return Ok(Outgoing::HeldBack);
         }
-        let is_level = !stream.as_ref().is_some_and(Stream::is_ahead);
-        let born = || About {
+        let is_fully_pulled = !stream.as_ref().is_some_and(Stream::is_ahead);
+        let new_stream = || About {
             born_in: change,
             kept_at: deleted_at.map_or(0, |at| at.saturating_add(1)),
             ..About::default()
         };
-        let about = self.updated(stream.map_or_else(born, |stream| stream.about), id)?;
+        let about = self.updated(stream.map_or_else(new_stream, |stream| stream.about), id)?;
         let sent = Sent {
             listing: about.listed(id, change),
-            is_level,
+            is_fully_pulled,
             reached: packets.reached,
             is_open: packets.is_open,
         };
         Ok(Outgoing::Ready(Box::new(Push { packets, sent })))
     }
 
-    /// Records that the user's commit `change` is durable, and holds these.
+    /// Records that the user's commit `change` is durable on the remote, and holds what `sent` describes.
     pub(crate) fn record(&mut self, change: i64, sent: &[Sent]) -> Result<()> {
-        self.reach(change, |transaction, remote| {
-            sent.iter().try_for_each(|Sent { listing, is_level, reached, is_open }| {
+        self.record_commit(change, |transaction, remote| {
+            sent.iter().try_for_each(|Sent { listing, is_fully_pulled, reached, is_open }| {
                 listing.save(transaction, remote)?;
                 let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?, sent_item = ?, is_open = ?
                            WHERE remote = ? AND owner = '' AND id = ?";
-                transaction.run(sql, (is_level, reached.change, reached.item, is_open, remote, listing.id)).map(drop)
+                transaction.run(sql, (is_fully_pulled, reached.change, reached.item, is_open, remote, listing.id)).map(drop)
             })
         })
     }
 
     fn updated(&self, old: About, id: SessionId) -> Result<About> {
         let (session, (stamp, kept_at)) = self.store.view(|view| {
-            let (key, sql) = (view.key(id)?, "SELECT pin_stamp, kept_at FROM sessions WHERE key = ?");
+            let key = view.key(id)?;
+            let sql = "SELECT pin_stamp, kept_at FROM sessions WHERE key = ?";
             Ok((view.session(key)?, view.first(sql, [key], |row| Ok(row.try_into()?))?.unwrap_or_default()))
         })?;
         Ok(About {
-            place: self.places.revised(old.place, &session.workspace)?,
+            place: self.locator.revised(old.place, &session.workspace)?,
             parent: session.parent,
             source: session.source,
             run_state: old.run_state.filter(|state| state.is_over()).or(session.run_state),

@@ -1,4 +1,4 @@
-//! The steps of a plan that need no packet: deletions, what undoes them, and moves.
+//! Carrying out the steps of a plan that need no packet: deletions, undoing deletions, and moves to another folder.
 
 use rusqlite::Connection;
 
@@ -10,7 +10,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Unfinished;
 use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
-use crate::store::maintain::sweep::Effort;
+use crate::store::maintain::sweep::SweepMode;
 use crate::store::read::nodes::Rows;
 use crate::store::write::delete::Removal;
 use crate::store::write::receipt::Receipt;
@@ -19,99 +19,116 @@ use crate::store::write::rehome::move_with_usage;
 impl Replica {
     /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::settle`] then completes.
     ///
-    /// False if it has changed since the plan was made, as it may have while the user was asked.
-    pub(crate) fn remove(&self, case: &PlannedStep) -> Result<bool> {
-        let _claim = self.store.shared.claims.take(case.id)?;
+    /// Returns false, and does nothing, if the session has changed since the plan was made. It may have while the
+    /// user was being asked.
+    pub(crate) fn remove(&self, planned: &PlannedStep) -> Result<bool> {
+        let _claim = self.store.shared.claims.take(planned.id)?;
         self.store.write(|transaction| {
             let sql = "SELECT key, changed FROM sessions WHERE id = ?";
-            let found: Option<(Key, i64)> = transaction.first(sql, [case.id], |row| Ok(row.try_into()?))?;
-            // Otherwise it has gone with its parent.
+            let found: Option<(Key, i64)> =
+                transaction.first(sql, [planned.id], |row| Ok(row.try_into()?))?;
+            // A run that is not found has been removed with its parent.
             let Some((key, changed)) = found else { return Ok(true) };
-            let is_as_planned = case.here.as_ref().is_some_and(|here| here.reached.change == changed);
+            let is_as_planned = planned.local.as_ref().is_some_and(|local| local.reached.change == changed);
             if is_as_planned {
-                self.store.retire(transaction, key, case.id, Removal::Deletion(Unfinished::Delete))?;
+                self.store.mark_deleted(
+                    transaction,
+                    key,
+                    planned.id,
+                    Removal::Deletion(Unfinished::Delete),
+                )?;
             }
             Ok(is_as_planned)
         })
     }
 
-    /// Records what has become of each, in one commit.
-    pub(crate) fn settle(&self, cases: &[&PlannedStep]) -> Result<()> {
-        if cases.is_empty() {
+    /// Records in one commit that these steps are done, and then frees the space of the deleted sessions.
+    pub(crate) fn settle(&self, planned_steps: &[&PlannedStep]) -> Result<()> {
+        if planned_steps.is_empty() {
             return Ok(());
         }
-        let home = |case: &&PlannedStep| match (case.step, &case.stream) {
-            (Step::Rehome, Some(stream)) => self.places.in_this_clone(&stream.about.place),
+        let home = |planned: &&PlannedStep| match (planned.step, &planned.stream) {
+            (Step::Rehome, Some(stream)) => self.locator.in_this_clone(&stream.about.place),
             _ => Ok(None),
         };
-        let homes = cases.iter().map(home).collect::<Result<Vec<_>>>()?;
+        let homes = planned_steps.iter().map(home).collect::<Result<Vec<_>>>()?;
         self.store.write(|transaction| {
-            cases.iter().zip(&homes).try_for_each(|(case, home)| match home {
-                Some(home) => self.rehome(transaction, case, home),
-                None => self.settle_one(transaction, case),
+            planned_steps.iter().zip(&homes).try_for_each(|(planned, home)| match home {
+                Some(home) => self.rehome(transaction, planned, home),
+                None => self.settle_one(transaction, planned),
             })
         })?;
-        self.store.sweep_with(Effort::Deletion).map(drop)
+        self.store.sweep_with(SweepMode::Deletion).map(drop)
     }
 
     /// The listing that deletes a session in commit `change`, unless the remote has changed it since the plan was made.
-    pub(crate) fn deletion(&self, case: &PlannedStep, change: i64) -> Result<Option<Sent>> {
+    pub(crate) fn deletion(&self, planned: &PlannedStep, change: i64) -> Result<Option<Sent>> {
         let stream =
-            self.store.shared.database.read(|connection| Stream::own(connection, self.remote, case.id))?;
+            self.store.shared.database.read(|connection| Stream::own(connection, self.remote, planned.id))?;
         let (Step::DeleteThere(at), Some(stream)) =
-            (case.step, stream.filter(|now| now.change == case.change()))
+            (planned.step, stream.filter(|now| now.change == planned.change()))
         else {
             return Ok(None);
         };
         let About { parent, born_in, .. } = stream.about;
         let about = About { deleted_at: Some(at), parent, born_in, ..About::default() };
         Ok(Some(Sent {
-            listing: about.listed(case.id, change),
-            is_level: true,
+            listing: about.listed(planned.id, change),
+            is_fully_pulled: true,
             reached: stream.sent,
             is_open: false,
         }))
     }
 
-    pub(super) fn set_pulled(&self, transaction: &Connection, case: &PlannedStep, pulled: i64) -> Result<()> {
+    pub(super) fn set_pulled(
+        &self,
+        transaction: &Connection,
+        planned: &PlannedStep,
+        pulled: i64,
+    ) -> Result<()> {
         let sql = "UPDATE streams SET pulled = ? WHERE remote = ? AND owner = ? AND id = ?";
-        transaction.run(sql, (pulled, self.remote, &case.owner, case.id)).map(drop)
+        transaction.run(sql, (pulled, self.remote, &planned.owner, planned.id)).map(drop)
     }
 
-    fn rehome(&self, transaction: &Connection, case: &PlannedStep, home: &Workspace) -> Result<()> {
-        let Some(key) = self.store.view_of(transaction)?.find(case.id)? else { return Ok(()) };
-        let receipt =
-            Receipt { remote: self.remote, owner: case.owner.clone(), is_homeless: Some(false), end: None };
-        let rows = Rows { connection: transaction, id: case.id, key };
+    fn rehome(&self, transaction: &Connection, planned: &PlannedStep, home: &Workspace) -> Result<()> {
+        let Some(key) = self.store.view_of(transaction)?.find(planned.id)? else { return Ok(()) };
+        let receipt = Receipt {
+            remote: self.remote,
+            owner: planned.owner.clone(),
+            is_homeless: Some(false),
+            end: None,
+        };
+        let rows = Rows { connection: transaction, id: planned.id, key };
         receipt.around(rows, || move_with_usage(transaction, key, home))
     }
 
-    fn settle_one(&self, transaction: &Connection, case: &PlannedStep) -> Result<()> {
-        let pulled = match case.step {
+    fn settle_one(&self, transaction: &Connection, planned: &PlannedStep) -> Result<()> {
+        let pulled = match planned.step {
             Step::DeleteHere(at) => {
-                transaction.run("UPDATE tombstones SET as_of = ? WHERE id = ?", (at, case.id))?;
-                case.change()
+                transaction.run("UPDATE tombstones SET as_of = ? WHERE id = ?", (at, planned.id))?;
+                planned.change()
             }
             Step::RecordDeletion(at) => {
                 let sql = "INSERT INTO tombstones VALUES (?1, FALSE, TRUE, 0, ?2)
                            ON CONFLICT DO UPDATE SET as_of = max(as_of, ?2), has_expired = FALSE";
-                transaction.run(sql, (case.id, at))?;
-                case.change()
+                transaction.run(sql, (planned.id, at))?;
+                planned.change()
             }
             Step::Keep => {
-                let deleted_at = case.stream.as_ref().and_then(|stream| stream.about.deleted_at).unwrap_or(0);
+                let deleted_at =
+                    planned.stream.as_ref().and_then(|stream| stream.about.deleted_at).unwrap_or(0);
                 let sql = "UPDATE sessions SET kept_at = max(kept_at, ?) WHERE id = ?";
-                transaction.run(sql, (self.store.now().0.max(deleted_at.saturating_add(1)), case.id))?;
-                case.change()
+                transaction.run(sql, (self.store.now().0.max(deleted_at.saturating_add(1)), planned.id))?;
+                planned.change()
             }
             Step::Undelete | Step::Discard { .. } => {
                 let sql = "UPDATE streams SET arrival = coalesce(arrival, 'placed') WHERE remote = ? AND owner = ? AND id = ?";
-                transaction.run(sql, (self.remote, &case.owner, case.id))?;
-                transaction.run("DELETE FROM tombstones WHERE id = ?", [case.id])?;
+                transaction.run(sql, (self.remote, &planned.owner, planned.id))?;
+                transaction.run("DELETE FROM tombstones WHERE id = ?", [planned.id])?;
                 0
             }
             _ => return Ok(()),
         };
-        self.set_pulled(transaction, case, pulled)
+        self.set_pulled(transaction, planned, pulled)
     }
 }

@@ -8,25 +8,25 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::turn::{Pin, RunState};
 use crate::store::db::queries::Queries;
-use crate::store::read::news::Mark;
+use crate::store::read::delta::Watermark;
 
 /// A row of a remote's catalog.
 #[derive(Clone)]
 pub(crate) struct Listing {
-    /// Empty for the user's own.
+    /// The remote role that owns the stream. It is empty for the user's own streams.
     pub(crate) owner: String,
     pub(crate) id: SessionId,
-    /// The last commit to it.
+    /// The remote's last commit to the stream.
     pub(crate) change: i64,
     /// An [`About`], as JSON.
     pub(crate) about: Vec<u8>,
 }
 
-/// Enough of a stream to tell whether it is wanted. It holds nothing that was said.
+/// The description of a stream, which is enough to tell whether it is wanted. It holds no text of the conversation.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(super) struct About {
-    /// It holds requests to models, and is no session.
+    /// The stream holds usage, and is not a session.
     pub(super) is_ledger: bool,
     pub(super) place: Location,
     pub(super) parent: Option<SessionId>,
@@ -34,41 +34,46 @@ pub(super) struct About {
     pub(super) run_state: Option<RunState>,
     pub(super) pin: Pin,
     pub(super) created_at: i64,
-    /// The time of its last message.
+    /// The time of the session's last message.
     pub(super) active_at: i64,
-    /// When it was last brought back from a deletion.
+    /// When the session was last brought back from a deletion.
     pub(super) kept_at: i64,
-    /// It has been deleted, by a store whose copy was alive up to this time.
+    /// Present if the session was deleted. It is the time of the last activity that the deleting store knew of.
     pub(super) deleted_at: Option<i64>,
-    /// The commit that its packets start with. Whatever was pushed before that is gone.
+    /// The commit that the stream's packets start with. Whatever was pushed before that is gone.
     pub(super) born_in: i64,
-    /// The last commit that took a secret out of it.
+    /// The last commit that took a secret out of the stream.
     pub(super) redacted_in: i64,
 }
 
+/// The store's record of one stream: its listing on the remote, and how much of it each side has.
 #[derive(Clone)]
 pub(super) struct Stream {
-    /// It is 0 for a ledger that has had nothing to send.
+    /// The remote's last commit to the stream. It is 0 for a ledger that has had nothing to send.
     pub(super) change: i64,
     pub(super) about: About,
+    /// The last of the stream's commits that has been merged here.
     pub(super) pulled: i64,
-    pub(super) sent: Mark,
-    /// The newest item that was sent must go again.
+    /// How much of the local session the remote has.
+    pub(super) sent: Watermark,
+    /// The newest item that was sent must be sent again, because its turn had not ended.
     pub(super) is_open: bool,
-    /// A pull made the session.
-    pub(super) has_arrived: bool,
-    /// It did so while the session's repository was not known here.
+    /// The local session was created by a pull.
+    pub(super) was_pulled: bool,
+    /// The session was pulled while its repository was not known on this machine.
     pub(super) is_homeless: bool,
 }
 
-/// SQL for "this stream is the user's, and has nothing for the store". No two sessions have one place in the change feed,
-/// so the session at its `sent_change` is its own, and has nothing for the remote.
-macro_rules! is_level {
+/// SQL for "this stream is the user's, and has nothing to pull".
+///
+/// If some session's `changed` also equals the stream's `sent_change`, there is nothing to push either. That session
+/// must be the stream's own, as no two sessions have the same place in the change feed.
+macro_rules! is_fully_pulled {
     () => {
         "owner = '' AND pulled >= change AND arrival IS NOT 'homeless'"
     };
 }
-pub(super) use is_level;
+pub(super) use is_fully_pulled;
 
 macro_rules! streams {
     ($($rest:expr),*) => {
@@ -81,7 +86,8 @@ macro_rules! streams {
 }
 
 impl About {
-    /// It outlives the deletion of a copy that was alive only up to an earlier time.
+    /// The session's last activity or restoration. It survives a deletion by a store that knew only of an earlier
+    /// time.
     pub(super) fn alive_at(&self) -> i64 {
         self.active_at.max(self.kept_at)
     }
@@ -93,7 +99,7 @@ impl About {
 }
 
 impl Listing {
-    /// One that cannot be read is left out, so that nobody's bad row stops another's sync.
+    /// Saves the listing. An unreadable listing is skipped, so that one person's bad row cannot stop another's sync.
     pub(super) fn save(&self, transaction: &Connection, remote: i64) -> Result<()> {
         let Ok(About { born_in, .. }) = serde_json::from_slice(&self.about) else { return Ok(()) };
         let sql = "INSERT INTO streams (remote, owner, id, change, about, born_in) VALUES (?, ?, ?, ?4, ?5, ?6)
@@ -104,16 +110,16 @@ impl Listing {
 }
 
 impl Stream {
-    /// Each with its owner and id.
+    /// Every stream of a remote, each with its owner and id.
     pub(super) fn all(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
         connection.all(streams!(""), [remote], Self::named)
     }
 
-    /// The same, without those that are just as their sessions are here.
+    /// Like [`Self::all`], without the streams that have nothing to pull or to push.
     pub(super) fn unsettled(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
         let sql = streams!(
             "AND NOT (",
-            is_level!(),
+            is_fully_pulled!(),
             " AND EXISTS (SELECT 1 FROM sessions WHERE changed = sent_change))"
         );
         connection.all(sql, [remote], Self::named)
@@ -123,14 +129,14 @@ impl Stream {
         connection.first(streams!("AND owner = '' AND id = ?"), (remote, id), Self::from_row)
     }
 
-    /// Whether it has commits that have not been merged.
+    /// Whether the stream has commits that have not been merged here.
     pub(super) fn is_ahead(&self) -> bool {
         self.pulled < self.change
     }
 
-    /// What need not be sent again.
-    pub(super) fn settled(&self) -> Mark {
-        Mark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
+    /// How much of the session need not be sent again.
+    pub(super) fn settled(&self) -> Watermark {
+        Watermark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
     }
 
     fn named(row: &Row) -> Result<(String, SessionId, Self)> {
@@ -142,8 +148,8 @@ impl Stream {
             change: row.get(2)?,
             about: serde_json::from_slice(row.get_ref(3)?.as_bytes().unwrap_or_default()).unwrap_or_default(),
             pulled: row.get(4)?,
-            sent: Mark { change: row.get(5)?, item: row.get(6)? },
-            has_arrived: row.get(7)?,
+            sent: Watermark { change: row.get(5)?, item: row.get(6)? },
+            was_pulled: row.get(7)?,
             is_homeless: row.get(8)?,
             is_open: row.get(9)?,
         })

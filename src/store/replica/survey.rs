@@ -1,10 +1,10 @@
-//! Reading all that a plan is made from.
+//! Reading everything that the plan of a sync is made from.
 
 use rusqlite::Row;
 use rustc_hash::FxHashMap;
 
 use super::Replica;
-use super::stream::{Stream, is_level};
+use super::stream::{Stream, is_fully_pulled};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
@@ -12,10 +12,11 @@ use crate::model::turn::Pin;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
-use crate::store::read::news::Mark;
+use crate::store::read::delta::Watermark;
 use crate::store::view::{View, unexpired};
 
-/// The store and its copy of the remote's catalog at one moment, without most of what the two agree on.
+/// The store's sessions and its copy of the remote's catalog at one moment. Most sessions on which the two agree are
+/// left out.
 pub(super) struct Survey {
     pub(super) sessions: FxHashMap<SessionId, LocalSession>,
     pub(super) tombstones: FxHashMap<SessionId, Tombstone>,
@@ -28,16 +29,16 @@ pub(super) struct Survey {
 #[derive(Clone)]
 pub(super) struct LocalSession {
     pub(super) parent: Option<SessionId>,
-    /// Empty for the user's own.
+    /// The remote role that owns the session. It is empty for the user's own sessions.
     pub(super) owner: String,
     pub(super) workspace: Workspace,
-    pub(super) reached: Mark,
-    /// The newest item that no remote gave, or 0.
+    pub(super) reached: Watermark,
+    /// The number of the newest item that did not come from a remote, or 0.
     pub(super) own_item: u32,
     /// The time of its last message, or of its return from a deletion.
     pub(super) alive_at: i64,
     pub(super) pin: Pin,
-    /// It has expired, and no sweep has removed it yet.
+    /// The session has expired, but no sweep has removed it yet.
     pub(super) has_expired: bool,
 }
 
@@ -67,57 +68,66 @@ impl Replica {
             })?;
             let sql = sessions!(
                 "key IN (SELECT key FROM sessions WHERE changed NOT IN (SELECT sent_change FROM streams WHERE remote = ?3 AND ",
-                is_level!(),
+                is_fully_pulled!(),
                 "))"
             );
             let mut survey = Survey {
-                sessions: view.all(sql, (view.cutoff, view.exempt()?, self.remote), here)?.into_iter().collect(),
+                sessions: view.all(sql, (view.cutoff, view.exempt()?, self.remote), session_from)?.into_iter().collect(),
                 tombstones: tombstones.into_iter().collect(),
                 streams: Stream::unsettled(view, self.remote)?,
                 cutoff: view.cutoff,
             };
-            survey.add_relatives(view, self.remote).map(|()| survey)
+            survey.add_relatives(view, self.remote)?;
+            Ok(survey)
         })
     }
 }
 
 impl Survey {
-    /// Adds the settled sessions that decide about others: their parents, and those whose id someone else has used.
+    /// Adds the sessions that are in sync but that decisions about others depend on: parents, and sessions whose id
+    /// another person has used.
     fn add_relatives(&mut self, view: &View, remote: i64) -> Result<()> {
-        let named = self.streams.iter().flat_map(|(owner, id, stream)| {
-            stream.about.parent.into_iter().chain((!owner.is_empty()).then_some(*id))
-        });
-        let mut wanted = Vec::from_iter(named.chain(self.sessions.values().flat_map(|here| here.parent)));
+        let mut wanted = Vec::new();
+        for (owner, id, stream) in &self.streams {
+            wanted.extend(stream.about.parent);
+            if !owner.is_empty() {
+                wanted.push(*id);
+            }
+        }
+        wanted.extend(self.sessions.values().filter_map(|local| local.parent));
         let exempt = view.exempt()?;
         while let Some(id) = wanted.pop() {
             if !self.sessions.contains_key(&id)
-                && let Some((_, here)) = view.first(sessions!("id = ?3"), (view.cutoff, &exempt, id), here)?
+                && let Some((_, local)) =
+                    view.first(sessions!("id = ?3"), (view.cutoff, &exempt, id), session_from)?
             {
-                wanted.extend(here.parent);
-                self.sessions.insert(id, here);
-                self.streams.extend(Stream::own(view, remote, id)?.map(|stream| (String::new(), id, stream)));
+                wanted.extend(local.parent);
+                self.sessions.insert(id, local);
+                if let Some(stream) = Stream::own(view, remote, id)? {
+                    self.streams.push((String::new(), id, stream));
+                }
             }
         }
         Ok(())
     }
 
-    /// Session `id`, or the one that it is a delegated run of.
+    /// The root of session `id`, which is the session itself unless it is a delegated run.
     pub(super) fn root(&self, id: SessionId) -> Option<(SessionId, &LocalSession)> {
-        let here = |id| Some((id, self.sessions.get(&id)?));
-        std::iter::successors(here(id), |(_, child)| here(child.parent?)).take(self.sessions.len()).last()
+        let find = |id| Some((id, self.sessions.get(&id)?));
+        std::iter::successors(find(id), |(_, child)| find(child.parent?)).take(self.sessions.len()).last()
     }
 }
 
-fn here(row: &Row) -> Result<(SessionId, LocalSession)> {
-    let here = LocalSession {
+fn session_from(row: &Row) -> Result<(SessionId, LocalSession)> {
+    let local = LocalSession {
         parent: row.get(1)?,
         owner: row.get(2)?,
         workspace: columns::workspace_at(row, 3)?,
-        reached: Mark { change: row.get(6)?, item: row.get(7)? },
+        reached: Watermark { change: row.get(6)?, item: row.get(7)? },
         alive_at: row.get(8)?,
         pin: Pin { stamp: row.get(9)?, is_pinned: row.get(10)? },
         own_item: row.get(11)?,
         has_expired: row.get(12)?,
     };
-    Ok((row.get(0)?, here))
+    Ok((row.get(0)?, local))
 }

@@ -1,4 +1,4 @@
-//! What the user has said of secrets, which holds in every store of theirs and on the remote.
+//! The user's redactions and dismissed findings, which apply in all their stores and on the remote.
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
@@ -21,7 +21,7 @@ pub(crate) enum Verdict {
     FalseAlarm(#[serde(with = "hex")] Sha256Sum),
 }
 
-/// Takes secrets out of a remote's packets, each stream's in order.
+/// Takes secrets out of a remote's packets. The packets of each stream must be given in order.
 pub(crate) struct Redactor {
     scrubber: Scrubber,
     renamed: Renamed,
@@ -44,7 +44,7 @@ impl Replica {
         Ok(self.store.fingerprints()?.into_iter().map(Verdict::Redacted).chain(false_alarms).collect())
     }
 
-    /// Takes on these, and carries out any redaction that is new or was left unfinished.
+    /// Saves these verdicts in the store, and carries out any redaction that is new or was left unfinished.
     pub(crate) fn adopt(&self, verdicts: &[Verdict]) -> Result<Redacted> {
         let digest =
             |verdict: &Verdict| if let Verdict::FalseAlarm(digest) = *verdict { Some(digest) } else { None };
@@ -60,7 +60,7 @@ impl Replica {
         self.store.adopt_fingerprints(&fingerprints)
     }
 
-    /// A pull of all that the user has on the remote.
+    /// The steps that pull everything that the user has on the remote.
     pub(crate) fn everything(&self) -> Result<Vec<PlannedStep>> {
         let streams = self.store.shared.database.read(|connection| Stream::all(connection, self.remote))?;
         let own = streams.into_iter().filter(|(owner, _, stream)| owner.is_empty() && stream.change > 0);
@@ -70,7 +70,7 @@ impl Replica {
             owner,
             parent: None,
             session: id,
-            here: None,
+            local: None,
             stream: Some(stream),
         };
         Ok(own.map(pull).collect())
@@ -83,26 +83,32 @@ impl Redactor {
         Self { scrubber, renamed: Renamed::default(), inbox: inbox.store.clone() }
     }
 
-    /// What is to replace a packet, if it holds a secret.
-    pub(crate) fn packet(&mut self, case: &PlannedStep, body: &[u8]) -> Result<Option<Sealed>> {
-        if !case.is_ledger() {
-            return packet::open::<Packet>(case.id, body)?.scrubbed(
-                case.id,
+    /// The redacted form of a packet, or `None` if the packet holds no secret.
+    pub(crate) fn packet(&mut self, planned: &PlannedStep, body: &[u8]) -> Result<Option<Sealed>> {
+        if !planned.is_ledger() {
+            return packet::open::<Packet>(planned.id, body)?.scrubbed(
+                planned.id,
                 &mut self.scrubber,
                 &mut self.renamed,
                 &self.inbox,
             );
         }
-        let mut requests: Vec<Request> = packet::open(case.id, body)?;
+        let mut requests: Vec<Request> = packet::open(planned.id, body)?;
         let count: u64 = requests.iter_mut().map(|request| request.scrub(&mut self.scrubber)).sum();
         (count > 0).then(|| Sealed::of(&requests)).transpose()
     }
 
-    /// What is to replace a stream's listing in commit `change`, if it held a secret or any of its packets did.
-    pub(crate) fn listing(&mut self, case: &PlannedStep, is_rewritten: bool, change: i64) -> Option<Listing> {
-        let mut about = case.stream.as_ref()?.about.clone();
+    /// The redacted form of a stream's listing for commit `change`, or `None` if neither the listing nor any packet
+    /// held a secret.
+    pub(crate) fn listing(
+        &mut self,
+        planned: &PlannedStep,
+        is_rewritten: bool,
+        change: i64,
+    ) -> Option<Listing> {
+        let mut about = planned.stream.as_ref()?.about.clone();
         about.redacted_in = change;
-        let mut listing = about.listed(case.id, change);
+        let mut listing = about.listed(planned.id, change);
         self.scrubber.bytes(&mut listing.about);
         // The store's copy of a listing has been redacted already, so only a mark tells that the remote's has not.
         let has_mark = MARKS.iter().any(|mark| String::from_utf8_lossy(&listing.about).contains(mark));

@@ -100,7 +100,7 @@ impl Document {
 }
 
 impl Store {
-    /// That of the item in `row`, if it has one that can be read.
+    /// The document of the item in `row`, if it has one that can be read.
     pub(in crate::store) fn document(&self, connection: &Connection, row: i64) -> Result<Option<Document>> {
         let mut found = None;
         self.each_document(connection, row..=row, |_, document| {

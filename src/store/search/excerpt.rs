@@ -27,15 +27,15 @@ const LOOK_ON_BYTES: usize = 32 << 10;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Excerpt {
-    /// The item.
+    /// The anchor of the item.
     pub anchor: Anchor,
-    /// The node that holds it.
+    /// The node that holds the item.
     pub node: NodeId,
-    /// Whose item it is.
+    /// The role of the item's message.
     pub role: Role,
     /// How many characters of the item come before `text`.
     pub start: u64,
-    /// How many the whole item has.
+    /// How many characters the whole item has.
     pub total_chars: u64,
     /// What [`Store::read`] returns from `start`. It is empty if the item can no longer be read.
     pub text: String,
@@ -44,15 +44,16 @@ pub struct Excerpt {
     pub highlights: Vec<Range<usize>>,
     /// When the item was saved.
     pub created_at: Timestamp,
-    /// The program that it was said in, such as `claude-code` or `raw`.
+    /// The agent that the message was said in, such as `claude-code` or `raw`.
     pub agent: String,
-    /// The run that holds it, if the session delegated that. [`Store::read`] takes either id.
+    /// The delegated run that holds the item, if that is not the session itself. [`Store::read`] takes either id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated_run: Option<SessionId>,
-    /// The items before it in reading order, as [`SearchQuery::context`](crate::SearchQuery::context) asks.
+    /// The items before this one, in reading order, as many as [`SearchQuery::context`](crate::SearchQuery::context)
+    /// asks for.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub before: Vec<Excerpt>,
-    /// And those after it.
+    /// The items after this one, likewise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub after: Vec<Excerpt>,
 }

@@ -47,7 +47,9 @@ impl<'a> Finder<'a> {
         let mut read = |doc, document: Document| {
             for (count, sought) in matcher.counts(&document).into_iter().zip(&mut sought) {
                 let hit = Hit { doc, profile: document.profile, repeats: Repeats::of(count) };
-                sought.in_titles.extend((count > 0).then_some(hit));
+                if count > 0 {
+                    sought.in_titles.push(hit);
+                }
             }
         };
         for session in &self.scope.sessions {

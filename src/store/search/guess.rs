@@ -29,7 +29,7 @@ const ITEMS_SAMPLED: usize = 16;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Correction {
-    /// As it was typed.
+    /// The word as it was typed.
     pub word: String,
     /// A word that is spelled nearly so, or the word and `*` for all that start with it.
     pub searched: String,

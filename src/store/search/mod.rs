@@ -55,9 +55,9 @@ pub struct SearchQuery {
     pub words: String,
     /// Where the search is made from. This worktree's sessions come first.
     pub workspace: Workspace,
-    /// How far it reaches from there.
+    /// How far the search reaches from `workspace`.
     pub scope: Scope,
-    /// Which of the sessions there, and of their items.
+    /// A filter on the sessions in scope, and on their items.
     pub only: Filter,
     /// A session to leave out.
     pub exclude: Option<SessionId>,
@@ -81,14 +81,15 @@ pub struct SearchQuery {
 pub struct SearchPage {
     /// How many sessions have all the words in one item, or in their title.
     pub total_sessions: usize,
-    /// The offset of the next page of those, if there is one.
+    /// The offset of the next page of those sessions, if there is one.
     pub next_offset: Option<usize>,
-    /// This worktree's first, then those that match in a prompt or an answer, each by score.
+    /// The sessions that have all the words. This worktree's come first, then those that match in a prompt or an
+    /// answer, and then the order is by score.
     pub sessions: Vec<SessionMatch>,
     /// The sessions that best match some of the words, as many as fill the page. `None` for an exact query.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub related: Option<Vec<SessionMatch>>,
-    /// The offset at which more of those follow, if any do.
+    /// The offset of the next page of related sessions, if there is one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_related_offset: Option<usize>,
     /// What the related sessions were searched for, in place of words that occur nowhere.
@@ -168,10 +169,10 @@ fn answer(finder: &Finder, question: &Question, query: &SearchQuery) -> Result<S
         ranker.sort(list, &mut sessions)?;
         let presenter = Presenter { finder, marker, context: query.context };
         let present = |session: &mut Scored| {
-            let excerpts = expanded.iter().find(|(key, _)| *key == session.seen.key);
+            let excerpts = expanded.iter().find(|(key, _)| *key == session.scoped.key);
             let excerpts = excerpts.map_or(EXCERPTS_PER_SESSION, |&(_, excerpts)| excerpts);
             let (best, matches) = ranker.matches(list, session, excerpts)?;
-            presenter.session(session.seen, &best, matches, excerpts)
+            presenter.session(session.scoped, &best, matches, excerpts)
         };
         sessions.iter_mut().skip(offset).take(limit).map(present).collect()
     };

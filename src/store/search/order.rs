@@ -82,7 +82,7 @@ impl Ranker<'_> {
         excerpts: usize,
     ) -> Result<(Vec<DocId>, usize)> {
         let items = &mut session.items;
-        let title = session.seen.docs.start;
+        let title = session.scoped.docs.start;
         let count =
             self.bring_forward(list, items, if self.must_check(list) { usize::MAX } else { excerpts + 1 })?;
         let matches = items.iter().filter(|item| item.doc != title).count();
@@ -128,13 +128,13 @@ impl List {
     }
 
     fn order_sessions(self, a: &Scored, b: &Scored) -> Ordering {
-        let by_worktree = b.seen.is_in_worktree.cmp(&a.seen.is_in_worktree);
+        let by_worktree = b.scoped.is_in_worktree.cmp(&a.scoped.is_in_worktree);
         let by_score = self.prose_first(&a.items[0], &b.items[0]).then(b.score().total_cmp(&a.score()));
         match self {
             Self::Exact => by_worktree.then(by_score),
             Self::Related => by_score.then(by_worktree),
         }
-        .then(b.seen.key.cmp(&a.seen.key))
+        .then(b.scoped.key.cmp(&a.scoped.key))
     }
 
     /// Where both have all the words, what was said comes before what a tool took or gave.

@@ -23,7 +23,7 @@ const DATE_BONUS: f32 = 1.0;
 
 /// A session that has some of the words.
 pub(super) struct Scored<'a> {
-    pub(super) seen: &'a ScopedSession,
+    pub(super) scoped: &'a ScopedSession,
     /// Those that have any, in order.
     pub(super) items: Vec<ScoredItem>,
     whole: f32,
@@ -96,25 +96,26 @@ pub(super) fn score<'a>(
         },
     ));
     let mut tallies = Vec::new();
-    scope.sessions.iter().filter_map(move |seen| {
+    scope.sessions.iter().filter_map(move |scoped| {
         let next_hits = words.iter().filter_map(|word| word.hits.first());
-        let first = next_hits.map(|hit| hit.doc).min().filter(|first| seen.docs.contains(first))?;
+        let first = next_hits.map(|hit| hit.doc).min().filter(|first| scoped.docs.contains(first))?;
         let mut whole = 0.0;
-        let length = seen.items as f32 / usual_items.max(1.0);
+        let length = scoped.items as f32 / usual_items.max(1.0);
         for word in &mut words {
-            let count = tally(word.take_hits(seen), word.among_items, first, &mut tallies);
+            let count = tally(word.take_hits(scoped), word.among_items, first, &mut tallies);
             whole += word.among_sessions * saturated(count, length);
         }
         let items = (first.0..).zip(tallies.drain(..)).filter_map(|(doc, Tally { score, profile })| {
             Some(ScoredItem { doc: DocId(doc), profile: profile?, score })
         });
-        Some(Scored { seen, items: items.collect(), whole, closeness: dates.closeness(&seen.active) })
+        Some(Scored { scoped, items: items.collect(), whole, closeness: dates.closeness(&scoped.active) })
     })
 }
 
 /// Credits one word to the items of one session, which `tallies` has from `first` on.
 ///
-/// Returns how often it counts as being in the session. There, many logs are no more than the best one.
+/// Returns how often the word counts as being in the session. Of its tool outputs, only the best-matching one adds to
+/// that.
 fn tally(hits: &[Hit], rarity: f32, first: DocId, tallies: &mut Vec<Tally>) -> f32 {
     let index = |hit: &Hit| (hit.doc.0 - first.0) as usize;
     let Some(last) = hits.last() else { return 0.0 };

@@ -73,7 +73,7 @@ impl MemberRow {
 }
 
 impl Member {
-    /// That of the item with this number, or for 0 of the title.
+    /// The doc of the item with this number, or of the title for 0.
     pub(super) fn doc(&self, number: u32) -> Option<DocId> {
         self.docs.start.checked_add(number).filter(|doc| self.docs.contains(doc)).map(DocId)
     }

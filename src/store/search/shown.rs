@@ -22,17 +22,17 @@ pub(super) const EXCERPTS_PER_SESSION: usize = 2;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SessionMatch {
-    /// Its id.
+    /// The session's id.
     pub session: SessionId,
     /// See [`Session::short_id`](crate::Session::short_id).
     pub short_id: String,
-    /// Its title.
+    /// The session's title.
     pub title: String,
-    /// Where it runs.
+    /// The folder that the session was started in.
     pub workspace: Workspace,
     /// How many matching items have no excerpt here.
     pub omitted_matches: usize,
-    /// From its two best items, or from its first prompt if only its title matches.
+    /// Excerpts from the session's two best items, or from its first prompt if only its title matches.
     pub excerpts: Vec<Excerpt>,
     #[serde(skip)]
     title_highlights: Vec<Range<usize>>,
@@ -53,10 +53,11 @@ pub(super) struct Presenter<'a> {
 }
 
 impl Presenter<'_> {
-    /// It has `matches` matching items. `best` are the best of those in order, and maybe its title.
+    /// Presents a session that has `matches` matching items. `best` are the best of those in order, and may include
+    /// its title.
     pub(super) fn session(
         &self,
-        seen: &ScopedSession,
+        scoped: &ScopedSession,
         best: &[DocId],
         matches: usize,
         excerpts: usize,
@@ -66,13 +67,16 @@ impl Presenter<'_> {
         let mut best = Vec::from_iter(items.take(excerpts).map(|(_, key, number)| (key, number)));
         if best.is_empty() {
             let sql = "SELECT coalesce((SELECT id FROM items WHERE id BETWEEN ?1 AND ?2 AND role = ?3 LIMIT 1), ?1 + 1)";
-            let (first, last) = seen.key.rows().into_inner();
-            best.push((seen.key, columns::number_of_row(view.value(sql, (first, last, Role::User as u8))?)));
+            let (first, last) = scoped.key.rows().into_inner();
+            best.push((
+                scoped.key,
+                columns::number_of_row(view.value(sql, (first, last, Role::User as u8))?),
+            ));
         }
         let excerpts =
-            best.into_iter().filter_map(|(key, number)| self.excerpt(seen, key, number).transpose());
+            best.into_iter().filter_map(|(key, number)| self.excerpt(scoped, key, number).transpose());
         let excerpts = excerpts.collect::<Result<Vec<_>>>()?;
-        let session = view.session(seen.key)?;
+        let session = view.session(scoped.key)?;
         Ok(SessionMatch {
             session: session.id,
             short_id: session.short_id,
@@ -84,13 +88,13 @@ impl Presenter<'_> {
         })
     }
 
-    fn excerpt(&self, seen: &ScopedSession, key: Key, number: u32) -> Result<Option<Excerpt>> {
+    fn excerpt(&self, scoped: &ScopedSession, key: Key, number: u32) -> Result<Option<Excerpt>> {
         let Finder { store, view, .. } = self.finder;
         let sql = "SELECT id, coalesce(source, 'raw') FROM sessions WHERE key = ?";
         let found = view.first(sql, [key], |row| Ok(<(SessionId, String)>::try_from(row)?))?;
         let Some((id, agent)) = found else { return Ok(None) };
         let rows = Rows { connection: view, id, key };
-        let delegated_run = (key != seen.key).then_some(id);
+        let delegated_run = (key != scoped.key).then_some(id);
         let of = |number| {
             let excerpt = rows.item(number)?.map(|item| Excerpt::of(store, &item, &agent, &self.marker));
             Ok(excerpt.transpose()?.map(|excerpt| Excerpt { delegated_run, ..excerpt }))

@@ -66,6 +66,8 @@ fn parts_of(name: &str) -> Vec<Range<usize>> {
             parts.push(std::mem::replace(&mut start, at)..at);
         }
     }
-    parts.extend((start > 0).then_some(start..name.len()));
+    if start > 0 {
+        parts.push(start..name.len());
+    }
     parts
 }

@@ -1,4 +1,4 @@
-//! Knowing a secret when it comes again, without keeping it.
+//! Recognising a redacted secret when it comes again, without storing the secret.
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
@@ -15,7 +15,8 @@ use crate::model::id::random_uid;
 use crate::store::Store;
 use crate::store::db::queries::Queries;
 
-/// Few enough to tell a guesser little, and enough to pass over nearly every place in a text.
+/// The size of a tag, which is a hash of a secret's first bytes. It is small enough to tell a guesser little, and
+/// large enough to rule out nearly every position in a text.
 const TAG_BITS: u32 = 12;
 
 /// What is kept of one spelling of a secret.
@@ -31,12 +32,13 @@ pub(crate) struct Fingerprint {
 /// Fingerprints, ready to be looked for.
 #[derive(Clone, Default)]
 pub(in crate::store) struct FingerprintSet {
-    /// The digests by tag, and then by salt and length, so that many of one kind cost one hash. Empty if there are none.
+    /// The digests by tag, and then by salt and length, so that one hash checks all that share those. An empty set
+    /// has no entries at all.
     tagged: Vec<FxHashMap<(i64, usize), FxHashSet<Sha256Sum>>>,
 }
 
 impl Fingerprint {
-    /// Those of one redaction, which share a new salt.
+    /// The fingerprints of the spellings of one redaction, which share a new salt.
     pub(in crate::store) fn of_all<'a>(spellings: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
         let salt = random_uid();
         let of = |spelling: &[u8]| {
@@ -50,7 +52,7 @@ impl Fingerprint {
         spellings.filter_map(of).collect()
     }
 
-    /// Saves it, unless the store has it already.
+    /// Saves the fingerprint, unless the store has it already.
     pub(in crate::store) fn save(&self, transaction: &Connection, is_applied: bool) -> Result<()> {
         let sql = "INSERT OR IGNORE INTO fingerprints (digest, salt, bytes, tag, is_applied) VALUES (?, ?, ?, ?, ?)";
         transaction.run(sql, (self.digest, self.salt, self.bytes, self.tag, is_applied)).map(drop)
@@ -71,12 +73,13 @@ impl FingerprintSet {
         self.tagged.is_empty()
     }
 
-    /// Where its secrets are in `text`.
+    /// Where the fingerprinted secrets are in `text`.
     pub(in crate::store) fn find_in(&self, text: &[u8]) -> Vec<Range<usize>> {
         self.matches(text).into_iter().map(|(at, found)| at..at + found.bytes).collect()
     }
 
-    /// The secrets in `text`. Each leaves the list, as it is now known.
+    /// Returns the fingerprinted secrets in `text`, and removes their fingerprints from the set, as the caller now
+    /// knows them.
     pub(in crate::store) fn take_from<'a>(&mut self, text: &'a [u8]) -> Vec<&'a [u8]> {
         let mut secrets = Vec::new();
         for (at, Fingerprint { digest, salt, bytes, tag }) in self.matches(text) {
@@ -115,7 +118,7 @@ impl Store {
         self.fingerprints_where("TRUE")
     }
 
-    /// Those from other stores that this one has not yet been searched for.
+    /// The fingerprints from other stores whose secrets this store has not yet been searched for.
     pub(in crate::store) fn unapplied_fingerprints(&self) -> Result<Vec<Fingerprint>> {
         self.fingerprints_where("NOT is_applied")
     }

@@ -39,9 +39,9 @@ struct Knowledge {
     /// The store's count of changes as last seen, and as of the last complete search for secrets.
     latest_change: i64,
     searched_change: Option<i64>,
-    /// Stands for the rows that this was last read from.
+    /// A summary of the rows that this was last read from, which shows when they must be read again.
     version: Option<String>,
-    /// The lengths of the known secrets that have each start.
+    /// The lengths of the known secrets, by their first bytes.
     lengths: FxHashMap<[u8; MIN_CHARS], FxHashSet<usize>>,
     digests: FxHashSet<Sha256Sum>,
     false_alarms: FxHashSet<Sha256Sum>,
@@ -63,7 +63,7 @@ impl Masker {
         self.knowledge.write().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Notes how far the store has come, and takes on what any process has found, dismissed or redacted.
+    /// Notes the store's latest change, and loads what any process has found, dismissed or redacted.
     pub(in crate::store) fn refresh(&self, connection: &Connection) -> Result<()> {
         let sql = "SELECT (SELECT changes FROM store),
                           concat_ws(' ', count(*), total(item), (SELECT count(*) FROM false_alarms),
@@ -92,7 +92,8 @@ impl Masker {
         self.searching.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Takes what a search of the store up to `change` has found, which the store may have been unable to save.
+    /// Records the secrets that a search up to `change` has found. They are passed in because the store may have been
+    /// unable to save them.
     pub(in crate::store) fn end_search(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
         let mut knowledge = self.knowledge_mut();
         found.for_each(|secret| knowledge.add(secret));
@@ -110,7 +111,7 @@ impl Masker {
             && known.digests.is_subset(&known.false_alarms)
     }
 
-    /// Replaces each secret in `text` with its mask. Text that is not from the store `is_unsearched`.
+    /// Replaces each secret in `text` with its mask. `is_unsearched` is for text that does not come from the store.
     pub(in crate::store) fn mask(&self, text: &mut [u8], is_unsearched: bool) {
         let mut places = self.knowledge().secrets_in(text, is_unsearched);
         places.sort_by_key(|place| place.start);
@@ -152,8 +153,9 @@ impl Knowledge {
             }
         }
         places.retain(|place| !self.is_dismissed(&text[place.clone()]));
-        // Loading the rules takes longer than most commands. In text that has been searched, they only add a known
-        // secret that is written another way, such as with escapes, and that has a known start.
+        // Loading the rules takes longer than most commands, so they are skipped where possible. In text that has
+        // been searched, they can only add a known secret in another spelling, such as with escapes, and that has a
+        // known start.
         if is_unsearched || has_known_start || self.unsearched_change().is_some() {
             places.extend(self.found_by_rules(text));
         }
@@ -163,9 +165,8 @@ impl Knowledge {
     #[cfg(feature = "secrets")]
     fn found_by_rules(&self, text: &[u8]) -> Vec<Range<usize>> {
         let mut found = super::rules::find(text, false);
-        found.retain(|it| {
-            ![&it.secret, &it.with_context].iter().any(|span| self.is_dismissed(span.text.as_bytes()))
-        });
+        let is_dismissed = |span: &super::rules::Span| self.is_dismissed(span.text.as_bytes());
+        found.retain(|found| !is_dismissed(&found.secret) && !is_dismissed(&found.with_context));
         found.into_iter().map(|found| found.secret.place).collect()
     }
 
@@ -183,7 +184,7 @@ fn digest_of(secret: &[u8]) -> Sha256Sum {
     Sha256::digest(secret).into()
 }
 
-/// Overwrites one line of a secret, each character with one of as many bytes.
+/// Overwrites one line of a secret. Each character is replaced by one that has the same number of bytes.
 fn cover(line: &mut [u8]) {
     if line.is_ascii() && line.len() > MASK_START.len() {
         line.fill(b'.');
@@ -191,7 +192,10 @@ fn cover(line: &mut [u8]) {
         line[line.len() - 1] = b']';
         return;
     }
-    let Ok(text) = str::from_utf8(line) else { return line.fill(b'.') };
+    let Ok(text) = str::from_utf8(line) else {
+        line.fill(b'.');
+        return;
+    };
     let dots = String::from_iter(text.chars().map(|c| ['.', '·', '•', '\u{1f784}'][c.len_utf8() - 1]));
     line.copy_from_slice(dots.as_bytes());
 }

@@ -7,8 +7,9 @@ use crate::store::Store;
 impl Store {
     /// A handle whose text, titles and excerpts show `[masked…]` in place of each secret.
     ///
-    /// It masks all that [`Store::findings`] would report, and those secrets wherever else they occur. To know them, it searches
-    /// what is new in the store before it gives any text. Whatever is written, copied or synced through it stays exact.
+    /// The handle masks everything that [`Store::findings`] would report, and those secrets wherever else they occur.
+    /// To find them, it searches what is new in the store before it returns any text. Whatever is written, copied or
+    /// synced through the handle stays exact.
     #[cfg(feature = "secrets")]
     pub fn with_secrets_masked(&self) -> Self {
         Self { masker: Some(self.masker.clone().unwrap_or_default()), ..self.clone() }
@@ -52,32 +53,36 @@ impl Store {
         String::from_utf8(bytes).expect("whole characters replace whole characters")
     }
 
-    /// Searches all that is new in the store for secrets, if this handle masks. Whatever shows text does this first.
+    /// Searches everything that is new in the store for secrets, if this handle masks. Every method that shows text
+    /// calls this first.
     ///
-    /// An answer may repeat a password that only another message, in any session, shows to be one.
+    /// The whole store is searched because an answer may repeat a password that only another message, in any session,
+    /// reveals as one.
     pub(crate) fn update_masks(&self) {
         self.update_masks_with_progress(|_, _| {});
     }
 
     pub(crate) fn update_masks_with_progress(&self, progress: impl FnMut(u64, u64)) {
-        // If this fails, the rules are tried on all that is read, and that reading reports the fault.
-        let _ = self.masker.as_ref().map(|masker| self.search_news(masker, progress));
+        if let Some(masker) = &self.masker {
+            // If the search fails, the rules are run on all text as it is read, and that read reports the fault.
+            let _ = self.search_new_text(masker, progress);
+        }
     }
 
     #[cfg(feature = "secrets")]
-    fn search_news(&self, masker: &Masker, progress: impl FnMut(u64, u64)) -> Result<()> {
+    fn search_new_text(&self, masker: &Masker, progress: impl FnMut(u64, u64)) -> Result<()> {
         let _one_at_a_time = masker.begin_search();
         self.shared.database.read(|connection| masker.refresh(connection))?;
         let Some(change) = masker.unsearched_change() else { return Ok(()) };
         let scans = self.scan(&self.unscanned_sessions()?, false, progress)?;
-        // Another process may have saved findings meanwhile, for a session that this one then passed over.
+        // Another process may have saved findings meanwhile, for a session that this search then skipped.
         self.shared.database.read(|connection| masker.refresh(connection))?;
         masker.end_search(change, scans.into_iter().flat_map(|scan| scan.found).map(|found| found.secret));
         Ok(())
     }
 
     #[cfg(not(feature = "secrets"))]
-    fn search_news(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
+    fn search_new_text(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
         Ok(())
     }
 }

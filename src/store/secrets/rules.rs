@@ -1,4 +1,4 @@
-//! Knowing a secret by its looks, with the rules of gitleaks and a few more.
+//! Recognising a secret by its form, with the rules of gitleaks and a few more.
 //!
 //! One pass over a text finds the rules' keywords. Only a rule whose keyword is there is compiled, and run.
 
@@ -12,24 +12,27 @@ use serde::Deserialize;
 
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
 
-/// Raising it has every store searched again.
+/// The version of the rules. Raising it makes every store search itself again.
 pub(in crate::store) const VERSION: i64 = 2;
-/// How far a secret is taken to reach before its keyword, and after it. A private key is the longest.
+/// How many bytes before and after its keyword a secret is looked for. A private key is the longest secret.
 const BEHIND: usize = 256;
 pub(in crate::store) const AHEAD: usize = 16 << 10;
 
-/// The rule for any value that is given to something called a key or a token. It yields to all others.
+/// The rule for any value that is assigned to something called a key or a token. Every other rule takes precedence.
 const GENERIC: &str = "generic-api-key";
-/// Many rules start with this. It decides nothing, and multiplies the states of their automata.
+/// Many rules start with this pattern. It is removed, as it changes no match and multiplies the states of their
+/// automata.
 const ANY_NAME: &str = r"[\w.-]{0,50}?";
-/// Many end with this, which suits source code. In prose, punctuation ends a token too, but `(` makes it a call.
+/// Many rules end with this pattern, which suits source code. It is replaced by the next one, because in prose any
+/// punctuation ends a token, except for the `(` of a call.
 const END_IN_CODE: &str = r#"(?:[\x60'"\s;]|\\[nr]|$)"#;
 const END_ANYWHERE: &str = r"(?:[^\w+/=(-]|$)";
 /// The generic rule also ends at the next field of a URL or a list.
 const END_OF_VALUE: &str = r#"(?:[\x60'"\s;&,]|$)"#;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::new);
-/// A tool's arguments are JSON, and its output may be JSON too, or have colours.
+/// The escapes that are undone before a search. A tool's arguments are JSON, and its output may be JSON or have
+/// colours.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"#));
 
 /// A password such as `shop-backend`, which may well be the name of something too.
@@ -39,14 +42,14 @@ static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"^[a-z]+(?:[-_.][a-z]+)
 pub(in crate::store) struct Match {
     pub(in crate::store) kind: &'static str,
     pub(in crate::store) secret: Span,
-    /// The same, with whatever before it showed it to be one, such as `password=`.
+    /// The secret together with the text before it that revealed it, such as `password=`.
     pub(in crate::store) with_context: Span,
 }
 
 pub(in crate::store) struct Span {
-    /// Without escapes.
+    /// The text with its escapes undone.
     pub(in crate::store) text: String,
-    /// Where it is in the text as that was written.
+    /// Where the span is in the text as that was written, with its escapes.
     pub(in crate::store) place: Range<usize>,
 }
 
@@ -54,7 +57,7 @@ struct Rules {
     rules: Vec<Rule>,
     allowed_everywhere: Vec<Allowlist>,
     keywords: AhoCorasick,
-    /// By keyword.
+    /// For each keyword, the index of its rule.
     rule_of: Vec<usize>,
 }
 
@@ -77,9 +80,9 @@ struct Rule {
     secret_group: Option<usize>,
     entropy: f64,
     keywords: Vec<String>,
-    /// Its keyword comes after the secret.
+    /// The rule's keyword comes after the secret.
     ends_with_keyword: bool,
-    /// It is for files of one kind, and a message has no name.
+    /// Present if the rule is only for some file names. Such a rule is skipped, as a message has no file name.
     path: Option<String>,
     allowlists: Vec<Allowlist>,
     #[serde(skip)]
@@ -92,7 +95,7 @@ struct Allowlist {
     regexes: Vec<String>,
     regex_target: Target,
     stopwords: Vec<String>,
-    /// `AND` if it holds only in files of one kind.
+    /// This is `AND` if the list applies only to some file names, and then the list is skipped.
     condition: String,
     #[serde(skip)]
     compiled: OnceLock<Vec<Regex>>,
@@ -107,7 +110,8 @@ enum Target {
     Line,
 }
 
-/// The secrets in `written`, in order. If it `is_cut`, one that reaches its end is left for the text that goes on from there.
+/// The secrets in `written`, in order. If the text `is_cut`, a match that reaches its end is left for the next piece
+/// to find.
 pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
     let text = ESCAPE.replace_all(written, Unescape);
     let mut found: Vec<(&'static Rule, usize, Range<usize>)> = Vec::new();
@@ -136,7 +140,7 @@ pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
     if found.is_empty() {
         return Vec::new();
     }
-    // Of those that overlap, the first and longest stays. The sort keeps the generic rule behind its equals.
+    // Where matches overlap, the first and longest stays. The sort is stable, so the generic rule loses a tie.
     found.sort_by_key(|(.., secret)| (secret.start, usize::MAX - secret.end));
     found.dedup_by(|(.., later), (.., kept)| later.start < kept.end);
 
@@ -241,14 +245,17 @@ impl Rule {
         self.secret_group.map_or_else(first, |group| groups.get(group)).unwrap_or(groups.get_match()).range()
     }
 
-    /// Whether it is as random as the rule asks, and could be redacted.
+    /// Whether `secret` has the entropy that the rule asks for, and could be redacted.
     fn is_likely(&self, secret: &[u8]) -> bool {
         let mut counts = [0u32; 256];
-        secret.iter().for_each(|&byte| counts[usize::from(byte)] += 1);
+        for &byte in secret {
+            counts[usize::from(byte)] += 1;
+        }
         let shares =
             counts.iter().filter(|&&count| count > 0).map(|&count| f64::from(count) / secret.len() as f64);
+        let entropy = -shares.map(|share| share * share.log2()).sum::<f64>();
         (MIN_CHARS..=MAX_BYTES).contains(&secret.len())
-            && -shares.map(|share| share * share.log2()).sum::<f64>() > self.entropy
+            && entropy > self.entropy
             && !MARKS.iter().any(|mark| String::from_utf8_lossy(secret).contains(mark))
     }
 }
@@ -265,7 +272,7 @@ impl Allowlist {
         };
         let target = match self.regex_target {
             Target::Secret => secret,
-            // With the name that `ANY_NAME` would have matched.
+            // Include the name that `ANY_NAME` would have matched.
             Target::Match => {
                 &text[behind(|byte| byte.is_ascii_alphanumeric() || b"_.-".contains(byte))..whole.end]
             }
@@ -284,18 +291,20 @@ impl Allowlist {
     }
 }
 
-/// The rules are written for Go, whose classes are ASCII, and which takes a `{` that counts nothing for itself.
+/// Compiles a pattern that was written for Go. There, classes are ASCII, and a `{` that starts no repetition is a
+/// literal.
 fn compile(pattern: &str) -> Regex {
     let is_literal = |at: usize| {
         !pattern[..at].ends_with('\\') && !pattern[at + 1..].starts_with(|next: char| next.is_ascii_digit())
     };
-    let escaped = pattern
-        .char_indices()
-        .flat_map(|(at, c)| (c == '{' && is_literal(at)).then_some('\\').into_iter().chain([c]));
-    RegexBuilder::new(&String::from_iter(escaped))
-        .unicode(false)
-        .build()
-        .expect("the built-in rules are valid")
+    let mut escaped = String::new();
+    for (at, c) in pattern.char_indices() {
+        if c == '{' && is_literal(at) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    RegexBuilder::new(&escaped).unicode(false).build().expect("the built-in rules are valid")
 }
 
 #[cfg(test)]

@@ -16,10 +16,14 @@ use crate::store::db::columns;
 
 pub(in crate::store) const MIN_CHARS: usize = 8;
 pub(in crate::store) const MAX_BYTES: usize = 64 << 10;
-/// The second is for a secret that the first could complete again with the text around it.
+/// What replaces a secret. The second mark is used where the first, together with the text around it, could spell the
+/// secret again.
 pub(in crate::store) const MARKS: [&str; 2] = ["[redacted]", "\u{2588}\u{2588}\u{2588}"];
+/// The label of a secret whose occurrences are not counted separately.
+const NO_LABEL: usize = 0;
 
-/// Replaces the secrets that it knows, and comes to know those that it has a fingerprint of.
+/// Replaces secrets in text. A secret that it has only a fingerprint of becomes known when it first appears in a
+/// text.
 #[derive(Clone, Default)]
 pub(in crate::store) struct Scrubber {
     known: SpellingSet<Known>,
@@ -27,11 +31,11 @@ pub(in crate::store) struct Scrubber {
     longest_unknown: usize,
     /// How many secrets are in each payload that has been read.
     pub(in crate::store) in_payloads: FxHashMap<Sha256Sum, u64>,
-    /// How often it has met the secrets of each label, if that is wanted.
+    /// How often the secrets of each label have been replaced. It is `None` unless the caller wants these counts.
     pub(in crate::store) counts: Option<FxHashMap<usize, u64>>,
 }
 
-/// What goes with a spelling.
+/// The mark that replaces a spelling, and the label that it is counted under.
 #[derive(Clone, Copy)]
 struct Known {
     mark: &'static str,
@@ -47,7 +51,7 @@ impl Scrubber {
             return Err(Error::TooLarge { what: "the secret", limit: "64 KiB" });
         }
         let mut scrubber = Self::default();
-        scrubber.know(secret, 0);
+        scrubber.add_spellings(secret, NO_LABEL);
         Ok(scrubber)
     }
 
@@ -60,7 +64,7 @@ impl Scrubber {
         self.known.is_empty() && self.unknown.is_empty()
     }
 
-    /// Its secrets that are in `bytes`.
+    /// The occurrences of this scrubber's secrets in `bytes`.
     #[cfg(feature = "secrets")]
     pub(in crate::store) fn find<'a>(&mut self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
         self.study_bytes(bytes);
@@ -71,25 +75,28 @@ impl Scrubber {
         self.known.iter()
     }
 
-    /// Adds a secret, if it is one that could have been redacted.
+    /// Adds a secret, unless it is too short or too long to have been redacted.
     pub(in crate::store) fn learn(&mut self, secret: &str) {
-        self.learn_labelled(secret, 0);
+        self.learn_labelled(secret, NO_LABEL);
     }
 
-    /// The same, with the label under which `counts` has its occurrences.
+    /// Like [`Self::learn`], with the label that `counts` has the secret's occurrences under.
     pub(in crate::store) fn learn_labelled(&mut self, secret: &str, label: usize) {
         if (MIN_CHARS..=MAX_BYTES).contains(&secret.len()) {
-            self.know(secret, label);
+            self.add_spellings(secret, label);
         }
     }
 
-    /// Comes to know the secrets in `chunks`, even across their ends.
+    /// Finds the fingerprinted secrets in `chunks`, even those that span two chunks, and makes them known.
     pub(in crate::store) fn study<C: AsRef<[u8]>>(
         &mut self,
         chunks: impl Iterator<Item = Result<C>>,
     ) -> Result<()> {
+        if self.unknown.is_empty() {
+            return Ok(());
+        }
         let mut window = Vec::new();
-        for chunk in chunks.take(if self.unknown.is_empty() { 0 } else { usize::MAX }) {
+        for chunk in chunks {
             window.drain(..window.len().saturating_sub(self.longest_unknown));
             window.extend_from_slice(chunk?.as_ref());
             self.study_bytes(&window);
@@ -97,7 +104,8 @@ impl Scrubber {
         Ok(())
     }
 
-    /// Hands `write` the bytes of `chunks` with the known secrets replaced, even across their ends. Returns how many.
+    /// Passes the bytes of `chunks` to `write` with the known secrets replaced, even those that span two chunks.
+    /// Returns how many were replaced.
     pub(in crate::store) fn replace<C: AsRef<[u8]>>(
         &mut self,
         chunks: impl Iterator<Item = Result<C>>,
@@ -147,6 +155,7 @@ impl Scrubber {
         found.len() as u64
     }
 
+    /// Replaces the secrets in `text`, and returns how many there were.
     pub(in crate::store) fn text(&mut self, text: &mut String) -> u64 {
         let mut bytes = std::mem::take(text).into_bytes();
         let count = self.bytes(&mut bytes);
@@ -154,8 +163,8 @@ impl Scrubber {
         count
     }
 
-    /// Also replaces what is left of a secret where raw itself has cut a text short: before the `…`
-    /// that ends a preview, and on both sides of the bracketed line in a stub.
+    /// Like [`Self::text`], but also replaces the part of a secret that is left where raw has cut a text short. That
+    /// is before the `…` that ends a preview, and on both sides of the bracketed line in a shortened message.
     pub(in crate::store) fn cut_text(&mut self, text: &mut String) -> u64 {
         let whole = self.text(text);
         let ends = text.match_indices("\n[").map(|(at, _)| at).chain(text.strip_suffix('…').map(str::len));
@@ -195,7 +204,9 @@ impl Scrubber {
     }
 
     pub(in crate::store) fn workspace(&mut self, Workspace { path, worktree, repository }: &mut Workspace) {
-        std::iter::once(path).chain(worktree).chain(repository).for_each(|path| *path = self.path(path));
+        for path in std::iter::once(path).chain(worktree).chain(repository) {
+            *path = self.path(path);
+        }
     }
 
     pub(in crate::store) fn usage(&mut self, record: &mut UsageRecord) {
@@ -206,16 +217,17 @@ impl Scrubber {
     }
 
     fn study_bytes(&mut self, bytes: &[u8]) {
-        self.unknown
-            .take_from(bytes)
-            .into_iter()
-            .flat_map(str::from_utf8)
-            .for_each(|secret| self.know(secret, 0));
+        for secret in self.unknown.take_from(bytes) {
+            if let Ok(secret) = str::from_utf8(secret) {
+                self.add_spellings(secret, NO_LABEL);
+            }
+        }
     }
 
-    fn know(&mut self, secret: &str, label: usize) {
+    fn add_spellings(&mut self, secret: &str, label: usize) {
         let is_safe = !secret.contains(['[', ']']) && !"redacted".contains(secret);
-        let known = Known { mark: MARKS[usize::from(!is_safe)], label };
+        let mark = if is_safe { MARKS[0] } else { MARKS[1] };
+        let known = Known { mark, label };
         for spelling in spellings::of_secret(secret) {
             self.known.insert(spelling.as_bytes(), known);
         }

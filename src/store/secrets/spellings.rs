@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::scrubber::MIN_CHARS;
 
-/// A line of a key is at least this long, but for its last.
+/// Every line of a key but the last has at least this many characters.
 const KEY_LINE_CHARS: usize = 40;
 
 /// Spellings of at least [`MIN_CHARS`] bytes, each with a value.
@@ -17,7 +17,7 @@ const KEY_LINE_CHARS: usize = 40;
 pub(in crate::store) struct SpellingSet<T> {
     forwards: BTreeMap<Vec<u8>, T>,
     backwards: BTreeMap<Vec<u8>, T>,
-    /// The lengths of those that have each start.
+    /// The lengths of the spellings, by their first bytes.
     lengths: FxHashMap<[u8; MIN_CHARS], BTreeSet<usize>>,
     longest: usize,
 }
@@ -34,7 +34,7 @@ impl<T> Default for SpellingSet<T> {
 }
 
 impl<T: Copy> SpellingSet<T> {
-    /// One that is too short, or is there already, changes nothing.
+    /// Adds a spelling. One that is too short or is in the set already changes nothing.
     pub(in crate::store) fn insert(&mut self, spelling: &[u8], value: T) {
         let Some(start) = spelling.first_chunk() else { return };
         self.lengths.entry(*start).or_default().insert(spelling.len());
@@ -55,7 +55,7 @@ impl<T: Copy> SpellingSet<T> {
         self.forwards.keys().map(Vec::as_slice)
     }
 
-    /// Where they are in `text`, in order. Of those that overlap, the first and longest counts.
+    /// Where the spellings are in `text`, in order. Where several overlap, the first and longest counts.
     pub(in crate::store) fn find_in(&self, text: &[u8]) -> Vec<(Range<usize>, T)> {
         let mut found: Vec<(Range<usize>, T)> = Vec::new();
         if self.is_empty() {
@@ -66,21 +66,22 @@ impl<T: Copy> SpellingSet<T> {
             if found.last().is_some_and(|(last, _)| at < last.end) {
                 continue;
             }
-            found.extend(lengths.iter().rev().find_map(|length| {
+            let longest = lengths.iter().rev().find_map(|length| {
                 let place = at..at + length;
                 self.forwards.get(text.get(place.clone())?).map(|&value| (place, value))
-            }));
+            });
+            found.extend(longest);
         }
         found
     }
 
-    /// The most bytes at the end of `text` that are the start of a spelling.
+    /// The length of the longest end of `text` that is the start of a spelling, and that spelling's value.
     pub(in crate::store) fn cut_start_in(&self, text: &[u8]) -> Option<(usize, T)> {
         let mut lengths = (MIN_CHARS..=self.longest.min(text.len())).rev();
         lengths.find_map(|length| Some((length, continued(&self.forwards, &text[text.len() - length..])?)))
     }
 
-    /// The most bytes at the start of `text` that are the end of a spelling.
+    /// The length of the longest start of `text` that is the end of a spelling, and that spelling's value.
     pub(in crate::store) fn cut_end_in(&self, text: &[u8]) -> Option<(usize, T)> {
         let text = reversed(&text[..self.longest.min(text.len())]);
         let mut lengths = (MIN_CHARS..=text.len()).rev();
@@ -98,9 +99,10 @@ fn reversed(bytes: &[u8]) -> Vec<u8> {
     bytes.iter().rev().copied().collect()
 }
 
-/// As it is, with either line end, as in JSON at one and two depths, and on one line as in a title.
+/// Every spelling of `secret`: as it is, with either line ending, escaped for JSON once or twice, and on one line as
+/// in a title.
 ///
-/// Each line of a key counts too, since a line number or a diff's sign may come between them.
+/// Each line of a key is a spelling too, since a line number or a diff's sign may come between the lines.
 pub(in crate::store) fn of_secret(secret: &str) -> BTreeSet<String> {
     let escape = |text: &str| {
         let quoted = serde_json::Value::from(text).to_string();
@@ -134,15 +136,18 @@ pub(in crate::store) fn of_secret(secret: &str) -> BTreeSet<String> {
 fn key_lines(secret: &str) -> Vec<&str> {
     fn base64_at_end(line: &str) -> &str {
         let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
-        // A diff's `+` cannot be told from one of the key's, so neither is taken.
+        // A diff's leading `+` cannot be told from a `+` of the key, so both are dropped.
         line.trim_end().rsplit(|c| !is_base64(c)).next().unwrap_or_default().trim_start_matches('+')
     }
 
+    if !secret.trim().contains('\n') {
+        return Vec::new();
+    }
     let mut lines = Vec::new();
     let mut follows_full_line = false;
-    for line in secret.lines().filter(|_| secret.trim().contains('\n')).map(base64_at_end) {
+    for line in secret.lines().map(base64_at_end) {
         let is_full = line.len() >= KEY_LINE_CHARS;
-        // Base64 comes in fours, which tells a short last line from most words.
+        // The length of Base64 is a multiple of four, which tells a short last line from most words.
         if is_full || follows_full_line && line.len() >= MIN_CHARS && line.len().is_multiple_of(4) {
             lines.push(line);
         }

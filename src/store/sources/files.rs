@@ -19,15 +19,15 @@ use crate::store::secrets::scrubber::Scrubber;
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ImportedFile {
     pub(crate) fingerprint: i64,
-    /// The program that wrote it, or `None` if it was no transcript.
+    /// The agent that wrote the file, or `None` if it is not a transcript.
     pub(crate) source: Option<String>,
     pub(crate) sessions: u64,
-    /// What another file would name, if it had something to add to this one.
+    /// The id of the file's last record, by which another file may give the session a title.
     pub(crate) mark: Option<Uid>,
-    /// That of the importer that read it. A later one reads it again.
+    /// The version of the importer that read the file. A later version reads it again.
     pub(crate) importer_version: u32,
     pub(crate) bytes: u64,
-    /// Release 0.1 did not record it.
+    /// When the file was last read. Release 0.1 did not record that.
     pub(crate) read_at: Option<Millis>,
     pub(crate) set_aside: Option<SetAside>,
 }
@@ -35,10 +35,11 @@ pub(crate) struct ImportedFile {
 /// Why catching up passes a file over until it changes. An import that is asked for tries it again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SetAside {
-    /// It could not be read, or is of a kind that is imported only when asked for.
+    /// The file could not be read, or is of a kind that is imported only on request.
     Unfit = 1,
-    TooLong = 2,
-    /// Nobody has asked for it, so only the sessions that were handed to it are read.
+    /// The file was too long to read while catching up.
+    TooLong = columns::SET_ASIDE_TOO_LONG as isize,
+    /// Nobody has asked to import the file, so only the sessions that were handed to it are read.
     AllButHanded = 3,
 }
 
@@ -60,7 +61,7 @@ impl Store {
             .map(HashMap::from_iter)
     }
 
-    /// Those among `paths`.
+    /// The imported files among `paths`.
     pub(crate) fn imported_files_at(&self, paths: &[PathBuf]) -> Result<HashMap<PathBuf, ImportedFile>> {
         self.shared.database.read(|connection| {
             let find =
@@ -69,7 +70,7 @@ impl Store {
         })
     }
 
-    /// The paths under which the store remembers these files, which are theirs but for any redacted secret.
+    /// The paths under which the store remembers these files. A path differs only if it held a redacted secret.
     pub(crate) fn remembered_as<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<PathBuf>> {
         let mut scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
         Ok(paths.map(|path| scrubber.path(path)).collect())
@@ -91,7 +92,8 @@ impl Store {
         self.shared.database.read(read).map(HashMap::from_iter)
     }
 
-    /// Has the files of `source` that hold no listed session count as changed, and returns them. Runs are among them.
+    /// Marks as changed the files of `source` that hold no listed session, and returns them. The files of runs are
+    /// among these.
     pub(crate) fn reread_runs_of(&self, source: &str) -> Result<Vec<PathBuf>> {
         let sql =
             "UPDATE imported_files SET fingerprint = 0 WHERE source = ? AND sessions = 0 RETURNING path";

@@ -10,11 +10,11 @@ use crate::store::Store;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 
-/// Where history was imported whole. It need not exist yet, or any more.
+/// A folder that was imported whole. It need not exist yet, or any more.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct FollowedPath {
     pub(crate) path: PathBuf,
-    /// The program whose usual place it is.
+    /// The agent whose usual place this is.
     pub(crate) source: Option<String>,
 }
 
@@ -27,7 +27,8 @@ impl Store {
         })
     }
 
-    /// Stops following all that is at or under `path`. Its sessions stay. False if there was nothing.
+    /// Stops following everything at or under `path`. The imported sessions stay. Returns false if nothing there was
+    /// followed.
     pub(crate) fn forget_sources(&self, path: &Path) -> Result<bool> {
         let _only_one = self.exclude_imports()?;
         self.write(|transaction| {

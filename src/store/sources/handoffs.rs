@@ -16,13 +16,13 @@ use crate::store::secrets::scrubber::Scrubber;
 /// A session as another agent keeps it.
 pub(crate) struct NativeCopy {
     pub(crate) source: String,
-    /// What that agent calls it.
+    /// The name that the agent has for the session.
     pub(crate) name: String,
     pub(crate) path: std::path::PathBuf,
 }
 
 impl Store {
-    /// The context at `node` or the active leaf, with the mark that a copy of it is to have.
+    /// The context at `node` or the active leaf, with the handoff mark to write into the other agent's copy.
     pub(crate) fn context_to_hand(
         &self,
         id: SessionId,
@@ -45,7 +45,8 @@ impl Store {
         })
     }
 
-    /// Records a copy that was just written. Its file is followed as `unread`, unless it is known already.
+    /// Records a copy that a handoff has just written. Unless its file is known already, the file is followed, with
+    /// `unread` as its state.
     pub(crate) fn note_handoff(
         &self,
         handoff: Handoff,
@@ -66,7 +67,8 @@ impl Store {
         })
     }
 
-    /// The session here that a source's session `id` goes to, and its mark if it was handed there.
+    /// The session in this store that a source's session `id` is merged into, and its handoff mark if it came from a
+    /// handoff.
     pub(crate) fn destination_of(&self, id: SessionId) -> Result<Option<(SessionId, Option<Handoff>)>> {
         let sql = "SELECT sessions.id, handoff FROM origins JOIN sessions ON key = session
                    WHERE origins.id = ? AND sessions.id NOTNULL";
@@ -77,7 +79,7 @@ impl Store {
         })
     }
 
-    /// The number and time here of the last item that was handed over.
+    /// The number and time, in this store, of the last item that was handed over.
     pub(in crate::store) fn last_handed(&self, handoff: &Handoff) -> Result<Option<(u32, Millis)>> {
         let ItemName { number, created_at, uid } = handoff.last;
         self.view(|view| {
@@ -99,7 +101,8 @@ impl Store {
         self.shared.database.read(|connection| connection.value(sql, [id]))
     }
 
-    /// The copies that, when last read, ended where `node` or the active leaf does, in the same workspace.
+    /// The other agents' copies that are in the same workspace and that, when last read, ended where `node` or the
+    /// active leaf does.
     pub(crate) fn matching_copies(&self, id: SessionId, node: Option<NodeId>) -> Result<Vec<NativeCopy>> {
         self.view(|view| {
             let rows = view.rows(id)?;

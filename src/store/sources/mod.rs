@@ -17,7 +17,7 @@ pub(crate) use self::origins::Origin;
 use super::db::columns;
 use crate::model::error::Result;
 
-/// Something that an import has learnt of its sources. It commits no sooner than what was read from them.
+/// Something that an import has learnt about a file or folder. It is never committed before what was read from there.
 pub(crate) enum SourceNote {
     File(PathBuf, ImportedFile),
     /// A transcript that later commands are to check for more.

@@ -16,14 +16,14 @@ use crate::store::secrets::scrubber::Scrubber;
 
 /// Another agent's session, as the source of one here.
 pub(crate) struct Origin {
-    /// The id that it has here, unless it joins the session that it was handed from.
+    /// The session's id in this store, unless it is merged into the session that it was handed from.
     pub(crate) id: SessionId,
     pub(crate) source: String,
-    /// What that program calls it.
+    /// The name that the agent has for the session.
     pub(crate) name: String,
     pub(crate) workspace: PathBuf,
     pub(crate) path: PathBuf,
-    /// How far its importer has come, in a form of the importer's own.
+    /// How far the importer has read, in a form of the importer's own.
     pub(crate) progress: Option<String>,
     pub(crate) handoff: Option<Handoff>,
 }
@@ -37,7 +37,7 @@ impl Origin {
         scrubber.text(&mut self.name);
     }
 
-    /// Records that it would go on from item `leaf` of `session`.
+    /// Saves this origin, and that the source would go on from item `leaf` of `session`.
     pub(in crate::store) fn write(&self, transaction: &Connection, session: Key, leaf: u32) -> Result<usize> {
         let Self { id, source, name, workspace, path, progress, handoff } = self;
         let [workspace, path] = [workspace, path].map(|path| columns::path_bytes(path));
@@ -51,7 +51,8 @@ impl Origin {
 impl Store {
     /// The files that may add to session `id`. There are none once they are forgotten.
     pub(crate) fn files_behind(&self, id: SessionId) -> Result<Vec<PathBuf>> {
-        // Release 0.1 did not record it. Transcripts are named after their session, and a database holds many.
+        // Release 0.1 recorded no origins, so the second half guesses. Transcripts are named after their session, and
+        // a database holds many.
         let sql = "SELECT path FROM sessions JOIN origins ON session = key WHERE sessions.id = ?1
                    UNION
                    SELECT path FROM sessions CROSS JOIN imported_files USING (source)
@@ -71,7 +72,7 @@ impl Store {
         })
     }
 
-    /// That of every session in one file.
+    /// How far the importer has come in each session of one file.
     pub(crate) fn progress_in(&self, path: &Path) -> Result<HashMap<SessionId, String>> {
         let sql = "SELECT origins.id, progress FROM origins CROSS JOIN sessions ON key = session
                    WHERE path = ? AND sessions.id NOTNULL AND progress NOTNULL";
@@ -81,7 +82,7 @@ impl Store {
         self.shared.database.read(read).map(HashMap::from_iter)
     }
 
-    /// A source that went on after the session had gone another way here, and where it has come to.
+    /// If a source went on after the session had taken another branch here, the source's name and its last node.
     pub(crate) fn source_branch(&self, id: SessionId) -> Result<Option<(String, NodeId)>> {
         self.view(|view| {
             let rows = view.rows(id)?;
@@ -100,14 +101,22 @@ impl Store {
 
 /// The first node on the way to `ours` that is not on the way to `theirs`, unless one leads to the other.
 fn first_apart(rows: Rows, ours: NodeRow, theirs: NodeRow) -> Result<Option<NodeId>> {
-    let mut walks = [rows.ancestry(ours), rows.ancestry(theirs)];
-    let mut apart = [None, None];
-    let mut step = |side: usize| walks[side].next().transpose().map(|node| node.map(|node| node.head.id));
-    let mut at = [step(0)?, step(1)?];
-    // The younger goes first, so that the long way that they share is not read.
-    while at[0] != at[1] {
-        let side = usize::from(at[1] > at[0]);
-        apart[side] = std::mem::replace(&mut at[side], step(side)?);
+    let ids_from = |node| rows.ancestry(node).map(|node| node.map(|node| node.head.id));
+    let mut our_path = ids_from(ours);
+    let mut their_path = ids_from(theirs);
+    let mut our_node = our_path.next().transpose()?;
+    let mut their_node = their_path.next().transpose()?;
+    let mut first_of_ours = None;
+    let mut have_they_branched = false;
+    // The side with the newer node steps first, so that the long path that both share is not read.
+    while our_node != their_node {
+        if their_node > our_node {
+            have_they_branched = true;
+            their_node = their_path.next().transpose()?;
+        } else {
+            first_of_ours = our_node;
+            our_node = our_path.next().transpose()?;
+        }
     }
-    Ok(apart[1].and(apart[0]))
+    Ok(if have_they_branched { first_of_ours } else { None })
 }

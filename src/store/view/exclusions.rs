@@ -12,7 +12,7 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::sys::paths;
 
-/// Some excluded folders.
+/// A list of excluded folders.
 #[derive(Clone, Default)]
 pub(in crate::store) struct Exclusions(pub(in crate::store) Vec<PathBuf>);
 
@@ -28,7 +28,7 @@ impl Exclusions {
         Self::selected(connection, "SELECT path FROM exclusions ORDER BY path")
     }
 
-    /// Those that were purged, and so are to leave backups and remotes too.
+    /// The folders that were purged, whose sessions must leave backups and remotes too.
     pub(in crate::store) fn purged(connection: &Connection) -> Result<Self> {
         Self::selected(connection, "SELECT path FROM exclusions WHERE is_purged")
     }
@@ -45,7 +45,7 @@ impl Exclusions {
         self.0.iter().any(|folder| paths::below(path, folder).is_some())
     }
 
-    /// A linked worktree holds its repository's files, so it is excluded with that, wherever it is.
+    /// Whether `workspace` is excluded. A linked worktree is excluded with its repository, wherever the worktree is.
     pub(in crate::store) fn covers(&self, workspace: &Workspace) -> bool {
         self.covers_path(workspace.path()) || workspace.repository().is_some_and(|git| self.covers_path(git))
     }
@@ -55,7 +55,8 @@ impl Exclusions {
         !self.is_empty() && (self.covers_path(folder) || self.covers(&Workspace::recorded(folder)))
     }
 
-    /// Keeps excluded what has been moved from `old` to `new`. The old paths stay, as transcripts still name them.
+    /// Also excludes the new paths of what has moved from `old` to `new`. The old paths stay excluded, as transcripts
+    /// still name them.
     pub(in crate::store) fn follow_move(transaction: &Connection, old: &Path, new: &Path) -> Result<()> {
         let all = Self::all(transaction)?;
         let mut moved =
@@ -64,10 +65,11 @@ impl Exclusions {
             moved.push(new.to_owned());
         }
         // Joining an empty path leaves a slash at the end, which the components do not have.
-        Self(moved.iter().map(|folder| folder.components().collect()).collect()).save(transaction).map(drop)
+        let moved = Self(moved.iter().map(|folder| folder.components().collect()).collect());
+        moved.save(transaction).map(drop)
     }
 
-    /// Adds them to a store. Returns how many are new there.
+    /// Adds these folders to a store's exclusions, and returns how many are new there.
     pub(in crate::store) fn save(&self, transaction: &Connection) -> Result<u64> {
         let sql = "INSERT OR IGNORE INTO exclusions (path, is_purged) VALUES (?, FALSE)";
         let mut added = 0;
@@ -77,7 +79,7 @@ impl Exclusions {
         Ok(added)
     }
 
-    /// The sessions that they cover, hidden ones too, each before its runs.
+    /// The sessions in these folders, including hidden ones. Each comes before its runs.
     pub(in crate::store) fn sessions(&self, connection: &Connection) -> Result<Vec<ExcludedSession>> {
         if self.is_empty() {
             return Ok(Vec::new());

@@ -5,22 +5,22 @@ use std::path::Path;
 
 use jiff::Timestamp;
 
-use super::View;
-use super::{Member, family};
+use super::{Member, View, family};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
-use crate::store::db::columns::{self, Key};
+use crate::store::db::columns::{self, Key, SET_ASIDE_TOO_LONG};
 use crate::store::db::database;
 use crate::store::db::queries::Queries;
 
-/// Stands for a use that goes on, and so has no date to count from.
+/// The time of last use of a session that is in use right now, and so has no date for expiry to count from.
 pub(in crate::store) const ONGOING: Millis = Millis(i64::MAX);
 
 impl View<'_> {
     /// The unpinned sessions that are past the period by their own messages, but are still in use.
     pub(super) fn overdue_but_in_use(&self) -> Result<Vec<SessionId>> {
-        // The last condition only passes over, in SQL, the many that have no other use to look into.
+        // The last condition is only for speed. It skips the sessions with no run, source or remote that could keep
+        // them in use.
         let sql = "SELECT key, id FROM sessions AS this
                    WHERE stage = 'listed' AND NOT pinned AND last_activity_at <= ? AND (
                        EXISTS (SELECT 1 FROM sessions WHERE parent = this.key)
@@ -50,9 +50,9 @@ impl View<'_> {
         Ok(latest)
     }
 
-    /// What the remotes said of a session at the last sync.
+    /// When a session was last used on any remote, as of the last sync.
     ///
-    /// Another machine may have pinned it since, so turns that no remote has yet must stay until they are sent.
+    /// A session with turns that a remote lacks counts as in use, because another machine may have pinned it since.
     fn last_use_on_remotes(&self, key: Key) -> Result<Millis> {
         let sql = "SELECT streams.owner = '' AND sent_item < own_item
                               OR parent ISNULL AND about_json ->> '$.pin.is_pinned' IS TRUE,
@@ -69,10 +69,11 @@ impl View<'_> {
 
     /// Whether another agent has written to the session's transcript since that was last read.
     fn has_unread_source(&self, key: Key) -> Result<bool> {
-        // A `set_aside` of 2 says that the file was too long to be read when it was last seen.
-        let sql = "SELECT path, bytes, iif(set_aside IS 2, NULL, read_at)
+        // A file that was set aside as too long has not been read, whatever its `read_at` says.
+        let sql = "SELECT path, bytes, iif(set_aside IS ?, NULL, read_at)
                    FROM origins JOIN imported_files USING (path) WHERE session = ?";
-        let sources: Vec<(Vec<u8>, u64, Option<Millis>)> = self.all(sql, [key], |row| Ok(row.try_into()?))?;
+        let sources: Vec<(Vec<u8>, u64, Option<Millis>)> =
+            self.all(sql, (SET_ASIDE_TOO_LONG, key), |row| Ok(row.try_into()?))?;
         Ok(sources
             .into_iter()
             .any(|(path, bytes, read_at)| has_changed(&columns::path_from(path), bytes, read_at)))

@@ -36,10 +36,10 @@ pub(in crate::store) struct View<'a> {
     pub(in crate::store) retention: Retention,
     /// A session whose last message is no later than this has expired, unless it is exempt.
     pub(in crate::store) cutoff: Millis,
-    /// Listed only if it matters, as an import holds many claims and takes many views.
+    /// The claimed sessions. They are listed only when needed, as an import holds many claims and takes many views.
     held: OnceCell<Vec<SessionId>>,
     pub(in crate::store) clock: ClockReading,
-    /// The sessions whose age is unknown.
+    /// The sessions that were written under a wrong clock, so that their age is unknown.
     misdated: Vec<SessionId>,
     /// The sessions of excluded folders, if this is a model's view. Listed when first asked for.
     withheld: OnceCell<FxHashSet<Key>>,
@@ -50,11 +50,12 @@ impl Store {
         self.shared.database.read(|connection| work(&self.view_of(connection)?))
     }
 
-    /// Whether a session that the caller has just claimed would be there without that claim.
+    /// Whether a session that the caller has just claimed would be unexpired even without that claim.
     pub(in crate::store) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
         self.shared.database.read(|connection| {
             let mut view = self.view_of(connection)?;
-            view.held = Vec::from_iter(view.held()?.iter().copied().filter(|&held| held != id)).into();
+            let others: Vec<SessionId> = view.held()?.iter().copied().filter(|&held| held != id).collect();
+            view.held = OnceCell::from(others);
             Ok(view.find(id)?.is_some())
         })
     }
@@ -84,13 +85,15 @@ impl Store {
 impl View<'_> {
     /// The sessions that a live process holds.
     pub(in crate::store) fn held(&self) -> Result<&[SessionId]> {
-        match self.held.get() {
-            Some(held) => Ok(held),
-            None => self.store.shared.claims.held().map(|held| &self.held.get_or_init(|| held)[..]),
+        if let Some(held) = self.held.get() {
+            return Ok(held);
         }
+        let held = self.store.shared.claims.held()?;
+        Ok(self.held.get_or_init(|| held))
     }
 
-    /// The ids of the sessions that do not expire now, whatever their date.
+    /// The ids of the sessions that do not expire now, whatever their date. They are in one string, for SQL's
+    /// `instr`.
     pub(in crate::store) fn exempt(&self) -> Result<String> {
         let in_use = self.overdue_but_in_use()?;
         Ok(self.held()?.iter().chain(&self.misdated).chain(&in_use).map(|id| format!("{id} ")).collect())
@@ -106,7 +109,7 @@ impl View<'_> {
         Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()))
     }
 
-    /// The key of a session that has not expired. A child lasts as long as its parent.
+    /// The key of a session that has not expired. A run lasts as long as its root.
     pub(in crate::store) fn key(&self, id: SessionId) -> Result<Key> {
         self.find(id)?.ok_or_else(|| Error::not_found(id))
     }
@@ -140,11 +143,11 @@ impl Deref for View<'_> {
     }
 }
 
-/// A session or a delegated run, as one of a family.
+/// A session or a delegated run, as [`family`] lists it.
 pub(in crate::store) struct Member {
     pub(in crate::store) key: Key,
     pub(in crate::store) id: SessionId,
-    /// It is hidden, as a bulk write has yet to complete it.
+    /// The session is hidden, because a bulk write has yet to complete it.
     pub(in crate::store) is_building: bool,
     pub(in crate::store) run_state: Option<RunState>,
     pub(in crate::store) last_activity_at: Millis,
@@ -159,7 +162,7 @@ pub(in crate::store) fn family(connection: &Connection, key: Key) -> Result<Vec<
     connection.all(sql, [key], |row| {
         let (parent, own, id, is_building, run_state, last_activity_at): (Option<Key>, Key, _, _, _, _) =
             row.try_into()?;
-        // A parent is older than its runs, so it has been met by now.
+        // A parent has a lower key than its runs, so its row has been seen by now.
         if own == key || parent.is_some_and(|parent| keys.contains(&parent)) {
             keys.insert(own);
             members.push(Member { key: own, id, is_building, run_state, last_activity_at });

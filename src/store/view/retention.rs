@@ -19,9 +19,9 @@ use crate::store::db::queries::Queries;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Retention {
-    /// It expires after this many days.
+    /// A session expires after this many days.
     Days(NonZeroU32),
-    /// It never expires.
+    /// Sessions never expire.
     Never,
 }
 
@@ -39,12 +39,12 @@ impl Retention {
 }
 
 impl Store {
-    /// The period in force. In a backup it is always [`Retention::Never`].
+    /// The retention period in force. In a backup it is always [`Retention::Never`].
     pub fn retention(&self) -> Result<Retention> {
         self.shared.database.read(|connection| self.retention_in(connection))
     }
 
-    /// Sets the period for every program that uses this store, until it is set again.
+    /// Sets the retention period for every program that uses this store, until it is set again.
     ///
     /// This never waits: if the store cannot be written now, the period holds for this handle
     /// at once, and is saved by its next write.
@@ -83,8 +83,9 @@ impl Store {
     /// Saves the period that is waiting for a write, if any, and returns it.
     pub(in crate::store) fn save_retention(&self, transaction: &Connection) -> Result<Option<Retention>> {
         let unsaved = *self.unsaved_retention();
-        let sql = "UPDATE store SET retention_days = ? WHERE NOT is_backup";
-        unsaved.map(|retention| transaction.run(sql, [retention.days()])).transpose()?;
+        if let Some(retention) = unsaved {
+            transaction.run("UPDATE store SET retention_days = ? WHERE NOT is_backup", [retention.days()])?;
+        }
         Ok(unsaved)
     }
 

@@ -28,11 +28,13 @@ pub(crate) struct NewSession {
     pub(crate) pinned: bool,
     pub(crate) source: Option<String>,
     pub(crate) owner: Option<String>,
-    /// The time of its first item, unless this says otherwise.
+    /// When the session was created. `None` means the time of its first item.
     pub(crate) created_at: Option<Timestamp>,
 }
 
-/// Each is one statement, as SQLite rewrites every index whose column an `UPDATE` names.
+/// A change to a session's catalog row.
+///
+/// Each has a statement of its own, because SQLite rewrites every index on a column that an `UPDATE` names.
 pub(in crate::store) enum Edit {
     /// A live writer has added items to `leaf`. `prompts` are the starts of those that a person typed.
     Append {
@@ -43,43 +45,46 @@ pub(in crate::store) enum Edit {
     },
     Checkout(NodeId),
     Rename(String),
-    /// A run lasts as long as its session, so this holds for that session too.
+    /// Pins or unpins the session. For a run this applies to its root too, as a run lasts only as long as its root.
     Pin(bool),
-    /// Another store's pin, which holds if it is the later one. Another person cannot unpin a session here.
+    /// Takes another store's pin if its stamp is the later one. Another person cannot unpin a session here.
     PinOfPeer(Pin),
-    /// It outlives any deletion from before this time.
+    /// Makes the session survive any deletion from before this time.
     KeptAt(i64),
     HostState(String),
     RunState(RunState),
-    /// Lets a session that was being built be seen.
+    /// Makes a session visible that was hidden while it was being built.
     Publish,
     /// A merge has changed the tree.
     Reshape {
         leaf: Option<NodeId>,
         last_item: u32,
         activity: Millis,
-        /// Any items that it adds are from a remote.
+        /// Whether the new items came from a remote.
         is_pulled: bool,
     },
     LeafStamp(Stamps),
-    /// A merge has chosen a title. It yields to one that was given since `seen` was read.
+    /// Sets the title that a merge has chosen, unless the session was retitled since the merge read the stamps
+    /// `expected`.
     Retitle {
         title: Option<String>,
         stamps: Stamps,
-        seen: Stamps,
+        expected: Stamps,
     },
-    /// Takes the first and last prompt afresh from among these items, or else `stand_in` as the first.
+    /// Chooses the first and last prompt again from the items `candidates`. If none is a prompt, `stand_in` becomes
+    /// the first.
     Previews {
         candidates: Vec<u32>,
         stand_in: Option<String>,
-        /// They are from the end of the session alone.
+        /// The candidates come only from the end of the session, so the saved first prompt stays.
         keeps_first: bool,
     },
-    /// Its source would go on from item `leaf`.
+    /// Records the transcript that the session comes from, and the item `leaf` that this source would go on from.
     Origin {
         origin: Box<Origin>,
         leaf: u32,
     },
+    /// Notes that something was redacted in the session that has no fingerprint.
     HasUntracedRedaction,
 }
 
@@ -96,7 +101,7 @@ impl NewSession {
         }
     }
 
-    /// For the copy of `session` in another store.
+    /// The row for a copy of `session` in another store.
     pub(crate) fn like(session: &Session) -> Self {
         Self {
             workspace: session.workspace.clone(),
@@ -147,14 +152,14 @@ impl NewSession {
 }
 
 impl Store {
-    /// Names a session. This is not activity, so it does not put off expiry.
+    /// Gives a session a title. This does not count as activity, so it does not put off expiry.
     pub fn rename(&self, id: SessionId, title: &str) -> Result<()> {
         self.edit(id, Edit::Rename(checked_title(title)?.to_owned()))
     }
 
-    /// Exempts a session from expiry, or ends that. An old session expires as soon as it is unpinned.
+    /// Pins a session, which keeps it from expiring, or unpins it. An old session expires as soon as it is unpinned.
     ///
-    /// For a delegated run, this is done to the session that it belongs to as well.
+    /// For a delegated run, this also pins or unpins the session that the run belongs to.
     pub fn set_pinned(&self, id: SessionId, pinned: bool) -> Result<()> {
         self.edit(id, Edit::Pin(pinned))
     }
@@ -173,15 +178,24 @@ impl Edit {
                 let activity = clock.activity(transaction, *at)?;
                 let misdated = clock.skew == ClockSkew::Behind;
                 transaction.run(
-                    "UPDATE sessions SET active_leaf = ?2, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, ?4),
-                         last_item = ?3, own_item = ?3, last_activity_at = max(last_activity_at, ?4), misdated = ?5,
-                         first_prompt = iif(last_prompt IS NULL, coalesce(?6, first_prompt), first_prompt),
-                         last_prompt = coalesce(?7, last_prompt)
-                     WHERE key = ?1",
-                    (key, leaf, last_item, activity, misdated, prompts.first(), prompts.last()),
+                    "UPDATE sessions SET active_leaf = :leaf, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp + 1, :activity),
+                         last_item = :last_item, own_item = :last_item,
+                         last_activity_at = max(last_activity_at, :activity), misdated = :misdated,
+                         first_prompt = iif(last_prompt IS NULL, coalesce(:first_prompt, first_prompt), first_prompt),
+                         last_prompt = coalesce(:last_prompt, last_prompt)
+                     WHERE key = :key",
+                    named_params! {
+                        ":key": key,
+                        ":leaf": leaf,
+                        ":last_item": last_item,
+                        ":activity": activity,
+                        ":misdated": misdated,
+                        ":first_prompt": prompts.first(),
+                        ":last_prompt": prompts.last(),
+                    },
                 )
             }
-            // It outranks all that it knew of, but not a turn that another store has added since.
+            // The stamp outranks all that this store knew of, but not a turn that another store has added since.
             Self::Checkout(node) => transaction.run(
                 "UPDATE sessions SET active_leaf = ?, leaf_is_own = TRUE, leaf_stamp = max(leaf_stamp, last_activity_at) + 1
                  WHERE key = ?",
@@ -209,8 +223,12 @@ impl Edit {
             Self::RunState(state) => transaction.run("UPDATE sessions SET run_state = ? WHERE key = ? AND parent NOTNULL", (state, key)),
             Self::Publish => {
                 let sql = "DELETE FROM tombstones WHERE id = ? RETURNING NOT has_expired, coalesce(as_of + 1, 0)";
-                if let Some((true, at)) = transaction.first(sql, [id], |row| Ok(row.try_into()?))? {
-                    Self::KeptAt(store.now().0.max(at)).apply(store, rows)?;
+                let tombstone: Option<(bool, i64)> = transaction.first(sql, [id], |row| Ok(row.try_into()?))?;
+                // A deleted session that comes back must outrank its deletion, or the next sync would delete it again.
+                if let Some((was_deleted, after_deletion)) = tombstone
+                    && was_deleted
+                {
+                    Self::KeptAt(store.now().0.max(after_deletion)).apply(store, rows)?;
                 }
                 requests::adopt(transaction, key, id)?;
                 transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
@@ -219,26 +237,43 @@ impl Edit {
                 let clock = store.shared.clock.reading(transaction)?;
                 let sql = "SELECT max(last_activity_at, ?) FROM sessions WHERE key = ?";
                 let activity = clock.not_in_future(transaction.value(sql, (activity, key))?);
-                let sql = "UPDATE sessions SET active_leaf = coalesce(?1, 0), last_item = ?2, last_activity_at = ?3,
-                               own_item = iif(?4 OR last_item = ?2, own_item, ?2)
-                           WHERE key = ?5";
-                transaction.run(sql, (leaf, last_item, activity, is_pulled, key))
+                transaction.run(
+                    "UPDATE sessions SET active_leaf = coalesce(:leaf, 0), last_item = :last_item, last_activity_at = :activity,
+                         own_item = iif(:is_pulled OR last_item = :last_item, own_item, :last_item)
+                     WHERE key = :key",
+                    named_params! {
+                        ":key": key,
+                        ":leaf": leaf,
+                        ":last_item": last_item,
+                        ":activity": activity,
+                        ":is_pulled": is_pulled,
+                    },
+                )
             }
             Self::LeafStamp(stamps) => transaction.run(
                 "UPDATE sessions SET leaf_stamp = ?, leaf_is_own = ? WHERE key = ?",
                 (stamps.leaf, stamps.leaf_is_own, key),
             ),
-            Self::Retitle { title, stamps, seen } => transaction.run(
+            Self::Retitle { title, stamps, expected } => transaction.run(
                 "UPDATE sessions SET title = ?, title_stamp = ?, renamed = ? WHERE key = ? AND title_stamp = ?",
-                (title, stamps.title, stamps.is_renamed, key, seen.title),
+                (title, stamps.title, stamps.is_renamed, key, expected.title),
             ),
             Self::Previews { candidates, stand_in, keeps_first } => {
                 let first = first_prompt(store, rows, candidates.iter())?;
                 let last = first_prompt(store, rows, candidates.iter().rev())?;
-                let sql = "UPDATE sessions SET last_prompt = coalesce(?3, iif(?4, last_prompt, NULL)),
-                               first_prompt = iif(?4 AND last_prompt NOTNULL, first_prompt, coalesce(?1, ?2, first_prompt))
-                           WHERE key = ?5";
-                transaction.run(sql, (first, stand_in, last, keeps_first, key))
+                transaction.run(
+                    "UPDATE sessions SET last_prompt = coalesce(:last, iif(:keeps_first, last_prompt, NULL)),
+                         first_prompt = iif(:keeps_first AND last_prompt NOTNULL, first_prompt,
+                                            coalesce(:first, :stand_in, first_prompt))
+                     WHERE key = :key",
+                    named_params! {
+                        ":key": key,
+                        ":first": first,
+                        ":last": last,
+                        ":stand_in": stand_in,
+                        ":keeps_first": keeps_first,
+                    },
+                )
             }
             Self::Origin { origin, leaf } => origin.write(transaction, key, *leaf),
             Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),

@@ -22,7 +22,7 @@ use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::index::{self, Segment};
 
-/// Less than this is not worth a second thread.
+/// A commit that is smaller than this is not worth compressing on a second thread.
 const THREADED_BYTES: usize = 256 << 10;
 
 pub(in crate::store) struct Change {
@@ -35,7 +35,7 @@ pub(in crate::store) struct Change {
     pub(in crate::store) removed_nodes: Vec<NodeId>,
     pub(in crate::store) usage: Vec<UsageRecord>,
     pub(in crate::store) edits: Vec<Edit>,
-    /// It comes from a remote, and so need not go back there.
+    /// Present if the change was pulled from a remote, and so need not be pushed back there.
     pub(in crate::store) receipt: Option<Receipt>,
 }
 
@@ -43,7 +43,8 @@ pub(in crate::store) struct Change {
 pub(in crate::store) struct Commit {
     changes: Vec<Change>,
     staged: Vec<Staged>,
-    /// It names an item by the number of its change, and its own.
+    /// The new index entries. Each names its item by the index of its change and its number, as a new session has no
+    /// key yet.
     segment: Segment<(usize, u32)>,
 }
 
@@ -69,9 +70,9 @@ impl Commit {
         Ok(Self { changes, staged, segment })
     }
 
-    /// Commits them and whatever `also` writes, and returns the key of each one's session.
+    /// Commits the changes, with whatever `also` writes, and returns the key of each change's session.
     ///
-    /// In a series, settling the index is left to the caller.
+    /// Only [`CommitMode::Single`] merges the index's segments. In any other mode, the caller must do that.
     pub(in crate::store) fn write(
         self,
         store: &Store,
@@ -91,9 +92,12 @@ impl Commit {
             if mode == CommitMode::Single && !segment.is_empty() {
                 index::settle(transaction)?;
             }
-            also(transaction).map(|()| keys)
+            also(transaction)?;
+            Ok(keys)
         })?;
-        store.shared.payloads.iter().for_each(|payloads| payloads.settle(&placed));
+        if let Some(payloads) = &store.shared.payloads {
+            payloads.settle(&placed);
+        }
         Ok(keys)
     }
 }
@@ -103,7 +107,7 @@ impl Change {
         Self::of(id, Records::new(store, workspace.into()))
     }
 
-    /// Takes all that it holds, and leaves it ready for more.
+    /// Takes everything that this change holds, and leaves an empty change for the same session.
     pub(in crate::store) fn take(&mut self) -> Self {
         let next = Self { receipt: self.receipt.clone(), ..Self::of(self.id, self.records.successor()) };
         std::mem::replace(self, next)
@@ -111,19 +115,26 @@ impl Change {
 
     /// Commits this change alone, and returns its session's key.
     pub(in crate::store) fn commit(self, store: &Store) -> Result<Key> {
-        Ok(Commit::prepare(vec![self])?.write(store, CommitMode::Single, |_| Ok(()))?[0])
+        let keys = Commit::prepare(vec![self])?.write(store, CommitMode::Single, |_| Ok(()))?;
+        Ok(keys[0])
     }
 
     fn of(id: SessionId, records: Records) -> Self {
-        let (create, nodes, removed_nodes, usage, edits, receipt) = Default::default();
-        Self { id, create, records, nodes, removed_nodes, usage, edits, receipt }
+        Self {
+            id,
+            create: None,
+            records,
+            nodes: Vec::new(),
+            removed_nodes: Vec::new(),
+            usage: Vec::new(),
+            edits: Vec::new(),
+            receipt: None,
+        }
     }
 
     fn write(&self, store: &Store, transaction: &Connection) -> Result<Key> {
-        let key = match (
-            transaction.column("SELECT key FROM sessions WHERE id = ?", [self.id])?.pop(),
-            &self.create,
-        ) {
+        let saved_key = transaction.column("SELECT key FROM sessions WHERE id = ?", [self.id])?.pop();
+        let key = match (saved_key, &self.create) {
             (Some(key), _) => key,
             (None, Some(new)) => {
                 new.insert(transaction, self.id, self.records.first_item_at().unwrap_or_else(|| store.now()))?
@@ -148,7 +159,7 @@ impl Change {
         let mut entries = Entries::new(transaction);
         entries.add(Requester::Session(key), &self.usage)?;
         let has_usage = entries.finish()?;
-        // Any update of its row, even by nothing, puts the session in the change feed.
+        // Any update of the session's row puts it in the change feed, even one that changes no value.
         if growth != 0 || has_usage || !self.nodes.is_empty() || self.records.bytes() > 0 {
             let sql = "UPDATE sessions SET bytes = max(bytes + ?1, 0),
                            first_message_at = coalesce(min(first_message_at, ?2), first_message_at, ?2),

@@ -33,21 +33,22 @@ impl SessionOptions {
         Self { id: None, session: NewSession::in_workspace(workspace) }
     }
 
-    /// Gives it this id. [`SessionId::of_source`] makes one from any name.
+    /// Gives the session this id. [`SessionId::of_source`] makes an id from any name.
     #[must_use]
     pub fn id(mut self, id: SessionId) -> Self {
         self.id = Some(id);
         self
     }
 
-    /// Names the program that writes it, as lists, filters and usage show it: `my-agent`, for example.
+    /// Names the program that writes the session, such as `my-agent`. Lists, filters and usage reports show this
+    /// name.
     #[must_use]
     pub fn source(mut self, source: impl Into<String>) -> Self {
         self.session.source = Some(source.into()).filter(|source| source != "raw");
         self
     }
 
-    /// Keeps it from expiring, whatever the retention period.
+    /// Keeps the session from expiring, whatever the retention period.
     #[must_use]
     pub fn pinned(mut self, pinned: bool) -> Self {
         self.session.pinned = pinned;

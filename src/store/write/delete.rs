@@ -1,4 +1,4 @@
-//! Deleting sessions: one commit that makes them vanish, then short ones that remove their rows.
+//! Deleting sessions. One commit marks them as deleted, which hides them, and later short commits remove their rows.
 
 use rusqlite::Connection;
 
@@ -20,11 +20,11 @@ const PURGE_ITEMS: usize = 2000;
 pub enum Unfinished {
     /// Fail with [`Error::ChildRunning`].
     Refuse,
-    /// Take it that a crash left it so, and delete it too.
+    /// Assume that a crash left the run in that state, and delete it too.
     Delete,
 }
 
-/// Why a session goes.
+/// Why a session is removed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::store) enum Removal {
     Deletion(Unfinished),
@@ -32,8 +32,11 @@ pub(in crate::store) enum Removal {
 }
 
 impl Store {
-    /// Makes a claimed session and its descendants vanish.
-    pub(in crate::store) fn retire(
+    /// Marks a session and its runs as deleted, and leaves their tombstones. The caller must hold the session's
+    /// claim.
+    ///
+    /// Their rows stay until [`purge_some`] removes them.
+    pub(in crate::store) fn mark_deleted(
         &self,
         transaction: &Connection,
         key: Key,
@@ -63,7 +66,7 @@ impl Store {
     }
 }
 
-/// For a session that a sweep has removed, and its runs.
+/// Changes the tombstones of an expired session and its runs into those of a deletion, which a sync passes on.
 pub(in crate::store) fn turn_expiry_into_deletion(transaction: &Connection, id: SessionId) -> Result<()> {
     // Only the copies of the remotes' catalogs still say which runs were its own.
     let sql = "WITH RECURSIVE family (id) AS (
@@ -84,12 +87,14 @@ pub(in crate::store) fn turn_expiry_into_deletion(transaction: &Connection, id: 
 
 /// Removes some rows of deleted sessions. False if there were none left.
 pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
+    // The first test of `stage` lets SQLite use the partial index `sessions_unfinished`.
     let sql =
         "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
-    let (keys, mut room): (Vec<Key>, _) = (transaction.column(sql, [])?, PURGE_ITEMS);
+    let keys: Vec<Key> = transaction.column(sql, [])?;
+    let mut room = PURGE_ITEMS;
     for key in &keys {
         let (first, last) = key.rows().into_inner();
-        // The newest go first, as theirs are the likeliest pages to be at the end of the file.
+        // The newest items go first, as their pages are the likeliest to be at the end of the file.
         let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1 OFFSET ?";
         let start = transaction.column(sql, (first, last, room))?.pop().unwrap_or(first);
         index::remove(transaction, &[start..=last])?;

@@ -1,4 +1,4 @@
-//! What is known of items without expanding them, on its way into the database.
+//! Writing the facts of items: what the store knows of them without decompressing their records.
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -19,9 +19,11 @@ use crate::store::read::history::Item;
 
 /// Longer arguments are not searched for the names of files.
 const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
-/// A call that is no further back than this is written once, with its result.
+/// How many pending facts are searched for a result's call. A call among them is written once, together with its
+/// result.
 const NEARBY_FACTS: usize = 16;
 
+// Both statements take the same row of values, in the order of the columns of `INSERT`.
 const INSERT: &str =
     "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, is_typed_by_user, result, failed)
      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -35,8 +37,9 @@ const REPLACE: &str =
 pub(in crate::store) struct ItemFacts {
     pub(in crate::store) number: u32,
     pub(in crate::store) uid: Uid,
+    /// How often the item's source has given it another parent.
     pub(in crate::store) moves: u32,
-    /// The checksum that its anchor keeps, even if its record has another.
+    /// The checksum that the item's anchor keeps, even if its record now has another.
     pub(in crate::store) anchor: Option<u32>,
     pub(in crate::store) source_id: Option<String>,
     pub(in crate::store) provenance: Provenance,
@@ -48,7 +51,7 @@ pub(in crate::store) struct Facts(Vec<Fact>);
 
 enum Fact {
     Item {
-        label: ItemFacts,
+        item: ItemFacts,
         tool: Option<String>,
         files: Vec<TouchedFile>,
         is_typed_by_user: bool,
@@ -81,7 +84,7 @@ impl ItemFacts {
         Self { number, uid, moves: 0, anchor: None, source_id: None, provenance }
     }
 
-    /// That of a saved item whose text is about to change.
+    /// The facts for a saved item whose text is about to be rewritten.
     pub(in crate::store) fn of(item: &Item, uid: Uid) -> Self {
         Self {
             moves: item.moves,
@@ -114,17 +117,17 @@ impl Facts {
         }
     }
 
-    /// Gives an item its facts. One that has some already keeps them, unless this `replaces` them.
+    /// Gives an item its facts. If the item has facts already, they stay unless `replaces` is set.
     pub(in crate::store) fn put(
         &mut self,
-        label: ItemFacts,
+        item: ItemFacts,
         message: &Message,
         files: Vec<TouchedFile>,
         replaces: bool,
     ) {
         let tool = called_tool(message).map(String::from);
         let is_typed_by_user = message.is_typed_by_user();
-        self.0.push(Fact::Item { label, tool, files, is_typed_by_user, replaces, answer: None });
+        self.0.push(Fact::Item { item, tool, files, is_typed_by_user, replaces, answer: None });
     }
 
     pub(in crate::store) fn set_origin(
@@ -136,7 +139,7 @@ impl Facts {
         self.0.push(Fact::Origin { number, source_id, provenance });
     }
 
-    /// Notes that an item has another place in the tree, or ends or begins something else than it did.
+    /// Saves an item's count of moves. This also marks the item as revised, so that the next sync sends it again.
     pub(in crate::store) fn set_moves(&mut self, number: u32, moves: u32) {
         self.0.push(Fact::Moves { number, moves });
     }
@@ -145,7 +148,7 @@ impl Facts {
     pub(in crate::store) fn answer(&mut self, call: u32, result: u32, role: Role) {
         let answer = Answer { result, failed: role == Role::ToolError };
         let unwritten = self.0.iter_mut().rev().take(NEARBY_FACTS).find_map(|fact| match fact {
-            Fact::Item { label, answer, .. } if label.number == call => Some(answer),
+            Fact::Item { item, answer, .. } if item.number == call => Some(answer),
             _ => None,
         });
         match unwritten {
@@ -159,26 +162,29 @@ impl Facts {
             return Ok(());
         }
         let mut known = FxHashMap::default();
-        let mut number_of = |provenance| match known.get(provenance) {
-            Some(&number) => Ok(number),
-            None => provenance_number(transaction, key, provenance)
-                .inspect(|&number| _ = known.insert(provenance, number)),
+        let mut number_of = |provenance| -> Result<Option<u32>> {
+            if let Some(&number) = known.get(provenance) {
+                return Ok(number);
+            }
+            let number = provenance_number(transaction, key, provenance)?;
+            known.insert(provenance, number);
+            Ok(number)
         };
         let mut new_turns = 0;
         let mut tools = BTreeSet::new();
         let mut insert = transaction.prepare_cached(INSERT)?;
         for fact in &self.0 {
             match fact {
-                Fact::Item { label, tool, files, is_typed_by_user, replaces, answer } => {
-                    let id = key.row(label.number);
-                    let source_id = label.source_id.as_deref().map(columns::source_id_value);
+                Fact::Item { item, tool, files, is_typed_by_user, replaces, answer } => {
+                    let id = key.row(item.number);
+                    let source_id = item.source_id.as_deref().map(columns::source_id_value);
                     let row = (
                         id,
-                        label.uid,
+                        item.uid,
                         source_id,
-                        label.moves,
-                        label.anchor,
-                        number_of(&label.provenance)?,
+                        item.moves,
+                        item.anchor,
+                        number_of(&item.provenance)?,
                         tool,
                         is_typed_by_user,
                         answer.map(|answer| answer.result),
@@ -199,9 +205,9 @@ impl Facts {
                         tools.extend(tool);
                         let sql =
                             "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";
-                        files.iter().try_for_each(|file| {
-                            transaction.run(sql, (id, &file.path, file.changed)).map(drop)
-                        })?;
+                        for file in files {
+                            transaction.run(sql, (id, &file.path, file.changed))?;
+                        }
                     } else if let Some(answer) = answer {
                         answer.write(transaction, id)?;
                     }
@@ -244,7 +250,9 @@ fn called_tool(message: &Message) -> Option<&str> {
     message.tool().filter(|_| message.role == Role::ToolCall)
 }
 
-/// Each session has its own rows, so that the names of its branches go when it does.
+/// The number of `provenance` within the session, after adding its row if that is new.
+///
+/// Each session has its own rows, so that the names of its Git branches are deleted with it.
 fn provenance_number(transaction: &Connection, key: Key, provenance: &Provenance) -> Result<Option<u32>> {
     if provenance.is_unknown() {
         return Ok(None);

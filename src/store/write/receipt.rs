@@ -1,6 +1,6 @@
-//! Keeping what a remote gave from counting as something that it lacks.
+//! Recording that a change was pulled from a remote, so that the next sync does not push it back.
 
-use rusqlite::Connection;
+use rusqlite::{Connection, named_params};
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -11,11 +11,11 @@ use crate::store::read::nodes::Rows;
 #[derive(Clone)]
 pub(in crate::store) struct Receipt {
     pub(in crate::store) remote: i64,
-    /// Empty for the user's own.
+    /// The remote role that owns the stream. It is empty for the user's own streams.
     pub(in crate::store) owner: String,
-    /// If the session is new here: whether its repository is unknown on this machine.
+    /// For a session that is new in this store, whether its repository is unknown on this machine. Otherwise `None`.
     pub(in crate::store) is_homeless: Option<bool>,
-    /// Only the last commit of a merge has this.
+    /// How far the pull has come. Only the last commit of a merge has this.
     pub(in crate::store) end: Option<Received>,
 }
 
@@ -30,31 +30,48 @@ pub(in crate::store) struct Received {
 impl Receipt {
     /// Runs `write`. If the remote had all of the session before that, it is taken to have all of it after.
     pub(in crate::store) fn around(&self, rows: Rows, write: impl FnOnce() -> Result<()>) -> Result<()> {
-        let state = || {
+        let progress = || -> Result<(i64, u32)> {
             let sql = "SELECT changed, last_item FROM sessions WHERE key = ?";
-            let state = rows.connection.first(sql, [rows.key], |row| Ok(<(i64, u32)>::try_from(row)?));
-            state.map(Option::unwrap_or_default)
+            Ok(rows.connection.first(sql, [rows.key], |row| Ok(row.try_into()?))?.unwrap_or_default())
         };
-        let before = state()?;
-        let after = write().and_then(|()| state())?;
-        let (pulled, covered) = self.end.map(|end| (end.change, end.covered)).unzip();
+        let (old_change, old_item) = progress()?;
+        write()?;
+        let (new_change, new_item) = progress()?;
+
+        // An `old_item` of 0 means that the session had no items here, so all that it has now came from the remote.
         rows.connection.run(
-            "UPDATE streams SET sent_change = iif(?2 = 0 OR sent_change = ?1, ?3, sent_change),
-                 sent_item = iif(?2 = 0 OR sent_item = ?2 AND NOT is_open, ?4, sent_item), is_open = is_open AND ?2 > 0, pulled = coalesce(?5, pulled),
-                 arrival = CASE ?9 WHEN TRUE THEN 'homeless' WHEN FALSE THEN 'placed' ELSE arrival END
-             WHERE remote = ?6 AND owner = ?7 AND id = ?8",
-            (before.0, before.1, after.0, after.1, pulled, self.remote, &self.owner, rows.id, self.is_homeless),
+            "UPDATE streams SET
+                 sent_change = iif(:old_item = 0 OR sent_change = :old_change, :new_change, sent_change),
+                 sent_item = iif(:old_item = 0 OR (sent_item = :old_item AND NOT is_open), :new_item, sent_item),
+                 is_open = is_open AND :old_item > 0,
+                 pulled = coalesce(:pulled, pulled),
+                 arrival = CASE :is_homeless WHEN TRUE THEN 'homeless' WHEN FALSE THEN 'placed' ELSE arrival END
+             WHERE remote = :remote AND owner = :owner AND id = :id",
+            named_params! {
+                ":old_change": old_change,
+                ":old_item": old_item,
+                ":new_change": new_change,
+                ":new_item": new_item,
+                ":pulled": self.end.map(|end| end.change),
+                ":is_homeless": self.is_homeless,
+                ":remote": self.remote,
+                ":owner": self.owner,
+                ":id": rows.id,
+            },
         )?;
-        let sql = "UPDATE streams SET sent_item = ?1, is_open = FALSE WHERE remote = ? AND owner = ? AND id = ? AND sent_item < ?1";
-        covered
-            .map(|covered| rows.connection.run(sql, (covered, self.remote, &self.owner, rows.id)))
-            .transpose()?;
+        if let Some(Received { covered, .. }) = self.end {
+            rows.connection.run(
+                "UPDATE streams SET sent_item = :covered, is_open = FALSE
+                 WHERE remote = :remote AND owner = :owner AND id = :id AND sent_item < :covered",
+                named_params! { ":covered": covered, ":remote": self.remote, ":owner": self.owner, ":id": rows.id },
+            )?;
+        }
         Ok(())
     }
 }
 
-/// For a removed session that comes back. A backup or a source may have less of it than was synced before, and may
-/// number its items otherwise, so it is compared with each remote afresh.
+/// Forgets how much of a removed session was synced, now that it comes back. A backup or a source may have less of it
+/// than was synced before, and may number its items differently, so it must be compared with each remote afresh.
 ///
 /// A deletion that a remote holds stays known, or the next sync would carry it out again.
 pub(super) fn forget_earlier_copy(transaction: &Connection, id: SessionId) -> Result<()> {

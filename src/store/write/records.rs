@@ -23,17 +23,18 @@ use crate::store::payload::{Spool, Staged};
 use crate::store::read::chunks::Chunks;
 use crate::store::search::{Document, index};
 
-/// About what one fact adds to a transaction, and what it takes in memory until then.
+/// About how many bytes one fact adds to a transaction, and how many it takes in memory until then.
 const FACT_BYTES: usize = 32;
 const HELD_FACT_BYTES: usize = 400;
 
 pub(in crate::store) struct Records {
     store: Store,
-    /// What the paths in calls are relative to.
+    /// The folder that the paths in tool calls are relative to.
     workspace: Arc<Path>,
-    /// What the next item's files are called within another store's workspace, which may lie elsewhere.
-    pub(in crate::store) paths_there: Vec<String>,
-    /// Where the payloads that it is given are, if not in this store.
+    /// The next item's files, as paths within the sending store's workspace, which may be another folder than this
+    /// one.
+    pub(in crate::store) sender_paths: Vec<String>,
+    /// The store that has the payloads of incoming content, if that is not this store.
     pub(in crate::store) payload_source: Option<PayloadSource>,
     pub(in crate::store) facts: Facts,
     pub(in crate::store) staged: Vec<Staged>,
@@ -42,10 +43,10 @@ pub(in crate::store) struct Records {
     contexts: Vec<(NodeId, Vec<u8>)>,
     attachments: Vec<(String, Vec<u8>)>,
     uses: Vec<Sha256Sum>,
-    /// What is to be found of its items, by their numbers.
+    /// The searchable text of each item, with the item's number.
     pub(super) documents: Vec<(u32, Document)>,
     record_bytes: usize,
-    /// Of the items that are yet to be compressed, and of the documents.
+    /// The size of the items that are yet to be compressed, plus that of the documents.
     text_bytes: usize,
 }
 
@@ -53,7 +54,8 @@ pub(in crate::store) struct Records {
 #[derive(Clone)]
 pub(in crate::store) struct PayloadSource {
     pub(in crate::store) store: Store,
-    /// Otherwise a gap is an error, since the other store may be a copy that is not yet complete.
+    /// Whether a lost payload is replaced by a note. If not, it is an error, since the other store may be a copy that
+    /// is not yet complete.
     pub(in crate::store) may_have_gaps: bool,
 }
 
@@ -67,39 +69,36 @@ struct ItemRow<Record> {
 
 impl Records {
     pub(super) fn new(store: &Store, workspace: Arc<Path>) -> Self {
-        let (payload_source, facts, staged, plain_items, items, contexts, attachments, uses, documents) =
-            Default::default();
-        let store = store.clone();
         Self {
-            store,
+            store: store.clone(),
             workspace,
-            paths_there: Vec::new(),
-            payload_source,
-            facts,
-            staged,
-            plain_items,
-            items,
-            contexts,
-            attachments,
-            uses,
-            documents,
+            sender_paths: Vec::new(),
+            payload_source: None,
+            facts: Facts::default(),
+            staged: Vec::new(),
+            plain_items: Vec::new(),
+            items: Vec::new(),
+            contexts: Vec::new(),
+            attachments: Vec::new(),
+            uses: Vec::new(),
+            documents: Vec::new(),
             record_bytes: 0,
             text_bytes: 0,
         }
     }
 
-    /// None yet, for the commit after this one.
+    /// Empty records with the same settings, for the commit after this one.
     pub(super) fn successor(&self) -> Self {
         Self { payload_source: self.payload_source.clone(), ..Self::new(&self.store, self.workspace.clone()) }
     }
 
-    /// About how much it holds.
+    /// About how many bytes these records hold, which decides when a batch is full.
     pub(in crate::store) fn bytes(&self) -> usize {
         let facts = self.facts.len();
         (self.record_bytes + self.text_bytes + facts * FACT_BYTES).max(facts * HELD_FACT_BYTES)
     }
 
-    /// The payloads that its records name.
+    /// The payloads that these records name.
     pub(in crate::store) fn uses(&self) -> &[Sha256Sum] {
         &self.uses
     }
@@ -110,24 +109,24 @@ impl Records {
 
     pub(in crate::store) fn add(
         &mut self,
-        label: ItemFacts,
+        item_facts: ItemFacts,
         message: Message,
         created_at: Millis,
     ) -> Result<Anchor> {
-        if label.number > MAX_ITEM {
+        if item_facts.number > MAX_ITEM {
             return Err(Error::TooLarge { what: "the session", limit: "16 million items" });
         }
-        self.put(label, message, created_at, false)
+        self.put(item_facts, message, created_at, false)
     }
 
     /// Rewrites a saved item. Only a redaction or a better importer does that.
     pub(in crate::store) fn replace(
         &mut self,
-        label: ItemFacts,
+        item_facts: ItemFacts,
         message: Message,
         created_at: Millis,
     ) -> Result<()> {
-        self.put(label, message, created_at, true).map(drop)
+        self.put(item_facts, message, created_at, true).map(drop)
     }
 
     pub(in crate::store) fn put_context(
@@ -136,8 +135,8 @@ impl Records {
         mut context: Vec<Message>,
     ) -> Result<()> {
         for content in context.iter_mut().flat_map(Message::contents_mut) {
-            self.fetch(content)?;
-            self.keep(content)?;
+            self.copy_foreign_payload(content)?;
+            self.store_content(content)?;
         }
         let record = self.pack_content(record::pack_context(&context))?;
         self.contexts.push((compaction, record));
@@ -145,7 +144,7 @@ impl Records {
     }
 
     pub(in crate::store) fn attach(&mut self, name: &str, mut content: Content) -> Result<()> {
-        self.fetch(&mut content)?;
+        self.copy_foreign_payload(&mut content)?;
         let record = self.pack_content(content)?;
         self.attachments.push((name.to_owned(), record));
         Ok(())
@@ -171,12 +170,12 @@ impl Records {
         })
     }
 
-    /// When each of its items was said, once it is sealed.
+    /// The time of each item. It is empty until [`Self::seal`] has run.
     pub(super) fn times(&self) -> impl Iterator<Item = Millis> {
         self.items.iter().map(|item| item.created_at)
     }
 
-    /// Compresses its items and syncs its payloads, which must come before [`Self::write`].
+    /// Compresses the items and syncs the payloads. This must come before [`Self::write`].
     pub(super) fn seal(&mut self) -> Result<()> {
         for ItemRow { number, role, created_at, record, replaces } in std::mem::take(&mut self.plain_items) {
             let record = record.pack();
@@ -189,7 +188,7 @@ impl Records {
     /// Writes all but the new index entries, and returns by how many bytes the session has grown.
     pub(super) fn write(&self, transaction: &Connection, key: Key) -> Result<i64> {
         let mut growth = self.record_bytes as i64;
-        let removed = |sql, id| Ok::<i64, Error>(transaction.column::<i64>(sql, [id])?.iter().sum());
+        let removed_bytes = |sql, id| Ok::<i64, Error>(transaction.column::<i64>(sql, [id])?.iter().sum());
         let replaced = self.items.iter().filter(|item| item.replaces).map(|item| key.row(item.number));
         index::remove(transaction, &Vec::from_iter(replaced.map(|id| id..=id)))?;
         let mut insert = transaction
@@ -197,13 +196,14 @@ impl Records {
         for item in &self.items {
             let id = key.row(item.number);
             if item.replaces {
-                growth -= removed("DELETE FROM items WHERE id = ? RETURNING length(record)", id)?;
+                growth -= removed_bytes("DELETE FROM items WHERE id = ? RETURNING length(record)", id)?;
             }
             insert.execute((id, item.role as u8, item.created_at, &item.record))?;
         }
         self.facts.write(transaction, key)?;
         for (node, record) in &self.contexts {
-            growth -= removed("DELETE FROM contexts WHERE id = ? RETURNING length(record)", key.row(node.0))?;
+            growth -=
+                removed_bytes("DELETE FROM contexts WHERE id = ? RETURNING length(record)", key.row(node.0))?;
             transaction.run("INSERT INTO contexts (id, record) VALUES (?, ?)", (key.row(node.0), record))?;
         }
         for (name, record) in &self.attachments {
@@ -223,43 +223,45 @@ impl Records {
 
     fn put(
         &mut self,
-        mut label: ItemFacts,
+        mut item_facts: ItemFacts,
         mut message: Message,
         created_at: Millis,
         replaces: bool,
     ) -> Result<Anchor> {
-        message.contents_mut().try_for_each(|content| self.fetch(content))?;
+        message.contents_mut().try_for_each(|content| self.copy_foreign_payload(content))?;
         let document = Document::of(&message, || self.chunks(&message.content))?;
         let mut files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
-        touched::shorten(&mut files, &std::mem::take(&mut self.paths_there));
-        message.contents_mut().try_for_each(|content| self.keep(content))?;
+        touched::shorten(&mut files, &std::mem::take(&mut self.sender_paths));
+        message.contents_mut().try_for_each(|content| self.store_content(content))?;
         let record = Plain::of(&message, created_at)?;
-        let number = label.number;
+        let number = item_facts.number;
         let checksum = record.checksum();
-        label.anchor.take_if(|kept| *kept == checksum);
-        let anchor = Anchor { item: number, checksum: label.anchor.unwrap_or(checksum) };
+        // An anchor's checksum is stored only where it differs from the record's.
+        item_facts.anchor.take_if(|kept| *kept == checksum);
+        let anchor = Anchor { item: number, checksum: item_facts.anchor.unwrap_or(checksum) };
 
         self.text_bytes += record.len() + document.as_ref().map_or(0, Document::bytes);
         self.plain_items.push(ItemRow { number, role: message.role, created_at, record, replaces });
-        self.facts.put(label, &message, files, replaces);
-        self.documents.extend(document.map(|document| (number, document)));
+        self.facts.put(item_facts, &message, files, replaces);
+        if let Some(document) = document {
+            self.documents.push((number, document));
+        }
         Ok(anchor)
     }
 
     fn pack_content(&mut self, mut content: Content) -> Result<Vec<u8>> {
-        self.keep(&mut content)?;
+        self.store_content(&mut content)?;
         let record = record::pack_content(content)?;
         self.record_bytes += record.len();
         Ok(record)
     }
 
-    /// Copies a payload from the store that it comes from.
-    fn fetch(&mut self, content: &mut Content) -> Result<()> {
-        let is_foreign = |payload| self.staged.iter().all(|staged| staged.payload != payload);
-        let Some(source) = self.payload_source.as_ref().filter(|_| content.payload().is_some_and(is_foreign))
-        else {
+    /// If `content` is a payload of another store, copies it into this store's staging folder.
+    fn copy_foreign_payload(&mut self, content: &mut Content) -> Result<()> {
+        let (Some(source), Some(payload)) = (&self.payload_source, content.payload()) else { return Ok(()) };
+        if self.staged.iter().any(|staged| staged.payload == payload) {
             return Ok(());
-        };
+        }
         // A backup and the draft that will replace it have one folder of payloads.
         if source.store.shared.payloads.is_some()
             && source.store.shared.payloads == self.store.shared.payloads
@@ -278,7 +280,7 @@ impl Records {
     }
 
     /// Moves large content to a payload, and notes that the session uses it.
-    fn keep(&mut self, content: &mut Content) -> Result<()> {
+    fn store_content(&mut self, content: &mut Content) -> Result<()> {
         if let Held::Inline(bytes) = &content.0
             && bytes.len() > INLINE_LIMIT
         {
@@ -286,7 +288,9 @@ impl Records {
             spool.write(bytes)?;
             *content = self.adopt(spool)?;
         }
-        self.uses.extend(content.payload().map(|payload| payload.sha256));
+        if let Some(payload) = content.payload() {
+            self.uses.push(payload.sha256);
+        }
         Ok(())
     }
 }

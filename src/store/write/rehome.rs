@@ -15,7 +15,9 @@ use crate::store::view::exclusions::Exclusions;
 use crate::sys::paths;
 
 impl Store {
-    /// Re-homes one session, with its delegated runs and their usage. That is how one with no folder gets one.
+    /// Moves one session to the workspace `new`, with its delegated runs and their usage.
+    ///
+    /// This also gives a workspace to a session that was imported without one.
     pub fn move_session(&self, id: SessionId, new: &Workspace) -> Result<()> {
         let family = self.view(|view| Ok(Vec::from_iter(view.family(id)?.iter().map(|rows| rows.key))))?;
         self.write(|transaction| {
@@ -24,7 +26,8 @@ impl Store {
         })
     }
 
-    /// Re-homes the sessions and usage of `old`, and of every folder under it, to `new`. Returns how many.
+    /// Moves the sessions and usage of `old`, and of every folder under it, to `new`. Returns how many listed
+    /// sessions moved.
     ///
     /// `old` is compared as it was recorded, and need not exist. Each session's repository is looked up afresh.
     pub fn move_workspace(&self, old: &Path, new: &Workspace) -> Result<u64> {
@@ -52,11 +55,11 @@ impl Store {
             }
             moves::remove_unused_accounts(transaction)?;
             // Linked worktrees that stayed where they were now share a repository at the new place.
-            for repository in transaction
-                .column::<Vec<u8>>("SELECT DISTINCT repository FROM sessions WHERE repository NOTNULL", [])?
-            {
-                if let Ok(below) = columns::path_from(repository.clone()).strip_prefix(old)
-                    && !columns::path_from(repository.clone()).exists()
+            let sql = "SELECT DISTINCT repository FROM sessions WHERE repository NOTNULL";
+            for repository in transaction.column::<Vec<u8>>(sql, [])? {
+                let path = columns::path_from(repository.clone());
+                if let Ok(below) = path.strip_prefix(old)
+                    && !path.exists()
                 {
                     let sql = "UPDATE sessions SET repository = ? WHERE repository = ?";
                     transaction.run(sql, (columns::path_bytes(&new.path.join(below)), repository))?;

@@ -78,20 +78,18 @@ impl Turn<'_> {
     ) -> Result<()> {
         let mut change = self.session.change();
         let now = self.session.store().now().into();
-        change.usage.extend(
-            usage.map(|(model, usage)| UsageRecord::new(self.session.workspace(), model, usage, now)),
-        );
+        if let Some((model, usage)) = usage {
+            change.usage.push(UsageRecord::new(self.session.workspace(), model, usage, now));
+        }
         let appended = self.session.append(change, response, None, outcome);
-        // The request was paid for, even if nothing came of it that could be saved.
+        // The request was paid for, so its usage is recorded even if no message of the response was saved.
         let is_unsaved = !appended.as_ref().is_ok_and(|anchors| !anchors.is_empty());
-        let is_waiting_in_vain = appended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy);
-        let entered = match usage {
-            Some((model, usage)) if is_unsaved && !is_waiting_in_vain => {
-                self.session.record_usage(model, usage)
-            }
+        let is_store_busy = appended.as_ref().is_err_and(|error| error.kind() == ErrorKind::Busy);
+        let recorded = match usage {
+            Some((model, usage)) if is_unsaved && !is_store_busy => self.session.record_usage(model, usage),
             _ => Ok(()),
         };
-        appended.and(entered)
+        appended.and(recorded)
     }
 
     /// Adds `message`, with what `spool` collected as its content.
@@ -126,7 +124,7 @@ impl Turn<'_> {
 }
 
 impl OwnedTurn {
-    /// The turn, to add to. Dropping what this returns does not end it.
+    /// Borrows the turn in order to add to it. Dropping the borrowed [`Turn`] does not end the turn.
     pub fn as_turn(&mut self) -> Turn<'_> {
         Turn { session: &mut self.session }
     }

@@ -37,7 +37,7 @@ pub struct SessionWriter {
     state: State,
     host_state: Option<serde_json::Value>,
     provenance: Provenance,
-    /// The branch when the current turn began.
+    /// The Git branch that the workspace was on when the current turn began.
     branch: Option<String>,
     /// The node that takes the next message. Absent between turns, and straight after a compaction.
     open: Option<NodeRow>,
@@ -87,7 +87,7 @@ impl SessionWriter {
 
     fn new(store: &Store, id: SessionId, workspace: Workspace, state: State, claim: Claim) -> Self {
         Self {
-            // A model goes on from its conversation as that was.
+            // A model must be sent its conversation exactly as it was, so the writer masks nothing.
             store: store.exact(),
             id,
             workspace,
@@ -106,17 +106,17 @@ impl SessionWriter {
         self.id
     }
 
-    /// The store that it is in.
+    /// The store that the session is in.
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    /// Where it runs.
+    /// The folder that the session runs in.
     pub fn workspace(&self) -> &Workspace {
         &self.workspace
     }
 
-    /// Whether its first message has been saved.
+    /// Whether the session's first message has been saved. Until then the store does not have the session.
     pub fn is_saved(&self) -> bool {
         matches!(self.state, State::Saved { .. })
     }
@@ -126,12 +126,14 @@ impl SessionWriter {
         if self.is_saved() { self.store.context(self.id, None) } else { Ok(Vec::new()) }
     }
 
-    /// The newest page of its history, between turns.
+    /// The newest page of the session's history. Call this only between turns.
     pub(crate) fn recent(&self) -> Result<HistoryPage> {
         self.store.page(self.id, &HistoryQuery::default(), false)
     }
 
-    /// Says where the messages that follow come from. Unless it names a branch, the workspace's is taken.
+    /// Sets the agent, provider and model that later messages are recorded with.
+    ///
+    /// If `provenance` names no Git branch, the workspace's current one is recorded.
     pub fn set_provenance(&mut self, provenance: Provenance) {
         self.provenance = provenance;
     }
@@ -160,7 +162,7 @@ impl SessionWriter {
         self.add_compaction(summary.into(), context)
     }
 
-    /// Names the session, now or with its first message.
+    /// Gives the session a title. If the session is not saved yet, the title is saved with its first message.
     pub fn set_title(&mut self, name: &str) -> Result<()> {
         match &mut self.state {
             State::Unsaved { title, .. } => *title = Some(catalog::checked_title(name)?.to_owned()),
@@ -169,12 +171,12 @@ impl SessionWriter {
         Ok(())
     }
 
-    /// What the program that runs this session asked it to remember. It is never exported.
+    /// The JSON that the host program has stored with this session. It is never exported.
     pub fn host_state(&self) -> Option<&serde_json::Value> {
         self.host_state.as_ref()
     }
 
-    /// Replaces [`Self::host_state`], now or with the first message.
+    /// Replaces [`Self::host_state`]. If the session is not saved yet, the state is saved with its first message.
     pub fn set_host_state(&mut self, state: serde_json::Value) -> Result<()> {
         if self.is_saved() && self.host_state.as_ref() != Some(&state) {
             self.edit(Edit::HostState(state.to_string()))?;
@@ -203,7 +205,7 @@ impl SessionWriter {
         change.commit(&self.store).map(drop)
     }
 
-    /// Claims a new child session for a delegated run. It stays out of lists and goes with this one.
+    /// Claims a new session for a delegated run. The run is not listed, and is removed together with this session.
     pub fn delegate(&self) -> Result<Self> {
         if !self.is_saved() {
             return Err(Error::not_found(self.id));
@@ -216,7 +218,7 @@ impl SessionWriter {
         Self::unsaved(&self.store, SessionId::random(), child)
     }
 
-    /// Says how far this delegated run has come. It does nothing to any other session.
+    /// Records how far this delegated run has come. On a session that is not a run, it has no effect.
     pub fn set_run_state(&mut self, run_state: RunState) -> Result<()> {
         match &mut self.state {
             State::Unsaved { session, .. } => session.run_state = session.parent.map(|_| run_state),
@@ -258,15 +260,19 @@ impl SessionWriter {
         let mut anchors = Vec::new();
         let mut prompts = Vec::new();
         for (number, message) in (self.last_item() + 1..).zip(messages) {
-            node.iter_mut().for_each(|node| node.items.push(number));
+            if let Some(node) = &mut node {
+                node.items.push(number);
+            }
             let node = node.get_or_insert_with(|| self.next_node(NodeKind::Turn));
             if message.is_prompt() {
                 prompts.extend(prompt_start(&message, change.records.chunks(&message.content)));
             }
             let role = message.role;
             let answered = self.calls.follow(&message, number);
-            anchors.push(change.records.add(self.label(node, role), message, created_at)?);
-            answered.into_iter().for_each(|call| change.records.facts.answer(call, number, role));
+            anchors.push(change.records.add(self.item_facts(node, role), message, created_at)?);
+            if let Some(call) = answered {
+                change.records.facts.answer(call, number, role);
+            }
         }
         if let Some(mut node) = node.filter(|_| !anchors.is_empty()) {
             node.head.outcome = outcome;
@@ -282,15 +288,15 @@ impl SessionWriter {
         node.head.outcome = Some(Outcome::Completed);
         let id = node.head.id;
         let now = self.store.now();
-        let label = self.label(&node, Role::Compaction);
-        change.records.add(label, Message::new(Role::Compaction, summary), now)?;
+        let item_facts = self.item_facts(&node, Role::Compaction);
+        change.records.add(item_facts, Message::new(Role::Compaction, summary), now)?;
         change.records.put_context(id, context)?;
         self.commit(change, node, Vec::new(), now)?;
         self.open = None;
         Ok(id)
     }
 
-    /// That of the open node, as it is saved.
+    /// The saved outcome of the open node.
     pub(super) fn outcome(&self) -> Option<Outcome> {
         self.open.as_ref()?.head.outcome
     }
@@ -298,8 +304,10 @@ impl SessionWriter {
     /// The change that ends the open node, if there is one.
     pub(super) fn ending(&self, outcome: Outcome) -> Change {
         let mut change = self.change();
-        change.nodes.extend(self.open.clone());
-        change.nodes.iter_mut().for_each(|node| node.head.outcome = Some(outcome));
+        if let Some(mut node) = self.open.clone() {
+            node.head.outcome = Some(outcome);
+            change.nodes.push(node);
+        }
         change
     }
 
@@ -307,8 +315,12 @@ impl SessionWriter {
         let mut change = Change::new(&self.store, self.id, self.workspace.path());
         if let State::Unsaved { session, title } = &self.state {
             change.create = Some(NewSession::clone(session));
-            change.edits.extend(title.clone().map(Edit::Rename));
-            change.edits.extend(self.host_state.as_ref().map(|state| Edit::HostState(state.to_string())));
+            if let Some(title) = title {
+                change.edits.push(Edit::Rename(title.clone()));
+            }
+            if let Some(state) = &self.host_state {
+                change.edits.push(Edit::HostState(state.to_string()));
+            }
             change.edits.push(Edit::Publish);
         }
         change
@@ -342,8 +354,8 @@ impl SessionWriter {
         NodeRow { head, items: Numbers::one(id.0) }
     }
 
-    /// For the last item of `node`.
-    fn label(&self, node: &NodeRow, role: Role) -> ItemFacts {
+    /// The facts for the last item of `node`.
+    fn item_facts(&self, node: &NodeRow, role: Role) -> ItemFacts {
         let mut provenance = self.provenance.for_role(role);
         provenance.branch = provenance.branch.or_else(|| self.branch.clone());
         ItemFacts::new(node.items.last(), node.head.uid.then(node.items.len() - 1), provenance)

@@ -13,11 +13,11 @@ use crate::model::usage::Usage;
 use crate::store::Store;
 use crate::store::db::columns;
 
-/// Of a longer item, only the start is given.
+/// The most characters of an item that a query sees. A longer item is cut.
 const MAX_TEXT_CHARS: usize = 8 << 20;
 const NAMES: [&str; 6] = ["raw_time", "raw_role", "raw_title", "raw_anchor", "raw_text", "raw_cost"];
-/// That a function takes any number of arguments.
-const ANY: i32 = -1;
+/// Tells SQLite that a function takes any number of arguments.
+const ANY_ARITY: i32 = -1;
 
 type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
 
@@ -38,15 +38,17 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
     NAMES
         .into_iter()
         .zip(functions)
-        .try_for_each(|(name, function)| connection.create_scalar_function(name, ANY, flags, function))
+        .try_for_each(|(name, function)| connection.create_scalar_function(name, ANY_ARITY, flags, function))
 }
 
-/// Some of them hold the store, which would otherwise never be closed.
+/// Removes the functions. Some hold a handle to the store, which would otherwise never be closed.
 pub(super) fn remove(connection: &Connection) {
-    NAMES.into_iter().for_each(|name| drop(connection.remove_function(name, ANY)));
+    for name in NAMES {
+        let _ = connection.remove_function(name, ANY_ARITY);
+    }
 }
 
-/// In UTC, as SQLite's own date functions read it, and so that text order is time order.
+/// Formats a time in UTC, so that SQLite's date functions can read it and text order is time order.
 fn time(time: Millis) -> String {
     jiff::Timestamp::from(time).strftime("%FT%T%.3fZ").to_string()
 }
@@ -58,7 +60,7 @@ fn anchor(call: &Context) -> rusqlite::Result<Value> {
     Ok(Anchor { item: columns::number_of_row(row), checksum }.to_string().into())
 }
 
-/// `NULL` for what is lost or damaged.
+/// The text of an item, or `NULL` if it is lost or damaged.
 fn text(call: &Context, store: &Store) -> rusqlite::Result<Value> {
     let role = call.get::<Option<i64>>(1)?.and_then(columns::role_from);
     let created_at = call.get(2)?;

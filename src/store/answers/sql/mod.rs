@@ -18,8 +18,8 @@ use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
 const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", "usage"];
-/// How many of SQLite's steps pass between two looks at whether to stop.
-const STEPS_BETWEEN_LOOKS: i32 = 1000;
+/// How many steps SQLite takes between two checks for cancellation.
+const STEPS_BETWEEN_CHECKS: i32 = 1000;
 const ONLY_SELECT: &str =
     "only a SELECT over sessions, messages, tool_calls, file_changes and usage can be run";
 
@@ -29,16 +29,16 @@ const ONLY_SELECT: &str =
 pub struct SqlQuery {
     /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`.
     pub sql: String,
-    /// For `usage.cost_usd`.
+    /// The prices that `usage.cost_usd` is computed from.
     pub prices: Prices,
     is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
 }
 
-/// Takes from a connection what a query has put on it, however that ends.
+/// Removes from a connection everything that a query has set up on it, however the query ends.
 struct QueryGuard<'a>(&'a mut Connection);
 
 impl SqlQuery {
-    /// With the built-in prices.
+    /// A query for `sql`, at the built-in prices.
     pub fn new(sql: impl Into<String>) -> Self {
         Self { sql: sql.into(), prices: Prices::default(), is_cancelled: None }
     }
@@ -56,9 +56,10 @@ impl fmt::Debug for SqlQuery {
 }
 
 impl Store {
-    /// Calls `take` with the names of a query's columns and each of its rows, and returns those names. A blob is given in hex.
+    /// Runs a query, calls `take` with the column names and the values of each row, and returns the column names. A
+    /// blob is given in hex.
     ///
-    /// All rows are of one moment. `take` must not wait on anything, as the WAL cannot be emptied meanwhile.
+    /// All rows come from one snapshot. `take` must not wait on anything, as the WAL cannot be emptied meanwhile.
     pub fn query(
         &self,
         query: &SqlQuery,
@@ -90,12 +91,12 @@ impl Store {
             connection.execute_batch("BEGIN")?;
             format::of(connection)?;
             functions::add(connection, self, &query.prices)?;
-            self.view_of(connection)?.offer_views()?;
+            self.view_of(connection)?.create_views()?;
             let sql = &query.sql;
-            vet(sql, connection)?;
+            check_statement(sql, connection)?;
             connection.authorizer(Some(only_reading))?;
             let is_cancelled = query.is_cancelled.clone().map(|is_cancelled| move || is_cancelled());
-            connection.progress_handler(STEPS_BETWEEN_LOOKS, is_cancelled)?;
+            connection.progress_handler(STEPS_BETWEEN_CHECKS, is_cancelled)?;
 
             let mut statement = connection.prepare(sql).map_err(refusal)?;
             let columns = Vec::from_iter(statement.column_names().map(String::from));
@@ -113,7 +114,7 @@ impl Store {
 
 impl View<'_> {
     /// Creates the views, and the table `visible` of the sessions and runs that they show. All go with the rollback.
-    fn offer_views(&self) -> Result<()> {
+    fn create_views(&self) -> Result<()> {
         self.execute_batch(
             "CREATE TEMP TABLE visible (key INTEGER PRIMARY KEY, session TEXT, delegated_run TEXT, source TEXT, workspace TEXT);
              CREATE INDEX temp.visible_by_session ON visible (session)",
@@ -139,7 +140,7 @@ impl Drop for QueryGuard<'_> {
 }
 
 /// Tries the statement on a database that has the views' names and columns and nothing else.
-fn vet(sql: &str, real: &Connection) -> Result<()> {
+fn check_statement(sql: &str, real: &Connection) -> Result<()> {
     let mut decoy = Connection::open_in_memory()?;
     for view in VIEWS {
         let columns =
@@ -149,7 +150,7 @@ fn vet(sql: &str, real: &Connection) -> Result<()> {
     decoy.authorizer(Some(only_reading))?;
     let is_select = match decoy.prepare(sql) {
         Ok(statement) => statement.readonly() && statement.column_count() > 0 && statement.is_explain() == 0,
-        // There is no statement in it.
+        // The text is empty, or only a comment.
         Err(error) if error.sqlite_error_code() == Some(ErrorCode::ApiMisuse) => false,
         Err(error) => return Err(refusal(error)),
     };
@@ -171,7 +172,7 @@ fn only_reading(asked: AuthContext) -> Authorization {
     }
 }
 
-/// What is wrong with the statement is the asker's to mend. Anything else is the store's.
+/// Turns an error in the statement into [`Error::Query`]. Any other error is reported as a fault of the store.
 fn refusal(error: rusqlite::Error) -> Error {
     use ErrorCode::{AuthorizationForStatementDenied, OperationInterrupted, TooBig, TypeMismatch, Unknown};
 

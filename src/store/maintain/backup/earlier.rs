@@ -1,7 +1,8 @@
-//! Replacing an earlier backup, without losing what only it has.
+//! Replacing an earlier backup, without losing what only that backup has.
 //!
-//! That is what has expired in the store, and what a store lacks that was put back from a snapshot or copied to
-//! another machine. Sessions are matched by their ids and items by their identities, never by their rows.
+//! A backup may have sessions that have since expired in the store. It may also have what the store lost by being put
+//! back from a snapshot, or copied to another machine. Sessions are matched by their ids and items by their
+//! identities, never by their rows.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -27,15 +28,15 @@ use crate::sys::private;
 /// The backup that a new one is to take the place of.
 pub(super) struct EarlierBackup {
     store: Store,
-    /// Its file. If an older release made it, `store` reads an upgraded copy and not this.
+    /// The backup's own database. If an older release made it, `store` reads an upgraded copy and not this.
     database: Database,
     folder: PathBuf,
 }
 
-/// Enough of an item to know it in another store.
+/// Enough of an item to recognise it in another store.
 struct ItemIdentity {
     number: u32,
-    /// Only damage leaves an item without one.
+    /// The item's uid, which only a damaged item lacks.
     uid: Option<Uid>,
     created_at: Millis,
 }
@@ -65,7 +66,8 @@ impl Details {
 }
 
 impl EarlierBackup {
-    /// `None` if `folder` is missing or empty. It is an error if `store` may not replace what is there.
+    /// Opens the backup in `folder`, or returns `None` if the folder is missing or empty. It is an error if `store`
+    /// may not replace what is there.
     pub(super) fn open(folder: &Path, store: &Store) -> Result<Option<Self>> {
         if folder.symlink_metadata().is_err() || folder.is_dir() && private::names_in(folder)?.is_empty() {
             return Ok(None);
@@ -90,7 +92,7 @@ impl EarlierBackup {
         Ok(Some(earlier))
     }
 
-    /// Whether it was made from `store`, or has been restored into it.
+    /// Whether this backup was made from `store`, or has been restored into it.
     fn is_of(&self, store: &Store) -> Result<bool> {
         let sql = "SELECT copy_of FROM store";
         let original: Option<StoreId> =
@@ -120,7 +122,8 @@ impl EarlierBackup {
     /// sessions have gained from the old one.
     pub(super) fn replace_with(self, draft: &Path, clock: Clock) -> Result<(Store, u64)> {
         let (draft, database) = open::open(draft, &self.store.wait_policy)?;
-        // It shares this backup's payload files. It must never be swept, as that would remove those that it lacks.
+        // The draft shares this backup's payload files. It must never be swept, as that would remove the files that
+        // it has no rows for.
         let payloads = Some(Payloads::new(&self.folder));
         let draft = Store::with_payloads(database, Some(draft), payloads, clock);
         let kept = self.database.rewrite(&self.store.wait_policy, || {
@@ -139,7 +142,7 @@ impl EarlierBackup {
         Ok((backup, kept))
     }
 
-    /// Damage in the store must not replace the only sound copy of a message.
+    /// Replaces each damaged item in `draft` with this backup's copy, which may be the only sound one.
     fn mend_damaged_items(&self, draft: &Store) -> Result<()> {
         let mut damaged: Vec<(i64, SessionId, Millis, Option<i64>)> = Vec::new();
         let sql = "SELECT items.id, sessions.id, items.created_at, revised, role, record
@@ -149,10 +152,8 @@ impl EarlierBackup {
             connection.all(sql, [], |row| {
                 let created_at = row.get(2)?;
                 let bytes = row.get_ref(5)?.as_bytes().unwrap_or_default();
-                if columns::role_from(row.get(4)?)
-                    .and_then(|role| record::unpack(bytes, role, created_at))
-                    .is_none()
-                {
+                let role = columns::role_from(row.get(4)?);
+                if role.and_then(|role| record::unpack(bytes, role, created_at)).is_none() {
                     damaged.push((row.get(0)?, row.get(1)?, created_at, row.get(3)?));
                 }
                 Ok(())
@@ -161,7 +162,7 @@ impl EarlierBackup {
 
         for (row, id, created_at, revised) in damaged {
             let Some(key) = key_in(&self.store, id)? else { continue };
-            // One that has been rewritten since may have been redacted, so its old text must not come back.
+            // An item that was rewritten since the backup may have been redacted, so its old text must not come back.
             let sql = "SELECT role, record FROM items LEFT JOIN facts USING (id)
                        WHERE id = ? AND created_at = ? AND revised IS ?";
             let names = (key.row(columns::number_of_row(row)), created_at, revised);
@@ -178,14 +179,17 @@ impl EarlierBackup {
         Ok(())
     }
 
-    /// Merges into `draft` each session of which it lacks something. Returns how many listed ones those are.
+    /// Merges into `draft` each session of which it lacks something. Returns how many there were, not counting runs.
     fn carry_over(&self, draft: &Store) -> Result<u64> {
         self.share_payloads_and_redactions(draft)?;
         let mut bulk = Bulk::importing(draft, BulkMode { dry_run: false, allows_gaps: true })?;
         bulk.exclude_only_purged()?;
         let mut kept = 0;
         for session in self.store.sessions_to_copy()? {
-            let has_lost_parent = !session.parent.map_or(Ok(true), |parent| bulk.has(parent))?;
+            let has_lost_parent = match session.parent {
+                Some(parent) => !bulk.has(parent)?,
+                None => false,
+            };
             if has_lost_parent || bulk.excludes(&session.workspace) || !self.must_keep(&session, draft)? {
                 continue;
             }
@@ -196,7 +200,8 @@ impl EarlierBackup {
         }
         bulk.flush()?;
         self.carry_over_usage(draft, &mut bulk)?;
-        bulk.flush().map(|()| kept)
+        bulk.flush()?;
+        Ok(kept)
     }
 
     /// Lets `draft` use this backup's payload files where they are. Those that it does not use go with the next sweep.
@@ -219,6 +224,7 @@ impl EarlierBackup {
         })
     }
 
+    /// Whether this backup has something of `session` that `draft` lacks and that was not deleted on purpose.
     fn must_keep(&self, session: &Session, draft: &Store) -> Result<bool> {
         let sql = "SELECT has_expired FROM tombstones WHERE id = ?";
         let has_expired =
@@ -242,7 +248,7 @@ impl EarlierBackup {
             || ours.attachments > theirs.attachments)
     }
 
-    /// Usage outlives its session, so the ledger is compared by itself.
+    /// Copies the requests that `draft` lacks. Usage outlives its session, so the ledger is compared separately.
     fn carry_over_usage(&self, draft: &Store, bulk: &mut Bulk) -> Result<()> {
         // A session that the store has removed has lost its usage only if that was purged.
         let sql = "SELECT EXISTS (SELECT 1 FROM usage WHERE uid = ?) OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?)";

@@ -26,18 +26,18 @@ use crate::sys::private;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct BackedUp {
-    /// The folder that [`Store::open`] opens it in.
+    /// The backup's folder, which [`Store::open`] can open.
     #[serde(serialize_with = "crate::store::lossy_path")]
     pub folder: PathBuf,
-    /// How many sessions.
+    /// How many sessions the backup holds.
     pub sessions: u64,
-    /// Its size.
+    /// The size of the backup's database and payloads, in bytes.
     pub bytes: u64,
-    /// How many payloads were already missing from the store, and so are from the copy.
+    /// How many payloads were already missing from the store, and so are missing from the backup too.
     pub missing_payloads: u64,
-    /// An earlier backup was there, and has been replaced.
+    /// Whether an earlier backup was in the folder, and has been replaced.
     pub updated: bool,
-    /// How many sessions it has kept from the earlier backup, because the store lacks them or some of their messages.
+    /// How many sessions were kept from the earlier backup, because the store lacks them or some of their messages.
     pub kept_sessions: u64,
 }
 
@@ -63,9 +63,10 @@ impl Store {
         let Some(earlier) = earlier else {
             let missing_payloads = payloads.copy_to(&Payloads::new(&draft.path), &wanted, progress)?;
             let report = BackedUp { missing_payloads, ..copy.describe_backup(&folder)? };
-            // Closing it moves its WAL into the database.
+            // Closing the copy moves its WAL into its database.
             drop(copy);
-            return draft.publish(&folder).map(|()| report);
+            draft.publish(&folder)?;
+            return Ok(report);
         };
         drop(copy);
         let missing_payloads = payloads.copy_to(&Payloads::new(&folder), &wanted, progress)?;
@@ -78,7 +79,11 @@ impl Store {
         let mut expired = Vec::new();
         if self.clock_skew()? != ClockSkew::Ahead {
             for session in self.expired()? {
-                if !earlier.map_or(Ok(false), |earlier| earlier.has(session.id))? {
+                let is_backed_up = match earlier {
+                    Some(earlier) => earlier.has(session.id)?,
+                    None => false,
+                };
+                if !is_backed_up {
                     expired.push(session);
                 }
             }
@@ -101,10 +106,11 @@ impl Store {
             let sql = "UPDATE store SET is_backup = TRUE, copy_of = id, id = lower(hex(randomblob(16)))";
             transaction.run(sql, [])?;
             for &Session { id, last_activity_at, .. } in &expired {
-                // It may have been pinned or continued between the look at what has expired and the copy.
+                // The session may have been pinned or continued after it was found to have expired, and before the
+                // copy was made.
                 let sql = "SELECT key FROM sessions WHERE id = ? AND NOT pinned AND last_activity_at = ?";
                 for key in transaction.column(sql, (id, Millis::from(last_activity_at)))? {
-                    copy.retire(transaction, key, id, Removal::Expiry)?;
+                    copy.mark_deleted(transaction, key, id, Removal::Expiry)?;
                 }
             }
             Ok(())
@@ -150,7 +156,7 @@ impl DraftFolder {
         Ok(Self { path, is_published: false, _lock: lock })
     }
 
-    /// Makes it durable, and gives it the name `folder`.
+    /// Makes the draft durable, and renames it to `folder`.
     fn publish(mut self, folder: &Path) -> Result<()> {
         let database = self.path.join(DATABASE_FILE);
         File::open(&database).and_then(|file| private::sync(&file)).on("sync", &database)?;
@@ -164,7 +170,7 @@ impl DraftFolder {
 impl Drop for DraftFolder {
     fn drop(&mut self) {
         if !self.is_published {
-            // What stays is removed by the next backup.
+            // If this fails, the next backup removes what is left.
             let _ = fs::remove_dir_all(&self.path);
         }
     }

@@ -31,17 +31,18 @@ const MAX_BYTES: u64 = 512 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 pub(in crate::store) struct Packet {
-    /// Its push has every item of the session.
+    /// The push that this packet belongs to has every item of the session.
     is_whole: bool,
-    /// The items of earlier pushes that it names.
+    /// The items of earlier pushes that this packet refers to, as a parent, the leaf or an original in a context.
     known: Vec<Known>,
     /// Parents first.
     items: Vec<PortableItem>,
     attachments: Vec<(String, Content)>,
-    /// Only the last of a push has one.
+    /// Present only in the last packet of a push.
     end: Option<End>,
 }
 
+/// An item that the receiver has already, with the number that the sender uses for it.
 #[derive(Serialize, Deserialize)]
 struct Known {
     number: u32,
@@ -49,6 +50,7 @@ struct Known {
     source_id: Option<Uid>,
 }
 
+/// The state of the session at the end of a push.
 #[derive(Serialize, Deserialize)]
 struct End {
     leaf: u32,
@@ -59,15 +61,16 @@ struct End {
     has_untraced_redaction: bool,
 }
 
-/// A packet as it travels.
+/// A packet, compressed and ready to send.
 pub(crate) struct Sealed {
     pub(crate) body: Vec<u8>,
-    /// The files that it names, which travel apart from it.
+    /// The payload files that the packet names. They are sent separately.
     pub(crate) payloads: Vec<(Sha256Sum, PathBuf)>,
 }
 
 impl Packet {
-    /// Its payloads are in `holder`. They are checked now, as a remote keeps the first copy that it gets.
+    /// Compresses the packet. Its payloads are in `holder`, and are checked now because a remote keeps the first copy
+    /// that it gets.
     fn seal(mut self, holder: &Store) -> Result<Sealed> {
         let messages = self
             .items

@@ -12,51 +12,57 @@ use crate::store::db::queries::Queries;
 use crate::store::merge::outline::{Entry, Outline, Slot};
 use crate::store::merge::portable::{OnDamage, PortableItems};
 use crate::store::merge::saved::Saved;
-use crate::store::read::news::{Mark, News};
+use crate::store::read::delta::{Delta, Watermark};
 use crate::store::read::nodes::Rows;
 use crate::store::{Attachment, Store};
 
-/// About how much text a packet holds, and what an item counts for beside its own.
+/// About how many bytes a packet holds, and how many bytes are added to each content's size for its fields.
 const PACKET_BYTES: u64 = 2 << 20;
 const ITEM_BYTES: u64 = 400;
 
-/// The packets that tell of one session as it stood when this was made.
+/// Makes the packets for one session, as it stood when the packer was made.
 pub(crate) struct Packer {
     store: Store,
     id: SessionId,
     outline: Outline,
     slot_of: FxHashMap<u32, Slot>,
-    /// The numbers of the items that it sends.
+    /// The numbers of the items that this push sends.
     sent: FxHashSet<u32>,
     items: PortableItems,
     attachments: Vec<Attachment>,
     /// Absent once the last packet is made.
     end: Option<End>,
-    /// How far the remote will have come.
-    pub(in crate::store) reached: Mark,
-    /// The turn of the newest item may go on. How it ends is kept with its last item, which must then go again.
+    /// How much of the session the remote will have after this push.
+    pub(in crate::store) reached: Watermark,
+    /// The newest item's turn may still go on. A turn's outcome is kept with its last item, so the next push must
+    /// send that item again.
     pub(in crate::store) is_open: bool,
 }
 
 impl Packer {
-    /// For a remote that has all up to `mark`.
-    pub(in crate::store) fn new(store: &Store, key: Key, id: SessionId, mark: Mark) -> Result<Self> {
-        let (news, (stand_in, active_at)) = store.with_rows(key, id, |rows| {
+    /// Prepares a push to a remote that has the session up to `watermark`.
+    pub(in crate::store) fn new(
+        store: &Store,
+        key: Key,
+        id: SessionId,
+        watermark: Watermark,
+    ) -> Result<Self> {
+        let (delta, (stand_in, active_at)) = store.with_rows(key, id, |rows| {
             let sql = "SELECT iif(last_prompt ISNULL, first_prompt, NULL), last_activity_at FROM sessions WHERE key = ?";
             let row = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
-            Ok((rows.news_since(mark)?, row.unwrap_or_default()))
+            Ok((rows.delta_since(watermark)?, row.unwrap_or_default()))
         })?;
         let is_live = store.view(|view| Ok(view.held()?.contains(&id)))?;
         let (saved, outline) = Saved::read(store, id, key, None)?;
         let leaf = saved.head.leaf.ok_or(Error::DamagedRow { id, what: "the leaf".into() })?;
         let slot_of = FxHashMap::from_iter(outline.iter().map(|(slot, entry)| (entry.number, slot)));
 
-        let News { reached, numbers, attachments } = news;
-        let newer = outline.iter().map(|(_, entry)| entry.number).filter(|&number| number > mark.item);
+        let Delta { reached, numbers, attachments } = delta;
+        let newer = outline.iter().map(|(_, entry)| entry.number).filter(|&number| number > watermark.item);
         let mut sent = FxHashSet::from_iter(numbers.into_iter().chain(newer));
-        // A result is paired with its call as it is merged.
+        // A result is paired with its call only as the two are merged, so the call must be sent again.
         sent.extend(store.with_rows(key, id, |rows| calls_answered(rows, &sent))?);
-        if !has_unique_names(&outline, &sent, leaf) {
+        if !has_unique_uids(&outline, &sent, leaf) {
             sent.extend(slot_of.keys());
         }
         sent.retain(|number| slot_of.contains_key(number));
@@ -75,7 +81,7 @@ impl Packer {
         };
         Ok(Self {
             items: store.with_rows(key, id, |rows| store.portable_items(rows, links, OnDamage::Fail))?,
-            reached: Mark { item: saved.last_item, ..reached },
+            reached: Watermark { item: saved.last_item, ..reached },
             store: store.clone(),
             end: Some(end),
             is_open,
@@ -122,6 +128,10 @@ impl Packer {
         packet.seal(&self.store)
     }
 
+    fn is_finished(&self) -> bool {
+        self.end.is_none()
+    }
+
     fn damaged(&self, what: String) -> Error {
         Error::DamagedRow { id: self.id, what }
     }
@@ -131,7 +141,14 @@ impl Iterator for Packer {
     type Item = Result<Sealed>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.end.is_some().then(|| self.pack().inspect_err(|_| self.end = None))
+        if self.is_finished() {
+            return None;
+        }
+        let packet = self.pack();
+        if packet.is_err() {
+            self.end = None;
+        }
+        Some(packet)
     }
 }
 
@@ -146,10 +163,14 @@ fn calls_answered(rows: Rows, results: &FxHashSet<u32>) -> Result<Vec<u32>> {
         .collect())
 }
 
-/// Whether these items, their parents and the leaf can be told from all others. Otherwise only their order can do that.
-fn has_unique_names(outline: &Outline, sent: &FxHashSet<u32>, leaf: Slot) -> bool {
+/// Whether the items `sent`, their parents and the leaf each have a uid that no other item has.
+///
+/// If not, the receiver can match them only by their order, and needs the whole session for that.
+fn has_unique_uids(outline: &Outline, sent: &FxHashSet<u32>, leaf: Slot) -> bool {
     let mut counts = FxHashMap::<Uid, u32>::default();
-    outline.iter().for_each(|(_, entry)| *counts.entry(entry.uid).or_default() += 1);
+    for (_, entry) in outline.iter() {
+        *counts.entry(entry.uid).or_default() += 1;
+    }
     let sent = outline.iter().filter(|(_, entry)| sent.contains(&entry.number));
     let mut named = sent.flat_map(|(slot, entry)| entry.parent.into_iter().chain([slot])).chain([leaf]);
     named.all(|slot| counts[&outline[slot].uid] == 1)

@@ -1,4 +1,4 @@
-//! Redacting a packet just as each store redacts the same items, so that they keep the same names.
+//! Redacting a packet exactly as each store redacts the same items, so that the items get the same uids everywhere.
 
 use rustc_hash::FxHashMap;
 
@@ -11,12 +11,12 @@ use crate::store::Store;
 use crate::store::redact::rewriter::Rewriter;
 use crate::store::secrets::scrubber::Scrubber;
 
-/// The names that redaction has changed, which later packets may use.
+/// The uids that redaction has changed, from old to new. Later packets may still use the old ones.
 #[derive(Default)]
 pub(in crate::store) struct Renamed(FxHashMap<Uid, Uid>);
 
 impl Packet {
-    /// It without the secrets that `scrubber` knows, or `None` if it has none. Its payloads are in `inbox`.
+    /// The packet without the secrets that `scrubber` knows, or `None` if it has none. Its payloads are in `inbox`.
     pub(in crate::store) fn scrubbed(
         mut self,
         id: SessionId,
@@ -28,7 +28,10 @@ impl Packet {
         let mut count = 0;
         for Known { uid, source_id, .. } in &mut self.known {
             for name in source_id.iter_mut().chain([uid]) {
-                count += renamed.0.get(name).map(|&new| *name = new).map_or(0, |()| 1);
+                if let Some(&new) = renamed.0.get(name) {
+                    *name = new;
+                    count += 1;
+                }
             }
         }
         for item in &mut self.items {
@@ -58,16 +61,22 @@ impl PortableItem {
         let old_source = source_name(self);
         let in_message = rewriter.message(&mut self.message)?;
         if in_message > 0 {
-            // Either would let a guess at the secret be checked.
+            // The old anchor and the old uid are hashes of the text, so either would let a guess at the secret be
+            // checked.
             self.anchor = Anchor::unknown(self.anchor.item);
             if is_named_by_content {
                 let new = name(self);
-                renamed.insert(std::mem::replace(&mut self.uid, new), new);
+                renamed.insert(self.uid, new);
+                self.uid = new;
             }
         }
         let facts = self.source_id.iter_mut().chain(self.provenance.texts_mut()).chain(&mut self.paths);
         let in_facts: u64 = facts.map(|text| rewriter.scrubber.text(text)).sum();
-        renamed.extend(old_source.zip(source_name(self)).filter(|(old, new)| old != new));
+        if let (Some(old), Some(new)) = (old_source, source_name(self))
+            && old != new
+        {
+            renamed.insert(old, new);
+        }
         Ok(in_message + in_facts + rewriter.context(self.context.as_deref_mut().unwrap_or_default())?)
     }
 }

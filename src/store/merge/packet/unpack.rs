@@ -15,15 +15,16 @@ use crate::store::write::receipt::{Receipt, Received};
 pub(in crate::store) struct Unpacker<'a> {
     merge: Merge<'a>,
     id: SessionId,
-    /// For the current push. The next one may be from another store, which numbers its items otherwise.
+    /// The receiver for the current push. The next push may be from another store, which numbers its items
+    /// differently.
     receiver: Receiver,
-    /// What the pushes that are complete come to.
+    /// The leaf and title that result from the pushes that are complete so far.
     ending: Option<Ending>,
     has_had_whole: bool,
 }
 
 impl<'a> Unpacker<'a> {
-    /// The payloads that the packets name are in `inbox`.
+    /// Starts unpacking into `merge`. The payloads that the packets name are in `inbox`.
     pub(in crate::store) fn new(
         mut merge: Merge<'a>,
         id: SessionId,
@@ -35,7 +36,7 @@ impl<'a> Unpacker<'a> {
         Self { merge, id, receiver: Receiver::new(id), ending: None, has_had_whole: false }
     }
 
-    /// A push of the whole session must be the first of its merge.
+    /// Whether `packet` can join this merge. A push of the whole session must be the first of its merge.
     pub(in crate::store) fn admits(&self, packet: &Packet) -> bool {
         !packet.is_whole || self.ending.is_none()
     }
@@ -49,7 +50,7 @@ impl<'a> Unpacker<'a> {
             self.merge.plan.expect_parts();
         }
         for Known { number, uid, source_id } in known {
-            if let Some(slot) = self.merge.plan.named(uid, source_id) {
+            if let Some(slot) = self.merge.plan.find_by_identity(uid, source_id) {
                 self.receiver.recognise(number, slot);
             }
         }
@@ -59,23 +60,24 @@ impl<'a> Unpacker<'a> {
         for (name, content) in attachments {
             self.merge.attach(&name, content)?;
         }
-        end.map_or(Ok(()), |end| self.end(end))
+        if let Some(end) = end {
+            self.end_push(end)?;
+        }
+        Ok(())
     }
 
-    /// `change` is the remote's commit that this brings the session up to.
+    /// Completes the merge. `change` is the remote's commit that this brings the session up to.
     pub(in crate::store) fn finish(mut self, pin: Pin, kept_at: i64, change: i64) -> Result<Written> {
         let ending = self.ending.filter(|_| self.receiver.is_empty()).ok_or_else(|| damaged(self.id))?;
         let covered = if self.has_had_whole { self.merge.plan.covered() } else { 0 };
-        self.merge
-            .change
-            .receipt
-            .iter_mut()
-            .for_each(|receipt| receipt.end = Some(Received { change, covered }));
+        if let Some(receipt) = &mut self.merge.change.receipt {
+            receipt.end = Some(Received { change, covered });
+        }
         self.merge.change.edits.extend([Edit::PinOfPeer(pin), Edit::KeptAt(kept_at)]);
         self.merge.finish(ending, None)
     }
 
-    fn end(
+    fn end_push(
         &mut self,
         End { leaf, title, stand_in, stamps, active_at, has_untraced_redaction }: End,
     ) -> Result<()> {
@@ -83,7 +85,7 @@ impl<'a> Unpacker<'a> {
         let ending = Ending { leaf: Some(leaf), title, stand_in, stamps: Some(stamps), revisions: 0 };
         let plan = &mut self.merge.plan;
         plan.newest = plan.newest.max(Millis(active_at));
-        self.ending = Some(self.ending.take().unwrap_or_default().or_later(ending, plan));
+        self.ending = Some(self.ending.take().unwrap_or_default().merged_with_peer(ending, plan));
         self.merge.start_with(None, has_untraced_redaction);
         self.receiver = Receiver::new(self.id);
         Ok(())

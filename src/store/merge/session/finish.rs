@@ -18,14 +18,16 @@ use crate::sys::text;
 const PREVIEW_CANDIDATES: usize = 8;
 
 impl Merge<'_> {
-    /// Settles the leaf and the title, and lets the session be seen. It fails if that was needed but not allowed.
+    /// Decides the leaf and the title, and makes the session visible.
+    ///
+    /// It fails with `Error::Busy` if the session had to change but another process holds its claim.
     pub(crate) fn finish(mut self, mut ending: Ending, origin: Option<Origin>) -> Result<Written> {
         if self.plan.outline.len() == 0 {
             return Ok(Written::Nothing);
         }
         self.prepare(&mut ending);
-        let head = match self.joint {
-            Some(joint) => self.joined_head(joint, &mut ending),
+        let head = match self.join_point {
+            Some(join_point) => self.joined_head(join_point, &mut ending),
             None => self.saved.head.merged(&self.plan, self.saved.leaf_is_tip, &ending),
         };
         let before = self.saved.head.clone();
@@ -34,30 +36,38 @@ impl Merge<'_> {
             self.reshape(head.leaf);
         }
         let is_retitled = head.title.is_some() && head.title != before.title;
-        let written = match (self.is_new, self.is_updated || head.leaf != before.leaf || is_retitled) {
-            (true, _) => Written::Created,
-            (false, true) => Written::Updated,
-            (false, false) => Written::Unchanged,
+        let written = if self.is_new {
+            Written::Created
+        } else if self.is_updated || head.leaf != before.leaf || is_retitled {
+            Written::Updated
+        } else {
+            Written::Unchanged
         };
 
         if self.pins_if_changed && written != Written::Unchanged {
             self.pin();
         }
-        let previews = (is_reshaped || self.has_revised || head.title != before.title)
-            .then(|| self.previews(head.leaf, ending.stand_in));
-        let origin = origin.zip(ending.leaf).map(|(origin, leaf)| self.origin(origin, leaf));
-        let edits = &mut self.change.edits;
-        let stamps = head.stamps;
-        let seen = before.stamps;
-        edits.extend(previews.into_iter().chain(origin));
-        edits.extend(
-            ((stamps.leaf, stamps.leaf_is_own) != (seen.leaf, seen.leaf_is_own))
-                .then_some(Edit::LeafStamp(stamps)),
-        );
-        if (&head.title, stamps.title, stamps.is_renamed) != (&before.title, seen.title, seen.is_renamed) {
-            edits.push(Edit::Retitle { title: head.title, stamps, seen });
+        if is_reshaped || self.has_revised || head.title != before.title {
+            let previews = self.previews(head.leaf, ending.stand_in);
+            self.change.edits.push(previews);
         }
-        edits.extend((!self.saved.is_published).then_some(Edit::Publish));
+        if let (Some(origin), Some(leaf)) = (origin, ending.leaf) {
+            let origin = self.origin(origin, leaf);
+            self.change.edits.push(origin);
+        }
+        let stamps = head.stamps;
+        let expected = before.stamps;
+        if (stamps.leaf, stamps.leaf_is_own) != (expected.leaf, expected.leaf_is_own) {
+            self.change.edits.push(Edit::LeafStamp(stamps));
+        }
+        if (&head.title, stamps.title, stamps.is_renamed)
+            != (&before.title, expected.title, expected.is_renamed)
+        {
+            self.change.edits.push(Edit::Retitle { title: head.title, stamps, expected });
+        }
+        if !self.saved.is_published {
+            self.change.edits.push(Edit::Publish);
+        }
         if self.writes() {
             self.bulk.add(self.change.take())?;
         } else if let Permission::Refused(busy) = std::mem::replace(&mut self.permission, Permission::DryRun)
@@ -69,21 +79,22 @@ impl Merge<'_> {
         Ok(written)
     }
 
-    /// Gives the titles the form that they are saved in, and the session a leaf.
+    /// Redacts and shortens the titles as they will be saved. If `ending` has no leaf, the last incoming item becomes
+    /// the leaf.
     fn prepare(&mut self, ending: &mut Ending) {
         for title in [&mut ending.title, &mut ending.stand_in] {
             if let Some(text) = title {
                 self.scrubber().cut_text(text);
-                // The mark of a cut is how a later redaction knows to look for the start of a secret there.
+                // The `…` tells a later redaction to look for the start of a secret at the cut.
                 *text = match text::split_chars(text.trim(), MAX_TITLE_CHARS) {
                     (whole, "") => whole.to_owned(),
                     (start, _) => format!("{}…", text::split_chars(start, MAX_TITLE_CHARS - 1).0),
                 };
-                let saved = self.saved.head.title.as_ref();
-                saved
-                    .filter(|saved| untraced::is_redaction_of(saved, text))
-                    .into_iter()
-                    .for_each(|saved| text.clone_from(saved));
+                if let Some(saved) = &self.saved.head.title
+                    && untraced::is_redaction_of(saved, text)
+                {
+                    text.clone_from(saved);
+                }
             }
             title.take_if(|title| title.is_empty());
         }
@@ -108,19 +119,29 @@ impl Merge<'_> {
         Edit::Origin { origin: origin.into(), leaf: self.plan.outline[leaf].number }
     }
 
-    /// Has the next commit add nodes to a new session, and leave those that it has for the last commit to tidy.
-    /// Going through them all for every commit would take time by the square of its length.
-    pub(super) fn extend(&mut self) -> Option<()> {
-        let outline = &self.plan.outline;
-        let last = self.last_sent.filter(|_| self.saved.key.is_none())?;
-        let end = self.saved.nodes.iter().rfind(|node| node.items.last() == outline[last].number)?;
-        self.change.nodes = outline.nodes_after(last, end.head.id)?;
-        self.saved.nodes.extend_from_slice(&self.change.nodes);
+    /// Adds the nodes of the latest items to the next commit, without regrouping the earlier ones. Returns false if
+    /// that is not possible, as it is only for a new session that has grown at its end.
+    ///
+    /// Regrouping all nodes for every commit would take quadratic time, so that is left to the last commit.
+    pub(super) fn append_nodes(&mut self) -> bool {
+        let Some(nodes) = self.nodes_since_last_sent() else { return false };
+        self.saved.nodes.extend_from_slice(&nodes);
+        self.change.nodes = nodes;
         self.change.edits.push(self.reshaped(None));
-        Some(())
+        true
     }
 
-    /// Has the next commit leave the nodes as the plan now has them.
+    fn nodes_since_last_sent(&self) -> Option<Vec<NodeRow>> {
+        if self.saved.key.is_some() {
+            return None;
+        }
+        let outline = &self.plan.outline;
+        let last = self.last_sent?;
+        let end = self.saved.nodes.iter().rfind(|node| node.items.last() == outline[last].number)?;
+        outline.nodes_after(last, end.head.id)
+    }
+
+    /// Regroups all items into nodes, and adds the nodes that differ from the saved ones to the next commit.
     pub(super) fn reshape(&mut self, leaf: Option<Slot>) {
         let (mut nodes, leaf) = self.plan.outline.nodes(leaf);
         if let Some(NodeHead { id, parent, is_split, .. }) = self.saved.cut_at
@@ -133,7 +154,9 @@ impl Merge<'_> {
             self.saved.nodes.drain(..).map(|node| (node.head.id, node)).collect();
         for node in &nodes {
             let old = gone.remove(&node.head.id);
-            self.change.nodes.extend((old.as_ref() != Some(node)).then(|| node.clone()));
+            if old.as_ref() != Some(node) {
+                self.change.nodes.push(node.clone());
+            }
             let looks_the_same = |old: NodeRow| {
                 old.items == node.items && NodeHead { is_split: node.head.is_split, ..old.head } == node.head
             };

@@ -1,4 +1,5 @@
-//! Knowing an item that an earlier read saved in another form, such as a prompt with injected text still in it.
+//! Recognising an item that an earlier importer saved in another form, such as a prompt with injected text still in
+//! it.
 
 use super::{Incoming, Merge};
 use crate::model::error::Result;
@@ -10,7 +11,8 @@ use crate::store::payload::Staged;
 use crate::store::write::facts::ItemFacts;
 
 impl Merge<'_> {
-    /// If the store has only the former form of `incoming`, has the plan take that for it, and returns its anchor.
+    /// If the store has only the former form of `incoming`, gives that item the new identity in the plan, and returns
+    /// the checksum of its anchor.
     pub(super) fn former_form(&mut self, incoming: &mut Incoming, entry: &Entry) -> Result<Option<u32>> {
         let (Some((mut message, created_at)), Some(key)) = (incoming.formerly.take(), self.saved.key) else {
             return Ok(None);
@@ -24,20 +26,22 @@ impl Merge<'_> {
         };
         let saved =
             self.bulk.store.with_rows(key, self.id, |rows| rows.item(self.plan.outline[slot].number))?;
-        Ok(saved.map(|saved| saved.anchor.checksum).inspect(|_| self.plan.rename(slot, entry)))
+        let Some(saved) = saved else { return Ok(None) };
+        self.plan.rename(slot, entry);
+        Ok(Some(saved.anchor.checksum))
     }
 
     /// Puts `message` in the place of its former form.
     pub(super) fn supersede(
         &mut self,
-        label: ItemFacts,
+        item_facts: ItemFacts,
         message: Message,
         created_at: Millis,
         staged: Vec<Staged>,
-    ) -> Result<bool> {
+    ) -> Result<()> {
         self.has_revised = true;
         self.is_updated = true;
         self.change.records.staged.extend(staged);
-        self.change.records.replace(label, message, created_at).map(|()| true)
+        self.change.records.replace(item_facts, message, created_at)
     }
 }

@@ -10,7 +10,7 @@ use crate::store::merge::head::{Ending, Head};
 use crate::store::merge::outline::Slot;
 use crate::store::write::catalog::Edit;
 
-/// Where an agent's own items join the original.
+/// Where the items that another agent added after a handoff join the original session.
 #[derive(Clone, Copy)]
 pub(crate) struct JoinPoint {
     pub(crate) original: SessionId,
@@ -20,7 +20,8 @@ pub(crate) struct JoinPoint {
 }
 
 impl Bulk {
-    /// `None` if the store does not have the original as far as it was handed over.
+    /// Finds where a handed copy joins its original. Returns `None` if the store lacks the last item that was handed
+    /// over.
     pub(crate) fn joint(&mut self, handoff: &Handoff) -> Result<Option<JoinPoint>> {
         self.settle(handoff.original)?;
         Ok(self.store.last_handed(handoff)?.map(|(item, time)| JoinPoint {
@@ -32,23 +33,28 @@ impl Bulk {
 }
 
 impl Merge<'_> {
-    /// Says that all that comes follows `joint`. Returns its item, unless this merge goes on from a later one.
-    pub(crate) fn join(&mut self, joint: JoinPoint) -> Option<Slot> {
-        self.joint = Some(joint);
-        self.skip_to(joint.position)
+    /// Declares that every incoming item follows `join_point`. Returns the item at that point, unless this merge goes on
+    /// from a later one.
+    pub(crate) fn join(&mut self, join_point: JoinPoint) -> Option<Slot> {
+        self.join_point = Some(join_point);
+        self.skip_to(join_point.position)
     }
 
+    /// Whether `item` is the last item that was handed over.
     pub(crate) fn is_joint(&self, item: Slot) -> bool {
-        self.joint.is_some_and(|joint| joint.position.item == self.plan.outline[item].number)
+        self.join_point.is_some_and(|join_point| join_point.position.item == self.plan.outline[item].number)
     }
 
-    /// The title stays the original's, and so does the leaf until the agent has added something.
-    pub(super) fn joined_head(&mut self, joint: JoinPoint, ending: &mut Ending) -> Head {
+    /// The head after a handed copy is merged. The title stays the original's, and so does the leaf until the agent
+    /// has added something.
+    pub(super) fn joined_head(&mut self, join_point: JoinPoint, ending: &mut Ending) -> Head {
         ending.title = None;
         ending.stand_in = None;
         let mut head = self.saved.head.clone();
         let outline = &self.plan.outline;
-        if self.plan.newest.0 == joint.position.newest && ending.leaf.is_none_or(|leaf| self.is_joint(leaf)) {
+        if self.plan.newest.0 == join_point.position.newest
+            && ending.leaf.is_none_or(|leaf| self.is_joint(leaf))
+        {
             return head;
         }
         let has_just_come_back = outline.iter().any(|(_, entry)| {
@@ -57,8 +63,8 @@ impl Merge<'_> {
         if has_just_come_back {
             // If nothing was said here meanwhile, the work that comes back is the latest, on whatever branch.
             head.stamps.leaf_is_own &=
-                head.leaf.is_some_and(|leaf| outline[leaf].created_at > joint.handed_at);
-            // It holds another agent's history now, which does not expire.
+                head.leaf.is_some_and(|leaf| outline[leaf].created_at > join_point.handed_at);
+            // The session now holds another agent's history, which must not expire.
             self.change.edits.push(Edit::Pin(true));
         }
         head.merged(&self.plan, self.saved.leaf_is_tip, ending)

@@ -1,9 +1,10 @@
-//! Merging one session: each incoming item is scrubbed, judged by the plan, and written as it says.
+//! Merging one session. Each incoming item has its secrets removed, is matched by the plan, and is written if it is
+//! new or has changed.
 
 mod finish;
 mod former;
+mod incomplete;
 mod join;
-mod poorer;
 mod revise;
 mod scrub;
 mod undated;
@@ -36,35 +37,36 @@ use crate::store::write::change::Change;
 use crate::store::write::facts::ItemFacts;
 use crate::store::write::records::PayloadSource;
 
-/// One session of a bulk write.
+/// The merge of one session, as a part of a bulk write.
 pub(crate) struct Merge<'a> {
     bulk: &'a mut Bulk,
     id: SessionId,
     permission: Permission,
     saved: Saved,
-    /// It is new, or had expired and comes back.
+    /// The session is new, or had expired and is coming back.
     is_new: bool,
     pub(super) plan: Plan,
     pub(super) change: Change,
     calls: Pairing<u32>,
-    /// Its redactions that have no fingerprint, and the secrets inferred from them. They hold for this session alone.
+    /// The session's redactions that have no fingerprint, and the secrets inferred from them. They apply to this
+    /// session only.
     untraced: Option<(Untraced, Scrubber)>,
-    /// What comes was added by an agent that the session was handed to.
-    joint: Option<JoinPoint>,
-    /// Its tree or attachments have changed in a way that a person could see.
+    /// Present if the incoming items were added by an agent that the session was handed to.
+    join_point: Option<JoinPoint>,
+    /// The session's tree or attachments have changed in a way that a person could see.
     is_updated: bool,
     pins_if_changed: bool,
-    /// Some item has another role than it had.
+    /// A saved item was rewritten in a way that may change the first or last prompt.
     has_revised: bool,
-    /// The newest item that is on its way to the store.
+    /// The newest item that has been handed to the bulk write.
     last_sent: Option<Slot>,
-    /// The saved items by their time, once that is needed.
+    /// The saved items by their time. This is built when it is first needed.
     by_time: Option<FxHashMap<Millis, Vec<Slot>>>,
-    /// The same by their parent.
+    /// The saved items by their parent. This too is built when it is first needed.
     by_parent: Option<FxHashMap<Option<Slot>, Vec<Slot>>>,
 }
 
-/// A merge that may not write still works out whether it would have to.
+/// Whether a merge may write. One that may not still works out what it would have changed.
 enum Permission {
     Granted(Claim),
     DryRun,
@@ -75,16 +77,17 @@ enum Permission {
 pub(crate) struct Incoming {
     pub(crate) message: Message,
     pub(crate) created_at: Millis,
-    /// The item before it, which has been added.
+    /// The item before this one, which must have been added already.
     pub(crate) parent: Option<Slot>,
     pub(crate) opens_turn: bool,
     pub(crate) source_id: Option<String>,
     pub(crate) provenance: Provenance,
-    /// It is a compaction, and this stands in for all before it.
+    /// For a compaction, the messages that a model is sent in place of everything before it.
     pub(crate) context: Option<Vec<Message>>,
-    /// It is a result of which its source has lost a part.
+    /// The item is a tool result of which the source has lost a part.
     pub(crate) is_abridged: bool,
-    /// What an earlier read may have saved for the same record, and with what time. This then takes its place.
+    /// The message and time that an earlier importer may have saved for the same record. This item then replaces that
+    /// one.
     pub(crate) formerly: Option<(Message, Millis)>,
 }
 
@@ -97,7 +100,7 @@ pub(crate) struct Position {
     newest: i64,
 }
 
-/// What another store has made of an item.
+/// The facts that an item brings with it from another store.
 #[derive(Clone, Copy)]
 pub(super) struct AsCopied {
     pub(super) uid: Uid,
@@ -107,13 +110,13 @@ pub(super) struct AsCopied {
     pub(super) outcome: Option<Outcome>,
 }
 
-/// What merging a session came to.
+/// The result of merging a session.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Written {
     Created,
     Updated,
     Unchanged,
-    /// It had no message, so there is no session.
+    /// The source had no message, so there is no session.
     Nothing,
 }
 
@@ -130,10 +133,14 @@ impl Bulk {
     ) -> Result<Merge<'_>> {
         self.open(id)?;
         let store = self.store.clone();
-        let permission = match (!self.mode.dry_run).then(|| store.shared.claims.take(id)) {
-            None => Permission::DryRun,
-            Some(Err(busy @ Error::Busy { .. })) => Permission::Refused(busy),
-            Some(claim) => Permission::Granted(claim?),
+        let permission = if self.mode.dry_run {
+            Permission::DryRun
+        } else {
+            match store.shared.claims.take(id) {
+                Ok(claim) => Permission::Granted(claim),
+                Err(busy @ Error::Busy { .. }) => Permission::Refused(busy),
+                Err(error) => return Err(error),
+            }
         };
         let key = store
             .shared
@@ -155,9 +162,16 @@ impl Bulk {
 
         self.scrubber.workspace(&mut new.workspace);
         let mut change = Change::new(&store, id, new.workspace.path());
-        change.edits.extend((has_expired && new.pinned).then_some(Edit::Pin(true)));
+        if has_expired && new.pinned {
+            change.edits.push(Edit::Pin(true));
+        }
         let was_running = saved.run_state.is_some_and(|state| !state.is_over());
-        change.edits.extend(new.run_state.filter(|state| was_running && state.is_over()).map(Edit::RunState));
+        if let Some(state) = new.run_state
+            && was_running
+            && state.is_over()
+        {
+            change.edits.push(Edit::RunState(state));
+        }
         change.create = Some(new);
         Ok(Merge {
             bulk: self,
@@ -169,7 +183,7 @@ impl Bulk {
             change,
             calls: Pairing::default(),
             untraced,
-            joint: None,
+            join_point: None,
             is_updated: false,
             pins_if_changed: false,
             has_revised: false,
@@ -186,12 +200,13 @@ impl Merge<'_> {
         self.take(incoming, None)
     }
 
-    /// Where the source has come to, if the next item follows `leaf`.
+    /// The position that the source has reached, given that its next item will follow `leaf`.
     pub(crate) fn position(&self, leaf: Slot) -> Position {
         Position { item: self.plan.outline[leaf].number, newest: self.plan.newest.0 }
     }
 
-    /// The item that the next one follows, or `None` if the source must be given from its start after all.
+    /// Skips to `from`, and returns the item that the next one follows. `None` means that the source must be read
+    /// from its start after all.
     pub(crate) fn resume(&mut self, from: Position) -> Option<Slot> {
         self.skip_to(from).filter(|_| !self.is_new && !self.saved.has_untraced_redaction)
     }
@@ -227,16 +242,17 @@ impl Merge<'_> {
         if self.bulk.excludes_request(&record) {
             return;
         }
+        // A source may repeat a request with newer counts.
         self.change.usage.pop_if(|last| last.uid == record.uid);
         self.change.usage.push(record);
     }
 
-    /// The time of the newest item that it has been given.
+    /// The time of the newest incoming item so far.
     pub(crate) fn newest(&self) -> Millis {
         self.plan.newest
     }
 
-    /// Has the session pinned if this merge brings anything back, so that what was restored does not expire.
+    /// Pins the session if this merge changes it, so that what was restored does not expire at once.
     pub(crate) fn pin_if_changed(&mut self) {
         self.pins_if_changed = true;
     }
@@ -245,21 +261,29 @@ impl Merge<'_> {
         self.change.edits.push(Edit::Pin(true));
     }
 
-    /// Says that the payloads it is given are in another store.
+    /// Declares that the payloads of incoming items are in another store.
     pub(super) fn read_payloads_from(&mut self, store: &Store) {
         let may_have_gaps = self.bulk.mode.allows_gaps;
         self.change.records.payload_source = Some(PayloadSource { store: store.clone(), may_have_gaps });
     }
 
-    /// Gives a session that is new here what no later merge will change.
-    pub(super) fn start_with(&mut self, mut host_state: Option<String>, has_untraced_redaction: bool) {
-        if !self.saved.is_published {
-            host_state.iter_mut().for_each(|state| _ = self.scrubber().text(state));
-            self.change.edits.extend(host_state.map(Edit::HostState));
-            self.change.edits.extend(has_untraced_redaction.then_some(Edit::HasUntracedRedaction));
+    /// Sets the values that only a new session takes from its sender. For a session that the store has already, it
+    /// does nothing.
+    pub(super) fn start_with(&mut self, host_state: Option<String>, has_untraced_redaction: bool) {
+        if self.saved.is_published {
+            return;
+        }
+        if let Some(mut state) = host_state {
+            self.scrubber().text(&mut state);
+            self.change.edits.push(Edit::HostState(state));
+        }
+        if has_untraced_redaction {
+            self.change.edits.push(Edit::HasUntracedRedaction);
         }
     }
 
+    /// Merges one item. `copied` is present if the item comes from another store, and absent if it comes from a
+    /// source.
     pub(super) fn take(&mut self, mut incoming: Incoming, copied: Option<AsCopied>) -> Result<Slot> {
         incoming.provenance = incoming.provenance.for_role(incoming.message.role);
         let by_content = Uid::of_content(&incoming.message, incoming.created_at);
@@ -268,7 +292,7 @@ impl Merge<'_> {
 
         let is_known = self.untraced.is_some() && self.plan.find(&entry).is_some();
         let (secrets, staged) = self.scrub_item(&mut incoming, is_known)?;
-        // A name made from the content would let a guess at the secret be checked.
+        // A uid that was made from the unredacted content would let a guess at the secret be checked.
         if secrets > 0 && self.plan.find(&entry).is_none() {
             let uid = if is_named_by_content {
                 Uid::of_content(&incoming.message, incoming.created_at)
@@ -277,9 +301,9 @@ impl Merge<'_> {
             };
             entry = incoming.entry(uid, copied);
         }
-        let former = self.former_form(&mut incoming, &entry)?;
-        let fuller = self.fuller_form(&incoming, &entry)?;
-        entry.uid = fuller.unwrap_or(entry.uid);
+        let former_anchor = self.former_form(&mut incoming, &entry)?;
+        let complete_uid = self.complete_form(&incoming, &entry)?;
+        entry.uid = complete_uid.unwrap_or(entry.uid);
         let (slot, verdict) = self.plan.take(entry);
         let Entry { number, uid, moves, .. } = self.plan.outline[slot];
         let role = incoming.message.role;
@@ -293,10 +317,11 @@ impl Merge<'_> {
             .filter(|&anchor| is_named_by_content && secrets == 0 && anchor != Anchor::unknown(anchor.item))
             .map(|anchor| anchor.checksum);
         let Incoming { message, created_at, source_id, provenance, context, .. } = incoming;
-        let label = ItemFacts { number, uid, moves, anchor, source_id, provenance };
+        let item_facts = ItemFacts { number, uid, moves, anchor, source_id, provenance };
         let is_written = match verdict {
             Verdict::New => {
-                // An export brings no fingerprints with it.
+                // An export brings no fingerprints with it, so a redaction mark in its text is all that shows a
+                // redaction.
                 if copied.is_some()
                     && self.change.records.payload_source.is_none()
                     && untraced::has_mark(&message.content)
@@ -304,32 +329,34 @@ impl Merge<'_> {
                     self.change.edits.push(Edit::HasUntracedRedaction);
                 }
                 self.change.records.staged.extend(staged);
-                context
-                    .map(|context| self.change.records.put_context(NodeId(number), context))
-                    .transpose()?;
-                self.change.records.add(label, message, created_at).map(|_| true)?
+                if let Some(context) = context {
+                    self.change.records.put_context(NodeId(number), context)?;
+                }
+                self.change.records.add(item_facts, message, created_at)?;
+                true
             }
             Verdict::Saved { has_changed } => {
                 if self.revise_context(NodeId(number), context)? || has_changed {
                     self.change.records.facts.set_moves(number, moves);
                 }
-                match former {
-                    Some(anchor) => self.supersede(
-                        ItemFacts { anchor: Some(anchor), ..label },
-                        message,
-                        created_at,
-                        staged,
-                    )?,
-                    None => fuller.is_none() && self.revise(slot, label, message, staged)?,
+                match former_anchor {
+                    Some(anchor) => {
+                        let item_facts = ItemFacts { anchor: Some(anchor), ..item_facts };
+                        self.supersede(item_facts, message, created_at, staged)?;
+                        true
+                    }
+                    // The saved item has more than this one, so it stays as it is.
+                    None if complete_uid.is_some() => false,
+                    None => self.revise(slot, item_facts, message, staged)?,
                 }
             }
             Verdict::Repeated => false,
         };
-        answered
-            .filter(|_| is_written)
-            .into_iter()
-            .for_each(|call| self.change.records.facts.answer(call, self.plan.outline[slot].number, role));
-        self.send_if_full().map(|()| slot)
+        if is_written && let Some(call) = answered {
+            self.change.records.facts.answer(call, number, role);
+        }
+        self.send_if_full()?;
+        Ok(slot)
     }
 
     fn writes(&self) -> bool {
@@ -340,7 +367,7 @@ impl Merge<'_> {
         if !self.writes() || self.plan.outline.len() == 0 || !self.bulk.would_fill(&self.change) {
             return Ok(());
         }
-        if self.plan.has_changed && self.extend().is_none() {
+        if self.plan.has_changed && !self.append_nodes() {
             self.reshape(self.saved.head.leaf);
         }
         self.last_sent = self.plan.outline.last();

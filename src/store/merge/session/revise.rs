@@ -1,4 +1,4 @@
-//! Taking what a better importer has made of an item that is saved already.
+//! Updating a saved item with what a newer importer has read from the same record.
 
 use super::Merge;
 use crate::codec::record;
@@ -12,39 +12,45 @@ use crate::store::payload::Staged;
 use crate::store::write::facts::ItemFacts;
 
 impl Merge<'_> {
-    /// True if its record is rewritten.
+    /// Updates the saved item in `slot` from `message` and its facts. Returns whether the item's record was
+    /// rewritten.
     pub(super) fn revise(
         &mut self,
         slot: Slot,
-        mut label: ItemFacts,
+        mut item_facts: ItemFacts,
         message: Message,
         staged: Vec<Staged>,
     ) -> Result<bool> {
         let Some(&saved) = self.saved.details.get(slot.index()) else { return Ok(false) };
         let created_at = self.plan.outline[slot].created_at;
         let knows_more = self.plan.authority == Authority::Source
-            || saved.source_id.is_none() && label.source_id.is_some();
+            || saved.source_id.is_none() && item_facts.source_id.is_some();
         let Some(key) = self.saved.key.filter(|_| knows_more) else { return Ok(false) };
         let checksum = record::checksum_of(&message.as_saved(), created_at);
         if checksum != saved.checksum
             && self.untraced.is_none()
-            && let Some(old) = self.bulk.store.with_rows(key, self.id, |rows| rows.item(label.number))?
+            && let Some(old) = self.bulk.store.with_rows(key, self.id, |rows| rows.item(item_facts.number))?
             && is_improvement(&message, &old.message)
         {
-            label.anchor =
+            item_facts.anchor =
                 (old.message.content.sha256() == message.content.sha256()).then_some(old.anchor.checksum);
             self.has_revised |= message.role != old.message.role;
             self.change.records.staged.extend(staged);
-            return self.change.records.replace(label, message, created_at).map(|()| true);
+            self.change.records.replace(item_facts, message, created_at)?;
+            return Ok(true);
         }
-        let details = Details::new(checksum, label.source_id.as_deref(), &label.provenance);
+        let details = Details::new(checksum, item_facts.source_id.as_deref(), &item_facts.provenance);
         if (details.source_id, details.provenance) != (saved.source_id, saved.provenance) {
-            self.change.records.facts.set_origin(label.number, label.source_id, label.provenance);
+            self.change.records.facts.set_origin(
+                item_facts.number,
+                item_facts.source_id,
+                item_facts.provenance,
+            );
         }
         Ok(false)
     }
 
-    /// True if it is rewritten.
+    /// Replaces the saved context of a compaction if the source now gives another. Returns whether it was replaced.
     pub(super) fn revise_context(
         &mut self,
         compaction: NodeId,
@@ -60,11 +66,13 @@ impl Merge<'_> {
         {
             return Ok(false);
         }
-        self.change.records.put_context(compaction, context).map(|()| true)
+        self.change.records.put_context(compaction, context)?;
+        Ok(true)
     }
 }
 
-/// A source whose line of reasoning has been damaged since must not take it away here.
+/// Whether `new` differs from `old` and has lost no reasoning or image. Damage at the source must not remove those
+/// here.
 fn is_improvement(new: &Message, old: &Message) -> bool {
     let old = Message { recall_id: new.recall_id, ..old.as_saved() };
     new.reasoning.len() >= old.reasoning.len()

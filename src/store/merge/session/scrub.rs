@@ -1,4 +1,4 @@
-//! Keeping what has been redacted out of what comes in.
+//! Removing redacted secrets from incoming items.
 
 use super::{Incoming, Merge};
 use crate::model::error::Result;
@@ -8,7 +8,8 @@ use crate::store::redact::rewriter::Rewriter;
 use crate::store::secrets::scrubber::Scrubber;
 
 impl Merge<'_> {
-    /// Returns how many secrets it took out, and the payloads that this made.
+    /// Removes the secrets from an item. Returns how many there were, and the payloads that were rewritten without
+    /// them.
     pub(super) fn scrub_item(
         &mut self,
         incoming: &mut Incoming,

@@ -1,4 +1,4 @@
-//! Knowing an item whose source gives it no time. It keeps the one that it was first saved with.
+//! Recognising an item whose source gives it no time. Such an item keeps the time that it was first saved with.
 
 use rustc_hash::FxHashMap;
 
@@ -14,10 +14,9 @@ impl Merge<'_> {
     pub(crate) fn time_of(&mut self, message: &Message, parent: Option<Slot>) -> Result<Option<Millis>> {
         let by_parent = self.by_parent.get_or_insert_with(|| {
             let mut by_parent = FxHashMap::<_, Vec<_>>::default();
-            self.plan
-                .outline
-                .iter()
-                .for_each(|(slot, entry)| by_parent.entry(entry.parent).or_default().push(slot));
+            for (slot, entry) in self.plan.outline.iter() {
+                by_parent.entry(entry.parent).or_default().push(slot);
+            }
             by_parent
         });
         let Some(following) = by_parent.get(&parent).cloned() else { return Ok(None) };

@@ -99,8 +99,15 @@ impl<'a> Cursor<'a> {
             rest.start += i64::from(last_term.iter().lt(from));
             rest.end += 1;
         }
-        let (terms, read, term, span, postings) = Default::default();
-        let mut cursor = Self { connection, rest, terms, read, term, span, postings };
+        let mut cursor = Self {
+            connection,
+            rest,
+            terms: Vec::new(),
+            read: 0,
+            term: Vec::new(),
+            span: 0..0,
+            postings: None,
+        };
         while cursor.advance()? {
             if cursor.term().iter().ge(from) {
                 return Ok(Some(cursor));
@@ -114,7 +121,9 @@ impl<'a> Cursor<'a> {
         if self.read == self.terms.len() {
             let Some(block) = self.rest.next() else { return Ok(false) };
             self.terms = self.frame("SELECT terms FROM search_blocks WHERE id = ?", block)?;
-            (self.read, self.span, self.postings) = Default::default();
+            self.read = 0;
+            self.span = 0..0;
+            self.postings = None;
         }
         self.take_term().ok_or_else(bytes::damaged).map(|()| true)
     }

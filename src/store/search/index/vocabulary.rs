@@ -39,8 +39,11 @@ struct Known {
 
 impl Default for Vocabulary {
     fn default() -> Self {
-        let (terms, remembered) = Default::default();
-        Self { terms, recent: vec![0; 1 << RECENT_BITS], remembered }
+        Self {
+            terms: DefaultStringInterner::default(),
+            recent: vec![0; 1 << RECENT_BITS],
+            remembered: FxHashMap::default(),
+        }
     }
 }
 

@@ -1,4 +1,5 @@
-//! Knowing an item that comes with less than the store has of it: a cut output, or a text with a secret taken out.
+//! Recognising an incoming item that has less than the saved one: an output that was cut, or a text with a secret
+//! redacted.
 
 use rustc_hash::FxHashMap;
 
@@ -10,26 +11,26 @@ use crate::store::merge::plan::Authority;
 use crate::store::merge::untraced::{has_mark, is_redaction_of, is_same_step};
 
 impl Merge<'_> {
-    /// The saved item of which `incoming` is a poorer form, if there is one.
-    pub(super) fn fuller_form(&mut self, incoming: &Incoming, entry: &Entry) -> Result<Option<Uid>> {
+    /// The uid of the saved item of which `incoming` is an incomplete form, if there is one.
+    pub(super) fn complete_form(&mut self, incoming: &Incoming, entry: &Entry) -> Result<Option<Uid>> {
         let Incoming { message, is_abridged, .. } = incoming;
         let plan = &self.plan;
         let store = &self.bulk.store;
         let Some(key) = self.saved.key else { return Ok(None) };
-        let may_be_poorer = *is_abridged || plan.authority == Authority::Peer && has_mark(&message.content);
-        if !may_be_poorer || plan.find(entry).is_some() {
+        let may_be_incomplete =
+            *is_abridged || plan.authority == Authority::Peer && has_mark(&message.content);
+        if !may_be_incomplete || plan.find(entry).is_some() {
             return Ok(None);
         }
         let by_time = self.by_time.get_or_insert_with(|| {
             let mut by_time = FxHashMap::<_, Vec<_>>::default();
-            plan.outline
-                .iter()
-                .for_each(|(slot, entry)| by_time.entry(entry.created_at).or_default().push(slot));
+            for (slot, entry) in plan.outline.iter() {
+                by_time.entry(entry.created_at).or_default().push(slot);
+            }
             by_time
         });
-        for &slot in
-            by_time.get(&entry.created_at).into_iter().flatten().filter(|&&slot| !plan.is_incoming(slot))
-        {
+        let same_time = by_time.get(&entry.created_at).into_iter().flatten();
+        for &slot in same_time.filter(|&&slot| !plan.is_incoming(slot)) {
             let saved = store.with_rows(key, self.id, |rows| rows.item(plan.outline[slot].number))?;
             let Some(saved) = saved.map(|item| item.message).filter(|saved| is_same_step(saved, message))
             else {
