@@ -15,3 +15,6 @@ mod restore;
 mod saved;
 pub(super) mod session;
 mod untraced;
+
+#[cfg(test)]
+mod tests;

@@ -92,3 +92,62 @@ impl Numbers {
         self.earlier.iter().copied().chain([self.last])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn numbers(list: &[u32]) -> Numbers {
+        let mut numbers = Numbers::one(list[0]);
+        for &number in &list[1..] {
+            numbers.push(number);
+        }
+        numbers
+    }
+
+    #[test]
+    fn consecutive_numbers_need_no_runs_column() {
+        assert_eq!(numbers(&[3, 4, 5]).runs_column(), None);
+        assert_eq!(Numbers::from_columns(3, 5, None), numbers(&[3, 4, 5]));
+    }
+
+    #[test]
+    fn a_late_item_keeps_its_place_through_the_columns() {
+        let saved = numbers(&[1, 2, 9, 3, 4]);
+        let runs = saved.runs_column();
+        assert_eq!(runs.as_deref(), Some("[[1,2],[9,9],[3,4]]"));
+
+        let read = Numbers::from_columns(1, saved.last(), runs.as_deref());
+        assert_eq!(Vec::from_iter(read.iter()), [1, 2, 9, 3, 4]);
+        assert_eq!((read.len(), read.last()), (5, 4));
+    }
+
+    #[test]
+    fn positions_count_in_reading_order() {
+        let numbers = numbers(&[1, 2, 9, 3, 4]);
+        assert_eq!([1, 9, 3, 5].map(|number| numbers.position(number)), [Some(0), Some(2), Some(3), None]);
+        assert_eq!([0, 2, 4, 5].map(|position| numbers.at(position)), [Some(1), Some(9), Some(4), None]);
+    }
+
+    #[test]
+    fn a_slice_is_cut_at_both_ends_and_may_reach_past_the_last() {
+        let numbers = numbers(&[1, 2, 9, 3, 4]);
+        let slice = |positions| Vec::from_iter(numbers.slice(positions).flatten());
+        assert_eq!(slice(1..4), [2, 9, 3]);
+        assert_eq!(slice(3..u32::MAX), [3, 4]);
+        assert_eq!(slice(1..1), [0; 0]);
+    }
+
+    #[test]
+    fn a_damaged_runs_column_is_ignored() {
+        for runs in ["not json", "[]", "[[2,3]]", "[[1,1],[5,4]]", "[[1,4000000000]]"] {
+            assert_eq!(Numbers::from_columns(1, 3, Some(runs)), numbers(&[1, 2, 3]), "{runs}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_last_item_is_kept_within_bounds() {
+        assert_eq!(Numbers::from_columns(5, 2, None), Numbers::one(5));
+        assert_eq!(Numbers::from_columns(5, u32::MAX, None).last(), MAX_ITEM);
+    }
+}

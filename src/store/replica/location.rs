@@ -34,7 +34,7 @@ pub(super) struct Location {
 struct Identity {
     /// The normalised URL of its origin, such as `github.com/acme/app`.
     origin: Option<String>,
-    /// Its first commit.
+    /// The id of the repository's first commit.
     root: Option<String>,
 }
 
@@ -209,4 +209,57 @@ fn normalised_url(url: &str) -> Option<String> {
         return None;
     }
     Some(format!("{}/{path}", url.host_str().unwrap_or_default()).to_lowercase())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_way_to_write_one_remote_gives_the_same_url() {
+        for url in [
+            "https://github.com/acme/app",
+            "https://github.com/acme/app.git/",
+            "https://GitHub.com/Acme/App.git",
+            "https://ann:hunter2@github.com/acme/app.git",
+            "git@github.com:acme/app.git",
+            "github.com:/acme/app",
+            "ssh://git@github.com:2222/acme/app.git",
+            "gcrypt::https://github.com/acme/app.git",
+        ] {
+            assert_eq!(normalised_url(url).as_deref(), Some("github.com/acme/app"), "{url}");
+        }
+    }
+
+    #[test]
+    fn the_colons_of_an_ipv6_address_are_not_taken_for_a_helper() {
+        assert_eq!(normalised_url("ssh://git@[2001:db8::1]/app.git").as_deref(), Some("[2001:db8::1]/app"));
+    }
+
+    #[test]
+    fn a_local_remote_is_known_by_its_absolute_path() {
+        for url in ["/srv/git/app.git", "/srv/git/app/.git", "file:///srv/git/app.git"] {
+            assert_eq!(normalised_url(url).as_deref(), Some("/srv/git/app"), "{url}");
+        }
+        assert_eq!(normalised_url("../app.git"), None);
+    }
+
+    #[test]
+    fn a_url_whose_password_would_be_read_as_its_path_is_dropped() {
+        assert_eq!(normalised_url("https://ann:12/34@example.com/app.git"), None);
+        assert_eq!(normalised_url("ann:hunter2@example.com:app.git"), None);
+    }
+
+    #[test]
+    fn the_same_origin_counts_for_more_than_the_same_root_commit() {
+        let identity = |origin: Option<&str>, root: Option<&str>| Identity {
+            origin: origin.map(String::from),
+            root: root.map(String::from),
+        };
+        let app = identity(Some("acme/app"), Some("abc"));
+        assert_eq!(app.likeness(&app), 3);
+        assert_eq!(app.likeness(&identity(Some("acme/app"), None)), 2);
+        assert_eq!(app.likeness(&identity(Some("ann/app"), Some("abc"))), 1);
+        assert_eq!(Identity::default().likeness(&Identity::default()), 0);
+    }
 }

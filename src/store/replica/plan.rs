@@ -369,3 +369,6 @@ fn parents_first(mut planned_steps: Vec<PlannedStep>) -> Vec<PlannedStep> {
     });
     planned_steps
 }
+
+#[cfg(test)]
+mod tests;

@@ -183,6 +183,19 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_is_also_spelt_as_json_escapes_it() {
+        assert_eq!(Vec::from_iter(of_secret("plain-secret")), ["plain-secret"]);
+        let spellings = [r#"a"b/é"#, r#"a\"b/é"#, r#"a\\\"b/é"#, r#"a\"b\/é"#, r#"a\"b/\u00e9"#];
+        assert_eq!(of_secret(spellings[0]), BTreeSet::from(spellings.map(String::from)));
+    }
+
+    #[test]
+    fn a_secret_of_two_lines_is_spelt_with_either_line_end_and_on_one_line() {
+        let spellings = ["one\ntwo", "one\r\ntwo", "one two", r"one\ntwo", r"one\\ntwo"];
+        assert_eq!(of_secret(spellings[0]), BTreeSet::from(spellings.map(String::from)));
+    }
+
+    #[test]
     fn the_lines_of_a_key_lose_their_prefixes() {
         let line = "A1b2/".repeat(12);
         let key =
