@@ -59,17 +59,14 @@ enum Edge {
 }
 
 impl Filters {
-    /// A relative path is taken from `here`.
+    /// Parses the filters into the store's form. A relative path starts from `here`.
     pub(crate) fn resolve(&self, here: &Workspace, role: Option<&str>) -> Result<Filter, FilterError> {
         let Self { since, until, source, model, branch, tool, file } = self.clone();
-        // Models fill in every field that they are offered.
+        // Models tend to fill in every field that they are offered, so an empty value counts as absent.
         let [since, until, source, model, branch, tool] =
             [since, until, source, model, branch, tool].map(|text| text.filter(|text| !text.is_empty()));
-        let time = |text: Option<String>, edge| {
-            text.map(|text| time(&text, edge).ok_or(FilterError::Time)).transpose()
-        };
-        let since = time(since, Edge::Start)?;
-        let until = time(until, Edge::End)?;
+        let since = since.map(|text| parse_time(&text, Edge::Start).ok_or(FilterError::Time)).transpose()?;
+        let until = until.map(|text| parse_time(&text, Edge::End).ok_or(FilterError::Time)).transpose()?;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(FilterError::EmptyPeriod);
         }
@@ -82,21 +79,17 @@ impl Filters {
             branch,
             tool,
             file,
-            roles: roles(role.unwrap_or_default())?,
+            roles: parse_roles(role.unwrap_or_default())?,
         })
     }
 
-    /// Those that are set, by name.
+    /// The name and value of each filter that is set.
     pub(crate) fn given(&self) -> Vec<(String, String)> {
-        let fields = serde_json::to_value(self).ok().and_then(|fields| fields.as_object().cloned());
-        fields
-            .into_iter()
-            .flatten()
-            .filter_map(|(name, value)| Some((name, value.as_str()?.to_owned())))
-            .collect()
+        let Ok(Value::Object(fields)) = serde_json::to_value(self) else { return Vec::new() };
+        fields.into_iter().filter_map(|(name, value)| Some((name, value.as_str()?.to_owned()))).collect()
     }
 
-    /// Adds them to the properties of a tool's schema.
+    /// Adds the filters to the `properties` of a tool's JSON schema.
     pub(crate) fn among(mut properties: Value) -> Value {
         for name in json!(Self::default()).as_object().into_iter().flat_map(|fields| fields.keys()) {
             properties[name] = json!({ "type": "string" });
@@ -106,8 +99,8 @@ impl Filters {
     }
 }
 
-/// The time that `text` names. Of whole days, that is their start or their end.
-fn time(text: &str, edge: Edge) -> Option<Timestamp> {
+/// Parses a time. If `text` names whole days, `edge` chooses their start or their end.
+fn parse_time(text: &str, edge: Edge) -> Option<Timestamp> {
     let text = text.trim();
     if let Ok(exact) = text.parse() {
         return Some(exact);
@@ -116,7 +109,7 @@ fn time(text: &str, edge: Edge) -> Option<Timestamp> {
     let now = zone.to_datetime(Timestamp::now());
     let lower_case = text.to_ascii_lowercase();
     let named = Days::named(&Vec::from_iter(lower_case.split_whitespace()), now.date());
-    // A date with no year is the latest one that has come.
+    // A date with no year means its latest occurrence that has begun.
     if let Some(days) = named.iter().rfind(|days| days.has_begun(now.date())).or(named.first()) {
         let period = days.in_zone(&zone)?;
         return Some(if edge == Edge::Start { period.start } else { period.end });
@@ -129,7 +122,7 @@ fn time(text: &str, edge: Edge) -> Option<Timestamp> {
     zone.to_timestamp(local).ok().filter(|_| local.year() > 99)
 }
 
-fn roles(name: &str) -> Result<Vec<Role>, FilterError> {
+fn parse_roles(name: &str) -> Result<Vec<Role>, FilterError> {
     Ok(match name {
         "" => Vec::new(),
         "assistant" => vec![Role::Assistant, Role::AssistantAborted],

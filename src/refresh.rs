@@ -8,7 +8,8 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::sys::human;
 
-/// The catching up before one answer. Nothing that goes wrong in it keeps the answer from being given.
+/// Catches up with the followed sources before a command answers. Errors become warnings, and never stop the
+/// answer.
 pub(crate) struct Refresh<'a> {
     store: &'a Store,
     is_on: bool,
@@ -19,29 +20,31 @@ pub(crate) struct Refresh<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum Purpose {
     Read,
-    /// Going on from an old copy would split the conversation, so this waits and reads for as long as it takes.
+    /// Continuing from an outdated copy would split the conversation, so all new history is read, however
+    /// long it takes.
     Continue,
 }
 
 impl<'a> Refresh<'a> {
-    /// It reads the config, so that a program that runs for long follows an edit.
+    /// Reads the config each time, so that a long-running server notices when catching up is turned on or
+    /// off.
     pub(crate) fn new(store: &'a Store) -> Self {
         Self { store, is_on: Config::global().is_ok_and(|config| config.catches_up()), remarks: Vec::new() }
     }
 
-    /// Reads a bounded amount of what any followed source has gained.
+    /// Imports new history from every followed source, up to a small budget.
     pub(crate) fn all(mut self) -> Self {
         self.catch_up(Sources::All, ReadBudget::QUICK);
         self
     }
 
-    /// Reads all that the followed sources have gained, however long that takes.
+    /// Imports all new history from every followed source, however long that takes.
     pub(crate) fn everything(mut self) -> Self {
         self.catch_up(Sources::All, ReadBudget::ALL);
         self
     }
 
-    /// Reads what the source of session `id` has gained, and remarks on it if both have gone on.
+    /// Imports new history of session `id`, and warns if it was continued both here and in its source.
     pub(crate) fn session(mut self, id: SessionId, purpose: Purpose) -> Self {
         let budget = match purpose {
             Purpose::Read => ReadBudget::PATIENT,
@@ -52,13 +55,13 @@ impl<'a> Refresh<'a> {
         self
     }
 
-    /// The session that `name` names, which may be one that a source has just begun.
+    /// Resolves `name` after catching up, so that a session which another agent has just begun is found.
     pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
         self.catch_up(Sources::All, ReadBudget::QUICK);
         self.store.resolve_name(name, workspace)
     }
 
-    /// Takes what a person should be told.
+    /// Takes the warnings that have been collected for the user.
     pub(crate) fn remarks(&mut self) -> Vec<String> {
         std::mem::take(&mut self.remarks)
     }
@@ -75,12 +78,14 @@ impl<'a> Refresh<'a> {
             format!("the store is behind other agents' histories, as {cause}; `raw sessions import` reads the rest")
         });
         for remark in failures.chain(behind) {
-            self.remarks.extend((!self.remarks.contains(&remark)).then_some(remark));
+            if !self.remarks.contains(&remark) {
+                self.remarks.push(remark);
+            }
         }
     }
 }
 
-/// Names the source's branch, if the session has gone on both here and there.
+/// A warning that names the source's branch, if the session was continued both here and in its source.
 pub(crate) fn other_branch(store: &Store, id: SessionId) -> Option<String> {
     let (source, branch) = store.source_branch(id).ok()??;
     let id = store.session(id).ok()?.short_id;

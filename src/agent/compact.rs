@@ -13,7 +13,8 @@ use crate::transcript::Entry;
 const INSTRUCTIONS: &str = "You summarise a conversation so that it can go on without the original. \
     Keep goals, decisions, names, paths, errors and what is left to do. Be brief.";
 const SUMMARY_HEADING: &str = "Summary of the conversation so far:";
-/// A kept tool result over this size becomes a stub, and no result is summarised at greater length.
+/// A kept tool result over this size becomes a stub. It is also the most of a result that the summariser is
+/// shown.
 const STUB_OVER_BYTES: u64 = 2000;
 const STUB_BYTES: usize = 300;
 /// A piece of history to summarise takes half the window, at a cautious three bytes a token.
@@ -21,17 +22,17 @@ const PIECE_BYTES_PER_TWO_TOKENS: u64 = 3;
 const UNKNOWN_WINDOW_TOKENS: u64 = 200_000;
 const SMALLEST_PIECE_BYTES: usize = 256;
 
-/// How much of the context must go.
+/// Why a compaction runs, which decides how much of the context is summarised.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Need {
-    /// A person asked, so something goes even if all of it is recent.
+enum Reason {
+    /// The user asked for it, so something is summarised even if the whole context is recent.
     Asked,
-    /// It has passed the trigger. The turn in progress stays, as far as it fits.
+    /// The context has reached the agent's trigger. The turn in progress is kept, as far as it fits.
     Trigger,
-    /// The model refused it. Recent turns stay only if they are a small part of it.
+    /// The context was too long for the model. Recent turns are kept only if they are a small part of it.
     Overflow,
-    /// The model refused it again. Only a prompt that is waiting for its answer stays.
-    Everything,
+    /// The context was still too long. Only a prompt that is waiting for its answer is kept.
+    RepeatedOverflow,
 }
 
 struct Compaction {
@@ -50,9 +51,10 @@ impl Agent {
         let processes = Processes::default();
         let mut run = Run::new(self, &processes, host, cancel);
         let compacted =
-            run.compaction(session, Need::Asked).await.and_then(|Compaction { summary, context }| {
+            run.compaction(session, Reason::Asked).await.and_then(|Compaction { summary, context }| {
                 super::remember(&self.profile.choice, Some(&self.profile.model), session)?;
-                Ok(session.compact(summary, context).map(drop)?)
+                session.compact(summary, context)?;
+                Ok(())
             });
         run.report.note(compacted);
         run.report
@@ -60,10 +62,13 @@ impl Agent {
 }
 
 impl Run<'_> {
-    /// Compacts at the trigger. The request may well fit anyway, so a failure is only mentioned.
+    /// Compacts because the trigger was reached. The request may still fit, so most failures are only a
+    /// notice.
     pub(super) async fn compact_early(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
-        match self.compaction(turn.session(), Need::Trigger).await {
-            Ok(Compaction { summary, context }) => drop(turn.compact(summary, context)?),
+        match self.compaction(turn.session(), Reason::Trigger).await {
+            Ok(Compaction { summary, context }) => {
+                turn.compact(summary, context)?;
+            }
             Err(Failure::NothingToCompact) => {}
             Err(failure @ (Failure::Store(_) | Failure::Cancelled)) => return Err(failure),
             Err(failure) => self.host.show(Event::Notice(&format!("not compacted: {failure}"))),
@@ -76,60 +81,69 @@ impl Run<'_> {
         turn: &mut Turn<'_>,
         again: bool,
     ) -> Result<(), Failure> {
-        let need = if again { Need::Everything } else { Need::Overflow };
-        let Compaction { summary, context } = self.compaction(turn.session(), need).await?;
-        Ok(turn.compact(summary, context).map(drop)?)
+        let reason = if again { Reason::RepeatedOverflow } else { Reason::Overflow };
+        let Compaction { summary, context } = self.compaction(turn.session(), reason).await?;
+        turn.compact(summary, context)?;
+        Ok(())
     }
 
-    async fn compaction(&mut self, session: &SessionWriter, need: Need) -> Result<Compaction, Failure> {
+    async fn compaction(&mut self, session: &SessionWriter, reason: Reason) -> Result<Compaction, Failure> {
         let original = session.context()?;
         let stubbed = kept_form(session.store(), &original)?;
-        let cut = self.cut(session, &stubbed, need)?;
+        let cut = self.count_to_summarise(session, &stubbed, reason)?;
         let only_summary = original[..cut].iter().all(|message| message.role == Role::Compaction);
-        if only_summary && (cut == 0 || need != Need::Everything) {
+        if only_summary && (cut == 0 || reason != Reason::RepeatedOverflow) {
             return Err(Failure::NothingToCompact);
         }
 
         self.host.show(Event::Activity(&format!("compacting {}", human::count(cut, "message"))));
-        let summary = self.summarise(session, &original[..cut], need).await?;
+        let summary = self.summarise(session, &original[..cut], reason).await?;
         let mut context = vec![Message::new(Role::Compaction, format!("{SUMMARY_HEADING}\n{summary}"))];
         context.extend(stubbed.into_iter().skip(cut));
         self.report.context_tokens = Some(self.request(session, &context)?.tokens);
         Ok(Compaction { summary, context })
     }
 
-    /// How many messages to summarise. What is kept starts with a prompt or a whole response.
-    fn cut(&self, session: &SessionWriter, context: &[Message], need: Need) -> Result<usize, Failure> {
+    /// How many of the oldest messages to summarise. The kept part starts with a prompt or a whole response.
+    fn count_to_summarise(
+        &self,
+        session: &SessionWriter,
+        context: &[Message],
+        reason: Reason,
+    ) -> Result<usize, Failure> {
         let profile = &self.agent.profile;
         let fixed = self.request(session, &[])?.tokens;
         let tokens_from =
             |start: usize| Ok::<_, Failure>(self.request(session, &context[start..])?.tokens - fixed);
         let under_trigger =
             profile.trigger_tokens.map_or(u64::MAX, |trigger| trigger.saturating_sub(fixed) / 2);
-        let room = match need {
-            Need::Asked | Need::Trigger => under_trigger,
-            Need::Overflow => under_trigger.min(tokens_from(0)? / 3),
-            Need::Everything => 0,
+        let room = match reason {
+            Reason::Asked | Reason::Trigger => under_trigger,
+            Reason::Overflow => under_trigger.min(tokens_from(0)? / 3),
+            Reason::RepeatedOverflow => 0,
         };
 
         let first = context.iter().take_while(|message| message.role == Role::Compaction).count();
         let turns: Vec<usize> = (first..context.len()).filter(|&at| context[at].is_prompt()).collect();
-        let wanted = profile.keep_recent_turns.saturating_add((need != Need::Asked).into());
+        // Unless the user asked, a turn is in progress, which is kept in addition to the recent ones.
+        let is_mid_turn = reason != Reason::Asked;
+        let wanted = profile.keep_recent_turns.saturating_add(usize::from(is_mid_turn));
         let recent = &turns[turns.len().saturating_sub(wanted)..];
-        // Within the turn in progress, the last response and its results are the least that makes sense.
+        // If the turn in progress must be cut too, the least that is worth keeping is its last response with
+        // the results.
         let last_step = (first + 1..context.len())
             .rfind(|&at| {
                 context[at - 1].role.is_result()
                     && !context[at].role.is_result()
-                    && is_settled(&context[..at])
+                    && has_all_results(&context[..at])
             })
-            .filter(|&at| need != Need::Asked && turns.last().is_none_or(|&turn| at > turn));
+            .filter(|&at| is_mid_turn && turns.last().is_none_or(|&turn| at > turn));
         for start in recent.iter().copied().chain(last_step).filter(|&start| start > first) {
             if tokens_from(start)? <= room {
                 return Ok(start);
             }
         }
-        let is_waiting = need != Need::Asked && context.last().is_some_and(|last| last.role == Role::User);
+        let is_waiting = is_mid_turn && context.last().is_some_and(|last| last.role == Role::User);
         Ok(context.len() - usize::from(is_waiting))
     }
 
@@ -138,7 +152,7 @@ impl Run<'_> {
         &mut self,
         session: &SessionWriter,
         messages: &[Message],
-        need: Need,
+        reason: Reason,
     ) -> Result<String, Failure> {
         let window = self.agent.profile.model.context_window_tokens.unwrap_or(UNKNOWN_WINDOW_TOKENS);
         let mut piece_bytes = (window.min(UNKNOWN_WINDOW_TOKENS) * PIECE_BYTES_PER_TWO_TOKENS / 2) as usize;
@@ -158,7 +172,7 @@ impl Run<'_> {
             let framing = Framing { system: INSTRUCTIONS, tools: &[], ..self.framing() };
             let request = Request::build(session.store(), &framing, &[Message::user(prompt)])?;
             let (reply, result) = self.ask(&request, false).await;
-            let result = self.enter(session, &reply).and(result);
+            let result = self.record_usage(session, &reply).and(result);
             match (reply, result) {
                 (_, Err(Failure::Provider(ProviderError::Overflow { .. })))
                     if piece_bytes > SMALLEST_PIECE_BYTES =>
@@ -172,11 +186,15 @@ impl Run<'_> {
                 (reply, Ok(())) if reply.text().trim().is_empty() => return Err(Failure::EmptySummary),
                 // After an overflow, even part of a summary is better than a session that cannot go on.
                 (reply, Ok(()))
-                    if reply.stop == Some(Stop::Length) && matches!(need, Need::Asked | Need::Trigger) =>
+                    if reply.stop == Some(Stop::Length)
+                        && matches!(reason, Reason::Asked | Reason::Trigger) =>
                 {
                     return Err(Failure::CutOffSummary);
                 }
-                (reply, Ok(())) => (summary, rest) = (reply.text().trim().to_owned(), after),
+                (reply, Ok(())) => {
+                    summary = reply.text().trim().to_owned();
+                    rest = after;
+                }
             }
         }
         Ok(summary)
@@ -184,7 +202,7 @@ impl Run<'_> {
 }
 
 /// Whether the last response in `messages` has as many results as calls.
-fn is_settled(messages: &[Message]) -> bool {
+fn has_all_results(messages: &[Message]) -> bool {
     let results = messages.iter().rev().take_while(|message| message.role.is_result()).count();
     let response = messages
         .iter()
@@ -223,5 +241,8 @@ fn transcript(store: &Store, messages: &[&Message], longest: usize) -> Result<St
 /// Where a piece of at most `bytes` ends: at a paragraph, if one ends in its second half.
 fn piece_end(text: &str, bytes: usize) -> usize {
     let end = text::cut_before(text.as_bytes(), bytes);
-    text[..end].rfind("\n\n").map(|at| at + 2).filter(|&at| end < text.len() && at > end / 2).unwrap_or(end)
+    match text[..end].rfind("\n\n").map(|at| at + 2) {
+        Some(paragraph_end) if end < text.len() && paragraph_end > end / 2 => paragraph_end,
+        _ => end,
+    }
 }

@@ -14,6 +14,7 @@ use crate::sys::human;
 use crate::transcript::call_subject;
 
 const MAX_DEPTH: u8 = 3;
+const SUBJECT_CHARS: usize = 100;
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -70,9 +71,13 @@ impl Agent {
         output.failed = report.outcome != Outcome::Completed;
         child.set_run_state(if output.failed { RunState::Failed } else { RunState::Done })?;
         output.notes.push(format!("run {}", child.id()));
-        output.notes.extend(output.failed.then(|| {
-            report.failure.map_or(json!(report.outcome).to_string(), |failure| human::causes(&failure))
-        }));
+        if output.failed {
+            let reason = match report.failure {
+                Some(failure) => human::causes(&failure),
+                None => json!(report.outcome).to_string(),
+            };
+            output.notes.push(reason);
+        }
         output.write(report.answer)
     }
 }
@@ -84,7 +89,7 @@ impl Host for ChildHost<'_> {
     fn show(&self, event: Event) {
         match event {
             Event::ToolStarted { proposal: Proposal { call, arguments, .. }, .. } => {
-                let subject = crate::sys::text::one_line(&call_subject(&call.tool, arguments), 100);
+                let subject = crate::sys::text::one_line(&call_subject(&call.tool, arguments), SUBJECT_CHARS);
                 self.0.show(Event::Activity(&format!("delegated: {} {subject}", call.tool)));
             }
             Event::Notice(_) | Event::Activity(_) | Event::ToolOutput(_) => self.0.show(event),

@@ -17,7 +17,7 @@ pub(crate) enum Event<'a> {
     /// A call has been saved, and is about to run if the rules allow it.
     ToolStarted {
         proposal: &'a Proposal<'a>,
-        /// A rule has it wait for [`Host::approve`].
+        /// Whether a rule makes the call wait for [`Host::approve`].
         needs_approval: bool,
     },
     /// A piece of the output of a person's own shell command.
@@ -32,7 +32,7 @@ pub(crate) enum Event<'a> {
     },
     /// Something that the person should know, such as a compaction.
     Notice(&'a str),
-    /// Something that holds only for the moment, such as a retry.
+    /// A passing status, such as a retry.
     Activity(&'a str),
 }
 
@@ -41,15 +41,16 @@ pub(crate) struct Proposal<'a> {
     pub(crate) call: &'a Call,
     pub(crate) arguments: &'a str,
     pub(crate) workspace: &'a Path,
-    /// What it would do to a file.
+    /// The change that the call would make to a file.
     pub(crate) edit: Option<FileEdit>,
 }
 
-/// A front end.
+/// The front end that a turn reports to.
 pub(crate) trait Host {
     fn show(&self, event: Event);
 
-    /// Asks whether a call under an `ask` rule may run. With nobody to ask, it may not.
+    /// Asks the user whether a call under an `ask` rule may run. By default there is nobody to ask, so it may
+    /// not.
     fn approve<'a>(&'a self, _proposal: &'a Proposal) -> LocalBoxFuture<'a, bool> {
         Box::pin(async { false })
     }

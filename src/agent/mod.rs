@@ -40,9 +40,9 @@ pub(crate) struct Agent {
     provider: Provider,
     /// Environment variables that no tool is given.
     hidden_variables: Vec<String>,
-    /// How many delegations lead to it.
+    /// How deeply this agent is nested: 0 for the user's own agent, 1 for its sub-agent, and so on.
     depth: u8,
-    /// The saved store. Under `--no-save` it still takes the usage, and is what the model searches.
+    /// The store on disk. Even under `--no-save`, usage is recorded in it and the model searches it.
     history: Store,
 }
 
@@ -89,22 +89,23 @@ pub(crate) enum Failure {
 #[derive(Debug)]
 pub(crate) struct Report {
     pub(crate) outcome: Outcome,
-    /// All that the model said in it, tool calls aside.
+    /// All the text that the model wrote in the turn, without its tool calls.
     pub(crate) answer: String,
     pub(crate) usage: Usage,
     /// About how large the context now is.
     pub(crate) context_tokens: Option<u64>,
-    /// How large it may be, if the config says.
+    /// The size of the model's context window, if the config gives it.
     pub(crate) window_tokens: Option<u64>,
     /// The answer stopped at the limit on output tokens.
     pub(crate) cut_short: bool,
-    /// Of a shell command that ran to its end.
+    /// The exit status of a shell command, if it ran to its end.
     pub(crate) exit_status: Option<i32>,
     pub(crate) failure: Option<Failure>,
 }
 
 impl Agent {
-    /// The agent that `flags` and what `session` remembers choose, under the config as it is now.
+    /// Sets up the agent that results from applying `flags` to the session's saved choice, under the current
+    /// config.
     pub(crate) fn for_session(
         flags: &Choice,
         session: &SessionWriter,
@@ -113,7 +114,7 @@ impl Agent {
         Self::new(choose(flags, session)?, history)
     }
 
-    /// What an agent would be, without setting one up.
+    /// Resolves an agent's settings without creating its HTTP client.
     pub(crate) fn profile((choice, config): (Choice, Config)) -> Result<Profile, Failure> {
         Ok(Profile::new(choice, config)?)
     }
@@ -136,7 +137,7 @@ pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice,
     flags.over(Choice::remembered(session.host_state()))
 }
 
-/// Has the writes of `session` wait for another process for as long as it takes, unless the turn is cancelled.
+/// Makes the writes of `session` wait for other processes without a time limit, until the turn is cancelled.
 pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &CancellationToken) {
     let cancel = cancel.clone();
     // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
@@ -144,16 +145,20 @@ pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &Cancell
     session.set_wait_policy(session.store().wait_policy().limit(Duration::MAX).cancel_when(is_cancelled));
 }
 
-/// A session goes on only where it was, never in a folder that is guessed.
+/// Fails if the session's workspace is missing. A session is never continued in a folder that raw has
+/// guessed.
 pub(crate) fn check_workspace(session: SessionId, workspace: &Workspace) -> Result<(), Failure> {
-    match workspace.is_gone()? {
-        true => Err(Failure::WorkspaceGone(workspace.path().to_owned())),
-        false if workspace.is_nowhere() => Err(Failure::NoFolder(session)),
-        false => Ok(()),
+    if workspace.is_gone()? {
+        return Err(Failure::WorkspaceGone(workspace.path().to_owned()));
     }
+    if workspace.is_nowhere() {
+        return Err(Failure::NoFolder(session));
+    }
+    Ok(())
 }
 
-/// Has `session` remember what runs it: for the next turn, and in the facts of this one's messages.
+/// Saves the choice of agent and model in `session` for its next turn, and as the provenance of this turn's
+/// messages.
 fn remember(choice: &Choice, model: Option<&Model>, session: &mut SessionWriter) -> Result<(), Error> {
     let (provider, model) = model.map(|model| (model.provider(), model.id.clone())).unzip();
     session.set_provenance(Provenance { provider, model, ..Provenance::of_agent("raw") });
@@ -178,7 +183,7 @@ impl Report {
         Self { outcome: Outcome::Error, failure: Some(failure), ..Self::new() }
     }
 
-    /// Takes the first thing that goes wrong as the reason that the turn ended.
+    /// Records how a step ended. The first failure is kept as the reason that the turn ended.
     fn note(&mut self, result: Result<(), impl Into<Failure>>) {
         match result.map_err(Into::into) {
             Err(Failure::Cancelled) => self.outcome = Outcome::Cancelled,
@@ -190,7 +195,7 @@ impl Report {
         }
     }
 
-    /// Whether something that was said could not be saved.
+    /// Whether a store error kept part of the turn from being saved.
     pub(crate) fn lost_something(&self) -> bool {
         matches!(self.failure, Some(Failure::Store(_)))
     }

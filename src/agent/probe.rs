@@ -7,7 +7,7 @@ use super::{Agent, Failure};
 use crate::model::message::Message;
 use crate::model::workspace::Workspace;
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Agent {
     /// Asks for one word, with no tools and no session. The request is entered in the ledger under `workspace`.
@@ -23,13 +23,15 @@ impl Agent {
         };
         let request = Request::build(&self.history, &framing, &[Message::user("Answer with the word OK.")])?;
         let mut reply = Reply::default();
-        let asked = tokio::time::timeout(PATIENCE, self.provider.ask(&request, &mut reply, &|_| {})).await;
+        let asked = tokio::time::timeout(TIMEOUT, self.provider.ask(&request, &mut reply, &|_| {})).await;
         if reply.began {
             self.history.record_usage(workspace, &model.id, reply.usage)?;
         }
         match asked {
-            Err(_) if reply.is_empty() => Err(Failure::NoSignOfLife(PATIENCE)),
-            asked => Ok(asked.unwrap_or(Ok(()))?),
+            Ok(answered) => Ok(answered?),
+            Err(_) if reply.is_empty() => Err(Failure::NoSignOfLife(TIMEOUT)),
+            // A model that has begun to answer works, however slow it is.
+            Err(_) => Ok(()),
         }
     }
 }

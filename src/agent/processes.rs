@@ -8,14 +8,14 @@ use super::tool::{Jobs, Server, ToolContext};
 use super::{Event, Host};
 use crate::config::ServerAddress;
 
-/// Dropping this kills them all. [`Self::close`] lets the servers end in good order.
+/// Dropping this kills every process. [`Self::close`] first gives the servers time to exit cleanly.
 #[derive(Default)]
 pub(crate) struct Processes {
     pub(crate) jobs: Jobs,
     pub(super) servers: Vec<Server>,
     /// Servers that the front end asks for, beside the agent's own.
     pub(crate) extra_servers: BTreeMap<String, ServerAddress>,
-    /// What has been said of tools and rules, and need not be again.
+    /// The warnings about tools and rules that have been shown, so that each is shown only once.
     pub(super) mentioned: HashSet<String>,
 }
 
@@ -25,8 +25,9 @@ impl Processes {
     }
 }
 
-/// Makes `servers` those that are `wanted`, in order. One that will not start is mentioned and left out.
-pub(super) async fn align(
+/// Starts and stops servers until `servers` matches `wanted`, sorted by name. A server that fails to start is
+/// reported and left out.
+pub(super) async fn reconcile_servers(
     servers: &mut Vec<Server>,
     wanted: &BTreeMap<String, ServerAddress>,
     context: &ToolContext<'_>,
@@ -41,12 +42,15 @@ pub(super) async fn align(
         .await;
     let missing = wanted.iter().filter(|(name, _)| !servers.iter().any(|server| server.name == **name));
     let starts = missing.map(|(name, entry)| async move {
-        let left_out = |reason| {
-            host.show(Event::Notice(&format!("the tools of MCP server {name} are left out: {reason}")))
-        };
-        Server::start(name, entry, context).await.map_err(left_out).ok()
+        match Server::start(name, entry, context).await {
+            Ok(server) => Some(server),
+            Err(reason) => {
+                host.show(Event::Notice(&format!("the tools of MCP server {name} are left out: {reason}")));
+                None
+            }
+        }
     });
     let started = context.cancel.run_until_cancelled(join_all(starts)).await;
-    servers.extend(started.into_iter().flatten().flatten());
+    servers.extend(started.unwrap_or_default().into_iter().flatten());
     servers.sort_by(|a, b| a.name.cmp(&b.name));
 }

@@ -6,20 +6,25 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 use super::tool::{Output, Shell};
-use super::{Event, Failure, Host, Report, toolbox};
+use super::{Event, Host, Report, toolbox};
 use crate::config::{Choice, Config};
 use crate::model::message::{Call, Message};
+use crate::model::turn::Outcome;
 use crate::store::SessionWriter;
+
+/// The exit status that a shell gives when it cannot start a command.
+const CANNOT_START: i32 = 127;
 
 pub(crate) struct ShellCommand<'a> {
     pub(crate) command: &'a str,
     pub(crate) stdin: Stdio,
-    /// Passes standard error on apart from standard output, though both are saved together.
+    /// Whether standard error is echoed separately from standard output. The two are saved together either
+    /// way.
     pub(crate) split: bool,
 }
 
 impl ShellCommand<'_> {
-    /// Runs it in the session's workspace. No model is needed, and no rule applies.
+    /// Runs the command in the session's workspace. No model is needed, and no tool rule applies.
     pub(crate) async fn run(
         self,
         (choice, config): &(Choice, Config),
@@ -47,9 +52,13 @@ impl ShellCommand<'_> {
                     host.show(Event::ShellOutput(stream, bytes))
                 })
                 .await;
-            // 127 is what a shell says when it cannot start a command.
-            report.exit_status = *ending.as_ref().unwrap_or(&Some(127));
-            report.note(report.exit_status.map(drop).ok_or(Failure::Cancelled));
+            report.exit_status = match &ending {
+                Ok(status) => *status,
+                Err(_) => Some(CANNOT_START),
+            };
+            if report.exit_status.is_none() {
+                report.outcome = Outcome::Cancelled;
+            }
             toolbox::save_result(&mut turn, &call, output, ending.map(drop), host)?;
             turn.finish(report.outcome)
         };

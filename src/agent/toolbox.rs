@@ -17,9 +17,9 @@ const UNSAVED_SHOWN_BYTES: usize = 4 << 10;
 pub(super) struct Toolbox<'a> {
     agent: &'a Agent,
     pub(super) specs: Vec<ToolSpec>,
-    /// What is behind each of `specs`.
+    /// The implementation and the rule of each tool, in the order of `specs`.
     tools: Vec<(Tool<'a>, Rule)>,
-    /// The agent's own, and what its servers say of their tools.
+    /// The agent's system prompt, followed by the instructions of its MCP servers.
     pub(super) system_prompt: String,
     servers: &'a [Server],
 }
@@ -65,7 +65,8 @@ impl<'a> Toolbox<'a> {
         toolbox
     }
 
-    /// What a person should know of the tools and the rules, given the servers that were `wanted`.
+    /// Warnings about tools that are left out and rules that match no tool. `wanted` includes servers that
+    /// failed to start.
     pub(super) fn remarks(&self, wanted: &BTreeMap<String, ServerAddress>) -> Vec<String> {
         let unusable = self.remote_specs().filter(|spec| !is_usable(spec));
         let left_out = unusable.map(|spec| {
@@ -75,7 +76,7 @@ impl<'a> Toolbox<'a> {
             )
         });
         let has_failed = |server: &&String| self.servers.iter().all(|running| running.name != **server);
-        let is_idle = |rule: &&String| {
+        let matches_no_tool = |rule: &&String| {
             rule.contains("__")
                 && !self.specs.iter().any(|spec| spec.name == **rule)
                 && !self.remote_specs().any(|spec| spec.name == **rule)
@@ -83,14 +84,8 @@ impl<'a> Toolbox<'a> {
                     server == *rule || has_failed(&server) && rule.starts_with(&format!("{server}__"))
                 })
         };
-        let idle = self
-            .agent
-            .profile
-            .rules
-            .keys()
-            .filter(is_idle)
-            .map(|rule| format!("the rule for {rule} matches no tool"));
-        left_out.chain(idle).collect()
+        let unmatched = self.agent.profile.rules.keys().filter(matches_no_tool);
+        left_out.chain(unmatched.map(|rule| format!("the rule for {rule} matches no tool"))).collect()
     }
 
     fn add(&mut self, spec: ToolSpec, tool: Tool<'a>) {
@@ -100,17 +95,15 @@ impl<'a> Toolbox<'a> {
         }
     }
 
-    /// A rule may name a server's tool as the server does, or as it is rewritten. With none, it takes its server's.
+    /// Adds an MCP tool. Its rule may use the server's name for it or the rewritten one; otherwise the
+    /// server's rule applies.
     fn add_remote(&mut self, mut spec: ToolSpec, server: &'a Server, index: usize) {
         let rules = &self.agent.profile.rules;
         let own_name = spec.name.clone();
         spec.name = wire_name(&own_name);
         if self.specs.iter().any(|known| known.name == spec.name) {
-            spec.name = format!(
-                "{}_{:08x}",
-                valid_name(&own_name, MAX_NAME_CHARS - 9),
-                stable_hash(&[own_name.as_bytes()]) as u32
-            );
+            let suffix = format!("_{:08x}", stable_hash(&[own_name.as_bytes()]) as u32);
+            spec.name = valid_name(&own_name, MAX_NAME_CHARS - suffix.len()) + &suffix;
         }
         let rule = [&own_name, &spec.name, &wire_name(&own_name), &server.name]
             .into_iter()
@@ -139,22 +132,27 @@ impl<'a> Toolbox<'a> {
         let (tool, rule) =
             found.ok_or_else(|| tool::failed(format!("there is no tool named {:?}", call.tool)))?;
         let is_allowed = async { rule == Rule::Allow || rule == Rule::Ask && host.approve(proposal).await };
-        match (
-            context.cancel.run_until_cancelled(is_allowed).await.filter(|_| !context.cancel.is_cancelled()),
-            tool,
-        ) {
-            (None, _) => Err(tool::failed("cancelled before it ran")),
-            (Some(false), _) if rule == Rule::Ask => {
-                Err(tool::failed(format!("denied: {} needs approval, which was not given", call.tool)))
-            }
-            (Some(false), _) => Err(tool::failed(format!("denied: a rule forbids {}", call.tool))),
-            (_, Tool::Builtin(builtin)) => {
+        match context.cancel.run_until_cancelled(is_allowed).await {
+            Some(true) if !context.cancel.is_cancelled() => {}
+            Some(false) if !context.cancel.is_cancelled() => return Err(denied(rule, &call.tool)),
+            _ => return Err(tool::failed("cancelled before it ran")),
+        }
+        match tool {
+            Tool::Builtin(builtin) => {
                 builtin.run(arguments, context, output, &|_, bytes| host.show(Event::ToolOutput(bytes))).await
             }
-            (_, Tool::Delegate) => self.agent.delegate(arguments, context, host, output).await,
-            (_, Tool::Skill) => tool::skill::load(arguments, &self.agent.profile.skills, output),
-            (_, Tool::Remote(server, index)) => server.call(index, arguments, context, output).await,
+            Tool::Delegate => self.agent.delegate(arguments, context, host, output).await,
+            Tool::Skill => tool::skill::load(arguments, &self.agent.profile.skills, output),
+            Tool::Remote(server, index) => server.call(index, arguments, context, output).await,
         }
+    }
+}
+
+fn denied(rule: Rule, name: &str) -> ToolError {
+    if rule == Rule::Ask {
+        tool::failed(format!("denied: {name} needs approval, which was not given"))
+    } else {
+        tool::failed(format!("denied: a rule forbids {name}"))
     }
 }
 
@@ -162,7 +160,7 @@ fn wire_name(name: &str) -> String {
     valid_name(name, MAX_NAME_CHARS)
 }
 
-/// One such schema would have every request rejected.
+/// Whether providers accept the tool's schema. A single bad schema would get every request rejected.
 fn is_usable(spec: &ToolSpec) -> bool {
     ["anyOf", "oneOf", "allOf"].iter().all(|keyword| spec.parameters.get(keyword).is_none())
 }
@@ -193,7 +191,8 @@ pub(super) fn save_result(
     let anchor = turn
         .push_spooled(Message { images: output.images, note, ..result }, output.spool)
         .inspect_err(|_| {
-            // The tool has acted, so the person must learn what came of it. Their own command has shown its output.
+            // The tool has already run, so show the end of its output. The user's own command has shown its
+            // output already.
             if !call.by_user {
                 host.show(Event::Notice(&format!(
                     "the result of {} was not saved. It ends:\n{}",

@@ -14,10 +14,10 @@ use crate::sys::human;
 
 /// How often one request is compacted and tried again after an overflow.
 const OVERFLOW_RETRIES: usize = 2;
-/// What Ollama gives a model on an ordinary machine, whatever the model could take.
+/// The context window that Ollama uses by default on an ordinary machine, whatever the model supports.
 const OLLAMA_WINDOW_TOKENS: u64 = 4096;
 
-/// One use of an agent, and what has come of it so far.
+/// The state of one turn or one compaction while it runs.
 pub(super) struct Run<'a> {
     pub(super) agent: &'a Agent,
     pub(super) host: &'a dyn Host,
@@ -25,10 +25,10 @@ pub(super) struct Run<'a> {
     jobs: &'a Jobs,
     toolbox: Toolbox<'a>,
     pub(super) report: Report,
-    /// Until the model turns out not to take them.
+    /// Images and reasoning are sent until the model rejects a request because of them.
     with_images: bool,
     with_reasoning: bool,
-    has_warned_of_loss: bool,
+    has_warned_of_truncation: bool,
 }
 
 impl Agent {
@@ -41,22 +41,24 @@ impl Agent {
         host: &dyn Host,
         cancel: &CancellationToken,
     ) -> Report {
-        let mut turn = match super::remember(&self.profile.choice, Some(&self.profile.model), session)
-            .and_then(|()| session.begin_turn(prompt))
-        {
+        let remembered = super::remember(&self.profile.choice, Some(&self.profile.model), session);
+        let mut turn = match remembered.and_then(|()| session.begin_turn(prompt)) {
             Ok(turn) => turn,
             Err(error) => return Report::failed(error.into()),
         };
         host.show(Event::PromptSaved);
         let Processes { jobs, servers, extra_servers, .. } = processes;
         let wanted = self.profile.servers.clone().into_iter().chain(extra_servers.clone()).collect();
-        processes::align(servers, &wanted, &self.tool_context(turn.session(), jobs, cancel), host).await;
+        let context = self.tool_context(turn.session(), jobs, cancel);
+        processes::reconcile_servers(servers, &wanted, &context, host).await;
 
         let mut mentioned = std::mem::take(&mut processes.mentioned);
         let mut run = Run::new(self, processes, host, cancel);
-        let remarks =
-            run.toolbox.remarks(&wanted).into_iter().filter(|remark| mentioned.insert(remark.clone()));
-        remarks.for_each(|remark| host.show(Event::Notice(&remark)));
+        for remark in run.toolbox.remarks(&wanted) {
+            if mentioned.insert(remark.clone()) {
+                host.show(Event::Notice(&remark));
+            }
+        }
         let steps = run.steps(&mut turn).await;
         run.report.note(steps);
         run.report.note(turn.finish(run.report.outcome));
@@ -103,7 +105,7 @@ impl<'a> Run<'a> {
             report,
             with_images: true,
             with_reasoning: true,
-            has_warned_of_loss: false,
+            has_warned_of_truncation: false,
         }
     }
 
@@ -118,7 +120,7 @@ impl<'a> Run<'a> {
                 return Ok(());
             }
             for call in calls {
-                self.answer(turn, call).await?;
+                self.run_call(turn, call).await?;
             }
             if self.cancel.is_cancelled() {
                 return Err(Failure::Cancelled);
@@ -138,11 +140,16 @@ impl<'a> Run<'a> {
         let mut overflows = 0;
         loop {
             let (reply, mut result) = self.ask(&request, true).await;
-            // With the response, unless the session is not kept, so that a step is one commit.
+            // The usage is saved with the response, so that a step is one commit. Under `--no-save` the session is in
+            // memory, so the usage is recorded separately, in the store on disk.
             let agent = self.agent;
-            let mut usage = reply.began.then_some((agent.profile.model.id.as_str(), reply.usage));
-            if usage.take_if(|_| turn.session().store().folder().is_none()).is_some() {
-                result = self.enter(turn.session(), &reply).and(result);
+            let mut usage = None;
+            if reply.began {
+                if turn.session().store().folder().is_some() {
+                    usage = Some((agent.profile.model.id.as_str(), reply.usage));
+                } else {
+                    result = self.record_usage(turn.session(), &reply).and(result);
+                }
             }
             let had_nothing = reply.is_empty();
             let text = reply.text();
@@ -157,7 +164,7 @@ impl<'a> Run<'a> {
                 self.report.answer.push('\n');
             }
             self.report.answer += &text;
-            self.notice_loss(&request, &reply);
+            self.warn_if_truncated(&request, &reply);
             let unanswered = match reply.stop {
                 Some(Stop::Refused) => Some(Failure::Refused(reply.explanation.clone())),
                 Some(Stop::Length) if reply.has_no_answer() => Some(Failure::NoAnswer),
@@ -198,7 +205,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Leaves out whatever part of `request` may have caused `error`. False if there is none left to try.
+    /// Stops sending the reasoning or the images, if they may have caused `error`. Returns whether a retry is
+    /// worthwhile.
     fn leave_out(&mut self, request: &Request, error: &ProviderError) -> bool {
         let (is_sent, what) = if request.has_reasoning() && error.may_be_about_reasoning() {
             (&mut self.with_reasoning, "the model's earlier reasoning")
@@ -211,14 +219,16 @@ impl<'a> Run<'a> {
         std::mem::take(is_sent)
     }
 
-    /// Some servers drop the oldest messages until the rest fits, and say nothing of it.
-    fn notice_loss(&mut self, request: &Request, reply: &Reply) {
+    /// Warns if the server counted far fewer tokens than were sent. Some servers silently drop the oldest
+    /// messages.
+    fn warn_if_truncated(&mut self, request: &Request, reply: &Reply) {
         let Some(counted) = reply.usage.input_tokens.filter(|&counted| counted > 0) else { return };
         let sent = request.text_tokens;
         let is_ollama = self.agent.profile.model.service == Some(Service::Ollama);
         let is_lost = sent > OLLAMA_WINDOW_TOKENS
             && (counted < sent / 2 || is_ollama && counted <= OLLAMA_WINDOW_TOKENS);
-        if is_lost && !std::mem::replace(&mut self.has_warned_of_loss, true) {
+        if is_lost && !self.has_warned_of_truncation {
+            self.has_warned_of_truncation = true;
             let counted = human::grouped(counted);
             let sent = human::grouped(sent);
             self.host.show(Event::Notice(&format!(
@@ -228,7 +238,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    async fn answer(&self, turn: &mut Turn<'_>, message: &Message) -> Result<(), Failure> {
+    async fn run_call(&self, turn: &mut Turn<'_>, message: &Message) -> Result<(), Failure> {
         let Some(call) = &message.call else { return Ok(()) };
         let session = turn.session();
         let arguments = session.store().text(&message.content)?;
@@ -271,16 +281,24 @@ impl<'a> Run<'a> {
         if reply.began {
             self.report.usage += reply.usage;
         }
-        (reply, asked.map_or(Err(Failure::Cancelled), |result| Ok(result?)))
+        let result = match asked {
+            Some(result) => result.map_err(Failure::from),
+            None => Err(Failure::Cancelled),
+        };
+        (reply, result)
     }
 
-    /// Enters a request in the ledger, in a commit of its own.
-    pub(super) fn enter(&self, session: &SessionWriter, reply: &Reply) -> Result<(), Failure> {
+    /// Records a request's usage in the ledger, in a commit of its own.
+    pub(super) fn record_usage(&self, session: &SessionWriter, reply: &Reply) -> Result<(), Failure> {
+        if !reply.began {
+            return Ok(());
+        }
         let model = &self.agent.profile.model.id;
-        Ok(match session.store().folder() {
-            _ if !reply.began => Ok(()),
-            Some(_) => session.record_usage(model, reply.usage),
-            None => self.agent.history.record_usage(session.workspace(), model, reply.usage),
-        }?)
+        if session.store().folder().is_some() {
+            session.record_usage(model, reply.usage)?;
+        } else {
+            self.agent.history.record_usage(session.workspace(), model, reply.usage)?;
+        }
+        Ok(())
     }
 }

@@ -23,7 +23,7 @@ use crate::store::{SessionWriter, Store};
 const JOB_POLL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Worker {
-    orders: mpsc::UnboundedSender<QueuedWork>,
+    queue: mpsc::UnboundedSender<QueuedWork>,
     running: Arc<Running>,
     thread: JoinHandle<()>,
 }
@@ -32,12 +32,12 @@ pub(crate) struct Worker {
 pub(crate) struct WorkerSetup {
     pub(crate) store: Store,
     pub(crate) id: SessionId,
-    /// Needed for a session that is not saved yet, as it can be claimed only once.
+    /// The writer of a new session. Until it is saved, a session cannot be claimed by its id.
     pub(crate) writer: Option<SessionWriter>,
     pub(crate) servers: BTreeMap<String, ServerAddress>,
 }
 
-/// The front end of one turn, which is told last how it went.
+/// The front end of one turn. It gets the turn's report after all other events.
 pub(crate) trait Client: Host + Send {
     fn finish(self: Box<Self>, report: Report);
 }
@@ -62,17 +62,18 @@ impl Running {
 }
 
 impl Worker {
-    pub(crate) fn start(assignment: WorkerSetup) -> io::Result<Self> {
-        let (orders, inbox) = mpsc::unbounded_channel();
+    pub(crate) fn start(setup: WorkerSetup) -> io::Result<Self> {
+        let (queue, inbox) = mpsc::unbounded_channel();
         let running = Arc::<Running>::default();
         let runtime = crate::sys::runtime::new()?;
         let shared = running.clone();
         let thread =
-            std::thread::Builder::new().spawn(move || runtime.block_on(assignment.serve(inbox, &shared)))?;
-        Ok(Self { orders, running, thread })
+            std::thread::Builder::new().spawn(move || runtime.block_on(setup.serve(inbox, &shared)))?;
+        Ok(Self { queue, running, thread })
     }
 
-    /// Starts a turn, and returns what cancels it. If one is running already, `client` is told so at once.
+    /// Starts a turn, and returns the token that cancels it. If a turn is already running, `client` gets a
+    /// failure at once.
     pub(crate) fn begin(&self, work: Work, flags: Choice, client: Box<dyn Client>) -> CancellationToken {
         let mut turn = self.running.turn();
         let cancel = CancellationToken::new();
@@ -81,7 +82,7 @@ impl Worker {
             client.finish(Report::failed(Failure::TurnRunning));
         } else {
             *turn = Some(cancel.clone());
-            let _ = self.orders.send(QueuedWork { work, flags, client, cancel: cancel.clone() });
+            let _ = self.queue.send(QueuedWork { work, flags, client, cancel: cancel.clone() });
         }
         cancel
     }
@@ -90,19 +91,21 @@ impl Worker {
         self.running.turn().is_some()
     }
 
-    /// How many background jobs were running when it last looked, between turns.
+    /// How many background jobs were running at the last check. Checks happen between turns.
     pub(crate) fn jobs(&self) -> usize {
         self.running.jobs.load(Ordering::Relaxed)
     }
 
     pub(crate) fn cancel(&self) {
-        self.running.turn().iter().for_each(CancellationToken::cancel);
+        if let Some(turn) = &*self.running.turn() {
+            turn.cancel();
+        }
     }
 
     /// Cancels its turn, ends its processes, and waits until the claim is free.
     pub(crate) fn close(self) {
         self.cancel();
-        drop(self.orders);
+        drop(self.queue);
         let _ = self.thread.join();
     }
 }
@@ -112,14 +115,14 @@ impl WorkerSetup {
         let mut processes =
             Processes { extra_servers: std::mem::take(&mut self.servers), ..Processes::default() };
         loop {
-            let order = tokio::select! {
-                order = inbox.recv() => order,
+            let queued = tokio::select! {
+                queued = inbox.recv() => queued,
                 () = tokio::time::sleep(JOB_POLL), if self.writer.as_ref().is_some_and(SessionWriter::is_saved) => {
                     self.release(&processes, running);
                     continue;
                 }
             };
-            let Some(QueuedWork { work, flags, client, cancel }) = order else {
+            let Some(QueuedWork { work, flags, client, cancel }) = queued else {
                 return processes.close().await;
             };
             let store = self.store.clone();
@@ -127,25 +130,27 @@ impl WorkerSetup {
                 async { work.run(&flags, &store, self.claim()?, &mut processes, &*client, &cancel).await };
             let report = done.await.unwrap_or_else(Report::failed);
             self.release(&processes, running);
-            running.turn().take();
+            *running.turn() = None;
             client.finish(report);
         }
     }
 
     fn claim(&mut self) -> crate::Result<&mut SessionWriter> {
-        let writer = self.writer.take().map_or_else(
-            || {
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => {
                 Refresh::new(&self.store).session(self.id, Purpose::Continue);
-                self.store.resume(self.id)
-            },
-            Ok,
-        )?;
+                self.store.resume(self.id)?
+            }
+        };
         Ok(self.writer.insert(writer))
     }
 
     fn release(&mut self, processes: &Processes, running: &Running) {
         let jobs = processes.jobs.running();
-        self.writer.take_if(|session| session.is_saved() && jobs == 0);
+        if jobs == 0 && self.writer.as_ref().is_some_and(SessionWriter::is_saved) {
+            self.writer = None;
+        }
         running.jobs.store(jobs, Ordering::Relaxed);
     }
 }

@@ -1,4 +1,5 @@
-//! The config as it is written. Unknown keys are errors: a misspelt one would do nothing, in silence.
+//! The config file's schema. Unknown keys are errors, because a misspelt key would otherwise be silently
+//! ignored.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -18,7 +19,8 @@ use crate::model::prices::Prices;
 use crate::store::Retention;
 use crate::sys::decode;
 
-/// Its retention period is "never", so that writing it cannot shorten one.
+/// The file that `raw config init` writes. Its retention is "never", so that writing it cannot expire
+/// anything.
 pub(crate) const STARTER: &str = include_str!("starter.json");
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -147,7 +149,7 @@ impl Config {
         }
     }
 
-    /// A config that was asked for by name.
+    /// Reads a config that was named with `--config`.
     pub(super) fn named(path: &Path) -> Result<Self, ConfigError> {
         let config = Self::read(path)?;
         if config.sessions.is_some() && path.canonicalize().ok() != global_path()?.canonicalize().ok() {
@@ -160,7 +162,7 @@ impl Config {
         Ok(config)
     }
 
-    /// The period that this file sets, if it sets one.
+    /// The retention period, if this file sets one.
     pub(crate) fn retention(&self) -> Option<Retention> {
         self.sessions.as_ref()?.retention_days
     }
@@ -169,11 +171,12 @@ impl Config {
         self.sessions.as_ref().and_then(|sessions| sessions.catch_up).unwrap_or(true)
     }
 
-    /// The environment variables that may hold a key, and that no tool is given.
+    /// The environment variables that may hold a key. They are hidden from every tool.
     pub(crate) fn key_variables(&self) -> Vec<String> {
         let named = self.models.values().filter_map(|model| model.api_key_env.clone());
-        let headers = (self.models.values().map(|model| &model.extra_headers))
-            .chain(self.mcp.servers.values().flat_map(|server| &server.headers));
+        let model_headers = self.models.values().map(|model| &model.extra_headers);
+        let server_headers = self.mcp.servers.values().filter_map(|server| server.headers.as_ref());
+        let headers = model_headers.chain(server_headers);
         let usual = Service::ALL.into_iter().filter_map(Service::key_variable).map(String::from);
         usual.chain(named).chain(headers.flat_map(Headers::variables)).collect()
     }
@@ -189,7 +192,7 @@ impl Config {
         let invalid = |key: Option<String>, error: &serde_json::Error| {
             let position = format!(" at line {} column {}", error.line(), error.column());
             let problem = error.to_string().trim_end_matches(&position).to_owned();
-            // What stands in the wrong place there may be a URL with a password.
+            // Serde's message quotes the bad value, which under `sync` may be a URL with a password.
             let (key, problem) = match key.as_deref().and_then(|key| key.split('.').next()) {
                 Some("sync") => {
                     (Some("sync".into()), r#"it should look like {"remotes": {"NAME": "URL"}}"#.into())
@@ -211,18 +214,18 @@ impl Config {
         }
     }
 
-    /// An error for a value that parsed but makes no sense, at the key that `keys` leads to.
+    /// An error for a value that parsed but is not valid. `keys` is its path, which is used to find its line.
     pub(super) fn invalid(&self, keys: &[&str], problem: impl ToString) -> ConfigError {
-        let offset = keys.iter().fold(0, |from, key| {
+        // Each key is looked for after the one before it.
+        let mut offset = 0;
+        for key in keys {
             let quoted = serde_json::json!(key).to_string();
-            let is_key = |&(at, _): &(usize, &str)| {
-                self.text[from + at + quoted.len()..].trim_start().starts_with(':')
-            };
-            self.text[from..]
-                .match_indices(&quoted)
-                .find(is_key)
-                .map_or(from, |(at, _)| from + at + quoted.len())
-        });
+            let rest = &self.text[offset..];
+            let mut ends = rest.match_indices(&quoted).map(|(start, _)| start + quoted.len());
+            if let Some(end) = ends.find(|&end| rest[end..].trim_start().starts_with(':')) {
+                offset += end;
+            }
+        }
         let line = self.text[..offset].matches('\n').count() + 1;
         ConfigError::Invalid {
             path: self.path.clone(),

@@ -22,15 +22,17 @@ impl Headers {
     pub(super) fn variables(&self) -> Vec<String> {
         let mut names = Vec::new();
         for value in self.0.values() {
+            // The expansion is run only to learn which names it looks up.
             shellexpand::env_with_context_no_errors(value, |name| {
-                Some(names.push_mut(name.to_owned()).clone())
+                names.push(name.to_owned());
+                Some("")
             });
         }
         names
     }
 }
 
-/// The value may be a key, so no error repeats it.
+/// Parses one header. Its value may be a key, so no error repeats it.
 pub(crate) fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
     let name =
         HeaderName::try_from(name).map_err(|_| format!("{name:?} is not a valid name for a header"))?;

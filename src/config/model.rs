@@ -38,18 +38,18 @@ pub(super) struct ModelEntry {
     pub(super) extra_headers: Headers,
 }
 
-/// A model that is ready to be asked. It has no `Debug`, as it holds the key.
+/// A model with all its settings resolved. It does not derive `Debug`, because it holds the API key.
 #[derive(Clone)]
 pub(crate) struct Model {
     pub(crate) method: Method,
     pub(crate) id: String,
     pub(crate) base_url: Url,
-    /// Known services take fields that their imitators refuse.
+    /// The known service at `base_url`, if any. Those accept fields that compatible servers refuse.
     pub(crate) service: Option<Service>,
     pub(crate) api_key: Option<String>,
     pub(crate) context_window_tokens: Option<u64>,
     pub(crate) max_output_tokens: Option<u32>,
-    /// The provider's own word, since each has others and adds to them.
+    /// Passed on as it is, because each provider has its own values and adds new ones.
     pub(crate) reasoning_effort: Option<String>,
     /// A JSON merge patch for each request.
     pub(crate) extra_body: Value,
@@ -57,7 +57,7 @@ pub(crate) struct Model {
 }
 
 impl Method {
-    /// Its number in the hashes that stored messages hold, which must never change.
+    /// The method's number in the model hash that stored messages hold. These numbers must never change.
     pub(crate) fn code(self) -> u8 {
         match self {
             Self::Chat => 0,
@@ -68,13 +68,14 @@ impl Method {
 }
 
 impl ModelEntry {
-    /// Reads `SERVICE/NAME`, which needs no config. `base_url` is where it is, if not at that service.
+    /// Parses `SERVICE/NAME`, which needs no config. `base_url` is the server's address, if it is not the
+    /// service's own.
     pub(super) fn shorthand(name: &str, base_url: Option<&str>) -> Option<Self> {
         let (service, model_id) = name.split_once('/').filter(|(_, model_id)| !model_id.is_empty())?;
         let service = Service::ALL.into_iter().find(|known| known.name() == service)?;
+        let url = base_url.and_then(|url| web_address(url).ok()).unwrap_or(service.url());
         Some(Self {
-            method: service
-                .method_at(&base_url.and_then(|url| web_address(url).ok()).unwrap_or(service.url())),
+            method: service.method_at(&url),
             model_id: model_id.to_owned(),
             base_url: Some(service.url().into()),
             api_key_env: None,
@@ -87,10 +88,11 @@ impl ModelEntry {
     }
 
     pub(super) fn resolve(self, extra_headers: HeaderMap) -> Result<Model, ConfigError> {
-        let makers = if self.method == Method::Anthropic { Service::Anthropic } else { Service::OpenAi };
-        let base_url = self.base_url.as_deref().map_or(Ok(makers.url()), web_address)?;
+        let default_service =
+            if self.method == Method::Anthropic { Service::Anthropic } else { Service::OpenAi };
+        let base_url = self.base_url.as_deref().map_or(Ok(default_service.url()), web_address)?;
         let service = Service::at(&base_url);
-        // A service's usual key goes to that service alone, and never in the clear.
+        // A service's usual key is sent only to that service's own origin, and so never over plain HTTP.
         let usual_key = service
             .filter(|service| service.url().origin() == base_url.origin())
             .and_then(Service::key_variable);

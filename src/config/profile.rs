@@ -14,6 +14,12 @@ use super::server::ServerAddress;
 use super::skill::Skill;
 
 const SYSTEM_PROMPT: &str = "You are a helpful coding assistant. Be concise.";
+const DEFAULT_MAX_STEPS: u32 = 25;
+const DEFAULT_MAX_OUTPUT_BYTES: usize = 16 << 10;
+/// A model that is loading, or reasoning in silence, can take minutes to send its first byte.
+const DEFAULT_REQUEST_TIMEOUT_MS: u64 = 600_000;
+const DEFAULT_SERVER_TIMEOUT_MS: u64 = 120_000;
+const DEFAULT_KEEP_RECENT_TURNS: usize = 2;
 
 /// Which config, agent and model to use. A session remembers these names, never their contents.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +47,7 @@ pub(crate) enum ToolName {
 /// Everything that a turn needs to know, with every default filled in.
 #[derive(Clone)]
 pub(crate) struct Profile {
-    /// What the session is to remember.
+    /// The choice that the session saves for its next turn.
     pub(crate) choice: Choice,
     pub(crate) config: Config,
     pub(crate) model: Model,
@@ -52,15 +58,16 @@ pub(crate) struct Profile {
     pub(crate) servers: BTreeMap<String, ServerAddress>,
     pub(crate) max_steps: u32,
     pub(crate) max_output_bytes: usize,
-    /// How long the model may be silent, and how long an MCP server may take over a call.
+    /// How long the model may be silent.
     pub(crate) request_timeout: Duration,
+    /// How long an MCP server may take to answer a call.
     pub(crate) server_timeout: Duration,
     pub(crate) trigger_tokens: Option<u64>,
     pub(crate) keep_recent_turns: usize,
 }
 
 impl Choice {
-    /// What a session's host state holds. Another program's is none of ours.
+    /// The choice saved in a session's host state. State that another program saved gives the empty choice.
     pub(crate) fn remembered(state: Option<&serde_json::Value>) -> Self {
         state.and_then(|state| Self::deserialize(state).ok()).unwrap_or_default()
     }
@@ -93,7 +100,8 @@ impl Choice {
     /// These flags after `/model NAME`. The agent stays, and so does the address for a model of the same service.
     pub(crate) fn with_model(&self, name: &str, remembered: Self) -> Result<Self, ConfigError> {
         let (current, config) = self.over(remembered)?;
-        // A server that was named for one of a service's models must not be swapped for the service itself.
+        // Keep a custom address when switching within one service, so that requests do not go to the real
+        // service.
         let service = |model: &str| model.split_once('/').map(|(service, _)| service.to_owned());
         let is_same_service =
             service(name).is_some() && service(name) == config.model_name(&current).and_then(service);
@@ -103,8 +111,9 @@ impl Choice {
 
     /// The part of a server's flags that applies to one of its sessions.
     ///
-    /// They were not given with that session in mind, so they must not replace its agent, and with it the agent's
-    /// rules. They hold only for a session that remembers nothing, except that `--config` replaces a file that is gone.
+    /// The flags were not given with that session in mind, so they must not replace its agent and that
+    /// agent's rules. They apply only to a session that remembers nothing, except that `--config` replaces a
+    /// file that is gone.
     pub(crate) fn as_defaults_for(&self, remembered: &Self) -> Self {
         let is_config_gone = remembered.config.as_ref().is_some_and(|path| !Path::new(path).exists());
         if *remembered == Self::default() {
@@ -135,20 +144,23 @@ impl Profile {
 
         let default_tools =
             [ToolName::Bash, ToolName::ReadFile, ToolName::WriteFile, ToolName::EditFile, ToolName::Sessions];
+        // By default, compaction starts when the context fills four fifths of the window.
         let default_trigger = model.context_window_tokens.map(|window| window / 5 * 4);
+        let timeout_ms = agent.request_timeout_ms.map(u64::from);
         Ok(Self {
             system_prompt,
             skills,
             servers,
             tools: agent.tools.unwrap_or_else(|| default_tools.into()),
             rules: agent.rules,
-            max_steps: agent.max_steps.map_or(25, Into::into),
-            max_output_bytes: agent.max_output_bytes.map_or(16 << 10, |bytes| bytes.get() as usize),
-            // A model that is loading, or reasoning in silence, can take minutes over its first byte.
-            request_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(600_000, Into::into)),
-            server_timeout: Duration::from_millis(agent.request_timeout_ms.map_or(120_000, Into::into)),
+            max_steps: agent.max_steps.map_or(DEFAULT_MAX_STEPS, Into::into),
+            max_output_bytes: agent
+                .max_output_bytes
+                .map_or(DEFAULT_MAX_OUTPUT_BYTES, |bytes| bytes.get() as usize),
+            request_timeout: Duration::from_millis(timeout_ms.unwrap_or(DEFAULT_REQUEST_TIMEOUT_MS)),
+            server_timeout: Duration::from_millis(timeout_ms.unwrap_or(DEFAULT_SERVER_TIMEOUT_MS)),
             trigger_tokens: agent.compact.trigger_tokens.map(Into::into).or(default_trigger),
-            keep_recent_turns: agent.compact.keep_recent_turns.unwrap_or(2),
+            keep_recent_turns: agent.compact.keep_recent_turns.unwrap_or(DEFAULT_KEEP_RECENT_TURNS),
             choice,
             config,
             model,
@@ -163,7 +175,11 @@ impl Config {
 
     /// The model that `choice` names, itself or through its agent.
     fn model_name<'a>(&'a self, choice: &'a Choice) -> Option<&'a str> {
-        choice.model.as_deref().or_else(|| Some(&self.agents.get(&self.agent_name(choice).ok()??)?.model))
+        if let Some(model) = &choice.model {
+            return Some(model);
+        }
+        let agent = self.agent_name(choice).ok().flatten()?;
+        Some(&self.agents.get(&agent)?.model)
     }
 
     pub(crate) fn agent_names(&self) -> Vec<String> {
@@ -244,7 +260,7 @@ impl Config {
         })
     }
 
-    /// A rule for a misspelt tool would leave the real one allowed.
+    /// Refuses a rule for an unknown tool, because a misspelt name would leave the real tool allowed.
     fn check_rules(&self, name: &str, agent: &AgentEntry) -> Result<(), ConfigError> {
         let is_from_a_server = |tool: &str| tool.contains("__") || self.mcp.servers.contains_key(tool);
         let is_tool = |tool: &str| {

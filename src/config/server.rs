@@ -34,7 +34,8 @@ pub(crate) enum ServerAddress {
         url: Url,
         headers: HeaderMap,
     },
-    /// An editor has named one that cannot be reached, for this reason. It is left out like any other that fails.
+    /// A server that an editor named but raw cannot use, with the reason. It is left out like one that fails
+    /// to start.
     Unusable(String),
 }
 

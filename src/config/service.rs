@@ -43,7 +43,7 @@ impl Service {
         Url::parse(url).expect("each is a valid address")
     }
 
-    /// The format that its prefix speaks to `url`. Those who imitate OpenAI mostly have only its older one.
+    /// The wire format to use at `url`. Most OpenAI-compatible servers support only chat completions.
     pub(super) fn method_at(self, url: &Url) -> Method {
         match self {
             Self::OpenAi if Self::at(url) == Some(self) => Method::Responses,

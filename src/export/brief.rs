@@ -16,9 +16,10 @@ const CALL_CHARS: usize = 100;
 const ARGUMENT_CHARS: usize = 4000;
 const CUT: &str = " […]\n";
 
-/// Markdown of at most about `tokens`: the goal, the files changed, the latest turns, and the way to the rest.
+/// A Markdown brief of at most about `tokens`: the goal, the changed files, the latest turns, and how to read
+/// more.
 pub(crate) fn brief(store: &Store, session: &Session, node: Option<NodeId>, tokens: usize) -> Result<String> {
-    // It is for a model, so its secrets are masked whatever the caller may see.
+    // The brief goes to a model, so its secrets are masked even if the caller's handle shows them.
     #[cfg(feature = "secrets")]
     let store = &store.with_secrets_masked();
     store.update_masks();
@@ -65,7 +66,7 @@ fn changed_files(store: &Store, session: &Session, room: usize) -> Result<String
     Ok(clipped(format!("\n## Files changed\n\n{list}"), room))
 }
 
-/// Its prompt, its last calls and its last answer.
+/// One turn of the brief: its prompt, its last calls and its last answer.
 fn turn(store: &Store, messages: &[Message], room: usize) -> String {
     let prompt = messages.first().filter(|first| first.is_typed_by_user());
     let mut turn = prompt.map(|prompt| quoted(store, "### Prompt", prompt, room / 3)).unwrap_or_default();
@@ -89,7 +90,7 @@ fn turn(store: &Store, messages: &[Message], room: usize) -> String {
     turn + &answer.unwrap_or_default()
 }
 
-/// A quotation cannot pass for a part of the brief.
+/// A heading and the message as a block quote, so that the message's text cannot pass for part of the brief.
 fn quoted(store: &Store, heading: &str, message: &Message, room: usize) -> String {
     let start = store.text_range(&message.content, 0, room).unwrap_or_else(|error| super::gap_mark(&error));
     let lines: String = printable(start.trim()).lines().map(|line| format!("> {line}\n")).collect();

@@ -18,7 +18,7 @@ use crate::sys::{human, text};
 use crate::transcript::{Drawing, Entry, Kind, LineKind, NOTICE_START_CHARS, call_subject, folded, tidied};
 
 pub(crate) const STYLE: &str = include_str!("transcript.css");
-/// Formats that hold no script.
+/// The image formats that are embedded. None of them can hold a script.
 const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 const MAX_IMAGE_BYTES: u64 = 16 << 20;
 const SUMMARY_CHARS: usize = 140;
@@ -49,7 +49,7 @@ pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut imp
     )?;
     let mut depth = 0;
     runs::walk(store, session.id, part, &mut |step| match step {
-        // Anchors repeat from one session to the next.
+        // Only the root's items get an HTML id, because the anchors of a run can repeat them.
         Step::Item(item) => write_item(store, item, depth == 0, out),
         Step::RunBegins(run) => {
             depth += 1;
@@ -68,7 +68,7 @@ pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut imp
     writeln!(out, "</main>\n</body>\n</html>")
 }
 
-/// By which a page's policy allows [`STYLE`] inside it.
+/// The hash with which a page's content security policy allows the inline [`STYLE`].
 pub(crate) fn style_hash() -> String {
     BASE64_STANDARD.encode(Sha256::digest(STYLE))
 }
@@ -81,7 +81,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut imp
     let is_speech = entry.kind.is_speech();
     let id = if has_id { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
     writeln!(out, r#"<article class="item {}"{id}>"#, message.role)?;
-    let arguments = entry.kind.is_call().then(|| parseable(store, &message.content)).flatten();
+    let arguments = if entry.kind.is_call() { parseable(store, &message.content) } else { None };
     let drawing = arguments.map(|arguments| Drawing::of(message.tool().unwrap_or_default(), &arguments));
     if is_speech {
         let time = item.created_at;
@@ -98,11 +98,10 @@ pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut imp
         writeln!(out, "</details>")?;
     }
     if !is_speech {
-        let note = match entry.kind.is_result() {
-            true => {
-                message.note.as_deref().map_or_else(|| human::bytes(message.content.len()), printable_line)
-            }
-            false => drawing.as_ref().and_then(Drawing::line_counts).unwrap_or_default(),
+        let note = if entry.kind.is_result() {
+            message.note.as_deref().map_or_else(|| human::bytes(message.content.len()), printable_line)
+        } else {
+            drawing.as_ref().and_then(Drawing::line_counts).unwrap_or_default()
         };
         let gist = gist(store, entry);
         write!(
@@ -122,7 +121,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut imp
     if !is_speech {
         writeln!(out, "</details>")?;
     }
-    if let Some(note) = message.note.as_deref().filter(|_| is_speech) {
+    if is_speech && let Some(note) = &message.note {
         writeln!(out, r#"<p class="remark">({})</p>"#, Escaped(&printable_line(note)))?;
     }
     if item.interrupted {
@@ -131,7 +130,7 @@ pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut imp
     writeln!(out, "</article>")
 }
 
-/// What a folded item shows of itself.
+/// The one-line summary that a folded item shows.
 fn gist(store: &Store, Entry { kind, message }: Entry) -> String {
     let start = || store.text_range(&message.content, 0, NOTICE_START_CHARS).ok();
     let start = match kind {
@@ -147,10 +146,10 @@ fn gist(store: &Store, Entry { kind, message }: Entry) -> String {
 
 fn call(drawing: &Drawing, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, r#"<pre class="call">"#)?;
-    for (ink, line) in &drawing.lines {
+    for (kind, line) in &drawing.lines {
         // An escape in the arguments can stand for a control character.
         let line = Escaped(&printable(line));
-        match ink {
+        match kind {
             LineKind::Plain => writeln!(out, "{line}"),
             LineKind::File => writeln!(out, "<b>{line}</b>"),
             LineKind::Added => writeln!(out, "<ins>{line}</ins>"),
@@ -162,7 +161,8 @@ fn call(drawing: &Drawing, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn verbatim(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
-    // A parser drops the first line end after the tag, so this one spares the content's own.
+    // HTML parsers drop a newline that directly follows `<pre>`. Writing one here preserves the content's
+    // own.
     writeln!(out, "<pre>")?;
     each_piece(store, content, |piece| write!(out, "{}", Escaped(piece)))?;
     writeln!(out, "</pre>")
@@ -171,24 +171,29 @@ fn verbatim(store: &Store, content: &Content, out: &mut impl Write) -> io::Resul
 fn prose(store: &Store, content: &Content, out: &mut impl Write) -> io::Result<()> {
     let Some(markdown) = parseable(store, content) else { return verbatim(store, content, out) };
     write!(out, r#"<div class="prose">"#)?;
-    pulldown_cmark::html::write_html_io(&mut *out, harmless(&markdown))?;
+    pulldown_cmark::html::write_html_io(&mut *out, sanitized_events(&markdown))?;
     writeln!(out, "</div>")
 }
 
-/// Markdown's events, with HTML as text, images as links, and links only to pages and mail.
+/// Parses Markdown safely: HTML becomes text, images become links, and only web and mail links are kept.
 ///
-/// Any other link stays as it was written, since `handlers[name](event)` is one too.
-fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
-    let mut open_refused = 0;
+/// Any other link is shown as its source text, because code such as `handlers[name](event)` also parses as a
+/// link.
+fn sanitized_events(markdown: &str) -> impl Iterator<Item = Event<'_>> {
+    // Above zero while the events inside a refused link are skipped.
+    let mut skipped_depth = 0;
     Parser::new_ext(
         markdown,
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS,
     )
     .into_offset_iter()
     .filter_map(move |(event, source)| {
-        if open_refused > 0 {
-            open_refused +=
-                i32::from(matches!(event, Event::Start(_))) - i32::from(matches!(event, Event::End(_)));
+        if skipped_depth > 0 {
+            match event {
+                Event::Start(_) => skipped_depth += 1,
+                Event::End(_) => skipped_depth -= 1,
+                _ => {}
+            }
             return None;
         }
         Some(match event {
@@ -203,7 +208,7 @@ fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
                 Tag::Link { link_type, dest_url, title, id } | Tag::Image { link_type, dest_url, title, id },
             ) if is_safe_link(&dest_url) => Event::Start(Tag::Link { link_type, dest_url, title, id }),
             Event::Start(Tag::Link { .. } | Tag::Image { .. }) => {
-                open_refused = 1;
+                skipped_depth = 1;
                 Event::Text(markdown[source].into())
             }
             Event::End(TagEnd::Image) => Event::End(TagEnd::Link),
@@ -218,7 +223,8 @@ fn harmless(markdown: &str) -> impl Iterator<Item = Event<'_>> {
 
 fn picture(store: &Store, image: &Image, out: &mut impl Write) -> io::Result<()> {
     let is_shown = IMAGE_TYPES.contains(&image.media_type.as_str()) && image.data.len() <= MAX_IMAGE_BYTES;
-    match is_shown.then(|| store.bytes(&image.data).ok()).flatten() {
+    let bytes = if is_shown { store.bytes(&image.data).ok() } else { None };
+    match bytes {
         Some(bytes) => {
             let data = base64::display::Base64Display::new(&bytes, &BASE64_STANDARD);
             writeln!(

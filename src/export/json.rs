@@ -10,7 +10,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::SerializeMap;
 use serde::{Serialize, Serializer};
 
-use super::{carried, gap_mark};
+use super::{gap_mark, into_io_error};
 use crate::codec::document::{
     About, DocumentMessage, FORMAT, Facts, Folder, PART_FORMAT, UsageEntry, VERSION,
 };
@@ -24,14 +24,16 @@ use crate::sys::json;
 const MAX_HELD_BYTES: u64 = 1 << 20;
 
 pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
-    // Imported, its masks would pass for the messages that they stand for.
-    let format = if store.masks_any_of(session.id).map_err(carried)? { PART_FORMAT } else { FORMAT };
+    // An export with masks gets the format that cannot be imported, or the masks would pass for the real
+    // text.
+    let format = if store.masks_any_of(session.id).map_err(into_io_error)? { PART_FORMAT } else { FORMAT };
     write!(out, "{{\"format\":\"{format}\",\"version\":{VERSION},")?;
     write_session(store, session, whole, out)?;
     writeln!(out)
 }
 
-/// The same shape with less in it, under another name, as a merge would take what it lacks for lost.
+/// Writes some of a session's items. The format has another name, because a merge would take missing items as
+/// lost.
 pub(super) fn write_part(
     store: &Store,
     session: Session,
@@ -48,7 +50,7 @@ pub(super) fn write_part(
         let of_node =
             || items.borrow_mut().next_if(|item| !item.as_ref().is_ok_and(|item| Some(item.node) != node));
         list(out, "items", std::iter::from_fn(of_node), |out, item| {
-            let item = item.map_err(carried)?;
+            let item = item.map_err(into_io_error)?;
             let mut entry = DocumentMessage::new(item.message, |content| Streamed { store, content });
             entry.anchor = Some(item.anchor);
             entry.created_at = Some(item.created_at);
@@ -65,7 +67,7 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
     let id = session.id;
     let body = |content| Streamed { store, content };
     let PortableSession { nodes, mut items, leaf, stamps, .. } =
-        store.portable_session(id, whole, OnDamage::MarkGap).map_err(carried)?;
+        store.portable_session(id, whole, OnDamage::MarkGap).map_err(into_io_error)?;
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &about(session))?;
     write!(out, ",\"stamps\":")?;
@@ -75,15 +77,15 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
         write_node(store, &node.head, items.by_ref().take(node.items.len() as usize), out)
     })?;
     if whole {
-        list(out, "attachments", store.attachments(id).map_err(carried)?, |out, attachment| {
+        list(out, "attachments", store.attachments(id).map_err(into_io_error)?, |out, attachment| {
             let content =
                 attachment.content.unwrap_or_else(|| "[this content is damaged in the store]".into());
             json::write(out, &Named { name: attachment.name, body: body(content) })
         })?;
-        list(out, "usage", store.requests(id).map_err(carried)?, |out, request| {
+        list(out, "usage", store.requests(id).map_err(into_io_error)?, |out, request| {
             json::write(out, &UsageEntry::from(request))
         })?;
-        list(out, "children", store.children(id).map_err(carried)?, |out, child| {
+        list(out, "children", store.children(id).map_err(into_io_error)?, |out, child| {
             write!(out, "{{")?;
             write_session(store, child, true, out)
         })?;
@@ -105,7 +107,7 @@ fn write_node(
     out.write_all(serde_json::to_string(head)?.trim_end_matches('}').as_bytes())?;
     let mut context = None;
     list(out, "items", items, |out, item| {
-        let item = item.map_err(carried)?;
+        let item = item.map_err(into_io_error)?;
         context = context.take().or(item.context);
         let mut entry = entry_of(item.message);
         entry.anchor = Some(item.anchor);
@@ -156,26 +158,33 @@ struct Streamed<'a> {
     content: Content,
 }
 
-struct Encoded<'a>(&'a Streamed<'a>, bool);
+/// Content that is written a chunk at a time, as text or as base64.
+struct Encoded<'a> {
+    source: &'a Streamed<'a>,
+    is_text: bool,
+}
 
 impl Serialize for Streamed<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut map = serializer.serialize_map(None)?;
-        let read = || (self.content.len() <= MAX_HELD_BYTES).then(|| self.store.bytes(&self.content).ok())?;
-        let exact = self.content.inline().filter(|_| !self.store.masks_secrets());
-        let held = exact.map(Cow::from).or_else(|| read().map(Cow::from));
+        let held = match self.content.inline() {
+            Some(exact) if !self.store.masks_secrets() => Some(Cow::from(exact)),
+            _ if self.content.len() <= MAX_HELD_BYTES => self.store.bytes(&self.content).ok().map(Cow::from),
+            _ => None,
+        };
         if let Some(Ok(text)) = held.as_deref().map(str::from_utf8) {
             map.serialize_entry("text", text)?;
             return map.end();
         }
-        // A first reading settles the field's name, and finds a gap before any of it is written.
+        // Read the content once before writing it, to choose between `text` and `base64` and to find any gap.
         let is_text = |so_far: bool, chunk: crate::Result<_>| {
             chunk.map(|chunk: Cow<[u8]>| so_far && str::from_utf8(&chunk).is_ok())
         };
         match self.store.chunks(&self.content).try_fold(true, is_text) {
-            Ok(is_text) => {
-                map.serialize_entry(if is_text { "text" } else { "base64" }, &Encoded(self, is_text))?
-            }
+            Ok(is_text) => map.serialize_entry(
+                if is_text { "text" } else { "base64" },
+                &Encoded { source: self, is_text },
+            )?,
             Err(error) if error.is_gap() => map.serialize_entry("text", &gap_mark(&error))?,
             Err(error) => return Err(serde::ser::Error::custom(crate::sys::human::causes(&error))),
         }
@@ -191,20 +200,22 @@ impl Serialize for Encoded<'_> {
 
 impl fmt::Display for Encoded<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self(Streamed { store, content }, is_text) = self;
-        let mut odd_bytes = Vec::new();
+        let Self { source: Streamed { store, content }, is_text } = self;
+        // Base64 encodes three bytes at a time, so up to two are carried over to the next chunk.
+        let mut pending = Vec::new();
         for chunk in store.chunks(content) {
             match chunk {
                 Ok(chunk) if *is_text => f.write_str(str::from_utf8(&chunk).unwrap_or_default())?,
                 Ok(chunk) => {
-                    odd_bytes.extend_from_slice(&chunk);
-                    let rest = odd_bytes.split_off(odd_bytes.len() / 3 * 3);
-                    f.write_str(&BASE64_STANDARD.encode(std::mem::replace(&mut odd_bytes, rest)))?;
+                    pending.extend_from_slice(&chunk);
+                    let rest = pending.split_off(pending.len() / 3 * 3);
+                    f.write_str(&BASE64_STANDARD.encode(&pending))?;
+                    pending = rest;
                 }
-                // It went between the two readings.
+                // The content was lost after the first reading.
                 Err(error) => return f.write_str(&gap_mark(&error)),
             }
         }
-        f.write_str(&BASE64_STANDARD.encode(odd_bytes))
+        f.write_str(&BASE64_STANDARD.encode(pending))
     }
 }

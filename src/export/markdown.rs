@@ -7,6 +7,7 @@ use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use super::runs::{self, Step};
 use super::{Part, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
+use crate::model::message::Image;
 use crate::model::notice;
 use crate::store::{Item, Session, Store};
 use crate::sys::human;
@@ -46,22 +47,23 @@ fn write_item(store: &Store, item: &Item, is_delegated: bool, out: &mut impl Wri
     };
     writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
     for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
-        defused(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
+        sanitized(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
         writeln!(out)?;
     }
     body(store, entry, out)?;
-    let images = message
-        .images
-        .iter()
-        .map(|image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len())));
-    let mut remarks =
-        images.chain(message.note.clone()).chain(item.interrupted.then(|| "interrupted".to_owned()));
-    remarks.try_for_each(|remark| writeln!(out, "\n*({})*", literal(remark)))
+    let describe = |image: &Image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len()));
+    let mut remarks = Vec::from_iter(message.images.iter().map(describe));
+    remarks.extend(message.note.clone());
+    if item.interrupted {
+        remarks.push("interrupted".to_owned());
+    }
+    remarks.iter().try_for_each(|remark| writeln!(out, "\n*({})*", literal(remark)))
 }
 
 fn body(store: &Store, Entry { kind, message }: Entry, out: &mut impl Write) -> io::Result<()> {
-    match (!kind.is_result()).then(|| parseable(store, &message.content)).flatten() {
-        Some(text) if kind.is_prose() => writeln!(out, "{}", defused(&text).trim_end()),
+    let text = if kind.is_result() { None } else { parseable(store, &message.content) };
+    match text {
+        Some(text) if kind.is_prose() => writeln!(out, "{}", sanitized(&text).trim_end()),
         Some(text) if kind == Kind::Prompt && is_plain(&text) => writeln!(out, "{}", text.trim_end()),
         Some(_) if kind == Kind::Prompt => fenced(store, &message.content, "", out),
         Some(arguments) if kind.is_call() => {
@@ -108,21 +110,27 @@ fn fenced(store: &Store, content: &Content, language: &str, out: &mut impl Write
     writeln!(out, "{}{fence}", if ends_line { "" } else { "\n" })
 }
 
-/// Text that means nothing to Markdown, on one line.
+/// Puts `text` on one line, and escapes every character that Markdown would interpret.
 pub(super) fn literal(text: impl ToString) -> String {
-    let escape = |c: char| "\\`*_[]<>&#!|".contains(c).then_some('\\').into_iter().chain([c]);
-    printable_line(text).chars().flat_map(escape).collect()
+    let mut escaped = String::new();
+    for character in printable_line(text).chars() {
+        if "\\`*_[]<>&#!|".contains(character) {
+            escaped.push('\\');
+        }
+        escaped.push(character);
+    }
+    escaped
 }
 
 /// `markdown` with its HTML, images and unsafe links turned into text, and its last fence closed.
-fn defused(markdown: &str) -> String {
+fn sanitized(markdown: &str) -> String {
     // Escaping one construct can uncover another inside it. Text nested deeper than this gives up its formatting.
     const ROUNDS: usize = 4;
     let mut text = markdown.to_owned();
     for _ in 0..ROUNDS {
         let mut escapes = Vec::new();
         let mut open_fence = None;
-        // The last line shows whether a fence is still open.
+        // An extra paragraph is appended. If it ends up inside a code block, the text left a fence open.
         let probe = format!("{text}\n\n.");
         for (event, span) in Parser::new(&probe).into_offset_iter() {
             let opening = |mark: char| {
@@ -147,10 +155,14 @@ fn defused(markdown: &str) -> String {
             return open_fence.map_or(text.clone(), |fence| format!("{text}\n{fence}"));
         }
         escapes.sort_unstable();
-        text = text
-            .char_indices()
-            .flat_map(|(at, c)| escapes.binary_search(&at).ok().map(|_| '\\').into_iter().chain([c]))
-            .collect();
+        let mut escaped = String::new();
+        for (at, character) in text.char_indices() {
+            if escapes.binary_search(&at).is_ok() {
+                escaped.push('\\');
+            }
+            escaped.push(character);
+        }
+        text = escaped;
     }
     markdown.lines().map(|line| literal(line) + "\n").collect()
 }

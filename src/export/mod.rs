@@ -17,6 +17,8 @@ use crate::store::{Item, Session, Store};
 use crate::sys::text;
 
 const TITLE_CHARS: usize = 60;
+const SLUG_CHARS: usize = 48;
+const BUFFER_BYTES: usize = 64 << 10;
 
 /// What to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,7 @@ const TITLE_CHARS: usize = 60;
 pub enum Format {
     /// The active path and its delegated runs, as one page that runs no script and fetches nothing.
     Html,
-    /// The same as Markdown.
+    /// The active path and its delegated runs, as Markdown.
     Markdown,
     /// The active path as a JSON document, which can be imported.
     Json,
@@ -54,7 +56,8 @@ impl Part {
         }))
     }
 
-    /// The session as this part of it is to be titled. Its own title may be a prompt that is left out.
+    /// The session, with the title to give this part. The real title may quote a prompt that the part leaves
+    /// out.
     pub(crate) fn heading(&self, store: &Store, id: SessionId) -> Result<Session> {
         store.update_masks();
         let mut session = store.session(id)?;
@@ -68,7 +71,8 @@ impl Part {
     }
 }
 
-/// Agents also put output, files and the results of background work into notices, so only what was typed stays of those.
+/// Drops tool results. Agents also put output and files into notices, so of a notice only what a person typed
+/// is kept.
 fn without_output(mut item: Item) -> Option<Item> {
     match item.message.role {
         Role::ToolResult | Role::ToolError => None,
@@ -101,7 +105,7 @@ pub(crate) fn export_part(
     out: impl Write,
 ) -> Result<()> {
     let session = part.heading(store, id)?;
-    let mut out = io::BufWriter::with_capacity(64 << 10, out);
+    let mut out = io::BufWriter::with_capacity(BUFFER_BYTES, out);
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part, &mut out),
         (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),
@@ -128,18 +132,20 @@ impl Format {
         }
     }
 
-    /// A name made of the time, the short id and the title, with nothing in it that a path gives meaning to.
+    /// A file name made of the time, the short id and the title. It has no characters that are special in a
+    /// path.
     pub(crate) fn file_name(self, session: &Session) -> String {
         let title = crate::sys::printable::printable(&session.title).to_lowercase();
         let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let slug: String = words.flat_map(|word| "-".chars().chain(word.chars())).take(48).collect();
+        let slug: String = words.flat_map(|word| "-".chars().chain(word.chars())).take(SLUG_CHARS).collect();
         let time = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y%m%d-%H%M%S");
         format!("{time}-{}{}.{}", session.short_id, slug.trim_end_matches('-'), self.extension())
     }
 }
 
-/// Carries a store's error through code that writes, for [`export`] to take out again.
-fn carried(error: Error) -> io::Error {
+/// Wraps a store error so that it can pass through code that returns `io::Result`. [`export_part`] unwraps
+/// it.
+fn into_io_error(error: Error) -> io::Error {
     io::Error::other(error)
 }
 
@@ -153,11 +159,11 @@ fn each_piece(
     store.chunks(content).try_for_each(|chunk| match chunk {
         Ok(chunk) => write(&safe.push(&String::from_utf8_lossy(&chunk))),
         Err(error) if error.is_gap() => write(&gap_mark(&error)),
-        Err(error) => Err(carried(error)),
+        Err(error) => Err(into_io_error(error)),
     })
 }
 
-/// It names no path, as an export is made to be sent to others.
+/// The text that stands in for lost content. It names no path, because exports are sent to other people.
 fn gap_mark(error: &Error) -> String {
     let state = if matches!(error, Error::MissingPayload { .. }) { "missing from" } else { "damaged in" };
     format!("[this content is {state} the store]")
@@ -175,7 +181,9 @@ const MAX_PARSED_BYTES: u64 = 1 << 20;
 
 /// The text of `content`, if it is small enough to parse and can be read.
 fn parseable(store: &Store, content: &crate::Content) -> Option<String> {
-    (content.len() <= MAX_PARSED_BYTES)
-        .then(|| store.text(content).ok())?
-        .map(|text| crate::sys::printable::printable(&text))
+    if content.len() > MAX_PARSED_BYTES {
+        return None;
+    }
+    let text = store.text(content).ok()?;
+    Some(crate::sys::printable::printable(&text))
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use super::{Part, carried};
+use super::{Part, into_io_error};
 use crate::model::id::SessionId;
 use crate::store::{Item, Session, Store};
 
@@ -12,7 +12,8 @@ pub(super) enum Step<'a> {
     RunEnds,
 }
 
-/// A run whose call is unknown comes last, unless only some turns are wanted.
+/// Passes each item and run to `write`, in order. A run whose call is unknown comes last, and is left out if
+/// only some turns are wanted.
 pub(super) fn walk(
     store: &Store,
     id: SessionId,
@@ -22,7 +23,8 @@ pub(super) fn walk(
     walk_under(store, &[id], part, write)
 }
 
-/// `lineage` ends in the session to walk. Only a damaged store has a run that is its own ancestor.
+/// Walks the last session of `lineage`. The others are its ancestors, which guard against a cycle in a
+/// damaged store.
 fn walk_under(
     store: &Store,
     lineage: &[SessionId],
@@ -31,7 +33,7 @@ fn walk_under(
 ) -> io::Result<()> {
     let id = lineage[lineage.len() - 1];
     let whole_run = Part { turns: None, ..part.clone() };
-    let mut runs = store.delegations(id).map_err(carried)?;
+    let mut runs = store.delegations(id).map_err(into_io_error)?;
     runs.retain(|delegation| !lineage.contains(&delegation.run.id));
     let runs_of = |call, write: &mut dyn FnMut(Step) -> io::Result<()>| {
         runs.iter().filter(|delegation| delegation.call == call).try_for_each(|delegation| {
@@ -40,8 +42,8 @@ fn walk_under(
             write(Step::RunEnds)
         })
     };
-    for item in part.items(store, id).map_err(carried)? {
-        let item = item.map_err(carried)?;
+    for item in part.items(store, id).map_err(into_io_error)? {
+        let item = item.map_err(into_io_error)?;
         write(Step::Item(&item))?;
         runs_of(Some(item.anchor), write)?;
     }

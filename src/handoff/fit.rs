@@ -1,4 +1,4 @@
-//! Choosing what of a context goes to another agent, so that its model has room for it.
+//! Cutting a context down so that it fits the model of the agent that receives it.
 
 use serde::Serialize;
 
@@ -10,29 +10,29 @@ use crate::store::{Session, Store};
 use crate::sys::human;
 use crate::sys::text::FEWEST_BYTES_PER_TOKEN;
 
-/// Agents cut their own tools' output at about this.
+/// The longest tool output that is sent. Agents cut their own tools' output at about this size.
 const MAX_OUTPUT_BYTES: u64 = 50_000;
-/// About what stands in for an output. A shorter one stays.
+/// The approximate size of the stub that replaces a tool output. A shorter output is kept.
 const STUB_BYTES: u64 = 120;
 const BYTES_PER_MESSAGE: u64 = 40;
 const BYTES_PER_IMAGE: u64 = 4500;
-/// The newest outputs keep this share of the room, even at the cost of the oldest turns.
-const SHARE_FOR_OUTPUTS: u64 = 5;
+/// The newest tool outputs keep one part in this many of the room, even if the oldest turns must go.
+const OUTPUT_ROOM_DIVISOR: u64 = 5;
 
-/// How much could not go.
+/// Counts of what a handoff had to leave out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub(crate) struct LeftOut {
-    /// The oldest ones, whole.
+    /// The oldest turns, dropped whole.
     turns: usize,
-    /// The oldest of the last turn, if even that is too long alone.
+    /// The oldest messages of the last turn, dropped if that turn alone is too long.
     messages: usize,
     tool_outputs: usize,
-    /// Long texts, of which the two ends go.
+    /// Long texts of which only the start and the end are sent.
     shortened: usize,
-    /// Blocks of it, which only the model that wrote them would take back.
+    /// Reasoning blocks, which only the model that wrote them would accept.
     reasoning: usize,
     pub(super) images: usize,
-    /// What another agent told its model of its own sandbox and tools.
+    /// Notices in which another agent described its own sandbox and tools to its model.
     instructions: usize,
 }
 
@@ -49,7 +49,8 @@ struct Fit {
     used: u64,
 }
 
-/// What fits in about `tokens`, with all its text inline. It starts by saying what was cut, if anything was.
+/// The messages that fit in about `tokens`, with all text inline. If any were cut, a notice at the start says
+/// so.
 pub(super) fn fit(
     store: &Store,
     session: &Session,
@@ -63,32 +64,34 @@ pub(super) fn fit(
     (left_out.turns, left_out.messages) = fit.drop_oldest();
 
     let mut sent = Vec::new();
-    for (mut message, fate) in std::mem::take(&mut fit.messages) {
-        let way_to_rest = |_| {
+    for (mut message, treatment) in std::mem::take(&mut fit.messages) {
+        let read_more_hint = |_| {
             let item = message.recall_id.and_then(|recall| store.recall(session.id, recall).ok());
             item.map(|item| format!(" To read it all: raw sessions cat {} {}", session.short_id, item.anchor))
         };
         let bytes = message.content.len();
         let limit = fit.limit(&message);
-        message.content = match fate {
+        message.content = match treatment {
             Treatment::Dropped => continue,
             Treatment::Stub => {
                 left_out.tool_outputs += 1;
                 format!(
                     "[{} of output are left out.{}]",
                     human::bytes(bytes),
-                    way_to_rest(0).unwrap_or_default()
+                    read_more_hint(0).unwrap_or_default()
                 )
             }
             Treatment::Sent => {
                 left_out.shortened += usize::from(bytes > limit);
-                provider::abridged_with(store, &message.content, limit as usize, way_to_rest)?
+                provider::abridged_with(store, &message.content, limit as usize, read_more_hint)?
             }
         }
         .into();
         left_out.reasoning += std::mem::take(&mut message.reasoning).len();
         left_out.images += message.images.len();
-        message.images.retain(|_| fate == Treatment::Sent);
+        if treatment == Treatment::Stub {
+            message.images.clear();
+        }
         sent.push(message);
     }
     if let Some(cut) = left_out.cut() {
@@ -124,7 +127,7 @@ impl Fit {
         let outputs = Vec::from_iter((0..self.messages.len()).filter(is_output));
         let mut kept: u64 = outputs.iter().map(|&at| self.size(at)).sum();
         for at in outputs {
-            if self.used <= self.room || kept <= self.room / SHARE_FOR_OUTPUTS {
+            if self.used <= self.room || kept <= self.room / OUTPUT_ROOM_DIVISOR {
                 break;
             }
             kept -= self.size(at);
@@ -132,30 +135,34 @@ impl Fit {
         }
     }
 
-    /// Returns how many turns went, and then how many messages of the last. Summaries stay.
+    /// Drops the oldest messages until the rest fits, but keeps compactions and the last prompt. Returns the
+    /// number of turns dropped, and the number of messages dropped from the last turn.
     fn drop_oldest(&mut self) -> (usize, usize) {
         let starts =
             Vec::from_iter((0..self.messages.len()).filter(|&at| self.messages[at].0.is_typed_by_user()));
         let last_prompt = starts.last().copied();
-        let mut dropped = (0, 0);
+        let mut dropped_turns = 0;
+        let mut dropped_messages = 0;
         for at in 0..self.messages.len() {
             let role = self.messages[at].0.role;
             let is_start = starts.binary_search(&at).is_ok();
             let is_in_last = last_prompt.is_none_or(|last| at > last);
-            if self.used <= self.room && (at == 0 || is_start || is_in_last && role.is_models()) {
+            let can_start_here = at == 0 || is_start || is_in_last && role.is_models();
+            if self.used <= self.room && can_start_here {
                 break;
             }
             if role != Role::Compaction && Some(at) != last_prompt {
                 self.decide(at, Treatment::Dropped);
-                dropped = (dropped.0 + usize::from(is_start), dropped.1 + usize::from(is_in_last));
+                dropped_turns += usize::from(is_start);
+                dropped_messages += usize::from(is_in_last);
             }
         }
-        dropped
+        (dropped_turns, dropped_messages)
     }
 
-    fn decide(&mut self, at: usize, fate: Treatment) {
+    fn decide(&mut self, at: usize, treatment: Treatment) {
         self.used -= self.size(at);
-        self.messages[at].1 = fate;
+        self.messages[at].1 = treatment;
         self.used += self.size(at);
     }
 
@@ -170,10 +177,11 @@ impl Fit {
         }
     }
 
-    /// A summary, a prompt and an output always fit together.
+    /// The most bytes that are sent of `message`. The limits let a summary, a prompt and an output fit
+    /// together.
     fn limit(&self, message: &Message) -> u64 {
         if message.role.is_result() {
-            MAX_OUTPUT_BYTES.min(self.room / SHARE_FOR_OUTPUTS)
+            MAX_OUTPUT_BYTES.min(self.room / OUTPUT_ROOM_DIVISOR)
         } else {
             self.room / 3
         }
@@ -181,7 +189,7 @@ impl Fit {
 }
 
 impl LeftOut {
-    /// What had to go for lack of room.
+    /// Describes what was dropped for lack of room.
     pub(crate) fn cut(&self) -> Option<String> {
         listed([
             (self.turns, "older turn"),
@@ -190,7 +198,7 @@ impl LeftOut {
         ])
     }
 
-    /// All the rest.
+    /// Describes everything else that was left out.
     pub(crate) fn omitted(&self) -> Option<String> {
         listed([
             (self.reasoning, "reasoning block"),

@@ -1,4 +1,4 @@
-//! Handing a session to another agent, with the repair that raw's own requests get.
+//! Handing a session to another agent. Its context is repaired in the same way as for raw's own requests.
 
 mod fit;
 
@@ -10,7 +10,8 @@ use crate::model::dialogue::Step;
 use crate::model::id::NodeId;
 use crate::store::{Session, Store};
 
-/// With an agent's own prompt and tools, this leaves room to work in a window of 200,000.
+/// The default budget. Beside an agent's own prompt and tools, it leaves room to work in a 200,000-token
+/// window.
 pub(crate) const DEFAULT_TOKENS: usize = 150_000;
 
 pub(crate) struct HandedOver {
@@ -20,12 +21,14 @@ pub(crate) struct HandedOver {
     pub(crate) left_out: LeftOut,
 }
 
-/// A brief is for a model too, so this comes before either kind of handoff.
+/// Refuses a session of an excluded folder. A brief also goes to a model, so both kinds of handoff check
+/// this.
 pub(crate) fn check_not_excluded(store: &Store, session: &Session) -> Result<(), Failure> {
     if store.is_excluded(&session.workspace)? { Err(Failure::Excluded) } else { Ok(()) }
 }
 
-/// With no `tokens`, a copy that the agent has already will do, unless it holds something that was redacted since.
+/// Writes the session as a transcript of `target`. If no budget is given and the agent has an up-to-date
+/// copy, that copy is reused, unless it holds a secret that has since been redacted.
 pub(crate) fn hand_over(
     store: &Store,
     session: &Session,
@@ -36,12 +39,12 @@ pub(crate) fn hand_over(
     check_workspace(session.id, &session.workspace)?;
     check_not_excluded(store, session)?;
     for resumable in handoff::resumable(store, session.id, node)? {
-        let will_do = tokens.is_none() && resumable.copy.source == target.name();
-        if will_do && !store.has_redacted_secret(&resumable.copy.path)? {
+        let is_reusable = tokens.is_none() && resumable.copy.source == target.name();
+        if is_reusable && !store.has_redacted_secret(&resumable.copy.path)? {
             return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });
         }
     }
-    // It is for a model, so its secrets are masked whatever the caller may see.
+    // The transcript goes to a model, so its secrets are masked even if the caller's handle shows them.
     let store = &store.with_secrets_masked();
     let (context, mark) = store.context_to_hand(session.id, node)?;
     let session = &store.session(session.id)?;

@@ -1,4 +1,5 @@
-//! List, outline, a turn and blame, each cut to the budget with the way to go on.
+//! The `list`, `outline`, `read_turn` and `blame` tools. A reply is cut to the budget, and says how to get
+//! the rest.
 
 use std::path::PathBuf;
 
@@ -11,12 +12,12 @@ use crate::model::id::SessionId;
 use crate::refresh::{Purpose, Refresh};
 use crate::store::{BlameQuery, Item, ListQuery, Scope};
 
-/// More than any budget has room for.
+/// A cap on the entries that are read. No budget has room for this many.
 const MAX_ENTRIES: usize = 500;
-/// How much of an item a turn shows. `read` has the rest.
+/// How much of each item `read_turn` shows. The `read` tool gives the rest.
 const SPEECH_CHARS: usize = 4000;
 const OUTPUT_CHARS: usize = 600;
-const LEAST_CHARS: usize = 100;
+const MIN_CHARS: usize = 100;
 
 #[derive(Deserialize)]
 pub(crate) struct List {
@@ -57,13 +58,10 @@ pub(crate) struct Blame {
 impl Lookup<'_> {
     pub(crate) fn list(&self, list: List) -> Result<String, LookupError> {
         let extra = self.catch_up();
+        let cursor = list.before.filter(|cursor| !cursor.is_empty());
         let mut query = ListQuery {
             only: list.filters.resolve(self.workspace, None)?,
-            before: list
-                .before
-                .filter(|cursor| !cursor.is_empty())
-                .map(|cursor| cursor.parse())
-                .transpose()?,
+            before: cursor.map(|cursor| cursor.parse()).transpose()?,
             workspace: Some(self.workspace.clone()),
             scope: self.scope(list.scope)?,
             limit: list.limit.unwrap_or(ListQuery::default().limit).clamp(1, MAX_SESSIONS),
@@ -89,13 +87,9 @@ impl Lookup<'_> {
         let (turns, total) =
             self.store.outline_of(id, offset.saturating_add(1)..=offset.saturating_add(MAX_ENTRIES))?;
         let about = json!({ "session": id, "title": self.store.session(id)?.title, "total_turns": total });
-        self.page(
-            about,
-            "turns",
-            turns.iter().map(|turn| json!(turn)).collect(),
-            offset,
-            offset.saturating_add(turns.len()) < total,
-        )
+        let entries = turns.iter().map(|turn| json!(turn)).collect();
+        let has_more = offset.saturating_add(turns.len()) < total;
+        self.page(about, "turns", entries, offset, has_more)
     }
 
     pub(crate) fn read_turn(
@@ -128,7 +122,7 @@ impl Lookup<'_> {
         )
     }
 
-    /// The session with all that its source has by now.
+    /// Resolves `typed`, and imports any new messages from that session's source.
     fn current(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
         let id = self.in_scope(typed, scope)?;
         Refresh::new(&self.store).session(id, Purpose::Read);
@@ -141,23 +135,23 @@ impl Lookup<'_> {
         } else {
             SPEECH_CHARS
         };
-        // A character takes up to six bytes in JSON, and the first item must fit.
-        let text = match self.store.text_range(
-            &message.content,
-            0,
-            usual.min((self.budget_bytes / 8).max(LEAST_CHARS)),
-        ) {
+        // The first item must always fit the budget, and a character takes up to six bytes in JSON.
+        let fitting_chars = (self.budget_bytes / 8).max(MIN_CHARS);
+        let text = match self.store.text_range(&message.content, 0, usual.min(fitting_chars)) {
             Err(error) if error.is_gap() => "[this content is lost]".to_owned(),
             text => text?,
         };
-        let tool = message.tool().map_or(json!({}), |tool| json!({ "tool": tool }));
-        Ok(merged(
-            json!({ "anchor": anchor, "role": message.role, "text": text, "total_chars": message.content.chars() }),
-            tool,
-        ))
+        let total_chars = message.content.chars();
+        let mut entry =
+            json!({ "anchor": anchor, "role": message.role, "text": text, "total_chars": total_chars });
+        if let Some(tool) = message.tool() {
+            entry["tool"] = json!(tool);
+        }
+        Ok(entry)
     }
 
-    /// `about` with as many of `entries` as fit. Those start at `offset`, and may not be all.
+    /// Builds a reply from `about` and as many `entries` as fit the budget, under the key `name`. `offset` is
+    /// the position of the first entry, and `has_more` says whether any follow the last.
     fn page(
         &self,
         mut about: Value,
@@ -178,7 +172,9 @@ impl Lookup<'_> {
             about[name] = entries.clone().into();
             match self.within_budget(about.clone()) {
                 Some(reply) => return Ok(reply),
-                None if entries.len() > 1 => drop(entries.pop()),
+                None if entries.len() > 1 => {
+                    entries.pop();
+                }
                 None => return Err(LookupError::SearchOverBudget(self.budget_bytes)),
             }
         }

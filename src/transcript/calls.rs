@@ -7,10 +7,10 @@ use crate::model::patch;
 use crate::sys::text;
 
 const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
-/// How many lines that an edit keeps are drawn beside one that it changes.
+/// How many unchanged lines are shown on each side of a changed line.
 const CONTEXT_LINES: usize = 3;
 
-/// What a line of a call is.
+/// The kind of a line in a drawn call, which decides its style.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum LineKind {
     Plain,
@@ -22,7 +22,7 @@ pub(crate) enum LineKind {
 
 /// A call as a diff, a command, or else its arguments by name.
 pub(crate) struct Drawing {
-    /// As a Markdown fence names it.
+    /// The language to put on a Markdown code fence.
     pub(crate) language: &'static str,
     pub(crate) lines: Vec<(LineKind, String)>,
 }
@@ -30,19 +30,19 @@ pub(crate) struct Drawing {
 impl Drawing {
     pub(crate) fn of(tool: &str, arguments: &str) -> Self {
         let fields: Value = serde_json::from_str(arguments).unwrap_or_default();
-        let inked = |ink, text: &str| Vec::from_iter(text.lines().map(|line| (ink, line.to_owned())));
+        let lines_of = |kind, text: &str| Vec::from_iter(text.lines().map(|line| (kind, line.to_owned())));
         let edits = edit::edits(tool, arguments.as_bytes());
         let command = command_in(&fields);
         if edits.iter().any(|edit| !edit.hunks.is_empty() || edit.action != Action::Edit) {
             // A command or a script can do more than apply its patch.
             let script = command.as_deref().or(fields.is_null().then_some(arguments)).and_then(patch::around);
-            let lines = inked(LineKind::Remark, &script.unwrap_or_default())
+            let lines = lines_of(LineKind::Remark, &script.unwrap_or_default())
                 .into_iter()
                 .chain(edits.iter().flat_map(diff));
             return Self { language: "diff", lines: lines.collect() };
         }
         let Some(command) = command else {
-            return Self { language: "", lines: inked(LineKind::Plain, &spelled_out(arguments)) };
+            return Self { language: "", lines: lines_of(LineKind::Plain, &spelled_out(arguments)) };
         };
         let others = fields
             .as_object()
@@ -50,16 +50,16 @@ impl Drawing {
             .flatten()
             .filter(|(name, _)| !COMMAND_FIELDS.contains(&name.as_str()));
         let remarks =
-            others.flat_map(|(name, value)| inked(LineKind::Remark, &format!("# {}", named(name, value))));
+            others.flat_map(|(name, value)| lines_of(LineKind::Remark, &format!("# {}", named(name, value))));
         Self {
             language: "console",
-            lines: inked(LineKind::Plain, &format!("$ {command}")).into_iter().chain(remarks).collect(),
+            lines: lines_of(LineKind::Plain, &format!("$ {command}")).into_iter().chain(remarks).collect(),
         }
     }
 
     /// `+3 −1`, for a diff.
     pub(crate) fn line_counts(&self) -> Option<String> {
-        let count = |wanted| self.lines.iter().filter(|(ink, _)| *ink == wanted).count();
+        let count = |wanted| self.lines.iter().filter(|(kind, _)| *kind == wanted).count();
         (self.language == "diff")
             .then(|| format!("+{} −{}", count(LineKind::Added), count(LineKind::Removed)))
     }
@@ -75,11 +75,10 @@ pub(crate) fn call_subject(tool: &str, arguments: &str) -> String {
     let files = Vec::from_iter(edit::edits(tool, arguments.as_bytes()).into_iter().map(|edit| edit.path));
     let names = ["path", "file_path", "filePath", "url", "query", "task", "pattern", "description", "prompt"];
     let field = || names.iter().find_map(|name| fields[name].as_str()).map(String::from);
-    (!files.is_empty())
-        .then(|| files.join(", "))
-        .or_else(|| command_in(&fields))
-        .or_else(field)
-        .unwrap_or_else(|| spelled_out(arguments))
+    if !files.is_empty() {
+        return files.join(", ");
+    }
+    command_in(&fields).or_else(field).unwrap_or_else(|| spelled_out(arguments))
 }
 
 /// A call's arguments with nothing left out: each on its own line, with strings as they are.
@@ -108,7 +107,7 @@ fn named(name: &str, value: &Value) -> String {
     }
 }
 
-/// Codex gives a command as the words of `bash -lc SCRIPT`.
+/// The shell command among a call's arguments. Codex gives one as the list `["bash", "-lc", SCRIPT]`.
 fn command_in(fields: &Value) -> Option<String> {
     let command = COMMAND_FIELDS.iter().find_map(|name| fields.get(name))?;
     let Some(words) = command.as_array() else { return command.as_str().map(String::from) };
@@ -143,9 +142,10 @@ fn draw_hunk(hunk: &Hunk, drawn: &mut Vec<(LineKind, String)>) {
         if nearby.iter().all(|&(mark, _)| mark == Mark::Kept) {
             continue;
         }
-        if last.replace(index).is_some_and(|last| last + 1 < index) {
+        if last.is_some_and(|last| last + 1 < index) {
             drawn.push((LineKind::Remark, "@@".to_owned()));
         }
+        last = Some(index);
         drawn.push(match mark {
             Mark::Kept => (LineKind::Plain, format!(" {line}")),
             Mark::Removed => (LineKind::Removed, format!("-{line}")),

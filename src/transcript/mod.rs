@@ -1,4 +1,5 @@
-//! What a message is to a reader. The terminal, HTML, Markdown and editors all draw from this.
+//! How a message is presented to a reader. The terminal, the HTML and Markdown exports and editors all share
+//! this.
 
 mod calls;
 mod notices;
@@ -29,7 +30,7 @@ pub(crate) struct Entry<'a> {
 }
 
 impl Kind {
-    /// Whether it is the conversation itself, which is shown in the open. The rest may be folded.
+    /// Whether the message is part of the dialogue, which is always shown. Other kinds may be folded.
     pub(crate) fn is_speech(self) -> bool {
         matches!(self, Self::Prompt | Self::Answer)
     }

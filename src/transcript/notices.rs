@@ -6,23 +6,26 @@ use crate::sys::text;
 /// How much of a notice's start is enough to tell what it is, and to sum it up.
 pub(crate) const NOTICE_START_CHARS: usize = 2000;
 const FOLDED_CHARS: usize = 76;
-const REMINDER: [&str; 2] = ["<system-reminder>", "</system-reminder>"];
+const REMINDER_START: &str = "<system-reminder>";
+const REMINDER_END: &str = "</system-reminder>";
 
-/// The line that boilerplate is folded to. `None` for a notice that was typed, or that reports work.
+/// The one-line summary of a boilerplate notice. `None` for a notice that was typed, or that reports work.
 pub(crate) fn folded(start: &str) -> Option<String> {
-    (Notice::of(start) == Notice::Boilerplate).then(|| {
-        let kind =
-            start.trim_start().strip_prefix('<').and_then(notice::tag_name).map(|name| format!("{name}: "));
-        text::one_line(&(kind.unwrap_or_default() + &notice::without_tags(start, |_| true)), FOLDED_CHARS)
-    })
+    if Notice::of(start) != Notice::Boilerplate {
+        return None;
+    }
+    let tag = start.trim_start().strip_prefix('<').and_then(notice::tag_name);
+    let prefix = tag.map(|name| format!("{name}: ")).unwrap_or_default();
+    Some(text::one_line(&(prefix + &notice::without_tags(start, |_| true)), FOLDED_CHARS))
 }
 
-/// A tool's output with the reminders that Claude Code adds to it folded, and its errors unwrapped.
+/// Tidies a tool's output: folds the reminders that Claude Code appends, and removes the tags around an
+/// error.
 pub(crate) fn tidied(output: &str) -> String {
-    let mut pieces = output.split(&format!("\n{}", REMINDER[0])).map(String::from).collect::<Vec<_>>();
+    let mut pieces = output.split(&format!("\n{REMINDER_START}")).map(String::from).collect::<Vec<_>>();
     for piece in &mut pieces[1..] {
-        let (reminder, after) = piece.split_once(REMINDER[1]).unwrap_or((piece, ""));
-        *piece = format!("\n{}{after}", folded(&[REMINDER[0], reminder].concat()).unwrap_or_default());
+        let (reminder, after) = piece.split_once(REMINDER_END).unwrap_or((piece, ""));
+        *piece = format!("\n{}{after}", folded(&[REMINDER_START, reminder].concat()).unwrap_or_default());
     }
     let text = pieces.concat();
     let error = text.strip_prefix("<tool_use_error>").map(|rest| rest.replacen("</tool_use_error>", "", 1));

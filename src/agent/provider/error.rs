@@ -10,9 +10,11 @@ use crate::config::Model;
 use crate::sys::text;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
-/// A server that asks for more patience than this is reported instead.
+/// If a server asks for a longer wait than this, its error is reported instead of retried.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const MESSAGE_CHARS: usize = 500;
+/// A shorter header value is not taken for a key.
+const MIN_KEY_BYTES: usize = 16;
 
 /// How servers say that a conversation does not fit, in lower case. All the words of one row must be there.
 const OVERFLOW_SIGNS: [&[&str]; 17] = [
@@ -51,11 +53,11 @@ pub(crate) enum ProviderError {
     NotAStream { url: String },
 }
 
-/// A failed try.
+/// One failed attempt at a request.
 pub(super) struct Failure {
     pub(super) error: ProviderError,
     pub(super) retry_advice: RetryAdvice,
-    /// How long the server asked to be left alone.
+    /// How long the server asked us to wait before retrying.
     pub(super) wait: Option<Duration>,
 }
 
@@ -63,9 +65,9 @@ pub(super) struct Failure {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum RetryAdvice {
     Final,
-    /// It may have been a slip.
+    /// The error may be transient.
     Doubtful,
-    /// The server is overloaded, which passes.
+    /// The server is overloaded, so more retries are worthwhile.
     Busy,
 }
 
@@ -81,6 +83,7 @@ impl Failure {
             RetryAdvice::Doubtful => 2,
             RetryAdvice::Busy => 6,
         };
+        // The wait doubles with each retry, and is then shortened at random by up to a quarter.
         let jitter = 1.0 - f64::from(crate::model::id::random_uid() as u8) / 1024.0;
         let wait = self.wait.unwrap_or((FIRST_WAIT * (1 << retries)).mul_f64(jitter));
         (retries < allowed && wait <= LONGEST_WAIT).then_some(wait)
@@ -88,7 +91,8 @@ impl Failure {
 }
 
 impl ProviderError {
-    /// The error in a server's `report`: an overflow, or else what `other` makes of its message.
+    /// Classifies a server's error `report`: as an overflow, or else by passing its message to `other`. Keys
+    /// are removed from the message.
     pub(super) fn reported(report: &Value, model: &Model, other: impl FnOnce(String) -> Self) -> Self {
         let whole = report.to_string();
         let mut message = message_in(report).unwrap_or(&whole).to_owned();
@@ -97,7 +101,9 @@ impl ProviderError {
             let parsed = serde_json::from_str(upstream).unwrap_or_default();
             message = format!("{message}: {}", message_in(&parsed).unwrap_or(upstream));
         }
-        let message = model.api_key.iter().fold(message, |message, key| message.replace(key, "[key]"));
+        if let Some(key) = &model.api_key {
+            message = message.replace(key, "[key]");
+        }
         let message = without_header_keys(message, &model.extra_headers);
         let message = text::one_line(&message, MESSAGE_CHARS);
         let whole = whole.to_lowercase();
@@ -110,7 +116,8 @@ impl ProviderError {
         self.is_invalid_request() && self.mentions(&["signature", "thinking", "reasoning", "encrypted"])
     }
 
-    /// Whether images may be what was rejected. Servers have too many words for that to go by.
+    /// Whether images may be what was rejected. Servers word this in too many ways, so any invalid request
+    /// counts.
     pub(crate) fn may_be_about_images(&self) -> bool {
         self.is_invalid_request() || self.mentions(&["image", "multimodal"])
     }
@@ -132,10 +139,12 @@ impl ProviderError {
 /// `message` without any value of `headers` that is long enough to be a key.
 pub(crate) fn without_header_keys(message: String, headers: &HeaderMap) -> String {
     let words = headers.values().filter_map(|value| value.to_str().ok()?.rsplit(' ').next());
-    words.filter(|word| word.len() >= 16).fold(message, |message, key| message.replace(key, "[key]"))
+    words
+        .filter(|word| word.len() >= MIN_KEY_BYTES)
+        .fold(message, |message, key| message.replace(key, "[key]"))
 }
 
-/// Google wraps its report in a list.
+/// The message in an error report. Google wraps its report in a list.
 fn message_in(report: &Value) -> Option<&str> {
     let report = report.get(0).unwrap_or(report);
     [&report["error"]["message"], &report["error"], &report["message"], report]
@@ -144,6 +153,9 @@ fn message_in(report: &Value) -> Option<&str> {
 }
 
 fn status_line(status: StatusCode) -> String {
-    let reason = status.canonical_reason().or((status == 529).then_some("Overloaded"));
-    format!("{} {}", status.as_u16(), reason.unwrap_or_default()).trim_end().to_owned()
+    match status.canonical_reason() {
+        Some(reason) => format!("{} {reason}", status.as_u16()),
+        None if status == 529 => "529 Overloaded".to_owned(),
+        None => status.as_u16().to_string(),
+    }
 }

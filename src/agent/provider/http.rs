@@ -43,13 +43,14 @@ impl Provider {
         match request.headers(self.model.extra_headers.clone()).send().await {
             Ok(response) if response.status().is_success() => Ok(response),
             Ok(response) => Err(self.rejection(response).await),
-            Err(error) if error.is_timeout() && !error.is_connect() => Err(self.silence()),
+            Err(error) if error.is_timeout() && !error.is_connect() => Err(self.timeout_failure()),
             Err(error) => Err(Failure::new(unreachable(&self.endpoint(), error), RetryAdvice::Doubtful)),
         }
     }
 
-    /// The model may still be at work, so asking again would only pay for that twice.
-    pub(super) fn silence(&self) -> Failure {
+    /// The failure for a request that timed out. It is not retried: the model may still be working, and would
+    /// be paid twice.
+    pub(super) fn timeout_failure(&self) -> Failure {
         Failure::new(
             ProviderError::Silent { url: shown(&self.endpoint()), waited: self.timeout },
             RetryAdvice::Final,

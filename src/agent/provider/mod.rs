@@ -24,7 +24,7 @@ use crate::config::Model;
 pub(crate) use self::reply::{Delta, Reply, Stop};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
 
-/// More than any model says at once. It ends a server that streams for ever.
+/// A limit that no real answer reaches. It stops a server that streams forever.
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
 pub(crate) struct Provider {
@@ -59,7 +59,7 @@ impl Provider {
             let tried = async { self.read_stream(self.post(body.clone()).await?, reply, show).await };
             let Err(failure) = tried.await else { return Ok(()) };
             reply.began |= matches!(failure.error, ProviderError::Silent { .. });
-            // What was shown cannot be taken back, so only a stream with nothing in it is tried again.
+            // Text that was shown cannot be taken back, so a request is retried only if nothing has arrived.
             let Some(wait) = failure.wait_before(retries).filter(|_| reply.is_empty()) else {
                 return Err(failure.error);
             };
@@ -96,9 +96,9 @@ impl Provider {
         while let Some(event) = events.next().await {
             let data = match event {
                 Ok(event) => event.data.unwrap_or_default(),
-                // Only the usage was still to come.
+                // The answer is complete, and only the usage report is missing.
                 Err(_) if reply.stop.is_some() => break,
-                Err(_) if timed_out.get() => return Err(self.silence()),
+                Err(_) if timed_out.get() => return Err(self.timeout_failure()),
                 Err(error) => return Err(broken(http::root_cause(&error))),
             };
             if data.trim().is_empty() {

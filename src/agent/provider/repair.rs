@@ -20,7 +20,7 @@ use crate::model::pairing::Pairing;
 use crate::store::Store;
 
 const UNKNOWN_OUTCOME: &str = "The outcome of this call is unknown: the session was interrupted before its result was saved. It was not run again.";
-/// More than any window holds. Of a longer prompt or answer, only the ends are sent.
+/// A longer prompt or answer is cut to its start and end. No context window holds this much.
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
 /// The strictest limits of the providers: 5 MB as base64, and 32 MB for a whole request.
 const MAX_IMAGE_BYTES: u64 = 3_750_000;
@@ -29,6 +29,11 @@ const MAX_IMAGES: usize = 20;
 const MAX_IMAGE_SIDE: usize = 8000;
 const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
+const TOKENS_PER_MESSAGE: u64 = 4;
+const MAX_TOOL_NAME_CHARS: usize = 64;
+const MAX_CALL_ID_CHARS: usize = 40;
+/// How much of a repeated call id is kept, to leave room for a suffix.
+const CALL_ID_STEM_CHARS: usize = 28;
 
 /// What a request is made with, besides its messages.
 pub(crate) struct Framing<'a> {
@@ -42,11 +47,11 @@ pub(crate) struct Framing<'a> {
 
 struct Repair<'a> {
     store: &'a Store,
-    /// `None` for a model that is not known, which gets nothing that is any provider's own.
+    /// `None` for a handoff, where the model is unknown and no provider-specific fields are sent.
     framing: Option<&'a Framing<'a>>,
     model: Option<i64>,
     entries: Vec<Entry>,
-    /// The entries that a person typed.
+    /// The indexes of the entries that a person typed.
     prompts: Vec<usize>,
     /// The entry and block of each call that has no result yet.
     calls: Pairing<(usize, usize)>,
@@ -70,7 +75,11 @@ impl Request {
         let mut prefix = stable_hash(&[preamble.as_bytes()]);
         for entry in &mut entries {
             if let Entry::Assistant(blocks) = entry {
-                blocks.retain(|block| !matches!(block, Block::Thinking { fields, .. } if fields.prefix.is_some_and(|signed| signed != prefix)));
+                // Signed thinking is valid only after exactly the messages that preceded it when it was signed.
+                blocks.retain(|block| match block {
+                    Block::Thinking { fields, .. } => fields.prefix.is_none_or(|signed| signed == prefix),
+                    _ => true,
+                });
             }
             prefix = stable_hash(&[&prefix.to_le_bytes(), &serde_json::to_vec(entry).unwrap_or_default()]);
         }
@@ -86,7 +95,7 @@ impl Request {
     }
 }
 
-/// `context` as any model would take it. Tool output is not shortened.
+/// Converts `context` to steps that any model accepts. Tool output is not shortened.
 pub(crate) fn portable(store: &Store, context: &[Message]) -> Result<Vec<Step>> {
     let Repair { entries, prompts, .. } = Repair::run(store, None, &Vec::from_iter(context), 0)?;
     let act = |block| match block {
@@ -122,7 +131,10 @@ impl<'a> Repair<'a> {
             tokens,
             text_tokens: tokens,
         };
-        context.iter().try_for_each(|message| repair.add(message)).map(|()| repair)
+        for message in context {
+            repair.add(message)?;
+        }
+        Ok(repair)
     }
 
     fn with_reasoning(&self) -> bool {
@@ -132,10 +144,12 @@ impl<'a> Repair<'a> {
     fn add(&mut self, message: &'a Message) -> Result<()> {
         let fields = ProviderFields::of(message).filter(|fields| Some(fields.model) == self.model);
         let counted = fields.as_ref().and_then(|fields| fields.tokens).map(u64::from);
-        let of_outputs = self.framing.filter(|_| message.role.is_result());
-        let limit = of_outputs.map_or(MAX_MESSAGE_BYTES, |framing| framing.max_output_bytes);
+        let limit = match self.framing {
+            Some(framing) if message.role.is_result() => framing.max_output_bytes,
+            _ => MAX_MESSAGE_BYTES,
+        };
         let text = abridged(self.store, message, limit)?;
-        let estimate = text.len() as u64 / BYTES_PER_TOKEN + 4;
+        let estimate = text.len() as u64 / BYTES_PER_TOKEN + TOKENS_PER_MESSAGE;
         self.tokens = counted.unwrap_or(self.tokens + estimate);
         self.text_tokens += estimate;
 
@@ -144,20 +158,20 @@ impl<'a> Repair<'a> {
             // A call that was cut off was never run.
             (Role::AssistantAborted, Some(_)) => {}
             (Role::AssistantAborted, None) => {
-                self.respond(message, None, Block::Text(Answer { text, extra: None }))?
+                self.add_response_block(message, None, Block::Text(Answer { text, extra: None }))?
             }
             (Role::Assistant, _) | (Role::ToolCall, None) => {
                 let extra = fields.as_ref().and_then(|fields| fields.extra.clone());
-                self.respond(message, fields, Block::Text(Answer { text, extra }))?
+                self.add_response_block(message, fields, Block::Text(Answer { text, extra }))?
             }
             (Role::ToolCall, Some(call)) if call.by_user => {
                 let command = message.shell_command(text.as_bytes()).unwrap_or(text);
-                self.say(message, format!("I ran this command:\n$ {command}"))?;
+                self.add_user_text(message, format!("I ran this command:\n$ {command}"))?;
             }
             (Role::ToolCall, Some(call)) => {
                 let tool_use = ToolUse {
                     id: self.unique_id(&call.id),
-                    name: valid_name(&call.tool, 64),
+                    name: valid_name(&call.tool, MAX_TOOL_NAME_CHARS),
                     arguments: as_object(&text),
                     extra: fields
                         .as_ref()
@@ -166,43 +180,51 @@ impl<'a> Repair<'a> {
                     result: UserContent::text(UNKNOWN_OUTCOME),
                     failed: true,
                 };
-                self.respond(message, fields, Block::Call(tool_use))?;
+                self.add_response_block(message, fields, Block::Call(tool_use))?;
                 if let Some(Entry::Assistant(blocks)) = self.entries.last() {
                     self.calls.call(&call.id, (self.entries.len() - 1, blocks.len() - 1));
                 }
             }
-            (Role::ToolResult | Role::ToolError, _) => self.answer(message, answered, text)?,
-            (Role::User | Role::Notice | Role::Compaction, _) => self.say(message, text)?,
+            (Role::ToolResult | Role::ToolError, _) => self.add_result(message, answered, text)?,
+            (Role::User | Role::Notice | Role::Compaction, _) => self.add_user_text(message, text)?,
         }
         Ok(())
     }
 
-    fn say(&mut self, message: &Message, text: String) -> Result<()> {
+    fn add_user_text(&mut self, message: &Message, text: String) -> Result<()> {
         let content = self.with_images(message, text)?;
         if !content.text.trim().is_empty() {
-            self.prompts.extend((message.role == Role::User).then_some(self.entries.len()));
+            if message.role == Role::User {
+                self.prompts.push(self.entries.len());
+            }
             self.entries.push(Entry::User(content));
             self.responding = false;
         }
         Ok(())
     }
 
-    fn respond(&mut self, message: &Message, fields: Option<ProviderFields>, block: Block) -> Result<()> {
+    fn add_response_block(
+        &mut self,
+        message: &Message,
+        fields: Option<ProviderFields>,
+        block: Block,
+    ) -> Result<()> {
         if matches!(&block, Block::Text(answer) if answer.text.trim().is_empty()) {
             return Ok(());
         }
         let mut added = Vec::new();
-        let fields = fields.filter(|_| self.with_reasoning());
-        let details =
-            fields.as_ref().map(|fields| &fields.reasoning_details).filter(|details| !details.is_empty());
-        added.extend(details.cloned().map(Block::ReasoningDetails));
-        for (reasoning, fields) in message.reasoning.iter().zip(std::iter::repeat(fields)) {
-            let (Some(fields), Ok(text)) = (fields, self.store.text(&reasoning.text)) else {
-                continue;
-            };
-            let signature = reasoning.signature.clone();
-            let encrypted = reasoning.encrypted.clone();
-            added.push(Block::Thinking { text, signature, encrypted, fields });
+        if self.with_reasoning()
+            && let Some(fields) = fields
+        {
+            if !fields.reasoning_details.is_empty() {
+                added.push(Block::ReasoningDetails(fields.reasoning_details.clone()));
+            }
+            for reasoning in &message.reasoning {
+                let Ok(text) = self.store.text(&reasoning.text) else { continue };
+                let signature = reasoning.signature.clone();
+                let encrypted = reasoning.encrypted.clone();
+                added.push(Block::Thinking { text, signature, encrypted, fields: fields.clone() });
+            }
         }
         added.push(block);
 
@@ -218,7 +240,12 @@ impl<'a> Repair<'a> {
         Ok(())
     }
 
-    fn answer(&mut self, message: &Message, call: Option<(usize, usize)>, mut text: String) -> Result<()> {
+    fn add_result(
+        &mut self,
+        message: &Message,
+        call: Option<(usize, usize)>,
+        mut text: String,
+    ) -> Result<()> {
         if text.trim().is_empty() {
             text = "(no output)".to_owned();
         }
@@ -226,7 +253,10 @@ impl<'a> Repair<'a> {
             text = format!("{text}\n[{note}]");
         }
         let Some((entry, block)) = call else {
-            return self.say(message, format!("Output of {}:\n{text}", message.tool().unwrap_or("a tool")));
+            return self.add_user_text(
+                message,
+                format!("Output of {}:\n{text}", message.tool().unwrap_or("a tool")),
+            );
         };
         let result = self.with_images(message, text)?;
         if let Entry::Assistant(blocks) = &mut self.entries[entry]
@@ -242,9 +272,15 @@ impl<'a> Repair<'a> {
     fn with_images(&mut self, message: &Message, text: String) -> Result<UserContent> {
         let mut content = UserContent::text(text);
         for image in &message.images {
-            let fits = is_candidate(message, image) && self.images_to_drop == 0;
-            self.images_to_drop = self.images_to_drop.saturating_sub(is_candidate(message, image).into());
-            match fits.then(|| self.store.bytes(&image.data).ok()).flatten().as_deref().and_then(picture) {
+            let bytes = if !is_sendable(message, image) {
+                None
+            } else if self.images_to_drop > 0 {
+                self.images_to_drop -= 1;
+                None
+            } else {
+                self.store.bytes(&image.data).ok()
+            };
+            match bytes.as_deref().and_then(picture) {
                 Some(picture) => content.images.push(picture),
                 None => {
                     content.text += &format!("\n[An image of {} bytes is left out here.]", image.data.len())
@@ -262,10 +298,10 @@ impl<'a> Repair<'a> {
         if self.framing.is_some_and(|framing| is_mistral(framing.model)) {
             return self.nine_character_id(stored);
         }
-        let mut id = valid_name(stored, 40);
+        let mut id = valid_name(stored, MAX_CALL_ID_CHARS);
         let mut suffix = self.used_ids.len();
         while !self.used_ids.insert(id.clone()) {
-            id = format!("{}_{suffix}", valid_name(stored, 28));
+            id = format!("{}_{suffix}", valid_name(stored, CALL_ID_STEM_CHARS));
             suffix += 1;
         }
         id
@@ -278,17 +314,16 @@ impl<'a> Repair<'a> {
             || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
             || !self.used_ids.insert(id.clone())
         {
-            id = format!(
-                "{:09x}",
-                stable_hash(&[stored.as_bytes(), &(tries as u64).to_le_bytes()]).cast_unsigned() >> 28
-            );
+            let hash = stable_hash(&[stored.as_bytes(), &(tries as u64).to_le_bytes()]).cast_unsigned();
+            // The top 36 bits make nine hexadecimal digits.
+            id = format!("{:09x}", hash >> 28);
             tries += 1;
         }
         id
     }
 }
 
-/// How a stored message names the model that it came from.
+/// The hash by which a stored message identifies the model that wrote it.
 fn hash_of(Model { method, base_url, id, .. }: &Model) -> i64 {
     stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()])
 }
@@ -324,7 +359,8 @@ pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<
     kept
 }
 
-/// A message's text in about `limit` bytes: whole, or its ends and the way to the rest.
+/// A message's text in about `limit` bytes. A longer text is cut to its start and end, with a note on how to
+/// read the rest.
 pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result<String> {
     let recall = |start| {
         Some(format!(" Read them with the sessions tool: recall_id={}, start={start}.", message.recall_id?))
@@ -332,12 +368,13 @@ pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result
     abridged_with(store, &message.content, limit, recall)
 }
 
-/// The same, where `way_to_rest` is given the first character that is left out.
+/// Like [`abridged`], but `read_more_hint` writes the note. It is given the offset of the first character
+/// left out.
 pub(crate) fn abridged_with(
     store: &Store,
     content: &Content,
     limit: usize,
-    way_to_rest: impl FnOnce(u64) -> Option<String>,
+    read_more_hint: impl FnOnce(u64) -> Option<String>,
 ) -> Result<String> {
     let ends = match store.ends(content, limit) {
         Err(error) if error.is_gap() => return Ok("[This content is missing from the store.]".to_owned()),
@@ -351,19 +388,19 @@ pub(crate) fn abridged_with(
     Ok(format!(
         "{}\n[{omitted} characters are left out.{}]\n{}",
         ends.head,
-        way_to_rest(start).unwrap_or_default(),
+        read_more_hint(start).unwrap_or_default(),
         ends.tail
     ))
 }
 
-fn is_candidate(message: &Message, image: &Image) -> bool {
+fn is_sendable(message: &Message, image: &Image) -> bool {
     let can_carry = !matches!(message.role, Role::Assistant | Role::AssistantAborted | Role::ToolCall);
     can_carry && image.data.len() <= MAX_IMAGE_BYTES
 }
 
 fn images_to_drop(context: &[&Message], with_images: bool) -> usize {
     let candidates =
-        context.iter().flat_map(|message| message.images.iter().filter(|image| is_candidate(message, image)));
+        context.iter().flat_map(|message| message.images.iter().filter(|image| is_sendable(message, image)));
     let sizes: Vec<u64> = candidates.map(|image| image.data.len()).collect();
     let mut total = 0;
     let kept = sizes.iter().rev().take(if with_images { MAX_IMAGES } else { 0 }).take_while(|&&size| {
@@ -373,7 +410,8 @@ fn images_to_drop(context: &[&Message], with_images: bool) -> usize {
     sizes.len() - kept.count()
 }
 
-/// The media type of a picture that providers take. It is read from the bytes, as they check it.
+/// The media type of an image, if providers accept that type. It is detected from the bytes, because
+/// providers check it.
 pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
     match imagesize::image_type(bytes).ok()? {
         ImageType::Png => Some("image/png"),
@@ -390,12 +428,11 @@ fn picture(bytes: &[u8]) -> Option<Picture> {
     Some(Picture { media_type, base64: BASE64_STANDARD.encode(bytes) })
 }
 
-/// `name` in the characters that all providers take in ids and tool names.
+/// Cuts `name` to `most` characters, and replaces those that some provider refuses in ids and tool names.
 pub(crate) fn valid_name(name: &str, most: usize) -> String {
     let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    Some(name.chars().take(most).map(valid).collect::<String>())
-        .filter(|name| !name.is_empty())
-        .unwrap_or("_".into())
+    let name: String = name.chars().take(most).map(valid).collect();
+    if name.is_empty() { "_".into() } else { name }
 }
 
 fn as_object(arguments: &str) -> Value {

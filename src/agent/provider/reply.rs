@@ -9,7 +9,7 @@ use super::request::{ProviderFields, Request};
 use crate::model::message::{Call, Message, Reasoning, Role};
 use crate::model::usage::Usage;
 
-/// Something to show at once.
+/// A piece of the stream that is shown as soon as it arrives.
 pub(crate) enum Delta<'a> {
     Text(&'a str),
     Reasoning(&'a str),
@@ -19,9 +19,9 @@ pub(crate) enum Delta<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stop {
     Finished,
-    /// The limit on output tokens.
+    /// The answer reached the limit on output tokens.
     Length,
-    /// The context window.
+    /// The answer filled the context window.
     Overflow,
     /// The model, or a filter before it, would not answer.
     Refused,
@@ -32,7 +32,7 @@ pub(crate) struct Reply {
     pub(super) parts: Vec<Part>,
     pub(super) reasoning_field: Option<&'static str>,
     pub(super) reasoning_details: Vec<Value>,
-    /// Why it refused, if it says.
+    /// The reason that the model gave for a refusal, if any.
     pub(crate) explanation: String,
     /// The error that the stream ended with.
     pub(super) fault: Option<Value>,
@@ -86,7 +86,7 @@ impl Reply {
         )
     }
 
-    /// Whether it has got no further than thinking.
+    /// Whether the reply has neither text nor a call, and so at most thinking.
     pub(crate) fn has_no_answer(&self) -> bool {
         self.text().trim().is_empty() && !self.parts.iter().any(|part| matches!(part, Part::Call { .. }))
     }
@@ -98,16 +98,20 @@ impl Reply {
             .collect()
     }
 
-    /// The stream has ended in good order. With no reason given, it is whole if its calls are.
+    /// Marks the normal end of the stream. If no stop reason came, the reply is finished provided its calls
+    /// are valid JSON.
     pub(super) fn end(&mut self) {
         let is_whole = |part: &Part| match part {
             Part::Call { arguments, .. } => serde_json::from_str::<serde::de::IgnoredAny>(arguments).is_ok(),
             _ => true,
         };
-        self.stop = self.stop.or(self.parts.iter().all(is_whole).then_some(Stop::Finished));
+        if self.stop.is_none() && self.parts.iter().all(is_whole) {
+            self.stop = Some(Stop::Finished);
+        }
     }
 
-    /// What to save. Unless the model finished, all of it is aborted and so no call is ever run.
+    /// The messages to save. If the model did not finish, all are marked as aborted, so that none of the
+    /// calls is run.
     pub(crate) fn into_messages(self, request: &Request) -> Vec<Message> {
         let finished = self.stop == Some(Stop::Finished);
         let role = |whole| if finished { whole } else { Role::AssistantAborted };
@@ -137,11 +141,13 @@ impl Reply {
         if !reasoning.is_empty() || refused && messages.is_empty() {
             messages.push((Message { reasoning, ..Message::new(role(Role::Assistant), "") }, None));
         }
-        if let Some((last, _)) = messages.last_mut().filter(|_| refused) {
+        if refused && let Some((last, _)) = messages.last_mut() {
             last.note =
                 Some(format!("refused: {}", self.explanation).trim_end_matches([':', ' ']).to_owned());
         }
-        if let Some((last, _)) = messages.last_mut().filter(|_| self.stop == Some(Stop::Length)) {
+        if self.stop == Some(Stop::Length)
+            && let Some((last, _)) = messages.last_mut()
+        {
             last.note = Some("stopped at the limit on output tokens".to_owned());
         }
 
@@ -149,7 +155,8 @@ impl Reply {
             self.usage.input_tokens.map(|input| input.saturating_add(self.usage.output_tokens.unwrap_or(0)));
         let count = messages.len();
         let mut reasoning_details = self.reasoning_details;
-        let stamp = |(index, (mut message, extra)): (usize, (Message, Option<Value>))| {
+        let add_provider_fields = |(index, (mut message, extra)): (usize, (Message, Option<Value>))| {
+            let is_last = index + 1 == count;
             let is_signed =
                 message.reasoning.iter().any(|block| block.signature.is_some() || block.encrypted.is_some());
             let fields = ProviderFields {
@@ -159,16 +166,16 @@ impl Reply {
                     .reasoning_field
                     .filter(|_| !message.reasoning.is_empty())
                     .map(String::from),
-                tokens: tokens.filter(|_| index + 1 == count).and_then(|tokens| tokens.try_into().ok()),
+                tokens: tokens.filter(|_| is_last).and_then(|tokens| tokens.try_into().ok()),
                 extra,
                 reasoning_details: std::mem::take(&mut reasoning_details),
-                refused: refused && index + 1 == count,
+                refused: refused && is_last,
             };
             if !message.reasoning.is_empty() || fields.tokens.is_some() || fields.is_needed() {
                 message.provider = serde_json::to_value(fields).ok();
             }
             message
         };
-        messages.into_iter().enumerate().map(stamp).collect()
+        messages.into_iter().enumerate().map(add_provider_fields).collect()
     }
 }

@@ -18,13 +18,13 @@ pub(crate) struct ToolSpec {
 pub(crate) struct Request {
     pub(super) system: String,
     pub(super) tools: Vec<ToolSpec>,
-    /// It starts with the user, and every call in it has its result.
+    /// The conversation. It starts with a user entry, and every call in it has a result.
     pub(super) entries: Vec<Entry>,
-    /// What the answer to this request is to be saved with.
+    /// The provider fields that the answer to this request will be saved with.
     pub(super) fields: ProviderFields,
-    /// About how many tokens it is.
+    /// The approximate size of the request in tokens.
     pub(crate) tokens: u64,
-    /// About how many its text alone is, judged by its size and not by any provider's count.
+    /// The tokens of the text alone, estimated from its length and never taken from a provider's count.
     pub(crate) text_tokens: u64,
 }
 
@@ -49,7 +49,8 @@ pub(super) enum Block {
     Call(ToolUse),
 }
 
-/// Signed thinking holds a hash of these as release 0.1 wrote them, which is as the text alone.
+/// The text of an answer. It serializes as the text alone, because stored prefix hashes were computed from
+/// that form.
 #[derive(Serialize)]
 #[serde(transparent)]
 pub(super) struct Answer {
@@ -71,7 +72,8 @@ pub(super) struct ProviderFields {
     /// The field that an OpenAI-style server sent its reasoning in.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) reasoning_field: Option<String>,
-    /// What its format wants back with a call or an answer, such as Gemini's signature in `extra_content`.
+    /// Data that the wire format wants back with a call or an answer, such as Gemini's signature in
+    /// `extra_content`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) extra: Option<Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -79,8 +81,8 @@ pub(super) struct ProviderFields {
     /// The model refused the exchange that ends here, and would go on refusing while that is sent.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(super) refused: bool,
-    /// The size of the conversation up to and with this answer, as the provider counted it.
-    /// A count that does not fit is nonsense, and an estimate takes its place.
+    /// The provider's count of the tokens up to and including this answer. A count too large for `u32` is
+    /// dropped, and an estimate is used instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) tokens: Option<u32>,
 }
@@ -100,7 +102,7 @@ impl ProviderFields {
         Self::deserialize(message.provider.as_ref()?).ok()
     }
 
-    /// Whether anything in it has to go back to the model.
+    /// Whether any of these fields affects a later request.
     pub(super) fn is_needed(&self) -> bool {
         self.extra.is_some() || !self.reasoning_details.is_empty() || self.refused
     }

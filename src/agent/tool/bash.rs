@@ -39,8 +39,10 @@ pub(super) async fn run(
     let directory = context.session.workspace().path();
     let hidden_variables = context.hidden_variables;
     match (arguments.command.as_deref().filter(|command| !command.is_empty()), arguments.job) {
-        (Some(command), _) if arguments.background => output
-            .write(format!("Started job {}.", context.jobs.start(command, directory, hidden_variables)?)),
+        (Some(command), _) if arguments.background => {
+            let job = context.jobs.start(command, directory, hidden_variables)?;
+            output.write(format!("Started job {job}."))
+        }
         (Some(command), _) => {
             let shell = Shell { command, directory, hidden_variables, stdin: Stdio::null(), split: false };
             let timeout = Duration::from_millis(arguments.timeout_ms.unwrap_or(TIMEOUT_MS));

@@ -11,8 +11,9 @@ use super::{Output, ToolContext, ToolError, ToolResult, failed, spec};
 use crate::agent::provider::{self, ToolSpec};
 use crate::model::message::{Call, Image};
 
-/// The most that one call reads or edits.
+/// The largest file whose whole text is shown in the preview of an edit.
 const MAX_SHOWN_BYTES: u64 = 1 << 20;
+/// The most that one call reads or edits.
 const MAX_BYTES: u64 = 32 << 20;
 
 #[derive(Deserialize)]
@@ -143,26 +144,28 @@ fn edited(text: &str, edit: &EditArguments) -> ToolResult<(String, usize)> {
 }
 
 impl FileEdit {
-    /// As far as the arguments alone say, which for an edit is only the piece that it replaces.
+    /// The change as the call's arguments describe it. For `edit_file`, that is only the replaced piece.
     pub(crate) fn asked(call: &Call, arguments: &str, workspace: &Path) -> Option<Self> {
         let (path, old_text, new_text) = match call.tool.as_str() {
             "write_file" => {
-                super::parse(arguments).ok().map(|write: WriteArguments| (write.path, None, write.content))?
+                let write: WriteArguments = super::parse(arguments).ok()?;
+                (write.path, None, write.content)
             }
-            "edit_file" => super::parse(arguments)
-                .ok()
-                .map(|edit: EditArguments| (edit.path, Some(edit.old_text), edit.new_text))?,
+            "edit_file" => {
+                let edit: EditArguments = super::parse(arguments).ok()?;
+                (edit.path, Some(edit.old_text), edit.new_text)
+            }
             _ => return None,
         };
         Some(Self { path: workspace.join(path), old_text, new_text, line: None })
     }
 
-    /// With the whole file before and after, if it can be read and is not too large to show.
+    /// The change with the whole file before and after, if the file can be read and is not too large to show.
     pub(in crate::agent) fn planned(call: &Call, arguments: &str, context: &ToolContext) -> Option<Self> {
         let asked = Self::asked(call, arguments, context.session.workspace().path())?;
         let is_small = |path: &PathBuf| path.metadata().is_ok_and(|file| file.len() <= MAX_SHOWN_BYTES);
         let Some(Ok(old)) = locate(&asked.path, context).ok().filter(is_small).map(fs::read_to_string) else {
-            // With no old text, it would be shown as a new file.
+            // A placeholder keeps an existing file from being shown as a new one.
             let unshown = asked
                 .path
                 .metadata()
@@ -170,10 +173,13 @@ impl FileEdit {
                 .map(|file| format!("[{} bytes that cannot be shown]\n", file.len()));
             return Some(Self { old_text: asked.old_text.or(unshown), ..asked });
         };
-        let new = match asked.old_text.as_ref().map(|_| edited(&old, &super::parse(arguments)?)) {
-            None => asked.new_text,
-            Some(Ok((new, _))) => new,
-            Some(Err(_)) => return Some(asked),
+        let new = if asked.old_text.is_none() {
+            asked.new_text
+        } else {
+            match super::parse(arguments).and_then(|edit| edited(&old, &edit)) {
+                Ok((new, _)) => new,
+                Err(_) => return Some(asked),
+            }
         };
         let same_lines = old
             .split_inclusive('\n')
@@ -209,7 +215,7 @@ fn replace(path: &Path, content: &str) -> io::Result<()> {
         fs::create_dir_all(folder)?;
         return fs::write(path, content);
     };
-    // Renaming would get past a file's being read-only.
+    // Check that the file is writable, because a rename would replace even a read-only file.
     File::options().write(true).open(path)?;
     let mut new = tempfile::NamedTempFile::new_in(folder)?;
     new.as_file().set_permissions(old.permissions())?;

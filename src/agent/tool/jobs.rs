@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
 use super::{Output, Shell, ToolResult, failed};
 
-/// Of output that nobody has read, this much of the newest is kept.
+/// The most unread output that a job keeps. Older bytes are dropped.
 const UNREAD_BYTES: usize = 4 << 20;
 const MAX_RUNNING: usize = 16;
-/// Ends the process group once standard input closes, which it does however the host ends.
+/// A prefix for the command that kills its process group when standard input closes. That happens however raw
+/// exits.
 const WATCHDOG: &str =
     "exec 3<&0 </dev/null; { read -r <&3; kill -KILL 0; } &>/dev/null & disown; exec 3<&-; ";
 
@@ -64,7 +65,7 @@ impl Jobs {
         let directory = directory.to_owned();
         let hidden_variables = hidden_variables.to_vec();
         let shared = state.clone();
-        // Its own thread keeps the pipe drained while the host is waiting on a person.
+        // The job has its own thread, so that its pipe is drained even while raw waits for the user.
         std::thread::spawn(move || {
             runtime.block_on(async {
                 let shell = Shell {
@@ -74,7 +75,14 @@ impl Jobs {
                     stdin: stdin.into(),
                     split: false,
                 };
-                let Ok(mut process) = shell.spawn().map_err(|error| started.send(error)) else { return };
+                let mut process = match shell.spawn() {
+                    Ok(process) => process,
+                    Err(error) => {
+                        let _ = started.send(error);
+                        return;
+                    }
+                };
+                // Closing the channel with no error in it tells the caller that the job has started.
                 drop(started);
                 let keep = |_, bytes: &[u8]| {
                     lock(&shared).add(bytes);
@@ -98,11 +106,15 @@ impl Jobs {
         let job = job.ok_or_else(|| {
             failed(format!("there is no job {number}; jobs end with the program that started them"))
         })?;
-        job.lifeline.take_if(|_| stop);
+        if stop {
+            job.lifeline = None;
+        }
         let mut state = lock(&job.state);
         output.write(Vec::from(std::mem::take(&mut state.unread)))?;
         let dropped = std::mem::take(&mut state.dropped_bytes);
-        output.notes.extend((dropped > 0).then(|| format!("{dropped} earlier bytes were not kept")));
+        if dropped > 0 {
+            output.notes.push(format!("{dropped} earlier bytes were not kept"));
+        }
         output.notes.push(match (state.exit_status, &job.lifeline) {
             (_, None) => "stopped".to_owned(),
             (Some(status), _) => format!("exit status {status}"),
@@ -115,6 +127,8 @@ impl Jobs {
 impl State {
     fn add(&mut self, bytes: &[u8]) {
         self.unread.extend(bytes);
-        self.dropped_bytes += self.unread.drain(..self.unread.len().saturating_sub(UNREAD_BYTES)).len();
+        let excess = self.unread.len().saturating_sub(UNREAD_BYTES);
+        self.unread.drain(..excess);
+        self.dropped_bytes += excess;
     }
 }

@@ -25,7 +25,7 @@ use crate::store::{SessionWriter, Spool, Store};
 /// What a tool works with.
 pub(crate) struct ToolContext<'a> {
     pub(crate) session: &'a SessionWriter,
-    /// The saved history, which is another store than the session's under `--no-save`.
+    /// The store on disk. Under `--no-save`, the session itself is in another store.
     pub(crate) history: &'a Store,
     /// Environment variables that no process is given.
     pub(crate) hidden_variables: &'a [String],

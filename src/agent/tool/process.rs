@@ -15,8 +15,11 @@ use tokio_util::sync::CancellationToken;
 use super::{Output, ToolError, ToolResult, failed};
 
 const READ_BYTES: usize = 64 << 10;
-/// How long to keep reading after the shell has ended, as what it started may hold the pipe for ever.
+/// How long to keep reading after the shell has exited. A process that it started may hold the pipe open
+/// forever.
 const LINGER: Duration = Duration::from_millis(200);
+/// How many more reads are made after the shell has exited, in case a process that it started keeps writing.
+const MAX_READS_AFTER_EXIT: i32 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Stream {
@@ -93,9 +96,11 @@ impl Shell<'_> {
 
     fn start(self) -> std::io::Result<Process> {
         let (out, out_writer) = std::io::pipe()?;
-        let (err, err_writer) = match self.split {
-            true => std::io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
-            false => (None, out_writer.try_clone()?),
+        let (err, err_writer) = if self.split {
+            let (reader, writer) = std::io::pipe()?;
+            (Some(reader), writer)
+        } else {
+            (None, out_writer.try_clone()?)
         };
         let mut command = Command::new("bash");
         command.args(["-c", "--", self.command]).stdin(self.stdin).stdout(out_writer).stderr(err_writer);
@@ -114,8 +119,7 @@ impl Process {
         let mut out = vec![0; READ_BYTES];
         let mut err = vec![0; READ_BYTES];
         let mut status: Option<ExitStatus> = None;
-        // Bounds both the wait for, and the flood from, a process that outlives the shell.
-        let mut reads_left = 64;
+        let mut reads_left = MAX_READS_AFTER_EXIT;
         while status.is_none() || (self.out.is_some() || self.err.is_some()) && reads_left > 0 {
             tokio::select! {
                 Some(bytes) = read(&mut self.out, &mut out) => take(Stream::Out, bytes?)?,
@@ -123,9 +127,11 @@ impl Process {
                 ended = self.group.leader.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
                 () = tokio::time::sleep(LINGER), if status.is_some() => break,
             }
-            reads_left -= i32::from(status.is_some());
+            if status.is_some() {
+                reads_left -= 1;
+            }
         }
-        // What the command chose to leave running is its own affair.
+        // Forget the group, so that processes which the command left running are not killed on drop.
         self.group.id = None;
         Ok(status
             .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
@@ -133,10 +139,13 @@ impl Process {
     }
 }
 
-/// The next bytes from an open pipe, which are none at its end.
+/// Reads from `pipe`, or returns `None` if it is closed. At the end of the stream it returns no bytes and
+/// closes the pipe.
 async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<Result<&'a [u8], ToolError>> {
     let count = pipe.as_mut()?.read(buffer).await;
-    pipe.take_if(|_| matches!(count, Ok(0)));
+    if matches!(count, Ok(0)) {
+        *pipe = None;
+    }
     Some(count.map(|count| &buffer[..count]).map_err(failed))
 }
 
@@ -153,7 +162,7 @@ impl Group {
             }
         }
         command.current_dir(directory).env("PWD", directory);
-        // A session of its own has no terminal, so a password prompt fails rather than hangs.
+        // A new Unix session has no controlling terminal, so a password prompt fails instead of hanging.
         let leader = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
         Ok(Self { id: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), leader })
     }

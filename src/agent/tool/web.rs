@@ -55,14 +55,10 @@ async fn fetch(address: &str) -> ToolResult<(Response, Vec<u8>)> {
     for _ in 0..=MAX_REDIRECTS {
         let url = next.ok().filter(|url| matches!(url.scheme(), "http" | "https"));
         let url = url.ok_or_else(|| failed("only http and https addresses can be fetched"))?;
-        let mut response = provider::client(&url, TIMEOUT)
-            .map_err(unreachable)?
-            .get(url.clone())
-            .send()
-            .await
-            .map_err(unreachable)?;
-        if let Some(location) =
-            response.headers().get("location").filter(|_| response.status().is_redirection())
+        let client = provider::client(&url, TIMEOUT).map_err(unreachable)?;
+        let mut response = client.get(url.clone()).send().await.map_err(unreachable)?;
+        if response.status().is_redirection()
+            && let Some(location) = response.headers().get("location")
         {
             next = url.join(&String::from_utf8_lossy(location.as_bytes()));
             continue;

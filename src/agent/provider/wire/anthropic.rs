@@ -6,31 +6,34 @@ use std::ops::ControlFlow;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Decoder, Wire, filled};
+use super::{Decoder, Wire, non_empty_str};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Block, Entry, Request};
 use crate::config::{Model, Service};
 use crate::model::dialogue::{Picture, ToolUse, UserContent};
 use crate::model::usage::Usage;
 
-/// The API has no default for this. Claude's thinking counts against it, but imitators may have a small window.
+/// The API requires `max_tokens`. Claude's thinking counts against it, but compatible servers may have a
+/// small window.
 const CLAUDE_OUTPUT_TOKENS: u32 = 32_000;
 const OTHER_OUTPUT_TOKENS: u32 = 8192;
-/// Anthropic keeps the fields of each version, and this is the one that imitators know.
+/// The API version. Anthropic keeps old versions working, and compatible servers know this one.
 const VERSION: &str = "2023-06-01";
 
 pub(super) struct Anthropic;
 
 impl Wire for Anthropic {
-    /// Anthropic's own clients take a base URL without the version, so both forms are about.
+    /// Anthropic's own clients take a base URL without `/v1`, so users give it in both forms.
     fn path(&self, base: &str) -> String {
         format!("{}/v1/messages", base.trim_end_matches("/v1"))
     }
 
     fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        key.into_iter().fold(request.header("anthropic-version", VERSION), |request, key| {
-            request.header("x-api-key", key)
-        })
+        let request = request.header("anthropic-version", VERSION);
+        match key {
+            Some(key) => request.header("x-api-key", key),
+            None => request,
+        }
     }
 
     fn body(&self, model: &Model, request: &Request) -> Value {
@@ -72,23 +75,26 @@ fn body(model: &Model, request: &Request) -> Value {
             .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }))
             .collect();
     }
-    // From the fifth generation Claude thinks unasked, but shows none of it unless asked.
+    // From the fifth generation on, Claude thinks by default, but shows its thinking only on request.
     match model.reasoning_effort.as_deref() {
         Some("none") => body["thinking"] = json!({ "type": "disabled" }),
         None if generation < Some(5) => {}
         effort => {
             body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
-            effort.into_iter().for_each(|effort| body["output_config"] = json!({ "effort": effort }));
+            if let Some(effort) = effort {
+                body["output_config"] = json!({ "effort": effort });
+            }
         }
     }
     if is_anthropic {
-        // At the top, the cache's breakpoint follows the conversation without changing any message.
+        // Set on the whole request, the cache breakpoint moves with the conversation and no message has to
+        // change.
         body["cache_control"] = json!({ "type": "ephemeral" });
     }
     body
 }
 
-/// The 5 of `claude-opus-5-6`.
+/// The generation in a Claude model's id, such as 5 for `claude-opus-5-6`.
 fn claude_generation(id: &str) -> Option<u32> {
     id.split_once("claude-")?.1.split(['-', '.']).find_map(|part| part.parse().ok())
 }
@@ -125,7 +131,7 @@ fn result(call: &ToolUse) -> Value {
 
 #[derive(Default)]
 struct Stream {
-    /// The place among the reply's parts of the block with each `index`.
+    /// The position in the reply's parts of each content block, by the block's `index`.
     places: HashMap<Option<u64>, usize>,
     /// Uncached input, cache reads, cache writes and output. Each report replaces the last.
     counts: [Option<u64>; 4],
@@ -158,10 +164,9 @@ impl Decoder for Stream {
                 });
                 reply.stop = stop.or(reply.stop);
                 let details = &event["delta"]["stop_details"];
-                reply.explanation += &Vec::from_iter(
-                    [&details["category"], &details["explanation"]].into_iter().filter_map(filled),
-                )
-                .join(": ");
+                let reasons =
+                    [&details["category"], &details["explanation"]].into_iter().filter_map(non_empty_str);
+                reply.explanation += &Vec::from_iter(reasons).join(": ");
             }
             "message_stop" => {
                 reply.end();
@@ -214,5 +219,7 @@ fn add(part: &mut Part, delta: &Value, show: &dyn Fn(Delta)) {
     if let Part::Thinking { signature, .. } = part {
         signature.push_str(field("signature"));
     }
-    ["text", "thinking", "partial_json"].iter().for_each(|name| part.add(field(name), show));
+    for name in ["text", "thinking", "partial_json"] {
+        part.add(field(name), show);
+    }
 }

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Wire, filled, list, versioned};
+use super::{Decoder, Wire, list, non_empty_str, versioned};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Block, Entry, Request};
 use crate::config::{Model, Service};
@@ -13,7 +13,8 @@ use crate::model::usage::Usage;
 
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
-/// Where OpenAI's models are served. Those that reason refuse `max_tokens`, which is all that imitators know.
+/// The hosts of OpenAI's models. Their reasoning models refuse `max_tokens`, the only name that compatible
+/// servers know.
 const OPENAI_HOSTS: [&str; 4] =
     ["api.openai.com", ".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"];
 
@@ -137,24 +138,24 @@ impl Decoder for Stream {
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
         if let Some((field, text)) =
-            REASONING_FIELDS.iter().find_map(|&field| Some((field, filled(&delta[field])?)))
+            REASONING_FIELDS.iter().find_map(|&field| Some((field, non_empty_str(&delta[field])?)))
         {
             reply.reasoning_field = Some(field);
             extend(reply, Part::thinking(), text);
             show(Delta::Reasoning(text));
         }
-        list(&delta["reasoning_details"])
-            .iter()
-            .for_each(|fragment| add_detail(&mut reply.reasoning_details, fragment));
-        if let Some(text) = filled(&delta["content"]) {
+        for fragment in list(&delta["reasoning_details"]) {
+            add_detail(&mut reply.reasoning_details, fragment);
+        }
+        if let Some(text) = non_empty_str(&delta["content"]) {
             extend(reply, Part::text(), text);
             show(Delta::Text(text));
         }
-        reply.explanation += filled(&delta["refusal"]).unwrap_or_default();
+        reply.explanation += non_empty_str(&delta["refusal"]).unwrap_or_default();
         for fragment in list(&delta["tool_calls"]) {
             self.take_fragment(fragment, reply);
         }
-        match filled(&choice["finish_reason"]) {
+        match non_empty_str(&choice["finish_reason"]) {
             None => {}
             Some("error") => {
                 let unexplained = || json!({ "message": "the server ended it with finish_reason \"error\"" });
@@ -174,11 +175,12 @@ impl Decoder for Stream {
 }
 
 impl Stream {
-    /// Servers leave out `index`, keep it at 0, or interleave calls, so an id outranks it.
+    /// Adds a fragment to the tool call that it continues, or starts a new call. Servers may omit `index`,
+    /// keep it at 0 or interleave calls, so the id counts for more than the index.
     fn take_fragment(&mut self, fragment: &Value, reply: &mut Reply) {
         let index = fragment["index"].as_u64();
-        let new_id = filled(&fragment["id"]);
-        let new_name = filled(&fragment["function"]["name"]);
+        let new_id = non_empty_str(&fragment["id"]);
+        let new_name = non_empty_str(&fragment["function"]["name"]);
         let function = &fragment["function"];
         let more = match &function["arguments"] {
             object @ Value::Object(_) => object.to_string(),
@@ -193,22 +195,27 @@ impl Stream {
                 && new_id.is_none_or(|new| id.is_empty() || new == id)
                 && !starts_again
         };
-        let place =
-            self.calls.iter().rev().find(|call| continues(call)).map(|&(_, place)| place).unwrap_or_else(
-                || {
-                    self.calls.push((index, reply.parts.len()));
-                    reply.parts.push(Part::Call {
-                        id: String::new(),
-                        name: String::new(),
-                        arguments: String::new(),
-                        extra: None,
-                    });
-                    reply.parts.len() - 1
-                },
-            );
+        let place = match self.calls.iter().rfind(|call| continues(call)) {
+            Some(&(_, place)) => place,
+            None => {
+                let place = reply.parts.len();
+                self.calls.push((index, place));
+                reply.parts.push(Part::Call {
+                    id: String::new(),
+                    name: String::new(),
+                    arguments: String::new(),
+                    extra: None,
+                });
+                place
+            }
+        };
         if let Part::Call { id, name, arguments, extra } = &mut reply.parts[place] {
-            new_id.inspect(|&new| new.clone_into(id));
-            new_name.inspect(|&new| new.clone_into(name));
+            if let Some(new_id) = new_id {
+                *id = new_id.to_owned();
+            }
+            if let Some(new_name) = new_name {
+                *name = new_name.to_owned();
+            }
             arguments.push_str(&more);
             *extra = fragment.get("extra_content").cloned().or(extra.take());
         }
@@ -220,19 +227,22 @@ fn add_detail(details: &mut Vec<Value>, fragment: &Value) {
     let goes_on = |last: &&mut Value| {
         ["type", "index"].iter().all(|key| last[key] == fragment[key])
             && last["data"].is_null()
-            && filled(&last["signature"]).is_none()
+            && non_empty_str(&last["signature"]).is_none()
     };
     let (Some(Value::Object(last)), Some(fields)) =
         (details.last_mut().filter(goes_on), fragment.as_object())
     else {
-        return details.push(fragment.clone());
+        details.push(fragment.clone());
+        return;
     };
     for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
         match (last.get_mut(name), value) {
             (Some(Value::String(text)), Value::String(more)) if name == "text" || name == "summary" => {
                 *text += more
             }
-            _ => _ = last.insert(name.clone(), value.clone()),
+            _ => {
+                last.insert(name.clone(), value.clone());
+            }
         }
     }
 }

@@ -19,7 +19,10 @@ pub(super) trait Wire {
 
     /// Adds the key, and any other header that the format needs.
     fn authorize(&self, request: RequestBuilder, key: Option<&str>) -> RequestBuilder {
-        key.into_iter().fold(request, RequestBuilder::bearer_auth)
+        match key {
+            Some(key) => request.bearer_auth(key),
+            None => request,
+        }
     }
 
     fn body(&self, model: &Model, request: &Request) -> Value;
@@ -46,7 +49,7 @@ fn versioned(base: &str, endpoint: &str) -> String {
     format!("{}/{endpoint}", if base.is_empty() { "/v1" } else { base })
 }
 
-fn filled(value: &Value) -> Option<&str> {
+fn non_empty_str(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
-use super::{Decoder, Wire, filled, list, versioned};
+use super::{Decoder, Wire, list, non_empty_str, versioned};
 use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
 use crate::agent::provider::request::{Answer, Block, Entry, Request, ToolSpec};
 use crate::config::Model;
@@ -40,7 +40,7 @@ impl Wire for Responses {
         }
 
         let mut body = json!({ "model": model.id, "stream": true, "store": false });
-        // The models from before reasoning reject this.
+        // Models that do not reason reject this field.
         if !["gpt-3", "gpt-4"].iter().any(|family| model.id.contains(family)) {
             body["include"] = json!(["reasoning.encrypted_content"]);
         }
@@ -82,7 +82,7 @@ fn item(block: &Block, has_reasoning: bool) -> Option<Value> {
     let (mut item, extra) = match block {
         Block::Thinking { text, signature: id, encrypted, .. } => {
             let summary =
-                Vec::from_iter((!text.is_empty()).then(|| json!({ "type": "summary_text", "text": text })));
+                if text.is_empty() { json!([]) } else { json!([{ "type": "summary_text", "text": text }]) };
             return Some(
                 json!({ "type": "reasoning", "id": id.as_ref()?, "summary": summary, "encrypted_content": encrypted.as_ref()? }),
             );
@@ -96,9 +96,11 @@ fn item(block: &Block, has_reasoning: bool) -> Option<Value> {
             extra,
         ),
     };
-    let kept = |name: &str| filled(&extra.as_ref()?[name]);
-    kept("phase").into_iter().for_each(|phase| item["phase"] = phase.into());
-    if let Some(id) = kept("id").filter(|_| has_reasoning) {
+    let kept = |name: &str| non_empty_str(&extra.as_ref()?[name]);
+    if let Some(phase) = kept("phase") {
+        item["phase"] = phase.into();
+    }
+    if has_reasoning && let Some(id) = kept("id") {
         item["id"] = id.into();
         item["status"] = "completed".into();
         if let Some(text) = item.get_mut("content") {
@@ -110,7 +112,8 @@ fn item(block: &Block, has_reasoning: bool) -> Option<Value> {
 
 #[derive(Default)]
 struct Stream {
-    /// The place among the reply's parts of each item, by its `output_index`. Some servers give only its id.
+    /// The position in the reply's parts of each item, by its `output_index`, or by its id if the server
+    /// gives no index.
     places: HashMap<String, usize>,
 }
 
@@ -123,10 +126,14 @@ impl Decoder for Stream {
             | "reasoning_summary_text.delta"
             | "reasoning_text.delta"
             | "function_call_arguments.delta" => {
-                self.part(event, reply).into_iter().for_each(|part| part.add(delta, show));
+                if let Some(part) = self.part(event, reply) {
+                    part.add(delta, show);
+                }
             }
             "reasoning_summary_part.added" if event["summary_index"] != 0 => {
-                self.part(event, reply).into_iter().for_each(|part| part.add("\n\n", show));
+                if let Some(part) = self.part(event, reply) {
+                    part.add("\n\n", show);
+                }
             }
             "refusal.delta" => reply.explanation += delta,
             "completed" | "incomplete" | "failed" => return end(&event["response"], reply),
@@ -142,20 +149,22 @@ impl Decoder for Stream {
 
 impl Stream {
     fn part<'a>(&self, event: &Value, reply: &'a mut Reply) -> Option<&'a mut Part> {
-        reply.parts.get_mut(*self.places.get(&name_of(event))?)
+        reply.parts.get_mut(*self.places.get(&item_key(event))?)
     }
 
-    /// An item comes empty, and again whole once its deltas are over. Only then has it its encrypted reasoning.
+    /// Each item is sent twice: empty at its start, and whole after its deltas. Only the second has its
+    /// encrypted reasoning.
     fn take_item(&mut self, event: &Value, reply: &mut Reply, show: &dyn Fn(Delta)) {
         let item = &event["item"];
         let field = |name: &str| item[name].as_str().unwrap_or_default().to_owned();
-        let texts =
-            |name: &str| Vec::from_iter(list(&item[name]).iter().filter_map(|part| filled(&part["text"])));
+        let texts = |name: &str| {
+            Vec::from_iter(list(&item[name]).iter().filter_map(|part| non_empty_str(&part["text"])))
+        };
         let extra = Some(json!({ "id": item["id"], "phase": item["phase"] }));
         let (mut part, whole) = match item["type"].as_str().unwrap_or_default() {
             "message" => (Part::Text { text: String::new(), extra }, texts("content").concat()),
             "reasoning" => {
-                let encrypted = filled(&item["encrypted_content"]).map(String::from);
+                let encrypted = non_empty_str(&item["encrypted_content"]).map(String::from);
                 let whole = [texts("summary"), texts("content")].concat().join("\n\n");
                 (Part::Thinking { text: String::new(), signature: field("id"), encrypted }, whole)
             }
@@ -165,16 +174,19 @@ impl Stream {
             ),
             _ => return,
         };
-        let place = *self.places.entry(name_of(event)).or_insert(reply.parts.len());
+        let place = *self.places.entry(item_key(event)).or_insert(reply.parts.len());
         let so_far = reply.parts.get_mut(place).map(|old| std::mem::take(old.buffer())).unwrap_or_default();
         let rest = whole.strip_prefix(&so_far).unwrap_or_default();
         *part.buffer() = so_far;
         part.add(rest, show);
-        reply.parts.splice(place..reply.parts.len().min(place + 1), [part]);
+        match reply.parts.get_mut(place) {
+            Some(old) => *old = part,
+            None => reply.parts.push(part),
+        }
     }
 }
 
-fn name_of(event: &Value) -> String {
+fn item_key(event: &Value) -> String {
     let names = [&event["output_index"], &event["item_id"], &event["item"]["id"], &event["item"]["call_id"]];
     names.iter().find(|name| !name.is_null()).map(ToString::to_string).unwrap_or_default()
 }

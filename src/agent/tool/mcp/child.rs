@@ -15,17 +15,19 @@ use crate::agent::tool::ToolContext;
 use crate::agent::tool::process::Group;
 use crate::sys::text;
 
-/// How long it has to end after its input is closed, and again after SIGTERM.
+/// How long the server has to exit after its input is closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-/// How long the end of its errors is waited for.
-const LAST_WORDS_WAIT: Duration = Duration::from_millis(300);
+/// How long to wait for the rest of a failed server's standard error.
+const STDERR_WAIT: Duration = Duration::from_millis(300);
 const LINE_BYTES: u64 = 4096;
 const SHOWN_CHARS: usize = 300;
+/// How many lines after an error are taken to be the rest of its report.
+const LINES_AFTER_ERROR: usize = 3;
 
 pub(super) struct Child {
     group: Group,
     /// The latest line of its standard error that is worth showing.
-    complaint: watch::Receiver<Option<String>>,
+    error_line: watch::Receiver<Option<String>>,
 }
 
 impl Child {
@@ -40,10 +42,11 @@ impl Child {
             let mut command = Command::new(program);
             command.args(args).envs(env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(error_writer);
             let group = Group::spawn(command, context.session.workspace().path(), context.hidden_variables)?;
-            let (latest, complaint) = watch::channel(None);
-            // A thread, as no task runs between turns, and a full pipe would stop the server.
+            let (latest, error_line) = watch::channel(None);
+            // This needs a thread, because no async task runs between turns and a full pipe would block the
+            // server.
             std::thread::Builder::new().spawn(move || listen(errors, &latest))?;
-            Ok(Self { group, complaint })
+            Ok(Self { group, error_line })
         };
         start().map_err(|error: std::io::Error| format!("cannot run {}: {error}", program.display()))
     }
@@ -54,13 +57,15 @@ impl Child {
     }
 
     /// The last error line of a server that has failed.
-    pub(super) async fn last_words(child: Option<&Self>) -> Option<String> {
-        let mut complaint = child?.complaint.clone();
-        let _ = timeout(LAST_WORDS_WAIT, complaint.wait_for(|_| false)).await;
-        complaint.borrow().clone()
+    pub(super) async fn last_error_line(child: Option<&Self>) -> Option<String> {
+        let mut error_line = child?.error_line.clone();
+        // The condition never holds, so this waits until standard error closes or the time is up.
+        let _ = timeout(STDERR_WAIT, error_line.wait_for(|_| false)).await;
+        error_line.borrow().clone()
     }
 
-    /// Its input has been closed. What has not ended after that and a SIGTERM is killed.
+    /// Waits for the server to exit once its input is closed. It then gets SIGTERM, and is finally killed on
+    /// drop.
     pub(super) async fn end(mut self) {
         if timeout(GRACE, self.group.leader.inner_mut().wait()).await.is_err() {
             self.group.signal(Signal::TERM);
@@ -69,7 +74,8 @@ impl Child {
     }
 }
 
-/// A runtime ends its report of a crash with a trace or its own version, so a line that names an error outranks them.
+/// Keeps the most useful line of standard error in `latest`. A crash report often ends in a trace or a
+/// version number, so a line that names an error is not replaced by the few lines after it.
 fn listen(errors: PipeReader, latest: &watch::Sender<Option<String>>) {
     let mut errors = BufReader::new(errors);
     let mut line = Vec::new();
@@ -81,7 +87,7 @@ fn listen(errors: PipeReader, latest: &watch::Sender<Option<String>>) {
             continue;
         }
         since_error = if words.to_lowercase().contains("error") { 0 } else { since_error.saturating_add(1) };
-        if !(1..=3).contains(&since_error) {
+        if !(1..=LINES_AFTER_ERROR).contains(&since_error) {
             latest.send_replace(Some(words));
         }
     }

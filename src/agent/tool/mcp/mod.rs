@@ -54,7 +54,7 @@ impl Server {
         .map_err(|reason| reason.unwrap_or("it did not answer in time".into()))
     }
 
-    /// Fails with no reason if it merely took too long.
+    /// Connects and lists the server's tools. The error is `None` if the server only timed out.
     async fn connect(
         name: &str,
         address: &ServerAddress,
@@ -65,11 +65,11 @@ impl Server {
         let connect = async {
             let service = match address {
                 ServerAddress::Stdio { command, args, env } => {
-                    greet(child.insert(Child::spawn(command, args, env, context)?).pipes()?, lifecycle)
-                        .await?
+                    let child = child.insert(Child::spawn(command, args, env, context)?);
+                    handshake(child.pipes()?, lifecycle).await?
                 }
                 ServerAddress::Http { url, headers } => {
-                    greet(over_http(url, headers, context)?, lifecycle).await?
+                    handshake(over_http(url, headers, context)?, lifecycle).await?
                 }
                 ServerAddress::Unusable(reason) => return Err(reason.clone()),
             };
@@ -83,7 +83,7 @@ impl Server {
             Ok(Err(reason)) => Some(without_keys(reason, address)),
             Err(_) => None,
         };
-        Err(Child::last_words(child.as_ref()).await.map(|words| format!("it says: {words}")).or(reason))
+        Err(Child::last_error_line(child.as_ref()).await.map(|words| format!("it says: {words}")).or(reason))
     }
 
     /// Ends the connection, and gives the server's process time to end by itself.
@@ -98,7 +98,7 @@ impl Server {
         !self.service.is_transport_closed()
     }
 
-    /// Asks for its tools again, as they may have changed. If it does not say, they stay as they were.
+    /// Lists the server's tools again, as they may have changed. On failure the old list is kept.
     pub(crate) async fn list_tools(&mut self, context: &ToolContext<'_>) {
         if let Ok(Ok(tools)) =
             timeout(START_TIMEOUT.min(context.timeout), self.service.list_all_tools()).await
@@ -107,14 +107,15 @@ impl Server {
         }
     }
 
-    /// What it wants a model to know of its tools.
+    /// The server's instructions about its tools, worded for the system prompt.
     pub(crate) fn instructions(&self) -> Option<String> {
         let info = self.service.peer_info()?;
         let (words, _) = text::split_chars(info.instructions.as_deref()?.trim(), MAX_INSTRUCTION_CHARS);
         (!words.is_empty()).then(|| format!("The MCP server {} says of its tools:\n{words}", self.name))
     }
 
-    /// Its tools, each named `server__tool`, which a provider may not take as it is.
+    /// The server's tools, each named `server__tool`. A name may still need rewriting before a provider
+    /// accepts it.
     pub(crate) fn specs(&self) -> impl Iterator<Item = ToolSpec> {
         self.tools.iter().map(|tool| ToolSpec {
             name: format!("{}__{}", self.name, tool.name),
@@ -133,11 +134,8 @@ impl Server {
     ) -> ToolResult {
         let request = CallToolRequestParams::new(self.tools[index].name.clone())
             .with_arguments(super::parse(arguments)?);
-        let result = match context
-            .cancel
-            .run_until_cancelled(timeout(context.timeout, self.service.call_tool(request)))
-            .await
-        {
+        let call = timeout(context.timeout, self.service.call_tool(request));
+        let result = match context.cancel.run_until_cancelled(call).await {
             None => Err("cancelled".to_owned()),
             Some(Err(_)) => Err(format!(
                 "the MCP server {} did not answer in {} ms",
@@ -146,7 +144,7 @@ impl Server {
             )),
             Some(Ok(Ok(result))) => Ok(result),
             Some(Ok(Err(error))) => {
-                let words = Child::last_words(self.child.as_ref().filter(|_| !self.is_alive())).await;
+                let words = Child::last_error_line(self.child.as_ref().filter(|_| !self.is_alive())).await;
                 Err(format!(
                     "the MCP server {} failed: {}",
                     self.name,
@@ -161,31 +159,30 @@ impl Server {
             match block {
                 ContentBlock::Text(text) => texts.push(text.text),
                 ContentBlock::Image(image) => {
-                    output.images.extend(
-                        BASE64_STANDARD
-                            .decode(image.data)
-                            .ok()
-                            .map(|bytes| Image::new(image.mime_type, bytes)),
-                    );
+                    if let Ok(bytes) = BASE64_STANDARD.decode(image.data) {
+                        output.images.push(Image::new(image.mime_type, bytes));
+                    }
                 }
                 other => texts.push(serde_json::json!(other).to_string()),
             }
         }
-        texts.extend(
-            result.structured_content.filter(|_| texts.is_empty()).map(|content| content.to_string()),
-        );
+        if texts.is_empty()
+            && let Some(content) = result.structured_content
+        {
+            texts.push(content.to_string());
+        }
         output.failed = result.is_error == Some(true);
         output.write(texts.join("\n"))
     }
 }
 
-/// An address or a header may hold a key, and an error may repeat either.
+/// Removes keys from an error message, which may repeat the server's URL or headers.
 fn without_keys(reason: String, address: &ServerAddress) -> String {
     let ServerAddress::Http { url, headers } = address else { return reason };
     provider::without_header_keys(reason.replace(url.as_str(), &provider::shown(url)), headers)
 }
 
-async fn greet<E, A>(
+async fn handshake<E, A>(
     transport: impl IntoTransport<RoleClient, E, A>,
     lifecycle: ClientLifecycleMode,
 ) -> Result<Connection, String>
@@ -196,7 +193,7 @@ where
         ClientConfig::new(Default::default(), Implementation::new("raw", env!("CARGO_PKG_VERSION")));
     client.protocol_version = LEGACY_VERSION;
     serve_client_with_lifecycle(client, transport, lifecycle).await.map_err(|error| match error {
-        // Its own text starts with the names of the transport's types.
+        // This variant's message starts with the transport's type names, so the inner error is shown instead.
         rmcp::service::ClientInitializeError::TransportError { error, .. } => error.error.to_string(),
         other => other.to_string(),
     })
