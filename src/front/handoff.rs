@@ -1,4 +1,4 @@
-//! What the command, the chat and the dashboard say of a handoff.
+//! The messages about a handoff that the command line, the chat and the dashboard share.
 
 use super::problem::Problem;
 use crate::handoff::HandedOver;
@@ -6,12 +6,12 @@ use crate::import::handoff::Target;
 
 const BRIEF: &str = "markdown";
 
-/// All that a session can be handed to.
+/// The names that `--to` accepts: every agent that can receive a session, and the brief.
 pub(crate) fn destinations() -> Vec<String> {
     Target::all().map(|target| target.name().to_owned()).chain([BRIEF.to_owned()]).collect()
 }
 
-/// `None` for the brief.
+/// The agent with this name, or `None` if `name` asks for the brief.
 pub(crate) fn target_named(name: &str) -> Result<Option<Target>, Problem> {
     match Target::all().find(|target| target.name() == name) {
         None if name != BRIEF => {
@@ -33,9 +33,14 @@ pub(crate) fn warning(handed: &HandedOver) -> Option<String> {
 
 pub(crate) fn outcome(HandedOver { resumable, is_new, left_out }: &HandedOver) -> Vec<String> {
     let agent = &resumable.copy.source;
-    let done = match is_new {
-        true => format!("Handed to {agent}. Its new turns will join this session."),
-        false => format!("{agent} has this session as it is, so nothing was written."),
-    };
-    left_out.omitted().map(|omitted| format!("Left out: {omitted}.")).into_iter().chain([done]).collect()
+    let mut lines = Vec::new();
+    if let Some(omitted) = left_out.omitted() {
+        lines.push(format!("Left out: {omitted}."));
+    }
+    if *is_new {
+        lines.push(format!("Handed to {agent}. Its new turns will join this session."));
+    } else {
+        lines.push(format!("{agent} has this session as it is, so nothing was written."));
+    }
+    lines
 }

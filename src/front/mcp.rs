@@ -25,9 +25,9 @@ const INSTRUCTIONS: &str = "The history of earlier conversations with coding age
 #[derive(Clone)]
 pub(crate) struct Server {
     pub(crate) store: Store,
-    /// Where scopes are measured from.
+    /// The folder that scopes are relative to.
     pub(crate) workspace: Workspace,
-    /// It serves only the repository around `workspace`, or outside Git that directory.
+    /// Whether only the repository around `workspace` is served (outside Git, only that folder).
     pub(crate) is_confined: bool,
     pub(crate) budget_bytes: usize,
 }
@@ -70,7 +70,7 @@ impl Server {
     }
 }
 
-/// A message, or `None` once its sender has been told that it is none.
+/// Parses one line. If it is not a valid message, the client is sent an error and this returns `None`.
 fn parse(line: &str) -> Option<ClientJsonRpcMessage> {
     let (id, error) = match crate::sys::json::parse::<Value>(line.as_bytes()) {
         Err(error) => (Value::Null, ErrorData::parse_error(error.to_string(), None)),
@@ -89,7 +89,8 @@ fn tools(is_confined: bool) -> Vec<Tool> {
     let tool = |name, description, properties: Value, required: &[&str]| {
         let schema =
             rmcp::model::object(json!({ "type": "object", "properties": properties, "required": required }));
-        // With `refresh` it adds to the store, and clients may skip approval for a tool that only reads.
+        // A tool with `refresh` imports into the store. It must not be marked read-only, as clients may run
+        // those unasked.
         let only_reads = properties.get("refresh").is_none();
         let annotations = ToolAnnotations::new()
             .read_only(only_reads)

@@ -1,4 +1,5 @@
-//! The front ends. Each shows events and passes on a person's choices, and holds no rule of its own.
+//! The front ends. Each shows events and passes on the user's choices; the rules live in the store and the
+//! agent.
 
 #[cfg(feature = "acp")]
 mod acp;

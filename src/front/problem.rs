@@ -1,4 +1,4 @@
-//! A failure as a person meets it: the cause, the way out, and an exit status.
+//! An error as the user sees it: a message, a hint at what to do next, and an exit status.
 
 use std::io;
 
@@ -28,13 +28,13 @@ const ELSEWHERE: &str =
 
 #[derive(Debug)]
 pub(crate) struct Problem {
-    /// Empty if there is nothing more to say.
+    /// Empty if nothing is to be printed, as when the error has been reported already.
     pub(crate) message: String,
     pub(crate) hint: Option<String>,
     pub(crate) status: u8,
-    /// What was asked for does not exist, which protocols have a code of their own for.
+    /// The requested thing does not exist. HTTP and ACP each have an error code for that.
     pub(crate) is_not_found: bool,
-    /// The request is sound, but the state of things stands in its way.
+    /// The request is valid, but the current state does not allow it.
     pub(crate) is_conflict: bool,
 }
 
@@ -64,7 +64,7 @@ impl Problem {
 }
 
 impl From<io::Error> for Problem {
-    /// Only for the standard streams: other files' errors must name their path.
+    /// Use this only for the standard streams. An error about any other file must name its path.
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::silent(0),
@@ -163,7 +163,7 @@ fn store_hint(error: &Error) -> Option<String> {
 pub(crate) const MOVED_FOLDER: &str = "if this folder was moved or renamed: raw sessions move OLD_PATH .";
 
 impl Problem {
-    /// A failure to open the store, for which another folder is always a way out.
+    /// Converts a failure to open the store. For a file error, the hint suggests another folder.
     pub(crate) fn opening(error: Error) -> Self {
         let is_file_error = matches!(error, Error::Io { .. }) && error.kind() != ErrorKind::StorageFull;
         if is_file_error { Self::from(error).hint(ELSEWHERE) } else { error.into() }
@@ -265,7 +265,7 @@ impl From<Failure> for Problem {
     }
 }
 
-/// `word`, as it must be typed into a shell.
+/// Quotes `word` so that it can be pasted into a shell.
 pub(crate) fn quoted(word: &str) -> String {
     shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -1,11 +1,12 @@
-//! Saying so when a session that leaves the store seems to hold a secret.
+//! The warning that a session which is exported or handed off seems to hold a secret.
 
 use std::collections::BTreeSet;
 
 use crate::store::{Session, Store};
 use crate::sys::human;
 
-/// It stops nothing, so a search that fails is a warning too.
+/// The warning for `session`, if it needs one. A failed search must not stop the export, so it becomes a
+/// warning too.
 pub(crate) fn warning(store: &Store, session: &Session) -> Option<String> {
     let findings = match store.findings(Some(session.id), |_, _| {}) {
         Ok(findings) if findings.is_empty() => return None,

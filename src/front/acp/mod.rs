@@ -54,7 +54,7 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
     let connection = Agent
         .v1()
         .on_receive_request(
-            async |_: InitializeRequest, responder, _| responder.respond(introduction()),
+            async |_: InitializeRequest, responder, _| responder.respond(initialize_response()),
             on_receive_request!(),
         )
         .on_receive_request(
@@ -68,7 +68,8 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
         .on_receive_request(off_thread!(CloseSessionRequest, close), on_receive_request!())
         .on_receive_request(off_thread!(DeleteSessionRequest, delete), on_receive_request!())
         .on_receive_request(
-            // In order, so that a cancel that follows a prompt finds its turn.
+            // Prompts are handled on this thread, so that a cancel which follows a prompt always finds its
+            // turn.
             async |request: PromptRequest, responder, connection| {
                 sessions.prompt(request, responder, Peer::new(connection, backlog));
                 Ok(())
@@ -103,11 +104,11 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
 }
 
 fn respond<T: JsonRpcResponse>(responder: Responder<T>, result: Result<T, Problem>) {
-    // It fails only if the client has gone.
+    // Responding fails only if the client has gone.
     let _ = responder.respond_with_result(result.map_err(protocol_error));
 }
 
-fn introduction() -> InitializeResponse {
+fn initialize_response() -> InitializeResponse {
     let sessions = SessionCapabilities::new()
         .list(SessionListCapabilities::new())
         .resume(SessionResumeCapabilities::new())

@@ -14,8 +14,12 @@ const NOT_FOUND: i32 = -32002;
 /// In JSON-RPC's range for a server's own errors.
 const BUSY: i32 = -32010;
 
-/// How many updates wait to be written, or `None` once none will be. The connection's own queue has no bound.
-pub(super) struct Backlog(Mutex<Option<usize>>, Condvar);
+/// Limits the updates that wait to be written, because the connection's own queue has no bound.
+pub(super) struct Backlog {
+    /// How many updates are waiting, or `None` once the connection has ended.
+    count: Mutex<Option<usize>>,
+    changed: Condvar,
+}
 
 #[derive(Clone)]
 pub(super) struct Peer {
@@ -25,7 +29,7 @@ pub(super) struct Peer {
 
 impl Default for Backlog {
     fn default() -> Self {
-        Self(Mutex::new(Some(0)), Condvar::new())
+        Self { count: Mutex::new(Some(0)), changed: Condvar::new() }
     }
 }
 
@@ -39,15 +43,15 @@ impl Backlog {
     }
 
     fn change(&self, to: impl FnOnce(Option<usize>) -> Option<usize>) {
-        let mut count = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
         *count = to(*count);
-        self.1.notify_all();
+        self.changed.notify_all();
     }
 
     fn add_one(&self) {
-        let count = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let count = self.count.lock().unwrap_or_else(PoisonError::into_inner);
         let mut count = self
-            .1
+            .changed
             .wait_while(count, |count| *count >= Some(MAX_BACKLOG))
             .unwrap_or_else(PoisonError::into_inner);
         *count = count.map(|count| count + 1);
@@ -73,7 +77,7 @@ pub(super) fn protocol_error(problem: Problem) -> Error {
         problem::BUSY => BUSY,
         _ => Error::internal_error().code.into(),
     };
-    // Editors show the message alone, so the way out goes in it.
+    // Editors show only the message, so the hint is appended to it.
     Error::new(
         code,
         problem.hint.map_or(problem.message.clone(), |hint| format!("{} ({hint})", problem.message)),

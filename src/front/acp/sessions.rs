@@ -30,7 +30,7 @@ const PAGE: usize = 50;
 
 pub(super) struct Sessions {
     store: Store,
-    /// What the server was started with. A session that remembers its own choice keeps that.
+    /// The flags that the server was started with. They do not override a session's saved choice.
     flags: Choice,
     open: Mutex<HashMap<SessionId, (Worker, Grants)>>,
 }
@@ -41,10 +41,9 @@ impl Sessions {
     }
 
     pub(super) fn create(&self, request: NewSessionRequest, _: &Peer) -> Result<NewSessionResponse, Problem> {
-        let writer = self.store.create(
-            Workspace::at(absolute(&request.cwd)?)
-                .map_err(|error| Problem::usage(crate::sys::human::causes(&error)))?,
-        )?;
+        let workspace = Workspace::at(absolute(&request.cwd)?)
+            .map_err(|error| Problem::usage(crate::sys::human::causes(&error)))?;
+        let writer = self.store.create(workspace)?;
         let id = writer.id();
         self.start(id, Some(writer), request.mcp_servers)?;
         Ok(NewSessionResponse::new(id.to_string()))
@@ -85,7 +84,7 @@ impl Sessions {
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
         upkeep::log(Refresh::new(&self.store).all());
         let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, ..ListQuery::default() })?;
-        // The protocol has no way to list one without.
+        // The protocol cannot list a session that has no folder.
         let with_folder = page.sessions.into_iter().filter(|session| !session.workspace.is_nowhere());
         let info = |session: Session| {
             let cwd = session.workspace.path().to_string_lossy().into_owned();
@@ -109,7 +108,7 @@ impl Sessions {
         Ok(CloseSessionResponse::new())
     }
 
-    /// A session that is not there is as good as deleted.
+    /// Deleting a session that does not exist succeeds.
     pub(super) fn delete(
         &self,
         request: DeleteSessionRequest,
@@ -167,8 +166,12 @@ impl Sessions {
 
     pub(super) fn close_all(&self) {
         let open = std::mem::take(&mut *self.open());
-        open.values().for_each(|(worker, _)| worker.cancel());
-        open.into_values().for_each(|(worker, _)| worker.close());
+        for (worker, _) in open.values() {
+            worker.cancel();
+        }
+        for (worker, _) in open.into_values() {
+            worker.close();
+        }
     }
 
     /// The session is read for each prompt, because a terminal may have switched its agent since the last one.
@@ -198,9 +201,9 @@ impl Sessions {
         };
         self.stop(id);
         upkeep::log(Refresh::new(&self.store).session(id, Purpose::Continue));
-        // Claiming it for a moment says who has it, if anyone does.
+        // Claim the session briefly, to fail now if another process holds it.
         drop(self.store.resume(id)?);
-        // The editor has said where.
+        // A session with no folder takes the one that the editor gave.
         if session.workspace.is_nowhere() {
             session.workspace = Workspace::at(absolute(cwd)?)?;
             self.store.move_session(id, &session.workspace)?;
@@ -223,8 +226,9 @@ impl Sessions {
 
     /// Closes a session, and says whether it was open.
     fn stop(&self, id: SessionId) -> bool {
-        let removed = self.open().remove(&id);
-        removed.map(|(worker, _)| worker.close()).is_some()
+        let Some((worker, _)) = self.open().remove(&id) else { return false };
+        worker.close();
+        true
     }
 
     fn open(&self) -> MutexGuard<'_, HashMap<SessionId, (Worker, Grants)>> {
@@ -252,12 +256,8 @@ fn server_entry(server: McpServer) -> (String, ServerAddress) {
         McpServer::Http(server) => {
             let headers: Result<_, _> =
                 server.headers.iter().map(|given| header(&given.name, &given.value)).collect();
-            (
-                server.name,
-                headers
-                    .and_then(|headers| ServerAddress::http(&server.url, headers))
-                    .unwrap_or_else(ServerAddress::Unusable),
-            )
+            let address = headers.and_then(|headers| ServerAddress::http(&server.url, headers));
+            (server.name, address.unwrap_or_else(ServerAddress::Unusable))
         }
         McpServer::Sse(server) => (server.name, unsupported()),
         _ => ("of an unknown kind".into(), unsupported()),

@@ -32,7 +32,7 @@ pub(super) struct Turn {
     responder: Responder<PromptResponse>,
     /// Our own id for the call that is running, as a provider's ids can repeat.
     call_id: RefCell<String>,
-    /// It was shown as a diff, which a result's text would replace.
+    /// Whether the running call was shown as a diff, which the text of its result must not replace.
     is_edit: Cell<bool>,
     /// Tells whoever watches for `$/cancel_request` that the turn is over.
     _ending: DropGuard,
@@ -115,8 +115,11 @@ impl Turn {
             return None;
         };
         let (verdict, span) = chosen.option_id.0.split_once('_')?;
-        grants().extend((span == "always").then(|| (call.tool.clone(), verdict == "allow")));
-        Some(verdict == "allow")
+        let is_allowed = verdict == "allow";
+        if span == "always" {
+            grants().insert(call.tool.clone(), is_allowed);
+        }
+        Some(is_allowed)
     }
 }
 
@@ -148,13 +151,8 @@ impl Host for Turn {
             let is_allowed = self.ask(proposal).await.unwrap_or(false);
             if is_allowed {
                 let running = ToolCallUpdateFields::new().status(ToolCallStatus::InProgress);
-                self.peer.update(
-                    self.session,
-                    SessionUpdate::ToolCallUpdate(ToolCallUpdate::new(
-                        self.call_id.borrow().clone(),
-                        running,
-                    )),
-                );
+                let update = ToolCallUpdate::new(self.call_id.borrow().clone(), running);
+                self.peer.update(self.session, SessionUpdate::ToolCallUpdate(update));
             }
             is_allowed
         })

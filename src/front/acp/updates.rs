@@ -17,10 +17,11 @@ use crate::store::{Item, Store};
 use crate::sys::{human, text};
 use crate::transcript::{Entry, Kind, call_subject};
 
-/// An editor is sent the start of anything longer.
+/// Of a longer message, the editor is sent only the start.
 const MAX_SPEECH_CHARS: usize = 256 << 10;
 const MAX_TOOL_CHARS: usize = 16 << 10;
 const MAX_IMAGE_BYTES: u64 = 1 << 20;
+const TITLE_CHARS: usize = 200;
 
 pub(super) fn tool_call(id: String, proposal: &Proposal, status: ToolCallStatus) -> ToolCall {
     let Proposal { call, arguments, workspace, edit } = proposal;
@@ -32,7 +33,8 @@ pub(super) fn tool_call(id: String, proposal: &Proposal, status: ToolCallStatus)
         "web_fetch" => ToolKind::Fetch,
         _ => ToolKind::Other,
     };
-    let title = format!("{}: {}", call.tool, text::one_line(&call_subject(&call.tool, arguments), 200));
+    let title =
+        format!("{}: {}", call.tool, text::one_line(&call_subject(&call.tool, arguments), TITLE_CHARS));
     let input = serde_json::from_str::<serde_json::Value>(arguments).ok();
     let read = input
         .as_ref()
@@ -98,21 +100,19 @@ impl<'a> Replay<'a> {
             .collect();
         match (entry.kind, &message.call) {
             (Kind::Prompt, _) => {
-                let images =
-                    message.images.iter().filter(|image| image.data.len() <= MAX_IMAGE_BYTES).filter_map(
-                        |image| {
-                            let data = BASE64_STANDARD.encode(store.bytes(&image.data).ok()?);
-                            Some(chunk(ContentBlock::Image(ImageContent::new(data, &image.media_type))))
-                        },
-                    );
-                updates.extend(
-                    std::iter::once(words(&message.content))
-                        .chain(images)
-                        .map(SessionUpdate::UserMessageChunk),
-                );
+                updates.push(SessionUpdate::UserMessageChunk(words(&message.content)));
+                for image in &message.images {
+                    if image.data.len() <= MAX_IMAGE_BYTES
+                        && let Ok(bytes) = store.bytes(&image.data)
+                    {
+                        let image = ImageContent::new(BASE64_STANDARD.encode(bytes), &image.media_type);
+                        updates.push(SessionUpdate::UserMessageChunk(chunk(ContentBlock::Image(image))));
+                    }
+                }
             }
             (Kind::Command | Kind::Call, Some(call)) => {
-                // It reads as failed unless a result follows, so that an interrupted call does not spin for ever.
+                // The call is shown as failed until its result follows, so that an interrupted call does not
+                // look busy forever.
                 let arguments = start_of(store, &message.content, MAX_TOOL_CHARS);
                 let workspace = self.workspace;
                 let edit = FileEdit::asked(call, &arguments, self.workspace);
@@ -125,7 +125,9 @@ impl<'a> Replay<'a> {
                 )));
             }
             (Kind::Output | Kind::Failure, Some(_)) => {
-                updates.extend(answered.map(|(id, is_edit)| tool_result(id, is_edit, message, store)));
+                if let Some((id, is_edit)) = answered {
+                    updates.push(tool_result(id, is_edit, message, store));
+                }
             }
             (Kind::Answer, None) => updates.push(SessionUpdate::AgentMessageChunk(words(&message.content))),
             _ => updates.push(SessionUpdate::AgentThoughtChunk(words(&message.content))),

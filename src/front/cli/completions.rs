@@ -33,7 +33,7 @@ pub(super) fn run(Args { shell, man_pages }: Args, screen: Screen) -> Result<(),
         std::fs::create_dir_all(&folder).and_then(|()| write_pages(&root, &folder)).on("write", &folder)?;
     }
     let Some(shell) = shell else { return Ok(()) };
-    // Not straight to standard output, where a closed pipe would make it panic.
+    // The script is buffered, because clap_complete panics if it writes to a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command, "raw", &mut script);
     screen.print(String::from_utf8_lossy(&script).trim_end())

@@ -1,4 +1,4 @@
-//! What every command on the store starts with, and ends with.
+//! The setup that every command on the store shares, and the sweep that follows a command.
 
 use crate::config::Config;
 use crate::front::problem::Problem;
@@ -17,27 +17,28 @@ const CLOCK_BEHIND: &str = "the clock is over 30 days before the last time that 
     if it is right, run `raw sessions prune`";
 
 pub(super) struct Context {
-    /// It masks secrets in all the text that it gives.
+    /// A handle that masks secrets in all the text that it returns.
     pub(super) store: Store,
     pub(super) screen: Screen,
-    /// The current directory, as far as it can be named.
+    /// The current directory, or a placeholder if that has been removed.
     pub(super) workspace: Workspace,
     pub(super) prices: Prices,
 }
 
 impl Context {
-    /// Reads the global config before touching the store, so that a bad one deletes nothing.
+    /// Opens the store. The global config is read first, so that nothing is deleted under a broken config.
     pub(super) fn open(screen: &mut Screen) -> Result<Self, Problem> {
         let config = Config::global()?;
         *screen = Screen::new(config.ui);
-        let voice = *screen;
-        let announce =
-            move |reason: &str| voice.status(format!("Waiting for another process that is {reason}…"));
+        let status_screen = *screen;
+        let announce = move |reason: &str| {
+            status_screen.status(format!("Waiting for another process that is {reason}…"))
+        };
         // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
         let wait_policy = WaitPolicy::default().on_long_wait(announce).cancel_when(signals::has_come);
         let mut bar = None;
         let progress = move |done, total| {
-            bar.get_or_insert_with(|| voice.progress("upgrading the store")).set(done, total)
+            bar.get_or_insert_with(|| status_screen.progress("upgrading the store")).set(done, total)
         };
         let store = Store::options()
             .wait_policy(wait_policy)
@@ -56,7 +57,7 @@ impl Context {
         Ok(Self { store: store.with_secrets_masked(), screen: *screen, workspace, prices: config.prices })
     }
 
-    /// Lifts the masks if a person has asked for that. What goes to a model keeps them.
+    /// Turns masking off if `is_asked_for`. Text that goes to a model stays masked.
     pub(super) fn showing_secrets(self, is_asked_for: bool) -> Self {
         if is_asked_for { Self { store: self.store.exact(), ..self } } else { self }
     }
@@ -70,7 +71,8 @@ impl Context {
         self.update_masks();
     }
 
-    /// The store would do this by itself, but with no progress bar, and after a first import it takes a while.
+    /// Finds the secrets in new text, with a progress bar. The store would do this unasked but silently, and
+    /// it takes a while after a first import.
     pub(super) fn update_masks(&self) {
         let mut bar = None;
         self.store.update_masks_with_progress(|done, total| {
@@ -78,11 +80,14 @@ impl Context {
         });
     }
 
-    /// The session with all that its source has by now.
+    /// Looks up the session that `typed` names, after importing any new messages from its source.
     pub(super) fn current(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
-        let mut current = Refresh::new(&self.store);
-        let found = current.resolve(typed, &self.workspace);
-        self.screen.warn_of(if let Ok(id) = found { current.session(id, purpose) } else { current });
+        let mut refresh = Refresh::new(&self.store);
+        let found = refresh.resolve(typed, &self.workspace);
+        if let Ok(id) = found {
+            refresh = refresh.session(id, purpose);
+        }
+        self.screen.warn_of(refresh);
         if matches!(purpose, Purpose::Read) {
             self.update_masks();
         }
@@ -93,7 +98,7 @@ impl Context {
         Ok(self.store.session(self.resolve(typed)?)?)
     }
 
-    /// Resolves all of them before anything is done to one, and names each once.
+    /// Looks up several sessions and drops duplicates. A bad name fails here, before any session is changed.
     pub(super) fn sessions(&self, typed: &[String]) -> Result<Vec<Session>, Problem> {
         self.update_masks();
         let mut sessions = typed.iter().map(|typed| self.session(typed)).collect::<Result<Vec<_>, _>>()?;
@@ -102,7 +107,7 @@ impl Context {
         Ok(sessions)
     }
 
-    /// Routine upkeep. The command has done its job, so a failure here is only a warning.
+    /// Removes expired sessions. The command has already done its job, so a failure is only a warning.
     pub(super) fn sweep(&self) {
         match upkeep::sweep(&self.store) {
             Ok(Swept { clock: ClockSkew::Ahead, .. }) => self.screen.warn(CLOCK_AHEAD),

@@ -1,4 +1,5 @@
-//! `raw doctor`. It works when nothing else does, and neither creates a store nor upgrades one.
+//! `raw doctor`. It must run even if the config or the store is broken, and never creates or upgrades a
+//! store.
 
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
@@ -37,7 +38,7 @@ struct Finding {
     subject: &'static str,
     status: Status,
     detail: String,
-    /// What to do about it.
+    /// What the user can do about the finding.
     hint: Option<String>,
 }
 
@@ -45,7 +46,7 @@ struct Finding {
 #[serde(rename_all = "snake_case")]
 enum Status {
     Ok,
-    /// Nothing is broken, but there is more to be had.
+    /// Nothing is broken, but the user may want to act.
     Note,
     Problem,
 }
@@ -56,7 +57,9 @@ struct Findings(Vec<Finding>);
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     let mut findings = Findings::default();
     let config = findings.check("config", check_config);
-    config.iter().for_each(|config| *screen = Screen::new(config.ui));
+    if let Some(config) = &config {
+        *screen = Screen::new(config.ui);
+    }
     let retention = config.as_ref().and_then(Config::retention);
     let store = findings.check("store", |findings| check_store(findings, retention));
     if let Some(store) = &store {
@@ -75,9 +78,13 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }
 
     let is_healthy = findings.0.iter().all(|finding| finding.status != Status::Problem);
-    match args.json {
-        true => screen.json(&serde_json::json!({ "version": env!("CARGO_PKG_VERSION"), "healthy": is_healthy, "findings": findings.0 }))?,
-        false => findings.print(screen)?,
+    if args.json {
+        let version = env!("CARGO_PKG_VERSION");
+        screen.json(
+            &serde_json::json!({ "version": version, "healthy": is_healthy, "findings": findings.0 }),
+        )?;
+    } else {
+        findings.print(screen)?;
     }
     if is_healthy { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
 }
@@ -96,7 +103,7 @@ fn check_named_config(findings: &mut Findings, choice: &Choice, path: &OsStr) ->
     Ok(())
 }
 
-/// An empty store in memory stands in for one that is yet to be made.
+/// If no store exists yet, this returns an empty one in memory, so that the later checks can run.
 fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<Store, Problem> {
     let folder = Store::default_folder()?;
     let Some(store) = Store::open_existing(&folder).map_err(Problem::opening)? else {
@@ -141,7 +148,8 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
     Ok(store)
 }
 
-/// The folder need not exist yet.
+/// Checks that the store's folder is local and writable. If it does not exist yet, its nearest ancestor is
+/// checked.
 fn check_folder(findings: &mut Findings, folder: &Path, is_read_only: bool) {
     let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
     let elsewhere = Some("set XDG_STATE_HOME to a local folder that you can write");
@@ -245,15 +253,19 @@ impl Findings {
         self.0.push(Finding { subject, status, detail: detail.to_string(), hint: hint.map(String::from) });
     }
 
-    /// A check that fails is a finding too.
+    /// Runs `check`, and records its error as a finding.
     fn check<T>(
         &mut self,
         subject: &'static str,
         check: impl FnOnce(&mut Self) -> Result<T, Problem>,
     ) -> Option<T> {
-        check(self)
-            .map_err(|problem| self.add(subject, Status::Problem, problem.message, problem.hint.as_deref()))
-            .ok()
+        match check(self) {
+            Ok(value) => Some(value),
+            Err(problem) => {
+                self.add(subject, Status::Problem, problem.message, problem.hint.as_deref());
+                None
+            }
+        }
     }
 
     fn print(&self, screen: &Screen) -> Result<(), Problem> {

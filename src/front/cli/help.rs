@@ -1,19 +1,19 @@
-//! Help that lists commands by job, where clap has only one list.
+//! Help that lists commands in groups. Clap itself can print only one list.
 
 use std::fmt::Write;
 
 use clap::Command;
 use clap::builder::StyledStr;
 
-/// Each heading with the names of its commands.
-type Jobs = &'static [(&'static str, &'static str)];
+/// Each group's heading, and the names of its commands separated by spaces.
+type Groups = &'static [(&'static str, &'static str)];
 
-const JOBS: Jobs = &[
+const GROUPS: Groups = &[
     ("Work with your history", "sessions dashboard"),
     ("Connect other programs", "mcp acp"),
     ("Set up", "doctor config completions"),
 ];
-const SESSION_JOBS: Jobs = &[
+const SESSION_GROUPS: Groups = &[
     ("Import and sync", "import sources sync"),
     ("Find and read", "list search browse show outline tree read cat"),
     ("Analyse", "blame files usage sql"),
@@ -22,22 +22,23 @@ const SESSION_JOBS: Jobs = &[
     ("Maintain the store", "stats verify backup secrets redact vacuum"),
 ];
 
-/// It hides the commands from clap, so it is for printing help alone, and not for completions.
+/// Returns `root` with grouped help. This marks the commands as hidden, so the result must not be used for
+/// completions.
 pub(super) fn grouped(root: Command) -> Command {
     let sessions =
-        |sessions| by_job(sessions, SESSION_JOBS).override_usage("raw sessions [OPTIONS] [COMMAND]");
-    by_job(root.mut_subcommand("sessions", sessions), JOBS)
+        |sessions| with_groups(sessions, SESSION_GROUPS).override_usage("raw sessions [OPTIONS] [COMMAND]");
+    with_groups(root.mut_subcommand("sessions", sessions), GROUPS)
         .override_usage("raw [OPTIONS] [TASK]...\n       raw <COMMAND>")
 }
 
-/// A command that no job names stays in clap's own list.
-fn by_job(mut command: Command, jobs: Jobs) -> Command {
+/// A command that is in no group stays in clap's own list.
+fn with_groups(mut command: Command, groups: Groups) -> Command {
     let mut template = StyledStr::from("{about-with-newline}\n{usage-heading} {usage}\n");
     let heading = *command.get_styles().get_header();
     let literal = *command.get_styles().get_literal();
     let width = command.get_subcommands().map(|sub| sub.get_name().len()).max().unwrap_or(0);
-    for (job, names) in jobs {
-        let _ = writeln!(template, "\n{heading}{job}:{heading:#}");
+    for (title, names) in groups {
+        let _ = writeln!(template, "\n{heading}{title}:{heading:#}");
         for name in names.split(' ') {
             command = command.mut_subcommand(name, |sub| {
                 let about = sub.get_about().map(ToString::to_string).unwrap_or_default();

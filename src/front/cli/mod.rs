@@ -17,7 +17,6 @@ use std::process::ExitCode;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{CommandFactory, Parser, Subcommand};
 
-use super::problem::Problem;
 use super::terminal::screen::Screen;
 use crate::config::Ui;
 
@@ -66,7 +65,7 @@ enum Command {
 /// Runs the `raw` command. It is public only so that the binary can call it.
 pub fn main() -> ExitCode {
     let cli = parse().unwrap_or_else(|error| error.exit());
-    // Replaced once the config has been read.
+    // A command that reads the config replaces this screen.
     let mut screen = Screen::new(Ui::default());
     let result = match cli.command {
         None => run::run(cli.run, &mut screen),
@@ -78,13 +77,13 @@ pub fn main() -> ExitCode {
         Some(Command::Config(command)) => config::run(command, screen),
         Some(Command::Completions(args)) => completions::run(args, screen),
     };
-    result.map_or_else(
-        |problem: Problem| {
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(problem) => {
             screen.problem(&problem);
             problem.status.into()
-        },
-        |()| ExitCode::SUCCESS,
-    )
+        }
+    }
 }
 
 fn parse() -> Result<Cli, clap::Error> {

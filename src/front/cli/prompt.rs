@@ -34,7 +34,7 @@ fn read_piped(prompt: &mut Vec<u8>, screen: Screen) -> io::Result<()> {
             screen.status("waiting for standard input to end; if there is none, add </dev/null");
         }
     });
-    // One byte more than fits is enough for the store to refuse it.
+    // Reading one byte over the limit is enough to make the store refuse the prompt.
     io::stdin().take(MAX_ITEM_BYTES + 1).read_to_end(prompt)?;
     drop(done);
     Ok(())

@@ -104,9 +104,14 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         json!({ "session": null, "status": Outcome::Error, "answer": "", "usage": Usage::default() });
     let result = run_task(&args, screen, &mut document);
     if args.json {
-        let unreported =
-            result.as_ref().err().map(|problem| &problem.message).filter(|message| !message.is_empty());
-        document["error"] = unreported.map_or(document["error"].clone(), |message| json!(message));
+        // The document always has an `error` field. A silent problem keeps what `run_task` put there.
+        if let Err(problem) = &result
+            && !problem.message.is_empty()
+        {
+            document["error"] = json!(problem.message);
+        } else if document.get("error").is_none() {
+            document["error"] = serde_json::Value::Null;
+        }
         screen.json(&document)?;
     }
     result
@@ -122,10 +127,11 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
     let flags = args.model.choice();
     let Some(mut session) = open_session(args, &flags, &context)? else { return Ok(()) };
     let chosen = agent::choose(&flags, &session)?;
-    *screen = Screen::new(chosen.1.ui);
-    let agent =
-        (args.shell.is_none() && !is_chat).then(|| Agent::new(chosen.clone(), &context.store)).transpose()?;
-    let prompt = (!args.task.is_empty()).then(|| prompt::read(&args.task, *screen)).transpose()?;
+    let (_, config) = &chosen;
+    *screen = Screen::new(config.ui);
+    let needs_model = args.shell.is_none() && !is_chat;
+    let agent = if needs_model { Some(Agent::new(chosen.clone(), &context.store)?) } else { None };
+    let prompt = if args.task.is_empty() { None } else { Some(prompt::read(&args.task, *screen)?) };
     if let Some(title) = &args.title {
         session.set_title(title)?;
     }
@@ -153,16 +159,11 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
             (Some(report), _) if report.outcome == Outcome::Cancelled => report,
             (compacted, prompt) => {
                 // The task is still saved and tried, whatever became of the compaction.
-                compacted.and_then(|report| report.failure).iter().for_each(|failure| screen.warn(failure));
-                agent
-                    .run(
-                        &mut session,
-                        &mut processes,
-                        Message::user(prompt.unwrap_or_default()),
-                        &live,
-                        &cancel,
-                    )
-                    .await
+                if let Some(failure) = compacted.and_then(|report| report.failure) {
+                    screen.warn(failure);
+                }
+                let prompt = Message::user(prompt.unwrap_or_default());
+                agent.run(&mut session, &mut processes, prompt, &live, &cancel).await
             }
         }
     };
@@ -207,8 +208,9 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
         Some(Some(typed)) => context.current(typed, Purpose::Continue)?,
         Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
             Some(picked) => {
-                refresh::other_branch(&context.store, picked.id())
-                    .inspect(|remark| context.screen.warn(remark));
+                if let Some(remark) = refresh::other_branch(&context.store, picked.id()) {
+                    context.screen.warn(remark);
+                }
                 context.store.session(picked.id())?
             }
             None => return Ok(None),
@@ -219,7 +221,9 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             return Ok(Some(store.create(Workspace::at(".")?)?));
         }
     };
-    if let Some(owner) = earlier.owner.as_ref().filter(|_| !args.fork) {
+    if !args.fork
+        && let Some(owner) = &earlier.owner
+    {
         context.screen.warn(format!(
             "this is {owner}'s session, so your turns in it are never synced; add --fork to go on in a copy of your own"
         ));
@@ -227,10 +231,10 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
     let earlier = folder::settled(earlier, &context.workspace, &context.store, context.screen)?;
     let place = earlier.workspace.path();
     agent::check_workspace(earlier.id, &earlier.workspace)?;
-    let session =
-        context.store.resume(if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id })?;
+    let id = if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id };
+    let session = context.store.resume(id)?;
     if args.fork && !args.task.is_empty() {
-        // A copy that cannot be run would only be clutter.
+        // If no agent can be set up for the fork, delete it rather than leave an unused copy behind.
         let agent = Agent::for_session(flags, &session, &context.store);
         if let Err(failure) = agent {
             let copy = session.id();
@@ -258,7 +262,9 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
     let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
     match (&report.sessions[..], report.failed.first()) {
         ([id], _) => {
-            refresh::other_branch(&context.store, *id).inspect(|remark| context.screen.warn(remark));
+            if let Some(remark) = refresh::other_branch(&context.store, *id) {
+                context.screen.warn(remark);
+            }
             Ok(context.store.session(*id)?)
         }
         (_, Some(failed)) => Err(problem(&failed.error)),
@@ -276,12 +282,13 @@ fn shell_command(command: &str) -> ShellCommand<'_> {
     let identity = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
     ShellCommand {
         command,
-        // The command has no terminal of its own to read.
+        // The command runs without a controlling terminal, so only a pipe or a file is passed on.
         stdin: if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() },
         split: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
     }
 }
 
+/// Fills in the `--json` document from the report of a finished turn.
 fn describe(
     report: &Report,
     session: &SessionWriter,

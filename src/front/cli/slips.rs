@@ -1,11 +1,12 @@
-//! Refusing a task that is more likely a command, before a model is paid to read it.
+//! Refusing a task that is probably a mistyped command, so that no model is paid to read it.
 
 use clap::CommandFactory;
 
 use crate::front::problem::{Problem, quoted};
 use crate::model::id::IdPrefix;
 
-/// A task in quotes, or one that follows `--`, is never refused. A script gets the same answer as a terminal.
+/// Fails with a hint if `task` looks like a command, in a script as on a terminal. A task in quotes, or one
+/// that follows `--`, is never refused.
 pub(super) fn refuse(task: &[String]) -> Result<(), Problem> {
     let is_quoted = matches!(task, [only] if only.trim().contains(char::is_whitespace));
     if task.is_empty() || is_quoted || std::env::args_os().any(|argument| argument == "--") {
@@ -37,23 +38,25 @@ pub(super) fn refuse(task: &[String]) -> Result<(), Problem> {
     }
 }
 
-/// The command for one word that is nearly one, or for such a word before a command of `sessions`.
+/// The command that `task` misspells. Only a lone word is checked, or a word before a command of `sessions`.
 fn misspelt(task: &[String], commands: &[String], of_sessions: &[String]) -> Option<String> {
     let word = match task {
         [word] => word,
         [word, next, ..] if of_sessions.contains(next) => word,
         _ => return None,
     };
-    let is_close =
-        |name: &&String| strsim::damerau_levenshtein(word, name) <= if name.len() > 6 { 2 } else { 1 };
-    commands
-        .iter()
-        .find(is_close)
-        .cloned()
-        .or_else(|| (task.len() == 1 && of_sessions.contains(word)).then(|| format!("sessions {word}")))
+    let is_close = |name: &&String| {
+        let max_typos = if name.len() > 6 { 2 } else { 1 };
+        strsim::damerau_levenshtein(word, name) <= max_typos
+    };
+    match commands.iter().find(is_close) {
+        Some(command) => Some(command.clone()),
+        None if task.len() == 1 && of_sessions.contains(word) => Some(format!("sessions {word}")),
+        None => None,
+    }
 }
 
-/// The shortcut that the first word is one slip from.
+/// The shortcut, such as `search`, that the first word is one typo away from.
 fn misspelt_shortcut(words: &[&str]) -> Option<&'static str> {
     let first = words.first()?.to_lowercase();
     // A longer sentence that starts with a capital, such as `Show me the tests`, is a task.
@@ -61,7 +64,8 @@ fn misspelt_shortcut(words: &[&str]) -> Option<&'static str> {
         return None;
     }
     let is_meant = |name: &&str| {
-        // A short name is one letter from many words, such as `slow` and `shop`, but none of those has its letters.
+        // A short name is one letter away from many words, such as `slow` and `shop`, so it must also have
+        // the same letters.
         let has_its_letters = name.len() == first.len() && name.chars().all(|letter| first.contains(letter));
         strsim::damerau_levenshtein(&first, name) <= 1 && (name.len() > 5 || has_its_letters)
     };
@@ -77,7 +81,7 @@ fn reads_like_a_command(words: &[&str]) -> bool {
     };
     let is_path = |word: &str| word.contains(['/', '.', ':']) || std::path::Path::new(word).exists();
     match *words {
-        // It comes here only after an option that is for a task, such as `--model`.
+        // A shortcut is parsed as a task only when it follows a task's option, such as `--model`.
         [name, ..] if super::SHORTCUTS.contains(&name) => true,
         ["rename", id, ..] => is_id(id) && (id != "last" || words.len() <= 4),
         ["read" | "cat", id, anchor] => is_id(id) && anchor.parse::<crate::Anchor>().is_ok(),

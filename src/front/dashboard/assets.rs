@@ -34,7 +34,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
     let router = Router::new()
         .route("/assets/{*name}", get(|Path(name): Path<String>| async move { asset(&name) }))
         .route("/assets/transcript.css", get(|| async { ([(CONTENT_TYPE, "text/css")], html::STYLE) }))
-        // A tab of plain text asks for this one.
+        // A browser asks for this icon when it shows plain text.
         .route("/favicon.ico", get(|| async { asset("icon.svg") }));
     PAGES.iter().fold(router, |router, page| router.route(page, get(index)))
 }
@@ -60,14 +60,15 @@ fn preload_links() -> String {
         .collect()
 }
 
-/// It says where the feed stands, so that the page hears of all that changes after its first requests, and no more.
+/// The page's HTML. It holds the change feed's current cursor, so that the page is told of exactly the later
+/// changes.
 async fn index(State(app): State<Arc<App>>) -> Reply<Html<String>> {
     let cursor =
         blocking(move || Ok(app.store.latest_change().map(|cursor| cursor.to_string()).unwrap_or_default()));
     Ok(Html(format!(include_str!("assets/index.html"), cursor = cursor.await?, preloads = preload_links())))
 }
 
-/// What a person sees without the token. It can fetch nothing, so it holds its style.
+/// The page for a request without the token. Its style is inline, because it cannot fetch any assets.
 pub(super) fn locked_out() -> Response {
     let policy =
         format!("default-src 'none'; style-src 'sha256-{}'; frame-ancestors 'none'", html::style_hash());

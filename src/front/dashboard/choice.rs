@@ -29,7 +29,7 @@ pub(super) struct Picked {
     base_url: Option<String>,
 }
 
-/// What the next turn would use, and what else it could.
+/// The agent and model that the next turn would use, and those that could be chosen instead.
 #[derive(Default, Serialize)]
 pub(super) struct NextTurnChoice {
     model: Option<String>,
@@ -38,11 +38,12 @@ pub(super) struct NextTurnChoice {
     problem: Option<Explanation>,
     models: Vec<String>,
     agents: Vec<String>,
-    /// What `/new` goes on with. Names from another config would mean something else in a new session.
+    /// The choice that `/new` starts with. `None` if this session uses another config, whose names would not
+    /// carry over.
     for_new_session: Option<Picked>,
 }
 
-/// The two things that decide a turn's settings, here as in the terminal.
+/// What decides a turn's settings: the flags, and the choice that the session has saved.
 pub(super) struct Selection {
     pub(super) flags: Choice,
     remembered: Choice,
@@ -96,7 +97,8 @@ impl App {
         self.with_fallback_model(Selection { flags: self.flags.as_defaults_for(&remembered), remembered })
     }
 
-    /// Returns what the draft is to keep. A switch that cannot be used is refused.
+    /// Applies a switch to a draft, and returns the choice for the page to keep. A switch that cannot be used
+    /// is refused.
     pub(super) fn switch_draft(&self, picked: Picked, switch: Switch) -> Result<Picked, Problem> {
         let selection = self.selection_for_draft(&picked)?.switched(&switch)?;
         selection.profile()?;
@@ -104,36 +106,36 @@ impl App {
         Ok(Picked { agent: switch.agent.or(picked.agent), ..selection.flags.into() })
     }
 
-    /// Has the session remember a switch. One that cannot be used is refused, and changes nothing.
+    /// Saves a switch in the session. A switch that cannot be used is refused, and changes nothing.
     pub(super) fn switch_session(&self, id: SessionId, switch: Switch) -> Result<(), Problem> {
-        self.runs.refuse_if_at_work(self.store.root_of(id)?)?;
-        self.runs.refuse_if_at_work(id)?;
+        self.runs.refuse_if_busy(self.store.root_of(id)?)?;
+        self.runs.refuse_if_busy(id)?;
         // The claim comes first, so that no other process changes the choice between reading and writing it.
         let mut session = self.store.resume(id)?;
         let profile = self.selection_for_session(id)?.switched(&switch)?.profile()?;
         Ok(session.set_host_state(serde_json::json!(profile.choice))?)
     }
 
-    pub(super) fn prospect(&self, selection: &Selection) -> NextTurnChoice {
-        let mut prospect = NextTurnChoice::default();
+    pub(super) fn next_turn_choice(&self, selection: &Selection) -> NextTurnChoice {
+        let mut next = NextTurnChoice::default();
         if let Ok((choice, config)) = selection.flags.over(selection.remembered.clone()) {
-            prospect.models = config.model_names();
-            prospect.agents = config.agent_names();
-            prospect.for_new_session = (choice.config == self.flags.config).then(|| choice.into());
+            next.models = config.model_names();
+            next.agents = config.agent_names();
+            next.for_new_session = (choice.config == self.flags.config).then(|| choice.into());
         }
         match selection.profile() {
             Ok(profile) => {
-                prospect.host = Some(host_and_port(&profile.model));
-                prospect.model = Some(profile.model.id);
-                prospect.agent = profile.choice.agent;
+                next.host = Some(host_and_port(&profile.model));
+                next.model = Some(profile.model.id);
+                next.agent = profile.choice.agent;
             }
-            Err(error) => prospect.problem = Some(Problem::from(error).into()),
+            Err(error) => next.problem = Some(Problem::from(error).into()),
         }
-        prospect
+        next
     }
 
-    /// With no model named anywhere, this takes the one last used under the same config. It takes only the model's
-    /// name and, unless an address was given, its address.
+    /// If no model is named anywhere, falls back to the model last used under the same config. Only its name
+    /// is taken over, and its address unless one was given.
     fn with_fallback_model(&self, selection: Selection) -> Result<Selection, Problem> {
         if !matches!(selection.profile(), Err(ConfigError::NoModel)) {
             return Ok(selection);
@@ -157,7 +159,7 @@ impl App {
     }
 }
 
-/// Servers on one machine differ only in their port.
+/// The model's host and any port, because local servers differ only in their port.
 fn host_and_port(model: &Model) -> String {
     match model.base_url.port() {
         Some(port) => format!("{}:{port}", model.host()),

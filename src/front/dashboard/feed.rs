@@ -17,13 +17,13 @@ use super::progress::Run;
 use crate::config;
 use crate::model::id::{Cursor, SessionId};
 
-/// SQLite tells no process of another's commit, so the server looks. That reads one row.
-const LOOK_EVERY: Duration = Duration::from_millis(25);
+/// SQLite does not notify a process of another's commit, so the server polls. Each poll reads one row.
+const POLL_EVERY: Duration = Duration::from_millis(25);
 const CATCH_UP_EVERY: Duration = Duration::from_millis(250);
-/// Past this many at once, the page is told that anything may have changed.
+/// If this many sessions change at once, the page is told that anything may have changed.
 const MAX_NAMED: usize = 200;
 
-/// What is happening that the change feed does not tell.
+/// The current activity that is not in the store's change feed.
 #[derive(Default, PartialEq, Serialize)]
 struct Live {
     runs: BTreeMap<String, Run>,
@@ -67,7 +67,7 @@ pub(super) async fn listen(
             scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.catch_up()));
             let mut told =
                 LastSent { cursor: since, live: Live::default(), config_edited: app.config_edited() };
-            repeat(LOOK_EVERY, &mut || {
+            repeat(POLL_EVERY, &mut || {
                 if let Some(news) = told.news(&app) {
                     let _ =
                         sender.blocking_send(Ok::<_, Infallible>(Event::default().data(news.to_string())));
@@ -80,20 +80,22 @@ pub(super) async fn listen(
 
 impl LastSent {
     fn news(&mut self, app: &App) -> Option<Value> {
-        // This comes first, so that a turn that is seen as finished has all its items among the changes.
+        // Read this before the changes, so that a turn that is seen as finished has all its items among them.
         let live = Live::of(app);
         let mut changed = self.changes(app);
-        let held = live.held.keys().chain(self.live.held.keys());
-        let taken_or_freed =
-            held.filter(|id| live.held.contains_key(*id) != self.live.held.contains_key(*id));
-        changed.iter_mut().for_each(|changed| changed.extend(taken_or_freed.clone().cloned()));
+        if let Some(changed) = &mut changed {
+            let held = live.held.keys().chain(self.live.held.keys());
+            let taken_or_freed =
+                held.filter(|id| live.held.contains_key(*id) != self.live.held.contains_key(*id));
+            changed.extend(taken_or_freed.cloned());
+        }
         if live == self.live && changed.as_ref().is_some_and(BTreeSet::is_empty) {
             return None;
         }
         let mut news = json!(live);
         news["changed"] = json!(changed);
         for (id, run) in &live.runs {
-            // An answer is sent a piece at a time.
+            // Send only the text that was added to an answer since the last event.
             if let Some(added) = self.live.runs.get(id).and_then(|old| run.text.strip_prefix(&old.text)) {
                 news["runs"][id]["text"] = json!({ "added": added });
             }
@@ -105,24 +107,24 @@ impl LastSent {
     /// The sessions that have changed, and their parents. `None` if anything may have.
     fn changes(&mut self, app @ App { store, .. }: &App) -> Option<BTreeSet<String>> {
         let edited = app.config_edited();
-        let is_same_config = std::mem::replace(&mut self.config_edited, edited) == edited;
+        let is_same_config = self.config_edited == edited;
+        self.config_edited = edited;
         let page = self.cursor.as_ref().and_then(|cursor| store.changes(Some(cursor), MAX_NAMED).ok());
         let Some(page) = page.filter(|page| is_same_config && page.sessions.len() < MAX_NAMED) else {
-            let had_cursor = std::mem::replace(&mut self.cursor, store.latest_change().ok()).is_some();
-            // A store that cannot be read is news once, and again when it can.
+            let had_cursor = self.cursor.is_some();
+            self.cursor = store.latest_change().ok();
+            // Report an unreadable store only once, and again when it becomes readable.
             return (!had_cursor && self.cursor.is_none()).then(BTreeSet::new);
         };
         self.cursor = Some(page.cursor);
-        let with_parent =
-            |id: SessionId| [Some(id), store.session(id).ok().and_then(|session| session.parent)];
-        Some(
-            page.sessions
-                .iter()
-                .flat_map(|change| with_parent(change.id))
-                .flatten()
-                .map(|id| id.to_string())
-                .collect(),
-        )
+        let mut changed = BTreeSet::new();
+        for change in &page.sessions {
+            changed.insert(change.id.to_string());
+            if let Some(parent) = store.session(change.id).ok().and_then(|session| session.parent) {
+                changed.insert(parent.to_string());
+            }
+        }
+        Some(changed)
     }
 }
 

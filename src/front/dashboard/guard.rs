@@ -37,7 +37,7 @@ impl Guard {
         format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
     }
 
-    /// Cookies do not tell ports apart, so the name does.
+    /// Browsers share cookies between ports, so the port is part of the cookie's name.
     fn cookie_prefix(&self) -> String {
         format!("raw_token_{}=", self.port)
     }
@@ -47,7 +47,8 @@ impl Guard {
         Sha256::digest(offered) == Sha256::digest(&self.token)
     }
 
-    /// Lets a request in, and says whether its token was in the address, to be kept as a cookie.
+    /// Checks a request's host, origin and token. Returns whether the token was in the URL, and so needs a
+    /// cookie.
     fn admit(&self, request: &Request) -> Result<bool, Refusal> {
         let header = |name: &str| request.headers().get(name).map(|value| value.to_str().unwrap_or_default());
         let host = header(HOST.as_str()).unwrap_or_default();
@@ -87,23 +88,23 @@ impl Guard {
     }
 }
 
-fn is_from_a_person(request: &Request) -> bool {
+fn accepts_html(request: &Request) -> bool {
     request.headers().get(ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html"))
 }
 
 pub(super) async fn check(State(guard): State<Arc<Guard>>, request: Request, next: Next) -> Response {
     let (mut response, sets_cookie) = match guard.admit(&request) {
         Ok(sets_cookie) => (next.run(request).await, sets_cookie),
-        Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && is_from_a_person(&request) => {
+        Err(refusal) if refusal.status == StatusCode::UNAUTHORIZED && accepts_html(&request) => {
             (super::assets::locked_out(), false)
         }
         Err(refusal) => (refusal.into_response(), false),
     };
     let cookie = format!("{}{}; HttpOnly; SameSite=Strict; Path=/", guard.cookie_prefix(), guard.token);
     let headers = response.headers_mut();
-    headers.extend(
-        HeaderValue::try_from(cookie).ok().filter(|_| sets_cookie).map(|cookie| (SET_COOKIE, cookie)),
-    );
+    if sets_cookie && let Ok(cookie) = HeaderValue::try_from(cookie) {
+        headers.append(SET_COOKIE, cookie);
+    }
     for (name, value) in HEADERS {
         headers.entry(name).or_insert(HeaderValue::from_static(value));
     }

@@ -42,7 +42,7 @@ struct App {
     store: Store,
     /// Where a new session starts, unless the page names another directory.
     workspace: Workspace,
-    /// What the dashboard was started with. A session that remembers its own choice keeps that.
+    /// The flags that the dashboard was started with. They do not override a session's saved choice.
     flags: Choice,
     runs: Runs,
     sources: Sources,
@@ -84,10 +84,10 @@ impl Dashboard {
         let stop = CancellationToken::new();
         let runtime = runtime::new()?;
         let served = runtime.block_on(runtime::cancel_on_signal(&stop, async {
-            let listener =
-                axum::serve::ListenerExt::tap_io(tokio::net::TcpListener::from_std(listener)?, |stream| {
-                    drop(stream.set_nodelay(true))
-                });
+            let listener = tokio::net::TcpListener::from_std(listener)?;
+            let listener = axum::serve::ListenerExt::tap_io(listener, |stream| {
+                let _ = stream.set_nodelay(true);
+            });
             tokio::select! {
                 served = axum::serve(listener, router) => served,
                 () = stop.cancelled() => Ok(()),

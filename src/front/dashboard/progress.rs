@@ -32,7 +32,8 @@ pub(super) struct Run {
     approval: Option<Question>,
     notices: Vec<String>,
     problem: Option<Explanation>,
-    /// Where the session stood when the turn ended. Its notices and problem hold only until that changes.
+    /// The session's leaf when the turn ended. The notices and the problem are shown only until the leaf
+    /// moves.
     leaf: Option<NodeId>,
     /// The background jobs that still hold the session.
     pub(super) jobs: usize,
@@ -43,7 +44,7 @@ struct Question {
     id: String,
     tool: String,
     arguments: String,
-    /// A sub-agent asks, so the call is not in this session.
+    /// Whether the call is a sub-agent's, and so is not among this session's items.
     is_delegated: bool,
 }
 
@@ -57,12 +58,12 @@ struct State {
     /// The id of this session's call that is under way.
     call: String,
     answer: Option<oneshot::Sender<bool>>,
-    /// Told once the turn has begun, or why it could not.
+    /// Receives `Ok` once the turn has begun, or else the reason that it could not.
     started: Option<mpsc::Sender<Result<(), Problem>>>,
 }
 
 /// The front end of one turn.
-struct Tab {
+struct PageClient {
     progress: Progress,
     store: Store,
     id: SessionId,
@@ -79,21 +80,23 @@ impl Run {
 }
 
 impl Progress {
-    /// Also returns where the news of the turn's start will come.
+    /// Also returns the channel that reports whether the turn has started.
     pub(super) fn new() -> (Self, mpsc::Receiver<Result<(), Problem>>) {
         let (started, start) = mpsc::channel();
         (Self(Arc::new(Mutex::new(State { started: Some(started), ..State::default() }))), start)
     }
 
     pub(super) fn client(&self, store: &Store, id: SessionId) -> Box<dyn Client> {
-        Box::new(Tab { progress: self.clone(), store: store.clone(), id })
+        Box::new(PageClient { progress: self.clone(), store: store.clone(), id })
     }
 
     pub(super) fn begin(&self, activity: &str) {
         let mut state = lock(&self.0);
         state.run.running = true;
         state.run.activity = activity.to_owned();
-        state.started.take().map(|started| started.send(Ok(())));
+        if let Some(started) = state.started.take() {
+            let _ = started.send(Ok(()));
+        }
     }
 
     pub(super) fn run(&self) -> Run {
@@ -109,10 +112,11 @@ impl Progress {
     }
 }
 
-impl Host for Tab {
+impl Host for PageClient {
     fn show(&self, event: Event) {
         if let Event::PromptSaved = event {
-            return self.progress.begin(WAITING);
+            self.progress.begin(WAITING);
+            return;
         }
         let State { run, output, call, .. } = &mut *lock(&self.progress.0);
         match event {
@@ -121,7 +125,7 @@ impl Host for Tab {
                 run.activity = "Answering".into();
             }
             Event::Reasoning(_) => run.activity = "Thinking".into(),
-            // What was said up to a call is in the store now.
+            // The text before a call has been saved by now, so the page reads it from the store.
             Event::ToolStarted { proposal, .. } => {
                 call.clone_from(&proposal.call.id);
                 run.text = String::new();
@@ -136,7 +140,10 @@ impl Host for Tab {
                 run.approval = None;
                 run.activity = WAITING.into();
             }
-            Event::Activity(activity) => (*output, run.activity) = (Vec::new(), activity.into()),
+            Event::Activity(activity) => {
+                *output = Vec::new();
+                run.activity = activity.into();
+            }
             Event::Notice(notice) if run.notices.len() < MAX_NOTICES => run.notices.push(notice.into()),
             Event::Notice(notice) => run.notices[MAX_NOTICES - 1] = notice.into(),
             Event::PromptSaved => {}
@@ -156,14 +163,16 @@ impl Host for Tab {
     }
 }
 
-impl Client for Tab {
+impl Client for PageClient {
     fn finish(self: Box<Self>, mut report: Report) {
         let problem = report.problem().err().filter(|problem| !problem.message.is_empty());
         let leaf = self.store.session(self.id).ok().map(|session| session.active_leaf);
         let mut state = lock(&self.progress.0);
         let State { run: Run { notices, .. }, started, .. } = std::mem::take(&mut *state);
         match started {
-            Some(started) => drop(started.send(problem.map_or(Ok(()), Err))),
+            Some(started) => {
+                let _ = started.send(problem.map_or(Ok(()), Err));
+            }
             None => state.run = Run { notices, problem: problem.map(Into::into), leaf, ..Run::default() },
         }
     }

@@ -63,7 +63,7 @@ impl From<Problem> for Explanation {
     }
 }
 
-/// Runs work on the store away from the thread that serves everyone.
+/// Runs blocking work on another thread, so that the server's one thread stays free.
 pub(super) async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Problem> + Send + 'static,
 ) -> Reply<T> {
@@ -74,15 +74,17 @@ pub(super) async fn blocking<T: Send + 'static>(
 pub(super) fn streamed(write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static) -> Body {
     let (sender, mut pieces) = mpsc::channel(2);
     tokio::task::spawn_blocking(move || {
-        let mut out = Pieces(sender);
-        write(&mut out).err().map(|error| out.0.blocking_send(Err(error)).is_ok())
+        let mut out = ChannelWriter(sender);
+        if let Err(error) = write(&mut out) {
+            let _ = out.0.blocking_send(Err(error));
+        }
     });
     Body::from_stream(futures_util::stream::poll_fn(move |context| pieces.poll_recv(context)))
 }
 
-struct Pieces(mpsc::Sender<io::Result<Vec<u8>>>);
+struct ChannelWriter(mpsc::Sender<io::Result<Vec<u8>>>);
 
-impl Write for Pieces {
+impl Write for ChannelWriter {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0
             .blocking_send(Ok(bytes.to_vec()))

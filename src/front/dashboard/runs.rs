@@ -21,11 +21,12 @@ const KEPT_WORKERS: usize = 8;
 pub(super) struct Runs {
     store: Store,
     workers: Mutex<HashMap<SessionId, (Worker, Progress)>>,
-    /// The latest, by the id that the page gave each.
+    /// The most recent submits, by the id that the page gave each.
     submits: Mutex<VecDeque<(String, Submit)>>,
 }
 
-/// Its session, once it has begun. It is held until then, so that its twin waits and is then known.
+/// The session of a submit, once its turn has begun. It is locked until then, so that a duplicate submit
+/// waits for it.
 type Submit = Arc<Mutex<Option<SessionId>>>;
 
 #[derive(Serialize)]
@@ -57,6 +58,7 @@ impl Runs {
         {
             let mut workers = lock(&self.workers);
             if workers.len() >= KEPT_WORKERS {
+                // Drop one idle worker, if there is one.
                 workers.extract_if(|_, (worker, _)| !worker.is_running() && worker.jobs() == 0).next();
             }
             let (worker, shown) = match workers.entry(id) {
@@ -65,12 +67,12 @@ impl Runs {
                 }
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(place) => {
-                    let assignment =
+                    let setup =
                         WorkerSetup { store: self.store.clone(), id, writer, servers: Default::default() };
-                    place.insert((Worker::start(assignment)?, Progress::default()))
+                    place.insert((Worker::start(setup)?, Progress::default()))
                 }
             };
-            // It saves no prompt, which is how other work begins.
+            // Other work counts as begun once its prompt is saved, but a compaction has no prompt.
             if let Work::Compact = work {
                 progress.begin("Compacting");
             }
@@ -103,8 +105,9 @@ impl Runs {
         lock(&self.workers).iter().map(run).collect()
     }
 
-    /// The store would blame another process for what this one is doing.
-    pub(super) fn refuse_if_at_work(&self, id: SessionId) -> Result<(), Problem> {
+    /// Fails if this dashboard is running a turn or a job in the session. The store's own error would blame
+    /// another process.
+    pub(super) fn refuse_if_busy(&self, id: SessionId) -> Result<(), Problem> {
         let (cause, hint) = match lock(&self.workers).get(&id) {
             Some((worker, _)) if worker.is_running() => {
                 ("a turn is running in this session", "wait for it, or stop it")
@@ -118,10 +121,12 @@ impl Runs {
     }
 
     pub(super) fn stop(&self, id: SessionId) {
-        lock(&self.workers).get(&id).inspect(|(worker, _)| worker.cancel());
+        if let Some((worker, _)) = lock(&self.workers).get(&id) {
+            worker.cancel();
+        }
     }
 
-    /// False if that question is no longer being asked.
+    /// Answers an approval question. Returns false if it is no longer being asked.
     pub(super) fn answer(&self, id: SessionId, question: &str, allow: bool) -> bool {
         lock(&self.workers).get(&id).is_some_and(|(_, progress)| progress.answer(question, allow))
     }
@@ -130,7 +135,9 @@ impl Runs {
     pub(super) fn release(&self, id: SessionId) {
         let idle: Vec<_> =
             lock(&self.workers).extract_if(|&own, (worker, _)| own == id && !worker.is_running()).collect();
-        idle.into_iter().for_each(|(_, (worker, _))| worker.close());
+        for (_, (worker, _)) in idle {
+            worker.close();
+        }
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -139,6 +146,8 @@ impl Runs {
 
     pub(super) fn close_all(&self) {
         let workers = std::mem::take(&mut *lock(&self.workers));
-        workers.into_values().for_each(|(worker, _)| worker.close());
+        for (worker, _) in workers.into_values() {
+            worker.close();
+        }
     }
 }

@@ -14,7 +14,7 @@ use crate::store::Store;
 pub(super) struct Sources {
     store: Store,
     catching_up: Mutex<()>,
-    /// The share that is done of an import that the page began.
+    /// The fraction that is done of an import that the page started, while that runs.
     progress: Mutex<Option<f64>>,
 }
 
@@ -23,7 +23,8 @@ impl Sources {
         Self { store: store.clone(), catching_up: Mutex::default(), progress: Mutex::default() }
     }
 
-    /// Nobody waits for another's catching up: the feed tells what it brings.
+    /// Catches up, unless another thread is doing so or an import is running. The feed reports what those
+    /// bring in.
     pub(super) fn catch_up(&self) {
         let turn = self.catching_up.try_lock();
         if !matches!(turn, Err(TryLockError::WouldBlock)) && self.progress().is_none() {
@@ -31,7 +32,7 @@ impl Sources {
         }
     }
 
-    /// With no `paths`, from the usual places.
+    /// Imports `paths`, or the usual places if there are none.
     pub(super) fn import(&self, paths: Vec<PathBuf>) -> Result<ImportReport, Problem> {
         match &mut *lock(&self.progress) {
             Some(_) => {

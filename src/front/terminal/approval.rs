@@ -28,7 +28,7 @@ impl Drop for RawMode {
 pub(super) async fn ask(show_question: impl FnOnce()) -> io::Result<Answer> {
     terminal::enable_raw_mode()?;
     let _raw = RawMode;
-    // What was typed before the question was asked is no answer to it.
+    // Discard keys that were pressed before the question, so that they are not taken as its answer.
     while event::poll(Duration::ZERO)? {
         event::read()?;
     }

@@ -1,4 +1,4 @@
-//! What the `sessions` tool retrieved: in a line, or in full.
+//! Showing a reply of the `sessions` tool, as one line or in full.
 
 use serde_json::Value;
 
@@ -16,8 +16,11 @@ impl Card {
         let is_reply = result.role == Role::ToolResult
             && result.tool() == Some(SESSIONS_TOOL)
             && result.content.len() <= MAX_REPLY_BYTES;
-        let reply: Value =
-            serde_json::from_slice(&is_reply.then(|| store.bytes(&result.content))?.ok()?).ok()?;
+        if !is_reply {
+            return None;
+        }
+        let bytes = store.bytes(&result.content).ok()?;
+        let reply: Value = serde_json::from_slice(&bytes).ok()?;
         (reply["sessions"].is_array() || reply["text"].is_string()).then_some(Self(reply))
     }
 
@@ -30,14 +33,14 @@ impl Card {
                     related => format!(" and {related} related"),
                 };
                 let total = human::count(total, "session");
-                let scope = word(&reply["scope"]);
+                let scope = str_of(&reply["scope"]);
                 format!("search {}: {total}{related}, scope {scope}", reply["query"])
             }
             None => format!("read {}", range(reply)),
         }
     }
 
-    /// Everything that was retrieved, with the handles to get more.
+    /// Everything that was retrieved, with the anchors and offsets that lead to more.
     pub(crate) fn details(&self) -> String {
         let reply = &self.0;
         let mut lines = vec![self.line()];
@@ -45,19 +48,21 @@ impl Card {
         for (found, mark) in marked("sessions", "").chain(marked("related", "  (related)")) {
             lines.push(format!(
                 "  {}  {}{mark}",
-                word(&found["short_id"]),
-                text::one_line(word(&found["title"]), 80)
+                str_of(&found["short_id"]),
+                text::one_line(str_of(&found["title"]), 80)
             ));
             for excerpt in list(&found["excerpts"]) {
-                lines.push(format!("    {} {}", word(&excerpt["anchor"]), range(excerpt)));
-                lines.push(format!("      {}", text::one_line(word(&excerpt["text"]), usize::MAX)));
+                lines.push(format!("    {} {}", str_of(&excerpt["anchor"]), range(excerpt)));
+                lines.push(format!("      {}", text::one_line(str_of(&excerpt["text"]), usize::MAX)));
             }
-            let omitted = found["omitted_matches"].as_u64().filter(|&omitted| omitted > 0);
-            lines.extend(omitted.map(|omitted| format!("    and {}", human::count(omitted, "more item"))));
+            if let Some(omitted @ 1..) = found["omitted_matches"].as_u64() {
+                lines.push(format!("    and {}", human::count(omitted, "more item")));
+            }
         }
-        lines
-            .extend(reply["anchor"].as_str().map(|anchor| format!("  {} {anchor}", word(&reply["session"]))));
-        lines.extend(word(&reply["text"]).lines().map(|line| format!("    {line}")));
+        if let Some(anchor) = reply["anchor"].as_str() {
+            lines.push(format!("  {} {anchor}", str_of(&reply["session"])));
+        }
+        lines.extend(str_of(&reply["text"]).lines().map(|line| format!("    {line}")));
         lines.push(match (reply["next_offset"].as_u64(), reply["next_start"].as_u64()) {
             (Some(offset), _) => format!("  more sessions from offset {offset}"),
             (_, Some(start)) => format!("  more text from character {start}"),
@@ -67,7 +72,7 @@ impl Card {
     }
 }
 
-fn word(value: &Value) -> &str {
+fn str_of(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
@@ -77,6 +82,6 @@ fn list(value: &Value) -> &[Value] {
 
 fn range(passage: &Value) -> String {
     let start = passage["start"].as_u64().unwrap_or(0);
-    let end = start.saturating_add(word(&passage["text"]).chars().count() as u64);
-    format!("{}, characters {start} to {end} of {}", word(&passage["role"]), passage["total_chars"])
+    let end = start.saturating_add(str_of(&passage["text"]).chars().count() as u64);
+    format!("{}, characters {start} to {end} of {}", str_of(&passage["role"]), passage["total_chars"])
 }

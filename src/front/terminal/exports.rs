@@ -16,7 +16,7 @@ pub(crate) fn default_path(
     format: Format,
     part: &Part,
 ) -> Result<PathBuf, Problem> {
-    // A file's name is seen by more eyes than its content, so it is masked even if that is not.
+    // A file's name is more exposed than its content, so the name is masked even under `--show-secrets`.
     let session = &part.heading(&store.with_secrets_masked(), id)?;
     let folder = store.folder().unwrap_or(Path::new(".")).join("exports");
     private::create_folder(&folder)?;

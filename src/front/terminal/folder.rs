@@ -1,4 +1,4 @@
-//! Asking where a session with no folder is to go on.
+//! Asking the user for a folder in which to continue a session that has none.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -10,7 +10,8 @@ use crate::model::workspace::Workspace;
 use crate::store::{Session, Store};
 use crate::sys::printable::printable_line;
 
-/// `session`, with a folder. The answer is saved, so the question comes once.
+/// Returns `session` with a workspace, and asks for one if it has none. The answer is saved, so it is asked
+/// only once.
 pub(crate) fn settled(
     session: Session,
     here: &Workspace,

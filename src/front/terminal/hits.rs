@@ -22,7 +22,7 @@ pub(crate) fn correction(Correction { word, searched }: &Correction) -> String {
     )
 }
 
-/// When and by whom an item was said.
+/// The time, agent and role of an excerpt's item.
 pub(super) fn origin(excerpt: &Excerpt) -> String {
     let delegated = if excerpt.delegated_run.is_some() { " sub-agent" } else { "" };
     let time = human::local_time(excerpt.created_at);
@@ -32,13 +32,16 @@ pub(super) fn origin(excerpt: &Excerpt) -> String {
 
 /// The excerpt on one line, in pieces that each say whether they are a match.
 pub(super) fn pieces(excerpt: &Excerpt) -> Vec<(String, bool)> {
-    let ellipsis = |is_cut: bool| is_cut.then(|| ("…".to_owned(), false));
-    let is_cut_after = excerpt.start + (excerpt.text.chars().count() as u64) < excerpt.total_chars;
-    ellipsis(excerpt.start > 0)
-        .into_iter()
-        .chain(one_line(excerpt.pieces()))
-        .chain(ellipsis(is_cut_after))
-        .collect()
+    let ellipsis = || ("…".to_owned(), false);
+    let mut pieces = one_line(excerpt.pieces());
+    if excerpt.start > 0 {
+        pieces.insert(0, ellipsis());
+    }
+    let end = excerpt.start + excerpt.text.chars().count() as u64;
+    if end < excerpt.total_chars {
+        pieces.push(ellipsis());
+    }
+    pieces
 }
 
 fn session(out: &mut impl Write, paint: Paint, found: &SessionMatch) -> io::Result<()> {
@@ -70,14 +73,18 @@ fn excerpt(out: &mut impl Write, paint: Paint, excerpt: &Excerpt, margin: &str) 
 }
 
 fn one_line<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Vec<(String, bool)> {
-    // One cleaner for all the pieces, as a match can lie inside an escape sequence.
+    // All the pieces share one filter, because a match can lie inside an escape sequence.
     let mut safe = Printable::default();
     let mut is_after_space = true;
     let clean = |(piece, matches)| {
         let mut line = String::new();
         for character in safe.push(piece).chars() {
-            let was_after_space = std::mem::replace(&mut is_after_space, character.is_whitespace());
-            line.extend(if is_after_space { (!was_after_space).then_some(' ') } else { Some(character) });
+            if !character.is_whitespace() {
+                line.push(character);
+            } else if !is_after_space {
+                line.push(' ');
+            }
+            is_after_space = character.is_whitespace();
         }
         (line, matches)
     };

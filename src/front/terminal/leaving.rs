@@ -1,4 +1,4 @@
-//! What the terminal says when a session leaves the store.
+//! What the terminal says when a session is exported or handed off.
 
 use super::screen::Screen;
 use crate::front::{handoff, secrets};
@@ -6,10 +6,16 @@ use crate::handoff::HandedOver;
 use crate::store::{Session, Store};
 
 pub(crate) fn warn_of_secrets(screen: &Screen, store: &Store, session: &Session) {
-    secrets::warning(store, session).inspect(|warning| screen.warn(warning));
+    if let Some(warning) = secrets::warning(store, session) {
+        screen.warn(warning);
+    }
 }
 
 pub(crate) fn announce(screen: &Screen, handed: &HandedOver) {
-    handoff::warning(handed).inspect(|warning| screen.warn(warning));
-    handoff::outcome(handed).iter().for_each(|line| screen.status(line));
+    if let Some(warning) = handoff::warning(handed) {
+        screen.warn(warning);
+    }
+    for line in handoff::outcome(handed) {
+        screen.status(line);
+    }
 }

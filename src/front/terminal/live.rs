@@ -27,7 +27,7 @@ const DIFF_LINES: usize = 24;
 
 pub(crate) struct Live<'a> {
     screen: Screen,
-    /// Whether the answer and a command's output are printed, as they are not under `--json`.
+    /// Whether the answer and a command's output are printed. They are not under `--json`.
     prints_answer: bool,
     cancel: &'a CancellationToken,
     answer: RefCell<Printable>,
@@ -36,32 +36,31 @@ pub(crate) struct Live<'a> {
     is_thinking: Cell<bool>,
     /// Styles the answer, in a chat that has colour.
     markdown: Option<RefCell<Markdown>>,
-    /// In a chat, what the running call will have changed if it succeeds.
+    /// In a chat, the diff of the running call, which is shown if the call succeeds.
     diff: Option<Cell<Option<Drawing>>>,
-    /// The tools that were allowed for good. Absent if there is nobody to ask.
+    /// The tools that the user has always allowed. `None` if there is nobody to ask.
     allowed: Option<&'a RefCell<HashSet<String>>>,
     /// Why standard output could not be written.
-    broken: RefCell<Option<io::Error>>,
+    write_error: RefCell<Option<io::Error>>,
 }
 
 impl<'a> Live<'a> {
     pub(crate) fn new(screen: Screen, prints_answer: bool, cancel: &'a CancellationToken) -> Self {
-        let (answer, open_line, is_thinking, broken) = Default::default();
         Self {
             screen,
             prints_answer,
             cancel,
-            answer,
-            open_line,
-            is_thinking,
+            answer: RefCell::default(),
+            open_line: Cell::new(None),
+            is_thinking: Cell::new(false),
             markdown: None,
             diff: None,
             allowed: None,
-            broken,
+            write_error: RefCell::new(None),
         }
     }
 
-    /// Lets it ask for approval, if there is a person to ask.
+    /// Turns on approval questions, if there is a terminal to ask at.
     pub(crate) fn asking(self, allowed: &'a RefCell<HashSet<String>>) -> Self {
         Self { allowed: (io::stdin().is_terminal() && io::stderr().is_terminal()).then_some(allowed), ..self }
     }
@@ -77,7 +76,7 @@ impl<'a> Live<'a> {
     /// Ends the last line, and says whether standard output took everything.
     pub(crate) fn finish(self) -> io::Result<()> {
         self.end_line();
-        self.broken.take().map_or(Ok(()), Err)
+        self.write_error.take().map_or(Ok(()), Err)
     }
 
     fn say(&self, text: &str) {
@@ -96,12 +95,16 @@ impl<'a> Live<'a> {
         let paint = self.screen.err;
         let whole = revealed(&spelled_out(arguments));
         if whole != text::one_line(&call_subject(&call.tool, arguments), LINE_CHARS) {
-            whole.lines().for_each(|line| self.aside(format!("    {line}")));
+            for line in whole.lines() {
+                self.aside(format!("    {line}"));
+            }
         }
         let question = paint
             .with(MARK, format!("  Run it? y: yes, n: no, a: always allow {} ", printable_line(&call.tool)));
         let answer = approval::ask(|| self.write(Stream::Err, question.as_bytes())).await.ok()?;
-        allowed.borrow_mut().extend((answer == Answer::Always).then(|| call.tool.clone()));
+        if answer == Answer::Always {
+            allowed.borrow_mut().insert(call.tool.clone());
+        }
         if answer == Answer::CancelTurn {
             self.cancel.cancel();
         }
@@ -110,9 +113,9 @@ impl<'a> Live<'a> {
     }
 
     fn end_line(&self) {
-        self.markdown
-            .iter()
-            .for_each(|markdown| self.write(Stream::Out, markdown.borrow_mut().finish().as_bytes()));
+        if let Some(markdown) = &self.markdown {
+            self.write(Stream::Out, markdown.borrow_mut().finish().as_bytes());
+        }
         if let Some(stream) = self.open_line.take() {
             self.write(stream, b"\n");
         }
@@ -123,12 +126,14 @@ impl<'a> Live<'a> {
             self.open_line.set((*last != b'\n').then_some(stream));
         }
         match stream {
-            Stream::Err => drop(Interruptible::new(io::stderr()).write_all(bytes)),
+            Stream::Err => {
+                let _ = Interruptible::new(io::stderr()).write_all(bytes);
+            }
             Stream::Out => {
                 let mut out = Interruptible::new(io::stdout());
                 if let Err(error) = out.write_all(bytes).and_then(|()| out.flush()) {
-                    // Nobody is listening any more.
-                    self.broken.replace(Some(error));
+                    // Standard output is closed, so nobody would see the rest of the turn.
+                    self.write_error.replace(Some(error));
                     self.cancel.cancel();
                 }
             }
@@ -143,7 +148,7 @@ impl<'a> Live<'a> {
 
 impl Host for Live<'_> {
     fn show(&self, event: Event) {
-        if self.broken.borrow().is_some() && !matches!(event, Event::Notice(_) | Event::Activity(_)) {
+        if self.write_error.borrow().is_some() && !matches!(event, Event::Notice(_) | Event::Activity(_)) {
             return;
         }
         let paint = self.screen.err;
@@ -159,7 +164,8 @@ impl Host for Live<'_> {
             Event::PromptSaved | Event::ToolOutput(_) => {}
             Event::ShellOutput(stream, bytes) => {
                 self.write(stream, bytes);
-                // Its output is passed on exactly, so only a terminal gets a line end that it lacks.
+                // Piped output must stay exact. If a terminal shows an unended line, it is ended on standard
+                // error.
                 let is_open =
                     self.open_line.take().is_some() && (stream == Stream::Err || io::stdout().is_terminal());
                 self.open_line.set(is_open.then_some(Stream::Err));
@@ -186,15 +192,18 @@ impl Host for Live<'_> {
             Event::ToolFinished { call, result, .. }
                 if call.by_user && (result.note.is_some() || result.role == Role::ToolResult) =>
             {
-                result.note.iter().for_each(|note| self.aside(paint.with(DIM, note)));
+                if let Some(note) = &result.note {
+                    self.aside(paint.with(DIM, note));
+                }
             }
             Event::ToolFinished { call, result, store } => {
-                if let Some(diff) =
-                    self.diff.as_ref().and_then(Cell::take).filter(|_| result.role == Role::ToolResult)
+                let diff = self.diff.as_ref().and_then(Cell::take);
+                if result.role == Role::ToolResult
+                    && let Some(diff) = diff
                 {
-                    drawn(&diff, DIFF_LINES, paint)
-                        .into_iter()
-                        .for_each(|line| self.aside(format!("  {line}")));
+                    for line in drawn(&diff, DIFF_LINES, paint) {
+                        self.aside(format!("  {line}"));
+                    }
                 }
                 let style = if result.role == Role::ToolError { FAULT } else { DIM };
                 let lead = if call.tool == SESSIONS_TOOL {

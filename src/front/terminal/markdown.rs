@@ -6,7 +6,8 @@ use super::screen::{BOLD, DIM, TOOL};
 
 #[derive(Default)]
 pub(super) struct Markdown {
-    /// The start of the line, until its kind is known, and after that a `*` that may be the first of two.
+    /// Text that is not shown yet: the start of a line until its kind is known, or a `*` that may be the
+    /// first of two.
     held: String,
     /// `None` until the line's kind is known.
     line: Option<Line>,
@@ -74,7 +75,9 @@ impl Markdown {
             _ => (Line::Prose, None),
         };
         self.line = Some(line);
-        self.in_fence = self.in_fence != (line == Line::Fence);
+        if line == Line::Fence {
+            self.in_fence = !self.in_fence;
+        }
         let held = std::mem::take(&mut self.held);
         shown.unwrap_or_else(|| held.chars().map(|character| self.inline(character)).collect())
     }

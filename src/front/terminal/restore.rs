@@ -33,11 +33,13 @@ pub(super) fn install() {
     });
 }
 
-/// Held during a turn, which the same signal cancels, so that what it has so far is saved first.
+/// Delays the exit on a signal while the guard is held. A turn holds it, so that its partial answer is saved
+/// first.
 pub(super) fn hold_exit() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// Waits for a signal that ends the program, and returns the usual exit status for it: 128 plus its number.
 async fn ending_signal() -> io::Result<i32> {
     let mut interrupt = signal(SignalKind::interrupt())?;
     let mut terminate = signal(SignalKind::terminate())?;

@@ -53,7 +53,7 @@ impl Screen {
         Self { ui, out: paint(io::stdout().is_terminal()), err: paint(io::stderr().is_terminal()) }
     }
 
-    /// The columns that standard output has, which for a pipe or a file are without end.
+    /// The width of standard output in columns. A pipe or a file has no limit.
     pub(crate) fn width(&self) -> usize {
         Table::new().width().map_or(usize::MAX, usize::from)
     }
@@ -86,7 +86,7 @@ impl Screen {
         self.columns(&names, rows.into_iter().map(Vec::from), may_shrink)
     }
 
-    /// Like [`Self::table`], for columns that are known only now.
+    /// Like [`Self::table`], for columns that are known only at run time.
     pub(crate) fn columns(
         &self,
         header: &[&str],
@@ -120,7 +120,7 @@ impl Screen {
         })
     }
 
-    /// Says something beside the results. Standard error being closed is no reason to stop.
+    /// Prints a status line on standard error. A failure to write it is ignored.
     pub(crate) fn status(&self, text: impl Display) {
         self.aside(self.err.with(DIM, text));
     }
@@ -130,7 +130,9 @@ impl Screen {
     }
 
     pub(crate) fn warn_of(&self, mut caught_up: Refresh) {
-        caught_up.remarks().into_iter().for_each(|remark| self.warn(remark));
+        for remark in caught_up.remarks() {
+            self.warn(remark);
+        }
     }
 
     pub(crate) fn problem(&self, problem: &Problem) {

@@ -18,6 +18,8 @@ use crate::transcript::{Drawing, Entry, Kind, LineKind, folded, tidied};
 const INDENT: &str = "  ";
 const REASONING_SUMMARY_CHARS: usize = 100;
 const LINE_CHARS: usize = 400;
+/// A preview reads this many characters for each line that it may show.
+const PREVIEW_CHARS_PER_LINE: usize = 100;
 /// A longer call or notice is shown as it is.
 const MAX_PARSED_BYTES: u64 = 1 << 20;
 
@@ -83,7 +85,8 @@ impl Transcript<'_> {
         let content = &message.content;
         let is_parsed =
             (kind.is_call() || kind == Kind::Notice && !self.full) && content.len() <= MAX_PARSED_BYTES;
-        let printed = match is_parsed.then(|| self.store.text(content).ok()).flatten() {
+        let text = if is_parsed { self.store.text(content).ok() } else { None };
+        let printed = match text {
             Some(arguments) if kind.is_call() => {
                 let drawing = Drawing::of(message.tool().unwrap_or_default(), &arguments);
                 let most = if self.full {
@@ -91,9 +94,10 @@ impl Transcript<'_> {
                 } else {
                     self.lines_for(kind) * if drawing.language == "diff" { 2 } else { 1 }
                 };
-                return Ok(drawn(&drawing, most, self.screen.out)
-                    .iter()
-                    .try_for_each(|line| writeln!(out, "{INDENT}{line}"))?);
+                for line in drawn(&drawing, most, self.screen.out) {
+                    writeln!(out, "{INDENT}{line}")?;
+                }
+                return Ok(());
             }
             Some(text) => match folded(&text) {
                 Some(line) => return self.remark(out, DIM, &line),
@@ -108,13 +112,20 @@ impl Transcript<'_> {
         }
     }
 
-    /// The outer error is the terminal's, and the inner one the store's.
+    /// Prints all of `content`. The outer error comes from writing to the terminal, and the inner one from
+    /// the store.
     fn whole(&self, out: &mut impl Write, content: &Content) -> Result<crate::Result<()>, Problem> {
         let mut safe = Printable::default();
         let mut at_line_start = true;
         let mut result = Ok(());
         for chunk in self.store.chunks(content) {
-            let Ok(chunk) = chunk.map_err(|error| result = Err(error)) else { break };
+            let chunk = match chunk {
+                Ok(chunk) => chunk,
+                Err(error) => {
+                    result = Err(error);
+                    break;
+                }
+            };
             for line in safe.push(&String::from_utf8_lossy(&chunk)).split_inclusive('\n') {
                 write!(out, "{}{line}", if at_line_start && line != "\n" { INDENT } else { "" })?;
                 at_line_start = line.ends_with('\n');
@@ -133,14 +144,13 @@ impl Transcript<'_> {
         content: &Content,
     ) -> Result<crate::Result<()>, Problem> {
         let lines = self.lines_for(kind);
-        let start = match self.store.text_range(content, 0, lines * 100) {
+        let start = match self.store.text_range(content, 0, lines * PREVIEW_CHARS_PER_LINE) {
             Ok(start) => start,
             Err(error) => return Ok(Err(error)),
         };
         let shown: String = start.split_inclusive('\n').take(lines).collect();
-        for line in
-            printable(&if kind.is_result() { tidied(&shown) } else { shown.clone() }).trim_end().lines()
-        {
+        let text = if kind.is_result() { tidied(&shown) } else { shown.clone() };
+        for line in printable(&text).trim_end().lines() {
             writeln!(out, "{}", format!("{INDENT}{line}").trim_end())?;
         }
         let more = content.chars() - shown.chars().count() as u64;
@@ -161,16 +171,17 @@ impl Transcript<'_> {
     }
 
     fn remark(&self, out: &mut impl Write, style: Style, text: &str) -> Result<(), Problem> {
-        Ok(printable(text)
-            .lines()
-            .try_for_each(|line| writeln!(out, "{INDENT}{}", self.screen.out.with(style, line)))?)
+        for line in printable(text).lines() {
+            writeln!(out, "{INDENT}{}", self.screen.out.with(style, line))?;
+        }
+        Ok(())
     }
 }
 
 /// The first `most` lines of a call, painted, and how many more there are.
 pub(super) fn drawn(Drawing { lines, .. }: &Drawing, most: usize, paint: Paint) -> Vec<String> {
-    let line = |(ink, line): &(LineKind, String)| {
-        let style = match ink {
+    let line = |(kind, line): &(LineKind, String)| {
+        let style = match kind {
             LineKind::Plain => Style::new(),
             LineKind::File => BOLD,
             LineKind::Added => ADDED,
@@ -182,9 +193,11 @@ pub(super) fn drawn(Drawing { lines, .. }: &Drawing, most: usize, paint: Paint) 
             (start, _) => paint.with(style, format!("{start}…")),
         }
     };
-    let more = lines.len().checked_sub(most).filter(|&more| more > 0);
-    let more = more.map(|more| paint.with(DIM, format!("… {}", human::count(more, "more line"))));
-    lines.iter().take(most).map(line).chain(more).collect()
+    let mut painted = Vec::from_iter(lines.iter().take(most).map(line));
+    if lines.len() > most {
+        painted.push(paint.with(DIM, format!("… {}", human::count(lines.len() - most, "more line"))));
+    }
+    painted
 }
 
 fn style_of(kind: Kind) -> Style {

@@ -23,7 +23,7 @@ pub(crate) fn layout(tree: &Tree) -> Vec<Line<'_>> {
     for node in &tree.nodes {
         children.entry(node.parent).or_default().push(node);
     }
-    // A stack, not recursion: a chain can be 200,000 nodes long.
+    // This uses a stack instead of recursion, because a chain can be 200,000 nodes long.
     let mut lines = Vec::new();
     let mut stack = Vec::<(&Node, usize, bool)>::new();
     let mut parent = None;
@@ -31,7 +31,9 @@ pub(crate) fn layout(tree: &Tree) -> Vec<Line<'_>> {
     loop {
         let mut below = children.remove(&parent).unwrap_or_default();
         let main = below.iter().position(|node| node.active).or(below.len().checked_sub(1));
-        stack.extend(main.map(|main| (below.remove(main), depth, false)));
+        if let Some(main) = main {
+            stack.push((below.remove(main), depth, false));
+        }
         stack.extend(below.into_iter().rev().map(|node| (node, depth + 1, true)));
 
         let Some((node, own_depth, starts_branch)) = stack.pop() else { return lines };

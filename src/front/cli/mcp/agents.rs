@@ -26,7 +26,7 @@ pub(super) struct Launch {
     program: String,
     state: String,
     config: String,
-    /// `None` leaves it as it is.
+    /// `None` keeps the scope of an earlier registration.
     scope: Option<ServedScope>,
 }
 
@@ -40,7 +40,7 @@ impl Launch {
             })
         };
         let program = std::env::current_exe().on("find", Path::new("this program"))?;
-        // A package manager's link on the PATH outlasts the version that it leads to.
+        // Prefer a link on the PATH: a package manager keeps it working after an upgrade moves the binary.
         let folders = std::env::var_os("PATH").unwrap_or_default();
         let mut on_path = std::env::split_paths(&folders).map(|folder| folder.join("raw"));
         let link = on_path
@@ -66,9 +66,8 @@ impl Agent {
             Self::Gemini => config::base_folder("GEMINI_CLI_HOME", "")?.join(".gemini/settings.json"),
             Self::Opencode => {
                 let plain = config::base_folder("XDG_CONFIG_HOME", ".config")?.join("opencode/opencode.json");
-                Some(plain.with_extension("jsonc"))
-                    .filter(|commented| commented.exists() && !plain.exists())
-                    .unwrap_or(plain)
+                let commented = plain.with_extension("jsonc");
+                if commented.exists() && !plain.exists() { commented } else { plain }
             }
         })
     }
@@ -81,7 +80,7 @@ impl Agent {
         }
     }
 
-    /// What a person has added to an `earlier` entry stays.
+    /// The server entry for this agent's config. Fields that the user added to an `earlier` entry are kept.
     pub(super) fn entry(
         self,
         Launch { program, state, config, scope }: &Launch,
@@ -101,7 +100,8 @@ impl Agent {
         if let (Some(scope), Value::Array(words)) = (scope, &mut entry[words]) {
             set_scope(words, *scope);
         }
-        json_patch::merge(&mut entry[if self == Self::Opencode { "environment" } else { "env" }], &variables);
+        let environment = if self == Self::Opencode { "environment" } else { "env" };
+        json_patch::merge(&mut entry[environment], &variables);
         entry
     }
 }
@@ -116,7 +116,7 @@ fn set_scope(words: &mut Vec<Value>, scope: ServedScope) {
     }
 }
 
-/// Whether it runs some `raw mcp`.
+/// Whether the server entry runs `raw mcp`, from any installation of raw.
 pub(super) fn is_ours(entry: &Value) -> bool {
     let (program, argument) = match &entry["command"] {
         words @ Value::Array(_) => (&words[0], &words[1]),

@@ -85,7 +85,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }
 }
 
-/// With no `launch`, it removes the registration.
+/// Adds raw to the agent's config, or removes it if `launch` is `None`.
 fn register(
     &Registration { agent, dry_run, json }: &Registration,
     launch: Option<Launch>,
@@ -129,15 +129,14 @@ fn register(
     Ok(())
 }
 
-/// Only our own entry, as the lines around it may hold keys.
+/// Prints the change as a diff of raw's entry alone, because the rest of the file may hold keys.
 fn show_change(path: &Path, [before, after]: [Option<String>; 2], screen: Screen) -> Result<(), Problem> {
     let mut out = screen.writer();
     writeln!(out, "{}", screen.out.with(BOLD, printable_line(path.display())))?;
     for (entry, mark, style) in [(before, '-', REMOVED), (after, '+', ADDED)] {
-        entry
-            .unwrap_or_default()
-            .lines()
-            .try_for_each(|line| writeln!(out, "{}", screen.out.with(style, format!("{mark}{line}"))))?;
+        for line in entry.unwrap_or_default().lines() {
+            writeln!(out, "{}", screen.out.with(style, format!("{mark}{line}")))?;
+        }
     }
     Ok(out.flush()?)
 }

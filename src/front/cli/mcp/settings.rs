@@ -1,4 +1,5 @@
-//! Another agent's config file, of which one entry is changed and all else is kept as it was written.
+//! Editing raw's entry in another agent's config file. The rest of the file is kept exactly as it was
+//! written.
 
 use std::fs;
 use std::io::{ErrorKind, Write};
@@ -13,31 +14,32 @@ use crate::model::error::IoContext;
 use crate::sys::private;
 
 const SERVER: &str = "raw";
-const MASK: &str = "\\ufdd0\u{fdd0}";
+/// Stands in for the `\u` of a surrogate while the file is parsed. Real text does not contain U+FDD0.
+const ESCAPE_PLACEHOLDER: &str = "\\ufdd0\u{fdd0}";
 const BOM: char = '\u{feff}';
 
 pub(super) struct Settings {
     path: PathBuf,
-    /// As it was read.
+    /// The file's text when it was read.
     text: String,
     document: Document,
 }
 
 enum Document {
-    /// It may have comments.
+    /// JSON, which may have comments.
     Json(CstRootNode),
     Toml(DocumentMut),
 }
 
 impl Settings {
-    /// A file that does not exist is empty.
+    /// Reads the file. A file that does not exist counts as empty.
     pub(super) fn read(path: &Path) -> Result<Self, Problem> {
         let text = text_of(path)?;
         let body = text.trim_start_matches(BOM);
         let document = if path.extension().is_some_and(|extension| extension == "toml") {
             body.parse().map(Document::Toml).map_err(|error: toml_edit::TomlError| error.message().to_owned())
         } else {
-            CstRootNode::parse(&masked(body), &Default::default())
+            CstRootNode::parse(&hide_surrogates(body), &Default::default())
                 .map(Document::Json)
                 .map_err(|error| error.to_string())
         };
@@ -61,7 +63,7 @@ impl Settings {
         }
     }
 
-    /// `None` removes it, and `table` too if that leaves it empty.
+    /// Sets raw's entry in `table`. `None` removes the entry, and also the table if that becomes empty.
     pub(super) fn set_server(&mut self, table: &str, entry: Option<&Value>) -> Result<(), Problem> {
         match &mut self.document {
             Document::Json(root) => set_in_json(root, table, entry),
@@ -71,7 +73,7 @@ impl Settings {
         Ok(())
     }
 
-    /// An entry alone, as this file would have it.
+    /// Formats `entry` for display, in the syntax of this file.
     pub(super) fn shown(&self, table: &str, entry: &Value) -> String {
         let mut alone = DocumentMut::new();
         match (&self.document, set_in_toml(&mut alone, table, Some(entry))) {
@@ -80,10 +82,10 @@ impl Settings {
         }
     }
 
-    /// Replaces the file in one step, through any link and with its mode.
+    /// Replaces the file atomically, following any link and keeping its permissions.
     pub(super) fn write(&self) -> Result<(), Problem> {
         let body = match &self.document {
-            Document::Json(root) => root.to_string().replace(MASK, "\\u"),
+            Document::Json(root) => root.to_string().replace(ESCAPE_PLACEHOLDER, "\\u"),
             Document::Toml(document) if self.text.contains("\r\n") => {
                 document.to_string().replace("\r\n", "\n").replace('\n', "\r\n")
             }
@@ -92,7 +94,7 @@ impl Settings {
         let path = self.path.canonicalize().unwrap_or(self.path.clone());
         private::create_folder(private::parent_of(&path))?;
         let mut file = private::temporary_file(private::parent_of(&path))?;
-        let mark = String::from_iter(self.text.starts_with(BOM).then_some(BOM));
+        let mark = if self.text.starts_with(BOM) { BOM.to_string() } else { String::new() };
         let keep_mode =
             |file: &fs::File| path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
         write!(file, "{mark}{body}")
@@ -107,9 +109,10 @@ impl Settings {
     }
 }
 
-/// JavaScript writes half a surrogate pair wherever it cuts an emoji, and the parser refuses one.
-fn masked(json: &str) -> String {
-    json.replace("\\ud", &format!("{MASK}d")).replace("\\uD", &format!("{MASK}D"))
+/// Hides surrogate escapes from the parser, which refuses half a pair. JavaScript writes one wherever it cuts
+/// an emoji.
+fn hide_surrogates(json: &str) -> String {
+    json.replace("\\ud", &format!("{ESCAPE_PLACEHOLDER}d")).replace("\\uD", &format!("{ESCAPE_PLACEHOLDER}D"))
 }
 
 fn text_of(path: &Path) -> Result<String, Problem> {
@@ -129,11 +132,15 @@ fn set_in_json(root: &CstRootNode, table: &str, entry: Option<&Value>) {
     let servers = whole.object_value_or_set(table);
     match (servers.get(SERVER), entry.map(as_input)) {
         (Some(old), Some(entry)) => old.set_value(entry),
-        (None, Some(entry)) => drop(servers.append(SERVER, entry)),
-        (old, None) => old.into_iter().for_each(|old| old.remove()),
+        (None, Some(entry)) => {
+            servers.append(SERVER, entry);
+        }
+        (Some(old), None) => old.remove(),
+        (None, None) => {}
     }
-    if servers.to_string().trim_matches(['{', '}']).trim().is_empty() {
-        whole.get(table).into_iter().for_each(|empty| empty.remove());
+    let is_empty = servers.to_string().trim_matches(['{', '}']).trim().is_empty();
+    if is_empty && let Some(property) = whole.get(table) {
+        property.remove();
     }
 }
 

@@ -10,7 +10,9 @@ use crate::refresh;
 pub(super) fn run(Context { store, screen, workspace, .. }: &Context) -> Result<(), Problem> {
     match browse::manage(store, *screen, workspace, None)? {
         Some(session) => {
-            refresh::other_branch(store, session.id()).inspect(|remark| screen.warn(remark));
+            if let Some(remark) = refresh::other_branch(store, session.id()) {
+                screen.warn(remark);
+            }
             Chat::new(store.clone(), *screen, Choice::default(), session)?.run(None)
         }
         None => Ok(()),

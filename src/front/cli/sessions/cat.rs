@@ -33,7 +33,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         None => {
             let item = store.item(id, args.anchor.parse()?)?;
             if json {
-                // Checked first, as half a document cannot be taken back.
+                // Check that all the content can be read, so that an error does not leave half a document
+                // printed.
                 store.chunks(&item.message.content).try_for_each(|chunk| chunk.map(drop))?;
                 return screen.json(&ItemDocument::new(store, &item, true));
             }

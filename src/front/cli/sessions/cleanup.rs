@@ -8,24 +8,18 @@ use crate::sys::human;
 
 pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let mut homeless = Vec::new();
+    let mut orphaned = Vec::new();
     for (workspace, _) in store.workspaces()? {
         if workspace.is_gone()? {
-            homeless.extend(
-                store
-                    .list(&ListQuery {
-                        workspace: Some(workspace),
-                        limit: usize::MAX,
-                        ..ListQuery::default()
-                    })?
-                    .sessions,
-            );
+            let query = ListQuery { workspace: Some(workspace), limit: usize::MAX, ..ListQuery::default() };
+            orphaned.extend(store.list(&query)?.sessions);
         }
     }
-    // The folder of one that was pulled may never have been here, and deleting it would reach the machine that has it.
+    // A pulled session's folder may exist only on another machine, and a sync would delete the session there
+    // too.
     let pulled = store.pulled_sessions()?;
     let is_kept = |session: &Session| session.pinned || pulled.contains(&session.id);
-    if !json && homeless.is_empty() {
+    if !json && orphaned.is_empty() {
         screen.status("Every session's directory is still there.");
     } else if !json {
         let row = |session: &Session| {
@@ -41,18 +35,18 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
                 session.workspace.path().display().to_string(),
             ]
         };
-        screen.table(["ID", "FATE", "TITLE", "WORKSPACE"], homeless.iter().map(row))?;
+        screen.table(["ID", "FATE", "TITLE", "WORKSPACE"], orphaned.iter().map(row))?;
     }
 
-    let (kept, mut doomed): (Vec<_>, Vec<_>) = homeless.into_iter().partition(is_kept);
+    let (kept, mut to_delete): (Vec<_>, Vec<_>) = orphaned.into_iter().partition(is_kept);
     let question = format!(
         "Delete {} whose directory is gone? (`raw sessions move` follows one that moved.)",
-        human::count(doomed.len(), "session")
+        human::count(to_delete.len(), "session")
     );
-    if !screen.confirm(&question, consent.yes || doomed.is_empty())? {
-        doomed.clear();
+    if !screen.confirm(&question, consent.yes || to_delete.is_empty())? {
+        to_delete.clear();
     }
-    let (deleted, result) = delete::delete_each(&doomed, &consent, context, json);
+    let (deleted, result) = delete::delete_each(&to_delete, &consent, context, json);
     if json {
         screen.json(&serde_json::json!({ "deleted": deleted, "kept": kept.iter().map(|session| session.id).collect::<Vec<_>>() }))?;
     }

@@ -48,7 +48,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             format!(" of {}", place.display())
         };
         let question = format!("Delete {pinned}session {}{elsewhere}?", name_of(&session));
-        if context.screen.confirm(&question, args.consent.yes || pinned.is_empty() && elsewhere.is_empty())? {
+        let needs_confirmation = session.pinned || !elsewhere.is_empty();
+        if context.screen.confirm(&question, args.consent.yes || !needs_confirmation)? {
             agreed.push(session);
         }
     }
@@ -71,7 +72,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     result
 }
 
-/// A name that fits no session, expired or not, stays in the first list, to get the usual error there.
+/// Separates the names of expired sessions from the others. A name that matches nothing stays among the
+/// others, where it gets the usual error.
 fn split_off_expired(names: Vec<String>, context: &Context) -> (Vec<String>, BTreeSet<SessionId>) {
     let mut others = Vec::new();
     let mut expired = BTreeSet::new();
@@ -81,14 +83,17 @@ fn split_off_expired(names: Vec<String>, context: &Context) -> (Vec<String>, BTr
             _ => None,
         };
         match found {
-            Some(id) => _ = expired.insert(id),
+            Some(id) => {
+                expired.insert(id);
+            }
             None => others.push(name),
         }
     }
     (others, expired)
 }
 
-/// Goes on past one that is refused, and ends with the last refusal's exit status.
+/// Deletes the sessions, and continues past any that is refused. The result has the exit status of the last
+/// refusal.
 pub(super) fn delete_each(
     sessions: &[Session],
     consent: &Consent,

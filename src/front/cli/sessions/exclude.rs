@@ -45,11 +45,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     } else if args.path.is_none() {
         list(&excluded, context)?;
     }
-    match purged.map(|purged| purged.obstacles).unwrap_or_default().join("; ") {
-        obstacles if obstacles.is_empty() => Ok(()),
-        obstacles => Err(Problem::runtime(format!("some of it may still be in the store: {obstacles}"))
-            .hint("run this again once that is cleared")),
+    let obstacles = purged.map(|purged| purged.obstacles).unwrap_or_default().join("; ");
+    if obstacles.is_empty() {
+        return Ok(());
     }
+    Err(Problem::runtime(format!("some of it may still be in the store: {obstacles}"))
+        .hint("run this again once that is cleared"))
 }
 
 fn list(excluded: &[String], Context { screen, .. }: &Context) -> Result<(), Problem> {
@@ -72,7 +73,8 @@ fn exclude(path: &Path, context: &Context) -> Result<(), Problem> {
     Ok(())
 }
 
-/// `None` if the user says no, which leaves the folder excluded.
+/// Excludes the folder and deletes its history. If the user declines, this returns `None` and the folder
+/// stays excluded.
 fn purge(path: &Path, yes: bool, context: &Context) -> Result<Option<Purged>, Problem> {
     let Context { store, screen, .. } = context;
     let folder = add(path, context)?;

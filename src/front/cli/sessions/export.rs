@@ -35,7 +35,7 @@ pub(super) struct Args {
     #[arg(long)]
     tree: bool,
     /// Write only these turns, as `outline` numbers them: 3, 3-7, 3- or -7
-    #[arg(long, value_name = "RANGE", value_parser = turns, allow_hyphen_values = true, conflicts_with = "tree")]
+    #[arg(long, value_name = "RANGE", value_parser = parse_turns, allow_hyphen_values = true, conflicts_with = "tree")]
     turns: Option<RangeInclusive<usize>>,
     /// Leave out the output of tools and commands, and the notices that an agent injected
     #[arg(long, conflicts_with = "tree")]
@@ -62,7 +62,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         Some(path) if path == Path::new("-") => {
             return match export::export_part(store, session.id, format, &part, io::stdout().lock()) {
                 Err(Error::Output { source }) => Err(source.into()),
-                written => Ok(written.map(|()| warn_of_secrets(&context.screen, store, &session))?),
+                Err(error) => Err(error.into()),
+                Ok(()) => {
+                    warn_of_secrets(&context.screen, store, &session);
+                    Ok(())
+                }
             };
         }
         Some(path) => path,
@@ -78,7 +82,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
 }
 
-fn turns(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {
+fn parse_turns(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {
     let (first, last) = typed.split_once("..").or(typed.split_once(['-', ':'])).unwrap_or((typed, typed));
     let number =
         |text: &str, open: usize| if text.is_empty() { Some(open) } else { text.trim().parse().ok() };

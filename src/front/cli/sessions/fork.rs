@@ -22,8 +22,9 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let copy = store
-        .session(store.fork(context.current(&args.id, Purpose::Continue)?.id, super::parsed(&args.node)?)?)?;
+    let original = context.current(&args.id, Purpose::Continue)?;
+    let node = super::parsed(&args.node)?;
+    let copy = store.session(store.fork(original.id, node)?)?;
     if json {
         return screen.json(&copy);
     }

@@ -55,13 +55,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     warn_of_secrets(screen, store, &session);
     let Some(target) = target else {
         let text = brief::brief(store, &session, node, budget.unwrap_or(brief::DEFAULT_TOKENS))?;
-        return match json {
-            true => screen.json(&json!({
-                "session": session.id, "to": args.to, "id": null, "path": null, "command": null,
-                "left_out": null, "written": false, "text": text,
-            })),
-            false => screen.print(text.trim_end()),
-        };
+        if !json {
+            return screen.print(text.trim_end());
+        }
+        return screen.json(&json!({
+            "session": session.id, "to": args.to, "id": null, "path": null, "command": null,
+            "left_out": null, "written": false, "text": text,
+        }));
     };
 
     let session = folder::settled(session, workspace, store, *screen)?;
@@ -76,12 +76,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     announce(screen, &handed);
     screen.print(printable_line(command))?;
-    match handed.resumable.command.split_first().filter(|_| args.run) {
-        None => Ok(()),
-        Some((program, arguments)) => {
-            let folder = session.workspace.path();
-            let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
-            Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into())
-        }
+    if args.run
+        && let Some((program, arguments)) = handed.resumable.command.split_first()
+    {
+        let folder = session.workspace.path();
+        // `exec` returns only if the program could not be started.
+        let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
+        return Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into());
     }
+    Ok(())
 }

@@ -13,8 +13,8 @@ use crate::store::Scope;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;
 
-/// In fewer, a directory is shown by its name alone.
-const ROOMY_COLUMNS: usize = 110;
+/// In a terminal narrower than this, a workspace is shown by its name instead of its path.
+const MIN_COLUMNS_FOR_PATHS: usize = 110;
 
 pub(super) const EXAMPLES: &str = "\
 Examples:
@@ -44,7 +44,7 @@ pub(super) struct Args {
 
 pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, workspace, .. } = context;
-    // Whoever changed a file may have started in any folder.
+    // A session in any folder may have touched the file, so `--file` implies `--all`.
     args.all |= args.filters.file.is_some() && !args.repo;
     let page = store.list(&ListQuery {
         workspace: (!args.all).then(|| workspace.clone()),
@@ -58,7 +58,7 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         return screen.json(&page);
     }
     if page.sessions.is_empty() {
-        screen.status(emptiness(&args, context)?);
+        screen.status(why_empty(&args, context)?);
         return Ok(());
     }
 
@@ -71,7 +71,7 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         "EXPIRES",
         if args.all || args.repo { "WORKSPACE" } else { "" },
     ];
-    let is_narrow = screen.width() < ROOMY_COLUMNS;
+    let is_narrow = screen.width() < MIN_COLUMNS_FOR_PATHS;
     screen.table(header, page.sessions.iter().map(|session| row(session, is_narrow)))?;
     if let Some(cursor) = page.next_cursor {
         let all = if args.all {
@@ -99,7 +99,7 @@ fn row(session: &Session, is_narrow: bool) -> [String; 7] {
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 
-fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
+fn why_empty(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
     if args.filters != Filters::default() {
         return Ok(format!(
             "No session matches{}",
@@ -122,6 +122,6 @@ fn emptiness(args: &Args, Context { store, workspace, .. }: &Context) -> Result<
     } else {
         format!("No sessions in this directory; --all lists the others.\n{MOVED_FOLDER}")
     }];
-    lines.extend(super::sources::invitation(&places::unfollowed(store)?));
+    lines.extend(super::sources::import_hint(&places::unfollowed(store)?));
     Ok(lines.join("\n"))
 }

@@ -171,14 +171,15 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         context.catch_up();
     }
     match command {
-        // This is the sweep itself, and a dry run must remove nothing.
+        // An arm that returns skips the sweep below. `prune` is itself a sweep, and a dry run must remove
+        // nothing.
         Command::Prune(args) => return prune::run(args, context, json),
         Command::Import(args) if args.dry_run => return import::run(args, context, json),
         Command::Import(args) => import::run(args, context, json),
         Command::Sources(args) => sources::run(args, context, json),
         Command::Export(args) => export::run(args, context, json),
         Command::Move(args) => rehome::run(args, context, json),
-        // A store that may be damaged is only read, and a redaction must be the last thing done to it.
+        // A store that may be damaged must not be swept, and nothing may be written after a redaction.
         Command::Verify(args) => return verify::run(args, context, json),
         Command::Redact(args) => return redact::run(args, context, json),
         Command::Secrets(args) => return secrets::run(args, context, json),
@@ -213,7 +214,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     Ok(())
 }
 
-/// The options that repeat `filters`, each after a space.
+/// Formats `filters` as command-line options, each after a space.
 fn as_options(filters: &Filters) -> String {
     filters.given().iter().map(|(name, value)| format!(" --{name}={}", quoted(value))).collect()
 }

@@ -47,7 +47,12 @@ fn set(sessions: Vec<Session>, pinned: bool, context: &Context, json: bool) -> R
                 expired.push(session.id);
                 "expired".to_owned()
             }
-            now => labels::expiry_phrase(changed.push_mut(now?)),
+            Err(error) => return Err(error.into()),
+            Ok(updated) => {
+                let expiry = labels::expiry_phrase(&updated);
+                changed.push(updated);
+                expiry
+            }
         };
         if !json {
             context.screen.status(format!("{}: {state}", name_of(&session)));

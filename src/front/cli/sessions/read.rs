@@ -46,13 +46,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         "{}, characters {} to {end} of {}",
         passage.role, passage.start, passage.total_chars
     ));
-    let more = passage.next_start.map(|start| ("more", format!("{} --start {start}", args.anchor)));
-    let neighbours = [("before", passage.previous_anchor), ("after", passage.next_anchor)];
-    for (name, place) in more
-        .into_iter()
-        .chain(neighbours.into_iter().filter_map(|(name, anchor)| Some((name, anchor?.to_string()))))
-    {
-        screen.status(format!("{name}: raw sessions read {} {place}", session.short_id));
+    let command = format!("raw sessions read {}", session.short_id);
+    if let Some(start) = passage.next_start {
+        screen.status(format!("more: {command} {} --start {start}", args.anchor));
+    }
+    if let Some(anchor) = passage.previous_anchor {
+        screen.status(format!("before: {command} {anchor}"));
+    }
+    if let Some(anchor) = passage.next_anchor {
+        screen.status(format!("after: {command} {anchor}"));
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use crate::store::Redacted;
 use crate::sys::{decode, human};
 
 const OUT_OF_REACH: [&str; 3] = ["exports", "backups", "import sources"];
+const MAX_SECRET_BYTES: u64 = 1 << 20;
 
 const EXAMPLES: &str = "\
 The secret is read from standard input, so that it stays out of the shell's history.
@@ -73,7 +74,9 @@ pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -
     ));
     if !found.copies.is_empty() {
         screen.status("Other agents keep those sessions in these files, which may still hold it:");
-        found.copies.iter().for_each(|file| screen.status(format!("  {file}")));
+        for file in &found.copies {
+            screen.status(format!("  {file}"));
+        }
     }
     Ok(())
 }
@@ -87,9 +90,10 @@ pub(super) fn obstacles(found: &Redacted) -> Result<(), Problem> {
 }
 
 fn read_secret() -> Result<String, Problem> {
-    let typed = match io::stdin().is_terminal() {
-        true => rpassword::prompt_password("Secret (not shown): "),
-        false => decode::read_to_string(io::stdin().take(1 << 20)),
+    let typed = if io::stdin().is_terminal() {
+        rpassword::prompt_password("Secret (not shown): ")
+    } else {
+        decode::read_to_string(io::stdin().take(MAX_SECRET_BYTES))
     };
     Ok(typed?.trim_matches(['\r', '\n']).to_owned())
 }

@@ -28,12 +28,12 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let new = Workspace::at(&args.new)?;
-    let mut moved = 0;
-    // As typed comes first: another machine's path must not be resolved through this one's links.
-    for old in [Some(args.old.clone()), paths::resolved(&args.old)].into_iter().flatten() {
-        if moved == 0 {
-            moved = context.store.move_workspace(&old, &new)?;
-        }
+    // Try the path as typed first, because a path from another machine must not be resolved through local links.
+    let mut moved = context.store.move_workspace(&args.old, &new)?;
+    if moved == 0
+        && let Some(resolved) = paths::resolved(&args.old)
+    {
+        moved = context.store.move_workspace(&resolved, &new)?;
     }
     if moved == 0
         && let Some(name) = args.old.to_str().filter(|name| !name.contains('/'))

@@ -72,7 +72,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     hits::print(&mut out, screen.out, &page)?;
     out.flush()?;
 
-    page.corrections.iter().for_each(|correction| screen.status(hits::correction(correction)));
+    for correction in &page.corrections {
+        screen.status(hits::correction(correction));
+    }
     let elsewhere = if scope == Scope::All { "" } else { " here; --scope all looks everywhere" };
     if offset > 0 && page.all().next().is_none() {
         screen.status("There are no more.");
@@ -85,9 +87,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         });
         screen.status("Open a hit with: raw sessions show ID --at ANCHOR");
     }
-    if page.total_sessions == 0 {
-        super::sources::invitation(&places::unfollowed(store)?)
-            .inspect(|invitation| screen.status(invitation));
+    if page.total_sessions == 0
+        && let Some(hint) = super::sources::import_hint(&places::unfollowed(store)?)
+    {
+        screen.status(hint);
     }
     let scope = serde_json::json!(scope);
     let scope = scope.as_str().unwrap_or_default();
@@ -96,10 +99,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let around = if around > 0 { format!(" --context {around}") } else { String::new() };
     let filters =
         super::as_options(&filters) + &role.map(|role| format!(" --role={role}")).unwrap_or_default();
+    let command = format!("raw sessions search --scope {scope}{exact}{around}{filters} --limit {limit}");
     for (name, next) in [("more", page.next_offset), ("related", page.next_related_offset)] {
-        let command = format!("raw sessions search --scope {scope}{exact}{around}{filters} --limit {limit}");
-        next.into_iter()
-            .for_each(|next| screen.status(format!("{name}: {command} --offset {next} -- {words}")));
+        if let Some(next) = next {
+            screen.status(format!("{name}: {command} --offset {next} -- {words}"));
+        }
     }
     Ok(())
 }

@@ -39,9 +39,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Context { store, screen, .. } = context;
     let session = args.session.map(|typed| context.resolve(&typed)).transpose()?;
     let findings = store.findings(session, screen.progress("searching").reporter())?;
-    let Some(ids) =
-        args.redact.as_ref().or(args.dismiss.as_ref()).filter(|ids| !ids.is_empty() || !findings.is_empty())
-    else {
+    let requested = args.redact.as_ref().or(args.dismiss.as_ref());
+    // With no ids and no findings there is nothing to ask about, so the empty list is printed.
+    let Some(ids) = requested.filter(|ids| !ids.is_empty() || !findings.is_empty()) else {
         return if json { screen.json(&json!({ "findings": findings })) } else { list(&findings, context) };
     };
 

@@ -24,6 +24,7 @@ use crate::sys::human;
 use crate::sys::printable::printable_line;
 
 const JSON_PREVIEW_CHARS: usize = 4096;
+const DEFAULT_LIMIT: NonZeroUsize = NonZeroUsize::new(20).unwrap();
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,7 +37,7 @@ pub(super) struct Args {
     #[arg(help = super::ID_HELP)]
     id: String,
     /// Maximum number of items to print
-    #[arg(long, value_name = "N", default_value = "20")]
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_LIMIT)]
     limit: NonZeroUsize,
     /// Print older items, using the cursor from the last page
     #[arg(long, value_name = "CURSOR")]
@@ -115,16 +116,18 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         )
     });
     let parent = session.parent.map(|parent| format!("delegated by: raw sessions show {parent}"));
-    runs.chain(files)
-        .chain(parent)
-        .chain(offers.iter().map(|Offer { agent, command }| format!("resume in {agent}: {command}")))
-        .try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, printable_line(line))))?;
-    let limit = if query.limit == 20 { String::new() } else { format!(" --limit {}", query.limit) };
+    let resumes = offers.iter().map(|Offer { agent, command }| format!("resume in {agent}: {command}"));
+    for line in runs.chain(files).chain(parent).chain(resumes) {
+        writeln!(out, "{}", screen.out.with(DIM, printable_line(line)))?;
+    }
+    let limit = if args.limit == DEFAULT_LIMIT { String::new() } else { format!(" --limit {}", query.limit) };
     let command =
         format!("raw sessions show {}{limit}{}", session.short_id, if args.full { " --full" } else { "" });
     let older = page.next_cursor.map(|cursor| format!("older: {command} --before {cursor}"));
     let newer = page.next_anchor.map(|anchor| format!("newer: {command} --at {anchor}"));
-    older.into_iter().chain(newer).try_for_each(|line| writeln!(out, "{}", screen.out.with(DIM, line)))?;
+    for line in [older, newer].into_iter().flatten() {
+        writeln!(out, "{}", screen.out.with(DIM, line))?;
+    }
     Ok(out.flush()?)
 }
 
@@ -155,7 +158,7 @@ pub(super) struct ItemDocument<'a> {
     note: Option<&'a str>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     interrupted: bool,
-    /// Known only once the text has been read, so it must come after it.
+    /// Serializing `text` fills this in, so this field must come after `text`.
     #[serde(skip_serializing_if = "Gap::is_none")]
     gap: Gap,
 }
@@ -164,7 +167,8 @@ pub(super) struct ItemDocument<'a> {
 #[derive(Clone, Default)]
 struct Gap(std::rc::Rc<RefCell<Option<String>>>);
 
-/// An item's text, read only as it is written, so that a huge one needs no room.
+/// An item's text. It is read from the store while it is serialized, so that a huge item is never held in
+/// memory.
 struct Text<'a> {
     store: &'a Store,
     item: &'a Item,

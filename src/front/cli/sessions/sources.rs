@@ -46,7 +46,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if !is_on {
         screen.status("Catching up is off, as the config sets sessions.catch_up to false.");
     }
-    invitation(&found).inspect(|invitation| screen.status(invitation));
+    if let Some(hint) = import_hint(&found) {
+        screen.status(hint);
+    }
     Ok(())
 }
 
@@ -80,10 +82,12 @@ fn forget(typed: &Path, Context { store, screen, .. }: &Context) -> Result<(), P
 }
 
 /// Says what history is on this machine but not followed, and how to import it.
-pub(super) fn invitation(found: &[Unfollowed]) -> Option<String> {
-    let places =
-        found.iter().map(|found| format!("\n  {}  {}", found.source, printable_line(found.path.display())));
-    let places = Some(String::from_iter(places)).filter(|places| !places.is_empty())?;
+pub(super) fn import_hint(found: &[Unfollowed]) -> Option<String> {
+    if found.is_empty() {
+        return None;
+    }
+    let line = |found: &Unfollowed| format!("\n  {}  {}", found.source, printable_line(found.path.display()));
+    let places: String = found.iter().map(line).collect();
     Some(format!(
         "Other agents have history on this machine:{places}\nImport it, and keep it current, with: raw sessions import"
     ))

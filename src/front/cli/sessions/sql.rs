@@ -30,7 +30,7 @@ Examples:
   raw sessions sql --csv - < report.sql";
 const MAX_TABLE_ROWS: usize = 20_000;
 const CELL_CHARS: usize = 200;
-/// More of an answer than this waits in a file that has no name.
+/// A result larger than this is buffered in a temporary file instead of in memory.
 const HELD_BYTES: usize = 8 << 20;
 
 #[derive(clap::Args)]
@@ -93,8 +93,8 @@ fn as_csv(query: &SqlQuery, context: &Context) -> Result<(), Problem> {
     let is_terminal = io::stdout().is_terminal();
     let write = |out: &mut dyn Write, row: &[Value]| {
         let cells = row.iter().map(|value| match value.as_str() {
-            Some(text) if is_terminal => inert(&printable(text)),
-            Some(text) => inert(text),
+            Some(text) if is_terminal => escape_formula(&printable(text)),
+            Some(text) => escape_formula(text),
             None => plain(value),
         });
         let mut line = csv::Writer::from_writer(Vec::new());
@@ -110,7 +110,8 @@ fn as_csv(query: &SqlQuery, context: &Context) -> Result<(), Problem> {
     )
 }
 
-/// Prints only once the query has ended, so that a slow reader holds no snapshot and an error leaves no half.
+/// Buffers the rows and prints them after the query has ended. A slow reader then holds no database snapshot
+/// open, and an error leaves no partial output.
 fn spooled(
     query: &SqlQuery,
     Context { store, screen, .. }: &Context,
@@ -139,8 +140,8 @@ fn plain(value: &Value) -> String {
     }
 }
 
-/// Text that no spreadsheet takes for a formula.
-fn inert(text: &str) -> String {
+/// Prefixes `text` with `'` if a spreadsheet would run it as a formula.
+fn escape_formula(text: &str) -> String {
     let is_formula = text.starts_with(['\t', '\r'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if is_formula { format!("'{text}") } else { text.to_owned() }

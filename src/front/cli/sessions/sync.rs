@@ -57,12 +57,13 @@ pub(super) struct Args {
     set_up: bool,
 }
 
-struct Person {
+/// Asks a sync's questions and shows its progress on the terminal.
+struct Console {
     screen: Screen,
     yes: bool,
     has_named_remote: bool,
     bar: Option<(Phase, Progress)>,
-    /// Why a question had no answer.
+    /// The reason that a question could not be asked, such as there being no terminal.
     unasked: Option<Problem>,
 }
 
@@ -79,12 +80,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let push = args.push || !args.pull;
     let pull = args.pull || !args.push;
     let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
-    let mut person =
-        Person { screen: *screen, yes: args.yes, has_named_remote: false, bar: None, unasked: None };
-    let report = sync::sync(store, &url, &options, &mut person);
-    person.bar = None;
+    let mut console =
+        Console { screen: *screen, yes: args.yes, has_named_remote: false, bar: None, unasked: None };
+    let report = sync::sync(store, &url, &options, &mut console);
+    console.bar = None;
     let report = report.map_err(|error| match error {
-        SyncError::Declined => person.unasked.take().unwrap_or(error.into()),
+        SyncError::Declined => console.unasked.take().unwrap_or(error.into()),
         error => error.into(),
     })?;
     if json {
@@ -92,15 +93,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     } else {
         summarise(&report, screen)?
     }
-    remark_on(&report, screen);
-    match person.unasked {
+    print_warnings(&report, screen);
+    match console.unasked {
         Some(problem) => Err(problem),
         None if report.failed.is_empty() => Ok(()),
         None => Err(Problem::silent(RUNTIME)),
     }
 }
 
-/// What was typed is repeated in an error only if it cannot hold a password.
+/// The URL of the remote that `typed` names. An error repeats `typed` only if it cannot hold a password.
 fn url_of(typed: Option<String>) -> Result<String, Problem> {
     let mut remotes = Config::global()?.sync.remotes;
     let is_name = |typed: &str| typed.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c));
@@ -111,12 +112,13 @@ fn url_of(typed: Option<String>) -> Result<String, Problem> {
         None if remotes.len() == 1 => return Ok(remotes.into_values().collect()),
         None => "no remote is named".to_owned(),
     };
-    Err(Problem::usage(problem).hint(match Vec::from_iter(remotes.into_keys()).join(", ") {
-        names if names.is_empty() => {
-            format!("give a URL such as {EXAMPLE}, or name one under sync.remotes in the config")
-        }
-        names => format!("give a URL, or one of: {names}"),
-    }))
+    let names = Vec::from_iter(remotes.into_keys()).join(", ");
+    let hint = if names.is_empty() {
+        format!("give a URL such as {EXAMPLE}, or name one under sync.remotes in the config")
+    } else {
+        format!("give a URL, or one of: {names}")
+    };
+    Err(Problem::usage(problem).hint(hint))
 }
 
 fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
@@ -124,17 +126,19 @@ fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
     let pushed = sessions(report.pushed);
     let pulled = sessions(report.pulled);
     if report.dry_run {
-        by_folder(&report.leaving).into_iter().for_each(|line| screen.status(line));
+        for line in by_folder(&report.leaving) {
+            screen.status(line);
+        }
         for folder in &report.unanswered {
             screen.status(format!("Would ask first about {}.", folder_name(folder)));
         }
     }
-    let (verbs, deleted) = if report.dry_run {
-        (["Would push", "pull"], "Would delete")
+    if report.dry_run {
+        screen.print(format!("Would push {pushed} and pull {pulled}."))?;
     } else {
-        (["Pushed", "pulled"], "Deleted")
-    };
-    screen.print(format!("{} {pushed} and {} {pulled}.", verbs[0], verbs[1]))?;
+        screen.print(format!("Pushed {pushed} and pulled {pulled}."))?;
+    }
+    let deleted = if report.dry_run { "Would delete" } else { "Deleted" };
     for (count, place) in [(report.deleted_here, "here"), (report.deleted_there, "on the remote")] {
         if count > 0 {
             screen.print(format!("{deleted} {} {place}.", sessions(count)))?;
@@ -149,7 +153,7 @@ fn summarise(report: &SyncReport, screen: &Screen) -> Result<(), Problem> {
     Ok(())
 }
 
-fn remark_on(report: &SyncReport, screen: &Screen) {
+fn print_warnings(report: &SyncReport, screen: &Screen) {
     if report.refilled {
         screen.warn("the remote has been wiped or restored since the last sync; each store fills in what it has as it syncs");
     }
@@ -179,7 +183,9 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
             "Not sent, as you have not agreed to that. A sync from within one, without --all, asks about it:",
         );
         let folders = report.not_agreed.iter().map(|folder| format!("  {}", folder_name(folder.as_ref())));
-        first_few(folders, "more folder").into_iter().for_each(|line| screen.status(line));
+        for line in first_few(folders, "more folder") {
+            screen.status(line);
+        }
     }
     if report.too_old > 0 {
         let sessions = human::count(report.too_old, "session");
@@ -193,7 +199,9 @@ fn remark_on(report: &SyncReport, screen: &Screen) {
     for id in &report.diverged {
         screen.warn(format!("session {id} was deleted or redacted by its owner, but has your turns; fork it to keep them, then delete it"));
     }
-    report.failed.iter().for_each(|failure| screen.problem(&Problem::runtime(failure)));
+    for failure in &report.failed {
+        screen.problem(&Problem::runtime(failure));
+    }
 }
 
 fn folder_name(folder: &Path) -> String {
@@ -206,8 +214,8 @@ fn by_folder(sessions: &[Session]) -> Vec<String> {
     for Session { workspace, bytes, .. } in sessions {
         let folder = workspace.worktree().map_or(workspace.label(), |top| top.display());
         let (size, count) = folders.entry(printable_line(folder.to_string())).or_default();
-        *size = *size + bytes;
-        *count = *count + 1;
+        *size += bytes;
+        *count += 1;
     }
     let mut folders = Vec::from_iter(folders);
     folders.sort_by_key(|&(_, sizes)| std::cmp::Reverse(sizes));
@@ -219,17 +227,20 @@ fn by_folder(sessions: &[Session]) -> Vec<String> {
 
 fn first_few(mut lines: impl ExactSizeIterator<Item = String>, rest: &str) -> Vec<String> {
     let mut shown = Vec::from_iter(lines.by_ref().take(NAMED));
-    shown.extend((lines.len() > 0).then(|| format!("  and {}", human::count(lines.len(), rest))));
+    if lines.len() > 0 {
+        shown.push(format!("  and {}", human::count(lines.len(), rest)));
+    }
     shown
 }
 
-impl Attendant for Person {
+impl Attendant for Console {
     fn agrees(&mut self, question: &Question) -> Option<bool> {
         self.bar = None;
         let (lines, text) = match *question {
             Question::FirstPush { remote, folder, sessions, held_back, requests } => {
                 let mut lines = Vec::new();
-                if !std::mem::replace(&mut self.has_named_remote, true) {
+                if !self.has_named_remote {
+                    self.has_named_remote = true;
                     lines.push(format!("Whoever can connect to {remote} can read what is sent there."));
                 }
                 let folder = folder_name(folder);
@@ -239,9 +250,12 @@ impl Attendant for Person {
                 lines.push(format!(
                     "New there: {folder}, with {sessions} ({bytes}) and the usage of {requests}."
                 ));
-                lines.extend((held_back > 0).then(|| {
-                    format!("{} will be held back for a secret.", human::count(held_back, "session"))
-                }));
+                if held_back > 0 {
+                    lines.push(format!(
+                        "{} will be held back for a secret.",
+                        human::count(held_back, "session")
+                    ));
+                }
                 (lines, format!("Send {folder}, now and in later syncs?"))
             }
             Question::DeleteThere { sessions } => {
@@ -261,8 +275,16 @@ impl Attendant for Person {
                 ),
             ),
         };
-        lines.into_iter().for_each(|line| self.screen.aside(crate::sys::printable::printable(&line)));
-        self.screen.confirm(&text, self.yes).map_err(|problem| self.unasked = Some(problem)).ok()
+        for line in lines {
+            self.screen.aside(crate::sys::printable::printable(&line));
+        }
+        match self.screen.confirm(&text, self.yes) {
+            Ok(answer) => Some(answer),
+            Err(problem) => {
+                self.unasked = Some(problem);
+                None
+            }
+        }
     }
 
     fn progress(&mut self, phase: Phase, done: u64, total: u64) {
@@ -272,7 +294,10 @@ impl Attendant for Person {
             Phase::Pushing => "pushing",
             Phase::Pulling => "pulling",
         };
-        self.bar.take_if(|(shown, _)| *shown != phase);
-        self.bar.get_or_insert_with(|| (phase, self.screen.progress(doing))).1.set(done, total);
+        if self.bar.as_ref().is_some_and(|(shown, _)| *shown != phase) {
+            self.bar = None;
+        }
+        let (_, bar) = self.bar.get_or_insert_with(|| (phase, self.screen.progress(doing)));
+        bar.set(done, total);
     }
 }

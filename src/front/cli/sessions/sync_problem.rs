@@ -1,4 +1,4 @@
-//! What to do next about each way that a sync can stop.
+//! The hint that the user gets for each way that a sync can fail.
 
 use crate::front::problem::Problem;
 use crate::sync::{Refusal, SyncError};

@@ -57,8 +57,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let mut all = UsageTotal::default();
     for (key, total) in store.usage_report(&query)? {
         all += &total;
-        let session =
-            key.parse().ok().filter(|_| args.by == By::Session).and_then(|id| store.session(id).ok());
+        let session = match key.parse() {
+            Ok(id) if args.by == By::Session => store.session(id).ok(),
+            _ => None,
+        };
         rows.push(Row { key, session, total });
     }
     if args.by == By::Session {
@@ -92,7 +94,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             human::count(all.underpriced_requests, "request")
         ));
     }
-    if [&query.only.branch, &query.only.tool].iter().any(|name| name.is_some()) || query.only.file.is_some() {
+    if query.only.branch.is_some() || query.only.tool.is_some() || query.only.file.is_some() {
         screen.status("Each session that matches counts whole.");
     }
     if !all.unpriced_models.is_empty() {
@@ -115,7 +117,9 @@ impl Row {
     fn document(&self) -> Value {
         let mut row = document(&self.total);
         row["key"] = json!(self.key);
-        self.session.iter().for_each(|session| row["title"] = json!(session.title));
+        if let Some(session) = &self.session {
+            row["title"] = json!(session.title);
+        }
         row
     }
 }

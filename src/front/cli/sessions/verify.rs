@@ -22,10 +22,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         screen.json(&found)?;
     } else {
         found.faults.iter().try_for_each(|fault| screen.print(printable_line(fault)))?;
-        found
-            .stray_files
-            .iter()
-            .for_each(|path| screen.status(format!("stray file, which a sweep will remove: {path}")));
+        for path in &found.stray_files {
+            screen.status(format!("stray file, which a sweep will remove: {path}"));
+        }
         let counts = [(found.sessions, "session"), (found.items, "item"), (found.payloads, "payload")];
         let verdict = if found.faults.is_empty() { ": no faults" } else { "" };
         screen.status(format!(

@@ -13,12 +13,12 @@ use crate::import::find::places;
 use crate::import::{self, CaughtUp, ReadBudget, Sources};
 use crate::sys::human;
 
-/// An agent writes a turn in bursts. Each burst is read once.
+/// How long to wait after an event. An agent writes in bursts, and each burst should be read only once.
 const SETTLE: Duration = Duration::from_millis(250);
-/// This makes up for events that were lost, and for places that cannot be watched.
+/// How often to check without an event, since events can be lost and some folders cannot be watched.
 const CHECK_ANYWAY_EVERY: Duration = Duration::from_secs(60);
 
-/// Reads what the followed sources gain, as they gain it, until the process is ended.
+/// Imports new history from the followed sources as it is written, until the process is ended.
 pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
     let (sender, events) = mpsc::channel();
     let cannot_watch = |error| Problem::runtime(format!("cannot watch for changes: {error}"));
@@ -37,20 +37,23 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
             }
         }
         let until = Instant::now() + CHECK_ANYWAY_EVERY;
-        take(context, json)?;
+        import_new(context, json)?;
         while let Some(changed) = next_changes(&events, until) {
             if changed.iter().any(|path| roots.contains(path) && path.is_dir() && !watched.contains(path)) {
                 break;
             }
-            take(context, json)?;
+            import_new(context, json)?;
         }
     }
 }
 
-/// A single file may be replaced, and a place may be yet to come, so the folder above is watched for those.
+/// A file can be replaced and a folder may not exist yet, so in those cases the parent folder is watched.
 fn folder_to_watch(root: &Path) -> Option<(&Path, RecursiveMode)> {
-    let above = || Some((root.parent().filter(|above| above.is_dir())?, RecursiveMode::NonRecursive));
-    if root.is_dir() { Some((root, RecursiveMode::Recursive)) } else { above() }
+    if root.is_dir() {
+        return Some((root, RecursiveMode::Recursive));
+    }
+    let parent = root.parent().filter(|parent| parent.is_dir())?;
+    Some((parent, RecursiveMode::NonRecursive))
 }
 
 fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Option<BTreeSet<PathBuf>> {
@@ -65,17 +68,18 @@ fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Opt
     Some(changes.flat_map(|event| event.paths).collect())
 }
 
-fn take(Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
+fn import_new(Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
     let CaughtUp { report, behind } = import::catch_up(store, Sources::All, ReadBudget::ALL);
-    behind.inspect(|cause| screen.warn(format!("the store is behind, as {}", human::causes(cause))));
-    report
-        .failed
-        .iter()
-        .for_each(|failed| screen.warn(format!("{}: {}", failed.path.display(), failed.error)));
-    for (source, counts) in
-        report.sources.iter().filter(|(_, counts)| !json && counts.imported + counts.updated > 0)
-    {
-        screen.status(format!("{source}: {} imported, {} updated", counts.imported, counts.updated));
+    if let Some(cause) = &behind {
+        screen.warn(format!("the store is behind, as {}", human::causes(cause)));
+    }
+    for failed in &report.failed {
+        screen.warn(format!("{}: {}", failed.path.display(), failed.error));
+    }
+    for (source, counts) in &report.sources {
+        if !json && counts.imported + counts.updated > 0 {
+            screen.status(format!("{source}: {} imported, {} updated", counts.imported, counts.updated));
+        }
     }
     if json && report.total.imported + report.total.updated > 0 { screen.json(&report) } else { Ok(()) }
 }

@@ -1,4 +1,4 @@
-//! What the store can tell from facts: usage, outlines and the changes to files.
+//! Reports on the store: its stats, usage, outlines and the changes to files.
 
 use std::collections::BTreeMap;
 
@@ -36,7 +36,7 @@ enum By {
     Workspace,
 }
 
-/// The total, each group's and each day's, and for a chart each group's share of each day.
+/// Usage in total, by group and by day. Each day also has each group's share, for the chart.
 pub(super) async fn usage(
     State(app): Shared,
     Query(Grouping { by }): Query<Grouping>,
@@ -49,19 +49,17 @@ pub(super) async fn usage(
             By::Workspace => UsageBy::Workspace,
         };
         let query = UsageQuery { by, only: app.filter(filters, None)?, prices: Config::global()?.prices };
-        let (mut total, mut groups, mut days) =
-            (UsageTotal::default(), BTreeMap::<_, UsageTotal>::new(), Vec::new());
+        let mut total = UsageTotal::default();
+        let mut groups = BTreeMap::<_, UsageTotal>::new();
+        let mut days = Vec::new();
         for (date, of_day) in app.store.usage_by_day(&query)? {
             let mut day = UsageTotal::default();
             let mut shares = BTreeMap::new();
             for (name, part) in of_day {
                 day += &part;
                 *groups.entry(name.clone()).or_default() += &part;
-                let tokens = part
-                    .usage
-                    .input_tokens
-                    .unwrap_or(0)
-                    .saturating_add(part.usage.output_tokens.unwrap_or(0));
+                let input_tokens = part.usage.input_tokens.unwrap_or(0);
+                let tokens = input_tokens.saturating_add(part.usage.output_tokens.unwrap_or(0));
                 shares.insert(name, json!({ "cost": part.cost_usd().unwrap_or(0.0), "tokens": tokens }));
             }
             total += &day;

@@ -1,4 +1,4 @@
-//! Listing sessions, and looking after one.
+//! Listing sessions, and reading, changing or deleting one.
 
 use std::path::PathBuf;
 
@@ -50,19 +50,13 @@ pub(super) async fn list(
         let workspace = workspace.as_deref().map(Workspace::recorded);
         let limit = limit.unwrap_or(SESSIONS_PER_PAGE);
         let only = app.filter(filters, None)?;
-        Ok(json!(app.store.list(&ListQuery {
-            workspace,
-            text: filter,
-            only,
-            before,
-            limit,
-            ..ListQuery::default()
-        })?))
+        let query = ListQuery { workspace, text: filter, only, before, limit, ..ListQuery::default() };
+        Ok(json!(app.store.list(&query)?))
     })
     .await
 }
 
-/// This one takes any name that a command does, such as the start of an id.
+/// Unlike the other routes, this accepts any name that a command does, such as the start of an id.
 pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Reply {
     answer(app, move |app @ App { store, .. }| {
         let id = store.resolve_name(&name, &app.workspace)?;
@@ -95,7 +89,7 @@ pub(super) struct Change {
     pinned: Option<bool>,
     active_leaf: Option<NodeId>,
     workspace: Option<String>,
-    /// The other sessions of its folder move too.
+    /// Whether the other sessions of the same workspace move too.
     #[serde(default)]
     moves_all: bool,
 }
@@ -105,16 +99,22 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
         let Change { title, pinned, active_leaf, workspace, moves_all } = change;
         let session = store.session(id)?;
         if active_leaf.is_some() || workspace.is_some() {
-            app.runs.refuse_if_at_work(store.root_of(id)?)?;
+            app.runs.refuse_if_busy(store.root_of(id)?)?;
         }
         if title.as_ref().is_some_and(|title| title.contains(MASK_START)) {
             let problem =
                 Problem::usage("that title has a mask in it, which would be saved in place of the text");
             return Err(problem.hint("take the mask out"));
         }
-        title.map(|title| store.rename(id, &title)).transpose()?;
-        active_leaf.map(|node| store.resume(id)?.checkout(node)).transpose()?;
-        pinned.map(|pinned| store.set_pinned(id, pinned)).transpose()?;
+        if let Some(title) = title {
+            store.rename(id, &title)?;
+        }
+        if let Some(node) = active_leaf {
+            store.resume(id)?.checkout(node)?;
+        }
+        if let Some(pinned) = pinned {
+            store.set_pinned(id, pinned)?;
+        }
         match workspace.map(|typed| app.folder(&typed)).transpose()? {
             Some(new) if moves_all && !session.workspace.is_nowhere() => {
                 store.move_workspace(session.workspace.path(), &new)?;
@@ -130,7 +130,7 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
 pub(super) async fn delete(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |app| {
         app.runs.release(id);
-        app.runs.refuse_if_at_work(app.store.root_of(id)?)?;
+        app.runs.refuse_if_busy(app.store.root_of(id)?)?;
         app.store.delete(id, Unfinished::Refuse)?;
         Ok(json!({}))
     })

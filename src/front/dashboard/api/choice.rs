@@ -10,11 +10,11 @@ use crate::front::dashboard::choice::{Picked, Switch};
 use crate::front::dashboard::reply::Reply;
 
 pub(super) async fn of_draft(State(app): Shared, Query(picked): Query<Picked>) -> Reply {
-    answer(app, move |app| Ok(json!(app.prospect(&app.selection_for_draft(&picked)?)))).await
+    answer(app, move |app| Ok(json!(app.next_turn_choice(&app.selection_for_draft(&picked)?)))).await
 }
 
 pub(super) async fn of_session(State(app): Shared, Path(id): Id) -> Reply {
-    answer(app, move |app| Ok(json!(app.prospect(&app.selection_for_session(id)?)))).await
+    answer(app, move |app| Ok(json!(app.next_turn_choice(&app.selection_for_session(id)?)))).await
 }
 
 #[derive(Deserialize)]

@@ -27,19 +27,20 @@ const SHOWN_CALL_CHARS: usize = 200_000;
 const PASSAGE_CHARS: usize = 1200;
 const PASSAGE_LEAD_CHARS: u64 = 400;
 
-/// By default, the newest page of the active path.
+/// Which page of the history to send. The default is the newest page of the active path.
 #[derive(Deserialize)]
 pub(super) struct Paging {
     node: Option<NodeId>,
     before: Option<Cursor>,
-    /// The oldest page instead.
+    /// Whether to send the oldest page instead.
     #[serde(default)]
     first: bool,
-    /// The page with this item, which `earlier` others come before.
+    /// Send the page that has this item, preceded by up to `earlier` other items.
     at: Option<Anchor>,
     #[serde(default)]
     earlier: usize,
-    /// Where an excerpt of that item starts, as the drawing may leave that place out.
+    /// The offset of a search excerpt in that item. The text there is sent separately, as the item may be cut
+    /// before it.
     start: Option<u64>,
 }
 
@@ -86,7 +87,9 @@ fn around(
         page.items.truncate(past + 1);
         page.next_anchor = None;
     }
-    if let Some(before) = page.next_cursor.take_if(|_| earlier > 0) {
+    if earlier > 0
+        && let Some(before) = page.next_cursor.take()
+    {
         let query = HistoryQuery { before: Some(before), limit: earlier, ..HistoryQuery::default() };
         let HistoryPage { items, next_cursor, .. } = store.history(id, &query)?;
         page.items.splice(..0, items);
@@ -99,7 +102,9 @@ pub(super) fn drawn(store: &Store, mut item: Item) -> Result<Value, Problem> {
     // Content that cannot be read stays as it is, to be marked as a gap.
     let cut = |content: &mut Content, shown: usize| {
         let total = content.chars();
-        if let Some(Ok(start)) = (total > shown as u64).then(|| store.text_range(content, 0, shown)) {
+        if total > shown as u64
+            && let Ok(start) = store.text_range(content, 0, shown)
+        {
             *content = start.into();
         }
         total - content.chars()
@@ -123,7 +128,7 @@ pub(super) fn drawn(store: &Store, mut item: Item) -> Result<Value, Problem> {
 #[derive(Deserialize)]
 pub(super) struct Named {
     anchor: Option<Anchor>,
-    /// Which of that item's readable thoughts, in place of its text.
+    /// The index of one of the item's readable thoughts, to send instead of its text.
     thought: Option<usize>,
     attachment: Option<String>,
 }

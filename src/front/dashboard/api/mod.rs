@@ -1,4 +1,4 @@
-//! What the page asks of the server.
+//! The routes of the JSON API that the page calls.
 
 mod answers;
 mod catalog;
@@ -50,7 +50,7 @@ pub(super) fn routes() -> Router<Arc<App>> {
         .route("/sessions/{id}/export", get(transfer::export))
         .route("/sessions/{id}/handoff", post(transfer::hand_over))
         .route("/sessions/{id}/choice", get(choice::of_session).post(choice::switch_session))
-        .route("/sessions/{id}/turns", post(turns::go_on))
+        .route("/sessions/{id}/turns", post(turns::continue_session))
         .route("/sessions/{id}/stop", post(turns::stop))
         .route("/sessions/{id}/jobs", delete(turns::stop_jobs))
         .route("/sessions/{id}/approval", post(turns::approve))

@@ -31,8 +31,11 @@ pub(super) struct Import {
 }
 
 pub(super) async fn import(State(app): Shared, Json(Import { path }): Json<Import>) -> Reply {
-    answer(app, move |app| Ok(json!(app.sources.import(Vec::from_iter(path.map(|path| app.path(&path))))?)))
-        .await
+    answer(app, move |app| {
+        let paths = Vec::from_iter(path.map(|path| app.path(&path)));
+        Ok(json!(app.sources.import(paths)?))
+    })
+    .await
 }
 
 pub(super) async fn secrets(State(app): Shared, Path(id): Id) -> Reply {
@@ -74,7 +77,7 @@ pub(super) struct Handoff {
     to: String,
 }
 
-/// Answers with the `text` to take along: the command that goes on in that agent, or a brief.
+/// Hands the session off. The reply's `text` is the command that resumes it in that agent, or else the brief.
 pub(super) async fn hand_over(
     State(app): Shared,
     Path(id): Id,

@@ -16,12 +16,12 @@ use crate::model::message::Message;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Submit {
-    /// Made by the page for each prompt, so that sending one twice runs it once.
+    /// An id that the page makes for each prompt, so that a prompt which is sent twice runs only once.
     submit_id: String,
     text: String,
     #[serde(default)]
     kind: Kind,
-    /// Only for a new session, as is `workspace`.
+    /// The agent and model of a new session. Like `workspace`, this does not apply to an existing session.
     #[serde(default)]
     picked: Picked,
     workspace: Option<String>,
@@ -66,7 +66,7 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
     .await
 }
 
-pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<Submit>) -> Reply {
+pub(super) async fn continue_session(State(app): Shared, Path(id): Id, Json(submit): Json<Submit>) -> Reply {
     answer(app, move |app| {
         let work = submit.work()?;
         let Submit { submit_id, picked, .. } = submit;
@@ -76,7 +76,7 @@ pub(super) async fn go_on(State(app): Shared, Path(id): Id, Json(submit): Json<S
         let open = || {
             let top = app.store.root_of(id)?;
             if top != id {
-                app.runs.refuse_if_at_work(top)?;
+                app.runs.refuse_if_busy(top)?;
             }
             Ok((id, None))
         };
@@ -94,7 +94,7 @@ pub(super) async fn stop(State(app): Shared, Path(id): Id) -> Json<Value> {
 pub(super) async fn stop_jobs(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |app| {
         app.runs.release(id);
-        app.runs.refuse_if_at_work(id).map(|()| json!({}))
+        app.runs.refuse_if_busy(id).map(|()| json!({}))
     })
     .await
 }
@@ -106,8 +106,8 @@ pub(super) struct Approval {
 }
 
 pub(super) async fn approve(State(app): Shared, Path(id): Id, Json(approval): Json<Approval>) -> Reply {
-    let was_asked = app.runs.answer(id, &approval.id, approval.allow);
-    was_asked
-        .then(|| Json(json!({})))
-        .ok_or_else(|| Refusal::new(StatusCode::CONFLICT, "that call is no longer waiting for an answer"))
+    if !app.runs.answer(id, &approval.id, approval.allow) {
+        return Err(Refusal::new(StatusCode::CONFLICT, "that call is no longer waiting for an answer"));
+    }
+    Ok(Json(json!({})))
 }

@@ -10,7 +10,7 @@ use crate::store::{Excerpt, SearchQuery, Session, Store};
 use crate::sys::printable::printable_line;
 
 const MAX_FOUND: usize = 30;
-/// Fewer would match nearly everything.
+/// A shorter query would match nearly everything.
 const MIN_QUERY_BYTES: usize = 3;
 /// How much of an excerpt comes before its first match, so that the match is on the screen.
 const LEAD_CHARS: usize = 24;
@@ -18,19 +18,19 @@ const RELATED: &str = "  related";
 
 pub(super) struct Found {
     pub(super) session: Session,
-    /// Empty if it is listed for another reason than its content.
+    /// Empty if the session is listed for a reason other than its content.
     pub(super) excerpts: Vec<Excerpt>,
     is_related: bool,
 }
 
 #[derive(Default)]
-pub(super) struct Findings {
+pub(super) struct SearchResults {
     pub(super) sessions: Vec<Found>,
     /// What was searched for in place of words that occur nowhere.
     pub(super) remark: String,
 }
 
-impl Findings {
+impl SearchResults {
     pub(super) fn of(store: &Store, query: SearchQuery) -> Result<Self> {
         if query.words.trim().len() < MIN_QUERY_BYTES {
             return Ok(Self::default());
@@ -51,9 +51,9 @@ impl Found {
         Self { session, excerpts: Vec::new(), is_related: false }
     }
 
-    pub(super) fn row(&self, look: &RowStyle, width: usize) -> Line<'static> {
+    pub(super) fn row(&self, row_style: &RowStyle, width: usize) -> Line<'static> {
         let mark = if self.is_related { RELATED } else { "" };
-        let mut row = look.row(&self.session, width.saturating_sub(mark.len()));
+        let mut row = row_style.row(&self.session, width.saturating_sub(mark.len()));
         row.spans.insert(2, mark.dim());
         row
     }

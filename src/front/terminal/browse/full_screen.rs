@@ -1,4 +1,5 @@
-//! What the full screens share: the terminal, the keys, and a list under a title with the keys below it.
+//! What the full screens share: the terminal, key handling, and the layout of a title, a list and a key
+//! legend.
 
 use std::io::{self, BufWriter, Stdout};
 
@@ -15,10 +16,12 @@ use crate::front::terminal::restore;
 use crate::front::terminal::screen::Screen;
 use crate::sys::printable::printable_line;
 
+const MAX_TYPED_BYTES: usize = 1000;
+
 pub(super) struct FullScreen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     pub(super) screen: Screen,
-    /// Shown in place of the keys, until the next key.
+    /// A message that replaces the key legend until the next key press.
     pub(super) message: Option<String>,
     /// How many rows of the list fitted when it was last drawn.
     page: usize,
@@ -39,7 +42,7 @@ pub(super) enum Key {
     Other,
 }
 
-/// One picture of a screen.
+/// Everything that is needed to draw one frame.
 pub(super) struct View<'a> {
     pub(super) title: String,
     /// What has been typed, on a screen that is taking text.
@@ -97,7 +100,7 @@ impl FullScreen {
         })
     }
 
-    /// Asks under `view`. Only `y` says yes.
+    /// Asks a question below `view`. Only `y` counts as yes.
     pub(super) fn confirm(&mut self, view: &View, question: &str) -> io::Result<bool> {
         loop {
             self.message = Some(format!("{question} [y/N]"));
@@ -108,9 +111,16 @@ impl FullScreen {
         }
     }
 
-    /// Shows a problem in place of the keys, as nothing that goes wrong here is a reason to leave.
+    /// Returns the value of `result`, or shows its error in place of the key legend. No error here closes the
+    /// screen.
     pub(super) fn attempt<T>(&mut self, result: Result<T, impl Into<Problem>>) -> Option<T> {
-        result.map_err(|problem| self.message = Some(problem.into().message)).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(problem) => {
+                self.message = Some(problem.into().message);
+                None
+            }
+        }
     }
 
     fn draw(&mut self, view: &View) -> io::Result<()> {
@@ -131,11 +141,11 @@ impl FullScreen {
             let [title, filter, list, below, keys] = Layout::vertical(heights).areas(whole);
 
             *page = usize::from(list.height).max(1);
+            // Scroll just far enough to show the selected row, and the row above it if there is room.
             *top = view.selected.map_or(0, |selected| {
-                (*top).clamp(
-                    (selected + 1).saturating_sub(*page),
-                    selected.saturating_sub(usize::from(*page > 1)),
-                )
+                let min_top = (selected + 1).saturating_sub(*page);
+                let max_top = selected.saturating_sub(usize::from(*page > 1));
+                (*top).clamp(min_top, max_top)
             });
             *top = (*top).min(view.length.saturating_sub(*page));
             let rows = (*top..view.length).take(*page).map(|index| {
@@ -160,9 +170,9 @@ impl FullScreen {
                 frame.render_widget(line, filter);
             }
             frame.render_widget(Paragraph::new(rows), list);
-            let latest = view.preview
-                [view.preview.len().saturating_sub(usize::from(preview).saturating_sub(1))..]
-                .to_vec();
+            // The preview's border takes one of its rows.
+            let preview_rows = usize::from(preview).saturating_sub(1);
+            let latest = view.preview[view.preview.len().saturating_sub(preview_rows)..].to_vec();
             frame.render_widget(
                 Paragraph::new(latest)
                     .block(Block::new().borders(Borders::TOP).border_style(Style::new().dim())),
@@ -188,7 +198,7 @@ impl Key {
     /// Applies this key to a line of text, and says whether that changed.
     pub(super) fn edit(self, text: &mut String) -> bool {
         match self {
-            Self::Char(character) if text.len() < 1000 => text.push(character),
+            Self::Char(character) if text.len() < MAX_TYPED_BYTES => text.push(character),
             Self::Backspace => return text.pop().is_some(),
             Self::ClearText => text.clear(),
             _ => return false,

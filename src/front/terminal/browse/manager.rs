@@ -55,7 +55,7 @@ pub(crate) fn manage(
     let accent = full.accent();
     loop {
         selected = step(&rows, selected, 0);
-        let look = rows::RowStyle::of(rows.iter().filter_map(Row::session), in_use, accent);
+        let row_style = rows::RowStyle::of(rows.iter().filter_map(Row::session), in_use, accent);
         let view = View {
             title: manager
                 .narrowed
@@ -63,7 +63,7 @@ pub(crate) fn manage(
                 .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.label())),
             filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
             length: rows.len(),
-            row: &|index, width| manager.draw(&rows[index], width, &look),
+            row: &|index, width| manager.draw(&rows[index], width, &row_style),
             selected: Some(selected),
             when_empty: "No sessions.",
             preview: Vec::new(),
@@ -81,9 +81,17 @@ pub(crate) fn manage(
                 manager.filter = String::new();
                 is_typing = false;
             }
-            (key, _) if is_typing => selected = if key.edit(&mut manager.filter) { 0 } else { selected },
+            (key, _) if is_typing => {
+                let has_changed = key.edit(&mut manager.filter);
+                if has_changed {
+                    selected = 0;
+                }
+            }
             (Key::Char('/'), _) => is_typing = true,
-            (Key::Escape, _) if manager.narrowed.is_some() => (manager.narrowed, selected) = (None, 0),
+            (Key::Escape, _) if manager.narrowed.is_some() => {
+                manager.narrowed = None;
+                selected = 0;
+            }
             (Key::Escape | Key::Char('q'), _) => return Ok(None),
             (Key::Enter, Some(Row::Directory(workspace, _))) => {
                 manager.narrowed = Some(workspace.clone());
@@ -115,21 +123,16 @@ fn step(rows: &[Row], from: usize, by: isize) -> usize {
     let can_select = |&at: &usize| rows.get(at).is_some_and(|row| !matches!(row, Row::Heading(_)));
     let above = (0..=target).rfind(can_select);
     let below = (target..rows.len()).find(can_select);
-    if by < 0 { above.or(below) } else { below.or(above) }.unwrap_or(0)
+    let nearest = if by < 0 { above.or(below) } else { below.or(above) };
+    nearest.unwrap_or(0)
 }
 
 impl Manager<'_> {
     fn sessions(&self, workspace: &Workspace, limit: usize) -> Result<Vec<Session>, Problem> {
         let filter = Some(self.filter.clone()).filter(|filter| !filter.is_empty());
-        Ok(self
-            .store
-            .list(&ListQuery {
-                workspace: Some(workspace.clone()),
-                text: filter,
-                limit,
-                ..ListQuery::default()
-            })?
-            .sessions)
+        let query =
+            ListQuery { workspace: Some(workspace.clone()), text: filter, limit, ..ListQuery::default() };
+        Ok(self.store.list(&query)?.sessions)
     }
 
     fn rows(&self) -> Result<Vec<Row>, Problem> {
@@ -150,14 +153,10 @@ impl Manager<'_> {
                 present.iter().filter(|(other, _)| other.repository() == Some(repository)).nth(1).is_some()
             };
             let heading = match place.repository().filter(|repository| has_siblings(repository)) {
-                Some(repository) => format!(
-                    "REPOSITORY {}",
-                    repository
-                        .parent()
-                        .filter(|_| repository.ends_with(".git"))
-                        .unwrap_or(repository)
-                        .display()
-                ),
+                Some(repository) => {
+                    let folder = repository.parent().filter(|_| repository.ends_with(".git"));
+                    format!("REPOSITORY {}", folder.unwrap_or(repository).display())
+                }
                 None if place.path() == self.here.path() => "THIS DIRECTORY".to_owned(),
                 None => "OTHER DIRECTORIES".to_owned(),
             };
@@ -180,20 +179,23 @@ impl Manager<'_> {
                     Vec::new()
                 };
                 let count = if is_filtered { sessions.len() } else { count as usize };
-                section.extend(
-                    (count > 0).then_some(Row::Directory(place, count)).into_iter().chain(listed(sessions)),
-                );
+                if count > 0 {
+                    section.push(Row::Directory(place, count));
+                }
+                section.extend(listed(sessions));
             }
-            rows.extend((!section.is_empty()).then_some(Row::Heading(heading)).into_iter().chain(section));
+            if !section.is_empty() {
+                rows.push(Row::Heading(heading));
+                rows.extend(section);
+            }
         }
-        rows.extend(
-            (!missing.is_empty() && self.filter.is_empty())
-                .then(|| Row::Cleanup(missing.into_iter().map(|(place, _)| place).collect())),
-        );
+        if !missing.is_empty() && self.filter.is_empty() {
+            rows.push(Row::Cleanup(missing.into_iter().map(|(place, _)| place).collect()));
+        }
         Ok(rows)
     }
 
-    fn draw(&self, row: &Row, width: usize, look: &rows::RowStyle) -> Line<'static> {
+    fn draw(&self, row: &Row, width: usize, row_style: &rows::RowStyle) -> Line<'static> {
         match row {
             Row::Heading(heading) => Line::from(rows::fitted(heading, width)).bold(),
             Row::Directory(place, count) => {
@@ -206,13 +208,13 @@ impl Manager<'_> {
             }
             Row::Session(session) => {
                 let indent = if self.narrowed.is_some() { "" } else { "  " };
-                let mut line = look.row(session, width.saturating_sub(indent.len()));
+                let mut line = row_style.row(session, width.saturating_sub(indent.len()));
                 line.spans.insert(0, indent.into());
                 line
             }
             Row::Cleanup(_) => Line::styled(
                 rows::fitted("Clean up: delete the sessions of these directories…", width),
-                look.accent,
+                row_style.accent,
             ),
         }
     }
@@ -247,26 +249,27 @@ impl Manager<'_> {
             .map(|place| self.sessions(place, usize::MAX))
             .collect::<Result<Vec<_>, _>>()?
             .concat();
-        let (kept, doomed): (Vec<_>, Vec<_>) =
+        let (kept, to_delete): (Vec<_>, Vec<_>) =
             sessions.into_iter().partition(|session| session.pinned || Some(session.id) == self.in_use);
         let spared = if kept.is_empty() {
             String::new()
         } else {
             format!(" {} pinned or in use will stay.", kept.len())
         };
-        if doomed.is_empty() {
+        if to_delete.is_empty() {
             return Err(Problem::runtime(
                 "Each of these is pinned or in use. A pinned session can be deleted on its own row.",
             ));
         }
-        if !full
-            .confirm(view, &format!("Delete {} for good?{spared}", human::count(doomed.len(), "session")))?
-        {
+        if !full.confirm(
+            view,
+            &format!("Delete {} for good?{spared}", human::count(to_delete.len(), "session")),
+        )? {
             return Ok(());
         }
-        // One that is refused does not spare the others.
+        // Try every session before reporting an error, so that one refusal does not stop the rest.
         let results: Vec<_> =
-            doomed.iter().map(|session| rows::delete(self.store, session.id, self.in_use)).collect();
+            to_delete.iter().map(|session| rows::delete(self.store, session.id, self.in_use)).collect();
         results.into_iter().collect()
     }
 }

@@ -3,7 +3,7 @@
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
-use super::found::{Findings, Found};
+use super::found::{Found, SearchResults};
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::rows;
 use crate::front::problem::Problem;
@@ -37,10 +37,10 @@ pub(crate) fn pick(
     let mut selected = 0;
     let mut is_in_list = false;
     let accent = full.accent();
-    let mut findings = Findings::default();
+    let mut results = SearchResults::default();
     let mut searched = String::new();
     loop {
-        // Asked again for every frame, so that what other processes do shows at the next key.
+        // The list is read again for every frame, so that changes by other processes show after the next key.
         let query = ListQuery {
             workspace: Some(workspace.clone()),
             text: Some(filter.clone()),
@@ -51,12 +51,12 @@ pub(crate) fn pick(
         if searched != filter {
             let query =
                 SearchQuery { scope: Scope::Directory, ..SearchQuery::new(&filter, workspace.clone()) };
-            findings = full.attempt(Findings::of(store, query)).unwrap_or_default();
+            results = full.attempt(SearchResults::of(store, query)).unwrap_or_default();
             searched = filter.clone();
         }
         let listed = Vec::from_iter(page.sessions.into_iter().map(Found::listed));
         let mut found = Vec::from_iter(&listed);
-        for by_content in findings.sessions.iter().filter(|_| page.next_cursor.is_none()) {
+        for by_content in results.sessions.iter().filter(|_| page.next_cursor.is_none()) {
             if listed.iter().all(|listed| listed.session.id != by_content.session.id) {
                 found.push(by_content);
             }
@@ -64,17 +64,17 @@ pub(crate) fn pick(
         selected = moved(selected, 0, found.len());
         let chosen = found.get(selected).map(|found| &found.session);
         let more = if page.next_cursor.is_some() { "+" } else { "" };
-        let look = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
+        let row_style = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
         let view = View {
             title: format!(
                 "Resume a session ({}{more}{}) in {}",
                 found.len(),
-                findings.remark,
+                results.remark,
                 workspace.path().display()
             ),
             filter: Some(&filter),
             length: found.len(),
-            row: &|index, width| found[index].row(&look, width),
+            row: &|index, width| found[index].row(&row_style, width),
             selected: Some(selected),
             when_empty: if filter.is_empty() {
                 "No sessions here yet. /sessions shows other directories."
@@ -102,13 +102,20 @@ pub(crate) fn pick(
                     return Ok(Some(claimed));
                 }
             }
-            (Key::Move(rows), _) => (selected, is_in_list) = (moved(selected, rows, found.len()), true),
+            (Key::Move(rows), _) => {
+                selected = moved(selected, rows, found.len());
+                is_in_list = true;
+            }
             (key @ (Key::Delete | Key::Char('d')), Some(session)) if key == Key::Delete || is_in_list => {
-                let agreed = full.confirm(&view, &rows::deletion_question(session))?;
-                full.attempt(agreed.then(|| rows::delete(store, session.id, in_use)).transpose());
+                if full.confirm(&view, &rows::deletion_question(session))? {
+                    full.attempt(rows::delete(store, session.id, in_use));
+                }
                 searched.clear();
             }
-            (key, _) if key.edit(&mut filter) => (selected, is_in_list) = (0, false),
+            (key, _) if key.edit(&mut filter) => {
+                selected = 0;
+                is_in_list = false;
+            }
             _ => {}
         }
     }
@@ -132,7 +139,8 @@ fn preview(store: &Store, session: &Session) -> Vec<Line<'static>> {
     items.unwrap_or_default().into_iter().map(line).collect()
 }
 
-/// The commands of the other agents that could resume it. One that was cut off would be of no use.
+/// The commands that resume the session in other agents. They are wrapped, because a command that is cut off
+/// is useless.
 fn offers(store: &Store, session: &Session, here: &Workspace, width: usize) -> Vec<Line<'static>> {
     let lines = |Offer { command, .. }| {
         let text = format!("or run: {}", printable_line(command));

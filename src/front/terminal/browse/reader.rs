@@ -29,11 +29,13 @@ pub(super) fn read(
     let (mut text, first) = load(HistoryQuery { at: hit.map(|hit| hit.anchor), ..HistoryQuery::default() })?;
     let mut older = first.next_cursor;
     let mut newer = first.next_anchor;
+    // How many lines lie below the screen. `usize::MAX` asks for the top of the first page, where the hit is.
     let mut from_end = if hit.is_some() { usize::MAX } else { 0 };
     loop {
         let (width, height) = full.room()?;
         let lines = wrapped(&text, width);
-        if let Some(at) = newer.take_if(|_| from_end < height || lines.len() < height) {
+        let is_near_end = from_end < height || lines.len() < height;
+        if is_near_end && let Some(at) = newer.take() {
             let (more, page) = load(HistoryQuery { at: Some(at), ..HistoryQuery::default() })?;
             from_end = from_end.saturating_add(wrapped(&more, width).len());
             newer = page.next_anchor;
@@ -43,7 +45,8 @@ pub(super) fn read(
         if from_end == usize::MAX {
             from_end = lines.len().saturating_sub(height);
         }
-        if let Some(before) = older.take_if(|_| lines.len() < from_end + 2 * height) {
+        let is_near_start = lines.len() < from_end + 2 * height;
+        if is_near_start && let Some(before) = older.take() {
             let (more, page) = load(HistoryQuery { before: Some(before), ..HistoryQuery::default() })?;
             text.insert_str(0, &more);
             older = page.next_cursor;

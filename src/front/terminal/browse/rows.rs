@@ -12,7 +12,7 @@ use crate::store::{Session, SessionWriter, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
-/// `text` in exactly `width` columns.
+/// Pads or truncates `text` to exactly `width` columns.
 pub(super) fn fitted(text: &str, width: usize) -> String {
     let text = printable_line(text);
     let (start, used) = text.unicode_truncate(width);

@@ -1,6 +1,6 @@
 //! The search screen: every directory's sessions, by their content, as a person types.
 
-use super::found::Findings;
+use super::found::SearchResults;
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::{reader, rows};
 use crate::front::problem::Problem;
@@ -24,25 +24,25 @@ pub(crate) fn search(
     let mut selected = 0;
     let mut is_in_list = false;
     let accent = full.accent();
-    let mut findings = Findings::default();
+    let mut results = SearchResults::default();
     let mut is_stale = true;
     loop {
         if is_stale {
             let query = SearchQuery { scope: Scope::All, ..SearchQuery::new(&words, here.clone()) };
-            findings = full.attempt(Findings::of(store, query)).unwrap_or_default();
+            results = full.attempt(SearchResults::of(store, query)).unwrap_or_default();
             is_stale = false;
         }
-        let found = &findings.sessions;
-        let chosen = findings.sessions.get(selected);
-        let look = rows::RowStyle::of(found.iter().map(|found| &found.session), Some(in_use), accent);
+        let found = &results.sessions;
+        let chosen = results.sessions.get(selected);
+        let row_style = rows::RowStyle::of(found.iter().map(|found| &found.session), Some(in_use), accent);
         let resumable = chosen
             .map(|found| &found.session)
             .filter(|session| is_in_list && session.id != in_use && session.workspace.path() == here.path());
         let view = View {
-            title: format!("Search all history{}", findings.remark),
+            title: format!("Search all history{}", results.remark),
             filter: Some(&words),
             length: found.len(),
-            row: &|index, width| found[index].row(&look, width),
+            row: &|index, width| found[index].row(&row_style, width),
             selected: Some(selected),
             when_empty: if words.trim().is_empty() {
                 "Type words or a question."
@@ -57,7 +57,10 @@ pub(crate) fn search(
         };
         match (full.show(&view)?, chosen) {
             (Key::Escape, _) => return Ok(None),
-            (Key::Move(rows), _) => (selected, is_in_list) = (moved(selected, rows, found.len()), true),
+            (Key::Move(rows), _) => {
+                selected = moved(selected, rows, found.len());
+                is_in_list = true;
+            }
             (Key::Enter, Some(found)) => {
                 let read = reader::read(&mut full, store, &found.session, found.excerpts.first());
                 full.attempt(read);
@@ -67,7 +70,11 @@ pub(crate) fn search(
                     return Ok(Some(claimed));
                 }
             }
-            (key, _) if key.edit(&mut words) => (selected, is_in_list, is_stale) = (0, false, true),
+            (key, _) if key.edit(&mut words) => {
+                selected = 0;
+                is_in_list = false;
+                is_stale = true;
+            }
             _ => {}
         }
     }

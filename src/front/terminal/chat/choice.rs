@@ -21,13 +21,15 @@ impl Chat {
 
     pub(super) fn choose_agent(&mut self, name: &str) -> Result<(), Problem> {
         if name.is_empty() {
-            self.list_choices("agent", agent::choose(&self.flags, &self.session)?.1.agent_names());
+            let (_, config) = agent::choose(&self.flags, &self.session)?;
+            self.list_choices("agent", config.agent_names());
             return Ok(());
         }
         self.choose(self.flags.with_agent(name))
     }
 
-    /// Has the session remember a switch. One that cannot be used is refused now, and changes nothing.
+    /// Saves a new agent or model in the session. A choice that cannot be used is refused now, and changes
+    /// nothing.
     fn choose(&mut self, flags: Choice) -> Result<(), Problem> {
         let profile = Agent::profile(agent::choose(&flags, &self.session)?)?;
         self.session.set_host_state(serde_json::json!(profile.choice))?;

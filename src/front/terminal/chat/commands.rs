@@ -136,7 +136,9 @@ impl Chat {
         let store = if self.saves() { self.store.clone() } else { Store::in_memory()? };
         // The new session goes on with this one's agent and model.
         let mut session = store.create(self.workspace())?;
-        self.session.host_state().map(|choice| session.set_host_state(choice.clone())).transpose()?;
+        if let Some(choice) = self.session.host_state() {
+            session.set_host_state(choice.clone())?;
+        }
         let flags = self.flags.clone();
         self.switch_to(session)?;
         self.flags = flags;
@@ -167,9 +169,11 @@ impl Chat {
     }
 
     fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
-        let remark = chosen.as_ref().and_then(|session| refresh::other_branch(&self.store, session.id()));
-        remark.inspect(|remark| self.screen.warn(remark));
-        if let Some(Err(problem)) = chosen.map(|session| self.switch_to(session)) {
+        let Some(session) = chosen else { return };
+        if let Some(remark) = refresh::other_branch(&self.store, session.id()) {
+            self.screen.warn(remark);
+        }
+        if let Err(problem) = self.switch_to(session) {
             self.screen.problem(&problem);
         }
     }
@@ -211,7 +215,8 @@ impl Chat {
         announce(&self.screen, &handed);
         let here = std::env::current_dir().ok();
         self.screen.print(printable(&resume::command_line(&handed.resumable, &session, here.as_deref())))?;
-        // Nothing can join a session while a chat holds it.
+        // The other agent's turns cannot be merged while this chat holds the session's claim, so the chat
+        // leaves it.
         self.screen.status(format!("To come back with its turns: /resume {}", session.short_id));
         self.start_afresh()
     }
@@ -221,10 +226,8 @@ impl Chat {
         let id = self.saved_id()?;
         let session = store.session(id)?;
         let tree = store.tree(id)?;
-        let total = self
-            .saves()
-            .then(|| Ok::<_, Problem>(store.family_usage(id, &Config::global()?.prices)?))
-            .transpose()?;
+        let total =
+            if self.saves() { Some(store.family_usage(id, &Config::global()?.prices)?) } else { None };
         let cost = total
             .as_ref()
             .filter(|total| total.cost_usd().is_some())
@@ -249,7 +252,7 @@ impl Chat {
         ])
     }
 
-    /// Through the terminal (OSC 52), which works over SSH too.
+    /// Copies the last answer through the terminal (OSC 52), which also works over SSH.
     fn copy(&self) -> Result<(), Problem> {
         let items = self.recent()?;
         let answer =
@@ -279,9 +282,9 @@ impl Chat {
     }
 
     fn saved_id(&self) -> Result<SessionId, Problem> {
-        self.session
-            .is_saved()
-            .then(|| self.session.id())
-            .ok_or_else(|| Problem::runtime("this session has no message yet"))
+        if !self.session.is_saved() {
+            return Err(Problem::runtime("this session has no message yet"));
+        }
+        Ok(self.session.id())
     }
 }

@@ -37,7 +37,10 @@ pub(super) enum Typed {
 }
 
 /// The status line, if any, above the mark that the person types after.
-struct Status(String, Screen);
+struct Status {
+    line: String,
+    screen: Screen,
+}
 
 impl Input {
     pub(super) fn new(store: &Store, screen: Screen) -> Self {
@@ -45,8 +48,8 @@ impl Input {
     }
 
     pub(super) fn read(&mut self, status: &str) -> io::Result<Typed> {
-        let prompt =
-            Status(format!("\n{}\n", self.screen.out.with(DIM, printable_line(status))), self.screen);
+        let line = format!("\n{}\n", self.screen.out.with(DIM, printable_line(status)));
+        let prompt = Status { line, screen: self.screen };
         while let Some(editor) = &mut self.editor {
             match editor.read_line(&prompt) {
                 Ok(Signal::Success(text)) if text.trim_end().contains('\n') => {
@@ -78,7 +81,8 @@ impl Input {
 }
 
 fn editor(store: &Store, screen: Screen) -> Reedline {
-    // It has no file: the history is the sessions' own prompts, and so goes when they do.
+    // The prompt history has no file. It is rebuilt from the sessions, so deleting a session also deletes its
+    // prompts.
     let mut history = FileBackedHistory::default();
     for prompt in store.recent_prompts(HISTORY_PROMPTS).unwrap_or_default() {
         let _ = history.save(HistoryItem::from_command_line(printable(&prompt)));
@@ -112,7 +116,7 @@ fn editor(store: &Store, screen: Screen) -> Reedline {
         )))
         .with_quick_completions(true)
         .with_highlighter(Box::new(SimpleMatchHighlighter::default()))
-        .with_transient_prompt(Box::new(Status("\n".to_owned(), screen)))
+        .with_transient_prompt(Box::new(Status { line: "\n".to_owned(), screen }))
         .with_ansi_colors(screen.out.colored)
         .use_bracketed_paste(true)
 }
@@ -120,8 +124,8 @@ fn editor(store: &Store, screen: Screen) -> Reedline {
 impl Prompt for Status {
     fn render_prompt_left(&self) -> Cow<'_, str> {
         // The editor paints the prompt in a colour of its own, which is reset here.
-        let reset = if self.1.out.colored { anstyle::Reset.to_string() } else { String::new() };
-        format!("{reset}{}{}", self.0, self.1.out.with(PERSON, "› ")).into()
+        let reset = if self.screen.out.colored { anstyle::Reset.to_string() } else { String::new() };
+        format!("{reset}{}{}", self.line, self.screen.out.with(PERSON, "› ")).into()
     }
 
     fn render_prompt_right(&self) -> Cow<'_, str> {

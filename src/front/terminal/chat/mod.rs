@@ -27,12 +27,13 @@ use crate::store::{SessionWriter, Store};
 use crate::sys::{human, runtime};
 
 pub(crate) struct Chat {
-    /// The saved store, which under `--no-save` is not the session's.
+    /// The store on disk. Under `--no-save`, the session itself is in another store.
     store: Store,
     screen: Screen,
-    /// What was chosen at the start, which does not replace what a session that is resumed later remembers.
+    /// The flags that the chat was started with. They do not override the saved choice of a session that is
+    /// resumed later.
     launch_flags: Choice,
-    /// The same after any `/model` and `/agent`.
+    /// The launch flags with any `/model` and `/agent` applied.
     flags: Choice,
     session: SessionWriter,
     processes: Processes,
@@ -47,7 +48,7 @@ pub(crate) struct Chat {
 #[derive(PartialEq)]
 enum Next {
     Prompt,
-    /// Sessions may have been deleted, and their prompts must go with them.
+    /// Rebuild the prompt history, because sessions may have been deleted.
     ReloadHistory,
     Exit,
 }
@@ -59,17 +60,16 @@ impl Chat {
         flags: Choice,
         session: SessionWriter,
     ) -> Result<Self, Problem> {
-        let (processes, allowed, usage) = Default::default();
         Ok(Self {
             store,
             screen,
             launch_flags: flags.clone(),
             flags,
             session,
-            processes,
-            allowed,
+            processes: Processes::default(),
+            allowed: RefCell::default(),
             context_tokens: None,
-            usage,
+            usage: Usage::default(),
             runtime: runtime::new()?,
         })
     }
@@ -84,9 +84,10 @@ impl Chat {
             self.greet()?;
         }
         loop {
-            let typed = first
-                .take()
-                .map_or_else(|| input.read(&self.status_line()), |text| Ok(Typed::Prompt(text)))?;
+            let typed = match first.take() {
+                Some(text) => Typed::Prompt(text),
+                None => input.read(&self.status_line())?,
+            };
             let result = match typed {
                 Typed::Line(line) => self.take_line(line.trim_end()),
                 Typed::Prompt(text) if text.trim().is_empty() => Ok(Next::Prompt),
@@ -117,7 +118,7 @@ impl Chat {
         let (first_word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         match (first_word.strip_prefix('/'), line.strip_prefix('!')) {
             _ if line.trim().is_empty() => {}
-            // A path has another slash, and starts a prompt like any other word.
+            // A word with a second slash is a path, so the line is a prompt and not a command.
             (Some(name), _) if !name.contains('/') => return self.command(name, rest.trim()),
             (_, Some(command)) => self.work(Work::Shell(command.trim().to_owned()))?,
             _ => self.work(Work::Prompt(Message::user(line)))?,
@@ -159,7 +160,7 @@ impl Chat {
         Ok(())
     }
 
-    /// What to show the session's history with.
+    /// The store handle to display the session's history with. It masks secrets.
     fn reader(&self) -> Store {
         if self.saves() { self.store.clone() } else { self.session.store().with_secrets_masked() }
     }
@@ -174,7 +175,9 @@ impl Chat {
         let mut out = self.screen.writer();
         store.update_masks();
         let mut items = self.session.recent()?.items;
-        items.iter_mut().for_each(|item| store.mask_details(&mut item.message));
+        for item in &mut items {
+            store.mask_details(&mut item.message);
+        }
         let transcript = Transcript { screen: self.screen, store, full: false };
         items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
         self.context_tokens = items.last().and_then(|item| provider::counted_tokens(&item.message));
@@ -192,13 +195,23 @@ impl Chat {
             }
             None => format!("context {}", human::count(used, "token")),
         });
-        let jobs = Some(self.processes.jobs.running())
-            .filter(|&jobs| jobs > 0)
-            .map(|jobs| human::count(jobs, "job"));
-        let (agent, model) =
-            profile.map_or((None, "no model".to_owned()), |profile| (profile.choice.agent, profile.model.id));
-        let parts = [agent, Some(model), context, jobs, (!self.saves()).then(|| "not saved".to_owned())];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
+        let mut parts = Vec::new();
+        match profile {
+            Some(profile) => {
+                parts.extend(profile.choice.agent);
+                parts.push(profile.model.id);
+            }
+            None => parts.push("no model".to_owned()),
+        }
+        parts.extend(context);
+        let jobs = self.processes.jobs.running();
+        if jobs > 0 {
+            parts.push(human::count(jobs, "job"));
+        }
+        if !self.saves() {
+            parts.push("not saved".to_owned());
+        }
+        parts.join(" · ")
     }
 
     fn saves(&self) -> bool {
