@@ -22,15 +22,15 @@ const STALL_LIMIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 /// process.
 static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
 
-/// Catches SIGINT, SIGTERM and SIGHUP from now on, and forgets any that has come.
+/// Catches SIGINT, SIGTERM and SIGHUP from now on. A later call forgets any signal that has come.
 pub(crate) fn listen() -> io::Result<()> {
     let flag = Arc::<AtomicBool>::default();
     if SIGNALLED.set(flag.clone()).is_ok() {
+        // The flag must not be cleared after this, or a signal that comes at once would be lost.
         for signal in [SIGINT, SIGTERM, SIGHUP] {
             signal_hook::flag::register(signal, flag.clone())?;
         }
-    }
-    if let Some(flag) = SIGNALLED.get() {
+    } else if let Some(flag) = SIGNALLED.get() {
         flag.store(false, Ordering::Relaxed);
     }
     Ok(())
