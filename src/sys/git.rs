@@ -33,11 +33,14 @@ pub(crate) fn branch(worktree: &Path) -> Option<String> {
     Some(head.to_string_lossy().into())
 }
 
-/// Whether the file with this name, at the top of a worktree, is in Git's index.
-pub(crate) fn is_tracked(worktree: &Path, name: &str) -> bool {
+/// Whether the file with this name, at the top of a worktree, is in Git's index. It may be, if Git cannot say.
+pub(crate) fn may_be_tracked(worktree: &Path, name: &str) -> bool {
+    if common_dir(worktree).is_none() {
+        return false;
+    }
     let listed =
         run(&git_dir(worktree), &["ls-files", "--full-name", "--", &format!(":(top,literal){name}")]);
-    listed.is_some_and(|names| !names.is_empty())
+    listed.is_none_or(|names| !names.is_empty())
 }
 
 /// The first commit of the checked-out branch. A shallow clone does not have it.

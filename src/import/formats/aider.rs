@@ -51,7 +51,7 @@ impl Importer for Aider {
         let file_in = |project: &Workspace| {
             let folder = project.worktree().unwrap_or(project.path());
             let file = Some(folder.join(FILE)).filter(|file| file.is_absolute())?;
-            let is_tracked = file.is_file() && git::is_tracked(folder, FILE);
+            let is_tracked = file.is_file() && git::may_be_tracked(folder, FILE);
             (!is_tracked).then_some(file)
         };
         projects.iter().filter_map(file_in).collect()
