@@ -28,6 +28,10 @@ impl Importer for Cline {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let data = folder_in("CLINE_DATA_DIR")
             .unwrap_or_else(|| folder_in("CLINE_DIR").unwrap_or(home.join(".cline")).join("data"));

@@ -20,6 +20,10 @@ impl Importer for Kilo {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         [opencode::databases(NAME, home), tasks::places(EXTENSION, home)].concat()
     }

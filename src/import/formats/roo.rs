@@ -17,6 +17,10 @@ impl Importer for Roo {
         "roo"
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         tasks::places(EXTENSION, home)
     }

@@ -25,6 +25,10 @@ impl Importer for Cursor {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let transcripts = folder_in("CURSOR_CONFIG_DIR").unwrap_or(home.join(".cursor")).join("projects");
         editors::user_folder("Cursor")
