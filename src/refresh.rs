@@ -13,6 +13,8 @@ use crate::sys::human;
 pub(crate) struct Refresh<'a> {
     store: &'a Store,
     is_on: bool,
+    /// Every source has been read to its end, so a later step has nothing to add.
+    is_complete: bool,
     remarks: Vec<String>,
 }
 
@@ -29,7 +31,8 @@ impl<'a> Refresh<'a> {
     /// Reads the config each time, so that a long-running server notices when catching up is turned on or
     /// off.
     pub(crate) fn new(store: &'a Store) -> Self {
-        Self { store, is_on: Config::global().is_ok_and(|config| config.catches_up()), remarks: Vec::new() }
+        let is_on = Config::global().is_ok_and(|config| config.catches_up());
+        Self { store, is_on, is_complete: false, remarks: Vec::new() }
     }
 
     /// Imports new history from every followed source, up to a small budget.
@@ -67,10 +70,11 @@ impl<'a> Refresh<'a> {
     }
 
     fn catch_up(&mut self, sources: Sources, budget: ReadBudget) {
-        if !self.is_on {
+        if !self.is_on || self.is_complete {
             return;
         }
         let CaughtUp { report, behind } = import::catch_up(self.store, sources, budget);
+        self.is_complete = matches!(sources, Sources::All) && behind.is_none() && report.failed.is_empty();
         let failures =
             report.failed.iter().map(|failed| format!("{}: {}", failed.path.display(), failed.error));
         let behind = behind.map(|cause| {

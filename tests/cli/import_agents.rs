@@ -313,7 +313,7 @@ fn histories_in_projects_are_found_later_too_unless_they_came_with_the_repositor
     sandbox.script("git init -q && git add -f .aider.chat.history.md").ok();
     assert_eq!(sources(), [false, true]);
     let without_git = sandbox.script("PATH=/nowhere $RAW sessions --all --source aider --json").ok();
-    assert_eq!(without_git.json()["sessions"], json!([]));
+    assert_eq!(without_git.json()["sessions"], serde_json::json!([]));
     sandbox.script("git rm -q --cached .aider.chat.history.md").ok();
     assert_eq!(sources(), [true, true]);
 }

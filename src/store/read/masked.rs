@@ -13,7 +13,7 @@ use crate::model::id::{NodeId, SessionId};
 use crate::model::message::Role;
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::secrets::mask::Masker;
+use crate::store::secrets::mask::{Masker, TextKind};
 use crate::sys::text;
 
 /// How much text on each side of a piece is also searched. No secret lies further than this from the keyword that
@@ -70,7 +70,7 @@ impl Iterator for MaskedChunks<'_> {
         };
         let window_start = start.saturating_sub(MARGIN_BYTES);
         let mut window = self.buffer[window_start..length.min(end + MARGIN_BYTES)].to_vec();
-        self.masker.mask(&mut window, false);
+        self.masker.mask(&mut window, TextKind::Content);
         self.next = end;
         Some(Ok(window[start - window_start..end - window_start].to_vec()))
     }

@@ -18,12 +18,26 @@ use crate::store::db::queries::Queries;
 /// How every mask starts. Dots and a `]` fill the rest.
 pub(crate) const MASK_START: &str = "[masked";
 
+/// The bytes that begin an escape of JSON and a colour code, which the rules see through.
+const ESCAPE_STARTS: [u8; 2] = [b'\\', 0x1b];
+
 /// Enough of a secret to find it in other text.
 #[derive(Clone, Copy)]
 pub(in crate::store) struct KnownSecret {
     pub(in crate::store) digest: Sha256Sum,
     pub(in crate::store) start: [u8; MIN_CHARS],
     pub(in crate::store) bytes: usize,
+}
+
+/// Where a text comes from, which says how much of it the search for secrets has seen.
+#[derive(Clone, Copy)]
+pub(in crate::store) enum TextKind {
+    /// The content of an item or an attachment, exactly as it was searched.
+    Content,
+    /// A title, a note or a preview, which may have been cut from a content or put on one line.
+    Derived,
+    /// Text that is not from the store.
+    Foreign,
 }
 
 /// Masks what looks like a secret, and whatever has been found to be one elsewhere in the store.
@@ -111,9 +125,9 @@ impl Masker {
             && known.digests.is_subset(&known.false_alarms)
     }
 
-    /// Replaces each secret in `text` with its mask. `is_unsearched` is for text that does not come from the store.
-    pub(in crate::store) fn mask(&self, text: &mut [u8], is_unsearched: bool) {
-        let mut places = self.knowledge().secrets_in(text, is_unsearched);
+    /// Replaces each secret in `text` with its mask.
+    pub(in crate::store) fn mask(&self, text: &mut [u8], kind: TextKind) {
+        let mut places = self.knowledge().secrets_in(text, kind);
         places.sort_by_key(|place| place.start);
         places.dedup_by(|later, earlier| {
             let overlaps = later.start < earlier.end;
@@ -139,13 +153,17 @@ impl Knowledge {
         (self.searched_change < Some(self.latest_change)).then_some(self.latest_change)
     }
 
-    fn secrets_in(&self, text: &[u8], is_unsearched: bool) -> Vec<Range<usize>> {
+    fn secrets_in(&self, text: &[u8], kind: TextKind) -> Vec<Range<usize>> {
         let mut places = self.redacted.find_in(text);
         let mut has_known_start = false;
+        let mut has_escape_after_start = false;
         if !self.lengths.is_empty() {
             for (at, start) in text.array_windows().enumerate() {
                 let Some(lengths) = self.lengths.get(start) else { continue };
                 has_known_start = true;
+                let longest = lengths.iter().copied().max().unwrap_or_default();
+                has_escape_after_start |=
+                    text[at..].iter().take(longest).any(|byte| ESCAPE_STARTS.contains(byte));
                 let is_known = |place: &Range<usize>| {
                     text.get(place.clone()).is_some_and(|secret| self.digests.contains(&digest_of(secret)))
                 };
@@ -154,9 +172,13 @@ impl Knowledge {
         }
         places.retain(|place| !self.is_dismissed(&text[place.clone()]));
         // Loading the rules takes longer than most commands, so they are skipped where possible. In text that has
-        // been searched, they can only add a known secret in another spelling, such as with escapes, and that has a
-        // known start.
-        if is_unsearched || has_known_start || self.unsearched_change().is_some() {
+        // been searched, they can only add a known secret in another spelling, which has a known start.
+        let needs_rules = match kind {
+            TextKind::Content => has_escape_after_start,
+            TextKind::Derived => has_known_start,
+            TextKind::Foreign => true,
+        };
+        if needs_rules || self.unsearched_change().is_some() {
             places.extend(self.found_by_rules(text));
         }
         places

@@ -1,6 +1,7 @@
 //! The handle of a store that masks secrets, and keeping what it knows of them up to date.
 
 use super::mask::Masker;
+use super::mask::TextKind;
 use crate::model::error::Result;
 use crate::store::Store;
 
@@ -26,7 +27,7 @@ impl Store {
 
     /// Stored `text` as this handle shows it.
     pub(crate) fn masked(&self, text: String) -> String {
-        self.masked_with(text, false)
+        self.masked_with(text, TextKind::Derived)
     }
 
     /// Masks every string within `value`.
@@ -43,13 +44,13 @@ impl Store {
 
     /// Like [`Self::masked`], for text that is not from the store, and so has never been searched for secrets.
     pub(in crate::store) fn masked_from_outside(&self, text: String) -> String {
-        self.masked_with(text, true)
+        self.masked_with(text, TextKind::Foreign)
     }
 
-    fn masked_with(&self, text: String, is_unsearched: bool) -> String {
+    fn masked_with(&self, text: String, kind: TextKind) -> String {
         let Some(masker) = &self.masker else { return text };
         let mut bytes = text.into_bytes();
-        masker.mask(&mut bytes, is_unsearched);
+        masker.mask(&mut bytes, kind);
         String::from_utf8(bytes).expect("whole characters replace whole characters")
     }
 

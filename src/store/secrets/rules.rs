@@ -225,7 +225,7 @@ impl Rules {
             (0..).zip(&rules).flat_map(|(at, rule)| rule.keywords.iter().map(move |word| (at, word))).unzip();
         let keywords = AhoCorasick::builder()
             .ascii_case_insensitive(true)
-            .kind(Some(AhoCorasickKind::DFA))
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
             .build(keywords)
             .expect("the keywords are few and short");
         Self { rules, allowed_everywhere: gitleaks.allowlist.into_iter().collect(), keywords, rule_of }
