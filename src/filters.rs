@@ -24,6 +24,7 @@ pub(crate) enum FilterError {
     Role,
 }
 
+// Every field is text, which `given` and `add_to_schema` rely on. `resolve` parses it into its real type.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Filters"))]
 pub(crate) struct Filters {
@@ -90,7 +91,7 @@ impl Filters {
     }
 
     /// Adds the filters to the `properties` of a tool's JSON schema.
-    pub(crate) fn among(mut properties: Value) -> Value {
+    pub(crate) fn add_to_schema(mut properties: Value) -> Value {
         for name in json!(Self::default()).as_object().into_iter().flat_map(|fields| fields.keys()) {
             properties[name] = json!({ "type": "string" });
         }

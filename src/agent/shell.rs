@@ -20,7 +20,7 @@ pub(crate) struct ShellCommand<'a> {
     pub(crate) stdin: Stdio,
     /// Whether standard error is echoed separately from standard output. The two are saved together either
     /// way.
-    pub(crate) split: bool,
+    pub(crate) separates_stderr: bool,
 }
 
 impl ShellCommand<'_> {
@@ -44,10 +44,10 @@ impl ShellCommand<'_> {
             host.show(Event::PromptSaved);
 
             let mut output = Output::new(turn.session().store());
-            let Self { command, stdin, split } = self;
+            let Self { command, stdin, separates_stderr } = self;
             let directory = turn.session().workspace().path();
             let hidden_variables = &config.key_variables();
-            let ending = Shell { command, directory, hidden_variables, stdin, split }
+            let ending = Shell { command, directory, hidden_variables, stdin, separates_stderr }
                 .run(Duration::MAX, cancel, &mut output, &|stream, bytes| {
                     host.show(Event::ShellOutput(stream, bytes))
                 })

@@ -36,7 +36,8 @@ impl Work {
             }
             Self::Compact => Agent::new(chosen, history)?.compact(session, host, cancel).await,
             Self::Shell(command) => {
-                let command = ShellCommand { command: &command, stdin: Stdio::null(), split: false };
+                let command =
+                    ShellCommand { command: &command, stdin: Stdio::null(), separates_stderr: false };
                 command.run(&chosen, session, host, cancel).await
             }
         })

@@ -18,7 +18,7 @@ impl Headers {
         self.0.iter().map(expand).collect()
     }
 
-    /// The environment variables that the values name.
+    /// The environment variables that the values name. They may hold keys, so they are hidden from tools.
     pub(super) fn variables(&self) -> Vec<String> {
         let mut names = Vec::new();
         for value in self.0.values() {

@@ -17,18 +17,23 @@ use crate::codec::document::{
 use crate::model::content::Content;
 use crate::model::time::Millis;
 use crate::model::turn::NodeHead;
-use crate::store::{Item, OnDamage, PortableItem, PortableSession, Session, Store};
+use crate::store::{Branches, Item, OnDamage, PortableItem, PortableSession, Session, Store};
 use crate::sys::json;
 
 /// Longer content is streamed.
 const MAX_HELD_BYTES: u64 = 1 << 20;
 
-pub(super) fn write(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
+pub(super) fn write(
+    store: &Store,
+    session: Session,
+    branches: Branches,
+    out: &mut impl Write,
+) -> io::Result<()> {
     // An export with masks gets the format that cannot be imported, or the masks would pass for the real
     // text.
     let format = if store.masks_any_of(session.id).map_err(into_io_error)? { PART_FORMAT } else { FORMAT };
     write!(out, "{{\"format\":\"{format}\",\"version\":{VERSION},")?;
-    write_session(store, session, whole, out)?;
+    write_session(store, session, branches, out)?;
     writeln!(out)
 }
 
@@ -63,11 +68,16 @@ pub(super) fn write_part(
 }
 
 /// Writes the fields of a session's object, and closes it.
-fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Write) -> io::Result<()> {
+fn write_session(
+    store: &Store,
+    session: Session,
+    branches: Branches,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let id = session.id;
     let body = |content| Streamed { store, content };
     let PortableSession { nodes, mut items, leaf, stamps, .. } =
-        store.portable_session(id, whole, OnDamage::MarkGap).map_err(into_io_error)?;
+        store.portable_session(id, branches, OnDamage::MarkGap).map_err(into_io_error)?;
     write!(out, "\"active_leaf\":\"{leaf}\",\"session\":")?;
     json::write(out, &about(session))?;
     write!(out, ",\"stamps\":")?;
@@ -76,7 +86,7 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
     list(out, "nodes", nodes, |out, node| {
         write_node(store, &node.head, items.by_ref().take(node.items.len() as usize), out)
     })?;
-    if whole {
+    if branches == Branches::All {
         list(out, "attachments", store.attachments(id).map_err(into_io_error)?, |out, attachment| {
             let content =
                 attachment.content.unwrap_or_else(|| "[this content is damaged in the store]".into());
@@ -87,7 +97,7 @@ fn write_session(store: &Store, session: Session, whole: bool, out: &mut impl Wr
         })?;
         list(out, "children", store.children(id).map_err(into_io_error)?, |out, child| {
             write!(out, "{{")?;
-            write_session(store, child, true, out)
+            write_session(store, child, Branches::All, out)
         })?;
     }
     write!(out, "}}")

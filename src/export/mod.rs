@@ -13,6 +13,7 @@ use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::notice::Notice;
+use crate::store::Branches;
 use crate::store::{Item, Session, Store};
 use crate::sys::text;
 
@@ -114,7 +115,8 @@ pub(crate) fn export_part(
             return Err(Error::Invalid(InvalidInput::PartOfTree));
         }
         (Format::Json | Format::JsonTree, true) => {
-            json::write(store, session, format == Format::JsonTree, &mut out)
+            let branches = if format == Format::JsonTree { Branches::All } else { Branches::ActivePath };
+            json::write(store, session, branches, &mut out)
         }
     };
     written

@@ -113,7 +113,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
             "search",
             "Find earlier sessions by words or a question. `sessions` have all the words in one message, and \
              `related` ones best match some of them. Returns excerpts with anchors.",
-            Filters::among(json!({
+            Filters::add_to_schema(json!({
                 "query": text, "scope": scope, "limit": number, "offset": number,
                 "exact": exact, "context": context, "refresh": refresh, "role": text,
             })),
@@ -128,7 +128,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
         tool(
             "list",
             "List sessions, latest first. `file` keeps those whose tools read or changed a file.",
-            Filters::among(json!({ "scope": scope, "limit": number, "before": text })),
+            Filters::add_to_schema(json!({ "scope": scope, "limit": number, "before": text })),
             &[],
         ),
         tool(

@@ -52,7 +52,7 @@ pub(crate) use self::merge::bulk::{Bulk, BulkMode};
 pub(crate) use self::merge::head::Ending;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
-pub(crate) use self::merge::portable::{Linker, OnDamage, PortableItem, PortableSession, TreeLink};
+pub(crate) use self::merge::portable::{Branches, Linker, OnDamage, PortableItem, PortableSession, TreeLink};
 pub(crate) use self::merge::receiver::Receiver;
 pub(crate) use self::merge::session::{Incoming, JoinPoint, Merge, Position, Written};
 pub use self::open::OpenOptions;

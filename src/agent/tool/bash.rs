@@ -44,7 +44,8 @@ pub(super) async fn run(
             output.write(format!("Started job {job}."))
         }
         (Some(command), _) => {
-            let shell = Shell { command, directory, hidden_variables, stdin: Stdio::null(), split: false };
+            let shell =
+                Shell { command, directory, hidden_variables, stdin: Stdio::null(), separates_stderr: false };
             let timeout = Duration::from_millis(arguments.timeout_ms.unwrap_or(TIMEOUT_MS));
             shell.run(timeout, context.cancel, output, echo).await.map(drop)
         }

@@ -73,7 +73,7 @@ impl Jobs {
                     directory: &directory,
                     hidden_variables: &hidden_variables,
                     stdin: stdin.into(),
-                    split: false,
+                    separates_stderr: false,
                 };
                 let mut process = match shell.spawn() {
                     Ok(process) => process,

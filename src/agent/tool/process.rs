@@ -36,7 +36,7 @@ pub(crate) struct Shell<'a> {
     pub(crate) hidden_variables: &'a [String],
     pub(crate) stdin: Stdio,
     /// Keeps standard error apart, at the cost of its exact order with standard output.
-    pub(crate) split: bool,
+    pub(crate) separates_stderr: bool,
 }
 
 /// A child that leads its own process group. Dropping it ends the whole group.
@@ -96,7 +96,7 @@ impl Shell<'_> {
 
     fn start(self) -> std::io::Result<Process> {
         let (out, out_writer) = std::io::pipe()?;
-        let (err, err_writer) = if self.split {
+        let (err, err_writer) = if self.separates_stderr {
             let (reader, writer) = std::io::pipe()?;
             (Some(reader), writer)
         } else {

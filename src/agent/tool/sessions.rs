@@ -27,7 +27,7 @@ pub(super) fn spec() -> ToolSpec {
     });
     let description = "Search earlier sessions for words or a question (query), read a hit (session, anchor), \
                        or recall text left out of this one (recall_id).";
-    super::spec(SESSIONS_TOOL, description, Filters::among(properties), &["action"])
+    super::spec(SESSIONS_TOOL, description, Filters::add_to_schema(properties), &["action"])
 }
 
 pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) -> ToolResult {

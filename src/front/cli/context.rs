@@ -66,6 +66,8 @@ impl Context {
         Ok(self.store.resolve_name(typed, &self.workspace)?)
     }
 
+    /// Imports what is new in other agents' histories. A command that answers about many sessions calls this first,
+    /// and one that reads a single session calls [`Self::caught_up_session`].
     pub(super) fn catch_up(&self) {
         self.screen.warn_of(Refresh::new(&self.store).all());
         self.update_masks();
@@ -81,7 +83,7 @@ impl Context {
     }
 
     /// Looks up the session that `typed` names, after importing any new messages from its source.
-    pub(super) fn current(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
+    pub(super) fn caught_up_session(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
         let mut refresh = Refresh::new(&self.store);
         let found = refresh.resolve(typed, &self.workspace);
         if let Ok(id) = found {

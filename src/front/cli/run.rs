@@ -205,7 +205,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
     };
     let earlier = match &args.resume {
         Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
-        Some(Some(typed)) => context.current(typed, Purpose::Continue)?,
+        Some(Some(typed)) => context.caught_up_session(typed, Purpose::Continue)?,
         Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
             Some(picked) => {
                 if let Some(remark) = refresh::other_branch(&context.store, picked.id()) {
@@ -215,7 +215,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             }
             None => return Ok(None),
         },
-        None if args.latest => context.current("last", Purpose::Continue)?,
+        None if args.latest => context.caught_up_session("last", Purpose::Continue)?,
         None => {
             let store = if args.no_save { Store::in_memory()? } else { context.store.clone() };
             return Ok(Some(store.create(Workspace::at(".")?)?));
@@ -284,7 +284,8 @@ fn shell_command(command: &str) -> ShellCommand<'_> {
         command,
         // The command runs without a controlling terminal, so only a pipe or a file is passed on.
         stdin: if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() },
-        split: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
+        // If both streams go to one place, the command gets one pipe, which keeps their order.
+        separates_stderr: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
     }
 }
 

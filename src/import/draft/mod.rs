@@ -47,7 +47,7 @@ pub(crate) struct Draft<'a> {
     handed_at: Option<Millis>,
     /// Set if the transcript comes from a handoff, and is merged into the original session. The inner value is
     /// the last item that was handed over, if the merge has loaded that item.
-    joint: Option<Option<Slot>>,
+    join_point: Option<Option<Slot>>,
     /// The checkpoint at which this read resumed. `None` if it began at the start.
     resumed: Option<Checkpoint>,
     /// The next item starts a turn.
@@ -91,11 +91,11 @@ impl<'a> Draft<'a> {
         mut merge: Merge<'a>,
         agent: &str,
         start: &SessionStart,
-        joint: Option<JoinPoint>,
+        join_point: Option<JoinPoint>,
     ) -> Self {
         let provenance = Provenance::of_agent(agent);
         Self {
-            joint: joint.map(|joint| merge.join(joint)),
+            join_point: join_point.map(|join_point| merge.join(join_point)),
             handed_at: start.handoff.map(|handoff| handoff.at),
             merge,
             workspace: start.session.workspace.path.clone(),
@@ -415,11 +415,11 @@ impl<'a> Draft<'a> {
         context: Option<Vec<Message>>,
         is_abridged: bool,
     ) -> SourceResult<Option<Slot>> {
-        if let Some(joint) = self.joint {
-            let leaf = self.leaf().or(joint).ok_or(SourceError::NeedsEarlier)?;
+        if let Some(join_point) = self.join_point {
+            let leaf = self.leaf().or(join_point).ok_or(SourceError::NeedsEarlier)?;
             self.ending.leaf = Some(leaf);
             if self.is_handed() {
-                if self.merge.is_joint(leaf) {
+                if self.merge.is_join_point(leaf) {
                     self.opens_turn = true;
                     self.is_preamble = true;
                 }

@@ -152,9 +152,9 @@ fn write<Nodes>(
         let is_command =
             stamps.is_none() && about.source == "claude-code" && about.title.starts_with(['/', '$']);
         let title = about.named.then(|| about.title.clone());
-        let stand_in = (!about.named || is_command).then_some(about.title);
+        let fallback_title = (!about.named || is_command).then_some(about.title);
         let leaf = linker.end_of(active_leaf).and_then(|number| receiver.slot_of(number));
-        draft.ending = Ending { leaf, title, stand_in, stamps, revisions: 0 };
+        draft.ending = Ending { leaf, title, fallback_title, stamps, revisions: 0 };
         Ok(())
     })?;
     children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))

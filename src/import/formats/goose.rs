@@ -26,7 +26,7 @@ use crate::store::{ForeignDatabase, NativeCopy};
 const NAME: &str = "goose";
 const SESSIONS: &str = "
     SELECT s.*, (SELECT created_timestamp FROM messages WHERE session_id = s.id ORDER BY id LIMIT 1) AS began,
-           (SELECT count(*) || ' ' || max(id) FROM messages WHERE session_id = s.id) AS outline
+           (SELECT count(*) || ' ' || max(id) FROM messages WHERE session_id = s.id) AS signature
     FROM sessions AS s ORDER BY created_at, id";
 /// Finds the parent of a run. Before Goose had a column for that, only a result in the parent named the run.
 const DELEGATOR: &str = "SELECT session_id FROM messages WHERE created_timestamp >= ?2 - 86400

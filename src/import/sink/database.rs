@@ -12,7 +12,7 @@ use crate::store::ForeignDatabase;
 /// A session as a cheap listing query gives it, with a hash by which a change can be seen.
 pub(crate) struct Listed<T> {
     id: SessionId,
-    outline: Uid,
+    signature: Uid,
     session: T,
 }
 
@@ -20,18 +20,18 @@ pub(crate) struct Listed<T> {
 #[derive(Clone, Copy)]
 pub(crate) struct Stamp {
     importer_version: u32,
-    outline: Uid,
+    signature: Uid,
 }
 
 impl<T> Listed<T> {
-    /// `outline` must change whenever the session does.
-    pub(crate) fn new(id: SessionId, outline: &Value, session: T) -> Self {
-        Self { id, outline: Uid::of_names(&[&outline.to_string()]), session }
+    /// `signature` must change whenever the session does.
+    pub(crate) fn new(id: SessionId, signature: &Value, session: T) -> Self {
+        Self { id, signature: Uid::of_names(&[&signature.to_string()]), session }
     }
 }
 
 impl Listed<Value> {
-    /// Lists rows that each have an `id` column. The whole row serves as the outline.
+    /// Lists rows that each have an `id` column. The whole row serves as the signature.
     pub(crate) fn rows(source: &str, rows: Vec<Value>) -> impl Iterator<Item = Self> {
         rows.into_iter().map(move |row| {
             let id = SessionId::of_source(source, parts::text(&row["id"]));
@@ -43,12 +43,12 @@ impl Listed<Value> {
 impl Stamp {
     /// The form in which the stamp is saved as the session's progress.
     pub(crate) fn text(self, is_run: bool) -> String {
-        format!("{} {} {is_run}", self.importer_version, self.outline.0)
+        format!("{} {} {is_run}", self.importer_version, self.signature.0)
     }
 }
 
 impl Sink {
-    /// Calls `read` for each session whose outline has changed, until the budget runs out.
+    /// Calls `read` for each session whose signature has changed, until the budget runs out.
     pub(crate) fn each_changed<T>(
         &mut self,
         database: &ForeignDatabase,
@@ -57,8 +57,8 @@ impl Sink {
     ) -> SourceResult {
         let known = self.progress_in_file()?;
         database.take_bytes_read();
-        for Listed { id, outline, session } in sessions {
-            let stamp = Stamp { importer_version: self.seen.importer_version, outline };
+        for Listed { id, signature, session } in sessions {
+            let stamp = Stamp { importer_version: self.seen.importer_version, signature };
             // A saved stamp also says whether its session is a run.
             let unchanged =
                 [false, true].into_iter().find(|&is_run| known.get(&id) == Some(&stamp.text(is_run)));

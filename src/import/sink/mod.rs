@@ -253,10 +253,10 @@ impl Sink {
         if !self.selection.takes(&start) {
             return Ok(());
         }
-        let joint = match self.destination(&mut start)? {
+        let join_point = match self.destination(&mut start)? {
             Destination::Own if self.is_unwanted(&start)? => return Ok(()),
             Destination::Own => None,
-            Destination::Original(joint) => Some(joint),
+            Destination::Original(join_point) => Some(join_point),
             Destination::Deleted => {
                 self.deleted.insert(start.id);
                 let listed = u64::from(start.session.parent.is_none() && !self.waiting.is_retry);
@@ -276,7 +276,7 @@ impl Sink {
             }
         };
 
-        let id = joint.map_or(start.id, |joint| joint.original);
+        let id = join_point.map_or(start.id, |join_point| join_point.original);
         let is_run = start.session.parent.is_some();
         let merge = self.bulk.merge(
             id,
@@ -284,7 +284,7 @@ impl Sink {
             start.authority,
             checkpoint.map(Checkpoint::position),
         )?;
-        let mut draft = Draft::new(merge, &source, &start, joint);
+        let mut draft = Draft::new(merge, &source, &start, join_point);
         draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
         if let Some(checkpoint) = checkpoint {
             draft.resume(checkpoint)?;
@@ -320,12 +320,12 @@ impl Sink {
             }
             written => written?,
         };
-        if let Some(joint) = joint {
-            self.joined.insert(start.id, joint.original);
+        if let Some(join_point) = join_point {
+            self.joined.insert(start.id, join_point.original);
         }
         if written != Written::Nothing && !is_run {
             // An original may already be listed, from its own transcript or from another handoff.
-            if joint.is_none() || !self.report.sessions.contains(&id) {
+            if join_point.is_none() || !self.report.sessions.contains(&id) {
                 self.report.sessions.push(id);
             }
             self.seen.sessions += 1;
@@ -378,8 +378,8 @@ impl Sink {
         if self.bulk.has(start.id)? {
             return Ok(Destination::Own);
         }
-        Ok(match self.bulk.joint(&handoff)? {
-            Some(joint) => Destination::Original(joint),
+        Ok(match self.bulk.join_point(&handoff)? {
+            Some(join_point) => Destination::Original(join_point),
             None if !self.ignores_tombstones && self.store.was_deleted(handoff.original)? => {
                 Destination::Deleted
             }

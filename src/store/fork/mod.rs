@@ -135,12 +135,13 @@ impl Fork<'_> {
         self.store.write(|connection| {
             // The catalog's text is read only now, as a redaction may just have passed over it.
             self.original_in(connection).tip()?;
-            let (title, stand_in) = self.store.view_of(connection)?.session(self.copier.original)?.titles();
+            let (title, fallback_title) =
+                self.store.view_of(connection)?.session(self.copier.original)?.titles();
             let title_stamp = title.as_ref().map_or(0, |_| now.0 * Stamps::TITLE_SCALE);
             let stamps = Stamps { leaf: now.0, title: title_stamp, ..Stamps::default() };
             let edits = [
                 reshape,
-                Edit::Previews { candidates, stand_in, keeps_first: false },
+                Edit::Previews { candidates, fallback_title, keeps_first: false },
                 Edit::LeafStamp(stamps),
                 Edit::Retitle { title, stamps, expected: Stamps::default() },
                 Edit::Publish,

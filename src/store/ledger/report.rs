@@ -69,7 +69,7 @@ pub struct UsageTotal {
     pub underpriced_requests: u64,
 }
 
-/// A directory and a model.
+/// A workspace and a model, with that model's price. The ledger keeps its sums by account.
 struct Account {
     workspace: String,
     model: String,
@@ -209,7 +209,7 @@ impl View<'_> {
         Ok(total)
     }
 
-    /// The accounts of the models that pass `filter`.
+    /// Each pair of a workspace and a model in the ledger, by its key. Of `filter`, only the model applies.
     fn accounts(&self, filter: &Filter, prices: &Prices) -> Result<FxHashMap<i64, Account>> {
         let mut rates = FxHashMap::<String, Rate>::default();
         let mut condition = Condition::default();

@@ -22,7 +22,7 @@ pub(crate) struct Ending {
     pub(crate) leaf: Option<Slot>,
     pub(crate) title: Option<String>,
     /// What to call the session while it has neither a title nor a prompt.
-    pub(crate) stand_in: Option<String>,
+    pub(crate) fallback_title: Option<String>,
     /// The sender's stamps. A source has none, and nor has an export from release 0.1.
     pub(crate) stamps: Option<Stamps>,
     /// How many of a source's records set its title or its leaf. Each makes the source newer without adding an item.
@@ -52,7 +52,7 @@ impl Head {
             Authority::Peer => {
                 let title = match &ending.title {
                     None => 0,
-                    given if *given == ending.stand_in => PLACEHOLDER_TITLE_STAMP,
+                    given if *given == ending.fallback_title => PLACEHOLDER_TITLE_STAMP,
                     Some(_) => incoming_stamp.saturating_mul(Stamps::TITLE_SCALE),
                 };
                 let stamps =
@@ -98,7 +98,7 @@ impl Head {
         // A source that gives no title may only have failed to read it, so the saved title stays. The exception is a
         // stand-in, which release 0.1 saved as a title.
         let is_different =
-            self.title != ending.title && (ending.title.is_some() || self.title == ending.stand_in);
+            self.title != ending.title && (ending.title.is_some() || self.title == ending.fallback_title);
         let is_older_copy = self.stamps.title > 0 && incoming_stamp < self.stamps.title / Stamps::TITLE_SCALE;
         if is_different && !self.stamps.is_renamed && !is_older_copy {
             self.title.clone_from(&ending.title);

@@ -137,6 +137,13 @@ impl Linker {
     }
 }
 
+/// How much of a session's tree is read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Branches {
+    All,
+    ActivePath,
+}
+
 impl Store {
     /// Streams the items that `links` name, in that order.
     pub(in crate::store) fn portable_items(
@@ -158,16 +165,19 @@ impl Store {
         })
     }
 
-    /// The tree and the items of a session at one moment: all of them, or the active path alone.
+    /// The tree and the items of a session at one moment.
     pub(crate) fn portable_session(
         &self,
         id: SessionId,
-        is_whole: bool,
+        branches: Branches,
         on_damage: OnDamage,
     ) -> Result<PortableSession> {
         self.view(|view| {
             let rows = view.rows(id)?;
-            let nodes = if is_whole { rows.nodes()? } else { rows.path_to(rows.node_or_leaf(None)?)? };
+            let nodes = match branches {
+                Branches::All => rows.nodes()?,
+                Branches::ActivePath => rows.path_to(rows.node_or_leaf(None)?)?,
+            };
             let mut linker = Linker::default();
             let items = self.portable_items(rows, linker.nodes(id, &nodes)?, on_damage)?;
             let (leaf, _) = rows.tip()?;

@@ -2,6 +2,7 @@
 
 use super::bulk::Bulk;
 use super::head::Ending;
+use super::portable::Branches;
 use super::portable::OnDamage;
 use super::receiver::Receiver;
 use super::session::Merge;
@@ -36,18 +37,18 @@ impl Store {
             .shared
             .database
             .read(|connection| connection.first(sql, [session.id], |row| Ok(row.try_into()?)))?;
-        let (host_state, has_untraced_redaction, stamp) = kept.unwrap_or_default();
+        let (host_state, has_untraced_redaction, pin_stamp) = kept.unwrap_or_default();
         // A store that was put back from a snapshot may have lost a pin. So a copy can add a pin, but never removes
         // one.
         if session.pinned {
-            merge.change.edits.push(Edit::PinOfPeer(Pin { stamp, is_pinned: true }));
+            merge.change.edits.push(Edit::PinOfPeer(Pin { stamp: pin_stamp, is_pinned: true }));
         }
         merge.start_with(host_state, has_untraced_redaction);
         merge.read_payloads_from(self);
 
         let id = session.id;
         let on_damage = if merge.change.records.allows_gaps() { OnDamage::MarkGap } else { OnDamage::Fail };
-        let portable = self.portable_session(id, true, on_damage)?;
+        let portable = self.portable_session(id, Branches::All, on_damage)?;
         let mut receiver = Receiver::new(id);
         for item in portable.items {
             receiver.take(merge, item?)?;
@@ -60,8 +61,8 @@ impl Store {
             }
         }
         let leaf = portable.leaf_item.and_then(|number| receiver.slot_of(number));
-        let (title, stand_in) = session.titles();
-        Ok(Ending { leaf, title, stand_in, stamps: Some(portable.stamps), revisions: 0 })
+        let (title, fallback_title) = session.titles();
+        Ok(Ending { leaf, title, fallback_title, stamps: Some(portable.stamps), revisions: 0 })
     }
 }
 

@@ -78,6 +78,9 @@ impl View<'_> {
     }
 
     /// The condition on the table `sessions` for the listed sessions that pass `filter`.
+    ///
+    /// The id of a row in `items`, `facts` or `provenances` is its session's key, shifted left by 24 bits, plus its
+    /// number within the session. So `id >> 24` is the key, and a session's rows are one range of ids.
     pub(in crate::store) fn sessions_matching(&self, filter: &Filter) -> Result<Condition> {
         let mut condition = self.listed_sessions()?;
         filter.narrow_by_source(&mut condition);
@@ -144,6 +147,7 @@ impl View<'_> {
 
 /// The SQL that holds for a session if `keys` selects it, or any of its delegated runs.
 fn has_member_in(keys: &str) -> String {
+    // The `+` keeps SQLite from looking sessions up by these keys, so that a list still walks its index in order.
     format!("+key IN (SELECT root FROM sessions WHERE key IN ({keys}) AND stage != 'deleted')")
 }
 

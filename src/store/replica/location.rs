@@ -38,16 +38,6 @@ struct Identity {
     root: Option<String>,
 }
 
-/// Translates between this machine's workspaces and the locations on a remote.
-pub(super) struct Locator {
-    store: Store,
-    here: Workspace,
-    /// The identities that have been looked up, by Git directory.
-    identities: RefCell<FxHashMap<PathBuf, Rc<Identity>>>,
-    /// The worktrees that this machine's sessions have run in, main ones first.
-    worktrees: OnceCell<Vec<Workspace>>,
-}
-
 impl Location {
     pub(super) fn has_repository(&self) -> bool {
         self.repository.origin.is_some() || self.repository.root.is_some()
@@ -72,6 +62,16 @@ impl Identity {
             |name: fn(&Self) -> &Option<String>| u8::from(name(self).is_some() && name(self) == name(other));
         2 * shares(|identity| &identity.origin) + shares(|identity| &identity.root)
     }
+}
+
+/// Translates between this machine's workspaces and the locations on a remote.
+pub(super) struct Locator {
+    store: Store,
+    here: Workspace,
+    /// The identities that have been looked up, by Git directory.
+    identities: RefCell<FxHashMap<PathBuf, Rc<Identity>>>,
+    /// The worktrees that this machine's sessions have run in, main ones first.
+    worktrees: OnceCell<Vec<Workspace>>,
 }
 
 impl Locator {

@@ -84,6 +84,8 @@ impl Store {
         let ItemName { number, created_at, uid } = handoff.last;
         self.view(|view| {
             let Some(key) = view.find(handoff.original)? else { return Ok(None) };
+            // The first half tries the item's number, confirmed by its uid or, since a redaction changes that, by its
+            // time. The second half finds it by its uid alone, as another store may have numbered it differently.
             let sql = "SELECT id, created_at FROM items LEFT JOIN facts USING (id)
                        WHERE id = ?1 AND (uid = ?2 OR created_at = ?3)
                        UNION ALL

@@ -71,11 +71,11 @@ pub(in crate::store) enum Edit {
         stamps: Stamps,
         expected: Stamps,
     },
-    /// Chooses the first and last prompt again from the items `candidates`. If none is a prompt, `stand_in` becomes
+    /// Chooses the first and last prompt again from the items `candidates`. If none is a prompt, `fallback_title` becomes
     /// the first.
     Previews {
         candidates: Vec<u32>,
-        stand_in: Option<String>,
+        fallback_title: Option<String>,
         /// The candidates come only from the end of the session, so the saved first prompt stays.
         keeps_first: bool,
     },
@@ -258,19 +258,19 @@ impl Edit {
                 "UPDATE sessions SET title = ?, title_stamp = ?, renamed = ? WHERE key = ? AND title_stamp = ?",
                 (title, stamps.title, stamps.is_renamed, key, expected.title),
             ),
-            Self::Previews { candidates, stand_in, keeps_first } => {
+            Self::Previews { candidates, fallback_title, keeps_first } => {
                 let first = first_prompt(store, rows, candidates.iter())?;
                 let last = first_prompt(store, rows, candidates.iter().rev())?;
                 transaction.run(
                     "UPDATE sessions SET last_prompt = coalesce(:last, iif(:keeps_first, last_prompt, NULL)),
                          first_prompt = iif(:keeps_first AND last_prompt NOTNULL, first_prompt,
-                                            coalesce(:first, :stand_in, first_prompt))
+                                            coalesce(:first, :fallback_title, first_prompt))
                      WHERE key = :key",
                     named_params! {
                         ":key": key,
                         ":first": first,
                         ":last": last,
-                        ":stand_in": stand_in,
+                        ":fallback_title": fallback_title,
                         ":keeps_first": keeps_first,
                     },
                 )

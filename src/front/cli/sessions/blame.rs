@@ -37,6 +37,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { place, limit, offset }: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let Context { store, screen, .. } = context;
     let (path, line) = typed::file_and_line(place.clone())?;
     let blame = store.blame(&BlameQuery { line, limit: limit.into(), offset, ..BlameQuery::new(&path) })?;

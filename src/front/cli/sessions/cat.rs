@@ -20,7 +20,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let store = &context.store.exact();
     let screen = context.screen;
-    let id = context.current(&args.id, Purpose::Read)?.id;
+    let id = context.caught_up_session(&args.id, Purpose::Read)?.id;
     let content = match store.attachments(id)?.into_iter().find(|attachment| attachment.name == args.anchor) {
         Some(Attachment { name, content }) => {
             let content =

@@ -55,7 +55,7 @@ enum Kind {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let format = format_of(&args, json)?;
-    let session = context.current(&args.id, Purpose::Read)?;
+    let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let store = &if args.tree { context.store.exact() } else { context.store.clone() };
     let path = match args.output {

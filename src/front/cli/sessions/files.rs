@@ -15,7 +15,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let screen = context.screen;
-    let session = context.current(&args.id, Purpose::Read)?;
+    let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let files = context.store.changed_files(session.id)?;
     if json {
         return screen.json(

@@ -22,7 +22,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let original = context.current(&args.id, Purpose::Continue)?;
+    let original = context.caught_up_session(&args.id, Purpose::Continue)?;
     let node = super::parsed(&args.node)?;
     let copy = store.session(store.fork(original.id, node)?)?;
     if json {

@@ -49,7 +49,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if args.run && target.is_none() {
         return Err(Problem::usage("a brief has no agent to run").hint("leave out --run, or name an agent"));
     }
-    let session = context.current(&args.id, Purpose::Continue)?;
+    let session = context.caught_up_session(&args.id, Purpose::Continue)?;
     let budget = args.budget.map(|tokens| tokens as usize);
     handoff::check_not_excluded(store, &session)?;
     warn_of_secrets(screen, store, &session);

@@ -43,6 +43,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let Context { store, screen, workspace, .. } = context;
     // A session in any folder may have touched the file, so `--file` implies `--all`.
     args.all |= args.filters.file.is_some() && !args.repo;

@@ -159,17 +159,6 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }
     let context = &Context::open(screen)?.showing_secrets(show_secrets);
     let command = command.unwrap_or(Command::List(list));
-    if matches!(
-        command,
-        Command::List(_)
-            | Command::Search(_)
-            | Command::Usage(_)
-            | Command::Blame(_)
-            | Command::Sql(_)
-            | Command::Secrets(_)
-    ) {
-        context.catch_up();
-    }
     match command {
         // An arm that returns skips the sweep below. `prune` is itself a sweep, and a dry run must remove
         // nothing.

@@ -52,6 +52,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let Context { store, screen, workspace, .. } = context;
     let Args { words, scope, limit, offset, exact, context: around, filters, role } = args;
     let query = SearchQuery {

@@ -36,6 +36,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let Context { store, screen, .. } = context;
     let session = args.session.map(|typed| context.resolve(&typed)).transpose()?;
     let findings = store.findings(session, screen.progress("searching").reporter())?;

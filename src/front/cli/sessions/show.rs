@@ -61,7 +61,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         at: super::parsed(&args.at)?,
         limit: args.limit.into(),
     };
-    let mut session = context.current(&args.id, Purpose::Read)?;
+    let mut session = context.caught_up_session(&args.id, Purpose::Read)?;
     if let Some(anchor) = query.at {
         session = store.session(store.holder(session.id, anchor)?)?;
     }

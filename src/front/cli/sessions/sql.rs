@@ -45,6 +45,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let sql = if args.query == "-" { decode::read_to_string(io::stdin())? } else { args.query };
     signals::listen()?;
     let mut query = SqlQuery::new(sql).cancel_when(signals::has_come);

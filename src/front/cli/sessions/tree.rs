@@ -20,7 +20,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let screen = context.screen;
-    let session = context.current(&args.id, Purpose::Read)?;
+    let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let tree = context.store.tree(session.id)?;
     if json {
         return screen.json(&tree);

@@ -43,6 +43,7 @@ struct Row {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+    context.catch_up();
     let Context { store, screen, workspace, prices } = context;
     let (by, name) = match args.by {
         By::Day => (UsageBy::Day, "day"),

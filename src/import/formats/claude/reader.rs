@@ -286,7 +286,7 @@ impl<'a> Reader<'a> {
         let queued = self.queue.deliver(&notice);
         if !self.state.has_command {
             self.state.has_command = true;
-            draft.ending.stand_in = Some(command);
+            draft.ending.fallback_title = Some(command);
         }
         draft.begin_turn()?;
         match queued {

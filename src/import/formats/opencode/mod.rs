@@ -98,8 +98,8 @@ pub(super) fn import_database(program: &str, path: &Path, sink: &mut Sink) -> So
     let outputs = Outputs { folder: path.with_file_name(OUTPUTS), may_be_trimmed: false };
     let sessions = Tables(&database).sessions()?;
     let newest = sessions.iter().map(|session| session.last_message_at).max().unwrap_or(0);
-    let listed = sessions.iter().map(|session @ Session { row, outline, .. }| {
-        Listed::new(SessionId::of_source(program, text(&row["id"])), &json!([row, outline]), session)
+    let listed = sessions.iter().map(|session @ Session { row, signature, .. }| {
+        Listed::new(SessionId::of_source(program, text(&row["id"])), &json!([row, signature]), session)
     });
     sink.each_changed(&database, listed, |session, sink| {
         let mut reader = Reader { tables: Tables(&database), unreadable: 0 };

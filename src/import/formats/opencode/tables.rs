@@ -16,7 +16,7 @@ pub(super) struct Session {
     /// The session's row, from the newest version's table that has one.
     pub(super) row: Value,
     /// A text that changes when a message is added or removed. It can be computed from the indexes alone.
-    pub(super) outline: String,
+    pub(super) signature: String,
     pub(super) last_message_at: i64,
     in_version: [bool; 2],
 }
@@ -35,13 +35,13 @@ impl Tables<'_> {
             }
             let slug = if self.0.has_column(of_sessions, "slug")? { "slug," } else { "" };
             let sql = format!(
-                "SELECT id, {slug} parent_id, directory, title, revert, time_created, outline, last_at FROM {of_sessions}
-                 LEFT JOIN (SELECT session_id, count(*) || max(id) AS outline, max(time_created) AS last_at
+                "SELECT id, {slug} parent_id, directory, title, revert, time_created, signature, last_at FROM {of_sessions}
+                 LEFT JOIN (SELECT session_id, count(*) || max(id) AS signature, max(time_created) AS last_at
                             FROM {of_messages} GROUP BY session_id) ON session_id = id"
             );
             for row in self.0.rows(&sql, [])? {
                 let session = sessions.entry(row["id"].to_string()).or_default();
-                session.outline += row["outline"].as_str().unwrap_or_default();
+                session.signature += row["signature"].as_str().unwrap_or_default();
                 session.last_message_at = session.last_message_at.max(row["last_at"].as_i64().unwrap_or(0));
                 session.row = row;
                 session.in_version[version] = true;

@@ -55,7 +55,9 @@ struct Known {
 struct End {
     leaf: u32,
     title: Option<String>,
-    stand_in: Option<String>,
+    // Remotes hold it under this name.
+    #[serde(rename = "stand_in")]
+    fallback_title: Option<String>,
     stamps: Stamps,
     active_at: i64,
     has_untraced_redaction: bool,

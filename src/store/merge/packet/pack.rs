@@ -47,7 +47,7 @@ impl Packer {
         id: SessionId,
         watermark: Watermark,
     ) -> Result<Self> {
-        let (delta, (stand_in, active_at)) = store.with_rows(key, id, |rows| {
+        let (delta, (fallback_title, active_at)) = store.with_rows(key, id, |rows| {
             let sql = "SELECT iif(last_prompt ISNULL, first_prompt, NULL), last_activity_at FROM sessions WHERE key = ?";
             let row = rows.connection.first(sql, [key], |row| Ok(row.try_into()?))?;
             Ok((rows.delta_since(watermark)?, row.unwrap_or_default()))
@@ -74,7 +74,7 @@ impl Packer {
         let end = End {
             leaf: outline[leaf].number,
             title: saved.head.title,
-            stand_in,
+            fallback_title,
             stamps: saved.head.stamps,
             active_at,
             has_untraced_redaction: saved.has_untraced_redaction,

@@ -40,7 +40,7 @@ impl Packet {
         for (name, content) in &mut self.attachments {
             count += rewriter.content(content)? + rewriter.scrubber.text(name);
         }
-        let titles = self.end.iter_mut().flat_map(|end| [&mut end.title, &mut end.stand_in]).flatten();
+        let titles = self.end.iter_mut().flat_map(|end| [&mut end.title, &mut end.fallback_title]).flatten();
         count += titles.map(|title| rewriter.scrubber.cut_text(title)).sum::<u64>();
         if rewriter.is_damaged {
             return Err(damaged(id));

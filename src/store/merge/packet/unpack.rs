@@ -79,10 +79,10 @@ impl<'a> Unpacker<'a> {
 
     fn end_push(
         &mut self,
-        End { leaf, title, stand_in, stamps, active_at, has_untraced_redaction }: End,
+        End { leaf, title, fallback_title, stamps, active_at, has_untraced_redaction }: End,
     ) -> Result<()> {
         let leaf = self.receiver.slot_of(leaf).ok_or_else(|| damaged(self.id))?;
-        let ending = Ending { leaf: Some(leaf), title, stand_in, stamps: Some(stamps), revisions: 0 };
+        let ending = Ending { leaf: Some(leaf), title, fallback_title, stamps: Some(stamps), revisions: 0 };
         let plan = &mut self.merge.plan;
         plan.newest = plan.newest.max(Millis(active_at));
         self.ending = Some(self.ending.take().unwrap_or_default().merged_with_peer(ending, plan));

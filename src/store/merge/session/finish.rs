@@ -48,7 +48,7 @@ impl Merge<'_> {
             self.pin();
         }
         if is_reshaped || self.has_revised || head.title != before.title {
-            let previews = self.previews(head.leaf, ending.stand_in);
+            let previews = self.previews(head.leaf, ending.fallback_title);
             self.change.edits.push(previews);
         }
         if let (Some(origin), Some(leaf)) = (origin, ending.leaf) {
@@ -82,7 +82,7 @@ impl Merge<'_> {
     /// Redacts and shortens the titles as they will be saved. If `ending` has no leaf, the last incoming item becomes
     /// the leaf.
     fn prepare(&mut self, ending: &mut Ending) {
-        for title in [&mut ending.title, &mut ending.stand_in] {
+        for title in [&mut ending.title, &mut ending.fallback_title] {
             if let Some(text) = title {
                 self.scrubber().cut_text(text);
                 // The `…` tells a later redaction to look for the start of a secret at the cut.
@@ -103,7 +103,7 @@ impl Merge<'_> {
         ending.leaf = ending.leaf.or_else(|| incoming.last());
     }
 
-    fn previews(&self, leaf: Option<Slot>, stand_in: Option<String>) -> Edit {
+    fn previews(&self, leaf: Option<Slot>, fallback_title: Option<String>) -> Edit {
         let path = self.plan.outline.ancestry(leaf).map(|slot| self.plan.outline[slot]);
         let mut candidates: Vec<u32> =
             path.filter(|entry| entry.may_be_typed).map(|entry| entry.number).collect();
@@ -111,7 +111,7 @@ impl Merge<'_> {
         if candidates.len() > 2 * PREVIEW_CANDIDATES {
             candidates.drain(PREVIEW_CANDIDATES..candidates.len() - PREVIEW_CANDIDATES);
         }
-        Edit::Previews { candidates, stand_in, keeps_first: self.saved.cut_at.is_some() }
+        Edit::Previews { candidates, fallback_title, keeps_first: self.saved.cut_at.is_some() }
     }
 
     fn origin(&mut self, mut origin: Origin, leaf: Slot) -> Edit {

@@ -22,7 +22,7 @@ pub(crate) struct JoinPoint {
 impl Bulk {
     /// Finds where a handed copy joins its original. Returns `None` if the store lacks the last item that was handed
     /// over.
-    pub(crate) fn joint(&mut self, handoff: &Handoff) -> Result<Option<JoinPoint>> {
+    pub(crate) fn join_point(&mut self, handoff: &Handoff) -> Result<Option<JoinPoint>> {
         self.settle(handoff.original)?;
         Ok(self.store.last_handed(handoff)?.map(|(item, time)| JoinPoint {
             original: handoff.original,
@@ -41,7 +41,7 @@ impl Merge<'_> {
     }
 
     /// Whether `item` is the last item that was handed over.
-    pub(crate) fn is_joint(&self, item: Slot) -> bool {
+    pub(crate) fn is_join_point(&self, item: Slot) -> bool {
         self.join_point.is_some_and(|join_point| join_point.position.item == self.plan.outline[item].number)
     }
 
@@ -49,16 +49,17 @@ impl Merge<'_> {
     /// has added something.
     pub(super) fn joined_head(&mut self, join_point: JoinPoint, ending: &mut Ending) -> Head {
         ending.title = None;
-        ending.stand_in = None;
+        ending.fallback_title = None;
         let mut head = self.saved.head.clone();
         let outline = &self.plan.outline;
         if self.plan.newest.0 == join_point.position.newest
-            && ending.leaf.is_none_or(|leaf| self.is_joint(leaf))
+            && ending.leaf.is_none_or(|leaf| self.is_join_point(leaf))
         {
             return head;
         }
         let has_just_come_back = outline.iter().any(|(_, entry)| {
-            entry.number > self.saved.last_item && entry.parent.is_some_and(|parent| self.is_joint(parent))
+            entry.number > self.saved.last_item
+                && entry.parent.is_some_and(|parent| self.is_join_point(parent))
         });
         if has_just_come_back {
             // If nothing was said here meanwhile, the work that comes back is the latest, on whatever branch.

@@ -139,10 +139,14 @@ fn peers_with_equal_stamps_agree_on_the_deeper_leaf() {
 fn a_placeholder_title_in_an_old_export_loses_even_to_no_title() {
     let (plan, _) = merge(tree("Ab"), Authority::Peer, &tree("AbCd"));
     let saved = Head { leaf: find(&plan.outline, 'b'), ..Head::default() };
-    let title_after = |stand_in: Option<&str>| {
-        let stand_in = stand_in.map(String::from);
-        let ending =
-            Ending { leaf: plan.outline.last(), title: Some("/clear".into()), stand_in, ..Ending::default() };
+    let title_after = |fallback_title: Option<&str>| {
+        let fallback_title = fallback_title.map(String::from);
+        let ending = Ending {
+            leaf: plan.outline.last(),
+            title: Some("/clear".into()),
+            fallback_title,
+            ..Ending::default()
+        };
         saved.merged(&plan, true, &ending).title
     };
     assert_eq!(title_after(Some("/clear")), None);
