@@ -18,7 +18,7 @@ use crate::store::db::queries::Queries;
 /// How every mask starts. Dots and a `]` fill the rest.
 pub(crate) const MASK_START: &str = "[masked";
 
-/// The bytes that begin an escape of JSON and a colour code, which the rules see through.
+/// The bytes that begin an escape of JSON and a colour code.
 const ESCAPE_STARTS: [u8; 2] = [b'\\', 0x1b];
 
 /// Enough of a secret to find it in other text.
@@ -155,33 +155,56 @@ impl Knowledge {
 
     fn secrets_in(&self, text: &[u8], kind: TextKind) -> Vec<Range<usize>> {
         let mut places = self.redacted.find_in(text);
-        let mut has_known_start = false;
-        let mut has_escape_after_start = false;
-        if !self.lengths.is_empty() {
-            for (at, start) in text.array_windows().enumerate() {
-                let Some(lengths) = self.lengths.get(start) else { continue };
-                has_known_start = true;
-                let longest = lengths.iter().copied().max().unwrap_or_default();
-                has_escape_after_start |=
-                    text[at..].iter().take(longest).any(|byte| ESCAPE_STARTS.contains(byte));
-                let is_known = |place: &Range<usize>| {
-                    text.get(place.clone()).is_some_and(|secret| self.digests.contains(&digest_of(secret)))
-                };
-                places.extend(lengths.iter().map(|length| at..at + length).filter(is_known));
-            }
-        }
         places.retain(|place| !self.is_dismissed(&text[place.clone()]));
-        // Loading the rules takes longer than most commands, so they are skipped where possible. In text that has
-        // been searched, they can only add a known secret in another spelling, which has a known start.
+        let candidates = self.candidates_in(text);
+        places.extend(candidates.iter().filter(|place| self.is_secret_at(text, place)).cloned());
+        let has_escape = |place: &Range<usize>| {
+            text[place.start..].iter().take(place.len()).any(|byte| ESCAPE_STARTS.contains(byte))
+        };
+        if candidates.iter().any(has_escape) {
+            places.extend(self.escaped_secrets_in(text));
+        }
+        // Loading the rules takes longer than most commands, so they are skipped where they can add nothing.
         let needs_rules = match kind {
-            TextKind::Content => has_escape_after_start,
-            TextKind::Derived => has_known_start,
+            TextKind::Content => false,
+            TextKind::Derived => !candidates.is_empty(),
             TextKind::Foreign => true,
         };
         if needs_rules || self.unsearched_change().is_some() {
             places.extend(self.found_by_rules(text));
         }
         places
+    }
+
+    /// The places that have the first bytes and the length of a known secret. They may reach past the end of `text`.
+    fn candidates_in(&self, text: &[u8]) -> Vec<Range<usize>> {
+        let mut places = Vec::new();
+        if !self.lengths.is_empty() {
+            for (at, start) in text.array_windows().enumerate() {
+                let Some(lengths) = self.lengths.get(start) else { continue };
+                places.extend(lengths.iter().map(|length| at..at + length));
+            }
+        }
+        places
+    }
+
+    fn is_secret_at(&self, text: &[u8], place: &Range<usize>) -> bool {
+        let digest = text.get(place.clone()).map(digest_of);
+        digest.is_some_and(|digest| self.digests.contains(&digest) && !self.false_alarms.contains(&digest))
+    }
+
+    /// The known secrets that `written` has once its escapes are undone.
+    #[cfg(feature = "secrets")]
+    fn escaped_secrets_in(&self, written: &[u8]) -> Vec<Range<usize>> {
+        let text = super::escapes::undo(written);
+        let escapes = super::escapes::Escapes::of(written);
+        let secrets = self.candidates_in(&text).into_iter().filter(|place| self.is_secret_at(&text, place));
+        secrets.map(|place| escapes.as_written(place)).collect()
+    }
+
+    #[cfg(not(feature = "secrets"))]
+    fn escaped_secrets_in(&self, _written: &[u8]) -> Vec<Range<usize>> {
+        Vec::new()
     }
 
     #[cfg(feature = "secrets")]

@@ -1,5 +1,7 @@
 //! Recognising secrets in text: by rules, and by the fingerprints of those that were redacted.
 
+#[cfg(feature = "secrets")]
+mod escapes;
 pub(super) mod fingerprint;
 pub(super) mod mask;
 mod masking;

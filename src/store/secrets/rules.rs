@@ -7,9 +7,10 @@ use std::ops::Range;
 use std::sync::{LazyLock, OnceLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
-use regex::bytes::{Captures, Regex, RegexBuilder, Replacer};
+use regex::bytes::{Captures, Regex, RegexBuilder};
 use serde::Deserialize;
 
+use super::escapes::{self, Escapes};
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
 
 /// The version of the rules. Raising it makes every store search itself again.
@@ -31,9 +32,6 @@ const END_ANYWHERE: &str = r"(?:[^\w+/=(-]|$)";
 const END_OF_VALUE: &str = r#"(?:[\x60'"\s;&,]|$)"#;
 
 static RULES: LazyLock<Rules> = LazyLock::new(Rules::new);
-/// The escapes that are undone before a search. A tool's arguments are JSON, and its output may be JSON or have
-/// colours.
-static ESCAPE: LazyLock<Regex> = LazyLock::new(|| compile(r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"#));
 
 /// A password such as `shop-backend`, which may well be the name of something too.
 static NAME: LazyLock<Regex> = LazyLock::new(|| compile(r"^[a-z]+(?:[-_.][a-z]+)*[-_]?\d{0,4}$"));
@@ -113,7 +111,7 @@ enum Target {
 /// The secrets in `written`, in order. If the text `is_cut`, a match that reaches its end is left for the next piece
 /// to find.
 pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
-    let text = ESCAPE.replace_all(written, Unescape);
+    let text = escapes::undo(written);
     let mut found: Vec<(&'static Rule, usize, Range<usize>)> = Vec::new();
     for (rule, stretches) in stretches_around_keywords(&text) {
         let rule = &RULES.rules[rule];
@@ -146,7 +144,7 @@ pub(in crate::store) fn find(written: &[u8], is_cut: bool) -> Vec<Match> {
 
     let escapes = Escapes::of(written);
     let span = |part: Range<usize>| {
-        let place = escapes.as_written(part.start)..escapes.as_written(part.end);
+        let place = escapes.as_written(part.clone());
         Some(Span { text: str::from_utf8(&text[part]).ok()?.to_owned(), place })
     };
     let as_match = |(rule, context, secret): (&'static Rule, usize, Range<usize>)| {
@@ -173,46 +171,6 @@ fn stretches_around_keywords(text: &[u8]) -> BTreeMap<usize, Vec<Range<usize>>> 
     by_rule
 }
 
-struct Unescape;
-
-impl Replacer for Unescape {
-    fn replace_append(&mut self, escape: &Captures, text: &mut Vec<u8>) {
-        text.extend(meaning_of(&escape[0]));
-    }
-}
-
-fn meaning_of(escape: &[u8]) -> Option<u8> {
-    match *escape.last()? {
-        b'n' => Some(b'\n'),
-        b'r' => Some(b'\r'),
-        b't' => Some(b'\t'),
-        b'm' | b'K' => None,
-        other => Some(other),
-    }
-}
-
-/// For each escape of a text, where it is once all are undone, and how many bytes that has saved up to its end.
-struct Escapes(Vec<(usize, usize)>);
-
-impl Escapes {
-    fn of(written: &[u8]) -> Self {
-        let mut saved = 0;
-        let mut escapes = Vec::new();
-        for escape in ESCAPE.find_iter(written) {
-            let at = escape.start() - saved;
-            saved += escape.len() - usize::from(meaning_of(escape.as_bytes()).is_some());
-            escapes.push((at, saved));
-        }
-        Self(escapes)
-    }
-
-    /// Where a place in the unescaped text is in the written one.
-    fn as_written(&self, at: usize) -> usize {
-        let before = &self.0[..self.0.partition_point(|&(escape, _)| escape < at)];
-        at + before.last().map_or(0, |&(_, saved)| saved)
-    }
-}
-
 impl Rules {
     fn new() -> Self {
         let [gitleaks, more] = [rustleaks_core::config::DEFAULT_CONFIG, include_str!("more_rules.toml")]
@@ -223,6 +181,7 @@ impl Rules {
         rules.last_mut().expect("there is a generic rule").allowlists.extend(more.generic_allowlists);
         let (rule_of, keywords): (Vec<usize>, Vec<&String>) =
             (0..).zip(&rules).flat_map(|(at, rule)| rule.keywords.iter().map(move |word| (at, word))).unzip();
+        // A DFA would search faster, but takes longer to build than most commands take to search their new text.
         let keywords = AhoCorasick::builder()
             .ascii_case_insensitive(true)
             .kind(Some(AhoCorasickKind::ContiguousNFA))
