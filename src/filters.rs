@@ -27,7 +27,7 @@ pub(crate) enum FilterError {
 // Every field is text, which `given` and `add_to_schema` rely on. `resolve` parses it into its real type.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Filters"))]
-pub(crate) struct Filters {
+pub(crate) struct FilterArgs {
     /// Only activity from WHEN on: a date (2026-03-14, 2026-03, "14 march"), `today`, `yesterday`, "last
     /// week", "this month", an age (12h, 3d, 2w) or a timestamp
     #[cfg_attr(feature = "cli", arg(long, value_name = "WHEN"))]
@@ -59,7 +59,7 @@ enum Edge {
     End,
 }
 
-impl Filters {
+impl FilterArgs {
     /// Parses the filters into the store's form. A relative path starts from `here`.
     pub(crate) fn resolve(&self, here: &Workspace, role: Option<&str>) -> Result<Filter, FilterError> {
         let Self { since, until, source, model, branch, tool, file } = self.clone();

@@ -74,12 +74,17 @@ pub(crate) fn style_hash() -> String {
 }
 
 /// Writes one item: speech in the open, and everything else folded.
-pub(crate) fn write_item(store: &Store, item: &Item, has_id: bool, out: &mut impl Write) -> io::Result<()> {
+pub(crate) fn write_item(
+    store: &Store,
+    item: &Item,
+    is_link_target: bool,
+    out: &mut impl Write,
+) -> io::Result<()> {
     let message = &item.message;
     let entry = Entry::of(&item.message);
     let speaker = printable_line(entry.speaker());
     let is_speech = entry.kind.is_speech();
-    let id = if has_id { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
+    let id = if is_link_target { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
     writeln!(out, r#"<article class="item {}"{id}>"#, message.role)?;
     let arguments = if entry.kind.is_call() { parseable(store, &message.content) } else { None };
     let drawing = arguments.map(|arguments| Drawing::of(message.tool().unwrap_or_default(), &arguments));

@@ -13,7 +13,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 
 use super::problem::Problem;
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::lookup::{Lookup, LookupError};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
@@ -113,7 +113,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
             "search",
             "Find earlier sessions by words or a question. `sessions` have all the words in one message, and \
              `related` ones best match some of them. Returns excerpts with anchors.",
-            Filters::add_to_schema(json!({
+            FilterArgs::add_to_schema(json!({
                 "query": text, "scope": scope, "limit": number, "offset": number,
                 "exact": exact, "context": context, "refresh": refresh, "role": text,
             })),
@@ -128,7 +128,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
         tool(
             "list",
             "List sessions, latest first. `file` keeps those whose tools read or changed a file.",
-            Filters::add_to_schema(json!({ "scope": scope, "limit": number, "before": text })),
+            FilterArgs::add_to_schema(json!({ "scope": scope, "limit": number, "before": text })),
             &[],
         ),
         tool(

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Lookup, LookupError, MAX_SESSIONS, merged};
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::model::id::SessionId;
 use crate::refresh::{Purpose, Refresh};
 use crate::store::{BlameQuery, Item, ListQuery, Scope};
@@ -25,7 +25,7 @@ pub(crate) struct List {
     limit: Option<usize>,
     before: Option<String>,
     #[serde(flatten)]
-    filters: Filters,
+    filters: FilterArgs,
 }
 
 #[derive(Deserialize)]

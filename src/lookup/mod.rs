@@ -7,7 +7,7 @@ mod answers;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::filters::{FilterError, Filters};
+use crate::filters::{FilterArgs, FilterError};
 use crate::import::{self, CaughtUp, ImportReport, ReadBudget, Sources};
 use crate::model::error::Error;
 use crate::model::id::{Anchor, RecallId, SessionId};
@@ -45,7 +45,7 @@ pub(crate) struct Search {
     refresh: bool,
     role: Option<String>,
     #[serde(flatten)]
-    filters: Filters,
+    filters: FilterArgs,
 }
 
 #[derive(Deserialize)]

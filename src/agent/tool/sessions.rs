@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::{Output, ToolContext, ToolResult, failed};
 use crate::agent::provider::ToolSpec;
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::lookup::{self, Lookup};
 use crate::store::SESSIONS_TOOL;
 
@@ -27,7 +27,7 @@ pub(super) fn spec() -> ToolSpec {
     });
     let description = "Search earlier sessions for words or a question (query), read a hit (session, anchor), \
                        or recall text left out of this one (recall_id).";
-    super::spec(SESSIONS_TOOL, description, Filters::add_to_schema(properties), &["action"])
+    super::spec(SESSIONS_TOOL, description, FilterArgs::add_to_schema(properties), &["action"])
 }
 
 pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) -> ToolResult {

@@ -54,7 +54,7 @@ impl Draft<'_> {
     /// Enters a request to the current model in the ledger.
     ///
     /// Together, `names` must identify the request among all requests of this source, on any machine.
-    pub(crate) fn count(&mut self, names: &[&str], usage: Usage) {
+    pub(crate) fn record_request(&mut self, names: &[&str], usage: Usage) {
         let source = self.provenance.agent.clone();
         let model = self.provenance.model.clone();
         let request = Uid::of_names(&[&[source.as_deref().unwrap_or_default()], names].concat());

@@ -155,7 +155,7 @@ fn read(lines: &[(Kind, &str)], id: SessionId, draft: &mut Draft) -> SourceResul
                             .get(number + 1)
                             .map(|(_, next)| *next)
                             .filter(|next| next.starts_with("Cost: "));
-                        draft.count(
+                        draft.record_request(
                             &[&id.to_string(), &format!("{at} {number}")],
                             usage(counts, cost.unwrap_or(counts)),
                         );

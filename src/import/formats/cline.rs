@@ -105,7 +105,8 @@ fn take(message: &Value, draft: &mut Draft) -> SourceResult {
         let counts =
             ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &metrics[key]);
         let cost = metrics["cost"].as_f64().filter(|&cost| cost > 0.0);
-        draft.count(&[id, &message["ts"].to_string()], parts::usage_either_way(counts).costing(cost));
+        draft
+            .record_request(&[id, &message["ts"].to_string()], parts::usage_either_way(counts).costing(cost));
     }
     match &said(message)[..] {
         [summary] if summary.role == Role::Compaction => draft.summarise(parts::text_of(summary), []),

@@ -120,7 +120,7 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
     if let counts @ Value::Object(_) = parts::first([&data["usage"], &data["compactionTokensUsed"]]) {
         let counts =
             ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &counts[key]);
-        draft.count(&[text(&event["id"])], parts::usage_either_way(counts));
+        draft.record_request(&[text(&event["id"])], parts::usage_either_way(counts));
     }
     match kind {
         "user.message" => {

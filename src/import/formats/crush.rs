@@ -117,7 +117,7 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
         let reason = finish.map_or("canceled", |finish| text(&finish["reason"]));
         let mut said = parts::message(Role::User, of_kind("text"));
         if role == "assistant" {
-            draft.count(&[id], Usage::default().costing(cost.replace(0.0)));
+            draft.record_request(&[id], Usage::default().costing(cost.replace(0.0)));
             said.role =
                 if matches!(reason, "canceled" | "error") { Role::AssistantAborted } else { Role::Assistant };
         } else if parts::text_of(&said).starts_with("The previous session was interrupted") {

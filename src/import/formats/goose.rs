@@ -242,7 +242,7 @@ fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
         session[format!("accumulated_{key}")].as_u64()?.checked_sub(listed).filter(|&rest| rest > 0)
     });
     if rest[0].is_some() {
-        draft.count(
+        draft.record_request(
             &[&name],
             usage(rest).costing(session["accumulated_cost"].as_f64().filter(|_| ledger.is_empty())),
         );
@@ -250,7 +250,7 @@ fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
     for request in ledger {
         draft.set_time(parts::seconds(&request["created_timestamp"]));
         draft.set_model("", text(&request["model"]));
-        draft.count(
+        draft.record_request(
             &[&name, &request["id"].to_string()],
             usage(KEYS.map(|key| request[key].as_u64())).costing(request["cost"].as_f64()),
         );

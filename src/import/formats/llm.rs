@@ -207,7 +207,7 @@ fn begin_request(request: &Value, draft: &mut Draft) {
         request["output_tokens"].as_u64(),
         parts::first(cached).as_u64(),
     );
-    draft.count(&[id], usage);
+    draft.record_request(&[id], usage);
 }
 
 fn call(call: &Value) -> Message {

@@ -1,10 +1,10 @@
 //! Step 3 of an import: decoding each agent's own format. There is one module for each agent.
+//! `editors`, `tasks` and `writing` hold what several of them share.
 //!
 //! An importer claims a file that `source` has probed, and adds its messages to a `draft`. To support another
 //! agent, implement [`Importer`] and add it to [`importers`].
 
 mod aider;
-mod archive;
 mod backup;
 mod chatgpt;
 mod claude;
@@ -19,6 +19,7 @@ mod editors;
 mod gemini;
 mod goose;
 pub(super) mod importer;
+mod json_export;
 mod kilo;
 mod llm;
 mod opencode;
@@ -49,7 +50,7 @@ pub(super) fn importers() -> Vec<Box<dyn Importer>> {
         Box::new(pi::Pi),
         Box::new(kilo::Kilo),
         Box::new(opencode::OpenCode),
-        Box::new(archive::Archive),
+        Box::new(json_export::JsonExport),
         Box::new(copilot_cli::CopilotCli),
         Box::new(vscode::VsCode),
         Box::new(cursor::Cursor),

@@ -156,6 +156,9 @@ fn count(record: &Value, counts: [&Value; 4], draft: &mut Draft) {
     let output = output.max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)));
     if input.is_some() {
         // A fork copies records unchanged, so the same request gets the same uid.
-        draft.count(&[text(&record["uuid"]), text(&record["timestamp"])], Usage::new(input, output, cached));
+        draft.record_request(
+            &[text(&record["uuid"]), text(&record["timestamp"])],
+            Usage::new(input, output, cached),
+        );
     }
 }

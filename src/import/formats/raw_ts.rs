@@ -75,7 +75,7 @@ impl Tables<'_> {
             &self.database.row("SELECT usage_json FROM sessions WHERE id = ?", [id])?["usage_json"],
         );
         for (number, request) in list(&usage["usageEntries"]).iter().enumerate() {
-            draft.count(&[id, &number.to_string()], usage_in(request));
+            draft.record_request(&[id, &number.to_string()], usage_in(request));
         }
 
         let mut history =

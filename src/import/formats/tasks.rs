@@ -75,7 +75,7 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
             draft.guess_time(parts::time(&item["ts"]).or(file::modified_at(path)));
         }
         if item["tokensIn"].is_number() {
-            draft.count(&[&id], usage(item, "totalCost"));
+            draft.record_request(&[&id], usage(item, "totalCost"));
         }
         list(&messages).iter().try_for_each(|message| take_sent(message, draft))
     })
@@ -165,7 +165,7 @@ impl Shown<'_> {
             "api_req_started" => {
                 self.answer_calls(message, text(&fields["request"]), draft)?;
                 if fields["tokensIn"].is_number() {
-                    draft.count(&[self.id, &message["ts"].to_string()], usage(fields, "cost"));
+                    draft.record_request(&[self.id, &message["ts"].to_string()], usage(fields, "cost"));
                 }
                 self.give_feedback(draft)?;
             }

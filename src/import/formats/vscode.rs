@@ -139,7 +139,7 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     let input = tokens("promptTokens");
     let output = tokens("outputTokens").or(tokens("completionTokens"));
     if input.or(output).is_some() {
-        draft.count(&[id], Usage::new(input, output, None));
+        draft.record_request(&[id], Usage::new(input, output, None));
     }
     if let Some(summary) = metadata["summary"]["text"].as_str() {
         draft.summarise(summary, [])?;

@@ -87,7 +87,7 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
     let keys = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
     let usage = parts::usage(keys.map(|key| &thread["cumulative_token_usage"][key]));
     if usage.input_tokens > Some(0) {
-        draft.count(&[text(&row["id"])], usage);
+        draft.record_request(&[text(&row["id"])], usage);
     }
     for message in list(&thread["messages"]) {
         let user = &message["User"];

@@ -96,14 +96,14 @@ impl Fork<'_> {
     /// were copied.
     fn index(&self, rows: &[Range], version: i64) -> Result<()> {
         let RowCopier { original, copy } = self.copier;
-        let renaming = index::Renaming { rows, from: original, to: copy };
+        let index_copy = index::IndexCopy { rows, from: original, to: copy };
         let mut done = Vec::new();
-        for segment in self.store.shared.database.read(|connection| renaming.segments(connection))? {
+        for segment in self.store.shared.database.read(|connection| index_copy.segments(connection))? {
             let copied = self.step(|transaction| {
                 if self.copier.version(transaction)? != version {
                     return Ok(Vec::new());
                 }
-                renaming.copy(transaction, segment)
+                index_copy.copy(transaction, segment)
             })?;
             done.extend(copied);
             self.store.settle_index(CommitMode::Draft)?;

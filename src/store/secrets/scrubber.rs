@@ -225,8 +225,9 @@ impl Scrubber {
     }
 
     fn add_spellings(&mut self, secret: &str, label: usize) {
-        let is_safe = !secret.contains(['[', ']']) && !"redacted".contains(secret);
-        let mark = if is_safe { MARKS[0] } else { MARKS[1] };
+        let could_be_spelt_by_mark = secret.contains(['[', ']']) || "redacted".contains(secret);
+        let [word_mark, block_mark] = MARKS;
+        let mark = if could_be_spelt_by_mark { block_mark } else { word_mark };
         let known = Known { mark, label };
         for spelling in spellings::of_secret(secret) {
             self.known.insert(spelling.as_bytes(), known);

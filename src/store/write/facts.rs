@@ -41,6 +41,7 @@ pub(in crate::store) struct ItemFacts {
     pub(in crate::store) moves: u32,
     /// The checksum that the item's anchor keeps, even if its record now has another.
     pub(in crate::store) anchor: Option<u32>,
+    /// The id of the record in another agent's transcript that the item was read from.
     pub(in crate::store) source_id: Option<String>,
     pub(in crate::store) provenance: Provenance,
 }
@@ -130,6 +131,7 @@ impl Facts {
         self.0.push(Fact::Item { item, tool, files, is_typed_by_user, replaces, answer: None });
     }
 
+    /// Replaces a saved item's provenance, and the id of its record in the transcript.
     pub(in crate::store) fn set_origin(
         &mut self,
         number: u32,

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
@@ -39,7 +39,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "CURSOR")]
     before: Option<String>,
     #[command(flatten)]
-    filters: Filters,
+    filters: FilterArgs,
 }
 
 pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), Problem> {
@@ -101,7 +101,7 @@ fn row(session: &Session, is_narrow: bool) -> [String; 7] {
 }
 
 fn why_empty(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
-    if args.filters != Filters::default() {
+    if args.filters != FilterArgs::default() {
         return Ok(format!(
             "No session matches{}",
             if args.all { "." } else { " here; --all looks everywhere." }

@@ -14,12 +14,12 @@ mod fork;
 mod handoff;
 pub(super) mod import;
 mod list;
+mod move_sessions;
 mod outline;
 mod pin;
 mod prune;
 mod read;
 mod redact;
-mod rehome;
 mod rename;
 mod search;
 mod secrets;
@@ -36,7 +36,7 @@ mod verify;
 mod watch;
 
 use super::context::Context;
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
 
@@ -115,7 +115,7 @@ enum Command {
     /// List the folders and files that are followed for new history, or stop following one
     Sources(sources::Args),
     /// Change the workspace of sessions, as after a folder was moved or renamed
-    Move(rehome::Args),
+    Move(move_sessions::Args),
     /// Set a session's title
     Rename(rename::Args),
     /// Pin sessions, so that they never expire
@@ -167,8 +167,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Import(args) => import::run(args, context, json),
         Command::Sources(args) => sources::run(args, context, json),
         Command::Export(args) => export::run(args, context, json),
-        Command::Move(args) => rehome::run(args, context, json),
-        // A store that may be damaged must not be swept, and nothing may be written after a redaction.
+        Command::Move(args) => move_sessions::run(args, context, json),
+        // A store that may be damaged must not be swept. A redaction ends by rewriting the database, and
+        // that stays its command's last write.
         Command::Verify(args) => return verify::run(args, context, json),
         Command::Redact(args) => return redact::run(args, context, json),
         Command::Secrets(args) => return secrets::run(args, context, json),
@@ -204,7 +205,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 }
 
 /// Formats `filters` as command-line options, each after a space.
-fn as_options(filters: &Filters) -> String {
+fn as_options(filters: &FilterArgs) -> String {
     filters.given().iter().map(|(name, value)| format!(" --{name}={}", quoted(value))).collect()
 }
 

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::hits;
@@ -44,7 +44,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "0")]
     context: usize,
     #[command(flatten)]
-    filters: Filters,
+    filters: FilterArgs,
     /// Search only messages with this role: user, assistant, tool, tool_call, tool_result, tool_error,
     /// compaction or notice
     #[arg(long, help_heading = "Filters")]

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::fmt;
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::rc::Rc;
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -165,7 +166,7 @@ pub(super) struct ItemDocument<'a> {
 
 /// Why some of an item's text is lost.
 #[derive(Clone, Default)]
-struct Gap(std::rc::Rc<RefCell<Option<String>>>);
+struct Gap(Rc<RefCell<Option<String>>>);
 
 /// An item's text. It is read from the store while it is serialized, so that a huge item is never held in
 /// memory.
@@ -178,7 +179,9 @@ struct Text<'a> {
 
 impl<'a> ItemDocument<'a> {
     pub(super) fn new(store: &'a Store, item: &'a Item, full: bool) -> Self {
-        let gap = Gap(RefCell::new(item.damaged.then(|| "its row is damaged".to_owned())).into());
+        let damage = item.damaged.then(|| "its row is damaged".to_owned());
+        // This is shared with `text`, which fills it in if the content cannot be read.
+        let gap = Gap(Rc::new(RefCell::new(damage)));
         Self {
             anchor: item.anchor,
             node: item.node,

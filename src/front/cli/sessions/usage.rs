@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
@@ -23,7 +23,7 @@ pub(super) struct Args {
     #[arg(long, value_enum, default_value = "day")]
     by: By,
     #[command(flatten)]
-    filters: Filters,
+    filters: FilterArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -75,7 +75,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         );
     }
     if rows.is_empty() {
-        screen.status(if args.filters == Filters::default() {
+        screen.status(if args.filters == FilterArgs::default() {
             "No model has been asked anything yet."
         } else {
             "No request matches."

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{App, Id, Shared, answer, history};
 use crate::config::Config;
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::typed;
@@ -40,7 +40,7 @@ enum By {
 pub(super) async fn usage(
     State(app): Shared,
     Query(Grouping { by }): Query<Grouping>,
-    Query(filters): Query<Filters>,
+    Query(filters): Query<FilterArgs>,
 ) -> Reply {
     answer(app, move |app| {
         let by = match by {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, Id, Shared, answer};
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::{handoff, resume};
@@ -42,7 +42,7 @@ pub(super) struct Listing {
 pub(super) async fn list(
     State(app): Shared,
     Query(listing): Query<Listing>,
-    Query(filters): Query<Filters>,
+    Query(filters): Query<FilterArgs>,
 ) -> Reply {
     answer(app, move |app| {
         app.sources.catch_up();

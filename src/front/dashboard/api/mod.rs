@@ -18,7 +18,7 @@ use serde_json::Value;
 
 use super::reply::{Reply, blocking};
 use super::{App, feed};
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::problem::Problem;
 use crate::front::typed;
 use crate::model::id::SessionId;
@@ -69,7 +69,7 @@ impl App {
         Workspace::at(self.path(typed)).map_err(|error| Problem::usage(human::causes(&error)))
     }
 
-    fn filter(&self, mut filters: Filters, role: Option<&str>) -> Result<Filter, Problem> {
+    fn filter(&self, mut filters: FilterArgs, role: Option<&str>) -> Result<Filter, Problem> {
         let file = filters.file.take().filter(|file| !file.as_os_str().is_empty());
         filters.file = file.map(|file| self.path(&file.to_string_lossy()));
         Ok(filters.resolve(&self.workspace, role)?)

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Shared, answer};
-use crate::filters::Filters;
+use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
@@ -36,7 +36,7 @@ pub(super) struct Search {
 pub(super) async fn search(
     State(app): Shared,
     Query(search): Query<Search>,
-    Query(filters): Query<Filters>,
+    Query(filters): Query<FilterArgs>,
 ) -> Reply {
     answer(app, move |app| {
         app.sources.catch_up();

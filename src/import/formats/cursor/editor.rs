@@ -89,7 +89,7 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
     let [input, output] =
         ["inputTokens", "outputTokens"].map(|key| parts::tokens(&bubble["tokenCount"][key]));
     if input.max(output) > Some(0) {
-        draft.count(&[chat, id], Usage::new(input, output, None));
+        draft.record_request(&[chat, id], Usage::new(input, output, None));
     }
     draft.think(parts::thought(&bubble["thinking"]["text"]));
     draft.answer(text(&bubble["text"]))?;

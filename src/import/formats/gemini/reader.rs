@@ -147,7 +147,7 @@ impl Reader {
                 sum(["output", "thoughts"]),
                 parts::tokens(&tokens["cached"]),
             );
-            draft.count(&[id, text(&response["timestamp"])], usage);
+            draft.record_request(&[id, text(&response["timestamp"])], usage);
         }
         let (thoughts, said) = response_in(&response);
         for thought in thoughts {

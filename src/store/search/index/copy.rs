@@ -12,14 +12,14 @@ use crate::sys::ranges::{self, Range};
 /// With less of a segment's text than this, reading the items is quicker than sifting it.
 const WORTHWHILE_SHARE: f64 = 0.1;
 
-/// Some rows of one session, which another has under the same numbers.
-pub(in crate::store) struct Renaming<'a> {
+/// Copies the index entries of some items to a fork, which has them under the same numbers.
+pub(in crate::store) struct IndexCopy<'a> {
     pub(in crate::store) rows: &'a [Range],
     pub(in crate::store) from: Key,
     pub(in crate::store) to: Key,
 }
 
-impl Renaming<'_> {
+impl IndexCopy<'_> {
     /// The segments that are worth copying.
     pub(in crate::store) fn segments(&self, connection: &Connection) -> Result<Vec<i64>> {
         let mut segments = Vec::new();
@@ -52,7 +52,7 @@ impl Renaming<'_> {
         or_afresh(transaction, sifted).map(|()| rows)
     }
 
-    /// That of the segment's copy, in which all other items are struck out.
+    /// The directory for the segment's copy, with all other items marked as removed.
     fn directory(&self, connection: &Connection, segment: i64) -> Result<Option<Directory>> {
         let mut directory = match Directory::read(connection, segment) {
             Err(Error::DamagedIndex { .. }) => return Ok(None),

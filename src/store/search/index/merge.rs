@@ -44,7 +44,7 @@ pub(super) fn purge_one(transaction: &Connection, share: f64) -> Result<bool> {
     settle(transaction).map(|()| true)
 }
 
-/// Makes one of the segments that are not full.
+/// Merges all the segments that are not full into one.
 pub(super) fn gather(transaction: &Connection) -> Result<()> {
     let growing = growing(transaction)?;
     if growing.len() > 1 { merge(transaction, growing.into_iter().map(|(id, _)| id)) } else { Ok(()) }

@@ -16,7 +16,7 @@ mod vocabulary;
 
 use rusqlite::Connection;
 
-pub(in crate::store) use self::copy::Renaming;
+pub(in crate::store) use self::copy::IndexCopy;
 use self::directory::Directory;
 pub(super) use self::postings::Repeats;
 pub(super) use self::reader::Reader;

@@ -24,7 +24,7 @@ use crate::sys::decode;
 
 const NAME: &str = "raw";
 
-pub(super) struct Archive;
+pub(super) struct JsonExport;
 
 /// The document of one session. `Nodes` is `IgnoredAny` when the nodes, its largest part, are streamed
 /// separately.
@@ -68,7 +68,7 @@ struct Attachment {
     body: Body,
 }
 
-impl Importer for Archive {
+impl Importer for JsonExport {
     fn name(&self) -> &'static str {
         NAME
     }
