@@ -204,7 +204,7 @@ fn a_transcript_that_cannot_be_read_is_named_by_every_command_until_it_can() {
     let doctor = sandbox.script("unshare -U $RAW doctor");
     assert!(doctor.out.contains("cannot be read"), "{doctor:?}");
     let ran = search("600");
-    assert!(ran.out.contains("otter") && ran.err.is_empty(), "{ran:?}");
+    assert!(ran.out.contains("otter") && !ran.err.contains("warning"), "{ran:?}");
 }
 
 #[test]

@@ -10,7 +10,7 @@ use crate::store::write::delete::{Removal, Unfinished, turn_expiry_into_deletion
 impl Store {
     /// Removes a session for good, with its branches, delegated runs, attachments and unshared payloads.
     ///
-    /// Its usage stays in the ledger. A session that is open anywhere is refused with [`Error::Busy`].
+    /// Its usage stays in the ledger. A session that is open anywhere is refused with [`crate::Error::Busy`].
     pub fn delete(&self, id: SessionId, unfinished: Unfinished) -> Result<()> {
         let key = self.view(|view| view.key(id))?;
         let _claim = self.shared.claims.take(id)?;

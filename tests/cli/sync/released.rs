@@ -42,8 +42,10 @@ fn the_saved_remote_of_release_0_2_is_pulled_whole() {
 
     fresh.sync(&url, &["--pull"]);
     let (pulled, all) = (fresh.everything(), original.everything());
-    let on_remote = postgres.sql("SELECT count(*) FROM raw_sessions.streams, convert_from(about, 'utf8') AS json
-                                  WHERE json LIKE '%\"is_ledger\":false%\"parent\":null%\"deleted_at\":null%'");
+    let on_remote = postgres.sql(
+        "SELECT count(*) FROM raw_sessions.streams, convert_from(about, 'utf8') AS json
+                                  WHERE json LIKE '%\"is_ledger\":false%\"deleted_at\":null%'",
+    );
     assert!(
         pulled.len() > 1 && pulled.len().to_string() == on_remote.trim(),
         "{} of {on_remote}",
