@@ -6,6 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
+use rayon::ThreadPoolBuilder;
+use rayon::prelude::*;
 
 use crate::import::find::walk::Found;
 use crate::import::formats::importer::Importers;
@@ -17,6 +19,9 @@ use crate::sys::paths;
 /// Some file systems keep times only to within this. A folder that has changed so lately could gain a file, and still
 /// have the same stamp.
 const COARSE_TIME_SECONDS: u64 = 2;
+
+/// Checking fewer paths than this takes less time than starting threads saves.
+const MANY_PATHS: usize = 500;
 
 /// How much has to be looked into.
 #[derive(PartialEq, Eq)]
@@ -38,17 +43,22 @@ pub(super) fn changes(list: &WatchList, version: i64) -> Extent {
     if list.version != version {
         return Extent::Everything;
     }
-    let mut changed = Vec::new();
-    for watched in &list.paths {
-        if stamp_at(&watched.path) == watched.stamp {
-            continue;
-        }
-        if watched.is_side_file {
-            return Extent::Everything;
-        }
-        changed.push(watched.path.clone());
+    let changed = changed_among(&list.paths);
+    if changed.iter().any(|watched| watched.is_side_file) {
+        return Extent::Everything;
     }
-    Extent::Paths(changed)
+    Extent::Paths(changed.into_iter().map(|watched| watched.path.clone()).collect())
+}
+
+/// The paths whose stamps are no longer the same. A long list is checked on several cores.
+fn changed_among(paths: &[WatchedPath]) -> Vec<&WatchedPath> {
+    let has_changed = |watched: &&WatchedPath| stamp_at(&watched.path) != watched.stamp;
+    // The pool is our own, so that a host's global one is neither started nor used.
+    let pool = (paths.len() >= MANY_PATHS).then(|| ThreadPoolBuilder::new().build().ok()).flatten();
+    match pool {
+        Some(pool) => pool.install(|| paths.par_iter().filter(has_changed).collect()),
+        None => paths.iter().filter(has_changed).collect(),
+    }
 }
 
 impl NewStamps {
