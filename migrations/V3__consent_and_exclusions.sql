@@ -37,6 +37,7 @@ WHERE is_agreed AND streams.owner = '' AND sent_item > 0 AND own_item > 0;
 
 -- Findings only spare a search, so they are dropped, and made again with what a mask needs.
 DELETE FROM scans;
+ALTER TABLE scans ADD COLUMN title_digest INTEGER;
 DROP TABLE findings;
 CREATE TABLE findings (
     item    INTEGER NOT NULL, -- its row, or number 0 of its session for the title and attachments

@@ -6,6 +6,7 @@ pub(crate) mod error;
 pub(crate) mod git;
 pub(crate) mod human;
 pub(crate) mod json;
+pub(crate) mod parallel;
 pub(crate) mod paths;
 #[cfg(any(feature = "agent", feature = "export"))]
 pub(crate) mod printable;

@@ -272,6 +272,17 @@ fn a_password_that_only_another_session_gives_away_is_masked_by_the_first_comman
 }
 
 #[test]
+fn continuing_masks_a_title_that_has_changed_since_the_last_search_for_secrets() {
+    let password = "Zq7vK2mXw9Lp4Rt8";
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("look")]);
+    sandbox.raw(&["sessions"]).ok();
+    sandbox.store().rename(id, &format!("postgres://app:{password}@db/x")).unwrap();
+    let status = sandbox.raw(&["-c", "--shell", "true"]).ok().err;
+    assert!(status.contains("[masked") && !status.contains(password), "{status}");
+}
+
+#[test]
 fn the_line_that_blame_reads_from_a_file_is_masked() {
     let sandbox = Sandbox::new();
     sandbox.write("work/.env", format!("GITHUB_TOKEN={}\n", token(1)));

@@ -6,15 +6,13 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
 
 use crate::import::find::walk::Found;
 use crate::import::formats::importer::Importers;
 use crate::import::source::file;
 use crate::model::error::Result;
 use crate::store::{FollowedPath, Store, WatchList, WatchUpdate, WatchedPath};
-use crate::sys::paths;
+use crate::sys::{parallel, paths};
 
 /// Some file systems keep times only to within this. A folder that has changed so lately could gain a file, and still
 /// have the same stamp.
@@ -22,6 +20,7 @@ const COARSE_TIME_SECONDS: u64 = 2;
 
 /// Checking fewer paths than this takes less time than starting threads saves.
 const MANY_PATHS: usize = 500;
+const PATHS_PER_TASK: usize = 50;
 
 /// How much has to be looked into.
 #[derive(PartialEq, Eq)]
@@ -52,13 +51,10 @@ pub(super) fn changes(list: &WatchList, version: i64) -> Extent {
 
 /// The paths whose stamps are no longer the same. A long list is checked on several cores.
 fn changed_among(paths: &[WatchedPath]) -> Vec<&WatchedPath> {
+    let per_task = if paths.len() < MANY_PATHS { MANY_PATHS } else { PATHS_PER_TASK };
+    let tasks = Vec::from_iter(paths.chunks(per_task));
     let has_changed = |watched: &&WatchedPath| stamp_at(&watched.path) != watched.stamp;
-    // The pool is our own, so that a host's global one is neither started nor used.
-    let pool = (paths.len() >= MANY_PATHS).then(|| ThreadPoolBuilder::new().build().ok()).flatten();
-    match pool {
-        Some(pool) => pool.install(|| paths.par_iter().filter(has_changed).collect()),
-        None => paths.iter().filter(has_changed).collect(),
-    }
+    parallel::map(&tasks, || (), |(), &paths| Vec::from_iter(paths.iter().filter(has_changed))).concat()
 }
 
 impl NewStamps {

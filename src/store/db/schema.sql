@@ -297,10 +297,11 @@ CREATE INDEX origins_by_session ON origins (session);
 
 -- How far each session has been searched for secrets.
 CREATE TABLE scans (
-    session INTEGER PRIMARY KEY,
-    rules   INTEGER NOT NULL, -- a hash of what was looked for
-    changed INTEGER NOT NULL,
-    item    INTEGER NOT NULL
+    session      INTEGER PRIMARY KEY,
+    rules        INTEGER NOT NULL, -- a hash of what was looked for
+    changed      INTEGER NOT NULL,
+    item         INTEGER NOT NULL,
+    title_digest INTEGER           -- a hash of its title at that time
 ) STRICT;
 
 CREATE TABLE findings (

@@ -1,13 +1,9 @@
 //! Searching whole sessions for secrets, and remembering the result, so that each item is searched once.
 
-use std::{io, thread};
-
-use rayon::ThreadPoolBuilder;
-use rayon::prelude::*;
 use rusqlite::Connection;
 
 use super::scanner::{ATTACHMENT, Scanner, SecretMatch, TITLE};
-use crate::model::error::{Error, IoContext, Result};
+use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
@@ -15,9 +11,10 @@ use crate::store::db::database::CommitMode;
 use crate::store::db::queries::Queries;
 use crate::store::read::delta::{Delta, Watermark};
 use crate::store::read::nodes::Rows;
-use crate::store::secrets::mask::KnownSecret;
-use crate::store::secrets::rules;
+use crate::store::secrets::RULES_VERSION;
+use crate::store::secrets::mask::{self, KnownSecret};
 use crate::store::secrets::scrubber::Scrubber;
+use crate::sys::parallel;
 
 /// How many items one thread takes at a time, and about how many are searched between two commits.
 const ITEMS_PER_TASK: usize = 256;
@@ -35,6 +32,7 @@ pub(in crate::store) struct Scan {
 struct Due {
     delta: Delta,
     titles: String,
+    title_digest: i64,
 }
 
 impl Store {
@@ -77,8 +75,11 @@ impl Store {
 
     /// The sessions and runs that have changed since they were last searched.
     pub(in crate::store) fn unscanned_sessions(&self) -> Result<Vec<(Key, SessionId)>> {
-        let sql = "SELECT key, id FROM sessions LEFT JOIN scans ON session = key
-                   WHERE stage IN ('listed', 'child') AND (rules IS NOT ? OR scans.changed IS NOT sessions.changed)";
+        // The inner query needs only an index, so the rows of the sessions that have not changed are never read.
+        let sql = "SELECT key, id FROM sessions WHERE stage IN ('listed', 'child') AND key IN (
+                       SELECT key FROM sessions INDEXED BY sessions_by_change LEFT JOIN scans ON session = key
+                       WHERE rules IS NOT ? OR scans.changed IS NOT sessions.changed
+                   )";
         self.shared
             .database
             .read(|connection| connection.all(sql, [version(connection)?], |row| Ok(row.try_into()?)))
@@ -108,13 +109,7 @@ impl Store {
             };
             (at, searched, std::mem::take(&mut scanner.found))
         };
-        // The pool is our own, so that a host's global one is neither started nor used.
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let pool = ThreadPoolBuilder::new().num_threads(cores.min(tasks.len())).build();
-        let pool =
-            pool.map_err(io::Error::other).on("start threads to search", self.shared.database.path())?;
-        let results: Vec<_> = pool.install(|| tasks.par_iter().map_init(scanner, search).collect());
-        for (at, searched, found) in results {
+        for (at, searched, found) in parallel::map(&tasks, scanner, search) {
             match searched {
                 Ok(()) => scans[at].found.extend(found),
                 Err(Error::NotFound { .. }) => {}
@@ -145,7 +140,7 @@ impl Store {
 
 /// A number that changes whenever what is looked for changes: the rules, or the redacted secrets.
 fn version(connection: &Connection) -> Result<i64> {
-    connection.value("SELECT ? + (count(*) << 16) FROM fingerprints", [rules::VERSION])
+    connection.value("SELECT ? + (count(*) << 16) FROM fingerprints", [RULES_VERSION])
 }
 
 impl Scan {
@@ -164,8 +159,18 @@ impl Scan {
         rows.tip()?;
         let delta = rows.delta_since(watermark)?;
         found.retain(|old| old.anchor != TITLE && delta.numbers.binary_search(&old.anchor.item).is_err());
-        let sql = "SELECT concat_ws(char(10), title, iif(last_prompt ISNULL, first_prompt, NULL)) FROM sessions WHERE key = ?";
-        Ok(Self { id, key, found, due: Some(Due { delta, titles: connection.value(sql, [key])? }) })
+        // A first prompt is searched as an item, unless it is only a title that stands in for one.
+        let sql = "SELECT concat_ws(char(10), title, iif(last_prompt ISNULL, first_prompt, NULL)),
+                          coalesce(title, first_prompt, '')
+                   FROM sessions WHERE key = ?";
+        let (titles, shown): (String, String) =
+            connection.first(sql, [key], |row| Ok(row.try_into()?))?.unwrap_or_default();
+        Ok(Self {
+            id,
+            key,
+            found,
+            due: Some(Due { delta, titles, title_digest: mask::title_digest(&shown) }),
+        })
     }
 
     fn numbers(&self) -> &[u32] {
@@ -173,11 +178,11 @@ impl Scan {
     }
 
     fn save(&self, transaction: &Connection, version: i64) -> Result<()> {
-        let Some(Watermark { change, item }) = self.due.as_ref().map(|due| due.delta.reached) else {
-            return Ok(());
-        };
-        let sql = "REPLACE INTO scans SELECT key, ?, ?, ? FROM sessions WHERE key = ? AND stage != 'deleted'";
-        if transaction.run(sql, (version, change, item, self.key))? == 0 {
+        let Some(due) = &self.due else { return Ok(()) };
+        let Watermark { change, item } = due.delta.reached;
+        let sql =
+            "REPLACE INTO scans SELECT key, ?, ?, ?, ? FROM sessions WHERE key = ? AND stage != 'deleted'";
+        if transaction.run(sql, (version, change, item, due.title_digest, self.key))? == 0 {
             return Ok(());
         }
         transaction.run("DELETE FROM findings WHERE item BETWEEN ? AND ?", self.key.rows().into_inner())?;

@@ -109,12 +109,7 @@ impl Store {
 
     /// The title to show: the one that the session was given, or else the start of its first prompt.
     pub(in crate::store) fn shown_title(&self, name: Option<String>, first_prompt: Option<String>) -> String {
-        match (name, first_prompt) {
-            (Some(name), _) => self.masked(name),
-            // The prompt is masked before it is cut, because the start of a secret alone would not be recognised.
-            (None, Some(prompt)) => text::one_line(&self.masked(prompt), DERIVED_TITLE_CHARS),
-            (None, None) => "Untitled".to_owned(),
-        }
+        title_of(name, first_prompt, |text| self.masked(text))
     }
 
     /// The JSON that the host program has stored with a session. Reading it here needs no claim.
@@ -137,7 +132,8 @@ impl View<'_> {
                           pinned, source, active_leaf, bytes, run_state,
                           (SELECT id FROM sessions WHERE key = this.parent),
                           (SELECT max(id) FROM sessions WHERE id < this.id),
-                          (SELECT min(id) FROM sessions WHERE id > this.id), max(turns, 1), owner
+                          (SELECT min(id) FROM sessions WHERE id > this.id), max(turns, 1), owner,
+                          (SELECT title_digest FROM scans WHERE session = this.key)
                    FROM sessions AS this WHERE key = ?";
         self.first(sql, [key], |row| self.session_from(key, row))?
             .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
@@ -155,6 +151,7 @@ impl View<'_> {
             None if title.is_none() => self.first_words(key)?,
             first_prompt => first_prompt,
         };
+        let searched_title = row.get(18)?;
         let activity: Millis = row.get(7)?;
         let pinned: bool = row.get(8)?;
         let parent: Option<SessionId> = row.get(13)?;
@@ -163,7 +160,7 @@ impl View<'_> {
             id,
             short_id: short_id(id, [row.get(14)?, row.get(15)?]),
             named: title.is_some(),
-            title: self.store.shown_title(title, start),
+            title: title_of(title, start, |text| self.store.masked_title(text, searched_title)),
             workspace: columns::workspace_at(row, 3)?,
             created_at: row.get::<_, Millis>(6)?.into(),
             last_activity_at: activity.into(),
@@ -220,6 +217,15 @@ impl View<'_> {
     pub(in crate::store) fn family(&self, id: SessionId) -> Result<Vec<Rows<'_>>> {
         let members = view::family(self, self.key(id)?)?.into_iter().filter(|member| !member.is_building);
         Ok(members.map(|member| Rows { connection: self, key: member.key, id: member.id }).collect())
+    }
+}
+
+fn title_of(name: Option<String>, first_prompt: Option<String>, mask: impl Fn(String) -> String) -> String {
+    match (name, first_prompt) {
+        (Some(name), _) => mask(name),
+        // The prompt is masked before it is cut, because the start of a secret alone would not be recognised.
+        (None, Some(prompt)) => text::one_line(&mask(prompt), DERIVED_TITLE_CHARS),
+        (None, None) => "Untitled".to_owned(),
     }
 }
 

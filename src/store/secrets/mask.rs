@@ -9,6 +9,8 @@ use rusqlite::Connection;
 use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 
+use super::RULES_VERSION;
+use super::escapes::{self, Escapes};
 use super::fingerprint::{self, FingerprintSet};
 use super::scrubber::MIN_CHARS;
 use crate::model::content::Sha256Sum;
@@ -36,6 +38,8 @@ pub(in crate::store) enum TextKind {
     Content,
     /// A title, a note or a preview, which may have been cut from a content or put on one line.
     Derived,
+    /// Like `Derived`, for a title that has not changed since it was searched.
+    SearchedTitle,
     /// Text that is not from the store.
     Foreign,
 }
@@ -164,13 +168,15 @@ impl Knowledge {
         if candidates.iter().any(has_escape) {
             places.extend(self.escaped_secrets_in(text));
         }
+        let is_behind = self.unsearched_change().is_some();
         // Loading the rules takes longer than most commands, so they are skipped where they can add nothing.
         let needs_rules = match kind {
-            TextKind::Content => false,
-            TextKind::Derived => !candidates.is_empty(),
+            TextKind::Content => is_behind,
+            TextKind::Derived => is_behind || !candidates.is_empty(),
+            TextKind::SearchedTitle => !candidates.is_empty(),
             TextKind::Foreign => true,
         };
-        if needs_rules || self.unsearched_change().is_some() {
+        if needs_rules {
             places.extend(self.found_by_rules(text));
         }
         places
@@ -194,17 +200,11 @@ impl Knowledge {
     }
 
     /// The known secrets that `written` has once its escapes are undone.
-    #[cfg(feature = "secrets")]
     fn escaped_secrets_in(&self, written: &[u8]) -> Vec<Range<usize>> {
-        let text = super::escapes::undo(written);
-        let escapes = super::escapes::Escapes::of(written);
+        let text = escapes::undo(written);
+        let escapes = Escapes::of(written);
         let secrets = self.candidates_in(&text).into_iter().filter(|place| self.is_secret_at(&text, place));
         secrets.map(|place| escapes.as_written(place)).collect()
-    }
-
-    #[cfg(not(feature = "secrets"))]
-    fn escaped_secrets_in(&self, _written: &[u8]) -> Vec<Range<usize>> {
-        Vec::new()
     }
 
     #[cfg(feature = "secrets")]
@@ -223,6 +223,13 @@ impl Knowledge {
     fn is_dismissed(&self, secret: &[u8]) -> bool {
         self.false_alarms.contains(&digest_of(secret))
     }
+}
+
+/// A hash by which a title is known to have been searched with the present rules.
+pub(in crate::store) fn title_digest(title: &str) -> i64 {
+    let digest: Sha256Sum =
+        Sha256::new().chain_update(RULES_VERSION.to_le_bytes()).chain_update(title).finalize().into();
+    i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
 }
 
 fn digest_of(secret: &[u8]) -> Sha256Sum {

@@ -1,7 +1,6 @@
 //! The handle of a store that masks secrets, and keeping what it knows of them up to date.
 
-use super::mask::Masker;
-use super::mask::TextKind;
+use super::mask::{self, Masker, TextKind};
 use crate::model::error::Result;
 use crate::store::Store;
 
@@ -28,6 +27,13 @@ impl Store {
     /// Stored `text` as this handle shows it.
     pub(crate) fn masked(&self, text: String) -> String {
         self.masked_with(text, TextKind::Derived)
+    }
+
+    /// Like [`Self::masked`], for the text that a title is made from. `searched` is the digest of that text as it was
+    /// last searched. A title seldom changes, so continuing a session can show it without loading the rules.
+    pub(in crate::store) fn masked_title(&self, text: String, searched: Option<i64>) -> String {
+        let is_searched = searched.is_some_and(|digest| digest == mask::title_digest(&text));
+        self.masked_with(text, if is_searched { TextKind::SearchedTitle } else { TextKind::Derived })
     }
 
     /// Masks every string within `value`.

@@ -1,6 +1,5 @@
 //! Recognising secrets in text: by rules, and by the fingerprints of those that were redacted.
 
-#[cfg(feature = "secrets")]
 mod escapes;
 pub(super) mod fingerprint;
 pub(super) mod mask;
@@ -9,3 +8,6 @@ mod masking;
 pub(super) mod rules;
 pub(super) mod scrubber;
 mod spellings;
+
+/// The version of the rules. Raising it makes every store search itself again.
+pub(super) const RULES_VERSION: i64 = 2;

@@ -13,8 +13,6 @@ use serde::Deserialize;
 use super::escapes::{self, Escapes};
 use super::scrubber::{MARKS, MAX_BYTES, MIN_CHARS};
 
-/// The version of the rules. Raising it makes every store search itself again.
-pub(in crate::store) const VERSION: i64 = 2;
 /// How many bytes before and after its keyword a secret is looked for. A private key is the longest secret.
 const BEHIND: usize = 256;
 pub(in crate::store) const AHEAD: usize = 16 << 10;
