@@ -90,6 +90,30 @@ ALTER TABLE store ADD COLUMN watch_version INTEGER NOT NULL DEFAULT 0;
 -- Format 2 also set aside a file that it had no permission to read, and did not try that again.
 UPDATE imported_files SET fingerprint = 0 WHERE set_aside = 1;
 
+-- The search index is FTS5's, and is filled from the items.
+DROP TABLE search_segments;
+DROP TABLE search_blocks;
+REPLACE INTO backfills VALUES ('index', 0);
+
+-- Prompts, answers and summaries, with the positions that phrases and `bm25()` need. A title is the prompt with number 0.
+-- `parts` has the camelCase names of the other columns, taken apart.
+CREATE VIRTUAL TABLE search_prose USING fts5 (
+    prompt, answer, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
+);
+
+-- Tools' calls and results, and pasted logs. They are most of the text, so this has only which terms each one holds.
+CREATE VIRTUAL TABLE search_output USING fts5 (
+    terms, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
+);
+
+-- `hashsize` has room for one transaction of an import, so that it adds one segment and not several. With `usermerge`,
+-- upkeep merges any two segments of a size.
+INSERT INTO search_prose (search_prose, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('usermerge', 2);
+INSERT INTO search_output (search_output, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('usermerge', 2);
+
+CREATE VIRTUAL TABLE search_prose_terms USING fts5vocab (search_prose, row);
+CREATE VIRTUAL TABLE search_output_terms USING fts5vocab (search_output, row);
+
 -- The steps in src/store/upgrade/ follow, and the last of them removes this row.
 INSERT INTO backfills VALUES ('upgrade', 0);
 

@@ -40,8 +40,8 @@ class Home:
 
     def ask(self, directory: Path, question: str, scope: str) -> list[Json]:
         page = self.run(directory, "search", "--json", "--scope", scope, "--limit", str(PAGE), "--", question)
-        found: list[Json] = page["sessions"] + page.get("related", [])
-        return found[:PAGE]
+        found: list[Json] = page["sessions"]
+        return found
 
 
 def write_history(home: Path, name: str, sessions: list[Json]) -> dict[str, tuple[str, str]]:

@@ -105,14 +105,14 @@ fn tools(is_confined: bool) -> Vec<Tool> {
     let scope = json!({ "type": "string", "enum": scopes, "default": "repo" });
     let refresh =
         json!({ "type": "boolean", "description": "First look at every source, however long it takes" });
-    let exact = json!({ "type": "boolean", "description": "Leave out the related sessions" });
+    let exact = json!({ "type": "boolean", "description": "Find only sessions that have all the words in one message" });
     let context =
         json!({ "type": "integer", "minimum": 0, "description": "How many messages to add around each hit" });
     vec![
         tool(
             "search",
-            "Find earlier sessions by words or a question. `sessions` have all the words in one message, and \
-             `related` ones best match some of them. Returns excerpts with anchors.",
+            "Find earlier sessions by words or a question, best first. Quotes ask for a phrase. `match` says whether \
+             one message has all the words. Returns excerpts with anchors.",
             FilterArgs::add_to_schema(json!({
                 "query": text, "scope": scope, "limit": number, "offset": number,
                 "exact": exact, "context": context, "refresh": refresh, "role": text,

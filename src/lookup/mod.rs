@@ -103,6 +103,7 @@ impl<'a> Lookup<'a> {
         let mut query = SearchQuery::new(search.query, self.workspace.clone());
         query.scope = self.scope(search.scope)?;
         query.exclude = self.own;
+        query.is_from_another_agent = self.own.is_none();
         query.limit = search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS);
         query.offset = search.offset.unwrap_or(0);
         query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
@@ -200,18 +201,12 @@ impl<'a> Lookup<'a> {
 /// Makes `page` smaller: drops its last session, or part of its only session. Returns false if nothing is
 /// left to drop.
 fn shorten(page: &mut SearchPage, offset: usize) -> bool {
-    let shown = page.all().count();
-    let related = page.related.as_mut().filter(|related| !related.is_empty());
-    if shown > 1 {
-        if related.and_then(Vec::pop).is_some() {
-            page.next_related_offset = Some(offset + shown - 1);
-        } else {
-            page.sessions.pop();
-            page.next_offset = Some(offset + page.sessions.len());
-        }
+    if page.sessions.len() > 1 {
+        page.sessions.pop();
+        page.next_offset = Some(offset + page.sessions.len());
         return true;
     }
-    let Some(only) = related.unwrap_or(&mut page.sessions).first_mut() else { return false };
+    let Some(only) = page.sessions.first_mut() else { return false };
     let has_context = |excerpt: &&mut Excerpt| !excerpt.before.is_empty() || !excerpt.after.is_empty();
     if let Some(excerpt) = only.excerpts.iter_mut().rfind(has_context) {
         if !excerpt.before.is_empty() {

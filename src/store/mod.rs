@@ -73,7 +73,7 @@ pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub use self::redact::Redacted;
 pub(crate) use self::search::SESSIONS_TOOL;
-pub use self::search::{Correction, Excerpt, SearchPage, SearchQuery, SessionMatch};
+pub use self::search::{Correction, Excerpt, Matched, SearchPage, SearchQuery, SessionMatch};
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
 pub(crate) use self::sources::watch::{WatchList, WatchUpdate, WatchedPath};

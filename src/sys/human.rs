@@ -53,6 +53,11 @@ pub(crate) fn local_time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
+/// `2026-03-14`, in the local time zone.
+pub(crate) fn local_date(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).date().to_string()
+}
+
 /// `5m`, `3h`, `2d`: rounded to the nearest unit, and at least `1m`.
 pub(crate) fn span(seconds: i64) -> String {
     let rounded = |unit: i64| ((seconds + unit / 2) / unit).max(1);

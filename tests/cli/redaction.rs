@@ -54,7 +54,7 @@ fn a_redacted_secret_is_nowhere_and_no_import_brings_it_back() {
     assert!(sandbox.piped(&["sessions", "redact"], format!("{SECRET}\r\n")).ok().err.contains("backups"));
     assert!(!holds_secret(&sandbox));
     sandbox.raw(&["sessions", "verify"]).ok();
-    assert_eq!(sandbox.json(&["search", "otter", "redacted"])["total_sessions"], 1);
+    assert_eq!(sandbox.json(&["search", "--exact", "otter", "redacted"])["total_sessions"], 1);
 
     sandbox.write_claude(lines(&records));
     assert!(sandbox.import(&[]) == [0, 1, 0] && !holds_secret(&sandbox));

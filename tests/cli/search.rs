@@ -15,30 +15,31 @@ fn save_three(sandbox: &Sandbox) -> [String; 3] {
 }
 
 #[test]
-fn related_sessions_and_guesses_are_marked_and_a_hit_opens_in_place() {
+fn partial_matches_and_guesses_are_marked_and_a_hit_opens_in_place() {
     let sandbox = Sandbox::new();
     let [decided, other, _] = save_three(&sandbox);
     let ran = sandbox.raw(&["sessions", "search", "retry", "loop", "--context", "1"]).ok();
     let order = [
-        &decided[..8],
-        "·   Why is it slow?",
-        "  raw  assistant 2-",
-        "retry loop",
-        "Thanks",
-        "are related",
+        "Why is it slow?  20",
+        " · raw\n",
+        "  · user: Why is it slow?",
+        "  assistant: We dropped the retry loop.",
+        "  · user: Thanks",
+        &format!("  raw show {} --at 2-", &decided[..8]),
         &other[..8],
+        "# has some of the words",
     ];
     let places =
         order.map(|part| ran.out.find(part).unwrap_or_else(|| panic!("{part} is not in {}", ran.out)));
     assert!(places.is_sorted(), "{}", ran.out);
-    assert!(sandbox.json(&["search", "--exact", "retry", "loop"]).get("related").is_none());
+    assert_eq!(sandbox.json(&["search", "--exact", "retry", "loop"])["total_sessions"], 1);
 
     let ran = sandbox.raw(&["sessions", "search", "retyr"]).ok();
     assert!(ran.out.contains("retry loop") && ran.err.contains(r#"so "retry" was searched for"#));
     let page = sandbox.json(&["search", "retyr"]);
     assert_eq!(page["corrections"], json!([{ "word": "retyr", "searched": "retry" }]));
 
-    let anchor = page["related"][0]["excerpts"][0]["anchor"].as_str().unwrap();
+    let anchor = page["sessions"][0]["excerpts"][0]["anchor"].as_str().unwrap();
     let shown = sandbox.raw(&["sessions", "show", &decided, "--at", anchor, "--limit", "1"]).ok().out;
     assert!(
         ["dropped", "older: ", "newer: "].iter().all(|part| shown.contains(part))
@@ -48,7 +49,7 @@ fn related_sessions_and_guesses_are_marked_and_a_hit_opens_in_place() {
 }
 
 #[test]
-fn the_tool_gives_related_sessions_and_context_within_its_budget() {
+fn the_tool_gives_partial_matches_and_context_within_its_budget() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let [decided, other, _] = save_three(&sandbox);
     let ask = |arguments: Value| -> Value {
@@ -58,18 +59,17 @@ fn the_tool_gives_related_sessions_and_context_within_its_budget() {
     let question = json!({ "action": "search", "query": "when did we drop the retry loop?", "context": 1 });
     let page = ask(question.clone());
     assert_eq!(
-        [&page["related"][0]["session"], &page["related"][1]["session"]],
+        [&page["sessions"][0]["session"], &page["sessions"][1]["session"]],
         [&json!(decided), &json!(other)]
     );
-    assert_eq!(page["related"][0]["excerpts"][0]["before"][0]["text"], "Why is it slow?");
-    assert!(
-        ask(json!({ "action": "search", "query": "retry loop", "exact": true })).get("related").is_none()
-    );
+    assert_eq!(page["sessions"][0]["excerpts"][0]["before"][0]["text"], "Why is it slow?");
+    assert_eq!(page["sessions"][0]["match"], "some");
+    assert_eq!(ask(json!({ "action": "search", "query": "retry loop", "exact": true }))["total_sessions"], 1);
 
-    sandbox.set("agents.a.max_output_bytes", 700);
+    sandbox.set("agents.a.max_output_bytes", 800);
     let page = ask(question);
-    let [only] = &page["related"].as_array().unwrap()[..] else { panic!("{page}") };
-    assert!(model.last_result().len() <= 700 && only["excerpts"][0]["text"] == "We dropped the retry loop.");
+    let [only] = &page["sessions"].as_array().unwrap()[..] else { panic!("{page}") };
+    assert!(model.last_result().len() <= 800 && only["excerpts"][0]["text"] == "We dropped the retry loop.");
 }
 
 #[test]
@@ -81,7 +81,7 @@ fn the_picker_and_the_chat_search_content_as_it_is_typed() {
 
     let mut chat = Terminal::start(&sandbox.command(&["-R"]));
     chat.sees("(3)").press("retr").sees("(1)").sees("We dropped the retry loop.");
-    chat.press("y loo").sees("(2)").sees("related").press("\r").sees("Thanks").prompts();
+    chat.press("y loo").sees("(2)").sees("partly").press("\r").sees("Thanks").prompts();
     chat.press("/search far\r").sees("far retry").press("\r").sees("Esc back · to continue").sees("line 26");
     chat.until(|screen| !screen.contents().contains("line 24"));
     chat.press("\x1b[A\x1b[A\x1b[A")
@@ -92,4 +92,17 @@ fn the_picker_and_the_chat_search_content_as_it_is_typed() {
         .sees("line 59");
     chat.press("q").sees("Search all history").press("\x15remains").sees("A loop remains.");
     chat.press("\x1b[B").sees("r resume").press("r").prompts().sees("A loop remains.");
+}
+
+#[test]
+fn over_mcp_the_askers_own_question_comes_last() {
+    let sandbox = Sandbox::new();
+    let [decided, other, _] = save_three(&sandbox);
+    let question = "when did we drop the retry loop?";
+    sandbox.import_claude(&[sandbox.claude(1, "user", question)]);
+    assert_eq!(sandbox.json(&["search", question])["sessions"][0]["session"], ID);
+
+    let page = ask_over_mcp(&sandbox, "search", json!({ "query": question }));
+    let found = Vec::from_iter(page["sessions"].as_array().unwrap().iter().map(|found| &found["session"]));
+    assert_eq!(found, [&decided, &other, ID]);
 }

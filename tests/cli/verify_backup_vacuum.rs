@@ -22,10 +22,9 @@ fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
     assert_eq!(sandbox.json(&["verify"])["stray_files"], json!([stray]));
 
     for damage in [
-        "DELETE FROM search_segments",
-        "DELETE FROM search_blocks",
-        "UPDATE search_blocks SET postings = zeroblob(length(postings))",
-        "UPDATE search_segments SET directory = substr(directory, 2)",
+        "DELETE FROM search_prose_docsize",
+        "DELETE FROM search_prose_data WHERE id > 10",
+        "UPDATE search_prose_data SET block = zeroblob(length(block)) WHERE id > 10",
     ] {
         sql(damage);
         sandbox.raw(&["sessions", "verify"]).fails(1, &["--repair"]);

@@ -102,7 +102,7 @@ def test_back_returns_to_later_results(sandbox, dashboard):
     expect(page.locator("a.excerpt").nth(19)).to_be_in_viewport()
 
 
-def test_half_a_word_finds_its_sessions_and_a_slip_its_related_ones(sandbox, dashboard):
+def test_half_a_word_finds_its_sessions_until_enter_and_a_slip_is_guessed_at(sandbox, dashboard):
     sandbox.raw("the otter")
     sandbox.raw("the migration")
     page = dashboard.open()
@@ -110,8 +110,11 @@ def test_half_a_word_finds_its_sessions_and_a_slip_its_related_ones(sandbox, das
     page.keyboard.type("the mi")
     expect(page.get_by_role("heading", name="1 session")).to_be_visible()
     expect(page.locator("a.excerpt").first).to_contain_text("migration")
+    page.keyboard.press("Enter")
+    assert sandbox.json("search", "--scope", "all", "the mi")["total_sessions"] == 0
+    expect(page.get_by_role("heading", name="0 sessions")).to_be_visible()
     search(page, "where is the ottre?")
-    expect(page.get_by_role("heading", name="Related")).to_be_visible()
+    expect(page.get_by_text("has some of the words")).to_be_visible()
     expect(page.get_by_text("so “otter” was searched for")).to_be_visible()
 
 

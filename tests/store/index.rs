@@ -39,8 +39,12 @@ fn search_agrees_with_reading_every_item() {
                     sessions.push((store.start(first.clone()), vec![first]));
                 }
                 4 | 5 => store.delete(sessions.remove(chosen).0, Unfinished::Refuse).unwrap(),
+                // A fork is found in its own right only once its original is gone.
                 6 => {
-                    sessions.push((store.fork(sessions[chosen].0, None).unwrap(), sessions[chosen].1.clone()))
+                    let fork = store.fork(sessions[chosen].0, None).unwrap();
+                    store
+                        .delete(std::mem::replace(&mut sessions[chosen].0, fork), Unfinished::Refuse)
+                        .unwrap();
                 }
                 7 => assert!(store.vacuum(|_, _| {}).unwrap()),
                 8 => {
@@ -54,7 +58,11 @@ fn search_agrees_with_reading_every_item() {
                 }
                 _ => {
                     let texts = Vec::from_iter((0..random.usize(1..4)).map(|_| text(random)));
-                    store.say(sessions[chosen].0, texts.iter().cloned().map(Message::user));
+                    let message = |text: String| match random.bool() {
+                        true => Message::user(text),
+                        false => Message::tool_result(Call::new("1", "bash"), text),
+                    };
+                    store.say(sessions[chosen].0, texts.iter().cloned().map(message));
                     sessions[chosen].1.extend(texts);
                 }
             }
@@ -78,13 +86,17 @@ fn search_agrees_with_reading_every_item() {
 fn a_damaged_index_is_reported_never_stops_a_commit_and_is_built_again() {
     let store = Fixture::new();
     let id = store.start("otter");
-    store.sql("UPDATE search_blocks SET terms = x'00'");
-    let refusal = store.search(&SearchQuery::new("otter", store.workspace.clone())).unwrap_err();
-    assert!(matches!(refusal, Error::DamagedIndex { .. }));
-    assert_eq!(store.verify(|_, _| {}).unwrap().faults, ["the search index is damaged"]);
-
-    (0..10).for_each(|_| store.say(id, [Message::user("otter")]));
-    let expected = BTreeMap::from([(id.to_string(), 11)]);
-    assert_eq!(found(&store, "otter"), expected);
-    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+    for (round, damage) in [
+        "DELETE FROM search_prose_data WHERE id > 10",
+        "UPDATE search_prose_data SET block = x'ffffffffffffff' WHERE id = 10",
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        store.sql(damage);
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, ["the search index is damaged"], "{damage}");
+        (0..10).for_each(|_| store.say(id, [Message::user("otter")]));
+        assert_eq!(found(&store, "otter"), BTreeMap::from([(id.to_string(), 11 + 10 * round)]));
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+    }
 }

@@ -1,4 +1,4 @@
-//! Related sessions: ranking by some of the words, and guessing at those that occur nowhere.
+//! Ranking by some of the words, and guessing at those that occur nowhere.
 
 use raw_sessions::*;
 
@@ -19,32 +19,105 @@ fn with_output(store: &Fixture, outputs: impl IntoIterator<Item = String>) -> Se
 }
 
 #[test]
-fn related_sessions_fill_the_page_and_leave_the_totals_exact() {
+fn one_list_has_the_sessions_with_all_the_words_and_those_with_some() {
     let store = Fixture::new();
     let texts = ["drop the retry loop", "the retry loop stays", "a loop", "when did we eat the cake?"];
     let [all, most, one, _] = texts.map(|text| store.start(text));
-    let mut query = SearchQuery::new("drop the retry loop", store.workspace.clone());
-    let mut page = |limit, offset| {
-        (query.limit, query.offset) = (limit, offset);
-        let page = store.search(&query).unwrap();
-        assert_eq!((page.total_sessions, page.next_offset), (1, None));
-        assert_eq!(page.next_related_offset, (limit + offset < 3).then_some(limit + offset));
-        (ids(&page.sessions), ids(&page.related.unwrap()))
+    let query = SearchQuery::new("drop the retry loop", store.workspace.clone());
+    let page = |limit, offset| {
+        let page = store.search(&query.clone().limit(limit).offset(offset)).unwrap();
+        assert_eq!(
+            (page.total_sessions, page.next_offset),
+            (3, (limit + offset < 3).then_some(limit + offset))
+        );
+        Vec::from_iter(page.all().map(|found| (found.session, found.matched)))
     };
-    assert_eq!(page(5, 0), (vec![all], vec![most, one]));
-    assert_eq!(
-        [page(1, 0), page(2, 0), page(2, 2)],
-        [(vec![all], vec![]), (vec![all], vec![most]), (vec![], vec![one])]
-    );
+    let whole = [(all, Matched::All), (most, Matched::Some), (one, Matched::Some)];
+    assert_eq!(page(5, 0), whole);
+    assert_eq!([page(1, 0), page(1, 1), page(2, 2)].concat(), whole);
 
     let asked = ask(&store, "when did we decide to drop the retry loop?");
-    assert_eq!((asked.total_sessions, ids(asked.all())), (0, vec![all, most, one]));
-    let marked =
-        asked.all().next().unwrap().excerpts[0].pieces().filter(|piece| piece.1).map(|piece| piece.0);
+    assert_eq!(ids(asked.all()), [all, most, one]);
+    let marked = asked.sessions[0].excerpts[0].pieces().filter(|piece| piece.1).map(|piece| piece.0);
     assert_eq!(Vec::from_iter(marked), ["drop", "retry", "loop"]);
-    (query.exact, query.offset) = (true, 0);
-    let exact = store.search(&query).unwrap();
-    assert!(exact.related.is_none() && ids(&exact.sessions) == [all]);
+    let exact = store.search(&query.exact(true)).unwrap();
+    assert_eq!((exact.total_sessions, ids(&exact.sessions)), (1, vec![all]));
+}
+
+#[test]
+fn a_summary_that_happens_to_have_every_word_does_not_lead() {
+    let store = Fixture::new();
+    let about = store.start("The installer message should be nicer for newcomers");
+    let other = store.start("hello");
+    let topics = "made it so. the message queue. an installer. nicer logs. newcomers welcome. ";
+    let summary = topics.replace('.', &". Other matters come up here".repeat(30));
+    store.resume(other).unwrap().compact(summary, Vec::new()).unwrap();
+    let page = ask(&store, "made the installer message nicer for newcomers");
+    assert_eq!(ids(page.all()), [about, other]);
+}
+
+#[test]
+fn a_name_a_code_or_a_pasted_message_finds_its_exact_match_first_even_in_output() {
+    for (query, output) in [
+        ("ENT-221", "on branch ent-221"),
+        ("why does the build fail with E0382", "error[E0382]: borrow of moved value"),
+        ("where was retry_limit changed for the build", "retry_limit = 3"),
+        ("7dd74ae", "commit 7dd74ae"),
+        ("failed to change the build limit", "fatal: failed to change the build limit"),
+    ] {
+        let store = Fixture::new();
+        let exact = with_output(&store, [output.to_owned()]);
+        with_output(&store, ["221 ent limit retry to the change failed build".to_owned()]);
+        store.start("The build fails: change its retry count, and the limit. See ent 3 and item 221.");
+        assert_eq!(ids(ask(&store, query).all())[0], exact, "{query}");
+    }
+}
+
+#[test]
+fn a_phrase_in_quotes_is_required_and_the_other_words_are_not() {
+    let store = Fixture::new();
+    let both = store.start("the retry loop of the mailer");
+    let in_output = with_output(&store, ["a loop to retry".to_owned(), "retry loop".to_owned()]);
+    with_output(&store, ["a loop to retry".to_owned()]);
+    store.start("retry the mailer in a loop");
+    let page = ask(&store, "mailer \"retry loop\"");
+    let found = Vec::from_iter(page.all().map(|found| (found.session, found.matched, found.excerpts.len())));
+    assert_eq!(
+        (page.total_sessions, found),
+        (2, vec![(both, Matched::All, 1), (in_output, Matched::Some, 1)])
+    );
+}
+
+#[test]
+fn a_fork_is_listed_under_its_original_unless_its_own_turns_match() {
+    let store = Fixture::new();
+    let original = store.start("the otter sleeps");
+    store.rename(original, "Tamarind").unwrap();
+    let twin = store.start("the otter sleeps");
+    let fork = store.fork(original, None).unwrap();
+    store.say(fork, [Message::user("a badger wakes")]);
+
+    let found = |words| {
+        let mut found =
+            Vec::from_iter(ask(&store, words).all().map(|found| (found.session, found.copies.clone())));
+        found.sort_by_key(|&(id, _)| id != original);
+        found
+    };
+    assert_eq!(found("otter"), [(original, vec![fork]), (twin, vec![])]);
+    assert_eq!(found("tamarind"), [(original, vec![fork])]);
+    assert_eq!(found("badger"), [(fork, vec![])]);
+    store.delete(original, Unfinished::Refuse).unwrap();
+    assert_eq!(found("tamarind"), [(fork, vec![])]);
+}
+
+#[test]
+fn a_word_that_is_common_in_output_still_finds_it() {
+    let store = Fixture::new();
+    let id = with_output(&store, (0..2100).map(|_| "warning".to_owned()));
+    for words in ["warning", "which warning about the walrus came twice"] {
+        let page = ask(&store, words);
+        assert_eq!((ids(page.all()), page.sessions[0].omitted_matches), (vec![id], 2098), "{words}");
+    }
 }
 
 #[test]
@@ -65,7 +138,7 @@ fn no_log_outranks_the_prompt_or_answer_that_is_about_the_subject() {
 }
 
 #[test]
-fn nearness_neighbours_titles_and_irregular_forms_each_decide_between_equals() {
+fn nearness_titles_and_irregular_forms_each_decide_between_equals() {
     let winner = |question, better: &dyn Fn(&Fixture) -> SessionId, worse: &[&str]| {
         let store = Fixture::new();
         let (better, other) = (better(&store), store.start("hello"));
@@ -81,7 +154,6 @@ fn nearness_neighbours_titles_and_irregular_forms_each_decide_between_equals() {
     };
     let apart = "connection was made but then somebody refused";
     winner("connection refused", &saying(&["connection refused was made but then somebody"]), &[apart]);
-    winner("which cache port?", &saying(&["the cache", "its port", "ok"]), &["the cache", "ok", "its port"]);
     winner("what broke the mailer?", &saying(&["breaking the mailer"]), &["fixing the mailer"]);
     let titled = |store: &Fixture| {
         let id = saying(&["the mailer"])(store);
@@ -139,8 +211,8 @@ fn a_word_that_occurs_nowhere_is_tried_as_a_prefix_and_as_a_near_spelling() {
         let page = ask(&store, word);
         let corrections = Vec::from_iter(page.corrections.iter().map(|it| (&*it.word, &*it.searched)));
         assert_eq!(
-            (page.total_sessions, ids(page.all()), corrections),
-            (0, vec![id], vec![(word, searched)])
+            (page.sessions[0].matched, ids(page.all()), corrections),
+            (Matched::Some, vec![id], vec![(word, searched)])
         );
     }
     for word in ["negative", "7dd74af", "passphrse", "passph", "zzzz"] {
@@ -154,7 +226,7 @@ fn a_word_that_occurs_nowhere_is_tried_as_a_prefix_and_as_a_near_spelling() {
 }
 
 #[test]
-fn a_word_with_something_attached_is_related_even_where_the_bare_word_occurs() {
+fn a_word_with_something_attached_is_found_even_where_the_bare_word_occurs() {
     for (word, attached) in [
         ("dosya", "Dosyaları sildik"),
         ("घर", "घरों में"),
@@ -165,6 +237,6 @@ fn a_word_with_something_attached_is_related_even_where_the_bare_word_occurs() {
         let store = Fixture::new();
         let (bare, other) = (store.start(word), store.start(attached));
         let page = ask(&store, word);
-        assert_eq!((ids(&page.sessions), ids(&page.related.unwrap())), (vec![bare], vec![other]), "{word}");
+        assert_eq!(ids(&page.sessions), [bare, other], "{word}");
     }
 }

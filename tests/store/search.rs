@@ -4,9 +4,9 @@ use raw_sessions::*;
 
 use crate::support::{Fixture, noise};
 
-/// Searches, and checks on the way that `read` agrees with every excerpt.
+/// The sessions that have all the words. It checks on the way that `read` agrees with every excerpt.
 fn find(store: &Fixture, query: &SearchQuery) -> Vec<SessionMatch> {
-    let found = store.search(query).unwrap().sessions;
+    let found = store.search(&query.clone().exact(true)).unwrap().sessions;
     for (session, excerpt) in
         found.iter().flat_map(|found| found.excerpts.iter().map(|excerpt| (found.session, excerpt)))
     {
@@ -25,9 +25,16 @@ fn marked(store: &Fixture, words: &str) -> Vec<String> {
 
 #[test]
 fn words_are_literal_stemmed_and_found_in_any_script() {
+    words_are_found_in(Message::assistant);
+    words_are_found_in(|text| Message::tool_result(Call::new("1", "bash"), text));
+}
+
+/// Prose and output are indexed in different ways.
+fn words_are_found_in(message: fn(String) -> Message) {
     let store = Fixture::new();
     let padding = "ünï 😀 ".repeat(100);
     for text in [
+        "error: \x1b[1;31mUnpriced\x1b[0mHyssop \x1b[Ktill",
         "see src/pool.rs now",
         "C++ or a\"b",
         "this is NOT fine",
@@ -44,10 +51,16 @@ fn words_are_literal_stemmed_and_found_in_any_script() {
         "call parseHTTPHeaders(getURLs)",
         "0123456789abcdef0123456789abcdef01234567",
     ] {
-        store.start(format!("{padding}{text} {padding}"));
+        store.say(store.start("go"), [message(format!("{padding}{text} {padding}"))]);
     }
     for (query, expected) in [
         ("pool.rs", &["pool.rs"][..]),
+        ("unpricedhyssop", &["Unpriced\x1b[0mHyssop"]),
+        ("hyssop-till", &["Hyssop \x1b[Ktill"]),
+        ("31mUnpriced", &[]),
+        ("\"is not fine\"", &["is NOT fine"]),
+        ("“the test” fail", &["the tests"]),
+        ("\"fine is\"", &[]),
         ("C++", &["C"]),
         ("a\"b", &["a\"b"]),
         ("NOT", &["NOT"]),

@@ -28,13 +28,9 @@ impl Card {
         let reply = &self.0;
         match reply["total_sessions"].as_u64() {
             Some(total) => {
-                let related = match list(&reply["related"]).len() {
-                    0 => String::new(),
-                    related => format!(" and {related} related"),
-                };
                 let total = human::count(total, "session");
                 let scope = str_of(&reply["scope"]);
-                format!("search {}: {total}{related}, scope {scope}", reply["query"])
+                format!("search {}: {total}, scope {scope}", reply["query"])
             }
             None => format!("read {}", range(reply)),
         }
@@ -44,8 +40,8 @@ impl Card {
     pub(crate) fn details(&self) -> String {
         let reply = &self.0;
         let mut lines = vec![self.line()];
-        let marked = |name, mark| list(&reply[name]).iter().map(move |found| (found, mark));
-        for (found, mark) in marked("sessions", "").chain(marked("related", "  (related)")) {
+        for found in list(&reply["sessions"]) {
+            let mark = if found["match"] == "some" { "  (some of the words)" } else { "" };
             lines.push(format!(
                 "  {}  {}{mark}",
                 str_of(&found["short_id"]),

@@ -2,16 +2,41 @@
 
 use std::io::{self, Write};
 
-use super::screen::{BOLD, DIM, MARK, Paint, TOOL};
-use crate::store::{Correction, Excerpt, SearchPage, SessionMatch};
+use textwrap::WordSplitter;
+use textwrap::core::display_width;
+use unicode_truncate::UnicodeTruncateStr;
+
+use super::screen::{BOLD, DIM, MARK, Paint, Screen, TOOL};
+use crate::model::workspace::Workspace;
+use crate::store::{Correction, Excerpt, Matched, SearchPage, SessionMatch};
 use crate::sys::human;
 use crate::sys::printable::{Printable, printable_line};
 
-pub(crate) fn print(out: &mut impl Write, paint: Paint, page: &SearchPage) -> io::Result<()> {
-    page.sessions.iter().try_for_each(|found| session(out, paint, found))?;
-    let Some(related) = page.related.as_ref().filter(|related| !related.is_empty()) else { return Ok(()) };
-    writeln!(out, "{}\n", paint.with(BOLD, "Sessions that are related, with some of the words:"))?;
-    related.iter().try_for_each(|found| session(out, paint, found))
+/// Prints each session as a heading, its best passage and the command that opens it. `here` is left out of the headings.
+pub(crate) fn print(
+    out: &mut impl Write,
+    screen: &Screen,
+    page: &SearchPage,
+    here: &Workspace,
+) -> io::Result<()> {
+    let paint = screen.out;
+    let width = screen.width();
+    for found in &page.sessions {
+        writeln!(out, "{}", heading(paint, found, here, width))?;
+        let mut command = format!("raw show {}", found.short_id);
+        if let Some(hit) = found.excerpts.first() {
+            for beside in &hit.before {
+                writeln!(out, "{}", passage(paint, beside, "  · ", width))?;
+            }
+            writeln!(out, "{}", passage(paint, hit, "  ", width))?;
+            for beside in &hit.after {
+                writeln!(out, "{}", passage(paint, beside, "  · ", width))?;
+            }
+            command += &format!(" --at {}", hit.anchor);
+        }
+        writeln!(out, "  {}{}\n", paint.with(TOOL, command), paint.with(DIM, remarks(found)))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn correction(Correction { word, searched }: &Correction) -> String {
@@ -44,32 +69,57 @@ pub(super) fn pieces(excerpt: &Excerpt) -> Vec<(String, bool)> {
     pieces
 }
 
-fn session(out: &mut impl Write, paint: Paint, found: &SessionMatch) -> io::Result<()> {
-    let title = one_line(found.title_pieces()).into_iter();
-    let title: String =
-        title.map(|(text, matches)| paint.with(if matches { MARK } else { BOLD }, text)).collect();
-    let place = printable_line(found.workspace.label());
-    writeln!(out, "{}  {title}  {}", paint.with(TOOL, &found.short_id), paint.with(DIM, place))?;
-    for hit in &found.excerpts {
-        hit.before.iter().try_for_each(|beside| excerpt(out, paint, beside, "  · "))?;
-        excerpt(out, paint, hit, "  ")?;
-        hit.after.iter().try_for_each(|beside| excerpt(out, paint, beside, "  · "))?;
+/// The title, and then the date, agent and branch of the best hit. The title is cut short if they would not fit.
+fn heading(paint: Paint, found: &SessionMatch, here: &Workspace, width: usize) -> String {
+    const MIN_TITLE_WIDTH: usize = 30;
+
+    let hit = found.excerpts.first();
+    let date = human::local_date(hit.map_or(found.last_activity_at, |hit| hit.created_at));
+    let place = (found.workspace.path() != here.path()).then(|| found.workspace.label().to_string());
+    let facts = [Some(date), hit.map(|hit| hit.agent.clone()), hit.and_then(|hit| hit.branch.clone()), place];
+    let facts = printable_line(Vec::from_iter(facts.into_iter().flatten()).join(" · "));
+
+    let mut room = width.saturating_sub(display_width(&facts) + 2).max(MIN_TITLE_WIDTH);
+    let mut title = String::new();
+    for (text, matches) in one_line(found.title_pieces()) {
+        let style = if matches { MARK } else { BOLD };
+        let (start, taken) = text.unicode_truncate(room);
+        if start.len() < text.len() {
+            title += &paint.with(style, format!("{}…", text.unicode_truncate(room.saturating_sub(1)).0));
+            break;
+        }
+        title += &paint.with(style, start);
+        room -= taken;
     }
-    if found.omitted_matches > 0 {
-        writeln!(
-            out,
-            "  {}",
-            paint.with(DIM, format!("and {}", human::count(found.omitted_matches, "more item")))
-        )?;
-    }
-    writeln!(out)
+    format!("{title}  {}", paint.with(DIM, facts))
 }
 
-fn excerpt(out: &mut impl Write, paint: Paint, excerpt: &Excerpt, margin: &str) -> io::Result<()> {
-    let about = format!("{margin}{} {} --start {}", origin(excerpt), excerpt.anchor, excerpt.start);
+/// A shell comment, so that the whole line can be pasted.
+fn remarks(found: &SessionMatch) -> String {
+    let others = found.omitted_matches + found.excerpts.len().saturating_sub(1);
+    let mut remarks = Vec::new();
+    match found.matched {
+        Matched::Some => remarks.push("has some of the words".to_owned()),
+        Matched::All if others > 0 => remarks.push(human::count(others, "more hit")),
+        Matched::All => {}
+    }
+    if !found.copies.is_empty() {
+        remarks.push(format!("also in {}", human::count(found.copies.len(), "fork")));
+    }
+    if remarks.is_empty() { String::new() } else { format!("  # {}", remarks.join(", ")) }
+}
+
+/// Who said it and what, in lines that start with `margin` and break between words.
+fn passage(paint: Paint, excerpt: &Excerpt, margin: &str, width: usize) -> String {
+    let speaker = if excerpt.delegated_run.is_some() { "sub-agent " } else { "" };
     let mark = |(text, matches)| if matches { paint.with(MARK, text) } else { text };
     let text: String = pieces(excerpt).into_iter().map(mark).collect();
-    writeln!(out, "{}\n{}  {text}", paint.with(DIM, about), paint.with(DIM, margin))
+    let text = format!("{} {text}", paint.with(DIM, format!("{speaker}{}:", excerpt.role)));
+    let options = textwrap::Options::new(width)
+        .initial_indent(margin)
+        .subsequent_indent(margin)
+        .word_splitter(WordSplitter::NoHyphenation);
+    textwrap::fill(&text, options)
 }
 
 fn one_line<'a>(pieces: impl Iterator<Item = (&'a str, bool)>) -> Vec<(String, bool)> {

@@ -23,6 +23,10 @@ impl From<rusqlite::Error> for Error {
             FromSqlConversionFailure, IntegralValueOutOfRange, InvalidColumnType, Utf8Error,
         };
 
+        // The only virtual tables that keep data are those of the search index.
+        if error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_CORRUPT_VTAB) {
+            return Self::DamagedIndex {};
+        }
         let no_room_for_wal_index =
             error.sqlite_extended_error_code() == Some(rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
         let fault = match (error.sqlite_error_code(), &error) {

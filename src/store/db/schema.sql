@@ -181,23 +181,28 @@ CREATE TABLE payload_uses (
 
 CREATE INDEX payload_uses_by_payload ON payload_uses (sha256);
 
--- The search index. Every blob is a checksummed zstd frame. -------------------------------------------------------
+-- The search index ------------------------------------------------------------------------------------------------
 
-CREATE TABLE search_segments (
-    id            INTEGER PRIMARY KEY,
-    bytes         INTEGER NOT NULL,
-    removed_share REAL NOT NULL, -- how much of its text is deleted, whose words stay until it is rewritten
-    first_item    INTEGER NOT NULL,
-    last_item     INTEGER NOT NULL,
-    fences        BLOB NOT NULL, -- the last term of each of its blocks
-    directory     BLOB NOT NULL  -- the item, role and length of each of its documents
-) STRICT;
+-- A row's id is its item's. The text is not kept, and comes as terms that are folded and stemmed already.
 
-CREATE TABLE search_blocks (
-    id       INTEGER PRIMARY KEY, -- `segment << 16 | number`
-    terms    BLOB NOT NULL,
-    postings BLOB NOT NULL
-) STRICT;
+-- Prompts, answers and summaries, with the positions that phrases and `bm25()` need. A title is the prompt with number 0.
+-- `parts` has the camelCase names of the other columns, taken apart.
+CREATE VIRTUAL TABLE search_prose USING fts5 (
+    prompt, answer, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
+);
+
+-- Tools' calls and results, and pasted logs. They are most of the text, so this has only which terms each one holds.
+CREATE VIRTUAL TABLE search_output USING fts5 (
+    terms, content = '', contentless_delete = 1, detail = none, tokenize = "ascii tokenchars '_'"
+);
+
+-- `hashsize` has room for one transaction of an import, so that it adds one segment and not several. With `usermerge`,
+-- upkeep merges any two segments of a size.
+INSERT INTO search_prose (search_prose, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('usermerge', 2);
+INSERT INTO search_output (search_output, rank) VALUES ('hashsize', 8388608), ('automerge', 8), ('usermerge', 2);
+
+CREATE VIRTUAL TABLE search_prose_terms USING fts5vocab (search_prose, row);
+CREATE VIRTUAL TABLE search_output_terms USING fts5vocab (search_output, row);
 
 -- The usage ledger, which outlives its sessions -------------------------------------------------------------------
 

@@ -1,7 +1,6 @@
 //! Copying one path of a session into a new one.
 //!
-//! Rows and index segments are copied as they are, so hardly any text is expanded. The copy is made in short
-//! transactions, and is hidden until the last.
+//! Rows are copied as they are, and then indexed. The copy is made in short transactions, and is hidden until the last.
 
 mod leftovers;
 mod rows;
@@ -16,7 +15,6 @@ use super::Store;
 use super::db::database::CommitMode;
 use super::db::queries::Queries;
 use super::read::nodes::{NodeRow, Rows};
-use super::search::index;
 use super::write::catalog::{Edit, NewSession};
 use super::write::change::Change;
 use crate::model::error::Result;
@@ -61,12 +59,11 @@ impl Store {
 
         let fork = Fork { store: self, original: id, id: copy_id, copier, path };
         let rows = ranges::joined(fork.path.iter().flat_map(|node| node.items.rows(key)));
-        let version = self.with_rows(key, id, |rows| copier.version(rows.connection))?;
         let is_whole = fork.copy_rows(&rows)?;
         if !is_whole {
             fork.drop_leftovers()?;
         }
-        fork.index(&rows, version)?;
+        fork.index()?;
         fork.publish()?;
         Ok(copy_id)
     }
@@ -92,26 +89,10 @@ impl Fork<'_> {
         })
     }
 
-    /// Indexes the copy. The original's index entries are reused only while it is still at the `version` whose rows
-    /// were copied.
-    fn index(&self, rows: &[Range], version: i64) -> Result<()> {
-        let RowCopier { original, copy } = self.copier;
-        let index_copy = index::IndexCopy { rows, from: original, to: copy };
-        let mut done = Vec::new();
-        for segment in self.store.shared.database.read(|connection| index_copy.segments(connection))? {
-            let copied = self.step(|transaction| {
-                if self.copier.version(transaction)? != version {
-                    return Ok(Vec::new());
-                }
-                index_copy.copy(transaction, segment)
-            })?;
-            done.extend(copied);
-            self.store.settle_index(CommitMode::Draft)?;
-        }
-        let mut left = VecDeque::from(ranges::gaps(&ranges::joined(done), copy.rows()));
+    fn index(&self) -> Result<()> {
+        let mut left = VecDeque::from([self.copier.copy.rows()]);
         while !left.is_empty() {
             self.step(|transaction| self.store.index_some(transaction, &mut left))?;
-            self.store.settle_index(CommitMode::Draft)?;
         }
         Ok(())
     }

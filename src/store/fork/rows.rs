@@ -79,11 +79,6 @@ impl RowCopier {
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 
-    /// A number that changes with every write to the original.
-    pub(super) fn version(self, connection: &Connection) -> Result<i64> {
-        connection.value("SELECT changed FROM sessions WHERE key = ?", [self.original])
-    }
-
     /// Gives the copy its original's workspace, host state, times and pin, and adds its attachments and payloads to
     /// its size.
     pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {

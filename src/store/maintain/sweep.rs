@@ -71,10 +71,10 @@ impl Store {
         self.sweep_with(SweepMode::Complete)
     }
 
-    /// Tidies up after a bulk write. If that write `is_large`, the index's small segments are merged into one.
+    /// Tidies up after a bulk write. If that write `is_large`, the index's segments are merged.
     pub(crate) fn pack_after_bulk(&self, is_large: bool) -> Result<()> {
         if is_large {
-            self.write(index::gather)?;
+            while self.write(index::merge_some)? {}
         }
         self.shrink()
     }
@@ -184,7 +184,7 @@ impl Sweep<'_> {
             })?;
         }
         self.purge()?;
-        self.repeat(index::reclaim_some)?;
+        self.repeat(index::merge_some)?;
         self.repeat(free_some_pages)?;
         store.shared.database.empty_wal().map(drop)
     }

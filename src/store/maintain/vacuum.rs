@@ -8,7 +8,6 @@ use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::database;
 use crate::store::db::queries::Queries;
-use crate::store::search::index;
 use crate::store::sources::watch;
 use crate::sys::private;
 
@@ -31,7 +30,7 @@ impl Store {
         // The watch list may name a deleted project, or a path that holds a redacted secret. The next command makes it again.
         self.write(watch::clear)?;
         progress(1, STEPS);
-        while self.write(index::erase_some)? {}
+        self.erase_removed_terms()?;
         progress(2, STEPS);
         let database = &self.shared.database;
         database.rewrite(&self.wait_policy, || {

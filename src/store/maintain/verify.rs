@@ -11,7 +11,7 @@ use crate::model::id::SessionId;
 use crate::model::message::Message;
 use crate::model::turn::NodeKind;
 use crate::store::Store;
-use crate::store::db::columns::Key;
+use crate::store::db::columns::{self, Key};
 use crate::store::db::jobs::Job;
 use crate::store::db::queries::Queries;
 use crate::store::ledger::totals;
@@ -92,14 +92,25 @@ impl Check<'_> {
     }
 
     fn fault(&mut self, fault: impl ToString) {
-        self.found.faults.push(fault.to_string());
+        let fault = fault.to_string();
+        if self.found.faults.last() != Some(&fault) {
+            self.found.faults.push(fault);
+        }
     }
 
     fn database(&mut self, connection: &Connection) -> Result<()> {
+        // This comes first. FTS5 notices other processes' writes only when it is queried, and the integrity check would
+        // take what it remembers of the index for damage.
+        let index = self.index(connection);
+        self.note(index)?;
         for line in
             connection.column::<String>("PRAGMA integrity_check", [])?.iter().filter(|line| *line != "ok")
         {
-            self.fault(format!("the database is damaged: {line}"));
+            if line.to_ascii_lowercase().contains("fts5") {
+                self.fault(Error::DamagedIndex {});
+            } else {
+                self.fault(format!("the database is damaged: {line}"));
+            }
         }
         let orphans = [
             (
@@ -122,8 +133,6 @@ impl Check<'_> {
         if !totals::are_sound(connection)? {
             self.fault("the totals of usage differ from the ledger");
         }
-        let index = self.index(connection);
-        self.note(index)?;
         if let Some(payloads) = &self.store.shared.payloads {
             self.found.stray_files = payloads
                 .strays(connection, true)?
@@ -135,7 +144,8 @@ impl Check<'_> {
     }
 
     fn index(&mut self, connection: &Connection) -> Result<()> {
-        let indexed = index::checked_rows(connection)?;
+        let mut indexed = index::rows(connection)?;
+        indexed.retain(|&row| columns::number_of_row(row) > 0);
         let end = Job::Index.next(connection)?.unwrap_or(i64::MAX);
         // The index forgets a deleted session before its last items are gone.
         let sql = concat!(

@@ -61,7 +61,6 @@ impl Committer {
                     requests::enter_loose(transaction, &batch.requests)?;
                     batch.sources.iter().try_for_each(|note| note.write(transaction))
                 })?;
-                store.settle_index(CommitMode::Series)?;
             }
             Ok(())
         };

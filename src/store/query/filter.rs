@@ -10,8 +10,7 @@ use super::file::FileName;
 use crate::model::error::Result;
 use crate::model::message::Role;
 use crate::model::time::Millis;
-use crate::store::db::columns::{self, Key};
-use crate::store::db::queries::Queries;
+use crate::store::db::columns::Key;
 use crate::store::view::View;
 use crate::store::view::unexpired;
 
@@ -57,6 +56,24 @@ impl Filter {
     pub(in crate::store) fn model_clause(&self, condition: &mut Condition) -> Option<String> {
         let part = condition.bind(self.model.as_ref()?.to_ascii_lowercase());
         Some(format!("instr(lower(model), {part})"))
+    }
+
+    /// The SQL that holds for a row of `sessions` with a message in the filter's period, if it has one.
+    fn period_clause(&self, condition: &mut Condition) -> Option<String> {
+        self.since.or(self.until)?;
+        let since = condition.bind(self.period().start);
+        let until = condition.bind(self.period().end);
+        // Items are not in the order of their times, so all of a session's may have to be read. Its first and
+        // last times rule out most sessions before that.
+        Some(format!(
+            "EXISTS (
+                 SELECT 1 FROM sessions AS member
+                 CROSS JOIN items ON items.id BETWEEN member.key << 24 AND (member.key + 1 << 24) - 1
+                 WHERE member.root = sessions.key AND member.stage IN ('listed', 'child')
+                     AND member.last_message_at >= {since} AND member.first_message_at < {until}
+                     AND items.created_at >= {since} AND items.created_at < {until}
+             )"
+        ))
     }
 }
 
@@ -108,40 +125,50 @@ impl View<'_> {
             let keys = condition.bind(json_list(calls.iter().map(|call| Key::of_row(call.row))));
             condition.and(has_member_in(&format!("SELECT value FROM json_each({keys})")));
         }
-        if filter.since.is_some() || filter.until.is_some() {
-            let since = condition.bind(filter.period().start);
-            let until = condition.bind(filter.period().end);
-            // Items are not in the order of their times, so all of a session's may have to be read. Its first and
-            // last times rule out most sessions before that.
-            condition.and(format!(
-                "EXISTS (
-                     SELECT 1 FROM sessions AS member
-                     CROSS JOIN items ON items.id BETWEEN member.key << 24 AND (member.key + 1 << 24) - 1
-                     WHERE member.root = sessions.key AND member.stage IN ('listed', 'child')
-                         AND member.last_message_at >= {since} AND member.first_message_at < {until}
-                         AND items.created_at >= {since} AND items.created_at < {until}
-                 )"
-            ));
+        if let Some(has_message) = filter.period_clause(&mut condition) {
+            condition.and(has_message);
         }
         Ok(condition)
     }
 
-    /// The numbers of a session's items that are within the filter's period.
-    pub(in crate::store) fn items_in_period(&self, filter: &Filter, key: Key) -> Result<Vec<u32>> {
-        let (first, last) = key.rows().into_inner();
-        let period = filter.period();
-        let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? AND created_at >= ? AND created_at < ?";
-        self.all(sql, (first, last, period.start, period.end), |row| Ok(columns::number_of_row(row.get(0)?)))
-    }
-
-    /// The numbers of a session's calls to `tool`, and of their results.
-    pub(in crate::store) fn items_of_tool(&self, tool: &str, key: Key) -> Result<Vec<u32>> {
-        let (first, last) = key.rows().into_inner();
-        let sql = "SELECT id, result FROM facts WHERE id BETWEEN ? AND ? AND tool = ? COLLATE NOCASE";
-        let pairs = self.all(sql, (first, last, tool), |row| {
-            Ok([Some(columns::number_of_row(row.get(0)?)), row.get(1)?])
-        })?;
-        Ok(pairs.into_iter().flatten().flatten().collect())
+    /// The condition for the items that pass `filter`, in a query that has an item's row id as the column `item` and
+    /// its listed session as the table `sessions`. The row with number 0 stands for a session's title.
+    pub(in crate::store) fn items_matching(&self, filter: &Filter) -> Result<Condition> {
+        // An item within the period shows that its session passes, which is quicker to tell.
+        let mut condition = self.sessions_matching(&Filter { since: None, until: None, ..filter.clone() })?;
+        if let Some(has_message) = filter.period_clause(&mut condition) {
+            let since = condition.bind(filter.period().start);
+            let until = condition.bind(filter.period().end);
+            condition.and(format!(
+                "CASE WHEN item & 0xffffff = 0 THEN {has_message}
+                      WHEN item >> 24 = key AND first_message_at >= {since} AND last_message_at < {until} THEN TRUE
+                      ELSE (SELECT created_at >= {since} AND created_at < {until} FROM items WHERE items.id = item) END"
+            ));
+        }
+        if !filter.roles.is_empty() {
+            let roles = serde_json::Value::from_iter(filter.roles.iter().map(|&role| role as u8));
+            let roles = condition.bind(roles.to_string());
+            condition.and(format!(
+                "(SELECT role FROM items WHERE items.id = item) IN (SELECT value FROM json_each({roles}))"
+            ));
+        }
+        if let Some(tool) = &filter.tool {
+            let tool = condition.bind(tool.clone());
+            let calls = format!(
+                "tools_used CROSS JOIN facts ON facts.id BETWEEN session << 24 AND (session + 1 << 24) - 1
+                 WHERE tools_used.tool = {tool} COLLATE NOCASE AND facts.tool = tools_used.tool"
+            );
+            // The `+` keeps SQLite from asking the index about each of these rows in turn.
+            condition.and(format!(
+                "+item IN (SELECT facts.id FROM {calls} UNION ALL SELECT (session << 24) + result FROM {calls})"
+            ));
+        }
+        let withheld = self.withheld()?;
+        if !withheld.is_empty() {
+            let keys = condition.bind(json_list(withheld.iter().copied()));
+            condition.and(format!("item >> 24 NOT IN (SELECT value FROM json_each({keys}))"));
+        }
+        Ok(condition)
     }
 }
 

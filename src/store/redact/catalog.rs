@@ -5,8 +5,10 @@ use rusqlite::types::Value;
 
 use crate::model::error::Result;
 use crate::store::Store;
+use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 use crate::store::ledger::totals;
+use crate::store::search::index;
 use crate::store::secrets::scrubber::Scrubber;
 
 /// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
@@ -124,6 +126,9 @@ impl Field {
             return transaction
                 .run(&format!("DELETE FROM {table} WHERE {its_row}"), (&self.row, &self.old))
                 .map(drop);
+        }
+        if let ("title", Value::Integer(key)) = (column, self.row) {
+            index::update_title(transaction, Key(key))?;
         }
         Ok(())
     }

@@ -11,7 +11,8 @@ use crate::model::message::{Message, Role};
 use crate::model::notice::{self, Notice};
 use crate::model::time::Millis;
 use crate::store::Store;
-use crate::store::db::columns;
+use crate::store::db::columns::{self, Key};
+use crate::store::db::queries::Queries;
 use crate::store::read::chunks::{Chunks, Ends};
 
 /// The name of the tool that searches history. Its own calls and results would only echo other items.
@@ -25,35 +26,23 @@ const MAX_PROSE_BYTES: usize = 32 << 10;
 pub(in crate::store) struct Document {
     ends: Ends,
     spellings: &'static [Spelling],
-    pub(super) profile: Profile,
+    pub(super) kind: Kind,
 }
 
-/// What ranking needs to know of a document: its role and whether it is prose, and about how long it is.
-#[derive(Clone, Copy)]
-pub(super) struct Profile(pub(super) [u8; 2]);
+/// How a document is indexed and ranked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Kind {
+    /// What a person typed, or a title.
+    Prompt,
+    /// What a model wrote to be read: an answer or a summary.
+    Answer,
+    /// A tool's arguments or result, a report, or a pasted log.
+    Output,
+}
 
-impl Profile {
-    const PROSE: u8 = 0x40;
-    /// A length is kept as the exponent and first three bits of a float, from 1 up.
-    const DROPPED_BITS: u32 = f32::MANTISSA_DIGITS - 4;
-    const ONE: u32 = 1f32.to_bits() >> Self::DROPPED_BITS;
-
-    fn new(role: Role, is_prose: bool, bytes: usize) -> Self {
-        let size = ((bytes.max(1) as f32).to_bits() >> Self::DROPPED_BITS) - Self::ONE;
-        Self([role as u8 | if is_prose && bytes <= MAX_PROSE_BYTES { Self::PROSE } else { 0 }, size as u8])
-    }
-
-    /// Whether it was written to be read, as a tool's arguments and output were not.
+impl Kind {
     pub(super) fn is_prose(self) -> bool {
-        self.0[0] & Self::PROSE != 0
-    }
-
-    pub(super) fn has_role(self, role: Role) -> bool {
-        self.0[0] & !Self::PROSE == role as u8
-    }
-
-    pub(super) fn text_bytes(self) -> f32 {
-        f32::from_bits((Self::ONE + u32::from(self.0[1])) << Self::DROPPED_BITS)
+        self != Self::Output
     }
 }
 
@@ -68,24 +57,26 @@ impl Document {
             Err(error) if error.is_gap() => return Ok(None),
             ends => ends?,
         };
-        let is_prose = match message.role {
-            Role::ToolCall | Role::ToolResult | Role::ToolError => false,
+        let kind = match message.role {
+            Role::User => Kind::Prompt,
+            Role::Assistant | Role::AssistantAborted | Role::Compaction => Kind::Answer,
+            Role::ToolCall | Role::ToolResult | Role::ToolError => Kind::Output,
             Role::Notice => match Notice::of(&ends.head) {
+                Notice::Request => Kind::Prompt,
+                Notice::Shell | Notice::Report => Kind::Output,
                 Notice::Boilerplate => return Ok(None),
-                notice => notice == Notice::Request,
             },
-            _ => true,
         };
         if matches!(message.role, Role::Notice | Role::Compaction) {
             ends.head = notice::unwrapped(&ends.head);
         }
-        let profile = Profile::new(message.role, is_prose, ends.head.len() + ends.tail.len());
-        Ok(Some(Self { spellings: spellings(message.role, &ends.head), ends, profile }))
+        let kind = if ends.head.len() > MAX_PROSE_BYTES { Kind::Output } else { kind };
+        Ok(Some(Self { spellings: spellings(message.role, &ends.head), ends, kind }))
     }
 
     pub(super) fn of_title(title: &str) -> Self {
         let ends = Ends { head: title.to_owned(), tail: String::new() };
-        Self { ends, spellings: &[Spelling::Plain], profile: Profile::new(Role::User, true, title.len()) }
+        Self { ends, spellings: &[Spelling::Plain], kind: Kind::Prompt }
     }
 
     pub(in crate::store) fn bytes(&self) -> usize {
@@ -100,8 +91,13 @@ impl Document {
 }
 
 impl Store {
-    /// The document of the item in `row`, if it has one that can be read.
+    /// The document of the item in `row`, if it has one that can be read. Number 0 of a session is its title.
     pub(in crate::store) fn document(&self, connection: &Connection, row: i64) -> Result<Option<Document>> {
+        if columns::number_of_row(row) == 0 {
+            let sql = "SELECT title FROM sessions WHERE key = ? AND title NOTNULL";
+            let title: Option<String> = connection.column(sql, [Key::of_row(row)])?.pop();
+            return Ok(title.as_deref().map(Document::of_title));
+        }
         let mut found = None;
         self.each_document(connection, row..=row, |_, document| {
             found = document;
@@ -150,12 +146,13 @@ pub(super) fn spellings(role: Role, start: &str) -> &'static [Spelling] {
 }
 
 /// Our tool, or those of our MCP server as agents spell them: `mcp__raw__search`, `raw_read`, `plugin:raw:search`.
-fn is_own_tool(tool: &str) -> bool {
+pub(super) fn is_own_tool(tool: &str) -> bool {
     let names = tool.split(['_', '.', '-', '/', ':']).filter(|name| !matches!(*name, "" | "mcp"));
     tool == SESSIONS_TOOL
         || tool.contains("raw")
             && matches!(
                 Vec::from_iter(names)[..],
-                [.., "raw", "search" | "read" | "list" | "outline" | "blame"] | [.., "raw", "read", "turn"]
+                [.., "raw", "search" | "grep" | "read" | "list" | "outline" | "blame"]
+                    | [.., "raw", "read", "turn"]
             )
 }

@@ -1,82 +1,98 @@
-//! All that is found for a question: the hits that rank, and the items that have every word.
+//! Gathering the hits for a question, and for guesses at its words that occur nowhere.
 
-use super::finder::{Finder, Hit};
-use super::guess::Correction;
-use super::question::{Question, Word};
-use super::scope::DocId;
+use rustc_hash::FxHashSet;
+
+use super::SearchQuery;
+use super::guess::{Correction, Guesser};
+use super::hits::{self, Hit, Sought, Term};
+use super::question::{Priority, Question, Rule, Word};
 use crate::model::error::Result;
+use crate::store::view::View;
 
-/// Past this many hits, the commonest words no longer count towards a rank.
-const MAX_RANKED_HITS: usize = 1 << 20;
 const MAX_GUESSED_WORDS: usize = 4;
+/// If fewer sessions than this are found, common words are sought in outputs too.
+const ENOUGH_SESSIONS: usize = 10;
 
-#[derive(Default)]
 pub(super) struct Evidence {
-    /// The words that count towards a rank, with their hits in order.
-    pub(super) ranked: Vec<(Word, Vec<Hit>)>,
-    /// The docs that have every word, in order. Their phrases are yet to be checked.
-    pub(super) complete: Vec<DocId>,
+    /// The words of the question, and then the guesses. [`Term::Word`] is an index into these.
+    pub(super) words: Vec<Word>,
+    pub(super) hits: Vec<Hit>,
     pub(super) corrections: Vec<Correction>,
 }
 
 impl Evidence {
-    /// With `is_exact`, it stops as soon as no item can have every word.
-    pub(super) fn gather(finder: &Finder, question: &Question, is_exact: bool) -> Result<Self> {
-        let (telling, filler): (Vec<_>, Vec<_>) =
-            finder.seek(&question.words)?.into_iter().partition(|sought| sought.word.weight > 0.0);
-        let mut evidence = Self::default();
-        let mut complete = None::<Vec<DocId>>;
-        let mut missing = Vec::new();
-        for sought in telling.into_iter().chain(filler) {
-            let ranks = sought.word.weight > 0.0;
-            let narrows = sought.word.is_required && complete.as_ref().is_none_or(|docs| !docs.is_empty());
-            if !narrows && (!ranks || is_exact && complete.as_ref().is_some_and(Vec::is_empty)) {
-                continue;
-            }
-            let hits = finder.hits(&sought)?;
-            if narrows {
-                complete = Some(narrowed(complete, &hits));
-            }
-            match (ranks, hits.is_empty()) {
-                (true, true) => missing.push(sought.word),
-                (true, false) => evidence.rank(sought.word, hits),
-                (false, _) => {}
+    pub(super) fn gather(
+        view: &View,
+        query: &SearchQuery,
+        question: &Question,
+        priority: &Priority,
+    ) -> Result<Self> {
+        let words = question.words.clone();
+        let mut sought = terms_of(question, priority);
+        let mut common = FxHashSet::default();
+        // A filter for a tool or a role may leave nothing but outputs.
+        if query.only.tool.is_none() && query.only.roles.is_empty() {
+            for word in &mut sought[..words.len()] {
+                if word.skip_outputs_if_common(view)? {
+                    common.insert(word.term);
+                }
             }
         }
-        evidence.complete = complete.unwrap_or_default();
+        let mut hits = hits::find(view, query, &sought)?;
+        if !common.is_empty() && priority.rule != Rule::Required && has_few_sessions(&hits) {
+            common.clear();
+            hits = hits::find(view, query, &terms_of(question, priority))?;
+        }
 
-        missing.retain(|word| !is_exact && word.guessable.is_some());
-        for word in missing.iter().take(MAX_GUESSED_WORDS) {
-            for guess in finder.guess(word, question.is_short() && !question.is_unfinished)? {
-                evidence.corrections.push(guess.correction);
-                evidence.rank(guess.word, guess.hits);
-            }
+        let mut evidence = Self { words, hits, corrections: Vec::new() };
+        if priority.rule != Rule::Required {
+            let is_thorough = question.is_short() && !question.is_unfinished;
+            evidence.add_guesses(&Guesser { view, query, is_thorough }, common)?;
         }
         Ok(evidence)
     }
 
-    fn rank(&mut self, word: Word, hits: Vec<Hit>) {
-        self.ranked.push((word, hits));
-        let rarest_required =
-            self.ranked.iter().filter(|(word, _)| word.is_required).map(|(_, hits)| hits.len()).min();
-        while self.ranked.iter().map(|(_, hits)| hits.len()).sum::<usize>() > MAX_RANKED_HITS {
-            // One required word stays, as it is through its hits that the complete items are ranked.
-            let may_go =
-                |(word, hits): &(Word, Vec<Hit>)| !word.is_required || Some(hits.len()) > rarest_required;
-            let commonest = (self.ranked.iter().enumerate().filter(|(_, ranked)| may_go(ranked)))
-                .max_by_key(|(_, (_, hits))| hits.len());
-            let Some((commonest, _)) = commonest.filter(|_| self.ranked.len() > 1) else { return };
-            self.ranked.remove(commonest);
+    /// Guesses at the words that have no hit, other than those which are `known` to occur.
+    fn add_guesses(&mut self, guesser: &Guesser, mut known: FxHashSet<Term>) -> Result<()> {
+        known.extend(self.hits.iter().map(|hit| hit.term));
+        let is_missing =
+            |&(index, word): &(usize, &Word)| word.guessable.is_some() && !known.contains(&Term::Word(index));
+        let missing = self.words.iter().enumerate().filter(is_missing).take(MAX_GUESSED_WORDS);
+        for word in Vec::from_iter(missing.map(|(_, word)| word.clone())) {
+            for guess in guesser.guess(&word)? {
+                let term = Term::Word(self.words.len());
+                self.words.push(guess.word);
+                self.hits.extend(guess.hits.into_iter().map(|hit| Hit { term, ..hit }));
+                self.corrections.push(guess.correction);
+            }
         }
+        Ok(())
     }
 }
 
-fn narrowed(docs: Option<Vec<DocId>>, hits: &[Hit]) -> Vec<DocId> {
-    let mut hits = hits.iter().map(|hit| hit.doc).peekable();
-    let Some(mut docs) = docs else { return hits.collect() };
-    docs.retain(|doc| {
-        while hits.next_if(|hit| hit < doc).is_some() {}
-        hits.peek() == Some(doc)
-    });
-    docs
+impl Priority {
+    /// The term of its hits. If it is the whole query, the same hits serve for both.
+    pub(super) fn term(&self, question: &Question) -> Term {
+        if self.phrases == question.phrases { Term::All } else { Term::Priority }
+    }
+}
+
+/// Everything to look for, starting with the words.
+fn terms_of(question: &Question, priority: &Priority) -> Vec<Sought> {
+    let mut sought =
+        Vec::from_iter(question.words.iter().enumerate().map(|(index, word)| Sought::word(index, word)));
+    let telling = Vec::from_iter(question.telling_words());
+    for (index, [first, second]) in telling.array_windows().enumerate() {
+        sought.push(Sought::pair(index, first, second));
+    }
+    sought.push(Sought::phrases(Term::All, &question.phrases));
+    if priority.term(question) == Term::Priority {
+        sought.push(Sought::phrases(Term::Priority, &priority.phrases));
+    }
+    sought
+}
+
+fn has_few_sessions(hits: &[Hit]) -> bool {
+    let mut sessions = FxHashSet::default();
+    !hits.iter().any(|hit| sessions.insert(hit.session) && sessions.len() >= ENOUGH_SESSIONS)
 }

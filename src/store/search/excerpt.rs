@@ -20,6 +20,7 @@ const EXCERPT_CHARS: usize = 320;
 /// How much comes before the match, and how close matches must be to count as one place.
 const LEAD_CHARS: usize = 80;
 const NEAR_BYTES: usize = 200;
+const MIN_BYTES_AFTER_MATCH: usize = 100;
 /// Once something has matched, how much further a better place is looked for.
 const LOOK_ON_BYTES: usize = 32 << 10;
 
@@ -46,6 +47,9 @@ pub struct Excerpt {
     pub created_at: Timestamp,
     /// The agent that the message was said in, such as `claude-code` or `raw`.
     pub agent: String,
+    /// The Git branch that was checked out, if that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
     /// The delegated run that holds the item, if that is not the session itself. [`Store::read`] takes either id.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub delegated_run: Option<SessionId>,
@@ -92,7 +96,7 @@ impl Excerpt {
             Some(space) if from > 0 => from + space + 1,
             _ => from,
         };
-        let (text, _) = text::split_chars(&source[from..], EXCERPT_CHARS);
+        let text = whole_words(&source[from..], place - from);
         Ok(Self {
             anchor: item.anchor,
             node: item.node,
@@ -103,6 +107,7 @@ impl Excerpt {
             text: text.to_owned(),
             created_at: item.created_at,
             agent: item.provenance.agent.as_deref().unwrap_or(agent).to_owned(),
+            branch: item.provenance.branch.clone().map(|branch| store.masked(branch)),
             delegated_run: None,
             before: Vec::new(),
             after: Vec::new(),
@@ -112,6 +117,19 @@ impl Excerpt {
     /// The text in pieces, each with whether it is a match.
     pub fn pieces(&self) -> impl Iterator<Item = (&str, bool)> {
         pieces(&self.text, &self.highlights)
+    }
+}
+
+/// As much of the start of `text` as an excerpt has room for. It ends at a space, unless the last one is close to the
+/// match at byte `place`, as it may be in a long name or in an unspaced script.
+fn whole_words(text: &str, place: usize) -> &str {
+    let (start, rest) = text::split_chars(text, EXCERPT_CHARS);
+    if rest.is_empty() || rest.starts_with(char::is_whitespace) {
+        return start;
+    }
+    match start.rfind(char::is_whitespace) {
+        Some(space) if space > place + MIN_BYTES_AFTER_MATCH => start[..space].trim_end(),
+        _ => start,
     }
 }
 

@@ -1,18 +1,21 @@
 //! What to search for in place of a word that occurs nowhere: words that start with it, and a near spelling.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::finder::{Finder, Hit};
+use super::hits::{self, Hit, Sought, Term};
 use super::matcher::Matcher;
 use super::question::Word;
 use super::terms::{self, Pattern};
-use super::tokens;
 use super::words::{self, Spelling};
+use super::{SearchQuery, colours};
 use crate::model::error::Result;
+use crate::store::db::queries::Queries;
+use crate::store::view::View;
 use crate::sys::text;
 
 /// What a guess counts for, beside a word that was typed.
@@ -24,6 +27,8 @@ const TWO_SLIPS_CHARS: usize = 8;
 /// The likeliest term may be only in sessions that are out of scope, or be the stem of quite another word.
 const SPELLINGS_TRIED: usize = 4;
 const ITEMS_SAMPLED: usize = 16;
+/// A longer word is an id or encoded data, in which a slip cannot be told from another value.
+const MAX_SPELLED_BYTES: usize = 32;
 
 /// A word of a query that no session in scope has, and what was searched for instead.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,83 +46,97 @@ pub(super) struct Guess {
     pub(super) correction: Correction,
 }
 
-impl Finder<'_> {
-    /// Unless `is_thorough`, which reads every word, a word's first letter is taken to be right or one place late.
-    pub(super) fn guess(&self, missing: &Word, is_thorough: bool) -> Result<Vec<Guess>> {
-        let Some((typed, folded)) = &missing.guessable else { return Ok(Vec::new()) };
-        let prefix =
-            (folded.len() >= MIN_PREFIX_BYTES).then(|| Pattern { stem: folded.clone(), is_prefix: true });
-        let near = Near::to(folded);
-        let spellings = near
-            .as_ref()
-            .map(|near| self.near_spellings(near, is_thorough))
-            .transpose()?
-            .into_iter()
-            .flatten();
-        let patterns = prefix.into_iter().chain(spellings.map(|stem| Pattern { stem, is_prefix: false }));
-        let words =
-            Vec::from_iter(patterns.map(|pattern| Word::optional(pattern, missing.weight * GUESS_WEIGHT)));
+pub(super) struct Guesser<'a> {
+    pub(super) view: &'a View<'a>,
+    pub(super) query: &'a SearchQuery,
+    /// Whether the terms of outputs are tried too, and a wrong first letter is forgiven. Both take long.
+    pub(super) is_thorough: bool,
+}
 
+impl Guesser<'_> {
+    /// The words that start with `missing`, and its likeliest other spelling, if any session in scope has them.
+    pub(super) fn guess(&self, missing: &Word) -> Result<Vec<Guess>> {
+        let Some((typed, folded)) = &missing.guessable else { return Ok(Vec::new()) };
+        let guess = |word, hits, searched| Guess {
+            word,
+            hits,
+            correction: Correction { word: typed.clone(), searched },
+        };
+        let word_for =
+            |stem, is_prefix| Word::derived(Pattern { stem, is_prefix }, missing.weight * GUESS_WEIGHT);
         let mut guesses = Vec::new();
-        for sought in self.seek(&words)? {
-            let hits = self.hits(&sought)?;
-            let is_prefix = sought.word.term.is_prefix;
-            let searched = match &near {
-                Some(near) if !is_prefix => self.as_written(&sought.word, &hits, near)?,
-                _ => (!hits.is_empty()).then(|| format!("{typed}*")),
-            };
-            let Some(searched) = searched else { continue };
-            guesses.push(Guess {
-                word: sought.word,
-                hits,
-                correction: Correction { word: typed.clone(), searched },
-            });
-            if !is_prefix {
-                break;
+        if folded.len() >= MIN_PREFIX_BYTES {
+            let word = word_for(folded.clone(), true);
+            let hits = self.hits(&word)?;
+            if !hits.is_empty() {
+                guesses.push(guess(word, hits, format!("{typed}*")));
+            }
+        }
+        let Some(near) = Near::to(folded) else { return Ok(guesses) };
+        for initials in self.initials_to_try(folded) {
+            for stem in self.near_spellings(&near, &initials)? {
+                let word = word_for(stem, false);
+                let hits = self.hits(&word)?;
+                if let Some(searched) = self.as_written(&word, &hits, &near)? {
+                    guesses.push(guess(word, hits, searched));
+                    return Ok(guesses);
+                }
             }
         }
         Ok(guesses)
     }
 
-    /// The terms that are closest to `word`, and of those the commonest.
-    fn near_spellings(&self, near: &Near, is_thorough: bool) -> Result<Vec<String>> {
-        let word = near.word;
-        let mut found = FxHashMap::<String, (usize, usize)>::default();
-        let mut consider = |term: &[u8], commonness| {
-            if let Some((term, slips)) = near.slips(term) {
-                found.entry(term.to_owned()).or_insert((slips, 0)).1 += commonness;
-            }
-        };
-        // Numbers and ids are most of the terms, and come before the first letter.
-        let initials = word.chars().take(2).map(|initial| initial..=initial);
-        for initials in if is_thorough { vec!['a'..=char::MAX] } else { initials.collect() } {
-            self.index.terms(initials, &mut consider)?;
+    fn hits(&self, word: &Word) -> Result<Vec<Hit>> {
+        let mut sought = Sought::phrases(Term::Word(0), std::slice::from_ref(&word.phrase));
+        if !self.is_thorough {
+            sought.skip_outputs_if_common(self.view)?;
         }
-        for title in self.scope.sessions.iter().filter_map(|session| session.title.as_deref()) {
-            tokens::split(title, Spelling::Plain, |token| {
-                if is_thorough || token.word.as_bytes()[0] == word.as_bytes()[0] {
-                    consider(terms::stem(token.word).as_bytes(), 1);
-                }
-                ControlFlow::Continue(())
-            });
+        hits::find(self.view, self.query, &[sought])
+    }
+
+    /// The first letters of the terms to look through, in rounds. The first round takes the word's own first letter to
+    /// be right, or one place late.
+    fn initials_to_try(&self, word: &str) -> Vec<Vec<RangeInclusive<char>>> {
+        let mut initials = Vec::from_iter(word.chars().take(2).map(|initial| initial..=initial));
+        initials.dedup();
+        // Numbers and ids are many of the terms, and come before the first letter.
+        if self.is_thorough { vec![initials, vec!['a'..=char::MAX]] } else { vec![initials] }
+    }
+
+    /// The terms that are closest to the word, and of those the commonest.
+    fn near_spellings(&self, near: &Near, initials: &[RangeInclusive<char>]) -> Result<Vec<String>> {
+        let tables = ["search_prose_terms", "search_output_terms"];
+        let mut found = FxHashMap::<String, (usize, usize)>::default();
+        for table in if self.is_thorough { &tables[..] } else { &tables[..1] } {
+            let sql = format!("SELECT term, doc FROM {table} WHERE term >= ? AND term <= ?");
+            for initials in initials {
+                let bounds = (initials.start().to_string(), format!("{}{}", initials.end(), char::MAX));
+                self.view.all(&sql, bounds, |row| {
+                    if let Some((term, slips)) = near.slips(row.get_ref(0)?.as_bytes().unwrap_or_default()) {
+                        found.entry(term.to_owned()).or_insert((slips, 0)).1 += row.get::<_, usize>(1)?;
+                    }
+                    Ok(())
+                })?;
+            }
         }
         let mut found = Vec::from_iter(found);
-        found.sort_by(|(a, of_a), (b, of_b)| (of_a.0, of_b.1, a).cmp(&(of_b.0, of_a.1, b)));
+        found.sort_by_key(|(term, (slips, items))| (*slips, Reverse(*items), term.clone()));
         Ok(found.into_iter().take(SPELLINGS_TRIED).map(|(term, _)| term).collect())
     }
 
     /// The form of `word` in the text that is closest to what was typed. Stems can be near where no words are.
     fn as_written(&self, word: &Word, hits: &[Hit], near: &Near) -> Result<Option<String>> {
-        let mut shortest = Vec::from_iter(hits);
-        shortest.sort_by_key(|hit| hit.profile.text_bytes() as u32);
+        let store = self.view.store;
         let matcher = Matcher::new([&word.phrase]);
         let mut forms = BTreeSet::new();
-        for hit in shortest.into_iter().take(ITEMS_SAMPLED) {
-            for (text, spelling) in self.document(hit.doc)?.iter().flat_map(|document| document.readings()) {
+        // The hits in prose come first, and prose is short.
+        for hit in hits.iter().take(ITEMS_SAMPLED) {
+            let Some(document) = store.document(self.view, hit.row)? else { continue };
+            for (text, spelling) in document.readings() {
                 // A query that is one slip from a secret must not be told the rest.
-                let text = &self.store.masked(text.to_string());
+                let text = &store.masked(text.to_string());
                 matcher.find(text, spelling, |_, span| {
-                    forms.insert(text[span].to_lowercase());
+                    forms.insert(colours::removed(&text[span]).to_lowercase());
                     ControlFlow::Continue(())
                 });
             }
@@ -141,7 +160,8 @@ impl<'a> Near<'a> {
         let chars = word.chars().count();
         let stem = unstressed(&terms::stem(word));
         let most_slips = usize::from(chars >= ONE_SLIP_CHARS) + usize::from(chars >= TWO_SLIPS_CHARS);
-        let is_spelled = most_slips > 0 && !word.contains(char::is_numeric) && terms::cut(word) == word;
+        let is_spelled =
+            most_slips > 0 && !word.contains(char::is_numeric) && word.len() <= MAX_SPELLED_BYTES;
         is_spelled.then(|| Self { word, letters: letters(stem.as_bytes()), stem, most_slips })
     }
 

@@ -1,10 +1,12 @@
-//! Finding phrases in a text. The index has no positions, so an item is split again to check it or to show it.
+//! Finding phrases in a text, to mark them in an excerpt, or to check an output, for which the index has no positions.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
+use super::colours::{self, Offsets};
 use super::document::Document;
 use super::question::Phrase;
 use super::terms::{self, Pattern};
@@ -17,7 +19,8 @@ const MAX_REMEMBERED_STEMS: usize = 10_000;
 
 pub(super) struct Matcher<'a> {
     phrases: Vec<&'a Phrase>,
-    /// For each of a word's first bytes, a bit for the phrases that can have it there. Phrases may share a bit.
+    /// For each of a word's first three positions and each byte, a bit for every phrase that can have that byte there.
+    /// A phrase can start only where one bit is set at all three. Past 16 phrases, they share bits.
     openings: [[u16; 256]; OPENING_BYTES],
     stems: RefCell<FxHashMap<String, String>>,
 }
@@ -47,12 +50,25 @@ impl<'a> Matcher<'a> {
         Self { phrases, openings, stems: RefCell::default() }
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.phrases.len()
-    }
-
     /// Calls `found` with the number and the bytes of each phrase in `text`, as it ends.
     pub(super) fn find(
+        &self,
+        text: &str,
+        spelling: Spelling,
+        mut found: impl FnMut(usize, Range<usize>) -> ControlFlow<()>,
+    ) {
+        match colours::removed(text) {
+            Cow::Borrowed(text) => self.find_without_colours(text, spelling, found),
+            Cow::Owned(plain) => {
+                let offsets = Offsets::of(text);
+                self.find_without_colours(&plain, spelling, |phrase, span| {
+                    found(phrase, offsets.as_written(span.start)..offsets.as_written(span.end - 1) + 1)
+                })
+            }
+        }
+    }
+
+    fn find_without_colours(
         &self,
         text: &str,
         spelling: Spelling,
@@ -61,7 +77,7 @@ impl<'a> Matcher<'a> {
         let bytes = text.as_bytes();
         let mut done = 0;
         let is_gap = |byte: &u8| !spelling.may_be_in_word(*byte);
-        // Splitting is slow, so it starts at the piece in which a phrase may, and stops once none is under way.
+        // Splitting is slow, so it begins only where a phrase may start, and stops as soon as none is under way.
         while let Some(opening) = self.next_opening(&bytes[done..], spelling).map(|skipped| done + skipped) {
             let start = bytes[done..opening].iter().rposition(is_gap).map_or(done, |gap| done + gap + 1);
             let mut begun = Vec::new();
@@ -84,21 +100,9 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// How often each phrase is in `document`.
-    pub(super) fn counts(&self, document: &Document) -> Vec<u32> {
-        let mut counts = vec![0; self.len()];
-        for (text, spelling) in document.readings() {
-            self.find(text, spelling, |phrase, _| {
-                counts[phrase] += 1;
-                ControlFlow::Continue(())
-            });
-        }
-        counts
-    }
-
     pub(super) fn finds_all(&self, document: &Document) -> bool {
-        let mut is_found = vec![false; self.len()];
-        let mut missing = self.len();
+        let mut is_found = vec![false; self.phrases.len()];
+        let mut missing = self.phrases.len();
         document.readings().any(|(text, spelling)| {
             self.find(text, spelling, |phrase, _| {
                 missing -= usize::from(!std::mem::replace(&mut is_found[phrase], true));

@@ -1,144 +1,99 @@
-//! Putting the scored sessions in order: those with an exact match, and the related ones.
+//! Putting the scored sessions in order, and reading no more outputs than that takes.
 
-use std::cmp::Ordering;
+use std::cmp::Reverse;
 
-use super::finder::Finder;
-use super::matcher::Matcher;
-use super::nearness::Nearness;
-use super::ranking::{Scored, ScoredItem};
-use super::scope::DocId;
+use super::candidate::{Presence, ScoredSession};
+use super::hits::Term;
+use super::phrase_check::{Extent, PhraseCheck};
+use super::question::Rule;
 use crate::model::error::Result;
 
-/// In each list, the best items of this many sessions are read to see how near their words are.
-const CLOSELY_READ_SESSIONS: usize = 10;
-const CLOSELY_READ_ITEMS: usize = 3;
-const MAX_CLOSELY_READ_BYTES: f32 = 16_384.0;
+/// Under [`Rule::Unlikely`], only so many outputs of so many sessions are read.
+const SESSIONS_TRIED: usize = 12;
+const OUTPUTS_TRIED: usize = 2;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum List {
-    /// Those with every phrase in one item.
-    Exact,
-    Related,
+/// Where a session has the phrases of the query's priority. A higher tier comes first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tier {
+    Nowhere,
+    /// In an output, or possibly so.
+    Output,
+    Prose,
 }
 
-/// Sorts sessions into the two lists.
-///
-/// In a list, a session's first item is its best, and is known to match. The others are in no order, and unchecked.
-pub(super) struct Ranker<'a> {
-    pub(super) finder: &'a Finder<'a>,
-    /// The phrases that the index cannot vouch for.
-    pub(super) doubtful: Matcher<'a>,
-    pub(super) nearness: Option<Nearness<'a>>,
+pub(super) struct Order<'a> {
+    pub(super) check: &'a PhraseCheck<'a>,
+    pub(super) rule: Rule,
+    pub(super) puts_worktree_first: bool,
 }
 
-impl Ranker<'_> {
-    /// The exact matches and the others. `complete` are the docs that have every word.
-    pub(super) fn split<'a>(
-        &self,
-        scored: impl Iterator<Item = Scored<'a>>,
-        complete: &[DocId],
-    ) -> Result<[Vec<Scored<'a>>; 2]> {
-        let mut exact = Vec::new();
-        let mut related = Vec::new();
-        let mut complete = complete.iter().peekable();
-        for mut session in scored {
-            let has_every_word = |item: &&ScoredItem| complete.next_if_eq(&&item.doc).is_some();
-            let mut candidates = Vec::from_iter(session.items.iter().filter(has_every_word).copied());
-            if self.bring_forward(List::Exact, &mut candidates, 1)? > 0 {
-                session.items = candidates;
-                exact.push(session);
-            } else {
-                self.bring_forward(List::Related, &mut session.items, 1)?;
-                related.push(session);
-            }
+impl Tier {
+    pub(super) fn of(session: &ScoredSession, term: Term) -> Self {
+        // The items with prose come first.
+        match session.items.iter().find(|item| item.presence(term) != Presence::Absent) {
+            Some(item) if item.kind.is_prose() => Self::Prose,
+            Some(_) => Self::Output,
+            None => Self::Nowhere,
         }
-        Ok([exact, related])
     }
+}
 
-    /// Puts the best first.
-    pub(super) fn sort(&self, list: List, sessions: &mut [Scored]) -> Result<()> {
-        sessions.sort_by(|a, b| list.order_sessions(a, b));
-        let Some(nearness) = &self.nearness else { return Ok(()) };
-        let count = sessions.len().min(CLOSELY_READ_SESSIONS);
-        for session in &mut sessions[..count] {
-            let count = self.bring_forward(list, &mut session.items, CLOSELY_READ_ITEMS)?;
-            let best = &mut session.items[..count];
-            for item in best.iter_mut().filter(|item| item.profile.text_bytes() <= MAX_CLOSELY_READ_BYTES) {
-                let document = self.finder.document(item.doc)?;
-                item.add_credit(document.map_or(0.0, |document| nearness.credit(&document)));
+impl Order<'_> {
+    /// Puts at least the first `wanted` sessions in their final order, and drops every session that is no result.
+    pub(super) fn arrange(&self, sessions: &mut Vec<ScoredSession>, wanted: usize) -> Result<()> {
+        self.sort(sessions);
+        match self.rule {
+            Rule::Required => {
+                self.settle_first(sessions, usize::MAX)?;
+                sessions.retain(|session| session.presence(self.check.term) == Presence::Certain);
             }
-            best.sort_by(|a, b| list.order_items(a, b));
+            Rule::Preferred => self.settle_first(sessions, wanted)?,
+            Rule::Unlikely => {
+                self.give_up_on_most(sessions);
+                self.settle_first(sessions, usize::MAX)?;
+            }
         }
-        sessions[..count].sort_by(|a, b| list.order_sessions(a, b));
+        self.sort(sessions);
         Ok(())
     }
 
-    /// The best docs of `session`, enough for its `excerpts`, and how many of its items match.
-    /// Only one that is shown needs them all checked.
-    pub(super) fn matches(
-        &self,
-        list: List,
-        session: &mut Scored,
-        excerpts: usize,
-    ) -> Result<(Vec<DocId>, usize)> {
-        let items = &mut session.items;
-        let title = session.scoped.docs.start;
-        let count =
-            self.bring_forward(list, items, if self.must_check(list) { usize::MAX } else { excerpts + 1 })?;
-        let matches = items.iter().filter(|item| item.doc != title).count();
-        Ok((items[..count].iter().map(|item| item.doc).collect(), matches))
+    /// Sorts as if every session that possibly has the phrases did have them.
+    pub(super) fn sort(&self, sessions: &mut [ScoredSession]) {
+        sessions.sort_by(|a, b| {
+            b.score.total_cmp(&a.score).then((b.is_in_worktree, b.key).cmp(&(a.is_in_worktree, a.key)))
+        });
+        sessions.sort_by_cached_key(|session| {
+            let is_here = self.puts_worktree_first && session.is_in_worktree;
+            Reverse((!session.is_asker, is_here, Tier::of(session, self.check.term)))
+        });
     }
 
-    fn must_check(&self, list: List) -> bool {
-        list == List::Exact && self.doubtful.len() > 0
-    }
-
-    /// Moves up to `count` of the best items that match to the front, in order, and returns how many they are.
-    /// Any that it finds not to match are dropped.
-    fn bring_forward(&self, list: List, items: &mut Vec<ScoredItem>, count: usize) -> Result<usize> {
-        let order = |a: &ScoredItem, b: &ScoredItem| list.order_items(a, b);
-        if !self.must_check(list) {
-            let count = count.min(items.len());
-            for front in 0..count {
-                let best = (front..items.len()).min_by(|&a, &b| order(&items[a], &items[b]));
-                items.swap(front, best.unwrap_or(front));
-            }
-            return Ok(count);
-        }
-        items.sort_by(order);
-        let mut kept = 0;
+    /// Checks the sessions in order, until `wanted` of them are certain to have the phrases or none is left.
+    fn settle_first(&self, sessions: &mut [ScoredSession], wanted: usize) -> Result<()> {
+        let term = self.check.term;
+        let mut hopeful =
+            Vec::from_iter(sessions.iter_mut().filter(|it| it.presence(term) != Presence::Absent));
+        let mut certain = 0;
         let mut checked = 0;
-        while kept < count && checked < items.len() {
-            // An item that can no longer be read is taken at the index's word.
-            let document = self.finder.document(items[checked].doc)?;
-            if document.is_none_or(|document| self.doubtful.finds_all(&document)) {
-                items[kept] = items[checked];
-                kept += 1;
-            }
-            checked += 1;
+        while certain < wanted && checked < hopeful.len() {
+            // The batches grow, so that a phrase which is rare keeps all the cores busy.
+            let size = (wanted - certain).max(checked).min(hopeful.len() - checked);
+            let batch = &mut hopeful[checked..checked + size];
+            self.check.settle(batch, Extent::UntilOneHasThem)?;
+            certain +=
+                batch.iter().filter(|it| it.presence(term) == Presence::Certain && !it.is_asker).count();
+            checked += size;
         }
-        items.drain(kept..checked);
-        Ok(kept)
-    }
-}
-
-impl List {
-    fn order_items(self, a: &ScoredItem, b: &ScoredItem) -> Ordering {
-        self.prose_first(a, b).then(b.score.total_cmp(&a.score)).then(a.doc.cmp(&b.doc))
+        Ok(())
     }
 
-    fn order_sessions(self, a: &Scored, b: &Scored) -> Ordering {
-        let by_worktree = b.scoped.is_in_worktree.cmp(&a.scoped.is_in_worktree);
-        let by_score = self.prose_first(&a.items[0], &b.items[0]).then(b.score().total_cmp(&a.score()));
-        match self {
-            Self::Exact => by_worktree.then(by_score),
-            Self::Related => by_score.then(by_worktree),
+    fn give_up_on_most(&self, sessions: &mut [ScoredSession]) {
+        let term = self.check.term;
+        let hopeful = sessions.iter_mut().filter(|session| session.presence(term) == Presence::Possible);
+        for (rank, session) in hopeful.enumerate() {
+            let tried = if rank < SESSIONS_TRIED { OUTPUTS_TRIED } else { 0 };
+            let possible = session.items.iter_mut().filter(|item| item.presence(term) == Presence::Possible);
+            possible.skip(tried).for_each(|item| item.set_presence(term, Presence::Absent));
         }
-        .then(b.scoped.key.cmp(&a.scoped.key))
-    }
-
-    /// Where both have all the words, what was said comes before what a tool took or gave.
-    fn prose_first(self, a: &ScoredItem, b: &ScoredItem) -> Ordering {
-        if self == Self::Exact { b.profile.is_prose().cmp(&a.profile.is_prose()) } else { Ordering::Equal }
     }
 }

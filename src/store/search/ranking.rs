@@ -1,167 +1,187 @@
-//! Scoring items and sessions. A session's score is the BM25 of its best item plus that of all its items as one.
+//! Scoring items and sessions from their hits. It touches no database.
+//!
+//! A session's score is a weighted sum of a few measures, each from 0 to about 1. The weights were fitted on questions
+//! about real coding sessions, as docs/search.md describes.
 
-use super::document::Profile;
-use super::evidence::Evidence;
-use super::finder::Hit;
-use super::question::Dates;
-use super::scope::{DocId, ScopedSession, SearchScope};
+use rustc_hash::FxHashMap;
 
-/// BM25's `k1` and `b`.
-const SATURATION: f32 = 1.2;
-const LENGTH_PENALTY: f32 = 0.75;
-/// The lengths that count as usual.
-const PROSE_BYTES: f32 = 600.0;
-const OUTPUT_BYTES: f32 = 1500.0;
-/// A word counts for at least this in prose, however long, and for less in output, however often it is there.
-const PROSE_FLOOR: f32 = 0.4;
-/// What a word counts for in an item that lacks it, if the one before or after has it.
-const NEIGHBOUR_SHARE: f32 = 0.5;
-/// Above 1, as a word is rarer among items than among sessions.
-const WHOLE_SESSION_SHARE: f32 = 2.0;
+use super::candidate::{Candidate, Presence, ScoredItem, ScoredSession};
+use super::document::Kind;
+use super::hits::{Hit, Term};
+use super::question::{Dates, Word};
+
+const BEST_ITEM_WEIGHT: f32 = 3.0;
+const BEST_PROMPT_WEIGHT: f32 = 4.0;
+const BEST_ANSWER_WEIGHT: f32 = 5.0;
+const BEST_OUTPUT_WEIGHT: f32 = 1.5;
+const NEAR_PAIRS_WEIGHT: f32 = 2.0;
+const WHOLE_SESSION_WEIGHT: f32 = 1.0;
+/// A long session has more chances of one good item, so its score is divided by its length to this power.
+const LENGTH_EXPONENT: f32 = 0.06;
 /// How much more a session scores if it was going on at a date that the question names.
 const DATE_BONUS: f32 = 1.0;
+/// What a word counts for in the prose that BM25 likes least, as a share of what it does in the best.
+const MIN_STRENGTH: f32 = 0.25;
+/// What a word in an output counts for towards the whole session.
+const OUTPUT_STRENGTH: f32 = 0.1;
+/// BM25's `k1` and `b`, for a whole session.
+const SATURATION: f32 = 1.2;
+const LENGTH_PENALTY: f32 = 0.75;
 
-/// A session that has some of the words.
-pub(super) struct Scored<'a> {
-    pub(super) scoped: &'a ScopedSession,
-    /// Those that have any, in order.
-    pub(super) items: Vec<ScoredItem>,
-    whole: f32,
-    closeness: f32,
+/// How the hits are spread over the candidates. Rarity is judged among these, and not in the whole store, because the
+/// words of one project are common there and rare everywhere else.
+pub(super) struct Statistics<'a> {
+    words: &'a [Word],
+    terms: FxHashMap<Term, Spread>,
+    sessions: f32,
+    items: f32,
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct ScoredItem {
-    pub(super) doc: DocId,
-    pub(super) profile: Profile,
-    pub(super) score: f32,
-}
-
-/// A word as ranking goes through the sessions.
-struct Ranked<'a> {
-    /// Its hits in the sessions that are still to come.
-    hits: &'a [Hit],
-    among_items: f32,
-    among_sessions: f32,
-}
-
-/// An item of the session that is being scored. It has a profile if it has any of the words itself.
 #[derive(Clone, Copy, Default)]
-struct Tally {
-    score: f32,
-    profile: Option<Profile>,
+struct Spread {
+    prose_items: u32,
+    outputs: u32,
+    sessions: u32,
+    best_relevance: f32,
 }
 
-impl Scored<'_> {
-    /// Taking its first item for the best.
-    pub(super) fn score(&self) -> f32 {
-        (self.items[0].score + WHOLE_SESSION_SHARE * self.whole) * (1.0 + DATE_BONUS * self.closeness)
-    }
+/// The measures of one session, before they are scaled.
+#[derive(Clone, Copy, Default)]
+struct Measures {
+    best_prompt: f32,
+    best_answer: f32,
+    best_output: f32,
+    near_pairs: f32,
+    whole_session: f32,
 }
 
-impl ScoredItem {
-    /// Adds what its text earns, which in output counts for as little as its words do.
-    pub(super) fn add_credit(&mut self, credit: f32) {
-        self.score += credit * strength(self.profile, 1.0);
-    }
-}
-
-impl<'a> Ranked<'a> {
-    fn take_hits(&mut self, session: &ScopedSession) -> &'a [Hit] {
-        let count = self.hits.iter().take_while(|hit| hit.doc < session.docs.end).count();
-        self.hits.split_off(..count).unwrap_or_default()
-    }
-}
-
-/// How much each ranked word tells: the fewer items have it, the more.
-pub(super) fn rarities(scope: &SearchScope, evidence: &Evidence) -> Vec<f32> {
-    let items = scope.sessions.iter().map(|session| session.items).sum::<u64>() as f32;
-    evidence.ranked.iter().map(|(word, hits)| word.weight * rarity(hits.len() as f32, items)).collect()
-}
-
-/// Each session that has any of the words, in order.
-pub(super) fn score<'a>(
-    scope: &'a SearchScope,
-    evidence: &Evidence,
-    dates: &Dates,
-) -> impl Iterator<Item = Scored<'a>> {
-    let sessions = scope.sessions.len() as f32;
-    let usual_items = scope.sessions.iter().map(|session| session.items).sum::<u64>() as f32 / sessions;
-    let mut words = Vec::from_iter(evidence.ranked.iter().zip(rarities(scope, evidence)).map(
-        |((word, hits), among_items)| {
-            let mut counted = Ranked { hits, among_items, among_sessions: 0.0 };
-            let having =
-                scope.sessions.iter().filter(|session| !counted.take_hits(session).is_empty()).count();
-            Ranked { hits, among_items, among_sessions: word.weight * rarity(having as f32, sessions) }
-        },
-    ));
-    let mut tallies = Vec::new();
-    scope.sessions.iter().filter_map(move |scoped| {
-        let next_hits = words.iter().filter_map(|word| word.hits.first());
-        let first = next_hits.map(|hit| hit.doc).min().filter(|first| scoped.docs.contains(first))?;
-        let mut whole = 0.0;
-        let length = scoped.items as f32 / usual_items.max(1.0);
-        for word in &mut words {
-            let count = tally(word.take_hits(scoped), word.among_items, first, &mut tallies);
-            whole += word.among_sessions * saturated(count, length);
+impl<'a> Statistics<'a> {
+    pub(super) fn of(words: &'a [Word], candidates: &[Candidate]) -> Self {
+        let mut terms = FxHashMap::<Term, Spread>::default();
+        let mut last_session = FxHashMap::default();
+        for hit in candidates.iter().flat_map(|candidate| &candidate.hits) {
+            let spread = terms.entry(hit.term).or_default();
+            spread.prose_items += u32::from(hit.kind.is_prose());
+            spread.outputs += u32::from(!hit.kind.is_prose());
+            spread.sessions += u32::from(last_session.insert(hit.term, hit.session) != Some(hit.session));
+            spread.best_relevance = spread.best_relevance.max(hit.relevance);
         }
-        let items = (first.0..).zip(tallies.drain(..)).filter_map(|(doc, Tally { score, profile })| {
-            Some(ScoredItem { doc: DocId(doc), profile: profile?, score })
-        });
-        Some(Scored { scoped, items: items.collect(), whole, closeness: dates.closeness(&scoped.active) })
-    })
-}
-
-/// Credits one word to the items of one session, which `tallies` has from `first` on.
-///
-/// Returns how often the word counts as being in the session. Of its tool outputs, only the best-matching one adds to
-/// that.
-fn tally(hits: &[Hit], rarity: f32, first: DocId, tallies: &mut Vec<Tally>) -> f32 {
-    let index = |hit: &Hit| (hit.doc.0 - first.0) as usize;
-    let Some(last) = hits.last() else { return 0.0 };
-    tallies.resize(tallies.len().max(index(last) + 2), Tally::default());
-    let mut in_prose = 0.0;
-    let mut in_output = 0.0;
-    // The item after the last hit, and what it has been lent.
-    let mut next = 0;
-    let mut lent = 0.0;
-    for hit in hits {
-        let at = index(hit);
-        let strength = strength(hit.profile, hit.repeats.count());
-        let own = rarity * strength;
-        let share = NEIGHBOUR_SHARE * rarity * strength;
-        match at - next {
-            0 => tallies[at].score -= lent,
-            1 => tallies[at - 1].score += f32::max(share - lent, 0.0),
-            _ => tallies[at - 1].score += share,
-        }
-        tallies[at] = Tally { score: tallies[at].score + own, profile: Some(hit.profile) };
-        next = at + 1;
-        lent = share;
-        tallies[next].score += lent;
-        if hit.profile.is_prose() {
-            in_prose += strength;
-        } else {
-            in_output = strength.max(in_output);
-        }
+        let items = candidates.iter().map(|candidate| candidate.length).sum();
+        Self { words, terms, sessions: candidates.len() as f32, items }
     }
-    in_prose + in_output
-}
 
-/// From 0 to 1, what it is worth that a word is `count` times in an item.
-fn strength(profile: Profile, count: f32) -> f32 {
-    if profile.is_prose() {
-        PROSE_FLOOR + (1.0 - PROSE_FLOOR) * saturated(count, profile.text_bytes() / PROSE_BYTES)
-    } else {
-        PROSE_FLOOR * saturated(count, profile.text_bytes() / OUTPUT_BYTES)
+    /// How much the word with this index tells about an item of this kind.
+    pub(super) fn worth(&self, index: usize, kind: Kind) -> f32 {
+        let spread = self.terms.get(&Term::Word(index)).copied().unwrap_or_default();
+        let having = if kind.is_prose() { spread.prose_items } else { spread.outputs };
+        self.words[index].weight * rarity(having, self.items)
+    }
+
+    /// Scores each candidate. `unsure` are the terms whose hits in outputs must still be checked in the text.
+    pub(super) fn score(
+        &self,
+        candidates: Vec<Candidate>,
+        dates: &Dates,
+        unsure: &[Term],
+    ) -> Vec<ScoredSession> {
+        let items = Vec::from_iter(candidates.iter().map(|candidate| self.items_of(candidate, unsure)));
+        let measures = Vec::from_iter(
+            candidates.iter().zip(&items).map(|(candidate, items)| self.measure(candidate, items)),
+        );
+        let highest =
+            |measure: fn(&Measures) -> f32| measures.iter().map(measure).fold(f32::EPSILON, f32::max);
+        let best_item = highest(|it| it.best_prompt.max(it.best_answer).max(it.best_output * MIN_STRENGTH));
+        let best_pairs = highest(|it| it.near_pairs);
+        let best_whole = highest(|it| it.whole_session);
+
+        let mut sessions = Vec::new();
+        for ((candidate, items), it) in candidates.into_iter().zip(items).zip(&measures) {
+            let by_items = BEST_ITEM_WEIGHT * it.best_prompt.max(it.best_answer)
+                + BEST_PROMPT_WEIGHT * it.best_prompt
+                + BEST_ANSWER_WEIGHT * it.best_answer
+                + BEST_OUTPUT_WEIGHT * it.best_output.min(best_item);
+            let sum = by_items / best_item
+                + NEAR_PAIRS_WEIGHT * it.near_pairs / best_pairs
+                + WHOLE_SESSION_WEIGHT * it.whole_session / best_whole;
+            let by_date = 1.0 + DATE_BONUS * dates.closeness(&candidate.active);
+            let score = sum * by_date / candidate.length.max(1.0).powf(LENGTH_EXPONENT);
+            let Candidate { key, is_in_worktree, copies, .. } = candidate;
+            sessions.push(ScoredSession { key, score, items, is_in_worktree, copies, is_asker: false });
+        }
+        sessions
+    }
+
+    fn items_of(&self, candidate: &Candidate, unsure: &[Term]) -> Vec<ScoredItem> {
+        let of_each_item = candidate.hits.chunk_by(|a, b| a.row == b.row);
+        let mut items = Vec::from_iter(of_each_item.map(|hits| self.item_of(hits, unsure)));
+        items.sort_by(|a, b| b.kind.is_prose().cmp(&a.kind.is_prose()).then(b.score.total_cmp(&a.score)));
+        items
+    }
+
+    fn item_of(&self, hits: &[Hit], unsure: &[Term]) -> ScoredItem {
+        let Hit { row, kind, .. } = hits[0];
+        let mut item =
+            ScoredItem { row, kind, score: 0.0, all: Presence::Absent, priority: Presence::Absent };
+        for hit in hits {
+            match hit.term {
+                Term::Word(index) => item.score += self.worth(index, hit.kind) * self.strength(hit),
+                Term::Pair(_) => {}
+                term @ (Term::All | Term::Priority) => {
+                    let is_sure = hit.kind.is_prose() || !unsure.contains(&term);
+                    item.set_presence(term, if is_sure { Presence::Certain } else { Presence::Possible });
+                }
+            }
+            if hit.kind == Kind::Prompt {
+                item.kind = Kind::Prompt;
+            }
+        }
+        item
+    }
+
+    fn measure(&self, candidate: &Candidate, items: &[ScoredItem]) -> Measures {
+        let best =
+            |kind| items.iter().filter(|item| item.kind == kind).map(|item| item.score).fold(0.0, f32::max);
+        let mut measures = Measures {
+            best_prompt: best(Kind::Prompt),
+            best_answer: best(Kind::Answer),
+            best_output: best(Kind::Output),
+            ..Measures::default()
+        };
+        let mut counts = FxHashMap::<Term, f32>::default();
+        for hit in &candidate.hits {
+            let count = if hit.kind.is_prose() { self.strength(hit) } else { OUTPUT_STRENGTH };
+            *counts.entry(hit.term).or_default() += count;
+        }
+        let relative_length = candidate.length * self.sessions / self.items.max(1.0);
+        for (term, count) in counts {
+            let rarity = rarity(self.terms[&term].sessions, self.sessions);
+            let often = saturated(count, relative_length);
+            match term {
+                Term::Word(index) => measures.whole_session += self.words[index].weight * rarity * often,
+                Term::All => measures.whole_session += rarity * often,
+                Term::Pair(_) => measures.near_pairs += rarity,
+                Term::Priority => {}
+            }
+        }
+        measures
+    }
+
+    /// How well an item matches a word, up to 1 for the item that matches it best.
+    fn strength(&self, hit: &Hit) -> f32 {
+        if hit.relevance <= 0.0 {
+            return 1.0;
+        }
+        MIN_STRENGTH + (1.0 - MIN_STRENGTH) * hit.relevance / self.terms[&hit.term].best_relevance
     }
 }
 
-/// From 0 to 1, for a text that is `length` times as long as is usual.
+/// BM25's weight for a count, from 0 to 1, in a text that is `length` times as long as is usual.
 fn saturated(count: f32, length: f32) -> f32 {
     count / (count + SATURATION * (1.0 - LENGTH_PENALTY + LENGTH_PENALTY * length))
 }
 
-fn rarity(having: f32, all: f32) -> f32 {
+/// BM25's inverse document frequency.
+fn rarity(having: u32, all: f32) -> f32 {
+    let having = having as f32;
     (1.0 + ((all - having).max(0.0) + 0.5) / (having + 0.5)).ln()
 }

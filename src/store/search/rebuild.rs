@@ -5,12 +5,13 @@ use std::ops::ControlFlow;
 
 use rusqlite::Connection;
 
-use super::Document;
-use super::index::{self, Segment};
+use super::{Document, Entry, index};
 use crate::model::error::Result;
 use crate::store::Store;
+use crate::store::db::columns::Key;
 use crate::store::db::database::CommitMode;
 use crate::store::db::jobs::Job;
+use crate::store::db::queries::Queries;
 use crate::store::db::wait::Lock;
 use crate::sys::ranges::Range;
 
@@ -22,8 +23,7 @@ impl Store {
     /// Empties the index and builds it again. `reached` is told of each row that it has come to.
     pub(in crate::store) fn rebuild_index(&self, reached: &mut dyn FnMut(i64)) -> Result<()> {
         let _only_one = self.lock_index()?;
-        self.write(|transaction| Job::Index.advance(transaction, 0))?;
-        while self.write(index::drop_some)? {}
+        self.write(index::start_afresh)?;
         self.fill_index(reached)
     }
 
@@ -42,10 +42,10 @@ impl Store {
 
     fn fill_index(&self, reached: &mut dyn FnMut(i64)) -> Result<()> {
         while let Some(next) = self.write_at(CommitMode::Series, |transaction| self.fill_some(transaction))? {
-            self.settle_index(CommitMode::Series)?;
             reached(next);
         }
-        self.settle_index(CommitMode::Single)
+        while self.write(index::merge_some)? {}
+        Ok(())
     }
 
     /// Takes one step of the job, and returns the row to go on from, unless that was the last.
@@ -63,16 +63,6 @@ impl Store {
         Ok(next)
     }
 
-    /// Merges the index's segments if that is due. After a large write it is a transaction of its own, so that
-    /// other writers get a turn between the two.
-    pub(in crate::store) fn settle_index(&self, mode: CommitMode) -> Result<()> {
-        if self.shared.database.read(index::is_unsettled)? {
-            self.write_at(mode, index::settle)
-        } else {
-            Ok(())
-        }
-    }
-
     /// Takes one transaction's worth of rows from `left`, and indexes their items.
     ///
     /// It reads under the write lock, so that it cannot index what a redaction has just replaced.
@@ -81,7 +71,7 @@ impl Store {
         transaction: &Connection,
         left: &mut VecDeque<Range>,
     ) -> Result<()> {
-        let mut documents = Vec::new();
+        let mut entries = Vec::new();
         let mut bytes = 0;
         let mut taken = Vec::new();
         while bytes < INDEX_STEP_BYTES
@@ -91,7 +81,7 @@ impl Store {
             self.each_document(transaction, first..=end, |row, document| {
                 bytes = bytes + ITEM_BYTES + document.as_ref().map_or(0, Document::bytes);
                 last = Some(row);
-                documents.extend(document.map(|document| (row, document)));
+                entries.extend(document.map(|document| (row, Entry::of(&document))));
                 if bytes < INDEX_STEP_BYTES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             })?;
             taken.extend(last.map(|last| first..=last));
@@ -99,8 +89,21 @@ impl Store {
                 left.push_front(last + 1..=end);
             }
         }
+        for rows in &taken {
+            entries.extend(titles_among(transaction, rows)?);
+        }
         // Items that were written since the work began have their entries already.
         index::remove(transaction, &taken)?;
-        Segment::of(documents).write(transaction, |&row| row)
+        index::add(transaction, entries.iter().map(|(row, entry)| (*row, entry)).collect())
     }
+}
+
+/// The entries of the titles that have their place among `rows`.
+fn titles_among(connection: &Connection, rows: &Range) -> Result<Vec<(i64, Entry)>> {
+    let sql = "SELECT key, title FROM sessions
+               WHERE key BETWEEN ?1 >> 24 AND ?2 >> 24 AND key << 24 >= ?1 AND title NOTNULL AND parent ISNULL";
+    connection.all(sql, (rows.start(), rows.end()), |row| {
+        let (key, title): (Key, String) = row.try_into()?;
+        Ok((key.row(0), Entry::of(&Document::of_title(&title))))
+    })
 }

@@ -7,10 +7,8 @@ use std::borrow::Cow;
 use rust_stemmers::{Algorithm, Stemmer};
 
 const STEMMED_BYTES: std::ops::RangeInclusive<usize> = 3..=25;
-/// The index keeps no more of a term. A longer word is checked in the text.
-const MAX_TERM_BYTES: usize = 32;
 
-/// The words that have one stem, or whose stems start alike.
+/// Matches the words that have this stem or, if it is a prefix, whose stems start with it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Pattern {
     pub(super) stem: String,
@@ -22,16 +20,16 @@ impl Pattern {
         if self.is_prefix { stem.starts_with(&self.stem) } else { stem == self.stem }
     }
 
-    /// What every word that it matches starts with. The stemmer changes two last letters at most, as `dying` to
-    /// `die`, and only ever ends on these.
+    /// Whether it is one character of a script that is written without spaces.
+    pub(super) fn is_unspaced(&self) -> bool {
+        self.stem.starts_with(super::words::is_unspaced)
+    }
+
+    /// The bytes that every matching word starts with. A stem that ends in one of these four letters may differ from
+    /// its word in the last two, as `die` does from `dying`.
     pub(super) fn sure_start(&self) -> &[u8] {
         let unsure = if self.stem.ends_with(['e', 'i', 'l', 'y']) { 2 } else { 0 };
         &self.stem.as_bytes()[..self.stem.len().saturating_sub(unsure).max(1)]
-    }
-
-    /// Whether the index may take another, longer word for it.
-    pub(super) fn is_too_long(&self) -> bool {
-        self.stem.len() + char::MAX_LEN_UTF8 > MAX_TERM_BYTES
     }
 }
 
@@ -44,11 +42,7 @@ pub(super) fn stem(word: &str) -> Cow<'_, str> {
     }
 }
 
-/// The term of a character of an unspaced script. `next` is the one after it, or empty where the run ends.
-pub(super) fn pair(character: &str, next: &str) -> String {
-    [character, " ", next].concat()
-}
-
-pub(super) fn cut(term: &str) -> &str {
-    &term[..term.floor_char_boundary(MAX_TERM_BYTES)]
+/// The term of two neighbouring characters of an unspaced script.
+pub(super) fn pair(first: &str, second: &str) -> String {
+    [first, "_", second].concat()
 }

@@ -15,6 +15,7 @@ use crate::store::db::queries::Queries;
 use crate::store::ledger::requests;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::{Session, prompt_start};
+use crate::store::search::index;
 use crate::store::sources::Origin;
 
 pub(in crate::store) const MAX_TITLE_CHARS: usize = 500;
@@ -277,8 +278,11 @@ impl Edit {
             }
             Self::Origin { origin, leaf } => origin.write(transaction, key, *leaf),
             Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),
+        }?;
+        if matches!(self, Self::Rename(_) | Self::Retitle { .. }) {
+            index::update_title(transaction, key)?;
         }
-        .map(drop)
+        Ok(())
     }
 }
 

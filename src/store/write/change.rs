@@ -20,7 +20,7 @@ use crate::store::db::queries::Queries;
 use crate::store::ledger::requests::{Entries, Requester};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::search::index::{self, Segment};
+use crate::store::search::{Entry, index};
 
 /// A commit that is smaller than this is not worth compressing on a second thread.
 const THREADED_BYTES: usize = 256 << 10;
@@ -43,43 +43,50 @@ pub(in crate::store) struct Change {
 pub(in crate::store) struct Commit {
     changes: Vec<Change>,
     staged: Vec<Staged>,
-    /// The new index entries. Each names its item by the index of its change and its number, as a new session has no
-    /// key yet.
-    segment: Segment<(usize, u32)>,
+    entries: Vec<NewEntry>,
+}
+
+/// An item's entry in the index. A new session has no key yet, so the item is named by its change and its number.
+struct NewEntry {
+    change: usize,
+    number: u32,
+    entry: Entry,
 }
 
 impl Commit {
     /// Does the slow part that needs no lock: indexing, compressing, and syncing payloads.
     pub(in crate::store) fn prepare(mut changes: Vec<Change>) -> Result<Self> {
         let documents = Vec::from_iter(changes.iter_mut().enumerate().flat_map(|(index, change)| {
-            change.records.documents.drain(..).map(move |(number, document)| ((index, number), document))
+            change.records.documents.drain(..).map(move |(number, document)| (index, number, document))
         }));
+        let index = || {
+            let entry = |(change, number, document)| NewEntry { change, number, entry: Entry::of(&document) };
+            documents.into_iter().map(entry).collect()
+        };
         let is_large = changes.iter().map(|change| change.records.bytes()).sum::<usize>() > THREADED_BYTES;
         let mut seal = || changes.iter_mut().try_for_each(|change| change.records.seal());
-        let (sealed, segment) = if is_large {
+        let (sealed, entries) = if is_large {
             thread::scope(|scope| {
                 let sealing = scope.spawn(seal);
-                let segment = Segment::of(documents);
-                (sealing.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), segment)
+                let entries = index();
+                (sealing.join().unwrap_or_else(|panic| panic::resume_unwind(panic)), entries)
             })
         } else {
-            (seal(), Segment::of(documents))
+            (seal(), index())
         };
         sealed?;
         let staged = Vec::from_iter(changes.iter_mut().flat_map(|change| change.records.staged.drain(..)));
-        Ok(Self { changes, staged, segment })
+        Ok(Self { changes, staged, entries })
     }
 
     /// Commits the changes, with whatever `also` writes, and returns the key of each change's session.
-    ///
-    /// Only [`CommitMode::Single`] merges the index's segments. In any other mode, the caller must do that.
     pub(in crate::store) fn write(
         self,
         store: &Store,
         mode: CommitMode,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Vec<Key>> {
-        let Self { changes, staged, segment } = self;
+        let Self { changes, staged, entries } = self;
         let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
         let keys = store.write_at(mode, |transaction| {
             // Files first: a crash can strand a payload, never a row that needs one.
@@ -88,10 +95,10 @@ impl Commit {
             }
             let keys =
                 changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
-            segment.write(transaction, |&(change, number)| keys[change].row(number))?;
-            if mode == CommitMode::Single && !segment.is_empty() {
-                index::settle(transaction)?;
-            }
+            index::add(
+                transaction,
+                entries.iter().map(|new| (keys[new.change].row(new.number), &new.entry)).collect(),
+            )?;
             also(transaction)?;
             Ok(keys)
         })?;

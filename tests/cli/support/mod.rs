@@ -15,7 +15,7 @@ pub(crate) use dashboard::Server;
 pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use postgres::{Link, PASSWORD, Postgres};
-pub(crate) use rpc::Rpc;
+pub(crate) use rpc::{Rpc, ask_over_mcp};
 pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
 pub(crate) use streams::{End, Piece};
 pub(crate) use terminal::Terminal;

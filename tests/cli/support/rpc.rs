@@ -61,6 +61,20 @@ impl Rpc {
     }
 }
 
+/// Calls one tool of `raw mcp`, and returns its reply.
+pub(crate) fn ask_over_mcp(sandbox: &Sandbox, tool: &str, arguments: Value) -> Value {
+    let mut server = Rpc::start(sandbox, "mcp");
+    let client = json!({ "name": "test", "version": "1" });
+    server.call(
+        "initialize",
+        json!({ "protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": client }),
+    );
+    server.send(json!({ "method": "notifications/initialized" }));
+    let reply = server.call("tools/call", json!({ "name": tool, "arguments": arguments }));
+    let text = reply["result"]["content"][0]["text"].as_str().unwrap();
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}
+
 impl Drop for Rpc {
     fn drop(&mut self) {
         drop(self.child.stdin.take());

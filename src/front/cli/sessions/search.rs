@@ -14,11 +14,11 @@ use crate::store::{Scope, SearchQuery};
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
-Sessions that have all the words in one message come first. Related sessions, which have some of the
-words, follow.
+The best session comes first. Double quotes within the words ask for a phrase.
 
 Examples:
   raw search why does the login redirect loop         Search this repository's sessions
+  raw search '\"connection refused\"'                   Search for a phrase
   raw search --scope all --since \"last week\" timeout  Search the recent sessions of every folder";
 
 #[derive(clap::Args)]
@@ -37,7 +37,7 @@ pub(super) struct Args {
     /// Number of sessions to skip, to get a later page
     #[arg(long, value_name = "N", default_value = "0")]
     offset: usize,
-    /// Print only sessions that have all the words in one message, and no related sessions
+    /// Print only sessions that have all the words in one message, with this worktree's first
     #[arg(long)]
     exact: bool,
     /// Number of items to print before and after each hit
@@ -70,23 +70,17 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
 
     let mut out = screen.writer();
-    hits::print(&mut out, screen.out, &page)?;
+    hits::print(&mut out, screen, &page, workspace)?;
     out.flush()?;
 
     for correction in &page.corrections {
         screen.status(hits::correction(correction));
     }
     let elsewhere = if scope == Scope::All { "" } else { " here; --scope all looks everywhere" };
-    if offset > 0 && page.all().next().is_none() {
-        screen.status("There are no more.");
-    } else if page.all().next().is_none() {
+    if page.total_sessions == 0 {
         screen.status(format!("Nothing matches{elsewhere}."));
-    } else {
-        screen.status(match page.total_sessions {
-            0 => format!("No message has every word{elsewhere}."),
-            total => format!("{} with every word.", human::count(total, "session")),
-        });
-        screen.status("Open a hit with: raw sessions show ID --at ANCHOR");
+    } else if page.sessions.is_empty() {
+        screen.status("There are no more.");
     }
     if page.total_sessions == 0
         && let Some(hint) = super::sources::import_hint(&places::unfollowed(store)?)
@@ -101,10 +95,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let filters =
         super::as_options(&filters) + &role.map(|role| format!(" --role={role}")).unwrap_or_default();
     let command = format!("raw sessions search --scope {scope}{exact}{around}{filters} --limit {limit}");
-    for (name, next) in [("more", page.next_offset), ("related", page.next_related_offset)] {
-        if let Some(next) = next {
-            screen.status(format!("{name}: {command} --offset {next} -- {words}"));
-        }
+    if let Some(next) = page.next_offset {
+        let left = human::count(page.total_sessions - next, "more session");
+        screen.status(format!("{left}: {command} --offset {next} -- {words}"));
     }
     Ok(())
 }

@@ -51,14 +51,11 @@ pub(super) async fn search(
             ..SearchQuery::new(q, workspace.as_deref().map_or(app.workspace.clone(), Workspace::recorded))
         })?;
         let mut document = json!(page);
-        let related = page.related.as_deref().unwrap_or_default();
-        for (list, sessions) in [("sessions", &page.sessions[..]), ("related", related)] {
-            for (session, found) in sessions.iter().enumerate() {
-                let document = &mut document[list][session];
-                document["title_pieces"] = marked(found.title_pieces());
-                for (index, excerpt) in found.excerpts.iter().enumerate() {
-                    document["excerpts"][index]["pieces"] = marked(excerpt.pieces());
-                }
+        for (session, found) in page.sessions.iter().enumerate() {
+            let document = &mut document["sessions"][session];
+            document["title_pieces"] = marked(found.title_pieces());
+            for (index, excerpt) in found.excerpts.iter().enumerate() {
+                document["excerpts"][index]["pieces"] = marked(excerpt.pieces());
             }
         }
         Ok(document)

@@ -115,6 +115,7 @@ export interface Prospect {
 export type Pieces = [text: string, matches: boolean][];
 
 export interface Excerpt {
+  branch?: string;
   anchor: string;
   role: string;
   agent: string;
@@ -128,6 +129,8 @@ export interface Match {
   session: string;
   title_pieces: Pieces;
   workspace: string;
+  match: "all" | "some";
+  copies?: string[];
   omitted_matches: number;
   excerpts: Excerpt[];
 }
@@ -136,8 +139,6 @@ export interface SearchPage {
   total_sessions: number;
   next_offset: number | null;
   sessions: Match[];
-  related: Match[];
-  next_related_offset?: number;
   corrections?: { word: string; searched: string }[];
 }
 

@@ -6,7 +6,7 @@ use ratatui::text::{Line, Span};
 use super::rows::RowStyle;
 use crate::front::terminal::hits;
 use crate::model::error::Result;
-use crate::store::{Excerpt, SearchQuery, Session, Store};
+use crate::store::{Excerpt, Matched, SearchQuery, Session, Store};
 use crate::sys::printable::printable_line;
 
 const MAX_FOUND: usize = 30;
@@ -14,13 +14,14 @@ const MAX_FOUND: usize = 30;
 const MIN_QUERY_BYTES: usize = 3;
 /// How much of an excerpt comes before its first match, so that the match is on the screen.
 const LEAD_CHARS: usize = 24;
-const RELATED: &str = "  related";
+const PARTIAL_MARK: &str = "  partly";
 
 pub(super) struct Found {
     pub(super) session: Session,
     /// Empty if the session is listed for a reason other than its content.
     pub(super) excerpts: Vec<Excerpt>,
-    is_related: bool,
+    /// No one item has all the words.
+    is_partial: bool,
 }
 
 #[derive(Default)]
@@ -36,10 +37,10 @@ impl SearchResults {
             return Ok(Self::default());
         }
         let page = store.search(&SearchQuery { limit: MAX_FOUND, is_unfinished: true, ..query })?;
-        let sessions = page.all().enumerate().filter_map(|(index, found)| {
+        let sessions = page.sessions.iter().filter_map(|found| {
             let session = store.session(found.session).ok()?;
             let excerpts = found.excerpts.clone();
-            Some(Found { session, excerpts, is_related: index >= page.sessions.len() })
+            Some(Found { session, excerpts, is_partial: found.matched == Matched::Some })
         });
         let remark = |guess: &crate::Correction| format!(" · {} for {}", guess.searched, guess.word);
         Ok(Self { sessions: sessions.collect(), remark: page.corrections.iter().map(remark).collect() })
@@ -48,11 +49,11 @@ impl SearchResults {
 
 impl Found {
     pub(super) fn listed(session: Session) -> Self {
-        Self { session, excerpts: Vec::new(), is_related: false }
+        Self { session, excerpts: Vec::new(), is_partial: false }
     }
 
     pub(super) fn row(&self, row_style: &RowStyle, width: usize) -> Line<'static> {
-        let mark = if self.is_related { RELATED } else { "" };
+        let mark = if self.is_partial { PARTIAL_MARK } else { "" };
         let mut row = row_style.row(&self.session, width.saturating_sub(mark.len()));
         row.spans.insert(2, mark.dim());
         row

@@ -17,7 +17,6 @@ use crate::store::db::open::{self, DATABASE_FILE};
 use crate::store::db::queries::Queries;
 use crate::store::db::{database, errors};
 use crate::store::payload::Payloads;
-use crate::store::search::index;
 use crate::store::write::delete::Removal;
 use crate::store::{ClockSkew, Session, Store};
 use crate::sys::private;
@@ -117,7 +116,7 @@ impl Store {
         })?;
         copy.prune()?;
         copy.rebuild_index_if_due(&mut |_| {})?;
-        while copy.write(index::erase_some)? {}
+        copy.erase_removed_terms()?;
         copy.shrink()?;
         Ok(copy)
     }

@@ -1,4 +1,4 @@
-//! Other forms of a word, which make a session related to it.
+//! Other forms of a word, which count for part of its weight.
 
 use super::english;
 use crate::store::search::terms::{self, Pattern};
@@ -11,7 +11,7 @@ const HEBREW_STARTS: [&str; 12] = ["ה", "ו", "ב", "ל", "מ", "ש", "כ", "ו
 /// A shorter word in Latin letters is the start of too many others.
 const MIN_LATIN_BYTES: usize = 5;
 
-/// Each with what it counts for beside the word itself.
+/// The other forms of `word`, each with its share of the word's weight.
 pub(super) fn of(word: &Pattern) -> Vec<(Pattern, f32)> {
     let form = |stem: String, is_prefix, weight| (Pattern { stem, is_prefix }, weight);
     let irregular = english::other_forms(&word.stem)

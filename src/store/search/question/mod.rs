@@ -3,10 +3,12 @@
 mod dates;
 mod english;
 mod forms;
+mod pieces;
 
 use std::ops::ControlFlow;
 
 pub(super) use self::dates::Dates;
+use self::pieces::Piece;
 use super::terms::{self, Pattern};
 use super::tokens;
 use super::words::Spelling;
@@ -24,39 +26,51 @@ const SHORT_QUESTION_WORDS: usize = 2;
 /// Words that must be adjacent.
 pub(super) type Phrase = Vec<Pattern>;
 
+#[derive(Default)]
 pub(super) struct Question {
-    /// The pieces between its spaces. An exact match has them all in one item.
+    /// Each different piece between its spaces, or between quotes. An item has all the words if it has all of these.
     pub(super) phrases: Vec<Phrase>,
-    /// What is looked up, each once.
+    /// The words that count towards a rank, each once.
     pub(super) words: Vec<Word>,
     pub(super) dates: Dates,
     pub(super) is_unfinished: bool,
+    /// The whole query as one phrase.
+    verbatim: Phrase,
+    quoted: Vec<Phrase>,
+    identifiers: Vec<Phrase>,
 }
 
 /// A word, or two characters of an unspaced script.
 #[derive(Clone)]
 pub(super) struct Word {
-    /// As it is sought in a text.
     pub(super) phrase: Phrase,
-    /// As it is sought in the index.
-    pub(super) term: Pattern,
-    pub(super) is_required: bool,
+    /// Whether it is in the query itself. If not, it is a part, another form or a guess.
+    pub(super) is_typed: bool,
     /// How much it counts towards a rank. Filler counts for nothing.
     pub(super) weight: f32,
     /// As it was typed and as it was folded, if it could be a slip for another word.
     pub(super) guessable: Option<(String, String)>,
 }
 
-impl Word {
-    pub(super) fn optional(pattern: Pattern, weight: f32) -> Self {
-        Self { phrase: vec![pattern.clone()], term: pattern, is_required: false, weight, guessable: None }
-    }
+/// The phrases that put a session ahead of any that lacks them, whatever their scores. One item must have them all.
+pub(super) struct Priority {
+    pub(super) phrases: Vec<Phrase>,
+    pub(super) rule: Rule,
+}
 
-    fn unspaced(character: &str, next: &str) -> Self {
-        let characters = [character, next].into_iter().filter(|character| !character.is_empty());
-        let phrase = characters.map(|stem| Pattern { stem: stem.to_owned(), is_prefix: false }).collect();
-        let term = Pattern { stem: terms::pair(character, next), is_prefix: next.is_empty() };
-        Self { phrase, term, is_required: true, weight: 1.0, guessable: None }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Rule {
+    /// A session without the phrases is no result.
+    Required,
+    /// A session without them comes later.
+    Preferred,
+    /// Like `Preferred`, but the phrase is unlikely to be anywhere, so only a few outputs are read to look for it.
+    Unlikely,
+}
+
+impl Word {
+    pub(super) fn derived(pattern: Pattern, weight: f32) -> Self {
+        Self { phrase: vec![pattern], is_typed: false, weight, guessable: None }
     }
 }
 
@@ -66,98 +80,139 @@ impl Question {
         if list::checked_query(query)?.trim().is_empty() {
             return Err(Error::Invalid(InvalidInput::EmptyQuery));
         }
-        let mut question = Self {
-            phrases: Vec::new(),
-            words: Vec::new(),
-            dates: Dates::named_in(query, now),
-            is_unfinished,
-        };
-        let mut pieces = query.split(char::is_whitespace).peekable();
+        let mut question = Self { dates: Dates::named_in(query, now), is_unfinished, ..Self::default() };
+        let mut pieces = pieces::of(query).into_iter().peekable();
         while let Some(piece) = pieces.next() {
-            question.add_piece(piece, is_unfinished && pieces.peek().is_none());
+            let is_last = pieces.peek().is_none() && !query.ends_with(char::is_whitespace);
+            question.add_piece(piece, is_unfinished && is_last && !piece.is_quoted);
         }
-        if question.words.iter().all(|word| !word.is_required || word.weight == 0.0) {
-            question.words.iter_mut().filter(|word| word.is_required).for_each(|word| word.weight = 1.0);
+        // A query of nothing but filler must still find something.
+        if question.telling_words().next().is_none() {
+            question.words.iter_mut().filter(|word| word.is_typed).for_each(|word| word.weight = 1.0);
         }
+        question.words.retain(|word| word.weight > 0.0);
         question.add_other_forms();
         Ok(question)
     }
 
+    /// The words that were typed and are no filler, in order.
+    pub(super) fn telling_words(&self) -> impl Iterator<Item = &Word> {
+        self.words.iter().filter(|word| word.is_typed && word.weight > 0.0)
+    }
+
     /// In a longer question the other words make up for one that is missed, so less effort goes into each.
     pub(super) fn is_short(&self) -> bool {
-        self.words.iter().filter(|word| word.is_required && word.weight > 0.0).count() <= SHORT_QUESTION_WORDS
+        self.telling_words().count() <= SHORT_QUESTION_WORDS
     }
 
-    /// The phrases that an item may lack even though the index has it for every word.
-    pub(super) fn doubtful_phrases(&self) -> impl Iterator<Item = &Phrase> {
-        let is_one_term = |phrase: &Phrase| {
-            self.words.iter().any(|word| word.phrase == *phrase && !word.term.is_too_long())
+    /// Someone who gives a name, a code or just a word or two wants the sessions that have exactly that. A longer
+    /// query may be a message that was pasted. Any other is a question, and an item that happens to have all its
+    /// words is often only a long log.
+    pub(super) fn priority(&self, is_exact: bool) -> Priority {
+        let (phrases, rule) = if is_exact {
+            (self.phrases.clone(), Rule::Required)
+        } else if !self.quoted.is_empty() {
+            (self.quoted.clone(), Rule::Required)
+        } else if self.is_short() || self.phrases.len() == 1 {
+            let telling = self.phrases.iter().filter(|phrase| self.worth(phrase) > 0.0);
+            (telling.cloned().collect(), Rule::Preferred)
+        } else if !self.identifiers.is_empty() {
+            (self.identifiers.clone(), Rule::Preferred)
+        } else {
+            (vec![self.verbatim.clone()], Rule::Unlikely)
         };
-        self.phrases.iter().filter(move |phrase| !is_one_term(phrase))
+        Priority { phrases, rule }
     }
 
-    /// How much it is worth having `phrase` in an excerpt.
+    /// How much it is worth having `phrase` in an excerpt. Filler is worth nothing.
     pub(super) fn worth(&self, phrase: &Phrase) -> f32 {
-        self.words.iter().find(|word| word.phrase == *phrase).map_or(1.0, |word| word.weight)
+        let is_telling = |word: &Word| phrase.iter().any(|pattern| word.phrase.contains(pattern));
+        if self.telling_words().any(is_telling) { 1.0 } else { 0.0 }
     }
 
-    fn add_piece(&mut self, piece: &str, is_unfinished: bool) {
+    fn add_piece(&mut self, piece: Piece, is_unfinished: bool) {
         let mut phrase = Phrase::new();
-        let mut unspaced = Vec::new();
-        tokens::split(piece, Spelling::Plain, |token| {
+        tokens::split(piece.text, Spelling::Plain, |token| {
             let is_open_ended = !token.word.is_ascii() && token.word.chars().count() >= OPEN_ENDED_CHARS
-                || is_unfinished && token.span.end == piece.len();
+                || is_unfinished && token.span.end == piece.text.len();
             let is_prefix = is_open_ended && !token.is_unspaced();
             let pattern = Pattern { stem: terms::stem(token.word).into(), is_prefix };
-            let weight = if english::is_filler(token.word) { 0.0 } else { 1.0 };
+            let weight = if english::is_filler(token.word) && !piece.is_quoted { 0.0 } else { 1.0 };
             if token.is_part {
-                self.add(Word::optional(pattern, weight * PART_WEIGHT));
+                self.add(Word::derived(pattern, weight * PART_WEIGHT));
                 return ControlFlow::Continue(());
             }
-            if token.is_unspaced() {
-                unspaced.push(token.word.to_owned());
-            } else {
-                self.add_unspaced(std::mem::take(&mut unspaced));
+            if !token.is_unspaced() {
                 let guessable = (weight > 0.0 && !calendar::is_date_word(token.word))
-                    .then(|| (piece[token.span].to_owned(), token.word.to_owned()));
-                self.add(Word { is_required: true, guessable, ..Word::optional(pattern.clone(), weight) });
+                    .then(|| (piece.text[token.span].to_owned(), token.word.to_owned()));
+                self.add(Word { phrase: vec![pattern.clone()], is_typed: true, weight, guessable });
             }
             phrase.push(pattern);
             ControlFlow::Continue(())
         });
-        self.add_unspaced(unspaced);
-        if !phrase.is_empty() && !self.phrases.contains(&phrase) {
-            self.phrases.push(phrase);
+        self.add_unspaced(&phrase);
+        self.verbatim.extend(phrase.iter().cloned());
+        if phrase.is_empty() || self.phrases.contains(&phrase) {
+            return;
+        }
+        if piece.is_quoted {
+            self.quoted.push(phrase.clone());
+        } else if piece.is_identifier() {
+            self.identifiers.push(phrase.clone());
+        }
+        self.phrases.push(phrase);
+    }
+
+    /// Nothing says where the words of an unspaced script end, so each two neighbouring characters count as one.
+    fn add_unspaced(&mut self, phrase: &Phrase) {
+        for run in phrase.split(|pattern| !pattern.is_unspaced()) {
+            for characters in run.windows(run.len().clamp(1, 2)) {
+                self.add(Word { phrase: characters.to_vec(), is_typed: true, weight: 1.0, guessable: None });
+            }
         }
     }
 
     fn add_other_forms(&mut self) {
         let is_short = self.is_short();
         let mut others = Vec::new();
-        let is_plain = |word: &&mut Word| word.weight > 0.0 && word.phrase == [word.term.clone()];
-        for word in self.words.iter_mut().filter(is_plain) {
-            let mut forms = forms::of(&word.term);
-            word.guessable.take_if(|_| english::other_forms(&word.term.stem).next().is_some());
-            forms.extend(forms::with_ending(&word.term).filter(|_| is_short && word.is_required));
-            others.extend(forms.into_iter().map(|(form, weight)| Word::optional(form, word.weight * weight)));
+        for word in &mut self.words {
+            let [pattern] = &word.phrase[..] else { continue };
+            let mut forms = forms::of(pattern);
+            // An irregular verb that occurs only in its other forms is no slip.
+            word.guessable.take_if(|_| english::other_forms(&pattern.stem).next().is_some());
+            forms.extend(forms::with_ending(pattern).filter(|_| is_short && word.is_typed));
+            others.extend(forms.into_iter().map(|(form, weight)| Word::derived(form, word.weight * weight)));
         }
         others.into_iter().for_each(|other| self.add(other));
     }
 
-    fn add_unspaced(&mut self, characters: Vec<String>) {
-        match &characters[..] {
-            [only] => self.add(Word::unspaced(only, "")),
-            run => run.array_windows().for_each(|[first, next]| self.add(Word::unspaced(first, next))),
-        }
-    }
-
     fn add(&mut self, word: Word) {
-        match self.words.iter_mut().find(|known| known.term == word.term) {
+        match self.words.iter_mut().find(|known| known.phrase == word.phrase) {
             Some(known) => {
-                known.is_required |= word.is_required;
+                known.is_typed |= word.is_typed;
                 known.weight = known.weight.max(word.weight);
             }
             None => self.words.push(word),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn priority(query: &str) -> (String, Rule) {
+        let Priority { phrases, rule } = Question::parse(query, false, Millis(0)).unwrap().priority(false);
+        let stems = |phrase: &Phrase| Vec::from_iter(phrase.iter().map(|word| word.stem.as_str())).join("+");
+        (Vec::from_iter(phrases.iter().map(stems)).join(" "), rule)
+    }
+
+    #[test]
+    fn the_form_of_a_query_says_what_comes_first() {
+        assert_eq!(priority("the retry loop"), ("retri loop".into(), Rule::Preferred));
+        assert_eq!(priority("not-on-the-path-yet"), ("not+on+the+path+yet".into(), Rule::Preferred));
+        assert_eq!(priority("why does db.rs drop locks"), ("db+rs".into(), Rule::Preferred));
+        assert_eq!(priority("when \"the lock\" is held in db.rs"), ("the+lock".into(), Rule::Required));
+        assert_eq!(priority("drop the old lock"), ("drop+the+old+lock".into(), Rule::Unlikely));
     }
 }

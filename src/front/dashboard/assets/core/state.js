@@ -38,6 +38,8 @@ export const state = {
   slots: new Map(),
   /** By session, or `new`. @type {Map<string, Draft>} */
   drafts: new Map(),
+  /** The search that is being typed, whose last word may be only a start. Enter ends it. @type {string | null} */
+  unfinishedQuery: null,
   sidebar: { workspace: "", filter: "", pages: 1 },
   /** How far the question on screen is from being answerable. */
   question: { id: "", hasWaited: false, isRead: false },

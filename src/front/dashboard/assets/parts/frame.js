@@ -48,6 +48,7 @@ function bar() {
   const isSearching = state.url.pathname === "/search";
   /** @param {{target: HTMLInputElement}} event */
   const oninput = ({ target: { value: q } }) => {
+    state.unfinishedQuery = q;
     if (!isSearching) return navigate(withQuery("/search", { q }));
     Object.assign(state.visit, { pages: 1, expanded: new Map(), focus: undefined });
     document.querySelector("main .scroller")?.scrollTo(0, 0);
@@ -57,6 +58,7 @@ function bar() {
   const onkeydown = (event) => {
     if (event.isComposing || !["Enter", "ArrowDown"].includes(event.key)) return;
     event.preventDefault();
+    if (event.key === "Enter") state.unfinishedQuery = null;
     if (!isSearching) navigate("/search");
     update(() => (state.visit.focus = "results"));
   };

@@ -15,14 +15,15 @@ import { facts, step } from "../parts/sidebar.js";
 const CHOICES = ["workspace", "role"];
 const [PAGE_MATCHES, PAGE_SESSIONS, PAGE_EXCERPTS, MAX_EXCERPTS] = [10, 60, 50, 1000];
 const HELP =
-  "Type words or a question. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
+  "Type words, a question or a “quoted phrase”. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
 
 export function search() {
   const [q, only] = [param("q"), filters(CHOICES)];
   const { visit } = state;
   const expand = [...visit.expanded].map((each) => each.join(":")).join(",");
+  const typing = q === state.unfinishedQuery;
   const path = q.trim()
-    ? withQuery("/search", { q, typing: true, ...only, limit: pages() * PAGE_MATCHES, expand })
+    ? withQuery("/search", { q, typing, ...only, limit: pages() * PAGE_MATCHES, expand })
     : Object.keys(only).length > 0 && withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS });
   const { data, error } = path ? remote(path, q.trim() ? "search" : "listed") : {};
   const [heading, body] = data ? (q.trim() ? matches : listed)(data) : ["Search all history", !path && faint(HELP)];
@@ -39,21 +40,17 @@ export function search() {
 
 /** @param {SearchPage} data @returns {[heading: string, body: Child]} */
 function matches(data) {
-  const { total_sessions, sessions, related, corrections = [], next_offset, next_related_offset } = data;
+  const { total_sessions, sessions, corrections = [], next_offset } = data;
   const guesses = corrections.map(
-    ({ word, searched }) => ` No session has “${word}”, so “${searched}” was searched for.`,
+    ({ word, searched }) => `No session has “${word}”, so “${searched}” was searched for. `,
   );
   const body = [
-    !total_sessions && !related.length && emptyState("Nothing matches", h("p", {}, HELP)),
+    guesses.length > 0 && faint(guesses),
+    !total_sessions && emptyState("Nothing matches", h("p", {}, HELP)),
     sessions.map(result),
-    related.length > 0 && [
-      h("h2", { class: "related" }, "Related"),
-      faint("These have some of the words.", guesses),
-      related.map(result),
-    ],
-    Boolean(next_offset ?? next_related_offset) && showMore("Show more"),
+    next_offset !== null && showMore("Show more"),
   ];
-  return [total_sessions ? count(total_sessions, "session") : "No session has all the words", body];
+  return [count(total_sessions, "session"), body];
 }
 
 /** @param {SessionPage} data @returns {[heading: string, body: Child]} */
@@ -81,13 +78,14 @@ function marked(pieces) {
   return pieces.map(([text, matches]) => (matches ? h("mark", {}, text) : text));
 }
 
-/** @param {Match} match */
-function result({ session, title_pieces, workspace, omitted_matches, excerpts }) {
+/** @param {Match} found */
+function result({ session, title_pieces, workspace, match, copies = [], omitted_matches, excerpts }) {
   /** @param {Excerpt} excerpt */
-  const hit = ({ anchor, start, role, agent, created_at, delegated_run, pieces }) => {
+  const hit = ({ anchor, start, role, agent, branch, created_at, delegated_run, pieces }) => {
     const mark = [...new Set(pieces.flatMap(([text, matches]) => (matches ? [text] : [])))];
     const href = withQuery(`/sessions/${delegated_run ?? session}`, { anchor, start, mark });
-    const about = dotted(localTime(created_at), delegated_run ? `${agent} sub-agent` : agent, role.replace("_", " "));
+    const speaker = delegated_run ? `${agent} sub-agent` : agent;
+    const about = dotted(localTime(created_at), speaker, branch, role.replace("_", " "));
     return h("a", { key: href, href, class: "excerpt" }, h("small", {}, about), marked(pieces));
   };
   const more = count(omitted_matches, "more match", "more matches");
@@ -102,7 +100,13 @@ function result({ session, title_pieces, workspace, omitted_matches, excerpts })
     "div",
     { key: session, class: "result" },
     h("h2", {}, link(`/sessions/${session}`, marked(title_pieces))),
-    faint(workspace || "no folder"),
+    faint(
+      dotted(
+        workspace || "no folder",
+        match === "some" && "has some of the words",
+        copies.length > 0 && `also in ${count(copies.length, "fork")}`,
+      ),
+    ),
     excerpts.map(hit),
     omitted_matches > 0 &&
       (excerpts.length < MAX_EXCERPTS
