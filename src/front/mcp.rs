@@ -53,6 +53,7 @@ impl Server {
         lookup.is_confined = self.is_confined;
         let reply: Result<Result<String, LookupError>, _> = match tool {
             "search" => serde_json::from_value(arguments).map(|search| lookup.search(search)),
+            "grep" => serde_json::from_value(arguments).map(|grep| lookup.grep(grep)),
             "read" => serde_json::from_value(arguments).map(|read| lookup.read(read)),
             "list" => serde_json::from_value(arguments).map(|list| lookup.list(list)),
             "outline" => serde_json::from_value(arguments).map(|outline| lookup.outline(outline)),
@@ -100,6 +101,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
         Tool::new(name, description, schema).annotate(annotations)
     };
     let text = json!({ "type": "string" });
+    let flag = json!({ "type": "boolean" });
     let number = json!({ "type": "integer", "minimum": 0 });
     let scopes = if is_confined { &["repo", "worktree"][..] } else { &["repo", "worktree", "all"] };
     let scope = json!({ "type": "string", "enum": scopes, "default": "repo" });
@@ -124,6 +126,16 @@ fn tools(is_confined: bool) -> Vec<Tool> {
             "Read characters of one message, by the session and anchor that search gave, in the same scope.",
             json!({ "session": text, "anchor": text, "start": number, "chars": number, "scope": scope }),
             &["session", "anchor"],
+        ),
+        tool(
+            "grep",
+            "The lines that match a regular expression, or with `fixed` a plain text, latest session first. \
+             `context` adds that many lines on each side.",
+            FilterArgs::add_to_schema(json!({
+                "pattern": text, "fixed": flag, "ignore_case": flag, "whole_words": flag, "context": number,
+                "scope": scope, "limit": number, "offset": number, "role": text,
+            })),
+            &["pattern"],
         ),
         tool(
             "list",

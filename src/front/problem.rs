@@ -122,6 +122,7 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::UnknownNode { id, .. } => format!("list its nodes with: raw sessions tree {id}"),
         Error::UnknownTurn { id, .. } => format!("list them with: raw sessions outline {id}"),
         Error::Query { .. } => "`raw sessions sql --help` lists the views and their columns".into(),
+        Error::Pattern { .. } => "add -F to look for the text as it is; a match cannot span lines".into(),
         Error::StaleAnchor { .. } => "search or show the session again for a current anchor".into(),
         Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
             "the rest of the session still reads; `raw sessions verify` checks the whole store".into()

@@ -152,7 +152,7 @@ impl Lookup<'_> {
 
     /// Builds a reply from `about` and as many `entries` as fit the budget, under the key `name`. `offset` is
     /// the position of the first entry, and `has_more` says whether any follow the last.
-    fn page(
+    pub(super) fn page(
         &self,
         mut about: Value,
         name: &str,

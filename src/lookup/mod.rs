@@ -3,10 +3,12 @@
 //! Both the `sessions` tool and the MCP server are built on this module.
 
 mod answers;
+mod grep;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::grep::Grep;
 use crate::filters::{FilterArgs, FilterError};
 use crate::import::{self, CaughtUp, ImportReport, ReadBudget, Sources};
 use crate::model::error::Error;

@@ -72,6 +72,11 @@ pub enum Error {
     #[non_exhaustive]
     Query { reason: String },
 
+    /// A regular expression cannot be compiled.
+    #[error("the pattern is not valid: {reason}")]
+    #[non_exhaustive]
+    Pattern { reason: String },
+
     #[error("anchor {anchor} is stale: the item in that place has other content")]
     #[non_exhaustive]
     StaleAnchor { id: SessionId, anchor: Anchor },
@@ -220,6 +225,7 @@ impl Error {
             | Self::TooLarge { .. }
             | Self::Invalid(_)
             | Self::Query { .. }
+            | Self::Pattern { .. }
             | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
             Self::NotFound { .. }
             | Self::NoSessionHere { .. }

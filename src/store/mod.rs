@@ -32,6 +32,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 pub use self::answers::blame::{Blame, BlameQuery, ChangedFile, FileChange};
+pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
 pub use self::answers::outline::TurnOutline;
 pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;

@@ -6,7 +6,9 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{BlameQuery, Filter, HistoryQuery, ListQuery, Scope, SearchQuery, SqlQuery, UsageQuery};
+use super::{
+    BlameQuery, Filter, GrepQuery, HistoryQuery, ListQuery, Scope, SearchQuery, SqlQuery, UsageQuery,
+};
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::model::prices::Prices;
@@ -53,6 +55,18 @@ setters!(SearchQuery {
     offset: usize => offset,
     exact: bool => exact,
     context: usize => context,
+});
+
+setters!(GrepQuery {
+    scope: Scope => scope,
+    only: Filter => only,
+    exclude: SessionId => Some(exclude),
+    fixed: bool => fixed,
+    ignore_case: bool => ignore_case,
+    whole_words: bool => whole_words,
+    lines_before: usize => lines_before,
+    lines_after: usize => lines_after,
+    max_per_session: usize => max_per_session,
 });
 
 setters!(HistoryQuery {

@@ -9,11 +9,13 @@ use crate::secrets::{generated, token};
 use crate::support::*;
 
 /// How each command that prints stored text is run. `ID` is the planted session, and `ANCHOR` each of its items.
-const PRINTING: [&str; 30] = [
+const PRINTING: [&str; 32] = [
     "sessions list --all",
     "sessions list --all --search deploy",
     "sessions search deploy --context 9",
     "sessions search DB_PASSWORD",
+    "sessions grep .",
+    "sessions grep -C9 PASSWORD",
     "sessions show ID --limit 99",
     "sessions show ID --limit 99 --full",
     "sessions outline ID",
@@ -369,7 +371,7 @@ fn no_tool_gives_a_model_a_secret() {
         for (number, anchor) in (1..).zip(anchors).take(if is_for_one_item { 6 } else { 1 }) {
             let arguments = json!({
                 "action": action, "query": "deploy", "context": 3, "session": id, "anchor": anchor, "turn": 1,
-                "path": ".env", "recall_id": format!("r{number}"),
+                "pattern": ".", "path": ".env", "recall_id": format!("r{number}"),
             });
             let session =
                 if *action == "recall" { ["-R", id, "--fork"] } else { ["--no-save", "--title", "x"] };

@@ -54,6 +54,7 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
             "skill",
             "own__search",
             "own__read",
+            "own__grep",
             "own__list",
             "own__outline",
             "own__read_turn",

@@ -106,3 +106,43 @@ fn over_mcp_the_askers_own_question_comes_last() {
     let found = Vec::from_iter(page["sessions"].as_array().unwrap().iter().map(|found| &found["session"]));
     assert_eq!(found, [&decided, &other, ID]);
 }
+
+#[test]
+fn grep_prints_lines_sessions_or_counts_as_ripgrep_does() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("one\nOtter (1)\ntwo\nthree\nfour\n\x1b[31motters")]).to_string();
+    let (id, anchor) = (&id[..8], sandbox.items(&id)[0]["anchor"].as_str().unwrap().to_owned());
+    let grep = |args: &[&str]| sandbox.raw(&[&["sessions", "grep"], args].concat());
+    let printed = |args| grep(args).ok().out.replace(&format!("{id} {anchor}"), "@");
+
+    assert_eq!(printed(&["ot+er"]), "@:6:otters\n");
+    assert_eq!(printed(&["-iw", "otter"]), "@:2:Otter (1)\n");
+    assert_eq!(printed(&["-iB1", "otter"]), "@-1-one\n@:2:Otter (1)\n--\n@-5-four\n@:6:otters\n");
+    assert_eq!(
+        [printed(&["-lF", "("]), printed(&["-ic", "otter"])],
+        [format!("{id}\n"), format!("{id}:2\n")]
+    );
+    assert_eq!(sandbox.json(&["grep", "-C1", "three"])["lines"][2]["text"], "four");
+    assert_eq!(
+        sandbox.json(&["grep", "--role", "assistant", "three"]),
+        json!({ "lines": [], "unread_items": 0 })
+    );
+    let nothing = grep(&["walrus"]);
+    assert_eq!((nothing.status, nothing.out + &nothing.err), (1, String::new()));
+    grep(&["("]).fails(2, &["unclosed group", "-F"]);
+
+    let page = ask_over_mcp(&sandbox, "grep", json!({ "pattern": "^t", "limit": 1, "offset": 0 }));
+    assert_eq!([&page["lines"][0]["text"], &page["next_offset"]], [&json!("two"), &json!(1)]);
+}
+
+#[test]
+fn a_pattern_cannot_spell_out_a_masked_secret() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("postgres://app:Zq7vK2mXw9Lp4Rt8@db/x")]);
+    let count = |args: &[&str]| {
+        sandbox.json(&[&["grep", "app:Zq"], args].concat())["lines"].as_array().unwrap().len()
+    };
+    assert_eq!([count(&[]), count(&["--show-secrets"])], [0, 1]);
+    assert_eq!(ask_over_mcp(&sandbox, "grep", json!({ "pattern": "app:Zq" }))["lines"], json!([]));
+    assert_eq!(sandbox.column("SELECT count(*) FROM messages WHERE text REGEXP 'app:Zq'"), [0]);
+}

@@ -26,7 +26,7 @@ import socket, sys, uvicorn
 uvicorn.Server(uvicorn.Config(app.streamable_http_app())).run([socket.socket(fileno=int(sys.argv[1]))])
 """
 
-TOOLS = ["search", "read", "list", "outline", "read_turn", "blame"]
+TOOLS = ["search", "read", "grep", "list", "outline", "read_turn", "blame"]
 
 
 @pytest.mark.parametrize(("mode", "version"), [("auto", "2026-07-28"), ("legacy", "2025-11-25")])

@@ -9,6 +9,7 @@ mod feed;
 mod filters;
 mod forks;
 mod formats;
+mod grep;
 mod history;
 mod index;
 #[cfg(feature = "import")]

@@ -1,6 +1,7 @@
 use std::process::Command;
 
 use raw_sessions::*;
+use serde_json::{Value, json};
 
 use crate::support::{Fixture, noise};
 
@@ -174,6 +175,54 @@ fn a_title_is_found_as_it_is_now_and_shows_the_first_prompt() {
     assert_eq!(only.title_pieces().filter(|piece| piece.1).count(), 2);
     store.rename(id, "Other").unwrap();
     assert!(found("tamarind").is_empty());
+}
+
+#[test]
+fn a_plan_is_titled_by_its_heading() {
+    let store = Fixture::new();
+    for (prompt, title) in [
+        ("Implement the following plan:\n\n# Plan: Add a cache\n\n## Context\nIt is slow.", "Add a cache"),
+        ("# Fix: lost locks\r\n## Cause", "Fix: lost locks"),
+        ("see issue: #12 first", "see issue: #12 first"),
+    ] {
+        assert_eq!(store.session(store.start(prompt)).unwrap().title, title);
+    }
+}
+
+#[test]
+fn sql_can_search_and_match_a_regular_expression() {
+    let on_disk = Fixture::new();
+    for store in [Store::clone(&on_disk), Store::in_memory().unwrap()] {
+        let ids = ["a loop", "error E0382 in the retry loop", "nothing"].map(|text| {
+            let mut session = store.create(on_disk.workspace.clone()).unwrap();
+            session.begin_turn(Message::user(text)).unwrap().finish(Outcome::Completed).unwrap();
+            session.id()
+        });
+        let rows = |sql: &str| {
+            let mut rows = Vec::new();
+            let ran = store.query(&SqlQuery::new(sql), |_, values| {
+                rows.push(Value::from(values));
+                Ok(())
+            });
+            ran.map(|_| Value::from(rows)).map_err(|error| error.to_string())
+        };
+        let sql = "SELECT session, match, text FROM search('retry loop') JOIN messages USING (session, anchor) ORDER BY score DESC";
+        let expected = json!([[ids[1], "all", "error E0382 in the retry loop"], [ids[0], "some", "a loop"]]);
+        assert_eq!(rows(sql), Ok(expected));
+        let sql = "SELECT word, count(*) FROM (SELECT 'loop' AS word UNION SELECT 'nothing'), search(word) GROUP BY 1";
+        assert_eq!(rows(sql), Ok(json!([["loop", 2], ["nothing", 1]])));
+        let sql = "SELECT session, NULL REGEXP 'a' FROM messages WHERE text REGEXP 'E\\d{4}'";
+        assert_eq!(rows(sql), Ok(json!([[ids[1], null]])));
+
+        for (sql, cause) in [
+            ("SELECT * FROM search", "search needs its words"),
+            ("SELECT * FROM search(' ')", "the query is empty"),
+            ("SELECT * FROM search_prose_terms", "no such table"),
+            ("SELECT 'a' REGEXP '('", "unclosed group"),
+        ] {
+            assert!(rows(sql).is_err_and(|error| error.contains(cause)), "{sql}: {:?}", rows(sql));
+        }
+    }
 }
 
 #[test]

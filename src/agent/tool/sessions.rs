@@ -13,6 +13,7 @@ use crate::store::SESSIONS_TOOL;
 #[serde(tag = "action", rename_all = "snake_case")]
 pub(super) enum Action {
     Search(Box<lookup::Search>),
+    Grep(Box<lookup::Grep>),
     Read(lookup::Read),
     Recall(lookup::Recall),
 }
@@ -20,13 +21,14 @@ pub(super) enum Action {
 pub(super) fn spec() -> ToolSpec {
     let [text, number, flag] = ["string", "integer", "boolean"].map(|kind| json!({ "type": kind }));
     let properties = json!({
-        "action": { "type": "string", "enum": ["search", "read", "recall"] },
+        "action": { "type": "string", "enum": ["search", "grep", "read", "recall"] },
         "scope": { "type": "string", "enum": ["repo", "worktree", "all"] },
         "query": text, "exact": flag, "context": number, "refresh": flag, "role": text, "limit": number, "offset": number,
+        "pattern": text, "fixed": flag, "ignore_case": flag, "whole_words": flag,
         "session": text, "anchor": text, "recall_id": text, "start": number, "chars": number,
     });
-    let description = "Search earlier sessions for words or a question (query), read a hit (session, anchor), \
-                       or recall text left out of this one (recall_id).";
+    let description = "Search earlier sessions for words or a question (query), grep their lines (pattern), \
+                       read a hit (session, anchor), or recall text left out of this one (recall_id).";
     super::spec(SESSIONS_TOOL, description, FilterArgs::add_to_schema(properties), &["action"])
 }
 
@@ -36,6 +38,7 @@ pub(super) fn run(action: Action, context: &ToolContext, output: &mut Output) ->
     lookup.own = Some(session.id());
     let reply = match action {
         Action::Search(search) => lookup.search(*search),
+        Action::Grep(grep) => lookup.grep(*grep),
         Action::Read(read) => lookup.read(read),
         Action::Recall(recall) => lookup.recall(session.store(), session.id(), recall),
     };

@@ -2,5 +2,6 @@
 
 pub(super) mod blame;
 pub(super) mod delegation;
+pub(super) mod grep;
 pub(super) mod outline;
 pub(super) mod sql;

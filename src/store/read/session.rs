@@ -224,7 +224,10 @@ fn title_of(name: Option<String>, first_prompt: Option<String>, mask: impl Fn(St
     match (name, first_prompt) {
         (Some(name), _) => mask(name),
         // The prompt is masked before it is cut, because the start of a secret alone would not be recognised.
-        (None, Some(prompt)) => text::one_line(&mask(prompt), DERIVED_TITLE_CHARS),
+        (None, Some(prompt)) => {
+            let prompt = mask(prompt);
+            text::one_line(heading_of(&prompt).unwrap_or(&prompt), DERIVED_TITLE_CHARS)
+        }
         (None, None) => "Untitled".to_owned(),
     }
 }
@@ -236,6 +239,21 @@ pub(in crate::store) fn prompt_start(message: &Message, mut chunks: Chunks) -> O
         .shell_command(&first)
         .map_or_else(|| String::from_utf8_lossy(&first), |command| format!("$ {command}").into());
     Some(text::one_line(&start, PROMPT_CHARS)).filter(|prompt| !prompt.is_empty())
+}
+
+/// The heading of a Markdown document that a prompt consists of, apart from a few words to introduce it, as in
+/// "Implement the following plan: # Plan: Add a cache ## Context". The prompt has been put on one line.
+fn heading_of(prompt: &str) -> Option<&str> {
+    let introduced =
+        prompt.split_once(": # ").filter(|(introduction, _)| introduction.len() <= DERIVED_TITLE_CHARS);
+    let document = introduced.map(|(_, document)| document).or(prompt.strip_prefix("# "))?;
+    let heading = document.split(" ## ").next()?;
+    match heading.split_once(": ") {
+        Some((label, subject)) if matches!(label.to_lowercase().as_str(), "plan" | "implementation plan") => {
+            Some(subject)
+        }
+        _ => Some(heading),
+    }
 }
 
 fn short_id(id: SessionId, neighbours: [Option<String>; 2]) -> String {

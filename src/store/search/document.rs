@@ -146,7 +146,7 @@ pub(super) fn spellings(role: Role, start: &str) -> &'static [Spelling] {
 }
 
 /// Our tool, or those of our MCP server as agents spell them: `mcp__raw__search`, `raw_read`, `plugin:raw:search`.
-pub(super) fn is_own_tool(tool: &str) -> bool {
+pub(in crate::store) fn is_own_tool(tool: &str) -> bool {
     let names = tool.split(['_', '.', '-', '/', ':']).filter(|name| !matches!(*name, "" | "mcp"));
     tool == SESSIONS_TOOL
         || tool.contains("raw")

@@ -133,7 +133,8 @@ fn whole_words(text: &str, place: usize) -> &str {
     }
 }
 
-pub(super) fn pieces<'a>(
+/// `text` in pieces, each with whether it is one of the `highlights`.
+pub(in crate::store) fn pieces<'a>(
     text: &'a str,
     highlights: &[Range<usize>],
 ) -> impl Iterator<Item = (&'a str, bool)> {

@@ -4,6 +4,7 @@
 //! query gives its `hits`. `results` takes those through `ranking` and `order`, and one page of them is `shown`.
 
 mod asker;
+mod best_items;
 mod candidate;
 mod colours;
 mod copies;
@@ -29,11 +30,13 @@ mod words;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::document::Document;
+pub(super) use self::best_items::BestItem;
 pub(crate) use self::document::SESSIONS_TOOL;
+pub(super) use self::document::{Document, is_own_tool};
 pub(super) use self::entry::Entry;
 pub use self::excerpt::Excerpt;
 use self::excerpt::Marker;
+pub(super) use self::excerpt::pieces;
 pub use self::guess::Correction;
 use self::phrase_check::Extent;
 use self::shown::{EXCERPTS_PER_SESSION, Presenter};

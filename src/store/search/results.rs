@@ -25,6 +25,8 @@ pub(super) struct Results {
     /// What to mark in an excerpt, each with how much it is worth having there.
     pub(super) marks: Vec<(Phrase, f32)>,
     pub(super) corrections: Vec<Correction>,
+    /// The term that a session's tier is judged by.
+    pub(super) priority: Option<Term>,
 }
 
 impl Store {
@@ -76,7 +78,7 @@ impl Store {
         let worths = (0..words.len()).map(|index| statistics.worth(index, Kind::Answer));
         let word_marks = Vec::from_iter(words.iter().map(|word| word.phrase.clone()).zip(worths));
         let marks = marks_for(&question, word_marks, query.exact);
-        Ok(Results { sessions, marks, corrections })
+        Ok(Results { sessions, marks, corrections, priority: Some(priority_check.term) })
     }
 
     /// Runs `work` on a snapshot in which the index is complete. A damaged index is built again, but only once.

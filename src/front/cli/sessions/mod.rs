@@ -11,6 +11,7 @@ mod exclude;
 mod export;
 mod files;
 mod fork;
+mod grep;
 mod handoff;
 pub(super) mod import;
 mod list;
@@ -88,6 +89,8 @@ enum Command {
     Cat(cat::Args),
     /// Search the text of sessions for words or a question
     Search(search::Args),
+    /// Print the lines of sessions that match a regular expression
+    Grep(grep::Args),
     /// Print part of one item, such as a search hit
     Read(read::Args),
     /// List the turns of a session, one line for each
@@ -185,6 +188,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Show(args) => show::run(args, context, json),
         Command::Cat(args) => cat::run(args, context, json),
         Command::Search(args) => search::run(args, context, json),
+        Command::Grep(args) => grep::run(args, context, json),
         Command::Read(args) => read::run(args, context, json),
         Command::Outline(args) => outline::run(args, context, json),
         Command::Blame(args) => blame::run(args, context, json),

@@ -10,7 +10,8 @@ use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::hits;
 use crate::import::find::places;
-use crate::store::{Scope, SearchQuery};
+use crate::model::workspace::Workspace;
+use crate::store::{Filter, Scope, SearchQuery};
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
@@ -27,10 +28,6 @@ pub(super) struct Args {
     /// The words or the question to search for. Put `--` before words that start with a dash
     #[arg(required = true)]
     words: Vec<String>,
-    /// Where to search: this Git repository with its linked worktrees, only this worktree, or all sessions
-    #[arg(long, default_value = "repo", value_parser = PossibleValuesParser::new(["repo", "worktree", "all"])
-        .try_map(|name| serde_json::from_value::<Scope>(name.into())))]
-    scope: Scope,
     /// Maximum number of sessions to print
     #[arg(long, value_name = "N", default_value = "5")]
     limit: NonZeroUsize,
@@ -44,6 +41,17 @@ pub(super) struct Args {
     #[arg(long, value_name = "N", default_value = "0")]
     context: usize,
     #[command(flatten)]
+    place: Place,
+}
+
+/// The options that say which items `search` and `grep` look at.
+#[derive(clap::Args)]
+pub(super) struct Place {
+    /// Where to search: this Git repository with its linked worktrees, only this worktree, or all sessions
+    #[arg(long, default_value = "repo", value_parser = PossibleValuesParser::new(["repo", "worktree", "all"])
+        .try_map(|name| serde_json::from_value::<Scope>(name.into())))]
+    pub(super) scope: Scope,
+    #[command(flatten)]
     filters: FilterArgs,
     /// Search only messages with this role: user, assistant, tool, tool_call, tool_result, tool_error,
     /// compaction or notice
@@ -51,13 +59,21 @@ pub(super) struct Args {
     role: Option<String>,
 }
 
+impl Place {
+    pub(super) fn filter(&self, workspace: &Workspace) -> Result<Filter, Problem> {
+        Ok(self.filters.resolve(workspace, self.role.as_deref())?)
+    }
+}
+
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     context.catch_up();
     let Context { store, screen, workspace, .. } = context;
-    let Args { words, scope, limit, offset, exact, context: around, filters, role } = args;
+    let Args { words, limit, offset, exact, context: around, place } = args;
+    let only = place.filter(workspace)?;
+    let Place { scope, filters, role } = place;
     let query = SearchQuery {
         scope,
-        only: filters.resolve(workspace, role.as_deref())?,
+        only,
         limit: limit.into(),
         offset,
         exact,

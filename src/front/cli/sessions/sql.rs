@@ -24,9 +24,12 @@ Views (times are UTC; in the rows of a delegated run, `session` is the run's roo
   usage         session, delegated_run, created_at, source, model, workspace,
                 input_tokens, output_tokens, cached_tokens,
                 cache_write_tokens, cost_usd
+  search(TEXT)  session, delegated_run, anchor, score, match
 
 Examples:
   raw sessions sql 'SELECT source, count(*) FROM sessions GROUP BY source'
+  raw sessions sql \"SELECT session, anchor, score FROM search('retry loop')\"
+  raw sessions sql \"SELECT session FROM messages WHERE text REGEXP 'E[0-9]{4}'\"
   raw sessions sql --csv - < report.sql";
 const MAX_TABLE_ROWS: usize = 20_000;
 const CELL_CHARS: usize = 200;

@@ -1,8 +1,11 @@
 //! The SQL functions behind the views, which turn what is stored into what a person would ask for.
 
+use std::borrow::Cow;
+
+use regex::bytes::Regex;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
-use rusqlite::types::Value;
+use rusqlite::types::{Value, ValueRef};
 use rustc_hash::FxHashMap;
 
 use crate::codec::record;
@@ -22,6 +25,7 @@ const ANY_ARITY: i32 = -1;
 type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
 
 pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> rusqlite::Result<()> {
+    add_regexp(connection)?;
     let store = store.clone();
     let prices = prices.clone();
     let rates = std::cell::RefCell::default();
@@ -39,6 +43,30 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
         .into_iter()
         .zip(functions)
         .try_for_each(|(name, function)| connection.create_scalar_function(name, ANY_ARITY, flags, function))
+}
+
+/// Gives meaning to `text REGEXP pattern`, for which SQLite calls a function with its arguments the other way round.
+pub(super) fn add_regexp(connection: &Connection) -> rusqlite::Result<()> {
+    let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
+    connection.create_scalar_function("regexp", 2, flags, |call| {
+        let text = match call.get_raw(1) {
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Cow::from(bytes),
+            ValueRef::Integer(number) => number.to_string().into_bytes().into(),
+            ValueRef::Real(number) => number.to_string().into_bytes().into(),
+            ValueRef::Null => return Ok(None),
+        };
+        if call.get_raw(0) == ValueRef::Null {
+            return Ok(None);
+        }
+        // SQLite keeps the compiled pattern for as long as the argument stays the same.
+        let regex = call.get_or_create_aux(
+            0,
+            |pattern| -> Result<Regex, Box<dyn std::error::Error + Send + Sync>> {
+                Ok(Regex::new(pattern.as_str()?)?)
+            },
+        )?;
+        Ok(Some(regex.is_match(&text)))
+    })
 }
 
 /// Removes the functions. Some hold a handle to the store, which would otherwise never be closed.

@@ -1,6 +1,7 @@
 //! Any `SELECT` over views that stay the same from release to release. It can read nothing else, and write nothing.
 
 mod functions;
+mod search_table;
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode};
 use serde_json::Value;
 
+use self::search_table::{Searches, Stop};
 use crate::model::error::{Error, Result};
 use crate::model::prices::Prices;
 use crate::store::Store;
@@ -21,13 +23,14 @@ const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", 
 /// How many steps SQLite takes between two checks for cancellation.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
 const ONLY_SELECT: &str =
-    "only a SELECT over sessions, messages, tool_calls, file_changes and usage can be run";
+    "only a SELECT over sessions, messages, tool_calls, file_changes, usage and search() can be run";
 
 /// One SQL statement.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct SqlQuery {
-    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`.
+    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`, and the results
+    /// of `search('words')`.
     pub sql: String,
     /// The prices that `usage.cost_usd` is computed from.
     pub prices: Prices,
@@ -63,18 +66,42 @@ impl Store {
     pub fn query(
         &self,
         query: &SqlQuery,
-        mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
+        take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
         self.update_masks();
-        if !self.shared.database.has_one_connection() {
-            return self.stream_rows(query, take);
+        let searches = Searches::default();
+        let columns = if self.shared.database.has_one_connection() {
+            self.collect_rows(query, &searches, take)
+        } else {
+            searches.use_store(self);
+            self.stream_rows(query, &searches, take)
+        };
+        let stop = searches.take_stop();
+        searches.end();
+        match stop {
+            Some(Stop::Failed(error)) => Err(error),
+            _ => columns,
         }
-        // The one connection must be free, in case `take` reads the store.
+    }
+
+    /// Like [`Self::stream_rows`], for a store with one connection. That must be free when `take` is called, in case
+    /// it reads the store, and also for each search. So the query starts again once a search has its results.
+    fn collect_rows(
+        &self,
+        query: &SqlQuery,
+        searches: &Searches,
+        mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
+    ) -> Result<Vec<String>> {
         let mut rows = Vec::new();
-        let columns = self.stream_rows(query, |_, values| {
-            rows.push(values.to_vec());
-            Ok(())
-        })?;
+        let columns = loop {
+            let columns = self.stream_rows(query, searches, |_, values| {
+                rows.push(values.to_vec());
+                Ok(())
+            });
+            let Some(Stop::Needs(words)) = searches.take_stop() else { break columns? };
+            searches.run(self, &words)?;
+            rows.clear();
+        };
         for row in rows {
             take(&columns, &row).map_err(|source| Error::Output { source })?;
         }
@@ -84,6 +111,7 @@ impl Store {
     fn stream_rows(
         &self,
         query: &SqlQuery,
+        searches: &Searches,
         mut take: impl FnMut(&[String], &[Value]) -> std::io::Result<()>,
     ) -> Result<Vec<String>> {
         self.shared.database.connect(|connection| {
@@ -91,6 +119,7 @@ impl Store {
             connection.execute_batch("BEGIN")?;
             format::of(connection)?;
             functions::add(connection, self, &query.prices)?;
+            searches.offer_to(connection)?;
             self.view_of(connection)?.create_views()?;
             let sql = &query.sql;
             check_statement(sql, connection)?;
@@ -147,6 +176,8 @@ fn check_statement(sql: &str, real: &Connection) -> Result<()> {
             Vec::from_iter(real.prepare(&format!("SELECT * FROM {view}"))?.column_names()).join(", ");
         decoy.execute_batch(&format!("CREATE TEMP TABLE {view} ({columns})"))?;
     }
+    functions::add_regexp(&decoy)?;
+    Searches::default().offer_to(&decoy)?;
     decoy.authorizer(Some(only_reading))?;
     let is_select = match decoy.prepare(sql) {
         Ok(statement) => statement.readonly() && statement.column_count() > 0 && statement.is_explain() == 0,
