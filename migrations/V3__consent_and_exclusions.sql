@@ -114,6 +114,18 @@ INSERT INTO search_output (search_output, rank) VALUES ('hashsize', 8388608), ('
 CREATE VIRTUAL TABLE search_prose_terms USING fts5vocab (search_prose, row);
 CREATE VIRTUAL TABLE search_output_terms USING fts5vocab (search_output, row);
 
+-- The meaning of the prose with the same id, as a signed byte for each dimension. It is NULL until it is computed.
+CREATE TABLE embeddings (id INTEGER PRIMARY KEY, vector BLOB) STRICT;
+CREATE INDEX embeddings_due ON embeddings (id) WHERE vector ISNULL;
+
+-- The model that made those vectors, if one has been chosen.
+CREATE TABLE embedding_model (
+    only   INTEGER PRIMARY KEY CHECK (only = 1),
+    folder BLOB NOT NULL,
+    sha256 BLOB NOT NULL, -- of its weights and its tokenizer
+    is_on  INTEGER NOT NULL
+) STRICT;
+
 -- The steps in src/store/upgrade/ follow, and the last of them removes this row.
 INSERT INTO backfills VALUES ('upgrade', 0);
 

@@ -75,10 +75,10 @@ pub use crate::model::workspace::Workspace;
 #[cfg(feature = "secrets")]
 pub use crate::store::Finding;
 pub use crate::store::{
-    Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction, Excerpt,
-    FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery, Item, Items, ListQuery,
-    Matched, Node, OpenOptions, OwnedTurn, Passage, Purged, Redacted, Retention, Scope, SearchPage,
-    SearchQuery, Session, SessionChange, SessionMatch, SessionOptions, SessionPage, SessionSize,
-    SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline, Unfinished,
-    UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
+    Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction,
+    Embeddings, Excerpt, FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery,
+    Item, Items, ListQuery, Matched, Node, OpenOptions, OwnedTurn, Passage, Purged, Redacted, Retention,
+    Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionOptions, SessionPage,
+    SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline,
+    Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
 };

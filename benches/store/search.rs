@@ -4,7 +4,7 @@ use crate::corpus::{generate, scale};
 use crate::measure::{Home, median, millis, report};
 
 const RUNS: usize = 51;
-const QUERIES: [(&str, &str); 7] = [
+const QUERIES: [(&str, &str); 8] = [
     ("common word", "self"),
     ("question", "when did we decide to drop the retry loop here"),
     ("question of common words", "why does the test return an error value for none"),
@@ -15,6 +15,7 @@ const QUERIES: [(&str, &str); 7] = [
     ("misspelt word alone", "conection"),
     ("common phrase", "self.assertEqual"),
     ("phrase of common words that are seldom adjacent", "the.self"),
+    ("the same in quotes", "\"the self\""),
 ];
 
 pub(crate) fn run() {

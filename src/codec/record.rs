@@ -113,17 +113,27 @@ impl Plain {
 
 /// Decodes an item, or gives `None` if it is damaged.
 pub(crate) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Message> {
-    let (expected, stored) = record.split_first_chunk()?;
-    let mut body = if stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) {
-        let claimed = usize::try_from(zstd_safe::get_frame_content_size(stored).ok()??).ok()?;
-        DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, claimed.min(MAX_BODY_BYTES))).ok()?
-    } else {
-        stored.to_vec()
-    };
-    if checksum(role, created_at, &body) != *expected {
-        return None;
-    }
+    let body = body_in(record)?;
+    let is_intact = record.starts_with(&checksum(role, created_at, &body));
+    is_intact.then(|| message_from(body, role))?
+}
 
+/// Like [`unpack`], but quicker, as it leaves out the checksum. It is for choosing among many items, of which
+/// the chosen ones are then read with their checksums.
+pub(crate) fn unpack_unchecked(record: &[u8], role: Role) -> Option<Message> {
+    message_from(body_in(record)?, role)
+}
+
+fn body_in(record: &[u8]) -> Option<Vec<u8>> {
+    let (_checksum, stored) = record.split_first_chunk::<4>()?;
+    if !stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) {
+        return Some(stored.to_vec());
+    }
+    let claimed = usize::try_from(zstd_safe::get_frame_content_size(stored).ok()??).ok()?;
+    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, claimed.min(MAX_BODY_BYTES))).ok()
+}
+
+fn message_from(mut body: Vec<u8>, role: Role) -> Option<Message> {
     let line_end = body.iter().position(|&byte| byte == b'\n')?;
     let metadata =
         if line_end == 0 { Metadata::default() } else { serde_json::from_slice(&body[..line_end]).ok()? };

@@ -123,6 +123,9 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::UnknownTurn { id, .. } => format!("list them with: raw sessions outline {id}"),
         Error::Query { .. } => "`raw sessions sql --help` lists the views and their columns".into(),
         Error::Pattern { .. } => "add -F to look for the text as it is; a match cannot span lines".into(),
+        Error::EmbeddingModel { .. } => {
+            "`raw sessions embed MODEL` takes a sentence-embedding model in the ONNX format, by name or as a folder".into()
+        }
         Error::StaleAnchor { .. } => "search or show the session again for a current anchor".into(),
         Error::DamagedRow { .. } | Error::MissingPayload { .. } | Error::DamagedPayload { .. } => {
             "the rest of the session still reads; `raw sessions verify` checks the whole store".into()

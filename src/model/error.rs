@@ -77,6 +77,11 @@ pub enum Error {
     #[non_exhaustive]
     Pattern { reason: String },
 
+    /// The model for search by meaning cannot be loaded or run.
+    #[error("the model in {} cannot be used: {reason}", folder.display())]
+    #[non_exhaustive]
+    EmbeddingModel { folder: PathBuf, reason: String },
+
     #[error("anchor {anchor} is stale: the item in that place has other content")]
     #[non_exhaustive]
     StaleAnchor { id: SessionId, anchor: Anchor },
@@ -218,6 +223,13 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// The regex crates draw the pattern over several lines, and give the reason in the last.
+    pub(crate) fn pattern(error: &dyn std::error::Error) -> Self {
+        let message = error.to_string();
+        let last_line = message.lines().last().unwrap_or_default();
+        Self::Pattern { reason: last_line.trim_start_matches("error: ").to_owned() }
+    }
+
     /// What sort of failure this is.
     pub fn kind(&self) -> ErrorKind {
         match self {
@@ -226,6 +238,7 @@ impl Error {
             | Self::Invalid(_)
             | Self::Query { .. }
             | Self::Pattern { .. }
+            | Self::EmbeddingModel { .. }
             | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
             Self::NotFound { .. }
             | Self::NoSessionHere { .. }

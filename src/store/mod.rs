@@ -74,7 +74,9 @@ pub use self::read::stats::{SessionSize, Stats};
 pub use self::read::tree::{Node, Tree};
 pub use self::redact::Redacted;
 pub(crate) use self::search::SESSIONS_TOOL;
-pub use self::search::{Correction, Excerpt, Matched, SearchPage, SearchQuery, SessionMatch};
+pub use self::search::{Correction, Embeddings, Excerpt, Matched, SearchPage, SearchQuery, SessionMatch};
+#[cfg(feature = "meaning")]
+pub(crate) use self::search::{TOKENIZER_FILE, WEIGHTS_FILES};
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
 pub(crate) use self::sources::watch::{WatchList, WatchUpdate, WatchedPath};

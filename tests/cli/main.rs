@@ -31,6 +31,7 @@ mod interface;
 mod masking;
 mod mcp;
 mod mcp_servers;
+mod meaning;
 mod merging;
 mod property;
 mod providers;

@@ -44,12 +44,13 @@ const PRINTING: [&str; 32] = [
     "sessions verify",
 ];
 /// These may print a title in a question, a report or an error.
-const REPORTING: [&str; 12] = [
+const REPORTING: [&str; 13] = [
     "sessions import",
     "sessions sources",
     "sessions sync",
     "sessions exclude",
     "sessions redact --dry-run",
+    "sessions embed --status",
     "sessions vacuum",
     "sessions cleanup",
     "sessions delete ID",

@@ -15,7 +15,7 @@ const GROUPS: Groups = &[
 ];
 const SESSION_GROUPS: Groups = &[
     ("Import and sync", "import sources sync"),
-    ("Find and read", "list search grep browse show outline tree read cat"),
+    ("Find and read", "list search grep embed browse show outline tree read cat"),
     ("Analyse", "blame files usage sql"),
     ("Continue or share", "handoff checkout fork export"),
     ("Organise and remove", "rename move pin unpin delete exclude cleanup prune"),

@@ -6,6 +6,7 @@ mod context;
 mod doctor;
 mod help;
 mod mcp;
+mod model_hub;
 mod prompt;
 mod run;
 mod serve;

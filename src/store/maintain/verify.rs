@@ -117,6 +117,10 @@ impl Check<'_> {
                 "items belong to no session",
                 "SELECT count(*) FROM items WHERE id >> 24 NOT IN (SELECT key FROM sessions)",
             ),
+            (
+                "vectors belong to no item",
+                "SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM items UNION ALL SELECT key << 24 FROM sessions)",
+            ),
             ("facts belong to no item", "SELECT count(*) FROM facts WHERE id NOT IN (SELECT id FROM items)"),
             (
                 "payloads are in use but not listed as such",

@@ -13,7 +13,7 @@ use crate::store::secrets::scrubber::Scrubber;
 
 /// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
 /// it, and its text columns.
-const COLUMNS: [(&str, &str, &[&str]); 15] = [
+const COLUMNS: [(&str, &str, &[&str]); 16] = [
     (
         "sessions",
         "key",
@@ -38,6 +38,7 @@ const COLUMNS: [(&str, &str, &[&str]); 15] = [
     ("imported_files", "path", &["path"]),
     ("repositories", "path", &["path"]),
     ("streams", "id", &["about"]),
+    ("embedding_model", "only", &["folder"]),
     ("places", "path", &["path"]),
     ("exclusions", "path", &["path"]),
     ("consents", "address", &["path"]),

@@ -49,7 +49,10 @@ pub(super) struct ScoredSession {
 pub(super) struct ScoredItem {
     pub(super) row: i64,
     pub(super) kind: Kind,
+    /// How well its words match.
     pub(super) score: f32,
+    /// How close it is in meaning, from 0 to about 1.
+    pub(super) meaning: f32,
     pub(super) all: Presence,
     pub(super) priority: Presence,
 }

@@ -23,6 +23,9 @@ pub(super) const JOIN_SESSIONS: &str = "
 /// A word that more outputs have says little about any of them, and reading all its hits would be most of a search's time.
 const MAX_OUTPUTS_OF_A_WORD: usize = 2000;
 
+/// What a word counts for in the column of names' parts, which also repeats the words beside each name.
+const PARTS_WEIGHT: f32 = 0.3;
+
 /// What a hit is a hit for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Term {
@@ -34,6 +37,8 @@ pub(super) enum Term {
     All,
     /// The phrases of the query's priority.
     Priority,
+    /// The meaning of the whole query.
+    Meaning,
 }
 
 /// An item or a title that matches a term.
@@ -45,7 +50,7 @@ pub(super) struct Hit {
     pub(super) session: Key,
     /// Only for a word is a prompt told from an answer.
     pub(super) kind: Kind,
-    /// The BM25 score of a word in prose, and otherwise 0.
+    /// The BM25 score of a word in prose, or how close the item is in meaning. Otherwise it is 0.
     pub(super) relevance: f32,
 }
 
@@ -98,7 +103,7 @@ pub(super) fn find(view: &View, query: &SearchQuery, sought: &[Sought]) -> Resul
     let select = format!(
         "SELECT place, item, sessions.key, kind, relevance FROM (
              SELECT list.key AS place, search_prose.rowid AS item,
-                    iif(bm25(search_prose, 1, 0, 0) < 0, 'prompt', 'answer') AS kind, -bm25(search_prose) AS relevance
+                    iif(bm25(search_prose, 1, 0, 0) < 0, 'prompt', 'answer') AS kind, -bm25(search_prose, 1, 1, {PARTS_WEIGHT}) AS relevance
              FROM json_each({scored}) AS list CROSS JOIN search_prose(list.value) WHERE list.value NOTNULL
              UNION ALL
              SELECT list.key, search_prose.rowid, 'answer', 0

@@ -4,6 +4,7 @@ use rusqlite::Connection;
 
 use super::document::Document;
 use super::entry::Entry;
+use super::meaning;
 use crate::model::error::{Error, Result};
 use crate::store::Store;
 use crate::store::db::columns::Key;
@@ -22,6 +23,8 @@ pub(in crate::store) fn add(transaction: &Connection, mut entries: Vec<(i64, &En
     }
     // FTS5 starts a new segment whenever a row id is lower than the one before.
     entries.sort_by_key(|&(row, _)| row);
+    let prose = entries.iter().filter(|(_, entry)| matches!(entry, Entry::Prose { .. }));
+    meaning::mark_due(transaction, prose.map(|&(row, _)| row))?;
     or_start_afresh(transaction, || {
         for &(row, entry) in &entries {
             match entry {
@@ -45,8 +48,14 @@ pub(in crate::store) fn add(transaction: &Connection, mut entries: Vec<(i64, &En
     })
 }
 
-/// Takes out the items with these rows. Their terms stay in the file until a merge.
+/// Takes out the items with these rows, and their vectors. Their terms stay in the file until a merge.
 pub(in crate::store) fn remove(transaction: &Connection, rows: &[Range]) -> Result<()> {
+    rows.iter().try_for_each(|rows| meaning::remove(transaction, rows))?;
+    remove_entries(transaction, rows)
+}
+
+/// Like [`remove`], for items that are about to be entered again as they are, and so keep their vectors.
+pub(super) fn remove_entries(transaction: &Connection, rows: &[Range]) -> Result<()> {
     or_start_afresh(transaction, || {
         for range in ranges::joined(rows.iter().cloned()) {
             for table in TABLES {

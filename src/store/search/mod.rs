@@ -17,6 +17,7 @@ mod guess;
 mod hits;
 pub(super) mod index;
 mod matcher;
+mod meaning;
 mod order;
 mod phrase_check;
 mod question;
@@ -38,6 +39,9 @@ pub use self::excerpt::Excerpt;
 use self::excerpt::Marker;
 pub(super) use self::excerpt::pieces;
 pub use self::guess::Correction;
+pub use self::meaning::Embeddings;
+#[cfg(feature = "meaning")]
+pub(crate) use self::meaning::{TOKENIZER_FILE, WEIGHTS_FILES};
 use self::phrase_check::Extent;
 use self::shown::{EXCERPTS_PER_SESSION, Presenter};
 pub use self::shown::{Matched, SessionMatch};
@@ -92,6 +96,9 @@ pub struct SearchPage {
     /// What was searched for in place of words that occur nowhere.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub corrections: Vec<Correction>,
+    /// What has kept search by meaning from working fully, if it is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub meaning_warning: Option<String>,
 }
 
 impl SearchQuery {
@@ -146,6 +153,12 @@ impl Store {
         let total_sessions = results.sessions.len();
         let next_offset =
             Some(query.offset.saturating_add(query.limit)).filter(|&next| next < total_sessions);
-        Ok(SearchPage { total_sessions, next_offset, sessions, corrections: results.corrections })
+        Ok(SearchPage {
+            total_sessions,
+            next_offset,
+            sessions,
+            corrections: results.corrections,
+            meaning_warning: results.meaning_warning,
+        })
     }
 }

@@ -1,12 +1,18 @@
 //! Reading outputs to see whether they have a phrase, as the index knows only their words.
 
+use rusqlite::Connection;
+
 use super::candidate::{Presence, ScoredSession};
+use super::document::Document;
 use super::expression;
 use super::hits::Term;
 use super::matcher::Matcher;
 use super::question::Phrase;
+use crate::codec::record;
 use crate::model::error::Result;
 use crate::store::Store;
+use crate::store::db::columns;
+use crate::store::db::queries::Queries;
 use crate::sys::parallel;
 
 /// How many items are read in one transaction. Fewer than this in all are not worth starting threads for.
@@ -83,7 +89,7 @@ impl<'a> PhraseCheck<'a> {
             self.store.shared.database.read(|connection| {
                 for &row in rows {
                     // An item that can no longer be read is taken at the index's word.
-                    let document = self.store.document(connection, row)?;
+                    let document = self.output_in(connection, row)?;
                     let has_them = document.is_none_or(|document| matcher.finds_all(&document));
                     findings.push(if has_them { Presence::Certain } else { Presence::Absent });
                     if is_done(&findings) {
@@ -94,5 +100,18 @@ impl<'a> PhraseCheck<'a> {
             })?;
         }
         Ok(findings)
+    }
+
+    fn output_in(&self, connection: &Connection, row: i64) -> Result<Option<Document>> {
+        let message = connection.first("SELECT role, record FROM items WHERE id = ?", [row], |row| {
+            let record = row.get_ref(1)?.as_bytes().unwrap_or_default();
+            Ok(row
+                .get(0)
+                .ok()
+                .and_then(columns::role_from)
+                .and_then(|role| record::unpack_unchecked(record, role)))
+        })?;
+        let Some(message) = message.flatten() else { return Ok(None) };
+        Document::of(&message, || self.store.exact_chunks(&message.content))
     }
 }

@@ -16,6 +16,7 @@ const BEST_ANSWER_WEIGHT: f32 = 5.0;
 const BEST_OUTPUT_WEIGHT: f32 = 1.5;
 const NEAR_PAIRS_WEIGHT: f32 = 2.0;
 const WHOLE_SESSION_WEIGHT: f32 = 1.0;
+const MEANING_WEIGHT: f32 = 9.0;
 /// A long session has more chances of one good item, so its score is divided by its length to this power.
 const LENGTH_EXPONENT: f32 = 0.06;
 /// How much more a session scores if it was going on at a date that the question names.
@@ -53,6 +54,7 @@ struct Measures {
     best_output: f32,
     near_pairs: f32,
     whole_session: f32,
+    meaning: f32,
 }
 
 impl<'a> Statistics<'a> {
@@ -95,16 +97,24 @@ impl<'a> Statistics<'a> {
         let best_whole = highest(|it| it.whole_session);
 
         let mut sessions = Vec::new();
-        for ((candidate, items), it) in candidates.into_iter().zip(items).zip(&measures) {
+        for ((candidate, mut items), it) in candidates.into_iter().zip(items).zip(&measures) {
             let by_items = BEST_ITEM_WEIGHT * it.best_prompt.max(it.best_answer)
                 + BEST_PROMPT_WEIGHT * it.best_prompt
                 + BEST_ANSWER_WEIGHT * it.best_answer
                 + BEST_OUTPUT_WEIGHT * it.best_output.min(best_item);
             let sum = by_items / best_item
                 + NEAR_PAIRS_WEIGHT * it.near_pairs / best_pairs
-                + WHOLE_SESSION_WEIGHT * it.whole_session / best_whole;
+                + WHOLE_SESSION_WEIGHT * it.whole_session / best_whole
+                + MEANING_WEIGHT * it.meaning;
             let by_date = 1.0 + DATE_BONUS * dates.closeness(&candidate.active);
             let score = sum * by_date / candidate.length.max(1.0).powf(LENGTH_EXPONENT);
+            let merit = |item: &ScoredItem| {
+                (BEST_ITEM_WEIGHT + BEST_ANSWER_WEIGHT) * item.score / best_item
+                    + MEANING_WEIGHT * item.meaning
+            };
+            items.sort_by(|a, b| {
+                b.kind.is_prose().cmp(&a.kind.is_prose()).then(merit(b).total_cmp(&merit(a)))
+            });
             let Candidate { key, is_in_worktree, copies, .. } = candidate;
             sessions.push(ScoredSession { key, score, items, is_in_worktree, copies, is_asker: false });
         }
@@ -113,19 +123,24 @@ impl<'a> Statistics<'a> {
 
     fn items_of(&self, candidate: &Candidate, unsure: &[Term]) -> Vec<ScoredItem> {
         let of_each_item = candidate.hits.chunk_by(|a, b| a.row == b.row);
-        let mut items = Vec::from_iter(of_each_item.map(|hits| self.item_of(hits, unsure)));
-        items.sort_by(|a, b| b.kind.is_prose().cmp(&a.kind.is_prose()).then(b.score.total_cmp(&a.score)));
-        items
+        of_each_item.map(|hits| self.item_of(hits, unsure)).collect()
     }
 
     fn item_of(&self, hits: &[Hit], unsure: &[Term]) -> ScoredItem {
         let Hit { row, kind, .. } = hits[0];
-        let mut item =
-            ScoredItem { row, kind, score: 0.0, all: Presence::Absent, priority: Presence::Absent };
+        let mut item = ScoredItem {
+            row,
+            kind,
+            score: 0.0,
+            meaning: 0.0,
+            all: Presence::Absent,
+            priority: Presence::Absent,
+        };
         for hit in hits {
             match hit.term {
                 Term::Word(index) => item.score += self.worth(index, hit.kind) * self.strength(hit),
                 Term::Pair(_) => {}
+                Term::Meaning => item.meaning = hit.relevance,
                 term @ (Term::All | Term::Priority) => {
                     let is_sure = hit.kind.is_prose() || !unsure.contains(&term);
                     item.set_presence(term, if is_sure { Presence::Certain } else { Presence::Possible });
@@ -145,6 +160,7 @@ impl<'a> Statistics<'a> {
             best_prompt: best(Kind::Prompt),
             best_answer: best(Kind::Answer),
             best_output: best(Kind::Output),
+            meaning: items.iter().map(|item| item.meaning).fold(0.0, f32::max),
             ..Measures::default()
         };
         let mut counts = FxHashMap::<Term, f32>::default();
@@ -160,7 +176,7 @@ impl<'a> Statistics<'a> {
                 Term::Word(index) => measures.whole_session += self.words[index].weight * rarity * often,
                 Term::All => measures.whole_session += rarity * often,
                 Term::Pair(_) => measures.near_pairs += rarity,
-                Term::Priority => {}
+                Term::Priority | Term::Meaning => {}
             }
         }
         measures

@@ -93,7 +93,7 @@ impl Store {
             entries.extend(titles_among(transaction, rows)?);
         }
         // Items that were written since the work began have their entries already.
-        index::remove(transaction, &taken)?;
+        index::remove_entries(transaction, &taken)?;
         index::add(transaction, entries.iter().map(|(row, entry)| (*row, entry)).collect())
     }
 }

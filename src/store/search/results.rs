@@ -7,6 +7,7 @@ use super::document::Kind;
 use super::evidence::Evidence;
 use super::guess::Correction;
 use super::hits::Term;
+use super::meaning::{self, Meaning};
 use super::order::Order;
 use super::phrase_check::{Extent, PhraseCheck};
 use super::question::{Phrase, Question, Rule};
@@ -25,6 +26,7 @@ pub(super) struct Results {
     /// What to mark in an excerpt, each with how much it is worth having there.
     pub(super) marks: Vec<(Phrase, f32)>,
     pub(super) corrections: Vec<Correction>,
+    pub(super) meaning_warning: Option<String>,
     /// The term that a session's tier is judged by.
     pub(super) priority: Option<Term>,
 }
@@ -43,8 +45,15 @@ impl Store {
         let checks = [&all_check, &priority_check];
         let unsure = Vec::from_iter(checks.iter().filter(|check| check.is_needed()).map(|check| check.term));
 
+        // Loading the model for every key that is typed would be too slow.
+        let is_by_words = query.exact || query.is_unfinished || question.is_literal();
+        let meaning = if is_by_words { Meaning::default() } else { self.meaning_of(&query.words)? };
+
         let (Evidence { words, corrections, .. }, candidates) = self.view_with_index(|view| {
             let mut evidence = Evidence::gather(view, query, &question, &priority)?;
+            if let Some(vector) = &meaning.vector {
+                evidence.hits.extend(meaning::hits(view, query, vector)?);
+            }
             let mut candidates =
                 Candidate::all_of(view, std::mem::take(&mut evidence.hits), &query.workspace)?;
             copies::fold(view, &mut candidates)?;
@@ -78,7 +87,13 @@ impl Store {
         let worths = (0..words.len()).map(|index| statistics.worth(index, Kind::Answer));
         let word_marks = Vec::from_iter(words.iter().map(|word| word.phrase.clone()).zip(worths));
         let marks = marks_for(&question, word_marks, query.exact);
-        Ok(Results { sessions, marks, corrections, priority: Some(priority_check.term) })
+        Ok(Results {
+            sessions,
+            marks,
+            corrections,
+            meaning_warning: meaning.warning,
+            priority: Some(priority_check.term),
+        })
     }
 
     /// Runs `work` on a snapshot in which the index is complete. A damaged index is built again, but only once.

@@ -1,5 +1,6 @@
 mod agents;
 mod dashboard;
+mod embedding_model;
 mod home;
 mod model;
 mod postgres;
@@ -12,6 +13,7 @@ mod transcripts;
 
 pub(crate) use agents::{AGENTS, Agent, OpenCode, Transcript};
 pub(crate) use dashboard::Server;
+pub(crate) use embedding_model::{Hub, embedding_model};
 pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use postgres::{Link, PASSWORD, Postgres};

@@ -51,10 +51,23 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     for failed in &report.failed {
         context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
     }
+    if !args.dry_run {
+        embed_new(context);
+    }
     if args.watch {
         return super::watch::run(context, json);
     }
     if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+/// The history is safe by now, so a failure is only a warning.
+fn embed_new(context: &Context) {
+    let mut bar = None;
+    let progress =
+        |done, total| bar.get_or_insert_with(|| context.screen.progress("embedding")).set(done, total);
+    if let Err(error) = context.store.embed_new(progress) {
+        context.screen.warn(format!("the new prose was not embedded: {}", human::causes(&error)));
+    }
 }
 
 pub(in crate::front::cli) fn with_progress(

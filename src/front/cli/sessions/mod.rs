@@ -7,6 +7,7 @@ mod cat;
 mod checkout;
 mod cleanup;
 mod delete;
+mod embed;
 mod exclude;
 mod export;
 mod files;
@@ -91,6 +92,8 @@ enum Command {
     Search(search::Args),
     /// Print the lines of sessions that match a regular expression
     Grep(grep::Args),
+    /// Switch on search by meaning, with a small model that runs on this machine
+    Embed(embed::Args),
     /// Print part of one item, such as a search hit
     Read(read::Args),
     /// List the turns of a session, one line for each
@@ -189,6 +192,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Cat(args) => cat::run(args, context, json),
         Command::Search(args) => search::run(args, context, json),
         Command::Grep(args) => grep::run(args, context, json),
+        Command::Embed(args) => embed::run(args, context, json),
         Command::Read(args) => read::run(args, context, json),
         Command::Outline(args) => outline::run(args, context, json),
         Command::Blame(args) => blame::run(args, context, json),

@@ -81,6 +81,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         ..SearchQuery::new(words.join(" "), workspace.clone())
     };
     let page = store.search(&query)?;
+    if let Some(warning) = &page.meaning_warning {
+        screen.warn(format!("{warning}; run `raw sessions embed`"));
+    }
     if json {
         return screen.json(&page);
     }

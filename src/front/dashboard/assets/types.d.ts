@@ -139,6 +139,7 @@ export interface SearchPage {
   total_sessions: number;
   next_offset: number | null;
   sessions: Match[];
+  meaning_warning?: string;
   corrections?: { word: string; searched: string }[];
 }
 

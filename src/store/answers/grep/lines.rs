@@ -55,7 +55,7 @@ impl Pattern {
             .crlf(true)
             .build(list::checked_query(&query.pattern)?)
             .map(Self)
-            .map_err(|error| Error::Pattern { reason: error.to_string() })
+            .map_err(|error| Error::pattern(&error))
     }
 }
 

@@ -184,7 +184,7 @@ impl Store {
                 if !query.only.period().contains(&created_at) {
                     return Ok(());
                 }
-                let Some(message) = role.and_then(|role| record::unpack(stored, role, created_at)) else {
+                let Some(message) = role.and_then(|role| record::unpack_unchecked(stored, role)) else {
                     numbers.push(number);
                     return Ok(());
                 };

@@ -9,6 +9,7 @@ use rusqlite::types::{Value, ValueRef};
 use rustc_hash::FxHashMap;
 
 use crate::codec::record;
+use crate::model::error::Error;
 use crate::model::id::Anchor;
 use crate::model::prices::{self, Prices, Rate};
 use crate::model::time::Millis;
@@ -62,7 +63,7 @@ pub(super) fn add_regexp(connection: &Connection) -> rusqlite::Result<()> {
         let regex = call.get_or_create_aux(
             0,
             |pattern| -> Result<Regex, Box<dyn std::error::Error + Send + Sync>> {
-                Ok(Regex::new(pattern.as_str()?)?)
+                Ok(Regex::new(pattern.as_str()?).map_err(|error| Error::pattern(&error))?)
             },
         )?;
         Ok(Some(regex.is_match(&text)))

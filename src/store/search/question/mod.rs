@@ -124,6 +124,11 @@ impl Question {
         Priority { phrases, rule }
     }
 
+    /// Whether it asks for exactly what it says, so that a text which only means the same would be no answer.
+    pub(super) fn is_literal(&self) -> bool {
+        !self.quoted.is_empty() || self.phrases == self.identifiers
+    }
+
     /// How much it is worth having `phrase` in an excerpt. Filler is worth nothing.
     pub(super) fn worth(&self, phrase: &Phrase) -> f32 {
         let is_telling = |word: &Word| phrase.iter().any(|pattern| word.phrase.contains(pattern));

@@ -40,12 +40,13 @@ export function search() {
 
 /** @param {SearchPage} data @returns {[heading: string, body: Child]} */
 function matches(data) {
-  const { total_sessions, sessions, corrections = [], next_offset } = data;
+  const { total_sessions, sessions, corrections = [], meaning_warning, next_offset } = data;
   const guesses = corrections.map(
     ({ word, searched }) => `No session has “${word}”, so “${searched}” was searched for. `,
   );
   const body = [
     guesses.length > 0 && faint(guesses),
+    meaning_warning && faint(`Search by meaning: ${meaning_warning}.`),
     !total_sessions && emptyState("Nothing matches", h("p", {}, HELP)),
     sessions.map(result),
     next_offset !== null && showMore("Show more"),
