@@ -23,7 +23,7 @@ fn every_query_in_the_docs_has_an_answer_and_every_column_is_documented() {
         docs.split("```sql\n").skip(1).flat_map(|rest| rest.split("```").next().unwrap().split("\n\n"));
     assert_eq!(
         blocks.inspect(|sql| assert!(rows(&sandbox, &format!(" {sql}"))[0].is_array(), "{sql}")).count(),
-        10
+        11
     );
 
     let help =
