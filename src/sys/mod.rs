@@ -1,5 +1,6 @@
 //! What any program needs of its system: private files, Git, text, printing and a runtime.
 
+pub(crate) mod colours;
 #[cfg(feature = "import")]
 pub(crate) mod decode;
 pub(crate) mod error;

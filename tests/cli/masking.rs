@@ -414,3 +414,11 @@ fn a_query_that_is_one_slip_from_a_secret_is_not_told_the_rest() {
     sandbox.echo(&[], "api_key=qwmznxbvcalskdjfhg1");
     assert!(!sandbox.raw(&["search", "--json", "qwmznxbvcalskdjfhz1"]).ok().out.contains("jfhg"));
 }
+
+#[test]
+fn the_start_of_a_secret_finds_nothing_and_the_whole_of_it_does() {
+    let sandbox = Sandbox::new();
+    sandbox.echo(&[], "api_key=qwmznxbvcalskdjfhg1");
+    let total = |word| sandbox.json(&["search", word])["total_sessions"].take();
+    assert_eq!(["qwm", "qwmznxbv", "qwmznxbvcalskdjfhg1"].map(total), [0, 0, 1]);
+}

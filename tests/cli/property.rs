@@ -1,6 +1,6 @@
 //! Random operations on a store, compared after each with a plain model of what it should hold.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use fastrand::Rng;
 use raw_sessions::*;
@@ -101,15 +101,15 @@ fn compare(store: &Store, workspace: &Workspace, sessions: &BTreeMap<SessionId, 
         );
     }
     let words = random.choose_multiple(WORDS, 2);
-    let query = SearchQuery::new(words.join(" "), workspace.clone()).exact(true).limit(usize::MAX);
+    let mut query = SearchQuery::new(words.join(" "), workspace.clone());
+    (query.exact, query.limit) = (true, usize::MAX);
     let found = store.search(&query).unwrap().sessions;
-    // What a fork shares with its original is found only there.
-    for found in &found {
-        assert!(found.excerpts.len() + found.omitted_matches <= sessions[&found.session].hits(&words));
-    }
-    let named = found.iter().flat_map(|found| found.copies.iter().chain([&found.session]));
-    let expected = sessions.iter().filter(|(_, session)| session.hits(&words) > 0).map(|(id, _)| id);
-    assert_eq!(BTreeSet::from_iter(named), BTreeSet::from_iter(expected));
+    let found: BTreeMap<_, _> =
+        found.iter().map(|found| (found.session, found.excerpts.len() + found.omitted_matches)).collect();
+    assert_eq!(
+        found,
+        sessions.iter().map(|(&id, session)| (id, session.hits(&words))).filter(|hits| hits.1 > 0).collect()
+    );
 }
 
 #[test]

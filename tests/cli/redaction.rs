@@ -25,6 +25,20 @@ fn holds_secret(sandbox: &Sandbox) -> bool {
 }
 
 #[test]
+fn a_secret_that_a_colour_code_splits_is_redacted_now_and_when_it_comes_again() {
+    let sandbox = Sandbox::new();
+    let coloured = "got \x1b[01;31m\x1b[Khunt\x1b[m\x1b[Kerzwolfzebra here";
+    sandbox.save([Message::user("look"), Message::assistant(coloured)]);
+    assert_eq!(
+        sandbox.piped(&["sessions", "redact", "--json"], "hunterzwolfzebra").ok().json()["occurrences"],
+        1
+    );
+    sandbox.import_claude(&[sandbox.claude(1, "user", coloured)]);
+    assert_eq!([sandbox.hits("hunterzwolfzebra"), sandbox.hits("redacted")], [0, 2]);
+    assert!(!sandbox.has_on_disk("zwolfzebra"));
+}
+
+#[test]
 fn a_redacted_secret_is_nowhere_and_no_import_brings_it_back() {
     let sandbox = Sandbox::new();
     let records =

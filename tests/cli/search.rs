@@ -27,7 +27,7 @@ fn partial_matches_and_guesses_are_marked_and_a_hit_opens_in_place() {
         "  · user: Thanks",
         &format!("  raw show {} --at 2-", &decided[..8]),
         &other[..8],
-        "# has some of the words",
+        "# partial match",
     ];
     let places =
         order.map(|part| ran.out.find(part).unwrap_or_else(|| panic!("{part} is not in {}", ran.out)));
@@ -105,24 +105,37 @@ fn over_mcp_the_askers_own_question_comes_last() {
     let page = ask_over_mcp(&sandbox, "search", json!({ "query": question }));
     let found = Vec::from_iter(page["sessions"].as_array().unwrap().iter().map(|found| &found["session"]));
     assert_eq!(found, [&decided, &other, ID]);
+
+    // Once the turn has its answer, it is history like any other.
+    let call = json!([{ "type": "tool_use", "id": "a", "name": "mcp__raw__search", "input": {} }]);
+    let mut records = vec![sandbox.claude(1, "user", question), sandbox.claude(2, "assistant", call)];
+    let first = |records: &[Value]| {
+        sandbox.import_claude(records);
+        ask_over_mcp(&sandbox, "search", json!({ "query": question }))["sessions"][0]["session"].take()
+    };
+    assert_eq!(first(&records), decided);
+    records.push(sandbox.claude(3, "assistant", "Last week."));
+    assert_eq!(first(&records), ID);
 }
 
 #[test]
 fn grep_prints_lines_sessions_or_counts_as_ripgrep_does() {
     let sandbox = Sandbox::new();
-    let id = sandbox.save([Message::user("one\nOtter (1)\ntwo\nthree\nfour\n\x1b[31motters")]).to_string();
+    let id =
+        sandbox.save([Message::user("one\nOtter (1)\ntwo\nthree\nfour\rfive\n\x1b[31motters")]).to_string();
     let (id, anchor) = (&id[..8], sandbox.items(&id)[0]["anchor"].as_str().unwrap().to_owned());
     let grep = |args: &[&str]| sandbox.raw(&[&["sessions", "grep"], args].concat());
     let printed = |args| grep(args).ok().out.replace(&format!("{id} {anchor}"), "@");
 
     assert_eq!(printed(&["ot+er"]), "@:6:otters\n");
     assert_eq!(printed(&["-iw", "otter"]), "@:2:Otter (1)\n");
-    assert_eq!(printed(&["-iB1", "otter"]), "@-1-one\n@:2:Otter (1)\n--\n@-5-four\n@:6:otters\n");
+    assert_eq!(printed(&["-iB1", "otter"]), "@-1-one\n@:2:Otter (1)\n--\n@-5-four five\n@:6:otters\n");
     assert_eq!(
         [printed(&["-lF", "("]), printed(&["-ic", "otter"])],
         [format!("{id}\n"), format!("{id}:2\n")]
     );
-    assert_eq!(sandbox.json(&["grep", "-C1", "three"])["lines"][2]["text"], "four");
+    assert_eq!(sandbox.json(&["grep", "-C1", "three"])["lines"][2]["text"], "four\rfive");
+    assert_eq!(printed(&["-nim1", "-C2", "-e", "otter"]), "@-1-one\n@:2:Otter (1)\n@-3-two\n@-4-three\n");
     assert_eq!(
         sandbox.json(&["grep", "--role", "assistant", "three"]),
         json!({ "lines": [], "unread_items": 0 })

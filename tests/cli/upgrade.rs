@@ -74,9 +74,35 @@ fn everything(sandbox: &Sandbox) -> Value {
         let cursor = page["next_cursor"].as_str()?;
         Some(sandbox.json(&["show", page["session"]["id"].as_str()?, "--before", cursor]))
     };
-    let others = [&["--all", "--limit", "2"][..], &["usage"], &["search", "otter", "--scope", "all"]]
-        .map(|args| sandbox.json(args));
-    json!([contents(sandbox), pages, Vec::from_iter(pages.iter().map(older)), others])
+    let others = [&["--all", "--limit", "2"][..], &["usage"]].map(|args| sandbox.json(args));
+    json!([
+        contents(sandbox),
+        pages,
+        Vec::from_iter(pages.iter().map(older)),
+        others,
+        hit_counts(sandbox, "otter")
+    ])
+}
+
+/// How many items of each session have all of `words`. Release 0.1 finds nothing else, and has no `--exact`.
+fn hit_counts(sandbox: &Sandbox, words: &str) -> BTreeMap<String, u64> {
+    let search = |options: &[&str]| {
+        sandbox.raw(
+            &[&["sessions", "search", "--json", "--scope=all", "--limit=999"], options, &["--", words]]
+                .concat(),
+        )
+    };
+    let exact = search(&["--exact"]);
+    let page = if exact.err.contains("unexpected argument") { search(&[]) } else { exact }.ok().json();
+    let count = |found: &Value| {
+        found["omitted_matches"].as_u64().unwrap() + found["excerpts"].as_array().unwrap().len() as u64
+    };
+    page["sessions"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|found| (found["session"].to_string(), count(found)))
+        .collect()
 }
 
 /// Objects may have gained fields and sessions a title, and nothing else may differ.
@@ -411,21 +437,7 @@ fn the_first_command_mends_what_release_0_1_made_of_a_source_and_keeps_its_ancho
 #[ignore = "needs release 0.1"]
 fn whatever_release_0_1_found_is_still_found() {
     let ((sandbox, _model), mut random) = (old_store("0.1", 30), fastrand::Rng::with_seed(1));
-    let counts = |words: &String| -> BTreeMap<String, u64> {
-        let page = sandbox
-            .raw(&["sessions", "search", "--json", "--scope", "all", "--limit", "999", "--", words])
-            .ok()
-            .json();
-        let count = |found: &Value| {
-            found["omitted_matches"].as_u64().unwrap() + found["excerpts"].as_array().unwrap().len() as u64
-        };
-        page["sessions"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|found| (found["session"].to_string(), count(found)))
-            .collect()
-    };
+    let counts = |words: &String| hit_counts(&sandbox, words);
     let (queries, before) = sandbox.as_release("0.1", || {
         std::env::var("RAW_SAMPLES").iter().for_each(|samples| _ = sandbox.import(&[samples]));
         let items = Vec::from_iter(ids(&sandbox).iter().flat_map(|id| sandbox.items(id)));

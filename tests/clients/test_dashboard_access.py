@@ -91,7 +91,7 @@ def test_axe_finds_no_violation_on_any_screen(sandbox, dashboard, script, size):
     for tab, shown in [("outline", "2 calls"), ("files", "1 change"), ("tree", "Check out")]:
         visit(f"{session}/{tab}", tab, shown)
     visit("/file?path=src/price.rs", "file", ".round()")
-    visit("/search?q=checkout test&source=claude", "search", "has some of the words")
+    visit("/search?q=checkout test&source=claude", "search", "partial match")
     page.locator("a.excerpt").first.click()
     look("hit", "Transcript")
     visit("/search?since=2026-02", "filtered", "3 sessions")

@@ -114,7 +114,7 @@ def test_half_a_word_finds_its_sessions_until_enter_and_a_slip_is_guessed_at(san
     assert sandbox.json("search", "--scope", "all", "the mi")["total_sessions"] == 0
     expect(page.get_by_role("heading", name="0 sessions")).to_be_visible()
     search(page, "where is the ottre?")
-    expect(page.get_by_text("has some of the words")).to_be_visible()
+    expect(page.get_by_text("partial match")).to_be_visible()
     expect(page.get_by_text("so “otter” was searched for")).to_be_visible()
 
 

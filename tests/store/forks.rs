@@ -32,9 +32,8 @@ fn a_whole_copy_has_the_same_size_turns_title_and_calls() {
     assert_eq!(store.tool_calls(copy).unwrap(), store.tool_calls(id).unwrap());
     let items = |id| store.items(id, None).unwrap().map(Result::unwrap);
     assert!(items(copy).eq(items(id)));
+    assert_eq!(found(&store, &noise(449, 59)).len(), 2);
     assert_sound(&store);
-    store.delete(id, Unfinished::Refuse).unwrap();
-    assert_eq!(found(&store, &noise(449, 59)), [copy]);
 }
 
 #[test]

@@ -39,12 +39,8 @@ fn search_agrees_with_reading_every_item() {
                     sessions.push((store.start(first.clone()), vec![first]));
                 }
                 4 | 5 => store.delete(sessions.remove(chosen).0, Unfinished::Refuse).unwrap(),
-                // A fork is found in its own right only once its original is gone.
                 6 => {
-                    let fork = store.fork(sessions[chosen].0, None).unwrap();
-                    store
-                        .delete(std::mem::replace(&mut sessions[chosen].0, fork), Unfinished::Refuse)
-                        .unwrap();
+                    sessions.push((store.fork(sessions[chosen].0, None).unwrap(), sessions[chosen].1.clone()))
                 }
                 7 => assert!(store.vacuum(|_, _| {}).unwrap()),
                 8 => {

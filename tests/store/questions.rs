@@ -106,6 +106,8 @@ fn a_fork_is_listed_under_its_original_unless_its_own_turns_match() {
     assert_eq!(found("otter"), [(original, vec![fork]), (twin, vec![])]);
     assert_eq!(found("tamarind"), [(original, vec![fork])]);
     assert_eq!(found("badger"), [(fork, vec![])]);
+    let exact = SearchQuery::new("otter", store.workspace.clone()).exact(true);
+    assert_eq!(store.search(&exact).unwrap().total_sessions, 3);
     store.delete(original, Unfinished::Refuse).unwrap();
     assert_eq!(found("tamarind"), [(fork, vec![])]);
 }

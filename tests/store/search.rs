@@ -182,8 +182,8 @@ fn a_plan_is_titled_by_its_heading() {
     let store = Fixture::new();
     for (prompt, title) in [
         ("Implement the following plan:\n\n# Plan: Add a cache\n\n## Context\nIt is slow.", "Add a cache"),
-        ("# Fix: lost locks\r\n## Cause", "Fix: lost locks"),
-        ("see issue: #12 first", "see issue: #12 first"),
+        ("# Fix: lost locks\r\n### Cause", "Fix: lost locks"),
+        ("Why does this fail:\n# a comment\nx = 1", "Why does this fail: # a comment x = 1"),
     ] {
         assert_eq!(store.session(store.start(prompt)).unwrap().title, title);
     }

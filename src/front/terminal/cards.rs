@@ -41,7 +41,7 @@ impl Card {
         let reply = &self.0;
         let mut lines = vec![self.line()];
         for found in list(&reply["sessions"]) {
-            let mark = if found["match"] == "some" { "  (some of the words)" } else { "" };
+            let mark = if found["match"] == "some" { "  (partial match)" } else { "" };
             lines.push(format!(
                 "  {}  {}{mark}",
                 str_of(&found["short_id"]),

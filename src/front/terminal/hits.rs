@@ -99,7 +99,7 @@ fn remarks(found: &SessionMatch) -> String {
     let others = found.omitted_matches + found.excerpts.len().saturating_sub(1);
     let mut remarks = Vec::new();
     match found.matched {
-        Matched::Some => remarks.push("has some of the words".to_owned()),
+        Matched::Some => remarks.push("partial match".to_owned()),
         Matched::All if others > 0 => remarks.push(human::count(others, "more hit")),
         Matched::All => {}
     }

@@ -241,13 +241,18 @@ pub(in crate::store) fn prompt_start(message: &Message, mut chunks: Chunks) -> O
     Some(text::one_line(&start, PROMPT_CHARS)).filter(|prompt| !prompt.is_empty())
 }
 
-/// The heading of a Markdown document that a prompt consists of, apart from a few words to introduce it, as in
-/// "Implement the following plan: # Plan: Add a cache ## Context". The prompt has been put on one line.
+/// The heading of a plan or another Markdown document that a prompt consists of, as in "Implement the following plan:
+/// # Plan: Add a cache ## Context". The prompt has been put on one line, so the heading is taken to end at the next.
 fn heading_of(prompt: &str) -> Option<&str> {
-    let introduced =
-        prompt.split_once(": # ").filter(|(introduction, _)| introduction.len() <= DERIVED_TITLE_CHARS);
-    let document = introduced.map(|(_, document)| document).or(prompt.strip_prefix("# "))?;
-    let heading = document.split(" ## ").next()?;
+    let document = match prompt.split_once(": # ") {
+        Some((words, plan))
+            if words.len() <= DERIVED_TITLE_CHARS && words.to_lowercase().ends_with("plan") =>
+        {
+            plan
+        }
+        _ => prompt.strip_prefix("# ")?,
+    };
+    let heading = document.split(" ##").next()?;
     match heading.split_once(": ") {
         Some((label, subject)) if matches!(label.to_lowercase().as_str(), "plan" | "implementation plan") => {
             Some(subject)

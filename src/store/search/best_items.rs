@@ -18,7 +18,7 @@ pub(in crate::store) struct BestItem {
     pub(in crate::store) session: SessionId,
     pub(in crate::store) delegated_run: Option<SessionId>,
     pub(in crate::store) anchor: Anchor,
-    /// It is higher for a better result. The whole part is the result's tier, and the rest is up to 1 for the best score.
+    /// It is higher for a better result. It is the result's tier, from 0 to 2, plus its share of the best score.
     pub(in crate::store) score: f64,
     pub(in crate::store) matched: Matched,
 }

@@ -15,7 +15,8 @@ type Identity = (Uid, Millis, Option<String>);
 
 /// Takes from each candidate the hits in items that an earlier one has too, and drops those that have no other.
 pub(super) fn fold(view: &View, candidates: &mut Vec<Candidate>) -> Result<()> {
-    // A copy starts with its original's first message. A fork is created later, and a resumed copy ends later.
+    // A copy starts with its original's first message. A fork is created later. Nothing says which of two
+    // transcripts was resumed from the other, but the copy usually ends later.
     candidates.sort_by_key(|candidate| {
         (candidate.first_message_at, *candidate.active.start(), *candidate.active.end(), candidate.key)
     });

@@ -83,6 +83,12 @@ impl Document {
         self.ends.head.len() + self.ends.tail.len()
     }
 
+    /// The document with the masks that `store` would show.
+    pub(super) fn masked_by(self, store: &Store) -> Self {
+        let Ends { head, tail } = self.ends;
+        Self { ends: Ends { head: store.masked(head), tail: store.masked(tail) }, ..self }
+    }
+
     /// Each stretch of its text, in each way that it can be read.
     pub(super) fn readings(&self) -> impl Iterator<Item = (&str, Spelling)> {
         let texts = [&self.ends.head, &self.ends.tail].into_iter().filter(|text| !text.is_empty());

@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::document::{Document, Kind};
 use super::words::Spelling;
-use super::{colours, terms, tokens};
+use super::{terms, tokens};
+use crate::sys::colours;
 
 /// A term that no query has. It keeps a phrase from running on from one name into the next.
 const BARRIER: &str = "_ ";

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::SearchQuery;
-use super::guess::{Correction, Guesser};
+use super::guess::{self, Correction, Guesser};
 use super::hits::{self, Hit, Sought, Term};
 use super::question::{Priority, Question, Rule, Word};
 use crate::model::error::Result;
@@ -45,11 +45,31 @@ impl Evidence {
         }
 
         let mut evidence = Self { words, hits, corrections: Vec::new() };
+        evidence.drop_prefixes_of_secrets(view)?;
         if priority.rule != Rule::Required {
             let is_thorough = question.is_short() && !question.is_unfinished;
             evidence.add_guesses(&Guesser { view, query, is_thorough }, common)?;
         }
         Ok(evidence)
+    }
+
+    fn drop_prefixes_of_secrets(&mut self, view: &View) -> Result<()> {
+        let is_prefix = |word: &Word| word.phrase.iter().any(|pattern| pattern.is_prefix);
+        for (index, word) in self.words.iter().enumerate().filter(|(_, word)| is_prefix(word)) {
+            let term = Term::Word(index);
+            let own = Vec::from_iter(self.hits.iter().filter(|hit| hit.term == term).copied());
+            if own.is_empty() || guess::is_in_shown_text(view, word, &own)? {
+                continue;
+            }
+            // A word that was typed is also a part of the query's phrases and pairs.
+            let rows = FxHashSet::from_iter(own.iter().map(|hit| hit.row));
+            let depends_on_it = |hit: &Hit| match hit.term {
+                Term::Word(_) => hit.term == term,
+                _ => word.is_typed && rows.contains(&hit.row),
+            };
+            self.hits.retain(|hit| !depends_on_it(hit));
+        }
+        Ok(())
     }
 
     /// Guesses at the words that have no hit, other than those which are `known` to occur.

@@ -7,16 +7,16 @@ use std::ops::{ControlFlow, RangeInclusive};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::SearchQuery;
 use super::hits::{self, Hit, Sought, Term};
 use super::matcher::Matcher;
 use super::question::Word;
 use super::terms::{self, Pattern};
 use super::words::{self, Spelling};
-use super::{SearchQuery, colours};
 use crate::model::error::Result;
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
-use crate::sys::text;
+use crate::sys::{colours, text};
 
 /// What a guess counts for, beside a word that was typed.
 const GUESS_WEIGHT: f32 = 0.6;
@@ -68,7 +68,7 @@ impl Guesser<'_> {
         if folded.len() >= MIN_PREFIX_BYTES {
             let word = word_for(folded.clone(), true);
             let hits = self.hits(&word)?;
-            if !hits.is_empty() {
+            if is_in_shown_text(self.view, &word, &hits)? {
                 guesses.push(guess(word, hits, format!("{typed}*")));
             }
         }
@@ -132,9 +132,8 @@ impl Guesser<'_> {
         // The hits in prose come first, and prose is short.
         for hit in hits.iter().take(ITEMS_SAMPLED) {
             let Some(document) = store.document(self.view, hit.row)? else { continue };
-            for (text, spelling) in document.readings() {
-                // A query that is one slip from a secret must not be told the rest.
-                let text = &store.masked(text.to_string());
+            // A query that is one slip from a secret must not be told the rest.
+            for (text, spelling) in document.masked_by(store).readings() {
                 matcher.find(text, spelling, |_, span| {
                     forms.insert(colours::removed(&text[span]).to_lowercase());
                     ControlFlow::Continue(())
@@ -144,6 +143,22 @@ impl Guesser<'_> {
         forms.retain(|form| near.is_slip_for(form));
         Ok(forms.into_iter().min_by_key(|form| strsim::osa_distance(near.word, form)))
     }
+}
+
+/// Whether the first few `hits` of `word` have it outside their secrets. If a prefix could match within a secret, a
+/// series of searches could spell that secret out.
+pub(super) fn is_in_shown_text(view: &View, word: &Word, hits: &[Hit]) -> Result<bool> {
+    if !view.store.masks_secrets() {
+        return Ok(!hits.is_empty());
+    }
+    let matcher = Matcher::new([&word.phrase]);
+    for hit in hits.iter().take(ITEMS_SAMPLED) {
+        let document = view.store.document(view, hit.row)?;
+        if document.is_some_and(|document| matcher.finds_all(&document.masked_by(view.store))) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Judges how far a term is from a word.

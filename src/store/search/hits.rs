@@ -35,7 +35,7 @@ pub(super) enum Term {
     Pair(usize),
     /// All the phrases of the query.
     All,
-    /// The phrases of the query's priority.
+    /// The phrases that put a session first, which are those of the question's `Priority`.
     Priority,
     /// The meaning of the whole query.
     Meaning,

@@ -6,12 +6,12 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
-use super::colours::{self, Offsets};
 use super::document::Document;
 use super::question::Phrase;
 use super::terms::{self, Pattern};
 use super::tokens::{self, Token};
 use super::words::Spelling;
+use crate::sys::colours::{self, Offsets};
 
 /// How many bytes tell where a phrase may start.
 const OPENING_BYTES: usize = 3;
@@ -60,9 +60,9 @@ impl<'a> Matcher<'a> {
         match colours::removed(text) {
             Cow::Borrowed(text) => self.find_without_colours(text, spelling, found),
             Cow::Owned(plain) => {
-                let offsets = Offsets::of(text);
+                let offsets = Offsets::of(text.as_bytes());
                 self.find_without_colours(&plain, spelling, |phrase, span| {
-                    found(phrase, offsets.as_written(span.start)..offsets.as_written(span.end - 1) + 1)
+                    found(phrase, offsets.as_written(span))
                 })
             }
         }

@@ -1,12 +1,16 @@
 //! Search over every branch of every session.
 //!
-//! An item is written to the `index` as the `entry` of its `document`. A query is parsed into a `question`, and one SQL
-//! query gives its `hits`. `results` takes those through `ranking` and `order`, and one page of them is `shown`.
+//! An item is written to the `index` as the `entry` of its `document`. `results` has the steps of a search:
+//!
+//! 1. The query is parsed into a `question`.
+//! 2. One SQL query gives the `hits` for its terms. With those of any `guess` and of `meaning`, they are the `evidence`.
+//! 3. Each session with hits is a `candidate`, less what it has only as `copies` of an earlier one's items.
+//! 4. `ranking` scores the candidates, and `order` sorts them, with a `phrase_check` of outputs where it needs one.
+//! 5. One page of them is `shown`, each with an `excerpt`.
 
 mod asker;
 mod best_items;
 mod candidate;
-mod colours;
 mod copies;
 mod document;
 mod entry;
@@ -71,7 +75,8 @@ pub struct SearchQuery {
     pub limit: usize,
     /// How many sessions to pass over first.
     pub offset: usize,
-    /// Finds only the sessions that have all the words in one item, with this worktree's first, and guesses at no word.
+    /// Finds only the sessions that have all the words in one item, with this worktree's first. It guesses at no word,
+    /// and lists a fork apart from its original.
     pub exact: bool,
     /// How many items to return before and after each excerpt, up to 50.
     pub context: usize,

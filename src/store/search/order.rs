@@ -8,7 +8,7 @@ use super::phrase_check::{Extent, PhraseCheck};
 use super::question::Rule;
 use crate::model::error::Result;
 
-/// Under [`Rule::Unlikely`], only so many outputs of so many sessions are read.
+/// Under [`Rule::SpotChecked`], only so many outputs of so many sessions are read.
 const SESSIONS_TRIED: usize = 12;
 const OUTPUTS_TRIED: usize = 2;
 
@@ -44,13 +44,13 @@ impl Order<'_> {
         self.sort(sessions);
         match self.rule {
             Rule::Required => {
-                self.settle_first(sessions, usize::MAX)?;
+                self.check_in_order(sessions, usize::MAX)?;
                 sessions.retain(|session| session.presence(self.check.term) == Presence::Certain);
             }
-            Rule::Preferred => self.settle_first(sessions, wanted)?,
-            Rule::Unlikely => {
+            Rule::Preferred => self.check_in_order(sessions, wanted)?,
+            Rule::SpotChecked => {
                 self.give_up_on_most(sessions);
-                self.settle_first(sessions, usize::MAX)?;
+                self.check_in_order(sessions, usize::MAX)?;
             }
         }
         self.sort(sessions);
@@ -69,7 +69,7 @@ impl Order<'_> {
     }
 
     /// Checks the sessions in order, until `wanted` of them are certain to have the phrases or none is left.
-    fn settle_first(&self, sessions: &mut [ScoredSession], wanted: usize) -> Result<()> {
+    fn check_in_order(&self, sessions: &mut [ScoredSession], wanted: usize) -> Result<()> {
         let term = self.check.term;
         let mut hopeful =
             Vec::from_iter(sessions.iter_mut().filter(|it| it.presence(term) != Presence::Absent));

@@ -56,7 +56,9 @@ impl Store {
             }
             let mut candidates =
                 Candidate::all_of(view, std::mem::take(&mut evidence.hits), &query.workspace)?;
-            copies::fold(view, &mut candidates)?;
+            if !query.exact {
+                copies::fold(view, &mut candidates)?;
+            }
             Ok((evidence, candidates))
         })?;
         let statistics = Statistics::of(&words, &candidates);
@@ -71,7 +73,7 @@ impl Store {
 
         let listed = FxHashSet::from_iter(sessions.iter().map(|session| session.key));
         let mut page = Vec::from_iter(sessions.iter_mut().skip(query.offset).take(query.limit));
-        if priority.rule != Rule::Unlikely {
+        if priority.rule != Rule::SpotChecked {
             priority_check.settle(&mut page, extent)?;
         }
         all_check.settle(&mut page, Extent::UntilOneHasThem)?;
@@ -117,7 +119,7 @@ impl Store {
 /// among them, as there may be copies of it that were not checked.
 fn keep_matches(session: &mut ScoredSession, term: Term, rule: Rule) {
     let has_it = |item: &ScoredItem| item.presence(term) == Presence::Certain;
-    if rule == Rule::Unlikely {
+    if rule == Rule::SpotChecked {
         session.items.sort_by_key(|item| !has_it(item));
     } else if session.items.iter().any(has_it) {
         session.items.retain(has_it);

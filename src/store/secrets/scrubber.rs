@@ -13,12 +13,15 @@ use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
+use crate::sys::colours;
 
 pub(in crate::store) const MIN_CHARS: usize = 8;
 pub(in crate::store) const MAX_BYTES: usize = 64 << 10;
 /// What replaces a secret. The second mark is used where the first, together with the text around it, could spell the
 /// secret again.
 pub(in crate::store) const MARKS: [&str; 2] = ["[redacted]", "\u{2588}\u{2588}\u{2588}"];
+/// How many bytes of colour codes may be within a secret that spans two chunks.
+const CODE_BYTES: usize = 4 << 10;
 /// The label of a secret whose occurrences are not counted separately.
 const NO_LABEL: usize = 0;
 
@@ -97,7 +100,7 @@ impl Scrubber {
         }
         let mut window = Vec::new();
         for chunk in chunks {
-            window.drain(..window.len().saturating_sub(self.longest_unknown));
+            window.drain(..window.len().saturating_sub(self.longest_unknown + CODE_BYTES));
             window.extend_from_slice(chunk?.as_ref());
             self.study_bytes(&window);
         }
@@ -119,7 +122,7 @@ impl Scrubber {
         let mut count = 0;
         while let Some(chunk) = chunks.next() {
             pending.extend_from_slice(chunk?.as_ref());
-            let undecided = if chunks.peek().is_some() { self.known.longest() } else { 0 };
+            let undecided = if chunks.peek().is_some() { self.known.longest() + CODE_BYTES } else { 0 };
             let settled = pending.len().saturating_sub(undecided);
             let mut from = 0;
             for (place, known) in self.known.find_in(&pending) {
@@ -217,7 +220,15 @@ impl Scrubber {
     }
 
     fn study_bytes(&mut self, bytes: &[u8]) {
-        for secret in self.unknown.take_from(bytes) {
+        if self.unknown.is_empty() {
+            return;
+        }
+        let plain = colours::removed_from_bytes(bytes);
+        let mut secrets = self.unknown.take_from(bytes);
+        if plain.len() < bytes.len() {
+            secrets.extend(self.unknown.take_from(&plain));
+        }
+        for secret in secrets {
             if let Ok(secret) = str::from_utf8(secret) {
                 self.add_spellings(secret, NO_LABEL);
             }

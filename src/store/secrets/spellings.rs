@@ -1,11 +1,14 @@
 //! The ways in which a secret can be written, and a set of them that is quick to add to and to look for.
 
+use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Bound, Range};
 
 use rustc_hash::FxHashMap;
 
 use super::scrubber::MIN_CHARS;
+use crate::sys::colours::{self, Offsets};
 
 /// Every line of a key but the last has at least this many characters.
 const KEY_LINE_CHARS: usize = 40;
@@ -55,12 +58,25 @@ impl<T: Copy> SpellingSet<T> {
         self.forwards.keys().map(Vec::as_slice)
     }
 
-    /// Where the spellings are in `text`, in order. Where several overlap, the first and longest counts.
+    /// Where the spellings are in `text`, in order, even with colour codes within them. Where several overlap, the
+    /// first and longest counts.
     pub(in crate::store) fn find_in(&self, text: &[u8]) -> Vec<(Range<usize>, T)> {
-        let mut found: Vec<(Range<usize>, T)> = Vec::new();
         if self.is_empty() {
-            return found;
+            return Vec::new();
         }
+        let mut found = self.find_as_written(text);
+        if let Cow::Owned(plain) = colours::removed_from_bytes(text) {
+            let offsets = Offsets::of(text);
+            let in_plain = self.find_as_written(&plain).into_iter();
+            found.extend(in_plain.map(|(place, value)| (offsets.as_written(place), value)));
+            found.sort_by_key(|(place, _)| (place.start, Reverse(place.end)));
+            found.dedup_by(|(later, _), (kept, _)| later.start < kept.end);
+        }
+        found
+    }
+
+    fn find_as_written(&self, text: &[u8]) -> Vec<(Range<usize>, T)> {
+        let mut found: Vec<(Range<usize>, T)> = Vec::new();
         for (at, start) in text.array_windows().enumerate() {
             let Some(lengths) = self.lengths.get(start) else { continue };
             if found.last().is_some_and(|(last, _)| at < last.end) {

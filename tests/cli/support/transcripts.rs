@@ -55,10 +55,7 @@ impl Sandbox {
 
     /// How many sessions a search finds.
     pub(crate) fn hits(&self, word: &str) -> u64 {
-        let page = self.json(&["search", "--exact", "--scope", "all", "--limit", "100", word]);
-        let copies =
-            page["sessions"].as_array().unwrap().iter().filter_map(|found| found["copies"].as_array());
-        page["total_sessions"].as_u64().unwrap() + copies.flatten().count() as u64
+        self.json(&["search", "--exact", "--scope", "all", word])["total_sessions"].as_u64().unwrap()
     }
 
     /// Takes a backup, and returns its folder.

@@ -15,8 +15,9 @@ use crate::sys::human;
 use crate::sys::printable::Printable;
 
 const EXAMPLES: &str = "\
-Each match is printed as `SESSION ANCHOR:LINE:TEXT`, with the latest session first. As with grep, the
-exit status is 1 if nothing matches, except under --json.
+Each match is printed as `SESSION ANCHOR:LINE:TEXT`, with the latest session first. Text is matched
+as it is stored, with its colour codes, and a tool's arguments are JSON. The exit status is 1 if
+nothing matches, except under --json.
 
 Examples:
   raw sessions grep 'error\\[E[0-9]+\\]'     Find a regular expression in this repository's sessions
@@ -27,7 +28,14 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// A regular expression, as ripgrep reads it. Put `--` before one that starts with a dash
-    pattern: String,
+    #[arg(required_unless_present = "regexp")]
+    pattern: Option<String>,
+    /// The pattern, given as an option
+    #[arg(short = 'e', long, value_name = "PATTERN", conflicts_with = "pattern", allow_hyphen_values = true)]
+    regexp: Option<String>,
+    /// Does nothing, as line numbers are always printed
+    #[arg(short = 'n', long, hide = true)]
+    line_number: bool,
     /// Take the pattern as plain text
     #[arg(short = 'F', long)]
     fixed_strings: bool,
@@ -84,7 +92,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         } else {
             usize::MAX
         }),
-        ..GrepQuery::new(&args.pattern, context.workspace.clone())
+        ..GrepQuery::new(args.pattern.or(args.regexp).unwrap_or_default(), context.workspace.clone())
     };
     let (has_match, report) = match (is_summary, json) {
         (true, _) => print_sessions(&query, context, args.count, json)?,
@@ -121,7 +129,8 @@ fn formatted(paint: Paint, line: &GrepLine) -> String {
     let mut safe = Printable::default();
     let mut text = String::new();
     for (piece, matches) in line.pieces() {
-        let piece = safe.push(piece);
+        // A lone carriage return comes back as a line end, but a match must stay on its one line.
+        let piece = safe.push(piece).replace('\n', " ");
         text += &if matches { paint.with(MARK, piece) } else { piece };
     }
     let separator = if line.is_match { ':' } else { '-' };

@@ -44,7 +44,7 @@ pub(super) struct Args {
     place: Place,
 }
 
-/// The options that say which items `search` and `grep` look at.
+// These options say which items `search` and `grep` look at. Clap would take a doc comment for those commands' own.
 #[derive(clap::Args)]
 pub(super) struct Place {
     /// Where to search: this Git repository with its linked worktrees, only this worktree, or all sessions

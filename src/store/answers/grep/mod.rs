@@ -139,7 +139,7 @@ impl Store {
     /// Calls `take` with each line that matches, until it breaks. The latest session comes first, and its items come in
     /// the order in which they were saved, from every branch.
     ///
-    /// If this handle masks secrets, it is the masked text that must match.
+    /// If this handle masks secrets, an item must match with its masks too, and its lines have them.
     pub fn grep(
         &self,
         query: &GrepQuery,
@@ -239,9 +239,19 @@ impl Grep<'_> {
                 break;
             }
             let mut flow = ControlFlow::Continue(());
+            let mut last_match = 0;
             let is_whole = !item.damaged
                 && self.finder.each_line(self.store.chunks(&item.message.content), |line| {
-                    room -= usize::from(line.is_match);
+                    // The last match that is wanted still gets the lines after it.
+                    if room == 0
+                        && (line.is_match || line.number - last_match > self.query.lines_after as u64)
+                    {
+                        return Ok(false);
+                    }
+                    if line.is_match {
+                        room -= 1;
+                        last_match = line.number;
+                    }
                     flow = (self.take)(GrepLine {
                         session: task.session,
                         short_id: short_id.clone(),
@@ -254,7 +264,7 @@ impl Grep<'_> {
                         highlights: line.highlights,
                     })
                     .map_err(|source| Error::Output { source })?;
-                    Ok(flow.is_continue() && room > 0)
+                    Ok(flow.is_continue() && (room > 0 || self.query.lines_after > 0))
                 })?;
             self.report.unread_items += u64::from(!is_whole);
             self.counted = Some((task.session, self.query.max_per_session - room));

@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use std::ffi::{CStr, c_int};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use rusqlite::types::Value;
 use rusqlite::vtab::{
     Context, Filters, IndexConstraintOp, IndexInfo, Module, VTab, VTabConnection, VTabCursor,
 };
@@ -136,7 +137,10 @@ unsafe impl VTab<'_> for SearchTable {
 
 unsafe impl VTabCursor for SearchCursor {
     fn filter(&mut self, _: c_int, _: Option<&str>, arguments: &Filters<'_>) -> rusqlite::Result<()> {
-        self.words = arguments.get(0)?;
+        self.words = match arguments.get(0)? {
+            Value::Integer(number) => Some(number.to_string()),
+            _ => arguments.get(0)?,
+        };
         self.position = 0;
         self.results = match self.words.as_deref().map(|words| self.searches.results_of(words)) {
             None => Arc::default(),
@@ -161,11 +165,11 @@ unsafe impl VTabCursor for SearchCursor {
     fn column(&self, result: &mut Context, column: c_int) -> rusqlite::Result<()> {
         let item = &self.results[self.position];
         match column {
-            0 => result.set_result(&item.session),
-            1 => result.set_result(&item.delegated_run),
-            2 => result.set_result(&item.anchor.to_string()),
-            3 => result.set_result(&item.score),
-            4 => result.set_result(&if item.matched == Matched::All { "all" } else { "some" }),
+            0 => result.set_result(item.session),
+            1 => result.set_result(item.delegated_run),
+            2 => result.set_result(item.anchor.to_string()),
+            3 => result.set_result(item.score),
+            4 => result.set_result(if item.matched == Matched::All { "all" } else { "some" }),
             _ => result.set_result(&self.words),
         }
     }

@@ -65,7 +65,7 @@ pub(super) enum Rule {
     /// A session without them comes later.
     Preferred,
     /// Like `Preferred`, but the phrase is unlikely to be anywhere, so only a few outputs are read to look for it.
-    Unlikely,
+    SpotChecked,
 }
 
 impl Word {
@@ -119,7 +119,7 @@ impl Question {
         } else if !self.identifiers.is_empty() {
             (self.identifiers.clone(), Rule::Preferred)
         } else {
-            (vec![self.verbatim.clone()], Rule::Unlikely)
+            (vec![self.verbatim.clone()], Rule::SpotChecked)
         };
         Priority { phrases, rule }
     }
@@ -218,6 +218,6 @@ mod tests {
         assert_eq!(priority("not-on-the-path-yet"), ("not+on+the+path+yet".into(), Rule::Preferred));
         assert_eq!(priority("why does db.rs drop locks"), ("db+rs".into(), Rule::Preferred));
         assert_eq!(priority("when \"the lock\" is held in db.rs"), ("the+lock".into(), Rule::Required));
-        assert_eq!(priority("drop the old lock"), ("drop+the+old+lock".into(), Rule::Unlikely));
+        assert_eq!(priority("drop the old lock"), ("drop+the+old+lock".into(), Rule::SpotChecked));
     }
 }

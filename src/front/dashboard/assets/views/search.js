@@ -104,7 +104,7 @@ function result({ session, title_pieces, workspace, match, copies = [], omitted_
     faint(
       dotted(
         workspace || "no folder",
-        match === "some" && "has some of the words",
+        match === "some" && "partial match",
         copies.length > 0 && `also in ${count(copies.length, "fork")}`,
       ),
     ),
