@@ -76,9 +76,10 @@ def test_a_hit_is_marked_even_where_the_drawing_leaves_it_out(sandbox, dashboard
 
 
 def test_more_matches_can_be_opened_and_back_returns_to_them(sandbox, dashboard):
-    for transcript in [Transcript(sandbox), Transcript(sandbox)]:
+    for place in ["river", "sea"]:
+        transcript = Transcript(sandbox)
         for n in range(15):
-            transcript.user(f"otter {n}").assistant("yes")
+            transcript.user(f"{place} otter {n}").assistant("yes")
         imported(sandbox, transcript)
     page = dashboard.open("/search?q=otter")
     for shown in (17, 30):

@@ -69,9 +69,9 @@ pub(super) fn pieces(excerpt: &Excerpt) -> Vec<(String, bool)> {
     pieces
 }
 
-/// The title, and then the date, agent and branch of the best hit. The title is cut short if they would not fit.
+/// The title, and then the date, agent and branch of the best hit. Both are cut short to fit one line.
 fn heading(paint: Paint, found: &SessionMatch, here: &Workspace, width: usize) -> String {
-    const MIN_TITLE_WIDTH: usize = 30;
+    const MIN_TITLE_WIDTH: usize = 40;
 
     let hit = found.excerpts.first();
     let date = human::local_date(hit.map_or(found.last_activity_at, |hit| hit.created_at));
@@ -79,19 +79,27 @@ fn heading(paint: Paint, found: &SessionMatch, here: &Workspace, width: usize) -
     let facts = [Some(date), hit.map(|hit| hit.agent.clone()), hit.and_then(|hit| hit.branch.clone()), place];
     let facts = printable_line(Vec::from_iter(facts.into_iter().flatten()).join(" · "));
 
-    let mut room = width.saturating_sub(display_width(&facts) + 2).max(MIN_TITLE_WIDTH);
+    let room_for_facts = width.saturating_sub(display_width(&found.title).min(MIN_TITLE_WIDTH) + 2);
+    let facts = cut_to(&facts, room_for_facts);
+
+    let mut room = width.saturating_sub(display_width(&facts) + 2);
     let mut title = String::new();
     for (text, matches) in one_line(found.title_pieces()) {
         let style = if matches { MARK } else { BOLD };
-        let (start, taken) = text.unicode_truncate(room);
-        if start.len() < text.len() {
-            title += &paint.with(style, format!("{}…", text.unicode_truncate(room.saturating_sub(1)).0));
-            break;
+        title += &paint.with(style, cut_to(&text, room));
+        match room.checked_sub(display_width(&text)) {
+            Some(left @ 1..) => room = left,
+            _ => break,
         }
-        title += &paint.with(style, start);
-        room -= taken;
     }
     format!("{title}  {}", paint.with(DIM, facts))
+}
+
+fn cut_to(text: &str, width: usize) -> String {
+    if display_width(text) <= width {
+        return text.to_owned();
+    }
+    format!("{}…", text.unicode_truncate(width.saturating_sub(1)).0)
 }
 
 /// A shell comment, so that the whole line can be pasted.

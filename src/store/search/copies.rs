@@ -5,13 +5,13 @@ use rustc_hash::FxHashMap;
 use super::candidate::{Candidate, CopiedItem};
 use crate::model::error::Result;
 use crate::model::identity::Uid;
-use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
-/// What an item and its copies have in common. For a title, it is that text and the identity of the first item.
-type Identity = (Uid, Millis, Option<String>);
+/// What an item and its copies have in common: a uid, and the checksum of a time and a content. Some agents number
+/// their records from one in every session, so a uid alone is too little. A title adds its text to its first item's.
+type Identity = (Uid, Vec<u8>, Option<String>);
 
 /// Takes from each candidate the hits in items that an earlier one has too, and drops those that have no other.
 pub(super) fn fold(view: &View, candidates: &mut Vec<Candidate>) -> Result<()> {
@@ -53,7 +53,7 @@ fn identity(view: &View, row: i64) -> Result<Option<Identity>> {
     let key = Key::of_row(row);
     let is_title = columns::number_of_row(row) == 0;
     let sql =
-        "SELECT uid, created_at, (SELECT title FROM sessions WHERE key = ?) FROM facts JOIN items USING (id)
+        "SELECT uid, substr(record, 1, 4), (SELECT title FROM sessions WHERE key = ?) FROM facts JOIN items USING (id)
                WHERE id = ?";
     let values = if is_title { (Some(key), key.row(1)) } else { (None, row) };
     view.first(sql, values, |row| Ok(row.try_into()?))

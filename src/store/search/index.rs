@@ -13,8 +13,10 @@ use crate::store::db::queries::Queries;
 use crate::sys::ranges::{self, Range};
 
 const TABLES: [&str; 2] = ["search_prose", "search_output"];
-/// About how many pages one step of a merge writes.
-const MERGE_PAGES: i64 = 500;
+/// About how many pages one step of a merge writes. It may read many more, if most of what they hold is deleted.
+const MERGE_PAGES: i64 = 100;
+/// FTS5's `automerge`, as the schema sets it: a write helps to merge the segments of one size once there are this many.
+const AUTOMERGE_SEGMENTS: u32 = 8;
 
 /// Adds each entry under its item's row id.
 pub(in crate::store) fn add(transaction: &Connection, mut entries: Vec<(i64, &Entry)>) -> Result<()> {
@@ -52,6 +54,23 @@ pub(in crate::store) fn add(transaction: &Connection, mut entries: Vec<(i64, &En
 pub(in crate::store) fn remove(transaction: &Connection, rows: &[Range]) -> Result<()> {
     rows.iter().try_for_each(|rows| meaning::remove(transaction, rows))?;
     remove_entries(transaction, rows)
+}
+
+/// Like [`remove`], for the many items of a deleted session. FTS5 would at once merge several pages for each of them,
+/// and keep other writers waiting for seconds. This leaves that work to [`merge_some`].
+pub(in crate::store) fn remove_many(transaction: &Connection, rows: &[Range]) -> Result<()> {
+    let set_automerge = |segments: u32| {
+        TABLES.iter().try_for_each(|table| {
+            let sql = format!("INSERT INTO {table} ({table}, rank) VALUES ('automerge', ?)");
+            transaction.run(&sql, [segments]).map(drop)
+        })
+    };
+    set_automerge(0)?;
+    remove(transaction, rows)?;
+    or_start_afresh(transaction, || {
+        TABLES.iter().try_for_each(|table| command(transaction, table, "flush"))
+    })?;
+    set_automerge(AUTOMERGE_SEGMENTS)
 }
 
 /// Like [`remove`], for items that are about to be entered again as they are, and so keep their vectors.
@@ -113,6 +132,11 @@ fn merge(transaction: &Connection, pages: i64) -> Result<bool> {
     or_start_afresh(transaction, || {
         let mut has_merged = false;
         for table in TABLES {
+            // A merge that has nothing to write would not stop until it had read everything.
+            if !transaction.value::<bool>(&format!("SELECT EXISTS (SELECT 1 FROM {table})"), [])? {
+                command(transaction, table, "delete-all")?;
+                continue;
+            }
             let before = transaction.total_changes();
             transaction.run(&format!("INSERT INTO {table} ({table}, rank) VALUES ('merge', ?)"), [pages])?;
             // The statement itself counts as one change.

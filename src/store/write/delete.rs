@@ -92,12 +92,13 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
     let keys: Vec<Key> = transaction.column(sql, [])?;
     let mut room = PURGE_ITEMS;
+    let mut purged = Vec::new();
     for key in &keys {
         let (first, last) = key.rows().into_inner();
         // The newest items go first, as their pages are the likeliest to be at the end of the file.
         let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1 OFFSET ?";
         let start = transaction.column(sql, (first, last, room))?.pop().unwrap_or(first);
-        index::remove(transaction, &[start..=last])?;
+        purged.push(start..=last);
         let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (start, last))?;
         for sql in [
             "DELETE FROM nodes WHERE id BETWEEN ? AND ?",
@@ -118,6 +119,9 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         transaction.run("DELETE FROM origins WHERE session = ?", [key])?;
         transaction.run("DELETE FROM sessions WHERE key = ?", [key])?;
         room -= removed;
+    }
+    if !purged.is_empty() {
+        index::remove_many(transaction, &purged)?;
     }
     Ok(!keys.is_empty())
 }
