@@ -126,6 +126,53 @@ CREATE TABLE embedding_model (
     is_on  INTEGER NOT NULL
 ) STRICT;
 
+-- The bodies of items that were saved together, compressed together. It takes the lowest number of its items, and
+-- never changes.
+CREATE TABLE blocks (id INTEGER PRIMARY KEY, last_item INTEGER NOT NULL, frame BLOB NOT NULL) STRICT;
+
+-- One version of what a source held: a file, or a conversation's own rows or record. Growing makes no new version.
+CREATE TABLE originals (
+    id               INTEGER PRIMARY KEY,
+    origin           TEXT NOT NULL,    -- as in `origins`. With `name`, it says which rows are versions of one another
+    name             TEXT NOT NULL,
+    kept_at          INTEGER NOT NULL, -- when it last gained something, which orders the versions
+    kind             TEXT NOT NULL,    -- transcript, side_file, rows or record
+    source           TEXT NOT NULL,
+    path             BLOB NOT NULL,    -- where it was last read from
+    workspace        BLOB NOT NULL,    -- as the source has it, which a move does not change
+    importer_version INTEGER NOT NULL, -- a later version reads it again
+    progress         TEXT,             -- how the source looked, in a form of the importer's own
+    scanned_with     INTEGER           -- as `scans.rules`, or NULL if it has changed since it was searched for secrets
+) STRICT;
+
+CREATE INDEX originals_by_name ON originals (origin, name);
+
+-- An original is a series of segments, and each piece adds bytes to the end of one.
+CREATE TABLE original_pieces (
+    original INTEGER NOT NULL,
+    segment  INTEGER NOT NULL,
+    bytes    INTEGER NOT NULL, -- the size of the segment with this piece
+    crc      INTEGER NOT NULL, -- the CRC-32 of those bytes
+    base     INTEGER,          -- the number of an earlier version, whose segment this one is compressed against
+    depth    INTEGER NOT NULL, -- how many versions that leads through
+    blocks   TEXT NOT NULL,    -- the numbers of the blocks that it is compressed against, as JSON
+    changed  INTEGER NOT NULL, -- 0 if it came from a remote
+    record   BLOB,             -- NULL if the segment is the same as its base's
+    UNIQUE (original, segment, bytes)
+) STRICT;
+
+-- What looks like a secret in an original. The columns are those of `findings`.
+CREATE TABLE original_findings (
+    original INTEGER NOT NULL,
+    digest   BLOB NOT NULL,
+    kind     TEXT NOT NULL,
+    preview  TEXT NOT NULL,
+    PRIMARY KEY (original, digest)
+) STRICT, WITHOUT ROWID;
+
+ALTER TABLE imported_files ADD COLUMN progress TEXT;
+ALTER TABLE streams ADD COLUMN sent_originals INTEGER NOT NULL DEFAULT 0;
+
 -- The steps in src/store/upgrade/ follow, and the last of them removes this row.
 INSERT INTO backfills VALUES ('upgrade', 0);
 

@@ -54,8 +54,10 @@ mod store;
 #[cfg(feature = "sync")]
 pub mod sync;
 mod sys;
-#[cfg(any(feature = "agent", feature = "export"))]
+#[cfg(any(feature = "export", feature = "import"))]
 mod transcript;
+#[cfg(feature = "import")]
+pub mod versions;
 
 pub use jiff::Timestamp;
 
@@ -66,6 +68,7 @@ pub use crate::model::content::{Content, MAX_ITEM_BYTES};
 pub use crate::model::error::{DatabaseFault, Error, ErrorKind, IdKind, InvalidInput, Result};
 pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId, StoreId};
 pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
+pub use crate::model::original::OriginalKind;
 pub use crate::model::prices::{Price, Prices};
 pub use crate::model::provenance::Provenance;
 pub use crate::model::touched::TouchedFile;
@@ -77,8 +80,8 @@ pub use crate::store::Finding;
 pub use crate::store::{
     Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction,
     Embeddings, Excerpt, FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery,
-    Item, Items, ListQuery, Matched, Node, OpenOptions, OwnedTurn, Passage, Purged, Redacted, Retention,
-    Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionOptions, SessionPage,
-    SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline,
-    Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
+    Item, Items, ListQuery, Matched, Node, OpenOptions, Original, OwnedTurn, Passage, Purged, Redacted,
+    Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionOptions,
+    SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn,
+    TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
 };

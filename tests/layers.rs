@@ -9,14 +9,14 @@ use syn::visit::{self, Visit};
 const LAYERS: [(&str, &str); 4] = [
     (
         "",
-        "sys model codec store transcript config import export sync filters refresh lookup agent handoff front",
+        "sys model codec store transcript versions config import export sync filters refresh lookup agent handoff front",
     ),
     (
         "store",
-        "db payload view query secrets read ledger search answers sources write fork redact findings merge \
+        "db payload view query secrets read ledger search answers sources write originals fork redact findings merge \
          upgrade maintain replica open setters",
     ),
-    ("import", "error report budget source draft sink formats find handoff run"),
+    ("import", "error report budget source draft sink formats find kept restore handoff run"),
     ("front", "problem typed secrets resume handoff upkeep mcp acp dashboard terminal cli"),
 ];
 

@@ -1,7 +1,9 @@
-//! Where a message becomes bytes, and comes back: as a row of the store, or in an export.
+//! Where a message becomes bytes, and comes back: in the store, or in an export.
 //!
-//! Both layouts have been released, so they may gain fields but never lose or change one.
+//! A layout that has been released may gain fields, but never lose or change one.
 
+pub(crate) mod block;
+pub(crate) mod delta;
 #[cfg(any(feature = "export", feature = "import"))]
 pub(crate) mod document;
 pub(crate) mod record;

@@ -2,6 +2,7 @@
 //!
 //! A record is a 4-byte checksum and then a body, which is zstd-compressed if that makes it
 //! smaller. The body is one line of JSON (left empty if it would be `{}`) and then the content.
+//! An item's body may be in a [block](super::block) instead.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
@@ -11,6 +12,7 @@ use sha2::{Digest, Sha256};
 use zstd::bulk::{Compressor, Decompressor};
 use zstd::zstd_safe::{self, CParameter};
 
+use super::block::{Block, Place};
 use crate::model::content::{Content, Held, Payload};
 use crate::model::error::{Error, Result};
 use crate::model::message::{Call, Image, Message, Reasoning, Role};
@@ -18,7 +20,7 @@ use crate::model::time::Millis;
 
 pub(crate) const ZSTD_LEVEL: i32 = 3;
 /// Bounds what a damaged record can make a reader allocate.
-const MAX_BODY_BYTES: usize = 64 << 20;
+pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
 /// Most records are too short to compress well alone. This is trained on raw's own source, never on
 /// a user's text, where deleted words would live on. It is part of the store format.
@@ -94,6 +96,35 @@ impl Plain {
         Ok(Self { checksum: checksum(message.role, created_at, &body), body })
     }
 
+    /// Expands a stored record, without checking it. `block` is the one that it names, if any.
+    pub(crate) fn stored(record: &[u8], block: Option<&Block>) -> Option<Self> {
+        let (&checksum, stored) = record.split_first_chunk()?;
+        let body = match Place::in_record(record) {
+            Some(place) => block?.body(place)?.to_vec(),
+            None if stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) => {
+                expand(stored, MAX_BODY_BYTES)?
+            }
+            None => stored.to_vec(),
+        };
+        Some(Self { checksum, body })
+    }
+
+    /// Decodes the message, or gives `None` if it is damaged.
+    pub(crate) fn message(self, role: Role, created_at: Millis) -> Option<Message> {
+        let is_intact = self.checksum == checksum(role, created_at, &self.body);
+        is_intact.then(|| self.unchecked_message(role))?
+    }
+
+    /// Like [`Self::message`], but quicker, as it leaves out the checksum. It is for choosing among many items, of
+    /// which the chosen ones are then read with their checksums.
+    pub(crate) fn unchecked_message(self, role: Role) -> Option<Message> {
+        message_from(self.body, role)
+    }
+
+    pub(super) fn body(&self) -> &[u8] {
+        &self.body
+    }
+
     pub(crate) fn checksum(&self) -> u32 {
         u32::from_be_bytes(self.checksum)
     }
@@ -103,34 +134,20 @@ impl Plain {
     }
 
     pub(crate) fn pack(self) -> Vec<u8> {
-        // The buffer is shorter than the body, so compression fails unless it saves space.
-        let mut compressed = Vec::with_capacity(self.body.len() - 1);
-        let shrank =
-            COMPRESSOR.with_borrow_mut(|zstd| zstd.compress_to_buffer(&self.body, &mut compressed).is_ok());
-        [&self.checksum, if shrank { compressed } else { self.body }.as_slice()].concat()
+        let compressed = compress(&self.body);
+        let stored = if compressed.len() < self.body.len() { compressed } else { self.body };
+        [&self.checksum, stored.as_slice()].concat()
     }
 }
 
-/// Decodes an item, or gives `None` if it is damaged.
-pub(crate) fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Message> {
-    let body = body_in(record)?;
-    let is_intact = record.starts_with(&checksum(role, created_at, &body));
-    is_intact.then(|| message_from(body, role))?
+pub(super) fn compress(bytes: &[u8]) -> Vec<u8> {
+    COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(bytes)).expect("any bytes can be compressed")
 }
 
-/// Like [`unpack`], but quicker, as it leaves out the checksum. It is for choosing among many items, of which
-/// the chosen ones are then read with their checksums.
-pub(crate) fn unpack_unchecked(record: &[u8], role: Role) -> Option<Message> {
-    message_from(body_in(record)?, role)
-}
-
-fn body_in(record: &[u8]) -> Option<Vec<u8>> {
-    let (_checksum, stored) = record.split_first_chunk::<4>()?;
-    if !stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) {
-        return Some(stored.to_vec());
-    }
-    let claimed = usize::try_from(zstd_safe::get_frame_content_size(stored).ok()??).ok()?;
-    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(stored, claimed.min(MAX_BODY_BYTES))).ok()
+/// Expands a frame of at most `most` bytes, or gives `None` if it is damaged.
+pub(super) fn expand(frame: &[u8], most: usize) -> Option<Vec<u8>> {
+    let claimed = usize::try_from(zstd_safe::get_frame_content_size(frame).ok()??).ok()?;
+    DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(frame, claimed.min(most))).ok()
 }
 
 fn message_from(mut body: Vec<u8>, role: Role) -> Option<Message> {
@@ -158,7 +175,7 @@ pub(crate) fn pack_content(content: Content) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn unpack_content(record: &[u8]) -> Option<Content> {
-    unpack(record, Role::Notice, Millis(0)).map(|message| message.content)
+    Plain::stored(record, None)?.message(Role::Notice, Millis(0)).map(|message| message.content)
 }
 
 /// The checksum that a record states, which is also the second half of its item's anchor.
@@ -196,6 +213,10 @@ mod tests {
     use super::*;
 
     const TIME: Millis = Millis(1000);
+
+    fn unpack(record: &[u8], role: Role, created_at: Millis) -> Option<Message> {
+        Plain::stored(record, None)?.message(role, created_at)
+    }
 
     fn pack(message: &Message) -> Vec<u8> {
         Plain::of(message, TIME).unwrap().pack()

@@ -73,6 +73,7 @@ struct Sessions {
     #[serde(default, deserialize_with = "not_null")]
     retention_days: Option<Retention>,
     catch_up: Option<bool>,
+    keep_originals: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -80,6 +81,8 @@ struct Sessions {
 pub(crate) struct Remotes {
     /// PostgreSQL URLs, by name.
     pub(crate) remotes: BTreeMap<String, String>,
+    /// Whether every sync sends originals too.
+    pub(crate) originals: bool,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -169,6 +172,10 @@ impl Config {
 
     pub(crate) fn catches_up(&self) -> bool {
         self.sessions.as_ref().and_then(|sessions| sessions.catch_up).unwrap_or(true)
+    }
+
+    pub(crate) fn keeps_originals(&self) -> bool {
+        self.sessions.as_ref().and_then(|sessions| sessions.keep_originals).unwrap_or(true)
     }
 
     /// The environment variables that may hold a key. They are hidden from every tool.

@@ -31,7 +31,7 @@ pub(crate) fn warning(handed: &HandedOver) -> Option<String> {
     handed.left_out.cut().map(|cut| format!("the history is too large for a model, so it goes without {cut}"))
 }
 
-pub(crate) fn outcome(HandedOver { resumable, is_new, left_out }: &HandedOver) -> Vec<String> {
+pub(crate) fn outcome(HandedOver { resumable, is_new, is_restored, left_out }: &HandedOver) -> Vec<String> {
     let agent = &resumable.copy.source;
     let mut lines = Vec::new();
     if let Some(omitted) = left_out.omitted() {
@@ -39,6 +39,8 @@ pub(crate) fn outcome(HandedOver { resumable, is_new, left_out }: &HandedOver) -
     }
     if *is_new {
         lines.push(format!("Handed to {agent}. Its new turns will join this session."));
+    } else if *is_restored {
+        lines.push(format!("Restored the transcript that {agent} had of this session."));
     } else {
         lines.push(format!("{agent} has this session as it is, so nothing was written."));
     }

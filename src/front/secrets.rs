@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use crate::store::{Session, Store};
+use crate::store::{Parts, Session, Store};
 use crate::sys::human;
 
 /// The warning for `session`, if it needs one. A failed search must not stop the export, so it becomes a
 /// warning too.
-pub(crate) fn warning(store: &Store, session: &Session) -> Option<String> {
-    let findings = match store.findings(Some(session.id), |_, _| {}) {
+pub(crate) fn warning(store: &Store, session: &Session, parts: Parts) -> Option<String> {
+    let findings = match store.findings_among(Some(session.id), parts, |_, _| {}) {
         Ok(findings) if findings.is_empty() => return None,
         Ok(findings) => findings,
         Err(error) => {

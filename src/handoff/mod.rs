@@ -16,8 +16,10 @@ pub(crate) const DEFAULT_TOKENS: usize = 150_000;
 
 pub(crate) struct HandedOver {
     pub(crate) resumable: Resumable,
-    /// False if the agent had the session already, so that nothing was written.
+    /// False if the agent goes on under an id that it had for the session already.
     pub(crate) is_new: bool,
+    /// The agent's own transcript had been deleted, and has been put back.
+    pub(crate) is_restored: bool,
     pub(crate) left_out: LeftOut,
 }
 
@@ -28,7 +30,7 @@ pub(crate) fn check_not_excluded(store: &Store, session: &Session) -> Result<(),
 }
 
 /// Writes the session as a transcript of `target`. If no budget is given and the agent has an up-to-date
-/// copy, that copy is reused, unless it holds a secret that has since been redacted.
+/// copy, that copy is reused, unless it holds a secret that has since been redacted. A copy that was deleted is restored.
 pub(crate) fn hand_over(
     store: &Store,
     session: &Session,
@@ -38,10 +40,17 @@ pub(crate) fn hand_over(
 ) -> Result<HandedOver, Failure> {
     check_workspace(session.id, &session.workspace)?;
     check_not_excluded(store, session)?;
-    for resumable in handoff::resumable(store, session.id, node)? {
-        let is_reusable = tokens.is_none() && resumable.copy.source == target.name();
-        if is_reusable && !store.has_redacted_secret(&resumable.copy.path)? {
-            return Ok(HandedOver { resumable, is_new: false, left_out: LeftOut::default() });
+    if tokens.is_none() {
+        let is_restored = target.restore_copy(store, session.id, node)?;
+        for resumable in handoff::resumable(store, session.id, node)? {
+            if resumable.copy.source == target.name() && !store.has_redacted_secret(&resumable.copy.path)? {
+                return Ok(HandedOver {
+                    resumable,
+                    is_new: false,
+                    is_restored,
+                    left_out: LeftOut::default(),
+                });
+            }
         }
     }
     // The transcript goes to a model, so its secrets are masked even if the caller's handle shows them.
@@ -55,5 +64,5 @@ pub(crate) fn hand_over(
     }
     left_out.images -= steps.iter().map(Step::count_images).sum::<usize>();
     let resumable = target.receive(store, &Handed { session, steps: &steps, mark })?;
-    Ok(HandedOver { resumable, is_new: true, left_out })
+    Ok(HandedOver { resumable, is_new: true, is_restored: false, left_out })
 }

@@ -30,6 +30,27 @@ impl Target {
         self.importer.name()
     }
 
+    /// Restores this agent's transcripts of session `id`, if the one that ends at `node` or the active leaf may be gone.
+    /// Returns whether a transcript was written.
+    pub(crate) fn restore_copy(
+        &self,
+        store: &Store,
+        id: SessionId,
+        node: Option<NodeId>,
+    ) -> crate::Result<bool> {
+        let mut copies = store.matching_copies(id, node)?;
+        copies.retain(|copy| copy.source == self.name());
+        // Of a session from a backup or a remote, it is not known where its transcript ends until that has been read.
+        let is_unknown = node.is_none() && store.file_of(id)?.is_none();
+        if copies.iter().any(|copy| copy.path.exists()) || copies.is_empty() && !is_unknown {
+            return Ok(false);
+        }
+        // If it cannot be restored, the session is handed over afresh.
+        let Ok(restored) = super::restore_files(store, id, Some(self.name())) else { return Ok(false) };
+        super::follow(store, &restored.transcripts)?;
+        Ok(!restored.transcripts.is_empty())
+    }
+
     /// Writes the session as a transcript of this agent, and follows that transcript from now on.
     pub(crate) fn receive(&self, store: &Store, handed: &Handed) -> Result<Resumable, HandoffError> {
         let home = dirs::home_dir().ok_or(HandoffError::NoHome)?;

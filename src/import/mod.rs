@@ -1,6 +1,7 @@
 //! Importing the history of other agents, and raw's own exports and backups.
 //!
-//! Transcripts are never changed. Importing again adds only what is new.
+//! Transcripts are never changed. Importing again adds only what is new. The store keeps each transcript as it was
+//! written, and [`restore()`] puts one back that has been deleted.
 
 // An import is a pipeline, which `run` drives:
 //
@@ -16,7 +17,9 @@ mod error;
 pub(crate) mod find;
 pub(crate) mod formats;
 pub(crate) mod handoff;
+mod kept;
 mod report;
+mod restore;
 mod run;
 mod sink;
 mod source;
@@ -29,11 +32,12 @@ use self::formats::custom;
 pub use self::formats::custom::{Conversation, Conversations, CustomFormat, Record};
 use self::formats::importers;
 pub use self::report::{Counts, FailedSource, ImportReport, Progress, SkippedRecord};
+pub use self::restore::{RestoreError, Restored};
 use self::run::catch_up::try_catch_up;
 pub(crate) use self::run::catch_up::{CaughtUp, Sources, catch_up};
 use self::run::requested;
 use crate::model::error::Result;
-use crate::model::id::IdPrefix;
+use crate::model::id::{IdPrefix, SessionId};
 use crate::store::Store;
 
 /// What to import, and how.
@@ -47,7 +51,7 @@ pub struct ImportOptions {
     pub force: bool,
     /// Count what would be imported, and change nothing.
     pub dry_run: bool,
-    /// Read files even if they have not changed.
+    /// Read files even if they have not changed. With no `paths`, that includes the originals of files that are gone.
     pub reread: bool,
     /// Import only the session whose id has this prefix, with its runs, even if it was deleted from this
     /// store.
@@ -82,6 +86,33 @@ pub fn import_format(
 /// opened.
 pub fn refresh(store: &Store) -> Result<ImportReport> {
     Ok(try_catch_up(store, Sources::All, ReadBudget::ALL)?.report)
+}
+
+/// Writes the kept transcripts of session `id` and of its runs back into their agents' usual places.
+///
+/// No file is replaced, and nothing is written outside those places. The files are followed from then on.
+pub fn restore(store: &Store, id: SessionId) -> Result<Restored, RestoreError> {
+    let restored = restore::run(store, id, None)?;
+    follow(store, &restored.transcripts)?;
+    Ok(restored)
+}
+
+/// Like [`restore()`], but the caller must [`follow`] the transcripts. With `agent`, only its files are written.
+pub(crate) fn restore_files(
+    store: &Store,
+    id: SessionId,
+    agent: Option<&str>,
+) -> Result<Restored, RestoreError> {
+    restore::run(store, id, agent)
+}
+
+/// Imports restored transcripts, so that the store knows where they now are.
+pub(crate) fn follow(store: &Store, transcripts: &[PathBuf]) -> Result<()> {
+    if transcripts.is_empty() {
+        return Ok(());
+    }
+    import(store, &ImportOptions { paths: transcripts.to_vec(), ..ImportOptions::default() }, |_| {})
+        .map(drop)
 }
 
 /// Whether `name` is the source name of an agent whose transcripts can be followed, such as `codex`.

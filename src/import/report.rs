@@ -143,6 +143,6 @@ fn tally(counts: &mut BTreeMap<String, u64>, kind: String, count: u64) {
     *counts.entry(if has_room { kind } else { "(others)".to_owned() }).or_default() += count;
 }
 
-fn lossy_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+pub(super) fn lossy_paths<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(paths.iter().map(|path| path.to_string_lossy()))
 }

@@ -100,6 +100,13 @@ pub(crate) enum Mark {
     Added,
 }
 
+impl FileEdit {
+    /// Where the file is after the edit.
+    pub(crate) fn final_path(&self) -> &str {
+        if let Action::MoveTo(path) = &self.action { path } else { &self.path }
+    }
+}
+
 impl Hunk {
     /// The lines of both texts, without their ends, in the order of a diff.
     pub(crate) fn lines(&self) -> Vec<(Mark, &str)> {

@@ -11,6 +11,7 @@ pub(crate) mod id;
 pub(crate) mod identity;
 pub(crate) mod message;
 pub(crate) mod notice;
+pub(crate) mod original;
 pub(crate) mod pairing;
 pub(crate) mod patch;
 pub(crate) mod prices;

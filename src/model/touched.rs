@@ -26,7 +26,7 @@ pub(crate) fn touched_files<A: AsRef<[u8]>>(
     arguments: impl FnOnce() -> Option<A>,
     workspace: &Path,
 ) -> Vec<TouchedFile> {
-    let is_reader = edit::is_among(tool, &READERS);
+    let is_reader = is_reader(tool);
     if !is_reader && !edit::may_edit(tool) {
         return Vec::new();
     }
@@ -59,6 +59,16 @@ pub(crate) fn within(workspace: &Path, path: &Path) -> String {
     // No link is followed, as the file may be long gone.
     let whole = path_clean::clean(workspace.join(path));
     whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
+}
+
+/// Whether the `path` in a call is the one that was `saved` with it, for a session that is now in `workspace`.
+pub(crate) fn is_saved_as(path: &str, saved: &str, workspace: &Path) -> bool {
+    // After a move of the workspace, only the end of an absolute path is the same.
+    within(workspace, path.as_ref()) == saved || path.ends_with(&format!("/{saved}"))
+}
+
+pub(crate) fn is_reader(tool: &str) -> bool {
+    edit::is_among(tool, &READERS)
 }
 
 /// Replaces each absolute path with the longest path in `relative` that it ends in, if there is one.

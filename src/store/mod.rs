@@ -9,6 +9,7 @@ mod ledger;
 mod maintain;
 mod merge;
 mod open;
+mod originals;
 mod payload;
 mod query;
 mod read;
@@ -32,6 +33,7 @@ use std::time::Duration;
 use rusqlite::Connection;
 
 pub use self::answers::blame::{Blame, BlameQuery, ChangedFile, FileChange};
+pub(crate) use self::answers::file_calls::FileCall;
 pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
 pub use self::answers::outline::TurnOutline;
 pub use self::answers::sql::SqlQuery;
@@ -40,10 +42,13 @@ use self::db::clock::Clock;
 pub(crate) use self::db::clock::ClockSkew;
 use self::db::database::{self, CommitMode, Database};
 pub(crate) use self::db::foreign::ForeignDatabase;
+pub(crate) use self::db::foreign_rows::OwnRows;
 use self::db::wait::Lock;
 pub use self::db::wait::WaitPolicy;
 #[cfg(feature = "secrets")]
 pub use self::findings::Finding;
+#[cfg(feature = "secrets")]
+pub(crate) use self::findings::Parts;
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
 pub(crate) use self::ledger::requests::LooseRequest;
 pub use self::maintain::exclude::Purged;
@@ -51,12 +56,16 @@ pub use self::maintain::sweep::Swept;
 pub use self::maintain::{BackedUp, Verified};
 pub(crate) use self::merge::bulk::{Bulk, BulkMode};
 pub(crate) use self::merge::head::Ending;
+pub(crate) use self::merge::originals::Keeper;
 pub(crate) use self::merge::outline::Slot;
 pub(crate) use self::merge::plan::Authority;
 pub(crate) use self::merge::portable::{Branches, Linker, OnDamage, PortableItem, PortableSession, TreeLink};
 pub(crate) use self::merge::receiver::Receiver;
 pub(crate) use self::merge::session::{Incoming, JoinPoint, Merge, Position, Written};
 pub use self::open::OpenOptions;
+pub(crate) use self::originals::GoneSource;
+pub use self::originals::Original;
+pub(crate) use self::originals::writer::{Extent, Segment};
 use self::payload::Payloads;
 pub use self::payload::Spool;
 pub use self::query::filter::Filter;
@@ -80,7 +89,9 @@ pub(crate) use self::search::{TOKENIZER_FILE, WEIGHTS_FILES};
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
 pub(crate) use self::sources::watch::{WatchList, WatchUpdate, WatchedPath};
-pub(crate) use self::sources::{FollowedPath, ImportedFile, NativeCopy, Origin, SetAside, SourceNote};
+pub(crate) use self::sources::{
+    ActivePeriod, FollowedPath, ImportedFile, NativeCopy, Origin, SetAside, SourceNote,
+};
 pub(crate) use self::upgrade::names::LegacyNames;
 pub use self::view::retention::Retention;
 pub(crate) use self::write::catalog::NewSession;
@@ -90,10 +101,14 @@ pub use self::write::turn::{OwnedTurn, Turn};
 pub use self::write::writer::SessionWriter;
 use crate::model::error::Result;
 use crate::model::time::Millis;
+use crate::sys::private;
 
 /// Held during a sync, which keeps what it downloads in the inbox.
 const SYNC_LOCK: &str = "sync.lock";
 const INBOX: &str = "inbox";
+/// Held during an import, which writes the originals that it reads again into the scratch folder.
+const IMPORT_LOCK: &str = "import.lock";
+const SCRATCH: &str = "scratch";
 
 /// A store of sessions. Clones share one connection pool, and any number of processes may open it.
 #[derive(Clone)]
@@ -104,6 +119,7 @@ pub struct Store {
     masker: Option<Arc<Masker>>,
     /// Whether this handle answers a model, and so hides the sessions of excluded folders.
     is_for_model: bool,
+    keeps_originals: bool,
 }
 
 struct Shared {
@@ -137,7 +153,13 @@ impl Store {
             clock,
             unsaved_retention: Mutex::default(),
         });
-        Self { shared, wait_policy: WaitPolicy::default(), masker: None, is_for_model: false }
+        Self {
+            shared,
+            wait_policy: WaitPolicy::default(),
+            masker: None,
+            is_for_model: false,
+            keeps_originals: true,
+        }
     }
 
     /// The folder that holds the database and its payloads, or `None` for a store in memory.
@@ -178,6 +200,16 @@ impl Store {
         Self { wait_policy, ..self.clone() }
     }
 
+    /// Another handle to the same store. Unless `keeps_originals` is set, its imports keep no copy of the files that
+    /// they read. The originals that the store has already stay.
+    pub fn with_originals_kept(&self, keeps_originals: bool) -> Self {
+        Self { keeps_originals, ..self.clone() }
+    }
+
+    pub(crate) fn keeps_originals(&self) -> bool {
+        self.keeps_originals
+    }
+
     /// A handle that gives up after waiting for `limit`, and does not announce its waits.
     pub(crate) fn with_wait_limit(&self, limit: Duration) -> Self {
         self.with_wait_policy(WaitPolicy::default().limit(limit))
@@ -189,9 +221,16 @@ impl Store {
 
     /// Keeps other imports and redactions waiting until the returned lock is dropped.
     fn exclude_imports(&self) -> Result<Option<Lock>> {
-        self.folder()
-            .map(|folder| self.wait_policy.lock(&folder.join("import.lock"), "importing or redacting"))
-            .transpose()
+        let Some(folder) = self.folder() else { return Ok(None) };
+        let lock = self.wait_policy.lock(&folder.join(IMPORT_LOCK), "importing or redacting")?;
+        // What a killed import has left there may hold a secret that is about to be redacted.
+        private::remove_folder(&folder.join(SCRATCH))?;
+        Ok(Some(lock))
+    }
+
+    /// A folder for an import's own use. It need not exist, and it is removed if the import dies.
+    pub(crate) fn scratch_folder(&self) -> Option<PathBuf> {
+        self.folder().map(|folder| folder.join(SCRATCH))
     }
 
     /// Runs `work` in one durable transaction, once it is this process's turn.

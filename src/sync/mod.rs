@@ -48,6 +48,8 @@ pub struct SyncOptions {
     pub from: Vec<String>,
     /// Pull everyone's sessions.
     pub team: bool,
+    /// Also send the originals of the sessions. Those that a remote has are always pulled.
+    pub originals: bool,
     /// Only count, and change no session on either side.
     pub dry_run: bool,
 }
@@ -149,7 +151,16 @@ pub enum Phase {
 impl SyncOptions {
     /// Pushes and pulls the user's own sessions of the repository around `workspace`.
     pub fn new(workspace: Workspace) -> Self {
-        Self { workspace, all: false, push: true, pull: true, from: Vec::new(), team: false, dry_run: false }
+        Self {
+            workspace,
+            all: false,
+            push: true,
+            pull: true,
+            from: Vec::new(),
+            team: false,
+            originals: false,
+            dry_run: false,
+        }
     }
 }
 

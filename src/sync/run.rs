@@ -64,7 +64,10 @@ impl<'a> Run<'a> {
         attendant: &'a mut dyn Attendant,
     ) -> Result<Self, SyncError> {
         let server = Connection::open(address)?;
-        let replica = Replica::open(store, &address.name, &options.workspace)?;
+        let mut replica = Replica::open(store, &address.name, &options.workspace)?;
+        if options.originals && options.push {
+            replica.send_originals()?;
+        }
         let report =
             SyncReport { remote: address.name.clone(), dry_run: options.dry_run, ..SyncReport::default() };
         Ok(Self {

@@ -57,6 +57,15 @@ impl Drawing {
         }
     }
 
+    /// A call that writes a whole file, as a diff from the text that it `replaced`.
+    pub(crate) fn of_overwrite(tool: &str, arguments: &str, replaced: &str) -> Self {
+        let mut edits = edit::edits(tool, arguments.as_bytes());
+        for hunk in edits.iter_mut().flat_map(|edit| &mut edit.hunks) {
+            replaced.clone_into(&mut hunk.old);
+        }
+        Self { language: "diff", lines: edits.iter().flat_map(diff).collect() }
+    }
+
     /// `+3 −1`, for a diff.
     pub(crate) fn line_counts(&self) -> Option<String> {
         let count = |wanted| self.lines.iter().filter(|(kind, _)| *kind == wanted).count();
@@ -108,7 +117,7 @@ fn named(name: &str, value: &Value) -> String {
 }
 
 /// The shell command among a call's arguments. Codex gives one as the list `["bash", "-lc", SCRIPT]`.
-fn command_in(fields: &Value) -> Option<String> {
+pub(crate) fn command_in(fields: &Value) -> Option<String> {
     let command = COMMAND_FIELDS.iter().find_map(|name| fields.get(name))?;
     let Some(words) = command.as_array() else { return command.as_str().map(String::from) };
     Some(match words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
@@ -120,6 +129,7 @@ fn command_in(fields: &Value) -> Option<String> {
 fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(LineKind, String)> {
     let heading = match action {
         Action::Edit => path.clone(),
+        Action::Write if hunks.iter().any(|hunk| !hunk.old.is_empty()) => format!("{path} (overwritten)"),
         Action::Write => format!("{path} (written)"),
         Action::Delete => format!("{path} (deleted)"),
         Action::MoveTo(other) => format!("{path} (moved to {other})"),

@@ -67,7 +67,10 @@ fn a_handoff_is_one_new_private_file_and_changes_nothing_here() {
         );
         assert!(handed["left_out"].as_object().unwrap().values().all(|count| count == 0));
         assert_is_settled(&sandbox);
-        assert_eq!(sandbox.json(&["show", &id])["session"], before);
+        // Only its size changes, as the new file is kept as an original.
+        let mut after = sandbox.json(&["show", &id])["session"].take();
+        after["bytes"] = before["bytes"].clone();
+        assert_eq!(after, before);
 
         let first = text_of(&handed);
         add_turn(&sandbox, &id, "second", [Message::assistant("two")]);

@@ -94,11 +94,49 @@ fn wherever_each_read_ends() {
             file.write_all(written).unwrap();
             import(&store, &path);
         }
+        let kept = Vec::from_iter(kept_in(&store, ID).into_iter().map(|(_, bytes)| bytes));
+        assert!(kept == [std::fs::read(&path).unwrap()], "{agent:?}, seed {seed}");
         let clean = Store::in_memory().unwrap();
         import(&clean, &path);
         let (grown, clean) = (seen(&store), seen(&clean));
         let difference = grown.iter().zip(&clean).find(|(grown, clean)| grown != clean);
         assert_eq!((difference, grown.len()), (None, clean.len()), "{agent:?}, seed {seed}");
+    }
+}
+
+#[test]
+fn however_a_file_changes_each_state_that_was_read_can_be_had_back() {
+    for (seed, agent) in (0..).zip(AGENTS) {
+        let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(seed));
+        let (mut transcript, store) = (sandbox.transcript(agent), sandbox.store());
+        let path = transcript.turn("first", "", "yes").save(&sandbox.home);
+        let (mut text, mut states) = (std::fs::read_to_string(&path).unwrap(), Vec::<String>::new());
+        let fixed = text.len();
+        for round in 0..16 {
+            match random.u8(..8) {
+                0 => text.truncate(text[..random.usize(fixed..=text.len())].rfind('\n').unwrap() + 1),
+                1 => text = text.replacen("answer ", "ANSWER ", 1),
+                2 => text = text.replacen("prompt ", "a longer prompt, ", 1),
+                3 => {
+                    std::fs::remove_file(&path).unwrap();
+                    import(&store, path.parent().unwrap());
+                }
+                // This is longer than one segment of an original.
+                4 if round > 4 => transcript.turn("long", &" ".repeat(5 << 20), "yes").retitle("long", true),
+                _ => step(&mut transcript, agent, &mut random),
+            }
+            text += &std::mem::take(&mut transcript.text);
+            std::fs::write(&path, &text).unwrap();
+            import(&store, &path);
+            states.pop_if(|last| text.starts_with(&**last));
+            states.push(text.clone());
+            let kept = kept_in(&store, ID);
+            assert!(
+                kept.iter().map(|(_, bytes)| bytes).eq(states.iter().map(String::as_bytes)),
+                "{agent:?}, round {round}"
+            );
+        }
+        assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
     }
 }
 

@@ -9,7 +9,7 @@ use crate::secrets::{generated, token};
 use crate::support::*;
 
 /// How each command that prints stored text is run. `ID` is the planted session, and `ANCHOR` each of its items.
-const PRINTING: [&str; 32] = [
+const PRINTING: [&str; 34] = [
     "sessions list --all",
     "sessions list --all --search deploy",
     "sessions search deploy --context 9",
@@ -23,6 +23,8 @@ const PRINTING: [&str; 32] = [
     "sessions read ID ANCHOR --chars 2000000",
     "sessions blame .env",
     "sessions files ID",
+    "sessions versions .env",
+    "sessions originals ID",
     "sessions usage --by session",
     "sessions sql SELECT*FROM(messages)",
     "sessions sql SELECT*FROM(tool_calls)",
@@ -44,9 +46,11 @@ const PRINTING: [&str; 32] = [
     "sessions verify",
 ];
 /// These may print a title in a question, a report or an error.
-const REPORTING: [&str; 13] = [
+const REPORTING: [&str; 15] = [
     "sessions import",
     "sessions sources",
+    "sessions restore ID",
+    "setup --dry-run",
     "sessions sync",
     "sessions exclude",
     "sessions redact --dry-run",
@@ -59,9 +63,10 @@ const REPORTING: [&str; 13] = [
     "doctor --offline",
     "sessions backup ../backup",
 ];
-/// `cat` is exact on purpose. The next four have tests of their own below, and the rest never open the store.
-const OTHERS: [&str; 10] = [
+/// `cat` and `recover` are exact on purpose. The next four have tests of their own below, and the rest never open the store.
+const OTHERS: [&str; 11] = [
     "sessions cat",
+    "sessions recover",
     "sessions browse",
     "dashboard",
     "mcp",

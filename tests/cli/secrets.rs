@@ -311,7 +311,11 @@ fn a_redaction_says_how_many_occurrences_it_will_replace_before_it_asks() {
     terminal.sees("That replaces 3 occurrences.").press("n\r").ends();
     let mut terminal = Terminal::start(&sandbox.command(&["sessions", "redact"]));
     terminal.sees("Secret").press(&format!("{password}\r"));
-    terminal.sees("Replace 3 occurrences in 1 session").press("y\r").sees("Replaced 3 occurrences").ends();
+    terminal
+        .sees("Replace 3 occurrences (and 3 in kept originals) in 1 session")
+        .press("y\r")
+        .sees("Replaced 3 occurrences")
+        .ends();
 }
 
 #[test]

@@ -54,6 +54,7 @@ impl Context {
         // Sessions can still be reached by id from a directory that has been removed.
         let workspace =
             Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("(a removed directory)".as_ref()));
+        let store = store.with_originals_kept(config.keeps_originals());
         Ok(Self { store: store.with_secrets_masked(), screen: *screen, workspace, prices: config.prices })
     }
 

@@ -10,6 +10,7 @@ use std::time::Instant;
 use rustix::fs::Access;
 use serde::Serialize;
 
+use super::agents::{self, hook};
 use super::run::ModelArgs;
 use crate::agent::{Agent, Failure};
 use crate::config::{self, Choice, Config, ConfigError};
@@ -65,6 +66,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     if let Some(store) = &store {
         findings.check("sources", |findings| check_sources(findings, store, config.as_ref()));
     }
+    check_hooks(&mut findings);
     let choice = args.model.choice();
     let is_usable = match &choice.config {
         Some(path) => {
@@ -213,11 +215,47 @@ fn check_sources(findings: &mut Findings, store: &Store, config: Option<&Config>
             Some("`raw sessions sources` lists them, and --forget drops one"),
         );
     }
+    let (kept, not_kept): (Vec<_>, Vec<_>) =
+        store.sessions_with_gone_source()?.into_iter().partition(|(_, source)| source.is_kept);
+    if !kept.is_empty() {
+        let detail = format!(
+            "the transcripts of {} are gone, and raw has kept them",
+            human::count(kept.len(), "session")
+        );
+        findings.add(
+            "sources",
+            Status::Note,
+            detail,
+            Some("put them back with: raw sessions restore --missing"),
+        );
+    }
+    if !not_kept.is_empty() {
+        let detail = format!(
+            "the sources of {} are gone, and only their history was kept",
+            human::count(not_kept.len(), "session")
+        );
+        findings.add(
+            "sources",
+            Status::Note,
+            detail,
+            Some("`raw sessions handoff` continues one in an agent"),
+        );
+    }
     if !present.is_empty() && config.is_some_and(|config| !config.catches_up()) {
         let hint = "run `raw sessions import` now and then, or remove sessions.catch_up from the config";
         findings.add("sources", Status::Note, "catching up is off", Some(hint));
     }
     Ok(())
+}
+
+fn check_hooks(findings: &mut Findings) {
+    // An agent whose config cannot be read runs no hook either.
+    let at_risk = agents::Agent::all().filter(|agent| hook::can_lose_history(*agent).unwrap_or(true));
+    for agent in at_risk {
+        let detail =
+            format!("{} deletes its old transcripts, and has no hook that imports them", agent.name());
+        findings.add("hooks", Status::Note, detail, Some("install one with: raw setup"));
+    }
 }
 
 fn check_model(findings: &mut Findings, args: &Args, ledger: Option<Store>) -> Result<(), Problem> {

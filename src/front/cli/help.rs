@@ -11,13 +11,14 @@ type Groups = &'static [(&'static str, &'static str)];
 const GROUPS: Groups = &[
     ("Work with your history", "sessions dashboard"),
     ("Connect other programs", "mcp acp"),
-    ("Set up", "doctor config completions"),
+    ("Set up", "setup doctor config completions"),
 ];
 const SESSION_GROUPS: Groups = &[
     ("Import and sync", "import sources sync"),
     ("Find and read", "list search grep embed browse show outline tree read cat"),
     ("Analyse", "blame files usage sql"),
     ("Continue or share", "handoff checkout fork export"),
+    ("Get back what was lost", "restore originals versions recover"),
     ("Organise and remove", "rename move pin unpin delete exclude cleanup prune"),
     ("Maintain the store", "stats verify backup secrets redact vacuum"),
 ];

@@ -1,9 +1,11 @@
 //! The command line: a file per command, each a thin layer over the store and the agent.
 
+mod agents;
 mod completions;
 mod config;
 mod context;
 mod doctor;
+mod end_of_turn;
 mod help;
 mod mcp;
 mod model_hub;
@@ -11,6 +13,7 @@ mod prompt;
 mod run;
 mod serve;
 mod sessions;
+mod setup;
 mod slips;
 
 use std::process::ExitCode;
@@ -28,7 +31,7 @@ const EXAMPLES: &str = "\
 `raw search`, `raw show`, `raw blame` and `raw usage` are short for `raw sessions search` and so on.
 
 Examples:
-  raw sessions import                             Import the history of your other agents
+  raw setup                                       Import your agents' history, and keep it current
   raw search why was it refused                   Search that history
   raw --model ollama/qwen3 \"explain src/main.rs\"  Run a task in a new session
   raw --shell 'cargo test'                        Save a command's output; needs no model
@@ -54,6 +57,11 @@ enum Command {
     Acp(run::ModelArgs),
     /// Run an MCP server that lets other agents search your history
     Mcp(mcp::Args),
+    /// Import your agents' history, and have them keep it current
+    Setup(setup::Args),
+    /// Import what is new, as the hook that `raw setup` installs
+    #[command(hide = true)]
+    EndOfTurn(end_of_turn::Args),
     /// Check the config, the store, the sources and the model for problems
     Doctor(doctor::Args),
     /// Create or locate the config file
@@ -74,6 +82,11 @@ pub fn main() -> ExitCode {
         Some(Command::Dashboard(args)) => serve::dashboard(args, &mut screen),
         Some(Command::Acp(args)) => serve::acp(args, &mut screen),
         Some(Command::Mcp(args)) => mcp::run(args, &mut screen),
+        Some(Command::Setup(args)) => setup::run(args, &mut screen),
+        Some(Command::EndOfTurn(args)) => {
+            end_of_turn::run(args, &mut screen);
+            Ok(())
+        }
         Some(Command::Doctor(args)) => doctor::run(args, &mut screen),
         Some(Command::Config(command)) => config::run(command, screen),
         Some(Command::Completions(args)) => completions::run(args, screen),

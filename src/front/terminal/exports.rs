@@ -1,5 +1,6 @@
 //! Putting an export in a file, which appears whole or not at all.
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::export::{self, Format, Part};
@@ -18,9 +19,13 @@ pub(crate) fn default_path(
 ) -> Result<PathBuf, Problem> {
     // A file's name is more exposed than its content, so the name is masked even under `--show-secrets`.
     let session = &part.heading(&store.with_secrets_masked(), id)?;
+    Ok(folder(store)?.join(format.file_name(session)))
+}
+
+pub(crate) fn folder(store: &Store) -> Result<PathBuf, Problem> {
     let folder = store.folder().unwrap_or(Path::new(".")).join("exports");
     private::create_folder(&folder)?;
-    Ok(folder.join(format.file_name(session)))
+    Ok(folder)
 }
 
 pub(crate) fn write_file(
@@ -31,8 +36,18 @@ pub(crate) fn write_file(
     path: &Path,
     replace: bool,
 ) -> Result<(), Problem> {
+    write_with(store, path, replace, |file| export::export_part(store, id, format, part, file))
+}
+
+/// Creates the file at `path` from what `write` writes, which reports a failure to write as [`Error::Output`].
+pub(crate) fn write_with(
+    store: &Store,
+    path: &Path,
+    replace: bool,
+    write: impl FnOnce(&mut File) -> Result<(), Error>,
+) -> Result<(), Problem> {
     if path.exists() && (!path.is_file() || store.is_database_file(path)) {
-        return Err(Problem::runtime(format!("{} cannot be replaced by an export", path.display()))
+        return Err(Problem::runtime(format!("{} cannot be replaced", path.display()))
             .hint("name a file, or - for standard output"));
     }
     if !replace && path.symlink_metadata().is_ok() {
@@ -41,7 +56,7 @@ pub(crate) fn write_file(
         );
     }
     let mut file = private::temporary_file(private::parent_of(path))?;
-    match export::export_part(store, id, format, part, file.as_file_mut()) {
+    match write(file.as_file_mut()) {
         Err(Error::Output { source }) => Err(source).on("write", path)?,
         written => written?,
     }

@@ -3,10 +3,10 @@
 use super::screen::Screen;
 use crate::front::{handoff, secrets};
 use crate::handoff::HandedOver;
-use crate::store::{Session, Store};
+use crate::store::{Parts, Session, Store};
 
 pub(crate) fn warn_of_secrets(screen: &Screen, store: &Store, session: &Session) {
-    if let Some(warning) = secrets::warning(store, session) {
+    if let Some(warning) = secrets::warning(store, session, Parts::WithoutOriginals) {
         screen.warn(warning);
     }
 }

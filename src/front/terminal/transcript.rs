@@ -9,11 +9,13 @@ use super::screen::{ADDED, BOLD, DIM, FAULT, MARK, MODEL, PERSON, Paint, REMOVED
 use crate::config::{Density, ReasoningView};
 use crate::front::problem::Problem;
 use crate::model::content::Content;
+use crate::model::id::SessionId;
 use crate::model::notice;
 use crate::store::{Item, Store};
 use crate::sys::printable::{Printable, printable, printable_line};
 use crate::sys::{human, text};
 use crate::transcript::{Drawing, Entry, Kind, LineKind, folded, tidied};
+use crate::versions;
 
 const INDENT: &str = "  ";
 const REASONING_SUMMARY_CHARS: usize = 100;
@@ -26,6 +28,8 @@ const MAX_PARSED_BYTES: u64 = 1 << 20;
 pub(crate) struct Transcript<'a> {
     pub(crate) screen: Screen,
     pub(crate) store: &'a Store,
+    /// The session or run that the items are from.
+    pub(crate) session: SessionId,
     /// Long items are printed whole.
     pub(crate) full: bool,
 }
@@ -58,7 +62,7 @@ impl Transcript<'_> {
                 &format!("thinking: {}", thought.unwrap_or_else(|error| error.to_string())),
             )?;
         }
-        self.body(out, entry)?;
+        self.body(out, item)?;
         for image in &message.images {
             self.remark(
                 out,
@@ -78,7 +82,8 @@ impl Transcript<'_> {
         Ok(())
     }
 
-    fn body(&self, out: &mut impl Write, Entry { kind, message }: Entry) -> Result<(), Problem> {
+    fn body(&self, out: &mut impl Write, item: &Item) -> Result<(), Problem> {
+        let Entry { kind, message } = Entry::of(&item.message);
         if let Some(card) = Card::of(self.store, message).filter(|_| !self.full) {
             return self.remark(out, Style::new(), &card.line());
         }
@@ -88,7 +93,13 @@ impl Transcript<'_> {
         let text = if is_parsed { self.store.text(content).ok() } else { None };
         let printed = match text {
             Some(arguments) if kind.is_call() => {
-                let drawing = Drawing::of(message.tool().unwrap_or_default(), &arguments);
+                let tool = message.tool().unwrap_or_default();
+                // Without the old text, the call can still be drawn.
+                let drawing =
+                    match versions::overwritten_by(self.store, self.session, item).unwrap_or_default() {
+                        Some(replaced) => Drawing::of_overwrite(tool, &arguments, &replaced),
+                        None => Drawing::of(tool, &arguments),
+                    };
                 let most = if self.full {
                     usize::MAX
                 } else {

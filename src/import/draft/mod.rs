@@ -40,6 +40,8 @@ pub(crate) struct Draft<'a> {
     /// The provenance that the next items get.
     pub(crate) provenance: Provenance,
     pub(crate) origin: Option<Origin>,
+    /// The files that are kept together with the transcript.
+    pub(crate) side_files: Vec<PathBuf>,
     pub(crate) unknown: UnknownKinds,
     /// How many of the session's records or rows could not be read.
     pub(crate) unreadable: u64,
@@ -102,6 +104,7 @@ impl<'a> Draft<'a> {
             ending: Ending::default(),
             provenance,
             origin: None,
+            side_files: Vec::new(),
             unknown: UnknownKinds::default(),
             unreadable: 0,
             is_undated: false,
@@ -378,6 +381,11 @@ impl<'a> Draft<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Keeps the file at `path`, or the files under it, together with the transcript. They need not exist.
+    pub(crate) fn keep_side_files(&mut self, path: &Path) {
+        self.side_files.extend(file::files_under(path).map(walkdir::DirEntry::into_path));
     }
 
     pub(crate) fn finish(self) -> Result<Written> {

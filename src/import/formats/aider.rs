@@ -68,12 +68,13 @@ impl Importer for Aider {
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let file = sink.whole(path)?;
         let file = String::from_utf8_lossy(&file);
-        let lines = Vec::from_iter(file.lines());
+        let lines = Vec::from_iter(file.split_inclusive('\n'));
         let workspace = if self.owns_path(path) { file::above(path, 1) } else { Path::new("") };
         let started_at = |line: &str| line.strip_prefix(HEADING)?.trim().parse::<DateTime>().ok();
         for run in lines.chunk_by(|_, next| started_at(next).is_none()) {
             let Some(time) = started_at(run[0]) else { continue };
-            let lines = classified(&run[1..]);
+            let written = run.concat();
+            let lines = classified(&Vec::from_iter(written.lines().skip(1)));
             let Some(first) = lines.iter().position(|&(kind, _)| kind == Kind::Typed) else { continue };
             // Two sessions can start in the same second, but hardly with the same command line and prompt.
             let opening = String::from_iter(lines[..=first].iter().map(|(_, line)| line.trim()));
@@ -83,6 +84,7 @@ impl Importer for Aider {
                 draft.guess_time(TimeZone::system().to_timestamp(time).ok());
                 read(&lines, id, draft)
             })?;
+            sink.keep_record("md", written.as_bytes())?;
         }
         Ok(())
     }

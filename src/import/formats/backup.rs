@@ -39,7 +39,8 @@ impl Importer for Backup {
         let source = Store::open_source(path)?;
         sink.merge_redactions(&source)?;
         let mut left_out = HashSet::new();
-        for session in source.sessions_to_copy()? {
+        let sessions = source.sessions_to_copy()?;
+        for session in &sessions {
             let id = session.id;
             if session.parent.is_some_and(|parent| left_out.contains(&parent)) {
                 left_out.insert(id);
@@ -56,16 +57,24 @@ impl Importer for Backup {
                 restored => restored?,
             }
         }
+        for Session { id, .. } in sessions {
+            match sink.copy_originals(&source, id) {
+                Err(gap) if gap.is_gap() && !sink.is_own_fault(&gap) => {
+                    sink.fail(format!("an original of session {id} was not restored, as {gap}"))
+                }
+                copied => copied?,
+            }
+        }
         Ok(sink.merge_records(&source)?)
     }
 }
 
-fn restore(source: &Store, session: Session, sink: &mut Sink) -> SourceResult {
+fn restore(source: &Store, session: &Session, sink: &mut Sink) -> SourceResult {
     let id = session.id;
-    let new = NewSession { pinned: true, ..NewSession::like(&session) };
+    let new = NewSession { pinned: true, ..NewSession::like(session) };
     let is_selective = sink.is_selective();
     sink.session(SessionStart::of_peer(id, new), |draft| {
-        draft.ending = source.copy_session(&session, &mut draft.merge)?;
+        draft.ending = source.copy_session(session, &mut draft.merge)?;
         // A full restore merges the whole ledger afterwards. A restore of one session must copy its requests.
         if is_selective {
             for request in source.requests(id)? {

@@ -75,6 +75,7 @@ impl Importer for Cline {
             beside(if parent.is_some() { file::name_of(file::above(path, 1)) } else { id }, "json");
         let compaction = beside(id, "compaction.json");
         sink.session(SessionStart::named(NAME, id, text(&manifest["cwd"])).under_name(parent), |draft| {
+            self.side_files(path).iter().for_each(|side_file| draft.keep_side_files(side_file));
             if parent.is_none() {
                 draft.set_title(&manifest["metadata"]["title"], &[]);
             }

@@ -65,6 +65,7 @@ impl Importer for CopilotCli {
         let mut runs = Vec::<(Value, RangeInclusive<u64>)>::new();
         sink.log::<()>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
             draft.set_title(&title, &[]);
+            self.side_files(path).iter().for_each(|side_file| draft.keep_side_files(side_file));
             runs.clear();
             while let Some(event) = log.next()? {
                 let offset = log.lines.offset;
@@ -76,6 +77,8 @@ impl Importer for CopilotCli {
                 // Runs are written after this read, so no bookmark may pass their events.
                 if runs.is_empty() {
                     log.mark(draft, || Some(()));
+                } else {
+                    log.note_landmark(draft);
                 }
             }
             Ok(())

@@ -17,10 +17,13 @@ use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
 use crate::store::ForeignDatabase;
+use crate::store::OwnRows;
 
 const NAME: &str = "crush";
 const DATABASE: &str = "crush.db";
 const PROJECTS: &str = "projects.json";
+const OWN_ROWS: OwnRows =
+    &[("messages", "session_id = ?1"), ("files", "session_id = ?1"), ("sessions", "id = ?1")];
 /// Lists the sessions. The size of the last message is included, because that row changes while an answer
 /// streams.
 const SESSIONS: &str = "
@@ -66,16 +69,21 @@ impl Importer for Crush {
         let around = file::above(path, 1).ends_with(".crush").then(|| file::above(path, 2).to_owned());
         let workspace = listed.map(|(workspace, _)| workspace).or(around).unwrap_or_default();
         let database = ForeignDatabase::open(path)?;
-        sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {
-            let start = SessionStart::named(NAME, text(&session["id"]), &workspace);
-            sink.session(start.under_name(session["parent_session_id"].as_str()), |draft| {
-                let rows = database.rows(
-                    "SELECT * FROM messages WHERE session_id = ? ORDER BY rowid",
-                    [text(&session["id"])],
-                )?;
-                read(&session, &rows, draft)
-            })
-        })
+        sink.each_changed(
+            &database,
+            OWN_ROWS,
+            Listed::rows(NAME, database.rows(SESSIONS, [])?),
+            |session, sink| {
+                let start = SessionStart::named(NAME, text(&session["id"]), &workspace);
+                sink.session(start.under_name(session["parent_session_id"].as_str()), |draft| {
+                    let rows = database.rows(
+                        "SELECT * FROM messages WHERE session_id = ? ORDER BY rowid",
+                        [text(&session["id"])],
+                    )?;
+                    read(&session, &rows, draft)
+                })
+            },
+        )
     }
 }
 

@@ -21,6 +21,7 @@ use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
+use crate::store::OwnRows;
 use crate::store::{ForeignDatabase, NativeCopy};
 
 const NAME: &str = "goose";
@@ -31,6 +32,8 @@ const SESSIONS: &str = "
 /// Finds the parent of a run. Before Goose had a column for that, only a result in the parent named the run.
 const DELEGATOR: &str = "SELECT session_id FROM messages WHERE created_timestamp >= ?2 - 86400
                          AND instr(content_json, '\"subagent_session_id\":\"' || ?1 || '\"') LIMIT 1";
+const OWN_ROWS: OwnRows =
+    &[("messages", "session_id = ?1"), ("usage_ledger", "session_id = ?1"), ("sessions", "id = ?1")];
 const OTHER_BLOCKS: &str = "systemNotification *Request actionRequired contextLengthExceeded summarizationRequested conversationCompacted";
 
 pub(super) struct Goose;
@@ -92,7 +95,7 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
     let sessions = database.rows(SESSIONS, [])?;
     let has_ledger = database.has_table("usage_ledger")?;
     let listed = sessions.iter().map(|session| Listed::new(id_of(session), session, session));
-    sink.each_changed(&database, listed, |session, sink| {
+    sink.each_changed(&database, OWN_ROWS, listed, |session, sink| {
         let name = text(&session["id"]);
         let mut parent = Value::Null;
         if session["session_type"] == "sub_agent" {

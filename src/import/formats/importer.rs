@@ -9,9 +9,10 @@ use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file::{self, SourceFile};
 use crate::import::source::probe::FileProbe;
+use crate::model::error::Result;
 use crate::model::identity::Uid;
 use crate::model::workspace::Workspace;
-use crate::store::NativeCopy;
+use crate::store::{NativeCopy, Session};
 
 /// One agent's history format.
 ///
@@ -33,7 +34,7 @@ pub(crate) trait Importer {
     fn name(&self) -> &str;
 
     /// Raise the version when the importer improves. Every file that an earlier version read is then read
-    /// again, once.
+    /// again, once, or its kept original if the file is gone.
     fn version(&self) -> u32 {
         1
     }
@@ -122,9 +123,23 @@ pub(crate) trait Importer {
     /// it was imported before. The store recognises a message by its content and time, so these must be the
     /// same in every read.
     ///
+    /// The sink keeps the original. Name any other files of the session with `draft.keep_side_files`. If a file that
+    /// is read whole has several sessions, give each its own part with [`Sink::keep_record`].
+    ///
     /// Count a record of an unknown kind in `draft.unknown`, and go on. Return an error only if the file
     /// cannot be used. The error is reported, and the import continues with the next file.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult;
+
+    /// Where the agent would look for a file of `session` that was at `old_path`, if that was in another home folder or
+    /// for another workspace. `None` means the same place within the agent's usual folder.
+    fn place_for(&self, _old_path: &Path, _session: &Session, _home: &Path) -> Result<Option<PathBuf>> {
+        Ok(None)
+    }
+
+    /// If the transcript at `path` continues one of another session, a part of that file's name that no other has.
+    fn continued_file(&self, _path: &Path) -> Option<String> {
+        None
+    }
 
     /// The command that resumes a session in the agent. `copy` is in one of the agent's usual places. `None`
     /// if the agent cannot resume it.

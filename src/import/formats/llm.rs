@@ -20,6 +20,7 @@ use crate::import::sink::database::Listed;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
+use crate::store::OwnRows;
 use crate::store::{ForeignDatabase, NativeCopy};
 
 const NAME: &str = "llm";
@@ -29,6 +30,50 @@ const SETS: [(&str, &str); 2] = [
     (
         "turns",
         "SELECT id, tip_message_hash AS tip, (SELECT max(id) FROM turns WHERE thread_id = t.id) AS last FROM threads AS t",
+    ),
+];
+
+/// SQL for "this row belongs to one of the conversation's responses", in the old tables.
+macro_rules! of_responses {
+    () => {
+        "response_id IN (SELECT id FROM responses WHERE conversation_id = ?1)"
+    };
+}
+
+/// SQL for the hashes of the conversation's messages, in the new tables.
+macro_rules! hashes {
+    () => {
+        "(WITH RECURSIVE own (hash) AS (
+              SELECT tip_message_hash FROM turns WHERE thread_id = ?1
+              UNION SELECT parent_hash FROM messages JOIN own USING (hash)
+          ) SELECT hash FROM own)"
+    };
+}
+
+const OWN_ROWS: OwnRows = &[
+    ("conversations", "id = ?1"),
+    ("responses", "conversation_id = ?1"),
+    ("tool_calls", of_responses!()),
+    ("tool_results", of_responses!()),
+    ("prompt_fragments", of_responses!()),
+    ("fragments", concat!("id IN (SELECT fragment_id FROM prompt_fragments WHERE ", of_responses!(), ")")),
+    ("prompt_attachments", of_responses!()),
+    (
+        "attachments",
+        concat!("id IN (SELECT attachment_id FROM prompt_attachments WHERE ", of_responses!(), ")"),
+    ),
+    ("threads", "id = ?1"),
+    ("turns", "thread_id = ?1"),
+    ("messages", concat!("hash IN ", hashes!())),
+    ("parts", concat!("message_hash IN ", hashes!())),
+    (
+        "fragments",
+        concat!(
+            "id IN (SELECT atom FROM parts, json_tree(iif(json_valid(payload), payload, NULL))
+                    WHERE key = 'fragment' AND message_hash IN ",
+            hashes!(),
+            ")"
+        ),
     ),
 ];
 
@@ -67,23 +112,28 @@ impl Importer for Llm {
                 conversation[table] = row;
             }
         }
-        sink.each_changed(&database, Listed::rows(NAME, all.into_values().collect()), |conversation, sink| {
-            let id = text(&conversation["id"]);
-            sink.session(SessionStart::named(NAME, id, ""), |draft| {
-                let turns =
-                    tables.rows("turns", "SELECT * FROM turns WHERE thread_id = ? ORDER BY id", &[id])?;
-                let responses = parts::parsed(&conversation["responses"]["requests"]);
-                let mut old = Vec::from_iter(
-                    list(&responses)
-                        .iter()
-                        .filter(|&id| turns.iter().all(|turn| turn["id"] != *id))
-                        .map(text),
-                );
-                old.sort_unstable();
-                old.iter().try_for_each(|response| tables.take_response(response, draft))?;
-                tables.take_turns(&turns, &conversation["turns"]["tip"], old.len(), draft)
-            })
-        })
+        sink.each_changed(
+            &database,
+            OWN_ROWS,
+            Listed::rows(NAME, all.into_values().collect()),
+            |conversation, sink| {
+                let id = text(&conversation["id"]);
+                sink.session(SessionStart::named(NAME, id, ""), |draft| {
+                    let turns =
+                        tables.rows("turns", "SELECT * FROM turns WHERE thread_id = ? ORDER BY id", &[id])?;
+                    let responses = parts::parsed(&conversation["responses"]["requests"]);
+                    let mut old = Vec::from_iter(
+                        list(&responses)
+                            .iter()
+                            .filter(|&id| turns.iter().all(|turn| turn["id"] != *id))
+                            .map(text),
+                    );
+                    old.sort_unstable();
+                    old.iter().try_for_each(|response| tables.take_response(response, draft))?;
+                    tables.take_turns(&turns, &conversation["turns"]["tip"], old.len(), draft)
+                })
+            },
+        )
     }
 }
 

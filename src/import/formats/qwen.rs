@@ -55,6 +55,7 @@ impl Importer for Qwen {
         sink.log(start, path, |draft, log| {
             let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
             draft.set_title(&about["description"], &[]);
+            draft.keep_side_files(&path.with_extension("meta.json"));
             while let Some(record) = log.next()? {
                 let parent = graph.find(&record["parentUuid"], draft)?;
                 draft.set_model(

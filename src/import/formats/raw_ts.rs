@@ -3,7 +3,8 @@
 //! Its history table has only previews of calls and results. Its context table has them in full, until a
 //! compaction.
 
-use std::collections::HashMap;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
@@ -12,13 +13,14 @@ use super::importer::{Importer, folder_in};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
-use crate::import::error::SourceResult;
+use crate::import::error::{SourceResult, invalid};
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
+use crate::store::OwnRows;
 use crate::store::{ForeignDatabase, Store};
 
 const NAME: &str = "raw-ts";
@@ -27,6 +29,19 @@ const SESSIONS: &str = "
     SELECT s.id, title, created_at, updated_at, model_id, provider, canonical_path,
            (SELECT max(sequence) FROM history WHERE session_id = s.id) AS last
     FROM sessions AS s JOIN workspaces AS w ON w.id = workspace_id ORDER BY created_at";
+const OWN_ROWS: OwnRows = &[
+    ("history", "session_id = ?1"),
+    ("model_context", "session_id = ?1"),
+    ("sessions", "id = ?1"),
+    ("workspaces", "id IN (SELECT workspace_id FROM sessions WHERE id = ?1)"),
+    ("payloads", OWN_PAYLOADS),
+];
+const OWN_PAYLOADS: &str = "id IN (
+    WITH own (stored) AS (SELECT payload_json FROM history WHERE session_id = ?1
+                          UNION ALL SELECT payload_json FROM model_context WHERE session_id = ?1)
+    SELECT substr(stored, 10) FROM own WHERE stored GLOB '@payload:*'
+    UNION ALL SELECT value ->> 'id' FROM own, json_each(
+        iif(stored GLOB '@refs:*' AND json_valid(substr(stored, 7)), substr(stored, 7), NULL), '$.refs'))";
 const OTHER_KINDS: &str = "status acp_update hook_event runtime_transition panel_* interaction_*";
 /// A payload may stand for a list of payloads, but no deeper.
 const MAX_DEPTH: u8 = 3;
@@ -52,17 +67,34 @@ impl Importer for RawTs {
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let database = ForeignDatabase::open(path)?;
-        let tables = Tables { database: &database, folder: file::above(path, 1) };
-        sink.each_changed(&database, Listed::rows(NAME, database.rows(SESSIONS, [])?), |session, sink| {
-            let start = SessionStart::named(NAME, text(&session["id"]), text(&session["canonical_path"]));
-            sink.session(start, |draft| tables.read(&session, draft))
-        })
+        let tables =
+            Tables { database: &database, folder: file::above(path, 1), files_read: RefCell::default() };
+        sink.each_changed(
+            &database,
+            OWN_ROWS,
+            Listed::rows(NAME, database.rows(SESSIONS, [])?),
+            |session, sink| {
+                let start = SessionStart::named(NAME, text(&session["id"]), text(&session["canonical_path"]));
+                let is_from_original = sink.rereading.is_some();
+                sink.session(start, |draft| {
+                    tables.read(&session, draft)?;
+                    draft.side_files.extend(tables.files_read.take());
+                    // Leaving out a step would take those after it out of their place.
+                    if is_from_original && draft.unreadable > 0 {
+                        return Err(invalid("a payload of it is missing"));
+                    }
+                    Ok(())
+                })
+            },
+        )
     }
 }
 
 struct Tables<'a> {
     database: &'a ForeignDatabase,
     folder: &'a Path,
+    /// The payload files of the current session.
+    files_read: RefCell<BTreeSet<PathBuf>>,
 }
 
 impl Tables<'_> {
@@ -144,10 +176,9 @@ impl Tables<'_> {
             let file = Some(Path::new(row["relative_path"].as_str()?));
             let file =
                 file.filter(|file| file.components().all(|step| matches!(step, Component::Normal(_))))?;
-            return self.decode(
-                str::from_utf8(&documents::sidecar(&self.folder.join(file))?).ok()?,
-                depth.checked_sub(1)?,
-            );
+            let stored = documents::sidecar(&self.folder.join(file))?;
+            self.files_read.borrow_mut().insert(self.folder.join(file));
+            return self.decode(str::from_utf8(&stored).ok()?, depth.checked_sub(1)?);
         }
         let Some(envelope) = stored.strip_prefix("@refs:") else {
             return crate::sys::json::parse(stored.as_bytes()).ok();

@@ -47,7 +47,13 @@ pub(super) fn is_of(extension: &str, path: &Path) -> bool {
 pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult {
     let shown = path.with_file_name(SHOWN);
     if file::name_of(path) == SENT && shown.exists() {
-        return if sink.is_named { import(source, &shown, sink) } else { Ok(()) };
+        if sink.is_named {
+            return import(source, &shown, sink);
+        }
+        return sink.keep_as_side_file(
+            &SessionStart::named(source, file::name_of(file::above(path, 1)), ""),
+            &shown,
+        );
     }
     let messages = sink.document(path)?;
     let id = file::name_of(file::above(path, 1));
@@ -65,6 +71,11 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
         parts::first([&item["cwdOnTaskInitialization"], &item["workspace"]]).as_str().map(String::from);
     let start = SessionStart::named(source, &id, recorded.or_else(in_details).unwrap_or_default());
     sink.session(start.under_name(item["parentTaskId"].as_str()), |draft| {
+        if is_task(path) {
+            for name in [SHOWN, SENT, ROO_ITEM, "task_metadata.json"] {
+                draft.keep_side_files(&path.with_file_name(name));
+            }
+        }
         draft.set_time(id.parse::<i64>().ok().and_then(|millis| parts::time(&millis.into())));
         if file::name_of(path) != SENT {
             draft.set_model("", text(&item["modelId"]));

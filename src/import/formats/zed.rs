@@ -17,9 +17,11 @@ use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::store::ForeignDatabase;
+use crate::store::OwnRows;
 use crate::sys::json;
 
 const NAME: &str = "zed";
+const OWN_ROWS: OwnRows = &[("threads", "id = ?1")];
 const DATABASE: &str = "threads/threads.db";
 
 pub(super) struct Zed;
@@ -48,7 +50,7 @@ impl Importer for Zed {
             "SELECT id, summary, updated_at, data_type, octet_length(data) FROM threads ORDER BY rowid",
             [],
         )?;
-        sink.each_changed(&database, Listed::rows(NAME, threads), |listed, sink| {
+        sink.each_changed(&database, OWN_ROWS, Listed::rows(NAME, threads), |listed, sink| {
             let id = text(&listed["id"]);
             let data = database.bytes("SELECT data FROM threads WHERE id = ?", [id])?;
             let Some(thread) = expanded(data, listed["data_type"] == "zstd") else {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::files::{self, Candidate, FileState, ImportMode};
+use super::reread;
 use super::watch::{self, Extent, NewStamps};
 use crate::import::budget::ReadBudget;
 use crate::import::find::places;
@@ -75,7 +76,7 @@ pub(crate) fn try_catch_up(store: &Store, sources: Sources, budget: ReadBudget) 
     let extent = if scan.misses_files_in(&here, importers) {
         Extent::Everything
     } else {
-        watch::changes(&scan.list, version_of(importers))
+        watch::changes(&scan.list, version_of(importers, store))
     };
     let mut caught_up = scan.run(extent, importers)?;
 
@@ -92,9 +93,9 @@ pub(crate) fn try_catch_up(store: &Store, sources: Sources, budget: ReadBudget) 
     Ok(caught_up)
 }
 
-/// Every file is checked again when any importer is new or better.
-fn version_of(importers: Importers) -> i64 {
-    files::version_for(importers, None).into()
+/// Every file is checked again when any importer is new or better, and when originals are turned on.
+fn version_of(importers: Importers, store: &Store) -> i64 {
+    2 * i64::from(files::version_for(importers, None)) + i64::from(store.keeps_originals())
 }
 
 struct Scan<'a> {
@@ -132,16 +133,16 @@ impl Scan<'_> {
         for (file, name) in found.files.iter_mut().zip(&names) {
             file.named &= known.get(name).is_some_and(|known| known.source.is_some());
         }
-        let candidates = Candidate::all(&found.files, &names, &known, importers);
-        let mut caught_up = self.read(&candidates, importers)?;
+        let candidates = Candidate::all(&found.files, &names, &known, importers, store);
+        let mut caught_up = self.read(&candidates, importers, extent == Extent::Everything)?;
         caught_up.report.failed.append(&mut found.failed);
 
         for path in self.unfinished(&candidates, &names, importers)? {
             stamps.check_again(path);
         }
         let mut update = stamps.difference(&self.list, &extent, &self.places, store)?;
-        if extent == Extent::Everything {
-            update.version = Some(version_of(importers));
+        if extent == Extent::Everything && !reread::is_due(store, importers)? {
+            update.version = Some(version_of(importers, store));
         }
         // If this fails, the next command only has to look at the same paths again.
         let _ = store.update_watch_list(&self.list, &update);
@@ -161,13 +162,15 @@ impl Scan<'_> {
         Ok(roots)
     }
 
-    fn read(&self, candidates: &[Candidate], importers: Importers) -> Result<CaughtUp> {
+    /// Reads the candidates that are due, and with `rereads` the originals that an older importer has read.
+    fn read(&self, candidates: &[Candidate], importers: Importers, rereads: bool) -> Result<CaughtUp> {
         let mode = ImportMode::CatchUp(self.budget);
         let is_too_long = |candidate: &Candidate| {
             candidate.state == FileState::SetAside(SetAside::TooLong) && !candidate.is_due(mode)
         };
         let mut caught_up = CaughtUp::default();
-        if !candidates.iter().any(|candidate| candidate.is_due(mode)) {
+        let rereads = rereads && reread::is_due(self.store, importers)?;
+        if !rereads && !candidates.iter().any(|candidate| candidate.is_due(mode)) {
             files::count_unchanged(candidates, &mut caught_up.report);
         } else if self.store.is_read_only() {
             caught_up.behind = Some(Behind::ReadOnly);
@@ -180,6 +183,9 @@ impl Scan<'_> {
             let mut sink = Sink::new(&store, &ImportOptions::default(), self.budget)?;
             files::read(candidates, mode, importers, &mut sink, &mut |_| {})?;
             files::revive_runs(self.store, mode, importers, &mut sink)?;
+            if rereads {
+                reread::run(&store, false, importers, &mut sink)?;
+            }
             caught_up.report = sink.finish()?;
         }
         if caught_up.report.is_behind || candidates.iter().any(is_too_long) {

@@ -57,13 +57,27 @@ impl<'a> Candidate<'a> {
         names: &[PathBuf],
         known: &'a HashMap<PathBuf, ImportedFile>,
         importers: Importers,
+        store: &Store,
     ) -> Vec<Self> {
-        files.iter().zip(names).map(|(file, name)| Self::new(file, known.get(name), importers)).collect()
+        files
+            .iter()
+            .zip(names)
+            .map(|(file, name)| Self::new(file, known.get(name), importers, store))
+            .collect()
     }
 
-    fn new(file: &'a SourceFile, known: Option<&'a ImportedFile>, importers: Importers) -> Self {
-        let dependencies: String =
+    fn new(
+        file: &'a SourceFile,
+        known: Option<&'a ImportedFile>,
+        importers: Importers,
+        store: &Store,
+    ) -> Self {
+        let mut dependencies: String =
             importers.iter_mut().map(|importer| importer.dependency_stamp(&file.path)).collect();
+        // A file that was read while no originals were kept must be read again once they are.
+        if store.keeps_originals() {
+            dependencies.push_str("originals");
+        }
         let fingerprint = stable_hash(&[&file.stamp.to_le_bytes(), dependencies.as_bytes()]);
         let mut candidate = Self { file, known, fingerprint, state: FileState::Changed };
         candidate.state = candidate.state_given(known, importers);
@@ -182,7 +196,7 @@ pub(crate) fn revive_runs(
     let files = Walk::new(importers).find(&paths, store).files;
     let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
     let known = store.imported_files_at(&names)?;
-    read(&Candidate::all(&files, &names, &known, importers), mode, importers, sink, &mut |_| {})
+    read(&Candidate::all(&files, &names, &known, importers, store), mode, importers, sink, &mut |_| {})
 }
 
 /// Reads the files with deferred sessions again, until no session is waiting.
@@ -223,6 +237,9 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
         file,
         ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
     );
+    sink.known = known
+        .filter(|known| known.importer_version == version_for(importers, known.source.as_deref()))
+        .cloned();
     match read_file(file, mode, importers, sink) {
         Ok(()) => {}
         Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
@@ -261,13 +278,15 @@ fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &m
     sink.seen.importer_version = importer.version();
     sink.is_followed = importer.is_followed();
     if importer.is_followed() {
-        importer.import(&file.path, sink)
+        importer.import(&file.path, sink)?;
+        sink.keep_whole_file()
     } else if matches!(mode, ImportMode::CatchUp(_)) {
         sink.set_aside(SetAside::Unfit);
         Ok(())
     } else {
         sink.count_read(file.bytes);
-        importer.import(&file.path, sink)
+        importer.import(&file.path, sink)?;
+        sink.keep_whole_file()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::files::{self, Candidate, ImportMode};
+use super::reread;
 use crate::import::budget::ReadBudget;
 use crate::import::draft::start::Selection;
 use crate::import::find::places;
@@ -46,7 +47,7 @@ pub(crate) fn run(
         sink.report.failed.extend(failed);
         sink.report.skipped_links.extend(links);
         let names = store.remembered_as(files.iter().map(|file| file.path.as_path()))?;
-        let candidates = Candidate::all(&files, &names, &known, importers);
+        let candidates = Candidate::all(&files, &names, &known, importers, store);
         if let Some(prefix) = &options.session
             && !select(prefix, &candidates, importers, sink)?
         {
@@ -68,6 +69,11 @@ pub(crate) fn run(
         let mut more = places::scattered_files(store, importers, &asked_for)?;
         more.retain(|path| !roots.contains(path));
         import_roots(&more, &mut sink, importers)?;
+    }
+
+    if !options.dry_run && options.session.is_none() {
+        let is_forced = rereads && options.paths.is_empty();
+        reread::run(store, is_forced, importers, &mut sink)?;
     }
 
     let has_transcripts = sink.report.sources.keys().any(|source| places::is_followed(importers, source));

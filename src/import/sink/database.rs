@@ -7,7 +7,7 @@ use crate::import::draft::parts;
 use crate::import::error::SourceResult;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
-use crate::store::ForeignDatabase;
+use crate::store::{ForeignDatabase, OwnRows};
 
 /// A session as a cheap listing query gives it, with a hash by which a change can be seen.
 pub(crate) struct Listed<T> {
@@ -48,10 +48,12 @@ impl Stamp {
 }
 
 impl Sink {
-    /// Calls `read` for each session whose signature has changed, until the budget runs out.
+    /// Calls `read` for each session whose signature has changed, until the budget runs out. The session that
+    /// it saves has its `own_rows` kept.
     pub(crate) fn each_changed<T>(
         &mut self,
         database: &ForeignDatabase,
+        own_rows: OwnRows,
         sessions: impl IntoIterator<Item = Listed<T>>,
         mut read: impl FnMut(T, &mut Self) -> SourceResult,
     ) -> SourceResult {
@@ -84,6 +86,7 @@ impl Sink {
             let bytes = database.take_bytes_read();
             self.count_read(if self.has_written(id) { bytes } else { 0 });
             written?;
+            self.keep_rows(database, own_rows, stamp)?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Sink;
+use super::capture::{Landmarks, Supply};
 use crate::import::budget::ReadBudget;
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Checkpoint, Draft};
@@ -19,9 +20,12 @@ use crate::import::error::{SourceError, SourceResult};
 use crate::import::source::checksum::Checksum;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
+use crate::import::source::segments::Cuts;
 
 /// Bookmarks are thinned out to about this many bytes apart, or more. The last bookmark is always kept.
 const SPACING: u64 = 256 << 10;
+/// Landmarks are about this many bytes apart.
+const LANDMARK_SPACING: u64 = 32 << 10;
 
 /// What a format's reader keeps in a bookmark. It must hold none of the conversation.
 pub(crate) trait ReaderState: Clone + Default + Serialize + DeserializeOwned {}
@@ -37,6 +41,9 @@ struct SavedProgress<S> {
     /// The checksum of the file up to the last bookmark. As long as it matches, the file has only grown.
     checksum: Checksum,
     bookmarks: Vec<Bookmark<S>>,
+    /// The original was kept too, as far as the file was read.
+    #[serde(default)]
+    is_kept: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -53,6 +60,7 @@ pub(crate) struct Log<S> {
     /// The state that the reader must start with.
     pub(crate) state: S,
     bookmarks: Vec<Bookmark<S>>,
+    landmarks: Vec<(u64, u32)>,
     start: u64,
     /// The read stops at the first bookmark at or after this offset.
     stop_after: u64,
@@ -77,7 +85,16 @@ impl<S: ReaderState> Log<S> {
         lines.line = line;
         let stop_after = start.saturating_add(budget.left()).max(must_reach);
         let limit = start.saturating_add(budget.most());
-        Ok(Self { lines, state, bookmarks, start, stop_after, limit, is_cut_short: false })
+        Ok(Self {
+            lines,
+            state,
+            bookmarks,
+            landmarks: Vec::new(),
+            start,
+            stop_after,
+            limit,
+            is_cut_short: false,
+        })
     }
 
     pub(crate) fn is_resumed(&self) -> bool {
@@ -94,10 +111,22 @@ impl<S: ReaderState> Log<S> {
         Ok(self.lines.next()?)
     }
 
+    /// Notes which item the draft has come to, so that the original can be compressed against the right items.
+    pub(crate) fn note_landmark(&mut self, draft: &Draft) {
+        let Some(leaf) = draft.leaf() else { return };
+        if let [.., (before, _), (last, _)] = self.landmarks[..]
+            && last - before < LANDMARK_SPACING
+        {
+            self.landmarks.pop();
+        }
+        self.landmarks.push((self.lines.end, draft.merge.recall_id(leaf).0));
+    }
+
     /// Leaves a bookmark after the last record, unless the draft or the reader is in the middle of something.
     ///
     /// `reader` gives the reader's state, or `None` if the reader could not resume here.
     pub(crate) fn mark(&mut self, draft: &Draft, reader: impl FnOnce() -> Option<S>) {
+        self.note_landmark(draft);
         let Lines { end, line, has_ended, .. } = self.lines;
         if has_ended {
             return;
@@ -148,12 +177,12 @@ impl Sink {
         let importer_version = self.seen.importer_version;
         let bytes = metadata.len();
         let stamp = file::stamp(&metadata);
+        let is_kept = self.store.keeps_originals();
         let has_only_grown = |saved: &SavedProgress<S>| {
             saved.importer_version == importer_version
                 && (saved.bytes < bytes || saved.stamp == stamp)
-                && Checksum::default()
-                    .extended(&path, saved.checksum.bytes)
-                    .is_ok_and(|now| now == saved.checksum)
+                && (saved.is_kept || !is_kept)
+                && saved.checksum.holds_for(&path, Checksum::default())
         };
         let resumes = holds_all_news && can_seek;
         let saved = if resumes { self.progress_of(&start)? } else { None };
@@ -178,6 +207,7 @@ impl Sink {
                     stamp,
                     checksum,
                     bookmarks,
+                    is_kept,
                 });
                 let progress = progress.and_then(|progress| serde_json::to_string(&progress).ok());
                 if let Some(origin) = &mut draft.origin {
@@ -190,11 +220,16 @@ impl Sink {
             let to = log.lines.end;
             self.count_read(to - from);
             if !matches!(written, Err(SourceError::NeedsEarlier)) || from == 0 {
-                if log.is_cut_short && to < bytes {
+                let until = Some(to).filter(|&to| log.is_cut_short && to < bytes);
+                if until.is_some() {
                     self.fall_behind();
                 }
                 self.note_skipped(log.lines);
-                return written;
+                if let Some(saved) = &mut self.originals.last_saved {
+                    saved.landmarks = Landmarks(log.landmarks);
+                }
+                written?;
+                return self.keep_transcript(&path, Cuts::AfterLines, Supply::File { checked, until });
             }
             must_reach = must_reach.max(to);
             // Go back at least twice as far as this attempt did.

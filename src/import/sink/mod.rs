@@ -2,16 +2,20 @@
 //!
 //! An importer asks the [`Sink`] for a draft of each session. The sink leaves out sessions that were deleted,
 //! have expired or are excluded, and merges the others in one bulk write. `log`, `database` and `whole` add a
-//! way to read each kind of file within the read budget.
+//! way to read each kind of file within the read budget. `originals` and `capture` then keep the bytes that were read.
 
+mod capture;
 pub(super) mod database;
 pub(super) mod log;
+mod originals;
 mod whole;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use self::capture::Landmarks;
 use self::database::Stamp;
+use self::originals::{Originals, SavedSession};
 use super::ImportOptions;
 use super::budget::ReadBudget;
 use super::draft::start::{Selection, SessionStart};
@@ -24,8 +28,10 @@ use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
+use crate::model::workspace::Workspace;
 use crate::store::{
-    Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote, Store, Written,
+    ActivePeriod, Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote,
+    Store, Written,
 };
 
 /// After an import of this size, merging the search index's small segments adds little time, and makes every
@@ -69,6 +75,11 @@ pub(crate) struct Sink {
     pub(crate) seen: ImportedFile,
     /// What the store will remember of the current session, if it is one of many in a database.
     pub(crate) stamp: Option<Stamp>,
+    /// What the store remembered of the current file, unless that must be ignored.
+    pub(crate) known: Option<ImportedFile>,
+    /// Set while the files are copies of kept originals, to the workspace that they were first read with.
+    pub(crate) rereading: Option<Workspace>,
+    originals: Originals,
     pub(crate) report: ImportReport,
 }
 
@@ -122,6 +133,9 @@ impl Sink {
             is_followed: false,
             seen: ImportedFile::default(),
             stamp: None,
+            known: None,
+            rereading: None,
+            originals: Originals::default(),
             report: ImportReport::default(),
         })
     }
@@ -136,6 +150,9 @@ impl Sink {
         self.is_followed = false;
         self.is_complete = true;
         self.seen = seen;
+        self.known = None;
+        self.originals.sessions_in_file = 0;
+        self.originals.last_saved = None;
     }
 
     /// Records that the current file has been imported, unless part of it has not. The record is committed
@@ -144,14 +161,10 @@ impl Sink {
         if self.is_complete && !self.is_selective() {
             let file = ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.seen) };
             if self.is_followed {
-                self.bulk.remember(SourceNote::FollowedFile(self.path.clone()));
+                self.remember(SourceNote::FollowedFile(self.path.clone()));
             }
-            self.bulk.remember(SourceNote::File(self.path.clone(), file));
+            self.remember(SourceNote::File(self.path.clone(), file));
         }
-    }
-
-    pub(crate) fn remember(&mut self, note: SourceNote) {
-        self.bulk.remember(note);
     }
 
     /// Enters a request in the ledger that was made for a session, but is not in its transcript.
@@ -211,6 +224,36 @@ impl Sink {
         }
     }
 
+    /// Whether the store has a source's session `id` from any other place than the current file.
+    pub(crate) fn has_from_elsewhere(&mut self, id: SessionId) -> Result<bool> {
+        if self.rereading.is_some() || self.session_for(id)?.is_none() {
+            return Ok(false);
+        }
+        Ok(self.has_written(id) || self.store.file_of(id)? != Some(self.bulk.remembered_as(&self.path)))
+    }
+
+    /// The runs of a source's session `id` that the store has from any other place than the current file.
+    pub(crate) fn runs_from_elsewhere(&mut self, id: SessionId) -> Result<HashSet<SessionId>> {
+        if self.rereading.is_some() {
+            return Ok(HashSet::new());
+        }
+        self.store.runs_not_from(id, &self.bulk.remembered_as(&self.path))
+    }
+
+    /// When the current source's sessions were active, apart from those of the current file.
+    pub(crate) fn active_periods(&mut self) -> Result<Vec<ActivePeriod>> {
+        if self.rereading.is_some() {
+            return Ok(Vec::new());
+        }
+        self.bulk.flush()?;
+        let path = self.bulk.remembered_as(&self.path);
+        self.store.active_periods(self.seen.source.as_deref().unwrap_or_default(), &path)
+    }
+
+    pub(crate) fn now(&self) -> Millis {
+        self.store.now()
+    }
+
     /// Whether this import has already written session `id`.
     pub(crate) fn has_written(&self, id: SessionId) -> bool {
         self.bulk.has_finished(id) || self.joined.contains_key(&id)
@@ -250,8 +293,13 @@ impl Sink {
         fill: impl FnOnce(&mut Draft) -> SourceResult,
     ) -> SourceResult {
         let source = self.seen.source.clone().unwrap_or_default();
+        self.originals.sessions_in_file += 1;
+        self.originals.last_saved = None;
         if !self.selection.takes(&start) {
             return Ok(());
+        }
+        if let Some(workspace) = &self.rereading {
+            start.session.workspace = workspace.clone();
         }
         let join_point = match self.destination(&mut start)? {
             Destination::Own if self.is_unwanted(&start)? => return Ok(()),
@@ -285,7 +333,9 @@ impl Sink {
             checkpoint.map(Checkpoint::position),
         )?;
         let mut draft = Draft::new(merge, &source, &start, join_point);
-        draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
+        if self.rereading.is_none() {
+            draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
+        }
         if let Some(checkpoint) = checkpoint {
             draft.resume(checkpoint)?;
         }
@@ -308,6 +358,15 @@ impl Sink {
             }
             (Authority::Source, None) => {}
         }
+        let saved = draft.origin.as_ref().map(|origin| SavedSession {
+            session: id,
+            origin: origin.id,
+            name: origin.name.clone(),
+            workspace: origin.workspace.clone(),
+            is_run,
+            landmarks: Landmarks::from_item(draft.merge.first_new_item()),
+            side_files: std::mem::take(&mut draft.side_files),
+        });
         let written = match draft.finish() {
             // Catching up reports no failure. A later command reads the file again, once the session is free.
             Err(Error::Busy { .. }) if self.budget.is_bounded() => {
@@ -320,6 +379,7 @@ impl Sink {
             }
             written => written?,
         };
+        self.originals.last_saved = saved.filter(|_| written != Written::Nothing && self.keeps_originals());
         if let Some(join_point) = join_point {
             self.joined.insert(start.id, join_point.original);
         }
@@ -404,7 +464,7 @@ impl Sink {
         }
         let mut files = Vec::new();
         for source in &sources {
-            self.bulk.flush()?;
+            self.flush()?;
             files.extend(self.store.reread_runs_of(source)?);
         }
         files.retain(|file| file.exists());
@@ -475,11 +535,12 @@ impl Sink {
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
+        self.keep_waiting()?;
         self.bulk.flush()
     }
 
     pub(crate) fn finish(mut self) -> Result<ImportReport> {
-        self.bulk.flush()?;
+        self.flush()?;
         if self.is_writing && !self.budget.is_bounded() && self.report.total.imported > 0 {
             self.store.pack_after_bulk(self.report.bytes_read > LARGE_IMPORT_BYTES)?;
         }

@@ -45,7 +45,7 @@ impl Sink {
         }
     }
 
-    /// Calls `read` for each conversation of an export. Only one conversation is in memory at a time.
+    /// Calls `read` for each conversation of an export. Only one conversation is parsed at a time.
     pub(crate) fn each_conversation(
         &mut self,
         path: &Path,
@@ -58,7 +58,10 @@ impl Sink {
             let take = |conversation: &RawValue| {
                 room.set(MAX_LINE_BYTES);
                 match json::parse(conversation.get().as_bytes()) {
-                    Ok(conversation) => fault = read(&conversation, self).err(),
+                    Ok(parsed) => {
+                        let keep = |sink: &mut Self| sink.keep_record("json", conversation.get().as_bytes());
+                        fault = read(&parsed, self).and_then(|()| keep(self)).err();
+                    }
                     Err(_) => self.report.skipped_records += 1,
                 }
                 fault.is_none()

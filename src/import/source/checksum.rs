@@ -4,9 +4,14 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use crc32fast::Hasher;
 use serde::{Deserialize, Serialize};
 
+use crate::sys::parallel;
+
 const BUFFER_BYTES: usize = 128 << 10;
+/// A long file is checked on several cores, in parts of this size.
+const PART_BYTES: u64 = 16 << 20;
 
 /// The CRC-32 of the first `bytes` of a file. The default is the checksum of no bytes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,19 +24,41 @@ impl Checksum {
     /// The checksum of the file's first `bytes`. The part that `self` already covers is not read again.
     pub(crate) fn extended(self, path: &Path, bytes: u64) -> io::Result<Self> {
         let start = if self.bytes <= bytes { self } else { Self::default() };
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(start.bytes))?;
-        let mut rest = BufReader::with_capacity(BUFFER_BYTES, file.take(bytes - start.bytes));
-        let mut hasher = crc32fast::Hasher::new_with_initial(start.crc);
-        loop {
-            let chunk = rest.fill_buf()?;
-            let length = chunk.len();
-            if length == 0 {
-                return Ok(Self { bytes, crc: hasher.finalize() });
-            }
-            hasher.update(chunk);
-            rest.consume(length);
+        let part_starts = Vec::from_iter((start.bytes..bytes).step_by(PART_BYTES as usize));
+        let hash = |(): &mut (), &from: &u64| hash_part(path, from, PART_BYTES.min(bytes - from));
+        let mut hasher = Hasher::new_with_initial(start.crc);
+        for part in parallel::map(&part_starts, || (), hash) {
+            hasher.combine(&part?);
         }
+        Ok(Self { bytes, crc: hasher.finalize() })
+    }
+
+    /// Whether the file still starts with the bytes that this is the checksum of. `known` holds for it already.
+    pub(crate) fn holds_for(self, path: &Path, known: Self) -> bool {
+        known.extended(path, self.bytes).is_ok_and(|now| now == self)
+    }
+
+    /// The checksum once `more` follows.
+    pub(crate) fn followed_by(self, more: &[u8]) -> Self {
+        let mut hasher = Hasher::new_with_initial(self.crc);
+        hasher.update(more);
+        Self { bytes: self.bytes + more.len() as u64, crc: hasher.finalize() }
+    }
+}
+
+fn hash_part(path: &Path, from: u64, bytes: u64) -> io::Result<Hasher> {
+    let mut file = File::open(path)?;
+    file.seek(SeekFrom::Start(from))?;
+    let mut part = BufReader::with_capacity(BUFFER_BYTES, file.take(bytes));
+    let mut hasher = Hasher::new();
+    loop {
+        let chunk = part.fill_buf()?;
+        let length = chunk.len();
+        if length == 0 {
+            return Ok(hasher);
+        }
+        hasher.update(chunk);
+        part.consume(length);
     }
 }
 

@@ -71,6 +71,11 @@ pub(crate) fn is_compressed(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == "zst")
 }
 
+/// The path that a compressed file had before it was compressed. Any other path stays as it is.
+pub(crate) fn as_expanded(path: &Path) -> PathBuf {
+    if is_compressed(path) { path.with_extension("") } else { path.to_owned() }
+}
+
 /// Whether a file that is found in a folder could be in one of the built-in formats.
 pub(crate) fn may_be_history(path: &Path) -> bool {
     let name = name_of(path);

@@ -1,10 +1,12 @@
-//! Reading JSON Lines leniently. A file may have a BOM, CRLF, blank lines, runs of NULs, or half a line at
-//! its end.
+//! Reading JSON Lines leniently. A file may have a BOM, CRLF, blank lines, runs of NULs, two records on
+//! one line, or half a line at its end.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::file;
@@ -25,15 +27,19 @@ const CRLF_BYTES: u64 = 2;
 pub(crate) struct Lines {
     path: PathBuf,
     reader: Box<dyn BufRead>,
+    /// The current line, which may have several records.
     buffer: Vec<u8>,
+    /// Where the last record is in `buffer`, and where the rest of the line starts.
+    record: Range<usize>,
+    unread: usize,
     /// The number of the last line that was read, from 1.
     pub(crate) line: u64,
     /// The last line had no line end. Reading stops, because anything appended since is the rest of that
     /// line.
     pub(crate) has_ended: bool,
-    /// The offset at which the last line started.
+    /// The offset at which the last record started.
     pub(crate) offset: u64,
-    /// The offset at which the next line starts.
+    /// The offset at which the next record starts.
     pub(crate) end: u64,
     /// What `offset` would be if the file had no BOM, CR or blank line.
     pub(crate) clean_offset: u64,
@@ -79,6 +85,8 @@ impl Lines {
             path: path.to_owned(),
             reader,
             buffer: Vec::new(),
+            record: 0..0,
+            unread: 0,
             line: 0,
             has_ended: false,
             offset,
@@ -90,37 +98,30 @@ impl Lines {
         })
     }
 
-    /// The next line that is a JSON object. Other lines are skipped and noted.
+    /// The next JSON object. Other lines are skipped and noted.
     pub(crate) fn next(&mut self) -> io::Result<Option<Value>> {
-        while !self.has_ended {
-            self.buffer.clear();
-            let read =
-                self.reader.by_ref().take(MAX_LINE_BYTES + CRLF_BYTES).read_until(b'\n', &mut self.buffer)?
-                    as u64;
-            if read == 0 {
-                break;
-            }
-            let is_whole = self.buffer.ends_with(b"\n");
-            self.line += 1;
+        while self.unread < self.buffer.len() || self.read_line()? {
             self.offset = self.end;
-            self.end += read;
-            if self.buffer.trim_ascii_end().len() as u64 > MAX_LINE_BYTES {
-                if !is_whole {
-                    self.end += self.reader.skip_until(b'\n')? as u64;
-                }
-                self.buffer = Vec::new();
-                self.skip("it is over the limit of 256 MiB", false);
-                continue;
+            let rest = &self.buffer[self.unread..];
+            let mut text = rest.strip_prefix(BOM).unwrap_or(rest).trim_ascii();
+            let mut parsed = json::parse::<Value>(text);
+            let first_bytes = if parsed.is_err() { first_of_several(text) } else { None };
+            let mut taken = rest.len();
+            if let Some(bytes) = first_bytes {
+                taken = rest.trim_ascii_end().len() - (text.len() - bytes);
+                text = &text[..bytes];
+                parsed = json::parse(text);
             }
-            self.has_ended = !is_whole;
-
-            let text = self.buffer.strip_prefix(BOM).unwrap_or(&self.buffer).trim_ascii();
+            self.record = self.unread..self.unread + taken;
+            self.unread += taken;
+            self.end += taken as u64;
+            let is_whole = self.buffer.ends_with(b"\n");
+            self.has_ended = !is_whole && first_bytes.is_none();
             if text.is_empty() {
                 continue;
             }
             self.clean_offset = self.clean_end;
-            self.clean_end += text.len() as u64 + 1;
-            let mut parsed = json::parse::<Value>(text);
+            self.clean_end += text.len() as u64 + u64::from(first_bytes.is_none());
             // A crash can leave a run of NULs with the next record straight after it.
             let last_nul = if parsed.is_err() { text.iter().rposition(|&byte| byte == 0) } else { None };
             if let Some(last_nul) = last_nul {
@@ -140,6 +141,33 @@ impl Lines {
         Ok(None)
     }
 
+    /// The last record as it is written, with any line end.
+    pub(crate) fn written(&self) -> &[u8] {
+        &self.buffer[self.record.clone()]
+    }
+
+    /// Fills the buffer with the next line that is not too long. Returns false at the end of the file.
+    fn read_line(&mut self) -> io::Result<bool> {
+        self.unread = 0;
+        loop {
+            self.buffer.clear();
+            let mut line = self.reader.by_ref().take(MAX_LINE_BYTES + CRLF_BYTES);
+            if self.has_ended || line.read_until(b'\n', &mut self.buffer)? == 0 {
+                return Ok(false);
+            }
+            self.line += 1;
+            if self.buffer.trim_ascii_end().len() as u64 <= MAX_LINE_BYTES {
+                return Ok(true);
+            }
+            self.end += self.buffer.len() as u64;
+            if !self.buffer.ends_with(b"\n") {
+                self.end += self.reader.skip_until(b'\n')? as u64;
+            }
+            self.buffer = Vec::new();
+            self.skip("it is over the limit of 256 MiB", false);
+        }
+    }
+
     /// Notes that the last line was skipped. An `unfinished` line is listed, but does not count as
     /// unreadable.
     pub(crate) fn skip(&mut self, reason: &str, unfinished: bool) {
@@ -155,6 +183,15 @@ impl Lines {
             });
         }
     }
+}
+
+/// The length of the object at the start of `text`, if another starts straight after it.
+fn first_of_several(text: &[u8]) -> Option<usize> {
+    let mut values = serde_json::Deserializer::from_slice(text).into_iter::<IgnoredAny>();
+    values.next()?.ok()?;
+    let (first, rest) = text.split_at(values.byte_offset());
+    let rest = rest.strip_prefix(BOM).unwrap_or(rest).trim_ascii_start();
+    (first.starts_with(b"{") && rest.starts_with(b"{")).then_some(first.len())
 }
 
 #[cfg(test)]
@@ -182,6 +219,21 @@ mod tests {
         assert_eq!(numbers(&mut lines), [1, 2]);
         assert_eq!((lines.line, lines.offset, lines.end, lines.clean_offset), (3, 14, 25, 8));
         assert!(lines.skipped.is_empty());
+    }
+
+    #[test]
+    fn records_that_share_a_line_each_have_their_own_offset() {
+        let file = file_with(b"{\"n\":1}{\"n\":2} {\"n\":3}\r\n{\"n\":4}{\"n\":5}{\"n", ".jsonl");
+        let mut lines = Lines::open(file.path()).unwrap();
+        for number in 1..=5 {
+            assert_eq!(lines.next().unwrap(), Some(json!({ "n": number })));
+            assert_eq!(Lines::record_at(file.path(), lines.offset).unwrap(), json!({ "n": number }));
+        }
+        assert_eq!(lines.next().unwrap(), None);
+        assert_eq!(
+            Vec::from_iter(lines.skipped.iter().map(|skip| (skip.line, skip.unfinished))),
+            [(2, true)]
+        );
     }
 
     #[test]

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::model::authorship::Line;
-use crate::model::edit::{self, Action, FileEdit};
+use crate::model::edit;
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::model::identity::Uid;
@@ -94,9 +94,9 @@ pub struct ChangedFile {
 }
 
 /// A session or a delegated run, and the session that it counts for.
-struct Lineage {
-    own: Session,
-    root: Session,
+pub(super) struct Lineage {
+    pub(super) own: Session,
+    pub(super) root: Session,
 }
 
 struct Candidate {
@@ -191,19 +191,13 @@ impl Store {
 
     fn wrote(&self, call: &Item, touch: &Touch, session: &Session, line: &Line) -> bool {
         let arguments = self.exact_bytes(&call.message.content).unwrap_or_default();
-        let is_to_this_file = |edit: &&FileEdit| {
-            let path = if let Action::MoveTo(path) = &edit.action { path } else { &edit.path };
-            // After a move of the workspace, only the end of an absolute path is the same.
-            touched::within(session.workspace.path(), path.as_ref()) == touch.path
-                || path.ends_with(&format!("/{}", touch.path))
-        };
         let edits = match (call.message.tool(), &call.message.note) {
             (None, Some(note)) => edit::applied_edits(note, &String::from_utf8_lossy(&arguments)),
             (tool, _) => edit::edits(tool.unwrap_or_default(), &arguments),
         };
         edits
             .iter()
-            .filter(is_to_this_file)
+            .filter(|edit| touched::is_saved_as(edit.final_path(), &touch.path, session.workspace.path()))
             .flat_map(|edit| &edit.hunks)
             .any(|hunk| line.was_written_by(hunk))
     }
@@ -280,7 +274,7 @@ impl View<'_> {
     }
 
     /// The session with this key and its root, or `None` if the session is hidden.
-    fn lineage(&self, key: Key) -> Result<Option<Lineage>> {
+    pub(super) fn lineage(&self, key: Key) -> Result<Option<Lineage>> {
         let id: Option<SessionId> = self.value("SELECT id FROM sessions WHERE key = ?", [key])?;
         let Some(id) = id else { return Ok(None) };
         let Some(key) = self.find(id)? else { return Ok(None) };

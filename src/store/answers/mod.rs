@@ -2,6 +2,7 @@
 
 pub(super) mod blame;
 pub(super) mod delegation;
+pub(super) mod file_calls;
 pub(super) mod grep;
 pub(super) mod outline;
 pub(super) mod sql;

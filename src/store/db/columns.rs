@@ -14,6 +14,7 @@ use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId, StoreId};
 use crate::model::identity::Uid;
 use crate::model::message::Role;
+use crate::model::original::OriginalKind;
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::turn::{NodeKind, Outcome, RunState};
@@ -148,7 +149,7 @@ macro_rules! text_columns {
 }
 
 integer_columns!(Key, Millis, NodeId, Uid);
-text_columns!(SessionId, StoreId, NodeKind, Outcome, RunState);
+text_columns!(SessionId, StoreId, NodeKind, OriginalKind, Outcome, RunState);
 
 fn json_string(value: impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().to_owned()

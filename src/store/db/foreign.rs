@@ -70,6 +70,10 @@ impl ForeignDatabase {
         })
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub(crate) fn has_table(&self, name: &str) -> Result<bool> {
         if self.tables.get().is_none() {
             let tables = self.read(|connection| connection.column("SELECT name FROM sqlite_schema", []))?;
@@ -88,7 +92,7 @@ impl ForeignDatabase {
     }
 
     /// Runs `query`. If the database's owner has written to it meanwhile, this reopens it and tries again.
-    fn read<T>(&self, query: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+    pub(super) fn read<T>(&self, mut query: impl FnMut(&Connection) -> Result<T>) -> Result<T> {
         let mut reader = self.reader.borrow_mut();
         let mut read = || {
             for _ in 0..TRIES {

@@ -6,6 +6,7 @@ pub(super) mod columns;
 pub(super) mod database;
 pub(super) mod errors;
 pub(super) mod foreign;
+pub(super) mod foreign_rows;
 pub(super) mod format;
 pub(super) mod jobs;
 pub(super) mod open;

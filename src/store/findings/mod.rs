@@ -1,5 +1,6 @@
 //! Findings: listing what looks like a secret, and dismissing or redacting it.
 
+mod originals;
 mod scanner;
 mod scans;
 
@@ -8,7 +9,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use self::scanner::SecretMatch;
+use self::scanner::{ORIGINAL, SecretMatch};
 use self::scans::Scan;
 use super::Store;
 use super::db::columns::Key;
@@ -28,14 +29,23 @@ pub struct Finding {
     pub id: String,
     /// The session or delegated run that holds the secret.
     pub session: SessionId,
-    /// The item that holds the secret, or `None` if it is in the title or an attachment.
+    /// The item that holds the secret, or `None` if it is in the title, an attachment or an original.
     pub anchor: Option<Anchor>,
+    /// Whether the session has the secret only in an original.
+    pub in_original: bool,
     /// The rule that the secret matches, such as `github-pat`.
     pub kind: String,
     /// The secret's first few characters, and its length.
     pub preview: String,
     #[serde(skip)]
     digest: Sha256Sum,
+}
+
+/// How much of a session is searched for secrets.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Parts {
+    All,
+    WithoutOriginals,
 }
 
 /// For each secret's digest, the label under which a scrubber counts that secret.
@@ -46,12 +56,23 @@ fn labels_of(findings: &[Finding]) -> Labels {
 }
 
 impl Store {
-    /// What looks like a secret in one session and its delegated runs, or in the whole store.
+    /// What looks like a secret in one session and its delegated runs, or in the whole store. That
+    /// includes their originals.
     ///
     /// Only what no earlier call has searched is read. Progress is in sessions.
     pub fn findings(
         &self,
         session: Option<SessionId>,
+        progress: impl FnMut(u64, u64),
+    ) -> Result<Vec<Finding>> {
+        self.findings_among(session, Parts::All, progress)
+    }
+
+    /// Like [`Self::findings`], for some parts of the sessions.
+    pub(crate) fn findings_among(
+        &self,
+        session: Option<SessionId>,
+        parts: Parts,
         progress: impl FnMut(u64, u64),
     ) -> Result<Vec<Finding>> {
         let sessions = match session {
@@ -60,7 +81,7 @@ impl Store {
             }
             None => self.present(self.all_sessions()?.into_iter().map(|(_, id)| id))?,
         };
-        self.findings_in(&sessions, progress)
+        self.findings_in(&sessions, parts, progress)
     }
 
     /// Marks findings as false positives. Their text is no longer reported or masked, wherever it is or turns up
@@ -109,12 +130,12 @@ impl Store {
     /// searched again.
     fn scrubber_for(&self, labels: &Labels) -> Result<Scrubber> {
         let mut scrubber = Scrubber::default();
-        for scan in self.scan(&self.holders_of(labels)?, true, |_, _| {})? {
-            for found in scan.found {
-                let Some(&label) = labels.get(&found.secret.digest) else { continue };
-                for spelling in &found.spellings {
-                    scrubber.learn_labelled(spelling, label);
-                }
+        let holders = self.holders_of(labels)?;
+        let in_items = self.scan(&holders, true, |_, _| {})?.into_iter().map(|scan| scan.found);
+        for found in in_items.chain(self.scan_originals(&holders, true, |_, _| {})?).flatten() {
+            let Some(&label) = labels.get(&found.secret.digest) else { continue };
+            for spelling in &found.spellings {
+                scrubber.learn_labelled(spelling, label);
             }
         }
         Ok(scrubber)
@@ -129,12 +150,23 @@ impl Store {
     pub(in crate::store) fn findings_in(
         &self,
         sessions: &[(Key, SessionId)],
-        progress: impl FnMut(u64, u64),
+        parts: Parts,
+        mut progress: impl FnMut(u64, u64),
     ) -> Result<Vec<Finding>> {
         let dismissed = FxHashSet::from_iter(self.false_alarms()?);
         let salt = self.id()?;
         let mut findings = Vec::new();
-        for Scan { id: session, mut found, .. } in self.scan(sessions, false, progress)? {
+        let scans = self.scan(sessions, false, &mut progress)?;
+        let mut in_originals = FxHashMap::default();
+        if parts == Parts::All {
+            in_originals.extend(
+                sessions.iter().map(|&(_, id)| id).zip(self.scan_originals(sessions, false, progress)?),
+            );
+        }
+        for Scan { id: session, mut found, .. } in scans {
+            let known = FxHashSet::from_iter(found.iter().map(|found| found.secret.digest));
+            let in_originals = in_originals.remove(&session).unwrap_or_default();
+            found.extend(in_originals.into_iter().filter(|found| !known.contains(&found.secret.digest)));
             found.sort_by_key(|found| (found.anchor.item, found.secret.digest));
             found.dedup_by_key(|found| (found.anchor.item, found.secret.digest));
             let standing = found.into_iter().filter(|found| !dismissed.contains(&found.secret.digest));
@@ -144,6 +176,7 @@ impl Store {
                     id: format!("{:08x}", stable_hash(&[salt.0.as_bytes(), &digest]) as u32),
                     session,
                     anchor: Some(anchor).filter(|anchor| anchor.item > 0),
+                    in_original: anchor == ORIGINAL,
                     kind,
                     preview,
                     digest,

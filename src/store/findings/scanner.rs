@@ -15,9 +15,10 @@ use crate::store::secrets::scrubber::Scrubber;
 const REDACTED_BEFORE: &str = "redacted-before";
 const PREVIEW_CHARS: usize = 6;
 
-/// The anchors that stand for a session's title and its attachments, which are not items.
+/// The anchors that stand for a session's title, its attachments and its originals, which are not items.
 pub(in crate::store) const TITLE: Anchor = Anchor { item: 0, checksum: 0 };
 pub(in crate::store) const ATTACHMENT: Anchor = Anchor { item: 0, checksum: 1 };
+pub(in crate::store) const ORIGINAL: Anchor = Anchor { item: 0, checksum: 2 };
 
 /// A secret at one place in a session.
 #[derive(Clone)]

@@ -97,9 +97,7 @@ impl Store {
         if tasks.is_empty() {
             return Ok(());
         }
-        let sql = "SELECT DISTINCT workspace FROM sessions WHERE stage = 'listed'";
-        let folders: Vec<Vec<u8>> = self.shared.database.read(|connection| connection.column(sql, []))?;
-        let folders = &String::from_utf8_lossy(&folders.join(&b'\n')).into_owned();
+        let folders = &self.folders()?;
         let scanner = || Scanner { store: self, folders, scrubber: scrubber.clone(), found: Vec::new() };
         let search = |scanner: &mut Scanner, &(at, scan, numbers): &(usize, &Scan, Option<&[u32]>)| {
             let searched = match (numbers, &scan.due) {
@@ -119,17 +117,34 @@ impl Store {
         Ok(())
     }
 
-    /// Saves the results. That only spares later work, so this never waits, ignores database errors, and leaves a
-    /// backup unchanged.
+    /// The paths of all workspaces, one on each line.
+    pub(super) fn folders(&self) -> Result<String> {
+        let sql = "SELECT DISTINCT workspace FROM sessions WHERE stage = 'listed'";
+        let folders: Vec<Vec<u8>> = self.shared.database.read(|connection| connection.column(sql, []))?;
+        Ok(String::from_utf8_lossy(&folders.join(&b'\n')).into_owned())
+    }
+
     fn save_scans(&self, scans: &[Scan], searched_with: i64) -> Result<()> {
-        if scans.iter().all(|scan| scan.due.is_none()) || self.is_backup()? || self.is_read_only() {
+        if scans.iter().all(|scan| scan.due.is_none()) {
+            return Ok(());
+        }
+        self.save_if_free(searched_with, |transaction| {
+            scans.iter().try_for_each(|scan| scan.save(transaction, searched_with))
+        })
+    }
+
+    /// Saves the results of a search. That only spares later work, so this never waits, ignores database errors, and
+    /// leaves a backup unchanged.
+    pub(super) fn save_if_free(
+        &self,
+        searched_with: i64,
+        save: impl FnOnce(&Connection) -> Result<()>,
+    ) -> Result<()> {
+        if self.is_backup()? || self.is_read_only() {
             return Ok(());
         }
         let saved = self.write_at(CommitMode::IfFree, |transaction| {
-            if version(transaction)? != searched_with {
-                return Ok(());
-            }
-            scans.iter().try_for_each(|scan| scan.save(transaction, searched_with))
+            if version(transaction)? == searched_with { save(transaction) } else { Ok(()) }
         });
         match saved {
             Err(Error::Database { .. }) => Ok(()),
@@ -139,7 +154,7 @@ impl Store {
 }
 
 /// A number that changes whenever what is looked for changes: the rules, or the redacted secrets.
-fn version(connection: &Connection) -> Result<i64> {
+pub(super) fn version(connection: &Connection) -> Result<i64> {
     connection.value("SELECT ? + (count(*) << 16) FROM fingerprints", [RULES_VERSION])
 }
 

@@ -1,5 +1,5 @@
-//! Removing from a fork what belongs to the original's other branches: uses of their payloads, and links from calls
-//! to their results.
+//! Removing from a fork what belongs to the original's other branches and kept transcripts: uses of their payloads, and
+//! links from calls to their results.
 
 use rustc_hash::FxHashSet;
 

@@ -35,8 +35,8 @@ struct Fork<'a> {
 impl Store {
     /// Copies the path to `node`, or to the active leaf, into a new and independent session.
     ///
-    /// The copy keeps the node ids, anchors and attachments. Payloads are shared, and usage is not copied. A damaged
-    /// row stays damaged in the copy. The copy of a pinned session, or of one of its runs, is pinned.
+    /// The copy keeps the node ids, anchors and attachments. Payloads are shared. Usage and kept transcripts
+    /// are not copied. A damaged row stays damaged in the copy. The copy of a pinned session, or of one of its runs, is pinned.
     pub fn fork(&self, id: SessionId, node: Option<NodeId>) -> Result<SessionId> {
         self.exact().copy_path(id, node)
     }
@@ -85,7 +85,9 @@ impl Fork<'_> {
             // A redaction may have given some item another payload meanwhile.
             copier.share_payloads(transaction)?;
             let (_, last_item) = self.original_in(transaction).tip()?;
-            Ok(rows == [copier.original.row(1)..=copier.original.row(last_item)])
+            let sql = "SELECT EXISTS (SELECT 1 FROM originals WHERE id BETWEEN ? AND ?)";
+            let has_originals: bool = transaction.value(sql, copier.original.rows().into_inner())?;
+            Ok(rows == [copier.original.row(1)..=copier.original.row(last_item)] && !has_originals)
         })
     }
 

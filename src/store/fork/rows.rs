@@ -1,17 +1,21 @@
-//! The statements that copy a session's rows.
+//! Copying a session's rows.
 
 use std::collections::VecDeque;
 
 use rusqlite::Connection;
 
+use crate::codec::block;
+use crate::codec::record::Plain;
 use crate::model::error::Result;
-use crate::store::db::columns::Key;
+use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
+use crate::store::read::records::{self, RecordReader};
+use crate::store::write::{blocks, catalog};
 use crate::sys::ranges::Range;
 
 /// About how many bytes one transaction copies, and how many are added to each record's size for its other rows.
-const STEP_BYTES: i64 = 8 << 20;
-const ITEM_BYTES: i64 = 128;
+const STEP_BYTES: usize = 8 << 20;
+const ITEM_BYTES: usize = 128;
 
 /// The statements that copy a range of items. `?1` and `?2` are its first and last row id, and `?3` is what to add to
 /// a row id to get its copy's.
@@ -25,8 +29,7 @@ const COPIES: [&str; 7] = [
      WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
     "INSERT OR IGNORE INTO tools_used
      SELECT DISTINCT ?1 + ?3 >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
-    "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user),
-         bytes = bytes + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?1 AND ?2)
+    "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user)
      WHERE key = ?1 + ?3 >> 24",
 ];
 
@@ -44,28 +47,46 @@ impl RowCopier {
         transaction: &Connection,
         left: &mut VecDeque<Range>,
     ) -> Result<bool> {
-        let mut sizes =
-            transaction.prepare_cached("SELECT id, length(record) FROM items WHERE id BETWEEN ? AND ?")?;
-        let mut room = STEP_BYTES;
+        let mut items = transaction
+            .prepare_cached("SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ?")?;
+        let distance = self.copy.row(0) - self.original.row(0);
+        let mut reader = RecordReader::default();
+        let mut from_blocks = Vec::new();
         let mut bytes = 0;
-        while room > 0
+        while bytes < STEP_BYTES
             && let Some((first, mut last)) = left.pop_front().map(Range::into_inner)
         {
-            for item in sizes.query_map((first, last), |item| <(i64, i64)>::try_from(item))? {
-                let (row, size) = item?;
-                room -= size + ITEM_BYTES;
-                bytes += size;
-                if room <= 0 && row < last {
+            let mut rows = items.query((first, last))?;
+            while let Some(item) = rows.next()? {
+                let row: i64 = item.get(0)?;
+                let record = item.get_ref(3)?.as_bytes().unwrap_or_default();
+                let is_in_block = records::block_of(row, record).is_some();
+                if is_in_block && let Some(plain) = reader.plain(transaction, item)? {
+                    bytes += plain.len();
+                    from_blocks.push((columns::number_of_row(row), plain));
+                }
+                bytes += record.len() + ITEM_BYTES;
+                if bytes >= STEP_BYTES && row < last {
                     left.push_front(row + 1..=last);
                     last = row;
                     break;
                 }
             }
-            let distance = self.copy.row(0) - self.original.row(0);
+            drop(rows);
             COPIES.iter().try_for_each(|sql| transaction.run(sql, (first, last, distance)).map(drop))?;
         }
-        transaction.run("UPDATE sessions SET bytes = bytes + ? WHERE key = ?", (bytes, self.copy))?;
+        self.make_blocks(transaction, from_blocks)?;
         Ok(!left.is_empty())
+    }
+
+    /// Gives these items blocks of their own, as those of the original also have the text of its other branches.
+    fn make_blocks(self, transaction: &Connection, items: Vec<(u32, Plain)>) -> Result<()> {
+        let numbers = Vec::from_iter(items.iter().map(|&(number, _)| number));
+        let (records, packed) = block::pack(items);
+        for (number, record) in numbers.into_iter().zip(records) {
+            transaction.run("UPDATE items SET record = ? WHERE id = ?", (record, self.copy.row(number)))?;
+        }
+        packed.iter().try_for_each(|block| blocks::insert(transaction, self.copy, block))
     }
 
     pub(super) fn copy_attachments(self, transaction: &Connection) -> Result<()> {
@@ -79,17 +100,15 @@ impl RowCopier {
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 
-    /// Gives the copy its original's workspace, host state, times and pin, and adds its attachments and payloads to
-    /// its size.
+    /// Gives the copy its original's workspace, host state, times and pin, and works out its size.
     pub(super) fn complete_row(self, transaction: &Connection) -> Result<()> {
         let sql = "UPDATE sessions SET (workspace, worktree, repository, host_state, first_message_at, last_message_at) = (
                            SELECT workspace, worktree, repository, host_state, first_message_at, last_message_at
                            FROM sessions WHERE key = ?2
                        ),
-                       pinned = (SELECT pinned FROM sessions WHERE key = (SELECT root FROM sessions WHERE key = ?2)),
-                       bytes = bytes + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
-                       + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
+                       pinned = (SELECT pinned FROM sessions WHERE key = (SELECT root FROM sessions WHERE key = ?2))
                    WHERE key = ?1";
-        transaction.run(sql, (self.copy, self.original)).map(drop)
+        transaction.run(sql, (self.copy, self.original))?;
+        catalog::measure(transaction, self.copy)
     }
 }

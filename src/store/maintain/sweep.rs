@@ -16,7 +16,7 @@ use crate::store::search::index;
 use crate::store::view::View;
 use crate::store::view::retention::Retention;
 use crate::store::write::delete::{self, Removal};
-use crate::store::{ClockSkew, INBOX, SYNC_LOCK, Store};
+use crate::store::{ClockSkew, IMPORT_LOCK, INBOX, SCRATCH, SYNC_LOCK, Store};
 use crate::sys::private;
 
 /// The most sessions, payload files or free pages that one transaction deals with.
@@ -212,10 +212,12 @@ impl Sweep<'_> {
             store.write_at(self.commit_mode(), |_| store.remove_vacuum_copy())?;
         }
         let thorough = self.mode != SweepMode::Routine;
-        if let Some(folder) = store.folder().filter(|folder| thorough && folder.join(INBOX).exists())
-            && let Some(_no_sync) = Lock::if_free(&folder.join(SYNC_LOCK))?
-        {
-            private::remove_folder(&folder.join(INBOX))?;
+        for (name, lock) in [(INBOX, SYNC_LOCK), (SCRATCH, IMPORT_LOCK)] {
+            if let Some(folder) = store.folder().filter(|folder| folder.join(name).exists())
+                && let Some(_not_in_use) = Lock::if_free(&folder.join(lock))?
+            {
+                private::remove_folder(&folder.join(name))?;
+            }
         }
         if store.shared.database.read(|connection| payloads.strays(connection, thorough))?.is_empty() {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Checking the database, the trees, the index and every payload.
+//! Checking the database, the trees, the index, and every payload and original.
 
 use std::collections::HashSet;
 
@@ -15,6 +15,8 @@ use crate::store::db::columns::{self, Key};
 use crate::store::db::jobs::Job;
 use crate::store::db::queries::Queries;
 use crate::store::ledger::totals;
+use crate::store::originals::reader::SegmentReader;
+use crate::store::originals::{self, Original, pieces};
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
@@ -41,6 +43,8 @@ pub struct Verified {
     pub items: u64,
     /// How many payloads were checked.
     pub payloads: u64,
+    /// How many versions of originals were checked.
+    pub originals: u64,
 }
 
 struct Check<'a> {
@@ -120,6 +124,18 @@ impl Check<'_> {
             (
                 "vectors belong to no item",
                 "SELECT count(*) FROM embeddings WHERE id NOT IN (SELECT id FROM items UNION ALL SELECT key << 24 FROM sessions)",
+            ),
+            (
+                "blocks belong to no session",
+                "SELECT count(*) FROM blocks WHERE id >> 24 NOT IN (SELECT key FROM sessions)",
+            ),
+            (
+                "originals belong to no session",
+                "SELECT count(*) FROM originals WHERE id >> 24 NOT IN (SELECT key FROM sessions)",
+            ),
+            (
+                "pieces belong to no original",
+                "SELECT count(*) FROM original_pieces WHERE original NOT IN (SELECT id FROM originals)",
             ),
             ("facts belong to no item", "SELECT count(*) FROM facts WHERE id NOT IN (SELECT id FROM items)"),
             (
@@ -226,7 +242,40 @@ impl Check<'_> {
                 None => self.fault(Error::DamagedRow { id, what: format!("attachment {}", attachment.name) }),
             }
         }
-        payloads.into_iter().try_for_each(|payload| self.payload(payload, id))
+        payloads.into_iter().try_for_each(|payload| self.payload(payload, id))?;
+        self.originals(key, id)
+    }
+
+    fn originals(&mut self, key: Key, id: SessionId) -> Result<()> {
+        let store = self.store;
+        let (kept, has_unlisted_payload) = store.with_rows(key, id, |rows| {
+            let uses: Vec<Sha256Sum> =
+                rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
+            let payloads = pieces::payloads(rows.connection, key)?.unwrap_or_default();
+            let has_unlisted =
+                !HashSet::<Sha256Sum>::from_iter(payloads).is_subset(&uses.into_iter().collect());
+            Ok((originals::of_session(rows.connection, key)?, has_unlisted))
+        })?;
+        if has_unlisted_payload {
+            self.fault(format!("session {id} is not listed as a user of a payload of its originals"));
+        }
+        let mut reader = SegmentReader::new(store, id);
+        for Original { row, name, version, .. } in kept {
+            self.found.originals += 1;
+            let segments = store.shared.database.read(|connection| pieces::segments(connection, row))?.len();
+            // An original has at least one segment, so one that has lost all its pieces fails here too.
+            match (0..segments.max(1) as u32).try_for_each(|index| reader.segment(row, index).map(drop)) {
+                Err(Error::DamagedRow { .. }) => self.fault(Error::DamagedRow {
+                    id,
+                    what: format!("version {version} of the original {name}"),
+                }),
+                Err(error) if error.is_gap() => {
+                    self.fault(format!("{error} (in the original {name} of session {id})"))
+                }
+                read => read?,
+            }
+        }
+        Ok(())
     }
 
     fn tree(&mut self, rows: Rows) -> Result<()> {

@@ -99,9 +99,13 @@ impl Bulk {
     }
 
     pub(crate) fn remember(&mut self, mut note: SourceNote) {
+        self.scrub_note(&mut note);
+        self.batch.sources.push(note);
+    }
+
+    pub(super) fn scrub_note(&mut self, note: &mut SourceNote) {
         let path = note.path_mut();
         *path = self.scrubber.path(path);
-        self.batch.sources.push(note);
     }
 
     pub(crate) fn record_usage(&mut self, mut loose: LooseRequest) {

@@ -5,6 +5,7 @@
 pub(super) mod bulk;
 mod committer;
 pub(super) mod head;
+pub(super) mod originals;
 pub(super) mod outline;
 #[cfg(feature = "sync")]
 pub(super) mod packet;

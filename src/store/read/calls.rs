@@ -3,13 +3,12 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::codec::record;
+use super::records;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId};
 use crate::model::time::Millis;
 use crate::model::touched::TouchedFile;
 use crate::store::Store;
-use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 
 /// One use of a tool.
@@ -42,10 +41,10 @@ impl Store {
                 let created_at: Millis = row.get(3)?;
                 let tool = row.get(4)?;
                 let failed = row.get(5)?;
-                let checksum = kept_checksum.unwrap_or(record::stated_checksum(&record_start));
+
                 let files = view
                     .all(files, [call], |row| Ok(TouchedFile { path: row.get(0)?, changed: row.get(1)? }))?;
-                let anchor = Anchor { item: columns::number_of_row(call), checksum };
+                let anchor = records::anchor_of(call, kept_checksum, &record_start);
                 Ok(ToolCall { anchor, created_at: created_at.into(), tool, failed, files })
             })
         })

@@ -1,6 +1,7 @@
 //! The context: the nearest compaction's stored messages, then the items after it.
 
 use super::nodes::{NodeRow, Rows};
+use super::records::RecordReader;
 use crate::codec::record;
 use crate::model::content::{Content, Payload};
 use crate::model::error::{Error, Result};
@@ -41,8 +42,13 @@ impl Store {
                 }
             }
         }
+        let mut reader = RecordReader::default();
         for turn in turns.iter().rev() {
-            context.extend(rows.items(turn, 0..turn.items.len(), None)?.into_iter().map(|item| item.message));
+            context.extend(
+                rows.items(&mut reader, turn, 0..turn.items.len(), None)?
+                    .into_iter()
+                    .map(|item| item.message),
+            );
         }
         Ok(context)
     }

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use jiff::Timestamp;
-use rusqlite::Row;
+use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
 use super::nodes::{NodeRow, Rows};
-use crate::codec::record;
+use super::records::{self, RecordReader};
 use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{Anchor, Cursor, NodeId, Position, RecallId, SessionId};
 use crate::model::identity::Uid;
@@ -93,6 +93,7 @@ pub struct Items {
     /// How many items of the first of `nodes` have been read.
     read: u32,
     batch: VecDeque<Item>,
+    reader: RecordReader,
     /// Whether the items are masked when the store's handle masks. Items that the store reads for its own work never
     /// are.
     is_for_showing: bool,
@@ -166,13 +167,14 @@ impl Store {
 
             let mut items = Vec::new();
             let mut next_cursor = None;
+            let mut reader = RecordReader::default();
             for node in rows.ancestry(end) {
                 let node = node?;
                 let last = end_item.and_then(|item| node.items.position(item));
                 let end = last.map_or(node.items.len(), |last| last + 1);
                 let room = u32::try_from(limit - items.len()).unwrap_or(u32::MAX);
                 let start = end.saturating_sub(room);
-                items.extend(rows.items(&node, start..end, running)?.into_iter().rev());
+                items.extend(rows.items(&mut reader, &node, start..end, running)?.into_iter().rev());
                 if start > 0 {
                     next_cursor = node.items.at(start - 1).map(cursor);
                     break;
@@ -200,12 +202,13 @@ impl Store {
         let sql = items!("AND role = ? ORDER BY created_at");
         let sessions = self.list(&super::list::ListQuery::default())?.sessions;
         let mut items = Vec::new();
+        let mut reader = RecordReader::default();
         self.view(|view| {
             for rows in sessions.iter().filter_map(|session| view.rows(session.id).ok()) {
                 let (leaf, last) = rows.tip()?;
                 let range =
                     (rows.key.row(last.saturating_sub(ITEMS_SEARCHED)), rows.key.row(last), Role::User as u8);
-                let prompts = view.all(sql, range, |row| Item::from_row(row, leaf))?;
+                let prompts = view.all(sql, range, |row| Item::from_row(&mut reader, view, row, leaf))?;
                 items.extend(prompts.into_iter().filter(|item| !item.damaged));
             }
             Ok(())
@@ -260,6 +263,7 @@ impl Rows<'_> {
     /// The items at these positions in `node`. An unreadable item is marked as damaged, and never left out.
     pub(in crate::store) fn items(
         self,
+        reader: &mut RecordReader,
         node: &NodeRow,
         positions: Range<u32>,
         running: Option<u32>,
@@ -270,7 +274,9 @@ impl Rows<'_> {
         let mut statement = self.connection.prepare_cached(items!("ORDER BY items.id"))?;
         for numbers in node.items.slice(positions) {
             let ids = (self.key.row(*numbers.start()), self.key.row(*numbers.end()));
-            let mut found = statement.query_and_then(ids, |row| Item::from_row(row, id))?.peekable();
+            let mut found = statement
+                .query_and_then(ids, |row| Item::from_row(reader, self.connection, row, id))?
+                .peekable();
             for number in numbers {
                 // The next row is taken if it is this item or an error. Otherwise this item's row is missing.
                 let row = found.next_if(|item| !item.as_ref().is_ok_and(|item| item.anchor.item != number));
@@ -290,7 +296,7 @@ impl Rows<'_> {
     pub(in crate::store) fn item(self, number: u32) -> Result<Option<Item>> {
         let Some(node) = self.node_holding(number)? else { return Ok(None) };
         let position = node.items.position(number).unwrap_or_default();
-        Ok(self.items(&node, position..position + 1, Some(number))?.pop())
+        Ok(self.items(&mut RecordReader::default(), &node, position..position + 1, Some(number))?.pop())
     }
 
     pub(in crate::store) fn anchored(self, anchor: Anchor) -> Result<Item> {
@@ -313,15 +319,15 @@ impl Rows<'_> {
 }
 
 impl Item {
-    fn from_row(row: &Row, node: NodeId) -> Result<Self> {
+    fn from_row(reader: &mut RecordReader, connection: &Connection, row: &Row, node: NodeId) -> Result<Self> {
         let number = columns::number_of_row(row.get(0)?);
         let role = row.get(1).ok().and_then(columns::role_from).unwrap_or(Role::Notice);
         let created_at = row.get(2).unwrap_or(Millis(0));
         let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
 
         let mut item = Self::gap(number, node, role, created_at);
-        if let Some(message) = record::unpack(record, role, created_at) {
-            item.anchor.checksum = row.get::<_, Option<_>>(6)?.unwrap_or(record::stated_checksum(record));
+        if let Some(message) = reader.message(connection, row)? {
+            item.anchor = records::anchor_of(row.get(0)?, row.get(6)?, record);
             item.message = Message { recall_id: Some(RecallId(number)), ..message };
             item.damaged = false;
         }
@@ -367,6 +373,7 @@ impl Items {
             nodes: nodes.into(),
             read: 0,
             batch: VecDeque::new(),
+            reader: RecordReader::default(),
             is_for_showing: false,
         }
     }
@@ -396,6 +403,7 @@ impl Items {
             nodes,
             read: 0,
             batch: VecDeque::new(),
+            reader: RecordReader::default(),
             is_for_showing: false,
         }
     }
@@ -408,7 +416,7 @@ impl Items {
             while let Some(node) = self.nodes.front().filter(|_| self.batch.len() < BATCH_ITEMS as usize) {
                 let start = self.read;
                 self.read = node.items.len().min(start + BATCH_ITEMS);
-                self.batch.extend(rows.items(node, start..self.read, self.running)?);
+                self.batch.extend(rows.items(&mut self.reader, node, start..self.read, self.running)?);
                 if self.read == node.items.len() {
                     self.read = 0;
                     self.nodes.pop_front();

@@ -14,6 +14,7 @@ mod neighbours;
 pub(super) mod nodes;
 pub(super) mod numbers;
 pub(super) mod passage;
+pub(super) mod records;
 pub(super) mod resolve;
 pub(super) mod session;
 pub(super) mod stats;

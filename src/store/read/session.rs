@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::Chunks;
 use super::nodes::Rows;
-use crate::codec::record;
+use super::records::RecordReader;
 use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
 use crate::model::message::{Message, Role};
@@ -191,12 +191,11 @@ impl View<'_> {
     /// has.
     fn first_words(&self, key: Key) -> Result<Option<String>> {
         let (first, last) = key.rows().into_inner();
-        let sql = "SELECT role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?";
+        let sql =
+            "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id LIMIT ?";
+        let mut reader = RecordReader::default();
         let words = self.all(sql, (first, last, ITEMS_TRIED_FOR_A_TITLE), |row| {
-            let role = columns::role_from(row.get(0)?);
-            let record = row.get_ref(2)?.as_bytes().unwrap_or_default();
-            let created_at = row.get(1)?;
-            Ok(role.and_then(|role| record::unpack(record, role, created_at)).and_then(|message| {
+            Ok(reader.message(self, row)?.and_then(|message| {
                 let start = prompt_start(&message, self.store.chunks(&message.content))?;
                 let words = text::one_line(&notice::without_tags(&start, |_| true), PROMPT_CHARS);
                 let is_said = matches!(

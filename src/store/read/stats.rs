@@ -30,6 +30,8 @@ pub struct Stats {
     pub payload_bytes: u64,
     /// How many payload files there are.
     pub payload_files: u64,
+    /// How many files and records are kept as their agents wrote them, not counting earlier versions.
+    pub originals: u64,
     /// How many sessions a list of all workspaces would show.
     pub sessions: u64,
     /// The retention period in force.
@@ -47,7 +49,7 @@ pub struct SessionSize {
     pub id: SessionId,
     /// The session's title.
     pub title: String,
-    /// The compressed size of the session's rows and payloads, including payloads that it shares.
+    /// The compressed size of the session's rows, payloads and originals, including payloads that it shares.
     pub bytes: u64,
 }
 
@@ -68,6 +70,7 @@ impl Store {
                 " ORDER BY bytes DESC LIMIT ?3"
             );
             let payloads = "SELECT count(*), coalesce(sum(file_bytes), 0) FROM payloads";
+            let originals = "SELECT count(*) FROM (SELECT DISTINCT origin, name FROM originals)";
             let (payload_files, payload_bytes) =
                 view.first(payloads, [], |row| Ok(row.try_into()?))?.unwrap_or((0, 0));
             Ok(Stats {
@@ -77,6 +80,7 @@ impl Store {
                 wal_bytes: self.shared.database.wal_bytes(),
                 payload_bytes,
                 payload_files,
+                originals: view.value(originals, [])?,
                 sessions: view.value(sessions, expiry.clone())?,
                 retention: view.retention,
                 largest: view.all(largest, (expiry.0, expiry.1, LARGEST), |row| {

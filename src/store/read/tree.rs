@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::nodes::{NodeRow, Rows};
+use super::records::RecordReader;
 use super::session;
 use crate::model::error::Result;
 use crate::model::id::{NodeId, SessionId};
@@ -58,8 +59,12 @@ impl Store {
         self.view(|view| {
             let rows = view.rows(id)?;
             let (active_leaf, _) = rows.tip()?;
-            let mut nodes =
-                rows.nodes()?.iter().map(|node| self.describe(rows, node)).collect::<Result<Vec<_>>>()?;
+            let mut reader = RecordReader::default();
+            let mut nodes = rows
+                .nodes()?
+                .iter()
+                .map(|node| self.describe(rows, &mut reader, node))
+                .collect::<Result<Vec<_>>>()?;
             let mut next_active = Some(active_leaf);
             for node in nodes.iter_mut().rev() {
                 if Some(node.id) == next_active {
@@ -72,10 +77,10 @@ impl Store {
         })
     }
 
-    fn describe(&self, rows: Rows, node: &NodeRow) -> Result<Node> {
-        let mut items = rows.items(node, 0..1, None)?;
+    fn describe(&self, rows: Rows, reader: &mut RecordReader, node: &NodeRow) -> Result<Node> {
+        let mut items = rows.items(reader, node, 0..1, None)?;
         if !items[0].message.is_prompt() {
-            items = rows.items(node, 0..PREVIEW_ITEMS, None)?;
+            items = rows.items(reader, node, 0..PREVIEW_ITEMS, None)?;
         }
         let shown = &items.iter().find(|item| item.message.is_prompt()).unwrap_or(&items[0]).message;
         let start = session::prompt_start(shown, self.chunks(&shown.content)).unwrap_or_default();

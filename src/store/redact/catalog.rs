@@ -13,7 +13,7 @@ use crate::store::secrets::scrubber::Scrubber;
 
 /// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
 /// it, and its text columns.
-const COLUMNS: [(&str, &str, &[&str]); 16] = [
+const COLUMNS: [(&str, &str, &[&str]); 17] = [
     (
         "sessions",
         "key",
@@ -42,6 +42,7 @@ const COLUMNS: [(&str, &str, &[&str]); 16] = [
     ("places", "path", &["path"]),
     ("exclusions", "path", &["path"]),
     ("consents", "address", &["path"]),
+    ("originals", "id", &["name", "source", "path", "workspace", "progress"]),
     ("origins", "id", &["source", "name", "workspace", "path", "progress"]),
 ];
 

@@ -1,6 +1,7 @@
 //! Replacing a secret throughout the store.
 
 mod catalog;
+mod originals;
 pub(super) mod rewriter;
 
 use std::fs::File;
@@ -9,14 +10,18 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use self::originals::OriginalsPass;
 use self::rewriter::Rewriter;
 use super::db::columns::{self, Key};
 use super::db::database;
 use super::db::queries::Queries;
+use super::originals::pieces;
 use super::read::attachments;
 use super::read::contents::Contents;
 use super::secrets::fingerprint::Fingerprint;
-use super::secrets::scrubber::Scrubber;
+use super::secrets::scrubber::{MARKS, Scrubber};
+use super::write::blocks;
+use super::write::catalog::measure;
 use super::write::change::Change;
 use super::write::facts::ItemFacts;
 use super::write::records::Records;
@@ -33,12 +38,16 @@ const BATCH_FILES: usize = 32;
 /// How much of another program's file is searched at a time.
 const FILE_CHUNK_BYTES: u64 = 1 << 20;
 
+const FORGET_FINDINGS: &str = "DELETE FROM findings; DELETE FROM scans; DELETE FROM original_findings; UPDATE originals SET scanned_with = NULL";
+
 /// What a redaction found, and what it could not do.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Redacted {
     /// How often the secret was in a message, a stored context or an attachment.
     pub occurrences: u64,
+    /// How often the secret was in the kept originals, which mostly repeat the messages.
+    pub in_originals: u64,
     /// How many sessions held the secret.
     pub sessions: u64,
     /// How many titles, prompt previews and paths in the catalog held the secret.
@@ -72,6 +81,12 @@ impl Store {
     /// changed.
     pub fn redact(&self, secret: &str, progress: impl FnMut(u64, u64)) -> Result<Redacted> {
         self.redact_all(Scrubber::of_secret(secret)?, progress)
+    }
+
+    /// What may stand in the place of a secret in this store's text. There is nothing, unless it has had a redaction.
+    pub(crate) fn redaction_marks(&self) -> Result<&'static [&'static str]> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM fingerprints) OR EXISTS (SELECT 1 FROM sessions WHERE has_untraced_redaction)";
+        Ok(if self.shared.database.read(|connection| connection.value(sql, []))? { &MARKS } else { &[] })
     }
 
     /// Whether a file of another program's holds something that has been redacted here.
@@ -132,7 +147,7 @@ impl Store {
     ) -> Result<Redacted> {
         let mut redacted = self.scrub(true, scrubber, &mut progress)?;
         // Findings hold a hash of each secret, which would let a guess be checked.
-        self.write(|transaction| Ok(transaction.execute_batch("DELETE FROM findings; DELETE FROM scans")?))?;
+        self.write(|transaction| Ok(transaction.execute_batch(FORGET_FINDINGS)?))?;
         // The vacuum runs even if nothing was found, as the secret can be in deleted pages or be left from an earlier
         // attempt.
         if !self.vacuum(progress)? {
@@ -190,15 +205,23 @@ impl Store {
         if writes && self.with_rows(key, id, |rows| rows.tip())?.1 == 0 {
             self.shared.claims.take(id)?;
         }
-        let (listed, workspace) = self.with_rows(key, id, |rows| {
+        let (listed, workspace, has_old_blocks) = self.with_rows(key, id, |rows| {
             let listed: Vec<Sha256Sum> =
                 rows.connection.column("SELECT sha256 FROM payload_uses WHERE session = ?", [key])?;
             let workspace = rows.connection.value("SELECT workspace FROM sessions WHERE key = ?", [key])?;
-            Ok((listed, columns::path_from(workspace)))
+            let has_old_blocks = writes && !blocks::with_old_bodies(rows.connection, key)?.is_empty();
+            Ok((listed, columns::path_from(workspace), has_old_blocks))
         })?;
         let (occurrences, Rewriter { mut kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, None)?;
+        // The originals repeat the items, so they are left out of the counts for each secret.
+        let counts = scrubber.counts.take();
+        let in_originals = OriginalsPass::new(self, key, id, scrubber).count()?;
+        scrubber.counts = counts;
         redacted.occurrences += occurrences;
-        if occurrences > 0 {
+        redacted.in_originals += in_originals.occurrences;
+        let has_secret = occurrences + in_originals.occurrences > 0;
+        let is_damaged = is_damaged || in_originals.is_damaged;
+        if has_secret {
             redacted.sessions += 1;
             let sql = "SELECT path FROM origins WHERE session = ?";
             let paths = self.shared.database.read(|connection| connection.column(sql, [key]))?;
@@ -211,31 +234,29 @@ impl Store {
                 .push(format!("part of session {id} is damaged and cannot be searched; delete that session"));
         }
         // A redaction that was killed can leave a payload listed that no record names any more.
+        kept.extend(
+            self.shared.database.read(|connection| pieces::payloads(connection, key))?.unwrap_or_default(),
+        );
         kept.sort_unstable();
         let has_leftovers = !is_damaged && listed.iter().any(|sha256| kept.binary_search(sha256).is_err());
-        if !writes || occurrences == 0 && !has_leftovers {
+        if !writes || !has_secret && !has_leftovers && !has_old_blocks {
             return Ok(());
         }
 
         let _claim = self.shared.claims.take(id)?;
         let change = Change::new(self, id, &scrubber.path(&workspace));
         let (_, Rewriter { kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, Some(change))?;
+        OriginalsPass::new(self, key, id, scrubber).rewrite()?;
         self.write(|transaction| {
-            if let Some(payloads) = self.shared.payloads.as_ref().filter(|_| !is_damaged) {
+            if let Some(payloads) = self.shared.payloads.as_ref().filter(|_| !is_damaged)
+                && let Some(of_originals) = pieces::payloads(transaction, key)?
+            {
                 payload::release_all(transaction, key)?;
-                kept.iter().try_for_each(|sha256| payloads.add_use(transaction, key, sha256).map(drop))?;
+                kept.iter()
+                    .chain(&of_originals)
+                    .try_for_each(|sha256| payloads.add_use(transaction, key, sha256).map(drop))?;
             }
-            let (first, last) = key.rows().into_inner();
-            transaction.run(
-                "UPDATE sessions SET bytes =
-                     (SELECT total(length(record)) FROM items WHERE id BETWEEN ?2 AND ?3)
-                   + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?2 AND ?3)
-                   + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
-                   + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
-                 WHERE key = ?1",
-                (key, first, last),
-            )?;
-            Ok(())
+            measure(transaction, key)
         })
     }
 }

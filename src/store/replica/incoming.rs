@@ -82,14 +82,22 @@ impl Intake<'_> {
         };
         let mut waiting = next_packet()?;
         let mut is_changed = false;
-        if waiting.is_none() {
-            replica.store.write(|transaction| replica.set_pulled(transaction, planned, stream.change))?;
-        }
-        while waiting.is_some() {
+        let mut is_recorded = false;
+        while let Some((_, first)) = &mut waiting {
+            let receipt = Receipt {
+                remote: replica.remote,
+                owner: planned.owner.clone(),
+                is_homeless: None,
+                end: None,
+            };
+            if let Some(segment) = first.original.take() {
+                self.bulk.take_segment(planned.id, segment, receipt)?;
+                waiting = next_packet()?;
+                is_recorded = false;
+                continue;
+            }
             let merge = self.bulk.merge(planned.id, new.clone(), Authority::Peer, None)?;
-            let is_homeless = planned.local.is_none().then_some(is_homeless);
-            let receipt =
-                Receipt { remote: replica.remote, owner: planned.owner.clone(), is_homeless, end: None };
+            let receipt = Receipt { is_homeless: planned.local.is_none().then_some(is_homeless), ..receipt };
             let mut unpacker = Unpacker::new(merge, planned.id, &self.inbox, receipt);
             let mut reached = 0;
             while let Some((change, packet)) = waiting.take_if(|(_, packet)| unpacker.admits(packet)) {
@@ -97,9 +105,14 @@ impl Intake<'_> {
                 reached = change;
                 waiting = next_packet()?;
             }
-            let pulled = if waiting.is_some() { reached } else { stream.change };
+            // A commit is not done while some of its originals are still to come.
+            let pulled = waiting.as_ref().map_or(stream.change, |(next, _)| reached.min(next - 1));
             let written = unpacker.finish(about.pin, about.kept_at, pulled)?;
             is_changed |= written != Written::Unchanged;
+            is_recorded = true;
+        }
+        if !is_recorded {
+            replica.store.write(|transaction| replica.set_pulled(transaction, planned, stream.change))?;
         }
         let is_repinned =
             |local: &LocalSession| about.pin > local.pin && about.pin.is_pinned != local.pin.is_pinned;

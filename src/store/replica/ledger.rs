@@ -105,6 +105,7 @@ impl Replica {
             is_fully_pulled: true,
             reached: Watermark::START,
             is_open: false,
+            has_originals: false,
         }
     }
 
@@ -140,6 +141,7 @@ impl Replica {
             is_fully_pulled,
             reached,
             is_open: false,
+            has_originals: false,
         })
     }
 

@@ -28,11 +28,11 @@ pub(crate) use self::outgoing::{Outgoing, Push, Sent};
 pub(crate) use self::plan::{PlannedStep, Step, SyncScope};
 pub(crate) use self::stream::Listing;
 pub(crate) use self::verdicts::{Redactor, Verdict};
-use super::Store;
 use super::db::queries::Queries;
 use super::db::wait::Lock;
 pub(crate) use super::merge::packet::Sealed;
 use super::view::exclusions::Exclusions;
+use super::{Parts, Store};
 use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
@@ -44,6 +44,8 @@ pub(crate) struct Replica {
     masking: Store,
     /// The key of the remote.
     remote: i64,
+    /// How much of a session is sent.
+    parts: Parts,
     locator: Locator,
     exclusions: Exclusions,
     consents: FxHashMap<Project, bool>,
@@ -90,6 +92,7 @@ impl Replica {
             store: store.clone(),
             masking: store.with_secrets_masked(),
             remote,
+            parts: Parts::WithoutOriginals,
             locator,
             exclusions,
             consents,

@@ -6,12 +6,14 @@ use rustc_hash::FxHashSet;
 
 use super::stream::{About, Listing, Stream};
 use super::{PlannedStep, Replica};
-use crate::model::error::{ErrorKind, Result};
+use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::time::Millis;
 use crate::model::turn::Pin;
+use crate::store::Parts;
+use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
-use crate::store::merge::packet::Packer;
+use crate::store::merge::packet::{DueSegments, Packer, Sealed};
 use crate::store::read::delta::Watermark;
 
 pub(crate) enum Outgoing {
@@ -23,7 +25,7 @@ pub(crate) enum Outgoing {
 }
 
 pub(crate) struct Push {
-    pub(crate) packets: Packer,
+    pub(crate) packets: Box<dyn Iterator<Item = Result<Sealed>>>,
     pub(crate) sent: Sent,
 }
 
@@ -34,6 +36,8 @@ pub(crate) struct Sent {
     pub(super) is_fully_pulled: bool,
     pub(super) reached: Watermark,
     pub(super) is_open: bool,
+    /// The remote now has the originals as of `reached` too.
+    pub(super) has_originals: bool,
 }
 
 impl Replica {
@@ -48,15 +52,21 @@ impl Replica {
         }
         self.masking.update_masks_with_progress(progress);
         let sessions = self.store.present(planned_steps.iter().map(|planned| planned.id))?;
-        let findings = self.store.findings_in(&sessions, |_, _| {})?;
+        let findings = self.store.findings_in(&sessions, self.parts, |_, _| {})?;
         let mut holders = FxHashSet::from_iter(findings.iter().map(|finding| finding.session));
         for (key, id) in sessions {
             let stream =
                 self.store.shared.database.read(|connection| Stream::own(connection, self.remote, id))?;
-            let sent = stream
-                .filter(|stream| stream.about.deleted_at.is_none())
-                .map_or(Watermark::START, |stream| stream.settled());
-            match self.masking.masks_any_since(key, id, sent) {
+            let stream = stream.filter(|stream| stream.about.deleted_at.is_none());
+            let sent = stream.as_ref().map_or(Watermark::START, Stream::settled);
+            let is_masked = || {
+                let due = self.due_segments(key, id, stream.as_ref())?;
+                Ok::<_, Error>(
+                    self.masking.masks_any_since(key, id, sent)?
+                        || due.map_or(Ok(false), |due| due.has_masked(&self.masking))?,
+                )
+            };
+            match is_masked() {
                 Ok(true) => {
                     holders.insert(id);
                 }
@@ -89,7 +99,8 @@ impl Replica {
         // not older than it.
         let packets =
             Packer::new(&self.store, key, id, stream.as_ref().map_or(Watermark::START, Stream::settled))?;
-        if !self.store.findings_in(&[(key, id)], |_, _| {})?.is_empty() {
+        let originals = self.due_segments(key, id, stream.as_ref())?;
+        if !self.store.findings_in(&[(key, id)], self.parts, |_, _| {})?.is_empty() {
             return Ok(Outgoing::HeldBack);
         }
         let is_fully_pulled = !stream.as_ref().is_some_and(Stream::is_ahead);
@@ -104,20 +115,41 @@ impl Replica {
             is_fully_pulled,
             reached: packets.reached,
             is_open: packets.is_open,
+            has_originals: originals.is_some(),
         };
+        let packets = Box::new(packets.chain(originals.into_iter().flatten()));
         Ok(Outgoing::Ready(Box::new(Push { packets, sent })))
     }
 
     /// Records that the user's commit `change` is durable on the remote, and holds what `sent` describes.
     pub(crate) fn record(&mut self, change: i64, sent: &[Sent]) -> Result<()> {
         self.record_commit(change, |transaction, remote| {
-            sent.iter().try_for_each(|Sent { listing, is_fully_pulled, reached, is_open }| {
+            sent.iter().try_for_each(|Sent { listing, is_fully_pulled, reached, is_open, has_originals }| {
                 listing.save(transaction, remote)?;
-                let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?, sent_item = ?, is_open = ?
+                let sql = "UPDATE streams SET pulled = iif(?, change, pulled), sent_change = ?2, sent_item = ?, is_open = ?,
+                               sent_originals = iif(?, ?2, sent_originals)
                            WHERE remote = ? AND owner = '' AND id = ?";
-                transaction.run(sql, (is_fully_pulled, reached.change, reached.item, is_open, remote, listing.id)).map(drop)
+                transaction.run(sql, (is_fully_pulled, reached.change, reached.item, is_open, has_originals, remote, listing.id)).map(drop)
             })
         })
+    }
+
+    /// Makes this sync send originals too, even of sessions that the remote has without them.
+    pub(crate) fn send_originals(&mut self) -> Result<()> {
+        self.parts = Parts::All;
+        // Any update puts a session in the change feed, and so in the plan.
+        let sql = "UPDATE sessions SET bytes = bytes WHERE key IN (
+                       SELECT key FROM streams JOIN sessions USING (id)
+                       WHERE remote = ? AND streams.owner = '' AND sessions.changed = sent_change AND sent_originals < (
+                           SELECT max(original_pieces.changed) FROM original_pieces
+                           WHERE original BETWEEN key << 24 AND (key + 1 << 24) - 1))";
+        self.store.write(|transaction| transaction.run(sql, [self.remote]).map(drop))
+    }
+
+    /// The segments that go with a push to `stream`, or `None` unless originals are sent.
+    fn due_segments(&self, key: Key, id: SessionId, stream: Option<&Stream>) -> Result<Option<DueSegments>> {
+        let sent = stream.map_or(Watermark::START.change, |stream| stream.sent_originals);
+        (self.parts == Parts::All).then(|| DueSegments::since(&self.store, key, id, sent)).transpose()
     }
 
     fn updated(&self, old: About, id: SessionId) -> Result<About> {

@@ -77,6 +77,7 @@ impl Replica {
             is_fully_pulled: true,
             reached: stream.sent,
             is_open: false,
+            has_originals: false,
         }))
     }
 

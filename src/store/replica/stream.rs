@@ -58,6 +58,8 @@ pub(super) struct Stream {
     pub(super) sent: Watermark,
     /// The newest item that was sent must be sent again, because its turn had not ended.
     pub(super) is_open: bool,
+    /// The change up to which the remote has the session's originals.
+    pub(super) sent_originals: i64,
     /// The local session was created by a pull.
     pub(super) was_pulled: bool,
     /// The session was pulled while its repository was not known on this machine.
@@ -78,7 +80,8 @@ pub(super) use is_fully_pulled;
 macro_rules! streams {
     ($($rest:expr),*) => {
         concat!(
-            "SELECT owner, id, change, about, pulled, sent_change, sent_item, arrival NOTNULL, arrival IS 'homeless', is_open
+            "SELECT owner, id, change, about, pulled, sent_change, sent_item, arrival NOTNULL, arrival IS 'homeless', is_open,
+                    sent_originals
              FROM streams WHERE remote = ? ",
             $($rest),*
         )
@@ -104,7 +107,8 @@ impl Listing {
         let Ok(About { born_in, .. }) = serde_json::from_slice(&self.about) else { return Ok(()) };
         let sql = "INSERT INTO streams (remote, owner, id, change, about, born_in) VALUES (?, ?, ?, ?4, ?5, ?6)
                    ON CONFLICT DO UPDATE SET change = ?4, about = ?5, born_in = ?6, pulled = iif(born_in = ?6, pulled, 0),
-                       sent_change = iif(born_in = ?6, sent_change, -1), sent_item = iif(born_in = ?6, sent_item, 0)";
+                       sent_change = iif(born_in = ?6, sent_change, -1), sent_item = iif(born_in = ?6, sent_item, 0),
+                       sent_originals = iif(born_in = ?6, sent_originals, 0)";
         transaction.run(sql, (remote, &self.owner, self.id, self.change, &self.about, born_in)).map(drop)
     }
 }
@@ -152,6 +156,7 @@ impl Stream {
             was_pulled: row.get(7)?,
             is_homeless: row.get(8)?,
             is_open: row.get(9)?,
+            sent_originals: row.get(10)?,
         })
     }
 }

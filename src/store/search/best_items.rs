@@ -4,14 +4,14 @@ use super::SearchQuery;
 use super::order::Tier;
 use super::phrase_check::Extent;
 use super::shown::{self, Matched};
-use crate::codec::record;
 use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId};
 use crate::model::workspace::Workspace;
 use crate::store::Store;
-use crate::store::db::columns::{self, Key};
+use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 use crate::store::query::scope::Scope;
+use crate::store::read::records;
 use crate::store::view::View;
 
 pub(in crate::store) struct BestItem {
@@ -55,8 +55,7 @@ fn names_of(view: &View, row: i64) -> Result<Option<(SessionId, SessionId, Ancho
                FROM items LEFT JOIN facts USING (id), sessions AS holder JOIN sessions AS root ON root.key = holder.root
                WHERE items.id = ? AND holder.key = ? AND holder.id NOTNULL AND root.stage = 'listed'";
     view.first(sql, (row, Key::of_row(row)), |found| {
-        let stated = record::stated_checksum(found.get_ref(3)?.as_bytes().unwrap_or_default());
-        let checksum = found.get::<_, Option<u32>>(2)?.unwrap_or(stated);
-        Ok((found.get(0)?, found.get(1)?, Anchor { item: columns::number_of_row(row), checksum }))
+        let anchor = records::anchor_of(row, found.get(2)?, found.get_ref(3)?.as_bytes().unwrap_or_default());
+        Ok((found.get(0)?, found.get(1)?, anchor))
     })
 }

@@ -5,15 +5,14 @@ use std::ops::{ControlFlow, RangeInclusive};
 use rusqlite::Connection;
 
 use super::words::Spelling;
-use crate::codec::record;
 use crate::model::error::Result;
 use crate::model::message::{Message, Role};
 use crate::model::notice::{self, Notice};
-use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::read::chunks::{Chunks, Ends};
+use crate::store::read::records::RecordReader;
 
 /// The name of the tool that searches history. Its own calls and results would only echo other items.
 pub(crate) const SESSIONS_TOOL: &str = "sessions";
@@ -122,11 +121,9 @@ impl Store {
         let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
         let mut statement = connection.prepare_cached(sql)?;
         let mut rows = statement.query(rows.into_inner())?;
+        let mut reader = RecordReader::default();
         while let Some(row) = rows.next()? {
-            let role = row.get(1).ok().and_then(columns::role_from);
-            let created_at = row.get(2).unwrap_or(Millis(0));
-            let record = row.get_ref(3)?.as_bytes().unwrap_or_default();
-            let document = match role.and_then(|role| record::unpack(record, role, created_at)) {
+            let document = match reader.message(connection, row)? {
                 Some(message) => Document::of(&message, || self.exact_chunks(&message.content))?,
                 None => None,
             };

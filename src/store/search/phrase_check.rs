@@ -8,11 +8,10 @@ use super::expression;
 use super::hits::Term;
 use super::matcher::Matcher;
 use super::question::Phrase;
-use crate::codec::record;
 use crate::model::error::Result;
 use crate::store::Store;
-use crate::store::db::columns;
 use crate::store::db::queries::Queries;
+use crate::store::read::records::RecordReader;
 use crate::sys::parallel;
 
 /// How many items are read in one transaction. Fewer than this in all are not worth starting threads for.
@@ -79,6 +78,7 @@ impl<'a> PhraseCheck<'a> {
     /// What was found in each of the first `rows`.
     fn read(&self, matcher: &Matcher, rows: &[i64], extent: Extent) -> Result<Vec<Presence>> {
         let mut findings = Vec::new();
+        let mut reader = RecordReader::default();
         let is_done = |findings: &[Presence]| {
             extent == Extent::UntilOneHasThem && findings.last() == Some(&Presence::Certain)
         };
@@ -89,7 +89,7 @@ impl<'a> PhraseCheck<'a> {
             self.store.shared.database.read(|connection| {
                 for &row in rows {
                     // An item that can no longer be read is taken at the index's word.
-                    let document = self.output_in(connection, row)?;
+                    let document = self.output_in(&mut reader, connection, row)?;
                     let has_them = document.is_none_or(|document| matcher.finds_all(&document));
                     findings.push(if has_them { Presence::Certain } else { Presence::Absent });
                     if is_done(&findings) {
@@ -102,15 +102,14 @@ impl<'a> PhraseCheck<'a> {
         Ok(findings)
     }
 
-    fn output_in(&self, connection: &Connection, row: i64) -> Result<Option<Document>> {
-        let message = connection.first("SELECT role, record FROM items WHERE id = ?", [row], |row| {
-            let record = row.get_ref(1)?.as_bytes().unwrap_or_default();
-            Ok(row
-                .get(0)
-                .ok()
-                .and_then(columns::role_from)
-                .and_then(|role| record::unpack_unchecked(record, role)))
-        })?;
+    fn output_in(
+        &self,
+        reader: &mut RecordReader,
+        connection: &Connection,
+        row: i64,
+    ) -> Result<Option<Document>> {
+        let sql = "SELECT id, role, created_at, record FROM items WHERE id = ?";
+        let message = connection.first(sql, [row], |row| reader.unchecked_message(connection, row))?;
         let Some(message) = message.flatten() else { return Ok(None) };
         Document::of(&message, || self.store.exact_chunks(&message.content))
     }

@@ -49,8 +49,16 @@ impl Store {
     }
 
     /// Like [`Self::masked`], for text that is not from the store, and so has never been searched for secrets.
-    pub(in crate::store) fn masked_from_outside(&self, text: String) -> String {
+    pub(crate) fn masked_from_outside(&self, text: String) -> String {
         self.masked_with(text, TextKind::Foreign)
+    }
+
+    /// Like [`Self::masked_from_outside`], for bytes that need not be text.
+    pub(in crate::store) fn masked_bytes_from_outside(&self, mut bytes: Vec<u8>) -> Vec<u8> {
+        if let Some(masker) = &self.masker {
+            masker.mask(&mut bytes, TextKind::Foreign);
+        }
+        bytes
     }
 
     fn masked_with(&self, text: String, kind: TextKind) -> String {

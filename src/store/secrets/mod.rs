@@ -8,6 +8,7 @@ mod masking;
 pub(super) mod rules;
 pub(super) mod scrubber;
 mod spellings;
+pub(super) mod transcript;
 
 /// The version of the rules. Raising it makes every store search itself again.
 pub(super) const RULES_VERSION: i64 = 2;

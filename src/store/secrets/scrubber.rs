@@ -140,17 +140,22 @@ impl Scrubber {
         Ok(count)
     }
 
-    pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
+    /// Where the secrets are in `bytes`, in order, each with what should replace it. They count as replaced.
+    pub(super) fn places(&mut self, bytes: &[u8]) -> Vec<(Range<usize>, &'static str)> {
         self.study_bytes(bytes);
-        let found = self.known.find_in(bytes);
+        self.known.find_in(bytes).into_iter().map(|(place, known)| (place, self.count(known))).collect()
+    }
+
+    pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
+        let found = self.places(bytes);
         if found.is_empty() {
             return 0;
         }
         let mut replaced = Vec::with_capacity(bytes.len());
         let mut from = 0;
-        for (place, known) in &found {
+        for (place, mark) in &found {
             replaced.extend_from_slice(&bytes[from..place.start]);
-            replaced.extend_from_slice(self.count(*known).as_bytes());
+            replaced.extend_from_slice(mark.as_bytes());
             from = place.end;
         }
         replaced.extend_from_slice(&bytes[from..]);

@@ -30,6 +30,8 @@ pub(crate) struct ImportedFile {
     /// When the file was last read. Release 0.1 did not record that.
     pub(crate) read_at: Option<Millis>,
     pub(crate) set_aside: Option<SetAside>,
+    /// How far the importer has read a file that it shares among many sessions, in a form of its own.
+    pub(crate) progress: Option<String>,
 }
 
 /// Why catching up passes a file over until it changes. An import that is asked for tries it again.
@@ -46,7 +48,7 @@ pub(crate) enum SetAside {
 macro_rules! files {
     ($($condition:literal)?) => {
         concat!(
-            "SELECT path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside
+            "SELECT path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress
              FROM imported_files ",
             $($condition)?
         )
@@ -107,24 +109,54 @@ impl Store {
 
 impl ImportedFile {
     pub(super) fn write(&self, transaction: &Connection, path: &Path) -> Result<()> {
-        let Self { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside } = self;
+        let Self {
+            fingerprint,
+            source,
+            sessions,
+            mark,
+            importer_version,
+            bytes,
+            read_at,
+            set_aside,
+            progress,
+        } = self;
         let path = columns::path_bytes(path);
         let set_aside = set_aside.map(|why| why as u8);
         let sql = "REPLACE INTO imported_files
-                       (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        let row = (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside);
+                       (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        let row = (
+            path,
+            fingerprint,
+            source,
+            sessions,
+            mark,
+            importer_version,
+            bytes,
+            read_at,
+            set_aside,
+            progress,
+        );
         transaction.run(sql, row).map(drop)
     }
 }
 
 fn file_from(row: &Row) -> Result<(PathBuf, ImportedFile)> {
-    let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code) =
+    let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code, progress) =
         row.try_into()?;
     let set_aside = [SetAside::Unfit, SetAside::TooLong, SetAside::AllButHanded]
         .into_iter()
         .find(|&why| Some(why as u8) == code);
-    let file =
-        ImportedFile { fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside };
+    let file = ImportedFile {
+        fingerprint,
+        source,
+        sessions,
+        mark,
+        importer_version,
+        bytes,
+        read_at,
+        set_aside,
+        progress,
+    };
     Ok((columns::path_from(path), file))
 }

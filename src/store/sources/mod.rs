@@ -13,7 +13,7 @@ use rusqlite::Connection;
 pub(crate) use self::files::{ImportedFile, SetAside};
 pub(crate) use self::followed::FollowedPath;
 pub(crate) use self::handoffs::NativeCopy;
-pub(crate) use self::origins::Origin;
+pub(crate) use self::origins::{ActivePeriod, Origin};
 use super::db::columns;
 use crate::model::error::Result;
 
@@ -26,7 +26,7 @@ pub(crate) enum SourceNote {
 }
 
 impl SourceNote {
-    pub(in crate::store) fn path_mut(&mut self) -> &mut PathBuf {
+    pub(crate) fn path_mut(&mut self) -> &mut PathBuf {
         match self {
             Self::File(path, _)
             | Self::FollowedFile(path)

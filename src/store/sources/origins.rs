@@ -1,6 +1,6 @@
 //! The files that each session is imported from, and where each left off.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use crate::model::error::Result;
 use crate::model::handoff::Handoff;
 use crate::model::id::{NodeId, SessionId};
+use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
@@ -26,6 +27,14 @@ pub(crate) struct Origin {
     /// How far the importer has read, in a form of the importer's own.
     pub(crate) progress: Option<String>,
     pub(crate) handoff: Option<Handoff>,
+}
+
+/// The times of a session's first and last message.
+pub(crate) struct ActivePeriod {
+    /// `None` if that is no longer known.
+    pub(crate) workspace: Option<PathBuf>,
+    pub(crate) first: Millis,
+    pub(crate) last: Millis,
 }
 
 impl Origin {
@@ -72,14 +81,50 @@ impl Store {
         })
     }
 
-    /// How far the importer has come in each session of one file.
+    /// How far the importer has come in each session of one file. A session whose rows are yet to be kept is left out.
     pub(crate) fn progress_in(&self, path: &Path) -> Result<HashMap<SessionId, String>> {
         let sql = "SELECT origins.id, progress FROM origins CROSS JOIN sessions ON key = session
-                   WHERE path = ? AND sessions.id NOTNULL AND progress NOTNULL";
+                   WHERE path = ? AND sessions.id NOTNULL AND progress NOTNULL AND (
+                       NOT ? OR EXISTS (SELECT 1 FROM originals WHERE origin = origins.id AND progress = origins.progress)
+                       OR EXISTS (SELECT 1 FROM sessions AS kin WHERE root = sessions.root AND has_untraced_redaction))";
         let read = |connection: &Connection| {
-            connection.all(sql, [columns::path_bytes(path)], |row| Ok(row.try_into()?))
+            connection.all(sql, (columns::path_bytes(path), self.keeps_originals), |row| Ok(row.try_into()?))
         };
         self.shared.database.read(read).map(HashMap::from_iter)
+    }
+
+    /// The file that a source's session `id` was last read from, if the store knows that.
+    pub(crate) fn file_of(&self, id: SessionId) -> Result<Option<PathBuf>> {
+        let sql = "SELECT path FROM origins JOIN sessions ON key = session WHERE origins.id = ? AND sessions.id NOTNULL";
+        Ok(self
+            .shared
+            .database
+            .read(|connection| connection.column(sql, [id]))?
+            .pop()
+            .map(columns::path_from))
+    }
+
+    /// The runs of a source's session `id` that were not last read from the file at `path`.
+    pub(crate) fn runs_not_from(&self, id: SessionId, path: &Path) -> Result<HashSet<SessionId>> {
+        let sql = "SELECT run.id FROM sessions AS run LEFT JOIN origins ON origins.id = run.id
+                   WHERE stage = 'child' AND path IS NOT ?2
+                       AND parent IN (SELECT key FROM sessions WHERE id = ?1 UNION SELECT session FROM origins WHERE id = ?1)";
+        let read = |connection: &Connection| connection.column(sql, (id, columns::path_bytes(path)));
+        self.shared.database.read(read).map(HashSet::from_iter)
+    }
+
+    /// When each session of `source` was active, apart from those that were read from the file at `path`.
+    pub(crate) fn active_periods(&self, source: &str, path: &Path) -> Result<Vec<ActivePeriod>> {
+        // Of a removed session, only the time of its last message is left. It is taken to have lasted a day.
+        let sql = "SELECT sessions.workspace, first_message_at, last_message_at FROM sessions LEFT JOIN origins USING (id)
+                   WHERE stage = 'listed' AND sessions.source = ? AND path IS NOT ? AND first_message_at NOTNULL
+                   UNION ALL SELECT NULL, as_of - 86400000, as_of FROM tombstones WHERE was_imported AND as_of NOTNULL";
+        self.shared.database.read(|connection| {
+            connection.all(sql, (source, columns::path_bytes(path)), |row| {
+                let (workspace, first, last): (Option<_>, _, _) = row.try_into()?;
+                Ok(ActivePeriod { workspace: workspace.map(columns::path_from), first, last })
+            })
+        })
     }
 
     /// If a source went on after the session had taken another branch here, the source's name and its last node.

@@ -286,6 +286,20 @@ impl Edit {
     }
 }
 
+/// Works out a session's size afresh.
+pub(in crate::store) fn measure(transaction: &Connection, key: Key) -> Result<()> {
+    let sql = "UPDATE sessions SET bytes =
+                   (SELECT total(length(record)) FROM items WHERE id BETWEEN ?2 AND ?3)
+                 + (SELECT total(length(frame)) FROM blocks WHERE id BETWEEN ?2 AND ?3)
+                 + (SELECT total(length(record)) FROM contexts WHERE id BETWEEN ?2 AND ?3)
+                 + (SELECT total(length(record)) FROM attachments WHERE session = ?1)
+                 + (SELECT total(length(record)) FROM original_pieces WHERE original BETWEEN ?2 AND ?3)
+                 + (SELECT total(file_bytes) FROM payload_uses JOIN payloads USING (sha256) WHERE session = ?1)
+               WHERE key = ?1";
+    let (first, last) = key.rows().into_inner();
+    transaction.run(sql, (key, first, last)).map(drop)
+}
+
 fn first_prompt<'a>(
     store: &Store,
     rows: Rows,

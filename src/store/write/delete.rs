@@ -101,6 +101,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         purged.push(start..=last);
         let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (start, last))?;
         for sql in [
+            "DELETE FROM blocks WHERE id BETWEEN ? AND ?",
             "DELETE FROM nodes WHERE id BETWEEN ? AND ?",
             "DELETE FROM contexts WHERE id BETWEEN ? AND ?",
             "DELETE FROM facts WHERE id BETWEEN ? AND ?",
@@ -112,6 +113,13 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         }
         if start > first {
             break;
+        }
+        for sql in [
+            "DELETE FROM originals WHERE id BETWEEN ? AND ?",
+            "DELETE FROM original_pieces WHERE original BETWEEN ? AND ?",
+            "DELETE FROM original_findings WHERE original BETWEEN ? AND ?",
+        ] {
+            transaction.run(sql, (first, last))?;
         }
         transaction.run("DELETE FROM attachments WHERE session = ?", [key])?;
         transaction.run("DELETE FROM tools_used WHERE session = ?", [key])?;

@@ -1,5 +1,6 @@
 //! Writing live sessions, and the commit that every other write is made of.
 
+pub(super) mod blocks;
 pub(super) mod catalog;
 pub(super) mod change;
 pub(super) mod create;

@@ -75,7 +75,8 @@ impl Receipt {
 ///
 /// A deletion that a remote holds stays known, or the next sync would carry it out again.
 pub(super) fn forget_earlier_copy(transaction: &Connection, id: SessionId) -> Result<()> {
-    let sql = "UPDATE streams SET pulled = 0, sent_change = -1, sent_item = 0, is_open = FALSE
+    let sql =
+        "UPDATE streams SET pulled = 0, sent_change = -1, sent_item = 0, is_open = FALSE, sent_originals = 0
                WHERE remote IN (SELECT key FROM remotes) AND owner = '' AND id = ?1
                    AND EXISTS (SELECT 1 FROM tombstones WHERE tombstones.id = ?1)
                    AND about_json NOTNULL AND about_json ->> '$.deleted_at' ISNULL";

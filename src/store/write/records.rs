@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
+use super::blocks;
 use super::facts::{Facts, ItemFacts};
+use crate::codec::block::{self, Packed};
 use crate::codec::record::{self, Plain};
 use crate::model::content::{Content, Held, INLINE_LIMIT, Sha256Sum};
 use crate::model::error::{Error, Result};
@@ -38,8 +40,10 @@ pub(in crate::store) struct Records {
     pub(in crate::store) payload_source: Option<PayloadSource>,
     pub(in crate::store) facts: Facts,
     pub(in crate::store) staged: Vec<Staged>,
-    plain_items: Vec<ItemRow<Plain>>,
-    items: Vec<ItemRow<Vec<u8>>>,
+    items: Vec<ItemRow>,
+    /// The bodies of the new items, with their numbers, until they are compressed.
+    new_bodies: Vec<(u32, Plain)>,
+    blocks: Vec<Packed>,
     contexts: Vec<(NodeId, Vec<u8>)>,
     attachments: Vec<(String, Vec<u8>)>,
     uses: Vec<Sha256Sum>,
@@ -59,11 +63,12 @@ pub(in crate::store) struct PayloadSource {
     pub(in crate::store) may_have_gaps: bool,
 }
 
-struct ItemRow<Record> {
+struct ItemRow {
     number: u32,
     role: Role,
     created_at: Millis,
-    record: Record,
+    /// For a new item, this is empty until [`Records::seal`] has run.
+    record: Vec<u8>,
     replaces: bool,
 }
 
@@ -76,8 +81,9 @@ impl Records {
             payload_source: None,
             facts: Facts::default(),
             staged: Vec::new(),
-            plain_items: Vec::new(),
             items: Vec::new(),
+            new_bodies: Vec::new(),
+            blocks: Vec::new(),
             contexts: Vec::new(),
             attachments: Vec::new(),
             uses: Vec::new(),
@@ -170,18 +176,20 @@ impl Records {
         })
     }
 
-    /// The time of each item. It is empty until [`Self::seal`] has run.
+    /// The time of each item.
     pub(super) fn times(&self) -> impl Iterator<Item = Millis> {
         self.items.iter().map(|item| item.created_at)
     }
 
     /// Compresses the items and syncs the payloads. This must come before [`Self::write`].
     pub(super) fn seal(&mut self) -> Result<()> {
-        for ItemRow { number, role, created_at, record, replaces } in std::mem::take(&mut self.plain_items) {
-            let record = record.pack();
-            self.record_bytes += record.len();
-            self.items.push(ItemRow { number, role, created_at, record, replaces });
+        let (records, blocks) = block::pack(std::mem::take(&mut self.new_bodies));
+        for (item, record) in self.items.iter_mut().filter(|item| !item.replaces).zip(records) {
+            item.record = record;
         }
+        self.blocks = blocks;
+        self.record_bytes += self.items.iter().map(|item| item.record.len()).sum::<usize>();
+        self.record_bytes += self.blocks.iter().map(|block| block.frame.len()).sum::<usize>();
         self.staged.iter_mut().try_for_each(Staged::sync)
     }
 
@@ -200,6 +208,7 @@ impl Records {
             }
             insert.execute((id, item.role as u8, item.created_at, &item.record))?;
         }
+        self.blocks.iter().try_for_each(|block| blocks::insert(transaction, key, block))?;
         self.facts.write(transaction, key)?;
         for (node, record) in &self.contexts {
             growth -=
@@ -241,7 +250,14 @@ impl Records {
         let anchor = Anchor { item: number, checksum: item_facts.anchor.unwrap_or(checksum) };
 
         self.text_bytes += record.len() + document.as_ref().map_or(0, Document::bytes);
-        self.plain_items.push(ItemRow { number, role: message.role, created_at, record, replaces });
+        // A rewritten item stays out of the blocks, as a block is named after an item that no other block can have.
+        let record = if replaces {
+            record.pack()
+        } else {
+            self.new_bodies.push((number, record));
+            Vec::new()
+        };
+        self.items.push(ItemRow { number, role: message.role, created_at, record, replaces });
         self.facts.put(item_facts, &message, files, replaces);
         if let Some(document) = document {
             self.documents.push((number, document));

@@ -8,7 +8,7 @@ use crate::support::*;
 #[ignore = "needs unshare"]
 fn a_disk_that_fills_at_any_stage_gives_one_clear_error_and_loses_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.write_claude(lines(&[sandbox.claude(1, "user", "some words ".repeat(9000))]));
+    let transcript = sandbox.write_claude(lines(&[sandbox.claude(1, "user", "some words ".repeat(9000))]));
     let commands = [
         "-c --shell 'seq 30000'",
         "sessions import",
@@ -25,6 +25,7 @@ fn a_disk_that_fills_at_any_stage_gives_one_clear_error_and_loses_nothing() {
              cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
              $RAW {command} >/dev/null; status=$?; rm $fill
              ($RAW sessions verify && $RAW -c --shell true && $RAW sessions show last | grep -q '^  earlier') &>/dev/null || exit 98
+             $RAW sessions import &>/dev/null; $RAW sessions export {ID} --format original -o - | cmp -s - {transcript:?} || exit 97
              exit $status"
         );
         let ran = sandbox.on_small_disk(2000, &script);
@@ -84,6 +85,38 @@ fn a_damaged_page_gives_an_error_or_a_marked_gap_and_never_other_text() {
         assert!(is_whole || verified.status == 1, "round {round}: verify missed it: {}", shown.err);
         assert!(shown.status == 0 || round % 3 == 2 || shown.err.contains("damaged"), "{}", shown.err);
     }
+}
+
+#[test]
+fn a_damaged_page_gives_an_error_and_never_another_original() {
+    let (sandbox, mut random) = (Sandbox::new(), fastrand::Rng::with_seed(2));
+    let mut transcript = sandbox.transcript(Agent::Claude);
+    for turn in 0..30 {
+        transcript.turn("q", &String::from_iter((0..3000).map(|_| random.alphanumeric())), "a");
+        if turn % 10 == 9 {
+            transcript.save(&sandbox.home);
+            sandbox.import(&[]);
+        }
+    }
+    let original = sandbox.original(ID);
+    std::fs::remove_dir_all(sandbox.home.join(".claude")).unwrap();
+    sandbox.json(&["vacuum"]);
+    let path = sandbox.state().join("sessions.sqlite");
+    let good = std::fs::read(&path).unwrap();
+
+    let mut refusals = 0;
+    for round in 0..super::size(40, 1000) {
+        let mut bad = good.clone();
+        bad[random.usize(4096..good.len())] ^= 1 << random.u8(..8);
+        std::fs::write(&path, &bad).unwrap();
+        let exported = sandbox.raw(&["sessions", "export", ID, "--format", "original", "-o", "-"]);
+        if exported.status != 0 {
+            refusals += 1;
+            assert_eq!(sandbox.raw(&["sessions", "verify"]).status, 1, "round {round}: {}", exported.err);
+        }
+        assert!(exported.bytes == original || exported.status == 1, "round {round}: {}", exported.err);
+    }
+    assert!(refusals > 0);
 }
 
 /// What survives a power loss is what was synced, so the order of these calls is the guarantee.

@@ -158,6 +158,9 @@ fn importers_keep_the_store_sound_and_a_second_import_adds_nothing() {
             lines.join("\n")
         );
         for id in whole.sessions {
+            let mut kept = kept_in(&store, &id.to_string());
+            kept.retain(|(original, _)| original.is_latest && original.kind == OriginalKind::Transcript);
+            assert!(kept.iter().all(|(_, bytes)| *bytes == lines.join("\n").as_bytes()));
             store.context(id, None).unwrap();
             for format in [export::Format::Html, export::Format::Markdown, export::Format::JsonTree] {
                 export::export(&store, id, format, std::io::sink()).unwrap();

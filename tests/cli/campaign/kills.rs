@@ -9,9 +9,49 @@ use raw_sessions::Message;
 
 use crate::support::*;
 
-const KINDS: [&str; 10] =
-    ["first open", "turn", "payload", "compaction", "import", "delete", "sweep", "redact", "fork", "vacuum"];
+const KINDS: [&str; 13] = [
+    "first open",
+    "turn",
+    "payload",
+    "compaction",
+    "import",
+    "rewrite",
+    "restore",
+    "delete",
+    "sweep",
+    "redact",
+    "fork",
+    "vacuum",
+    "grow",
+];
 const SECRET: &str = "a-secret-to-remove";
+
+fn transcript(sandbox: &Sandbox) -> std::path::PathBuf {
+    sandbox.home.join(format!(".claude/projects/p/{ID}.jsonl"))
+}
+
+/// Finishes any work on the imported session, and checks that its originals are the `states` of its file.
+fn assert_originals(sandbox: &Sandbox, kind: &str, states: &mut Vec<String>) {
+    match kind {
+        "import" | "rewrite" | "grow" => {
+            sandbox.import(&[]);
+            states.pop_if(|_| kind == "grow");
+            states.push(std::fs::read_to_string(transcript(sandbox)).unwrap());
+        }
+        "restore" => {
+            sandbox.restore(ID);
+            assert!(std::fs::read_to_string(transcript(sandbox)).ok().as_ref() == states.last());
+        }
+        "redact" => drop(sandbox.piped(&["sessions", "redact"], SECRET).ok()),
+        _ if states.is_empty() => return,
+        _ => {}
+    }
+    let is_redacted = ["redact", "fork", "vacuum", "grow"].contains(&kind);
+    let expected =
+        states.iter().map(|text| text.replace(SECRET, if is_redacted { "[redacted]" } else { SECRET }));
+    let kept = kept_in(&sandbox.store(), ID).into_iter().map(|(_, bytes)| bytes);
+    assert!(kept.eq(expected.map(String::into_bytes)), "{kind}");
+}
 
 /// Prepares one piece of work on session `main`, whose commands leave `mark` behind once they run.
 fn start(sandbox: &Sandbox, kind: &str, mark: &str) -> Child {
@@ -27,11 +67,21 @@ fn start(sandbox: &Sandbox, kind: &str, mark: &str) -> Child {
         "payload" => vec!["-c".into(), "--shell".into(), command(&format!("seq -f {mark}-%g 20000"))],
         "compaction" => vec!["-c".into(), "--compact".into()],
         "import" => {
-            let text = |n| format!("{mark} {n} ").repeat(if n % 100 == 0 { 9000 } else { 20 });
+            let text = |n| format!("{mark} {SECRET} {n} ").repeat(if n % 100 == 0 { 9000 } else { 20 });
             let records: Vec<_> =
                 (1..400).map(|n| sandbox.claude(n, ["user", "assistant"][n as usize % 2], text(n))).collect();
             sandbox.write_claude(lines(&records).replace(sandbox.work.to_str().unwrap(), "/elsewhere"));
             vec!["sessions".into(), "import".into()]
+        }
+        "rewrite" | "grow" => {
+            let text = std::fs::read_to_string(transcript(sandbox)).unwrap();
+            let more = lines(&[sandbox.claude(400, "user", mark.repeat(9000))]);
+            sandbox.write_claude(if kind == "grow" { text + &more } else { text.replace("u7\"", "v7\"") });
+            vec!["sessions".into(), "import".into()]
+        }
+        "restore" => {
+            std::fs::remove_file(transcript(sandbox)).unwrap();
+            vec!["sessions".into(), "restore".into(), ID.into()]
         }
         "fork" => {
             vec!["sessions".into(), "fork".into(), sandbox.save_at(&sandbox.home, 0, bulky()).to_string()]
@@ -65,6 +115,7 @@ fn nothing_acknowledged_is_lost_to_a_kill() {
     let (mut kills, mut usual) = (BTreeMap::<&str, u32>::new(), BTreeMap::<&str, Duration>::new());
     while kills.values().sum::<u32>() < wanted {
         let ((sandbox, _model), mut acknowledged) = (Sandbox::with_model(OPENAI), Vec::new());
+        let mut states = Vec::new();
         for kind in KINDS {
             let mark = format!("mark{}", random.u64(..));
             let (mut child, began) = (start(&sandbox, kind, &mark), Instant::now());
@@ -99,8 +150,8 @@ fn nothing_acknowledged_is_lost_to_a_kill() {
             assert!(acknowledged.iter().all(|said| history.contains(said)), "{kind}");
             assert_eq!(store.verify(|_, _| {}).unwrap().stray_files, [""; 0], "{kind}");
 
+            assert_originals(&sandbox, kind, &mut states);
             if kind == "import" {
-                sandbox.import(&[]);
                 assert_eq!(store.items(ID.parse().unwrap(), None).unwrap().count(), 399);
             }
         }

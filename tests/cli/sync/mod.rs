@@ -6,6 +6,7 @@ mod consent;
 mod deleting;
 mod expiry;
 mod machines;
+mod originals;
 mod redacting;
 mod released;
 mod survival;

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::originals;
 use crate::export::{self, Format, Part};
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
@@ -18,7 +19,8 @@ use crate::sys::printable::printable_line;
 const EXAMPLES: &str = "\
 Examples:
   raw sessions export last -o chat.html                        Write the session as a web page
-  raw sessions export last --turns 3-7 --format markdown -o -  Print turns 3 to 7 as Markdown";
+  raw sessions export last --turns 3-7 --format markdown -o -  Print turns 3 to 7 as Markdown
+  raw sessions export last --format original -o chat.jsonl     Write its agent's own transcript";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -28,7 +30,8 @@ pub(super) struct Args {
     /// The file to write, or - for standard output [default: a new file in the store's exports folder]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
-    /// The format to write [default: the one that the extension of PATH names, or else html]
+    /// The format to write [default: the one that the extension of PATH names, or else html]. `original` is the
+    /// exact bytes that the session was imported from, with no secrets masked
     #[arg(long, value_enum)]
     format: Option<Kind>,
     /// Write every branch as JSON that can be imported without loss. Secrets are not masked
@@ -40,6 +43,8 @@ pub(super) struct Args {
     /// Leave out the output of tools and commands, and the notices that an agent injected
     #[arg(long, conflicts_with = "tree")]
     no_tool_output: bool,
+    #[command(flatten)]
+    original: originals::Choice,
     /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
@@ -51,10 +56,14 @@ enum Kind {
     #[value(alias = "md")]
     Markdown,
     Json,
+    Original,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let format = format_of(&args, json)?;
+    let Some(format) = format_of(&args, json)? else {
+        let session = context.caught_up_session(&args.id, Purpose::Read)?;
+        return originals::export(&session, &args.original, args.output, args.force, context, json);
+    };
     let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let store = &if args.tree { context.store.exact() } else { context.store.clone() };
@@ -92,10 +101,21 @@ fn parse_turns(typed: &str) -> Result<RangeInclusive<usize>, &'static str> {
         .ok_or("turns count from 1, as in 3, 3-7, 3- or -7")
 }
 
-fn format_of(args: &Args, json: bool) -> Result<Format, Problem> {
+/// The format to write, or `None` for an original.
+fn format_of(args: &Args, json: bool) -> Result<Option<Format>, Problem> {
     let path = args.output.as_deref().unwrap_or(Path::new(""));
     let usual = if args.tree || json && path == Path::new("-") { Format::Json } else { Format::Html };
     let format = match args.format {
+        Some(Kind::Original) if args.tree || args.turns.is_some() || args.no_tool_output => {
+            return Err(Problem::usage("an original is written whole")
+                .hint("leave out --tree, --turns and --no-tool-output"));
+        }
+        Some(Kind::Original) => return Ok(None),
+        _ if args.original.is_given() => {
+            return Err(
+                Problem::usage("--file and --version choose an original").hint("add --format original")
+            );
+        }
         Some(Kind::Html) => Format::Html,
         Some(Kind::Markdown) => Format::Markdown,
         Some(Kind::Json) => Format::Json,
@@ -104,9 +124,9 @@ fn format_of(args: &Args, json: bool) -> Result<Format, Problem> {
             .unwrap_or(usual),
     };
     match (format, args.tree) {
-        (Format::Json, true) => Ok(Format::JsonTree),
+        (Format::Json, true) => Ok(Some(Format::JsonTree)),
         (_, true) => Err(Problem::usage("only JSON can hold the whole tree")
             .hint("use --format json, or leave out --tree")),
-        _ => Ok(format),
+        _ => Ok(Some(format)),
     }
 }

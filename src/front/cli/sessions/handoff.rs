@@ -71,7 +71,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if json {
         return screen.json(&json!({
             "session": session.id, "to": copy.source, "id": copy.name, "path": copy.path.to_string_lossy(), "command": command,
-            "left_out": handed.left_out, "written": handed.is_new, "text": null,
+            "left_out": handed.left_out, "written": handed.is_new || handed.is_restored, "text": null,
         }));
     }
     announce(screen, &handed);

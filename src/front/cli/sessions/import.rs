@@ -42,22 +42,33 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let session = super::parsed(&args.session)?;
     let options =
         ImportOptions { paths: args.paths, session, force: args.force, dry_run: args.dry_run, reread: false };
-    let report = with_progress(&options, context)?;
+    let report = run_once(&options, context, !json)?;
     if json {
-        context.screen.json(&report)?
-    } else {
-        summarise(&report, &options, context)?
-    }
-    for failed in &report.failed {
-        context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
-    }
-    if !args.dry_run {
-        embed_new(context);
+        context.screen.json(&report)?;
     }
     if args.watch {
         return super::watch::run(context, json);
     }
     if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+/// Imports, and names the files that failed.
+pub(in crate::front::cli) fn run_once(
+    options: &ImportOptions,
+    context: &Context,
+    prints_summary: bool,
+) -> Result<ImportReport, Problem> {
+    let report = with_progress(options, context)?;
+    if prints_summary {
+        summarise(&report, options, context)?;
+    }
+    for failed in &report.failed {
+        context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
+    }
+    if !options.dry_run {
+        embed_new(context);
+    }
+    Ok(report)
 }
 
 /// The history is safe by now, so a failure is only a warning.

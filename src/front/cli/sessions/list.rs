@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 
+use serde_json::json;
+
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
@@ -55,8 +57,16 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         before: super::parsed(&args.before)?,
         limit: args.limit.map_or(ListQuery::default().limit, Into::into),
     })?;
+    let gone =
+        store.gone_sources(page.sessions.iter().filter(|it| it.owner.is_none()).map(|session| session.id))?;
     if json {
-        return screen.json(&page);
+        let mut document = json!(page);
+        for (index, session) in page.sessions.iter().enumerate() {
+            if let Some(source) = gone.get(&session.id) {
+                document["sessions"][index]["source_gone"] = json!(source);
+            }
+        }
+        return screen.json(&document);
     }
     if page.sessions.is_empty() {
         screen.status(why_empty(&args, context)?);
@@ -73,7 +83,13 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         if args.all || args.repo { "WORKSPACE" } else { "" },
     ];
     let is_narrow = screen.width() < MIN_COLUMNS_FOR_PATHS;
-    screen.table(header, page.sessions.iter().map(|session| row(session, is_narrow)))?;
+    screen.table(
+        header,
+        page.sessions.iter().map(|session| row(session, gone.contains_key(&session.id), is_narrow)),
+    )?;
+    if gone.values().any(|source| source.is_kept) {
+        screen.status("To put back a transcript that is gone: raw sessions restore ID");
+    }
     if let Some(cursor) = page.next_cursor {
         let all = if args.all {
             " --all"
@@ -90,12 +106,12 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
     Ok(())
 }
 
-fn row(session: &Session, is_narrow: bool) -> [String; 7] {
+fn row(session: &Session, is_gone: bool, is_narrow: bool) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
     let name = session.workspace.path().file_name().filter(|_| is_narrow);
     let place = name.map_or(session.workspace.label(), |name| Path::new(name).display()).to_string();
     let whose = session.owner.as_ref().map(|owner| format!("{owner}'s ")).unwrap_or_default();
-    let agent = whose + session.agent();
+    let agent = whose + session.agent() + if is_gone { " (gone)" } else { "" };
     let turns = human::grouped(session.turns.into());
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }

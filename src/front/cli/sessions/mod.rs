@@ -17,12 +17,15 @@ mod handoff;
 pub(super) mod import;
 mod list;
 mod move_sessions;
+mod originals;
 mod outline;
 mod pin;
 mod prune;
 mod read;
+mod recover;
 mod redact;
 mod rename;
+mod restore;
 mod search;
 mod secrets;
 mod show;
@@ -35,6 +38,7 @@ mod tree;
 mod usage;
 mod vacuum;
 mod verify;
+mod versions;
 mod watch;
 
 use super::context::Context;
@@ -102,6 +106,10 @@ enum Command {
     Blame(blame::Args),
     /// List the files that a session changed
     Files(files::Args),
+    /// List the states of a file that history knows
+    Versions(versions::Args),
+    /// Get back a file as an agent last saw it, or an earlier version
+    Recover(recover::Args),
     /// Run a read-only SQL query on your history
     Sql(sql::Args),
     /// Draw a session's turns and branches as a tree
@@ -112,7 +120,11 @@ enum Command {
     Fork(fork::Args),
     /// Continue a session in another agent; its new turns come back to this session
     Handoff(handoff::Args),
-    /// Write a session as HTML, Markdown or JSON
+    /// Put deleted transcripts back, so that their agents can resume them
+    Restore(restore::Args),
+    /// List the files that a session was imported from, as raw has kept them
+    Originals(originals::Args),
+    /// Write a session as HTML, Markdown or JSON, or as its agent wrote it
     Export(export::Args),
     /// Import the history of other agents and web chats, or an export or a backup
     Import(import::Args),
@@ -197,11 +209,15 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Outline(args) => outline::run(args, context, json),
         Command::Blame(args) => blame::run(args, context, json),
         Command::Files(args) => files::run(args, context, json),
+        Command::Versions(args) => versions::run(args, context, json),
+        Command::Recover(args) => recover::run(args, context, json),
         Command::Sql(args) => sql::run(args, context, json),
         Command::Tree(args) => tree::run(args, context, json),
         Command::Checkout(args) => checkout::run(args, context, json),
         Command::Fork(args) => fork::run(args, context, json),
         Command::Handoff(args) => handoff::run(args, context, json),
+        Command::Restore(args) => restore::run(args, context, json),
+        Command::Originals(args) => originals::run(args, context, json),
         Command::Rename(args) => rename::run(args, context, json),
         Command::Pin(args) => pin::pin(args, context, json),
         Command::Unpin(args) => pin::unpin(args, context, json),

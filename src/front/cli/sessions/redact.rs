@@ -49,17 +49,24 @@ fn is_confirmed(secret: &str, Context { store, screen, .. }: &Context) -> Result
     let found = store.find_secret(secret, screen.progress("counting").reporter())?;
     let question = format!(
         "Replace {} in {}, and {} such as titles and paths? This cannot be undone.",
-        human::count(found.occurrences, "occurrence"),
+        occurrences(&found),
         human::count(found.sessions, "session"),
         human::count(found.catalog_fields, "catalog field")
     );
     screen.confirm(&question, false)
 }
 
+fn occurrences(found: &Redacted) -> String {
+    match (human::count(found.occurrences, "occurrence"), found.in_originals) {
+        (in_history, 0) => in_history,
+        (in_history, more) => format!("{in_history} (and {} in kept originals)", human::grouped(more)),
+    }
+}
+
 pub(super) fn summarise(found: &Redacted, is_dry_run: bool, context: &Context) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
     let verb = if is_dry_run || !found.obstacles.is_empty() { "Found" } else { "Replaced" };
-    let times = human::count(found.occurrences, "occurrence");
+    let times = occurrences(found);
     let sessions = human::count(found.sessions, "session");
     screen.print(format!(
         "{verb} {times} in {sessions}, and {}.",

@@ -94,8 +94,12 @@ fn ask_which_to_erase(
     let counts = store.count_occurrences(&secrets, screen.progress("counting").reporter())?;
     let mut chosen = Vec::new();
     for (secret, count) in secrets.into_iter().zip(counts) {
-        let question =
-            format!("Erase {}? That replaces {}.", described(&secret), human::count(count, "occurrence"));
+        let question = match count {
+            0 => format!("Erase {}? It is only in kept originals.", described(&secret)),
+            _ => {
+                format!("Erase {}? That replaces {}.", described(&secret), human::count(count, "occurrence"))
+            }
+        };
         if screen.confirm(&question, false)? {
             chosen.push(secret);
         }
@@ -126,9 +130,13 @@ fn list(findings: &[Finding], Context { store, screen, .. }: &Context) -> Result
         screen.status("No secret was found.");
         return Ok(());
     }
-    let row = |Finding { id, session, anchor, kind, preview, .. }: &Finding| {
+    let row = |Finding { id, session, anchor, in_original, kind, preview, .. }: &Finding| {
         let session = store.session(*session).map_or(session.to_string(), |session| session.short_id);
-        let place = anchor.map_or("title or attachment".into(), |anchor| anchor.to_string());
+        let place = match anchor {
+            Some(anchor) => anchor.to_string(),
+            None if *in_original => "original".to_owned(),
+            None => "title or attachment".to_owned(),
+        };
         [id.clone(), session, place, kind.clone(), preview.clone()]
     };
     screen.table(["FINDING", "ID", "ANCHOR", "KIND", "PREVIEW"], findings.iter().map(row))?;

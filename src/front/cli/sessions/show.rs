@@ -20,7 +20,7 @@ use crate::model::content::Content;
 use crate::model::id::{Anchor, Cursor, NodeId};
 use crate::model::message::Role;
 use crate::refresh::Purpose;
-use crate::store::{Attachment, HistoryQuery, Item, Session, Store};
+use crate::store::{Attachment, GoneSource, HistoryQuery, Item, Session, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
@@ -70,6 +70,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let children = store.children(session.id)?;
     let attachments = store.attachments(session.id)?;
     let offers = resume::offers(store, &session, Some(context.workspace.path()));
+    let source_gone =
+        store.gone_sources([session.id])?.remove(&session.id).filter(|_| session.owner.is_none());
     let size = |attachment: &Attachment| attachment.content.as_ref().map_or(0, Content::len);
     if json {
         let attachments = attachments
@@ -85,6 +87,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             children,
             attachments,
             resume: offers,
+            source_gone,
         });
     }
 
@@ -97,7 +100,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         screen.out.with(BOLD, printable_line(&session.title)),
         screen.out.with(DIM, about)
     )?;
-    let transcript = Transcript { screen: *screen, store, full: args.full };
+    let transcript = Transcript { screen: *screen, store, session: session.id, full: args.full };
     page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
     let runs = children.iter().map(|child| {
         let state = json!(child.run_state);
@@ -118,7 +121,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     });
     let parent = session.parent.map(|parent| format!("delegated by: raw sessions show {parent}"));
     let resumes = offers.iter().map(|Offer { agent, command }| format!("resume in {agent}: {command}"));
-    for line in runs.chain(files).chain(parent).chain(resumes) {
+    let gone = source_gone.map(|GoneSource { path, is_kept }| match is_kept {
+        true => {
+            format!("its transcript is gone; put it back with: raw sessions restore {}", session.short_id)
+        }
+        false => format!("its transcript is gone from {}", path.display()),
+    });
+    for line in runs.chain(files).chain(parent).chain(gone).chain(resumes) {
         writeln!(out, "{}", screen.out.with(DIM, printable_line(line)))?;
     }
     let limit = if args.limit == DEFAULT_LIMIT { String::new() } else { format!(" --limit {}", query.limit) };
@@ -143,6 +152,8 @@ struct Document<'a> {
     attachments: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     resume: Vec<Offer>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source_gone: Option<GoneSource>,
 }
 
 #[derive(Serialize)]

@@ -24,6 +24,10 @@ pub(super) fn run(context: &Context, json: bool) -> Result<(), Problem> {
         ("Database", human::bytes(stats.database_bytes)),
         ("WAL", human::bytes(stats.wal_bytes)),
         ("Payloads", payloads),
+        (
+            "Originals",
+            format!("{} kept, which the sizes above include", human::count(stats.originals, "file")),
+        ),
         ("Retention", stats.retention.to_string().replace("never", "never expires")),
         ("Store", stats.path.display().to_string()),
     ];

@@ -45,6 +45,9 @@ pub(super) struct Args {
     /// Also pull the sessions of everyone else who uses the remote
     #[arg(long)]
     team: bool,
+    /// Also send the kept transcripts, so that `restore` works on other machines
+    #[arg(long)]
+    originals: bool,
     /// Count what would be synced, without changing anything
     #[arg(long)]
     pub(super) dry_run: bool,
@@ -77,9 +80,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     context.catch_up();
     let Args { all, from, team, dry_run, .. } = args;
+    let originals = args.originals || Config::global()?.sync.originals;
     let push = args.push || !args.pull;
     let pull = args.pull || !args.push;
-    let options = SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, dry_run };
+    let options =
+        SyncOptions { workspace: workspace.clone(), all, push, pull, from, team, originals, dry_run };
     let mut console =
         Console { screen: *screen, yes: args.yes, has_named_remote: false, bar: None, unasked: None };
     let report = sync::sync(store, &url, &options, &mut console);

@@ -25,7 +25,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         for path in &found.stray_files {
             screen.status(format!("stray file, which a sweep will remove: {path}"));
         }
-        let counts = [(found.sessions, "session"), (found.items, "item"), (found.payloads, "payload")];
+        let counts = [
+            (found.sessions, "session"),
+            (found.items, "item"),
+            (found.payloads, "payload"),
+            (found.originals, "original"),
+        ];
         let verdict = if found.faults.is_empty() { ": no faults" } else { "" };
         screen.status(format!(
             "Checked {}{verdict}.",

@@ -16,6 +16,7 @@ use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
 use crate::import::find::places;
 use crate::refresh::{Purpose, Refresh};
+use crate::store::Parts;
 
 pub(super) async fn sources(State(app): Shared) -> Reply {
     answer(app, |App { store, .. }| {
@@ -40,7 +41,7 @@ pub(super) async fn import(State(app): Shared, Json(Import { path }): Json<Impor
 
 pub(super) async fn secrets(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |App { store, .. }| {
-        Ok(json!({ "warning": front::secrets::warning(store, &store.session(id)?) }))
+        Ok(json!({ "warning": front::secrets::warning(store, &store.session(id)?, Parts::WithoutOriginals) }))
     })
     .await
 }

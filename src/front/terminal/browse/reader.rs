@@ -18,10 +18,15 @@ pub(super) fn read(
     session: &Session,
     hit: Option<&Excerpt>,
 ) -> Result<(), Problem> {
-    let transcript =
-        Transcript { screen: Screen { out: Paint { colored: false }, ..full.screen }, store, full: false };
+    let holder = hit.and_then(|hit| hit.delegated_run).unwrap_or(session.id);
+    let transcript = Transcript {
+        screen: Screen { out: Paint { colored: false }, ..full.screen },
+        store,
+        session: holder,
+        full: false,
+    };
     let load = |query: HistoryQuery| {
-        let page = store.history(hit.and_then(|hit| hit.delegated_run).unwrap_or(session.id), &query)?;
+        let page = store.history(holder, &query)?;
         let mut text = Vec::new();
         page.items.iter().try_for_each(|item| transcript.print(&mut text, item))?;
         Ok::<_, Problem>((String::from_utf8_lossy(&text).replace('\t', "    "), page))

@@ -126,7 +126,8 @@ impl Chat {
         for item in turn.iter().filter(|item| item.message.role.is_result()) {
             match Card::of(store, &item.message) {
                 Some(card) => writeln!(out, "{}\n", printable(&card.details()))?,
-                None => Transcript { screen: verbose, store, full: false }.print(&mut out, item)?,
+                None => Transcript { screen: verbose, store, session: self.session.id(), full: false }
+                    .print(&mut out, item)?,
             }
         }
         Ok(out.flush()?)

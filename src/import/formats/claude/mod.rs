@@ -3,17 +3,19 @@
 //! Records are read in file order, because following their parent links would lose messages.
 
 mod content;
+mod prompts;
 mod queue;
 mod reader;
+mod runs;
 mod writer;
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use self::reader::{NO_OFFSET, Reader, State};
+use self::runs::InlineRuns;
 use super::importer::{Importer, folder_in};
 use super::writing::{Writer, words};
 use crate::import::draft::parts::{self, text};
@@ -22,15 +24,18 @@ use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file::{self, SourceFile};
 use crate::import::source::lines::Lines;
+use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::Role;
 use crate::model::usage::UsageRecord;
-use crate::store::NativeCopy;
+use crate::store::{NativeCopy, Session};
 
 const NAME: &str = "claude-code";
 /// The field of the first record in which raw marks a session that it hands over.
 const MARK: &str = "rawHandoff";
+/// The folder, in that of a session, that has the files of its runs.
+const RUNS: &str = "subagents";
 
 /// Session titles, by the uid of the record that each title names. That record is usually in another file.
 type Summaries = FxHashMap<Uid, String>;
@@ -46,16 +51,17 @@ impl Importer for ClaudeCode {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![projects(home)]
+        vec![projects(home), projects(home).with_file_name(prompts::FILE)]
     }
 
     fn owns_record(&self, record: &Value) -> bool {
         record["type"].is_string() && (record["sessionId"].is_string() || record["leafUuid"].is_string())
             || record["type"] == "file-history-snapshot"
+            || prompts::is_entry(record)
     }
 
     /// Collects the titles at the top of each file, and has the files that they name read again.
@@ -75,54 +81,88 @@ impl Importer for ClaudeCode {
         own_id(&copy.path).map(|_| words(["claude", "--resume", &copy.name]))
     }
 
+    fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
+        let folder = projects(home).join(writer::folder_name(&session.workspace.path().to_string_lossy()));
+        // A session's other files are in a folder that is named after it.
+        let is_sessions_folder = |above: &&Path| own_id(old_path).is_none() && own_id(above).is_some();
+        let name = file::name_of(old_path);
+        Ok(Some(match old_path.ancestors().skip(1).find(is_sessions_folder).and_then(Path::parent) {
+            Some(project) => folder.join(old_path.strip_prefix(project).unwrap_or(old_path)),
+            None if own_id(old_path).is_some() || name.starts_with("agent-") => folder.join(name),
+            // Someone has renamed this copy.
+            None => folder.join(format!("{}.jsonl", session.id)),
+        }))
+    }
+
     fn writer(&self) -> Option<Writer> {
         Some(writer::write)
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if prompts::is_list(path) {
+            return prompts::import(path, sink);
+        }
         let Some(opening) = Opening::read(path, sink)? else { return Ok(()) };
         let session = own_id(path).unwrap_or_else(|| SessionId::of_source(NAME, &opening.session));
         let run_name = run_name(path, &opening);
-        if run_name.is_some() && opening.is_warmup {
-            return record_warmup_usage(path, &SessionStart::new(NAME, session, &opening.workspace), sink);
-        }
-
-        let child = |name: &str| {
-            let id = SessionId::of_source(NAME, &format!("{session}/{name}"));
-            SessionStart::new(NAME, id, &opening.workspace).under(Some(session))
-        };
-        let own = || SessionStart::new(NAME, session, &opening.workspace).marked(&opening.mark);
-        let start = run_name.map_or_else(own, child);
-        let in_folder = path.ancestors().find(|folder| run_name.is_some() && folder.ends_with("subagents"));
+        let in_folder = path.ancestors().find(|folder| run_name.is_some() && folder.ends_with(RUNS));
         let folder =
             in_folder.and_then(Path::parent).map_or(path.with_file_name(session.to_string()), Path::to_owned);
+        if run_name.is_some() && opening.is_warmup {
+            let parent = SessionStart::new(NAME, session, &opening.workspace);
+            record_warmup_usage(path, &parent, sink)?;
+            return sink.keep_as_side_file(&parent, &folder.with_extension("jsonl"));
+        }
+
+        let id_of_run = |name: &str| SessionId::of_source(NAME, &format!("{session}/{name}"));
+        let child =
+            |name: &str| SessionStart::new(NAME, id_of_run(name), &opening.workspace).under(Some(session));
+        let own = || SessionStart::new(NAME, session, &opening.workspace).marked(&opening.mark);
+        let start = run_name.map_or_else(own, child);
         let outputs = folder.join("tool-results");
+        let read_elsewhere = sink.runs_from_elsewhere(session)?;
+        let has_own_file = |name: &str| {
+            let file = format!("agent-{name}.jsonl");
+            folder.join(RUNS).join(&file).exists()
+                || path.with_file_name(&file).exists()
+                || read_elsewhere.contains(&id_of_run(name))
+        };
         let mut runs = InlineRuns::default();
         let mut mark = None;
         sink.log::<State>(start, path, |draft, log| {
             let mut reader = Reader::new(path, &outputs, &mut self.summaries, log.state.clone());
-            while let Some(record) = log.next()? {
+            while let Some(mut record) = log.next()? {
                 if record["isSidechain"] == true && run_name.is_none() {
                     draft.reread_if_resumed()?;
-                    runs.add(record);
+                    runs.add_sidechain(record);
                 } else {
                     reader.take(&record, log.lines.offset, draft)?;
+                    if let Some(name) =
+                        runs::reported_in(&record).filter(|name| run_name.is_none() && !has_own_file(name))
+                    {
+                        draft.reread_if_resumed()?;
+                        runs.add_report(name, &mut record);
+                    }
                 }
                 // Inline runs are written after this read, so no bookmark may pass their records.
-                if runs.runs.is_empty() {
+                if runs.is_empty() {
                     log.mark(draft, || reader.state());
+                } else {
+                    log.note_landmark(draft);
                 }
             }
             mark = reader.last_record();
             if run_name.is_none() {
                 reader.attach_unused_outputs(draft)?;
+                draft.keep_side_files(&folder);
+                draft.side_files.retain(|other| !is_run_file(other));
             }
             reader.finish(draft)
         })?;
         sink.seen.mark = mark;
 
-        for records in runs.runs {
-            sink.session(child(text(&records[0]["uuid"])), |draft| {
+        for (name, records) in runs {
+            sink.session(child(&name), |draft| {
                 let mut reader = Reader::new(path, &outputs, &mut self.summaries, State::default());
                 for record in &records {
                     reader.take(record, NO_OFFSET, draft)?;
@@ -132,6 +172,10 @@ impl Importer for ClaudeCode {
         }
         Ok(())
     }
+}
+
+fn is_run_file(path: &Path) -> bool {
+    file::name_of(path).starts_with("agent-") && file::is_json_lines(path)
 }
 
 /// The name of the run that a file holds. `None` if the file holds a session of its own.
@@ -205,27 +249,5 @@ fn own_id(path: &Path) -> Option<SessionId> {
 fn note_summary(summaries: &mut Summaries, record: &Value) {
     if let (Some(leaf), Some(title)) = (record["leafUuid"].as_str(), record["summary"].as_str()) {
         summaries.insert(Uid::of_names(&[leaf]), title.to_owned());
-    }
-}
-
-/// The runs that Claude Code 1 wrote into the main file. Their parent links tell them apart.
-#[derive(Default)]
-struct InlineRuns {
-    runs: Vec<Vec<Value>>,
-    run_of: HashMap<String, usize>,
-}
-
-impl InlineRuns {
-    fn add(&mut self, record: Value) {
-        // A parent that was lost with a bad line is taken to be in the latest run.
-        let known = |parent| self.run_of.get(parent).copied().or(self.runs.len().checked_sub(1));
-        let run = record["parentUuid"].as_str().and_then(known).unwrap_or(self.runs.len());
-        if let Some(uuid) = record["uuid"].as_str() {
-            self.run_of.insert(uuid.to_owned(), run);
-        }
-        if run == self.runs.len() {
-            self.runs.push(Vec::new());
-        }
-        self.runs[run].push(record);
     }
 }

@@ -93,7 +93,7 @@ fn content(content: &UserContent) -> Value {
 ///
 /// Each UTF-16 unit that is not an ASCII letter or digit becomes `-`. A name that is too long is cut, and
 /// gets a hash of the whole path in base 36.
-fn folder_name(workspace: &str) -> String {
+pub(super) fn folder_name(workspace: &str) -> String {
     let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
     let name: String = workspace.encode_utf16().map(plain).collect();
     if name.len() <= MAX_FOLDER_NAME {

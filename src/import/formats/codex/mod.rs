@@ -25,8 +25,9 @@ use crate::import::sink::Sink;
 use crate::import::sink::log::LogFile;
 use crate::import::source::file;
 use crate::import::source::lines::{Lines, OPENING_RECORDS};
+use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::store::NativeCopy;
+use crate::store::{NativeCopy, Session};
 
 const NAME: &str = "codex";
 /// The field of the metadata in which raw marks a thread that it hands over.
@@ -35,6 +36,8 @@ const MARK: &str = "raw_handoff";
 const MAX_CHAIN: usize = 200;
 /// Roughly how many times larger a compressed file is once it is expanded.
 const EXPANSION: u64 = 5;
+/// The length of the date at the start of a file's name.
+const DATE_CHARS: usize = 10;
 
 /// Caches the titles and rollouts of each Codex home folder.
 #[derive(Default)]
@@ -93,6 +96,18 @@ impl Importer for Codex {
         if stem(path).is_some() { Titles::files(root_of(path).0).into() } else { Vec::new() }
     }
 
+    fn place_for(&self, old_path: &Path, _session: &Session, home: &Path) -> Result<Option<PathBuf>> {
+        let Some(day) = stem(old_path).and_then(|stem| stem.get(..DATE_CHARS)) else { return Ok(None) };
+        Ok(Some(codex_home(home).join(FOLDERS[0]).join(day.replace('-', "/")).join(file::name_of(old_path))))
+    }
+
+    fn continued_file(&self, path: &Path) -> Option<String> {
+        metadata(path).ok()?["history_base"]["thread_id"]
+            .as_str()
+            .filter(|id| !id.is_empty())
+            .map(String::from)
+    }
+
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         let is_archived = copy.path.parent().is_some_and(|folder| folder.ends_with(FOLDERS[1]));
         (!is_archived).then(|| words(["codex", "resume", &copy.name]))
@@ -118,6 +133,10 @@ impl Importer for Codex {
         let reverted =
             reverted.iter().map(|file| Chain::of(file, rollouts)).collect::<SourceResult<Vec<_>>>()?;
         let chain = Chain::of(last, rollouts)?;
+        // Reading only the end of a conversation would take its items out of their place.
+        if chain.lacks_start && sink.rereading.is_some() {
+            return Ok(());
+        }
         let others =
             || reverted.iter().flat_map(|chain| chain.bases.iter().chain([&chain.own])).chain(&chain.bases);
         let other_bytes = others().map(Part::bytes).sum();
@@ -132,6 +151,7 @@ impl Importer for Codex {
         let mut finished = Vec::new();
         let mut has_read_others = false;
         sink.log::<State>(start, file, |draft, log| {
+            reverted.iter().for_each(|chain| draft.keep_side_files(chain.own.path));
             let mut reader = Reader::from(log.state.clone());
             if !log.is_resumed() {
                 budget.allow(other_bytes)?;

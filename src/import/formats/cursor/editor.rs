@@ -17,6 +17,7 @@ use crate::import::source::file;
 use crate::model::message::Message;
 use crate::model::usage::Usage;
 use crate::store::ForeignDatabase;
+use crate::store::OwnRows;
 
 /// Lists the chats. Cursor replaces a chat's row when the chat changes, so the rowid shows a change. Only the
 /// last few chats can have gained a message, which Cursor calls a bubble, without that.
@@ -27,6 +28,10 @@ const CHATS: &str = "
     FROM (SELECT substr(key, 14) AS id, rowid, octet_length(value) AS bytes FROM cursorDiskKV
           WHERE key > 'composerData:' AND key < 'composerData;') ORDER BY rowid";
 const VALUE: &str = "SELECT value FROM cursorDiskKV WHERE key = ?";
+const OWN_ROWS: OwnRows = &[(
+    "cursorDiskKV",
+    "key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';' OR key = 'composerData:' || ?1",
+)];
 const PANES: &str = "workbench.panel.composerChatViewPane.";
 /// The `type` of a bubble that a person typed.
 const USER: u64 = 1;
@@ -38,7 +43,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     }
     let value = |key: String| database.row(VALUE, [&key]).map(|mut row| row["value"].take());
     let mut folders = None;
-    sink.each_changed(&database, Listed::rows(NAME, database.rows(CHATS, [])?), |row, sink| {
+    sink.each_changed(&database, OWN_ROWS, Listed::rows(NAME, database.rows(CHATS, [])?), |row, sink| {
         let id = text(&row["id"]);
         let chat = parts::parsed(&value(format!("composerData:{id}"))?);
         let headers = list(&chat["fullConversationHeadersOnly"]);

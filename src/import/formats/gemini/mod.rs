@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 use self::reader::Reader;
 use super::importer::{Importer, folder_in};
 use super::writing::{Writer, words};
+use crate::import::draft::Draft;
 use crate::import::draft::parts::text;
 use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
@@ -18,7 +19,8 @@ use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
 use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
-use crate::store::NativeCopy;
+use crate::model::error::Result;
+use crate::store::{NativeCopy, Session};
 use crate::sys::decode;
 
 const NAME: &str = "gemini";
@@ -26,6 +28,9 @@ const NAME: &str = "gemini";
 const MARK: &str = "rawHandoff";
 /// The file that names the workspace to which a project's folder belongs.
 const OWNER: &str = ".project_root";
+/// The folders of a project that hold its sessions, and their long outputs.
+const CHATS: &str = "chats";
+const OUTPUTS: &str = "tool-outputs";
 /// When Gemini resumes a session, it drops a prompt that starts like a command. An invisible word joiner
 /// before the prompt prevents that.
 const NOT_A_COMMAND: &str = "\u{2060}";
@@ -42,12 +47,12 @@ impl Importer for Gemini {
     }
 
     fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        Some((".gemini/tmp", "chats"))
+        Some((".gemini/tmp", CHATS))
     }
 
     fn owns_path(&self, path: &Path) -> bool {
         let name = file::name_of(path);
-        name.starts_with("session-") && name.ends_with(".json") && file::above(path, 1).ends_with("chats")
+        name.starts_with("session-") && name.ends_with(".json") && file::above(path, 1).ends_with(CHATS)
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -62,6 +67,16 @@ impl Importer for Gemini {
         file::name_of(&copy.path).starts_with("session-").then(|| words([NAME, "--resume", &copy.name]))
     }
 
+    fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
+        let folder = writer::project_folder(&root(home), &session.workspace.path().to_string_lossy())?;
+        let is_in_project = |above: &&Path| [CHATS, OUTPUTS, OWNER].contains(&file::name_of(above));
+        let project = old_path.ancestors().find(is_in_project).and_then(Path::parent);
+        Ok(Some(match project.and_then(|project| old_path.strip_prefix(project).ok()) {
+            Some(within) => folder.join(within),
+            None => folder.join(CHATS).join(file::name_of(old_path)),
+        }))
+    }
+
     fn writer(&self) -> Option<Writer> {
         Some(writer::write)
     }
@@ -74,6 +89,7 @@ impl Importer for Gemini {
         }
         let header = Lines::header(path, is_header)?;
         sink.log::<()>(start_of(&header, path), path, |draft, log| {
+            keep_side_files(&header, path, draft);
             let mut reader = Reader::default();
             while let Some(record) = log.next()? {
                 reader.take(record, draft)?;
@@ -109,14 +125,24 @@ fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
         return Ok(());
     }
     sink.session(start_of(&document, path), |draft| {
+        keep_side_files(&document, path, draft);
         let mut reader = Reader::default();
         reader.take(document, draft)?;
         reader.finish(draft)
     })
 }
 
+fn keep_side_files(header: &Value, path: &Path, draft: &mut Draft) {
+    let chats = file::above(path, 1);
+    let outputs = format!("session-{}", text(&header["sessionId"]));
+    if chats.ends_with(CHATS) {
+        draft.keep_side_files(&chats.with_file_name(OWNER));
+        draft.keep_side_files(&chats.with_file_name(OUTPUTS).join(outputs.replace('/', "_")));
+    }
+}
+
 fn start_of(header: &Value, path: &Path) -> SessionStart {
-    let is_run = header["kind"] == "subagent" && !file::above(path, 1).ends_with("chats");
+    let is_run = header["kind"] == "subagent" && !file::above(path, 1).ends_with(CHATS);
     let chats = file::above(path, if is_run { 2 } else { 1 });
     let owner =
         documents::sidecar(&chats.with_file_name(OWNER)).map(|owner| decode::lossy(&owner).into_owned());

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MARK, NOT_A_COMMAND, OWNER, hash_of, root};
+use super::{CHATS, MARK, NOT_A_COMMAND, OWNER, hash_of, root};
 use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::import::source::documents;
 use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
@@ -27,14 +27,14 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
         message
     });
     let name = format!("session-{}-{}.jsonl", timestamp[..16].replace(':', "-"), &id[..8]);
-    let path = project_folder(&root(home), &workspace)?.join("chats").join(name);
+    let path = project_folder(&root(home), &workspace)?.join(CHATS).join(name);
     writing::create_lines(&path, std::iter::once(header).chain(messages))?;
     Ok((id, path))
 }
 
 /// Finds or creates Gemini's folder for `workspace`. Gemini finds a new folder by its owner file, so its
 /// registry need not be changed.
-fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
+pub(super) fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
     let registry = documents::beside(&root.join("tmp"), "projects.json");
     let is_ours = |folder: &PathBuf| {
         documents::sidecar(&folder.join(OWNER))

@@ -24,10 +24,20 @@ use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
+use crate::store::OwnRows;
 use crate::store::{ForeignDatabase, NativeCopy};
 use crate::sys::json;
 
 const NAME: &str = "opencode";
+const OWN_ROWS: OwnRows = &[
+    ("part", "message_id IN (SELECT id FROM message WHERE session_id = ?1)"),
+    ("message", "session_id = ?1"),
+    ("session", "id = ?1"),
+    ("session_part", "message_id IN (SELECT id FROM session_message WHERE session_id = ?1)"),
+    ("session_message", "session_id = ?1"),
+    ("session_v2", "id = ?1"),
+    ("todo", "session_id = ?1"),
+];
 const OUTPUTS: &str = "tool-output";
 /// A session whose last answer is unfinished is read again whenever the database changes, until another
 /// session has a message this much newer.
@@ -101,7 +111,7 @@ pub(super) fn import_database(program: &str, path: &Path, sink: &mut Sink) -> So
     let listed = sessions.iter().map(|session @ Session { row, signature, .. }| {
         Listed::new(SessionId::of_source(program, text(&row["id"])), &json!([row, signature]), session)
     });
-    sink.each_changed(&database, listed, |session, sink| {
+    sink.each_changed(&database, OWN_ROWS, listed, |session, sink| {
         let mut reader = Reader { tables: Tables(&database), unreadable: 0 };
         sink.session(start_of(program, &session.row), |draft| {
             let rows = reader.rows(session)?;

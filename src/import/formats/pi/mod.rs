@@ -16,10 +16,11 @@ use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
+use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
-use crate::store::NativeCopy;
+use crate::store::{NativeCopy, Session};
 
 const NAME: &str = "pi";
 /// The field of the header in which raw marks a session that it hands over.
@@ -53,6 +54,10 @@ impl Importer for Pi {
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         Some(words(["pi", "--session", &copy.path.to_string_lossy()]))
+    }
+
+    fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
+        Ok(Some(folder_for(&session.workspace.path().to_string_lossy(), home).join(file::name_of(old_path))))
     }
 
     fn writer(&self) -> Option<Writer> {
@@ -109,6 +114,13 @@ fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
         Some(folder.strip_prefix("~").map_or(folder.clone(), |rest| home.join(rest)))
     };
     (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root(home).join("sessions"))
+}
+
+/// The folder in which pi looks for the sessions of `workspace`.
+fn folder_for(workspace: &str, home: &Path) -> PathBuf {
+    let (chosen, usual) = folders(home);
+    let name = format!("--{}--", workspace.trim_start_matches('/').replace(['/', '\\', ':'], "-"));
+    chosen.unwrap_or_else(|| usual.join(name))
 }
 
 /// Reads everything in an entry other than its messages: a title, a compaction or usage.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MARK, folders, settings};
+use super::{MARK, folder_for, settings};
 use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Step, UserContent};
 
@@ -27,10 +27,8 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
         entry
     });
 
-    let (chosen, usual) = folders(home);
-    let of_workspace = || format!("--{}--", workspace.trim_start_matches('/').replace(['/', '\\', ':'], "-"));
     let name = format!("{}_{id}.jsonl", timestamp.replace([':', '.'], "-"));
-    let path = chosen.unwrap_or_else(|| usual.join(of_workspace())).join(name);
+    let path = folder_for(&workspace, home).join(name);
     writing::create_lines(&path, std::iter::once(header).chain(chain))?;
     Ok((id, path))
 }

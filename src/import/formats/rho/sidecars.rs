@@ -116,6 +116,9 @@ impl Catalog {
                 },
             );
         }
+        for folder in self.runs(layout, id).chain(layout.recall()).chain([layout.web()]) {
+            draft.keep_side_files(&folder);
+        }
         draft.attach_folder(&layout.web(), "web", |_, _| true)?;
         if let Some(recall) = layout.recall() {
             draft.attach_folder(&recall, "recall", |_, _| true)?;

@@ -11,7 +11,6 @@ use std::ops::{ControlFlow, Range, RangeInclusive};
 use serde::{Deserialize, Serialize};
 
 use self::lines::{LineFinder, Pattern};
-use crate::codec::record;
 use crate::model::error::{Error, Result};
 use crate::model::id::{Anchor, SessionId};
 use crate::model::message::{Message, Role};
@@ -20,6 +19,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::query::scope::Scope;
+use crate::store::read::records::RecordReader;
 use crate::store::search::{self, is_own_tool};
 use crate::store::view::View;
 use crate::store::{Filter, Store};
@@ -174,17 +174,18 @@ impl Store {
     fn items_to_read(&self, finder: &mut LineFinder, task: &Task, query: &GrepQuery) -> Result<Vec<u32>> {
         let mut numbers = Vec::new();
         let mut in_files = Vec::new();
+        let mut reader = RecordReader::default();
         self.shared.database.read(|connection| {
             let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
             connection.all(sql, (task.rows.start(), task.rows.end()), |row| {
                 let number = columns::number_of_row(row.get(0)?);
-                let role = columns::role_from(row.get(1)?);
+
                 let created_at: Millis = row.get(2)?;
-                let stored = row.get_ref(3)?.as_bytes().unwrap_or_default();
+
                 if !query.only.period().contains(&created_at) {
                     return Ok(());
                 }
-                let Some(message) = role.and_then(|role| record::unpack_unchecked(stored, role)) else {
+                let Some(message) = reader.unchecked_message(connection, row)? else {
                     numbers.push(number);
                     return Ok(());
                 };

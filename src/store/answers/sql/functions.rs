@@ -8,18 +8,19 @@ use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
 use rustc_hash::FxHashMap;
 
-use crate::codec::record;
+use crate::codec::block::Block;
 use crate::model::error::Error;
-use crate::model::id::Anchor;
 use crate::model::prices::{self, Prices, Rate};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
 use crate::store::db::columns;
+use crate::store::read::records::{self, RecordReader};
 
 /// The most characters of an item that a query sees. A longer item is cut.
 const MAX_TEXT_CHARS: usize = 8 << 20;
-const NAMES: [&str; 6] = ["raw_time", "raw_role", "raw_title", "raw_anchor", "raw_text", "raw_cost"];
+const NAMES: [&str; 7] =
+    ["raw_time", "raw_role", "raw_title", "raw_anchor", "raw_block", "raw_text", "raw_cost"];
 /// Tells SQLite that a function takes any number of arguments.
 const ANY_ARITY: i32 = -1;
 
@@ -30,13 +31,15 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
     let store = store.clone();
     let prices = prices.clone();
     let rates = std::cell::RefCell::default();
+    let reader = std::cell::RefCell::default();
     let titles = store.clone();
     let functions: [Function; NAMES.len()] = [
         Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
         Box::new(|call| Ok(columns::role_from(call.get(0)?).map(|role| role.name().to_owned()).into())),
         Box::new(move |call| Ok(titles.shown_title(call.get(0)?, call.get(1)?).into())),
         Box::new(|call| anchor(call)),
-        Box::new(move |call| text(call, &store)),
+        Box::new(|call| Ok(records::block_of(call.get(0)?, bytes_at(call, 1)).into())),
+        Box::new(move |call| text(call, &store, &mut reader.borrow_mut())),
         Box::new(move |call| cost(call, &prices, &mut rates.borrow_mut())),
     ];
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
@@ -84,18 +87,19 @@ fn time(time: Millis) -> String {
 
 fn anchor(call: &Context) -> rusqlite::Result<Value> {
     let Some(row) = call.get(0)? else { return Ok(Value::Null) };
-    let stated = record::stated_checksum(call.get_raw(2).as_bytes().unwrap_or_default());
-    let checksum = call.get::<Option<u32>>(1)?.unwrap_or(stated);
-    Ok(Anchor { item: columns::number_of_row(row), checksum }.to_string().into())
+    Ok(records::anchor_of(row, call.get(1)?, bytes_at(call, 2)).to_string().into())
 }
 
-/// The text of an item, or `NULL` if it is lost or damaged.
-fn text(call: &Context, store: &Store) -> rusqlite::Result<Value> {
+fn bytes_at<'a>(call: &'a Context, index: usize) -> &'a [u8] {
+    call.get_raw(index).as_bytes().unwrap_or_default()
+}
+
+/// The text of an item, or `NULL` if it is lost or damaged. The arguments are its four columns and its block.
+fn text(call: &Context, store: &Store, reader: &mut RecordReader) -> rusqlite::Result<Value> {
     let role = call.get::<Option<i64>>(1)?.and_then(columns::role_from);
     let created_at = call.get(2)?;
-    let record = call.get_raw(0).as_bytes().unwrap_or_default();
-    let message =
-        role.zip(created_at).and_then(|(role, created_at)| record::unpack(record, role, created_at));
+    let plain = reader.plain_with(call.get(0)?, bytes_at(call, 3), |_| Ok(Block::expand(bytes_at(call, 4))));
+    let message = plain.ok().flatten().and_then(|plain| plain.message(role?, created_at));
     match message.map(|message| store.text_range(&message.content, 0, MAX_TEXT_CHARS)) {
         Some(Err(error)) if !error.is_gap() => Err(rusqlite::Error::UserFunctionError(error.into())),
         text => Ok(text.and_then(Result::ok).into()),

@@ -5,10 +5,16 @@
 -- then computes the subquery once, with only the columns that are used, and builds an index on it. Texts stay outside
 -- those subqueries, so that only the rows which a query gets to are decompressed.
 
+-- This one is only a part of the others.
+CREATE TEMP VIEW texts AS
+SELECT i.id, raw_text(i.id, role, created_at, record, (SELECT frame FROM main.blocks WHERE id = raw_block(i.id, record))) AS text
+FROM main.items AS i;
+
 CREATE TEMP VIEW sessions AS
 SELECT session AS id, raw_title(title, coalesce(first_prompt, (
-           SELECT raw_text(record, role, created_at) FROM main.items
-           WHERE id BETWEEN key << 24 AND (key + 1 << 24) - 1 ORDER BY role = 7, id LIMIT 1
+           SELECT text FROM texts WHERE id = (
+               SELECT id FROM main.items WHERE id BETWEEN key << 24 AND (key + 1 << 24) - 1 ORDER BY role = 7, id LIMIT 1
+           )
        ))) AS title, v.source, v.workspace,
        CAST(repository AS TEXT) AS repository, raw_time(created_at) AS created_at,
        raw_time(last_activity_at) AS last_activity_at, max(turns, 1) AS turns, pinned, bytes
@@ -16,7 +22,7 @@ FROM visible AS v CROSS JOIN main.sessions USING (key) WHERE delegated_run ISNUL
 
 CREATE TEMP VIEW messages AS
 SELECT session, delegated_run, anchor, number, role, created_at, source, model, branch,
-       (SELECT raw_text(record, role, created_at) FROM main.items WHERE id = item) AS text
+       (SELECT text FROM texts WHERE id = item) AS text
 FROM (
     SELECT i.id AS item, session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor, i.id - (key << 24) AS number,
            raw_role(role) AS role, raw_time(created_at) AS created_at, coalesce(agent, source) AS source, model, branch
@@ -27,8 +33,8 @@ FROM (
 
 CREATE TEMP VIEW tool_calls AS
 SELECT session, delegated_run, anchor, number, created_at, source, model, branch, tool, failed,
-       (SELECT raw_text(record, role, created_at) FROM main.items WHERE id = call) AS arguments,
-       (SELECT raw_text(record, role, created_at) FROM main.items WHERE id = result) AS output
+       (SELECT text FROM texts WHERE id = call) AS arguments,
+       (SELECT text FROM texts WHERE id = result) AS output
 FROM (
     SELECT f.id AS call, (key << 24) + result AS result, session, delegated_run,
            raw_anchor(i.id, f.anchor, record) AS anchor, f.id - (key << 24) AS number, raw_time(created_at) AS created_at,

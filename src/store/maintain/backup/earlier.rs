@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::codec::record;
+use crate::codec::record::Plain;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::{SessionId, StoreId};
@@ -22,6 +22,7 @@ use crate::store::db::open::{self, Found};
 use crate::store::db::queries::Queries;
 use crate::store::ledger::requests;
 use crate::store::payload::Payloads;
+use crate::store::read::records::RecordReader;
 use crate::store::{Authority, Bulk, BulkMode, NewSession, Session, Store};
 use crate::sys::private;
 
@@ -145,33 +146,31 @@ impl EarlierBackup {
     /// Replaces each damaged item in `draft` with this backup's copy, which may be the only sound one.
     fn mend_damaged_items(&self, draft: &Store) -> Result<()> {
         let mut damaged: Vec<(i64, SessionId, Millis, Option<i64>)> = Vec::new();
-        let sql = "SELECT items.id, sessions.id, items.created_at, revised, role, record
+        let sql = "SELECT items.id, role, items.created_at, record, sessions.id, revised
                    FROM items CROSS JOIN sessions ON key = items.id >> 24 LEFT JOIN facts ON facts.id = items.id
                    WHERE sessions.id NOTNULL";
+        let mut reader = RecordReader::default();
         draft.shared.database.read(|connection| {
             connection.all(sql, [], |row| {
-                let created_at = row.get(2)?;
-                let bytes = row.get_ref(5)?.as_bytes().unwrap_or_default();
-                let role = columns::role_from(row.get(4)?);
-                if role.and_then(|role| record::unpack(bytes, role, created_at)).is_none() {
-                    damaged.push((row.get(0)?, row.get(1)?, created_at, row.get(3)?));
+                if reader.message(connection, row)?.is_none() {
+                    damaged.push((row.get(0)?, row.get(4)?, row.get(2)?, row.get(5)?));
                 }
                 Ok(())
             })
         })?;
 
+        let mut reader = RecordReader::default();
         for (row, id, created_at, revised) in damaged {
             let Some(key) = key_in(&self.store, id)? else { continue };
             // An item that was rewritten since the backup may have been redacted, so its old text must not come back.
-            let sql = "SELECT role, record FROM items LEFT JOIN facts USING (id)
+            let sql = "SELECT id, role, created_at, record FROM items LEFT JOIN facts USING (id)
                        WHERE id = ? AND created_at = ? AND revised IS ?";
             let names = (key.row(columns::number_of_row(row)), created_at, revised);
-            let sound: Option<(i64, Vec<u8>)> = self
-                .store
-                .shared
-                .database
-                .read(|connection| connection.first(sql, names, |row| Ok(row.try_into()?)))?;
-            if let Some((role, record)) = sound {
+            let sound: Option<(i64, Option<Plain>)> = self.store.shared.database.read(|connection| {
+                connection.first(sql, names, |row| Ok((row.get(1)?, reader.plain(connection, row)?)))
+            })?;
+            if let Some((role, Some(plain))) = sound {
+                let record = plain.pack();
                 let sql = "UPDATE items SET role = ?, record = ? WHERE id = ?";
                 draft.write(|transaction| transaction.run(sql, (role, record, row)))?;
             }
@@ -185,20 +184,27 @@ impl EarlierBackup {
         let mut bulk = Bulk::importing(draft, BulkMode { dry_run: false, allows_gaps: true })?;
         bulk.exclude_only_purged()?;
         let mut kept = 0;
-        for session in self.store.sessions_to_copy()? {
+        let sessions = self.store.sessions_to_copy()?;
+        for session in &sessions {
             let has_lost_parent = match session.parent {
                 Some(parent) => !bulk.has(parent)?,
                 None => false,
             };
-            if has_lost_parent || bulk.excludes(&session.workspace) || !self.must_keep(&session, draft)? {
+            if has_lost_parent || bulk.excludes(&session.workspace) || !self.must_keep(session, draft)? {
                 continue;
             }
-            let mut merge = bulk.merge(session.id, NewSession::like(&session), Authority::Peer, None)?;
-            let ending = self.store.copy_session(&session, &mut merge)?;
+            let mut merge = bulk.merge(session.id, NewSession::like(session), Authority::Peer, None)?;
+            let ending = self.store.copy_session(session, &mut merge)?;
             merge.finish(ending, None)?;
             kept += u64::from(session.parent.is_none());
         }
         bulk.flush()?;
+        for session in sessions.iter().filter(|session| session.owner.is_none()) {
+            match bulk.copy_originals(&self.store, session.id) {
+                Err(error) if error.is_gap() => {}
+                copied => copied?,
+            }
+        }
         self.carry_over_usage(draft, &mut bulk)?;
         bulk.flush()?;
         Ok(kept)

@@ -3,6 +3,7 @@
 //! A push is one or more packets, each a checksummed zstd frame of JSON. Pushes are merged by the rules for peers,
 //! so their order makes no difference, and nor does one that comes twice. Numbers are those of the sender.
 
+mod originals;
 mod pack;
 mod scrub;
 mod unpack;
@@ -13,6 +14,8 @@ use std::path::PathBuf;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+pub(in crate::store) use self::originals::DueSegments;
+use self::originals::PortableSegment;
 pub(crate) use self::pack::Packer;
 pub(in crate::store) use self::scrub::Renamed;
 pub(in crate::store) use self::unpack::Unpacker;
@@ -38,8 +41,11 @@ pub(in crate::store) struct Packet {
     /// Parents first.
     items: Vec<PortableItem>,
     attachments: Vec<(String, Content)>,
-    /// Present only in the last packet of a push.
+    /// Present only in the last packet of a push that has items.
     end: Option<End>,
+    /// A packet that has this has nothing else, and comes after the one with `end`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::store) original: Option<PortableSegment>,
 }
 
 /// An item that the receiver has already, with the number that the sender uses for it.

@@ -40,6 +40,7 @@ impl Packet {
         for (name, content) in &mut self.attachments {
             count += rewriter.content(content)? + rewriter.scrubber.text(name);
         }
+        count += self.original.as_mut().map_or(0, |segment| segment.scrub(rewriter.scrubber));
         let titles = self.end.iter_mut().flat_map(|end| [&mut end.title, &mut end.fallback_title]).flatten();
         count += titles.map(|title| rewriter.scrubber.cut_text(title)).sum::<u64>();
         if rewriter.is_damaged {

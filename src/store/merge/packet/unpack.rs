@@ -38,12 +38,12 @@ impl<'a> Unpacker<'a> {
 
     /// Whether `packet` can join this merge. A push of the whole session must be the first of its merge.
     pub(in crate::store) fn admits(&self, packet: &Packet) -> bool {
-        !packet.is_whole || self.ending.is_none()
+        packet.original.is_none() && (!packet.is_whole || self.ending.is_none())
     }
 
     pub(in crate::store) fn take(
         &mut self,
-        Packet { is_whole, known, items, attachments, end }: Packet,
+        Packet { is_whole, known, items, attachments, end, .. }: Packet,
     ) -> Result<()> {
         self.has_had_whole |= is_whole;
         if !is_whole {

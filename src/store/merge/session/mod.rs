@@ -217,6 +217,11 @@ impl Merge<'_> {
         Some(slot)
     }
 
+    /// The number that the first item which is new to the session gets.
+    pub(crate) fn first_new_item(&self) -> u32 {
+        self.saved.last_item + 1
+    }
+
     pub(crate) fn recall_id(&self, item: Slot) -> RecallId {
         RecallId(self.plan.outline[item].number)
     }

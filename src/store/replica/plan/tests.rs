@@ -39,6 +39,7 @@ fn stream() -> Stream {
         about: About { active_at: ACTIVE_AT, ..About::default() },
         pulled: COMMIT,
         sent: SYNCED,
+        sent_originals: 0,
         is_open: false,
         was_pulled: false,
         is_homeless: false,

@@ -1,19 +1,14 @@
 //! `raw mcp`, and registering it with other agents.
 
-mod agents;
-mod settings;
-
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::Path;
 
-use self::agents::{Agent, Launch};
-use self::settings::Settings;
+use super::agents::Agent;
+use super::agents::launch::Launch;
+use super::agents::server::{self, ServedScope};
 use super::context::Context;
 use crate::front::mcp::Server;
 use crate::front::problem::Problem;
-use crate::front::terminal::screen::{ADDED, BOLD, REMOVED, Screen};
-use crate::sys::printable::printable_line;
+use crate::front::terminal::screen::Screen;
 
 const EXAMPLES: &str = "\
 With no command, this runs the server on standard input and output. An agent usually starts it.
@@ -33,14 +28,6 @@ pub(super) struct Args {
     /// Maximum size of one reply, in bytes
     #[arg(long, value_name = "N", default_value = "16384")]
     max_output_bytes: NonZeroUsize,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum ServedScope {
-    /// Sessions of the Git repository that the server starts in (outside Git, of that folder)
-    Repo,
-    /// Sessions of every folder that is not excluded
-    All,
 }
 
 #[derive(clap::Subcommand)]
@@ -74,9 +61,9 @@ struct Registration {
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     match args.command {
         Some(Command::Install { registration, scope }) => {
-            register(&registration, Some(Launch::of_this_program(scope)?), *screen)
+            register(&registration, Some(Launch::of_this_program()?), scope, *screen)
         }
-        Some(Command::Uninstall(registration)) => register(&registration, None, *screen),
+        Some(Command::Uninstall(registration)) => register(&registration, None, None, *screen),
         None => {
             let Context { store, workspace, .. } = Context::open(screen)?;
             let is_confined = args.scope == ServedScope::Repo;
@@ -89,35 +76,21 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 fn register(
     &Registration { agent, dry_run, json }: &Registration,
     launch: Option<Launch>,
+    scope: Option<ServedScope>,
     screen: Screen,
 ) -> Result<(), Problem> {
-    let path = agent.config_path()?;
-    let table = agent.table_of_servers();
-    let mut settings = Settings::read(&path)?;
-    let before = settings.server(table)?;
-    if before.as_ref().is_some_and(|entry| !agents::is_ours(entry)) {
-        return Err(Problem::runtime(format!("{} has another server that is named raw", path.display()))
-            .hint("rename or remove it there; nothing was changed"));
-    }
-    let after = launch.map(|launch| agent.entry(&launch, before.clone()));
-    let is_changed = before != after;
-    if is_changed && !dry_run {
-        settings.set_server(table, after.as_ref())?;
-        settings.write()?;
+    let change = server::plan(agent, launch.as_ref(), scope)?;
+    if change.is_needed() && !dry_run {
+        change.apply()?;
     }
     if json {
-        let path = path.to_string_lossy();
-        return screen.json(&serde_json::json!({ "agent": agent.name(), "path": path, "changed": is_changed, "before": before, "after": after }));
+        return screen.json(&change.json(agent));
     }
-
-    if is_changed {
-        show_change(
-            &path,
-            [&before, &after].map(|entry| entry.as_ref().map(|entry| settings.shown(table, entry))),
-            screen,
-        )?;
+    if change.is_needed() {
+        change.show(screen)?;
     }
-    screen.status(match (is_changed, dry_run, after.is_some()) {
+    let path = &change.path;
+    screen.status(match (change.is_needed(), dry_run, launch.is_some()) {
         (false, _, true) => format!("It is in {} already.", path.display()),
         (false, _, false) => format!("It is not in {}.", path.display()),
         (true, true, _) => "Nothing was written.".to_owned(),
@@ -127,16 +100,4 @@ fn register(
         (true, false, false) => "Removed.".to_owned(),
     });
     Ok(())
-}
-
-/// Prints the change as a diff of raw's entry alone, because the rest of the file may hold keys.
-fn show_change(path: &Path, [before, after]: [Option<String>; 2], screen: Screen) -> Result<(), Problem> {
-    let mut out = screen.writer();
-    writeln!(out, "{}", screen.out.with(BOLD, printable_line(path.display())))?;
-    for (entry, mark, style) in [(before, '-', REMOVED), (after, '+', ADDED)] {
-        for line in entry.unwrap_or_default().lines() {
-            writeln!(out, "{}", screen.out.with(style, format!("{mark}{line}")))?;
-        }
-    }
-    Ok(out.flush()?)
 }

@@ -1,0 +1,65 @@
+//! `raw end-of-turn`, the hook that `raw setup` installs. It prints nothing and always succeeds.
+//!
+//! The import runs in a process of its own, so that a long one neither holds up the agent nor ends with it.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use super::context::Context;
+use crate::front::terminal::screen::Screen;
+use crate::import::{self, ReadBudget, Sources};
+
+/// A usual turn is stored within this time, and so before the agent can delete it.
+const WAIT_LIMIT: Duration = Duration::from_millis(30);
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The value for XDG_STATE_HOME, which an agent may not pass on
+    #[arg(long, value_name = "FOLDER")]
+    state_home: Option<PathBuf>,
+    /// The value for XDG_CONFIG_HOME
+    #[arg(long, value_name = "FOLDER")]
+    config_home: Option<PathBuf>,
+    /// Import in this process, however long it takes
+    #[arg(long, conflicts_with_all = ["state_home", "config_home"])]
+    wait: bool,
+    /// What the agent says about the turn. It is not read
+    event: Vec<OsString>,
+}
+
+pub(super) fn run(args: Args, screen: &mut Screen) {
+    // Whatever goes wrong here, the next command meets it too and reports it.
+    if !args.wait {
+        let _ = start_import(args);
+    } else if let Ok(context) = Context::open(screen) {
+        import::catch_up(&context.store, Sources::All, ReadBudget::ALL);
+    }
+}
+
+fn start_import(args: Args) -> io::Result<()> {
+    let folders = [("XDG_STATE_HOME", args.state_home), ("XDG_CONFIG_HOME", args.config_home)];
+    let mut import = Command::new(std::env::current_exe()?)
+        .args(["end-of-turn", "--wait"])
+        .envs(folders.into_iter().filter_map(|(name, folder)| Some((name, folder?))))
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .process_group(0)
+        .spawn()?;
+    let (done, finished) = mpsc::channel();
+    thread::Builder::new().spawn(move || {
+        // An agent reports an error if the event that it writes to a hook is left unread.
+        if !io::stdin().is_terminal() {
+            let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        }
+        done.send(import.wait())
+    })?;
+    let _ = finished.recv_timeout(WAIT_LIMIT);
+    Ok(())
+}

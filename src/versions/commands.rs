@@ -1,0 +1,82 @@
+//! Telling whether a shell command may have changed a source file. Any command may, unless it is known not to.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use crate::model::edit;
+use crate::transcript::command_in;
+
+/// The starts of commands that only look, or that build and test.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern = r"(?x) ^ (?: \w+=\S*\s+ )* (?:
+          cat | cd | cut | date | diff | du | echo | file | grep | head | jq | ls | mkdir | nl | printf | pwd | rg | sleep
+        | sort | stat | tail | test | tr | tree | true | uniq | wc | which | find | sed\s+-n
+        | git \s+ (?: add | blame | branch | diff | fetch | grep | log | ls-files | ls-tree | push | rev-parse | show | status )
+        | gh \s+ (?: api | issue | run | pr \s+ (?: checks | create | diff | list | view ) )
+        | cargo \s+ (?: build | check | clippy | doc | test ) | go \s+ (?: build | doc | list | test | vet )
+        | (?: npm | pnpm | yarn | bun ) \s+ test | pytest | mypy | tsc
+    ) (?: \s | $ )";
+    Regex::new(pattern).expect("the pattern is valid")
+});
+/// Text that the shell does not run, and redirections that write no file.
+static INERT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"'[^']*'|"(?:[^"\\$`]|\\.|\$[^(])*"|\d?>&\d|[\d&]?>\s*/dev/null"#)
+        .expect("the pattern is valid")
+});
+/// What makes any command able to write.
+const WRITERS: [&str; 8] = [">", "$(", "`", " -exec", " -delete", " --fix", " -i", " -o "];
+
+pub(super) fn is_shell(tool: &str) -> bool {
+    let tool = tool.to_ascii_lowercase();
+    ["bash", "shell", "exec", "terminal", "command"].iter().any(|word| tool.contains(word))
+}
+
+/// Whether a call to a shell may have changed a file in a way that its arguments do not show.
+pub(super) fn may_write(tool: &str, arguments: &[u8]) -> bool {
+    if !edit::edits(tool, arguments).is_empty() {
+        return false;
+    }
+    match serde_json::from_slice(arguments) {
+        // A call with no command asks about one that is running.
+        Ok(fields) => command_in(&fields).is_some_and(|command| !is_harmless(&command)),
+        Err(_) => true,
+    }
+}
+
+fn is_harmless(command: &str) -> bool {
+    let command = INERT.replace_all(command, "_");
+    let mut steps = command.split(['&', '|', ';', '\n']).map(str::trim).filter(|step| !step.is_empty());
+    steps.all(|step| {
+        let is_search = step.starts_with("grep ") || step.starts_with("rg ");
+        let writers = if is_search { &WRITERS[..3] } else { &WRITERS };
+        HARMLESS.is_match(step) && !writers.iter().any(|writer| step.contains(writer))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_command_is_harmless_only_if_every_step_is_known_to_be() {
+        for command in [
+            "git status && git diff",
+            "CI=1 go test ./... 2>&1 | tail -5",
+            r#"grep -i "a|b; rm" x 2>/dev/null"#,
+        ] {
+            assert!(is_harmless(command), "{command}");
+        }
+        for command in [
+            "cargo fmt",
+            "ls; git stash",
+            "echo a > b",
+            "cargo clippy --fix",
+            "sed -n -i 1p a",
+            r#"echo "$(make)""#,
+            "catalog",
+        ] {
+            assert!(!is_harmless(command), "{command}");
+        }
+    }
+}

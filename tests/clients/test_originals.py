@@ -1,0 +1,135 @@
+"""The real agents resume transcripts that raw has put back, and run the hook that `raw setup` installs."""
+
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import more_agents
+import pytest
+from agents import OUTPUT, ask, opencode, run_opencode
+from test_handoff import Agent, assert_is_all_there_is, prompts, requests_counted
+
+FOLDERS = {
+    "claude-code": ".claude/projects",
+    "codex": ".codex/sessions",
+    "gemini": ".gemini/tmp",
+    "pi": ".pi/agent/sessions",
+    "qwen": ".qwen/projects",
+    "opencode": ".local/share/opencode",
+}
+RESUME = {"claude-code": "--resume", "codex": "resume", "gemini": "--resume", "pi": "--session"}
+
+
+def start(name, sandbox, model, chat_model):
+    agent = Agent(name, sandbox, (model, chat_model))
+    agent.resume = []
+    return agent
+
+
+def files_of(sandbox, name):
+    return {path: path.read_bytes() for path in (sandbox.home / FOLDERS[name]).rglob("*.jsonl")}
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+@pytest.mark.parametrize("name", RESUME)
+def test_an_agent_resumes_a_restored_session_under_its_old_id(sandbox, model, chat_model, name, is_moved):
+    agent = start(name, sandbox, model, chat_model)
+    agent.turn("aardvark", with_call=True)
+    sandbox.json("import")
+    session, files = sandbox.json()["sessions"][0]["id"], files_of(sandbox, name)
+    shutil.rmtree(sandbox.home / FOLDERS[name])
+    if is_moved:
+        old, sandbox.work = sandbox.work, sandbox.work.rename(sandbox.home / "moved")
+        agent.sandbox.work = sandbox.work
+        sandbox.json("move", str(old), str(sandbox.work))
+
+    sandbox.json("restore", "--missing", "--yes")
+    assert list(files_of(sandbox, name).values()) == list(files.values())
+    assert_is_all_there_is(sandbox, session)
+    if is_moved and name == "pi":
+        # Without a terminal, pi refuses a session whose recorded folder is gone.
+        old.mkdir()
+    agent.resume = [RESUME[name], session]
+    request = agent.turn("bandicoot")
+    assert "aardvark" in request and request.count(OUTPUT) == 1
+    assert (prompts(sandbox, session), requests_counted(sandbox)) == (["aardvark", "bandicoot"], 3)
+    assert_is_all_there_is(sandbox, session)
+
+
+def wait_for_hooks(sandbox):
+    """Waits until the store has two turns' worth, without running a command that would import them itself."""
+    query = "SELECT count(*) FROM messages WHERE role = 'assistant'"
+    for _ in range(300):
+        if sandbox.json("sql", query)["rows"] != [[0]] and sandbox.json("stats")["originals"]:
+            return
+        time.sleep(0.1)
+    pytest.fail("no hook imported the turn")
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_after_setup_a_transcript_that_no_command_saw_is_kept(sandbox, model, chat_model, name):
+    if name == "qwen":
+        more_agents.keep_on_loopback(sandbox, chat_model.url)
+        command, _ = more_agents.qwen(sandbox, chat_model.url)
+        chat_model.scripts["aardvark"] = ["answer"]
+    elif name == "opencode":
+        command = opencode(sandbox)[:1]
+    else:
+        agent = start(name, sandbox, model, chat_model)
+    sandbox.config["sessions"] = {"catch_up": False}
+    sandbox.configure()
+    assert name in json.loads(sandbox.raw("setup", "--json"))["agents"] or name == "claude-code"
+    (sandbox.home / ".claude").mkdir(exist_ok=True)
+    sandbox.raw("setup")
+
+    if name == "qwen":
+        ask(sandbox, *command, "aardvark")
+    elif name == "opencode":
+        run_opencode(sandbox, command, "aardvark")
+    else:
+        agent.turn("aardvark")
+    wait_for_hooks(sandbox)
+    files = files_of(sandbox, name)
+    shutil.rmtree(sandbox.home / FOLDERS[name])
+
+    [session] = [listed["id"] for listed in sandbox.json("--all")["sessions"]]
+    assert prompts(sandbox, session) == ["aardvark"]
+    if name != "opencode":
+        [path] = sandbox.json("restore", session)["restored"][0]["written"]
+        print(files[Path(path)][len(Path(path).read_bytes()):])
+        assert files[Path(path)].startswith(Path(path).read_bytes())
+
+
+TEXTS = ["one\ntwo\n", "no end", "\ttab \u4e8c\n\n\n", "a\r\nb\r\n", "x" * 3000 + "\n", "line\n" * 2500]
+READS = {"claude-code": ("Read", "file_path"), "gemini": ("read_file", "file_path"), "pi": ("read", "path")}
+
+
+@pytest.mark.parametrize("name", [*READS, "opencode"])
+@pytest.mark.parametrize("keeps_originals", [True, False])
+def test_what_an_agent_read_is_recovered_exactly_or_is_not_called_whole(sandbox, model, chat_model, name, keeps_originals):
+    agent = start(name, sandbox, model, chat_model)
+    sandbox.config["sessions"] = {"keep_originals": keeps_originals}
+    sandbox.configure()
+    files = {sandbox.work / f"{number}.txt": text.encode() for number, text in enumerate(TEXTS)}
+    for path, content in files.items():
+        path.write_bytes(content)
+    tool, field = READS.get(name, ("read", "filePath"))
+    calls = [(tool, {field: str(path)}) for path in files]
+    if name == "claude-code":
+        model.replies += [{"name": tool, "arguments": json.dumps(arguments)} for tool, arguments in calls]
+        agent.turn("read")
+    elif name == "gemini":
+        chat_model.scripts["read"] = [*calls, "answer"]
+        ask(agent.sandbox, *agent.start, "read")
+    else:
+        agent.turn("read" + "".join(f"\nCALL {tool} {json.dumps(arguments)}" for tool, arguments in calls))
+    sandbox.json("import")
+
+    whole = []
+    for path, content in files.items():
+        path.unlink()
+        if sandbox.run(sandbox.binary, "sessions", "recover", str(path)).returncode == 0:
+            whole.append((path.name, path.read_bytes() == content))
+    assert whole == []
