@@ -86,6 +86,14 @@ fn long_transcript(agent: Agent) {
             };
             report("  one more turn", added(&home, 41, || grow(false)), "ms added");
             report("  a compaction and a turn", added(&home, 11, || grow(true)), "ms added");
+            let hook = |_| {
+                grow(false);
+                let time = millis(|| drop(home.raw(&["end-of-turn"])));
+                // This waits for the import that the hook has left running.
+                home.raw(&["sessions", "import"]);
+                time
+            };
+            report("  the hook after a turn", median((0..21).map(hook).collect()), "ms");
         }
     }
 }

@@ -49,6 +49,8 @@ pub struct FileVersion {
     pub doubt: Option<Doubt>,
     /// The size of its text, if it has any.
     pub bytes: Option<usize>,
+    /// The SHA-256 of its text in hexadecimal, if it is whole.
+    pub sha256: Option<String>,
     /// Its text, with no secret masked. Unless the version is `whole`, this is only the likeliest text.
     #[serde(skip)]
     pub text: Option<Arc<str>>,

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
+use sha2::{Digest, Sha256};
 
 use super::reads::{self, Seen};
 use super::reports::{Report, Reports};
@@ -205,6 +206,7 @@ impl<'a> Timeline<'a> {
             whole: false,
             doubt: None,
             bytes: None,
+            sha256: None,
             text: None,
         };
         if event != Event::Deleted {
@@ -277,6 +279,7 @@ impl FileVersion {
         };
         self.whole = self.doubt.is_none();
         self.bytes = text.as_deref().map(str::len);
+        self.sha256 = text.as_deref().filter(|_| self.whole).map(|text| hex::encode(Sha256::digest(text)));
         self.text = text;
     }
 }

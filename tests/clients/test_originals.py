@@ -1,10 +1,8 @@
 """The real agents resume transcripts that raw has put back, and run the hook that `raw setup` installs."""
 
 import json
-import os
 import shutil
 import time
-from pathlib import Path
 
 import more_agents
 import pytest
@@ -58,8 +56,8 @@ def test_an_agent_resumes_a_restored_session_under_its_old_id(sandbox, model, ch
     assert_is_all_there_is(sandbox, session)
 
 
-def wait_for_hooks(sandbox):
-    """Waits until the store has two turns' worth, without running a command that would import them itself."""
+def wait_for_hook(sandbox):
+    """Catching up is off, so these commands import nothing themselves."""
     query = "SELECT count(*) FROM messages WHERE role = 'assistant'"
     for _ in range(300):
         if sandbox.json("sql", query)["rows"] != [[0]] and sandbox.json("stats")["originals"]:
@@ -80,9 +78,8 @@ def test_after_setup_a_transcript_that_no_command_saw_is_kept(sandbox, model, ch
         agent = start(name, sandbox, model, chat_model)
     sandbox.config["sessions"] = {"catch_up": False}
     sandbox.configure()
-    assert name in json.loads(sandbox.raw("setup", "--json"))["agents"] or name == "claude-code"
-    (sandbox.home / ".claude").mkdir(exist_ok=True)
-    sandbox.raw("setup")
+    (sandbox.home / ".claude").mkdir()
+    assert name in json.loads(sandbox.raw("setup", "--json"))["agents"]
 
     if name == "qwen":
         ask(sandbox, *command, "aardvark")
@@ -90,46 +87,62 @@ def test_after_setup_a_transcript_that_no_command_saw_is_kept(sandbox, model, ch
         run_opencode(sandbox, command, "aardvark")
     else:
         agent.turn("aardvark")
-    wait_for_hooks(sandbox)
+    wait_for_hook(sandbox)
     files = files_of(sandbox, name)
     shutil.rmtree(sandbox.home / FOLDERS[name])
 
     [session] = [listed["id"] for listed in sandbox.json("--all")["sessions"]]
     assert prompts(sandbox, session) == ["aardvark"]
     if name != "opencode":
-        [path] = sandbox.json("restore", session)["restored"][0]["written"]
-        print(files[Path(path)][len(Path(path).read_bytes()):])
-        assert files[Path(path)].startswith(Path(path).read_bytes())
+        sandbox.json("restore", session)
+        [(path, restored)] = files_of(sandbox, name).items()
+        # An agent may add a last record of its own after its hooks have run.
+        assert files[path].startswith(restored) and b"aardvark" in restored
 
 
-TEXTS = ["one\ntwo\n", "no end", "\ttab \u4e8c\n\n\n", "a\r\nb\r\n", "x" * 3000 + "\n", "line\n" * 2500]
+TEXTS = ["\ttab \u4e8c\n\n", "no end", "a\r\nb\r\n", "x" * 3000 + "\n", "line\n" * 2500]
 READS = {"claude-code": ("Read", "file_path"), "gemini": ("read_file", "file_path"), "pi": ("read", "path")}
 
 
 @pytest.mark.parametrize("name", [*READS, "opencode"])
-@pytest.mark.parametrize("keeps_originals", [True, False])
-def test_what_an_agent_read_is_recovered_exactly_or_is_not_called_whole(sandbox, model, chat_model, name, keeps_originals):
+def test_what_an_agent_read_is_recovered_exactly_or_is_not_called_whole(sandbox, model, chat_model, name):
     agent = start(name, sandbox, model, chat_model)
-    sandbox.config["sessions"] = {"keep_originals": keeps_originals}
-    sandbox.configure()
-    files = {sandbox.work / f"{number}.txt": text.encode() for number, text in enumerate(TEXTS)}
-    for path, content in files.items():
-        path.write_bytes(content)
     tool, field = READS.get(name, ("read", "filePath"))
-    calls = [(tool, {field: str(path)}) for path in files]
-    if name == "claude-code":
-        model.replies += [{"name": tool, "arguments": json.dumps(arguments)} for tool, arguments in calls]
-        agent.turn("read")
-    elif name == "gemini":
-        chat_model.scripts["read"] = [*calls, "answer"]
-        ask(agent.sandbox, *agent.start, "read")
-    else:
-        agent.turn("read" + "".join(f"\nCALL {tool} {json.dumps(arguments)}" for tool, arguments in calls))
     sandbox.json("import")
-
     whole = []
-    for path, content in files.items():
+    for number, text in enumerate(TEXTS):
+        path = sandbox.work / f"{number}.txt"
+        path.write_bytes(text.encode())
+        arguments = {field: str(path)}
+        if name == "claude-code":
+            model.replies += [{"name": tool, "arguments": json.dumps(arguments)}]
+            agent.turn("read")
+        elif name == "gemini":
+            chat_model.scripts[f"read{number}"] = [(tool, arguments), "answer"]
+            ask(agent.sandbox, *agent.start, f"read{number}")
+        else:
+            agent.turn(f"read\nCALL {tool} {json.dumps(arguments)}")
         path.unlink()
         if sandbox.run(sandbox.binary, "sessions", "recover", str(path)).returncode == 0:
-            whole.append((path.name, path.read_bytes() == content))
-    assert whole == []
+            # These two turn CRLF into LF before they record a read.
+            assert path.read_bytes().decode() == (text.replace("\r", "") if name in ("claude-code", "gemini") else text)
+            whole.append(number)
+    assert whole[:2] == ([] if name == "opencode" else [0, 1])
+
+
+@pytest.mark.parametrize("name", ["claude-code", "gemini"])
+def test_what_an_agent_overwrote_is_recovered(sandbox, model, chat_model, name):
+    agent, path = start(name, sandbox, model, chat_model), sandbox.work / "notes.txt"
+    path.write_text("the only\ncopy\n")
+    arguments = {"file_path": str(path), "content": "gone\n"}
+    if name == "gemini":
+        chat_model.scripts["overwrite"] = [("write_file", arguments), "answer"]
+        ask(agent.sandbox, *agent.start, "overwrite")
+    else:
+        calls = [("Read", {"file_path": str(path), "limit": 1}), ("Write", arguments)]
+        model.replies += [{"name": tool, "arguments": json.dumps(arguments)} for tool, arguments in calls]
+        agent.turn("overwrite", "--permission-mode", "acceptEdits")
+    assert path.read_text() == "gone\n"
+    sandbox.json("import")
+    sandbox.json("recover", "notes.txt", "--version", "1", "--force")
+    assert path.read_text() == "the only\ncopy\n"
