@@ -17,6 +17,8 @@ const BYTES_PER_ENTRY_LOG: u32 = 3;
 /// longer to read the reference, so it is used only if there are this many bytes to compress.
 const BETTER_LEVEL: i32 = 6;
 const BETTER_FROM_BYTES: usize = 64 << 10;
+/// Every turn of a growing transcript pays for reading this much again.
+const PRECEDING_BYTES: usize = 512 << 10;
 
 pub(crate) fn compress(bytes: &[u8], reference: &[u8]) -> Vec<u8> {
     let log_of = |bytes: usize| bytes.next_power_of_two().ilog2().clamp(MIN_WINDOW_LOG, MAX_WINDOW_LOG);
@@ -43,6 +45,11 @@ pub(crate) fn expand(frame: &[u8], reference: &[u8], bytes: usize) -> Option<Vec
     let mut zstd = DCtx::create();
     zstd.ref_prefix(reference).ok()?;
     (zstd.decompress(&mut expanded, frame) == Ok(bytes)).then_some(expanded)
+}
+
+/// Adds the end of the bytes that a delta continues to a reference. Like [`add_block`], this is part of the format.
+pub(crate) fn add_preceding(reference: &mut Vec<u8>, preceding: &[u8]) {
+    reference.extend(&preceding[preceding.len().saturating_sub(PRECEDING_BYTES)..]);
 }
 
 /// Adds the text of a block to a reference, spelt as a transcript in JSON would spell it.

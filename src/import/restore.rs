@@ -28,6 +28,9 @@ pub struct Restored {
     /// The files that were there already, and have been left as they are.
     #[serde(serialize_with = "lossy_paths")]
     pub existing: Vec<PathBuf>,
+    /// The transcripts among both that are shorter than a kept version of them, as they were once cut or replaced.
+    #[serde(serialize_with = "lossy_paths")]
+    pub shortened: Vec<PathBuf>,
     /// The transcripts among `written`.
     #[serde(skip)]
     pub(crate) transcripts: Vec<PathBuf>,
@@ -44,11 +47,14 @@ pub enum RestoreError {
     #[error("no transcript of it was kept")]
     NotKept,
     /// The session's original is only a part of a database or of another file.
-    #[error("{agent} keeps it in a file with other sessions, which raw does not change")]
+    #[error("it is from a file of {agent}'s that also has other sessions, which raw does not change")]
     NotAFile {
         /// The name of the session's source.
         agent: String,
     },
+    /// The transcript continues that of another session, without which its agent cannot resume it.
+    #[error("it continues another session's transcript, which is not kept or has been redacted")]
+    LacksStart,
     /// The original has no place among its agent's own files.
     #[error("{} has no place in the folder in which {agent} keeps its sessions here", path.display())]
     NoPlace {
@@ -79,6 +85,7 @@ pub(super) fn run(store: &Store, id: SessionId, agent: Option<&str>) -> Result<R
         return Err(originals.first().map_or(RestoreError::NotKept, not_a_file));
     }
 
+    let versions = store.originals(id)?;
     let importers = importers();
     let home = dirs::home_dir().ok_or(Error::NoHome {})?;
     let mut restorer = Restorer { store, session: store.session(id)?, home, restored: Restored::default() };
@@ -93,11 +100,27 @@ pub(super) fn run(store: &Store, id: SessionId, agent: Option<&str>) -> Result<R
     for (importer, original, path) in plan {
         restorer.write(original, &path)?;
         if original.kind == OriginalKind::Transcript {
-            kept::each_continued(store, importer, vec![path], |earlier| {
+            kept::each_continued(store, importer, vec![path.clone()], |earlier| {
                 let path = restorer.place_of(importer, earlier)?;
                 restorer.write(earlier, &path)?;
                 Ok::<_, RestoreError>(Some(path))
             })?;
+            if restorer.restored.written.contains(&path) && importer.lacks_start(&path) {
+                restorer
+                    .restored
+                    .written
+                    .iter()
+                    .try_for_each(|path| private::remove_file(path))
+                    .map_err(Error::from)?;
+                return Err(RestoreError::LacksStart);
+            }
+            let is_longer = |version: &Original| {
+                version.is_version_of(original)
+                    && path.metadata().is_ok_and(|file| file.len() < version.bytes)
+            };
+            if !file::is_compressed(&path) && versions.iter().any(is_longer) {
+                restorer.restored.shortened.push(path);
+            }
         }
     }
     Ok(restorer.restored)
@@ -124,7 +147,7 @@ impl Restorer<'_> {
 
     /// Writes a file that only its owner can read, unless there is one. It appears atomically, and is dated now.
     fn write(&mut self, original: &Original, path: &Path) -> Result<(), Error> {
-        let Restored { written, existing, transcripts } = &mut self.restored;
+        let Restored { written, existing, transcripts, .. } = &mut self.restored;
         if path.symlink_metadata().is_ok() {
             if !written.iter().chain(&*existing).any(|other| other == path) {
                 existing.push(path.to_owned());

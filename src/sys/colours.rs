@@ -7,9 +7,11 @@ use std::sync::LazyLock;
 use memchr::{memchr, memmem};
 use regex::bytes::Regex;
 
+/// The pattern for what follows the escape character in a code.
+pub(crate) const AFTER_ESCAPE: &str = r"(?:\[[0-9;:?]*[A-Za-z]|\(B)";
 /// A code for a colour or for the cursor, as a terminal gets it or as JSON writes it.
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?:\x1b|\\u001[bB])(?:\[[0-9;:?]*[A-Za-z]|\(B)").expect("the pattern is valid")
+    Regex::new(&format!(r"(?:\x1b|\\u001[bB]){AFTER_ESCAPE}")).expect("the pattern is valid")
 });
 
 /// `written` without its codes. It is borrowed if it has none.

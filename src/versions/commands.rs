@@ -11,7 +11,7 @@ use crate::transcript::command_in;
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?x) ^ (?: \w+=\S*\s+ )* (?:
           cat | cd | cut | date | diff | du | echo | file | grep | head | jq | ls | mkdir | nl | printf | pwd | rg | sleep
-        | sort | stat | tail | test | tr | tree | true | uniq | wc | which | find | sed\s+-n
+        | stat | tail | test | tr | tree | true | wc | which | find | (?: sort | uniq ) (?: \s+ -[a-np-z]+ )* $
         | git \s+ (?: add | blame | branch | diff | fetch | grep | log | ls-files | ls-tree | push | rev-parse | show | status )
         | gh \s+ (?: api | issue | run | pr \s+ (?: checks | create | diff | list | view ) )
         | cargo \s+ (?: build | check | clippy | doc | test ) | go \s+ (?: build | doc | list | test | vet )
@@ -21,11 +21,27 @@ static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// Text that the shell does not run, and redirections that write no file.
 static INERT: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"'[^']*'|"(?:[^"\\$`]|\\.|\$[^(])*"|\d?>&\d|[\d&]?>\s*/dev/null"#)
+    Regex::new(r#"\\.|[ \t]\#.*|'[^']*'|"(?:[^"\\$`]|\\.|\$[^(])*"|\d?>&\d|[\d&]?>\s*/dev/null"#)
         .expect("the pattern is valid")
 });
-/// What makes any command able to write.
-const WRITERS: [&str; 8] = [">", "$(", "`", " -exec", " -delete", " --fix", " -i", " -o "];
+/// The use of sed that prints some lines. Other scripts can write files.
+static SED_PRINT: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"\bsed -n ['"]?[\d,$]+p['"]?"#).expect("the pattern is valid"));
+/// What makes any command able to write. A search has only the first three.
+const WRITERS: [&str; 12] = [
+    ">",
+    "$(",
+    "`",
+    " -exec",
+    " -delete",
+    " -fprint",
+    " -fls",
+    " --fix",
+    " -i",
+    " --in-place",
+    " -o ",
+    " --output",
+];
 
 pub(super) fn is_shell(tool: &str) -> bool {
     let tool = tool.to_ascii_lowercase();
@@ -44,8 +60,15 @@ pub(super) fn may_write(tool: &str, arguments: &[u8]) -> bool {
     }
 }
 
+/// Whether a notice tells of a command that the person ran, and that may have changed a file.
+pub(super) fn tells_of_write(notice: &str) -> bool {
+    notice.starts_with("<user_shell_command>")
+        || notice.strip_prefix("$ ").is_some_and(|command| !is_harmless(command))
+}
+
 fn is_harmless(command: &str) -> bool {
-    let command = INERT.replace_all(command, "_");
+    let command = SED_PRINT.replace_all(command, "cat");
+    let command = INERT.replace_all(&command, "_");
     let mut steps = command.split(['&', '|', ';', '\n']).map(str::trim).filter(|step| !step.is_empty());
     steps.all(|step| {
         let is_search = step.starts_with("grep ") || step.starts_with("rg ");
@@ -62,6 +85,7 @@ mod tests {
     fn a_command_is_harmless_only_if_every_step_is_known_to_be() {
         for command in [
             "git status && git diff",
+            "sed -n '1,20p' a | sort -rn | uniq -c",
             "CI=1 go test ./... 2>&1 | tail -5",
             r#"grep -i "a|b; rm" x 2>/dev/null"#,
         ] {
@@ -75,6 +99,12 @@ mod tests {
             "sed -n -i 1p a",
             r#"echo "$(make)""#,
             "catalog",
+            "ls # let's see\nsed -i s/a/b/ a\necho 'done'",
+            r"echo \'; cp a b; echo \'",
+            "sed -n 's/a/b/;w c' a",
+            "uniq a b",
+            "sort -oa b",
+            "git diff --output=a",
         ] {
             assert!(!is_harmless(command), "{command}");
         }

@@ -89,6 +89,8 @@ pub enum Doubt {
     NoResult,
     #[error("the read does not show how its lines end")]
     LineEnds,
+    #[error("the agent could not decode some of its bytes")]
+    Encoding,
     #[error("a secret in it has been redacted")]
     Redacted,
 }

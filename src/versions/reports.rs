@@ -6,6 +6,7 @@ use aho_corasick::AhoCorasick;
 use serde_json::Value;
 
 use super::reads::Seen;
+use crate::model::edit::Hunk;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::original::OriginalKind;
@@ -22,6 +23,8 @@ pub(super) struct Report {
     pub(super) before: Option<String>,
     pub(super) after: Option<String>,
     pub(super) seen: Option<Seen>,
+    /// The edit that was made, if a person changed the one that the call asked for.
+    pub(super) hunks: Option<Vec<Hunk>>,
     /// Some lines of the file before the call and after it, each with the number of the first.
     pub(super) lines_before: Vec<(usize, Vec<String>)>,
     pub(super) lines_after: Vec<(usize, Vec<String>)>,
@@ -141,9 +144,17 @@ fn of_claude(result: &Value) -> Option<Report> {
         // A person may have changed what the call asked to write.
         after: result["content"].as_str().filter(|_| result["filePath"].is_string()).map(String::from),
         seen: None,
+        hunks: changed_edit(result).map(|hunk| vec![hunk]),
         lines_before: lines("oldStart", '+'),
         lines_after: lines("newStart", '-'),
     })
+}
+
+fn changed_edit(result: &Value) -> Option<Hunk> {
+    let [old, new] = ["oldString", "newString"].map(|field| result[field].as_str().map(String::from));
+    let is_everywhere = result["replaceAll"] == true;
+    Some(Hunk { place: String::new(), old: old?, new: new?, is_fragment: true, is_everywhere })
+        .filter(|_| result["userModified"] == true)
 }
 
 fn of_gemini(display: &Value) -> Option<Report> {

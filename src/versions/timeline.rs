@@ -53,10 +53,11 @@ impl<'a> Timeline<'a> {
         calls.iter().try_for_each(|call| timeline.take(call, reports.get(&call.call)))?;
         let marks = store.redaction_marks()?;
         for version in timeline.versions.iter_mut().filter(|version| version.whole) {
-            if let Some(text) =
-                version.text.clone().filter(|text| marks.iter().any(|mark| text.contains(mark)))
-            {
+            let text = version.text.clone().unwrap_or_default();
+            if marks.iter().any(|mark| text.contains(mark)) {
                 version.set_text(Some(text), Some(Doubt::Redacted));
+            } else if version.event != Event::Written && text.contains(char::REPLACEMENT_CHARACTER) {
+                version.set_text(Some(text), Some(Doubt::Encoding));
             }
         }
         Ok(timeline.versions)
@@ -157,9 +158,10 @@ impl<'a> Timeline<'a> {
                     Some(before) => (Some(before.into()), None),
                     None => self.known_before(call)?,
                 };
+                let hunks = report.and_then(|report| report.hunks.as_ref()).unwrap_or(&edit.hunks);
                 let after = before
                     .filter(|before| report.is_none_or(|report| has_lines(before, &report.lines_before)))
-                    .and_then(|before| apply::hunks(&before, &edit.hunks, agent_of(call) == "claude-code"))
+                    .and_then(|before| apply::hunks(&before, hunks, agent_of(call) == "claude-code"))
                     .filter(|after| report.is_none_or(|report| has_lines(after, &report.lines_after)));
                 self.add(call, Event::Edited, after.map(Arc::from), doubt.or(unless_run));
             }
@@ -173,6 +175,14 @@ impl<'a> Timeline<'a> {
             self.add(call, event, Some(text.into()), doubt);
             return Ok(());
         };
+        // Some agents turn CRLF into LF in what they read.
+        if state
+            .text
+            .as_ref()
+            .is_some_and(|known| known.contains('\r') && known.replace("\r\n", "\n") == text)
+        {
+            return Ok(());
+        }
         let version = &self.versions[state.version];
         // It settles an edit whose result was in doubt, if it is what was expected or nothing has come between.
         let is_that_version = version.text.as_deref() == Some(text)
@@ -262,7 +272,11 @@ impl<'a> Timeline<'a> {
             for call in calls {
                 let call = call?;
                 let arguments = self.store.bytes(&call.message.content).unwrap_or_default();
-                if commands::may_write(call.message.tool().unwrap_or_default(), &arguments) {
+                let may_write = match call.message.tool() {
+                    Some(tool) => commands::may_write(tool, &arguments),
+                    None => commands::tells_of_write(&String::from_utf8_lossy(&arguments)),
+                };
+                if may_write {
                     moments.push((call.created_at, holder, call.anchor.item));
                 }
             }

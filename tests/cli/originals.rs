@@ -251,6 +251,14 @@ fn erasing_a_secret_from_items_leaves_their_original_whole() {
 }
 
 #[test]
+fn a_secret_is_erased_where_json_within_json_escapes_its_letters() {
+    let sandbox = Sandbox::new();
+    sandbox.import_claude(&[sandbox.claude(1, "user", r#"{"p": "{\"k\": \"hunter2p\\u00e4ssword\"}"}"#)]);
+    sandbox.piped(&["sessions", "redact"], "hunter2pässword").ok();
+    assert!(![texts(&sandbox), sandbox.history(ID)].concat().iter().any(|text| text.contains("hunter2")));
+}
+
+#[test]
 fn a_better_importer_reads_the_original_of_a_source_that_is_gone() {
     let sandbox = Sandbox::new();
     let records = [1, 2].map(|n| sandbox.claude(n, "user", format!("prompt {n}")));

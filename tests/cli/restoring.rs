@@ -41,7 +41,7 @@ fn runs_and_saved_outputs_come_back_too_and_no_file_is_replaced() {
     let run = transcript.turn(&sandbox, "ask", "yes").run();
     run.turn(&sandbox, "delegated", "done");
     let output =
-        sandbox.write(&format!(".claude/projects/p/{}/tool-results/big.txt", transcript.id), b"\xff out");
+        sandbox.write(&format!(".claude/projects/p/{}/tool-results/big.zst", transcript.id), b"\xff out");
     sandbox.import(&[]);
     let files = [&transcript.path, &run.path, &output];
     let before = files.map(|path| fs::read(path).unwrap());
@@ -146,4 +146,40 @@ fn a_session_with_no_original_says_why() {
     sandbox
         .raw(&["sessions", "restore", &sandbox.echo(&[], "a")])
         .fails(1, &["raw itself wrote it", "handoff"]);
+}
+
+#[test]
+fn a_file_that_has_less_than_was_kept_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    let (path, _) = lost(&sandbox, Agent::Claude);
+    assert!(!sandbox.raw(&["sessions", "restore", ID]).ok().err.contains("longer"));
+    fs::write(path, "").unwrap();
+    assert!(sandbox.raw(&["sessions", "restore", ID]).ok().err.contains("raw has a longer version"));
+}
+
+#[test]
+fn a_fork_of_codex_comes_back_with_its_parent_or_not_at_all() {
+    const PARENT: &str = "bbbbbbbb-0000-4000-8000-000000000001";
+    for change in ["none", "delete", "redact"] {
+        let sandbox = Sandbox::new();
+        let mut parent = Transcript::new(Agent::Codex, PARENT, &sandbox.work);
+        let end = parent.turn("open-sesame-please", "out", "yes").text.len();
+        parent.turn("later", "out", "yes").save(&sandbox.home);
+        let mut fork = sandbox.transcript(Agent::Codex);
+        fork.text.clear();
+        let base = json!({ "thread_id": PARENT, "end_byte_offset": end });
+        fork.codex("session_meta", json!({ "id": ID, "cwd": sandbox.work, "history_base": base }));
+        let path = fork.turn("forked", "out", "yes").save(&sandbox.home);
+        sandbox.import(&[]);
+        fs::remove_dir_all(sandbox.home.join(".codex")).unwrap();
+        match change {
+            "none" => assert_eq!(sandbox.restore(ID).len(), 2),
+            "delete" => drop(sandbox.json(&["delete", PARENT, "--yes"])),
+            _ => drop(sandbox.piped(&["sessions", "redact"], "open-sesame-please").ok()),
+        }
+        if change != "none" {
+            sandbox.raw(&["sessions", "restore", ID]).fails(1, &["another session's transcript", "handoff"]);
+            assert!(!path.exists());
+        }
+    }
 }

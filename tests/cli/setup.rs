@@ -98,6 +98,16 @@ fn codex_keeps_its_own_notify_program_and_gets_a_hook_to_approve() {
 }
 
 #[test]
+fn a_comment_above_what_is_taken_out_stays() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".codex/config.toml", "");
+    sandbox.raw(&["setup"]).ok();
+    sandbox.write(".codex/config.toml", format!("# mine\n{}", read(&sandbox, ".codex/config.toml")));
+    sandbox.raw(&["setup", "--undo"]).ok();
+    assert_eq!(read(&sandbox, ".codex/config.toml"), "# mine\n");
+}
+
+#[test]
 fn the_hook_stores_a_transcript_in_the_store_that_was_set_up() {
     let sandbox = Sandbox::new();
     let hook = hook_of_claude(&sandbox, r#"XDG_STATE_HOME="$HOME/it's \$a 二" $RAW setup"#);

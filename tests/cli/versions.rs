@@ -113,6 +113,21 @@ fn a_version_that_cannot_be_known_is_never_passed_off_as_whole() {
 }
 
 #[test]
+fn a_persons_own_changes_and_an_agents_blind_spots_are_allowed_for() {
+    let sandbox = Sandbox::new();
+    let mut work = Work::new(&sandbox);
+    let changed = json!({ "userModified": true, "oldString": "a", "newString": "  b" });
+    work.write("a\r\n", Value::Null).call("Read", json!({}), "1\ta\n2\t", Value::Null);
+    work.call("Edit", json!({ "old_string": "a", "new_string": "b" }), "ok", changed);
+    work.records.push(sandbox.claude(8, "user", "<bash-input>sed -i s/b/bb/ a.txt</bash-input>"));
+    work.edit("b", "c").call("Read", json!({}), "1\tcaf\u{fffd}", Value::Null).import();
+    assert_eq!(
+        versions(&sandbox),
+        ["written: a\r\n", "edited:   b\r\n", "edited? command", "read? encoding"]
+    );
+}
+
+#[test]
 fn a_redacted_text_is_not_whole() {
     let sandbox = Sandbox::new();
     Work::new(&sandbox).write("the word is open-sesame", Value::Null).import();

@@ -141,6 +141,11 @@ pub(crate) trait Importer {
         None
     }
 
+    /// Whether the transcript at `path` continues a file that is missing, or that its agent could no longer follow.
+    fn lacks_start(&self, _path: &Path) -> bool {
+        false
+    }
+
     /// The command that resumes a session in the agent. `copy` is in one of the agent's usual places. `None`
     /// if the agent cannot resume it.
     fn resume_command(&self, _copy: &NativeCopy) -> Option<Vec<String>> {

@@ -68,7 +68,7 @@ pub(crate) fn above(path: &Path, levels: usize) -> &Path {
 }
 
 pub(crate) fn is_compressed(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "zst")
+    is_json_lines(path) && path.extension().is_some_and(|extension| extension == "zst")
 }
 
 /// The path that a compressed file had before it was compressed. Any other path stays as it is.

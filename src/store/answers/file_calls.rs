@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
+use crate::model::message::Role;
 use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
@@ -86,7 +87,8 @@ impl Store {
         self.view(|view| view.value("SELECT id FROM sessions WHERE key = ?", [view.root_of(view.key(id)?)?]))
     }
 
-    /// The calls that a session and its runs made from `first` to `last`, to the tools that are wanted.
+    /// The calls that a session and its runs made from `first` to `last`, to the tools that are wanted, and
+    /// their notices of that time, which may tell of a command that the person ran.
     pub(crate) fn calls_between(
         &self,
         id: SessionId,
@@ -94,14 +96,16 @@ impl Store {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Vec<(SessionId, Items)>> {
         let sql = "SELECT id, tool FROM facts JOIN items USING (id)
-                   WHERE id BETWEEN ? AND ? AND tool NOTNULL AND created_at BETWEEN ? AND ? ORDER BY id";
+                   WHERE id BETWEEN ? AND ? AND created_at BETWEEN ? AND ? AND (tool NOTNULL OR role = ?) ORDER BY id";
         self.view(|view| {
             let mut all = Vec::new();
             for Rows { key, id, .. } in view.family(id)? {
                 let (first_row, last_row) = key.rows().into_inner();
-                let params = (first_row, last_row, Millis::from(first), Millis::from(last));
-                let mut calls: Vec<(i64, String)> = view.all(sql, params, |row| Ok(row.try_into()?))?;
-                calls.retain(|(_, tool)| is_wanted(tool));
+                let params =
+                    (first_row, last_row, Millis::from(first), Millis::from(last), Role::Notice as u8);
+                let mut calls: Vec<(i64, Option<String>)> =
+                    view.all(sql, params, |row| Ok(row.try_into()?))?;
+                calls.retain(|(_, tool)| tool.as_deref().is_none_or(&is_wanted));
                 let numbers = Vec::from_iter(calls.iter().map(|&(row, _)| columns::number_of_row(row)));
                 all.push((id, Items::numbered(self, key, id, &numbers)));
             }

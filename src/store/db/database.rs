@@ -155,7 +155,7 @@ impl Database {
                 "PRAGMA cache_size = -16000; PRAGMA synchronous = {synchronous};
                  PRAGMA wal_autocheckpoint = {autocheckpoint}; PRAGMA journal_size_limit = {wal_kept}"
             ))?;
-            without_waiting(connection, |connection| {
+            let written = without_waiting(connection, |connection| {
                 let transaction = begin(connection, &mut wait)?;
                 drop(turn);
                 format::of(&transaction)?;
@@ -170,7 +170,11 @@ impl Database {
                     transaction.commit()?;
                     Ok(value)
                 })
-            })
+            });
+            // Any connection of the pool may be the next to write, and they must not all keep that much. The write
+            // stands even if this fails.
+            let _ = connection.execute_batch("PRAGMA cache_size = -2000");
+            written
         })
     }
 

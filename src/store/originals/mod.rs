@@ -80,7 +80,7 @@ impl Original {
         }
     }
 
-    pub(in crate::store) fn is_version_of(&self, other: &Self) -> bool {
+    pub(crate) fn is_version_of(&self, other: &Self) -> bool {
         (self.session, self.origin, &self.name) == (other.session, other.origin, &other.name)
     }
 }

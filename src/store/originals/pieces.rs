@@ -94,7 +94,7 @@ impl NewPiece {
         })?;
         let (saved, base, depth) = match earlier {
             Earlier::Start(saved) => {
-                reference.extend(&bytes[..saved]);
+                delta::add_preceding(&mut reference, &bytes[..saved]);
                 (saved, None, 0)
             }
             Earlier::Base(base, bytes) if base.depth < MAX_DEPTH => {

@@ -97,7 +97,10 @@ impl SegmentReader {
                 let block = records::read_block(connection, key.row(number))?.ok_or_else(damaged)?;
                 delta::add_block(&mut reference, &block);
             }
-            reference.extend(base.as_deref().unwrap_or(&bytes));
+            match base {
+                Some(base) => reference.extend(base.iter()),
+                None => delta::add_preceding(&mut reference, &bytes),
+            }
             if reference.is_empty() {
                 bytes = stored;
             } else {

@@ -6,9 +6,11 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex, RegexBuilder};
 
+use crate::sys::colours;
+
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern = r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB])\[[0-9;]*[mK]"#;
-    RegexBuilder::new(pattern).unicode(false).build().expect("the pattern is valid")
+    let pattern = format!(r#"\\+[nrt"/]|(?:\x1b|\\+u001[bB]){}"#, colours::AFTER_ESCAPE);
+    RegexBuilder::new(&pattern).unicode(false).build().expect("the pattern is valid")
 });
 
 /// `written` with each escape of JSON replaced by its character, and each colour code removed.
@@ -17,11 +19,13 @@ pub(super) fn undo(written: &[u8]) -> Cow<'_, [u8]> {
 }
 
 fn meaning_of(escape: &[u8]) -> Option<u8> {
+    if escape.iter().any(|byte| b"[(".contains(byte)) {
+        return None;
+    }
     match *escape.last()? {
         b'n' => Some(b'\n'),
         b'r' => Some(b'\r'),
         b't' => Some(b'\t'),
-        b'm' | b'K' => None,
         other => Some(other),
     }
 }
@@ -60,6 +64,7 @@ mod tests {
     fn a_part_of_the_unescaped_text_is_found_again_as_it_was_written() {
         let written = b"a\\nkey\\/\x1b[31mone\\\\\"";
         assert_eq!(&*undo(written), b"a\nkey/one\"");
+        assert_eq!(&*undo(b"k\x1b(B\x1b[38:5:1m\x1b[?25l\\\\u001b[6ney"), b"key");
         assert_eq!(&written[Escapes::of(written).as_written(2..9)], b"key\\/\x1b[31mone");
     }
 }

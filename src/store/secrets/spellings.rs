@@ -132,6 +132,7 @@ pub(in crate::store) fn of_secret(secret: &str) -> BTreeSet<String> {
         }
     };
     let in_json = escape(secret);
+    let in_ascii_json = String::from_iter(in_json.chars().map(in_ascii));
     let mut spellings = BTreeSet::from([
         secret.to_owned(),
         secret.replace("\r\n", "\n").replace('\n', "\r\n"),
@@ -139,7 +140,8 @@ pub(in crate::store) fn of_secret(secret: &str) -> BTreeSet<String> {
         crate::sys::text::one_line(secret, usize::MAX),
         escape(&in_json),
         in_json.replace('/', "\\/"),
-        in_json.chars().map(in_ascii).collect(),
+        escape(&in_ascii_json),
+        in_ascii_json,
         in_json,
     ]);
     for line in key_lines(secret) {
@@ -201,7 +203,8 @@ mod tests {
     #[test]
     fn a_secret_is_also_spelt_as_json_escapes_it() {
         assert_eq!(Vec::from_iter(of_secret("plain-secret")), ["plain-secret"]);
-        let spellings = [r#"a"b/é"#, r#"a\"b/é"#, r#"a\\\"b/é"#, r#"a\"b\/é"#, r#"a\"b/\u00e9"#];
+        let spellings =
+            [r#"a"b/é"#, r#"a\"b/é"#, r#"a\\\"b/é"#, r#"a\"b\/é"#, r#"a\"b/\u00e9"#, r#"a\\\"b/\\u00e9"#];
         assert_eq!(of_secret(spellings[0]), BTreeSet::from(spellings.map(String::from)));
     }
 

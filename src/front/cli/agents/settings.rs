@@ -84,8 +84,13 @@ impl Settings {
     pub(super) fn set_value(&mut self, keys: &[&str], value: Option<&Value>) -> Result<(), Problem> {
         match &mut self.document {
             Document::Json(root) => set_in_json(&root.object_value_or_set(), keys, value),
-            Document::Toml(document) => set_in_toml(document.as_table_mut(), keys, value)
-                .map_err(|error| unusable(&self.path, &error.to_string()))?,
+            Document::Toml(document) => {
+                if let ([key], None) = (keys, value) {
+                    keep_comment_above(document, key);
+                }
+                set_in_toml(document.as_table_mut(), keys, value)
+                    .map_err(|error| unusable(&self.path, &error.to_string()))?;
+            }
         }
         Ok(())
     }
@@ -219,6 +224,12 @@ fn as_input(value: &Value) -> CstInputValue {
             fields.iter().map(|(name, value)| (name.clone(), as_input(value))).collect(),
         ),
     }
+}
+
+/// Moves the comment above a key to the top of the file, as it would otherwise be removed with the key.
+fn keep_comment_above(document: &mut DocumentMut, key: &str) {
+    let comment = document.key(key).and_then(|key| key.leaf_decor().prefix()?.as_str()).map(String::from);
+    document.decor_mut().set_prefix(comment.unwrap_or_default());
 }
 
 fn set_in_toml(

@@ -64,6 +64,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     } else {
         summarise(&done, context)?;
     }
+    for (session, restored) in &done {
+        for path in &restored.shortened {
+            screen.warn(format!(
+                "{} was cut or replaced, and raw has a longer version; see `raw sessions originals {}`",
+                path.display(),
+                session.short_id
+            ));
+        }
+    }
     failed.iter().for_each(|(_, problem)| screen.problem(problem));
     if failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
 }
@@ -95,6 +104,9 @@ fn problem(error: RestoreError, session: &Session, context: &Context) -> Problem
             why_none(session, &context.store).to_owned(),
             Some(format!("to continue it in an agent anyway: raw sessions handoff {id} --to AGENT")),
         ),
+        error @ RestoreError::LacksStart => {
+            (error.to_string(), Some(format!("to continue it anyway: raw sessions handoff {id} --to AGENT")))
+        }
         error => (
             error.to_string(),
             Some(format!("to get what was kept: raw sessions export {id} --format original")),

@@ -108,6 +108,12 @@ impl Importer for Codex {
             .map(String::from)
     }
 
+    fn lacks_start(&self, path: &Path) -> bool {
+        let (root, is_home) = root_of(path);
+        self.continued_file(path).is_some()
+            && !Chain::of(path, &Rollouts::read(root, is_home)).is_ok_and(|chain| chain.is_whole())
+    }
+
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         let is_archived = copy.path.parent().is_some_and(|folder| folder.ends_with(FOLDERS[1]));
         (!is_archived).then(|| words(["codex", "resume", &copy.name]))
@@ -224,6 +230,17 @@ impl<'a> Chain<'a> {
         Ok(chain)
     }
 
+    /// Whether each file finds the one before it. Codex goes by an offset in bytes, which a redaction makes wrong.
+    fn is_whole(&self) -> bool {
+        let followers = self.bases.iter().skip(1).chain([&self.own]);
+        let meets = |(base, follower): (&Part, &Part)| {
+            follower.meta["history_base"]["end_byte_offset"]
+                .as_u64()
+                .is_none_or(|end| base.has_line_end_at(end))
+        };
+        !self.lacks_start && self.bases.iter().zip(followers).all(meets)
+    }
+
     /// Starts a branch at the root of the session, and reads the earlier parts into it. Returns the reader
     /// with which to read the chain's own file.
     fn read_bases(&self, draft: &mut Draft) -> SourceResult<Reader> {
@@ -240,6 +257,12 @@ impl Part<'_> {
     fn bytes(&self) -> u64 {
         let bytes = self.path.metadata().map_or(0, |file| file.len());
         if file::is_compressed(self.path) { bytes * EXPANSION } else { bytes }
+    }
+
+    fn has_line_end_at(&self, offset: u64) -> bool {
+        let Ok(mut lines) = Lines::open(self.path) else { return false };
+        while lines.end < offset && lines.next().is_ok_and(|record| record.is_some()) {}
+        lines.end == offset
     }
 
     fn read(&self, reader: &mut Reader, draft: &mut Draft) -> SourceResult<Lines> {
