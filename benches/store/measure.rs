@@ -8,7 +8,11 @@ use std::time::Instant;
 
 use raw_sessions::{Message, Outcome, SessionWriter, Store, Workspace};
 
-pub(crate) const RAW: &str = env!("CARGO_BIN_EXE_raw");
+/// The binary that is measured. `RAW_BINARY` names another when this is built, such as that of a release file.
+pub(crate) const RAW: &str = match option_env!("RAW_BINARY") {
+    Some(other) => other,
+    None => env!("CARGO_BIN_EXE_raw"),
+};
 
 pub(crate) fn millis(work: impl FnOnce()) -> f64 {
     let start = Instant::now();

@@ -2,8 +2,8 @@
 
 use std::thread;
 
-use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
+use rayon::{ThreadBuilder, ThreadPool, ThreadPoolBuilder};
 
 /// Maps `tasks` on as many threads as there are cores, and returns the results in the order of the tasks. `work` gets
 /// a state from `start`, which it may keep using for further tasks.
@@ -15,10 +15,14 @@ pub(crate) fn map<Task: Sync, State, Output: Send>(
     start: impl Fn() -> State + Send + Sync,
     work: impl Fn(&mut State, &Task) -> Output + Send + Sync,
 ) -> Vec<Output> {
+    // The threads are joined before this returns. If they lingered, the next ones would each get a new heap from glibc.
+    let in_pool = |pool: &ThreadPool| pool.install(|| tasks.par_iter().map_init(&start, &work).collect());
     if tasks.len() > 1
-        && let Ok(pool) = ThreadPoolBuilder::new().num_threads(cores().min(tasks.len())).build()
+        && let Ok(outputs) = ThreadPoolBuilder::new()
+            .num_threads(cores().min(tasks.len()))
+            .build_scoped(ThreadBuilder::run, in_pool)
     {
-        return pool.install(|| tasks.par_iter().map_init(start, work).collect());
+        return outputs;
     }
     let mut state = start();
     tasks.iter().map(|task| work(&mut state, task)).collect()

@@ -24,7 +24,7 @@ use crate::store::{ForeignDatabase, OwnRows, SourceNote, Store};
 use crate::sys::human;
 
 /// How many originals may wait, and how many bytes they may hold meanwhile.
-const MAX_WAITING: usize = 1000;
+const MAX_WAITING: usize = 2000;
 const MAX_HELD_BYTES: u64 = 16 << 20;
 /// Rows or a record that are larger than this wait in a file that has no name.
 const MAX_IN_MEMORY: usize = 4 << 20;

@@ -1,5 +1,6 @@
 //! The calls that read or changed one file, with their results, and the calls that came between them.
 
+use std::collections::hash_map::Entry;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -48,9 +49,8 @@ impl Store {
             touches.sort_by_key(|touch| touch.row);
             for touch in touches {
                 let key = Key::of_row(touch.row);
-                if !lineages.contains_key(&key) {
-                    lineages
-                        .insert(key, view.lineage(key)?.filter(|it| only.is_none_or(|id| id == it.root.id)));
+                if let Entry::Vacant(unknown) = lineages.entry(key) {
+                    unknown.insert(view.lineage(key)?.filter(|it| only.is_none_or(|id| id == it.root.id)));
                 }
                 let Some(lineage) = &lineages[&key] else { continue };
                 let rows = Rows { connection: view, id: lineage.own.id, key };
