@@ -24,7 +24,7 @@ use crate::store::view::exclusions::Exclusions;
 use crate::store::write::change::Change;
 
 /// About how many bytes a batch holds. Its text counts twice: once to be compressed, and once to be indexed.
-const BATCH_BYTES: usize = 6 << 20;
+const BATCH_BYTES: usize = 4 << 20;
 /// How many files a batch may hold open, at one for each session and staged payload. A quarter of the process's limit
 /// is left free.
 static BATCH_FILES: LazyLock<usize> = LazyLock::new(|| {
