@@ -98,6 +98,14 @@ fn codex_keeps_its_own_notify_program_and_gets_a_hook_to_approve() {
 }
 
 #[test]
+fn a_binary_of_another_name_knows_its_own_entries() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".gemini/settings.json", HOOKS);
+    sandbox.script("cp $RAW ~/history && ~/history setup && ~/history setup && ~/history setup --undo").ok();
+    assert_eq!(read(&sandbox, ".gemini/settings.json"), HOOKS);
+}
+
+#[test]
 fn a_comment_above_what_is_taken_out_stays() {
     let sandbox = Sandbox::new();
     sandbox.write(".codex/config.toml", "");

@@ -42,7 +42,9 @@ pub(super) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     folders.into_iter().filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name))
 }
 
-/// Whether `program` is any installation of raw.
+/// Whether `program` is any installation of raw, including this one under whatever name it has.
 pub(super) fn is_raw(program: &str) -> bool {
-    Path::new(program).file_name().and_then(|name| name.to_str()).is_some_and(|name| name.starts_with("raw"))
+    let Some(name) = Path::new(program).file_name() else { return false };
+    name.as_encoded_bytes().starts_with(b"raw")
+        || std::env::current_exe().is_ok_and(|this| this.file_name() == Some(name))
 }
