@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
+use super::message::Message;
 use super::patch;
 use crate::sys::json;
 
@@ -131,6 +132,14 @@ pub(super) fn may_edit(tool: &str) -> bool {
     [&WRITERS[..], &PATCHERS, &SHELLS].iter().any(|names| is_among(tool, names))
 }
 
+/// The edits that a message makes, be it a call or an answer whose edits its agent applied. `content` is its bytes.
+pub(crate) fn in_message(message: &Message, content: &[u8]) -> Vec<FileEdit> {
+    match (message.tool(), &message.note) {
+        (None, Some(note)) => applied_edits(note, &String::from_utf8_lossy(content)),
+        (tool, _) => edits(tool.unwrap_or_default(), content),
+    }
+}
+
 /// The edits that a call to `tool` makes. There are none if the tool does not edit files.
 pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
     let is_patch = || {
@@ -167,7 +176,7 @@ pub(crate) fn applied_files(note: &str) -> impl Iterator<Item = &str> {
 
 /// The edits in an answer that has such a note. Each is in a fenced block, with the file's name just before
 /// the fence or just inside it.
-pub(crate) fn applied_edits(note: &str, answer: &str) -> Vec<FileEdit> {
+fn applied_edits(note: &str, answer: &str) -> Vec<FileEdit> {
     let lines = Vec::from_iter(answer.lines());
     let files = Vec::from_iter(applied_files(note));
     let file_in = |line: &str| {

@@ -84,11 +84,10 @@ impl<'a> Timeline<'a> {
             Err(error) if error.is_gap() => Vec::new(),
             arguments => arguments?,
         };
-        let edits = match (message.tool(), &message.note) {
-            (Some(tool), _) if touched::is_reader(tool) => return self.take_read(call, &arguments, report),
-            (None, Some(note)) => edit::applied_edits(note, &String::from_utf8_lossy(&arguments)),
-            (tool, _) => edit::edits(tool.unwrap_or_default(), &arguments),
-        };
+        if message.tool().is_some_and(touched::is_reader) {
+            return self.take_read(call, &arguments, report);
+        }
+        let edits = edit::in_message(message, &arguments);
         if let Some(before) =
             report.and_then(|report| report.before.as_deref()).filter(|text| !text.is_empty())
         {

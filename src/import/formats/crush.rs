@@ -16,8 +16,7 @@ use crate::import::source::{documents, file};
 use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
-use crate::store::ForeignDatabase;
-use crate::store::OwnRows;
+use crate::store::{ForeignDatabase, OwnRows};
 
 const NAME: &str = "crush";
 const DATABASE: &str = "crush.db";

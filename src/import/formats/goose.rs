@@ -21,8 +21,7 @@ use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
-use crate::store::OwnRows;
-use crate::store::{ForeignDatabase, NativeCopy};
+use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
 
 const NAME: &str = "goose";
 const SESSIONS: &str = "

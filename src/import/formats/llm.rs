@@ -20,8 +20,7 @@ use crate::import::sink::database::Listed;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
-use crate::store::OwnRows;
-use crate::store::{ForeignDatabase, NativeCopy};
+use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
 
 const NAME: &str = "llm";
 /// For the old and the new set of tables: the table of requests, and the query that lists the conversations.

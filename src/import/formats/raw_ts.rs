@@ -20,8 +20,7 @@ use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
-use crate::store::OwnRows;
-use crate::store::{ForeignDatabase, Store};
+use crate::store::{ForeignDatabase, OwnRows, Store};
 
 const NAME: &str = "raw-ts";
 const DATABASE: &str = "sessions.sqlite";

@@ -16,8 +16,7 @@ use crate::import::source::file;
 use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
-use crate::store::ForeignDatabase;
-use crate::store::OwnRows;
+use crate::store::{ForeignDatabase, OwnRows};
 use crate::sys::json;
 
 const NAME: &str = "zed";

@@ -277,17 +277,15 @@ fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &m
     sink.seen.source = Some(importer.name().to_owned());
     sink.seen.importer_version = importer.version();
     sink.is_followed = importer.is_followed();
-    if importer.is_followed() {
-        importer.import(&file.path, sink)?;
-        sink.keep_whole_file()
-    } else if matches!(mode, ImportMode::CatchUp(_)) {
-        sink.set_aside(SetAside::Unfit);
-        Ok(())
-    } else {
+    if !importer.is_followed() {
+        if matches!(mode, ImportMode::CatchUp(_)) {
+            sink.set_aside(SetAside::Unfit);
+            return Ok(());
+        }
         sink.count_read(file.bytes);
-        importer.import(&file.path, sink)?;
-        sink.keep_whole_file()
     }
+    importer.import(&file.path, sink)?;
+    sink.keep_whole_file()
 }
 
 /// The index of the importer that claims `file`.

@@ -6,6 +6,7 @@
 
 mod capture;
 pub(super) mod database;
+mod elsewhere;
 pub(super) mod log;
 mod originals;
 mod whole;
@@ -30,8 +31,7 @@ use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::{
-    ActivePeriod, Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote,
-    Store, Written,
+    Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote, Store, Written,
 };
 
 /// After an import of this size, merging the search index's small segments adds little time, and makes every
@@ -222,32 +222,6 @@ impl Sink {
         } else {
             self.store.progress_in(&self.bulk.remembered_as(&self.path))
         }
-    }
-
-    /// Whether the store has a source's session `id` from any other place than the current file.
-    pub(crate) fn has_from_elsewhere(&mut self, id: SessionId) -> Result<bool> {
-        if self.rereading.is_some() || self.session_for(id)?.is_none() {
-            return Ok(false);
-        }
-        Ok(self.has_written(id) || self.store.file_of(id)? != Some(self.bulk.remembered_as(&self.path)))
-    }
-
-    /// The runs of a source's session `id` that the store has from any other place than the current file.
-    pub(crate) fn runs_from_elsewhere(&mut self, id: SessionId) -> Result<HashSet<SessionId>> {
-        if self.rereading.is_some() {
-            return Ok(HashSet::new());
-        }
-        self.store.runs_not_from(id, &self.bulk.remembered_as(&self.path))
-    }
-
-    /// When the current source's sessions were active, apart from those of the current file.
-    pub(crate) fn active_periods(&mut self) -> Result<Vec<ActivePeriod>> {
-        if self.rereading.is_some() {
-            return Ok(Vec::new());
-        }
-        self.bulk.flush()?;
-        let path = self.bulk.remembered_as(&self.path);
-        self.store.active_periods(self.seen.source.as_deref().unwrap_or_default(), &path)
     }
 
     pub(crate) fn now(&self) -> Millis {

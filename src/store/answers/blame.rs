@@ -191,11 +191,7 @@ impl Store {
 
     fn wrote(&self, call: &Item, touch: &Touch, session: &Session, line: &Line) -> bool {
         let arguments = self.exact_bytes(&call.message.content).unwrap_or_default();
-        let edits = match (call.message.tool(), &call.message.note) {
-            (None, Some(note)) => edit::applied_edits(note, &String::from_utf8_lossy(&arguments)),
-            (tool, _) => edit::edits(tool.unwrap_or_default(), &arguments),
-        };
-        edits
+        edit::in_message(&call.message, &arguments)
             .iter()
             .filter(|edit| touched::is_saved_as(edit.final_path(), &touch.path, session.workspace.path()))
             .flat_map(|edit| &edit.hunks)

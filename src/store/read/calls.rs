@@ -41,7 +41,6 @@ impl Store {
                 let created_at: Millis = row.get(3)?;
                 let tool = row.get(4)?;
                 let failed = row.get(5)?;
-
                 let files = view
                     .all(files, [call], |row| Ok(TouchedFile { path: row.get(0)?, changed: row.get(1)? }))?;
                 let anchor = records::anchor_of(call, kept_checksum, &record_start);

@@ -148,18 +148,7 @@ impl Scrubber {
 
     pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
         let found = self.places(bytes);
-        if found.is_empty() {
-            return 0;
-        }
-        let mut replaced = Vec::with_capacity(bytes.len());
-        let mut from = 0;
-        for (place, mark) in &found {
-            replaced.extend_from_slice(&bytes[from..place.start]);
-            replaced.extend_from_slice(mark.as_bytes());
-            from = place.end;
-        }
-        replaced.extend_from_slice(&bytes[from..]);
-        *bytes = replaced;
+        splice(bytes, &found);
         found.len() as u64
     }
 
@@ -257,4 +246,20 @@ impl Scrubber {
         }
         known.mark
     }
+}
+
+/// Puts each text in the place of its part of `bytes`. The parts must be in order, and may overlap.
+pub(super) fn splice(bytes: &mut Vec<u8>, replacements: &[(Range<usize>, impl AsRef<[u8]>)]) {
+    if replacements.is_empty() {
+        return;
+    }
+    let mut replaced = Vec::with_capacity(bytes.len());
+    let mut copied = 0;
+    for (part, text) in replacements {
+        replaced.extend_from_slice(&bytes[copied..part.start.max(copied)]);
+        replaced.extend_from_slice(text.as_ref());
+        copied = part.end.max(copied);
+    }
+    replaced.extend_from_slice(&bytes[copied..]);
+    *bytes = replaced;
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::scrubber::Scrubber;
+use super::scrubber::{Scrubber, splice};
 use crate::sys::json;
 
 /// A JSON string, or else a number or a word. No token of JSON spans two lines.
@@ -44,7 +44,7 @@ impl Scrubber {
     /// Replaces the secrets in each string that has escapes, as they would be in an item that was read from it.
     fn in_strings(&mut self, json: &mut Vec<u8>) -> u64 {
         let mut count = 0;
-        let mut replacements = Vec::new();
+        let mut replacements: Vec<Replacement> = Vec::new();
         for token in TOKEN.find_iter(json).filter(|token| token.as_bytes().contains(&b'\\')) {
             let Ok(mut text) = json::parse::<String>(token.as_bytes()) else { continue };
             let found = self.text(&mut text);
@@ -53,7 +53,7 @@ impl Scrubber {
                 replacements.push((token.range(), serde_json::Value::from(text).to_string().into()));
             }
         }
-        replace(json, replacements);
+        splice(json, &replacements);
         count
     }
 
@@ -78,7 +78,7 @@ impl Scrubber {
                 }
             }
         }
-        replace(json, replacements);
+        splice(json, &replacements);
         secrets.len() as u64
     }
 }
@@ -110,22 +110,6 @@ fn with_whole_escapes(part: Range<usize>, escapes: &[Range<usize>]) -> Range<usi
     };
     let start = around(part.start).map_or(part.start, |escape| escape.start);
     start..around(part.end).map_or(part.end, |escape| escape.end)
-}
-
-/// Makes replacements, which must be in order. Two may overlap by an escape.
-fn replace(bytes: &mut Vec<u8>, replacements: Vec<Replacement>) {
-    if replacements.is_empty() {
-        return;
-    }
-    let mut replaced = Vec::with_capacity(bytes.len());
-    let mut copied = 0;
-    for (part, text) in replacements {
-        replaced.extend(&bytes[copied..part.start.max(copied)]);
-        replaced.extend(text);
-        copied = part.end.max(copied);
-    }
-    replaced.extend(&bytes[copied..]);
-    *bytes = replaced;
 }
 
 #[cfg(test)]

@@ -26,7 +26,7 @@ pub(crate) enum SourceNote {
 }
 
 impl SourceNote {
-    pub(crate) fn path_mut(&mut self) -> &mut PathBuf {
+    pub(in crate::store) fn path_mut(&mut self) -> &mut PathBuf {
         match self {
             Self::File(path, _)
             | Self::FollowedFile(path)

@@ -60,11 +60,11 @@ enum Kind {
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
-    let Some(format) = format_of(&args, json)? else {
-        let session = context.caught_up_session(&args.id, Purpose::Read)?;
+    let format = format_of(&args, json)?;
+    let session = context.caught_up_session(&args.id, Purpose::Read)?;
+    let Some(format) = format else {
         return originals::export(&session, &args.original, args.output, args.force, context, json);
     };
-    let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let store = &if args.tree { context.store.exact() } else { context.store.clone() };
     let path = match args.output {

@@ -16,8 +16,7 @@ use crate::import::sink::database::Listed;
 use crate::import::source::file;
 use crate::model::message::Message;
 use crate::model::usage::Usage;
-use crate::store::ForeignDatabase;
-use crate::store::OwnRows;
+use crate::store::{ForeignDatabase, OwnRows};
 
 /// Lists the chats. Cursor replaces a chat's row when the chat changes, so the rowid shows a change. Only the
 /// last few chats can have gained a message, which Cursor calls a bubble, without that.

@@ -24,8 +24,7 @@ use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
-use crate::store::OwnRows;
-use crate::store::{ForeignDatabase, NativeCopy};
+use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
 use crate::sys::json;
 
 const NAME: &str = "opencode";

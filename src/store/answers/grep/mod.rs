@@ -179,9 +179,7 @@ impl Store {
             let sql = "SELECT id, role, created_at, record FROM items WHERE id BETWEEN ? AND ? ORDER BY id";
             connection.all(sql, (task.rows.start(), task.rows.end()), |row| {
                 let number = columns::number_of_row(row.get(0)?);
-
                 let created_at: Millis = row.get(2)?;
-
                 if !query.only.period().contains(&created_at) {
                     return Ok(());
                 }
