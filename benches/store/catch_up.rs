@@ -89,7 +89,7 @@ fn long_transcript(agent: Agent) {
             let hook = |_| {
                 grow(false);
                 let time = millis(|| drop(home.raw(&["end-of-turn"])));
-                // This waits for the import that the hook has left running.
+                // This waits for any import that the hook has left running.
                 home.raw(&["sessions", "import"]);
                 time
             };

@@ -17,6 +17,8 @@ use crate::import::{self, ReadBudget, Sources};
 
 /// A usual turn is stored within this time, and so before the agent can delete it.
 const WAIT_LIMIT: Duration = Duration::from_millis(30);
+/// An agent may run its hook just before it writes the turn's last record, so the import runs again after this time.
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -38,6 +40,8 @@ pub(super) fn run(args: Args, screen: &mut Screen) {
     if !args.wait {
         let _ = start_import(args);
     } else if let Ok(context) = Context::open(screen) {
+        import::catch_up(&context.store, Sources::All, ReadBudget::ALL);
+        thread::sleep(SECOND_LOOK_AFTER);
         import::catch_up(&context.store, Sources::All, ReadBudget::ALL);
     }
 }
