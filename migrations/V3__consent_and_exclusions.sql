@@ -173,6 +173,19 @@ CREATE TABLE original_findings (
 ALTER TABLE imported_files ADD COLUMN progress TEXT;
 ALTER TABLE streams ADD COLUMN sent_originals INTEGER NOT NULL DEFAULT 0;
 
+-- What items say of commits and pull requests. What an output says counts only if its call has the matching command.
+CREATE TABLE git_mentions (
+    item    INTEGER NOT NULL,
+    kind    TEXT NOT NULL, -- commit_command, commit, pull_request_command, pull_request or pull_request_link
+    name    TEXT NOT NULL, -- a commit's hash as Git printed it, or a pull request's address
+    branch  TEXT,
+    subject TEXT,
+    PRIMARY KEY (item, kind, name)
+) STRICT, WITHOUT ROWID;
+
+-- Those rows, and the files that shell commands changed, are worked out from the items.
+REPLACE INTO backfills VALUES ('facts', 0);
+
 -- The steps in src/store/upgrade/ follow, and the last of them removes this row.
 INSERT INTO backfills VALUES ('upgrade', 0);
 

@@ -32,6 +32,7 @@
 
 #[cfg(feature = "agent")]
 mod agent;
+mod blame;
 mod codec;
 #[cfg(feature = "agent")]
 mod config;
@@ -56,16 +57,20 @@ pub mod sync;
 mod sys;
 #[cfg(any(feature = "export", feature = "import"))]
 mod transcript;
-#[cfg(feature = "import")]
 pub mod versions;
 
 pub use jiff::Timestamp;
 
+pub use crate::blame::{
+    AnnotatedLine, Annotation, Blame, BlameQuery, BlamedCommit, CommitBlame, CommitQuery, Commits,
+    NotesWritten, SessionShare,
+};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use crate::front::cli;
 pub use crate::model::content::{Content, MAX_ITEM_BYTES};
 pub use crate::model::error::{DatabaseFault, Error, ErrorKind, IdKind, InvalidInput, Result};
+pub use crate::model::evidence::Evidence;
 pub use crate::model::id::{Anchor, Cursor, IdPrefix, NodeId, RecallId, SessionId, StoreId};
 pub use crate::model::message::{Call, Image, Message, Reasoning, Role};
 pub use crate::model::original::OriginalKind;
@@ -78,10 +83,10 @@ pub use crate::model::workspace::Workspace;
 #[cfg(feature = "secrets")]
 pub use crate::store::Finding;
 pub use crate::store::{
-    Attachment, BackedUp, Blame, BlameQuery, ChangeKind, ChangedFile, Changes, Chunks, Correction,
-    Embeddings, Excerpt, FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery,
-    Item, Items, ListQuery, Matched, Node, OpenOptions, Original, OwnedTurn, Passage, Purged, Redacted,
-    Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionMatch, SessionOptions,
+    Attachment, BackedUp, ChangeKind, ChangedFile, Changes, Chunks, Correction, Embeddings, Excerpt,
+    FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery, Item, Items, ListQuery,
+    Matched, Node, OpenOptions, Original, OwnedTurn, Passage, PullRequest, Purged, Redacted, Retention,
+    Scope, SearchPage, SearchQuery, Session, SessionChange, SessionCommit, SessionMatch, SessionOptions,
     SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn,
     TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
 };

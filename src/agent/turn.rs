@@ -79,6 +79,7 @@ impl Agent {
             history,
             hidden_variables,
             jobs,
+            prices: &profile.config.prices,
             max_output_bytes: profile.max_output_bytes,
             timeout: profile.server_timeout,
             cancel,

@@ -121,6 +121,10 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::ChildRunning { .. } => "if a crash left it so, add --force".into(),
         Error::UnknownNode { id, .. } => format!("list its nodes with: raw sessions tree {id}"),
         Error::UnknownTurn { id, .. } => format!("list them with: raw sessions outline {id}"),
+        Error::Git { .. } => "commits are read with the `git` program; check that `git log` works here".into(),
+        Error::NoRepository { .. } => "run this in the repository, or name a file".into(),
+        Error::UnknownRevision { .. } => "`git log --oneline` lists the commits; put `--` before a path".into(),
+        Error::UnknownPullRequest { .. } => "fetch its branch, and give its commits as in: raw blame main..BRANCH".into(),
         Error::Query { .. } => "`raw sessions sql --help` lists the views and their columns".into(),
         Error::Pattern { .. } => "add -F to look for the text as it is; a match cannot span lines".into(),
         Error::EmbeddingModel { .. } => {

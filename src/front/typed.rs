@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::problem::Problem;
+use crate::blame::BlameQuery;
 use crate::model::workspace::Workspace;
 
 /// `~` is the home folder, and a relative path starts from `here`.
@@ -11,17 +12,16 @@ pub(crate) fn path(here: &Workspace, typed: &str) -> PathBuf {
         .join(&*shellexpand::tilde_with_context(typed, || dirs::home_dir()?.to_str().map(String::from)))
 }
 
-/// Splits `PATH[:LINE]`. If a file exists under the whole name, colon included, there is no line.
-pub(crate) fn file_and_line(place: PathBuf) -> Result<(PathBuf, Option<u32>), Problem> {
-    let is_line = |(_, line): &(&str, &str)| line.starts_with(|first: char| first.is_ascii_digit());
-    if place.exists() {
-        return Ok((place, None));
-    }
-    match place.to_str().and_then(|place| place.rsplit_once(':')).filter(is_line) {
-        Some((path, line)) => {
-            let line = line.parse().map_err(|_| Problem::usage("give one line, as in src/main.rs:42"))?;
-            Ok((path.into(), Some(line)))
+/// Parses `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. If a file exists under the whole name, there is no line.
+pub(crate) fn file_and_lines(place: PathBuf) -> Result<BlameQuery, Problem> {
+    let has_lines = |(_, lines): &(&str, &str)| lines.starts_with(|first: char| first.is_ascii_digit());
+    let split = place.to_str().and_then(|place| place.rsplit_once(':')).filter(has_lines);
+    let Some((path, lines)) = split.filter(|_| !place.exists()) else { return Ok(BlameQuery::new(place)) };
+    let (first, last) = lines.split_once('-').unwrap_or((lines, lines));
+    match (first.parse(), last.parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(BlameQuery::new(path).line(first).last_line(last)),
+        _ => {
+            Err(Problem::usage("give a line or a range of lines, as in src/main.rs:42 or src/main.rs:40-45"))
         }
-        None => Ok((place, None)),
     }
 }

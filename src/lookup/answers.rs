@@ -7,10 +7,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Lookup, LookupError, MAX_SESSIONS, merged};
+use crate::blame::{BlameQuery, CommitQuery, Commits};
 use crate::filters::FilterArgs;
 use crate::model::id::SessionId;
 use crate::refresh::{Purpose, Refresh};
-use crate::store::{BlameQuery, Item, ListQuery, Scope};
+use crate::store::{Item, ListQuery, Scope};
 
 /// A cap on the entries that are read. No budget has room for this many.
 const MAX_ENTRIES: usize = 500;
@@ -47,8 +48,11 @@ pub(crate) struct ReadTurn {
 
 #[derive(Deserialize)]
 pub(crate) struct Blame {
-    path: PathBuf,
+    path: Option<PathBuf>,
     line: Option<u32>,
+    last_line: Option<u32>,
+    commit: Option<String>,
+    pull_request: Option<u32>,
     scope: Option<Scope>,
     limit: Option<usize>,
     #[serde(default)]
@@ -103,22 +107,42 @@ impl Lookup<'_> {
         self.page(json!({ "session": id, "turn": turn }), "items", entries, offset, items.next().is_some())
     }
 
-    pub(crate) fn blame(
-        &self,
-        Blame { path, line, scope, limit, offset }: Blame,
-    ) -> Result<String, LookupError> {
-        let extra = self.catch_up();
-        let usual = BlameQuery::new(self.workspace.path().join(path));
-        let limit = limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES);
-        let within = Some((self.scope(scope)?, self.workspace.clone()));
-        let blame = self.store.blame(&BlameQuery { line, limit, offset, within, ..usual })?;
-        let about = merged(json!({ "note": "Edits made by shell commands are not seen." }), extra);
+    pub(crate) fn blame(&self, asked: Blame) -> Result<String, LookupError> {
+        let Blame { path, line, last_line, commit, pull_request, scope, limit, offset } = asked;
+        let (scope, extra) = (self.scope(scope)?, self.catch_up());
+        // Some models fill every field, with an empty text or a zero for those that they do not mean.
+        let path = path.filter(|path| !path.as_os_str().is_empty());
+        let commits = match (
+            path,
+            commit.filter(|commit| !commit.is_empty()),
+            pull_request.filter(|&number| number > 0),
+        ) {
+            (None, Some(revisions), None) => Commits::Revisions(revisions),
+            (None, None, Some(number)) => Commits::PullRequest(number),
+            (Some(path), None, None) => {
+                let usual = BlameQuery::new(self.workspace.path().join(path));
+                let limit = limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES);
+                let (last_line, within) =
+                    (last_line.filter(|&last| last > 0), Some((scope, self.workspace.clone())));
+                let blame =
+                    self.store.blame(&BlameQuery { line, last_line, limit, offset, within, ..usual })?;
+                let changes = blame.changes.iter().map(|change| json!(change)).collect();
+                return self.page(extra, "changes", changes, offset, blame.next_offset.is_some());
+            }
+            _ => return Err(LookupError::BlameOfWhat),
+        };
+        let query =
+            CommitQuery::new(commits, self.workspace.clone()).scope(scope).prices(self.prices.clone());
+        let blame = self.store.blame_commits(&query)?;
+        let about = json!({ "commits": blame.commits.len(), "added_lines": blame.added_lines, "agent_lines": blame.agent_lines });
+        let limit = limit.unwrap_or(MAX_SESSIONS).max(1);
+        let sessions = blame.sessions.iter().skip(offset).take(limit).map(|share| json!(share)).collect();
         self.page(
-            about,
-            "changes",
-            blame.changes.iter().map(|change| json!(change)).collect(),
+            merged(about, extra),
+            "sessions",
+            sessions,
             offset,
-            blame.next_offset.is_some(),
+            offset.saturating_add(limit) < blame.sessions.len(),
         )
     }
 

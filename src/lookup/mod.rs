@@ -8,11 +8,14 @@ mod grep;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+pub(crate) use self::answers::Blame;
 pub(crate) use self::grep::Grep;
+use crate::blame;
 use crate::filters::{FilterArgs, FilterError};
 use crate::import::{self, CaughtUp, ImportReport, ReadBudget, Sources};
 use crate::model::error::Error;
 use crate::model::id::{Anchor, RecallId, SessionId};
+use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
 use crate::refresh::Refresh;
 use crate::store::{Excerpt, Scope, SearchPage, SearchQuery, Store};
@@ -30,6 +33,8 @@ pub(crate) struct Lookup<'a> {
     pub(crate) own: Option<SessionId>,
     /// Whether the scope `all` is refused.
     pub(crate) is_confined: bool,
+    /// What the models cost.
+    pub(crate) prices: Prices,
     budget_bytes: usize,
 }
 
@@ -83,13 +88,22 @@ pub(crate) enum LookupError {
          `raw mcp --scope all`"
     )]
     Confined,
+    #[error("give just one of `path`, `commit` and `pull_request`")]
+    BlameOfWhat,
     #[error("not one result fits the output budget of {0} bytes")]
     SearchOverBudget(usize),
 }
 
 impl<'a> Lookup<'a> {
     pub(crate) fn new(store: &Store, workspace: &'a Workspace, budget_bytes: usize) -> Self {
-        Self { store: store.for_model(), workspace, own: None, is_confined: false, budget_bytes }
+        Self {
+            store: store.for_model(),
+            workspace,
+            own: None,
+            is_confined: false,
+            prices: Prices::default(),
+            budget_bytes,
+        }
     }
 
     fn scope(&self, asked_for: Option<Scope>) -> Result<Scope, LookupError> {
@@ -111,7 +125,7 @@ impl<'a> Lookup<'a> {
         query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
         query.exact = search.exact;
         query.context = search.context;
-        let mut page = self.store.search(&query)?;
+        let mut page = blame::search(&self.store, &query)?;
 
         extra["query"] = crate::sys::text::one_line(&query.words, 80).into();
         extra["scope"] = json!(query.scope);

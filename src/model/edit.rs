@@ -7,7 +7,7 @@ use serde_json::Value;
 use similar::{ChangeTag, TextDiff};
 
 use super::message::Message;
-use super::patch;
+use super::{patch, shell};
 use crate::sys::json;
 
 /// Aider has no edit tool, and applies the edits in an answer's text. The answer's note then has this prefix,
@@ -73,7 +73,7 @@ pub(crate) struct FileEdit {
     pub(crate) hunks: Vec<Hunk>,
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
     Write,
     Edit,
@@ -82,7 +82,7 @@ pub(crate) enum Action {
 }
 
 /// Text that takes the place of other text.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Hunk {
     /// Where the hunk applies, if the call says so, as in the text after `@@`.
     pub(crate) place: String,
@@ -129,7 +129,7 @@ pub(super) fn is_among(tool: &str, names: &[&str]) -> bool {
 }
 
 pub(super) fn may_edit(tool: &str) -> bool {
-    [&WRITERS[..], &PATCHERS, &SHELLS].iter().any(|names| is_among(tool, names))
+    is_among(tool, &WRITERS) || is_among(tool, &PATCHERS) || shell::is_shell(tool)
 }
 
 /// The edits that a message makes, be it a call or an answer whose edits its agent applied. `content` is its bytes.

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::id::{Anchor, IdPrefix, NodeId, SessionId};
 use crate::sys::error::FileError;
+use crate::sys::git::GitError;
 
 /// The result of any store operation.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -76,6 +77,23 @@ pub enum Error {
     #[error("the pattern is not valid: {reason}")]
     #[non_exhaustive]
     Pattern { reason: String },
+
+    /// The `git` program cannot be run, or it has failed.
+    #[error("{reason}")]
+    #[non_exhaustive]
+    Git { reason: String },
+
+    #[error("{} is not in a Git repository", folder.display())]
+    #[non_exhaustive]
+    NoRepository { folder: PathBuf },
+
+    #[error("this repository has no commit named {revision:?}")]
+    #[non_exhaustive]
+    UnknownRevision { revision: String },
+
+    #[error("neither this repository's sessions nor its commits tell of pull request {number}")]
+    #[non_exhaustive]
+    UnknownPullRequest { number: u32 },
 
     /// The model for search by meaning cannot be loaded or run.
     #[error("the model in {} cannot be used: {reason}", folder.display())]
@@ -238,12 +256,15 @@ impl Error {
             | Self::Invalid(_)
             | Self::Query { .. }
             | Self::Pattern { .. }
+            | Self::NoRepository { .. }
             | Self::EmbeddingModel { .. }
             | Self::Ambiguous { .. } => ErrorKind::InvalidInput,
             Self::NotFound { .. }
             | Self::NoSessionHere { .. }
             | Self::UnknownNode { .. }
             | Self::UnknownTurn { .. }
+            | Self::UnknownRevision { .. }
+            | Self::UnknownPullRequest { .. }
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,
             Self::ChildRunning { .. }
@@ -255,6 +276,7 @@ impl Error {
             | Self::DamagedPayload { .. }
             | Self::DamagedIndex { .. } => ErrorKind::Damaged,
             Self::NewerStore { .. } => ErrorKind::NewerStore,
+            Self::Git { .. } => ErrorKind::Other,
             Self::NoHome { .. } => ErrorKind::InvalidInput,
             Self::Database { fault, .. } => match fault {
                 DatabaseFault::Damaged => ErrorKind::Damaged,
@@ -289,6 +311,13 @@ impl Error {
 impl From<FileError> for Error {
     fn from(FileError { action, path, source }: FileError) -> Self {
         Self::Io { action, path, source }
+    }
+}
+
+#[doc(hidden)]
+impl From<GitError> for Error {
+    fn from(error: GitError) -> Self {
+        Self::Git { reason: error.to_string() }
     }
 }
 

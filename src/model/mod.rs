@@ -1,11 +1,13 @@
 //! Plain values, which every other layer shares.
 
-pub(crate) mod authorship;
 pub(crate) mod calendar;
 pub(crate) mod content;
 pub(crate) mod dialogue;
 pub(crate) mod edit;
 pub(crate) mod error;
+pub(crate) mod evidence;
+pub(crate) mod git_mentions;
+pub(crate) mod go_ahead;
 pub(crate) mod handoff;
 pub(crate) mod id;
 pub(crate) mod identity;
@@ -16,6 +18,7 @@ pub(crate) mod pairing;
 pub(crate) mod patch;
 pub(crate) mod prices;
 pub(crate) mod provenance;
+pub(crate) mod shell;
 pub(crate) mod time;
 pub(crate) mod touched;
 pub(crate) mod turn;

@@ -5,10 +5,11 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::edit::{self, Action};
+use super::shell;
 use crate::sys::json;
 
 const READERS: [&str; 5] = ["read", "read_file", "read_file_v2", "view", "notebookread"];
-const MAX_PATH_BYTES: usize = 4096;
+pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 /// A file that a call names.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,7 +37,8 @@ pub(crate) fn touched_files<A: AsRef<[u8]>>(
         Vec::from_iter(edit::field(&fields, &edit::PATH_FIELDS).map(String::from))
     } else {
         let mut paths = Vec::new();
-        for edit in edit::edits(tool, arguments.as_ref()) {
+        let by_commands = shell::edits(tool, arguments.as_ref());
+        for edit in edit::edits(tool, arguments.as_ref()).into_iter().chain(by_commands) {
             paths.push(edit.path);
             if let Action::MoveTo(path) = edit.action {
                 paths.push(path);

@@ -32,10 +32,14 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 
-pub use self::answers::blame::{Blame, BlameQuery, ChangedFile, FileChange};
+pub use self::answers::changes::ChangedFile;
+pub(crate) use self::answers::changes::{ChangeCall, ItemPlace, Within};
+pub(crate) use self::answers::commits::Recorded;
+pub use self::answers::commits::{PullRequest, SessionCommit};
 pub(crate) use self::answers::file_calls::FileCall;
 pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
 pub use self::answers::outline::TurnOutline;
+pub use self::answers::reasons::FileChange;
 pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;
 use self::db::clock::Clock;
@@ -88,6 +92,7 @@ pub use self::search::{Correction, Embeddings, Excerpt, Matched, SearchPage, Sea
 pub(crate) use self::search::{TOKENIZER_FILE, WEIGHTS_FILES};
 pub(crate) use self::secrets::mask::MASK_START;
 use self::secrets::mask::Masker;
+pub(crate) use self::setters::setters;
 pub(crate) use self::sources::watch::{WatchList, WatchUpdate, WatchedPath};
 pub(crate) use self::sources::{
     ActivePeriod, FollowedPath, ImportedFile, NativeCopy, Origin, SetAside, SourceNote,

@@ -6,9 +6,7 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{
-    BlameQuery, Filter, GrepQuery, HistoryQuery, ListQuery, Scope, SearchQuery, SqlQuery, UsageQuery,
-};
+use super::{Filter, GrepQuery, HistoryQuery, ListQuery, Scope, SearchQuery, SqlQuery, UsageQuery};
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::model::prices::Prices;
@@ -26,6 +24,8 @@ macro_rules! setters {
         )*}
     };
 }
+
+pub(crate) use setters;
 
 setters!(Filter {
     since: Timestamp => Some(since),
@@ -74,13 +74,6 @@ setters!(HistoryQuery {
     before: Cursor => Some(before),
     at: Anchor => Some(at),
     limit: usize => limit,
-});
-
-setters!(BlameQuery {
-    line: u32 => Some(line),
-    limit: usize => limit,
-    offset: usize => offset,
-    within: (Scope, Workspace) => Some(within),
 });
 
 setters!(UsageQuery {

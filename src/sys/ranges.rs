@@ -18,6 +18,16 @@ pub(crate) fn joined(ranges: impl IntoIterator<Item = Range>) -> Vec<Range> {
     ranges
 }
 
+/// Numbers as a list of ranges, such as `1-3,7`.
+pub(crate) fn spelled(numbers: impl IntoIterator<Item = i64>, separator: &str) -> String {
+    let spell = |range: Range| match range.into_inner() {
+        (first, last) if first == last => first.to_string(),
+        (first, last) => format!("{first}-{last}"),
+    };
+    Vec::from_iter(joined(numbers.into_iter().map(|number| number..=number)).into_iter().map(spell))
+        .join(separator)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

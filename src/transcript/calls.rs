@@ -4,9 +4,9 @@ use serde_json::Value;
 
 use crate::model::edit::{self, Action, FileEdit, Hunk, Mark};
 use crate::model::patch;
+use crate::model::shell::{COMMAND_FIELDS, command_in};
 use crate::sys::text;
 
-const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
 /// How many unchanged lines are shown on each side of a changed line.
 const CONTEXT_LINES: usize = 3;
 
@@ -114,16 +114,6 @@ fn named(name: &str, value: &Value) -> String {
         }
         _ => format!("{name}: {value}"),
     }
-}
-
-/// The shell command among a call's arguments. Codex gives one as the list `["bash", "-lc", SCRIPT]`.
-pub(crate) fn command_in(fields: &Value) -> Option<String> {
-    let command = COMMAND_FIELDS.iter().find_map(|name| fields.get(name))?;
-    let Some(words) = command.as_array() else { return command.as_str().map(String::from) };
-    Some(match words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
-        [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.to_owned(),
-        ref words => words.join(" "),
-    })
 }
 
 fn diff(FileEdit { path, action, hunks }: &FileEdit) -> Vec<(LineKind, String)> {

@@ -4,7 +4,7 @@
 mod calls;
 mod notices;
 
-pub(crate) use self::calls::{Drawing, LineKind, call_subject, command_in, spelled_out};
+pub(crate) use self::calls::{Drawing, LineKind, call_subject, spelled_out};
 pub(crate) use self::notices::{NOTICE_START_CHARS, folded, tidied};
 use crate::model::message::{Message, Reasoning, Role};
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::model::edit;
-use crate::transcript::command_in;
+use crate::model::shell::command_in;
 
 /// The starts of commands that only look, or that build and test.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -42,11 +42,6 @@ const WRITERS: [&str; 12] = [
     " -o ",
     " --output",
 ];
-
-pub(super) fn is_shell(tool: &str) -> bool {
-    let tool = tool.to_ascii_lowercase();
-    ["bash", "shell", "exec", "terminal", "command"].iter().any(|word| tool.contains(word))
-}
 
 /// Whether a call to a shell may have changed a file in a way that its arguments do not show.
 pub(super) fn may_write(tool: &str, arguments: &[u8]) -> bool {

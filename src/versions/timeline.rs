@@ -17,7 +17,7 @@ use super::{Doubt, Event, FileVersion, apply, commands};
 use crate::model::edit::{self, Action, FileEdit};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::touched;
+use crate::model::{shell, touched};
 use crate::store::{FileCall, Store};
 
 /// One session's knowledge of a file is taken to hold for another for this long. People, and Git, change files between
@@ -88,6 +88,10 @@ impl<'a> Timeline<'a> {
             return self.take_read(call, &arguments, report);
         }
         let edits = edit::in_message(message, &arguments);
+        // A command may do more to a file than it spells out, so it gives no version. It casts doubt on the next.
+        if edits.is_empty() && message.tool().is_some_and(shell::is_shell) {
+            return Ok(());
+        }
         if let Some(before) =
             report.and_then(|report| report.before.as_deref()).filter(|text| !text.is_empty())
         {
@@ -267,7 +271,7 @@ impl<'a> Timeline<'a> {
             Entry::Vacant(unknown) => unknown,
         };
         let mut moments = Vec::new();
-        for (holder, calls) in self.store.calls_between(session, self.period, commands::is_shell)? {
+        for (holder, calls) in self.store.calls_between(session, self.period, shell::is_shell)? {
             for call in calls {
                 let call = call?;
                 let arguments = self.store.bytes(&call.message.content).unwrap_or_default();

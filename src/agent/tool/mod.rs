@@ -20,6 +20,7 @@ pub(crate) use self::process::{Echo, Shell, Stream};
 use super::provider::ToolSpec;
 use crate::model::error::Error;
 use crate::model::message::Image;
+use crate::model::prices::Prices;
 use crate::store::{SessionWriter, Spool, Store};
 
 /// What a tool works with.
@@ -30,6 +31,7 @@ pub(crate) struct ToolContext<'a> {
     /// Environment variables that no process is given.
     pub(crate) hidden_variables: &'a [String],
     pub(crate) jobs: &'a Jobs,
+    pub(crate) prices: &'a Prices,
     pub(crate) max_output_bytes: usize,
     /// How long a server may take to answer.
     pub(crate) timeout: std::time::Duration,

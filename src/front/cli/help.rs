@@ -16,7 +16,7 @@ const GROUPS: Groups = &[
 const SESSION_GROUPS: Groups = &[
     ("Import and sync", "import sources sync"),
     ("Find and read", "list search grep embed browse show outline tree read cat"),
-    ("Analyse", "blame files usage sql"),
+    ("Analyse", "blame notes files usage sql"),
     ("Continue or share", "handoff checkout fork export"),
     ("Get back what was lost", "restore originals versions recover"),
     ("Organise and remove", "rename move pin unpin delete exclude cleanup prune"),

@@ -65,9 +65,10 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         }
         Some(Command::Uninstall(registration)) => register(&registration, None, None, *screen),
         None => {
-            let Context { store, workspace, .. } = Context::open(screen)?;
+            let Context { store, workspace, prices, .. } = Context::open(screen)?;
             let is_confined = args.scope == ServedScope::Repo;
-            Server { store, workspace, is_confined, budget_bytes: args.max_output_bytes.into() }.serve()
+            Server { store, workspace, is_confined, prices, budget_bytes: args.max_output_bytes.into() }
+                .serve()
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The terminal: printing sessions and turns, the chat, and the full screens.
 
 mod approval;
+pub(crate) mod blame;
 pub(crate) mod browse;
 mod cards;
 pub(crate) mod chat;

@@ -158,6 +158,16 @@ CREATE TABLE touched_files (
 
 CREATE INDEX touched_files_by_name ON touched_files (name, is_changed);
 
+-- What items say of commits and pull requests. What an output says counts only if its call has the matching command.
+CREATE TABLE git_mentions (
+    item    INTEGER NOT NULL,
+    kind    TEXT NOT NULL, -- commit_command, commit, pull_request_command, pull_request or pull_request_link
+    name    TEXT NOT NULL, -- a commit's hash as Git printed it, or a pull request's address
+    branch  TEXT,
+    subject TEXT,
+    PRIMARY KEY (item, kind, name)
+) STRICT, WITHOUT ROWID;
+
 -- What a model is sent in place of everything before the compaction with the same id.
 CREATE TABLE contexts (id INTEGER PRIMARY KEY, record BLOB NOT NULL) STRICT;
 

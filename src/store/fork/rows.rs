@@ -19,12 +19,14 @@ const ITEM_BYTES: usize = 128;
 
 /// The statements that copy a range of items. `?1` and `?2` are its first and last row id, and `?3` is what to add to
 /// a row id to get its copy's.
-const COPIES: [&str; 7] = [
+const COPIES: [&str; 8] = [
     "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
     "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, is_typed_by_user, NULL
      FROM facts WHERE id BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO touched_files SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO git_mentions SELECT item + ?3, kind, name, branch, subject FROM git_mentions
+     WHERE item BETWEEN ?1 AND ?2",
     "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
      WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
     "INSERT OR IGNORE INTO tools_used

@@ -28,6 +28,7 @@ pub(in crate::store) struct Touch {
     pub(in crate::store) row: i64,
     /// The file's path as it was saved with the call.
     pub(in crate::store) path: String,
+    pub(in crate::store) is_change: bool,
 }
 
 impl FileName {
@@ -82,11 +83,11 @@ impl FileName {
 impl View<'_> {
     /// The calls that name `file`, in sessions that may be hidden.
     pub(in crate::store) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
-        let sql = "SELECT call, path FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
+        let sql = "SELECT call, path, is_changed FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
         let [name, given_name] =
             [&file.path, &file.given].map(|path| path.file_name().unwrap_or_default().to_string_lossy());
         let calls = self.all(sql, (name, given_name, only_changes), |row| {
-            Ok(Touch { row: row.get(0)?, path: row.get(1)? })
+            Ok(Touch { row: row.get(0)?, path: row.get(1)?, is_change: row.get(2)? })
         })?;
         let mut workspace = None::<(Key, Workspace)>;
         let mut verdicts = FxHashMap::default();

@@ -239,7 +239,7 @@ impl Store {
 
 impl View<'_> {
     /// The item at `anchor`, and the rows of the session or delegated run that holds it.
-    pub(super) fn locate(&self, id: SessionId, anchor: Anchor) -> Result<(Rows<'_>, Item)> {
+    pub(in crate::store) fn locate(&self, id: SessionId, anchor: Anchor) -> Result<(Rows<'_>, Item)> {
         let own = self.rows(id)?;
         let refusal = match own.anchored(anchor) {
             Ok(item) => return Ok((own, item)),

@@ -13,7 +13,7 @@ use crate::store::secrets::scrubber::Scrubber;
 
 /// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
 /// it, and its text columns.
-const COLUMNS: [(&str, &str, &[&str]); 17] = [
+const COLUMNS: [(&str, &str, &[&str]); 18] = [
     (
         "sessions",
         "key",
@@ -32,6 +32,7 @@ const COLUMNS: [(&str, &str, &[&str]); 17] = [
     ("facts", "id", &["source_id", "tool"]),
     ("provenances", "id", &["agent", "provider", "model", "branch"]),
     ("touched_files", "call", &["path"]),
+    ("git_mentions", "item", &["name", "branch", "subject"]),
     ("tools_used", "session", &["tool"]),
     ("usage_sources", "session", &["source"]),
     ("usage_accounts", "key", &["model", "workspace"]),

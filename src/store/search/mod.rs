@@ -52,7 +52,7 @@ pub use self::shown::{Matched, SessionMatch};
 use super::query::scope::Scope;
 use super::{Filter, Store};
 use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
+use crate::model::id::{Anchor, SessionId};
 use crate::model::workspace::Workspace;
 
 const MAX_CONTEXT: usize = 50;
@@ -86,6 +86,8 @@ pub struct SearchQuery {
     pub(crate) is_from_another_agent: bool,
     /// Sessions that are to have more excerpts, and how many.
     pub(crate) expanded: Vec<(SessionId, usize)>,
+    /// Sessions that are known to be the answer, whatever their words, each with an item to show.
+    pub(crate) first: Vec<(SessionId, Anchor)>,
 }
 
 /// One page of the sessions that match.
@@ -122,6 +124,7 @@ impl SearchQuery {
             is_unfinished: false,
             is_from_another_agent: false,
             expanded: Vec::new(),
+            first: Vec::new(),
         }
     }
 }

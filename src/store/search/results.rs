@@ -14,6 +14,7 @@ use super::question::{Phrase, Question, Rule};
 use super::ranking::Statistics;
 use super::{SearchQuery, asker, copies};
 use crate::model::error::{Error, Result};
+use crate::model::id::{Anchor, SessionId};
 use crate::store::Store;
 use crate::store::db::jobs::Job;
 use crate::store::view::View;
@@ -70,6 +71,9 @@ impl Store {
             self.view(|view| asker::mark(view, &mut sessions))?;
         }
         order.arrange(&mut sessions, query.offset.saturating_add(query.limit))?;
+        if !query.first.is_empty() {
+            self.view(|view| put_first(view, &query.first, &mut sessions))?;
+        }
 
         let listed = FxHashSet::from_iter(sessions.iter().map(|session| session.key));
         let mut page = Vec::from_iter(sessions.iter_mut().skip(query.offset).take(query.limit));
@@ -113,6 +117,28 @@ impl Store {
             }
         }
     }
+}
+
+/// Moves the sessions of `first` to the front, and adds those that were not found.
+fn put_first(view: &View, first: &[(SessionId, Anchor)], sessions: &mut Vec<ScoredSession>) -> Result<()> {
+    for &(id, anchor) in first.iter().rev() {
+        let key = view.key(id)?;
+        let row = view.locate(id, anchor)?.0.key.row(anchor.item);
+        let (all, priority) = (Presence::Certain, Presence::Certain);
+        let mut items = vec![ScoredItem { row, kind: Kind::Output, score: 0.0, meaning: 0.0, all, priority }];
+        let found = sessions.extract_if(.., |session| session.key == key).flat_map(|session| session.items);
+        items.extend(found.filter(|item| item.row != row));
+        let session = ScoredSession {
+            key,
+            score: 0.0,
+            items,
+            is_in_worktree: true,
+            copies: Vec::new(),
+            is_asker: false,
+        };
+        sessions.insert(0, session);
+    }
+    Ok(())
 }
 
 /// If some items have what the query puts first, only those are the session's matches. A pasted message is put first

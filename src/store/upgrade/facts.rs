@@ -1,4 +1,5 @@
-//! Working out the facts of items that have none, as format 1 kept none. No record is rewritten, so every anchor holds.
+//! Working out the facts that older formats lack. Format 1 kept none, and format 2 knew nothing of what shell commands
+//! did. No record is rewritten, so every anchor holds.
 
 use rustc_hash::FxHashSet;
 
@@ -7,6 +8,7 @@ use crate::model::error::{ErrorKind, Result};
 use crate::model::id::SessionId;
 use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
+use crate::model::shell;
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
@@ -14,7 +16,7 @@ use crate::store::db::jobs::Job;
 use crate::store::db::queries::Queries;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::Rows;
-use crate::store::write::facts::{Facts, ItemFacts};
+use crate::store::write::facts::{Effects, Facts, ItemFacts};
 
 const FACTS_PER_COMMIT: usize = 5000;
 
@@ -23,6 +25,8 @@ struct Batch<'a> {
     store: &'a Store,
     sessions: Vec<(Key, Facts)>,
     count: usize,
+    /// Whether this is an upgrade, or else a repair.
+    is_upgrade: bool,
     /// Told after each commit of the row before which all is done.
     reached: &'a mut dyn FnMut(i64),
 }
@@ -37,7 +41,8 @@ struct Background {
 impl Store {
     /// Gives facts to each item from row `first` on that has none.
     pub(in crate::store) fn add_missing_facts(&self, first: i64, reached: &mut dyn FnMut(i64)) -> Result<()> {
-        let mut batch = Batch { store: self, sessions: Vec::new(), count: 0, reached };
+        let is_upgrade = self.shared.database.read(|connection| Job::Facts.next(connection))?.is_some();
+        let mut batch = Batch { store: self, sessions: Vec::new(), count: 0, is_upgrade, reached };
         for (key, id) in self.all_sessions()? {
             if *key.rows().end() < first {
                 continue;
@@ -65,7 +70,7 @@ impl Batch<'_> {
                 rows.items_without_facts()?,
             ))
         })?;
-        if lacking.is_empty() {
+        if lacking.is_empty() && !self.is_upgrade {
             return Ok(());
         }
         let lacking = FxHashSet::from_iter(lacking);
@@ -88,13 +93,19 @@ impl Batch<'_> {
             let number = item.anchor.item;
             let message = &item.message;
             let answered_call = calls.follow(message, number);
+            let effects = || Effects::of(message, || store.exact_chunks(&message.content), &workspace);
             if !lacking.contains(&number) {
+                if self.is_upgrade {
+                    let mut effects = effects();
+                    // The files of other tools are there, perhaps under paths from before their workspace was moved.
+                    effects.files.retain(|_| message.tool().is_some_and(shell::is_shell));
+                    facts.add_effects(number, effects);
+                }
                 continue;
             }
             let uid = names.of_item(item.node, number, message, item.created_at.into());
             let provenance = background.at(item.created_at.into()).for_role(message.role);
-            let files = Facts::files_of(message, || store.exact_chunks(&message.content), &workspace);
-            facts.put(ItemFacts::new(number, uid, provenance), message, files, false);
+            facts.put(ItemFacts::new(number, uid, provenance), message, effects(), false);
             if let Some(call) = answered_call {
                 facts.answer(call, number, message.role);
             }
@@ -114,7 +125,7 @@ impl Batch<'_> {
                 }
             }
             // Only an upgrade has a job to record. A repair that is killed starts again.
-            if Job::Facts.next(transaction)?.is_some() {
+            if self.is_upgrade {
                 Job::Facts.advance(transaction, next)?;
             }
             Ok(())

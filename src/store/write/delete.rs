@@ -107,6 +107,7 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
             "DELETE FROM facts WHERE id BETWEEN ? AND ?",
             "DELETE FROM provenances WHERE id BETWEEN ? AND ?",
             "DELETE FROM touched_files WHERE call BETWEEN ? AND ?",
+            "DELETE FROM git_mentions WHERE item BETWEEN ? AND ?",
             "DELETE FROM findings WHERE item BETWEEN ? AND ?",
         ] {
             transaction.run(sql, (start, last))?;

@@ -8,6 +8,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
 use crate::model::error::Result;
+use crate::model::git_mentions::{self, GitMention};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::provenance::Provenance;
@@ -17,8 +18,8 @@ use crate::store::db::queries::Queries;
 use crate::store::read::chunks::Chunks;
 use crate::store::read::history::Item;
 
-/// Longer arguments are not searched for the names of files.
-const MAX_ARGUMENT_BYTES: u64 = 16 << 20;
+/// Longer content is not searched for effects.
+const MAX_CONTENT_BYTES: u64 = 16 << 20;
 /// How many pending facts are searched for a result's call. A call among them is written once, together with its
 /// result.
 const NEARBY_FACTS: usize = 16;
@@ -46,6 +47,13 @@ pub(in crate::store) struct ItemFacts {
     pub(in crate::store) provenance: Provenance,
 }
 
+/// What an item's content says of the world outside its session.
+#[derive(Default)]
+pub(in crate::store) struct Effects {
+    pub(in crate::store) files: Vec<TouchedFile>,
+    git: Vec<GitMention>,
+}
+
 /// Changes to the facts of one session, in order.
 #[derive(Default)]
 pub(in crate::store) struct Facts(Vec<Fact>);
@@ -54,7 +62,7 @@ enum Fact {
     Item {
         item: ItemFacts,
         tool: Option<String>,
-        files: Vec<TouchedFile>,
+        effects: Effects,
         is_typed_by_user: bool,
         replaces: bool,
         answer: Option<Answer>,
@@ -63,6 +71,10 @@ enum Fact {
         number: u32,
         source_id: Option<String>,
         provenance: Provenance,
+    },
+    Effects {
+        number: u32,
+        effects: Effects,
     },
     Moves {
         number: u32,
@@ -95,27 +107,52 @@ impl ItemFacts {
     }
 }
 
-impl Facts {
-    pub(in crate::store) fn len(&self) -> usize {
-        self.0.len()
-    }
-
-    /// The files that `message` touches, if it is a call or an answer that was applied. `open` reads its content.
-    pub(in crate::store) fn files_of<'a>(
+impl Effects {
+    /// The effects of `message`, whose content `open` reads.
+    pub(in crate::store) fn of<'a>(
         message: &Message,
-        open: impl FnOnce() -> Chunks<'a>,
+        open: impl Fn() -> Chunks<'a>,
         workspace: &Path,
-    ) -> Vec<TouchedFile> {
-        let arguments = || match message.content.inline() {
-            _ if message.content.len() > MAX_ARGUMENT_BYTES => None,
+    ) -> Self {
+        let content = || match message.content.inline() {
+            _ if message.content.len() > MAX_CONTENT_BYTES => None,
             Some(bytes) => Some(Cow::from(bytes)),
             None => Some(open().collect::<Result<Vec<_>>>().ok()?.concat().into()),
         };
-        match (called_tool(message), &message.note) {
-            (Some(tool), _) => touched_files(tool, arguments, workspace),
+        let files = match (called_tool(message), &message.note) {
+            (Some(tool), _) => touched_files(tool, content, workspace),
             (None, Some(note)) if message.role == Role::Assistant => applied_files(note, workspace),
             _ => Vec::new(),
+        };
+        Self { files, git: git_mentions::of(message, content) }
+    }
+
+    fn write(&self, transaction: &Connection, item: i64) -> Result<()> {
+        for file in &self.files {
+            let sql = "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";
+            transaction.run(sql, (item, &file.path, file.changed))?;
         }
+        for mention in &self.git {
+            let (kind, name, branch, subject) = match mention {
+                GitMention::CommitCommand { subject } => ("commit_command", "", None, Some(subject)),
+                GitMention::Commit { hash, branch, subject } => {
+                    ("commit", &**hash, Some(branch), Some(subject))
+                }
+                GitMention::PullRequestCommand => ("pull_request_command", "", None, None),
+                GitMention::PullRequest { url } => ("pull_request", &**url, None, None),
+                GitMention::PullRequestLink { url } => ("pull_request_link", &**url, None, None),
+            };
+            let sql = "INSERT OR IGNORE INTO git_mentions (item, kind, name, branch, subject)
+                       VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''))";
+            transaction.run(sql, (item, kind, name, branch, subject))?;
+        }
+        Ok(())
+    }
+}
+
+impl Facts {
+    pub(in crate::store) fn len(&self) -> usize {
+        self.0.len()
     }
 
     /// Gives an item its facts. If the item has facts already, they stay unless `replaces` is set.
@@ -123,12 +160,19 @@ impl Facts {
         &mut self,
         item: ItemFacts,
         message: &Message,
-        files: Vec<TouchedFile>,
+        effects: Effects,
         replaces: bool,
     ) {
         let tool = called_tool(message).map(String::from);
         let is_typed_by_user = message.is_typed_by_user();
-        self.0.push(Fact::Item { item, tool, files, is_typed_by_user, replaces, answer: None });
+        self.0.push(Fact::Item { item, tool, effects, is_typed_by_user, replaces, answer: None });
+    }
+
+    /// Adds to the effects of an item that has its facts.
+    pub(in crate::store) fn add_effects(&mut self, number: u32, effects: Effects) {
+        if !effects.files.is_empty() || !effects.git.is_empty() {
+            self.0.push(Fact::Effects { number, effects });
+        }
     }
 
     /// Replaces a saved item's provenance, and the id of its record in the transcript.
@@ -177,7 +221,7 @@ impl Facts {
         let mut insert = transaction.prepare_cached(INSERT)?;
         for fact in &self.0 {
             match fact {
-                Fact::Item { item, tool, files, is_typed_by_user, replaces, answer } => {
+                Fact::Item { item, tool, effects, is_typed_by_user, replaces, answer } => {
                     let id = key.row(item.number);
                     let source_id = item.source_id.as_deref().map(columns::source_id_value);
                     let row = (
@@ -194,6 +238,7 @@ impl Facts {
                     );
                     let written = if *replaces {
                         transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
+                        transaction.run("DELETE FROM git_mentions WHERE item = ?", [id])?;
                         new_turns -= transaction.value::<i64>(
                             "SELECT count(*) FROM facts WHERE id = ? AND is_typed_by_user",
                             [id],
@@ -205,11 +250,7 @@ impl Facts {
                     if written > 0 {
                         new_turns += i64::from(*is_typed_by_user);
                         tools.extend(tool);
-                        let sql =
-                            "INSERT OR IGNORE INTO touched_files (call, path, is_changed) VALUES (?, ?, ?)";
-                        for file in files {
-                            transaction.run(sql, (id, &file.path, file.changed))?;
-                        }
+                        effects.write(transaction, id)?;
                     } else if let Some(answer) = answer {
                         answer.write(transaction, id)?;
                     }
@@ -224,6 +265,7 @@ impl Facts {
                                WHERE id = ?";
                     transaction.run(sql, row)?;
                 }
+                Fact::Effects { number, effects } => effects.write(transaction, key.row(*number))?,
                 Fact::Moves { number, moves } => {
                     let sql =
                         "UPDATE facts SET moves = ?, revised = (SELECT changes + 1 FROM store) WHERE id = ?";

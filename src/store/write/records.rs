@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rusqlite::Connection;
 
 use super::blocks;
-use super::facts::{Facts, ItemFacts};
+use super::facts::{Effects, Facts, ItemFacts};
 use crate::codec::block::{self, Packed};
 use crate::codec::record::{self, Plain};
 use crate::model::content::{Content, Held, INLINE_LIMIT, Sha256Sum};
@@ -239,8 +239,8 @@ impl Records {
     ) -> Result<Anchor> {
         message.contents_mut().try_for_each(|content| self.copy_foreign_payload(content))?;
         let document = Document::of(&message, || self.chunks(&message.content))?;
-        let mut files = Facts::files_of(&message, || self.chunks(&message.content), &self.workspace);
-        touched::shorten(&mut files, &std::mem::take(&mut self.sender_paths));
+        let mut effects = Effects::of(&message, || self.chunks(&message.content), &self.workspace);
+        touched::shorten(&mut effects.files, &std::mem::take(&mut self.sender_paths));
         message.contents_mut().try_for_each(|content| self.store_content(content))?;
         let record = Plain::of(&message, created_at)?;
         let number = item_facts.number;
@@ -258,7 +258,7 @@ impl Records {
             Vec::new()
         };
         self.items.push(ItemRow { number, role: message.role, created_at, record, replaces });
-        self.facts.put(item_facts, &message, files, replaces);
+        self.facts.put(item_facts, &message, effects, replaces);
         if let Some(document) = document {
             self.documents.push((number, document));
         }

@@ -1,11 +1,12 @@
 //! `raw sessions files`
 
-use super::blame::SHELL_EDITS;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::front::terminal::blame;
 use crate::refresh::Purpose;
 use crate::store::ChangedFile;
 use crate::sys::human;
+use crate::sys::printable::printable_line;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -17,9 +18,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let screen = context.screen;
     let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let files = context.store.changed_files(session.id)?;
+    let (commits, pull_requests) =
+        (context.store.commits(session.id)?, context.store.pull_requests(session.id)?);
     if json {
         return screen.json(
-            &serde_json::json!({ "session": session.id, "workspace": session.workspace, "files": files }),
+            &serde_json::json!({ "session": session.id, "workspace": session.workspace, "files": files, "commits": commits, "pull_requests": pull_requests }),
         );
     }
     if files.is_empty() {
@@ -30,6 +33,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         };
         screen.table(["CHANGES", "LAST", "FILE"], files.into_iter().map(row))?;
     }
-    screen.status(SHELL_EDITS);
-    Ok(())
+    blame::made_by_session(&commits, &pull_requests)
+        .iter()
+        .try_for_each(|line| screen.print(printable_line(line)))
 }

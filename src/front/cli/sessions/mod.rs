@@ -17,6 +17,7 @@ mod handoff;
 pub(super) mod import;
 mod list;
 mod move_sessions;
+mod notes;
 mod originals;
 mod outline;
 mod pin;
@@ -102,9 +103,11 @@ enum Command {
     Read(read::Args),
     /// List the turns of a session, one line for each
     Outline(outline::Args),
-    /// List the changes that agents made to a file, with the prompts behind them
+    /// Find the sessions and prompts behind a commit, a pull request, a file or a line
     Blame(blame::Args),
-    /// List the files that a session changed
+    /// Add Git notes that say which sessions wrote the lines of commits
+    Notes(notes::Args),
+    /// List the files that a session changed, and its commits and pull requests
     Files(files::Args),
     /// List the states of a file that history knows
     Versions(versions::Args),
@@ -208,6 +211,8 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Read(args) => read::run(args, context, json),
         Command::Outline(args) => outline::run(args, context, json),
         Command::Blame(args) => blame::run(args, context, json),
+        Command::Notes(args) if args.dry_run => return notes::run(args, context, json),
+        Command::Notes(args) => notes::run(args, context, json),
         Command::Files(args) => files::run(args, context, json),
         Command::Versions(args) => versions::run(args, context, json),
         Command::Recover(args) => recover::run(args, context, json),

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::blame;
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
@@ -80,7 +81,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         context: around,
         ..SearchQuery::new(words.join(" "), workspace.clone())
     };
-    let page = store.search(&query)?;
+    let page = blame::search(store, &query)?;
     if let Some(warning) = &page.meaning_warning {
         screen.warn(format!("{warning}; run `raw sessions embed`"));
     }

@@ -13,14 +13,14 @@ use serde_json::json;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::resume::{self, Offer};
-use crate::front::terminal::labels;
 use crate::front::terminal::screen::{BOLD, DIM};
 use crate::front::terminal::transcript::Transcript;
+use crate::front::terminal::{blame, labels};
 use crate::model::content::Content;
 use crate::model::id::{Anchor, Cursor, NodeId};
 use crate::model::message::Role;
 use crate::refresh::Purpose;
-use crate::store::{Attachment, GoneSource, HistoryQuery, Item, Session, Store};
+use crate::store::{Attachment, GoneSource, HistoryQuery, Item, PullRequest, Session, SessionCommit, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
@@ -69,6 +69,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let page = store.history(session.id, &query)?;
     let children = store.children(session.id)?;
     let attachments = store.attachments(session.id)?;
+    let (commits, pull_requests) = (store.commits(session.id)?, store.pull_requests(session.id)?);
     let offers = resume::offers(store, &session, Some(context.workspace.path()));
     let source_gone =
         store.gone_sources([session.id])?.remove(&session.id).filter(|_| session.owner.is_none());
@@ -86,6 +87,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             next_anchor: page.next_anchor,
             children,
             attachments,
+            commits,
+            pull_requests,
             resume: offers,
             source_gone,
         });
@@ -127,7 +130,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         }
         false => format!("its transcript is gone from {}", path.display()),
     });
-    for line in runs.chain(files).chain(parent).chain(gone).chain(resumes) {
+    for line in runs
+        .chain(files)
+        .chain(blame::made_by_session(&commits, &pull_requests))
+        .chain(parent)
+        .chain(gone)
+        .chain(resumes)
+    {
         writeln!(out, "{}", screen.out.with(DIM, printable_line(line)))?;
     }
     let limit = if args.limit == DEFAULT_LIMIT { String::new() } else { format!(" --limit {}", query.limit) };
@@ -150,6 +159,8 @@ struct Document<'a> {
     next_anchor: Option<Anchor>,
     children: Vec<Session>,
     attachments: Vec<serde_json::Value>,
+    commits: Vec<SessionCommit>,
+    pull_requests: Vec<PullRequest>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     resume: Vec<Offer>,
     #[serde(skip_serializing_if = "Option::is_none")]

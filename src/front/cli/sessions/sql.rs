@@ -21,6 +21,8 @@ Views (times are UTC; in the rows of a delegated run, `session` is the run's roo
                 model, branch, tool, failed, arguments, output
   file_changes  session, delegated_run, anchor, created_at, source, tool,
                 workspace, path
+  commits       session, delegated_run, anchor, created_at, source, workspace,
+                hash, branch, subject
   usage         session, delegated_run, created_at, source, model, workspace,
                 input_tokens, output_tokens, cached_tokens,
                 cache_write_tokens, cost_usd

@@ -14,7 +14,7 @@ use crate::front::problem::Problem;
 use crate::front::typed;
 use crate::model::id::Anchor;
 use crate::model::prices::Prices;
-use crate::store::{BlameQuery, FileChange, UsageBy, UsageQuery, UsageTotal};
+use crate::store::{FileChange, UsageBy, UsageQuery, UsageTotal};
 
 const OUTLINE_TURNS: usize = 100;
 const CHANGES_PER_PAGE: usize = 20;
@@ -98,8 +98,8 @@ pub(super) struct File {
 /// The changes to a file, each with its call drawn.
 pub(super) async fn blame(State(app): Shared, Query(File { path, offset }): Query<File>) -> Reply {
     answer(app, move |app @ App { store, .. }| {
-        let (path, line) = typed::file_and_line(app.path(&path))?;
-        let blame = store.blame(&BlameQuery { line, offset, limit: CHANGES_PER_PAGE, ..BlameQuery::new(&path) })?;
+        let query = typed::file_and_lines(app.path(&path))?.offset(offset).limit(CHANGES_PER_PAGE);
+        let blame = store.blame(&query)?;
         let with_call = |change: &FileChange| {
             let call = store.item(change.delegated_run.unwrap_or(change.session), change.anchor)?;
             let mut document = json!(change);
@@ -108,7 +108,7 @@ pub(super) async fn blame(State(app): Shared, Query(File { path, offset }): Quer
             Ok::<_, Problem>(document)
         };
         let changes = blame.changes.iter().map(with_call).collect::<Result<Vec<_>, _>>()?;
-        Ok(json!({ "path": path.to_string_lossy(), "line": blame.line, "changes": changes, "next_offset": blame.next_offset }))
+        Ok(json!({ "path": query.path.to_string_lossy(), "line": blame.line, "changes": changes, "next_offset": blame.next_offset }))
     })
     .await
 }

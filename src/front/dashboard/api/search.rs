@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Shared, answer};
+use crate::blame;
 use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
 use crate::model::id::SessionId;
@@ -41,15 +42,18 @@ pub(super) async fn search(
     answer(app, move |app| {
         app.sources.catch_up();
         let Search { q, offset, limit, typing, role, workspace, expand } = search;
-        let page = app.store.search(&SearchQuery {
-            scope: if workspace.is_some() { Scope::Directory } else { Scope::All },
-            only: app.filter(filters, role.as_deref())?,
-            limit: limit.unwrap_or(SESSIONS_PER_PAGE),
-            offset,
-            is_unfinished: typing,
-            expanded: expand.split(',').filter_map(expansion).collect(),
-            ..SearchQuery::new(q, workspace.as_deref().map_or(app.workspace.clone(), Workspace::recorded))
-        })?;
+        let page = blame::search(
+            &app.store,
+            &SearchQuery {
+                scope: if workspace.is_some() { Scope::Directory } else { Scope::All },
+                only: app.filter(filters, role.as_deref())?,
+                limit: limit.unwrap_or(SESSIONS_PER_PAGE),
+                offset,
+                is_unfinished: typing,
+                expanded: expand.split(',').filter_map(expansion).collect(),
+                ..SearchQuery::new(q, workspace.as_deref().map_or(app.workspace.clone(), Workspace::recorded))
+            },
+        )?;
         let mut document = json!(page);
         for (session, found) in page.sessions.iter().enumerate() {
             let document = &mut document["sessions"][session];

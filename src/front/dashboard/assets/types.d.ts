@@ -219,6 +219,10 @@ export interface FileChange {
   created_at: string;
   source: string;
   prompt: string;
+  go_ahead?: string;
+  reason?: string;
+  commit?: string;
+  evidence?: string;
   has_result: boolean;
   call: Item;
 }

@@ -4,6 +4,7 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 
 use super::rows::RowStyle;
+use crate::blame;
 use crate::front::terminal::hits;
 use crate::model::error::Result;
 use crate::store::{Excerpt, Matched, SearchQuery, Session, Store};
@@ -36,7 +37,7 @@ impl SearchResults {
         if query.words.trim().len() < MIN_QUERY_BYTES {
             return Ok(Self::default());
         }
-        let page = store.search(&SearchQuery { limit: MAX_FOUND, is_unfinished: true, ..query })?;
+        let page = blame::search(store, &SearchQuery { limit: MAX_FOUND, is_unfinished: true, ..query })?;
         let sessions = page.sessions.iter().filter_map(|found| {
             let session = store.session(found.session).ok()?;
             let excerpts = found.excerpts.clone();

@@ -18,7 +18,7 @@ const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-c
 const NOT_TYPED_FLAGS: [&str; 4] = ["isMeta", "isVirtual", "isVisibleInTranscriptOnly", "textNotTyped"];
 
 /// The kinds of record that are ignored, because they hold nothing of the conversation or only repeat it.
-pub(super) const OTHER_RECORDS: &str = "progress tag pr-link last-prompt cost-state continued-in relocated \
+pub(super) const OTHER_RECORDS: &str = "progress tag last-prompt cost-state continued-in relocated \
     file-history-* content-replacement fork-* resume-head-vouch data-flow-* derived-from api-request* frame-link \
     ended-by-model agent-* artifact-* bridge-session history-suppression attribution-snapshot mode *-mode *-latch \
     session-owner dev-mods tools-used worktree-state observer-ref host-row hybrid-organization";

@@ -18,6 +18,7 @@ use crate::import::draft::parts::{self, list, text};
 use crate::import::error::SourceResult;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
+use crate::model::git_mentions::PULL_REQUEST_NOTICE;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::Slot;
@@ -38,6 +39,9 @@ pub(super) struct State {
     has_command: bool,
     /// When the folder of long outputs was last listed, in Unix seconds.
     outputs_listed_at: i64,
+    /// The address in the last `pr-link` record. Claude Code writes that record again and again.
+    #[serde(default)]
+    pull_request: Option<Uid>,
 }
 
 /// Where a title comes from, in rising rank. A later title replaces one of the same or a lower rank.
@@ -184,6 +188,7 @@ impl<'a> Reader<'a> {
         }
         match kind {
             "queue-operation" => self.queue.apply(record, draft)?,
+            "pr-link" => self.link_pull_request(text(&record["prUrl"]), draft)?,
             "custom-title" => self.retitle(TitleKind::Typed, &record["customTitle"], draft),
             "ai-title" => self.retitle(TitleKind::Generated, &record["aiTitle"], draft),
             "summary" if self.seen.contains_key(&leaf()) => {
@@ -204,6 +209,16 @@ impl<'a> Reader<'a> {
             _ => draft.unknown.add(&[kind]),
         }
         Ok(())
+    }
+
+    fn link_pull_request(&mut self, url: &str, draft: &mut Draft) -> SourceResult {
+        let uid = Uid::of_names(&[url]);
+        // A link that comes before every message is one that a resumed session has copied.
+        if url.is_empty() || draft.leaf().is_none() || self.state.pull_request.replace(uid) == Some(uid) {
+            return Ok(());
+        }
+        draft.at(None, None);
+        draft.push(Message::new(Role::Notice, format!("{PULL_REQUEST_NOTICE}{url}")))
     }
 
     fn retitle(&mut self, kind: TitleKind, title: &Value, draft: &mut Draft) {

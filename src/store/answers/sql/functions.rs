@@ -19,8 +19,8 @@ use crate::store::read::records::{self, RecordReader};
 
 /// The most characters of an item that a query sees. A longer item is cut.
 const MAX_TEXT_CHARS: usize = 8 << 20;
-const NAMES: [&str; 7] =
-    ["raw_time", "raw_role", "raw_title", "raw_anchor", "raw_block", "raw_text", "raw_cost"];
+const NAMES: [&str; 8] =
+    ["raw_time", "raw_role", "raw_title", "raw_masked", "raw_anchor", "raw_block", "raw_text", "raw_cost"];
 /// Tells SQLite that a function takes any number of arguments.
 const ANY_ARITY: i32 = -1;
 
@@ -32,11 +32,12 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
     let prices = prices.clone();
     let rates = std::cell::RefCell::default();
     let reader = std::cell::RefCell::default();
-    let titles = store.clone();
+    let (titles, masks) = (store.clone(), store.clone());
     let functions: [Function; NAMES.len()] = [
         Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
         Box::new(|call| Ok(columns::role_from(call.get(0)?).map(|role| role.name().to_owned()).into())),
         Box::new(move |call| Ok(titles.shown_title(call.get(0)?, call.get(1)?).into())),
+        Box::new(move |call| Ok(call.get::<Option<String>>(0)?.map(|text| masks.masked(text)).into())),
         Box::new(|call| anchor(call)),
         Box::new(|call| Ok(records::block_of(call.get(0)?, bytes_at(call, 1)).into())),
         Box::new(move |call| text(call, &store, &mut reader.borrow_mut())),

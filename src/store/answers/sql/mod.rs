@@ -12,6 +12,7 @@ use rusqlite::{Connection, ErrorCode};
 use serde_json::Value;
 
 use self::search_table::{Searches, Stop};
+use super::commits::COMMITS;
 use crate::model::error::{Error, Result};
 use crate::model::prices::Prices;
 use crate::store::Store;
@@ -19,18 +20,18 @@ use crate::store::db::format;
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
-const VIEWS: [&str; 5] = ["sessions", "messages", "tool_calls", "file_changes", "usage"];
+const VIEWS: [&str; 6] = ["sessions", "messages", "tool_calls", "file_changes", "commits", "usage"];
 /// How many steps SQLite takes between two checks for cancellation.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
 const ONLY_SELECT: &str =
-    "only a SELECT over sessions, messages, tool_calls, file_changes, usage and search() can be run";
+    "only a SELECT over sessions, messages, tool_calls, file_changes, commits, usage and search() can be run";
 
 /// One SQL statement.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct SqlQuery {
-    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes` and `usage`, and the results
-    /// of `search('words')`.
+    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes`, `commits` and `usage`, and the
+    /// results of `search('words')`.
     pub sql: String,
     /// The prices that `usage.cost_usd` is computed from.
     pub prices: Prices,
@@ -154,6 +155,7 @@ impl View<'_> {
                     SELECT run.key, session, run.id, coalesce(run.source, 'raw'), CAST(run.workspace AS TEXT)
                     FROM sessions AS run JOIN visible ON visible.key = run.root WHERE parent NOTNULL AND stage = 'child'";
         self.run(runs, [])?;
+        self.execute_batch(&format!("CREATE TEMP VIEW recorded_commits AS {COMMITS}"))?;
         // These come last, as they hide the tables that have their names.
         Ok(self.execute_batch(include_str!("views.sql"))?)
     }

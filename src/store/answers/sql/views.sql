@@ -44,7 +44,7 @@ FROM (
     UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE
 );
 
--- A fork repeats its original's calls. SQLite takes the other columns from the row with the least `call`.
+-- A fork repeats its original's calls, here and in `commits`. SQLite takes the other columns from the row with the least `call`.
 CREATE TEMP VIEW file_changes AS
 SELECT session, delegated_run, anchor, created_at, source, tool, workspace, path
 FROM (
@@ -53,6 +53,16 @@ FROM (
     FROM visible CROSS JOIN main.touched_files ON call BETWEEN key << 24 AND (key + 1 << 24) - 1 AND is_changed
     CROSS JOIN main.facts AS f ON f.id = call AND failed IS NOT TRUE LEFT JOIN main.items AS i ON i.id = call
     LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, path
+);
+
+CREATE TEMP VIEW commits AS
+SELECT session, delegated_run, anchor, created_at, source, workspace, hash, branch, raw_masked(subject) AS subject
+FROM (
+    SELECT min(call), session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor, raw_time(created_at) AS created_at,
+           coalesce(agent, source) AS source, workspace, hash, coalesce(c.branch, p.branch) AS branch, subject
+    FROM recorded_commits AS c CROSS JOIN visible ON key = call >> 24
+    CROSS JOIN main.facts AS f ON f.id = call LEFT JOIN main.items AS i ON i.id = call
+    LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, hash
 );
 
 CREATE TEMP VIEW usage AS

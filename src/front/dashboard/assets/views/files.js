@@ -9,8 +9,6 @@ import { navigate, param } from "../core/routes.js";
 import { faint, fault, field, form, link, sheet } from "../parts/common.js";
 import { drawnItem } from "../parts/item.js";
 
-const SHELL_EDITS = "Edits made by shell commands are not seen.";
-
 /** @param {string} id @param {Details | undefined} details */
 export function changedFiles(id, details) {
   /** @type {{data?: ChangedFiles, error?: Error}} */
@@ -36,7 +34,7 @@ export function changedFiles(id, details) {
   );
   return sheet(
     "Changes",
-    faint(`It changed ${files.length ? count(files.length, "file") : "no file"}. ${SHELL_EDITS}`),
+    faint(`It changed ${files.length ? count(files.length, "file") : "no file"}.`),
     h("ul", { class: "rows" }, files),
     attached.length > 0 && [h("h2", {}, "Attachments"), h("ul", { class: "rows" }, attached)],
   );
@@ -53,8 +51,7 @@ export function fileChanges() {
     placeholder: "src/main.rs, or src/main.rs:42",
     spellcheck: "false",
   });
-  const nothing =
-    data?.line === null ? `No agent has changed ${data.path}.` : "No agent's edit wrote that line as it is now.";
+  const nothing = data?.line === null ? `No agent has changed ${data.path}.` : "No agent is known to have written that.";
   const content = sheet(
     "A file's changes",
     h("h1", {}, "Who changed a file, and why"),
@@ -64,7 +61,6 @@ export function fileChanges() {
       field("File, and a line if you like", box),
       h("button", {}, "Show"),
     ),
-    faint(SHELL_EDITS),
     fault(error?.message),
     typeof data?.line === "string" && h("pre", { class: "output" }, data.line),
     data && (data.changes.length ? data.changes.map(change) : h("p", {}, nothing)),
@@ -75,7 +71,7 @@ export function fileChanges() {
 }
 
 /** @param {FileChange} change */
-function change({ session, delegated_run, title, anchor, created_at, source, prompt, has_result, call }) {
+function change({ session, delegated_run, title, anchor, created_at, source, prompt, has_result, call, ...more }) {
   const holder = delegated_run ?? session;
   return h(
     "div",
@@ -86,9 +82,13 @@ function change({ session, delegated_run, title, anchor, created_at, source, pro
         localTime(created_at),
         delegated_run ? `${source} sub-agent` : source,
         !has_result && "no result, so it may not have run",
+        more.commit && `commit ${more.commit.slice(0, 7)}`,
+        more.evidence === "guess" && "a guess",
       ),
     ),
     prompt && h("blockquote", {}, prompt),
+    more.go_ahead && faint(`Then: ${more.go_ahead}`),
+    more.reason && faint(`Agent: ${more.reason}`),
     drawnItem(holder, call, { isOpen: true }),
   );
 }

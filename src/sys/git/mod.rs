@@ -3,11 +3,18 @@
 //! Finding a repository and its branch happens in every command, so that reads the few files which
 //! gitrepository-layout(5) describes. Everything else is left to the `git` program, which knows every format.
 
+mod history;
+mod notes;
+mod repository;
+
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+pub(crate) use self::history::{FileDiff, Origin};
+pub(crate) use self::repository::{Commit, GitError, Objects, Repository};
 
 /// The Git directory that all worktrees of a repository share, if `folder` is the top of one of them.
 pub(crate) fn common_dir(folder: &Path) -> Option<PathBuf> {
@@ -74,17 +81,23 @@ fn path_in_file(file: &Path, label: &[u8]) -> Option<PathBuf> {
 
 /// What Git prints. `None` if it fails, or is not installed.
 fn run(git_dir: &Path, arguments: &[&str]) -> Option<String> {
-    let output = Command::new("git")
+    let output = command(git_dir).args(arguments).stdin(Stdio::null()).output().ok()?;
+    output.status.success().then(|| String::from_utf8_lossy(output.stdout.trim_ascii()).into())
+}
+
+/// Git, set up so that the repository's own config cannot have it run another program or use the network.
+fn command(git_dir: &Path) -> Command {
+    let mut command = Command::new("git");
+    command
         .arg("--git-dir")
         .arg(git_dir)
-        // Reading the index would otherwise run whatever program the repository's own config names there.
-        .args(["-c", "core.fsmonitor=false"])
-        .args(arguments)
+        // Reading the index would start the monitor, and writing a note would run a hook.
+        .args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"])
+        // A partial clone would fetch what it lacks, through whatever program its config names.
+        .env("GIT_ALLOW_PROTOCOL", "")
         // In a Git hook, these name the parts of another repository.
         .env_remove("GIT_INDEX_FILE")
         .env_remove("GIT_COMMON_DIR")
-        .stdin(Stdio::null())
-        .output()
-        .ok()?;
-    output.status.success().then(|| String::from_utf8_lossy(output.stdout.trim_ascii()).into())
+        .env_remove("GIT_WORK_TREE");
+    command
 }

@@ -1,0 +1,100 @@
+//! The edits that agents made to one file, in the form in which they are compared.
+
+use std::path::Path;
+use std::sync::OnceLock;
+
+use jiff::Timestamp;
+
+use super::placement::Source;
+use super::tokens::Text;
+use crate::model::edit::{Action, Hunk, Mark};
+use crate::model::error::{Error, InvalidInput, Result};
+use crate::store::{ChangeCall, Store, Within};
+use crate::versions;
+
+/// One hunk of one call.
+pub(super) struct Edit {
+    pub(super) call: ChangeCall,
+    /// The text that it put in place, with the lines that it kept as context.
+    pub(super) new: Text,
+    /// Whether it wrote the whole file.
+    pub(super) is_write: bool,
+    hunk: Hunk,
+    changes: OnceLock<Changes>,
+    overwritten: OnceLock<Option<Text>>,
+}
+
+/// How the two texts of a hunk differ.
+struct Changes {
+    /// For each line of the new text, whether the old one lacks it.
+    is_added: Vec<bool>,
+    removed: Text,
+}
+
+impl Edit {
+    /// The edits to the file at `path` up to a time, newest first.
+    pub(super) fn all_to(store: &Store, path: &Path, within: Within, until: Timestamp) -> Result<Vec<Self>> {
+        let mut calls = match store.changes_to(path, within) {
+            // A folder has taken the file's name since.
+            Err(Error::Invalid(InvalidInput::PathIsFolder)) => Vec::new(),
+            calls => calls?,
+        };
+        calls.retain(|call| call.created_at <= until);
+        let mut all = Vec::new();
+        for (call, edits) in calls.iter().zip(store.edits_of(&calls)?) {
+            for edit in edits.into_iter().rev() {
+                let is_write = edit.action == Action::Write;
+                all.extend(edit.hunks.into_iter().rev().map(|hunk| Self {
+                    call: call.clone(),
+                    new: Text::of(&hunk.new),
+                    is_write,
+                    hunk,
+                    changes: OnceLock::new(),
+                    overwritten: OnceLock::new(),
+                }));
+            }
+        }
+        Ok(all)
+    }
+
+    pub(super) fn source(&self) -> Source<'_> {
+        Source { text: &self.new, is_fragment: self.hunk.is_fragment, is_everywhere: self.hunk.is_everywhere }
+    }
+
+    /// Whether it added a line of its new text, and did not just keep it.
+    pub(super) fn adds(&self, line: usize) -> bool {
+        self.changes().is_added.get(line).copied().unwrap_or(true)
+    }
+
+    /// The lines that it took out.
+    pub(super) fn removed(&self) -> &Text {
+        &self.changes().removed
+    }
+
+    /// What the file had before, if this wrote all of it and its session knows that.
+    pub(super) fn overwritten(&self, store: &Store) -> Option<&Text> {
+        let find = || {
+            let call = store.item_at(self.call.place).ok()??;
+            // Without the text, the write is only judged as one whose agent never noted it.
+            versions::overwritten_by(&store.exact(), self.call.place.holder, &call)
+                .ok()?
+                .as_deref()
+                .map(Text::of)
+        };
+        (self.is_write && self.call.follows_a_touch).then(|| self.overwritten.get_or_init(find).as_ref())?
+    }
+
+    fn changes(&self) -> &Changes {
+        self.changes.get_or_init(|| {
+            let mut is_added = Vec::new();
+            let mut removed = String::new();
+            for (mark, line) in self.hunk.lines() {
+                match mark {
+                    Mark::Removed => removed.extend([line, "\n"]),
+                    _ => is_added.push(mark == Mark::Added),
+                }
+            }
+            Changes { is_added, removed: Text::of(&removed) }
+        })
+    }
+}

@@ -1,0 +1,189 @@
+//! The edits that a command line spells out: a text that it prints into a file, and an edit in place.
+
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+
+use super::syntax::{self, Command, Word};
+use super::{Script, printing, sed};
+use crate::model::edit::{Action, FileEdit, Hunk};
+
+/// A short command can print much, or print into many files. No more text than this is taken from one.
+pub(super) const MAX_TEXT_BYTES: usize = 16 << 20;
+
+/// What the commands so far have set up.
+struct Shell {
+    /// The working folder within each pair of parentheses, outermost first. `None` is unknown.
+    folders: Vec<Option<PathBuf>>,
+    /// The values that each variable takes. A loop's has several.
+    variables: FxHashMap<String, Vec<String>>,
+    /// What the previous command has printed into a pipe.
+    piped: Option<String>,
+    edits: Vec<FileEdit>,
+    text_bytes: usize,
+}
+
+/// The edits of a call to `tool`, if that is a shell.
+pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
+    if !super::is_shell(tool) {
+        return Vec::new();
+    }
+    let of_script = |Script { text, folder }| {
+        let mut shell = Shell {
+            folders: vec![Some(PathBuf::from(folder))],
+            variables: FxHashMap::default(),
+            piped: None,
+            edits: Vec::new(),
+            text_bytes: 0,
+        };
+        syntax::commands(&text).iter().for_each(|command| shell.follow(command));
+        shell.edits
+    };
+    super::scripts(arguments).into_iter().flat_map(of_script).collect()
+}
+
+impl Shell {
+    fn follow(&mut self, command: &Command) {
+        self.folders.resize(command.depth + 1, self.folders.last().cloned().flatten());
+        let piped = self.piped.take();
+        let input = command.input.clone().or(piped);
+        let Some((program, arguments)) = command.program() else {
+            for word in &command.words {
+                let Some((name, value)) = word.assignment() else { continue };
+                self.variables
+                    .insert(name.to_owned(), Vec::from_iter((!word.is_expanded).then(|| value.to_owned())));
+            }
+            return;
+        };
+        let operands = Vec::from_iter(arguments.iter().filter(|word| !word.text.starts_with('-')));
+        let has_option = |option: &str| arguments.iter().any(|word| word.text == option);
+        let mut printed = None;
+        match (program, &operands[..]) {
+            ("cd" | "pushd" | "popd", _) => {
+                self.folders[command.depth] = operands.first().and_then(|folder| self.paths(folder).pop())
+            }
+            ("for", [name, _, values @ ..]) => {
+                let values = values.iter().filter(|word| !word.is_expanded).map(|word| word.text.clone());
+                self.variables.insert(name.text.clone(), values.collect());
+            }
+            ("echo", _) => printed = Some(printing::echo(arguments)),
+            ("printf", _) => printed = Some(printing::printf(arguments)),
+            ("cat", []) => printed = input,
+            ("tee", files) => {
+                let Some(text) = input else { return };
+                files
+                    .iter()
+                    .for_each(|file| self.print(file, &text, has_option("-a") || has_option("--append")));
+                printed = Some(text);
+            }
+            ("sed" | "gsed" | "perl", _) => {
+                let Some((hunks, files)) = sed::in_place(arguments) else { return };
+                files.iter().for_each(|file| self.add(file, &Action::Edit, &hunks));
+            }
+            _ => {}
+        }
+        match (printed, &command.output) {
+            (Some(text), Some(output)) => self.print(&output.path, &text, output.appends),
+            (text, _) => self.piped = text.filter(|_| command.is_piped),
+        }
+    }
+
+    fn print(&mut self, file: &Word, text: &str, appends: bool) {
+        let action = if appends { Action::Edit } else { Action::Write };
+        self.add(file, &action, &[Hunk { new: text.to_owned(), ..Hunk::default() }]);
+    }
+
+    fn add(&mut self, file: &Word, action: &Action, hunks: &[Hunk]) {
+        for path in self.paths(file).iter().filter(|path| !path.starts_with("/dev")) {
+            self.text_bytes +=
+                hunks.iter().map(|hunk| size_of::<Hunk>() + hunk.old.len() + hunk.new.len()).sum::<usize>();
+            if self.text_bytes > MAX_TEXT_BYTES {
+                return;
+            }
+            let path = path.to_string_lossy().into();
+            self.edits.push(FileEdit { path, action: action.clone(), hunks: hunks.to_vec() });
+        }
+    }
+
+    /// The paths that a word stands for, as far as they are known.
+    fn paths(&self, word: &Word) -> Vec<PathBuf> {
+        let names = if word.is_expanded {
+            let variable = word.text.strip_prefix('$').unwrap_or_default().trim_matches(['{', '}']);
+            self.variables.get(variable).map_or(&[][..], Vec::as_slice)
+        } else {
+            std::slice::from_ref(&word.text)
+        };
+        let resolved = |name: &String| match self.folders.last()? {
+            Some(folder) => Some(folder.join(name)),
+            None => Path::new(name).is_absolute().then(|| name.into()),
+        };
+        let is_usable = |path: &PathBuf| path.as_os_str().len() <= crate::model::touched::MAX_PATH_BYTES;
+        names.iter().filter(|name| !name.is_empty()).filter_map(resolved).filter(is_usable).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// Each edit as its action, its path and its new texts.
+    fn describe(tool: &str, arguments: &str) -> String {
+        let line = |edit: FileEdit| {
+            let texts = Vec::from_iter(edit.hunks.into_iter().map(|hunk| hunk.new)).join("|");
+            format!("{:?} {} {texts}", edit.action, edit.path)
+        };
+        Vec::from_iter(edits(tool, arguments.as_bytes()).into_iter().map(line)).join("; ")
+    }
+
+    #[test]
+    fn the_usual_ways_to_write_a_file_from_a_shell_are_understood() {
+        for (command, expected) in [
+            ("cat > a <<'E'\n$x \\$\nE\nls", "Write a $x \\$\n"),
+            ("cat <<-E >> 'a b' && ls\n\t\\$x\n\tE", "Edit a b $x\n"),
+            ("cat <<E | sudo tee -a a >/dev/null\nx\nE", "Edit a x\n"),
+            ("tee a <<< x", "Write a x\n"),
+            ("echo -e 'x\\ty' z>a", "Write a x\ty z\n"),
+            ("printf '%s=%d%%\\n' x 1 y 2 >> a", "Edit a x=1%\ny=2%\n"),
+            ("sed -i '' 's/x\\/y/z\\&/g; s|\\(a\\)|<\\1>|' a b", "Edit a z&|<|>; Edit b z&|<|>"),
+            ("sed -E -i.bak -e '/a/a\\\n  x' -e '3i y' a", "Edit a   x\n|y\n"),
+            ("perl -pi -e 's/(x)/$1 y/' a", "Edit a  y"),
+            ("cd src && (cd b; echo x > c); echo y > d", "Write src/b/c x\n; Write src/d y\n"),
+            (
+                "for f in a b; do echo x >> \"$f\"; done; g=c; echo y > ${g}",
+                "Edit a x\n; Edit b x\n; Write c y\n",
+            ),
+        ] {
+            assert_eq!(describe("Bash", &json!({ "command": command }).to_string()), expected, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_command_whose_file_or_text_is_unknown_has_no_edits() {
+        for command in [
+            "echo x 2> a",
+            "echo 'x > a' # > b",
+            "echo x > /dev/null >&2",
+            "make > a",
+            "cat b > a",
+            "echo x | sort > a",
+            "sed s/x/y/ a",
+            "sed -i s/x/y/ *.rs $FILE",
+            "cd \"$DIR\" && echo x > a",
+            "python3 - <<E\necho x > a\nE",
+        ] {
+            assert_eq!(describe("Bash", &json!({ "command": command }).to_string()), "", "{command}");
+        }
+    }
+
+    #[test]
+    fn a_command_starts_in_the_folder_that_its_call_names() {
+        assert_eq!(
+            describe("shell", r#"{"command":["bash","-lc","echo x > a"],"workdir":"/w"}"#),
+            "Write /w/a x\n"
+        );
+        let program = r#"await tools.exec_command({cmd: "echo x > a", "workdir":"w"})"#;
+        assert_eq!(describe("exec", program), "Write w/a x\n");
+    }
+}

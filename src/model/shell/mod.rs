@@ -1,0 +1,58 @@
+//! What a call to a shell does, as far as its command line says. Nothing is ever run.
+
+mod edits;
+mod printing;
+mod sed;
+pub(super) mod syntax;
+
+use serde_json::Value;
+
+pub(crate) use self::edits::edits;
+use crate::sys::json;
+
+pub(crate) const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
+const FOLDER_FIELDS: [&str; 5] = ["workdir", "cwd", "directory", "dir_path", "working_dir"];
+
+/// A command line that a call runs.
+pub(super) struct Script {
+    pub(super) text: String,
+    /// The folder that it starts in. It is empty for the session's workspace.
+    pub(super) folder: String,
+}
+
+pub(crate) fn is_shell(tool: &str) -> bool {
+    let tool = tool.to_ascii_lowercase();
+    ["bash", "shell", "exec", "terminal", "command"].iter().any(|word| tool.contains(word))
+}
+
+/// The shell command among a call's arguments. Codex gives one as the list `["bash", "-lc", SCRIPT]`.
+pub(crate) fn command_in(fields: &Value) -> Option<String> {
+    let command = COMMAND_FIELDS.iter().find_map(|name| fields.get(name))?;
+    let Some(words) = command.as_array() else { return command.as_str().map(String::from) };
+    Some(match words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?[..] {
+        [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.to_owned(),
+        ref words => words.join(" "),
+    })
+}
+
+/// The command lines in the arguments of a call to a shell.
+pub(super) fn scripts(arguments: &[u8]) -> Vec<Script> {
+    let Ok(fields) = json::parse::<Value>(arguments) else {
+        return scripts_in_javascript(&String::from_utf8_lossy(arguments));
+    };
+    let folder = FOLDER_FIELDS.iter().find_map(|name| fields[name].as_str()).unwrap_or_default().to_owned();
+    Vec::from_iter(command_in(&fields).map(|text| Script { text, folder }))
+}
+
+/// Codex's model may write a program that calls `exec_command({cmd: "…", workdir: "…"})`.
+fn scripts_in_javascript(program: &str) -> Vec<Script> {
+    let field = |call: &str, name: &str| {
+        call.match_indices(name).find_map(|(start, _)| {
+            let value = call[start + name.len()..].trim_start_matches('"').trim_start().strip_prefix(':')?;
+            serde_json::Deserializer::from_str(value).into_iter::<String>().next()?.ok()
+        })
+    };
+    let script =
+        |call| Some(Script { text: field(call, "cmd")?, folder: field(call, "workdir").unwrap_or_default() });
+    program.split("exec_command(").skip(1).filter_map(script).collect()
+}
