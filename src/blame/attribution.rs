@@ -3,32 +3,36 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rustc_hash::FxHashSet;
 
 use super::edits::Edit;
 use super::placement::{Placed, Source, Target};
 use super::tokens::Text;
+use crate::model::edit::Action;
 
 /// An edit of which most is not in the file may be another piece of work that looks alike. It takes only the lines of a
 /// run with this weight, and they are a guess unless the run has the second weight.
 const STRAY_WEIGHT: usize = 40;
 const SURE_STRAY_WEIGHT: usize = 160;
-/// Removed lines with less weight than this say nothing of who removed them.
-const REMOVED_WEIGHT: usize = 12;
+/// Lines with less weight than this say nothing of who wrote or removed them.
+const TELLING_WEIGHT: usize = 12;
+const OLD_AGE: SignedDuration = SignedDuration::from_hours(72);
 
 /// A file before and after a commit, or before and after the changes that are not committed yet.
 pub(super) struct Change {
     /// `None` if the file is new, or is not in Git.
     old: Option<Text>,
     pub(super) new: Target,
+    /// The new file as it is written.
+    pub(super) text: String,
     is_added: Vec<bool>,
     /// The exact hashes of the lines that were removed.
     removed: FxHashSet<u64>,
     /// For each new line whose tokens the old file had too, the line that had them. If such a line counts as added, it
     /// was only formatted or moved.
     pub(super) carried_from: Vec<Option<usize>>,
-    period: Period,
+    pub(super) period: Period,
 }
 
 /// When the work on a change was done.
@@ -77,6 +81,7 @@ impl Change {
         added: &[Range<usize>],
         period: Period,
     ) -> Self {
+        let text = new.trim_start_matches('\u{feff}').to_owned();
         let (old, new) = (old.map(Text::of), Target::new(Text::of(new)));
         let mut is_added = vec![false; new.text.lines.len()];
         for line in added.iter().cloned().flatten().filter(|&line| line < new.text.lines.len()) {
@@ -93,7 +98,7 @@ impl Change {
                 removed.iter().cloned().flatten().filter_map(|line| Some(old.lines.get(line)?.exact)),
             );
         }
-        Self { old, new, is_added, removed: removed_lines, carried_from, period }
+        Self { old, new, text, is_added, removed: removed_lines, carried_from, period }
     }
 
     /// The weight of the added lines that have new text, and that no edit has claimed.
@@ -112,9 +117,9 @@ impl Change {
         for (index, &edit) in
             edits.iter().enumerate().filter(|(_, edit)| edit.call.created_at <= self.period.until)
         {
-            let is_recent = edit.call.created_at >= self.period.since;
+            let is_since_parent = edit.call.created_at >= self.period.since;
             // Where an older edit's text is in the file twice, it most likely wrote the copy that was there before.
-            let liking = |line: usize| match (self.is_added[line], is_recent) {
+            let liking = |line: usize| match (self.is_added[line], is_since_parent) {
                 (true, true) => 1 + u8::from(all.claims[line].is_none()),
                 (false, false) => 3,
                 (true, false) => u8::from(all.claims[line].is_none()),
@@ -146,8 +151,16 @@ impl Change {
         all
     }
 
-    fn is_new(&self, line: usize) -> bool {
+    /// Whether a line was added, and not just formatted or moved.
+    pub(super) fn is_new(&self, line: usize) -> bool {
         self.is_added[line] && self.carried_from[line].is_none()
+    }
+
+    /// Whether an edit has most likely been committed before, so that the same text now may be someone else's. Being
+    /// older than the previous commit is not enough, as a squash puts days of work after the newest one.
+    pub(super) fn is_old(&self, edit: &Edit) -> bool {
+        let time = edit.call.created_at;
+        self.old.is_some() && time < self.period.since && self.period.since.duration_since(time) > OLD_AGE
     }
 
     fn was_added_by(&self, edit: &Edit, placed: &Placed, earlier: &[&Edit]) -> bool {
@@ -183,7 +196,7 @@ impl Change {
                 starts_so && before.len() >= after.len() || ends_so && after.len() >= before.len()
             })
         };
-        let is_file_known = self.old.is_some() || earlier.iter().any(|edit| edit.is_write);
+        let is_file_known = self.old.is_some() || earlier.iter().any(|edit| edit.action == Action::Write);
         !is_file_known || self.old.iter().chain(earlier.iter().map(|edit| &edit.new)).any(has_it)
     }
 
@@ -191,6 +204,9 @@ impl Change {
         let (rank, is_guess) = match has_landed {
             true if edit.call.created_at <= self.period.authored_at => (Rank::Landed, false),
             true => (Rank::Amended, false),
+            false if !edit.call.failed && self.is_telling(edit, placed) => {
+                (Rank::Stray(Reverse(placed.run_weight)), false)
+            }
             false if placed.run_weight < STRAY_WEIGHT && !edit.call.failed => return None,
             false => (Rank::Stray(Reverse(placed.run_weight)), placed.run_weight < SURE_STRAY_WEIGHT),
         };
@@ -198,15 +214,23 @@ impl Change {
         Some(Claim { edit, is_guess: is_guess || placed.is_tied, weight, rank })
     }
 
+    /// Whether one line is enough to go by, though the rest of its edit has been changed since.
+    fn is_telling(&self, edit: &Edit, placed: &Placed) -> bool {
+        !self.is_old(edit) && placed.weight >= TELLING_WEIGHT && self.new.is_unique(placed.line)
+    }
+
     /// The weight of the lines that `edit` removed, if the change removes most of them too.
     fn weight_removed_by(&self, edit: &Edit) -> Option<usize> {
         if self.removed.is_empty() {
             return None;
+        } else if edit.action == Action::Delete {
+            let deletes_file = self.new.text.lines.is_empty() && !self.is_old(edit);
+            return deletes_file.then_some(TELLING_WEIGHT);
         }
         let text = edit.removed();
         let in_both = (0..text.lines.len()).filter(|&line| self.removed.contains(&text.lines[line].exact));
         let weight: usize = in_both.map(|line| text.weight_of_line(line)).sum();
-        (weight >= REMOVED_WEIGHT && weight * 2 >= text.weight(0..text.tokens.len())).then_some(weight)
+        (weight >= TELLING_WEIGHT && weight * 2 >= text.weight(0..text.tokens.len())).then_some(weight)
     }
 
     /// A line with no token goes with the added line below it, or with the one above if it ends the added lines.
@@ -227,6 +251,8 @@ impl Claim<'_> {
     /// Whether this takes a line from the claim of a later edit.
     fn beats(&self, later: Option<&Self>) -> bool {
         // A write of the whole file does not take the lines that an earlier edit had put there.
-        later.is_none_or(|later| self.rank < later.rank || self.rank == later.rank && later.edit.is_write)
+        later.is_none_or(|later| {
+            self.rank < later.rank || self.rank == later.rank && later.edit.action == Action::Write
+        })
     }
 }

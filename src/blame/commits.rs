@@ -1,31 +1,24 @@
 //! The sessions behind some commits.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::attribution::{Change, Period};
 use super::pull_request;
-use super::tracer::{Authors, CLOCK_SLACK, Credit, MAX_FILE_BYTES, Tracer, Version, Writer};
+use super::traced::{self, Traced};
+use super::tracer::Credit;
 use crate::model::error::{Error, Result};
 use crate::model::evidence::Evidence;
 use crate::model::id::{Anchor, SessionId};
 use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
-use crate::store::{FileChange, ItemPlace, Recorded, Scope, SessionCommit, Store, UsageTotal, setters};
-use crate::sys::git::{Commit, FileDiff, Objects, Repository};
-use crate::sys::parallel;
+use crate::store::{FileChange, ItemPlace, Scope, Store, UsageTotal, setters};
+use crate::sys::git::{Commit, Objects, Repository};
 
 /// How many commits are compared at a time. It bounds the memory that a long range takes.
 pub(super) const COMMITS_PER_BATCH: usize = 500;
-/// A shorter subject, such as "fix lint", is no reason even to guess.
-const TELLING_SUBJECT_BYTES: usize = 20;
-/// A session whose edits are all guesses is named only if they have this weight in the commit.
-const GUESS_WEIGHT: usize = 100;
 
 /// Which commits to ask about.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,16 +101,6 @@ pub struct SessionShare {
     pub(crate) usage: UsageTotal,
 }
 
-/// All that is known of one commit's authors.
-pub(super) struct Traced {
-    pub(super) commit: Commit,
-    pub(super) added_lines: u64,
-    /// Each added line that an agent wrote, by its file and its index there.
-    pub(super) files: Vec<(PathBuf, Vec<(usize, Writer)>)>,
-    /// What ties sessions to the commit apart from its added lines.
-    others: Vec<Credit>,
-}
-
 /// A session's credits, added up.
 #[derive(Default)]
 struct Tally {
@@ -130,6 +113,10 @@ impl CommitQuery {
     /// A question about commits of the repository around `workspace`.
     pub fn new(commits: Commits, workspace: Workspace) -> Self {
         Self { commits, workspace, scope: Scope::All, prices: Prices::default() }
+    }
+
+    pub(super) fn within(&self) -> (Scope, Workspace) {
+        (self.scope, self.workspace.clone())
     }
 }
 
@@ -151,7 +138,7 @@ impl Store {
         links.iter().for_each(|link| add(link, 0));
         for batch in commits.chunks(COMMITS_PER_BATCH) {
             for Traced { commit, added_lines, files, others } in
-                self.trace_commits(&repository, batch, query)?
+                traced::all(self, &repository, batch, &query.within())?
             {
                 let writers =
                     Vec::from_iter(files.into_iter().flat_map(|(_, lines)| lines).map(|(_, writer)| writer));
@@ -190,88 +177,6 @@ impl Store {
         Ok((repository, commits, links))
     }
 
-    pub(super) fn trace_commits(
-        &self,
-        repository: &Repository,
-        commits: &[Commit],
-        query: &CommitQuery,
-    ) -> Result<Vec<Traced>> {
-        let within = (query.scope, query.workspace.clone());
-        let last = commits
-            .iter()
-            .map(|commit| commit.committed_at.max(commit.authored_at))
-            .max()
-            .unwrap_or_default();
-        let tracer = Tracer::new(
-            self,
-            repository.worktree(),
-            Some(&within),
-            last.saturating_add(CLOCK_SLACK).unwrap_or(last),
-        );
-        let indexes = FxHashMap::from_iter(
-            commits.iter().enumerate().map(|(index, commit)| (commit.hash.as_str(), index)),
-        );
-        let new = |commit: &Commit| Traced {
-            commit: commit.clone(),
-            added_lines: 0,
-            files: Vec::new(),
-            others: Vec::new(),
-        };
-        let mut all = Vec::from_iter(commits.iter().map(new));
-
-        // A file's edits are read once for all the commits that change it.
-        let diffs = repository.diffs(&Vec::from_iter(commits.iter().map(|commit| commit.hash.as_str())))?;
-        let mut by_path = BTreeMap::<&Path, Vec<(usize, &FileDiff)>>::new();
-        for diff in &diffs {
-            let path = diff.new_path.as_deref().or(diff.old_path.as_deref());
-            let Some((&index, path)) = indexes.get(diff.commit.as_str()).zip(path) else { continue };
-            all[index].added_lines += diff.added.iter().map(|lines| lines.len() as u64).sum::<u64>();
-            by_path.entry(path).or_default().push((index, diff));
-        }
-        let tasks = Vec::from_iter(by_path);
-        let trace_file = |objects: &mut Option<Objects>, (path, diffs): &(&Path, Vec<(usize, &FileDiff)>)| {
-            let objects = match objects {
-                Some(objects) => objects,
-                None => objects.insert(repository.objects()?),
-            };
-            let of_diff = |&(index, diff): &(usize, &FileDiff)| {
-                let Authors { lines, removals } = authors_of(&tracer, &commits[index], path, diff, objects)?;
-                let added = diff.added.iter().cloned().flatten();
-                Ok((
-                    index,
-                    Vec::from_iter(added.filter_map(|line| Some((line, (*lines.get(line)?)?)))),
-                    removals,
-                ))
-            };
-            let found = diffs.iter().map(of_diff).collect::<Result<Vec<_>>>();
-            tracer.forget(path);
-            found
-        };
-        for ((path, _), found) in tasks.iter().zip(parallel::map(&tasks, || None, trace_file)) {
-            for (index, lines, removals) in found? {
-                all[index].files.push((path.to_path_buf(), lines));
-                all[index].others.extend(removals);
-            }
-        }
-
-        let may_be = |made: &SessionCommit| {
-            commits.iter().any(|commit| has_hash(made, commit) || has_subject(made, commit))
-        };
-        let recorded = self.recorded_commits(Some(&within), may_be)?;
-        for traced in &mut all {
-            let credit = |made: &Recorded<SessionCommit>| {
-                Some(Credit {
-                    place: made.place,
-                    evidence: evidence_of(made, &traced.commit, &query.workspace)?,
-                    weight: 0,
-                })
-            };
-            traced.others.extend(Vec::from_iter(recorded.iter().filter_map(credit)));
-            traced.drop_unfounded_sessions();
-        }
-        Ok(all)
-    }
-
     fn share(&self, tally: &Tally, prices: &Prices) -> Result<Option<SessionShare>> {
         let best = tally.calls.iter().max_by_key(|(place, size)| (**size, place.holder, place.number));
         let Some(((&place, _), evidence)) = best.zip(tally.evidence) else { return Ok(None) };
@@ -293,30 +198,6 @@ impl Store {
             reason,
             usage,
         }))
-    }
-}
-
-impl Traced {
-    /// Takes back the lines of each session that has no other part in the commit than lines which were moved, or a few
-    /// that it may share with someone else's work.
-    fn drop_unfounded_sessions(&mut self) {
-        let writers =
-            self.files.iter().flat_map(|(_, lines)| lines).filter_map(|(_, writer)| writer.credit());
-        let mut founded = FxHashSet::from_iter(self.others.iter().map(|credit| credit.place.session));
-        let mut guessed = FxHashMap::<SessionId, usize>::default();
-        for Credit { place, evidence, weight } in writers {
-            let guessed = guessed.entry(place.session).or_default();
-            *guessed += weight;
-            if evidence == Evidence::Note
-                || evidence == Evidence::Edits && weight > 0
-                || *guessed >= GUESS_WEIGHT
-            {
-                founded.insert(place.session);
-            }
-        }
-        for (_, lines) in &mut self.files {
-            lines.retain(|(_, writer)| writer.session().is_none_or(|session| founded.contains(&session)));
-        }
     }
 }
 
@@ -350,55 +231,4 @@ pub(super) fn named_by(
         },
     };
     repository.commits_in(&[&range])?.iter().map(|hash| commit(hash)).collect()
-}
-
-fn authors_of(
-    tracer: &Tracer,
-    commit: &Commit,
-    path: &Path,
-    diff: &FileDiff,
-    objects: &mut Objects,
-) -> Result<Authors> {
-    let version = Version { commit: Some(commit), path, old_path: diff.old_path.as_deref() };
-    if !tracer.may_know(&version, objects)? {
-        return Ok(Authors { lines: Vec::new(), removals: Vec::new() });
-    }
-    let old = match commit.parents.first().zip(version.old_path) {
-        Some((parent, old_path)) => objects.text(parent, old_path, MAX_FILE_BYTES)?,
-        None => None,
-    };
-    let new = objects.text(&commit.hash, path, MAX_FILE_BYTES)?.unwrap_or_default();
-    let change = Change::new(old.as_deref(), &new, &diff.removed, &diff.added, Period::of(commit, objects)?);
-    tracer.authors(&version, &change, Some(objects))
-}
-
-/// What shows that a commit which a session `made` is `commit`, or an earlier form of it.
-fn evidence_of(made: &Recorded<SessionCommit>, commit: &Commit, here: &Workspace) -> Option<Evidence> {
-    let is_here = Scope::Repo.includes(here, &made.workspace);
-    let has_subject = has_subject(&made.what, commit);
-    let had_begun = |time: Timestamp| made.what.created_at.duration_since(time) <= CLOCK_SLACK;
-    if has_hash(&made.what, commit) && (is_here || has_subject) {
-        Some(Evidence::Hash)
-    } else if !is_here || !has_subject {
-        None
-    } else if had_begun(commit.authored_at)
-        && commit.authored_at.duration_since(made.finished_at) <= CLOCK_SLACK
-    {
-        Some(Evidence::Message)
-    } else {
-        (had_begun(commit.committed_at) && commit.subject.len() >= TELLING_SUBJECT_BYTES)
-            .then_some(Evidence::Guess)
-    }
-}
-
-fn has_hash(made: &SessionCommit, commit: &Commit) -> bool {
-    made.hash.as_ref().is_some_and(|hash| commit.hash.starts_with(hash))
-}
-
-/// Git prints all of a message's first paragraph as its subject, so that may be longer than its first line.
-fn has_subject(made: &SessionCommit, commit: &Commit) -> bool {
-    let rest = made.subject.strip_prefix(&commit.subject).filter(|_| !commit.subject.is_empty());
-    rest.is_some_and(|rest| {
-        rest.is_empty() || rest.starts_with(' ') && commit.subject.len() >= TELLING_SUBJECT_BYTES
-    })
 }

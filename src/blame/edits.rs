@@ -17,8 +17,7 @@ pub(super) struct Edit {
     pub(super) call: ChangeCall,
     /// The text that it put in place, with the lines that it kept as context.
     pub(super) new: Text,
-    /// Whether it wrote the whole file.
-    pub(super) is_write: bool,
+    pub(super) action: Action,
     hunk: Hunk,
     changes: OnceLock<Changes>,
     overwritten: OnceLock<Option<Text>>,
@@ -43,11 +42,11 @@ impl Edit {
         let mut all = Vec::new();
         for (call, edits) in calls.iter().zip(store.edits_of(&calls)?) {
             for edit in edits.into_iter().rev() {
-                let is_write = edit.action == Action::Write;
-                all.extend(edit.hunks.into_iter().rev().map(|hunk| Self {
+                let deletion = (edit.action == Action::Delete).then(Hunk::default);
+                all.extend(edit.hunks.into_iter().chain(deletion).rev().map(|hunk| Self {
                     call: call.clone(),
                     new: Text::of(&hunk.new),
-                    is_write,
+                    action: edit.action.clone(),
                     hunk,
                     changes: OnceLock::new(),
                     overwritten: OnceLock::new(),
@@ -81,7 +80,8 @@ impl Edit {
                 .as_deref()
                 .map(Text::of)
         };
-        (self.is_write && self.call.follows_a_touch).then(|| self.overwritten.get_or_init(find).as_ref())?
+        (self.action == Action::Write && self.call.follows_a_touch)
+            .then(|| self.overwritten.get_or_init(find).as_ref())?
     }
 
     fn changes(&self) -> &Changes {

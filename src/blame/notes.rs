@@ -6,8 +6,9 @@ use std::collections::hash_map::Entry;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::commits::{COMMITS_PER_BATCH, CommitQuery, Traced};
+use super::commits::{COMMITS_PER_BATCH, CommitQuery};
 use super::note::{self, Conversation};
+use super::traced::{self, Traced};
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::store::{ItemPlace, Store};
@@ -43,7 +44,7 @@ impl Store {
         // A note is made to be pushed, so it must not name a session of an excluded folder.
         let store = self.for_model();
         for batch in lacking.chunks(COMMITS_PER_BATCH) {
-            for traced in store.trace_commits(&repository, batch, query)? {
+            for traced in traced::all(&store, &repository, batch, &query.within())? {
                 let Some(text) = store.note_for(&traced)? else {
                     report.without_agent.push(traced.commit.hash);
                     continue;

@@ -68,7 +68,8 @@ impl Target {
     /// The lines that come from `source`. Of two places that fit equally, that with the higher `liking` for its lines
     /// is taken.
     pub(super) fn place(&self, source: &Source, liking: impl Fn(usize) -> u8) -> Vec<Placed> {
-        let rank = |run: &Run| (run.weight, self.lines_of(run).map(&liking).max());
+        let rank =
+            |run: &Run| (run.weight, self.lines_of(run).map(|line| usize::from(liking(line))).sum::<usize>());
         let mut runs = Vec::from_iter(self.runs(source.text).into_iter().map(|run| (rank(&run), run)));
         runs.sort_by_key(|(rank, run)| Reverse((*rank, run.target.start)));
         let mut equals = FxHashMap::<_, usize>::default();
@@ -84,7 +85,7 @@ impl Target {
             let is_tied = !source.is_everywhere && equals[&(*rank, run.source.clone())] > 1;
             for line in self.lines_of(run) {
                 let Some((tokens, part)) = self.match_in_line(source, run, line) else { continue };
-                let is_solid = run.weight >= solid_weight || self.has_unique_word(line);
+                let is_solid = run.weight >= solid_weight || self.is_unique(line);
                 let is_free = source.is_everywhere
                     || !is_used[tokens.clone()].contains(&true) && !taken.contains(&line);
                 // A piece of a line, such as `True`, does not tell which of several places is meant.
@@ -227,7 +228,8 @@ impl Target {
         self.text.tokens[run.target.start].line()..=self.text.tokens[run.target.end - 1].line()
     }
 
-    fn has_unique_word(&self, line: usize) -> bool {
+    /// Whether a line has a word that no other line has.
+    pub(super) fn is_unique(&self, line: usize) -> bool {
         let mut words = self.text.tokens[self.text.core(line)].iter().filter(|token| !token.is_bracket);
         words.any(|token| self.places[&token.hash].len() == 1)
     }

@@ -34,8 +34,7 @@ pub(super) fn find(
             found == number && own_name.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(name))
         })
     });
-    let credit = |place| Credit { place, evidence: Evidence::PullRequest, weight: 0 };
-    let links = Vec::from_iter(records.iter().map(|record| credit(record.place)));
+    let links = Vec::from_iter(records.iter().map(|record| Credit::new(record.place, Evidence::PullRequest)));
     if let Some(merge) = merge_of(number, repository, objects)? {
         return Ok((named_by(&merge.hash, repository, objects)?, links));
     } else if records.is_empty() {

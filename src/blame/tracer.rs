@@ -10,12 +10,13 @@ use rustc_hash::FxHashMap;
 use super::attribution::{Attribution, Change, Period};
 use super::edits::Edit;
 use super::note::{self, Author, Note};
+use super::proposals;
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
-use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::{ItemPlace, Store, Within};
-use crate::sys::git::{Commit, Objects};
+use crate::sys::git::{Commit, Objects, Repository};
+use crate::sys::parallel;
 
 /// The lines of a larger file are not compared.
 pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -41,6 +42,8 @@ pub(super) struct Credit {
     pub(super) evidence: Evidence,
     /// The weight of the text that shows it.
     pub(super) weight: usize,
+    /// See [`Change::is_old`].
+    pub(super) is_old: bool,
 }
 
 pub(super) struct Authors {
@@ -107,13 +110,6 @@ impl<'a> Tracer<'a> {
         }
     }
 
-    /// Whether [`Self::authors`] could find any, which is known without the file's text.
-    pub(super) fn may_know(&self, version: &Version, objects: &mut Objects) -> Result<bool> {
-        Ok(version.old_path != Some(version.path)
-            || !self.edits_to(version.path)?.is_empty()
-            || !note_of(version, Some(objects))?.authors_in(version.path).is_empty())
-    }
-
     /// Frees the memory of a file that will not be asked about again.
     pub(super) fn forget(&self, path: &Path) {
         self.edits.lock().unwrap_or_else(PoisonError::into_inner).remove(path);
@@ -132,18 +128,19 @@ impl<'a> Tracer<'a> {
         }
         let attribution = self.attribute(change, &files);
         let unexplained = change.unexplained_weight(&attribution);
-        let mut authors = Authors::of(&attribution);
+        let mut authors = Authors::of(&attribution, change);
         if version.old_path != Some(version.path) && unexplained >= FORMER_NAME_WEIGHT {
             // Git never saw the name of a file that was written and renamed within one commit, or before a squash.
             for name in self.possible_former_names(version, objects.as_deref_mut())? {
                 let other = [self.edits_to(&name)?];
                 let with_other = [&files[..], &other].concat();
                 if self.explains_most(change, &other, &with_other, unexplained) {
-                    authors = Authors::of(&self.attribute(change, &with_other));
+                    authors = Authors::of(&self.attribute(change, &with_other), change);
                     break;
                 }
             }
         }
+        proposals::add(self.store, self.within, change, &mut authors.lines)?;
         if let Some(commit) = version.commit {
             self.apply(&note_of(version, objects)?, version.path, commit, &mut authors)?;
         }
@@ -237,6 +234,24 @@ impl<'a> Tracer<'a> {
     }
 }
 
+/// Maps `tasks` on all cores, where each thread has its own reader of the repository.
+pub(super) fn map_with_objects<Task: Sync, Output: Send>(
+    repository: &Repository,
+    tasks: &[Task],
+    work: impl Fn(&mut Objects, &Task) -> Result<Output> + Send + Sync,
+) -> Result<Vec<Output>> {
+    // Rayon asks for a new state for each stretch of tasks, and starting Git for each would be slow.
+    let idle = Mutex::new(Vec::new());
+    let run = |(): &mut (), task: &Task| {
+        let reused = idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let mut objects = reused.map_or_else(|| repository.objects(), Ok)?;
+        let output = work(&mut objects, task)?;
+        idle.lock().unwrap_or_else(PoisonError::into_inner).push(objects);
+        Ok(output)
+    };
+    parallel::map(tasks, || (), run).into_iter().collect()
+}
+
 /// The writer of a line that was `matched` by its text, and that a note gives to the session of `prompt`.
 fn noted(matched: Option<Writer>, prompt: Option<ItemPlace>) -> Writer {
     let Some(prompt) = prompt else { return matched.unwrap_or(Writer::UnknownAgent) };
@@ -244,12 +259,18 @@ fn noted(matched: Option<Writer>, prompt: Option<ItemPlace>) -> Writer {
         .and_then(Writer::credit)
         .map(|credit| credit.place)
         .filter(|call| call.session == prompt.session);
-    Writer::Session(Credit { place: call.unwrap_or(prompt), evidence: Evidence::Note, weight: 0 })
+    Writer::Session(Credit::new(call.unwrap_or(prompt), Evidence::Note))
 }
 
 fn note_of(version: &Version, objects: Option<&mut Objects>) -> Result<Note> {
     let Some((commit, objects)) = version.commit.zip(objects) else { return Ok(Note::default()) };
     Ok(objects.note(note::REFERENCE, &commit.hash)?.and_then(|text| Note::parse(&text)).unwrap_or_default())
+}
+
+impl Credit {
+    pub(super) fn new(place: ItemPlace, evidence: Evidence) -> Self {
+        Self { place, evidence, weight: 0, is_old: false }
+    }
 }
 
 impl Writer {
@@ -259,18 +280,15 @@ impl Writer {
             Self::UnknownAgent => None,
         }
     }
-
-    pub(super) fn session(self) -> Option<SessionId> {
-        self.credit().map(|credit| credit.place.session)
-    }
 }
 
 impl Authors {
-    fn of(Attribution { claims, removals }: &Attribution) -> Self {
+    fn of(Attribution { claims, removals }: &Attribution, change: &Change) -> Self {
         let credit = |edit: &Edit, is_guess, weight| Credit {
             place: edit.call.place,
             evidence: if is_guess { Evidence::Guess } else { Evidence::Edits },
             weight,
+            is_old: change.is_old(edit),
         };
         Self {
             lines: claims

@@ -18,6 +18,7 @@ pub enum Evidence {
     Edits,
     /// The session opened the pull request.
     PullRequest,
-    /// Only a little text matches, or only the commit's subject does.
+    /// Only a little of an edit matches, or only the commit's subject, or a text that the agent proposed but did not write
+    /// into that file.
     Guess,
 }

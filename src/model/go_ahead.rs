@@ -2,25 +2,25 @@
 
 /// A longer prompt says something, whatever its words.
 const MAX_WORDS: usize = 10;
-/// The words of assent, and those that refer to what was said before.
-const WORDS: &str = "a again agree agreed ahead all alright and apply approve approved b both c can carry change changes \
-    continue cool correct d do exactly fine first fix for go going good great i implement is it just k keep last let lets \
-    lgtm looks make nice now of ok okay on one option perfect plan please pls plz proceed right s second so sounds sure \
-    thank thanks that the them then these third this those to too try up way we well with works y ya yea yeah yep yes you \
-    yup ja oui si sí sim vale да давай 好 好的 是 是的 可以 继续 はい お願いします 続けて 네 응";
-/// These also start real requests, such as "again" or "change", so they need another word beside them.
-const NOT_ALONE: [&str; 5] = ["again", "change", "changes", "first", "second"];
+/// The words that agree, or that point at what was said before.
+const ASSENT: &str = "agree agreed ahead alright approve approved both continue cool correct exactly fine go going good great \
+    it k lgtm nice ok okay option perfect please pls plz proceed sure that them these this those y ya yea yeah yep yes yup \
+    ja oui si sí sim vale да давай 好 好的 是 是的 可以 继续 はい お願いします 続けて 네 응";
+/// The words that say nothing new beside those.
+const FILLER: &str = "a again all and apply b c can carry changes d do first fix for i implement is just keep last let lets \
+    looks make now of on one plan right s second so sounds thank thanks the then third to too try way we well with works you";
 
 /// Whether `prompt` is one such as "yes, do that" or "option 2".
 pub(crate) fn is_go_ahead(prompt: &str) -> bool {
     let prompt = prompt.to_lowercase();
     let words = prompt.split(|letter: char| !letter.is_alphanumeric()).filter(|word| !word.is_empty());
     let words = Vec::from_iter(words.take(MAX_WORDS + 1));
-    let is_empty_word =
-        |word: &&str| word.parse::<u8>().is_ok() || WORDS.split(' ').any(|known| known == *word);
-    words.len() <= MAX_WORDS
-        && words.iter().all(is_empty_word)
-        && !matches!(words[..], [only] if NOT_ALONE.contains(&only))
+    let assents = |word: &&str| word.parse::<u8>().is_ok() || ASSENT.split(' ').any(|known| known == *word);
+    let is_filler = |word: &&str| FILLER.split(' ').any(|known| known == *word);
+    words.is_empty()
+        || words.len() <= MAX_WORDS
+            && words.iter().any(assents)
+            && words.iter().all(|word| assents(word) || is_filler(word))
 }
 
 #[cfg(test)]
@@ -32,7 +32,7 @@ mod tests {
         for prompt in ["Yes, do that.", "ok let's go with option 2", "👍", "继续", "fix them all"] {
             assert!(is_go_ahead(prompt), "{prompt}");
         }
-        for prompt in ["fix lint", "yes, but keep the cache", "no", "/review", "修复登录"] {
+        for prompt in ["fix lint", "first", "yes, but keep the cache", "no", "/review", "修复登录"] {
             assert!(!is_go_ahead(prompt), "{prompt}");
         }
     }

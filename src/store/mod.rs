@@ -39,6 +39,7 @@ pub use self::answers::commits::{PullRequest, SessionCommit};
 pub(crate) use self::answers::file_calls::FileCall;
 pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
 pub use self::answers::outline::TurnOutline;
+pub(crate) use self::answers::proposals::Proposal;
 pub use self::answers::reasons::FileChange;
 pub use self::answers::sql::SqlQuery;
 use self::db::claim::Claims;

@@ -114,7 +114,7 @@ fn blame_files_and_outline_answer_for_an_imported_session() {
         json!([ID, "claude-code", "Edit", "mend the otter"])
     );
     let ran = sandbox.raw(&["sessions", "blame", "a.txt:1"]).ok();
-    assert!(ran.err.contains("No agent's edit wrote") && ran.err.contains("shell commands are not seen"));
+    assert!(ran.err.contains("No agent is known to have written that line"));
     sandbox.raw(&["sessions", "blame", "a.txt:3"]).fails(2, &["no line"]);
     sandbox.raw(&["sessions", "blame", "gone.txt:3"]).fails(1, &["gone.txt"]);
     sandbox.raw(&["sessions", "blame", "."]).fails(2, &["folder"]);

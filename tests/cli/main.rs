@@ -5,6 +5,7 @@
 mod acp;
 mod answers;
 mod backups;
+mod blame;
 mod campaign;
 mod catching_up;
 mod chat;

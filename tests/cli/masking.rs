@@ -46,8 +46,9 @@ const PRINTING: [&str; 34] = [
     "sessions verify",
 ];
 /// These may print a title in a question, a report or an error.
-const REPORTING: [&str; 15] = [
+const REPORTING: [&str; 16] = [
     "sessions import",
+    "sessions notes HEAD",
     "sessions sources",
     "sessions restore ID",
     "setup --dry-run",

@@ -466,3 +466,13 @@ fn whatever_release_0_1_found_is_still_found() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs release 0.2"]
+fn the_commits_and_edits_of_old_shell_commands_are_known_after_the_upgrade() {
+    let sandbox = Sandbox::new();
+    let command = "echo 'limit = 30' > a.py; printf '[main 1a2b3c4] Set a limit\\n' || git commit";
+    sandbox.as_release("0.2", || sandbox.raw(&["--shell", command]).ok());
+    assert_eq!(sandbox.column("SELECT hash || ' ' || subject FROM commits"), ["1a2b3c4 Set a limit"]);
+    assert_eq!(sandbox.column("SELECT path FROM file_changes"), ["a.py"]);
+}

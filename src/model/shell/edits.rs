@@ -1,4 +1,4 @@
-//! The edits that a command line spells out: a text that it prints into a file, and an edit in place.
+//! The edits that a command line spells out: a text that it prints into a file, an edit in place, and a deletion.
 
 use std::path::{Path, PathBuf};
 
@@ -76,6 +76,13 @@ impl Shell {
                     .for_each(|file| self.print(file, &text, has_option("-a") || has_option("--append")));
                 printed = Some(text);
             }
+            ("rm", files) | ("git", [_, files @ ..]) if program == "rm" || operands[0].text == "rm" => {
+                let keeps_or_is_folder = ["--cached", "-r", "-R", "-rf", "-fr"].into_iter().any(has_option);
+                files
+                    .iter()
+                    .filter(|_| !keeps_or_is_folder)
+                    .for_each(|file| self.add(file, &Action::Delete, &[]));
+            }
             ("sed" | "gsed" | "perl", _) => {
                 let Some((hunks, files)) = sed::in_place(arguments) else { return };
                 files.iter().for_each(|file| self.add(file, &Action::Edit, &hunks));
@@ -95,6 +102,7 @@ impl Shell {
 
     fn add(&mut self, file: &Word, action: &Action, hunks: &[Hunk]) {
         for path in self.paths(file).iter().filter(|path| !path.starts_with("/dev")) {
+            self.text_bytes += path.as_os_str().len();
             self.text_bytes +=
                 hunks.iter().map(|hunk| size_of::<Hunk>() + hunk.old.len() + hunk.new.len()).sum::<usize>();
             if self.text_bytes > MAX_TEXT_BYTES {
@@ -149,6 +157,7 @@ mod tests {
             ("sed -i '' 's/x\\/y/z\\&/g; s|\\(a\\)|<\\1>|' a b", "Edit a z&|<|>; Edit b z&|<|>"),
             ("sed -E -i.bak -e '/a/a\\\n  x' -e '3i y' a", "Edit a   x\n|y\n"),
             ("perl -pi -e 's/(x)/$1 y/' a", "Edit a  y"),
+            ("rm -f a && git rm b; rm -rf c; git rm --cached d; git add e", "Delete a ; Delete b "),
             ("cd src && (cd b; echo x > c); echo y > d", "Write src/b/c x\n; Write src/d y\n"),
             (
                 "for f in a b; do echo x >> \"$f\"; done; g=c; echo y > ${g}",

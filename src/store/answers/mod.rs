@@ -6,5 +6,6 @@ pub(super) mod delegation;
 pub(super) mod file_calls;
 pub(super) mod grep;
 pub(super) mod outline;
+pub(super) mod proposals;
 pub(super) mod reasons;
 pub(super) mod sql;

@@ -36,7 +36,7 @@ pub struct FileChange {
     pub created_at: Timestamp,
     /// The agent that made the change, such as `raw` or `codex`.
     pub source: String,
-    /// The tool's name. It is `answer` for an edit that the agent took from the text of a model's answer, and
+    /// The tool's name. It is `answer` for a text that was taken from a model's answer, and
     /// `unknown` if only an authorship note tells of the change.
     pub tool: String,
     /// Up to 1,000 characters of what a person last asked for before the call, on one line.
@@ -81,7 +81,7 @@ impl Store {
             let (prompt, go_ahead) = self.request(root, last_typed)?;
             let session = view.session(root.key)?;
             let sql = "SELECT failed NOTNULL OR tool ISNULL FROM facts WHERE id = ?";
-            let tool = if call.message.role == Role::Assistant { "answer" } else { "unknown" };
+            let tool = if call.message.role.is_models() { "answer" } else { "unknown" };
             Ok(FileChange {
                 session: root.id,
                 delegated_run: (own.id != root.id).then_some(own.id),

@@ -13,6 +13,7 @@ mod best_items;
 mod candidate;
 mod copies;
 mod document;
+mod earliest;
 mod entry;
 mod evidence;
 mod excerpt;
