@@ -177,8 +177,8 @@ ALTER TABLE streams ADD COLUMN sent_originals INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE git_mentions (
     item    INTEGER NOT NULL,
     kind    TEXT NOT NULL, -- commit_command, commit, pull_request_command, pull_request or pull_request_link
-    name    TEXT NOT NULL, -- a commit's hash as Git printed it, or a pull request's address
-    branch  TEXT,
+    name    TEXT NOT NULL, -- a hash as Git printed it, a pull request's address, or a command's number within its call
+    branch  TEXT,          -- of a commit, or the base of a pull request
     subject TEXT,
     PRIMARY KEY (item, kind, name)
 ) STRICT, WITHOUT ROWID;

@@ -3,67 +3,48 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 use rustc_hash::FxHashSet;
 
+use super::background::Background;
+use super::change::Change;
 use super::edits::Edit;
-use super::placement::{Placed, Source, Target};
-use super::tokens::Text;
+use super::placement::{Placed, Source};
+use super::tokens::{Text, Token};
+use super::weights;
 use crate::model::edit::Action;
+use crate::model::error::Result;
 
-/// An edit of which most is not in the file may be another piece of work that looks alike. It takes only the lines of a
-/// run with this weight, and they are a guess unless the run has the second weight.
-const STRAY_WEIGHT: usize = 40;
-const SURE_STRAY_WEIGHT: usize = 160;
-/// Lines with less weight than this say nothing of who wrote or removed them.
-const TELLING_WEIGHT: usize = 12;
-const OLD_AGE: SignedDuration = SignedDuration::from_hours(72);
-
-/// A file before and after a commit, or before and after the changes that are not committed yet.
-pub(super) struct Change {
-    /// `None` if the file is new, or is not in Git.
-    old: Option<Text>,
-    pub(super) new: Target,
-    /// The new file as it is written.
-    pub(super) text: String,
-    is_added: Vec<bool>,
-    /// The exact hashes of the lines that were removed.
-    removed: FxHashSet<u64>,
-    /// For each new line whose tokens the old file had too, the line that had them. If such a line counts as added, it
-    /// was only formatted or moved.
-    pub(super) carried_from: Vec<Option<usize>>,
-    pub(super) period: Period,
-}
-
-/// When the work on a change was done.
-#[derive(Clone, Copy)]
-pub(super) struct Period {
-    /// When the commit before it was made. Earlier edits count too, as people commit one piece of work in parts.
-    pub(super) since: Timestamp,
-    /// When the commit was first made. A later edit can be in it only through an amend or a rebase.
-    pub(super) authored_at: Timestamp,
-    /// No later edit can be in it.
-    pub(super) until: Timestamp,
-}
+/// Work that is older than this when it is committed may have been thrown away, and written again by someone else.
+pub(super) const FRESH: SignedDuration = SignedDuration::from_hours(72);
 
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'a> {
     pub(super) edit: &'a Edit,
     pub(super) is_guess: bool,
-    /// The weight of what the line has that is new, and is the edit's. With none, it is no evidence by itself.
+    /// The weight of what the edit changed in the line. With none, the line is no evidence by itself.
     pub(super) weight: usize,
     rank: Rank,
 }
 
-/// Of two edits that both have a line, the one with the lower rank wrote it, or else the later.
+/// How well an edit fits a change, with the best first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {
     /// Most of the edit is in the file.
     Landed,
-    /// Likewise, but it is from after the commit was first made.
-    Amended,
-    /// Little of it is in the file, or its command failed. The longer run wins.
+    /// Likewise, but its command failed, or it is from after the commit was first made.
+    Late,
+    /// Little of it is in the file, or it was made in another worktree. The longer run is the better.
     Stray(Reverse<usize>),
+}
+
+/// How much a place is preferred for an edit whose text is in the file more than once, with the worst first.
+enum Liking {
+    Unlikely,
+    Claimed,
+    Free,
+    /// An edit from before the previous commit most likely wrote the copy that was there already.
+    Older,
 }
 
 pub(super) struct Attribution<'a> {
@@ -73,186 +54,250 @@ pub(super) struct Attribution<'a> {
     pub(super) removals: Vec<(&'a Edit, usize)>,
 }
 
-impl Change {
-    pub(super) fn new(
-        old: Option<&str>,
-        new: &str,
-        removed: &[Range<usize>],
-        added: &[Range<usize>],
-        period: Period,
-    ) -> Self {
-        let text = new.trim_start_matches('\u{feff}').to_owned();
-        let (old, new) = (old.map(Text::of), Target::new(Text::of(new)));
-        let mut is_added = vec![false; new.text.lines.len()];
-        for line in added.iter().cloned().flatten().filter(|&line| line < new.text.lines.len()) {
-            is_added[line] = true;
+/// One edit, as it is compared with one change.
+struct Candidate<'a, 'b> {
+    change: &'b Change,
+    edit: &'a Edit,
+    /// All the file's edits, and those of them that came before this one.
+    all: &'b [&'a Edit],
+    earlier: &'b [&'a Edit],
+}
+
+impl<'a> Attribution<'a> {
+    /// `edits` are the file's, newest first.
+    pub(super) fn of(change: &Change, edits: &[&'a Edit], background: &mut Background) -> Result<Self> {
+        let mut this = Self { claims: vec![None; change.new.text.lines.len()], removals: Vec::new() };
+        let edits = &edits[edits.partition_point(|edit| edit.call.created_at > change.period.until)..];
+        for (index, &edit) in edits.iter().enumerate() {
+            this.take(&Candidate { change, edit, all: edits, earlier: &edits[index + 1..] }, background)?;
         }
-        let mut carried_from = vec![None; is_added.len()];
-        let mut removed_lines = FxHashSet::default();
-        if let Some(old) = &old {
-            let source = Source { text: old, is_fragment: false, is_everywhere: false };
-            for placed in new.place(&source, |line| u8::from(!is_added[line])) {
-                carried_from[placed.line] = Some(*placed.source_lines.start());
-            }
-            removed_lines.extend(
-                removed.iter().cloned().flatten().filter_map(|line| Some(old.lines.get(line)?.exact)),
-            );
-        }
-        Self { old, new, text, is_added, removed: removed_lines, carried_from, period }
+        this.claim_blank_lines(change);
+        Ok(this)
     }
 
     /// The weight of the added lines that have new text, and that no edit has claimed.
-    pub(super) fn unexplained_weight(&self, attribution: &Attribution) -> usize {
-        let is_unexplained = |&line: &usize| self.is_new(line) && attribution.claims[line].is_none();
-        (0..self.is_added.len()).filter(is_unexplained).map(|line| self.new.text.weight_of_line(line)).sum()
+    pub(super) fn unexplained_weight(&self, change: &Change) -> usize {
+        let is_unexplained = |&line: &usize| change.is_new(line) && self.claims[line].is_none();
+        (0..self.claims.len()).filter(is_unexplained).map(|line| change.new.text.weight_of_line(line)).sum()
     }
 
-    /// `edits` are the file's, newest first. `overwritten` gives what a write of the whole file replaced, if it is known.
-    pub(super) fn attribute<'a>(
-        &self,
-        edits: &[&'a Edit],
-        overwritten: impl Fn(&'a Edit) -> Option<&'a Text>,
-    ) -> Attribution<'a> {
-        let mut all = Attribution { claims: vec![None; self.is_added.len()], removals: Vec::new() };
-        for (index, &edit) in
-            edits.iter().enumerate().filter(|(_, edit)| edit.call.created_at <= self.period.until)
+    /// Takes the claims of an edit that is older than all those so far.
+    fn take(&mut self, candidate: &Candidate<'a, '_>, background: &mut Background) -> Result<()> {
+        let Candidate { change, edit, .. } = *candidate;
+        let placed = change
+            .new
+            .place(&edit.source(), |line| candidate.liking(line, self.claims[line].is_some()) as u8);
+        let found: usize = placed.iter().map(|placed| placed.weight).sum();
+        let has_landed = found * 2 >= edit.new.weight(0..edit.new.tokens.len());
+        let mut claims = candidate.claims(&placed, has_landed);
+        let removed = candidate.removed_weight().filter(|_| has_landed);
+        if claims.is_empty() && removed.is_none() || background.was_committed_before(edit)? {
+            return Ok(());
+        }
+        if background.is_from_elsewhere(edit) {
+            claims.iter_mut().for_each(|(_, claim)| {
+                *claim = Claim { rank: Rank::Stray(Reverse(0)), is_guess: true, ..*claim }
+            });
+        }
+        self.removals.extend(removed.map(|weight| (edit, weight)));
+
+        let mut won = Vec::new();
+        for (line, claim) in claims {
+            if self.claims[line].map_or(Ok(true), |later| claim.beats(&later, background))? {
+                won.push((line, claim));
+            }
+        }
+        if !won.is_empty()
+            && let Some(text) = background.overwritten_by(edit)
         {
-            let is_since_parent = edit.call.created_at >= self.period.since;
-            // Where an older edit's text is in the file twice, it most likely wrote the copy that was there before.
-            let liking = |line: usize| match (self.is_added[line], is_since_parent) {
-                (true, true) => 1 + u8::from(all.claims[line].is_none()),
-                (false, false) => 3,
-                (true, false) => u8::from(all.claims[line].is_none()),
-                (false, true) => 0,
-            };
-            let mut placed = self.new.place(&edit.source(), liking);
-            let found: usize = placed.iter().map(|placed| placed.weight).sum();
-            let has_landed = !edit.call.failed && found * 2 >= edit.new.weight(0..edit.new.tokens.len());
-            if has_landed && let Some(weight) = self.weight_removed_by(edit) {
-                all.removals.push((edit, weight));
-            }
-            placed.retain(|placed| self.was_added_by(edit, placed, &edits[index + 1..]));
-            let claims =
-                placed.iter().filter_map(|placed| Some((placed.line, self.claim(edit, placed, has_landed)?)));
-            let mut claims =
-                Vec::from_iter(claims.filter(|(line, claim)| claim.beats(all.claims[*line].as_ref())));
-            if !claims.is_empty()
-                && let Some(text) = overwritten(edit)
-            {
-                let kept = self.new.place(&Source { text, is_fragment: false, is_everywhere: false }, |_| 0);
-                let kept = FxHashSet::from_iter(kept.iter().map(|placed| placed.line));
-                claims.retain(|(line, _)| !kept.contains(line));
-            }
-            for (line, claim) in claims {
-                all.claims[line] = Some(claim);
-            }
+            let kept = FxHashSet::from_iter(
+                change.new.place(&Source::whole(text), |_| 0).iter().map(|placed| placed.line),
+            );
+            won.retain(|(line, _)| !kept.contains(line));
         }
-        self.claim_blank_lines(&mut all.claims);
-        all
-    }
-
-    /// Whether a line was added, and not just formatted or moved.
-    pub(super) fn is_new(&self, line: usize) -> bool {
-        self.is_added[line] && self.carried_from[line].is_none()
-    }
-
-    /// Whether an edit has most likely been committed before, so that the same text now may be someone else's. Being
-    /// older than the previous commit is not enough, as a squash puts days of work after the newest one.
-    pub(super) fn is_old(&self, edit: &Edit) -> bool {
-        let time = edit.call.created_at;
-        self.old.is_some() && time < self.period.since && self.period.since.duration_since(time) > OLD_AGE
-    }
-
-    fn was_added_by(&self, edit: &Edit, placed: &Placed, earlier: &[&Edit]) -> bool {
-        if !self.is_added[placed.line] {
-            return false;
+        for (line, claim) in won {
+            self.claims[line] = Some(claim);
         }
-        let mut own_lines = placed.source_lines.clone().filter(|&line| edit.adds(line));
-        if self.carried_from[placed.line].is_some() {
-            // The line was only indented or moved. The edit did that if it has the line just as it is now.
-            let exact = self.new.text.lines[placed.line].exact;
-            return own_lines.any(|line| edit.new.lines[line].exact == exact);
-        }
-        let is_known_otherwise = !edit.source().is_everywhere && edit.call.created_at >= self.period.since;
-        own_lines.next().is_some()
-            && placed
-                .part
-                .clone()
-                .is_none_or(|part| is_known_otherwise || self.had_the_rest(placed.line, part, earlier))
-    }
-
-    /// Whether the file had a line that starts and ends as `line` does around `part`. Without this check, an edit that
-    /// replaced a word everywhere would take every later line with that word.
-    fn had_the_rest(&self, line: usize, part: Range<usize>, earlier: &[&Edit]) -> bool {
-        let text = &self.new.text;
-        let all = text.lines[line].tokens.clone();
-        // The line may have been changed in several places, so either side is enough if it is the longer.
-        let (before, after) = (&text.tokens[all.start..part.start], &text.tokens[part.end..all.end]);
-        let has_it = |known: &Text| {
-            known.lines.iter().map(|line| &known.tokens[line.tokens.clone()]).any(|tokens| {
-                let hashes = || tokens.iter().map(|token| token.hash);
-                let starts_so = hashes().take(before.len()).eq(before.iter().map(|token| token.hash));
-                let ends_so = hashes().rev().take(after.len()).eq(after.iter().rev().map(|token| token.hash));
-                starts_so && before.len() >= after.len() || ends_so && after.len() >= before.len()
-            })
-        };
-        let is_file_known = self.old.is_some() || earlier.iter().any(|edit| edit.action == Action::Write);
-        !is_file_known || self.old.iter().chain(earlier.iter().map(|edit| &edit.new)).any(has_it)
-    }
-
-    fn claim<'a>(&self, edit: &'a Edit, placed: &Placed, has_landed: bool) -> Option<Claim<'a>> {
-        let (rank, is_guess) = match has_landed {
-            true if edit.call.created_at <= self.period.authored_at => (Rank::Landed, false),
-            true => (Rank::Amended, false),
-            false if !edit.call.failed && self.is_telling(edit, placed) => {
-                (Rank::Stray(Reverse(placed.run_weight)), false)
-            }
-            false if placed.run_weight < STRAY_WEIGHT && !edit.call.failed => return None,
-            false => (Rank::Stray(Reverse(placed.run_weight)), placed.run_weight < SURE_STRAY_WEIGHT),
-        };
-        let weight = if self.is_new(placed.line) { placed.weight } else { 0 };
-        Some(Claim { edit, is_guess: is_guess || placed.is_tied, weight, rank })
-    }
-
-    /// Whether one line is enough to go by, though the rest of its edit has been changed since.
-    fn is_telling(&self, edit: &Edit, placed: &Placed) -> bool {
-        !self.is_old(edit) && placed.weight >= TELLING_WEIGHT && self.new.is_unique(placed.line)
-    }
-
-    /// The weight of the lines that `edit` removed, if the change removes most of them too.
-    fn weight_removed_by(&self, edit: &Edit) -> Option<usize> {
-        if self.removed.is_empty() {
-            return None;
-        } else if edit.action == Action::Delete {
-            let deletes_file = self.new.text.lines.is_empty() && !self.is_old(edit);
-            return deletes_file.then_some(TELLING_WEIGHT);
-        }
-        let text = edit.removed();
-        let in_both = (0..text.lines.len()).filter(|&line| self.removed.contains(&text.lines[line].exact));
-        let weight: usize = in_both.map(|line| text.weight_of_line(line)).sum();
-        (weight >= TELLING_WEIGHT && weight * 2 >= text.weight(0..text.tokens.len())).then_some(weight)
+        Ok(())
     }
 
     /// A line with no token goes with the added line below it, or with the one above if it ends the added lines.
-    fn claim_blank_lines(&self, claims: &mut [Option<Claim>]) {
-        let is_blank = |&line: &usize| self.is_added[line] && self.new.text.lines[line].tokens.is_empty();
-        let lines = Vec::from_iter((0..claims.len()).filter(is_blank));
+    fn claim_blank_lines(&mut self, change: &Change) {
+        let is_blank = |&line: &usize| change.is_added(line) && change.new.text.lines[line].tokens.is_empty();
+        let lines = Vec::from_iter((0..self.claims.len()).filter(is_blank));
         for blanks in lines.chunk_by(|line, next| line + 1 == *next) {
             let (first, after) = (blanks[0], blanks[blanks.len() - 1] + 1);
-            let neighbour =
-                if self.is_added.get(after) == Some(&true) { Some(after) } else { first.checked_sub(1) };
-            let claim = neighbour.and_then(|line| claims[line]).map(|claim| Claim { weight: 0, ..claim });
-            claims[first..after].fill(claim);
+            let neighbour = if change.is_added(after) { Some(after) } else { first.checked_sub(1) };
+            let claim =
+                neighbour.and_then(|line| self.claims[line]).map(|claim| Claim { weight: 0, ..claim });
+            self.claims[first..after].fill(claim);
         }
     }
 }
 
 impl Claim<'_> {
-    /// Whether this takes a line from the claim of a later edit.
-    fn beats(&self, later: Option<&Self>) -> bool {
+    /// Whether this takes a line from the claim of a `later` edit. Of two that fit equally, the later mostly wrote it.
+    fn beats(&self, later: &Self, background: &mut Background) -> Result<bool> {
+        if self.rank != later.rank {
+            return Ok(self.rank < later.rank);
+        }
+        let [own, other] = [self, later].map(|claim| claim.edit.call.place.session);
         // A write of the whole file does not take the lines that an earlier edit had put there.
-        later.is_none_or(|later| {
-            self.rank < later.rank || self.rank == later.rank && later.edit.action == Action::Write
+        if later.edit.action == Action::Write && later.edit.call.path() == self.edit.call.path() {
+            return Ok(true);
+        }
+        // Two sessions may have written the same, each on a branch of its own.
+        Ok(own != other && background.made_the_commit(own)? && !background.made_the_commit(other)?)
+    }
+}
+
+impl<'a> Candidate<'a, '_> {
+    fn is_since_parent(&self) -> bool {
+        self.edit.call.created_at >= self.change.period.since
+    }
+
+    fn is_fresh(&self) -> bool {
+        self.change.period.age_of(self.edit.call.created_at) <= FRESH
+    }
+
+    fn is_amendment(&self) -> bool {
+        self.edit.call.created_at > self.change.period.authored_at
+    }
+
+    fn liking(&self, line: usize, is_claimed: bool) -> Liking {
+        match self.change.is_added(line) {
+            true if is_claimed => Liking::Claimed,
+            true => Liking::Free,
+            false if self.is_since_parent() => Liking::Unlikely,
+            false => Liking::Older,
+        }
+    }
+
+    fn claims(&self, placed: &[Placed], has_landed: bool) -> Vec<(usize, Claim<'a>)> {
+        let Self { change, edit, .. } = *self;
+        let rank = if edit.call.failed || self.is_amendment() { Rank::Late } else { Rank::Landed };
+        let replaced = FxHashSet::from_iter(
+            edit.replacement().iter().flat_map(|(old, new)| change.lines_made_by(old, new)),
+        );
+        let firm = |line: usize| Claim {
+            edit,
+            is_guess: false,
+            weight: change.new.text.weight_of_words(line),
+            rank,
+        };
+        let mut claims = Vec::from_iter(replaced.iter().map(|&line| (line, firm(line))));
+        for placed in
+            placed.iter().filter(|placed| !replaced.contains(&placed.line) && self.has_added(placed))
+        {
+            let is_telling = placed.weight >= weights::TELLING && change.new.is_unique(placed.line);
+            let stray = Rank::Stray(Reverse(placed.run_weight));
+            let (rank, is_guess) = match has_landed {
+                true => (rank, false),
+                false if is_telling => (stray, !self.is_fresh()),
+                false if placed.run_weight >= weights::UNUSUAL => {
+                    (stray, placed.run_weight < weights::CERTAIN)
+                }
+                false => continue,
+            };
+            // A write has the lines that someone else has only moved, too.
+            let is_evidence =
+                change.is_new(placed.line) || self.is_since_parent() && edit.action != Action::Write;
+            let weight = if is_evidence { change.new.text.weight_of_words(placed.line) } else { 0 };
+            claims.push((placed.line, Claim { edit, is_guess: is_guess || placed.is_tied, weight, rank }));
+        }
+
+        let weight: usize = claims.iter().map(|(_, claim)| claim.weight).sum();
+        if !self.is_since_parent()
+            && claims.iter().all(|&(line, _)| change.new.text.weight_of_words(line) == 0)
+        {
+            // An older edit's last bracket has only met the one that was added beside it.
+            claims.clear();
+        }
+        let may_be_from_a_rebase =
+            self.is_amendment() && edit.action == Action::Write && change.old.is_some();
+        if may_be_from_a_rebase || !self.is_fresh() && weight < weights::UNUSUAL {
+            claims.iter_mut().for_each(|(_, claim)| claim.is_guess = true);
+        }
+        claims
+    }
+
+    /// Whether the edit added a line that it has, and did not just keep it or come upon it.
+    fn has_added(&self, placed: &Placed) -> bool {
+        let Self { change, edit, .. } = *self;
+        if !change.is_added(placed.line) {
+            return false;
+        }
+        let exact = change.new.text.lines[placed.line].exact;
+        let mut own_lines = placed.source_lines.clone().filter(|&line| edit.adds(line));
+        if self.is_amendment() && self.was_taken_out_since(exact) {
+            return false;
+        } else if !change.is_new(placed.line) {
+            // The line was only indented or moved. The edit did that if it has the line just as it is now.
+            let is_exact = |line: usize| edit.new.lines[line].exact == exact;
+            // If an edit swaps two lines, its own diff and Git's need not agree on which one has moved.
+            return own_lines.any(is_exact)
+                || placed.source_lines.clone().any(is_exact) && edit.moves_lines();
+        }
+        let names_its_place = !edit.source().is_everywhere && self.is_since_parent();
+        own_lines.next().is_some()
+            && placed
+                .part
+                .clone()
+                .is_none_or(|part| names_its_place || self.had_a_line_to_change(placed.line, part))
+    }
+
+    /// Whether an edit removed a line after the commit was first made. If one also adds it, the line was only moved, and
+    /// in some later commit. A rebase has since made this commit look later than that.
+    fn was_taken_out_since(&self, exact: u64) -> bool {
+        let mut late =
+            self.all.iter().take_while(|edit| edit.call.created_at > self.change.period.authored_at);
+        let has_words = |text: &Text, line: usize| text.weight_of_words(line) > 0;
+        late.any(|edit| {
+            edit.removed()
+                .lines
+                .iter()
+                .enumerate()
+                .any(|(at, line)| line.exact == exact && has_words(edit.removed(), at))
         })
+    }
+
+    /// Whether the file had a line from which the edit could make `line`, by putting in `part`. Without this check, an
+    /// edit that replaced a word everywhere would take every later line with the new word.
+    fn had_a_line_to_change(&self, line: usize, part: Range<usize>) -> bool {
+        let text = &self.change.new.text;
+        let all = text.lines[line].tokens.clone();
+        let (before, after) = (&text.tokens[all.start..part.start], &text.tokens[part.end..all.end]);
+        let replaced = self.edit.removed();
+        let replaced = if replaced.lines.len() == 1 { &replaced.tokens[..] } else { &[] };
+        let could_be_it = |tokens: &[Token]| {
+            // The line may have been changed in several places, so only the longer side has to be the same.
+            let has_side = if before.len() >= after.len() {
+                tokens.starts_with(before)
+            } else {
+                tokens.ends_with(after)
+            };
+            has_side
+                && (replaced.is_empty() || tokens.windows(replaced.len()).any(|window| window == replaced))
+        };
+        let has_one =
+            |text: &Text| text.lines.iter().any(|line| could_be_it(&text.tokens[line.tokens.clone()]));
+        let is_file_known =
+            self.change.old.is_some() || self.earlier.iter().any(|edit| edit.action == Action::Write);
+        !is_file_known || self.change.old.iter().chain(self.earlier.iter().map(|edit| &edit.new)).any(has_one)
+    }
+
+    /// The weight of the lines that the edit removed, if the change removes most of them too.
+    fn removed_weight(&self) -> Option<usize> {
+        let Self { change, edit, .. } = *self;
+        if !change.removes_lines() || self.is_amendment() && change.adds_lines() {
+            return None;
+        } else if edit.action == Action::Delete {
+            return (change.new.text.lines.is_empty() && self.is_fresh()).then_some(weights::TELLING);
+        }
+        let text = edit.removed();
+        let in_both = (0..text.lines.len()).filter(|&line| change.removes(text.lines[line].exact));
+        let weight: usize = in_both.map(|line| text.weight_of_line(line)).sum();
+        let enough = if self.is_fresh() { weights::TELLING } else { weights::CERTAIN };
+        (weight >= enough && weight * 2 >= text.weight(0..text.tokens.len())).then_some(weight)
     }
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use super::credits::{self, Traced};
 use super::pull_request;
-use super::traced::{self, Traced};
 use super::tracer::Credit;
 use crate::model::error::{Error, Result};
 use crate::model::evidence::Evidence;
@@ -24,7 +24,7 @@ pub(super) const COMMITS_PER_BATCH: usize = 500;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Commits {
-    /// One commit or a range, as Git names it: `HEAD`, `1a2b3c4` or `main..topic`. A merge stands for the commits that
+    /// One commit or a range, as Git names it: `HEAD`, `1a2b3c4` or `main..topic`. A merge comes with the commits that
     /// it brought in.
     Revisions(String),
     /// The commits of a pull request, as far as history and the repository know them.
@@ -138,7 +138,7 @@ impl Store {
         links.iter().for_each(|link| add(link, 0));
         for batch in commits.chunks(COMMITS_PER_BATCH) {
             for Traced { commit, added_lines, files, others } in
-                traced::all(self, &repository, batch, &query.within())?
+                credits::all(self, &repository, batch, &query.within())?
             {
                 let writers =
                     Vec::from_iter(files.into_iter().flat_map(|(_, lines)| lines).map(|(_, writer)| writer));
@@ -174,6 +174,13 @@ impl Store {
                 pull_request::find(self, query, *number, &repository, &mut objects)?
             }
         };
+        // Git takes such a commit to have added every file.
+        let shallow = repository.shallow_commits();
+        if let Some(commit) =
+            commits.iter().find(|commit| !commit.parents.is_empty() && shallow.contains(&commit.hash))
+        {
+            return Err(Error::ShallowCommit { hash: commit.hash.clone() });
+        }
         Ok((repository, commits, links))
     }
 
@@ -226,7 +233,9 @@ pub(super) fn named_by(
     let range = match ["...", ".."].into_iter().find_map(|dots| Some((dots, revisions.split_once(dots)?))) {
         Some((dots, (first, last))) => format!("{}{dots}{}", commit(first)?.hash, commit(last)?.hash),
         None => match commit(revisions)? {
-            merge if merge.parents.len() > 1 => format!("{}..{}", merge.parents[0], merge.hash),
+            merge if merge.parents.len() > 1 && !repository.shallow_commits().contains(&merge.hash) => {
+                format!("{}..{}", merge.parents[0], merge.hash)
+            }
             only => return Ok(vec![only]),
         },
     };

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
+use rustc_hash::FxHashSet;
 
 use super::placement::Source;
 use super::tokens::Text;
@@ -28,6 +29,7 @@ struct Changes {
     /// For each line of the new text, whether the old one lacks it.
     is_added: Vec<bool>,
     removed: Text,
+    moves_lines: bool,
 }
 
 impl Edit {
@@ -70,17 +72,37 @@ impl Edit {
         &self.changes().removed
     }
 
-    /// What the file had before, if this wrote all of it and its session knows that.
+    /// Whether it took out a line with words that it also put in elsewhere.
+    pub(super) fn moves_lines(&self) -> bool {
+        self.changes().moves_lines
+    }
+
+    /// What it replaces within one line, and by what.
+    pub(super) fn replacement(&self) -> Option<(&str, &str)> {
+        let Hunk { old, new, is_fragment, .. } = &self.hunk;
+        (*is_fragment && !old.is_empty() && old != new && !old.contains('\n') && !new.contains('\n'))
+            .then_some((old, new))
+    }
+
+    /// What the file had before, if this wrote all of it and its session had noted or read that.
     pub(super) fn overwritten(&self, store: &Store) -> Option<&Text> {
-        let find = || {
+        // If neither can be read, the write is judged as one whose agent never looked at the file.
+        let noted = || {
             let call = store.item_at(self.call.place).ok()??;
-            // Without the text, the write is only judged as one whose agent never noted it.
-            versions::overwritten_by(&store.exact(), self.call.place.holder, &call)
-                .ok()?
-                .as_deref()
-                .map(Text::of)
+            versions::overwritten_by(&store.exact(), self.call.place.holder, &call).ok()?
         };
-        (self.action == Action::Write && self.call.follows_a_touch)
+        let read = || {
+            Some(
+                store
+                    .last_read_before(&self.call)
+                    .ok()??
+                    .lines()
+                    .flat_map(|line| [unnumbered(line), "\n"])
+                    .collect(),
+            )
+        };
+        let find = || noted().or_else(read).as_deref().map(Text::of);
+        (self.action == Action::Write && self.call.follows_a_touch())
             .then(|| self.overwritten.get_or_init(find).as_ref())?
     }
 
@@ -94,7 +116,21 @@ impl Edit {
                     _ => is_added.push(mark == Mark::Added),
                 }
             }
-            Changes { is_added, removed: Text::of(&removed) }
+            let removed = Text::of(&removed);
+            let added = (0..self.new.lines.len())
+                .filter(|&line| is_added.get(line) == Some(&true) && self.new.weight_of_words(line) > 0);
+            let added = FxHashSet::from_iter(added.map(|line| self.new.lines[line].exact));
+            Changes {
+                moves_lines: removed.lines.iter().any(|line| added.contains(&line.exact)),
+                is_added,
+                removed,
+            }
         })
     }
+}
+
+/// A line without the number that a tool has put before it.
+fn unnumbered(line: &str) -> &str {
+    let rest = line.trim_start().trim_start_matches(|letter: char| letter.is_ascii_digit());
+    rest.strip_prefix(['\t', '→']).filter(|_| rest.len() < line.trim_start().len()).unwrap_or(line)
 }

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 use similar::DiffOp;
 
-use super::tracer::{CLOCK_SLACK, MAX_FILE_BYTES};
+use super::change::with_slack;
+use super::tracer::MAX_FILE_BYTES;
 use super::walk::{File, Written, line_diff};
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::workspace::Workspace;
@@ -143,27 +145,28 @@ impl Store {
     fn places_of_changes(&self, path: &Path, within: Within) -> Result<Vec<ItemPlace>> {
         let file = File::at(path)?;
         let mut calls = self.changes_to(path, within)?;
-        if let Some((repository, mut objects, _)) = file.repository() {
-            for (commit, name) in repository.former_paths(&file.path)? {
-                let (Some(rename), former) = (objects.commit(&commit)?, file.top.join(name)) else {
-                    continue;
-                };
+        if let Some((repository, mut objects, head)) = file.repository() {
+            let mut names = vec![(file.committed_path(&repository, &mut objects, &head)?, Timestamp::MAX)];
+            for (commit, name) in repository.former_paths(&names[0].0)? {
                 // Another file may have had the name since.
-                let earlier = if former.is_dir() { Vec::new() } else { self.changes_to(&former, within)? };
-                calls.extend(
-                    earlier
-                        .into_iter()
-                        .filter(|call| call.created_at.duration_since(rename.committed_at) <= CLOCK_SLACK),
-                );
+                names.extend(objects.commit(&commit)?.map(|rename| (name, with_slack(rename.committed_at))));
+            }
+            for (name, until) in
+                names.iter().filter(|(name, _)| *name != file.path && !file.top.join(name).is_dir())
+            {
+                let earlier = self.changes_to(&file.top.join(name), within)?;
+                calls.extend(earlier.into_iter().filter(|call| call.created_at <= *until));
+            }
+        }
+        // A command that failed may have written the file first, but a patch that failed has changed nothing.
+        for call in Vec::from_iter(calls.extract_if(.., |call| call.failed)) {
+            if !self.edits_of(std::slice::from_ref(&call))?.iter().all(Vec::is_empty) {
+                calls.push(call);
             }
         }
         calls.sort_by_key(|call| Reverse(call.created_at));
         let mut seen = FxHashSet::default();
-        Ok(calls
-            .iter()
-            .filter(|call| !call.failed && seen.insert(call.place))
-            .map(|call| call.place)
-            .collect())
+        Ok(calls.iter().filter(|call| seen.insert(call.place)).map(|call| call.place).collect())
     }
 
     fn text_of_file(&self, path: &Path) -> Result<String> {

@@ -9,21 +9,24 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::tokens::Text;
+use super::weights;
 
-/// A run of this weight is no accident, whatever the size of its text.
-const SOLID_WEIGHT: usize = 32;
 /// How many brackets in a row a formatter may have added or dropped.
 const MAX_SKIPPED: usize = 3;
 /// These bound the work on a file that repeats itself. A line is tried at no more places than the first, and a line
 /// that has been found is tried elsewhere only if there are no more places than the second.
 const MAX_PLACES: usize = 256;
 const MAX_OTHER_PLACES: usize = 8;
+/// The same bound for a text that is put everywhere.
+const MAX_PLACES_OF_A_REPLACEMENT: usize = 4096;
 
 /// The file that texts are looked for in.
 pub(super) struct Target {
     pub(super) text: Text,
     /// Where each token is.
     places: FxHashMap<u64, Vec<u32>>,
+    /// The lines of each import, by the hash of its names. `None` if several imports have those.
+    imports: FxHashMap<u64, Option<Range<usize>>>,
 }
 
 /// The text that is looked for.
@@ -56,13 +59,24 @@ struct Run {
     weight: usize,
 }
 
+impl<'a> Source<'a> {
+    /// A text of whole lines that is in one place.
+    pub(super) fn whole(text: &'a Text) -> Self {
+        Self { text, is_fragment: false, is_everywhere: false }
+    }
+}
+
 impl Target {
     pub(super) fn new(text: Text) -> Self {
         let mut places = FxHashMap::<u64, Vec<u32>>::default();
         for (index, token) in text.tokens.iter().enumerate() {
             places.entry(token.hash).or_default().push(index as u32);
         }
-        Self { text, places }
+        let mut imports = FxHashMap::default();
+        for (names, lines) in &text.imports {
+            imports.entry(*names).and_modify(|lines| *lines = None).or_insert(Some(lines.clone()));
+        }
+        Self { text, places, imports }
     }
 
     /// The lines that come from `source`. Of two places that fit equally, that with the higher `liking` for its lines
@@ -70,14 +84,14 @@ impl Target {
     pub(super) fn place(&self, source: &Source, liking: impl Fn(usize) -> u8) -> Vec<Placed> {
         let rank =
             |run: &Run| (run.weight, self.lines_of(run).map(|line| usize::from(liking(line))).sum::<usize>());
-        let mut runs = Vec::from_iter(self.runs(source.text).into_iter().map(|run| (rank(&run), run)));
+        let mut runs = Vec::from_iter(self.runs(source).into_iter().map(|run| (rank(&run), run)));
         runs.sort_by_key(|(rank, run)| Reverse((*rank, run.target.start)));
         let mut equals = FxHashMap::<_, usize>::default();
         for (rank, run) in &runs {
             *equals.entry((*rank, run.source.clone())).or_default() += 1;
         }
 
-        let solid_weight = SOLID_WEIGHT.min(source.text.weight(0..source.text.tokens.len()) / 3);
+        let solid_weight = weights::PLACED.min(source.text.weight(0..source.text.tokens.len()) / 3);
         let mut is_used = vec![false; source.text.tokens.len()];
         let mut taken = FxHashSet::default();
         let mut placed = Vec::new();
@@ -108,11 +122,29 @@ impl Target {
                 });
             }
         }
+        placed.extend(self.sorted_imports(source.text).filter(|placed| !taken.contains(&placed.line)));
         placed
     }
 
+    /// The lines of the imports that have the same names as one of the source's, in any order.
+    fn sorted_imports(&self, source: &Text) -> impl Iterator<Item = Placed> {
+        source.imports.iter().flat_map(move |(names, own)| {
+            let run_weight = own.clone().map(|line| source.weight_of_line(line)).sum();
+            self.imports.get(names).cloned().flatten().unwrap_or_default().map(move |line| Placed {
+                line,
+                source_lines: own.start..=own.end - 1,
+                part: None,
+                weight: self.text.weight_of_line(line),
+                run_weight,
+                is_tied: false,
+            })
+        })
+    }
+
     /// The runs that start from the rarest token of each of the source's lines.
-    fn runs(&self, source: &Text) -> Vec<Run> {
+    fn runs(&self, &Source { text: source, is_everywhere, .. }: &Source) -> Vec<Run> {
+        let max_places =
+            if is_everywhere && source.lines.len() == 1 { MAX_PLACES_OF_A_REPLACEMENT } else { MAX_PLACES };
         let rarest = |line: usize| {
             let places = source
                 .core(line)
@@ -121,7 +153,7 @@ impl Target {
         };
         let seeds = Vec::from_iter((0..source.lines.len()).map(rarest));
         // For each line's seed, the places at which a run has it already.
-        let mut found = vec![Vec::new(); seeds.len()];
+        let mut found = vec![FxHashSet::default(); seeds.len()];
         let mut runs = Vec::new();
         let mut order =
             Vec::from_iter(seeds.iter().enumerate().filter_map(|(line, seed)| Some((line, (*seed)?))));
@@ -130,7 +162,7 @@ impl Target {
             if !found[line].is_empty() && places.len() > MAX_OTHER_PLACES {
                 continue;
             }
-            for &place in places.iter().take(MAX_PLACES) {
+            for &place in places.iter().take(max_places) {
                 if found[line].contains(&place) {
                     continue;
                 }
@@ -138,7 +170,7 @@ impl Target {
                 for &(index, place) in &run.pairs {
                     let line = source.tokens[index as usize].line();
                     if seeds[line].is_some_and(|(seed, _)| seed == index as usize) {
-                        found[line].push(place);
+                        found[line].insert(place);
                     }
                 }
                 runs.push(run);
@@ -216,12 +248,27 @@ impl Target {
         }
         let (lacks_start, lacks_end) = (run.target.start > core.start, run.target.end < core.end);
         if !lacks_start && !lacks_end {
-            return Some((tokens, None));
+            return (!self.is_rewritten(line, source.text, &run.pairs[start..end])).then_some((tokens, None));
         }
         let is_edge = (!lacks_start || run.source.start == 0)
             && (!lacks_end || run.source.end == source.text.tokens.len());
         let part = run.target.start.max(all.start)..run.target.end.min(all.end);
         (source.is_fragment && is_edge).then_some((tokens, Some(part)))
+    }
+
+    /// Whether a line whose tokens are matched by `pairs` differs from the source in a way that is no formatter's work.
+    fn is_rewritten(&self, line: usize, source: &Text, pairs: &[(u32, u32)]) -> bool {
+        let Some((first, last)) = pairs.first().zip(pairs.last()) else { return false };
+        let has_moved_brackets = (last.0 - first.0).min(last.1 - first.1) as usize >= pairs.len();
+        let own = source.tokens[first.0 as usize].line();
+        let is_one_line = own == source.tokens[last.0 as usize].line() && {
+            let core = source.core(own);
+            first.0 as usize <= core.start && core.end <= last.0 as usize + 1
+        };
+        let strings = source.lines[own].strings.zip(self.text.lines[line].strings);
+        is_one_line
+            && (has_moved_brackets
+                || strings.is_some_and(|(one, other)| one != other && one != 0 && other != 0))
     }
 
     fn lines_of(&self, run: &Run) -> RangeInclusive<usize> {
@@ -255,6 +302,8 @@ mod tests {
             ("send(host, 'port');", "send(\n    host,\n    \"port\",\n);"),
             ("send(\n  host,\n  port\n)", "send(host, port)"),
             ("v.map(|a| a + 1).sum()", "v.map(|a| {\n    a + 1\n})\n.sum()"),
+            ("from a import z, y", "from a import (\n    y,\n    z,\n)"),
+            ("type A = 'x' | 'y'", "type A =\n  | \"x\"\n  | \"y\";"),
             ("use b::{z, y};\nuse a::x;", "use a::x;\nuse b::{y, z};"),
         ] {
             assert_eq!(
@@ -275,6 +324,17 @@ mod tests {
             "send(host, port2)",
         ] {
             assert_eq!(lines(changed, "send(host, port)", false, false), [0; 0], "{changed}");
+        }
+    }
+
+    #[test]
+    fn moved_brackets_and_changed_strings_are_no_formatting() {
+        for (written, changed) in [
+            ("x = (a + b) * c", "x = a + (b * c)"),
+            (r#"x = ",""#, r#"x = ";""#),
+            (r#"f("a b")"#, r#"f("a", "b")"#),
+        ] {
+            assert_eq!(lines(changed, written, false, false), [0; 0], "{changed}");
         }
     }
 

@@ -2,20 +2,18 @@
 
 use std::cmp::Reverse;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
-use super::attribution::Change;
+use super::attribution::FRESH;
+use super::change::Change;
 use super::placement::Source;
 use super::tokens::Text;
 use super::tracer::{Credit, Writer};
+use super::weights::WORTH_A_GUESS;
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::store::{Proposal, Store, Within};
 
-/// What an agent said longer ago than this is hardly what was taken.
-pub(super) const MAX_AGE: SignedDuration = SignedDuration::from_hours(72);
-/// Less text than this may well be written twice by chance.
-const MIN_WEIGHT: usize = 80;
 /// How many places in one file are looked up, and how many lines of each.
 const MAX_LOOKUPS: usize = 3;
 const LINES_PER_LOOKUP: usize = 3;
@@ -29,7 +27,7 @@ pub(super) fn recent(
 ) -> Result<Option<Proposal>> {
     Ok(store
         .proposal_of(lines, within, time)?
-        .filter(|proposal| time.duration_since(proposal.created_at) <= MAX_AGE))
+        .filter(|proposal| time.duration_since(proposal.created_at) <= FRESH))
 }
 
 /// Gives lines of `change` that have no writer to the sessions that proposed them.
@@ -45,7 +43,7 @@ pub(super) fn add(
         |lines: &[usize]| lines.iter().map(|&line| change.new.text.weight_of_line(line)).sum::<usize>();
     let open = Vec::from_iter((0..writers.len()).filter(|&line| is_open(writers, line)));
     let stretches =
-        open.chunk_by(|line, next| line + 1 == *next).filter(|stretch| weight(stretch) >= MIN_WEIGHT);
+        open.chunk_by(|line, next| line + 1 == *next).filter(|stretch| weight(stretch) >= WORTH_A_GUESS);
     let mut lookups = Vec::from_iter(stretches.flat_map(|stretch| stretch.chunks(LINES_PER_LOOKUP)));
     lookups.sort_by_key(|lines| Reverse(weight(lines)));
 
@@ -63,9 +61,9 @@ pub(super) fn add(
         else {
             continue;
         };
-        let source = Source { text: &Text::of(&proposal.text), is_fragment: false, is_everywhere: false };
-        for placed in change.new.place(&source, |line| u8::from(is_open(writers, line))) {
-            if placed.run_weight >= MIN_WEIGHT && is_open(writers, placed.line) {
+        let text = Text::of(&proposal.text);
+        for placed in change.new.place(&Source::whole(&text), |line| u8::from(is_open(writers, line))) {
+            if placed.run_weight >= WORTH_A_GUESS && is_open(writers, placed.line) {
                 let credit = Credit { weight: placed.weight, ..Credit::new(proposal.place, Evidence::Guess) };
                 writers[placed.line] = Some(Writer::Session(credit));
             }

@@ -54,7 +54,8 @@ pub(super) fn find(
     let Some(branch) = branches.flatten().find(|branch| !TRUNKS.contains(&branch.as_str())) else {
         return Ok((Vec::new(), links));
     };
-    let mut hashes = unmerged_commits(branch, repository, objects)?;
+    let base = records.iter().find_map(|record| record.what.base.as_deref());
+    let mut hashes = unmerged_commits(branch, base, repository, objects)?;
     if hashes.is_empty() {
         let on_branch = made.iter().filter(|it| it.what.branch.as_ref() == Some(branch));
         hashes.extend(on_branch.rev().filter_map(|it| it.what.hash.clone()));
@@ -85,13 +86,18 @@ fn merge_of(number: u32, repository: &Repository, objects: &mut Objects) -> Resu
     Ok(found.into_iter().min_by_key(|commit| (!commit.subject.starts_with(&start), commit.committed_at)))
 }
 
-fn unmerged_commits(branch: &str, repository: &Repository, objects: &mut Objects) -> Result<Vec<String>> {
+fn unmerged_commits(
+    branch: &str,
+    base: Option<&str>,
+    repository: &Repository,
+    objects: &mut Objects,
+) -> Result<Vec<String>> {
     let mut tips = Vec::new();
     for reference in [format!("refs/heads/{branch}"), format!("refs/remotes/origin/{branch}")] {
         tips.extend(objects.commit(&reference)?.map(|tip| tip.hash));
     }
     let mut revisions = Vec::from_iter(tips.into_iter().take(1));
-    for trunk in TRUNKS {
+    for trunk in TRUNKS.into_iter().chain(base) {
         for reference in [format!("refs/heads/{trunk}"), format!("refs/remotes/origin/{trunk}")] {
             revisions.extend(objects.commit(&reference)?.map(|trunk| format!("^{}", trunk.hash)));
         }

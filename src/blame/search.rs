@@ -26,7 +26,12 @@ pub(crate) fn search(store: &Store, query: &SearchQuery) -> Result<SearchPage> {
                 .map(|it| (it.session, it.anchor)),
         ),
         // The commit may have been replaced, or be in another repository.
-        Err(Error::NoRepository { .. } | Error::UnknownRevision { .. } | Error::Git { .. }) => Vec::new(),
+        Err(
+            Error::NoRepository { .. }
+            | Error::UnknownRevision { .. }
+            | Error::ShallowCommit { .. }
+            | Error::Git { .. },
+        ) => Vec::new(),
         Err(error) => return Err(error),
     };
     let is_it = |made: &SessionCommit| {

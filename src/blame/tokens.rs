@@ -10,13 +10,15 @@ use rustc_hash::FxBuildHasher;
 
 const IGNORED: &str = ",;'\"`\\\u{feff}";
 const BRACKETS: &str = "()[]{}";
-/// Formatters sort the names within a line that starts with one of these.
+/// Formatters sort the names within a statement that starts with one of these.
 const IMPORTS: [&str; 6] = ["use ", "pub use ", "pub(crate) use ", "import ", "from ", "export {"];
 
 #[derive(Default)]
 pub(super) struct Text {
     pub(super) tokens: Vec<Token>,
     pub(super) lines: Vec<Line>,
+    /// The lines of each import, with a hash of its names that is the same in any order.
+    pub(super) imports: Vec<(u64, Range<usize>)>,
 }
 
 /// A word, a part of a name such as `userName` or `user_name`, or one mark.
@@ -32,6 +34,8 @@ pub(super) struct Line {
     pub(super) tokens: Range<usize>,
     /// A hash of the line as it is, spaces included.
     pub(super) exact: u64,
+    /// A hash of what it has in double quotes. `None` if a single quote makes that uncertain.
+    pub(super) strings: Option<u64>,
 }
 
 impl Token {
@@ -40,27 +44,53 @@ impl Token {
     }
 }
 
+impl PartialEq for Token {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash
+    }
+}
+
 impl Text {
     pub(super) fn of(text: &str) -> Self {
         let mut all = Self::default();
-        for line in text.trim_start_matches('\u{feff}').lines() {
+        // The first line of an import that has not ended, and how many of its brackets are open.
+        let mut import = None::<(usize, usize)>;
+        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
             let start = all.tokens.len();
             all.add_tokens(line);
+            all.lines.push(Line {
+                tokens: start..all.tokens.len(),
+                exact: exact_hash(line),
+                strings: strings_hash(line),
+            });
             if IMPORTS.iter().any(|start| line.trim_start().starts_with(start)) {
-                sort_within_braces(&mut all.tokens[start..]);
+                import = Some((index, 0));
             }
-            all.lines.push(Line { tokens: start..all.tokens.len(), exact: FxBuildHasher.hash_one(line) });
+            if let Some((first, open)) = import.take() {
+                match (open + line.matches(['(', '{']).count())
+                    .saturating_sub(line.matches([')', '}']).count())
+                {
+                    0 => all.add_import(first..index + 1),
+                    open => import = Some((first, open)),
+                }
+            }
         }
         all
     }
 
-    /// How much some tokens say, which is their length in bytes.
+    /// How much some tokens say, which is their length in bytes. See `weights`.
     pub(super) fn weight(&self, tokens: Range<usize>) -> usize {
         self.tokens[tokens].iter().map(|token| usize::from(token.bytes)).sum()
     }
 
     pub(super) fn weight_of_line(&self, line: usize) -> usize {
         self.weight(self.lines[line].tokens.clone())
+    }
+
+    /// Like [`Self::weight_of_line`], but a line of brackets alone has none.
+    pub(super) fn weight_of_words(&self, line: usize) -> usize {
+        let has_words = self.tokens[self.lines[line].tokens.clone()].iter().any(|token| !token.is_bracket);
+        if has_words { self.weight_of_line(line) } else { 0 }
     }
 
     /// A line's tokens without the brackets at its ends, or all of them if they are only brackets.
@@ -73,9 +103,19 @@ impl Text {
             .map_or(all, |(first, last)| first..last + 1)
     }
 
+    fn add_import(&mut self, lines: Range<usize>) {
+        let tokens = &self.tokens[self.lines[lines.start].tokens.start..];
+        let names = tokens
+            .iter()
+            .filter(|token| !token.is_bracket)
+            .fold(0, |sum: u64, token| sum.wrapping_add(token.hash));
+        self.imports.push((names, lines));
+    }
+
     fn add_tokens(&mut self, line: &str) {
         let mut start = None;
         let mut previous = ' ';
+        let indent = line.len() - line.trim_start().len();
         for (at, letter) in line.char_indices() {
             let is_in_word = letter.is_alphanumeric();
             let starts_part = letter.is_ascii_uppercase() && !previous.is_ascii_uppercase();
@@ -85,7 +125,11 @@ impl Text {
             if is_in_word {
                 start.get_or_insert(at);
             } else if !letter.is_whitespace() && !IGNORED.contains(letter) {
-                self.add(&line[at..at + letter.len_utf8()], BRACKETS.contains(letter));
+                // A formatter that wraps a union of types puts a bar before the first, too.
+                self.add(
+                    &line[at..at + letter.len_utf8()],
+                    BRACKETS.contains(letter) || letter == '|' && at == indent,
+                );
             }
             previous = letter;
         }
@@ -105,11 +149,11 @@ impl Text {
     }
 }
 
-/// Sorts the tokens between the first bracket and the last, or after the first word if there is none.
-fn sort_within_braces(tokens: &mut [Token]) {
-    let first = tokens.iter().position(|token| token.is_bracket).unwrap_or(0);
-    let last = tokens.iter().rposition(|token| token.is_bracket).unwrap_or(tokens.len());
-    if let Some(within) = tokens.get_mut(first + 1..last) {
-        within.sort_by_key(|token| token.hash);
-    }
+pub(super) fn exact_hash(line: &str) -> u64 {
+    FxBuildHasher.hash_one(line)
+}
+
+fn strings_hash(line: &str) -> Option<u64> {
+    let strings = || Vec::from_iter(line.split('"').skip(1).step_by(2));
+    (!line.contains('\'')).then(|| if line.contains('"') { FxBuildHasher.hash_one(strings()) } else { 0 })
 }

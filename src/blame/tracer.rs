@@ -4,13 +4,15 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
-use super::attribution::{Attribution, Change, Period};
+use super::attribution::Attribution;
+use super::background::{Background, Version};
+use super::change::{Change, with_slack};
 use super::edits::Edit;
-use super::note::{self, Author, Note};
-use super::proposals;
+use super::note_format::{self, Author, Note};
+use super::{proposals, weights};
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::model::workspace::Workspace;
@@ -20,12 +22,8 @@ use crate::sys::parallel;
 
 /// The lines of a larger file are not compared.
 pub(super) const MAX_FILE_BYTES: u64 = 8 << 20;
-/// Git's times are whole seconds, and an agent may note a call a little after it has started.
-pub(super) const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(2);
 /// How many files that are gone are tried as the former names of a new one.
 const FORMER_NAMES_TRIED: usize = 12;
-/// How much of a new file another's edits must explain before that counts as its former name.
-const FORMER_NAME_WEIGHT: usize = 16;
 
 /// Who wrote a line.
 #[derive(Clone, Copy)]
@@ -42,8 +40,6 @@ pub(super) struct Credit {
     pub(super) evidence: Evidence,
     /// The weight of the text that shows it.
     pub(super) weight: usize,
-    /// See [`Change::is_old`].
-    pub(super) is_old: bool,
 }
 
 pub(super) struct Authors {
@@ -51,14 +47,8 @@ pub(super) struct Authors {
     pub(super) lines: Vec<Option<Writer>>,
     /// The edits that removed lines.
     pub(super) removals: Vec<Credit>,
-}
-
-/// A file in a commit, or in the worktree. Its paths start from the top of the worktree.
-pub(super) struct Version<'a> {
-    pub(super) commit: Option<&'a Commit>,
-    pub(super) path: &'a Path,
-    /// Its path before the change, unless it is new.
-    pub(super) old_path: Option<&'a Path>,
+    /// The weight of the new lines that no edit has.
+    unexplained: usize,
 }
 
 pub(super) struct Tracer<'a> {
@@ -71,31 +61,6 @@ pub(super) struct Tracer<'a> {
     edits: Mutex<FxHashMap<PathBuf, Arc<[Edit]>>>,
     /// The files that agents changed and that are no longer there, with the time of each one's first change.
     gone_files: OnceLock<Vec<(PathBuf, Timestamp)>>,
-}
-
-impl Period {
-    pub(super) fn of(commit: &Commit, objects: &mut Objects) -> Result<Self> {
-        let parent = commit.parents.first().map(|parent| objects.commit(parent)).transpose()?.flatten();
-        let with_slack = |time: Timestamp| time.saturating_add(CLOCK_SLACK).unwrap_or(time);
-        Ok(Self {
-            // A rebase puts a commit after a later one.
-            since: parent
-                .map(|parent| parent.authored_at)
-                .filter(|&since| since <= commit.authored_at)
-                .unwrap_or(Timestamp::MIN),
-            authored_at: with_slack(commit.authored_at),
-            until: with_slack(commit.authored_at.max(commit.committed_at)),
-        })
-    }
-
-    /// The period of the changes that have been made since `head`.
-    pub(super) fn since(head: Option<&Commit>) -> Self {
-        Self {
-            since: head.map_or(Timestamp::MIN, |head| head.authored_at),
-            authored_at: Timestamp::MAX,
-            until: Timestamp::MAX,
-        }
-    }
 }
 
 impl<'a> Tracer<'a> {
@@ -120,52 +85,49 @@ impl<'a> Tracer<'a> {
         &self,
         version: &Version,
         change: &Change,
-        mut objects: Option<&mut Objects>,
+        objects: Option<&mut Objects>,
     ) -> Result<Authors> {
+        let background = &mut Background::new(self.store, &self.top, self.within, version, objects);
         let mut files = vec![self.edits_to(version.path)?];
-        if let Some(old_path) = version.old_path.filter(|old_path| *old_path != version.path) {
+        if let Some(old_path) = version.old_path().filter(|old_path| *old_path != version.path) {
             files.push(self.edits_to(old_path)?);
         }
-        let attribution = self.attribute(change, &files);
-        let unexplained = change.unexplained_weight(&attribution);
-        let mut authors = Authors::of(&attribution, change);
-        if version.old_path != Some(version.path) && unexplained >= FORMER_NAME_WEIGHT {
+        let mut authors = Authors::of(change, &files, background)?;
+
+        // The rest is slow, and is skipped if the lines that are asked about have their writers.
+        let lacks_writer = |authors: &Authors| {
+            let is_open =
+                |&line: &usize| authors.lines.get(line).is_some_and(Option::is_none) && change.is_new(line);
+            authors.unexplained >= weights::TELLING
+                && version.asked.as_ref().is_none_or(|asked| asked.iter().any(is_open))
+        };
+        if lacks_writer(&authors) && version.old_path() != Some(version.path) {
             // Git never saw the name of a file that was written and renamed within one commit, or before a squash.
-            for name in self.possible_former_names(version, objects.as_deref_mut())? {
-                let other = [self.edits_to(&name)?];
-                let with_other = [&files[..], &other].concat();
-                if self.explains_most(change, &other, &with_other, unexplained) {
-                    authors = Authors::of(&self.attribute(change, &with_other), change);
+            for name in self.possible_former_names(version, background.objects.as_deref_mut())? {
+                let with_other =
+                    Authors::of(change, &[&files[..], &[self.edits_to(&name)?]].concat(), background)?;
+                if with_other.unexplained * 2 <= authors.unexplained
+                    && with_other.firm_lines() > authors.firm_lines()
+                {
+                    authors = with_other;
                     break;
                 }
             }
         }
-        proposals::add(self.store, self.within, change, &mut authors.lines)?;
-        if let Some(commit) = version.commit {
-            self.apply(&note_of(version, objects)?, version.path, commit, &mut authors)?;
+        if lacks_writer(&authors) {
+            proposals::add(self.store, self.within, change, &mut authors.lines)?;
+        }
+        if let Some((commit, objects)) = version.commit.zip(background.objects.as_deref_mut())
+            && let Some(note) = objects
+                .note(note_format::REFERENCE, &commit.hash)?
+                .and_then(|text| Note::parse(&text, commit))
+        {
+            self.apply(&note, version.path, commit, &mut authors)?;
         }
         Ok(authors)
     }
 
-    fn attribute<'e>(&self, change: &Change, files: &'e [Arc<[Edit]>]) -> Attribution<'e> {
-        let mut edits = Vec::from_iter(files.iter().flat_map(|edits| edits.iter()));
-        edits.sort_by_key(|edit| Reverse(edit.call.created_at));
-        change.attribute(&edits, |edit| edit.overwritten(self.store))
-    }
-
-    /// Whether the edits of an `other` file explain most of what was `unexplained`.
-    fn explains_most(
-        &self,
-        change: &Change,
-        other: &[Arc<[Edit]>],
-        with_other: &[Arc<[Edit]>],
-        unexplained: usize,
-    ) -> bool {
-        self.attribute(change, other).claims.iter().flatten().any(|claim| !claim.is_guess)
-            && change.unexplained_weight(&self.attribute(change, with_other)) * 2 <= unexplained
-    }
-
-    fn edits_to(&self, path: &Path) -> Result<Arc<[Edit]>> {
+    pub(super) fn edits_to(&self, path: &Path) -> Result<Arc<[Edit]>> {
         let known = || self.edits.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(edits) = known().get(path) {
             return Ok(edits.clone());
@@ -197,9 +159,9 @@ impl<'a> Tracer<'a> {
                 break;
             }
             let is_ruled_out = match (version.commit, objects.as_deref_mut()) {
-                _ if path == version.path || Some(&**path) == version.old_path => true,
+                _ if path == version.path || Some(&**path) == version.old_path() => true,
                 (Some(commit), Some(objects)) => {
-                    first_changed_at.duration_since(commit.committed_at) > CLOCK_SLACK
+                    *first_changed_at > with_slack(commit.committed_at)
                         || objects.text(&commit.hash, path, MAX_FILE_BYTES)?.is_some()
                 }
                 _ => false,
@@ -262,14 +224,9 @@ fn noted(matched: Option<Writer>, prompt: Option<ItemPlace>) -> Writer {
     Writer::Session(Credit::new(call.unwrap_or(prompt), Evidence::Note))
 }
 
-fn note_of(version: &Version, objects: Option<&mut Objects>) -> Result<Note> {
-    let Some((commit, objects)) = version.commit.zip(objects) else { return Ok(Note::default()) };
-    Ok(objects.note(note::REFERENCE, &commit.hash)?.and_then(|text| Note::parse(&text)).unwrap_or_default())
-}
-
 impl Credit {
     pub(super) fn new(place: ItemPlace, evidence: Evidence) -> Self {
-        Self { place, evidence, weight: 0, is_old: false }
+        Self { place, evidence, weight: 0 }
     }
 }
 
@@ -283,19 +240,33 @@ impl Writer {
 }
 
 impl Authors {
-    fn of(Attribution { claims, removals }: &Attribution, change: &Change) -> Self {
+    /// The authors among the edits of some `files`, which are one file under its several names.
+    fn of(change: &Change, files: &[Arc<[Edit]>], background: &mut Background) -> Result<Self> {
+        let mut edits = Vec::from_iter(files.iter().flat_map(|edits| edits.iter()));
+        edits.sort_by_key(|edit| Reverse(edit.call.created_at));
+        let attribution = Attribution::of(change, &edits, background)?;
         let credit = |edit: &Edit, is_guess, weight| Credit {
             place: edit.call.place,
             evidence: if is_guess { Evidence::Guess } else { Evidence::Edits },
             weight,
-            is_old: change.is_old(edit),
         };
-        Self {
-            lines: claims
+        let writers = attribution
+            .claims
+            .iter()
+            .map(|claim| claim.map(|it| Writer::Session(credit(it.edit, it.is_guess, it.weight))));
+        Ok(Self {
+            lines: writers.collect(),
+            removals: attribution
+                .removals
                 .iter()
-                .map(|claim| claim.map(|it| Writer::Session(credit(it.edit, it.is_guess, it.weight))))
+                .map(|&(edit, weight)| credit(edit, false, weight))
                 .collect(),
-            removals: removals.iter().map(|&(edit, weight)| credit(edit, false, weight)).collect(),
-        }
+            unexplained: attribution.unexplained_weight(change),
+        })
+    }
+
+    fn firm_lines(&self) -> usize {
+        let credits = self.lines.iter().flatten().filter_map(|writer| writer.credit());
+        credits.filter(|credit| credit.evidence != Evidence::Guess).count()
     }
 }

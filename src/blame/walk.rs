@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 use similar::{DiffOp, DiffTag, TextDiff};
 
-use super::attribution::{Change, Period};
-use super::tracer::{Credit, MAX_FILE_BYTES, Tracer, Version, Writer, map_with_objects};
+use super::background::Version;
+use super::change::{Change, Period};
+use super::tracer::{Credit, MAX_FILE_BYTES, Tracer, Writer, map_with_objects};
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
 use crate::model::evidence::Evidence;
 use crate::model::workspace::Workspace;
@@ -83,12 +84,7 @@ impl File {
     ) -> Result<Vec<Written>> {
         let tracer = Tracer::new(store, &self.top, within, Timestamp::MAX);
         let mut git = self.repository();
-        let mut steps = vec![self.uncommitted(
-            &tracer,
-            text,
-            wanted,
-            git.as_mut().map(|(_, objects, head)| (objects, &*head)),
-        )?];
+        let mut steps = vec![self.uncommitted(&tracer, text, wanted, git.as_mut())?];
         let mut written = FxHashMap::<_, Vec<usize>>::default();
         for _ in 0..=MAX_FORMATTINGS + 1 {
             let mut origins = Vec::new();
@@ -97,7 +93,14 @@ impl File {
                     written.entry((credit.place, credit.evidence, commit.clone())).or_default().push(line);
                 }
                 if let Some(((repository, ..), (commit, path, lines))) = git.as_ref().zip(earlier) {
-                    origins.extend(origins_of(repository, &commit, &path, &lines)?);
+                    // The edits are read while Git works.
+                    let (found, edits) = std::thread::scope(|scope| {
+                        let git = scope.spawn(|| origins_of(repository, &commit, &path, &lines));
+                        let edits = tracer.edits_to(&path);
+                        (git.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), edits)
+                    });
+                    edits?;
+                    origins.extend(found?);
                 }
             }
             let Some((repository, objects, _)) = &mut git else { break };
@@ -115,18 +118,32 @@ impl File {
         Ok(written.into_iter().map(sorted).collect())
     }
 
+    /// Its path in `head`, which is another if it has been renamed in the index since.
+    pub(super) fn committed_path(
+        &self,
+        repository: &Repository,
+        objects: &mut Objects,
+        head: &Commit,
+    ) -> Result<PathBuf> {
+        let is_there = objects.text(&head.hash, &self.path, MAX_FILE_BYTES)?.is_some();
+        let former = if is_there { None } else { repository.staged_rename(&self.path)? };
+        Ok(former.unwrap_or_else(|| self.path.clone()))
+    }
+
     /// The first step, from the file as it is to the file as it was committed.
     fn uncommitted(
         &self,
         tracer: &Tracer,
         text: &str,
         wanted: Range<usize>,
-        git: Option<(&mut Objects, &Commit)>,
+        git: Option<&mut (Repository, Objects, Commit)>,
     ) -> Result<Step> {
-        let (mut objects, head) = git.unzip();
-        let old = match objects.as_deref_mut().zip(head) {
-            Some((objects, head)) => objects.text(&head.hash, &self.path, MAX_FILE_BYTES)?,
-            None => None,
+        let (old, old_path, objects, head) = match git {
+            Some((repository, objects, head)) => {
+                let path = self.committed_path(repository, objects, head)?;
+                (objects.text(&head.hash, &path, MAX_FILE_BYTES)?, path, Some(objects), Some(&*head))
+            }
+            None => (None, self.path.clone(), None, None),
         };
         let diff = line_diff(old.as_deref().unwrap_or_default(), text);
         let mut kept = LineMap::new();
@@ -141,15 +158,18 @@ impl File {
         }
         let mut step = Step::default();
         if !changed.is_empty() {
+            let previous =
+                head.filter(|_| old.is_some()).map(|head| (head.hash.as_str(), old_path.as_path()));
             let version =
-                Version { commit: None, path: &self.path, old_path: old.is_some().then_some(&self.path) };
-            let change = Change::new(old.as_deref(), text, &[], &added_lines(&diff), Period::since(head));
+                Version { commit: None, path: &self.path, previous, asked: Some(lines_then(&changed)) };
+            let (removed, added) = changed_lines(&diff);
+            let change = Change::new(old.as_deref(), text, &removed, &added, Period::since(head));
             let (credits, carried) =
                 sort_out(&tracer.authors(&version, &change, objects)?.lines, &change, &changed);
             step.credits = credits;
             kept.extend(carried);
         }
-        step.earlier = head.map(|head| (head.hash.clone(), self.path.clone(), kept));
+        step.earlier = head.map(|head| (head.hash.clone(), old_path, kept));
         Ok(step)
     }
 }
@@ -180,15 +200,17 @@ fn committed(tracer: &Tracer, origin: &Origin, objects: &mut Objects) -> Result<
         None => None,
     };
     // Two diffs can differ in which of some equal lines they call added, and Git's is the one that counts.
-    let mut added = added_lines(&line_diff(old.as_deref().unwrap_or_default(), &text));
+    let (removed, mut added) = changed_lines(&line_diff(old.as_deref().unwrap_or_default(), &text));
     added.extend(origin.lines.iter().map(|&(_, line)| line..line + 1));
-    let change = Change::new(old.as_deref(), &text, &[], &added, Period::of(&commit, objects)?);
-    let old_path = origin.previous.as_ref().map(|(_, path)| path.as_path());
-    let authors = tracer.authors(
-        &Version { commit: Some(&commit), path: &origin.path, old_path },
-        &change,
-        Some(objects),
-    )?;
+    let change = Change::new(old.as_deref(), &text, &removed, &added, Period::of(&commit, objects)?);
+    let previous = origin.previous.as_ref().map(|(parent, path)| (parent.as_str(), path.as_path()));
+    let version = Version {
+        commit: Some(&commit),
+        path: &origin.path,
+        previous,
+        asked: Some(lines_then(&origin.lines)),
+    };
+    let authors = tracer.authors(&version, &change, Some(objects))?;
     let (credits, carried) = sort_out(&authors.lines, &change, &origin.lines);
     let earlier = origin.previous.clone().map(|(parent, path)| (parent, path, carried));
     Ok(Step { commit: Some(commit.hash), credits, earlier })
@@ -213,6 +235,14 @@ pub(super) fn line_diff(old: &str, new: &str) -> Vec<DiffOp> {
     TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new).ops().to_vec()
 }
 
-fn added_lines(diff: &[DiffOp]) -> Vec<Range<usize>> {
-    diff.iter().filter(|step| step.tag() != DiffTag::Equal).map(DiffOp::new_range).collect()
+fn lines_then(lines: &LineMap) -> Vec<usize> {
+    lines.iter().map(|&(_, then)| then).collect()
+}
+
+/// The lines that a diff removes, and those that it adds.
+fn changed_lines(diff: &[DiffOp]) -> (Vec<Range<usize>>, Vec<Range<usize>>) {
+    diff.iter()
+        .filter(|step| step.tag() != DiffTag::Equal)
+        .map(|step| (step.old_range(), step.new_range()))
+        .unzip()
 }

@@ -91,6 +91,10 @@ pub enum Error {
     #[non_exhaustive]
     UnknownRevision { revision: String },
 
+    #[error("this clone lacks the parent of commit {hash}, so what that commit changed is unknown")]
+    #[non_exhaustive]
+    ShallowCommit { hash: String },
+
     #[error("neither this repository's sessions nor its commits tell of pull request {number}")]
     #[non_exhaustive]
     UnknownPullRequest { number: u32 },
@@ -264,6 +268,7 @@ impl Error {
             | Self::UnknownNode { .. }
             | Self::UnknownTurn { .. }
             | Self::UnknownRevision { .. }
+            | Self::ShallowCommit { .. }
             | Self::UnknownPullRequest { .. }
             | Self::UnknownItem { .. } => ErrorKind::NotFound,
             Self::Busy { .. } => ErrorKind::Busy,

@@ -6,7 +6,6 @@
 use super::message::{Message, Role};
 use super::shell;
 use super::shell::syntax::{self, Command, Word};
-use crate::sys::json;
 
 /// How an importer words the notice that an agent has tied its session to a pull request. The address follows.
 pub(crate) const PULL_REQUEST_NOTICE: &str = "This session's pull request: ";
@@ -19,12 +18,12 @@ const MAX_LINE_BYTES: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum GitMention {
-    /// A call runs a command that commits. The subject is empty if the command does not have it.
-    CommitCommand { subject: String },
+    /// One of a call's commands commits. The subject is empty if the command does not have it.
+    CommitCommand { index: usize, subject: String },
     /// An output tells of a new commit.
     Commit { hash: String, branch: String, subject: String },
-    /// A call opens a pull request.
-    PullRequestCommand,
+    /// A call opens a pull request. The branch to merge it into is empty if the call does not name it.
+    PullRequestCommand { base: String },
     /// An output has a pull request's address.
     PullRequest { url: String },
     /// An agent has tied its session to a pull request.
@@ -36,7 +35,9 @@ pub(crate) fn of<A: AsRef<[u8]>>(message: &Message, content: impl FnOnce() -> Op
     let tool = message.tool().unwrap_or_default();
     let is_relevant = shell::is_shell(tool) || opens_pull_requests(tool);
     match message.role {
-        Role::ToolCall if opens_pull_requests(tool) => vec![GitMention::PullRequestCommand],
+        Role::ToolCall if opens_pull_requests(tool) => {
+            vec![GitMention::PullRequestCommand { base: String::new() }]
+        }
         Role::ToolCall if is_relevant => content().map(|bytes| in_call(bytes.as_ref())).unwrap_or_default(),
         Role::ToolResult | Role::ToolError if is_relevant => {
             content().map(|bytes| in_output(bytes.as_ref())).unwrap_or_default()
@@ -67,16 +68,20 @@ fn opens_pull_requests(tool: &str) -> bool {
 fn in_call(arguments: &[u8]) -> Vec<GitMention> {
     let commands =
         Vec::from_iter(shell::scripts(arguments).iter().flat_map(|script| syntax::commands(&script.text)));
-    let opens_pull_request = |command: &Command| match command.program() {
-        Some(("gh" | "glab", [noun, verb, ..])) => {
-            matches!(&*noun.text, "pr" | "mr") && verb.text == "create"
-        }
-        _ => false,
-    };
-    let commit = commands.iter().filter_map(subject_of).min_by_key(String::is_empty);
-    let mut mentions = Vec::from_iter(commit.map(|subject| GitMention::CommitCommand { subject }));
-    mentions.extend(commands.iter().any(opens_pull_request).then_some(GitMention::PullRequestCommand));
-    mentions
+    let mut subjects = Vec::from_iter(commands.iter().filter_map(subject_of));
+    subjects.sort_by_key(String::is_empty);
+    let commits =
+        subjects.into_iter().enumerate().map(|(index, subject)| GitMention::CommitCommand { index, subject });
+    commits.chain(commands.iter().find_map(pull_request_command)).collect()
+}
+
+fn pull_request_command(command: &Command) -> Option<GitMention> {
+    let Some(("gh" | "glab", [noun, verb, options @ ..])) = command.program() else { return None };
+    let is_base = |word: &&Word| matches!(&*word.text, "--base" | "-B" | "--target-branch");
+    let base = (options.iter().skip_while(|word| !is_base(word)).nth(1).map(|word| &*word.text))
+        .or_else(|| options.iter().find_map(|word| word.text.strip_prefix("--base=")));
+    (matches!(&*noun.text, "pr" | "mr") && verb.text == "create")
+        .then(|| GitMention::PullRequestCommand { base: base.unwrap_or_default().to_owned() })
 }
 
 /// `None` unless the command commits. The subject is empty if the command does not give it.
@@ -103,29 +108,20 @@ fn subject_of(command: &Command) -> Option<String> {
     Some(subject.filter(|subject| subject.len() <= MAX_LINE_BYTES).unwrap_or_default().trim().to_owned())
 }
 
-fn in_output(output: &[u8]) -> Vec<GitMention> {
-    let mut mentions = Vec::new();
-    let mut take = |text: &str| {
-        for line in text.lines().filter(|line| line.len() <= MAX_LINE_BYTES).map(str::trim_end) {
-            // Some agents put a label before the first line of an output.
-            let line = line.strip_prefix("Output: ").unwrap_or(line);
-            mentions.extend(
-                commit_in(line).or_else(|| Some(GitMention::PullRequest { url: pull_request_in(line)? })),
-            );
-        }
-    };
-    // Some agents wrap an output in JSON, with other text around that.
-    let text = String::from_utf8_lossy(output);
-    let wrappers = text
-        .lines()
-        .filter(|line| line.starts_with("{\""))
-        .filter_map(|line| json::parse(line.as_bytes()).ok());
-    for wrapper in wrappers {
-        let serde_json::Value::Object(fields) = wrapper else { continue };
-        fields.values().filter_map(|value| value.as_str()).for_each(&mut take);
+fn in_output(result: &[u8]) -> Vec<GitMention> {
+    // Few outputs have either, and those are told apart before anything is copied.
+    if !["] ", "/pull", "/merge_requests/"]
+        .iter()
+        .any(|sign| memchr::memmem::find(result, sign.as_bytes()).is_some())
+    {
+        return Vec::new();
     }
-    take(&text);
-    mentions
+    let mention = |line: &str| {
+        // Some agents put a label before the first line of an output.
+        let line = line.strip_prefix("Output: ").unwrap_or(line).trim_end();
+        commit_in(line).or_else(|| Some(GitMention::PullRequest { url: pull_request_in(line)? }))
+    };
+    shell::output_in(result).lines().filter(|line| line.len() <= MAX_LINE_BYTES).filter_map(mention).collect()
 }
 
 /// Parses `[main 1a2b3c4] Subject`, `[main (root-commit) 1a2b3c4] Subject` or `[detached HEAD 1a2b3c4] Subject`.
@@ -166,8 +162,9 @@ mod tests {
             ("GIT_EDITOR=true git rebase --continue", Some("")),
             ("git log --grep commit; echo 'git commit -m x'", None),
         ] {
-            let expected =
-                Vec::from_iter(subject.map(|subject| GitMention::CommitCommand { subject: subject.into() }));
+            let expected = Vec::from_iter(
+                subject.map(|subject| GitMention::CommitCommand { index: 0, subject: subject.into() }),
+            );
             assert_eq!(in_call(json!({ "command": command }).to_string().as_bytes()), expected, "{command}");
         }
     }

@@ -130,6 +130,30 @@ fn unified_diff_hunks(diff: &str) -> Vec<Hunk> {
     edits.swap_remove(0).hunks
 }
 
+/// The edits of a diff as `git diff` writes it, which may have several files.
+pub(super) fn of_unified_diff(diff: &str) -> Vec<FileEdit> {
+    let lines = Vec::from_iter(diff.lines());
+    let mut edits = Vec::new();
+    let mut index = 0;
+    while let Some(line) = lines.get(index) {
+        match lines
+            .get(index + 1)
+            .and_then(|next| next.strip_prefix("+++ "))
+            .filter(|_| line.starts_with("--- "))
+        {
+            Some(name) => {
+                let path =
+                    name.strip_prefix("b/").unwrap_or(name).split('\t').next().unwrap_or_default().to_owned();
+                edits.push(FileEdit { path, action: Action::Edit, hunks: Vec::new() });
+                index += 1;
+            }
+            None => take_line(line, &mut edits),
+        }
+        index += 1;
+    }
+    edits
+}
+
 /// Rho's edits: `[path#TAG]`, then `PUT` or `CUT` with line numbers. What they replace is not in the call.
 pub(super) fn of_numbered_lines(document: &str) -> Vec<FileEdit> {
     let mut edits = Vec::<FileEdit>::new();

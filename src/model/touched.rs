@@ -32,22 +32,23 @@ pub(crate) fn touched_files<A: AsRef<[u8]>>(
         return Vec::new();
     }
     let Some(arguments) = arguments() else { return Vec::new() };
-    let paths = if is_reader {
+    // Each path comes with whether the call changes that file.
+    let mut paths = Vec::new();
+    if is_reader {
         let fields = json::parse(arguments.as_ref()).unwrap_or_default();
-        Vec::from_iter(edit::field(&fields, &edit::PATH_FIELDS).map(String::from))
+        paths.extend(edit::field(&fields, &edit::PATH_FIELDS).map(|path| (path.to_owned(), false)));
     } else {
-        let mut paths = Vec::new();
-        let by_commands = shell::edits(tool, arguments.as_ref());
-        for edit in edit::edits(tool, arguments.as_ref()).into_iter().chain(by_commands) {
-            paths.push(edit.path);
+        let by_commands = shell::effects(tool, arguments.as_ref());
+        for edit in edit::edits(tool, arguments.as_ref()).into_iter().chain(by_commands.edits) {
+            paths.push((edit.path, true));
             if let Action::MoveTo(path) = edit.action {
-                paths.push(path);
+                paths.push((path, true));
             }
         }
-        paths
-    };
-    let paths = paths.into_iter().filter(|path| (1..=MAX_PATH_BYTES).contains(&path.len()));
-    paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: !is_reader }).collect()
+        paths.extend(by_commands.reads.into_iter().map(|path| (path, false)));
+    }
+    let paths = paths.into_iter().filter(|(path, _)| (1..=MAX_PATH_BYTES).contains(&path.len()));
+    paths.map(|(path, changed)| TouchedFile { path: within(workspace, path.as_ref()), changed }).collect()
 }
 
 /// The files that an answer with this note changed.

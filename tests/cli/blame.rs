@@ -24,7 +24,7 @@ impl Project {
     fn within(sandbox: Sandbox) -> Self {
         sandbox
             .write(".gitconfig", "[user]\nname = n\nemail = n@example.com\n[init]\ndefaultBranch = main\n");
-        let project = Self { sandbox, now: Cell::new(Timestamp::now().as_second() - 86_400) };
+        let project = Self { sandbox, now: Cell::new(Timestamp::now().as_second() - 20 * 86_400) };
         project.person("git init -q && git commit -q --allow-empty -m start");
         project
     }
@@ -126,7 +126,7 @@ fn a_persons_commit_names_the_sessions_that_wrote_it_with_most_lines_first() {
             && printed.ends_with("Agents wrote 4 of 5 added lines.\n")
     );
     project.commit();
-    assert_eq!(project.behind(&["HEAD~2.."]), "price 3 edits, log 1 edits, later 1 edits, 5/6");
+    assert_eq!(project.behind(&["HEAD~2.."]), "price 3 edits, later 1 edits, log 1 edits, 5/6");
     assert_eq!(project.behind(&["HEAD..HEAD"]), "0/0");
 }
 
@@ -248,7 +248,102 @@ fn a_word_that_was_replaced_everywhere_does_not_take_later_lines_with_that_word(
 }
 
 #[test]
-fn a_command_that_failed_after_it_wrote_is_only_a_guess() {
+#[ignore = "needs Git"]
+fn an_edit_that_was_committed_or_long_thrown_away_claims_no_later_commit() {
+    let project = Project::new();
+    project.person("printf 'debug = False\\nwait = 10\\ntries = 3\\n' > a.py");
+    project.commit();
+    project.edit("flag", "a.py", "debug = False", "debug = True");
+    project.shell("wait", "sed -i s/10/30/ a.py");
+    project.commit();
+    for change in ["s/True/False/", "s/False/True/", "s/=.3$/= 30/"] {
+        project.person(&format!("sed -i '{change}' a.py"));
+        project.commit();
+        assert_eq!(project.behind(&["HEAD"]), "0/1", "{change}");
+    }
+    project.shell("discarded", "echo 'import collections' >> a.py");
+    project.person("git checkout -q a.py");
+    project.now.set(project.now.get() + 10 * 86_400);
+    project.person("echo 'import collections' >> a.py");
+    project.commit();
+    assert_eq!(project.behind(&["HEAD"]), "0/1");
+}
+
+#[test]
+#[ignore = "needs Git"]
+fn small_edits_are_evidence_too() {
+    let project = Project::new();
+    project.person("printf 'run(a, verbose=True)\\nport = 8080\\nx = 1\\ny = 2\\n' > a.py");
+    project.commit();
+    for (old, new) in [(", verbose=True", ""), ("80", "90"), ("x = 1\ny = 2", "y = 2\nx = 1")] {
+        project.edit("small", "a.py", old, new);
+        project.commit();
+        assert_eq!(project.behind(&["HEAD"]), "small 1 edits, 1/1", "{old}");
+    }
+}
+
+#[test]
+#[ignore = "needs Git"]
+fn a_rebase_does_not_give_a_persons_commit_to_the_edit_that_later_moved_its_lines() {
+    let project = Project::new();
+    project
+        .person("echo 'import first' > a.py && git add . && git commit -qm Base && git checkout -qb topic");
+    project.sandbox.write("work/a.py", format!("import first\n{PRICE}"));
+    project.commit();
+    project.edit("cut", "a.py", PRICE, "");
+    project.edit("paste", "a.py", "import first\n", &format!("{PRICE}import first\n"));
+    project.commit();
+    project
+        .person("git checkout -q main && git commit -q --allow-empty -m Other && git rebase -q main topic");
+    assert_eq!(project.behind(&["HEAD~1"]), "0/3");
+}
+
+#[test]
+#[ignore = "needs Git"]
+fn of_two_sessions_that_wrote_the_same_the_one_that_committed_wins() {
+    let project = Project::new();
+    let command = "echo 'LIMIT = 30' >> a.py";
+    project.person(command);
+    let write = call("bash", json!({ "command": command }), "");
+    let first = project.session(&["ours"], write.clone());
+    project.person("true");
+    project.session(&["theirs"], write);
+    let commit = "git add . && git commit -m Limit";
+    let output = project.person(commit);
+    let now = Timestamp::from_second(project.now.get()).unwrap();
+    let mut session =
+        Store::options().clock(move || now).open(project.sandbox.state()).unwrap().resume(first).unwrap();
+    let mut turn = session.begin_turn(Message::user("save")).unwrap();
+    turn.push_all(call("bash", json!({ "command": commit }), &output)).unwrap();
+    turn.finish(Outcome::Completed).unwrap();
+    assert_eq!(project.behind(&["HEAD"]), "ours 1 hash, 1/1");
+}
+
+#[test]
+#[ignore = "needs Git"]
+fn a_merge_has_the_session_that_settled_its_conflict_and_a_shallow_commit_is_refused() {
+    let project = Project::new();
+    project.person("echo 'limit = 1' > a.py && git add . && git commit -qm One && git checkout -qb topic");
+    project.person("echo 'limit = 2' > a.py && git commit -qam Two && git checkout -q main");
+    project.person("echo 'limit = 3' > a.py && git commit -qam Three && ! git merge -q topic");
+    project.shell("settle", "echo 'limit = max(2, 3)' > a.py && git commit -a --no-edit");
+    assert_eq!(project.behind(&["HEAD"]), "settle 1 hash, 1/2");
+    project.person("git clone -q --depth 1 file://$PWD ../shallow");
+    project.sandbox.raw_in("shallow", &["blame", "HEAD"]).fails(1, &["lacks the parent", "--deepen"]);
+}
+
+#[test]
+fn a_write_from_a_shell_does_not_take_what_the_session_had_printed() {
+    let project = Project { sandbox: Sandbox::new(), now: Cell::new(Timestamp::now().as_second()) };
+    project.sandbox.write("work/a.py", "mine = 1\nfresh = 2\n");
+    let read = call("bash", json!({ "command": "nl -ba a.py" }), "     1\tmine = 1\n");
+    let write = call("bash", json!({ "command": "cat > a.py <<E\nmine = 1\nfresh = 2\nE" }), "");
+    project.session(&["rewrite"], [read, write].concat());
+    assert_eq!(project.prompts("a.py"), "- rewrite");
+}
+
+#[test]
+fn a_command_that_failed_after_it_wrote_keeps_its_lines() {
     let sandbox = Sandbox::new();
     sandbox.write("work/a.py", "limit = 30\n");
     let bash = Call::new("1", "bash");
@@ -258,9 +353,9 @@ fn a_command_that_failed_after_it_wrote_is_only_a_guess() {
         Message::tool_call(bash.clone(), arguments),
         Message::tool_error(bash, "1 failed"),
     ]);
-    assert_eq!(sandbox.json(&["blame", "a.py:1"])["changes"][0]["evidence"], "guess");
-    assert!(sandbox.raw(&["blame", "a.py:1"]).ok().out.contains("a guess"));
-    assert!(sandbox.raw(&["blame", "a.py", "--annotate"]).ok().out.contains("? 1  limit = 30"));
+    for place in ["a.py", "a.py:1", "a.py:1:7"] {
+        assert!(sandbox.raw(&["blame", place]).ok().out.contains("bash (failed)"), "{place}");
+    }
 }
 
 #[test]
@@ -283,6 +378,8 @@ fn code_from_an_answer_is_a_guess_unless_the_agent_had_only_quoted_it() {
     project.commit();
     assert_eq!(project.behind(&["HEAD"]), "how 3 guess, 3/6");
     assert_eq!([project.prompts("a.py"), project.prompts("b.py")], ["how how how", "- - -"]);
+    assert!(project.sandbox.raw(&["blame", "a.py:1"]).ok().out.contains("a guess"));
+    assert!(project.sandbox.raw(&["blame", "a.py", "--annotate"]).ok().out.contains("? 1  def login"));
     assert_eq!(project.sandbox.json(&["notes", "HEAD"])["written"], json!([]));
 }
 
@@ -340,6 +437,16 @@ fn a_pull_request_is_its_branch_then_its_merge_and_never_another_repositorys() {
     );
     let expected = "price 3 edits, open 0 pull_request, 3/3";
     assert_eq!(project.behind(&["--pr", "7"]), expected);
+    project.person("git checkout -qb stacked");
+    project.shell("more", "echo 'MORE = 1' > more.py && git add . && git commit -qm More && git commit -q --allow-empty -m Last");
+    let stacked = call(
+        "bash",
+        json!({ "command": "gh pr create --base topic" }),
+        "https://example.com/acme/shop/pull/8",
+    );
+    project.session(&["stack"], stacked);
+    assert_eq!(project.behind(&["--pr", "8"]), "more 1 message, stack 0 pull_request, 1/1");
+    assert_eq!(project.behind(&["HEAD"]), "more 0 message, 0/0");
     project.person("git checkout -q main && git merge -q --no-ff topic -m 'Merge pull request #7 from acme/topic' && git branch -qD topic");
     assert_eq!([project.behind(&["--pr", "7"]), project.behind(&["HEAD"])], [expected, "price 3 edits, 3/3"]);
     project.shell("rate", "echo 'RATE = 0.2' > rate.py");

@@ -23,9 +23,15 @@ pub(crate) fn changes(
     for change in changes {
         let FileChange { source, tool, anchor, .. } = change;
         let delegated = if change.delegated_run.is_some() { " sub-agent" } else { "" };
-        let unanswered = if change.has_result { "" } else { " (no result)" };
+        let outcome = if change.failed {
+            " (failed)"
+        } else if change.has_result {
+            ""
+        } else {
+            " (no result)"
+        };
         let mut about = format!(
-            "{}  {source}{delegated}  {tool}{unanswered}  {anchor}",
+            "{}  {source}{delegated}  {tool}{outcome}  {anchor}",
             human::local_time(change.created_at)
         );
         if let Some(commit) = &change.commit {
@@ -93,14 +99,18 @@ pub(crate) fn annotation(
 
 pub(crate) fn commits(out: &mut impl Write, screen: &Screen, blame: &CommitBlame) -> io::Result<()> {
     let heading = match &blame.commits[..] {
-        [only] => format!("{} {}", short(&only.hash), text::one_line(&only.subject, TEXT_CHARS)),
+        [only] => format!(
+            "{} {}",
+            short(&only.hash),
+            text::one_line(&only.subject, screen.width().saturating_sub(HASH_CHARS + 1).max(20))
+        ),
         all => human::count(all.len(), "commit"),
     };
     writeln!(out, "{}\n", screen.out.with(BOLD, printable_line(heading)))?;
     for share in &blame.sessions {
         let evidence = match share.evidence {
             Evidence::Hash => "made the commit",
-            Evidence::Message => "made the commit, by its message",
+            Evidence::Message => "its message matches",
             Evidence::Note => "named in a note",
             Evidence::Edits => "its edits match",
             Evidence::PullRequest => "opened the pull request",

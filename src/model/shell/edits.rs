@@ -1,4 +1,4 @@
-//! The edits that a command line spells out: a text that it prints into a file, an edit in place, and a deletion.
+//! What a command line spells out of files: a text that it prints into one, an edit in place, a patch, a deletion, a read.
 
 use std::path::{Path, PathBuf};
 
@@ -7,11 +7,21 @@ use rustc_hash::FxHashMap;
 use super::syntax::{self, Command, Word};
 use super::{Script, printing, sed};
 use crate::model::edit::{Action, FileEdit, Hunk};
+use crate::model::patch;
 
 /// A short command can print much, or print into many files. No more text than this is taken from one.
 pub(super) const MAX_TEXT_BYTES: usize = 16 << 20;
 
+/// What a call to a shell does to the files that it names.
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub(crate) edits: Vec<FileEdit>,
+    /// The files that it prints.
+    pub(crate) reads: Vec<String>,
+}
+
 /// What the commands so far have set up.
+#[derive(Default)]
 struct Shell {
     /// The working folder within each pair of parentheses, outermost first. `None` is unknown.
     folders: Vec<Option<PathBuf>>,
@@ -19,32 +29,30 @@ struct Shell {
     variables: FxHashMap<String, Vec<String>>,
     /// What the previous command has printed into a pipe.
     piped: Option<String>,
-    edits: Vec<FileEdit>,
+    effects: Effects,
     text_bytes: usize,
 }
 
 /// The edits of a call to `tool`, if that is a shell.
 pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
-    if !super::is_shell(tool) {
-        return Vec::new();
+    effects(tool, arguments).edits
+}
+
+pub(crate) fn effects(tool: &str, arguments: &[u8]) -> Effects {
+    let mut shell = Shell::default();
+    for Script { text, folder } in if super::is_shell(tool) { super::scripts(arguments) } else { Vec::new() }
+    {
+        shell.folders = vec![Some(PathBuf::from(folder))];
+        syntax::commands(&text).iter().for_each(|command| shell.follow(command, 0));
     }
-    let of_script = |Script { text, folder }| {
-        let mut shell = Shell {
-            folders: vec![Some(PathBuf::from(folder))],
-            variables: FxHashMap::default(),
-            piped: None,
-            edits: Vec::new(),
-            text_bytes: 0,
-        };
-        syntax::commands(&text).iter().for_each(|command| shell.follow(command));
-        shell.edits
-    };
-    super::scripts(arguments).into_iter().flat_map(of_script).collect()
+    shell.effects
 }
 
 impl Shell {
-    fn follow(&mut self, command: &Command) {
-        self.folders.resize(command.depth + 1, self.folders.last().cloned().flatten());
+    /// `outer_depth` is the depth of the shell that runs the command, which is 0 unless that was started by `bash -c`.
+    fn follow(&mut self, command: &Command, outer_depth: usize) {
+        let depth = outer_depth + command.depth;
+        self.folders.resize(depth + 1, self.folders.last().cloned().flatten());
         let piped = self.piped.take();
         let input = command.input.clone().or(piped);
         let Some((program, arguments)) = command.program() else {
@@ -60,7 +68,7 @@ impl Shell {
         let mut printed = None;
         match (program, &operands[..]) {
             ("cd" | "pushd" | "popd", _) => {
-                self.folders[command.depth] = operands.first().and_then(|folder| self.paths(folder).pop())
+                self.folders[depth] = operands.first().and_then(|folder| self.paths(folder).pop())
             }
             ("for", [name, _, values @ ..]) => {
                 let values = values.iter().filter(|word| !word.is_expanded).map(|word| word.text.clone());
@@ -69,6 +77,23 @@ impl Shell {
             ("echo", _) => printed = Some(printing::echo(arguments)),
             ("printf", _) => printed = Some(printing::printf(arguments)),
             ("cat", []) => printed = input,
+            ("cat" | "head" | "tail" | "nl", files) if command.output.is_none() => self.read(files),
+            ("sed", [_, files @ ..]) if has_option("-n") && sed::in_place(arguments).is_none() => {
+                self.read(files)
+            }
+            ("bash" | "sh" | "zsh", [script, ..])
+                if outer_depth == 0 && (has_option("-c") || has_option("-lc")) =>
+            {
+                syntax::commands(&script.text).iter().for_each(|inner| self.follow(inner, depth + 1))
+            }
+            ("patch", _) | ("git", [_, ..]) if program == "patch" || operands[0].text == "apply" => {
+                let is_applied = !["--check", "--dry-run", "-R", "--reverse"].into_iter().any(has_option);
+                for FileEdit { path, action, hunks } in
+                    input.iter().filter(|_| is_applied).flat_map(|diff| patch::of_unified_diff(diff))
+                {
+                    self.add(&Word { text: path, is_expanded: false }, &action, &hunks);
+                }
+            }
             ("tee", files) => {
                 let Some(text) = input else { return };
                 files
@@ -95,6 +120,18 @@ impl Shell {
         }
     }
 
+    fn read(&mut self, files: &[&Word]) {
+        // A number is the value of an option, as in `head -n 5`.
+        for path in Vec::from_iter(
+            files.iter().filter(|file| file.text.parse::<i64>().is_err()).flat_map(|file| self.paths(file)),
+        ) {
+            self.text_bytes += size_of::<String>() + path.as_os_str().len();
+            self.effects
+                .reads
+                .extend((self.text_bytes <= MAX_TEXT_BYTES).then(|| path.to_string_lossy().into()));
+        }
+    }
+
     fn print(&mut self, file: &Word, text: &str, appends: bool) {
         let action = if appends { Action::Edit } else { Action::Write };
         self.add(file, &action, &[Hunk { new: text.to_owned(), ..Hunk::default() }]);
@@ -109,18 +146,24 @@ impl Shell {
                 return;
             }
             let path = path.to_string_lossy().into();
-            self.edits.push(FileEdit { path, action: action.clone(), hunks: hunks.to_vec() });
+            self.effects.edits.push(FileEdit { path, action: action.clone(), hunks: hunks.to_vec() });
         }
+    }
+
+    /// The values of a word that is a variable, or a variable and then a slash and plain text.
+    fn expansions(&self, word: &str) -> Vec<String> {
+        let (variable, rest) = word.split_at(word.find('/').unwrap_or(word.len()));
+        let values = match variable.strip_prefix('$').map(|name| name.trim_matches(['{', '}'])) {
+            _ if rest.contains(['$', '*', '?', '{', '`']) => &[][..],
+            Some("PWD") => &[".".to_owned()],
+            name => name.and_then(|name| self.variables.get(name)).map_or(&[][..], Vec::as_slice),
+        };
+        values.iter().map(|value| format!("{value}{rest}")).collect()
     }
 
     /// The paths that a word stands for, as far as they are known.
     fn paths(&self, word: &Word) -> Vec<PathBuf> {
-        let names = if word.is_expanded {
-            let variable = word.text.strip_prefix('$').unwrap_or_default().trim_matches(['{', '}']);
-            self.variables.get(variable).map_or(&[][..], Vec::as_slice)
-        } else {
-            std::slice::from_ref(&word.text)
-        };
+        let names = if word.is_expanded { self.expansions(&word.text) } else { vec![word.text.clone()] };
         let resolved = |name: &String| match self.folders.last()? {
             Some(folder) => Some(folder.join(name)),
             None => Path::new(name).is_absolute().then(|| name.into()),
@@ -157,6 +200,14 @@ mod tests {
             ("sed -i '' 's/x\\/y/z\\&/g; s|\\(a\\)|<\\1>|' a b", "Edit a z&|<|>; Edit b z&|<|>"),
             ("sed -E -i.bak -e '/a/a\\\n  x' -e '3i y' a", "Edit a   x\n|y\n"),
             ("perl -pi -e 's/(x)/$1 y/' a", "Edit a  y"),
+            (
+                "D=x; echo y > \"$D/a\"; bash -c 'cd b; echo z > $PWD/c'; echo w > d",
+                "Write x/a y\n; Write b/./c z\n; Write d w\n",
+            ),
+            (
+                "git apply <<E\n--- a/x\n+++ b/x\n@@ -1 +1 @@\n-y\n+z\ndiff --git\n--- /dev/null\n+++ b/w\n@@ -0,0 +1 @@\n+v\nE",
+                "Edit x z\n; Edit w v\n",
+            ),
             ("rm -f a && git rm b; rm -rf c; git rm --cached d; git add e", "Delete a ; Delete b "),
             ("cd src && (cd b; echo x > c); echo y > d", "Write src/b/c x\n; Write src/d y\n"),
             (
@@ -184,6 +235,13 @@ mod tests {
         ] {
             assert_eq!(describe("Bash", &json!({ "command": command }).to_string()), "", "{command}");
         }
+    }
+
+    #[test]
+    fn the_files_that_a_command_prints_are_read() {
+        let arguments =
+            json!({ "cmd": "sed -n 1,9p a; cd x && head -n 5 b | cat -; cat c > d; grep y e" }).to_string();
+        assert_eq!(effects("exec_command", arguments.as_bytes()).reads, ["a", "x/b"]);
     }
 
     #[test]

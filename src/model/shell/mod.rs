@@ -7,7 +7,7 @@ pub(super) mod syntax;
 
 use serde_json::Value;
 
-pub(crate) use self::edits::edits;
+pub(crate) use self::edits::{edits, effects};
 use crate::sys::json;
 
 pub(crate) const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
@@ -33,6 +33,20 @@ pub(crate) fn command_in(fields: &Value) -> Option<String> {
         [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.to_owned(),
         ref words => words.join(" "),
     })
+}
+
+/// The output in a result of a shell, which some agents wrap in a line of JSON.
+pub(crate) fn output_in(result: &[u8]) -> String {
+    let mut output = String::new();
+    for line in String::from_utf8_lossy(result).lines() {
+        match line.starts_with("{\"").then(|| json::parse(line.as_bytes())) {
+            Some(Ok(Value::Object(fields))) => {
+                output.extend(fields.values().filter_map(Value::as_str).flat_map(|text| [text, "\n"]))
+            }
+            _ => output.extend([line, "\n"]),
+        }
+    }
+    output
 }
 
 /// The command lines in the arguments of a call to a shell.

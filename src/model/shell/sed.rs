@@ -86,7 +86,11 @@ fn substitution(pattern: &str, replacement: &str) -> Vec<Hunk> {
             piece.extend(letters.next_if(|_| letter == '\\'));
         }
     }
-    let old = literal(pattern.trim_start_matches('^').trim_end_matches('$'));
+    let pattern = pattern.trim_start_matches('^').trim_end_matches('$').replace("\\b", "");
+    // What was replaced is known only if the pattern is plain text.
+    let is_plain = !pattern.contains(['*', '[', '+', '?', '|'])
+        && !["\\(", "\\w", "\\d", "\\s", "\\<"].iter().any(|sign| pattern.contains(sign));
+    let old = if is_plain && pieces.len() == 1 { literal(&pattern) } else { String::new() };
     let hunk = |piece: &String| Hunk {
         old: old.clone(),
         new: literal(piece),
@@ -94,7 +98,7 @@ fn substitution(pattern: &str, replacement: &str) -> Vec<Hunk> {
         is_everywhere: true,
         ..Hunk::default()
     };
-    pieces.iter().filter(|piece| !piece.is_empty()).map(hunk).collect()
+    pieces.iter().filter(|piece| !piece.is_empty() || !old.is_empty()).map(hunk).collect()
 }
 
 fn literal(escaped: &str) -> String {

@@ -54,9 +54,10 @@ pub(crate) struct ChangeCall {
     pub(crate) created_at: Timestamp,
     /// Only a shell command is kept if it failed, as it may have changed the file before that.
     pub(crate) failed: bool,
-    /// Whether its session had read or changed the file before.
-    pub(crate) follows_a_touch: bool,
     row: i64,
+    /// Whether its session had changed the file before, and the row of the call with which that last read the file.
+    follows_a_change: bool,
+    last_read: Option<i64>,
     /// The holder's workspace, and the file's path as it was saved with the call.
     workspace: PathBuf,
     saved_path: String,
@@ -109,14 +110,17 @@ impl Store {
             let mut touches = view.calls_touching(&file, false)?;
             touches.sort_by_key(|touch| touch.row);
             let mut lineages = Lineages::new(view, within);
-            let mut touching_sessions = FxHashSet::default();
+            let mut changing_sessions = FxHashSet::default();
+            let mut last_reads = FxHashMap::default();
             let mut seen = FxHashSet::default();
             let mut calls = Vec::new();
             for touch in touches {
-                let follows_a_touch = !touching_sessions.insert(Key::of_row(touch.row));
+                let key = Key::of_row(touch.row);
                 if !touch.is_change {
+                    last_reads.insert(key, touch.row);
                     continue;
                 }
+                let follows_a_change = !changing_sessions.insert(key);
                 let Some(lineage) = lineages.of(touch.row)? else { continue };
                 let facts: Option<(Millis, Uid, bool, String)> =
                     view.first(sql, [touch.row], |row| Ok(row.try_into()?))?;
@@ -127,7 +131,8 @@ impl Store {
                         place: lineage.place_of(touch.row),
                         created_at: created_at.into(),
                         failed,
-                        follows_a_touch,
+                        follows_a_change,
+                        last_read: last_reads.get(&key).copied(),
                         row: touch.row,
                         workspace: lineage.own.workspace.path().to_owned(),
                         saved_path: touch.path,
@@ -161,6 +166,16 @@ impl Store {
             };
             calls.iter().map(edits_of).collect()
         })
+    }
+
+    /// What the session of `call` got when it last read the file before that, with no secret masked.
+    pub(crate) fn last_read_before(&self, call: &ChangeCall) -> Result<Option<String>> {
+        let sql = "SELECT items.id, role, created_at, record FROM facts CROSS JOIN items
+                   ON items.id = (facts.id >> 24 << 24) + result WHERE facts.id = ?";
+        let result = self.view(|view| {
+            view.first(sql, [call.last_read], |row| RecordReader::default().message(view, row))
+        })?;
+        result.flatten().map(|result| Ok(shell::output_in(&self.exact_bytes(&result.content)?))).transpose()
     }
 
     /// Each file that agents changed in the repository around `here`, relative to the top of its worktree, with the time
@@ -225,6 +240,17 @@ impl View<'_> {
         let own = self.session(key)?;
         let root = if own.parent.is_some() { self.session(self.root_of(key)?)? } else { own.clone() };
         Ok(Some(Lineage { own, root }))
+    }
+}
+
+impl ChangeCall {
+    pub(crate) fn path(&self) -> PathBuf {
+        self.workspace.join(&self.saved_path)
+    }
+
+    /// Whether its session had read or changed the file before.
+    pub(crate) fn follows_a_touch(&self) -> bool {
+        self.follows_a_change || self.last_read.is_some()
     }
 }
 

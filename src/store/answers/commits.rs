@@ -21,13 +21,15 @@ pub(super) const COMMITS: &str = "
            coalesce(printed.subject, command.subject) AS subject
     FROM main.git_mentions AS command CROSS JOIN main.facts AS f ON f.id = command.item
     LEFT JOIN main.git_mentions AS printed ON printed.item = (command.item >> 24 << 24) + f.result AND printed.kind = 'commit'
-    WHERE command.kind = 'commit_command' AND (printed.item NOTNULL OR f.failed IS FALSE AND command.subject NOTNULL)";
+    WHERE command.kind = 'commit_command'
+      AND iif(printed.item NOTNULL, command.name = '0', f.failed IS FALSE AND command.subject NOTNULL)";
 /// Each pull request with the row of the call that opened it, or of the notice that links it.
 const PULL_REQUESTS: &str = "
-    SELECT command.item, printed.name AS url FROM git_mentions AS command CROSS JOIN facts AS f ON f.id = command.item
+    SELECT command.item, printed.name AS url, command.branch AS base
+    FROM git_mentions AS command CROSS JOIN facts AS f ON f.id = command.item
     CROSS JOIN git_mentions AS printed ON printed.item = (command.item >> 24 << 24) + f.result AND printed.kind = 'pull_request'
     WHERE command.kind = 'pull_request_command'
-    UNION ALL SELECT item, name FROM git_mentions WHERE kind = 'pull_request_link'";
+    UNION ALL SELECT item, name, NULL FROM git_mentions WHERE kind = 'pull_request_link'";
 const ALL_ROWS: (i64, i64) = (0, i64::MAX);
 
 /// A commit that a session made.
@@ -56,6 +58,8 @@ pub struct PullRequest {
     pub url: String,
     /// The branch that the session was on, if that is known.
     pub branch: Option<String>,
+    /// The branch that it is to be merged into, if the session named one.
+    pub base: Option<String>,
     /// When the session opened or linked it.
     pub created_at: Timestamp,
 }
@@ -162,7 +166,7 @@ impl View<'_> {
              LEFT JOIN provenances AS p ON p.id = (call >> 24 << 24) + provenance WHERE call BETWEEN ? AND ? ORDER BY call"
         );
         let mut lineages = Lineages::new(self, within);
-        let mut seen = FxHashSet::<(i64, Timestamp, Option<String>)>::default();
+        let mut seen = FxHashSet::<(i64, Timestamp, Option<String>, String)>::default();
         let commits = self.all(&sql, rows, |row| {
             let call = row.get(0)?;
             let what = SessionCommit {
@@ -177,7 +181,8 @@ impl View<'_> {
             }
             let Some(lineage) = lineages.of(call)? else { return Ok(None) };
             // A fork repeats a call of an older session.
-            let is_first = seen.insert((row.get(8)?, what.created_at, what.hash.clone()));
+            let is_first =
+                seen.insert((row.get(8)?, what.created_at, what.hash.clone(), what.subject.clone()));
             let (workspace, finished_at) = (lineage.root.workspace.clone(), row.get::<_, Millis>(7)?.into());
             Ok(is_first.then(|| Recorded { what, place: lineage.place_of(call), workspace, finished_at }))
         })?;
@@ -186,19 +191,20 @@ impl View<'_> {
 
     fn pull_requests_among(&self, rows: (i64, i64), within: Within) -> Result<Vec<Recorded<PullRequest>>> {
         let sql = format!(
-            "SELECT item, url, branch, created_at, uid FROM ({PULL_REQUESTS}) CROSS JOIN items AS i ON i.id = item
+            "SELECT item, url, branch, base, created_at, uid FROM ({PULL_REQUESTS}) CROSS JOIN items AS i ON i.id = item
              CROSS JOIN facts AS f ON f.id = item LEFT JOIN provenances AS p ON p.id = (item >> 24 << 24) + provenance
              WHERE item BETWEEN ? AND ? ORDER BY item"
         );
         let mut lineages = Lineages::new(self, within);
         let mut seen = FxHashSet::default();
         let found = self.all(&sql, rows, |row| {
-            let (item, url, branch, created_at, uid): (i64, String, _, Millis, i64) = row.try_into()?;
+            let (item, url, branch, base, created_at, uid): (i64, String, _, _, Millis, i64) =
+                row.try_into()?;
             let Some((_, number)) = git_mentions::pull_request_parts(&url) else { return Ok(None) };
             let Some(lineage) = lineages.of(item)?.filter(|_| seen.insert((uid, created_at, number))) else {
                 return Ok(None);
             };
-            let what = PullRequest { number, url, branch, created_at: created_at.into() };
+            let what = PullRequest { number, url, branch, base, created_at: created_at.into() };
             let workspace = lineage.root.workspace.clone();
             Ok(Some(Recorded {
                 finished_at: what.created_at,

@@ -49,6 +49,9 @@ pub struct FileChange {
     pub reason: Option<String>,
     /// False if the call has no result, and so may never have run.
     pub has_result: bool,
+    /// The call is a shell command that failed, and so may have stopped before it changed the file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub failed: bool,
     /// Which of the lines that were asked about it wrote.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lines: Vec<u32>,
@@ -80,7 +83,10 @@ impl Store {
             };
             let (prompt, go_ahead) = self.request(root, last_typed)?;
             let session = view.session(root.key)?;
-            let sql = "SELECT failed NOTNULL OR tool ISNULL FROM facts WHERE id = ?";
+            let sql = "SELECT failed NOTNULL OR tool ISNULL, failed IS TRUE FROM facts WHERE id = ?";
+            let (has_result, failed) = view
+                .first(sql, [own.key.row(place.number)], |row| Ok(row.try_into()?))?
+                .unwrap_or((true, false));
             let tool = if call.message.role.is_models() { "answer" } else { "unknown" };
             Ok(FileChange {
                 session: root.id,
@@ -93,7 +99,8 @@ impl Store {
                 prompt,
                 reason: self.reason(own, &call, go_ahead.is_some())?,
                 go_ahead,
-                has_result: view.column(sql, [own.key.row(place.number)])?.pop().unwrap_or(true),
+                has_result,
+                failed,
                 lines: Vec::new(),
                 evidence: None,
                 commit: None,

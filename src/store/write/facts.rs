@@ -134,13 +134,17 @@ impl Effects {
         }
         for mention in &self.git {
             let (kind, name, branch, subject) = match mention {
-                GitMention::CommitCommand { subject } => ("commit_command", "", None, Some(subject)),
-                GitMention::Commit { hash, branch, subject } => {
-                    ("commit", &**hash, Some(branch), Some(subject))
+                GitMention::CommitCommand { index, subject } => {
+                    ("commit_command", index.to_string(), None, Some(subject))
                 }
-                GitMention::PullRequestCommand => ("pull_request_command", "", None, None),
-                GitMention::PullRequest { url } => ("pull_request", &**url, None, None),
-                GitMention::PullRequestLink { url } => ("pull_request_link", &**url, None, None),
+                GitMention::Commit { hash, branch, subject } => {
+                    ("commit", hash.clone(), Some(branch), Some(subject))
+                }
+                GitMention::PullRequestCommand { base } => {
+                    ("pull_request_command", String::new(), Some(base), None)
+                }
+                GitMention::PullRequest { url } => ("pull_request", url.clone(), None, None),
+                GitMention::PullRequestLink { url } => ("pull_request_link", url.clone(), None, None),
             };
             let sql = "INSERT OR IGNORE INTO git_mentions (item, kind, name, branch, subject)
                        VALUES (?, ?, ?, nullif(?, ''), nullif(?, ''))";

@@ -37,9 +37,10 @@ pub(crate) struct Origin {
 }
 
 impl Repository {
-    /// The text files in which these commits add or remove lines. A merge has none.
+    /// The text files in which these commits add or remove lines. Of a merge, those are the lines that no parent has.
     pub(crate) fn diffs(&self, commits: &[&str]) -> GitResult<Vec<FileDiff>> {
-        let options = ["diff-tree", "--stdin", "--root", "-r", "-M", "-U0", "--ignore-submodules"];
+        let options =
+            ["diff-tree", "--stdin", "--root", "-r", "-M", "-c", "-p", "-U0", "--ignore-submodules"];
         let mut reader = PatchReader::default();
         self.stream(options.iter().chain(&NO_HELPERS), &(commits.join("\n") + "\n"), |line| {
             reader.take(line)
@@ -78,6 +79,16 @@ impl Repository {
         Ok(origins.into_values().collect())
     }
 
+    /// The path that a file has in `HEAD`, if the index has it renamed.
+    pub(crate) fn staged_rename(&self, path: &Path) -> GitResult<Option<PathBuf>> {
+        let options = ["diff-index", "--cached", "-M", "--diff-filter=R", "--name-status"];
+        let renames = self.lines_of(options.iter().chain(&NO_HELPERS).chain(&["HEAD", "--"]))?;
+        Ok(renames.iter().find_map(|line| match Vec::from_iter(line.split('\t'))[..] {
+            [_, old, new] if unquoted(new) == path => Some(unquoted(old)),
+            _ => None,
+        }))
+    }
+
     /// The paths that a file had before its renames, newest first, each with the commit that renamed it.
     pub(crate) fn former_paths(&self, path: &Path) -> GitResult<Vec<(String, PathBuf)>> {
         let options =
@@ -110,15 +121,23 @@ struct PatchReader {
     diffs: Vec<FileDiff>,
     commit: String,
     old_path: Option<PathBuf>,
-    /// The lines of a hunk can look like a file's header, so they are counted off.
-    lines_left: usize,
+    hunk: Option<Hunk>,
+}
+
+/// How far a hunk has been read.
+struct Hunk {
+    /// Each of its lines starts with a mark for each parent of the commit.
+    parents: usize,
+    old_line: usize,
+    new_line: usize,
 }
 
 impl PatchReader {
     fn take(&mut self, line: &[u8]) {
-        if self.lines_left > 0 {
-            self.lines_left -= usize::from(!line.starts_with(b"\\"));
-            return;
+        // A line of a hunk can look like a file's header, but a hunk ends only at a line with no mark.
+        self.hunk.take_if(|_| !line.first().is_some_and(|first| b" +-\\".contains(first)));
+        if let Some((hunk, diff)) = self.hunk.as_mut().zip(self.diffs.last_mut()) {
+            return hunk.take(line, diff);
         }
         let line = String::from_utf8_lossy(line);
         if let Some(path) = line.strip_prefix("--- ") {
@@ -131,24 +150,43 @@ impl PatchReader {
                 new_path: path_in_patch(path),
                 ..FileDiff::default()
             });
-        } else if let (Some(hunk), Some(diff)) = (line.strip_prefix("@@ "), self.diffs.last_mut()) {
-            let mut ranges = hunk.split(' ').map(|range| lines_in(range).unwrap_or_default());
-            let (removed, added) = (ranges.next().unwrap_or_default(), ranges.next().unwrap_or_default());
-            self.lines_left = removed.len() + added.len();
-            diff.removed.push(removed);
-            diff.added.push(added);
+        } else if line.starts_with("@@") {
+            self.hunk = Hunk::of_header(&line);
         } else if line.len() >= 40 && line.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             self.commit = line.into();
         }
     }
 }
 
-/// Parses `-START,COUNT` or `+START`.
-fn lines_in(range: &str) -> Option<Range<usize>> {
-    let numbers = range.get(1..)?;
-    let (start, count) = numbers.split_once(',').unwrap_or((numbers, "1"));
-    let start = start.parse::<usize>().ok()?.saturating_sub(1);
-    Some(start..start + count.parse::<usize>().ok()?)
+impl Hunk {
+    /// Parses `@@ -START,COUNT +START,COUNT @@`. A merge's has a further `@` and old range for each further parent.
+    fn of_header(header: &str) -> Option<Self> {
+        let fields = Vec::from_iter(header.split(' '));
+        let parents = fields[0].len() - 1;
+        let start = |index: usize| fields.get(index)?.get(1..)?.split(',').next()?.parse::<usize>().ok();
+        Some(Self {
+            parents,
+            old_line: start(1)?.saturating_sub(1),
+            new_line: start(parents + 1)?.saturating_sub(1),
+        })
+    }
+
+    fn take(&mut self, line: &[u8], diff: &mut FileDiff) {
+        let marks = &line[..self.parents.min(line.len())];
+        let extend = |ranges: &mut Vec<Range<usize>>, line: usize| match ranges.last_mut() {
+            Some(last) if last.end == line => last.end += 1,
+            _ => ranges.push(line..line + 1),
+        };
+        if marks == b"-" {
+            extend(&mut diff.removed, self.old_line);
+            self.old_line += 1;
+        } else if !marks.contains(&b'-') && !marks.starts_with(b"\\") {
+            if marks.iter().all(|&mark| mark == b'+') {
+                extend(&mut diff.added, self.new_line);
+            }
+            self.new_line += 1;
+        }
+    }
 }
 
 /// Parses `a/PATH` or `b/PATH`. A tab follows a path that has a space.
@@ -208,5 +246,15 @@ mod tests {
         let [diff] = &reader.diffs[..] else { panic!() };
         assert_eq!((&diff.commit, &diff.old_path), (&hash, &None));
         assert_eq!((&diff.removed[0], &diff.added[0]), (&(2..3), &(1..3)));
+    }
+
+    #[test]
+    fn a_merge_adds_only_the_lines_that_no_parent_has() {
+        let mut reader = PatchReader::default();
+        for line in ["--- a/x", "+++ b/x", "@@@ -4,1 -4,2 +4,2 @@@", "- ours", " -theirs", "+ kept", "++both"]
+        {
+            reader.take(line.as_bytes());
+        }
+        assert_eq!(reader.diffs[0].added.iter().cloned().flatten().collect::<Vec<_>>(), [4]);
     }
 }

@@ -15,6 +15,8 @@ pub(crate) enum GitError {
     /// The first line of what Git printed.
     #[error("git says: {0}")]
     Refused(String),
+    #[error("git has stopped at {0}: either that names nothing, or the repository cannot be read")]
+    Stopped(String),
 }
 
 pub(crate) type GitResult<T> = Result<T, GitError>;
@@ -57,9 +59,27 @@ impl Repository {
         Ok(Objects { child, output })
     }
 
-    /// The commits that these revisions reach, such as `main..topic`, newest first and without merges.
+    /// The commits that these revisions reach, such as `main..topic`, newest first.
     pub(crate) fn commits_in(&self, revisions: &[&str]) -> GitResult<Vec<String>> {
-        self.lines_of([&["rev-list", "--no-merges", "--end-of-options"], revisions, &["--"]].concat())
+        self.lines_of([&["rev-list", "--end-of-options"], revisions, &["--"]].concat())
+    }
+
+    /// The commits up to `last` that have changed a file since a time, newest first.
+    pub(crate) fn commits_changing(
+        &self,
+        last: &str,
+        path: &Path,
+        since: Timestamp,
+    ) -> GitResult<Vec<String>> {
+        let since = format!("--max-age={}", since.as_second().max(0));
+        self.lines_of(["rev-list", &since, last, "--"].map(OsStr::new).into_iter().chain([path.as_os_str()]))
+    }
+
+    /// The commits of a shallow clone whose parents were not fetched.
+    pub(crate) fn shallow_commits(&self) -> Vec<String> {
+        let list = super::common_dir(&self.worktree)
+            .and_then(|folder| std::fs::read_to_string(folder.join("shallow")).ok());
+        list.unwrap_or_default().lines().map(String::from).collect()
     }
 
     /// The commits on any branch with a line in their message that matches a regular expression, newest first.
@@ -141,7 +161,7 @@ impl Objects {
         if input.write_all(&[name, b"\n"].concat()).is_err()
             || self.output.read_until(b'\n', &mut header)? == 0
         {
-            return Err(GitError::Refused("it cannot read the repository".to_owned()));
+            return Err(GitError::Stopped(String::from_utf8_lossy(name).replace("^{commit}", "")));
         }
         // An object that is there has the header `HASH KIND SIZE`.
         let header = String::from_utf8_lossy(&header);

@@ -17,8 +17,10 @@ use crate::sys::text;
 
 /// Of a range, no more lines than this are printed above its changes.
 const SHOWN_LINES: usize = 12;
-const LINE_CHARS: usize = 150;
 
+const USAGE: &str = "\
+raw sessions blame [OPTIONS] <PATH[:LINES]|COMMIT|A..B>
+       raw sessions blame [OPTIONS] --pr <N>";
 const EXAMPLES: &str = "\
 A path wins over a commit of the same name. `raw blame NAME --` means the commit, and
 `raw blame -- NAME` the path.
@@ -32,7 +34,7 @@ Examples:
   raw blame src/main.rs --annotate  Print the file with a session beside each line";
 
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, override_usage = USAGE)]
 #[command(group = clap::ArgGroup::new("subject").args(["name", "path", "pr"]).required(true))]
 pub(super) struct Args {
     /// A file, some of its lines as they are now, a commit, or a range of commits
@@ -109,6 +111,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 fn looks_like_revisions(name: &str) -> bool {
     is_hash(name)
         || name.starts_with("HEAD")
+        || name.contains("@{")
         || name.split('/').any(|part| part.contains("..") && part != "..")
 }
 
@@ -141,7 +144,10 @@ fn print_changes(blame: &Blame, query: &BlameQuery, Context { screen, .. }: &Con
     let lines = Vec::from_iter(blame.line.iter().flat_map(|lines| lines.split('\n')));
     if let Some(first) = query.line.filter(|_| lines.len() <= SHOWN_LINES) {
         for (number, line) in (first..).zip(&lines) {
-            let line = printable_line(format!("{number}: {}", text::one_line(line, LINE_CHARS)));
+            let line = printable_line(format!(
+                "{number}: {}",
+                text::one_line(line, screen.width().saturating_sub(8).max(20))
+            ));
             writeln!(out, "{}", screen.out.with(BOLD, line))?;
         }
         writeln!(out)?;

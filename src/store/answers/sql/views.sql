@@ -62,7 +62,7 @@ FROM (
            coalesce(agent, source) AS source, workspace, hash, coalesce(c.branch, p.branch) AS branch, subject
     FROM recorded_commits AS c CROSS JOIN visible ON key = call >> 24
     CROSS JOIN main.facts AS f ON f.id = call LEFT JOIN main.items AS i ON i.id = call
-    LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, hash
+    LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, hash, subject
 );
 
 CREATE TEMP VIEW usage AS

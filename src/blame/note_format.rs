@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::sys::git::Commit;
 use crate::sys::ranges;
 
 pub(super) const REFERENCE: &str = "refs/notes/ai";
@@ -36,12 +37,19 @@ pub(super) struct Conversation {
 }
 
 impl Note {
-    /// `None` if `text` is no such note. An entry that cannot be understood is left out.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    /// `None` if `text` is no such note, or is about another commit, as when Git has copied it in an amend.
+    /// An entry that cannot be understood is left out.
+    pub(super) fn parse(text: &str, commit: &Commit) -> Option<Self> {
         let lines = Vec::from_iter(text.lines());
         let (entries, metadata) = lines.split_at(lines.iter().position(|line| *line == "---")?);
         let metadata: Value = serde_json::from_str(&metadata[1..].concat()).ok()?;
         metadata["schema_version"].as_str().filter(|version| version.starts_with("authorship/3."))?;
+        // Some versions of git-ai name the parent, or no commit.
+        let base = metadata["base_commit_sha"].as_str().filter(|base| base.len() == commit.hash.len());
+        if base.is_some_and(|base| base != commit.hash && !commit.parents.iter().any(|parent| parent == base))
+        {
+            return None;
+        }
         let author = |key: &str| {
             let key = key.split("::").next()?;
             let record = metadata["sessions"].get(key).or(metadata["prompts"].get(key));
@@ -84,7 +92,12 @@ pub(super) fn text(commit: &str, files: &BTreeMap<String, BTreeMap<Conversation,
             format!("{path}\n")
         };
         for (Conversation { agent, id, model }, lines) in conversations {
-            let tool = if agent == "claude-code" { "claude" } else { agent };
+            let tool = match agent.as_str() {
+                "claude-code" => "claude",
+                "copilot-cli" => "github-copilot-cli",
+                "vscode-copilot" => "github-copilot",
+                same => same,
+            };
             let session = format!("s_{}", key(format!("{tool}:{id}")));
             // The format wants an id for each batch of edits. This one is the same whenever the note is written.
             let trace = key(format!("{commit}:{path}:{session}:{model}"));
@@ -101,6 +114,14 @@ pub(super) fn text(commit: &str, files: &BTreeMap<String, BTreeMap<Conversation,
 mod tests {
     use super::*;
 
+    fn parse(text: &str) -> Option<Note> {
+        let (authored_at, committed_at, subject) = Default::default();
+        Note::parse(
+            text,
+            &Commit { hash: "c2".into(), parents: vec!["c1".into()], authored_at, committed_at, subject },
+        )
+    }
+
     #[test]
     fn all_three_kinds_of_key_are_read() {
         let metadata = json!({
@@ -108,15 +129,22 @@ mod tests {
             "prompts": { "0f": { "agent_id": { "id": "old" } } },
             "sessions": { "s_1": { "agent_id": { "id": "new" } } },
         });
-        let note = Note::parse(&format!(
+        let note = parse(&format!(
             "\"a b\"\r\n  s_1::t_2 1-2,x,5\n  h_3 3\n  0f 4\n  s_9::t_9 6\n---\n{metadata:#}"
-        ))
-        .unwrap();
+        ));
         let agent = |id: &str| Author::Agent(id.into());
         assert_eq!(
-            note.authors_in("a b".as_ref()),
+            note.unwrap().authors_in("a b".as_ref()),
             [(agent("new"), 1..=2), (agent("new"), 5..=5), (Author::Person, 3..=3), (agent("old"), 4..=4)]
         );
-        assert!(Note::parse("Reviewed.\n---\n{}").is_none());
+    }
+
+    #[test]
+    fn a_note_of_another_kind_or_another_commit_is_ignored() {
+        assert!(parse("Reviewed.\n---\n{}").is_none());
+        assert_eq!(
+            ["c2", "c1", "c9"].map(|base| parse(&text(base, &BTreeMap::new())).is_some()),
+            [true, true, false]
+        );
     }
 }

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::commits::{COMMITS_PER_BATCH, CommitQuery};
-use super::note::{self, Conversation};
-use super::traced::{self, Traced};
+use super::credits::{self, Traced};
+use super::note_format::{self, Conversation};
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::store::{ItemPlace, Store};
@@ -36,7 +36,7 @@ impl Store {
         let mut report = NotesWritten::default();
         let mut lacking = Vec::new();
         for commit in commits {
-            match objects.note(note::REFERENCE, &commit.hash)? {
+            match objects.note(note_format::REFERENCE, &commit.hash)? {
                 Some(_) => report.kept.push(commit.hash),
                 None => lacking.push(commit),
             }
@@ -44,13 +44,13 @@ impl Store {
         // A note is made to be pushed, so it must not name a session of an excluded folder.
         let store = self.for_model();
         for batch in lacking.chunks(COMMITS_PER_BATCH) {
-            for traced in traced::all(&store, &repository, batch, &query.within())? {
+            for traced in credits::all(&store, &repository, batch, &query.within())? {
                 let Some(text) = store.note_for(&traced)? else {
                     report.without_agent.push(traced.commit.hash);
                     continue;
                 };
                 if !is_dry_run {
-                    repository.add_note(note::REFERENCE, &traced.commit.hash, &text)?;
+                    repository.add_note(note_format::REFERENCE, &traced.commit.hash, &text)?;
                 }
                 report.written.push(traced.commit.hash);
             }
@@ -80,7 +80,7 @@ impl Store {
                     .push(line + 1);
             }
         }
-        Ok((!files.is_empty()).then(|| note::text(&traced.commit.hash, &files)))
+        Ok((!files.is_empty()).then(|| note_format::text(&traced.commit.hash, &files)))
     }
 
     fn conversation_of(&self, place: ItemPlace) -> Result<Conversation> {
