@@ -91,15 +91,11 @@ impl<'a> Attribution<'a> {
         let has_landed = found * 2 >= edit.new.weight(0..edit.new.tokens.len());
         let mut claims = candidate.claims(&placed, has_landed);
         let removed = candidate.removed_weight().filter(|_| has_landed);
-        if claims.is_empty() && removed.is_none() || background.was_committed_before(edit)? {
-            return Ok(());
-        }
-        if background.is_from_elsewhere(edit) {
+        if !claims.is_empty() && background.is_from_elsewhere(edit) {
             claims.iter_mut().for_each(|(_, claim)| {
                 *claim = Claim { rank: Rank::Stray(Reverse(0)), is_guess: true, ..*claim }
             });
         }
-        self.removals.extend(removed.map(|weight| (edit, weight)));
 
         let mut won = Vec::new();
         for (line, claim) in claims {
@@ -107,7 +103,13 @@ impl<'a> Attribution<'a> {
                 won.push((line, claim));
             }
         }
-        if !won.is_empty()
+        let matters = background.matters(won.iter().map(|&(line, _)| line), removed.is_some());
+        if matters && background.was_committed_before(edit)? {
+            return Ok(());
+        }
+        self.removals.extend(removed.map(|weight| (edit, weight)));
+        if matters
+            && !won.is_empty()
             && let Some(text) = background.overwritten_by(edit)
         {
             let kept = FxHashSet::from_iter(

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::commit_commands;
 use super::edits::Edit;
-use super::placement::Target;
+use super::placement::{Placed, Target};
 use super::tokens::Text;
 use super::tracer::MAX_FILE_BYTES;
 use crate::model::error::Result;
@@ -28,7 +28,7 @@ pub(super) struct Version<'a> {
     /// The commit before the change and the file's path there, unless the file is new.
     pub(super) previous: Option<(&'a str, &'a Path)>,
     /// The lines that are asked about, unless all are.
-    pub(super) asked: Option<Vec<usize>>,
+    pub(super) asked: Option<FxHashSet<usize>>,
 }
 
 pub(super) struct Background<'a> {
@@ -68,6 +68,14 @@ impl<'a> Background<'a> {
             history: None,
             texts: FxHashMap::default(),
             committers: None,
+        }
+    }
+
+    /// Whether it can change the answer that an edit has these lines, and perhaps has removed some.
+    pub(super) fn matters(&self, mut lines: impl Iterator<Item = usize>, has_removed: bool) -> bool {
+        match &self.version.asked {
+            Some(asked) => lines.any(|line| asked.contains(&line)),
+            None => has_removed || lines.next().is_some(),
         }
     }
 
@@ -117,14 +125,25 @@ impl<'a> Background<'a> {
         }
         let later =
             self.history.iter().flat_map(|(_, commits)| commits).filter(|commit| commit.authored_at >= time);
-        for commit in later.take(COMMITS_TRIED) {
-            if !self.texts.contains_key(&commit.hash) {
-                let text = objects.text(&commit.hash, path, MAX_FILE_BYTES)?.unwrap_or_default();
-                self.texts.insert(commit.hash.clone(), Target::new(Text::of(&text)));
+        let mut place_in = |commit: &str| -> Result<Vec<Placed>> {
+            if !self.texts.contains_key(commit) {
+                let text = objects.text(commit, path, MAX_FILE_BYTES)?.unwrap_or_default();
+                self.texts.insert(commit.to_owned(), Target::new(Text::of(&text)));
             }
-            let placed = self.texts[&commit.hash].place(&edit.source(), |_| 0);
-            let found = FxHashSet::from_iter(placed.into_iter().flat_map(|placed| placed.source_lines));
-            if added.iter().all(|line| found.contains(line)) && !edit.source().is_everywhere {
+            Ok(self.texts[commit].place(&edit.source(), |_| 0))
+        };
+        for commit in later.take(COMMITS_TRIED) {
+            let placed = place_in(&commit.hash)?;
+            let has_it = match commit.parents.first().filter(|_| edit.source().is_everywhere) {
+                // The word that was put everywhere may have been in the file all along.
+                Some(parent) => placed.len() > place_in(parent)?.len(),
+                None => {
+                    let found =
+                        FxHashSet::from_iter(placed.into_iter().flat_map(|placed| placed.source_lines));
+                    added.iter().all(|line| found.contains(line))
+                }
+            };
+            if has_it {
                 return Ok(true);
             }
         }

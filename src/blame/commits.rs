@@ -55,6 +55,8 @@ pub struct CommitBlame {
     pub added_lines: u64,
     /// How many of those agents wrote. It includes lines that a note gives to a session which is not in the store.
     pub agent_lines: u64,
+    /// How many of `agent_lines` are a guess.
+    pub guessed_lines: u64,
     /// The commits, newest first.
     pub commits: Vec<BlamedCommit>,
 }
@@ -130,8 +132,13 @@ impl Store {
     pub fn blame_commits(&self, query: &CommitQuery) -> Result<CommitBlame> {
         let (repository, commits, links) = self.commits_of(query)?;
         self.update_masks();
-        let mut blame =
-            CommitBlame { sessions: Vec::new(), added_lines: 0, agent_lines: 0, commits: Vec::new() };
+        let mut blame = CommitBlame {
+            sessions: Vec::new(),
+            added_lines: 0,
+            agent_lines: 0,
+            guessed_lines: 0,
+            commits: Vec::new(),
+        };
         let mut tallies = FxHashMap::<SessionId, Tally>::default();
         let mut add =
             |credit: &Credit, lines| tallies.entry(credit.place.session).or_default().add(credit, lines);
@@ -142,7 +149,10 @@ impl Store {
             {
                 let writers =
                     Vec::from_iter(files.into_iter().flat_map(|(_, lines)| lines).map(|(_, writer)| writer));
-                writers.iter().filter_map(|writer| writer.credit()).for_each(|credit| add(&credit, 1));
+                for credit in writers.iter().filter_map(|writer| writer.credit()) {
+                    add(&credit, 1);
+                    blame.guessed_lines += u64::from(credit.evidence == Evidence::Guess);
+                }
                 others.iter().for_each(|credit| add(credit, 0));
                 blame.added_lines += added_lines;
                 blame.agent_lines += writers.len() as u64;

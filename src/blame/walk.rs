@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{DiffOp, DiffTag, TextDiff};
 
 use super::background::Version;
@@ -160,10 +160,10 @@ impl File {
         if !changed.is_empty() {
             let previous =
                 head.filter(|_| old.is_some()).map(|head| (head.hash.as_str(), old_path.as_path()));
-            let version =
-                Version { commit: None, path: &self.path, previous, asked: Some(lines_then(&changed)) };
             let (removed, added) = changed_lines(&diff);
             let change = Change::new(old.as_deref(), text, &removed, &added, Period::since(head));
+            let version =
+                Version { commit: None, path: &self.path, previous, asked: asked(&change, &changed) };
             let (credits, carried) =
                 sort_out(&tracer.authors(&version, &change, objects)?.lines, &change, &changed);
             step.credits = credits;
@@ -204,12 +204,8 @@ fn committed(tracer: &Tracer, origin: &Origin, objects: &mut Objects) -> Result<
     added.extend(origin.lines.iter().map(|&(_, line)| line..line + 1));
     let change = Change::new(old.as_deref(), &text, &removed, &added, Period::of(&commit, objects)?);
     let previous = origin.previous.as_ref().map(|(parent, path)| (parent.as_str(), path.as_path()));
-    let version = Version {
-        commit: Some(&commit),
-        path: &origin.path,
-        previous,
-        asked: Some(lines_then(&origin.lines)),
-    };
+    let version =
+        Version { commit: Some(&commit), path: &origin.path, previous, asked: asked(&change, &origin.lines) };
     let authors = tracer.authors(&version, &change, Some(objects))?;
     let (credits, carried) = sort_out(&authors.lines, &change, &origin.lines);
     let earlier = origin.previous.clone().map(|(parent, path)| (parent, path, carried));
@@ -235,8 +231,11 @@ pub(super) fn line_diff(old: &str, new: &str) -> Vec<DiffOp> {
     TextDiff::configure().timeout(DIFF_TIMEOUT).diff_slices(&old, &new).ops().to_vec()
 }
 
-fn lines_then(lines: &LineMap) -> Vec<usize> {
-    lines.iter().map(|&(_, then)| then).collect()
+/// The lines of a change that are asked about. A blank one goes with its neighbours, so then all are.
+fn asked(change: &Change, lines: &LineMap) -> Option<FxHashSet<usize>> {
+    let has_tokens =
+        |line: usize| change.new.text.lines.get(line).is_some_and(|line| !line.tokens.is_empty());
+    lines.iter().map(|&(_, then)| has_tokens(then).then_some(then)).collect()
 }
 
 /// The lines that a diff removes, and those that it adds.

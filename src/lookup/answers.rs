@@ -134,7 +134,7 @@ impl Lookup<'_> {
         let query =
             CommitQuery::new(commits, self.workspace.clone()).scope(scope).prices(self.prices.clone());
         let blame = self.store.blame_commits(&query)?;
-        let about = json!({ "commits": blame.commits.len(), "added_lines": blame.added_lines, "agent_lines": blame.agent_lines });
+        let about = json!({ "commits": blame.commits.len(), "added_lines": blame.added_lines, "agent_lines": blame.agent_lines, "guessed_lines": blame.guessed_lines });
         let limit = limit.unwrap_or(MAX_SESSIONS).max(1);
         let sessions = blame.sessions.iter().skip(offset).take(limit).map(|share| json!(share)).collect();
         self.page(

@@ -256,7 +256,7 @@ fn an_edit_that_was_committed_or_long_thrown_away_claims_no_later_commit() {
     project.edit("flag", "a.py", "debug = False", "debug = True");
     project.shell("wait", "sed -i s/10/30/ a.py");
     project.commit();
-    for change in ["s/True/False/", "s/False/True/", "s/=.3$/= 30/"] {
+    for change in ["s/True/False/", "s/False/True/", "s/=.3$/= 30/", "s/s = 30/s = 10/", "s/s = 10/s = 30/"] {
         project.person(&format!("sed -i '{change}' a.py"));
         project.commit();
         assert_eq!(project.behind(&["HEAD"]), "0/1", "{change}");

@@ -125,18 +125,22 @@ pub(crate) fn commits(out: &mut impl Write, screen: &Screen, blame: &CommitBlame
     if !blame.sessions.is_empty() {
         writeln!(out)?;
     }
-    let elsewhere = blame.agent_lines - blame.sessions.iter().map(|share| share.lines).sum::<u64>();
     let added = human::count(blame.added_lines, "added line");
-    match blame.agent_lines {
-        _ if blame.added_lines == 0 => writeln!(out, "No line was added."),
-        0 => writeln!(out, "No agent is known to have written any of {added}."),
-        lines if elsewhere == 0 => writeln!(out, "Agents wrote {} of {added}.", human::grouped(lines)),
+    match (blame.agent_lines, blame.guessed_lines) {
+        _ if blame.added_lines == 0 => writeln!(out, "No line was added.")?,
+        (0, _) => writeln!(out, "No agent is known to have written any of {added}.")?,
+        (lines, 0) => writeln!(out, "Agents wrote {} of {added}.", human::grouped(lines))?,
+        (lines, guessed) => writeln!(
+            out,
+            "Agents wrote {} of {added}, {} of them by a guess.",
+            human::grouped(lines),
+            human::grouped(guessed)
+        )?,
+    }
+    match blame.agent_lines - blame.sessions.iter().map(|share| share.lines).sum::<u64>() {
+        0 => Ok(()),
         lines => {
-            let [lines, elsewhere] = [lines, elsewhere].map(human::grouped);
-            writeln!(
-                out,
-                "Agents wrote {lines} of {added}. Notes give {elsewhere} of them to sessions that are not here."
-            )
+            writeln!(out, "Notes give {} to sessions that are not in the store.", human::count(lines, "line"))
         }
     }
 }
