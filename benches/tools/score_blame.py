@@ -73,19 +73,22 @@ def print_times(name: str, times: list[float]) -> None:
 def score(history: History) -> None:
     dates = dict(line.split() for line in history.run("git", "log", "--format=%H %at").splitlines())
     commits = sorted(history.known, key=lambda commit: (int(dates[commit]), commit))
-    named = {commit: history.blame(commit)["sessions"] for commit in commits}
+    answers = {commit: history.blame(commit) for commit in commits}
+    named = {commit: answer["sessions"] for commit, answer in answers.items()}
+    with_related = {commit: answer["sessions"] + answer["related"] for commit, answer in answers.items()}
     lines = [(commit, history.blame(f"{file}:{line}")["changes"]) for file, line, commit in history.sample_of_lines()]
     middle = len(commits) // 2
     for name, part in [("older", commits[:middle]), ("newer", commits[middle:]), ("all", commits)]:
-        got = Counter(history.verdict(named[commit], commit) for commit in part)
-        precision, recall = got["right"] / (got["right"] + got["wrong"]), got["right"] / len(part)
-        print(f"{name} commits: {len(part)}, precision {precision:.3f}, recall {recall:.3f}, {dict(got)}")
+        for kind, sessions in [("commits", named), ("commits, with related sessions", with_related)]:
+            got = Counter(history.verdict(sessions[commit], commit) for commit in part)
+            precision, recall = got["right"] / (got["right"] + got["wrong"]), got["right"] / len(part)
+            print(f"{name} {kind}: {len(part)}, precision {precision:.3f}, recall {recall:.3f}, {dict(got)}")
         got = Counter(history.verdict(changes, commit) for commit, changes in lines if commit in part)
         shares = ", ".join(f"{kind} {got[kind] / got.total():.3f}" for kind in ["right", "wrong", "silent"])
         print(f"{name} lines: {got.total()}, {shares}")
     graded = Counter((shares[0]["evidence"], history.verdict(shares, it)) for it, shares in named.items() if shares)
     print("by evidence:", sorted(graded.items()))
-    claimed = sum(bool(history.blame(commit)["sessions"]) for commit in history.bots)
+    claimed = sum(bool(it["sessions"] + it["related"]) for it in map(history.blame, history.bots))
     print(f"bots' commits claimed: {claimed} of {len(history.bots)}")
 
 

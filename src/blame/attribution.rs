@@ -17,6 +17,8 @@ use crate::model::error::Result;
 
 /// Work that is older than this when it is committed may have been thrown away, and written again by someone else.
 pub(super) const FRESH: SignedDuration = SignedDuration::from_hours(72);
+/// A change to lines that are no older than this is a part of the same sitting.
+const SITTING: SignedDuration = SignedDuration::from_hours(6);
 
 #[derive(Clone, Copy)]
 pub(super) struct Claim<'a> {
@@ -52,6 +54,8 @@ pub(super) struct Attribution<'a> {
     pub(super) claims: Vec<Option<Claim<'a>>>,
     /// The edits that took out lines which the change takes out, each with the weight of those lines.
     pub(super) removals: Vec<(&'a Edit, usize)>,
+    /// The edits that had just written lines which the change rewrites or removes, each with how many.
+    pub(super) reworked: Vec<(&'a Edit, u64)>,
 }
 
 /// One edit, as it is compared with one change.
@@ -66,10 +70,16 @@ struct Candidate<'a, 'b> {
 impl<'a> Attribution<'a> {
     /// `edits` are the file's, newest first.
     pub(super) fn of(change: &Change, edits: &[&'a Edit], background: &mut Background) -> Result<Self> {
-        let mut this = Self { claims: vec![None; change.new.text.lines.len()], removals: Vec::new() };
+        let mut this = Self {
+            claims: vec![None; change.new.text.lines.len()],
+            removals: Vec::new(),
+            reworked: Vec::new(),
+        };
         let edits = &edits[edits.partition_point(|edit| edit.call.created_at > change.period.until)..];
         for (index, &edit) in edits.iter().enumerate() {
-            this.take(&Candidate { change, edit, all: edits, earlier: &edits[index + 1..] }, background)?;
+            let candidate = Candidate { change, edit, all: edits, earlier: &edits[index + 1..] };
+            this.take(&candidate, background)?;
+            this.reworked.extend(Some((edit, candidate.reworked_lines())).filter(|(_, lines)| *lines > 0));
         }
         this.claim_blank_lines(change);
         Ok(this)
@@ -286,6 +296,20 @@ impl<'a> Candidate<'a, '_> {
         let is_file_known =
             self.change.old.is_some() || self.earlier.iter().any(|edit| edit.action == Action::Write);
         !is_file_known || self.change.old.iter().chain(self.earlier.iter().map(|edit| &edit.new)).any(has_one)
+    }
+
+    /// How many lines the edit had added shortly before the change rewrote or removed them.
+    fn reworked_lines(&self) -> u64 {
+        let Self { change, edit, .. } = *self;
+        if edit.call.failed || self.is_amendment() || change.period.age_of(edit.call.created_at) > SITTING {
+            return 0;
+        }
+        let is_reworked = |&line: &usize| {
+            change.loses(edit.new.lines[line].exact)
+                && edit.new.weight_of_words(line) >= weights::TELLING
+                && edit.adds(line)
+        };
+        (0..edit.new.lines.len()).filter(is_reworked).count() as u64
     }
 
     /// The weight of the lines that the edit removed, if the change removes most of them too.

@@ -29,6 +29,8 @@ pub(super) struct Change {
     /// The text of the removed lines, and their exact hashes.
     removed_text: String,
     removed: FxHashSet<u64>,
+    /// The same for those whose tokens are gone too, so that they were not just formatted or moved.
+    lost: FxHashSet<u64>,
 }
 
 /// When the work on a change was done.
@@ -63,15 +65,19 @@ impl Change {
                 by_hash.entry(new.text.lines[line].exact).or_default().push(line);
             }
         }
+        let mut lost = FxHashSet::from_iter(removed.iter().copied().map(tokens::exact_hash));
         let mut carried_from = vec![None; is_added.len()];
         for placed in
             old.iter().flat_map(|old| new.place(&Source::whole(old), |line| u8::from(!is_added[line])))
         {
             carried_from[placed.line] = Some(*placed.source_lines.start());
+            for line in placed.source_lines {
+                lost.remove(&tokens::exact_hash(old_lines[line]));
+            }
         }
         let (removed_text, removed) =
             (removed.join("\n"), removed.into_iter().map(tokens::exact_hash).collect());
-        Self { old, new, text, carried_from, period, is_added, added: by_hash, removed_text, removed }
+        Self { old, new, text, carried_from, period, is_added, added: by_hash, removed_text, removed, lost }
     }
 
     pub(super) fn is_added(&self, line: usize) -> bool {
@@ -94,6 +100,11 @@ impl Change {
     /// Whether it removes a line with this exact hash.
     pub(super) fn removes(&self, exact: u64) -> bool {
         self.removed.contains(&exact)
+    }
+
+    /// Whether it removes a line with this exact hash, and does not add it again in any form.
+    pub(super) fn loses(&self, exact: u64) -> bool {
+        self.lost.contains(&exact)
     }
 
     /// The added lines that are exactly a removed line with `old` replaced by `new`. A line that was added more often

@@ -51,6 +51,9 @@ pub struct CommitQuery {
 pub struct CommitBlame {
     /// The sessions, with those that wrote the most lines first.
     pub sessions: Vec<SessionShare>,
+    /// Other sessions, which had written lines in the hours before the commits rewrote or removed them. They are not
+    /// known to have a part in the commits. Each one's `lines` are those lines, and its evidence is always a guess.
+    pub related: Vec<SessionShare>,
     /// How many lines the commits add. A line that one adds and the next changes counts twice.
     pub added_lines: u64,
     /// How many of those agents wrote. It includes lines that a note gives to a session which is not in the store.
@@ -134,17 +137,19 @@ impl Store {
         self.update_masks();
         let mut blame = CommitBlame {
             sessions: Vec::new(),
+            related: Vec::new(),
             added_lines: 0,
             agent_lines: 0,
             guessed_lines: 0,
             commits: Vec::new(),
         };
         let mut tallies = FxHashMap::<SessionId, Tally>::default();
+        let mut related = FxHashMap::<SessionId, Tally>::default();
         let mut add =
             |credit: &Credit, lines| tallies.entry(credit.place.session).or_default().add(credit, lines);
         links.iter().for_each(|link| add(link, 0));
         for batch in commits.chunks(COMMITS_PER_BATCH) {
-            for Traced { commit, added_lines, files, others } in
+            for Traced { commit, added_lines, files, others, reworked } in
                 credits::all(self, &repository, batch, &query.within())?
             {
                 let writers =
@@ -154,6 +159,12 @@ impl Store {
                     blame.guessed_lines += u64::from(credit.evidence == Evidence::Guess);
                 }
                 others.iter().for_each(|credit| add(credit, 0));
+                for (place, lines) in reworked {
+                    related
+                        .entry(place.session)
+                        .or_default()
+                        .add(&Credit::new(place, Evidence::Guess), lines);
+                }
                 blame.added_lines += added_lines;
                 blame.agent_lines += writers.len() as u64;
                 blame.commits.push(BlamedCommit {
@@ -162,12 +173,9 @@ impl Store {
                 });
             }
         }
-        let mut tallies = Vec::from_iter(tallies);
-        tallies.sort_by_key(|(id, tally)| (Reverse(tally.total()), tally.evidence, *id));
-        blame.sessions = tallies
-            .iter()
-            .filter_map(|(_, tally)| self.share(tally, &query.prices).transpose())
-            .collect::<Result<_>>()?;
+        related.retain(|session, _| !tallies.contains_key(session));
+        blame.sessions = self.shares(tallies, &query.prices)?;
+        blame.related = self.shares(related, &query.prices)?;
         Ok(blame)
     }
 
@@ -192,6 +200,13 @@ impl Store {
             return Err(Error::ShallowCommit { hash: commit.hash.clone() });
         }
         Ok((repository, commits, links))
+    }
+
+    /// The sessions' shares, with the most lines first.
+    fn shares(&self, tallies: FxHashMap<SessionId, Tally>, prices: &Prices) -> Result<Vec<SessionShare>> {
+        let mut tallies = Vec::from_iter(tallies);
+        tallies.sort_by_key(|(id, tally)| (Reverse(tally.total()), tally.evidence, *id));
+        tallies.iter().filter_map(|(_, tally)| self.share(tally, prices).transpose()).collect()
     }
 
     fn share(&self, tally: &Tally, prices: &Prices) -> Result<Option<SessionShare>> {

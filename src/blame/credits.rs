@@ -14,7 +14,7 @@ use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::store::{Scope, Store};
+use crate::store::{ItemPlace, Scope, Store};
 use crate::sys::git::{Commit, FileDiff, Objects, Repository};
 
 /// All that is known of one commit's authors.
@@ -25,6 +25,8 @@ pub(super) struct Traced {
     pub(super) files: Vec<(PathBuf, Vec<(usize, Writer)>)>,
     /// What ties sessions to the commit apart from its added lines.
     pub(super) others: Vec<Credit>,
+    /// See [`Authors::reworked`].
+    pub(super) reworked: Vec<(ItemPlace, u64)>,
 }
 
 /// Traces each of `commits`, to the sessions `within` a scope around a folder of their repository.
@@ -67,6 +69,7 @@ fn by_their_lines(
         added_lines: 0,
         files: Vec::new(),
         others: Vec::new(),
+        reworked: Vec::new(),
     };
     let mut all = Vec::from_iter(commits.iter().map(new));
 
@@ -81,23 +84,22 @@ fn by_their_lines(
     }
     let files = Vec::from_iter(by_path);
     let found = map_with_objects(repository, &files, |objects, (path, diffs)| {
-        let mut found = Vec::new();
-        for &(index, diff) in diffs {
-            let Authors { lines, removals, .. } = authors_of(&tracer, &commits[index], path, diff, objects)?;
+        let of_diff = |&(index, diff): &(usize, &FileDiff)| {
+            let mut authors = authors_of(&tracer, &commits[index], path, diff, objects)?;
+            // A note may tell of other lines too, and a list of all the lines of every file would take much memory.
+            let all_lines = std::mem::take(&mut authors.lines);
             let added = diff.added.iter().cloned().flatten();
-            found.push((
-                index,
-                Vec::from_iter(added.filter_map(|line| Some((line, (*lines.get(line)?)?)))),
-                removals,
-            ));
-        }
+            Ok((Vec::from_iter(added.filter_map(|line| Some((line, (*all_lines.get(line)?)?)))), authors))
+        };
+        let found = diffs.iter().map(of_diff).collect::<Result<Vec<_>>>();
         tracer.forget(path);
-        Ok(found)
+        found
     })?;
-    for ((path, _), found) in files.iter().zip(found) {
-        for (index, lines, removals) in found {
+    for ((path, diffs), found) in files.iter().zip(found) {
+        for (&(index, _), (lines, Authors { removals, reworked, .. })) in diffs.iter().zip(found) {
             all[index].files.push((path.to_path_buf(), lines));
             all[index].others.extend(removals);
+            all[index].reworked.extend(reworked);
         }
     }
     Ok(all)

@@ -20,7 +20,7 @@ const KEY_DIGITS: usize = 14;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Author {
     Person,
-    /// An agent, with its own id for the conversation.
+    /// An agent, with its own id for the conversation. That is empty if the note does not give it.
     Agent(String),
 }
 
@@ -51,12 +51,12 @@ impl Note {
             return None;
         }
         let author = |key: &str| {
-            let key = key.split("::").next()?;
-            let record = metadata["sessions"].get(key).or(metadata["prompts"].get(key));
-            match record {
-                Some(record) => Some(Author::Agent(record["agent_id"]["id"].as_str()?.to_owned())),
-                None => key.starts_with("h_").then_some(Author::Person),
+            if key.starts_with("h_") || key == "human" {
+                return Author::Person;
             }
+            let key = key.split("::").next().unwrap_or(key);
+            let record = metadata["sessions"].get(key).unwrap_or(&metadata["prompts"][key]);
+            Author::Agent(record["agent_id"]["id"].as_str().unwrap_or_default().to_owned())
         };
         let mut note = Self::default();
         let mut path = "";
@@ -65,7 +65,7 @@ impl Note {
                 path = line.trim_matches('"');
                 continue;
             };
-            let Some(author) = author(key) else { continue };
+            let author = author(key);
             let entry = |range: &str| {
                 let (first, last) = range.split_once('-').unwrap_or((range, range));
                 Some((author.clone(), first.parse().ok()?..=last.parse().ok()?))
@@ -135,7 +135,13 @@ mod tests {
         let agent = |id: &str| Author::Agent(id.into());
         assert_eq!(
             note.unwrap().authors_in("a b".as_ref()),
-            [(agent("new"), 1..=2), (agent("new"), 5..=5), (Author::Person, 3..=3), (agent("old"), 4..=4)]
+            [
+                (agent("new"), 1..=2),
+                (agent("new"), 5..=5),
+                (Author::Person, 3..=3),
+                (agent("old"), 4..=4),
+                (agent(""), 6..=6)
+            ]
         );
     }
 

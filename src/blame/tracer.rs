@@ -47,6 +47,8 @@ pub(super) struct Authors {
     pub(super) lines: Vec<Option<Writer>>,
     /// The edits that removed lines.
     pub(super) removals: Vec<Credit>,
+    /// The calls that had just written lines which the change rewrites or removes, each with how many.
+    pub(super) reworked: Vec<(ItemPlace, u64)>,
     /// The weight of the new lines that no edit has.
     unexplained: usize,
 }
@@ -261,6 +263,7 @@ impl Authors {
                 .iter()
                 .map(|&(edit, weight)| credit(edit, false, weight))
                 .collect(),
+            reworked: attribution.reworked.iter().map(|&(edit, lines)| (edit.call.place, lines)).collect(),
             unexplained: attribution.unexplained_weight(change),
         })
     }

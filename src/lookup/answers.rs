@@ -19,6 +19,7 @@ const MAX_ENTRIES: usize = 500;
 const SPEECH_CHARS: usize = 4000;
 const OUTPUT_CHARS: usize = 600;
 const MIN_CHARS: usize = 100;
+const MAX_RELATED: usize = 5;
 
 #[derive(Deserialize)]
 pub(crate) struct List {
@@ -135,6 +136,12 @@ impl Lookup<'_> {
             CommitQuery::new(commits, self.workspace.clone()).scope(scope).prices(self.prices.clone());
         let blame = self.store.blame_commits(&query)?;
         let about = json!({ "commits": blame.commits.len(), "added_lines": blame.added_lines, "agent_lines": blame.agent_lines, "guessed_lines": blame.guessed_lines });
+        let related = blame
+            .related
+            .iter()
+            .take(MAX_RELATED)
+            .map(|it| json!({ "session": it.session, "anchor": it.anchor }));
+        let about = merged(about, json!({ "wrote_lines_that_it_changes": Vec::from_iter(related) }));
         let limit = limit.unwrap_or(MAX_SESSIONS).max(1);
         let sessions = blame.sessions.iter().skip(offset).take(limit).map(|share| json!(share)).collect();
         self.page(

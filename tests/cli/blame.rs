@@ -134,13 +134,19 @@ fn a_persons_commit_names_the_sessions_that_wrote_it_with_most_lines_first() {
 #[ignore = "needs Git"]
 fn the_same_file_at_the_same_time_claims_no_commit() {
     let project = Project::new();
-    project.write("pin", "go.mod", "module shop\nrequire example.com/cart v1.2.0\n");
+    project.write("pin", "go.mod", "module shop.example\nrequire example.com/cart v1.2.0\n");
     project.commit();
     project.edit("unsaved", "go.mod", "module shop", "module store");
     project.person("git checkout go.mod && sed -i s/1.2.0/1.3.0/ go.mod");
     project.commit();
     assert_eq!(project.behind(&["HEAD"]), "0/1");
     assert_eq!(project.prompts("go.mod"), "pin -");
+    assert!(project.sandbox.raw(&["blame", "HEAD"]).ok().out.contains("had just written:\n"));
+    assert_eq!(project.sandbox.json(&["blame", "HEAD"])["related"][0]["prompt"], "pin");
+    project.now.set(project.now.get() + 86_400);
+    project.person("sed -i s/shop/mall/ go.mod");
+    project.commit();
+    assert_eq!(project.sandbox.json(&["blame", "HEAD"])["related"], json!([]));
 }
 
 #[test]
@@ -190,6 +196,7 @@ fn lines_outlive_a_formatter_and_a_rename_whose_commits_are_nobodys() {
     assert_eq!(project.prompts("a.py"), "send send send send -");
     project.commit();
     assert_eq!(project.behind(&["HEAD"]), "0/5");
+    assert_eq!(project.sandbox.json(&["blame", "HEAD"])["related"], json!([]));
     project.person("mkdir 'né t' && git mv a.py 'né t/b \"x\".py'");
     assert_eq!(project.prompts("né t/b \"x\".py"), "send send send send -");
     project.commit();

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::labels;
 use super::screen::{BOLD, DIM, Screen, TOOL};
-use crate::blame::{Annotation, CommitBlame};
+use crate::blame::{Annotation, CommitBlame, SessionShare};
 use crate::model::evidence::Evidence;
 use crate::store::{FileChange, PullRequest, SessionCommit};
 use crate::sys::printable::printable_line;
@@ -138,11 +138,27 @@ pub(crate) fn commits(out: &mut impl Write, screen: &Screen, blame: &CommitBlame
         )?,
     }
     match blame.agent_lines - blame.sessions.iter().map(|share| share.lines).sum::<u64>() {
-        0 => Ok(()),
-        lines => {
-            writeln!(out, "Notes give {} to sessions that are not in the store.", human::count(lines, "line"))
-        }
+        0 => {}
+        lines => writeln!(
+            out,
+            "Notes give {} to sessions that are not in the store.",
+            human::count(lines, "line")
+        )?,
     }
+    if !blame.related.is_empty() {
+        writeln!(out, "\nIt changes lines that these other sessions had just written:")?;
+    }
+    for SessionShare { short_id, created_at, source, lines, prompt, .. } in &blame.related {
+        let about = format!("{}  {source}  {}", human::local_date(*created_at), human::count(*lines, "line"));
+        writeln!(
+            out,
+            "{}  {}",
+            screen.out.with(TOOL, short_id),
+            screen.out.with(DIM, printable_line(about))
+        )?;
+        why(out, screen, prompt, None, None)?;
+    }
+    Ok(())
 }
 
 /// A line for each commit and each pull request of a session.

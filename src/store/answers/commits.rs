@@ -127,7 +127,7 @@ impl Store {
 
     /// The listed session that another agent, or raw, knows by exactly this id.
     pub(crate) fn session_known_as(&self, name: &str, within: Within) -> Result<Option<SessionId>> {
-        let sql = "SELECT key << 24 FROM sessions WHERE id = ?1 UNION ALL SELECT session << 24 FROM origins WHERE name = ?1";
+        let sql = "SELECT key << 24 FROM sessions WHERE id = ?1 UNION ALL SELECT session << 24 FROM origins WHERE name = nullif(?1, '')";
         self.view(|view| {
             let mut lineages = Lineages::new(view, within);
             for row in view.column(sql, [name])? {
