@@ -1,4 +1,4 @@
-//! Filtered lists, blame and usage, each timed as a whole command in turn with a plain list.
+//! Filtered lists and usage, each timed as a whole command in turn with a plain list.
 
 use crate::corpus::{generate_with, scale};
 use crate::measure::{Home, median, millis, report};
@@ -12,7 +12,6 @@ pub(crate) fn run() {
     let time = |args: &str| {
         millis(|| drop(home.raw(&Vec::from_iter(["sessions"].into_iter().chain(args.split(' '))))))
     };
-    std::fs::write(home.directory.join("argparse.py"), "import sys\n").unwrap();
 
     // Of each filter, one that every session passes and one that none does.
     for args in [
@@ -25,9 +24,6 @@ pub(crate) fn run() {
         "--all --tool Bash",
         "--all --tool absent",
         "--file argparse.py",
-        "blame argparse.py",
-        "blame argparse.py:1",
-        "blame json/__init__.py",
         "usage --since 30d",
         "usage --by month",
         "usage --since 3d --by model",

@@ -94,13 +94,18 @@ impl<'a> Attribution<'a> {
     /// Takes the claims of an edit that is older than all those so far.
     fn take(&mut self, candidate: &Candidate<'a, '_>, background: &mut Background) -> Result<()> {
         let Candidate { change, edit, .. } = *candidate;
+        let removed = candidate.removed_weight();
+        // Most of a file's edits are old, and common lines alone would be no evidence for one.
+        if !candidate.is_fresh() && removed.is_none() && !change.resembles(&edit.new) {
+            return Ok(());
+        }
         let placed = change
             .new
             .place(&edit.source(), |line| candidate.liking(line, self.claims[line].is_some()) as u8);
         let found: usize = placed.iter().map(|placed| placed.weight).sum();
         let has_landed = found * 2 >= edit.new.weight(0..edit.new.tokens.len());
         let mut claims = candidate.claims(&placed, has_landed);
-        let removed = candidate.removed_weight().filter(|_| has_landed);
+        let removed = removed.filter(|_| has_landed);
         if !claims.is_empty() && background.is_from_elsewhere(edit) {
             claims.iter_mut().for_each(|(_, claim)| {
                 *claim = Claim { rank: Rank::Stray(Reverse(0)), is_guess: true, ..*claim }

@@ -26,6 +26,8 @@ pub(super) struct Change {
     is_added: Vec<bool>,
     /// The added lines, by their exact hashes.
     added: FxHashMap<u64, Vec<usize>>,
+    /// The words of the added lines that are rare in the file.
+    rare_words: FxHashSet<u64>,
     /// The text of the removed lines, and their exact hashes.
     removed_text: String,
     removed: FxHashSet<u64>,
@@ -65,6 +67,7 @@ impl Change {
                 by_hash.entry(new.text.lines[line].exact).or_default().push(line);
             }
         }
+        let rare_words = by_hash.values().flatten().flat_map(|&line| new.rare_words(line)).collect();
         let mut lost = FxHashSet::from_iter(removed.iter().copied().map(tokens::exact_hash));
         let mut carried_from = vec![None; is_added.len()];
         for placed in
@@ -77,7 +80,19 @@ impl Change {
         }
         let (removed_text, removed) =
             (removed.join("\n"), removed.into_iter().map(tokens::exact_hash).collect());
-        Self { old, new, text, carried_from, period, is_added, added: by_hash, removed_text, removed, lost }
+        Self {
+            old,
+            new,
+            text,
+            carried_from,
+            period,
+            is_added,
+            added: by_hash,
+            rare_words,
+            removed_text,
+            removed,
+            lost,
+        }
     }
 
     pub(super) fn is_added(&self, line: usize) -> bool {
@@ -87,6 +102,12 @@ impl Change {
     /// Whether a line was added, and not just formatted or moved.
     pub(super) fn is_new(&self, line: usize) -> bool {
         self.is_added(line) && self.carried_from[line].is_none()
+    }
+
+    /// Whether `text` has a rare word of the added lines. It is a quick way to rule out most texts.
+    pub(super) fn resembles(&self, text: &Text) -> bool {
+        self.rare_words.is_empty() && self.adds_lines()
+            || text.tokens.iter().any(|token| self.rare_words.contains(&token.hash))
     }
 
     pub(super) fn adds_lines(&self) -> bool {

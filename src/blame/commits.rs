@@ -16,6 +16,7 @@ use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
 use crate::store::{FileChange, ItemPlace, Scope, Store, UsageTotal, setters};
 use crate::sys::git::{Commit, Objects, Repository};
+use crate::sys::parallel;
 
 /// How many commits are compared at a time. It bounds the memory that a long range takes.
 pub(super) const COMMITS_PER_BATCH: usize = 500;
@@ -206,7 +207,8 @@ impl Store {
     fn shares(&self, tallies: FxHashMap<SessionId, Tally>, prices: &Prices) -> Result<Vec<SessionShare>> {
         let mut tallies = Vec::from_iter(tallies);
         tallies.sort_by_key(|(id, tally)| (Reverse(tally.total()), tally.evidence, *id));
-        tallies.iter().filter_map(|(_, tally)| self.share(tally, prices).transpose()).collect()
+        let shares = parallel::map(&tallies, || (), |(), (_, tally)| self.share(tally, prices).transpose());
+        shares.into_iter().flatten().collect()
     }
 
     fn share(&self, tally: &Tally, prices: &Prices) -> Result<Option<SessionShare>> {

@@ -16,6 +16,7 @@ use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::{ItemPlace, Scope, Store};
 use crate::sys::git::{Commit, FileDiff, Objects, Repository};
+use crate::sys::parallel;
 
 /// All that is known of one commit's authors.
 pub(super) struct Traced {
@@ -42,13 +43,10 @@ pub(super) fn all(
     {
         traced.others.extend(commands);
         traced.drop_unfounded_sessions();
-        let Commit { subject, authored_at, .. } = &traced.commit;
-        let has_session =
-            !traced.others.is_empty() || traced.files.iter().any(|(_, lines)| !lines.is_empty());
-        if !has_session && subject.len() >= TELLING_SUBJECT_BYTES {
-            let proposal = proposals::recent(store, &[subject], Some(within), *authored_at)?;
-            traced.others.extend(proposal.map(|proposal| Credit::new(proposal.place, Evidence::Guess)));
-        }
+    }
+    let proposals = parallel::map(&all, || (), |(), traced| traced.proposal_of_subject(store, within));
+    for (traced, proposal) in all.iter_mut().zip(proposals) {
+        traced.others.extend(proposal?);
     }
     Ok(all)
 }
@@ -124,6 +122,18 @@ fn authors_of(
 }
 
 impl Traced {
+    /// A guess at the session that came up with the commit's subject, if nothing else ties a session to the commit.
+    fn proposal_of_subject(&self, store: &Store, within: &(Scope, Workspace)) -> Result<Option<Credit>> {
+        let Commit { subject, authored_at, parents, .. } = &self.commit;
+        let has_session = !self.others.is_empty() || self.files.iter().any(|(_, lines)| !lines.is_empty());
+        // Git itself words the subject of a merge.
+        if has_session || parents.len() > 1 || subject.len() < TELLING_SUBJECT_BYTES {
+            return Ok(None);
+        }
+        let proposal = proposals::recent(store, &[subject], Some(within), *authored_at)?;
+        Ok(proposal.map(|proposal| Credit::new(proposal.place, Evidence::Guess)))
+    }
+
     /// Forgets each session that has no more in the commit than lines which someone else moved, or a few guesses. The
     /// blame of a line still shows those, as it is not asked who made the commit.
     fn drop_unfounded_sessions(&mut self) {

@@ -275,6 +275,13 @@ impl Target {
         self.text.tokens[run.target.start].line()..=self.text.tokens[run.target.end - 1].line()
     }
 
+    /// The hashes of the words in a line that the file has only a few times.
+    pub(super) fn rare_words(&self, line: usize) -> impl Iterator<Item = u64> {
+        let tokens =
+            self.text.tokens[self.text.lines[line].tokens.clone()].iter().filter(|token| !token.is_bracket);
+        tokens.map(|token| token.hash).filter(|hash| self.places[hash].len() <= MAX_OTHER_PLACES)
+    }
+
     /// Whether a line has a word that no other line has.
     pub(super) fn is_unique(&self, line: usize) -> bool {
         let mut words = self.text.tokens[self.text.core(line)].iter().filter(|token| !token.is_bracket);

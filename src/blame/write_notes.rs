@@ -42,7 +42,7 @@ impl Store {
             }
         }
         // A note is made to be pushed, so it must not name a session of an excluded folder.
-        let store = self.for_model();
+        let store = self.without_excluded();
         for batch in lacking.chunks(COMMITS_PER_BATCH) {
             for traced in credits::all(&store, &repository, batch, &query.within())? {
                 let Some(text) = store.note_for(&traced)? else {

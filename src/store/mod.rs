@@ -123,8 +123,8 @@ pub struct Store {
     wait_policy: WaitPolicy,
     /// Present if the text that this handle reads has its secrets masked.
     masker: Option<Arc<Masker>>,
-    /// Whether this handle answers a model, and so hides the sessions of excluded folders.
-    is_for_model: bool,
+    /// Whether this handle hides the sessions of excluded folders, as one that answers a model does.
+    hides_excluded: bool,
     keeps_originals: bool,
 }
 
@@ -163,7 +163,7 @@ impl Store {
             shared,
             wait_policy: WaitPolicy::default(),
             masker: None,
-            is_for_model: false,
+            hides_excluded: false,
             keeps_originals: true,
         }
     }

@@ -137,7 +137,12 @@ impl Store {
     /// A handle for answering a model. It masks secrets, and hides the sessions of excluded folders.
     #[cfg(feature = "secrets")]
     pub fn for_model(&self) -> Self {
-        Self { is_for_model: true, ..self.with_secrets_masked() }
+        self.with_secrets_masked().without_excluded()
+    }
+
+    /// A handle that hides the sessions of excluded folders.
+    pub(crate) fn without_excluded(&self) -> Self {
+        Self { hides_excluded: true, ..self.clone() }
     }
 }
 

@@ -17,7 +17,7 @@ impl Store {
 
     /// A handle that masks nothing.
     pub(crate) fn exact(&self) -> Self {
-        Self { masker: None, is_for_model: false, ..self.clone() }
+        Self { masker: None, hides_excluded: false, ..self.clone() }
     }
 
     pub(crate) fn masks_secrets(&self) -> bool {

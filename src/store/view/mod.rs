@@ -105,7 +105,7 @@ impl View<'_> {
             return Ok(withheld);
         }
         let excluded =
-            if self.store.is_for_model { Exclusions::all(self)?.sessions(self)? } else { Vec::new() };
+            if self.store.hides_excluded { Exclusions::all(self)?.sessions(self)? } else { Vec::new() };
         Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()))
     }
 

@@ -209,7 +209,7 @@ impl Store {
         let is_of_tool =
             |wanted: &String| message.tool().is_some_and(|tool| tool.eq_ignore_ascii_case(wanted));
         // A model would otherwise find the replies to its own earlier searches.
-        let is_echo = self.is_for_model && message.tool().is_some_and(is_own_tool);
+        let is_echo = self.hides_excluded && message.tool().is_some_and(is_own_tool);
         (only.roles.is_empty() || only.roles.contains(&message.role))
             && only.tool.as_ref().is_none_or(is_of_tool)
             && !is_echo
