@@ -51,7 +51,8 @@ export function fileChanges() {
     placeholder: "src/main.rs, or src/main.rs:42",
     spellcheck: "false",
   });
-  const nothing = data?.line === null ? `No agent has changed ${data.path}.` : "No agent is known to have written that.";
+  const nothing =
+    data?.line === null ? `No agent has changed ${data.path}.` : "No agent is known to have written that.";
   const content = sheet(
     "A file's changes",
     h("h1", {}, "Who changed a file, and why"),
