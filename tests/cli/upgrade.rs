@@ -287,6 +287,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
         sandbox.script(&last_page("> ~/before; cp -a ~/.local/state/raw ~/original")).ok()
     });
     sandbox.set("sessions.catch_up", false);
+    let without_later_fields = r#"sed -E 's/,"turns":[0-9]*|,"(commits|pull_requests)":\[\]//g'"#;
     let mut stages = std::collections::BTreeSet::new();
     for free in (0..1800).step_by(90) {
         let script = format!(
@@ -294,7 +295,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
              cat /dev/zero >$fill 2>/dev/null; truncate -s -{free}K $fill
              $RAW sessions stats >/dev/null; status=$?; rm $fill; cp -a ~/.local/state/raw ~/stage{free}
              $RAW sessions verify &>/dev/null && {} || exit 98; exit $status",
-            last_page(r#"| sed 's/,"turns":[0-9]*//' | cmp - ~/before"#)
+            last_page(&format!("| {without_later_fields} | cmp - ~/before"))
         );
         let ran = sandbox.on_small_disk(12_000, &script);
         if ran.status != 0 {

@@ -59,7 +59,7 @@ fn each_call_keeps_its_tool_outcome_and_files() {
             ["write_file", true, [{ "path": "/etc/big", "changed": true }]],
             ["apply_patch", null, patched],
             ["shell", null, patched],
-            ["bash", null, []],
+            ["bash", null, [{ "path": "a.rs", "changed": false }]],
         ])
     );
 }
