@@ -13,6 +13,9 @@ const TABLE: &str = include_str!("prices.tsv");
 /// The ledger keeps separate totals for each size, so a change needs a migration that sums them again.
 pub(crate) const LONG_PROMPTS: [u64; 6] = [100_000, 128_000, 200_000, 256_000, 272_000, 512_000];
 
+/// What an editor appends to a model's name to say how hard it thinks. The price of a token stays the same.
+const EFFORTS: [&str; 7] = ["thinking", "none", "minimal", "low", "medium", "high", "xhigh"];
+
 /// US dollars for a million tokens.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -97,17 +100,21 @@ impl Prices {
     }
 
     pub(crate) fn rate(&self, model: &str) -> Rate {
-        let name = plain_name(model);
-        let names = [name.as_str(), undated(&name)];
-        let like = |name: &&str| {
-            self.0.iter().find(|(chosen, _)| plain_name(chosen) == *name).map(|(_, price)| price)
+        let chosen = |&price: &Price| Rate { tiers: vec![(0, price)], is_chosen: true };
+        // A local model costs nothing, even if a hosted model has the same name.
+        let is_hosted = !model.starts_with("ollama/");
+        let listed = |name: &str| {
+            listed_name(name).filter(|_| is_hosted).map(|name| Rate { tiers: tiers(name), is_chosen: false })
         };
-        match self.0.get(model).or_else(|| names.iter().find_map(like)) {
-            Some(&price) => Rate { tiers: vec![(0, price)], is_chosen: true },
-            // A local model costs nothing, even if a hosted model has the same name.
-            None if model.starts_with("ollama/") => Rate { tiers: Vec::new(), is_chosen: false },
-            None => Rate { tiers: listed_name(&name).map(tiers).unwrap_or_default(), is_chosen: false },
-        }
+        let by_name = |name: &String| self.chosen_for(name).map(chosen).or_else(|| listed(name));
+        let rate = self.0.get(model).map(chosen).or_else(|| spellings(model).iter().find_map(by_name));
+        rate.unwrap_or(Rate { tiers: Vec::new(), is_chosen: false })
+    }
+
+    /// The price that the user set for the model with this plain name, with or without its date.
+    fn chosen_for(&self, name: &str) -> Option<&Price> {
+        let like = |name| self.0.iter().find(|(chosen, _)| plain_name(chosen) == name);
+        like(name).or_else(|| like(undated(name))).map(|(_, price)| price)
     }
 }
 
@@ -167,12 +174,36 @@ fn tiers(name: &str) -> Vec<(u64, Price)> {
     TABLE.lines().filter_map(tier).collect()
 }
 
+/// The names under which a model's price may stand, best first.
+///
+/// An effort is taken off only if the name has no price with it, because it may be part of the model's own name,
+/// as in `mistral-medium`.
+fn spellings(model: &str) -> Vec<String> {
+    let without_effort = |name: &String| {
+        let (start, last_word) = name.rsplit_once('-')?;
+        EFFORTS.contains(&last_word).then(|| start.to_owned())
+    };
+    let names = std::iter::successors(Some(plain_name(model)), without_effort);
+    names.flat_map(|name| [Some(name.clone()), family_first(&name)]).flatten().collect()
+}
+
+/// `claude-sonnet-4-5` for `claude-4-5-sonnet`, which is how Cursor spells it.
+fn family_first(name: &str) -> Option<String> {
+    let (version, family) = name.strip_prefix("claude-")?.rsplit_once('-')?;
+    let is_version = version.split('-').all(|number| number.parse::<u8>().is_ok());
+    is_version.then(|| format!("claude-{family}-{version}"))
+}
+
 /// A model's name without what a router or a cloud adds, as in `us.anthropic.claude-x-v1:0`,
 /// `anthropic/claude-x.5[1m]` or `claude-x@20250101`.
 fn plain_name(model: &str) -> String {
     let name = model.rsplit('/').next().unwrap_or(model).to_ascii_lowercase();
-    let name = name.rsplit("anthropic.").next().unwrap_or_default().split('[').next().unwrap_or_default();
-    name.trim_end_matches("-v1:0").trim_end_matches("-v2:0").replace(['.', '@'], "-")
+    let name = name.split('[').next().unwrap_or_default();
+    let name = name.trim_end_matches("@default").trim_end_matches("-v1:0").trim_end_matches("-v2:0");
+    // Only Bedrock puts the maker first, and only there is a final `-v1` no part of the model's own name.
+    let on_bedrock = ["anthropic.", "openai."].iter().find_map(|maker| name.rsplit_once(maker));
+    let name = on_bedrock.map_or(name, |(_, name)| name.trim_end_matches("-v1"));
+    name.replace(['.', '@'], "-")
 }
 
 /// `name` without a date such as `-20250514` or `-2025-05-14` at its end.
@@ -197,6 +228,10 @@ mod tests {
             ("us.anthropic.claude-x-20250514-v1:0", "claude-x-20250514", "claude-x"),
             ("openrouter/anthropic/Claude-X.5[1m]", "claude-x-5", "claude-x-5"),
             ("claude-x@20250101", "claude-x-20250101", "claude-x"),
+            ("us.anthropic.claude-x-v1", "claude-x", "claude-x"),
+            ("claude-x@default", "claude-x", "claude-x"),
+            ("global.openai.gpt-x", "gpt-x", "gpt-x"),
+            ("moonshot-v1", "moonshot-v1", "moonshot-v1"),
             ("gpt-4o-2024-08-06", "gpt-4o-2024-08-06", "gpt-4o"),
             ("gpt-4-0613", "gpt-4-0613", "gpt-4-0613"),
         ] {
@@ -215,6 +250,31 @@ mod tests {
         ] {
             assert_eq!(listed_name(name), listed, "{name}");
         }
+    }
+
+    #[test]
+    fn an_editors_name_for_a_model_gets_that_models_price() {
+        let tiers_of = |model| Prices::default().rate(model).tiers;
+        for (model, listed) in [
+            ("claude-4.5-sonnet", "claude-sonnet-4-5"),
+            ("claude-4.5-opus-high-thinking", "claude-opus-4-5"),
+            ("gpt-5.1-codex-max-xhigh", "gpt-5-1-codex-max"),
+            ("mistral-medium-high", "mistral-medium"),
+        ] {
+            assert!(!tiers(listed).is_empty(), "{listed}");
+            assert_eq!(tiers_of(model), tiers(listed), "{model}");
+        }
+        // A faster service has a price of its own.
+        assert_eq!(tiers_of("gpt-5-high-fast"), []);
+    }
+
+    #[test]
+    fn a_chosen_price_covers_other_spellings_but_not_other_models() {
+        let mut prices = Prices::default();
+        prices.set("claude-sonnet-4-5", Price::new(1.0, 1.0));
+        prices.set("kimi-k2", Price::new(1.0, 1.0));
+        assert!(prices.rate("claude-4.5-sonnet-thinking").is_chosen);
+        assert!(!prices.rate("kimi-k2-thinking").is_chosen);
     }
 
     #[test]
