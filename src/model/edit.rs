@@ -41,7 +41,7 @@ const WRITERS: [&str; 26] = [
     "developer__write",
     "developer__edit",
 ];
-const PATCHERS: [&str; 2] = ["apply_patch", "patch"];
+const PATCHERS: [&str; 3] = ["apply_patch", "ApplyPatch", "patch"];
 /// Codex also applies a patch from a command or a script.
 const SHELLS: [&str; 5] = ["shell", "local_shell_call", "shell_command", "exec_command", "exec"];
 pub(super) const PATH_FIELDS: [&str; 6] =

@@ -28,6 +28,7 @@ mod import_agents;
 mod import_formats;
 mod import_growing;
 mod import_kinds;
+mod import_quirks;
 mod interface;
 mod lost_records;
 mod masking;

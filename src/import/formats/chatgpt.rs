@@ -15,12 +15,21 @@ use crate::import::source::probe::FileProbe;
 use crate::model::message::Message;
 
 const NAME: &str = "chatgpt";
+/// A marker in an answer is a kind and its fields, set off by these private-use characters. Only ChatGPT's page
+/// can show it.
+const MARKER_START: char = '\u{e200}';
+const MARKER_END: char = '\u{e201}';
+const MARKER_SEPARATOR: char = '\u{e202}';
 
 pub(super) struct ChatGpt;
 
 impl Importer for ChatGpt {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn owns_file(&self, file: &FileProbe) -> bool {
@@ -88,7 +97,10 @@ fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceRes
             ))
         }
         _ if metadata["is_visually_hidden_from_conversation"] == true => Ok(()),
-        "assistant" => draft.answer(&without_citations(&words)),
+        "assistant" => {
+            let as_release_0_2 = Message::assistant(without_citations(&words));
+            draft.push_instead_of(Message::assistant(without_markers(&words)), as_release_0_2, None)
+        }
         "user" => draft.say(Message::user(words.trim())),
         _ => draft.notice(&words),
     }
@@ -107,8 +119,27 @@ fn words_in(content: &Value) -> String {
     Vec::from_iter(all.filter(|words| !words.is_empty())).join("\n")
 }
 
-/// Removes citations. A citation is an id between two private-use characters, which only ChatGPT's page can
-/// show.
+/// Replaces each marker with the words that it stands for.
+fn without_markers(answer: &str) -> String {
+    let mut pieces = answer.split(MARKER_START);
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        match piece.split_once(MARKER_END) {
+            Some((marker, after)) => plain += &(name_in(marker).unwrap_or_default() + after),
+            None => plain += &piece.replace(MARKER_SEPARATOR, " "),
+        }
+    }
+    plain
+}
+
+/// The name in the marker of an entity, whose field is a list such as `["people","Ada Lovelace",0]`. Other
+/// markers, such as citations, have only ids.
+fn name_in(marker: &str) -> Option<String> {
+    let (_, fields) = marker.split_once(MARKER_SEPARATOR).filter(|(kind, _)| kind.ends_with("entity"))?;
+    parts::parsed(&fields.into())[1].as_str().map(String::from)
+}
+
+/// The answer with only the markers of web citations removed.
 fn without_citations(answer: &str) -> String {
     let mut pieces = answer.split("\u{e200}cite");
     let rest = |piece| str::split_once(piece, '\u{e201}').map_or(piece, |(_, after)| after);

@@ -7,18 +7,25 @@ use serde_json::Value;
 use crate::import::draft::parts::{self, text};
 use crate::import::source::documents;
 
-pub(super) const VS_CODE: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
+const VS_CODE: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
 const FORKS: [&str; 2] = ["Cursor", "Windsurf"];
+/// Where VS Code installs its server, in the home folder of a remote machine, a container or WSL.
+const SERVERS: [&str; 2] = [".vscode-server", ".vscode-server-insiders"];
 
 /// The data folder of one editor.
 pub(super) fn user_folder(app: &str) -> Option<PathBuf> {
     Some(dirs::config_dir()?.join(app).join("User"))
 }
 
-/// The data folders of all editors that run VS Code extensions, and of the server that VS Code installs on a
-/// remote machine.
+/// The data folders of VS Code itself and of its servers.
+pub(super) fn vs_code_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
+    let servers = SERVERS.map(|server| home.join(server).join("data/User"));
+    VS_CODE.into_iter().filter_map(user_folder).chain(servers)
+}
+
+/// The data folders of all editors that run VS Code extensions.
 pub(super) fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
-    VS_CODE.into_iter().chain(FORKS).filter_map(user_folder).chain([home.join(".vscode-server/data/User")])
+    vs_code_folders(home).chain(FORKS.into_iter().filter_map(user_folder))
 }
 
 /// The folder that a window had open, given a file in its `workspaceStorage/<hash>`.

@@ -29,10 +29,10 @@ impl Importer for VsCode {
         NAME
     }
 
-    fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
+    fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let places =
             |user: PathBuf| [user.join("workspaceStorage"), user.join("globalStorage").join(FOLDERS[1])];
-        editors::VS_CODE.into_iter().filter_map(editors::user_folder).flat_map(places).collect()
+        editors::vs_code_folders(home).flat_map(places).collect()
     }
 
     fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {

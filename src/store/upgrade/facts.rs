@@ -98,7 +98,7 @@ impl Batch<'_> {
                 if self.is_upgrade {
                     let mut effects = effects();
                     // The files of other tools are there, perhaps under paths from before their workspace was moved.
-                    effects.files.retain(|_| message.tool().is_some_and(shell::is_shell));
+                    effects.files.retain(|_| message.tool().is_some_and(is_unknown_to_format_2));
                     facts.add_effects(number, effects);
                 }
                 continue;
@@ -159,4 +159,9 @@ impl Background {
         };
         Provenance { model: model.map(|(_, model)| model.clone()), ..Provenance::of_agent(agent) }
     }
+}
+
+/// Whether format 2 may lack files that this tool touched.
+fn is_unknown_to_format_2(tool: &str) -> bool {
+    shell::is_shell(tool) || tool.eq_ignore_ascii_case("ApplyPatch")
 }

@@ -15,6 +15,8 @@ const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-c
     slack-tag-message slack-ping channel remote-review tick fetched-web-content untrusted-widget-state \
     coordinator-relay artifact-* cowritten-artifact-html fork-boilerplate browser_instruction \
     user-prompt-submit-hook post-tool-use-hook mcp-resource-update mcp-polling-update";
+/// The tags of injected text that a typed prompt may follow in the same block.
+const PREFACE_TAGS: &str = "system-reminder system_reminder ide_opened_file ide_selection";
 const NOT_TYPED_FLAGS: [&str; 4] = ["isMeta", "isVirtual", "isVisibleInTranscriptOnly", "textNotTyped"];
 
 /// The kinds of record that are ignored, because they hold nothing of the conversation or only repeat it.
@@ -60,6 +62,21 @@ impl UserBlock {
             None => Self::Typed,
         }
     }
+}
+
+/// Splits a block in which a typed prompt follows injected text, into a block for each.
+pub(super) fn split_preface(block: &Value, holder: &Value) -> Option<[Value; 2]> {
+    let words = block.as_str().unwrap_or(text(&block["text"]));
+    let mut rest = words;
+    while let Some(tag) = parts::opening_tag(rest).filter(|tag| file::is_among(tag, PREFACE_TAGS)) {
+        rest = rest.split_once(&format!("</{tag}>"))?.1;
+    }
+    let preface = &words[..words.len() - rest.len()];
+    if preface.is_empty() || rest.trim().is_empty() {
+        return None;
+    }
+    let prompt = Value::from(rest.trim());
+    matches!(UserBlock::of(&prompt, holder), UserBlock::Typed).then(|| [preface.trim().into(), prompt])
 }
 
 fn command_in(words: &str) -> Option<String> {

@@ -51,7 +51,7 @@ impl Importer for ClaudeCode {
     }
 
     fn version(&self) -> u32 {
-        4
+        5
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

@@ -261,12 +261,17 @@ impl<'a> Reader<'a> {
     fn take_user(&mut self, blocks: &[Value], holder: &Value, draft: &mut Draft) -> SourceResult {
         let mut typed = Vec::new();
         let mut injected = Vec::new();
-        for block in blocks {
-            match UserBlock::of(block, holder) {
-                UserBlock::Result => self.take_result(block, holder, draft)?,
-                UserBlock::Command(command) => self.take_command(command, draft)?,
-                UserBlock::Injected => injected.push(block),
-                UserBlock::Typed => typed.push(block),
+        let halves = Vec::from_iter(blocks.iter().map(|block| content::split_preface(block, holder)));
+        for (block, halves) in blocks.iter().zip(&halves) {
+            match (UserBlock::of(block, holder), halves) {
+                (UserBlock::Result, _) => self.take_result(block, holder, draft)?,
+                (UserBlock::Command(command), _) => self.take_command(command, draft)?,
+                (UserBlock::Injected, Some([preface, prompt])) => {
+                    injected.push(preface);
+                    typed.push(prompt);
+                }
+                (UserBlock::Injected, None) => injected.push(block),
+                (UserBlock::Typed, _) => typed.push(block),
             }
         }
         let prompt = parts::message(Role::User, typed.clone());
@@ -282,7 +287,14 @@ impl<'a> Reader<'a> {
         }
         self.begin_turn(holder, draft)?;
         let has_injected_text = !notice.content.is_empty();
-        draft.push(notice)?;
+        if halves.iter().any(Option::is_some) {
+            // Release 0.2 took a block with a preface for injected text as a whole.
+            let is_injected = |block: &&Value| matches!(UserBlock::of(block, holder), UserBlock::Injected);
+            let unsplit = parts::message(Role::Notice, blocks.iter().filter(is_injected));
+            draft.push_instead_of(notice, unsplit, None)?;
+        } else {
+            draft.push(notice)?;
+        }
         for document in typed.into_iter().filter_map(content::document) {
             draft.push(document)?;
         }

@@ -42,8 +42,8 @@ pub(super) struct State {
     model: String,
     turn_id: String,
     has_usage_records: bool,
-    /// The last running total of input, output and cached tokens.
-    total: [u64; 3],
+    /// The last running total.
+    total: Usage,
 }
 
 #[derive(Default)]
@@ -257,30 +257,24 @@ impl Reader {
         self.state.has_usage_records = true;
         let names =
             [NAME, text(&record["response_id"]), text(&record["turn_id"]), &record["usage"].to_string()];
-        let [input, output, cached] = counts(&record["usage"]);
-        let model = record["model"].as_str();
-        draft.record_usage(
-            Uid::of_names(&names),
-            model.unwrap_or(&self.state.model),
-            Usage::new(input, output, cached),
-        );
+        let model = record["model"].as_str().unwrap_or(&self.state.model);
+        draft.record_usage(Uid::of_names(&names), model, usage_in(&record["usage"]));
     }
 
     /// Records a request from a running total of tokens, which is all that older versions give.
     ///
     /// The same total may be repeated, and a fork inherits the total of its original.
     fn take_total(&mut self, info: &Value, draft: &mut Draft) {
-        let total = counts(&info["total_token_usage"]).map(Option::unwrap_or_default);
-        if self.state.has_usage_records || !info.is_object() || total == self.state.total {
+        let total = usage_in(&info["total_token_usage"]);
+        if self.state.has_usage_records || !info.is_object() || counts(total) == counts(self.state.total) {
             return;
         }
         let before = std::mem::replace(&mut self.state.total, total);
-        let [input, output, cached] = match counts(&info["last_token_usage"]) {
-            last @ [Some(_), ..] if before == [0; 3] || total[0] < before[0] => last,
-            _ => [0, 1, 2].map(|at| Some(total[at].saturating_sub(before[at]))),
-        };
+        let last = usage_in(&info["last_token_usage"]);
+        let starts_afresh = counts(before) == [0; 3] || total.input_tokens < before.input_tokens;
+        let usage = if starts_afresh && last.input_tokens.is_some() { last } else { growth(before, total) };
         let request = Uid::of_names(&[NAME, &self.state.turn_id, &info["total_token_usage"].to_string()]);
-        draft.record_usage(request, &self.state.model, Usage::new(input, output, cached));
+        draft.record_usage(request, &self.state.model, usage);
     }
 }
 
@@ -310,6 +304,25 @@ impl Recap {
     }
 }
 
-fn counts(usage: &Value) -> [Option<u64>; 3] {
-    ["input_tokens", "output_tokens", "cached_input_tokens"].map(|key| usage[key].as_u64())
+fn usage_in(tokens: &Value) -> Usage {
+    let count = |key| tokens[key].as_u64();
+    Usage {
+        cache_write_tokens: count("cache_write_input_tokens"),
+        ..Usage::new(count("input_tokens"), count("output_tokens"), count("cached_input_tokens"))
+    }
+}
+
+/// The input, output and cached tokens, which every version counts.
+fn counts(usage: Usage) -> [u64; 3] {
+    [usage.input_tokens, usage.output_tokens, usage.cached_tokens].map(Option::unwrap_or_default)
+}
+
+/// What was used between two running totals.
+fn growth(before: Usage, after: Usage) -> Usage {
+    let [input, output, cached] = [0, 1, 2].map(|at| counts(after)[at].saturating_sub(counts(before)[at]));
+    let written_before = before.cache_write_tokens.unwrap_or(0);
+    Usage {
+        cache_write_tokens: after.cache_write_tokens.map(|written| written.saturating_sub(written_before)),
+        ..Usage::new(Some(input), Some(output), Some(cached))
+    }
 }

@@ -52,7 +52,8 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
         }
         let workspace = match &chat["workspaceIdentifier"]["uri"] {
             Value::Null => {
-                folders.get_or_insert_with(|| folders_of_chats(path)).get(id).cloned().unwrap_or_default()
+                let folders = folders.get_or_insert_with(|| folders_of_chats(&database, path));
+                folders.get(id).cloned().unwrap_or_default()
             }
             uri => editors::path_of(uri),
         };
@@ -114,9 +115,22 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
     draft.push(parts::result(call, &parts::spelled(output), failed))
 }
 
-/// The folder of each chat. Before version 3.12, only each window's own database says which chats belong to
-/// it.
-fn folders_of_chats(path: &Path) -> HashMap<String, PathBuf> {
+/// The folder of each chat, for the chats that do not name it themselves, as they do from version 3.12 on.
+fn folders_of_chats(database: &ForeignDatabase, path: &Path) -> HashMap<String, PathBuf> {
+    let mut folders = folders_in_windows(path);
+    let sql = "SELECT value FROM ItemTable WHERE key = 'composer.composerHeaders'";
+    let headers = parts::parsed(&database.row(sql, []).unwrap_or_default()["value"]);
+    for chat in list(&headers["allComposers"]) {
+        let uri = &chat["workspaceIdentifier"]["uri"];
+        if !uri.is_null() {
+            folders.insert(text(&chat["composerId"]).to_owned(), editors::path_of(uri));
+        }
+    }
+    folders
+}
+
+/// The folder of each chat that a window's own database lists. Version 3 moved those lists to the global database.
+fn folders_in_windows(path: &Path) -> HashMap<String, PathBuf> {
     let sql = "SELECT key, value FROM ItemTable WHERE key = 'composer.composerData' OR key > ?1 AND key < ?1 || '~'";
     let mut folders = HashMap::new();
     for window in

@@ -14,6 +14,9 @@ use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 
+const PATCH_START: &str = "*** Begin Patch";
+const PATCH_END: &str = "*** End Patch";
+
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
     let workspace = project.and_then(|project| folder_for(Path::new("/"), file::name_of(project)));
@@ -120,6 +123,12 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
                 draft.think(parts::thought(&[&[thought], body].concat().join("\n").trim().into()));
                 &[]
             }
+            // A patch starts straight after the tool's name, and is not indented.
+            [_, Some(call), _] if let Some(name) = call.strip_suffix(PATCH_START) => {
+                tool = name.trim().into();
+                take_patch(&tool, call, body, draft)?;
+                &[]
+            }
             [_, Some(name), _] => {
                 let fields = indented.iter().filter_map(|line| line.trim().split_once(": "));
                 let arguments = Map::from_iter(fields.map(|(key, value)| (key.to_owned(), json!(value))));
@@ -137,4 +146,15 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
         draft.answer(answer.join("\n").trim())?;
     }
     Ok(())
+}
+
+/// Reads a call whose patch is in `body`, and any answer after it.
+fn take_patch(tool: &Value, heading: &str, body: &[&str], draft: &mut Draft) -> SourceResult {
+    let end = body.iter().position(|line| line.trim_end() == PATCH_END).map_or(body.len(), |at| at + 1);
+    let (patch, after) = body.split_at(end);
+    let call = parts::call(tool, tool, &[&[PATCH_START], patch].concat().join("\n").into());
+    let answer = Message::assistant(after.join("\n").trim());
+    // Release 0.2 took the whole heading for the tool's name, and the patch for the start of the answer.
+    draft.push_instead_of(call, parts::call(&heading.into(), &heading.into(), &Value::Null), None)?;
+    draft.push_instead_of(answer, Message::assistant(body.join("\n").trim()), None)
 }
