@@ -206,8 +206,8 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
             let outcome = &block["toolResult"];
             let value = &block["toolResult"]["value"];
             // Some tools give each output twice, once for the person.
-            let hides_excluded = |block: &&Value| block["annotations"]["audience"] != json!(["user"]);
-            let content = list(value.get("content").unwrap_or(value)).iter().filter(hides_excluded);
+            let is_for_model = |block: &&Value| block["annotations"]["audience"] != json!(["user"]);
+            let content = list(value.get("content").unwrap_or(value)).iter().filter(is_for_model);
             let output = parts::message(
                 Role::ToolResult,
                 content.map(|block| block.get("resource").unwrap_or(block)).chain([&outcome["error"]]),
