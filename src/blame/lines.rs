@@ -88,7 +88,6 @@ impl Store {
     ///
     /// In a Git repository this runs `git`, to follow renames and to learn when each line was committed.
     pub fn blame(&self, query: &BlameQuery) -> Result<Blame> {
-        self.update_masks();
         let (mut changes, line) = if query.line.is_some() {
             let Annotation { lines, changes } = self.annotate(query)?;
             let text = Vec::from_iter(lines.into_iter().map(|line| line.text)).join("\n");
@@ -97,6 +96,7 @@ impl Store {
                 Some(text),
             )
         } else {
+            self.update_masks();
             let places = self.places_of_changes(&query.path, query.within.as_ref())?;
             let page = places.into_iter().skip(query.offset).take(query.limit.saturating_add(1));
             (page.map(|place| self.change_at(place)).collect::<Result<_>>()?, None)

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use super::edit::{Action, FileEdit, Hunk};
 
-pub(super) const START: &str = "*** Begin Patch";
-const END: &str = "*** End Patch";
+pub(crate) const START: &str = "*** Begin Patch";
+pub(crate) const END: &str = "*** End Patch";
 
 /// The edits of every `apply_patch` document in `text`, which may be a command or a script around them.
 pub(super) fn within(text: &str) -> Vec<FileEdit> {

@@ -79,9 +79,8 @@ impl Store {
         let mut commits = Vec::new();
         self.view(|view| {
             for rows in view.family(id)? {
-                commits.extend(
-                    view.commits_among(rows.key.rows().into_inner(), None)?.into_iter().map(|it| it.what),
-                );
+                let recorded = view.commits_among(rows.key.rows().into_inner(), None, |_| true)?;
+                commits.extend(recorded.into_iter().map(|it| it.what));
             }
             Ok(())
         })?;
@@ -118,7 +117,7 @@ impl Store {
         within: Within,
         is_wanted: impl Fn(&SessionCommit) -> bool,
     ) -> Result<Vec<Recorded<SessionCommit>>> {
-        self.view(|view| view.commits_where(ALL_ROWS, within, &is_wanted))
+        self.view(|view| view.commits_among(ALL_ROWS, within, &is_wanted))
     }
 
     pub(crate) fn recorded_pull_requests(&self, within: Within) -> Result<Vec<Recorded<PullRequest>>> {
@@ -149,15 +148,11 @@ impl Store {
 }
 
 impl View<'_> {
-    fn commits_among(&self, rows: (i64, i64), within: Within) -> Result<Vec<Recorded<SessionCommit>>> {
-        self.commits_where(rows, within, &|_| true)
-    }
-
-    fn commits_where(
+    fn commits_among(
         &self,
         rows: (i64, i64),
         within: Within,
-        is_wanted: &dyn Fn(&SessionCommit) -> bool,
+        is_wanted: impl Fn(&SessionCommit) -> bool,
     ) -> Result<Vec<Recorded<SessionCommit>>> {
         let sql = format!(
             "SELECT call, hash, coalesce(subject, ''), coalesce(c.branch, p.branch), i.created_at, f.anchor, substr(record, 1, 4),

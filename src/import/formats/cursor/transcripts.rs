@@ -13,9 +13,7 @@ use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
-
-const PATCH_START: &str = "*** Begin Patch";
-const PATCH_END: &str = "*** End Patch";
+use crate::model::patch;
 
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
@@ -124,7 +122,7 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
                 &[]
             }
             // A patch starts straight after the tool's name, and is not indented.
-            [_, Some(call), _] if let Some(name) = call.strip_suffix(PATCH_START) => {
+            [_, Some(call), _] if let Some(name) = call.strip_suffix(patch::START) => {
                 tool = name.trim().into();
                 take_patch(&tool, call, body, draft)?;
                 &[]
@@ -150,9 +148,9 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
 
 /// Reads a call whose patch is in `body`, and any answer after it.
 fn take_patch(tool: &Value, heading: &str, body: &[&str], draft: &mut Draft) -> SourceResult {
-    let end = body.iter().position(|line| line.trim_end() == PATCH_END).map_or(body.len(), |at| at + 1);
-    let (patch, after) = body.split_at(end);
-    let call = parts::call(tool, tool, &[&[PATCH_START], patch].concat().join("\n").into());
+    let end = body.iter().position(|line| line.trim_end() == patch::END).map_or(body.len(), |at| at + 1);
+    let (patch_lines, after) = body.split_at(end);
+    let call = parts::call(tool, tool, &[&[patch::START], patch_lines].concat().join("\n").into());
     let answer = Message::assistant(after.join("\n").trim());
     // Release 0.2 took the whole heading for the tool's name, and the patch for the start of the answer.
     draft.push_instead_of(call, parts::call(&heading.into(), &heading.into(), &Value::Null), None)?;
