@@ -186,6 +186,77 @@ CREATE TABLE git_mentions (
 -- Those rows, and the files that shell commands changed, are worked out from the items.
 REPLACE INTO backfills VALUES ('facts', 0);
 
+ALTER TABLE origins ADD COLUMN clue TEXT;
+CREATE INDEX origins_by_clue ON origins (clue) WHERE clue NOTNULL;
+
+ALTER TABLE usage ADD COLUMN sum_of INTEGER;
+ALTER TABLE usage ADD COLUMN is_partial INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE usage ADD COLUMN is_copy INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE usage ADD COLUMN replaces INTEGER;
+ALTER TABLE usage ADD COLUMN importer_version INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX usage_by_former_uid ON usage (replaces) WHERE replaces NOTNULL;
+
+-- Format 2 gave every request the source of its session. Where several agents have worked in a session, a request is
+-- that of the agent whose item came last before it.
+CREATE TABLE agents_at_work (session INTEGER, since INTEGER, agent TEXT, PRIMARY KEY (session, since)) WITHOUT ROWID;
+INSERT OR REPLACE INTO agents_at_work
+SELECT key, created_at, agent
+FROM (SELECT id >> 24 AS key FROM provenances GROUP BY 1 HAVING count(DISTINCT agent) > 1)
+CROSS JOIN facts ON facts.id BETWEEN key << 24 AND (key + 1 << 24) - 1
+CROSS JOIN items ON items.id = facts.id
+CROSS JOIN provenances ON provenances.id = (key << 24) + provenance;
+
+CREATE TABLE new_accounts AS
+SELECT uid, workspace, model, a.changed, coalesce(
+    (SELECT agent FROM agents_at_work WHERE session = u.session AND since <= created_at ORDER BY since DESC),
+    source, 'unknown'
+) AS source
+FROM usage AS u JOIN usage_accounts AS a ON key = account LEFT JOIN usage_sources AS s ON s.session = coalesce(u.session, 0);
+
+DROP TABLE usage_accounts;
+CREATE TABLE usage_accounts (
+    key          INTEGER PRIMARY KEY,
+    workspace    BLOB NOT NULL,
+    source       TEXT NOT NULL, -- the agent that made them
+    model        TEXT NOT NULL,
+    service_tier TEXT NOT NULL, -- empty for the usual service
+    changed      INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (workspace, source, model, service_tier)
+) STRICT;
+INSERT INTO usage_accounts SELECT NULL, workspace, source, model, '', max(changed) FROM new_accounts GROUP BY 2, 3, 4;
+UPDATE usage SET account = key
+FROM (SELECT uid AS request, key FROM new_accounts JOIN usage_accounts USING (workspace, source, model)) WHERE uid = request;
+
+CREATE TABLE usage_sessions (session INTEGER PRIMARY KEY, id TEXT) STRICT;
+CREATE INDEX usage_sessions_by_id ON usage_sessions (id);
+INSERT INTO usage_sessions SELECT session, id FROM usage_sources WHERE session != 0;
+DROP TABLE usage_sources;
+DROP TABLE new_accounts;
+DROP TABLE agents_at_work;
+
+DROP TABLE usage_totals;
+CREATE TABLE usage_totals (
+    quarter               INTEGER, -- the start of a quarter of an hour
+    session               INTEGER,
+    account               INTEGER,
+    long_prompt           INTEGER, -- a size that each prompt was past, and at which some prices change
+    is_sum                INTEGER,
+    has_cost              INTEGER,
+    has_cache_writes      INTEGER,
+    requests              INTEGER NOT NULL,
+    unknown_requests      INTEGER NOT NULL,
+    input_tokens          INTEGER,
+    output_tokens         INTEGER,
+    cached_tokens         INTEGER,
+    cache_write_tokens    INTEGER,
+    cache_write_1h_tokens INTEGER,
+    cost_nano_usd         INTEGER,
+    PRIMARY KEY (quarter, session, account, long_prompt, is_sum, has_cost, has_cache_writes)
+) STRICT, WITHOUT ROWID;
+
+-- The list of prices, if one has been downloaded. It has the form of the built-in list.
+CREATE TABLE price_list (only INTEGER PRIMARY KEY CHECK (only = 1), list TEXT NOT NULL) STRICT;
+
 -- The steps in src/store/upgrade/ follow, and the last of them removes this row.
 INSERT INTO backfills VALUES ('upgrade', 0);
 

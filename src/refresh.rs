@@ -41,6 +41,13 @@ impl<'a> Refresh<'a> {
         self
     }
 
+    /// Like [`Self::all`], for a command that answers about the sessions around `workspace`.
+    pub(crate) fn around(self, workspace: &Workspace) -> Self {
+        let mut refresh = self.all();
+        refresh.gather(workspace);
+        refresh
+    }
+
     /// Imports all new history from every followed source, however long that takes.
     pub(crate) fn everything(mut self) -> Self {
         self.catch_up(Sources::All, ReadBudget::ALL);
@@ -61,12 +68,20 @@ impl<'a> Refresh<'a> {
     /// Resolves `name` after catching up, so that a session which another agent has just begun is found.
     pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
         self.catch_up(Sources::All, ReadBudget::QUICK);
+        self.gather(workspace);
         self.store.resolve_name(name, workspace)
     }
 
     /// Takes the warnings that have been collected for the user.
     pub(crate) fn remarks(&mut self) -> Vec<String> {
         std::mem::take(&mut self.remarks)
+    }
+
+    fn gather(&mut self, workspace: &Workspace) {
+        if let Err(error) = self.store.gather_strays(workspace) {
+            self.remarks
+                .push(format!("some sessions of this folder may be missing: {}", human::causes(&error)));
+        }
     }
 
     fn catch_up(&mut self, sources: Sources, budget: ReadBudget) {

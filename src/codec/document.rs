@@ -15,7 +15,7 @@ use crate::model::identity::Uid;
 use crate::model::message::{Call, Image, Message, Reasoning, Role};
 use crate::model::provenance::Provenance;
 use crate::model::turn::RunState;
-use crate::model::usage::{Usage, UsageRecord};
+use crate::model::usage::{Usage, UsageDetails, UsageRecord};
 
 pub(crate) const FORMAT: &str = "raw-session";
 /// Of an export that leaves something out.
@@ -110,11 +110,15 @@ pub(crate) struct Body(pub(crate) Content);
 pub(crate) struct UsageEntry {
     uid: Uid,
     created_at: Timestamp,
+    /// Releases 0.1 and 0.2 leave this out.
+    source: Option<String>,
     model: String,
     #[serde(flatten)]
     workspace: Folder,
     #[serde(flatten)]
     usage: Usage,
+    #[serde(flatten)]
+    details: UsageDetails,
 }
 
 impl Folder {
@@ -166,14 +170,24 @@ impl From<DocumentMessage<Body>> for Message {
 }
 
 impl From<UsageRecord> for UsageEntry {
-    fn from(UsageRecord { uid, workspace, model, usage, created_at }: UsageRecord) -> Self {
-        Self { uid, created_at, model, workspace: Folder::new(&workspace), usage }
+    fn from(UsageRecord { uid, workspace, source, model, usage, created_at, details }: UsageRecord) -> Self {
+        Self {
+            uid,
+            created_at,
+            source: Some(source),
+            model,
+            workspace: Folder::new(&workspace),
+            usage,
+            details,
+        }
     }
 }
 
-impl From<UsageEntry> for UsageRecord {
-    fn from(UsageEntry { uid, created_at, model, workspace, usage }: UsageEntry) -> Self {
-        Self { uid, workspace: workspace.path(), model, usage, created_at }
+impl UsageEntry {
+    pub(crate) fn into_record(self, sessions_source: &str) -> UsageRecord {
+        let Self { uid, created_at, source, model, workspace, usage, details } = self;
+        let source = source.unwrap_or_else(|| sessions_source.to_owned());
+        UsageRecord { uid, workspace: workspace.path(), source, model, usage, created_at, details }
     }
 }
 

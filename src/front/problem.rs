@@ -138,6 +138,7 @@ fn store_hint(error: &Error) -> Option<String> {
         Error::DamagedIndex { .. } => {
             "no history is lost; rebuild it with: raw sessions verify --repair".into()
         }
+        Error::NoPrices { .. } => "the prices are as they were; give a copy of model_prices_and_context_window.json".into(),
         Error::NoHome { .. } => "set HOME, or XDG_STATE_HOME".into(),
         Error::NewerStore { .. } => {
             "upgrade raw, or restart it if you have; the store has not been touched".into()

@@ -70,6 +70,7 @@ impl Target {
             path: path.clone(),
             progress: None,
             handoff: Some(handed.mark),
+            clue: None,
         };
         store.note_handoff(handed.mark, origin, unread)?;
         let copy = NativeCopy { source, name, path };

@@ -142,7 +142,7 @@ impl<'a> Lookup<'a> {
 
     /// Imports new history from other agents, and returns any warning as fields to add to a reply.
     fn catch_up(&self) -> Value {
-        if Refresh::new(&self.store).all().remarks().is_empty() {
+        if Refresh::new(&self.store).around(self.workspace).remarks().is_empty() {
             return json!({});
         }
         // The actual warnings are withheld, because they name files of other projects or of excluded folders.
@@ -175,7 +175,7 @@ impl<'a> Lookup<'a> {
         while let Some(parent) = session.parent.filter(|_| Some(session.id) != self.own) {
             session = self.store.session(parent)?;
         }
-        let in_scope = scope.includes(self.workspace, &session.workspace);
+        let in_scope = self.store.is_in_scope(session.id, scope, self.workspace)?;
         if Some(session.id) == self.own || !in_scope {
             return Err(out_of_scope());
         }

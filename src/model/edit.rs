@@ -44,8 +44,15 @@ const WRITERS: [&str; 26] = [
 const PATCHERS: [&str; 3] = ["apply_patch", "ApplyPatch", "patch"];
 /// Codex also applies a patch from a command or a script.
 const SHELLS: [&str; 5] = ["shell", "local_shell_call", "shell_command", "exec_command", "exec"];
-pub(super) const PATH_FIELDS: [&str; 6] =
-    ["path", "file_path", "filePath", "notebook_path", "target_file", "relativeWorkspacePath"];
+pub(super) const PATH_FIELDS: [&str; 7] = [
+    "path",
+    "file_path",
+    "filePath",
+    "absolutePath",
+    "notebook_path",
+    "target_file",
+    "relativeWorkspacePath",
+];
 const CONTENT_FIELDS: [&str; 3] = ["content", "contents", "file_text"];
 const OLD_FIELDS: [&str; 6] = ["old_string", "oldString", "old_text", "oldText", "old_str", "before"];
 const NEW_FIELDS: [&str; 10] = [

@@ -143,6 +143,10 @@ pub enum Error {
     #[non_exhaustive]
     NoHome {},
 
+    #[error("that is not LiteLLM's list of models, or it has no prices")]
+    #[non_exhaustive]
+    NoPrices {},
+
     #[error("cannot write the output")]
     #[non_exhaustive]
     Output { source: io::Error },
@@ -282,7 +286,7 @@ impl Error {
             | Self::DamagedIndex { .. } => ErrorKind::Damaged,
             Self::NewerStore { .. } => ErrorKind::NewerStore,
             Self::Git { .. } => ErrorKind::Other,
-            Self::NoHome { .. } => ErrorKind::InvalidInput,
+            Self::NoHome { .. } | Self::NoPrices { .. } => ErrorKind::InvalidInput,
             Self::Database { fault, .. } => match fault {
                 DatabaseFault::Damaged => ErrorKind::Damaged,
                 DatabaseFault::Full => ErrorKind::StorageFull,

@@ -1,6 +1,7 @@
 //! Plain values, which every other layer shares.
 
 pub(crate) mod calendar;
+pub(crate) mod clue;
 pub(crate) mod content;
 pub(crate) mod dialogue;
 pub(crate) mod edit;

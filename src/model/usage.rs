@@ -29,14 +29,58 @@ pub struct Usage {
 }
 
 /// One row of the ledger.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct UsageRecord {
     /// A request has the same uid in every transcript and store, so it is counted once.
     pub(crate) uid: Uid,
     pub(crate) workspace: PathBuf,
+    /// The agent that made the request. After a handoff, that is not the source of its session.
+    pub(crate) source: String,
     pub(crate) model: String,
     pub(crate) usage: Usage,
     pub(crate) created_at: Timestamp,
+    pub(crate) details: UsageDetails,
+}
+
+/// How to take the counts of a [`UsageRecord`]. By default they are the whole of one ordinary request.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct UsageDetails {
+    /// The provider's name for a service with a price of its own, such as `fast` or `priority`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) service_tier: Option<String>,
+    /// Set if the counts are a total, to the number of requests in it, as far as that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) sum_of: Option<u32>,
+    /// The source kept only part of the counts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_partial: bool,
+    /// The transcript only repeats this request, which another session made.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) is_copy: bool,
+    /// The uid under which an earlier importer entered the same request. The ledger never keeps both.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) replaces: Option<Uid>,
+    /// The version of the importer that read the request. A later version's reading wins.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) importer_version: u32,
+}
+
+impl UsageDetails {
+    /// The details of a total of `requests`, or of one if their number is not known.
+    pub(crate) fn sum(requests: usize) -> Self {
+        Self { sum_of: Some(requests.clamp(1, u32::MAX as usize) as u32), ..Self::default() }
+    }
+
+    /// The details of a request for the service that a provider calls `name`.
+    pub(crate) fn on_tier(name: &str) -> Self {
+        let is_usual = matches!(name, "" | "standard" | "default" | "auto");
+        Self { service_tier: (!is_usual).then(|| name.to_owned()), ..Self::default() }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 impl Usage {
@@ -49,6 +93,19 @@ impl Usage {
     pub(crate) fn from_parts([input, cache_read, cache_write, output]: [Option<u64>; 4]) -> Self {
         let total = [input, cache_read, cache_write].into_iter().flatten().reduce(u64::saturating_add);
         Self { cache_write_tokens: cache_write, ..Self::new(total, output, cache_read) }
+    }
+
+    /// What was used between the running total `before` and this one.
+    pub(crate) fn since(self, before: Self) -> Self {
+        let less = |now: Option<u64>, before: Option<u64>| Some(now?.saturating_sub(before.unwrap_or(0)));
+        Self {
+            input_tokens: less(self.input_tokens, before.input_tokens),
+            output_tokens: less(self.output_tokens, before.output_tokens),
+            cached_tokens: less(self.cached_tokens, before.cached_tokens),
+            cache_write_tokens: less(self.cache_write_tokens, before.cache_write_tokens),
+            cache_write_1h_tokens: less(self.cache_write_1h_tokens, before.cache_write_1h_tokens),
+            cost_nano_usd: less(self.cost_nano_usd, before.cost_nano_usd),
+        }
     }
 
     /// Adds how many of the cache writes Anthropic's `counts` say were for an hour.

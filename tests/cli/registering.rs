@@ -74,3 +74,12 @@ fn a_missing_config_is_made_and_one_that_is_broken_or_has_another_raw_is_left() 
         }
     }
 }
+
+#[test]
+fn claude_code_is_told_in_its_older_file_if_it_still_has_that() {
+    let sandbox = Sandbox::new();
+    let older = sandbox.write(".claude/.config.json", "{}");
+    sandbox.raw(&["mcp", "install", "claude-code"]).ok();
+    assert!(std::fs::read_to_string(older).unwrap().contains("mcpServers"));
+    assert!(!sandbox.home.join(".claude.json").exists());
+}

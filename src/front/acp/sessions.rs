@@ -82,7 +82,11 @@ impl Sessions {
     ) -> Result<ListSessionsResponse, Problem> {
         let workspace = request.cwd.as_deref().map(absolute).transpose()?.map(Workspace::recorded);
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
-        upkeep::log(Refresh::new(&self.store).all());
+        let refresh = Refresh::new(&self.store);
+        upkeep::log(match &workspace {
+            Some(workspace) => refresh.around(workspace),
+            None => refresh.all(),
+        });
         let page = self.store.list(&ListQuery { workspace, before, limit: PAGE, ..ListQuery::default() })?;
         // The protocol cannot list a session that has no folder.
         let with_folder = page.sessions.into_iter().filter(|session| !session.workspace.is_nowhere());

@@ -70,7 +70,7 @@ impl Context {
     /// Imports what is new in other agents' histories. A command that answers about many sessions calls this first,
     /// and one that reads a single session calls [`Self::caught_up_session`].
     pub(super) fn catch_up(&self) {
-        self.screen.warn_of(Refresh::new(&self.store).all());
+        self.screen.warn_of(Refresh::new(&self.store).around(&self.workspace));
         self.update_masks();
     }
 

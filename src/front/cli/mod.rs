@@ -9,6 +9,7 @@ mod end_of_turn;
 mod help;
 mod mcp;
 mod model_hub;
+mod price_list;
 mod prompt;
 mod run;
 mod serve;

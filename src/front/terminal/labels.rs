@@ -28,9 +28,7 @@ pub(crate) fn expiry_phrase(session: &Session) -> String {
 
 /// `$1.23`, with a `+` if some requests have no price or lack a count.
 pub(crate) fn cost(total: &UsageTotal) -> String {
-    let is_complete =
-        total.unpriced_models.is_empty() && total.unknown_requests + total.underpriced_requests == 0;
-    let at_least = if is_complete { "" } else { "+" };
+    let at_least = if total.is_complete() { "" } else { "+" };
     match total.cost_usd() {
         None => "unknown".to_owned(),
         Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),

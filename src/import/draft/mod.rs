@@ -28,13 +28,16 @@ use crate::model::message::{Message, Reasoning, Role};
 use crate::model::pairing::Pairing;
 use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
-use crate::model::usage::{Usage, UsageRecord};
+use crate::model::usage::{Usage, UsageDetails, UsageRecord};
 use crate::store::{Ending, Incoming, JoinPoint, Merge, Origin, Position, Slot, Written};
 
 /// One session while it is being imported.
 pub(crate) struct Draft<'a> {
     pub(crate) merge: Merge<'a>,
     workspace: PathBuf,
+    /// The agent whose session this is, and the version of its importer.
+    source: String,
+    importer_version: u32,
     /// The session's title, and the item that the next item will follow.
     pub(crate) ending: Ending,
     /// The provenance that the next items get.
@@ -91,16 +94,19 @@ pub(crate) struct Checkpoint {
 impl<'a> Draft<'a> {
     pub(crate) fn new(
         mut merge: Merge<'a>,
-        agent: &str,
+        source: &str,
+        importer_version: u32,
         start: &SessionStart,
         join_point: Option<JoinPoint>,
     ) -> Self {
-        let provenance = Provenance::of_agent(agent);
+        let provenance = Provenance::of_agent(source);
         Self {
             join_point: join_point.map(|join_point| merge.join(join_point)),
             handed_at: start.handoff.map(|handoff| handoff.at),
             merge,
             workspace: start.session.workspace.path.clone(),
+            source: source.to_owned(),
+            importer_version,
             ending: Ending::default(),
             provenance,
             origin: None,
@@ -355,14 +361,19 @@ impl<'a> Draft<'a> {
     }
 
     /// Enters a request in the ledger. `uid` must be the same in every transcript that repeats it.
-    pub(crate) fn record_usage(&mut self, uid: Uid, model: &str, usage: Usage) {
+    pub(crate) fn record_usage(&mut self, uid: Uid, model: &str, usage: Usage, details: UsageDetails) {
         if self.is_handed() {
             return;
         }
-        let workspace = self.workspace.clone();
-        let created_at = self.time.unwrap_or_default();
-        let model = if model.is_empty() { "unknown" } else { model }.to_owned();
-        self.merge.record_usage(UsageRecord { uid, workspace, model, usage, created_at });
+        self.merge.record_usage(UsageRecord {
+            uid,
+            workspace: self.workspace.clone(),
+            source: self.source.clone(),
+            model: if model.is_empty() { "unknown" } else { model }.to_owned(),
+            usage,
+            created_at: self.time.unwrap_or_default(),
+            details: UsageDetails { importer_version: self.importer_version, ..details },
+        });
     }
 
     /// Saves the `wanted` files under `folder` as attachments, named `prefix/name`.

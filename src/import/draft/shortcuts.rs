@@ -6,7 +6,7 @@ use super::{Draft, parts};
 use crate::import::error::SourceResult;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 
 impl Draft<'_> {
     /// Adds a message, unless it is blank. A prompt starts a turn.
@@ -55,10 +55,18 @@ impl Draft<'_> {
     ///
     /// Together, `names` must identify the request among all requests of this source, on any machine.
     pub(crate) fn record_request(&mut self, names: &[&str], usage: Usage) {
-        let source = self.provenance.agent.clone();
+        self.record_request_with(names, usage, UsageDetails::default());
+    }
+
+    /// Like [`Self::record_request`], for counts that are not simply those of one ordinary request.
+    pub(crate) fn record_request_with(&mut self, names: &[&str], usage: Usage, details: UsageDetails) {
         let model = self.provenance.model.clone();
-        let request = Uid::of_names(&[&[source.as_deref().unwrap_or_default()], names].concat());
-        self.record_usage(request, &model.unwrap_or_default(), usage);
+        self.record_usage(self.request_uid(names), &model.unwrap_or_default(), usage, details);
+    }
+
+    /// The uid that [`Self::record_request`] gives the request with these `names`.
+    pub(crate) fn request_uid(&self, names: &[&str]) -> Uid {
+        Uid::of_names(&[&[self.source.as_str()], names].concat())
     }
 
     /// Parses the JSON in a database column. Malformed JSON gives null, and counts as an unreadable record.

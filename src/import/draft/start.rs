@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use crate::model::clue::Clue;
 use crate::model::handoff::Handoff;
 use crate::model::id::{IdPrefix, SessionId};
 use crate::model::turn::RunState;
@@ -29,13 +30,14 @@ pub(crate) struct SessionStart {
     /// The source's own name for the session, if that is not `id`.
     pub(crate) name: Option<String>,
     pub(crate) handoff: Option<Handoff>,
+    pub(crate) clue: Option<Clue>,
 }
 
 impl SessionStart {
     pub(crate) fn new(source: &str, id: SessionId, workspace: impl AsRef<Path>) -> Self {
         let session = NewSession::in_workspace(Workspace::recorded(workspace.as_ref()));
         let session = NewSession { pinned: true, source: Some(source.to_owned()), ..session };
-        Self { id, session, authority: Authority::Source, name: None, handoff: None }
+        Self { id, session, authority: Authority::Source, name: None, handoff: None, clue: None }
     }
 
     /// The session that `source` calls `name`. Give an empty `workspace` if the session has no folder.
@@ -48,7 +50,20 @@ impl SessionStart {
 
     /// A session that comes from a peer, such as a backup.
     pub(crate) fn of_peer(id: SessionId, session: NewSession) -> Self {
-        Self { id, session, authority: Authority::Peer, name: None, handoff: None }
+        Self { id, session, authority: Authority::Peer, name: None, handoff: None, clue: None }
+    }
+
+    /// Gives the SHA-256 of the session's folder, by which it is found if it is not named.
+    pub(crate) fn in_hashed_folder(self, sha256: &str) -> Self {
+        Self { clue: Clue::hashed(sha256).filter(|_| self.session.workspace.is_nowhere()), ..self }
+    }
+
+    /// Gives the URL of the session's repository, by which that is found if its worktree has been removed.
+    pub(crate) fn cloned_from(self, url: &str) -> Self {
+        let workspace = &self.session.workspace;
+        let is_lost =
+            !url.is_empty() && workspace.repository().is_none() && workspace.is_gone().unwrap_or(false);
+        Self { clue: is_lost.then(|| Clue::of(url)), ..self }
     }
 
     /// Reads the handoff mark, if any. `mark` is the field in which this format's writer puts it.
@@ -69,6 +84,7 @@ impl SessionStart {
             path: path.to_owned(),
             progress,
             handoff: self.handoff,
+            clue: self.clue.clone(),
         })
     }
 

@@ -9,12 +9,14 @@ use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::tree::{self, Node};
 use crate::import::draft::{Draft, blocks};
-use crate::import::error::SourceResult;
+use crate::import::error::{SourceResult, invalid};
 use crate::import::sink::Sink;
+use crate::import::source::documents;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 
 const NAME: &str = "claude-ai";
+const MANIFEST_KEYS: [&str; 2] = ["data_files", "total_files"];
 
 pub(super) struct ClaudeAi;
 
@@ -24,10 +26,16 @@ impl Importer for ClaudeAi {
     }
 
     fn owns_file(&self, file: &FileProbe) -> bool {
-        file.is_list() && file.has_keys(&["chat_messages"])
+        file.is_list() && file.has_keys(&["chat_messages"]) || file.named && file.has_keys(&MANIFEST_KEYS)
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        if documents::first_keys(path).iter().any(|key| key == MANIFEST_KEYS[0]) {
+            return Err(invalid(
+                "it only lists the files of a Claude.ai export; download conversations-000.zip, and any further \
+                 parts, from the links in it, and import those",
+            ));
+        }
         sink.each_conversation(path, |conversation, sink| {
             let Some(id) = conversation["uuid"].as_str() else {
                 sink.report.skipped_records += 1;

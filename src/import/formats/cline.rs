@@ -29,7 +29,7 @@ impl Importer for Cline {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

@@ -16,7 +16,7 @@ use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::provenance::Provenance;
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 
 type BoxError = Box<dyn StdError + Send + Sync>;
 
@@ -178,6 +178,7 @@ fn push(record: Record, session: SessionId, draft: &mut Draft) -> SourceResult {
             Uid::of_names(&[&session.to_string(), &name]),
             provenance.model.as_deref().unwrap_or_default(),
             usage,
+            UsageDetails::default(),
         );
     }
     draft.provenance = provenance;

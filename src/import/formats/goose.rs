@@ -20,7 +20,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
 
 const NAME: &str = "goose";
@@ -40,6 +40,10 @@ pub(super) struct Goose;
 impl Importer for Goose {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -164,7 +168,7 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
                 && parts::text_of(&words(reply)).contains("The previous message contains a summary")
         };
         draft.at(None, parts::seconds(&message["created"]));
-        match inference["requestedModel"].as_str() {
+        match parts::first([&inference["resolvedModel"], &inference["requestedModel"]]).as_str() {
             Some(model) => draft.set_model(text(&inference["provider"]), model),
             None => draft.set_model(provider, text(&model)),
         }
@@ -227,7 +231,7 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
 }
 
 /// Records a session's usage. Newer versions have a row for each request. Whatever those rows leave of the
-/// session's total is recorded as one more request.
+/// session's total is recorded as a sum.
 fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
     const KEYS: [&str; 4] = ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"];
     let usage = |[input, output, cached, written]: [Option<u64>; 4]| Usage {
@@ -244,10 +248,8 @@ fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
         session[format!("accumulated_{key}")].as_u64()?.checked_sub(listed).filter(|&rest| rest > 0)
     });
     if rest[0].is_some() {
-        draft.record_request(
-            &[&name],
-            usage(rest).costing(session["accumulated_cost"].as_f64().filter(|_| ledger.is_empty())),
-        );
+        let cost = session["accumulated_cost"].as_f64().filter(|_| ledger.is_empty());
+        draft.record_request_with(&[&name], usage(rest).costing(cost), UsageDetails::sum(1));
     }
     for request in ledger {
         draft.set_time(parts::seconds(&request["created_timestamp"]));

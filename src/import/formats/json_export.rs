@@ -146,7 +146,7 @@ fn write<Nodes>(
             draft.merge.attach(&name, body.0)?;
         }
         for entry in usage {
-            draft.merge.record_usage(entry.into());
+            draft.merge.record_usage(entry.into_record(&about.source));
         }
         // Release 0.1 used the first command as the title of a Claude Code session that had no prompt.
         let is_command =

@@ -21,7 +21,7 @@ impl Importer for Kilo {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

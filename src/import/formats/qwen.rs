@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::importer::{Importer, folder_in};
@@ -14,17 +15,29 @@ use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
+use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 use crate::store::NativeCopy;
 
 const NAME: &str = "qwen";
 
 pub(super) struct Qwen;
 
+/// A request that was entered from telemetry. The answer that follows may count it again.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Report {
+    uid: Uid,
+    usage: Usage,
+}
+
 impl Importer for Qwen {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -52,8 +65,9 @@ impl Importer for Qwen {
                 documents::beside(path, file::name_of(&path.with_extension("meta.json"))),
             ),
         };
-        sink.log(start, path, |draft, log| {
-            let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
+        sink.log::<(Option<Uid>, Option<Report>)>(start, path, |draft, log| {
+            let (last_record, mut last_report) = log.state;
+            let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, last_record, draft);
             draft.set_title(&about["description"], &[]);
             draft.keep_side_files(&path.with_extension("meta.json"));
             while let Some(record) = log.next()? {
@@ -70,8 +84,8 @@ impl Importer for Qwen {
                     log.lines.offset,
                     decode(&record),
                 )?;
-                take_facts(&record, &mut graph, draft)?;
-                log.mark(draft, || Some(graph.last_name()));
+                take_facts(&record, &mut graph, &mut last_report, draft)?;
+                log.mark(draft, || Some((graph.last_name(), last_report)));
             }
             Ok(())
         })
@@ -102,29 +116,18 @@ fn decode(record: &Value) -> TimedMessages {
 }
 
 /// Reads everything in a record other than its messages: usage, a title or a compaction.
-fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
+fn take_facts(
+    record: &Value,
+    graph: &mut Graph,
+    last_report: &mut Option<Report>,
+    draft: &mut Draft,
+) -> SourceResult {
     let payload = &record["systemPayload"];
     let time = parts::time(&record["timestamp"]);
-    let event = &payload["uiEvent"];
     draft.set_time(time);
     match (text(&record["type"]), text(&record["subtype"])) {
-        ("assistant", _) => {
-            let keys =
-                ["promptTokenCount", "candidatesTokenCount", "totalTokenCount", "cachedContentTokenCount"];
-            count(record, keys.map(|key| &record["usageMetadata"][key]), draft);
-        }
-        // A request for a summary or a title appears only in telemetry. Other requests have a `#` in their
-        // prompt id, and are counted from their `assistant` records.
-        ("system", "ui_telemetry") if !text(&event["prompt_id"]).contains('#') => {
-            let keys = [
-                "input_token_count",
-                "output_token_count",
-                "total_token_count",
-                "cached_content_token_count",
-            ];
-            draft.set_model("", text(&event["model"]));
-            count(record, keys.map(|key| &event[key]), draft);
-        }
+        ("assistant", _) => count_answer(record, last_report.take(), draft),
+        ("system", "ui_telemetry") => *last_report = count_report(record, draft).or(last_report.take()),
         ("system", "custom_title" | "rewind") => {
             draft.set_title(&payload["customTitle"], &[]);
             draft.ending.revisions += 1;
@@ -151,15 +154,50 @@ fn take_facts(record: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceRes
     Ok(())
 }
 
-fn count(record: &Value, counts: [&Value; 4], draft: &mut Draft) {
+fn count_answer(record: &Value, last_report: Option<Report>, draft: &mut Draft) {
+    let keys = ["promptTokenCount", "candidatesTokenCount", "totalTokenCount", "cachedContentTokenCount"];
+    let Some(usage) = usage_in(keys.map(|key| &record["usageMetadata"][key])) else { return };
+    let is_same = |report: &Report| report.usage.input_tokens == usage.input_tokens;
+    let replaces = match record["agentId"].as_str() {
+        Some(run) => Some(uid_in_run(text(&record["sessionId"]), run, usage, draft)),
+        None => last_report.filter(is_same).map(|report| report.uid),
+    };
+    let details = UsageDetails { replaces, ..details_of(record) };
+    draft.record_request_with(&names_of(record), usage, details);
+}
+
+/// Telemetry reports every request, and alone has those for a summary, a title, or a run with no file of its own.
+fn count_report(record: &Value, draft: &mut Draft) -> Option<Report> {
+    let event = &record["systemPayload"]["uiEvent"];
+    let keys = ["input_token_count", "output_token_count", "total_token_count", "cached_content_token_count"];
+    let usage = usage_in(keys.map(|key| &event[key]))?;
+    let uid = match Vec::from_iter(text(&event["prompt_id"]).split('#'))[..] {
+        [_] => draft.request_uid(&names_of(record)),
+        [session, run, _] => uid_in_run(session, run, usage, draft),
+        // Such an id is that of the session's own turn, whose answers have their counts.
+        _ => return None,
+    };
+    draft.record_usage(uid, text(&event["model"]), usage, details_of(record));
+    Some(Report { uid, usage })
+}
+
+/// A fork copies records with their ids and times, so the same request gets the same names.
+fn names_of(record: &Value) -> [&str; 2] {
+    [text(&record["uuid"]), text(&record["timestamp"])]
+}
+
+fn details_of(record: &Value) -> UsageDetails {
+    UsageDetails { is_copy: !record["forkedFrom"].is_null(), ..UsageDetails::default() }
+}
+
+/// The uid of a run's request in its session's telemetry. The run's own file has only the counts to know it by.
+fn uid_in_run(session: &str, run: &str, usage: Usage, draft: &Draft) -> Uid {
+    draft.request_uid(&[session, run, &usage.input_tokens.unwrap_or(0).to_string()])
+}
+
+fn usage_in(counts: [&Value; 4]) -> Option<Usage> {
     let [input, output, total, cached] = counts.map(parts::tokens);
     // Whether the output includes reasoning depends on the provider. The total always does.
     let output = output.max(total.zip(input).and_then(|(total, input)| total.checked_sub(input)));
-    if input.is_some() {
-        // A fork copies records unchanged, so the same request gets the same uid.
-        draft.record_request(
-            &[text(&record["uuid"]), text(&record["timestamp"])],
-            Usage::new(input, output, cached),
-        );
-    }
+    input.map(|_| Usage::new(input, output, cached))
 }

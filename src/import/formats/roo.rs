@@ -18,7 +18,7 @@ impl Importer for Roo {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

@@ -16,12 +16,14 @@ use crate::import::source::file;
 use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
+use crate::model::usage::{Usage, UsageDetails};
 use crate::store::{ForeignDatabase, OwnRows};
 use crate::sys::json;
 
 const NAME: &str = "zed";
 const OWN_ROWS: OwnRows = &[("threads", "id = ?1")];
 const DATABASE: &str = "threads/threads.db";
+const FLATPAK: &str = ".var/app/dev.zed.Zed/data/zed";
 
 pub(super) struct Zed;
 
@@ -30,13 +32,17 @@ impl Importer for Zed {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let root = if cfg!(target_os = "macos") {
             home.join("Library/Application Support/Zed")
         } else {
             data_home(home).join(NAME)
         };
-        vec![root.join(DATABASE)]
+        vec![root.join(DATABASE), home.join(FLATPAK).join(DATABASE)]
     }
 
     fn owns_file(&self, file: &FileProbe) -> bool {
@@ -85,11 +91,7 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
     draft.set_title(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
     draft.set_model(text(&thread["model"]["provider"]), text(&thread["model"]["model"]));
     draft.guess_time(parts::utc(parts::first([&row["created_at"], &row["updated_at"]])));
-    let keys = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
-    let usage = parts::usage(keys.map(|key| &thread["cumulative_token_usage"][key]));
-    if usage.input_tokens > Some(0) {
-        draft.record_request(&[text(&row["id"])], usage);
-    }
+    count(text(&row["id"]), thread, draft);
     for message in list(&thread["messages"]) {
         let user = &message["User"];
         let agent = &message["Agent"];
@@ -110,6 +112,28 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
         draft.set_time(parts::utc(&row["updated_at"]));
     }
     Ok(())
+}
+
+/// Zed keeps a total, and the counts of each turn's last request. Some versions never add to the total.
+fn count(id: &str, thread: &Value, draft: &mut Draft) {
+    let usage_in = |counts: &Value| {
+        let keys =
+            ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+        // A count of 0 is left out.
+        Usage::from_parts(keys.map(|key| parts::tokens(&counts[key]).or(Some(0))))
+    };
+    let total = usage_in(&thread["cumulative_token_usage"]);
+    let mut of_turns = Usage::default();
+    for counts in thread["request_token_usage"].as_object().into_iter().flat_map(|turns| turns.values()) {
+        of_turns += usage_in(counts);
+    }
+    let is_partial = of_turns.input_tokens > total.input_tokens;
+    let usage = if is_partial { of_turns } else { total };
+    let is_answer = |message: &&Value| message["Agent"].is_object() || message["role"] == "assistant";
+    let requests = list(&thread["messages"]).iter().filter(is_answer).count();
+    if usage.input_tokens > Some(0) {
+        draft.record_request_with(&[id], usage, UsageDetails { is_partial, ..UsageDetails::sum(requests) });
+    }
 }
 
 fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {

@@ -174,9 +174,8 @@ impl Sink {
         request: UsageRecord,
     ) {
         if !self.is_selective() && !self.excluded.contains(id) && !self.bulk.excludes(&session.workspace) {
-            let source = session.source.clone().unwrap_or_default();
             let session = Some(*self.joined.get(id).unwrap_or(id));
-            self.bulk.record_usage(LooseRequest { session, source, request });
+            self.bulk.record_usage(LooseRequest { session, request });
         }
     }
 
@@ -306,7 +305,7 @@ impl Sink {
             start.authority,
             checkpoint.map(Checkpoint::position),
         )?;
-        let mut draft = Draft::new(merge, &source, &start, join_point);
+        let mut draft = Draft::new(merge, &source, self.seen.importer_version, &start, join_point);
         if self.rereading.is_none() {
             draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
         }
@@ -408,8 +407,10 @@ impl Sink {
             start.handoff = self.store.destination_of(start.id)?.and_then(|(_, handoff)| handoff);
         }
         let Some(handoff) = start.handoff else { return Ok(Destination::Own) };
-        // A handoff transcript that was once imported as a session of its own stays one.
-        if self.bulk.has(start.id)? {
+        // A handoff transcript that was once imported here as a session of its own stays one. Another machine's copy
+        // of such a session must not take a transcript away from its original.
+        let has_joined = self.store.destination_of(start.id)?.is_some_and(|(session, _)| session != start.id);
+        if !has_joined && self.bulk.has(start.id)? {
             return Ok(Destination::Own);
         }
         Ok(match self.bulk.join_point(&handoff)? {

@@ -2,6 +2,8 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -40,6 +42,8 @@ impl Reader {
         let before = file_times(path);
         let has = |suffix| database::beside(path, suffix).exists();
         let (query, setup, takes_locks) = match (has("-wal"), has("-shm")) {
+            // A reader's lock needs no file here, and keeps out what its owner has not committed.
+            (false, _) if !is_in_wal_mode(path) => ("mode=ro", "", true),
             (false, _) => ("immutable=1", "", false),
             (true, true) => ("readonly_shm=1", "", true),
             // No process has the database open. In exclusive mode, the WAL's index is built in memory.
@@ -51,6 +55,12 @@ impl Reader {
         connection.execute_batch(&format!("{setup} PRAGMA trusted_schema = OFF"))?;
         Ok(Self { connection, unlocked_at: (!takes_locks).then_some(before) })
     }
+}
+
+/// Asking SQLite would create the WAL's files, so this reads the version for reading in the file's header.
+fn is_in_wal_mode(path: &Path) -> bool {
+    let mut header = [0; 20];
+    File::open(path).and_then(|mut file| file.read_exact(&mut header)).is_ok() && header[19] == 2
 }
 
 fn file_times(path: &Path) -> FileTimes {

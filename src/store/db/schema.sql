@@ -245,23 +245,31 @@ CREATE TABLE usage (
     cache_write_1h_tokens INTEGER,
     cost_nano_usd         INTEGER,             -- as the agent reported it
     changed               INTEGER,
-    via                   INTEGER              -- the remote that it came from
+    via                   INTEGER,             -- the remote that it came from
+    sum_of                INTEGER,             -- if the counts are a total, of how many requests
+    is_partial            INTEGER NOT NULL DEFAULT 0,
+    is_copy               INTEGER NOT NULL DEFAULT 0, -- its session only repeats it, and the one that made it is to take it
+    replaces              INTEGER,             -- the uid under which an earlier importer entered it
+    importer_version      INTEGER NOT NULL DEFAULT 0
 ) STRICT;
 
 CREATE INDEX usage_by_session ON usage (session, created_at);
+CREATE INDEX usage_by_former_uid ON usage (replaces) WHERE replaces NOTNULL;
 
+-- What many requests have in common.
 CREATE TABLE usage_accounts (
-    key       INTEGER PRIMARY KEY,
-    workspace BLOB NOT NULL,
-    model     TEXT NOT NULL,
-    changed   INTEGER NOT NULL DEFAULT 0,
-    UNIQUE (workspace, model)
+    key          INTEGER PRIMARY KEY,
+    workspace    BLOB NOT NULL,
+    source       TEXT NOT NULL, -- the agent that made them
+    model        TEXT NOT NULL,
+    service_tier TEXT NOT NULL, -- empty for the usual service
+    changed      INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (workspace, source, model, service_tier)
 ) STRICT;
 
--- The agent and the id behind each `usage.session`. A key of 0 or below never had a session in this store.
-CREATE TABLE usage_sources (session INTEGER PRIMARY KEY, source TEXT NOT NULL, id TEXT) STRICT;
-CREATE INDEX usage_sources_by_id ON usage_sources (id);
-INSERT INTO usage_sources VALUES (0, 'raw', NULL);
+-- The id behind each `usage.session`. A key below 0 never had a session in this store.
+CREATE TABLE usage_sessions (session INTEGER PRIMARY KEY, id TEXT) STRICT;
+CREATE INDEX usage_sessions_by_id ON usage_sessions (id);
 
 -- Sums of `usage`, which reports read in its place.
 CREATE TABLE usage_totals (
@@ -269,7 +277,9 @@ CREATE TABLE usage_totals (
     session               INTEGER,
     account               INTEGER,
     long_prompt           INTEGER, -- a size that each prompt was past, and at which some prices change
+    is_sum                INTEGER,
     has_cost              INTEGER,
+    has_cache_writes      INTEGER,
     requests              INTEGER NOT NULL,
     unknown_requests      INTEGER NOT NULL,
     input_tokens          INTEGER,
@@ -278,8 +288,11 @@ CREATE TABLE usage_totals (
     cache_write_tokens    INTEGER,
     cache_write_1h_tokens INTEGER,
     cost_nano_usd         INTEGER,
-    PRIMARY KEY (quarter, session, account, long_prompt, has_cost)
+    PRIMARY KEY (quarter, session, account, long_prompt, is_sum, has_cost, has_cache_writes)
 ) STRICT, WITHOUT ROWID;
+
+-- The list of prices, if one has been downloaded. It has the form of the built-in list.
+CREATE TABLE price_list (only INTEGER PRIMARY KEY CHECK (only = 1), list TEXT NOT NULL) STRICT;
 
 -- Other agents' files ---------------------------------------------------------------------------------------------
 
@@ -320,10 +333,12 @@ CREATE TABLE origins (
     path      BLOB NOT NULL,
     leaf      INTEGER NOT NULL, -- the item that the source would go on from
     progress  TEXT,             -- how far its importer has read, in a form of that importer's own
-    handoff   TEXT              -- its handoff mark, in case the agent drops that when it rewrites its file
+    handoff   TEXT,             -- its handoff mark, in case the agent drops that when it rewrites its file
+    clue      TEXT              -- the SHA-256 of its folder or of its repository's URL, until that has been found
 ) STRICT;
 
 CREATE INDEX origins_by_session ON origins (session);
+CREATE INDEX origins_by_clue ON origins (clue) WHERE clue NOTNULL;
 
 -- One version of what a source held: a file, or a conversation's own rows or record. Growing makes no new version.
 CREATE TABLE originals (

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
-use super::requests::Entries;
+use super::entries::Entries;
 use crate::model::error::Result;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
@@ -19,8 +19,8 @@ pub(in crate::store) fn move_requests(
     if old == new {
         return Ok(());
     }
-    let sql = "SELECT key, model FROM usage_accounts WHERE workspace = ?";
-    let accounts: Vec<(i64, String)> =
+    let sql = "SELECT key, source, model, service_tier FROM usage_accounts WHERE workspace = ?";
+    let accounts: Vec<(i64, String, String, String)> =
         transaction.all(sql, [columns::path_bytes(old)], |row| Ok(row.try_into()?))?;
     let which = match session {
         Some(_) => "session = ?3",
@@ -32,8 +32,8 @@ pub(in crate::store) fn move_requests(
          RETURNING coalesce(session, 0), created_at"
     );
     let mut entries = Entries::new(transaction);
-    for (from, model) in accounts {
-        let to = entries.account(new, &model)?;
+    for (from, source, model, tier) in accounts {
+        let to = entries.account((new, &source, &model, &tier))?;
         for (session, created_at) in transaction.all(&sql, (from, to, session), |row| Ok(row.try_into()?))? {
             entries.note_change(session, to, created_at);
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use super::totals::{self, Sum};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
-use crate::model::prices::{Prices, Rate};
+use crate::model::prices::{Prices, Rate, Rates};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::db::columns::{self, Key};
@@ -46,7 +46,7 @@ pub struct UsageQuery {
     /// Which requests count. The time, source and model are tested on each request, and the other fields on its
     /// session.
     pub only: Filter,
-    /// What the models cost.
+    /// The prices that take the place of list prices.
     pub prices: Prices,
 }
 
@@ -56,7 +56,8 @@ pub struct UsageQuery {
 pub struct UsageTotal {
     /// How many requests were made.
     pub requests: u64,
-    /// How many of the requests have an unknown input or output count, which the sums leave out.
+    /// How many of the requests have an input or output count that is unknown or incomplete, so that the sums are
+    /// too low.
     pub unknown_requests: u64,
     /// The sum of the counts that are known.
     #[serde(flatten)]
@@ -65,19 +66,21 @@ pub struct UsageTotal {
     cost_nano_usd: Option<u64>,
     /// The models with requests that [`Self::cost_usd`] leaves out, as they have no price.
     pub unpriced_models: BTreeSet<String>,
-    /// How many requests may have cost more, as their cache writes were not recorded.
+    /// How many requests may have cost more, as their cache writes, the sizes of their prompts or the price of their
+    /// faster service are not known.
     pub underpriced_requests: u64,
 }
 
-/// A workspace and a model, with that model's price. The ledger keeps its sums by account.
+/// What some requests have in common, with their price. The ledger keeps its sums by account.
 struct Account {
     workspace: String,
+    source: String,
     model: String,
     rate: Rate,
 }
 
 impl UsageQuery {
-    /// A query for the whole ledger, at the built-in prices.
+    /// A query for the whole ledger, at list prices.
     pub fn new(by: UsageBy) -> Self {
         Self { by, only: Filter::default(), prices: Prices::default() }
     }
@@ -89,8 +92,13 @@ impl UsageTotal {
         self.cost_nano_usd.map(usd)
     }
 
+    /// Whether [`Self::cost_usd`] is all that the requests cost. If not, it is the least that they did.
+    pub fn is_complete(&self) -> bool {
+        self.unpriced_models.is_empty() && self.unknown_requests + self.underpriced_requests == 0
+    }
+
     fn of(sum: &Sum, account: &Account) -> Self {
-        let cost_nano_usd = account.rate.nano_usd(&sum.usage, sum.long_prompt);
+        let cost_nano_usd = account.rate.nano_usd(&sum.usage, sum.prompts);
         let unpriced = (cost_nano_usd.is_none() && !account.rate.is_known()).then(|| account.model.clone());
         let Sum { requests, unknown_requests, usage, .. } = *sum;
         Self {
@@ -98,7 +106,7 @@ impl UsageTotal {
             unknown_requests,
             usage,
             cost_nano_usd,
-            underpriced_requests: if account.rate.may_be_low(&usage) { requests } else { 0 },
+            underpriced_requests: if account.rate.may_be_low(&usage, sum.prompts) { requests } else { 0 },
             unpriced_models: unpriced.into_iter().collect(),
         }
     }
@@ -161,15 +169,12 @@ impl Store {
             let filters_sessions = of_session != Filter::default();
             let needs_roots = filters_sessions || *by == UsageBy::Session;
             let roots = if needs_roots { view.root_ids(&of_session)? } else { FxHashMap::default() };
-            let needs_sources = only.source.is_some() || *by == UsageBy::Source;
-            let sources = if needs_sources { view.usage_sources(only)? } else { FxHashMap::default() };
 
             let mut dates = Dates::new(*by);
             totals::each(view, only.period(), |sum| {
                 let Some(account) = accounts.get(&sum.account) else { return };
                 let root = roots.get(&sum.session);
-                let source = sources.get(&sum.session);
-                if filters_sessions && root.is_none() || only.source.is_some() && source.is_none() {
+                if filters_sessions && root.is_none() {
                     return;
                 }
                 let name = match by {
@@ -177,14 +182,14 @@ impl Store {
                     UsageBy::Model => &account.model,
                     UsageBy::Workspace => &account.workspace,
                     UsageBy::Session => root.map_or("none", String::as_str),
-                    UsageBy::Source => source.map_or("unknown", String::as_str),
+                    UsageBy::Source => &account.source,
                 };
                 add(sum.quarter, name, &UsageTotal::of(&sum, account));
             })
         })
     }
 
-    /// The total of one session's own requests, at the built-in prices.
+    /// The total of one session's own requests, at list prices.
     pub fn session_usage(&self, id: SessionId) -> Result<UsageTotal> {
         self.view(|view| view.usage_of(&[view.key(id)?], &Prices::default()))
     }
@@ -209,30 +214,22 @@ impl View<'_> {
         Ok(total)
     }
 
-    /// Each pair of a workspace and a model in the ledger, by its key. Of `filter`, only the model applies.
+    /// The accounts of the ledger, by their keys. Of `filter`, only the source and the model apply.
     fn accounts(&self, filter: &Filter, prices: &Prices) -> Result<FxHashMap<i64, Account>> {
-        let mut rates = FxHashMap::<String, Rate>::default();
+        let mut rates = Rates::new(self.price_list()?, prices.clone());
         let mut condition = Condition::default();
+        filter.narrow_by_source(&mut condition);
         if let Some(is_model) = filter.model_clause(&mut condition) {
             condition.and(is_model);
         }
-        let accounts =
-            condition.select(self, "SELECT key, workspace, model FROM usage_accounts", "", |row| {
-                let workspace = columns::path_from(row.get(1)?).display().to_string();
-                let model: String = row.get(2)?;
-                let rate = rates.entry(model.clone()).or_insert_with(|| prices.rate(&model)).clone();
-                Ok((row.get(0)?, Account { workspace, model, rate }))
-            })?;
+        let sql = "SELECT key, workspace, source, model, service_tier FROM usage_accounts";
+        let accounts = condition.select(self, sql, "", |row| {
+            let workspace = columns::path_from(row.get(1)?).display().to_string();
+            let model: String = row.get(3)?;
+            let rate = rates.of(model.clone(), row.get(4)?).clone();
+            Ok((row.get(0)?, Account { workspace, source: row.get(2)?, model, rate }))
+        })?;
         Ok(accounts.into_iter().collect())
-    }
-
-    /// The source behind each of the ledger's sessions, where that passes `filter`.
-    fn usage_sources(&self, filter: &Filter) -> Result<FxHashMap<Key, String>> {
-        let mut condition = Condition::default();
-        filter.narrow_by_source(&mut condition);
-        let sources = condition
-            .select(self, "SELECT session, source FROM usage_sources", "", |row| Ok(row.try_into()?))?;
-        Ok(sources.into_iter().collect())
     }
 
     /// For each session that passes `filter`, and each of its runs, the id of that session.

@@ -9,7 +9,7 @@ use rusqlite::{Connection, Row};
 
 use super::requests::usage_at;
 use crate::model::error::Result;
-use crate::model::prices::LONG_PROMPTS;
+use crate::model::prices::{LONG_PROMPTS, Prompts};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::db::columns::Key;
@@ -28,8 +28,7 @@ pub(super) struct Sum {
     pub(super) quarter: Millis,
     pub(super) session: Key,
     pub(super) account: i64,
-    /// A size in tokens that each of these prompts exceeded, and at which some prices change.
-    pub(super) long_prompt: u64,
+    pub(super) prompts: Prompts,
     pub(super) requests: u64,
     pub(super) unknown_requests: u64,
     pub(super) usage: Usage,
@@ -41,10 +40,10 @@ impl Sum {
             quarter: row.get(0)?,
             session: row.get(1)?,
             account: row.get(2)?,
-            long_prompt: row.get(3)?,
-            requests: row.get(5)?,
-            unknown_requests: row.get(6)?,
-            usage: usage_at(row, 7)?,
+            prompts: Prompts { past: row.get(3)?, are_summed: row.get(4)? },
+            requests: row.get(7)?,
+            unknown_requests: row.get(8)?,
+            usage: usage_at(row, 9)?,
         })
     }
 }
@@ -54,10 +53,12 @@ fn sums_where(condition: &str) -> String {
     let long_prompt: String =
         LONG_PROMPTS.iter().rev().map(|size| format!(" WHEN input_tokens > {size} THEN {size}")).collect();
     format!(
-        "SELECT {QUARTER}, coalesce(session, 0), account, CASE{long_prompt} ELSE 0 END, coalesce(cost_nano_usd > 0, FALSE),
-                count(*), count(*) - count(input_tokens + output_tokens), sum(input_tokens), sum(output_tokens),
-                sum(cached_tokens), sum(cache_write_tokens), sum(cache_write_1h_tokens), sum(cost_nano_usd)
-         FROM usage WHERE {condition} GROUP BY 1, 2, 3, 4, 5"
+        "SELECT {QUARTER}, coalesce(session, 0), account, CASE{long_prompt} ELSE 0 END, sum_of NOTNULL,
+                coalesce(cost_nano_usd > 0, FALSE), cache_write_tokens NOTNULL, sum(coalesce(sum_of, 1)),
+                sum(iif(is_partial OR input_tokens + output_tokens ISNULL, coalesce(sum_of, 1), 0)),
+                sum(input_tokens), sum(output_tokens), sum(cached_tokens), sum(cache_write_tokens),
+                sum(cache_write_1h_tokens), sum(cost_nano_usd)
+         FROM usage WHERE {condition} GROUP BY 1, 2, 3, 4, 5, 6, 7"
     )
 }
 
@@ -79,7 +80,8 @@ pub(in crate::store) fn rebuild(transaction: &Connection) -> Result<()> {
 }
 
 pub(in crate::store) fn are_sound(connection: &Connection) -> Result<bool> {
-    let sql = "SELECT (SELECT count(*), total(input_tokens), total(output_tokens) FROM usage)
+    let sql =
+        "SELECT (SELECT total(coalesce(sum_of, 1)), total(input_tokens), total(output_tokens) FROM usage)
                     = (SELECT total(requests), total(input_tokens), total(output_tokens) FROM usage_totals)";
     connection.value(sql, [])
 }

@@ -110,7 +110,6 @@ impl Bulk {
             next = page.last().and_then(|last| last.request.uid.0.checked_add(1));
             for loose in &mut page {
                 self.scrubber.usage(&mut loose.request);
-                self.scrubber.text(&mut loose.source);
             }
             page.retain(|loose| !self.excludes_request(&loose.request));
             if !page.is_empty() {

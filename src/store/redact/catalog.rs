@@ -11,9 +11,11 @@ use crate::store::ledger::totals;
 use crate::store::search::index;
 use crate::store::secrets::scrubber::Scrubber;
 
+const ACCOUNT_COLUMNS: [&str; 4] = ["workspace", "source", "model", "service_tier"];
+
 /// Every column outside a record that can hold a user's text. Each entry is a table, the column that finds a row in
 /// it, and its text columns.
-const COLUMNS: [(&str, &str, &[&str]); 18] = [
+const COLUMNS: [(&str, &str, &[&str]); 17] = [
     (
         "sessions",
         "key",
@@ -34,8 +36,7 @@ const COLUMNS: [(&str, &str, &[&str]); 18] = [
     ("touched_files", "call", &["path"]),
     ("git_mentions", "item", &["name", "branch", "subject"]),
     ("tools_used", "session", &["tool"]),
-    ("usage_sources", "session", &["source"]),
-    ("usage_accounts", "key", &["model", "workspace"]),
+    ("usage_accounts", "key", &ACCOUNT_COLUMNS),
     ("imported_files", "path", &["path"]),
     ("repositories", "path", &["path"]),
     ("streams", "id", &["about"]),
@@ -117,10 +118,12 @@ impl Field {
                 continue;
             }
             if table == "usage_accounts" {
-                let other = if column == "model" { "workspace" } else { "model" };
+                let names = ACCOUNT_COLUMNS.join(", ");
+                let new_names =
+                    ACCOUNT_COLUMNS.map(|name| if name == column { "?2" } else { name }).join(", ");
                 let sql = format!(
                     "UPDATE usage SET account = (
-                         SELECT key FROM usage_accounts WHERE {column} = ?2 AND {other} = (SELECT {other} FROM usage_accounts WHERE key = ?1)
+                         SELECT key FROM usage_accounts WHERE ({names}) = (SELECT {new_names} FROM usage_accounts WHERE key = ?1)
                      ) WHERE account = ?1"
                 );
                 transaction.run(&sql, (&self.row, &self.new))?;

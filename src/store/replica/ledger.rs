@@ -13,7 +13,7 @@ use crate::model::error::{Error, Result};
 use crate::model::id::{SessionId, StoreId};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
-use crate::model::usage::{Usage, UsageRecord};
+use crate::model::usage::{Usage, UsageDetails, UsageRecord};
 use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
@@ -34,6 +34,8 @@ pub(super) struct Request {
     model: String,
     usage: Usage,
     created_at: i64,
+    #[serde(flatten)]
+    details: UsageDetails,
 }
 
 /// The requests of one folder that a remote lacks.
@@ -56,7 +58,8 @@ impl Unsent {
 
 impl Request {
     pub(super) fn scrub(&mut self, scrubber: &mut Scrubber) -> u64 {
-        scrubber.text(&mut self.source) + scrubber.text(&mut self.model)
+        let in_tier = self.details.service_tier.as_mut().map_or(0, |tier| scrubber.text(tier));
+        scrubber.text(&mut self.source) + scrubber.text(&mut self.model) + in_tier
     }
 }
 
@@ -112,9 +115,17 @@ impl Replica {
     pub(crate) fn ledger_packets(&self, unsent: &Unsent) -> impl Iterator<Item = Result<Sealed>> {
         unsent.requests.chunks(REQUESTS_PER_PACKET).map(|some| {
             let uids = Vec::from_iter(some.iter().map(|&(.., uid)| uid));
-            let packed = |LooseRequest { session, source, request }| {
-                let UsageRecord { uid, model, usage, created_at, .. } = request;
-                Request { uid, session, source, model, usage, created_at: Millis::from(created_at).0 }
+            let packed = |LooseRequest { session, request }| {
+                let UsageRecord { uid, source, model, usage, created_at, details, .. } = request;
+                Request {
+                    uid,
+                    session,
+                    source,
+                    model,
+                    usage,
+                    created_at: Millis::from(created_at).0,
+                    details,
+                }
             };
             let rows = self.store.shared.database.read(|connection| requests::named(connection, &uids))?;
             Sealed::of(&Vec::from_iter(rows.into_iter().map(packed)))
@@ -162,15 +173,17 @@ impl Replica {
             };
             for mut request in requests {
                 request.scrub(&mut scrubber);
-                let Request { uid, session, source, model, usage, created_at } = request;
+                let Request { uid, session, source, model, usage, created_at, details } = request;
                 let request = UsageRecord {
                     uid,
                     workspace: path.clone(),
+                    source,
                     model,
                     usage,
+                    details,
                     created_at: Millis(created_at).into(),
                 };
-                loose.push(LooseRequest { session, source, request });
+                loose.push(LooseRequest { session, request });
             }
             if arrival.is_some() && loose.len() < REQUESTS_PER_PACKET {
                 continue;

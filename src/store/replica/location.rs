@@ -108,7 +108,9 @@ impl Locator {
     }
 
     pub(super) fn is_near(&self, workspace: &Workspace) -> bool {
-        Scope::Repo.includes(&self.here, workspace)
+        // A submodule is a repository of its own to a remote.
+        Scope::Worktree.includes(&self.here, workspace)
+            || workspace.repository().is_some() && workspace.repository() == self.here.repository()
     }
 
     /// Whether `place` is in the current repository. A place outside Git is compared by its path.

@@ -138,6 +138,15 @@ impl Replica {
                 (Step::Push | Step::PushAfterPull, Some(root), ..) => is_in_scope(root) && !root.has_expired,
                 (Step::Pull(_) | Step::TooOld, Some(root), ..) => is_in_scope(root),
                 (Step::Pull(_), None, Some(parent), _) => arriving.contains(&(planned.owner.clone(), parent)),
+                // Another machine met this handed transcript before its original. Here its turns are in that original.
+                (Step::Pull(_), None, None, _)
+                    if self
+                        .store
+                        .destination_of(planned.id)?
+                        .is_some_and(|(session, _)| session != planned.id) =>
+                {
+                    false
+                }
                 (Step::Pull(_) | Step::TooOld, None, None, Some(stream)) => {
                     let was_discarded = stream.was_pulled && !planned.owner.is_empty();
                     all || was_discarded || self.locator.is_here(&stream.about.place)?

@@ -209,7 +209,11 @@ impl Scrubber {
     pub(in crate::store) fn usage(&mut self, record: &mut UsageRecord) {
         if !self.is_empty() {
             record.workspace = self.path(&record.workspace);
+            self.text(&mut record.source);
             self.text(&mut record.model);
+            if let Some(tier) = &mut record.details.service_tier {
+                self.text(tier);
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::Connection;
 
+use crate::model::clue::Clue;
 use crate::model::error::Result;
 use crate::model::handoff::Handoff;
 use crate::model::id::{NodeId, SessionId};
@@ -27,6 +28,7 @@ pub(crate) struct Origin {
     /// How far the importer has read, in a form of the importer's own.
     pub(crate) progress: Option<String>,
     pub(crate) handoff: Option<Handoff>,
+    pub(crate) clue: Option<Clue>,
 }
 
 /// The times of a session's first and last message.
@@ -48,12 +50,27 @@ impl Origin {
 
     /// Saves this origin, and that the source would go on from item `leaf` of `session`.
     pub(in crate::store) fn write(&self, transaction: &Connection, session: Key, leaf: u32) -> Result<usize> {
-        let Self { id, source, name, workspace, path, progress, handoff } = self;
+        let Self { id, source, name, workspace, path, progress, handoff, clue } = self;
         let [workspace, path] = [workspace, path].map(|path| columns::path_bytes(path));
         let mark = handoff.map(|mark| mark.to_string());
-        let sql = "REPLACE INTO origins (id, session, source, name, workspace, path, leaf, progress, handoff)
-                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        transaction.run(sql, (id, session, source, name, workspace, path, leaf, progress, mark))
+        let sql =
+            "REPLACE INTO origins (id, session, source, name, workspace, path, leaf, progress, handoff, clue)
+                   VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+        transaction.run(
+            sql,
+            (
+                id,
+                session,
+                source,
+                name,
+                workspace,
+                path,
+                leaf,
+                progress,
+                mark,
+                clue.as_ref().map(Clue::as_str),
+            ),
+        )
     }
 }
 

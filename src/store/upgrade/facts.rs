@@ -74,6 +74,10 @@ impl Batch<'_> {
             return Ok(());
         }
         let lacking = FxHashSet::from_iter(lacking);
+        let sql = "SELECT call FROM touched_files WHERE call BETWEEN ? AND ?";
+        let with_files: Vec<i64> =
+            store.with_rows(key, id, |rows| rows.connection.column(sql, key.rows().into_inner()))?;
+        let with_files = FxHashSet::from_iter(with_files);
         let mut names = LegacyNames::new(background.source.as_deref());
         for node in &nodes {
             names.add_node(&node.head, node.items.len());
@@ -97,8 +101,10 @@ impl Batch<'_> {
             if !lacking.contains(&number) {
                 if self.is_upgrade {
                     let mut effects = effects();
-                    // The files of other tools are there, perhaps under paths from before their workspace was moved.
-                    effects.files.retain(|_| message.tool().is_some_and(is_unknown_to_format_2));
+                    // The files that format 2 knew stay, as their paths may be from before their workspace was moved.
+                    let is_known =
+                        with_files.contains(&key.row(number)) && !message.tool().is_some_and(shell::is_shell);
+                    effects.files.retain(|_| !is_known);
                     facts.add_effects(number, effects);
                 }
                 continue;
@@ -159,9 +165,4 @@ impl Background {
         };
         Provenance { model: model.map(|(_, model)| model.clone()), ..Provenance::of_agent(agent) }
     }
-}
-
-/// Whether format 2 may lack files that this tool touched.
-fn is_unknown_to_format_2(tool: &str) -> bool {
-    shell::is_shell(tool) || tool.eq_ignore_ascii_case("ApplyPatch")
 }

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use rusqlite::{Connection, named_params};
 
+use super::rehome;
 use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::time::Millis;
@@ -12,7 +13,7 @@ use crate::store::Store;
 use crate::store::db::clock::ClockSkew;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
-use crate::store::ledger::requests;
+use crate::store::ledger::entries;
 use crate::store::read::nodes::Rows;
 use crate::store::read::session::{Session, prompt_start};
 use crate::store::search::index;
@@ -231,7 +232,7 @@ impl Edit {
                 {
                     Self::KeptAt(store.now().0.max(after_deletion)).apply(store, rows)?;
                 }
-                requests::adopt(transaction, key, id)?;
+                entries::adopt(transaction, key, id)?;
                 transaction.run("UPDATE sessions SET stage = iif(parent IS NULL, 'listed', 'child') WHERE key = ?", [key])
             }
             Self::Reshape { leaf, last_item, activity, is_pulled } => {
@@ -276,7 +277,10 @@ impl Edit {
                     },
                 )
             }
-            Self::Origin { origin, leaf } => origin.write(transaction, key, *leaf),
+            Self::Origin { origin, leaf } => {
+                rehome::place_if_nowhere(transaction, key, &origin.workspace)?;
+                origin.write(transaction, key, *leaf)
+            }
             Self::HasUntracedRedaction => transaction.run("UPDATE sessions SET has_untraced_redaction = TRUE WHERE key = ?", [key]),
         }?;
         if matches!(self, Self::Rename(_) | Self::Retitle { .. }) {

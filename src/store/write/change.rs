@@ -17,7 +17,7 @@ use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::database::CommitMode;
 use crate::store::db::queries::Queries;
-use crate::store::ledger::requests::{Entries, Requester};
+use crate::store::ledger::entries::{Entries, Requester};
 use crate::store::payload::Staged;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::search::{Entry, index};

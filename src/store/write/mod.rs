@@ -9,5 +9,6 @@ pub(super) mod facts;
 pub(super) mod receipt;
 pub(super) mod records;
 pub(super) mod rehome;
+mod strays;
 pub(super) mod turn;
 pub(super) mod writer;

@@ -77,6 +77,15 @@ pub(in crate::store) fn move_with_usage(transaction: &Connection, key: Key, new:
     set_workspace(transaction, key, new)
 }
 
+/// Gives a session that has no folder the one that its source now names.
+pub(super) fn place_if_nowhere(transaction: &Connection, key: Key, folder: &Path) -> Result<()> {
+    let sql = "SELECT length(workspace) = 0 FROM sessions WHERE key = ?";
+    if folder.is_absolute() && transaction.value(sql, [key])? {
+        move_with_usage(transaction, key, &Workspace::recorded(folder))?;
+    }
+    Ok(())
+}
+
 fn set_workspace(transaction: &Connection, key: Key, workspace: &Workspace) -> Result<()> {
     let (path, worktree, repository) = columns::workspace_bytes(workspace);
     let sql = "UPDATE sessions SET workspace = ?, worktree = ?, repository = ? WHERE key = ?";

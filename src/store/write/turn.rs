@@ -9,7 +9,7 @@ use crate::model::id::{Anchor, NodeId};
 use crate::model::message::Message;
 use crate::model::provenance::Provenance;
 use crate::model::turn::{Outcome, RunState};
-use crate::model::usage::{Usage, UsageRecord};
+use crate::model::usage::Usage;
 use crate::store::payload::Spool;
 
 /// A turn that is being written. If it is dropped unfinished, it reads as interrupted.
@@ -77,9 +77,8 @@ impl Turn<'_> {
         outcome: Option<Outcome>,
     ) -> Result<()> {
         let mut change = self.session.change();
-        let now = self.session.store().now().into();
         if let Some((model, usage)) = usage {
-            change.usage.push(UsageRecord::new(self.session.workspace(), model, usage, now));
+            change.usage.push(self.session.request(model, usage));
         }
         let appended = self.session.append(change, response, None, outcome);
         // The request was paid for, so its usage is recorded even if no message of the response was saved.

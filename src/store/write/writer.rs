@@ -34,6 +34,8 @@ pub struct SessionWriter {
     store: Store,
     id: SessionId,
     workspace: Workspace,
+    /// The session's source, which requests count for unless `provenance` names an agent.
+    source: Option<String>,
     state: State,
     host_state: Option<serde_json::Value>,
     provenance: Provenance,
@@ -69,9 +71,11 @@ impl Store {
             let rows = view.rows(id)?;
             let (leaf, last_item) = rows.tip()?;
             let state = State::Saved { key: rows.key, leaf, last_item };
+            let session = view.session(rows.key)?;
             Ok(SessionWriter {
                 host_state: view.host_state(rows.key)?,
-                ..SessionWriter::new(self, id, view.session(rows.key)?.workspace, state, claim)
+                source: session.source,
+                ..SessionWriter::new(self, id, session.workspace, state, claim)
             })
         })
     }
@@ -81,8 +85,9 @@ impl SessionWriter {
     /// Claims session `id`, which is saved with its first message.
     pub(super) fn unsaved(store: &Store, id: SessionId, session: NewSession) -> Result<Self> {
         let workspace = session.workspace.clone();
+        let source = session.source.clone();
         let state = State::Unsaved { session: Box::new(session), title: None };
-        Ok(Self::new(store, id, workspace, state, store.shared.claims.take(id)?))
+        Ok(Self { source, ..Self::new(store, id, workspace, state, store.shared.claims.take(id)?) })
     }
 
     fn new(store: &Store, id: SessionId, workspace: Workspace, state: State, claim: Claim) -> Self {
@@ -91,6 +96,7 @@ impl SessionWriter {
             store: store.exact(),
             id,
             workspace,
+            source: None,
             state,
             host_state: None,
             provenance: Provenance::default(),
@@ -191,8 +197,13 @@ impl SessionWriter {
             return self.store.record_usage(&self.workspace, model, usage);
         }
         let mut change = self.change();
-        change.usage.push(UsageRecord::new(&self.workspace, model, usage, self.store.now().into()));
+        change.usage.push(self.request(model, usage));
         change.commit(&self.store).map(drop)
+    }
+
+    pub(super) fn request(&self, model: &str, usage: Usage) -> UsageRecord {
+        let agent = self.provenance.agent.as_deref().or(self.source.as_deref());
+        UsageRecord::live(&self.store, &self.workspace, agent, model, usage)
     }
 
     /// Saves content that belongs to the session but is no part of its history, under a new name.

@@ -16,11 +16,14 @@ use std::process::{Command, Stdio};
 pub(crate) use self::history::{FileDiff, Origin};
 pub(crate) use self::repository::{Commit, GitError, Objects, Repository};
 
-/// The Git directory that all worktrees of a repository share, if `folder` is the top of one of them.
+/// The Git directory that all worktrees of a repository share, if `folder` is the top of one of them, or is a bare
+/// repository that has some.
 pub(crate) fn common_dir(folder: &Path) -> Option<PathBuf> {
     let mut git_dir = git_dir(folder);
     if !git_dir.join("HEAD").exists() {
-        return None;
+        let is_bare =
+            !folder.ends_with(".git") && ["HEAD", "worktrees"].iter().all(|name| folder.join(name).exists());
+        return is_bare.then(|| folder.to_owned());
     }
     if let Some(common) = path_in_file(&git_dir.join("commondir"), b"") {
         git_dir = git_dir.join(common);
@@ -60,9 +63,21 @@ pub(crate) fn root_commit(repository: &Path) -> Option<String> {
 
 /// The URL of `origin`, or else of the first remote. It may hold a password.
 pub(crate) fn origin_url(repository: &Path) -> Option<String> {
-    let remotes = run(repository, &["config", "--local", "--get-regexp", r"^remote\..*\.url$"])?;
-    let remotes = remotes.lines().filter_map(|line| line.split_once(' '));
-    remotes.min_by_key(|&(key, _)| key != "remote.origin.url").map(|(_, url)| url.to_owned())
+    let remotes = run(repository, &["remote"])?;
+    let remote = remotes.lines().min_by_key(|&name| name != "origin")?;
+    // This expands the short forms that `insteadOf` defines.
+    run(repository, &["remote", "get-url", "--", remote])
+}
+
+/// The URLs in a repository's own config, as they are written there. Unlike [`origin_url`], this starts no process.
+pub(crate) fn written_urls(repository: &Path) -> Vec<String> {
+    let config = fs::read_to_string(repository.join("config")).unwrap_or_default();
+    let remotes = config.split("\n[").filter(|section| section.starts_with("remote "));
+    remotes
+        .flat_map(str::lines)
+        .filter_map(|line| line.trim().strip_prefix("url = "))
+        .map(String::from)
+        .collect()
 }
 
 /// In a linked worktree or a submodule, `.git` is a file that names the Git directory.

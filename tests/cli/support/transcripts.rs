@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use raw_sessions::SessionId;
 use serde_json::{Value, json};
 
-use super::{Agent, Sandbox, Transcript};
+use super::{Agent, Fixture, Sandbox, Transcript};
 
 pub(crate) const ID: &str = "aaaaaaaa-0000-4000-8000-000000000001";
 
@@ -167,5 +167,41 @@ impl LiveTranscript {
         content.push_str(&format!("{record}\n"));
         std::fs::write(&self.path, content).unwrap();
         self
+    }
+}
+
+/// Writes a history, and returns what an import has to be told to find it.
+pub(crate) type HistoryWriter = fn(&Sandbox) -> Vec<String>;
+
+impl Sandbox {
+    pub(crate) fn import_paths(&self, paths: &[String]) {
+        self.import(&Vec::from_iter(paths.iter().map(String::as_str)));
+    }
+
+    /// A new sandbox that has imported what `write` writes.
+    pub(crate) fn importing(write: HistoryWriter) -> Self {
+        let sandbox = Self::new();
+        sandbox.import_paths(&write(&sandbox));
+        sandbox
+    }
+
+    /// Like [`Self::importing`], but release 0.2 has imported it first.
+    pub(crate) fn importing_after_0_2(write: HistoryWriter) -> Self {
+        let sandbox = Self::new();
+        let paths = write(&sandbox);
+        sandbox.as_release("0.2", || sandbox.import_paths(&paths));
+        sandbox.import_paths(&paths);
+        sandbox
+    }
+
+    /// Saves a database under the home, and returns its path.
+    pub(crate) fn write_database(&self, name: &str, script: String) -> String {
+        let database = Fixture { path: self.home.join(name), text: script, is_database: true };
+        database.save();
+        database.name().to_owned()
+    }
+
+    pub(crate) fn rows(&self, sql: &str) -> Value {
+        self.json(&["sql", sql])["rows"].take()
     }
 }

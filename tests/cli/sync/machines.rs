@@ -259,3 +259,33 @@ fn sixteen_stores_set_a_remote_up_and_sync_at_once() {
     assert!(first.len() == 17 && machines.iter().all(|machine| machine.shared_state() == first));
     assert_eq!(postgres.sql("SELECT count(*) FROM raw_sessions.payloads"), "1");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_handed_transcript_that_two_machines_share_goes_on_feeding_its_original() {
+    let (postgres, laptop, desktop) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let url = postgres.url("ann");
+    let original = laptop.start("otter").to_string();
+    laptop.synced(&url);
+    let copy = LiveTranscript::handed(&laptop, &original);
+    copy.turn(&laptop, "heron", "one");
+    let shared =
+        desktop.write(&format!(".claude/projects/p/{}.jsonl", copy.id), std::fs::read(&copy.path).unwrap());
+    desktop.import(&[shared.to_str().unwrap()]);
+    sync_in_turn(&url, [&desktop, &laptop]);
+
+    copy.turn(&laptop, "newt", "two");
+    assert_eq!(laptop.ids(), [original.as_str()]);
+    assert!(laptop.history(&original).contains(&"user: newt".to_owned()));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_remote_in_a_short_form_that_git_expands_names_the_same_repository() {
+    let (postgres, laptop, server) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    laptop.script("git init -q && git remote add origin https://example.com/acme/app").ok();
+    server.script("git init -q && git remote add origin ex:app && git config --global url.https://example.com/acme/.insteadOf ex:").ok();
+    laptop.start("otter");
+    laptop.synced(&postgres.url("ann"));
+    assert_eq!(server.json(&["sync", &postgres.url("ann"), "--yes"])["pulled"], 1);
+}

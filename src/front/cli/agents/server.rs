@@ -39,6 +39,8 @@ pub(in crate::front::cli) fn plan(
 fn config_path(agent: Agent) -> Result<PathBuf, ConfigError> {
     let folder = agent.folder()?;
     Ok(match agent {
+        // Claude Code still prefers the file of its early versions, where there is one.
+        Agent::ClaudeCode if folder.join(".config.json").exists() => folder.join(".config.json"),
         Agent::ClaudeCode => config::base_folder("CLAUDE_CONFIG_DIR", "")?.join(".claude.json"),
         Agent::Codex => folder.join("config.toml"),
         Agent::Gemini | Agent::Qwen => folder.join("settings.json"),

@@ -25,7 +25,7 @@ Views (times are UTC; in the rows of a delegated run, `session` is the run's roo
                 hash, branch, subject
   usage         session, delegated_run, created_at, source, model, workspace,
                 input_tokens, output_tokens, cached_tokens,
-                cache_write_tokens, cost_usd
+                cache_write_tokens, cost_usd, is_complete, requests, service_tier
   search(TEXT)  session, delegated_run, anchor, score, match
 
 Examples:

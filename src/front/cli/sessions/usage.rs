@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
+use crate::front::cli::price_list;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
-use crate::model::prices::Prices;
 use crate::store::{Session, UsageBy, UsageQuery, UsageTotal};
 use crate::sys::human;
 
@@ -22,6 +22,9 @@ pub(super) struct Args {
     /// What to group the totals by
     #[arg(long, value_enum, default_value = "day")]
     by: By,
+    /// Download today's list prices first, from LiteLLM or from a copy at this address or in this file
+    #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = price_list::URL)]
+    refresh_prices: Option<String>,
     #[command(flatten)]
     filters: FilterArgs,
 }
@@ -45,6 +48,11 @@ struct Row {
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     context.catch_up();
     let Context { store, screen, workspace, prices } = context;
+    if let Some(from) = &args.refresh_prices {
+        let models = store.update_prices(&price_list::fetch(from)?)?;
+        screen.status(format!("Updated the prices of {}.", human::count(models as u64, "model")));
+    }
+    let prices_as_of = store.prices_as_of()?;
     let (by, name) = match args.by {
         By::Day => (UsageBy::Day, "day"),
         By::Month => (UsageBy::Month, "month"),
@@ -71,7 +79,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if json {
         let rows = Vec::from_iter(rows.iter().map(Row::document));
         return screen.json(
-            &json!({ "by": name, "rows": rows, "total": document(&all), "prices_as_of": Prices::date() }),
+            &json!({ "by": name, "rows": rows, "total": document(&all), "prices_as_of": prices_as_of }),
         );
     }
     if rows.is_empty() {
@@ -86,13 +94,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         rows.iter().map(|row| cells(row.label(), &row.total)).chain([cells("total".to_owned(), &all)]);
     screen.table([&name.to_uppercase(), "REQUESTS", "IN", "CACHED", "WRITTEN", "OUT", "COST"], cells)?;
     if all.unknown_requests > 0 {
-        screen
-            .status(format!("+ leaves out {} with no count.", human::count(all.unknown_requests, "request")));
+        let requests = human::count(all.unknown_requests, "request");
+        screen.status(format!("+ means at least: the counts of {requests} are missing or incomplete."));
     }
     if all.underpriced_requests > 0 {
+        let requests = human::count(all.underpriced_requests, "request");
         screen.status(format!(
-            "The cost leaves out the unknown cache writes of {}.",
-            human::count(all.underpriced_requests, "request")
+            "{requests} may have cost more, for cache writes, a long prompt or a faster service."
         ));
     }
     if query.only.branch.is_some() || query.only.tool.is_some() || query.only.file.is_some() {
@@ -101,10 +109,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if !all.unpriced_models.is_empty() {
         let models = Vec::from_iter(all.unpriced_models.iter().map(String::as_str)).join(", ");
         screen.status(format!(
-            "The cost leaves out what has no price: {models}.\nGive one under \"prices\" in the config."
+            "The cost leaves out what has no price: {models}.\nTry --refresh-prices, or give one under \"prices\" in the config."
         ));
     }
-    screen.status(format!("IN includes the cache's reads and writes. List prices of {}.", Prices::date()));
+    screen.status(format!("IN includes the cache's reads and writes. List prices of {prices_as_of}."));
     Ok(())
 }
 
@@ -127,6 +135,7 @@ impl Row {
 
 fn document(total: &UsageTotal) -> Value {
     let mut document = json!(total);
+    document["is_complete"] = json!(total.is_complete());
     document["cache_write_tokens"] = json!(total.usage.cache_write_tokens);
     document
 }

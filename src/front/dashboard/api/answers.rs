@@ -13,7 +13,6 @@ use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::typed;
 use crate::model::id::Anchor;
-use crate::model::prices::Prices;
 use crate::store::{FileChange, UsageBy, UsageQuery, UsageTotal};
 
 const OUTLINE_TURNS: usize = 100;
@@ -60,12 +59,13 @@ pub(super) async fn usage(
                 *groups.entry(name.clone()).or_default() += &part;
                 let input_tokens = part.usage.input_tokens.unwrap_or(0);
                 let tokens = input_tokens.saturating_add(part.usage.output_tokens.unwrap_or(0));
-                shares.insert(name, json!({ "cost": part.cost_usd().unwrap_or(0.0), "tokens": tokens }));
+                let low = json!({ "cost": !part.is_complete(), "tokens": part.unknown_requests > 0 });
+                shares.insert(name, json!({ "cost": part.cost_usd().unwrap_or(0.0), "tokens": tokens, "low": low }));
             }
             total += &day;
             days.push(json!({ "date": date, "total": day, "shares": shares }));
         }
-        Ok(json!({ "total": total, "groups": groups, "days": days, "prices_as_of": Prices::date() }))
+        Ok(json!({ "total": total, "groups": groups, "days": days, "prices_as_of": app.store.prices_as_of()? }))
     })
     .await
 }

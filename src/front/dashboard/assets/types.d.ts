@@ -158,7 +158,7 @@ export interface Total {
 export interface Day {
   date: string;
   total: Total;
-  shares: Record<string, { cost: number; tokens: number }>;
+  shares: Record<string, { cost: number; tokens: number; low: { cost: boolean; tokens: boolean } }>;
 }
 
 export interface Usage {

@@ -46,7 +46,7 @@ pub(crate) fn manage(
     here: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Refresh::new(store).all());
+    screen.warn_of(Refresh::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
     let mut rows = manager.rows()?;

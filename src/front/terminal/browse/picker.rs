@@ -31,7 +31,7 @@ pub(crate) fn pick(
     workspace: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Refresh::new(store).all());
+    screen.warn_of(Refresh::new(store).around(workspace));
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let mut filter = String::new();
     let mut selected = 0;

@@ -18,7 +18,7 @@ pub(crate) fn search(
     in_use: SessionId,
     words: &str,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Refresh::new(store).all());
+    screen.warn_of(Refresh::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
     let mut words = words.to_owned();
     let mut selected = 0;

@@ -233,7 +233,11 @@ impl Chat {
             .as_ref()
             .filter(|total| total.cost_usd().is_some())
             .map(|total| format!(", {}", labels::cost(total)));
+        let at_least =
+            if total.as_ref().is_some_and(|total| total.unknown_requests > 0) { "at least " } else { "" };
         let usage = total.map_or(self.usage, |total| total.usage);
+        let tokens =
+            labels::tokens(usage).map_or("none counted".to_owned(), |tokens| format!("{at_least}{tokens}"));
         self.screen.facts(&[
             (
                 "Session",
@@ -249,7 +253,7 @@ impl Chat {
                 "Tree",
                 format!("active leaf {}, {}", tree.active_leaf, crate::front::terminal::tree::counts(&tree)),
             ),
-            ("Usage", labels::tokens(usage).unwrap_or("none counted".to_owned()) + &cost.unwrap_or_default()),
+            ("Usage", tokens + &cost.unwrap_or_default()),
         ])
     }
 

@@ -7,7 +7,7 @@ use crate::import::draft::parts::{self, list, text};
 use crate::import::source::file;
 use crate::model::identity::Uid;
 use crate::model::message::{Image, Message, Role};
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 
 /// The tags that open text which nobody typed.
 const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-code ide_opened_file ide_selection \
@@ -213,6 +213,13 @@ pub(super) fn as_context(record: &Value) -> Vec<Message> {
     };
     messages.retain(|message| !parts::is_blank(message));
     messages
+}
+
+/// The service that the requests of an `assistant` record were made for.
+pub(super) fn service(record: &Value) -> UsageDetails {
+    let usage = &record["message"]["usage"];
+    // Its `service_tier` is not used: `priority` there is capacity that was paid for in advance.
+    UsageDetails::on_tier(text(&usage["speed"]))
 }
 
 /// The requests that an `assistant` record counts, each with its model.

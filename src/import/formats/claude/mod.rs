@@ -51,7 +51,7 @@ impl Importer for ClaudeCode {
     }
 
     fn version(&self) -> u32 {
-        5
+        6
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -231,10 +231,16 @@ fn record_warmup_usage(path: &Path, parent: &SessionStart, sink: &mut Sink) -> S
         let workspace = parent.session.workspace.path();
         let created_at = text(&record["timestamp"]).parse().unwrap_or_default();
         for (uid, model, usage) in content::requests(&record) {
-            sink.record_usage(
-                parent,
-                UsageRecord { uid, workspace: workspace.into(), model: model.into(), usage, created_at },
-            );
+            let request = UsageRecord {
+                uid,
+                workspace: workspace.into(),
+                source: NAME.into(),
+                model: model.into(),
+                usage,
+                created_at,
+                details: content::service(&record),
+            };
+            sink.record_usage(parent, request);
         }
     }
     Ok(())

@@ -12,15 +12,17 @@ use serde_json::Value;
 
 use super::content::{self, OTHER_RECORDS, UserBlock};
 use super::queue::Queue;
-use super::{Summaries, note_summary};
+use super::{Summaries, note_summary, own_id};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::error::SourceResult;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::git_mentions::PULL_REQUEST_NOTICE;
+use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
+use crate::model::usage::UsageDetails;
 use crate::store::Slot;
 
 /// How many of the latest records a bookmark remembers. A prompt whose parent is among them is not a rewind, so
@@ -55,6 +57,8 @@ enum TitleKind {
 
 pub(super) struct Reader<'a> {
     path: &'a Path,
+    /// The id in the file's name, if it has one.
+    session: Option<SessionId>,
     outputs: &'a Path,
     summaries: &'a mut Summaries,
     state: State,
@@ -83,6 +87,7 @@ impl<'a> Reader<'a> {
         let state = State { outputs_listed_at: Timestamp::now().as_second(), ..earlier.clone() };
         Self {
             path,
+            session: own_id(path),
             outputs,
             summaries,
             state,
@@ -152,7 +157,7 @@ impl<'a> Reader<'a> {
         let (notice, name) = match (kind, subtype) {
             ("user", _) if record["isCompactSummary"] == true => return self.compact(record, draft),
             ("user", _) => return self.take_user(content::blocks(record), record, draft),
-            ("assistant", _) => return take_assistant(record, draft),
+            ("assistant", _) => return take_assistant(record, self.is_copy(record), draft),
             ("system", "local_command") if parts::opening_tag(text(&record["content"])).is_some() => {
                 return self.take_user(parts::blocks(&record["content"]), &Value::Null, draft);
             }
@@ -209,6 +214,13 @@ impl<'a> Reader<'a> {
             _ => draft.unknown.add(&[kind]),
         }
         Ok(())
+    }
+
+    /// Whether a resumed or forked session has copied the record from another.
+    fn is_copy(&self, record: &Value) -> bool {
+        let is_of_another =
+            |own: SessionId| text(&record["sessionId"]).parse().is_ok_and(|id: SessionId| id != own);
+        record["forkedFrom"].is_object() || self.session.is_some_and(is_of_another)
     }
 
     fn link_pull_request(&mut self, url: &str, draft: &mut Draft) -> SourceResult {
@@ -398,7 +410,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
+fn take_assistant(record: &Value, is_copy: bool, draft: &mut Draft) -> SourceResult {
     let message = &record["message"];
     let is_synthetic = content::is_synthetic(record);
     // The format names no provider, and several providers serve the same models.
@@ -413,7 +425,7 @@ fn take_assistant(record: &Value, draft: &mut Draft) -> SourceResult {
         }
     }
     for (uid, model, usage) in content::requests(record) {
-        draft.record_usage(uid, model, usage);
+        draft.record_usage(uid, model, usage, UsageDetails { is_copy, ..content::service(record) });
     }
     Ok(())
 }

@@ -4,6 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
+use unicode_normalization::UnicodeNormalization;
 use uuid::Uuid;
 
 use super::{MARK, projects};
@@ -91,9 +92,10 @@ fn content(content: &UserContent) -> Value {
 
 /// The name of the folder for a workspace's sessions, as Claude Code computes it.
 ///
-/// Each UTF-16 unit that is not an ASCII letter or digit becomes `-`. A name that is too long is cut, and
+/// Accents are composed first. Each UTF-16 unit that is not an ASCII letter or digit becomes `-`. A name that is too long is cut, and
 /// gets a hash of the whole path in base 36.
 pub(super) fn folder_name(workspace: &str) -> String {
+    let workspace = String::from_iter(workspace.nfc());
     let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii_alphanumeric).map_or('-', char::from);
     let name: String = workspace.encode_utf16().map(plain).collect();
     if name.len() <= MAX_FOLDER_NAME {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::outputs;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::source::file;
 use crate::model::message::{Message, Role};
@@ -18,11 +19,7 @@ const INJECTED_STARTS: [&str; 5] = [
 ];
 /// An editor or the Codex app puts injected text before one of these headings, and the typed prompt after it.
 const REQUEST_HEADINGS: [&str; 2] = ["\n## My request for Codex:", "\n## My request:"];
-const EXIT_CODE_LABELS: [&str; 2] = ["Process exited with code ", "Exit code: "];
-const FAILURE_STARTS: [&str; 3] = ["Script failed", "apply_patch verification failed", "patch rejected"];
 const ENCRYPTED: &str = "[encrypted]";
-/// How many lines at the start of an output may be Codex's own header, which has the exit code.
-const MAX_HEADER_LINES: usize = 8;
 
 /// Whether a `user` item looks injected and not typed. `message` is the item's decoded message.
 pub(super) fn is_injected(item: &Value, message: &Message) -> bool {
@@ -126,7 +123,8 @@ pub(super) fn as_context(item: &Value) -> Vec<Message> {
         return Vec::new();
     }
     if text(&item["type"]).ends_with("_output") {
-        return vec![output(item, &Value::Null)];
+        let result = outputs::result(item, &Value::Null);
+        return vec![outputs::unwrapped(&result, false).unwrap_or(result)];
     }
     if let Some(call_and_result) = server_call(item) {
         return call_and_result.into();
@@ -139,27 +137,4 @@ pub(super) fn as_context(item: &Value) -> Vec<Message> {
 fn is_between_agents(item: &Value) -> bool {
     item["type"] == "agent_message"
         || file::is_among(text(&item["name"]), "spawn_agent send_message send_input *_task")
-}
-
-/// The result in an output item. `event` is the call's `item_completed` event, or null.
-///
-/// An output has no error flag, so every place in which some version of Codex records a failure is checked.
-pub(super) fn output(item: &Value, event: &Value) -> Message {
-    let wrapped: Value = serde_json::from_str(text(&item["output"])).unwrap_or_default();
-    let body = if wrapped["metadata"].is_object() && wrapped["output"].is_string() { &wrapped } else { item };
-    let mut output = parts::message(Role::ToolResult, parts::blocks(&body["output"]));
-
-    let header =
-        || parts::text_of(&output).lines().take(MAX_HEADER_LINES).take_while(|line| *line != "Output:");
-    let in_header = header()
-        .find_map(|line| EXIT_CODE_LABELS.iter().find_map(|label| line.strip_prefix(label)?.parse().ok()));
-    let exit_code = event["exit_code"].as_i64().or(body["metadata"]["exit_code"].as_i64()).or(in_header);
-    let failed = exit_code.is_some_and(|code| code != 0)
-        || matches!(text(&event["status"]), "failed" | "declined")
-        || header().next().is_some_and(|line| FAILURE_STARTS.iter().any(|start| line.starts_with(start)))
-        || header().any(|line| line.starts_with("aborted by user"));
-    if text(&event["aggregated_output"]).len() as u64 > output.content.len() {
-        output.content = text(&event["aggregated_output"]).into();
-    }
-    parts::into_result(output, &item["call_id"], failed)
 }

@@ -5,7 +5,9 @@
 
 mod home;
 mod items;
+mod outputs;
 mod reader;
+mod requests;
 mod writer;
 
 use std::collections::HashMap;
@@ -75,7 +77,7 @@ impl Importer for Codex {
     }
 
     fn version(&self) -> u32 {
-        3
+        4
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -153,6 +155,7 @@ impl Importer for Codex {
         let parent: Option<SessionId> = parent.iter().find_map(|id| id.as_str()?.parse().ok());
         let mark = &chain.bases.first().unwrap_or(&chain.own).meta[MARK];
         let start = SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent).marked(mark);
+        let start = start.cloned_from(text(&meta["git"]["repository_url"]));
         let file = LogFile { path: last.to_owned(), holds_all_news: last == path };
         let mut finished = Vec::new();
         let mut has_read_others = false;
@@ -244,7 +247,7 @@ impl<'a> Chain<'a> {
     /// Starts a branch at the root of the session, and reads the earlier parts into it. Returns the reader
     /// with which to read the chain's own file.
     fn read_bases(&self, draft: &mut Draft) -> SourceResult<Reader> {
-        let mut reader = Reader::default();
+        let mut reader = Reader::of_thread(text(&self.own.meta["id"]));
         draft.branch(None)?;
         for base in &self.bases {
             base.read(&mut reader, draft)?;

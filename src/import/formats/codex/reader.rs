@@ -3,30 +3,30 @@
 //! Each message is recorded twice: as a response item, which the model is sent, and as an event, which the
 //! screen shows. Messages are taken from the items. The events tell which `user` items a person typed.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{NAME, items};
+use super::requests::Requests;
+use super::{items, outputs};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::error::SourceResult;
 use crate::import::source::file;
-use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
-use crate::model::usage::Usage;
+use crate::model::patch;
 use crate::store::Slot;
 use crate::sys::text::split_chars;
 
 /// The kinds that are ignored, because they hold nothing of the conversation or only repeat it.
 const OTHER_RECORDS: &str = "session_meta world_state inter_agent_communication_metadata dynamic_tools_updated \
-    security_risk_score realtime_item";
+    security_risk_score realtime_item token_usage_record";
 const OTHER_ITEMS: &str =
     "compaction* context_compaction configuration_update additional_tools ghost_snapshot";
 const OTHER_EVENTS: &str = "item_* thread_* turn_* agent_* context_compacted *_review_mode *_begin *_end \
-    sub_agent_activity undo_completed";
+    sub_agent_activity undo_completed token_count";
 
 /// The size limits of a [`Recap`]: in total, and for each answer.
 const RECAP_BYTES: usize = 32 << 10;
@@ -39,11 +39,7 @@ const RECAP_HEADING: &str =
 pub(super) struct State {
     /// The thread has events for its prompts, so a `user` item without an event was injected.
     has_prompt_events: bool,
-    model: String,
-    turn_id: String,
-    has_usage_records: bool,
-    /// The last running total.
-    total: Usage,
+    requests: Requests,
 }
 
 #[derive(Default)]
@@ -56,6 +52,8 @@ pub(super) struct Reader {
     turn_bases: Vec<Option<Slot>>,
     /// The `item_completed` events of the calls whose output is still to come, by call id.
     completed: HashMap<String, Value>,
+    /// The ids of the calls that apply a patch, and whose output is still to come.
+    patches: HashSet<String>,
     recap: Recap,
 }
 
@@ -84,6 +82,11 @@ impl From<State> for Reader {
 }
 
 impl Reader {
+    /// A reader for the start of a thread.
+    pub(super) fn of_thread(id: &str) -> Self {
+        Self::from(State { requests: Requests::of_thread(id), ..State::default() })
+    }
+
     /// The state for a bookmark. `None` while a prompt has only its item or only its event.
     pub(super) fn state(&self) -> Option<State> {
         (self.undecided.is_none() && self.announced.is_none()).then(|| self.state.clone())
@@ -103,6 +106,7 @@ impl Reader {
             self.decide(draft, false)?;
         }
         draft.at(payload["id"].as_str().filter(|_| event == "response_item"), time);
+        self.state.requests.take(event, payload, draft);
         match event {
             "response_item" if record["metadata"]["compaction_output"] == true => {}
             "response_item" => self.take_item(payload, time, draft)?,
@@ -120,10 +124,7 @@ impl Reader {
             "thread_rolled_back" => {
                 self.roll_back(payload["num_turns"].as_u64().unwrap_or(0) as usize, draft)?
             }
-            "task_started" => {
-                text(&payload["turn_id"]).clone_into(&mut self.state.turn_id);
-                self.completed.clear();
-            }
+            "task_started" => self.completed.clear(),
             "task_complete" | "error" => draft.push(parts::failure(error))?,
             "inter_agent_communication" => {
                 draft.push(parts::message(Role::Notice, parts::blocks(&payload["content"])))?
@@ -132,12 +133,7 @@ impl Reader {
                 let words = format!("{} said aloud: {}", text(&payload["role"]), text(&payload["text"]));
                 draft.push(Message::new(Role::Notice, words))?;
             }
-            "turn_context" => {
-                text(&payload["model"]).clone_into(&mut self.state.model);
-                draft.provenance.model = parts::name(&self.state.model);
-            }
-            "token_usage_record" => self.take_usage(payload, draft),
-            "token_count" => self.take_total(&payload["info"], draft),
+            "turn_context" => draft.provenance.model = parts::name(text(&payload["model"])),
             _ if kind == "event_msg" && !file::is_among(event, OTHER_EVENTS) => {
                 draft.unknown.add(&[kind, event])
             }
@@ -174,6 +170,11 @@ impl Reader {
                 if message.role == Role::Assistant {
                     self.recap.add(self.turn_bases.len(), parts::text_of(&message));
                 }
+                if let Some(call) =
+                    message.call.as_ref().filter(|_| parts::text_of(&message).contains(patch::START))
+                {
+                    self.patches.insert(call.id.clone());
+                }
                 match items::without_ciphertext(item, &message) {
                     Some(plain) => draft.push_instead_of(plain, message, None)?,
                     None => draft.push(message)?,
@@ -185,14 +186,20 @@ impl Reader {
                 }
                 draft.think(parts::reasoning("", &Value::Null, &item["encrypted_content"]));
             }
-            None if kind.ends_with("_output") => draft.push(items::output(
-                item,
-                &self.completed.remove(text(&item["call_id"])).unwrap_or_default(),
-            ))?,
+            None if kind.ends_with("_output") => self.take_output(item, draft)?,
             None if file::is_among(kind, OTHER_ITEMS) => {}
             None => draft.unknown.add(&["response_item", kind]),
         }
         Ok(())
+    }
+
+    fn take_output(&mut self, item: &Value, draft: &mut Draft) -> SourceResult {
+        let call = text(&item["call_id"]);
+        let result = outputs::result(item, &self.completed.remove(call).unwrap_or_default());
+        match outputs::unwrapped(&result, self.patches.remove(call)) {
+            Some(plain) => draft.push_instead_of(plain, result, None),
+            None => draft.push(result),
+        }
     }
 
     /// Reads the event which says that a person typed `words`.
@@ -252,30 +259,6 @@ impl Reader {
         }
         draft.compact(summary, context)
     }
-
-    fn take_usage(&mut self, record: &Value, draft: &mut Draft) {
-        self.state.has_usage_records = true;
-        let names =
-            [NAME, text(&record["response_id"]), text(&record["turn_id"]), &record["usage"].to_string()];
-        let model = record["model"].as_str().unwrap_or(&self.state.model);
-        draft.record_usage(Uid::of_names(&names), model, usage_in(&record["usage"]));
-    }
-
-    /// Records a request from a running total of tokens, which is all that older versions give.
-    ///
-    /// The same total may be repeated, and a fork inherits the total of its original.
-    fn take_total(&mut self, info: &Value, draft: &mut Draft) {
-        let total = usage_in(&info["total_token_usage"]);
-        if self.state.has_usage_records || !info.is_object() || counts(total) == counts(self.state.total) {
-            return;
-        }
-        let before = std::mem::replace(&mut self.state.total, total);
-        let last = usage_in(&info["last_token_usage"]);
-        let starts_afresh = counts(before) == [0; 3] || total.input_tokens < before.input_tokens;
-        let usage = if starts_afresh && last.input_tokens.is_some() { last } else { growth(before, total) };
-        let request = Uid::of_names(&[NAME, &self.state.turn_id, &info["total_token_usage"].to_string()]);
-        draft.record_usage(request, &self.state.model, usage);
-    }
 }
 
 impl Recap {
@@ -301,28 +284,5 @@ impl Recap {
         let answers = self.answers.iter().map(|(_, answer)| answer.as_str());
         let words = Vec::from_iter(std::iter::once(RECAP_HEADING).chain(answers)).join("\n\n");
         (!self.answers.is_empty()).then(|| Message::new(Role::Compaction, words))
-    }
-}
-
-fn usage_in(tokens: &Value) -> Usage {
-    let count = |key| tokens[key].as_u64();
-    Usage {
-        cache_write_tokens: count("cache_write_input_tokens"),
-        ..Usage::new(count("input_tokens"), count("output_tokens"), count("cached_input_tokens"))
-    }
-}
-
-/// The input, output and cached tokens, which every version counts.
-fn counts(usage: Usage) -> [u64; 3] {
-    [usage.input_tokens, usage.output_tokens, usage.cached_tokens].map(Option::unwrap_or_default)
-}
-
-/// What was used between two running totals.
-fn growth(before: Usage, after: Usage) -> Usage {
-    let [input, output, cached] = [0, 1, 2].map(|at| counts(after)[at].saturating_sub(counts(before)[at]));
-    let written_before = before.cache_write_tokens.unwrap_or(0);
-    Usage {
-        cache_write_tokens: after.cache_write_tokens.map(|written| written.saturating_sub(written_before)),
-        ..Usage::new(Some(input), Some(output), Some(cached))
     }
 }

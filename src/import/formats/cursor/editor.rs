@@ -3,8 +3,10 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde_json::Value;
+use similar::{Algorithm, TextDiff};
 
 use super::{NAME, editors};
 use crate::import::draft::Draft;
@@ -27,10 +29,29 @@ const CHATS: &str = "
     FROM (SELECT substr(key, 14) AS id, rowid, octet_length(value) AS bytes FROM cursorDiskKV
           WHERE key > 'composerData:' AND key < 'composerData;') ORDER BY rowid";
 const VALUE: &str = "SELECT value FROM cursorDiskKV WHERE key = ?";
-const OWN_ROWS: OwnRows = &[(
-    "cursorDiskKV",
-    "key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';' OR key = 'composerData:' || ?1",
-)];
+const OWN_ROWS: OwnRows = &[
+    (
+        "cursorDiskKV",
+        "key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';' OR key = 'composerData:' || ?1",
+    ),
+    // These are the contents of files that the results of its edits name.
+    (
+        "cursorDiskKV",
+        "key IN (
+             SELECT atom FROM (
+                 SELECT iif(json_valid(bubble), bubble ->> '$.toolFormerData.result', NULL) AS result
+                 FROM (SELECT CAST(value AS TEXT) AS bubble FROM cursorDiskKV
+                       WHERE key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';')
+             ), json_each(iif(json_valid(result), result, NULL)) WHERE atom GLOB 'composer.content.*'
+         )",
+    ),
+];
+/// The start of the key of a file's content. Its hash follows.
+const CONTENT: &str = "composer.content.";
+const EMPTY_SHA256: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+/// Only a file that was all but rewritten takes this long, and its difference is then not the shortest.
+const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+const WINDOW_DATABASE: &str = "state.vscdb";
 const PANES: &str = "workbench.panel.composerChatViewPane.";
 /// The `type` of a bubble that a person typed.
 const USER: u64 = 1;
@@ -65,21 +86,27 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
             draft.set_model("", text(&chat["modelConfig"]["modelName"]));
             if headers.is_empty() {
                 for bubble in inline {
-                    take(id, bubble, bubble, draft)?;
+                    take(id, bubble, bubble, &database, draft)?;
                 }
             }
             // While Cursor is generating, the last bubble is still being written.
             let settled = headers.len().saturating_sub((chat["status"] == "generating").into());
             for header in &headers[..settled] {
                 let bubble = draft.parse(&value(format!("bubbleId:{id}:{}", text(&header["bubbleId"])))?);
-                take(id, header, &bubble, draft)?;
+                take(id, header, &bubble, &database, draft)?;
             }
             Ok(())
         })
     })
 }
 
-fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> SourceResult {
+fn take(
+    chat: &str,
+    header: &Value,
+    bubble: &Value,
+    database: &ForeignDatabase,
+    draft: &mut Draft,
+) -> SourceResult {
     let id = text(&header["bubbleId"]);
     draft.at(
         Some(id),
@@ -111,8 +138,40 @@ fn take(chat: &str, header: &Value, bubble: &Value, draft: &mut Draft) -> Source
         || parts::first([&outcome["exitCodeV2"], &outcome["exitCode"]])
             .as_i64()
             .is_some_and(|status| status != 0);
-    draft.push(parts::call(call, &tool["name"], parts::first([&tool["rawArgs"], &tool["params"]])))?;
+    let arguments = parts::first([&tool["rawArgs"], &tool["params"]]);
+    let as_recorded = parts::call(call, &tool["name"], arguments);
+    match with_difference(parts::parsed(arguments), &outcome, database) {
+        Some(whole) => draft.push_instead_of(parts::call(call, &tool["name"], &whole), as_recorded, None)?,
+        None => draft.push(as_recorded)?,
+    }
     draft.push(parts::result(call, &parts::spelled(output), failed))
+}
+
+/// The `arguments` of an edit with what it changed, if they lack that. Its `outcome` then names the file's content
+/// before and after, each of which has a row.
+fn with_difference(mut arguments: Value, outcome: &Value, database: &ForeignDatabase) -> Option<Value> {
+    let content = |field: &str| {
+        let key = outcome[field].as_str().filter(|key| key.starts_with(CONTENT))?;
+        if key.ends_with(EMPTY_SHA256) {
+            return Some(String::new());
+        }
+        let sql = "SELECT CAST(value AS TEXT) AS text FROM cursorDiskKV WHERE key = ?";
+        database.row(sql, [key]).ok()?["text"].as_str().map(String::from)
+    };
+    let fields = arguments.as_object_mut().filter(|fields| !fields.contains_key("streamingContent"))?;
+    let after = content("afterContentId")?;
+    let before =
+        if outcome["beforeContentId"].is_null() { String::new() } else { content("beforeContentId")? };
+    if before.is_empty() {
+        fields.insert("content".into(), after.into());
+    } else {
+        let difference = TextDiff::configure()
+            .algorithm(Algorithm::Patience)
+            .timeout(DIFF_TIMEOUT)
+            .diff_lines(&before, &after);
+        fields.insert("diff".into(), difference.unified_diff().to_string().into());
+    }
+    Some(arguments)
 }
 
 /// The folder of each chat, for the chats that do not name it themselves, as they do from version 3.12 on.
@@ -121,22 +180,37 @@ fn folders_of_chats(database: &ForeignDatabase, path: &Path) -> HashMap<String, 
     let sql = "SELECT value FROM ItemTable WHERE key = 'composer.composerHeaders'";
     let headers = parts::parsed(&database.row(sql, []).unwrap_or_default()["value"]);
     for chat in list(&headers["allComposers"]) {
-        let uri = &chat["workspaceIdentifier"]["uri"];
-        if !uri.is_null() {
-            folders.insert(text(&chat["composerId"]).to_owned(), editors::path_of(uri));
+        folders.extend(folder_in_header(chat).map(|folder| (text(&chat["composerId"]).to_owned(), folder)));
+    }
+    // Later versions have a table of that name.
+    for row in database.rows("SELECT * FROM composerHeaders", []).unwrap_or_default() {
+        let of_window = || {
+            let window = Path::new(row["workspaceId"].as_str()?).file_name()?;
+            Some(editors::workspace_beside(&windows(path).join(window).join(WINDOW_DATABASE)))
+        };
+        let folder = folder_in_header(&parts::parsed(&row["value"])).or_else(of_window);
+        if let Some(folder) = folder.filter(|folder| folder != Path::new("")) {
+            folders.insert(text(&row["composerId"]).to_owned(), folder);
         }
     }
     folders
+}
+
+fn folder_in_header(header: &Value) -> Option<PathBuf> {
+    header["workspaceIdentifier"].get("uri").map(editors::path_of)
+}
+
+/// The folder that has a folder for each window, given the global database.
+fn windows(path: &Path) -> PathBuf {
+    file::above(path, 2).join("workspaceStorage")
 }
 
 /// The folder of each chat that a window's own database lists. Version 3 moved those lists to the global database.
 fn folders_in_windows(path: &Path) -> HashMap<String, PathBuf> {
     let sql = "SELECT key, value FROM ItemTable WHERE key = 'composer.composerData' OR key > ?1 AND key < ?1 || '~'";
     let mut folders = HashMap::new();
-    for window in
-        std::fs::read_dir(file::above(path, 2).join("workspaceStorage")).into_iter().flatten().flatten()
-    {
-        let file = window.path().join("state.vscdb");
+    for window in std::fs::read_dir(windows(path)).into_iter().flatten().flatten() {
+        let file = window.path().join(WINDOW_DATABASE);
         let rows =
             ForeignDatabase::open(&file).and_then(|database| database.rows(sql, [PANES])).unwrap_or_default();
         let folder = editors::workspace_beside(&file);

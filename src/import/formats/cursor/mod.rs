@@ -26,7 +26,7 @@ impl Importer for Cursor {
     }
 
     fn version(&self) -> u32 {
-        3
+        4
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

@@ -20,6 +20,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::store::{NativeCopy, Session};
 use crate::sys::decode;
 
@@ -34,6 +35,8 @@ const OUTPUTS: &str = "tool-outputs";
 /// When Gemini resumes a session, it drops a prompt that starts like a command. An invisible word joiner
 /// before the prompt prevents that.
 const NOT_A_COMMAND: &str = "\u{2060}";
+/// The id that its agent server gives every chat.
+const SERVER_ID: &str = "a2a-server";
 
 pub(super) struct Gemini;
 
@@ -42,8 +45,13 @@ impl Importer for Gemini {
         NAME
     }
 
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![root(home).join("tmp")]
+        // The second is where it writes under the sandbox of macOS.
+        vec![root(home).join("tmp"), home.join(".cache/.gemini/tmp")]
     }
 
     fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
@@ -64,7 +72,8 @@ impl Importer for Gemini {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        file::name_of(&copy.path).starts_with("session-").then(|| words([NAME, "--resume", &copy.name]))
+        (file::name_of(&copy.path).starts_with("session-") && copy.name != SERVER_ID)
+            .then(|| words([NAME, "--resume", &copy.name]))
     }
 
     fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
@@ -152,7 +161,14 @@ fn start_of(header: &Value, path: &Path) -> SessionStart {
         registry["projects"].as_object()?.keys().find(|path| header["projectHash"] == hash_of(path)).cloned()
     };
     let workspace = owner.or_else(registered).unwrap_or_else(|| text(&header["directories"][0]).to_owned());
-    SessionStart::named(NAME, text(&header["sessionId"]), workspace.trim())
+    let name = text(&header["sessionId"]);
+    let mut start = SessionStart::named(NAME, name, workspace.trim());
+    if name == SERVER_ID {
+        start.id =
+            SessionId::of_source(NAME, &format!("{name} {} {}", header["projectHash"], header["startTime"]));
+    }
+    start
+        .in_hashed_folder(text(&header["projectHash"]))
         .under_name(is_run.then(|| file::name_of(file::above(path, 1))))
         .marked(&header[MARK])
 }

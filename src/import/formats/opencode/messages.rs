@@ -13,6 +13,7 @@ use crate::import::report::UnknownKinds;
 use crate::import::source::{documents, file};
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
+use crate::model::usage::UsageDetails;
 
 /// The kinds that are ignored here, because they hold nothing of the conversation or are read elsewhere.
 const OTHER_PARTS: &str = "step-* patch snapshot retry compaction agent";
@@ -88,7 +89,8 @@ impl Row {
         }
     }
 
-    pub(super) fn record_usage(&self, draft: &mut Draft) {
+    /// `began` is when the session was created.
+    pub(super) fn record_usage(&self, began: Option<Timestamp>, draft: &mut Draft) {
         let Self { data, .. } = self;
         let tokens = &data["tokens"];
         let model = text(data.get("modelID").unwrap_or(&data["model"]["id"]));
@@ -101,7 +103,11 @@ impl Row {
             usage.output_tokens = usage.output_tokens.map(|output| output.saturating_add(reasoning));
             // A fork copies messages under new ids, but with their times.
             let request = Uid::of_names(&[NAME, &data["time"].to_string(), &tokens.to_string()]);
-            draft.record_usage(request, model, usage.costing(data["cost"].as_f64()));
+            let details = UsageDetails {
+                is_copy: parts::time(&data["time"]["created"]) < began,
+                ..UsageDetails::default()
+            };
+            draft.record_usage(request, model, usage.costing(data["cost"].as_f64()), details);
         }
     }
 

@@ -66,7 +66,7 @@ impl Importer for OpenCode {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -179,6 +179,7 @@ fn read(
         session["revert"].as_str().map_or(session["revert"].clone(), |json| json.parse().unwrap_or_default());
     // Prompts can be queued behind a running answer.
     let running = rows.iter().rposition(|row| row.is_streamed()).filter(|&last| rows[last].is_running());
+    let began = parts::time(parts::first([&session["time_created"], &session["time"]["created"]]));
     let mut reverted_to = None;
     let mut kept = 0..0;
     for (index, row) in rows[..running.unwrap_or(rows.len())].iter().enumerate() {
@@ -187,7 +188,7 @@ fn read(
         }
         draft.at(Some(&row.id), row.time);
         let pieces = parts_of(row)?;
-        row.record_usage(draft);
+        row.record_usage(began, draft);
         if let Some(request) = pieces.iter().find(|piece| piece["type"] == "compaction") {
             let first = request["tail_start_id"]
                 .as_str()

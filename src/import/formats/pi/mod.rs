@@ -20,6 +20,7 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Reasoning, Role};
+use crate::model::usage::UsageDetails;
 use crate::store::{NativeCopy, Session};
 
 const NAME: &str = "pi";
@@ -39,7 +40,7 @@ impl Importer for Pi {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -87,9 +88,10 @@ impl Importer for Pi {
                         Some(id) => (Name::Id(id), graph.find(&entry["parentId"], draft)?),
                         None => (Name::Place(index.to_string()), graph.last()),
                     };
-                    draft.set_model(text(&entry["message"]["provider"]), text(&entry["message"]["model"]));
+                    draft.set_model(text(&entry["message"]["provider"]), model_in(&entry["message"]));
                     graph.add(draft, name, parent, log.lines.offset, decode(&entry))?;
                     take_facts(&entry, &mut graph, draft)?;
+                    count(&entry, &header, draft);
                     log.mark(draft, || entry["id"].is_string().then(|| graph.last_name()));
                 }
                 Ok(())
@@ -123,7 +125,7 @@ fn folder_for(workspace: &str, home: &Path) -> PathBuf {
     chosen.unwrap_or_else(|| usual.join(name))
 }
 
-/// Reads everything in an entry other than its messages: a title, a compaction or usage.
+/// Reads everything in an entry other than its messages and usage: a title or a compaction.
 fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
     let kind = text(&entry["type"]);
     let role = text(&entry["message"]["role"]);
@@ -146,16 +148,26 @@ fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResu
         _ if !file::is_among(kind, KNOWN_ENTRIES) => draft.unknown.add(&[kind]),
         _ => {}
     }
-    // Summaries, and tools that ask a model themselves, have usage too.
-    let holder = entry.get("message").unwrap_or(entry);
-    if let counts @ Value::Object(_) = &holder["usage"] {
-        let usage = parts::usage(["input", "cacheRead", "cacheWrite", "output"].map(|key| &counts[key]));
-        // A fork copies entries unchanged, so the same request gets the same uid.
-        let request = Uid::of_names(&[NAME, text(&entry["timestamp"]), &counts.to_string()]);
-        draft.set_time(time);
-        draft.record_usage(request, text(&holder["model"]), usage.costing(counts["cost"]["total"].as_f64()));
-    }
     Ok(())
+}
+
+/// Enters an entry's request in the ledger. Summaries, and tools that ask a model themselves, have one too.
+fn count(entry: &Value, header: &Value, draft: &mut Draft) {
+    let holder = entry.get("message").unwrap_or(entry);
+    let counts @ Value::Object(_) = &holder["usage"] else { return };
+    let usage = parts::usage(["input", "cacheRead", "cacheWrite", "output"].map(|key| &counts[key]));
+    let time = parts::time(&entry["timestamp"]);
+    // A fork copies entries unchanged, so the same request gets the same uid.
+    let request = Uid::of_names(&[NAME, text(&entry["timestamp"]), &counts.to_string()]);
+    let details =
+        UsageDetails { is_copy: time < parts::time(&header["timestamp"]), ..UsageDetails::default() };
+    draft.set_time(time);
+    draft.record_usage(request, model_in(holder), usage.costing(counts["cost"]["total"].as_f64()), details);
+}
+
+/// The model that answered, which a router may have chosen.
+fn model_in(message: &Value) -> &str {
+    text(parts::first([&message["responseModel"], &message["model"]]))
 }
 
 /// How many bytes at the start of a prompt are injected. `/skill:name` and `@file` put their text before what

@@ -17,7 +17,7 @@ use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::turn::RunState;
-use crate::model::usage::Usage;
+use crate::model::usage::{Usage, UsageDetails};
 use crate::store::ForeignDatabase;
 
 /// A resumed read also takes the requests from this long before its bookmark, as Rho may have recorded them
@@ -114,6 +114,7 @@ impl Catalog {
                         .map(|micros| micros.saturating_mul(1000)),
                     ..parts::usage(counts)
                 },
+                UsageDetails::default(),
             );
         }
         for folder in self.runs(layout, id).chain(layout.recall()).chain([layout.web()]) {

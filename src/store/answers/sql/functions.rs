@@ -6,11 +6,10 @@ use regex::bytes::Regex;
 use rusqlite::Connection;
 use rusqlite::functions::{Context, FunctionFlags};
 use rusqlite::types::{Value, ValueRef};
-use rustc_hash::FxHashMap;
 
 use crate::codec::block::Block;
 use crate::model::error::Error;
-use crate::model::prices::{self, Prices, Rate};
+use crate::model::prices::{Prompts, Rates};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
@@ -19,18 +18,27 @@ use crate::store::read::records::{self, RecordReader};
 
 /// The most characters of an item that a query sees. A longer item is cut.
 const MAX_TEXT_CHARS: usize = 8 << 20;
-const NAMES: [&str; 8] =
-    ["raw_time", "raw_role", "raw_title", "raw_masked", "raw_anchor", "raw_block", "raw_text", "raw_cost"];
+const NAMES: [&str; 9] = [
+    "raw_time",
+    "raw_role",
+    "raw_title",
+    "raw_masked",
+    "raw_anchor",
+    "raw_block",
+    "raw_text",
+    "raw_cost",
+    "raw_is_priced",
+];
 /// Tells SQLite that a function takes any number of arguments.
 const ANY_ARITY: i32 = -1;
 
 type Function = Box<dyn Fn(&mut Context) -> rusqlite::Result<Value> + Send>;
 
-pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> rusqlite::Result<()> {
+pub(super) fn add(connection: &Connection, store: &Store, rates: Rates) -> rusqlite::Result<()> {
     add_regexp(connection)?;
     let store = store.clone();
-    let prices = prices.clone();
-    let rates = std::cell::RefCell::default();
+    let costs = std::cell::RefCell::new(rates.clone());
+    let checks = std::cell::RefCell::new(rates);
     let reader = std::cell::RefCell::default();
     let (titles, masks) = (store.clone(), store.clone());
     let functions: [Function; NAMES.len()] = [
@@ -41,7 +49,8 @@ pub(super) fn add(connection: &Connection, store: &Store, prices: &Prices) -> ru
         Box::new(|call| anchor(call)),
         Box::new(|call| Ok(records::block_of(call.get(0)?, bytes_at(call, 1)).into())),
         Box::new(move |call| text(call, &store, &mut reader.borrow_mut())),
-        Box::new(move |call| cost(call, &prices, &mut rates.borrow_mut())),
+        Box::new(move |call| Ok(cost(call, &mut costs.borrow_mut())?.usd.into())),
+        Box::new(move |call| Ok(cost(call, &mut checks.borrow_mut())?.is_whole.into())),
     ];
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     NAMES
@@ -107,13 +116,22 @@ fn text(call: &Context, store: &Store, reader: &mut RecordReader) -> rusqlite::R
     }
 }
 
-fn cost(call: &Context, prices: &Prices, rates: &mut FxHashMap<String, Rate>) -> rusqlite::Result<Value> {
+struct Cost {
+    usd: Option<f64>,
+    /// Every part of the request that was counted has its right price.
+    is_whole: bool,
+}
+
+/// The cost of one row of the ledger. The arguments are its model, service tier and `sum_of`, and then its counts.
+fn cost(call: &Context, rates: &mut Rates) -> rusqlite::Result<Cost> {
     let usage = Usage {
-        cache_write_tokens: call.get(4)?,
-        cache_write_1h_tokens: call.get(5)?,
-        cost_nano_usd: call.get(6)?,
-        ..Usage::new(call.get(1)?, call.get(2)?, call.get(3)?)
+        cache_write_tokens: call.get(6)?,
+        cache_write_1h_tokens: call.get(7)?,
+        cost_nano_usd: call.get(8)?,
+        ..Usage::new(call.get(3)?, call.get(4)?, call.get(5)?)
     };
-    let rate = rates.entry(call.get(0)?).or_insert_with_key(|model| prices.rate(model));
-    Ok(rate.nano_usd(&usage, prices::long_prompt(&usage)).map(|nano_usd| nano_usd as f64 / 1e9).into())
+    let prompts = Prompts { are_summed: call.get::<Option<u32>>(2)?.is_some(), ..Prompts::of(&usage) };
+    let rate = rates.of(call.get(0)?, call.get(1)?);
+    let usd = rate.nano_usd(&usage, prompts).map(|nano_usd| nano_usd as f64 / 1e9);
+    Ok(Cost { usd, is_whole: usd.is_some() && !rate.may_be_low(&usage, prompts) })
 }

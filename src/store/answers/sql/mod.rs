@@ -14,7 +14,7 @@ use serde_json::Value;
 use self::search_table::{Searches, Stop};
 use super::commits::COMMITS;
 use crate::model::error::{Error, Result};
-use crate::model::prices::Prices;
+use crate::model::prices::{Prices, Rates};
 use crate::store::Store;
 use crate::store::db::format;
 use crate::store::db::queries::Queries;
@@ -42,7 +42,7 @@ pub struct SqlQuery {
 struct QueryGuard<'a>(&'a mut Connection);
 
 impl SqlQuery {
-    /// A query for `sql`, at the built-in prices.
+    /// A query for `sql`, at list prices.
     pub fn new(sql: impl Into<String>) -> Self {
         Self { sql: sql.into(), prices: Prices::default(), is_cancelled: None }
     }
@@ -119,9 +119,10 @@ impl Store {
             let QueryGuard(connection) = &mut QueryGuard(connection);
             connection.execute_batch("BEGIN")?;
             format::of(connection)?;
-            functions::add(connection, self, &query.prices)?;
+            let view = self.view_of(connection)?;
+            functions::add(connection, self, Rates::new(view.price_list()?, query.prices.clone()))?;
             searches.offer_to(connection)?;
-            self.view_of(connection)?.create_views()?;
+            view.create_views()?;
             let sql = &query.sql;
             check_statement(sql, connection)?;
             connection.authorizer(Some(only_reading))?;

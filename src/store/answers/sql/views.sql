@@ -66,10 +66,13 @@ FROM (
 );
 
 CREATE TEMP VIEW usage AS
-SELECT v.session, delegated_run, raw_time(created_at) AS created_at, coalesce(s.source, 'unknown') AS source, model,
+SELECT v.session, delegated_run, raw_time(created_at) AS created_at, a.source, model,
        CAST(a.workspace AS TEXT) AS workspace, input_tokens, output_tokens, cached_tokens, cache_write_tokens,
-       raw_cost(model, input_tokens, output_tokens, cached_tokens, cache_write_tokens, cache_write_1h_tokens,
-                cost_nano_usd) AS cost_usd
+       raw_cost(model, service_tier, sum_of, input_tokens, output_tokens, cached_tokens, cache_write_tokens,
+                cache_write_1h_tokens, cost_nano_usd) AS cost_usd,
+       NOT is_partial AND input_tokens + output_tokens NOTNULL
+           AND raw_is_priced(model, service_tier, sum_of, input_tokens, output_tokens, cached_tokens, cache_write_tokens,
+                             cache_write_1h_tokens, cost_nano_usd) AS is_complete,
+       coalesce(sum_of, 1) AS requests, nullif(service_tier, '') AS service_tier
 FROM main.usage AS u JOIN main.usage_accounts AS a ON a.key = account LEFT JOIN visible AS v ON v.key = u.session
-LEFT JOIN main.usage_sources AS s ON s.session = coalesce(u.session, 0)
-UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;

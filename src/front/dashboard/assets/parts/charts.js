@@ -45,15 +45,16 @@ export function columns(days, names, measure, written) {
     const parts = new Array(COLOURS + 1).fill(0);
     for (const [name, share] of own.flatMap((day) => Object.entries(day.shares)))
       parts[ranks.get(name) ?? COLOURS] += share[measure];
-    return { label, parts, sum: parts.reduce((sum, part) => sum + part) };
+    const isLow = own.some((day) => Object.values(day.shares).some((share) => share.low[measure]));
+    return { label, parts, isLow, sum: parts.reduce((sum, part) => sum + part) };
   });
   const most = Math.max(...stacks.map((stack) => stack.sum));
   /** @param {typeof stacks[number]} stack */
-  const column = ({ label, parts, sum }) => {
+  const column = ({ label, parts, isLow, sum }) => {
     const pieces = parts.map(
       (part, rank) => part > 0 && h("i", { style: { ...colour(rank), "--share": part / most } }),
     );
-    return h("span", { key: label, title: `${label}: ${written(sum)}` }, pieces);
+    return h("span", { key: label, title: `${label}: ${isLow ? "at least " : ""}${written(sum)}` }, pieces);
   };
   const axis = [periods[0][0], `${caption}, at most ${written(most)}`, periods[periods.length - 1][0]];
   return [

@@ -64,9 +64,9 @@ function report({ total, groups, days, prices_as_of }, by) {
     ),
     faint(
       `In includes the cache's reads and writes. List prices of ${prices_as_of}.`,
-      total.unknown_requests > 0 && ` + leaves out ${count(total.unknown_requests, "request")} with no count.`,
+      total.unknown_requests > 0 && ` + means at least: the counts of ${count(total.unknown_requests, "request")} are missing or incomplete.`,
       total.underpriced_requests > 0 &&
-        ` The cost leaves out the unknown cache writes of ${count(total.underpriced_requests, "request")}.`,
+        ` ${count(total.underpriced_requests, "request")} may have cost more, for cache writes, a long prompt or a faster service.`,
       total.unpriced_models.length > 0 && ` These have no price: ${total.unpriced_models.join(", ")}.`,
       ["branch", "tool", "file"].some(param) && " Each session that matches counts whole.",
     ),

@@ -1,11 +1,14 @@
 //! GitHub Copilot CLI: a log of events, among which are those of its sub-agents.
 
+mod totals;
+
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use yaml_rust2::YamlLoader;
 
+use self::totals::Totals;
 use super::importer::{Importer, folder_in};
 use super::writing::words;
 use crate::import::draft::Draft;
@@ -16,6 +19,7 @@ use crate::import::sink::Sink;
 use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
+use crate::model::usage::Usage;
 use crate::store::NativeCopy;
 use crate::sys::decode;
 
@@ -31,6 +35,10 @@ pub(super) struct CopilotCli;
 impl Importer for CopilotCli {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -63,10 +71,11 @@ impl Importer for CopilotCli {
         let session = text(&header["data"]["sessionId"]);
         let workspace = text(parts::first([&header["data"]["context"]["cwd"], &folder]));
         let mut runs = Vec::<(Value, RangeInclusive<u64>)>::new();
-        sink.log::<()>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
+        sink.log::<Totals>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
             draft.set_title(&title, &[]);
             self.side_files(path).iter().for_each(|side_file| draft.keep_side_files(side_file));
             runs.clear();
+            let mut totals = log.state.clone();
             while let Some(event) = log.next()? {
                 let offset = log.lines.offset;
                 match runs.iter_mut().rfind(|(run, _)| *run == event["agentId"]) {
@@ -74,9 +83,10 @@ impl Importer for CopilotCli {
                     Some((_, span)) => *span = *span.start()..=offset,
                     None => runs.push((event["agentId"].clone(), offset..=offset)),
                 }
+                totals.take(&event, draft);
                 // Runs are written after this read, so no bookmark may pass their events.
                 if runs.is_empty() {
-                    log.mark(draft, || Some(()));
+                    log.mark(draft, || Some(totals.clone()));
                 } else {
                     log.note_landmark(draft);
                 }
@@ -121,9 +131,7 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
         draft.provenance.branch = parts::name(branch);
     }
     if let counts @ Value::Object(_) = parts::first([&data["usage"], &data["compactionTokensUsed"]]) {
-        let counts =
-            ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &counts[key]);
-        draft.record_request(&[text(&event["id"])], parts::usage_either_way(counts));
+        draft.record_request(&[text(&event["id"])], usage_in(counts));
     }
     match kind {
         "user.message" => {
@@ -174,4 +182,10 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
             Ok(())
         }
     }
+}
+
+fn usage_in(counts: &Value) -> Usage {
+    parts::usage_either_way(
+        ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &counts[key]),
+    )
 }

@@ -1,5 +1,7 @@
 //! Copilot Chat in VS Code: one document of requests, or a log of changes that builds it.
 
+mod usage;
+
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
@@ -15,7 +17,6 @@ use crate::import::source::lines::Lines;
 use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
-use crate::model::usage::Usage;
 
 const NAME: &str = "vscode-copilot";
 const FOLDERS: [&str; 2] = ["chatSessions", "emptyWindowChatSessions"];
@@ -27,6 +28,10 @@ pub(super) struct VsCode;
 impl Importer for VsCode {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn version(&self) -> u32 {
+        2
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -114,12 +119,11 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     let model = text(&request["modelId"]);
     draft.at(Some(id), parts::time(&request["timestamp"]));
     let (provider, model) = model.split_once('/').unwrap_or(("", model));
-    draft.set_model(provider, model);
+    draft.set_model(provider, metadata["resolvedModel"].as_str().unwrap_or(model));
     let role = if request["isSystemInitiated"] == true { Role::Notice } else { Role::User };
-    draft.say(Message::new(
-        role,
-        text(parts::first([&request["message"]["text"], &request["message"]])).trim(),
-    ))?;
+    let prompt =
+        Message::new(role, text(parts::first([&request["message"]["text"], &request["message"]])).trim());
+    draft.say(prompt.clone())?;
     // The answer is still being written.
     if is_last && result.is_null() && !state.is_null() && *state != COMPLETE {
         return Ok(());
@@ -134,15 +138,20 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     if result["errorDetails"]["code"] != "canceled" {
         draft.push(parts::failure(&result["errorDetails"]))?;
     }
-    let tokens =
-        |key| [&request[key], &metadata[key], &result["usage"][key]].into_iter().find_map(parts::tokens);
-    let input = tokens("promptTokens");
-    let output = tokens("outputTokens").or(tokens("completionTokens"));
-    if input.or(output).is_some() {
-        draft.record_request(&[id], Usage::new(input, output, None));
-    }
+    usage::record(request, draft);
     if let Some(summary) = metadata["summary"]["text"].as_str() {
         draft.summarise(summary, [])?;
+    } else if let Some(summary) =
+        list(&metadata["summaries"]).iter().rfind(|summary| summary["text"].is_string())
+    {
+        let is_last_summarised = |round: &Value| round["id"] == summary["toolCallRoundId"];
+        // A summary that names a round of an earlier turn leaves all of this turn.
+        let kept = match rounds.iter().position(is_last_summarised) {
+            Some(last) => &rounds[last + 1..],
+            None => rounds,
+        };
+        let kept = kept.iter().flat_map(|round| messages_in(round, &metadata["toolCallResults"]));
+        draft.summarise(text(&summary["text"]), [prompt].into_iter().chain(kept))?;
     }
     Ok(())
 }
@@ -150,14 +159,20 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
 /// Reads one round of calls as the model saw it. Only the rounds have all arguments and outputs.
 fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult {
     draft.think(parts::reasoning(&words_in(&round["thinking"]["text"]), &Value::Null, &Value::Null));
-    draft.answer(text(&round["response"]))?;
+    draft.say_all(messages_in(round, results))
+}
+
+fn messages_in(round: &Value, results: &Value) -> Vec<Message> {
     let calls = list(&round["toolCalls"]);
-    draft.say_all(calls.iter().map(|call| parts::call(&call["id"], &call["name"], &call["arguments"])))?;
     let result = |call: &Value| {
         let output = words_in(&results.get(text(&call["id"]))?["content"]);
-        Some(parts::result(&call["id"], &output, output.starts_with("ERROR")))
+        let failed = output.starts_with("ERROR") || parts::has_failed(&output, "Command exited with code");
+        Some(parts::result(&call["id"], &output, failed))
     };
-    draft.say_all(calls.iter().filter_map(result))
+    let mut messages = vec![Message::assistant(text(&round["response"]))];
+    messages.extend(calls.iter().map(|call| parts::call(&call["id"], &call["name"], &call["arguments"])));
+    messages.extend(calls.iter().filter_map(result));
+    messages
 }
 
 /// Reads a response as it was displayed, for a request that has no rounds with calls.

@@ -3,15 +3,17 @@
 //! A folder has one file of what was displayed and one of what the model was sent. History is read from the
 //! first, if it exists.
 
+mod sent;
+
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::editors;
+use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
-use crate::import::draft::{Draft, blocks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::{documents, file};
@@ -77,18 +79,18 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
             }
         }
         draft.set_time(id.parse::<i64>().ok().and_then(|millis| parts::time(&millis.into())));
+        draft.set_model(
+            "",
+            item["modelId"].as_str().unwrap_or(&list(&sent).iter().find_map(model_in).unwrap_or_default()),
+        );
         if file::name_of(path) != SENT {
-            draft.set_model("", text(&item["modelId"]));
             return Shown { id: &id, sent: list(&sent), calls: Vec::new(), feedback: Vec::new() }
                 .read(list(&messages), draft);
         }
         if draft.time().is_none() {
             draft.guess_time(parts::time(&item["ts"]).or(file::modified_at(path)));
         }
-        if item["tokensIn"].is_number() {
-            draft.record_request(&[&id], usage(item, "totalCost"));
-        }
-        list(&messages).iter().try_for_each(|message| take_sent(message, draft))
+        sent::read(&id, list(&messages), item, draft)
     })
 }
 
@@ -99,6 +101,12 @@ fn usage(counts: &Value, cost: &str) -> Usage {
 
 fn words(message: &Value) -> String {
     parts::text_of(&parts::message(Role::User, parts::blocks(&message["content"]))).to_owned()
+}
+
+/// The model that Roo names in the details which it appends to a request.
+fn model_in(message: &Value) -> Option<String> {
+    let words = words(message);
+    parts::tagged(words.rsplit_once("<environment_details>")?.1, "model").map(String::from)
 }
 
 /// The results in the text of a request, each after a line like `[read_file for 'a'] Result:`.
@@ -175,6 +183,9 @@ impl Shown<'_> {
             }
             "api_req_started" => {
                 self.answer_calls(message, text(&fields["request"]), draft)?;
+                if let Some(model) = model_in(self.sent_with(message)) {
+                    draft.provenance.model = Some(model);
+                }
                 if fields["tokensIn"].is_number() {
                     draft.record_request(&[self.id, &message["ts"].to_string()], usage(fields, "cost"));
                 }
@@ -210,14 +221,19 @@ impl Shown<'_> {
         Ok(())
     }
 
+    /// What was sent to the model in the request that `message` displays.
+    fn sent_with(&self, message: &Value) -> &Value {
+        let next = self.sent.partition_point(|sent| sent["ts"].as_i64() < message["ts"].as_i64());
+        self.sent.get(next).filter(|sent| sent["role"] == "user").unwrap_or(&Value::Null)
+    }
+
     /// Adds the results of the waiting calls. The next request has them as the model got them, either in its
     /// own text or in the message that was sent then.
     fn answer_calls(&mut self, message: &Value, request: &str, draft: &mut Draft) -> SourceResult {
         let calls = std::mem::take(&mut self.calls);
         let mut results = results_in(request);
         if results.len() != calls.len() {
-            let next = self.sent.partition_point(|sent| sent["ts"].as_i64() < message["ts"].as_i64());
-            let sent = self.sent.get(next).filter(|sent| sent["role"] == "user").unwrap_or(&Value::Null);
+            let sent = self.sent_with(message);
             let native = list(&sent["content"]).iter().filter(|block| block["type"] == "tool_result");
             results = native.map(words).chain(results_in(&words(sent))).collect();
         }
@@ -257,32 +273,4 @@ fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &
             (if tool.is_empty() { kind } else { tool }, Value::Object(arguments), content)
         }
     }
-}
-
-/// Reads one message of a folder that has only what was sent to the model.
-fn take_sent(message: &Value, draft: &mut Draft) -> SourceResult {
-    draft.set_time(parts::time(&message["ts"]));
-    let content = &message["content"];
-    let words = words(message);
-    if message["isSummary"] == true {
-        return draft.summarise(&words, []);
-    } else if message["role"] == "assistant" {
-        let as_answer = |said: Message| {
-            let arguments = parts::parsed(&parts::text_of(&said).into());
-            let result = arguments["result"].as_str().filter(|_| said.tool() == Some("attempt_completion"));
-            let result = result.or(parts::tagged(parts::text_of(&said), "result")
-                .filter(|_| words.contains("<attempt_completion>")));
-            result.map(|result| Message::assistant(result.trim())).unwrap_or(said)
-        };
-        return draft.say_all(blocks::anthropic(content).into_iter().map(as_answer));
-    }
-    let results = Vec::from_iter(
-        list(content).iter().filter(|block| block["type"] == "tool_result").map(blocks::anthropic_result),
-    );
-    let all = results.iter().map(parts::text_of).chain([&*words]).collect::<String>();
-    results.into_iter().try_for_each(|result| draft.answer_once(result))?;
-    results_in(&words).iter().try_for_each(|result| draft.notice(result))?;
-    let typed =
-        ["task", "user_message", "feedback", "answer"].iter().find_map(|tag| parts::wrapped(&all, tag));
-    draft.say(Message::user(typed.unwrap_or_default()))
 }
