@@ -1,10 +1,13 @@
-//! Writing a session out as HTML, Markdown or JSON. Each is streamed, so any length fits in little memory.
+//! Writing a session out as HTML, Markdown, JSON or in an open format. Each is streamed, so any length fits in little memory.
 
+mod atif;
 pub(crate) mod brief;
 pub(crate) mod html;
 mod json;
 mod markdown;
+mod openai;
 mod runs;
+mod steps;
 
 use std::io::{self, Write};
 use std::ops::RangeInclusive;
@@ -33,6 +36,10 @@ pub enum Format {
     Json,
     /// Every branch, with usage and delegated runs. Importing it gives the same tree, contexts and bytes.
     JsonTree,
+    /// The active path and its delegated runs, as one line of JSON in the Agent Trajectory Interchange Format.
+    Atif,
+    /// The active path as one line of JSON with a list of OpenAI's chat messages, as data sets for fine-tuning have.
+    OpenAiJsonl,
 }
 
 /// Which items to write. The default is all of them.
@@ -110,6 +117,8 @@ pub(crate) fn export_part(
     let written = match (format, *part == Part::default()) {
         (Format::Html, _) => html::write(store, &session, part, &mut out),
         (Format::Markdown, _) => markdown::write(store, &session, part, &mut out),
+        (Format::Atif, _) => atif::write(store, &session, part, &mut out),
+        (Format::OpenAiJsonl, _) => openai::write(store, session.id, part, &mut out),
         (Format::Json, false) => json::write_part(store, session, part.items(store, id)?, &mut out),
         (Format::JsonTree, false) => {
             return Err(Error::Invalid(InvalidInput::PartOfTree));
@@ -130,7 +139,8 @@ impl Format {
         match self {
             Self::Html => "html",
             Self::Markdown => "md",
-            Self::Json | Self::JsonTree => "json",
+            Self::Json | Self::JsonTree | Self::Atif => "json",
+            Self::OpenAiJsonl => "jsonl",
         }
     }
 

@@ -56,6 +56,8 @@ pub struct ImportOptions {
     /// Import only the session whose id has this prefix, with its runs, even if it was deleted from this
     /// store.
     pub session: Option<IdPrefix>,
+    /// The name of the agent that wrote the sessions in an open format. An agent's own files keep its name.
+    pub source: Option<String>,
 }
 
 /// Imports history into `store`, on three threads, while other processes go on using the store.

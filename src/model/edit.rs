@@ -13,7 +13,7 @@ use crate::sys::json;
 /// Aider has no edit tool, and applies the edits in an answer's text. The answer's note then has this prefix,
 /// and a path, for each file.
 pub(crate) const APPLIED: &str = "Applied edit to ";
-const WRITERS: [&str; 26] = [
+const WRITERS: &[&str] = &[
     "write",
     "write_file",
     "write_to_file",
@@ -40,11 +40,18 @@ const WRITERS: [&str; 26] = [
     "developer__text_editor",
     "developer__write",
     "developer__edit",
+    "writefile",
+    "strreplacefile",
+    "file_editor",
+    "fs_write",
+    "replace_file_content",
+    "multi_replace_file_content",
+    "patch",
 ];
 const PATCHERS: [&str; 3] = ["apply_patch", "ApplyPatch", "patch"];
 /// Codex also applies a patch from a command or a script.
 const SHELLS: [&str; 5] = ["shell", "local_shell_call", "shell_command", "exec_command", "exec"];
-pub(super) const PATH_FIELDS: [&str; 7] = [
+pub(super) const PATH_FIELDS: &[&str] = &[
     "path",
     "file_path",
     "filePath",
@@ -52,10 +59,22 @@ pub(super) const PATH_FIELDS: [&str; 7] = [
     "notebook_path",
     "target_file",
     "relativeWorkspacePath",
+    "TargetFile",
+    "AbsolutePath",
 ];
-const CONTENT_FIELDS: [&str; 3] = ["content", "contents", "file_text"];
-const OLD_FIELDS: [&str; 6] = ["old_string", "oldString", "old_text", "oldText", "old_str", "before"];
-const NEW_FIELDS: [&str; 10] = [
+const CONTENT_FIELDS: &[&str] = &["content", "contents", "file_text", "text", "CodeContent"];
+const OLD_FIELDS: &[&str] = &[
+    "old_string",
+    "oldString",
+    "old_text",
+    "oldText",
+    "old_str",
+    "before",
+    "old",
+    "oldStr",
+    "TargetContent",
+];
+const NEW_FIELDS: &[&str] = &[
     "new_string",
     "newString",
     "new_text",
@@ -66,7 +85,12 @@ const NEW_FIELDS: [&str; 10] = [
     "code",
     "code_edit",
     "streamingContent",
+    "new",
+    "newStr",
+    "ReplacementContent",
 ];
+/// The fields that have one edit to the call's file, or a list of them.
+const EDITS_FIELDS: [&str; 4] = ["edits", "edit", "content", "ReplacementChunks"];
 /// The lists in which each edit names its own file.
 const BATCH_FIELDS: [&str; 2] = ["replacements", "operations"];
 /// After this time, the diff algorithm settles for a diff that is not minimal.
@@ -136,7 +160,7 @@ pub(super) fn is_among(tool: &str, names: &[&str]) -> bool {
 }
 
 pub(super) fn may_edit(tool: &str) -> bool {
-    is_among(tool, &WRITERS) || is_among(tool, &PATCHERS) || shell::is_shell(tool)
+    is_among(tool, WRITERS) || is_among(tool, &PATCHERS) || shell::is_shell(tool)
 }
 
 /// The edits that a message makes, be it a call or an answer whose edits its agent applied. `content` is its bytes.
@@ -156,22 +180,27 @@ pub(crate) fn edits(tool: &str, arguments: &[u8]) -> Vec<FileEdit> {
         text.contains(patch::START)
             && (is_among(tool, &PATCHERS) || is_among(tool, &SHELLS) && text.contains(PATCHERS[0]))
     };
-    if !is_among(tool, &WRITERS) && !is_patch() {
+    if !is_among(tool, WRITERS) && !is_patch() {
         return Vec::new();
     }
     let fields =
         json::parse::<Value>(arguments).unwrap_or_else(|_| String::from_utf8_lossy(arguments).into());
     let batch = BATCH_FIELDS.iter().find_map(|name| fields[name].as_array());
-    match field(&fields, &PATH_FIELDS) {
+    match field(&fields, PATH_FIELDS) {
         // Some edit tools can also view a file.
         Some(_) if fields["command"] == "view" => Vec::new(),
         None if let Some(batch) = batch => {
-            batch.iter().filter_map(|edit| Some(of_fields(field(edit, &PATH_FIELDS)?, edit))).collect()
+            batch.iter().filter_map(|edit| Some(of_fields(field(edit, PATH_FIELDS)?, edit))).collect()
+        }
+        // One agent's tool of this name has its blocks where others have a whole file.
+        Some(path)
+            if tool == "search_replace"
+                && let Some(blocks) = fields["content"].as_str() =>
+        {
+            vec![FileEdit { path: path.to_owned(), action: Action::Edit, hunks: patch::hunks_in(blocks) }]
         }
         Some(path) => vec![of_fields(path, &fields)],
-        None if is_among(tool, &WRITERS) => {
-            patch::of_numbered_lines(fields["input"].as_str().unwrap_or_default())
-        }
+        None if !is_patch() => patch::of_numbered_lines(fields["input"].as_str().unwrap_or_default()),
         None => patches_among(&fields),
     }
 }
@@ -210,21 +239,27 @@ pub(super) fn field<'a>(fields: &'a Value, names: &[&str]) -> Option<&'a str> {
 
 fn of_fields(path: &str, fields: &Value) -> FileEdit {
     let replacement = |edit: &Value| {
-        let is_everywhere =
-            ["replace_all", "replaceAll", "allow_multiple"].iter().any(|name| edit[name] == true);
+        let is_everywhere = ["replace_all", "replaceAll", "allow_multiple", "AllowMultiple"]
+            .iter()
+            .any(|name| edit[name] == true);
         Some(Hunk {
             place: if is_everywhere { "everywhere" } else { "" }.to_owned(),
-            old: field(edit, &OLD_FIELDS).unwrap_or_default().to_owned(),
-            new: field(edit, &NEW_FIELDS)?.to_owned(),
+            old: field(edit, OLD_FIELDS).unwrap_or_default().to_owned(),
+            new: field(edit, NEW_FIELDS)?.to_owned(),
             is_fragment: true,
             is_everywhere,
         })
     };
-    let (action, hunks) = match field(fields, &CONTENT_FIELDS) {
+    let (action, hunks) = match field(fields, CONTENT_FIELDS) {
+        Some(added) if fields["command"] == "insert" || fields["Append"] == true => {
+            (Action::Edit, vec![Hunk { new: added.to_owned(), is_fragment: true, ..Hunk::default() }])
+        }
         Some(content) => (Action::Write, vec![Hunk { new: content.to_owned(), ..Hunk::default() }]),
         None if let Some(diff) = fields["diff"].as_str() => (Action::Edit, patch::hunks_in(diff)),
         None => {
-            let several = fields["edits"].as_array().into_iter().flatten();
+            let several = EDITS_FIELDS.iter().filter_map(|name| fields.get(name));
+            let several =
+                several.flat_map(|edits| edits.as_array().map_or(std::slice::from_ref(edits), Vec::as_slice));
             (Action::Edit, several.chain([fields]).filter_map(replacement).collect())
         }
     };

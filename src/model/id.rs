@@ -259,6 +259,13 @@ macro_rules! serde_as_text {
 
 serde_as_text!(SessionId, StoreId, IdPrefix, NodeId, Anchor, RecallId, Cursor);
 
+const MAX_SOURCE_CHARS: usize = 64;
+
+pub(crate) fn is_source_name(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_".contains(&byte);
+    (1..=MAX_SOURCE_CHARS).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

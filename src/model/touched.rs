@@ -8,7 +8,8 @@ use super::edit::{self, Action};
 use super::shell;
 use crate::sys::json;
 
-const READERS: [&str; 5] = ["read", "read_file", "read_file_v2", "view", "notebookread"];
+const READERS: [&str; 7] =
+    ["read", "read_file", "read_file_v2", "readfile", "view", "view_file", "notebookread"];
 pub(super) const MAX_PATH_BYTES: usize = 4096;
 
 /// A file that a call names.
@@ -36,7 +37,7 @@ pub(crate) fn touched_files<A: AsRef<[u8]>>(
     let mut paths = Vec::new();
     if is_reader {
         let fields = json::parse(arguments.as_ref()).unwrap_or_default();
-        paths.extend(edit::field(&fields, &edit::PATH_FIELDS).map(|path| (path.to_owned(), false)));
+        paths.extend(edit::field(&fields, edit::PATH_FIELDS).map(|path| (path.to_owned(), false)));
     } else {
         let by_commands = shell::effects(tool, arguments.as_ref());
         for edit in edit::edits(tool, arguments.as_ref()).into_iter().chain(by_commands.edits) {

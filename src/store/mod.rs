@@ -36,6 +36,7 @@ pub use self::answers::changes::ChangedFile;
 pub(crate) use self::answers::changes::{ChangeCall, ItemPlace, Within};
 pub(crate) use self::answers::commits::Recorded;
 pub use self::answers::commits::{PullRequest, SessionCommit};
+pub(crate) use self::answers::delegation::Delegation;
 pub(crate) use self::answers::file_calls::FileCall;
 pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
 pub use self::answers::outline::TurnOutline;

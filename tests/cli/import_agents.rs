@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const SESSIONS: u64 = 24;
+const SESSIONS: u64 = 40;
 
 fn id_of(sandbox: &Sandbox, title: &str) -> String {
     let found = sandbox.listed().into_iter().find(|session| session["title"] == title);
@@ -83,7 +83,8 @@ fn every_history_is_found_in_its_usual_place_and_only_read() {
     sources.dedup();
     assert_eq!(
         sources.join(" "),
-        "qwen gemini kilo copilot-cli vscode-copilot cursor roo cline goose crush zed llm raw-ts"
+        "qwen claude-cowork gemini openclaw kilo copilot-cli vscode-copilot cursor roo cline goose crush zed llm antigravity \
+         hermes kimi kiro openhands mistral-vibe raw-ts"
     );
 
     assert_eq!(sandbox.import_home(), [SESSIONS, 0, 0]);
@@ -118,7 +119,8 @@ fn blame_knows_the_edits_of_each() {
     let sandbox = Sandbox::new();
     sandbox.furnish();
     sandbox.import_home();
-    let sources = "aider cline copilot-cli crush cursor gemini goose kilo qwen raw-ts roo vscode-copilot zed";
+    let sources = "aider antigravity claude-cowork cline copilot-cli crush cursor gemini goose hermes kilo kimi kiro \
+                   mistral-vibe openclaw openhands qwen raw-ts roo vscode-copilot zed";
     for source in sources.split(' ') {
         std::fs::write(sandbox.work.join("a.py"), format!("by = \"{source}\"\n")).unwrap();
         let changes = sandbox.json(&["blame", "a.py:1"])["changes"].take();
@@ -159,6 +161,17 @@ fn each_is_known_by_its_content_under_any_name() {
         ("chatgpt/conversations.json", "chatgpt"),
         ("claude/conversations.json", "claude-ai"),
         ("sessions.sqlite", "raw-ts"),
+        ("00000020-0000-4000-8000-000000000000.db", "antigravity"),
+        ("logs/transcript.jsonl", "antigravity"),
+        ("state.db", "hermes"),
+        ("main/wire.jsonl", "kimi"),
+        ("00000026-0000-4000-8000-000000000000/wire.jsonl", "kimi"),
+        ("00000027-0000-4000-8000-000000000000/messages.jsonl", "kiro"),
+        ("00000028-0000-4000-8000-000000000000.jsonl", "kiro"),
+        ("data.sqlite3", "kiro"),
+        ("openclaw-agent.sqlite", "openclaw"),
+        ("trajectory.json", "atif"),
+        ("chats.jsonl", "openai-jsonl"),
     ];
     for (number, (ending, source)) in sources.into_iter().enumerate() {
         let copy = sandbox
@@ -191,7 +204,10 @@ fn catching_up_after_every_write_equals_one_import() {
     clean.furnish();
     clean.import_home();
     let fixtures = sandbox.furnish();
-    let is_log = |fixture: &&Fixture| fixture.is_database || fixture.name().ends_with(".jsonl");
+    let is_log = |fixture: &&Fixture| {
+        fixture.is_database
+            || fixture.name().ends_with(".jsonl") && !fixture.name().ends_with("history.jsonl")
+    };
     let is_list = |fixture: &&Fixture| fixture.name().ends_with("ui_messages.json");
     let start =
         |fixture: &Fixture, lines| Vec::from_iter(fixture.text.split_inclusive('\n').take(lines)).concat();

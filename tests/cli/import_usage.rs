@@ -310,7 +310,7 @@ fn after_a_handoff_each_agent_has_its_own_requests_in_every_copy_of_the_store() 
     let from_backup = Sandbox::new();
     sandbox.merge_into(&from_backup);
     let from_export = Sandbox::new();
-    let export = sandbox.raw(&["sessions", "export", ID, "--format", "json", "--tree"]).ok().out;
+    let export = sandbox.raw(&["sessions", "export", ID, "--tree", "-o", "-"]).ok().out;
     from_export.import(&[from_export.write("export.json", export).to_str().unwrap()]);
 
     for sandbox in [sandbox, from_backup, from_export] {

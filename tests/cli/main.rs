@@ -38,6 +38,7 @@ mod mcp;
 mod mcp_servers;
 mod meaning;
 mod merging;
+mod open_formats;
 mod originals;
 mod prices;
 mod property;

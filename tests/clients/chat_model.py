@@ -35,15 +35,23 @@ def gemini_response(reply):
     }
 
 
+def call_in(reply):
+    if isinstance(reply, str):
+        return None
+    return {"id": f"call_{uuid.uuid4().hex[:24]}", "name": reply[0], "arguments": json.dumps(reply[1])}
+
+
 def chat_chunks(reply):
-    call = None if isinstance(reply, str) else {"name": reply[0], "arguments": json.dumps(reply[1])}
-    call = call and {"id": f"call_{uuid.uuid4().hex[:24]}", **call}
+    call = call_in(reply)
     name = f"chatcmpl-{uuid.uuid4().hex}"
     return [{**chunk, "id": name} for chunk in strict["openai_events"]([] if call else [reply], call, INPUT_TOKENS)]
 
 
 def chat_completion(reply):
-    choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+    message = {"role": "assistant", "content": reply}
+    if call := call_in(reply):
+        message.update(content=None, tool_calls=[{"id": call.pop("id"), "type": "function", "function": call}])
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if call else "stop"}
     return {**chat_chunks(reply)[-1], "object": "chat.completion", "choices": [choice]}
 
 

@@ -2,8 +2,18 @@
 
 import json
 import os
+from pathlib import Path
 
 from agents import ask
+
+VIBE_CONFIG = """
+active_model = "m"
+enable_telemetry = false
+enable_update_checks = false
+enable_auto_update = false
+providers = [{{ name = "loopback", api_base = "{url}/v1", api_key_env_var = "MODEL_KEY" }}]
+models = [{{ name = "m", alias = "m", provider = "loopback" }}]
+"""
 
 
 def write_json(path, value):
@@ -115,3 +125,67 @@ def kilo(sandbox, url):
     # A prompt among its arguments would be quoted.
     start = ["sh", "-c", 'printf %s "$2" | "$0" --pure run --auto $1', os.environ["KILO_BINARY"]]
     return [*start, ""], [*start, "--continue"]
+
+
+def antigravity(sandbox, url):
+    """Its SDK has the engine of the editor and the CLI, and needs no account. Each run is a session."""
+    return [os.environ["ANTIGRAVITY_PYTHON"], str(Path(__file__).with_name("run_antigravity.py")), url], None
+
+
+def hermes(sandbox, url):
+    model = {"provider": "custom", "default": "m", "base_url": f"{url}/v1", "api_key": "dummy"}
+    config = {
+        "model": {**model, "context_length": 200000},
+        "security": {"tirith_enabled": False, "allow_lazy_installs": False},
+        "agent": {"verify_on_stop": False},
+    }
+    write_json(sandbox.home / ".hermes/config.yaml", config)
+    start = [os.environ["HERMES_BINARY"], "chat", "--yolo", "--quiet"]
+    return [*start, "-q"], [*start, "--continue", "-q"]
+
+
+def use_node_24(sandbox):
+    sandbox.env["PATH"] = os.environ["NODE_24"] + os.pathsep + sandbox.env["PATH"]
+
+
+def kimi(sandbox, url):
+    use_node_24(sandbox)
+    sandbox.env.update(KIMI_MODEL_NAME="m", KIMI_MODEL_PROVIDER_TYPE="openai", KIMI_MODEL_BASE_URL=f"{url}/v1")
+    sandbox.env.update(KIMI_MODEL_API_KEY="dummy", KIMI_DISABLE_TELEMETRY="1", KIMI_CODE_NO_AUTO_UPDATE="1")
+    start = [os.environ["KIMI_BINARY"]]
+    return [*start, "-p"], [*start, "--continue", "-p"]
+
+
+def openclaw(sandbox, url):
+    """Each run continues the agent's main session."""
+    use_node_24(sandbox)
+    models = [{"id": "m", "name": "m", "contextWindow": 200000, "compat": {"supportsUsageInStreaming": True}}]
+    provider = {"baseUrl": f"{url}/v1", "apiKey": "dummy", "api": "openai-completions", "models": models}
+    defaults = {"model": {"primary": "loopback/m"}, "workspace": str(sandbox.work), "skipBootstrap": True}
+    config = {
+        "models": {"providers": {"loopback": provider}},
+        "agents": {"defaults": defaults},
+        "update": {"checkOnStart": False},
+        "tools": {"toolSearch": False},
+        "plugins": {"enabled": False},
+    }
+    write_json(sandbox.home / ".openclaw/openclaw.json", config)
+    sandbox.env.update(DO_NOT_TRACK="1", OPENCLAW_NO_AUTO_UPDATE="1", TMPDIR=str(sandbox.home))
+    start = [os.environ["OPENCLAW_BINARY"], "agent", "--local", "--agent", "main", "-m"]
+    return start, start
+
+
+def openhands(sandbox, url):
+    sandbox.env.update(LLM_API_KEY="dummy", LLM_BASE_URL=f"{url}/v1", LLM_MODEL="openai/m")
+    sandbox.env.update(LITELLM_LOCAL_MODEL_COST_MAP="True", OPENHANDS_SUPPRESS_BANNER="1")
+    sandbox.env.update(TMUX_TMPDIR=str(sandbox.home))
+    start = [os.environ["OPENHANDS_BINARY"], "--headless", "--override-with-envs"]
+    return [*start, "-t"], [*start, "--resume", "--last", "-t"]
+
+
+def vibe(sandbox, url):
+    (sandbox.home / ".vibe").mkdir()
+    (sandbox.home / ".vibe/config.toml").write_text(VIBE_CONFIG.format(url=url))
+    sandbox.env.update(MODEL_KEY="dummy")
+    start = [os.environ["VIBE_BINARY"], "--auto-approve", "--trust"]
+    return [*start, "-p"], [*start, "--continue", "-p"]

@@ -1,5 +1,8 @@
 """Each real agent holds a conversation. Catching up between its turns gives what one clean import does."""
 
+import os
+import shutil
+
 import more_agents
 import pytest
 from agents import COMMAND, OUTPUT, ask
@@ -14,7 +17,60 @@ def tools(name, path):
     by_strings = {"file_path": path, "old_string": OLD.strip(), "new_string": NEW}
     command, whole = {"command": COMMAND, "description": "add"}, {"file_path": path, "content": OLD}
     task = {"prompt": TASK, "description": "count"}
+    labels = {"toolSummary": "work", "toolAction": "work", "Description": "work"}
+    lines = {"StartLine": 1, "EndLine": 1, "AllowMultiple": False, "Instruction": "raise it"}
+    safe = {"security_risk": "LOW"}
+    run = json.dumps({"name": "a", "config_name": "explore", "message": TASK})
+    spawn = f"async function main() {{ await tools.agents.spawn({run}); }}"
     return {
+        "antigravity": [
+            ("write_to_file", {"TargetFile": path, "CodeContent": OLD, "Overwrite": True, **labels}),
+            (
+                "replace_file_content",
+                {"TargetFile": path, "TargetContent": OLD.strip(), "ReplacementContent": NEW, **lines, **labels},
+            ),
+            (
+                "run_command",
+                {
+                    "CommandLine": COMMAND,
+                    "Cwd": os.path.dirname(path),
+                    "WaitMsBeforeAsync": 9000,
+                    "toolSummary": "add",
+                    "toolAction": "add",
+                },
+            ),
+            None,
+        ],
+        "hermes": [
+            ("write_file", {"path": path, "content": OLD}),
+            ("patch", {"mode": "replace", "path": path, "old_string": OLD.strip(), "new_string": NEW}),
+            ("terminal", {"command": COMMAND}),
+            None,
+        ],
+        "kimi": [
+            ("Write", {"path": path, "content": OLD}),
+            ("Edit", {"path": path, "old_string": OLD.strip(), "new_string": NEW}),
+            ("Bash", {"command": COMMAND}),
+            ("Agent", {**task, "subagent_type": "coder"}),
+        ],
+        "openclaw": [
+            ("write", {"path": path, "content": OLD}),
+            ("edit", {"path": path, "edits": [{"oldText": OLD.strip(), "newText": NEW}]}),
+            ("exec", {"command": COMMAND}),
+            None,
+        ],
+        "openhands": [
+            ("file_editor", {"command": "create", "path": path, "file_text": OLD, **safe}),
+            ("file_editor", {"command": "str_replace", "path": path, "old_str": OLD.strip(), "new_str": NEW, **safe}),
+            ("terminal", {"command": COMMAND, **safe}),
+            ("task", {"prompt": TASK, "subagent_type": "general-purpose", **safe}),
+        ],
+        "vibe": [
+            ("write_file", {"path": path, "content": OLD}),
+            ("edit", by_strings),
+            ("bash", {"command": COMMAND}),
+            ("run_typescript", {"code": spawn}),
+        ],
         "gemini": [
             ("write_file", whole),
             ("replace", {**by_strings, "instruction": "raise it"}),
@@ -69,7 +125,11 @@ def scripts(name, path):
         return {"make the file": [first], SECOND: [second], THIRD: ["capybara"], FOURTH: ["dormouse"]}
     write, edit, shell, delegate = tools(name, path)
     # Some let a file be changed only once this session has read it.
-    read = {"crush": [("view", {"file_path": path})], "qwen": [("read_file", {"file_path": path})]}.get(name, [])
+    read = {
+        "crush": [("view", {"file_path": path})],
+        "kimi": [("Read", {"path": path})],
+        "qwen": [("read_file", {"file_path": path})],
+    }.get(name, [])
     return {
         "make the file": [write, shell, "aardvark"],
         SECOND: [*read, edit, "bandicoot"],
@@ -100,7 +160,17 @@ AGENTS = {
     "crush": "crush",
     "llm": "llm",
     "kilo": "kilo",
+    "antigravity": "antigravity",
+    "hermes": "hermes",
+    "kimi": "kimi",
+    "openclaw": "openclaw",
+    "openhands": "openhands",
+    "vibe": "mistral-vibe",
 }
+# These have no sub-agents, or none that finish within one run of a script.
+ALONE = {"aider", "llm", "antigravity", "hermes", "openclaw"}
+# The agents whose sessions are restored before their last turn, each with the folder of its sessions.
+RESTORED = {"kimi": ".kimi-code/sessions", "openhands": ".openhands/conversations", "vibe": ".vibe/logs/session"}
 COMPACTS = {"qwen": "/compress", "copilot": "/compact", "goose": "/compact"}
 
 
@@ -125,6 +195,9 @@ def test_catching_up_between_turns_equals_one_clean_import(sandbox, chat_model, 
         ask(sandbox, *resume, COMPACTS[name])
         chat_model.is_summarising = False
     turn(resume or start, THIRD, "capybara")
+    if name in RESTORED:
+        shutil.rmtree(sandbox.home / RESTORED[name])
+        sandbox.json("restore", first)
     last = turn(resume or start, FOURTH, "dormouse")
     assert (first == last) == bool(resume)
 
@@ -136,10 +209,13 @@ def test_catching_up_between_turns_equals_one_clean_import(sandbox, chat_model, 
     assert sorted(text for role, text in own if role == "user") == sorted([FIRST, SECOND, THIRD, FOURTH])
     assert sum(OUTPUT in text for _, text in own) == 1
     assert sum(role == "compaction" for role, _ in own) == (name in COMPACTS)
-    assert any("quokka" in text for _, text, run, *_ in messages if run) == (name not in ("aider", "llm"))
+    assert any("quokka" in text for _, text, run, *_ in messages if run) == (name not in ALONE)
     # Aider counts for itself, and Crush keeps no tokens. Goose does not count its request for a title.
-    if name not in ("aider", "crush"):
-        assert [tokens for tokens, *_ in requests] == [INPUT_TOKENS] * (len(chat_model.requests) - (name == "goose"))
+    counted = len(chat_model.requests) - (name == "goose")
+    if name in ("hermes", "vibe"):
+        assert sum(tokens for tokens, *_ in requests) == INPUT_TOKENS * counted
+    elif name not in ("aider", "crush"):
+        assert [tokens for tokens, *_ in requests] == [INPUT_TOKENS] * counted
 
     assert file.read_text().strip() == NEW
     assert [change["prompt"] for change in sandbox.json("blame", f"{file}:1")["changes"]] == [SECOND]

@@ -66,13 +66,13 @@ pub(crate) fn write_with(
 
 /// The format that a file's extension names, if it has one.
 pub(crate) fn format_named_by(path: &Path) -> Result<Option<Format>, Problem> {
-    let named =
-        |extension: &std::ffi::OsStr| match extension.to_string_lossy().to_lowercase().as_str() {
-            "html" | "htm" => Ok(Format::Html),
-            "md" | "markdown" => Ok(Format::Markdown),
-            "json" => Ok(Format::Json),
-            other => Err(Problem::usage(format!("no format has the extension .{other}"))
-                .hint("use .html, .md or .json")),
-        };
+    let named = |extension: &std::ffi::OsStr| match extension.to_string_lossy().to_lowercase().as_str() {
+        "html" | "htm" => Ok(Format::Html),
+        "md" | "markdown" => Ok(Format::Markdown),
+        "json" => Ok(Format::Json),
+        "jsonl" => Ok(Format::OpenAiJsonl),
+        other => Err(Problem::usage(format!("no format has the extension .{other}"))
+            .hint("use .html, .md, .json or .jsonl")),
+    };
     path.extension().map(named).transpose()
 }

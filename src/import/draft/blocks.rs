@@ -1,5 +1,5 @@
-//! Converting the two provider formats that many agents save unchanged: Anthropic's blocks and Google's
-//! parts.
+//! Converting the provider formats that many agents save unchanged: Anthropic's blocks, OpenAI's chat messages and
+//! Google's parts.
 
 use serde_json::Value;
 
@@ -36,6 +36,31 @@ pub(crate) fn anthropic_result(block: &Value) -> Message {
         parts::first([&block["tool_use_id"], &block["name"]]),
         block["is_error"] == true,
     )
+}
+
+/// The messages in one of OpenAI's chat messages. It has no way to say that a call has failed.
+pub(crate) fn openai(message: &Value) -> Vec<Message> {
+    let content = |role| parts::message(role, parts::blocks(&message["content"]));
+    match text(&message["role"]) {
+        "user" => vec![content(Role::User)],
+        "assistant" => {
+            let mut response = Response::default();
+            response
+                .think(parts::thought(parts::first([&message["reasoning_content"], &message["reasoning"]])));
+            response.say(content(Role::Assistant));
+            response.say(Message::assistant(text(&message["refusal"])));
+            for call in parts::list(&message["tool_calls"]) {
+                response.say(openai_call(call));
+            }
+            response.finish()
+        }
+        "tool" => vec![parts::into_result(content(Role::ToolResult), &message["tool_call_id"], false)],
+        _ => vec![content(Role::Notice)],
+    }
+}
+
+pub(crate) fn openai_call(call: &Value) -> Message {
+    parts::call(&call["id"], &call["function"]["name"], &call["function"]["arguments"])
 }
 
 /// The messages of a response in Google's parts.

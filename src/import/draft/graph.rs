@@ -1,4 +1,4 @@
-//! Writing a draft from a log whose entries each name their parent, as pi, Qwen Code and Rho write.
+//! Writing a draft from a log whose entries each name their parent, as pi, OpenClaw, Qwen Code and Rho write.
 
 use std::path::Path;
 
@@ -17,6 +17,7 @@ use crate::store::Slot;
 pub(crate) type TimedMessages = Vec<(Message, Option<Timestamp>)>;
 
 /// What differs between the agents that write such logs.
+#[derive(Clone, Copy)]
 pub(crate) struct Dialect {
     /// Gives an entry's messages. A compaction decodes earlier entries again, so that they need not stay in
     /// memory.
@@ -25,9 +26,15 @@ pub(crate) struct Dialect {
     pub(crate) injected: fn(&str) -> usize,
 }
 
+/// Where the entries can be read again, each by its offset.
+pub(crate) enum Records<'a> {
+    InFile(&'a Path),
+    InMemory(&'a [Value]),
+}
+
 /// The entries that have been read so far. An entry is referred to by its index.
 pub(crate) struct Graph<'a> {
-    path: &'a Path,
+    records: Records<'a>,
     dialect: Dialect,
     entries: Vec<Entry>,
     by_name: FxHashMap<Uid, usize>,
@@ -51,8 +58,8 @@ pub(crate) enum Name<'a> {
 
 impl<'a> Graph<'a> {
     /// If the draft has been resumed, `last` is the last entry before the bookmark.
-    pub(crate) fn new(path: &'a Path, dialect: Dialect, last: Option<Uid>, draft: &Draft) -> Self {
-        let mut graph = Self { path, dialect, entries: Vec::new(), by_name: FxHashMap::default() };
+    pub(crate) fn new(records: Records<'a>, dialect: Dialect, last: Option<Uid>, draft: &Draft) -> Self {
+        let mut graph = Self { records, dialect, entries: Vec::new(), by_name: FxHashMap::default() };
         if let Some(name) = last {
             graph.by_name.insert(name, 0);
             graph.entries.push(Entry { name, parent: None, offset: None, end: draft.leaf() });
@@ -62,6 +69,10 @@ impl<'a> Graph<'a> {
 
     pub(crate) fn last_name(&self) -> Option<Uid> {
         self.entries.last().map(|entry| entry.name)
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.entries.len()
     }
 
     pub(crate) fn last(&self) -> Option<usize> {
@@ -148,7 +159,10 @@ impl<'a> Graph<'a> {
         }
         let mut messages = Vec::new();
         for offset in path.iter().rev().filter_map(|&at| self.entries[at].offset) {
-            let record = Lines::record_at(self.path, offset)?;
+            let record = match self.records {
+                Records::InFile(path) => Lines::record_at(path, offset)?,
+                Records::InMemory(records) => records[offset as usize].clone(),
+            };
             messages.extend((self.dialect.decode)(&record).into_iter().map(|(message, _)| message));
         }
         Ok(messages)

@@ -94,11 +94,11 @@ pub(crate) struct Checkpoint {
 impl<'a> Draft<'a> {
     pub(crate) fn new(
         mut merge: Merge<'a>,
-        source: &str,
         importer_version: u32,
         start: &SessionStart,
         join_point: Option<JoinPoint>,
     ) -> Self {
+        let source = start.session.source.as_deref().unwrap_or("raw");
         let provenance = Provenance::of_agent(source);
         Self {
             join_point: join_point.map(|join_point| merge.join(join_point)),

@@ -37,6 +37,12 @@ pub(crate) fn utc(value: &Value) -> Option<Timestamp> {
     time(value).or_else(civil)
 }
 
+/// Like [`utc`], but a date and time with no offset is taken to be in the system's time zone.
+pub(crate) fn local(value: &Value) -> Option<Timestamp> {
+    let civil = || jiff::tz::TimeZone::system().to_timestamp(text(value).parse().ok()?).ok();
+    time(value).or_else(civil)
+}
+
 /// The first of `values` that is not null or an empty string.
 pub(crate) fn first<const N: usize>(values: [&Value; N]) -> &Value {
     values.into_iter().find(|value| !value.is_null() && *value != "").unwrap_or(&Value::Null)
@@ -179,7 +185,13 @@ pub(crate) fn image(block: &Value) -> Option<Image> {
         decode(media_type, holder["data"].as_str()?)
     };
     let holders = [&block["source"], &block["Image"], block];
-    let urls = [&block["image_url"], &block["url"], &block["uri"]];
+    let urls = [
+        &block["image_url"],
+        &block["image_url"]["url"],
+        &block["imageUrl"]["url"],
+        &block["url"],
+        &block["uri"],
+    ];
     holders.into_iter().find_map(in_fields).or_else(|| urls.into_iter().find_map(in_url))
 }
 
@@ -240,6 +252,19 @@ pub(crate) fn is_command(text: &str) -> bool {
 /// The result of the call with that id.
 pub(crate) fn result(id: &Value, output: &str, failed: bool) -> Message {
     into_result(Message::new(Role::ToolResult, output), id, failed)
+}
+
+/// `message` as an error, if it is a result and its call has `failed`.
+pub(crate) fn judged(message: Message, failed: bool) -> Message {
+    if failed && message.role.is_result() { Message { role: Role::ToolError, ..message } } else { message }
+}
+
+/// What a command printed, and then its exit code unless that is 0.
+pub(crate) fn command_output(streams: &[&Value], exit_code: Option<i64>) -> String {
+    let status = exit_code.filter(|&code| code != 0).map(|code| format!("Exit code: {code}"));
+    let printed =
+        streams.iter().map(|stream| text(stream).trim_end_matches('\n')).filter(|text| !text.is_empty());
+    Vec::from_iter(printed.chain(status.as_deref())).join("\n")
 }
 
 /// Whether a command's output reports a status other than 0. The last line that is `label` and a number

@@ -41,6 +41,12 @@ impl Draft<'_> {
         self.compact(summary, context)
     }
 
+    /// Adds a compaction of an agent that keeps only its latest summary. The item must be the same in every read, so
+    /// the `summary` is only in its context.
+    pub(crate) fn summarise_for_now(&mut self, summary: Option<&str>) -> SourceResult {
+        self.compact("", Vec::from_iter(summary.map(|summary| Message::new(Role::Compaction, summary))))
+    }
+
     /// Sets the session's title, unless `title` is empty or one of the agent's `placeholders`.
     pub(crate) fn set_title(&mut self, title: &Value, placeholders: &[&str]) {
         if let Some(title) = title.as_str()

@@ -83,13 +83,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.importers.iter().any(|importer| importer.may_own(path))
     }
 
-    /// Whether `path` is in an agent's folder for one project, but is not where the transcripts are. See
-    /// [`Importer::only_in_projects`].
     fn is_clutter(&self, path: &Path) -> bool {
-        let Some(above) = path.parent().and_then(Path::parent) else { return false };
-        let mut rules = self.importers.iter().filter_map(|importer| importer.only_in_projects());
-        let name = name_of(above);
-        rules.any(|(place, only)| place.ends_with(name) && above.ends_with(place) && name_of(path) != only)
+        self.importers.iter().any(|importer| importer.is_clutter(path))
     }
 
     /// Adds `entry` to `found` if it is wanted. Returns false if the entry, and anything in it, is to be

@@ -126,16 +126,9 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
 }
 
 fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
-    sink.charge_file(path)?;
+    let mut messages = sink.records(path)?;
+    messages.retain(|record| record["role"].is_string());
     let mut session = Lines::header(path, |record| Goose.owns_record(record))?;
-    let mut lines = Lines::open(path)?;
-    let mut messages = Vec::new();
-    while let Some(record) = lines.next()? {
-        if record["role"].is_string() {
-            messages.push(record);
-        }
-    }
-    sink.note_skipped(lines);
     session["id"] = session["id"].as_str().or(file::name_of(path).split('.').next()).into();
     session["began"] = messages.first().map_or(Value::Null, |first| first["created"].clone());
     // Goose leaves these files behind when it moves their sessions to the database, whose copy may be longer.

@@ -62,11 +62,12 @@ pub(crate) trait Importer {
         Vec::new()
     }
 
-    /// Narrows the walk, for an agent that keeps many other files beside its transcripts.
+    /// Narrows the walk, for an agent that keeps many other files beside its transcripts. A file or folder for which
+    /// this is true is passed over, and is not watched.
     ///
-    /// `(".gemini/tmp", "chats")` means that in each `.gemini/tmp/<project>/`, only `chats` is looked at.
-    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        None
+    /// This is called for every path, so it must quickly return false for one that is not in this agent's layout.
+    fn is_clutter(&self, _path: &Path) -> bool {
+        false
     }
 
     /// The transcripts that the agent keeps inside people's `projects`, and not in a central folder, as Aider
@@ -168,4 +169,12 @@ pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
 /// Where programs that follow the XDG rules on every system keep their data.
 pub(crate) fn data_home(home: &Path) -> PathBuf {
     folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share"))
+}
+
+/// Whether `path` is directly in one of the folders in `place`, and matches none of the patterns `wanted`.
+pub(crate) fn is_other_in_each(path: &Path, place: &str, wanted: &str) -> bool {
+    let above = file::above(path, 2);
+    place.ends_with(file::name_of(above))
+        && above.ends_with(place)
+        && !file::is_among(file::name_of(path), wanted)
 }

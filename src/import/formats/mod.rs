@@ -5,6 +5,8 @@
 //! agent, implement [`Importer`] and add it to [`importers`].
 
 mod aider;
+mod antigravity;
+mod atif;
 mod backup;
 mod chatgpt;
 mod claude;
@@ -12,23 +14,31 @@ mod claude_ai;
 mod cline;
 mod codex;
 mod copilot_cli;
+mod cowork;
 mod crush;
 mod cursor;
 pub(super) mod custom;
 mod editors;
 mod gemini;
 mod goose;
+mod hermes;
 pub(super) mod importer;
 mod json_export;
 mod kilo;
+mod kimi;
+mod kiro;
 mod llm;
+mod openai_jsonl;
+mod openclaw;
 mod opencode;
+mod openhands;
 mod pi;
 mod qwen;
 mod raw_ts;
 mod rho;
 mod roo;
 mod tasks;
+mod vibe;
 mod vscode;
 pub(crate) mod writing;
 mod zed;
@@ -44,9 +54,11 @@ pub(super) fn importers() -> Vec<Box<dyn Importer>> {
         Box::new(backup::Backup),
         Box::<rho::Rho>::default(),
         Box::new(qwen::Qwen),
+        Box::<cowork::Cowork>::default(),
         Box::<claude::ClaudeCode>::default(),
         Box::<codex::Codex>::default(),
         Box::new(gemini::Gemini),
+        Box::new(openclaw::OpenClaw),
         Box::new(pi::Pi),
         Box::new(kilo::Kilo),
         Box::new(opencode::OpenCode),
@@ -61,8 +73,16 @@ pub(super) fn importers() -> Vec<Box<dyn Importer>> {
         Box::new(crush::Crush),
         Box::new(zed::Zed),
         Box::new(llm::Llm),
+        Box::new(antigravity::Antigravity),
+        Box::new(hermes::Hermes),
+        Box::new(kimi::Kimi),
+        Box::new(kiro::Kiro),
+        Box::new(openhands::OpenHands),
+        Box::new(vibe::Vibe),
         Box::new(chatgpt::ChatGpt),
         Box::new(claude_ai::ClaudeAi),
         Box::new(raw_ts::RawTs),
+        Box::new(atif::Atif),
+        Box::new(openai_jsonl::OpenAiJsonl),
     ]
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::importer::{Importer, folder_in};
 use super::writing::words;
-use crate::import::draft::graph::{Dialect, Graph, Name, TimedMessages};
+use crate::import::draft::graph::{Dialect, Graph, Name, Records, TimedMessages};
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, blocks};
@@ -67,7 +67,8 @@ impl Importer for Qwen {
         };
         sink.log::<(Option<Uid>, Option<Report>)>(start, path, |draft, log| {
             let (last_record, mut last_report) = log.state;
-            let mut graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, last_record, draft);
+            let mut graph =
+                Graph::new(Records::InFile(path), Dialect { decode, injected: |_| 0 }, last_record, draft);
             draft.set_title(&about["description"], &[]);
             draft.keep_side_files(&path.with_extension("meta.json"));
             while let Some(record) = log.next()? {
@@ -103,9 +104,11 @@ fn decode(record: &Value) -> TimedMessages {
         ("assistant", _) => blocks::google(content),
         ("tool_result", _) => {
             let failed = matches!(text(&record["toolCallResult"]["status"]), "error" | "cancelled");
-            let judged =
-                |result: Message| if failed { Message { role: Role::ToolError, ..result } } else { result };
-            list(content).iter().filter_map(blocks::google_result).map(judged).collect()
+            list(content)
+                .iter()
+                .filter_map(blocks::google_result)
+                .map(|result| parts::judged(result, failed))
+                .collect()
         }
         ("system", "slash_command") if payload["phase"] == "invocation" => {
             vec![parts::notice(text(&payload["rawCommand"]))]

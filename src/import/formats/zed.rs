@@ -1,6 +1,5 @@
 //! Zed: a database with one compressed document for each thread. Its messages have no times.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -12,9 +11,8 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
-use crate::import::source::file;
-use crate::import::source::lines::MAX_LINE_BYTES;
 use crate::import::source::probe::FileProbe;
+use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::{Usage, UsageDetails};
 use crate::store::{ForeignDatabase, OwnRows};
@@ -58,7 +56,12 @@ impl Importer for Zed {
         sink.each_changed(&database, OWN_ROWS, Listed::rows(NAME, threads), |listed, sink| {
             let id = text(&listed["id"]);
             let data = database.bytes("SELECT data FROM threads WHERE id = ?", [id])?;
-            let Some(thread) = expanded(data, listed["data_type"] == "zstd") else {
+            let thread = if listed["data_type"] == "zstd" {
+                documents::expanded(&data)
+            } else {
+                json::parse(&data).ok()
+            };
+            let Some(thread) = thread else {
                 sink.report.skipped_records += 1;
                 return Ok(());
             };
@@ -77,14 +80,6 @@ impl Importer for Zed {
             )
         })
     }
-}
-
-fn expanded(mut data: Vec<u8>, is_compressed: bool) -> Option<Value> {
-    if is_compressed {
-        let frames = std::mem::take(&mut data);
-        zstd::Decoder::new(&frames[..]).ok()?.take(MAX_LINE_BYTES).read_to_end(&mut data).ok()?;
-    }
-    json::parse(&data).ok()
 }
 
 fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceResult {

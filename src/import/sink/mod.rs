@@ -25,8 +25,8 @@ use super::error::SourceResult;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
 use super::source::file::SourceFile;
 use super::source::lines::Lines;
-use crate::model::error::{Error, Result};
-use crate::model::id::SessionId;
+use crate::model::error::{Error, InvalidInput, Result};
+use crate::model::id::{SessionId, is_source_name};
 use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
@@ -45,6 +45,8 @@ pub(crate) struct Sink {
     /// False in a dry run.
     is_writing: bool,
     pub(crate) selection: Selection,
+    /// The source that the user has given to sessions in an open format.
+    pub(crate) source_name: Option<String>,
     pub(crate) budget: ReadBudget,
     /// The current file must be read from its start, ignoring any saved progress.
     pub(crate) starts_over: bool,
@@ -111,6 +113,9 @@ enum Destination {
 
 impl Sink {
     pub(crate) fn new(store: &Store, options: &ImportOptions, budget: ReadBudget) -> Result<Self> {
+        if options.source.as_deref().is_some_and(|name| !is_source_name(name)) {
+            return Err(InvalidInput::SourceName.into());
+        }
         let bulk = Bulk::importing(store, BulkMode { dry_run: options.dry_run, allows_gaps: options.force })?;
         let ignores_tombstones = options.force || options.session.is_some();
         Ok(Self {
@@ -118,6 +123,7 @@ impl Sink {
             bulk,
             is_writing: !options.dry_run,
             selection: Selection::All,
+            source_name: options.source.clone(),
             budget,
             starts_over: false,
             deleted: if ignores_tombstones { HashSet::new() } else { store.deleted_imports()? },
@@ -305,7 +311,7 @@ impl Sink {
             start.authority,
             checkpoint.map(Checkpoint::position),
         )?;
-        let mut draft = Draft::new(merge, &source, self.seen.importer_version, &start, join_point);
+        let mut draft = Draft::new(merge, self.seen.importer_version, &start, join_point);
         if self.rereading.is_none() {
             draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
         }

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::Sink;
 use crate::import::error::{SourceResult, invalid};
 use crate::import::source::documents::each_list;
-use crate::import::source::lines::MAX_LINE_BYTES;
+use crate::import::source::lines::{Lines, MAX_LINE_BYTES};
 use crate::sys::{decode, json};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -43,6 +43,18 @@ impl Sink {
             [] => Ok(Value::Null),
             bytes => json::parse(bytes).map_err(|error| invalid(format!("it is not whole JSON: {error}"))),
         }
+    }
+
+    /// Reads all the records of a JSON Lines file, for a format that cannot be read from a bookmark.
+    pub(crate) fn records(&mut self, path: &Path) -> SourceResult<Vec<Value>> {
+        self.charge_file(path)?;
+        let mut lines = Lines::open(path)?;
+        let mut records = Vec::new();
+        while let Some(record) = lines.next()? {
+            records.push(record);
+        }
+        self.note_skipped(lines);
+        Ok(records)
     }
 
     /// Calls `read` for each conversation of an export. Only one conversation is parsed at a time.

@@ -26,6 +26,13 @@ pub(crate) fn beside(path: &Path, name: &str) -> Value {
     json::parse(decode::lossy(&bytes).as_bytes()).unwrap_or_default()
 }
 
+/// The JSON in zstd `frames`. `None` if it is malformed, or over [`MAX_LINE_BYTES`].
+pub(crate) fn expanded(frames: &[u8]) -> Option<Value> {
+    let mut bytes = Vec::new();
+    zstd::Decoder::new(frames).ok()?.take(MAX_LINE_BYTES).read_to_end(&mut bytes).ok()?;
+    json::parse(&bytes).ok()
+}
+
 /// Calls `read` with the content and size of the file or, in a zip, of each `conversations*.json`. Nothing
 /// else in a zip is expanded.
 pub(crate) fn each_list(

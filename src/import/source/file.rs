@@ -15,7 +15,8 @@ use crate::model::id::{SessionId, stable_hash};
 
 /// Files with these names hold keys or account details, so they are not opened even to identify them.
 const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json users.json providers.json \
-    google_accounts.json *-tokens.json config.json settings.json crush.json";
+    google_accounts.json config.json settings.json crush.json auth[-_]*.json *[-_]token.json *[-_]tokens.json \
+    agent_settings.json mcp.json models.json openclaw.json";
 
 /// The length of a UUID as text.
 const UUID_CHARS: usize = 36;
@@ -59,7 +60,7 @@ pub(crate) fn is_json_lines(path: &Path) -> bool {
 
 pub(crate) fn is_database(path: &Path) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
-    [&b".db"[..], b".sqlite", b".vscdb"].iter().any(|ending| name.ends_with(ending))
+    [&b".db"[..], b".sqlite", b".sqlite3", b".vscdb"].iter().any(|ending| name.ends_with(ending))
 }
 
 /// The folder `levels` above `path`.

@@ -10,8 +10,8 @@ use serde_json::Value;
 pub(crate) use self::edits::{edits, effects};
 use crate::sys::json;
 
-pub(crate) const COMMAND_FIELDS: [&str; 2] = ["command", "cmd"];
-const FOLDER_FIELDS: [&str; 5] = ["workdir", "cwd", "directory", "dir_path", "working_dir"];
+pub(crate) const COMMAND_FIELDS: [&str; 3] = ["command", "cmd", "CommandLine"];
+const FOLDER_FIELDS: [&str; 6] = ["workdir", "cwd", "Cwd", "directory", "dir_path", "working_dir"];
 
 /// A command line that a call runs.
 pub(super) struct Script {

@@ -148,6 +148,14 @@ impl ForeignDatabase {
         self.read(|connection| connection.first(sql, params, bytes)).map(Option::unwrap_or_default)
     }
 
+    /// Each row, as the number in its first column and the bytes in its second.
+    pub(crate) fn numbered_bytes(&self, sql: &str) -> Result<Vec<(i64, Vec<u8>)>> {
+        let pair = |row: &Row| {
+            Ok((row.get(0)?, self.counted(row.get_ref(1)?.as_bytes().unwrap_or_default()).to_vec()))
+        };
+        self.read(|connection| connection.all(sql, [], pair))
+    }
+
     /// How many bytes have been read since the last call.
     pub(crate) fn take_bytes_read(&self) -> u64 {
         self.bytes_read.take()

@@ -4,11 +4,10 @@ use super::catalog::NewSession;
 use super::writer::SessionWriter;
 use crate::model::error::{Error, InvalidInput, Result};
 use crate::model::id::SessionId;
+use crate::model::id::is_source_name;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::queries::Queries;
-
-const MAX_SOURCE_CHARS: usize = 64;
 
 /// What a new session is to start with, for [`Store::create_with`].
 ///
@@ -83,9 +82,4 @@ impl Store {
         let sql = "SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?)";
         self.shared.database.read(|connection| connection.value(sql, [id]))
     }
-}
-
-fn is_source_name(name: &str) -> bool {
-    let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_".contains(&byte);
-    (1..=MAX_SOURCE_CHARS).contains(&name.len()) && name.bytes().all(is_allowed)
 }

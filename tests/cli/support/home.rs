@@ -58,6 +58,7 @@ impl Sandbox {
             let mut name = file.path().strip_prefix(&root).unwrap().to_str().unwrap().replace("KEY", &key);
             if cfg!(target_os = "macos") {
                 name = name.replace(".config/", "Library/Application Support/");
+                name = name.replace(".local/share/kiro-cli", "Library/Application Support/kiro-cli");
                 name = name.replace(".local/share/zed", "Library/Application Support/Zed");
             }
             let (text, database) = (std::fs::read_to_string(file.path()).unwrap(), name.strip_suffix(".sql"));

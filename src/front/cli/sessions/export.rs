@@ -1,33 +1,48 @@
 //! `raw sessions export`
 
-use std::io;
+use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
+use serde_json::json;
 
 use super::originals;
 use crate::export::{self, Format, Part};
+use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
 use crate::front::terminal::leaving::warn_of_secrets;
 use crate::model::error::Error;
-use crate::refresh::Purpose;
+use crate::refresh::{Purpose, Refresh};
+use crate::store::{ListQuery, Scope, Session, Store};
 use crate::sys::printable::printable_line;
+use crate::sys::private;
+
+const PAGE: usize = 100;
 
 const EXAMPLES: &str = "\
 Examples:
   raw sessions export last -o chat.html                        Write the session as a web page
   raw sessions export last --turns 3-7 --format markdown -o -  Print turns 3 to 7 as Markdown
-  raw sessions export last --format original -o chat.jsonl     Write its agent's own transcript";
+  raw sessions export last --format original -o chat.jsonl     Write its agent's own transcript
+  raw sessions export --all --since 7d --format atif -o week   Write a trajectory for each recent session";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    #[arg(help = super::ID_HELP)]
-    id: String,
-    /// The file to write, or - for standard output [default: a new file in the store's exports folder]
+    /// Each session's id, the start of it, or `last`. Without one, the filters choose the sessions
+    #[arg(value_name = "ID")]
+    ids: Vec<String>,
+    /// Choose among the sessions of every folder, and not only of this one
+    #[arg(long, conflicts_with = "ids")]
+    all: bool,
+    /// Choose among the sessions of this whole Git repository
+    #[arg(long, conflicts_with_all = ["ids", "all"])]
+    repo: bool,
+    /// The file to write, - for standard output, or a folder for several sessions [default: in the store's exports
+    /// folder]
     #[arg(long, short, value_name = "PATH")]
     output: Option<PathBuf>,
     /// The format to write [default: the one that the extension of PATH names, or else html]. `original` is the
@@ -48,6 +63,8 @@ pub(super) struct Args {
     /// Overwrite the file if it exists
     #[arg(long)]
     force: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -56,38 +73,142 @@ enum Kind {
     #[value(alias = "md")]
     Markdown,
     Json,
+    Atif,
+    OpenaiJsonl,
     Original,
+}
+
+/// What the sessions are written with.
+struct Job<'a> {
+    store: &'a Store,
+    format: Format,
+    part: Part,
+    replaces: bool,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let format = format_of(&args, json)?;
-    let session = context.caught_up_session(&args.id, Purpose::Read)?;
+    let is_one = args.ids.len() == 1;
+    if format.is_none() && !is_one {
+        return Err(Problem::usage("originals are written one at a time").hint("name one session"));
+    }
+    let sessions = chosen(&args, context)?;
     let Some(format) = format else {
-        return originals::export(&session, &args.original, args.output, args.force, context, json);
+        return originals::export(&sessions[0], &args.original, args.output, args.force, context, json);
     };
-    let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
     let store = &if args.tree { context.store.exact() } else { context.store.clone() };
-    let path = match args.output {
-        Some(path) if path == Path::new("-") => {
-            return match export::export_part(store, session.id, format, &part, io::stdout().lock()) {
-                Err(Error::Output { source }) => Err(source.into()),
-                Err(error) => Err(error.into()),
-                Ok(()) => {
-                    warn_of_secrets(&context.screen, store, &session);
-                    Ok(())
-                }
-            };
+    let part = Part { turns: args.turns, omits_tool_output: args.no_tool_output };
+    let job = Job { store, format, part, replaces: args.force };
+    let paths = match args.output {
+        Some(path) if path == Path::new("-") => job.print(&sessions).map(|()| Vec::new())?,
+        Some(path) if is_one || job.shares_file(&path) => job.write_together(&sessions, path)?,
+        None if format == Format::OpenAiJsonl => {
+            job.write_together(&sessions, exports::default_path(store, sessions[0].id, format, &job.part)?)?
         }
-        Some(path) => path,
-        None => exports::default_path(store, session.id, format, &part)?,
+        folder => sessions
+            .iter()
+            .map(|session| job.write_into(session, folder.as_deref()))
+            .collect::<Result<_, _>>()?,
     };
-    exports::write_file(store, session.id, format, &part, &path, args.force)?;
-    warn_of_secrets(&context.screen, store, &session);
-    let shown = path.to_string_lossy();
-    if json {
-        context.screen.json(&serde_json::json!({ "session": session.id, "path": shown }))
-    } else {
-        context.screen.print(printable_line(shown))
+    sessions.iter().for_each(|session| warn_of_secrets(&context.screen, store, session));
+
+    let mut shown = Vec::from_iter(paths.iter().map(|path| path.to_string_lossy()));
+    if json && !shown.is_empty() {
+        let written = Vec::from_iter(
+            sessions.iter().zip(shown).map(|(session, path)| json!({ "session": session.id, "path": path })),
+        );
+        return context.screen.json(&if is_one { json!(written[0]) } else { json!({ "sessions": written }) });
+    }
+    shown.dedup();
+    shown.into_iter().try_for_each(|path| context.screen.print(printable_line(path)))
+}
+
+/// The sessions that were named, or else those that the filters choose, oldest first. There is at least one.
+fn chosen(args: &Args, context: &Context) -> Result<Vec<Session>, Problem> {
+    let has_filters = args.filters != FilterArgs::default();
+    if !args.ids.is_empty() && has_filters {
+        return Err(Problem::usage("filters choose sessions, and do not apply to those that are named")
+            .hint("leave out the ids or the filters"));
+    }
+    if !args.ids.is_empty() {
+        let mut sessions = Vec::<Session>::new();
+        for id in &args.ids {
+            let session = context.caught_up_session(id, Purpose::Read)?;
+            if sessions.iter().all(|other| other.id != session.id) {
+                sessions.push(session);
+            }
+        }
+        return Ok(sessions);
+    }
+    if !has_filters && !args.all && !args.repo {
+        return Err(Problem::usage("no session is chosen")
+            .hint("give an id, `last`, --repo, --all, or a filter such as --since"));
+    }
+    context.screen.warn_of(Refresh::new(&context.store).everything());
+    context.catch_up();
+    let mut query = ListQuery {
+        workspace: (!args.all).then(|| context.workspace.clone()),
+        scope: if args.repo { Scope::Repo } else { Scope::Directory },
+        only: args.filters.resolve(&context.workspace, None)?,
+        limit: PAGE,
+        ..ListQuery::default()
+    };
+    let mut sessions = Vec::new();
+    loop {
+        let page = context.store.list(&query)?;
+        sessions.extend(page.sessions);
+        query.before = page.next_cursor;
+        if query.before.is_none() {
+            break;
+        }
+    }
+    sessions.reverse();
+    if sessions.is_empty() {
+        return Err(Problem::runtime("no session matches").hint("--repo and --all look beyond this folder"));
+    }
+    Ok(sessions)
+}
+
+impl Job<'_> {
+    /// Whether several sessions go into the one file at `path`, a line for each.
+    fn shares_file(&self, path: &Path) -> bool {
+        self.format == Format::OpenAiJsonl
+            || self.format == Format::Atif && path.extension().is_some_and(|it| it == "jsonl")
+    }
+
+    fn write_all(&self, sessions: &[Session], mut out: impl Write) -> Result<(), Error> {
+        sessions.iter().try_for_each(|session| {
+            export::export_part(self.store, session.id, self.format, &self.part, &mut out)
+        })
+    }
+
+    fn print(&self, sessions: &[Session]) -> Result<(), Problem> {
+        if sessions.len() > 1 && !matches!(self.format, Format::Atif | Format::OpenAiJsonl) {
+            return Err(
+                Problem::usage("this format has a file for each session").hint("give a folder with -o")
+            );
+        }
+        match self.write_all(sessions, io::stdout().lock()) {
+            Err(Error::Output { source }) => Err(source.into()),
+            written => Ok(written?),
+        }
+    }
+
+    /// Returns the path for each session.
+    fn write_together(&self, sessions: &[Session], path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
+        exports::write_with(self.store, &path, self.replaces, |file| self.write_all(sessions, file))?;
+        Ok(vec![path; sessions.len()])
+    }
+
+    /// Writes a new file into `folder`, or else into the store's own folder for exports.
+    fn write_into(&self, session: &Session, folder: Option<&Path>) -> Result<PathBuf, Problem> {
+        let mut path = exports::default_path(self.store, session.id, self.format, &self.part)?;
+        if let Some(folder) = folder {
+            private::create_folder(folder)?;
+            path = folder.join(path.file_name().unwrap_or_default());
+        }
+        exports::write_file(self.store, session.id, self.format, &self.part, &path, self.replaces)?;
+        Ok(path)
     }
 }
 
@@ -113,14 +234,17 @@ fn format_of(args: &Args, json: bool) -> Result<Option<Format>, Problem> {
         Some(Kind::Original) => return Ok(None),
         _ if args.original.is_given() => {
             return Err(
-                Problem::usage("--file and --version choose an original").hint("add --format original")
+                Problem::usage("--name and --version choose an original").hint("add --format original")
             );
         }
         Some(Kind::Html) => Format::Html,
         Some(Kind::Markdown) => Format::Markdown,
         Some(Kind::Json) => Format::Json,
+        Some(Kind::Atif) => Format::Atif,
+        Some(Kind::OpenaiJsonl) => Format::OpenAiJsonl,
+        None if args.ids.len() != 1 && path.extension().is_some_and(|it| it != "jsonl") => usual,
         None => exports::format_named_by(path)
-            .map_err(|problem| problem.hint("use .html, .md or .json, or give --format"))?
+            .map_err(|problem| problem.hint("use .html, .md, .json or .jsonl, or give --format"))?
             .unwrap_or(usual),
     };
     match (format, args.tree) {

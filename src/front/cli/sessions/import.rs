@@ -1,11 +1,14 @@
 //! `raw sessions import`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
 
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, RUNTIME};
 use crate::import::{self, Counts, ImportOptions, ImportReport};
-use crate::sys::human;
+use crate::model::error::IoContext;
+use crate::sys::{human, private};
 
 /// How many skipped lines are named on the screen. `--json` lists more.
 const SKIPPED_SHOWN: usize = 10;
@@ -16,12 +19,13 @@ for new history.
 
 Examples:
   raw sessions import                    Import from every agent's usual place
-  raw sessions import ~/.codex/sessions  Import from one folder";
+  raw sessions import ~/.codex/sessions  Import from one folder
+  raw sessions import - --source bot     Import ATIF or OpenAI JSONL from standard input";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Transcripts, exports, backups, or folders of them [default: each agent's usual place]
+    /// Transcripts, exports, backups, folders of them, or - for standard input [default: each agent's usual place]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Count what would be imported, without changing anything
@@ -33,6 +37,9 @@ pub(super) struct Args {
     /// Also import sessions that were deleted or have expired here, and sessions whose backup has gaps
     #[arg(long)]
     force: bool,
+    /// Name the agent that wrote the sessions in an ATIF or OpenAI JSONL file
+    #[arg(long, value_name = "NAME", requires = "paths")]
+    source: Option<String>,
     /// Keep running after the import, and import new history as agents write it
     #[arg(long, conflicts_with_all = ["dry_run", "session"])]
     watch: bool,
@@ -40,9 +47,16 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let session = super::parsed(&args.session)?;
-    let options =
-        ImportOptions { paths: args.paths, session, force: args.force, dry_run: args.dry_run, reread: false };
+    let Args { mut paths, source, force, dry_run, .. } = args;
+    let input = if paths.iter().any(|path| path == Path::new("-")) { Some(saved_input()?) } else { None };
+    if let Some((_, copy)) = &input {
+        paths.iter_mut().filter(|path| *path == Path::new("-")).for_each(|path| path.clone_from(copy));
+    }
+    let options = ImportOptions { paths, session, source, force, dry_run, reread: false };
     let report = run_once(&options, context, !json)?;
+    if let Some((_, copy)) = input.filter(|_| !dry_run) {
+        context.store.forget_sources(&copy)?;
+    }
     if json {
         context.screen.json(&report)?;
     }
@@ -50,6 +64,15 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return super::watch::run(context, json);
     }
     if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+/// Copies standard input to a file, because an importer may read it more than once. The folder goes when it is dropped.
+fn saved_input() -> Result<(TempDir, PathBuf), Problem> {
+    let folder =
+        tempfile::Builder::new().prefix("raw-").tempdir().on("create a folder in", &std::env::temp_dir())?;
+    let path = folder.path().canonicalize().on("find", folder.path())?.join("standard-input");
+    std::io::copy(&mut std::io::stdin().lock(), &mut private::open_file(&path)?).on("write", &path)?;
+    Ok((folder, path))
 }
 
 /// Imports, and names the files that failed.

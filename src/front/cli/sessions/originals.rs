@@ -35,7 +35,7 @@ pub(super) struct Args {
 pub(super) struct Choice {
     /// With --format original, write this file, as `originals` names it [default: the transcript]
     #[arg(long, value_name = "NAME")]
-    file: Option<String>,
+    name: Option<String>,
     /// With --format original, write this version [default: the latest]
     #[arg(long, value_name = "N")]
     version: Option<u32>,
@@ -60,7 +60,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     };
     screen.table(["VERSION", "KEPT", "SIZE", "AGENT", "NAME"], originals.into_iter().map(row))?;
     screen.status(format!(
-        "Write one with: raw sessions export {} --format original --file NAME --version N",
+        "Write one with: raw sessions export {} --format original --name NAME --version N",
         session.short_id
     ));
     Ok(())
@@ -119,7 +119,7 @@ pub(super) fn why_none(session: &Session, store: &Store) -> &'static str {
 
 impl Choice {
     pub(super) fn is_given(&self) -> bool {
-        self.file.is_some() || self.version.is_some()
+        self.name.is_some() || self.version.is_some()
     }
 
     fn among(&self, originals: Vec<Original>, session: &Session, store: &Store) -> Result<Original, Problem> {
@@ -139,7 +139,7 @@ impl Choice {
         };
         let main =
             originals.iter().filter(|original| original.is_latest).min_by_key(rank).map(|main| &main.name);
-        let name = self.file.as_ref().or(main);
+        let name = self.name.as_ref().or(main);
         let is_wanted = |original: &&Original| {
             Some(&original.name) == name
                 && self.version.map_or(original.is_latest, |version| version == original.version)

@@ -14,9 +14,9 @@ const INJECTED_TAGS: &str = "local-command-* bash-stdout bash-stderr bash-exit-c
     system-reminder system_reminder task-notification teammate-message cross-session-message agent-message \
     slack-tag-message slack-ping channel remote-review tick fetched-web-content untrusted-widget-state \
     coordinator-relay artifact-* cowritten-artifact-html fork-boilerplate browser_instruction \
-    user-prompt-submit-hook post-tool-use-hook mcp-resource-update mcp-polling-update";
+    user-prompt-submit-hook post-tool-use-hook mcp-resource-update mcp-polling-update uploaded_files scheduled-task";
 /// The tags of injected text that a typed prompt may follow in the same block.
-const PREFACE_TAGS: &str = "system-reminder system_reminder ide_opened_file ide_selection";
+const PREFACE_TAGS: &str = "system-reminder system_reminder ide_opened_file ide_selection uploaded_files";
 const NOT_TYPED_FLAGS: [&str; 4] = ["isMeta", "isVirtual", "isVisibleInTranscriptOnly", "textNotTyped"];
 
 /// The kinds of record that are ignored, because they hold nothing of the conversation or only repeat it.

@@ -45,6 +45,31 @@ pub(super) struct ClaudeCode {
     summaries: Summaries,
 }
 
+/// What another program, which runs Claude Code inside it, knows better than the transcript does.
+#[derive(Default)]
+pub(super) struct Host {
+    pub(super) source: Option<&'static str>,
+    pub(super) workspace: Option<String>,
+    pub(super) title: Value,
+    /// The folders of a virtual machine, each with the folder of the real one that it stands for.
+    pub(super) mounts: Vec<(PathBuf, PathBuf)>,
+}
+
+impl Host {
+    /// Makes the calls in `record` name their files as the real machine does.
+    fn localise(&self, record: &mut Value) {
+        for (mount, folder) in &self.mounts {
+            let blocks = record.pointer_mut("/message/content").and_then(Value::as_array_mut);
+            for path in blocks.into_iter().flatten().filter_map(|block| block.pointer_mut("/input/file_path"))
+            {
+                if let Ok(within) = Path::new(text(path)).strip_prefix(mount) {
+                    *path = folder.join(within).to_string_lossy().into();
+                }
+            }
+        }
+    }
+}
+
 impl Importer for ClaudeCode {
     fn name(&self) -> &'static str {
         NAME
@@ -102,22 +127,30 @@ impl Importer for ClaudeCode {
         if prompts::is_list(path) {
             return prompts::import(path, sink);
         }
+        self.read_transcript(path, &Host::default(), sink)
+    }
+}
+
+impl ClaudeCode {
+    /// Reads the transcript of a session or a run.
+    pub(super) fn read_transcript(&mut self, path: &Path, host: &Host, sink: &mut Sink) -> SourceResult {
         let Some(opening) = Opening::read(path, sink)? else { return Ok(()) };
+        let workspace = host.workspace.as_ref().unwrap_or(&opening.workspace);
+        let start_of = |id| SessionStart::new(host.source.unwrap_or(NAME), id, workspace);
         let session = own_id(path).unwrap_or_else(|| SessionId::of_source(NAME, &opening.session));
         let run_name = run_name(path, &opening);
         let in_folder = path.ancestors().find(|folder| run_name.is_some() && folder.ends_with(RUNS));
         let folder =
             in_folder.and_then(Path::parent).map_or(path.with_file_name(session.to_string()), Path::to_owned);
         if run_name.is_some() && opening.is_warmup {
-            let parent = SessionStart::new(NAME, session, &opening.workspace);
+            let parent = start_of(session);
             record_warmup_usage(path, &parent, sink)?;
             return sink.keep_as_side_file(&parent, &folder.with_extension("jsonl"));
         }
 
         let id_of_run = |name: &str| SessionId::of_source(NAME, &format!("{session}/{name}"));
-        let child =
-            |name: &str| SessionStart::new(NAME, id_of_run(name), &opening.workspace).under(Some(session));
-        let own = || SessionStart::new(NAME, session, &opening.workspace).marked(&opening.mark);
+        let child = |name: &str| start_of(id_of_run(name)).under(Some(session));
+        let own = || start_of(session).marked(&opening.mark);
         let start = run_name.map_or_else(own, child);
         let outputs = folder.join("tool-results");
         let read_elsewhere = sink.runs_from_elsewhere(session)?;
@@ -132,6 +165,7 @@ impl Importer for ClaudeCode {
         sink.log::<State>(start, path, |draft, log| {
             let mut reader = Reader::new(path, &outputs, &mut self.summaries, log.state.clone());
             while let Some(mut record) = log.next()? {
+                host.localise(&mut record);
                 if record["isSidechain"] == true && run_name.is_none() {
                     draft.reread_if_resumed()?;
                     runs.add_sidechain(record);
@@ -153,6 +187,7 @@ impl Importer for ClaudeCode {
             }
             mark = reader.last_record();
             if run_name.is_none() {
+                draft.set_title(&host.title, &[]);
                 reader.attach_unused_outputs(draft)?;
                 draft.keep_side_files(&folder);
                 draft.side_files.retain(|other| !is_run_file(other));
@@ -234,7 +269,7 @@ fn record_warmup_usage(path: &Path, parent: &SessionStart, sink: &mut Sink) -> S
             let request = UsageRecord {
                 uid,
                 workspace: workspace.into(),
-                source: NAME.into(),
+                source: parent.session.source.clone().unwrap_or_default(),
                 model: model.into(),
                 usage,
                 created_at,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use yaml_rust2::YamlLoader;
 
 use self::totals::Totals;
-use super::importer::{Importer, folder_in};
+use super::importer::{Importer, folder_in, is_other_in_each};
 use super::writing::words;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
@@ -45,8 +45,8 @@ impl Importer for CopilotCli {
         vec![folder_in("COPILOT_HOME").unwrap_or(home.join(".copilot")).join("session-state")]
     }
 
-    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        Some(("session-state", EVENTS))
+    fn is_clutter(&self, path: &Path) -> bool {
+        is_other_in_each(path, "session-state", EVENTS)
     }
 
     fn owns_record(&self, record: &Value) -> bool {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::editors;
-use super::importer::{Importer, folder_in};
+use super::importer::{Importer, folder_in, is_other_in_each};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
@@ -38,8 +38,8 @@ impl Importer for Cursor {
             .collect()
     }
 
-    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        Some((".cursor/projects", TRANSCRIPTS))
+    fn is_clutter(&self, path: &Path) -> bool {
+        is_other_in_each(path, ".cursor/projects", TRANSCRIPTS)
     }
 
     fn may_own(&self, path: &Path) -> bool {

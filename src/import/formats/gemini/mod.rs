@@ -9,7 +9,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use self::reader::Reader;
-use super::importer::{Importer, folder_in};
+use super::importer::{Importer, folder_in, is_other_in_each};
 use super::writing::{Writer, words};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::text;
@@ -54,8 +54,8 @@ impl Importer for Gemini {
         vec![root(home).join("tmp"), home.join(".cache/.gemini/tmp")]
     }
 
-    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        Some((".gemini/tmp", CHATS))
+    fn is_clutter(&self, path: &Path) -> bool {
+        is_other_in_each(path, ".gemini/tmp", CHATS)
     }
 
     fn owns_path(&self, path: &Path) -> bool {

@@ -16,7 +16,7 @@ use self::sidecars::{Catalog, Layout};
 use super::importer::{Importer, folder_in};
 use super::writing::words;
 use crate::import::draft::Draft;
-use crate::import::draft::graph::{Dialect, Graph, Name};
+use crate::import::draft::graph::{Dialect, Graph, Name, Records};
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
@@ -91,7 +91,8 @@ impl Importer for Rho {
             if !log.is_resumed() {
                 draft.at(None, parts::time(&header["timestamp"]));
             }
-            let graph = Graph::new(path, Dialect { decode, injected: |_| 0 }, log.state, draft);
+            let graph =
+                Graph::new(Records::InFile(path), Dialect { decode, injected: |_| 0 }, log.state, draft);
             Reader { leaf: graph.last(), graph, layout: &layout, legacy: Legacy::default() }
                 .read(log, draft)?;
             catalog.add_to(draft, &layout, name)

@@ -8,7 +8,7 @@ use super::{has_failed, model_in, results_in, usage, words};
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::{Draft, blocks};
 use crate::import::error::SourceResult;
-use crate::model::message::{Message, Role};
+use crate::model::message::Message;
 use crate::model::usage::UsageDetails;
 
 /// `item` is the task's entry in the agent's list, or null.
@@ -67,11 +67,9 @@ fn take_request(message: &Value, mut calls: VecDeque<String>, draft: &mut Draft)
     let native = list(&message["content"]).iter().filter(|block| block["type"] == "tool_result");
     let results = Vec::from_iter(native.map(blocks::anthropic_result));
     let all = results.iter().map(parts::text_of).chain([&*words]).collect::<String>();
-    for mut result in results {
-        if has_failed(parts::text_of(&result)) {
-            result.role = Role::ToolError;
-        }
-        draft.answer_once(result)?;
+    for result in results {
+        let failed = has_failed(parts::text_of(&result));
+        draft.answer_once(parts::judged(result, failed))?;
     }
     calls.retain(|call| draft.is_waiting_for(call));
     for output in results_in(&words) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::editors;
-use super::importer::Importer;
+use super::importer::{Importer, is_other_in_each};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -40,8 +40,8 @@ impl Importer for VsCode {
         editors::vs_code_folders(home).flat_map(places).collect()
     }
 
-    fn only_in_projects(&self) -> Option<(&'static str, &'static str)> {
-        Some(("User/workspaceStorage", FOLDERS[0]))
+    fn is_clutter(&self, path: &Path) -> bool {
+        is_other_in_each(path, "User/workspaceStorage", FOLDERS[0])
     }
 
     fn owns_path(&self, path: &Path) -> bool {
