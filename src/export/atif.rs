@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::steps::{self, Response, Step, call_id, image_urls, text, trimmed};
 use super::{Part, into_io_error};
+use crate::codec::document::UsageEntry;
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::usage::Usage;
@@ -88,12 +89,15 @@ fn about(store: &Store, session: &Session, root: SessionId, part: &Part) -> io::
         "total_cost_usd": with_runs.cost_usd(),
         "extra": { "is_complete": with_runs.is_complete() },
     });
+    let requests =
+        if part.turns.is_none() { store.requests(session.id).map_err(into_io_error)? } else { Vec::new() };
+    let requests = Vec::from_iter(requests.into_iter().map(UsageEntry::from));
     Ok(trimmed(json!({
         "session_id": root,
         "trajectory_id": session.id,
         "agent": { "name": session.source.as_deref().unwrap_or("raw"), "version": "unknown" },
         "final_metrics": (part.turns.is_none() && total.requests > 0).then(|| trimmed(totals)),
-        "extra": { "title": session.title, "workspace": session.workspace },
+        "extra": trimmed(json!({ "title": session.title, "workspace": session.workspace, "requests": requests })),
     })))
 }
 

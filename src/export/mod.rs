@@ -144,13 +144,13 @@ impl Format {
         }
     }
 
-    /// A file name made of the time, the short id and the title. It has no characters that are special in a
+    /// A file name made of `time`, the short id and the title. It has no characters that are special in a
     /// path.
-    pub(crate) fn file_name(self, session: &Session) -> String {
+    pub(crate) fn file_name(self, session: &Session, time: jiff::Timestamp) -> String {
         let title = crate::sys::printable::printable(&session.title).to_lowercase();
         let words = title.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         let slug: String = words.flat_map(|word| "-".chars().chain(word.chars())).take(SLUG_CHARS).collect();
-        let time = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).strftime("%Y%m%d-%H%M%S");
+        let time = jiff::tz::TimeZone::system().to_datetime(time).strftime("%Y%m%d-%H%M%S");
         format!("{time}-{}{}.{}", session.short_id, slug.trim_end_matches('-'), self.extension())
     }
 }

@@ -143,7 +143,7 @@ pub enum Error {
     #[non_exhaustive]
     NoHome {},
 
-    #[error("that is not LiteLLM's list of models, or it has no prices")]
+    #[error("that is not LiteLLM's list of models, or it has no prices of a maker that raw knows")]
     #[non_exhaustive]
     NoPrices {},
 

@@ -358,6 +358,6 @@ fn an_empty_list_in_a_subfolder_points_to_the_repository() {
     sandbox.save([raw_sessions::Message::user("otter")]);
     sandbox.save_at(&sandbox.home, 0, [raw_sessions::Message::user("heron")]);
     let ran = sandbox.script("cd src && $RAW sessions && $RAW sessions --repo").ok();
-    assert!(ran.err.contains("has 1. List them with: raw sessions --repo"), "{}", ran.err);
+    assert!(ran.err.contains("has some. List them with: raw sessions --repo"), "{}", ran.err);
     assert!(ran.out.contains("otter") && !ran.out.contains("heron"));
 }

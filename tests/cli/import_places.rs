@@ -44,7 +44,7 @@ fn a_session_of_a_removed_worktree_is_found_by_its_repositorys_url() {
             "git remote add origin {url}; git init -q ../other; git -C ../other remote add origin {url}x"
         ))
         .ok();
-    let meta = json!({ "id": ID, "cwd": sandbox.home.join(".codex/worktrees/1/shop"), "git": { "repository_url": url } });
+    let meta = json!({ "id": ID, "cwd": sandbox.home.join(".codex/worktrees/1/shop"), "git": { "repository_url": "git@example.com:shop" } });
     let prompt = json!({ "type": "message", "role": "user", "content": [{ "text": "otter" }] });
     let records = [
         json!({ "type": "session_meta", "payload": meta }),

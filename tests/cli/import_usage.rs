@@ -222,6 +222,25 @@ fn equal_requests_of_two_codex_threads_stay_two() {
 }
 
 #[test]
+fn a_request_that_runs_past_midnight_counts_for_the_day_when_it_began() {
+    let sandbox = Sandbox::new();
+    let block = |number, time: &str, output: u64| {
+        let mut record = sandbox.claude(number, "assistant", "part");
+        record["timestamp"] = time.into();
+        record["message"]["id"] = "one".into();
+        record["message"]["usage"] = json!({ "input_tokens": 5, "output_tokens": output });
+        record
+    };
+    let prompt = sandbox.claude(1, "user", "otter");
+    sandbox.import_claude(&[
+        prompt,
+        block(2, "2026-02-03T23:59:59Z", 1),
+        block(3, "2026-02-04T00:00:01Z", 9),
+    ]);
+    assert_eq!(sandbox.rows("SELECT date(created_at), output_tokens FROM usage"), json!([["2026-02-03", 9]]));
+}
+
+#[test]
 fn a_resumed_copy_is_not_charged_for_its_original() {
     let sandbox = Sandbox::importing(resumed_copy);
     assert_eq!(sandbox.column("SELECT session FROM usage ORDER BY created_at"), [ID, EARLIER_NAME]);

@@ -124,7 +124,64 @@ fn standard_input_takes_a_source_is_not_followed_and_adds_nothing_twice() {
     assert!(!sandbox.json(&["sources"]).to_string().contains("standard-input"));
 
     sandbox.piped(&["sessions", "import", "-", "--source", "My Bot"], &text).fails(2, &["source"]);
-    sandbox.piped(&["sessions", "import", "-"], "{\"a\":1}").fails(1, &["not a transcript"]);
+    sandbox
+        .piped(&["sessions", "import", "-"], "{\"a\":1}")
+        .fails(1, &["standard input: ", "not a transcript"]);
+}
+
+#[test]
+fn a_request_counts_once_if_its_trajectory_is_imported_before_its_transcript() {
+    let sandbox = Sandbox::new();
+    tangled(&sandbox);
+    let copy = importing(&exported(&sandbox, &[ID, "--format", "atif"]), &[]);
+    tangled(&copy);
+    assert_eq!(copy.tokens(), sandbox.tokens());
+    assert_eq!(copy.column("SELECT DISTINCT session FROM usage"), [ID]);
+}
+
+#[test]
+fn runs_of_one_task_stay_apart_and_a_total_alone_is_counted() {
+    let run = |name: Option<&str>, answer: &str, tokens: u64| {
+        let answer = json!({ "source": "agent", "message": answer, "metrics": { "prompt_tokens": tokens } });
+        let steps = json!([{ "source": "user", "message": "task" }, answer]);
+        json!({ "schema_version": "ATIF-v1.6", "session_id": name, "agent": { "name": "My Agent" }, "steps": steps })
+    };
+    let mut summed = run(Some("summed"), "e", 0);
+    summed["steps"][1]["metrics"].take();
+    summed["final_metrics"] = json!({ "total_prompt_tokens": 10_000, "total_completion_tokens": 5 });
+    let runs = [
+        run(None, "a", 1),
+        run(None, "b", 10),
+        run(Some("same"), "c", 100),
+        run(Some("same"), "d", 1000),
+        summed,
+    ];
+    let sandbox = importing(&lines(&runs), &[]);
+    assert_eq!(sandbox.column("SELECT source FROM sessions"), ["my-agent"; 4]);
+    assert_eq!(sandbox.tokens(), (11_111, 5));
+}
+
+#[test]
+fn every_form_of_call_and_result_is_read_and_what_is_left_out_is_named() {
+    let chat = json!({ "created_at": 1_700_000_000, "messages": [
+        { "role": "user", "content": [{ "type": "text", "text": "look" }, { "type": "file", "file": {} }] },
+        { "role": "assistant", "function_call": { "name": "old", "arguments": "{}" } },
+        { "role": "function", "name": "old", "content": "one" },
+        { "role": "assistant", "tool_calls": [{ "id": "c", "custom": { "name": "patch", "input": "text" } }] },
+        { "role": "tool", "tool_call_id": "c", "content": { "k": 2 } },
+        { "role": "assistant", "content": [{ "type": "tool_use", "id": "u", "name": "block", "input": {} }] },
+        { "role": "user", "content": [{ "type": "tool_result", "tool_use_id": "u", "content": "three" }] },
+    ] });
+    for text in [format!("{chat}"), format!("{chat:#}")] {
+        let sandbox = Sandbox::new();
+        let report = sandbox.piped(&["sessions", "import", "-", "--json"], &text).ok().json();
+        assert_eq!(report["unknown_kinds"], json!({ "openai-jsonl: content/file": 1 }));
+        assert_eq!(
+            sandbox.rows("SELECT tool, arguments, output FROM tool_calls ORDER BY number"),
+            json!([["old", "{}", "one"], ["patch", "text", "{\"k\":2}"], ["block", "{}", "three"]])
+        );
+        assert_eq!(sandbox.rows("SELECT date(created_at), turns FROM sessions"), json!([["2023-11-14", 1]]));
+    }
 }
 
 #[test]
@@ -143,12 +200,16 @@ fn several_sessions_are_named_or_filtered_and_go_to_one_file_or_a_folder() {
 
     let written = sandbox.json(&["export", "--all", "--format", "markdown", "-o", "notes"]);
     assert_eq!(written["sessions"].as_array().unwrap().len(), 3);
+    let again = sandbox.json(&["export", "--all", "--format", "markdown", "-o", "notes", "--force"]);
+    assert_eq!(again, written);
     assert_eq!(std::fs::read_dir(sandbox.work.join("notes")).unwrap().count(), 3);
+    assert!(sandbox.raw(&["sessions", "export", &otter, "-o", "one/"]).ok().out.starts_with("one/"));
     assert_eq!(sandbox.raw(&["sessions", "export", "--all", "-o", "all.jsonl"]).ok().out, "all.jsonl\n");
 
     for (args, status, cause) in [
         (&["--all", "-o", "all.jsonl"][..], 1, "exists already"),
         (&["--all", "-o", "-"], 2, "a file for each session"),
+        (&["--all", "-o", "all.html"], 2, "a file for each session"),
         (&["--source", "codex"], 1, "no session matches"),
         (&["last", "--since", "1d"], 2, "leave out the ids or the filters"),
         (&["--all", "--format", "original"], 2, "one at a time"),

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use jiff::Timestamp;
+
 use crate::export::{self, Format, Part};
 use crate::front::problem::Problem;
 use crate::model::error::{Error, IoContext};
@@ -17,9 +19,18 @@ pub(crate) fn default_path(
     format: Format,
     part: &Part,
 ) -> Result<PathBuf, Problem> {
+    Ok(folder(store)?.join(file_name(store, id, format, part, Timestamp::now())?))
+}
+
+pub(crate) fn file_name(
+    store: &Store,
+    id: SessionId,
+    format: Format,
+    part: &Part,
+    time: Timestamp,
+) -> Result<String, Problem> {
     // A file's name is more exposed than its content, so the name is masked even under `--show-secrets`.
-    let session = &part.heading(&store.with_secrets_masked(), id)?;
-    Ok(folder(store)?.join(format.file_name(session)))
+    Ok(format.file_name(&part.heading(&store.with_secrets_masked(), id)?, time))
 }
 
 pub(crate) fn folder(store: &Store) -> Result<PathBuf, Problem> {

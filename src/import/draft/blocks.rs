@@ -40,8 +40,20 @@ pub(crate) fn anthropic_result(block: &Value) -> Message {
 
 /// The messages in one of OpenAI's chat messages. It has no way to say that a call has failed.
 pub(crate) fn openai(message: &Value) -> Vec<Message> {
-    let content = |role| parts::message(role, parts::blocks(&message["content"]));
+    let blocks = parts::blocks(&message["content"]);
+    let has_block = |kind: &str| blocks.iter().any(|block| block["type"] == kind);
+    let content = |role| match &message["content"] {
+        data @ Value::Object(fields) if !fields.contains_key("text") => Message::new(role, data.to_string()),
+        _ => parts::message(role, blocks),
+    };
     match text(&message["role"]) {
+        // Gateways pass on Anthropic's blocks as they are.
+        "assistant" if has_block("tool_use") => anthropic(&message["content"]),
+        "user" if has_block("tool_result") => {
+            let (results, said): (Vec<_>, Vec<_>) =
+                blocks.iter().partition(|block| block["type"] == "tool_result");
+            results.into_iter().map(anthropic_result).chain([parts::message(Role::User, said)]).collect()
+        }
         "user" => vec![content(Role::User)],
         "assistant" => {
             let mut response = Response::default();
@@ -52,15 +64,34 @@ pub(crate) fn openai(message: &Value) -> Vec<Message> {
             for call in parts::list(&message["tool_calls"]) {
                 response.say(openai_call(call));
             }
+            // In the older form a call has no id, and its result names the function.
+            if let call @ Value::Object(_) = &message["function_call"] {
+                response.say(parts::call(&call["name"], &call["name"], &call["arguments"]));
+            }
             response.finish()
         }
         "tool" => vec![parts::into_result(content(Role::ToolResult), &message["tool_call_id"], false)],
+        "function" => vec![parts::into_result(content(Role::ToolResult), &message["name"], false)],
         _ => vec![content(Role::Notice)],
     }
 }
 
 pub(crate) fn openai_call(call: &Value) -> Message {
-    parts::call(&call["id"], &call["function"]["name"], &call["function"]["arguments"])
+    match &call["custom"] {
+        Value::Null => parts::call(&call["id"], &call["function"]["name"], &call["function"]["arguments"]),
+        custom => parts::call(&call["id"], &custom["name"], &custom["input"]),
+    }
+}
+
+/// The kinds of the blocks in `content` that no message keeps, such as a file, or a picture that is only a link.
+pub(crate) fn kinds_left_out(content: &Value) -> impl Iterator<Item = &str> {
+    let is_kept = |block: &Value| {
+        block.is_string()
+            || block["text"].is_string()
+            || parts::image(block).is_some()
+            || matches!(text(&block["type"]), "tool_use" | "tool_result")
+    };
+    parts::list(content).iter().filter(move |block| !is_kept(block)).map(|block| text(&block["type"]))
 }
 
 /// The messages of a response in Google's parts.

@@ -2,12 +2,14 @@
 
 use std::path::Path;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::importer::Importer;
-use crate::import::draft::Draft;
+use crate::codec::document::UsageEntry;
 use crate::import::draft::parts::{self, Response, list, text};
 use crate::import::draft::start::SessionStart;
+use crate::import::draft::{Draft, blocks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
@@ -48,7 +50,7 @@ impl Importer for Atif {
         }
         let mut lines = Lines::open(path)?;
         while let Some(trajectory) = lines.next()? {
-            write(&trajectory, None, Some(&lines.written()), path, sink)?;
+            write(&trajectory, None, Some(lines.written()), path, sink)?;
         }
         sink.note_skipped(lines);
         Ok(())
@@ -73,13 +75,11 @@ fn write(
         sink.pass_over(false);
         return Ok(());
     }
-    // Several trajectories may share a session's id, and some programs give them all the same.
-    let first_prompt =
-        steps.iter().find(|step| step["source"] == "user").or(steps.first()).unwrap_or_default();
-    let name = format!("{named} {} {}", first_prompt["timestamp"], first_prompt["message"]);
-    let id = SessionId::of_source(NAME, &name);
-    let agent = trajectory["agent"]["name"].as_str().filter(|name| is_source_name(name));
-    let source = sink.source_name.clone().unwrap_or(agent.unwrap_or(NAME).to_owned());
+    let id = id_of(trajectory, named);
+    let given_source = sink.source_name.clone();
+    let agent = text(&trajectory["agent"]["name"]).trim().to_lowercase().replace(' ', "-");
+    let source = given_source.clone().unwrap_or(if is_source_name(&agent) { agent } else { NAME.to_owned() });
+    let ledger = Vec::<UsageEntry>::deserialize(&trajectory["extra"]["requests"]).ok();
     let folder = text(parts::first([
         &trajectory["extra"]["workspace"],
         &trajectory["agent"]["extra"]["cwd"],
@@ -96,8 +96,20 @@ fn write(
             draft.at(None, parts::utc(&step["timestamp"]));
             draft
                 .set_model("", text(parts::first([&step["model_name"], &trajectory["agent"]["model_name"]])));
-            count(step, Uid::of_names(&[NAME, &id.to_string(), &index.to_string()]), draft);
+            if ledger.is_none() {
+                count(step, id, index, draft);
+            }
             take(step, draft)?;
+        }
+        if ledger.is_none() && steps.iter().all(|step| step["metrics"].is_null()) {
+            count_total(trajectory, id, draft);
+        }
+        // These have their own uids, so they count once even if the session itself is imported later.
+        for entry in ledger.into_iter().flatten() {
+            let mut request = entry.into_record(&source);
+            request.source = given_source.clone().unwrap_or(request.source);
+            request.details.is_copy = true;
+            draft.merge.record_usage(request);
         }
         Ok(())
     })?;
@@ -112,8 +124,51 @@ fn write(
         .try_for_each(|run| write(run, Some(&start), None, path, sink))
 }
 
-fn count(step: &Value, uid: Uid, draft: &mut Draft) {
+/// Several trajectories may have the same name, as some programs give one to all, and many runs have the same task.
+fn id_of(trajectory: &Value, named: &Value) -> SessionId {
+    let steps = list(&trajectory["steps"]);
+    let first_prompt =
+        steps.iter().find(|step| step["source"] == "user").or(steps.first()).unwrap_or_default();
+    if named.is_null() && first_prompt["timestamp"].is_null() {
+        return SessionId::of_source(NAME, &trajectory.to_string());
+    }
+    let agent = &trajectory["agent"];
+    let name = json!([
+        named,
+        agent["name"],
+        agent["model_name"],
+        first_prompt["timestamp"],
+        first_prompt["message"]
+    ]);
+    SessionId::of_source(NAME, &name.to_string())
+}
+
+/// Enters the usage of a trajectory that has only its total.
+fn count_total(trajectory: &Value, id: SessionId, draft: &mut Draft) {
+    let total = &trajectory["final_metrics"];
+    let [input, output, cached] = ["total_prompt_tokens", "total_completion_tokens", "total_cached_tokens"]
+        .map(|key| parts::tokens(&total[key]));
+    // The total cost includes that of the runs, which are entered for themselves.
+    let cost =
+        total["total_cost_usd"].as_f64().filter(|_| list(&trajectory["subagent_trajectories"]).is_empty());
+    let usage = Usage::new(input, output, cached).costing(cost);
+    if usage != Usage::default() {
+        let requests = list(&trajectory["steps"]).iter().filter(|step| step["source"] == "agent").count();
+        let model = draft.provenance.model.clone().unwrap_or_default();
+        draft.record_usage(
+            Uid::of_names(&[NAME, &id.to_string()]),
+            &model,
+            usage,
+            UsageDetails::sum(requests),
+        );
+    }
+}
+
+fn count(step: &Value, id: SessionId, index: usize, draft: &mut Draft) {
     let metrics @ Value::Object(_) = &step["metrics"] else { return };
+    // Another run under the same name has other requests in the same places.
+    let request = json!([id, index, step["timestamp"], step["message"], metrics]);
+    let uid = Uid::of_names(&[NAME, &request.to_string()]);
     let [input, output, cached] =
         ["prompt_tokens", "completion_tokens", "cached_tokens"].map(|key| parts::tokens(&metrics[key]));
     let usage = Usage {
@@ -133,6 +188,10 @@ fn count(step: &Value, uid: Uid, draft: &mut Draft) {
 
 fn take(step: &Value, draft: &mut Draft) -> SourceResult {
     let results = list(&step["observation"]["results"]);
+    let contents = results.iter().map(|result| &result["content"]).chain([&step["message"]]);
+    for kind in contents.flat_map(blocks::kinds_left_out) {
+        draft.unknown.add(&["content", kind]);
+    }
     if step["extra"]["context_management"]["type"] == "compaction" {
         let summary = results.first().map_or(&step["message"], |result| &result["content"]);
         return draft.summarise(parts::text_of(&said(Role::Compaction, summary, step)), []);

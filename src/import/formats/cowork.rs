@@ -65,6 +65,11 @@ impl Importer for Cowork {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
+        // The record is not among the originals, and without it a reading would be poorer than the stored one.
+        if sink.rereading.is_some() {
+            sink.pass_over(false);
+            return Ok(());
+        }
         let record = session_folder(path).and_then(record_of).unwrap_or_default();
         let record = documents::beside(&record, file::name_of(&record));
         let folders = Vec::from_iter(

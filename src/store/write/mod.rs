@@ -9,6 +9,7 @@ pub(super) mod facts;
 pub(super) mod receipt;
 pub(super) mod records;
 pub(super) mod rehome;
+#[cfg(feature = "import")]
 mod strays;
 pub(super) mod turn;
 pub(super) mod writer;

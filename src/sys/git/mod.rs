@@ -6,6 +6,8 @@
 mod history;
 mod notes;
 mod repository;
+#[cfg(any(feature = "import", feature = "sync"))]
+mod url;
 
 use std::ffi::OsStr;
 use std::fs;
@@ -15,6 +17,8 @@ use std::process::{Command, Stdio};
 
 pub(crate) use self::history::{FileDiff, Origin};
 pub(crate) use self::repository::{Commit, GitError, Objects, Repository};
+#[cfg(any(feature = "import", feature = "sync"))]
+pub(crate) use self::url::normalised_url;
 
 /// The Git directory that all worktrees of a repository share, if `folder` is the top of one of them, or is a bare
 /// repository that has some.

@@ -1,5 +1,6 @@
 //! Seeded mutation of valid input, for each parser of our own. The campaign gives each ten minutes.
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
@@ -47,6 +48,19 @@ fn mutate_text(random: &mut Rng, text: &str) -> String {
         characters.splice(at..characters.len().min(at + random.usize(..3)), piece.chars());
     }
     characters.into_iter().collect()
+}
+
+/// Changes a few bytes of something binary, such as a protocol buffer, and at times cuts it short.
+fn mutate_bytes(random: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
+    for _ in 0..random.u8(1..4) {
+        if let Some(byte) = random.choice(&mut bytes) {
+            *byte = random.u8(..);
+        }
+    }
+    if random.u8(..5) == 0 {
+        bytes.truncate(random.usize(..=bytes.len()));
+    }
+    bytes
 }
 
 /// Changes one value somewhere inside `value`, at times to one from `donor`.
@@ -126,10 +140,18 @@ fn transcripts(sandbox: &Sandbox) -> Vec<Vec<Value>> {
             .filter_map(|line| serde_json::from_str(line).ok())
             .collect::<Vec<Value>>()
     };
-    let id = sandbox.save([Message::user("q"), Message::tool_call(Call::new("t", "bash"), "{}")]);
+    let id = sandbox.save([
+        Message::user("q"),
+        Message::tool_call(Call::new("t", "bash"), "{}"),
+        Message::tool_result(Call::new("t", "bash"), "ok"),
+        Message::assistant("a"),
+    ]);
     sandbox.store().resume(id).unwrap().compact("gist", vec![Message::user("kept")]).unwrap();
     let export = sandbox.raw(&["sessions", "export", "last", "--tree", "--output", "-"]).json();
-    files.lines().map(read).filter(|records| !records.is_empty()).chain([vec![export]]).collect()
+    let open = ["atif", "openai-jsonl"].map(|format| {
+        vec![sandbox.raw(&["sessions", "export", "last", "--format", format, "-o", "-"]).json()]
+    });
+    files.lines().map(read).filter(|records| !records.is_empty()).chain([vec![export]]).chain(open).collect()
 }
 
 #[test]
@@ -152,8 +174,10 @@ fn importers_keep_the_store_sound_and_a_second_import_adds_nothing() {
         import_lines(&lines[..random.usize(..=lines.len())]);
         let (whole, again) = (import_lines(&lines), import_lines(&lines));
         let faults = store.verify(|_, _| {}).unwrap().faults;
+        // Two versions of one conversation in a file each replace the other, and are reported as updated.
+        let has_two_versions = original.len() == 1 && lines.len() > 1;
         assert!(
-            again.total.imported + again.total.updated == 0 && faults.is_empty(),
+            again.total.imported == 0 && (again.total.updated == 0 || has_two_versions) && faults.is_empty(),
             "{faults:?}\n{}",
             lines.join("\n")
         );
@@ -162,7 +186,8 @@ fn importers_keep_the_store_sound_and_a_second_import_adds_nothing() {
             kept.retain(|(original, _)| original.is_latest && original.kind == OriginalKind::Transcript);
             assert!(kept.iter().all(|(_, bytes)| *bytes == lines.join("\n").as_bytes()));
             store.context(id, None).unwrap();
-            for format in [export::Format::Html, export::Format::Markdown, export::Format::JsonTree] {
+            use export::Format::{Atif, Html, JsonTree, Markdown, OpenAiJsonl};
+            for format in [Html, Markdown, JsonTree, Atif, OpenAiJsonl] {
                 export::export(&store, id, format, std::io::sink()).unwrap();
             }
         }
@@ -195,10 +220,12 @@ fn mutate_database(random: &mut Rng, fixture: &Fixture) {
         let (own, other) = (row(random.u8(..)), row(random.u8(..)));
         let mut value = cell(&own);
         mutate_value(random, &mut value, &cell(&other));
-        let value: rusqlite::types::Value = match value {
-            Value::Null => rusqlite::types::Value::Null,
-            Value::String(text) => text.into(),
-            other => other.as_i64().map_or(other.to_string().into(), Into::into),
+        let blob = database.query_row(&format!("SELECT {column} FROM {table} {own}"), [], |row| row.get(0));
+        let value: rusqlite::types::Value = match (blob, value) {
+            (Ok(bytes), _) if random.u8(..4) > 0 => mutate_bytes(random, bytes).into(),
+            (_, Value::Null) => rusqlite::types::Value::Null,
+            (_, Value::String(text)) => text.into(),
+            (_, other) => other.as_i64().map_or(other.to_string().into(), Into::into),
         };
         // A constraint may refuse it.
         let _ = match random.u8(..10) {
@@ -227,6 +254,14 @@ fn mutate_fixture(random: &mut Rng, fixture: &Fixture) {
     std::fs::write(&fixture.path, text).unwrap();
 }
 
+/// The folder that has the fixture, or the whole session if the fixture is only one of its parts.
+fn folder_to_import(fixture: &Fixture) -> &Path {
+    let holds_parts = |folder: &&Path| {
+        ["events", "chunks", "generations", "journal"].iter().any(|name| folder.ends_with(name))
+    };
+    fixture.path.ancestors().find(holds_parts).unwrap_or(&fixture.path).parent().unwrap()
+}
+
 #[test]
 fn so_do_those_of_the_further_agents() {
     let sandbox = Sandbox::new();
@@ -234,7 +269,7 @@ fn so_do_those_of_the_further_agents() {
     rounds("further importers", 600, |random| {
         let (fixture, store) = (random.choice(&fixtures).unwrap(), Store::in_memory().unwrap());
         let mut options = ImportOptions::default();
-        (options.paths, options.reread) = (vec![fixture.path.parent().unwrap().into()], true);
+        (options.paths, options.reread) = (vec![folder_to_import(fixture).into()], true);
         let import = || import(&store, &options, |_| {}).unwrap();
         random.bool().then(import);
         mutate_fixture(random, fixture);
@@ -256,7 +291,9 @@ fn so_do_those_of_the_further_agents() {
         }
         for id in first.sessions {
             store.context(id, None).unwrap();
-            export::export(&store, id, export::Format::Html, std::io::sink()).unwrap();
+            for format in [export::Format::Html, export::Format::Atif, export::Format::OpenAiJsonl] {
+                export::export(&store, id, format, std::io::sink()).unwrap();
+            }
         }
         fixture.save();
     });

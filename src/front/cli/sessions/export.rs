@@ -101,7 +101,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let job = Job { store, format, part, replaces: args.force };
     let paths = match args.output {
         Some(path) if path == Path::new("-") => job.print(&sessions).map(|()| Vec::new())?,
-        Some(path) if is_one || job.shares_file(&path) => job.write_together(&sessions, path)?,
+        Some(path)
+            if !is_folder(&path) && (is_one || job.shares_file(&path) || has_extension_of_format(&path)) =>
+        {
+            job.write_together(&sessions, path)?
+        }
         None if format == Format::OpenAiJsonl => {
             job.write_together(&sessions, exports::default_path(store, sessions[0].id, format, &job.part)?)?
         }
@@ -169,6 +173,14 @@ fn chosen(args: &Args, context: &Context) -> Result<Vec<Session>, Problem> {
     Ok(sessions)
 }
 
+fn is_folder(path: &Path) -> bool {
+    path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator)
+}
+
+fn has_extension_of_format(path: &Path) -> bool {
+    matches!(exports::format_named_by(path), Ok(Some(_)))
+}
+
 impl Job<'_> {
     /// Whether several sessions go into the one file at `path`, a line for each.
     fn shares_file(&self, path: &Path) -> bool {
@@ -182,12 +194,17 @@ impl Job<'_> {
         })
     }
 
-    fn print(&self, sessions: &[Session]) -> Result<(), Problem> {
+    fn check_fit_one_file(&self, sessions: &[Session]) -> Result<(), Problem> {
         if sessions.len() > 1 && !matches!(self.format, Format::Atif | Format::OpenAiJsonl) {
             return Err(
                 Problem::usage("this format has a file for each session").hint("give a folder with -o")
             );
         }
+        Ok(())
+    }
+
+    fn print(&self, sessions: &[Session]) -> Result<(), Problem> {
+        self.check_fit_one_file(sessions)?;
         match self.write_all(sessions, io::stdout().lock()) {
             Err(Error::Output { source }) => Err(source.into()),
             written => Ok(written?),
@@ -196,17 +213,22 @@ impl Job<'_> {
 
     /// Returns the path for each session.
     fn write_together(&self, sessions: &[Session], path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
+        self.check_fit_one_file(sessions)?;
         exports::write_with(self.store, &path, self.replaces, |file| self.write_all(sessions, file))?;
         Ok(vec![path; sessions.len()])
     }
 
     /// Writes a new file into `folder`, or else into the store's own folder for exports.
     fn write_into(&self, session: &Session, folder: Option<&Path>) -> Result<PathBuf, Problem> {
-        let mut path = exports::default_path(self.store, session.id, self.format, &self.part)?;
-        if let Some(folder) = folder {
-            private::create_folder(folder)?;
-            path = folder.join(path.file_name().unwrap_or_default());
-        }
+        let Self { store, format, part, .. } = self;
+        let path = match folder {
+            None => exports::default_path(store, session.id, *format, part)?,
+            // The name has the session's own time, so that exporting again does not double the files.
+            Some(folder) => {
+                private::create_folder(folder)?;
+                folder.join(exports::file_name(store, session.id, *format, part, session.created_at)?)
+            }
+        };
         exports::write_file(self.store, session.id, self.format, &self.part, &path, self.replaces)?;
         Ok(path)
     }
@@ -242,7 +264,7 @@ fn format_of(args: &Args, json: bool) -> Result<Option<Format>, Problem> {
         Some(Kind::Json) => Format::Json,
         Some(Kind::Atif) => Format::Atif,
         Some(Kind::OpenaiJsonl) => Format::OpenAiJsonl,
-        None if args.ids.len() != 1 && path.extension().is_some_and(|it| it != "jsonl") => usual,
+        None if is_folder(path) || args.ids.len() != 1 && !has_extension_of_format(path) => usual,
         None => exports::format_named_by(path)
             .map_err(|problem| problem.hint("use .html, .md, .json or .jsonl, or give --format"))?
             .unwrap_or(usual),

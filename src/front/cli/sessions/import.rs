@@ -53,7 +53,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         paths.iter_mut().filter(|path| *path == Path::new("-")).for_each(|path| path.clone_from(copy));
     }
     let options = ImportOptions { paths, session, source, force, dry_run, reread: false };
-    let report = run_once(&options, context, !json)?;
+    let mut report = with_progress(&options, context)?;
+    if let Some((_, copy)) = &input {
+        let failed = report.failed.iter_mut().map(|failed| &mut failed.path);
+        let named = failed.chain(report.skipped.iter_mut().map(|skipped| &mut skipped.path));
+        named.filter(|path| *path == copy).for_each(|path| *path = "standard input".into());
+    }
+    finish(&report, &options, context, !json)?;
     if let Some((_, copy)) = input.filter(|_| !dry_run) {
         context.store.forget_sources(&copy)?;
     }
@@ -82,8 +88,18 @@ pub(in crate::front::cli) fn run_once(
     prints_summary: bool,
 ) -> Result<ImportReport, Problem> {
     let report = with_progress(options, context)?;
+    finish(&report, options, context, prints_summary)?;
+    Ok(report)
+}
+
+fn finish(
+    report: &ImportReport,
+    options: &ImportOptions,
+    context: &Context,
+    prints_summary: bool,
+) -> Result<(), Problem> {
     if prints_summary {
-        summarise(&report, options, context)?;
+        summarise(report, options, context)?;
     }
     for failed in &report.failed {
         context.screen.problem(&Problem::runtime(format!("{}: {}", failed.path.display(), failed.error)));
@@ -91,7 +107,7 @@ pub(in crate::front::cli) fn run_once(
     if !options.dry_run {
         embed_new(context);
     }
-    Ok(report)
+    Ok(())
 }
 
 /// The history is safe by now, so a failure is only a warning.

@@ -126,16 +126,13 @@ fn why_empty(args: &Args, Context { store, workspace, .. }: &Context) -> Result<
     let workspaces = store.workspaces()?;
     let is_nearby =
         |place: &Workspace| workspace.repository().is_some() && place.repository() == workspace.repository();
-    let nearby: u64 =
-        workspaces.iter().filter(|(place, _)| is_nearby(place)).map(|(_, sessions)| sessions).sum();
     let mut lines = vec![if workspaces.is_empty() {
         "No sessions yet. Start one with: raw \"task\"".to_owned()
     } else if args.search.is_some() || args.before.is_some() {
         "No session matches. `raw sessions search WORDS` looks inside them.".to_owned()
-    } else if nearby > 0 {
-        format!(
-            "No sessions in this directory, but its repository has {nearby}. List them with: raw sessions --repo"
-        )
+    } else if workspaces.iter().any(|(place, _)| is_nearby(place)) {
+        "No sessions in this directory, but its repository has some. List them with: raw sessions --repo"
+            .to_owned()
     } else {
         format!("No sessions in this directory; --all lists the others.\n{MOVED_FOLDER}")
     }];

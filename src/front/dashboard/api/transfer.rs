@@ -63,7 +63,7 @@ pub(super) async fn export(
     let store = app.store.clone();
     let session =
         blocking(move || Ok(Part::default().heading(&app.store.with_secrets_masked(), id)?)).await?;
-    let name = format.file_name(&session).replace(|c: char| !c.is_ascii(), "_");
+    let name = format.file_name(&session, jiff::Timestamp::now()).replace(|c: char| !c.is_ascii(), "_");
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),

@@ -247,8 +247,10 @@ impl Merge<'_> {
         if self.bulk.excludes_request(&record) {
             return;
         }
-        // A source may repeat a request with newer counts.
-        self.change.usage.pop_if(|last| last.uid == record.uid);
+        // A source may repeat a request with newer counts. The request still counts for the time when it began.
+        if let Some(earlier) = self.change.usage.pop_if(|last| last.uid == record.uid) {
+            record.created_at = earlier.created_at;
+        }
         self.change.usage.push(record);
     }
 
