@@ -1,5 +1,6 @@
 """Each real agent holds a conversation. Catching up between its turns gives what one clean import does."""
 
+import json
 import os
 import shutil
 

@@ -64,7 +64,8 @@ function report({ total, groups, days, prices_as_of }, by) {
     ),
     faint(
       `In includes the cache's reads and writes. List prices of ${prices_as_of}.`,
-      total.unknown_requests > 0 && ` + means at least: the counts of ${count(total.unknown_requests, "request")} are missing or incomplete.`,
+      total.unknown_requests > 0 &&
+        ` + means at least: the counts of ${count(total.unknown_requests, "request")} are missing or incomplete.`,
       total.underpriced_requests > 0 &&
         ` ${count(total.underpriced_requests, "request")} may have cost more, for cache writes, a long prompt or a faster service.`,
       total.unpriced_models.length > 0 && ` These have no price: ${total.unpriced_models.join(", ")}.`,
