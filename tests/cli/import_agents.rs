@@ -358,3 +358,17 @@ fn a_session_with_no_folder_is_found_everywhere_and_asks_once_where_to_go_on() {
     assert_eq!(sandbox.listed()[0]["workspace"], sandbox.home.join("chosen").to_str().unwrap());
     assert_eq!(model.requests().len(), 2);
 }
+
+#[test]
+fn a_damaged_database_fails_alone_even_for_a_store_in_memory() {
+    let sandbox = Sandbox::new();
+    let fixtures = sandbox.furnish();
+    let database = fixtures.iter().find(|it| it.is_database && it.name().contains("antigravity")).unwrap();
+    database.run("UPDATE steps SET idx = 'x' WHERE idx = 1");
+    let mut options = raw_sessions::import::ImportOptions::default();
+    options.paths = vec![database.path.clone(), sandbox.home.join(".hermes")];
+    let store = raw_sessions::Store::in_memory().unwrap();
+    let report = raw_sessions::import::import(&store, &options, |_| {}).unwrap();
+    assert_eq!(Vec::from_iter(report.failed.iter().map(|failed| &failed.path)), [&database.path]);
+    assert!(report.sources["hermes"].imported > 0);
+}

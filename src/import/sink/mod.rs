@@ -510,7 +510,9 @@ impl Sink {
 
     /// Whether an error comes from the store that is being written, so that every other file would fail too.
     pub(crate) fn is_own_fault(&self, error: &Error) -> bool {
-        let is_ours = |path: &Path| self.store.folder().is_none_or(|folder| path.starts_with(folder));
+        // A store in memory has no real path, and every source has an absolute one.
+        let is_ours =
+            |path: &Path| self.store.folder().map_or(path.is_relative(), |folder| path.starts_with(folder));
         self.bulk.has_failed()
             || matches!(error, Error::Database { path, .. } | Error::Io { path, .. } | Error::NewerStore { path, .. } if is_ours(path))
     }
