@@ -316,3 +316,21 @@ fn what_release_0_2_misread_is_corrected_in_place() {
         assert_eq!(state(&Sandbox::importing_after_0_2(write)), state(&Sandbox::importing(write)));
     }
 }
+
+#[test]
+fn a_repeated_record_beside_an_equal_one_adds_nothing_when_it_is_read_again() {
+    let sandbox = Sandbox::new();
+    let node = |id: &str, parent: Option<&str>| {
+        let history = json!([{ "User": [{ "Text": parent.map_or("otter", |_| "heron") }] }]);
+        json!({
+            "type": "node", "id": id, "parent_id": parent, "timestamp": "5", "kind": "commit",
+            "transition": { "snapshot": { "history": history } }, "display_messages": [{ "model": 0 }],
+        })
+    };
+    let header = json!({ "type": "session", "version": 3, "id": ID, "timestamp": "1", "cwd": sandbox.work });
+    let records = [header, node("a", None), node("b", Some("a")), node("c", Some("a")), node("c", Some("a"))];
+    let path = sandbox.write("rho.jsonl", lines(&records));
+    sandbox.import(&[path.to_str().unwrap()]);
+    assert_eq!(sandbox.import(&["--force", path.to_str().unwrap()]), [0, 0, 1]);
+    assert_eq!(sandbox.column("SELECT text FROM messages ORDER BY number"), ["otter", "heron", "heron"]);
+}

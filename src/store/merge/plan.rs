@@ -122,6 +122,10 @@ impl Plan {
             self.by_place.remove(&(self.original(saved.parent), saved.uid));
             self.by_place.insert((merged.parent, saved.uid), slot);
         }
+        // If the source repeats the item, the repeat must find it and not an equal item from another record.
+        if self.authority == Authority::Source {
+            self.by_place.insert((incoming.parent, incoming.uid), slot);
+        }
         let shape = |entry: &Entry| (entry.parent, entry.opens_turn, entry.kind, entry.outcome);
         if (shape(&merged), merged.moves) != (shape(&incoming), incoming.moves) {
             self.first_ahead = Some(self.first_ahead.map_or(merged.number, |first| first.min(merged.number)));
