@@ -326,7 +326,9 @@ fn histories_in_projects_are_found_later_too_unless_they_came_with_the_repositor
         ["aider", "crush"].map(|source| sandbox.listed().iter().any(|session| session["source"] == source))
     };
     [&aider, &crush, &projects].iter().for_each(|file| file.save());
-    sandbox.script("git init -q && git add -f .aider.chat.history.md").ok();
+    sandbox
+        .script("git init -q && git add -f .aider.chat.history.md && git update-index --index-version 4")
+        .ok();
     assert_eq!(sources(), [false, true]);
     let without_git = sandbox.script("PATH=/nowhere $RAW sessions --all --source aider --json").ok();
     assert_eq!(without_git.json()["sessions"], serde_json::json!([]));

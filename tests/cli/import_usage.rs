@@ -56,7 +56,7 @@ fn qwen_with_telemetry(sandbox: &Sandbox) -> Vec<String> {
         vec![
             report("plain", 10),
             answer(10),
-            report("title", 20),
+            report("title", 30),
             report(&own, 30),
             answer(30),
             of_run("lost", 40),
@@ -213,7 +213,7 @@ fn a_request_of_qwen_counts_once_whichever_records_have_it() {
     let sandbox = Sandbox::importing(qwen_with_telemetry);
     sandbox.import(&["--force"]);
     let sql = "SELECT input_tokens, delegated_run NOTNULL FROM usage ORDER BY 1";
-    assert_eq!(sandbox.rows(sql), json!([[10, 0], [20, 0], [30, 0], [40, 0], [50, 1]]));
+    assert_eq!(sandbox.rows(sql), json!([[10, 0], [30, 0], [30, 0], [40, 0], [50, 1]]));
 }
 
 #[test]

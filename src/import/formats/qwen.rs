@@ -130,7 +130,9 @@ fn take_facts(
     draft.set_time(time);
     match (text(&record["type"]), text(&record["subtype"])) {
         ("assistant", _) => count_answer(record, last_report.take(), draft),
-        ("system", "ui_telemetry") => *last_report = count_report(record, draft).or(last_report.take()),
+        ("system", "ui_telemetry") if !payload["uiEvent"]["input_token_count"].is_null() => {
+            *last_report = count_report(record, draft);
+        }
         ("system", "custom_title" | "rewind") => {
             draft.set_title(&payload["customTitle"], &[]);
             draft.ending.revisions += 1;
