@@ -63,7 +63,7 @@ impl SessionStart {
         let workspace = &self.session.workspace;
         let is_lost =
             !url.is_empty() && workspace.repository().is_none() && workspace.is_gone().unwrap_or(false);
-        Self { clue: Clue::of_url(url).filter(|_| is_lost), ..self }
+        Self { clue: if is_lost { Clue::of_url(url) } else { None }, ..self }
     }
 
     /// Reads the handoff mark, if any. `mark` is the field in which this format's writer puts it.

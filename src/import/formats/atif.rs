@@ -66,7 +66,7 @@ fn write(
     sink: &mut Sink,
 ) -> SourceResult {
     let steps = list(&trajectory["steps"]);
-    // The store has the session itself, of which this is only a picture.
+    // A trajectory adds nothing if the store has the session that it was exported from.
     let named = parts::first([&trajectory["trajectory_id"], &trajectory["session_id"]]);
     if parent.is_none()
         && let Ok(original) = text(named).parse()

@@ -220,7 +220,7 @@ impl Job<'_> {
 
     /// Writes a new file into `folder`, or else into the store's own folder for exports.
     fn write_into(&self, session: &Session, folder: Option<&Path>) -> Result<PathBuf, Problem> {
-        let Self { store, format, part, .. } = self;
+        let Self { store, format, part, replaces } = self;
         let path = match folder {
             None => exports::default_path(store, session.id, *format, part)?,
             // The name has the session's own time, so that exporting again does not double the files.
@@ -229,7 +229,7 @@ impl Job<'_> {
                 folder.join(exports::file_name(store, session.id, *format, part, session.created_at)?)
             }
         };
-        exports::write_file(self.store, session.id, self.format, &self.part, &path, self.replaces)?;
+        exports::write_file(store, session.id, *format, part, &path, *replaces)?;
         Ok(path)
     }
 }

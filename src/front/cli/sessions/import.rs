@@ -59,7 +59,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         let named = failed.chain(report.skipped.iter_mut().map(|skipped| &mut skipped.path));
         named.filter(|path| *path == copy).for_each(|path| *path = "standard input".into());
     }
-    finish(&report, &options, context, !json)?;
+    announce_and_embed(&report, &options, context, !json)?;
     if let Some((_, copy)) = input.filter(|_| !dry_run) {
         context.store.forget_sources(&copy)?;
     }
@@ -88,11 +88,11 @@ pub(in crate::front::cli) fn run_once(
     prints_summary: bool,
 ) -> Result<ImportReport, Problem> {
     let report = with_progress(options, context)?;
-    finish(&report, options, context, prints_summary)?;
+    announce_and_embed(&report, options, context, prints_summary)?;
     Ok(report)
 }
 
-fn finish(
+fn announce_and_embed(
     report: &ImportReport,
     options: &ImportOptions,
     context: &Context,

@@ -127,7 +127,7 @@ enum Command {
     Restore(restore::Args),
     /// List the files that a session was imported from, as raw has kept them
     Originals(originals::Args),
-    /// Write a session as HTML, Markdown or JSON, or as its agent wrote it
+    /// Write sessions as HTML, Markdown, JSON, ATIF or their agents' originals
     Export(export::Args),
     /// Import the history of other agents and web chats, or an export or a backup
     Import(import::Args),
