@@ -84,9 +84,10 @@ pub use crate::model::workspace::Workspace;
 pub use crate::store::Finding;
 pub use crate::store::{
     Attachment, BackedUp, ChangeKind, ChangedFile, Changes, Chunks, Correction, Embeddings, Excerpt,
-    FileChange, Filter, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery, Item, Items, ListQuery,
-    Matched, Node, OpenOptions, Original, OwnedTurn, Passage, PullRequest, Purged, Redacted, Retention,
-    Scope, SearchPage, SearchQuery, Session, SessionChange, SessionCommit, SessionMatch, SessionOptions,
-    SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn,
-    TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
+    FileChange, Filter, Follows, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery, Item, Items,
+    Journal, JournalEntry, JournalMessage, JournalOptions, JournalRequest, JournalSummary, JournalUpdate,
+    ListQuery, Matched, Node, OpenOptions, Original, OwnedTurn, Passage, PullRequest, Purged, Redacted,
+    Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionCommit, SessionMatch,
+    SessionOptions, SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall,
+    Tree, Turn, TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
 };

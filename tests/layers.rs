@@ -14,7 +14,7 @@ const LAYERS: [(&str, &str); 4] = [
     (
         "store",
         "db payload view query secrets read ledger search answers sources write originals fork redact findings merge \
-         upgrade maintain replica open setters",
+         upgrade maintain journal replica open setters",
     ),
     ("import", "error report budget source draft sink formats find kept restore handoff run"),
     ("front", "problem typed secrets resume handoff upkeep mcp acp dashboard terminal cli"),

@@ -165,6 +165,7 @@ fn store_hint(error: &Error) -> Option<String> {
         },
         Error::Invalid(_)
         | Error::SessionExists { .. }
+        | Error::JournalChanged { .. }
         | Error::BackupOfAnotherStore { .. }
         | Error::TooLarge { .. } => return None,
     })

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 use super::formats::importer::Importer;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
+use crate::model::original::OriginalKind;
 use crate::store::{Original, Store};
 
-/// The latest version of each original of a session and its runs.
+/// The latest version of each original of a session and its runs. A journal is left out, as it was never a file.
 pub(super) fn latest(store: &Store, id: SessionId) -> Result<Vec<Original>> {
     let mut originals = store.originals(id)?;
-    originals.retain(|original| original.is_latest);
+    originals.retain(|original| original.is_latest && original.kind != OriginalKind::Journal);
     Ok(originals)
 }
 

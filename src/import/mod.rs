@@ -28,6 +28,7 @@ use std::path::PathBuf;
 
 pub(crate) use self::budget::ReadBudget;
 use self::find::places;
+pub use self::formats::claude::ClaudeTranscript;
 use self::formats::custom;
 pub use self::formats::custom::{Conversation, Conversations, CustomFormat, Record};
 use self::formats::importers;

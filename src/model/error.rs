@@ -33,6 +33,10 @@ pub enum Error {
     #[non_exhaustive]
     SessionExists { id: SessionId },
 
+    #[error("the journal of session {id} has changed since it was last read")]
+    #[non_exhaustive]
+    JournalChanged { id: SessionId },
+
     #[error("the backup there is of another store, and has sessions that were never imported into this one")]
     #[non_exhaustive]
     BackupOfAnotherStore {},
@@ -202,6 +206,8 @@ pub enum InvalidInput {
     SyncInMemory,
     #[error("the whole tree cannot be exported in part")]
     PartOfTree,
+    #[error("a journal takes only whole lines, each with its line end")]
+    UnendedLine,
 }
 
 /// Why the database could not be used.
@@ -279,6 +285,7 @@ impl Error {
             Self::ChildRunning { .. }
             | Self::StaleAnchor { .. }
             | Self::SessionExists { .. }
+            | Self::JournalChanged { .. }
             | Self::BackupOfAnotherStore { .. } => ErrorKind::Conflict,
             Self::DamagedRow { .. }
             | Self::MissingPayload { .. }

@@ -19,6 +19,8 @@ pub enum OriginalKind {
     Rows,
     /// A conversation's own part of a file that holds many, such as an account's export.
     Record,
+    /// What a program has appended to a [`Journal`](crate::Journal).
+    Journal,
 }
 
 /// Where an original comes from. Its JSON is part of the remote's format.

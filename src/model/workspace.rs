@@ -27,7 +27,7 @@ impl Workspace {
     }
 
     /// The workspace at `path`, which may be gone or on another machine.
-    pub(crate) fn recorded(path: &Path) -> Self {
+    pub fn recorded(path: &Path) -> Self {
         if path.is_relative() {
             return Self { path: path.to_owned(), worktree: None, repository: None };
         }

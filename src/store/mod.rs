@@ -5,6 +5,7 @@ mod db;
 #[cfg(feature = "secrets")]
 mod findings;
 mod fork;
+mod journal;
 mod ledger;
 mod maintain;
 mod merge;
@@ -55,6 +56,10 @@ pub use self::db::wait::WaitPolicy;
 pub use self::findings::Finding;
 #[cfg(feature = "secrets")]
 pub(crate) use self::findings::Parts;
+pub use self::journal::{
+    Follows, Journal, JournalEntry, JournalMessage, JournalOptions, JournalRequest, JournalSummary,
+    JournalUpdate,
+};
 pub use self::ledger::report::{UsageBy, UsageQuery, UsageTotal};
 pub(crate) use self::ledger::requests::LooseRequest;
 pub use self::maintain::exclude::Purged;

@@ -82,5 +82,6 @@ setters!(UsageQuery {
 });
 
 setters!(SqlQuery {
+    params: impl IntoIterator<Item = serde_json::Value> => params.into_iter().collect(),
     prices: Prices => prices,
 });

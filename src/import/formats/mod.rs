@@ -9,7 +9,7 @@ mod antigravity;
 mod atif;
 mod backup;
 mod chatgpt;
-mod claude;
+pub(super) mod claude;
 mod claude_ai;
 mod cline;
 mod codex;

@@ -19,7 +19,7 @@ use crate::import::draft::{Checkpoint, Draft};
 use crate::import::error::{SourceError, SourceResult};
 use crate::import::source::checksum::Checksum;
 use crate::import::source::file;
-use crate::import::source::lines::Lines;
+use crate::import::source::lines::{LineSource, Lines, SharedBytes};
 use crate::import::source::segments::Cuts;
 
 /// Bookmarks are thinned out to about this many bytes apart, or more. The last bookmark is always kept.
@@ -47,7 +47,7 @@ struct SavedProgress<S> {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Bookmark<S> {
+pub(crate) struct Bookmark<S> {
     offset: u64,
     line: u64,
     draft: Checkpoint,
@@ -73,7 +73,7 @@ pub(crate) struct Log<S> {
 impl<S: ReaderState> Log<S> {
     /// Starts a read at the last of `bookmarks`. It goes at least as far as the offset `must_reach`.
     fn open(
-        path: &Path,
+        source: LineSource,
         bookmarks: Vec<Bookmark<S>>,
         must_reach: u64,
         budget: ReadBudget,
@@ -81,7 +81,7 @@ impl<S: ReaderState> Log<S> {
         let (start, line, state) =
             bookmarks.last().map(|last| (last.offset, last.line, last.reader.clone())).unwrap_or_default();
         budget.allow(must_reach.saturating_sub(start))?;
-        let mut lines = Lines::open_at(path, start)?;
+        let mut lines = source.open_at(start)?;
         lines.line = line;
         let stop_after = start.saturating_add(budget.left()).max(must_reach);
         let limit = start.saturating_add(budget.most());
@@ -188,16 +188,13 @@ impl Sink {
         let saved = if resumes { self.progress_of(&start)? } else { None };
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let checked = saved.as_ref().map_or_else(Checksum::default, |saved| saved.checksum);
-        let mut bookmarks = saved.map_or_else(Vec::new, |saved| saved.bookmarks);
-        let mut must_reach = 0;
-        loop {
-            let mut log = Log::open(&path, bookmarks.clone(), must_reach, self.budget)?;
-            if !resumes {
-                log.stop_after = u64::MAX;
-            }
-            let checkpoint = bookmarks.last().map(|last| &last.draft);
-            let written = self.session_from(start.clone(), checkpoint, |draft| {
-                read(draft, &mut log)?;
+        let bookmarks = saved.map_or_else(Vec::new, |saved| saved.bookmarks);
+        let (log, written) =
+            self.read_from_bookmarks(&start, LineSource::File(&path), bookmarks, |draft, log| {
+                if !resumes {
+                    log.stop_after = u64::MAX;
+                }
+                read(draft, log)?;
                 let bookmarks = std::mem::take(&mut log.bookmarks);
                 let last = bookmarks.last().filter(|_| can_seek);
                 let checksum = last.and_then(|last| checked.extended(&path, last.offset).ok());
@@ -215,21 +212,58 @@ impl Sink {
                     origin.progress = progress;
                 }
                 Ok(())
-            });
+            })?;
+        let until = Some(log.lines.end).filter(|&to| log.is_cut_short && to < bytes);
+        if until.is_some() {
+            self.fall_behind();
+        }
+        self.note_skipped(log.lines);
+        if let Some(saved) = &mut self.originals.last_saved {
+            saved.landmarks = Landmarks(log.landmarks);
+        }
+        written?;
+        self.keep_transcript(&path, Cuts::AfterLines, Supply::File { checked, until })
+    }
+
+    /// Like [`Self::log`], for a transcript that is not a file. The caller keeps its bytes and its bookmarks.
+    ///
+    /// Returns the bookmarks for the next read, once all that was read is durable.
+    pub(crate) fn log_in_memory<S: ReaderState>(
+        &mut self,
+        start: &SessionStart,
+        bytes: &SharedBytes,
+        bookmarks: Vec<Bookmark<S>>,
+        mut read: impl FnMut(&mut Draft, &mut Log<S>) -> SourceResult,
+    ) -> SourceResult<Vec<Bookmark<S>>> {
+        let (log, written) =
+            self.read_from_bookmarks(start, LineSource::Memory(bytes), bookmarks.clone(), |draft, log| {
+                draft.origin = None;
+                read(draft, log)
+            })?;
+        written?;
+        self.flush()?;
+        Ok(if self.is_complete { log.bookmarks } else { bookmarks })
+    }
+
+    /// Runs `read` from the last of `bookmarks`, and again from earlier ones until it has what it needs. Returns the
+    /// last attempt, and whether its session was written.
+    fn read_from_bookmarks<S: ReaderState>(
+        &mut self,
+        start: &SessionStart,
+        source: LineSource,
+        mut bookmarks: Vec<Bookmark<S>>,
+        mut read: impl FnMut(&mut Draft, &mut Log<S>) -> SourceResult,
+    ) -> SourceResult<(Log<S>, SourceResult)> {
+        let mut must_reach = 0;
+        loop {
+            let mut log = Log::open(source, bookmarks.clone(), must_reach, self.budget)?;
+            let checkpoint = bookmarks.last().map(|last| &last.draft);
+            let written = self.session_from(start.clone(), checkpoint, |draft| read(draft, &mut log));
             let from = log.start;
             let to = log.lines.end;
             self.count_read(to - from);
             if !matches!(written, Err(SourceError::NeedsEarlier)) || from == 0 {
-                let until = Some(to).filter(|&to| log.is_cut_short && to < bytes);
-                if until.is_some() {
-                    self.fall_behind();
-                }
-                self.note_skipped(log.lines);
-                if let Some(saved) = &mut self.originals.last_saved {
-                    saved.landmarks = Landmarks(log.landmarks);
-                }
-                written?;
-                return self.keep_transcript(&path, Cuts::AfterLines, Supply::File { checked, until });
+                return Ok((log, written));
             }
             must_reach = must_reach.max(to);
             // Go back at least twice as far as this attempt did.

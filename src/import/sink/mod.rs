@@ -317,6 +317,12 @@ impl Sink {
         }
         if let Some(checkpoint) = checkpoint {
             draft.resume(checkpoint)?;
+        } else if start.authority == Authority::Source
+            && join_point.is_none()
+            && let Some(heading) = self.store.heading_of(id)?
+        {
+            draft.at(heading.source_id.as_deref(), Some(heading.created_at));
+            draft.push(heading.message)?;
         }
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));

@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -48,6 +49,36 @@ pub(crate) struct Lines {
     pub(crate) skipped_count: u64,
 }
 
+/// JSON Lines that can be read from any offset, as often as needed.
+#[derive(Clone, Copy)]
+pub(crate) enum LineSource<'a> {
+    File(&'a Path),
+    Memory(&'a SharedBytes),
+}
+
+/// Bytes that any number of readers can have at once.
+#[derive(Clone, Default)]
+pub(crate) struct SharedBytes(pub(crate) Arc<Vec<u8>>);
+
+impl LineSource<'_> {
+    pub(crate) fn open_at(self, offset: u64) -> io::Result<Lines> {
+        match self {
+            Self::File(path) => Lines::open_at(path, offset),
+            Self::Memory(bytes) => {
+                let mut reader = io::Cursor::new(bytes.clone());
+                reader.set_position(offset);
+                Ok(Lines::of(Path::new(""), Box::new(reader), offset))
+            }
+        }
+    }
+}
+
+impl AsRef<[u8]> for SharedBytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
 impl Lines {
     pub(crate) fn open(path: &Path) -> io::Result<Self> {
         Self::open_at(path, 0)
@@ -81,7 +112,12 @@ impl Lines {
             file.seek(SeekFrom::Start(offset))?;
             Box::new(BufReader::with_capacity(BUFFER_BYTES, file))
         };
-        Ok(Self {
+        Ok(Self::of(path, reader, offset))
+    }
+
+    /// `reader` must be at `offset`.
+    fn of(path: &Path, reader: Box<dyn BufRead>, offset: u64) -> Self {
+        Self {
             path: path.to_owned(),
             reader,
             buffer: Vec::new(),
@@ -95,7 +131,7 @@ impl Lines {
             clean_end: 0,
             skipped: Vec::new(),
             skipped_count: 0,
-        })
+        }
     }
 
     /// The next JSON object. Other lines are skipped and noted.

@@ -6,10 +6,15 @@ use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::time::Duration;
 
+use super::wait::WaitPolicy;
 use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::SessionId;
 use crate::sys::private;
+
+/// Whoever holds a claim for longer than this probably has the session open in a chat.
+const BRIEF_HOLD: Duration = Duration::from_secs(10);
 
 /// The claims of one store.
 pub(in crate::store) enum Claims {
@@ -52,6 +57,17 @@ impl Claims {
                 // A reader or a sweep has a shared lock for a moment, to see whether the claim is held.
                 Err(TryLockError::WouldBlock) => std::thread::yield_now(),
                 Err(TryLockError::Error(error)) => return Err(error).on("lock", &path),
+            }
+        }
+    }
+
+    /// Takes the claim once another brief holder has let go of it. A lasting one is reported as by [`Self::take`].
+    pub(in crate::store) fn take_soon(&self, id: SessionId, wait_policy: &WaitPolicy) -> Result<Claim> {
+        let mut wait = wait_policy.wait("writing to the session").at_most(BRIEF_HOLD);
+        loop {
+            match self.take(id) {
+                Err(Error::Busy { .. }) if wait.pause().is_ok() => {}
+                taken => return taken,
             }
         }
     }

@@ -134,7 +134,7 @@ impl Database {
     ) -> Result<T> {
         self.check_not_frozen()?;
         let mut wait = if mode == CommitMode::IfFree {
-            self.wait(wait_policy).failing_at_once()
+            self.wait(wait_policy).at_most(Duration::ZERO)
         } else {
             self.wait(wait_policy)
         };

@@ -346,7 +346,7 @@ CREATE TABLE originals (
     origin           TEXT NOT NULL,    -- as in `origins`. With `name`, it says which rows are versions of one another
     name             TEXT NOT NULL,
     kept_at          INTEGER NOT NULL, -- when it last gained something, which orders the versions
-    kind             TEXT NOT NULL,    -- transcript, side_file, rows or record
+    kind             TEXT NOT NULL,    -- transcript, side_file, rows, record or journal
     source           TEXT NOT NULL,
     path             BLOB NOT NULL,    -- where it was last read from
     workspace        BLOB NOT NULL,    -- as the source has it, which a move does not change
@@ -356,6 +356,7 @@ CREATE TABLE originals (
 ) STRICT;
 
 CREATE INDEX originals_by_name ON originals (origin, name);
+CREATE INDEX originals_that_are_journals ON originals (source, name) WHERE kind = 'journal';
 
 -- An original is a series of segments, and each piece adds bytes to the end of one.
 CREATE TABLE original_pieces (

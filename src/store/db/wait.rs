@@ -96,9 +96,9 @@ impl<'a> Wait<'a> {
         Self { other_reason: Some((path, reason)), ..self }
     }
 
-    /// Makes the first pause fail.
-    pub(super) fn failing_at_once(self) -> Self {
-        Self { limit: Duration::ZERO, ..self }
+    /// Shortens the wait. With a `limit` of zero, the first pause fails.
+    pub(super) fn at_most(self, limit: Duration) -> Self {
+        Self { limit: self.limit.min(limit), ..self }
     }
 
     pub(super) fn lock(&mut self, path: &Path) -> Result<Lock> {

@@ -40,7 +40,7 @@ pub struct Original {
     pub kind: OriginalKind,
     /// The agent that wrote it.
     pub source: String,
-    /// Where it was last read from.
+    /// Where it was last read from. It is empty for a journal.
     #[serde(serialize_with = "super::lossy_path")]
     pub path: PathBuf,
     /// Its size.
@@ -171,7 +171,8 @@ impl Store {
     pub(crate) fn sessions_read_before(&self, source: &str, version: u32) -> Result<Vec<SessionId>> {
         let sql = "SELECT DISTINCT root.id FROM originals JOIN sessions AS holder ON holder.key = originals.id >> 24
                    JOIN sessions AS root ON root.key = holder.root
-                   WHERE originals.source = ? AND importer_version < ? AND kind != 'side_file' AND root.stage = 'listed'";
+                   WHERE originals.source = ? AND importer_version < ? AND kind NOT IN ('side_file', 'journal')
+                       AND root.stage = 'listed'";
         self.shared.database.read(|connection| connection.column(sql, (source, version)))
     }
 

@@ -22,7 +22,7 @@ const MAX_BLOCK_TEXT_BYTES: usize = 8 << 20;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::store) struct Digest {
     pub(in crate::store) bytes: usize,
-    pub(super) crc: u32,
+    pub(in crate::store) crc: u32,
 }
 
 /// What is known of a saved segment without reading it.
@@ -46,7 +46,7 @@ pub(in crate::store) struct NewPiece {
     blocks: Vec<u32>,
     record: Option<Vec<u8>>,
     payload: Option<Sha256Sum>,
-    pub(super) staged: Option<Staged>,
+    pub(in crate::store) staged: Option<Staged>,
     /// It has the whole segment, and takes the place of any pieces that the segment has.
     is_whole: bool,
 }
@@ -92,6 +92,25 @@ impl NewPiece {
             }
             Ok(())
         })?;
+        Ok(Self { blocks, ..Self::against(store, (segment, bytes), earlier, reference)? })
+    }
+
+    /// Compresses a segment against `earlier` alone.
+    pub(in crate::store) fn without_blocks(
+        store: &Store,
+        segment: (u32, &[u8]),
+        earlier: Earlier,
+    ) -> Result<Self> {
+        Self::against(store, segment, earlier, Vec::new())
+    }
+
+    /// `reference` is the text of the blocks, which `earlier` is added to.
+    fn against(
+        store: &Store,
+        (segment, bytes): (u32, &[u8]),
+        earlier: Earlier,
+        mut reference: Vec<u8>,
+    ) -> Result<Self> {
         let (saved, base, depth) = match earlier {
             Earlier::Start(saved) => {
                 delta::add_preceding(&mut reference, &bytes[..saved]);
@@ -118,7 +137,7 @@ impl NewPiece {
             digest: Digest::of(bytes),
             base,
             depth,
-            blocks,
+            blocks: Vec::new(),
             payload: content.payload().map(|payload| payload.sha256),
             record: Some(record::pack_content(content)?),
             staged,
@@ -149,7 +168,7 @@ impl NewPiece {
 
     /// Saves the piece in the original with row id `original`, and returns by how many bytes its session has grown.
     /// Its payload must be in place.
-    pub(super) fn write(
+    pub(in crate::store) fn write(
         &self,
         store: &Store,
         transaction: &Connection,
@@ -196,6 +215,13 @@ pub(in crate::store) fn replace(store: &Store, mut pieces: Vec<(i64, NewPiece)>)
             // There is none if the session has been deleted meanwhile.
             if let Some(changed) = transaction.value(sql, (original, piece.segment))? {
                 piece.write(store, transaction, *original, changed)?;
+                // A journal's note may quote the old bytes, and its writers notice only what changes the session's row.
+                transaction.run(
+                    "UPDATE originals SET progress = NULL WHERE id = ? AND kind = 'journal'",
+                    [original],
+                )?;
+                transaction
+                    .run("UPDATE sessions SET bytes = bytes WHERE key = ?", [Key::of_row(*original)])?;
             }
         }
         Ok(())

@@ -61,7 +61,7 @@ impl Numbers {
         self.runs().map(move |(first, last)| key.row(first)..=key.row(last))
     }
 
-    pub(super) fn at(&self, position: u32) -> Option<u32> {
+    pub(in crate::store) fn at(&self, position: u32) -> Option<u32> {
         self.slice(position..position + 1).next().map(|run| *run.start())
     }
 

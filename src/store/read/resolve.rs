@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::list::ListQuery;
+use super::session::SHORT_ID_CHARS;
 use crate::model::error::{Error, Result};
 use crate::model::id::{IdPrefix, SessionId};
 use crate::model::message::Role;
@@ -57,12 +58,26 @@ impl Store {
         only_match(prefix, matches)
     }
 
-    /// Like [`Store::resolve`], but `name` may also be what another agent calls the session.
+    /// Like [`Store::resolve`], but `name` may also be what another program calls the session.
     pub fn resolve_name(&self, name: &str, workspace: &Workspace) -> Result<SessionId> {
-        let unknown = match name.parse().and_then(|prefix| self.resolve(&prefix, workspace)) {
-            Err(unknown @ (Error::Malformed { .. } | Error::NotFound { .. })) => unknown,
-            resolved => return resolved,
-        };
+        // A name such as `42` is also the start of many ids.
+        if name.len() < SHORT_ID_CHARS
+            && let Ok(prefix) = name.parse::<IdPrefix>()
+            && !prefix.is_last()
+            && let Some(id) = self.session_named(name)?
+        {
+            return Ok(id);
+        }
+        match name.parse().and_then(|prefix| self.resolve(&prefix, workspace)) {
+            Err(unknown @ (Error::Malformed { .. } | Error::NotFound { .. })) => {
+                self.session_named(name)?.ok_or(unknown)
+            }
+            resolved => resolved,
+        }
+    }
+
+    /// The session that its source calls `name`, if there is one.
+    pub fn session_named(&self, name: &str) -> Result<Option<SessionId>> {
         self.view(|view| {
             let sql = "SELECT sessions.id FROM origins JOIN sessions ON key = session
                        WHERE name = ? AND sessions.id NOTNULL";
@@ -77,8 +92,8 @@ impl Store {
             }
             // Some agents number their sessions afresh on each machine.
             match matches[..] {
-                [] => Err(unknown),
-                [(id, _)] => Ok(id),
+                [] => Ok(None),
+                [(id, _)] => Ok(Some(id)),
                 _ => Err(Error::Ambiguous { prefix: IdPrefix(name.trim().to_owned()), matches }),
             }
         })

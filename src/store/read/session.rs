@@ -22,7 +22,7 @@ use crate::store::view::View;
 use crate::store::view::in_use::ONGOING;
 use crate::sys::text;
 
-const SHORT_ID_CHARS: usize = 8;
+pub(super) const SHORT_ID_CHARS: usize = 8;
 /// How much of the first prompt makes the title of a session that has not been named.
 const DERIVED_TITLE_CHARS: usize = 60;
 /// How much of the first and last prompt the catalog keeps, for titles and filters.

@@ -169,7 +169,7 @@ impl Records {
     }
 
     /// Reads content whose payload may still be in staging.
-    pub(super) fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
+    pub(in crate::store) fn chunks<'a>(&self, content: &'a Content) -> Chunks<'a> {
         Chunks::open(content, |payload| match self.staged.iter().find(|staged| staged.payload == *payload) {
             Some(staged) => Ok(staged.file.path().to_owned()),
             None => self.store.payload_path(payload),

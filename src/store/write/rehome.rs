@@ -15,6 +15,14 @@ use crate::store::view::exclusions::Exclusions;
 use crate::sys::paths;
 
 impl Store {
+    /// Gives a session that has no folder the one that its source has now named.
+    pub(crate) fn place_if_nowhere(&self, id: SessionId, folder: &Path) -> Result<()> {
+        self.write(|transaction| match self.view_of(transaction)?.find(id)? {
+            Some(key) => place_if_nowhere(transaction, key, folder).map(drop),
+            None => Ok(()),
+        })
+    }
+
     /// Moves one session to the workspace `new`, with its delegated runs and their usage.
     ///
     /// This also gives a workspace to a session that was imported without one.

@@ -41,6 +41,11 @@ impl SessionWriter {
         Ok(OwnedTurn { session: self })
     }
 
+    /// The turn that was begun last, for a program that cannot keep a [`Turn`] borrowed between its messages.
+    pub fn last_turn(&mut self) -> Turn<'_> {
+        Turn { session: self }
+    }
+
     fn start_turn(&mut self, first: Message, said_at: Option<Timestamp>) -> Result<Turn<'_>> {
         self.close_turn();
         self.append(self.change(), [first], said_at, None)?;
@@ -69,8 +74,9 @@ impl Turn<'_> {
         self.session.append(self.session.change(), messages, None, None)
     }
 
-    /// Adds a model's response in one commit with the request's usage and, if it is the last, the turn's outcome.
-    pub(crate) fn push_response(
+    /// Adds a model's response in one commit with the request's model and usage and, if it is the last, the turn's
+    /// outcome.
+    pub fn push_response(
         &mut self,
         response: Vec<Message>,
         usage: Option<(&str, Usage)>,

@@ -3,6 +3,7 @@
 //! Records are read in file order, because following their parent links would lose messages.
 
 mod content;
+mod in_memory;
 mod prompts;
 mod queue;
 mod reader;
@@ -14,7 +15,8 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use self::reader::{NO_OFFSET, Reader, State};
+pub use self::in_memory::ClaudeTranscript;
+use self::reader::{NO_OFFSET, Place, Reader, State};
 use self::runs::InlineRuns;
 use super::importer::{Importer, folder_in};
 use super::writing::{Writer, words};
@@ -23,7 +25,7 @@ use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file::{self, SourceFile};
-use crate::import::source::lines::Lines;
+use crate::import::source::lines::{LineSource, Lines};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::identity::Uid;
@@ -32,6 +34,7 @@ use crate::model::usage::UsageRecord;
 use crate::store::{NativeCopy, Session};
 
 const NAME: &str = "claude-code";
+const VERSION: u32 = 6;
 /// The field of the first record in which raw marks a session that it hands over.
 const MARK: &str = "rawHandoff";
 /// The folder, in that of a session, that has the files of its runs.
@@ -76,7 +79,7 @@ impl Importer for ClaudeCode {
     }
 
     fn version(&self) -> u32 {
-        6
+        VERSION
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -148,22 +151,22 @@ impl ClaudeCode {
             return sink.keep_as_side_file(&parent, &folder.with_extension("jsonl"));
         }
 
-        let id_of_run = |name: &str| SessionId::of_source(NAME, &format!("{session}/{name}"));
-        let child = |name: &str| start_of(id_of_run(name)).under(Some(session));
+        let child = |name: &str| start_of(id_of_run(session, name)).under(Some(session));
         let own = || start_of(session).marked(&opening.mark);
         let start = run_name.map_or_else(own, child);
         let outputs = folder.join("tool-results");
+        let place = Place { lines: LineSource::File(path), session: own_id(path), outputs: Some(&outputs) };
         let read_elsewhere = sink.runs_from_elsewhere(session)?;
         let has_own_file = |name: &str| {
             let file = format!("agent-{name}.jsonl");
             folder.join(RUNS).join(&file).exists()
                 || path.with_file_name(&file).exists()
-                || read_elsewhere.contains(&id_of_run(name))
+                || read_elsewhere.contains(&id_of_run(session, name))
         };
         let mut runs = InlineRuns::default();
         let mut mark = None;
         sink.log::<State>(start, path, |draft, log| {
-            let mut reader = Reader::new(path, &outputs, &mut self.summaries, log.state.clone());
+            let mut reader = Reader::new(place, &mut self.summaries, log.state.clone());
             while let Some(mut record) = log.next()? {
                 host.localise(&mut record);
                 if record["isSidechain"] == true && run_name.is_none() {
@@ -198,7 +201,7 @@ impl ClaudeCode {
 
         for (name, records) in runs {
             sink.session(child(&name), |draft| {
-                let mut reader = Reader::new(path, &outputs, &mut self.summaries, State::default());
+                let mut reader = Reader::new(place, &mut self.summaries, State::default());
                 for record in &records {
                     reader.take(record, NO_OFFSET, draft)?;
                 }
@@ -207,6 +210,10 @@ impl ClaudeCode {
         }
         Ok(())
     }
+}
+
+fn id_of_run(session: SessionId, name: &str) -> SessionId {
+    SessionId::of_source(NAME, &format!("{session}/{name}"))
 }
 
 fn is_run_file(path: &Path) -> bool {

@@ -12,11 +12,11 @@ use serde_json::Value;
 
 use super::content::{self, OTHER_RECORDS, UserBlock};
 use super::queue::Queue;
-use super::{Summaries, note_summary, own_id};
+use super::{Summaries, note_summary};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::error::SourceResult;
-use crate::import::source::lines::Lines;
+use crate::import::source::lines::LineSource;
 use crate::import::source::{documents, file};
 use crate::model::git_mentions::PULL_REQUEST_NOTICE;
 use crate::model::id::SessionId;
@@ -55,17 +55,24 @@ enum TitleKind {
     Typed,
 }
 
-pub(super) struct Reader<'a> {
-    path: &'a Path,
+/// Where a transcript is.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub(super) lines: LineSource<'a>,
     /// The id in the file's name, if it has one.
-    session: Option<SessionId>,
-    outputs: &'a Path,
+    pub(super) session: Option<SessionId>,
+    /// The folder of its long outputs.
+    pub(super) outputs: Option<&'a Path>,
+}
+
+pub(super) struct Reader<'a> {
+    place: Place<'a>,
     summaries: &'a mut Summaries,
     state: State,
     /// The state at the bookmark from which this read started.
     earlier: State,
     queue: Queue,
-    /// The names of the files in `outputs` that a result has referred to.
+    /// The names of the long outputs that a result has referred to.
     used_outputs: HashSet<String>,
     /// For each record, its offset in the file and the draft's leaf just after it.
     seen: FxHashMap<Uid, (u64, Option<Slot>)>,
@@ -78,17 +85,10 @@ pub(super) struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    pub(super) fn new(
-        path: &'a Path,
-        outputs: &'a Path,
-        summaries: &'a mut Summaries,
-        earlier: State,
-    ) -> Self {
+    pub(super) fn new(place: Place<'a>, summaries: &'a mut Summaries, earlier: State) -> Self {
         let state = State { outputs_listed_at: Timestamp::now().as_second(), ..earlier.clone() };
         Self {
-            path,
-            session: own_id(path),
-            outputs,
+            place,
             summaries,
             state,
             earlier,
@@ -140,7 +140,8 @@ impl<'a> Reader<'a> {
     pub(super) fn attach_unused_outputs(&self, draft: &mut Draft) -> SourceResult {
         let is_new =
             |path: &Path| path.metadata().is_ok_and(|file| file.ctime() >= self.earlier.outputs_listed_at);
-        draft.attach_folder(self.outputs, "tool-results", |name, path| {
+        let Some(outputs) = self.place.outputs else { return Ok(()) };
+        draft.attach_folder(outputs, "tool-results", |name, path| {
             !self.used_outputs.contains(name) && is_new(path)
         })
     }
@@ -220,7 +221,7 @@ impl<'a> Reader<'a> {
     fn is_copy(&self, record: &Value) -> bool {
         let is_of_another =
             |own: SessionId| text(&record["sessionId"]).parse().is_ok_and(|id: SessionId| id != own);
-        record["forkedFrom"].is_object() || self.session.is_some_and(is_of_another)
+        record["forkedFrom"].is_object() || self.place.session.is_some_and(is_of_another)
     }
 
     fn link_pull_request(&mut self, url: &str, draft: &mut Draft) -> SourceResult {
@@ -357,7 +358,10 @@ impl<'a> Reader<'a> {
         let spilled = &record["toolUseResult"]["persistedOutputPath"];
         let Some(path) = spilled.as_str() else { return draft.push(result) };
         self.used_outputs.insert(file::name_of(path.as_ref()).to_owned());
-        draft.push_abridged(result, documents::spilled_output(self.outputs, path))
+        draft.push_abridged(
+            result,
+            self.place.outputs.and_then(|outputs| documents::spilled_output(outputs, path)),
+        )
     }
 
     fn compact(&mut self, record: &Value, draft: &mut Draft) -> SourceResult {
@@ -394,7 +398,7 @@ impl<'a> Reader<'a> {
         let Some((&first, &last)) = offsets.iter().min().zip(offsets.iter().max()) else {
             return Ok(Vec::new());
         };
-        let mut lines = Lines::open_at(self.path, first)?;
+        let mut lines = self.place.lines.open_at(first)?;
         let mut messages = Vec::new();
         while let Some(record) = lines.next()?.filter(|_| lines.offset <= last) {
             let was_taken = || {

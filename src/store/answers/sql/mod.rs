@@ -7,8 +7,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
-use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::types::{Value as SqlValue, ValueRef};
+use rusqlite::{Connection, ErrorCode, params_from_iter};
 use serde_json::Value;
 
 use self::search_table::{Searches, Stop};
@@ -33,6 +33,8 @@ pub struct SqlQuery {
     /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes`, `commits` and `usage`, and the
     /// results of `search('words')`.
     pub sql: String,
+    /// The values of its `?` placeholders. An array or an object is bound as JSON text.
+    pub params: Vec<Value>,
     /// The prices that `usage.cost_usd` is computed from.
     pub prices: Prices,
     is_cancelled: Option<Arc<dyn Fn() -> bool + Send + Sync>>,
@@ -44,7 +46,7 @@ struct QueryGuard<'a>(&'a mut Connection);
 impl SqlQuery {
     /// A query for `sql`, at list prices.
     pub fn new(sql: impl Into<String>) -> Self {
-        Self { sql: sql.into(), prices: Prices::default(), is_cancelled: None }
+        Self { sql: sql.into(), params: Vec::new(), prices: Prices::default(), is_cancelled: None }
     }
 
     /// Ends the query with an error once `is_cancelled` returns true. It is asked often while the query runs.
@@ -131,7 +133,8 @@ impl Store {
 
             let mut statement = connection.prepare(sql).map_err(refusal)?;
             let columns = Vec::from_iter(statement.column_names().map(String::from));
-            let mut rows = statement.query([]).map_err(refusal)?;
+            let mut rows =
+                statement.query(params_from_iter(query.params.iter().map(bound))).map_err(refusal)?;
             let mut values = Vec::new();
             while let Some(row) = rows.next().map_err(refusal)? {
                 values.clear();
@@ -218,6 +221,16 @@ fn refusal(error: rusqlite::Error) -> Error {
         _ => return error.into(),
     };
     Error::Query { reason }
+}
+
+fn bound(param: &Value) -> SqlValue {
+    match param {
+        Value::Null => SqlValue::Null,
+        Value::Bool(flag) => (*flag).into(),
+        Value::Number(number) => number.as_i64().map_or_else(|| number.as_f64().into(), SqlValue::from),
+        Value::String(text) => text.clone().into(),
+        Value::Array(_) | Value::Object(_) => param.to_string().into(),
+    }
 }
 
 fn value(value: ValueRef) -> Value {

@@ -1,0 +1,5 @@
+"""A checkpointer for LangGraph."""
+
+from .saver import RawSaver
+
+__all__ = ["RawSaver"]
