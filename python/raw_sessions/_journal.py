@@ -1,4 +1,4 @@
-"""What the adapters share. Each keeps a conversation as a journal of JSON Lines, and its state is those lines replayed."""
+"""What the adapters share. Each keeps a conversation as a journal of JSON Lines, and replays that into its state."""
 
 import json
 import threading
@@ -120,9 +120,7 @@ class Journals(Generic[S]):
         self._lock = threading.Lock()
 
     @contextmanager
-    def lock(
-        self, name: str, *, id: str | None = None, parent: str | None = None
-    ) -> Iterator[Journal[S]]:
+    def lock(self, name: str, *, id: str | None = None, parent: str | None = None) -> Iterator[Journal[S]]:
         """A journal, which no other thread uses meanwhile. The keywords are for a session that is yet to be made."""
         store = self._open()
         with self._lock:

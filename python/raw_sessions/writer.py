@@ -65,7 +65,7 @@ class SessionWriter:
 
 
 class Turn:
-    """One prompt and what follows it. Leaving its `with` block records whether it completed, failed or was cancelled."""
+    """One prompt and what follows it. Leaving its `with` block records how it ended."""
 
     def __init__(self, session: SessionWriter) -> None:
         self._session = session

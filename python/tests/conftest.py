@@ -9,7 +9,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-
 from raw_sessions import Store
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -17,7 +17,9 @@ class ResponsesHandler(Handler):
         except Refused as refusal:
             self.server.refusals.append(str(refusal))
             return self.send_error(400, str(refusal))
-        roles = [{"role": "assistant" if it.get("type") == "function_call" else "tool", **it} for it in request["input"]]
+        roles = [
+            {"role": "assistant" if it.get("type") == "function_call" else "tool", **it} for it in request["input"]
+        ]
         reply = self.server.reply_to(roles, bool(request.get("tools")))
         if call := call_in(reply):
             item = {**call, "type": "function_call", "id": fresh("fc"), "call_id": call["id"]}

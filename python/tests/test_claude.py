@@ -5,7 +5,6 @@ import json
 import uuid
 
 import pytest
-
 from raw_sessions.claude import RawSessionStore
 
 ID = str(uuid.UUID(int=1))

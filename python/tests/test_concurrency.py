@@ -7,12 +7,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_langgraph import THREAD, echo, graph_of, say
-
 import raw_sessions
 from raw_sessions.claude import RawSessionStore
 from raw_sessions.langgraph import RawSaver
 from raw_sessions.openai_agents import RawSession
+from test_langgraph import THREAD, echo, graph_of, say
 
 WRITERS, EACH = 3, 30
 ADD_ITEMS = f"""

@@ -15,7 +15,6 @@ import pytest
 from chat_model import INPUT_TOKENS
 from claude_agent_sdk.testing import run_session_store_conformance
 from langgraph.checkpoint.conformance import checkpointer_test, validate
-
 from raw_sessions.claude import RawSessionStore
 from raw_sessions.langgraph import RawSaver
 

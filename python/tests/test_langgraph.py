@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from typing import Annotated, TypedDict
 
 import pytest
+import raw_sessions
 from langchain_core.messages import AIMessage, HumanMessage, RemoveMessage, SystemMessage, ToolMessage
 from langgraph.channels import DeltaChannel
 from langgraph.checkpoint.base import empty_checkpoint
@@ -18,8 +19,6 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send, interrupt
-
-import raw_sessions
 from raw_sessions.langgraph import RawSaver
 
 THREAD = {"configurable": {"thread_id": "t", "checkpoint_ns": ""}}
@@ -90,7 +89,10 @@ def test_any_value_comes_back_as_from_langgraphs_own_saver(home):
 def test_a_thread_is_an_ordinary_session(store, said):
     call = {"id": "c1", "name": "write_file", "args": {"path": "a.txt", "content": "é"}}
     thinking = [{"type": "reasoning", "reasoning": "hm"}, {"type": "text", "text": "Writing."}]
-    picture = [{"type": "text", "text": "Look"}, {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAE="}}]
+    picture = [
+        {"type": "text", "text": "Look"},
+        {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAE="}},
+    ]
     graph = graph_of(lambda _: {"messages": [AIMessage(thinking, tool_calls=[call])]}, RawSaver())
     graph.invoke({"messages": [SystemMessage("Be brief."), HumanMessage(picture)]}, THREAD)
     graph.update_state(THREAD, {"messages": [ToolMessage("no room", tool_call_id="c1", status="error")]})

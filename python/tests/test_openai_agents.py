@@ -5,10 +5,9 @@ import random
 import uuid
 
 import pytest
+import raw_sessions
 from agents import SQLiteSession
 from agents.memory import SessionSettings
-
-import raw_sessions
 from raw_sessions.langgraph import RawSaver
 from raw_sessions.openai_agents import RawSession
 

@@ -4,7 +4,6 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
-
 import raw_sessions
 from raw_sessions import Call, Image, Message, Reasoning, Store, Usage
 
@@ -91,7 +90,7 @@ def test_lists_go_past_one_page_and_take_filters(store, home, tmp_path):
 
 
 def test_a_parameter_of_a_query_stays_text(store):
-    title = "it's \"odd\"; DROP TABLE items --"
+    title = 'it\'s "odd"; DROP TABLE items --'
     id = chat(store, title)
     assert store.sql("SELECT id, ? + ? AS sum FROM sessions WHERE title = ?", [1, 0.5, title]) == [
         {"id": id, "sum": 1.5}

@@ -63,7 +63,9 @@ class Step:
         earlier = self._thread.checkpoints.get((put.namespace, put.checkpoint["id"]))
         entry = Entry(b"", on_saved=self._note_saved)
         said, tip = (earlier.said, earlier.tip) if earlier else self._add_news(entry)
-        saved = Saved(put.namespace, put.checkpoint["id"], put.parent, body_number, metadata, channels, versions, said, tip)
+        saved = Saved(
+            put.namespace, put.checkpoint["id"], put.parent, body_number, metadata, channels, versions, said, tip
+        )
         entry.lines = b"".join(self._new.lines) + to_line({"checkpoint": saved})
         return entry
 
@@ -135,7 +137,7 @@ class Step:
         return _News(now[end - 1] if end else tip, numbered[end:], inserted)
 
     def _written(self, channel: str) -> Numbered:
-        """The new messages of a `DeltaChannel`. A checkpoint has no list for that, so they are in its parent's writes."""
+        """The new messages of a `DeltaChannel`. A checkpoint has no list for that, so they are its parent's writes."""
         thread = self._thread
         writes = [write for write in thread.writes_of(self._parent) if write.channel == channel] if self._parent else []
         numbers = [number for write in writes for number in thread.values.elements(write.value) or [write.value]]

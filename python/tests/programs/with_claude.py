@@ -6,7 +6,6 @@ import signal
 import sys
 
 from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient, ResultMessage, create_sdk_mcp_server, tool
-
 from raw_sessions import Store
 from raw_sessions.claude import RawSessionStore
 

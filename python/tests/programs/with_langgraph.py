@@ -5,7 +5,6 @@ import signal
 import sys
 
 from langchain.agents import create_agent
-
 from raw_sessions.langgraph import RawSaver
 
 

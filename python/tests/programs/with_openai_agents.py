@@ -5,7 +5,6 @@ import signal
 import sys
 
 from agents import Agent, Runner, function_tool
-
 from raw_sessions.openai_agents import RawSession
 
 

@@ -46,7 +46,9 @@ impl Claims {
             match file.try_lock() {
                 Ok(()) if is_still_named(&file) => {
                     // The pid only improves a message, so a full disk must not stop a deletion here.
-                    let _ = file.set_len(0).and_then(|()| write!(file, "{}", std::process::id()));
+                    // The file is cut after the write, because ext4 flushes one that was first emptied.
+                    let pid = std::process::id().to_string();
+                    let _ = file.write_all(pid.as_bytes()).and_then(|()| file.set_len(pid.len() as u64));
                     return Ok(Claim::File(file, path));
                 }
                 // The last holder has just removed this file, so the next round makes a new one.

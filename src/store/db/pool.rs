@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use r2d2::{ManageConnection, NopErrorHandler};
 use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::config::DbConfig;
 use rusqlite::functions::FunctionFlags;
 use rusqlite::{Connection, OpenFlags};
 use scheduled_thread_pool::{OnPoolDropBehavior, ScheduledThreadPool};
@@ -96,6 +97,8 @@ impl Drop for Pool {
 fn configure(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(64);
     connection.busy_handler(Some(keep_waiting))?;
+    // Otherwise SQLite plans a cached statement again whenever a value that it compares with is bound anew.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     // SQL's own `LIKE` folds only ASCII, and stops at a NUL.
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     connection.create_scalar_function("fold_case", 1, flags, |call| {

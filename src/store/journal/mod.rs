@@ -19,7 +19,7 @@ use self::locate::Saved;
 pub use self::locate::{JournalOptions, JournalSummary};
 use self::placement::Placement;
 use super::Store;
-use super::db::columns::Key;
+use super::db::columns::{self, Key};
 use super::db::database::CommitMode;
 use super::db::queries::Queries;
 use super::read::history::Item;
@@ -186,7 +186,10 @@ impl Journal {
                 return Err(Error::JournalChanged { id });
             }
             let Some(key) = view.find(id)? else { return Ok((None, workspace.clone())) };
-            Ok((Some(Placement::of(view.rows(id)?, entry)?), view.session(key)?.workspace))
+            let sql = "SELECT workspace, worktree, repository FROM sessions WHERE key = ?";
+            let saved_workspace = view.first(sql, [key], |row| columns::workspace_at(row, 0))?;
+            let placement = Placement::of(Rows { connection: view, id, key }, entry)?;
+            Ok((Some(placement), saved_workspace.ok_or(Error::not_found(id))?))
         })?;
 
         let mut change = Change::new(&self.store, id, workspace.path());

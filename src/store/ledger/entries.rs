@@ -19,6 +19,10 @@ use crate::store::db::queries::Queries;
 const MAX_TOKENS: u64 = 1 << 32;
 const MAX_COST_NANO_USD: u64 = 1 << 40;
 
+/// Up to this many new requests are added to their totals one by one, so that a live turn costs the same however busy
+/// its session is. More are quicker to sum afresh.
+const FEW_REQUESTS: usize = 16;
+
 /// The session that requests are entered for.
 #[derive(Clone, Copy)]
 pub(in crate::store) enum Requester {
@@ -35,6 +39,8 @@ pub(in crate::store) struct Entries<'a> {
     /// The sessions and quarters of an hour whose totals have changed.
     changed: BTreeSet<(Key, i64)>,
     accounts: BTreeSet<i64>,
+    /// The requests that are new, as long as nothing else has changed.
+    only_added: Option<Vec<Uid>>,
 }
 
 impl Requester {
@@ -66,7 +72,13 @@ impl<'a> Entries<'a> {
 
     /// Requests that come from a `remote` are not pushed back to it.
     pub(super) fn via(transaction: &'a Connection, remote: Option<i64>) -> Self {
-        Self { transaction, via: remote, changed: BTreeSet::new(), accounts: BTreeSet::new() }
+        Self {
+            transaction,
+            via: remote,
+            changed: BTreeSet::new(),
+            accounts: BTreeSet::new(),
+            only_added: Some(Vec::new()),
+        }
     }
 
     pub(in crate::store) fn add(&mut self, requester: Requester, requests: &[UsageRecord]) -> Result<()> {
@@ -93,8 +105,14 @@ impl<'a> Entries<'a> {
 
     /// Notes that a request has been entered under `account`, so that [`Self::finish`] updates its totals.
     pub(super) fn note_change(&mut self, session: Key, account: i64, created_at: Millis) {
-        self.changed.insert((session, totals::quarter_of(created_at)));
+        self.note_total(session, created_at);
         self.accounts.insert(account);
+    }
+
+    /// Notes that the totals of `session` around this time must be summed afresh.
+    fn note_total(&mut self, session: Key, created_at: Millis) {
+        self.changed.insert((session, totals::quarter_of(created_at)));
+        self.only_added = None;
     }
 
     /// Brings the totals up to date, and returns whether the ledger has changed.
@@ -107,8 +125,15 @@ impl<'a> Entries<'a> {
                 .iter()
                 .try_for_each(|account| self.transaction.run(sql, (change, account)).map(drop))?;
         }
-        for &(session, quarter) in &self.changed {
-            totals::update(self.transaction, session, quarter)?;
+        match self.only_added.filter(|added| added.len() <= FEW_REQUESTS) {
+            Some(added) => {
+                added.into_iter().try_for_each(|request| totals::add(self.transaction, request))?
+            }
+            None => {
+                for &(session, quarter) in &self.changed {
+                    totals::update(self.transaction, session, quarter)?;
+                }
+            }
         }
         Ok(!self.changed.is_empty())
     }
@@ -162,7 +187,9 @@ impl<'a> Entries<'a> {
         ];
         let is_new = self.transaction.run(sql, values)? > 0;
         if is_new {
-            self.note_change(*session, account, created_at);
+            self.changed.insert((*session, totals::quarter_of(created_at)));
+            self.accounts.insert(account);
+            self.only_added.iter_mut().for_each(|added| added.push(*uid));
         }
         Ok(is_new)
     }
@@ -170,7 +197,7 @@ impl<'a> Entries<'a> {
     fn remove(&mut self, uid: Uid) -> Result<()> {
         let sql = "DELETE FROM usage WHERE uid = ? RETURNING coalesce(session, 0), created_at";
         for (session, created_at) in self.transaction.all(sql, [uid], |row| Ok(row.try_into()?))? {
-            self.changed.insert((session, totals::quarter_of(created_at)));
+            self.note_total(session, created_at);
         }
         Ok(())
     }
@@ -184,7 +211,8 @@ pub(in crate::store) fn adopt(transaction: &Connection, key: Key, id: SessionId)
     {
         let sql = "UPDATE usage SET session = ? WHERE session = ? RETURNING created_at";
         for time in transaction.column(sql, (Requester::Session(key).enter(transaction)?, former))? {
-            entries.changed.extend([former, key].map(|session| (session, totals::quarter_of(time))));
+            entries.note_total(former, time);
+            entries.note_total(key, time);
         }
     }
     entries.finish().map(drop)

@@ -9,6 +9,7 @@ use rusqlite::{Connection, Row};
 
 use super::requests::usage_at;
 use crate::model::error::Result;
+use crate::model::identity::Uid;
 use crate::model::prices::{LONG_PROMPTS, Prompts};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
@@ -22,6 +23,15 @@ const QUARTER: &str = "created_at - (created_at % 900000 + 900000) % 900000";
 /// SQL for the sums of one session's requests in a period. It takes the session's key, a start and an end.
 static SUMS_OF_SESSION: LazyLock<String> =
     LazyLock::new(|| sums_where("session IS nullif(?1, 0) AND created_at >= ?2 AND created_at < ?3"));
+
+/// SQL that adds the request with a uid to its total. As in `sum()`, a count is NULL only if both parts are.
+static ADD_REQUEST: LazyLock<String> = LazyLock::new(|| {
+    let counts = "requests unknown_requests input_tokens output_tokens cached_tokens cache_write_tokens \
+                  cache_write_1h_tokens cost_nano_usd";
+    let add = |count| format!("{count} = coalesce({count} + excluded.{count}, {count}, excluded.{count})");
+    let additions = Vec::from_iter(counts.split(' ').map(add)).join(", ");
+    format!("INSERT INTO usage_totals {} ON CONFLICT DO UPDATE SET {additions}", sums_where("uid = ?"))
+});
 
 /// The sum of one session's requests to one model within a quarter of an hour.
 pub(super) struct Sum {
@@ -71,6 +81,11 @@ pub(super) fn update(transaction: &Connection, session: Key, quarter: i64) -> Re
     transaction.run("DELETE FROM usage_totals WHERE quarter = ? AND session = ?", (quarter, session))?;
     let sql = format!("INSERT INTO usage_totals {}", *SUMS_OF_SESSION);
     transaction.run(&sql, (session, quarter, quarter + QUARTER_MILLIS)).map(drop)
+}
+
+/// Adds one new request to the totals.
+pub(super) fn add(transaction: &Connection, request: Uid) -> Result<()> {
+    transaction.run(&ADD_REQUEST, [request]).map(drop)
 }
 
 /// Sums the whole ledger afresh.
