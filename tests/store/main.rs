@@ -13,6 +13,7 @@ mod grep;
 mod history;
 mod index;
 #[cfg(feature = "import")]
+mod journals;
 mod merging;
 mod opening;
 mod payloads;

@@ -147,6 +147,15 @@ impl OriginalWriter {
         self.saved.as_ref().is_some_and(|saved| saved.kept_at > time)
     }
 
+    /// Has the next sync send all of the latest version, because another store has gone on from a different one.
+    pub(in crate::store) fn mark_unsent(&self) -> Result<()> {
+        let sql = "UPDATE original_pieces SET changed = (SELECT changes + 1 FROM store) WHERE original = ?";
+        self.store.write(|transaction| {
+            transaction.run(sql, [self.row()])?;
+            transaction.run("UPDATE sessions SET bytes = bytes WHERE key = ?", [self.key]).map(drop)
+        })
+    }
+
     /// Takes the source's segments from the index `first` on. Those before it must be as they were saved.
     ///
     /// Returns false if nothing was kept, because the original has all these bytes and more, or lacks those before.

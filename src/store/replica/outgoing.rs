@@ -149,7 +149,9 @@ impl Replica {
     /// The segments that go with a push to `stream`, or `None` unless originals are sent.
     fn due_segments(&self, key: Key, id: SessionId, stream: Option<&Stream>) -> Result<Option<DueSegments>> {
         let sent = stream.map_or(Watermark::START.change, |stream| stream.sent_originals);
-        (self.parts == Parts::All).then(|| DueSegments::since(&self.store, key, id, sent)).transpose()
+        let may_have_diverged = stream.is_some_and(|stream| stream.pulled < stream.change);
+        let due = || DueSegments::since(&self.store, key, id, sent, may_have_diverged);
+        (self.parts == Parts::All).then(due).transpose()
     }
 
     fn updated(&self, old: About, id: SessionId) -> Result<About> {

@@ -1,5 +1,7 @@
 //! Originals go to a remote only if they are asked for.
 
+use raw_sessions::{JournalEntry, JournalOptions};
+
 use super::*;
 
 #[test]
@@ -33,4 +35,47 @@ fn originals_stay_here_until_asked_for_and_then_follow_growth_and_redaction() {
     assert!(desktop.restore(ID)[0].starts_with(&desktop.home));
     desktop.import(&[]);
     assert_eq!(desktop.shared_state(), laptop.shared_state());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn of_a_journal_that_two_machines_add_to_the_later_wins_whole_and_no_other_person_opens_it() {
+    let (postgres, laptop, desktop, bob) =
+        (Postgres::start(), Sandbox::new(), Sandbox::new(), Sandbox::new());
+    let open = |machine: &Sandbox| {
+        let options = JournalOptions::new("mine", "j", raw_sessions::Workspace::at(&machine.home).unwrap());
+        machine.store().journal(options).unwrap()
+    };
+    let lines_on = |machine: &Sandbox| open(machine).read().unwrap().lines;
+    // Each line is long enough to be a segment of its own.
+    let append = |machine: &Sandbox, word: &str| {
+        let mut journal = open(machine);
+        journal.read().unwrap();
+        journal.append(JournalEntry::new(format!("[{:?}]\n", format!("{word} ").repeat(5000)))).unwrap();
+    };
+    let sync = |machine: &Sandbox| machine.sync(&postgres.url("ann"), &["--originals"]);
+    append(&laptop, "first");
+    sync(&laptop);
+    sync(&desktop);
+    assert!(lines_on(&desktop) == lines_on(&laptop));
+
+    append(&laptop, "laptop");
+    sync(&laptop);
+    append(&desktop, "desktop");
+    sync(&desktop);
+    append(&laptop, "latest");
+    let latest = lines_on(&laptop);
+    for _ in 0..3 {
+        for machine in [&laptop, &desktop] {
+            sync(machine);
+            assert!(lines_on(machine) == latest);
+        }
+    }
+    assert_eq!([&laptop, &desktop].map(|machine| counts(&sync(machine), ["pushed", "pulled"])), [[0, 0]; 2]);
+    assert!(desktop.kept().iter().any(|(_, bytes)| bytes.ends_with(b"desktop \"]\n")));
+
+    assert_eq!(counts(&bob.sync(&postgres.url("bob"), &["--originals", "--from", "ann"]), ["pulled"]), [1]);
+    assert!(!bob.kept().is_empty() && lines_on(&bob).is_empty());
+    append(&bob, "bob");
+    assert_ne!(open(&bob).session().unwrap(), open(&laptop).session().unwrap());
 }

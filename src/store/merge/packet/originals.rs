@@ -8,7 +8,7 @@ use super::{Packet, Sealed};
 use crate::model::content::Content;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
-use crate::model::original::Source;
+use crate::model::original::{OriginalKind, Source};
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::Key;
@@ -39,16 +39,27 @@ pub(in crate::store) struct DueSegments {
 
 impl DueSegments {
     /// The segments that have changed since the store's change `sent`.
-    pub(in crate::store) fn since(store: &Store, key: Key, id: SessionId, sent: i64) -> Result<Self> {
+    ///
+    /// If another machine may have appended to a journal too, all of that goes. Its end would otherwise be joined to the
+    /// other machine's lines.
+    pub(in crate::store) fn since(
+        store: &Store,
+        key: Key,
+        id: SessionId,
+        sent: i64,
+        may_have_diverged: bool,
+    ) -> Result<Self> {
         let mut due = Vec::new();
         store.shared.database.read(|connection| {
             for original in
                 originals::of_session(connection, key)?.iter().filter(|original| original.is_latest)
             {
-                let segments = (0..).zip(pieces::segments(connection, original.row)?);
-                due.extend(
-                    segments.filter(|(_, it)| it.changed > sent).map(|(index, _)| (original.clone(), index)),
-                );
+                let segments = pieces::segments(connection, original.row)?;
+                let goes_whole = may_have_diverged
+                    && original.kind == OriginalKind::Journal
+                    && segments.iter().any(|segment| segment.changed > sent);
+                let unsent = (0..).zip(segments).filter(|(_, segment)| goes_whole || segment.changed > sent);
+                due.extend(unsent.map(|(index, _)| (original.clone(), index)));
             }
             Ok(())
         })?;
@@ -118,10 +129,13 @@ impl Bulk {
     ) -> Result<()> {
         let PortableSegment { source, kept_at, index, items, content } = segment;
         self.flush()?;
-        let writer = OriginalWriter::new(&self.store, id, source, &mut self.scrubber)?;
-        let Some(mut writer) = writer.filter(|writer| !writer.is_later_than(Millis(kept_at))) else {
+        let is_journal = source.kind == OriginalKind::Journal;
+        let Some(mut writer) = OriginalWriter::new(&self.store, id, source, &mut self.scrubber)? else {
             return Ok(());
         };
+        if writer.is_later_than(Millis(kept_at)) {
+            return if is_journal { writer.mark_unsent() } else { Ok(()) };
+        }
         writer.kept_at = Some(Millis(kept_at));
         writer.receipt = Some(receipt);
         let bytes = content.inline().ok_or_else(|| super::damaged(id))?.to_vec();
