@@ -15,7 +15,7 @@ use crate::store::Filter;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FilterError {
     #[error(
-        "a time is a date (2026-03-14 or 2026-03), today, yesterday, last week, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z"
+        "a time is a date (2026-03-14 or 2026-03), today, yesterday, monday, last week, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z"
     )]
     Time,
     #[error("`since` is later than `until`, so nothing can match")]
@@ -28,13 +28,13 @@ pub(crate) enum FilterError {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(next_help_heading = "Filters"))]
 pub(crate) struct FilterArgs {
-    /// Only activity from WHEN on: a date (2026-03-14, 2026-03, "14 march"), `today`, `yesterday`, "last
-    /// week", "this month", an age (12h, 3d, 2w) or a timestamp
+    /// Only activity from WHEN on: a date (2026-03-14, 2026-03, "14 march"), `today`, `yesterday`,
+    /// `monday`, "last week", "this month", an age (12h, 3d, 2w) or a timestamp
     #[cfg_attr(feature = "cli", arg(long, value_name = "WHEN"))]
-    since: Option<String>,
+    pub(crate) since: Option<String>,
     /// Only activity up to WHEN; a date includes that whole day
     #[cfg_attr(feature = "cli", arg(long, value_name = "WHEN"))]
-    until: Option<String>,
+    pub(crate) until: Option<String>,
     /// Only sessions of this agent, such as raw, claude-code or codex. Give its exact name; a final `-code`
     /// or `-cli` may be left out
     #[cfg_attr(feature = "cli", arg(long, value_name = "AGENT"))]
@@ -44,7 +44,7 @@ pub(crate) struct FilterArgs {
     model: Option<String>,
     /// Only sessions that have a message on this Git branch
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
-    branch: Option<String>,
+    pub(crate) branch: Option<String>,
     /// Only sessions that called this tool
     #[cfg_attr(feature = "cli", arg(long, value_name = "NAME"))]
     tool: Option<String>,
@@ -109,7 +109,9 @@ fn parse_time(text: &str, edge: Edge) -> Option<Timestamp> {
     let zone = TimeZone::system();
     let now = zone.to_datetime(Timestamp::now());
     let lower_case = text.to_ascii_lowercase();
-    let named = Days::named(&Vec::from_iter(lower_case.split_whitespace()), now.date());
+    let words = Vec::from_iter(lower_case.split_whitespace());
+    let mut named = Days::named(&words, now.date());
+    named.extend(Days::weekday(&words, now.date()));
     // A date with no year means its latest occurrence that has begun.
     if let Some(days) = named.iter().rfind(|days| days.has_begun(now.date())).or(named.first()) {
         let period = days.in_zone(&zone)?;

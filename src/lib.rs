@@ -83,11 +83,12 @@ pub use crate::model::workspace::Workspace;
 #[cfg(feature = "secrets")]
 pub use crate::store::Finding;
 pub use crate::store::{
-    Attachment, BackedUp, ChangeKind, ChangedFile, Changes, Chunks, Correction, Embeddings, Excerpt,
-    FileChange, Filter, Follows, GrepLine, GrepQuery, GrepReport, HistoryPage, HistoryQuery, Item, Items,
-    Journal, JournalEntry, JournalMessage, JournalOptions, JournalRequest, JournalSummary, JournalUpdate,
-    ListQuery, Matched, Node, OpenOptions, Original, OwnedTurn, Passage, PullRequest, Purged, Redacted,
-    Retention, Scope, SearchPage, SearchQuery, Session, SessionChange, SessionCommit, SessionMatch,
-    SessionOptions, SessionPage, SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall,
-    Tree, Turn, TurnOutline, Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
+    Attachment, BackedUp, ChangeKind, ChangedFile, Changes, Chunks, CommandQuery, CommandRun, Correction,
+    Embeddings, Excerpt, FileChange, Filter, Fix, FixStep, Fixes, Follows, GrepLine, GrepQuery, GrepReport,
+    HistoryPage, HistoryQuery, Item, Items, Journal, JournalEntry, JournalMessage, JournalOptions,
+    JournalRequest, JournalSummary, JournalUpdate, ListQuery, Log, LogEntry, LogQuery, Matched, Node,
+    OpenOptions, Original, OwnedTurn, Passage, PullRequest, Purged, Redacted, Retention, Scope, SearchPage,
+    SearchQuery, Session, SessionChange, SessionCommit, SessionMatch, SessionOptions, SessionPage,
+    SessionSize, SessionWriter, Spool, SqlQuery, Stats, Store, Swept, ToolCall, Tree, Turn, TurnOutline,
+    Unfinished, UsageBy, UsageQuery, UsageTotal, Verified, WaitPolicy,
 };

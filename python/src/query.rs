@@ -49,12 +49,14 @@ pub(crate) fn node(name: Option<&str>) -> Result<Option<NodeId>> {
 pub(crate) fn usage_by(name: &str) -> Result<UsageBy> {
     Ok(match name {
         "day" => UsageBy::Day,
+        "week" => UsageBy::Week,
         "month" => UsageBy::Month,
         "model" => UsageBy::Model,
         "workspace" => UsageBy::Workspace,
+        "repository" => UsageBy::Repository,
         "session" => UsageBy::Session,
         "source" => UsageBy::Source,
-        _ => return Err(unknown(name, "day, month, model, workspace, session or source")),
+        _ => return Err(unknown(name, "day, week, month, model, workspace, repository, session or source")),
     })
 }
 

@@ -97,7 +97,7 @@ fn quoted(store: &Store, heading: &str, message: &Message, room: usize) -> Strin
     clipped(format!("\n{heading}\n\n{lines}"), room)
 }
 
-fn code(text: &str) -> String {
+pub(super) fn code(text: &str) -> String {
     format!("`{}`", crate::sys::printable::printable_line(text).replace('`', "'"))
 }
 

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::runs::{self, Step};
 use super::{Part, each_piece, is_safe_link, parseable};
 use crate::model::content::Content;
-use crate::model::message::Image;
+use crate::model::message::{Image, Role};
 use crate::model::notice;
 use crate::store::{Item, Session, Store};
 use crate::sys::printable::{printable, printable_line};
@@ -49,8 +49,7 @@ pub(super) fn write(store: &Store, session: &Session, part: &Part, out: &mut imp
     )?;
     let mut depth = 0;
     runs::walk(store, session.id, part, &mut |step| match step {
-        // Only the root's items get an HTML id, because the anchors of a run can repeat them.
-        Step::Item(item) => write_item(store, item, depth == 0, out),
+        Step::Item(item) => write_item(store, item, depth > 0, item.message.content.len(), out),
         Step::RunBegins(run) => {
             depth += 1;
             let title = printable_line(&run.title);
@@ -73,19 +72,23 @@ pub(crate) fn style_hash() -> String {
     BASE64_STANDARD.encode(Sha256::digest(STYLE))
 }
 
-/// Writes one item: speech in the open, and everything else folded.
+/// Writes one item: speech in the open, and everything else folded. `bytes` is the size of its whole content, of which
+/// `item` may have only the start.
 pub(crate) fn write_item(
     store: &Store,
     item: &Item,
-    is_link_target: bool,
+    is_delegated: bool,
+    bytes: u64,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let message = &item.message;
     let entry = Entry::of(&item.message);
-    let speaker = printable_line(entry.speaker());
+    let speaker = printable_line(entry.speaker_in(is_delegated));
     let is_speech = entry.kind.is_speech();
-    let id = if is_link_target { format!(r#" id="i{}""#, item.anchor) } else { String::new() };
-    writeln!(out, r#"<article class="item {}"{id}>"#, message.role)?;
+    // Only the root's items get an HTML id, because the anchors of a run can repeat them.
+    let id = if is_delegated { String::new() } else { format!(r#" id="i{}""#, item.anchor) };
+    let role = if entry.kind == Kind::Prompt { Role::User } else { message.role };
+    writeln!(out, r#"<article class="item {role}"{id}>"#)?;
     let arguments = if entry.kind.is_call() { parseable(store, &message.content) } else { None };
     let drawing = arguments.map(|arguments| Drawing::of(message.tool().unwrap_or_default(), &arguments));
     if is_speech {
@@ -104,7 +107,7 @@ pub(crate) fn write_item(
     }
     if !is_speech {
         let note = if entry.kind.is_result() {
-            message.note.as_deref().map_or_else(|| human::bytes(message.content.len()), printable_line)
+            message.note.as_deref().map_or_else(|| human::bytes(bytes), printable_line)
         } else {
             drawing.as_ref().and_then(Drawing::line_counts).unwrap_or_default()
         };

@@ -45,7 +45,7 @@ fn write_item(store: &Store, item: &Item, is_delegated: bool, out: &mut impl Wri
         Kind::Prompt | Kind::Command | Kind::Summary => "##",
         _ => "###",
     };
-    writeln!(out, "\n{level} {}\n", literal(entry.speaker()))?;
+    writeln!(out, "\n{level} {}\n", literal(entry.speaker_in(is_delegated)))?;
     for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
         sanitized(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
         writeln!(out)?;

@@ -4,6 +4,7 @@ mod atif;
 pub(crate) mod brief;
 pub(crate) mod html;
 mod json;
+pub(crate) mod log;
 mod markdown;
 mod openai;
 mod runs;

@@ -3,6 +3,7 @@
 use super::problem::Problem;
 use crate::handoff::HandedOver;
 use crate::import::handoff::Target;
+use crate::model::id::short_agent_name;
 
 const BRIEF: &str = "markdown";
 
@@ -13,7 +14,7 @@ pub(crate) fn destinations() -> Vec<String> {
 
 /// The agent with this name, or `None` if `name` asks for the brief.
 pub(crate) fn target_named(name: &str) -> Result<Option<Target>, Problem> {
-    match Target::all().find(|target| target.name() == name) {
+    match Target::all().find(|target| short_agent_name(target.name()) == short_agent_name(name)) {
         None if name != BRIEF => {
             let problem = if name.is_empty() {
                 "no agent is named".to_owned()

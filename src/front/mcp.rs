@@ -117,7 +117,7 @@ fn tools(is_confined: bool) -> Vec<Tool> {
         tool(
             "search",
             "Find earlier sessions by words or a question, best first. Quotes ask for a phrase. `match` says whether \
-             one message has all the words. Returns excerpts with anchors.",
+             one message has all the words. Returns excerpts, each with its `anchor` for `read` and its `turn` for `read_turn`.",
             FilterArgs::add_to_schema(json!({
                 "query": text, "scope": scope, "limit": number, "offset": number,
                 "exact": exact, "context": context, "refresh": refresh, "role": text,
@@ -154,8 +154,9 @@ fn tools(is_confined: bool) -> Vec<Tool> {
         ),
         tool(
             "read_turn",
-            "The messages of one turn, by its number in the outline. Long ones are cut short; `read` has the rest.",
-            json!({ "session": text, "turn": number, "offset": number, "scope": scope }),
+            "The prompt and answers of one turn, by its number in a search or the outline. `everything` adds its calls, \
+             results and notices. Long messages are cut short; `read` has the rest.",
+            json!({ "session": text, "turn": number, "everything": flag, "offset": number, "scope": scope }),
             &["session", "turn"],
         ),
         tool(

@@ -1,12 +1,17 @@
-//! The shell commands that resume a session in another agent.
+//! Resuming a session in another agent: the commands that do so, and running one.
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
+use std::process::Command;
 
 use serde::Serialize;
 
-use super::problem::quoted;
+use super::problem::{Problem, quoted};
+use crate::agent::Failure;
+use crate::import::formats::writing::HandoffError;
 use crate::import::handoff::{self, Resumable};
 use crate::store::{Session, Store};
+use crate::sys::paths;
 
 /// An agent that has an up-to-date copy of the session, and the command that resumes it there.
 #[derive(Serialize)]
@@ -29,4 +34,22 @@ pub(crate) fn command_line(resumable: &Resumable, session: &Session, here: Optio
         workspace if Some(workspace) == here => command,
         workspace => format!("cd {} && {command}", quoted(&workspace.to_string_lossy())),
     }
+}
+
+/// The agent that `session` comes from, or else one that it was handed to, if that is installed and has all of it.
+pub(crate) fn own_agent(store: &Store, session: &Session) -> Option<Resumable> {
+    let source = session.source.as_ref().filter(|_| session.workspace.path().is_dir())?;
+    let is_installed = |agent: &Resumable| {
+        agent.command.first().is_some_and(|program| paths::on_path(program).any(|path| path.is_file()))
+    };
+    let agents = handoff::resumable(store, session.id, None).ok()?;
+    agents.into_iter().filter(is_installed).min_by_key(|agent| agent.copy.source != *source)
+}
+
+/// Replaces this process with the agent, in the session's workspace. It returns only if that could not be started.
+pub(crate) fn start(resumable: &Resumable, session: &Session) -> Result<(), Problem> {
+    let Some((program, arguments)) = resumable.command.split_first() else { return Ok(()) };
+    let folder = session.workspace.path();
+    let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
+    Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into())
 }

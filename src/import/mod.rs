@@ -38,7 +38,7 @@ use self::run::catch_up::try_catch_up;
 pub(crate) use self::run::catch_up::{CaughtUp, Sources, catch_up};
 use self::run::requested;
 use crate::model::error::Result;
-use crate::model::id::{IdPrefix, SessionId};
+use crate::model::id::{IdPrefix, SessionId, short_agent_name};
 use crate::store::Store;
 
 /// What to import, and how.
@@ -118,7 +118,10 @@ pub(crate) fn follow(store: &Store, transcripts: &[PathBuf]) -> Result<()> {
         .map(drop)
 }
 
-/// Whether `name` is the source name of an agent whose transcripts can be followed, such as `codex`.
-pub(crate) fn is_source(name: &str) -> bool {
-    places::is_followed(&importers(), name)
+/// The usual places that exist of the agent with this name or short name, or `None` if there is no such agent.
+pub(crate) fn usual_places_of(name: &str) -> Option<Vec<PathBuf>> {
+    let mut named = importers();
+    named.retain(|importer| short_agent_name(importer.name()) == short_agent_name(name));
+    let has_places = !places::usual(&named).is_empty();
+    has_places.then(|| places::present(&named).into_iter().map(|place| place.path).collect())
 }

@@ -10,6 +10,7 @@ use super::{Lookup, LookupError, MAX_SESSIONS, merged};
 use crate::blame::{BlameQuery, CommitQuery, Commits};
 use crate::filters::FilterArgs;
 use crate::model::id::SessionId;
+use crate::model::message::{Message, Role};
 use crate::refresh::{Purpose, Refresh};
 use crate::store::{Item, ListQuery, Scope};
 
@@ -42,6 +43,9 @@ pub(crate) struct Outline {
 pub(crate) struct ReadTurn {
     session: String,
     turn: usize,
+    /// Whether calls, results and notices are wanted too.
+    #[serde(default)]
+    everything: bool,
     scope: Option<Scope>,
     #[serde(default)]
     offset: usize,
@@ -99,13 +103,35 @@ impl Lookup<'_> {
 
     pub(crate) fn read_turn(
         &self,
-        ReadTurn { session, turn, scope, offset }: ReadTurn,
+        ReadTurn { session, turn, everything, scope, offset }: ReadTurn,
     ) -> Result<String, LookupError> {
         let id = self.current(&session, scope)?;
-        let mut items = self.store.turns(id, turn..=turn)?.skip(offset);
-        let entries =
-            items.by_ref().take(MAX_ENTRIES).map(|item| self.entry(&item?)).collect::<Result<_, _>>()?;
-        self.page(json!({ "session": id, "turn": turn }), "items", entries, offset, items.next().is_some())
+        let is_said = |message: &Message| {
+            message.is_typed_by_user()
+                || matches!(message.role, Role::Assistant | Role::AssistantAborted)
+                    && !message.content.is_empty()
+        };
+        let mut entries = Vec::new();
+        let (mut wanted, mut left_out) = (0, 0);
+        for item in self.store.turns(id, turn..=turn)? {
+            let item = item?;
+            if !everything && !is_said(&item.message) {
+                left_out += 1;
+                continue;
+            }
+            wanted += 1;
+            if wanted > offset && entries.len() < MAX_ENTRIES {
+                entries.push(self.entry(&item)?);
+            }
+        }
+        let has_more = offset.saturating_add(entries.len()) < wanted;
+        self.page(
+            json!({ "session": id, "turn": turn, "left_out": left_out }),
+            "items",
+            entries,
+            offset,
+            has_more,
+        )
     }
 
     pub(crate) fn blame(&self, asked: Blame) -> Result<String, LookupError> {
@@ -161,11 +187,8 @@ impl Lookup<'_> {
     }
 
     fn entry(&self, Item { anchor, message, .. }: &Item) -> Result<Value, LookupError> {
-        let usual = if message.call.is_some() || message.role == crate::Role::Notice {
-            OUTPUT_CHARS
-        } else {
-            SPEECH_CHARS
-        };
+        let usual =
+            if message.call.is_some() || message.role == Role::Notice { OUTPUT_CHARS } else { SPEECH_CHARS };
         // The first item must always fit the budget, and a character takes up to six bytes in JSON.
         let fitting_chars = (self.budget_bytes / 8).max(MIN_CHARS);
         let text = match self.store.text_range(&message.content, 0, usual.min(fitting_chars)) {

@@ -20,6 +20,7 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 /// A date with no year may be in this year, or in as many before it.
 const YEARS_BACK: i16 = 10;
 /// The most words that a date can be written in.
@@ -53,6 +54,18 @@ impl Days {
             _ => return Self::with_month_name(words, today),
         };
         Vec::from_iter(one)
+    }
+
+    /// The latest such day for `monday`, which may be today, and the latest before today for `last monday`.
+    pub(crate) fn weekday(words: &[&str], today: Date) -> Option<Self> {
+        let (name, latest) = match *words {
+            [name] => (name, today),
+            ["last", name] => (name, today.yesterday().ok()?),
+            _ => return None,
+        };
+        let (wanted, _) = (0..).zip(WEEKDAYS).find(|(_, day)| name == *day || name == &day[..3])?;
+        let days_back = (latest.weekday().to_monday_zero_offset() - wanted).rem_euclid(7);
+        Some(Self::day(latest.saturating_sub(days_back.days())))
     }
 
     /// From the start of the first day to the end of the last, in `zone`.
@@ -155,6 +168,15 @@ mod tests {
             ["2016-02-29 2016-02-29", "2020-02-29 2020-02-29", "2024-02-29 2024-02-29"]
         );
         assert_eq!(named("in may").len(), 11);
+    }
+
+    #[test]
+    fn a_weekday_is_the_latest_such_day() {
+        let thursday = jiff::civil::date(2026, 12, 31);
+        for (text, day) in [("monday", 28), ("fri", 25), ("thursday", 31), ("last thursday", 24)] {
+            let days = Days::weekday(&Vec::from_iter(text.split(' ')), thursday);
+            assert_eq!(days, Some(Days::day(jiff::civil::date(2026, 12, day))), "{text}");
+        }
     }
 
     #[test]

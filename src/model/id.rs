@@ -102,7 +102,7 @@ fn malformed(what: IdKind, text: &str) -> Error {
     Error::Malformed { what, text: text.chars().take(MAX_QUOTED_CHARS).collect() }
 }
 
-fn item_number(digits: &str) -> Option<u32> {
+pub(crate) fn item_number(digits: &str) -> Option<u32> {
     digits.parse().ok().filter(|number| (1..=MAX_ITEM).contains(number))
 }
 
@@ -264,6 +264,11 @@ const MAX_SOURCE_CHARS: usize = 64;
 pub(crate) fn is_source_name(name: &str) -> bool {
     let is_allowed = |byte: u8| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b".-_".contains(&byte);
     (1..=MAX_SOURCE_CHARS).contains(&name.len()) && name.bytes().all(is_allowed)
+}
+
+/// An agent's name without its ending, as `claude` for `claude-code`. Either form names the agent.
+pub(crate) fn short_agent_name(name: &str) -> &str {
+    name.strip_suffix("-code").or(name.strip_suffix("-cli")).unwrap_or(name)
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::content::Content;
 use super::id::RecallId;
-use super::notice::Notice;
+use super::notice::{self, Notice};
 
 /// How much of a notice's start is enough to tell what kind it is.
 const NOTICE_START_BYTES: usize = 200;
@@ -185,12 +185,21 @@ impl Message {
     /// Whether a person typed this message. That includes another agent's slash and shell commands, which are
     /// saved as notices.
     pub(crate) fn is_typed_by_user(&self) -> bool {
-        if self.role != Role::Notice {
-            return self.is_prompt();
-        }
-        let Some(bytes) = self.content.inline() else { return false };
-        let start = &bytes[..bytes.len().min(NOTICE_START_BYTES)];
-        Notice::of(&String::from_utf8_lossy(start)).is_typed()
+        self.is_prompt() || self.notice().is_some_and(Notice::is_typed)
+    }
+
+    /// Whether this is the notice of a command such as `/review the diff`, which a person typed in another agent.
+    pub(crate) fn is_slash_command(&self) -> bool {
+        let is_bare = |bytes: &[u8]| {
+            bytes.len() < NOTICE_START_BYTES && notice::is_bare_command(&String::from_utf8_lossy(bytes))
+        };
+        self.notice()
+            .is_some_and(|notice| notice == Notice::Request || self.content.inline().is_some_and(is_bare))
+    }
+
+    fn notice(&self) -> Option<Notice> {
+        let bytes = self.content.inline().filter(|_| self.role == Role::Notice)?;
+        Some(Notice::of(&String::from_utf8_lossy(&bytes[..bytes.len().min(NOTICE_START_BYTES)])))
     }
 
     /// The command line, if this is a call that has one among its `arguments`.

@@ -61,6 +61,11 @@ impl Notice {
     }
 }
 
+/// Whether a notice is a slash command with no words after it, such as `/clear`. It starts no turn.
+pub(crate) fn is_bare_command(text: &str) -> bool {
+    text.strip_prefix('/').is_some_and(|name| !name.is_empty() && !name.contains(['/', ' ', '\n']))
+}
+
 /// Whether a notice describes the agent that wrote it. Such a notice would mislead another agent's model.
 pub(crate) fn describes_its_agent(text: &[u8]) -> bool {
     SETUP_STARTS.split(' ').any(|start| text.trim_ascii_start().starts_with(start.as_bytes()))

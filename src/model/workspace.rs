@@ -93,6 +93,14 @@ impl Workspace {
     pub fn repository(&self) -> Option<&Path> {
         self.repository.as_deref()
     }
+
+    /// The folder by which its repository is known, the same for every worktree and submodule. Outside Git, the
+    /// directory itself.
+    pub fn project(&self) -> &Path {
+        let Some(repository) = &self.repository else { return &self.path };
+        let git_folder = repository.ancestors().find(|folder| folder.ends_with(".git"));
+        git_folder.and_then(Path::parent).unwrap_or(repository)
+    }
 }
 
 impl Serialize for Workspace {

@@ -35,11 +35,14 @@ use rusqlite::Connection;
 
 pub use self::answers::changes::ChangedFile;
 pub(crate) use self::answers::changes::{ChangeCall, ItemPlace, Within};
+pub use self::answers::commands::{CommandQuery, CommandRun};
 pub(crate) use self::answers::commits::Recorded;
 pub use self::answers::commits::{PullRequest, SessionCommit};
 pub(crate) use self::answers::delegation::Delegation;
 pub(crate) use self::answers::file_calls::FileCall;
+pub use self::answers::fixes::{Fix, FixStep, Fixes};
 pub use self::answers::grep::{GrepLine, GrepQuery, GrepReport};
+pub use self::answers::log::{Log, LogEntry, LogQuery};
 pub use self::answers::outline::TurnOutline;
 pub(crate) use self::answers::proposals::Proposal;
 pub use self::answers::reasons::FileChange;

@@ -6,7 +6,10 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 
-use super::{Filter, GrepQuery, HistoryQuery, ListQuery, Scope, SearchQuery, SqlQuery, UsageQuery};
+use super::{
+    CommandQuery, Filter, GrepQuery, HistoryQuery, ListQuery, LogQuery, Scope, SearchQuery, SqlQuery,
+    UsageQuery,
+};
 use crate::model::id::{Anchor, Cursor, NodeId, SessionId};
 use crate::model::message::Role;
 use crate::model::prices::Prices;
@@ -76,9 +79,26 @@ setters!(HistoryQuery {
     limit: usize => limit,
 });
 
+setters!(LogQuery {
+    workspace: Workspace => Some(workspace),
+    scope: Scope => scope,
+    only: Filter => only,
+    latest_sessions: usize => Some(latest_sessions),
+    prices: Prices => prices,
+});
+
+setters!(CommandQuery {
+    scope: Scope => scope,
+    only: Filter => only,
+    words: impl Into<String> => words.into(),
+    only_failed: bool => only_failed,
+    limit: usize => limit,
+});
+
 setters!(UsageQuery {
     only: Filter => only,
     prices: Prices => prices,
+    within: (Scope, Workspace) => Some(within),
 });
 
 setters!(SqlQuery {

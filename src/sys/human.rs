@@ -1,5 +1,7 @@
 //! Sizes, times and counts as people read them.
 
+use std::path::Path;
+
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -67,6 +69,28 @@ pub(crate) fn span(seconds: i64) -> String {
         format!("{}h", rounded(HOUR_SECONDS))
     } else {
         format!("{}d", rounded(DAY_SECONDS))
+    }
+}
+
+/// A folder with `~` for the home folder, or `(no folder)` if the path is empty.
+pub(crate) fn folder(path: impl AsRef<Path>) -> String {
+    let path = path.as_ref();
+    let home = dirs::home_dir().filter(|home| home.parent().is_some());
+    match home.and_then(|home| path.strip_prefix(home).ok()) {
+        Some(below) if below.as_os_str().is_empty() => "~".to_owned(),
+        Some(below) => Path::new("~").join(below).display().to_string(),
+        None if path.as_os_str().is_empty() => "(no folder)".to_owned(),
+        None => path.display().to_string(),
+    }
+}
+
+/// `a, b and 3 more`, with at most `most` of the names.
+pub(crate) fn some_of(names: &[String], most: usize) -> String {
+    match names.split_at_checked(most) {
+        Some((shown, rest @ [_, ..])) => {
+            format!("{} and {} more", shown.join(", "), grouped(rest.len() as u64))
+        }
+        _ => names.join(", "),
     }
 }
 

@@ -12,6 +12,12 @@ pub(crate) fn base_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
     }
 }
 
+/// The paths at which a program of this `name` would be found.
+pub(crate) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
+    folders.into_iter().filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name))
+}
+
 /// The canonical form of a path whose end need not exist.
 pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;

@@ -60,6 +60,7 @@ impl<'a> Entry<'a> {
             Role::ToolResult => Kind::Output,
             Role::ToolError => Kind::Failure,
             Role::Compaction => Kind::Summary,
+            Role::Notice if message.is_slash_command() => Kind::Prompt,
             Role::Notice => Kind::Notice,
         };
         Self { kind, message }
@@ -77,6 +78,11 @@ impl<'a> Entry<'a> {
             Kind::Answer if self.message.role == Role::AssistantAborted => "assistant (cut off)".to_owned(),
             Kind::Answer | Kind::Summary | Kind::Notice => self.message.role.to_string(),
         }
+    }
+
+    /// Like [`Self::speaker`]. The prompt of a delegated run comes from the agent that started it, and not from a person.
+    pub(crate) fn speaker_in(self, is_delegated: bool) -> String {
+        if is_delegated && self.kind == Kind::Prompt { "task".to_owned() } else { self.speaker() }
     }
 
     /// The reasoning that a person can read.

@@ -5,12 +5,12 @@
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
+use super::agents::launch::Homes;
 use super::context::Context;
 use crate::front::terminal::screen::Screen;
 use crate::import::{self, ReadBudget, Sources};
@@ -22,12 +22,8 @@ const SECOND_LOOK_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The value for XDG_STATE_HOME, which an agent may not pass on
-    #[arg(long, value_name = "FOLDER")]
-    state_home: Option<PathBuf>,
-    /// The value for XDG_CONFIG_HOME
-    #[arg(long, value_name = "FOLDER")]
-    config_home: Option<PathBuf>,
+    #[command(flatten)]
+    homes: Homes,
     /// Import in this process, however long it takes
     #[arg(long, conflicts_with_all = ["state_home", "config_home"])]
     wait: bool,
@@ -47,10 +43,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) {
 }
 
 fn start_import(args: Args) -> io::Result<()> {
-    let folders = [("XDG_STATE_HOME", args.state_home), ("XDG_CONFIG_HOME", args.config_home)];
     let mut import = Command::new(std::env::current_exe()?)
         .args(["end-of-turn", "--wait"])
-        .envs(folders.into_iter().filter_map(|(name, folder)| Some((name, folder?))))
+        .envs(args.homes.variables())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())

@@ -15,7 +15,7 @@ const GROUPS: Groups = &[
 ];
 const SESSION_GROUPS: Groups = &[
     ("Import and sync", "import sources sync"),
-    ("Find and read", "list search grep embed browse show outline tree read cat"),
+    ("Find and read", "list log search grep commands embed browse show outline tree read cat"),
     ("Analyse", "blame notes files usage sql"),
     ("Continue or share", "handoff checkout fork export"),
     ("Get back what was lost", "restore originals versions recover"),

@@ -4,14 +4,17 @@ use std::num::NonZeroUsize;
 
 use super::agents::Agent;
 use super::agents::launch::Launch;
-use super::agents::server::{self, ServedScope};
+use super::agents::server;
 use super::context::Context;
+use super::scope::RepoOrAll;
 use crate::front::mcp::Server;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
+use crate::store::Scope;
 
 const EXAMPLES: &str = "\
 With no command, this runs the server on standard input and output. An agent usually starts it.
+With no scope, it serves the repository that it starts in.
 
 Examples:
   raw mcp install claude-code        Let Claude Code search the history of the repository it is in
@@ -22,9 +25,8 @@ Examples:
 pub(super) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
-    /// Which sessions an agent may search and read
-    #[arg(long, value_enum, default_value = "repo")]
-    scope: ServedScope,
+    #[command(flatten)]
+    scope: RepoOrAll,
     /// Maximum size of one reply, in bytes
     #[arg(long, value_name = "N", default_value = "16384")]
     max_output_bytes: NonZeroUsize,
@@ -32,14 +34,12 @@ pub(super) struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Add this server to an agent's user-wide config
+    /// Add this server to an agent's user-wide config. With no scope, one that was installed before is kept
     Install {
         #[command(flatten)]
         registration: Registration,
-        /// Which sessions the agent may search and read [default: repo, or the scope that was installed
-        /// before]
-        #[arg(long, value_enum)]
-        scope: Option<ServedScope>,
+        #[command(flatten)]
+        scope: RepoOrAll,
     },
     /// Remove this server from an agent's config
     Uninstall(Registration),
@@ -61,12 +61,12 @@ struct Registration {
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     match args.command {
         Some(Command::Install { registration, scope }) => {
-            register(&registration, Some(Launch::of_this_program()?), scope, *screen)
+            register(&registration, Some(Launch::of_this_program()?), scope.given(), *screen)
         }
         Some(Command::Uninstall(registration)) => register(&registration, None, None, *screen),
         None => {
             let Context { store, workspace, prices, .. } = Context::open(screen)?;
-            let is_confined = args.scope == ServedScope::Repo;
+            let is_confined = !args.scope.is_all();
             Server { store, workspace, is_confined, prices, budget_bytes: args.max_output_bytes.into() }
                 .serve()
         }
@@ -77,7 +77,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 fn register(
     &Registration { agent, dry_run, json }: &Registration,
     launch: Option<Launch>,
-    scope: Option<ServedScope>,
+    scope: Option<Scope>,
     screen: Screen,
 ) -> Result<(), Problem> {
     let change = server::plan(agent, launch.as_ref(), scope)?;

@@ -12,10 +12,12 @@ mod model_hub;
 mod price_list;
 mod prompt;
 mod run;
+mod scope;
 mod serve;
 mod sessions;
 mod setup;
 mod slips;
+mod start_of_session;
 
 use std::process::ExitCode;
 
@@ -34,6 +36,7 @@ const EXAMPLES: &str = "\
 Examples:
   raw setup                                       Import your agents' history, and keep it current
   raw search why was it refused                   Search that history
+  raw sessions log                                See what was done since yesterday
   raw --model ollama/qwen3 \"explain src/main.rs\"  Run a task in a new session
   raw --shell 'cargo test'                        Save a command's output; needs no model
   raw -c \"why did it fail?\"                       Continue the latest session in this folder";
@@ -63,6 +66,9 @@ enum Command {
     /// Import what is new, as the hook that `raw setup` installs
     #[command(hide = true)]
     EndOfTurn(end_of_turn::Args),
+    /// Print the latest work on this branch, as the hook that `raw setup --brief` installs
+    #[command(hide = true)]
+    StartOfSession(start_of_session::Args),
     /// Check the config, the store, the sources and the model for problems
     Doctor(doctor::Args),
     /// Create or locate the config file
@@ -86,6 +92,10 @@ pub fn main() -> ExitCode {
         Some(Command::Setup(args)) => setup::run(args, &mut screen),
         Some(Command::EndOfTurn(args)) => {
             end_of_turn::run(args, &mut screen);
+            Ok(())
+        }
+        Some(Command::StartOfSession(args)) => {
+            start_of_session::run(args, &mut screen);
             Ok(())
         }
         Some(Command::Doctor(args)) => doctor::run(args, &mut screen),

@@ -13,6 +13,8 @@ use super::{prompt, slips};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
 use crate::config::Choice;
 use crate::front::problem::{Problem, quoted};
+use crate::front::resume;
+use crate::front::terminal::browse::{Resumes, Resumption};
 use crate::front::terminal::chat::Chat;
 use crate::front::terminal::live::Live;
 use crate::front::terminal::screen::Screen;
@@ -39,7 +41,7 @@ pub(super) struct Args {
     #[arg(short = 'c', long = "continue")]
     latest: bool,
     /// Continue a session in its own workspace. ID is its id, the start of one, `last`, or the path of a
-    /// transcript to import first. With no ID, choose from a list
+    /// transcript to import first. With no ID, choose from a list, which resumes a session in its own agent
     #[arg(short = 'R', long, value_name = "ID")]
     resume: Option<Option<String>>,
     /// Open the chat and send TEXT as the first prompt
@@ -84,6 +86,16 @@ pub(super) struct ModelArgs {
     /// Use this config file instead of the global one
     #[arg(long, value_name = "PATH")]
     config: Option<PathBuf>,
+}
+
+impl Args {
+    /// Any other option is one that only raw would act on.
+    fn picker_resumes(&self, flags: &Choice) -> Resumes {
+        let has_text = [&self.prompt, &self.shell, &self.title].iter().any(|text| text.is_some());
+        let is_for_raw =
+            has_text || self.fork || self.compact || !self.task.is_empty() || *flags != Choice::default();
+        if is_for_raw { Resumes::InRaw } else { Resumes::InOwnAgent }
+    }
 }
 
 impl ModelArgs {
@@ -206,8 +218,16 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
     let earlier = match &args.resume {
         Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
         Some(Some(typed)) => context.caught_up_session(typed, Purpose::Continue)?,
-        Some(None) => match browse::pick(&context.store, context.screen, &context.workspace, None)? {
-            Some(picked) => {
+        Some(None) => match browse::pick(
+            &context.store,
+            context.screen,
+            &context.workspace,
+            args.picker_resumes(flags),
+        )? {
+            Some(Resumption::Elsewhere(session, agent)) => {
+                return resume::start(&agent, &session).map(|()| None);
+            }
+            Some(Resumption::Here(picked)) => {
                 if let Some(remark) = refresh::other_branch(&context.store, picked.id()) {
                     context.screen.warn(remark);
                 }
@@ -245,7 +265,8 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
     }
     let copy = if args.fork { "a copy of " } else { "" };
     let name = name_of(&earlier);
-    let place = if args.latest { String::new() } else { format!(" in {}", place.display()) };
+    let is_here = args.latest && place == context.workspace.path();
+    let place = if is_here { String::new() } else { format!(" in {}", place.display()) };
     context.screen.status(format!("continuing {copy}{name}{place}"));
     Ok(Some(session))
 }

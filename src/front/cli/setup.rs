@@ -20,12 +20,19 @@ every turn. The rest of its config is kept.
 Examples:
   raw setup --dry-run  Show what would be imported and changed
   raw setup            Import, show the changes, and ask before making them
-  raw setup --undo     Take the server and the hook out again";
+  raw setup --brief    Also start each session with the latest work on its branch
+  raw setup --undo     Take the server and the hooks out again";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Remove the server and the hook from every agent. Your history stays
+    /// Also start each new session of an agent with 300 tokens of `raw sessions log` for its branch
+    #[arg(long, conflicts_with_all = ["no_brief", "undo"])]
+    brief: bool,
+    /// Stop doing that
+    #[arg(long)]
+    no_brief: bool,
+    /// Remove the server and the hooks from every agent. Your history stays
     #[arg(long)]
     undo: bool,
     /// Show what would be done, without changing anything
@@ -56,7 +63,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }
     let screen = *screen;
     let launch = if args.undo { None } else { Some(Launch::of_this_program()?) };
-    let mut plan = Plan::new(launch.as_ref());
+    let mut plan = Plan::new(launch.as_ref(), (args.brief || args.no_brief).then_some(args.brief));
     if !args.json {
         plan.changes.iter().try_for_each(|(_, change)| change.show(screen))?;
     }
@@ -79,13 +86,14 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 
 impl Plan {
     /// Plans to install raw, or to remove it if `launch` is `None`.
-    fn new(launch: Option<&Launch>) -> Self {
+    fn new(launch: Option<&Launch>, brief: Option<bool>) -> Self {
         let mut plan = Self::default();
         for agent in Agent::all().filter(|agent| launch.is_none() || agent.is_present()) {
             plan.agents.push(agent.name());
-            for planned in
-                [server::plan(agent, launch, None).map(|change| vec![change]), hook::plan(agent, launch)]
-            {
+            for planned in [
+                server::plan(agent, launch, None).map(|change| vec![change]),
+                hook::plan(agent, launch, brief),
+            ] {
                 match planned {
                     Ok(changes) => plan
                         .changes
@@ -125,8 +133,11 @@ impl Plan {
         } else {
             screen
                 .status(format!("Set up {changed}. Restart any that is running. To undo: raw setup --undo"));
-            let steps = self.changes.iter().filter_map(|(agent, change)| hook::next_step(*agent, change));
-            steps.for_each(|step| screen.warn(step));
+            let mut steps = Vec::from_iter(
+                self.changes.iter().filter_map(|(agent, change)| hook::next_step(*agent, change)),
+            );
+            steps.dedup();
+            steps.into_iter().for_each(|step| screen.warn(step));
         }
     }
 }

@@ -84,7 +84,9 @@ fn reads_like_a_command(words: &[&str]) -> bool {
         // A shortcut is parsed as a task only when it follows a task's option, such as `--model`.
         [name, ..] if super::SHORTCUTS.contains(&name) => true,
         ["rename", id, ..] => is_id(id) && (id != "last" || words.len() <= 4),
-        ["read" | "cat", id, anchor] => is_id(id) && anchor.parse::<crate::Anchor>().is_ok(),
+        ["read" | "cat", id, anchor] => {
+            is_id(id) && (anchor.parse::<crate::Anchor>().is_ok() || anchor.parse::<u32>().is_ok())
+        }
         ["export", id, format] if is_path(format) || ["html", "md", "markdown", "json"].contains(&format) => {
             is_id(id)
         }
@@ -96,7 +98,7 @@ fn reads_like_a_command(words: &[&str]) -> bool {
             "tree" | "fork" | "export" | "outline" | "files" | "pin" | "unpin" | "delete" | "rm",
             ref ids @ ..,
         ] => !ids.is_empty() && ids.iter().all(|id| is_id(id)),
-        ["import", agent] if agent == "claude" || crate::import::is_source(agent) => true,
+        ["import", agent] if crate::import::usual_places_of(agent).is_some() => true,
         ["import" | "backup" | "exclude", path] => is_path(path),
         ["sql", first, ..] => ["select", "with"].iter().any(|start| first.eq_ignore_ascii_case(start)),
         ["handoff", id, ..] => is_id(id),

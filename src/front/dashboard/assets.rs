@@ -9,19 +9,23 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::response::{Html, IntoResponse, Response};
 use axum::routing::get;
 use include_dir::{Dir, include_dir};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 use super::App;
 use super::reply::{Reply, blocking};
 use crate::export::html;
 
 /// The addresses that `app.js` has a view for.
-const PAGES: [&str; 10] = [
+const PAGES: [&str; 12] = [
     "/",
     "/new",
     "/search",
     "/stats",
     "/file",
+    "/commit",
     "/import",
+    "/sessions",
     "/sessions/{id}",
     "/sessions/{id}/tree",
     "/sessions/{id}/outline",
@@ -65,7 +69,22 @@ fn preload_links() -> String {
 async fn index(State(app): State<Arc<App>>) -> Reply<Html<String>> {
     let cursor =
         blocking(move || Ok(app.store.latest_change().map(|cursor| cursor.to_string()).unwrap_or_default()));
-    Ok(Html(format!(include_str!("assets/index.html"), cursor = cursor.await?, preloads = preload_links())))
+    Ok(Html(format!(
+        include_str!("assets/index.html"),
+        cursor = cursor.await?,
+        zone = time_zone(),
+        preloads = preload_links()
+    )))
+}
+
+/// The zone that transcripts, filters and usage are in, for the page to write its own times in too.
+fn time_zone() -> String {
+    let zone = TimeZone::system();
+    let offset = || {
+        let minutes = zone.to_offset(Timestamp::now()).seconds() / 60;
+        format!("{}{:02}:{:02}", if minutes < 0 { '-' } else { '+' }, minutes.abs() / 60, minutes.abs() % 60)
+    };
+    zone.iana_name().map_or_else(offset, String::from)
 }
 
 /// The page for a request without the token. Its style is inline, because it cannot fetch any assets.

@@ -34,6 +34,9 @@ pub(super) struct Picked {
 pub(super) struct NextTurnChoice {
     model: Option<String>,
     host: Option<String>,
+    address: Option<String>,
+    /// The session's config file is gone, so that a switch, even an empty one, goes on with the global config.
+    is_config_gone: bool,
     agent: Option<String>,
     problem: Option<Explanation>,
     models: Vec<String>,
@@ -112,7 +115,11 @@ impl App {
         self.runs.refuse_if_busy(id)?;
         // The claim comes first, so that no other process changes the choice between reading and writing it.
         let mut session = self.store.resume(id)?;
-        let profile = self.selection_for_session(id)?.switched(&switch)?.profile()?;
+        let mut selection = self.selection_for_session(id)?;
+        if let Err(ConfigError::RememberedGone { .. }) = selection.profile() {
+            selection = self.selection_for_draft(&Picked::default())?;
+        }
+        let profile = selection.switched(&switch)?.profile()?;
         Ok(session.set_host_state(serde_json::json!(profile.choice))?)
     }
 
@@ -126,8 +133,24 @@ impl App {
         match selection.profile() {
             Ok(profile) => {
                 next.host = Some(host_and_port(&profile.model));
+                // A user's name, a password or a query may hold a key.
+                let url = &profile.model.base_url;
+                next.address = Some(format!(
+                    "{}://{}{}",
+                    url.scheme(),
+                    host_and_port(&profile.model),
+                    url.path().trim_end_matches('/')
+                ));
                 next.model = Some(profile.model.id);
                 next.agent = profile.choice.agent;
+            }
+            Err(error @ ConfigError::RememberedGone { .. }) => {
+                next = self
+                    .selection_for_draft(&Picked::default())
+                    .map(|usual| self.next_turn_choice(&usual))
+                    .unwrap_or_default();
+                next.is_config_gone = true;
+                next.problem = Some(Problem::from(error).hint("the Model button goes on without it").into());
             }
             Err(error) => next.problem = Some(Problem::from(error).into()),
         }

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use super::App;
+use super::presence::Missing;
 use super::progress::Run;
 use crate::config;
 use crate::model::id::{Cursor, SessionId};
@@ -44,6 +45,7 @@ struct LastSent {
     cursor: Option<Cursor>,
     live: Live,
     config_edited: Option<SystemTime>,
+    missing: Missing,
 }
 
 #[derive(Deserialize)]
@@ -65,8 +67,13 @@ pub(super) async fn listen(
         };
         std::thread::scope(|scope| {
             scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.sources.catch_up()));
-            let mut told =
-                LastSent { cursor: since, live: Live::default(), config_edited: app.config_edited() };
+            scope.spawn(|| repeat(CATCH_UP_EVERY, &mut || app.presence.look()));
+            let mut told = LastSent {
+                cursor: since,
+                live: Live::default(),
+                config_edited: app.config_edited(),
+                missing: Missing::new(),
+            };
             repeat(POLL_EVERY, &mut || {
                 if let Some(news) = told.news(&app) {
                     let _ =
@@ -82,13 +89,16 @@ impl LastSent {
     fn news(&mut self, app: &App) -> Option<Value> {
         // Read this before the changes, so that a turn that is seen as finished has all its items among them.
         let live = Live::of(app);
+        let missing = app.presence.missing();
         let mut changed = self.changes(app);
         if let Some(changed) = &mut changed {
             let held = live.held.keys().chain(self.live.held.keys());
             let taken_or_freed =
                 held.filter(|id| live.held.contains_key(*id) != self.live.held.contains_key(*id));
             changed.extend(taken_or_freed.cloned());
+            changed.extend(missing.symmetric_difference(&self.missing).map(|(id, _)| id.to_string()));
         }
+        self.missing = missing;
         if live == self.live && changed.as_ref().is_some_and(BTreeSet::is_empty) {
             return None;
         }

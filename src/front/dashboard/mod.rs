@@ -7,6 +7,7 @@ mod assets;
 mod choice;
 mod feed;
 mod guard;
+mod presence;
 mod progress;
 mod reply;
 mod runs;
@@ -20,6 +21,7 @@ use axum::http::StatusCode;
 use tokio_util::sync::CancellationToken;
 
 use self::guard::Guard;
+use self::presence::Presence;
 use self::reply::Refusal;
 use self::runs::Runs;
 use self::sources::Sources;
@@ -46,6 +48,7 @@ struct App {
     flags: Choice,
     runs: Runs,
     sources: Sources,
+    presence: Presence,
 }
 
 impl Dashboard {
@@ -64,7 +67,11 @@ impl Dashboard {
         let guard = Guard::new(listener.local_addr().map_err(taken)?.port());
         let runs = Runs::new(&store);
         let sources = Sources::new(&store);
-        Ok(Self { listener, guard, app: Arc::new(App { store, workspace, flags, runs, sources }) })
+        Ok(Self {
+            listener,
+            guard,
+            app: Arc::new(App { store, workspace, flags, runs, sources, presence: Presence::default() }),
+        })
     }
 
     /// The address to open, with the token in it.

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 
 use super::lock;
 use super::reply::Explanation;
-use crate::agent::{Client, Event, Host, Proposal, Report};
+use crate::agent::{Client, Event, Host, Proposal, Report, Work};
 use crate::front::problem::Problem;
 use crate::model::id::{self, NodeId, SessionId};
 use crate::store::Store;
@@ -19,7 +19,6 @@ use crate::transcript::spelled_out;
 /// How much of the end of a running command's output is shown.
 const OUTPUT_BYTES: usize = 4 << 10;
 const MAX_NOTICES: usize = 5;
-const WAITING: &str = "Waiting for the model";
 
 /// A session's latest turn, as the page is told of it.
 #[derive(Clone, Default, PartialEq, Serialize)]
@@ -67,6 +66,8 @@ struct PageClient {
     progress: Progress,
     store: Store,
     id: SessionId,
+    /// The activity while nothing else is known to be going on.
+    waiting: &'static str,
 }
 
 impl Run {
@@ -86,8 +87,10 @@ impl Progress {
         (Self(Arc::new(Mutex::new(State { started: Some(started), ..State::default() }))), start)
     }
 
-    pub(super) fn client(&self, store: &Store, id: SessionId) -> Box<dyn Client> {
-        Box::new(PageClient { progress: self.clone(), store: store.clone(), id })
+    pub(super) fn client(&self, store: &Store, id: SessionId, work: &Work) -> Box<dyn Client> {
+        let waiting =
+            if let Work::Shell(_) = work { "Running your command" } else { "Waiting for the model" };
+        Box::new(PageClient { progress: self.clone(), store: store.clone(), id, waiting })
     }
 
     pub(super) fn begin(&self, activity: &str) {
@@ -115,7 +118,7 @@ impl Progress {
 impl Host for PageClient {
     fn show(&self, event: Event) {
         if let Event::PromptSaved = event {
-            self.progress.begin(WAITING);
+            self.progress.begin(self.waiting);
             return;
         }
         let State { run, output, call, .. } = &mut *lock(&self.progress.0);
@@ -138,7 +141,7 @@ impl Host for PageClient {
             Event::ToolFinished { .. } => {
                 *output = Vec::new();
                 run.approval = None;
-                run.activity = WAITING.into();
+                run.activity = self.waiting.into();
             }
             Event::Activity(activity) => {
                 *output = Vec::new();

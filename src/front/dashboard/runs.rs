@@ -76,7 +76,8 @@ impl Runs {
             if let Work::Compact = work {
                 progress.begin("Compacting");
             }
-            worker.begin(work, flags, progress.client(&self.store, id));
+            let client = progress.client(&self.store, id, &work);
+            worker.begin(work, flags, client);
             *shown = progress;
         }
         start.recv().map_err(Problem::runtime)??;

@@ -2,8 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::labels;
 use super::screen::{BOLD, DIM, Screen, TOOL};
+use super::wrap;
 use crate::blame::{Annotation, CommitBlame, SessionShare};
 use crate::model::evidence::Evidence;
 use crate::store::{FileChange, PullRequest, SessionCommit};
@@ -116,7 +116,7 @@ pub(crate) fn commits(out: &mut impl Write, screen: &Screen, blame: &CommitBlame
             Evidence::PullRequest => "opened the pull request",
             Evidence::Guess => "a guess",
         };
-        let cost = share.cost_usd.map(|_| format!("  {}", labels::cost(&share.usage))).unwrap_or_default();
+        let cost = share.cost_usd.map(|_| format!("  {}", share.usage.cost_label())).unwrap_or_default();
         let (date, lines) = (human::local_date(share.created_at), human::count(share.lines, "line"));
         let about = printable_line(format!("{date}  {}  {lines}{cost}  {evidence}", share.source));
         writeln!(out, "{}  {}", screen.out.with(TOOL, &share.short_id), screen.out.with(DIM, about))?;
@@ -189,7 +189,7 @@ fn remark(out: &mut impl Write, screen: &Screen, label: &str, text: Option<&str>
 
 fn wrapped(screen: &Screen, text: &str) -> String {
     let text = printable_line(text::one_line(text, TEXT_CHARS));
-    textwrap::indent(&textwrap::fill(&text, screen.width().saturating_sub(2).max(20)), "  ")
+    wrap::filled(&format!("  {text}"), screen.width())
 }
 
 fn short(hash: &str) -> &str {

@@ -7,6 +7,7 @@ use crate::store::{SESSIONS_TOOL, Store};
 use crate::sys::{human, text};
 
 const MAX_REPLY_BYTES: u64 = 1 << 20;
+const SHORT_ID_CHARS: usize = 8;
 
 /// The reply to a search, read or recall that succeeded.
 pub(crate) struct Card(Value);
@@ -44,7 +45,7 @@ impl Card {
             let mark = if found["match"] == "some" { "  (partial match)" } else { "" };
             lines.push(format!(
                 "  {}  {}{mark}",
-                str_of(&found["short_id"]),
+                text::split_chars(str_of(&found["session"]), SHORT_ID_CHARS).0,
                 text::one_line(str_of(&found["title"]), 80)
             ));
             for excerpt in list(&found["excerpts"]) {
@@ -79,5 +80,6 @@ fn list(value: &Value) -> &[Value] {
 fn range(passage: &Value) -> String {
     let start = passage["start"].as_u64().unwrap_or(0);
     let end = start.saturating_add(str_of(&passage["text"]).chars().count() as u64);
-    format!("{}, characters {start} to {end} of {}", str_of(&passage["role"]), passage["total_chars"])
+    let total = passage["total_chars"].as_u64().unwrap_or(end);
+    format!("{}, characters {start} to {end} of {total}", str_of(&passage["role"]))
 }

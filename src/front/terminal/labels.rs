@@ -1,10 +1,10 @@
-//! A session's expiry and usage in a few words.
+//! A session's expiry, usage and branches in a few words.
 
 use jiff::Timestamp;
 
 use crate::model::usage::Usage;
-use crate::store::{Session, UsageTotal};
-use crate::sys::human::{grouped, span};
+use crate::store::Session;
+use crate::sys::human::{count, grouped, span};
 
 /// `pinned`, `never`, `in 7d`.
 pub(crate) fn expiry(session: &Session) -> String {
@@ -26,19 +26,9 @@ pub(crate) fn expiry_phrase(session: &Session) -> String {
     }
 }
 
-/// `$1.23`, with a `+` if some requests have no price or lack a count.
-pub(crate) fn cost(total: &UsageTotal) -> String {
-    let at_least = if total.is_complete() { "" } else { "+" };
-    match total.cost_usd() {
-        None => "unknown".to_owned(),
-        Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),
-        Some(usd) => format!("${usd:.2}{at_least}"),
-    }
-}
-
 /// `1,200 tokens in (800 cached), 35 out`, if any count is known.
 pub(crate) fn tokens(usage: Usage) -> Option<String> {
-    let known = |count: Option<u64>| count.map_or("unknown".to_owned(), grouped);
+    let known = |tokens: Option<u64>| tokens.map_or("unknown".to_owned(), grouped);
     let cached = usage
         .cached_tokens
         .filter(|&cached| cached > 0)
@@ -50,4 +40,12 @@ pub(crate) fn tokens(usage: Usage) -> Option<String> {
         known(usage.output_tokens)
     );
     (usage != Usage::default()).then_some(text)
+}
+
+/// Says how many turns are not on the active path, if any are, and where to see them.
+pub(crate) fn turns_off_path(turns: usize, session: &Session) -> Option<String> {
+    let verb = if turns == 1 { "is" } else { "are" };
+    (turns > 0).then(|| {
+        format!("{} {verb} on another branch: raw sessions tree {}", count(turns, "turn"), session.short_id)
+    })
 }

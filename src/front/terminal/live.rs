@@ -12,6 +12,7 @@ use super::cards::Card;
 use super::markdown::Markdown;
 use super::screen::{DIM, FAULT, MARK, Screen, TOOL};
 use super::transcript::drawn;
+use super::wrap::WordWrap;
 use crate::agent::tool::Stream;
 use crate::agent::{Event, Host, Proposal};
 use crate::config::ReasoningView;
@@ -31,6 +32,7 @@ pub(crate) struct Live<'a> {
     prints_answer: bool,
     cancel: &'a CancellationToken,
     answer: RefCell<Printable>,
+    wrap: RefCell<WordWrap>,
     /// The stream whose last line has not been ended.
     open_line: Cell<Option<Stream>>,
     is_thinking: Cell<bool>,
@@ -51,6 +53,7 @@ impl<'a> Live<'a> {
             prints_answer,
             cancel,
             answer: RefCell::default(),
+            wrap: RefCell::new(WordWrap::new(screen.width())),
             open_line: Cell::new(None),
             is_thinking: Cell::new(false),
             markdown: None,
@@ -81,8 +84,11 @@ impl<'a> Live<'a> {
 
     fn say(&self, text: &str) {
         let text = self.answer.borrow_mut().push(text);
-        let Some(markdown) = &self.markdown else { return self.write(Stream::Out, text.as_bytes()) };
-        self.write(Stream::Out, markdown.borrow_mut().push(&text).as_bytes());
+        if text.is_empty() {
+            return;
+        }
+        let styled = self.markdown.as_ref().map(|markdown| markdown.borrow_mut().push(&text));
+        self.write(Stream::Out, self.wrap.borrow_mut().push(styled.as_ref().unwrap_or(&text)).as_bytes());
         self.open_line.set((!text.ends_with('\n')).then_some(Stream::Out));
     }
 
@@ -113,8 +119,11 @@ impl<'a> Live<'a> {
     }
 
     fn end_line(&self) {
-        if let Some(markdown) = &self.markdown {
-            self.write(Stream::Out, markdown.borrow_mut().finish().as_bytes());
+        let held = self.markdown.as_ref().map(|markdown| markdown.borrow_mut().finish()).unwrap_or_default();
+        let mut wrap = self.wrap.borrow_mut();
+        let rest = wrap.push(&held) + &wrap.finish();
+        if !rest.is_empty() {
+            self.write(Stream::Out, rest.as_bytes());
         }
         if let Some(stream) = self.open_line.take() {
             self.write(stream, b"\n");

@@ -4,8 +4,9 @@ use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use comfy_table::{ContentArrangement, Row, Table};
+use comfy_table::Table;
 
+use super::wrap;
 use crate::config::{Color, Ui};
 use crate::front::problem::Problem;
 use crate::refresh::Refresh;
@@ -75,44 +76,6 @@ impl Screen {
         Ok(writeln!(out).and_then(|()| out.flush())?)
     }
 
-    /// Prints rows in columns under a header. A cell that does not fit the terminal is cut short.
-    pub(crate) fn table<const N: usize>(
-        &self,
-        header: [&str; N],
-        rows: impl IntoIterator<Item = [String; N]>,
-    ) -> Result<(), Problem> {
-        let names = Vec::from_iter(header.into_iter().filter(|name| !name.is_empty()));
-        let may_shrink = |name: &str| matches!(name, "TITLE" | "WORKSPACE" | "MODEL" | "SESSION" | "PROMPT");
-        self.columns(&names, rows.into_iter().map(Vec::from), may_shrink)
-    }
-
-    /// Like [`Self::table`], for columns that are known only at run time.
-    pub(crate) fn columns(
-        &self,
-        header: &[&str],
-        rows: impl IntoIterator<Item = Vec<String>>,
-        may_shrink: impl Fn(&str) -> bool,
-    ) -> Result<(), Problem> {
-        let mut table = Table::new();
-        table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-        table.set_truncation_indicator("…");
-        for cells in std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows) {
-            let mut row =
-                Row::from(cells.iter().take(header.len()).map(crate::sys::printable::printable_line));
-            row.max_height(1);
-            table.add_row(row);
-        }
-        for (column, name) in table.column_iter_mut().zip(header) {
-            column.set_padding((0, 2)).set_delimiter('\0');
-            if !may_shrink(name) {
-                column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
-            }
-        }
-        let text = table.trim_fmt();
-        let (header, rows) = text.split_once('\n').unwrap_or((&text, ""));
-        self.print(format!("{}\n{rows}", self.out.with(DIM, header)).trim_end())
-    }
-
     /// Prints names and values in two columns.
     pub(crate) fn facts(&self, facts: &[(&str, String)]) -> Result<(), Problem> {
         facts.iter().try_for_each(|(name, value)| {
@@ -122,11 +85,11 @@ impl Screen {
 
     /// Prints a status line on standard error. A failure to write it is ignored.
     pub(crate) fn status(&self, text: impl Display) {
-        self.aside(self.err.with(DIM, text));
+        self.aside(self.err.with(DIM, self.filled_for_errors(&text.to_string())));
     }
 
     pub(crate) fn warn(&self, text: impl Display) {
-        self.aside(format!("{} {}", self.err.with(MARK, "warning:"), printable(&text.to_string())));
+        self.labelled(MARK, "warning:", &text.to_string());
     }
 
     pub(crate) fn warn_of(&self, mut caught_up: Refresh) {
@@ -139,14 +102,24 @@ impl Screen {
         if problem.message.is_empty() {
             return;
         }
-        self.aside(format!("{} {}", self.err.with(FAULT, "error:"), printable(&problem.message)));
+        self.labelled(FAULT, "error:", &problem.message);
         if let Some(hint) = &problem.hint {
-            self.aside(format!(
-                "{} {}",
-                self.err.with(TOOL, "hint:"),
-                printable(hint).replace('\n', "\n      ")
-            ));
+            self.labelled(TOOL, "hint:", &hint.replace('\n', "\n      "));
         }
+    }
+
+    fn labelled(&self, style: Style, label: &str, text: &str) {
+        let lines = self.filled_for_errors(&format!("{label} {text}"));
+        self.aside(self.err.with(style, label) + &lines[label.len()..]);
+    }
+
+    /// `text` made printable, and broken between words to the width of standard output.
+    pub(crate) fn filled(&self, text: &str) -> String {
+        wrap::filled_around_commands(&printable(text), self.width())
+    }
+
+    fn filled_for_errors(&self, text: &str) -> String {
+        if io::stderr().is_terminal() { self.filled(text) } else { printable(text) }
     }
 
     /// Prints a line that is already painted on standard error.

@@ -6,6 +6,7 @@ use anstyle::Style;
 
 use super::cards::Card;
 use super::screen::{ADDED, BOLD, DIM, FAULT, MARK, MODEL, PERSON, Paint, REMOVED, Screen, TOOL};
+use super::wrap::{self, WordWrap};
 use crate::config::{Density, ReasoningView};
 use crate::front::problem::Problem;
 use crate::model::content::Content;
@@ -32,6 +33,8 @@ pub(crate) struct Transcript<'a> {
     pub(crate) session: SessionId,
     /// Long items are printed whole.
     pub(crate) full: bool,
+    /// The items are a delegated run's.
+    pub(crate) is_delegated: bool,
 }
 
 impl Transcript<'_> {
@@ -43,7 +46,7 @@ impl Transcript<'_> {
         writeln!(
             out,
             "{}  {}",
-            paint.with(style_of(entry.kind), printable_line(entry.speaker())),
+            paint.with(style_of(entry.kind), printable_line(entry.speaker_in(self.is_delegated))),
             paint.with(DIM, place)
         )?;
 
@@ -114,7 +117,7 @@ impl Transcript<'_> {
                 Some(line) => return self.remark(out, DIM, &line),
                 None => self.preview(out, kind, &notice::unwrapped(&text).trim().into())?,
             },
-            None if self.full => self.whole(out, content)?,
+            None if self.full => self.whole(out, kind, content)?,
             None => self.preview(out, kind, content)?,
         };
         match printed {
@@ -125,9 +128,22 @@ impl Transcript<'_> {
 
     /// Prints all of `content`. The outer error comes from writing to the terminal, and the inner one from
     /// the store.
-    fn whole(&self, out: &mut impl Write, content: &Content) -> Result<crate::Result<()>, Problem> {
+    fn whole(
+        &self,
+        out: &mut impl Write,
+        kind: Kind,
+        content: &Content,
+    ) -> Result<crate::Result<()>, Problem> {
         let mut safe = Printable::default();
+        let mut wrap = WordWrap::new(self.width_for(kind));
         let mut at_line_start = true;
+        let mut write = |text: &str| {
+            for line in text.split_inclusive('\n') {
+                write!(out, "{}{line}", if at_line_start && line != "\n" { INDENT } else { "" })?;
+                at_line_start = line.ends_with('\n');
+            }
+            std::io::Result::Ok(())
+        };
         let mut result = Ok(());
         for chunk in self.store.chunks(content) {
             let chunk = match chunk {
@@ -137,11 +153,9 @@ impl Transcript<'_> {
                     break;
                 }
             };
-            for line in safe.push(&String::from_utf8_lossy(&chunk)).split_inclusive('\n') {
-                write!(out, "{}{line}", if at_line_start && line != "\n" { INDENT } else { "" })?;
-                at_line_start = line.ends_with('\n');
-            }
+            write(&wrap.push(&safe.push(&String::from_utf8_lossy(&chunk))))?;
         }
+        write(&wrap.finish())?;
         if !at_line_start {
             writeln!(out)?;
         }
@@ -161,7 +175,7 @@ impl Transcript<'_> {
         };
         let shown: String = start.split_inclusive('\n').take(lines).collect();
         let text = if kind.is_result() { tidied(&shown) } else { shown.clone() };
-        for line in printable(&text).trim_end().lines() {
+        for line in wrap::filled(printable(&text).trim_end(), self.width_for(kind)).lines() {
             writeln!(out, "{}", format!("{INDENT}{line}").trim_end())?;
         }
         let more = content.chars() - shown.chars().count() as u64;
@@ -169,6 +183,16 @@ impl Transcript<'_> {
             self.remark(out, DIM, &format!("… {}", human::count(more, "more character")))?;
         }
         Ok(Ok(()))
+    }
+
+    /// The columns that an item's text is broken to. What a tool printed is left as it was laid out.
+    fn width_for(&self, kind: Kind) -> usize {
+        match self.screen.width() {
+            width if width < usize::MAX && !kind.is_call() && !kind.is_result() => {
+                width.saturating_sub(INDENT.len())
+            }
+            _ => usize::MAX,
+        }
     }
 
     /// How many lines a preview has.
@@ -182,7 +206,7 @@ impl Transcript<'_> {
     }
 
     fn remark(&self, out: &mut impl Write, style: Style, text: &str) -> Result<(), Problem> {
-        for line in printable(text).lines() {
+        for line in wrap::filled(&printable(text), self.width_for(Kind::Notice)).lines() {
             writeln!(out, "{INDENT}{}", self.screen.out.with(style, line))?;
         }
         Ok(())

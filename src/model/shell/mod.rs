@@ -2,12 +2,14 @@
 
 mod edits;
 mod printing;
+mod runs;
 mod sed;
 pub(super) mod syntax;
 
 use serde_json::Value;
 
 pub(crate) use self::edits::{edits, effects};
+pub(crate) use self::runs::{CommandLine, command_lines, exit_status, without_filters};
 use crate::sys::json;
 
 pub(crate) const COMMAND_FIELDS: [&str; 3] = ["command", "cmd", "CommandLine"];
@@ -55,7 +57,10 @@ pub(super) fn scripts(arguments: &[u8]) -> Vec<Script> {
         return scripts_in_javascript(&String::from_utf8_lossy(arguments));
     };
     let folder = FOLDER_FIELDS.iter().find_map(|name| fields[name].as_str()).unwrap_or_default().to_owned();
-    Vec::from_iter(command_in(&fields).map(|text| Script { text, folder }))
+    // Cline gives several commands in one call.
+    let listed = fields["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let texts = command_in(&fields).into_iter().chain(listed.map(String::from));
+    texts.map(|text| Script { text, folder: folder.clone() }).collect()
 }
 
 /// Codex's model may write a program that calls `exec_command({cmd: "…", workdir: "…"})`.

@@ -148,7 +148,7 @@ impl Store {
 }
 
 impl View<'_> {
-    fn commits_among(
+    pub(super) fn commits_among(
         &self,
         rows: (i64, i64),
         within: Within,
@@ -184,7 +184,11 @@ impl View<'_> {
         Ok(commits.into_iter().flatten().collect())
     }
 
-    fn pull_requests_among(&self, rows: (i64, i64), within: Within) -> Result<Vec<Recorded<PullRequest>>> {
+    pub(super) fn pull_requests_among(
+        &self,
+        rows: (i64, i64),
+        within: Within,
+    ) -> Result<Vec<Recorded<PullRequest>>> {
         let sql = format!(
             "SELECT item, url, branch, base, created_at, uid FROM ({PULL_REQUESTS}) CROSS JOIN items AS i ON i.id = item
              CROSS JOIN facts AS f ON f.id = item LEFT JOIN provenances AS p ON p.id = (item >> 24 << 24) + provenance

@@ -1,10 +1,13 @@
 //! Questions that the items' facts can answer: who changed a file, which turns a session has, and any SQL query.
 
 pub(super) mod changes;
+pub(super) mod commands;
 pub(super) mod commits;
 pub(super) mod delegation;
 pub(super) mod file_calls;
+pub(super) mod fixes;
 pub(super) mod grep;
+pub(super) mod log;
 pub(super) mod outline;
 pub(super) mod proposals;
 pub(super) mod reasons;

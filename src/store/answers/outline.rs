@@ -16,7 +16,7 @@ use crate::store::db::queries::Queries;
 use crate::store::read::history::Items;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::read::session::prompt_start;
-use crate::store::{Item, Store};
+use crate::store::{Excerpt, Item, Store};
 use crate::sys::text;
 
 const PROMPT_CHARS: usize = 200;
@@ -50,6 +50,8 @@ struct Turns {
     numbers: Vec<u32>,
     /// For each turn, the index of its prompt in `numbers`.
     prompts: Vec<usize>,
+    /// How many turns of the session are not on the active path.
+    elsewhere: usize,
 }
 
 impl Turns {
@@ -61,10 +63,11 @@ impl Turns {
         let mut prompts = Vec::from_iter(
             (0..numbers.len()).filter(|&at| typed.binary_search(&rows.key.row(numbers[at])).is_ok()),
         );
+        let elsewhere = typed.len().saturating_sub(prompts.len());
         if prompts.is_empty() {
             prompts.push(0);
         }
-        Ok(Self { nodes, numbers, prompts })
+        Ok(Self { nodes, numbers, prompts, elsewhere })
     }
 
     /// The indexes in `numbers` of the items of `turns`, or `None` if none of those turns exists.
@@ -82,6 +85,43 @@ impl Store {
         Ok(self.outline_of(id, 1..=usize::MAX)?.0)
     }
 
+    /// How many turns of a session are on other branches than its active path.
+    pub fn turns_off_path(&self, id: SessionId) -> Result<usize> {
+        // If each node but the leaf is the parent of one other, there is one path, and it need not be walked.
+        let is_one_path = "SELECT sum(id - ?1) - total(parent) = ?3 FROM nodes WHERE id BETWEEN ?1 AND ?2";
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let (first, last) = rows.key.rows().into_inner();
+            let (leaf, _) = rows.tip()?;
+            if view.value::<Option<bool>>(is_one_path, (first, last, leaf))? != Some(false) {
+                return Ok(0);
+            }
+            Ok(Turns::of(rows)?.elsewhere)
+        })
+    }
+
+    /// For each excerpt of a session, the number of its turn, unless it is on another branch. What a delegated run did
+    /// belongs to the turn that was under way.
+    pub(crate) fn turns_of_excerpts(
+        &self,
+        id: SessionId,
+        excerpts: &[Excerpt],
+    ) -> Result<Vec<Option<usize>>> {
+        self.view(|view| {
+            let rows = view.rows(id)?;
+            let Turns { numbers, prompts, .. } = Turns::of(rows)?;
+            let turn_of = |excerpt: &Excerpt| {
+                let item = match excerpt.delegated_run {
+                    Some(_) => rows.last_typed_by(excerpt.created_at.into())?,
+                    None => Some(excerpt.anchor.item),
+                };
+                let place = numbers.iter().position(|&number| Some(number) == item);
+                Ok(place.map(|place| prompts.partition_point(|&prompt| prompt <= place).max(1)))
+            };
+            excerpts.iter().map(turn_of).collect()
+        })
+    }
+
     /// The turns among `wanted` that exist, and how many turns the session has in all.
     pub(crate) fn outline_of(
         &self,
@@ -91,16 +131,16 @@ impl Store {
         self.outline_where(id, |_| wanted)
     }
 
-    /// Like [`Self::outline_of`], for `count` turns around the item at `anchor`, or else for the last `count` turns.
+    /// Like [`Self::outline_of`], for `count` turns around the item with this number, or else for the last `count` turns.
     pub(crate) fn outline_around(
         &self,
         id: SessionId,
-        anchor: Option<Anchor>,
+        item: Option<u32>,
         count: usize,
     ) -> Result<(Vec<TurnOutline>, usize)> {
         self.outline_where(id, |Turns { numbers, prompts, .. }| {
             // An item on another branch is not on the path, so the item with the nearest number stands in for it.
-            let place = anchor.map_or(numbers.len(), |Anchor { item, .. }| {
+            let place = item.map_or(numbers.len(), |item| {
                 let nearest = numbers.iter().enumerate().min_by_key(|(_, number)| number.abs_diff(item));
                 nearest.map_or(0, |(place, _)| place)
             });

@@ -15,7 +15,7 @@ use crate::store::read::session::prompt_start;
 use crate::store::{Item, Store};
 
 /// How many prompts such as "go on" are looked past.
-const MAX_GO_AHEADS: usize = 20;
+pub(super) const MAX_GO_AHEADS: usize = 20;
 /// What an agent said more items than this before a call is hardly its reason.
 const REASON_ITEMS: usize = 40;
 
@@ -130,7 +130,7 @@ impl Store {
     }
 
     /// The last prompt up to item `last` that asks for something, and the last of all if that only says to go on.
-    fn request(&self, rows: Rows, last: Option<u32>) -> Result<(String, Option<String>)> {
+    pub(super) fn request(&self, rows: Rows, last: Option<u32>) -> Result<(String, Option<String>)> {
         let mut go_ahead = None;
         let mut next = last;
         for _ in 0..=MAX_GO_AHEADS {
@@ -172,7 +172,7 @@ impl Store {
         Ok(thought)
     }
 
-    fn start_of(&self, message: &Message) -> Option<String> {
+    pub(super) fn start_of(&self, message: &Message) -> Option<String> {
         prompt_start(message, self.chunks(&message.content))
     }
 }

@@ -1,7 +1,9 @@
 //! Totals of the ledger, with what they cost.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
+use jiff::ToSpan;
 use jiff::tz::TimeZone;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -12,11 +14,12 @@ use crate::model::id::SessionId;
 use crate::model::prices::{Prices, Rate, Rates};
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
+use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::query::condition::Condition;
 use crate::store::view::View;
-use crate::store::{Filter, Store};
+use crate::store::{Filter, Scope, Store};
 
 /// How to group the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,6 +38,10 @@ pub enum UsageBy {
     Session,
     /// By the agent that made the request, such as `raw` or `codex`.
     Source,
+    /// By week, which is named by the date of its Monday.
+    Week,
+    /// By Git repository, with its worktrees and submodules. Outside Git, by directory.
+    Repository,
 }
 
 /// Which requests to total, and how.
@@ -48,6 +55,8 @@ pub struct UsageQuery {
     pub only: Filter,
     /// The prices that take the place of list prices.
     pub prices: Prices,
+    /// Only the requests that were made in this scope around this workspace.
+    pub within: Option<(Scope, Workspace)>,
 }
 
 /// The sum of some requests.
@@ -73,7 +82,7 @@ pub struct UsageTotal {
 
 /// What some requests have in common, with their price. The ledger keeps its sums by account.
 struct Account {
-    workspace: String,
+    workspace: PathBuf,
     source: String,
     model: String,
     rate: Rate,
@@ -82,7 +91,7 @@ struct Account {
 impl UsageQuery {
     /// A query for the whole ledger, at list prices.
     pub fn new(by: UsageBy) -> Self {
-        Self { by, only: Filter::default(), prices: Prices::default() }
+        Self { by, only: Filter::default(), prices: Prices::default(), within: None }
     }
 }
 
@@ -95,6 +104,16 @@ impl UsageTotal {
     /// Whether [`Self::cost_usd`] is all that the requests cost. If not, it is the least that they did.
     pub fn is_complete(&self) -> bool {
         self.unpriced_models.is_empty() && self.unknown_requests + self.underpriced_requests == 0
+    }
+
+    /// `$1.23`, with a `+` if some requests have no price or lack a count.
+    pub(crate) fn cost_label(&self) -> String {
+        let at_least = if self.is_complete() { "" } else { "+" };
+        match self.cost_usd() {
+            None => "unknown".to_owned(),
+            Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),
+            Some(usd) => format!("${usd:.2}{at_least}"),
+        }
     }
 
     fn of(sum: &Sum, account: &Account) -> Self {
@@ -152,11 +171,17 @@ impl Store {
     /// Calls `add` with each sum that is asked for, its quarter of an hour, and the name of its group.
     fn each_total(
         &self,
-        UsageQuery { by, only, prices }: &UsageQuery,
+        UsageQuery { by, only, prices, within }: &UsageQuery,
         mut add: impl FnMut(Millis, &str, &UsageTotal),
     ) -> Result<()> {
         self.view(|view| {
-            let accounts = view.accounts(only, prices)?;
+            let mut accounts = view.accounts(only, prices)?;
+            let needs_repositories = within.is_some() || *by == UsageBy::Repository;
+            let places =
+                if needs_repositories { view.workspaces_of(&accounts)? } else { FxHashMap::default() };
+            if let Some((scope, here)) = within {
+                accounts.retain(|_, account| scope.includes(here, &places[&account.workspace]));
+            }
             // A request has a time, a source and a model of its own. The rest of the filter is about its session.
             let of_session = Filter {
                 since: None,
@@ -178,9 +203,10 @@ impl Store {
                     return;
                 }
                 let name = match by {
-                    UsageBy::Day | UsageBy::Month => dates.name(sum.quarter),
+                    UsageBy::Day | UsageBy::Week | UsageBy::Month => dates.name(sum.quarter),
                     UsageBy::Model => &account.model,
-                    UsageBy::Workspace => &account.workspace,
+                    UsageBy::Workspace => &account.workspace.to_string_lossy(),
+                    UsageBy::Repository => &places[&account.workspace].project().to_string_lossy(),
                     UsageBy::Session => root.map_or("none", String::as_str),
                     UsageBy::Source => &account.source,
                 };
@@ -224,12 +250,26 @@ impl View<'_> {
         }
         let sql = "SELECT key, workspace, source, model, service_tier FROM usage_accounts";
         let accounts = condition.select(self, sql, "", |row| {
-            let workspace = columns::path_from(row.get(1)?).display().to_string();
+            let workspace = columns::path_from(row.get(1)?);
             let model: String = row.get(3)?;
             let rate = rates.of(model.clone(), row.get(4)?).clone();
             Ok((row.get(0)?, Account { workspace, source: row.get(2)?, model, rate }))
         })?;
         Ok(accounts.into_iter().collect())
+    }
+
+    /// The workspace at each account's folder. Its sessions still know the repository of a worktree that is gone.
+    fn workspaces_of(&self, accounts: &FxHashMap<i64, Account>) -> Result<FxHashMap<PathBuf, Workspace>> {
+        let sql =
+            "SELECT workspace, worktree, repository FROM sessions WHERE workspace = ? AND stage = 'listed'
+                   ORDER BY last_activity_at DESC LIMIT 1";
+        let mut workspaces = FxHashMap::default();
+        for path in BTreeSet::from_iter(accounts.values().map(|account| &account.workspace)) {
+            let saved = self.first(sql, [columns::path_bytes(path)], |row| columns::workspace_at(row, 0))?;
+            let in_git = saved.filter(|workspace| workspace.repository().is_some());
+            workspaces.insert(path.clone(), in_git.unwrap_or_else(|| Workspace::recorded(path)));
+        }
+        Ok(workspaces)
     }
 
     /// For each session that passes `filter`, and each of its runs, the id of that session.
@@ -253,30 +293,31 @@ fn group<'a, T: Default>(groups: &'a mut BTreeMap<String, T>, name: &str) -> &'a
     groups.entry(name.to_owned()).or_default()
 }
 
-/// Names the day or month that a quarter of an hour is in. It remembers the last name, as quarters mostly come in
+/// Names the day, week or month that a quarter of an hour is in. It remembers the last name, as quarters mostly come in
 /// order.
 struct Dates {
     /// The system's time zone. Looking it up is slow, so that waits until it is needed.
     zone: Option<TimeZone>,
-    format: &'static str,
+    by: UsageBy,
     last: Option<jiff::civil::Date>,
     name: String,
 }
 
 impl Dates {
     fn new(by: UsageBy) -> Self {
-        Self {
-            zone: None,
-            format: if by == UsageBy::Month { "%Y-%m" } else { "%F" },
-            last: None,
-            name: String::new(),
-        }
+        Self { zone: None, by, last: None, name: String::new() }
     }
 
     fn name(&mut self, quarter: Millis) -> &str {
         let date = self.zone.get_or_insert_with(TimeZone::system).to_datetime(quarter.into()).date();
         if self.last.replace(date) != Some(date) {
-            self.name = date.strftime(self.format).to_string();
+            self.name = match self.by {
+                UsageBy::Month => date.strftime("%Y-%m").to_string(),
+                UsageBy::Week => {
+                    date.saturating_sub(date.weekday().to_monday_zero_offset().days()).to_string()
+                }
+                _ => date.to_string(),
+            };
         }
         &self.name
     }

@@ -84,6 +84,12 @@ impl Store {
         Ok(Cursor(Position::Feed { store, change }))
     }
 
+    /// A number that changes whenever an item that the session had is rewritten or moved, as by a redaction.
+    pub(crate) fn revision(&self, id: SessionId) -> Result<i64> {
+        let sql = "SELECT coalesce(max(revised), 0) FROM facts WHERE id BETWEEN ? AND ?";
+        self.view(|view| view.value(sql, view.key(id)?.rows().into_inner()))
+    }
+
     /// The sessions that are open for writing, each with its writer's process id if that is known. Claims are not in
     /// the feed.
     pub(crate) fn holders(&self) -> Result<Vec<(SessionId, Option<u32>)>> {

@@ -1,16 +1,16 @@
 //! Turning what a person typed into one session.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::list::ListQuery;
 use super::session::SHORT_ID_CHARS;
 use crate::model::error::{Error, Result};
-use crate::model::id::{IdPrefix, SessionId};
+use crate::model::id::{Anchor, IdPrefix, SessionId, item_number};
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
-use crate::store::Store;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
+use crate::store::{Scope, Store};
 
 /// The most matches that an [`Error::Ambiguous`] lists.
 const MATCHES_SHOWN: usize = 10;
@@ -18,10 +18,13 @@ const MATCHES_SHOWN: usize = 10;
 impl Store {
     /// The one session that `prefix` names, looking in `workspace` first and then everywhere.
     ///
-    /// `last` names the user's own latest session of `workspace`, passing over any in which nothing was said.
+    /// `last` names the user's own latest session of `workspace`, passing over any in which nothing was said. If that
+    /// has none, it looks in the rest of its Git worktree, or outside Git in the folders above, short of the home folder.
     pub fn resolve(&self, prefix: &IdPrefix, workspace: &Workspace) -> Result<SessionId> {
         if prefix.is_last() {
-            return self.latest(workspace)?.ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
+            return self
+                .nearest_latest(workspace)?
+                .ok_or(Error::NoSessionHere { workspace: workspace.path.clone() });
         }
 
         let mut matches = Vec::new();
@@ -99,12 +102,37 @@ impl Store {
         })
     }
 
-    /// The user's latest session in `workspace`.
+    /// The anchor of the item that `name` stands for in session `id`. It is an anchor, or only an item's number.
+    pub fn resolve_item(&self, id: SessionId, name: &str) -> Result<Anchor> {
+        let Some(number) = item_number(name.trim()) else { return name.trim().parse() };
+        let anchor = self.view(|view| view.rows(id)?.anchor_of(Some(number)))?;
+        anchor.ok_or(Error::UnknownItem { id, name: number.to_string() })
+    }
+
+    fn nearest_latest(&self, workspace: &Workspace) -> Result<Option<SessionId>> {
+        if let Some(id) = self.latest(workspace, Scope::Directory)? {
+            return Ok(Some(id));
+        }
+        if workspace.worktree().is_some() {
+            return self.latest(workspace, Scope::Worktree);
+        }
+        // The home folder and those above it hold many projects, so their sessions are not about this one.
+        let home = Workspace::dotfiles_worktree().unwrap_or(Path::new("/"));
+        for above in workspace.path().ancestors().skip(1).take_while(|above| !home.starts_with(above)) {
+            if let Some(id) = self.latest(&Workspace::recorded(above), Scope::Directory)? {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The user's latest session in `scope` around `workspace`.
     ///
     /// Other agents leave a session behind for a mere `/clear`, so a session in which nothing was said is the last
     /// choice.
-    fn latest(&self, workspace: &Workspace) -> Result<Option<SessionId>> {
-        let mut query = ListQuery { workspace: Some(workspace.clone()), limit: 1, ..ListQuery::default() };
+    fn latest(&self, workspace: &Workspace, scope: Scope) -> Result<Option<SessionId>> {
+        let mut query =
+            ListQuery { workspace: Some(workspace.clone()), scope, limit: 1, ..ListQuery::default() };
         let mut silent = None;
         loop {
             // No title is shown here, so the list need not wait for a search for secrets.

@@ -242,7 +242,7 @@ pub(in crate::store) fn prompt_start(message: &Message, mut chunks: Chunks) -> O
 
 /// The heading of a plan or another Markdown document that a prompt consists of, as in "Implement the following plan:
 /// # Plan: Add a cache ## Context". The prompt has been put on one line, so the heading is taken to end at the next.
-fn heading_of(prompt: &str) -> Option<&str> {
+pub(in crate::store) fn heading_of(prompt: &str) -> Option<&str> {
     let document = match prompt.split_once(": # ") {
         Some((words, plan))
             if words.len() <= DERIVED_TITLE_CHARS && words.to_lowercase().ends_with("plan") =>

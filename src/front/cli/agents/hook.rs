@@ -1,4 +1,4 @@
-//! How each agent is made to run `raw end-of-turn`.
+//! How each agent is made to run `raw end-of-turn`, and `raw start-of-session` if that is wanted.
 
 use std::path::{Path, PathBuf};
 
@@ -10,28 +10,72 @@ use super::launch::{self, Launch};
 use super::settings::{self, Settings};
 use crate::front::problem::Problem;
 
-const COMMAND: &str = "end-of-turn";
-/// Keeps the hook silent and successful even after raw has been uninstalled.
-const SHELL_ENDING: &str = ">/dev/null 2>&1 || true";
-/// What stands in the plugins' source for the words of the command.
-const PLUGIN_COMMAND: &str = r#"["raw", "end-of-turn"]"#;
+/// One of raw's hooks.
+#[derive(Clone, Copy)]
+enum Hook {
+    EndOfTurn,
+    StartOfSession(Agent),
+}
 
-/// The changes that add raw's hook, or remove it if `launch` is `None`.
-pub(in crate::front::cli) fn plan(agent: Agent, launch: Option<&Launch>) -> Result<Vec<Change>, Problem> {
+/// The changes that add raw's hooks, or remove them if `launch` is `None`. With no `brief`, the hook that gives one
+/// stays as it is.
+pub(in crate::front::cli) fn plan(
+    agent: Agent,
+    launch: Option<&Launch>,
+    brief: Option<bool>,
+) -> Result<Vec<Change>, Problem> {
     let folder = agent.folder()?;
+    let mut changes = end_of_turn(agent, &folder, launch)?;
+    let mut start = start_of_session(agent, &folder, launch)?;
+    if !brief.unwrap_or(start.before.is_some()) {
+        start.after = None;
+    }
+    changes.push(start);
+    Ok(changes)
+}
+
+fn end_of_turn(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Result<Vec<Change>, Problem> {
+    let hook = Hook::EndOfTurn;
     match agent {
         Agent::ClaudeCode | Agent::Gemini | Agent::Qwen => {
             let path = folder.join("settings.json");
-            events(agent).iter().map(|event| on_event(&path, event, launch.map(group))).collect()
+            events(agent)
+                .iter()
+                .map(|event| hook.on_event(&path, event, launch.map(|it| hook.group(it))))
+                .collect()
         }
-        Agent::Codex => for_codex(&folder, launch),
+        Agent::Codex => for_codex(folder, launch),
         Agent::Cursor => for_cursor(folder.join("hooks.json"), launch),
         Agent::Pi => {
-            Ok(vec![plugin(folder.join("extensions/raw.js"), include_str!("plugins/pi.js"), launch)?])
+            Ok(vec![hook.plugin(folder.join("extensions/raw.js"), include_str!("plugins/pi.js"), launch)?])
         }
-        Agent::Opencode => {
-            Ok(vec![plugin(folder.join("plugins/raw.js"), include_str!("plugins/opencode.js"), launch)?])
+        Agent::Opencode => Ok(vec![hook.plugin(
+            folder.join("plugins/raw.js"),
+            include_str!("plugins/opencode.js"),
+            launch,
+        )?]),
+    }
+}
+
+fn start_of_session(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Result<Change, Problem> {
+    let hook = Hook::StartOfSession(agent);
+    let group = launch.map(|launch| hook.group(launch));
+    match agent {
+        Agent::ClaudeCode | Agent::Gemini | Agent::Qwen => {
+            hook.on_event(&folder.join("settings.json"), "SessionStart", group)
         }
+        Agent::Codex => hook.on_event(&folder.join("hooks.json"), "SessionStart", group),
+        Agent::Cursor => {
+            hook.on_event(&folder.join("hooks.json"), "sessionStart", launch.map(|it| hook.alone(it)))
+        }
+        Agent::Pi => {
+            hook.plugin(folder.join("extensions/raw-brief.js"), include_str!("plugins/pi-brief.js"), launch)
+        }
+        Agent::Opencode => hook.plugin(
+            folder.join("plugins/raw-brief.js"),
+            include_str!("plugins/opencode-brief.js"),
+            launch,
+        ),
     }
 }
 
@@ -55,7 +99,9 @@ pub(in crate::front::cli) fn can_lose_history(agent: Agent) -> Result<bool, Prob
         || settings["general"]["sessionRetention"]["enabled"] == false;
     let runs_hooks = settings["disableAllHooks"] != true && settings["hooksConfig"]["enabled"] != false;
     let hooks = settings["hooks"][events(agent)[0]].as_array().into_iter().flatten();
-    let has_hook = hooks.filter_map(program_of).any(|program| Path::new(&program).exists());
+    let has_hook = hooks
+        .filter_map(|entry| Hook::EndOfTurn.program_of(entry))
+        .any(|program| Path::new(&program).exists());
     Ok(!(keeps_history || runs_hooks && has_hook))
 }
 
@@ -64,66 +110,103 @@ fn events(agent: Agent) -> [&'static str; 2] {
     [if agent == Agent::Gemini { "AfterAgent" } else { "Stop" }, "SessionEnd"]
 }
 
-fn words(launch: &Launch) -> [&str; 6] {
-    [&launch.program, COMMAND, "--state-home", &launch.state_home, "--config-home", &launch.config_home]
-}
-
-fn shell_command(launch: &Launch) -> String {
-    // Quoting fails only for a NUL, which no path holds.
-    format!("{} {SHELL_ENDING}", shlex::try_join(words(launch)).unwrap_or_default())
-}
-
-fn group(launch: &Launch) -> Value {
-    json!({ "hooks": [{ "type": "command", "command": shell_command(launch) }] })
-}
-
-/// The program of an entry that runs raw's hook and nothing else.
-fn program_of(entry: &Value) -> Option<String> {
-    let hook = match entry["hooks"].as_array().map(Vec::as_slice) {
-        Some([only]) => only,
-        _ => entry,
-    };
-    match shlex::split(hook["command"].as_str()?)?.as_slice() {
-        [program, command, ..] if launch::is_raw(program) && command == COMMAND => Some(program.clone()),
-        _ => None,
-    }
-}
-
-fn on_event(path: &Path, event: &'static str, after: Option<Value>) -> Result<Change, Problem> {
-    let keys = vec!["hooks", event];
-    let before = Settings::read(path)?.elements(&keys)?.into_iter().find(|entry| program_of(entry).is_some());
-    Ok(Change { path: path.to_owned(), place: Place::Element(keys), before, after })
-}
-
 /// Codex runs its `notify` program unasked, but has room for only one. Its hooks need the user's approval.
 fn for_codex(folder: &Path, launch: Option<&Launch>) -> Result<Vec<Change>, Problem> {
+    let hook = Hook::EndOfTurn;
     let path = folder.join("config.toml");
     let keys = vec!["notify"];
     let before = Settings::read(&path)?.value(&keys)?;
-    let is_ours = |words: &Value| words[0].as_str().is_some_and(launch::is_raw) && words[1] == COMMAND;
+    let is_ours = |words: &Value| words[0].as_str().is_some_and(launch::is_raw) && words[1] == hook.command();
     let hooks = folder.join("hooks.json");
     if !before.as_ref().is_none_or(is_ours) {
-        return Ok(vec![on_event(&hooks, "Stop", launch.map(group))?]);
+        return Ok(vec![hook.on_event(&hooks, "Stop", launch.map(|launch| hook.group(launch)))?]);
     }
-    let after = launch.map(|launch| json!(words(launch)));
-    Ok(vec![Change { path, place: Place::Value(keys), before, after }, on_event(&hooks, "Stop", None)?])
+    let after = launch.map(|launch| json!(hook.words(launch)));
+    Ok(vec![Change { path, place: Place::Value(keys), before, after }, hook.on_event(&hooks, "Stop", None)?])
 }
 
 fn for_cursor(path: PathBuf, launch: Option<&Launch>) -> Result<Vec<Change>, Problem> {
-    let hook = on_event(&path, "stop", launch.map(|launch| json!({ "command": shell_command(launch) })))?;
+    let hook = Hook::EndOfTurn.on_event(&path, "stop", launch.map(|launch| Hook::EndOfTurn.alone(launch)))?;
     let keys = vec!["version"];
     let before = Settings::read(&path)?.value(&keys)?;
     let after = before.clone().or(launch.map(|_| json!(1)));
     Ok(vec![Change { path, place: Place::Value(keys), before, after }, hook])
 }
 
-/// A plugin counts as raw's if it starts with the same line as `source`.
-fn plugin(path: PathBuf, source: &str, launch: Option<&Launch>) -> Result<Change, Problem> {
-    let before = Some(settings::text_of(&path)?).filter(|text| !text.is_empty());
-    if before.as_ref().is_some_and(|text| text.lines().next() != source.lines().next()) {
-        return Err(Problem::runtime(format!("{} is another plugin that is named raw", path.display()))
-            .hint("rename or remove it; nothing was changed"));
+impl Hook {
+    fn command(self) -> &'static str {
+        match self {
+            Self::EndOfTurn => "end-of-turn",
+            Self::StartOfSession(_) => "start-of-session",
+        }
     }
-    let after = launch.map(|launch| source.replace(PLUGIN_COMMAND, &json!(words(launch)).to_string()));
-    Ok(Change { path, place: Place::File, before: before.map(Value::from), after: after.map(Value::from) })
+
+    fn words(self, launch: &Launch) -> Vec<String> {
+        let Launch { program, state_home, config_home } = launch;
+        let mut words = Vec::from(
+            [program, self.command(), "--state-home", state_home, "--config-home", config_home]
+                .map(String::from),
+        );
+        if let Self::StartOfSession(agent) = self {
+            words.push(agent.name());
+        }
+        words
+    }
+
+    /// Its ending keeps the hook quiet and successful even after raw has been uninstalled.
+    fn shell_command(self, launch: &Launch) -> String {
+        let silenced = match self {
+            Self::EndOfTurn => ">/dev/null 2>&1",
+            Self::StartOfSession(_) => "2>/dev/null",
+        };
+        // Quoting fails only for a NUL, which no path holds.
+        let words = shlex::try_join(self.words(launch).iter().map(String::as_str)).unwrap_or_default();
+        format!("{words} {silenced} || true")
+    }
+
+    fn group(self, launch: &Launch) -> Value {
+        json!({ "hooks": [{ "type": "command", "command": self.shell_command(launch) }] })
+    }
+
+    fn alone(self, launch: &Launch) -> Value {
+        json!({ "command": self.shell_command(launch) })
+    }
+
+    /// The program of an entry that runs this hook and nothing else.
+    fn program_of(self, entry: &Value) -> Option<String> {
+        let hook = match entry["hooks"].as_array().map(Vec::as_slice) {
+            Some([only]) => only,
+            _ => entry,
+        };
+        match shlex::split(hook["command"].as_str()?)?.as_slice() {
+            [program, command, ..] if launch::is_raw(program) && command == self.command() => {
+                Some(program.clone())
+            }
+            _ => None,
+        }
+    }
+
+    fn on_event(self, path: &Path, event: &'static str, after: Option<Value>) -> Result<Change, Problem> {
+        let keys = vec!["hooks", event];
+        let before =
+            Settings::read(path)?.elements(&keys)?.into_iter().find(|entry| self.program_of(entry).is_some());
+        Ok(Change { path: path.to_owned(), place: Place::Element(keys), before, after })
+    }
+
+    /// A plugin counts as raw's if it starts with the same line as `source`.
+    fn plugin(self, path: PathBuf, source: &str, launch: Option<&Launch>) -> Result<Change, Problem> {
+        let before = Some(settings::text_of(&path)?).filter(|text| !text.is_empty());
+        if before.as_ref().is_some_and(|text| text.lines().next() != source.lines().next()) {
+            return Err(Problem::runtime(format!("{} is another plugin that is named raw", path.display()))
+                .hint("rename or remove it; nothing was changed"));
+        }
+        let placeholder = format!(r#"["raw", "{}"]"#, self.command());
+        let after = launch.map(|launch| source.replace(&placeholder, &json!(self.words(launch)).to_string()));
+        Ok(Change {
+            path,
+            place: Place::File,
+            before: before.map(Value::from),
+            after: after.map(Value::from),
+        })
+    }
 }

@@ -6,6 +6,7 @@ use crate::config;
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
 use crate::store::Store;
+use crate::sys::paths;
 
 /// How to start this program on this store, from any folder and with any environment.
 pub(in crate::front::cli) struct Launch {
@@ -14,6 +15,24 @@ pub(in crate::front::cli) struct Launch {
     pub(super) state_home: String,
     /// The value for `XDG_CONFIG_HOME`.
     pub(super) config_home: String,
+}
+
+// A hook is given these, as an agent may not pass the variables on.
+#[derive(clap::Args)]
+pub(in crate::front::cli) struct Homes {
+    /// The value for XDG_STATE_HOME
+    #[arg(long, value_name = "FOLDER")]
+    state_home: Option<PathBuf>,
+    /// The value for XDG_CONFIG_HOME
+    #[arg(long, value_name = "FOLDER")]
+    config_home: Option<PathBuf>,
+}
+
+impl Homes {
+    pub(in crate::front::cli) fn variables(self) -> Vec<(&'static str, PathBuf)> {
+        let folders = [("XDG_STATE_HOME", self.state_home), ("XDG_CONFIG_HOME", self.config_home)];
+        folders.into_iter().filter_map(|(name, folder)| Some((name, folder?))).collect()
+    }
 }
 
 impl Launch {
@@ -27,19 +46,14 @@ impl Launch {
         };
         let program = std::env::current_exe().on("find", Path::new("this program"))?;
         // Prefer a link on the PATH: a package manager keeps it working after an upgrade moves the binary.
-        let link = on_path("raw").find(|link| link.canonicalize().is_ok_and(|target| target == program));
+        let link =
+            paths::on_path("raw").find(|link| link.canonicalize().is_ok_and(|target| target == program));
         Ok(Self {
             program: text(Some(&link.unwrap_or(program)))?,
             state_home: text(Store::default_folder()?.parent())?,
             config_home: text(config::global_path()?.ancestors().nth(2))?,
         })
     }
-}
-
-/// The paths at which a program of this `name` would be found.
-pub(super) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
-    let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
-    folders.into_iter().filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name))
 }
 
 /// Whether `program` is any installation of raw, including this one under whatever name it has.

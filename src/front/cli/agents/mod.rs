@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use crate::config::{self, ConfigError};
+use crate::sys::paths;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Agent {
@@ -43,7 +44,7 @@ impl Agent {
             _ => self.name(),
         };
         self.folder().is_ok_and(|folder| folder.is_dir())
-            || launch::on_path(&program).any(|path| path.is_file())
+            || paths::on_path(&program).any(|path| path.is_file())
     }
 
     /// The folder of the agent's user-wide config.

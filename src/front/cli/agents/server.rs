@@ -10,20 +10,13 @@ use super::launch::{self, Launch};
 use super::settings::Settings;
 use crate::config::{self, ConfigError};
 use crate::front::problem::Problem;
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(in crate::front::cli) enum ServedScope {
-    /// Sessions of the Git repository that the server starts in (outside Git, of that folder)
-    Repo,
-    /// Sessions of every folder that is not excluded
-    All,
-}
+use crate::store::Scope;
 
 /// The change that adds raw's server, or removes it if `launch` is `None`. With no `scope`, an earlier one is kept.
 pub(in crate::front::cli) fn plan(
     agent: Agent,
     launch: Option<&Launch>,
-    scope: Option<ServedScope>,
+    scope: Option<Scope>,
 ) -> Result<Change, Problem> {
     let path = config_path(agent)?;
     let keys = vec![table_of_servers(agent), "raw"];
@@ -62,7 +55,7 @@ fn table_of_servers(agent: Agent) -> &'static str {
 }
 
 /// The server entry for this agent's config. Fields that the user added to an `earlier` entry are kept.
-fn entry(agent: Agent, launch: &Launch, scope: Option<ServedScope>, earlier: Option<Value>) -> Value {
+fn entry(agent: Agent, launch: &Launch, scope: Option<Scope>, earlier: Option<Value>) -> Value {
     let mut entry = earlier.unwrap_or_else(|| match agent {
         Agent::ClaudeCode => json!({ "type": "stdio", "command": "", "args": ["mcp"] }),
         Agent::Opencode => json!({ "type": "local", "command": ["", "mcp"] }),
@@ -82,12 +75,14 @@ fn entry(agent: Agent, launch: &Launch, scope: Option<ServedScope>, earlier: Opt
     entry
 }
 
-fn set_scope(words: &mut Vec<Value>, scope: ServedScope) {
+fn set_scope(words: &mut Vec<Value>, scope: Scope) {
     if let Some(option) = words.iter().position(|word| word == "--scope") {
         words.drain(option..words.len().min(option + 2));
     }
-    words.retain(|word| !word.as_str().is_some_and(|word| word.starts_with("--scope=")));
-    if scope == ServedScope::All {
+    words.retain(|word| {
+        !word.as_str().is_some_and(|word| word.starts_with("--scope=") || matches!(word, "--all" | "--repo"))
+    });
+    if scope == Scope::All {
         words.extend([json!("--scope"), json!("all")]);
     }
 }

@@ -13,7 +13,7 @@ use crate::store::Attachment;
 pub(super) struct Args {
     #[arg(help = super::ID_HELP)]
     id: String,
-    /// The item's anchor, such as 34-6811a53a, or the attachment's name. `show` prints both
+    /// The item's anchor, such as 34-6811a53a, its number, or an attachment's name. `show` prints them
     anchor: String,
 }
 
@@ -31,7 +31,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             content
         }
         None => {
-            let item = store.item(id, args.anchor.parse()?)?;
+            let item = store.item(id, store.resolve_item(id, &args.anchor)?)?;
             if json {
                 // Check that all the content can be read, so that an error does not leave half a document
                 // printed.

@@ -19,26 +19,10 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
     // too.
     let pulled = store.pulled_sessions()?;
     let is_kept = |session: &Session| session.pinned || pulled.contains(&session.id);
-    if !json && orphaned.is_empty() {
-        screen.status("Every session's directory is still there.");
-    } else if !json {
-        let row = |session: &Session| {
-            let fate = match (is_kept(session), session.pinned) {
-                (false, _) => "to delete",
-                (true, true) => "kept: pinned",
-                (true, false) => "kept: pulled",
-            };
-            [
-                session.short_id.clone(),
-                fate.to_owned(),
-                session.title.clone(),
-                session.workspace.path().display().to_string(),
-            ]
-        };
-        screen.table(["ID", "FATE", "TITLE", "WORKSPACE"], orphaned.iter().map(row))?;
-    }
-
     let (kept, mut to_delete): (Vec<_>, Vec<_>) = orphaned.into_iter().partition(is_kept);
+    if !json {
+        describe(&kept, &to_delete, context)?;
+    }
     let question = format!(
         "Delete {} whose directory is gone? (`raw sessions move` follows one that moved.)",
         human::count(to_delete.len(), "session")
@@ -51,4 +35,27 @@ pub(super) fn run(consent: Consent, context: &Context, json: bool) -> Result<(),
         screen.json(&serde_json::json!({ "deleted": deleted, "kept": kept.iter().map(|session| session.id).collect::<Vec<_>>() }))?;
     }
     result
+}
+
+/// Lists the sessions to delete. Those that stay are only counted.
+fn describe(
+    kept: &[Session],
+    to_delete: &[Session],
+    Context { screen, .. }: &Context,
+) -> Result<(), Problem> {
+    if !to_delete.is_empty() {
+        let row = |session: &Session| {
+            [session.short_id.clone(), session.title.clone(), session.workspace.label().to_string()]
+        };
+        screen.table(["TO DELETE", "TITLE", "WORKSPACE"], to_delete.iter().map(row))?;
+    } else if kept.is_empty() {
+        screen.status("Every session's directory is still there.");
+    }
+    let pinned = kept.iter().filter(|session| session.pinned).count();
+    for (sessions, kind) in [(pinned, "pinned session"), (kept.len() - pinned, "pulled session")] {
+        if sessions > 0 {
+            screen.status(format!("Kept {} whose directory is gone.", human::count(sessions, kind)));
+        }
+    }
+    Ok(())
 }

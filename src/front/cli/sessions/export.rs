@@ -11,6 +11,7 @@ use super::originals;
 use crate::export::{self, Format, Part};
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
 use crate::front::terminal::leaving::warn_of_secrets;
@@ -32,15 +33,12 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Each session's id, the start of it, or `last`. Without one, the filters choose the sessions
-    #[arg(value_name = "ID")]
+    /// Each session's id, the start of it, or `last`. Without one, the scope and the filters choose the sessions, by default
+    /// among those of this directory
+    #[arg(value_name = "ID", conflicts_with = "reach")]
     ids: Vec<String>,
-    /// Choose among the sessions of every folder, and not only of this one
-    #[arg(long, conflicts_with = "ids")]
-    all: bool,
-    /// Choose among the sessions of this whole Git repository
-    #[arg(long, conflicts_with_all = ["ids", "all"])]
-    repo: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// The file to write, - for standard output, or a folder for several sessions [default: in the store's exports
     /// folder]
     #[arg(long, short, value_name = "PATH")]
@@ -144,15 +142,15 @@ fn chosen(args: &Args, context: &Context) -> Result<Vec<Session>, Problem> {
         }
         return Ok(sessions);
     }
-    if !has_filters && !args.all && !args.repo {
+    if !has_filters && args.scope.given().is_none() {
         return Err(Problem::usage("no session is chosen")
             .hint("give an id, `last`, --repo, --all, or a filter such as --since"));
     }
     context.screen.warn_of(Refresh::new(&context.store).everything());
     context.catch_up();
     let mut query = ListQuery {
-        workspace: (!args.all).then(|| context.workspace.clone()),
-        scope: if args.repo { Scope::Repo } else { Scope::Directory },
+        workspace: Some(context.workspace.clone()),
+        scope: args.scope.given().unwrap_or(Scope::Directory),
         only: args.filters.resolve(&context.workspace, None)?,
         limit: PAGE,
         ..ListQuery::default()

@@ -80,7 +80,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let is_summary = args.count || args.sessions_with_matches;
     let lines_beside = |side: Option<usize>| if is_summary { 0 } else { side.unwrap_or(args.context) };
     let query = GrepQuery {
-        scope: args.place.scope,
+        scope: args.place.scope(),
         only: args.place.filter(&context.workspace)?,
         fixed: args.fixed_strings,
         ignore_case: args.ignore_case,

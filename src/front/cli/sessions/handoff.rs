@@ -1,11 +1,8 @@
 //! `raw sessions handoff`
 
-use std::os::unix::process::CommandExt;
-use std::process::Command;
-
+use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde_json::json;
 
-use crate::agent::Failure;
 use crate::export::brief;
 use crate::front::cli::context::Context;
 use crate::front::handoff::{destinations, target_named};
@@ -14,7 +11,7 @@ use crate::front::resume;
 use crate::front::terminal::folder;
 use crate::front::terminal::leaving::{announce, warn_of_secrets};
 use crate::handoff;
-use crate::import::formats::writing::HandoffError;
+use crate::model::id::short_agent_name;
 use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
@@ -29,7 +26,7 @@ pub(super) struct Args {
     #[arg(help = super::ID_HELP)]
     id: String,
     /// The agent to continue in, or `markdown` to print a brief that any tool can read
-    #[arg(long, value_name = "AGENT", value_parser = clap::builder::PossibleValuesParser::new(destinations()))]
+    #[arg(long, value_name = "AGENT", value_parser = PossibleValuesParser::new(destinations().into_iter().map(with_aliases)))]
     to: String,
     /// Hand off the path that ends at this node instead of the active path. `tree` lists the nodes
     #[arg(long)]
@@ -40,6 +37,11 @@ pub(super) struct Args {
     /// Also start the agent, instead of only printing its command
     #[arg(long, conflicts_with = "json")]
     run: bool,
+}
+
+fn with_aliases(name: String) -> PossibleValue {
+    let short = short_agent_name(&name).to_owned();
+    PossibleValue::new(name).aliases([format!("{short}-cli"), short])
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
@@ -76,13 +78,5 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     announce(screen, &handed);
     screen.print(printable_line(command))?;
-    if args.run
-        && let Some((program, arguments)) = handed.resumable.command.split_first()
-    {
-        let folder = session.workspace.path();
-        // `exec` returns only if the program could not be started.
-        let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
-        return Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into());
-    }
-    Ok(())
+    if args.run { resume::start(&handed.resumable, &session) } else { Ok(()) }
 }

@@ -19,13 +19,14 @@ for new history.
 
 Examples:
   raw sessions import                    Import from every agent's usual place
+  raw sessions import claude             Import from one agent's usual places
   raw sessions import ~/.codex/sessions  Import from one folder
   raw sessions import - --source bot     Import ATIF or OpenAI JSONL from standard input";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Transcripts, exports, backups, folders of them, or - for standard input [default: each agent's usual place]
+    /// Transcripts, exports, backups, folders of them, an agent's name, or - for standard input [default: each agent's usual place]
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Count what would be imported, without changing anything
@@ -47,7 +48,8 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let session = super::parsed(&args.session)?;
-    let Args { mut paths, source, force, dry_run, .. } = args;
+    let Args { paths, source, force, dry_run, .. } = args;
+    let mut paths = paths.into_iter().map(places_named_by).collect::<Result<Vec<_>, _>>()?.concat();
     let input = if paths.iter().any(|path| path == Path::new("-")) { Some(saved_input()?) } else { None };
     if let Some((_, copy)) = &input {
         paths.iter_mut().filter(|path| *path == Path::new("-")).for_each(|path| path.clone_from(copy));
@@ -70,6 +72,18 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return super::watch::run(context, json);
     }
     if report.failed.is_empty() { Ok(()) } else { Err(Problem::silent(RUNTIME)) }
+}
+
+/// `path` itself, unless no file has that name and an agent has.
+fn places_named_by(path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
+    match path.to_str().filter(|_| !path.exists()).and_then(import::usual_places_of) {
+        None => Ok(vec![path]),
+        Some(places) if places.is_empty() => {
+            Err(Problem::runtime(format!("{} has no history in its usual places", path.display()))
+                .hint("name the folder that has it"))
+        }
+        Some(places) => Ok(places),
+    }
 }
 
 /// Copies standard input to a file, because an importer may read it more than once. The folder goes when it is dropped.

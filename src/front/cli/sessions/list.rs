@@ -1,36 +1,35 @@
 //! `raw sessions list`
 
 use std::num::NonZeroUsize;
-use std::path::Path;
 
 use serde_json::json;
 
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::{MOVED_FOLDER, Problem, quoted};
 use crate::front::terminal::labels;
 use crate::import::find::places;
+use crate::model::id::short_agent_name;
 use crate::model::workspace::Workspace;
 use crate::store::Scope;
 use crate::store::{ListQuery, Session};
 use crate::sys::human;
 
-/// In a terminal narrower than this, a workspace is shown by its name instead of its path.
-const MIN_COLUMNS_FOR_PATHS: usize = 110;
+/// In a terminal narrower than this, the other columns make room for the title.
+const MIN_WIDE_COLUMNS: usize = 110;
 
 pub(super) const EXAMPLES: &str = "\
+With no scope, it lists the sessions of this directory.
+
 Examples:
   raw sessions list --all --since yesterday  List the recent sessions of every folder
   raw sessions list --repo --source codex    List this repository's Codex sessions";
 
 #[derive(clap::Args, Default, PartialEq)]
 pub(super) struct Args {
-    /// List the sessions of every folder
-    #[arg(long, visible_alias = "all-projects")]
-    all: bool,
-    /// List the sessions of this whole Git repository, with its linked worktrees
-    #[arg(long, conflicts_with = "all")]
-    repo: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Only sessions with TEXT in their id, title, workspace, or first or last prompt
     #[arg(long, value_name = "TEXT")]
     search: Option<String>,
@@ -44,14 +43,15 @@ pub(super) struct Args {
     filters: FilterArgs,
 }
 
-pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), Problem> {
+pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     context.catch_up();
     let Context { store, screen, workspace, .. } = context;
     // A session in any folder may have touched the file, so `--file` implies `--all`.
-    args.all |= args.filters.file.is_some() && !args.repo;
+    let scope =
+        args.scope.given().unwrap_or(if args.filters.file.is_some() { Scope::All } else { Scope::Directory });
     let page = store.list(&ListQuery {
-        workspace: (!args.all).then(|| workspace.clone()),
-        scope: if args.repo { Scope::Repo } else { Scope::Directory },
+        workspace: Some(workspace.clone()),
+        scope,
         text: args.search.clone(),
         only: args.filters.resolve(workspace, None)?,
         before: super::parsed(&args.before)?,
@@ -69,58 +69,62 @@ pub(super) fn run(mut args: Args, context: &Context, json: bool) -> Result<(), P
         return screen.json(&document);
     }
     if page.sessions.is_empty() {
-        screen.status(why_empty(&args, context)?);
+        screen.status(why_empty(&args, scope, context)?);
         return Ok(());
     }
 
+    let is_narrow = screen.width() < MIN_WIDE_COLUMNS;
+    let some_expire = page.sessions.iter().any(|session| session.expires_at.is_some());
     let header = [
         "ID",
         "ACTIVE",
         "AGENT",
-        "TURNS",
+        if is_narrow { "" } else { "TURNS" },
         "TITLE",
-        "EXPIRES",
-        if args.all || args.repo { "WORKSPACE" } else { "" },
+        if is_narrow && !some_expire { "" } else { "EXPIRES" },
+        if scope == Scope::Directory { "" } else { "WORKSPACE" },
     ];
-    let is_narrow = screen.width() < MIN_COLUMNS_FOR_PATHS;
     screen.table(
         header,
-        page.sessions.iter().map(|session| row(session, gone.contains_key(&session.id), is_narrow)),
+        page.sessions.iter().map(|session| row(session, gone.contains_key(&session.id), screen.width())),
     )?;
     if gone.values().any(|source| source.is_kept) {
         screen.status("To put back a transcript that is gone: raw sessions restore ID");
     }
     if let Some(cursor) = page.next_cursor {
-        let all = if args.all {
-            " --all"
-        } else if args.repo {
-            " --repo"
-        } else {
-            ""
-        };
+        let scope = args.scope.as_option();
         let search = args.search.map(|text| format!(" --search={}", quoted(&text))).unwrap_or_default();
         let limit = args.limit.map(|limit| format!(" --limit {limit}")).unwrap_or_default();
         let filters = super::as_options(&args.filters);
-        screen.status(format!("more: raw sessions{all}{search}{filters}{limit} --before {cursor}"));
+        screen.status(format!("more: raw sessions{scope}{search}{filters}{limit} --before {cursor}"));
     }
     Ok(())
 }
 
-fn row(session: &Session, is_gone: bool, is_narrow: bool) -> [String; 7] {
+fn row(session: &Session, is_gone: bool, width: usize) -> [String; 7] {
+    let is_narrow = width < MIN_WIDE_COLUMNS;
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
-    let name = session.workspace.path().file_name().filter(|_| is_narrow);
-    let place = name.map_or(session.workspace.label(), |name| Path::new(name).display()).to_string();
+    let place = match session.workspace.path().file_name() {
+        Some(name) if is_narrow => name.display().to_string(),
+        _ if width < usize::MAX => human::folder(session.workspace.path()),
+        _ => session.workspace.label().to_string(),
+    };
     let whose = session.owner.as_ref().map(|owner| format!("{owner}'s ")).unwrap_or_default();
-    let agent = whose + session.agent() + if is_gone { " (gone)" } else { "" };
+    let name = if is_narrow { short_agent_name(session.agent()) } else { session.agent() };
+    let agent = whose + name + if is_gone { " (gone)" } else { "" };
     let turns = human::grouped(session.turns.into());
     [session.short_id.clone(), active, agent, turns, session.title.clone(), labels::expiry(session), place]
 }
 
-fn why_empty(args: &Args, Context { store, workspace, .. }: &Context) -> Result<String, Problem> {
+fn why_empty(
+    args: &Args,
+    scope: Scope,
+    Context { store, workspace, .. }: &Context,
+) -> Result<String, Problem> {
     if args.filters != FilterArgs::default() {
         return Ok(format!(
             "No session matches{}",
-            if args.all { "." } else { " here; --all looks everywhere." }
+            if scope == Scope::All { "." } else { " here; --all looks everywhere." }
         ));
     }
     let workspaces = store.workspaces()?;

@@ -6,6 +6,7 @@ mod browse;
 mod cat;
 mod checkout;
 mod cleanup;
+mod commands;
 mod delete;
 mod embed;
 mod exclude;
@@ -16,6 +17,7 @@ mod grep;
 mod handoff;
 pub(super) mod import;
 mod list;
+mod log;
 mod move_sessions;
 mod notes;
 mod originals;
@@ -46,6 +48,8 @@ use super::context::Context;
 use crate::filters::FilterArgs;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::screen::Screen;
+use crate::model::workspace::Workspace;
+use crate::store::Scope;
 
 /// The help of an argument that names one session.
 const ID_HELP: &str = "The session: its id, the start of its id, or `last` for the latest in this folder";
@@ -59,7 +63,8 @@ session in this folder.
 
 Examples:
   raw sessions import                         Import other agents' history and keep it current
-  raw sessions search --scope all flaky test  Search every project
+  raw sessions log --since monday             See what was done this week
+  raw sessions search --all flaky test        Search every project
   raw sessions show last                      Read the latest session in this folder
   raw sessions blame src/main.rs:42           See which prompt led to that line
   raw sessions usage --by month               See what each month cost
@@ -87,6 +92,10 @@ enum Command {
     /// List the sessions of this folder, latest first (the default command)
     #[command(after_help = list::EXAMPLES)]
     List(list::Args),
+    /// Print what was done, by day and repository
+    Log(log::Args),
+    /// List the shell commands that were run, ready to paste, or what fixed an error
+    Commands(commands::Args),
     /// Browse, read and delete sessions in a full-screen list
     Browse,
     /// Print a session's history, a page at a time
@@ -203,6 +212,8 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         Command::Browse => browse::run(context),
         Command::Vacuum => vacuum::run(context, json),
         Command::List(args) => list::run(args, context, json),
+        Command::Log(args) => log::run(args, context, json),
+        Command::Commands(args) => commands::run(args, context, json),
         Command::Show(args) => show::run(args, context, json),
         Command::Cat(args) => cat::run(args, context, json),
         Command::Search(args) => search::run(args, context, json),
@@ -231,6 +242,11 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     }?;
     context.sweep();
     Ok(())
+}
+
+/// The scope of a report with no option for it: everything, unless it asks for a branch. Many repositories have a `main`.
+fn usual_scope(filters: &FilterArgs, here: &Workspace) -> Scope {
+    if filters.branch.is_some() && here.repository().is_some() { Scope::Repo } else { Scope::All }
 }
 
 /// Formats `filters` as command-line options, each after a space.

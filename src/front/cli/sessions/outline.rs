@@ -2,6 +2,7 @@
 
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
+use crate::front::terminal::labels;
 use crate::refresh::Purpose;
 use crate::store::TurnOutline;
 use crate::sys::human;
@@ -16,8 +17,11 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let screen = context.screen;
     let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let turns = context.store.outline(session.id)?;
+    let turns_off_path = context.store.turns_off_path(session.id)?;
     if json {
-        return screen.json(&serde_json::json!({ "session": session.id, "turns": turns }));
+        return screen.json(
+            &serde_json::json!({ "session": session.id, "turns": turns, "turns_off_path": turns_off_path }),
+        );
     }
     let row = |TurnOutline { turn, created_at, prompt, tool_calls, files, .. }| {
         [
@@ -29,6 +33,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         ]
     };
     screen.table(["TURN", "BEGAN", "CALLS", "FILES", "PROMPT"], turns.into_iter().map(row))?;
+    if let Some(line) = labels::turns_off_path(turns_off_path, &session) {
+        screen.status(line);
+    }
     screen.status(format!(
         "Read some with: raw sessions export {} --turns 1-2 --format md -o -",
         session.short_id

@@ -18,7 +18,7 @@ Examples:
 pub(super) struct Args {
     #[arg(help = super::ID_HELP)]
     id: String,
-    /// The item's anchor, such as 34-6811a53a, as `show` and `search` print it
+    /// The item's anchor, such as 34-6811a53a, as `show` and `search` print it, or only its number
     anchor: String,
     /// Number of characters to skip
     #[arg(long, value_name = "N", default_value = "0")]
@@ -33,7 +33,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let session = context.caught_up_session(&args.id, Purpose::Read)?;
     let passage = context.store.read(
         session.id,
-        args.anchor.parse()?,
+        context.store.resolve_item(session.id, &args.anchor)?,
         args.start,
         args.chars.map_or(READ_CHARS, Into::into),
     )?;

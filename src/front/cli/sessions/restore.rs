@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::originals::why_none;
 use crate::front::cli::context::{Context, name_of};
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::{Problem, RUNTIME};
 use crate::front::resume::{self, Offer};
 use crate::import::{self, RestoreError, Restored};
@@ -24,11 +25,13 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    #[arg(help = super::IDS_HELP, value_name = "ID", required_unless_present = "missing")]
+    #[arg(help = super::IDS_HELP, value_name = "ID", required_unless_present = "missing", conflicts_with = "reach")]
     ids: Vec<String>,
-    /// Restore every session whose transcript is gone
+    /// Restore every session whose transcript is gone, in every folder unless a scope is given
     #[arg(long, conflicts_with = "ids")]
     missing: bool,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Do not ask for confirmation before --missing
     #[arg(long, short)]
     yes: bool,
@@ -37,7 +40,7 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     context.catch_up();
     let Context { store, screen, .. } = context;
-    let sessions = if args.missing { missing(args.yes, context)? } else { context.sessions(&args.ids)? };
+    let sessions = if args.missing { missing(&args, context)? } else { context.sessions(&args.ids)? };
 
     let mut done = Vec::new();
     let mut failed = Vec::new();
@@ -78,8 +81,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 }
 
 /// The sessions whose transcripts are gone and can be restored, if the user agrees.
-fn missing(yes: bool, Context { store, screen, .. }: &Context) -> Result<Vec<Session>, Problem> {
-    let gone = store.sessions_with_gone_source()?;
+fn missing(args: &Args, Context { store, screen, workspace, .. }: &Context) -> Result<Vec<Session>, Problem> {
+    let yes = args.yes;
+    let mut gone = store.sessions_with_gone_source()?;
+    if let Some(scope) = args.scope.given() {
+        gone.retain(|(session, _)| scope.includes(workspace, &session.workspace));
+    }
     let sessions =
         Vec::from_iter(gone.into_iter().filter(|(_, source)| source.is_kept).map(|(session, _)| session));
     if sessions.is_empty() {

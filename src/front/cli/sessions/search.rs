@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::num::NonZeroUsize;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-
 use crate::blame;
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::hits;
 use crate::import::find::places;
@@ -16,7 +15,8 @@ use crate::store::{Filter, Scope, SearchQuery};
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
-The best session comes first. Double quotes within the words ask for a phrase.
+The best session comes first. Double quotes within the words ask for a phrase. With no scope, it
+searches this repository.
 
 Examples:
   raw search why does the login redirect loop         Search this repository's sessions
@@ -48,10 +48,8 @@ pub(super) struct Args {
 // These options say which items `search` and `grep` look at. Clap would take a doc comment for those commands' own.
 #[derive(clap::Args)]
 pub(super) struct Place {
-    /// Where to search: this Git repository with its linked worktrees, only this worktree, or all sessions
-    #[arg(long, default_value = "repo", value_parser = PossibleValuesParser::new(["repo", "worktree", "all"])
-        .try_map(|name| serde_json::from_value::<Scope>(name.into())))]
-    pub(super) scope: Scope,
+    #[command(flatten)]
+    scope: ScopeArgs,
     #[command(flatten)]
     filters: FilterArgs,
     /// Search only messages with this role: user, assistant, tool, tool_call, tool_result, tool_error,
@@ -61,6 +59,10 @@ pub(super) struct Place {
 }
 
 impl Place {
+    pub(super) fn scope(&self) -> Scope {
+        self.scope.given().unwrap_or(Scope::Repo)
+    }
+
     pub(super) fn filter(&self, workspace: &Workspace) -> Result<Filter, Problem> {
         Ok(self.filters.resolve(workspace, self.role.as_deref())?)
     }
@@ -71,7 +73,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Context { store, screen, workspace, .. } = context;
     let Args { words, limit, offset, exact, context: around, place } = args;
     let only = place.filter(workspace)?;
-    let Place { scope, filters, role } = place;
+    let scope = place.scope();
+    let Place { scope: scope_args, filters, role } = place;
     let query = SearchQuery {
         scope,
         only,
@@ -96,7 +99,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     for correction in &page.corrections {
         screen.status(hits::correction(correction));
     }
-    let elsewhere = if scope == Scope::All { "" } else { " here; --scope all looks everywhere" };
+    let elsewhere = if scope == Scope::All { "" } else { " here; --all looks everywhere" };
     if page.total_sessions == 0 {
         screen.status(format!("Nothing matches{elsewhere}."));
     } else if page.sessions.is_empty() {
@@ -107,14 +110,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     {
         screen.status(hint);
     }
-    let scope = serde_json::json!(scope);
-    let scope = scope.as_str().unwrap_or_default();
+    let scope = scope_args.as_option();
     let words = quoted(&query.words);
     let exact = if exact { " --exact" } else { "" };
     let around = if around > 0 { format!(" --context {around}") } else { String::new() };
     let filters =
         super::as_options(&filters) + &role.map(|role| format!(" --role={role}")).unwrap_or_default();
-    let command = format!("raw sessions search --scope {scope}{exact}{around}{filters} --limit {limit}");
+    let command = format!("raw sessions search{scope}{exact}{around}{filters} --limit {limit}");
     if let Some(next) = page.next_offset {
         let left = human::count(page.total_sessions - next, "more session");
         screen.status(format!("{left}: {command} --offset {next} -- {words}"));

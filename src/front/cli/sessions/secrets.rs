@@ -6,13 +6,15 @@ use serde_json::json;
 
 use super::redact;
 use crate::front::cli::context::Context;
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::Problem;
 use crate::store::Finding;
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
 A finding is stored text that looks like a key or a password. FINDING is its id in the list. With no
-FINDING, --redact and --dismiss ask about each finding in turn.
+FINDING, --redact and --dismiss ask about each finding in turn. With no scope, the whole store is
+searched.
 
 Examples:
   raw sessions secrets           List the findings
@@ -22,8 +24,10 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
     /// Look only in this session: its id, the start of its id, or `last`
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", conflicts_with = "reach")]
     session: Option<String>,
+    #[command(flatten)]
+    scope: ScopeArgs,
     /// Permanently replace these findings, everywhere in the store
     #[arg(long, value_name = "FINDING", num_args = 0..)]
     redact: Option<Vec<String>>,
@@ -39,7 +43,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     context.catch_up();
     let Context { store, screen, .. } = context;
     let session = args.session.map(|typed| context.resolve(&typed)).transpose()?;
-    let findings = store.findings(session, screen.progress("searching").reporter())?;
+    let mut findings = store.findings(session, screen.progress("searching").reporter())?;
+    if let Some(scope) = args.scope.given() {
+        let is_in_scope = |id| store.is_in_scope(store.root_of(id)?, scope, &context.workspace);
+        // A finding whose session cannot be looked up is better shown than hidden.
+        findings.retain(|finding| is_in_scope(finding.session).unwrap_or(true));
+    }
     let requested = args.redact.as_ref().or(args.dismiss.as_ref());
     // With no ids and no findings there is nothing to ask about, so the empty list is printed.
     let Some(ids) = requested.filter(|ids| !ids.is_empty() || !findings.is_empty()) else {

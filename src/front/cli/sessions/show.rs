@@ -46,7 +46,7 @@ pub(super) struct Args {
     /// Print the path that ends at this node instead of the active path. `tree` lists the nodes
     #[arg(long)]
     node: Option<String>,
-    /// Start at the item with this anchor, as `search` prints it
+    /// Start at the item with this anchor, as `search` prints it, or with this number
     #[arg(long, value_name = "ANCHOR", conflicts_with_all = ["before", "node"])]
     at: Option<String>,
     /// Print long items in full instead of shortening them
@@ -56,20 +56,23 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    let query = HistoryQuery {
+    let mut query = HistoryQuery {
         node: super::parsed(&args.node)?,
         before: super::parsed(&args.before)?,
-        at: super::parsed(&args.at)?,
+        at: None,
         limit: args.limit.into(),
     };
     let mut session = context.caught_up_session(&args.id, Purpose::Read)?;
-    if let Some(anchor) = query.at {
+    if let Some(name) = &args.at {
+        let anchor = store.resolve_item(session.id, name)?;
+        query.at = Some(anchor);
         session = store.session(store.holder(session.id, anchor)?)?;
     }
     let page = store.history(session.id, &query)?;
     let children = store.children(session.id)?;
     let attachments = store.attachments(session.id)?;
     let (commits, pull_requests) = (store.commits(session.id)?, store.pull_requests(session.id)?);
+    let turns_off_path = store.turns_off_path(session.id)?;
     let offers = resume::offers(store, &session, Some(context.workspace.path()));
     let source_gone =
         store.gone_sources([session.id])?.remove(&session.id).filter(|_| session.owner.is_none());
@@ -91,6 +94,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             pull_requests,
             resume: offers,
             source_gone,
+            turns_off_path,
         });
     }
 
@@ -100,10 +104,16 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     writeln!(
         out,
         "{}\n{}\n",
-        screen.out.with(BOLD, printable_line(&session.title)),
+        screen.out.with(BOLD, screen.filled(&printable_line(&session.title))),
         screen.out.with(DIM, about)
     )?;
-    let transcript = Transcript { screen: *screen, store, session: session.id, full: args.full };
+    let transcript = Transcript {
+        screen: *screen,
+        store,
+        session: session.id,
+        full: args.full,
+        is_delegated: session.parent.is_some(),
+    };
     page.items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
     let runs = children.iter().map(|child| {
         let state = json!(child.run_state);
@@ -133,11 +143,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     for line in runs
         .chain(files)
         .chain(blame::made_by_session(&commits, &pull_requests))
+        .chain(labels::turns_off_path(turns_off_path, &session))
         .chain(parent)
         .chain(gone)
         .chain(resumes)
     {
-        writeln!(out, "{}", screen.out.with(DIM, printable_line(line)))?;
+        writeln!(out, "{}", screen.out.with(DIM, screen.filled(&printable_line(line))))?;
     }
     let limit = if args.limit == DEFAULT_LIMIT { String::new() } else { format!(" --limit {}", query.limit) };
     let command =
@@ -165,6 +176,7 @@ struct Document<'a> {
     resume: Vec<Offer>,
     #[serde(skip_serializing_if = "Option::is_none")]
     source_gone: Option<GoneSource>,
+    turns_off_path: usize,
 }
 
 #[derive(Serialize)]

@@ -19,6 +19,8 @@ Views (times are UTC; in the rows of a delegated run, `session` is the run's roo
                 source, model, branch, text
   tool_calls    session, delegated_run, anchor, number, created_at, source,
                 model, branch, tool, failed, arguments, output
+  commands      session, delegated_run, anchor, created_at, source, branch,
+                command, folder, failed, exit_status
   file_changes  session, delegated_run, anchor, created_at, source, tool,
                 workspace, path
   commits       session, delegated_run, anchor, created_at, source, workspace,

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::sync_problem::EXAMPLE;
 use crate::config::Config;
 use crate::front::cli::context::{Context, name_of};
+use crate::front::cli::scope::RepoOrAll;
 use crate::front::problem::{Problem, RUNTIME};
 use crate::front::terminal::progress::Progress;
 use crate::front::terminal::screen::Screen;
@@ -30,9 +31,8 @@ pub(super) struct Args {
     /// A PostgreSQL URL, or a name under sync.remotes in the config [default: the config's remote, if it has
     /// only one]
     remote: Option<String>,
-    /// Sync the sessions of every repository, not only this one
-    #[arg(long)]
-    all: bool,
+    #[command(flatten)]
+    scope: RepoOrAll,
     /// Only push: send sessions to the remote
     #[arg(long)]
     push: bool,
@@ -56,7 +56,7 @@ pub(super) struct Args {
     #[arg(long, short)]
     yes: bool,
     /// Create the remote's tables without syncing. For a team, run this once as the database's owner
-    #[arg(long, conflicts_with_all = ["all", "push", "pull", "from", "team", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["reach", "push", "pull", "from", "team", "dry_run"])]
     set_up: bool,
 }
 
@@ -79,7 +79,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return if json { screen.json(&serde_json::json!({ "remote": remote })) } else { Ok(()) };
     }
     context.catch_up();
-    let Args { all, from, team, dry_run, .. } = args;
+    let Args { from, team, dry_run, .. } = args;
+    let all = args.scope.is_all();
     let originals = args.originals || Config::global()?.sync.originals;
     let push = args.push || !args.pull;
     let pull = args.pull || !args.push;

@@ -6,14 +6,17 @@ use serde_json::{Value, json};
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::cli::price_list;
+use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::Problem;
-use crate::front::terminal::labels;
-use crate::store::{Session, UsageBy, UsageQuery, UsageTotal};
+use crate::store::{Scope, Session, UsageBy, UsageQuery, UsageTotal};
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
+With no scope, every folder counts, but --branch means a branch of this repository.
+
 Examples:
   raw usage --by month                       Report the cost of each month
+  raw usage --repo --by week                 Report this repository's cost for each week
   raw usage --by model --since \"this month\"  Report this month's cost for each model";
 
 #[derive(clap::Args)]
@@ -26,16 +29,22 @@ pub(super) struct Args {
     #[arg(long, value_name = "FROM", num_args = 0..=1, require_equals = true, default_missing_value = price_list::URL)]
     refresh_prices: Option<String>,
     #[command(flatten)]
+    scope: ScopeArgs,
+    #[command(flatten)]
     filters: FilterArgs,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum By {
     Day,
+    Week,
     Month,
     Model,
+    #[value(alias = "agent")]
     Source,
     Workspace,
+    #[value(alias = "repo")]
+    Repository,
     Session,
 }
 
@@ -55,13 +64,18 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let prices_as_of = store.prices_as_of()?;
     let (by, name) = match args.by {
         By::Day => (UsageBy::Day, "day"),
+        By::Week => (UsageBy::Week, "week"),
         By::Month => (UsageBy::Month, "month"),
         By::Model => (UsageBy::Model, "model"),
         By::Source => (UsageBy::Source, "source"),
         By::Workspace => (UsageBy::Workspace, "workspace"),
+        By::Repository => (UsageBy::Repository, "repository"),
         By::Session => (UsageBy::Session, "session"),
     };
-    let query = UsageQuery { by, only: args.filters.resolve(workspace, None)?, prices: prices.clone() };
+    let scope = args.scope.given().unwrap_or(super::usual_scope(&args.filters, workspace));
+    let within = (scope != Scope::All).then(|| (scope, workspace.clone()));
+    let query =
+        UsageQuery { by, only: args.filters.resolve(workspace, None)?, prices: prices.clone(), within };
     let mut rows = Vec::new();
     let mut all = UsageTotal::default();
     for (key, total) in store.usage_report(&query)? {
@@ -83,10 +97,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         );
     }
     if rows.is_empty() {
-        screen.status(if args.filters == FilterArgs::default() {
+        screen.status(if args.filters == FilterArgs::default() && scope == Scope::All {
             "No model has been asked anything yet."
-        } else {
+        } else if scope == Scope::All {
             "No request matches."
+        } else {
+            "No request matches here; --all looks everywhere."
         });
         return Ok(());
     }
@@ -105,6 +121,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     if query.only.branch.is_some() || query.only.tool.is_some() || query.only.file.is_some() {
         screen.status("Each session that matches counts whole.");
+    }
+    if scope != Scope::All && args.scope.given().is_none() {
+        screen.status("This is the branch of this repository; --all adds those of its name in others.");
     }
     if !all.unpriced_models.is_empty() {
         let models = Vec::from_iter(all.unpriced_models.iter().map(String::as_str)).join(", ");
@@ -146,5 +165,5 @@ fn cells(label: String, total: &UsageTotal) -> [String; 7] {
     let [input, cached, written, output] =
         [usage.input_tokens, usage.cached_tokens, usage.cache_write_tokens, usage.output_tokens]
             .map(|count| count.map_or("unknown".to_owned(), |count| human::abridged(count) + at_least));
-    [label, human::grouped(total.requests), input, cached, written, output, labels::cost(total)]
+    [label, human::grouped(total.requests), input, cached, written, output, total.cost_label()]
 }

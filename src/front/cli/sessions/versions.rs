@@ -35,7 +35,7 @@ pub(super) fn run(Args { path }: Args, context: &Context, json: bool) -> Result<
         return Ok(());
     }
     let header = ["VERSION", "TIME", "ID", "AGENT", "EVENT", "SIZE", "WHOLE"];
-    screen.columns(&header, versions.iter().map(row), |name| name == "WHOLE")?;
+    screen.table(header, versions.iter().map(row))?;
     screen.status(format!(
         "Get one back with: raw sessions recover {} --version N",
         quoted(&path.to_string_lossy())
@@ -43,13 +43,13 @@ pub(super) fn run(Args { path }: Args, context: &Context, json: bool) -> Result<
     Ok(())
 }
 
-fn row(version: &FileVersion) -> Vec<String> {
+fn row(version: &FileVersion) -> [String; 7] {
     let whole = match version.doubt {
         _ if version.event == Event::Deleted => String::new(),
         None => "yes".to_owned(),
         Some(doubt) => format!("no: {doubt}"),
     };
-    vec![
+    [
         version.version.to_string(),
         human::local_time(version.created_at),
         version.short_id.clone(),

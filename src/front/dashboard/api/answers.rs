@@ -1,4 +1,4 @@
-//! Reports on the store: its stats, usage, outlines and the changes to files.
+//! Reports on the store: its stats, usage and log, and what a session did.
 
 use std::collections::BTreeMap;
 
@@ -6,17 +6,17 @@ use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{App, Id, Shared, answer, history};
+use super::{App, Chosen, Id, Shared, answer};
 use crate::config::Config;
 use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
-use crate::front::problem::Problem;
-use crate::front::typed;
-use crate::model::id::Anchor;
-use crate::store::{FileChange, UsageBy, UsageQuery, UsageTotal};
+use crate::model::id::item_number;
+use crate::store::{LogQuery, Scope, UsageBy, UsageQuery, UsageTotal};
 
 const OUTLINE_TURNS: usize = 100;
-const CHANGES_PER_PAGE: usize = 20;
+/// A page of the log goes back as many whole days as it takes to have this many sessions, unless those are very full.
+const LOG_SESSIONS: usize = 10;
+const MAX_LOG_ENTRIES: usize = 100;
 
 pub(super) async fn stats(State(app): Shared) -> Reply {
     answer(app, |App { store, .. }| Ok(json!(store.stats()?))).await
@@ -39,6 +39,7 @@ enum By {
 pub(super) async fn usage(
     State(app): Shared,
     Query(Grouping { by }): Query<Grouping>,
+    Query(chosen): Query<Chosen>,
     Query(filters): Query<FilterArgs>,
 ) -> Reply {
     answer(app, move |app| {
@@ -47,7 +48,7 @@ pub(super) async fn usage(
             By::Model => UsageBy::Model,
             By::Workspace => UsageBy::Workspace,
         };
-        let query = UsageQuery { by, only: app.filter(filters, None)?, prices: Config::global()?.prices };
+        let query = UsageQuery { by, only: app.filter(filters, None, &chosen)?, prices: Config::global()?.prices, within: chosen.workspace().map(|workspace| (Scope::Directory, workspace)) };
         let mut total = UsageTotal::default();
         let mut groups = BTreeMap::<_, UsageTotal>::new();
         let mut days = Vec::new();
@@ -72,43 +73,51 @@ pub(super) async fn usage(
 
 #[derive(Deserialize)]
 pub(super) struct Around {
-    at: Option<Anchor>,
+    /// An anchor, or the number that it starts with.
+    at: Option<String>,
 }
 
 pub(super) async fn outline(State(app): Shared, Path(id): Id, Query(Around { at }): Query<Around>) -> Reply {
     answer(app, move |app| {
-        let (turns, total) = app.store.outline_around(id, at, OUTLINE_TURNS)?;
+        let number = at.and_then(|name| item_number(name.split('-').next()?));
+        let (turns, total) = app.store.outline_around(id, number, OUTLINE_TURNS)?;
         Ok(json!({ "turns": turns, "total": total }))
     })
     .await
 }
 
 pub(super) async fn files(State(app): Shared, Path(id): Id) -> Reply {
-    answer(app, move |app| Ok(json!({ "files": app.store.changed_files(id)? }))).await
+    answer(app, move |App { store, .. }| {
+        Ok(json!({ "files": store.changed_files(id)?, "commits": store.commits(id)?, "pull_requests": store.pull_requests(id)? }))
+    })
+    .await
 }
 
 #[derive(Deserialize)]
-pub(super) struct File {
-    /// `PATH[:LINE]`
-    path: String,
-    #[serde(default)]
-    offset: usize,
+pub(super) struct Pages {
+    pages: Option<usize>,
 }
 
-/// The changes to a file, each with its call drawn.
-pub(super) async fn blame(State(app): Shared, Query(File { path, offset }): Query<File>) -> Reply {
-    answer(app, move |app @ App { store, .. }| {
-        let query = typed::file_and_lines(app.path(&path))?.offset(offset).limit(CHANGES_PER_PAGE);
-        let blame = store.blame(&query)?;
-        let with_call = |change: &FileChange| {
-            let call = store.item(change.delegated_run.unwrap_or(change.session), change.anchor)?;
-            let mut document = json!(change);
-            document["title"] = store.session(change.session)?.title.into();
-            document["call"] = history::drawn(store, call)?;
-            Ok::<_, Problem>(document)
-        };
-        let changes = blame.changes.iter().map(with_call).collect::<Result<Vec<_>, _>>()?;
-        Ok(json!({ "path": query.path.to_string_lossy(), "line": blame.line, "changes": changes, "next_offset": blame.next_offset }))
+pub(super) async fn log(
+    State(app): Shared,
+    Query(Pages { pages }): Query<Pages>,
+    Query(chosen): Query<Chosen>,
+    Query(filters): Query<FilterArgs>,
+) -> Reply {
+    answer(app, move |app| {
+        app.sources.catch_up();
+        let pages = pages.unwrap_or(1).max(1);
+        let mut log = app.store.log(&LogQuery {
+            workspace: chosen.workspace(),
+            scope: Scope::Directory,
+            only: app.filter(filters, None, &chosen)?,
+            latest_sessions: Some(pages.saturating_mul(LOG_SESSIONS)),
+            prices: Config::global()?.prices,
+        })?;
+        let most = pages.saturating_mul(MAX_LOG_ENTRIES);
+        log.has_earlier |= log.entries.len() > most;
+        log.entries.truncate(most);
+        Ok(json!(log))
     })
     .await
 }

@@ -1,19 +1,17 @@
 //! Listing sessions, and reading, changing or deleting one.
 
-use std::path::PathBuf;
-
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{App, Id, Shared, answer};
+use super::{App, Chosen, Id, Shared, answer};
+use crate::config::Choice;
 use crate::filters::FilterArgs;
 use crate::front::dashboard::reply::Reply;
 use crate::front::problem::Problem;
 use crate::front::{handoff, resume};
 use crate::model::id::{Cursor, NodeId};
-use crate::model::workspace::Workspace;
 use crate::store::{ListQuery, MASK_START, Unfinished};
 
 const SESSIONS_PER_PAGE: usize = 60;
@@ -33,7 +31,6 @@ pub(super) async fn workspaces(State(app): Shared) -> Reply {
 
 #[derive(Deserialize)]
 pub(super) struct Listing {
-    workspace: Option<PathBuf>,
     filter: Option<String>,
     before: Option<Cursor>,
     limit: Option<usize>,
@@ -42,14 +39,15 @@ pub(super) struct Listing {
 pub(super) async fn list(
     State(app): Shared,
     Query(listing): Query<Listing>,
+    Query(chosen): Query<Chosen>,
     Query(filters): Query<FilterArgs>,
 ) -> Reply {
     answer(app, move |app| {
         app.sources.catch_up();
-        let Listing { workspace, filter, before, limit } = listing;
-        let workspace = workspace.as_deref().map(Workspace::recorded);
+        let Listing { filter, before, limit } = listing;
+        let workspace = chosen.workspace();
         let limit = limit.unwrap_or(SESSIONS_PER_PAGE);
-        let only = app.filter(filters, None)?;
+        let only = app.filter(filters, None, &chosen)?;
         let query = ListQuery { workspace, text: filter, only, before, limit, ..ListQuery::default() };
         Ok(json!(app.store.list(&query)?))
     })
@@ -64,6 +62,12 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
         // The run is read first, so that one seen as finished has all its items in what follows.
         let run = app.runs.all().remove(&id);
         let session = store.session(id)?;
+        let config = Choice::remembered(store.host_state(id)?.as_ref()).config;
+        app.presence.watch(
+            id,
+            config.map(Into::into).into_iter().chain([session.workspace.path().to_owned()]).collect(),
+        );
+        let source_gone = store.gone_sources([id])?.remove(&id).filter(|_| session.owner.is_none());
         let attachments =
             Vec::from_iter(store.attachments(id)?.into_iter().map(|attachment| attachment.name));
         Ok(json!({
@@ -74,6 +78,8 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
             "attachments": attachments,
             "past_retention": store.is_past_retention(&session)?,
             "is_folder_gone": session.workspace.is_gone().unwrap_or(false),
+            "source_gone": source_gone,
+            "turns_off_path": store.turns_off_path(id)?,
             "warnings": warnings,
             "resume": resume::offers(store, &session, None),
             "destinations": handoff::destinations(),

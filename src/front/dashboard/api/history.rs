@@ -35,8 +35,8 @@ pub(super) struct Paging {
     /// Whether to send the oldest page instead.
     #[serde(default)]
     first: bool,
-    /// Send the page that has this item, preceded by up to `earlier` other items.
-    at: Option<Anchor>,
+    /// Send the page that has this item, by its anchor or its number, preceded by up to `earlier` other items.
+    at: Option<String>,
     #[serde(default)]
     earlier: usize,
     /// The offset of a search excerpt in that item. The text there is sent separately, as the item may be cut
@@ -46,13 +46,17 @@ pub(super) struct Paging {
 
 pub(super) async fn page(State(app): Shared, Path(id): Id, Query(paging): Query<Paging>) -> Reply {
     answer(app, move |App { store, .. }| {
-        let Paging { node, before, first, mut at, earlier, start } = paging;
+        let Paging { node, before, first, at, earlier, start } = paging;
+        // This is read first, so that a page is never older than its revision.
+        let revision = store.revision(id)?;
+        let session = store.session(id)?;
+        let mut at = at.map(|name| store.resolve_item(id, &name)).transpose()?;
         if first {
             let intact = store.items(id, node)?.find(|item| !item.as_ref().is_ok_and(|item| item.damaged));
             at = intact.transpose()?.map(|item| item.anchor);
         }
         let is_older = before.is_some();
-        let leaf = node.unwrap_or(store.session(id)?.active_leaf);
+        let leaf = node.unwrap_or(session.active_leaf);
         let HistoryPage { items, next_cursor, next_anchor } = match at {
             Some(at) => around(store, id, at, earlier.min(ITEMS_PER_PAGE - 1), leaf)?,
             None => store.history(id, &HistoryQuery { node, before, at, limit: ITEMS_PER_PAGE })?,
@@ -65,8 +69,8 @@ pub(super) async fn page(State(app): Shared, Path(id): Id, Query(paging): Query<
             Some(_) => next_anchor.is_none() && items.last().is_some_and(|last| last.node == leaf),
             None => !is_older,
         };
-        let items = items.into_iter().map(|item| drawn(store, item)).collect::<Result<Vec<_>, _>>()?;
-        Ok(json!({ "items": items, "next_cursor": next_cursor, "next_anchor": next_anchor, "is_latest": is_latest, "passage": passage }))
+        let items = items.into_iter().map(|item| drawn(store, item, session.parent.is_some())).collect::<Result<Vec<_>, _>>()?;
+        Ok(json!({ "items": items, "next_cursor": next_cursor, "next_anchor": next_anchor, "is_latest": is_latest, "passage": passage, "revision": revision }))
     })
     .await
 }
@@ -98,7 +102,7 @@ fn around(
     Ok(page)
 }
 
-pub(super) fn drawn(store: &Store, mut item: Item) -> Result<Value, Problem> {
+pub(super) fn drawn(store: &Store, mut item: Item, is_delegated: bool) -> Result<Value, Problem> {
     // Content that cannot be read stays as it is, to be marked as a gap.
     let cut = |content: &mut Content, shown: usize| {
         let total = content.chars();
@@ -110,6 +114,7 @@ pub(super) fn drawn(store: &Store, mut item: Item) -> Result<Value, Problem> {
         total - content.chars()
     };
     let message = &mut item.message;
+    let bytes = message.content.len();
     let more_chars = cut(
         &mut message.content,
         if message.role == Role::ToolCall { SHOWN_CALL_CHARS } else { SHOWN_CHARS },
@@ -118,7 +123,7 @@ pub(super) fn drawn(store: &Store, mut item: Item) -> Result<Value, Problem> {
     let more_thinking =
         Vec::from_iter(message.reasoning.iter_mut().map(|thought| cut(&mut thought.text, SHOWN_CHARS)));
     let mut html = Vec::new();
-    html::write_item(store, &item, true, &mut html)?;
+    html::write_item(store, &item, is_delegated, bytes, &mut html)?;
     Ok(json!({
         "anchor": item.anchor, "damaged": item.damaged, "html": String::from_utf8_lossy(&html),
         "chars": item.message.content.chars(), "more_chars": more_chars, "more_thinking": more_thinking,

@@ -1,4 +1,4 @@
-//! Sessions coming in and going out: import, export and handoff.
+//! Sessions coming in and going out: import, export, handoff and restore.
 
 use std::io;
 
@@ -6,6 +6,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -15,6 +16,7 @@ use crate::front::dashboard::reply::{Reply, blocking, streamed};
 use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
 use crate::import::find::places;
+use crate::import::{self, RestoreError};
 use crate::refresh::{Purpose, Refresh};
 use crate::store::Parts;
 
@@ -63,10 +65,13 @@ pub(super) async fn export(
     let store = app.store.clone();
     let session =
         blocking(move || Ok(Part::default().heading(&app.store.with_secrets_masked(), id)?)).await?;
-    let name = format.file_name(&session, jiff::Timestamp::now()).replace(|c: char| !c.is_ascii(), "_");
+    let name = format.file_name(&session, jiff::Timestamp::now());
+    // A browser takes the second name, and other clients may know only the first.
+    let (ascii, encoded) =
+        (name.replace(|c: char| !c.is_ascii(), "_"), utf8_percent_encode(&name, NON_ALPHANUMERIC));
     let headers = [
         (CONTENT_TYPE, "application/octet-stream".to_owned()),
-        (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}\"")),
+        (CONTENT_DISPOSITION, format!("attachment; filename=\"{ascii}\"; filename*=UTF-8''{encoded}")),
     ];
     Ok((headers, streamed(move |out| export::export(&store, id, format, out).map_err(io::Error::other)))
         .into_response())
@@ -97,6 +102,18 @@ pub(super) async fn hand_over(
         let handed = crate::handoff::hand_over(store, &session, None, &target, None)?;
         let remarks = Vec::from_iter(handoff::warning(&handed).into_iter().chain(handoff::outcome(&handed)));
         Ok(json!({ "text": resume::command_line(&handed.resumable, &session, None), "remarks": remarks }))
+    })
+    .await
+}
+
+pub(super) async fn restore(State(app): Shared, Path(id): Id) -> Reply {
+    answer(app, move |App { store, .. }| match import::restore(store, id) {
+        Ok(restored) => Ok(json!(restored)),
+        Err(RestoreError::Store(error)) => Err(error.into()),
+        Err(error) => Err(Problem {
+            is_conflict: true,
+            ..Problem::runtime(error).hint("Hand off continues it in an agent anyway")
+        }),
     })
     .await
 }

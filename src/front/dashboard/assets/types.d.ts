@@ -38,6 +38,8 @@ export interface Details {
   attachments: string[];
   past_retention: boolean;
   is_folder_gone: boolean;
+  source_gone: { is_kept: boolean } | null;
+  turns_off_path: number;
   warnings: string[];
   resume: { agent: string; command: string }[];
   destinations: string[];
@@ -63,6 +65,7 @@ export interface HistoryPage {
   next_anchor: string | null;
   is_latest: boolean;
   passage: string | null;
+  revision: number;
 }
 
 export interface Question {
@@ -105,6 +108,8 @@ export type Picked = Record<keyof Switch, string | null>;
 export interface Prospect {
   model: string | null;
   host: string | null;
+  address: string | null;
+  is_config_gone: boolean;
   agent: string | null;
   problem: Problem | null;
   models: string[];
@@ -209,22 +214,110 @@ export interface Tree {
 
 export interface ChangedFiles {
   files: { path: string; changes: number; last_changed_at: string }[];
+  commits: SessionCommit[];
+  pull_requests: PullRequest[];
 }
 
-export interface FileChange {
+export interface SessionCommit {
+  hash: string | null;
+  subject: string;
+}
+
+export interface PullRequest {
+  number: number;
+  url: string;
+}
+
+export interface LogEntry {
+  date: string;
+  repository: string;
+  session: string;
+  anchor: string | null;
+  title: string;
+  source: string;
+  owner?: string;
+  request: string;
+  outcome: string | null;
+  turns: number;
+  branches: string[];
+  files: string[];
+  commits: SessionCommit[];
+  pull_requests: PullRequest[];
+  usage: Total;
+}
+
+export interface Log {
+  entries: LogEntry[];
+  has_earlier: boolean;
+}
+
+export interface Grep {
+  sessions: {
+    session: Session;
+    lines: { anchor: string; delegated_run: string | null; role: string; line: number; pieces: Pieces }[];
+  }[];
+  has_more: boolean;
+}
+
+export interface Place {
   session: string;
   delegated_run?: string;
-  title: string;
   anchor: string;
   created_at: string;
   source: string;
+}
+
+export interface Reasons extends Place {
+  title: string;
   prompt: string;
   go_ahead?: string;
   reason?: string;
-  commit?: string;
   evidence?: string;
+}
+
+export interface FileChange extends Reasons {
+  commit?: string;
   has_result: boolean;
   call: Item;
+}
+
+export interface Annotation {
+  path: string;
+  lines: { number: number; text: string; change?: number | null }[];
+  changes: Reasons[];
+}
+
+export interface Version extends Place {
+  version: number;
+  event: string;
+  doubt: string | null;
+  bytes: number | null;
+  has_text: boolean;
+  /** Only the version that was asked for has these. */
+  text?: string;
+  more_chars?: number;
+  command?: string;
+}
+
+export interface Versions {
+  path: string;
+  versions: Version[];
+}
+
+export interface Share extends Reasons {
+  lines: number;
+  evidence: string;
+  cost_usd: number | null;
+}
+
+export interface CommitBlame {
+  repository: string;
+  commits: { hash: string; subject: string }[];
+  sessions: Share[];
+  related?: Share[];
+  added_lines: number;
+  agent_lines: number;
+  guessed_lines: number;
 }
 
 export interface Blame {

@@ -33,6 +33,7 @@ pub(super) enum Key {
     /// Up or down by this many rows.
     Move(isize),
     Enter,
+    Tab,
     Escape,
     Delete,
     Backspace,
@@ -91,6 +92,7 @@ impl FullScreen {
             (KeyCode::Home, _) => Key::Move(isize::MIN),
             (KeyCode::End, _) => Key::Move(isize::MAX),
             (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => Key::Enter,
+            (KeyCode::Tab, _) => Key::Tab,
             (KeyCode::Esc, _) | (KeyCode::Char('c' | 'd'), true) => Key::Escape,
             (KeyCode::Delete, _) => Key::Delete,
             (KeyCode::Backspace, _) => Key::Backspace,

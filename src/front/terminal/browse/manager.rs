@@ -4,13 +4,17 @@ use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
-use super::{reader, rows};
+use super::reader;
+use super::rows::{self, Resumption};
 use crate::front::problem::Problem;
+use crate::front::resume;
 use crate::front::terminal::screen::Screen;
+use crate::front::terminal::table::end_of;
+use crate::import::handoff::Resumable;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::refresh::{Purpose, Refresh};
-use crate::store::{ListQuery, Session, SessionWriter, Store};
+use crate::store::{ListQuery, Session, Store};
 use crate::sys::human;
 
 /// How many of this directory's sessions the overview lists. Enter on its row lists them all.
@@ -39,13 +43,14 @@ struct Manager<'a> {
     filter: String,
 }
 
-/// Runs the manager. It returns a session of `here`, claimed, if the person chose to resume one.
+/// Runs the manager. It returns a session of `here`, if the person chose to resume one. A chat has a session `in_use`,
+/// and resumes others only in raw.
 pub(crate) fn manage(
     store: &Store,
     screen: Screen,
     here: &Workspace,
     in_use: Option<SessionId>,
-) -> Result<Option<SessionWriter>, Problem> {
+) -> Result<Option<Resumption>, Problem> {
     screen.warn_of(Refresh::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
@@ -56,18 +61,22 @@ pub(crate) fn manage(
     loop {
         selected = step(&rows, selected, 0);
         let row_style = rows::RowStyle::of(rows.iter().filter_map(Row::session), in_use, accent);
+        let resumable =
+            rows.get(selected).and_then(Row::session).filter(|it| in_use.is_none() && manager.can_resume(it));
+        let agent = resumable.and_then(|session| resume::own_agent(store, session));
+        let keys = manager.keys(rows.get(selected), is_typing, agent.as_ref());
         let view = View {
             title: manager
                 .narrowed
                 .as_ref()
-                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", only.label())),
+                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", human::folder(only.path()))),
             filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
             length: rows.len(),
             row: &|index, width| manager.draw(&rows[index], width, &row_style),
             selected: Some(selected),
             when_empty: "No sessions.",
             preview: Vec::new(),
-            keys: manager.keys(rows.get(selected), is_typing),
+            keys: &keys,
         };
         match (full.show(&view)?, rows.get(selected)) {
             (Key::Other, _) => continue,
@@ -97,9 +106,10 @@ pub(crate) fn manage(
                 manager.narrowed = Some(workspace.clone());
                 selected = 0;
             }
-            (Key::Enter, Some(Row::Session(session))) if manager.can_resume(session) => {
-                if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
-                    return Ok(Some(claimed));
+            (key @ (Key::Enter | Key::Tab), Some(Row::Session(session))) if manager.can_resume(session) => {
+                let agent = agent.filter(|_| key == Key::Enter);
+                if let Some(resumption) = full.attempt(rows::resume_in(agent, store, session)) {
+                    return Ok(Some(resumption));
                 }
             }
             (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
@@ -153,10 +163,7 @@ impl Manager<'_> {
                 present.iter().filter(|(other, _)| other.repository() == Some(repository)).nth(1).is_some()
             };
             let heading = match place.repository().filter(|repository| has_siblings(repository)) {
-                Some(repository) => {
-                    let folder = repository.parent().filter(|_| repository.ends_with(".git"));
-                    format!("REPOSITORY {}", folder.unwrap_or(repository).display())
-                }
+                Some(_) => format!("REPOSITORY {}", human::folder(place.project())),
                 None if place.path() == self.here.path() => "THIS DIRECTORY".to_owned(),
                 None => "OTHER DIRECTORIES".to_owned(),
             };
@@ -201,8 +208,9 @@ impl Manager<'_> {
             Row::Directory(place, count) => {
                 let here = if place.path() == self.here.path() { "here, " } else { "" };
                 let count = format!("  {here}{}", human::count(*count, "session"));
+                let room = width.saturating_sub(count.len());
                 Line::from(vec![
-                    rows::fitted(&place.label().to_string(), width.saturating_sub(count.len())).into(),
+                    rows::fitted(&end_of(&human::folder(place.path()), room), room).into(),
                     count.dim(),
                 ])
             }
@@ -219,16 +227,17 @@ impl Manager<'_> {
         }
     }
 
-    fn keys(&self, row: Option<&Row>, is_typing: bool) -> &'static str {
-        match row {
+    fn keys(&self, row: Option<&Row>, is_typing: bool, agent: Option<&Resumable>) -> String {
+        let keys = match row {
             _ if is_typing => "type to filter · Enter or ↑↓ done · Esc clear",
             Some(Row::Session(session)) if self.can_resume(session) => {
-                "↑↓ move · Enter resume · Space read · d delete · / filter · Esc back"
+                &format!("{} · Space read · d delete · / filter · Esc back", rows::resume_keys(agent))
             }
             Some(Row::Session(_)) => "↑↓ move · Enter read · d delete · / filter · Esc back",
             Some(Row::Cleanup(_)) => "↑↓ move · Enter clean up · Esc back",
             _ => "↑↓ move · Enter open · d delete its sessions · / filter · Esc back",
-        }
+        };
+        keys.to_owned()
     }
 
     fn can_resume(&self, session: &Session) -> bool {

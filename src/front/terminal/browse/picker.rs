@@ -5,7 +5,7 @@ use ratatui::text::Line;
 
 use super::found::{Found, SearchResults};
 use super::full_screen::{FullScreen, Key, View, moved};
-use super::rows;
+use super::rows::{self, Resumption};
 use crate::front::problem::Problem;
 use crate::front::resume::{self, Offer};
 use crate::front::terminal::screen::Screen;
@@ -14,9 +14,9 @@ use crate::model::message::Role;
 use crate::model::workspace::Workspace;
 use crate::refresh::Refresh;
 use crate::store::Scope;
-use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, SessionWriter, Store};
+use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, Store};
 use crate::sys::printable::printable_line;
-use crate::sys::text;
+use crate::sys::{human, text};
 use crate::transcript::{Entry, call_subject, folded};
 
 /// How many more sessions are loaded than the selection needs.
@@ -24,13 +24,28 @@ const PAGE: usize = 100;
 const PREVIEW_ITEMS: usize = 12;
 const PREVIEW_CHARS: usize = 300;
 
-/// Lets the person choose a session, and claims it. `None` if they chose none, or the one in use.
+/// Where the picker was opened, which decides what it lists and what Enter does.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Resumes {
+    /// A session of this worktree, in its own agent if that can resume it.
+    InOwnAgent,
+    /// A session of this worktree, in raw.
+    InRaw,
+    /// A session of this directory, in place of the one that the chat has.
+    InChat(SessionId),
+}
+
+/// Lets the person choose a session. `None` if they chose none, or the one in use.
 pub(crate) fn pick(
     store: &Store,
     screen: Screen,
     workspace: &Workspace,
-    in_use: Option<SessionId>,
-) -> Result<Option<SessionWriter>, Problem> {
+    resumes: Resumes,
+) -> Result<Option<Resumption>, Problem> {
+    let (scope, in_use) = match resumes {
+        Resumes::InChat(id) => (Scope::Directory, Some(id)),
+        _ => (Scope::Worktree, None),
+    };
     screen.warn_of(Refresh::new(store).around(workspace));
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let mut filter = String::new();
@@ -43,14 +58,14 @@ pub(crate) fn pick(
         // The list is read again for every frame, so that changes by other processes show after the next key.
         let query = ListQuery {
             workspace: Some(workspace.clone()),
+            scope,
             text: Some(filter.clone()),
             limit: selected + PAGE,
             ..ListQuery::default()
         };
         let page = store.list(&query)?;
         if searched != filter {
-            let query =
-                SearchQuery { scope: Scope::Directory, ..SearchQuery::new(&filter, workspace.clone()) };
+            let query = SearchQuery { scope, ..SearchQuery::new(&filter, workspace.clone()) };
             results = full.attempt(SearchResults::of(store, query)).unwrap_or_default();
             searched = filter.clone();
         }
@@ -65,19 +80,27 @@ pub(crate) fn pick(
         let chosen = found.get(selected).map(|found| &found.session);
         let more = if page.next_cursor.is_some() { "+" } else { "" };
         let row_style = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
+        let agent =
+            chosen.filter(|_| resumes == Resumes::InOwnAgent).and_then(|it| resume::own_agent(store, it));
+        let resume_keys = rows::resume_keys(agent.as_ref());
+        let keys = if is_in_list {
+            format!("↑↓ move · {resume_keys} · d delete · Esc cancel")
+        } else {
+            format!("type to filter · {resume_keys} · Del delete · Esc cancel")
+        };
         let view = View {
             title: format!(
                 "Resume a session ({}{more}{}) in {}",
                 found.len(),
                 results.remark,
-                workspace.path().display()
+                human::folder(workspace.path())
             ),
             filter: Some(&filter),
             length: found.len(),
             row: &|index, width| found[index].row(&row_style, width),
             selected: Some(selected),
             when_empty: if filter.is_empty() {
-                "No sessions here yet. /sessions shows other directories."
+                "No sessions here yet. `raw sessions browse` shows other directories."
             } else {
                 "Nothing matches."
             },
@@ -88,18 +111,15 @@ pub(crate) fn pick(
                 }
                 found => found.map(|found| found.preview(accent)).unwrap_or_default(),
             },
-            keys: if is_in_list {
-                "↑↓ move · Enter resume · d delete · Esc cancel"
-            } else {
-                "type to filter · ↑↓ move · Enter resume · Del delete · Esc cancel"
-            },
+            keys: &keys,
         };
         match (full.show(&view)?, chosen) {
             (Key::Escape, _) => return Ok(None),
-            (Key::Enter, Some(session)) if Some(session.id) == in_use => return Ok(None),
-            (Key::Enter, Some(session)) => {
-                if let Some(claimed) = full.attempt(rows::resume(store, session.id)) {
-                    return Ok(Some(claimed));
+            (Key::Enter | Key::Tab, Some(session)) if Some(session.id) == in_use => return Ok(None),
+            (key @ (Key::Enter | Key::Tab), Some(session)) => {
+                let agent = agent.filter(|_| key == Key::Enter);
+                if let Some(resumption) = full.attempt(rows::resume_in(agent, store, session)) {
+                    return Ok(Some(resumption));
                 }
             }
             (Key::Move(rows), _) => {
@@ -144,7 +164,14 @@ fn preview(store: &Store, session: &Session) -> Vec<Line<'static>> {
 fn offers(store: &Store, session: &Session, here: &Workspace, width: usize) -> Vec<Line<'static>> {
     let lines = |Offer { command, .. }| {
         let text = format!("or run: {}", printable_line(command));
-        Vec::from_iter(textwrap::wrap(&text, width).into_iter().map(|line| Line::from(line.into_owned())))
+        Vec::from_iter(
+            textwrap::wrap(
+                &text,
+                textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation),
+            )
+            .into_iter()
+            .map(|line| Line::from(line.into_owned())),
+        )
     };
     resume::offers(store, session, Some(here.path())).into_iter().flat_map(lines).collect()
 }

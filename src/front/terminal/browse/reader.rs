@@ -10,6 +10,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::{Paint, Screen};
 use crate::front::terminal::transcript::Transcript;
 use crate::store::{Excerpt, HistoryQuery, Session, Store};
+use crate::sys::human;
 
 /// Opens at `hit`, or else at the end.
 pub(super) fn read(
@@ -24,6 +25,7 @@ pub(super) fn read(
         store,
         session: holder,
         full: false,
+        is_delegated: holder != session.id,
     };
     let load = |query: HistoryQuery| {
         let page = store.history(holder, &query)?;
@@ -65,7 +67,7 @@ pub(super) fn read(
             if shown[index].starts_with(' ') { line } else { line.bold() }
         };
         let keys = format!("↑↓ scroll · Esc back · to continue it: raw --resume {}", session.short_id);
-        let title = format!("{} · {}", session.title, session.workspace.label());
+        let title = format!("{} · {}", session.title, human::folder(session.workspace.path()));
         match full.show(&View {
             title,
             filter: None,
@@ -86,6 +88,9 @@ pub(super) fn read(
 }
 
 fn wrapped(text: &str, width: usize) -> Vec<Cow<'_, str>> {
-    let wrap = |line| textwrap::wrap(line, textwrap::Options::new(width.max(4)).subsequent_indent("  "));
+    let options = textwrap::Options::new(width.max(4))
+        .subsequent_indent("  ")
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    let wrap = |line| textwrap::wrap(line, &options);
     text.trim_end().lines().flat_map(wrap).collect()
 }

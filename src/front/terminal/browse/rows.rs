@@ -1,16 +1,26 @@
 //! Sessions as rows of a list, and what can be done to one there.
 
+use std::collections::BTreeSet;
+
 use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_truncate::UnicodeTruncateStr;
 
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
-use crate::model::id::SessionId;
+use crate::import::handoff::Resumable;
+use crate::model::id::{SessionId, short_agent_name};
 use crate::refresh::{Purpose, Refresh};
 use crate::store::{Session, SessionWriter, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
+
+/// How a person chose to go on with a session.
+pub(crate) enum Resumption {
+    /// In raw, which has claimed it.
+    Here(SessionWriter),
+    Elsewhere(Box<Session>, Resumable),
+}
 
 /// Pads or truncates `text` to exactly `width` columns.
 pub(super) fn fitted(text: &str, width: usize) -> String {
@@ -25,6 +35,9 @@ pub(super) fn fitted(text: &str, width: usize) -> String {
 /// What the session rows of one list share.
 pub(super) struct RowStyle {
     id_width: usize,
+    /// The widths of the agent and the expiry. Each is 0 if it is the same for all the sessions, and so is left out.
+    agent_width: usize,
+    expiry_width: usize,
     in_use: Option<SessionId>,
     pub(super) accent: Style,
 }
@@ -35,8 +48,18 @@ impl RowStyle {
         in_use: Option<SessionId>,
         accent: Style,
     ) -> Self {
-        let id_width = sessions.into_iter().map(|session| session.short_id.len()).max().unwrap_or(0);
-        Self { id_width, in_use, accent }
+        let sessions = Vec::from_iter(sessions);
+        let width_if_varied = |label: fn(&Session) -> String| {
+            let labels = BTreeSet::from_iter(sessions.iter().copied().map(label));
+            labels.iter().map(|label| label.len() + 2).max().filter(|_| labels.len() > 1).unwrap_or(0)
+        };
+        Self {
+            id_width: sessions.iter().map(|session| session.short_id.len()).max().unwrap_or(0),
+            agent_width: width_if_varied(|session| short_agent_name(session.agent()).to_owned()),
+            expiry_width: width_if_varied(labels::expiry),
+            in_use,
+            accent,
+        }
     }
 
     pub(super) fn row(&self, session: &Session, width: usize) -> Line<'static> {
@@ -46,7 +69,11 @@ impl RowStyle {
             _ => human::age(session.last_activity_at),
         };
         let id = format!("{:<1$}  ", session.short_id, self.id_width);
-        let facts = format!("  {age:>10}  {:<6}", labels::expiry(session));
+        let cell = |label: &str, width| {
+            if width == 0 { String::new() } else { fitted(&format!("  {label}"), width) }
+        };
+        let agent = cell(short_agent_name(session.agent()), self.agent_width);
+        let facts = format!("{agent}  {age:>10}{}", cell(&labels::expiry(session), self.expiry_width));
         let title = fitted(&session.title, width.saturating_sub(id.len() + facts.len()));
         Line::from(vec![Span::styled(id, self.accent), title.into(), facts.dim()])
     }
@@ -70,4 +97,31 @@ pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) ->
 pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<SessionWriter> {
     Refresh::new(store).session(id, Purpose::Continue);
     store.resume(id)
+}
+
+/// Resumes `session` in `agent`, or else in raw.
+pub(super) fn resume_in(
+    agent: Option<Resumable>,
+    store: &Store,
+    session: &Session,
+) -> crate::Result<Resumption> {
+    match agent {
+        Some(agent) => Ok(Resumption::Elsewhere(Box::new(session.clone()), agent)),
+        None => resume(store, session.id).map(Resumption::Here),
+    }
+}
+
+/// The keys that resume a session.
+pub(super) fn resume_keys(agent: Option<&Resumable>) -> String {
+    match agent {
+        Some(agent) => format!("Enter resume in {} · Tab in raw", short_agent_name(&agent.copy.source)),
+        None => "Enter resume in raw".to_owned(),
+    }
+}
+
+impl Resumption {
+    /// The claimed session, unless it is to go on elsewhere.
+    pub(crate) fn here(self) -> Option<SessionWriter> {
+        if let Self::Here(session) = self { Some(session) } else { None }
+    }
 }

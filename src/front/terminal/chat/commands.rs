@@ -9,6 +9,7 @@ use super::{Chat, Next, Work};
 use crate::config::Config;
 use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
+use crate::front::terminal::browse::{Resumes, Resumption};
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::leaving::{announce, warn_of_secrets};
 use crate::front::terminal::transcript::Transcript;
@@ -66,7 +67,8 @@ impl Chat {
                 let in_use = self.session.id();
                 let chosen = match name {
                     "search" => browse::search(&self.store, self.screen, &here, in_use, argument)?,
-                    _ => browse::manage(&self.store, self.screen, &here, Some(in_use))?,
+                    _ => browse::manage(&self.store, self.screen, &here, Some(in_use))?
+                        .and_then(Resumption::here),
                 };
                 match chosen {
                     Some(_) if !self.saves() => {
@@ -126,8 +128,14 @@ impl Chat {
         for item in turn.iter().filter(|item| item.message.role.is_result()) {
             match Card::of(store, &item.message) {
                 Some(card) => writeln!(out, "{}\n", printable(&card.details()))?,
-                None => Transcript { screen: verbose, store, session: self.session.id(), full: false }
-                    .print(&mut out, item)?,
+                None => Transcript {
+                    screen: verbose,
+                    store,
+                    session: self.session.id(),
+                    full: false,
+                    is_delegated: false,
+                }
+                .print(&mut out, item)?,
             }
         }
         Ok(out.flush()?)
@@ -149,8 +157,13 @@ impl Chat {
 
     fn resume(&mut self, typed: &str) -> Result<(), Problem> {
         if typed.is_empty() {
-            let chosen = browse::pick(&self.store, self.screen, &self.workspace(), Some(self.session.id()))?;
-            self.resume_chosen(chosen);
+            let chosen = browse::pick(
+                &self.store,
+                self.screen,
+                &self.workspace(),
+                Resumes::InChat(self.session.id()),
+            )?;
+            self.resume_chosen(chosen.and_then(Resumption::here));
             return Ok(());
         }
         let mut current = Refresh::new(&self.store);
@@ -232,7 +245,7 @@ impl Chat {
         let cost = total
             .as_ref()
             .filter(|total| total.cost_usd().is_some())
-            .map(|total| format!(", {}", labels::cost(total)));
+            .map(|total| format!(", {}", total.cost_label()));
         let at_least =
             if total.as_ref().is_some_and(|total| total.unknown_requests > 0) { "at least " } else { "" };
         let usage = total.map_or(self.usage, |total| total.usage);

@@ -178,7 +178,13 @@ impl Chat {
         for item in &mut items {
             store.mask_details(&mut item.message);
         }
-        let transcript = Transcript { screen: self.screen, store, session: self.session.id(), full: false };
+        let transcript = Transcript {
+            screen: self.screen,
+            store,
+            session: self.session.id(),
+            full: false,
+            is_delegated: false,
+        };
         items.iter().try_for_each(|item| transcript.print(&mut out, item))?;
         self.context_tokens = items.last().and_then(|item| provider::counted_tokens(&item.message));
         Ok(out.flush()?)

@@ -9,7 +9,9 @@ use rusqlite::types::{Value, ValueRef};
 
 use crate::codec::block::Block;
 use crate::model::error::Error;
+use crate::model::message::Message;
 use crate::model::prices::{Prompts, Rates};
+use crate::model::shell;
 use crate::model::time::Millis;
 use crate::model::usage::Usage;
 use crate::store::Store;
@@ -18,7 +20,7 @@ use crate::store::read::records::{self, RecordReader};
 
 /// The most characters of an item that a query sees. A longer item is cut.
 const MAX_TEXT_CHARS: usize = 8 << 20;
-const NAMES: [&str; 9] = [
+const NAMES: [&str; 12] = [
     "raw_time",
     "raw_role",
     "raw_title",
@@ -28,6 +30,9 @@ const NAMES: [&str; 9] = [
     "raw_text",
     "raw_cost",
     "raw_is_priced",
+    "raw_is_shell",
+    "raw_commands",
+    "raw_exit_status",
 ];
 /// Tells SQLite that a function takes any number of arguments.
 const ANY_ARITY: i32 = -1;
@@ -40,7 +45,8 @@ pub(super) fn add(connection: &Connection, store: &Store, rates: Rates) -> rusql
     let costs = std::cell::RefCell::new(rates.clone());
     let checks = std::cell::RefCell::new(rates);
     let reader = std::cell::RefCell::default();
-    let (titles, masks) = (store.clone(), store.clone());
+    let (call_reader, result_reader) = (std::cell::RefCell::default(), std::cell::RefCell::default());
+    let [titles, masks, calls, results] = std::array::from_fn(|_| store.clone());
     let functions: [Function; NAMES.len()] = [
         Box::new(|call| Ok(call.get::<Option<Millis>>(0)?.map(time).into())),
         Box::new(|call| Ok(columns::role_from(call.get(0)?).map(|role| role.name().to_owned()).into())),
@@ -51,6 +57,12 @@ pub(super) fn add(connection: &Connection, store: &Store, rates: Rates) -> rusql
         Box::new(move |call| text(call, &store, &mut reader.borrow_mut())),
         Box::new(move |call| Ok(cost(call, &mut costs.borrow_mut())?.usd.into())),
         Box::new(move |call| Ok(cost(call, &mut checks.borrow_mut())?.is_whole.into())),
+        Box::new(|call| Ok(call.get::<Option<String>>(0)?.as_deref().is_some_and(shell::is_shell).into())),
+        Box::new(move |call| commands(call, &calls, &mut call_reader.borrow_mut())),
+        Box::new(move |call| {
+            let result = message(call, &mut result_reader.borrow_mut())?;
+            Ok(result.and_then(|result| results.exit_status(&result)).into())
+        }),
     ];
     let flags = FunctionFlags::SQLITE_UTF8 | FunctionFlags::SQLITE_DETERMINISTIC;
     NAMES
@@ -104,13 +116,24 @@ fn bytes_at<'a>(call: &'a Context, index: usize) -> &'a [u8] {
     call.get_raw(index).as_bytes().unwrap_or_default()
 }
 
-/// The text of an item, or `NULL` if it is lost or damaged. The arguments are its four columns and its block.
-fn text(call: &Context, store: &Store, reader: &mut RecordReader) -> rusqlite::Result<Value> {
+/// The message of an item, unless it is damaged. The first arguments are its four columns and its block.
+fn message(call: &Context, reader: &mut RecordReader) -> rusqlite::Result<Option<Message>> {
     let role = call.get::<Option<i64>>(1)?.and_then(columns::role_from);
     let created_at = call.get(2)?;
     let plain = reader.plain_with(call.get(0)?, bytes_at(call, 3), |_| Ok(Block::expand(bytes_at(call, 4))));
-    let message = plain.ok().flatten().and_then(|plain| plain.message(role?, created_at));
-    match message.map(|message| store.text_range(&message.content, 0, MAX_TEXT_CHARS)) {
+    Ok(plain.ok().flatten().and_then(|plain| plain.message(role?, created_at)))
+}
+
+/// The shell commands in an item, as a JSON array. The last argument is its workspace.
+fn commands(call: &Context, store: &Store, reader: &mut RecordReader) -> rusqlite::Result<Value> {
+    let workspace = columns::path_from(bytes_at(call, 5).to_vec());
+    let lines = message(call, reader)?.map(|message| store.command_lines(&message, &workspace));
+    Ok(serde_json::json!(lines.unwrap_or_default()).to_string().into())
+}
+
+/// The text of an item, or `NULL` if it is lost or damaged.
+fn text(call: &Context, store: &Store, reader: &mut RecordReader) -> rusqlite::Result<Value> {
+    match message(call, reader)?.map(|message| store.text_range(&message.content, 0, MAX_TEXT_CHARS)) {
         Some(Err(error)) if !error.is_gap() => Err(rusqlite::Error::UserFunctionError(error.into())),
         text => Ok(text.and_then(Result::ok).into()),
     }

@@ -20,18 +20,18 @@ use crate::store::db::format;
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
-const VIEWS: [&str; 6] = ["sessions", "messages", "tool_calls", "file_changes", "commits", "usage"];
+const VIEWS: [&str; 7] =
+    ["sessions", "messages", "tool_calls", "commands", "file_changes", "commits", "usage"];
 /// How many steps SQLite takes between two checks for cancellation.
 const STEPS_BETWEEN_CHECKS: i32 = 1000;
-const ONLY_SELECT: &str =
-    "only a SELECT over sessions, messages, tool_calls, file_changes, commits, usage and search() can be run";
+const ONLY_SELECT: &str = "only a SELECT over sessions, messages, tool_calls, commands, file_changes, commits, usage and search() can be run";
 
 /// One SQL statement.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct SqlQuery {
-    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `file_changes`, `commits` and `usage`, and the
-    /// results of `search('words')`.
+    /// A `SELECT` over the views `sessions`, `messages`, `tool_calls`, `commands`, `file_changes`, `commits` and `usage`,
+    /// and the results of `search('words')`.
     pub sql: String,
     /// The values of its `?` placeholders. An array or an object is bound as JSON text.
     pub params: Vec<Value>,

@@ -44,7 +44,25 @@ FROM (
     UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE
 );
 
--- A fork repeats its original's calls, here and in `commits`. SQLite takes the other columns from the row with the least `call`.
+-- A fork repeats its original's calls, here and in the next two views. SQLite takes the other columns from the row with
+-- the least `call`.
+CREATE TEMP VIEW commands AS
+SELECT session, delegated_run, anchor, created_at, source, branch, line.value ->> 'command' AS command,
+       line.value ->> 'folder' AS folder, failed,
+       (SELECT raw_exit_status(r.id, r.role, r.created_at, r.record, (SELECT frame FROM main.blocks WHERE id = raw_block(r.id, r.record)))
+        FROM main.items AS r WHERE r.id = result) AS exit_status
+FROM (
+    SELECT min(f.id) AS call, (key << 24) + result AS result, session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor,
+           raw_time(created_at) AS created_at, coalesce(agent, source) AS source, branch, workspace, failed
+    FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND (key + 1 << 24) - 1 AND (raw_is_shell(tool) OR is_typed_by_user)
+    CROSS JOIN main.items AS i ON i.id = f.id AND (tool NOTNULL OR role = 7)
+    LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid ORDER BY call
+) CROSS JOIN json_each((
+    SELECT raw_commands(c.id, c.role, c.created_at, c.record, (SELECT frame FROM main.blocks WHERE id = raw_block(c.id, c.record)), workspace)
+    FROM main.items AS c WHERE c.id = call
+)) AS line
+UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;
+
 CREATE TEMP VIEW file_changes AS
 SELECT session, delegated_run, anchor, created_at, source, tool, workspace, path
 FROM (

@@ -1,6 +1,6 @@
 // Numbers, times and names, as the page writes them.
 
-/** @import { Session } from "../types.js" */
+/** @import { Session, Total } from "../types.js" */
 
 // No formatter is made ahead of its use, as the first takes longer than drawing the page.
 
@@ -8,15 +8,31 @@
 export const grouped = (number) => (number < 1000 ? String(number) : number.toLocaleString("en"));
 
 /** @param {number} amount */
-export const usd = (amount) =>
-  amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: 4 });
+export function usd(amount) {
+  if (amount > 0 && amount < 0.005) return `$${amount.toFixed(4)}`;
+  const [dollars, cents] = amount.toFixed(2).split(".");
+  return `$${grouped(Number(dollars))}.${cents}`;
+}
+
+/** A `+` says that some of it is not known. @param {Total} total */
+export function cost({ cost_usd, unknown_requests, underpriced_requests, unpriced_models }) {
+  const isLow = unknown_requests || underpriced_requests || unpriced_models.length;
+  return cost_usd === null ? null : usd(cost_usd) + (isLow ? "+" : "");
+}
+
+/** An anchor starts with the number of its item, which a redaction does not change. @param {string} anchor */
+export const numberOf = (anchor) => parseInt(anchor);
+
+/** The last two names of a folder. @param {string} path */
+export const folderName = (path) => path.split("/").slice(-2).join("/") || "no folder";
 
 /** @type {Intl.DateTimeFormat | undefined} */
 let times;
 
-/** @param {string} time */
+/** In the server's time zone, and as it writes a time in a transcript, which is how Swedish does. @param {string} time */
 export function localTime(time) {
-  times ??= new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+  const timeZone = document.body.dataset.zone;
+  times ??= new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "short", timeZone });
   return times.format(new Date(time));
 }
 

@@ -1,5 +1,7 @@
 // Where a person is in a transcript. That place stays where it is on screen, whatever is added above or below.
 
+import { numberOf } from "./format.js";
+
 /** @typedef {"start" | "end" | {anchor: string, start?: string}} Target */
 
 const NEAR_AN_END_PX = 800;
@@ -63,7 +65,7 @@ function scrollBy(view, pixels) {
 
 /** @param {HTMLElement} view @param {string} anchor */
 function rowOf(view, anchor) {
-  return view.querySelector(`[data-anchor="${CSS.escape(anchor)}"]`);
+  return view.querySelector(`[data-anchor^="${numberOf(anchor)}-"]`);
 }
 
 /** @param {HTMLElement} view @param {string} anchor */

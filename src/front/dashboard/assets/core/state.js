@@ -17,6 +17,7 @@
  * @property {number} [pages] how much of a long list is shown
  * @property {Map<string, number>} expanded how many excerpts to show of the sessions that were asked for more
  * @property {"prompt" | "results"} [focus] what takes the focus once it is there
+ * @property {boolean} [isImporting] from the moment that this visit asks for an import, until its answer
  * @property {ImportReport} [imported]
  */
 
@@ -43,7 +44,7 @@ export const state = {
   sidebar: { workspace: "", filter: "", pages: 1 },
   /** How far the question on screen is from being answerable. */
   question: { id: "", hasWaited: false, isRead: false },
-  /** @type {{name: "export" | "handoff" | "model" | "help", handoff?: Handoff, problem?: string} | null} */
+  /** @type {{name: "export" | "handoff" | "model" | "help", isBusy?: boolean, handoff?: Handoff, problem?: string} | null} */
   dialog: null,
   /** @type {{text: string, isFault: boolean} | null} */
   toast: null,

@@ -3,6 +3,7 @@
 /** @import { HistoryPage, Item } from "../types.js" */
 /** @import { Target } from "./reader.js" */
 import { api, Refusal, retryDelay, withQuery } from "./api.js";
+import { numberOf } from "./format.js";
 import { Reader } from "./reader.js";
 import { update, updateSoon } from "./state.js";
 
@@ -31,6 +32,9 @@ export class Transcript {
   #target;
   #isBusy = false;
   #failures = 0;
+  /** The revision of the last page. If a later page has another, items on the page have been rewritten since. */
+  #revision = 0;
+  #isRewritten = false;
 
   /** @param {string} id @param {string} node where it ends, if not at the active leaf @param {Target} target */
   constructor(id, node, target) {
@@ -80,6 +84,7 @@ export class Transcript {
   #nextStep() {
     const target = this.#target;
     if (target) return () => this.#open(target);
+    if (this.#isRewritten && !this.error) return () => this.#readAgain();
     if (this.isStale) return () => (this.items.length ? this.#refresh() : this.#open("end"));
     if (this.error || this.reader.jump) return null;
     if (this.reader.isNearTop && this.hasOlder) return () => this.#addOlder();
@@ -91,14 +96,23 @@ export class Transcript {
     this.#target = null;
     this.isStale = false;
     const around = typeof target === "object" && {
-      at: target.anchor,
+      at: numberOf(target.anchor),
       start: target.start,
       earlier: ITEMS_BEFORE_A_TARGET,
     };
     const page = await this.#page(around || { first: target === "start" });
+    if (this.#isRewritten) this.passage = null;
     this.#replaceAll(page);
     this.reader.jump = target;
     this.passage = page.passage ?? this.passage;
+  }
+
+  /** Replaces all the items with the page around the reader, who stays where they are. */
+  async #readAgain() {
+    const { follows, place } = this.reader;
+    this.passage = null;
+    const around = place && !follows && { at: numberOf(place.anchor), earlier: ITEMS_BEFORE_A_TARGET };
+    this.#replaceAll(await this.#page(around || {}));
   }
 
   async #refresh() {
@@ -110,14 +124,17 @@ export class Transcript {
       else if (overlaps || this.reader.follows || !page.next_cursor) this.#replaceAll(page);
       // More has come than a page holds, and the reader is not at the end.
       else await this.#addNewer();
-    } else if (!this.hasNewer) {
+    } else if (this.hasNewer) {
+      // The new items are far off, so this only learns of a new revision.
+      await this.#page({});
+    } else {
       await this.#addNewer();
     }
   }
 
   async #addOlder() {
     const first = this.items.find((item) => !item.damaged) ?? this.items[0];
-    const page = await this.#page({ at: first.anchor, earlier: PAGE_ITEMS - 1 });
+    const page = await this.#page({ at: numberOf(first.anchor), earlier: PAGE_ITEMS - 1 });
     const had = this.items.length;
     this.items = [...page.items, ...this.items.slice(this.#indexOf(first) + 1)];
     this.hasOlder = Boolean(page.next_cursor) && this.items.length > had;
@@ -127,7 +144,7 @@ export class Transcript {
   async #addNewer() {
     const last = this.items.findLast((item) => !item.damaged) ?? this.items[0];
     const end = this.items.at(-1)?.anchor;
-    this.#replaceEnd(await this.#page({ at: last.anchor }));
+    this.#replaceEnd(await this.#page({ at: numberOf(last.anchor) }));
     this.hasNewer &&= this.items.at(-1)?.anchor !== end;
   }
 
@@ -144,15 +161,19 @@ export class Transcript {
   /** @param {HistoryPage} page */
   #replaceAll({ items, next_cursor, next_anchor, is_latest }) {
     Object.assign(this, { items, hasOlder: Boolean(next_cursor), hasNewer: Boolean(next_anchor), isLatest: is_latest });
+    this.#isRewritten = false;
   }
 
   /** @param {{anchor: string}} item */
   #indexOf({ anchor }) {
-    return this.items.findIndex((item) => item.anchor === anchor);
+    return this.items.findIndex((item) => numberOf(item.anchor) === numberOf(anchor));
   }
 
   /** @param {Parameters<typeof withQuery>[1]} query @returns {Promise<HistoryPage>} */
-  #page(query) {
-    return api(withQuery(`/sessions/${this.id}/history`, { node: this.node, ...query }));
+  async #page(query) {
+    const page = await api(withQuery(`/sessions/${this.id}/history`, { node: this.node, ...query }));
+    this.#isRewritten ||= page.revision !== this.#revision;
+    this.#revision = page.revision;
+    return page;
   }
 }

@@ -27,8 +27,7 @@ export function approval(session, { id, tool, arguments: given, is_delegated }) 
     if (state.question.id === id && !state.question.isRead && isAtEnd) update(() => (state.question.isRead = true));
   };
   /** @param {boolean} allow */
-  const answer = (allow) => (/** @type {MouseEvent} */ event) => {
-    if (event.detail > 1) return;
+  const answer = (allow) => () => {
     focusPrompt();
     return api(`/sessions/${session}/approval`, "POST", { id, allow });
   };

@@ -60,7 +60,11 @@ export function columns(days, names, measure, written) {
   return [
     h(
       "div",
-      { class: "columns", role: "img", "aria-label": `A chart of ${measure} ${caption}. The tables have its figures.` },
+      {
+        class: "columns",
+        role: "img",
+        "aria-label": `A chart of ${measure} ${caption}. The usage page has its figures.`,
+      },
       stacks.map(column),
     ),
     h(
@@ -71,10 +75,14 @@ export function columns(days, names, measure, written) {
   ];
 }
 
-/** The months that have requests, newest first. A day leads to its sessions. @param {Day[]} days */
-export function calendar(days) {
+/**
+ * The months that have requests, newest first. A day leads to its history.
+ * @param {Day[]} days
+ * @param {Record<string, string>} only the filters, which go along
+ */
+export function calendar(days, only, monthsShown = Infinity) {
   const most = Math.max(...days.map((day) => day.total.requests));
-  const months = [...Map.groupBy(days, (day) => day.date.slice(0, 7))].reverse();
+  const months = [...Map.groupBy(days, (day) => day.date.slice(0, 7))].reverse().slice(0, monthsShown);
   /** @param {[string, Day[]]} month */
   const grid = ([month, own]) => {
     const first = new Date(`${month}-01`);
@@ -86,7 +94,7 @@ export function calendar(days) {
       if (!day) return h("span", { style: place, "aria-hidden": "true" }, String(index + 1));
       const [{ date, total }, isStop] = [day, day === months[0][1][0]];
       const title = `${index + 1} ${name}: ${count(total.requests, "request")}`;
-      const href = withQuery("/search", { since: date, until: date });
+      const href = withQuery("/", { ...only, since: date, until: date });
       const style = { ...place, "--share": Math.sqrt(total.requests / most) };
       return h("a", { href, title, "aria-label": title, style, tabindex: isStop ? 0 : -1 }, String(index + 1));
     });

@@ -1,7 +1,10 @@
 // What many views are made of.
 
 /** @import { Child, Props } from "../core/dom.js" */
+/** @import { Pieces } from "../types.js" */
+import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { param } from "../core/routes.js";
 import { state, toast, update } from "../core/state.js";
 
 /** @param {string} label @param {(event: MouseEvent) => unknown} onclick @param {Props} props */
@@ -27,6 +30,29 @@ export function fault(text) {
 /** @param {string} heading @param {Child[]} body */
 export function emptyState(heading, ...body) {
   return h("div", { class: "empty" }, h("h2", {}, heading), ...body);
+}
+
+/** @param {Pieces} pieces */
+export function marked(pieces) {
+  return pieces.map(([text, matches]) => (matches ? h("mark", {}, text) : text));
+}
+
+/** @param {Pieces} pieces */
+export function markedWords(pieces) {
+  return [...new Set(pieces.flatMap(([text, matches]) => (matches ? [text] : [])))];
+}
+
+/** This page's address, with some parameters changed. @param {Record<string, string | number | null>} changes */
+export function hereWith(changes) {
+  return withQuery(state.url.pathname, { ...Object.fromEntries(state.url.searchParams), ...changes });
+}
+
+/** Links that choose the value of one parameter. @param {string} label @param {string} name @param {Record<string, string>} choices */
+export function tabs(label, name, choices) {
+  const links = Object.entries(choices).map(([value, text]) =>
+    h("a", { href: hereWith({ [name]: value }), "aria-current": param(name) === value && "page" }, text),
+  );
+  return h("nav", { class: "tabs", "aria-label": label }, links);
 }
 
 /** @param {string} label @param {Child} control */

@@ -24,7 +24,12 @@ export function dialog(title, ...body) {
   const props = {
     key: title,
     "aria-label": title,
-    closedby: "any",
+    /** A press outside closes it, unless that is the second of the double click that opened it. @param {MouseEvent} event */
+    onmousedown: ({ target, detail, clientX, clientY }) => {
+      if (!(target instanceof HTMLDialogElement) || detail > 1) return;
+      const { left, right, top, bottom } = target.getBoundingClientRect();
+      if (clientX < left || clientX > right || clientY < top || clientY > bottom) target.close();
+    },
     mount: (/** @type {HTMLDialogElement} */ element) => element.showModal(),
     onclose: () => update(() => (state.dialog = null)),
   };
@@ -66,13 +71,15 @@ function exporting(details) {
 /** @param {string} id @param {string} to */
 export async function handOff(id, to) {
   const shown = (state.dialog = state.dialog?.name === "handoff" ? state.dialog : { name: "handoff" });
+  if (shown.isBusy) return;
+  update(() => (shown.isBusy = true));
   try {
     Object.assign(shown, { handoff: await api(`/sessions/${id}/handoff`, "POST", { to }), problem: undefined });
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
     Object.assign(shown, { handoff: undefined, problem: error.message });
   }
-  update();
+  update(() => (shown.isBusy = false));
 }
 
 /** @param {Details} details */
@@ -91,6 +98,7 @@ function handingOff(details) {
     h(
       "div",
       { role: "status" },
+      state.dialog?.isBusy && faint("Handing it off…"),
       handoff && [
         handoff.remarks.map((remark) => h("p", {}, remark)),
         h("pre", { tabindex: 0 }, handoff.text),

@@ -8,7 +8,7 @@ import { folderOptions } from "./sidebar.js";
 
 /** @type {Record<string, [label: string, example: string]>} */
 const TEXTS = {
-  since: ["Since", "2026-03 or 3d"],
+  since: ["Since", "monday or 3d"],
   until: ["Until", "yesterday"],
   source: ["Agent", "codex"],
   model: ["Model", "opus"],
@@ -34,6 +34,16 @@ const CHOICES = {
 /** Those that are set. @param {string[]} choices which of the lists apply too */
 export function filters(choices) {
   return Object.fromEntries([...Object.keys(TEXTS), ...choices].filter(param).map((name) => [name, param(name)]));
+}
+
+/** The folder that a typed path or commit is looked for in. Without one, the server tries each. */
+export function project() {
+  return param("project") || state.sidebar.workspace;
+}
+
+/** What the server is asked for the filters. @param {string[]} choices */
+export function filterQuery(choices) {
+  return { ...filters(choices), project: param("file") && project() };
 }
 
 /** @param {string[]} choices */

@@ -8,7 +8,7 @@ import { remote } from "../core/remote.js";
 import { navigate, param, setParams } from "../core/routes.js";
 import { state, update } from "../core/state.js";
 import { button, link } from "./common.js";
-import { invitesImport, sidebar } from "./sidebar.js";
+import { sidebar } from "./sidebar.js";
 
 const OUTAGES = {
   open: "",
@@ -18,14 +18,14 @@ const OUTAGES = {
 
 /** @param {Child} view */
 export function frame(view) {
-  const showsList = state.url.pathname === "/" && !invitesImport();
+  const showsList = state.url.pathname === "/sessions";
   return h(
     "div",
-    { class: showsList ? "frame at-home" : "frame" },
+    { class: showsList ? "frame shows-list" : "frame" },
     h("header", {}, skip(), bar(), banners()),
     sidebar(),
     h("main", { key: state.visit.key }, view),
-    toast(),
+    note(),
   );
 }
 
@@ -74,9 +74,10 @@ function bar() {
   return h(
     "div",
     { class: "bar" },
-    h("a", { class: "brand", href: "/", "aria-label": "raw: the sessions" }, "raw"),
+    h("a", { class: "brand", href: "/", "aria-label": "raw: the history" }, "raw"),
     h("input", { ...box, value: isSearching ? param("q") : "", oninput, onkeydown }),
     tab("/file", "Files"),
+    tab("/commit", "Commits"),
     tab("/stats", "Usage"),
     h("a", { class: "button primary", href: "/new" }, "New"),
   );
@@ -91,19 +92,28 @@ function banners() {
     const text = `${state.live.runs[id].approval?.tool} is waiting for your answer in `;
     return h("p", { key: id, class: "banner" }, text, link(`/sessions/${id}`, details?.session.title ?? "a session"));
   };
-  const open = state.url.pathname.match(/^\/sessions\/([^/]+)$/)?.[1];
+  // A page shows its own session's question, unless it is at an earlier turn or on another branch.
+  const { transcript } = state.visit;
+  const open = transcript && !transcript.node && !transcript.isLeftBehind && transcript.id;
   // A run that is at work shows the questions of the turn that it is part of.
   const shown = open && state.live.held[open]?.is_here && remote(`/sessions/${open}`).data?.top;
   const elsewhere = asking().filter((id) => id !== open && id !== shown);
-  return h("div", { role: "status" }, outage && h("p", { class: "banner" }, outage), elsewhere.map(question));
-}
-
-function toast() {
-  const shown = state.toast;
-  const dismiss = button("Dismiss", () => update(() => (state.toast = null)));
   return h(
     "div",
     { role: "status" },
-    shown && h("p", { class: "toast" }, h("span", {}, shown.text), shown.isFault && dismiss),
+    outage && h("p", { class: "banner" }, outage),
+    elsewhere.map(question),
+    failure(),
   );
+}
+
+/** It stays until it is dismissed, so it must cover nothing. */
+function failure() {
+  const dismiss = button("Dismiss", () => update(() => (state.toast = null)));
+  return state.toast?.isFault && h("p", { class: "banner failure" }, h("span", {}, state.toast.text), dismiss);
+}
+
+function note() {
+  const shown = state.toast;
+  return h("div", { role: "status" }, shown && !shown.isFault && h("p", { class: "toast" }, shown.text));
 }

@@ -5,10 +5,11 @@
 import { api, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { edit } from "../core/drafts.js";
-import { dotted, expiry } from "../core/format.js";
+import { refresh } from "../core/feed.js";
+import { count, dotted, expiry } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { navigate, replace } from "../core/routes.js";
-import { state } from "../core/state.js";
+import { state, toast } from "../core/state.js";
 import { button, copy, fault, link, sheet } from "./common.js";
 import { openDialog, sessionDialog } from "./dialogs.js";
 
@@ -28,7 +29,7 @@ export function inSession(id, tab) {
     const heading = error.status === 404 ? "There is no such session" : "This cannot be shown";
     return {
       title: heading,
-      content: sheet(heading, h("h1", {}, heading), fault(error.message), link("/", "Back to the sessions")),
+      content: sheet(heading, h("h1", {}, heading), fault(error.message), link("/", "Back to the history")),
     };
   }
   if (!WHOLE_ID.test(id)) {
@@ -67,10 +68,17 @@ async function remove({ id, pinned, title }) {
   navigate("/");
 }
 
+/** @param {Session} session */
+async function restore({ id, source }) {
+  await api(`/sessions/${id}/restore`, "POST", {});
+  refresh([id]);
+  toast(`Restored. ${source} can resume it again.`);
+}
+
 /** @param {Details | undefined} details */
 function heading(details) {
   if (!details) return h("header", { class: "heading" });
-  const { session, warnings, resume } = details;
+  const { session, warnings, resume, turns_off_path, source_gone } = details;
   const commands = [`raw --resume ${session.short_id}`, ...resume.map((offer) => offer.command)];
   const tabs = Object.entries(TABS).map(([tail, label]) => {
     const href = `/sessions/${session.id}${tail}`;
@@ -98,11 +106,24 @@ function heading(details) {
         button(command.replace(/^cd .* && /, ""), () => copy(command), { class: "command", title: `Copy: ${command}` }),
       ),
     ),
+    turns_off_path > 0 &&
+      h(
+        "p",
+        { class: "faint" },
+        link(`/sessions/${session.id}/tree`, `${count(turns_off_path, "turn")} on another branch`),
+      ),
+    source_gone &&
+      h(
+        "p",
+        { class: "faint" },
+        `${session.source} no longer has this transcript.`,
+        source_gone.is_kept && button("Restore", () => restore(session), { class: "more" }),
+      ),
     warnings.map(fault),
     h(
       "div",
       { class: "actions" },
-      h("nav", { "aria-label": "Views of this session" }, tabs),
+      h("nav", { class: "tabs", "aria-label": "Views of this session" }, tabs),
       !session.parent && button(session.pinned ? "Unpin" : "Pin", () => togglePin(details)),
       button("Rename", () => rename(session)),
       button("Hand off", () => openDialog("handoff")),

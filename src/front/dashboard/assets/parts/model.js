@@ -56,7 +56,11 @@ export function modelLine(key, obstacle) {
     "div",
     { class: "model" },
     button("Model", () => openDialog("model")),
-    h("span", { class: prospect?.problem ? "problem" : "faint" }, prospect && described(prospect)),
+    h(
+      "span",
+      { class: prospect?.problem && draftOf(key).wasHeldBack ? "problem" : "faint" },
+      prospect && described(prospect),
+    ),
     prospect && state.dialog?.name === "model" && chooser(key, prospect, obstacle),
   );
 }
@@ -68,7 +72,7 @@ function described({ agent, model, host, problem }) {
 
 /** @param {string} key @param {Prospect} prospect @param {string | false} [obstacle] */
 function chooser(key, prospect, obstacle) {
-  const { models, agents, problem } = prospect;
+  const { models, agents, problem, model, address, is_config_gone } = prospect;
   const opened = state.dialog;
   /** @param {string} reason */
   const refuse = (reason) => {
@@ -78,7 +82,7 @@ function chooser(key, prospect, obstacle) {
   /** @param {Record<string, string>} fields */
   const submit = async (fields) => {
     const given = Object.entries(fields).flatMap(([name, value]) => (value.trim() ? [[name, value.trim()]] : []));
-    if (!given.length) return closeDialog();
+    if (!given.length && !is_config_gone) return closeDialog();
     if (obstacle) return refuse(`Not changed: ${obstacle}.`);
     try {
       await switchTo(key, Object.fromEntries(given));
@@ -97,11 +101,19 @@ function chooser(key, prospect, obstacle) {
     form(
       submit,
       {},
-      !problem && h("p", {}, `Now: ${described(prospect)}`),
+      !problem && h("p", {}, `Now: ${described({ ...prospect, host: address })}`),
+      is_config_gone &&
+        h(
+          "p",
+          {},
+          "From now on this session would use the global config and its rules",
+          model && `, with ${model} at ${address}`,
+          ".",
+        ),
       field("Name", suggesting({ name: "model", placeholder: "ollama/qwen3" }, [...models, ...SERVICES])),
       field(
         "Server address",
-        h("input", { name: "base_url", placeholder: "http://127.0.0.1:8080/v1", spellcheck: "false" }),
+        h("input", { name: "base_url", placeholder: address ?? "http://127.0.0.1:8080/v1", spellcheck: "false" }),
       ),
       agents.length > 0 &&
         field(

@@ -3,7 +3,7 @@
 /** @import { Session, SessionPage, Workspaces } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { age, dotted, expiry } from "../core/format.js";
+import { age, dotted, expiry, folderName } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { state, update } from "../core/state.js";
 import { button, emptyState, fault, link, select } from "./common.js";
@@ -21,7 +21,8 @@ export function folders() {
 
 /** With an empty store, and until the import that filled it has been seen to its end. */
 export function invitesImport() {
-  return workspaces()?.workspaces.length === 0 || Boolean(state.visit.imported) || state.live.import !== null;
+  const { imported, isImporting } = state.visit;
+  return workspaces()?.workspaces.length === 0 || Boolean(imported || isImporting);
 }
 
 /** A choice among the folders. @param {string} chosen @returns {[value: string, label: string][]} */
@@ -69,9 +70,11 @@ export function facts(session) {
   const { runs, held } = state.live;
   const activity = runs[session.id]?.approval
     ? "● waiting for you"
-    : held[session.id]
+    : held[session.id]?.is_here
       ? "● running"
-      : age(session.last_activity_at);
+      : held[session.id]
+        ? "● open elsewhere"
+        : age(session.last_activity_at);
   return dotted(activity, session.source, session.owner && `from ${session.owner}`, expiry(session));
 }
 
@@ -91,12 +94,7 @@ function groups(sessions) {
     );
   };
   return [...Map.groupBy(sessions, (session) => session.workspace)].map(([path, own]) =>
-    h(
-      "div",
-      { key: path, class: "group" },
-      h("h2", { title: path }, path.split("/").slice(-2).join("/") || "no folder"),
-      own.map(row),
-    ),
+    h("div", { key: path, class: "group" }, h("h2", { title: path }, folderName(path)), own.map(row)),
   );
 }
 

@@ -63,7 +63,18 @@ function pulse(text) {
 
 /** @param {Details} details */
 function moving({ session }) {
-  const others = (workspaces()?.workspaces.find(({ path }) => path === session.workspace)?.sessions ?? 0) > 1;
+  const within = (workspaces()?.workspaces ?? []).filter(({ path }) => `${path}/`.startsWith(`${session.workspace}/`));
+  const all = within.reduce((sum, { sessions }) => sum + sessions, 0);
+  /** @param {Record<string, string>} fields */
+  const move = async ({ workspace, moves_all }) => {
+    if (
+      moves_all &&
+      !confirm(`Move all ${count(all, "session")} in and under ${session.workspace} to ${workspace.trim()}?`)
+    )
+      return;
+    await changeSession(session, { workspace, moves_all: Boolean(moves_all) });
+    focusPrompt();
+  };
   return h(
     "details",
     { class: "moving" },
@@ -74,11 +85,13 @@ function moving({ session }) {
       h("u", {}, "Choose one to go on"),
     ),
     form(
-      ({ workspace, all }) => changeSession(session, { workspace, moves_all: Boolean(all) }).then(focusPrompt),
+      move,
       { class: "row" },
       field("Folder", suggesting({ name: "workspace", required: true, placeholder: "~/code/project" }, folders())),
       h("button", { class: "primary" }, "Move this session"),
-      session.workspace && others && h("button", { name: "all", value: "yes" }, "Move all of that folder"),
+      session.workspace &&
+        all > 1 &&
+        h("button", { name: "moves_all", value: "yes" }, `Move all ${count(all, "session")}`),
     ),
   );
 }

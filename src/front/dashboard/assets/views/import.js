@@ -6,7 +6,7 @@ import { h } from "../core/dom.js";
 import { refresh } from "../core/feed.js";
 import { count, dotted } from "../core/format.js";
 import { remote } from "../core/remote.js";
-import { state } from "../core/state.js";
+import { state, update } from "../core/state.js";
 import { button, faint, fault, field, form, link, sheet } from "../parts/common.js";
 
 export function importing() {
@@ -24,7 +24,7 @@ export function importPanel() {
   /** @type {{data?: Sources, error?: Error}} */
   const { data, error } = remote("/sources");
   const [found, { imported }, share] = [data?.found ?? [], state.visit, state.live.import];
-  const isRunning = share !== null;
+  const isRunning = share !== null || Boolean(state.visit.isImporting);
   return [
     faint("The agents' own files are only read. What they add later comes in by itself."),
     fault(error?.message),
@@ -50,7 +50,7 @@ export function importPanel() {
       ),
       h("button", { disabled: isRunning }, "Import"),
     ),
-    isRunning && h("progress", { value: String(share), "aria-label": "Importing" }),
+    isRunning && h("progress", { value: String(share ?? 0), "aria-label": "Importing" }),
     h("div", { role: "status" }, imported && !isRunning && outcome(imported)),
   ];
 }
@@ -63,8 +63,14 @@ function place(name, path) {
 /** @param {string} [path] */
 async function run(path) {
   const { visit } = state;
-  visit.imported = await api("/sources", "POST", { path });
-  refresh(null);
+  if (visit.isImporting) return;
+  update(() => (visit.isImporting = true));
+  try {
+    visit.imported = await api("/sources", "POST", { path });
+  } finally {
+    visit.isImporting = false;
+    refresh(null);
+  }
 }
 
 /** @param {ImportReport} report */
@@ -77,6 +83,6 @@ function outcome({ sources, deleted_here, skipped_records, failed }) {
     deleted_here > 0 && faint(`Left out ${count(deleted_here, "session")} deleted here.`),
     skipped_records > 0 && faint(`${count(skipped_records, "record")} could not be read; the rest was kept.`),
     failed.map(({ path, error }) => fault(`${path}: ${error}`)),
-    lines.length > 0 && link("/", "See the sessions"),
+    lines.length > 0 && link("/", "See the history"),
   ];
 }

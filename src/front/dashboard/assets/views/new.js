@@ -4,8 +4,7 @@ import { h } from "../core/dom.js";
 import { draftOf, edit } from "../core/drafts.js";
 import { field, sheet, suggesting } from "../parts/common.js";
 import { composer, focusPrompt } from "../parts/composer.js";
-import { folders, invitesImport, workspaces } from "../parts/sidebar.js";
-import { importPanel } from "./import.js";
+import { folders, workspaces } from "../parts/sidebar.js";
 
 function starting() {
   const directory = {
@@ -21,12 +20,5 @@ export function newSession() {
   return {
     title: "New session",
     content: h("div", { class: "view", mount: focusPrompt }, sheet("New session", starting())),
-  };
-}
-
-export function home() {
-  return {
-    title: "",
-    content: sheet("New session", starting(), invitesImport() && [h("h2", {}, "Bring in your history"), importPanel()]),
   };
 }

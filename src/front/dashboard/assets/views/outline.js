@@ -4,8 +4,9 @@
 /** @import { Transcript } from "../core/transcript.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { count, dotted, grouped, localTime } from "../core/format.js";
+import { count, dotted, grouped, localTime, numberOf } from "../core/format.js";
 import { remote } from "../core/remote.js";
+import { replace } from "../core/routes.js";
 import { state, update } from "../core/state.js";
 import { button, faint, fault, sheet } from "../parts/common.js";
 import { runLink } from "../parts/item.js";
@@ -24,19 +25,19 @@ function outlineOf(id, at) {
 /** @param {Outline} outline @param {(turn: Turn) => import("../core/dom.js").Description} row */
 function turnList({ turns, total }, row) {
   const [first, last] = [turns.at(0), turns.at(-1)];
-  /** @param {string} label @param {Turn} edge */
-  const centreOn = (label, { anchor }) =>
+  /** @param {string} label @param {string} [anchor] or an item's number; with none, it shows the last turns */
+  const centreOn = (label, anchor) =>
     button(label, () => update(() => (state.visit.outline.at = anchor)), {
       class: "more",
     });
   return [
-    first && first.turn > 1 && centreOn("Earlier turns", first),
+    first && first.turn > 1 && [centreOn("First turns", "1"), " ", centreOn("Earlier turns", first.anchor)],
     h(
       "ul",
       { class: "rows", onkeydown: step },
       turns.map((turn) => h("li", { key: turn.anchor }, row(turn))),
     ),
-    last && last.turn < total && centreOn("Later turns", last),
+    last && last.turn < total && [centreOn("Later turns", last.anchor), " ", centreOn("Last turns")],
   ];
 }
 
@@ -60,9 +61,6 @@ export function outlineTab(id, details) {
   );
 }
 
-/** An anchor starts with the number of its item. @param {string} anchor */
-const numberOf = (anchor) => parseInt(anchor);
-
 /** @param {Session} session @param {Transcript} transcript */
 export function outlineAside({ id, turns }, transcript) {
   if (turns < LONG_TURNS || !hasRoom.matches) return null;
@@ -80,6 +78,7 @@ export function outlineAside({ id, turns }, transcript) {
     const onclick = (event) => {
       if (event.ctrlKey || event.metaKey || event.shiftKey) return;
       event.preventDefault();
+      replace(href);
       transcript.goTo({ anchor: turn.anchor });
     };
     const [href, isCurrent] = [withQuery(`/sessions/${id}`, { anchor: turn.anchor }), turn === current];

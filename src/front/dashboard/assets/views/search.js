@@ -1,16 +1,29 @@
 // Search over every session. With filters alone, it lists the sessions that pass them.
 
 /** @import { Child } from "../core/dom.js" */
-/** @import { Excerpt, Match, Pieces, SearchPage, SessionPage } from "../types.js" */
+/** @import { Excerpt, Match, SearchPage, SessionPage } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, dotted, localTime } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { param } from "../core/routes.js";
 import { state, update } from "../core/state.js";
-import { button, emptyState, faint, fault, link, pages, sheet, showMore } from "../parts/common.js";
-import { filterFields, filters } from "../parts/filters.js";
+import {
+  button,
+  emptyState,
+  faint,
+  fault,
+  link,
+  marked,
+  markedWords,
+  pages,
+  sheet,
+  showMore,
+  tabs,
+} from "../parts/common.js";
+import { filterFields, filterQuery, filters } from "../parts/filters.js";
 import { facts, step } from "../parts/sidebar.js";
+import { grep } from "./grep.js";
 
 const CHOICES = ["workspace", "role"];
 const [PAGE_MATCHES, PAGE_SESSIONS, PAGE_EXCERPTS, MAX_EXCERPTS] = [10, 60, 50, 1000];
@@ -18,13 +31,15 @@ const HELP =
   "Type words, a question or a “quoted phrase”. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
 
 export function search() {
+  if (param("mode") === "grep") return grep(CHOICES, modes());
   const [q, only] = [param("q"), filters(CHOICES)];
   const { visit } = state;
   const expand = [...visit.expanded].map((each) => each.join(":")).join(",");
   const typing = q === state.unfinishedQuery;
   const path = q.trim()
-    ? withQuery("/search", { q, typing, ...only, limit: pages() * PAGE_MATCHES, expand })
-    : Object.keys(only).length > 0 && withQuery("/sessions", { ...only, limit: pages() * PAGE_SESSIONS });
+    ? withQuery("/search", { q, typing, ...filterQuery(CHOICES), limit: pages() * PAGE_MATCHES, expand })
+    : Object.keys(only).length > 0 &&
+      withQuery("/sessions", { ...filterQuery(CHOICES), limit: pages() * PAGE_SESSIONS });
   const { data, error } = path ? remote(path, q.trim() ? "search" : "listed") : {};
   const [heading, body] = data ? (q.trim() ? matches : listed)(data) : ["Search all history", !path && faint(HELP)];
   const isCurrent = path && remote(path).data;
@@ -35,7 +50,14 @@ export function search() {
     results.querySelector("a")?.focus();
   };
   const results = h("div", { onkeydown: step, after }, fault(error?.message), body);
-  return { title: q || "Search", content: sheet("Results", h("h1", {}, heading), filterFields(CHOICES), results) };
+  return {
+    title: q || "Search",
+    content: sheet("Results", h("h1", {}, heading), modes(), filterFields(CHOICES), results),
+  };
+}
+
+function modes() {
+  return tabs("Ways to search", "mode", { "": "Words", grep: "Pattern" });
 }
 
 /** @param {SearchPage} data @returns {[heading: string, body: Child]} */
@@ -74,16 +96,11 @@ function listed(data) {
   ];
 }
 
-/** @param {Pieces} pieces */
-function marked(pieces) {
-  return pieces.map(([text, matches]) => (matches ? h("mark", {}, text) : text));
-}
-
 /** @param {Match} found */
 function result({ session, title_pieces, workspace, match, copies = [], omitted_matches, excerpts }) {
   /** @param {Excerpt} excerpt */
   const hit = ({ anchor, start, role, agent, branch, created_at, delegated_run, pieces }) => {
-    const mark = [...new Set(pieces.flatMap(([text, matches]) => (matches ? [text] : [])))];
+    const mark = markedWords(pieces);
     const href = withQuery(`/sessions/${delegated_run ?? session}`, { anchor, start, mark });
     const speaker = delegated_run ? `${agent} sub-agent` : agent;
     const about = dotted(localTime(created_at), speaker, branch, role.replace("_", " "));

@@ -5,6 +5,7 @@
 /** @import { Target } from "../core/reader.js" */
 import { h } from "../core/dom.js";
 import { joined } from "../core/drafts.js";
+import { numberOf } from "../core/format.js";
 import { param } from "../core/routes.js";
 import { state, update } from "../core/state.js";
 import { Transcript } from "../core/transcript.js";
@@ -30,7 +31,7 @@ export function conversation(id, details) {
   const runs = details?.children ?? [];
   /** @param {Item} item */
   const row = (item) => [
-    drawnItem(id, item, item.anchor === anchor ? { hit } : {}),
+    drawnItem(id, item, numberOf(item.anchor) === numberOf(anchor) ? { hit } : {}),
     ...runs.filter(({ call }) => call === item.anchor).map(runLink),
   ];
   const said = joined(transcript.lastWords, run?.text);

@@ -4,27 +4,28 @@
 /** @import { Stats, Total, Usage } from "../types.js" */
 import { withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { bytes, count, grouped, usd } from "../core/format.js";
+import { bytes, cost, count, grouped, usd } from "../core/format.js";
 import { remote } from "../core/remote.js";
 import { param, setParams } from "../core/routes.js";
 import { calendar, colour, columns } from "../parts/charts.js";
 import { faint, fault, field, link, pages, select, sheet, showMore } from "../parts/common.js";
-import { filterFields, filters } from "../parts/filters.js";
+import { filterFields, filterQuery, filters } from "../parts/filters.js";
 
 /** @type {Record<string, string>} */
 const GROUPINGS = { model: "Model", source: "Agent", workspace: "Project" };
 const FIGURES = ["Requests", "In", "Cached", "Written", "Out", "Cost"];
+const CHOICES = ["workspace"];
 const PAGE_DAYS = 31;
 
 export function usage() {
-  const [by, only] = [Object.hasOwn(GROUPINGS, param("by")) ? param("by") : "model", filters([])];
+  const [by, only] = [Object.hasOwn(GROUPINGS, param("by")) ? param("by") : "model", filters(CHOICES)];
   /** @type {{data?: Usage, error?: Error}} */
-  const { data, error } = remote(withQuery("/usage", { by, ...only }), "usage");
+  const { data, error } = remote(withQuery("/usage", { by, ...filterQuery(CHOICES) }), "usage");
   const nothing = Object.keys(only).length ? "No request matches." : "No model has been asked anything yet.";
   const content = sheet(
     "Usage",
     h("h1", {}, "Usage"),
-    filterFields([]),
+    filterFields(CHOICES),
     fault(error?.message),
     data && (data.days.length ? report(data, by) : h("p", {}, nothing)),
     storage(),
@@ -33,13 +34,13 @@ export function usage() {
 }
 
 /** In the order of `FIGURES`. A `+` says that some of it is not known. @param {Total} total */
-function figures({ requests, unknown_requests, underpriced_requests, unpriced_models, cost_usd, ...tokens }) {
-  const counts = [tokens.input_tokens, tokens.cached_tokens, tokens.cache_write_tokens, tokens.output_tokens];
-  const isLow = unknown_requests || underpriced_requests || unpriced_models.length;
+function figures(total) {
+  const { requests, unknown_requests } = total;
+  const counts = [total.input_tokens, total.cached_tokens, total.cache_write_tokens, total.output_tokens];
   return [
     grouped(requests),
     ...counts.map((known) => (typeof known === "number" ? grouped(known) + (unknown_requests ? "+" : "") : "unknown")),
-    cost_usd === null ? "no price" : usd(cost_usd) + (isLow ? "+" : ""),
+    cost(total) ?? "no price",
   ];
 }
 
@@ -91,7 +92,7 @@ function report({ total, groups, days, prices_as_of }, by) {
       names.map((name, rank) => [name, [h("i", { style: colour(rank) }), name || "no folder"], groups[name]]),
     ),
     h("h2", {}, "Activity"),
-    calendar(days),
+    calendar(days, filters(CHOICES)),
     table(
       "Day",
       latest.map(({ date, total }) => [date, date, total]),

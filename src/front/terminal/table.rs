@@ -1,0 +1,112 @@
+//! Tables that fit the terminal. In a pipe, nothing is cut or left out.
+
+use comfy_table::{ContentArrangement, Row, Table};
+use textwrap::core::display_width;
+use unicode_truncate::UnicodeTruncateStr;
+
+use super::screen::{DIM, Screen};
+use crate::front::problem::Problem;
+use crate::sys::printable::printable_line;
+
+/// The columns that are cut at their end, and those that are cut at their start.
+const TEXTS: [&str; 5] = ["TITLE", "MODEL", "SESSION", "PROMPT", "WHOLE"];
+const PATHS: [&str; 3] = ["WORKSPACE", "REPOSITORY", "FILE"];
+const GAP: usize = 2;
+const MIN_PATH_COLUMNS: usize = 12;
+
+struct Column<'a> {
+    name: &'a str,
+    cells: Vec<String>,
+}
+
+impl Screen {
+    /// Prints rows in columns under a header. A column with no name is left out. In a terminal, so is one that says the
+    /// same on every row, which is said once below the table.
+    pub(crate) fn table<const N: usize>(
+        &self,
+        header: [&str; N],
+        rows: impl IntoIterator<Item = [String; N]>,
+    ) -> Result<(), Problem> {
+        let mut columns = Vec::from(header.map(|name| Column { name, cells: Vec::new() }));
+        for row in rows {
+            columns.iter_mut().zip(row).for_each(|(column, cell)| column.cells.push(printable_line(cell)));
+        }
+        columns.retain(|column| !column.name.is_empty());
+        let mut uniform = Vec::new();
+        let width = self.width();
+        if width < usize::MAX {
+            uniform.extend(columns.extract_if(1.., |column| column.is_uniform()));
+            shorten_paths(&mut columns, width);
+        }
+
+        let names = Vec::from_iter(columns.iter().map(|column| column.name));
+        let row = |index: usize| columns.iter().map(|column| column.cells[index].clone()).collect();
+        self.columns(&names, (0..columns[0].cells.len()).map(row), |name| TEXTS.contains(&name))?;
+        uniform.retain(|column| !column.cells[0].is_empty());
+        if !uniform.is_empty() {
+            let facts = uniform.iter().map(|column| format!("{} {}", column.name, column.cells[0]));
+            self.status(format!("On every row: {}", Vec::from_iter(facts).join(" · ")));
+        }
+        Ok(())
+    }
+
+    /// Like [`Self::table`], but every column is kept, and any for which `may_shrink` holds is cut at its end.
+    pub(crate) fn columns(
+        &self,
+        header: &[&str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+        may_shrink: impl Fn(&str) -> bool,
+    ) -> Result<(), Problem> {
+        let mut table = Table::new();
+        table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+        table.set_truncation_indicator("…");
+        for cells in std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows) {
+            let mut row = Row::from(cells.iter().take(header.len()).map(printable_line));
+            row.max_height(1);
+            table.add_row(row);
+        }
+        for (column, name) in table.column_iter_mut().zip(header) {
+            column.set_padding((0, 2)).set_delimiter('\0');
+            if !may_shrink(name) {
+                column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+            }
+        }
+        let text = table.trim_fmt();
+        let (header, rows) = text.split_once('\n').unwrap_or((&text, ""));
+        self.print(format!("{}\n{rows}", self.out.with(DIM, header)).trim_end())
+    }
+}
+
+impl Column<'_> {
+    fn is_uniform(&self) -> bool {
+        let is_the_subject = matches!(self.name, "TITLE" | "PROMPT" | "COST");
+        !is_the_subject && self.cells.len() > 1 && self.cells.iter().all(|cell| *cell == self.cells[0])
+    }
+
+    fn width(&self) -> usize {
+        self.cells.iter().map(|cell| display_width(cell)).fold(self.name.len(), usize::max)
+    }
+}
+
+/// Cuts the paths to the room that the other columns leave them. Beside a text, they can count on a third of it.
+fn shorten_paths(columns: &mut [Column], width: usize) {
+    let width_of = |is_among: &dyn Fn(&str) -> bool| -> usize {
+        columns.iter().filter(|column| is_among(column.name)).map(Column::width).sum()
+    };
+    let fixed = width_of(&|name| !TEXTS.contains(&name) && !PATHS.contains(&name)) + GAP * columns.len();
+    let room = width.saturating_sub(fixed);
+    let for_paths =
+        room.saturating_sub(width_of(&|name| TEXTS.contains(&name))).max(room / 3).max(MIN_PATH_COLUMNS);
+    for column in columns.iter_mut().filter(|column| PATHS.contains(&column.name)) {
+        column.cells.iter_mut().for_each(|path| *path = end_of(path, for_paths));
+    }
+}
+
+/// As much of the end of `path` as fits `width`, from a separator if there is one.
+pub(super) fn end_of(path: &str, width: usize) -> String {
+    if display_width(path) <= width {
+        return path.to_owned();
+    }
+    let (end, _) = path.unicode_truncate_start(width.saturating_sub(1));
+    format!("…{}", end.find('/').map_or(end, |separator| &end[separator..]))
+}
