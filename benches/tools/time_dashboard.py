@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""Time the dashboard in headless Chromium, on a synthetic history.
+"""Time the dashboard in headless Chromium.
 
-    time_dashboard.py RAW [--sessions N] [--long-turns N] [--home FOLDER]
+    time_dashboard.py RAW [--sessions N] [--long-turns N] [--home FOLDER]   # on a synthetic history
+    time_dashboard.py RAW --real --home FOLDER   # the first page, of the history in that home folder
 
 It needs Playwright, and chromium on PATH. Each time ends when the frame that shows the result has been drawn.
 """
@@ -15,7 +16,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -47,9 +48,13 @@ class Bench:
     def __init__(self, raw: Path, home: Path, browser: Browser) -> None:
         self.raw, self.home = raw.resolve(), home
         self.environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
-        self.long: str = json.loads((home / "manifest.json").read_text())["long_session"]
         self.context = browser.new_context(viewport={"width": 1280, "height": 800})
         self.url = ""
+
+    @cached_property
+    def long(self) -> str:
+        session: str = json.loads((self.home / "manifest.json").read_text())["long_session"]
+        return session
 
     def run(self, *args: str) -> str:
         command = [str(self.raw), *args]
@@ -106,13 +111,12 @@ class Bench:
         drawn: float = page.evaluate("drawnAt")
         return drawn - start
 
-    def all(self) -> None:
-        for name, path, shown in [
-            ("the list", "/", ".group a"),
-            ("the long session", f"/sessions/{self.long}", ".item"),
-        ]:
-            report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
-            report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
+    def time_page(self, name: str, path: str, shown: str) -> None:
+        report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
+        report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
+
+    def time_long_session(self) -> None:
+        self.time_page("the long session", f"/sessions/{self.long}", ".item")
         words, anchor = self.deep_word()
         report(f"opening a hit at item {anchor.partition('-')[0]}", lambda: self.open_hit(words, anchor))
         page = self.open(f"/sessions/{self.long}", ".item")
@@ -135,10 +139,11 @@ def main() -> None:
     parser.add_argument("--sessions", default="5000")
     parser.add_argument("--long-turns", default="20000")
     parser.add_argument("--home", type=Path, help="keep the history here, and use it again if it is there")
+    parser.add_argument("--real", action="store_true", help="--home has the agents' own history")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         home = args.home or Path(scratch)
-        if not (home / "manifest.json").exists():
+        if not args.real and not (home / "manifest.json").exists():
             size = ["--sessions", args.sessions, "--long-turns", args.long_turns]
             subprocess.run([sys.executable, Path(__file__).with_name("make_corpus.py"), home, *size], check=True)
         bench = Bench(args.raw, home, playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET))
@@ -148,7 +153,9 @@ def main() -> None:
             try:
                 assert server.stdout
                 bench.url = server.stdout.readline().strip()
-                bench.all()
+                bench.time_page("the first page", "/", ".day")
+                if not args.real:
+                    bench.time_long_session()
             finally:
                 server.terminate()
 

@@ -120,7 +120,9 @@ class Store:
         return [Match._of(match) for match in json.loads(matches)]
 
     def usage(
-        self, by: Literal["day", "week", "month", "model", "workspace", "repository", "session", "source"] = "day", **only: Unpack[Filter]
+        self,
+        by: Literal["day", "week", "month", "model", "workspace", "repository", "session", "source"] = "day",
+        **only: Unpack[Filter],
     ) -> dict[str, UsageTotal]:
         """The tokens and cost of model requests, for each day, model or other group."""
         totals = json.loads(self._native.usage(by, _conditions(only)))

@@ -245,6 +245,13 @@ def test_a_thread_goes_on_from_a_backup(home, said):
     assert home.json("tree", "t")["branch_count"] == 1
 
 
+def test_a_thread_has_no_file_to_restore(home):
+    say(graph_of(echo, RawSaver()), "one")
+    assert "langgraph keeps it in the store itself" in home.run(
+        "sh", "-c", '! "$0" sessions restore t 2>&1', home.binary
+    )
+
+
 def test_a_thread_that_is_deleted_elsewhere_starts_again(store, said):
     graph = graph_of(echo, RawSaver())
     say(graph, "one")

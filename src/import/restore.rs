@@ -52,6 +52,12 @@ pub enum RestoreError {
         /// The name of the session's source.
         agent: String,
     },
+    /// A program saved the session through a [`Journal`](crate::Journal), so it never had a file.
+    #[error("{agent} keeps it in the store itself, so it has no file to put back")]
+    OnlyInStore {
+        /// The name of the session's source.
+        agent: String,
+    },
     /// The transcript continues that of another session, without which its agent cannot resume it.
     #[error("it continues another session's transcript, which is not kept or has been redacted")]
     LacksStart,
@@ -80,12 +86,16 @@ pub(super) fn run(store: &Store, id: SessionId, agent: Option<&str>) -> Result<R
     let has_transcript =
         |origin| originals.iter().any(|it| it.origin == origin && it.kind == OriginalKind::Transcript);
     let files = Vec::from_iter(originals.iter().filter(|it| it.kind.is_file() && has_transcript(it.origin)));
+    let versions = store.originals(id)?;
     if files.is_empty() {
-        let not_a_file = |original: &Original| RestoreError::NotAFile { agent: original.source.clone() };
-        return Err(originals.first().map_or(RestoreError::NotKept, not_a_file));
+        let journal = versions.iter().find(|version| version.kind == OriginalKind::Journal);
+        return Err(match (originals.first(), journal) {
+            (Some(original), _) => RestoreError::NotAFile { agent: original.source.clone() },
+            (None, Some(journal)) => RestoreError::OnlyInStore { agent: journal.source.clone() },
+            (None, None) => RestoreError::NotKept,
+        });
     }
 
-    let versions = store.originals(id)?;
     let importers = importers();
     let home = dirs::home_dir().ok_or(Error::NoHome {})?;
     let mut restorer = Restorer { store, session: store.session(id)?, home, restored: Restored::default() };

@@ -1,5 +1,6 @@
 //! What is said in a conversation, in a form that belongs to no provider.
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -185,21 +186,21 @@ impl Message {
     /// Whether a person typed this message. That includes another agent's slash and shell commands, which are
     /// saved as notices.
     pub(crate) fn is_typed_by_user(&self) -> bool {
-        self.is_prompt() || self.notice().is_some_and(Notice::is_typed)
+        self.is_prompt() || self.notice_start().is_some_and(|start| Notice::of(&start).is_typed())
     }
 
-    /// Whether this is the notice of a command such as `/review the diff`, which a person typed in another agent.
-    pub(crate) fn is_slash_command(&self) -> bool {
-        let is_bare = |bytes: &[u8]| {
-            bytes.len() < NOTICE_START_BYTES && notice::is_bare_command(&String::from_utf8_lossy(bytes))
-        };
-        self.notice()
-            .is_some_and(|notice| notice == Notice::Request || self.content.inline().is_some_and(is_bare))
+    /// Whether this is a notice that asks the model for something: a slash command, or a sub-agent's task.
+    pub(crate) fn is_request_notice(&self) -> bool {
+        self.notice_start().is_some_and(|start| {
+            Notice::of(&start) == Notice::Request
+                || notice::is_bare_command(&start)
+                || notice::task_in(&start).is_some()
+        })
     }
 
-    fn notice(&self) -> Option<Notice> {
+    fn notice_start(&self) -> Option<Cow<'_, str>> {
         let bytes = self.content.inline().filter(|_| self.role == Role::Notice)?;
-        Some(Notice::of(&String::from_utf8_lossy(&bytes[..bytes.len().min(NOTICE_START_BYTES)])))
+        Some(String::from_utf8_lossy(&bytes[..bytes.len().min(NOTICE_START_BYTES)]))
     }
 
     /// The command line, if this is a call that has one among its `arguments`.

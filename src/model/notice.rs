@@ -66,6 +66,13 @@ pub(crate) fn is_bare_command(text: &str) -> bool {
     text.strip_prefix('/').is_some_and(|name| !name.is_empty() && !name.contains(['/', ' ', '\n']))
 }
 
+/// The task in the notice with which Codex starts a sub-agent, or only its name if the rest was encrypted.
+pub(crate) fn task_in(text: &str) -> Option<&str> {
+    let (heading, payload) = text.strip_prefix("Message Type: NEW_TASK")?.split_once("Payload:")?;
+    let name = heading.split_once("Task name:").and_then(|(_, rest)| rest.split_whitespace().next());
+    Some(payload.trim()).filter(|payload| !payload.is_empty()).or(name)
+}
+
 /// Whether a notice describes the agent that wrote it. Such a notice would mislead another agent's model.
 pub(crate) fn describes_its_agent(text: &[u8]) -> bool {
     SETUP_STARTS.split(' ').any(|start| text.trim_ascii_start().starts_with(start.as_bytes()))

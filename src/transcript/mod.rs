@@ -60,7 +60,7 @@ impl<'a> Entry<'a> {
             Role::ToolResult => Kind::Output,
             Role::ToolError => Kind::Failure,
             Role::Compaction => Kind::Summary,
-            Role::Notice if message.is_slash_command() => Kind::Prompt,
+            Role::Notice if message.is_request_notice() => Kind::Prompt,
             Role::Notice => Kind::Notice,
         };
         Self { kind, message }

@@ -316,3 +316,29 @@ fn the_agent_that_the_chat_was_started_with_does_not_replace_that_of_a_resumed_s
     terminal.prompts().press("go on\r").sees("reply 2");
     assert!(model.last()["messages"][0]["content"].as_str().unwrap().contains("Be careful."));
 }
+
+#[test]
+fn enter_in_the_picker_resumes_in_the_sessions_own_agent_if_that_is_installed() {
+    let sandbox = Sandbox::new();
+    sandbox.import_claude(&[sandbox.claude(1, "user", "otter"), sandbox.claude(2, "assistant", "yes")]);
+    open(&sandbox, &["-R"]).sees("Enter resume in raw");
+
+    sandbox.write("bin/claude", "#!/bin/sh\necho \"claude $* in ${PWD##*/}\"\n");
+    sandbox.script("chmod +x ~/bin/claude").ok();
+    let with_claude =
+        |args: &[&str]| Terminal::start(sandbox.command(args).env("PATH", sandbox.home.join("bin")));
+    let mut picker = with_claude(&["-R"]);
+    picker
+        .sees("Enter resume in claude · Tab in raw")
+        .press("\r")
+        .sees(&format!("claude --resume {ID} in work"));
+    assert_eq!(picker.ends(), 0);
+    with_claude(&["sessions", "browse"])
+        .sees("otter")
+        .press(DOWN)
+        .sees("in claude")
+        .press("\r")
+        .sees("claude --resume");
+    with_claude(&["-R"]).sees("Tab in raw").press("\t").sees("continuing").prompts();
+    with_claude(&["-R", "--fork"]).sees("Enter resume in raw");
+}

@@ -92,3 +92,35 @@ fn the_chat_draws_an_edit_that_was_made_and_not_one_that_failed() {
     }
     assert!(chat.text().contains("-one") && !chat.text().contains("+never"));
 }
+
+#[test]
+fn a_run_is_titled_with_its_task_and_not_with_its_answer() {
+    let sandbox = Sandbox::new();
+    let [codex, gemini] = ["bbbbbbbb", "cccccccc"].map(|start| ID.replace("aaaaaaaa", start));
+    let record =
+        |kind, payload| json!({ "timestamp": "2026-01-01T00:00:00Z", "type": kind, "payload": payload });
+    let task = "Message Type: NEW_TASK\nTask name: /root/count\nSender: /root\nPayload:\nCount the otters.";
+    let records = [
+        record("session_meta", json!({ "id": codex, "cwd": sandbox.work })),
+        record(
+            "response_item",
+            json!({ "type": "agent_message", "content": [{ "type": "input_text", "text": task }] }),
+        ),
+        record(
+            "response_item",
+            json!({ "type": "message", "role": "assistant", "content": [{ "type": "output_text", "text": "Nine." }] }),
+        ),
+    ];
+    sandbox.write(&format!(".codex/sessions/rollout-2026-01-01T00-00-00-{codex}.jsonl"), lines(&records));
+    let records = [
+        json!({ "sessionId": gemini, "projectHash": "h", "kind": "subagent", "startTime": "2026-01-01T00:00:00Z" }),
+        json!({ "id": "1", "type": "user", "timestamp": "2026-01-01T00:00:01Z", "content": "Count the voles." }),
+        json!({ "$set": { "summary": "{\"response\": \"Four.\"}" } }),
+    ];
+    sandbox.write(".gemini/tmp/p/chats/session-1.jsonl", lines(&records));
+    sandbox.import(&[]);
+    assert_eq!(
+        sandbox.column("SELECT title FROM sessions ORDER BY id"),
+        ["Count the otters.", "Count the voles."]
+    );
+}

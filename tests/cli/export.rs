@@ -120,7 +120,7 @@ fn a_delegated_run_follows_the_call_with_its_task() {
         Vec::from_iter(markdown.lines().filter(|line| line.starts_with("##") || line.starts_with("prompt")))
             .join("|")
     };
-    let run = |task| format!("### Task|prompt: count {task}|### sub-agent: count {task}|#### you");
+    let run = |task| format!("### Task|prompt: count {task}|### sub-agent: count {task}|#### task");
     assert_eq!(headings(&[]), format!("## you|{}|{}|## you", run("otters"), run("voles")));
     assert_eq!(headings(&["--turns", "2"]), "## you");
 }

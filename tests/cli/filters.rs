@@ -150,7 +150,8 @@ fn mcp_lists_outlines_reads_a_turn_and_blames_within_its_scope_and_budget() {
     assert_eq!(ask("raw__list", json!({}))["sessions"].as_array().unwrap().len(), 2);
     assert_eq!(ask("raw__list", json!({ "file": "a.txt" }))["sessions"][0]["source"], "claude-code");
     assert_eq!(ask("raw__outline", json!({ "session": ID }))["turns"][0]["files"], json!(["a.txt"]));
-    assert_eq!(ask("raw__read_turn", json!({ "session": ID, "turn": 1 }))["items"][2]["text"], "otter ok");
+    let whole_turn = ask("raw__read_turn", json!({ "session": ID, "turn": 1, "everything": true }));
+    assert_eq!(whole_turn["items"][2]["text"], "otter ok");
     assert_eq!(
         ask("raw__blame", json!({ "path": "a.txt", "line": 2 }))["changes"][0]["prompt"],
         "mend the otter"

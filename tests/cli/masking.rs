@@ -9,11 +9,16 @@ use crate::secrets::{generated, token};
 use crate::support::*;
 
 /// How each command that prints stored text is run. `ID` is the planted session, and `ANCHOR` each of its items.
-const PRINTING: [&str; 34] = [
+const PRINTING: [&str; 39] = [
     "sessions list --all",
     "sessions list --all --search deploy",
     "sessions search deploy --context 9",
     "sessions search DB_PASSWORD",
+    "sessions log",
+    "sessions log --budget=999",
+    "sessions commands",
+    "sessions commands --after-error deploy",
+    "sessions sql SELECT*FROM(commands)",
     "sessions grep .",
     "sessions grep -C9 PASSWORD",
     "sessions show ID --limit 99",
@@ -182,6 +187,7 @@ fn no_command_prints_or_writes_a_secret() {
         );
     }
 
+    planted.assert_clean("a brief", &sandbox.raw(&["start-of-session", "pi"]).ok().out);
     let resumed = sandbox.raw(&["-c", "--shell", "true"]).ok();
     planted.assert_clean("--continue", &resumed.err);
     for pattern in PRINTING.iter().chain(&REPORTING) {
@@ -193,7 +199,10 @@ fn no_command_prints_or_writes_a_secret() {
         {
             let ran = sandbox.raw(&Vec::from_iter(command.split(' ')));
             assert!(
-                ran.status == 0 || REPORTING.contains(pattern) || ran.err.contains("exists already"),
+                ran.status == 0
+                    || REPORTING.contains(pattern)
+                    || ran.err.contains("exists already")
+                    || ran.err.contains("cannot be used with '--json'"),
                 "{command}: {}",
                 ran.err
             );
@@ -301,12 +310,16 @@ fn the_line_that_blame_reads_from_a_file_is_masked() {
 
 #[test]
 fn no_route_of_the_dashboard_gives_a_secret() {
-    const READING: [&str; 17] = [
+    const READING: [&str; 21] = [
         "GET /workspaces",
         "GET /search?q=deploy",
         "GET /stats",
         "GET /usage?by=workspace",
         "GET /blame?path=.env",
+        "GET /annotate?path=.env",
+        "GET /versions?path=.env&version=1",
+        "GET /log",
+        "GET /grep?q=.",
         "GET /sources",
         "GET /sessions",
         "GET /sessions/ID",
@@ -321,8 +334,10 @@ fn no_route_of_the_dashboard_gives_a_secret() {
         "GET /choice",
     ];
     // These are tried further down, or carry only ids and a turn as it runs.
-    const OTHER_ROUTES: [&str; 7] = [
+    const OTHER_ROUTES: [&str; 9] = [
         "/events",
+        "/commit",
+        "/sessions/ID/restore",
         "/sessions/ID/export",
         "/sessions/ID/handoff",
         "/sessions/ID/turns",
@@ -338,6 +353,7 @@ fn no_route_of_the_dashboard_gives_a_secret() {
     }
 
     let planted = Planted::new();
+    planted.sandbox.write("work/.env", planted.secrets[..8].join("\n"));
     let server = Server::start(&planted.sandbox);
     let exports = ["html", "md", "json"].map(|format| format!("GET /sessions/ID/export?format={format}"));
     let reads =

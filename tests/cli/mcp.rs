@@ -135,3 +135,30 @@ fn install_passes_a_scope_on_and_keeps_it_until_another_is_given() {
         }
     }
 }
+
+#[test]
+fn a_hit_names_its_turn_which_reads_as_its_prompt_and_answers() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("first"), Message::assistant("yes")]);
+    let mut session = sandbox.store().resume(id).unwrap();
+    let call = raw_sessions::Call::new("1", "bash");
+    let mut turn = session.begin_turn(Message::user("second")).unwrap();
+    turn.push_all([
+        Message::new(raw_sessions::Role::Notice, "<environment_context>…"),
+        Message::tool_call(call.clone(), "{}"),
+        Message::tool_result(call, "an otter"),
+        Message::assistant("found"),
+    ])
+    .unwrap();
+    turn.finish(raw_sessions::Outcome::Completed).unwrap();
+
+    let hit =
+        ask_over_mcp(&sandbox, "search", json!({ "query": "otter" }))["sessions"][0]["excerpts"][0].take();
+    assert_eq!(hit, json!({ "anchor": hit["anchor"], "turn": 2, "role": "tool_result", "text": "an otter" }));
+    let read = |everything| {
+        ask_over_mcp(&sandbox, "read_turn", json!({ "session": id, "turn": 2, "everything": everything }))
+    };
+    let usual = read(false);
+    assert!(usual["items"].as_array().unwrap().iter().map(|item| &item["text"]).eq(["second", "found"]));
+    assert_eq!((&usual["left_out"], read(true)["items"].as_array().unwrap().len()), (&json!(3), 5));
+}

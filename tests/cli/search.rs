@@ -66,10 +66,10 @@ fn the_tool_gives_partial_matches_and_context_within_its_budget() {
     assert_eq!(page["sessions"][0]["match"], "some");
     assert_eq!(ask(json!({ "action": "search", "query": "retry loop", "exact": true }))["total_sessions"], 1);
 
-    sandbox.set("agents.a.max_output_bytes", 800);
+    sandbox.set("agents.a.max_output_bytes", 600);
     let page = ask(question);
     let [only] = &page["sessions"].as_array().unwrap()[..] else { panic!("{page}") };
-    assert!(model.last_result().len() <= 800 && only["excerpts"][0]["text"] == "We dropped the retry loop.");
+    assert!(model.last_result().len() <= 600 && only["excerpts"][0]["text"] == "We dropped the retry loop.");
 }
 
 #[test]

@@ -181,3 +181,18 @@ fn usage_moves_with_a_folder_and_with_one_session() {
     assert_eq!(sandbox.column("SELECT count(*) FROM usage GROUP BY workspace ORDER BY workspace"), [2, 1]);
     sandbox.raw(&["sessions", "verify"]).ok();
 }
+
+#[test]
+fn turns_that_leave_the_active_path_are_counted() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.echo(&[], "one");
+    sandbox.echo(&["-c"], "two");
+    sandbox.echo(&["-c"], "three");
+    assert_eq!(sandbox.json(&["show", &id])["turns_off_path"], 0);
+    sandbox.json(&["checkout", &id, "n1"]);
+    assert_eq!(sandbox.json(&["outline", &id])["turns_off_path"], 2);
+    sandbox.echo(&["-c"], "four");
+    let line = format!("2 turns are on another branch: raw sessions tree {}", &id[..8]);
+    assert!(sandbox.raw(&["show", &id]).ok().out.contains(&line));
+    assert!(sandbox.raw(&["sessions", "outline", &id]).ok().err.contains(&line));
+}

@@ -115,7 +115,11 @@ fn cleanup_deletes_only_unpinned_sessions_whose_directory_is_surely_gone() {
     sandbox.raw(&["sessions", "cleanup", "--yes"]).fails(1, &["loop"]);
     sandbox.raw(&["sessions", "delete", "--yes", &unknown]).ok();
     assert!(
-        sandbox.raw(&["sessions", "cleanup"]).fails(1, &["2 sessions", "--yes"]).out.contains("kept: pinned")
+        sandbox
+            .raw(&["sessions", "cleanup"])
+            .fails(1, &["2 sessions", "--yes"])
+            .err
+            .contains("Kept 1 pinned")
     );
     assert_eq!(
         sandbox.json(&["cleanup", "--yes"]),

@@ -68,6 +68,12 @@ def latest(sandbox):
     return sandbox.json("--all")["sessions"][0]
 
 
+def commit_all(sandbox, subject):
+    script = 'git init -q && git add . && git -c user.name=t -c user.email=t@example.com commit -qm "$0"'
+    done = sandbox.run("sh", "-c", script, subject)
+    assert done.returncode == 0, done.stderr
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 

@@ -7,7 +7,18 @@ import os
 from pathlib import Path
 
 import pytest
-from browsing import DESKTOP, PHONE, Transcript, button, expect_no_sideways_scroll, items, latest, prompt, send
+from browsing import (
+    DESKTOP,
+    PHONE,
+    Transcript,
+    button,
+    commit_all,
+    expect_no_sideways_scroll,
+    items,
+    latest,
+    prompt,
+    send,
+)
 from playwright.sync_api import expect
 from scripted_model import call
 
@@ -52,7 +63,7 @@ class Inspector:
         for scheme in ["light", "dark"]:
             page.emulate_media(color_scheme=scheme)
             violations = page.evaluate("axe.run()")["violations"]
-            if name == "home" and self.size == PHONE:  # It is the list alone, with no main part.
+            if name == "list" and self.size == PHONE:  # It is the list alone, with no main part.
                 violations = [each for each in violations if each["impact"] in ("serious", "critical")]
             assert [(name, scheme, each["id"], each["nodes"][0]["html"]) for each in violations] == []
             if folder := os.environ.get("RAW_SCREENSHOTS"):
@@ -76,6 +87,7 @@ def test_axe_finds_no_violation_on_any_screen(sandbox, dashboard, script, size):
     look("imported", "5 sessions imported")
     session = f"/sessions/{latest(sandbox)['id']}"
     visit("/", "home", "Make the menu")
+    visit("/sessions", "list", "Make the menu")
     visit("/import", "import", "Kept current")
     visit(session, "session", "truncates")
     items(page, "tool_call").last.locator("summary").click()
@@ -91,6 +103,13 @@ def test_axe_finds_no_violation_on_any_screen(sandbox, dashboard, script, size):
     for tab, shown in [("outline", "2 calls"), ("files", "1 change"), ("tree", "Check out")]:
         visit(f"{session}/{tab}", tab, shown)
     visit("/file?path=src/price.rs", "file", ".round()")
+    (sandbox.work / "src").mkdir()
+    (sandbox.work / "src/price.rs").write_text("// Cents.\n(price * 100.0).round() as i64\n")
+    visit("/file?path=src/price.rs&tab=lines", "lines", "Agents wrote 1")
+    visit("/file?path=src/price.rs&tab=versions", "versions", "1. edited")
+    commit_all(sandbox, "Round the price")
+    visit("/commit?name=HEAD", "commit", "Round the price")
+    visit("/search?q=199[89]&mode=grep", "grep", "assertion failed")
     visit("/search?q=checkout test&source=claude", "search", "partial match")
     page.locator("a.excerpt").first.click()
     look("hit", "Transcript")

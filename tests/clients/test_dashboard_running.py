@@ -299,7 +299,8 @@ def test_a_missing_folder_is_said_beforehand_with_a_way_to_move(sandbox, dashboa
     expect(button(page, "Send")).to_be_disabled()
     page.get_by_text("Choose one to go on").click()
     page.get_by_label("Folder").fill("~/work")
-    button(page, "Move all of that folder").click()
+    page.once("dialog", lambda question: question.accept())
+    button(page, "Move all 2 sessions").click()
     send(page, "on")
     answered(page, "reply 1", "reply 2")
     assert [session["workspace"] for session in sandbox.json()["sessions"]] == [str(sandbox.work)] * 2
@@ -375,3 +376,56 @@ def test_a_prompt_over_the_limit_is_refused_in_words_and_kept(dashboard):
     send(page, "日本語" * 240_000)
     expect(page.get_by_text("2 MiB at most")).to_be_visible()
     assert prompt(page).evaluate("(box) => box.value.length") == 720_000
+
+
+def test_a_waiting_call_is_announced_at_an_earlier_turn(sandbox, dashboard):
+    sandbox.raw("one")
+    sandbox.configure(rules={"bash": "ask"})
+    page = dashboard.open_latest()
+    send(page, 'CALL bash {"command": "true"}')
+    expect(button(page, "Allow")).to_be_visible()
+    expect(dashboard.open_latest("?node=n1").get_by_text("is waiting for your answer in")).to_be_visible()
+
+
+def test_a_shell_command_waits_for_no_model(sandbox, dashboard):
+    page = dashboard.open("/new")
+    prompt(page).fill("!sleep 600")
+    button(page, "Run").click()
+    expect(page.locator(".pulse")).to_have_text("Running your command…")
+
+
+def test_an_idle_chat_is_not_called_running(sandbox, dashboard):
+    sandbox.raw("one")
+    command = [sandbox.binary, "--continue"]
+    with subprocess.Popen(command, env=sandbox.env, cwd=sandbox.work, stdin=subprocess.PIPE):
+        expect(dashboard.open().locator(".group small")).to_contain_text("open elsewhere")
+
+
+def test_a_sub_agents_task_is_not_the_persons(sandbox, dashboard, script):
+    sandbox.configure(tools=["delegate"])
+    script += [[call("delegate", task="count the otters")], "nine", "done"]
+    sandbox.raw("survey the river")
+    page = dashboard.open_latest()
+    page.get_by_role("link", name="Sub-agent").click()
+    expect(page.locator(".item.user", has_text="count the otters").locator("b")).to_have_text("task")
+
+
+def test_a_session_whose_config_is_gone_goes_on_with_the_global_one_once_told_to(sandbox, dashboard):
+    config = sandbox.home / "other.json"
+    config.write_text((sandbox.home / ".config/raw/config.json").read_text())
+    sandbox.raw("--config", str(config), "one")
+    page = dashboard.open_latest()
+    expect(page.locator(".model")).to_contain_text("strict at")
+    config.unlink()
+    expect(button(page, "Send")).to_be_disabled()
+    button(page, "Model").click()
+    expect(page.locator("dialog")).to_contain_text("the global config and its rules")
+    button(page, "Use this model").click()
+    send(page, "two")
+    answered(page, "reply 1", "reply 2")
+
+
+def test_the_model_dialog_shows_the_address_in_use(sandbox, dashboard):
+    page = dashboard.open("/new")
+    button(page, "Model").click()
+    expect(page.locator("dialog")).to_contain_text(sandbox.url)

@@ -146,3 +146,31 @@ def test_what_an_agent_overwrote_is_recovered(sandbox, model, chat_model, name):
     sandbox.json("import")
     sandbox.json("recover", "notes.txt", "--version", "1", "--force")
     assert path.read_text() == "the only\ncopy\n"
+
+
+@pytest.mark.parametrize("name", FOLDERS)
+def test_with_a_brief_a_new_session_is_told_of_the_latest_work(sandbox, model, chat_model, name):
+    sandbox.raw("--shell", "echo zebu")
+    if name == "qwen":
+        more_agents.keep_on_loopback(sandbox, chat_model.url)
+        command, _ = more_agents.qwen(sandbox, chat_model.url)
+        chat_model.scripts["aardvark"] = ["answer"]
+    elif name == "opencode":
+        command = opencode(sandbox)[:1]
+    else:
+        agent = start(name, sandbox, model, chat_model)
+    (sandbox.home / ".claude").mkdir()
+    sandbox.raw("setup", "--brief")
+
+    if name == "qwen":
+        ask(sandbox, *command, "aardvark")
+        requests = json.dumps(chat_model.requests)
+    elif name == "opencode":
+        run_opencode(sandbox, command, "aardvark")
+        requests = json.dumps(sandbox.requests())
+    else:
+        # Codex would otherwise wait for a person to approve the hook.
+        requests = agent.turn("aardvark", *["--dangerously-bypass-hook-trust"] * (name == "codex"))
+    assert "The latest work on this branch" in requests and "echo zebu" in requests
+    [own] = sandbox.json("list", "--source", name)["sessions"]
+    assert prompts(sandbox, own["id"]) == ["aardvark"]

@@ -6,6 +6,7 @@ use unicode_truncate::UnicodeTruncateStr;
 
 use super::screen::{DIM, Screen};
 use crate::front::problem::Problem;
+use crate::sys::human;
 use crate::sys::printable::printable_line;
 
 /// The columns that are cut at their end, and those that are cut at their start.
@@ -35,7 +36,12 @@ impl Screen {
         let mut uniform = Vec::new();
         let width = self.width();
         if width < usize::MAX {
-            uniform.extend(columns.extract_if(1.., |column| column.is_uniform()));
+            // A total is the same as a single row above it, but its figures are what was asked for.
+            let has_total = columns[0].cells.last().is_some_and(|cell| cell == "total");
+            for column in columns.iter_mut().filter(|column| PATHS.contains(&column.name)) {
+                column.cells.iter_mut().for_each(|path| *path = human::folder(&*path));
+            }
+            uniform.extend(columns.extract_if(1.., |column| !has_total && column.is_uniform()));
             shorten_paths(&mut columns, width);
         }
 
@@ -79,7 +85,7 @@ impl Screen {
 
 impl Column<'_> {
     fn is_uniform(&self) -> bool {
-        let is_the_subject = matches!(self.name, "TITLE" | "PROMPT" | "COST");
+        let is_the_subject = matches!(self.name, "TITLE" | "PROMPT");
         !is_the_subject && self.cells.len() > 1 && self.cells.iter().all(|cell| *cell == self.cells[0])
     }
 

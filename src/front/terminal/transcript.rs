@@ -109,7 +109,8 @@ impl Transcript<'_> {
                     self.lines_for(kind) * if drawing.language == "diff" { 2 } else { 1 }
                 };
                 for line in drawn(&drawing, most, self.screen.out) {
-                    writeln!(out, "{INDENT}{line}")?;
+                    let lines = wrap::filled(&line, self.width_for(kind));
+                    writeln!(out, "{INDENT}{}", lines.replace('\n', &format!("\n{INDENT}")))?;
                 }
                 return Ok(());
             }
@@ -185,13 +186,12 @@ impl Transcript<'_> {
         Ok(Ok(()))
     }
 
-    /// The columns that an item's text is broken to. What a tool printed is left as it was laid out.
+    /// The columns that an item's text is broken to. In full, a call or a result is left as it is, to be copied.
     fn width_for(&self, kind: Kind) -> usize {
         match self.screen.width() {
-            width if width < usize::MAX && !kind.is_call() && !kind.is_result() => {
-                width.saturating_sub(INDENT.len())
-            }
-            _ => usize::MAX,
+            _ if self.full && (kind.is_call() || kind.is_result()) => usize::MAX,
+            usize::MAX => usize::MAX,
+            width => width.saturating_sub(INDENT.len()),
         }
     }
 

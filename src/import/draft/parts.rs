@@ -259,6 +259,12 @@ pub(crate) fn judged(message: Message, failed: bool) -> Message {
     if failed && message.role.is_result() { Message { role: Role::ToolError, ..message } } else { message }
 }
 
+/// `result` with a note of the exit status that its agent recorded beside it, unless that is 0.
+pub(crate) fn with_exit_status(result: Message, status: Option<i64>) -> Message {
+    let note = status.filter(|&status| status != 0).map(|status| format!("exit status {status}"));
+    Message { note: note.or(result.note), ..result }
+}
+
 /// What a command printed, and then its exit code unless that is 0.
 pub(crate) fn command_output(streams: &[&Value], exit_code: Option<i64>) -> String {
     let status = exit_code.filter(|&code| code != 0).map(|code| format!("Exit code: {code}"));

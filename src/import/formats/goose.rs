@@ -43,7 +43,7 @@ impl Importer for Goose {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -142,7 +142,7 @@ fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
 fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft) -> SourceResult {
     draft.set_title(
         parts::first([&session["name"], &session["description"]]),
-        &["CLI Session", "New Chat", "New session"],
+        &["CLI Session", "Delegated task", "New Chat", "New session"],
     );
     let provider = text(&session["provider_name"]);
     let model = parts::parsed(&session["model_config_json"])["model_name"].clone();

@@ -10,15 +10,7 @@ use crate::model::message::{Message, Role};
 use crate::model::notice::Notice;
 
 /// What agents write before an exit status, in lower case.
-const STATUS_LABELS: [&str; 7] = [
-    "exit code",
-    "exit status",
-    "process exited with code",
-    "command exited with code",
-    "command failed with exit code",
-    "the command exited with code",
-    "the command failed with exit code",
-];
+const STATUS_LABELS: [&str; 3] = ["exit code", "exit status", "exited with code"];
 /// How agents say that a command had not ended when they answered.
 const STILL_RUNNING: [&str; 2] = ["Command running in background", "Process running with session ID"];
 /// How many lines at either end of an output may be the agent's own.
@@ -84,10 +76,11 @@ pub(crate) fn exit_status(result: &Message, start: &str, end: &str) -> Option<i6
     first_lines.chain(last_lines).filter_map(status_in).find(|&status| status != 0)
 }
 
+/// The status at the end of a line such as `Exit code: 1` or `<shell completed with exit code 1>`.
 fn status_in(line: &str) -> Option<i64> {
-    let line = line.trim().trim_start_matches('[').to_ascii_lowercase();
-    let rest = STATUS_LABELS.iter().find_map(|label| line.strip_prefix(label))?;
-    rest.trim_matches([':', ' ', '.', ']']).parse().ok()
+    let line = line.to_ascii_lowercase();
+    let (_, rest) = STATUS_LABELS.iter().find_map(|label| line.rsplit_once(label))?;
+    rest.trim_matches([':', ' ', '.', ']', '>']).parse().ok()
 }
 
 /// `command` without the `2>&1` and `| tail` with which agents vary how much of its output they see.
@@ -135,6 +128,7 @@ mod tests {
             (Role::ToolError, "Exit code 2\nmake: Exit code 7", Some(2)),
             (Role::ToolError, "Wall time: 1s\nProcess exited with code 3\nOutput:\nExit code 9", Some(3)),
             (Role::ToolError, "boom\n\nCommand exited with code 4", Some(4)),
+            (Role::ToolError, "<shellId: 1 completed with exit code 6>", Some(6)),
             (Role::ToolError, "The user refused it.", None),
             (Role::ToolResult, "Exit code 5", Some(0)),
             (Role::ToolResult, "Command running in background with ID: b1", None),

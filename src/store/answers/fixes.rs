@@ -65,10 +65,14 @@ struct Sightings {
     lines: FxHashMap<(SessionId, u32), String>,
 }
 
+/// A call's identity and time, and one of its commands. A fork has the same for the runs that it copied.
+type RunId = (Uid, Millis, String);
+
 /// A run that printed the error, while its command has yet to succeed.
 struct Open {
     /// The command without its filters, and its folder.
     identity: (String, String),
+    id: RunId,
     error: String,
     failure: CommandRun,
     /// How many steps had been taken by then.
@@ -115,12 +119,12 @@ impl Store {
 }
 
 impl View<'_> {
-    /// The fixes in one session, oldest first. `seen` has the failures so far, which a fork may repeat.
+    /// The fixes in one session, oldest first. `seen` has the runs that have been reported, which a fork may repeat.
     fn fixes_in(
         &self,
         sightings: &Sightings,
         query: &CommandQuery,
-        seen: &mut FxHashSet<(Uid, Millis)>,
+        seen: &mut FxHashSet<RunId>,
     ) -> Result<Fixes> {
         let Some(root) = self.find(sightings.session)? else { return Ok(Fixes::default()) };
         let mut errors = FxHashMap::default();
@@ -143,32 +147,32 @@ impl View<'_> {
             }
             for run in runs {
                 let identity = (without_filters(&run.command), run.folder.clone());
+                let id = (call.uid, call.created_at, run.command.clone());
                 match (open.iter().position(|it| it.identity == identity), error) {
-                    (None, Some(&error))
-                        if query.has_words_in(&run.command) && seen.insert((call.uid, call.created_at)) =>
-                    {
+                    (None, Some(&error)) if query.has_words_in(&run.command) => {
                         open.push(Open {
                             identity,
+                            id,
                             error: error.clone(),
                             failure: run.clone(),
                             steps_before: steps.len() + 1,
                         });
                     }
                     (Some(index), None) if run.exit_status == Some(0) => {
-                        let Open { error, failure, steps_before, .. } = open.remove(index);
-                        fixes.push(Fix {
-                            error,
-                            failure,
-                            steps: steps[steps_before..].to_vec(),
-                            success: run.clone(),
-                        });
+                        let Open { id: failure_id, error, failure, steps_before, .. } = open.remove(index);
+                        seen.insert(failure_id);
+                        if seen.insert(id) {
+                            let steps = steps[steps_before..].to_vec();
+                            fixes.push(Fix { error, failure, steps, success: run.clone() });
+                        }
                     }
                     _ => {}
                 }
                 steps.push(FixStep::Command(run));
             }
         }
-        Ok(Fixes { fixes, unresolved: open.len() })
+        let unresolved = open.into_iter().filter(|open| seen.insert(open.id.clone())).count();
+        Ok(Fixes { fixes, unresolved })
     }
 
     fn edit_by(&self, call: &CallFacts) -> Result<Option<FixStep>> {

@@ -85,7 +85,7 @@ pub struct LogEntry {
     pub ended_at: Timestamp,
     /// The start of the day's first prompt that asks for something, or else of the one that was being worked on.
     pub request: String,
-    /// The start of the day's last answer.
+    /// The start of the day's last answer that ended a turn, or else of its last of all.
     pub outcome: Option<String>,
     /// How many things the person typed.
     pub turns: usize,
@@ -238,8 +238,7 @@ impl Builder<'_> {
         let rows = self.view.rows(session.id)?;
         let own = Vec::from_iter(steps.iter().filter(|step| Key::of_row(step.row) == rows.key));
         let typed = Vec::from_iter(own.iter().copied().filter(|step| step.is_typed));
-        let last_answer = own.iter().rfind(|step| step.role == Some(Role::Assistant));
-        let outcome = last_answer.map(|step| self.start_of(rows, step)).transpose()?;
+        let outcome = last_answer(&own).map(|step| self.start_of(rows, step)).transpose()?;
         let first_item = own.first().map(|step| rows.item(columns::number_of_row(step.row))).transpose()?;
         let mut branches = Vec::new();
         for branch in steps.iter().filter_map(|step| step.branch.as_ref()) {
@@ -289,6 +288,14 @@ impl Builder<'_> {
         let item = rows.item(columns::number_of_row(step.row))?;
         Ok(item.and_then(|item| self.view.store.start_of(&item.message)).unwrap_or_default())
     }
+}
+
+/// What a model says before a call is mostly what it is about to do, so an answer that ends its turn is preferred.
+fn last_answer<'a>(steps: &[&'a Step]) -> Option<&'a Step> {
+    let is_answer = |step: &&Step| step.role == Some(Role::Assistant);
+    let last_of_turn = |turn: &[&'a Step]| turn.iter().copied().rfind(|step| step.role != Some(Role::Notice));
+    let turns = steps.chunk_by(|_, next| !next.is_typed);
+    turns.rev().filter_map(last_of_turn).find(is_answer).or(steps.iter().copied().rfind(is_answer))
 }
 
 /// The marks of Markdown's headings and bold text are only noise once an answer is on one line.

@@ -35,5 +35,5 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     blame::made_by_session(&commits, &pull_requests)
         .iter()
-        .try_for_each(|line| screen.print(printable_line(line)))
+        .try_for_each(|line| screen.print(screen.filled(&printable_line(line))))
 }

@@ -86,7 +86,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     ];
     screen.table(
         header,
-        page.sessions.iter().map(|session| row(session, gone.contains_key(&session.id), screen.width())),
+        page.sessions.iter().map(|session| row(session, gone.contains_key(&session.id), is_narrow)),
     )?;
     if gone.values().any(|source| source.is_kept) {
         screen.status("To put back a transcript that is gone: raw sessions restore ID");
@@ -101,12 +101,10 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     Ok(())
 }
 
-fn row(session: &Session, is_gone: bool, width: usize) -> [String; 7] {
-    let is_narrow = width < MIN_WIDE_COLUMNS;
+fn row(session: &Session, is_gone: bool, is_narrow: bool) -> [String; 7] {
     let active = if session.busy { "open now".to_owned() } else { human::age(session.last_activity_at) };
     let place = match session.workspace.path().file_name() {
         Some(name) if is_narrow => name.display().to_string(),
-        _ if width < usize::MAX => human::folder(session.workspace.path()),
         _ => session.workspace.label().to_string(),
     };
     let whose = session.owner.as_ref().map(|owner| format!("{owner}'s ")).unwrap_or_default();

@@ -77,7 +77,7 @@ impl Importer for Codex {
     }
 
     fn version(&self) -> u32 {
-        4
+        5
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {

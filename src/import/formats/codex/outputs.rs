@@ -31,7 +31,7 @@ pub(super) fn result(item: &Value, event: &Value) -> Message {
     if text(&event["aggregated_output"]).len() as u64 > output.content.len() {
         output.content = text(&event["aggregated_output"]).into();
     }
-    parts::into_result(output, &item["call_id"], failed)
+    parts::into_result(parts::with_exit_status(output, exit_code), &item["call_id"], failed)
 }
 
 /// The result of a script with the plain output of each command that it printed as JSON. `None` if it has no such JSON.

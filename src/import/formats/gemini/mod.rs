@@ -5,7 +5,7 @@ mod writer;
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::reader::Reader;
@@ -46,7 +46,7 @@ impl Importer for Gemini {
     }
 
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
@@ -106,6 +106,7 @@ impl Importer for Gemini {
                     log.mark(draft, || Some(()));
                 }
             }
+            demote_title_of_run(&header, draft);
             reader.finish(draft)
         })
     }
@@ -135,10 +136,19 @@ fn import_document(path: &Path, sink: &mut Sink) -> SourceResult {
     }
     sink.session(start_of(&document, path), |draft| {
         keep_side_files(&document, path, draft);
+        let header = json!({ "kind": document["kind"] });
         let mut reader = Reader::default();
         reader.take(document, draft)?;
+        demote_title_of_run(&header, draft);
         reader.finish(draft)
     })
+}
+
+/// The `summary` of a sub-agent is its answer, often as JSON, so its task makes a better title.
+fn demote_title_of_run(header: &Value, draft: &mut Draft) {
+    if header["kind"] == "subagent" {
+        draft.ending.fallback_title = draft.ending.title.take();
+    }
 }
 
 fn keep_side_files(header: &Value, path: &Path, draft: &mut Draft) {

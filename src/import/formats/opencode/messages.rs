@@ -218,6 +218,7 @@ fn result(id: &Value, state: &Value) -> Option<StoredMessage> {
     }
     let blocks = words.into_iter().chain(list(&state["content"])).chain(list(&state["attachments"]));
     let output = parts::message(Role::ToolResult, blocks);
+    let output = parts::with_exit_status(output, metadata["exit"].as_i64());
     let spilled_to = metadata["outputPath"].as_str().map(String::from);
     // A command that failed or was aborted still counts as completed.
     let failed = state["status"] == "error" || metadata.get("exit").is_some_and(|exit| exit != 0);

@@ -66,7 +66,7 @@ impl Importer for OpenCode {
     }
 
     fn version(&self) -> u32 {
-        3
+        4
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
