@@ -62,17 +62,19 @@ class Bench:
             command, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
         ).stdout
 
-    def open(self, path: str, shown: str) -> Page:
+    def open(self, path: str, shown: str, is_first_visit: bool = False) -> Page:
         page = self.context.new_page()
+        if is_first_visit:
+            self.context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.add_init_script(f"({WATCH})({json.dumps([shown, ''])})")
         page.wait_for_timeout(1000)  # for the tab's own process to start
         page.goto(self.url.replace("/?", f"{path}{'&' if '?' in path else '?'}"))
         page.evaluate("drawnAt")
         return page
 
-    def load(self, path: str, shown: str, moment: str) -> float:
-        """From the start of the navigation, in a new tab with nothing cached."""
-        page = self.open(path, shown)
+    def load(self, path: str, shown: str, moment: str, is_first_visit: bool = False) -> float:
+        """From the start of the navigation, in a new tab. At a first visit, the browser has none of the scripts yet."""
+        page = self.open(path, shown, is_first_visit)
         elapsed: float = page.evaluate(moment)
         page.close()
         return elapsed
@@ -112,6 +114,7 @@ class Bench:
         return drawn - start
 
     def time_page(self, name: str, path: str, shown: str) -> None:
+        report(f"{name}, drawn at a first visit", partial(self.load, path, shown, DRAWN, True))
         report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
         report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
 

@@ -15,6 +15,10 @@ fn a_foreign_host_or_origin_or_no_token_is_refused() {
     let (_, page) = server.send(&format!("GET /?token={}", server.token), &host, "");
     let cookie = page.lines().find_map(|line| line.strip_prefix("set-cookie: ")).unwrap();
     assert!(cookie.contains("HttpOnly; SameSite=Strict") && page.contains("default-src 'none'"));
+    let script = page.split('"').find(|word| word.ends_with("/app.js")).unwrap();
+    assert!(
+        page.contains("no-store") && server.send(&format!("GET {script}"), &good, "").1.contains("immutable")
+    );
     for (headers, status) in [
         (format!("{host}\r\ncookie: a=b; {cookie}\r\norigin: http://{}", server.host), 200),
         (host.clone(), 401),
@@ -23,7 +27,7 @@ fn a_foreign_host_or_origin_or_no_token_is_refused() {
         (format!("{good}\r\norigin: http://127.0.0.1:1"), 403),
         (format!("{good}\r\norigin: null"), 403),
     ] {
-        for request in ["GET /", "GET /assets/app.js", "GET /api/sessions"] {
+        for request in ["GET /", &format!("GET {script}"), "GET /api/sessions"] {
             assert_eq!(server.send(request, &headers, "").0, status, "{request} {headers}");
         }
     }

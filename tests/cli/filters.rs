@@ -160,7 +160,10 @@ fn mcp_lists_outlines_reads_a_turn_and_blames_within_its_scope_and_budget() {
         "sessions",
         json!({ "action": "search", "query": "otter", "source": "claude-code", "role": "user" }),
     );
-    assert_eq!(json!([by_tool["total_sessions"], by_tool["sessions"][0]["omitted_matches"]]), json!([1, 0]));
+    assert_eq!(
+        json!([by_tool["total_sessions"], by_tool["sessions"][0]["omitted_matches"]]),
+        json!([1, null])
+    );
 
     for (tool, arguments) in [
         ("raw__outline", json!({ "session": far })),

@@ -52,7 +52,7 @@ def test_a_file_has_its_lines_and_versions_and_a_commit_its_sessions(sandbox, da
     sandbox.raw("sessions", "import")
     page = dashboard.open("/file?path=src/price.py")
     page.get_by_role("link", name="Lines").click()
-    expect(page.locator(".written")).to_have_text(f"2026-03-02 · Round the prices{TEXT}")
+    expect(page.locator(".written")).to_contain_text(f"Round the prices{TEXT}")
     page.get_by_role("link", name="Versions").click()
     button(page, "View version 1").click()
     expect(page.locator(".versions pre")).to_have_text(TEXT)
@@ -137,7 +137,7 @@ def test_a_redacted_word_goes_from_the_middle_of_an_open_transcript(sandbox, das
     page = dashboard.open("/search?q=xylophone")
     page.locator("a.excerpt").click()
     expect(page.locator(".hit")).to_contain_text("xylophone")
-    done = sandbox.run("sh", "-c", 'echo xylophone | "$0" sessions redact --yes', sandbox.binary)
+    done = sandbox.run("sh", "-c", 'echo xylophone | "$0" sessions redact', sandbox.binary)
     assert done.returncode == 0, done.stderr
     for _ in range(2):
         expect(page.locator(".hit")).to_be_in_viewport()

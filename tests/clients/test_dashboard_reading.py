@@ -148,7 +148,7 @@ def test_usage_has_exact_totals_and_every_day_and_stays_current(sandbox, dashboa
     page.get_by_label("Group by").select_option("Agent")
     expect(page.get_by_role("rowheader")).to_contain_text(["claude-code", "raw"])
     page.get_by_role("link", name="20 November 2025: 1 request").click()
-    expect(page.get_by_role("heading", name="1 session")).to_be_visible()
+    expect(page.locator(".day h2")).to_contain_text(["Thursday 2025-11-20"])
 
 
 def test_on_a_phone_usage_keeps_its_names_whole(sandbox, dashboard):
@@ -307,7 +307,7 @@ def test_the_empty_page_imports_what_it_finds(sandbox, dashboard):
     expect(page.locator("main")).to_contain_text(".claude/projects")
     button(page, "Import all of it").click()
     expect(page.get_by_text("claude-code: 1 session imported")).to_be_visible()
-    page.get_by_role("link", name="See the sessions").click()
+    page.get_by_role("link", name="See the history").click()
     expect(page.get_by_role("link", name="prompt 1")).to_be_visible()
 
 

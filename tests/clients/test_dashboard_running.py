@@ -25,6 +25,7 @@ def answered(page, *texts):
 def test_a_session_goes_from_the_page_to_the_terminal_and_back(sandbox, dashboard):
     page = dashboard.open()
     expect(page.get_by_text("No sessions yet")).to_be_visible()
+    page.get_by_role("link", name="start a session").click()
     send(page, "one")
     answered(page, "reply 1")
     assert sandbox.raw("--continue", "two") == "reply 2\n"

@@ -12,6 +12,7 @@ use crate::front::problem::{Problem, quoted};
 use crate::front::typed;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
+use crate::model::workspace::Workspace;
 use crate::store::{FileChange, Store};
 use crate::sys::printable::printable;
 use crate::sys::{human, text};
@@ -131,7 +132,9 @@ pub(super) async fn commit(
         let mut tried = Vec::new();
         let mut refusal = "no project here is in a Git repository".to_owned();
         for project in app.projects(&chosen)? {
-            if project.repository().is_none() || !project.path().is_dir() || tried.contains(&project.repository) {
+            // A folder may have become a repository since its last session, so it is looked at afresh.
+            let Ok(project) = Workspace::at(project.path()) else { continue };
+            if project.repository().is_none() || tried.contains(&project.repository) {
                 continue;
             }
             tried.push(project.repository.clone());

@@ -1,6 +1,5 @@
-// Which view each address shows, and what the whole page listens to.
+// Drawing the page, and what the whole page listens to.
 
-/** @import { Child } from "./core/dom.js" */
 import { Refusal } from "./core/api.js";
 import { render } from "./core/dom.js";
 import { onStorage } from "./core/drafts.js";
@@ -9,28 +8,25 @@ import { fetchWanted } from "./core/remote.js";
 import { arrive, navigate } from "./core/routes.js";
 import { drawWith, state, toast, update } from "./core/state.js";
 import { frame, titled } from "./parts/frame.js";
-import { inSession } from "./parts/heading.js";
-import { changes } from "./views/changes.js";
-import { commit } from "./views/commit.js";
-import { file } from "./views/file.js";
 import { home } from "./views/history.js";
-import { importing } from "./views/import.js";
-import { newSession } from "./views/new.js";
-import { outlineTab } from "./views/outline.js";
-import { search } from "./views/search.js";
-import { conversation } from "./views/session.js";
-import { tree } from "./views/tree.js";
-import { usage } from "./views/usage.js";
 
-/** @type {Record<string, () => {title: string, content: Child}>} */
-const VIEWS = { "": home, sessions: home, new: newSession, search, stats: usage, file, commit, import: importing };
-/** @type {Record<string, Parameters<typeof inSession>[1]>} */
-const TABS = { "": conversation, outline: outlineTab, files: changes, tree };
 const AGES_EVERY_MS = 30_000;
+/** Each module is a request, so those of the other views wait this long for the first page to be drawn. */
+const OTHER_VIEWS_AFTER_MS = 500;
+
+/** @type {typeof import("./views/index.js") | undefined} */
+let otherViews;
+
+async function loadOtherViews() {
+  otherViews ??= await import("./views/index.js");
+}
+
+const isAtFirstPage = () => ["/", "/sessions"].includes(state.url.pathname);
 
 function draw() {
-  const [, section, id, tab = ""] = state.url.pathname.split("/");
-  const { title, content } = id ? inSession(id, TABS[tab]) : VIEWS[section]();
+  const view = isAtFirstPage() ? home() : otherViews?.viewAt(state.url.pathname);
+  if (!view) return void loadOtherViews().then(() => update());
+  const { title, content } = view;
   const page = frame(content);
   // The server can be at work while the browser lays the page out.
   state.visit.transcript?.keepUp();
@@ -80,4 +76,5 @@ setInterval(() => update(), AGES_EVERY_MS);
 
 arrive();
 drawWith(draw);
+setTimeout(loadOtherViews, OTHER_VIEWS_AFTER_MS);
 listen();

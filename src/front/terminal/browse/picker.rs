@@ -22,7 +22,8 @@ use crate::transcript::{Entry, call_subject, folded};
 /// How many more sessions are loaded than the selection needs.
 const PAGE: usize = 100;
 const PREVIEW_ITEMS: usize = 12;
-const PREVIEW_CHARS: usize = 300;
+/// A call is read this far, as its subject is found only if its arguments are whole.
+const PREVIEW_CHARS: usize = 8000;
 
 /// Where the picker was opened, which decides what it lists and what Enter does.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,8 +107,9 @@ pub(crate) fn pick(
             },
             preview: match found.get(selected) {
                 Some(found) if found.excerpts.is_empty() => {
-                    let offers = offers(store, &found.session, workspace, full.room()?.0);
-                    [preview(store, &found.session), offers].concat()
+                    let width = full.room()?.0;
+                    [preview(store, &found.session, width), offers(store, &found.session, workspace, width)]
+                        .concat()
                 }
                 found => found.map(|found| found.preview(accent)).unwrap_or_default(),
             },
@@ -142,7 +144,7 @@ pub(crate) fn pick(
 }
 
 /// The newest items, a line each.
-fn preview(store: &Store, session: &Session) -> Vec<Line<'static>> {
+fn preview(store: &Store, session: &Session, width: usize) -> Vec<Line<'static>> {
     let items = store
         .history(session.id, &HistoryQuery { limit: PREVIEW_ITEMS, ..HistoryQuery::default() })
         .map(|page| page.items);
@@ -154,7 +156,8 @@ fn preview(store: &Store, session: &Session) -> Vec<Line<'static>> {
             _ => start,
         };
         let speaker = format!("{}: ", printable_line(Entry::of(&item.message).speaker()));
-        Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), PREVIEW_CHARS).into()])
+        let room = width.saturating_sub(speaker.chars().count()).max(2);
+        Line::from(vec![speaker.dim(), text::one_line(&printable_line(start), room).into()])
     };
     items.unwrap_or_default().into_iter().map(line).collect()
 }

@@ -2,10 +2,10 @@
 
 /** @import { Session, Total } from "../types.js" */
 
-// No formatter is made ahead of its use, as the first takes longer than drawing the page.
+// The first page does without `Intl`, whose first use takes longer than drawing that page.
 
 /** @param {number} number */
-export const grouped = (number) => (number < 1000 ? String(number) : number.toLocaleString("en"));
+export const grouped = (number) => String(Math.round(number)).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** @param {number} amount */
 export function usd(amount) {

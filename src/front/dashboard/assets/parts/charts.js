@@ -10,6 +10,7 @@ import { step } from "./sidebar.js";
 const COLOURS = 7;
 const MAX_COLUMNS = 120;
 const DAY_MS = 864e5;
+const MONTHS = "January February March April May June July August September October November December".split(" ");
 
 /** @param {number} rank */
 export function colour(rank) {
@@ -86,7 +87,7 @@ export function calendar(days, only, monthsShown = Infinity) {
   /** @param {[string, Day[]]} month */
   const grid = ([month, own]) => {
     const first = new Date(`${month}-01`);
-    const name = first.toLocaleString("en", { month: "long", year: "numeric", timeZone: "UTC" });
+    const name = `${MONTHS[first.getUTCMonth()]} ${first.getUTCFullYear()}`;
     const length = new Date(Date.UTC(first.getUTCFullYear(), first.getUTCMonth() + 1, 0)).getUTCDate();
     const cells = Array.from({ length }, (_, index) => {
       const day = own.find(({ date }) => Number(date.slice(8)) === index + 1);

@@ -65,7 +65,7 @@ function report({ repository, commits, sessions, related = [], added_lines, agen
         guessed_lines > 0 && `${grouped(guessed_lines)} of them by a guess`,
       ),
     ),
-    sessions.map(row),
+    sessions.length ? sessions.map(row) : h("p", {}, "No session is known to have made it."),
     related.length > 0 && [
       h("p", { class: "apart" }, "It changes lines that these other sessions had just written."),
       related.map(row),

@@ -63,17 +63,18 @@ function summary({ total, groups, days }) {
       { class: "totals brief" },
       Object.entries(figures).map(([name, figure]) => h("div", {}, h("dt", {}, name), h("dd", {}, figure))),
     ),
-    h(
-      "div",
-      { class: "activity" },
-      h("h2", { class: "unseen" }, "Activity"),
+    days.length > 1 &&
       h(
         "div",
-        {},
-        columns(days, Object.keys(groups), measure, measure === "cost" ? usd : (tokens) => count(tokens, "token")),
+        { class: "activity" },
+        h("h2", { class: "unseen" }, "Activity"),
+        h(
+          "div",
+          {},
+          columns(days, Object.keys(groups), measure, measure === "cost" ? usd : (tokens) => count(tokens, "token")),
+        ),
+        calendar(days, filters(CHOICES), 1),
       ),
-      calendar(days, filters(CHOICES), 1),
-    ),
   ];
 }
 
