@@ -15,10 +15,11 @@ struct Detail {
 }
 
 /// From the most to the least.
-const DETAILS: [Detail; 4] = [
+const DETAILS: [Detail; 5] = [
     Detail { request_chars: 400, outcome_chars: 400, files: 10, commits: 10 },
     Detail { request_chars: 160, outcome_chars: 200, files: 3, commits: 3 },
-    Detail { request_chars: 0, outcome_chars: 120, files: 0, commits: 1 },
+    Detail { request_chars: 0, outcome_chars: 120, files: 0, commits: 2 },
+    Detail { request_chars: 0, outcome_chars: 0, files: 0, commits: 2 },
     Detail { request_chars: 0, outcome_chars: 0, files: 0, commits: 0 },
 ];
 const SUBJECT_CHARS: usize = 80;
@@ -34,7 +35,9 @@ pub(crate) fn markdown(entries: &[LogEntry], tokens: usize) -> String {
             return pieces.concat();
         }
     }
-    let ending = |count: usize| format!("\n{} more left out.\n", human::grouped(count as u64));
+    let oldest = entries.last().map(|entry| entry.date.to_string()).unwrap_or_default();
+    let ending =
+        |count: usize| format!("\n{} more left out, back to {oldest}.\n", human::grouped(count as u64));
     let mut left = room.saturating_sub(ending(entries.len()).len());
     let fits = |piece: &&String| left.checked_sub(piece.len()).map(|rest| left = rest).is_some();
     let kept = pieces.iter().take_while(fits).count();

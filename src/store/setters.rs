@@ -90,7 +90,7 @@ setters!(LogQuery {
 setters!(CommandQuery {
     scope: Scope => scope,
     only: Filter => only,
-    words: impl Into<String> => words.into(),
+    words: impl IntoIterator<Item = impl Into<String>> => words.into_iter().map(Into::into).collect(),
     only_failed: bool => only_failed,
     limit: usize => limit,
 });

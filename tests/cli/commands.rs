@@ -44,6 +44,7 @@ fn each_command_is_listed_once_with_its_status_and_folder() {
     assert_eq!(listed(&["--limit", "2"]), json!([["ls", 0], ["make test", 0]]));
     assert_eq!(listed(&["ls"]), json!([["ls", 0]]));
     assert_eq!(listed(&["--failed"]), json!([["make 'a b'", 1], ["make test 2>&1", 2]]));
+    assert_eq!([listed(&["est"]), listed(&["test make"])], [json!([]), json!([])]);
     assert_eq!(listed(&["DEV", "apt"]), json!([["apt install 'libssl dev'", 0]]));
     assert_eq!(sandbox.raw_in("other", &["sessions", "commands"]).ok().out, "");
 
@@ -91,8 +92,13 @@ fn after_an_error_come_the_steps_until_its_command_succeeds_without_it() {
         fix["steps"].as_array().unwrap().iter().map(|step| step.get("command").unwrap_or(&step["files"][0]));
     assert!(steps.eq(["apt install 'libssl dev'", "Makefile", "make test | tail -3", "make 'a b'"]));
     assert_eq!(
-        json!([fix["error"], fix["failure"]["command"], fix["success"]["command"], found["unresolved"]]),
-        json!(["ld: cannot find -lssl", "make test 2>&1", "make test", 1])
+        json!([
+            fix["error"],
+            fix["failure"]["command"],
+            fix["success"]["command"],
+            found["unresolved"][0]["command"]
+        ]),
+        json!(["ld: cannot find -lssl", "make test 2>&1", "make test", "cc main.c"])
     );
     assert!(
         sandbox.raw(&["sessions", "commands", "--after-error=-lssl"]).ok().out.contains("# edited Makefile")
@@ -118,4 +124,19 @@ fn a_status_that_codex_keeps_beside_the_output_is_not_lost() {
     sandbox.write(&format!(".codex/sessions/rollout-2026-01-01T00-00-00-{ID}.jsonl"), lines(&records));
     sandbox.import(&["codex"]);
     assert_eq!(sandbox.rows("SELECT command, exit_status FROM commands"), json!([["cat x", 66]]));
+}
+
+#[test]
+fn a_quoted_error_is_none_and_a_success_may_start_with_its_own_mending() {
+    let sandbox = Sandbox::new();
+    let steps = [
+        bash("git diff | head", "+# Retry if index.lock exists"),
+        bash("git pull", "Exit code 128\nfatal: index.lock exists"),
+        bash("rm .git/index.lock && git pull", "Done"),
+        bash("git diff", ""),
+    ];
+    sandbox.save([Message::user("pull")].into_iter().chain(steps.into_iter().flatten()));
+    let found = sandbox.json(&["commands", "--after-error", "index.lock"]);
+    let [fix] = &found["fixes"].as_array().unwrap()[..] else { panic!("{found}") };
+    assert_eq!(fix["success"]["command"], "rm .git/index.lock && git pull");
 }

@@ -17,7 +17,7 @@ fn two_days(sandbox: &Sandbox) {
         ("user", result("a", "ok")),
         ("assistant", call("b", "Bash", json!({ "command": "git commit -m Round" }))),
         ("user", result("b", "[main 1a2b3c4] Round")),
-        ("assistant", json!("## Done\n\nPrices are **rounded**.")),
+        ("assistant", json!("## Done\n\nPrices are **rounded**.\n\n| a | b |\n|---|---|")),
         ("user", json!("yes")),
         ("assistant", json!("Now the tax.")),
         ("assistant", call("c", "Write", write("tax.rs"))),
@@ -58,7 +58,7 @@ fn each_day_has_only_its_own_work_and_a_fork_repeats_none() {
     let first = json!([
         "2026-01-01",
         "Round the <prices>",
-        "Done Prices are rounded.",
+        "Done Prices are rounded. …",
         ["main"],
         ["price.rs"],
         "1a2b3c4",
@@ -107,7 +107,7 @@ fn markdown_keeps_text_as_text_and_fits_any_budget() {
     ### ~/work
 
     - **Round the \<prices\>** (aaaaaaaa, claude-code, main, $3.00)
-      - Outcome: Done Prices are rounded.
+      - Outcome: Done Prices are rounded. …
       - Files: `price.rs`
       - Commit 1a2b3c4: Round
     ");
@@ -115,7 +115,7 @@ fn markdown_keeps_text_as_text_and_fits_any_budget() {
         let out = log(&["--budget", &tokens.to_string()]);
         assert!(out.len() <= 3 * tokens && out.contains("2026-01-02"), "{tokens}: {out}");
     }
-    assert!(log(&["--budget", "50"]).ends_with("1 more left out.\n"));
+    assert!(log(&["--budget", "50"]).ends_with("1 more left out, back to 2026-01-01.\n"));
 }
 
 #[test]

@@ -101,10 +101,13 @@ fn an_item_can_be_named_by_its_number() {
     assert_eq!(sandbox.raw(&["sessions", "cat", "last", "2"]).ok().out, "two");
     assert_eq!(sandbox.json(&["read", "last", "2"])["text"], "two");
     assert_eq!(sandbox.json(&["show", "last", "--at", "2"])["items"][0]["text"], "two");
+    sandbox.echo(&["-c"], "three");
+    assert_eq!(sandbox.json(&["show", "last", "--turn", "2"])["items"][0]["role"], "tool_call");
+    sandbox.raw(&["show", "last", "--turn", "3"]).fails(1, &["turns 1 to 2"]);
     for anchor in [json!(2), json!("2")] {
         assert_eq!(ask_over_mcp(&sandbox, "read", json!({ "session": id, "anchor": anchor }))["text"], "two");
     }
-    sandbox.raw(&["sessions", "read", "last", "3"]).fails(1, &["nothing named 3"]);
+    sandbox.raw(&["sessions", "read", "last", "9"]).fails(1, &["nothing named 9"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from browsing import PHONE, Transcript, button, commit_all, items
@@ -47,7 +48,7 @@ def test_it_opens_on_what_was_done_and_what_that_cost(sandbox, dashboard):
 
 
 def test_a_file_has_its_lines_and_versions_and_a_commit_its_sessions(sandbox, dashboard):
-    write_price(sandbox)
+    write_price(sandbox, f"{datetime.now(UTC) - timedelta(hours=1):%Y-%m-%dT%H:%M:%S}")
     commit_all(sandbox, "Round")
     sandbox.raw("sessions", "import")
     page = dashboard.open("/file?path=src/price.py")

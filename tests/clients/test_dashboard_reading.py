@@ -141,7 +141,7 @@ def test_usage_has_exact_totals_and_every_day_and_stays_current(sandbox, dashboa
     page, total = dashboard.open("/stats"), sandbox.json("usage")["total"]
     for figure in ["input_tokens", "cached_tokens", "output_tokens"]:
         expect(page.locator("main")).to_contain_text(f"{total[figure]:,}")
-    expect(page.locator(".totals")).to_contain_text(f"${total['cost_usd']:.4f}")
+    expect(page.locator(".totals")).to_contain_text(f"${total['cost_usd']:.2f}")
     expect(page.locator(".columns i")).to_have_count(3)
     sandbox.raw("one more")
     expect(page.locator(".totals")).to_contain_text("Requests4")

@@ -42,6 +42,7 @@ pub(super) struct Args {
     latest: bool,
     /// Continue a session in its own workspace. ID is its id, the start of one, `last`, or the path of a
     /// transcript to import first. With no ID, choose from a list, which resumes a session in its own agent
+    /// if that is installed
     #[arg(short = 'R', long, value_name = "ID")]
     resume: Option<Option<String>>,
     /// Open the chat and send TEXT as the first prompt
@@ -94,7 +95,7 @@ impl Args {
         let has_text = [&self.prompt, &self.shell, &self.title].iter().any(|text| text.is_some());
         let is_for_raw =
             has_text || self.fork || self.compact || !self.task.is_empty() || *flags != Choice::default();
-        if is_for_raw { Resumes::InRaw } else { Resumes::InOwnAgent }
+        if is_for_raw { Resumes::Raw } else { Resumes::OwnAgent }
     }
 }
 

@@ -9,8 +9,8 @@ use crate::store::{CommandRun, Fix, FixStep};
 use crate::sys::printable::{printable, printable_line};
 use crate::sys::{human, text};
 
-/// Of a longer fix, only the last steps are printed, as those are the ones that worked.
-const STEPS: usize = 15;
+/// Of a long fix, this many steps are printed at either end: the first answer to the error, and what made it go.
+const END_STEPS: usize = 8;
 /// Of a command within a fix, no more lines than this are printed.
 const STEP_LINES: usize = 12;
 const MIN_FOLDER_COLUMNS: usize = 12;
@@ -32,19 +32,16 @@ pub(crate) fn fixes(out: &mut impl Write, screen: &Screen, fixes: &[Fix]) -> io:
         writeln!(out, "{gap}{}", paint.with(BOLD, format!("# {error}")))?;
         writeln!(out, "{}\n{}\n", comment(screen, failure), printable(&failure.command))?;
 
-        let earlier = steps.len().saturating_sub(STEPS);
         if steps.is_empty() {
             writeln!(out, "{}", remark("nothing was run or edited in between".to_owned()))?;
-        } else if earlier > 0 {
-            writeln!(
-                out,
-                "{}",
-                remark(format!("{}, which --json has", human::count(earlier, "earlier step")))
-            )?;
         }
+        let middle = END_STEPS..steps.len().saturating_sub(END_STEPS);
         let mut previous = String::new();
-        for step in &steps[earlier..] {
+        for (number, step) in steps.iter().enumerate() {
             let line = match step {
+                _ if middle.contains(&number) => {
+                    remark(format!("{}, which --json has", human::count(middle.len(), "more step")))
+                }
                 FixStep::Edit { files, .. } => remark(format!("edited {}", files.join(", "))),
                 FixStep::Command(run) => step_line(paint, run),
             };

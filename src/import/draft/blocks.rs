@@ -130,6 +130,15 @@ fn google_images(content: &[Value]) -> Vec<Image> {
     content.iter().map(|part| &part["inlineData"]).filter(is_picture).filter_map(parts::image).collect()
 }
 
+/// Gemini CLI puts what a hook said at the start of a session before the first prompt, in the same part.
+fn split_hook_context(words: &str) -> (Option<&str>, &str) {
+    const END: &str = "</hook_context>";
+    match words.find(END).filter(|_| words.trim_start().starts_with("<hook_context>")) {
+        Some(end) => (Some(&words[..end + END.len()]), words[end + END.len()..].trim_start()),
+        None => (None, words),
+    }
+}
+
 /// The messages of a `user` entry in Google's parts: tool results, then the prompt, then a notice with the
 /// text that the agent injected.
 ///
@@ -150,6 +159,8 @@ pub(crate) fn google_user(content: &Value, shown: &str) -> Vec<Message> {
     let mut injected = Vec::new();
     let mut is_in_files = false;
     for words in content.iter().filter_map(|part| part.as_str().or(part["text"].as_str())) {
+        let (from_hook, words) = split_hook_context(words);
+        injected.extend(from_hook);
         let start = words.trim_start();
         is_in_files |= start.starts_with(FILES);
         if is_in_files || INJECTED.iter().any(|mark| start.starts_with(mark)) {

@@ -9,7 +9,7 @@ pub(super) mod syntax;
 use serde_json::Value;
 
 pub(crate) use self::edits::{edits, effects};
-pub(crate) use self::runs::{CommandLine, command_lines, exit_status, without_filters};
+pub(crate) use self::runs::{CommandLine, command_lines, exit_status, only_shows_text, without_filters};
 use crate::sys::json;
 
 pub(crate) const COMMAND_FIELDS: [&str; 3] = ["command", "cmd", "CommandLine"];

@@ -17,6 +17,8 @@ const STILL_RUNNING: [&str; 2] = ["Command running in background", "Process runn
 const AGENT_LINES: usize = 8;
 /// The programs that only shorten or copy the output of the command before them.
 const FILTERS: [&str; 7] = ["tail", "head", "grep", "rg", "tee", "cat", "wc"];
+/// The starts of other commands whose output is some file's text.
+const VIEWERS: [&str; 9] = ["sed", "awk", "jq", "echo", "gh", "git diff", "git show", "git log", "git grep"];
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct CommandLine {
@@ -93,6 +95,16 @@ pub(crate) fn without_filters(mut command: &str) -> String {
         command = before;
     }
     Vec::from_iter(command.split_whitespace().filter(|word| *word != "2>&1")).join(" ")
+}
+
+/// Whether each step of `command` only shows text, so that an error in its output is a quotation and not its own.
+pub(crate) fn only_shows_text(command: &str) -> bool {
+    without_filters(command).split(" && ").all(|step| {
+        let runs = |program: &&str| {
+            step.strip_prefix(program).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        FILTERS.iter().chain(&VIEWERS).chain(&["cd"]).any(runs)
+    })
 }
 
 #[cfg(test)]

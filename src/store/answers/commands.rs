@@ -36,8 +36,8 @@ pub struct CommandQuery {
     pub scope: Scope,
     /// A filter on the sessions in scope. Its period is tested on each command.
     pub only: Filter,
-    /// Only the commands that have each of these words somewhere in them. Case is ignored.
-    pub words: String,
+    /// Only the commands that have each of these words or phrases at the start of a word. Case is ignored.
+    pub words: Vec<String>,
     /// Only the commands that failed.
     pub only_failed: bool,
     /// The most results to return. The default is 20.
@@ -96,7 +96,7 @@ impl CommandQuery {
             workspace,
             scope: Scope::Repo,
             only: Filter::default(),
-            words: String::new(),
+            words: Vec::new(),
             only_failed: false,
             limit: 20,
         }
@@ -104,7 +104,14 @@ impl CommandQuery {
 
     pub(super) fn has_words_in(&self, command: &str) -> bool {
         let command = text::fold_case(command);
-        self.words.split_whitespace().all(|word| command.contains(&text::fold_case(word)))
+        // With the dot, `go` does not find every command that names a file `main.go`.
+        let is_of_a_word = |letter: char| letter.is_ascii_alphanumeric() || letter == '.';
+        self.words.iter().map(|word| text::fold_case(word)).all(|word| {
+            let starts_a_word = |(at, _): (usize, _)| {
+                !word.starts_with(char::is_alphanumeric) || !command[..at].ends_with(is_of_a_word)
+            };
+            command.match_indices(&word).any(starts_a_word)
+        })
     }
 }
 

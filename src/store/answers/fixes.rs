@@ -11,7 +11,7 @@ use crate::model::error::Result;
 use crate::model::id::{Anchor, SessionId};
 use crate::model::identity::Uid;
 use crate::model::message::Role;
-use crate::model::shell::without_filters;
+use crate::model::shell::{only_shows_text, without_filters};
 use crate::model::time::Millis;
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
@@ -23,8 +23,8 @@ use crate::store::{Filter, GrepLine, GrepQuery, Store};
 pub struct Fixes {
     /// The latest session comes first, and within it the latest fix.
     pub fixes: Vec<Fix>,
-    /// How many commands of the sessions that were read printed the error, and did not succeed later in their session.
-    pub unresolved: usize,
+    /// The runs in the sessions that were read that printed the error, and had no later success in their session.
+    pub unresolved: Vec<CommandRun>,
 }
 
 /// How an error went away.
@@ -79,6 +79,15 @@ struct Open {
     steps_before: usize,
 }
 
+impl Open {
+    /// A later run may do the mending itself first, as in `rm x.lock && make`.
+    fn is_repeated_by(&self, (command, folder): &(String, String)) -> bool {
+        let (own_command, own_folder) = &self.identity;
+        let before = command.strip_suffix(own_command.as_str());
+        folder == own_folder && before.is_some_and(|before| before.is_empty() || before.ends_with("&& "))
+    }
+}
+
 impl Store {
     /// For each time that a command printed `error`, what was run and edited until that command next succeeded in the
     /// same session. Case is ignored. The query's `words` are those of that command.
@@ -91,7 +100,7 @@ impl Store {
             }
             let of_session = self.view(|view| view.fixes_in(&sightings, query, &mut seen))?;
             found.fixes.extend(of_session.fixes.into_iter().rev());
-            found.unresolved += of_session.unresolved;
+            found.unresolved.extend(of_session.unresolved.into_iter().rev());
         }
         found.fixes.truncate(query.limit);
         Ok(found)
@@ -148,8 +157,9 @@ impl View<'_> {
             for run in runs {
                 let identity = (without_filters(&run.command), run.folder.clone());
                 let id = (call.uid, call.created_at, run.command.clone());
-                match (open.iter().position(|it| it.identity == identity), error) {
-                    (None, Some(&error)) if query.has_words_in(&run.command) => {
+                let is_quotation = run.failed != Some(true) && only_shows_text(&run.command);
+                match (open.iter().position(|it| it.is_repeated_by(&identity)), error) {
+                    (None, Some(&error)) if !is_quotation && query.has_words_in(&run.command) => {
                         open.push(Open {
                             identity,
                             id,
@@ -171,8 +181,8 @@ impl View<'_> {
                 steps.push(FixStep::Command(run));
             }
         }
-        let unresolved = open.into_iter().filter(|open| seen.insert(open.id.clone())).count();
-        Ok(Fixes { fixes, unresolved })
+        open.retain(|open| seen.insert(open.id.clone()));
+        Ok(Fixes { fixes, unresolved: open.into_iter().map(|open| open.failure).collect() })
     }
 
     fn edit_by(&self, call: &CallFacts) -> Result<Option<FixStep>> {

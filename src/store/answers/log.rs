@@ -298,9 +298,13 @@ fn last_answer<'a>(steps: &[&'a Step]) -> Option<&'a Step> {
     turns.rev().filter_map(last_of_turn).find(is_answer).or(steps.iter().copied().rfind(is_answer))
 }
 
-/// The marks of Markdown's headings and bold text are only noise once an answer is on one line.
+/// The marks of Markdown's headings and bold text are only noise once an answer is on one line, and so is all of a table
+/// or a block of code. The answer ends before the first of those.
 fn without_markup(answer: &str) -> String {
-    let words = answer.split(' ').filter(|word| !word.bytes().all(|byte| byte == b'#'));
+    let table = answer.find(" | ").filter(|_| answer.contains("--|") || answer.contains("-- |"));
+    let end = table.into_iter().chain(answer.find(" ```")).min();
+    let prose = end.map_or(answer.to_owned(), |end| format!("{} …", &answer[..end]));
+    let words = prose.split(' ').filter(|word| !word.bytes().all(|byte| byte == b'#'));
     let is_path = |word: &&str| word.contains("**/") || word.contains("/**");
     let plain = |word: &str| if is_path(&word) { word.to_owned() } else { word.replace("**", "") };
     text::one_line(&Vec::from_iter(words.map(plain)).join(" "), TEXT_CHARS)

@@ -20,6 +20,7 @@ use crate::store::db::queries::Queries;
 use crate::store::query::condition::Condition;
 use crate::store::view::View;
 use crate::store::{Filter, Scope, Store};
+use crate::sys::human;
 
 /// How to group the ledger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +113,10 @@ impl UsageTotal {
         match self.cost_usd() {
             None => "unknown".to_owned(),
             Some(usd) if usd > 0.0 && usd < 0.005 => format!("${usd:.4}{at_least}"),
-            Some(usd) => format!("${usd:.2}{at_least}"),
+            Some(usd) => {
+                let cents = (usd * 100.0).round() as u64;
+                format!("${}.{:02}{at_least}", human::grouped(cents / 100), cents % 100)
+            }
         }
     }
 

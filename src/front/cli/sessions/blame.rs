@@ -154,13 +154,19 @@ fn print_changes(blame: &Blame, query: &BlameQuery, Context { screen, .. }: &Con
     }
     print::changes(&mut out, screen, &blame.changes, lines.len() > 1)?;
     out.flush()?;
+    if let Some(first) = blame.changes.first() {
+        screen.status(format!(
+            "Read the first with: raw sessions show {} --at {}",
+            first.short_id, first.anchor
+        ));
+        return Ok(());
+    }
     screen.status(match lines.len() {
-        _ if !blame.changes.is_empty() => "See one with: raw sessions show ID --at ANCHOR".to_owned(),
         _ if query.offset > 0 => "There are no more.".to_owned(),
         0 if query.path.exists() => "No agent is known to have changed that file.".to_owned(),
         0 => format!("No agent has changed {}, and there is no such file or commit.", query.path.display()),
-        1 => "No agent is known to have written that line.".to_owned(),
-        _ => "No agent is known to have written those lines.".to_owned(),
+        1 => "No agent is known to have written that line. `git blame` has its commit.".to_owned(),
+        _ => "No agent is known to have written those lines. `git blame` has their commits.".to_owned(),
     });
     Ok(())
 }

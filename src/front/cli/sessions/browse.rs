@@ -15,7 +15,7 @@ pub(super) fn run(Context { store, screen, workspace, .. }: &Context) -> Result<
             if let Some(remark) = refresh::other_branch(store, session.id()) {
                 screen.warn(remark);
             }
-            Chat::new(store.clone(), *screen, Choice::default(), session)?.run(None)
+            Chat::new(store.clone(), *screen, Choice::default(), *session)?.run(None)
         }
         None => Ok(()),
     }

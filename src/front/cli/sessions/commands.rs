@@ -27,7 +27,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Args {
-    /// Only commands that have each of these words. Put `--` before words that start with a dash
+    /// Only commands that have each of these words, or quoted phrases. Put `--` before words that start with a dash
     words: Vec<String>,
     /// Only commands that failed
     #[arg(long)]
@@ -51,7 +51,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let query = CommandQuery {
         scope: args.scope.given().unwrap_or(usual.scope),
         only: args.filters.resolve(workspace, None)?,
-        words: args.words.join(" "),
+        words: args.words,
         only_failed: args.failed,
         limit: args
             .limit
@@ -68,7 +68,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         }
         print::runs(&mut out, screen, &runs)?;
         out.flush()?;
-        if runs.is_empty() {
+        if runs.is_empty() && query.only_failed {
+            screen.status(format!("No failed command matches{elsewhere}."));
+            screen.status(
+                "A pipe such as `| tail` hides a failure, which --after-error TEXT finds in the output.",
+            );
+        } else if runs.is_empty() {
             screen.status(format!("No command matches{elsewhere}."));
         } else if runs.len() == query.limit {
             screen.status("These are the latest; --limit lists more.");
@@ -87,9 +92,13 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
     print::fixes(&mut out, screen, &found.fixes)?;
     out.flush()?;
-    if found.unresolved > 0 {
-        let commands = human::count(found.unresolved, "command");
+    if let Some(latest) = found.unresolved.first() {
+        let commands = human::count(found.unresolved.len(), "command");
         screen.status(format!("{commands} printed that, and had no later success in the same session."));
+        screen.status(format!(
+            "Read on from the latest with: raw show {} --at {}",
+            latest.short_id, latest.anchor
+        ));
     } else if found.fixes.is_empty() {
         screen.status(format!("No command printed that{elsewhere}."));
     }

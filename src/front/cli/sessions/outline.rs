@@ -36,9 +36,6 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if let Some(line) = labels::turns_off_path(turns_off_path, &session) {
         screen.status(line);
     }
-    screen.status(format!(
-        "Read some with: raw sessions export {} --turns 1-2 --format md -o -",
-        session.short_id
-    ));
+    screen.status(format!("Read from a turn with: raw show {} --turn 1", session.short_id));
     Ok(())
 }

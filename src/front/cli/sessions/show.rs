@@ -49,6 +49,9 @@ pub(super) struct Args {
     /// Start at the item with this anchor, as `search` prints it, or with this number
     #[arg(long, value_name = "ANCHOR", conflicts_with_all = ["before", "node"])]
     at: Option<String>,
+    /// Start at this turn, as `outline` numbers them
+    #[arg(long, value_name = "N", conflicts_with_all = ["before", "node", "at"])]
+    turn: Option<NonZeroUsize>,
     /// Print long items in full instead of shortening them
     #[arg(long)]
     full: bool,
@@ -67,6 +70,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         let anchor = store.resolve_item(session.id, name)?;
         query.at = Some(anchor);
         session = store.session(store.holder(session.id, anchor)?)?;
+    }
+    if let Some(turn) = args.turn.map(usize::from) {
+        query.at = store.turns(session.id, turn..=turn)?.next().transpose()?.map(|item| item.anchor);
     }
     let page = store.history(session.id, &query)?;
     let children = store.children(session.id)?;

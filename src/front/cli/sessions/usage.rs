@@ -99,6 +99,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if rows.is_empty() {
         screen.status(if args.filters == FilterArgs::default() && scope == Scope::All {
             "No model has been asked anything yet."
+        } else if query.only.branch.is_some() {
+            "No request matches. --branch takes a branch's whole name, as `raw sessions log` prints it."
         } else if scope == Scope::All {
             "No request matches."
         } else {
@@ -131,7 +133,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             "The cost leaves out what has no price: {models}.\nTry --refresh-prices, or give one under \"prices\" in the config."
         ));
     }
-    screen.status(format!("IN includes the cache's reads and writes. List prices of {prices_as_of}."));
+    screen.status(format!(
+        "IN includes CACHED and WRITTEN, the cache's reads and writes.\nList prices of {prices_as_of}."
+    ));
     Ok(())
 }
 

@@ -29,11 +29,11 @@ const PREVIEW_CHARS: usize = 8000;
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Resumes {
     /// A session of this worktree, in its own agent if that can resume it.
-    InOwnAgent,
+    OwnAgent,
     /// A session of this worktree, in raw.
-    InRaw,
+    Raw,
     /// A session of this directory, in place of the one that the chat has.
-    InChat(SessionId),
+    Chat(SessionId),
 }
 
 /// Lets the person choose a session. `None` if they chose none, or the one in use.
@@ -44,7 +44,7 @@ pub(crate) fn pick(
     resumes: Resumes,
 ) -> Result<Option<Resumption>, Problem> {
     let (scope, in_use) = match resumes {
-        Resumes::InChat(id) => (Scope::Directory, Some(id)),
+        Resumes::Chat(id) => (Scope::Directory, Some(id)),
         _ => (Scope::Worktree, None),
     };
     screen.warn_of(Refresh::new(store).around(workspace));
@@ -82,7 +82,7 @@ pub(crate) fn pick(
         let more = if page.next_cursor.is_some() { "+" } else { "" };
         let row_style = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
         let agent =
-            chosen.filter(|_| resumes == Resumes::InOwnAgent).and_then(|it| resume::own_agent(store, it));
+            chosen.filter(|_| resumes == Resumes::OwnAgent).and_then(|it| resume::own_agent(store, it));
         let resume_keys = rows::resume_keys(agent.as_ref());
         let keys = if is_in_list {
             format!("↑↓ move · {resume_keys} · d delete · Esc cancel")

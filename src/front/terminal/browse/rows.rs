@@ -18,7 +18,7 @@ use crate::sys::printable::printable_line;
 /// How a person chose to go on with a session.
 pub(crate) enum Resumption {
     /// In raw, which has claimed it.
-    Here(SessionWriter),
+    Here(Box<SessionWriter>),
     Elsewhere(Box<Session>, Resumable),
 }
 
@@ -107,7 +107,7 @@ pub(super) fn resume_in(
 ) -> crate::Result<Resumption> {
     match agent {
         Some(agent) => Ok(Resumption::Elsewhere(Box::new(session.clone()), agent)),
-        None => resume(store, session.id).map(Resumption::Here),
+        None => resume(store, session.id).map(Box::new).map(Resumption::Here),
     }
 }
 
@@ -122,6 +122,6 @@ pub(super) fn resume_keys(agent: Option<&Resumable>) -> String {
 impl Resumption {
     /// The claimed session, unless it is to go on elsewhere.
     pub(crate) fn here(self) -> Option<SessionWriter> {
-        if let Self::Here(session) = self { Some(session) } else { None }
+        if let Self::Here(session) = self { Some(*session) } else { None }
     }
 }

@@ -157,12 +157,8 @@ impl Chat {
 
     fn resume(&mut self, typed: &str) -> Result<(), Problem> {
         if typed.is_empty() {
-            let chosen = browse::pick(
-                &self.store,
-                self.screen,
-                &self.workspace(),
-                Resumes::InChat(self.session.id()),
-            )?;
+            let chosen =
+                browse::pick(&self.store, self.screen, &self.workspace(), Resumes::Chat(self.session.id()))?;
             self.resume_chosen(chosen.and_then(Resumption::here));
             return Ok(());
         }

@@ -117,7 +117,14 @@ function result({ session, title_pieces, workspace, match, copies = [], omitted_
   return h(
     "div",
     { key: session, class: "result" },
-    h("h2", {}, link(`/sessions/${session}`, marked(title_pieces))),
+    h(
+      "h2",
+      {},
+      link(
+        withQuery(`/sessions/${session}`, { anchor: excerpts.find((each) => !each.delegated_run)?.anchor }),
+        marked(title_pieces),
+      ),
+    ),
     faint(
       dotted(
         workspace || "no folder",
