@@ -1,8 +1,7 @@
 #!/usr/bin/env python3
-"""Time the dashboard in headless Chromium.
+"""Time the dashboard in headless Chromium, on a synthetic history.
 
-    time_dashboard.py RAW [--sessions N] [--long-turns N] [--home FOLDER]   # on a synthetic history
-    time_dashboard.py RAW --real --home FOLDER   # the first page, of the history in that home folder
+    time_dashboard.py RAW [--sessions N] [--long-turns N] [--home FOLDER]
 
 It needs Playwright, and chromium on PATH. Each time ends when the frame that shows the result has been drawn.
 """
@@ -16,7 +15,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
@@ -48,13 +47,9 @@ class Bench:
     def __init__(self, raw: Path, home: Path, browser: Browser) -> None:
         self.raw, self.home = raw.resolve(), home
         self.environment = {"HOME": str(home), "PATH": "/usr/bin:/bin"}
+        self.long: str = json.loads((home / "manifest.json").read_text())["long_session"]
         self.context = browser.new_context(viewport={"width": 1280, "height": 800})
         self.url = ""
-
-    @cached_property
-    def long(self) -> str:
-        session: str = json.loads((self.home / "manifest.json").read_text())["long_session"]
-        return session
 
     def run(self, *args: str) -> str:
         command = [str(self.raw), *args]
@@ -62,19 +57,18 @@ class Bench:
             command, env=self.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
         ).stdout
 
-    def open(self, path: str, shown: str, is_first_visit: bool = False) -> Page:
+    def open(self, path: str, shown: str) -> Page:
         page = self.context.new_page()
-        if is_first_visit:
-            self.context.new_cdp_session(page).send("Network.clearBrowserCache")
+        self.context.new_cdp_session(page).send("Network.clearBrowserCache")
         page.add_init_script(f"({WATCH})({json.dumps([shown, ''])})")
         page.wait_for_timeout(1000)  # for the tab's own process to start
         page.goto(self.url.replace("/?", f"{path}{'&' if '?' in path else '?'}"))
         page.evaluate("drawnAt")
         return page
 
-    def load(self, path: str, shown: str, moment: str, is_first_visit: bool = False) -> float:
-        """From the start of the navigation, in a new tab. At a first visit, the browser has none of the scripts yet."""
-        page = self.open(path, shown, is_first_visit)
+    def load(self, path: str, shown: str, moment: str) -> float:
+        """From the start of the navigation, in a new tab with nothing cached."""
+        page = self.open(path, shown)
         elapsed: float = page.evaluate(moment)
         page.close()
         return elapsed
@@ -113,13 +107,13 @@ class Bench:
         drawn: float = page.evaluate("drawnAt")
         return drawn - start
 
-    def time_page(self, name: str, path: str, shown: str) -> None:
-        report(f"{name}, drawn at a first visit", partial(self.load, path, shown, DRAWN, True))
-        report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
-        report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
-
-    def time_long_session(self) -> None:
-        self.time_page("the long session", f"/sessions/{self.long}", ".item")
+    def all(self) -> None:
+        for name, path, shown in [
+            ("the list", "/", ".group a"),
+            ("the long session", f"/sessions/{self.long}", ".item"),
+        ]:
+            report(f"{name}, first contentful paint", partial(self.load, path, shown, FIRST_PAINT))
+            report(f"{name}, drawn", partial(self.load, path, shown, DRAWN))
         words, anchor = self.deep_word()
         report(f"opening a hit at item {anchor.partition('-')[0]}", lambda: self.open_hit(words, anchor))
         page = self.open(f"/sessions/{self.long}", ".item")
@@ -142,11 +136,10 @@ def main() -> None:
     parser.add_argument("--sessions", default="5000")
     parser.add_argument("--long-turns", default="20000")
     parser.add_argument("--home", type=Path, help="keep the history here, and use it again if it is there")
-    parser.add_argument("--real", action="store_true", help="--home has the agents' own history")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         home = args.home or Path(scratch)
-        if not args.real and not (home / "manifest.json").exists():
+        if not (home / "manifest.json").exists():
             size = ["--sessions", args.sessions, "--long-turns", args.long_turns]
             subprocess.run([sys.executable, Path(__file__).with_name("make_corpus.py"), home, *size], check=True)
         bench = Bench(args.raw, home, playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET))
@@ -156,9 +149,7 @@ def main() -> None:
             try:
                 assert server.stdout
                 bench.url = server.stdout.readline().strip()
-                bench.time_page("the first page", "/", ".day")
-                if not args.real:
-                    bench.time_long_session()
+                bench.all()
             finally:
                 server.terminate()
 
