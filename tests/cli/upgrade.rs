@@ -287,7 +287,7 @@ fn a_disk_that_fills_during_the_upgrade_loses_nothing() {
         sandbox.script(&last_page("> ~/before; cp -a ~/.local/state/raw ~/original")).ok()
     });
     sandbox.set("sessions.catch_up", false);
-    let without_later_fields = r#"sed -E 's/,"turns":[0-9]*|,"(commits|pull_requests)":\[\]//g'"#;
+    let without_later_fields = r#"sed -E 's/,"turns(_off_path)?":[0-9]*|,"(commits|pull_requests)":\[\]//g'"#;
     let mut stages = std::collections::BTreeSet::new();
     for free in (0..1800).step_by(90) {
         let script = format!(
