@@ -1,8 +1,6 @@
 //! The pieces of raw's JSON export that its writer and its reader share.
 
-use std::ffi::OsString;
 use std::num::NonZeroU32;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -16,6 +14,7 @@ use crate::model::message::{Call, Image, Message, Reasoning, Role};
 use crate::model::provenance::Provenance;
 use crate::model::turn::RunState;
 use crate::model::usage::{Usage, UsageDetails, UsageRecord};
+use crate::sys::files;
 
 pub(crate) const FORMAT: &str = "raw-session";
 /// Of an export that leaves something out.
@@ -123,13 +122,14 @@ pub(crate) struct UsageEntry {
 
 impl Folder {
     pub(crate) fn new(path: &Path) -> Self {
-        let exact = path.to_str().is_none().then(|| BASE64_STANDARD.encode(path.as_os_str().as_bytes()));
+        let exact =
+            path.to_str().is_none().then(|| BASE64_STANDARD.encode(path.as_os_str().as_encoded_bytes()));
         Self { workspace: path.to_string_lossy().into(), workspace_base64: exact }
     }
 
     pub(crate) fn path(&self) -> PathBuf {
         let exact = self.workspace_base64.as_ref().and_then(|base64| BASE64_STANDARD.decode(base64).ok());
-        exact.map_or_else(|| self.workspace.clone().into(), |bytes| OsString::from_vec(bytes).into())
+        exact.map_or_else(|| self.workspace.clone().into(), files::path_from_bytes)
     }
 }
 

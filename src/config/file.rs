@@ -17,7 +17,7 @@ use super::service::Service;
 use super::{ConfigError, global_path};
 use crate::model::prices::Prices;
 use crate::store::Retention;
-use crate::sys::decode;
+use crate::sys::{decode, paths};
 
 /// The file that `raw config init` writes. Its retention is "never", so that writing it cannot expire
 /// anything.
@@ -155,7 +155,7 @@ impl Config {
     /// Reads a config that was named with `--config`.
     pub(super) fn named(path: &Path) -> Result<Self, ConfigError> {
         let config = Self::read(path)?;
-        if config.sessions.is_some() && path.canonicalize().ok() != global_path()?.canonicalize().ok() {
+        if config.sessions.is_some() && paths::canonical(path).ok() != paths::canonical(global_path()?).ok() {
             let problem = format!(
                 "only the global config, {}, may have `sessions`, which sets retention and catching up",
                 global_path()?.display()

@@ -10,7 +10,7 @@ mod skill;
 
 use std::path::PathBuf;
 
-use crate::sys::paths;
+use crate::sys::folders;
 
 pub(crate) use self::file::{Color, Config, Density, ReasoningView, Rule, STARTER, Ui};
 pub(crate) use self::headers::header;
@@ -50,5 +50,5 @@ pub(crate) fn global_path() -> Result<PathBuf, ConfigError> {
 }
 
 pub(crate) fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {
-    paths::base_folder(variable, under_home).ok_or(ConfigError::NoHome)
+    folders::of_xdg(variable, under_home).ok_or(ConfigError::NoHome)
 }

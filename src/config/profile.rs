@@ -12,6 +12,7 @@ use super::file::{AgentEntry, Config, Rule};
 use super::model::{Model, ModelEntry};
 use super::server::ServerAddress;
 use super::skill::Skill;
+use crate::sys::folders;
 
 const SYSTEM_PROMPT: &str = "You are a helpful coding assistant. Be concise.";
 const DEFAULT_MAX_STEPS: u32 = 25;
@@ -189,8 +190,7 @@ impl Config {
     /// A skill's folder is absolute, under `~`, or beside the config file.
     fn skills(&self, name: &str, agent: &AgentEntry) -> Result<Vec<Skill>, ConfigError> {
         let read = |folder: &std::path::PathBuf| {
-            let under_home =
-                folder.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest)));
+            let under_home = folder.strip_prefix("~").ok().and_then(|rest| Some(folders::home()?.join(rest)));
             Skill::read(
                 &under_home.unwrap_or_else(|| crate::sys::private::parent_of(&self.path).join(folder)),
             )

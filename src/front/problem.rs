@@ -10,6 +10,7 @@ use crate::import::formats::writing::HandoffError;
 use crate::model::error::{DatabaseFault, Error, ErrorKind, IdKind};
 use crate::model::turn::Outcome;
 use crate::sys::error::FileError;
+use crate::sys::quoting::Dialect;
 use crate::sys::{human, signals};
 
 pub(crate) const RUNTIME: u8 = 1;
@@ -276,9 +277,9 @@ impl From<Failure> for Problem {
     }
 }
 
-/// Quotes `word` so that it can be pasted into a shell.
+/// Quotes `word` so that it can be pasted into the user's shell.
 pub(crate) fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
+    Dialect::of_user().quoted(word)
 }
 
 impl Report {

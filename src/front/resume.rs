@@ -1,8 +1,6 @@
 //! Resuming a session in another agent: the commands that do so, and running one.
 
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
 
 use serde::Serialize;
 
@@ -11,7 +9,8 @@ use crate::agent::Failure;
 use crate::import::formats::writing::HandoffError;
 use crate::import::handoff::{self, Resumable};
 use crate::store::{Session, Store};
-use crate::sys::paths;
+use crate::sys::programs;
+use crate::sys::quoting::Dialect;
 
 /// An agent that has an up-to-date copy of the session, and the command that resumes it there.
 #[derive(Serialize)]
@@ -32,7 +31,7 @@ pub(crate) fn command_line(resumable: &Resumable, session: &Session, here: Optio
     let command = Vec::from_iter(resumable.command.iter().map(|word| quoted(word))).join(" ");
     match session.workspace.path() {
         workspace if Some(workspace) == here => command,
-        workspace => format!("cd {} && {command}", quoted(&workspace.to_string_lossy())),
+        workspace => Dialect::of_user().in_folder(&workspace.to_string_lossy(), &command),
     }
 }
 
@@ -40,7 +39,7 @@ pub(crate) fn command_line(resumable: &Resumable, session: &Session, here: Optio
 pub(crate) fn own_agent(store: &Store, session: &Session) -> Option<Resumable> {
     let source = session.source.as_ref().filter(|_| session.workspace.path().is_dir())?;
     let is_installed = |agent: &Resumable| {
-        agent.command.first().is_some_and(|program| paths::on_path(program).any(|path| path.is_file()))
+        agent.command.first().is_some_and(|program| programs::on_path(program).any(|path| path.is_file()))
     };
     let agents = handoff::resumable(store, session.id, None).ok()?;
     agents.into_iter().filter(is_installed).min_by_key(|agent| agent.copy.source != *source)
@@ -50,6 +49,8 @@ pub(crate) fn own_agent(store: &Store, session: &Session) -> Option<Resumable> {
 pub(crate) fn start(resumable: &Resumable, session: &Session) -> Result<(), Problem> {
     let Some((program, arguments)) = resumable.command.split_first() else { return Ok(()) };
     let folder = session.workspace.path();
-    let source = Command::new(program).args(arguments).current_dir(folder).env("PWD", folder).exec();
+    let source = programs::hand_over_to(
+        programs::command(program).args(arguments).current_dir(folder).env("PWD", folder),
+    );
     Err(Failure::from(HandoffError::NotInstalled { program: program.clone(), source }).into())
 }

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use super::problem::Problem;
 use crate::blame::BlameQuery;
 use crate::model::workspace::Workspace;
+use crate::sys::folders;
 
 /// `~` is the home folder, and a relative path starts from `here`.
 pub(crate) fn path(here: &Workspace, typed: &str) -> PathBuf {
-    here.path()
-        .join(&*shellexpand::tilde_with_context(typed, || dirs::home_dir()?.to_str().map(String::from)))
+    here.path().join(&*shellexpand::tilde_with_context(typed, || folders::home()?.to_str().map(String::from)))
 }
 
 /// Parses `PATH`, `PATH:LINE` or `PATH:FIRST-LAST`. If a file exists under the whole name, there is no line.

@@ -6,7 +6,7 @@ use super::formats::importers;
 use super::formats::writing::{Handed, HandoffError, Writer};
 use crate::model::id::{NodeId, SessionId};
 use crate::store::{ImportedFile, NativeCopy, Origin, SetAside, Store};
-use crate::sys::paths;
+use crate::sys::{folders, paths};
 
 /// An agent that sessions can be handed to.
 pub(crate) struct Target {
@@ -53,7 +53,7 @@ impl Target {
 
     /// Writes the session as a transcript of this agent, and follows that transcript from now on.
     pub(crate) fn receive(&self, store: &Store, handed: &Handed) -> Result<Resumable, HandoffError> {
-        let home = dirs::home_dir().ok_or(HandoffError::NoHome)?;
+        let home = folders::home().ok_or(HandoffError::NoHome)?;
         let (name, path) = (self.write)(handed, &home)?;
         let source = self.name().to_owned();
         let path = paths::resolved(&path).unwrap_or(path);

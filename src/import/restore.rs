@@ -2,7 +2,7 @@
 //!
 //! An original may have come from a backup or a remote, so nothing that it says of its path is trusted.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{ErrorKind, Write};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use crate::model::error::{Error, IoContext};
 use crate::model::id::SessionId;
 use crate::model::original::OriginalKind;
 use crate::store::{Original, Session, Store};
-use crate::sys::{paths, private};
+use crate::sys::{folders, paths, private};
 
 /// What [`restore`](super::restore()) did for one session.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -97,7 +97,7 @@ pub(super) fn run(store: &Store, id: SessionId, agent: Option<&str>) -> Result<R
     }
 
     let importers = importers();
-    let home = dirs::home_dir().ok_or(Error::NoHome {})?;
+    let home = folders::home().ok_or(Error::NoHome {})?;
     let mut restorer = Restorer { store, session: store.session(id)?, home, restored: Restored::default() };
     // Every place is checked before anything is written. The session's own transcript comes last, so that it is still
     // missing if this is interrupted.
@@ -171,7 +171,7 @@ impl Restorer<'_> {
             file.as_file().write_all(&chunk?).on("write", path)?;
         }
         private::sync(file.as_file()).on("write", path)?;
-        match file.persist_noclobber(path).map_err(io::Error::from) {
+        match private::create_from(file, path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => existing.push(path.to_owned()),
             persisted => {
                 persisted.on("create", path)?;
@@ -200,6 +200,7 @@ fn is_safely_within(path: &Path, place: &Path) -> bool {
 /// two names.
 fn under_namesake(path: &Path, place: &Path) -> Option<PathBuf> {
     let ending = place.strip_prefix(file::above(place, 2)).ok()?;
+    let path = PathBuf::from(paths::with_slashes(path));
     let namesake = path.ancestors().find(|folder| folder.ends_with(ending))?;
-    Some(place.join(path.strip_prefix(namesake).ok()?))
+    Some(paths::tidied(&place.join(path.strip_prefix(namesake).ok()?)))
 }

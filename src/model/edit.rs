@@ -8,7 +8,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::message::Message;
 use super::{patch, shell};
-use crate::sys::json;
+use crate::sys::{json, paths};
 
 /// Aider has no edit tool, and applies the edits in an answer's text. The answer's note then has this prefix,
 /// and a path, for each file.
@@ -273,7 +273,9 @@ fn patches_among(arguments: &Value) -> Vec<FileEdit> {
     let texts = fields.flat_map(|field| field.as_array().map_or(std::slice::from_ref(field), Vec::as_slice));
     let mut edits = Vec::from_iter(texts.filter_map(Value::as_str).flat_map(patch::within));
     if let Some(folder) = arguments["workdir"].as_str() {
-        let resolve = |path: &mut String| *path = Path::new(folder).join(&path).to_string_lossy().into();
+        let resolve = |path: &mut String| {
+            *path = paths::joined(Path::new(folder), path.as_ref()).to_string_lossy().into()
+        };
         for edit in &mut edits {
             resolve(&mut edit.path);
             if let Action::MoveTo(path) = &mut edit.action {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::edit::{self, Action};
 use super::shell;
-use crate::sys::json;
+use crate::sys::{json, paths};
 
 const READERS: [&str; 7] =
     ["read", "read_file", "read_file_v2", "readfile", "view", "view_file", "notebookread"];
@@ -58,17 +58,18 @@ pub(crate) fn applied_files(note: &str, workspace: &Path) -> Vec<TouchedFile> {
     paths.map(|path| TouchedFile { path: within(workspace, path.as_ref()), changed: true }).collect()
 }
 
-/// `path` relative to `workspace`, if it is within it.
+/// `path` relative to `workspace`, if it is within it. It is the same on every system, and has `/` between its names.
 pub(crate) fn within(workspace: &Path, path: &Path) -> String {
     // No link is followed, as the file may be long gone.
-    let whole = path_clean::clean(workspace.join(path));
-    whole.strip_prefix(workspace).unwrap_or(&whole).to_string_lossy().into()
+    let whole = path_clean::clean(paths::with_slashes(&paths::joined(workspace, path)));
+    paths::with_slashes(&paths::below(&whole, workspace).unwrap_or(whole))
 }
 
 /// Whether the `path` in a call is the one that was `saved` with it, for a session that is now in `workspace`.
 pub(crate) fn is_saved_as(path: &str, saved: &str, workspace: &Path) -> bool {
     // After a move of the workspace, only the end of an absolute path is the same.
-    within(workspace, path.as_ref()) == saved || path.ends_with(&format!("/{saved}"))
+    within(workspace, path.as_ref()) == saved
+        || paths::with_slashes(path.as_ref()).ends_with(&format!("/{saved}"))
 }
 
 pub(crate) fn is_reader(tool: &str) -> bool {
@@ -77,7 +78,7 @@ pub(crate) fn is_reader(tool: &str) -> bool {
 
 /// Replaces each absolute path with the longest path in `relative` that it ends in, if there is one.
 pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
-    for TouchedFile { path, .. } in files.iter_mut().filter(|file| file.path.starts_with('/')) {
+    for TouchedFile { path, .. } in files.iter_mut().filter(|file| paths::is_whole(file.path.as_ref())) {
         let ends = relative.iter().filter(|end| Path::new(path).ends_with(end));
         if let Some(end) = ends.max_by_key(|end| end.len()) {
             path.clone_from(end);

@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::error::{IoContext, Result};
-use crate::sys::git;
+use crate::sys::{folders, git, paths};
 
 /// The canonical directory that a session started in.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -22,8 +22,9 @@ impl Workspace {
     /// The workspace at `path`, whichever symlinks lead there.
     pub fn at(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        // The final `.` makes a file an error too.
-        fs::canonicalize(path.join(".")).map(Self::around).on("find the directory", path)
+        let folder =
+            |found: PathBuf| if found.is_dir() { Ok(found) } else { Err(ErrorKind::NotADirectory.into()) };
+        paths::canonical(path).and_then(folder).map(Self::around).on("find the directory", path)
     }
 
     /// The workspace at `path`, which may be gone or on another machine.
@@ -31,7 +32,7 @@ impl Workspace {
         if path.is_relative() {
             return Self { path: path.to_owned(), worktree: None, repository: None };
         }
-        Self::at(path).unwrap_or_else(|_| Self::around(path.components().collect()))
+        Self::at(path).unwrap_or_else(|_| Self::around(paths::tidied(path)))
     }
 
     fn around(path: PathBuf) -> Self {
@@ -51,7 +52,7 @@ impl Workspace {
 
     /// The worktree that [`Self::of_parts`] leaves out, which is the home folder.
     pub(crate) fn dotfiles_worktree() -> Option<&'static Path> {
-        static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| dirs::home_dir()?.canonicalize().ok());
+        static HOME: LazyLock<Option<PathBuf>> = LazyLock::new(|| paths::canonical(folders::home()?).ok());
         HOME.as_deref()
     }
 

@@ -26,7 +26,6 @@ mod view;
 mod write;
 
 use std::fmt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -116,7 +115,7 @@ pub use self::write::turn::{OwnedTurn, Turn};
 pub use self::write::writer::SessionWriter;
 use crate::model::error::Result;
 use crate::model::time::Millis;
-use crate::sys::private;
+use crate::sys::{files, private};
 
 /// Held during a sync, which keeps what it downloads in the inbox.
 const SYNC_LOCK: &str = "sync.lock";
@@ -190,7 +189,7 @@ impl Store {
     }
 
     pub(crate) fn would_be_on_network(folder: &Path) -> bool {
-        db::open::is_on_network(folder)
+        files::is_on_network(folder)
     }
 
     /// Starts collecting content that may be too large to hold in memory.
@@ -200,9 +199,8 @@ impl Store {
 
     /// Whether `path` is a file that only SQLite may open: closing it would drop this process's locks.
     pub(crate) fn is_database_file(&self, path: &Path) -> bool {
-        let identity = |path: &Path| path.metadata().ok().map(|file| (file.dev(), file.ino()));
-        let files = ["", "-wal", "-shm"].map(|suffix| database::beside(self.shared.database.path(), suffix));
-        identity(path).is_some_and(|file| files.iter().any(|own| identity(own) == Some(file)))
+        let own = ["", "-wal", "-shm"].map(|suffix| database::beside(self.shared.database.path(), suffix));
+        own.iter().any(|own| files::is_same(path, own))
     }
 
     /// How this handle waits for other processes.

@@ -12,7 +12,7 @@ use super::db::open::{self, DATABASE_FILE, Found};
 use super::db::wait::WaitPolicy;
 use super::upgrade::{self, Status};
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
-use crate::sys::{paths, private};
+use crate::sys::{folders, private};
 
 /// How to open a store, where [`Store::open`] is not enough.
 ///
@@ -105,9 +105,10 @@ impl Store {
         Self::open(Self::default_folder()?)
     }
 
-    /// The folder of the user's shared store: `$XDG_STATE_HOME/raw`, or else `~/.local/state/raw`.
+    /// The folder of the user's shared store: `$XDG_STATE_HOME/raw`, or else `~/.local/state/raw`, which on
+    /// Windows is `%LOCALAPPDATA%\raw`.
     pub fn default_folder() -> Result<PathBuf> {
-        let state = paths::base_folder("XDG_STATE_HOME", ".local/state").ok_or(Error::NoHome {})?;
+        let state = folders::state().ok_or(Error::NoHome {})?;
         Ok(state.join("raw"))
     }
 

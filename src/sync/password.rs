@@ -1,9 +1,9 @@
 //! Finding a role's password in the options, or in libpq's password file.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use super::address::{Address, SOCKET_FOLDERS, Server};
+use crate::sys::files;
 
 /// The password for `server`, or why there is none. That is no error yet, as the server may not ask for one.
 pub(super) fn find(address: &Address, server: &Server) -> Result<String, String> {
@@ -12,7 +12,7 @@ pub(super) fn find(address: &Address, server: &Server) -> Result<String, String>
     }
     let path = address.options.file("passfile", ".pgpass").ok_or("none was given")?;
     let unreadable = |error| format!("{} cannot be read: {error}", path.display());
-    if fs::metadata(&path).map_err(unreadable)?.permissions().mode() & 0o077 != 0 {
+    if files::is_open_to_others(&fs::metadata(&path).map_err(unreadable)?) {
         return Err(format!("{} is ignored, because other users have access to it", path.display()));
     }
     let file = fs::read(&path).map_err(unreadable)?;

@@ -1,7 +1,6 @@
 //! Turning libpq's `ssl…` options, and the files that they name, into settings for rustls.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +15,7 @@ use super::SyncError;
 use super::address::Server;
 use super::certificate::{self, NameCheck, Trust, Verifier};
 use super::options::Options;
+use crate::sys::files;
 
 /// libpq's `sslmode`, from the weakest to the strongest.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -146,8 +146,7 @@ fn client_certificate(
     let metadata = fs::metadata(&key_path)
         .map_err(|error| unusable(&format!("cannot be read: {error}"), "check the path"))?;
     // libpq lets a group read a key that root owns, so that a system can hand keys out.
-    let forbidden = if metadata.uid() == 0 { 0o037 } else { 0o077 };
-    if metadata.mode() & forbidden != 0 {
+    if files::is_open_to_others(&metadata) && !files::is_handed_out_by_root(&metadata) {
         return Err(unusable("other users have access to", "run chmod 600 on it"));
     }
     let key = PrivateKeyDer::from_pem_file(&key_path)

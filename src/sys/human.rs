@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::sys::folders;
 use bytesize::ByteSize;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -75,7 +76,7 @@ pub(crate) fn span(seconds: i64) -> String {
 /// A folder with `~` for the home folder, or `(no folder)` if the path is empty.
 pub(crate) fn folder(path: impl AsRef<Path>) -> String {
     let path = path.as_ref();
-    let home = dirs::home_dir().filter(|home| home.parent().is_some());
+    let home = folders::home().filter(|home| home.parent().is_some());
     match home.and_then(|home| path.strip_prefix(home).ok()) {
         Some(below) if below.as_os_str().is_empty() => "~".to_owned(),
         Some(below) => Path::new("~").join(below).display().to_string(),

@@ -1,35 +1,82 @@
 //! Paths that may not exist, or may be another machine's.
 
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
-/// The folder that an XDG `variable` names, or else its default under the home folder.
+use unicode_normalization::UnicodeNormalization;
+
+/// Whether the usual file system ignores letter case, and on macOS also how an accent is encoded.
+pub(crate) const HAVE_MANY_SPELLINGS: bool = cfg!(any(windows, target_os = "macos"));
+
+/// What all such spellings of a name have in common.
+pub(crate) fn folded(name: &str) -> String {
+    name.to_lowercase().nfc().collect()
+}
+
+/// The absolute path of an existing file, with no link in it, and in the letter case that it has on disk.
 ///
-/// This is not `dirs::state_dir` or `dirs::config_dir`, as raw's paths are the same on every system.
-pub(crate) fn base_folder(variable: &str, under_home: &str) -> Option<PathBuf> {
-    match std::env::var_os(variable) {
-        Some(folder) if !folder.is_empty() => Some(folder.into()),
-        _ => Some(dirs::home_dir()?.join(under_home)),
+/// On Windows it never starts with `\\?\`, however long it is, so that one folder has one spelling.
+pub(crate) fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
+    path.as_ref().canonicalize().map(|path| tidied(&path))
+}
+
+/// `path` with no `.` and no doubled separator. On Windows, a path of that system also gets its usual spelling.
+pub(crate) fn tidied(path: &Path) -> PathBuf {
+    match windows_names(path).as_deref() {
+        Some([first, rest @ ..]) if cfg!(windows) && first.ends_with(':') => {
+            format!(r"{}\{}", first.to_uppercase(), rest.join(r"\")).into()
+        }
+        Some(names) if cfg!(windows) => format!(r"\\{}", names.join(r"\")).into(),
+        // Collecting the names would give another system's path backslashes.
+        None if cfg!(windows) => path.to_owned(),
+        _ => path.components().collect(),
     }
 }
 
-/// The paths at which a program of this `name` would be found.
-pub(crate) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
-    let folders = Vec::from_iter(std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()));
-    folders.into_iter().filter(|folder| folder.is_absolute()).map(move |folder| folder.join(name))
+/// `path` with `/` between its names, as Git and the store's facts spell it on every system.
+pub(crate) fn with_slashes(path: &Path) -> String {
+    let text = path.to_string_lossy();
+    if cfg!(windows) || is_of_windows(path) { text.replace('\\', "/") } else { text.into() }
+}
+
+/// Like [`Path::join`], but the paths may be another system's, and then keep its separator.
+pub(crate) fn joined(folder: &Path, path: &Path) -> PathBuf {
+    match folder.join(path) {
+        _ if is_whole(path) => path.to_owned(),
+        whole => in_its_own_spelling(whole),
+    }
+}
+
+/// `path` without the backslashes that Rust's functions on Windows give to a path of any system.
+pub(crate) fn in_its_own_spelling(path: PathBuf) -> PathBuf {
+    if cfg!(windows) && !is_of_windows(&path) { with_slashes(&path).into() } else { path }
+}
+
+/// Whether two paths without links are spellings of one.
+pub(crate) fn are_same(one: &Path, other: &Path) -> bool {
+    one == other || HAVE_MANY_SPELLINGS && folded(&with_slashes(one)) == folded(&with_slashes(other))
+}
+
+/// Whether `path` is absolute on the system that it comes from.
+pub(crate) fn is_whole(path: &Path) -> bool {
+    path.has_root() || is_of_windows(path)
 }
 
 /// The canonical form of a path whose end need not exist.
 pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     let path = std::path::absolute(path).ok()?;
     let mut existing = path.ancestors().filter(|above| above.exists());
-    let (existing, real) = existing.find_map(|above| Some((above, above.canonicalize().ok()?)))?;
+    let (existing, real) = existing.find_map(|above| Some((above, canonical(above).ok()?)))?;
     Some(real.components().chain(path.strip_prefix(existing).ok()?.components()).collect())
 }
 
 /// Like [`Path::starts_with`], but many times faster. Both paths must be canonical.
 pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
-    matches!(rest, Some([] | [b'/', ..])) || rest.is_some() && folder.as_os_str() == "/"
+    rest.is_some_and(|rest| {
+        rest.first().is_none_or(|&next| next == MAIN_SEPARATOR as u8)
+            || folder.parent().is_none() && folder.has_root()
+    })
 }
 
 /// What follows `folder` in `path`, if it is at or under it. Windows paths are compared as Windows would.
@@ -66,8 +113,14 @@ mod tests {
             ("/ab", "/a", false),
             ("/a", "/a/b", false),
         ] {
+            let [path, folder] = [path, folder].map(|path| path.replace('/', std::path::MAIN_SEPARATOR_STR));
             assert_eq!(is_under(path.as_ref(), folder.as_ref()), expected, "{path} in {folder}");
         }
+    }
+
+    #[test]
+    fn a_name_folds_whatever_its_case_and_accents() {
+        assert_eq!(folded("CAFE\u{301}.rs"), folded("caf\u{e9}.RS"));
     }
 
     #[test]
@@ -87,6 +140,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)]
     fn symlinks_are_resolved_even_if_the_end_of_the_path_is_missing() {
         let temporary = tempfile::tempdir().unwrap();
         let folder = temporary.path().canonicalize().unwrap();

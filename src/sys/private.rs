@@ -1,22 +1,19 @@
 //! Files and folders that only their owner can read, from the moment they exist.
-//!
-//! Modes are set at creation, so that nothing is ever too open, and again after it, as a
-//! umask can also take away the owner's rights.
 
-use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
+use std::time::Duration;
 
-use rustix::io::Errno;
 use tempfile::NamedTempFile;
 
 use super::error::{FileContext, FileError};
+use super::files;
 
 type Result<T> = std::result::Result<T, FileError>;
 
-const FILE_MODE: u32 = 0o600;
-const FOLDER_MODE: u32 = 0o700;
+/// The pauses before further tries at a file that another process has open.
+const RETRY_MILLIS: [u64; 5] = [1, 10, 50, 200, 700];
 
 /// Creates `path` and whatever is missing above it, durably.
 pub(crate) fn create_folder(path: &Path) -> Result<()> {
@@ -27,12 +24,10 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
     if parent != path {
         create_folder(parent)?;
     }
-    match DirBuilder::new().mode(FOLDER_MODE).create(path) {
+    match files::create_private_folder(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
         created => {
-            created
-                .and_then(|()| fs::set_permissions(path, Permissions::from_mode(FOLDER_MODE)))
-                .on("create the folder", path)?;
+            created.on("create the folder", path)?;
             sync_folder(parent)
         }
     }
@@ -40,36 +35,70 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 
 /// Opens `path` to read and write, creating it if needed.
 pub(crate) fn open_file(path: &Path) -> Result<File> {
-    let opened =
-        OpenOptions::new().read(true).write(true).create(true).truncate(false).mode(FILE_MODE).open(path);
-    opened.and_then(|file| restrict(&file).map(|()| file)).on("write", path)
+    let open =
+        || files::open_private(OpenOptions::new().read(true).write(true).create(true).truncate(false), path);
+    patiently(open).on("write", path)
 }
 
 /// A file in `folder` that removes itself unless it is persisted.
 pub(crate) fn temporary_file(folder: &Path) -> Result<NamedTempFile> {
-    NamedTempFile::new_in(folder)
-        .and_then(|file| restrict(file.as_file()).map(|()| file))
+    NamedTempFile::new_in(files::for_system(folder))
+        .and_then(|file| files::restrict(file.as_file(), file.path()).map(|()| file))
         .on("write in", folder)
 }
 
-/// Makes a file survive a power loss, as far as its file system can.
-///
-/// On macOS `sync_all` is `F_FULLFSYNC`, which a network share refuses. SQLite falls back in the same way.
-pub(crate) fn sync(file: &File) -> io::Result<()> {
-    file.sync_all().or_else(|error| match Errno::from_io_error(&error) {
-        Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(file)?),
-        _ => Err(error),
+/// Gives a temporary file the name `path` in one step, in place of any file that has it.
+pub(crate) fn replace(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    persist_with(file, |file| file.persist(files::for_system(path)))
+}
+
+/// Gives a temporary file the name `path` in one step, unless a file has it.
+pub(crate) fn create_from(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    persist_with(file, |file| file.persist_noclobber(files::for_system(path)))
+}
+
+fn persist_with(
+    file: NamedTempFile,
+    persist: impl Fn(NamedTempFile) -> std::result::Result<File, tempfile::PersistError>,
+) -> io::Result<()> {
+    let mut waiting = Some(file);
+    patiently(|| match waiting.take().map(&persist) {
+        Some(Err(tempfile::PersistError { error, file })) => {
+            waiting = Some(file);
+            Err(error)
+        }
+        _ => Ok(()),
     })
+}
+
+/// Renames a file or a folder, durably.
+pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
+    patiently(|| fs::rename(from, to)).on("create", to)?;
+    sync_folder(parent_of(to))
+}
+
+/// Makes a file that is open for writing survive a power loss, as far as its file system can.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
+    files::sync(file)
 }
 
 /// Makes the names in a folder survive a power loss.
 pub(crate) fn sync_folder(path: &Path) -> Result<()> {
-    File::open(path).and_then(|folder| sync(&folder)).on("sync", path)
+    files::sync_folder(path).on("sync", path)
+}
+
+/// Removes a file, or returns false if another process is in the way of that, as one can be on Windows.
+pub(crate) fn remove_if_free(path: &Path) -> Result<bool> {
+    match fs::remove_file(path) {
+        Err(error) if files::is_in_use(&error) => Ok(false),
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(error).on("remove", path),
+        _ => Ok(true),
+    }
 }
 
 /// Removes a file that someone else may have removed already.
 pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    match fs::remove_file(path) {
+    match patiently(|| fs::remove_file(path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.on("remove", path),
     }
@@ -77,7 +106,7 @@ pub(crate) fn remove_file(path: &Path) -> Result<()> {
 
 /// Removes a folder that need not exist, with all that is in it.
 pub(crate) fn remove_folder(path: &Path) -> Result<()> {
-    match fs::remove_dir_all(path) {
+    match patiently(|| fs::remove_dir_all(path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.on("remove", path),
     }
@@ -100,9 +129,13 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-fn restrict(file: &File) -> io::Result<()> {
-    if file.metadata()?.permissions().mode() & 0o777 == FILE_MODE {
-        return Ok(());
+/// Tries again for about a second while another process's use of a file is in the way.
+fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    for millis in RETRY_MILLIS {
+        match attempt() {
+            Err(error) if files::is_in_use(&error) => std::thread::sleep(Duration::from_millis(millis)),
+            result => return result,
+        }
     }
-    file.set_permissions(Permissions::from_mode(FILE_MODE))
+    attempt()
 }

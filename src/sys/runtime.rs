@@ -3,7 +3,6 @@
 use std::io;
 
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 /// A runtime on the calling thread. Store calls block, so each running session has its own.
@@ -11,21 +10,17 @@ pub(crate) fn new() -> io::Result<Runtime> {
     Builder::new_current_thread().enable_all().build()
 }
 
-/// Runs `work` to its end, and cancels `cancel` on SIGINT, SIGTERM or SIGHUP.
+/// Runs `work` to its end, and cancels `cancel` on a signal to stop.
 pub(crate) async fn cancel_on_signal<T>(
     cancel: &CancellationToken,
     work: impl Future<Output = T>,
 ) -> io::Result<T> {
     super::signals::listen()?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
+    let mut stops = super::signals::Stops::new()?;
     let mut work = std::pin::pin!(work);
     tokio::select! {
         value = &mut work => return Ok(value),
-        _ = interrupt.recv() => {}
-        _ = terminate.recv() => {}
-        _ = hangup.recv() => {}
+        _ = stops.next() => {}
     }
     cancel.cancel();
     Ok(work.await)

@@ -599,6 +599,7 @@ fn models_get_the_same_through_mcp_and_the_sessions_tool() {
 }
 
 #[test]
+#[cfg(unix)] // Its secret comes from tests that need a Unix shell.
 #[ignore = "needs Git"]
 fn no_secret_shows_in_a_subject_or_in_a_files_lines() {
     let project = Project::new();

@@ -120,6 +120,7 @@ fn a_piece_of_a_line_that_could_be_anywhere_and_a_patch_that_is_only_quoted_are_
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn a_file_is_followed_through_worktrees_links_and_folders_but_not_into_another_repository() {
     let store = Fixture::new();
     for (path, content) in [

@@ -110,12 +110,13 @@ fn opening_reading_and_upkeep_do_not_wait_for_a_writer() {
 
 #[test]
 fn any_folder_name_will_do() {
-    use std::os::unix::ffi::OsStrExt;
-
     let root = tempfile::tempdir().unwrap();
-    // APFS takes only UTF-8.
-    let name: &[u8] = if cfg!(target_os = "linux") { b"a b?c#d%41\xff" } else { b"a b?c#d%41" };
-    let folder = root.path().join(std::ffi::OsStr::from_bytes(name));
+    #[cfg(target_os = "linux")]
+    let name = <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a b?c#d%41\xff");
+    // APFS takes only UTF-8, and Windows no question mark.
+    #[cfg(not(target_os = "linux"))]
+    let name = if cfg!(windows) { "a b é#d%41" } else { "a b?c#d%41" };
+    let folder = root.path().join(name);
     assert_eq!(Store::open(&folder).unwrap().stats().unwrap().path, folder.join("sessions.sqlite"));
     assert_eq!(fs::read_dir(&root).unwrap().count(), 1);
 }

@@ -3,7 +3,6 @@
 //! To add the next release's, run these tests with `RAW_NEW_FIXTURE` set to its folder.
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use raw_sessions::*;
 
@@ -141,8 +140,16 @@ fn release_0_1() -> PathBuf {
 fn copy_of(folder: &Path) -> (tempfile::TempDir, PathBuf) {
     let scratch = tempfile::tempdir().unwrap();
     let copy = scratch.path().join("raw");
-    assert!(Command::new("cp").arg("-R").args([folder, &copy]).status().unwrap().success());
+    copy_folder(folder, &copy);
     (scratch, copy)
+}
+
+fn copy_folder(from: &Path, to: &Path) {
+    std::fs::create_dir(to).unwrap();
+    for entry in from.read_dir().unwrap().map(Result::unwrap) {
+        let (from, to) = (entry.path(), to.join(entry.file_name()));
+        if from.is_dir() { copy_folder(&from, &to) } else { _ = std::fs::copy(from, to).unwrap() }
+    }
 }
 
 fn check_copy_of(folder: &Path) {

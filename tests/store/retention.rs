@@ -70,8 +70,8 @@ fn a_sweep_never_makes_a_free_session_busy() {
         let writer = scope.spawn(|| {
             for _ in 0..1000 {
                 drop(store.resume(id).unwrap());
-                // What a killed holder leaves.
-                std::fs::write(store.path(&format!("claims/{id}")), "").unwrap();
+                // What a killed holder leaves. On Windows, a sweep that is removing the file is in the way.
+                while std::fs::write(store.path(&format!("claims/{id}")), "").is_err() {}
             }
         });
         while !writer.is_finished() {

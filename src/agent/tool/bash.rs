@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::{Echo, Output, Shell, ToolContext, ToolResult, failed};
 use crate::agent::provider::ToolSpec;
+use crate::sys::process;
 
 const TIMEOUT_MS: u64 = 600_000;
 
@@ -25,9 +26,12 @@ pub(super) fn spec() -> ToolSpec {
     let number = json!({ "type": "integer" });
     let flag = json!({ "type": "boolean" });
     let properties = json!({ "command": { "type": "string" }, "timeout_ms": number, "background": flag, "job": number, "stop": flag });
-    let description = "Run a shell command in the workspace. With background, it becomes a job: \
-                       give job instead of command to read its new output, and stop to end it.";
-    super::spec("bash", description, properties, &[])
+    let description = format!(
+        "Run a {} command in the workspace. With background, it becomes a job: \
+         give job instead of command to read its new output, and stop to end it.",
+        process::shell_name()
+    );
+    super::spec("bash", &description, properties, &[])
 }
 
 pub(super) async fn run(

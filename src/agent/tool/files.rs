@@ -10,6 +10,7 @@ use serde_json::json;
 use super::{Output, ToolContext, ToolError, ToolResult, failed, spec};
 use crate::agent::provider::{self, ToolSpec};
 use crate::model::message::{Call, Image};
+use crate::sys::{paths, private};
 
 /// The largest file whose whole text is shown in the preview of an edit.
 const MAX_SHOWN_BYTES: u64 = 1 << 20;
@@ -198,7 +199,7 @@ impl FileEdit {
 /// The real path of a regular file, or of one that is yet to be made.
 fn locate(path: &Path, context: &ToolContext) -> ToolResult<PathBuf> {
     let path = context.session.workspace().path().join(path);
-    let Ok(path) = fs::canonicalize(&path) else { return Ok(path) };
+    let Ok(path) = paths::canonical(&path) else { return Ok(path) };
     if !path.is_file() {
         return Err(failed(format!("{} is not a regular file", path.display())));
     }
@@ -210,7 +211,7 @@ fn locate(path: &Path, context: &ToolContext) -> ToolResult<PathBuf> {
 
 /// Writes a file so that a failure, such as a full disk, leaves the old one whole.
 fn replace(path: &Path, content: &str) -> io::Result<()> {
-    let folder = crate::sys::private::parent_of(path);
+    let folder = private::parent_of(path);
     let Ok(old) = fs::metadata(path) else {
         fs::create_dir_all(folder)?;
         return fs::write(path, content);
@@ -220,7 +221,7 @@ fn replace(path: &Path, content: &str) -> io::Result<()> {
     let mut new = tempfile::NamedTempFile::new_in(folder)?;
     new.as_file().set_permissions(old.permissions())?;
     new.write_all(content.as_bytes())?;
-    new.persist(path).map(drop).map_err(Into::into)
+    private::replace(new, path)
 }
 
 fn cannot(action: &str, path: &Path) -> impl FnOnce(io::Error) -> ToolError {

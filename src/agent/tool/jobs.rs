@@ -2,19 +2,18 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io::PipeWriter;
 use std::path::Path;
+use std::process::Stdio;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 
+use tokio::sync::oneshot;
+
 use super::{Output, Shell, ToolResult, failed};
+use crate::sys::process::Lifetime;
 
 /// The most unread output that a job keeps. Older bytes are dropped.
 const UNREAD_BYTES: usize = 4 << 20;
 const MAX_RUNNING: usize = 16;
-/// A prefix for the command that kills its process group when standard input closes. That happens however raw
-/// exits.
-const WATCHDOG: &str =
-    "exec 3<&0 </dev/null; { read -r <&3; kill -KILL 0; } &>/dev/null & disown; exec 3<&-; ";
 
 #[derive(Default)]
 pub(crate) struct Jobs(RefCell<Vec<Job>>);
@@ -22,7 +21,7 @@ pub(crate) struct Jobs(RefCell<Vec<Job>>);
 struct Job {
     state: Arc<Mutex<State>>,
     /// Dropping this stops the job.
-    lifeline: Option<PipeWriter>,
+    lifeline: Option<oneshot::Sender<()>>,
 }
 
 #[derive(Default)]
@@ -57,11 +56,11 @@ impl Jobs {
         if self.running() >= MAX_RUNNING {
             return Err(failed(format!("{MAX_RUNNING} jobs are running already; stop one first")));
         }
-        let (stdin, lifeline) = std::io::pipe().map_err(failed)?;
+        let (lifeline, mut stopped) = oneshot::channel();
         let runtime = crate::sys::runtime::new().map_err(failed)?;
         let state = Arc::<Mutex<State>>::default();
         let (started, start) = mpsc::channel();
-        let command = format!("{WATCHDOG}{command}");
+        let command = command.to_owned();
         let directory = directory.to_owned();
         let hidden_variables = hidden_variables.to_vec();
         let shared = state.clone();
@@ -72,10 +71,10 @@ impl Jobs {
                     command: &command,
                     directory: &directory,
                     hidden_variables: &hidden_variables,
-                    stdin: stdin.into(),
+                    stdin: Stdio::null(),
                     separates_stderr: false,
                 };
-                let mut process = match shell.spawn() {
+                let mut process = match shell.spawn(Lifetime::EndsWithUs) {
                     Ok(process) => process,
                     Err(error) => {
                         let _ = started.send(error);
@@ -88,8 +87,12 @@ impl Jobs {
                     lock(&shared).add(bytes);
                     Ok(())
                 };
-                let status = process.wait(keep).await;
-                lock(&shared).exit_status = Some(status.unwrap_or(1));
+                tokio::select! {
+                    status = process.wait(keep) => lock(&shared).exit_status = Some(status.unwrap_or(1)),
+                    _ = &mut stopped => return,
+                }
+                // What the command has left running goes on until the job is stopped.
+                let _ = stopped.await;
             });
         });
         if let Ok(error) = start.recv() {

@@ -1,18 +1,15 @@
-//! Running a shell command in its own process group, and collecting all that it prints.
+//! Running a shell command and collecting all that it prints.
 
-use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::time::Duration;
 
-use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
-use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncReadExt;
-use tokio::net::unix::pipe::Receiver;
+use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::Command;
 use tokio_util::sync::CancellationToken;
 
 use super::{Output, ToolError, ToolResult, failed};
+use crate::sys::process::{self, Lifetime, Tree};
 
 const READ_BYTES: usize = 64 << 10;
 /// How long to keep reading after the shell has exited. A process that it started may hold the pipe open
@@ -39,17 +36,13 @@ pub(crate) struct Shell<'a> {
     pub(crate) separates_stderr: bool,
 }
 
-/// A child that leads its own process group. Dropping it ends the whole group.
-pub(super) struct Group {
-    pub(super) leader: Box<dyn ChildWrapper>,
-    id: Option<Pid>,
-}
+type Pipe = Box<dyn AsyncRead + Unpin>;
 
 /// A shell that is running.
 pub(super) struct Process {
-    group: Group,
-    out: Option<Receiver>,
-    err: Option<Receiver>,
+    tree: Tree,
+    out: Option<Pipe>,
+    err: Option<Pipe>,
 }
 
 impl Shell<'_> {
@@ -61,7 +54,7 @@ impl Shell<'_> {
         output: &mut Output,
         echo: Echo<'_>,
     ) -> ToolResult<Option<i32>> {
-        let mut process = self.spawn()?;
+        let mut process = self.spawn(Lifetime::MayOutliveUs)?;
         let mut dropped = 0;
         let collect = process.wait(|stream, bytes| {
             echo(stream, bytes);
@@ -89,12 +82,12 @@ impl Shell<'_> {
         Ok(ending.ok())
     }
 
-    pub(super) fn spawn(self) -> ToolResult<Process> {
-        let directory = self.directory;
-        self.start().map_err(|error| failed(format!("cannot start bash in {}: {error}", directory.display())))
+    pub(super) fn spawn(self, lifetime: Lifetime) -> ToolResult<Process> {
+        let (shell, directory) = (process::shell_name(), self.directory.display());
+        self.start(lifetime).map_err(|error| failed(format!("cannot start {shell} in {directory}: {error}")))
     }
 
-    fn start(self) -> std::io::Result<Process> {
+    fn start(self, lifetime: Lifetime) -> std::io::Result<Process> {
         let (out, out_writer) = std::io::pipe()?;
         let (err, err_writer) = if self.separates_stderr {
             let (reader, writer) = std::io::pipe()?;
@@ -102,11 +95,15 @@ impl Shell<'_> {
         } else {
             (None, out_writer.try_clone()?)
         };
-        let mut command = Command::new("bash");
-        command.args(["-c", "--", self.command]).stdin(self.stdin).stdout(out_writer).stderr(err_writer);
-        let group = Group::spawn(command, self.directory, self.hidden_variables)?;
-        let receiver = |pipe: std::io::PipeReader| Receiver::from_owned_fd(pipe.into());
-        Ok(Process { group, out: Some(receiver(out)?), err: err.map(receiver).transpose()? })
+        let mut command = process::shell(self.command, lifetime);
+        command.stdin(self.stdin).stdout(out_writer).stderr(err_writer);
+        prepare(&mut command, self.directory, self.hidden_variables);
+        let tree = Tree::spawn(command, lifetime)?;
+        Ok(Process {
+            tree,
+            out: Some(process::async_reader(out)?),
+            err: err.map(process::async_reader).transpose()?,
+        })
     }
 }
 
@@ -124,24 +121,21 @@ impl Process {
             tokio::select! {
                 Some(bytes) = read(&mut self.out, &mut out) => take(Stream::Out, bytes?)?,
                 Some(bytes) = read(&mut self.err, &mut err) => take(Stream::Err, bytes?)?,
-                ended = self.group.leader.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
+                ended = self.tree.leader.inner_mut().wait(), if status.is_none() => status = Some(ended.map_err(failed)?),
                 () = tokio::time::sleep(LINGER), if status.is_some() => break,
             }
             if status.is_some() {
                 reads_left -= 1;
             }
         }
-        // Forget the group, so that processes which the command left running are not killed on drop.
-        self.group.id = None;
-        Ok(status
-            .and_then(|status| status.code().or(status.signal().map(|signal| 128 + signal)))
-            .unwrap_or(1))
+        self.tree.release();
+        Ok(status.and_then(process::status_number).unwrap_or(1))
     }
 }
 
 /// Reads from `pipe`, or returns `None` if it is closed. At the end of the stream it returns no bytes and
 /// closes the pipe.
-async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<Result<&'a [u8], ToolError>> {
+async fn read<'a>(pipe: &mut Option<Pipe>, buffer: &'a mut [u8]) -> Option<Result<&'a [u8], ToolError>> {
     let count = pipe.as_mut()?.read(buffer).await;
     if matches!(count, Ok(0)) {
         *pipe = None;
@@ -149,33 +143,12 @@ async fn read<'a>(pipe: &mut Option<Receiver>, buffer: &'a mut [u8]) -> Option<R
     Some(count.map(|count| &buffer[..count]).map_err(failed))
 }
 
-impl Group {
-    /// Starts `command` without the `hidden_variables`, unless it sets them itself.
-    pub(super) fn spawn(
-        mut command: Command,
-        directory: &Path,
-        hidden_variables: &[String],
-    ) -> std::io::Result<Self> {
-        for variable in hidden_variables {
-            if !command.as_std().get_envs().any(|(name, _)| name == variable.as_str()) {
-                command.env_remove(variable);
-            }
-        }
-        command.current_dir(directory).env("PWD", directory);
-        // A new Unix session has no controlling terminal, so a password prompt fails instead of hanging.
-        let leader = CommandWrap::from(command).wrap(ProcessSession).spawn()?;
-        Ok(Self { id: leader.id().and_then(|id| Pid::from_raw(id.cast_signed())), leader })
-    }
-
-    pub(super) fn signal(&self, signal: Signal) {
-        if let Some(id) = self.id {
-            let _ = kill_process_group(id, signal);
+/// Has `command` start in `directory`, and without the `hidden_variables`, unless it sets them itself.
+pub(super) fn prepare(command: &mut Command, directory: &Path, hidden_variables: &[String]) {
+    for variable in hidden_variables {
+        if !command.as_std().get_envs().any(|(name, _)| name == variable.as_str()) {
+            command.env_remove(variable);
         }
     }
-}
-
-impl Drop for Group {
-    fn drop(&mut self) {
-        self.signal(Signal::KILL);
-    }
+    command.current_dir(directory).env("PWD", directory);
 }

@@ -28,7 +28,7 @@ pub(super) fn run(command: Command, screen: Screen) -> Result<(), Problem> {
         private::create_folder(folder)?;
         let mut file = private::temporary_file(folder)?;
         file.write_all(STARTER.as_bytes()).on("write", &path)?;
-        file.persist_noclobber(&path).on("write", &path)?;
+        private::create_from(file, &path).on("write", &path)?;
         screen.status("Wrote a config for a local Ollama server. Edit its model to use another:");
     }
     screen.print(printable_line(path.display()))

@@ -7,7 +7,6 @@ use std::io::Write;
 use std::path::Path;
 use std::time::Instant;
 
-use rustix::fs::Access;
 use serde::Serialize;
 
 use super::agents::{self, hook};
@@ -20,7 +19,7 @@ use crate::import::find::places;
 use crate::model::workspace::Workspace;
 use crate::store::{Retention, Store};
 use crate::sys::printable::{printable, printable_line};
-use crate::sys::{human, runtime};
+use crate::sys::{files, human, runtime};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -155,7 +154,7 @@ fn check_store(findings: &mut Findings, retention: Option<Retention>) -> Result<
 fn check_folder(findings: &mut Findings, folder: &Path, is_read_only: bool) {
     let nearest = folder.ancestors().find(|above| above.exists()).unwrap_or(Path::new("."));
     let elsewhere = Some("set XDG_STATE_HOME to a local folder that you can write");
-    if is_read_only || !nearest.is_dir() || rustix::fs::access(nearest, Access::WRITE_OK).is_err() {
+    if is_read_only || !nearest.is_dir() || !files::is_writable(nearest) {
         findings.add(
             "store",
             Status::Problem,

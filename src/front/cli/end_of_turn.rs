@@ -4,7 +4,6 @@
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::thread;
@@ -14,6 +13,7 @@ use super::agents::launch::Homes;
 use super::context::Context;
 use crate::front::terminal::screen::Screen;
 use crate::import::{self, ReadBudget, Sources};
+use crate::sys::programs;
 
 /// A usual turn is stored within this time, and so before the agent can delete it.
 const WAIT_LIMIT: Duration = Duration::from_millis(30);
@@ -43,13 +43,12 @@ pub(super) fn run(args: Args, screen: &mut Screen) {
 }
 
 fn start_import(args: Args) -> io::Result<()> {
-    let mut import = Command::new(std::env::current_exe()?)
+    let mut import = programs::detach(&mut Command::new(std::env::current_exe()?))
         .args(["end-of-turn", "--wait"])
         .envs(args.homes.variables())
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null())
-        .process_group(0)
         .spawn()?;
     let (done, finished) = mpsc::channel();
     thread::Builder::new().spawn(move || {

@@ -11,7 +11,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::error::{Error, IoContext};
 use crate::store::{TOKENIZER_FILE, WEIGHTS_FILES};
-use crate::sys::{paths, private, runtime};
+use crate::sys::{folders, private, runtime};
 
 pub(super) const DEFAULT_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
 const HUB: &str = "https://huggingface.co";
@@ -106,13 +106,13 @@ impl Download<'_> {
             bar.set(done, total);
         }
         private::sync(file.as_file()).on("write", path)?;
-        file.persist(path).map_err(|error| error.error).on("write", path)?;
+        private::replace(file, path).on("write", path)?;
         Ok(())
     }
 }
 
 fn cache() -> Option<PathBuf> {
-    Some(paths::base_folder("XDG_CACHE_HOME", ".cache")?.join("raw/models"))
+    Some(folders::of_xdg("XDG_CACHE_HOME", ".cache")?.join("raw/models"))
 }
 
 fn failed(error: reqwest::Error) -> Problem {

@@ -1,7 +1,6 @@
 //! `raw "task"`, `raw --shell` and `raw --compact`, in a new session or an earlier one.
 
 use std::io::{self, IsTerminal};
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
@@ -27,7 +26,7 @@ use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
 use crate::refresh::{self, Purpose};
 use crate::store::{Session, SessionWriter, Store};
-use crate::sys::runtime;
+use crate::sys::{files, runtime};
 
 /// The most of a command's output that `--json` repeats as its answer.
 const JSON_OUTPUT_CHARS: usize = 1 << 20;
@@ -214,7 +213,8 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
 /// The session to run in, or `None` if the person picked none.
 fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option<SessionWriter>, Problem> {
     let is_path = |typed: &str| {
-        typed.parse::<IdPrefix>().is_err() && (typed.contains('/') || Path::new(typed).exists())
+        typed.parse::<IdPrefix>().is_err()
+            && (typed.contains(std::path::is_separator) || Path::new(typed).exists())
     };
     let earlier = match &args.resume {
         Some(Some(typed)) if is_path(typed) => imported(Path::new(typed), context)?,
@@ -301,13 +301,12 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
 }
 
 fn shell_command(command: &str) -> ShellCommand<'_> {
-    let identity = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
     ShellCommand {
         command,
         // The command runs without a controlling terminal, so only a pipe or a file is passed on.
         stdin: if io::stdin().is_terminal() { Stdio::null() } else { Stdio::inherit() },
         // If both streams go to one place, the command gets one pipe, which keeps their order.
-        separates_stderr: identity(io::stdout().as_fd()) != identity(io::stderr().as_fd()),
+        separates_stderr: !files::has_one_output(),
     }
 }
 

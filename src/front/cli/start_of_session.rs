@@ -1,7 +1,6 @@
 //! `raw start-of-session`, the hook that `raw setup --brief` installs. If anything goes wrong, it prints nothing.
 
 use std::io::{self, IsTerminal};
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -16,6 +15,7 @@ use crate::front::terminal::screen::Screen;
 use crate::model::workspace::Workspace;
 use crate::refresh::Refresh;
 use crate::store::{Filter, LogQuery};
+use crate::sys::programs;
 use crate::sys::text::FEWEST_BYTES_PER_TOKEN;
 
 const TOKENS: usize = 300;
@@ -37,7 +37,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) {
     if variables.is_empty() {
         let _ = print_brief(args.agent, screen);
     } else if let Ok(program) = std::env::current_exe() {
-        let _ = Command::new(program).args(["start-of-session", &args.agent.name()]).envs(variables).exec();
+        programs::hand_over_to(
+            Command::new(program).args(["start-of-session", &args.agent.name()]).envs(variables),
+        );
     }
 }
 

@@ -17,6 +17,7 @@ use jiff::tz::TimeZone;
 use super::App;
 use super::reply::{Reply, blocking};
 use crate::export::html;
+use crate::sys::paths;
 
 /// The addresses that the page has a view for.
 const PAGES: [&str; 12] = [
@@ -82,8 +83,11 @@ fn preload_links(page: &str) -> String {
     let mut seen = HashSet::new();
     while let Some(module) = needed.pop() {
         if seen.insert(module.clone()) {
-            links +=
-                &format!("<link rel=\"modulepreload\" href=\"/assets/{}/{}\">\n", *VERSION, module.display());
+            links += &format!(
+                "<link rel=\"modulepreload\" href=\"/assets/{}/{}\">\n",
+                *VERSION,
+                paths::with_slashes(&module)
+            );
             needed.extend(imports_of(&module));
         }
     }

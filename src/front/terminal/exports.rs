@@ -71,8 +71,8 @@ pub(crate) fn write_with(
         Err(Error::Output { source }) => Err(source).on("write", path)?,
         written => written?,
     }
-    let persisted = if replace { file.persist(path) } else { file.persist_noclobber(path) };
-    Ok(persisted.map(drop).on("write", path)?)
+    let persisted = if replace { private::replace(file, path) } else { private::create_from(file, path) };
+    Ok(persisted.on("write", path)?)
 }
 
 /// The format that a file's extension names, if it has one.

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once, PoisonError};
 
 use ratatui::crossterm::{cursor, event, execute, terminal};
-use tokio::signal::unix::{SignalKind, signal};
+
+use crate::sys::signals::{Stop, Stops};
 
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 static TURN: Mutex<()> = Mutex::new(());
@@ -39,17 +40,16 @@ pub(super) fn hold_exit() -> MutexGuard<'static, ()> {
     TURN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Waits for a signal that ends the program, and returns the usual exit status for it: 128 plus its number.
+/// Waits for a signal that ends the program, and returns the usual exit status for it.
 async fn ending_signal() -> io::Result<i32> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(tokio::select! {
-        // In a terminal, Ctrl-C ends only the turn.
-        _ = interrupt.recv(), if !is_interactive() => 130,
-        _ = terminate.recv() => 143,
-        _ = hangup.recv() => 129,
-    })
+    let mut stops = Stops::new()?;
+    loop {
+        match stops.next().await {
+            // In a terminal, Ctrl-C ends only the turn.
+            Stop::Interrupt if is_interactive() => {}
+            stop => return Ok(stop as i32),
+        }
+    }
 }
 
 pub(super) fn enter_full_screen() -> io::Result<()> {

@@ -114,5 +114,5 @@ pub(super) fn end_of(path: &str, width: usize) -> String {
         return path.to_owned();
     }
     let (end, _) = path.unicode_truncate_start(width.saturating_sub(1));
-    format!("…{}", end.find('/').map_or(end, |separator| &end[separator..]))
+    format!("…{}", end.find(['/', '\\']).map_or(end, |separator| &end[separator..]))
 }

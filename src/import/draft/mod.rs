@@ -30,6 +30,7 @@ use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::usage::{Usage, UsageDetails, UsageRecord};
 use crate::store::{Ending, Incoming, JoinPoint, Merge, Origin, Position, Slot, Written};
+use crate::sys::paths;
 
 /// One session while it is being imported.
 pub(crate) struct Draft<'a> {
@@ -384,7 +385,7 @@ impl<'a> Draft<'a> {
         wanted: impl Fn(&str, &Path) -> bool,
     ) -> SourceResult {
         for file in file::files_under(folder) {
-            let name = file.path().strip_prefix(folder).unwrap_or(file.path()).to_string_lossy();
+            let name = paths::with_slashes(file.path().strip_prefix(folder).unwrap_or(file.path()));
             if wanted(&name, file.path())
                 && let Some(bytes) = documents::sidecar(file.path())
             {

@@ -12,7 +12,7 @@ use crate::import::source::file;
 use crate::model::error::Result;
 use crate::model::workspace::Workspace;
 use crate::store::{FollowedPath, ImportedFile, Store, WatchedPath, lossy_path};
-use crate::sys::paths;
+use crate::sys::{folders, paths};
 
 /// A folder with more unrelated files than this would be slow to follow, so only the transcripts in it are
 /// followed.
@@ -51,7 +51,7 @@ pub(crate) fn present(importers: &[Box<dyn Importer + '_>]) -> Vec<FollowedPath>
 }
 
 fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) -> Vec<FollowedPath> {
-    let home = dirs::home_dir().unwrap_or_default();
+    let home = folders::home().unwrap_or_default();
     let mut places = Vec::new();
     for importer in importers {
         for path in importer.usual_places(&home) {
@@ -73,12 +73,12 @@ pub(crate) fn scattered(
     places: &[FollowedPath],
     projects: &[Workspace],
 ) -> BTreeSet<PathBuf> {
-    let home = dirs::home_dir().unwrap_or_default();
+    let home = folders::home().unwrap_or_default();
     let mut paths = BTreeSet::new();
     for importer in importers {
         if places.iter().any(|place| place.source.as_deref() == Some(importer.name())) {
             let found = importer.scattered(&home, projects);
-            paths.extend(found.into_iter().map(|path| path.canonicalize().unwrap_or(path)));
+            paths.extend(found.into_iter().map(|path| paths::canonical(&path).unwrap_or(path)));
         }
     }
     paths

@@ -10,6 +10,7 @@ use crate::import::draft::parts::{list, text};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::{documents, file};
+use crate::sys::folders;
 
 const NAME: &str = "claude-cowork";
 const PLACE: &str = "local-agent-mode-sessions";
@@ -30,7 +31,7 @@ impl Importer for Cowork {
     }
 
     fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        let usual = ["Claude", "Claude-3p"].map(|name| Some(dirs::config_dir()?.join(name)));
+        let usual = ["Claude", "Claude-3p"].map(|name| Some(folders::app_data()?.join(name)));
         usual
             .into_iter()
             .chain([folder_in("CLAUDE_USER_DATA_DIR")])

@@ -17,6 +17,7 @@ use crate::model::message::{Image, Message, Role};
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
 use crate::store::{ForeignDatabase, OwnRows};
+use crate::sys::{folders, paths};
 
 const NAME: &str = "crush";
 const DATABASE: &str = "crush.db";
@@ -62,9 +63,9 @@ impl Importer for Crush {
         if file::name_of(path) == PROJECTS {
             return Ok(());
         }
-        let listed = projects(&dirs::home_dir().unwrap_or_default())
+        let listed = projects(&folders::home().unwrap_or_default())
             .into_iter()
-            .find(|(_, other)| other.canonicalize().is_ok_and(|other| other == path));
+            .find(|(_, other)| paths::canonical(other).is_ok_and(|other| other == path));
         let around = file::above(path, 1).ends_with(".crush").then(|| file::above(path, 2).to_owned());
         let workspace = listed.map(|(workspace, _)| workspace).or(around).unwrap_or_default();
         let database = ForeignDatabase::open(path)?;
@@ -87,11 +88,14 @@ impl Importer for Crush {
 }
 
 fn registry(home: &Path) -> PathBuf {
-    folder_in("CRUSH_GLOBAL_DATA").unwrap_or(data_home(home).join(NAME)).join(PROJECTS)
+    let data = folder_in("XDG_DATA_HOME")
+        .or(folders::only_on_windows(folders::local_app_data))
+        .unwrap_or(data_home(home));
+    folder_in("CRUSH_GLOBAL_DATA").unwrap_or(data.join(NAME)).join(PROJECTS)
 }
 
 fn resolved_registry() -> PathBuf {
-    registry(&dirs::home_dir().unwrap_or_default()).canonicalize().unwrap_or_default()
+    paths::canonical(registry(&folders::home().unwrap_or_default())).unwrap_or_default()
 }
 
 /// The folder and the database of each project in Crush's list.

@@ -6,26 +6,28 @@ use serde_json::Value;
 
 use crate::import::draft::parts::{self, text};
 use crate::import::source::documents;
+use crate::sys::folders;
 
 const VS_CODE: [&str; 3] = ["Code", "Code - Insiders", "VSCodium"];
 const FORKS: [&str; 2] = ["Cursor", "Windsurf"];
 /// Where VS Code installs its server, in the home folder of a remote machine, a container or WSL.
 const SERVERS: [&str; 2] = [".vscode-server", ".vscode-server-insiders"];
 
-/// The data folder of one editor.
-pub(super) fn user_folder(app: &str) -> Option<PathBuf> {
-    Some(dirs::config_dir()?.join(app).join("User"))
+/// The data folders of one editor. One that is opened on WSL runs on Windows, and keeps them there.
+pub(super) fn folders_of(app: &str) -> impl Iterator<Item = PathBuf> {
+    let beside_wsl = folders::app_data_beside_wsl().map(|data| data.join("Roaming"));
+    folders::app_data().into_iter().chain(beside_wsl).map(move |data| data.join(app).join("User"))
 }
 
 /// The data folders of VS Code itself and of its servers.
 pub(super) fn vs_code_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
     let servers = SERVERS.map(|server| home.join(server).join("data/User"));
-    VS_CODE.into_iter().filter_map(user_folder).chain(servers)
+    VS_CODE.into_iter().flat_map(folders_of).chain(servers)
 }
 
 /// The data folders of all editors that run VS Code extensions.
 pub(super) fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
-    vs_code_folders(home).chain(FORKS.into_iter().filter_map(user_folder))
+    vs_code_folders(home).chain(FORKS.into_iter().flat_map(folders_of))
 }
 
 /// The folder that a window had open, given a file in its `workspaceStorage/<hash>`.

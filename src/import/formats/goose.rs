@@ -22,6 +22,7 @@ use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::model::usage::{Usage, UsageDetails};
 use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
+use crate::sys::folders;
 
 const NAME: &str = "goose";
 const SESSIONS: &str = "
@@ -47,11 +48,9 @@ impl Importer for Goose {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![
-            folder_in("GOOSE_PATH_ROOT")
-                .map_or(data_home(home).join(NAME), |root| root.join("data"))
-                .join("sessions"),
-        ]
+        let usual = folders::only_on_windows(folders::app_data)
+            .map_or(data_home(home).join(NAME), |data| data.join("Block/goose/data"));
+        vec![folder_in("GOOSE_PATH_ROOT").map_or(usual, |root| root.join("data")).join("sessions")]
     }
 
     fn owns_path(&self, path: &Path) -> bool {

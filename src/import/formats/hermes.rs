@@ -21,6 +21,7 @@ use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::usage::UsageDetails;
 use crate::store::{ForeignDatabase, NativeCopy, OwnRows, Slot};
+use crate::sys::folders;
 
 const NAME: &str = "hermes";
 const DATABASE: &str = "state.db";
@@ -47,7 +48,9 @@ impl Importer for Hermes {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("HERMES_HOME").unwrap_or(home.join(".hermes"));
+        let usual = folders::only_on_windows(folders::local_app_data)
+            .map_or(home.join(".hermes"), |data| data.join("hermes"));
+        let root = folder_in("HERMES_HOME").unwrap_or(usual);
         vec![root.join(DATABASE), root.join("profiles")]
     }
 

@@ -13,6 +13,7 @@ use crate::model::error::Result;
 use crate::model::identity::Uid;
 use crate::model::workspace::Workspace;
 use crate::store::{NativeCopy, Session};
+use crate::sys::folders;
 
 /// One agent's history format.
 ///
@@ -163,7 +164,7 @@ pub(crate) type Importers<'a, 'b> = &'a mut [Box<dyn Importer + 'b>];
 
 /// The folder that an environment variable names, unless the variable is unset or empty.
 pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
-    std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
+    folders::named_by(variable)
 }
 
 /// Where programs that follow the XDG rules on every system keep their data.

@@ -21,6 +21,7 @@ use crate::import::source::probe::FileProbe;
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
+use crate::sys::folders;
 
 const NAME: &str = "llm";
 /// For the old and the new set of tables: the table of requests, and the query that lists the conversations.
@@ -84,7 +85,7 @@ impl Importer for Llm {
     }
 
     fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("LLM_USER_PATH").or_else(|| Some(dirs::config_dir()?.join("io.datasette.llm")));
+        let root = folder_in("LLM_USER_PATH").or_else(|| Some(folders::app_data()?.join("io.datasette.llm")));
         Vec::from_iter(root.map(|root| root.join("logs.db")))
     }
 

@@ -67,7 +67,7 @@ pub(crate) fn create_lines(path: &Path, records: impl IntoIterator<Item = Value>
         out.flush().and_then(|()| private::sync(file.as_file()))
     };
     write().on("write", path)?;
-    file.persist_noclobber(path).map_err(io::Error::from).on("create", path)?;
+    private::create_from(file, path).on("create", path)?;
     Ok(private::sync_folder(folder)?)
 }
 

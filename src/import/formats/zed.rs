@@ -16,6 +16,7 @@ use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::{Usage, UsageDetails};
 use crate::store::{ForeignDatabase, OwnRows};
+use crate::sys::folders::{self, BySystem};
 use crate::sys::json;
 
 const NAME: &str = "zed";
@@ -35,12 +36,17 @@ impl Importer for Zed {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = if cfg!(target_os = "macos") {
-            home.join("Library/Application Support/Zed")
-        } else {
-            data_home(home).join(NAME)
+        let root = BySystem {
+            linux: Some(data_home(home).join(NAME)),
+            macos: Some(home.join("Library/Application Support/Zed")),
+            windows: folders::local_app_data().map(|data| data.join("Zed")),
         };
-        vec![root.join(DATABASE), home.join(FLATPAK).join(DATABASE)]
+        let beside_wsl = folders::app_data_beside_wsl().map(|data| data.join("Local/Zed"));
+        [root.here(), Some(home.join(FLATPAK)), beside_wsl]
+            .into_iter()
+            .flatten()
+            .map(|root| root.join(DATABASE))
+            .collect()
     }
 
     fn owns_file(&self, file: &FileProbe) -> bool {

@@ -15,6 +15,7 @@ use crate::import::{FailedSource, ImportOptions, ImportReport, Progress};
 use crate::model::error::{Error, Result};
 use crate::model::id::IdPrefix;
 use crate::store::{SourceNote, Store};
+use crate::sys::paths;
 
 pub(crate) fn run(
     store: &Store,
@@ -93,7 +94,7 @@ pub(crate) fn run(
 fn existing(paths: &[PathBuf], failed: &mut Vec<FailedSource>) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for path in paths {
-        match path.canonicalize() {
+        match paths::canonical(path) {
             Ok(canonical) => found.push(canonical),
             Err(error) => {
                 failed.push(FailedSource { path: path.clone(), error: format!("cannot find it: {error}") })

@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
@@ -12,7 +11,7 @@ use crate::import::formats::importer::Importers;
 use crate::import::source::file;
 use crate::model::error::Result;
 use crate::store::{FollowedPath, Store, WatchList, WatchUpdate, WatchedPath};
-use crate::sys::{parallel, paths};
+use crate::sys::{files, parallel, paths};
 
 /// Some file systems keep times only to within this. A folder that has changed so lately could gain a file, and still
 /// have the same stamp.
@@ -158,7 +157,7 @@ fn stamp_at(path: &Path) -> i64 {
 }
 
 fn folder_stamp(metadata: &Metadata) -> i64 {
-    if Timestamp::now().as_second().abs_diff(metadata.ctime()) <= COARSE_TIME_SECONDS {
+    if Timestamp::now().as_second().abs_diff(files::version(metadata).changed_at.0) <= COARSE_TIME_SECONDS {
         return WatchedPath::UNCHECKED;
     }
     file::watch_stamp(metadata, None)

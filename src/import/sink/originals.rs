@@ -21,7 +21,7 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::original::{OriginalKind, Source};
 use crate::store::{ForeignDatabase, OwnRows, SourceNote, Store};
-use crate::sys::human;
+use crate::sys::{human, paths};
 
 /// How many originals may wait, and how many bytes they may hold meanwhile.
 const MAX_WAITING: usize = 2000;
@@ -237,5 +237,5 @@ fn cuts_for(path: &Path) -> Cuts {
 fn name_of(path: &Path, transcript: &Path) -> String {
     let path = file::as_expanded(path);
     let folder = transcript.ancestors().skip(1).find(|folder| path.starts_with(folder));
-    folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path).to_string_lossy().into_owned()
+    paths::with_slashes(folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path))
 }

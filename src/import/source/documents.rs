@@ -4,7 +4,6 @@
 use std::fmt;
 use std::fs::File;
 use std::io::{BufReader, Read};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use serde::Deserializer;
@@ -14,6 +13,7 @@ use serde_json::Value;
 use super::lines::MAX_LINE_BYTES;
 use crate::import::error::{SourceResult, invalid};
 use crate::sys::{decode, json};
+use std::io::Seek;
 
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 const MAX_EXPANDED_BYTES: u64 = 16 << 30;
@@ -41,7 +41,9 @@ pub(crate) fn each_list(
 ) -> SourceResult {
     let mut file = File::open(path)?;
     let mut start = [0; ZIP.len()];
-    if file.read_exact_at(&mut start, 0).is_err() || start != ZIP {
+    let is_zip = file.read_exact(&mut start).is_ok() && start == ZIP;
+    file.rewind()?;
+    if !is_zip {
         let bytes = file.metadata()?.len();
         return read(&mut file, bytes);
     }

@@ -2,16 +2,14 @@
 
 use std::fs::Metadata;
 use std::hash::BuildHasher;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use jiff::Timestamp;
 use rustc_hash::FxBuildHasher;
-use rustix::fs::Access;
-use rustix::io::Errno;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::model::id::{SessionId, stable_hash};
+use crate::sys::files;
 
 /// Files with these names hold keys or account details, so they are not opened even to identify them.
 const PRIVATE_FILES: &str = ".* auth.json credentials* oauth* secrets* user.json users.json providers.json \
@@ -44,9 +42,9 @@ impl SourceFile {
     }
 }
 
-/// False only if the user lacks the permission. This opens nothing, so it is safe on any database.
+/// False only if the user lacks the permission. It is safe on any database.
 pub(crate) fn is_readable(path: &Path) -> bool {
-    rustix::fs::access(path, Access::READ_OK) != Err(Errno::ACCESS)
+    !files::check_readable(path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
 }
 
 pub(crate) fn name_of(path: &Path) -> &str {
@@ -86,16 +84,15 @@ pub(crate) fn may_be_history(path: &Path) -> bool {
 
 /// A hash of the inode, size and modification time, which changes whenever the content does.
 pub(crate) fn stamp(metadata: &Metadata) -> i64 {
-    let times = [metadata.mtime(), metadata.mtime_nsec()].map(i64::cast_unsigned);
-    stable_hash(&[[metadata.ino(), metadata.len(), times[0], times[1]].map(u64::to_le_bytes).as_flattened()])
+    let files::Version { identity, bytes, modified_at: (seconds, nanos), .. } = files::version(metadata);
+    stable_hash(&[[identity, bytes, seconds.cast_unsigned(), nanos.cast_unsigned()]
+        .map(u64::to_le_bytes)
+        .as_flattened()])
 }
 
 /// Like [`stamp`], but it also changes with the permissions, which decide whether the file or folder can be read.
 pub(crate) fn watch_stamp(metadata: &Metadata, wal: Option<&Metadata>) -> i64 {
-    let facts = |file: &Metadata| {
-        (file.ino(), file.len(), file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec())
-    };
-    FxBuildHasher.hash_one((facts(metadata), wal.map(facts))).cast_signed()
+    FxBuildHasher.hash_one((files::version(metadata), wal.map(files::version))).cast_signed()
 }
 
 /// The metadata of the WAL beside a database. Recent rows may be in the WAL only.

@@ -1,6 +1,6 @@
 //! What a command line spells out of files: a text that it prints into one, an edit in place, a patch, a deletion, a read.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 
@@ -8,6 +8,7 @@ use super::syntax::{self, Command, Word};
 use super::{Script, printing, sed};
 use crate::model::edit::{Action, FileEdit, Hunk};
 use crate::model::patch;
+use crate::sys::paths;
 
 /// A short command can print much, or print into many files. No more text than this is taken from one.
 pub(super) const MAX_TEXT_BYTES: usize = 16 << 20;
@@ -165,8 +166,8 @@ impl Shell {
     fn paths(&self, word: &Word) -> Vec<PathBuf> {
         let names = if word.is_expanded { self.expansions(&word.text) } else { vec![word.text.clone()] };
         let resolved = |name: &String| match self.folders.last()? {
-            Some(folder) => Some(folder.join(name)),
-            None => Path::new(name).is_absolute().then(|| name.into()),
+            Some(folder) => Some(paths::joined(folder, name.as_ref())),
+            None => paths::is_whole(name.as_ref()).then(|| name.into()),
         };
         let is_usable = |path: &PathBuf| path.as_os_str().len() <= crate::model::touched::MAX_PATH_BYTES;
         names.iter().filter(|name| !name.is_empty()).filter_map(resolved).filter(is_usable).collect()

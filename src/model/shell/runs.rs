@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{COMMAND_FIELDS, Script, is_shell, scripts};
 use crate::model::message::{Message, Role};
 use crate::model::notice::Notice;
+use crate::sys::paths;
 
 /// What agents write before an exit status, in lower case.
 const STATUS_LABELS: [&str; 3] = ["exit code", "exit status", "exited with code"];
@@ -42,7 +43,9 @@ pub(crate) fn command_lines(message: &Message, text: &str, workspace: &Path) -> 
         let command = quoted_words(text).unwrap_or(script.text).trim().to_owned();
         let folder = match script.folder.as_str() {
             "" => workspace.to_owned(),
-            folder => path_clean::clean(workspace.join(folder)),
+            folder => {
+                paths::in_its_own_spelling(path_clean::clean(paths::joined(workspace, folder.as_ref())))
+            }
         };
         // Codex takes `apply_patch` for itself, and no shell has it.
         let is_for_a_shell = !command.is_empty() && !command.starts_with("apply_patch");

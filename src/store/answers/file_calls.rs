@@ -74,7 +74,8 @@ impl Store {
         calls.retain(|it| seen.insert((it.call.uid, it.call.created_at, it.path())));
         calls.sort_by_key(|it| it.call.created_at);
         let is_this_one = |it: &FileCall| {
-            it.path() == file.path || paths::resolved(&it.path()).as_ref() == Some(&file.path)
+            it.path() == file.path
+                || paths::resolved(&it.path()).is_some_and(|path| paths::are_same(&path, &file.path))
         };
         if calls.iter().any(is_this_one) {
             calls.retain(is_this_one);

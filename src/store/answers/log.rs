@@ -27,7 +27,7 @@ use crate::store::read::nodes::Rows;
 use crate::store::read::session::heading_of;
 use crate::store::view::View;
 use crate::store::{Filter, ListQuery, Scope, Session, Store, UsageBy, UsageQuery, UsageTotal, lossy_path};
-use crate::sys::text;
+use crate::sys::{paths, text};
 
 const TEXT_CHARS: usize = 400;
 
@@ -317,7 +317,7 @@ fn most_changed_first<'a>(paths: impl Iterator<Item = &'a String>) -> Vec<String
         *counts.entry(path).or_default() += 1;
     }
     let mut files = Vec::from_iter(counts);
-    files.sort_by_key(|&(path, count)| (std::path::Path::new(path).is_absolute(), Reverse(count), path));
+    files.sort_by_key(|&(path, count)| (paths::is_whole(path.as_ref()), Reverse(count), path));
     files.into_iter().map(|(path, _)| path.clone()).collect()
 }
 

@@ -1,8 +1,6 @@
 //! How plain types are written in columns.
 
-use std::ffi::OsString;
 use std::ops::RangeInclusive;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use rusqlite::Row;
@@ -19,6 +17,7 @@ use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::turn::{NodeKind, Outcome, RunState};
 use crate::model::workspace::Workspace;
+use crate::sys::files;
 
 const NUMBER_BITS: u32 = 24;
 const NUMBER_MASK: i64 = (1 << NUMBER_BITS) - 1;
@@ -50,11 +49,11 @@ pub(in crate::store) fn number_of_row(row: i64) -> u32 {
 }
 
 pub(in crate::store) fn path_bytes(path: &Path) -> &[u8] {
-    path.as_os_str().as_bytes()
+    path.as_os_str().as_encoded_bytes()
 }
 
 pub(in crate::store) fn path_from(bytes: Vec<u8>) -> PathBuf {
-    OsString::from_vec(bytes).into()
+    files::path_from_bytes(bytes)
 }
 
 /// The values of `workspace, worktree, repository`.

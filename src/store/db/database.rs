@@ -1,6 +1,5 @@
 //! Connections and transactions. Every read is one short snapshot; every write is one durable commit.
 
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::thread;
@@ -15,6 +14,7 @@ use super::pool::Pool;
 use super::queries::Queries;
 use super::wait::{Lock, Wait, WaitPolicy, keep_waiting};
 use crate::model::error::{DatabaseFault, Error, Result};
+use crate::sys::files;
 
 /// Held while the database is created or migrated, for which refinery takes no lock.
 pub(super) const SETUP_LOCK: &str = "setup.lock";
@@ -305,6 +305,8 @@ pub(in crate::store) fn beside(database: &Path, suffix: &str) -> PathBuf {
 
 /// A SQLite URI for any path, so that `?`, `#` and `%` in it stay part of the name.
 pub(in crate::store) fn uri(path: &Path, query: &str) -> String {
-    let escaped: String = path.as_os_str().as_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
+    let path = files::for_system(path);
+    let escaped: String =
+        path.as_os_str().as_encoded_bytes().iter().map(|byte| format!("%{byte:02x}")).collect();
     format!("file:{escaped}?{query}")
 }

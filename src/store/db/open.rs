@@ -5,14 +5,13 @@ use std::path::{Path, PathBuf};
 
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, OpenFlags};
-use rustix::fs::Access;
 
 use super::database::{self, Database, SETUP_LOCK};
 use super::queries::Queries;
 use super::wait::WaitPolicy;
 use super::{errors, format};
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
-use crate::sys::private;
+use crate::sys::{files, private};
 
 pub(in crate::store) const DATABASE_FILE: &str = "sessions.sqlite";
 /// Where the store goes if another program's database has its place.
@@ -43,7 +42,7 @@ pub(in crate::store) fn open(state: &Path, wait_policy: &WaitPolicy) -> Result<(
         }
     }
     let path = folder.join(DATABASE_FILE);
-    let writable = [&folder, &path].iter().all(|path| rustix::fs::access(*path, Access::WRITE_OK).is_ok());
+    let writable = [&folder, &path].iter().all(|path| files::is_writable(path));
     let database = Database::open(&path, writable)?;
     database.connect(|connection| format::on_opening(connection))?;
     Ok((folder, database))
@@ -75,7 +74,7 @@ pub(in crate::store) fn identify(folder: &Path) -> Result<Found> {
     if !path.try_exists().on("read", &path)? {
         return Ok(Found::Nothing);
     }
-    rustix::fs::access(&path, Access::READ_OK).on("read", &path)?;
+    files::check_readable(&path).on("read", &path)?;
     // `immutable` takes no lock and makes no side file. Reading the header with std instead
     // would, on closing, drop the locks of this process's other connections.
     let application_id = || -> Result<i32> {
@@ -118,25 +117,5 @@ fn create(folder: &Path, wait_policy: &WaitPolicy) -> Result<()> {
         Ok(connection.execute_batch("PRAGMA journal_mode = WAL")?)
     };
     build().map_err(|error| errors::located(error, &path))?;
-    fs::rename(&draft, &path).on("create", &path)?;
-    Ok(private::sync_folder(folder)?)
-}
-
-/// Whether `folder` is on NFS, SMB, AFS, Ceph or 9P, where WAL's shared memory does not work.
-#[cfg(target_os = "linux")]
-pub(in crate::store) fn is_on_network(folder: &Path) -> bool {
-    const MAGIC_NUMBERS: [u32; 7] =
-        [0x6969, 0x517b, 0xff53_4d42, 0xfe53_4d42, 0x5346_414f, 0x00c3_6400, 0x0102_1997];
-    rustix::fs::statfs(folder).is_ok_and(|system| MAGIC_NUMBERS.contains(&(system.f_type as u32)))
-}
-
-#[cfg(target_os = "macos")]
-pub(in crate::store) fn is_on_network(folder: &Path) -> bool {
-    const MNT_LOCAL: u32 = 0x1000;
-    rustix::fs::statfs(folder).is_ok_and(|system| system.f_flags & MNT_LOCAL == 0)
-}
-
-#[cfg(not(any(target_os = "linux", target_os = "macos")))]
-pub(in crate::store) fn is_on_network(_folder: &Path) -> bool {
-    false
+    Ok(private::rename(&draft, &path)?)
 }

@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::claim;
 use crate::model::error::{DatabaseFault, Error, IoContext, Result};
-use crate::sys::private;
+use crate::sys::{locks, private};
 
 /// How long a write waits for its turn, unless the policy has a limit of its own.
 const LIMIT: Duration = Duration::from_secs(60);
@@ -129,9 +128,8 @@ impl<'a> Wait<'a> {
     }
 
     fn reason(&self) -> &str {
-        let is_held = |path: &Path| File::open(path).is_ok_and(|file| claim::is_locked(&file));
         match &self.other_reason {
-            Some((path, reason)) if is_held(path) => reason,
+            Some((path, reason)) if locks::is_locked(path) => reason,
             _ => self.reason,
         }
     }

@@ -224,8 +224,15 @@ impl Sweep<'_> {
         }
         self.swept.stray_files = store.write_at(self.commit_mode(), |transaction| {
             let strays = payloads.strays(transaction, thorough)?;
-            strays.iter().try_for_each(|stray| private::remove_file(&stray.path))?;
-            Ok(strays.len() as u64)
+            let mut removed = 0;
+            for stray in &strays {
+                // The markers, which come last, must stay if their payloads do.
+                if !private::remove_if_free(&stray.path)? {
+                    break;
+                }
+                removed += 1;
+            }
+            Ok(removed)
         })?;
         Ok(())
     }

@@ -7,8 +7,6 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use rustix::process::{Resource, getrlimit};
-
 use super::committer::{BATCHES, Batch, Committer};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -22,13 +20,14 @@ use crate::store::secrets::scrubber::Scrubber;
 use crate::store::sources::SourceNote;
 use crate::store::view::exclusions::Exclusions;
 use crate::store::write::change::Change;
+use crate::sys::files;
 
 /// About how many bytes a batch holds. Its text counts twice: once to be compressed, and once to be indexed.
 const BATCH_BYTES: usize = 4 << 20;
 /// How many files a batch may hold open, at one for each session and staged payload. A quarter of the process's limit
 /// is left free.
 static BATCH_FILES: LazyLock<usize> = LazyLock::new(|| {
-    let allowed = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX).min(1024) as usize;
+    let allowed = files::max_open_files().min(1024) as usize;
     allowed * 3 / 4 / BATCHES
 });
 

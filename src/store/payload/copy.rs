@@ -47,7 +47,7 @@ fn copy(mut source: File, to: &Path) -> Result<()> {
     let mut copy = private::temporary_file(folder)?;
     io::copy(&mut source, copy.as_file_mut()).on("write", to)?;
     private::sync(copy.as_file()).on("write", to)?;
-    copy.persist(to).map(drop).on("write", to)
+    private::replace(copy, to).on("write", to)
 }
 
 fn are_equal(one: &Path, other: &Path) -> bool {

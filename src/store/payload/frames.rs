@@ -5,9 +5,9 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
 
 use crate::model::content::{Payload, Sha256Sum};
+use crate::sys::files;
 
 /// The most content in one frame. Frames end between characters.
 pub(super) const FRAME_BYTES: usize = 1 << 20;
@@ -43,7 +43,7 @@ pub(super) fn read_table(file: &File, payload: &Payload) -> io::Result<Option<Ve
     let file_bytes = file.metadata()?.len();
     let mut count = [0; size_of::<u32>()];
     let Some(count_at) = file_bytes.checked_sub(count.len() as u64) else { return Ok(None) };
-    file.read_exact_at(&mut count, count_at)?;
+    files::read_at(file, &mut count, count_at)?;
     let count = u64::from(u32::from_le_bytes(count));
     let table_bytes = HEAD_BYTES + count * ENTRY_BYTES + FOOT_BYTES;
     if count > payload.bytes / (FRAME_BYTES as u64 / 2) + 1 || table_bytes > file_bytes {
@@ -51,7 +51,7 @@ pub(super) fn read_table(file: &File, payload: &Payload) -> io::Result<Option<Ve
     }
 
     let mut table = vec![0; table_bytes as usize];
-    file.read_exact_at(&mut table, file_bytes - table_bytes)?;
+    files::read_at(file, &mut table, file_bytes - table_bytes)?;
     let (numbers, _) = table[HEAD_BYTES as usize..(table_bytes - FOOT_BYTES) as usize].as_chunks();
     let frames: Vec<Frame> = (numbers.as_chunks().0.iter())
         .map(|entry| entry.map(u32::from_le_bytes))

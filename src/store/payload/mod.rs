@@ -21,7 +21,7 @@ use super::db::columns::Key;
 use super::db::queries::Queries;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
-use crate::sys::private;
+use crate::sys::{files, locks, private};
 
 /// The suffix of a marker file in the staging folder, which says that a payload may be in place with no row yet.
 const PLACED: &str = ".placed";
@@ -38,7 +38,7 @@ pub(super) struct Payloads {
 pub(super) struct Stray {
     pub(super) path: PathBuf,
     /// Stops a spool that has only just created the file from starting on it.
-    _lock: Option<File>,
+    _lock: Option<locks::Abandoned>,
 }
 
 impl Payloads {
@@ -68,7 +68,10 @@ impl Payloads {
             private::open_file(&self.marker(&payload.sha256))?;
             // Replacing a file that is there already also mends it, should it be damaged.
             let path = self.path(&payload.sha256);
-            file.persist(&path).on("write", &path)?;
+            match private::replace(file, &path) {
+                Err(error) if files::is_in_use(&error) && path.is_file() => {}
+                replaced => replaced.on("write", &path)?,
+            }
             transaction.run(
                 "REPLACE INTO payloads (sha256, file_bytes) VALUES (?, ?)",
                 (payload.sha256, file_bytes),
@@ -106,7 +109,11 @@ impl Payloads {
                    RETURNING sha256";
         let removed: Vec<Sha256Sum> = transaction.column(sql, [limit])?;
         for sha256 in &removed {
-            private::remove_file(&self.path(sha256))?;
+            if !private::remove_if_free(&self.path(sha256))? {
+                // The marker has the next sweep try again.
+                private::create_folder(&self.staging)?;
+                private::open_file(&self.marker(sha256))?;
+            }
         }
         Ok(removed.len())
     }
@@ -132,7 +139,7 @@ impl Payloads {
         let mut staged = Vec::new();
         for name in private::names_in(&self.staging)? {
             let path = self.staging.join(&name);
-            if let Some(lock) = File::open(&path).ok().filter(|file| file.try_lock_shared().is_ok()) {
+            if let Some(lock) = locks::abandoned(&path) {
                 if !thorough && let Some(sha256) = name.strip_suffix(PLACED) {
                     suspects.push(format!("{sha256}.zst"));
                 }

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::ErrorKind;
-use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
@@ -10,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::frames::{self, Frame};
 use crate::model::content::Payload;
 use crate::model::error::{Error, IoContext, Result};
+use crate::sys::files;
 
 pub(in crate::store) struct PayloadReader {
     path: PathBuf,
@@ -62,7 +62,7 @@ impl PayloadReader {
 
     fn read(&mut self, frame: Frame) -> Result<Vec<u8>> {
         let mut stored = vec![0; frame.file_bytes as usize];
-        self.file.read_exact_at(&mut stored, self.offset).on("read", &self.path)?;
+        files::read_at(&self.file, &mut stored, self.offset).on("read", &self.path)?;
         self.offset += u64::from(frame.file_bytes);
         self.next += 1;
 

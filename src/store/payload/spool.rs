@@ -12,8 +12,7 @@ use super::frames::{self, FRAME_BYTES, Frame};
 use crate::codec::record;
 use crate::model::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
-use crate::store::db::claim;
-use crate::sys::{private, text};
+use crate::sys::{locks, private, text};
 
 /// Collects content of any size, a piece at a time, for [`Turn::push_spooled`](crate::Turn::push_spooled).
 ///
@@ -122,10 +121,9 @@ impl FrameWriter {
     fn create(payloads: &Payloads) -> Result<Self> {
         private::create_folder(&payloads.staging)?;
         let file = loop {
-            // The lock tells a sweep that the file's writer is alive.
+            // The mark tells a sweep that the file's writer is alive.
             let file = private::temporary_file(&payloads.staging)?;
-            file.as_file().lock().on("lock", file.path())?;
-            if claim::is_still_named(file.as_file()) {
+            if locks::mark_in_use(file.as_file()).on("lock", file.path())? {
                 break file;
             }
         };

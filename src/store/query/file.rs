@@ -1,5 +1,6 @@
 //! Recognising one file under all the paths that it has had: through links, and in each worktree of its repository.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -46,7 +47,8 @@ impl FileName {
 
     /// A quick test that rules out most other files of the same name, without looking at the disk.
     fn may_be(&self, saved: &Path) -> bool {
-        saved.is_absolute()
+        paths::HAVE_MANY_SPELLINGS
+            || saved.is_absolute()
             || [&self.path, &self.given].iter().any(|path| path.ends_with(saved))
             || self.tracked.as_ref().is_some_and(|(_, inside)| saved.ends_with(inside))
     }
@@ -75,7 +77,7 @@ impl FileName {
                 is_worktree(root) || WORKTREE_FOLDERS.into_iter().filter_map(above).any(is_worktree)
             })
         };
-        let is_it = |path: &Path| path == self.path || in_worktree(path);
+        let is_it = |path: &Path| paths::are_same(path, &self.path) || in_worktree(path);
         is_it(path) || paths::resolved(path).is_some_and(|resolved| resolved != path && is_it(&resolved))
     }
 }
@@ -83,12 +85,13 @@ impl FileName {
 impl View<'_> {
     /// The calls that name `file`, in sessions that may be hidden.
     pub(in crate::store) fn calls_touching(&self, file: &FileName, only_changes: bool) -> Result<Vec<Touch>> {
-        let sql = "SELECT call, path, is_changed FROM touched_files WHERE name IN (?, ?) AND is_changed >= ?";
-        let [name, given_name] =
-            [&file.path, &file.given].map(|path| path.file_name().unwrap_or_default().to_string_lossy());
-        let calls = self.all(sql, (name, given_name, only_changes), |row| {
-            Ok(Touch { row: row.get(0)?, path: row.get(1)?, is_change: row.get(2)? })
-        })?;
+        let sql = "SELECT call, path, is_changed FROM touched_files WHERE name = ? AND is_changed >= ?";
+        let mut calls = Vec::new();
+        for name in self.names_of(file)? {
+            calls.extend(self.all(sql, (name, only_changes), |row| {
+                Ok(Touch { row: row.get(0)?, path: row.get(1)?, is_change: row.get(2)? })
+            })?);
+        }
         let mut workspace = None::<(Key, Workspace)>;
         let mut verdicts = FxHashMap::default();
         let mut kept = Vec::new();
@@ -106,5 +109,17 @@ impl View<'_> {
             }
         }
         Ok(kept)
+    }
+
+    /// The names under which calls may have `file`.
+    fn names_of(&self, file: &FileName) -> Result<BTreeSet<String>> {
+        let name_of = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        let mut names = BTreeSet::from([&file.path, &file.given].map(name_of));
+        if paths::HAVE_MANY_SPELLINGS {
+            let wanted = Vec::from_iter(names.iter().map(|name| paths::folded(name)));
+            let saved: Vec<String> = self.column("SELECT DISTINCT name FROM touched_files", [])?;
+            names.extend(saved.into_iter().filter(|name| wanted.contains(&paths::folded(name))));
+        }
+        Ok(names)
     }
 }

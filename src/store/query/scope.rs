@@ -10,9 +10,10 @@ use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::columns;
+use crate::sys::paths;
 
 /// The folder, in a Git directory, that has those of its submodules.
-const SUBMODULES: &str = "modules/";
+const SUBMODULES: &str = "modules";
 
 /// Which sessions are included, as seen from one workspace.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,7 +74,8 @@ impl Scope {
         }
         if let Some(repository) = here.repository().filter(|_| self == Self::Repo) {
             alternatives.push(format!("repository = {}", bind(repository)));
-            alternatives.push(format!("instr(repository, {}) = 1", bind(&repository.join(SUBMODULES))));
+            alternatives
+                .push(format!("instr(repository, {}) = 1", bind(&repository.join(SUBMODULES).join(""))));
         }
         if let Some(worktree) = here.worktree().filter(|_| self == Self::Repo) {
             alternatives
@@ -86,7 +88,7 @@ impl Scope {
 /// The SQL that holds for a session which began in the folder `above`, and changed a file in `worktree`.
 fn began_above(above: &Path, worktree: &Path, condition: &mut Condition) -> String {
     let below = worktree.strip_prefix(above).unwrap_or(worktree).join("");
-    let below = condition.bind(below.to_string_lossy().into_owned());
+    let below = condition.bind(paths::with_slashes(&below));
     let above = condition.bind(columns::path_bytes(above).to_vec());
     format!(
         "workspace = {above} AND EXISTS (

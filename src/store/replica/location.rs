@@ -1,7 +1,6 @@
 //! Recognising a repository on another machine, where it has another path.
 
 use std::cell::{OnceCell, RefCell};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 use std::rc::Rc;
 
@@ -13,7 +12,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 use crate::store::{Scope, Store};
-use crate::sys::git;
+use crate::sys::{files, git};
 
 /// Where a session ran, in terms that hold on any machine.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -169,7 +168,7 @@ impl Locator {
     fn root(&self, repository: &Path) -> Result<Option<String>> {
         let Ok(folder) = repository.metadata() else { return Ok(None) };
         let path = columns::path_bytes(repository);
-        let inode = folder.ino().cast_signed();
+        let inode = files::version(&folder).identity.cast_signed();
         let sql = "SELECT root FROM repositories WHERE path = ? AND inode = ?";
         let saved =
             self.store.shared.database.read(|connection| connection.column(sql, (path, inode)))?.pop();

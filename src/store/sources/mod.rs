@@ -51,7 +51,8 @@ macro_rules! in_subtree {
 }
 use in_subtree;
 
-/// A path, and the bounds of all under it. `0` is the byte after `/`.
+/// A path, and the bounds of all under it. The upper one ends in the byte after the separator.
 fn subtree(path: &Path) -> [Vec<u8>; 3] {
-    [&b""[..], b"/", b"0"].map(|end| [columns::path_bytes(path), end].concat())
+    let separator = std::path::MAIN_SEPARATOR as u8;
+    [&[][..], &[separator], &[separator + 1]].map(|end| [columns::path_bytes(path), end].concat())
 }

@@ -9,6 +9,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::{Scope, Store};
+use crate::sys::paths;
 
 /// Each workspace once. Stepping through the index is quick however many sessions each has.
 const WORKSPACES: &str = "
@@ -44,8 +45,7 @@ impl Store {
         let paths = self.shared.database.read(|connection| connection.column(WORKSPACES, []))?;
         for old in paths.into_iter().map(columns::path_from).filter(|old| old.is_absolute()) {
             if !old.starts_with(top)
-                && old
-                    .canonicalize()
+                && paths::canonical(&old)
                     .is_ok_and(|new| Scope::Worktree.includes(here, &Workspace::of_parts(new, None, None)))
             {
                 self.move_workspace(&old, &Workspace::recorded(&old))?;

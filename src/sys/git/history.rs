@@ -1,13 +1,13 @@
 //! What commits changed, and which commit each line of a file comes from.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
 
 use super::repository::{GitResult, Repository};
+use crate::sys::files;
 
 /// Without these, a repository's config could name programs that prepare or compare its files.
 const NO_HELPERS: [&str; 2] = ["--no-textconv", "--no-ext-diff"];
@@ -203,7 +203,7 @@ fn unquoted(path: &str) -> PathBuf {
     let mut rest = escaped.as_bytes();
     loop {
         let (byte, length) = match rest {
-            [] => return OsString::from_vec(bytes).into(),
+            [] => return files::path_from_bytes(bytes),
             [b'\\', high @ b'0'..=b'3', middle, low, ..] => {
                 ((high & 7) << 6 | (middle & 7) << 3 | low & 7, 4)
             }

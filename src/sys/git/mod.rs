@@ -9,11 +9,11 @@ mod repository;
 #[cfg(any(feature = "import", feature = "sync"))]
 mod url;
 
-use std::ffi::OsStr;
 use std::fs;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+
+use super::{files, paths};
 
 pub(crate) use self::history::{FileDiff, Origin};
 pub(crate) use self::repository::{Commit, GitError, Objects, Repository};
@@ -32,7 +32,7 @@ pub(crate) fn common_dir(folder: &Path) -> Option<PathBuf> {
     if let Some(common) = path_in_file(&git_dir.join("commondir"), b"") {
         git_dir = git_dir.join(common);
     }
-    fs::canonicalize(git_dir).ok()
+    paths::canonical(git_dir).ok()
 }
 
 /// The branch that is checked out in a worktree. `None` if `HEAD` is detached.
@@ -95,7 +95,7 @@ fn path_in_file(file: &Path, label: &[u8]) -> Option<PathBuf> {
         return None;
     }
     let line = fs::read(file).ok()?;
-    Some(OsStr::from_bytes(line.strip_prefix(label)?.trim_ascii()).into())
+    Some(files::path_from_bytes(line.strip_prefix(label)?.trim_ascii().to_vec()))
 }
 
 /// What Git prints. `None` if it fails, or is not installed.

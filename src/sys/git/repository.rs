@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
+use crate::sys::paths;
 use jiff::Timestamp;
 
 /// Why Git gave no answer.
@@ -145,6 +146,7 @@ impl Objects {
 
     /// The text of a file in a commit. `None` if there is no such file, or if it is binary or over `max_bytes`.
     pub(crate) fn text(&mut self, commit: &str, path: &Path, max_bytes: u64) -> GitResult<Option<String>> {
+        let path = if cfg!(windows) { paths::with_slashes(path).into() } else { path.to_owned() };
         let found =
             self.read(&[commit.as_bytes(), b":", path.as_os_str().as_encoded_bytes()].concat(), max_bytes)?;
         let is_text = |object: &Object| object.kind == "blob" && !object.bytes.contains(&0);

@@ -49,6 +49,7 @@ mod tests {
     }
 
     #[test]
+    #[cfg(unix)] // On Windows these paths are not absolute.
     fn a_local_remote_is_known_by_its_absolute_path() {
         for url in ["/srv/git/app.git", "/srv/git/app/.git", "file:///srv/git/app.git"] {
             assert_eq!(normalised_url(url).as_deref(), Some("/srv/git/app"), "{url}");

@@ -10,6 +10,15 @@ use zip::write::{SimpleFileOptions, ZipWriter};
 
 use super::Sandbox;
 
+const WINDOWS_PLACES: [(&str, &str); 6] = [
+    (".config/", "AppData/Roaming/"),
+    (".hermes/", "AppData/Local/hermes/"),
+    (".local/share/crush/", "AppData/Local/crush/"),
+    (".local/share/goose/", "AppData/Roaming/Block/goose/data/"),
+    (".local/share/kiro-cli/", "AppData/Local/kiro-cli/"),
+    (".local/share/zed/", "AppData/Local/Zed/"),
+];
+
 #[derive(Clone)]
 pub(crate) struct Fixture {
     pub(crate) path: PathBuf,
@@ -61,10 +70,22 @@ impl Sandbox {
                 name = name.replace(".local/share/kiro-cli", "Library/Application Support/kiro-cli");
                 name = name.replace(".local/share/zed", "Library/Application Support/Zed");
             }
+            if cfg!(windows) {
+                name = WINDOWS_PLACES
+                    .iter()
+                    .fold(name.replace('\\', "/"), |name, (usual, own)| name.replace(usual, own));
+            }
             let (text, database) = (std::fs::read_to_string(file.path()).unwrap(), name.strip_suffix(".sql"));
             let name = database.unwrap_or(&name);
             let path = name.strip_prefix("work/").map_or(self.home.join(name), |name| self.work.join(name));
-            Fixture { path, text: text.replace("WORK", work), is_database: database.is_some() }
+            // With slashes, a Windows path needs no escapes in JSON.
+            let work = work.replace('\\', "/");
+            let text = text.replace("file://WORK", &format!("file:///{}", work.trim_start_matches('/')));
+            Fixture {
+                path: path.components().collect(),
+                text: text.replace("WORK", &work),
+                is_database: database.is_some(),
+            }
         };
         let files = walkdir::WalkDir::new(&root).sort_by_file_name().into_iter().map(Result::unwrap);
         let fixtures = Vec::from_iter(files.filter(|file| file.file_type().is_file()).map(fixture));

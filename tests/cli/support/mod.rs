@@ -4,11 +4,13 @@ mod embedding_model;
 mod home;
 mod model;
 mod originals;
+#[cfg(unix)]
 mod postgres;
 mod rpc;
 mod sandbox;
 mod streams;
 mod strict;
+#[cfg(unix)]
 mod terminal;
 mod transcripts;
 
@@ -18,9 +20,13 @@ pub(crate) use embedding_model::{Hub, embedding_model};
 pub(crate) use home::{Fixture, zipped};
 pub(crate) use model::{ANTHROPIC, Canned, METHODS, Model, OPENAI, RESPONSES};
 pub(crate) use originals::kept_in;
+#[cfg(unix)]
 pub(crate) use postgres::{Link, PASSWORD, Postgres};
 pub(crate) use rpc::{Rpc, ask_over_mcp};
-pub(crate) use sandbox::{Ran, Sandbox, eventually, is_running};
+#[cfg(unix)]
+pub(crate) use sandbox::is_running;
+pub(crate) use sandbox::{Ran, Sandbox, eventually};
 pub(crate) use streams::{End, Piece};
+#[cfg(unix)]
 pub(crate) use terminal::Terminal;
 pub(crate) use transcripts::{ID, LiveTranscript, lines};

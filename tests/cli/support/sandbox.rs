@@ -34,7 +34,7 @@ pub(crate) struct Ran {
 impl Sandbox {
     pub(crate) fn new() -> Self {
         let root = tempfile::tempdir().unwrap();
-        let home = root.path().canonicalize().unwrap();
+        let home = Workspace::at(&root).unwrap().path().to_owned();
         fs::create_dir(home.join("work")).unwrap();
         Self {
             work: home.join("work"),
@@ -85,14 +85,14 @@ impl Sandbox {
     }
 
     pub(crate) fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
-        let path = self.home.join(name);
+        let path = PathBuf::from_iter(self.home.join(name).components());
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, content).unwrap();
         path
     }
 
     pub(crate) fn state(&self) -> PathBuf {
-        self.home.join(".local/state/raw")
+        self.home.join(if cfg!(windows) { r"AppData\Local\raw" } else { ".local/state/raw" })
     }
 
     pub(crate) fn store(&self) -> Store {
@@ -123,6 +123,16 @@ impl Sandbox {
     pub(crate) fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", &self.home).env("PATH", "/usr/bin:/bin").env("TZ", "UTC");
+        if cfg!(windows) {
+            let system = PathBuf::from(std::env::var_os("SystemRoot").unwrap());
+            command
+                .env("PATH", system.join("System32"))
+                .env("SystemRoot", system)
+                .env("USERPROFILE", &self.home);
+            command
+                .env("APPDATA", self.home.join(r"AppData\Roaming"))
+                .env("LOCALAPPDATA", self.home.join(r"AppData\Local"));
+        }
         command.env("RAW", self.binary()).current_dir(&self.work);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -180,6 +190,13 @@ impl Sandbox {
 
     /// Whether any file of the store has these bytes, uncompressed.
     pub(crate) fn has_on_disk(&self, text: &str) -> bool {
+        if cfg!(windows) {
+            let files = walkdir::WalkDir::new(self.state()).into_iter().flatten();
+            return files
+                .flat_map(|file| fs::read(file.path()))
+                .any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some());
+        }
+        // On Unix, reading the database in this process would drop its locks.
         let mut grep = self.program("grep");
         grep.args(["-rqF", "--", text]).arg(self.state()).status().unwrap().success()
     }
@@ -232,6 +249,7 @@ impl Sandbox {
     }
 
     /// Waits for a tool to write its process id to a file in the workspace.
+    #[cfg(unix)]
     pub(crate) fn pid_in(&self, name: &str) -> rustix::process::Pid {
         let pid = eventually(|| fs::read_to_string(self.work.join(name)).ok()?.trim().parse().ok());
         rustix::process::Pid::from_raw(pid).unwrap()
@@ -286,6 +304,7 @@ pub(crate) fn eventually<T>(mut check: impl FnMut() -> Option<T>) -> T {
 }
 
 /// Whether a process exists and is no zombie.
+#[cfg(unix)]
 pub(crate) fn is_running(pid: rustix::process::Pid) -> bool {
     let listed =
         Command::new("ps").args(["-o", "stat=", "-p", &pid.as_raw_pid().to_string()]).output().unwrap();

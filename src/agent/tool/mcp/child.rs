@@ -6,14 +6,14 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
 use crate::agent::tool::ToolContext;
-use crate::agent::tool::process::Group;
-use crate::sys::text;
+use crate::agent::tool::process::prepare;
+use crate::sys::process::{Lifetime, Tree};
+use crate::sys::{programs, text};
 
 /// How long the server has to exit after its input is closed, and again after SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
@@ -25,7 +25,7 @@ const SHOWN_CHARS: usize = 300;
 const LINES_AFTER_ERROR: usize = 3;
 
 pub(super) struct Child {
-    group: Group,
+    tree: Tree,
     /// The latest line of its standard error that is worth showing.
     error_line: watch::Receiver<Option<String>>,
 }
@@ -39,20 +39,21 @@ impl Child {
     ) -> Result<Self, String> {
         let start = || {
             let (errors, error_writer) = std::io::pipe()?;
-            let mut command = Command::new(program);
+            let mut command = Command::from(programs::command(program));
             command.args(args).envs(env).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(error_writer);
-            let group = Group::spawn(command, context.session.workspace().path(), context.hidden_variables)?;
+            prepare(&mut command, context.session.workspace().path(), context.hidden_variables);
+            let tree = Tree::spawn(command, Lifetime::MayOutliveUs)?;
             let (latest, error_line) = watch::channel(None);
             // This needs a thread, because no async task runs between turns and a full pipe would block the
             // server.
             std::thread::Builder::new().spawn(move || listen(errors, &latest))?;
-            Ok(Self { group, error_line })
+            Ok(Self { tree, error_line })
         };
         start().map_err(|error: std::io::Error| format!("cannot run {}: {error}", program.display()))
     }
 
     pub(super) fn pipes(&mut self) -> Result<(ChildStdout, ChildStdin), String> {
-        let leader = &mut self.group.leader;
+        let leader = &mut self.tree.leader;
         leader.stdout().take().zip(leader.stdin().take()).ok_or("it has no pipes".into())
     }
 
@@ -67,9 +68,9 @@ impl Child {
     /// Waits for the server to exit once its input is closed. It then gets SIGTERM, and is finally killed on
     /// drop.
     pub(super) async fn end(mut self) {
-        if timeout(GRACE, self.group.leader.inner_mut().wait()).await.is_err() {
-            self.group.signal(Signal::TERM);
-            let _ = timeout(GRACE, self.group.leader.inner_mut().wait()).await;
+        if timeout(GRACE, self.tree.leader.inner_mut().wait()).await.is_err() {
+            self.tree.ask_to_end();
+            let _ = timeout(GRACE, self.tree.leader.inner_mut().wait()).await;
         }
     }
 }

@@ -9,6 +9,8 @@ use super::change::{Change, Place};
 use super::launch::{self, Launch};
 use super::settings::{self, Settings};
 use crate::front::problem::Problem;
+use crate::sys::paths;
+use crate::sys::quoting::Dialect;
 
 /// One of raw's hooks.
 #[derive(Clone, Copy)]
@@ -41,7 +43,7 @@ fn end_of_turn(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Result<V
             let path = folder.join("settings.json");
             events(agent)
                 .iter()
-                .map(|event| hook.on_event(&path, event, launch.map(|it| hook.group(it))))
+                .map(|event| hook.on_event(&path, event, launch.map(|it| hook.group(agent, it))))
                 .collect()
         }
         Agent::Codex => for_codex(folder, launch),
@@ -59,7 +61,7 @@ fn end_of_turn(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Result<V
 
 fn start_of_session(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Result<Change, Problem> {
     let hook = Hook::StartOfSession(agent);
-    let group = launch.map(|launch| hook.group(launch));
+    let group = launch.map(|launch| hook.group(agent, launch));
     match agent {
         Agent::ClaudeCode | Agent::Gemini | Agent::Qwen => {
             hook.on_event(&folder.join("settings.json"), "SessionStart", group)
@@ -119,7 +121,11 @@ fn for_codex(folder: &Path, launch: Option<&Launch>) -> Result<Vec<Change>, Prob
     let is_ours = |words: &Value| words[0].as_str().is_some_and(launch::is_raw) && words[1] == hook.command();
     let hooks = folder.join("hooks.json");
     if !before.as_ref().is_none_or(is_ours) {
-        return Ok(vec![hook.on_event(&hooks, "Stop", launch.map(|launch| hook.group(launch)))?]);
+        return Ok(vec![hook.on_event(
+            &hooks,
+            "Stop",
+            launch.map(|launch| hook.group(Agent::Codex, launch)),
+        )?]);
     }
     let after = launch.map(|launch| json!(hook.words(launch)));
     Ok(vec![Change { path, place: Place::Value(keys), before, after }, hook.on_event(&hooks, "Stop", None)?])
@@ -154,22 +160,34 @@ impl Hook {
     }
 
     /// Its ending keeps the hook quiet and successful even after raw has been uninstalled.
-    fn shell_command(self, launch: &Launch) -> String {
+    ///
+    /// On Windows an agent's shell depends on what is installed. A line with no ending and no backslash suits them all,
+    /// unless a path needs quotes.
+    fn shell_command(self, agent: Agent, launch: &Launch) -> String {
+        let words = self.words(launch);
+        if cfg!(windows) {
+            let dialect = match agent {
+                Agent::Gemini | Agent::Cursor => Dialect::PowerShell,
+                Agent::Codex | Agent::Qwen => Dialect::Cmd,
+                Agent::ClaudeCode | Agent::Pi | Agent::Opencode => Dialect::Posix,
+            };
+            return dialect
+                .line(&Vec::from_iter(words.iter().map(|word| paths::with_slashes(word.as_ref()))));
+        }
         let silenced = match self {
             Self::EndOfTurn => ">/dev/null 2>&1",
             Self::StartOfSession(_) => "2>/dev/null",
         };
-        // Quoting fails only for a NUL, which no path holds.
-        let words = shlex::try_join(self.words(launch).iter().map(String::as_str)).unwrap_or_default();
-        format!("{words} {silenced} || true")
+        format!("{} {silenced} || true", Dialect::Posix.line(&words))
     }
 
-    fn group(self, launch: &Launch) -> Value {
-        json!({ "hooks": [{ "type": "command", "command": self.shell_command(launch) }] })
+    fn group(self, agent: Agent, launch: &Launch) -> Value {
+        json!({ "hooks": [{ "type": "command", "command": self.shell_command(agent, launch) }] })
     }
 
+    /// As Cursor has a hook, with no group around it.
     fn alone(self, launch: &Launch) -> Value {
-        json!({ "command": self.shell_command(launch) })
+        json!({ "command": self.shell_command(Agent::Cursor, launch) })
     }
 
     /// The program of an entry that runs this hook and nothing else.
@@ -178,7 +196,7 @@ impl Hook {
             Some([only]) => only,
             _ => entry,
         };
-        match shlex::split(hook["command"].as_str()?)?.as_slice() {
+        match shlex::split(hook["command"].as_str()?.trim_start_matches("& "))?.as_slice() {
             [program, command, ..] if launch::is_raw(program) && command == self.command() => {
                 Some(program.clone())
             }

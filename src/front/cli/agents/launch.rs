@@ -6,7 +6,7 @@ use crate::config;
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
 use crate::store::Store;
-use crate::sys::paths;
+use crate::sys::{paths, programs};
 
 /// How to start this program on this store, from any folder and with any environment.
 pub(in crate::front::cli) struct Launch {
@@ -44,10 +44,11 @@ impl Launch {
                 Problem::runtime(format!("{} is not UTF-8, so no config can name it", path.display()))
             })
         };
-        let program = std::env::current_exe().on("find", Path::new("this program"))?;
+        let program =
+            std::env::current_exe().and_then(paths::canonical).on("find", Path::new("this program"))?;
         // Prefer a link on the PATH: a package manager keeps it working after an upgrade moves the binary.
-        let link =
-            paths::on_path("raw").find(|link| link.canonicalize().is_ok_and(|target| target == program));
+        let link = programs::on_path("raw")
+            .find(|link| paths::canonical(link).is_ok_and(|target| target == program));
         Ok(Self {
             program: text(Some(&link.unwrap_or(program)))?,
             state_home: text(Store::default_folder()?.parent())?,

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use clap::ValueEnum;
 
 use crate::config::{self, ConfigError};
-use crate::sys::paths;
+use crate::sys::programs;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum Agent {
@@ -44,7 +44,7 @@ impl Agent {
             _ => self.name(),
         };
         self.folder().is_ok_and(|folder| folder.is_dir())
-            || paths::on_path(&program).any(|path| path.is_file())
+            || programs::on_path(&program).any(|path| path.is_file())
     }
 
     /// The folder of the agent's user-wide config.

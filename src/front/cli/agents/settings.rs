@@ -12,7 +12,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
-use crate::sys::private;
+use crate::sys::{paths, private};
 
 /// Stands in for the `\u` of a surrogate while the file is parsed. Real text does not contain U+FDD0.
 const ESCAPE_PLACEHOLDER: &str = "\\ufdd0\u{fdd0}";
@@ -145,7 +145,7 @@ pub(super) fn shown(path: &Path, keys: &[&str], value: &Value) -> String {
 
 /// Replaces a file that still holds `old`. This is atomic, follows any link and keeps the permissions.
 pub(super) fn replace_file(path: &Path, old: &str, new: &str) -> Result<(), Problem> {
-    let target = path.canonicalize().unwrap_or(path.to_owned());
+    let target = paths::canonical(path).unwrap_or(path.to_owned());
     private::create_folder(private::parent_of(&target))?;
     let mut file = private::temporary_file(private::parent_of(&target))?;
     let keep_mode =
@@ -157,7 +157,7 @@ pub(super) fn replace_file(path: &Path, old: &str, new: &str) -> Result<(), Prob
     if text_of(path)? != old {
         return Err(changed_meanwhile(&target));
     }
-    Ok(file.persist(&target).map(drop).on("write", &target)?)
+    Ok(private::replace(file, &target).on("write", &target)?)
 }
 
 pub(super) fn changed_meanwhile(path: &Path) -> Problem {

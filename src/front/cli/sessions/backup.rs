@@ -7,6 +7,7 @@ use crate::front::problem::{Problem, quoted};
 use crate::model::error::Error;
 use crate::refresh::Refresh;
 use crate::sys::human;
+use crate::sys::quoting::Dialect;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -40,7 +41,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if json {
         return screen.json(&backup);
     }
-    let place = quoted(&crate::sys::private::parent_of(&backup.folder).to_string_lossy());
+    let state_home = crate::sys::private::parent_of(&backup.folder).to_string_lossy();
+    let place = quoted(&state_home);
     screen.status(format!(
         "{} {} ({}).",
         if backup.updated { "Updated the backup, which has" } else { "Copied" },
@@ -53,6 +55,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             human::count(backup.kept_sessions, "session")
         ));
     }
-    screen.status(format!("open it with: XDG_STATE_HOME={place} raw sessions --all\nrestore it with: raw sessions import {place}"));
+    let open = Dialect::of_user().with_variable("XDG_STATE_HOME", &state_home, "raw sessions --all");
+    screen.status(format!("open it with: {open}\nrestore it with: raw sessions import {place}"));
     Ok(())
 }

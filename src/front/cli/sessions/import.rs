@@ -8,7 +8,7 @@ use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, RUNTIME};
 use crate::import::{self, Counts, ImportOptions, ImportReport};
 use crate::model::error::IoContext;
-use crate::sys::{human, private};
+use crate::sys::{human, paths, private};
 
 /// How many skipped lines are named on the screen. `--json` lists more.
 const SKIPPED_SHOWN: usize = 10;
@@ -90,7 +90,7 @@ fn places_named_by(path: PathBuf) -> Result<Vec<PathBuf>, Problem> {
 fn saved_input() -> Result<(TempDir, PathBuf), Problem> {
     let folder =
         tempfile::Builder::new().prefix("raw-").tempdir().on("create a folder in", &std::env::temp_dir())?;
-    let path = folder.path().canonicalize().on("find", folder.path())?.join("standard-input");
+    let path = paths::canonical(folder.path()).on("find", folder.path())?.join("standard-input");
     std::io::copy(&mut std::io::stdin().lock(), &mut private::open_file(&path)?).on("write", &path)?;
     Ok((folder, path))
 }

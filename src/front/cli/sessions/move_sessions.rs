@@ -36,7 +36,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         moved = context.store.move_workspace(&resolved, &new)?;
     }
     if moved == 0
-        && let Some(name) = args.old.to_str().filter(|name| !name.contains('/'))
+        && let Some(name) = args.old.to_str().filter(|name| !name.contains(std::path::is_separator))
     {
         match Refresh::new(&context.store).resolve(name, &context.workspace) {
             Ok(id) => {

@@ -1,8 +1,7 @@
 //! `raw sessions recover`
 
-use std::fs::{self, Permissions};
+use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -12,11 +11,8 @@ use crate::front::problem::{Problem, quoted};
 use crate::model::error::IoContext;
 use crate::store::Store;
 use crate::sys::printable::printable_line;
-use crate::sys::{human, paths, private};
+use crate::sys::{files, human, paths, private};
 use crate::versions::{self, Event, FileVersion};
-
-/// The mode that a new file asks for, of which the umask takes away its share.
-const NEW_FILE_MODE: u32 = 0o666;
 
 const EXAMPLES: &str = "\
 The text is exact, so secrets in it are not masked.
@@ -118,13 +114,11 @@ fn write(store: &Store, output: &Path, text: &str, replace: bool) -> Result<(), 
     let folder = private::parent_of(&path);
     fs::create_dir_all(folder).on("create the folder", folder)?;
     let old = path.metadata().map(|old| old.permissions()).ok();
-    let permissions = old.clone().unwrap_or(Permissions::from_mode(NEW_FILE_MODE));
-    let mut file =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(folder).on("write in", folder)?;
-    file.write_all(text.as_bytes())
-        .and_then(|()| old.map_or(Ok(()), |old| file.as_file().set_permissions(old)))
+    let mut file = files::ordinary_temporary(folder).on("write in", folder)?;
+    old.map_or(Ok(()), |old| file.as_file().set_permissions(old))
+        .and_then(|()| file.write_all(text.as_bytes()))
         .and_then(|()| private::sync(file.as_file()))
         .on("write", &path)?;
-    let persisted = if replace { file.persist(&path) } else { file.persist_noclobber(&path) };
-    Ok(persisted.map(drop).on("write", &path)?)
+    let persisted = if replace { private::replace(file, &path) } else { private::create_from(file, &path) };
+    Ok(persisted.on("write", &path)?)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::hash::BuildHasher;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -24,6 +23,7 @@ use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::usage::UsageDetails;
 use crate::store::Slot;
+use crate::sys::files;
 
 /// How many of the latest records a bookmark remembers. A prompt whose parent is among them is not a rewind, so
 /// nothing before the bookmark has to be read.
@@ -138,8 +138,10 @@ impl<'a> Reader<'a> {
 
     /// Saves the long outputs that no result refers to as attachments.
     pub(super) fn attach_unused_outputs(&self, draft: &mut Draft) -> SourceResult {
-        let is_new =
-            |path: &Path| path.metadata().is_ok_and(|file| file.ctime() >= self.earlier.outputs_listed_at);
+        let is_new = |path: &Path| {
+            path.metadata()
+                .is_ok_and(|file| files::version(&file).changed_at.0 >= self.earlier.outputs_listed_at)
+        };
         let Some(outputs) = self.place.outputs else { return Ok(()) };
         draft.attach_folder(outputs, "tool-results", |name, path| {
             !self.used_outputs.contains(name) && is_new(path)

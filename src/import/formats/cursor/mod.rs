@@ -31,11 +31,7 @@ impl Importer for Cursor {
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let transcripts = folder_in("CURSOR_CONFIG_DIR").unwrap_or(home.join(".cursor")).join("projects");
-        editors::user_folder("Cursor")
-            .map(|user| user.join(DATABASE))
-            .into_iter()
-            .chain([transcripts])
-            .collect()
+        editors::folders_of("Cursor").map(|user| user.join(DATABASE)).chain([transcripts]).collect()
     }
 
     fn is_clutter(&self, path: &Path) -> bool {

@@ -17,7 +17,7 @@ use crate::model::patch;
 
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
-    let workspace = project.and_then(|project| folder_for(Path::new("/"), file::name_of(project)));
+    let workspace = project.and_then(|project| workspace_for(file::name_of(project)));
     let parent = file::above(path, 1).ends_with("subagents").then(|| file::name_of(file::above(path, 2)));
     let name = file::name_of(path).split('.').next().unwrap_or_default();
     let start = SessionStart::named(NAME, name, workspace.unwrap_or_default()).under_name(parent);
@@ -44,6 +44,14 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     })?;
     sink.note_skipped(lines);
     Ok(())
+}
+
+/// On Windows, a key starts with the letter of its drive.
+fn workspace_for(key: &str) -> Option<PathBuf> {
+    match key.split_once('-').filter(|(drive, _)| cfg!(windows) && drive.len() == 1) {
+        Some((drive, rest)) => folder_for(format!(r"{drive}:\").as_ref(), rest),
+        None => folder_for(Path::new("/"), key),
+    }
 }
 
 /// Finds the folder under `above` that a project's `key` stands for. The key is the folder's path, with

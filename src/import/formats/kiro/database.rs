@@ -14,6 +14,7 @@ use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::model::message::Message;
 use crate::store::{ForeignDatabase, OwnRows};
+use crate::sys::folders;
 
 pub(super) const PATH: &str = "kiro-cli/data.sqlite3";
 pub(super) const TABLE: &str = "conversations_v2";
@@ -27,7 +28,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     if !database.has_table(TABLE)? {
         return Ok(());
     }
-    let logs = super::sessions(&dirs::home_dir().unwrap_or_default()).join("cli");
+    let logs = super::sessions(&folders::home().unwrap_or_default()).join("cli");
     sink.each_changed(
         &database,
         OWN_ROWS,

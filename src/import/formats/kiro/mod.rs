@@ -20,6 +20,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::probe::{self, FileProbe};
 use crate::model::message::Message;
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "kiro";
 
@@ -31,7 +32,7 @@ impl Importer for Kiro {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let database = dirs::data_local_dir().map(|data| data.join(database::PATH));
+        let database = folders::local_app_data().map(|data| data.join(database::PATH));
         [sessions(home)].into_iter().chain(database).collect()
     }
 

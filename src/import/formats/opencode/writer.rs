@@ -3,7 +3,7 @@
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Output, Stdio};
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -15,8 +15,8 @@ use crate::import::formats::writing::{self, Handed, HandoffError, MODEL};
 use crate::model::dialogue::{Act, Picture, Step, ToolUse, UserContent};
 use crate::model::error::IoContext;
 use crate::store::ForeignDatabase;
-use crate::sys::json;
 use crate::sys::text::one_line;
+use crate::sys::{json, programs};
 
 /// The version of OpenCode whose records this writer imitates.
 const VERSION: &str = "1.19.5";
@@ -39,7 +39,7 @@ struct Export<'a> {
 
 pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), HandoffError> {
     let run = |arguments: &[&OsStr]| {
-        let mut command = Command::new(NAME);
+        let mut command = programs::command(NAME);
         command.arg("--pure").args(arguments).current_dir(handed.workspace()).env("PWD", handed.workspace());
         let output = command.stdin(Stdio::null()).output();
         output.map_err(|source| HandoffError::NotInstalled { program: NAME.to_owned(), source })

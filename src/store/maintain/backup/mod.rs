@@ -19,7 +19,7 @@ use crate::store::db::{database, errors};
 use crate::store::payload::Payloads;
 use crate::store::write::delete::Removal;
 use crate::store::{ClockSkew, Session, Store};
-use crate::sys::private;
+use crate::sys::{locks, private};
 
 /// What a backup holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -145,8 +145,7 @@ impl DraftFolder {
     fn claim(parent: &Path) -> Result<Self> {
         let path = parent.join(".raw-unfinished");
         private::create_folder(&path)?;
-        let lock = File::open(&path).on("read", &path)?;
-        lock.try_lock().on("make a second backup in", parent)?;
+        let lock = locks::lock_folder(&path).on("make a second backup in", parent)?;
         for left_by_a_kill in private::names_in(&path)?.iter().map(|name| path.join(name)) {
             fs::remove_dir_all(&left_by_a_kill)
                 .or_else(|_| fs::remove_file(&left_by_a_kill))
@@ -158,11 +157,11 @@ impl DraftFolder {
     /// Makes the draft durable, and renames it to `folder`.
     fn publish(mut self, folder: &Path) -> Result<()> {
         let database = self.path.join(DATABASE_FILE);
-        File::open(&database).and_then(|file| private::sync(&file)).on("sync", &database)?;
+        private::sync(&private::open_file(&database)?).on("sync", &database)?;
         private::sync_folder(&self.path)?;
-        fs::rename(&self.path, folder).on("create", folder)?;
+        private::rename(&self.path, folder)?;
         self.is_published = true;
-        Ok(private::sync_folder(private::parent_of(folder))?)
+        Ok(())
     }
 }
 

@@ -10,6 +10,7 @@ use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::redact::rewriter::Rewriter;
 use crate::store::secrets::scrubber::Scrubber;
+use crate::sys::private;
 
 /// The uids that redaction has changed, from old to new. Later packets may still use the old ones.
 #[derive(Default)]
@@ -48,7 +49,7 @@ impl Packet {
         }
         for staged in rewriter.staged {
             let path = inbox.payload_path(&staged.payload)?;
-            staged.file.persist(&path).on("write", &path)?;
+            private::replace(staged.file, &path).on("write", &path)?;
         }
         (count > 0).then(|| self.seal(inbox)).transpose()
     }

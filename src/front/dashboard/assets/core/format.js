@@ -24,7 +24,7 @@ export function cost({ cost_usd, unknown_requests, underpriced_requests, unprice
 export const numberOf = (anchor) => parseInt(anchor);
 
 /** The last two names of a folder. @param {string} path */
-export const folderName = (path) => path.split("/").slice(-2).join("/") || "no folder";
+export const folderName = (path) => path.split(/[/\\]/).slice(-2).join("/") || "no folder";
 
 /** @type {Intl.DateTimeFormat | undefined} */
 let times;

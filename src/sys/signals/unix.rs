@@ -1,14 +1,17 @@
-//! Noticing a signal to stop during a blocking write, when no async task can run to pass it on.
+//! Signals on Linux and macOS.
 
 use std::io::{self, ErrorKind, Write};
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::FileType;
 use rustix::io::Errno;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+use super::{SIGNALLED, Stop, has_come};
 
 /// How many bytes a pipe that has any room is sure to take without blocking.
 #[cfg(target_os = "linux")]
@@ -18,26 +21,32 @@ const PIECE_BYTES: usize = 512;
 /// How long a reader may stall after a signal.
 const STALL_LIMIT: Timespec = Timespec { tv_sec: 0, tv_nsec: 200_000_000 };
 
-/// Whether a signal has come. It is unset until [`listen`] is called, and until then a signal ends the
-/// process.
-static SIGNALLED: OnceLock<Arc<AtomicBool>> = OnceLock::new();
-
-/// Catches SIGINT, SIGTERM and SIGHUP from now on. A later call forgets any signal that has come.
-pub(crate) fn listen() -> io::Result<()> {
-    let flag = Arc::<AtomicBool>::default();
-    if SIGNALLED.set(flag.clone()).is_ok() {
-        // The flag must not be cleared after this, or a signal that comes at once would be lost.
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            signal_hook::flag::register(signal, flag.clone())?;
-        }
-    } else if let Some(flag) = SIGNALLED.get() {
-        flag.store(false, Ordering::Relaxed);
-    }
-    Ok(())
+pub(super) fn set_on_any(flag: &Arc<AtomicBool>) -> io::Result<()> {
+    [SIGINT, SIGTERM, SIGHUP]
+        .into_iter()
+        .try_for_each(|signal| signal_hook::flag::register(signal, flag.clone()).map(drop))
 }
 
-pub(crate) fn has_come() -> bool {
-    SIGNALLED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
+/// The signals to stop that come from now on.
+pub(crate) struct Stops([Signal; 3]);
+
+impl Stops {
+    pub(crate) fn new() -> io::Result<Self> {
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    pub(crate) async fn next(&mut self) -> Stop {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Stop::Interrupt,
+            _ = terminate.recv() => Stop::Terminate,
+            _ = hangup.recv() => Stop::Hangup,
+        }
+    }
 }
 
 /// A stream whose writes fail with [`ErrorKind::TimedOut`] if a signal has come and nobody is reading.
