@@ -98,7 +98,7 @@ fn edit_by_content_ids(sandbox: &Sandbox) -> Vec<String> {
     let edit = json!({ "type": 2, "toolFormerData": tool });
     sandbox.write(
         "Cursor/User/workspaceStorage/w/workspace.json",
-        json!({ "folder": format!("file://{}", sandbox.work.display()) }).to_string(),
+        json!({ "folder": url::Url::from_file_path(&sandbox.work).unwrap().as_str() }).to_string(),
     );
     let script = format!(
         "CREATE TABLE cursorDiskKV (key TEXT UNIQUE, value BLOB);
