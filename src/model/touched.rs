@@ -61,7 +61,9 @@ pub(crate) fn applied_files(note: &str, workspace: &Path) -> Vec<TouchedFile> {
 /// `path` relative to `workspace`, if it is within it. It is the same on every system, and has `/` between its names.
 pub(crate) fn within(workspace: &Path, path: &Path) -> String {
     // No link is followed, as the file may be long gone.
-    let whole = path_clean::clean(paths::with_slashes(&paths::joined(workspace, path)));
+    let whole = paths::joined(workspace, path);
+    let whole = if paths::is_of_windows(&whole) { paths::with_slashes(&whole).into() } else { whole };
+    let whole = path_clean::clean(whole);
     paths::with_slashes(&paths::below(&whole, workspace).unwrap_or(whole))
 }
 
