@@ -120,7 +120,7 @@ fn a_run_is_titled_with_its_task_and_not_with_its_answer() {
     sandbox.write(".gemini/tmp/p/chats/session-1.jsonl", lines(&records));
     sandbox.import(&[]);
     assert_eq!(
-        sandbox.column("SELECT title FROM sessions ORDER BY id"),
+        [&codex, &gemini].map(|id| sandbox.json(&["show", id])["session"]["title"].take()),
         ["Count the otters.", "Count the voles."]
     );
 }

@@ -187,8 +187,8 @@ impl View<'_> {
         Ok(Timestamp::from_millisecond(last_use.0.saturating_add(period)).ok())
     }
 
-    /// The text to derive a title from when a session has no prompt with any text: an answer, or else whatever it
-    /// has.
+    /// The text to derive a title from when a session has no prompt with any text: a task or an answer, or else
+    /// whatever it has.
     fn first_words(&self, key: Key) -> Result<Option<String>> {
         let (first, last) = key.rows().into_inner();
         let sql =
@@ -197,6 +197,9 @@ impl View<'_> {
         let words = self.all(sql, (first, last, ITEMS_TRIED_FOR_A_TITLE), |row| {
             Ok(reader.message(self, row)?.and_then(|message| {
                 let start = prompt_start(&message, self.store.chunks(&message.content))?;
+                if let Some(task) = notice::task_in(&start) {
+                    return Some((false, task.to_owned()));
+                }
                 let words = text::one_line(&notice::without_tags(&start, |_| true), PROMPT_CHARS);
                 let is_said = matches!(
                     message.role,

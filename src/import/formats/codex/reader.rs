@@ -16,7 +16,7 @@ use crate::import::draft::parts::{self, list, text};
 use crate::import::error::SourceResult;
 use crate::import::source::file;
 use crate::model::message::{Message, Role};
-use crate::model::{notice, patch};
+use crate::model::patch;
 use crate::store::Slot;
 use crate::sys::text::split_chars;
 
@@ -175,12 +175,7 @@ impl Reader {
                 {
                     self.patches.insert(call.id.clone());
                 }
-                let plain = items::without_ciphertext(item, &message);
-                let task = notice::task_in(parts::text_of(plain.as_ref().unwrap_or(&message)));
-                if let Some(task) = task.filter(|_| message.role == Role::Notice) {
-                    draft.ending.fallback_title = Some(task.to_owned());
-                }
-                match plain {
+                match items::without_ciphertext(item, &message) {
                     Some(plain) => draft.push_instead_of(plain, message, None)?,
                     None => draft.push(message)?,
                 }

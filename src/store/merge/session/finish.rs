@@ -47,9 +47,7 @@ impl Merge<'_> {
         if self.pins_if_changed && written != Written::Unchanged {
             self.pin();
         }
-        // A better importer may have a title for a session with no prompt, though it has no new item.
-        let offers_title = origin.is_some() && self.saved.cut_at.is_none() && ending.fallback_title.is_some();
-        if is_reshaped || self.has_revised || head.title != before.title || offers_title {
+        if is_reshaped || self.has_revised || head.title != before.title {
             let previews = self.previews(head.leaf, ending.fallback_title);
             self.change.edits.push(previews);
         }
