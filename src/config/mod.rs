@@ -46,7 +46,7 @@ pub(crate) enum ConfigError {
 }
 
 pub(crate) fn global_path() -> Result<PathBuf, ConfigError> {
-    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("raw/config.json"))
+    Ok(base_folder("XDG_CONFIG_HOME", ".config")?.join("raw").join("config.json"))
 }
 
 pub(crate) fn base_folder(variable: &str, under_home: &str) -> Result<PathBuf, ConfigError> {

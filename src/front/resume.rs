@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::problem::{Problem, quoted};
+use super::problem::Problem;
 use crate::agent::Failure;
 use crate::import::formats::writing::HandoffError;
 use crate::import::handoff::{self, Resumable};
@@ -28,7 +28,7 @@ pub(crate) fn offers(store: &Store, session: &Session, here: Option<&Path>) -> V
 
 /// The command as one shell line. It starts with a `cd` to the session's workspace, unless that is `here`.
 pub(crate) fn command_line(resumable: &Resumable, session: &Session, here: Option<&Path>) -> String {
-    let command = Vec::from_iter(resumable.command.iter().map(|word| quoted(word))).join(" ");
+    let command = Dialect::of_user().line(&resumable.command);
     match session.workspace.path() {
         workspace if Some(workspace) == here => command,
         workspace => Dialect::of_user().in_folder(&workspace.to_string_lossy(), &command),
@@ -38,9 +38,8 @@ pub(crate) fn command_line(resumable: &Resumable, session: &Session, here: Optio
 /// The agent that `session` comes from, or else one that it was handed to, if that is installed and has all of it.
 pub(crate) fn own_agent(store: &Store, session: &Session) -> Option<Resumable> {
     let source = session.source.as_ref().filter(|_| session.workspace.path().is_dir())?;
-    let is_installed = |agent: &Resumable| {
-        agent.command.first().is_some_and(|program| programs::on_path(program).any(|path| path.is_file()))
-    };
+    let is_installed =
+        |agent: &Resumable| agent.command.first().is_some_and(|program| programs::find(program).is_some());
     let agents = handoff::resumable(store, session.id, None).ok()?;
     agents.into_iter().filter(is_installed).min_by_key(|agent| agent.copy.source != *source)
 }

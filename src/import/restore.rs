@@ -202,5 +202,5 @@ fn under_namesake(path: &Path, place: &Path) -> Option<PathBuf> {
     let ending = place.strip_prefix(file::above(place, 2)).ok()?;
     let path = PathBuf::from(paths::with_slashes(path));
     let namesake = path.ancestors().find(|folder| folder.ends_with(ending))?;
-    Some(paths::tidied(&place.join(path.strip_prefix(namesake).ok()?)))
+    Some(paths::normalised(&place.join(path.strip_prefix(namesake).ok()?)))
 }

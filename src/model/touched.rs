@@ -80,7 +80,9 @@ pub(crate) fn is_reader(tool: &str) -> bool {
 
 /// Replaces each absolute path with the longest path in `relative` that it ends in, if there is one.
 pub(crate) fn shorten(files: &mut [TouchedFile], relative: &[String]) {
-    for TouchedFile { path, .. } in files.iter_mut().filter(|file| paths::is_whole(file.path.as_ref())) {
+    for TouchedFile { path, .. } in
+        files.iter_mut().filter(|file| paths::is_absolute_anywhere(file.path.as_ref()))
+    {
         let ends = relative.iter().filter(|end| Path::new(path).ends_with(end));
         if let Some(end) = ends.max_by_key(|end| end.len()) {
             path.clone_from(end);

@@ -8,6 +8,11 @@ use unicode_normalization::UnicodeNormalization;
 /// Whether the usual file system ignores letter case, and on macOS also how an accent is encoded.
 pub(crate) const HAVE_MANY_SPELLINGS: bool = cfg!(any(windows, target_os = "macos"));
 
+/// The top folder of the drive with this letter, on a system that has drives.
+pub(crate) fn top_of_drive(letter: &str) -> Option<PathBuf> {
+    (cfg!(windows) && letter.len() == 1).then(|| format!(r"{letter}:\").into())
+}
+
 /// What all such spellings of a name have in common.
 pub(crate) fn folded(name: &str) -> String {
     name.to_lowercase().nfc().collect()
@@ -17,11 +22,11 @@ pub(crate) fn folded(name: &str) -> String {
 ///
 /// On Windows it never starts with `\\?\`, however long it is, so that one folder has one spelling.
 pub(crate) fn canonical(path: impl AsRef<Path>) -> io::Result<PathBuf> {
-    path.as_ref().canonicalize().map(|path| tidied(&path))
+    path.as_ref().canonicalize().map(|path| normalised(&path))
 }
 
 /// `path` with no `.` and no doubled separator. On Windows, a path of that system also gets its usual spelling.
-pub(crate) fn tidied(path: &Path) -> PathBuf {
+pub(crate) fn normalised(path: &Path) -> PathBuf {
     match windows_names(path).as_deref() {
         Some([first, rest @ ..]) if cfg!(windows) && first.ends_with(':') => {
             format!(r"{}\{}", first.to_uppercase(), rest.join(r"\")).into()
@@ -42,13 +47,13 @@ pub(crate) fn with_slashes(path: &Path) -> String {
 /// Like [`Path::join`], but the paths may be another system's, and then keep its separator.
 pub(crate) fn joined(folder: &Path, path: &Path) -> PathBuf {
     match folder.join(path) {
-        _ if is_whole(path) => path.to_owned(),
-        whole => in_its_own_spelling(whole),
+        _ if is_absolute_anywhere(path) => path.to_owned(),
+        whole => with_own_separators(whole),
     }
 }
 
 /// `path` without the backslashes that Rust's functions on Windows give to a path of any system.
-pub(crate) fn in_its_own_spelling(path: PathBuf) -> PathBuf {
+pub(crate) fn with_own_separators(path: PathBuf) -> PathBuf {
     if cfg!(windows) && !is_of_windows(&path) { with_slashes(&path).into() } else { path }
 }
 
@@ -58,7 +63,7 @@ pub(crate) fn are_same(one: &Path, other: &Path) -> bool {
 }
 
 /// Whether `path` is absolute on the system that it comes from.
-pub(crate) fn is_whole(path: &Path) -> bool {
+pub(crate) fn is_absolute_anywhere(path: &Path) -> bool {
     path.has_root() || is_of_windows(path)
 }
 

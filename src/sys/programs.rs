@@ -17,13 +17,16 @@ pub(crate) fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     folders.into_iter().filter(|folder| folder.is_absolute()).flat_map(in_folder)
 }
 
+/// The program that a shell would run for this `name`.
+pub(crate) fn find(name: &str) -> Option<PathBuf> {
+    on_path(name).find(|path| path.is_file())
+}
+
 /// Like [`Command::new`], which on Windows finds only an `.exe`. Rust quotes the arguments for a `.cmd` file itself.
 pub(crate) fn command(program: impl AsRef<OsStr>) -> Command {
     let program = Path::new(&program);
     let bare_name = program.to_str().filter(|_| cfg!(windows) && program.components().count() == 1);
-    Command::new(
-        bare_name.and_then(|name| on_path(name).find(|path| path.is_file())).as_deref().unwrap_or(program),
-    )
+    Command::new(bare_name.and_then(find).as_deref().unwrap_or(program))
 }
 
 /// Has `command` take this process's place. It returns only if that could not be started.

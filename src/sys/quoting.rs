@@ -2,6 +2,9 @@
 
 use super::folders;
 
+/// Whether every program on this system gives its command lines to a POSIX shell.
+pub(crate) const IS_ALWAYS_POSIX: bool = cfg!(unix);
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Dialect {
     Posix,
@@ -13,7 +16,7 @@ impl Dialect {
     /// That of the shell which raw was started from, as far as the environment tells.
     pub(crate) fn of_user() -> Self {
         let is_set = |variable| folders::named_by(variable).is_some();
-        if !cfg!(windows) || is_set("MSYSTEM") {
+        if IS_ALWAYS_POSIX || is_set("MSYSTEM") {
             Self::Posix
         } else if is_set("PROMPT") {
             Self::Cmd

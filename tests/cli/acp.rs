@@ -171,6 +171,7 @@ fn flags_hold_only_for_sessions_that_remember_no_choice() {
 }
 
 #[test]
+#[cfg(unix)] // It sends signals, or follows a process by its Unix id.
 fn a_background_job_holds_its_session_and_ends_with_its_host() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     sandbox.expire_after_a_week();

@@ -1,6 +1,6 @@
 //! Bringing a backup up to date.
 
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::time::Instant;
 
 use raw_sessions::{Message, Store, Unfinished};
@@ -9,10 +9,14 @@ use crate::support::*;
 
 /// A sandbox whose store is the backup in `~/copy`.
 fn copy_of(sandbox: &Sandbox) -> Sandbox {
-    let copy = Sandbox::new();
-    std::fs::create_dir_all(copy.state().parent().unwrap()).unwrap();
-    std::os::unix::fs::symlink(sandbox.home.join("copy/raw"), copy.state()).unwrap();
-    copy
+    Sandbox::on_store_in(sandbox.home.join("copy"))
+}
+
+/// Copies the store, and returns a function that puts that copy back.
+fn snapshot(sandbox: &Sandbox) -> impl FnOnce() {
+    let (store, snapshot) = (sandbox.state(), sandbox.home.join("snapshot"));
+    copy_folder(&store, &snapshot);
+    move || fs::remove_dir_all(&store).and_then(|()| fs::rename(snapshot, store)).unwrap()
 }
 
 fn large(word: &str) -> Message {
@@ -27,16 +31,18 @@ fn a_second_backup_reuses_payload_files_and_loses_what_was_deleted_or_redacted()
         ["otter", "regretted", "hunter2hunter2"].map(|word| sandbox.save([Message::user(word), large(word)]));
     assert_eq!(sandbox.json(&backup)["updated"], false);
     let files = || {
-        let payloads = std::fs::read_dir(sandbox.home.join("copy/raw/payloads")).unwrap();
+        let payloads = fs::read_dir(sandbox.home.join("copy/raw/payloads")).unwrap();
         Vec::from_iter(
             payloads
                 .map(|file| file.unwrap().metadata().unwrap())
-                .map(|file| (file.ino(), file.modified().unwrap())),
+                .map(|file| (file.created().ok(), file.modified().unwrap())),
         )
     };
     let (before, copy) = (files(), copy_of(&sandbox));
 
-    sandbox.raw(&["-R", &kept.to_string(), "--title", "Named", "--shell", "yes badger | head -9000"]).ok();
+    sandbox.write("work/long", "badger\n".repeat(9000));
+    let print = shell_line("cat long", "type long");
+    sandbox.raw(&["-R", &kept.to_string(), "--title", "Named", "--shell", print]).ok();
     sandbox.import_claude(&[sandbox.claude(1, "user", "imported"), sandbox.claude(2, "assistant", "too")]);
     sandbox.store().delete(deleted, Unfinished::Refuse).unwrap();
     sandbox.save_at(&sandbox.work, 9, [Message::user("expired")]);
@@ -51,7 +57,7 @@ fn a_second_backup_reuses_payload_files_and_loses_what_was_deleted_or_redacted()
         (copy.everything(), copy.hits("hunter2hunter2"), copy.hits("redacted")),
         (sandbox.everything(), 0, 1)
     );
-    assert_eq!(sandbox.script("grep -rlE hunter2 ~/copy").out, "");
+    assert!(!copy.has_on_disk("hunter2"));
 }
 
 #[test]
@@ -69,10 +75,14 @@ fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
     assert_eq!(copy_of(&sandbox).everything()[&id.to_string()], ("Changed".into(), vec!["whole".into()]));
 
     other.raw(&backup).fails(1, &["of another store", "another folder", "raw sessions import"]);
-    sandbox.raw(&["sessions", "backup", "../.local/state"]).fails(1, &["is no backup"]);
+    sandbox
+        .raw(&["sessions", "backup", sandbox.state().parent().unwrap().to_str().unwrap()])
+        .fails(1, &["is no backup"]);
     sandbox.write("papers/raw/thesis.txt", "mine");
     sandbox.raw(&["sessions", "backup", "../papers"]).fails(1, &["is no backup"]);
-    assert_eq!(sandbox.script("cd ~/papers && find . -type f").out, "./raw/thesis.txt\n");
+    let left = walkdir::WalkDir::new(sandbox.home.join("papers")).into_iter().flatten();
+    let files = left.filter(|entry| entry.file_type().is_file());
+    assert_eq!(Vec::from_iter(files.map(|file| file.file_name().to_owned())), ["thesis.txt"]);
 
     // A store that it has been restored into takes it over.
     other.import(&[folder.to_str().unwrap()]);
@@ -83,11 +93,11 @@ fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
 fn a_store_that_was_put_back_from_a_snapshot_gives_a_true_backup_and_takes_nothing_from_it() {
     let sandbox = Sandbox::new();
     let base = sandbox.echo(&[], "base");
-    sandbox.script("cp -a ~/.local ~/snapshot").ok();
+    let roll_back = snapshot(&sandbox);
     let alpha = sandbox.echo(&[], "alpha");
     sandbox.echo(&["-R", &base], "lost");
     sandbox.json(&["backup", "../copy"]);
-    sandbox.script("rm -r ~/.local && mv ~/snapshot ~/.local").ok();
+    roll_back();
     let [bravo, charlie] = ["bravo", "charlie"].map(|word| sandbox.echo(&[], word));
     sandbox.echo(&["-R", &base], "later");
     let report = sandbox.json(&["backup", "../copy"]);
@@ -97,7 +107,7 @@ fn a_store_that_was_put_back_from_a_snapshot_gives_a_true_backup_and_takes_nothi
         [(&bravo, "bravo"), (&charlie, "charlie"), (&alpha, "alpha"), (&base, "base later lost")]
     {
         let sql = format!(
-            "SELECT rtrim(text, char(10)) FROM messages WHERE session = '{session}' AND role = 'tool_result' ORDER BY 1"
+            "SELECT rtrim(text, char(10, 13)) FROM messages WHERE session = '{session}' AND role = 'tool_result' ORDER BY 1"
         );
         assert_eq!(copy.column(&sql), Vec::from_iter(words.split(' ')));
     }
@@ -107,13 +117,15 @@ fn a_store_that_was_put_back_from_a_snapshot_gives_a_true_backup_and_takes_nothi
 
 #[test]
 fn a_damaged_payload_in_a_backup_is_mended_and_a_sound_one_is_not_spoilt() {
-    for spoilt in ["copy/raw", ".local/state/raw"] {
+    for is_backup_spoilt in [true, false] {
         let sandbox = Sandbox::new();
-        sandbox.raw(&["--shell", "seq 20000"]).ok();
+        sandbox.save([Message::user(String::from_iter((0..20_000).map(|n| format!("{n}\n"))))]);
         sandbox.json(&["backup", "../copy"]);
-        sandbox
-            .script(&format!("printf XXXX | dd of=$(ls ~/{spoilt}/payloads/*) bs=1 seek=99 conv=notrunc"))
-            .ok();
+        let spoilt = if is_backup_spoilt { sandbox.home.join("copy/raw") } else { sandbox.state() };
+        let payload = fs::read_dir(spoilt.join("payloads")).unwrap().next().unwrap().unwrap().path();
+        let mut bytes = fs::read(&payload).unwrap();
+        bytes[99..103].copy_from_slice(b"XXXX");
+        fs::write(payload, bytes).unwrap();
         sandbox.json(&["backup", "../copy"]);
         copy_of(&sandbox).raw(&["sessions", "verify"]).ok();
     }
@@ -123,15 +135,15 @@ fn a_damaged_payload_in_a_backup_is_mended_and_a_sound_one_is_not_spoilt() {
 fn the_backup_of_an_older_release_is_read_as_it_is_and_can_be_brought_up_to_date() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/0.2/conversation");
     let sandbox = Sandbox::new();
-    sandbox.script(&format!("mkdir ~/copy && cp -R '{fixture}' ~/copy/raw")).ok();
+    copy_folder(fixture, sandbox.home.join("copy/raw"));
     let database = sandbox.home.join("copy/raw/sessions.sqlite");
     rusqlite::Connection::open(&database)
         .unwrap()
         .execute_batch("UPDATE store SET is_backup = TRUE")
         .unwrap();
-    let (copy, bytes) = (copy_of(&sandbox), std::fs::read(&database).unwrap());
+    let (copy, bytes) = (copy_of(&sandbox), fs::read(&database).unwrap());
     let texts = copy.column("SELECT text FROM messages ORDER BY 1");
-    assert!(!texts.is_empty() && std::fs::read(&database).unwrap() == bytes);
+    assert!(!texts.is_empty() && fs::read(&database).unwrap() == bytes);
 
     sandbox.import(&["../copy"]);
     assert_eq!(sandbox.json(&["backup", "../copy"])["kept_sessions"], 0);
@@ -158,7 +170,8 @@ fn a_backup_that_is_killed_while_it_is_updated_is_as_it_was_or_as_it_should_be()
             std::thread::sleep(std::time::Duration::mul_f64(usual, random.f64()));
             child.kill().unwrap();
         }
-        assert!(matches!(Ran::from(child).status, -1 | 0));
+        let ran = Ran::from(child);
+        assert!(ran.status == 0 || was_killed(ran.status) && !ran.err.contains("error"), "{ran:?}");
         usual.get_or_insert(began.elapsed());
         let now = state(Store::open(sandbox.home.join("copy/raw")).unwrap());
         assert!(now == before || now == state(sandbox.store()));
@@ -172,14 +185,14 @@ fn a_backup_that_is_killed_while_it_is_updated_is_as_it_was_or_as_it_should_be()
 fn a_rolled_back_store_takes_no_name_usage_or_turn_from_its_backup_even_after_a_redaction() {
     let sandbox = Sandbox::new();
     let [continued, renamed] = ["continued", "renamed"].map(|word| sandbox.echo(&[], word));
-    sandbox.script("cp -a ~/.local ~/snapshot").ok();
+    let roll_back = snapshot(&sandbox);
     sandbox.echo(&["-R", &continued], "unique");
     sandbox.json(&["rename", &renamed, "Named"]);
     sandbox
         .import_claude(&[sandbox.claude(1, "user", "deleted"), sandbox.claude(2, "assistant", "with usage")]);
     sandbox.json(&["delete", "--yes", ID]);
     sandbox.json(&["backup", "../copy"]);
-    sandbox.script("rm -r ~/.local && mv ~/snapshot ~/.local").ok();
+    roll_back();
     sandbox.echo(&["-R", &continued], "hunter2hunter2");
     sandbox.piped(&["sessions", "redact"], "hunter2hunter2").ok();
     sandbox.json(&["backup", "../copy"]);

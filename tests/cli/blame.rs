@@ -109,7 +109,7 @@ fn call(tool: &str, arguments: Value, output: &str) -> Vec<Message> {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_persons_commit_names_the_sessions_that_wrote_it_with_most_lines_first() {
     let project = Project::new();
     let price = project.write("price", "price.py", PRICE);
@@ -131,7 +131,7 @@ fn a_persons_commit_names_the_sessions_that_wrote_it_with_most_lines_first() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn the_same_file_at_the_same_time_claims_no_commit() {
     let project = Project::new();
     project.write("pin", "go.mod", "module shop.example\nrequire example.com/cart v1.2.0\n");
@@ -150,7 +150,7 @@ fn the_same_file_at_the_same_time_claims_no_commit() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_commit_is_known_by_its_hash_and_after_an_amend_a_rebase_and_a_squash() {
     let project = Project::new();
     project.person("git checkout -qb topic && echo 'by hand' > a.txt");
@@ -168,7 +168,7 @@ fn a_commit_is_known_by_its_hash_and_after_an_amend_a_rebase_and_a_squash() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_commit_that_only_removes_has_the_session_that_removed_it() {
     let project = Project::new();
     project.sandbox.write("work/price.py", PRICE);
@@ -185,7 +185,7 @@ fn a_commit_that_only_removes_has_the_session_that_removed_it() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn lines_outlive_a_formatter_and_a_rename_whose_commits_are_nobodys() {
     let project = Project::new();
     project.write("send", "a.py", "def send(host,port):\n  return open_socket(host,port,'tcp')\n");
@@ -207,7 +207,7 @@ fn lines_outlive_a_formatter_and_a_rename_whose_commits_are_nobodys() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn git_chooses_among_edits_with_the_same_text() {
     let project = Project::new();
     for prompt in ["first", "second"] {
@@ -222,7 +222,7 @@ fn git_chooses_among_edits_with_the_same_text() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_write_of_a_whole_file_does_not_take_what_was_there() {
     let project = Project::new();
     project.person("echo 'committed = 1' > a.py");
@@ -244,7 +244,7 @@ fn a_write_of_a_whole_file_does_not_take_what_was_there() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_word_that_was_replaced_everywhere_does_not_take_later_lines_with_that_word() {
     let project = Project::new();
     project.person("printf 'a = old_name(1)\\nb = 2\\nprint(old_name)\\n' > a.py");
@@ -255,7 +255,7 @@ fn a_word_that_was_replaced_everywhere_does_not_take_later_lines_with_that_word(
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn an_edit_that_was_committed_or_long_thrown_away_claims_no_later_commit() {
     let project = Project::new();
     project.person("printf 'debug = False\\nwait = 10\\ntries = 3\\n' > a.py");
@@ -277,7 +277,7 @@ fn an_edit_that_was_committed_or_long_thrown_away_claims_no_later_commit() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn small_edits_are_evidence_too() {
     let project = Project::new();
     project.person("printf 'run(a, verbose=True)\\nport = 8080\\nx = 1\\ny = 2\\n' > a.py");
@@ -290,7 +290,7 @@ fn small_edits_are_evidence_too() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_rebase_does_not_give_a_persons_commit_to_the_edit_that_later_moved_its_lines() {
     let project = Project::new();
     project
@@ -306,7 +306,7 @@ fn a_rebase_does_not_give_a_persons_commit_to_the_edit_that_later_moved_its_line
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn of_two_sessions_that_wrote_the_same_the_one_that_committed_wins() {
     let project = Project::new();
     let command = "echo 'LIMIT = 30' >> a.py";
@@ -327,7 +327,7 @@ fn of_two_sessions_that_wrote_the_same_the_one_that_committed_wins() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_merge_has_the_session_that_settled_its_conflict_and_a_shallow_commit_is_refused() {
     let project = Project::new();
     project.person("echo 'limit = 1' > a.py && git add . && git commit -qm One && git checkout -qb topic");
@@ -366,7 +366,7 @@ fn a_command_that_failed_after_it_wrote_keeps_its_lines() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn code_from_an_answer_is_a_guess_unless_the_agent_had_only_quoted_it() {
     let project = Project::new();
     let code = |name: &str| {
@@ -411,7 +411,7 @@ fn a_change_has_the_request_before_a_go_ahead_and_the_agents_reason() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_path_wins_over_a_revision_and_a_wrong_name_is_explained() {
     let project = Project::new();
     project.write("file", "main", "text of the file\n");
@@ -429,7 +429,7 @@ fn a_path_wins_over_a_revision_and_a_wrong_name_is_explained() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_pull_request_is_its_branch_then_its_merge_and_never_another_repositorys() {
     let project = Project::new();
     project.person("git remote add origin git@example.com:acme/shop.git && git checkout -qb topic");
@@ -479,7 +479,7 @@ fn claude_codes_link_to_a_pull_request_is_kept_once() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn a_session_lists_its_commits_and_any_form_of_a_hash_finds_it() {
     let project = Project::new();
     let sandbox = &project.sandbox;
@@ -513,7 +513,7 @@ fn a_session_lists_its_commits_and_any_form_of_a_hash_finds_it() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn notes_are_written_only_when_asked_have_no_prompt_and_count_as_evidence() {
     let project = Project::new();
     let sandbox = &project.sandbox;
@@ -555,7 +555,7 @@ fn notes_are_written_only_when_asked_have_no_prompt_and_count_as_evidence() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn the_repositorys_config_runs_no_program() {
     let project = Project::new();
     project.write("price", "a.py", PRICE);
@@ -581,7 +581,7 @@ fn the_repositorys_config_runs_no_program() {
 }
 
 #[test]
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn models_get_the_same_through_mcp_and_the_sessions_tool() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let project = Project::within(sandbox);
@@ -599,8 +599,7 @@ fn models_get_the_same_through_mcp_and_the_sessions_tool() {
 }
 
 #[test]
-#[cfg(unix)] // Its secret comes from tests that need a Unix shell.
-#[ignore = "needs Git"]
+#[ignore = "needs Git and bash"]
 fn no_secret_shows_in_a_subject_or_in_a_files_lines() {
     let project = Project::new();
     let token = crate::secrets::token(1);

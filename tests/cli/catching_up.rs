@@ -98,7 +98,7 @@ fn an_export_or_backup_is_imported_only_when_asked_for() {
 #[test]
 fn sources_are_listed_outlast_their_files_and_can_be_forgotten_or_turned_off() {
     let sandbox = Sandbox::new();
-    let (mut transcript, place) = (imported(&sandbox), sandbox.home.join(".claude/projects"));
+    let (mut transcript, place) = (imported(&sandbox), sandbox.home.join(".claude").join("projects"));
     let listed = || {
         let mut all = sandbox.json(&["sources"])["followed"].take();
         all.as_array_mut().unwrap().iter_mut().find(|source| source["path"] == json!(place)).map(Value::take)
@@ -253,7 +253,8 @@ fn a_busy_store_answers_and_says_that_it_is_behind() {
     import.lock().unwrap();
     assert!(is_behind(search(&sandbox, "otter")));
     assert!(sandbox.raw(&["sessions", "show", ID]).ok().err.matches(BEHIND).count() == 1);
-    import.unlock().unwrap();
+    // Wine reports an error for an unlock that has worked.
+    let _ = import.unlock();
     assert_eq!(search(&sandbox, "otter"), (1, String::new()));
 }
 
@@ -310,6 +311,7 @@ fn resuming_goes_on_from_the_source_and_names_its_branch_if_both_went_on() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn editors_models_and_the_picker_see_what_is_new() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let mut transcript = imported(&sandbox);
@@ -351,6 +353,7 @@ fn watching_keeps_what_a_source_has_only_for_a_while() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn an_empty_list_in_a_subfolder_points_to_the_repository() {
     let sandbox = Sandbox::new();
     sandbox.write("work/.git/HEAD", "ref: refs/heads/main");

@@ -58,6 +58,7 @@ fn each_command_is_listed_once_with_its_status_and_folder() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn what_is_printed_can_be_pasted_and_runs_nothing_else() {
     let sandbox = Sandbox::new();
     let arguments = json!({ "command": "cat <<'END'\none  two\nEND", "cwd": "x\ntouch injected" });

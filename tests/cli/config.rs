@@ -21,8 +21,8 @@ fn an_error_names_the_file_the_key_and_the_line() {
         ),
         ("{}\n}", "line 2"),
     ] {
-        sandbox.write(GLOBAL, text);
-        sandbox.raw(&["task"]).fails(2, &[GLOBAL, place]);
+        let path = sandbox.write(GLOBAL, text);
+        sandbox.raw(&["task"]).fails(2, &[path.to_str().unwrap(), place]);
     }
 }
 

@@ -1,8 +1,10 @@
+#[cfg(unix)]
 use rustix::process::{Signal, kill_process};
 
 use crate::support::*;
 
 #[test]
+#[cfg(unix)] // It sends signals, or follows a process by its Unix id.
 fn a_turn_killed_in_mid_tool_continues_and_nothing_is_run_again() {
     for method in METHODS {
         let (sandbox, model) = Sandbox::with_model(method);
@@ -29,7 +31,7 @@ fn a_turn_killed_in_mid_tool_continues_and_nothing_is_run_again() {
 fn twelve_processes_can_open_a_new_store_together() {
     for _ in 0..40 {
         let sandbox = Sandbox::new();
-        let args = |n| if n % 2 == 0 { &["--shell", "true"][..] } else { &["sessions"] };
+        let args = |n| if n % 2 == 0 { &["--shell", "exit 0"][..] } else { &["sessions"] };
         let children: Vec<_> = (0..12).map(|n| sandbox.spawn(args(n))).collect();
         children.into_iter().for_each(|child| drop(Ran::from(child).ok()));
         assert_eq!(sandbox.store().stats().unwrap().sessions, 6);
@@ -37,6 +39,7 @@ fn twelve_processes_can_open_a_new_store_together() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_disk_that_fills_in_mid_turn_loses_nothing_earlier() {
     let sandbox = Sandbox::new();
     sandbox.raw(&["--shell", "echo earlier"]).ok();

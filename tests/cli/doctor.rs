@@ -47,7 +47,7 @@ fn the_model_is_asked_once_and_the_request_is_counted() {
 #[test]
 fn a_broken_config_and_a_damaged_store_are_both_reported() {
     let sandbox = Sandbox::new();
-    sandbox.raw(&["--shell", "true"]).ok();
+    sandbox.echo(&[], "a");
     sandbox.write(".config/raw/config.json", "{ \"modles\": 1 }");
     std::fs::write(sandbox.state().join("sessions.sqlite"), "").unwrap();
     let report = sandbox.raw(&["doctor", "--json"]);
@@ -61,7 +61,7 @@ fn a_broken_config_and_a_damaged_store_are_both_reported() {
 fn a_named_config_and_a_folder_that_cannot_be_made_are_checked_too() {
     let sandbox = Sandbox::new();
     sandbox.write("work/bad.json", "{");
-    sandbox.write(".local/state", "a file");
+    sandbox.write(sandbox.state().parent().unwrap().to_str().unwrap(), "a file");
     let found = findings(&sandbox.raw(&["doctor", "--json", "--config", "bad.json"]).json());
     assert!(
         found.contains(&"store problem".into()) && found.last().unwrap() == "config problem",
@@ -70,6 +70,7 @@ fn a_named_config_and_a_folder_that_cannot_be_made_are_checked_too() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_store_of_release_0_1_is_not_upgraded() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/0.1");

@@ -17,6 +17,7 @@ fn requests(sandbox: &Sandbox) -> Value {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn nothing_of_an_excluded_folder_is_imported_by_any_route_until_that_is_undone() {
     let (sandbox, other) = (Sandbox::new(), Sandbox::new());
     let [hidden, open] = two_projects(&sandbox);
@@ -89,6 +90,7 @@ fn what_the_store_has_of_an_excluded_folder_stays_for_a_person_and_is_served_to_
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_purge_asks_and_leaves_no_text_or_usage_in_the_store_or_its_next_backup() {
     let sandbox = Sandbox::new();
     let [_, open] = two_projects(&sandbox);
@@ -113,6 +115,7 @@ fn a_purge_asks_and_leaves_no_text_or_usage_in_the_store_or_its_next_backup() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn an_exclusion_follows_a_move_and_a_restore_to_a_new_store() {
     let (sandbox, restored) = (Sandbox::new(), Sandbox::new());
     let [hidden, _] = two_projects(&sandbox);

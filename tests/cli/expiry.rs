@@ -26,6 +26,7 @@ fn nothing_expires_by_default_or_under_the_starter_config() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn the_old_default_becomes_never_on_upgrade_and_any_other_period_stays() {
     let fixture = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/stores/0.2/conversation");
     for (saved, configured, expected) in

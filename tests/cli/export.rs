@@ -134,6 +134,7 @@ fn a_part_is_refused_as_one_by_import() {
 }
 
 #[test]
+#[cfg(unix)] // Windows has no modes.
 fn a_file_is_private_safely_named_and_never_replaced_unasked() {
     use std::os::unix::fs::PermissionsExt;
 

@@ -1,6 +1,7 @@
 //! Handing sessions to other agents, whose answers are simulated. `tests/clients` runs the real ones.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use raw_sessions::{Message, Outcome};
@@ -51,6 +52,7 @@ fn assert_is_settled(sandbox: &Sandbox) {
 }
 
 #[test]
+#[cfg(unix)] // Windows has no modes.
 fn a_handoff_is_one_new_private_file_and_changes_nothing_here() {
     for (_, name) in TARGETS {
         let sandbox = Sandbox::new();
@@ -281,6 +283,7 @@ fn a_brief_has_the_goal_the_files_the_latest_turns_and_the_way_to_the_rest_withi
 }
 
 #[test]
+#[cfg(unix)] // Windows has no modes.
 fn run_starts_the_agent_in_the_workspace() {
     let sandbox = Sandbox::new();
     let id = begin(&sandbox);
@@ -293,6 +296,7 @@ fn run_starts_the_agent_in_the_workspace() {
 }
 
 #[test]
+#[cfg(unix)] // Windows has no modes.
 fn what_cannot_be_handed_over_says_why() {
     let sandbox = Sandbox::new();
     let id = begin(&sandbox);

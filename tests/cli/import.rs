@@ -87,9 +87,11 @@ fn a_file_as_people_save_it_gives_the_same_session() {
 #[test]
 fn a_bad_transcript_is_reported_and_other_files_and_links_are_passed_over() {
     let sandbox = Sandbox::new();
+    #[cfg(unix)]
     let linked = sandbox
         .write("elsewhere/x.jsonl", lines(&[sandbox.claude(1, "user", "linked")]).replace(ID, "other"));
     let good = sandbox.write_claude(lines(&[sandbox.claude(1, "user", "one")]));
+    #[cfg(unix)]
     std::os::unix::fs::symlink(linked, good.with_file_name("link.jsonl")).unwrap();
     fs::write(good.with_file_name("00000000-0000-4000-8000-000000000000.jsonl"), "not json\n").unwrap();
     let other = sandbox.write(".claude/projects/p/metrics.jsonl", "{\"count\": 1}\n");

@@ -15,7 +15,7 @@ fn id_of(sandbox: &Sandbox, title: &str) -> String {
 }
 
 fn fixture(fixtures: &[Fixture], ending: &str) -> Fixture {
-    fixtures.iter().find(|fixture| fixture.name().ends_with(ending)).unwrap().clone()
+    fixtures.iter().find(|fixture| fixture.name().replace('\\', "/").ends_with(ending)).unwrap().clone()
 }
 
 /// Every session and run as a person would know it, by source and title.
@@ -64,7 +64,11 @@ fn described(sandbox: &Sandbox) -> String {
         listed.flat_map(|id| store.children(id).unwrap().into_iter().chain(store.session(id))).map(describe),
     );
     all.sort();
-    all.join("\n").replace(sandbox.work.to_str().unwrap(), "WORK")
+    // On Windows the fixtures have the workspace with slashes, and raw may add a name to it with a backslash.
+    let work = sandbox.work.to_str().unwrap();
+    let spellings = [work.replace('\\', r"\\"), work.replace('\\', "/")];
+    let all = spellings.iter().fold(all.join("\n"), |all, spelling| all.replace(spelling, "WORK"));
+    all.replace(r"WORK\\\\", "WORK/")
 }
 
 fn assert_same(a: &Sandbox, b: &Sandbox) {
@@ -212,10 +216,8 @@ fn catching_up_after_every_write_equals_one_import() {
     let start =
         |fixture: &Fixture, lines| Vec::from_iter(fixture.text.split_inclusive('\n').take(lines)).concat();
     let write = |lines: usize| {
-        for fixture in fixtures
-            .iter()
-            .filter(is_log)
-            .filter(|fixture| !fixture.name().contains("workspaceStorage/1/state"))
+        for fixture in
+            fixtures.iter().filter(is_log).filter(|fixture| !fixture.has_in_path("workspaceStorage/1/state"))
         {
             match fixture.text.lines().nth(lines - 1) {
                 Some(sql) if fixture.is_database && lines > 1 => fixture.run(sql),
@@ -337,6 +339,7 @@ fn histories_in_projects_are_found_later_too_unless_they_came_with_the_repositor
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn a_session_with_no_folder_is_found_everywhere_and_asks_once_where_to_go_on() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let export = fixture(&sandbox.furnish(), "chatgpt/conversations.json");
@@ -368,7 +371,8 @@ fn a_damaged_database_fails_alone_even_for_a_store_in_memory() {
     let database = fixtures.iter().find(|it| it.is_database && it.name().contains("antigravity")).unwrap();
     database.run("UPDATE steps SET idx = 'x' WHERE idx = 1");
     let mut options = raw_sessions::import::ImportOptions::default();
-    options.paths = vec![database.path.clone(), sandbox.home.join(".hermes")];
+    let hermes = fixtures.iter().find(|it| it.is_database && it.name().contains("hermes")).unwrap();
+    options.paths = vec![database.path.clone(), hermes.path.clone()];
     let store = raw_sessions::Store::in_memory().unwrap();
     let report = raw_sessions::import::import(&store, &options, |_| {}).unwrap();
     assert_eq!(Vec::from_iter(report.failed.iter().map(|failed| &failed.path)), [&database.path]);

@@ -181,6 +181,7 @@ fn codex_follows_a_fork_into_a_compressed_file() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn opencode_is_read_through_its_wal_and_left_byte_for_byte() {
     let sandbox = Sandbox::new();
     let live = rusqlite::Connection::open(sandbox.write("live.db", "")).unwrap();

@@ -285,6 +285,7 @@ fn opencode_2_goes_on_from_the_rows_that_it_copied() {
     assert_eq!(sandbox.json(&["import"])["unknown_kinds"], json!({ "opencode: message/hologram": 1 }));
 
     // Its own id names it, with or without the source.
+    drop(database);
     std::fs::remove_dir_all(sandbox.home.join(".local/share")).unwrap();
     let expected = "user: old|assistant: yes|user: new|tool_call: {}|tool_error: no|assistant: apart|notice: $ ls\na|compaction: gist";
     assert_eq!((sandbox.history("ses_1").join("|"), sandbox.tokens()), (expected.into(), (7, 2)));
@@ -376,6 +377,7 @@ fn the_tokens_of_nested_requests_count() {
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn a_linked_project_is_imported_and_any_other_link_is_named() {
     let sandbox = Sandbox::new();
     let mut transcript = sandbox.transcript(Agent::Claude);

@@ -36,6 +36,7 @@ fn a_chat_in_a_hashed_folder_is_found_from_that_folder_and_chats_that_share_an_i
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_session_of_a_removed_worktree_is_found_by_its_repositorys_url() {
     let sandbox = repository();
     let url = "https://example.com/shop.git";
@@ -55,6 +56,7 @@ fn a_session_of_a_removed_worktree_is_found_by_its_repositorys_url() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_repository_has_the_sessions_of_its_submodules_and_a_bare_one_those_of_its_worktrees() {
     let sandbox = repository();
     let setup = "git clone -q --bare . ../bare; git -C ../bare worktree add -q ../tree";
@@ -69,6 +71,7 @@ fn a_repository_has_the_sessions_of_its_submodules_and_a_bare_one_those_of_its_w
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_session_that_began_above_a_repository_belongs_to_it_if_it_changed_a_file_there() {
     let sandbox = repository();
     sandbox.script("git init -q ../work2; git init -q ../read").ok();
@@ -87,6 +90,7 @@ fn a_session_that_began_above_a_repository_belongs_to_it_if_it_changed_a_file_th
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn sessions_follow_a_renamed_folder_that_left_a_link() {
     let sandbox = Sandbox::new();
     LiveTranscript::new(&sandbox, "shop").turn(&sandbox, "otter", "yes");

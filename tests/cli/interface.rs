@@ -96,6 +96,7 @@ pub(crate) fn fields(path: &str, value: &Value) -> BTreeSet<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn json_shapes() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     sandbox.expire_after_a_week();

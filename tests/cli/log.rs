@@ -81,7 +81,10 @@ fn it_starts_yesterday_and_leads_to_the_latest_work_if_there_is_none_since() {
     sandbox.save_at(&sandbox.work, 9, [raw_sessions::Message::user("Too old")]);
     for options in [&[][..], &["--since", "last monday"]] {
         let out = sandbox.raw(&[&["sessions", "log"], options].concat()).ok().out;
-        assert!(out.contains("~/blog\n  Fix the feed") && !out.contains("Too old"), "{out}");
+        assert!(
+            out.replace('\\', "/").contains("~/blog\n  Fix the feed") && !out.contains("Too old"),
+            "{out}"
+        );
     }
     assert_eq!(entries(&sandbox, &["--repo"]), [""; 0]);
 }
@@ -91,7 +94,8 @@ fn markdown_keeps_text_as_text_and_fits_any_budget() {
     let sandbox = Sandbox::new();
     two_days(&sandbox);
     let log = |options: &[&str]| {
-        sandbox.raw(&[&["sessions", "log", "--since", "2026-01"], options].concat()).ok().out
+        let out = sandbox.raw(&[&["sessions", "log", "--since", "2026-01"], options].concat()).ok().out;
+        out.replace(r"~\\work", "~/work")
     };
     insta::assert_snapshot!(log(&["--format", "md"]), @r"
     ## Friday 2026-01-02 · $2.00
@@ -119,6 +123,7 @@ fn markdown_keeps_text_as_text_and_fits_any_budget() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_brief_is_given_only_if_asked_for_to_a_new_session_and_of_its_own_branch() {
     let sandbox = Sandbox::new();
     two_days(&sandbox);

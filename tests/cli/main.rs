@@ -1,132 +1,86 @@
 //! The real binary, in a private home, against model servers on loopback.
 //!
-//! Tests that need more than Rust are ignored here, and run by `.ci/run`.
-#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "only some tests of `support` run there"))]
+//! Tests that need more than Rust are ignored here, and run by `.ci/run`. One that cannot run on Windows says why.
+#![cfg_attr(windows, allow(dead_code, unused_imports, reason = "the tests that are left out there use them"))]
 
+mod acp;
+mod answers;
+mod backups;
 mod blame;
+mod campaign;
+mod catching_up;
+#[cfg(unix)] // It needs a Unix terminal.
+mod chat;
+mod clock;
+mod commands;
+mod compaction;
+mod config;
+mod crashes;
+mod dashboard;
+mod doctor;
+#[cfg(unix)] // It needs a Unix terminal.
+mod drawing;
+mod exclude;
+mod expiry;
+mod export;
+mod extensions;
+mod filters;
+mod first_minute;
+mod handoff;
+mod hosted;
+mod import;
+mod import_agents;
+mod import_formats;
 mod import_growing;
+mod import_kinds;
+mod import_places;
 mod import_quirks;
 mod import_usage;
+mod interface;
+mod log;
 mod lost_records;
+mod masking;
+mod mcp;
+#[cfg(unix)] // Its servers are bash scripts.
+mod mcp_servers;
+mod meaning;
 mod merging;
 mod open_formats;
 mod originals;
 mod prices;
-mod search;
-mod support;
-mod systems;
-mod versions;
-
-// These are skipped on Windows. They drive raw through bash, signals, links, modes, a Unix terminal or PostgreSQL.
-#[cfg(unix)]
-mod acp;
-#[cfg(unix)]
-mod answers;
-#[cfg(unix)]
-mod backups;
-#[cfg(unix)]
-mod campaign;
-#[cfg(unix)]
-mod catching_up;
-#[cfg(unix)]
-mod chat;
-#[cfg(unix)]
-mod clock;
-#[cfg(unix)]
-mod commands;
-#[cfg(unix)]
-mod compaction;
-#[cfg(unix)]
-mod config;
-#[cfg(unix)]
-mod crashes;
-#[cfg(unix)]
-mod dashboard;
-#[cfg(unix)]
-mod doctor;
-#[cfg(unix)]
-mod drawing;
-#[cfg(unix)]
-mod exclude;
-#[cfg(unix)]
-mod expiry;
-#[cfg(unix)]
-mod export;
-#[cfg(unix)]
-mod extensions;
-#[cfg(unix)]
-mod filters;
-#[cfg(unix)]
-mod handoff;
-#[cfg(unix)]
-mod hosted;
-#[cfg(unix)]
-mod import;
-#[cfg(unix)]
-mod import_agents;
-#[cfg(unix)]
-mod import_formats;
-#[cfg(unix)]
-mod import_kinds;
-#[cfg(unix)]
-mod import_places;
-#[cfg(unix)]
-mod interface;
-#[cfg(unix)]
-mod log;
-#[cfg(unix)]
-mod masking;
-#[cfg(unix)]
-mod mcp;
-#[cfg(unix)]
-mod mcp_servers;
-#[cfg(unix)]
-mod meaning;
-#[cfg(unix)]
 mod property;
-#[cfg(unix)]
 mod providers;
-#[cfg(unix)]
+#[cfg(unix)] // Its server is started by a bash script.
 mod real_model;
-#[cfg(unix)]
 mod recall;
-#[cfg(unix)]
 mod redaction;
-#[cfg(unix)]
 mod registering;
-#[cfg(unix)]
 mod repair;
-#[cfg(unix)]
 mod restoring;
-#[cfg(unix)]
 mod samples;
-#[cfg(unix)]
 mod scopes;
-#[cfg(unix)]
+mod search;
 mod secrets;
-#[cfg(unix)]
 mod services;
-#[cfg(unix)]
 mod sessions;
-#[cfg(unix)]
 mod setup;
-#[cfg(unix)]
 mod slips;
-#[cfg(unix)]
 mod sql;
-#[cfg(unix)]
+mod support;
+#[cfg(unix)] // It starts PostgreSQL as on Unix.
 mod sync;
-#[cfg(unix)]
+mod systems;
 mod tasks;
-#[cfg(unix)]
+#[cfg(unix)] // Its commands are for bash.
 mod tools;
-#[cfg(unix)]
+#[cfg(unix)] // The earlier releases do not build for Windows.
 mod upgrade;
-#[cfg(unix)]
 mod verify_backup_vacuum;
-#[cfg(unix)]
+mod versions;
+#[cfg(unix)] // It sends signals.
 mod waiting;
-#[cfg(unix)]
 mod web_exports;
-#[cfg(unix)]
+#[cfg(unix)] // It needs a Unix terminal.
 mod widths;
+#[cfg(unix)] // It runs the Windows binary beside this one.
+mod wine;

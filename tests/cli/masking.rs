@@ -176,6 +176,7 @@ fn commands(sandbox: &Sandbox, above: &[&str]) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn no_command_prints_or_writes_a_secret() {
     let planted = Planted::new();
     let sandbox = &planted.sandbox;
@@ -296,7 +297,7 @@ fn continuing_masks_a_title_that_has_changed_since_the_last_search_for_secrets()
     let id = sandbox.save([Message::user("look")]);
     sandbox.raw(&["sessions"]).ok();
     sandbox.store().rename(id, &format!("postgres://app:{password}@db/x")).unwrap();
-    let status = sandbox.raw(&["-c", "--shell", "true"]).ok().err;
+    let status = sandbox.raw(&["-c", "--shell", "exit 0"]).ok().err;
     assert!(status.contains("[masked") && !status.contains(password), "{status}");
 }
 
@@ -410,6 +411,7 @@ fn no_tool_gives_a_model_a_secret() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn no_editor_or_terminal_is_shown_a_secret() {
     let planted = Planted::new();
     let Planted { sandbox, id, .. } = &planted;

@@ -73,6 +73,7 @@ fn an_edited_prompt_tools_skills_and_servers_apply_at_the_next_resume() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_server_that_is_absent_dies_or_hangs_does_not_end_the_turn() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     sandbox.set("agents.a.mcp", json!(["bad"]));

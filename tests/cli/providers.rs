@@ -33,7 +33,8 @@ fn call_fragments_stay_apart_however_they_are_numbered() {
         let (sandbox, model) = Sandbox::with_model(OPENAI);
         model.queue(Canned::deltas(deltas, Some("tool_calls")));
         assert_eq!(sandbox.raw(&["--json", "go"]).ok().json()["usage"]["input_tokens"], 22);
-        assert_eq!(sandbox.history("last")[3..5], ["tool_result: a\n", "tool_result: b\n"]);
+        let history = sandbox.history("last");
+        assert_eq!([history[3].trim_end(), history[4].trim_end()], ["tool_result: a", "tool_result: b"]);
     }
 }
 
@@ -124,6 +125,7 @@ fn a_server_that_is_down_or_silent_is_an_error_and_the_prompt_is_saved() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_key_goes_only_to_its_own_service_and_never_to_a_tool_or_the_screen() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let keys = "OPENAI_API_KEY=made-up-1 MINE=made-up-2";

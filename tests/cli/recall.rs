@@ -55,6 +55,7 @@ fn replies_fit_the_output_budget() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_stub_left_by_compaction_is_recalled_even_in_a_fork() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     sandbox.raw(&["first"]).ok();

@@ -10,9 +10,9 @@ const SECRET: &str = "sk\"zebra9quartz";
 /// Whether the state folder holds the secret's word: in any file, any payload, or anything that reads back.
 fn holds_secret(sandbox: &Sandbox) -> bool {
     let has = |bytes: &[u8]| bytes.windows(8).any(|window| window == b"a9quartz");
-    let in_file = |path: &str| {
+    let in_file = |path: &std::path::Path| {
         let bytes = std::fs::read(path).unwrap();
-        has(&bytes) || path.ends_with(".zst") && has(&zstd::decode_all(&bytes[..]).unwrap())
+        has(&bytes) || path.extension() == Some("zst".as_ref()) && has(&zstd::decode_all(&bytes[..]).unwrap())
     };
     let in_session = |session: &serde_json::Value| {
         has(&sandbox
@@ -20,7 +20,8 @@ fn holds_secret(sandbox: &Sandbox) -> bool {
             .ok()
             .bytes)
     };
-    sandbox.script("find ~/.local/state -type f").out.lines().any(in_file)
+    let mut files = walkdir::WalkDir::new(sandbox.state()).into_iter().map(Result::unwrap);
+    files.any(|file| file.file_type().is_file() && in_file(file.path()))
         || sandbox.listed().iter().any(in_session)
 }
 
@@ -90,6 +91,7 @@ fn an_open_reader_keeps_a_redaction_or_a_vacuum_from_claiming_success() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_redaction_reaches_the_pieces_in_previews_and_stubs() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     let key: String = (0..150).map(|line| format!("line{line}é-a9quartz\n")).collect();
@@ -131,6 +133,7 @@ fn redact(sandbox: &Sandbox) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its secret is no name for a folder there")]
 fn a_secret_in_the_name_of_a_folder_is_redacted_time_and_again() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     let folder = sandbox.work.join(SECRET);

@@ -1,6 +1,7 @@
 //! `raw mcp install`, which changes one entry of another program's config.
 
 use std::fs;
+#[cfg(unix)]
 use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
@@ -20,6 +21,7 @@ fn configs() -> [(&'static str, &'static str, String); 4] {
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn it_shows_its_change_keeps_the_rest_and_is_undone_to_the_byte() {
     for (agent, name, config) in configs() {
         let without_servers =

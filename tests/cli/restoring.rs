@@ -1,7 +1,6 @@
 //! `raw sessions restore`, which puts kept transcripts back where their agents look.
 
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;
@@ -11,8 +10,8 @@ use crate::support::*;
 /// Imports a session of one turn, and deletes its transcript.
 fn lost(sandbox: &Sandbox, agent: Agent) -> (std::path::PathBuf, Vec<u8>) {
     let path = sandbox.transcript(agent).turn("first", "out", "yes").save(&sandbox.home);
-    let file = fs::File::options().write(true).open(&path).unwrap();
-    file.set_modified(SystemTime::now() - Duration::from_secs(40 * 86_400)).unwrap();
+    let long_ago = SystemTime::now() - Duration::from_secs(40 * 86_400);
+    fs::File::options().write(true).open(&path).unwrap().set_modified(long_ago).unwrap();
     sandbox.import(&[]);
     let bytes = fs::read(&path).unwrap();
     fs::remove_dir_all(path.parent().unwrap()).unwrap();
@@ -27,7 +26,8 @@ fn a_transcript_comes_back_exact_private_and_new_and_nothing_doubles() {
         let before = (sandbox.everything(), sandbox.tokens());
         assert_eq!(sandbox.restore(ID), [&*path]);
         let metadata = path.metadata().unwrap();
-        assert_eq!((fs::read(&path).unwrap(), metadata.permissions().mode() & 0o777), (bytes, 0o600));
+        assert_eq!(fs::read(&path).unwrap(), bytes);
+        assert_private(&path);
         assert!(metadata.modified().unwrap().elapsed().unwrap_or_default() < Duration::from_secs(86_400));
         assert_eq!(sandbox.import(&[])[..2], [0, 0]);
         assert_eq!(((sandbox.everything(), sandbox.tokens()), sandbox.kept().len()), (before, 1));
@@ -129,6 +129,7 @@ fn whatever_a_backup_says_nothing_is_written_outside_the_agents_place() {
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn a_link_within_the_agents_place_is_not_followed() {
     let sandbox = Sandbox::new();
     let transcript = LiveTranscript::new(&sandbox, "work");

@@ -89,7 +89,7 @@ fn last_is_found_from_a_subfolder_but_not_in_another_project() {
     last_from("notes/cloned").fails(1, &["no session"]);
     last_from("fresh").fails(1, &["no session"]);
 
-    let ran = sandbox.raw_in("work/src", &["-c", "--shell", "pwd"]).ok();
+    let ran = sandbox.raw_in("work/src", &["-c", "--shell", "exit 0"]).ok();
     assert!(ran.err.contains(&format!(" in {}", sandbox.work.display())), "{}", ran.err);
     assert_eq!(sandbox.store().session(in_git).unwrap().workspace, Workspace::at(&sandbox.work).unwrap());
 }

@@ -73,7 +73,7 @@ fn the_tool_gives_partial_matches_and_context_within_its_budget() {
 }
 
 #[test]
-#[cfg(unix)] // It needs a Unix terminal.
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn the_picker_and_the_chat_search_content_as_it_is_typed() {
     let sandbox = Sandbox::new();
     save_three(&sandbox);

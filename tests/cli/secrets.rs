@@ -129,6 +129,7 @@ fn code_hashes_and_placeholders_are_no_findings() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn a_secret_is_found_wherever_it_is_is_never_shown_and_is_erased_once_confirmed() {
     let (sandbox, secrets) = (Sandbox::new(), [1, 2, 3, 4, 5].map(token));
     let mut thought = Message::assistant("fine");
@@ -264,6 +265,7 @@ fn commit_hashes_object_keys_and_source_code_are_left_alone() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_private_key_is_found_and_erased_whatever_comes_before_each_line() {
     let mut random = fastrand::Rng::with_seed(5);
     let body = Vec::from_iter((0..6).map(|_| generated("{a30}/{a33}", &mut random)));
@@ -301,6 +303,7 @@ fn erasing_a_password_that_is_the_projects_name_leaves_the_name() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn a_redaction_says_how_many_occurrences_it_will_replace_before_it_asks() {
     let (sandbox, password) = (Sandbox::new(), "Xk9mP2vL7qR4zT8w");
     let transcript = LiveTranscript::new(&sandbox, "work");

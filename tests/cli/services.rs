@@ -43,6 +43,7 @@ fn the_openai_prefix_uses_responses_at_its_own_address_and_chat_elsewhere() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn effort_fields_and_headers_from_the_config_reach_the_server() {
     for (method, effort) in
         METHODS.into_iter().zip(["/reasoning_effort", "/output_config/effort", "/reasoning/effort"])

@@ -62,6 +62,7 @@ fn stored_text_never_controls_the_terminal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn colour_follows_the_config_and_no_color() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("hello")]);
@@ -71,6 +72,7 @@ fn colour_follows_the_config_and_no_color() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_closed_pipe_ends_a_command_quietly() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("line\n".repeat(200_000))]);
@@ -117,10 +119,13 @@ fn unpinning_a_session_that_would_expire_asks_first() {
 #[test]
 fn stats_says_when_the_usual_path_holds_a_foreign_database() {
     let sandbox = Sandbox::new();
-    let path = sandbox.write(".local/state/raw/sessions.sqlite", "");
+    let path = sandbox.write(sandbox.state().join("sessions.sqlite").to_str().unwrap(), "");
     rusqlite::Connection::open(path).unwrap().execute_batch("CREATE TABLE theirs (x)").unwrap();
     let stats = sandbox.raw(&["sessions", "stats"]).ok().out;
-    assert!(stats.contains("raw/stores/") && stats.contains("another program's database"), "{stats}");
+    assert!(
+        stats.replace('\\', "/").contains("raw/stores/") && stats.contains("another program's database"),
+        "{stats}"
+    );
 }
 
 #[test]
@@ -162,6 +167,7 @@ fn search_and_read_refuse_bad_input_clearly() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn usage_moves_with_a_folder_and_with_one_session() {
     let sandbox = Sandbox::new();
     let [alone, deleted, _] =

@@ -44,7 +44,9 @@ fn it_imports_shows_its_changes_keeps_the_rest_and_is_undone_to_the_byte() {
         assert!(shown.contains("end-of-turn") && !shown.contains("secret") && !shown.contains("say done"));
         assert_eq!((now(), sandbox.ids().len()), (before.clone(), 0));
         assert_eq!((sandbox.raw(&["setup"]).ok().out, sandbox.ids().len()), (shown, 1));
-        assert!(now().iter().all(|text| text.contains(sandbox.binary().to_str().unwrap())));
+        // On Windows, each kind of file spells a path in its own way.
+        let program = sandbox.binary().to_str().unwrap().replace('\\', "/");
+        assert!(now().iter().all(|text| text.replace(r"\\", "/").replace('\\', "/").contains(&program)));
         let plugins = [".pi/agent/extensions/raw.js", ".config/opencode/plugins/raw.js"];
         assert!(plugins.iter().all(|name| read(&sandbox, name).contains("\"--state-home\"")));
         assert_eq!(sandbox.raw(&["setup", "--json"]).ok().json()["changes"], json!([]));
@@ -56,6 +58,7 @@ fn it_imports_shows_its_changes_keeps_the_rest_and_is_undone_to_the_byte() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn it_asks_on_a_terminal_and_leaves_absent_agents_alone() {
     let sandbox = Sandbox::new();
     assert!(sandbox.raw(&["setup"]).ok().err.contains("No agent"));
@@ -73,9 +76,9 @@ fn it_asks_on_a_terminal_and_leaves_absent_agents_alone() {
 fn a_config_that_cannot_be_used_is_left_and_the_other_agents_are_set_up() {
     for broken in ["{\"hooks\": ", "{\"hooks\": []}", "{\"hooks\": {\"Stop\": 1}}", "[]"] {
         let sandbox = Sandbox::new();
-        sandbox.write(".claude/settings.json", broken);
+        let path = sandbox.write(".claude/settings.json", broken);
         sandbox.folder(".gemini");
-        sandbox.raw(&["setup"]).fails(1, &[".claude/settings.json", "mend it"]);
+        sandbox.raw(&["setup"]).fails(1, &[path.to_str().unwrap(), "mend it"]);
         assert_eq!(read(&sandbox, ".claude/settings.json"), broken);
         assert!(read(&sandbox, ".gemini/settings.json").contains("end-of-turn"));
     }
@@ -98,6 +101,7 @@ fn codex_keeps_its_own_notify_program_and_gets_a_hook_to_approve() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_binary_of_another_name_knows_its_own_entries() {
     let sandbox = Sandbox::new();
     sandbox.write(".gemini/settings.json", HOOKS);
@@ -116,6 +120,7 @@ fn a_comment_above_what_is_taken_out_stays() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn the_hook_stores_a_transcript_in_the_store_that_was_set_up() {
     let sandbox = Sandbox::new();
     let hook = hook_of_claude(&sandbox, r#"XDG_STATE_HOME="$HOME/it's \$a 二" $RAW setup"#);
@@ -130,6 +135,7 @@ fn the_hook_stores_a_transcript_in_the_store_that_was_set_up() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn the_hook_is_silent_and_succeeds_whatever_is_wrong() {
     let sandbox = Sandbox::new();
     sandbox.script("cp $RAW ~/raw").ok();
@@ -147,6 +153,7 @@ fn the_hook_is_silent_and_succeeds_whatever_is_wrong() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn doctor_notes_an_agent_that_deletes_its_history_and_has_no_hook() {
     let sandbox = Sandbox::new();
     let notes = || {

@@ -17,6 +17,7 @@ fn four_commands_run_without_the_word_sessions() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs a Unix terminal")]
 fn any_other_slip_is_refused_in_a_script_as_on_a_terminal() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     for (words, way_out) in [

@@ -2,6 +2,7 @@
 
 use raw_sessions::{Call, Message};
 #[cfg(target_os = "linux")]
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -106,6 +107,7 @@ fn text_stays_text_in_a_spreadsheet_and_on_a_terminal() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg(unix)] // It sends signals, or follows a process by its Unix id.
 fn ctrl_c_stops_a_query_that_would_never_end() {
     let sandbox = Sandbox::new();
     let child = sandbox.spawn(&[

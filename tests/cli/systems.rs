@@ -3,15 +3,10 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use raw_sessions::Message;
+use raw_sessions::{Call, Message};
 use serde_json::json;
 
 use crate::support::*;
-
-/// One of two command lines, for bash and for cmd.
-fn line<'a>(bash: &'a str, cmd: &'a str) -> &'a str {
-    if cfg!(windows) { cmd } else { bash }
-}
 
 /// Opens a file as a virus scanner might, which on Windows keeps it from being replaced or removed.
 fn held_open(path: &Path) -> File {
@@ -40,7 +35,7 @@ fn wrote(sandbox: &Sandbox, cwd: &str, path: &str) -> PathBuf {
 #[test]
 fn a_command_is_run_as_typed_and_saved_in_the_usual_place() {
     let sandbox = Sandbox::new();
-    let ran = sandbox.raw(&["--shell", line(r#"echo '"a & b"'; exit 7"#, r#"echo "a & b"& exit 7"#)]);
+    let ran = sandbox.raw(&["--shell", shell_line(r#"echo '"a & b"'; exit 7"#, r#"echo "a & b"& exit 7"#)]);
     assert_eq!((ran.status, ran.out.trim_end()), (7, r#""a & b""#));
     sandbox.raw(&["-c", "--shell", "echo otter"]).ok();
     assert_eq!(sandbox.items("last").len(), 4);
@@ -52,7 +47,7 @@ fn a_command_is_run_as_typed_and_saved_in_the_usual_place() {
 fn a_tool_that_times_out_ends_with_all_that_it_started() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     // The inner raw keeps its session open for as long as it lives.
-    let inner = line(r#""$RAW" --shell 'sleep 30'; true"#, r#""%RAW%" --shell "ping -n 30 127.0.0.1""#);
+    let inner = shell_line(r#""$RAW" --shell 'sleep 30'; true"#, r#""%RAW%" --shell "ping -n 30 127.0.0.1""#);
     sandbox.raw(&[&format!("CALL bash {}", json!({ "command": inner, "timeout_ms": 3000 }))]).ok();
     assert!(model.last_result().contains("stopped after 3000 ms"), "{}", model.last_result());
     eventually(|| sandbox.listed().iter().all(|session| session["busy"] != true).then_some(()));
@@ -215,4 +210,72 @@ fn under_wsl_this_users_editors_are_found_on_the_windows_side() {
         followed.contains("me/AppData/Roaming/Code/User") && !followed.contains("Users/other"),
         "{followed}"
     );
+}
+
+#[test]
+#[ignore = "needs Git"]
+fn git_leads_from_a_commit_and_a_line_to_their_session_whatever_the_line_ends() {
+    let sandbox = Sandbox::new();
+    sandbox.git(&["init", "-q"]);
+    sandbox.git(&["config", "core.autocrlf", "true"]);
+    sandbox.git(&["commit", "-q", "--allow-empty", "-m", "Start"]);
+    let content = "def price(total):\n    return round(total, 2)\n";
+    let file = sandbox.write("work/né t/Price.py", content.replace('\n', "\r\n") + "import mine\r\n");
+    let (call, arguments) = (Call::new("1", "write_file"), json!({ "path": file, "content": content }));
+    let id = sandbox.save([
+        Message::user("Round the prices"),
+        Message::tool_call(call.clone(), arguments.to_string()),
+        Message::tool_result(call, "ok"),
+    ]);
+    sandbox.git(&["add", "."]);
+    sandbox.git(&["commit", "-q", "-m", "Add prices"]);
+
+    let commit = sandbox.json(&["blame", "HEAD"]);
+    assert_eq!(
+        json!([commit["sessions"][0]["session"], commit["agent_lines"], commit["added_lines"]]),
+        json!([id, 2, 3])
+    );
+    let mut spellings = vec!["né t/Price.py", file.to_str().unwrap()];
+    if !cfg!(target_os = "linux") {
+        spellings.push(if cfg!(windows) { r"NÉ T\price.py" } else { "NE\u{301} T/price.py" });
+    }
+    for typed in spellings {
+        let [of_agent, of_person] = [2, 3].map(|line| sandbox.json(&["blame", &format!("{typed}:{line}")]));
+        assert_eq!(of_agent["changes"][0]["prompt"], "Round the prices", "{typed}");
+        assert_eq!(of_person["changes"], json!([]), "{typed}");
+    }
+
+    sandbox.git(&["worktree", "add", "-q", "../other"]);
+    let found = sandbox.raw_in("other", &["sessions", "--repo", "--json"]).ok().json();
+    assert_eq!(found["sessions"][0]["id"], json!(id));
+}
+
+#[test]
+fn the_end_of_a_hook_does_not_wait_for_its_import() {
+    let sandbox = Sandbox::new();
+    sandbox.import(&[]);
+    wrote(&sandbox, sandbox.work.to_str().unwrap(), "a.rs");
+    let store = sandbox.store();
+    // The import cannot end until this does, and the hook's output is read to its end before that.
+    let writer = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    writer.execute_batch("BEGIN IMMEDIATE").unwrap();
+    sandbox.raw(&["end-of-turn"]).ok();
+    drop(writer);
+    eventually(|| store.session(ID.parse().unwrap()).ok());
+}
+
+#[test]
+fn an_agent_is_started_through_its_launcher() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("Round the prices"), Message::assistant("Done.")]).to_string();
+    let launcher = if cfg!(windows) {
+        sandbox.write("my tools/claude.cmd", "@echo %1 %2\r\n@exit /b 7\r\n")
+    } else {
+        sandbox.write("my tools/claude", "#!/bin/sh\necho $1 $2\nexit 7\n")
+    };
+    #[cfg(unix)]
+    fs::set_permissions(&launcher, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
+    let mut handoff = sandbox.command(&["sessions", "handoff", &id, "--to", "claude-code", "--run"]);
+    let ran = Ran::from(handoff.env("PATH", launcher.parent().unwrap()).spawn().unwrap());
+    assert!(ran.status == 7 && ran.out.contains("--resume "), "{ran:?}");
 }

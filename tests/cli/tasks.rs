@@ -1,8 +1,10 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Read;
+#[cfg(unix)]
 use std::os::unix::ffi::OsStrExt;
 
+#[cfg(unix)]
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
@@ -37,6 +39,7 @@ fn a_task_continues_and_resumes_with_either_provider() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_shell_turn_passes_on_and_saves_exact_bytes_which_a_model_then_sees() {
     let sandbox = Sandbox::new();
     let ran = sandbox.raw(&[
@@ -63,6 +66,7 @@ fn a_shell_turn_passes_on_and_saves_exact_bytes_which_a_model_then_sees() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn one_destination_keeps_the_order_of_both_streams() {
     let sandbox = Sandbox::new();
     sandbox.script("$RAW --shell 'for n in 1 2 3; do echo o$n; echo e$n >&2; done' 2>&1").ok();
@@ -82,6 +86,7 @@ fn piped_input_joins_the_prompt_and_an_idle_pipe_is_mentioned() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn bad_arguments_say_what_to_do_and_save_nothing() {
     let sandbox = Sandbox::new();
     sandbox.raw(&["sesions"]).fails(2, &["raw sessions", "raw -- sesions"]);
@@ -102,6 +107,7 @@ fn bad_arguments_say_what_to_do_and_save_nothing() {
 }
 
 #[test]
+#[cfg(unix)] // It sends signals, or follows a process by its Unix id.
 fn ctrl_c_keeps_the_partial_answer() {
     for method in METHODS {
         let (sandbox, _model) = Sandbox::with_model(method);
@@ -115,6 +121,7 @@ fn ctrl_c_keeps_the_partial_answer() {
 }
 
 #[test]
+#[cfg(unix)] // It sends signals, or follows a process by its Unix id.
 fn ctrl_c_ends_the_whole_process_group_of_a_tool() {
     let (sandbox, _model) = Sandbox::with_model(OPENAI);
     let child = sandbox.spawn(&["--json", r#"CALL bash {"command": "sleep 100 & echo $! >pid; wait"}"#]);
@@ -149,6 +156,7 @@ fn no_save_keeps_only_the_usage() {
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn a_workspace_is_the_same_through_a_symlink_and_never_guessed_after_a_rename() {
     let sandbox = Sandbox::new();
     // APFS takes only UTF-8.
@@ -169,6 +177,7 @@ fn a_workspace_is_the_same_through_a_symlink_and_never_guessed_after_a_rename() 
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn everything_is_private_whatever_the_umask() {
     for umask in ["000", "277"] {
         let sandbox = Sandbox::new();

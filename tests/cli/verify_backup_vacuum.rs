@@ -18,7 +18,7 @@ fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
             .execute_batch(sql)
             .unwrap()
     };
-    let stray = sandbox.write(".local/state/raw/payloads/stray.zst", "");
+    let stray = sandbox.write(sandbox.state().join("payloads/stray.zst").to_str().unwrap(), "");
     assert_eq!(sandbox.json(&["verify"])["stray_files"], json!([stray]));
 
     for damage in [
@@ -41,13 +41,17 @@ fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
 #[test]
 fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
     let (sandbox, is_done) = (Sandbox::new(), &AtomicBool::new(false));
-    sandbox.raw(&["--title", "kept", "--shell", "seq 20000"]).ok();
+    let print = |name: &str, lines: std::ops::Range<u32>| {
+        sandbox.write(&format!("work/{name}"), String::from_iter(lines.map(|n| format!("{n}\n"))));
+        format!("{} {name}", shell_line("cat", "type"))
+    };
+    sandbox.raw(&["--title", "kept", "--shell", &print("kept", 1..20_001)]).ok();
     std::thread::scope(|scope| {
         for writer in 0..8 {
-            let sandbox = &sandbox;
+            let (sandbox, command) = (&sandbox, print(&writer.to_string(), writer..9001));
             scope.spawn(move || {
                 while !is_done.load(Ordering::Relaxed) {
-                    let id = sandbox.raw(&["--json", "--shell", &format!("seq {writer} 9000")]).ok().json()["session"].take();
+                    let id = sandbox.raw(&["--json", "--shell", &command]).ok().json()["session"].take();
                     sandbox.raw(&["sessions", "delete", id.as_str().unwrap()]).ok();
                 }
             });
@@ -58,7 +62,7 @@ fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
         made.into_iter().for_each(|ran| drop(ran.ok()));
     });
     for n in 0..8 {
-        sandbox.script(&format!("XDG_STATE_HOME=~/copy{n} $RAW sessions verify")).ok();
+        Sandbox::on_store_in(sandbox.home.join(format!("copy{n}"))).raw(&["sessions", "verify"]).ok();
         let folder = sandbox.home.join(format!("copy{n}/raw"));
         let sessions = Store::open(&folder).unwrap().stats().unwrap().sessions;
         let later = Store::options()
@@ -73,6 +77,7 @@ fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
                 && later.verify(|_, _| {}).unwrap().faults.is_empty()
         );
     }
+    #[cfg(unix)]
     assert_eq!(sandbox.script(r"find ~/copy0 \( -type f ! -perm 600 -o -type d ! -perm 700 \)").out, "");
 }
 
@@ -100,6 +105,7 @@ fn importing_a_backup_restores_and_merges() {
 }
 
 #[test]
+#[cfg(unix)] // On Windows, making a link takes a privilege.
 fn cleanup_deletes_only_unpinned_sessions_whose_directory_is_surely_gone() {
     let sandbox = Sandbox::new();
     let [gone, pinned, now_a_file, unknown] = ["gone", "pinned", "file", "loop"].map(|name| {
@@ -148,12 +154,13 @@ fn a_backup_with_a_gap_is_restored_once_it_is_complete_or_by_force() {
     let id = home.save([Message::user("x".repeat(40_000))]).to_string();
     home.save([Message::user("whole")]);
     let folder = home.json(&["backup", "copy"])["folder"].as_str().unwrap().to_owned();
-    home.script("mv copy/raw/payloads late").ok();
+    let (payloads, late) = (home.work.join("copy/raw/payloads"), home.work.join("late"));
+    std::fs::rename(&payloads, &late).unwrap();
     away.raw(&["sessions", "import", &folder]).fails(1, &[&id, "is missing", "--force"]);
     assert_eq!((away.listed().len(), forced.import(&[&folder, "--force"])), (1, [2, 0, 0]));
     assert!(forced.history(&id)[0].contains("was lost"));
 
-    home.script("mv late copy/raw/payloads").ok();
+    std::fs::rename(late, payloads).unwrap();
     assert_eq!((away.import(&[&folder]), away.items(&id)), ([1, 0, 1], home.items(&id)));
 }
 
@@ -182,6 +189,7 @@ fn a_restore_keeps_agents_usage_and_what_was_renamed_or_deleted() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn vacuum_keeps_its_copy_of_the_history_off_other_disks() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("small")]);

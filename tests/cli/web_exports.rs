@@ -17,6 +17,7 @@ fn list<const N: usize>(chats: [Value; N]) -> Vec<u8> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "needs bash")]
 fn a_zip_is_read_in_place_and_each_later_export_adds_only_what_is_new() {
     let sandbox = Sandbox::new();
     let halved = String::from_utf8(list([chat("b", &["half HALF"])])).unwrap().replace("HALF", "\\ud83d");

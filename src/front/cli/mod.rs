@@ -26,6 +26,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use super::terminal::screen::Screen;
 use crate::config::Ui;
+use crate::sys::process;
 
 /// The commands of `raw sessions` that also run without that word.
 const SHORTCUTS: [&str; 4] = ["search", "show", "blame", "usage"];
@@ -43,7 +44,8 @@ Examples:
 
 /// Keep your coding-agent conversations in one store, search them, and continue them in any agent
 #[derive(Parser)]
-#[command(name = "raw", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
+#[command(name = "raw", bin_name = "raw", version)]
+#[command(args_conflicts_with_subcommands = true, after_help = EXAMPLES, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
@@ -80,6 +82,10 @@ enum Command {
 
 /// Runs the `raw` command. It is public only so that the binary can call it.
 pub fn main() -> ExitCode {
+    process::run_main(run_command)
+}
+
+fn run_command() -> ExitCode {
     let cli = parse().unwrap_or_else(|error| error.exit());
     // A command that reads the config replaces this screen.
     let mut screen = Screen::new(Ui::default());

@@ -11,7 +11,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::error::{Error, IoContext};
 use crate::store::{TOKENIZER_FILE, WEIGHTS_FILES};
-use crate::sys::{folders, private, runtime};
+use crate::sys::{folders, paths, private, runtime};
 
 pub(super) const DEFAULT_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
 const HUB: &str = "https://huggingface.co";
@@ -36,7 +36,7 @@ pub(super) fn is_name(name: &str) -> bool {
 
 /// The name of the model that [`fetch`] keeps in `folder`, so that it can be fetched again after the cache is emptied.
 pub(super) fn name_of(folder: &Path) -> Option<PathBuf> {
-    folder.strip_prefix(cache()?).ok().map(Path::to_owned)
+    folder.strip_prefix(cache()?).ok().map(|name| paths::with_slashes(name).into())
 }
 
 /// The folder of the model `name`. Any of its files that the cache lacks are downloaded first.
@@ -112,7 +112,7 @@ impl Download<'_> {
 }
 
 fn cache() -> Option<PathBuf> {
-    Some(folders::of_xdg("XDG_CACHE_HOME", ".cache")?.join("raw/models"))
+    Some(folders::of_xdg("XDG_CACHE_HOME", ".cache")?.join("raw").join("models"))
 }
 
 fn failed(error: reqwest::Error) -> Problem {

@@ -167,7 +167,7 @@ impl Shell {
         let names = if word.is_expanded { self.expansions(&word.text) } else { vec![word.text.clone()] };
         let resolved = |name: &String| match self.folders.last()? {
             Some(folder) => Some(paths::joined(folder, name.as_ref())),
-            None => paths::is_whole(name.as_ref()).then(|| name.into()),
+            None => paths::is_absolute_anywhere(name.as_ref()).then(|| name.into()),
         };
         let is_usable = |path: &PathBuf| path.as_os_str().len() <= crate::model::touched::MAX_PATH_BYTES;
         names.iter().filter(|name| !name.is_empty()).filter_map(resolved).filter(is_usable).collect()

@@ -44,7 +44,7 @@ pub(crate) fn command_lines(message: &Message, text: &str, workspace: &Path) -> 
         let folder = match script.folder.as_str() {
             "" => workspace.to_owned(),
             folder => {
-                paths::in_its_own_spelling(path_clean::clean(paths::joined(workspace, folder.as_ref())))
+                paths::with_own_separators(path_clean::clean(paths::joined(workspace, folder.as_ref())))
             }
         };
         // Codex takes `apply_patch` for itself, and no shell has it.

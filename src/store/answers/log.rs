@@ -317,7 +317,7 @@ fn most_changed_first<'a>(paths: impl Iterator<Item = &'a String>) -> Vec<String
         *counts.entry(path).or_default() += 1;
     }
     let mut files = Vec::from_iter(counts);
-    files.sort_by_key(|&(path, count)| (paths::is_whole(path.as_ref()), Reverse(count), path));
+    files.sort_by_key(|&(path, count)| (paths::is_absolute_anywhere(path.as_ref()), Reverse(count), path));
     files.into_iter().map(|(path, _)| path.clone()).collect()
 }
 

@@ -115,9 +115,10 @@ pub(in crate::sys) fn restrict(file: &File, _path: &Path) -> io::Result<()> {
     file.set_permissions(Permissions::from_mode(FILE_MODE))
 }
 
-/// A temporary file with the permissions that any new file in `folder` gets.
-pub(crate) fn ordinary_temporary(folder: &Path) -> io::Result<NamedTempFile> {
-    tempfile::Builder::new().permissions(Permissions::from_mode(ORDINARY_MODE)).tempfile_in(folder)
+/// A temporary file with the permissions that any new file in `folder` gets, but no more than `at_most`.
+pub(crate) fn ordinary_temporary(folder: &Path, at_most: Option<Permissions>) -> io::Result<NamedTempFile> {
+    let permissions = at_most.unwrap_or(Permissions::from_mode(ORDINARY_MODE));
+    tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
 }
 
 /// On macOS `sync_all` is `F_FULLFSYNC`, which a network share refuses. SQLite falls back in the same way.

@@ -1,7 +1,7 @@
 //! Files on Windows.
 
 use std::borrow::Cow;
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
@@ -132,7 +132,7 @@ fn give_to_this_user(path: &Path, inheritance: &str) -> io::Result<()> {
     }
 }
 
-pub(crate) fn ordinary_temporary(folder: &Path) -> io::Result<NamedTempFile> {
+pub(crate) fn ordinary_temporary(folder: &Path, _at_most: Option<Permissions>) -> io::Result<NamedTempFile> {
     NamedTempFile::new_in(for_system(folder))
 }
 

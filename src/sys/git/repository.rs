@@ -5,8 +5,9 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
-use crate::sys::paths;
 use jiff::Timestamp;
+
+use crate::sys::paths;
 
 /// Why Git gave no answer.
 #[derive(Debug, thiserror::Error)]

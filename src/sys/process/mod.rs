@@ -1,4 +1,4 @@
-//! A child with all that it starts in turn, and the shell that runs a command line.
+//! This process's start, a child with all that it starts in turn, and the shell that runs a command line.
 
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(windows, path = "windows.rs")]

@@ -2,7 +2,7 @@
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
+use std::process::{ExitCode, ExitStatus};
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -21,6 +21,10 @@ pub(crate) struct Tree {
     pub(crate) leader: Box<dyn ChildWrapper>,
     group: Option<Pid>,
     _lifeline: Option<PipeWriter>,
+}
+
+pub(crate) fn run_main(main: fn() -> ExitCode) -> ExitCode {
+    main()
 }
 
 pub(crate) fn shell_name() -> &'static str {

@@ -1,22 +1,26 @@
 //! On Windows a tree of processes is a job object. The shell is the bash of Git for Windows, or else cmd.
 
 use std::io::{self, PipeReader, Read};
+use std::os::windows::io::AsRawHandle;
 use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::process::{ExitCode, ExitStatus};
 use std::sync::LazyLock;
 
 use process_wrap::tokio::{ChildWrapper, CommandWrap, JobObject, KillOnDrop};
 use tokio::io::{AsyncRead, AsyncWriteExt};
 use tokio::process::Command;
+use windows_sys::Win32::Foundation::{HANDLE_FLAG_INHERIT, SetHandleInformation};
 
 use super::Lifetime;
 use crate::sys::{folders, programs};
 
 const PIPE_BYTES: usize = 64 << 10;
+/// Windows gives the main thread a stack of only 1 MiB, and the other systems give this much.
+const MAIN_STACK_BYTES: usize = 8 << 20;
 
 /// It is looked for from `git`, as a `bash` on the PATH may be the one that starts WSL.
 static GIT_BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
-    let git = programs::on_path("git").find(|path| path.is_file())?;
+    let git = programs::find("git")?;
     git.ancestors().skip(2).take(2).map(|top| top.join(r"bin\bash.exe")).find(|path| path.is_file())
 });
 
@@ -24,6 +28,25 @@ static GIT_BASH: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
 pub(crate) struct Tree {
     pub(crate) leader: Box<dyn ChildWrapper>,
     is_released: bool,
+}
+
+/// Runs `main` as the other systems would.
+pub(crate) fn run_main(main: fn() -> ExitCode) -> ExitCode {
+    keep_standard_streams_from_children();
+    match std::thread::Builder::new().stack_size(MAIN_STACK_BYTES).spawn(main) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => main(),
+    }
+}
+
+/// Otherwise a child inherits them beside the streams that it is given. Whoever reads our output would then wait for the
+/// child too, as an agent would for the import that its hook leaves running.
+#[allow(unsafe_code, reason = "the standard library has no stable call for this")]
+fn keep_standard_streams_from_children() {
+    for handle in [io::stdin().as_raw_handle(), io::stdout().as_raw_handle(), io::stderr().as_raw_handle()] {
+        // SAFETY: The call only changes a flag, and fails harmlessly if the handle is not open.
+        unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
+    }
 }
 
 pub(crate) fn shell_name() -> &'static str {

@@ -1,4 +1,4 @@
-//! SIGKILL at a random moment of each kind of work.
+//! A kill at a random moment of each kind of work.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -6,6 +6,7 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use raw_sessions::Message;
+use serde_json::json;
 
 use crate::support::*;
 
@@ -60,17 +61,21 @@ fn start(sandbox: &Sandbox, kind: &str, mark: &str) -> Child {
             Message::assistant(format!("{mark} {SECRET} {n} ").repeat(if n % 100 == 0 { 3000 } else { 20 }))
         })
     };
-    let command = |output: &str| format!("touch {mark}; {output}");
+    let command = |output: &str| format!("echo >{mark} && {output}");
     let args = match kind {
-        "first open" => vec!["--shell".into(), command("true")],
-        "turn" => vec!["-c".into(), format!(r#"CALL bash {{"command": "{}"}}"#, command("true"))],
-        "payload" => vec!["-c".into(), "--shell".into(), command(&format!("seq -f {mark}-%g 20000"))],
+        "first open" => vec!["--shell".into(), command("echo")],
+        "turn" => vec!["-c".into(), format!(r#"CALL bash {{"command": "{}"}}"#, command("echo"))],
+        "payload" => {
+            sandbox.write("work/long", String::from_iter((0..20_000).map(|n| format!("{mark}-{n}\n"))));
+            vec!["-c".into(), "--shell".into(), command(shell_line("cat long", "type long"))]
+        }
         "compaction" => vec!["-c".into(), "--compact".into()],
         "import" => {
             let text = |n| format!("{mark} {SECRET} {n} ").repeat(if n % 100 == 0 { 9000 } else { 20 });
             let records: Vec<_> =
                 (1..400).map(|n| sandbox.claude(n, ["user", "assistant"][n as usize % 2], text(n))).collect();
-            sandbox.write_claude(lines(&records).replace(sandbox.work.to_str().unwrap(), "/elsewhere"));
+            sandbox
+                .write_claude(lines(&records).replace(&json!(sandbox.work).to_string(), r#""/elsewhere""#));
             vec!["sessions".into(), "import".into()]
         }
         "rewrite" | "grow" => {
@@ -124,9 +129,11 @@ fn nothing_acknowledged_is_lost_to_a_kill() {
                 std::thread::sleep(usual.mul_f64(random.f64()));
                 child.kill().unwrap();
             }
-            match child.wait().unwrap().code() {
-                None => *kills.entry(kind).or_default() += 1,
-                Some(status) => assert_eq!((kind, status), (kind, 0)),
+            match child.wait().unwrap().code().unwrap_or(-1) {
+                status if was_killed(status) && usual.contains_key(kind) => {
+                    *kills.entry(kind).or_default() += 1
+                }
+                status => assert_eq!((kind, status), (kind, 0)),
             }
             usual.entry(kind).or_insert(began.elapsed());
 

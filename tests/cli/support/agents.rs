@@ -81,7 +81,7 @@ impl Transcript {
 
     /// Appends what is new to its file under `home`.
     pub(crate) fn save(&mut self, home: &Path) -> PathBuf {
-        let path = self.file.clone().unwrap_or_else(|| home.join(self.name()));
+        let path = self.file.clone().unwrap_or_else(|| home.join(self.name()).components().collect());
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
         let mut file = std::fs::File::options().create(true).append(true).open(&path).unwrap();
         std::io::Write::write_all(&mut file, std::mem::take(&mut self.text).as_bytes()).unwrap();

@@ -46,6 +46,11 @@ impl Fixture {
     pub(crate) fn name(&self) -> &str {
         self.path.to_str().unwrap()
     }
+
+    /// Whether these names, with `/` between them, are in its path.
+    pub(crate) fn has_in_path(&self, names: &str) -> bool {
+        self.name().replace('\\', "/").contains(names)
+    }
 }
 
 pub(crate) fn zipped(entries: &[(&str, &[u8])]) -> Vec<u8> {
@@ -80,7 +85,10 @@ impl Sandbox {
             let path = name.strip_prefix("work/").map_or(self.home.join(name), |name| self.work.join(name));
             // With slashes, a Windows path needs no escapes in JSON.
             let work = work.replace('\\', "/");
-            let text = text.replace("file://WORK", &format!("file:///{}", work.trim_start_matches('/')));
+            let in_url = format!("/{}", work.trim_start_matches('/'));
+            let text = text
+                .replace("://WORK", &format!("://{in_url}"))
+                .replace("hostWORK", &format!("host{in_url}"));
             Fixture {
                 path: path.components().collect(),
                 text: text.replace("WORK", &work),

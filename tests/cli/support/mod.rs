@@ -10,7 +10,6 @@ mod rpc;
 mod sandbox;
 mod streams;
 mod strict;
-#[cfg(unix)]
 mod terminal;
 mod transcripts;
 
@@ -25,8 +24,7 @@ pub(crate) use postgres::{Link, PASSWORD, Postgres};
 pub(crate) use rpc::{Rpc, ask_over_mcp};
 #[cfg(unix)]
 pub(crate) use sandbox::is_running;
-pub(crate) use sandbox::{Ran, Sandbox, eventually};
+pub(crate) use sandbox::{Ran, Sandbox, assert_private, copy_folder, eventually, shell_line, was_killed};
 pub(crate) use streams::{End, Piece};
-#[cfg(unix)]
 pub(crate) use terminal::Terminal;
 pub(crate) use transcripts::{ID, LiveTranscript, lines};

@@ -16,6 +16,8 @@ use super::Model;
 pub(crate) struct Sandbox {
     pub(crate) home: PathBuf,
     pub(crate) work: PathBuf,
+    /// The value of `XDG_STATE_HOME`, if the store is not in its usual place.
+    state_home: Option<PathBuf>,
     config: Mutex<Value>,
     binary: Mutex<PathBuf>,
     /// How many days ahead the clock of its commands is.
@@ -39,6 +41,7 @@ impl Sandbox {
         Self {
             work: home.join("work"),
             home,
+            state_home: None,
             config: json!({}).into(),
             binary: Mutex::new(
                 std::env::var_os("RAW_BINARY").unwrap_or(env!("CARGO_BIN_EXE_raw").into()).into(),
@@ -46,6 +49,11 @@ impl Sandbox {
             day: AtomicI64::new(0),
             _root: root,
         }
+    }
+
+    /// A sandbox whose store is the folder `raw` in `state_home`, as that of a backup is.
+    pub(crate) fn on_store_in(state_home: PathBuf) -> Self {
+        Self { state_home: Some(state_home), ..Self::new() }
     }
 
     /// A sandbox whose default agent, `a`, talks to a new strict model, `m`.
@@ -92,7 +100,8 @@ impl Sandbox {
     }
 
     pub(crate) fn state(&self) -> PathBuf {
-        self.home.join(if cfg!(windows) { r"AppData\Local\raw" } else { ".local/state/raw" })
+        let usual = self.home.join(if cfg!(windows) { r"AppData\Local" } else { ".local/state" });
+        self.state_home.as_ref().unwrap_or(&usual).join("raw")
     }
 
     pub(crate) fn store(&self) -> Store {
@@ -126,13 +135,18 @@ impl Sandbox {
         if cfg!(windows) {
             let system = PathBuf::from(std::env::var_os("SystemRoot").unwrap());
             command
-                .env("PATH", system.join("System32"))
+                .env(
+                    "PATH",
+                    std::env::join_paths([system.join("System32")].into_iter().chain(folder_of_git()))
+                        .unwrap(),
+                )
                 .env("SystemRoot", system)
                 .env("USERPROFILE", &self.home);
             command
                 .env("APPDATA", self.home.join(r"AppData\Roaming"))
                 .env("LOCALAPPDATA", self.home.join(r"AppData\Local"));
         }
+        command.envs(self.state_home.iter().map(|folder| ("XDG_STATE_HOME", folder)));
         command.env("RAW", self.binary()).current_dir(&self.work);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
@@ -223,6 +237,14 @@ impl Sandbox {
         self.program("unshare").args(["-Urm", "bash", "-c", &(setup + script)]).spawn().unwrap().into()
     }
 
+    /// Runs Git in the workspace, and returns its output.
+    #[track_caller]
+    pub(crate) fn git(&self, args: &[&str]) -> String {
+        let mut git = self.program("git");
+        git.args(["-c", "user.name=n", "-c", "user.email=n@example.com"]).args(args);
+        Ran::from(git.spawn().unwrap()).ok().out
+    }
+
     /// Runs a bash script in which `$RAW` is the binary.
     pub(crate) fn script(&self, script: &str) -> Ran {
         self.program("bash").args(["-c", script]).spawn().unwrap().into()
@@ -258,7 +280,12 @@ impl Sandbox {
 
 impl From<Child> for Ran {
     fn from(child: Child) -> Self {
-        let Output { status, stdout, stderr } = child.wait_with_output().unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(Output { status, stdout, stderr }: Output) -> Self {
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Self { status: status.code().unwrap_or(-1), out: text(&stdout), err: text(&stderr), bytes: stdout }
     }
@@ -287,6 +314,41 @@ impl Ran {
     #[track_caller]
     pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.out).unwrap()
+    }
+}
+
+/// On Windows, Git is on the PATH only if `RAW_WINDOWS_GIT` names its folder.
+fn folder_of_git() -> Option<PathBuf> {
+    std::env::var_os("RAW_WINDOWS_GIT").map(PathBuf::from)
+}
+
+/// One of two command lines that do the same, for bash and for cmd.
+pub(crate) fn shell_line<'a>(bash: &'a str, cmd: &'a str) -> &'a str {
+    if cfg!(windows) { cmd } else { bash }
+}
+
+/// Whether `status` is that of a process after `Child::kill`.
+pub(crate) fn was_killed(status: i32) -> bool {
+    status == if cfg!(windows) { 1 } else { -1 }
+}
+
+/// Checks that only its owner may use a file. Windows has no modes, so there it need only exist.
+#[track_caller]
+pub(crate) fn assert_private(path: &Path) {
+    assert!(path.is_file(), "{path:?}");
+    #[cfg(unix)]
+    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600, "{path:?}");
+}
+
+/// Copies all that is in the folder `from` into `to`, which is made if need be.
+pub(crate) fn copy_folder(from: impl AsRef<Path>, to: impl AsRef<Path>) {
+    for entry in walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap) {
+        let copy = to.as_ref().join(entry.path().strip_prefix(&from).unwrap());
+        if entry.file_type().is_dir() {
+            fs::create_dir_all(copy).unwrap();
+        } else {
+            fs::copy(entry.path(), copy).unwrap();
+        }
     }
 }
 

@@ -85,14 +85,10 @@ impl Terminal {
     #[track_caller]
     pub(crate) fn ends(&mut self) -> u32 {
         while self.take_output() {}
-        let (screen, settings) =
-            (self.emulator.screen(), format!("{:?}", self.master.get_termios().unwrap().local_flags));
-        assert!(
-            !screen.alternate_screen()
-                && !screen.hide_cursor()
-                && !screen.bracketed_paste()
-                && settings.contains("ICANON")
-        );
+        let screen = self.emulator.screen();
+        assert!(!screen.alternate_screen() && !screen.hide_cursor() && !screen.bracketed_paste());
+        #[cfg(unix)]
+        assert!(format!("{:?}", self.master.get_termios().unwrap().local_flags).contains("ICANON"));
         self.child.wait().unwrap().exit_code()
     }
 }

@@ -10,7 +10,7 @@ use super::launch::{self, Launch};
 use super::settings::{self, Settings};
 use crate::front::problem::Problem;
 use crate::sys::paths;
-use crate::sys::quoting::Dialect;
+use crate::sys::quoting::{self, Dialect};
 
 /// One of raw's hooks.
 #[derive(Clone, Copy)]
@@ -165,7 +165,7 @@ impl Hook {
     /// unless a path needs quotes.
     fn shell_command(self, agent: Agent, launch: &Launch) -> String {
         let words = self.words(launch);
-        if cfg!(windows) {
+        if !quoting::IS_ALWAYS_POSIX {
             let dialect = match agent {
                 Agent::Gemini | Agent::Cursor => Dialect::PowerShell,
                 Agent::Codex | Agent::Qwen => Dialect::Cmd,
@@ -185,7 +185,7 @@ impl Hook {
         json!({ "hooks": [{ "type": "command", "command": self.shell_command(agent, launch) }] })
     }
 
-    /// As Cursor has a hook, with no group around it.
+    /// An entry for Cursor, which puts no group around a hook.
     fn alone(self, launch: &Launch) -> Value {
         json!({ "command": self.shell_command(Agent::Cursor, launch) })
     }

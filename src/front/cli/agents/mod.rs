@@ -43,8 +43,7 @@ impl Agent {
             Self::Cursor => "cursor-agent".to_owned(),
             _ => self.name(),
         };
-        self.folder().is_ok_and(|folder| folder.is_dir())
-            || programs::on_path(&program).any(|path| path.is_file())
+        self.folder().is_ok_and(|folder| folder.is_dir()) || programs::find(&program).is_some()
     }
 
     /// The folder of the agent's user-wide config.

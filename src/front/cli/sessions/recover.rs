@@ -114,7 +114,8 @@ fn write(store: &Store, output: &Path, text: &str, replace: bool) -> Result<(), 
     let folder = private::parent_of(&path);
     fs::create_dir_all(folder).on("create the folder", folder)?;
     let old = path.metadata().map(|old| old.permissions()).ok();
-    let mut file = files::ordinary_temporary(folder).on("write in", folder)?;
+    let mut file = files::ordinary_temporary(folder, old.clone()).on("write in", folder)?;
+    // The umask may have taken away some of the old permissions.
     old.map_or(Ok(()), |old| file.as_file().set_permissions(old))
         .and_then(|()| file.write_all(text.as_bytes()))
         .and_then(|()| private::sync(file.as_file()))

@@ -14,6 +14,7 @@ use crate::import::source::lines::Lines;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::patch;
+use crate::sys::paths;
 
 pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
     let project = path.ancestors().find(|folder| folder.ends_with(TRANSCRIPTS)).and_then(Path::parent);
@@ -48,8 +49,8 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
 
 /// On Windows, a key starts with the letter of its drive.
 fn workspace_for(key: &str) -> Option<PathBuf> {
-    match key.split_once('-').filter(|(drive, _)| cfg!(windows) && drive.len() == 1) {
-        Some((drive, rest)) => folder_for(format!(r"{drive}:\").as_ref(), rest),
+    match key.split_once('-').and_then(|(letter, rest)| Some((paths::top_of_drive(letter)?, rest))) {
+        Some((top, rest)) => folder_for(&top, rest),
         None => folder_for(Path::new("/"), key),
     }
 }

@@ -7,7 +7,9 @@ import { link } from "./common.js";
 
 /** @param {string} path @param {string} folder what it is relative to, if it is */
 export function filePage(path, folder) {
-  return withQuery("/file", { path: path.startsWith("/") || !folder ? path : `${folder}/${path}` });
+  // The session may be from Windows, where a path starts with a drive or a backslash.
+  const isAbsolute = /^([a-z]:)?[\\/]/i.test(path);
+  return withQuery("/file", { path: isAbsolute || !folder ? path : `${folder}/${path}` });
 }
 
 /** @param {{commits: SessionCommit[], pull_requests: PullRequest[]}} made @param {string} project */
