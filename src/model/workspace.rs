@@ -32,7 +32,7 @@ impl Workspace {
         if path.is_relative() {
             return Self { path: path.to_owned(), worktree: None, repository: None };
         }
-        Self::at(path).unwrap_or_else(|_| Self::around(paths::normalised(path)))
+        Self::at(path).unwrap_or_else(|_| Self::around(paths::likeliest_spelling(path)))
     }
 
     fn around(path: PathBuf) -> Self {

@@ -1,5 +1,6 @@
 //! Paths that may not exist, or may be another machine's.
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 
@@ -75,6 +76,13 @@ pub(crate) fn resolved(path: &Path) -> Option<PathBuf> {
     Some(real.components().chain(path.strip_prefix(existing).ok()?.components()).collect())
 }
 
+/// How to spell a path that leads nowhere now. Windows tells a program its folder as that was typed, so there the part
+/// that still exists is given its spelling on disk.
+pub(crate) fn likeliest_spelling(path: &Path) -> PathBuf {
+    let path = normalised(path);
+    cfg!(windows).then(|| resolved(&path)).flatten().unwrap_or(path)
+}
+
 /// Like [`Path::starts_with`], but many times faster. Both paths must be canonical.
 pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     let rest = path.as_os_str().as_encoded_bytes().strip_prefix(folder.as_os_str().as_encoded_bytes());
@@ -84,13 +92,28 @@ pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
     })
 }
 
-/// What follows `folder` in `path`, if it is at or under it. Windows paths are compared as Windows would.
+/// What follows `folder` in `path`, if it is at or under it. On macOS, and for Windows paths, any spelling will do.
 pub(crate) fn below(path: &Path, folder: &Path) -> Option<PathBuf> {
-    let (Some(names), Some(start)) = (windows_names(path), windows_names(folder)) else {
-        return path.strip_prefix(folder).ok().map(Path::to_owned);
-    };
+    let names_of =
+        |path| windows_names(path).or_else(|| cfg!(target_os = "macos").then(|| macos_names(path))?);
+    match (names_of(path), names_of(folder)) {
+        (Some(names), Some(start)) => after_any_spelling(&names, &start),
+        _ => path.strip_prefix(folder).ok().map(Path::to_owned),
+    }
+}
+
+fn after_any_spelling(names: &[&str], start: &[&str]) -> Option<PathBuf> {
     let (same, rest) = names.split_at_checked(start.len())?;
-    same.iter().zip(start).all(|(a, b)| a.to_lowercase() == b.to_lowercase()).then(|| rest.iter().collect())
+    same.iter().zip(start).all(|(a, b)| folded(a) == folded(b)).then(|| rest.iter().collect())
+}
+
+/// The names in an absolute path of macOS, where `/tmp`, `/var` and `/etc` are links to the same names under `/private`.
+fn macos_names(path: &Path) -> Option<Vec<&str>> {
+    let names = Vec::from_iter(path.strip_prefix("/").ok()?.iter().map(OsStr::to_str));
+    match Option::<Vec<&str>>::from_iter(names)?.as_slice() {
+        names @ ["tmp" | "var" | "etc", ..] => Some([&["private"], names].concat()),
+        names => Some(names.to_vec()),
+    }
 }
 
 pub(crate) fn is_of_windows(path: &Path) -> bool {
@@ -129,10 +152,25 @@ mod tests {
     }
 
     #[test]
-    fn only_windows_paths_ignore_case_and_the_kind_of_separator() {
+    #[cfg(unix)] // On Windows these paths are not absolute.
+    fn a_path_of_macos_is_below_any_spelling_of_its_folder() {
+        for (path, folder, rest) in [
+            ("/Users/me/Cafe\u{301}/Src", "/users/me/caf\u{e9}", Some("Src")),
+            ("/tmp/shop/a", "/private/tmp/shop", Some("a")),
+            ("/private/var/shop", "/var", Some("shop")),
+            ("/Users/me/shop", "/private/Users", None),
+            ("/Users/me/shops", "/Users/me/shop", None),
+        ] {
+            let [names, start] = [path, folder].map(|path| macos_names(path.as_ref()).unwrap());
+            assert_eq!(after_any_spelling(&names, &start), rest.map(PathBuf::from), "{path} in {folder}");
+        }
+    }
+
+    #[test]
+    fn windows_paths_ignore_case_and_the_kind_of_separator() {
         for (path, folder, rest) in [
             ("/a/b/c", "/a", Some("b/c")),
-            ("/A/b", "/a", None),
+            ("/A/b", "/a", cfg!(target_os = "macos").then_some("b")),
             (r"C:\Work\App\Src", "c:/work", Some("App/Src")),
             (r"\\?\C:\a\b", r"C:\a\", Some("b")),
             (r"\\?\UNC\host\a\b", r"\\HOST\a", Some("b")),

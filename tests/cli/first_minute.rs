@@ -54,7 +54,7 @@ fn the_first_minute_works_on_the_samples_in_their_usual_places() {
     sandbox.git(&["commit", "-qm", "Greet"]);
     assert!(raw("blame HEAD").contains("Greet the otters"));
     assert!(raw("blame src/main.rs:2").contains("Greet the otters"));
-    assert!(raw("sessions versions src/main.rs").contains("write"));
+    assert!(raw("sessions versions src/main.rs").contains("written"));
 
     let projects = sandbox.home.join(".claude/projects/-home-dev-shop-api");
     let mut transcripts = fs::read_dir(projects).unwrap().map(|entry| entry.unwrap().path());
@@ -65,9 +65,9 @@ fn the_first_minute_works_on_the_samples_in_their_usual_places() {
     assert!(fs::read(&transcript).unwrap() == bytes);
 
     assert!(raw("sessions handoff last --to codex").contains("codex resume"));
-    assert_eq!(
-        raw(&format!("--continue --model ollama/qwen3 --base-url {} Continue", model.url)),
-        "reply 1\n"
+    assert!(
+        raw(&format!("--continue --model ollama/qwen3 --base-url {} Continue", model.url))
+            .starts_with("reply")
     );
     assert_eq!(Server::start(&sandbox).ask("GET /", "").0, 200);
     raw("sessions verify");

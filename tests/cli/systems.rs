@@ -121,9 +121,20 @@ fn any_spelling_of_a_long_path_names_the_same_workspace_and_file() {
 }
 
 #[test]
+#[cfg(not(target_os = "linux"))] // There, letter case matters.
+fn a_folder_that_is_gone_is_excluded_in_any_letter_case() {
+    let sandbox = Sandbox::new();
+    let gone = sandbox.work.join("Client");
+    sandbox.json(&["exclude", gone.to_str().unwrap()]);
+    wrote(&sandbox, &gone.to_str().unwrap().to_uppercase(), "a.rs");
+    sandbox.import(&[]);
+    assert_eq!(sandbox.ids(), [""; 0]);
+}
+
+#[test]
 fn a_session_of_the_other_kind_of_system_has_the_same_files() {
     for (cwd, path) in
-        [(r"C:\Users\me\Shop", r"c:\users\me\shop\src\price.rs"), ("/srv/shop", "/srv/shop/src/price.rs")]
+        [(r"C:\Projects\Shop", r"c:\projects\shop\src\price.rs"), ("/srv/shop", "/srv/shop/src/price.rs")]
     {
         let sandbox = Sandbox::new();
         wrote(&sandbox, cwd, path);

@@ -22,17 +22,25 @@ fn of_windows() -> (tempfile::TempDir, Sandbox) {
 /// Runs the Windows binary on the home and the store of `sandbox`. No argument may need quotes but for a space.
 #[track_caller]
 fn run_on_windows(sandbox: &Sandbox, args: &[&str]) -> Ran {
+    run_on_windows_in(&sandbox.work, sandbox, args)
+}
+
+#[track_caller]
+fn run_on_windows_in(folder: &Path, sandbox: &Sandbox, args: &[&str]) -> Ran {
     let binary = std::env::var_os("RAW_WINDOWS").expect("RAW_WINDOWS must name raw.exe");
     let (home, local) = (on_drive(&sandbox.home), on_drive(sandbox.state().parent().unwrap()));
     // Wine sets these variables itself, so they are changed from within.
     let variables =
         format!("@set USERPROFILE={home}\r\n@set APPDATA={home}\r\n@set LOCALAPPDATA={local}\r\n");
+    let git =
+        on_drive(std::env::var_os("RAW_WINDOWS_GIT").expect("RAW_WINDOWS_GIT must name a folder").as_ref());
+    let variables = format!("{variables}@set PATH={git};%PATH%\r\n");
     let line = format!("@\"{}\" \"{}\"\r\n", on_drive(binary.as_ref()), args.join("\" \""));
     let script = sandbox.write("run.cmd", variables + &line + "@exit %ERRORLEVEL%\r\n");
     let mut wine = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/wine"));
     let kept = ["HOME", "PATH", "XDG_CACHE_HOME", "RAW_WINE_PREFIX"];
     wine.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
-    let output = wine.args(["cmd", "/c", &on_drive(&script)]).current_dir(&sandbox.work).output().unwrap();
+    let output = wine.args(["cmd", "/c", &on_drive(&script)]).current_dir(folder).output().unwrap();
     Ran::from(output).ok()
 }
 
@@ -94,18 +102,31 @@ fn a_backup_goes_there_and_back_whole() {
 }
 
 #[test]
-#[ignore = "needs Wine and PostgreSQL"]
+#[ignore = "needs Wine, Git and PostgreSQL"]
 fn both_systems_sync_through_one_remote() {
     let (postgres, here, (_folder, there)) = (Postgres::start(), Sandbox::new(), of_windows());
     let url = postgres.url("ann");
     let sync = ["sessions", "sync", &url, "--all", "--yes", "--originals"];
-    fill(&here);
+    here.git(&["init", "-q"]);
+    here.git(&["commit", "-q", "--allow-empty", "-m", "Start"]);
+    let id = fill(&here);
     here.import(&[]);
     here.raw(&sync).ok();
-    run_on_windows(&there, &["--shell", "echo badger"]);
+    there.git(&["clone", "-q", here.work.to_str().unwrap(), "."]);
+    let made =
+        run_on_windows_in(&there.folder("work/src/tax"), &there, &["--json", "--shell", "echo badger"])
+            .json();
     run_on_windows(&there, &sync);
     here.raw(&sync).ok();
     assert_eq!(here.everything().len(), 3);
     assert!((there.everything(), there.tokens()) == (here.everything(), here.tokens()));
     assert_eq!(there.original(ID), here.original(ID));
+
+    // Each session is in the same folder of the other system's clone.
+    let workspace = |sandbox: &Sandbox, id: &str| sandbox.json(&["show", id])["session"]["workspace"].take();
+    assert_eq!(
+        workspace(&here, made["session"].as_str().unwrap()),
+        here.work.join("src/tax").to_str().unwrap()
+    );
+    assert_eq!(workspace(&there, &id), on_drive(&there.work));
 }

@@ -12,7 +12,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 use crate::store::{Scope, Store};
-use crate::sys::{files, git};
+use crate::sys::{files, git, paths};
 
 /// Where a session ran, in terms that hold on any machine.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ use crate::sys::{files, git};
 pub(super) struct Location {
     /// The workspace's path on the machine that pushed the session.
     pub(super) path: String,
-    /// The workspace's path from the top of its worktree.
+    /// The workspace's path from the top of its worktree, with `/` between its names.
     below: String,
     repository: Identity,
 }
@@ -89,7 +89,7 @@ impl Locator {
         let below = workspace.worktree().and_then(|top| workspace.path().strip_prefix(top).ok());
         Ok(Location {
             path: workspace.path().to_string_lossy().into(),
-            below: below.unwrap_or(Path::new("")).to_string_lossy().into(),
+            below: below.map(paths::with_slashes).unwrap_or_default(),
             repository: Identity::clone(&*self.identity(workspace)?),
         })
     }

@@ -33,6 +33,8 @@ pub(crate) struct Tree {
 /// Runs `main` as the other systems would.
 pub(crate) fn run_main(main: fn() -> ExitCode) -> ExitCode {
     keep_standard_streams_from_children();
+    // The older console prints colour codes as text until it is asked to obey them.
+    anstyle_query::windows::enable_ansi_colors();
     match std::thread::Builder::new().stack_size(MAIN_STACK_BYTES).spawn(main) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(_) => main(),

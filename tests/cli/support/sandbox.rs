@@ -347,7 +347,8 @@ pub(crate) fn copy_folder(from: impl AsRef<Path>, to: impl AsRef<Path>) {
         if entry.file_type().is_dir() {
             fs::create_dir_all(copy).unwrap();
         } else {
-            fs::copy(entry.path(), copy).unwrap();
+            // A copy of a read-only file would be read-only too.
+            fs::write(copy, fs::read(entry.path()).unwrap()).unwrap();
         }
     }
 }
