@@ -83,6 +83,8 @@ def prompt(page):
 
 
 def send(page, text):
+    # What is typed behind a dialog that is still closing is lost.
+    expect(page.locator("dialog[open]")).to_have_count(0)
     prompt(page).fill(text)
     button(page, "Send").click()
 
