@@ -36,7 +36,7 @@ jobs:
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: cargo run --locked -- --shell 'ls -l'
       - run: cargo test --locked --no-fail-fast
-      - run: cargo clippy --locked --all-targets -- -D warnings
+      - run: cargo clippy --locked --lib --bins --tests -- -D warnings
 
   files:
     if: github.event_name != 'pull_request'

@@ -146,6 +146,7 @@ fn a_secret_in_the_name_of_a_folder_is_redacted_time_and_again() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "its secret is no name for a folder there")]
 fn a_new_session_that_copies_the_secret_is_imported_without_it() {
     let sandbox = Sandbox::new();
     let mut record = sandbox.claude(1, "user", format!("key {SECRET}"));

@@ -1,5 +1,5 @@
 //! Everyday operations must not scan the store. Bytes read are counted, so no clock is involved.
-#![cfg(target_os = "linux")]
+#![cfg(target_os = "linux")] // Only Linux tells a thread how much it has read.
 
 use std::path::Path;
 use std::sync::Arc;
