@@ -94,14 +94,21 @@ pub(crate) fn is_under(path: &Path, folder: &Path) -> bool {
 
 /// What follows `folder` in `path`, if it is at or under it. On macOS, and for Windows paths, any spelling will do.
 pub(crate) fn below(path: &Path, folder: &Path) -> Option<PathBuf> {
-    let names_of =
-        |path| windows_names(path).or_else(|| cfg!(target_os = "macos").then(|| macos_names(path))?);
-    match (names_of(path), names_of(folder)) {
+    match (names_of_any_spelling(path), names_of_any_spelling(folder)) {
         (Some(names), Some(start)) => after_any_spelling(&names, &start),
         _ => path.strip_prefix(folder).ok().map(Path::to_owned),
     }
 }
 
+/// The names in `path`, if it is from a system on which a name has many spellings.
+fn names_of_any_spelling(path: &Path) -> Option<Vec<&str>> {
+    match windows_names(path) {
+        None if cfg!(target_os = "macos") => macos_names(path),
+        names => names,
+    }
+}
+
+/// The names that follow `start`, if `names` begins with some spelling of it.
 fn after_any_spelling(names: &[&str], start: &[&str]) -> Option<PathBuf> {
     let (same, rest) = names.split_at_checked(start.len())?;
     same.iter().zip(start).all(|(a, b)| folded(a) == folded(b)).then(|| rest.iter().collect())
@@ -109,11 +116,12 @@ fn after_any_spelling(names: &[&str], start: &[&str]) -> Option<PathBuf> {
 
 /// The names in an absolute path of macOS, where `/tmp`, `/var` and `/etc` are links to the same names under `/private`.
 fn macos_names(path: &Path) -> Option<Vec<&str>> {
-    let names = Vec::from_iter(path.strip_prefix("/").ok()?.iter().map(OsStr::to_str));
-    match Option::<Vec<&str>>::from_iter(names)?.as_slice() {
-        names @ ["tmp" | "var" | "etc", ..] => Some([&["private"], names].concat()),
-        names => Some(names.to_vec()),
+    let mut names: Vec<&str> =
+        path.strip_prefix("/").ok()?.iter().map(OsStr::to_str).collect::<Option<_>>()?;
+    if matches!(names[..], ["tmp" | "var" | "etc", ..]) {
+        names.insert(0, "private");
     }
+    Some(names)
 }
 
 pub(crate) fn is_of_windows(path: &Path) -> bool {

@@ -5,7 +5,6 @@ use serde_json::json;
 use crate::support::*;
 
 const ECHO: Piece = Piece::Call("bash", r#"{"command": "echo ran"}"#);
-const RAN: &str = if cfg!(windows) { "ran\r\n" } else { "ran\n" };
 const TOUCH: Piece = Piece::Call("bash", r#"{"command": "touch ran"}"#);
 
 #[test]
@@ -34,7 +33,10 @@ fn encrypted_reasoning_goes_back_with_its_items_and_only_to_its_own_model() {
         request["input"][1],
         json!({ "type": "reasoning", "id": "rs_0", "summary": summary, "encrypted_content": "SEALED" })
     );
-    assert_eq!([&request["input"][2]["id"], &request["input"][3]["output"]], ["fc_1", RAN]);
+    assert_eq!(
+        [&request["input"][2]["id"], &request["input"][3]["output"]],
+        ["fc_1", &format!("ran{LINE_END}")]
+    );
 
     sandbox.set("models.m.model_id", "gpt-4.1");
     sandbox.raw(&["-c", "again"]).ok();
@@ -54,7 +56,11 @@ fn a_session_passes_between_any_two_formats_and_back() {
             model.queue(Canned::answer(method, &pieces, End::Done));
             sandbox.raw(&["-c", "go"][usize::from(turn == 0)..]).ok();
             let sent = model.last().to_string();
-            assert_eq!(sent.matches(&json!(RAN).to_string()).count(), 2 * (turn + 1), "{first} to {second}");
+            assert_eq!(
+                sent.matches(&json!(format!("ran{LINE_END}")).to_string()).count(),
+                2 * (turn + 1),
+                "{first} to {second}"
+            );
             assert_eq!(sent.matches("sealed by").count(), sent.matches(&seal).count(), "{first} to {second}");
         }
     }

@@ -19,6 +19,14 @@ fn snapshot(sandbox: &Sandbox) -> impl FnOnce() {
     move || fs::remove_dir_all(&store).and_then(|()| fs::rename(snapshot, store)).unwrap()
 }
 
+/// What tells a file from another that has taken its name.
+fn identity(file: &fs::Metadata) -> u64 {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::ino(file);
+    #[cfg(windows)]
+    return std::os::windows::fs::MetadataExt::creation_time(file);
+}
+
 fn large(word: &str) -> Message {
     Message::assistant(format!("{word} ").repeat(10_000))
 }
@@ -35,14 +43,13 @@ fn a_second_backup_reuses_payload_files_and_loses_what_was_deleted_or_redacted()
         Vec::from_iter(
             payloads
                 .map(|file| file.unwrap().metadata().unwrap())
-                .map(|file| (file.created().ok(), file.modified().unwrap())),
+                .map(|file| (identity(&file), file.modified().unwrap())),
         )
     };
     let (before, copy) = (files(), copy_of(&sandbox));
 
-    sandbox.write("work/long", "badger\n".repeat(9000));
-    let print = shell_line("cat long", "type long");
-    sandbox.raw(&["-R", &kept.to_string(), "--title", "Named", "--shell", print]).ok();
+    let print = sandbox.command_printing("long", &"badger\n".repeat(9000));
+    sandbox.raw(&["-R", &kept.to_string(), "--title", "Named", "--shell", &print]).ok();
     sandbox.import_claude(&[sandbox.claude(1, "user", "imported"), sandbox.claude(2, "assistant", "too")]);
     sandbox.store().delete(deleted, Unfinished::Refuse).unwrap();
     sandbox.save_at(&sandbox.work, 9, [Message::user("expired")]);
@@ -78,11 +85,11 @@ fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
     sandbox
         .raw(&["sessions", "backup", sandbox.state().parent().unwrap().to_str().unwrap()])
         .fails(1, &["is no backup"]);
-    sandbox.write("papers/raw/thesis.txt", "mine");
+    let thesis = sandbox.write("papers/raw/thesis.txt", "mine");
     sandbox.raw(&["sessions", "backup", "../papers"]).fails(1, &["is no backup"]);
     let left = walkdir::WalkDir::new(sandbox.home.join("papers")).into_iter().flatten();
     let files = left.filter(|entry| entry.file_type().is_file());
-    assert_eq!(Vec::from_iter(files.map(|file| file.file_name().to_owned())), ["thesis.txt"]);
+    assert_eq!(Vec::from_iter(files.map(|file| file.into_path())), [thesis]);
 
     // A store that it has been restored into takes it over.
     other.import(&[folder.to_str().unwrap()]);

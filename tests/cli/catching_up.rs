@@ -254,7 +254,7 @@ fn a_busy_store_answers_and_says_that_it_is_behind() {
     assert!(is_behind(search(&sandbox, "otter")));
     assert!(sandbox.raw(&["sessions", "show", ID]).ok().err.matches(BEHIND).count() == 1);
     // Wine reports an error for an unlock that has worked.
-    let _ = import.unlock();
+    assert!(import.unlock().is_ok() || cfg!(windows));
     assert_eq!(search(&sandbox, "otter"), (1, String::new()));
 }
 

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use raw_sessions::{Call, Message};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::support::*;
 
@@ -47,9 +46,7 @@ fn the_first_minute_works_on_the_samples_in_their_usual_places() {
     sandbox.git(&["init", "-q"]);
     let content = "fn main() {\n    println!(\"otters are here\");\n}\n";
     let file = sandbox.write("work/src/main.rs", content);
-    let (call, arguments) = (Call::new("1", "write_file"), json!({ "path": file, "content": content }));
-    let said = [Message::tool_call(call.clone(), arguments.to_string()), Message::tool_result(call, "ok")];
-    sandbox.save([Message::user("Greet the otters")].into_iter().chain(said));
+    sandbox.save_write("Greet the otters", &file, content);
     sandbox.git(&["add", "src"]);
     sandbox.git(&["commit", "-qm", "Greet"]);
     assert!(raw("blame HEAD").contains("Greet the otters"));

@@ -15,7 +15,7 @@ fn id_of(sandbox: &Sandbox, title: &str) -> String {
 }
 
 fn fixture(fixtures: &[Fixture], ending: &str) -> Fixture {
-    fixtures.iter().find(|fixture| fixture.name().replace('\\', "/").ends_with(ending)).unwrap().clone()
+    fixtures.iter().find(|fixture| fixture.name_with_slashes().ends_with(ending)).unwrap().clone()
 }
 
 /// Every session and run as a person would know it, by source and title.
@@ -216,8 +216,10 @@ fn catching_up_after_every_write_equals_one_import() {
     let start =
         |fixture: &Fixture, lines| Vec::from_iter(fixture.text.split_inclusive('\n').take(lines)).concat();
     let write = |lines: usize| {
-        for fixture in
-            fixtures.iter().filter(is_log).filter(|fixture| !fixture.has_in_path("workspaceStorage/1/state"))
+        for fixture in fixtures
+            .iter()
+            .filter(is_log)
+            .filter(|fixture| !fixture.name_with_slashes().contains("workspaceStorage/1/state"))
         {
             match fixture.text.lines().nth(lines - 1) {
                 Some(sql) if fixture.is_database && lines > 1 => fixture.run(sql),
@@ -372,7 +374,7 @@ fn a_damaged_database_fails_alone_even_for_a_store_in_memory() {
     database.run("UPDATE steps SET idx = 'x' WHERE idx = 1");
     let mut options = raw_sessions::import::ImportOptions::default();
     let hermes = fixtures.iter().find(|it| it.is_database && it.name().contains("hermes")).unwrap();
-    options.paths = vec![database.path.clone(), hermes.path.clone()];
+    options.paths = vec![database.path.clone(), hermes.path.parent().unwrap().to_owned()];
     let store = raw_sessions::Store::in_memory().unwrap();
     let report = raw_sessions::import::import(&store, &options, |_| {}).unwrap();
     assert_eq!(Vec::from_iter(report.failed.iter().map(|failed| &failed.path)), [&database.path]);

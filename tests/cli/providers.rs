@@ -33,8 +33,8 @@ fn call_fragments_stay_apart_however_they_are_numbered() {
         let (sandbox, model) = Sandbox::with_model(OPENAI);
         model.queue(Canned::deltas(deltas, Some("tool_calls")));
         assert_eq!(sandbox.raw(&["--json", "go"]).ok().json()["usage"]["input_tokens"], 22);
-        let history = sandbox.history("last");
-        assert_eq!([history[3].trim_end(), history[4].trim_end()], ["tool_result: a", "tool_result: b"]);
+        let results = ["a", "b"].map(|word| format!("tool_result: {word}{LINE_END}"));
+        assert_eq!(sandbox.history("last")[3..5], results);
     }
 }
 

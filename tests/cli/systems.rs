@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
-use raw_sessions::{Call, Message};
+use raw_sessions::Message;
 use serde_json::json;
 
 use crate::support::*;
@@ -232,12 +232,7 @@ fn git_leads_from_a_commit_and_a_line_to_their_session_whatever_the_line_ends() 
     sandbox.git(&["commit", "-q", "--allow-empty", "-m", "Start"]);
     let content = "def price(total):\n    return round(total, 2)\n";
     let file = sandbox.write("work/né t/Price.py", content.replace('\n', "\r\n") + "import mine\r\n");
-    let (call, arguments) = (Call::new("1", "write_file"), json!({ "path": file, "content": content }));
-    let id = sandbox.save([
-        Message::user("Round the prices"),
-        Message::tool_call(call.clone(), arguments.to_string()),
-        Message::tool_result(call, "ok"),
-    ]);
+    let id = sandbox.save_write("Round the prices", &file, content);
     sandbox.git(&["add", "."]);
     sandbox.git(&["commit", "-q", "-m", "Add prices"]);
 

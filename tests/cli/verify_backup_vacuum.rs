@@ -42,8 +42,7 @@ fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
 fn a_backup_taken_under_eight_writers_verifies_and_never_expires() {
     let (sandbox, is_done) = (Sandbox::new(), &AtomicBool::new(false));
     let print = |name: &str, lines: std::ops::Range<u32>| {
-        sandbox.write(&format!("work/{name}"), String::from_iter(lines.map(|n| format!("{n}\n"))));
-        format!("{} {name}", shell_line("cat", "type"))
+        sandbox.command_printing(name, &String::from_iter(lines.map(|n| format!("{n}\n"))))
     };
     sandbox.raw(&["--title", "kept", "--shell", &print("kept", 1..20_001)]).ok();
     std::thread::scope(|scope| {

@@ -19,7 +19,7 @@ fn of_windows() -> (tempfile::TempDir, Sandbox) {
     (local_app_data, sandbox)
 }
 
-/// Runs the Windows binary on the home and the store of `sandbox`. No argument may need quotes but for a space.
+/// Runs the Windows binary on the home and the store of `sandbox`. An argument may have no `"` or `%`.
 #[track_caller]
 fn run_on_windows(sandbox: &Sandbox, args: &[&str]) -> Ran {
     run_on_windows_in(&sandbox.work, sandbox, args)
@@ -29,14 +29,17 @@ fn run_on_windows(sandbox: &Sandbox, args: &[&str]) -> Ran {
 fn run_on_windows_in(folder: &Path, sandbox: &Sandbox, args: &[&str]) -> Ran {
     let binary = std::env::var_os("RAW_WINDOWS").expect("RAW_WINDOWS must name raw.exe");
     let (home, local) = (on_drive(&sandbox.home), on_drive(sandbox.state().parent().unwrap()));
+    let git = std::env::var_os("RAW_WINDOWS_GIT").expect("RAW_WINDOWS_GIT must name a folder");
     // Wine sets these variables itself, so they are changed from within.
-    let variables =
-        format!("@set USERPROFILE={home}\r\n@set APPDATA={home}\r\n@set LOCALAPPDATA={local}\r\n");
-    let git =
-        on_drive(std::env::var_os("RAW_WINDOWS_GIT").expect("RAW_WINDOWS_GIT must name a folder").as_ref());
-    let variables = format!("{variables}@set PATH={git};%PATH%\r\n");
-    let line = format!("@\"{}\" \"{}\"\r\n", on_drive(binary.as_ref()), args.join("\" \""));
-    let script = sandbox.write("run.cmd", variables + &line + "@exit %ERRORLEVEL%\r\n");
+    let script = [
+        format!("@set USERPROFILE={home}"),
+        format!("@set APPDATA={home}"),
+        format!("@set LOCALAPPDATA={local}"),
+        format!("@set PATH={};%PATH%", on_drive(git.as_ref())),
+        format!("@\"{}\" \"{}\"", on_drive(binary.as_ref()), args.join("\" \"")),
+        "@exit %ERRORLEVEL%\r\n".into(),
+    ];
+    let script = sandbox.write("run.cmd", script.join("\r\n"));
     let mut wine = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/wine"));
     let kept = ["HOME", "PATH", "XDG_CACHE_HOME", "RAW_WINE_PREFIX"];
     wine.env_clear().envs(std::env::vars().filter(|(name, _)| kept.contains(&name.as_str())));
@@ -52,7 +55,7 @@ fn fill(sandbox: &Sandbox) -> String {
 
 #[test]
 #[ignore = "needs Wine"]
-fn each_system_opens_and_continues_the_store_of_the_other() {
+fn each_system_opens_the_store_of_the_other() {
     let (_folder, sandbox) = of_windows();
     let id = fill(&sandbox);
     sandbox.import(&[]);

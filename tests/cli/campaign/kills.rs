@@ -66,8 +66,8 @@ fn start(sandbox: &Sandbox, kind: &str, mark: &str) -> Child {
         "first open" => vec!["--shell".into(), command("echo")],
         "turn" => vec!["-c".into(), format!(r#"CALL bash {{"command": "{}"}}"#, command("echo"))],
         "payload" => {
-            sandbox.write("work/long", String::from_iter((0..20_000).map(|n| format!("{mark}-{n}\n"))));
-            vec!["-c".into(), "--shell".into(), command(shell_line("cat long", "type long"))]
+            let text = String::from_iter((0..20_000).map(|n| format!("{mark}-{n}\n")));
+            vec!["-c".into(), "--shell".into(), command(&sandbox.command_printing("long", &text))]
         }
         "compaction" => vec!["-c".into(), "--compact".into()],
         "import" => {

@@ -47,9 +47,9 @@ impl Fixture {
         self.path.to_str().unwrap()
     }
 
-    /// Whether these names, with `/` between them, are in its path.
-    pub(crate) fn has_in_path(&self, names: &str) -> bool {
-        self.name().replace('\\', "/").contains(names)
+    /// Its path with `/` between the names, on any system.
+    pub(crate) fn name_with_slashes(&self) -> String {
+        self.name().replace('\\', "/")
     }
 }
 

@@ -7,10 +7,10 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
-use raw_sessions::{Message, Outcome, SessionId, Store, Timestamp, Workspace};
+use raw_sessions::{Call, Message, Outcome, SessionId, Store, Timestamp, Workspace};
 use serde_json::{Value, json};
 
-use super::Model;
+use super::{Model, shell_line};
 
 /// A scratch home with a workspace in it. Commands run there with a cleared environment.
 pub(crate) struct Sandbox {
@@ -237,6 +237,22 @@ impl Sandbox {
         self.program("unshare").args(["-Urm", "bash", "-c", &(setup + script)]).spawn().unwrap().into()
     }
 
+    /// Writes `text` to a file in the workspace, and returns a command line that prints it on any system.
+    pub(crate) fn command_printing(&self, name: &str, text: &str) -> String {
+        self.write(&format!("work/{name}"), text);
+        format!("{} {name}", shell_line("cat", "type"))
+    }
+
+    /// Saves a session in which an agent writes `content` to `file`. The file itself is left alone.
+    pub(crate) fn save_write(&self, prompt: &str, file: &Path, content: &str) -> SessionId {
+        let (call, arguments) = (Call::new("1", "write_file"), json!({ "path": file, "content": content }));
+        self.save([
+            Message::user(prompt),
+            Message::tool_call(call.clone(), arguments.to_string()),
+            Message::tool_result(call, "ok"),
+        ])
+    }
+
     /// Runs Git in the workspace, and returns its output.
     #[track_caller]
     pub(crate) fn git(&self, args: &[&str]) -> String {
@@ -320,37 +336,6 @@ impl Ran {
 /// On Windows, Git is on the PATH only if `RAW_WINDOWS_GIT` names its folder.
 fn folder_of_git() -> Option<PathBuf> {
     std::env::var_os("RAW_WINDOWS_GIT").map(PathBuf::from)
-}
-
-/// One of two command lines that do the same, for bash and for cmd.
-pub(crate) fn shell_line<'a>(bash: &'a str, cmd: &'a str) -> &'a str {
-    if cfg!(windows) { cmd } else { bash }
-}
-
-/// Whether `status` is that of a process after `Child::kill`.
-pub(crate) fn was_killed(status: i32) -> bool {
-    status == if cfg!(windows) { 1 } else { -1 }
-}
-
-/// Checks that only its owner may use a file. Windows has no modes, so there it need only exist.
-#[track_caller]
-pub(crate) fn assert_private(path: &Path) {
-    assert!(path.is_file(), "{path:?}");
-    #[cfg(unix)]
-    assert_eq!(std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777, 0o600, "{path:?}");
-}
-
-/// Copies all that is in the folder `from` into `to`, which is made if need be.
-pub(crate) fn copy_folder(from: impl AsRef<Path>, to: impl AsRef<Path>) {
-    for entry in walkdir::WalkDir::new(&from).into_iter().map(Result::unwrap) {
-        let copy = to.as_ref().join(entry.path().strip_prefix(&from).unwrap());
-        if entry.file_type().is_dir() {
-            fs::create_dir_all(copy).unwrap();
-        } else {
-            // A copy of a read-only file would be read-only too.
-            fs::write(copy, fs::read(entry.path()).unwrap()).unwrap();
-        }
-    }
 }
 
 /// Polls until `check` has a value. The deadline only keeps a broken test from hanging.
