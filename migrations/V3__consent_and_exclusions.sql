@@ -4,7 +4,7 @@ DROP VIEW settings;
 -- Seven days was the default, which nobody had to choose. A config that asks for it sets it again.
 UPDATE store SET retention_days = NULL WHERE retention_days = 7;
 
--- A backup is now made afresh each time, and needs no record of the one before.
+-- Format 3 makes each backup afresh, and needs no record of the one before.
 ALTER TABLE store DROP COLUMN copied_changes;
 ALTER TABLE store DROP COLUMN owes_vacuum;
 
@@ -50,6 +50,14 @@ CREATE TABLE findings (
     PRIMARY KEY (item, digest, start)
 ) STRICT, WITHOUT ROWID;
 
+ALTER TABLE store ADD COLUMN mask_changes INTEGER NOT NULL DEFAULT 0;
+-- These are triggers so that no process can miss something new to mask, or to stop masking.
+CREATE TRIGGER finding_added AFTER INSERT ON findings BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
+CREATE TRIGGER false_alarm_added AFTER INSERT ON false_alarms BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
+CREATE TRIGGER fingerprint_added AFTER INSERT ON fingerprints BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
+
+CREATE INDEX nodes_by_parent ON nodes (id >> 24, parent);
+
 -- What follows changes no session, so it must not put every one in the change feed.
 DROP TRIGGER session_changed;
 
@@ -58,7 +66,7 @@ ALTER TABLE sessions ADD COLUMN first_message_at INTEGER;
 ALTER TABLE sessions ADD COLUMN last_message_at INTEGER;
 
 UPDATE sessions SET root = key, (first_message_at, last_message_at) = (
-    SELECT min(items.created_at), max(items.created_at) FROM items WHERE items.id BETWEEN key << 24 AND (key + 1 << 24) - 1
+    SELECT min(items.created_at), max(items.created_at) FROM items WHERE items.id BETWEEN key << 24 AND ((key + 1) << 24) - 1
 );
 WITH RECURSIVE family (key, root) AS (
     SELECT key, key FROM sessions WHERE parent ISNULL
@@ -76,14 +84,14 @@ ALTER TABLE facts RENAME COLUMN opens_turn TO is_typed_by_user;
 
 ALTER TABLE streams ADD COLUMN about_json TEXT AS (iif(json_valid(CAST(about AS TEXT)), CAST(about AS TEXT), NULL));
 
--- Format 2 filled this index in steps. Other processes now wait for the upgrade, so it is made at once.
+-- Format 2 filled this index in steps. Other processes wait for this upgrade, so it is made at once.
 DROP INDEX usage_by_session;
 ALTER TABLE usage DROP COLUMN is_indexed;
 CREATE INDEX usage_by_session ON usage (session, created_at);
 DROP TABLE IF EXISTS old_index;
 DELETE FROM backfills WHERE job IN ('old index', 'usage', 'usage index');
 
--- Every followed file is now checked by every command.
+-- Format 3 checks every followed file, so it needs no list of the likely ones.
 DROP TABLE lookouts;
 CREATE TABLE watched_paths (path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, is_side_file INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 ALTER TABLE store ADD COLUMN watch_version INTEGER NOT NULL DEFAULT 0;
@@ -96,9 +104,10 @@ DROP TABLE search_blocks;
 REPLACE INTO backfills VALUES ('index', 0);
 
 -- Prompts, answers and summaries, with the positions that phrases and `bm25()` need. A title is the prompt with number 0.
--- `parts` has the camelCase names of the other columns, taken apart.
+-- `parts` has the camelCase names of the other columns, taken apart. Most prose is answers, and the first column takes
+-- the least room.
 CREATE VIRTUAL TABLE search_prose USING fts5 (
-    prompt, answer, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
+    answer, prompt, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
 );
 
 -- Tools' calls and results, and pasted logs. They are most of the text, so this has only which terms each one holds.
@@ -141,7 +150,7 @@ CREATE TABLE originals (
     path             BLOB NOT NULL,    -- where it was last read from
     workspace        BLOB NOT NULL,    -- as the source has it, which a move does not change
     importer_version INTEGER NOT NULL, -- a later version reads it again
-    progress         TEXT,             -- how the source looked, in a form of the importer's own
+    progress         TEXT,             -- how the source looked, in the importer's own form; of a journal, its last note
     scanned_with     INTEGER           -- as `scans.rules`, or NULL if it has changed since it was searched for secrets
 ) STRICT;
 
@@ -162,7 +171,7 @@ CREATE TABLE original_pieces (
     UNIQUE (original, segment, bytes)
 ) STRICT;
 
--- What looks like a secret in an original. The columns are those of `findings`.
+-- What looks like a secret in an original. `digest`, `kind` and `preview` are as in `findings`.
 CREATE TABLE original_findings (
     original INTEGER NOT NULL,
     digest   BLOB NOT NULL,
@@ -188,6 +197,7 @@ CREATE TABLE git_mentions (
 REPLACE INTO backfills VALUES ('facts', 0);
 
 ALTER TABLE origins ADD COLUMN clue TEXT;
+CREATE INDEX origins_by_path ON origins (path);
 CREATE INDEX origins_by_clue ON origins (clue) WHERE clue NOTNULL;
 
 ALTER TABLE usage ADD COLUMN sum_of INTEGER;
@@ -203,7 +213,7 @@ CREATE TABLE agents_at_work (session INTEGER, since INTEGER, agent TEXT, PRIMARY
 INSERT OR REPLACE INTO agents_at_work
 SELECT key, created_at, agent
 FROM (SELECT id >> 24 AS key FROM provenances GROUP BY 1 HAVING count(DISTINCT agent) > 1)
-CROSS JOIN facts ON facts.id BETWEEN key << 24 AND (key + 1 << 24) - 1
+CROSS JOIN facts ON facts.id BETWEEN key << 24 AND ((key + 1) << 24) - 1
 CROSS JOIN items ON items.id = facts.id
 CROSS JOIN provenances ON provenances.id = (key << 24) + provenance;
 

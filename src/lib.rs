@@ -25,7 +25,7 @@
 //! ```
 //!
 //! With `default-features = false` the crate is the store alone, with no async runtime, HTTP
-//! or terminal crate. It runs on Unix systems.
+//! or terminal crate.
 
 // Private helpers are shared between features; the full build is what checks that each is used.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -33,6 +33,8 @@
 #[cfg(feature = "agent")]
 mod agent;
 mod blame;
+#[cfg(feature = "agent")]
+mod catch_up;
 mod codec;
 #[cfg(feature = "agent")]
 mod config;
@@ -49,8 +51,6 @@ pub mod import;
 #[cfg(feature = "agent")]
 mod lookup;
 mod model;
-#[cfg(feature = "agent")]
-mod refresh;
 mod store;
 #[cfg(feature = "sync")]
 pub mod sync;

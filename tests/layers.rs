@@ -9,7 +9,7 @@ use syn::visit::{self, Visit};
 const LAYERS: [(&str, &str); 4] = [
     (
         "",
-        "sys model codec store transcript versions blame config import export sync filters refresh lookup agent handoff front",
+        "sys model codec store transcript versions blame config import export sync filters catch_up lookup agent handoff front",
     ),
     (
         "store",

@@ -79,11 +79,14 @@ class Turn:
     ) -> None:
         if self._is_finished:
             return
-        if error is None:
-            self.finish()
-        else:
-            # Ctrl-C and a cancelled task raise exceptions that are no `Exception`.
-            self.finish("error" if isinstance(error, Exception) else "cancelled")
+        try:
+            if error is None:
+                self.finish()
+            else:
+                # Ctrl-C and a cancelled task raise exceptions that are no `Exception`.
+                self.finish("error" if isinstance(error, Exception) else "cancelled")
+        finally:
+            self._leave()
 
     def append(self, *messages: str | Message, model: str | None = None, usage: Usage | None = None) -> None:
         """Adds messages in one durable commit, with the `usage` of the request behind them. A `str` is an answer."""
@@ -94,9 +97,12 @@ class Turn:
     def finish(self, outcome: Outcome = "completed") -> None:
         """Records how the turn ended."""
         self._check_unfinished()
+        self._session._native.finish_turn(outcome)
+        self._leave()
+
+    def _leave(self) -> None:
         self._is_finished = True
         self._session._is_in_turn = False
-        self._session._native.finish_turn(outcome)
 
     def _check_unfinished(self) -> None:
         if self._is_finished:

@@ -2,8 +2,8 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::provider::{self, Framing, ProviderError, Request, Stop};
-use super::turn::Run;
+use super::provider::{self, Framing, ProviderError, Request, StopReason};
+use super::turn::TurnRunner;
 use super::{Agent, Event, Failure, Host, Processes, Report};
 use crate::model::message::{Message, Role};
 use crate::store::{SessionWriter, Store, Turn};
@@ -49,7 +49,7 @@ impl Agent {
         cancel: &CancellationToken,
     ) -> Report {
         let processes = Processes::default();
-        let mut run = Run::new(self, &processes, host, cancel);
+        let mut run = TurnRunner::new(self, &processes, host, cancel);
         let compacted =
             run.compaction(session, Reason::Asked).await.and_then(|Compaction { summary, context }| {
                 super::remember(&self.profile.choice, Some(&self.profile.model), session)?;
@@ -61,7 +61,7 @@ impl Agent {
     }
 }
 
-impl Run<'_> {
+impl TurnRunner<'_> {
     /// Compacts because the trigger was reached. The request may still fit, so most failures are only a
     /// notice.
     pub(super) async fn compact_early(&mut self, turn: &mut Turn<'_>) -> Result<(), Failure> {
@@ -180,13 +180,13 @@ impl Run<'_> {
                     piece_bytes = piece.len().max(so_far.len()).min(piece_bytes) / 2;
                 }
                 (_, Err(failure)) => return Err(failure),
-                (reply, Ok(())) if reply.stop == Some(Stop::Refused) => {
+                (reply, Ok(())) if reply.stop == Some(StopReason::Refused) => {
                     return Err(Failure::Refused(reply.explanation));
                 }
                 (reply, Ok(())) if reply.text().trim().is_empty() => return Err(Failure::EmptySummary),
                 // After an overflow, even part of a summary is better than a session that cannot go on.
                 (reply, Ok(()))
-                    if reply.stop == Some(Stop::Length)
+                    if reply.stop == Some(StopReason::Length)
                         && matches!(reason, Reason::Asked | Reason::Trigger) =>
                 {
                     return Err(Failure::CutOffSummary);

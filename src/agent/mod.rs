@@ -141,7 +141,7 @@ pub(crate) fn choose(flags: &Choice, session: &SessionWriter) -> Result<(Choice,
 pub(crate) fn wait_until_cancelled(session: &mut SessionWriter, cancel: &CancellationToken) {
     let cancel = cancel.clone();
     // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
-    let is_cancelled = move || cancel.is_cancelled() || signals::has_come();
+    let is_cancelled = move || cancel.is_cancelled() || signals::was_received();
     session.set_wait_policy(session.store().wait_policy().limit(Duration::MAX).cancel_when(is_cancelled));
 }
 

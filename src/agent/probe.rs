@@ -25,7 +25,7 @@ impl Agent {
         let mut reply = Reply::default();
         let asked = tokio::time::timeout(TIMEOUT, self.provider.ask(&request, &mut reply, &|_| {})).await;
         if reply.began {
-            self.history.record_usage(workspace, &model.id, reply.usage)?;
+            self.history.record_usage(workspace, &model.ledger_name(), reply.usage)?;
         }
         match asked {
             Ok(answered) => Ok(answered?),

@@ -37,7 +37,7 @@ impl ShellCommand<'_> {
             super::remember(choice, None, session)?;
             let call = Call {
                 by_user: true,
-                ..Call::new(format!("shell_{:x}", crate::model::id::random_uid()), "bash")
+                ..Call::new(format!("shell_{:x}", crate::model::id::random_i64()), "bash")
             };
             let arguments = serde_json::json!({ "command": self.command }).to_string();
             let mut turn = session.begin_turn(Message::tool_call(call.clone(), arguments.as_str()))?;

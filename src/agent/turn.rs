@@ -2,7 +2,7 @@
 
 use tokio_util::sync::CancellationToken;
 
-use super::provider::{Delta, Framing, ProviderError, Reply, Request, Stop};
+use super::provider::{Delta, Framing, ProviderError, Reply, Request, StopReason};
 use super::tool::{Jobs, Output, ToolContext};
 use super::toolbox::{self, Toolbox};
 use super::{Agent, Event, Failure, Host, Processes, Report, processes};
@@ -18,7 +18,7 @@ const OVERFLOW_RETRIES: usize = 2;
 const OLLAMA_WINDOW_TOKENS: u64 = 4096;
 
 /// The state of one turn or one compaction while it runs.
-pub(super) struct Run<'a> {
+pub(super) struct TurnRunner<'a> {
     pub(super) agent: &'a Agent,
     pub(super) host: &'a dyn Host,
     cancel: &'a CancellationToken,
@@ -53,7 +53,7 @@ impl Agent {
         processes::reconcile_servers(servers, &wanted, &context, host).await;
 
         let mut mentioned = std::mem::take(&mut processes.mentioned);
-        let mut run = Run::new(self, processes, host, cancel);
+        let mut run = TurnRunner::new(self, processes, host, cancel);
         for remark in run.toolbox.remarks(&wanted) {
             if mentioned.insert(remark.clone()) {
                 host.show(Event::Notice(&remark));
@@ -87,7 +87,7 @@ impl Agent {
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> TurnRunner<'a> {
     pub(super) fn new(
         agent: &'a Agent,
         processes: &'a Processes,
@@ -144,17 +144,18 @@ impl<'a> Run<'a> {
             // The usage is saved with the response, so that a step is one commit. Under `--no-save` the session is in
             // memory, so the usage is recorded separately, in the store on disk.
             let agent = self.agent;
+            let model = agent.profile.model.ledger_name();
             let mut usage = None;
             if reply.began {
                 if turn.session().store().folder().is_some() {
-                    usage = Some((agent.profile.model.id.as_str(), reply.usage));
+                    usage = Some((model.as_str(), reply.usage));
                 } else {
                     result = self.record_usage(turn.session(), &reply).and(result);
                 }
             }
             let had_nothing = reply.is_empty();
             let text = reply.text();
-            let cut_short = reply.stop == Some(Stop::Length);
+            let cut_short = reply.stop == Some(StopReason::Length);
             let counted = reply
                 .usage
                 .input_tokens
@@ -167,8 +168,8 @@ impl<'a> Run<'a> {
             self.report.answer += &text;
             self.warn_if_truncated(&request, &reply);
             let unanswered = match reply.stop {
-                Some(Stop::Refused) => Some(Failure::Refused(reply.explanation.clone())),
-                Some(Stop::Length) if reply.has_no_answer() => Some(Failure::NoAnswer),
+                Some(StopReason::Refused) => Some(Failure::Refused(reply.explanation.clone())),
+                Some(StopReason::Length) if reply.has_no_answer() => Some(Failure::NoAnswer),
                 _ => None,
             };
             let response = reply.into_messages(&request);
@@ -294,7 +295,7 @@ impl<'a> Run<'a> {
         if !reply.began {
             return Ok(());
         }
-        let model = &self.agent.profile.model.id;
+        let model = &self.agent.profile.model.ledger_name();
         if session.store().folder().is_some() {
             session.record_usage(model, reply.usage)?;
         } else {

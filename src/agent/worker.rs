@@ -14,9 +14,9 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::{Failure, Host, Processes, Report, Work};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::config::{Choice, ServerAddress};
 use crate::model::id::SessionId;
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{SessionWriter, Store};
 
 /// How soon the claim is given back after the last background job has ended.
@@ -139,7 +139,7 @@ impl WorkerSetup {
         let writer = match self.writer.take() {
             Some(writer) => writer,
             None => {
-                Refresh::new(&self.store).session(self.id, Purpose::Continue);
+                CatchUp::new(&self.store).session(self.id, Purpose::Continue);
                 self.store.resume(self.id)?
             }
         };

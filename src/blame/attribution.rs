@@ -16,12 +16,12 @@ use crate::model::edit::Action;
 use crate::model::error::Result;
 
 /// Work that is older than this when it is committed may have been thrown away, and written again by someone else.
-pub(super) const FRESH: SignedDuration = SignedDuration::from_hours(72);
+pub(super) const MAX_EDIT_AGE: SignedDuration = SignedDuration::from_hours(72);
 /// A change to lines that are no older than this is a part of the same sitting.
-const SITTING: SignedDuration = SignedDuration::from_hours(6);
+const MAX_REWORK_AGE: SignedDuration = SignedDuration::from_hours(6);
 
 #[derive(Clone, Copy)]
-pub(super) struct Claim<'a> {
+pub(super) struct LineMatch<'a> {
     pub(super) edit: &'a Edit,
     pub(super) is_guess: bool,
     /// The weight of what the edit changed in the line. With none, the line is no evidence by itself.
@@ -41,7 +41,7 @@ enum Rank {
 }
 
 /// How much a place is preferred for an edit whose text is in the file more than once, with the worst first.
-enum Liking {
+enum Preference {
     Unlikely,
     Claimed,
     Free,
@@ -51,7 +51,7 @@ enum Liking {
 
 pub(super) struct Attribution<'a> {
     /// For each line of the new file, the edit that wrote it. Only added lines have one.
-    pub(super) claims: Vec<Option<Claim<'a>>>,
+    pub(super) claims: Vec<Option<LineMatch<'a>>>,
     /// The edits that took out lines which the change takes out, each with the weight of those lines.
     pub(super) removals: Vec<(&'a Edit, usize)>,
     /// The edits that had just written lines which the change rewrites or removes, each with how many.
@@ -101,14 +101,14 @@ impl<'a> Attribution<'a> {
         }
         let placed = change
             .new
-            .place(&edit.source(), |line| candidate.liking(line, self.claims[line].is_some()) as u8);
+            .place(&edit.source(), |line| candidate.preference(line, self.claims[line].is_some()) as u8);
         let found: usize = placed.iter().map(|placed| placed.weight).sum();
         let has_landed = found * 2 >= edit.new.weight(0..edit.new.tokens.len());
         let mut claims = candidate.claims(&placed, has_landed);
         let removed = removed.filter(|_| has_landed);
         if !claims.is_empty() && background.is_from_elsewhere(edit) {
             claims.iter_mut().for_each(|(_, claim)| {
-                *claim = Claim { rank: Rank::Stray(Reverse(0)), is_guess: true, ..*claim }
+                *claim = LineMatch { rank: Rank::Stray(Reverse(0)), is_guess: true, ..*claim }
             });
         }
 
@@ -146,13 +146,13 @@ impl<'a> Attribution<'a> {
             let (first, after) = (blanks[0], blanks[blanks.len() - 1] + 1);
             let neighbour = if change.is_added(after) { Some(after) } else { first.checked_sub(1) };
             let claim =
-                neighbour.and_then(|line| self.claims[line]).map(|claim| Claim { weight: 0, ..claim });
+                neighbour.and_then(|line| self.claims[line]).map(|claim| LineMatch { weight: 0, ..claim });
             self.claims[first..after].fill(claim);
         }
     }
 }
 
-impl Claim<'_> {
+impl LineMatch<'_> {
     /// Whether this takes a line from the claim of a `later` edit. Of two that fit equally, the later mostly wrote it.
     fn beats(&self, later: &Self, background: &mut Background) -> Result<bool> {
         if self.rank != later.rank {
@@ -174,29 +174,29 @@ impl<'a> Candidate<'a, '_> {
     }
 
     fn is_fresh(&self) -> bool {
-        self.change.period.age_of(self.edit.call.created_at) <= FRESH
+        self.change.period.age_of(self.edit.call.created_at) <= MAX_EDIT_AGE
     }
 
     fn is_amendment(&self) -> bool {
         self.edit.call.created_at > self.change.period.authored_at
     }
 
-    fn liking(&self, line: usize, is_claimed: bool) -> Liking {
+    fn preference(&self, line: usize, is_claimed: bool) -> Preference {
         match self.change.is_added(line) {
-            true if is_claimed => Liking::Claimed,
-            true => Liking::Free,
-            false if self.is_since_parent() => Liking::Unlikely,
-            false => Liking::Older,
+            true if is_claimed => Preference::Claimed,
+            true => Preference::Free,
+            false if self.is_since_parent() => Preference::Unlikely,
+            false => Preference::Older,
         }
     }
 
-    fn claims(&self, placed: &[Placed], has_landed: bool) -> Vec<(usize, Claim<'a>)> {
+    fn claims(&self, placed: &[Placed], has_landed: bool) -> Vec<(usize, LineMatch<'a>)> {
         let Self { change, edit, .. } = *self;
         let rank = if edit.call.failed || self.is_amendment() { Rank::Late } else { Rank::Landed };
         let replaced = FxHashSet::from_iter(
             edit.replacement().iter().flat_map(|(old, new)| change.lines_made_by(old, new)),
         );
-        let firm = |line: usize| Claim {
+        let firm = |line: usize| LineMatch {
             edit,
             is_guess: false,
             weight: change.new.text.weight_of_words(line),
@@ -220,7 +220,8 @@ impl<'a> Candidate<'a, '_> {
             let is_evidence =
                 change.is_new(placed.line) || self.is_since_parent() && edit.action != Action::Write;
             let weight = if is_evidence { change.new.text.weight_of_words(placed.line) } else { 0 };
-            claims.push((placed.line, Claim { edit, is_guess: is_guess || placed.is_tied, weight, rank }));
+            claims
+                .push((placed.line, LineMatch { edit, is_guess: is_guess || placed.is_tied, weight, rank }));
         }
 
         let weight: usize = claims.iter().map(|(_, claim)| claim.weight).sum();
@@ -306,7 +307,10 @@ impl<'a> Candidate<'a, '_> {
     /// How many lines the edit had added shortly before the change rewrote or removed them.
     fn reworked_lines(&self) -> u64 {
         let Self { change, edit, .. } = *self;
-        if edit.call.failed || self.is_amendment() || change.period.age_of(edit.call.created_at) > SITTING {
+        if edit.call.failed
+            || self.is_amendment()
+            || change.period.age_of(edit.call.created_at) > MAX_REWORK_AGE
+        {
             return 0;
         }
         let is_reworked = |&line: &usize| {

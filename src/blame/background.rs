@@ -22,7 +22,7 @@ use crate::sys::paths;
 const COMMITS_TRIED: usize = 2;
 
 /// A file in a commit, or in the worktree. Its paths start from the top of the worktree.
-pub(super) struct Version<'a> {
+pub(super) struct FileRevision<'a> {
     pub(super) commit: Option<&'a Commit>,
     pub(super) path: &'a Path,
     /// The commit before the change and the file's path there, unless the file is new.
@@ -35,7 +35,7 @@ pub(super) struct Background<'a> {
     store: &'a Store,
     top: &'a Workspace,
     within: Within<'a>,
-    version: &'a Version<'a>,
+    version: &'a FileRevision<'a>,
     /// `None` outside Git.
     pub(super) objects: Option<&'a mut Objects>,
     /// The earlier commits that changed the file, oldest first, and the time since which they are known.
@@ -45,7 +45,7 @@ pub(super) struct Background<'a> {
     committers: Option<Vec<SessionId>>,
 }
 
-impl Version<'_> {
+impl FileRevision<'_> {
     pub(super) fn old_path(&self) -> Option<&Path> {
         self.previous.map(|(_, path)| path)
     }
@@ -56,7 +56,7 @@ impl<'a> Background<'a> {
         store: &'a Store,
         top: &'a Workspace,
         within: Within<'a>,
-        version: &'a Version<'a>,
+        version: &'a FileRevision<'a>,
         objects: Option<&'a mut Objects>,
     ) -> Self {
         Self {
@@ -118,7 +118,7 @@ impl<'a> Background<'a> {
         }
         if self.history.as_ref().is_none_or(|(since, _)| time < *since) {
             // Older edits come next, and will mostly find their commits in the same list.
-            let since = time.saturating_sub(super::attribution::FRESH).unwrap_or(time);
+            let since = time.saturating_sub(super::attribution::MAX_EDIT_AGE).unwrap_or(time);
             let hashes = Repository::at(self.top.path()).commits_changing(parent, path, since)?;
             let commits = hashes.iter().rev().filter_map(|hash| objects.commit(hash).transpose());
             self.history = Some((since, commits.collect::<Result<_, _>>()?));

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::attribution::FRESH;
+use super::attribution::MAX_EDIT_AGE;
 use super::change::CLOCK_SLACK;
 use super::tracer::Credit;
 use crate::model::error::Result;
@@ -49,7 +49,7 @@ fn evidence_of(made: &Recorded<SessionCommit>, commit: &Commit, here: &Workspace
         Some(Evidence::Message)
     } else {
         // People and bots use one subject again and again, so only a recent one is a reason to guess.
-        let is_recent = commit.authored_at.duration_since(made.finished_at) <= FRESH;
+        let is_recent = commit.authored_at.duration_since(made.finished_at) <= MAX_EDIT_AGE;
         (had_begun(commit.committed_at) && is_recent && commit.subject.len() >= TELLING_SUBJECT_BYTES)
             .then_some(Evidence::Guess)
     }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::background::Version;
+use super::background::FileRevision;
 use super::change::{Change, Period, with_slack};
 use super::commit_commands::{self, TELLING_SUBJECT_BYTES};
 use super::tracer::{Authors, Credit, MAX_FILE_BYTES, Tracer, Writer, map_with_objects};
@@ -111,7 +111,7 @@ fn authors_of(
     objects: &mut Objects,
 ) -> Result<Authors> {
     let previous = commit.parents.first().map(String::as_str).zip(diff.old_path.as_deref());
-    let version = Version { commit: Some(commit), path, previous, asked: None };
+    let version = FileRevision { commit: Some(commit), path, previous, asked: None };
     let old = previous
         .map(|(parent, old_path)| objects.text(parent, old_path, MAX_FILE_BYTES))
         .transpose()?

@@ -79,11 +79,12 @@ impl Target {
         Self { text, places, imports }
     }
 
-    /// The lines that come from `source`. Of two places that fit equally, that with the higher `liking` for its lines
+    /// The lines that come from `source`. Of two places that fit equally, that with the higher `preference` for its lines
     /// is taken.
-    pub(super) fn place(&self, source: &Source, liking: impl Fn(usize) -> u8) -> Vec<Placed> {
-        let rank =
-            |run: &Run| (run.weight, self.lines_of(run).map(|line| usize::from(liking(line))).sum::<usize>());
+    pub(super) fn place(&self, source: &Source, preference: impl Fn(usize) -> u8) -> Vec<Placed> {
+        let rank = |run: &Run| {
+            (run.weight, self.lines_of(run).map(|line| usize::from(preference(line))).sum::<usize>())
+        };
         let mut runs = Vec::from_iter(self.runs(source).into_iter().map(|run| (rank(&run), run)));
         runs.sort_by_key(|(rank, run)| Reverse((*rank, run.target.start)));
         let mut equals = FxHashMap::<_, usize>::default();

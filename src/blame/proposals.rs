@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use jiff::Timestamp;
 
-use super::attribution::FRESH;
+use super::attribution::MAX_EDIT_AGE;
 use super::change::Change;
 use super::placement::Source;
 use super::tokens::Text;
@@ -27,7 +27,7 @@ pub(super) fn recent(
 ) -> Result<Option<Proposal>> {
     Ok(store
         .proposal_of(lines, within, time)?
-        .filter(|proposal| time.duration_since(proposal.created_at) <= FRESH))
+        .filter(|proposal| time.duration_since(proposal.created_at) <= MAX_EDIT_AGE))
 }
 
 /// Gives lines of `change` that have no writer to the sessions that proposed them.

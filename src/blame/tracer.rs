@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rustc_hash::FxHashMap;
 
 use super::attribution::Attribution;
-use super::background::{Background, Version};
+use super::background::{Background, FileRevision};
 use super::change::{Change, with_slack};
 use super::edits::Edit;
 use super::note_format::{self, Author, Note};
@@ -85,7 +85,7 @@ impl<'a> Tracer<'a> {
     /// `objects` is `None` outside Git.
     pub(super) fn authors(
         &self,
-        version: &Version,
+        version: &FileRevision,
         change: &Change,
         objects: Option<&mut Objects>,
     ) -> Result<Authors> {
@@ -147,7 +147,7 @@ impl<'a> Tracer<'a> {
     /// The last files that agents began to change before `version`, and that are not beside it.
     fn possible_former_names(
         &self,
-        version: &Version,
+        version: &FileRevision,
         mut objects: Option<&mut Objects>,
     ) -> Result<Vec<PathBuf>> {
         if self.gone_files.get().is_none() {

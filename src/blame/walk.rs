@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rustc_hash::{FxHashMap, FxHashSet};
 use similar::{DiffOp, DiffTag, TextDiff};
 
-use super::background::Version;
+use super::background::FileRevision;
 use super::change::{Change, Period};
 use super::tracer::{Credit, MAX_FILE_BYTES, Tracer, Writer, map_with_objects};
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
@@ -163,9 +163,12 @@ impl File {
             let (removed, added) = changed_lines(&diff);
             let change = Change::new(old.as_deref(), text, &removed, &added, Period::since(head));
             let version =
-                Version { commit: None, path: &self.path, previous, asked: asked(&change, &changed) };
-            let (credits, carried) =
-                sort_out(&tracer.authors(&version, &change, objects)?.lines, &change, &changed);
+                FileRevision { commit: None, path: &self.path, previous, asked: asked(&change, &changed) };
+            let (credits, carried) = split_written_and_carried(
+                &tracer.authors(&version, &change, objects)?.lines,
+                &change,
+                &changed,
+            );
             step.credits = credits;
             kept.extend(carried);
         }
@@ -204,16 +207,24 @@ fn committed(tracer: &Tracer, origin: &Origin, objects: &mut Objects) -> Result<
     added.extend(origin.lines.iter().map(|&(_, line)| line..line + 1));
     let change = Change::new(old.as_deref(), &text, &removed, &added, Period::of(&commit, objects)?);
     let previous = origin.previous.as_ref().map(|(parent, path)| (parent.as_str(), path.as_path()));
-    let version =
-        Version { commit: Some(&commit), path: &origin.path, previous, asked: asked(&change, &origin.lines) };
+    let version = FileRevision {
+        commit: Some(&commit),
+        path: &origin.path,
+        previous,
+        asked: asked(&change, &origin.lines),
+    };
     let authors = tracer.authors(&version, &change, Some(objects))?;
-    let (credits, carried) = sort_out(&authors.lines, &change, &origin.lines);
+    let (credits, carried) = split_written_and_carried(&authors.lines, &change, &origin.lines);
     let earlier = origin.previous.clone().map(|(parent, path)| (parent, path, carried));
     Ok(Step { commit: Some(commit.hash), credits, earlier })
 }
 
 /// Sorts the `lines` of a change into those that a session wrote, and those that the change only formatted or moved.
-fn sort_out(writers: &[Option<Writer>], change: &Change, lines: &LineMap) -> (Vec<(usize, Credit)>, LineMap) {
+fn split_written_and_carried(
+    writers: &[Option<Writer>],
+    change: &Change,
+    lines: &LineMap,
+) -> (Vec<(usize, Credit)>, LineMap) {
     let mut credits = Vec::new();
     let mut carried = LineMap::new();
     for &(now, line) in lines {

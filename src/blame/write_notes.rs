@@ -12,6 +12,7 @@ use super::note_format::{self, Conversation};
 use crate::model::error::Result;
 use crate::model::evidence::Evidence;
 use crate::store::{ItemPlace, Store};
+use crate::sys::paths;
 
 /// What [`Store::write_notes`] did with each commit, by its hash.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -63,7 +64,10 @@ impl Store {
         let mut files = BTreeMap::<String, BTreeMap<Conversation, Vec<usize>>>::new();
         for (path, lines) in &traced.files {
             // The format has no way to spell such a path.
-            let Some(path) = path.to_str().filter(|path| !path.contains(['\n', '\r', '"'])) else { continue };
+            if path.to_str().is_none_or(|path| path.contains(['\n', '\r', '"'])) {
+                continue;
+            }
+            let path = paths::with_slashes(path);
             for (line, writer) in lines {
                 let Some(credit) = writer.credit().filter(|credit| credit.evidence != Evidence::Guess) else {
                     continue;
@@ -73,7 +77,7 @@ impl Store {
                     Entry::Vacant(new) => new.insert(self.conversation_of(credit.place)?),
                 };
                 files
-                    .entry(path.to_owned())
+                    .entry(path.clone())
                     .or_default()
                     .entry(conversation.clone())
                     .or_default()

@@ -19,6 +19,8 @@ use crate::model::message::{Call, Image, Message, Reasoning, Role};
 use crate::model::time::Millis;
 
 pub(crate) const ZSTD_LEVEL: i32 = 3;
+/// Records and blocks are the largest part of a store, and this level makes them about 4% smaller.
+const RECORD_LEVEL: i32 = 5;
 /// Bounds what a damaged record can make a reader allocate.
 pub(super) const MAX_BODY_BYTES: usize = 64 << 20;
 
@@ -33,7 +35,7 @@ thread_local! {
 const BUILT_IN: &str = "the built-in dictionary is valid";
 
 fn compressor() -> std::io::Result<Compressor<'static>> {
-    let mut compressor = Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY)?;
+    let mut compressor = Compressor::with_dictionary(RECORD_LEVEL, DICTIONARY)?;
     compressor.set_parameter(CParameter::DictIdFlag(false))?;
     Ok(compressor)
 }
@@ -77,6 +79,18 @@ fn body_of(message: &Message) -> Vec<u8> {
     body
 }
 
+/// A body's line of JSON, with its end, and its content.
+pub(super) fn split_body(body: &[u8]) -> (&[u8], &[u8]) {
+    body.split_at(memchr::memchr(b'\n', body).map_or(0, |end| end + 1))
+}
+
+/// The payload that holds the content, according to a body's line of JSON.
+pub(super) fn payload_in(metadata: &[u8]) -> Option<Payload> {
+    // It is the first field, so no other line need be parsed.
+    let line = metadata.starts_with(b"{\"p\":").then_some(metadata)?;
+    serde_json::from_slice::<Metadata>(line).ok()?.payload
+}
+
 /// A record that is encoded but not yet compressed, so that another thread can compress it.
 pub(crate) struct Plain {
     checksum: [u8; 4],
@@ -100,7 +114,7 @@ impl Plain {
     pub(crate) fn stored(record: &[u8], block: Option<&Block>) -> Option<Self> {
         let (&checksum, stored) = record.split_first_chunk()?;
         let body = match Place::in_record(record) {
-            Some(place) => block?.body(place)?.to_vec(),
+            Some(place) => block?.body(place)?,
             None if stored.starts_with(&zstd_safe::MAGICNUMBER.to_le_bytes()) => {
                 expand(stored, MAX_BODY_BYTES)?
             }

@@ -201,9 +201,10 @@ impl Config {
             let problem = error.to_string().trim_end_matches(&position).to_owned();
             // Serde's message quotes the bad value, which under `sync` may be a URL with a password.
             let (key, problem) = match key.as_deref().and_then(|key| key.split('.').next()) {
-                Some("sync") => {
-                    (Some("sync".into()), r#"it should look like {"remotes": {"NAME": "URL"}}"#.into())
-                }
+                Some("sync") => (
+                    Some("sync".into()),
+                    r#"it should look like {"remotes": {"NAME": "URL"}, "originals": false}"#.into(),
+                ),
                 _ => (key, problem),
             };
             ConfigError::Invalid { path: path.to_owned(), line: error.line(), key, problem }

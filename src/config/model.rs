@@ -116,6 +116,14 @@ impl Model {
         self.base_url.host_str().unwrap_or_default()
     }
 
+    /// Its name in the ledger. A local model keeps its prefix, so that it gets no hosted model's price.
+    pub(crate) fn ledger_name(&self) -> String {
+        match self.service {
+            Some(service @ Service::Ollama) => format!("{}/{}", service.name(), self.id),
+            _ => self.id.clone(),
+        }
+    }
+
     /// The name of its service, or else its host.
     pub(crate) fn provider(&self) -> String {
         self.service.map_or(self.host(), |service| service.name()).to_owned()

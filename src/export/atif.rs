@@ -51,7 +51,7 @@ fn write_trajectory(
     let mut count = 0;
     let mut responses = 0..;
     let mut calls = Vec::new();
-    steps::each(part.items(store, session.id).map_err(into_io_error)?, |step| {
+    steps::each(store, session.id, part, |step| {
         let mut step = match step {
             Step::Other(item) => other(store, &item)?,
             Step::Response(response) => {
@@ -105,7 +105,7 @@ fn about(store: &Store, session: &Session, root: SessionId, part: &Part) -> io::
 fn metrics_by_response(store: &Store, id: SessionId, part: &Part) -> io::Result<BTreeMap<usize, Metrics>> {
     let mut times = Vec::new();
     let mut responses = 0;
-    steps::each(part.items(store, id).map_err(into_io_error)?, |step| {
+    steps::each(store, id, part, |step| {
         if let Step::Response(response) = step {
             times.extend(response.items.iter().map(|item| (item.created_at, responses)));
             responses += 1;
@@ -134,9 +134,9 @@ fn other(store: &Store, item: &Item) -> io::Result<Value> {
     let compaction =
         (role == Role::Compaction).then(|| json!({ "type": "compaction", "boundary": "replace" }));
     Ok(trimmed(json!({
-        "source": if role == Role::User { "user" } else { "system" },
+        "source": if item.message.is_prompt() { "user" } else { "system" },
         "timestamp": item.created_at,
-        "message": text(store, &item.message.content)?,
+        "message": steps::text_of_other(store, &item.message)?,
         "extra": trimmed(json!({ "context_management": compaction, "images": image_urls(store, &item.message)? })),
     })))
 }

@@ -47,8 +47,9 @@ fn write_item(store: &Store, item: &Item, is_delegated: bool, out: &mut impl Wri
     };
     writeln!(out, "\n{level} {}\n", literal(entry.speaker_in(is_delegated)))?;
     for thought in entry.thoughts().filter_map(|reasoning| parseable(store, &reasoning.text)) {
-        sanitized(&thought).lines().try_for_each(|line| writeln!(out, "> {line}"))?;
-        writeln!(out)?;
+        // It is checked as a quotation, because a tab is worth less indentation there.
+        let quoted = String::from_iter(thought.lines().map(|line| format!("> {line}\n")));
+        writeln!(out, "{}\n", sanitized(&quoted).trim_end())?;
     }
     body(store, entry, out)?;
     let describe = |image: &Image| format!("image: {}, {}", image.media_type, human::bytes(image.data.len()));
@@ -132,7 +133,12 @@ fn sanitized(markdown: &str) -> String {
         let mut open_fence = None;
         // An extra paragraph is appended. If it ends up inside a code block, the text left a fence open.
         let probe = format!("{text}\n\n.");
-        for (event, span) in Parser::new(&probe).into_offset_iter() {
+        let plain = Parser::new(&probe);
+        // A definition holds for the whole file, so it could turn another message's text into an image.
+        escapes.extend(plain.reference_definitions().iter().map(|(_, definition)| definition.span.start));
+        // A viewer that knows tables may cut a code span into cells, and find a tag in one.
+        let with_tables = Parser::new_ext(&probe, Options::ENABLE_TABLES);
+        for (event, span) in plain.into_offset_iter().chain(with_tables.into_offset_iter()) {
             let opening = |mark: char| {
                 probe[span.clone()].match_indices(mark).map(|(at, _)| span.start + at).collect::<Vec<_>>()
             };

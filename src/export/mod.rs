@@ -54,6 +54,17 @@ pub(crate) struct Part {
 
 impl Part {
     fn items(&self, store: &Store, id: SessionId) -> Result<impl Iterator<Item = Result<Item>> + use<>> {
+        let omits_tool_output = self.omits_tool_output;
+        let is_omitted = move |item: &Item| omits_tool_output && item.message.role.is_result();
+        Ok(self.items_with_results(store, id)?.filter(move |item| !item.as_ref().is_ok_and(is_omitted)))
+    }
+
+    /// Like [`Self::items`], but a result whose output is left out keeps its place, which shows where a response ends.
+    fn items_with_results(
+        &self,
+        store: &Store,
+        id: SessionId,
+    ) -> Result<impl Iterator<Item = Result<Item>> + use<>> {
         let items: Box<dyn Iterator<Item = Result<Item>> + Send> = match self.turns.clone() {
             Some(turns) => Box::new(store.turns(id, turns)?),
             None => Box::new(store.items(id, None)?),
@@ -80,15 +91,20 @@ impl Part {
     }
 }
 
-/// Drops tool results. Agents also put output and files into notices, so of a notice only what a person typed
+/// Empties tool results. Agents also put output and files into notices, so of a notice only what a person typed
 /// is kept.
 fn without_output(mut item: Item) -> Option<Item> {
     match item.message.role {
-        Role::ToolResult | Role::ToolError => None,
+        role @ (Role::ToolResult | Role::ToolError) => {
+            item.message = Message { call: item.message.call, ..Message::new(role, "[left out]") };
+            Some(item)
+        }
         Role::Notice => {
             let notice = String::from_utf8_lossy(item.message.content.inline()?);
             let typed = match Notice::of(&notice) {
-                Notice::Request | Notice::Shell => notice.lines().next()?.to_owned(),
+                Notice::Request => notice.to_string(),
+                // The output follows the command's line.
+                Notice::Shell => notice.lines().next()?.to_owned(),
                 Notice::Report | Notice::Boilerplate => return None,
             };
             item.message = Message::new(Role::Notice, typed);

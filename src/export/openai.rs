@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
+use super::Part;
 use super::steps::{self, Response, Step, call_id, text, trimmed};
-use super::{Part, into_io_error};
 use crate::model::id::SessionId;
-use crate::model::message::{Message, Role};
+use crate::model::message::Message;
 use crate::store::Store;
 use crate::sys::json;
 
@@ -17,7 +17,7 @@ const NO_RESULT: &str = "[no result]";
 pub(super) fn write(store: &Store, id: SessionId, part: &Part, out: &mut impl Write) -> io::Result<()> {
     write!(out, "{{\"messages\":[")?;
     let mut separator = "";
-    steps::each(part.items(store, id).map_err(into_io_error)?, |step| {
+    steps::each(store, id, part, |step| {
         let messages = match step {
             Step::Other(item) => vec![other(store, &item.message)?],
             Step::Response(response) => exchange(store, &response)?,
@@ -31,8 +31,8 @@ pub(super) fn write(store: &Store, id: SessionId, part: &Part, out: &mut impl Wr
 }
 
 fn other(store: &Store, message: &Message) -> io::Result<Value> {
-    let words = text(store, &message.content)?;
-    if message.role != Role::User {
+    let words = steps::text_of_other(store, message)?;
+    if !message.is_prompt() {
         return Ok(json!({ "role": "system", "content": words }));
     }
     let mut parts = vec![json!({ "type": "text", "text": words })];

@@ -6,14 +6,17 @@ use std::io;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use super::{gap_mark, into_io_error};
+use super::{Part, gap_mark, into_io_error};
 use crate::model::content::Content;
-use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::store::{Item, Store};
 
+/// A call that has no result after this many later steps is written without one.
+const MAX_HELD_STEPS: usize = 1000;
+
 pub(super) enum Step {
-    /// A prompt, a notice, a compaction, or a result that has no call.
+    /// A prompt, a person's shell command, a notice, a compaction, or a result that has no call.
     Other(Box<Item>),
     Response(Response),
 }
@@ -57,23 +60,26 @@ impl Response {
     }
 }
 
-/// Passes each step to `write`. A step is held back until its calls have their results, or its turn has ended.
+/// Passes each step of a part of session `id` to `write`. A step is held back until its calls have their results, or
+/// its turn has ended.
 pub(super) fn each(
-    items: impl Iterator<Item = Result<Item>>,
+    store: &Store,
+    id: SessionId,
+    part: &Part,
     mut write: impl FnMut(Step) -> io::Result<()>,
 ) -> io::Result<()> {
     let mut held = VecDeque::new();
-    for item in items {
+    for item in part.items_with_results(store, id).map_err(into_io_error)? {
         let item = item.map_err(into_io_error)?;
-        if item.message.role == Role::User {
+        if item.message.is_prompt() {
             held.drain(..).try_for_each(&mut write)?;
         }
         add(item, &mut held);
         // The last step may still gain a call.
-        while held.len() > 1
-            && let Some(step) =
-                held.pop_front_if(|step| !matches!(step, Step::Response(it) if !it.is_answered()))
-        {
+        while held.len() > 1 {
+            let is_overdue = held.len() > MAX_HELD_STEPS;
+            let is_complete = |step: &Step| !matches!(step, Step::Response(it) if !it.is_answered());
+            let Some(step) = held.pop_front_if(|step| is_overdue || is_complete(step)) else { break };
             write(step)?;
         }
     }
@@ -89,10 +95,11 @@ fn add(item: Item, held: &mut VecDeque<Step>) {
         }
     }
     match held.back_mut() {
+        _ if item.message.is_prompt() => held.push_back(Step::Other(item.into())),
         Some(Step::Response(response)) if role == Role::ToolCall && response.results.is_empty() => {
             response.items.push(item)
         }
-        _ if role.is_models() => {
+        _ if role.is_from_model() => {
             held.push_back(Step::Response(Response { items: vec![item], results: Vec::new() }))
         }
         _ => held.push_back(Step::Other(item.into())),
@@ -109,6 +116,12 @@ pub(super) fn text(store: &Store, content: &Content) -> io::Result<String> {
         Err(error) if error.is_gap() => Ok(gap_mark(&error)),
         text => text.map_err(into_io_error),
     }
+}
+
+/// The text of a message that is no response. A person's shell command reads as it would at a prompt.
+pub(super) fn text_of_other(store: &Store, message: &Message) -> io::Result<String> {
+    let words = text(store, &message.content)?;
+    Ok(message.shell_command(words.as_bytes()).map_or(words, |command| format!("$ {command}")))
 }
 
 /// A `data:` URL for each of a message's pictures that is not lost.

@@ -41,7 +41,7 @@ impl Server {
             ready(stdio::send(json!(message).to_string()))
         });
         let incoming = stdio::incoming().filter_map(|line| ready(parse(&line)));
-        runtime::new()?.block_on(async {
+        runtime::new().map_err(Problem::starting)?.block_on(async {
             match ServiceExt::serve(self, (Box::pin(outgoing), incoming)).await {
                 Ok(service) => service.waiting().await.map(drop).map_err(Problem::runtime),
                 Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),

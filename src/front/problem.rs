@@ -59,6 +59,20 @@ impl Problem {
         Self { status, ..Self::runtime("") }
     }
 
+    /// The problem of work that writes to standard output, so that a closed pipe ends it quietly.
+    pub(crate) fn printing(error: Error) -> Self {
+        match error {
+            Error::Output { source } => source.into(),
+            other => other.into(),
+        }
+    }
+
+    /// The problem of a thread or an async runtime that cannot be started.
+    pub(crate) fn starting(error: io::Error) -> Self {
+        Self::runtime(format!("cannot start a thread: {error}"))
+            .hint("check the limits on open files and on processes")
+    }
+
     pub(crate) fn hint(self, hint: impl ToString) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
     }
@@ -69,7 +83,7 @@ impl From<io::Error> for Problem {
     fn from(error: io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::silent(0),
-            io::ErrorKind::TimedOut if signals::has_come() => Self::silent(CANCELLED),
+            io::ErrorKind::TimedOut if signals::was_received() => Self::silent(CANCELLED),
             _ => Self::runtime(format!("cannot use standard input or output: {error}")),
         }
     }
@@ -86,7 +100,7 @@ impl From<Error> for Problem {
         let status = match (error.kind(), &error) {
             (ErrorKind::InvalidInput, _) => USAGE,
             (_, Error::Busy { .. }) => BUSY,
-            (ErrorKind::Busy, _) if signals::has_come() => CANCELLED,
+            (ErrorKind::Busy, _) if signals::was_received() => CANCELLED,
             _ => RUNTIME,
         };
         let is_not_found =

@@ -4,8 +4,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use super::problem::Problem;
+use crate::catch_up::CatchUp;
 use crate::config::Config;
-use crate::refresh::Refresh;
 use crate::store::{Store, Swept};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -48,9 +48,9 @@ pub(crate) fn sweep(store: &Store) -> Result<Swept, Problem> {
 
 /// Logs the warnings of a catch-up, unless they repeat the last ones. The dashboard may catch up every
 /// second.
-pub(crate) fn log(mut caught_up: Refresh) {
+pub(crate) fn log(mut caught_up: CatchUp) {
     static LAST: Mutex<Vec<String>> = Mutex::new(Vec::new());
-    let remarks = caught_up.remarks();
+    let remarks = caught_up.take_warnings();
     let mut last = LAST.lock().unwrap_or_else(PoisonError::into_inner);
     if !remarks.is_empty() && remarks != *last {
         for remark in &remarks {

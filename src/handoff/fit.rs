@@ -147,7 +147,7 @@ impl Fit {
             let role = self.messages[at].0.role;
             let is_start = starts.binary_search(&at).is_ok();
             let is_in_last = last_prompt.is_none_or(|last| at > last);
-            let can_start_here = at == 0 || is_start || is_in_last && role.is_models();
+            let can_start_here = at == 0 || is_start || is_in_last && role.is_from_model();
             if self.used <= self.room && can_start_here {
                 break;
             }

@@ -16,21 +16,21 @@ pub(crate) struct ReadBudget {
 }
 
 impl ReadBudget {
-    pub(crate) const ALL: Self = Self { left: u64::MAX, most: u64::MAX };
+    pub(crate) const UNLIMITED: Self = Self { left: u64::MAX, most: u64::MAX };
     /// The budget of a command whose answer a person is waiting for.
-    pub(crate) const QUICK: Self = Self { left: 8 << 20, most: 32 << 20 };
+    pub(crate) const FOR_COMMAND: Self = Self { left: 8 << 20, most: 32 << 20 };
     /// The budget for catching up with the one session that a person has asked to see.
-    pub(crate) const PATIENT: Self = Self { left: 32 << 20, most: 64 << 20 };
+    pub(crate) const FOR_ONE_SESSION: Self = Self { left: 32 << 20, most: 64 << 20 };
 
     pub(crate) fn is_bounded(self) -> bool {
         self.most != u64::MAX
     }
 
-    pub(crate) fn left(self) -> u64 {
+    pub(crate) fn bytes_left(self) -> u64 {
         self.left
     }
 
-    pub(crate) fn most(self) -> u64 {
+    pub(crate) fn max_unsplit_bytes(self) -> u64 {
         self.most
     }
 
@@ -39,7 +39,7 @@ impl ReadBudget {
     }
 
     /// Fails with `TooLong` if a read of `bytes` that cannot be split is over the limit.
-    pub(crate) fn allow(self, bytes: u64) -> SourceResult {
+    pub(crate) fn check_fits(self, bytes: u64) -> SourceResult {
         if bytes > self.most { Err(SourceError::TooLong) } else { Ok(()) }
     }
 }

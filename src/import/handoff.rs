@@ -59,7 +59,7 @@ impl Target {
         let path = paths::resolved(&path).unwrap_or(path);
         let unread = ImportedFile {
             source: Some(source.clone()),
-            set_aside: (!places::is_within(&store.places()?, &path)).then_some(SetAside::AllButHanded),
+            set_aside: (!places::is_within(&store.places()?, &path)).then_some(SetAside::NotRequested),
             ..ImportedFile::default()
         };
         let origin = Origin {

@@ -88,7 +88,7 @@ pub fn import_format(
 /// If nothing is new, this costs one `stat` for each followed file. A place that was never imported is not
 /// opened.
 pub fn refresh(store: &Store) -> Result<ImportReport> {
-    Ok(try_catch_up(store, Sources::All, ReadBudget::ALL)?.report)
+    Ok(try_catch_up(store, Sources::All, ReadBudget::UNLIMITED)?.report)
 }
 
 /// Writes the kept transcripts of session `id` and of its runs back into their agents' usual places.

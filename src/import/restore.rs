@@ -99,7 +99,7 @@ pub(super) fn run(store: &Store, id: SessionId, agent: Option<&str>) -> Result<R
     let importers = importers();
     let home = folders::home().ok_or(Error::NoHome {})?;
     let mut restorer = Restorer { store, session: store.session(id)?, home, restored: Restored::default() };
-    // Every place is checked before anything is written. The session's own transcript comes last, so that it is still
+    // Every place is checked before any original is written. The session's own transcript comes last, so that it is still
     // missing if this is interrupted.
     let mut plan = Vec::new();
     for original in files.into_iter().rev() {
@@ -151,7 +151,7 @@ impl Restorer<'_> {
             return Ok(if original.path.exists() { original.path.clone() } else { old_path });
         }
         let by_agent = importer.place_for(&old_path, &self.session, &self.home)?;
-        let path = by_agent.or_else(|| places.iter().find_map(|place| under_namesake(&old_path, place)));
+        let path = by_agent.or_else(|| places.iter().find_map(|place| rebase_onto_place(&old_path, place)));
         path.filter(|path| is_within(path)).ok_or_else(|| no_place(original))
     }
 
@@ -198,7 +198,7 @@ fn is_safely_within(path: &Path, place: &Path) -> bool {
 
 /// The path under `place` for a file that was in the same place of another home folder. A place is known by its last
 /// two names.
-fn under_namesake(path: &Path, place: &Path) -> Option<PathBuf> {
+fn rebase_onto_place(path: &Path, place: &Path) -> Option<PathBuf> {
     let ending = place.strip_prefix(file::above(place, 2)).ok()?;
     let path = PathBuf::from(paths::with_slashes(path));
     let namesake = path.ancestors().find(|folder| folder.ends_with(ending))?;

@@ -6,12 +6,12 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Lookup, LookupError, MAX_SESSIONS, merged};
+use super::{Lookup, LookupError, MAX_SESSIONS, given, merged};
 use crate::blame::{BlameQuery, CommitQuery, Commits};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::filters::FilterArgs;
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{Item, ListQuery, Scope};
 
 /// A cap on the entries that are read. No budget has room for this many.
@@ -73,7 +73,7 @@ impl Lookup<'_> {
             before: cursor.map(|cursor| cursor.parse()).transpose()?,
             workspace: Some(self.workspace.clone()),
             scope: self.scope(list.scope)?,
-            limit: list.limit.unwrap_or(ListQuery::default().limit).clamp(1, MAX_SESSIONS),
+            limit: given(list.limit).unwrap_or(ListQuery::default().limit).min(MAX_SESSIONS),
             ..ListQuery::default()
         };
         loop {
@@ -86,25 +86,27 @@ impl Lookup<'_> {
             match self.within_budget(merged(reply, extra.clone())) {
                 Some(reply) => return Ok(reply),
                 None if page.sessions.len() > 1 => query.limit = page.sessions.len() * 3 / 4,
-                None => return Err(LookupError::SearchOverBudget(self.budget_bytes)),
+                None => return Err(LookupError::NothingFits(self.budget_bytes)),
             }
         }
     }
 
     pub(crate) fn outline(&self, Outline { session, scope, offset }: Outline) -> Result<String, LookupError> {
+        let warnings = self.catch_up();
         let id = self.current(&session, scope)?;
         let (turns, total) =
             self.store.outline_of(id, offset.saturating_add(1)..=offset.saturating_add(MAX_ENTRIES))?;
         let about = json!({ "session": id, "title": self.store.session(id)?.title, "total_turns": total });
         let entries = turns.iter().map(|turn| json!(turn)).collect();
         let has_more = offset.saturating_add(turns.len()) < total;
-        self.page(about, "turns", entries, offset, has_more)
+        self.page(merged(about, warnings), "turns", entries, offset, has_more)
     }
 
     pub(crate) fn read_turn(
         &self,
         ReadTurn { session, turn, everything, scope, offset }: ReadTurn,
     ) -> Result<String, LookupError> {
+        let warnings = self.catch_up();
         let id = self.current(&session, scope)?;
         let is_said = |message: &Message| {
             message.is_typed_by_user()
@@ -126,7 +128,7 @@ impl Lookup<'_> {
         }
         let has_more = offset.saturating_add(entries.len()) < wanted;
         self.page(
-            json!({ "session": id, "turn": turn, "left_out": left_out }),
+            merged(json!({ "session": id, "turn": turn, "left_out": left_out }), warnings),
             "items",
             entries,
             offset,
@@ -136,8 +138,9 @@ impl Lookup<'_> {
 
     pub(crate) fn blame(&self, asked: Blame) -> Result<String, LookupError> {
         let Blame { path, line, last_line, commit, pull_request, scope, limit, offset } = asked;
-        let (scope, extra) = (self.scope(scope)?, self.catch_up());
-        // Some models fill every field, with an empty text or a zero for those that they do not mean.
+        let scope = self.scope(scope)?;
+        let extra = self.catch_up();
+        // An empty text, like a zero, stands for a field that was not meant.
         let path = path.filter(|path| !path.as_os_str().is_empty());
         let commits = match (
             path,
@@ -148,15 +151,15 @@ impl Lookup<'_> {
             (None, None, Some(number)) => Commits::PullRequest(number),
             (Some(path), None, None) => {
                 let usual = BlameQuery::new(self.workspace.path().join(path));
-                let limit = limit.unwrap_or(usual.limit).clamp(1, MAX_ENTRIES);
-                let (last_line, within) =
-                    (last_line.filter(|&last| last > 0), Some((scope, self.workspace.clone())));
+                let limit = given(limit).unwrap_or(usual.limit).min(MAX_ENTRIES);
+                let [line, last_line] = [line, last_line].map(|line| line.filter(|&line| line > 0));
+                let within = Some((scope, self.workspace.clone()));
                 let blame =
                     self.store.blame(&BlameQuery { line, last_line, limit, offset, within, ..usual })?;
                 let changes = blame.changes.iter().map(|change| json!(change)).collect();
                 return self.page(extra, "changes", changes, offset, blame.next_offset.is_some());
             }
-            _ => return Err(LookupError::BlameOfWhat),
+            _ => return Err(LookupError::BlameNeedsOneSubject),
         };
         let query =
             CommitQuery::new(commits, self.workspace.clone()).scope(scope).prices(self.prices.clone());
@@ -168,7 +171,7 @@ impl Lookup<'_> {
             .take(MAX_RELATED)
             .map(|it| json!({ "session": it.session, "anchor": it.anchor }));
         let about = merged(about, json!({ "wrote_lines_that_it_changes": Vec::from_iter(related) }));
-        let limit = limit.unwrap_or(MAX_SESSIONS).max(1);
+        let limit = given(limit).unwrap_or(MAX_SESSIONS);
         let sessions = blame.sessions.iter().skip(offset).take(limit).map(|share| json!(share)).collect();
         self.page(
             merged(about, extra),
@@ -182,7 +185,7 @@ impl Lookup<'_> {
     /// Resolves `typed`, and imports any new messages from that session's source.
     fn current(&self, typed: &str, scope: Option<Scope>) -> Result<SessionId, LookupError> {
         let id = self.in_scope(typed, scope)?;
-        Refresh::new(&self.store).session(id, Purpose::Read);
+        CatchUp::new(&self.store).session(id, Purpose::Read);
         Ok(id)
     }
 
@@ -229,7 +232,7 @@ impl Lookup<'_> {
                 None if entries.len() > 1 => {
                     entries.pop();
                 }
-                None => return Err(LookupError::SearchOverBudget(self.budget_bytes)),
+                None => return Err(LookupError::NothingFits(self.budget_bytes)),
             }
         }
     }

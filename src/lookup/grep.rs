@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Lookup, LookupError, merged};
+use super::{Lookup, LookupError, given, merged};
 use crate::filters::FilterArgs;
 use crate::store::{GrepLine, GrepQuery, Scope};
 use crate::sys::text;
@@ -48,7 +48,7 @@ impl Lookup<'_> {
             lines_after: grep.context.min(MAX_LINES),
             ..GrepQuery::new(grep.pattern, self.workspace.clone())
         };
-        let limit = grep.limit.unwrap_or(DEFAULT_LINES).clamp(1, MAX_LINES);
+        let limit = given(grep.limit).unwrap_or(DEFAULT_LINES).min(MAX_LINES);
         let mut to_skip = grep.offset;
         let mut lines = Vec::new();
         let mut has_more = false;

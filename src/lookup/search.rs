@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Lookup, LookupError, MAX_SESSIONS, merged};
+use super::{Lookup, LookupError, MAX_SESSIONS, given, merged};
 use crate::blame;
 use crate::filters::FilterArgs;
 use crate::import::{self, CaughtUp, ImportReport, ReadBudget, Sources};
@@ -35,7 +35,7 @@ impl Lookup<'_> {
         query.scope = self.scope(search.scope)?;
         query.exclude = self.own;
         query.is_from_another_agent = self.own.is_none();
-        query.limit = search.limit.unwrap_or(query.limit).clamp(1, MAX_SESSIONS);
+        query.limit = given(search.limit).unwrap_or(query.limit).min(MAX_SESSIONS);
         query.offset = search.offset.unwrap_or(0);
         query.only = search.filters.resolve(self.workspace, search.role.as_deref())?;
         query.exact = search.exact;
@@ -58,7 +58,7 @@ impl Lookup<'_> {
             }
             extra["output_budget_bytes"] = self.budget_bytes.into();
             if !shorten(&mut page, query.offset) {
-                return Err(LookupError::SearchOverBudget(self.budget_bytes));
+                return Err(LookupError::NothingFits(self.budget_bytes));
             }
         }
     }
@@ -85,7 +85,7 @@ impl Lookup<'_> {
 
     /// Imports all new history from the followed sources, and returns counts of the work done.
     fn refresh(&self) -> Value {
-        let CaughtUp { report, .. } = import::catch_up(&self.store, Sources::All, ReadBudget::ALL);
+        let CaughtUp { report, .. } = import::catch_up(&self.store, Sources::All, ReadBudget::UNLIMITED);
         let ImportReport { total, files_checked, bytes_read, skipped_records, failed, .. } = report;
         let work = json!({ "files_checked": files_checked, "bytes_read": bytes_read, "skipped_records": skipped_records, "failed_files": failed.len() });
         merged(json!(total), work)

@@ -251,7 +251,9 @@ fn of_fields(path: &str, fields: &Value) -> FileEdit {
         })
     };
     let (action, hunks) = match field(fields, CONTENT_FIELDS) {
-        Some(added) if fields["command"] == "insert" || fields["Append"] == true => {
+        Some(added)
+            if fields["command"] == "insert" || fields["Append"] == true || fields["mode"] == "append" =>
+        {
             (Action::Edit, vec![Hunk { new: added.to_owned(), is_fragment: true, ..Hunk::default() }])
         }
         Some(content) => (Action::Write, vec![Hunk { new: content.to_owned(), ..Hunk::default() }]),

@@ -93,7 +93,7 @@ pub(crate) fn stable_hash(parts: &[&[u8]]) -> i64 {
     i64::from_le_bytes([a, b, c, d, e, f, g, h])
 }
 
-pub(crate) fn random_uid() -> i64 {
+pub(crate) fn random_i64() -> i64 {
     let (high, low) = Uuid::new_v4().as_u64_pair();
     (high ^ low).cast_signed()
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::id::{SessionId, random_uid, stable_hash};
+use super::id::{SessionId, random_i64, stable_hash};
 use super::message::Message;
 use super::time::Millis;
 
@@ -12,7 +12,7 @@ pub(crate) struct Uid(pub(crate) i64);
 
 impl Uid {
     pub(crate) fn random() -> Self {
-        Self(random_uid())
+        Self(random_i64())
     }
 
     pub(crate) fn of_names(names: &[&str]) -> Self {

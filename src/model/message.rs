@@ -51,7 +51,7 @@ impl Role {
     }
 
     /// Whether a model writes messages of this role.
-    pub(crate) fn is_models(self) -> bool {
+    pub(crate) fn is_from_model(self) -> bool {
         matches!(self, Self::Assistant | Self::AssistantAborted | Self::ToolCall)
     }
 

@@ -12,6 +12,7 @@ pub(crate) mod go_ahead;
 pub(crate) mod handoff;
 pub(crate) mod id;
 pub(crate) mod identity;
+pub(crate) mod line_numbers;
 pub(crate) mod message;
 pub(crate) mod notice;
 pub(crate) mod original;

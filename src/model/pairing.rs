@@ -42,7 +42,7 @@ impl<T> Pairing<T> {
 
     /// The call that `message` answers, if any. Every message must pass through here, in order.
     pub(crate) fn answered_by(&mut self, message: &Message) -> Option<T> {
-        if !message.role.is_models() || message.is_prompt() {
+        if !message.role.is_from_model() || message.is_prompt() {
             self.response += 1;
         }
         if !message.role.is_result() {

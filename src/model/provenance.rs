@@ -32,7 +32,7 @@ impl Provenance {
     /// The part of this provenance that applies to `role`. Only a model's own messages have a provider and a
     /// model.
     pub(crate) fn for_role(&self, role: Role) -> Self {
-        if role.is_models() {
+        if role.is_from_model() {
             return self.clone();
         }
         Self { agent: self.agent.clone(), branch: self.branch.clone(), ..Self::default() }

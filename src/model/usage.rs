@@ -109,13 +109,13 @@ impl Usage {
     }
 
     /// Adds how many of the cache writes Anthropic's `counts` say were for an hour.
-    pub(crate) fn with_hour_of(self, counts: &serde_json::Value) -> Self {
+    pub(crate) fn with_1h_cache_writes(self, counts: &serde_json::Value) -> Self {
         let tokens = counts["cache_creation"]["ephemeral_1h_input_tokens"].as_u64();
         Self { cache_write_1h_tokens: tokens.filter(|&tokens| tokens > 0), ..self }
     }
 
     /// Adds the cost that the agent reported, in US dollars. A negative cost is taken as unknown.
-    pub(crate) fn costing(self, usd: Option<f64>) -> Self {
+    pub(crate) fn with_cost(self, usd: Option<f64>) -> Self {
         Self { cost_nano_usd: usd.filter(|usd| *usd >= 0.0).map(|usd| (usd * 1e9).round() as u64), ..self }
     }
 }

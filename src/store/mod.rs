@@ -87,7 +87,8 @@ pub use self::read::attachments::Attachment;
 pub use self::read::calls::ToolCall;
 pub use self::read::chunks::Chunks;
 pub use self::read::feed::{ChangeKind, Changes, SessionChange};
-pub use self::read::history::{HistoryPage, HistoryQuery, Item, Items};
+pub use self::read::history::{HistoryPage, HistoryQuery, Item};
+pub use self::read::items::Items;
 pub use self::read::list::{ListQuery, SessionPage};
 pub use self::read::passage::Passage;
 pub use self::read::session::Session;
@@ -233,7 +234,7 @@ impl Store {
     }
 
     /// Keeps other imports and redactions waiting until the returned lock is dropped.
-    fn exclude_imports(&self) -> Result<Option<Lock>> {
+    fn lock_imports(&self) -> Result<Option<Lock>> {
         let Some(folder) = self.folder() else { return Ok(None) };
         let lock = self.wait_policy.lock(&folder.join(IMPORT_LOCK), "importing or redacting")?;
         // What a killed import has left there may hold a secret that is about to be redacted.

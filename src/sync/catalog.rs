@@ -3,12 +3,13 @@
 use rustc_hash::FxHashSet;
 use tokio_postgres::types::Type;
 
-use super::SyncError;
 use super::connection::{Connection, Parameter, column};
+use super::{Refusal, SyncError};
 use crate::store::replica::{Listing, Verdict};
 
-/// The newest layout of a remote that this release knows.
-const FORMAT: i64 = 1;
+/// The newest format of a remote that this release knows. It differs from format 1 only in that packets may have
+/// originals, which release 0.2 would leave as they are when it redacts.
+pub(super) const FORMAT: i64 = 2;
 /// The SQLSTATEs for a missing table or schema.
 const NO_SUCH_TABLE: [&str; 2] = ["42P01", "3F000"];
 /// The SQLSTATEs that mean that another store has just created the same tables.
@@ -18,6 +19,7 @@ const MADE_MEANWHILE: [&str; 4] = ["23505", "42P06", "42P07", "42710"];
 #[derive(Default)]
 pub(super) struct News {
     pub(super) role: String,
+    pub(super) format: i64,
     /// The user's latest commit.
     pub(super) change: i64,
     /// The remote lacks the last commit that this store saw, as it would after a restore from a backup.
@@ -37,6 +39,22 @@ impl Connection {
         match self.script(include_str!("schema.sql")) {
             Err(error) if error.has_code(&MADE_MEANWHILE) => Ok(()),
             made => made.map(drop),
+        }
+    }
+
+    /// Raises the remote's format, so that no release that knows nothing of originals can use it. Only the role that
+    /// made the tables may do that.
+    pub(super) fn admit_originals(&mut self) -> Result<(), SyncError> {
+        let sql = format!(
+            "DO $$ BEGIN IF (SELECT version FROM raw_sessions.format) < {FORMAT} THEN
+                 CREATE OR REPLACE VIEW raw_sessions.format AS SELECT {FORMAT} AS version;
+             END IF; END $$"
+        );
+        match self.script(&sql) {
+            Err(SyncError::Refused { remote, cause: Refusal::NoPrivilege, .. }) => {
+                Err(SyncError::NoOriginals { remote })
+            }
+            raised => raised.map(drop),
         }
     }
 
@@ -85,7 +103,10 @@ impl Connection {
             let body: Vec<u8> = column(row, 4)?;
             match kind {
                 "format" if number > FORMAT => return Err(SyncError::NewerRemote { found: number }),
-                "format" => news.role = owner,
+                "format" => {
+                    news.role = owner;
+                    news.format = number;
+                }
                 "latest" => news.change = number,
                 "found" => news.has_gone_back = false,
                 "verdict" => {
@@ -103,6 +124,14 @@ impl Connection {
             }
             Ok(())
         });
+        // A newer format may have other tables, and must not be taken for a remote that was wiped.
+        if matches!(outcome, Err(SyncError::Refused { .. }))
+            && let Ok(rows) = self.script("SELECT version FROM raw_sessions.format")
+            && let Some(found) =
+                rows.first().and_then(|row| row.get(0)?.parse().ok()).filter(|&it| it > FORMAT)
+        {
+            return Err(SyncError::NewerRemote { found });
+        }
         match outcome {
             Ok(()) => Ok(Some(news)),
             Err(error) if error.has_code(&NO_SUCH_TABLE) => Ok(None),

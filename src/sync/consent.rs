@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 
-use super::run::Run;
+use super::syncer::Syncer;
 use super::{Question, SyncError};
 use crate::model::id::SessionId;
 use crate::store::replica::{PlannedStep, Project, Step};
@@ -19,7 +19,7 @@ struct Waiting {
     requests: u64,
 }
 
-impl Run<'_> {
+impl Syncer<'_> {
     /// Asks about each project that has something to send and no answer yet. Returns whether any did not get a yes.
     pub(super) fn ask_about_new_projects(&mut self) -> Result<bool, SyncError> {
         let mut is_any_refused = false;
@@ -56,23 +56,23 @@ impl Run<'_> {
     }
 
     fn unanswered_projects(&mut self) -> Result<BTreeMap<Project, Waiting>, SyncError> {
-        let project_of = |case: &PlannedStep| case.workspace().map(Project::of);
-        let mut cases = Vec::new();
-        for case in self.due()? {
-            if matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep)
-                && project_of(&case).is_some_and(|project| self.is_open_to_asking(&project))
-                && !self.replica.is_shared_already(&case)?
+        let project_of = |planned: &PlannedStep| planned.workspace().map(Project::of);
+        let mut planned_steps = Vec::new();
+        for planned in self.due()? {
+            if matches!(planned.step, Step::Push | Step::PushAfterPull | Step::Keep)
+                && project_of(&planned).is_some_and(|project| self.is_open_to_asking(&project))
+                && !self.replica.is_shared_already(&planned)?
             {
-                cases.push(case);
+                planned_steps.push(planned);
             }
         }
 
         let mut projects = BTreeMap::<Project, Waiting>::new();
-        for case in self.without_secrets(cases.iter().collect())? {
-            let Some(project) = project_of(case) else { continue };
+        for planned in self.without_secrets(planned_steps.iter().collect())? {
+            let Some(project) = project_of(planned) else { continue };
             let waiting = projects.entry(project).or_default();
-            if case.parent.is_none() {
-                waiting.sessions.push(case.id);
+            if planned.parent.is_none() {
+                waiting.sessions.push(planned.id);
             }
         }
         for ledger in self.replica.unsent_requests(self.options.all)? {
@@ -83,8 +83,8 @@ impl Run<'_> {
         }
         // The push itself reports which are held back.
         let held = std::mem::take(&mut self.tally.held);
-        for case in cases.iter().filter(|case| held.contains(&case.id)) {
-            if let Some(waiting) = project_of(case).and_then(|project| projects.get_mut(&project)) {
+        for planned in planned_steps.iter().filter(|planned| held.contains(&planned.id)) {
+            if let Some(waiting) = project_of(planned).and_then(|project| projects.get_mut(&project)) {
                 waiting.held_back += 1;
             }
         }
@@ -94,19 +94,19 @@ impl Run<'_> {
     /// Leaves out what is from a project that may not be sent, and the runs of such sessions.
     pub(super) fn with_consent<'c>(
         &mut self,
-        cases: Vec<&'c PlannedStep>,
+        planned_steps: Vec<&'c PlannedStep>,
     ) -> Result<Vec<&'c PlannedStep>, SyncError> {
         let mut agreed = Vec::new();
         let mut left_out = FxHashSet::default();
         // Each session comes before its runs.
-        for case in cases {
-            let Some(workspace) = case.workspace() else { continue };
-            if case.parent.is_some_and(|parent| left_out.contains(&parent)) {
-                left_out.insert(case.id);
-            } else if self.replica.may_send(workspace) || self.replica.is_shared_already(case)? {
-                agreed.push(case);
+        for planned in planned_steps {
+            let Some(workspace) = planned.workspace() else { continue };
+            if planned.parent.is_some_and(|parent| left_out.contains(&parent)) {
+                left_out.insert(planned.id);
+            } else if self.replica.may_send(workspace) || self.replica.is_shared_already(planned)? {
+                agreed.push(planned);
             } else {
-                left_out.insert(case.id);
+                left_out.insert(planned.id);
                 self.tally.not_agreed.insert(Project::of(workspace));
             }
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::run::{Attempt, Run};
+use super::syncer::{Attempt, Syncer};
 use super::upload::Upload;
 use super::{Question, SyncError};
 use crate::store::replica::{PlannedStep, Step};
@@ -10,86 +10,97 @@ use crate::store::replica::{PlannedStep, Step};
 /// Deleting this many of another machine's sessions may well be a mistake, so the user is asked first.
 const MANY_DELETIONS: usize = 5;
 
-impl Run<'_> {
+impl Syncer<'_> {
     /// Carries out the steps that transfer no packet.
     ///
-    /// A deletion that the user refuses is undone. One that gets no answer is removed from `cases`.
-    pub(super) fn delete_and_settle(&mut self, cases: &mut Vec<PlannedStep>) -> Result<(), SyncError> {
+    /// A deletion that the user refuses is undone. One that gets no answer is removed from `planned_steps`.
+    pub(super) fn carry_out_deletions(
+        &mut self,
+        planned_steps: &mut Vec<PlannedStep>,
+    ) -> Result<(), SyncError> {
         let moves_packets =
-            |case: &&PlannedStep| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
-        self.tried.extend(cases.iter().filter(|case| !moves_packets(case)).map(Attempt::at));
-        self.confirm(cases, |step| matches!(step, Step::DeleteHere(_)));
-        self.confirm(cases, |step| matches!(step, Step::DeleteThere(_)));
+            |planned: &&PlannedStep| matches!(planned.step, Step::Push | Step::PushAfterPull | Step::Pull(_));
+        self.tried.extend(planned_steps.iter().filter(|planned| !moves_packets(planned)).map(Attempt::of));
+        self.confirm(planned_steps, |step| matches!(step, Step::DeleteHere(_)));
+        self.confirm(planned_steps, |step| matches!(step, Step::DeleteThere(_)));
 
         let mut settled = Vec::new();
         let mut spared = FxHashSet::default();
-        for case in
-            cases.iter().filter(|case| !moves_packets(case) && !matches!(case.step, Step::DeleteThere(_)))
+        for planned in planned_steps
+            .iter()
+            .filter(|planned| !moves_packets(planned) && !matches!(planned.step, Step::DeleteThere(_)))
         {
-            let removes = matches!(case.step, Step::DeleteHere(_) | Step::Discard { .. });
-            if spared.contains(&case.session) {
+            let removes = matches!(planned.step, Step::DeleteHere(_) | Step::Discard { .. });
+            if spared.contains(&planned.root) {
                 continue;
             }
-            let outcome = if removes { self.replica.remove(case) } else { Ok(true) };
+            let outcome = if removes { self.replica.remove(planned) } else { Ok(true) };
             match outcome {
                 Ok(true) => {
-                    self.report.count(case);
-                    settled.push(case);
+                    self.report.count(planned);
+                    settled.push(planned);
                 }
                 Ok(false) => {
-                    spared.insert(case.id);
+                    spared.insert(planned.id);
                 }
                 Err(error) => {
-                    self.set_aside(case, error.into())?;
-                    spared.insert(case.id);
+                    self.set_aside(planned, error.into())?;
+                    spared.insert(planned.id);
                 }
             }
         }
-        self.replica.settle(&settled)?;
-        let has_left_a_secret = settled.iter().any(|case| case.step == Step::Discard { is_deleted: false });
+        self.replica.record_done(&settled)?;
+        let has_left_a_secret =
+            settled.iter().any(|planned| planned.step == Step::Discard { is_deleted: false });
         if has_left_a_secret && !self.store.vacuum(|_, _| {})? {
             self.report
                 .failed
                 .push("an open reader keeps old pages of a session that its owner has redacted".into());
         }
         self.delete_there(&Vec::from_iter(
-            cases.iter().filter(|case| matches!(case.step, Step::DeleteThere(_))),
+            planned_steps.iter().filter(|planned| matches!(planned.step, Step::DeleteThere(_))),
         ))
     }
 
     /// Asks the user, if many steps of this kind would delete another machine's sessions, and applies the
-    /// answer to `cases`.
-    fn confirm(&mut self, cases: &mut Vec<PlannedStep>, is_of_kind: fn(Step) -> bool) {
-        let doubtful =
-            Vec::from_iter(cases.iter().filter(|case| is_of_kind(case.step) && case.deletes_anothers()));
-        let answer = match doubtful.get(MANY_DELETIONS - 1).map(|case| case.step) {
+    /// answer to `planned_steps`.
+    fn confirm(&mut self, planned_steps: &mut Vec<PlannedStep>, is_of_kind: fn(Step) -> bool) {
+        let doubtful = Vec::from_iter(
+            planned_steps
+                .iter()
+                .filter(|planned| is_of_kind(planned.step) && planned.deletes_other_machines_session()),
+        );
+        let answer = match doubtful.get(MANY_DELETIONS - 1).map(|planned| planned.step) {
             None => Some(true),
             Some(Step::DeleteThere(_)) => {
                 self.attendant.agrees(&Question::DeleteThere { sessions: doubtful.len() as u64 })
             }
             Some(_) => {
-                let sessions = &self.sessions(doubtful.iter().map(|case| case.id));
+                let sessions = &self.sessions(doubtful.iter().map(|planned| planned.id));
                 self.attendant.agrees(&Question::DeleteHere { sessions })
             }
         };
-        let doubtful = FxHashSet::from_iter(doubtful.iter().map(|case| case.id));
-        let is_concerned = |case: &PlannedStep| is_of_kind(case.step) && doubtful.contains(&case.session);
+        let doubtful = FxHashSet::from_iter(doubtful.iter().map(|planned| planned.id));
+        let is_concerned =
+            |planned: &PlannedStep| is_of_kind(planned.step) && doubtful.contains(&planned.root);
         match answer {
             Some(true) => {}
-            Some(false) => cases.iter_mut().filter(|case| is_concerned(case)).for_each(PlannedStep::veto),
-            None => cases.retain(|case| !is_concerned(case)),
+            Some(false) => {
+                planned_steps.iter_mut().filter(|planned| is_concerned(planned)).for_each(PlannedStep::veto)
+            }
+            None => planned_steps.retain(|planned| !is_concerned(planned)),
         }
     }
 
-    fn delete_there(&mut self, cases: &[&PlannedStep]) -> Result<(), SyncError> {
-        if cases.is_empty() {
+    fn delete_there(&mut self, planned_steps: &[&PlannedStep]) -> Result<(), SyncError> {
+        if planned_steps.is_empty() {
             return Ok(());
         }
         let mut upload = self.begin(Upload::begin)?;
         let mut sent = Vec::new();
-        for case in cases {
-            if let Some(deletion) = self.replica.deletion(case, upload.change)? {
-                self.report.count(case);
+        for planned in planned_steps {
+            if let Some(deletion) = self.replica.deletion(planned, upload.change)? {
+                self.report.count(planned);
                 sent.push(deletion);
             }
         }

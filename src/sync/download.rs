@@ -30,19 +30,23 @@ struct Entry {
 }
 
 impl Download {
-    /// Lists the packets of the pulls among `cases`. Call this within a transaction that keeps those packets
+    /// Lists the packets of the pulls among `planned_steps`. Call this within a transaction that keeps those packets
     /// unchanged.
     pub(super) fn begin(
         server: &mut Connection,
         role: &str,
-        cases: &[&PlannedStep],
+        planned_steps: &[&PlannedStep],
         inbox: Inbox,
     ) -> Result<Self, SyncError> {
-        let owner =
-            |case: &PlannedStep| if case.owner.is_empty() { role.to_owned() } else { case.owner.clone() };
-        let streams = Vec::from_iter(cases.iter().map(|case| (owner(case), case.id.to_string())));
+        let owner = |planned: &PlannedStep| {
+            if planned.owner.is_empty() { role.to_owned() } else { planned.owner.clone() }
+        };
+        let streams =
+            Vec::from_iter(planned_steps.iter().map(|planned| (owner(planned), planned.id.to_string())));
         let since = Vec::from_iter(
-            cases.iter().map(|case| if let Step::Pull(since) = case.step { since } else { i64::MAX }),
+            planned_steps
+                .iter()
+                .map(|planned| if let Step::Pull(since) = planned.step { since } else { i64::MAX }),
         );
         let sql = "SELECT at - 1, change, part, length(body), payloads
                    FROM unnest($1::text[], $2::text[], $3::bigint[]) WITH ORDINALITY AS wanted (owner, stream, since, at)
@@ -65,7 +69,7 @@ impl Download {
         Ok(Self { inbox, streams, left, bodies: VecDeque::new() })
     }
 
-    /// The next packet, and its part number, of the stream with this index among the cases. Unread packets of
+    /// The next packet, and its part number, of the stream with this index among the steps. Unread packets of
     /// earlier streams are dropped.
     pub(super) fn next(
         &mut self,

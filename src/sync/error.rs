@@ -69,6 +69,11 @@ pub enum SyncError {
     #[non_exhaustive]
     NewerRemote { found: i64 },
 
+    /// The role that owns the tables must first call [`set_up_for_originals`](super::set_up_for_originals).
+    #[error("{remote} is not set up for originals")]
+    #[non_exhaustive]
+    NoOriginals { remote: String },
+
     #[error("the remote's tables are not as raw made them: {detail}")]
     #[non_exhaustive]
     Unexpected { detail: String },

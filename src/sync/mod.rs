@@ -16,7 +16,7 @@ mod password;
 mod pull;
 mod push;
 mod redactions;
-mod run;
+mod syncer;
 mod tls;
 mod upload;
 mod url;
@@ -173,11 +173,19 @@ pub fn sync(
     options: &SyncOptions,
     attendant: &mut dyn Attendant,
 ) -> Result<SyncReport, SyncError> {
-    run::Run::start(store, &Address::parse(url)?, options, attendant)?.finish()
+    syncer::Syncer::start(store, &Address::parse(url)?, options, attendant)?.run()
 }
 
 /// Only creates the tables, so that they belong to this role and to none that syncs. Returns the URL as it may be shown.
 pub fn set_up(url: &str) -> Result<String, SyncError> {
     let address = Address::parse(url)?;
     Connection::open(&address)?.set_up().map(|()| address.name)
+}
+
+/// Like [`set_up`], and lets every role push originals. Release 0.2 cannot use the remote after that.
+pub fn set_up_for_originals(url: &str) -> Result<String, SyncError> {
+    let address = Address::parse(url)?;
+    let mut server = Connection::open(&address)?;
+    server.set_up()?;
+    server.admit_originals().map(|()| address.name)
 }

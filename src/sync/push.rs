@@ -1,6 +1,6 @@
 //! Sending sessions and usage, in commits that each hold some streams whole.
 
-use super::run::{Attempt, Run};
+use super::syncer::{Attempt, Syncer};
 use super::upload::Upload;
 use super::{Phase, SyncError};
 use crate::model::error::Result;
@@ -10,30 +10,30 @@ use crate::store::replica::{Outgoing, PlannedStep, Project, Push, Sealed, Sent};
 /// About how much one commit holds. The user's other stores wait for it.
 const COMMIT_BYTES: usize = 8 << 20;
 
-impl Run<'_> {
+impl Syncer<'_> {
     /// Holds back each session that seems to have a secret, with all its delegated runs.
     pub(super) fn without_secrets<'c>(
         &mut self,
-        mut cases: Vec<&'c PlannedStep>,
+        mut planned_steps: Vec<&'c PlannedStep>,
     ) -> Result<Vec<&'c PlannedStep>, SyncError> {
-        let holders = self.replica.holders_of_secrets(&cases, |done, total| {
+        let holders = self.replica.holders_of_secrets(&planned_steps, |done, total| {
             self.attendant.progress(Phase::Searching, done, total)
         })?;
-        self.tally
-            .held
-            .extend(cases.iter().filter(|case| holders.contains(&case.id)).map(|case| case.session));
-        cases.retain(|case| !self.tally.held.contains(&case.session));
-        Ok(cases)
+        self.tally.held.extend(
+            planned_steps.iter().filter(|planned| holders.contains(&planned.id)).map(|planned| planned.root),
+        );
+        planned_steps.retain(|planned| !self.tally.held.contains(&planned.root));
+        Ok(planned_steps)
     }
 
-    pub(super) fn push(&mut self, cases: Vec<&PlannedStep>) -> Result<(), SyncError> {
-        if cases.is_empty() {
+    pub(super) fn push(&mut self, planned_steps: Vec<&PlannedStep>) -> Result<(), SyncError> {
+        if planned_steps.is_empty() {
             return Ok(());
         }
-        self.tried.extend(cases.iter().copied().map(Attempt::at));
-        let cases = self.without_secrets(cases)?;
-        let cases = self.with_consent(cases)?;
-        let mut left = cases.iter();
+        self.tried.extend(planned_steps.iter().copied().map(Attempt::of));
+        let planned_steps = self.without_secrets(planned_steps)?;
+        let planned_steps = self.with_consent(planned_steps)?;
+        let mut left = planned_steps.iter();
         while left.len() > 0 {
             let mut upload = self.begin(Upload::begin)?;
             let mut sent = Vec::new();
@@ -41,18 +41,18 @@ impl Run<'_> {
             // files.
             let _keeps_files = self.replica.hold_payloads()?;
             while upload.bytes < COMMIT_BYTES
-                && let Some(case) = left.next()
+                && let Some(planned) = left.next()
             {
                 self.attendant.progress(
                     Phase::Pushing,
-                    (cases.len() - left.len()) as u64,
-                    cases.len() as u64,
+                    (planned_steps.len() - left.len()) as u64,
+                    planned_steps.len() as u64,
                 );
-                match self.push_one(case, &mut upload) {
+                match self.push_one(planned, &mut upload) {
                     Ok(pushed) => sent.extend(pushed),
                     Err(error) => {
-                        self.set_aside(case, error)?;
-                        upload.remove(&mut self.server, &[case.id], upload.change)?;
+                        self.set_aside(planned, error)?;
+                        upload.remove(&mut self.server, &[planned.id], upload.change)?;
                     }
                 }
             }
@@ -101,20 +101,20 @@ impl Run<'_> {
         Ok(self.replica.record(change, sent)?)
     }
 
-    fn push_one(&mut self, case: &PlannedStep, upload: &mut Upload) -> Result<Option<Sent>, SyncError> {
-        match self.replica.outgoing(case.id, upload.change)? {
+    fn push_one(&mut self, planned: &PlannedStep, upload: &mut Upload) -> Result<Option<Sent>, SyncError> {
+        match self.replica.outgoing(planned.id, upload.change)? {
             Outgoing::Ready(push) => {
                 let Push { packets, sent } = *push;
-                send(&mut self.server, upload, case.id, packets)?;
-                self.tally.pushed.insert(case.session);
+                send(&mut self.server, upload, planned.id, packets)?;
+                self.tally.pushed.insert(planned.root);
                 Ok(Some(sent))
             }
             Outgoing::HeldBack => {
-                self.tally.held.insert(case.session);
+                self.tally.held.insert(planned.root);
                 Ok(None)
             }
             Outgoing::Overtaken => {
-                self.tried.remove(&Attempt::at(case));
+                self.tried.remove(&Attempt::of(planned));
                 Ok(None)
             }
         }

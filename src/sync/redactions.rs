@@ -2,12 +2,12 @@
 //! secrets.
 
 use super::download::Download;
-use super::run::Run;
+use super::syncer::Syncer;
 use super::upload::Upload;
 use super::{Phase, SyncError};
 use crate::store::replica::{Listing, Redactor, Verdict};
 
-impl Run<'_> {
+impl Syncer<'_> {
     pub(super) fn adopt_verdicts(&mut self) -> Result<(), SyncError> {
         let own = self.replica.verdicts()?;
         let redacted = self.replica.adopt(&Vec::from_iter(self.verdicts.difference(&own).copied()))?;
@@ -48,31 +48,31 @@ impl Run<'_> {
         verdicts: &[Verdict],
         upload: &mut Upload,
     ) -> Result<(Vec<Listing>, Download), SyncError> {
-        let cases = self.replica.everything()?;
+        let planned_steps = self.replica.everything()?;
         let inbox = self.replica.inbox()?;
         let mut redactor = Redactor::new(verdicts, &inbox);
         let mut listings = Vec::new();
         let role = self.role.as_deref().unwrap_or_default();
-        let mut download = Download::begin(&mut self.server, role, &Vec::from_iter(&cases), inbox)?;
-        for (at, case) in cases.iter().enumerate() {
-            self.attendant.progress(Phase::Redacting, at as u64, cases.len() as u64);
+        let mut download = Download::begin(&mut self.server, role, &Vec::from_iter(&planned_steps), inbox)?;
+        for (at, planned) in planned_steps.iter().enumerate() {
+            self.attendant.progress(Phase::Redacting, at as u64, planned_steps.len() as u64);
             let mut is_rewritten = false;
             while let Some((arrival, part)) = download.next(&mut self.server, at)? {
-                match redactor.packet(case, &arrival.body) {
+                match redactor.packet(planned, &arrival.body) {
                     Ok(None) => {}
                     Ok(Some(packet)) => {
-                        upload.packet(&mut self.server, (case.id, arrival.change, part), packet)?;
+                        upload.packet(&mut self.server, (planned.id, arrival.change, part), packet)?;
                         is_rewritten = true;
                     }
                     Err(gap) if gap.is_gap() => self.report.failed.push(format!(
                         "session {} is damaged on the remote, and may keep a secret there; delete that session",
-                        case.id
+                        planned.id
                     )),
                     Err(error) => return Err(error.into()),
                 }
             }
-            self.report.redacted_there += u64::from(is_rewritten && !case.is_ledger());
-            listings.extend(redactor.listing(case, is_rewritten, upload.change));
+            self.report.redacted_there += u64::from(is_rewritten && !planned.is_ledger());
+            listings.extend(redactor.listing(planned, is_rewritten, upload.change));
         }
         Ok((listings, download))
     }

@@ -23,14 +23,16 @@ pub(super) struct Upload {
     pub(super) change: i64,
     /// The size of all the packets that have been added.
     pub(super) bytes: usize,
-    packets: Vec<Slot>,
+    packets: Vec<PacketRow>,
     bodies: Vec<Vec<u8>>,
+    /// The size of `bodies`.
+    unsent_bytes: usize,
     payloads: FxHashMap<Sha256Sum, PathBuf>,
     /// A packet has been removed or replaced, so some payload may no longer be needed.
     has_removed: bool,
 }
 
-struct Slot {
+struct PacketRow {
     stream: SessionId,
     change: i64,
     part: i32,
@@ -60,7 +62,7 @@ impl Upload {
         Sealed { body, payloads }: Sealed,
     ) -> Result<(), SyncError> {
         self.has_removed |= change != self.change;
-        self.packets.push(Slot {
+        self.packets.push(PacketRow {
             stream,
             change,
             part,
@@ -68,12 +70,9 @@ impl Upload {
         });
         self.payloads.extend(payloads);
         self.bytes += body.len();
+        self.unsent_bytes += body.len();
         self.bodies.push(body);
-        if self.bodies.iter().map(Vec::len).sum::<usize>() < STATEMENT_BYTES {
-            Ok(())
-        } else {
-            self.send_packets(server)
-        }
+        if self.unsent_bytes < STATEMENT_BYTES { Ok(()) } else { self.send_packets(server) }
     }
 
     /// Removes these streams' packets, from commit `first` on.
@@ -136,10 +135,11 @@ impl Upload {
                    ON CONFLICT (owner, stream, change, part) DO UPDATE SET payloads = excluded.payloads, body = excluded.body";
         let packets = std::mem::take(&mut self.packets);
         let bodies = std::mem::take(&mut self.bodies);
-        let streams = Vec::from_iter(packets.iter().map(|slot| slot.stream.to_string()));
-        let changes = Vec::from_iter(packets.iter().map(|slot| slot.change));
-        let parts = Vec::from_iter(packets.iter().map(|slot| slot.part));
-        let payloads = Vec::from_iter(packets.iter().map(|slot| &slot.payloads));
+        self.unsent_bytes = 0;
+        let streams = Vec::from_iter(packets.iter().map(|row| row.stream.to_string()));
+        let changes = Vec::from_iter(packets.iter().map(|row| row.change));
+        let parts = Vec::from_iter(packets.iter().map(|row| row.part));
+        let payloads = Vec::from_iter(packets.iter().map(|row| &row.payloads));
         let parameters: &[Parameter] = &[
             (&streams, Type::TEXT_ARRAY),
             (&changes, Type::INT8_ARRAY),

@@ -3,13 +3,13 @@
 use std::path::{Path, PathBuf};
 
 /// The folder that an environment variable names, unless that is empty.
-pub(crate) fn named_by(variable: &str) -> Option<PathBuf> {
+pub(crate) fn path_from_env(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
 /// On Windows, the environment comes before what the system has on record, as it does for the agents.
 fn or_of_windows(variable: &str, on_record: fn() -> Option<PathBuf>) -> Option<PathBuf> {
-    cfg!(windows).then(|| named_by(variable)).flatten().or_else(on_record)
+    cfg!(windows).then(|| path_from_env(variable)).flatten().or_else(on_record)
 }
 
 pub(crate) fn home() -> Option<PathBuf> {
@@ -28,13 +28,14 @@ pub(crate) fn local_app_data() -> Option<PathBuf> {
 
 /// The folder that an XDG `variable` names, or else its default under the home folder, on every system.
 pub(crate) fn of_xdg(variable: &str, under_home: &str) -> Option<PathBuf> {
-    named_by(variable).or_else(|| Some(home()?.join(Path::new(under_home).components().collect::<PathBuf>())))
+    path_from_env(variable)
+        .or_else(|| Some(home()?.join(Path::new(under_home).components().collect::<PathBuf>())))
 }
 
 /// `$XDG_STATE_HOME`, or else `~/.local/state` or `%LOCALAPPDATA%`.
 pub(crate) fn state() -> Option<PathBuf> {
     if cfg!(windows) {
-        named_by("XDG_STATE_HOME").or_else(local_app_data)
+        path_from_env("XDG_STATE_HOME").or_else(local_app_data)
     } else {
         of_xdg("XDG_STATE_HOME", ".local/state")
     }

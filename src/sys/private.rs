@@ -37,7 +37,7 @@ pub(crate) fn create_folder(path: &Path) -> Result<()> {
 pub(crate) fn open_file(path: &Path) -> Result<File> {
     let open =
         || files::open_private(OpenOptions::new().read(true).write(true).create(true).truncate(false), path);
-    patiently(open).on("write", path)
+    retry_while_in_use(open).on("write", path)
 }
 
 /// A file in `folder` that removes itself unless it is persisted.
@@ -62,7 +62,7 @@ fn persist_with(
     persist: impl Fn(NamedTempFile) -> std::result::Result<File, tempfile::PersistError>,
 ) -> io::Result<()> {
     let mut waiting = Some(file);
-    patiently(|| match waiting.take().map(&persist) {
+    retry_while_in_use(|| match waiting.take().map(&persist) {
         Some(Err(tempfile::PersistError { error, file })) => {
             waiting = Some(file);
             Err(error)
@@ -73,7 +73,7 @@ fn persist_with(
 
 /// Renames a file or a folder, durably.
 pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
-    patiently(|| fs::rename(from, to)).on("create", to)?;
+    retry_while_in_use(|| fs::rename(from, to)).on("create", to)?;
     sync_folder(parent_of(to))
 }
 
@@ -98,7 +98,7 @@ pub(crate) fn remove_if_free(path: &Path) -> Result<bool> {
 
 /// Removes a file that someone else may have removed already.
 pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    match patiently(|| fs::remove_file(path)) {
+    match retry_while_in_use(|| fs::remove_file(path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.on("remove", path),
     }
@@ -106,7 +106,7 @@ pub(crate) fn remove_file(path: &Path) -> Result<()> {
 
 /// Removes a folder that need not exist, with all that is in it.
 pub(crate) fn remove_folder(path: &Path) -> Result<()> {
-    match patiently(|| fs::remove_dir_all(path)) {
+    match retry_while_in_use(|| fs::remove_dir_all(path)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.on("remove", path),
     }
@@ -130,7 +130,7 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 }
 
 /// Tries again for about a second while another process's use of a file is in the way.
-fn patiently<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+fn retry_while_in_use<T>(mut attempt: impl FnMut() -> io::Result<T>) -> io::Result<T> {
     for millis in RETRY_MILLIS {
         match attempt() {
             Err(error) if files::is_in_use(&error) => std::thread::sleep(Duration::from_millis(millis)),

@@ -15,7 +15,7 @@ pub(crate) enum Dialect {
 impl Dialect {
     /// That of the shell which raw was started from, as far as the environment tells.
     pub(crate) fn of_user() -> Self {
-        let is_set = |variable| folders::named_by(variable).is_some();
+        let is_set = |variable| folders::path_from_env(variable).is_some();
         if IS_ALWAYS_POSIX || is_set("MSYSTEM") {
             Self::Posix
         } else if is_set("PROMPT") {

@@ -3,9 +3,9 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use serde::de::IgnoredAny;
 
-use crate::model::edit;
-use crate::model::shell::command_in;
+use crate::model::{edit, shell};
 
 /// The starts of commands that only look, or that build and test.
 static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -27,32 +27,20 @@ static INERT: LazyLock<Regex> = LazyLock::new(|| {
 /// The use of sed that prints some lines. Other scripts can write files.
 static SED_PRINT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"\bsed -n ['"]?[\d,$]+p['"]?"#).expect("the pattern is valid"));
-/// What makes any command able to write. A search has only the first three.
-const WRITERS: [&str; 12] = [
-    ">",
-    "$(",
-    "`",
-    " -exec",
-    " -delete",
-    " -fprint",
-    " -fls",
-    " --fix",
-    " -i",
-    " --in-place",
-    " -o ",
-    " --output",
-];
+/// The syntax with which any command can write.
+const WRITING_SYNTAX: [&str; 3] = [">", "$(", "`"];
+/// The options with which a command writes. Those of grep and rg do not: their `-i` ignores case.
+const WRITING_OPTIONS: [&str; 9] =
+    [" -exec", " -delete", " -fprint", " -fls", " --fix", " -i", " --in-place", " -o ", " --output"];
 
 /// Whether a call to a shell may have changed a file in a way that its arguments do not show.
 pub(super) fn may_write(tool: &str, arguments: &[u8]) -> bool {
     if !edit::edits(tool, arguments).is_empty() {
-        return false;
+        return shell::commands_beside_patches(arguments).iter().any(|command| !is_harmless(command));
     }
-    match serde_json::from_slice(arguments) {
-        // A call with no command asks about one that is running.
-        Ok(fields) => command_in(&fields).is_some_and(|command| !is_harmless(&command)),
-        Err(_) => true,
-    }
+    // A call with no command asks about one that is running. A program may do anything.
+    serde_json::from_slice::<IgnoredAny>(arguments).is_err()
+        || shell::scripts(arguments).iter().any(|script| !is_harmless(&script.text))
 }
 
 /// Whether a notice tells of a command that the person ran, and that may have changed a file.
@@ -67,14 +55,28 @@ fn is_harmless(command: &str) -> bool {
     let mut steps = command.split(['&', '|', ';', '\n']).map(str::trim).filter(|step| !step.is_empty());
     steps.all(|step| {
         let is_search = step.starts_with("grep ") || step.starts_with("rg ");
-        let writers = if is_search { &WRITERS[..3] } else { &WRITERS };
-        HARMLESS.is_match(step) && !writers.iter().any(|writer| step.contains(writer))
+        let has_any = |signs: &[&str]| signs.iter().any(|sign| step.contains(sign));
+        HARMLESS.is_match(step) && !has_any(&WRITING_SYNTAX) && (is_search || !has_any(&WRITING_OPTIONS))
     })
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_form_of_a_call_is_seen_to_write() {
+        let patch = "apply_patch <<'E'\n*** Begin Patch\n*** Add File: a\n+b\n*** End Patch\nE\n";
+        for (tool, arguments, writes) in [
+            ("run_commands", serde_json::json!({ "commands": ["ls", "black ."] }), true),
+            ("run_commands", serde_json::json!({ "commands": ["ls"] }), false),
+            ("shell", serde_json::json!({ "command": format!("cd src && {patch}") }), false),
+            ("shell", serde_json::json!({ "command": format!("{patch}cargo fmt") }), true),
+            ("shell", serde_json::json!({ "session_id": 1 }), false),
+        ] {
+            assert_eq!(may_write(tool, arguments.to_string().as_bytes()), writes, "{arguments}");
+        }
+    }
 
     #[test]
     fn a_command_is_harmless_only_if_every_step_is_known_to_be() {

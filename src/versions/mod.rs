@@ -116,7 +116,7 @@ pub(crate) fn overwritten_by(store: &Store, id: SessionId, call: &Item) -> Resul
     }
     let holder = exact.session(id)?;
     let root = exact.root(id)?;
-    let text = match Reports::of(exact, [(root, call)])?.take(call) {
+    let text = match Reports::of(exact, [(root, call)])?.take(root, call) {
         Some(report) => report.before,
         None => {
             let mut calls = exact.file_calls(&holder.workspace.path().join(&edit.path), Some(root))?;

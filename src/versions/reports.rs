@@ -10,7 +10,8 @@ use crate::model::edit::Hunk;
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::model::original::OriginalKind;
-use crate::store::{Item, Store};
+use crate::model::touched;
+use crate::store::{FileCall, Item, Store};
 use crate::sys::{json, parallel};
 
 /// The agents that write such notes.
@@ -19,6 +20,8 @@ const AGENTS: [&str; 3] = ["claude-code", "gemini", "qwen"];
 /// What is known of a file at one call.
 #[derive(Default)]
 pub(super) struct Report {
+    /// The file, if the report names it.
+    path: Option<String>,
     /// The whole file before the call, and after it.
     pub(super) before: Option<String>,
     pub(super) after: Option<String>,
@@ -30,9 +33,9 @@ pub(super) struct Report {
     pub(super) lines_after: Vec<(usize, Vec<String>)>,
 }
 
-/// Reports, by the id of their call.
+/// Reports, by their session and the id of their call.
 #[derive(Default)]
-pub(super) struct Reports(HashMap<String, Report>);
+pub(super) struct Reports(HashMap<(SessionId, String), Report>);
 
 impl Reports {
     /// Looks for the reports of these calls, each of which comes with the session that it counts for.
@@ -47,20 +50,29 @@ impl Reports {
                 by_session.entry(session).or_default().push(id);
             }
         }
+        // Some servers give many calls the same id, and then nothing says which report is whose.
+        for ids in by_session.values_mut() {
+            ids.sort_unstable();
+            *ids = ids.chunk_by(PartialEq::eq).filter(|same| same.len() == 1).map(|same| same[0]).collect();
+        }
         let sessions = Vec::from_iter(by_session);
+        let found = parallel::map(&sessions, || (), |(), (session, ids)| in_session(store, *session, ids));
         let mut reports = HashMap::new();
-        for found in parallel::map(&sessions, || (), |(), (session, ids)| in_session(store, *session, ids)) {
-            reports.extend(found?);
+        for (&(session, _), found) in sessions.iter().zip(found) {
+            reports.extend(found?.into_iter().map(|(id, report)| ((session, id), report)));
         }
         Ok(Self(reports))
     }
 
-    pub(super) fn get(&self, call: &Item) -> Option<&Report> {
-        self.0.get(id_of(call)?)
+    /// The report of `call`. One that names another file is of another call with the same id.
+    pub(super) fn get(&self, call: &FileCall) -> Option<&Report> {
+        let report = self.0.get(&(call.session.id, id_of(&call.call)?.to_owned()))?;
+        let is_its_file = |path: &String| touched::is_saved_as(path, &call.saved_path, &call.workspace);
+        report.path.as_ref().is_none_or(is_its_file).then_some(report)
     }
 
-    pub(super) fn take(&mut self, call: &Item) -> Option<Report> {
-        self.0.remove(id_of(call)?)
+    pub(super) fn take(&mut self, session: SessionId, call: &Item) -> Option<Report> {
+        self.0.remove(&(session, id_of(call)?.to_owned()))
     }
 }
 
@@ -102,7 +114,7 @@ fn line_around(bytes: &[u8], at: usize) -> std::ops::Range<usize> {
     start..memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |end| at + end)
 }
 
-/// Adds the reports of the calls `ids` from anywhere within a record.
+/// Adds the reports of the calls `ids`, which are sorted, from anywhere within a record.
 fn collect(record: &Value, ids: &[&str], reports: &mut HashMap<String, Report>) {
     let claude = (
         &record["message"]["content"][0]["tool_use_id"],
@@ -111,7 +123,8 @@ fn collect(record: &Value, ids: &[&str], reports: &mut HashMap<String, Report>) 
     );
     let gemini = (record.get("callId").unwrap_or(&record["id"]), of_gemini as _, "resultDisplay");
     for (id, read, field) in [claude, gemini] {
-        if let Some(id) = id.as_str().filter(|id| ids.contains(id) && record[field].is_object()) {
+        if let Some(id) = id.as_str().filter(|id| ids.binary_search(id).is_ok() && record[field].is_object())
+        {
             reports.extend(read(&record[field]).map(|report| (id.to_owned(), report)));
         }
     }
@@ -129,7 +142,11 @@ fn of_claude(result: &Value) -> Option<Report> {
         let (first, total_lines) = (number(&file["startLine"])?, number(&file["totalLines"]));
         let is_all = first <= 1 && total_lines == Some(text.split('\n').count());
         let seen = if is_all { Seen::Whole(text) } else { Seen::Part { first, text, total_lines } };
-        return Some(Report { seen: Some(seen), ..Report::default() });
+        return Some(Report {
+            path: file["filePath"].as_str().map(String::from),
+            seen: Some(seen),
+            ..Report::default()
+        });
     }
     let lines = |start: &str, left_out: char| {
         let of_hunk = |hunk: &Value| {
@@ -140,6 +157,7 @@ fn of_claude(result: &Value) -> Option<Report> {
         result["structuredPatch"].as_array().into_iter().flatten().filter_map(of_hunk).collect()
     };
     Some(Report {
+        path: result["filePath"].as_str().map(String::from),
         before: result["originalFile"].as_str().map(String::from),
         // A person may have changed what the call asked to write.
         after: result["content"].as_str().filter(|_| result["filePath"].is_string()).map(String::from),
@@ -164,5 +182,5 @@ fn of_gemini(display: &Value) -> Option<Report> {
     }
     let [before, after] =
         ["originalContent", "newContent"].map(|field| display[field].as_str().map(String::from));
-    Some(Report { before, after, ..Report::default() })
+    Some(Report { path: display["filePath"].as_str().map(String::from), before, after, ..Report::default() })
 }

@@ -50,7 +50,7 @@ struct State<'a> {
 impl<'a> Timeline<'a> {
     pub(super) fn of(store: &'a Store, calls: &'a [FileCall], reports: &Reports) -> Result<Vec<FileVersion>> {
         let mut timeline = Self::new(store, calls);
-        calls.iter().try_for_each(|call| timeline.take(call, reports.get(&call.call)))?;
+        calls.iter().try_for_each(|call| timeline.take(call, reports.get(call)))?;
         let marks = store.redaction_marks()?;
         for version in timeline.versions.iter_mut().filter(|version| version.whole) {
             let text = version.text.clone().unwrap_or_default();
@@ -254,11 +254,10 @@ impl<'a> Timeline<'a> {
             one.0 < other.0 || one.0 == other.0 && (one.1 != other.1 || one.2 < other.2)
         };
         for session in [earlier.session.id, later.session.id] {
-            if self
-                .commands_of(session)?
-                .iter()
-                .any(|&command| is_before(from, command) && is_before(command, to))
-            {
+            // One call may apply a patch and then run a command.
+            let is_between =
+                |&command: &Moment| (command == from || is_before(from, command)) && is_before(command, to);
+            if self.commands_of(session)?.iter().any(is_between) {
                 return Ok(Some(Doubt::Command));
             }
         }

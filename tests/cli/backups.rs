@@ -207,3 +207,26 @@ fn a_rolled_back_store_takes_no_name_usage_or_turn_from_its_backup_even_after_a_
     let copy = copy_of(&sandbox);
     assert_eq!((copy.hits("unique"), copy.hits("Named"), copy.tokens()), (1, 1, (100, 5)));
 }
+
+#[test]
+fn a_damaged_context_or_attachment_is_taken_from_the_earlier_backup() {
+    let sandbox = Sandbox::new();
+    let id = sandbox.save([Message::user("long ago")]);
+    let mut session = sandbox.store().resume(id).unwrap();
+    session.attach("page", "its text").unwrap();
+    session.compact("in short", vec![Message::user("the context")]).unwrap();
+    drop(session);
+    let folder = sandbox.home.join("copy");
+    let backup = ["sessions", "backup", folder.to_str().unwrap()];
+    sandbox.raw(&backup).ok();
+    rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
+        .unwrap()
+        .execute_batch("UPDATE contexts SET record = x'00'; UPDATE attachments SET record = x'00'")
+        .unwrap();
+    sandbox.raw(&backup).ok();
+
+    let store = copy_of(&sandbox).store();
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+    assert_eq!(store.attachments(id).unwrap()[0].content, Some("its text".into()));
+    assert_eq!(store.context(id, None).unwrap()[0].content, "the context".into());
+}

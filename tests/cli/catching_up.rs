@@ -364,3 +364,15 @@ fn an_empty_list_in_a_subfolder_points_to_the_repository() {
     assert!(ran.err.contains("has some. List them with: raw sessions --repo"), "{}", ran.err);
     assert!(ran.out.contains("otter") && !ran.out.contains("heron"));
 }
+
+#[test]
+fn last_is_the_session_that_an_agent_has_only_just_begun_even_for_a_change() {
+    let sandbox = Sandbox::new();
+    sandbox.write_claude("");
+    sandbox.import(&[]);
+    sandbox.save([raw_sessions::Message::user("earlier")]);
+    let mut record = sandbox.claude(1, "user", "later");
+    record["timestamp"] = raw_sessions::Timestamp::now().to_string().into();
+    sandbox.write_claude(lines([&record]));
+    assert_eq!(sandbox.json(&["pin", "last"])["sessions"][0]["id"], ID);
+}

@@ -200,3 +200,25 @@ fn a_refused_switch_changes_nothing() {
     server.json(&turns, json!({ "submit_id": "2", "text": "SLOW" }));
     refuses(json!({ "agent": "code" }), 409, "a turn is running");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_token_on_the_browsers_command_line_works_only_once() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let sandbox = Sandbox::new();
+    let opener = sandbox.write("bin/xdg-open", "#!/bin/sh\necho \"$1\" >\"$HOME/opened\"\n");
+    std::fs::set_permissions(&opener, std::fs::Permissions::from_mode(0o755)).unwrap();
+    let process =
+        sandbox.command(&["dashboard", "--port", "0"]).env("PATH", opener.parent().unwrap()).spawn().unwrap();
+    let url = eventually(|| {
+        std::fs::read_to_string(sandbox.home.join("opened")).ok().filter(|url| url.ends_with('\n'))
+    });
+    let (host, token) = url.trim().strip_prefix("http://").unwrap().split_once("/?token=").unwrap();
+    let server = Server { process, host: host.into(), token: token.into() };
+
+    let open = || server.send(&format!("GET /?token={token}"), &format!("host: {host}"), "");
+    let (status, response) = open();
+    assert!(status == 200 && response.contains("set-cookie") && !response.contains(token), "{response}");
+    assert_eq!(open().0, 401);
+}

@@ -195,3 +195,21 @@ fn a_part_has_no_output_in_any_form_and_no_prompt_from_outside_it() {
             .ends_with("the-last-prompt.html")
     );
 }
+
+#[test]
+fn no_two_messages_and_no_viewer_can_turn_markdown_into_an_image_or_a_tag() {
+    use pulldown_cmark::{Event, Options, Parser, Tag};
+
+    let sandbox = Sandbox::new();
+    let mut thinking = Message::assistant("a|b\n-|-\n`x | <img src=u> `");
+    thinking.reasoning.push(raw_sessions::Reasoning::new("\t<img src=u>"));
+    let [use_of_it, definition] = ["![x][r]", "[r]: https://example.com/t.png"].map(Message::assistant);
+    sandbox.save([Message::user("go"), use_of_it, thinking, definition]);
+    let markdown = export(&sandbox, "last", &["--format", "markdown"]);
+    let is_active = |event: &Event| {
+        matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }))
+    };
+    for options in [Options::empty(), Options::ENABLE_TABLES] {
+        assert_eq!(Parser::new_ext(&markdown, options).find(is_active), None, "{markdown}");
+    }
+}

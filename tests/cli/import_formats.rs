@@ -181,7 +181,6 @@ fn codex_follows_a_fork_into_a_compressed_file() {
 }
 
 #[test]
-#[cfg_attr(windows, ignore = "needs bash")]
 fn opencode_is_read_through_its_wal_and_left_byte_for_byte() {
     let sandbox = Sandbox::new();
     let live = rusqlite::Connection::open(sandbox.write("live.db", "")).unwrap();
@@ -203,7 +202,11 @@ fn opencode_is_read_through_its_wal_and_left_byte_for_byte() {
             std::fs::read(sandbox.home.join(format!("live.db{suffix}"))).unwrap(),
         )
     };
-    let listing = || sandbox.script("cd ~/.local/share/opencode && cksum *").out;
+    let listing = || {
+        let files = std::fs::read_dir(sandbox.home.join(".local/share/opencode")).unwrap();
+        let paths = files.map(|file| file.unwrap().path());
+        std::collections::BTreeMap::from_iter(paths.map(|path| (path.clone(), std::fs::read(path).unwrap())))
+    };
     for suffixes in [&["", "-wal"][..], &["-shm"]] {
         suffixes.iter().for_each(|suffix| drop(copy(suffix)));
         let before = listing();

@@ -407,3 +407,16 @@ fn a_windows_folder_moves_however_it_was_spelt() {
     let (top, api) = (json!(sandbox.work), json!(sandbox.work.join("api")));
     assert_eq!([0, 1, 2, 3, 4].map(place), [top.clone(), api.clone(), top, api, json!(folders[4])]);
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "needs bash")]
+fn many_transcripts_with_no_message_do_not_use_up_the_open_files() {
+    let sandbox = Sandbox::new();
+    for number in 0..200 {
+        let header =
+            serde_json::json!({ "type": "session", "version": 3, "id": format!("s{number}"), "cwd": "/w" });
+        sandbox.write(&format!("empty/{number}.jsonl"), lines([&header]));
+    }
+    let report = sandbox.script("ulimit -n 100; $RAW sessions import ~/empty --json").ok().json();
+    assert_eq!(report["failed"], serde_json::json!([]));
+}

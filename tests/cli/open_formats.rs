@@ -229,3 +229,28 @@ fn secrets_are_masked_in_the_open_formats() {
         assert!(exported(&sandbox, &["last", "--format", format, "--show-secrets"]).contains(&secret));
     }
 }
+
+#[test]
+fn a_shell_command_is_the_persons_and_responses_stay_apart_without_their_output() {
+    let sandbox = Sandbox::new();
+    let call_and_result = |id| {
+        let call = raw_sessions::Call::new(id, "read");
+        [
+            raw_sessions::Message::tool_call(call.clone(), "{}"),
+            raw_sessions::Message::tool_result(call, "private"),
+        ]
+    };
+    let messages = [raw_sessions::Message::user("look")]
+        .into_iter()
+        .chain(["a", "b"].into_iter().flat_map(call_and_result));
+    let id = sandbox.save(messages).to_string();
+    sandbox.raw(&["--resume", &id, "--shell", "echo hi"]).ok();
+
+    let line = exported(&sandbox, &[&id, "--format", "openai-jsonl", "--no-tool-output"]);
+    assert!(!line.contains("private"), "{line}");
+    let line: Value = serde_json::from_str(&line).unwrap();
+    let messages = line["messages"].as_array().unwrap();
+    let roles = Vec::from_iter(messages.iter().map(|message| message["role"].as_str().unwrap()));
+    assert_eq!(roles.join(" "), "user assistant tool assistant tool user system");
+    assert_eq!([&messages[2]["content"], &messages[5]["content"]], ["[left out]", "$ echo hi"]);
+}

@@ -236,3 +236,13 @@ fn a_title_that_was_cut_in_the_middle_of_a_secret_loses_that_piece() {
     sandbox.piped(&["sessions", "redact"], key).ok();
     assert!(!holds_secret(&sandbox));
 }
+
+#[test]
+fn a_redaction_leaves_no_hash_of_the_old_prompt_in_an_export() {
+    let sandbox = Sandbox::new();
+    sandbox.import_claude([&sandbox.claude(1, "user", format!("log in with {SECRET}"))]);
+    let export = || sandbox.raw(&["sessions", "export", ID, "--tree", "-o", "-"]).ok();
+    let old_uid = export().json()["nodes"][0]["uid"].as_str().unwrap().to_owned();
+    redact(&sandbox);
+    assert!(!export().out.contains(&old_uid));
+}

@@ -160,3 +160,15 @@ fn a_pattern_cannot_spell_out_a_masked_secret() {
     assert_eq!(ask_over_mcp(&sandbox, "grep", json!({ "pattern": "app:Zq" }))["lines"], json!([]));
     assert_eq!(sandbox.column("SELECT count(*) FROM messages WHERE text REGEXP 'app:Zq'"), [0]);
 }
+
+#[test]
+fn the_line_numbers_of_a_file_that_was_read_are_kept_but_not_searched() {
+    let sandbox = Sandbox::new();
+    let file = String::from_iter((1..=900).map(|number| format!("{number:>6}→let port = 7000;\n")));
+    let mut transcript = sandbox.transcript(Agent::Claude);
+    let path = transcript.turn("read it", &file, "done").save(&sandbox.home);
+    sandbox.import(&[]);
+    assert_eq!(["404", "7000"].map(|number| sandbox.hits(number)), [0, 1]);
+    assert!(sandbox.items(ID).iter().any(|item| item["text"] == file));
+    assert!(sandbox.original(ID) == std::fs::read(path).unwrap());
+}

@@ -76,7 +76,12 @@ fn colour_follows_the_config_and_no_color() {
 fn a_closed_pipe_ends_a_command_quietly() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("line\n".repeat(200_000))]);
-    for command in ["sessions show last --full", "sessions show last --full --json", "completions bash"] {
+    for command in [
+        "sessions show last --full",
+        "sessions show last --full --json",
+        "sessions grep line",
+        "completions bash",
+    ] {
         assert_eq!(sandbox.script(&format!("set -o pipefail; $RAW {command} | head -c 1")).ok().err, "");
     }
 }

@@ -477,3 +477,14 @@ fn the_commits_and_edits_of_old_shell_commands_are_known_after_the_upgrade() {
     assert_eq!(sandbox.column("SELECT hash || ' ' || subject FROM commits"), ["1a2b3c4 Set a limit"]);
     assert_eq!(sandbox.column("SELECT path FROM file_changes"), ["a.py"]);
 }
+
+#[test]
+#[ignore = "needs release 0.2"]
+fn a_dry_run_leaves_the_store_to_its_own_release() {
+    let sandbox = Sandbox::new();
+    sandbox.as_release("0.2", || sandbox.raw(&["--shell", "true"]).ok());
+    sandbox.write_claude(lines([&sandbox.claude(1, "user", "hello")]));
+    assert_eq!(sandbox.import(&["--dry-run"]), [1, 0, 0]);
+    sandbox.raw(&["setup", "--dry-run"]).ok();
+    sandbox.as_release("0.2", || sandbox.raw(&["sessions"]).ok());
+}

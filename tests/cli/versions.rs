@@ -178,3 +178,31 @@ fn a_file_is_replaced_only_with_force() {
     sandbox.raw(&[&recover[..], &["--version", "3"]].concat()).fails(2, &["no version 3"]);
     sandbox.raw(&["sessions", "recover", "unknown.txt"]).fails(1, &["no text of"]);
 }
+
+#[test]
+fn an_append_or_the_report_of_another_call_is_not_taken_for_the_whole_file() {
+    let sandbox = Sandbox::new();
+    let [first, second] = ["a.py", "b.py"].map(|name| sandbox.work.join(name));
+    let mut records = vec![sandbox.claude(1, "user", "write both")];
+    for (number, path, content) in [(2, &first, "of a\n"), (4, &second, "of b\n")] {
+        let input = serde_json::json!({ "file_path": path, "content": content });
+        let call =
+            serde_json::json!([{ "type": "tool_use", "id": "call_0", "name": "Write", "input": input }]);
+        let result =
+            serde_json::json!([{ "type": "tool_result", "tool_use_id": "call_0", "content": "done" }]);
+        let mut result = sandbox.claude(number + 1, "user", result);
+        result["toolUseResult"] = serde_json::json!({ "filePath": path, "content": content });
+        records.extend([sandbox.claude(number, "assistant", call), result]);
+    }
+    sandbox.import_claude(&records);
+    assert_eq!(sandbox.raw(&["sessions", "recover", "a.py", "-o", "-"]).ok().out, "of a\n");
+
+    let call = raw_sessions::Call::new("1", "WriteFile");
+    let append = serde_json::json!({ "path": second, "content": "more\n", "mode": "append" }).to_string();
+    let [call, result] = [
+        raw_sessions::Message::tool_call(call.clone(), append),
+        raw_sessions::Message::tool_result(call, "done"),
+    ];
+    sandbox.save([raw_sessions::Message::user("add to it"), call, result]);
+    assert_ne!(sandbox.raw(&["sessions", "recover", "b.py", "-o", "-"]).out, "more\n");
+}

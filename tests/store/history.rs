@@ -204,3 +204,22 @@ fn children_stay_out_of_lists_and_go_with_their_parent() {
     store.delete(parent, Unfinished::Delete).unwrap();
     assert!(store.session(child).is_err() && store.payload_files().is_empty());
 }
+
+#[test]
+fn a_turn_is_interrupted_only_once_its_writer_is_gone_in_memory_too() {
+    let store = Store::in_memory().unwrap();
+    let mut session = store.create(Workspace::at(".").unwrap()).unwrap();
+    let id = session.id();
+    let is_interrupted = || store.history(id, &HistoryQuery::default()).unwrap().items[0].interrupted;
+    session.begin_turn(Message::user("hello")).unwrap();
+    assert!(!is_interrupted());
+    drop(session);
+    assert!(is_interrupted());
+}
+
+#[test]
+fn finishing_a_turn_that_never_began_saves_no_session() {
+    let store = Fixture::new();
+    store.create(store.workspace.clone()).unwrap().last_turn().finish(Outcome::Completed).unwrap();
+    assert_eq!(store.listed(), []);
+}

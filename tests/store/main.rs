@@ -10,6 +10,8 @@ mod filters;
 mod forks;
 mod formats;
 mod grep;
+#[cfg(feature = "secrets")]
+mod handles;
 mod history;
 mod index;
 #[cfg(feature = "import")]

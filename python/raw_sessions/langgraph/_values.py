@@ -54,6 +54,7 @@ class Values:
         """By the digest of an object's MessagePack, so that one which is saved already is not turned into JSON."""
         self.latest_list: dict[int, int] = {}
         """The last list that starts with each value, which the next such list probably continues."""
+        self._first_element: dict[int, int] = {}
         self._expanded: dict[int, list[int]] = {}
         self._decoded: dict[int, Any] = {}
 
@@ -63,8 +64,14 @@ class Values:
         if line.startswith(_VALUE_START):
             self.saved.append(line)
         elif line.startswith(_LIST_START):
-            self.saved.append(_List(*json.loads(line)["list"]))
-            self.latest_list[self._first_of(number)] = number
+            link = _List(*json.loads(line)["list"])
+            self.saved.append(link)
+            if link.base is not None and link.kept > 0:
+                first = self._first_element[link.base]
+            else:
+                first = link.added[0] if link.added else -1
+            self._first_element[number] = first
+            self.latest_list[first] = number
         else:
             return False
         self.number_of_line[line] = number
@@ -99,9 +106,6 @@ class Values:
         if len(decoder.used) * 2 > len(self._decoded):
             self._decoded = decoder.used
         return loaded
-
-    def _first_of(self, number: int) -> int:
-        return (self.elements(number) or [-1])[0]
 
 
 class NewValues:

@@ -84,7 +84,7 @@ impl Failure {
             RetryAdvice::Busy => 6,
         };
         // The wait doubles with each retry, and is then shortened at random by up to a quarter.
-        let jitter = 1.0 - f64::from(crate::model::id::random_uid() as u8) / 1024.0;
+        let jitter = 1.0 - f64::from(crate::model::id::random_i64() as u8) / 1024.0;
         let wait = self.wait.unwrap_or((FIRST_WAIT * (1 << retries)).mul_f64(jitter));
         (retries < allowed && wait <= LONGEST_WAIT).then_some(wait)
     }

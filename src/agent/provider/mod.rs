@@ -21,7 +21,7 @@ pub(crate) use self::repair::{
 };
 use crate::config::Model;
 
-pub(crate) use self::reply::{Delta, Reply, Stop};
+pub(crate) use self::reply::{Delta, Reply, StopReason};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
 
 /// A limit that no real answer reaches. It stops a server that streams forever.
@@ -124,7 +124,7 @@ impl Provider {
             return Err(self.fault_in_stream(&report));
         }
         match reply.stop {
-            Some(Stop::Overflow) => Err(Failure::new(
+            Some(StopReason::Overflow) => Err(Failure::new(
                 ProviderError::Overflow { message: "its window filled as it answered".into() },
                 RetryAdvice::Final,
             )),

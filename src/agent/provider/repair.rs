@@ -332,7 +332,9 @@ fn hash_of(Model { method, base_url, id, .. }: &Model) -> i64 {
 fn is_mistral(model: &Model) -> bool {
     let id = model.id.to_ascii_lowercase();
     model.host().ends_with(".mistral.ai")
-        || ["istral", "mixtral", "devstral", "codestral", "pixtral"].iter().any(|name| id.contains(name))
+        || ["mistral", "ministral", "magistral", "mixtral", "devstral", "codestral", "pixtral"]
+            .iter()
+            .any(|name| id.contains(name))
 }
 
 /// `context` without the exchanges that this model refused. Another model may well answer them.

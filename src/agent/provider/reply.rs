@@ -17,7 +17,7 @@ pub(crate) enum Delta<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Stop {
+pub(crate) enum StopReason {
     Finished,
     /// The answer reached the limit on output tokens.
     Length,
@@ -38,7 +38,7 @@ pub(crate) struct Reply {
     pub(super) fault: Option<Value>,
     pub(crate) usage: Usage,
     /// `None` until the model has said that it is done.
-    pub(crate) stop: Option<Stop>,
+    pub(crate) stop: Option<StopReason>,
     /// The provider took the request, and so may charge for it.
     pub(crate) began: bool,
 }
@@ -106,14 +106,14 @@ impl Reply {
             _ => true,
         };
         if self.stop.is_none() && self.parts.iter().all(is_whole) {
-            self.stop = Some(Stop::Finished);
+            self.stop = Some(StopReason::Finished);
         }
     }
 
     /// The messages to save. If the model did not finish, all are marked as aborted, so that none of the
     /// calls is run.
     pub(crate) fn into_messages(self, request: &Request) -> Vec<Message> {
-        let finished = self.stop == Some(Stop::Finished);
+        let finished = self.stop == Some(StopReason::Finished);
         let role = |whole| if finished { whole } else { Role::AssistantAborted };
         let mut messages = Vec::new();
         let mut reasoning = Vec::new();
@@ -128,7 +128,7 @@ impl Reply {
                 Part::Text { text, extra } => (Message::new(role(Role::Assistant), text), extra),
                 Part::Call { id, name, arguments, extra } => {
                     let id =
-                        if id.is_empty() { format!("call_{:x}", crate::model::id::random_uid()) } else { id };
+                        if id.is_empty() { format!("call_{:x}", crate::model::id::random_i64()) } else { id };
                     let arguments =
                         if finished && arguments.trim().is_empty() { "{}".to_owned() } else { arguments };
                     let call = Message::tool_call(Call::new(id, name), arguments);
@@ -137,7 +137,7 @@ impl Reply {
             };
             messages.push((Message { reasoning: std::mem::take(&mut reasoning), ..message }, extra));
         }
-        let refused = self.stop == Some(Stop::Refused);
+        let refused = self.stop == Some(StopReason::Refused);
         if !reasoning.is_empty() || refused && messages.is_empty() {
             messages.push((Message { reasoning, ..Message::new(role(Role::Assistant), "") }, None));
         }
@@ -145,7 +145,7 @@ impl Reply {
             last.note =
                 Some(format!("refused: {}", self.explanation).trim_end_matches([':', ' ']).to_owned());
         }
-        if self.stop == Some(Stop::Length)
+        if self.stop == Some(StopReason::Length)
             && let Some((last, _)) = messages.last_mut()
         {
             last.note = Some("stopped at the limit on output tokens".to_owned());

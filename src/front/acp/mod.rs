@@ -96,7 +96,7 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
             Ok(())
         });
 
-    let runtime = runtime::new()?;
+    let runtime = runtime::new().map_err(Problem::starting)?;
     let served = runtime.block_on(runtime::cancel_on_signal(&stop, connection));
     backlog.abandon();
     sessions.close_all();

@@ -17,13 +17,13 @@ use super::peer::Peer;
 use super::turn::{self, Grants, Turn};
 use super::updates::Replay;
 use crate::agent::{Failure, Work, Worker, WorkerSetup};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::config::{Choice, ServerAddress, header};
 use crate::front::problem::Problem;
 use crate::front::upkeep;
 use crate::model::error::Error;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{ListQuery, Session, SessionWriter, Store, Unfinished};
 
 const PAGE: usize = 50;
@@ -82,7 +82,7 @@ impl Sessions {
     ) -> Result<ListSessionsResponse, Problem> {
         let workspace = request.cwd.as_deref().map(absolute).transpose()?.map(Workspace::recorded);
         let before = request.cursor.as_deref().map(str::parse).transpose()?;
-        let refresh = Refresh::new(&self.store);
+        let refresh = CatchUp::new(&self.store);
         upkeep::log(match &workspace {
             Some(workspace) => refresh.around(workspace),
             None => refresh.all(),
@@ -197,14 +197,14 @@ impl Sessions {
     ) -> Result<Option<Session>, Problem> {
         let id = parse(id)?;
         let is_running = self.open().get(&id).map(|(worker, _)| worker.is_running());
-        upkeep::log(Refresh::new(&self.store).all());
+        upkeep::log(CatchUp::new(&self.store).all());
         let mut session = match (self.store.session(id), is_running) {
             (_, Some(true)) => return Err(Failure::TurnRunning.into()),
             (Err(Error::NotFound { .. }), Some(false)) => return Ok(None),
             (session, _) => session?,
         };
         self.stop(id);
-        upkeep::log(Refresh::new(&self.store).session(id, Purpose::Continue));
+        upkeep::log(CatchUp::new(&self.store).session(id, Purpose::Continue));
         // Claim the session briefly, to fail now if another process holds it.
         drop(self.store.resume(id)?);
         // A session with no folder takes the one that the editor gave.
@@ -223,7 +223,8 @@ impl Sessions {
         servers: Vec<McpServer>,
     ) -> Result<(), Problem> {
         let servers = servers.into_iter().map(server_entry).collect();
-        let worker = Worker::start(WorkerSetup { store: self.store.clone(), id, writer, servers })?;
+        let worker = Worker::start(WorkerSetup { store: self.store.clone(), id, writer, servers })
+            .map_err(Problem::starting)?;
         self.open().insert(id, (worker, Grants::default()));
         Ok(())
     }

@@ -132,7 +132,7 @@ impl Host for Turn {
                 SessionUpdate::AgentThoughtChunk(ContentChunk::new(format!("\n[{text}]\n").into()))
             }
             Event::ToolStarted { proposal, needs_approval } => {
-                self.call_id.replace(format!("call-{:x}", id::random_uid()));
+                self.call_id.replace(format!("call-{:x}", id::random_i64()));
                 self.is_edit.set(proposal.edit.is_some());
                 let status =
                     if needs_approval { ToolCallStatus::Pending } else { ToolCallStatus::InProgress };

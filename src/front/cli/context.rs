@@ -1,14 +1,16 @@
 //! The setup that every command on the store shares, and the sweep that follows a command.
 
+use std::path::Path;
+
+use crate::catch_up::{CatchUp, Purpose};
 use crate::config::Config;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::front::upkeep;
-use crate::model::id::SessionId;
+use crate::model::id::{IdPrefix, SessionId};
 use crate::model::prices::Prices;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Purpose, Refresh};
-use crate::store::{ClockSkew, Session, Store, Swept, WaitPolicy};
+use crate::store::{ClockSkew, OpenOptions, Session, Store, Swept, WaitPolicy};
 use crate::sys::{human, signals};
 
 const CLOCK_AHEAD: &str = "the clock is over 30 days past the last time that this store saw, so expired sessions \
@@ -28,6 +30,20 @@ pub(super) struct Context {
 impl Context {
     /// Opens the store. The global config is read first, so that nothing is deleted under a broken config.
     pub(super) fn open(screen: &mut Screen) -> Result<Self, Problem> {
+        Self::open_with(screen, |options, folder| options.open(folder))
+    }
+
+    /// Like [`Self::open`], but the store of an older release is upgraded only in a temporary copy.
+    pub(super) fn open_for_dry_run(screen: &mut Screen) -> Result<Self, Problem> {
+        Self::open_with(screen, |options, folder| {
+            Store::open_existing(folder)?.map_or_else(|| options.open(folder), Ok)
+        })
+    }
+
+    fn open_with(
+        screen: &mut Screen,
+        open: impl FnOnce(OpenOptions, &Path) -> crate::Result<Store>,
+    ) -> Result<Self, Problem> {
         let config = Config::global()?;
         *screen = Screen::new(config.ui);
         let status_screen = *screen;
@@ -35,16 +51,13 @@ impl Context {
             status_screen.status(format!("Waiting for another process that is {reason}…"))
         };
         // A thread that waits for the store cannot turn a signal into a cancellation, so the wait looks for one itself.
-        let wait_policy = WaitPolicy::default().on_long_wait(announce).cancel_when(signals::has_come);
+        let wait_policy = WaitPolicy::default().on_long_wait(announce).cancel_when(signals::was_received);
         let mut bar = None;
         let progress = move |done, total| {
             bar.get_or_insert_with(|| status_screen.progress("upgrading the store")).set(done, total)
         };
-        let store = Store::options()
-            .wait_policy(wait_policy)
-            .on_upgrade(progress)
-            .open(Store::default_folder()?)
-            .map_err(Problem::opening)?;
+        let options = Store::options().wait_policy(wait_policy).on_upgrade(progress);
+        let store = open(options, &Store::default_folder()?).map_err(Problem::opening)?;
         if let Some(retention) = config.retention() {
             store.set_retention(retention)?;
         }
@@ -64,13 +77,17 @@ impl Context {
     }
 
     pub(super) fn resolve(&self, typed: &str) -> Result<SessionId, Problem> {
+        // The latest session may be one that another agent has only just begun.
+        if typed.parse::<IdPrefix>().is_ok_and(|prefix| prefix.is_last()) {
+            self.screen.print_warnings(CatchUp::new(&self.store).around(&self.workspace));
+        }
         Ok(self.store.resolve_name(typed, &self.workspace)?)
     }
 
     /// Imports what is new in other agents' histories. A command that answers about many sessions calls this first,
     /// and one that reads a single session calls [`Self::caught_up_session`].
     pub(super) fn catch_up(&self) {
-        self.screen.warn_of(Refresh::new(&self.store).around(&self.workspace));
+        self.screen.print_warnings(CatchUp::new(&self.store).around(&self.workspace));
         self.update_masks();
     }
 
@@ -85,12 +102,12 @@ impl Context {
 
     /// Looks up the session that `typed` names, after importing any new messages from its source.
     pub(super) fn caught_up_session(&self, typed: &str, purpose: Purpose) -> Result<Session, Problem> {
-        let mut refresh = Refresh::new(&self.store);
-        let found = refresh.resolve(typed, &self.workspace);
+        let mut catch_up = CatchUp::new(&self.store);
+        let found = catch_up.resolve(typed, &self.workspace);
         if let Ok(id) = found {
-            refresh = refresh.session(id, purpose);
+            catch_up = catch_up.session(id, purpose);
         }
-        self.screen.warn_of(refresh);
+        self.screen.print_warnings(catch_up);
         if matches!(purpose, Purpose::Read) {
             self.update_masks();
         }

@@ -278,7 +278,7 @@ fn check_model(findings: &mut Findings, args: &Args, ledger: Option<Store>) -> R
         "was not asked".to_owned()
     } else {
         let here = Workspace::at(".").unwrap_or_else(|_| Workspace::recorded("".as_ref()));
-        runtime::new()?.block_on(agent.probe(&here))?;
+        runtime::new().map_err(Problem::starting)?.block_on(agent.probe(&here))?;
         format!("answered in {:.1} s", start.elapsed().as_secs_f64())
     };
     findings.add("model", Status::Ok, format!("{} at {} {outcome}", model.id, model.host()), None);

@@ -36,9 +36,9 @@ pub(super) fn run(args: Args, screen: &mut Screen) {
     if !args.wait {
         let _ = start_import(args);
     } else if let Ok(context) = Context::open(screen) {
-        import::catch_up(&context.store, Sources::All, ReadBudget::ALL);
+        import::catch_up(&context.store, Sources::All, ReadBudget::UNLIMITED);
         thread::sleep(SECOND_LOOK_AFTER);
-        import::catch_up(&context.store, Sources::All, ReadBudget::ALL);
+        import::catch_up(&context.store, Sources::All, ReadBudget::UNLIMITED);
     }
 }
 

@@ -8,6 +8,7 @@ mod doctor;
 mod end_of_turn;
 mod help;
 mod mcp;
+mod mistyped_command;
 mod model_hub;
 mod price_list;
 mod prompt;
@@ -16,7 +17,6 @@ mod scope;
 mod serve;
 mod sessions;
 mod setup;
-mod slips;
 mod start_of_session;
 
 use std::process::ExitCode;

@@ -60,7 +60,7 @@ pub(super) fn fetch(name: &str, screen: &Screen) -> Result<PathBuf, Problem> {
         .map_err(failed)?;
     let download =
         Download { client, base_url: format!("{hub}/{name}/resolve/main"), folder: &folder, screen };
-    let runtime = runtime::new()?;
+    let runtime = runtime::new().map_err(Problem::starting)?;
     for files in missing {
         if !runtime.block_on(download.first_of(files))? {
             return Err(Problem::runtime(format!(

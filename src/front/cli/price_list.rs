@@ -18,7 +18,7 @@ const MAX_BYTES: usize = 64 << 20;
 /// The list at an address, or in a file.
 pub(super) fn fetch(from: &str) -> Result<Vec<u8>, Problem> {
     let bytes = if from.starts_with("http://") || from.starts_with("https://") {
-        runtime::new()?.block_on(download(from))?
+        runtime::new().map_err(Problem::starting)?.block_on(download(from))?
     } else {
         std::fs::read(from).on("read", Path::new(from))?
     };

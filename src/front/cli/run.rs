@@ -8,12 +8,13 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::context::{Context, name_of};
-use super::{prompt, slips};
+use super::{mistyped_command, prompt};
 use crate::agent::{self, Agent, Processes, Report, ShellCommand};
+use crate::catch_up::{self, Purpose};
 use crate::config::Choice;
 use crate::front::problem::{Problem, quoted};
 use crate::front::resume;
-use crate::front::terminal::browse::{Resumes, Resumption};
+use crate::front::terminal::browse::{PickerMode, Resumption};
 use crate::front::terminal::chat::Chat;
 use crate::front::terminal::live::Live;
 use crate::front::terminal::screen::Screen;
@@ -24,7 +25,6 @@ use crate::model::message::Message;
 use crate::model::turn::Outcome;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
-use crate::refresh::{self, Purpose};
 use crate::store::{Session, SessionWriter, Store};
 use crate::sys::{files, runtime};
 
@@ -90,11 +90,11 @@ pub(super) struct ModelArgs {
 
 impl Args {
     /// Any other option is one that only raw would act on.
-    fn picker_resumes(&self, flags: &Choice) -> Resumes {
+    fn picker_resumes(&self, flags: &Choice) -> PickerMode {
         let has_text = [&self.prompt, &self.shell, &self.title].iter().any(|text| text.is_some());
         let is_for_raw =
             has_text || self.fork || self.compact || !self.task.is_empty() || *flags != Choice::default();
-        if is_for_raw { Resumes::Raw } else { Resumes::OwnAgent }
+        if is_for_raw { PickerMode::Raw } else { PickerMode::OwnAgent }
     }
 }
 
@@ -130,7 +130,7 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
 }
 
 fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) -> Result<(), Problem> {
-    slips::refuse(&args.task)?;
+    mistyped_command::refuse(&args.task)?;
     let is_chat = args.task.is_empty() && args.shell.is_none() && !args.compact;
     if is_chat && args.json {
         return Err(Problem::usage("--json needs a task").hint("say what to do: raw --json \"task\""));
@@ -179,7 +179,7 @@ fn run_task(args: &Args, screen: &mut Screen, document: &mut serde_json::Value) 
             }
         }
     };
-    let runtime = runtime::new()?;
+    let runtime = runtime::new().map_err(Problem::starting)?;
     let mut report = runtime.block_on(runtime::cancel_on_signal(&cancel, work))?;
     runtime.block_on(processes.close());
     match live.finish() {
@@ -229,7 +229,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
                 return resume::start(&agent, &session).map(|()| None);
             }
             Some(Resumption::Here(picked)) => {
-                if let Some(remark) = refresh::other_branch(&context.store, picked.id()) {
+                if let Some(remark) = catch_up::other_branch(&context.store, picked.id()) {
                     context.screen.warn(remark);
                 }
                 context.store.session(picked.id())?
@@ -249,7 +249,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             "this is {owner}'s session, so your turns in it are never synced; add --fork to go on in a copy of your own"
         ));
     }
-    let earlier = folder::settled(earlier, &context.workspace, &context.store, context.screen)?;
+    let earlier = folder::ensure_workspace(earlier, &context.workspace, &context.store, context.screen)?;
     let place = earlier.workspace.path();
     agent::check_workspace(earlier.id, &earlier.workspace)?;
     let id = if args.fork { context.store.fork(earlier.id, None)? } else { earlier.id };
@@ -284,7 +284,7 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
     let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
     match (&report.sessions[..], report.failed.first()) {
         ([id], _) => {
-            if let Some(remark) = refresh::other_branch(&context.store, *id) {
+            if let Some(remark) = catch_up::other_branch(&context.store, *id) {
                 context.screen.warn(remark);
             }
             Ok(context.store.session(*id)?)

@@ -30,7 +30,7 @@ pub(super) fn dashboard(args: DashboardArgs, screen: &mut Screen) -> Result<(), 
         crate::front::dashboard::Dashboard::bind(args.port, store, workspace, args.model.choice())?;
     screen.print(dashboard.url())?;
     screen.status("Anyone with this address can run commands as you. Ctrl+C stops the dashboard.");
-    if !args.no_open && open::that_detached(dashboard.url()).is_err() {
+    if !args.no_open && open::that_detached(dashboard.launch_url()).is_err() {
         screen.status("No browser could be started; open the address yourself.");
     }
     dashboard.serve()

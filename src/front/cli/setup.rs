@@ -57,7 +57,7 @@ struct Plan {
 pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
     let mut report = None;
     if !args.undo {
-        let context = Context::open(screen)?;
+        let context = if args.dry_run { Context::open_for_dry_run(screen) } else { Context::open(screen) }?;
         let options = ImportOptions { dry_run: args.dry_run, ..ImportOptions::default() };
         report = Some(import::run_once(&options, &context, !args.json)?);
     }

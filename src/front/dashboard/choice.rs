@@ -23,7 +23,7 @@ pub(super) struct Switch {
 
 /// The outcome of the switches in a session that has not begun. The page keeps it, and sends it back unchanged.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Picked {
+pub(super) struct DraftChoice {
     agent: Option<String>,
     model: Option<String>,
     base_url: Option<String>,
@@ -43,7 +43,7 @@ pub(super) struct NextTurnChoice {
     agents: Vec<String>,
     /// The choice that `/new` starts with. `None` if this session uses another config, whose names would not
     /// carry over.
-    for_new_session: Option<Picked>,
+    for_new_session: Option<DraftChoice>,
 }
 
 /// What decides a turn's settings: the flags, and the choice that the session has saved.
@@ -52,13 +52,13 @@ pub(super) struct Selection {
     remembered: Choice,
 }
 
-impl Picked {
+impl DraftChoice {
     pub(super) fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 }
 
-impl From<Choice> for Picked {
+impl From<Choice> for DraftChoice {
     fn from(choice: Choice) -> Self {
         Self { agent: choice.agent, model: choice.model, base_url: choice.base_url }
     }
@@ -85,7 +85,7 @@ impl Selection {
 }
 
 impl App {
-    pub(super) fn selection_for_draft(&self, picked: &Picked) -> Result<Selection, Problem> {
+    pub(super) fn selection_for_draft(&self, picked: &DraftChoice) -> Result<Selection, Problem> {
         let mut flags = self.flags.clone();
         if !picked.is_empty() {
             flags.agent = picked.agent.clone().or(flags.agent);
@@ -102,11 +102,11 @@ impl App {
 
     /// Applies a switch to a draft, and returns the choice for the page to keep. A switch that cannot be used
     /// is refused.
-    pub(super) fn switch_draft(&self, picked: Picked, switch: Switch) -> Result<Picked, Problem> {
+    pub(super) fn switch_draft(&self, picked: DraftChoice, switch: Switch) -> Result<DraftChoice, Problem> {
         let selection = self.selection_for_draft(&picked)?.switched(&switch)?;
         selection.profile()?;
         // A draft can outlast this dashboard, and must not carry its `--agent` to one started with another.
-        Ok(Picked { agent: switch.agent.or(picked.agent), ..selection.flags.into() })
+        Ok(DraftChoice { agent: switch.agent.or(picked.agent), ..selection.flags.into() })
     }
 
     /// Saves a switch in the session. A switch that cannot be used is refused, and changes nothing.
@@ -117,7 +117,7 @@ impl App {
         let mut session = self.store.resume(id)?;
         let mut selection = self.selection_for_session(id)?;
         if let Err(ConfigError::RememberedGone { .. }) = selection.profile() {
-            selection = self.selection_for_draft(&Picked::default())?;
+            selection = self.selection_for_draft(&DraftChoice::default())?;
         }
         let profile = selection.switched(&switch)?.profile()?;
         Ok(session.set_host_state(serde_json::json!(profile.choice))?)
@@ -146,7 +146,7 @@ impl App {
             }
             Err(error @ ConfigError::RememberedGone { .. }) => {
                 next = self
-                    .selection_for_draft(&Picked::default())
+                    .selection_for_draft(&DraftChoice::default())
                     .map(|usual| self.next_turn_choice(&usual))
                     .unwrap_or_default();
                 next.is_config_gone = true;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use axum::extract::{Query, State};
 use axum::response::IntoResponse;
@@ -18,9 +18,12 @@ use super::progress::Run;
 use crate::config;
 use crate::model::id::{Cursor, SessionId};
 
-/// SQLite does not notify a process of another's commit, so the server polls. Each poll reads one row.
+/// SQLite does not notify a process of another's commit, so the server polls. Each poll reads one row, and
+/// lists the claims.
 const POLL_EVERY: Duration = Duration::from_millis(25);
 const CATCH_UP_EVERY: Duration = Duration::from_millis(250);
+const REST_PER_WORK: u32 = 10;
+const MAX_PAUSE: Duration = Duration::from_secs(2);
 /// If this many sessions change at once, the page is told that anything may have changed.
 const MAX_NAMED: usize = 200;
 
@@ -59,10 +62,12 @@ pub(super) async fn listen(
 ) -> impl IntoResponse {
     let (sender, mut events) = mpsc::channel(1);
     std::thread::spawn(move || {
-        let repeat = |pause, step: &mut dyn FnMut()| {
+        let repeat = |pause: Duration, step: &mut dyn FnMut()| {
             while !sender.is_closed() {
+                let start = Instant::now();
                 step();
-                std::thread::sleep(pause);
+                // With very many files a step is slow, and an open tab must not keep a core busy.
+                std::thread::sleep((start.elapsed() * REST_PER_WORK).clamp(pause, MAX_PAUSE));
             }
         };
         std::thread::scope(|scope| {

@@ -1,6 +1,6 @@
 //! Who may talk to the dashboard. It can run commands, so every request is checked.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{Request, State};
 use axum::http::header::{ACCEPT, AUTHORIZATION, COOKIE, HOST, ORIGIN, SET_COOKIE};
@@ -9,6 +9,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use sha2::{Digest, Sha256};
 
+use super::lock;
 use super::reply::Refusal;
 
 const HEADERS: [(&str, &str); 5] = [
@@ -26,15 +27,25 @@ const HEADERS: [(&str, &str); 5] = [
 pub(super) struct Guard {
     port: u16,
     token: String,
+    /// A token that works once, for the command line that starts a browser. Other users can read that line.
+    launch_token: Mutex<Option<String>>,
 }
 
 impl Guard {
     pub(super) fn new(port: u16) -> Self {
-        Self { port, token: uuid::Uuid::new_v4().simple().to_string() }
+        Self { port, token: new_token(), launch_token: Mutex::default() }
     }
 
     pub(super) fn url(&self) -> String {
-        format!("http://127.0.0.1:{}/?token={}", self.port, self.token)
+        self.url_with(&self.token)
+    }
+
+    pub(super) fn launch_url(&self) -> String {
+        self.url_with(lock(&self.launch_token).insert(new_token()))
+    }
+
+    fn url_with(&self, token: &str) -> String {
+        format!("http://127.0.0.1:{}/?token={token}", self.port)
     }
 
     /// Browsers share cookies between ports, so the port is part of the cookie's name.
@@ -42,9 +53,12 @@ impl Guard {
         format!("raw_token_{}=", self.port)
     }
 
-    /// Compares hashes, so that the time it takes says nothing about the token.
     fn is_token(&self, offered: &str) -> bool {
-        Sha256::digest(offered) == Sha256::digest(&self.token)
+        are_equal(offered, &self.token)
+    }
+
+    fn redeem_launch_token(&self, offered: &str) -> bool {
+        lock(&self.launch_token).take_if(|token| are_equal(offered, token)).is_some()
     }
 
     /// Checks a request's host, origin and token. Returns whether the token was in the URL, and so needs a
@@ -77,7 +91,7 @@ impl Guard {
             .unwrap_or_default()
             .split('&')
             .filter_map(|pair| pair.strip_prefix("token="));
-        let is_in_address = in_address.any(|token| self.is_token(token));
+        let is_in_address = in_address.any(|token| self.is_token(token) || self.redeem_launch_token(token));
         if is_in_address || cookies.chain(bearer).any(|token| self.is_token(token)) {
             return Ok(is_in_address);
         }
@@ -86,6 +100,15 @@ impl Guard {
             "the token is missing or wrong: open the address that `raw dashboard` printed",
         ))
     }
+}
+
+fn new_token() -> String {
+    uuid::Uuid::new_v4().simple().to_string()
+}
+
+/// Compares hashes, so that the time it takes says nothing about the token.
+fn are_equal(offered: &str, token: &str) -> bool {
+    Sha256::digest(offered) == Sha256::digest(token)
 }
 
 fn accepts_html(request: &Request) -> bool {

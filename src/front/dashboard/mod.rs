@@ -79,6 +79,11 @@ impl Dashboard {
         self.guard.url()
     }
 
+    /// Like [`Self::url`], with a token that works only once.
+    pub(crate) fn launch_url(&self) -> String {
+        self.guard.launch_url()
+    }
+
     /// Serves until a signal comes. Running turns are then cancelled, and saved.
     pub(crate) fn serve(self) -> Result<(), Problem> {
         let Self { listener, guard, app } = self;
@@ -89,7 +94,7 @@ impl Dashboard {
             .layer(axum::middleware::from_fn_with_state(Arc::new(guard), guard::check))
             .with_state(app.clone());
         let stop = CancellationToken::new();
-        let runtime = runtime::new()?;
+        let runtime = runtime::new().map_err(Problem::starting)?;
         let served = runtime.block_on(runtime::cancel_on_signal(&stop, async {
             let listener = tokio::net::TcpListener::from_std(listener)?;
             let listener = axum::serve::ListenerExt::tap_io(listener, |stream| {

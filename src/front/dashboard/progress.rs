@@ -155,7 +155,7 @@ impl Host for PageClient {
 
     fn approve<'a>(&'a self, Proposal { call, arguments, .. }: &'a Proposal) -> LocalBoxFuture<'a, bool> {
         let (sender, answer) = oneshot::channel();
-        let id = format!("{:x}", id::random_uid());
+        let id = format!("{:x}", id::random_i64());
         let arguments = revealed(&spelled_out(arguments));
         let mut state = lock(&self.progress.0);
         let question =

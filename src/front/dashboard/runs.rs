@@ -69,7 +69,7 @@ impl Runs {
                 Entry::Vacant(place) => {
                     let setup =
                         WorkerSetup { store: self.store.clone(), id, writer, servers: Default::default() };
-                    place.insert((Worker::start(setup)?, Progress::default()))
+                    place.insert((Worker::start(setup).map_err(Problem::starting)?, Progress::default()))
                 }
             };
             // Other work counts as begun once its prompt is saved, but a compaction has no prompt.

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::sync::{Mutex, TryLockError};
 
 use super::lock;
+use crate::catch_up::{CatchUp, Purpose};
 use crate::front::problem::{BUSY, Problem};
 use crate::front::upkeep;
 use crate::import::{self, ImportOptions, ImportReport};
 use crate::model::id::SessionId;
-use crate::refresh::{Purpose, Refresh};
 use crate::store::Store;
 
 pub(super) struct Sources {
@@ -28,7 +28,7 @@ impl Sources {
     pub(super) fn catch_up(&self) {
         let turn = self.catching_up.try_lock();
         if !matches!(turn, Err(TryLockError::WouldBlock)) && self.progress().is_none() {
-            upkeep::log(Refresh::new(&self.store).all());
+            upkeep::log(CatchUp::new(&self.store).all());
         }
     }
 
@@ -54,6 +54,6 @@ impl Sources {
 
     /// Catches up with one session, and returns what its reader should be told.
     pub(super) fn catch_up_with(&self, id: SessionId) -> Vec<String> {
-        Refresh::new(&self.store).session(id, Purpose::Read).remarks()
+        CatchUp::new(&self.store).session(id, Purpose::Read).take_warnings()
     }
 }

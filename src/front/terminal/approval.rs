@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
+use ratatui::crossterm::event::{self, KeyCode, KeyModifiers};
 use ratatui::crossterm::terminal;
 
 const POLL: Duration = Duration::from_millis(20);
@@ -38,7 +38,8 @@ pub(super) async fn ask(show_question: impl FnOnce()) -> io::Result<Answer> {
             tokio::time::sleep(POLL).await;
             continue;
         }
-        let Event::Key(key) = event::read()? else { continue };
+        // Windows also reports releases, and that of the last question's `y` must not answer this one.
+        let Some(key) = event::read()?.as_key_press_event() else { continue };
         return Ok(match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
             (KeyCode::Char('c'), true) => Answer::CancelTurn,
             (KeyCode::Char('y' | 'Y'), false) => Answer::Yes,

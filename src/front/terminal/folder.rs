@@ -12,7 +12,7 @@ use crate::sys::printable::printable_line;
 
 /// Returns `session` with a workspace, and asks for one if it has none. The answer is saved, so it is asked
 /// only once.
-pub(crate) fn settled(
+pub(crate) fn ensure_workspace(
     session: Session,
     here: &Workspace,
     store: &Store,

@@ -7,9 +7,9 @@ use anstyle::{AnsiColor, Style};
 use comfy_table::Table;
 
 use super::wrap;
+use crate::catch_up::CatchUp;
 use crate::config::{Color, Ui};
 use crate::front::problem::Problem;
-use crate::refresh::Refresh;
 use crate::sys::printable::printable;
 use crate::sys::signals::Interruptible;
 
@@ -92,8 +92,8 @@ impl Screen {
         self.labelled(MARK, "warning:", &text.to_string());
     }
 
-    pub(crate) fn warn_of(&self, mut caught_up: Refresh) {
-        for remark in caught_up.remarks() {
+    pub(crate) fn print_warnings(&self, mut caught_up: CatchUp) {
+        for remark in caught_up.take_warnings() {
             self.warn(remark);
         }
     }

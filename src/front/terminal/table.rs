@@ -12,6 +12,8 @@ use crate::sys::printable::printable_line;
 /// The columns that are cut at their end, and those that are cut at their start.
 const TEXTS: [&str; 5] = ["TITLE", "MODEL", "SESSION", "PROMPT", "WHOLE"];
 const PATHS: [&str; 3] = ["WORKSPACE", "REPOSITORY", "FILE"];
+/// Laying a row out takes many times its size in memory.
+const ROWS_AT_ONCE: usize = 1000;
 const GAP: usize = 2;
 const MIN_PATH_COLUMNS: usize = 12;
 
@@ -63,24 +65,53 @@ impl Screen {
         rows: impl IntoIterator<Item = Vec<String>>,
         may_shrink: impl Fn(&str) -> bool,
     ) -> Result<(), Problem> {
-        let mut table = Table::new();
-        table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-        table.set_truncation_indicator("…");
-        for cells in std::iter::once(header.iter().map(|&name| name.to_owned()).collect()).chain(rows) {
-            let mut row = Row::from(cells.iter().take(header.len()).map(printable_line));
-            row.max_height(1);
-            table.add_row(row);
-        }
-        for (column, name) in table.column_iter_mut().zip(header) {
-            column.set_padding((0, 2)).set_delimiter('\0');
-            if !may_shrink(name) {
-                column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+        let printable =
+            |cells: Vec<String>| Vec::from_iter(cells.iter().take(header.len()).map(printable_line));
+        let rows = Vec::from_iter(rows.into_iter().map(printable));
+        // Every part of a long table is laid out with the widest cells of them all, so that its columns line up.
+        let widest = Vec::from_iter((0..header.len()).map(|column| {
+            let cells = rows.iter().filter_map(|row| row.get(column));
+            cells.max_by_key(|cell| display_width(cell)).cloned().unwrap_or_default()
+        }));
+        let names = printable(header.iter().map(|&name| name.to_owned()).collect());
+        for start in (0..rows.len().max(1)).step_by(ROWS_AT_ONCE) {
+            let part = rows[start..].iter().take(ROWS_AT_ONCE);
+            let text = lay_out(
+                [&names, &widest].into_iter().chain(part),
+                header.iter().map(|name| may_shrink(name)),
+            );
+            let mut lines = text.splitn(3, '\n');
+            if start == 0 {
+                self.print(self.out.with(DIM, lines.clone().next().unwrap_or_default()))?;
+            }
+            if let Some(rows) = lines.nth(2) {
+                self.print(rows)?;
             }
         }
-        let text = table.trim_fmt();
-        let (header, rows) = text.split_once('\n').unwrap_or((&text, ""));
-        self.print(format!("{}\n{rows}", self.out.with(DIM, header)).trim_end())
+        Ok(())
     }
+}
+
+/// One line for each row. `may_shrink` says for each column whether it may be cut.
+fn lay_out<'a>(
+    rows: impl Iterator<Item = &'a Vec<String>>,
+    may_shrink: impl Iterator<Item = bool>,
+) -> String {
+    let mut table = Table::new();
+    table.load_style(comfy_table::presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_truncation_indicator("…");
+    for cells in rows {
+        let mut row = Row::from(cells);
+        row.max_height(1);
+        table.add_row(row);
+    }
+    for (column, may_shrink) in table.column_iter_mut().zip(may_shrink) {
+        column.set_padding((0, 2)).set_delimiter('\0');
+        if !may_shrink {
+            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+        }
+    }
+    table.trim_fmt()
 }
 
 impl Column<'_> {

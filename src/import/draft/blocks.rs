@@ -13,17 +13,19 @@ pub(crate) fn anthropic(content: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for block in parts::blocks(content) {
         match text(&block["type"]) {
-            "thinking" => {
-                response.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null))
-            }
-            "redacted_thinking" => response.think(parts::reasoning("", &Value::Null, &block["data"])),
-            "reasoning" => response.think(parts::thought(&block["text"])),
+            "thinking" => response.add_reasoning(parts::reasoning(
+                text(&block["thinking"]),
+                &block["signature"],
+                &Value::Null,
+            )),
+            "redacted_thinking" => response.add_reasoning(parts::reasoning("", &Value::Null, &block["data"])),
+            "reasoning" => response.add_reasoning(parts::thought(&block["text"])),
             "tool_use" => {
-                let id = parts::first([&block["id"], &block["name"]]);
-                response.say(parts::call(id, &block["name"], &block["input"]));
+                let id = parts::first_present([&block["id"], &block["name"]]);
+                response.push(parts::call(id, &block["name"], &block["input"]));
             }
-            "tool_result" => response.say(anthropic_result(block)),
-            _ => response.say(parts::message(Role::Assistant, [block])),
+            "tool_result" => response.push(anthropic_result(block)),
+            _ => response.push(parts::message(Role::Assistant, [block])),
         }
     }
     response.finish()
@@ -33,7 +35,7 @@ pub(crate) fn anthropic_result(block: &Value) -> Message {
     let output = parts::message(Role::ToolResult, parts::blocks(&block["content"]));
     parts::into_result(
         output,
-        parts::first([&block["tool_use_id"], &block["name"]]),
+        parts::first_present([&block["tool_use_id"], &block["name"]]),
         block["is_error"] == true,
     )
 }
@@ -57,16 +59,18 @@ pub(crate) fn openai(message: &Value) -> Vec<Message> {
         "user" => vec![content(Role::User)],
         "assistant" => {
             let mut response = Response::default();
-            response
-                .think(parts::thought(parts::first([&message["reasoning_content"], &message["reasoning"]])));
-            response.say(content(Role::Assistant));
-            response.say(Message::assistant(text(&message["refusal"])));
+            response.add_reasoning(parts::thought(parts::first_present([
+                &message["reasoning_content"],
+                &message["reasoning"],
+            ])));
+            response.push(content(Role::Assistant));
+            response.push(Message::assistant(text(&message["refusal"])));
             for call in parts::list(&message["tool_calls"]) {
-                response.say(openai_call(call));
+                response.push(openai_call(call));
             }
             // In the older form a call has no id, and its result names the function.
             if let call @ Value::Object(_) = &message["function_call"] {
-                response.say(parts::call(&call["name"], &call["name"], &call["arguments"]));
+                response.push(parts::call(&call["name"], &call["name"], &call["arguments"]));
             }
             response.finish()
         }
@@ -99,10 +103,10 @@ pub(crate) fn google(content: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for part in parts::blocks(content) {
         match &part["functionCall"] {
-            Value::Null if part["thought"] == true => response.think(parts::thought(&part["text"])),
-            Value::Null => response.say(parts::message(Role::Assistant, [part])),
-            call => response.say(parts::call(
-                parts::first([&call["id"], &call["name"]]),
+            Value::Null if part["thought"] == true => response.add_reasoning(parts::thought(&part["text"])),
+            Value::Null => response.push(parts::message(Role::Assistant, [part])),
+            call => response.push(parts::call(
+                parts::first_present([&call["id"], &call["name"]]),
                 &call["name"],
                 &call["args"],
             )),
@@ -116,12 +120,12 @@ pub(crate) fn google(content: &Value) -> Vec<Message> {
 pub(crate) fn google_result(part: &Value) -> Option<Message> {
     let answer = part.get("functionResponse")?;
     let response = &answer["response"];
-    let output = parts::spelled(
+    let output = parts::to_text(
         ["error", "output", "content"].iter().find_map(|key| response.get(key)).unwrap_or(response),
     );
     let failed = !response["error"].is_null()
         || answer["name"] == "run_shell_command" && parts::has_failed(&output, "Exit Code:");
-    let result = parts::result(parts::first([&answer["id"], &answer["name"]]), &output, failed);
+    let result = parts::result(parts::first_present([&answer["id"], &answer["name"]]), &output, failed);
     Some(Message { images: google_images(parts::list(&answer["parts"])), ..result })
 }
 

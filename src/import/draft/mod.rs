@@ -174,7 +174,7 @@ impl<'a> Draft<'a> {
     /// Sets the id and time of the record that the next items come from. With no `time`, the previous time
     /// stays.
     pub(crate) fn at(&mut self, source_id: Option<&str>, time: Option<Timestamp>) {
-        self.source_id = source_id.and_then(parts::name);
+        self.source_id = source_id.and_then(parts::non_empty);
         self.set_time(time);
     }
 
@@ -194,8 +194,8 @@ impl<'a> Draft<'a> {
 
     /// Sets the provider and model of the answers that follow. An empty name means unknown.
     pub(crate) fn set_model(&mut self, provider: &str, model: &str) {
-        self.provenance.provider = parts::name(provider);
-        self.provenance.model = parts::name(model);
+        self.provenance.provider = parts::non_empty(provider);
+        self.provenance.model = parts::non_empty(model);
     }
 
     pub(crate) fn leaf(&self) -> Option<Slot> {
@@ -238,7 +238,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Keeps `reasoning` for the model's next message.
-    pub(crate) fn think(&mut self, reasoning: Option<Reasoning>) {
+    pub(crate) fn add_reasoning(&mut self, reasoning: Option<Reasoning>) {
         self.reasoning.extend(reasoning);
     }
 
@@ -294,7 +294,7 @@ impl<'a> Draft<'a> {
         if parts::is_blank(&message) && !carries_reasoning {
             return Ok(());
         }
-        if message.role.is_models() {
+        if message.role.is_from_model() {
             message.reasoning.append(&mut self.reasoning);
         }
         self.is_preamble &= message.role == Role::Notice;
@@ -328,7 +328,7 @@ impl<'a> Draft<'a> {
     }
 
     /// Adds a result unless its call already has one. This is for sources that repeat results.
-    pub(crate) fn answer_once(&mut self, result: Message) -> SourceResult {
+    pub(crate) fn add_result_once(&mut self, result: Message) -> SourceResult {
         let id = result.call.as_ref().map_or("", |call| &call.id);
         if self.is_waiting_for(id) {
             self.push(result)
@@ -387,7 +387,7 @@ impl<'a> Draft<'a> {
         for file in file::files_under(folder) {
             let name = paths::with_slashes(file.path().strip_prefix(folder).unwrap_or(file.path()));
             if wanted(&name, file.path())
-                && let Some(bytes) = documents::sidecar(file.path())
+                && let Some(bytes) = documents::read_side_file(file.path())
             {
                 self.merge.attach(&format!("{prefix}/{name}"), bytes.into())?;
             }

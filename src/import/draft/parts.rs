@@ -32,19 +32,19 @@ pub(crate) fn seconds(value: &Value) -> Option<Timestamp> {
 }
 
 /// Like [`time`], but also accepts a date and time with no offset, and takes it as UTC.
-pub(crate) fn utc(value: &Value) -> Option<Timestamp> {
+pub(crate) fn time_or_utc(value: &Value) -> Option<Timestamp> {
     let civil = || jiff::tz::Offset::UTC.to_timestamp(text(value).parse().ok()?).ok();
     time(value).or_else(civil)
 }
 
-/// Like [`utc`], but a date and time with no offset is taken to be in the system's time zone.
-pub(crate) fn local(value: &Value) -> Option<Timestamp> {
+/// Like [`time_or_utc`], but a date and time with no offset is taken to be in the system's time zone.
+pub(crate) fn time_or_local(value: &Value) -> Option<Timestamp> {
     let civil = || jiff::tz::TimeZone::system().to_timestamp(text(value).parse().ok()?).ok();
     time(value).or_else(civil)
 }
 
 /// The first of `values` that is not null or an empty string.
-pub(crate) fn first<const N: usize>(values: [&Value; N]) -> &Value {
+pub(crate) fn first_present<const N: usize>(values: [&Value; N]) -> &Value {
     values.into_iter().find(|value| !value.is_null() && *value != "").unwrap_or(&Value::Null)
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn parsed(value: &Value) -> Value {
 }
 
 /// A value as text: a string unchanged, null as nothing, and anything else as JSON.
-pub(crate) fn spelled(value: &Value) -> String {
+pub(crate) fn to_text(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
@@ -87,7 +87,7 @@ pub(crate) fn place_in<'a>(value: &'a mut Value, path: &[Value]) -> Option<&'a m
 }
 
 /// `text` as an owned name, or `None` if it is empty.
-pub(crate) fn name(text: &str) -> Option<String> {
+pub(crate) fn non_empty(text: &str) -> Option<String> {
     (!text.is_empty()).then(|| text.to_owned())
 }
 
@@ -123,8 +123,8 @@ pub(crate) fn usage_either_way(counts @ [input, read, written, _]: [&Value; 4]) 
 pub(crate) fn reasoning(words: &str, signature: &Value, encrypted: &Value) -> Option<Reasoning> {
     let words = if words.trim().is_empty() { "" } else { words };
     let block = Reasoning {
-        signature: name(text(signature)),
-        encrypted: name(text(encrypted)),
+        signature: non_empty(text(signature)),
+        encrypted: non_empty(text(encrypted)),
         ..Reasoning::new(words)
     };
     (block != Reasoning::new("")).then_some(block)
@@ -177,12 +177,12 @@ pub(crate) fn blocks(content: &Value) -> &[Value] {
 pub(crate) fn image(block: &Value) -> Option<Image> {
     let in_url = |url: &Value| {
         let (media_type, data) = url.as_str()?.strip_prefix("data:")?.split_once(";base64,")?;
-        decode(media_type, data)
+        image_from_base64(media_type, data)
     };
     let in_fields = |holder: &Value| {
         let media_type =
             ["media_type", "mimeType", "mime_type", "mime"].iter().find_map(|key| holder[key].as_str())?;
-        decode(media_type, holder["data"].as_str()?)
+        image_from_base64(media_type, holder["data"].as_str()?)
     };
     let holders = [&block["source"], &block["Image"], block];
     let urls = [
@@ -195,7 +195,7 @@ pub(crate) fn image(block: &Value) -> Option<Image> {
     holders.into_iter().find_map(in_fields).or_else(|| urls.into_iter().find_map(in_url))
 }
 
-pub(crate) fn decode(media_type: &str, base64: &str) -> Option<Image> {
+pub(crate) fn image_from_base64(media_type: &str, base64: &str) -> Option<Image> {
     Some(Image::new(media_type, BASE64_STANDARD.decode(base64).ok()?))
 }
 
@@ -213,7 +213,7 @@ pub(crate) fn text_of(message: &Message) -> &str {
 
 /// The trimmed text between `<tag …>` and the last `</tag>`. The last is used because the text may contain
 /// such tags too.
-pub(crate) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub(crate) fn outermost_tag_text<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let opening = format!("<{tag}");
     let mut after_name = text.match_indices(&opening).map(|(at, _)| &text[at + opening.len()..]);
     // Another tag's name may start with this one, as `task_progress` starts with `task`.
@@ -222,7 +222,7 @@ pub(crate) fn wrapped<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 }
 
 /// The text between `<tag>` and the first `</tag>` after it.
-pub(crate) fn tagged<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub(crate) fn first_tag_text<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"))?.0)
 }
 
@@ -255,7 +255,7 @@ pub(crate) fn result(id: &Value, output: &str, failed: bool) -> Message {
 }
 
 /// `message` as an error, if it is a result and its call has `failed`.
-pub(crate) fn judged(message: Message, failed: bool) -> Message {
+pub(crate) fn mark_failed(message: Message, failed: bool) -> Message {
     if failed && message.role.is_result() { Message { role: Role::ToolError, ..message } } else { message }
 }
 
@@ -281,13 +281,13 @@ pub(crate) fn has_failed(output: &str, label: &str) -> bool {
 }
 
 /// A file that came with a prompt, as a notice. It is blank if the file has no text.
-pub(crate) fn file(name: &Value, contents: &Value) -> Message {
+pub(crate) fn file_notice(name: &Value, contents: &Value) -> Message {
     let words = contents.as_str().map(|contents| format!("Contents of {}:\n{contents}", text(name)));
     Message::new(Role::Notice, words.unwrap_or_default())
 }
 
 /// Why a request failed, as a notice. It is blank if `error` says nothing.
-pub(crate) fn failure(error: &Value) -> Message {
+pub(crate) fn failure_notice(error: &Value) -> Message {
     let words = [error, &error["message"], &error["data"]["message"], &error["name"], &error["type"]];
     let words = words.into_iter().find_map(|words| words.as_str().filter(|words| !words.is_empty()));
     Message::new(Role::Notice, words.map(|words| format!("The request failed: {words}")).unwrap_or_default())
@@ -301,12 +301,12 @@ pub(crate) struct Response {
 }
 
 impl Response {
-    pub(crate) fn think(&mut self, reasoning: Option<Reasoning>) {
+    pub(crate) fn add_reasoning(&mut self, reasoning: Option<Reasoning>) {
         self.reasoning.extend(reasoning);
     }
 
-    pub(crate) fn say(&mut self, message: Message) {
-        if message.call.is_some() || !text_of(&message).trim().is_empty() {
+    pub(crate) fn push(&mut self, message: Message) {
+        if message.call.is_some() || !message.images.is_empty() || !text_of(&message).trim().is_empty() {
             self.messages.push(Message { reasoning: std::mem::take(&mut self.reasoning), ..message });
         }
     }
@@ -328,12 +328,20 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_answer_that_is_only_a_picture_is_kept() {
+        let picture = Message { images: vec![Image::new("image/png", "hi")], ..Message::assistant("") };
+        let mut response = Response::default();
+        response.push(picture.clone());
+        assert_eq!(response.finish(), [picture]);
+    }
+
+    #[test]
     fn a_time_is_read_in_each_notation() {
         let expected = Timestamp::from_second(1_700_000_000).ok();
         for value in [json!("2023-11-14T23:13:20+01:00"), json!(1_700_000_000_000_i64), json!("1700000000")] {
             assert_eq!(time(&value), expected, "{value}");
         }
-        assert_eq!(utc(&json!("2023-11-14 22:13:20")), expected);
+        assert_eq!(time_or_utc(&json!("2023-11-14 22:13:20")), expected);
         assert_eq!(seconds(&json!(1.5)), Timestamp::from_millisecond(1500).ok());
         for value in [json!(null), json!("soon"), json!("2023-11-14 22:13:20"), json!(1e30)] {
             assert_eq!(time(&value), None, "{value}");
@@ -404,9 +412,9 @@ mod tests {
             ("<task_progress>a</task_progress><task>b</task>", Some("b")),
             ("<task>a", None),
         ] {
-            assert_eq!(wrapped(text, "task"), within, "{text}");
+            assert_eq!(outermost_tag_text(text, "task"), within, "{text}");
         }
-        assert_eq!(tagged("<task>a</task>b</task>", "task"), Some("a"));
+        assert_eq!(first_tag_text("<task>a</task>b</task>", "task"), Some("a"));
     }
 
     #[test]
@@ -449,11 +457,11 @@ mod tests {
     #[test]
     fn reasoning_goes_with_the_next_message_or_becomes_an_aborted_answer() {
         let mut response = Response::default();
-        response.think(thought(&json!("first")));
-        response.say(Message::assistant(" \n"));
-        response.say(Message::assistant("answer"));
-        response.think(thought(&json!(" ")));
-        response.think(thought(&json!("second")));
+        response.add_reasoning(thought(&json!("first")));
+        response.push(Message::assistant(" \n"));
+        response.push(Message::assistant("answer"));
+        response.add_reasoning(thought(&json!(" ")));
+        response.add_reasoning(thought(&json!("second")));
         let after = |words: &str, message| Message { reasoning: vec![Reasoning::new(words)], ..message };
         assert_eq!(
             response.finish(),

@@ -10,18 +10,18 @@ use crate::model::usage::{Usage, UsageDetails};
 
 impl Draft<'_> {
     /// Adds a message, unless it is blank. A prompt starts a turn.
-    pub(crate) fn say(&mut self, message: Message) -> SourceResult {
+    pub(crate) fn add_message(&mut self, message: Message) -> SourceResult {
         if message.role == Role::User && !parts::is_blank(&message) {
             self.begin_turn()?;
         }
         self.push(message)
     }
 
-    pub(crate) fn say_all(&mut self, messages: impl IntoIterator<Item = Message>) -> SourceResult {
-        messages.into_iter().try_for_each(|message| self.say(message))
+    pub(crate) fn add_messages(&mut self, messages: impl IntoIterator<Item = Message>) -> SourceResult {
+        messages.into_iter().try_for_each(|message| self.add_message(message))
     }
 
-    pub(crate) fn answer(&mut self, text: &str) -> SourceResult {
+    pub(crate) fn add_answer(&mut self, text: &str) -> SourceResult {
         self.push(Message::assistant(text))
     }
 
@@ -43,7 +43,7 @@ impl Draft<'_> {
 
     /// Adds a compaction of an agent that keeps only its latest summary. The item must be the same in every read, so
     /// the `summary` is only in its context.
-    pub(crate) fn summarise_for_now(&mut self, summary: Option<&str>) -> SourceResult {
+    pub(crate) fn compact_with_changing_summary(&mut self, summary: Option<&str>) -> SourceResult {
         self.compact("", Vec::from_iter(summary.map(|summary| Message::new(Role::Compaction, summary))))
     }
 

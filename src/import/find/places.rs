@@ -67,8 +67,8 @@ fn usual_if(importers: &[Box<dyn Importer + '_>], is_wanted: fn(&Path) -> bool) 
 
 /// The paths at which agents would keep history inside `projects`, whether or not the files exist.
 ///
-/// Only the agents that have a place among `places` are asked. See [`Importer::scattered`].
-pub(crate) fn scattered(
+/// Only the agents that have a place among `places` are asked. See [`Importer::project_files`].
+pub(crate) fn project_files(
     importers: &[Box<dyn Importer + '_>],
     places: &[FollowedPath],
     projects: &[Workspace],
@@ -77,20 +77,20 @@ pub(crate) fn scattered(
     let mut paths = BTreeSet::new();
     for importer in importers {
         if places.iter().any(|place| place.source.as_deref() == Some(importer.name())) {
-            let found = importer.scattered(&home, projects);
+            let found = importer.project_files(&home, projects);
             paths.extend(found.into_iter().map(|path| paths::canonical(&path).unwrap_or(path)));
         }
     }
     paths
 }
 
-/// The files that exist at the [`scattered`] paths of all [`projects`].
+/// The files that exist at the [`project_files`] paths of all [`projects`].
 pub(crate) fn scattered_files(
     store: &Store,
     importers: &[Box<dyn Importer + '_>],
     places: &[FollowedPath],
 ) -> Result<Vec<PathBuf>> {
-    let paths = scattered(importers, places, &projects(store)?);
+    let paths = project_files(importers, places, &projects(store)?);
     Ok(paths.into_iter().filter(|path| path.is_file()).collect())
 }
 

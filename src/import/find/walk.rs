@@ -9,7 +9,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::places;
 use crate::import::FailedSource;
 use crate::import::formats::importer::Importer;
-use crate::import::source::file::{SourceFile, is_database, name_of};
+use crate::import::source::file::{SourceFile, has_database_extension, name_of};
 use crate::store::{FollowedPath, Store};
 
 /// A search for candidates, which are files whose path some importer may own.
@@ -50,7 +50,7 @@ impl<'a, 'b> Walk<'a, 'b> {
             let name = name_of(&file.path);
             (
                 name.starts_with("agent"),
-                !is_database(&file.path),
+                !has_database_extension(&file.path),
                 name.to_owned(),
                 file.path.as_os_str().to_owned(),
                 !file.named,
@@ -83,8 +83,8 @@ impl<'a, 'b> Walk<'a, 'b> {
         self.importers.iter().any(|importer| importer.may_own(path))
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
-        self.importers.iter().any(|importer| importer.is_clutter(path))
+    fn should_skip(&self, path: &Path) -> bool {
+        self.importers.iter().any(|importer| importer.should_skip(path))
     }
 
     /// Adds `entry` to `found` if it is wanted. Returns false if the entry, and anything in it, is to be
@@ -93,7 +93,7 @@ impl<'a, 'b> Walk<'a, 'b> {
         let path = entry.path();
         let kind = entry.file_type();
         let is_root = entry.depth() == 0;
-        if !is_root && self.is_clutter(path) {
+        if !is_root && self.should_skip(path) {
             return Ok(false);
         }
         if kind.is_symlink() && !is_root {

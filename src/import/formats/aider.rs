@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
-use super::importer::{Importer, folder_in};
+use super::importer::Importer;
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, parts};
 use crate::import::error::SourceResult;
@@ -20,6 +20,7 @@ use crate::model::id::SessionId;
 use crate::model::message::Message;
 use crate::model::usage::Usage;
 use crate::model::workspace::Workspace;
+use crate::sys::folders;
 use crate::sys::git;
 
 const NAME: &str = "aider";
@@ -43,11 +44,11 @@ impl Importer for Aider {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        folder_in("AIDER_CHAT_HISTORY_FILE").into_iter().chain([home.join(FILE)]).collect()
+        folders::path_from_env("AIDER_CHAT_HISTORY_FILE").into_iter().chain([home.join(FILE)]).collect()
     }
 
     /// A history file that Git tracks came with the repository and is somebody else's, so it is left out.
-    fn scattered(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
+    fn project_files(&self, _home: &Path, projects: &[Workspace]) -> Vec<PathBuf> {
         let file_in = |project: &Workspace| {
             let folder = project.worktree().unwrap_or(project.path());
             let file = Some(folder.join(FILE)).filter(|file| file.is_absolute())?;
@@ -132,7 +133,7 @@ fn read(lines: &[(Kind, &str)], id: SessionId, draft: &mut Draft) -> SourceResul
             (Kind::Typed, "/clear" | "/reset") => draft.summarise("The chat history was cleared.", [])?,
             (Kind::Typed, typed) if MODES.iter().any(|mode| typed.starts_with(mode)) => {}
             (Kind::Typed, typed) if typed.starts_with('!') => draft.notice(typed)?,
-            (Kind::Typed, typed) => draft.say(parts::typed(typed))?,
+            (Kind::Typed, typed) => draft.add_message(parts::typed(typed))?,
             (Kind::Answer, answer) => {
                 let is_after = |section: &&&[(Kind, &str)]| {
                     section[0].0 == Kind::Notice || section.iter().all(|(_, line)| line.is_empty())
@@ -141,8 +142,10 @@ fn read(lines: &[(Kind, &str)], id: SessionId, draft: &mut Draft) -> SourceResul
                     sections[at + 1..].iter().take_while(is_after).flat_map(|section| section.iter());
                 let applied =
                     Vec::from_iter(notices.map(|(_, line)| *line).filter(|line| line.starts_with(APPLIED)));
-                draft
-                    .push(Message { note: parts::name(&applied.join("; ")), ..Message::assistant(answer) })?;
+                draft.push(Message {
+                    note: parts::non_empty(&applied.join("; ")),
+                    ..Message::assistant(answer)
+                })?;
             }
             (Kind::Notice, _) => {
                 for (number, (_, notice)) in section.iter().enumerate() {
@@ -181,5 +184,5 @@ fn usage(counts: &str, cost: &str) -> Usage {
         cache_write_tokens: tokens(" cache write"),
         ..Usage::new(tokens(" sent"), tokens(" received"), tokens(" cache hit"))
     }
-    .costing(cost)
+    .with_cost(cost)
 }

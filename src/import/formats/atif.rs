@@ -67,12 +67,12 @@ fn write(
 ) -> SourceResult {
     let steps = list(&trajectory["steps"]);
     // A trajectory adds nothing if the store has the session that it was exported from.
-    let named = parts::first([&trajectory["trajectory_id"], &trajectory["session_id"]]);
+    let named = parts::first_present([&trajectory["trajectory_id"], &trajectory["session_id"]]);
     if parent.is_none()
         && let Ok(original) = text(named).parse()
         && sink.has_from_elsewhere(original)?
     {
-        sink.pass_over(false);
+        sink.count_unchanged(false);
         return Ok(());
     }
     let id = id_of(trajectory, named);
@@ -80,7 +80,7 @@ fn write(
     let agent = text(&trajectory["agent"]["name"]).trim().to_lowercase().replace(' ', "-");
     let source = given_source.clone().unwrap_or(if is_source_name(&agent) { agent } else { NAME.to_owned() });
     let ledger = Vec::<UsageEntry>::deserialize(&trajectory["extra"]["requests"]).ok();
-    let folder = text(parts::first([
+    let folder = text(parts::first_present([
         &trajectory["extra"]["workspace"],
         &trajectory["agent"]["extra"]["cwd"],
         &trajectory["agent"]["extra"]["cwds"][0],
@@ -91,11 +91,13 @@ fn write(
         if steps.iter().all(|step| step["timestamp"].is_null()) {
             draft.guess_time(file::modified_at(path));
         }
-        draft.set_time(steps.iter().find_map(|step| parts::utc(&step["timestamp"])));
+        draft.set_time(steps.iter().find_map(|step| parts::time_or_utc(&step["timestamp"])));
         for (index, step) in steps.iter().enumerate() {
-            draft.at(None, parts::utc(&step["timestamp"]));
-            draft
-                .set_model("", text(parts::first([&step["model_name"], &trajectory["agent"]["model_name"]])));
+            draft.at(None, parts::time_or_utc(&step["timestamp"]));
+            draft.set_model(
+                "",
+                text(parts::first_present([&step["model_name"], &trajectory["agent"]["model_name"]])),
+            );
             if ledger.is_none() {
                 count(step, id, index, draft);
             }
@@ -151,7 +153,7 @@ fn count_total(trajectory: &Value, id: SessionId, draft: &mut Draft) {
     // The total cost includes that of the runs, which are entered for themselves.
     let cost =
         total["total_cost_usd"].as_f64().filter(|_| list(&trajectory["subagent_trajectories"]).is_empty());
-    let usage = Usage::new(input, output, cached).costing(cost);
+    let usage = Usage::new(input, output, cached).with_cost(cost);
     if usage != Usage::default() {
         let requests = list(&trajectory["steps"]).iter().filter(|step| step["source"] == "agent").count();
         let model = draft.provenance.model.clone().unwrap_or_default();
@@ -174,7 +176,7 @@ fn count(step: &Value, id: SessionId, index: usize, draft: &mut Draft) {
     let usage = Usage {
         cache_write_tokens: parts::tokens(&metrics["extra"]["cache_creation_input_tokens"]),
         cache_write_1h_tokens: parts::tokens(&metrics["extra"]["cache_creation_1h_input_tokens"]),
-        ..Usage::new(input, output, cached).costing(metrics["cost_usd"].as_f64())
+        ..Usage::new(input, output, cached).with_cost(metrics["cost_usd"].as_f64())
     };
     let details = match step["llm_call_count"].as_u64() {
         Some(requests @ 2..) => UsageDetails::sum(requests as usize),
@@ -197,8 +199,8 @@ fn take(step: &Value, draft: &mut Draft) -> SourceResult {
         return draft.summarise(parts::text_of(&said(Role::Compaction, summary, step)), []);
     }
     match text(&step["source"]) {
-        "user" => draft.say(said(Role::User, &step["message"], step))?,
-        "agent" => draft.say_all(response(step))?,
+        "user" => draft.add_message(said(Role::User, &step["message"], step))?,
+        "agent" => draft.add_messages(response(step))?,
         _ => draft.push(said(Role::Notice, &step["message"], step))?,
     }
     for result in results {
@@ -214,13 +216,13 @@ fn take(step: &Value, draft: &mut Draft) -> SourceResult {
 
 fn response(step: &Value) -> Vec<Message> {
     let mut response = Response::default();
-    response.think(parts::thought(&step["reasoning_content"]));
+    response.add_reasoning(parts::thought(&step["reasoning_content"]));
     let role = if step["extra"]["is_aborted"] == true { Role::AssistantAborted } else { Role::Assistant };
-    response.say(said(role, &step["message"], step));
+    response.push(said(role, &step["message"], step));
     for call in list(&step["tool_calls"]) {
         let arguments =
             if call["extra"]["is_text"] == true { &call["arguments"]["input"] } else { &call["arguments"] };
-        response.say(parts::call(&call["tool_call_id"], &call["function_name"], arguments));
+        response.push(parts::call(&call["tool_call_id"], &call["function_name"], arguments));
     }
     response.finish()
 }

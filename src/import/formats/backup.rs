@@ -29,7 +29,7 @@ impl Importer for Backup {
     /// since the last restore.
     fn dependency_stamp(&mut self, path: &Path) -> String {
         if Store::is_store_database(path) {
-            crate::model::id::random_uid().to_string()
+            crate::model::id::random_i64().to_string()
         } else {
             String::new()
         }
@@ -47,7 +47,7 @@ impl Importer for Backup {
                 continue;
             }
             match restore(&source, session, sink) {
-                Err(SourceError::Store(gap)) if gap.is_gap() && !sink.is_own_fault(&gap) => {
+                Err(SourceError::Store(gap)) if gap.is_gap() && !sink.is_store_failure(&gap) => {
                     left_out.insert(id);
                     let error = format!(
                         "session {id} is not whole, as {gap}; complete the copy, or add --force to mark the gap"
@@ -59,7 +59,7 @@ impl Importer for Backup {
         }
         for Session { id, .. } in sessions {
             match sink.copy_originals(&source, id) {
-                Err(gap) if gap.is_gap() && !sink.is_own_fault(&gap) => {
+                Err(gap) if gap.is_gap() && !sink.is_store_failure(&gap) => {
                     sink.fail(format!("an original of session {id} was not restored, as {gap}"))
                 }
                 copied => copied?,

@@ -43,7 +43,7 @@ impl Importer for ChatGpt {
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         sink.each_conversation(path, |conversation, sink| {
             let (Some(id), Some(mapping)) = (
-                parts::first([&conversation["conversation_id"], &conversation["id"]]).as_str(),
+                parts::first_present([&conversation["conversation_id"], &conversation["id"]]).as_str(),
                 conversation["mapping"].as_object(),
             ) else {
                 sink.report.skipped_records += 1;
@@ -85,7 +85,7 @@ fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceRes
             draft.push(parts::result(parent.map_or(&Value::Null, |call| &call["id"]), &words, failed))
         }
         "assistant" if kind == "thoughts" => {
-            draft.think(parts::thought(&words.into()));
+            draft.add_reasoning(parts::thought(&words.into()));
             Ok(())
         }
         "assistant" if let Some(tool) = tool_of(message) => {
@@ -101,7 +101,7 @@ fn take(message: &Value, parent: Option<&Value>, draft: &mut Draft) -> SourceRes
             let as_release_0_2 = Message::assistant(without_citations(&words));
             draft.push_instead_of(Message::assistant(without_markers(&words)), as_release_0_2, None)
         }
-        "user" => draft.say(Message::user(words.trim())),
+        "user" => draft.add_message(Message::user(words.trim())),
         _ => draft.notice(&words),
     }
 }

@@ -67,13 +67,13 @@ impl Importer for ClaudeAi {
 fn take(message: &Value, draft: &mut Draft) -> SourceResult {
     let content = if list(&message["content"]).is_empty() { &message["text"] } else { &message["content"] };
     if message["sender"] != "human" {
-        return draft.say_all(blocks::anthropic(content));
+        return draft.add_messages(blocks::anthropic(content));
     }
     let said = parts::message(Role::User, parts::blocks(content));
-    draft.say(Message::user(parts::text_of(&said).trim()))?;
-    draft.say_all(
+    draft.add_message(Message::user(parts::text_of(&said).trim()))?;
+    draft.add_messages(
         list(&message["attachments"])
             .iter()
-            .map(|file| parts::file(&file["file_name"], &file["extracted_content"])),
+            .map(|file| parts::file_notice(&file["file_name"], &file["extracted_content"])),
     )
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
+use super::importer::Importer;
 use super::tasks;
-use super::writing::words;
+use super::writing::command_line;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, blocks};
@@ -17,6 +17,7 @@ use crate::import::source::probe::FileProbe;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "cline";
 const MESSAGES: &str = ".messages.json";
@@ -33,9 +34,10 @@ impl Importer for Cline {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let data = folder_in("CLINE_DATA_DIR")
-            .unwrap_or_else(|| folder_in("CLINE_DIR").unwrap_or(home.join(".cline")).join("data"));
-        let sessions = folder_in("CLINE_SESSION_DATA_DIR").unwrap_or(data.join("sessions"));
+        let data = folders::path_from_env("CLINE_DATA_DIR").unwrap_or_else(|| {
+            folders::path_from_env("CLINE_DIR").unwrap_or(home.join(".cline")).join("data")
+        });
+        let sessions = folders::path_from_env("CLINE_SESSION_DATA_DIR").unwrap_or(data.join("sessions"));
         [vec![sessions, data.join("tasks")], tasks::places("saoudrizwan.claude-dev", home)].concat()
     }
 
@@ -59,7 +61,7 @@ impl Importer for Cline {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        (!tasks::is_task(&copy.path)).then(|| words([NAME, "--id", &copy.name]))
+        (!tasks::is_task(&copy.path)).then(|| command_line([NAME, "--id", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -68,8 +70,9 @@ impl Importer for Cline {
         }
         let document = sink.document(path)?;
         let Some(id) = document["sessionId"].as_str() else { return Ok(()) };
-        let beside =
-            |id: &str, ending| documents::beside(path, file::name_of(Path::new(&format!("{id}.{ending}"))));
+        let beside = |id: &str, ending| {
+            documents::read_json(&path.with_file_name(file::name_of(Path::new(&format!("{id}.{ending}")))))
+        };
         let parent = document["origin"]["parentThreadId"].as_str().filter(|_| document["agent"] != "lead");
         let manifest =
             beside(if parent.is_some() { file::name_of(file::above(path, 1)) } else { id }, "json");
@@ -80,7 +83,7 @@ impl Importer for Cline {
                 draft.set_title(&manifest["metadata"]["title"], &[]);
             }
             draft.set_time(parts::time(&manifest["started_at"]));
-            draft.provenance.branch = parts::name(text(&manifest["metadata"]["git"]["branch"]));
+            draft.provenance.branch = parts::non_empty(text(&manifest["metadata"]["git"]["branch"]));
             let mut sent = 0;
             for message in list(&document["messages"]) {
                 take(message, draft)?;
@@ -106,12 +109,14 @@ fn take(message: &Value, draft: &mut Draft) -> SourceResult {
         let counts =
             ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"].map(|key| &metrics[key]);
         let cost = metrics["cost"].as_f64().filter(|&cost| cost > 0.0);
-        draft
-            .record_request(&[id, &message["ts"].to_string()], parts::usage_either_way(counts).costing(cost));
+        draft.record_request(
+            &[id, &message["ts"].to_string()],
+            parts::usage_either_way(counts).with_cost(cost),
+        );
     }
     match &said(message)[..] {
         [summary] if summary.role == Role::Compaction => draft.summarise(parts::text_of(summary), []),
-        said => draft.say_all(said.to_vec()),
+        said => draft.add_messages(said.to_vec()),
     }
 }
 
@@ -136,7 +141,7 @@ fn said(message: &Value) -> Vec<Message> {
     } else if message["role"] == "assistant" {
         return blocks::anthropic(content);
     }
-    let prompt = match parts::wrapped(words, "user_input") {
+    let prompt = match parts::outermost_tag_text(words, "user_input") {
         _ if words.contains("<user_command ") => parts::notice(words),
         Some(typed) => {
             Message::user(typed.split_once("</mode_notice>").map_or(typed, |(_, rest)| rest.trim()))
@@ -152,7 +157,7 @@ fn said(message: &Value) -> Vec<Message> {
     let files = list(content)
         .iter()
         .filter(|block| block["type"] == "file")
-        .map(|file| parts::file(&file["path"], &file["content"]));
+        .map(|file| parts::file_notice(&file["path"], &file["content"]));
     let results = list(content).iter().filter(|block| block["type"] == "tool_result").map(result);
     results.chain([Message { images: whole.images.clone(), ..prompt }]).chain(files).collect()
 }
@@ -164,7 +169,7 @@ fn result(block: &Value) -> Message {
     if answers.is_empty() || !answers.iter().all(|answer| answer["success"].is_boolean()) {
         return blocks::anthropic_result(block);
     }
-    let output = answers.iter().flat_map(|answer| [&answer["result"], &answer["error"]]).map(parts::spelled);
+    let output = answers.iter().flat_map(|answer| [&answer["result"], &answer["error"]]).map(parts::to_text);
     let failed = block["is_error"] == true || answers.iter().any(|answer| answer["success"] == false);
     parts::result(
         &block["tool_use_id"],

@@ -5,7 +5,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::claude::{ClaudeCode, Host};
-use super::importer::{Importer, folder_in};
+use super::importer::Importer;
 use crate::import::draft::parts::{list, text};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
@@ -34,13 +34,13 @@ impl Importer for Cowork {
         let usual = ["Claude", "Claude-3p"].map(|name| Some(folders::app_data()?.join(name)));
         usual
             .into_iter()
-            .chain([folder_in("CLAUDE_USER_DATA_DIR")])
+            .chain([folders::path_from_env("CLAUDE_USER_DATA_DIR")])
             .flatten()
             .map(|data| data.join(PLACE))
             .collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         match names_in_place(path).as_deref() {
             None => false,
             Some(["skills-plugin"]) => true,
@@ -68,11 +68,11 @@ impl Importer for Cowork {
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         // The record is not among the originals, and without it a reading would be poorer than the stored one.
         if sink.rereading.is_some() {
-            sink.pass_over(false);
+            sink.count_unchanged(false);
             return Ok(());
         }
         let record = session_folder(path).and_then(record_of).unwrap_or_default();
-        let record = documents::beside(&record, file::name_of(&record));
+        let record = documents::read_json(&record);
         let folders = Vec::from_iter(
             list(&record["userSelectedFolders"]).iter().map(|folder| PathBuf::from(text(folder))),
         );

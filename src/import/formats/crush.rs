@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, data_home, folder_in};
+use super::importer::{Importer, data_home};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -42,7 +42,7 @@ impl Importer for Crush {
         vec![registry(home)]
     }
 
-    fn scattered(&self, home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
+    fn project_files(&self, home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
         projects(home).into_iter().map(|(_, database)| database).collect()
     }
 
@@ -88,10 +88,10 @@ impl Importer for Crush {
 }
 
 fn registry(home: &Path) -> PathBuf {
-    let data = folder_in("XDG_DATA_HOME")
+    let data = folders::path_from_env("XDG_DATA_HOME")
         .or(folders::only_on_windows(folders::local_app_data))
         .unwrap_or(data_home(home));
-    folder_in("CRUSH_GLOBAL_DATA").unwrap_or(data.join(NAME)).join(PROJECTS)
+    folders::path_from_env("CRUSH_GLOBAL_DATA").unwrap_or(data.join(NAME)).join(PROJECTS)
 }
 
 fn resolved_registry() -> PathBuf {
@@ -104,7 +104,10 @@ fn projects(home: &Path) -> Vec<(PathBuf, PathBuf)> {
         let folder = PathBuf::from(project["path"].as_str()?);
         Some((folder.clone(), folder.join(project["data_dir"].as_str()?).join(DATABASE)))
     };
-    list(&documents::beside(&registry(home), PROJECTS)["projects"]).iter().filter_map(project).collect()
+    list(&documents::read_json(&registry(home).with_file_name(PROJECTS))["projects"])
+        .iter()
+        .filter_map(project)
+        .collect()
 }
 
 fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
@@ -128,7 +131,7 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
         let reason = finish.map_or("canceled", |finish| text(&finish["reason"]));
         let mut said = parts::message(Role::User, of_kind("text"));
         if role == "assistant" {
-            draft.record_request(&[id], Usage::default().costing(cost.replace(0.0)));
+            draft.record_request(&[id], Usage::default().with_cost(cost.replace(0.0)));
             said.role =
                 if matches!(reason, "canceled" | "error") { Role::AssistantAborted } else { Role::Assistant };
         } else if parts::text_of(&said).starts_with("The previous session was interrupted") {
@@ -141,14 +144,18 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
             continue;
         }
         for block in of_kind("reasoning") {
-            draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &Value::Null));
+            draft.add_reasoning(parts::reasoning(
+                text(&block["thinking"]),
+                &block["signature"],
+                &Value::Null,
+            ));
         }
-        draft.say(Message { images: of_kind("binary").filter_map(picture).collect(), ..said })?;
+        draft.add_message(Message { images: of_kind("binary").filter_map(picture).collect(), ..said })?;
         draft
-            .say_all(of_kind("shell_command").map(|run| {
+            .add_messages(of_kind("shell_command").map(|run| {
                 parts::notice(&format!("$ {}\n{}", text(&run["command"]), text(&run["output"])))
             }))?;
-        draft.say_all(
+        draft.add_messages(
             of_kind("tool_call").map(|call| parts::call(&call["id"], &call["name"], &call["input"])),
         )?;
         for result in of_kind("tool_result") {
@@ -163,14 +170,14 @@ fn read(session: &Value, rows: &[Value], draft: &mut Draft) -> SourceResult {
         if let Some(finish) = finish
             && reason == "error"
         {
-            draft.say(parts::failure(finish))?;
+            draft.add_message(parts::failure_notice(finish))?;
         }
     }
     Ok(())
 }
 
 fn picture(file: &Value) -> Option<Image> {
-    parts::decode(
+    parts::image_from_base64(
         file["MIMEType"].as_str().filter(|kind| kind.starts_with("image/"))?,
         file["Data"].as_str()?,
     )

@@ -32,8 +32,8 @@ pub(super) fn user_folders(home: &Path) -> impl Iterator<Item = PathBuf> {
 
 /// The folder that a window had open, given a file in its `workspaceStorage/<hash>`.
 pub(super) fn workspace_beside(path: &Path) -> PathBuf {
-    let about = documents::beside(path, "workspace.json");
-    let opened = path_of(parts::first([&about["folder"], &about["workspace"]]));
+    let about = documents::read_json(&path.with_file_name("workspace.json"));
+    let opened = path_of(parts::first_present([&about["folder"], &about["workspace"]]));
     if about["folder"].is_null() {
         // The window had a workspace file open, which lists several folders. Use the folder that holds the file.
         return opened.parent().map(Path::to_owned).unwrap_or_default();
@@ -44,7 +44,7 @@ pub(super) fn workspace_beside(path: &Path) -> PathBuf {
 /// The path in a URI, which is a string or an object. A remote URI gives the path on the remote machine.
 pub(super) fn path_of(uri: &Value) -> PathBuf {
     let Some((_, rest)) = text(uri).split_once("://") else {
-        return text(parts::first([&uri["fsPath"], &uri["path"]])).into();
+        return text(parts::first_present([&uri["fsPath"], &uri["path"]])).into();
     };
     let path = percent_encoding::percent_decode_str(rest.find('/').map_or("", |start| &rest[start..]))
         .decode_utf8_lossy();

@@ -3,12 +3,13 @@
 //! Its session ids repeat between machines and its rows are renumbered, so neither can identify anything
 //! alone.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
-use super::importer::{Importer, data_home, folder_in};
-use super::writing::words;
+use super::importer::{Importer, data_home};
+use super::writing::command_line;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -50,7 +51,11 @@ impl Importer for Goose {
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let usual = folders::only_on_windows(folders::app_data)
             .map_or(data_home(home).join(NAME), |data| data.join("Block/goose/data"));
-        vec![folder_in("GOOSE_PATH_ROOT").map_or(usual, |root| root.join("data")).join("sessions")]
+        vec![
+            folders::path_from_env("GOOSE_PATH_ROOT")
+                .map_or(usual, |root| root.join("data"))
+                .join("sessions"),
+        ]
     }
 
     fn owns_path(&self, path: &Path) -> bool {
@@ -67,11 +72,11 @@ impl Importer for Goose {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words([NAME, "session", "--resume", "--session-id", &copy.name]))
+        Some(command_line([NAME, "session", "--resume", "--session-id", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if self.owns_path(path) || probe::is_database(path) {
+        if self.owns_path(path) || probe::has_sqlite_header(path) {
             import_database(path, sink)
         } else {
             import_file(path, sink)
@@ -96,6 +101,8 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
     let database = ForeignDatabase::open(path)?;
     let sessions = database.rows(SESSIONS, [])?;
     let has_ledger = database.has_table("usage_ledger")?;
+    let ids =
+        HashMap::<_, _>::from_iter(sessions.iter().map(|session| (text(&session["id"]), id_of(session))));
     let listed = sessions.iter().map(|session| Listed::new(id_of(session), session, session));
     sink.each_changed(&database, OWN_ROWS, listed, |session, sink| {
         let name = text(&session["id"]);
@@ -110,7 +117,7 @@ fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {
                 return Ok(());
             }
         }
-        let parent = sessions.iter().find(|other| !parent.is_null() && other["id"] == parent).map(id_of);
+        let parent = parent.as_str().and_then(|parent| ids.get(parent).copied());
         sink.session(start_of(session).under(parent), |draft| {
             let rows = database.rows("SELECT * FROM messages WHERE session_id = ? ORDER BY id", [name])?;
             let message = |row: &Value| {
@@ -140,7 +147,7 @@ fn import_file(path: &Path, sink: &mut Sink) -> SourceResult {
 
 fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft) -> SourceResult {
     draft.set_title(
-        parts::first([&session["name"], &session["description"]]),
+        parts::first_present([&session["name"], &session["description"]]),
         &["CLI Session", "Delegated task", "New Chat", "New session"],
     );
     let provider = text(&session["provider_name"]);
@@ -160,7 +167,7 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
                 && parts::text_of(&words(reply)).contains("The previous message contains a summary")
         };
         draft.at(None, parts::seconds(&message["created"]));
-        match parts::first([&inference["resolvedModel"], &inference["requestedModel"]]).as_str() {
+        match parts::first_present([&inference["resolvedModel"], &inference["requestedModel"]]).as_str() {
             Some(model) => draft.set_model(text(&inference["provider"]), model),
             None => draft.set_model(provider, text(&model)),
         }
@@ -175,7 +182,7 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
             role => {
                 list(&message["content"]).iter().try_for_each(|block| take(block, role, draft))?;
                 if role == "user" {
-                    draft.say(Message {
+                    draft.add_message(Message {
                         images: said.images.clone(),
                         ..parts::typed(parts::text_of(&said))
                     })?;
@@ -189,10 +196,10 @@ fn read(session: &Value, messages: &[Value], ledger: &[Value], draft: &mut Draft
 
 fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
     match text(&block["type"]) {
-        "text" if role == "assistant" => draft.answer(text(&block["text"]))?,
+        "text" if role == "assistant" => draft.add_answer(text(&block["text"]))?,
         "thinking" | "reasoning" | "redactedThinking" => {
-            let words = text(parts::first([&block["thinking"], &block["text"]]));
-            draft.think(parts::reasoning(words, &block["signature"], &block["data"]));
+            let words = text(parts::first_present([&block["thinking"], &block["text"]]));
+            draft.add_reasoning(parts::reasoning(words, &block["signature"], &block["data"]));
         }
         "toolRequest" => {
             let call = &block["toolCall"]["value"];
@@ -214,7 +221,7 @@ fn take(block: &Value, role: &str, draft: &mut Draft) -> SourceResult {
                 outcome["status"] == "error" || value["isError"] == true,
             ))?;
         }
-        "error" => draft.push(parts::failure(block))?,
+        "error" => draft.push(parts::failure_notice(block))?,
         "text" | "image" | "document" => {}
         kind if file::is_among(kind, OTHER_BLOCKS) => {}
         kind => draft.unknown.add(&[kind]),
@@ -233,7 +240,7 @@ fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
     let name = format!(
         "{} {:?}",
         text(&session["id"]),
-        parts::utc(&session["created_at"]).map(|time| time.as_second())
+        parts::time_or_utc(&session["created_at"]).map(|time| time.as_second())
     );
     let rest = KEYS.map(|key| {
         let listed = ledger.iter().filter_map(|request| request[key].as_u64()).fold(0, u64::saturating_add);
@@ -241,14 +248,14 @@ fn count(session: &Value, ledger: &[Value], draft: &mut Draft) {
     });
     if rest[0].is_some() {
         let cost = session["accumulated_cost"].as_f64().filter(|_| ledger.is_empty());
-        draft.record_request_with(&[&name], usage(rest).costing(cost), UsageDetails::sum(1));
+        draft.record_request_with(&[&name], usage(rest).with_cost(cost), UsageDetails::sum(1));
     }
     for request in ledger {
         draft.set_time(parts::seconds(&request["created_timestamp"]));
         draft.set_model("", text(&request["model"]));
         draft.record_request(
             &[&name, &request["id"].to_string()],
-            usage(KEYS.map(|key| request[key].as_u64())).costing(request["cost"].as_f64()),
+            usage(KEYS.map(|key| request[key].as_u64())).with_cost(request["cost"].as_f64()),
         );
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, blocks};
@@ -50,11 +50,11 @@ impl Importer for Hermes {
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let usual = folders::only_on_windows(folders::local_app_data)
             .map_or(home.join(".hermes"), |data| data.join("hermes"));
-        let root = folder_in("HERMES_HOME").unwrap_or(usual);
+        let root = folders::path_from_env("HERMES_HOME").unwrap_or(usual);
         vec![root.join(DATABASE), root.join("profiles")]
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         let profiles = file::above(path, 2);
         file::name_of(profiles) == "profiles"
             && file::name_of(path) != DATABASE
@@ -66,9 +66,9 @@ impl Importer for Hermes {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        let mut command = words([NAME, "chat", "--resume", &copy.name]);
+        let mut command = command_line([NAME, "chat", "--resume", &copy.name]);
         if file::above(&copy.path, 2).ends_with("profiles") {
-            command.splice(1..1, words(["--profile", file::name_of(file::above(&copy.path, 1))]));
+            command.splice(1..1, command_line(["--profile", file::name_of(file::above(&copy.path, 1))]));
         }
         Some(command)
     }
@@ -85,11 +85,11 @@ impl Importer for Hermes {
                 let id = text(&listed["id"]);
                 let session = session_named(&listed["id"])?;
                 let parent = session_named(&session["parent_session_id"])?;
-                let workspace = text(parts::first([&session["cwd"], &parent["cwd"]]));
+                let workspace = text(parts::first_present([&session["cwd"], &parent["cwd"]]));
                 let parent = session["parent_session_id"].as_str().filter(|_| is_run(&session, &parent));
                 sink.session(SessionStart::named(NAME, id, workspace).under_name(parent), |draft| {
                     draft.set_title(&session["title"], &[]);
-                    draft.provenance.branch = parts::name(text(&session["git_branch"]));
+                    draft.provenance.branch = parts::non_empty(text(&session["git_branch"]));
                     let has_models = database.has_table("session_model_usage")?;
                     let sql = "SELECT * FROM session_model_usage WHERE session_id = ?";
                     count(&session, &if has_models { database.rows(sql, [id])? } else { Vec::new() }, draft);
@@ -119,7 +119,7 @@ fn count(session: &Value, by_model: &[Value], draft: &mut Draft) {
         let counts =
             ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"].map(|key| &sum[key]);
         let costs = ["actual_cost_usd", "estimated_cost_usd"].map(|key| sum[key].as_f64());
-        let usage = parts::usage(counts).costing(costs.into_iter().flatten().find(|&cost| cost > 0.0));
+        let usage = parts::usage(counts).with_cost(costs.into_iter().flatten().find(|&cost| cost > 0.0));
         let mut details = UsageDetails::sum(sum["api_call_count"].as_u64().unwrap_or(0) as usize);
         let mut names = vec![id];
         if !by_model.is_empty() {
@@ -129,7 +129,7 @@ fn count(session: &Value, by_model: &[Value], draft: &mut Draft) {
                     .map(|key| text(&sum[key])),
             );
         }
-        draft.set_time(parts::seconds(parts::first([&sum["first_seen"], &session["started_at"]])));
+        draft.set_time(parts::seconds(parts::first_present([&sum["first_seen"], &session["started_at"]])));
         if usage.input_tokens > Some(0) {
             draft.record_usage(draft.request_uid(&names), text(&sum["model"]), usage, details);
         }
@@ -167,7 +167,7 @@ fn read(rows: &[Value], draft: &mut Draft) -> SourceResult {
         }
         unanswered = if row["role"] == "user" { &row["content"] } else { &Value::Null };
         draft.at(None, parts::seconds(&row["timestamp"]));
-        draft.say_all(messages_in(row))?;
+        draft.add_messages(messages_in(row))?;
     }
     compact(&inserted, draft)?;
     go_back(before_undone, draft)
@@ -181,8 +181,8 @@ fn go_back(leaf: Option<Option<Slot>>, draft: &mut Draft) -> SourceResult {
 
 /// What a copy of a row shares with it. A compaction may shorten its text.
 fn identity(row: &Value) -> Uid {
-    let gist = parts::first([&row["tool_call_id"], &row["tool_calls"][0]["id"], &row["content"]]);
-    let start = String::from_iter(parts::spelled(gist).chars().take(IDENTITY_CHARS));
+    let gist = parts::first_present([&row["tool_call_id"], &row["tool_calls"][0]["id"], &row["content"]]);
+    let start = String::from_iter(parts::to_text(gist).chars().take(IDENTITY_CHARS));
     Uid::of_names(&[text(&row["role"]), &row["timestamp"].to_string(), &start])
 }
 

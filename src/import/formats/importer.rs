@@ -67,13 +67,13 @@ pub(crate) trait Importer {
     /// this is true is passed over, and is not watched.
     ///
     /// This is called for every path, so it must quickly return false for one that is not in this agent's layout.
-    fn is_clutter(&self, _path: &Path) -> bool {
+    fn should_skip(&self, _path: &Path) -> bool {
         false
     }
 
     /// The transcripts that the agent keeps inside people's `projects`, and not in a central folder, as Aider
     /// does. They need not exist, and they count as part of the agent's usual places.
-    fn scattered(&self, _home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
+    fn project_files(&self, _home: &Path, _projects: &[Workspace]) -> Vec<PathBuf> {
         Vec::new()
     }
 
@@ -106,7 +106,7 @@ pub(crate) trait Importer {
     /// Looks at the new and rewritten files before any is imported, for an agent that writes something about
     /// one session into the file of another.
     ///
-    /// Returns marks. A file whose last import left one of them in `sink.seen.mark` is read again.
+    /// Returns marks. A file whose last import left one of them in `sink.new_record.mark` is read again.
     fn prescan(&mut self, _changed: &[&SourceFile]) -> Vec<Uid> {
         Vec::new()
     }
@@ -162,18 +162,13 @@ pub(crate) trait Importer {
 
 pub(crate) type Importers<'a, 'b> = &'a mut [Box<dyn Importer + 'b>];
 
-/// The folder that an environment variable names, unless the variable is unset or empty.
-pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
-    folders::named_by(variable)
-}
-
 /// Where programs that follow the XDG rules on every system keep their data.
 pub(crate) fn data_home(home: &Path) -> PathBuf {
-    folder_in("XDG_DATA_HOME").unwrap_or(home.join(".local/share"))
+    folders::path_from_env("XDG_DATA_HOME").unwrap_or(home.join(".local/share"))
 }
 
 /// Whether `path` is directly in one of the folders in `place`, and matches none of the patterns `wanted`.
-pub(crate) fn is_other_in_each(path: &Path, place: &str, wanted: &str) -> bool {
+pub(crate) fn is_unwanted_in_subfolder_of(path: &Path, place: &str, wanted: &str) -> bool {
     let above = file::above(path, 2);
     place.ends_with(file::name_of(above))
         && above.ends_with(place)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::importer::Importer;
-use super::writing::words;
+use super::writing::command_line;
 use super::{opencode, tasks};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
@@ -37,7 +37,7 @@ impl Importer for Kilo {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        (!tasks::is_task(&copy.path)).then(|| words([NAME, "--session", &copy.name]))
+        (!tasks::is_task(&copy.path)).then(|| command_line([NAME, "--session", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {

@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -85,7 +85,8 @@ impl Importer for Llm {
     }
 
     fn usual_places(&self, _home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("LLM_USER_PATH").or_else(|| Some(folders::app_data()?.join("io.datasette.llm")));
+        let root = folders::path_from_env("LLM_USER_PATH")
+            .or_else(|| Some(folders::app_data()?.join("io.datasette.llm")));
         Vec::from_iter(root.map(|root| root.join("logs.db")))
     }
 
@@ -98,7 +99,7 @@ impl Importer for Llm {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words([NAME, "chat", "--cid", &copy.name]))
+        Some(command_line([NAME, "chat", "--cid", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -154,21 +155,21 @@ impl Tables<'_> {
         begin_request(&row, draft);
         let results =
             self.rows("tool_results", "SELECT * FROM tool_results WHERE response_id = ? ORDER BY id", &[id])?;
-        draft.say_all(results.iter().map(result))?;
+        draft.add_messages(results.iter().map(result))?;
         if draft.leaf().is_none() {
             draft.notice(text(&row["system"]))?;
         }
-        draft.say(Message::user(text(&row["prompt"]).trim()))?;
+        draft.add_message(Message::user(text(&row["prompt"]).trim()))?;
         let sql = "SELECT source, content FROM prompt_fragments JOIN fragments ON id = fragment_id WHERE response_id = ? ORDER BY \"order\"";
-        draft.say_all(
+        draft.add_messages(
             self.rows("prompt_fragments", sql, &[id])?
                 .iter()
-                .map(|file| parts::file(&file["source"], &file["content"])),
+                .map(|file| parts::file_notice(&file["source"], &file["content"])),
         )?;
-        draft.answer(text(&row["response"]))?;
+        draft.add_answer(text(&row["response"]))?;
         let calls =
             self.rows("tool_calls", "SELECT * FROM tool_calls WHERE response_id = ? ORDER BY id", &[id])?;
-        draft.say_all(calls.iter().map(call))
+        draft.add_messages(calls.iter().map(call))
     }
 
     /// Each turn adds the messages that lead to its tip, less those of the first `old` responses.
@@ -224,17 +225,17 @@ impl Tables<'_> {
                     let words = String::from_iter(
                         pieces.iter().map(|piece| text(&piece["literal"])).chain([text(&part["text"])]),
                     );
-                    draft.say(Message::new(
+                    draft.add_message(Message::new(
                         role,
                         if role == Role::Assistant { &words } else { words.trim() },
                     ))?;
                     for fragment in pieces.iter().filter_map(|piece| piece["fragment"].as_i64()) {
                         let file =
                             self.0.row("SELECT source, content FROM fragments WHERE id = ?", [fragment])?;
-                        draft.push(parts::file(&file["source"], &file["content"]))?;
+                        draft.push(parts::file_notice(&file["source"], &file["content"]))?;
                     }
                 }
-                "reasoning" => draft.think(parts::thought(&part["text"])),
+                "reasoning" => draft.add_reasoning(parts::thought(&part["text"])),
                 "tool_call" => draft.push(call(&payload))?,
                 "tool_result" => draft.push(result(&payload))?,
                 "attachment" => {}
@@ -248,23 +249,27 @@ impl Tables<'_> {
 fn begin_request(request: &Value, draft: &mut Draft) {
     let id = text(&request["id"]);
     let details = parts::parsed(&request["token_details"]);
-    draft.at(Some(id), parts::utc(&request["datetime_utc"]));
-    draft.set_model("", text(parts::first([&request["resolved_model"], &request["model"]])));
+    draft.at(Some(id), parts::time_or_utc(&request["datetime_utc"]));
+    draft.set_model("", text(parts::first_present([&request["resolved_model"], &request["model"]])));
     let cached = [&details["prompt_tokens_details"], &details["input_tokens_details"]]
         .map(|details| &details["cached_tokens"]);
     let usage = Usage::new(
         request["input_tokens"].as_u64(),
         request["output_tokens"].as_u64(),
-        parts::first(cached).as_u64(),
+        parts::first_present(cached).as_u64(),
     );
     draft.record_request(&[id], usage);
 }
 
 fn call(call: &Value) -> Message {
-    parts::call(parts::first([&call["tool_call_id"], &call["name"]]), &call["name"], &call["arguments"])
+    parts::call(
+        parts::first_present([&call["tool_call_id"], &call["name"]]),
+        &call["name"],
+        &call["arguments"],
+    )
 }
 
 fn result(result: &Value) -> Message {
-    let id = parts::first([&result["tool_call_id"], &result["name"]]);
-    parts::result(id, &parts::spelled(&result["output"]), !result["exception"].is_null())
+    let id = parts::first_present([&result["tool_call_id"], &result["name"]]);
+    parts::result(id, &parts::to_text(&result["output"]), !result["exception"].is_null())
 }

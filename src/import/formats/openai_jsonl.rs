@@ -74,10 +74,12 @@ fn write(conversation: &Value, path: &Path, sink: &mut Sink) -> SourceResult {
     sink.session(start, |draft| {
         draft.set_title(&conversation["title"], &[]);
         draft.set_model("", text(&conversation["model"]));
-        draft.guess_time(parts::seconds(created_at).or(parts::utc(created_at)).or(file::modified_at(path)));
+        draft.guess_time(
+            parts::seconds(created_at).or(parts::time_or_utc(created_at)).or(file::modified_at(path)),
+        );
         for kind in messages.iter().flat_map(|message| blocks::kinds_left_out(&message["content"])) {
             draft.unknown.add(&["content", kind]);
         }
-        draft.say_all(messages.iter().flat_map(blocks::openai))
+        draft.add_messages(messages.iter().flat_map(blocks::openai))
     })
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
+use super::importer::Importer;
 use super::pi::entries;
 use crate::import::draft::graph::{Dialect, TimedMessages};
 use crate::import::draft::parts::{self, text};
@@ -19,6 +19,7 @@ use crate::import::source::{documents, file};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::store::{ForeignDatabase, OwnRows};
+use crate::sys::folders;
 
 const NAME: &str = "openclaw";
 const FOLDERS: [&str; 2] = [".openclaw", ".clawdbot"];
@@ -48,13 +49,14 @@ impl Importer for OpenClaw {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let home = folder_in("OPENCLAW_HOME").unwrap_or(home.to_owned());
-        let roots =
-            folder_in("OPENCLAW_STATE_DIR").into_iter().chain(FOLDERS.map(|folder| home.join(folder)));
+        let home = folders::path_from_env("OPENCLAW_HOME").unwrap_or(home.to_owned());
+        let roots = folders::path_from_env("OPENCLAW_STATE_DIR")
+            .into_iter()
+            .chain(FOLDERS.map(|folder| home.join(folder)));
         roots.map(|root| root.join("agents")).collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         is_agents_folder(file::above(path, 2)) && !self.owns_path(path)
             || is_agents_folder(file::above(path, 1)) && !matches!(file::name_of(path), "agent" | "sessions")
     }
@@ -77,18 +79,13 @@ impl Importer for OpenClaw {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if file::name_of(path) == DATABASE || probe::is_database(path) {
+        if file::name_of(path) == DATABASE || probe::has_sqlite_header(path) {
             return import_database(path, sink);
         }
         let header = entries::header(path)?;
         let start = SessionStart::named(NAME, text(&header["id"]), text(&header["cwd"]));
-        entries::read_file(
-            path,
-            &header,
-            start.under_name(parent_in_index(path, &header).as_deref()),
-            DIALECT,
-            sink,
-        )
+        let index = sink.index_file(path.with_file_name("sessions.json"));
+        entries::read_file(path, &header, start.under_name(parent_in_index(&index, &header)), DIALECT, sink)
     }
 }
 
@@ -101,10 +98,9 @@ fn is_agents_folder(path: &Path) -> bool {
 }
 
 /// The session that started the run in a file, by the index beside that file.
-fn parent_in_index(path: &Path, header: &Value) -> Option<String> {
-    let index = documents::beside(path, "sessions.json");
+fn parent_in_index<'a>(index: &'a Value, header: &Value) -> Option<&'a str> {
     let own = index.as_object()?.values().find(|entry| entry["sessionId"] == header["id"])?;
-    index[own["spawnedBy"].as_str()?]["sessionId"].as_str().map(String::from)
+    index[own["spawnedBy"].as_str()?]["sessionId"].as_str()
 }
 
 fn import_database(path: &Path, sink: &mut Sink) -> SourceResult {

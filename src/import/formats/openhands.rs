@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::draft::{Draft, blocks};
@@ -17,6 +17,7 @@ use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "openhands";
 const STATE: &str = "base_state.json";
@@ -35,11 +36,11 @@ impl Importer for OpenHands {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("OPENHANDS_PERSISTENCE_DIR").unwrap_or(home.join(".openhands"));
-        vec![folder_in("OPENHANDS_CONVERSATIONS_DIR").unwrap_or(root.join("conversations"))]
+        let root = folders::path_from_env("OPENHANDS_PERSISTENCE_DIR").unwrap_or(home.join(".openhands"));
+        vec![folders::path_from_env("OPENHANDS_CONVERSATIONS_DIR").unwrap_or(root.join("conversations"))]
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         file::name_of(path) == EVENTS && path.with_file_name(STATE).exists()
     }
 
@@ -58,7 +59,7 @@ impl Importer for OpenHands {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words([NAME, "--resume", &copy.name]))
+        Some(command_line([NAME, "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -68,11 +69,15 @@ impl Importer for OpenHands {
         for entry in file::files_under(&path.with_file_name(EVENTS)) {
             if file::is_among(file::name_of(entry.path()), "event-*.json") {
                 sink.charge_file(entry.path())?;
-                events.push(documents::beside(entry.path(), file::name_of(entry.path())));
+                events.push(documents::read_json(entry.path()));
             }
         }
         let runs = file::above(path, 2);
-        let parent = if runs.ends_with(RUNS) { documents::beside(runs, STATE) } else { Value::Null };
+        let parent = if runs.ends_with(RUNS) {
+            documents::read_json(&runs.with_file_name(STATE))
+        } else {
+            Value::Null
+        };
         let start = SessionStart::named(NAME, id, text(&state["workspace"]["working_dir"]));
         sink.session(start.under_name(parent["id"].as_str()), |draft| {
             draft.keep_side_files(&path.with_file_name(EVENTS));
@@ -81,7 +86,7 @@ impl Importer for OpenHands {
             for (index, event) in events.iter().enumerate() {
                 // The times have no zone, and the file may have been written in another.
                 draft.at(event["id"].as_str(), None);
-                draft.guess_time(parts::local(&event["timestamp"]));
+                draft.guess_time(parts::time_or_local(&event["timestamp"]));
                 times.entry(text(&event["llm_response_id"])).or_insert(draft.time());
                 take(event, &events[..index], draft)?;
             }
@@ -98,7 +103,7 @@ fn take(event: &Value, earlier: &[Value], draft: &mut Draft) -> SourceResult {
     } else if kind == "Condensation" {
         return draft.compact(text(&event["summary"]), context_after(event, earlier));
     } else if let Some(messages) = messages_in(event) {
-        return draft.say_all(messages);
+        return draft.add_messages(messages);
     } else if !file::is_among(kind, OTHER_EVENTS) {
         draft.unknown.add(&[kind]);
     }
@@ -125,9 +130,9 @@ fn messages_in(event: &Value) -> Option<Vec<Message>> {
         }
         "ActionEvent" => {
             let mut response = parts::Response::default();
-            response.think(parts::thought(&event["reasoning_content"]));
-            response.say(parts::message(Role::Assistant, list(&event["thought"])));
-            response.say(
+            response.add_reasoning(parts::thought(&event["reasoning_content"]));
+            response.push(parts::message(Role::Assistant, list(&event["thought"])));
+            response.push(
                 match event["action"]["message"].as_str().filter(|_| event["tool_name"] == "finish") {
                     Some(answer) => Message::assistant(answer),
                     None => parts::call(call, &event["tool_name"], &event["tool_call"]["arguments"]),
@@ -148,7 +153,7 @@ fn messages_in(event: &Value) -> Option<Vec<Message>> {
         }
         "AgentErrorEvent" => vec![parts::result(call, text(&event["error"]), true)],
         "UserRejectObservation" => vec![parts::result(call, text(&event["rejection_reason"]), true)],
-        "ConversationErrorEvent" => vec![parts::failure(&event["detail"])],
+        "ConversationErrorEvent" => vec![parts::failure_notice(&event["detail"])],
         _ => return None,
     })
 }
@@ -188,10 +193,10 @@ fn count(session: &str, by_purpose: &Value, times: &HashMap<&str, Option<Timesta
                 .filter(|_| costs.len() == requests.len())
                 .and_then(|cost| cost["cost"].as_f64());
             let usage =
-                Usage { cache_write_tokens: written, ..Usage::new(input, output, cached) }.costing(cost);
+                Usage { cache_write_tokens: written, ..Usage::new(input, output, cached) }.with_cost(cost);
             let response = text(&request["response_id"]);
             draft.set_time(times.get(response).copied().flatten());
-            draft.set_model("", text(parts::first([&request["model"], &metrics["model_name"]])));
+            draft.set_model("", text(parts::first_present([&request["model"], &metrics["model_name"]])));
             match response {
                 "" => draft.record_request(&[session, purpose, &index.to_string()], usage),
                 _ => draft.record_request(&[response, &request["prompt_tokens"].to_string()], usage),

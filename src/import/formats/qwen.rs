@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::graph::{Dialect, Graph, Name, Records, TimedMessages};
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -19,6 +19,7 @@ use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::model::usage::{Usage, UsageDetails};
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "qwen";
 
@@ -41,7 +42,7 @@ impl Importer for Qwen {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("QWEN_RUNTIME_DIR").or_else(|| folder_in("QWEN_HOME"));
+        let root = folders::path_from_env("QWEN_RUNTIME_DIR").or_else(|| folders::path_from_env("QWEN_HOME"));
         vec![root.unwrap_or(home.join(".qwen")).join("projects")]
     }
 
@@ -51,7 +52,7 @@ impl Importer for Qwen {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        file::above(&copy.path, 1).ends_with("chats").then(|| words([NAME, "--resume", &copy.name]))
+        file::above(&copy.path, 1).ends_with("chats").then(|| command_line([NAME, "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -62,7 +63,7 @@ impl Importer for Qwen {
             None => (SessionStart::named(NAME, session, workspace), Value::Null),
             Some(run) => (
                 SessionStart::named(NAME, &format!("{session}/{run}"), workspace).under_name(Some(session)),
-                documents::beside(path, file::name_of(&path.with_extension("meta.json"))),
+                documents::read_json(&path.with_extension("meta.json")),
             ),
         };
         sink.log::<(Option<Uid>, Option<Report>)>(start, path, |draft, log| {
@@ -75,9 +76,9 @@ impl Importer for Qwen {
                 let parent = graph.find(&record["parentUuid"], draft)?;
                 draft.set_model(
                     "",
-                    text(parts::first([&record["model"], &about["persistedCliFlags"]["model"]])),
+                    text(parts::first_present([&record["model"], &about["persistedCliFlags"]["model"]])),
                 );
-                draft.provenance.branch = parts::name(text(&record["gitBranch"]));
+                draft.provenance.branch = parts::non_empty(text(&record["gitBranch"]));
                 graph.add(
                     draft,
                     Name::Id(text(&record["uuid"])),
@@ -85,8 +86,8 @@ impl Importer for Qwen {
                     log.lines.offset,
                     decode(&record),
                 )?;
-                take_facts(&record, &mut graph, &mut last_report, draft)?;
-                log.mark(draft, || Some((graph.last_name(), last_report)));
+                take_metadata(&record, &mut graph, &mut last_report, draft)?;
+                log.add_bookmark(draft, || Some((graph.last_name(), last_report)));
             }
             Ok(())
         })
@@ -107,7 +108,7 @@ fn decode(record: &Value) -> TimedMessages {
             list(content)
                 .iter()
                 .filter_map(blocks::google_result)
-                .map(|result| parts::judged(result, failed))
+                .map(|result| parts::mark_failed(result, failed))
                 .collect()
         }
         ("system", "slash_command") if payload["phase"] == "invocation" => {
@@ -119,7 +120,7 @@ fn decode(record: &Value) -> TimedMessages {
 }
 
 /// Reads everything in a record other than its messages: usage, a title or a compaction.
-fn take_facts(
+fn take_metadata(
     record: &Value,
     graph: &mut Graph,
     last_report: &mut Option<Report>,

@@ -9,7 +9,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
+use super::importer::Importer;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -21,6 +21,7 @@ use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::{ForeignDatabase, OwnRows, Store};
+use crate::sys::folders;
 
 const NAME: &str = "raw-ts";
 const DATABASE: &str = "sessions.sqlite";
@@ -55,7 +56,7 @@ impl Importer for RawTs {
     /// When the TypeScript raw finds a database that it cannot use, such as ours, it makes another under
     /// `stores`.
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let root = folder_in("XDG_STATE_HOME").unwrap_or(home.join(".local/state")).join("raw");
+        let root = folders::path_from_env("XDG_STATE_HOME").unwrap_or(home.join(".local/state")).join("raw");
         let aside = (5..=7).map(|version| root.join(format!("stores/storage-v{version}")).join(DATABASE));
         Some(root.join(DATABASE)).filter(|path| Store::is_namesake(path)).into_iter().chain(aside).collect()
     }
@@ -137,9 +138,13 @@ impl Tables<'_> {
                         shown.role = Role::AssistantAborted;
                     }
                     said.push(shown.clone());
-                    if shown.call.is_some() { draft.push_abridged(shown, None) } else { draft.say(shown) }?;
+                    if shown.call.is_some() {
+                        draft.push_abridged(shown, None)
+                    } else {
+                        draft.add_message(shown)
+                    }?;
                 }
-                ("reasoning", _) => draft.think(parts::thought(words_in(payload))),
+                ("reasoning", _) => draft.add_reasoning(parts::thought(words_in(payload))),
                 ("compaction", _) if payload["status"] == "compacted" => {
                     let prompts =
                         said.iter().enumerate().rev().filter(|(_, message)| message.role == Role::User);
@@ -149,7 +154,7 @@ impl Tables<'_> {
                     draft.summarise(text(&payload["summary"]), said.clone())?;
                 }
                 ("run_end", _) if payload["result"]["status"] == "error" => {
-                    draft.push(parts::failure(&payload["result"]))?
+                    draft.push(parts::failure_notice(&payload["result"]))?
                 }
                 ("compaction" | "run_end", _) => {}
                 (kind, _) if file::is_among(kind, OTHER_KINDS) => {}
@@ -175,7 +180,7 @@ impl Tables<'_> {
             let file = Some(Path::new(row["relative_path"].as_str()?));
             let file =
                 file.filter(|file| file.components().all(|step| matches!(step, Component::Normal(_))))?;
-            let stored = documents::sidecar(&self.folder.join(file))?;
+            let stored = documents::read_side_file(&self.folder.join(file))?;
             self.files_read.borrow_mut().insert(self.folder.join(file));
             return self.decode(str::from_utf8(&stored).ok()?, depth.checked_sub(1)?);
         }
@@ -199,22 +204,23 @@ fn key(message: &Message) -> Option<(String, bool)> {
 /// The text of a step. If an editor ran the session, each step is saved as the update that the editor was
 /// sent.
 fn words_in(payload: &Value) -> &Value {
-    parts::first([&payload["update"]["content"]["text"], &payload["text"]])
+    parts::first_present([&payload["update"]["content"]["text"], &payload["text"]])
 }
 
 fn shown(kind: &str, payload: &Value) -> Option<Message> {
     let display = &payload["display"];
     let update = &payload["update"];
-    let id = parts::first([&display["id"], &update["toolCallId"]]);
+    let id = parts::first_present([&display["id"], &update["toolCallId"]]);
     Some(match kind {
-        "user" => {
-            parts::message(Role::User, parts::blocks(parts::first([&payload["input"], &payload["text"]])))
-        }
+        "user" => parts::message(
+            Role::User,
+            parts::blocks(parts::first_present([&payload["input"], &payload["text"]])),
+        ),
         "assistant" => Message::assistant(text(words_in(payload))),
         "skill_notice" => parts::notice(text(words_in(payload))),
         "tool_call" => {
-            let tool = parts::first([&display["name"], &update["name"], &update["title"]]);
-            parts::call(id, tool, parts::first([&display["arguments"], &update["rawInput"]]))
+            let tool = parts::first_present([&display["name"], &update["name"], &update["title"]]);
+            parts::call(id, tool, parts::first_present([&display["arguments"], &update["rawInput"]]))
         }
         "tool_result" if update["rawOutput"]["content"].is_array() => result(id, &update["rawOutput"]),
         "tool_result" => {
@@ -237,7 +243,8 @@ fn calls_and_results(message: &Value) -> impl Iterator<Item = Message> {
 
 fn result(id: &Value, outcome: &Value) -> Message {
     let blocks = list(&outcome["content"]);
-    let words = blocks.iter().map(|block| parts::spelled(parts::first([&block["text"], &block["value"]])));
+    let words =
+        blocks.iter().map(|block| parts::to_text(parts::first_present([&block["text"], &block["value"]])));
     let mut steps = blocks.iter().flat_map(|block| list(&block["value"]["results"]));
     let failed = outcome["isError"] == true
         || outcome["exitCode"].as_i64().is_some_and(|status| status != 0)

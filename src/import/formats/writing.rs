@@ -72,6 +72,6 @@ pub(crate) fn create_lines(path: &Path, records: impl IntoIterator<Item = Value>
 }
 
 /// A command line, as owned strings.
-pub(crate) fn words<const N: usize>(words: [&str; N]) -> Vec<String> {
+pub(crate) fn command_line<const N: usize>(words: [&str; N]) -> Vec<String> {
     words.map(String::from).into()
 }

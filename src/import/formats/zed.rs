@@ -75,12 +75,14 @@ impl Importer for Zed {
             let row = database.row("SELECT * FROM threads WHERE id = ?", [id])?;
             let snapshot = &thread["initial_project_snapshot"]["worktree_snapshots"][0];
             let workspace =
-                text(parts::first([&row["folder_paths"], &snapshot["worktree_path"]])).lines().next();
-            let parent = parts::first([&row["parent_id"], &thread["subagent_context"]["parent_thread_id"]]);
+                text(parts::first_present([&row["folder_paths"], &snapshot["worktree_path"]])).lines().next();
+            let parent =
+                parts::first_present([&row["parent_id"], &thread["subagent_context"]["parent_thread_id"]]);
             sink.session(
                 SessionStart::named(NAME, id, workspace.unwrap_or_default()).under_name(parent.as_str()),
                 |draft| {
-                    draft.provenance.branch = parts::name(text(&snapshot["git_state"]["current_branch"]));
+                    draft.provenance.branch =
+                        parts::non_empty(text(&snapshot["git_state"]["current_branch"]));
                     read(&row, &thread, file::name_of(Path::new(workspace.unwrap_or_default())), draft)
                 },
             )
@@ -89,9 +91,12 @@ impl Importer for Zed {
 }
 
 fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceResult {
-    draft.set_title(parts::first([&thread["title"], &row["summary"]]), &["New Thread", "New Agent Thread"]);
+    draft.set_title(
+        parts::first_present([&thread["title"], &row["summary"]]),
+        &["New Thread", "New Agent Thread"],
+    );
     draft.set_model(text(&thread["model"]["provider"]), text(&thread["model"]["model"]));
-    draft.guess_time(parts::utc(parts::first([&row["created_at"], &row["updated_at"]])));
+    draft.guess_time(parts::time_or_utc(parts::first_present([&row["created_at"], &row["updated_at"]])));
     count(text(&row["id"]), thread, draft);
     for message in list(&thread["messages"]) {
         let user = &message["User"];
@@ -101,7 +106,7 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
         } else if agent.is_object() {
             take_answer(agent, root, draft)?;
         } else if let Some(compaction) = message.get("Compaction") {
-            draft.summarise(text(parts::first([&compaction["Summary"], compaction])), [])?;
+            draft.summarise(text(parts::first_present([&compaction["Summary"], compaction])), [])?;
         } else if message["role"].is_string() {
             take_old(message, root, draft)?;
         } else if message != "Resume" {
@@ -110,7 +115,7 @@ fn read(row: &Value, thread: &Value, root: &str, draft: &mut Draft) -> SourceRes
                 .and_then(|kinds| kinds.keys().next())
                 .map_or(text(message), |kind| kind)]);
         }
-        draft.set_time(parts::utc(&row["updated_at"]));
+        draft.set_time(parts::time_or_utc(&row["updated_at"]));
     }
     Ok(())
 }
@@ -142,7 +147,7 @@ fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
     let target = |mention: &Value| {
         let fields =
             mention["uri"].as_object().and_then(|kinds| kinds.values().next()).unwrap_or(&mention["uri"]);
-        parts::first([&fields["abs_path"], &fields["name"], &fields["url"], fields]).clone()
+        parts::first_present([&fields["abs_path"], &fields["name"], &fields["url"], fields]).clone()
     };
     let words = |block: &Value| match block.get("Mention") {
         Some(mention) => format!("@{}", file::name_of(Path::new(text(&target(mention))))),
@@ -150,12 +155,15 @@ fn take_prompt(content: &[Value], draft: &mut Draft) -> SourceResult {
     };
     let images = content
         .iter()
-        .filter_map(|block| parts::decode("image/png", block["Image"]["source"].as_str()?))
+        .filter_map(|block| parts::image_from_base64("image/png", block["Image"]["source"].as_str()?))
         .collect();
-    draft.say(Message { images, ..Message::user(String::from_iter(content.iter().map(words)).trim()) })?;
+    draft.add_message(Message {
+        images,
+        ..Message::user(String::from_iter(content.iter().map(words)).trim())
+    })?;
     let mentions =
         content.iter().filter_map(|block| block.get("Mention")).filter(|mention| mention["content"] != "");
-    draft.say_all(mentions.map(|mention| parts::file(&target(mention), &mention["content"])))
+    draft.add_messages(mentions.map(|mention| parts::file_notice(&target(mention), &mention["content"])))
 }
 
 fn take_answer(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
@@ -163,18 +171,18 @@ fn take_answer(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
     for block in blocks {
         let thought = &block["Thinking"];
         let call = &block["ToolUse"];
-        draft.think(parts::reasoning(
+        draft.add_reasoning(parts::reasoning(
             text(&thought["text"]),
             &thought["signature"],
             &block["RedactedThinking"],
         ));
-        draft.answer(text(&block["Text"]))?;
+        draft.add_answer(text(&block["Text"]))?;
         if call.is_object() && call["is_input_complete"] != false {
             draft.push(call_of(call, root))?;
         }
     }
     let ids = blocks.iter().map(|block| &block["ToolUse"]["id"]);
-    draft.say_all(ids.filter_map(|id| Some(result(id, message["tool_results"].get(id.as_str()?)?))))
+    draft.add_messages(ids.filter_map(|id| Some(result(id, message["tool_results"].get(id.as_str()?)?))))
 }
 
 fn take_old(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
@@ -185,11 +193,11 @@ fn take_old(message: &Value, root: &str, draft: &mut Draft) -> SourceResult {
         "user" if message["is_hidden"] != true => Role::User,
         _ => Role::Notice,
     };
-    segments("thinking").for_each(|thought| draft.think(parts::thought(&thought["text"])));
-    draft.say(parts::message(role, segments("text").chain([&message["text"]])))?;
+    segments("thinking").for_each(|thought| draft.add_reasoning(parts::thought(&thought["text"])));
+    draft.add_message(parts::message(role, segments("text").chain([&message["text"]])))?;
     draft.notice(text(&message["context"]))?;
-    draft.say_all(list(&message["tool_uses"]).iter().map(|call| call_of(call, root)))?;
-    draft.say_all(
+    draft.add_messages(list(&message["tool_uses"]).iter().map(|call| call_of(call, root)))?;
+    draft.add_messages(
         list(&message["tool_results"]).iter().map(|outcome| result(&outcome["tool_use_id"], outcome)),
     )
 }

@@ -108,7 +108,7 @@ struct Scan<'a> {
 impl Scan<'_> {
     /// Whether an agent keeps a file in one of these projects that is not on the watch list.
     fn misses_files_in(&self, projects: &[Workspace], importers: Importers) -> bool {
-        let paths = places::scattered(importers, &self.places, projects);
+        let paths = places::project_files(importers, &self.places, projects);
         paths.iter().any(|path| self.list.get(path).is_none() && path.is_file())
     }
 
@@ -152,7 +152,7 @@ impl Scan<'_> {
     /// The followed places, the transcripts that are followed alone, and the files that agents keep in projects.
     fn all_roots(&self, importers: Importers, stamps: &mut NewStamps) -> Result<BTreeSet<PathBuf>> {
         let mut roots = places::roots(&self.places, &self.store.imported_files()?, importers);
-        for path in places::scattered(importers, &self.places, &places::projects(self.store)?) {
+        for path in places::project_files(importers, &self.places, &places::projects(self.store)?) {
             if path.is_file() {
                 roots.insert(path);
             } else {
@@ -211,7 +211,9 @@ impl Scan<'_> {
         for (candidate, name) in candidates.into_iter().zip(&names) {
             let state = candidate.state_given(known.get(name), importers);
             let is_finished = match state {
-                FileState::Current | FileState::SetAside(SetAside::Unfit | SetAside::AllButHanded) => true,
+                FileState::Current | FileState::SetAside(SetAside::Unimportable | SetAside::NotRequested) => {
+                    true
+                }
                 // Its stamp changes with its permissions, but until then every command must say that it is behind.
                 FileState::Unreadable => candidate.permission_failure().is_none(),
                 FileState::Grown | FileState::Changed | FileState::SetAside(SetAside::TooLong) => false,

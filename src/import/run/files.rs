@@ -1,6 +1,6 @@
 //! Telling which files have changed, and handing each to its importer.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use crate::import::budget::{BYTES_PER_FILE, ReadBudget};
@@ -122,8 +122,8 @@ impl<'a> Candidate<'a> {
     pub(crate) fn is_due(&self, mode: ImportMode) -> bool {
         match self.state {
             FileState::Current | FileState::Unreadable => false,
-            FileState::SetAside(SetAside::TooLong) => mode != ImportMode::CatchUp(ReadBudget::QUICK),
-            FileState::SetAside(SetAside::Unfit | SetAside::AllButHanded) => {
+            FileState::SetAside(SetAside::TooLong) => mode != ImportMode::CatchUp(ReadBudget::FOR_COMMAND),
+            FileState::SetAside(SetAside::Unimportable | SetAside::NotRequested) => {
                 !matches!(mode, ImportMode::CatchUp(_))
             }
             FileState::Grown | FileState::Changed => true,
@@ -151,7 +151,7 @@ pub(crate) fn read(
     let due = || candidates.iter().filter(|candidate| candidate.is_due(mode));
     let new_starts: Vec<&SourceFile> =
         due().filter(|due| due.state != FileState::Grown).map(|due| due.file).collect();
-    let affected_marks: Vec<Uid> =
+    let affected_marks: HashSet<Uid> =
         importers.iter_mut().flat_map(|importer| importer.prescan(&new_starts)).collect();
 
     let mut state = Progress { done_bytes: 0, total_bytes: due().map(|due| due.file.bytes).sum() };
@@ -167,7 +167,7 @@ pub(crate) fn read(
             sink.report.count_unchanged(seen);
             continue;
         }
-        if sink.budget.left() == 0 {
+        if sink.budget.bytes_left() == 0 {
             sink.fall_behind();
             break;
         }
@@ -220,7 +220,7 @@ fn retry_deferred(
                 files.push(file);
             }
         }
-        sink.waiting.is_over = sink.waiting.sessions.len() >= before;
+        sink.waiting.has_given_up = sink.waiting.sessions.len() >= before;
     }
     sink.waiting = Waiting::default();
     Ok(())
@@ -231,18 +231,18 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
     let Candidate { file, known, fingerprint, .. } = candidate;
     let waiting = sink.waiting.sessions.len();
     let stays_aside =
-        |why: &SetAside| *why == SetAside::AllButHanded && matches!(mode, ImportMode::CatchUp(_));
+        |why: &SetAside| *why == SetAside::NotRequested && matches!(mode, ImportMode::CatchUp(_));
     let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
     sink.begin_file(
         file,
         ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
     );
-    sink.known = known
+    sink.previous_record = known
         .filter(|known| known.importer_version == version_for(importers, known.source.as_deref()))
         .cloned();
     match read_file(file, mode, importers, sink) {
         Ok(()) => {}
-        Err(SourceError::Store(error)) if sink.is_own_fault(&error) => return Err(error),
+        Err(SourceError::Store(error)) if sink.is_store_failure(&error) => return Err(error),
         Err(SourceError::TooLong) => {
             sink.fall_behind();
             sink.set_aside(SetAside::TooLong);
@@ -253,7 +253,7 @@ fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink:
         }
         Err(error) => {
             sink.fail(human::causes(&error));
-            sink.set_aside(set_aside.unwrap_or(SetAside::Unfit));
+            sink.set_aside(set_aside.unwrap_or(SetAside::Unimportable));
         }
     }
     sink.end_file();
@@ -271,15 +271,15 @@ pub(crate) fn version_for(importers: &[Box<dyn Importer + '_>], source: Option<&
 }
 
 fn read_file(file: &SourceFile, mode: ImportMode, importers: Importers, sink: &mut Sink) -> SourceResult {
-    sink.seen.importer_version = version_for(importers, None);
+    sink.new_record.importer_version = version_for(importers, None);
     let Some(owner) = identify(importers, file)? else { return Ok(()) };
     let importer = &mut importers[owner];
-    sink.seen.source = Some(importer.name().to_owned());
-    sink.seen.importer_version = importer.version();
+    sink.new_record.source = Some(importer.name().to_owned());
+    sink.new_record.importer_version = importer.version();
     sink.is_followed = importer.is_followed();
     if !importer.is_followed() {
         if matches!(mode, ImportMode::CatchUp(_)) {
-            sink.set_aside(SetAside::Unfit);
+            sink.set_aside(SetAside::Unimportable);
             return Ok(());
         }
         sink.count_read(file.bytes);

@@ -23,7 +23,7 @@ pub(crate) fn run(
     importers: Importers,
     progress: &mut dyn FnMut(Progress),
 ) -> Result<ImportReport> {
-    let mut sink = Sink::new(store, options, ReadBudget::ALL)?;
+    let mut sink = Sink::new(store, options, ReadBudget::UNLIMITED)?;
     let usual = if options.paths.is_empty() { places::usual(importers) } else { places::present(importers) };
     let mut roots = match &options.paths[..] {
         [] => usual.iter().map(|place| place.path.clone()).filter(|path| path.exists()).collect(),

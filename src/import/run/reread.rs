@@ -24,8 +24,10 @@ use crate::store::{ForeignDatabase, ImportedFile, Original, Store};
 use crate::sys::{human, private};
 
 pub(super) fn is_due(store: &Store, importers: Importers) -> Result<bool> {
+    let oldest_readers = store.oldest_readers()?;
     for importer in importers.iter() {
         if store.folder().is_some()
+            && oldest_readers.get(importer.name()).is_some_and(|&oldest| oldest < importer.version())
             && !store.sessions_read_before(importer.name(), importer.version())?.is_empty()
         {
             return Ok(true);
@@ -40,8 +42,12 @@ pub(super) fn run(store: &Store, is_forced: bool, importers: Importers, sink: &m
     let Some(scratch) = store.scratch_folder().filter(|_| !sink.report.is_behind) else { return Ok(()) };
     let store = &store.exact();
     sink.flush()?;
+    let oldest_readers = store.oldest_readers()?;
     for importer in importers.iter_mut() {
         let version = if is_forced { u32::MAX } else { importer.version() };
+        if oldest_readers.get(importer.name()).is_none_or(|&oldest| oldest >= version) {
+            continue;
+        }
         for id in store.sessions_read_before(importer.name(), version)? {
             let mut originals = match kept::latest(store, id) {
                 // It has expired.
@@ -54,7 +60,7 @@ pub(super) fn run(store: &Store, is_forced: bool, importers: Importers, sink: &m
                 continue;
             }
             let bytes = originals.iter().map(|original| original.bytes).sum();
-            if sink.budget.left() == 0 || sink.budget.allow(bytes).is_err() {
+            if sink.budget.bytes_left() == 0 || sink.budget.check_fits(bytes).is_err() {
                 sink.fall_behind();
                 continue;
             }
@@ -77,20 +83,22 @@ struct Reread<'a> {
 impl Reread<'_> {
     fn session(&self, id: SessionId, importer: &mut dyn Importer, sink: &mut Sink) -> Result<()> {
         // No progress is saved, so the read cannot stop halfway.
-        let budget = std::mem::replace(&mut sink.budget, ReadBudget::ALL);
+        let budget = std::mem::replace(&mut sink.budget, ReadBudget::UNLIMITED);
         let failures = sink.report.failed.len();
         sink.selection =
             Selection::Family(HashSet::from_iter(self.originals.iter().map(|it| it.origin).chain([id])));
         sink.starts_over = true;
-        sink.waiting.is_over = true;
+        sink.waiting.has_given_up = true;
         let outcome = self.read(importer, sink);
         sink.selection = Selection::All;
-        sink.waiting.is_over = false;
+        sink.waiting.has_given_up = false;
         sink.rereading = None;
         sink.budget = budget;
 
         match outcome {
-            Err(SourceError::Store(error)) if sink.is_own_fault(&error) && !self.is_in_scratch(&error) => {
+            Err(SourceError::Store(error))
+                if sink.is_store_failure(&error) && !self.is_in_scratch(&error) =>
+            {
                 return Err(error);
             }
             // It would fail in the same way every time, so it is reported once.

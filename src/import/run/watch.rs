@@ -157,7 +157,7 @@ fn stamp_at(path: &Path) -> i64 {
 }
 
 fn folder_stamp(metadata: &Metadata) -> i64 {
-    if Timestamp::now().as_second().abs_diff(files::version(metadata).changed_at.0) <= COARSE_TIME_SECONDS {
+    if Timestamp::now().as_second().abs_diff(files::stamp(metadata).changed_at.0) <= COARSE_TIME_SECONDS {
         return WatchedPath::UNCHECKED;
     }
     file::watch_stamp(metadata, None)

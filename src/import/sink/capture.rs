@@ -84,7 +84,7 @@ impl Capture {
                 keeper.writer.set_progress(progress);
                 return Ok(());
             }
-            Some(kept) if !is_compressed && kept.all.holds_for(path, checked) => kept,
+            Some(kept) if !is_compressed && kept.all.matches_start_of(path, checked) => kept,
             _ => Kept::default(),
         };
 

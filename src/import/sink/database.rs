@@ -60,21 +60,21 @@ impl Sink {
         let known = self.progress_in_file()?;
         database.take_bytes_read();
         for Listed { id, signature, session } in sessions {
-            let stamp = Stamp { importer_version: self.seen.importer_version, signature };
+            let stamp = Stamp { importer_version: self.new_record.importer_version, signature };
             // A saved stamp also says whether its session is a run.
             let unchanged =
                 [false, true].into_iter().find(|&is_run| known.get(&id) == Some(&stamp.text(is_run)));
             if let Some(is_run) = unchanged {
-                self.pass_over(is_run);
+                self.count_unchanged(is_run);
                 continue;
             }
             if self.waiting.is_retry && self.has_written(id) {
                 // The report lists every session that was written, except for runs.
-                let is_run = !self.report.sessions.contains(&id);
-                self.pass_over(is_run);
+                let is_run = !self.listed.contains(&id);
+                self.count_unchanged(is_run);
                 continue;
             }
-            if self.budget.left() == 0 {
+            if self.budget.bytes_left() == 0 {
                 self.fall_behind();
                 break;
             }

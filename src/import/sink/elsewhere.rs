@@ -31,6 +31,6 @@ impl Sink {
         }
         self.bulk.flush()?;
         let path = self.bulk.remembered_as(&self.path);
-        self.store.active_periods(self.seen.source.as_deref().unwrap_or_default(), &path)
+        self.store.active_periods(self.new_record.source.as_deref().unwrap_or_default(), &path)
     }
 }

@@ -23,7 +23,7 @@ use crate::import::source::lines::{LineSource, Lines, SharedBytes};
 use crate::import::source::segments::Cuts;
 
 /// Bookmarks are thinned out to about this many bytes apart, or more. The last bookmark is always kept.
-const SPACING: u64 = 256 << 10;
+const SPACING: u64 = 1 << 20;
 /// Landmarks are about this many bytes apart.
 const LANDMARK_SPACING: u64 = 32 << 10;
 
@@ -80,11 +80,11 @@ impl<S: ReaderState> Log<S> {
     ) -> SourceResult<Self> {
         let (start, line, state) =
             bookmarks.last().map(|last| (last.offset, last.line, last.reader.clone())).unwrap_or_default();
-        budget.allow(must_reach.saturating_sub(start))?;
+        budget.check_fits(must_reach.saturating_sub(start))?;
         let mut lines = source.open_at(start)?;
         lines.line = line;
-        let stop_after = start.saturating_add(budget.left()).max(must_reach);
-        let limit = start.saturating_add(budget.most());
+        let stop_after = start.saturating_add(budget.bytes_left()).max(must_reach);
+        let limit = start.saturating_add(budget.max_unsplit_bytes());
         Ok(Self {
             lines,
             state,
@@ -125,7 +125,7 @@ impl<S: ReaderState> Log<S> {
     /// Leaves a bookmark after the last record, unless the draft or the reader is in the middle of something.
     ///
     /// `reader` gives the reader's state, or `None` if the reader could not resume here.
-    pub(crate) fn mark(&mut self, draft: &Draft, reader: impl FnOnce() -> Option<S>) {
+    pub(crate) fn add_bookmark(&mut self, draft: &Draft, reader: impl FnOnce() -> Option<S>) {
         self.note_landmark(draft);
         let Lines { end, line, has_ended, .. } = self.lines;
         if has_ended {
@@ -151,12 +151,12 @@ impl<S: ReaderState> Log<S> {
 pub(crate) struct LogFile {
     pub(crate) path: PathBuf,
     /// Everything new in the session is at the end of this file, so a read may resume at a bookmark.
-    pub(crate) holds_all_news: bool,
+    pub(crate) can_resume: bool,
 }
 
 impl From<&Path> for LogFile {
     fn from(path: &Path) -> Self {
-        Self { path: path.to_owned(), holds_all_news: true }
+        Self { path: path.to_owned(), can_resume: true }
     }
 }
 
@@ -171,10 +171,10 @@ impl Sink {
         file: impl Into<LogFile>,
         mut read: impl FnMut(&mut Draft, &mut Log<S>) -> SourceResult,
     ) -> SourceResult {
-        let LogFile { path, holds_all_news } = file.into();
+        let LogFile { path, can_resume } = file.into();
         let metadata = path.metadata()?;
         let can_seek = !file::is_compressed(&path);
-        let importer_version = self.seen.importer_version;
+        let importer_version = self.new_record.importer_version;
         let bytes = metadata.len();
         let stamp = file::stamp(&metadata);
         let is_kept = self.store.keeps_originals();
@@ -182,9 +182,9 @@ impl Sink {
             saved.importer_version == importer_version
                 && (saved.bytes < bytes || saved.stamp == stamp)
                 && (saved.is_kept || !is_kept)
-                && saved.checksum.holds_for(&path, Checksum::default())
+                && saved.checksum.matches_start_of(&path, Checksum::default())
         };
-        let resumes = holds_all_news && can_seek;
+        let resumes = can_resume && can_seek;
         let saved = if resumes { self.progress_of(&start)? } else { None };
         let saved = saved.and_then(|saved| serde_json::from_str(&saved).ok()).filter(has_only_grown);
         let checked = saved.as_ref().map_or_else(Checksum::default, |saved| saved.checksum);

@@ -1,21 +1,27 @@
 //! Step 5 of an import: saving sessions to the store, and keeping the report.
 //!
-//! An importer asks the [`Sink`] for a draft of each session. The sink leaves out sessions that were deleted,
-//! have expired or are excluded, and merges the others in one bulk write. `log`, `database` and `whole` add a
+//! An importer asks the [`Sink`] for a draft of each session. `destination` leaves out sessions that were deleted,
+//! have expired or are excluded, and the others are merged in one bulk write. `log`, `database` and `whole` add a
 //! way to read each kind of file within the read budget. `originals` and `capture` then keep the bytes that were read.
 
 mod capture;
 pub(super) mod database;
+mod destination;
 mod elsewhere;
 pub(super) mod log;
 mod originals;
+mod peer;
 mod whole;
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use serde_json::Value;
 
 use self::capture::Landmarks;
 use self::database::Stamp;
+use self::destination::Destination;
 use self::originals::{Originals, SavedSession};
 use super::ImportOptions;
 use super::budget::ReadBudget;
@@ -23,6 +29,7 @@ use super::draft::start::{Selection, SessionStart};
 use super::draft::{Checkpoint, Draft};
 use super::error::SourceResult;
 use super::report::{FailedSource, ImportReport, MAX_LISTED};
+use super::source::documents;
 use super::source::file::SourceFile;
 use super::source::lines::Lines;
 use crate::model::error::{Error, InvalidInput, Result};
@@ -31,7 +38,7 @@ use crate::model::time::Millis;
 use crate::model::usage::UsageRecord;
 use crate::model::workspace::Workspace;
 use crate::store::{
-    Authority, Bulk, BulkMode, ImportedFile, JoinPoint, LooseRequest, SetAside, SourceNote, Store, Written,
+    Authority, Bulk, BulkMode, ImportedFile, LooseRequest, SetAside, SourceNote, Store, Written,
 };
 
 /// After an import of this size, merging the search index's small segments adds little time, and makes every
@@ -74,14 +81,18 @@ pub(crate) struct Sink {
     /// The current file is in a format that later commands catch up with.
     pub(crate) is_followed: bool,
     /// What the store will remember of the current file.
-    pub(crate) seen: ImportedFile,
+    pub(crate) new_record: ImportedFile,
     /// What the store will remember of the current session, if it is one of many in a database.
     pub(crate) stamp: Option<Stamp>,
     /// What the store remembered of the current file, unless that must be ignored.
-    pub(crate) known: Option<ImportedFile>,
+    pub(crate) previous_record: Option<ImportedFile>,
     /// Set while the files are copies of kept originals, to the workspace that they were first read with.
     pub(crate) rereading: Option<Workspace>,
     originals: Originals,
+    /// What [`Self::index_file`] has read.
+    index_files: HashMap<PathBuf, Rc<Value>>,
+    /// The same sessions as the report lists.
+    listed: HashSet<SessionId>,
     pub(crate) report: ImportReport,
 }
 
@@ -94,21 +105,7 @@ pub(crate) struct Waiting {
     /// The files with deferred sessions are being read again.
     pub(crate) is_retry: bool,
     /// The last retry resolved nothing, so the sessions are now imported without their original or parent.
-    pub(crate) is_over: bool,
-}
-
-/// Where a source's session goes.
-enum Destination {
-    /// Into the session with its own id.
-    Own,
-    /// Into the session that it was handed off from.
-    Original(JoinPoint),
-    /// Nowhere, because it or its parent or original has a tombstone.
-    Deleted,
-    /// Nowhere, because its folder is excluded.
-    Excluded,
-    /// Not known yet, because its parent or original may be in a file that is still to be read.
-    Later,
+    pub(crate) has_given_up: bool,
 }
 
 impl Sink {
@@ -137,11 +134,13 @@ impl Sink {
             is_complete: true,
             is_named: false,
             is_followed: false,
-            seen: ImportedFile::default(),
+            new_record: ImportedFile::default(),
             stamp: None,
-            known: None,
+            previous_record: None,
             rereading: None,
             originals: Originals::default(),
+            index_files: HashMap::new(),
+            listed: HashSet::new(),
             report: ImportReport::default(),
         })
     }
@@ -150,13 +149,13 @@ impl Sink {
         !matches!(self.selection, Selection::All)
     }
 
-    pub(crate) fn begin_file(&mut self, file: &SourceFile, seen: ImportedFile) {
+    pub(crate) fn begin_file(&mut self, file: &SourceFile, new_record: ImportedFile) {
         self.path = file.path.clone();
         self.is_named = file.named;
         self.is_followed = false;
         self.is_complete = true;
-        self.seen = seen;
-        self.known = None;
+        self.new_record = new_record;
+        self.previous_record = None;
         self.originals.sessions_in_file = 0;
         self.originals.last_saved = None;
     }
@@ -165,7 +164,8 @@ impl Sink {
     /// together with the file's sessions.
     pub(crate) fn end_file(&mut self) {
         if self.is_complete && !self.is_selective() {
-            let file = ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.seen) };
+            let file =
+                ImportedFile { read_at: Some(self.store.now()), ..std::mem::take(&mut self.new_record) };
             if self.is_followed {
                 self.remember(SourceNote::FollowedFile(self.path.clone()));
             }
@@ -189,7 +189,7 @@ impl Sink {
     /// it.
     pub(crate) fn set_aside(&mut self, why: SetAside) {
         self.is_complete = true;
-        self.seen.set_aside = Some(why);
+        self.new_record.set_aside = Some(why);
     }
 
     /// Notes that the rest of the current file is left for a later command.
@@ -206,7 +206,7 @@ impl Sink {
     /// Charges the budget for a read that cannot be split. Fails with `TooLong` if the read is over the
     /// limit.
     pub(crate) fn charge(&mut self, bytes: u64) -> SourceResult {
-        self.budget.allow(bytes)?;
+        self.budget.check_fits(bytes)?;
         self.count_read(bytes);
         Ok(())
     }
@@ -216,7 +216,7 @@ impl Sink {
         if self.starts_over {
             return Ok(None);
         }
-        self.bulk.settle(*self.joined.get(&start.id).unwrap_or(&start.id))?;
+        self.bulk.flush_session(*self.joined.get(&start.id).unwrap_or(&start.id))?;
         self.store.progress_of(start.id)
     }
 
@@ -227,6 +227,11 @@ impl Sink {
         } else {
             self.store.progress_in(&self.bulk.remembered_as(&self.path))
         }
+    }
+
+    /// The JSON in a file that describes many sessions. It is read once in an import, and is null if it cannot be.
+    pub(crate) fn index_file(&mut self, path: PathBuf) -> Rc<Value> {
+        self.index_files.entry(path).or_insert_with_key(|path| documents::read_json(path).into()).clone()
     }
 
     pub(crate) fn now(&self) -> Millis {
@@ -240,12 +245,13 @@ impl Sink {
 
     /// Counts a session that need not be read as unchanged. Runs are not counted, and nothing is counted
     /// twice in a retry.
-    pub(crate) fn pass_over(&mut self, is_run: bool) {
+    pub(crate) fn count_unchanged(&mut self, is_run: bool) {
         let listed = u64::from(!is_run);
-        self.seen.sessions += listed;
+        self.new_record.sessions += listed;
         let listed = if self.waiting.is_retry { 0 } else { listed };
-        self.report
-            .count(self.seen.source.as_deref().unwrap_or_default(), |counts| counts.unchanged += listed);
+        self.report.count(self.new_record.source.as_deref().unwrap_or_default(), |counts| {
+            counts.unchanged += listed
+        });
     }
 
     /// Reports that the current file, or part of it, could not be imported.
@@ -271,7 +277,7 @@ impl Sink {
         checkpoint: Option<&Checkpoint>,
         fill: impl FnOnce(&mut Draft) -> SourceResult,
     ) -> SourceResult {
-        let source = self.seen.source.clone().unwrap_or_default();
+        let source = self.new_record.source.clone().unwrap_or_default();
         self.originals.sessions_in_file += 1;
         self.originals.last_saved = None;
         if !self.selection.takes(&start) {
@@ -311,7 +317,7 @@ impl Sink {
             start.authority,
             checkpoint.map(Checkpoint::position),
         )?;
-        let mut draft = Draft::new(merge, self.seen.importer_version, &start, join_point);
+        let mut draft = Draft::new(merge, self.new_record.importer_version, &start, join_point);
         if self.rereading.is_none() {
             draft.origin = start.origin(&self.path, self.stamp.map(|stamp| stamp.text(is_run)));
         }
@@ -368,79 +374,26 @@ impl Sink {
         if let Some(join_point) = join_point {
             self.joined.insert(start.id, join_point.original);
         }
+        self.count_written(id, written, is_run, join_point.is_some());
+        Ok(())
+    }
+
+    fn count_written(&mut self, id: SessionId, written: Written, is_run: bool, has_joined: bool) {
         if written != Written::Nothing && !is_run {
             // An original may already be listed, from its own transcript or from another handoff.
-            if join_point.is_none() || !self.report.sessions.contains(&id) {
+            if self.listed.insert(id) || !has_joined {
                 self.report.sessions.push(id);
             }
-            self.seen.sessions += 1;
+            self.new_record.sessions += 1;
         }
-        self.report.count(&source, |counts| match (written, is_run) {
+        let source = self.new_record.source.as_deref().unwrap_or_default();
+        self.report.count(source, |counts| match (written, is_run) {
             (Written::Created, true) => counts.delegated_runs += 1,
             (Written::Created, false) => counts.imported += 1,
             (Written::Updated, false) => counts.updated += 1,
             (Written::Unchanged, false) => counts.unchanged += 1,
             _ => {}
         });
-        Ok(())
-    }
-
-    /// Decides where a session goes.
-    ///
-    /// This also updates `start`: its parent becomes the session that holds the parent's items in this store,
-    /// and it gets back a handoff mark that its transcript has lost.
-    fn destination(&mut self, start: &mut SessionStart) -> Result<Destination> {
-        let parent = start.session.parent;
-        if self.is_excluded(start) {
-            return Ok(Destination::Excluded);
-        }
-        if std::iter::once(start.id).chain(parent).any(|id| self.deleted.contains(&id)) {
-            return Ok(Destination::Deleted);
-        }
-        if let Some(parent) = parent {
-            if self.waiting.sessions.contains(&parent) {
-                return Ok(Destination::Later);
-            }
-            let parent_here = self.session_for(parent)?;
-            if parent_here.is_none() && start.authority == Authority::Source && !self.waiting.is_over {
-                return Ok(Destination::Later);
-            }
-            if parent_here.is_none()
-                && start.authority == Authority::Source
-                && self.expired.contains_key(&parent)
-            {
-                return Ok(Destination::Deleted);
-            }
-            start.session.parent = parent_here;
-            start.session.run_state = start.session.parent.and(start.session.run_state);
-            return Ok(Destination::Own);
-        }
-        if start.handoff.is_none() {
-            start.handoff = self.store.destination_of(start.id)?.and_then(|(_, handoff)| handoff);
-        }
-        let Some(handoff) = start.handoff else { return Ok(Destination::Own) };
-        // A handoff transcript that was once imported here as a session of its own stays one. Another machine's copy
-        // of such a session must not take a transcript away from its original.
-        let has_joined = self.store.destination_of(start.id)?.is_some_and(|(session, _)| session != start.id);
-        if !has_joined && self.bulk.has(start.id)? {
-            return Ok(Destination::Own);
-        }
-        Ok(match self.bulk.join_point(&handoff)? {
-            Some(join_point) => Destination::Original(join_point),
-            None if !self.ignores_tombstones && self.store.was_deleted(handoff.original)? => {
-                Destination::Deleted
-            }
-            None if self.waiting.is_over => Destination::Own,
-            None => Destination::Later,
-        })
-    }
-
-    fn is_excluded(&mut self, start: &SessionStart) -> bool {
-        // A backup or an export may lie in an excluded folder, and yet hold the history of other folders.
-        let is_in_excluded_file = start.authority == Authority::Source && self.bulk.excludes_file(&self.path);
-        is_in_excluded_file
-            || self.bulk.excludes(&start.session.workspace)
-            || start.session.parent.is_some_and(|parent| self.excluded.contains(&parent))
     }
 
     /// The files that may hold the runs of revived sessions. The store marks them to be read again.
@@ -458,55 +411,6 @@ impl Sink {
         Ok(files)
     }
 
-    /// The session in this store that holds the items of a source's session `id`. After a handoff, that is
-    /// the original.
-    fn session_for(&self, id: SessionId) -> Result<Option<SessionId>> {
-        if self.bulk.has(id)? {
-            return Ok(Some(id));
-        }
-        let original = self.store.destination_of(id)?.map(|(original, _)| original);
-        match self.joined.get(&id).copied().or(original) {
-            Some(original) if self.bulk.has(original)? => Ok(Some(original)),
-            _ => Ok(None),
-        }
-    }
-
-    /// Whether the session is in a file that is read only for its handoffs, and is neither one of them nor
-    /// already in the store.
-    fn is_unwanted(&self, start: &SessionStart) -> Result<bool> {
-        Ok(self.seen.set_aside == Some(SetAside::AllButHanded)
-            && start.handoff.is_none()
-            && start.session.parent.is_none()
-            && !self.bulk.has(start.id)?)
-    }
-
-    /// Applies a peer's redactions to this store. Call this before importing the peer's sessions.
-    pub(crate) fn merge_redactions(&mut self, source: &Store) -> Result<()> {
-        if matches!(self.selection, Selection::Finding(..)) {
-            return Ok(());
-        }
-        let redacted = self.bulk.merge_redactions(source)?;
-        self.report.redacted += redacted.occurrences + redacted.catalog_fields;
-        if !redacted.obstacles.is_empty() {
-            let obstacles = redacted.obstacles.join("; ");
-            self.fail(format!("a secret that it has redacted may still be here: {obstacles}; import again once that is cleared"));
-        }
-        Ok(())
-    }
-
-    /// Merges a peer's ledger, tombstones and excluded folders. Call this after importing the peer's
-    /// sessions.
-    pub(crate) fn merge_records(&mut self, source: &Store) -> Result<()> {
-        if matches!(self.selection, Selection::Finding(..)) {
-            return Ok(());
-        }
-        if !self.is_selective() {
-            self.bulk.merge_records(source)?;
-        }
-        self.report.excluded_folders += self.bulk.merge_exclusions(source)?;
-        Ok(())
-    }
-
     /// Reports the lines that a file's reader passed over.
     pub(crate) fn note_skipped(&mut self, lines: Lines) {
         self.report.skipped_records += lines.skipped_count;
@@ -515,7 +419,7 @@ impl Sink {
     }
 
     /// Whether an error comes from the store that is being written, so that every other file would fail too.
-    pub(crate) fn is_own_fault(&self, error: &Error) -> bool {
+    pub(crate) fn is_store_failure(&self, error: &Error) -> bool {
         // A store in memory has no real path, and every source has an absolute one.
         let is_ours =
             |path: &Path| self.store.folder().map_or(path.is_relative(), |folder| path.starts_with(folder));

@@ -66,7 +66,7 @@ impl Sink {
     pub(super) fn keep_transcript(&mut self, path: &Path, cuts: Cuts, supply: Supply) -> SourceResult {
         let Some(saved) = self.originals.last_saved.take() else { return Ok(()) };
         self.keep_side_files(&saved, path)?;
-        let name = name_of(path, path);
+        let name = original_name(path, path);
         self.wait_to_keep(&saved, (OriginalKind::Transcript, name, path), cuts, supply)
     }
 
@@ -75,7 +75,7 @@ impl Sink {
         let path = self.path.clone();
         if self.originals.last_saved.is_none()
             || self.originals.sessions_in_file > 1
-            || probe::is_database(&path)
+            || probe::has_sqlite_header(&path)
         {
             return Ok(());
         }
@@ -178,7 +178,7 @@ impl Sink {
 
     fn keep_side_files(&mut self, saved: &SavedSession, transcript: &Path) -> SourceResult {
         for path in saved.side_files.iter().filter(|path| *path != transcript) {
-            let name = name_of(path, transcript);
+            let name = original_name(path, transcript);
             self.wait_to_keep(saved, (OriginalKind::SideFile, name, path), cuts_for(path), whole_file())?;
         }
         Ok(())
@@ -205,10 +205,10 @@ impl Sink {
             origin: saved.origin,
             name,
             kind,
-            agent: self.seen.source.clone().unwrap_or_default(),
+            agent: self.new_record.source.clone().unwrap_or_default(),
             path: path.to_owned(),
             workspace: saved.workspace.clone(),
-            importer_version: self.seen.importer_version,
+            importer_version: self.new_record.importer_version,
         };
         let landmarks =
             if kind == OriginalKind::SideFile { Landmarks::default() } else { saved.landmarks.clone() };
@@ -234,7 +234,7 @@ fn cuts_for(path: &Path) -> Cuts {
 }
 
 /// The name of a file's original, which stays the same if the file is moved together with its `transcript`.
-fn name_of(path: &Path, transcript: &Path) -> String {
+fn original_name(path: &Path, transcript: &Path) -> String {
     let path = file::as_expanded(path);
     let folder = transcript.ancestors().skip(1).find(|folder| path.starts_with(folder));
     paths::with_slashes(folder.and_then(|folder| path.strip_prefix(folder).ok()).unwrap_or(&path))

@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use super::Sink;
 use crate::import::error::{SourceResult, invalid};
 use crate::import::source::documents::each_list;
-use crate::import::source::lines::{Lines, MAX_LINE_BYTES};
+use crate::import::source::lines::{Lines, MAX_RECORD_BYTES};
 use crate::sys::{decode, json};
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -24,14 +24,14 @@ impl Sink {
     pub(crate) fn whole(&mut self, path: &Path) -> SourceResult<Vec<u8>> {
         self.charge_file(path)?;
         let mut bytes = Vec::new();
-        decode::reader(File::open(path)?).take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
+        decode::reader(File::open(path)?).take(MAX_RECORD_BYTES).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
 
     /// Charges the budget for reading a whole file. Fails if the file is too large for that.
     pub(crate) fn charge_file(&mut self, path: &Path) -> SourceResult {
         match path.metadata()?.len() {
-            bytes @ ..=MAX_LINE_BYTES => self.charge(bytes),
+            bytes @ ..=MAX_RECORD_BYTES => self.charge(bytes),
             _ => Err(invalid("it is over the limit of 256 MiB for a file that is read at once")),
         }
     }
@@ -65,10 +65,10 @@ impl Sink {
     ) -> SourceResult {
         each_list(path, |list, bytes| {
             self.charge(bytes)?;
-            let room = Cell::new(MAX_LINE_BYTES);
+            let room = Cell::new(MAX_RECORD_BYTES);
             let mut fault = None;
             let take = |conversation: &RawValue| {
-                room.set(MAX_LINE_BYTES);
+                room.set(MAX_RECORD_BYTES);
                 match json::parse(conversation.get().as_bytes()) {
                     Ok(parsed) => {
                         let keep = |sink: &mut Self| sink.keep_record("json", conversation.get().as_bytes());

@@ -34,7 +34,7 @@ impl Checksum {
     }
 
     /// Whether the file still starts with the bytes that this is the checksum of. `known` holds for it already.
-    pub(crate) fn holds_for(self, path: &Path, known: Self) -> bool {
+    pub(crate) fn matches_start_of(self, path: &Path, known: Self) -> bool {
         known.extended(path, self.bytes).is_ok_and(|now| now == self)
     }
 

@@ -10,7 +10,7 @@ use serde::Deserializer;
 use serde::de::{DeserializeSeed, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
-use super::lines::MAX_LINE_BYTES;
+use super::lines::MAX_RECORD_BYTES;
 use crate::import::error::{SourceResult, invalid};
 use crate::sys::{decode, json};
 use std::io::Seek;
@@ -20,16 +20,16 @@ const MAX_EXPANDED_BYTES: u64 = 16 << 30;
 /// How far into a document its first keys are looked for.
 const KEY_BYTES: u64 = 64 << 10;
 
-/// The JSON in the file called `name` beside `path`. It is null if that file is missing or malformed.
-pub(crate) fn beside(path: &Path, name: &str) -> Value {
-    let bytes = sidecar(&path.with_file_name(name)).unwrap_or_default();
+/// The JSON in a file. It is null if the file is missing or malformed.
+pub(crate) fn read_json(path: &Path) -> Value {
+    let bytes = read_side_file(path).unwrap_or_default();
     json::parse(decode::lossy(&bytes).as_bytes()).unwrap_or_default()
 }
 
-/// The JSON in zstd `frames`. `None` if it is malformed, or over [`MAX_LINE_BYTES`].
+/// The JSON in zstd `frames`. `None` if it is malformed, or over [`MAX_RECORD_BYTES`].
 pub(crate) fn expanded(frames: &[u8]) -> Option<Value> {
     let mut bytes = Vec::new();
-    zstd::Decoder::new(frames).ok()?.take(MAX_LINE_BYTES).read_to_end(&mut bytes).ok()?;
+    zstd::Decoder::new(frames).ok()?.take(MAX_RECORD_BYTES).read_to_end(&mut bytes).ok()?;
     json::parse(&bytes).ok()
 }
 
@@ -120,12 +120,12 @@ impl<'de> Visitor<'de> for Keys<'_> {
     }
 }
 
-/// The content of a side file. `None` unless it is a regular file of at most [`MAX_LINE_BYTES`], and neither
+/// The content of a side file. `None` unless it is a regular file of at most [`MAX_RECORD_BYTES`], and neither
 /// the file nor its folder is a symlink.
-pub(crate) fn sidecar(path: &Path) -> Option<Vec<u8>> {
+pub(crate) fn read_side_file(path: &Path) -> Option<Vec<u8>> {
     let metadata = path.symlink_metadata().ok()?;
     let is_in_linked_folder = path.parent().is_some_and(Path::is_symlink);
-    if !metadata.is_file() || is_in_linked_folder || metadata.len() > MAX_LINE_BYTES {
+    if !metadata.is_file() || is_in_linked_folder || metadata.len() > MAX_RECORD_BYTES {
         return None;
     }
     let mut bytes = Vec::new();
@@ -138,5 +138,5 @@ pub(crate) fn sidecar(path: &Path) -> Option<Vec<u8>> {
 /// Only the file name is taken from the path in the transcript, so a transcript cannot point outside
 /// `folder`.
 pub(crate) fn spilled_output(folder: &Path, named: &str) -> Option<Vec<u8>> {
-    sidecar(&folder.join(Path::new(named).file_name()?))
+    read_side_file(&folder.join(Path::new(named).file_name()?))
 }

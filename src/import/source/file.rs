@@ -56,7 +56,7 @@ pub(crate) fn is_json_lines(path: &Path) -> bool {
     name.ends_with(b".jsonl") || name.ends_with(b".jsonl.zst")
 }
 
-pub(crate) fn is_database(path: &Path) -> bool {
+pub(crate) fn has_database_extension(path: &Path) -> bool {
     let name = path.as_os_str().as_encoded_bytes();
     [&b".db"[..], b".sqlite", b".sqlite3", b".vscdb"].iter().any(|ending| name.ends_with(ending))
 }
@@ -84,7 +84,7 @@ pub(crate) fn may_be_history(path: &Path) -> bool {
 
 /// A hash of the inode, size and modification time, which changes whenever the content does.
 pub(crate) fn stamp(metadata: &Metadata) -> i64 {
-    let files::Version { identity, bytes, modified_at: (seconds, nanos), .. } = files::version(metadata);
+    let files::FileStamp { identity, bytes, modified_at: (seconds, nanos), .. } = files::stamp(metadata);
     stable_hash(&[[identity, bytes, seconds.cast_unsigned(), nanos.cast_unsigned()]
         .map(u64::to_le_bytes)
         .as_flattened()])
@@ -92,12 +92,12 @@ pub(crate) fn stamp(metadata: &Metadata) -> i64 {
 
 /// Like [`stamp`], but it also changes with the permissions, which decide whether the file or folder can be read.
 pub(crate) fn watch_stamp(metadata: &Metadata, wal: Option<&Metadata>) -> i64 {
-    FxBuildHasher.hash_one((files::version(metadata), wal.map(files::version))).cast_signed()
+    FxBuildHasher.hash_one((files::stamp(metadata), wal.map(files::stamp))).cast_signed()
 }
 
 /// The metadata of the WAL beside a database. Recent rows may be in the WAL only.
 pub(crate) fn wal_of(path: &Path) -> Option<Metadata> {
-    if !is_database(path) {
+    if !has_database_extension(path) {
         return None;
     }
     let mut name = path.as_os_str().to_owned();

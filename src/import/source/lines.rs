@@ -10,24 +10,29 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::fields::Fields;
 use super::file;
 use crate::import::error::{SourceResult, invalid};
 use crate::import::report::{MAX_LISTED, SkippedRecord};
 use crate::sys::json;
 
-pub(crate) const MAX_LINE_BYTES: u64 = 256 << 20;
+/// The most that is held in memory as one piece: a line, a document or a side file.
+pub(crate) const MAX_RECORD_BYTES: u64 = 256 << 20;
 /// How many records at the start of a file are searched for its format and its header.
 pub(crate) const OPENING_RECORDS: usize = 50;
 /// The BOM is skipped here and not by a decoder, because bookmarks are offsets into the raw file, and files that
 /// were concatenated have several.
 const BOM: &[u8] = "\u{feff}".as_bytes();
 const BUFFER_BYTES: usize = 64 << 10;
+const LONG_LINE_BYTES: u64 = 16 << 20;
 const CRLF_BYTES: u64 = 2;
 
 /// Reads the records of one file, and notes the lines that it has to skip.
 pub(crate) struct Lines {
     path: PathBuf,
     reader: Box<dyn BufRead>,
+    /// The fields that a record must have if its line does. It may have the others too.
+    pub(crate) wanted: Fields,
     /// The current line, which may have several records.
     buffer: Vec<u8>,
     /// Where the last record is in `buffer`, and where the rest of the line starts.
@@ -120,6 +125,7 @@ impl Lines {
         Self {
             path: path.to_owned(),
             reader,
+            wanted: Fields::All,
             buffer: Vec::new(),
             record: 0..0,
             unread: 0,
@@ -140,14 +146,14 @@ impl Lines {
             self.offset = self.end;
             let rest = &self.buffer[self.unread..];
             let mut text = rest.strip_prefix(BOM).unwrap_or(rest).trim_ascii();
-            let mut parsed = json::parse::<Value>(text);
-            let first_bytes = if parsed.is_err() { first_of_several(text) } else { None };
+            let strictly_parsed = self.wanted.parse(text);
+            let first_bytes = if strictly_parsed.is_err() { first_of_several(text) } else { None };
             let mut taken = rest.len();
             if let Some(bytes) = first_bytes {
                 taken = rest.trim_ascii_end().len() - (text.len() - bytes);
                 text = &text[..bytes];
-                parsed = json::parse(text);
             }
+            let mut parsed = strictly_parsed.or_else(|_| json::parse(text));
             self.record = self.unread..self.unread + taken;
             self.unread += taken;
             self.end += taken as u64;
@@ -187,12 +193,13 @@ impl Lines {
         self.unread = 0;
         loop {
             self.buffer.clear();
-            let mut line = self.reader.by_ref().take(MAX_LINE_BYTES + CRLF_BYTES);
-            if self.has_ended || line.read_until(b'\n', &mut self.buffer)? == 0 {
+            if self.has_ended
+                || add_line(&mut self.reader, MAX_RECORD_BYTES + CRLF_BYTES, &mut self.buffer)? == 0
+            {
                 return Ok(false);
             }
             self.line += 1;
-            if self.buffer.trim_ascii_end().len() as u64 <= MAX_LINE_BYTES {
+            if self.buffer.trim_ascii_end().len() as u64 <= MAX_RECORD_BYTES {
                 return Ok(true);
             }
             self.end += self.buffer.len() as u64;
@@ -219,6 +226,18 @@ impl Lines {
             });
         }
     }
+}
+
+/// Adds the rest of the current line to `buffer`, or only `limit` bytes of it. Returns how many bytes that was.
+pub(super) fn add_line(reader: &mut impl BufRead, limit: u64, buffer: &mut Vec<u8>) -> io::Result<usize> {
+    let mut line = reader.take(limit);
+    let start = line.by_ref().take(LONG_LINE_BYTES).read_until(b'\n', buffer)?;
+    if (start as u64) < LONG_LINE_BYTES || buffer.ends_with(b"\n") {
+        return Ok(start);
+    }
+    // Doubling the buffer up to the limit could take three times as much memory. Room that is never used takes none.
+    buffer.reserve_exact(line.limit() as usize);
+    Ok(start + line.read_until(b'\n', buffer)?)
 }
 
 /// The length of the object at the start of `text`, if another starts straight after it.

@@ -103,7 +103,7 @@ impl Deref for FileProbe<'_> {
 }
 
 /// Whether the file is a SQLite database, judged by its content and not its name.
-pub(crate) fn is_database(path: &Path) -> bool {
+pub(crate) fn has_sqlite_header(path: &Path) -> bool {
     start_of(path).starts_with(SQLITE)
 }
 

@@ -2,10 +2,12 @@
 
 use std::io::{self, BufRead, Read};
 
-use super::lines::MAX_LINE_BYTES;
+use super::lines::{self, MAX_RECORD_BYTES};
 
 /// A segment of lines ends with the line that takes it past this size.
 const SEGMENT_BYTES: u64 = 4 << 20;
+/// This is room for a segment with an ordinary last line, so that it need not be copied as it grows.
+const USUAL_CAPACITY: usize = 5 << 20;
 
 /// Where a source may be cut. Nothing is cut where a secret could lie across the cut, below the limit for a line.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,11 +21,11 @@ pub(crate) enum Cuts {
 pub(crate) fn of(mut source: impl BufRead, cuts: Cuts) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut is_first = true;
     let mut next = move || {
-        let mut segment = Vec::new();
-        let size = if cuts == Cuts::AfterLines { SEGMENT_BYTES } else { MAX_LINE_BYTES };
+        let mut segment = Vec::with_capacity(USUAL_CAPACITY);
+        let size = if cuts == Cuts::AfterLines { SEGMENT_BYTES } else { MAX_RECORD_BYTES };
         let is_full = source.by_ref().take(size).read_to_end(&mut segment)? as u64 == size;
         if is_full && cuts == Cuts::AfterLines {
-            source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut segment)?;
+            lines::add_line(&mut source, MAX_RECORD_BYTES, &mut segment)?;
         }
         let is_wanted = std::mem::take(&mut is_first) || !segment.is_empty();
         Ok(is_wanted.then_some(segment))

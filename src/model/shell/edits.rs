@@ -53,6 +53,7 @@ impl Shell {
     /// `outer_depth` is the depth of the shell that runs the command, which is 0 unless that was started by `bash -c`.
     fn follow(&mut self, command: &Command, outer_depth: usize) {
         let depth = outer_depth + command.depth;
+        self.folders.truncate(outer_depth + command.least_depth + 1);
         self.folders.resize(depth + 1, self.folders.last().cloned().flatten());
         let piped = self.piped.take();
         let input = command.input.clone().or(piped);
@@ -196,6 +197,7 @@ mod tests {
             ("cat <<-E >> 'a b' && ls\n\t\\$x\n\tE", "Edit a b $x\n"),
             ("cat <<E | sudo tee -a a >/dev/null\nx\nE", "Edit a x\n"),
             ("tee a <<< x", "Write a x\n"),
+            ("(cd w && echo x > a) && (cd v && echo y > b)", "Write w/a x\n; Write v/b y\n"),
             ("echo -e 'x\\ty' z>a", "Write a x\ty z\n"),
             ("printf '%s=%d%%\\n' x 1 y 2 >> a", "Edit a x=1%\ny=2%\n"),
             ("sed -i '' 's/x\\/y/z\\&/g; s|\\(a\\)|<\\1>|' a b", "Edit a z&|<|>; Edit b z&|<|>"),

@@ -16,8 +16,8 @@ pub(crate) const COMMAND_FIELDS: [&str; 3] = ["command", "cmd", "CommandLine"];
 const FOLDER_FIELDS: [&str; 6] = ["workdir", "cwd", "Cwd", "directory", "dir_path", "working_dir"];
 
 /// A command line that a call runs.
-pub(super) struct Script {
-    pub(super) text: String,
+pub(crate) struct Script {
+    pub(crate) text: String,
     /// The folder that it starts in. It is empty for the session's workspace.
     pub(super) folder: String,
 }
@@ -52,7 +52,7 @@ pub(crate) fn output_in(result: &[u8]) -> String {
 }
 
 /// The command lines in the arguments of a call to a shell.
-pub(super) fn scripts(arguments: &[u8]) -> Vec<Script> {
+pub(crate) fn scripts(arguments: &[u8]) -> Vec<Script> {
     let Ok(fields) = json::parse::<Value>(arguments) else {
         return scripts_in_javascript(&String::from_utf8_lossy(arguments));
     };
@@ -61,6 +61,18 @@ pub(super) fn scripts(arguments: &[u8]) -> Vec<Script> {
     let listed = fields["commands"].as_array().into_iter().flatten().filter_map(Value::as_str);
     let texts = command_in(&fields).into_iter().chain(listed.map(String::from));
     texts.map(|text| Script { text, folder: folder.clone() }).collect()
+}
+
+/// The commands of a call that do not apply a patch, each without its quotes and its input.
+pub(crate) fn commands_beside_patches(arguments: &[u8]) -> Vec<String> {
+    let scripts = scripts(arguments);
+    let commands = scripts.iter().flat_map(|script| syntax::commands(&script.text));
+    let others = commands.filter(|command| !matches!(command.program(), Some(("apply_patch", _))));
+    let as_text = |command: syntax::Command| {
+        let words = command.words.iter().map(|word| word.text.as_str());
+        Vec::from_iter(words.chain(command.output.is_some().then_some(">"))).join(" ")
+    };
+    others.map(as_text).collect()
 }
 
 /// Codex's model may write a program that calls `exec_command({cmd: "…", workdir: "…"})`.

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{COMMAND_FIELDS, Script, is_shell, scripts};
+use super::{COMMAND_FIELDS, Script, is_shell, scripts, syntax};
 use crate::model::message::{Message, Role};
 use crate::model::notice::Notice;
 use crate::sys::paths;
@@ -18,8 +18,9 @@ const STILL_RUNNING: [&str; 2] = ["Command running in background", "Process runn
 const AGENT_LINES: usize = 8;
 /// The programs that only shorten or copy the output of the command before them.
 const FILTERS: [&str; 7] = ["tail", "head", "grep", "rg", "tee", "cat", "wc"];
-/// The starts of other commands whose output is some file's text.
-const VIEWERS: [&str; 9] = ["sed", "awk", "jq", "echo", "gh", "git diff", "git show", "git log", "git grep"];
+/// The other programs, and the commands of Git, whose output is some file's text.
+const VIEWERS: [&str; 5] = ["sed", "awk", "jq", "echo", "gh"];
+const GIT_VIEWERS: [&str; 4] = ["diff", "show", "log", "grep"];
 
 #[derive(Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct CommandLine {
@@ -102,11 +103,10 @@ pub(crate) fn without_filters(mut command: &str) -> String {
 
 /// Whether each step of `command` only shows text, so that an error in its output is a quotation and not its own.
 pub(crate) fn only_shows_text(command: &str) -> bool {
-    without_filters(command).split(" && ").all(|step| {
-        let runs = |program: &&str| {
-            step.strip_prefix(program).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-        };
-        FILTERS.iter().chain(&VIEWERS).chain(&["cd"]).any(runs)
+    syntax::commands(command).iter().all(|step| match step.program() {
+        Some(("git", [verb, ..])) => GIT_VIEWERS.contains(&verb.text.as_str()),
+        Some((program, _)) => program == "cd" || FILTERS.contains(&program) || VIEWERS.contains(&program),
+        None => true,
     })
 }
 
@@ -160,6 +160,17 @@ mod tests {
             ("make | tail && deploy", "make | tail && deploy"),
         ] {
             assert_eq!(without_filters(command), plain);
+        }
+    }
+
+    #[test]
+    fn a_command_only_shows_text_if_each_of_its_steps_does() {
+        for command in ["cd a && git diff | head", "cat a; sed -n 1p b"] {
+            assert!(only_shows_text(command), "{command}");
+        }
+        for command in ["cd a; npm test 2>&1 | tail", "cd a\nmake", "cat in | python x.py | tail", "git push"]
+        {
+            assert!(!only_shows_text(command), "{command}");
         }
     }
 }

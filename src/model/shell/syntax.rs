@@ -19,6 +19,8 @@ pub(in crate::model) struct Command {
     pub(super) is_piped: bool,
     /// How many parentheses are around it. A `cd` holds only within its own.
     pub(super) depth: usize,
+    /// The least depth since the command before it. Between `(a)` and `(b)` that is 0.
+    pub(super) least_depth: usize,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -75,6 +77,7 @@ impl Parser<'_> {
         let mut command = Command::default();
         let mut documents = Vec::new();
         let mut depth = 0;
+        let mut least_depth = 0;
         while let Some(next) = self.rest.chars().next() {
             if self.skip_any(&[" ", "\t", "\r", "\\\n"]) {
                 continue;
@@ -85,6 +88,11 @@ impl Parser<'_> {
             } else if "\n;&|()".contains(next) {
                 command.is_piped = !self.skip_any(&["||", "&&"]) && self.next() == Some('|');
                 command.depth = depth;
+                least_depth = least_depth.min(depth);
+                command.least_depth = least_depth;
+                if !command.words.is_empty() {
+                    least_depth = depth;
+                }
                 commands.push(std::mem::take(&mut command));
                 match next {
                     '\n' => documents.drain(..).for_each(|document| self.document(document, &mut commands)),

@@ -174,7 +174,7 @@ impl View<'_> {
     /// The calls and typed notices of a listed session and its runs, in the order of their times.
     pub(super) fn calls_of_family(&self, root: Key) -> Result<Vec<CallFacts>> {
         let sql = "SELECT facts.id, items.created_at, uid, (key << 24) + result, failed, tool FROM sessions
-                   CROSS JOIN facts ON facts.id BETWEEN key << 24 AND (key + 1 << 24) - 1 AND (tool NOTNULL OR is_typed_by_user)
+                   CROSS JOIN facts ON facts.id BETWEEN key << 24 AND ((key + 1) << 24) - 1 AND (tool NOTNULL OR is_typed_by_user)
                    CROSS JOIN items ON items.id = facts.id AND (tool NOTNULL OR role = ?)
                    WHERE root = ? AND stage IN ('listed', 'child')";
         let mut calls = self.all(sql, (Role::Notice as u8, root), |row| {

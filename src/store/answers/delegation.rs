@@ -21,6 +21,8 @@ const DELEGATING_CALLS: &str = "SELECT id, created_at FROM facts CROSS JOIN item
     )";
 /// How many of the calls nearest to a run are read. Agents start several at once.
 const CALLS_TRIED: usize = 16;
+/// How many calls on each side of a run those are chosen from.
+const CALLS_NEARBY: usize = 256;
 const ARGUMENT_CHARS: usize = 20_000;
 
 /// A delegated run, and the call that started it if one can be found.
@@ -44,9 +46,13 @@ impl Store {
             let mut calls = view.all(DELEGATING_CALLS, (first, last, rows.key), |row| {
                 Ok((columns::number_of_row(row.get(0)?), Timestamp::from(row.get::<_, Millis>(1)?)))
             })?;
+            calls.sort_by_key(|&(number, at)| (at, number));
             let mut taken = FxHashSet::default();
             let delegation = |run: Session| {
-                calls.sort_by_key(|&(number, at)| {
+                let next = calls.partition_point(|&(_, at)| at <= run.created_at);
+                let mut nearby =
+                    calls[next.saturating_sub(CALLS_NEARBY)..calls.len().min(next + CALLS_NEARBY)].to_vec();
+                nearby.sort_by_key(|&(number, at)| {
                     (
                         taken.contains(&number),
                         at > run.created_at,
@@ -56,7 +62,7 @@ impl Store {
                 });
                 let task: Option<String> =
                     view.value("SELECT first_prompt FROM sessions WHERE id = ?", [run.id])?;
-                let nearest = calls.iter().take(CALLS_TRIED).map(|&(number, _)| number);
+                let nearest = nearby.iter().take(CALLS_TRIED).map(|&(number, _)| number);
                 let call = self.call_with_task(rows, nearest, &task.unwrap_or_default())?;
                 taken.extend(call.map(|call| call.item));
                 Ok(Delegation { run, call })

@@ -13,7 +13,7 @@ use crate::model::time::Millis;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::query::file::FileName;
-use crate::store::read::history::Items;
+use crate::store::read::items::Items;
 use crate::store::read::nodes::Rows;
 use crate::store::{Item, Session, Store};
 use crate::sys::paths;

@@ -66,6 +66,9 @@ pub struct LogEntry {
     /// See [`Workspace::project`].
     #[serde(serialize_with = "lossy_path")]
     pub repository: PathBuf,
+    /// The folder that [`Self::files`] start from. Outside Git it is the session's workspace.
+    #[serde(serialize_with = "lossy_path")]
+    pub worktree: PathBuf,
     /// The session's id.
     pub session: SessionId,
     /// See [`Session::short_id`].
@@ -250,6 +253,7 @@ impl Builder<'_> {
         Ok(LogEntry {
             date,
             repository: session.workspace.project().to_owned(),
+            worktree: session.workspace.worktree().unwrap_or(session.workspace.path()).to_owned(),
             session: session.id,
             short_id: session.short_id.clone(),
             title: session.title.clone(),

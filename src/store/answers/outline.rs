@@ -13,7 +13,7 @@ use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::time::Millis;
 use crate::store::db::columns;
 use crate::store::db::queries::Queries;
-use crate::store::read::history::Items;
+use crate::store::read::items::Items;
 use crate::store::read::nodes::{NodeRow, Rows};
 use crate::store::read::session::prompt_start;
 use crate::store::{Excerpt, Item, Store};

@@ -39,7 +39,7 @@ impl Store {
                 let item =
                     view.first(sql, [row], |row| Ok((reader.message(view, row)?, row.get::<_, Millis>(2)?)))?;
                 let Some((Some(message), created_at)) = item else { continue };
-                let is_agents = message.role.is_models() && !message.is_prompt();
+                let is_agents = message.role.is_from_model() && !message.is_prompt();
                 if message.content.len() > MAX_ITEM_BYTES {
                     return Ok(None);
                 }

@@ -87,7 +87,7 @@ impl Store {
             let (has_result, failed) = view
                 .first(sql, [own.key.row(place.number)], |row| Ok(row.try_into()?))?
                 .unwrap_or((true, false));
-            let tool = if call.message.role.is_models() { "answer" } else { "unknown" };
+            let tool = if call.message.role.is_from_model() { "answer" } else { "unknown" };
             Ok(FileChange {
                 session: root.id,
                 delegated_run: (own.id != root.id).then_some(own.id),

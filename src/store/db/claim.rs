@@ -66,9 +66,15 @@ impl Claims {
 
     /// The sessions that a live process holds.
     pub(in crate::store) fn held(&self) -> Result<Vec<SessionId>> {
-        let Self::Folder(folder) = self else { return Ok(Vec::new()) };
-        let files = files_in(folder)?;
-        Ok(files.filter(|(_, path)| PidFile::is_held(path)).map(|(id, _)| id).collect())
+        Ok(match self {
+            Self::Folder(folder) => {
+                files_in(folder)?.filter(|(_, path)| PidFile::is_held(path)).map(|(id, _)| id).collect()
+            }
+            Self::Memory(held) => {
+                let held = held.lock().unwrap_or_else(PoisonError::into_inner);
+                held.iter().filter(|(_, claim)| claim.strong_count() > 0).map(|(&id, _)| id).collect()
+            }
+        })
     }
 
     /// The id of the process that holds a claim, if the claim's file records it.

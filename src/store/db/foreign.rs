@@ -15,6 +15,7 @@ use serde_json::Value;
 use super::queries::Queries;
 use super::{database, errors};
 use crate::model::error::{DatabaseFault, Error, Result};
+use crate::sys::files;
 
 /// Another program's database. Nothing beside it is created or changed.
 pub(crate) struct ForeignDatabase {
@@ -47,7 +48,7 @@ impl Reader {
             (false, _) => ("immutable=1", "", false),
             (true, true) => ("readonly_shm=1", "", true),
             // No process has the database open. In exclusive mode, the WAL's index is built in memory.
-            (true, false) => ("vfs=unix-none", "PRAGMA locking_mode = EXCLUSIVE;", false),
+            (true, false) => (files::SQLITE_WITHOUT_LOCKS, "PRAGMA locking_mode = EXCLUSIVE;", false),
         };
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let connection = Connection::open_with_flags(database::uri(path, query), flags)?;

@@ -14,7 +14,8 @@ CREATE TABLE store (
     changes        INTEGER NOT NULL DEFAULT 0,         -- counts every change, and the feed's cursors are values of it
     seen_at        INTEGER,                            -- the last time of the clock that was trusted, to within a day
     doubted_at     INTEGER,                            -- when the clock was first far from that time
-    watch_version  INTEGER NOT NULL DEFAULT 0          -- the version of the importers that `watched_paths` is complete for
+    watch_version  INTEGER NOT NULL DEFAULT 0,         -- the version of the importers that `watched_paths` is complete for
+    mask_changes   INTEGER NOT NULL DEFAULT 0          -- counts the rows that are added to `findings` and its like
 ) STRICT;
 
 INSERT INTO store (only, id, is_backup) VALUES (1, lower(hex(randomblob(16))), FALSE);
@@ -33,7 +34,7 @@ CREATE TABLE exclusions (
 CREATE TABLE sessions (
     key              INTEGER PRIMARY KEY AUTOINCREMENT, -- never reused, so a slow reader cannot stray into a newer session
     id               TEXT UNIQUE,                       -- NULL once it is deleted
-    -- listed, child (a delegated run), building (hidden until a bulk write ends) or deleted (hidden until it is purged)
+    -- listed, child (a delegated run), building (hidden until a bulk write ends) or deleted (hidden until its rows are removed)
     stage            TEXT NOT NULL,
     parent           INTEGER,                           -- of a run, the session or run that delegated it
     root             INTEGER NOT NULL DEFAULT 0,        -- the listed session that it counts for, which may be itself
@@ -57,7 +58,7 @@ CREATE TABLE sessions (
     title            TEXT,
     renamed          INTEGER NOT NULL DEFAULT FALSE,    -- the title was given in raw
     pinned           INTEGER NOT NULL,
-    -- Where two stores disagree on a leaf, a title or a pin, the higher stamp wins.
+    -- Where two stores disagree on a leaf, a title or a pin, the higher stamp wins. A title's is a time times 1024.
     leaf_stamp       INTEGER NOT NULL DEFAULT 0,
     title_stamp      INTEGER NOT NULL DEFAULT 0,
     pin_stamp        INTEGER NOT NULL DEFAULT 0,
@@ -115,8 +116,11 @@ CREATE TABLE nodes (
     runs      TEXT
 ) STRICT;
 
+CREATE INDEX nodes_by_parent ON nodes (id >> 24, parent);
+
 CREATE TABLE items (
     id         INTEGER PRIMARY KEY,
+    -- From 0: user, assistant, assistant_aborted, tool_call, tool_result, tool_error, compaction and notice.
     role       INTEGER NOT NULL,
     created_at INTEGER NOT NULL,
     record     BLOB NOT NULL
@@ -200,9 +204,10 @@ CREATE INDEX payload_uses_by_payload ON payload_uses (sha256);
 -- A row's id is its item's. The text is not kept, and comes as terms that are folded and stemmed already.
 
 -- Prompts, answers and summaries, with the positions that phrases and `bm25()` need. A title is the prompt with number 0.
--- `parts` has the camelCase names of the other columns, taken apart.
+-- `parts` has the camelCase names of the other columns, taken apart. Most prose is answers, and the first column takes
+-- the least room.
 CREATE VIRTUAL TABLE search_prose USING fts5 (
-    prompt, answer, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
+    answer, prompt, parts, content = '', contentless_delete = 1, tokenize = "ascii tokenchars '_'"
 );
 
 -- Tools' calls and results, and pasted logs. They are most of the text, so this has only which terms each one holds.
@@ -312,7 +317,7 @@ CREATE TABLE imported_files (
     importer_version INTEGER NOT NULL DEFAULT 0,
     sessions         INTEGER NOT NULL,
     mark             INTEGER, -- its last record, for which another file may have a title
-    set_aside        INTEGER, -- why it was not read, as a `SetAside`
+    set_aside        INTEGER, -- why it was not read: 1 unimportable, 2 too long, 3 not requested
     progress         TEXT     -- how far it was read, if no one session can say that
 ) STRICT, WITHOUT ROWID;
 
@@ -338,6 +343,7 @@ CREATE TABLE origins (
 ) STRICT;
 
 CREATE INDEX origins_by_session ON origins (session);
+CREATE INDEX origins_by_path ON origins (path);
 CREATE INDEX origins_by_clue ON origins (clue) WHERE clue NOTNULL;
 
 -- One version of what a source held: a file, or a conversation's own rows or record. Growing makes no new version.
@@ -351,7 +357,7 @@ CREATE TABLE originals (
     path             BLOB NOT NULL,    -- where it was last read from
     workspace        BLOB NOT NULL,    -- as the source has it, which a move does not change
     importer_version INTEGER NOT NULL, -- a later version reads it again
-    progress         TEXT,             -- how the source looked, in a form of the importer's own
+    progress         TEXT,             -- how the source looked, in the importer's own form; of a journal, its last note
     scanned_with     INTEGER           -- as `scans.rules`, or NULL if it has changed since it was searched for secrets
 ) STRICT;
 
@@ -372,7 +378,7 @@ CREATE TABLE original_pieces (
     UNIQUE (original, segment, bytes)
 ) STRICT;
 
--- What looks like a secret in an original. The columns are those of `findings`.
+-- What looks like a secret in an original. `digest`, `kind` and `preview` are as in `findings`.
 CREATE TABLE original_findings (
     original INTEGER NOT NULL,
     digest   BLOB NOT NULL,
@@ -413,6 +419,11 @@ CREATE TABLE fingerprints (
     tag        INTEGER NOT NULL, -- a 12-bit hash of its first 8 bytes, which says where to look
     is_applied INTEGER NOT NULL  -- FALSE for one from another store, until this store has been searched for it
 ) STRICT, WITHOUT ROWID;
+
+-- These are triggers so that no process can miss something new to mask, or to stop masking.
+CREATE TRIGGER finding_added AFTER INSERT ON findings BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
+CREATE TRIGGER false_alarm_added AFTER INSERT ON false_alarms BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
+CREATE TRIGGER fingerprint_added AFTER INSERT ON fingerprints BEGIN UPDATE store SET mask_changes = mask_changes + 1; END;
 
 -- Sync ------------------------------------------------------------------------------------------------------------
 

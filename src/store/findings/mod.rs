@@ -37,8 +37,9 @@ pub struct Finding {
     pub kind: String,
     /// The secret's first few characters, and its length.
     pub preview: String,
+    /// It would let a guess at the secret be checked, so a finding that has been through serde has none.
     #[serde(skip)]
-    digest: Sha256Sum,
+    digest: Option<Sha256Sum>,
 }
 
 /// How much of a session is searched for secrets.
@@ -51,8 +52,8 @@ pub(crate) enum Parts {
 /// For each secret's digest, the label under which a scrubber counts that secret.
 type Labels = FxHashMap<Sha256Sum, usize>;
 
-fn labels_of(findings: &[Finding]) -> Labels {
-    findings.iter().map(|finding| finding.digest).zip(0..).collect()
+fn labels_of(digests: &[Option<Sha256Sum>]) -> Labels {
+    digests.iter().flatten().copied().zip(0..).collect()
 }
 
 impl Store {
@@ -87,7 +88,7 @@ impl Store {
     /// Marks findings as false positives. Their text is no longer reported or masked, wherever it is or turns up
     /// later.
     pub fn dismiss(&self, findings: &[Finding]) -> Result<()> {
-        self.save_false_alarms(&Vec::from_iter(findings.iter().map(|finding| finding.digest)))
+        self.save_false_alarms(&Vec::from_iter(self.digests_of(findings)?.into_iter().flatten()))
     }
 
     /// For each of these findings, how many occurrences in the whole store [`Store::redact_findings`] would replace.
@@ -98,20 +99,19 @@ impl Store {
         findings: &[Finding],
         progress: impl FnMut(u64, u64),
     ) -> Result<Vec<u64>> {
-        let labels = labels_of(findings);
+        let digests = self.digests_of(findings)?;
+        let labels = labels_of(&digests);
         let mut scrubber = self.scrubber_for(&labels)?;
         scrubber.counts = Some(FxHashMap::default());
         self.scrub(false, &mut scrubber, progress)?;
         let counts = scrubber.counts.unwrap_or_default();
-        Ok(findings
-            .iter()
-            .map(|finding| counts.get(&labels[&finding.digest]).copied().unwrap_or(0))
-            .collect())
+        let count_of = |digest: Option<Sha256Sum>| counts.get(&labels[&digest?]).copied();
+        Ok(digests.into_iter().map(|digest| count_of(digest).unwrap_or(0)).collect())
     }
 
     /// Does what [`Store::redact`] does, for the secrets of all these findings at once.
     pub fn redact_findings(&self, findings: &[Finding], progress: impl FnMut(u64, u64)) -> Result<Redacted> {
-        let labels = labels_of(findings);
+        let labels = labels_of(&self.digests_of(findings)?);
         let scrubber = self.scrubber_for(&labels)?;
         if scrubber.is_empty() {
             return Ok(Redacted::default());
@@ -124,6 +124,15 @@ impl Store {
                 .extend(holders.iter().map(|(_, id)| format!("it is still found in session {id}")));
         }
         Ok(redacted)
+    }
+
+    /// The digest of each finding's secret, unless the store no longer finds that.
+    fn digests_of(&self, findings: &[Finding]) -> Result<Vec<Option<Sha256Sum>>> {
+        let mut by_id = FxHashMap::default();
+        if findings.iter().any(|finding| finding.digest.is_none()) {
+            by_id.extend(self.findings(None, |_, _| {})?.into_iter().map(|found| (found.id, found.digest)));
+        }
+        Ok(findings.iter().map(|finding| finding.digest.or_else(|| *by_id.get(&finding.id)?)).collect())
     }
 
     /// A scrubber for the labelled secrets. A finding does not hold its secret, so the sessions that have them are
@@ -143,7 +152,9 @@ impl Store {
 
     fn holders_of(&self, labels: &Labels) -> Result<Vec<(Key, SessionId)>> {
         let findings = self.findings(None, |_, _| {})?;
-        let wanted = findings.iter().filter(|finding| labels.contains_key(&finding.digest));
+        let wanted = findings
+            .iter()
+            .filter(|finding| finding.digest.is_some_and(|digest| labels.contains_key(&digest)));
         self.present(BTreeSet::from_iter(wanted.map(|finding| finding.session)))
     }
 
@@ -179,7 +190,7 @@ impl Store {
                     in_original: anchor == ORIGINAL,
                     kind,
                     preview,
-                    digest,
+                    digest: Some(digest),
                 },
             ));
         }

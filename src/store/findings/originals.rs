@@ -36,12 +36,17 @@ impl Store {
     ) -> Result<Vec<Vec<SecretMatch>>> {
         let version = self.shared.database.read(scans::version)?;
         let scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
-        let folders = &self.folders()?;
+        // A sync asks about each session in turn, and listing the folders takes as long as there are sessions.
+        let folders = &if afresh || self.has_unscanned_originals(sessions, version)? {
+            self.folders()?
+        } else {
+            String::new()
+        };
         let scanner = || Scanner { store: self, folders, scrubber: scrubber.clone(), found: Vec::new() };
         let mut all = Vec::new();
         for step in sessions.chunks(SESSIONS_PER_STEP) {
             progress(all.len() as u64, sessions.len() as u64);
-            let search = |scanner: &mut Scanner, &(key, id): &(Key, SessionId)| match self.search_originals(
+            let search = |scanner: &mut Scanner, &(key, id): &(Key, SessionId)| match self.scan_originals_of(
                 scanner,
                 key,
                 id,
@@ -60,8 +65,22 @@ impl Store {
         Ok(all)
     }
 
+    fn has_unscanned_originals(&self, sessions: &[(Key, SessionId)], version: i64) -> Result<bool> {
+        let sql =
+            "SELECT EXISTS (SELECT 1 FROM originals WHERE id BETWEEN ? AND ? AND scanned_with IS NOT ?)";
+        self.shared.database.read(|connection| {
+            for (key, _) in sessions {
+                let (first, last) = key.rows().into_inner();
+                if connection.value(sql, (first, last, version))? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        })
+    }
+
     /// Returns the findings that were saved with this `version`, and searches the originals that have none.
-    fn search_originals(
+    fn scan_originals_of(
         &self,
         scanner: &mut Scanner,
         key: Key,

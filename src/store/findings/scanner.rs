@@ -6,7 +6,7 @@ use crate::model::id::{Anchor, NodeId, SessionId};
 use crate::model::message::{Message, Role};
 use crate::store::Store;
 use crate::store::db::columns::Key;
-use crate::store::read::history::Items;
+use crate::store::read::items::Items;
 use crate::store::secrets::mask::KnownSecret;
 use crate::store::secrets::rules::{self, Match, Span};
 use crate::store::secrets::scrubber::Scrubber;

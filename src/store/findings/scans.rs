@@ -67,7 +67,7 @@ impl Store {
                 }
                 Ok(())
             })?;
-            self.search_due(&mut scans[first..], &scrubber)?;
+            self.scan_due(&mut scans[first..], &scrubber)?;
             self.save_scans(&scans[first..], version)?;
         }
         Ok(scans)
@@ -85,7 +85,7 @@ impl Store {
             .read(|connection| connection.all(sql, [version(connection)?], |row| Ok(row.try_into()?)))
     }
 
-    fn search_due(&self, scans: &mut [Scan], scrubber: &Scrubber) -> Result<()> {
+    fn scan_due(&self, scans: &mut [Scan], scrubber: &Scrubber) -> Result<()> {
         // A task is some of a session's items or, with `None`, its title and attachments.
         let mut tasks = Vec::new();
         for (at, scan) in scans.iter().enumerate().filter(|(_, scan)| scan.due.is_some()) {
@@ -102,7 +102,7 @@ impl Store {
         let search = |scanner: &mut Scanner, &(at, scan, numbers): &(usize, &Scan, Option<&[u32]>)| {
             let searched = match (numbers, &scan.due) {
                 (Some(numbers), _) => scanner.items(scan.key, scan.id, numbers),
-                (None, Some(due)) => due.search_rest(scanner),
+                (None, Some(due)) => due.scan_rest(scanner),
                 (None, None) => Ok(()),
             };
             (at, searched, std::mem::take(&mut scanner.found))
@@ -211,7 +211,7 @@ impl Scan {
 
 impl Due {
     /// Searches the attachments and the title.
-    fn search_rest(&self, scanner: &mut Scanner) -> Result<()> {
+    fn scan_rest(&self, scanner: &mut Scanner) -> Result<()> {
         let mut contents = self.delta.attachments.iter().filter_map(|attachment| attachment.content.as_ref());
         contents.try_for_each(|content| scanner.content(ATTACHMENT, content))?;
         scanner.text(TITLE, self.titles.as_bytes(), false);

@@ -30,9 +30,9 @@ const COPIES: [&str; 8] = [
     "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
      WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
     "INSERT OR IGNORE INTO tools_used
-     SELECT DISTINCT ?1 + ?3 >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
+     SELECT DISTINCT (?1 + ?3) >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
     "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user)
-     WHERE key = ?1 + ?3 >> 24",
+     WHERE key = (?1 + ?3) >> 24",
 ];
 
 #[derive(Clone, Copy)]

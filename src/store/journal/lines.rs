@@ -6,7 +6,7 @@
 use rusqlite::Connection;
 
 use super::JournalUpdate;
-use super::locate::Saved;
+use super::locate::JournalVersion;
 use crate::model::content::INLINE_LIMIT;
 use crate::model::error::{Error, Result};
 use crate::store::Store;
@@ -21,7 +21,7 @@ const SEGMENT_BYTES: usize = INLINE_LIMIT;
 
 /// How much of a journal a handle has read or written.
 #[derive(Default)]
-pub(super) struct Position {
+pub(super) struct JournalEnd {
     segments: Vec<Digest>,
     /// The bytes of the last segment. It is empty if that is too long to take more.
     open_segment: Vec<u8>,
@@ -41,12 +41,12 @@ pub(super) fn digests(connection: &Connection, row: i64) -> Result<Vec<Digest>> 
     Ok(pieces::segments(connection, row)?.iter().map(|segment| segment.digest).collect())
 }
 
-impl Position {
+impl JournalEnd {
     /// Reads from here to the end of a journal whose segments have these `digests`, and returns that end too.
     pub(super) fn read_on(
         &self,
         store: &Store,
-        saved: Saved,
+        saved: JournalVersion,
         digests: Vec<Digest>,
     ) -> Result<(Self, JournalUpdate)> {
         let mut reader = SegmentReader::new(store, saved.session);

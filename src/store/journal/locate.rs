@@ -60,7 +60,7 @@ pub struct JournalSummary {
 
 /// The latest version of a journal at one moment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Saved {
+pub(super) struct JournalVersion {
     pub(super) session: SessionId,
     /// Its row in `originals`.
     pub(super) row: i64,
@@ -98,14 +98,14 @@ impl JournalOptions {
         Self { source: source.into(), name: name.into(), workspace, id: None, parent: None }
     }
 
-    pub(super) fn find(&self, view: &View) -> Result<Option<Saved>> {
+    pub(super) fn find(&self, view: &View) -> Result<Option<JournalVersion>> {
         let sql = own_journals!(
             "sessions.id, originals.id, changed",
             "name = ?2 ORDER BY originals.kept_at DESC, originals.id DESC LIMIT 1"
         );
         let saved = view.first(sql, (&self.source, &self.name), |row| {
             let (session, row, changed) = row.try_into()?;
-            Ok(Saved { session, row, changed })
+            Ok(JournalVersion { session, row, changed })
         })?;
         match saved {
             Some(saved) if view.find(saved.session)?.is_some() => Ok(Some(saved)),

@@ -14,8 +14,8 @@ use rusqlite::Connection;
 
 use self::entry::HEADING;
 pub use self::entry::{Follows, JournalEntry, JournalMessage, JournalRequest};
-use self::lines::Position;
-use self::locate::Saved;
+use self::lines::JournalEnd;
+use self::locate::JournalVersion;
 pub use self::locate::{JournalOptions, JournalSummary};
 use self::placement::Placement;
 use super::Store;
@@ -53,7 +53,7 @@ pub struct Journal {
     store: Store,
     options: JournalOptions,
     /// The journal as this handle last read or wrote it. `None` if there was none.
-    seen: Option<(Saved, Position)>,
+    seen: Option<(JournalVersion, JournalEnd)>,
 }
 
 /// What a journal has gained since its handle last read or wrote it.
@@ -119,7 +119,7 @@ impl Journal {
         let id = self.session()?;
         let _claim = self.store.shared.claims.take_soon(id, &self.store.wait_policy)?;
         let mut change = self.change_for(id, &mut entry)?;
-        let start = Position::default();
+        let start = JournalEnd::default();
         let position = self.seen.as_ref().map_or(&start, |(_, position)| position);
         let mut addition = position.add(&self.store, &entry.lines)?;
         change.records.staged.extend(addition.take_staged());
@@ -146,7 +146,7 @@ impl Journal {
 
     /// Deletes the journal's session, as [`Store::delete`] does. It is no error if there is none.
     pub fn delete(&self) -> Result<()> {
-        let Some(Saved { session, .. }) = self.store.view(|view| self.options.find(view))? else {
+        let Some(JournalVersion { session, .. }) = self.store.view(|view| self.options.find(view))? else {
             return Ok(());
         };
         let claim = self.store.shared.claims.take_soon(session, &self.store.wait_policy)?;
@@ -167,7 +167,7 @@ impl Journal {
             Some((_, None)) => return Ok(JournalUpdate::default()),
             Some((saved, Some(digests))) => (saved, digests),
         };
-        let start = Position::default();
+        let start = JournalEnd::default();
         let position = self.seen.as_ref().map_or(&start, |(_, position)| position);
         let (position, update) = position.read_on(&self.store, saved, digests)?;
         self.seen = Some((saved, position));
@@ -230,12 +230,12 @@ impl Journal {
         id: SessionId,
         row: i64,
         note: Option<&str>,
-    ) -> Result<Saved> {
+    ) -> Result<JournalVersion> {
         let sql =
             "UPDATE originals SET kept_at = max(kept_at, ?), progress = ?, scanned_with = NULL WHERE id = ?";
         transaction.run(sql, (self.store.now(), note, row))?;
         let changed = transaction.value("SELECT changed FROM sessions WHERE key = ?", [Key::of_row(row)])?;
-        Ok(Saved { session: id, row, changed })
+        Ok(JournalVersion { session: id, row, changed })
     }
 }
 

@@ -162,7 +162,8 @@ fn split_after(rows: Rows, node: NodeRow, item: u32) -> Result<Vec<NodeRow>> {
     numbers.for_each(|number| second.items.push(number));
 
     let mut nodes = vec![first, second];
-    for mut child in rows.nodes()?.into_iter().filter(|other| other.head.parent == Some(node.head.id)) {
+    for child in rows.children(node.head.id)? {
+        let mut child = rows.node(child)?;
         child.head.parent = Some(NodeId(next));
         nodes.push(child);
     }
@@ -188,7 +189,7 @@ fn waiting_calls(rows: Rows, end: NodeRow) -> Result<Pairing<(u32, String)>> {
         let items = node?.items;
         for number in (0..items.len()).rev().filter_map(|position| items.at(position)) {
             let Some(item) = rows.item(number)? else { break 'path };
-            let is_of_response = item.message.role.is_models();
+            let is_of_response = item.message.role.is_from_model();
             if has_met_response && !is_of_response {
                 break 'path;
             }

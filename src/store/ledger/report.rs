@@ -180,6 +180,9 @@ impl Store {
     ) -> Result<()> {
         self.view(|view| {
             let mut accounts = view.accounts(only, prices)?;
+            for key in view.withheld_accounts()? {
+                accounts.remove(&key);
+            }
             let needs_repositories = within.is_some() || *by == UsageBy::Repository;
             let places =
                 if needs_repositories { view.workspaces_of(&accounts)? } else { FxHashMap::default() };

@@ -39,7 +39,7 @@ impl Store {
     pub fn exclude(&self, folder: impl AsRef<Path>) -> Result<PathBuf> {
         let folder = as_saved(folder.as_ref());
         // An import that is under way has read the list already.
-        let _no_import = self.exclude_imports()?;
+        let _no_import = self.lock_imports()?;
         self.write(|transaction| Exclusions(vec![folder.clone()]).save(transaction))?;
         Ok(folder)
     }
@@ -48,7 +48,7 @@ impl Store {
     /// is.
     pub fn remove_exclusion(&self, folder: impl AsRef<Path>) -> Result<bool> {
         let folder = as_saved(folder.as_ref());
-        let _no_import = self.exclude_imports()?;
+        let _no_import = self.lock_imports()?;
         self.write(|transaction| {
             if transaction.run("DELETE FROM exclusions WHERE path = ?", [columns::path_bytes(&folder)])? == 0
             {

@@ -241,7 +241,7 @@ impl Sweep<'_> {
     /// free pages for each one that it gives back.
     fn purge(&self) -> Result<()> {
         for _ in 0..self.steps() {
-            if !self.store.write_at(self.commit_mode(), delete::purge_some)? {
+            if !self.store.write_at(self.commit_mode(), delete::remove_some_deleted_rows)? {
                 break;
             }
             if self.store.view(|view| view.has_free_pages())? {

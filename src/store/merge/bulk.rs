@@ -64,7 +64,7 @@ pub(crate) struct Bulk {
 impl Bulk {
     /// Starts a bulk write. It waits for any other import to end, as the two would claim the same sessions.
     pub(crate) fn importing(store: &Store, mode: BulkMode) -> Result<Self> {
-        let only_import = if mode.dry_run { None } else { store.exclude_imports()? };
+        let only_import = if mode.dry_run { None } else { store.lock_imports()? };
         Ok(Self {
             store: store.exact(),
             mode,
@@ -94,7 +94,7 @@ impl Bulk {
 
     /// The path under which the store remembers a source.
     pub(crate) fn remembered_as(&mut self, path: &Path) -> PathBuf {
-        self.scrubber.path(path)
+        self.scrubber.scrub_path(path)
     }
 
     pub(crate) fn remember(&mut self, mut note: SourceNote) {
@@ -104,11 +104,11 @@ impl Bulk {
 
     pub(super) fn scrub_note(&mut self, note: &mut SourceNote) {
         let path = note.path_mut();
-        *path = self.scrubber.path(path);
+        *path = self.scrubber.scrub_path(path);
     }
 
     pub(crate) fn record_usage(&mut self, mut loose: LooseRequest) {
-        self.scrubber.usage(&mut loose.request);
+        self.scrubber.scrub_usage(&mut loose.request);
         if !self.excludes_request(&loose.request) {
             self.batch.requests.push(loose);
         }
@@ -118,7 +118,7 @@ impl Bulk {
     pub(crate) fn excludes(&mut self, workspace: &Workspace) -> bool {
         // A redaction changes the saved paths of excluded folders as it does any other.
         let mut scrubbed = workspace.clone();
-        self.scrubber.workspace(&mut scrubbed);
+        self.scrubber.scrub_workspace(&mut scrubbed);
         self.exclusions.covers(workspace) || self.exclusions.covers(&scrubbed)
     }
 
@@ -157,12 +157,16 @@ impl Bulk {
     }
 
     /// Waits until everything that was written of session `id` can be read.
-    pub(crate) fn settle(&mut self, id: SessionId) -> Result<()> {
+    pub(crate) fn flush_session(&mut self, id: SessionId) -> Result<()> {
         if self.opened.contains(&id) { self.flush() } else { Ok(()) }
     }
 
     pub(super) fn open(&mut self, id: SessionId) -> Result<()> {
-        self.settle(id)?;
+        // A merge that writes nothing still leaves its claim's file open in the batch.
+        if self.files >= *BATCH_FILES {
+            self.send()?;
+        }
+        self.flush_session(id)?;
         self.opened.insert(id);
         Ok(())
     }

@@ -66,7 +66,7 @@ impl Head {
     /// Moves the leaf to the source's `leaf`, unless the source is behind or the user has moved the leaf elsewhere.
     fn follow_leaf(&mut self, plan: &Plan, was_tip: bool, leaf: Option<Slot>, incoming_stamp: i64) {
         let outline = &plan.outline;
-        let Some(saved_leaf) = plan.original(self.leaf) else {
+        let Some(saved_leaf) = plan.canonical(self.leaf) else {
             self.leaf = leaf;
             self.stamps.leaf = incoming_stamp;
             return;
@@ -96,7 +96,7 @@ impl Head {
     /// Takes the source's title, unless the source is an older copy or the user has renamed the session.
     fn follow_title(&mut self, ending: &Ending, incoming_stamp: i64) {
         // A source that gives no title may only have failed to read it, so the saved title stays. The exception is a
-        // stand-in, which release 0.1 saved as a title.
+        // fallback title, which release 0.1 saved as a title.
         let is_different =
             self.title != ending.title && (ending.title.is_some() || self.title == ending.fallback_title);
         let is_older_copy = self.stamps.title > 0 && incoming_stamp < self.stamps.title / Stamps::TITLE_SCALE;
@@ -114,11 +114,13 @@ impl Head {
             return;
         }
         let leaf_rank = |head: &Self| {
-            let leaf = plan.original(head.leaf)?;
+            let leaf = plan.canonical(head.leaf)?;
             let depth = plan.outline.ancestry(Some(leaf)).count();
-            Some((head.stamps.leaf, depth, plan.outline[leaf].uid, head.stamps.leaf_is_own))
+            Some((depth, plan.outline[leaf].uid, head.stamps.leaf_is_own))
         };
-        if leaf_rank(&other) > leaf_rank(self) {
+        let stamp = |head: &Self| plan.canonical(head.leaf).map(|_| head.stamps.leaf);
+        // Finding a leaf's depth walks its whole path, so that is left for equal stamps.
+        if stamp(&other).cmp(&stamp(self)).then_with(|| leaf_rank(&other).cmp(&leaf_rank(self))).is_gt() {
             self.leaf = other.leaf;
             self.stamps.leaf = other.stamps.leaf;
             self.stamps.leaf_is_own = other.stamps.leaf_is_own;

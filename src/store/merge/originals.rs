@@ -108,7 +108,7 @@ impl Bulk {
             return Ok(());
         };
         let mut name = original.name.clone();
-        self.scrubber.text(&mut name);
+        self.scrubber.scrub_text(&mut name);
         let mut versions = Vec::new();
         for other in ours.iter().filter(|other| other.origin == original.origin && other.name == name) {
             let segments =
@@ -125,7 +125,7 @@ impl Bulk {
         {
             for (index, digest) in (0..).zip(&mut digests) {
                 let mut bytes = reader.segment(original.row, index)?.to_vec();
-                self.scrubber.transcript(&mut bytes);
+                self.scrubber.scrub_transcript(&mut bytes);
                 *digest = Digest::of(&bytes);
             }
         }

@@ -28,7 +28,7 @@ pub(crate) enum Authority {
 
 /// What the plan decides about an incoming item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Verdict {
+pub(super) enum ItemMatch {
     New,
     /// The store has the item. `has_changed` says that this merge has moved it, or changed its outcome or kind.
     Saved {
@@ -54,9 +54,9 @@ pub(super) struct Plan {
     unmatched: BTreeSet<(Uid, Option<Uid>, Slot)>,
     /// Items by their parent and uid, so that a match in the same position is preferred.
     by_place: FxHashMap<(Option<Slot>, Uid), Slot>,
-    /// Maps copies to their originals. For a branch in the middle of a turn, release 0.1 copied the start of that
+    /// Maps copies to the items that they are copies of. For a branch in the middle of a turn, release 0.1 copied the start of that
     /// turn.
-    originals: FxHashMap<Slot, Slot>,
+    canonical_of: FxHashMap<Slot, Slot>,
     /// The highest number that was in use before this merge.
     last_saved: u32,
     /// The numbers that this merge has given to new items.
@@ -74,13 +74,13 @@ impl Plan {
     /// Starts a plan from the saved outline, in which every item must come after its parent.
     pub(super) fn new(authority: Authority, saved: Outline, last_item: u32) -> Self {
         let mut by_place = FxHashMap::default();
-        let mut originals = FxHashMap::default();
+        let mut canonical_of = FxHashMap::default();
         let mut unmatched = Vec::new();
         for (slot, entry) in saved.iter() {
-            let parent = entry.parent.map(|parent| *originals.get(&parent).unwrap_or(&parent));
+            let parent = entry.parent.map(|parent| *canonical_of.get(&parent).unwrap_or(&parent));
             let first = *by_place.entry((parent, entry.uid)).or_insert(slot);
             if first != slot && may_be_same(&saved[first], entry.uid, entry.source_id) {
-                originals.insert(slot, first);
+                canonical_of.insert(slot, first);
             } else {
                 unmatched.push((entry.uid, entry.source_id, slot));
             }
@@ -94,7 +94,7 @@ impl Plan {
             has_changed: false,
             unmatched: BTreeSet::from_iter(unmatched),
             by_place,
-            originals,
+            canonical_of,
             last_saved: last_item,
             new_numbers: FxHashSet::default(),
             must_check_cycles: false,
@@ -104,11 +104,11 @@ impl Plan {
     }
 
     /// Decides on the next incoming item, whose parent has come before it.
-    pub(super) fn take(&mut self, incoming: Entry) -> (Slot, Verdict) {
+    pub(super) fn take(&mut self, incoming: Entry) -> (Slot, ItemMatch) {
         self.newest = self.newest.max(incoming.created_at);
-        let Some(slot) = self.find(&incoming) else { return (self.add(incoming), Verdict::New) };
+        let Some(slot) = self.find(&incoming) else { return (self.add(incoming), ItemMatch::New) };
         if self.is_incoming(slot) && !self.is_partial {
-            return (slot, Verdict::Repeated);
+            return (slot, ItemMatch::Repeated);
         }
         let saved = self.outline[slot];
         if let Some(is_matched) = self.is_matched.get_mut(slot.index()) {
@@ -119,7 +119,7 @@ impl Plan {
         }
         let merged = self.reconcile(slot, saved, &incoming);
         if merged.parent != saved.parent {
-            self.by_place.remove(&(self.original(saved.parent), saved.uid));
+            self.by_place.remove(&(self.canonical(saved.parent), saved.uid));
             self.by_place.insert((merged.parent, saved.uid), slot);
         }
         // If the source repeats the item, the repeat must find it and not an equal item from another record.
@@ -133,7 +133,7 @@ impl Plan {
         let has_changed = shape(&merged) != shape(&saved);
         self.has_changed |= has_changed;
         self.outline[slot] = merged;
-        (slot, Verdict::Saved { has_changed: has_changed || merged.moves != saved.moves })
+        (slot, ItemMatch::Saved { has_changed: has_changed || merged.moves != saved.moves })
     }
 
     /// Declares that the items from now on are only a part of the session. The rest came earlier, in this merge or
@@ -143,8 +143,8 @@ impl Plan {
             return;
         }
         self.is_partial = true;
-        let originals = self.outline.iter().filter(|(slot, _)| !self.originals.contains_key(slot));
-        self.unmatched = originals.map(|(slot, entry)| (entry.uid, entry.source_id, slot)).collect();
+        let canonical_of = self.outline.iter().filter(|(slot, _)| !self.canonical_of.contains_key(slot));
+        self.unmatched = canonical_of.map(|(slot, entry)| (entry.uid, entry.source_id, slot)).collect();
         // In a part, an item's new parent need not have come before it.
         self.must_check_cycles = true;
     }
@@ -175,7 +175,7 @@ impl Plan {
     /// Gives a saved item that is not matched yet the identity of `new`, so that `new` will match it.
     pub(super) fn rename(&mut self, slot: Slot, new: &Entry) {
         let old = self.outline[slot];
-        let parent = self.original(old.parent);
+        let parent = self.canonical(old.parent);
         self.unmatched.remove(&(old.uid, old.source_id, slot));
         self.unmatched.insert((new.uid, new.source_id, slot));
         self.by_place.remove(&(parent, old.uid));
@@ -200,8 +200,8 @@ impl Plan {
     }
 
     /// The item that `slot` is a copy of, or `slot` itself if it is no copy.
-    pub(super) fn original(&self, slot: Option<Slot>) -> Option<Slot> {
-        slot.map(|slot| *self.originals.get(&slot).unwrap_or(&slot))
+    pub(super) fn canonical(&self, slot: Option<Slot>) -> Option<Slot> {
+        slot.map(|slot| *self.canonical_of.get(&slot).unwrap_or(&slot))
     }
 
     fn add(&mut self, mut entry: Entry) -> Slot {
@@ -225,7 +225,7 @@ impl Plan {
 
     /// Combines a saved item with the incoming item that matches it. Above all, this decides which parent it has.
     fn reconcile(&mut self, slot: Slot, saved: Entry, incoming: &Entry) -> Entry {
-        let is_elsewhere = self.original(saved.parent) != incoming.parent;
+        let is_elsewhere = self.canonical(saved.parent) != incoming.parent;
         let merged = Entry {
             source_id: incoming.source_id.or(saved.source_id),
             outcome: std::cmp::max_by_key(saved.outcome, incoming.outcome, outcome_rank),

@@ -13,7 +13,8 @@ use crate::model::turn::{NodeHead, NodeKind, Outcome, Stamps};
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
-use crate::store::read::history::{Item, Items};
+use crate::store::read::history::Item;
+use crate::store::read::items::Items;
 use crate::store::read::nodes::{NodeRow, Rows};
 
 /// An item, with all that another store needs to put it in its place. Numbers are those of the store that it comes from.

@@ -109,7 +109,7 @@ impl Bulk {
             let mut page = source.shared.database.read(|connection| requests::page(connection, first))?;
             next = page.last().and_then(|last| last.request.uid.0.checked_add(1));
             for loose in &mut page {
-                self.scrubber.usage(&mut loose.request);
+                self.scrubber.scrub_usage(&mut loose.request);
             }
             page.retain(|loose| !self.excludes_request(&loose.request));
             if !page.is_empty() {

@@ -87,7 +87,7 @@ pub(super) fn has_mark(content: &Content) -> bool {
 /// Whether two messages are of the same kind, and of the same call if they are of any.
 pub(super) fn is_same_step(a: &Message, b: &Message) -> bool {
     let step = |message: &Message| {
-        (message.role.is_result(), message.role.is_models(), message.call.clone().map(|call| call.id))
+        (message.role.is_result(), message.role.is_from_model(), message.call.clone().map(|call| call.id))
     };
     step(a) == step(b)
 }

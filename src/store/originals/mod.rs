@@ -12,7 +12,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, Row};
+use rusqlite::{Connection, Row};
 use serde::Serialize;
 
 use self::reader::SegmentReader;
@@ -166,6 +166,14 @@ impl Store {
         self.shared.database.read(|connection| connection.column(sql, [part]))
     }
 
+    /// For each source that has originals, the lowest version of its importer that has read one.
+    pub(crate) fn oldest_readers(&self) -> Result<HashMap<String, u32>> {
+        let sql = "SELECT source, min(importer_version) FROM originals WHERE kind NOT IN ('side_file', 'journal') GROUP BY source";
+        let readers =
+            self.shared.database.read(|connection| connection.all(sql, [], |row| Ok(row.try_into()?)))?;
+        Ok(readers.into_iter().collect())
+    }
+
     /// The sessions that have an original whose latest version an importer of `source` before `version` has read. For a
     /// run, this is the session that it belongs to.
     pub(crate) fn sessions_read_before(&self, source: &str, version: u32) -> Result<Vec<SessionId>> {
@@ -189,22 +197,16 @@ impl Store {
 
 /// The originals of one session without its runs, in the order of [`Store::originals`].
 pub(super) fn of_session(connection: &Connection, key: Key) -> Result<Vec<Original>> {
-    select(connection, "originals.id BETWEEN ? AND ?", key.rows().into_inner())
-}
-
-/// The originals that meet a SQL condition, which must hold for all versions of an original or for none.
-fn select(connection: &Connection, condition: &str, params: impl Params) -> Result<Vec<Original>> {
-    let sql = format!(
+    let sql =
         "SELECT sessions.id, name, kind, originals.source, path, originals.kept_at, origin, importer_version, originals.id,
-                row_number() OVER versions, lead(originals.id) OVER versions ISNULL,
+                row_number() OVER versions AS version, lead(originals.id) OVER versions ISNULL,
                 (SELECT total(bytes) FROM (
                      SELECT max(bytes) AS bytes FROM original_pieces WHERE original = originals.id GROUP BY segment)),
                 originals.workspace
-         FROM originals JOIN sessions ON key = originals.id >> 24 WHERE sessions.id NOTNULL AND {condition}
+         FROM originals JOIN sessions ON key = originals.id >> 24 WHERE sessions.id NOTNULL AND originals.id BETWEEN ? AND ?
          WINDOW versions AS (PARTITION BY origin, name ORDER BY originals.kept_at, originals.id)
-         ORDER BY origin != sessions.id, origin, min(kind = 'side_file') OVER (PARTITION BY origin, name), name, 10"
-    );
-    connection.all(&sql, params, original_from)
+         ORDER BY origin != sessions.id, origin, min(kind = 'side_file') OVER (PARTITION BY origin, name), name, version";
+    connection.all(sql, key.rows().into_inner(), original_from)
 }
 
 fn original_from(row: &Row) -> Result<Original> {

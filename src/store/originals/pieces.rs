@@ -5,13 +5,15 @@ use std::ops::RangeInclusive;
 use rusqlite::Connection;
 
 use crate::codec::{delta, record};
-use crate::model::content::Sha256Sum;
+use crate::model::content::{Content, Held, Sha256Sum};
 use crate::model::error::Result;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
+use crate::store::db::database::CommitMode;
 use crate::store::db::queries::Queries;
 use crate::store::payload::Staged;
 use crate::store::read::records;
+use crate::store::write::catalog;
 
 /// Reading a segment expands it in at most this many earlier versions.
 pub(super) const MAX_DEPTH: u32 = 32;
@@ -80,13 +82,13 @@ impl NewPiece {
         earlier: Earlier,
         mut blocks: Vec<u32>,
     ) -> Result<Self> {
-        let mut reference = Vec::new();
+        // The room is only reserved, and saves copying the reference again and again as it grows.
+        let mut reference = Vec::with_capacity(MAX_BLOCK_TEXT_BYTES.min(blocks.len() << 20));
         store.shared.database.read(|connection| {
             for number in std::mem::take(&mut blocks) {
                 if reference.len() < MAX_BLOCK_TEXT_BYTES
-                    && let Some(block) = records::read_block(connection, session.row(number))?
+                    && add_to_reference(store, connection, session.row(number), &mut reference)?
                 {
-                    delta::add_block(&mut reference, &block);
                     blocks.push(number);
                 }
             }
@@ -192,24 +194,30 @@ impl NewPiece {
     }
 }
 
-/// Runs `write` in one transaction, after putting the `staged` payloads in place.
-pub(super) fn commit(
+/// Adds the text of the block with row id `block` to a reference. Adds nothing and returns false if the block, or a
+/// payload of one of its items, is missing or damaged.
+pub(super) fn add_to_reference(
     store: &Store,
-    staged: Vec<Staged>,
-    write: impl FnOnce(&Connection) -> Result<()>,
-) -> Result<()> {
-    let Some(payloads) = &store.shared.payloads else { return store.write(write) };
-    let placed = Vec::from_iter(staged.iter().map(|staged| staged.payload.sha256));
-    store.write(|transaction| payloads.place(transaction, staged).and_then(|()| write(transaction)))?;
-    payloads.settle(&placed);
-    Ok(())
+    connection: &Connection,
+    block: i64,
+    reference: &mut Vec<u8>,
+) -> Result<bool> {
+    let Some(block) = records::read_block(connection, block)? else { return Ok(false) };
+    let before = reference.len();
+    match delta::add_block(reference, &block, |payload| store.exact_bytes(&Content(Held::Payload(payload)))) {
+        Err(error) if error.is_gap() => {
+            reference.truncate(before);
+            Ok(false)
+        }
+        added => added.map(|()| true),
+    }
 }
 
 /// Replaces segments with the same bytes, or with their redacted forms, all in one transaction. Each piece comes with
 /// the row id of its original.
 pub(in crate::store) fn replace(store: &Store, mut pieces: Vec<(i64, NewPiece)>) -> Result<()> {
     let staged = pieces.iter_mut().filter_map(|(_, piece)| piece.staged.take()).collect();
-    commit(store, staged, |transaction| {
+    store.write_with_payloads(CommitMode::Single, staged, |transaction| {
         for (original, piece) in &pieces {
             let sql = "SELECT max(changed) FROM original_pieces WHERE original = ? AND segment = ?";
             // There is none if the session has been deleted meanwhile.
@@ -220,8 +228,7 @@ pub(in crate::store) fn replace(store: &Store, mut pieces: Vec<(i64, NewPiece)>)
                     "UPDATE originals SET progress = NULL WHERE id = ? AND kind = 'journal'",
                     [original],
                 )?;
-                transaction
-                    .run("UPDATE sessions SET bytes = bytes WHERE key = ?", [Key::of_row(*original)])?;
+                catalog::mark_changed(transaction, Key::of_row(*original))?;
             }
         }
         Ok(())

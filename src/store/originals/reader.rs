@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::Connection;
 
-use super::pieces::{Digest, MAX_DEPTH};
+use super::pieces::{self, Digest, MAX_DEPTH};
 use crate::codec::{delta, record};
 use crate::model::content::MAX_ITEM_BYTES;
 use crate::model::error::{Error, Result};
@@ -13,7 +13,6 @@ use crate::store::Store;
 use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
-use crate::store::read::records;
 
 /// A chain of bases that is longer than this can only be a loop in damaged rows.
 const MAX_CHAIN: u32 = 4 * MAX_DEPTH;
@@ -22,11 +21,11 @@ const MAX_CHAIN: u32 = 4 * MAX_DEPTH;
 pub(in crate::store) struct SegmentReader {
     store: Store,
     session: SessionId,
-    last: Option<(Place, Arc<Vec<u8>>)>,
+    last: Option<(SegmentId, Arc<Vec<u8>>)>,
 }
 
 /// The row id of an original, and the index of a segment in it.
-type Place = (i64, u32);
+type SegmentId = (i64, u32);
 
 struct Piece {
     digest: Digest,
@@ -63,16 +62,16 @@ impl SegmentReader {
         self.last = None;
     }
 
-    fn expand(&self, connection: &Connection, place: Place, chain: u32) -> Result<Arc<Vec<u8>>> {
-        if let Some((_, bytes)) = self.last.as_ref().filter(|(last, _)| *last == place) {
+    fn expand(&self, connection: &Connection, segment_id: SegmentId, chain: u32) -> Result<Arc<Vec<u8>>> {
+        if let Some((_, bytes)) = self.last.as_ref().filter(|(last, _)| *last == segment_id) {
             return Ok(bytes.clone());
         }
-        let (original, index) = place;
+        let (original, index) = segment_id;
         let key = Key::of_row(original);
         let damaged = || Error::DamagedRow { id: self.session, what: "an original".to_owned() };
         let sql = "SELECT bytes, crc, base, blocks, record FROM original_pieces
                    WHERE original = ? AND segment = ? ORDER BY bytes";
-        let pieces = connection.all(sql, place, |row| {
+        let pieces = connection.all(sql, segment_id, |row| {
             let (bytes, crc, base, blocks, record) = row.try_into()?;
             Ok(Piece { digest: Digest { bytes, crc }, base, blocks, record })
         })?;
@@ -94,8 +93,9 @@ impl SegmentReader {
             let stored = self.store.exact_bytes(&content)?;
             let mut reference = Vec::new();
             for number in serde_json::from_str::<Vec<u32>>(&blocks).map_err(|_| damaged())? {
-                let block = records::read_block(connection, key.row(number))?.ok_or_else(damaged)?;
-                delta::add_block(&mut reference, &block);
+                if !pieces::add_to_reference(&self.store, connection, key.row(number), &mut reference)? {
+                    return Err(damaged());
+                }
             }
             match base {
                 Some(base) => reference.extend(base.iter()),

@@ -12,9 +12,11 @@ use crate::model::original::Source;
 use crate::model::time::Millis;
 use crate::store::Store;
 use crate::store::db::columns::{self, Key};
+use crate::store::db::database::CommitMode;
 use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
 use crate::store::secrets::scrubber::Scrubber;
+use crate::store::write::catalog;
 use crate::store::write::receipt::Receipt;
 
 /// A writer commits by itself once it holds this many pieces, as each may have a file open.
@@ -76,9 +78,9 @@ impl OriginalWriter {
         mut source: Source,
         scrubber: &mut Scrubber,
     ) -> Result<Option<Self>> {
-        scrubber.text(&mut source.name);
-        source.path = scrubber.path(&source.path);
-        source.workspace = scrubber.path(&source.workspace);
+        scrubber.scrub_text(&mut source.name);
+        source.path = scrubber.scrub_path(&source.path);
+        source.workspace = scrubber.scrub_path(&source.workspace);
         store.shared.database.read(|connection| {
             // A redaction that has no fingerprint could not be made in an original, which would bring its secret back.
             let sql = "SELECT key FROM sessions AS this WHERE id = ? AND stage IN ('listed', 'child')
@@ -152,7 +154,7 @@ impl OriginalWriter {
         let sql = "UPDATE original_pieces SET changed = (SELECT changes + 1 FROM store) WHERE original = ?";
         self.store.write(|transaction| {
             transaction.run(sql, [self.row()])?;
-            transaction.run("UPDATE sessions SET bytes = bytes WHERE key = ?", [self.key]).map(drop)
+            catalog::mark_changed(transaction, self.key)
         })
     }
 
@@ -173,7 +175,7 @@ impl OriginalWriter {
         let mut segments = segments.peekable();
         while let Some(segment) = segments.next() {
             let Segment { mut bytes, items } = segment?;
-            scrubber.transcript(&mut bytes);
+            scrubber.scrub_transcript(&mut bytes);
             if extent == Extent::Start && self.has_more_than(index, &bytes)? && segments.peek().is_none() {
                 return Ok(false);
             }
@@ -199,10 +201,14 @@ impl OriginalWriter {
     ) -> Result<()> {
         let Some(store) = writers.first().map(|writer| writer.store.clone()) else { return Ok(()) };
         let unsaved = writers.iter_mut().flat_map(|writer| &mut writer.unsaved);
-        pieces::commit(&store, unsaved.filter_map(|piece| piece.staged.take()).collect(), |transaction| {
-            writers.iter_mut().try_for_each(|writer| writer.save(transaction))?;
-            also(transaction)
-        })
+        store.write_with_payloads(
+            CommitMode::Single,
+            unsaved.filter_map(|piece| piece.staged.take()).collect(),
+            |transaction| {
+                writers.iter_mut().try_for_each(|writer| writer.save(transaction))?;
+                also(transaction)
+            },
+        )
     }
 
     pub(in crate::store) fn has_new_bytes(&self) -> bool {

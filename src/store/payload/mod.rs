@@ -17,7 +17,9 @@ use rusqlite::Connection;
 pub(super) use self::reader::PayloadReader;
 pub use self::spool::Spool;
 pub(super) use self::spool::Staged;
+use super::Store;
 use super::db::columns::Key;
+use super::db::database::CommitMode;
 use super::db::queries::Queries;
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
@@ -72,10 +74,10 @@ impl Payloads {
                 Err(error) if files::is_in_use(&error) && path.is_file() => {}
                 replaced => replaced.on("write", &path)?,
             }
-            transaction.run(
-                "REPLACE INTO payloads (sha256, file_bytes) VALUES (?, ?)",
-                (payload.sha256, file_bytes),
-            )?;
+            // It counts as unused until a use is added, as its session may have been deleted meanwhile.
+            let sql = "INSERT INTO payloads (sha256, file_bytes, unused) VALUES (?1, ?2, TRUE)
+                       ON CONFLICT DO UPDATE SET file_bytes = ?2";
+            transaction.run(sql, (payload.sha256, file_bytes))?;
         }
         Ok(private::sync_folder(&self.folder)?)
     }
@@ -158,6 +160,26 @@ impl Payloads {
         strays.extend(staged);
         strays.retain(|stray| stray.path.is_file());
         Ok(strays)
+    }
+}
+
+impl Store {
+    /// Runs `write` in one transaction, after putting the `staged` payloads in place.
+    pub(super) fn write_with_payloads<T>(
+        &self,
+        mode: CommitMode,
+        staged: Vec<Staged>,
+        write: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        let Some(payloads) = &self.shared.payloads else { return self.write_at(mode, write) };
+        let placed = Vec::from_iter(staged.iter().map(|staged| staged.payload.sha256));
+        let written = self.write_at(mode, |transaction| {
+            // Files first: a crash can strand a payload, never a row that needs one.
+            payloads.place(transaction, staged)?;
+            write(transaction)
+        })?;
+        payloads.settle(&placed);
+        Ok(written)
     }
 }
 

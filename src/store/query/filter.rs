@@ -42,6 +42,11 @@ impl Filter {
         self.since.map_or(Millis(i64::MIN), Millis::from)..self.until.map_or(Millis(i64::MAX), Millis::from)
     }
 
+    /// Whether [`View::items_matching`] may pass one item of a session and not another.
+    pub(in crate::store) fn applies_to_items(&self) -> bool {
+        self.since.or(self.until).is_some() || self.tool.is_some() || !self.roles.is_empty()
+    }
+
     /// Adds the filter's source to a condition on any table with a column `source`.
     pub(in crate::store) fn narrow_by_source(&self, condition: &mut Condition) {
         if let Some(source) = &self.source {
@@ -68,7 +73,7 @@ impl Filter {
         Some(format!(
             "EXISTS (
                  SELECT 1 FROM sessions AS member
-                 CROSS JOIN items ON items.id BETWEEN member.key << 24 AND (member.key + 1 << 24) - 1
+                 CROSS JOIN items ON items.id BETWEEN member.key << 24 AND ((member.key + 1) << 24) - 1
                  WHERE member.root = sessions.key AND member.stage IN ('listed', 'child')
                      AND member.last_message_at >= {since} AND member.first_message_at < {until}
                      AND items.created_at >= {since} AND items.created_at < {until}
@@ -155,7 +160,7 @@ impl View<'_> {
         if let Some(tool) = &filter.tool {
             let tool = condition.bind(tool.clone());
             let calls = format!(
-                "tools_used CROSS JOIN facts ON facts.id BETWEEN session << 24 AND (session + 1 << 24) - 1
+                "tools_used CROSS JOIN facts ON facts.id BETWEEN session << 24 AND ((session + 1) << 24) - 1
                  WHERE tools_used.tool = {tool} COLLATE NOCASE AND facts.tool = tools_used.tool"
             );
             // The `+` keeps SQLite from asking the index about each of these rows in turn.

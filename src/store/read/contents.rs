@@ -1,6 +1,6 @@
 //! A session's nodes and items together, for whatever must go through them all.
 
-use super::history::Items;
+use super::items::Items;
 use super::nodes::{NodeRow, Rows};
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;

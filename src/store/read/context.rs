@@ -18,10 +18,13 @@ impl Store {
     /// Nothing before the nearest compaction is read. If that compaction's context is damaged, the messages that it
     /// summarised are returned in its place.
     pub fn context(&self, id: SessionId, node: Option<NodeId>) -> Result<Vec<Message>> {
-        self.view(|view| {
+        self.update_masks();
+        let mut context = self.view(|view| {
             let rows = view.rows(id)?;
             self.context_at(rows, rows.node_or_leaf(node)?)
-        })
+        })?;
+        context.iter_mut().for_each(|message| self.mask_details(message));
+        Ok(context)
     }
 
     pub(in crate::store) fn context_at(&self, rows: Rows, end: NodeRow) -> Result<Vec<Message>> {

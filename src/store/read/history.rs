@@ -1,12 +1,12 @@
 //! The history: every item from the root to a node, in pages from the end or streamed from the start.
 
-use std::collections::VecDeque;
 use std::ops::Range;
 
 use jiff::Timestamp;
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
+use super::items::Items;
 use super::nodes::{NodeRow, Rows};
 use super::records::{self, RecordReader};
 use crate::model::error::{Error, InvalidInput, Result};
@@ -17,12 +17,12 @@ use crate::model::provenance::Provenance;
 use crate::model::time::Millis;
 use crate::model::turn::NodeHead;
 use crate::store::Store;
-use crate::store::db::columns::{self, Key};
+use crate::store::db::columns;
 use crate::store::db::queries::Queries;
 use crate::store::view::View;
 
 /// How many items a stream reads in one snapshot.
-const BATCH_ITEMS: u32 = 128;
+pub(super) const BATCH_ITEMS: u32 = 128;
 /// If more rows than this are missing in one read, the node itself is damaged.
 const MAX_MISSING: u32 = BATCH_ITEMS - 1;
 
@@ -80,23 +80,6 @@ pub struct HistoryPage {
     /// in a [`HistoryQuery`].
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_anchor: Option<Anchor>,
-}
-
-/// An iterator over items in reading order. It holds a small batch in memory, and no lock between batches.
-#[derive(Debug)]
-pub struct Items {
-    store: Store,
-    id: SessionId,
-    key: Key,
-    running: Option<u32>,
-    nodes: VecDeque<NodeRow>,
-    /// How many items of the first of `nodes` have been read.
-    read: u32,
-    batch: VecDeque<Item>,
-    reader: RecordReader,
-    /// Whether the items are masked when the store's handle masks. Items that the store reads for its own work never
-    /// are.
-    is_for_showing: bool,
 }
 
 macro_rules! items {
@@ -223,17 +206,25 @@ impl Store {
 
     /// The item at `anchor`, on any branch, or else in a run that the session delegated.
     pub fn item(&self, id: SessionId, anchor: Anchor) -> Result<Item> {
-        self.view(|view| Ok(view.locate(id, anchor)?.1))
+        self.shown_item(|view| Ok(view.locate(id, anchor)?.1))
     }
 
     /// Session `id`, or whichever of its delegated runs holds the item at `anchor`.
-    pub(crate) fn holder(&self, id: SessionId, anchor: Anchor) -> Result<SessionId> {
+    pub(crate) fn session_with_item(&self, id: SessionId, anchor: Anchor) -> Result<SessionId> {
         self.view(|view| Ok(view.locate(id, anchor)?.0.id))
     }
 
     /// The whole item behind a message that was shortened in a model's context.
     pub fn recall(&self, id: SessionId, recall_id: RecallId) -> Result<Item> {
-        self.view(|view| view.rows(id)?.intact_item(recall_id.0, &recall_id))
+        self.shown_item(|view| view.rows(id)?.intact_item(recall_id.0, &recall_id))
+    }
+
+    /// The item that `read` gives, as this handle shows it.
+    fn shown_item(&self, read: impl FnOnce(&View) -> Result<Item>) -> Result<Item> {
+        self.update_masks();
+        let mut item = self.view(read)?;
+        self.mask_details(&mut item.message);
+        Ok(item)
     }
 }
 
@@ -353,96 +344,5 @@ impl Item {
             uid: Uid(number.into()),
             moves: 0,
         }
-    }
-}
-
-impl Items {
-    pub(in crate::store) fn new(
-        store: &Store,
-        rows: Rows,
-        nodes: Vec<NodeRow>,
-        running: Option<u32>,
-    ) -> Self {
-        let id = rows.id;
-        let key = rows.key;
-        Self {
-            store: store.clone(),
-            id,
-            key,
-            running,
-            nodes: nodes.into(),
-            read: 0,
-            batch: VecDeque::new(),
-            reader: RecordReader::default(),
-            is_for_showing: false,
-        }
-    }
-
-    pub(in crate::store) fn for_showing(self) -> Self {
-        Self { is_for_showing: true, ..self }
-    }
-
-    /// Streams the items with these numbers, in that order. Their field `node` is not meaningful.
-    pub(in crate::store) fn numbered(store: &Store, key: Key, id: SessionId, numbers: &[u32]) -> Self {
-        use super::numbers::Numbers;
-        use crate::model::turn::{NodeKind, Outcome};
-
-        let run = |run: &[u32]| {
-            let id = NodeId(run[0]);
-            let outcome = Some(Outcome::Completed);
-            let head =
-                NodeHead { id, uid: Uid(0), parent: None, kind: NodeKind::Turn, outcome, is_split: false };
-            NodeRow { head, items: Numbers::from_columns(run[0], run[run.len() - 1], None) }
-        };
-        let nodes = numbers.chunk_by(|a, b| a + 1 == *b).map(run).collect();
-        Self {
-            store: store.clone(),
-            id,
-            key,
-            running: None,
-            nodes,
-            read: 0,
-            batch: VecDeque::new(),
-            reader: RecordReader::default(),
-            is_for_showing: false,
-        }
-    }
-
-    fn read_batch(&mut self) -> Result<()> {
-        self.store.shared.database.read(|connection| {
-            let rows = Rows { connection, id: self.id, key: self.key };
-            // The rows of a session that was deleted meanwhile must not read as damage.
-            rows.tip()?;
-            while let Some(node) = self.nodes.front().filter(|_| self.batch.len() < BATCH_ITEMS as usize) {
-                let start = self.read;
-                self.read = node.items.len().min(start + BATCH_ITEMS);
-                self.batch.extend(rows.items(&mut self.reader, node, start..self.read, self.running)?);
-                if self.read == node.items.len() {
-                    self.read = 0;
-                    self.nodes.pop_front();
-                }
-            }
-            Ok(())
-        })
-    }
-}
-
-impl Iterator for Items {
-    type Item = Result<Item>;
-
-    fn next(&mut self) -> Option<Result<Item>> {
-        if self.batch.is_empty()
-            && !self.nodes.is_empty()
-            && let Err(error) = self.read_batch()
-        {
-            self.nodes.clear();
-            self.batch.clear();
-            return Some(Err(error));
-        }
-        let mut item = self.batch.pop_front()?;
-        if self.is_for_showing {
-            self.store.mask_details(&mut item.message);
-        }
-        Some(Ok(item))
     }
 }

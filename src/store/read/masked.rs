@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256};
 
 use super::chunks::Chunks;
 use super::delta::Watermark;
-use super::history::Items;
+use super::items::Items;
 use crate::model::content::{Content, Sha256Sum};
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};

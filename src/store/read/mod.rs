@@ -8,6 +8,7 @@ pub(super) mod context;
 pub(super) mod delta;
 pub(super) mod feed;
 pub(super) mod history;
+pub(super) mod items;
 pub(super) mod list;
 mod masked;
 mod neighbours;

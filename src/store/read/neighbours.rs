@@ -53,11 +53,15 @@ impl Rows<'_> {
         Ok(self.item(number)?.map(|item| item.anchor))
     }
 
+    /// The nodes whose parent is `node`, oldest first.
+    pub(in crate::store) fn children(self, node: NodeId) -> Result<Vec<NodeId>> {
+        let sql = "SELECT id & 0xffffff FROM nodes WHERE id >> 24 = ? AND parent = ? ORDER BY id";
+        self.connection.column(sql, (self.key, node))
+    }
+
     /// The child of `node` that is on the active path, or else its newest child.
     fn following(self, node: NodeId) -> Result<Option<NodeRow>> {
-        let sql = "SELECT id - ?1 FROM nodes WHERE id BETWEEN ?1 AND ?2 AND parent = ?3 ORDER BY id";
-        let (first, last) = self.key.rows().into_inner();
-        let children: Vec<NodeId> = self.connection.column(sql, (first, last, node))?;
+        let children = self.children(node)?;
         if children.len() > 1 {
             for ancestor in self.ancestry(self.node_or_leaf(None)?) {
                 let ancestor = ancestor?;

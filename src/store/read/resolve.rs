@@ -50,7 +50,8 @@ impl Store {
         let sql = "SELECT id FROM tombstones WHERE has_expired AND id >= ?1 AND id < ?1 || 'z'
                    UNION SELECT id FROM sessions WHERE stage = 'listed' AND id >= ?1 AND id < ?1 || 'z'";
         let mut matches = Vec::new();
-        self.view(|view| {
+        // A session that this handle only hides must not be taken for one that has expired.
+        self.exact().view(|view| {
             for id in view.column(sql, [&prefix.0])? {
                 if view.find(id)?.is_none() {
                     matches.push((id, PathBuf::new()));

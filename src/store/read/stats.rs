@@ -9,7 +9,6 @@ use crate::model::id::{SessionId, StoreId};
 use crate::store::Store;
 use crate::store::db::queries::Queries;
 use crate::store::view::retention::Retention;
-use crate::store::view::unexpired;
 
 const LARGEST: usize = 5;
 
@@ -64,11 +63,8 @@ impl Store {
             let sessions = "SELECT (SELECT count(*) FROM sessions WHERE stage = 'listed' AND bytes >= 0)
                                  - (SELECT count(*) FROM sessions WHERE stage = 'listed' AND NOT pinned
                                     AND last_activity_at <= ?1 AND NOT instr(?2, id))";
-            let largest = concat!(
-                "SELECT id, title, first_prompt, bytes FROM sessions WHERE stage = 'listed' AND ",
-                unexpired!(),
-                " ORDER BY bytes DESC LIMIT ?3"
-            );
+            let largest = "SELECT id, title, first_prompt, bytes FROM sessions";
+            let by_size = format!("ORDER BY bytes DESC LIMIT {LARGEST}");
             let payloads = "SELECT count(*), coalesce(sum(file_bytes), 0) FROM payloads";
             let originals = "SELECT count(*) FROM (SELECT DISTINCT origin, name FROM originals)";
             let (payload_files, payload_bytes) =
@@ -81,9 +77,9 @@ impl Store {
                 payload_bytes,
                 payload_files,
                 originals: view.value(originals, [])?,
-                sessions: view.value(sessions, expiry.clone())?,
+                sessions: view.value(sessions, expiry)?,
                 retention: view.retention,
-                largest: view.all(largest, (expiry.0, expiry.1, LARGEST), |row| {
+                largest: view.listed_sessions()?.select(view, largest, &by_size, |row| {
                     let title = self.shown_title(row.get(1)?, row.get(2)?);
                     Ok(SessionSize { id: row.get(0)?, title, bytes: row.get(3)? })
                 })?,

@@ -80,7 +80,7 @@ fn fields(
         let mut value: Value = row.get(1)?;
         let found = match &mut value {
             Value::Text(text) => scrubber.cut_text(text),
-            Value::Blob(bytes) => scrubber.bytes(bytes),
+            Value::Blob(bytes) => scrubber.scrub_bytes(bytes),
             _ => 0,
         };
         if found > 0 {

@@ -83,7 +83,7 @@ impl Store {
         self.redact_all(Scrubber::of_secret(secret)?, progress)
     }
 
-    /// What may stand in the place of a secret in this store's text. There is nothing, unless it has had a redaction.
+    /// The marks that may stand for a secret in this store's text. The list is empty if nothing was ever redacted.
     pub(crate) fn redaction_marks(&self) -> Result<&'static [&'static str]> {
         let sql = "SELECT EXISTS (SELECT 1 FROM fingerprints) OR EXISTS (SELECT 1 FROM sessions WHERE has_untraced_redaction)";
         Ok(if self.shared.database.read(|connection| connection.value(sql, []))? { &MARKS } else { &[] })
@@ -98,7 +98,7 @@ impl Store {
         // A database may have its latest rows in its WAL.
         for path in [file.to_owned(), database::beside(file, "-wal")].iter().filter(|path| path.exists()) {
             let file = File::open(path).on("read", path)?;
-            scrubber.study(std::iter::from_fn(|| {
+            scrubber.learn_from(std::iter::from_fn(|| {
                 let mut chunk = Vec::new();
                 let read = (&file).take(FILE_CHUNK_BYTES).read_to_end(&mut chunk).on("read", path);
                 read.map(|bytes| (bytes > 0).then_some(chunk)).transpose()
@@ -112,7 +112,7 @@ impl Store {
         mut scrubber: Scrubber,
         progress: impl FnMut(u64, u64),
     ) -> Result<Redacted> {
-        let _no_import = self.exclude_imports()?;
+        let _no_import = self.lock_imports()?;
         // The fingerprints get a new salt each time, so that a peer which has applied the old ones searches itself
         // again.
         let fingerprints = Fingerprint::of_all(scrubber.spellings());
@@ -172,7 +172,7 @@ impl Store {
                 Err(busy @ Error::Busy { .. }) => redacted.obstacles.push(busy.to_string()),
                 other => other?,
             }
-            if scrubber.text(&mut id.to_string()) > 0 {
+            if scrubber.scrub_text(&mut id.to_string()) > 0 {
                 redacted
                     .obstacles
                     .push("it is in a session's id, which cannot change; delete that session".to_owned());
@@ -244,7 +244,7 @@ impl Store {
         }
 
         let _claim = self.shared.claims.take(id)?;
-        let change = Change::new(self, id, &scrubber.path(&workspace));
+        let change = Change::new(self, id, &scrubber.scrub_path(&workspace));
         let (_, Rewriter { kept, is_damaged, .. }) = Pass::run(self, key, id, scrubber, Some(change))?;
         OriginalsPass::new(self, key, id, scrubber).rewrite()?;
         self.write(|transaction| {

@@ -85,7 +85,7 @@ impl<'a> OriginalsPass<'a> {
         let mut has_old_block = false;
         for &row in rows {
             match self.reader.sound_segment(row, *index)? {
-                Some(bytes) => self.found.occurrences += self.scrubber.transcript(&mut bytes.to_vec()),
+                Some(bytes) => self.found.occurrences += self.scrubber.scrub_transcript(&mut bytes.to_vec()),
                 None => self.found.is_damaged = true,
             }
             has_old_block |= self.blocks_of(row, *index)?.iter().any(|block| self.old_blocks.contains(block));
@@ -101,7 +101,7 @@ impl<'a> OriginalsPass<'a> {
             let Some(mut bytes) = self.reader.sound_segment(row, *index)?.map(Arc::unwrap_or_clone) else {
                 continue;
             };
-            self.scrubber.transcript(&mut bytes);
+            self.scrubber.scrub_transcript(&mut bytes);
             let mut blocks = self.blocks_of(row, *index)?;
             blocks.retain(|block| !self.old_blocks.contains(block));
             let piece = match &previous {

@@ -39,8 +39,8 @@ impl<'a> Rewriter<'a> {
             reasoning.iter_mut().flat_map(|block| block.signature.iter_mut().chain(&mut block.encrypted));
         let media_types = images.iter_mut().map(|image| &mut image.media_type);
         let texts = call_texts.chain(reasoning_texts).chain(media_types).chain(note);
-        let in_provider = provider.as_mut().map_or(0, |fields| self.scrubber.json(fields));
-        Ok(in_contents + in_provider + texts.map(|text| self.scrubber.text(text)).sum::<u64>())
+        let in_provider = provider.as_mut().map_or(0, |fields| self.scrubber.scrub_json(fields));
+        Ok(in_contents + in_provider + texts.map(|text| self.scrubber.scrub_text(text)).sum::<u64>())
     }
 
     /// Rewrites a compaction's context. Its shortened messages may have been cut in the middle of a secret.
@@ -59,7 +59,7 @@ impl<'a> Rewriter<'a> {
 
     pub(in crate::store) fn content(&mut self, content: &mut Content) -> Result<u64> {
         let sha256 = match &mut content.0 {
-            Held::Inline(bytes) => return Ok(self.scrubber.bytes(bytes)),
+            Held::Inline(bytes) => return Ok(self.scrubber.scrub_bytes(bytes)),
             Held::Payload(payload) => payload.sha256,
         };
         let count = match self.count_in_payload(content, sha256) {
@@ -91,7 +91,7 @@ impl<'a> Rewriter<'a> {
         {
             return Ok(count);
         }
-        self.scrubber.study(self.holder.exact_chunks(content))?;
+        self.scrubber.learn_from(self.holder.exact_chunks(content))?;
         let count = self.scrubber.replace(self.holder.exact_chunks(content), |_| Ok(()))?;
         self.scrubber.in_payloads.insert(sha256, count);
         Ok(count)

@@ -54,7 +54,7 @@ impl Replica {
     /// The user sent such a session from some machine, so its changes are pushed unless they have refused on this
     /// one.
     pub(crate) fn is_shared_already(&self, planned: &PlannedStep) -> Result<bool> {
-        let (Some(local), Some(Stream { about, .. })) = (&planned.local, &planned.stream) else {
+        let (Some(local), Some(Stream { about, .. })) = (&planned.local, planned.stream.as_deref()) else {
             return Ok(false);
         };
         if about.deleted_at.is_some() || self.consent(&Project::of(&local.workspace)) == Some(false) {

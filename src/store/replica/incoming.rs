@@ -116,7 +116,7 @@ impl Intake<'_> {
         }
         let is_repinned =
             |local: &LocalSession| about.pin > local.pin && about.pin.is_pinned != local.pin.is_pinned;
-        Ok(is_changed || planned.local.as_ref().is_some_and(is_repinned))
+        Ok(is_changed || planned.local.as_deref().is_some_and(is_repinned))
     }
 
     /// Whether a commit has failed, so that no other stream would fare better.

@@ -7,7 +7,7 @@ use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::stream::{About, Stream};
+use super::stream::{Description, Stream};
 use super::{Arrival, PlannedStep, Replica, Sealed, Sent};
 use crate::model::error::{Error, Result};
 use crate::model::id::{SessionId, StoreId};
@@ -58,8 +58,8 @@ impl Unsent {
 
 impl Request {
     pub(super) fn scrub(&mut self, scrubber: &mut Scrubber) -> u64 {
-        let in_tier = self.details.service_tier.as_mut().map_or(0, |tier| scrubber.text(tier));
-        scrubber.text(&mut self.source) + scrubber.text(&mut self.model) + in_tier
+        let in_tier = self.details.service_tier.as_mut().map_or(0, |tier| scrubber.scrub_text(tier));
+        scrubber.scrub_text(&mut self.source) + scrubber.scrub_text(&mut self.model) + in_tier
     }
 }
 
@@ -89,7 +89,8 @@ impl Replica {
                 return Ok(Vec::new());
             }
             let mut ledgers = Vec::new();
-            for (owner, id, Stream { about, .. }) in Stream::all(connection, self.remote)? {
+            for (owner, id, stream) in Stream::all(connection, self.remote)? {
+                let about = &stream.about;
                 let folder = Path::new(&about.place.path);
                 if owner.is_empty() && id == ledger_id(store_id, folder) && purged.covers_folder(folder) {
                     ledgers.push(id);
@@ -102,7 +103,7 @@ impl Replica {
     /// What to record of a ledger whose packets are removed in commit `change`. Its listing no longer names its
     /// folder.
     pub(crate) fn ledger_emptied(&self, id: SessionId, change: i64) -> Sent {
-        let about = About { is_ledger: true, ..About::default() };
+        let about = Description { is_ledger: true, ..Description::default() };
         Sent {
             listing: about.listed(id, change),
             is_fully_pulled: true,
@@ -141,10 +142,12 @@ impl Replica {
             stream.as_ref().map_or((true, 0), |stream| (!stream.is_ahead(), stream.change));
         let about = match (stream, change) {
             (Some(stream), None) => stream.about,
-            (None, None) => About { is_ledger: true, ..About::default() },
-            (_, Some(_)) => {
-                About { is_ledger: true, place: self.locator.of(&unsent.workspace)?, ..About::default() }
-            }
+            (None, None) => Description { is_ledger: true, ..Description::default() },
+            (_, Some(_)) => Description {
+                is_ledger: true,
+                place: self.locator.of(&unsent.workspace)?,
+                ..Description::default()
+            },
         };
         let reached = Watermark { change: unsent.until, item: 0 };
         Ok(Sent {
@@ -163,7 +166,7 @@ impl Replica {
         mut next: impl FnMut() -> Result<Option<Arrival>, E>,
     ) -> Result<(), E> {
         let mut scrubber = Scrubber::of_fingerprints(self.store.fingerprints()?);
-        let path = scrubber.path(workspace.path());
+        let path = scrubber.scrub_path(workspace.path());
         let mut loose = Vec::new();
         loop {
             let arrival = next()?;

@@ -168,7 +168,7 @@ impl Locator {
     fn root(&self, repository: &Path) -> Result<Option<String>> {
         let Ok(folder) = repository.metadata() else { return Ok(None) };
         let path = columns::path_bytes(repository);
-        let inode = files::version(&folder).identity.cast_signed();
+        let inode = files::stamp(&folder).identity.cast_signed();
         let sql = "SELECT root FROM repositories WHERE path = ? AND inode = ?";
         let saved =
             self.store.shared.database.read(|connection| connection.column(sql, (path, inode)))?.pop();

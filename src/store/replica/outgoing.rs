@@ -4,7 +4,7 @@ use std::fs::File;
 
 use rustc_hash::FxHashSet;
 
-use super::stream::{About, Listing, Stream};
+use super::stream::{Description, Listing, Stream};
 use super::{PlannedStep, Replica};
 use crate::model::error::{Error, ErrorKind, Result};
 use crate::model::id::SessionId;
@@ -58,7 +58,7 @@ impl Replica {
             let stream =
                 self.store.shared.database.read(|connection| Stream::own(connection, self.remote, id))?;
             let stream = stream.filter(|stream| stream.about.deleted_at.is_none());
-            let sent = stream.as_ref().map_or(Watermark::START, Stream::settled);
+            let sent = stream.as_ref().map_or(Watermark::START, Stream::resume_point);
             let is_masked = || {
                 let due = self.due_segments(key, id, stream.as_ref())?;
                 Ok::<_, Error>(
@@ -97,17 +97,21 @@ impl Replica {
         let stream = stream.filter(|_| deleted_at.is_none());
         // The packets' content is fixed first, so that the search for secrets covers all of it, and the listing is
         // not older than it.
-        let packets =
-            Packer::new(&self.store, key, id, stream.as_ref().map_or(Watermark::START, Stream::settled))?;
+        let packets = Packer::new(
+            &self.store,
+            key,
+            id,
+            stream.as_ref().map_or(Watermark::START, Stream::resume_point),
+        )?;
         let originals = self.due_segments(key, id, stream.as_ref())?;
         if !self.store.findings_in(&[(key, id)], self.parts, |_, _| {})?.is_empty() {
             return Ok(Outgoing::HeldBack);
         }
         let is_fully_pulled = !stream.as_ref().is_some_and(Stream::is_ahead);
-        let new_stream = || About {
+        let new_stream = || Description {
             born_in: change,
             kept_at: deleted_at.map_or(0, |at| at.saturating_add(1)),
-            ..About::default()
+            ..Description::default()
         };
         let about = self.updated(stream.map_or_else(new_stream, |stream| stream.about), id)?;
         let sent = Sent {
@@ -142,25 +146,25 @@ impl Replica {
                        SELECT key FROM streams JOIN sessions USING (id)
                        WHERE remote = ? AND streams.owner = '' AND sessions.changed = sent_change AND sent_originals < (
                            SELECT max(original_pieces.changed) FROM original_pieces
-                           WHERE original BETWEEN key << 24 AND (key + 1 << 24) - 1))";
+                           WHERE original BETWEEN key << 24 AND ((key + 1) << 24) - 1))";
         self.store.write(|transaction| transaction.run(sql, [self.remote]).map(drop))
     }
 
     /// The segments that go with a push to `stream`, or `None` unless originals are sent.
     fn due_segments(&self, key: Key, id: SessionId, stream: Option<&Stream>) -> Result<Option<DueSegments>> {
         let sent = stream.map_or(Watermark::START.change, |stream| stream.sent_originals);
-        let may_have_diverged = stream.is_some_and(|stream| stream.pulled < stream.change);
+        let may_have_diverged = stream.is_some_and(Stream::is_ahead);
         let due = || DueSegments::since(&self.store, key, id, sent, may_have_diverged);
         (self.parts == Parts::All).then(due).transpose()
     }
 
-    fn updated(&self, old: About, id: SessionId) -> Result<About> {
+    fn updated(&self, old: Description, id: SessionId) -> Result<Description> {
         let (session, (stamp, kept_at)) = self.store.view(|view| {
             let key = view.key(id)?;
             let sql = "SELECT pin_stamp, kept_at FROM sessions WHERE key = ?";
             Ok((view.session(key)?, view.first(sql, [key], |row| Ok(row.try_into()?))?.unwrap_or_default()))
         })?;
-        Ok(About {
+        Ok(Description {
             place: self.locator.revised(old.place, &session.workspace)?,
             parent: session.parent,
             source: session.source,

@@ -3,11 +3,13 @@
 //! Each sync compares the two catalogs afresh. There is no queue of pending changes, so a sync that was cut short
 //! leaves nothing to repair.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Replica;
 use super::location::Location;
-use super::stream::{About, Stream};
+use super::stream::Stream;
 use super::survey::{LocalSession, Survey, Tombstone};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -63,9 +65,10 @@ pub(crate) struct PlannedStep {
     pub(crate) owner: String,
     pub(crate) parent: Option<SessionId>,
     /// The session's root, which is the session itself unless it is a delegated run.
-    pub(crate) session: SessionId,
-    pub(super) local: Option<LocalSession>,
-    pub(super) stream: Option<Stream>,
+    pub(crate) root: SessionId,
+    // These are shared with the survey, as a first sync has a step for every session.
+    pub(super) local: Option<Rc<LocalSession>>,
+    pub(super) stream: Option<Rc<Stream>>,
 }
 
 impl PlannedStep {
@@ -85,7 +88,7 @@ impl PlannedStep {
 
     /// Whether the step carries out a deletion that was made on another machine than the one that created the
     /// session.
-    pub(crate) fn deletes_anothers(&self) -> bool {
+    pub(crate) fn deletes_other_machines_session(&self) -> bool {
         let Some(stream) = self.stream.as_ref().filter(|_| self.parent.is_none()) else { return false };
         match self.step {
             Step::DeleteThere(_) => stream.was_pulled || stream.sent.change < 0,
@@ -128,9 +131,9 @@ impl Replica {
                 planned.veto();
             }
             let (session, root) = survey.root(planned.id).or_else(|| survey.root(planned.parent?)).unzip();
-            planned.session =
+            planned.root =
                 session.or_else(|| session_of.get(&planned.parent?).copied()).unwrap_or(planned.id);
-            session_of.insert(planned.id, planned.session);
+            session_of.insert(planned.id, planned.root);
             let is_in_scope = |root: &LocalSession| {
                 root.owner == planned.owner && (all || self.locator.is_near(&root.workspace))
             };
@@ -181,7 +184,8 @@ impl Replica {
         }
         Ok(match (&planned.local, &planned.stream) {
             (Some(local), _) => self.exclusions.covers(&local.workspace),
-            (None, Some(Stream { about: About { place, .. }, .. })) => {
+            (None, Some(stream)) => {
+                let place = &stream.about.place;
                 self.exclusions.covers(&self.locator.find(place)?.unwrap_or_else(|| place.as_recorded()))
             }
             (None, None) => false,
@@ -219,7 +223,7 @@ fn decide(
         }
         let state = StreamState {
             stream,
-            local,
+            local: local.map(Rc::as_ref),
             tombstone: survey.tombstones.get(id).copied(),
             cutoff: survey.cutoff.0,
             has_recent_run: with_recent_runs.contains(id),
@@ -242,7 +246,7 @@ fn decide(
                 id: *id,
                 owner: owner.clone(),
                 parent: local.map_or(stream.about.parent, |local| local.parent),
-                session: *id,
+                root: *id,
                 local: local.cloned(),
                 stream: Some(stream.clone()),
             });
@@ -255,7 +259,7 @@ fn decide(
                 id,
                 owner: String::new(),
                 parent: local.parent,
-                session: id,
+                root: id,
                 local: Some(local.clone()),
                 stream: None,
             });

@@ -3,21 +3,23 @@
 use rusqlite::Connection;
 
 use super::plan::{PlannedStep, Step};
-use super::stream::{About, Stream};
+use super::stream::{Description, Stream};
 use super::{Replica, Sent};
 use crate::model::error::Result;
+use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Unfinished;
 use crate::store::db::columns::Key;
 use crate::store::db::queries::Queries;
 use crate::store::maintain::sweep::SweepMode;
 use crate::store::read::nodes::Rows;
+use crate::store::view;
 use crate::store::write::delete::Removal;
 use crate::store::write::receipt::Receipt;
 use crate::store::write::rehome::move_with_usage;
 
 impl Replica {
-    /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::settle`] then completes.
+    /// Hides the session of a [`Step::DeleteHere`] or a [`Step::Discard`], which [`Self::record_done`] then completes.
     ///
     /// Returns false, and does nothing, if the session has changed since the plan was made. It may have while the
     /// user was being asked.
@@ -30,20 +32,23 @@ impl Replica {
             // A run that is not found has been removed with its parent.
             let Some((key, changed)) = found else { return Ok(true) };
             let is_as_planned = planned.local.as_ref().is_some_and(|local| local.reached.change == changed);
-            if is_as_planned {
-                self.store.mark_deleted(
-                    transaction,
-                    key,
-                    planned.id,
-                    Removal::Deletion(Unfinished::Delete),
-                )?;
+            if !is_as_planned {
+                return Ok(false);
             }
-            Ok(is_as_planned)
+            let family = view::family(transaction, key)?;
+            self.store.mark_deleted(transaction, key, planned.id, Removal::Deletion(Unfinished::Delete))?;
+            // If a kill left the tombstones, the session would never be pulled again.
+            if matches!(planned.step, Step::Discard { .. }) {
+                family
+                    .iter()
+                    .try_for_each(|member| self.pull_afresh(transaction, &planned.owner, member.id))?;
+            }
+            Ok(true)
         })
     }
 
     /// Records in one commit that these steps are done, and then frees the space of the deleted sessions.
-    pub(crate) fn settle(&self, planned_steps: &[&PlannedStep]) -> Result<()> {
+    pub(crate) fn record_done(&self, planned_steps: &[&PlannedStep]) -> Result<()> {
         if planned_steps.is_empty() {
             return Ok(());
         }
@@ -55,7 +60,7 @@ impl Replica {
         self.store.write(|transaction| {
             planned_steps.iter().zip(&homes).try_for_each(|(planned, home)| match home {
                 Some(home) => self.rehome(transaction, planned, home),
-                None => self.settle_one(transaction, planned),
+                None => self.record_one(transaction, planned),
             })
         })?;
         self.store.sweep_with(SweepMode::Deletion).map(drop)
@@ -70,8 +75,8 @@ impl Replica {
         else {
             return Ok(None);
         };
-        let About { parent, born_in, .. } = stream.about;
-        let about = About { deleted_at: Some(at), parent, born_in, ..About::default() };
+        let Description { parent, born_in, .. } = stream.about;
+        let about = Description { deleted_at: Some(at), parent, born_in, ..Description::default() };
         Ok(Some(Sent {
             listing: about.listed(planned.id, change),
             is_fully_pulled: true,
@@ -103,7 +108,15 @@ impl Replica {
         receipt.around(rows, || move_with_usage(transaction, key, home))
     }
 
-    fn settle_one(&self, transaction: &Connection, planned: &PlannedStep) -> Result<()> {
+    /// Lets a session that was removed here be pulled again, from its start.
+    fn pull_afresh(&self, transaction: &Connection, owner: &str, id: SessionId) -> Result<()> {
+        let sql = "UPDATE streams SET pulled = 0, arrival = coalesce(arrival, 'placed')
+                   WHERE remote = ? AND owner = ? AND id = ?";
+        transaction.run(sql, (self.remote, owner, id))?;
+        transaction.run("DELETE FROM tombstones WHERE id = ?", [id]).map(drop)
+    }
+
+    fn record_one(&self, transaction: &Connection, planned: &PlannedStep) -> Result<()> {
         let pulled = match planned.step {
             Step::DeleteHere(at) => {
                 transaction.run("UPDATE tombstones SET as_of = ? WHERE id = ?", (at, planned.id))?;
@@ -123,10 +136,7 @@ impl Replica {
                 planned.change()
             }
             Step::Undelete | Step::Discard { .. } => {
-                let sql = "UPDATE streams SET arrival = coalesce(arrival, 'placed') WHERE remote = ? AND owner = ? AND id = ?";
-                transaction.run(sql, (self.remote, &planned.owner, planned.id))?;
-                transaction.run("DELETE FROM tombstones WHERE id = ?", [planned.id])?;
-                0
+                return self.pull_afresh(transaction, &planned.owner, planned.id);
             }
             _ => return Ok(()),
         };

@@ -1,5 +1,7 @@
 //! What a remote says of a stream, and how much of it the store has in common with it.
 
+use std::rc::Rc;
+
 use rusqlite::{Connection, Row};
 use serde::{Deserialize, Serialize};
 
@@ -18,14 +20,14 @@ pub(crate) struct Listing {
     pub(crate) id: SessionId,
     /// The remote's last commit to the stream.
     pub(crate) change: i64,
-    /// An [`About`], as JSON.
+    /// A [`Description`], as JSON.
     pub(crate) about: Vec<u8>,
 }
 
 /// The description of a stream, which is enough to tell whether it is wanted. It holds no text of the conversation.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct About {
+pub(super) struct Description {
     /// The stream holds usage, and is not a session.
     pub(super) is_ledger: bool,
     pub(super) place: Location,
@@ -51,7 +53,7 @@ pub(super) struct About {
 pub(super) struct Stream {
     /// The remote's last commit to the stream. It is 0 for a ledger that has had nothing to send.
     pub(super) change: i64,
-    pub(super) about: About,
+    pub(super) about: Description,
     /// The last of the stream's commits that has been merged here.
     pub(super) pulled: i64,
     /// How much of the local session the remote has.
@@ -88,7 +90,7 @@ macro_rules! streams {
     };
 }
 
-impl About {
+impl Description {
     /// The session's last activity or restoration. It survives a deletion by a store that knew only of an earlier
     /// time.
     pub(super) fn alive_at(&self) -> i64 {
@@ -104,7 +106,7 @@ impl About {
 impl Listing {
     /// Saves the listing. An unreadable listing is skipped, so that one person's bad row cannot stop another's sync.
     pub(super) fn save(&self, transaction: &Connection, remote: i64) -> Result<()> {
-        let Ok(About { born_in, .. }) = serde_json::from_slice(&self.about) else { return Ok(()) };
+        let Ok(Description { born_in, .. }) = serde_json::from_slice(&self.about) else { return Ok(()) };
         let sql = "INSERT INTO streams (remote, owner, id, change, about, born_in) VALUES (?, ?, ?, ?4, ?5, ?6)
                    ON CONFLICT DO UPDATE SET change = ?4, about = ?5, born_in = ?6, pulled = iif(born_in = ?6, pulled, 0),
                        sent_change = iif(born_in = ?6, sent_change, -1), sent_item = iif(born_in = ?6, sent_item, 0),
@@ -115,12 +117,15 @@ impl Listing {
 
 impl Stream {
     /// Every stream of a remote, each with its owner and id.
-    pub(super) fn all(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
+    pub(super) fn all(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Rc<Self>)>> {
         connection.all(streams!(""), [remote], Self::named)
     }
 
     /// Like [`Self::all`], without the streams that have nothing to pull or to push.
-    pub(super) fn unsettled(connection: &Connection, remote: i64) -> Result<Vec<(String, SessionId, Self)>> {
+    pub(super) fn unsettled(
+        connection: &Connection,
+        remote: i64,
+    ) -> Result<Vec<(String, SessionId, Rc<Self>)>> {
         let sql = streams!(
             "AND NOT (",
             is_fully_pulled!(),
@@ -139,12 +144,12 @@ impl Stream {
     }
 
     /// How much of the session need not be sent again.
-    pub(super) fn settled(&self) -> Watermark {
+    pub(super) fn resume_point(&self) -> Watermark {
         Watermark { item: self.sent.item.saturating_sub(self.is_open.into()), ..self.sent }
     }
 
-    fn named(row: &Row) -> Result<(String, SessionId, Self)> {
-        Ok((row.get(0)?, row.get(1)?, Self::from_row(row)?))
+    fn named(row: &Row) -> Result<(String, SessionId, Rc<Self>)> {
+        Ok((row.get(0)?, row.get(1)?, Self::from_row(row)?.into()))
     }
 
     fn from_row(row: &Row) -> Result<Self> {

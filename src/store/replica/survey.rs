@@ -1,5 +1,7 @@
 //! Reading everything that the plan of a sync is made from.
 
+use std::rc::Rc;
+
 use rusqlite::Row;
 use rustc_hash::FxHashMap;
 
@@ -18,15 +20,14 @@ use crate::store::view::{View, unexpired};
 /// The store's sessions and its copy of the remote's catalog at one moment. Most sessions on which the two agree are
 /// left out.
 pub(super) struct Survey {
-    pub(super) sessions: FxHashMap<SessionId, LocalSession>,
+    pub(super) sessions: FxHashMap<SessionId, Rc<LocalSession>>,
     pub(super) tombstones: FxHashMap<SessionId, Tombstone>,
-    pub(super) streams: Vec<(String, SessionId, Stream)>,
+    pub(super) streams: Vec<(String, SessionId, Rc<Stream>)>,
     /// A session whose last message is no later than this would expire as it arrived.
     pub(super) cutoff: Millis,
 }
 
 /// A session in the store.
-#[derive(Clone)]
 pub(super) struct LocalSession {
     pub(super) parent: Option<SessionId>,
     /// The remote role that owns the session. It is empty for the user's own sessions.
@@ -104,7 +105,7 @@ impl Survey {
                 wanted.extend(local.parent);
                 self.sessions.insert(id, local);
                 if let Some(stream) = Stream::own(view, remote, id)? {
-                    self.streams.push((String::new(), id, stream));
+                    self.streams.push((String::new(), id, stream.into()));
                 }
             }
         }
@@ -113,12 +114,12 @@ impl Survey {
 
     /// The root of session `id`, which is the session itself unless it is a delegated run.
     pub(super) fn root(&self, id: SessionId) -> Option<(SessionId, &LocalSession)> {
-        let find = |id| Some((id, self.sessions.get(&id)?));
+        let find = |id| Some((id, &**self.sessions.get(&id)?));
         std::iter::successors(find(id), |(_, child)| find(child.parent?)).take(self.sessions.len()).last()
     }
 }
 
-fn session_from(row: &Row) -> Result<(SessionId, LocalSession)> {
+fn session_from(row: &Row) -> Result<(SessionId, Rc<LocalSession>)> {
     let local = LocalSession {
         parent: row.get(1)?,
         owner: row.get(2)?,
@@ -129,5 +130,5 @@ fn session_from(row: &Row) -> Result<(SessionId, LocalSession)> {
         own_item: row.get(11)?,
         has_expired: row.get(12)?,
     };
-    Ok((row.get(0)?, local))
+    Ok((row.get(0)?, local.into()))
 }

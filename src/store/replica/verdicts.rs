@@ -56,7 +56,7 @@ impl Replica {
         if fingerprints.is_empty() && self.store.unapplied_fingerprints()?.is_empty() {
             return Ok(Redacted::default());
         }
-        let _no_import = self.store.exclude_imports()?;
+        let _no_import = self.store.lock_imports()?;
         self.store.adopt_fingerprints(&fingerprints)
     }
 
@@ -69,7 +69,7 @@ impl Replica {
             id,
             owner,
             parent: None,
-            session: id,
+            root: id,
             local: None,
             stream: Some(stream),
         };
@@ -109,7 +109,7 @@ impl Redactor {
         let mut about = planned.stream.as_ref()?.about.clone();
         about.redacted_in = change;
         let mut listing = about.listed(planned.id, change);
-        self.scrubber.bytes(&mut listing.about);
+        self.scrubber.scrub_bytes(&mut listing.about);
         // The store's copy of a listing has been redacted already, so only a mark tells that the remote's has not.
         let has_mark = MARKS.iter().any(|mark| String::from_utf8_lossy(&listing.about).contains(mark));
         (has_mark || is_rewritten).then_some(listing)

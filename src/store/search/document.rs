@@ -1,4 +1,6 @@
 //! What search sees of an item, and which items it sees.
+//!
+//! What this produces is part of the store format: a change needs a migration that rebuilds the index.
 
 use std::ops::{ControlFlow, RangeInclusive};
 
@@ -6,6 +8,7 @@ use rusqlite::Connection;
 
 use super::words::Spelling;
 use crate::model::error::Result;
+use crate::model::line_numbers;
 use crate::model::message::{Message, Role};
 use crate::model::notice::{self, Notice};
 use crate::store::Store;
@@ -68,6 +71,11 @@ impl Document {
         };
         if matches!(message.role, Role::Notice | Role::Compaction) {
             ends.head = notice::unwrapped(&ends.head);
+        }
+        if message.role == Role::ToolResult
+            && let Some((bare, _)) = line_numbers::remove(ends.head.as_bytes())
+        {
+            ends.head = String::from_utf8(bare).expect("only whole characters were removed");
         }
         let kind = if ends.head.len() > MAX_PROSE_BYTES { Kind::Output } else { kind };
         Ok(Some(Self { spellings: spellings(message.role, &ends.head), ends, kind }))

@@ -113,17 +113,9 @@ impl Analyzer {
     }
 
     fn each_piece(&mut self, text: &str, spelling: Spelling, mut take: impl FnMut(&mut Piece)) {
-        let mut start = 0;
-        for bytes in text.as_bytes().split(|&byte| !spelling.may_be_in_word(byte)) {
-            let range = start..start + bytes.len();
-            start = range.end + 1;
-            if range.is_empty() {
-                continue;
-            }
-            let written = &text[range];
+        split_at_punctuation(text, spelling, |written| {
             if let Some(piece) = self.pieces.get_mut(written) {
-                take(piece);
-                continue;
+                return take(piece);
             }
             let mut piece = Piece::of(written, spelling);
             take(&mut piece);
@@ -133,7 +125,40 @@ impl Analyzer {
             if written.len() <= MAX_CACHED_BYTES {
                 self.pieces.insert(written.into(), piece);
             }
+        });
+    }
+}
+
+/// Calls `found` with each run of bytes that may be in a word.
+///
+/// It looks at 64 bytes at a time, as a bit for each. A branch for each byte would make the whole analysis take almost
+/// twice as long.
+fn split_at_punctuation(text: &str, spelling: Spelling, mut found: impl FnMut(&str)) {
+    /// Multiplying by this moves the lowest bit of each byte into the highest byte.
+    const GATHER_BITS: u64 = 0x0102_0408_1020_4080;
+    let mut start = None;
+    for (chunk, offset) in text.as_bytes().chunks(64).zip((0..).step_by(64)) {
+        let mut flags = [0; 64];
+        for (flag, &byte) in flags.iter_mut().zip(chunk) {
+            *flag = u8::from(spelling.may_be_in_word(byte));
         }
+        let mut in_word = 0;
+        for (index, &eight) in flags.as_chunks().0.iter().enumerate() {
+            in_word |= u64::from_le_bytes(eight).wrapping_mul(GATHER_BITS) >> 56 << (8 * index);
+        }
+        let follows_word = in_word << 1 | u64::from(start.is_some());
+        let mut edges = in_word ^ follows_word;
+        while edges != 0 {
+            let at = offset + edges.trailing_zeros() as usize;
+            edges &= edges - 1;
+            match start.take() {
+                None => start = Some(at),
+                Some(start) => found(&text[start..at]),
+            }
+        }
+    }
+    if let Some(start) = start {
+        found(&text[start..]);
     }
 }
 
@@ -188,6 +213,18 @@ mod tests {
             parts: "self pars header fix _ ".into(),
         };
         assert_eq!(entry, expected);
+    }
+
+    #[test]
+    fn pieces_are_the_same_wherever_the_chunks_end() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for length in 0..200 {
+            let text =
+                String::from_iter((0..length).filter_map(|_| random.choice(['a', 'b', '7', 'é', ' ', '_'])));
+            let mut pieces = Vec::new();
+            split_at_punctuation(&text, Spelling::Plain, |piece| pieces.push(piece.to_owned()));
+            assert_eq!(pieces, Vec::from_iter(text.split([' ', '_']).filter(|piece| !piece.is_empty())));
+        }
     }
 
     #[test]

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::SearchQuery;
 use super::guess::{self, Correction, Guesser};
-use super::hits::{self, Hit, Sought, Term};
+use super::hits::{self, Hit, Term, TermQuery};
 use super::question::{Priority, Question, Rule, Word};
 use crate::model::error::Result;
 use crate::store::view::View;
@@ -27,20 +27,29 @@ impl Evidence {
         question: &Question,
         priority: &Priority,
     ) -> Result<Self> {
-        let words = question.words.clone();
+        let mut words = question.words.clone();
         let mut sought = terms_of(question, priority);
         let mut common = FxHashSet::default();
         // A filter for a tool or a role may leave nothing but outputs.
         if query.only.tool.is_none() && query.only.roles.is_empty() {
-            for word in &mut sought[..words.len()] {
-                if word.skip_outputs_if_common(view)? {
-                    common.insert(word.term);
+            for index in 0..words.len() {
+                let is_common_start = |&other: &usize| {
+                    common.contains(&Term::Word(other)) && words[index].extends(&words[other])
+                };
+                // With any ending, a common word has nearly the same hits, and those take far longer to find.
+                if let Some(other) = (0..index).find(is_common_start) {
+                    words[index].phrase = words[other].phrase.clone();
+                    sought[index] = sought[other].as_term(Term::Word(index));
+                    common.insert(Term::Word(index));
+                } else if sought[index].skip_outputs_if_common(view)? {
+                    common.insert(Term::Word(index));
                 }
             }
         }
         let mut hits = hits::find(view, query, &sought)?;
         if !common.is_empty() && priority.rule != Rule::Required && has_few_sessions(&hits) {
             common.clear();
+            words.clone_from(&question.words);
             hits = hits::find(view, query, &terms_of(question, priority))?;
         }
 
@@ -98,16 +107,16 @@ impl Priority {
 }
 
 /// Everything to look for, starting with the words.
-fn terms_of(question: &Question, priority: &Priority) -> Vec<Sought> {
+fn terms_of(question: &Question, priority: &Priority) -> Vec<TermQuery> {
     let mut sought =
-        Vec::from_iter(question.words.iter().enumerate().map(|(index, word)| Sought::word(index, word)));
-    let telling = Vec::from_iter(question.telling_words());
+        Vec::from_iter(question.words.iter().enumerate().map(|(index, word)| TermQuery::word(index, word)));
+    let telling = Vec::from_iter(question.content_words());
     for (index, [first, second]) in telling.array_windows().enumerate() {
-        sought.push(Sought::pair(index, first, second));
+        sought.push(TermQuery::pair(index, first, second));
     }
-    sought.push(Sought::phrases(Term::All, &question.phrases));
+    sought.push(TermQuery::phrases(Term::All, &question.phrases));
     if priority.term(question) == Term::Priority {
-        sought.push(Sought::phrases(Term::Priority, &priority.phrases));
+        sought.push(TermQuery::phrases(Term::Priority, &priority.phrases));
     }
     sought
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::SearchQuery;
-use super::hits::{self, Hit, Sought, Term};
+use super::hits::{self, Hit, Term, TermQuery};
 use super::matcher::Matcher;
 use super::question::Word;
 use super::terms::{self, Pattern};
@@ -21,13 +21,13 @@ use crate::sys::{colours, text};
 /// What a guess counts for, beside a word that was typed.
 const GUESS_WEIGHT: f32 = 0.6;
 const MIN_PREFIX_BYTES: usize = 3;
-/// How long a word must be for one slip to be forgiven, and for two.
-const ONE_SLIP_CHARS: usize = 4;
-const TWO_SLIPS_CHARS: usize = 8;
+/// How long a word must be for one typo to be forgiven, and for two.
+const ONE_TYPO_CHARS: usize = 4;
+const TWO_TYPOS_CHARS: usize = 8;
 /// The likeliest term may be only in sessions that are out of scope, or be the stem of quite another word.
 const SPELLINGS_TRIED: usize = 4;
 const ITEMS_SAMPLED: usize = 16;
-/// A longer word is an id or encoded data, in which a slip cannot be told from another value.
+/// A longer word is an id or encoded data, in which a typo cannot be told from another value.
 const MAX_SPELLED_BYTES: usize = 32;
 
 /// A word of a query that no session in scope has, and what was searched for instead.
@@ -87,7 +87,7 @@ impl Guesser<'_> {
     }
 
     fn hits(&self, word: &Word) -> Result<Vec<Hit>> {
-        let mut sought = Sought::phrases(Term::Word(0), std::slice::from_ref(&word.phrase));
+        let mut sought = TermQuery::phrases(Term::Word(0), std::slice::from_ref(&word.phrase));
         if !self.is_thorough {
             sought.skip_outputs_if_common(self.view)?;
         }
@@ -112,15 +112,15 @@ impl Guesser<'_> {
             for initials in initials {
                 let bounds = (initials.start().to_string(), format!("{}{}", initials.end(), char::MAX));
                 self.view.all(&sql, bounds, |row| {
-                    if let Some((term, slips)) = near.slips(row.get_ref(0)?.as_bytes().unwrap_or_default()) {
-                        found.entry(term.to_owned()).or_insert((slips, 0)).1 += row.get::<_, usize>(1)?;
+                    if let Some((term, typos)) = near.typos(row.get_ref(0)?.as_bytes().unwrap_or_default()) {
+                        found.entry(term.to_owned()).or_insert((typos, 0)).1 += row.get::<_, usize>(1)?;
                     }
                     Ok(())
                 })?;
             }
         }
         let mut found = Vec::from_iter(found);
-        found.sort_by_key(|(term, (slips, items))| (*slips, Reverse(*items), term.clone()));
+        found.sort_by_key(|(term, (typos, items))| (*typos, Reverse(*items), term.clone()));
         Ok(found.into_iter().take(SPELLINGS_TRIED).map(|(term, _)| term).collect())
     }
 
@@ -132,7 +132,7 @@ impl Guesser<'_> {
         // The hits in prose come first, and prose is short.
         for hit in hits.iter().take(ITEMS_SAMPLED) {
             let Some(document) = store.document(self.view, hit.row)? else { continue };
-            // A query that is one slip from a secret must not be told the rest.
+            // A query that is one typo from a secret must not be told the rest.
             for (text, spelling) in document.masked_by(store).readings() {
                 matcher.find(text, spelling, |_, span| {
                     forms.insert(colours::removed(&text[span]).to_lowercase());
@@ -140,7 +140,7 @@ impl Guesser<'_> {
                 });
             }
         }
-        forms.retain(|form| near.is_slip_for(form));
+        forms.retain(|form| near.is_typo_for(form));
         Ok(forms.into_iter().min_by_key(|form| strsim::osa_distance(near.word, form)))
     }
 }
@@ -166,22 +166,22 @@ struct Near<'a> {
     word: &'a str,
     stem: String,
     letters: u64,
-    most_slips: usize,
+    most_typos: usize,
 }
 
 impl<'a> Near<'a> {
     /// `None` for a number or an id, as one that is nearly the same is another.
     fn to(word: &'a str) -> Option<Self> {
         let chars = word.chars().count();
-        let stem = unstressed(&terms::stem(word));
-        let most_slips = usize::from(chars >= ONE_SLIP_CHARS) + usize::from(chars >= TWO_SLIPS_CHARS);
+        let stem = with_y_as_i(&terms::stem(word));
+        let most_typos = usize::from(chars >= ONE_TYPO_CHARS) + usize::from(chars >= TWO_TYPOS_CHARS);
         let is_spelled =
-            most_slips > 0 && !word.contains(char::is_numeric) && word.len() <= MAX_SPELLED_BYTES;
-        is_spelled.then(|| Self { word, letters: letters(stem.as_bytes()), stem, most_slips })
+            most_typos > 0 && !word.contains(char::is_numeric) && word.len() <= MAX_SPELLED_BYTES;
+        is_spelled.then(|| Self { word, letters: letters(stem.as_bytes()), stem, most_typos })
     }
 
     /// Whether the word could be `written` mistyped, in that form or with another ending.
-    fn is_slip_for(&self, written: &str) -> bool {
+    fn is_typo_for(&self, written: &str) -> bool {
         let mut folded = String::new();
         words::split(written, Spelling::Json, |word, _| {
             folded.push_str(word);
@@ -190,30 +190,30 @@ impl<'a> Near<'a> {
         let chars = self.word.chars().count();
         let shared = chars.min(folded.chars().count());
         let [word, start] = [self.word, &folded].map(|word| text::split_chars(word, shared).0);
-        strsim::osa_distance(self.word, &folded) <= self.most_slips
-            || shared * 3 >= chars * 2 && strsim::osa_distance(word, start) <= self.most_slips
+        strsim::osa_distance(self.word, &folded) <= self.most_typos
+            || shared * 3 >= chars * 2 && strsim::osa_distance(word, start) <= self.most_typos
     }
 
-    fn slips<'t>(&self, term: &'t [u8]) -> Option<(&'t str, usize)> {
-        // A slip in an ending keeps it from being taken off, as does stopping short of it.
+    fn typos<'t>(&self, term: &'t [u8]) -> Option<(&'t str, usize)> {
+        // A typo in an ending keeps it from being taken off, as does stopping short of it.
         let lacks_ending = term.len() * 2 >= self.word.len()
             && term.first() == self.word.as_bytes().first()
             && self.word.as_bytes().starts_with(term);
-        // A slip changes two letters at most. This spares comparing nearly every term.
-        let may_be_near = || (letters(term) ^ self.letters).count_ones() as usize <= 2 * self.most_slips;
-        let is_as_long = !self.stem.is_ascii() || term.len().abs_diff(self.stem.len()) <= self.most_slips;
+        // A typo changes two letters at most. This spares comparing nearly every term.
+        let may_be_near = || (letters(term) ^ self.letters).count_ones() as usize <= 2 * self.most_typos;
+        let is_as_long = !self.stem.is_ascii() || term.len().abs_diff(self.stem.len()) <= self.most_typos;
         if !(lacks_ending || is_as_long && may_be_near()) || term.starts_with(self.word.as_bytes()) {
             return None;
         }
         let term = str::from_utf8(term).ok().filter(|term| term.len() >= MIN_PREFIX_BYTES)?;
-        let slips = strsim::osa_distance(&self.stem, &unstressed(term));
-        let slips = if lacks_ending { slips.min(self.most_slips) } else { slips };
-        (slips <= self.most_slips && term != terms::stem(self.word)).then_some((term, slips))
+        let typos = strsim::osa_distance(&self.stem, &with_y_as_i(term));
+        let typos = if lacks_ending { typos.min(self.most_typos) } else { typos };
+        (typos <= self.most_typos && term != terms::stem(self.word)).then_some((term, typos))
     }
 }
 
-/// Stemming turns a last `y` into `i`, which a slip beside it can prevent.
-fn unstressed(stem: &str) -> String {
+/// Stemming turns a last `y` into `i`, which a typo beside it can prevent.
+fn with_y_as_i(stem: &str) -> String {
     stem.replace('y', "i")
 }
 

@@ -1,6 +1,6 @@
-//! The SQL query of a search: which items in scope match which of its terms.
+//! The SQL of a search: which items in scope match which of its terms.
 
-use rusqlite::Row;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::SearchQuery;
@@ -55,13 +55,13 @@ pub(super) struct Hit {
 }
 
 /// A term with its FTS5 expressions.
-pub(super) struct Sought {
+pub(super) struct TermQuery {
     pub(super) term: Term,
     in_prose: String,
     in_output: Option<String>,
 }
 
-impl Sought {
+impl TermQuery {
     pub(super) fn word(index: usize, word: &Word) -> Self {
         Self::phrases(Term::Word(index), std::slice::from_ref(&word.phrase))
     }
@@ -79,6 +79,11 @@ impl Sought {
         }
     }
 
+    /// The same expressions for another term.
+    pub(super) fn as_term(&self, term: Term) -> Self {
+        Self { term, in_prose: self.in_prose.clone(), in_output: self.in_output.clone() }
+    }
+
     /// Stops it from being sought in outputs if very many have it. Returns whether it did so.
     pub(super) fn skip_outputs_if_common(&mut self, view: &View) -> Result<bool> {
         let Some(in_output) = &self.in_output else { return Ok(false) };
@@ -89,31 +94,97 @@ impl Sought {
     }
 }
 
-/// Every hit for `sought` within the scope and the filters of `query`.
-pub(super) fn find(view: &View, query: &SearchQuery, sought: &[Sought]) -> Result<Vec<Hit>> {
-    let mut condition = in_scope(view, query)?;
-    // Each list has a place for every term, so that a place in any of them says which term has matched.
-    let mut bind_list = |expression: fn(&Sought) -> Option<&str>| {
-        condition.bind(Value::from_iter(sought.iter().map(expression)).to_string())
-    };
-    let scored = bind_list(|sought| matches!(sought.term, Term::Word(_)).then_some(&sought.in_prose));
-    let unscored = bind_list(|sought| (!matches!(sought.term, Term::Word(_))).then_some(&sought.in_prose));
-    let in_output = bind_list(|sought| sought.in_output.as_deref());
-    // `bm25()` is lower for a better match. Weighing only the first column, it is below zero only for a prompt.
-    let select = format!(
-        "SELECT place, item, sessions.key, kind, relevance FROM (
-             SELECT list.key AS place, search_prose.rowid AS item,
-                    iif(bm25(search_prose, 1, 0, 0) < 0, 'prompt', 'answer') AS kind, -bm25(search_prose, 1, 1, {PARTS_WEIGHT}) AS relevance
-             FROM json_each({scored}) AS list CROSS JOIN search_prose(list.value) WHERE list.value NOTNULL
-             UNION ALL
-             SELECT list.key, search_prose.rowid, 'answer', 0
-             FROM json_each({unscored}) AS list CROSS JOIN search_prose(list.value) WHERE list.value NOTNULL
-             UNION ALL
-             SELECT list.key, search_output.rowid, 'output', 0
-             FROM json_each({in_output}) AS list CROSS JOIN search_output(list.value) WHERE list.value NOTNULL
-         ) {JOIN_SESSIONS}"
-    );
-    condition.select(view, &select, "", |row| hit_from(row, sought))
+/// Every hit for `sought` within the scope and the filters of `query`. A term's hits in prose come before its others.
+pub(super) fn find(view: &View, query: &SearchQuery, sought: &[TermQuery]) -> Result<Vec<Hit>> {
+    // Terms often share an expression, as a query of one word does with all its words.
+    let in_prose = rows_of(view, "search_prose", sought.iter().map(|sought| sought.in_prose.as_str()))?;
+    let in_output =
+        rows_of(view, "search_output", sought.iter().filter_map(|sought| sought.in_output.as_deref()))?;
+    let in_scope =
+        InScope::among(view, query, in_prose.values().chain(in_output.values()).flatten().copied())?;
+
+    let mut scores = FxHashMap::default();
+    let mut hits = Vec::new();
+    for sought in sought {
+        let term = sought.term;
+        let hit = |row, kind, relevance| {
+            Some(Hit { term, row, session: in_scope.session_of(row)?, kind, relevance })
+        };
+        let expression = sought.in_prose.as_str();
+        let prose = in_prose[expression].iter().copied();
+        if matches!(term, Term::Word(_)) {
+            if !scores.contains_key(expression) {
+                let wanted = prose.filter(|&row| in_scope.session_of(row).is_some());
+                scores.insert(expression, score(view, expression, wanted)?);
+            }
+            hits.extend(
+                scores[expression].iter().filter_map(|&(row, kind, relevance)| hit(row, kind, relevance)),
+            );
+        } else {
+            hits.extend(prose.filter_map(|row| hit(row, Kind::Answer, 0.0)));
+        }
+        if let Some(expression) = sought.in_output.as_deref() {
+            hits.extend(in_output[expression].iter().filter_map(|&row| hit(row, Kind::Output, 0.0)));
+        }
+    }
+    Ok(hits)
+}
+
+/// The rows that match each of `expressions` in one of the index's tables.
+fn rows_of<'a>(
+    view: &View,
+    table: &str,
+    expressions: impl Iterator<Item = &'a str>,
+) -> Result<FxHashMap<&'a str, Vec<i64>>> {
+    let sql = format!("SELECT rowid FROM {table}(?)");
+    let different = FxHashSet::from_iter(expressions).into_iter();
+    different.map(|expression| Ok((expression, view.column(&sql, [expression])?))).collect()
+}
+
+/// The kind and the BM25 score of each match of `expression` in prose, in the sessions and runs that hold `rows`.
+fn score(view: &View, expression: &str, rows: impl Iterator<Item = i64>) -> Result<Vec<(i64, Kind, f32)>> {
+    let mut holders = Vec::from_iter(rows.map(|row| Key::of_row(row).0));
+    holders.dedup();
+    if holders.is_empty() {
+        return Ok(Vec::new());
+    }
+    // `bm25()` is lower for a better match. Weighing only the column `prompt`, it is below zero only for a prompt.
+    let sql =
+        "SELECT rowid, bm25(search_prose, 0, 1, 0) < 0, -bm25(search_prose, 1, 1, ?3) FROM search_prose(?1)
+               WHERE rowid >> 24 IN (SELECT value FROM json_each(?2))";
+    view.all(sql, (expression, Value::from(holders).to_string(), PARTS_WEIGHT), |row| {
+        Ok((row.get(0)?, if row.get(1)? { Kind::Prompt } else { Kind::Answer }, row.get(2)?))
+    })
+}
+
+/// Which of some items a query may find.
+struct InScope {
+    /// Unless the filter tells items apart, the row of a session's title stands for all its rows.
+    is_by_item: bool,
+    /// The listed session of each row that passes.
+    sessions: FxHashMap<i64, Key>,
+}
+
+impl InScope {
+    fn among(view: &View, query: &SearchQuery, rows: impl Iterator<Item = i64>) -> Result<Self> {
+        let mut this = Self { is_by_item: query.only.applies_to_items(), sessions: FxHashMap::default() };
+        let judged = FxHashSet::from_iter(rows.map(|row| this.judged_as(row)));
+        let mut condition = in_scope(view, query)?;
+        let list = condition.bind(Value::from_iter(judged).to_string());
+        let select = format!(
+            "SELECT item, sessions.key FROM (SELECT value AS item FROM json_each({list})) {JOIN_SESSIONS}"
+        );
+        this.sessions.extend(condition.select(view, &select, "", |row| Ok(<(i64, Key)>::try_from(row)?))?);
+        Ok(this)
+    }
+
+    fn session_of(&self, row: i64) -> Option<Key> {
+        self.sessions.get(&self.judged_as(row)).copied()
+    }
+
+    fn judged_as(&self, row: i64) -> i64 {
+        if self.is_by_item { row } else { Key::of_row(row).row(0) }
+    }
 }
 
 /// The condition on [`JOIN_SESSIONS`] for the items that `query` may find.
@@ -125,14 +196,4 @@ pub(super) fn in_scope(view: &View, query: &SearchQuery) -> Result<Condition> {
         condition.and(format!("{excluded} NOT IN (id, member_id)"));
     }
     Ok(condition)
-}
-
-fn hit_from(row: &Row, sought: &[Sought]) -> Result<Hit> {
-    let kind = match row.get_ref(3)?.as_bytes() {
-        Ok(b"prompt") => Kind::Prompt,
-        Ok(b"answer") => Kind::Answer,
-        _ => Kind::Output,
-    };
-    let term = sought[row.get::<_, usize>(0)?].term;
-    Ok(Hit { term, row: row.get(1)?, session: row.get(2)?, kind, relevance: row.get(4)? })
 }

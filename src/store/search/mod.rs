@@ -3,7 +3,7 @@
 //! An item is written to the `index` as the `entry` of its `document`. `results` has the steps of a search:
 //!
 //! 1. The query is parsed into a `question`.
-//! 2. One SQL query gives the `hits` for its terms. With those of any `guess` and of `meaning`, they are the `evidence`.
+//! 2. The index gives the `hits` for its terms. With those of any `guess` and of `meaning`, they are the `evidence`.
 //! 3. Each session with hits is a `candidate`, less what it has only as `copies` of an earlier one's items.
 //! 4. `ranking` scores the candidates, and `order` sorts them, with a `phrase_check` of outputs where it needs one.
 //! 5. One page of them is `shown`, each with an `excerpt`.

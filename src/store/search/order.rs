@@ -79,7 +79,7 @@ impl Order<'_> {
             // The batches grow, so that a phrase which is rare keeps all the cores busy.
             let size = (wanted - certain).max(checked).min(hopeful.len() - checked);
             let batch = &mut hopeful[checked..checked + size];
-            self.check.settle(batch, Extent::UntilOneHasThem)?;
+            self.check.verify(batch, Extent::UntilOneHasThem)?;
             certain +=
                 batch.iter().filter(|it| it.presence(term) == Presence::Certain && !it.is_asker).count();
             checked += size;

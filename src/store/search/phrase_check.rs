@@ -24,7 +24,7 @@ pub(super) struct PhraseCheck<'a> {
     phrases: Vec<&'a Phrase>,
 }
 
-/// How many of a session's items must be settled.
+/// How many of a session's items must be verified.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Extent {
     UntilOneHasThem,
@@ -46,28 +46,28 @@ impl<'a> PhraseCheck<'a> {
     }
 
     /// Reads the items of `sessions` that possibly have the phrases, and records whether they do.
-    pub(super) fn settle(&self, sessions: &mut [&mut ScoredSession], extent: Extent) -> Result<()> {
-        let unsettled = Vec::from_iter(sessions.iter().map(|session| self.unsettled_rows(session, extent)));
-        let items: usize = unsettled.iter().map(Vec::len).sum();
+    pub(super) fn verify(&self, sessions: &mut [&mut ScoredSession], extent: Extent) -> Result<()> {
+        let unverified = Vec::from_iter(sessions.iter().map(|session| self.unverified_rows(session, extent)));
+        let items: usize = unverified.iter().map(Vec::len).sum();
         let start = || Matcher::new(self.phrases.iter().copied());
         let read = |matcher: &mut Matcher, rows: &Vec<i64>| self.read(matcher, rows, extent);
-        let findings = if items < ITEMS_PER_READ {
+        let presences = if items < ITEMS_PER_READ {
             let mut matcher = start();
-            unsettled.iter().map(|rows| read(&mut matcher, rows)).collect()
+            unverified.iter().map(|rows| read(&mut matcher, rows)).collect()
         } else {
-            parallel::map(&unsettled, start, read)
+            parallel::map(&unverified, start, read)
         };
-        for (session, findings) in sessions.iter_mut().zip(findings) {
+        for (session, presences) in sessions.iter_mut().zip(presences) {
             let possible =
                 session.items.iter_mut().filter(|item| item.presence(self.term) == Presence::Possible);
-            for (item, presence) in possible.zip(findings?) {
+            for (item, presence) in possible.zip(presences?) {
                 item.set_presence(self.term, presence);
             }
         }
         Ok(())
     }
 
-    fn unsettled_rows(&self, session: &ScoredSession, extent: Extent) -> Vec<i64> {
+    fn unverified_rows(&self, session: &ScoredSession, extent: Extent) -> Vec<i64> {
         if extent == Extent::UntilOneHasThem && session.presence(self.term) == Presence::Certain {
             return Vec::new();
         }
@@ -77,13 +77,13 @@ impl<'a> PhraseCheck<'a> {
 
     /// What was found in each of the first `rows`.
     fn read(&self, matcher: &Matcher, rows: &[i64], extent: Extent) -> Result<Vec<Presence>> {
-        let mut findings = Vec::new();
+        let mut presences = Vec::new();
         let mut reader = RecordReader::default();
-        let is_done = |findings: &[Presence]| {
-            extent == Extent::UntilOneHasThem && findings.last() == Some(&Presence::Certain)
+        let is_done = |presences: &[Presence]| {
+            extent == Extent::UntilOneHasThem && presences.last() == Some(&Presence::Certain)
         };
         for rows in rows.chunks(ITEMS_PER_READ) {
-            if is_done(&findings) {
+            if is_done(&presences) {
                 break;
             }
             self.store.shared.database.read(|connection| {
@@ -91,15 +91,15 @@ impl<'a> PhraseCheck<'a> {
                     // An item that can no longer be read is taken at the index's word.
                     let document = self.output_in(&mut reader, connection, row)?;
                     let has_them = document.is_none_or(|document| matcher.finds_all(&document));
-                    findings.push(if has_them { Presence::Certain } else { Presence::Absent });
-                    if is_done(&findings) {
+                    presences.push(if has_them { Presence::Certain } else { Presence::Absent });
+                    if is_done(&presences) {
                         break;
                     }
                 }
                 Ok(())
             })?;
         }
-        Ok(findings)
+        Ok(presences)
     }
 
     fn output_in(

@@ -78,9 +78,9 @@ impl Store {
         let listed = FxHashSet::from_iter(sessions.iter().map(|session| session.key));
         let mut page = Vec::from_iter(sessions.iter_mut().skip(query.offset).take(query.limit));
         if priority.rule != Rule::SpotChecked {
-            priority_check.settle(&mut page, extent)?;
+            priority_check.verify(&mut page, extent)?;
         }
-        all_check.settle(&mut page, Extent::UntilOneHasThem)?;
+        all_check.verify(&mut page, Extent::UntilOneHasThem)?;
         for session in page {
             keep_matches(session, priority_check.term, priority.rule);
             let matches = FxHashSet::from_iter(session.items.iter().map(|item| item.row));

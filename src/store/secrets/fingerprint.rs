@@ -1,4 +1,6 @@
 //! Recognising a redacted secret when it comes again, without storing the secret.
+//!
+//! Stores and remotes hold what this produces, so it can never change.
 
 use std::collections::hash_map::Entry;
 use std::ops::Range;
@@ -11,7 +13,7 @@ use sha2::{Digest, Sha256};
 use super::scrubber::MIN_CHARS;
 use crate::model::content::Sha256Sum;
 use crate::model::error::Result;
-use crate::model::id::random_uid;
+use crate::model::id::random_i64;
 use crate::store::Store;
 use crate::store::db::queries::Queries;
 
@@ -40,7 +42,7 @@ pub(in crate::store) struct FingerprintSet {
 impl Fingerprint {
     /// The fingerprints of the spellings of one redaction, which share a new salt.
     pub(in crate::store) fn of_all<'a>(spellings: impl Iterator<Item = &'a [u8]>) -> Vec<Self> {
-        let salt = random_uid();
+        let salt = random_i64();
         let of = |spelling: &[u8]| {
             Some(Self {
                 digest: digest(salt, spelling),

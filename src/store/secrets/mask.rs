@@ -57,8 +57,8 @@ struct Knowledge {
     /// The store's count of changes as last seen, and as of the last complete search for secrets.
     latest_change: i64,
     searched_change: Option<i64>,
-    /// A summary of the rows that this was last read from, which shows when they must be read again.
-    version: Option<String>,
+    /// `store.mask_changes` as of the last time that the rows were read.
+    version: Option<i64>,
     /// The lengths of the known secrets, by their first bytes.
     lengths: FxHashMap<[u8; MIN_CHARS], FxHashSet<usize>>,
     digests: FxHashSet<Sha256Sum>,
@@ -83,11 +83,8 @@ impl Masker {
 
     /// Notes the store's latest change, and loads what any process has found, dismissed or redacted.
     pub(in crate::store) fn refresh(&self, connection: &Connection) -> Result<()> {
-        let sql = "SELECT (SELECT changes FROM store),
-                          concat_ws(' ', count(*), total(item), (SELECT count(*) FROM false_alarms),
-                                    (SELECT count(*) FROM fingerprints))
-                   FROM findings";
-        let (change, version): (i64, Option<String>) =
+        let sql = "SELECT changes, mask_changes FROM store";
+        let (change, version): (i64, Option<i64>) =
             connection.first(sql, [], |row| Ok(row.try_into()?))?.unwrap_or_default();
         let mut knowledge = self.knowledge_mut();
         knowledge.latest_change = knowledge.latest_change.max(change);
@@ -106,13 +103,13 @@ impl Masker {
         Ok(())
     }
 
-    pub(in crate::store) fn begin_search(&self) -> MutexGuard<'_, ()> {
+    pub(in crate::store) fn begin_scan(&self) -> MutexGuard<'_, ()> {
         self.searching.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Records the secrets that a search up to `change` has found. They are passed in because the store may have been
     /// unable to save them.
-    pub(in crate::store) fn end_search(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
+    pub(in crate::store) fn end_scan(&self, change: i64, found: impl Iterator<Item = KnownSecret>) {
         let mut knowledge = self.knowledge_mut();
         found.for_each(|secret| knowledge.add(secret));
         knowledge.searched_change = Some(change);

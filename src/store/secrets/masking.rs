@@ -15,7 +15,7 @@ impl Store {
         Self { masker: Some(self.masker.clone().unwrap_or_default()), ..self.clone() }
     }
 
-    /// A handle that masks nothing.
+    /// A handle that masks nothing, and hides no excluded folder.
     pub(crate) fn exact(&self) -> Self {
         Self { masker: None, hides_excluded: false, ..self.clone() }
     }
@@ -80,24 +80,24 @@ impl Store {
     pub(crate) fn update_masks_with_progress(&self, progress: impl FnMut(u64, u64)) {
         if let Some(masker) = &self.masker {
             // If the search fails, the rules are run on all text as it is read, and that read reports the fault.
-            let _ = self.search_new_text(masker, progress);
+            let _ = self.scan_new_text(masker, progress);
         }
     }
 
     #[cfg(feature = "secrets")]
-    fn search_new_text(&self, masker: &Masker, progress: impl FnMut(u64, u64)) -> Result<()> {
-        let _one_at_a_time = masker.begin_search();
+    fn scan_new_text(&self, masker: &Masker, progress: impl FnMut(u64, u64)) -> Result<()> {
+        let _one_at_a_time = masker.begin_scan();
         self.shared.database.read(|connection| masker.refresh(connection))?;
         let Some(change) = masker.unsearched_change() else { return Ok(()) };
         let scans = self.scan(&self.unscanned_sessions()?, false, progress)?;
         // Another process may have saved findings meanwhile, for a session that this search then skipped.
         self.shared.database.read(|connection| masker.refresh(connection))?;
-        masker.end_search(change, scans.into_iter().flat_map(|scan| scan.found).map(|found| found.secret));
+        masker.end_scan(change, scans.into_iter().flat_map(|scan| scan.found).map(|found| found.secret));
         Ok(())
     }
 
     #[cfg(not(feature = "secrets"))]
-    fn search_new_text(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
+    fn scan_new_text(&self, _masker: &Masker, _progress: impl FnMut(u64, u64)) -> Result<()> {
         Ok(())
     }
 }

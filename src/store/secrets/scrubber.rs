@@ -70,7 +70,7 @@ impl Scrubber {
     /// The occurrences of this scrubber's secrets in `bytes`.
     #[cfg(feature = "secrets")]
     pub(in crate::store) fn find<'a>(&mut self, bytes: &'a [u8]) -> Vec<&'a [u8]> {
-        self.study_bytes(bytes);
+        self.learn_from_bytes(bytes);
         self.known.find_in(bytes).into_iter().map(|(place, _)| &bytes[place]).collect()
     }
 
@@ -91,7 +91,7 @@ impl Scrubber {
     }
 
     /// Finds the fingerprinted secrets in `chunks`, even those that span two chunks, and makes them known.
-    pub(in crate::store) fn study<C: AsRef<[u8]>>(
+    pub(in crate::store) fn learn_from<C: AsRef<[u8]>>(
         &mut self,
         chunks: impl Iterator<Item = Result<C>>,
     ) -> Result<()> {
@@ -102,7 +102,7 @@ impl Scrubber {
         for chunk in chunks {
             window.drain(..window.len().saturating_sub(self.longest_unknown + CODE_BYTES));
             window.extend_from_slice(chunk?.as_ref());
-            self.study_bytes(&window);
+            self.learn_from_bytes(&window);
         }
         Ok(())
     }
@@ -142,28 +142,28 @@ impl Scrubber {
 
     /// Where the secrets are in `bytes`, in order, each with what should replace it. They count as replaced.
     pub(super) fn places(&mut self, bytes: &[u8]) -> Vec<(Range<usize>, &'static str)> {
-        self.study_bytes(bytes);
+        self.learn_from_bytes(bytes);
         self.known.find_in(bytes).into_iter().map(|(place, known)| (place, self.count(known))).collect()
     }
 
-    pub(in crate::store) fn bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
+    pub(in crate::store) fn scrub_bytes(&mut self, bytes: &mut Vec<u8>) -> u64 {
         let found = self.places(bytes);
         splice(bytes, &found);
         found.len() as u64
     }
 
     /// Replaces the secrets in `text`, and returns how many there were.
-    pub(in crate::store) fn text(&mut self, text: &mut String) -> u64 {
+    pub(in crate::store) fn scrub_text(&mut self, text: &mut String) -> u64 {
         let mut bytes = std::mem::take(text).into_bytes();
-        let count = self.bytes(&mut bytes);
+        let count = self.scrub_bytes(&mut bytes);
         *text = String::from_utf8(bytes).expect("whole characters replace whole characters");
         count
     }
 
-    /// Like [`Self::text`], but also replaces the part of a secret that is left where raw has cut a text short. That
+    /// Like [`Self::scrub_text`], but also replaces the part of a secret that is left where raw has cut a text short. That
     /// is before the `…` that ends a preview, and on both sides of the bracketed line in a shortened message.
     pub(in crate::store) fn cut_text(&mut self, text: &mut String) -> u64 {
-        let whole = self.text(text);
+        let whole = self.scrub_text(text);
         let ends = text.match_indices("\n[").map(|(at, _)| at).chain(text.strip_suffix('…').map(str::len));
         let starts = text.match_indices("]\n").map(|(at, mark)| at + mark.len());
         let before = ends.filter_map(|end| {
@@ -183,41 +183,44 @@ impl Scrubber {
         whole + pieces.len() as u64
     }
 
-    pub(in crate::store) fn json(&mut self, value: &mut serde_json::Value) -> u64 {
+    pub(in crate::store) fn scrub_json(&mut self, value: &mut serde_json::Value) -> u64 {
         use serde_json::Value;
 
         match value {
-            Value::String(text) => self.text(text),
-            Value::Array(values) => values.iter_mut().map(|value| self.json(value)).sum(),
-            Value::Object(fields) => fields.values_mut().map(|value| self.json(value)).sum(),
+            Value::String(text) => self.scrub_text(text),
+            Value::Array(values) => values.iter_mut().map(|value| self.scrub_json(value)).sum(),
+            Value::Object(fields) => fields.values_mut().map(|value| self.scrub_json(value)).sum(),
             _ => 0,
         }
     }
 
-    pub(in crate::store) fn path(&mut self, path: &Path) -> PathBuf {
+    pub(in crate::store) fn scrub_path(&mut self, path: &Path) -> PathBuf {
         let mut bytes = columns::path_bytes(path).to_vec();
-        self.bytes(&mut bytes);
+        self.scrub_bytes(&mut bytes);
         columns::path_from(bytes)
     }
 
-    pub(in crate::store) fn workspace(&mut self, Workspace { path, worktree, repository }: &mut Workspace) {
+    pub(in crate::store) fn scrub_workspace(
+        &mut self,
+        Workspace { path, worktree, repository }: &mut Workspace,
+    ) {
         for path in std::iter::once(path).chain(worktree).chain(repository) {
-            *path = self.path(path);
+            *path = self.scrub_path(path);
         }
     }
 
-    pub(in crate::store) fn usage(&mut self, record: &mut UsageRecord) {
+    pub(in crate::store) fn scrub_usage(&mut self, record: &mut UsageRecord) {
         if !self.is_empty() {
-            record.workspace = self.path(&record.workspace);
-            self.text(&mut record.source);
-            self.text(&mut record.model);
+            record.workspace = self.scrub_path(&record.workspace);
+            self.scrub_text(&mut record.source);
+            self.scrub_text(&mut record.model);
             if let Some(tier) = &mut record.details.service_tier {
-                self.text(tier);
+                self.scrub_text(tier);
             }
         }
     }
 
-    fn study_bytes(&mut self, bytes: &[u8]) {
+    fn learn_from_bytes(&mut self, bytes: &[u8]) {
         if self.unknown.is_empty() {
             return;
         }

@@ -23,22 +23,22 @@ type Replacement = (Range<usize>, Vec<u8>);
 
 impl Scrubber {
     /// Replaces the secrets in whole lines of a file, and returns how many there were.
-    pub(in crate::store) fn transcript(&mut self, bytes: &mut Vec<u8>) -> u64 {
+    pub(in crate::store) fn scrub_transcript(&mut self, bytes: &mut Vec<u8>) -> u64 {
         if self.is_empty() {
             return 0;
         }
         if let Some(mut text) = from_utf16(bytes).map(String::into_bytes) {
-            let count = self.transcript(&mut text);
+            let count = self.scrub_transcript(&mut text);
             if count > 0 {
                 *bytes = text;
             }
             return count;
         }
         if !is_json(bytes) {
-            return self.bytes(bytes);
+            return self.scrub_bytes(bytes);
         }
         // The last step changes nothing in JSON. It is for a line that only looks like it.
-        self.in_strings(bytes) + self.as_written(bytes) + self.bytes(bytes)
+        self.in_strings(bytes) + self.as_written(bytes) + self.scrub_bytes(bytes)
     }
 
     /// Replaces the secrets in each string that has escapes, as they would be in an item that was read from it.
@@ -47,7 +47,7 @@ impl Scrubber {
         let mut replacements: Vec<Replacement> = Vec::new();
         for token in TOKEN.find_iter(json).filter(|token| token.as_bytes().contains(&b'\\')) {
             let Ok(mut text) = json::parse::<String>(token.as_bytes()) else { continue };
-            let found = self.text(&mut text);
+            let found = self.scrub_text(&mut text);
             if found > 0 {
                 count += found;
                 replacements.push((token.range(), serde_json::Value::from(text).to_string().into()));
@@ -118,7 +118,7 @@ mod tests {
 
     fn scrubbed(secret: &str, file: impl Into<Vec<u8>>) -> String {
         let mut bytes = file.into();
-        assert!(Scrubber::of_secret(secret).unwrap().transcript(&mut bytes) > 0, "{secret}");
+        assert!(Scrubber::of_secret(secret).unwrap().scrub_transcript(&mut bytes) > 0, "{secret}");
         String::from_utf8(bytes).unwrap()
     }
 

@@ -38,11 +38,11 @@ pub(crate) struct ImportedFile {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SetAside {
     /// The file could not be read, or is of a kind that is imported only on request.
-    Unfit = 1,
+    Unimportable = 1,
     /// The file was too long to read while catching up.
     TooLong = columns::SET_ASIDE_TOO_LONG as isize,
     /// Nobody has asked to import the file, so only the sessions that were handed to it are read.
-    AllButHanded = 3,
+    NotRequested = 3,
 }
 
 macro_rules! files {
@@ -75,7 +75,7 @@ impl Store {
     /// The paths under which the store remembers these files. A path differs only if it held a redacted secret.
     pub(crate) fn remembered_as<'a>(&self, paths: impl Iterator<Item = &'a Path>) -> Result<Vec<PathBuf>> {
         let mut scrubber = Scrubber::of_fingerprints(self.fingerprints()?);
-        Ok(paths.map(|path| scrubber.path(path)).collect())
+        Ok(paths.map(|path| scrubber.scrub_path(path)).collect())
     }
 
     pub(crate) fn deleted_imports(&self) -> Result<HashSet<SessionId>> {
@@ -144,7 +144,7 @@ impl ImportedFile {
 fn file_from(row: &Row) -> Result<(PathBuf, ImportedFile)> {
     let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code, progress) =
         row.try_into()?;
-    let set_aside = [SetAside::Unfit, SetAside::TooLong, SetAside::AllButHanded]
+    let set_aside = [SetAside::Unimportable, SetAside::TooLong, SetAside::NotRequested]
         .into_iter()
         .find(|&why| Some(why as u8) == code);
     let file = ImportedFile {

@@ -30,7 +30,7 @@ impl Store {
     /// Stops following everything at or under `path`. The imported sessions stay. Returns false if nothing there was
     /// followed.
     pub(crate) fn forget_sources(&self, path: &Path) -> Result<bool> {
-        let _only_one = self.exclude_imports()?;
+        let _only_one = self.lock_imports()?;
         self.write(|transaction| {
             let forget = |table| {
                 transaction.run(&format!("DELETE FROM {table} WHERE {}", in_subtree!()), subtree(path))

@@ -41,11 +41,11 @@ pub(crate) struct ActivePeriod {
 
 impl Origin {
     pub(in crate::store) fn scrub(&mut self, scrubber: &mut Scrubber) {
-        self.progress.take_if(|progress| scrubber.text(progress) > 0);
-        self.workspace = scrubber.path(&self.workspace);
-        self.path = scrubber.path(&self.path);
-        scrubber.text(&mut self.source);
-        scrubber.text(&mut self.name);
+        self.progress.take_if(|progress| scrubber.scrub_text(progress) > 0);
+        self.workspace = scrubber.scrub_path(&self.workspace);
+        self.path = scrubber.scrub_path(&self.path);
+        scrubber.scrub_text(&mut self.source);
+        scrubber.scrub_text(&mut self.name);
     }
 
     /// Saves this origin, and that the source would go on from item `leaf` of `session`.

@@ -14,7 +14,7 @@ use crate::store::Store;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::jobs::Job;
 use crate::store::db::queries::Queries;
-use crate::store::read::history::Items;
+use crate::store::read::items::Items;
 use crate::store::read::nodes::Rows;
 use crate::store::write::facts::{Effects, Facts, ItemFacts};
 

@@ -1,4 +1,4 @@
-//! Upgrading a store that an older release wrote. No other part of the store knows an older format.
+//! Upgrading a store that an older release wrote. No other part of the store reads an older schema.
 //!
 //! The migrations run first, in one transaction. The work that needs every item's content follows in short
 //! transactions, which each record how far it has come. After a kill or a full disk, the next open goes on from there.

@@ -14,7 +14,7 @@ use self::exclusions::Exclusions;
 use self::retention::Retention;
 use super::Store;
 use super::db::clock::ClockReading;
-use super::db::columns::Key;
+use super::db::columns::{self, Key};
 use super::db::queries::Queries;
 use crate::model::error::{Error, Result};
 use crate::model::id::SessionId;
@@ -38,6 +38,8 @@ pub(in crate::store) struct View<'a> {
     pub(in crate::store) cutoff: Millis,
     /// The claimed sessions. They are listed only when needed, as an import holds many claims and takes many views.
     held: OnceCell<Vec<SessionId>>,
+    /// A session that counts as unclaimed, even if it is claimed.
+    ignored_claim: Option<SessionId>,
     pub(in crate::store) clock: ClockReading,
     /// The sessions that were written under a wrong clock, so that their age is unknown.
     misdated: Vec<SessionId>,
@@ -53,9 +55,7 @@ impl Store {
     /// Whether a session that the caller has just claimed would be unexpired even without that claim.
     pub(in crate::store) fn outlives_claim(&self, id: SessionId) -> Result<bool> {
         self.shared.database.read(|connection| {
-            let mut view = self.view_of(connection)?;
-            let others: Vec<SessionId> = view.held()?.iter().copied().filter(|&held| held != id).collect();
-            view.held = OnceCell::from(others);
+            let view = View { ignored_claim: Some(id), ..self.view_of(connection)? };
             Ok(view.find(id)?.is_some())
         })
     }
@@ -75,6 +75,7 @@ impl Store {
             retention,
             cutoff,
             held: OnceCell::new(),
+            ignored_claim: None,
             clock,
             misdated,
             withheld: OnceCell::new(),
@@ -88,7 +89,8 @@ impl View<'_> {
         if let Some(held) = self.held.get() {
             return Ok(held);
         }
-        let held = self.store.shared.claims.held()?;
+        let mut held = self.store.shared.claims.held()?;
+        held.retain(|&id| Some(id) != self.ignored_claim);
         Ok(self.held.get_or_init(|| held))
     }
 
@@ -109,6 +111,18 @@ impl View<'_> {
         Ok(self.withheld.get_or_init(|| excluded.iter().map(|session| session.key).collect()))
     }
 
+    /// Like [`Self::withheld`], for the accounts of the ledger.
+    pub(in crate::store) fn withheld_accounts(&self) -> Result<Vec<i64>> {
+        if !self.store.hides_excluded {
+            return Ok(Vec::new());
+        }
+        let exclusions = Exclusions::all(self)?;
+        let keys = self.all("SELECT key, workspace FROM usage_accounts", [], |row| {
+            Ok(exclusions.covers_folder(&columns::path_from(row.get(1)?)).then_some(row.get(0)?))
+        })?;
+        Ok(keys.into_iter().flatten().collect())
+    }
+
     /// The key of a session that has not expired. A run lasts as long as its root.
     pub(in crate::store) fn key(&self, id: SessionId) -> Result<Key> {
         self.find(id)?.ok_or_else(|| Error::not_found(id))
@@ -126,7 +140,19 @@ impl View<'_> {
             || self.misdated.contains(&root_id)
             || self.held()?.contains(&root_id)
             || self.last_use(root)? > self.cutoff;
-        Ok((is_there && !self.withheld()?.contains(&key)).then_some(key))
+        Ok((is_there && !self.is_withheld(key)?).then_some(key))
+    }
+
+    /// Whether [`Self::withheld`] has `key`. This reads only that session and those above it.
+    fn is_withheld(&self, key: Key) -> Result<bool> {
+        if !self.store.hides_excluded {
+            return Ok(false);
+        }
+        let exclusions = Exclusions::all(self)?;
+        let sql = "WITH RECURSIVE lineage (key) AS (VALUES (?) UNION SELECT parent FROM lineage JOIN sessions USING (key))
+                   SELECT workspace, worktree, repository FROM lineage JOIN sessions USING (key)";
+        let workspaces = self.all(sql, [key], |row| columns::workspace_at(row, 0))?;
+        Ok(workspaces.iter().any(|workspace| exclusions.covers(workspace)))
     }
 
     /// The listed session that a session or a delegated run counts for.

@@ -46,7 +46,7 @@ impl Store {
 
     /// Sets the retention period for every program that uses this store, until it is set again.
     ///
-    /// This never waits: if the store cannot be written now, the period holds for this handle
+    /// This never waits: if the store cannot be written now, the period holds for this handle and its clones
     /// at once, and is saved by its next write.
     pub fn set_retention(&self, retention: Retention) -> Result<()> {
         if self.retention()? == retention || self.is_backup()? {

@@ -29,7 +29,7 @@ pub(in crate::store) fn with_old_bodies(connection: &Connection, session: Key) -
     for id in connection.column("SELECT id FROM blocks WHERE id BETWEEN ? AND ?", rows)? {
         let users = users.get(&id).copied().unwrap_or(0);
         if users == 0
-            || records::read_block(connection, id)?.is_some_and(|block| block.bodies().count() > users)
+            || records::read_block(connection, id)?.is_some_and(|block| block.entries().count() > users)
         {
             numbers.push(columns::number_of_row(id));
         }

@@ -329,3 +329,8 @@ pub(super) fn checked_title(title: &str) -> Result<&str> {
         title => Ok(title),
     }
 }
+
+/// Puts a session in the change feed, which any update of its row does.
+pub(in crate::store) fn mark_changed(transaction: &Connection, key: Key) -> Result<()> {
+    transaction.run("UPDATE sessions SET bytes = bytes WHERE key = ?", [key]).map(drop)
+}

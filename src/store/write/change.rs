@@ -8,7 +8,6 @@ use rusqlite::Connection;
 use super::catalog::{Edit, NewSession};
 use super::receipt::Receipt;
 use super::records::Records;
-use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, Result};
 use crate::model::id::{NodeId, SessionId};
 use crate::model::turn::NodeHead;
@@ -87,12 +86,7 @@ impl Commit {
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Vec<Key>> {
         let Self { changes, staged, entries } = self;
-        let placed: Vec<Sha256Sum> = staged.iter().map(|staged| staged.payload.sha256).collect();
-        let keys = store.write_at(mode, |transaction| {
-            // Files first: a crash can strand a payload, never a row that needs one.
-            if let Some(payloads) = &store.shared.payloads {
-                payloads.place(transaction, staged)?;
-            }
+        store.write_with_payloads(mode, staged, |transaction| {
             let keys =
                 changes.iter().map(|change| change.write(store, transaction)).collect::<Result<Vec<_>>>()?;
             index::add(
@@ -101,11 +95,7 @@ impl Commit {
             )?;
             also(transaction)?;
             Ok(keys)
-        })?;
-        if let Some(payloads) = &store.shared.payloads {
-            payloads.settle(&placed);
-        }
-        Ok(keys)
+        })
     }
 }
 

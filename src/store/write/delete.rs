@@ -12,7 +12,7 @@ use crate::store::view::{self, Member};
 use crate::store::{Store, payload};
 
 /// The most items that one transaction removes, so that other writers never wait long.
-const PURGE_ITEMS: usize = 2000;
+const ITEMS_PER_STEP: usize = 2000;
 
 /// What to do about a delegated run that is starting or running, though no process holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ impl Store {
     /// Marks a session and its runs as deleted, and leaves their tombstones. The caller must hold the session's
     /// claim.
     ///
-    /// Their rows stay until [`purge_some`] removes them.
+    /// Their rows stay until [`remove_some_deleted_rows`] removes them.
     pub(in crate::store) fn mark_deleted(
         &self,
         transaction: &Connection,
@@ -45,6 +45,7 @@ impl Store {
     ) -> Result<()> {
         let family = view::family(transaction, key)?;
         for &Member { id: child, run_state, .. } in family.iter().skip(1) {
+            // The claim is taken only to fail with `Busy` if a process has the run open.
             self.shared.claims.take(child)?;
             if removal == Removal::Deletion(Unfinished::Refuse)
                 && matches!(run_state, Some(RunState::Starting | RunState::Running))
@@ -86,19 +87,19 @@ pub(in crate::store) fn turn_expiry_into_deletion(transaction: &Connection, id: 
 }
 
 /// Removes some rows of deleted sessions. False if there were none left.
-pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
+pub(in crate::store) fn remove_some_deleted_rows(transaction: &Connection) -> Result<bool> {
     // The first test of `stage` lets SQLite use the partial index `sessions_unfinished`.
     let sql =
         "SELECT key FROM sessions WHERE stage IN ('building', 'deleted') AND stage = 'deleted' LIMIT 100";
     let keys: Vec<Key> = transaction.column(sql, [])?;
-    let mut room = PURGE_ITEMS;
-    let mut purged = Vec::new();
+    let mut room = ITEMS_PER_STEP;
+    let mut emptied = Vec::new();
     for key in &keys {
         let (first, last) = key.rows().into_inner();
         // The newest items go first, as their pages are the likeliest to be at the end of the file.
         let sql = "SELECT id FROM items WHERE id BETWEEN ? AND ? ORDER BY id DESC LIMIT 1 OFFSET ?";
         let start = transaction.column(sql, (first, last, room))?.pop().unwrap_or(first);
-        purged.push(start..=last);
+        emptied.push(start..=last);
         let removed = transaction.run("DELETE FROM items WHERE id BETWEEN ? AND ?", (start, last))?;
         for sql in [
             "DELETE FROM blocks WHERE id BETWEEN ? AND ?",
@@ -129,8 +130,8 @@ pub(in crate::store) fn purge_some(transaction: &Connection) -> Result<bool> {
         transaction.run("DELETE FROM sessions WHERE key = ?", [key])?;
         room -= removed;
     }
-    if !purged.is_empty() {
-        index::remove_many(transaction, &purged)?;
+    if !emptied.is_empty() {
+        index::remove_many(transaction, &emptied)?;
     }
     Ok(!keys.is_empty())
 }

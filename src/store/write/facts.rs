@@ -241,6 +241,9 @@ impl Facts {
                         answer.map(|answer| answer.failed),
                     );
                     let written = if *replaces {
+                        // An imported turn has the uid of its first item, which is a hash of that item's old text.
+                        let sql = "UPDATE nodes SET uid = ?2 WHERE id = ?1 AND uid = (SELECT uid FROM facts WHERE id = ?1)";
+                        transaction.run(sql, (id, item.uid))?;
                         transaction.run("DELETE FROM touched_files WHERE call = ?", [id])?;
                         transaction.run("DELETE FROM git_mentions WHERE item = ?", [id])?;
                         new_turns -= transaction.value::<i64>(

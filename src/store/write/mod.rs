@@ -6,10 +6,10 @@ pub(super) mod change;
 pub(super) mod create;
 pub(super) mod delete;
 pub(super) mod facts;
+#[cfg(feature = "import")]
+mod misplaced;
 pub(super) mod receipt;
 pub(super) mod records;
 pub(super) mod rehome;
-#[cfg(feature = "import")]
-mod strays;
 pub(super) mod turn;
 pub(super) mod writer;

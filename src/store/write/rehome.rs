@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rusqlite::Connection;
+use rustc_hash::FxHashMap;
 
 use crate::model::error::Result;
 use crate::model::id::SessionId;
@@ -41,12 +42,17 @@ impl Store {
     pub fn move_workspace(&self, old: &Path, new: &Workspace) -> Result<u64> {
         self.write(|transaction| {
             let mut moved = 0;
+            // Many sessions share a folder, and finding its repository walks the file system.
+            let mut workspaces = FxHashMap::default();
             let sql = "SELECT key, workspace, stage = 'listed' FROM sessions WHERE stage != 'deleted'";
             let sessions: Vec<(Key, Vec<u8>, bool)> = transaction.all(sql, [], |row| Ok(row.try_into()?))?;
             for (key, path, is_listed) in sessions {
                 let path = columns::path_from(path);
                 let Some(below) = paths::below(&path, old) else { continue };
-                set_workspace(transaction, key, &Workspace::recorded(&new.path.join(below)))?;
+                let there = workspaces
+                    .entry(new.path.join(below))
+                    .or_insert_with_key(|path| Workspace::recorded(path));
+                set_workspace(transaction, key, there)?;
                 moved += u64::from(is_listed);
             }
             Exclusions::follow_move(transaction, old, &new.path)?;

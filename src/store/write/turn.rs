@@ -121,7 +121,7 @@ impl Turn<'_> {
 
     /// Records how the turn ended.
     pub fn finish(self, outcome: Outcome) -> Result<()> {
-        if self.session.outcome() == Some(outcome) {
+        if !self.session.is_saved() || self.session.outcome() == Some(outcome) {
             return Ok(());
         }
         self.session.ending(outcome).commit(self.session.store()).map(drop)

@@ -21,6 +21,7 @@ use crate::model::workspace::Workspace;
 use crate::store::Store;
 use crate::store::db::claim::Claim;
 use crate::store::db::columns::Key;
+use crate::store::db::queries::Queries;
 use crate::store::db::wait::WaitPolicy;
 use crate::store::read::history::{HistoryPage, HistoryQuery};
 use crate::store::read::nodes::NodeRow;
@@ -208,7 +209,8 @@ impl SessionWriter {
 
     /// Saves content that belongs to the session but is no part of its history, under a new name.
     pub fn attach(&self, name: &str, content: impl Into<Content>) -> Result<()> {
-        if self.store.attachments(self.id)?.iter().any(|attachment| attachment.name == name) {
+        let sql = "SELECT EXISTS (SELECT 1 FROM attachments WHERE session = ? AND name = ?)";
+        if self.store.view(|view| view.value(sql, (view.key(self.id)?, name)))? {
             return Err(Error::Invalid(InvalidInput::AttachmentExists));
         }
         let mut change = Change::new(&self.store, self.id, self.workspace.path());

@@ -11,7 +11,7 @@ pub(crate) use self::system::*;
 
 /// What changes when a file or a folder does.
 #[derive(Clone, Copy, Hash)]
-pub(crate) struct Version {
+pub(crate) struct FileStamp {
     /// What tells it from another file that has taken its name.
     pub(crate) identity: u64,
     pub(crate) bytes: u64,

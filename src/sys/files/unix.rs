@@ -13,7 +13,10 @@ use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use tempfile::NamedTempFile;
 
-use super::Version;
+use super::FileStamp;
+
+/// The option in a SQLite URI with which a database is opened and no lock is taken.
+pub(crate) const SQLITE_WITHOUT_LOCKS: &str = "vfs=unix-none";
 
 const FILE_MODE: u32 = 0o600;
 const FOLDER_MODE: u32 = 0o700;
@@ -29,8 +32,8 @@ pub(crate) fn for_system(path: &Path) -> Cow<'_, Path> {
     path.into()
 }
 
-pub(crate) fn version(file: &Metadata) -> Version {
-    Version {
+pub(crate) fn stamp(file: &Metadata) -> FileStamp {
+    FileStamp {
         identity: file.ino(),
         bytes: file.len(),
         modified_at: (file.mtime(), file.mtime_nsec()),

@@ -11,7 +11,10 @@ use tempfile::NamedTempFile;
 use windows_permissions::constants::{SeObjectType, SecurityInformation};
 use windows_permissions::{LocalBox, SecurityDescriptor, utilities, wrappers};
 
-use super::Version;
+use super::FileStamp;
+
+/// The option in a SQLite URI with which a database is opened and no lock is taken.
+pub(crate) const SQLITE_WITHOUT_LOCKS: &str = "vfs=win32-none";
 
 /// Windows calls take at most 260 characters, and SQLite adds an ending to the name that it is given.
 const MAX_PLAIN_PATH_BYTES: usize = 240;
@@ -37,11 +40,11 @@ pub(crate) fn for_system(path: &Path) -> Cow<'_, Path> {
     std::path::absolute(path).ok().filter(is_long).and_then(prefixed).map_or(path.into(), Cow::Owned)
 }
 
-pub(crate) fn version(file: &Metadata) -> Version {
+pub(crate) fn stamp(file: &Metadata) -> FileStamp {
     let ticks = file.last_write_time();
     let seconds = (ticks / TICKS_PER_SECOND).cast_signed() - SECONDS_FROM_1601_TO_1970;
     let modified_at = (seconds, (ticks % TICKS_PER_SECOND * 100).cast_signed());
-    Version { identity: file.creation_time(), bytes: file.len(), modified_at, changed_at: modified_at }
+    FileStamp { identity: file.creation_time(), bytes: file.len(), modified_at, changed_at: modified_at }
 }
 
 pub(crate) fn is_same(one: &Path, other: &Path) -> bool {

@@ -15,7 +15,7 @@ const SHARE_DELETE: u32 = 4;
 const FILE_FLAG_DELETE_ON_CLOSE: u32 = 0x0400_0000;
 const ERROR_SHARING_VIOLATION: i32 = 32;
 /// How long someone who only looks at a file, or removes it, may keep a taker waiting.
-const GLANCE: Duration = Duration::from_secs(2);
+const IN_USE_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A file that one process holds, with its id in it. Dropping this removes the file.
 pub(crate) struct PidFile(Option<File>, PathBuf);
@@ -40,7 +40,7 @@ impl PidFile {
                     return Ok(Some(Self(Some(file), path.to_owned())));
                 }
                 Err(_) if Self::is_held(path) => return Ok(None),
-                Err(error) if files::is_in_use(&error) && start.elapsed() < GLANCE => {
+                Err(error) if files::is_in_use(&error) && start.elapsed() < IN_USE_TIMEOUT => {
                     std::thread::yield_now()
                 }
                 Err(error) => return Err(error).on("lock", path),

@@ -58,7 +58,7 @@ pub(crate) fn shell_name() -> &'static str {
 pub(crate) fn shell(line: &str, _lifetime: Lifetime) -> Command {
     let Some(bash) = &*GIT_BASH else {
         // With /s, cmd takes off the outer quotes and leaves the rest as it was typed.
-        let mut command = Command::new(folders::named_by("ComSpec").unwrap_or(shell_name().into()));
+        let mut command = Command::new(folders::path_from_env("ComSpec").unwrap_or(shell_name().into()));
         command.raw_arg(format!("/d /s /c \"{line}\""));
         return command;
     };

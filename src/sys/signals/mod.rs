@@ -37,6 +37,6 @@ pub(crate) fn listen() -> io::Result<()> {
     Ok(())
 }
 
-pub(crate) fn has_come() -> bool {
+pub(crate) fn was_received() -> bool {
     SIGNALLED.get().is_some_and(|flag| flag.load(Ordering::Relaxed))
 }

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use super::{SIGNALLED, Stop, has_come};
+use super::{SIGNALLED, Stop, was_received};
 
 /// How many bytes a pipe that has any room is sure to take without blocking.
 #[cfg(target_os = "linux")]
@@ -70,7 +70,7 @@ impl<W: Write + AsFd> Write for Interruptible<W> {
         }
         loop {
             match poll(&mut [PollFd::new(&self.stream, PollFlags::OUT)], Some(&STALL_LIMIT)) {
-                Ok(0) if has_come() => return Err(ErrorKind::TimedOut.into()),
+                Ok(0) if was_received() => return Err(ErrorKind::TimedOut.into()),
                 Ok(0) | Err(Errno::INTR) => {}
                 _ => return Ok(rustix::io::write(&self.stream, &bytes[..bytes.len().min(PIECE_BYTES)])?),
             }

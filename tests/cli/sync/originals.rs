@@ -79,3 +79,21 @@ fn of_a_journal_that_two_machines_add_to_the_later_wins_whole_and_no_other_perso
     append(&bob, "bob");
     assert_ne!(open(&bob).session().unwrap(), open(&laptop).session().unwrap());
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn only_the_role_that_made_the_tables_can_admit_originals() {
+    let (postgres, sandbox) = (Postgres::start(), Sandbox::new());
+    sandbox.start("hello");
+    sandbox.raw(&["sessions", "sync", &postgres.url("ann"), "--set-up"]).ok();
+    let as_other = ["sessions", "sync", &postgres.url("bob"), "--yes", "--originals"];
+    sandbox.raw(&as_other).fails(1, &["not set up for originals", "--set-up --originals"]);
+    sandbox.raw(&["sessions", "sync", &postgres.url("ann"), "--set-up", "--originals"]).ok();
+    sandbox.raw(&as_other).ok();
+
+    // A later format may have other tables.
+    postgres.sql(
+        "DROP TABLE raw_sessions.commits; CREATE OR REPLACE VIEW raw_sessions.format AS SELECT 3 AS version",
+    );
+    sandbox.raw(&as_other).fails(1, &["format 3", "upgrade raw"]);
+}

@@ -56,3 +56,14 @@ fn the_saved_remote_of_release_0_2_is_pulled_whole() {
     }
     fresh.raw(&["sessions", "verify"]).ok();
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and release 0.2"]
+fn release_0_2_is_kept_out_of_a_remote_once_that_may_have_originals() {
+    let postgres = Postgres::start();
+    let url = postgres.url("ann");
+    let (old, new) = (Sandbox::new(), Sandbox::new());
+    new.start("hello");
+    new.sync(&url, &["--originals"]);
+    old.as_release("0.2", || old.raw(&["sessions", "sync", &url, "--all", "--yes"]).fails(1, &["format 2"]));
+}

@@ -7,7 +7,7 @@ use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, non_empty_str};
-use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
+use crate::agent::provider::reply::{Delta, Part, Reply, StopReason};
 use crate::agent::provider::request::{Block, Entry, Request};
 use crate::config::{Model, Service};
 use crate::model::dialogue::{Picture, ToolUse, UserContent};
@@ -157,10 +157,10 @@ impl Decoder for Stream {
             "message_delta" => {
                 self.count(&event["usage"], reply);
                 let stop = event["delta"]["stop_reason"].as_str().map(|reason| match reason {
-                    "max_tokens" => Stop::Length,
-                    "refusal" => Stop::Refused,
-                    "model_context_window_exceeded" => Stop::Overflow,
-                    _ => Stop::Finished,
+                    "max_tokens" => StopReason::Length,
+                    "refusal" => StopReason::Refused,
+                    "model_context_window_exceeded" => StopReason::Overflow,
+                    _ => StopReason::Finished,
                 });
                 reply.stop = stop.or(reply.stop);
                 let details = &event["delta"]["stop_details"];
@@ -185,7 +185,10 @@ impl Stream {
         for (count, name) in self.counts.iter_mut().zip(names) {
             *count = usage[name].as_u64().or(*count);
         }
-        reply.usage = Usage::from_parts(self.counts);
+        let counted = Usage::from_parts(self.counts).with_1h_cache_writes(usage);
+        // Only the first report of a stream says how long its cache writes last.
+        let cache_write_1h_tokens = counted.cache_write_1h_tokens.or(reply.usage.cache_write_1h_tokens);
+        reply.usage = Usage { cache_write_1h_tokens, ..counted };
     }
 }
 

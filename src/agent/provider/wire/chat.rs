@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, list, non_empty_str, versioned};
-use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
+use crate::agent::provider::reply::{Delta, Part, Reply, StopReason};
 use crate::agent::provider::request::{Block, Entry, Request};
 use crate::config::{Model, Service};
 use crate::model::dialogue::{Picture, ToolUse};
@@ -133,7 +133,7 @@ impl Decoder for Stream {
             );
             // OpenRouter adds these two.
             reply.usage = Usage { cache_write_tokens: details["cache_write_tokens"].as_u64(), ..tokens }
-                .costing(usage["cost"].as_f64());
+                .with_cost(usage["cost"].as_f64());
         }
         let choice = &event["choices"][0];
         let delta = &choice["delta"];
@@ -164,11 +164,11 @@ impl Decoder for Stream {
                 return ControlFlow::Break(());
             }
             Some(reason) if reason == "content_filter" || !reply.explanation.is_empty() => {
-                reply.stop = Some(Stop::Refused)
+                reply.stop = Some(StopReason::Refused)
             }
-            Some("length") => reply.stop = Some(Stop::Length),
-            Some("model_context_window_exceeded") => reply.stop = Some(Stop::Overflow),
-            Some(_) => reply.stop = Some(Stop::Finished),
+            Some("length") => reply.stop = Some(StopReason::Length),
+            Some("model_context_window_exceeded") => reply.stop = Some(StopReason::Overflow),
+            Some(_) => reply.stop = Some(StopReason::Finished),
         }
         ControlFlow::Continue(())
     }

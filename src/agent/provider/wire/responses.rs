@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use serde_json::{Value, json};
 
 use super::{Decoder, Wire, list, non_empty_str, versioned};
-use crate::agent::provider::reply::{Delta, Part, Reply, Stop};
+use crate::agent::provider::reply::{Delta, Part, Reply, StopReason};
 use crate::agent::provider::request::{Answer, Block, Entry, Request, ToolSpec};
 use crate::config::Model;
 use crate::model::dialogue::{ToolUse, UserContent};
@@ -200,16 +200,16 @@ fn end(response: &Value, reply: &mut Reply) -> ControlFlow<()> {
         details["cached_tokens"].as_u64(),
     );
     reply.usage = Usage { cache_write_tokens: details["cache_write_tokens"].as_u64(), ..tokens }
-        .costing(usage["cost"].as_f64());
+        .with_cost(usage["cost"].as_f64());
     match (response["status"].as_str(), response["incomplete_details"]["reason"].as_str()) {
         (Some("failed"), _) => {
             reply.fault =
                 Some(json!({ "error": response["error"], "message": "the server says that it failed" }))
         }
-        (_, Some("content_filter")) => reply.stop = Some(Stop::Refused),
-        _ if !reply.explanation.is_empty() => reply.stop = Some(Stop::Refused),
-        (Some("incomplete"), _) => reply.stop = Some(Stop::Length),
-        _ => reply.stop = Some(Stop::Finished),
+        (_, Some("content_filter")) => reply.stop = Some(StopReason::Refused),
+        _ if !reply.explanation.is_empty() => reply.stop = Some(StopReason::Refused),
+        (Some("incomplete"), _) => reply.stop = Some(StopReason::Length),
+        _ => reply.stop = Some(StopReason::Finished),
     }
     ControlFlow::Break(())
 }

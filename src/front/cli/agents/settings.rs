@@ -171,7 +171,13 @@ fn is_toml(path: &Path) -> bool {
 /// Hides surrogate escapes from the parser, which refuses half a pair. JavaScript writes one wherever it cuts
 /// an emoji.
 fn hide_surrogates(json: &str) -> String {
-    json.replace("\\ud", &format!("{ESCAPE_PLACEHOLDER}d")).replace("\\uD", &format!("{ESCAPE_PLACEHOLDER}D"))
+    let hide = |piece: &str| {
+        piece
+            .replace("\\ud", &format!("{ESCAPE_PLACEHOLDER}d"))
+            .replace("\\uD", &format!("{ESCAPE_PLACEHOLDER}D"))
+    };
+    // The second backslash of an escaped backslash starts no escape.
+    Vec::from_iter(json.split("\\\\").map(hide)).join("\\\\")
 }
 
 /// The text of a file, which is empty if the file does not exist.

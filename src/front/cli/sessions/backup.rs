@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
+use crate::catch_up::CatchUp;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::model::error::Error;
-use crate::refresh::Refresh;
 use crate::sys::human;
 use crate::sys::quoting::Dialect;
 
@@ -23,7 +23,7 @@ pub(super) struct Args {
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
     let Context { store, screen, .. } = context;
-    screen.warn_of(Refresh::new(store).everything());
+    screen.print_warnings(CatchUp::new(store).everything());
     let backup =
         store.backup(&args.dir, screen.progress("copying").reporter()).map_err(|error| match error {
             Error::BackupOfAnotherStore { .. } => Problem::from(error).hint(format!(

@@ -9,9 +9,11 @@ use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::terminal::blame as print;
 use crate::front::terminal::screen::BOLD;
+use crate::front::terminal::screen::Screen;
 use crate::front::typed;
 use crate::model::error::Error;
 use crate::model::git_mentions::is_hash;
+use crate::model::id::Anchor;
 use crate::sys::printable::printable_line;
 use crate::sys::text;
 
@@ -131,12 +133,13 @@ fn print_commits(blame: &CommitBlame, Context { screen, .. }: &Context, json: bo
     print::commits(&mut out, screen, blame)?;
     out.flush()?;
     if let Some(first) = blame.sessions.first() {
-        screen.status(format!(
-            "Read the first with: raw sessions show {} --at {}",
-            first.short_id, first.anchor
-        ));
+        say_how_to_read(screen, &first.short_id, first.anchor);
     }
     Ok(())
+}
+
+fn say_how_to_read(screen: &Screen, short_id: &str, anchor: Anchor) {
+    screen.status(format!("Read the first with: raw sessions show {short_id} --at {anchor}"));
 }
 
 fn print_changes(blame: &Blame, query: &BlameQuery, Context { screen, .. }: &Context) -> Result<(), Problem> {
@@ -155,18 +158,21 @@ fn print_changes(blame: &Blame, query: &BlameQuery, Context { screen, .. }: &Con
     print::changes(&mut out, screen, &blame.changes, lines.len() > 1)?;
     out.flush()?;
     if let Some(first) = blame.changes.first() {
-        screen.status(format!(
-            "Read the first with: raw sessions show {} --at {}",
-            first.short_id, first.anchor
-        ));
+        say_how_to_read(screen, &first.short_id, first.anchor);
         return Ok(());
     }
     screen.status(match lines.len() {
-        _ if query.offset > 0 => "There are no more.".to_owned(),
-        0 if query.path.exists() => "No agent is known to have changed that file.".to_owned(),
-        0 => format!("No agent has changed {}, and there is no such file or commit.", query.path.display()),
-        1 => "No agent is known to have written that line. `git blame` has its commit.".to_owned(),
-        _ => "No agent is known to have written those lines. `git blame` has their commits.".to_owned(),
+        _ if query.offset > 0 => "There are no more.",
+        0 if query.path.exists() => "No agent is known to have changed that file.",
+        0 => {
+            let path = query.path.display();
+            let problem = Problem::runtime(format!(
+                "there is no file or commit {path}, and no agent has changed such a file"
+            ));
+            return Err(problem.hint("give a file, FILE:LINE, a commit or a range of commits"));
+        }
+        1 => "No agent is known to have written that line. `git blame` has its commit.",
+        _ => "No agent is known to have written those lines. `git blame` has their commits.",
     });
     Ok(())
 }

@@ -3,10 +3,10 @@
 use std::io::Write;
 
 use super::show::ItemDocument;
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::model::error::Error;
-use crate::refresh::Purpose;
 use crate::store::Attachment;
 
 #[derive(clap::Args)]

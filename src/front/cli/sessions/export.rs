@@ -8,15 +8,15 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::originals;
+use crate::catch_up::{CatchUp, Purpose};
 use crate::export::{self, Format, Part};
 use crate::filters::FilterArgs;
 use crate::front::cli::context::Context;
 use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::Problem;
 use crate::front::terminal::exports;
-use crate::front::terminal::leaving::warn_of_secrets;
+use crate::front::terminal::sharing::warn_of_secrets;
 use crate::model::error::Error;
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{ListQuery, Scope, Session, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::private;
@@ -146,7 +146,7 @@ fn chosen(args: &Args, context: &Context) -> Result<Vec<Session>, Problem> {
         return Err(Problem::usage("no session is chosen")
             .hint("give an id, `last`, --repo, --all, or a filter such as --since"));
     }
-    context.screen.warn_of(Refresh::new(&context.store).everything());
+    context.screen.print_warnings(CatchUp::new(&context.store).everything());
     context.catch_up();
     let mut query = ListQuery {
         workspace: Some(context.workspace.clone()),
@@ -203,10 +203,7 @@ impl Job<'_> {
 
     fn print(&self, sessions: &[Session]) -> Result<(), Problem> {
         self.check_fit_one_file(sessions)?;
-        match self.write_all(sessions, io::stdout().lock()) {
-            Err(Error::Output { source }) => Err(source.into()),
-            written => Ok(written?),
-        }
+        self.write_all(sessions, io::stdout().lock()).map_err(Problem::printing)
     }
 
     /// Returns the path for each session.

@@ -1,9 +1,9 @@
 //! `raw sessions files`
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::blame;
-use crate::refresh::Purpose;
 use crate::store::ChangedFile;
 use crate::sys::human;
 use crate::sys::printable::printable_line;

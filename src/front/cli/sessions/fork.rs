@@ -1,9 +1,9 @@
 //! `raw sessions fork`
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
-use crate::refresh::Purpose;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -119,7 +119,8 @@ fn print_lines(query: &GrepQuery, context: &Context) -> Result<(bool, GrepReport
         }
         previous = Some((item, line.line));
         writeln!(out, "{}", formatted(context.screen.out, &line)).map(ControlFlow::Continue)
-    })?;
+    });
+    let report = report.map_err(Problem::printing)?;
     out.flush()?;
     Ok((previous.is_some(), report))
 }
@@ -146,7 +147,8 @@ fn print_json(query: &GrepQuery, context: &Context) -> Result<(bool, GrepReport)
         out.write_all(if has_match { b"," } else { b"{\"lines\":[" })?;
         has_match = true;
         serde_json::to_writer(&mut out, &line).map(ControlFlow::Continue).map_err(io::Error::from)
-    })?;
+    });
+    let report = report.map_err(Problem::printing)?;
     let start = if has_match { "" } else { "{\"lines\":[" };
     writeln!(out, "{start}],\"unread_items\":{}}}", report.unread_items)?;
     out.flush()?;

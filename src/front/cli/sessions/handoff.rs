@@ -3,16 +3,16 @@
 use clap::builder::{PossibleValue, PossibleValuesParser};
 use serde_json::json;
 
+use crate::catch_up::Purpose;
 use crate::export::brief;
 use crate::front::cli::context::Context;
 use crate::front::handoff::{destinations, target_named};
 use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::folder;
-use crate::front::terminal::leaving::{announce, warn_of_secrets};
+use crate::front::terminal::sharing::{announce, warn_of_secrets};
 use crate::handoff;
 use crate::model::id::short_agent_name;
-use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 
 const EXAMPLES: &str = "\
@@ -66,7 +66,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         }));
     };
 
-    let session = folder::settled(session, workspace, store, *screen)?;
+    let session = folder::ensure_workspace(session, workspace, store, *screen)?;
     let handed = handoff::hand_over(store, &session, node, &target, budget)?;
     let copy = &handed.resumable.copy;
     let command = resume::command_line(&handed.resumable, &session, Some(workspace.path()));

@@ -187,7 +187,11 @@ pub(super) fn run(args: Args, screen: &mut Screen) -> Result<(), Problem> {
         return Err(Problem::usage("a handoff is for a model, so its secrets are always masked")
             .hint("leave out --show-secrets"));
     }
-    let context = &Context::open(screen)?.showing_secrets(show_secrets);
+    let context = match &command {
+        Some(Command::Import(args)) if args.dry_run => Context::open_for_dry_run(screen),
+        _ => Context::open(screen),
+    };
+    let context = &context?.showing_secrets(show_secrets);
     let command = command.unwrap_or(Command::List(list));
     match command {
         // An arm that returns skips the sweep below. `prune` is itself a sweep, and a dry run must remove

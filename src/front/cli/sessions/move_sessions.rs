@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
+use crate::catch_up::CatchUp;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::model::error::Error;
 use crate::model::workspace::Workspace;
-use crate::refresh::Refresh;
 use crate::sys::{human, paths};
 
 const EXAMPLES: &str = "\
@@ -38,7 +38,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if moved == 0
         && let Some(name) = args.old.to_str().filter(|name| !name.contains(std::path::is_separator))
     {
-        match Refresh::new(&context.store).resolve(name, &context.workspace) {
+        match CatchUp::new(&context.store).resolve(name, &context.workspace) {
             Ok(id) => {
                 let was_excluded = context.store.is_excluded(&context.store.session(id)?.workspace)?;
                 context.store.move_session(id, &new)?;

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::secrets;
 use crate::front::terminal::exports;
 use crate::model::error::Error;
 use crate::model::original::OriginalKind;
-use crate::refresh::Purpose;
 use crate::store::{Original, Parts, Session, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -89,10 +89,7 @@ pub(super) fn export(
         }
     };
     if path == Path::new("-") {
-        match write(&mut io::stdout().lock()) {
-            Err(Error::Output { source }) => return Err(source.into()),
-            written => written?,
-        }
+        write(&mut io::stdout().lock()).map_err(Problem::printing)?;
     } else {
         exports::write_with(store, &path, replace, |file| write(file))?;
         let shown = path.to_string_lossy();

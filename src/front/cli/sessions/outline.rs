@@ -1,9 +1,9 @@
 //! `raw sessions outline`
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
-use crate::refresh::Purpose;
 use crate::store::TurnOutline;
 use crate::sys::human;
 

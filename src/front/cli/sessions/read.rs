@@ -2,10 +2,10 @@
 
 use std::num::NonZeroUsize;
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::lookup::READ_CHARS;
-use crate::refresh::Purpose;
 use crate::sys::printable::printable;
 
 const EXAMPLES: &str = "\

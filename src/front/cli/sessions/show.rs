@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
 use crate::front::resume::{self, Offer};
@@ -19,7 +20,6 @@ use crate::front::terminal::{blame, labels};
 use crate::model::content::Content;
 use crate::model::id::{Anchor, Cursor, NodeId};
 use crate::model::message::Role;
-use crate::refresh::Purpose;
 use crate::store::{Attachment, GoneSource, HistoryQuery, Item, PullRequest, Session, SessionCommit, Store};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -69,7 +69,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     if let Some(name) = &args.at {
         let anchor = store.resolve_item(session.id, name)?;
         query.at = Some(anchor);
-        session = store.session(store.holder(session.id, anchor)?)?;
+        session = store.session(store.session_with_item(session.id, anchor)?)?;
     }
     if let Some(turn) = args.turn.map(usize::from) {
         query.at = store.turns(session.id, turn..=turn)?.next().transpose()?.map(|item| item.anchor);

@@ -55,14 +55,14 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     context.catch_up();
     let sql = if args.query == "-" { decode::read_to_string(io::stdin())? } else { args.query };
     signals::listen()?;
-    let mut query = SqlQuery::new(sql).cancel_when(signals::has_come);
+    let mut query = SqlQuery::new(sql).cancel_when(signals::was_received);
     query.prices = context.prices.clone();
     let printed = match (json, args.csv) {
         (true, _) => as_json(&query, context),
         (_, true) => as_csv(&query, context),
         _ => as_table(&query, context),
     };
-    if signals::has_come() { Err(Problem::silent(CANCELLED)) } else { printed }
+    if signals::was_received() { Err(Problem::silent(CANCELLED)) } else { printed }
 }
 
 fn as_table(query: &SqlQuery, Context { store, screen, .. }: &Context) -> Result<(), Problem> {

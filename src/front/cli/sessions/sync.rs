@@ -22,7 +22,7 @@ const EXAMPLES: &str = "\
 The password is taken from the URL, PGPASSWORD or ~/.pgpass, and is never stored.
 
 Examples:
-  raw sessions sync postgres://ann@host/history  Sync this repository's sessions
+  raw sessions sync postgres://me@host/history   Sync this repository's sessions
   raw sessions sync --all --dry-run              Preview a full sync with the config's remote";
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     let Context { store, screen, workspace, .. } = context;
     let url = url_of(args.remote)?;
     if args.set_up {
-        let remote = sync::set_up(&url)?;
+        let remote = if args.originals { sync::set_up_for_originals(&url) } else { sync::set_up(&url) }?;
         screen.status(format!("{remote} is set up. Every role that can connect to it can sync."));
         return if json { screen.json(&serde_json::json!({ "remote": remote })) } else { Ok(()) };
     }
@@ -269,14 +269,14 @@ impl Attendant for Console {
                 (
                     Vec::new(),
                     format!(
-                        "{sessions} from other machines were deleted here. Delete them everywhere? (No brings them back.)"
+                        "{sessions} from other machines were deleted here. Delete them everywhere? If you answer no, they are pulled again."
                     ),
                 )
             }
             Question::DeleteHere { sessions } => (
                 first_few(sessions.iter().map(|session| format!("  {}", name_of(session))), "more session"),
                 format!(
-                    "Another machine has deleted {} of this one. Delete them here too? (No sends them again.)",
+                    "Another machine has deleted {} of this one. Delete them here too? If you answer no, they are pushed again.",
                     human::count(sessions.len(), "session")
                 ),
             ),

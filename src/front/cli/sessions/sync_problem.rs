@@ -9,15 +9,15 @@ const PASSWORD_HINT: &str =
 
 impl From<SyncError> for Problem {
     fn from(error: SyncError) -> Self {
-        let hint = match &error {
-            SyncError::Store(_) => "",
+        let hint = match error {
+            SyncError::Store(error) => return error.into(),
             SyncError::Declined => return Self::runtime(error),
             SyncError::Address { .. } => {
                 return Self::usage(error).hint(format!(
                     "it should look like {EXAMPLE}, with any @ / ? # & in a password percent-encoded"
                 ));
             }
-            SyncError::BadOption { remedy, .. } => return Self::usage(&error).hint(remedy),
+            SyncError::BadOption { ref remedy, .. } => return Self::usage(&error).hint(remedy),
             SyncError::Unreachable { .. } => {
                 "check the address, and that the server is running; raw works without it meanwhile"
             }
@@ -56,14 +56,14 @@ impl From<SyncError> for Problem {
                 Refusal::ReadOnly => "that server only reads; name the primary, or add --pull",
                 Refusal::Other => "nothing is lost; sync again once that is cleared",
             },
+            SyncError::NoOriginals { .. } => {
+                "have the database's owner run: raw sessions sync URL --set-up --originals"
+            }
             SyncError::NewerRemote { .. } => "upgrade raw",
             SyncError::Unexpected { .. } => {
                 "drop the schema raw_sessions there, and each store fills it again as it syncs"
             }
         };
-        match error {
-            SyncError::Store(error) => error.into(),
-            error => Self::runtime(error).hint(hint),
-        }
+        Self::runtime(error).hint(hint)
     }
 }

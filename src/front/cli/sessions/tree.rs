@@ -2,11 +2,11 @@
 
 use std::io::Write;
 
+use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::{DIM, MARK, PERSON, TOOL};
 use crate::front::terminal::tree::{self, Line};
-use crate::refresh::Purpose;
 use crate::sys::printable::printable_line;
 use crate::sys::text;
 

@@ -1,6 +1,7 @@
 //! `raw sessions usage`
 
 use clap::ValueEnum;
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
 use crate::filters::FilterArgs;
@@ -8,7 +9,7 @@ use crate::front::cli::context::Context;
 use crate::front::cli::price_list;
 use crate::front::cli::scope::ScopeArgs;
 use crate::front::problem::Problem;
-use crate::store::{Scope, Session, UsageBy, UsageQuery, UsageTotal};
+use crate::store::{Scope, UsageBy, UsageQuery, UsageTotal};
 use crate::sys::human;
 
 const EXAMPLES: &str = "\
@@ -50,8 +51,17 @@ enum By {
 
 struct Row {
     key: String,
-    session: Option<Session>,
+    /// The short id and the title, if the key is the id of a session that is still there.
+    session: Option<(String, String)>,
     total: UsageTotal,
+}
+
+#[derive(Serialize)]
+struct Report<'a> {
+    by: &'a str,
+    rows: &'a [Row],
+    total: Value,
+    prices_as_of: &'a str,
 }
 
 pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Problem> {
@@ -81,7 +91,9 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     for (key, total) in store.usage_report(&query)? {
         all += &total;
         let session = match key.parse() {
-            Ok(id) if args.by == By::Session => store.session(id).ok(),
+            Ok(id) if args.by == By::Session => {
+                store.session(id).ok().map(|session| (session.short_id, session.title))
+            }
             _ => None,
         };
         rows.push(Row { key, session, total });
@@ -91,10 +103,12 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
     }
 
     if json {
-        let rows = Vec::from_iter(rows.iter().map(Row::document));
-        return screen.json(
-            &json!({ "by": name, "rows": rows, "total": document(&all), "prices_as_of": prices_as_of }),
-        );
+        return screen.json(&Report {
+            by: name,
+            rows: &rows,
+            total: document(&all),
+            prices_as_of: &prices_as_of.to_string(),
+        });
     }
     if rows.is_empty() {
         screen.status(if args.filters == FilterArgs::default() && scope == Scope::All {
@@ -109,7 +123,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
         return Ok(());
     }
     let cells =
-        rows.iter().map(|row| cells(row.label(), &row.total)).chain([cells("total".to_owned(), &all)]);
+        rows.into_iter().map(|row| cells(row.label(), &row.total)).chain([cells("total".to_owned(), &all)]);
     screen.table([&name.to_uppercase(), "REQUESTS", "IN", "CACHED", "WRITTEN", "OUT", "COST"], cells)?;
     if all.unknown_requests > 0 {
         let requests = human::count(all.unknown_requests, "request");
@@ -141,18 +155,18 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 
 impl Row {
     fn label(&self) -> String {
-        self.session
-            .as_ref()
-            .map_or(self.key.clone(), |session| format!("{} {}", session.short_id, session.title))
+        self.session.as_ref().map_or(self.key.clone(), |(short_id, title)| format!("{short_id} {title}"))
     }
+}
 
-    fn document(&self) -> Value {
+impl Serialize for Row {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut row = document(&self.total);
         row["key"] = json!(self.key);
-        if let Some(session) = &self.session {
-            row["title"] = json!(session.title);
+        if let Some((_, title)) = &self.session {
+            row["title"] = json!(title);
         }
-        row
+        row.serialize(serializer)
     }
 }
 

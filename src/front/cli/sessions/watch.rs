@@ -69,7 +69,7 @@ fn next_changes(events: &Receiver<notify::Result<Event>>, until: Instant) -> Opt
 }
 
 fn import_new(Context { store, screen, .. }: &Context, json: bool) -> Result<(), Problem> {
-    let CaughtUp { report, behind } = import::catch_up(store, Sources::All, ReadBudget::ALL);
+    let CaughtUp { report, behind } = import::catch_up(store, Sources::All, ReadBudget::UNLIMITED);
     if let Some(cause) = &behind {
         screen.warn(format!("the store is behind, as {}", human::causes(cause)));
     }

@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{Id, Shared, answer};
-use crate::front::dashboard::choice::{Picked, Switch};
+use crate::front::dashboard::choice::{DraftChoice, Switch};
 use crate::front::dashboard::reply::Reply;
 
-pub(super) async fn of_draft(State(app): Shared, Query(picked): Query<Picked>) -> Reply {
+pub(super) async fn of_draft(State(app): Shared, Query(picked): Query<DraftChoice>) -> Reply {
     answer(app, move |app| Ok(json!(app.next_turn_choice(&app.selection_for_draft(&picked)?)))).await
 }
 
@@ -21,7 +21,7 @@ pub(super) async fn of_session(State(app): Shared, Path(id): Id) -> Reply {
 #[serde(deny_unknown_fields)]
 pub(super) struct DraftSwitch {
     #[serde(default)]
-    picked: Picked,
+    picked: DraftChoice,
     switch: Switch,
 }
 

@@ -11,13 +11,13 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::{App, Id, Shared, answer};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::export::{self, Format, Part, brief};
 use crate::front::dashboard::reply::{Reply, blocking, streamed};
 use crate::front::problem::Problem;
 use crate::front::{self, handoff, resume};
 use crate::import::find::places;
 use crate::import::{self, RestoreError};
-use crate::refresh::{Purpose, Refresh};
 use crate::store::Parts;
 
 pub(super) async fn sources(State(app): Shared) -> Reply {
@@ -91,16 +91,16 @@ pub(super) async fn hand_over(
 ) -> Reply {
     answer(app, move |App { store, .. }| {
         let target = handoff::target_named(&to)?;
-        Refresh::new(store).session(id, Purpose::Continue);
+        let mut remarks = CatchUp::new(store).session(id, Purpose::Continue).take_warnings();
         let session = store.session(id)?;
         crate::handoff::check_not_excluded(store, &session)?;
         let Some(target) = target else {
             return Ok(
-                json!({ "text": brief::brief(store, &session, None, brief::DEFAULT_TOKENS)?, "remarks": [] }),
+                json!({ "text": brief::brief(store, &session, None, brief::DEFAULT_TOKENS)?, "remarks": remarks }),
             );
         };
         let handed = crate::handoff::hand_over(store, &session, None, &target, None)?;
-        let remarks = Vec::from_iter(handoff::warning(&handed).into_iter().chain(handoff::outcome(&handed)));
+        remarks.extend(handoff::warning(&handed).into_iter().chain(handoff::outcome(&handed)));
         Ok(json!({ "text": resume::command_line(&handed.resumable, &session, None), "remarks": remarks }))
     })
     .await

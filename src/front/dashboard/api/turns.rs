@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Id, Shared, answer};
 use crate::agent::Work;
-use crate::front::dashboard::choice::Picked;
+use crate::front::dashboard::choice::DraftChoice;
 use crate::front::dashboard::reply::{Refusal, Reply};
 use crate::front::problem::Problem;
 use crate::model::message::Message;
@@ -23,7 +23,7 @@ pub(super) struct Submit {
     kind: Kind,
     /// The agent and model of a new session. Like `workspace`, this does not apply to an existing session.
     #[serde(default)]
-    picked: Picked,
+    picked: DraftChoice,
     workspace: Option<String>,
 }
 

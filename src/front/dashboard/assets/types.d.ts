@@ -105,7 +105,7 @@ export interface Switch {
 /** The outcome of the switches in a session that has not begun. Only the server makes one. */
 export type Picked = Record<keyof Switch, string | null>;
 
-export interface Prospect {
+export interface NextTurnChoice {
   model: string | null;
   host: string | null;
   address: string | null;
@@ -230,6 +230,7 @@ export interface PullRequest {
 
 export interface LogEntry {
   date: string;
+  worktree: string;
   repository: string;
   session: string;
   anchor: string | null;

@@ -12,8 +12,8 @@ use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Paragraph};
 
 use crate::front::problem::Problem;
-use crate::front::terminal::restore;
 use crate::front::terminal::screen::Screen;
+use crate::front::terminal::terminal_mode;
 use crate::sys::printable::printable_line;
 
 const MAX_TYPED_BYTES: usize = 1000;
@@ -59,12 +59,12 @@ pub(super) struct View<'a> {
 
 impl FullScreen {
     pub(super) fn open(screen: Screen, otherwise: &str) -> Result<Self, Problem> {
-        if !restore::is_interactive() {
+        if !terminal_mode::is_interactive() {
             return Err(Problem::usage("choosing from a list needs a terminal").hint(otherwise));
         }
         let terminal = Terminal::new(CrosstermBackend::new(BufWriter::new(io::stdout())))?;
         let full_screen = Self { terminal, screen, message: None, page: 1, top: 0 };
-        restore::enter_full_screen()?;
+        terminal_mode::enter_full_screen()?;
         Ok(full_screen)
     }
 
@@ -81,7 +81,14 @@ impl FullScreen {
     /// Draws `view`, and waits for a key.
     pub(super) fn show(&mut self, view: &View) -> io::Result<Key> {
         self.draw(view)?;
-        let Event::Key(key) = event::read()? else { return Ok(Key::Other) };
+        // Windows also reports the release of each key.
+        let key = loop {
+            match event::read()? {
+                Event::Key(key) if key.is_release() => {}
+                Event::Key(key) => break key,
+                _ => return Ok(Key::Other),
+            }
+        };
         self.message = None;
         let page = self.page.cast_signed();
         Ok(match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
@@ -192,7 +199,7 @@ impl FullScreen {
 
 impl Drop for FullScreen {
     fn drop(&mut self) {
-        restore::restore();
+        terminal_mode::restore();
     }
 }
 

@@ -1,11 +1,15 @@
 //! The manager: every directory's sessions, this one first and those that are gone last.
 
+use std::collections::HashMap;
+use std::path::Path;
+
 use ratatui::style::Stylize;
 use ratatui::text::Line;
 
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::reader;
 use super::rows::{self, Resumption};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::front::problem::Problem;
 use crate::front::resume;
 use crate::front::terminal::screen::Screen;
@@ -13,7 +17,6 @@ use crate::front::terminal::table::end_of;
 use crate::import::handoff::Resumable;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{ListQuery, Session, Store};
 use crate::sys::human;
 
@@ -51,7 +54,7 @@ pub(crate) fn manage(
     here: &Workspace,
     in_use: Option<SessionId>,
 ) -> Result<Option<Resumption>, Problem> {
-    screen.warn_of(Refresh::new(store).around(here));
+    screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
     let mut rows = manager.rows()?;
@@ -113,7 +116,7 @@ pub(crate) fn manage(
                 }
             }
             (Key::Enter | Key::Char(' '), Some(Row::Session(session))) => {
-                Refresh::new(store).session(session.id, Purpose::Read);
+                CatchUp::new(store).session(session.id, Purpose::Read);
                 let read = reader::read(&mut full, store, session, None);
                 full.attempt(read);
             }
@@ -157,17 +160,20 @@ impl Manager<'_> {
         present.sort_by_key(|(place, _)| {
             (place.path() != self.here.path(), !crate::store::Scope::Repo.includes(self.here, place))
         });
+        let mut folders_in = HashMap::<&Path, usize>::new();
+        for repository in present.iter().filter_map(|(place, _)| place.repository()) {
+            *folders_in.entry(repository).or_default() += 1;
+        }
         let mut sections: Vec<(String, Vec<_>)> = Vec::new();
+        let mut section_of = HashMap::new();
         for (place, count) in present.iter().cloned() {
-            let has_siblings = |repository| {
-                present.iter().filter(|(other, _)| other.repository() == Some(repository)).nth(1).is_some()
-            };
-            let heading = match place.repository().filter(|repository| has_siblings(repository)) {
+            let heading = match place.repository().filter(|&repository| folders_in[repository] > 1) {
                 Some(_) => format!("REPOSITORY {}", human::folder(place.project())),
                 None if place.path() == self.here.path() => "THIS DIRECTORY".to_owned(),
                 None => "OTHER DIRECTORIES".to_owned(),
             };
-            match sections.iter_mut().find(|(known, _)| *known == heading) {
+            let index = *section_of.entry(heading.clone()).or_insert(sections.len());
+            match sections.get_mut(index) {
                 Some((_, places)) => places.push((place, count)),
                 None => sections.push((heading, vec![(place, count)])),
             }
@@ -258,16 +264,21 @@ impl Manager<'_> {
             .map(|place| self.sessions(place, usize::MAX))
             .collect::<Result<Vec<_>, _>>()?
             .concat();
-        let (kept, to_delete): (Vec<_>, Vec<_>) =
-            sessions.into_iter().partition(|session| session.pinned || Some(session.id) == self.in_use);
+        // A pulled session's folder may exist only on another machine, and a sync would delete the session there too.
+        let pulled =
+            if matches!(row, Row::Cleanup(_)) { self.store.pulled_sessions()? } else { Default::default() };
+        let is_kept = |session: &Session| {
+            session.pinned || pulled.contains(&session.id) || Some(session.id) == self.in_use
+        };
+        let (kept, to_delete): (Vec<_>, Vec<_>) = sessions.into_iter().partition(is_kept);
         let spared = if kept.is_empty() {
             String::new()
         } else {
-            format!(" {} pinned or in use will stay.", kept.len())
+            format!(" {} pinned, pulled or in use will stay.", kept.len())
         };
         if to_delete.is_empty() {
             return Err(Problem::runtime(
-                "Each of these is pinned or in use. A pinned session can be deleted on its own row.",
+                "Each of these is pinned, pulled or in use. A session can be deleted on its own row.",
             ));
         }
         if !full.confirm(

@@ -10,7 +10,7 @@ mod search;
 mod tree;
 
 pub(crate) use self::manager::manage;
-pub(crate) use self::picker::{Resumes, pick};
+pub(crate) use self::picker::{PickerMode, pick};
 pub(crate) use self::rows::Resumption;
 pub(crate) use self::search::search;
 pub(crate) use self::tree::choose_node;

@@ -6,13 +6,13 @@ use ratatui::text::Line;
 use super::found::{Found, SearchResults};
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::rows::{self, Resumption};
+use crate::catch_up::CatchUp;
 use crate::front::problem::Problem;
 use crate::front::resume::{self, Offer};
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::message::Role;
 use crate::model::workspace::Workspace;
-use crate::refresh::Refresh;
 use crate::store::Scope;
 use crate::store::{HistoryQuery, ListQuery, SearchQuery, Session, Store};
 use crate::sys::printable::printable_line;
@@ -27,7 +27,7 @@ const PREVIEW_CHARS: usize = 8000;
 
 /// Where the picker was opened, which decides what it lists and what Enter does.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Resumes {
+pub(crate) enum PickerMode {
     /// A session of this worktree, in its own agent if that can resume it.
     OwnAgent,
     /// A session of this worktree, in raw.
@@ -41,13 +41,13 @@ pub(crate) fn pick(
     store: &Store,
     screen: Screen,
     workspace: &Workspace,
-    resumes: Resumes,
+    resumes: PickerMode,
 ) -> Result<Option<Resumption>, Problem> {
     let (scope, in_use) = match resumes {
-        Resumes::Chat(id) => (Scope::Directory, Some(id)),
+        PickerMode::Chat(id) => (Scope::Directory, Some(id)),
         _ => (Scope::Worktree, None),
     };
-    screen.warn_of(Refresh::new(store).around(workspace));
+    screen.print_warnings(CatchUp::new(store).around(workspace));
     let mut full = FullScreen::open(screen, "name the session: `raw sessions` lists the ids")?;
     let mut filter = String::new();
     let mut selected = 0;
@@ -82,7 +82,7 @@ pub(crate) fn pick(
         let more = if page.next_cursor.is_some() { "+" } else { "" };
         let row_style = rows::RowStyle::of(found.iter().map(|found| &found.session), in_use, accent);
         let agent =
-            chosen.filter(|_| resumes == Resumes::OwnAgent).and_then(|it| resume::own_agent(store, it));
+            chosen.filter(|_| resumes == PickerMode::OwnAgent).and_then(|it| resume::own_agent(store, it));
         let resume_keys = rows::resume_keys(agent.as_ref());
         let keys = if is_in_list {
             format!("↑↓ move · {resume_keys} · d delete · Esc cancel")

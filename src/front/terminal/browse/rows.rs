@@ -6,11 +6,11 @@ use ratatui::style::{Style, Stylize};
 use ratatui::text::{Line, Span};
 use unicode_truncate::UnicodeTruncateStr;
 
+use crate::catch_up::{CatchUp, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
 use crate::import::handoff::Resumable;
 use crate::model::id::{SessionId, short_agent_name};
-use crate::refresh::{Purpose, Refresh};
 use crate::store::{Session, SessionWriter, Store, Unfinished};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
@@ -95,7 +95,7 @@ pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) ->
 }
 
 pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<SessionWriter> {
-    Refresh::new(store).session(id, Purpose::Continue);
+    CatchUp::new(store).session(id, Purpose::Continue);
     store.resume(id)
 }
 

@@ -3,11 +3,11 @@
 use super::found::SearchResults;
 use super::full_screen::{FullScreen, Key, View, moved};
 use super::{reader, rows};
+use crate::catch_up::CatchUp;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::refresh::Refresh;
 use crate::store::{Scope, SearchQuery, SessionWriter, Store};
 
 /// Starts with `words` typed. It returns a session of `here`, claimed, if the person chose to resume one.
@@ -18,7 +18,7 @@ pub(crate) fn search(
     in_use: SessionId,
     words: &str,
 ) -> Result<Option<SessionWriter>, Problem> {
-    screen.warn_of(Refresh::new(store).around(here));
+    screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
     let mut words = words.to_owned();
     let mut selected = 0;

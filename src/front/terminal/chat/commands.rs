@@ -6,19 +6,20 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
+use crate::catch_up::{self, CatchUp, Purpose};
 use crate::config::Config;
 use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
-use crate::front::terminal::browse::{Resumes, Resumption};
+use crate::front::terminal::browse::{PickerMode, Resumption};
 use crate::front::terminal::cards::Card;
-use crate::front::terminal::leaving::{announce, warn_of_secrets};
+use crate::front::terminal::sharing::{announce, warn_of_secrets};
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::tree::ONLY_THE_CONVERSATION;
-use crate::front::terminal::{browse, exports, folder, labels, restore};
+use crate::front::terminal::{browse, exports, folder, labels, terminal_mode};
+use crate::front::typed;
 use crate::front::{handoff, resume};
 use crate::model::id::SessionId;
 use crate::model::message::Role;
-use crate::refresh::{self, Purpose, Refresh};
 use crate::store::{HistoryQuery, Item, Store};
 use crate::sys::printable::printable;
 
@@ -85,12 +86,7 @@ impl Chat {
                 self.session.set_title(argument)?;
                 self.screen.status(format!("Named {argument:?}."));
             }
-            "pin" => {
-                let id = self.saved_id()?;
-                self.store.set_pinned(id, !self.store.session(id)?.pinned)?;
-                self.screen
-                    .status(format!("This session: {}.", labels::expiry_phrase(&self.store.session(id)?)));
-            }
+            "pin" => self.toggle_pin()?,
             "export" => self.export(argument)?,
             "handoff" => self.hand_over(argument)?,
             "compact" => {
@@ -157,14 +153,18 @@ impl Chat {
 
     fn resume(&mut self, typed: &str) -> Result<(), Problem> {
         if typed.is_empty() {
-            let chosen =
-                browse::pick(&self.store, self.screen, &self.workspace(), Resumes::Chat(self.session.id()))?;
+            let chosen = browse::pick(
+                &self.store,
+                self.screen,
+                &self.workspace(),
+                PickerMode::Chat(self.session.id()),
+            )?;
             self.resume_chosen(chosen.and_then(Resumption::here));
             return Ok(());
         }
-        let mut current = Refresh::new(&self.store);
+        let mut current = CatchUp::new(&self.store);
         let session = self.store.session(current.resolve(typed, &self.workspace())?)?;
-        let session = folder::settled(session, &self.workspace(), &self.store, self.screen)?;
+        let session = folder::ensure_workspace(session, &self.workspace(), &self.store, self.screen)?;
         if session.workspace.path() != self.workspace().path() {
             let refusal =
                 Problem::runtime(format!("that session belongs to {}", session.workspace.path().display()));
@@ -173,14 +173,14 @@ impl Chat {
         if session.id == self.session.id() {
             self.show_recent()
         } else {
-            self.screen.warn_of(current.session(session.id, Purpose::Continue));
+            self.screen.print_warnings(current.session(session.id, Purpose::Continue));
             self.switch_to(self.store.resume(session.id)?)
         }
     }
 
     fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
         let Some(session) = chosen else { return };
-        if let Some(remark) = refresh::other_branch(&self.store, session.id()) {
+        if let Some(remark) = catch_up::other_branch(&self.store, session.id()) {
             self.screen.warn(remark);
         }
         if let Err(problem) = self.switch_to(session) {
@@ -198,13 +198,24 @@ impl Chat {
         Ok(())
     }
 
+    fn toggle_pin(&self) -> Result<(), Problem> {
+        let session = self.store.session(self.saved_id()?)?;
+        let is_safe = !session.pinned || !self.store.is_past_retention(&session)?;
+        if self.screen.confirm("Unpin it? It would expire when you leave, and be deleted.", is_safe)? {
+            self.store.set_pinned(session.id, !session.pinned)?;
+        }
+        self.screen
+            .status(format!("This session: {}.", labels::expiry_phrase(&self.store.session(session.id)?)));
+        Ok(())
+    }
+
     fn export(&self, path: &str) -> Result<(), Problem> {
         let session = self.store.session(self.saved_id()?)?;
         let format = exports::format_named_by(Path::new(path))?.unwrap_or(Format::Html);
         let path = if path.is_empty() {
             exports::default_path(&self.store, session.id, format, &Part::default())?
         } else {
-            session.workspace.path().join(path)
+            typed::path(&session.workspace, path)
         };
         exports::write_file(&self.store, session.id, format, &Part::default(), &path, false)
             .map_err(|problem| problem.hint("choose another path"))?;
@@ -273,7 +284,7 @@ impl Chat {
             items.iter().rfind(|item| matches!(item.message.role, Role::Assistant | Role::AssistantAborted));
         let answer =
             &answer.ok_or_else(|| Problem::runtime("there is no answer to copy yet"))?.message.content;
-        if !restore::is_interactive() || answer.chars() > MAX_COPIED_CHARS as u64 {
+        if !terminal_mode::is_interactive() || answer.chars() > MAX_COPIED_CHARS as u64 {
             return Err(Problem::runtime(
                 "copying needs a terminal, and an answer of 70,000 characters at most",
             )

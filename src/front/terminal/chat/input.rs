@@ -10,8 +10,8 @@ use reedline::{
 };
 
 use super::commands::COMMANDS;
-use crate::front::terminal::restore;
 use crate::front::terminal::screen::{DIM, PERSON, Screen};
+use crate::front::terminal::terminal_mode;
 use crate::store::Store;
 use crate::sys::decode;
 use crate::sys::printable::{printable, printable_line};
@@ -44,7 +44,7 @@ struct Status {
 
 impl Input {
     pub(super) fn new(store: &Store, screen: Screen) -> Self {
-        Self { editor: restore::is_interactive().then(|| Box::new(editor(store, screen))), screen }
+        Self { editor: terminal_mode::is_interactive().then(|| Box::new(editor(store, screen))), screen }
     }
 
     pub(super) fn read(&mut self, status: &str) -> io::Result<Typed> {

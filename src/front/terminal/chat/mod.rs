@@ -15,7 +15,7 @@ use self::input::{Input, Typed};
 use super::live::Live;
 use super::screen::Screen;
 use super::transcript::Transcript;
-use super::{restore, summary};
+use super::{summary, terminal_mode};
 use crate::agent::{self, Agent, Failure, Processes, Work, provider};
 use crate::config::Choice;
 use crate::front::problem::Problem;
@@ -70,17 +70,17 @@ impl Chat {
             allowed: RefCell::default(),
             context_tokens: None,
             usage: Usage::default(),
-            runtime: runtime::new()?,
+            runtime: runtime::new().map_err(Problem::starting)?,
         })
     }
 
     /// Chats until the person leaves. With no terminal, it ends with the status of the last line that failed.
     pub(crate) fn run(mut self, first: Option<String>) -> Result<(), Problem> {
-        restore::install();
+        terminal_mode::install();
         let mut input = Input::new(&self.store, self.screen);
         let mut first = first;
         let mut status = 0;
-        if restore::is_interactive() {
+        if terminal_mode::is_interactive() {
             self.greet()?;
         }
         loop {
@@ -111,7 +111,7 @@ impl Chat {
             }
         }
         summary::footer(self.screen, &self.session, self.usage)?;
-        if status == 0 || restore::is_interactive() { Ok(()) } else { Err(Problem::silent(status)) }
+        if status == 0 || terminal_mode::is_interactive() { Ok(()) } else { Err(Problem::silent(status)) }
     }
 
     fn take_line(&mut self, line: &str) -> Result<Next, Problem> {
@@ -131,7 +131,7 @@ impl Chat {
         let is_shell = matches!(work, Work::Shell(_));
         let live = Live::new(self.screen, true, cancel).in_chat(&self.allowed);
         let turn = work.run(&self.flags, &self.store, &mut self.session, &mut self.processes, &live, cancel);
-        let saving = restore::hold_exit();
+        let saving = terminal_mode::hold_exit();
         let mut report = self.runtime.block_on(runtime::cancel_on_signal(cancel, turn))??;
         drop(saving);
         self.session.set_wait_policy(self.store.wait_policy());

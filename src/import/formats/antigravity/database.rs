@@ -57,7 +57,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
             sink.session(start, |draft| {
                 transcript.iter().for_each(|path| draft.keep_side_files(path));
                 draft.provenance.branch =
-                    workspaces.first().and_then(|workspace| parts::name(&workspace.branch));
+                    workspaces.first().and_then(|workspace| parts::non_empty(&workspace.branch));
                 read(id, &database, &lines, draft)
             })
         },
@@ -115,15 +115,15 @@ fn take(step: Step, is_typed: bool, draft: &mut Draft) -> SourceResult {
             .into_iter()
             .filter(|media| media.media_type.starts_with("image/") && !media.data.is_empty());
         let images = pictures.map(|picture| Image::new(picture.media_type, picture.data)).collect();
-        draft.say(Message {
+        draft.add_message(Message {
             images,
             ..Message::new(if is_typed { Role::User } else { Role::Notice }, text)
         })?;
     }
     if let Some(Response { text, reasoning, calls }) = step.response {
-        draft.think(parts::thought(&reasoning.into()));
-        draft.answer(&text)?;
-        draft.say_all(
+        draft.add_reasoning(parts::thought(&reasoning.into()));
+        draft.add_answer(&text)?;
+        draft.add_messages(
             calls
                 .into_iter()
                 .map(|call| parts::call(&call.id.into(), &call.tool.into(), &call.arguments.into())),
@@ -134,8 +134,9 @@ fn take(step: Step, is_typed: bool, draft: &mut Draft) -> SourceResult {
         Some(compaction) if !compaction.summary.is_empty() => draft.summarise(&compaction.summary, [])?,
         _ => {}
     }
-    draft
-        .push(parts::failure(&step.failed_request.and_then(|request| request.error).map(words_of).into()))?;
+    draft.push(parts::failure_notice(
+        &step.failed_request.and_then(|request| request.error).map(words_of).into(),
+    ))?;
     draft.notice(&step.notice.unwrap_or_default().text)
 }
 

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, is_other_in_each};
-use super::writing::words;
+use super::importer::{Importer, is_unwanted_in_subfolder_of};
+use super::writing::command_line;
 use crate::import::draft::parts::{self, text};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
@@ -42,9 +42,10 @@ impl Importer for Antigravity {
         ROOTS.into_iter().flat_map(places_in).collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         let name = file::name_of(path);
-        is_other_in_each(path, BRAIN, GENERATED) && ROOTS.contains(&file::name_of(file::above(path, 3)))
+        is_unwanted_in_subfolder_of(path, BRAIN, GENERATED)
+            && ROOTS.contains(&file::name_of(file::above(path, 3)))
             || file::name_of(file::above(path, 1)) == GENERATED && name != "logs"
             || file::name_of(file::above(path, 2)) == GENERATED && !TRANSCRIPTS.contains(&name)
     }
@@ -61,11 +62,15 @@ impl Importer for Antigravity {
         copy.path
             .ancestors()
             .any(|above| above.ends_with(ROOTS[1]))
-            .then(|| words(["agy", "--conversation", &copy.name]))
+            .then(|| command_line(["agy", "--conversation", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if probe::is_database(path) { database::import(path, sink) } else { transcript::import(path, sink) }
+        if probe::has_sqlite_header(path) {
+            database::import(path, sink)
+        } else {
+            transcript::import(path, sink)
+        }
     }
 }
 

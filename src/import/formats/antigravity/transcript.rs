@@ -39,7 +39,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
         let mut reader = Reader { id, is_encoded_twice, calls: VecDeque::new() };
         while let Some(line) = log.next()? {
             reader.take(&line, draft)?;
-            log.mark(draft, || reader.calls.is_empty().then_some(()));
+            log.add_bookmark(draft, || reader.calls.is_empty().then_some(()));
         }
         Ok(())
     })
@@ -63,7 +63,9 @@ impl Reader<'_> {
                 if let Some(model) = chosen_model(content) {
                     draft.set_model("", &model);
                 }
-                draft.say(Message::user(parts::wrapped(content, "USER_REQUEST").unwrap_or(content)))
+                draft.add_message(Message::user(
+                    parts::outermost_tag_text(content, "USER_REQUEST").unwrap_or(content),
+                ))
             }
             ("PLANNER_RESPONSE", _) => self.take_response(&step, line, draft),
             (_, "MODEL") if let Some(call) = self.calls.pop_front() => {
@@ -85,7 +87,7 @@ impl Reader<'_> {
             }
             ("CHECKPOINT", _) => draft.summarise(content, []),
             ("SYSTEM_MESSAGE", _) if let Some((_, task)) = message_in(line).filter(|_| step == "0") => {
-                draft.say(Message::user(task))
+                draft.add_message(Message::user(task))
             }
             ("EPHEMERAL_MESSAGE" | "CONVERSATION_HISTORY" | "KNOWLEDGE_ARTIFACTS", _) => Ok(()),
             _ => draft.notice(content),
@@ -96,15 +98,15 @@ impl Reader<'_> {
         let counts = ["input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens"]
             .map(|key| &line[key]);
         draft.record_request(&[self.id, step, text(&line["created_at"])], parts::usage(counts));
-        draft.think(parts::thought(&line["thinking"]));
-        draft.answer(text(&line["content"]))?;
+        draft.add_reasoning(parts::thought(&line["thinking"]));
+        draft.add_answer(text(&line["content"]))?;
         self.calls.clear();
         for (index, call) in list(&line["tool_calls"]).iter().enumerate() {
             let mut arguments = call["args"].clone();
             let values = arguments.as_object_mut().into_iter().flat_map(|fields| fields.values_mut());
             for value in values.filter(|_| self.is_encoded_twice) {
                 // A value that was cut short is no longer JSON.
-                *value = parts::first([&parts::parsed(value), value]).clone();
+                *value = parts::first_present([&parts::parsed(value), value]).clone();
             }
             let id = Value::from(format!("call_{step}_{index}"));
             draft.push(parts::call(&id, &call["name"], &arguments))?;
@@ -116,7 +118,7 @@ impl Reader<'_> {
 
 /// The text of a result, without the times at its start.
 pub(super) fn output_in(line: &Value) -> &str {
-    let mut output = text(parts::first([&line["content"], &line["error"]]));
+    let mut output = text(parts::first_present([&line["content"], &line["error"]]));
     while output.starts_with("Created At: ") || output.starts_with("Completed At: ") {
         output = output.split_once('\n').map_or("", |(_, rest)| rest);
     }
@@ -136,7 +138,7 @@ pub(super) fn reports_failure(output: &str) -> bool {
 
 /// The sender and the text of a message from another conversation. That is how a run is given its task.
 fn message_in(line: &Value) -> Option<(&str, &str)> {
-    let message = parts::wrapped(text(&line["content"]).split_once("\n\n")?.1, "SYSTEM_MESSAGE")
+    let message = parts::outermost_tag_text(text(&line["content"]).split_once("\n\n")?.1, "SYSTEM_MESSAGE")
         .filter(|_| line["type"] == "SYSTEM_MESSAGE")?;
     let (heading, words) = message.split_once(" content=")?;
     Some((heading.split(' ').find_map(|field| field.strip_prefix("sender="))?, words))
@@ -145,7 +147,7 @@ fn message_in(line: &Value) -> Option<(&str, &str)> {
 /// The model that a prompt says was chosen, as in `gemini-3.1-pro` for `Gemini 3.1 Pro (High)`.
 fn chosen_model(prompt: &str) -> Option<String> {
     let (_, change) =
-        parts::wrapped(prompt, "USER_SETTINGS_CHANGE")?.split_once("`Model Selection` from ")?;
+        parts::outermost_tag_text(prompt, "USER_SETTINGS_CHANGE")?.split_once("`Model Selection` from ")?;
     let label = change.split_once(" to ")?.1.split(". ").next()?.split(" (").next()?;
     Some(label.to_lowercase().replace(' ', "-"))
 }

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::NAME;
 use crate::import::draft::parts::{self, list, text};
+use crate::import::source::fields::Fields;
 use crate::import::source::file;
 use crate::model::identity::Uid;
 use crate::model::message::{Image, Message, Role};
@@ -31,6 +32,28 @@ const OTHER_ATTACHMENTS: &str = "*_reminder *_delta *_mention *_notice *_note *_
     *_usage *_context *_memory *_memories *_permissions plan_mode* auto_mode* hook_* async_hook_* date model \
     environment instructions credential_org diagnostics edited_* opened_file_in_ide compact_file_reference \
     invoked_skills todo output_style task_status task_progress goal_status poll_events teammate_mailbox";
+
+/// The fields of a record that are read. Three quarters of a transcript are in the others, which the original keeps.
+pub(super) const WANTED_FIELDS: Fields = Fields::AllBut(&[
+    ("toolUseResult", RESULT_FIELDS),
+    (
+        "data",
+        Fields::Only(&[
+            ("agentId", Fields::All),
+            ("message", Fields::AllBut(&[("toolUseResult", RESULT_FIELDS)])),
+        ]),
+    ),
+    ("snapshot", Fields::None),
+    ("cwd", Fields::None),
+    ("version", Fields::None),
+    ("slug", Fields::None),
+    ("userType", Fields::None),
+    ("requestId", Fields::None),
+    ("toolUseID", Fields::None),
+    ("parentToolUseID", Fields::None),
+    ("sourceToolAssistantUUID", Fields::None),
+]);
+const RESULT_FIELDS: Fields = Fields::Only(&[("persistedOutputPath", Fields::All)]);
 
 /// One block of a `user` record.
 pub(super) enum UserBlock {
@@ -81,13 +104,17 @@ pub(super) fn split_preface(block: &Value, holder: &Value) -> Option<[Value; 2]>
 
 fn command_in(words: &str) -> Option<String> {
     if words.starts_with("<bash-input>") {
-        return Some(format!("$ {}", parts::tagged(words, "bash-input")?));
+        return Some(format!("$ {}", parts::first_tag_text(words, "bash-input")?));
     }
     if !words.starts_with("<command-") {
         return None;
     }
-    let name = parts::tagged(words, "command-name")?;
-    Some(format!("{name} {}", parts::tagged(words, "command-args").unwrap_or_default()).trim().to_owned())
+    let name = parts::first_tag_text(words, "command-name")?;
+    Some(
+        format!("{name} {}", parts::first_tag_text(words, "command-args").unwrap_or_default())
+            .trim()
+            .to_owned(),
+    )
 }
 
 pub(super) fn blocks(record: &Value) -> &[Value] {
@@ -143,7 +170,7 @@ pub(super) fn document(block: &Value) -> Option<Message> {
         return None;
     }
     let title = block["title"].as_str().unwrap_or("a document");
-    Some(parts::file(&title.into(), &source["data"]))
+    Some(parts::file_notice(&title.into(), &source["data"]))
 }
 
 /// The notice for a `system` record, which is blank if there is nothing to keep. `None` if it is of an unknown kind.
@@ -165,14 +192,14 @@ pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
     let notice = |words| parts::message(Role::Notice, parts::blocks(words));
     Some(match text(&attachment["type"]) {
         "file" | "already_read_file" => mentioned_file(name, &content["file"]),
-        "directory" => parts::file(&attachment["path"], content),
+        "directory" => parts::file_notice(&attachment["path"], content),
         "selected_lines_in_ide" | "selected_lines_in_diff" => {
-            parts::file(&format!("the lines selected in {}", text(name)).into(), content)
+            parts::file_notice(&format!("the lines selected in {}", text(name)).into(), content)
         }
-        "plan_file_reference" => parts::file(&attachment["planFilePath"], &attachment["planContent"]),
+        "plan_file_reference" => parts::file_notice(&attachment["planFilePath"], &attachment["planContent"]),
         "mcp_resource" => {
             let resource = parts::message(Role::Notice, list(&content["contents"]));
-            parts::file(&attachment["uri"], &parts::text_of(&resource).into())
+            parts::file_notice(&attachment["uri"], &parts::text_of(&resource).into())
         }
         "pdf_reference" => Message::new(Role::Notice, format!("Attached: {}", text(name))),
         "structured_output" => Message::new(Role::Notice, attachment["data"].to_string()),
@@ -189,8 +216,9 @@ pub(super) fn of_attachment(attachment: &Value) -> Option<Message> {
 fn mentioned_file(name: &Value, file: &Value) -> Message {
     let contents =
         file.get("cells").map_or_else(|| file["content"].clone(), |cells| cells.to_string().into());
-    let picture = file["base64"].as_str().and_then(|data| parts::decode(text(&file["type"]), data));
-    Message { images: Vec::<Image>::from_iter(picture), ..parts::file(name, &contents) }
+    let picture =
+        file["base64"].as_str().and_then(|data| parts::image_from_base64(text(&file["type"]), data));
+    Message { images: Vec::<Image>::from_iter(picture), ..parts::file_notice(name, &contents) }
 }
 
 /// A record's messages as the model was sent them, for the context of a compaction that keeps the record.
@@ -229,11 +257,11 @@ pub(super) fn requests(record: &Value) -> Vec<(Uid, &str, Usage)> {
         return Vec::new();
     }
     let names = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
-    let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name])).with_hour_of(counts);
+    let usage = |counts: &Value| parts::usage(names.map(|name| &counts[name])).with_1h_cache_writes(counts);
     // Every line of one response repeats its id and its usage.
     let id = message["id"].as_str().unwrap_or(text(&record["uuid"]));
     let model = text(&message["model"]);
-    let own_usage = usage(&message["usage"]).costing(record["costUSD"].as_f64());
+    let own_usage = usage(&message["usage"]).with_cost(record["costUSD"].as_f64());
     let mut requests = vec![(Uid::of_names(&[NAME, id]), model, own_usage)];
     for (index, step) in list(&message["usage"]["iterations"]).iter().enumerate() {
         // The response's own counts leave out steps of these kinds.

@@ -49,8 +49,8 @@ impl ClaudeTranscript {
         }
         // A program that writes to a deleted conversation is starting it again.
         let options = ImportOptions { force: true, ..ImportOptions::default() };
-        let mut sink = Sink::new(store, &options, ReadBudget::ALL)?;
-        sink.seen.importer_version = VERSION;
+        let mut sink = Sink::new(store, &options, ReadBudget::UNLIMITED)?;
+        sink.new_record.importer_version = VERSION;
         let workspace = self.workspace.as_deref().unwrap_or(journal.workspace.path());
         let start = SessionStart::new(&journal.source, id, workspace).under(journal.parent);
         let session = journal.id.filter(|_| journal.parent.is_none());
@@ -61,7 +61,7 @@ impl ClaudeTranscript {
             let mut reader = Reader::new(place, &mut summaries, log.state.clone());
             while let Some(record) = log.next()? {
                 reader.take(&record, log.lines.offset, draft)?;
-                log.mark(draft, || reader.state());
+                log.add_bookmark(draft, || reader.state());
             }
             reader.finish(draft)
         });

@@ -10,6 +10,7 @@ mod reader;
 mod runs;
 mod writer;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashMap;
@@ -18,8 +19,8 @@ use serde_json::Value;
 pub use self::in_memory::ClaudeTranscript;
 use self::reader::{NO_OFFSET, Place, Reader, State};
 use self::runs::InlineRuns;
-use super::importer::{Importer, folder_in};
-use super::writing::{Writer, words};
+use super::importer::Importer;
+use super::writing::{Writer, command_line};
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::error::SourceResult;
@@ -32,6 +33,7 @@ use crate::model::identity::Uid;
 use crate::model::message::Role;
 use crate::model::usage::UsageRecord;
 use crate::store::{NativeCopy, Session};
+use crate::sys::folders;
 
 const NAME: &str = "claude-code";
 const VERSION: u32 = 6;
@@ -106,7 +108,7 @@ impl Importer for ClaudeCode {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        own_id(&copy.path).map(|_| words(["claude", "--resume", &copy.name]))
+        own_id(&copy.path).map(|_| command_line(["claude", "--resume", &copy.name]))
     }
 
     fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
@@ -156,7 +158,8 @@ impl ClaudeCode {
         let start = run_name.map_or_else(own, child);
         let outputs = folder.join("tool-results");
         let place = Place { lines: LineSource::File(path), session: own_id(path), outputs: Some(&outputs) };
-        let read_elsewhere = sink.runs_from_elsewhere(session)?;
+        let read_elsewhere =
+            if run_name.is_none() { sink.runs_from_elsewhere(session)? } else { HashSet::new() };
         let has_own_file = |name: &str| {
             let file = format!("agent-{name}.jsonl");
             folder.join(RUNS).join(&file).exists()
@@ -167,6 +170,7 @@ impl ClaudeCode {
         let mut mark = None;
         sink.log::<State>(start, path, |draft, log| {
             let mut reader = Reader::new(place, &mut self.summaries, log.state.clone());
+            log.lines.wanted = content::WANTED_FIELDS;
             while let Some(mut record) = log.next()? {
                 host.localise(&mut record);
                 if record["isSidechain"] == true && run_name.is_none() {
@@ -183,7 +187,7 @@ impl ClaudeCode {
                 }
                 // Inline runs are written after this read, so no bookmark may pass their records.
                 if runs.is_empty() {
-                    log.mark(draft, || reader.state());
+                    log.add_bookmark(draft, || reader.state());
                 } else {
                     log.note_landmark(draft);
                 }
@@ -197,7 +201,7 @@ impl ClaudeCode {
             }
             reader.finish(draft)
         })?;
-        sink.seen.mark = mark;
+        sink.new_record.mark = mark;
 
         for (name, records) in runs {
             sink.session(child(&name), |draft| {
@@ -229,7 +233,7 @@ fn run_name<'a>(path: &'a Path, opening: &'a Opening) -> Option<&'a str> {
 }
 
 fn projects(home: &Path) -> PathBuf {
-    folder_in("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")).join("projects")
+    folders::path_from_env("CLAUDE_CONFIG_DIR").unwrap_or(home.join(".claude")).join("projects")
 }
 
 /// What the records up to the first message say about a file. The format has no header.

@@ -71,7 +71,7 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
         sink.session(SessionStart::new(NAME, id, text(&entries[0].record["project"])), |draft| {
             for entry in &entries {
                 draft.at(None, entry.time);
-                draft.say(entry.message(path))?;
+                draft.add_message(entry.message(path))?;
             }
             Ok(())
         })?;
@@ -86,9 +86,11 @@ fn newly_lost(
     transcripts: &mut Transcripts,
     sink: &mut Sink,
 ) -> SourceResult<HashSet<SessionId>> {
-    let saved = sink.known.as_ref().and_then(|known| serde_json::from_str(known.progress.as_ref()?).ok());
-    let settled: Checksum =
-        saved.filter(|saved: &Checksum| saved.holds_for(path, Checksum::default())).unwrap_or_default();
+    let saved =
+        sink.previous_record.as_ref().and_then(|known| serde_json::from_str(known.progress.as_ref()?).ok());
+    let settled: Checksum = saved
+        .filter(|saved: &Checksum| saved.matches_start_of(path, Checksum::default()))
+        .unwrap_or_default();
     sink.charge(path.metadata()?.len().saturating_sub(settled.bytes))?;
 
     let mut lines = Lines::open_at(path, settled.bytes)?;
@@ -111,7 +113,7 @@ fn newly_lost(
             end = lines.end;
         }
     }
-    sink.seen.progress = serde_json::to_string(&settled.extended(path, end)?).ok();
+    sink.new_record.progress = serde_json::to_string(&settled.extended(path, end)?).ok();
     if settled.bytes == 0 {
         sink.note_skipped(lines);
     }

@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
         }
         draft.at(record["uuid"].as_str(), parts::time(&record["timestamp"]));
         if let Some(branch) = record["gitBranch"].as_str() {
-            draft.provenance.branch = parts::name(branch);
+            draft.provenance.branch = parts::non_empty(branch);
         }
         self.take_linked(record, draft)?;
         self.seen.insert(uid, (offset, draft.leaf()));
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
     pub(super) fn attach_unused_outputs(&self, draft: &mut Draft) -> SourceResult {
         let is_new = |path: &Path| {
             path.metadata()
-                .is_ok_and(|file| files::version(&file).changed_at.0 >= self.earlier.outputs_listed_at)
+                .is_ok_and(|file| files::stamp(&file).changed_at.0 >= self.earlier.outputs_listed_at)
         };
         let Some(outputs) = self.place.outputs else { return Ok(()) };
         draft.attach_folder(outputs, "tool-results", |name, path| {
@@ -303,7 +303,7 @@ impl<'a> Reader<'a> {
         self.begin_turn(holder, draft)?;
         let has_injected_text = !notice.content.is_empty();
         if halves.iter().any(Option::is_some) {
-            // Release 0.2 took a block with a preface for injected text as a whole.
+            // A store from release 0.2 has this block as one notice, so that item is replaced and not duplicated.
             let is_injected = |block: &&Value| matches!(UserBlock::of(block, holder), UserBlock::Injected);
             let unsplit = parts::message(Role::Notice, blocks.iter().filter(is_injected));
             draft.push_instead_of(notice, unsplit, None)?;
@@ -423,9 +423,11 @@ fn take_assistant(record: &Value, is_copy: bool, draft: &mut Draft) -> SourceRes
     draft.set_model("", if is_synthetic { "" } else { text(&message["model"]) });
     for block in content::blocks(record) {
         match (text(&block["type"]), content::of_assistant(block, record)) {
-            ("thinking" | "redacted_thinking", _) => {
-                draft.think(parts::reasoning(text(&block["thinking"]), &block["signature"], &block["data"]))
-            }
+            ("thinking" | "redacted_thinking", _) => draft.add_reasoning(parts::reasoning(
+                text(&block["thinking"]),
+                &block["signature"],
+                &block["data"],
+            )),
             (_, Some(message)) => draft.push(message)?,
             (kind, None) => draft.unknown.add(&["assistant", kind]),
         }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use crate::import::draft::parts::text;
-use crate::import::formats::importer::folder_in;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
 use crate::store::ForeignDatabase;
+use crate::sys::folders;
 
 pub(super) const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 const ID_CHARS: usize = 36;
@@ -33,7 +33,8 @@ pub(super) fn root_of(path: &Path) -> (&Path, bool) {
 impl Titles {
     /// The database and the index file that hold the titles.
     pub(super) fn files(root: &Path) -> [PathBuf; 2] {
-        let state = folder_in("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
+        let state =
+            folders::path_from_env("CODEX_SQLITE_HOME").unwrap_or(root.to_owned()).join("state_5.sqlite");
         [state, root.join("session_index.jsonl")]
     }
 
@@ -60,10 +61,14 @@ impl Titles {
 
 impl Rollouts {
     pub(super) fn read(root: &Path, is_home: bool) -> Self {
-        let folders =
-            if is_home { FOLDERS.map(|folder| root.join(folder)).into() } else { vec![root.to_owned()] };
+        let files = if is_home {
+            Vec::from_iter(FOLDERS.iter().flat_map(|folder| file::files_under(&root.join(folder))))
+        } else {
+            // A stray file may be in the home folder, which would take minutes to walk.
+            Vec::from_iter(walkdir::WalkDir::new(root).max_depth(1).sort_by_file_name().into_iter().flatten())
+        };
         let mut by_name = BTreeMap::new();
-        for file in folders.iter().flat_map(|folder| file::files_under(folder)) {
+        for file in files {
             // Names start with the time. A plain file sorts before its compressed copy, and wins.
             if let Some(name) = stem(file.path()) {
                 by_name.entry(name.to_owned()).or_insert_with(|| file.path().to_owned());

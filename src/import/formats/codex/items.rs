@@ -83,7 +83,9 @@ pub(super) fn server_call(item: &Value) -> Option<[Message; 2]> {
         ),
         _ => return None,
     };
-    result.images.extend(item["result"].as_str().and_then(|data| parts::decode("image/png", data)));
+    result
+        .images
+        .extend(item["result"].as_str().and_then(|data| parts::image_from_base64("image/png", data)));
     let id = Value::from(item["id"].as_str().unwrap_or(tool));
     Some([
         parts::call(&id, &tool.into(), &arguments),

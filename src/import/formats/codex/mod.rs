@@ -17,8 +17,8 @@ use serde_json::Value;
 
 use self::home::{FOLDERS, Rollouts, Titles, root_of, stem, thread_in};
 use self::reader::{Reader, State};
-use super::importer::{Importer, folder_in};
-use super::writing::{Writer, words};
+use super::importer::Importer;
+use super::writing::{Writer, command_line};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
@@ -30,6 +30,7 @@ use crate::import::source::lines::{Lines, OPENING_RECORDS};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::{NativeCopy, Session};
+use crate::sys::folders;
 
 const NAME: &str = "codex";
 /// The field of the metadata in which raw marks a thread that it hands over.
@@ -118,7 +119,7 @@ impl Importer for Codex {
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         let is_archived = copy.path.parent().is_some_and(|folder| folder.ends_with(FOLDERS[1]));
-        (!is_archived).then(|| words(["codex", "resume", &copy.name]))
+        (!is_archived).then(|| command_line(["codex", "resume", &copy.name]))
     }
 
     fn writer(&self) -> Option<Writer> {
@@ -156,14 +157,14 @@ impl Importer for Codex {
         let mark = &chain.bases.first().unwrap_or(&chain.own).meta[MARK];
         let start = SessionStart::new(NAME, id, text(&meta["cwd"])).under(parent).marked(mark);
         let start = start.cloned_from(text(&meta["git"]["repository_url"]));
-        let file = LogFile { path: last.to_owned(), holds_all_news: last == path };
+        let file = LogFile { path: last.to_owned(), can_resume: last == path };
         let mut finished = Vec::new();
         let mut has_read_others = false;
         sink.log::<State>(start, file, |draft, log| {
             reverted.iter().for_each(|chain| draft.keep_side_files(chain.own.path));
             let mut reader = Reader::from(log.state.clone());
             if !log.is_resumed() {
-                budget.allow(other_bytes)?;
+                budget.check_fits(other_bytes)?;
                 for chain in &reverted {
                     let mut reader = chain.read_bases(draft)?;
                     finished.push(chain.own.read(&mut reader, draft)?);
@@ -179,7 +180,7 @@ impl Importer for Codex {
                         .skip("the start of this conversation is in another file, which is missing", false);
                 }
                 chain.own.take(&record, log.lines.line, &mut reader, draft)?;
-                log.mark(draft, || reader.state());
+                log.add_bookmark(draft, || reader.state());
             }
             draft.ending.title = title.clone();
             draft.ending.revisions = namings;
@@ -196,7 +197,7 @@ impl Importer for Codex {
 }
 
 fn codex_home(home: &Path) -> PathBuf {
-    folder_in("CODEX_HOME").unwrap_or(home.join(".codex"))
+    folders::path_from_env("CODEX_HOME").unwrap_or(home.join(".codex"))
 }
 
 fn is_bare_header(record: &Value) -> bool {
@@ -212,7 +213,7 @@ fn metadata(path: &Path) -> SourceResult<Value> {
     while meta["cwd"].is_null()
         && let Some(record) = lines.next()?.filter(|_| lines.line <= OPENING_RECORDS as u64)
     {
-        meta["cwd"] = parts::tagged(text(&record["content"][0]["text"]), "cwd").into();
+        meta["cwd"] = parts::first_tag_text(text(&record["content"][0]["text"]), "cwd").into();
     }
     Ok(meta)
 }
@@ -280,8 +281,8 @@ impl Part<'_> {
 
     fn begin(&self, draft: &mut Draft) -> SourceResult {
         draft.end_turn()?;
-        draft.provenance.branch = parts::name(text(&self.meta["git"]["branch"]));
-        draft.provenance.provider = parts::name(text(&self.meta["model_provider"]));
+        draft.provenance.branch = parts::non_empty(text(&self.meta["git"]["branch"]));
+        draft.provenance.provider = parts::non_empty(text(&self.meta["model_provider"]));
         draft.at(None, parts::time(&self.meta["timestamp"]));
         Ok(())
     }

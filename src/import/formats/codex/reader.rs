@@ -125,7 +125,7 @@ impl Reader {
                 self.roll_back(payload["num_turns"].as_u64().unwrap_or(0) as usize, draft)?
             }
             "task_started" => self.completed.clear(),
-            "task_complete" | "error" => draft.push(parts::failure(error))?,
+            "task_complete" | "error" => draft.push(parts::failure_notice(error))?,
             "inter_agent_communication" => {
                 draft.push(parts::message(Role::Notice, parts::blocks(&payload["content"])))?
             }
@@ -133,7 +133,7 @@ impl Reader {
                 let words = format!("{} said aloud: {}", text(&payload["role"]), text(&payload["text"]));
                 draft.push(Message::new(Role::Notice, words))?;
             }
-            "turn_context" => draft.provenance.model = parts::name(text(&payload["model"])),
+            "turn_context" => draft.provenance.model = parts::non_empty(text(&payload["model"])),
             _ if kind == "event_msg" && !file::is_among(event, OTHER_EVENTS) => {
                 draft.unknown.add(&[kind, event])
             }
@@ -164,7 +164,7 @@ impl Reader {
                 self.undecided = Some(Undecided { message, id, time, looks_injected });
             }
             Some(message) => {
-                if message.role.is_models() {
+                if message.role.is_from_model() {
                     self.announced = None;
                 }
                 if message.role == Role::Assistant {
@@ -182,9 +182,9 @@ impl Reader {
             }
             None if kind == "reasoning" => {
                 for part in list(&item["summary"]).iter().chain(list(&item["content"])) {
-                    draft.think(parts::thought(&part["text"]));
+                    draft.add_reasoning(parts::thought(&part["text"]));
                 }
-                draft.think(parts::reasoning("", &Value::Null, &item["encrypted_content"]));
+                draft.add_reasoning(parts::reasoning("", &Value::Null, &item["encrypted_content"]));
             }
             None if kind.ends_with("_output") => self.take_output(item, draft)?,
             None if file::is_among(kind, OTHER_ITEMS) => {}

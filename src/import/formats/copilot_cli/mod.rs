@@ -9,8 +9,8 @@ use serde_json::Value;
 use yaml_rust2::YamlLoader;
 
 use self::totals::Totals;
-use super::importer::{Importer, folder_in, is_other_in_each};
-use super::writing::words;
+use super::importer::{Importer, is_unwanted_in_subfolder_of};
+use super::writing::command_line;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -22,6 +22,7 @@ use crate::model::message::{Message, Role};
 use crate::model::usage::Usage;
 use crate::store::NativeCopy;
 use crate::sys::decode;
+use crate::sys::folders;
 
 const NAME: &str = "copilot-cli";
 const EVENTS: &str = "events.jsonl";
@@ -42,11 +43,11 @@ impl Importer for CopilotCli {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![folder_in("COPILOT_HOME").unwrap_or(home.join(".copilot")).join("session-state")]
+        vec![folders::path_from_env("COPILOT_HOME").unwrap_or(home.join(".copilot")).join("session-state")]
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
-        is_other_in_each(path, "session-state", EVENTS)
+    fn should_skip(&self, path: &Path) -> bool {
+        is_unwanted_in_subfolder_of(path, "session-state", EVENTS)
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -62,14 +63,14 @@ impl Importer for CopilotCli {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words(["copilot", &format!("--resume={}", copy.name)]))
+        Some(command_line(["copilot", &format!("--resume={}", copy.name)]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let header = Lines::header(path, |record| self.owns_record(record))?;
         let [title, folder] = about(path).unwrap_or_default();
         let session = text(&header["data"]["sessionId"]);
-        let workspace = text(parts::first([&header["data"]["context"]["cwd"], &folder]));
+        let workspace = text(parts::first_present([&header["data"]["context"]["cwd"], &folder]));
         let mut runs = Vec::<(Value, RangeInclusive<u64>)>::new();
         sink.log::<Totals>(SessionStart::named(NAME, session, workspace), path, |draft, log| {
             draft.set_title(&title, &[]);
@@ -86,7 +87,7 @@ impl Importer for CopilotCli {
                 totals.take(&event, draft);
                 // Runs are written after this read, so no bookmark may pass their events.
                 if runs.is_empty() {
-                    log.mark(draft, || Some(totals.clone()));
+                    log.add_bookmark(draft, || Some(totals.clone()));
                 } else {
                     log.note_landmark(draft);
                 }
@@ -111,7 +112,7 @@ impl Importer for CopilotCli {
 
 /// The session's title and folder.
 fn about(path: &Path) -> Option<[Value; 2]> {
-    let file = documents::sidecar(&path.with_file_name(ABOUT))?;
+    let file = documents::read_side_file(&path.with_file_name(ABOUT))?;
     let about = YamlLoader::load_from_str(&decode::lossy(&file)).ok()?.pop()?;
     let title = about["name"].as_str().or(about["summary"].as_str());
     // Until Copilot has generated a title, the field holds the whole first prompt.
@@ -122,15 +123,19 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
     let kind = text(&event["type"]);
     let data = &event["data"];
     draft.at(event["id"].as_str(), parts::time(&event["timestamp"]));
-    let model =
-        parts::first([&data["model"], &data["usage"]["model"], &data["newModel"], &data["selectedModel"]]);
+    let model = parts::first_present([
+        &data["model"],
+        &data["usage"]["model"],
+        &data["newModel"],
+        &data["selectedModel"],
+    ]);
     if let Some(model) = model.as_str() {
         draft.set_model("", model);
     }
-    if let Some(branch) = parts::first([&data["context"]["branch"], &data["branch"]]).as_str() {
-        draft.provenance.branch = parts::name(branch);
+    if let Some(branch) = parts::first_present([&data["context"]["branch"], &data["branch"]]).as_str() {
+        draft.provenance.branch = parts::non_empty(branch);
     }
-    if let counts @ Value::Object(_) = parts::first([&data["usage"], &data["compactionTokensUsed"]]) {
+    if let counts @ Value::Object(_) = parts::first_present([&data["usage"], &data["compactionTokensUsed"]]) {
         draft.record_request(&[text(&event["id"])], usage_in(counts));
     }
     match kind {
@@ -139,25 +144,30 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
                 matches!(text(&data["source"]), "" | "user") && data["isAutopilotContinuation"] != true;
             let role = if is_typed || !event["agentId"].is_null() { Role::User } else { Role::Notice };
             let images = list(&data["attachments"]).iter().filter_map(parts::image).collect();
-            draft.say(Message { images, ..Message::new(role, text(&data["content"])) })?;
-            draft.say_all(
-                list(&data["attachments"]).iter().map(|file| parts::file(&file["filePath"], &file["text"])),
+            draft.add_message(Message { images, ..Message::new(role, text(&data["content"])) })?;
+            draft.add_messages(
+                list(&data["attachments"])
+                    .iter()
+                    .map(|file| parts::file_notice(&file["filePath"], &file["text"])),
             )
         }
         "assistant.reasoning" => {
-            draft.think(parts::thought(&data["content"]));
+            draft.add_reasoning(parts::thought(&data["content"]));
             Ok(())
         }
         "assistant.message" => {
-            draft.think(parts::thought(&data["reasoningText"]));
-            draft.answer(text(&data["content"]))?;
+            draft.add_reasoning(parts::thought(&data["reasoningText"]));
+            draft.add_answer(text(&data["content"]))?;
             let call = |call: &Value| parts::call(&call["toolCallId"], &call["name"], &call["arguments"]);
-            draft.say_all(list(&data["toolRequests"]).iter().map(call))
+            draft.add_messages(list(&data["toolRequests"]).iter().map(call))
         }
         "tool.user_requested" => draft.notice(&format!("$ {}", text(&data["arguments"]["command"]))),
         "tool.execution_complete" => {
-            let output =
-                text(parts::first([&data["result"]["content"], &data["error"]["message"], &data["error"]]));
+            let output = text(parts::first_present([
+                &data["result"]["content"],
+                &data["error"]["message"],
+                &data["error"],
+            ]));
             let failed = data["success"] == false
                 || data["shellExecution"]["exitCode"].as_i64().is_some_and(|code| code != 0);
             if data["isUserRequested"] == true {
@@ -167,8 +177,8 @@ fn take(event: &Value, draft: &mut Draft) -> SourceResult {
             }
         }
         "system.notification" | "skill.context_delivered" => draft.notice(text(&data["content"])),
-        "session.task_complete" => draft.answer(text(&data["summary"])),
-        "session.error" => draft.push(parts::failure(data)),
+        "session.task_complete" => draft.add_answer(text(&data["summary"])),
+        "session.error" => draft.push(parts::failure_notice(data)),
         "session.compaction_complete" if data["success"] == true => {
             draft.summarise(text(&data["summaryContent"]), [])
         }

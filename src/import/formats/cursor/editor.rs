@@ -3,7 +3,6 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use serde_json::Value;
 use similar::{Algorithm, TextDiff};
@@ -49,8 +48,8 @@ const OWN_ROWS: OwnRows = &[
 /// The start of the key of a file's content. Its hash follows.
 const CONTENT: &str = "composer.content.";
 const EMPTY_SHA256: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
-/// Only a file that was all but rewritten takes this long, and its difference is then not the shortest.
-const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+/// Longer files could take minutes to compare. A time limit would give the call another text on a busy machine.
+const MAX_DIFFED_LINES: usize = 20_000;
 const WINDOW_DATABASE: &str = "state.vscdb";
 const PANES: &str = "workbench.panel.composerChatViewPane.";
 /// The `type` of a bubble that a person typed.
@@ -110,41 +109,42 @@ fn take(
     let id = text(&header["bubbleId"]);
     draft.at(
         Some(id),
-        parts::time(parts::first([&bubble["createdAt"], &bubble["timingInfo"]["clientRpcSendTime"]])),
+        parts::time(parts::first_present([&bubble["createdAt"], &bubble["timingInfo"]["clientRpcSendTime"]])),
     );
     if let Some(model) = bubble["modelInfo"]["modelName"].as_str() {
         draft.set_model("", model);
     }
-    if *parts::first([&bubble["type"], &header["type"]]) == USER {
-        return draft.say(Message::user(text(&bubble["text"]).trim()));
+    if *parts::first_present([&bubble["type"], &header["type"]]) == USER {
+        return draft.add_message(Message::user(text(&bubble["text"]).trim()));
     }
     let [input, output] =
         ["inputTokens", "outputTokens"].map(|key| parts::tokens(&bubble["tokenCount"][key]));
     if input.max(output) > Some(0) {
         draft.record_request(&[chat, id], Usage::new(input, output, None));
     }
-    draft.think(parts::thought(&bubble["thinking"]["text"]));
-    draft.answer(text(&bubble["text"]))?;
+    draft.add_reasoning(parts::thought(&bubble["thinking"]["text"]));
+    draft.add_answer(text(&bubble["text"]))?;
 
     let tool = &bubble["toolFormerData"];
     if !tool["name"].is_string() || tool["status"] == "loading" {
         return Ok(());
     }
-    let call = parts::first([&tool["toolCallId"], &header["bubbleId"]]);
+    let call = parts::first_present([&tool["toolCallId"], &header["bubbleId"]]);
     let outcome = parts::parsed(&tool["result"]);
-    let output = parts::first([&outcome["output"], &outcome["contents"], &tool["result"], &tool["error"]]);
+    let output =
+        parts::first_present([&outcome["output"], &outcome["contents"], &tool["result"], &tool["error"]]);
     let failed = matches!(text(&tool["status"]), "error" | "cancelled")
         || outcome["rejected"] == true
-        || parts::first([&outcome["exitCodeV2"], &outcome["exitCode"]])
+        || parts::first_present([&outcome["exitCodeV2"], &outcome["exitCode"]])
             .as_i64()
             .is_some_and(|status| status != 0);
-    let arguments = parts::first([&tool["rawArgs"], &tool["params"]]);
+    let arguments = parts::first_present([&tool["rawArgs"], &tool["params"]]);
     let as_recorded = parts::call(call, &tool["name"], arguments);
     match with_difference(parts::parsed(arguments), &outcome, database) {
         Some(whole) => draft.push_instead_of(parts::call(call, &tool["name"], &whole), as_recorded, None)?,
         None => draft.push(as_recorded)?,
     }
-    draft.push(parts::result(call, &parts::spelled(output), failed))
+    draft.push(parts::result(call, &parts::to_text(output), failed))
 }
 
 /// The `arguments` of an edit with what it changed, if they lack that. Its `outcome` then names the file's content
@@ -162,13 +162,10 @@ fn with_difference(mut arguments: Value, outcome: &Value, database: &ForeignData
     let after = content("afterContentId")?;
     let before =
         if outcome["beforeContentId"].is_null() { String::new() } else { content("beforeContentId")? };
-    if before.is_empty() {
+    if before.is_empty() || before.lines().count() + after.lines().count() > MAX_DIFFED_LINES {
         fields.insert("content".into(), after.into());
     } else {
-        let difference = TextDiff::configure()
-            .algorithm(Algorithm::Patience)
-            .timeout(DIFF_TIMEOUT)
-            .diff_lines(&before, &after);
+        let difference = TextDiff::configure().algorithm(Algorithm::Patience).diff_lines(&before, &after);
         fields.insert("diff".into(), difference.unified_diff().to_string().into());
     }
     Some(arguments)

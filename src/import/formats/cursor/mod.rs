@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::editors;
-use super::importer::{Importer, folder_in, is_other_in_each};
+use super::importer::{Importer, is_unwanted_in_subfolder_of};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
 use crate::import::source::probe::{self, FileProbe};
+use crate::sys::folders;
 
 const NAME: &str = "cursor";
 const DATABASE: &str = "globalStorage/state.vscdb";
@@ -30,12 +31,13 @@ impl Importer for Cursor {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        let transcripts = folder_in("CURSOR_CONFIG_DIR").unwrap_or(home.join(".cursor")).join("projects");
+        let transcripts =
+            folders::path_from_env("CURSOR_CONFIG_DIR").unwrap_or(home.join(".cursor")).join("projects");
         editors::folders_of("Cursor").map(|user| user.join(DATABASE)).chain([transcripts]).collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
-        is_other_in_each(path, ".cursor/projects", TRANSCRIPTS)
+    fn should_skip(&self, path: &Path) -> bool {
+        is_unwanted_in_subfolder_of(path, ".cursor/projects", TRANSCRIPTS)
     }
 
     fn may_own(&self, path: &Path) -> bool {
@@ -60,7 +62,7 @@ impl Importer for Cursor {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let is_database = path.ends_with(DATABASE) || probe::is_database(path);
-        if is_database { editor::import(path, sink) } else { transcripts::import(path, sink) }
+        let has_database_extension = path.ends_with(DATABASE) || probe::has_sqlite_header(path);
+        if has_database_extension { editor::import(path, sink) } else { transcripts::import(path, sink) }
     }
 }

@@ -76,16 +76,18 @@ fn folder_for(above: &Path, key: &str) -> Option<PathBuf> {
 fn take(record: &Value, draft: &mut Draft) -> SourceResult {
     let content = &record["message"]["content"];
     draft.set_time(parts::time(&record["timestamp"]));
-    draft.set_model("", text(parts::first([&record["message"]["model"], &record["model"]])));
+    draft.set_model("", text(parts::first_present([&record["message"]["model"], &record["model"]])));
     match (text(&record["role"]), text(&record["type"])) {
-        ("assistant", _) => draft.say_all(blocks::anthropic(content).into_iter().map(without_redactions)),
+        ("assistant", _) => {
+            draft.add_messages(blocks::anthropic(content).into_iter().map(without_redactions))
+        }
         ("user" | "tool", _) => {
             let results = list(content).iter().filter(|block| block["type"] == "tool_result");
-            draft.say_all(results.map(blocks::anthropic_result))?;
+            draft.add_messages(results.map(blocks::anthropic_result))?;
             let said = parts::message(Role::User, parts::blocks(content));
-            draft.say(Message { images: said.images.clone(), ..prompt(parts::text_of(&said)) })
+            draft.add_message(Message { images: said.images.clone(), ..prompt(parts::text_of(&said)) })
         }
-        (_, "turn_ended") => draft.push(parts::failure(&record["error"])),
+        (_, "turn_ended") => draft.push(parts::failure_notice(&record["error"])),
         (role, kind) => {
             draft.unknown.add(&[role, kind]);
             Ok(())
@@ -94,7 +96,7 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
 }
 
 fn prompt(words: &str) -> Message {
-    match parts::wrapped(words, "user_query") {
+    match parts::outermost_tag_text(words, "user_query") {
         Some(typed) => Message::user(typed),
         None if parts::opening_tag(words).is_some() => parts::notice(words),
         None => Message::user(words.trim()),
@@ -123,11 +125,11 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
         let (indented, after) = body.split_at(body.iter().take_while(|line| line.starts_with(' ')).count());
         let answer = match MARKS.map(|mark| heading.strip_prefix(mark).map(str::trim)) {
             _ if heading == "user:" => {
-                draft.say(prompt(&body.join("\n")))?;
+                draft.add_message(prompt(&body.join("\n")))?;
                 &[]
             }
             [Some(thought), ..] => {
-                draft.think(parts::thought(&[&[thought], body].concat().join("\n").trim().into()));
+                draft.add_reasoning(parts::thought(&[&[thought], body].concat().join("\n").trim().into()));
                 &[]
             }
             // A patch starts straight after the tool's name, and is not indented.
@@ -150,7 +152,7 @@ fn take_plain(file: &str, draft: &mut Draft) -> SourceResult {
             }
             _ => body,
         };
-        draft.answer(answer.join("\n").trim())?;
+        draft.add_answer(answer.join("\n").trim())?;
     }
     Ok(())
 }

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::reader::Reader;
-use super::importer::{Importer, folder_in, is_other_in_each};
-use super::writing::{Writer, words};
+use super::importer::{Importer, is_unwanted_in_subfolder_of};
+use super::writing::{Writer, command_line};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::text;
 use crate::import::draft::start::SessionStart;
@@ -23,6 +23,7 @@ use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::{NativeCopy, Session};
 use crate::sys::decode;
+use crate::sys::folders;
 
 const NAME: &str = "gemini";
 /// The field of the header in which raw marks a session that it hands over.
@@ -54,8 +55,8 @@ impl Importer for Gemini {
         vec![root(home).join("tmp"), home.join(".cache/.gemini/tmp")]
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
-        is_other_in_each(path, ".gemini/tmp", CHATS)
+    fn should_skip(&self, path: &Path) -> bool {
+        is_unwanted_in_subfolder_of(path, ".gemini/tmp", CHATS)
     }
 
     fn owns_path(&self, path: &Path) -> bool {
@@ -73,7 +74,7 @@ impl Importer for Gemini {
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         (file::name_of(&copy.path).starts_with("session-") && copy.name != SERVER_ID)
-            .then(|| words([NAME, "--resume", &copy.name]))
+            .then(|| command_line([NAME, "--resume", &copy.name]))
     }
 
     fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
@@ -103,7 +104,7 @@ impl Importer for Gemini {
             while let Some(record) = log.next()? {
                 reader.take(record, draft)?;
                 if reader.is_at_rest() {
-                    log.mark(draft, || Some(()));
+                    log.add_bookmark(draft, || Some(()));
                 }
             }
             demote_title_of_run(&header, draft);
@@ -113,7 +114,7 @@ impl Importer for Gemini {
 }
 
 fn root(home: &Path) -> PathBuf {
-    folder_in("GEMINI_CLI_HOME").unwrap_or(home.to_owned()).join(".gemini")
+    folders::path_from_env("GEMINI_CLI_HOME").unwrap_or(home.to_owned()).join(".gemini")
 }
 
 fn is_header(record: &Value) -> bool {
@@ -156,18 +157,18 @@ fn keep_side_files(header: &Value, path: &Path, draft: &mut Draft) {
     let outputs = format!("session-{}", text(&header["sessionId"]));
     if chats.ends_with(CHATS) {
         draft.keep_side_files(&chats.with_file_name(OWNER));
-        draft.keep_side_files(&chats.with_file_name(OUTPUTS).join(outputs.replace('/', "_")));
+        draft.keep_side_files(&chats.with_file_name(OUTPUTS).join(outputs.replace(['/', '\\'], "_")));
     }
 }
 
 fn start_of(header: &Value, path: &Path) -> SessionStart {
     let is_run = header["kind"] == "subagent" && !file::above(path, 1).ends_with(CHATS);
     let chats = file::above(path, if is_run { 2 } else { 1 });
-    let owner =
-        documents::sidecar(&chats.with_file_name(OWNER)).map(|owner| decode::lossy(&owner).into_owned());
+    let owner = documents::read_side_file(&chats.with_file_name(OWNER))
+        .map(|owner| decode::lossy(&owner).into_owned());
     // Older versions name the folder by the hash alone.
     let registered = || {
-        let registry = documents::beside(file::above(chats, 2), "projects.json");
+        let registry = documents::read_json(&file::above(chats, 3).join("projects.json"));
         registry["projects"].as_object()?.keys().find(|path| header["projectHash"] == hash_of(path)).cloned()
     };
     let workspace = owner.or_else(registered).unwrap_or_else(|| text(&header["directories"][0]).to_owned());

@@ -108,7 +108,7 @@ impl Reader {
             "user" => self.take_prompt(&message, draft)?,
             "error" => {
                 draft.at(Some(id), time);
-                draft.push(parts::failure(&words(&message["content"]).into()))?;
+                draft.push(parts::failure_notice(&words(&message["content"]).into()))?;
             }
             "info" | "warning" => {}
             kind => draft.unknown.add(&[kind]),
@@ -127,7 +127,7 @@ impl Reader {
                 self.prompts.push(draft.leaf());
                 self.has_just_prompted = true;
             }
-            if said.role.is_result() { draft.answer_once(said) } else { draft.say(said) }?;
+            if said.role.is_result() { draft.add_result_once(said) } else { draft.add_message(said) }?;
         }
         Ok(())
     }
@@ -151,9 +151,9 @@ impl Reader {
         }
         let (thoughts, said) = response_in(&response);
         for thought in thoughts {
-            draft.think(Some(thought));
+            draft.add_reasoning(Some(thought));
         }
-        draft.say_all(said)?;
+        draft.add_messages(said)?;
         results(&response, draft)
     }
 
@@ -220,7 +220,7 @@ fn results(response: &Value, draft: &mut Draft) -> SourceResult {
             let failed =
                 result.role == Role::ToolError || matches!(text(&call["status"]), "error" | "cancelled");
             draft.at(response["id"].as_str(), parts::time(&call["timestamp"]));
-            draft.answer_once(parts::into_result(result, &call["id"], failed))?;
+            draft.add_result_once(parts::into_result(result, &call["id"], failed))?;
         }
     }
     Ok(())

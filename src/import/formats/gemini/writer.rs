@@ -35,9 +35,9 @@ pub(super) fn write(handed: &Handed, home: &Path) -> Result<(String, PathBuf), H
 /// Finds or creates Gemini's folder for `workspace`. Gemini finds a new folder by its owner file, so its
 /// registry need not be changed.
 pub(super) fn project_folder(root: &Path, workspace: &str) -> crate::Result<PathBuf> {
-    let registry = documents::beside(&root.join("tmp"), "projects.json");
+    let registry = documents::read_json(&root.join("projects.json"));
     let is_ours = |folder: &PathBuf| {
-        documents::sidecar(&folder.join(OWNER))
+        documents::read_side_file(&folder.join(OWNER))
             .is_some_and(|owner| owner.trim_ascii() == workspace.trim_ascii().as_bytes())
     };
     let registered = registry["projects"][workspace].as_str().and_then(|slug| Path::new(slug).file_name());

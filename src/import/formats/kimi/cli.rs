@@ -34,13 +34,13 @@ pub(super) fn import(path: &Path, sink: &mut Sink) -> SourceResult {
             draft.keep_side_files(&path.with_file_name(name));
         }
         if run_name(path).is_none() {
-            draft.set_title(&documents::beside(path, STATE)["custom_title"], &[]);
+            draft.set_title(&documents::read_json(&path.with_file_name(STATE))["custom_title"], &[]);
         }
         for (index, record) in records.iter().enumerate() {
             draft.at(None, parts::seconds(&record["timestamp"]));
             if record["message"]["type"] == "CompactionEnd" {
                 let summary = latest_summary(path).filter(|_| Some(index) == last_compaction);
-                draft.summarise_for_now(summary.as_deref())?;
+                draft.compact_with_changing_summary(summary.as_deref())?;
             }
             take(record, draft)?;
         }
@@ -55,7 +55,7 @@ fn first_time(records: &[Value]) -> String {
 
 /// A session's folder is in one that is named by the MD5 of its workspace. Kimi has a list of those.
 fn workspace_of(session: &Path) -> Option<String> {
-    let registry = documents::beside(file::above(session, 2), "kimi.json");
+    let registry = documents::read_json(&file::above(session, 3).join("kimi.json"));
     let is_its = |path: &&str| hex::encode(Md5::digest(path)) == file::name_of(file::above(session, 1));
     list(&registry["work_dirs"])
         .iter()
@@ -78,7 +78,7 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
             if parts::is_command(parts::text_of(&prompt)) || is_injected(parts::text_of(&prompt)) {
                 prompt.role = Role::Notice;
             }
-            draft.say(prompt)?;
+            draft.add_message(prompt)?;
         }
         "ContentPart" => take_part(payload, draft)?,
         "ToolCall" => draft.push(blocks::openai_call(payload))?,

@@ -36,9 +36,9 @@ struct Reader {
 
 pub(super) fn import(path: &Path, header: &Value, sink: &mut Sink) -> SourceResult {
     let about_path = session_folder(path).join(STATE);
-    let about = documents::beside(&about_path, STATE);
+    let about = documents::read_json(&about_path.with_file_name(STATE));
     let id = about["id"].as_str().map_or_else(|| header["created_at"].to_string(), String::from);
-    let workspace = text(parts::first([&about["cwd"], &about["workDir"]]));
+    let workspace = text(parts::first_present([&about["cwd"], &about["workDir"]]));
     let is_run = run_name(path).is_some();
     sink.log::<State>(start_of(path, &id, workspace), path, |draft, log| {
         if !is_run {
@@ -52,7 +52,7 @@ pub(super) fn import(path: &Path, header: &Value, sink: &mut Sink) -> SourceResu
         let mut reader = Reader { state: log.state.clone(), is_fork, is_run, turn_bases: Vec::new() };
         while let Some(record) = log.next()? {
             reader.take(&record, draft)?;
-            log.mark(draft, || Some(reader.state.clone()));
+            log.add_bookmark(draft, || Some(reader.state.clone()));
         }
         Ok(())
     })
@@ -95,7 +95,7 @@ impl Reader {
             }
             "assistant" => {
                 content.iter().try_for_each(|part| take_part(part, draft))?;
-                draft.say_all(list(&message["toolCalls"]).iter().map(blocks::openai_call))
+                draft.add_messages(list(&message["toolCalls"]).iter().map(blocks::openai_call))
             }
             "tool" => {
                 let output = parts::message(Role::ToolResult, content);

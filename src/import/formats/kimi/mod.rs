@@ -8,8 +8,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
@@ -18,6 +18,7 @@ use crate::import::sink::Sink;
 use crate::import::source::file;
 use crate::import::source::lines::Lines;
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "kimi";
 const LOG: &str = "wire.jsonl";
@@ -35,10 +36,14 @@ impl Importer for Kimi {
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
         let roots = [("KIMI_CODE_HOME", ".kimi-code"), ("KIMI_SHARE_DIR", ".kimi")];
-        roots.map(|(variable, usual)| folder_in(variable).unwrap_or(home.join(usual)).join("sessions")).into()
+        roots
+            .map(|(variable, usual)| {
+                folders::path_from_env(variable).unwrap_or(home.join(usual)).join("sessions")
+            })
+            .into()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         matches!(file::name_of(path), "file-history" | "tasks" | "blobs" | "context.jsonl")
             && path.with_file_name(LOG).exists()
     }
@@ -57,7 +62,7 @@ impl Importer for Kimi {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words([NAME, "--session", &copy.name]))
+        Some(command_line([NAME, "--session", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -84,8 +89,8 @@ fn is_injected(words: &str) -> bool {
 
 /// A part of an answer, which is reasoning or text.
 fn take_part(part: &Value, draft: &mut Draft) -> SourceResult {
-    draft.think(parts::reasoning(text(&part["think"]), &Value::Null, &part["encrypted"]));
-    draft.answer(text(&part["text"]))
+    draft.add_reasoning(parts::reasoning(text(&part["think"]), &Value::Null, &part["encrypted"]));
+    draft.add_answer(text(&part["text"]))
 }
 
 /// The session or run whose log this is.

@@ -20,7 +20,7 @@ pub(super) fn is_record(record: &Value) -> bool {
 
 pub(super) fn import(path: &Path, first: &Value, sink: &mut Sink) -> SourceResult {
     let about_path = path.with_extension("json");
-    let about = documents::beside(path, file::name_of(&about_path));
+    let about = documents::read_json(&about_path);
     let in_name = file::last_uuid(path).map(|id| id.to_string());
     let id =
         about["session_id"].as_str().or(in_name.as_deref()).unwrap_or(text(&first["data"]["message_id"]));
@@ -30,7 +30,7 @@ pub(super) fn import(path: &Path, first: &Value, sink: &mut Sink) -> SourceResul
         draft.set_model("", text(&about["session_state"]["rts_model_state"]["model_info"]["model_id"]));
         while let Some(record) = log.next()? {
             take(&record, draft)?;
-            log.mark(draft, || Some(()));
+            log.add_bookmark(draft, || Some(()));
         }
         Ok(())
     })
@@ -45,7 +45,7 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
         "Prompt" => {
             let texts =
                 content.iter().filter(|block| block["kind"] == "text").map(|block| text(&block["data"]));
-            draft.say(Message::user(Vec::from_iter(texts).join("\n")))?;
+            draft.add_message(Message::user(Vec::from_iter(texts).join("\n")))?;
         }
         "AssistantMessage" => {
             draft.record_request(&[id], Usage::default());
@@ -63,8 +63,8 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
 fn take_block(block: &Value, draft: &mut Draft) -> SourceResult {
     let data = &block["data"];
     match text(&block["kind"]) {
-        "text" => draft.answer(text(data))?,
-        "thinking" => draft.think(parts::thought(&data["text"])),
+        "text" => draft.add_answer(text(data))?,
+        "thinking" => draft.add_reasoning(parts::thought(&data["text"])),
         "toolUse" => draft.push(parts::call(&data["toolUseId"], &data["name"], &data["input"]))?,
         "toolResult" => {
             let pieces = list(&data["content"]).iter().map(|piece| &piece["data"]);

@@ -59,13 +59,16 @@ fn take(exchange: &Value, draft: &mut Draft) -> SourceResult {
     let sent = content_of(&exchange["user"]["content"]);
     draft.at(
         None,
-        parts::time(parts::first([&exchange["user"]["timestamp"], &request["request_start_timestamp_ms"]])),
+        parts::time(parts::first_present([
+            &exchange["user"]["timestamp"],
+            &request["request_start_timestamp_ms"],
+        ])),
     );
     for result in list(&sent["tool_use_results"]) {
         let pieces = list(&result["content"]).iter().map(content_of);
         draft.push(super::result(&result["tool_use_id"], pieces, &result["status"]))?;
     }
-    draft.say(Message::user(text(&sent["prompt"])))?;
+    draft.add_message(Message::user(text(&sent["prompt"])))?;
 
     let response = content_of(&exchange["assistant"]);
     draft.at(response["message_id"].as_str(), parts::time(&request["stream_end_timestamp_ms"]));
@@ -75,8 +78,8 @@ fn take(exchange: &Value, draft: &mut Draft) -> SourceResult {
             ["uncached_input_tokens", "cache_read_input_tokens", "cache_write_input_tokens", "output_tokens"];
         draft.record_request(&[id], parts::usage(keys.map(|key| &request[key])));
     }
-    draft.answer(text(&response["content"]))?;
-    draft.say_all(
+    draft.add_answer(text(&response["content"]))?;
+    draft.add_messages(
         list(&response["tool_uses"])
             .iter()
             .map(|call| parts::call(&call["id"], &call["name"], &call["args"])),

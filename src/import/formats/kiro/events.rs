@@ -27,8 +27,8 @@ pub(super) fn is_record(record: &Value) -> bool {
 
 pub(super) fn import(path: &Path, first: &Value, sink: &mut Sink) -> SourceResult {
     let is_run = file::above(path, 1).ends_with("sub-executions");
-    let about = documents::beside(file::above(path, is_run.into()), ABOUT);
-    let session = text(parts::first([&about["id"], &first["id"]]));
+    let about = documents::read_json(&file::above(path, if is_run { 2 } else { 1 }).join(ABOUT));
+    let session = text(parts::first_present([&about["id"], &first["id"]]));
     let workspace = text(&about["workspacePaths"][0]);
     let start = if is_run {
         SessionStart::named(NAME, &format!("{session}/{}", file::name_of(path)), workspace)
@@ -45,7 +45,7 @@ pub(super) fn import(path: &Path, first: &Value, sink: &mut Sink) -> SourceResul
         while let Some(record) = log.next()? {
             draft.at(record["id"].as_str(), parts::time(&record["timestamp"]));
             take(&record, draft)?;
-            log.mark(draft, || Some(()));
+            log.add_bookmark(draft, || Some(()));
         }
         Ok(())
     })
@@ -56,10 +56,10 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
     let content =
         |role| parts::message(role, parts::blocks(&event["content"]).iter().chain(list(&event["images"])));
     match (text(&event["type"]), text(&event["operationType"])) {
-        ("user", _) => draft.say(content(Role::User))?,
+        ("user", _) => draft.add_message(content(Role::User))?,
         // Dots stand for reasoning that Kiro has left out.
         ("assistant", "Reasoning") => {
-            draft.think(parts::thought(&event["content"]).filter(|_| event["content"] != "..."))
+            draft.add_reasoning(parts::thought(&event["content"]).filter(|_| event["content"] != "..."))
         }
         ("assistant", "Summary") => draft.summarise(text(&event["content"]), [])?,
         ("assistant", _) => draft.push(content(Role::Assistant))?,
@@ -67,7 +67,7 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
             draft.push(parts::call(&event["toolCallId"], &event["toolName"], &event["args"]))?
         }
         ("tool_result", _) => {
-            let output = parts::spelled(&event["content"]);
+            let output = parts::to_text(&event["content"]);
             // On Windows, Kiro gives -1 for a command that worked.
             let has_failed = parts::has_failed(&output, "Exit Code:") && !output.ends_with("Exit Code: -1");
             draft.push(parts::result(
@@ -85,7 +85,7 @@ fn take(record: &Value, draft: &mut Draft) -> SourceResult {
             );
         }
         ("session_metadata", _) if event["key"] == "displayError" => {
-            draft.push(parts::failure(&event["value"]))?
+            draft.push(parts::failure_notice(&event["value"]))?
         }
         (kind, _) if file::is_among(kind, OTHER_EVENTS) => {}
         (kind, _) => draft.unknown.add(&[kind]),

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::parts::{self, text};
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
@@ -36,7 +36,7 @@ impl Importer for Kiro {
         [sessions(home)].into_iter().chain(database).collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         file::name_of(path) == "snapshots" && path.with_file_name(events::ABOUT).exists()
     }
 
@@ -66,13 +66,13 @@ impl Importer for Kiro {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        let mut command = words(["kiro-cli", "chat", "--resume-id", &copy.name]);
+        let mut command = command_line(["kiro-cli", "chat", "--resume-id", &copy.name]);
         command.extend(copy.name.starts_with("sess_").then(|| "--v3".to_owned()));
         file::is_json_lines(&copy.path).then_some(command)
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if self.owns_path(path) || probe::is_database(path) {
+        if self.owns_path(path) || probe::has_sqlite_header(path) {
             return database::import(path, sink);
         }
         let first = Lines::header(path, |record| self.owns_record(record))?;
@@ -85,7 +85,7 @@ impl Importer for Kiro {
 }
 
 fn sessions(home: &Path) -> PathBuf {
-    folder_in("KIRO_HOME").unwrap_or(home.join(".kiro")).join("sessions")
+    folders::path_from_env("KIRO_HOME").unwrap_or(home.join(".kiro")).join("sessions")
 }
 
 /// The result of a call, from `pieces` that are each a text or some JSON. The JSON of a command has its exit status.
@@ -94,7 +94,7 @@ fn result<'a>(id: &Value, pieces: impl Iterator<Item = &'a Value>, status: &Valu
     let mut outputs = Vec::new();
     for piece in pieces {
         let Some(status) = piece["exit_status"].as_str() else {
-            outputs.push(parts::spelled(piece));
+            outputs.push(parts::to_text(piece));
             continue;
         };
         let exit_code = status.rsplit(' ').next().and_then(|code| code.parse().ok());

@@ -107,7 +107,7 @@ impl Row {
                 is_copy: parts::time(&data["time"]["created"]) < began,
                 ..UsageDetails::default()
             };
-            draft.record_usage(request, model, usage.costing(data["cost"].as_f64()), details);
+            draft.record_usage(request, model, usage.with_cost(data["cost"].as_f64()), details);
         }
     }
 
@@ -154,7 +154,7 @@ impl Row {
         let was_stopped =
             data["error"]["name"] == "MessageAbortedError" || data["error"]["type"] == "aborted";
         if !was_stopped && !data["error"].is_null() {
-            said.push(parts::failure(&data["error"]).into());
+            said.push(parts::failure_notice(&data["error"]).into());
         }
         said
     }
@@ -189,17 +189,21 @@ fn response(pieces: &[Value], role: Role, unknown: &mut UnknownKinds) -> Vec<Sto
     let mut results = Vec::new();
     for piece in pieces {
         match text(&piece["type"]) {
-            "text" | "file" => response.say(parts::message(role, [piece])),
+            "text" | "file" => response.push(parts::message(role, [piece])),
             "reasoning" => {
                 let anthropic = &piece["metadata"]["anthropic"];
                 let openai = &piece["metadata"]["openai"];
                 let encrypted = anthropic.get("redactedData").unwrap_or(&openai["reasoningEncryptedContent"]);
-                response.think(parts::reasoning(text(&piece["text"]), &anthropic["signature"], encrypted));
+                response.add_reasoning(parts::reasoning(
+                    text(&piece["text"]),
+                    &anthropic["signature"],
+                    encrypted,
+                ));
             }
             "tool" => {
                 let id = piece.get("callID").unwrap_or(&piece["id"]);
                 let tool = piece.get("tool").unwrap_or(&piece["name"]);
-                response.say(parts::call(id, tool, &piece["state"]["input"]));
+                response.push(parts::call(id, tool, &piece["state"]["input"]));
                 results.extend(result(id, &piece["state"]));
             }
             kind if file::is_among(kind, OTHER_PARTS) => {}

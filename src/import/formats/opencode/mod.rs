@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use self::messages::{Outputs, Row};
 use self::tables::{Session, Tables};
-use super::importer::{Importer, data_home, folder_in};
-use super::writing::{Writer, words};
+use super::importer::{Importer, data_home};
+use super::writing::{Writer, command_line};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -20,11 +20,12 @@ use crate::import::error::{SourceResult, invalid};
 use crate::import::sink::Sink;
 use crate::import::sink::database::Listed;
 use crate::import::source::file;
-use crate::import::source::lines::MAX_LINE_BYTES;
+use crate::import::source::lines::MAX_RECORD_BYTES;
 use crate::import::source::probe::{self, FileProbe};
 use crate::model::id::SessionId;
 use crate::model::message::{Message, Role};
 use crate::store::{ForeignDatabase, NativeCopy, OwnRows};
+use crate::sys::folders;
 use crate::sys::json;
 
 const NAME: &str = "opencode";
@@ -55,8 +56,10 @@ pub(super) fn has_usual_name(program: &str, path: &Path) -> bool {
 pub(super) fn databases(program: &str, home: &Path) -> Vec<PathBuf> {
     let root = data_home(home).join(program);
     let channels = std::fs::read_dir(&root).into_iter().flatten().flatten().map(|entry| entry.path());
-    let main = root
-        .join(folder_in(&format!("{}_DB", program.to_uppercase())).unwrap_or(format!("{program}.db").into()));
+    let main = root.join(
+        folders::path_from_env(&format!("{}_DB", program.to_uppercase()))
+            .unwrap_or(format!("{program}.db").into()),
+    );
     channels.filter(|path| has_usual_name(program, path) && *path != main).chain([main.clone()]).collect()
 }
 
@@ -85,7 +88,7 @@ impl Importer for OpenCode {
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
         let has_it = Tables(&ForeignDatabase::open(&copy.path).ok()?).has_session(&copy.name);
-        has_it.then(|| words([NAME, "--session", &copy.name]))
+        has_it.then(|| command_line([NAME, "--session", &copy.name]))
     }
 
     fn writer(&self) -> Option<Writer> {
@@ -93,7 +96,7 @@ impl Importer for OpenCode {
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        if self.owns_path(path) || probe::is_database(path) {
+        if self.owns_path(path) || probe::has_sqlite_header(path) {
             import_database(NAME, path, sink)
         } else {
             import_export(path, sink)
@@ -130,7 +133,7 @@ pub(super) fn import_database(program: &str, path: &Path, sink: &mut Sink) -> So
 
 fn import_export(path: &Path, sink: &mut Sink) -> SourceResult {
     let bytes = path.metadata()?.len();
-    if bytes > MAX_LINE_BYTES {
+    if bytes > MAX_RECORD_BYTES {
         return Err(invalid(
             "it is over the limit of 256 MiB for an export; import OpenCode's database instead",
         ));
@@ -179,7 +182,7 @@ fn read(
         session["revert"].as_str().map_or(session["revert"].clone(), |json| json.parse().unwrap_or_default());
     // Prompts can be queued behind a running answer.
     let running = rows.iter().rposition(|row| row.is_streamed()).filter(|&last| rows[last].is_running());
-    let began = parts::time(parts::first([&session["time_created"], &session["time"]["created"]]));
+    let began = parts::time(parts::first_present([&session["time_created"], &session["time"]["created"]]));
     let mut reverted_to = None;
     let mut kept = 0..0;
     for (index, row) in rows[..running.unwrap_or(rows.len())].iter().enumerate() {

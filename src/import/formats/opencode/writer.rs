@@ -78,7 +78,7 @@ fn configured_model(config: &Output) -> Option<Value> {
 fn last_model(home: &Path) -> Option<Value> {
     let database = ForeignDatabase::open(databases(NAME, home).last()?).ok()?;
     let messages = Tables(&database).last_messages().ok()?;
-    let model = |row: &Value| Some(json::parse::<Value>(text(&row["data"]).as_bytes()).ok()?["model"].take());
+    let model = |row: &Value| json::parse::<Value>(text(&row["data"]).as_bytes()).ok()?.get("model").cloned();
     messages.iter().filter_map(model).find(|model| model["modelID"].as_str().is_some_and(|id| id != MODEL))
 }
 

@@ -42,7 +42,9 @@ pub(crate) fn read_file(
         }
         while let Some(entry) = log.next()? {
             take(&entry, log.lines.offset, header, dialect, &mut graph, draft)?;
-            log.mark(draft, || (entry["id"].is_string() && !is_heading(&entry)).then(|| graph.last_name()));
+            log.add_bookmark(draft, || {
+                (entry["id"].is_string() && !is_heading(&entry)).then(|| graph.last_name())
+            });
         }
         Ok(())
     })
@@ -70,7 +72,7 @@ fn take(
     draft: &mut Draft,
 ) -> SourceResult {
     if is_heading(entry) {
-        draft.ending.title = parts::name(text(&entry["title"])).or(draft.ending.title.take());
+        draft.ending.title = parts::non_empty(text(&entry["title"])).or(draft.ending.title.take());
         return Ok(());
     }
     let (name, parent) = match entry["id"].as_str() {
@@ -79,13 +81,13 @@ fn take(
     };
     draft.set_model(text(&entry["message"]["provider"]), model_in(&entry["message"]));
     graph.add(draft, name, parent, offset, (dialect.decode)(entry))?;
-    take_facts(entry, graph, draft)?;
+    take_metadata(entry, graph, draft)?;
     count(entry, header, draft);
     Ok(())
 }
 
 /// Reads everything in an entry other than its messages and usage: a title or a compaction.
-fn take_facts(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
+fn take_metadata(entry: &Value, graph: &mut Graph, draft: &mut Draft) -> SourceResult {
     let kind = text(&entry["type"]);
     let role = text(&entry["message"]["role"]);
     let time = parts::time(&entry["timestamp"]);
@@ -122,12 +124,12 @@ fn count(entry: &Value, header: &Value, draft: &mut Draft) {
     let details =
         UsageDetails { is_copy: time < parts::time(&header["timestamp"]), ..UsageDetails::default() };
     draft.set_time(time);
-    draft.record_usage(request, model_in(holder), usage.costing(counts["cost"]["total"].as_f64()), details);
+    draft.record_usage(request, model_in(holder), usage.with_cost(counts["cost"]["total"].as_f64()), details);
 }
 
 /// The model that answered, which a router may have chosen.
 fn model_in(message: &Value) -> &str {
-    text(parts::first([&message["responseModel"], &message["model"]]))
+    text(parts::first_present([&message["responseModel"], &message["model"]]))
 }
 
 pub(crate) fn decode(entry: &Value) -> TimedMessages {
@@ -155,7 +157,7 @@ pub(crate) fn decode(entry: &Value) -> TimedMessages {
         ("message", "custom" | "hookMessage" | "developer") => vec![content(Role::Notice)],
         ("message", "fileMention") => parts::list(&message["files"])
             .iter()
-            .map(|file| parts::file(&file["path"], &file["content"]))
+            .map(|file| parts::file_notice(&file["path"], &file["content"]))
             .collect(),
         ("custom_message", _) => vec![parts::message(Role::Notice, parts::blocks(&entry["content"]))],
         ("branch_summary", _) => vec![Message::new(Role::Notice, text(&entry["summary"]))],
@@ -169,9 +171,9 @@ fn response(message: &Value) -> Vec<Message> {
     let mut response = Response::default();
     for block in parts::blocks(&message["content"]) {
         match text(&block["type"]) {
-            "thinking" => response.think(reasoning(block)),
-            "toolCall" => response.say(parts::call(&block["id"], &block["name"], &block["arguments"])),
-            _ => response.say(parts::message(
+            "thinking" => response.add_reasoning(reasoning(block)),
+            "toolCall" => response.push(parts::call(&block["id"], &block["name"], &block["arguments"])),
+            _ => response.push(parts::message(
                 if is_cut_off { Role::AssistantAborted } else { Role::Assistant },
                 [block],
             )),
@@ -179,7 +181,7 @@ fn response(message: &Value) -> Vec<Message> {
     }
     let mut messages = response.finish();
     if message["stopReason"] == "error" {
-        messages.push(parts::failure(&message["errorMessage"]));
+        messages.push(parts::failure_notice(&message["errorMessage"]));
     }
     messages
 }

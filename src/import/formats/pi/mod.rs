@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::importer::{Importer, folder_in};
-use super::writing::{Writer, words};
+use super::importer::Importer;
+use super::writing::{Writer, command_line};
 use crate::import::draft::graph::Dialect;
 use crate::import::draft::parts::{self, text};
 use crate::import::draft::start::SessionStart;
@@ -18,6 +18,7 @@ use crate::import::source::{documents, file};
 use crate::model::error::Result;
 use crate::model::id::SessionId;
 use crate::store::{NativeCopy, Session};
+use crate::sys::folders;
 
 const NAME: &str = "pi";
 /// The field of the header in which raw marks a session that it hands over.
@@ -45,7 +46,7 @@ impl Importer for Pi {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words(["pi", "--session", &copy.path.to_string_lossy()]))
+        Some(command_line(["pi", "--session", &copy.path.to_string_lossy()]))
     }
 
     fn place_for(&self, old_path: &Path, session: &Session, home: &Path) -> Result<Option<PathBuf>> {
@@ -65,11 +66,11 @@ impl Importer for Pi {
 }
 
 fn root(home: &Path) -> PathBuf {
-    folder_in("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"))
+    folders::path_from_env("PI_CODING_AGENT_DIR").unwrap_or(home.join(".pi/agent"))
 }
 
 fn settings(home: &Path) -> Value {
-    let text = documents::sidecar(&root(home).join("settings.json"));
+    let text = documents::read_side_file(&root(home).join("settings.json"));
     text.and_then(|text| crate::sys::json::parse(&text).ok()).unwrap_or_default()
 }
 
@@ -79,7 +80,7 @@ fn folders(home: &Path) -> (Option<PathBuf>, PathBuf) {
         let folder = PathBuf::from(settings(home)["sessionDir"].as_str()?);
         Some(folder.strip_prefix("~").map_or(folder.clone(), |rest| home.join(rest)))
     };
-    (folder_in("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root(home).join("sessions"))
+    (folders::path_from_env("PI_CODING_AGENT_SESSION_DIR").or_else(in_settings), root(home).join("sessions"))
 }
 
 /// The folder in which pi looks for the sessions of `workspace`.

@@ -96,16 +96,16 @@ fn response(body: &Value, role: Role) -> Vec<Message> {
         .into_iter()
         .chain(in_context.map(|part| &part["data"]));
     for thought in thoughts {
-        response.think(parts::thought(thought));
+        response.add_reasoning(parts::thought(thought));
     }
     for block in list(body.get("content").unwrap_or(body)) {
-        response.say(match block.get("ToolCall") {
+        response.push(match block.get("ToolCall") {
             Some(call) => parts::call(&call["id"], &call["name"], &call["arguments"]),
             None => parts::message(role, [block]),
         });
     }
     for cut_off in list(&body["tool_calls"]) {
-        response.say(Message {
+        response.push(Message {
             role: Role::AssistantAborted,
             ..parts::call(&cut_off["id"], &cut_off["name"], &cut_off["arguments"])
         });

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use self::messages::{decode, model_stream, snapshot};
 use self::sidecars::{Catalog, Layout};
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::draft::Draft;
 use crate::import::draft::graph::{Dialect, Graph, Name, Records};
 use crate::import::draft::parts::{self, text};
@@ -28,6 +28,7 @@ use crate::model::id::SessionId;
 use crate::model::identity::Uid;
 use crate::model::message::{Message, Role};
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "rho";
 const RECALL_ID_CHARS: usize = 17;
@@ -55,7 +56,7 @@ impl Importer for Rho {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![folder_in("RHO_HOME").unwrap_or(home.join(".rho")).join("sessions")]
+        vec![folders::path_from_env("RHO_HOME").unwrap_or(home.join(".rho")).join("sessions")]
     }
 
     fn owns_record(&self, record: &Value) -> bool {
@@ -77,7 +78,7 @@ impl Importer for Rho {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Layout::usual(&copy.path).map(|_| words([NAME, "--resume", &copy.name]))
+        Layout::usual(&copy.path).map(|_| command_line([NAME, "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
@@ -172,7 +173,7 @@ impl Reader<'_> {
                 self.graph.compact(draft, time, &summary, context)?;
             }
             if record["type"] == "node" {
-                log.mark(draft, || Some(self.graph.last_name()));
+                log.add_bookmark(draft, || Some(self.graph.last_name()));
             }
         }
         draft.ending.leaf = self.graph.end_of(self.leaf);
@@ -182,7 +183,8 @@ impl Reader<'_> {
     /// `result` with its full output, if Rho replaced that with a stub and the recall file still exists.
     fn unstubbed(&self, result: &Message) -> Message {
         let original = || {
-            let file = documents::sidecar(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
+            let file =
+                documents::read_side_file(&self.layout.recall()?.join(format!("{}.json", stub_id(result)?)))?;
             crate::sys::json::parse::<Value>(&file).ok()?["content"].as_str().map(Into::into)
         };
         Message { content: original().unwrap_or_else(|| result.content.clone()), ..result.clone() }

@@ -135,7 +135,7 @@ fn runs_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 fn run_result(run: &Path) -> Value {
-    documents::sidecar(&run.join("result.json"))
+    documents::read_side_file(&run.join("result.json"))
         .and_then(|file| crate::sys::json::parse(&file).ok())
         .unwrap_or_default()
 }

@@ -62,15 +62,20 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
     // The id is the folder's name, which is a time. A file that was copied out of its folder goes by the time
     // of its first message, which is nearly the same.
     let id = if is_task(path) { id.to_owned() } else { messages[0]["ts"].to_string() };
-    let all = documents::beside(&file::above(path, 3).join("state/-"), "taskHistory.json");
-    let item = documents::beside(path, ROO_ITEM);
+    let all = sink.index_file(file::above(path, 3).join("state/taskHistory.json"));
+    let item = documents::read_json(&path.with_file_name(ROO_ITEM));
     let item = list(&all).iter().find(|task| task["id"] == id).unwrap_or(&item);
-    let sent = if file::name_of(path) == SENT { messages.clone() } else { documents::beside(path, SENT) };
+    let sent = if file::name_of(path) == SENT {
+        messages.clone()
+    } else {
+        documents::read_json(&path.with_file_name(SENT))
+    };
 
     let in_details =
         || Some(words(&sent[0]).split_once(" Directory (")?.1.split_once(") Files")?.0.to_owned());
-    let recorded =
-        parts::first([&item["cwdOnTaskInitialization"], &item["workspace"]]).as_str().map(String::from);
+    let recorded = parts::first_present([&item["cwdOnTaskInitialization"], &item["workspace"]])
+        .as_str()
+        .map(String::from);
     let start = SessionStart::named(source, &id, recorded.or_else(in_details).unwrap_or_default());
     sink.session(start.under_name(item["parentTaskId"].as_str()), |draft| {
         if is_task(path) {
@@ -96,7 +101,7 @@ pub(super) fn import(source: &str, path: &Path, sink: &mut Sink) -> SourceResult
 
 fn usage(counts: &Value, cost: &str) -> Usage {
     let tokens = ["tokensIn", "cacheReads", "cacheWrites", "tokensOut"].map(|key| &counts[key]);
-    parts::usage_either_way(tokens).costing(counts[cost].as_f64().filter(|&cost| cost > 0.0))
+    parts::usage_either_way(tokens).with_cost(counts[cost].as_f64().filter(|&cost| cost > 0.0))
 }
 
 fn words(message: &Value) -> String {
@@ -106,7 +111,7 @@ fn words(message: &Value) -> String {
 /// The model that Roo names in the details which it appends to a request.
 fn model_in(message: &Value) -> Option<String> {
     let words = words(message);
-    parts::tagged(words.rsplit_once("<environment_details>")?.1, "model").map(String::from)
+    parts::first_tag_text(words.rsplit_once("<environment_details>")?.1, "model").map(String::from)
 }
 
 /// The results in the text of a request, each after a line like `[read_file for 'a'] Result:`.
@@ -143,7 +148,7 @@ struct Shown<'a> {
 impl Shown<'_> {
     fn read(mut self, messages: &[Value], draft: &mut Draft) -> SourceResult {
         for (number, message) in (1..).zip(messages) {
-            let kind = text(parts::first([&message["say"], &message["ask"]]));
+            let kind = text(parts::first_present([&message["say"], &message["ask"]]));
             let words = text(&message["text"]);
             let fields = if words.starts_with('{') { parts::parsed(&message["text"]) } else { Value::Null };
             // The agent is still writing the last message.
@@ -164,7 +169,7 @@ impl Shown<'_> {
     fn give_feedback(&mut self, draft: &mut Draft) -> SourceResult {
         self.feedback.drain(..).try_for_each(|(prompt, time)| {
             draft.set_time(time);
-            draft.say(prompt)
+            draft.add_message(prompt)
         })
     }
 
@@ -191,10 +196,10 @@ impl Shown<'_> {
                 }
                 self.give_feedback(draft)?;
             }
-            "reasoning" => draft.think(parts::thought(&message["text"])),
-            "text" | "completion_result" => draft.answer(words.trim_end_matches("HAS_CHANGES"))?,
+            "reasoning" => draft.add_reasoning(parts::thought(&message["text"])),
+            "text" | "completion_result" => draft.add_answer(words.trim_end_matches("HAS_CHANGES"))?,
             "followup" | "plan_mode_respond" | "act_mode_respond" => {
-                draft.answer(text(parts::first([
+                draft.add_answer(text(parts::first_present([
                     &fields["question"],
                     &fields["response"],
                     &message["text"],
@@ -204,7 +209,7 @@ impl Shown<'_> {
                 draft.summarise(text(&message["contextCondense"]["summary"]), [])?;
             }
             "tool" if fields["tool"] == "summarizeTask" => draft.summarise(text(&fields["content"]), [])?,
-            "error" | "api_req_failed" => draft.push(parts::failure(&message["text"]))?,
+            "error" | "api_req_failed" => draft.push(parts::failure_notice(&message["text"]))?,
             "command" | "tool" | "use_mcp_server" => {
                 let (tool, arguments, output) = call(kind, words, fields);
                 let id = json!(format!("call_{}", message["ts"]));
@@ -250,7 +255,7 @@ impl Shown<'_> {
 fn call<'a>(kind: &'a str, words: &str, fields: &'a Value) -> (&'a str, Value, &'a str) {
     let path = &fields["path"];
     let content = text(&fields["content"]);
-    let diff = parts::first([&fields["diff"], &fields["content"]]);
+    let diff = parts::first_present([&fields["diff"], &fields["content"]]);
     match text(&fields["tool"]) {
         _ if kind == "command" => {
             ("execute_command", json!({ "command": words.trim_end_matches("REQ_APP") }), "")

@@ -32,7 +32,7 @@ pub(super) fn read(id: &str, messages: &[Value], item: &Value, draft: &mut Draft
         } else if message["role"] == "assistant" {
             let said = response(message);
             calls = said.iter().filter_map(|said| Some(said.call.as_ref()?.id.clone())).collect();
-            draft.say_all(said)?;
+            draft.add_messages(said)?;
         } else {
             take_request(message, std::mem::take(&mut calls), draft)?;
         }
@@ -44,7 +44,7 @@ fn count(id: &str, index: usize, message: &Value, draft: &mut Draft) {
     let metrics @ Value::Object(_) = &message["metrics"] else { return };
     let tokens = &metrics["tokens"];
     let counts = [&tokens["prompt"], &tokens["cached"], &Value::Null, &tokens["completion"]];
-    let usage = parts::usage_either_way(counts).costing(metrics["cost"].as_f64());
+    let usage = parts::usage_either_way(counts).with_cost(metrics["cost"].as_f64());
     // The task's total may have been entered before.
     let details = UsageDetails { replaces: Some(draft.request_uid(&[id])), ..UsageDetails::default() };
     draft.record_request_with(&[id, "sent", &index.to_string()], usage, details);
@@ -55,7 +55,7 @@ fn response(message: &Value) -> Vec<Message> {
     let as_answer = |said: Message| {
         let arguments = parts::parsed(&parts::text_of(&said).into());
         let result = arguments["result"].as_str().filter(|_| said.tool() == Some("attempt_completion"));
-        let result = result.or(parts::tagged(parts::text_of(&said), "result").filter(|_| has_tag));
+        let result = result.or(parts::first_tag_text(parts::text_of(&said), "result").filter(|_| has_tag));
         result.map(|result| Message::assistant(result.trim())).unwrap_or(said)
     };
     blocks::anthropic(&message["content"]).into_iter().map(as_answer).collect()
@@ -69,7 +69,7 @@ fn take_request(message: &Value, mut calls: VecDeque<String>, draft: &mut Draft)
     let all = results.iter().map(parts::text_of).chain([&*words]).collect::<String>();
     for result in results {
         let failed = has_failed(parts::text_of(&result));
-        draft.answer_once(parts::judged(result, failed))?;
+        draft.add_result_once(parts::mark_failed(result, failed))?;
     }
     calls.retain(|call| draft.is_waiting_for(call));
     for output in results_in(&words) {
@@ -83,7 +83,8 @@ fn take_request(message: &Value, mut calls: VecDeque<String>, draft: &mut Draft)
             None => draft.push(notice)?,
         }
     }
-    let typed =
-        ["task", "user_message", "feedback", "answer"].iter().find_map(|tag| parts::wrapped(&all, tag));
-    draft.say(Message::user(typed.unwrap_or_default()))
+    let typed = ["task", "user_message", "feedback", "answer"]
+        .iter()
+        .find_map(|tag| parts::outermost_tag_text(&all, tag));
+    draft.add_message(Message::user(typed.unwrap_or_default()))
 }

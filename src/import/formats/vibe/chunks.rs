@@ -15,7 +15,7 @@ use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
 use crate::import::error::{SourceResult, invalid};
 use crate::import::sink::Sink;
-use crate::import::source::lines::MAX_LINE_BYTES;
+use crate::import::source::lines::MAX_RECORD_BYTES;
 use crate::import::source::{documents, file};
 use crate::model::message::{Message, Role};
 use crate::model::usage::{Usage, UsageDetails};
@@ -63,27 +63,32 @@ pub(super) fn import(pointer: &Path, sink: &mut Sink) -> SourceResult {
     let last_compaction = entries.iter().rposition(|entry| entry["kind"] == "compaction");
     let context =
         if last_compaction.is_some() { chunks(pointer, &manifest["checkpoint"], sink)? } else { Vec::new() };
-    let summary = context
-        .iter()
-        .find_map(|entry| parts::wrapped(text(&entry["message"]["content"][0]["text"]), SUMMARY_TAG));
+    let summary = context.iter().find_map(|entry| {
+        parts::outermost_tag_text(text(&entry["message"]["content"][0]["text"]), SUMMARY_TAG)
+    });
 
     let id = text(&current["session_id"]);
-    let about = documents::beside(pointer, ABOUT);
+    let about = documents::read_json(&pointer.with_file_name(ABOUT));
     let settings = &runtime["session_metadata"];
     let parent = runtime["identity"]["parent_session_id"]
         .as_str()
         .filter(|_| runtime["identity"]["kind"] == "subagent");
     let model_of = |session| {
-        documents::beside(&within(file::above(pointer, 2), session).join(ABOUT), ABOUT)["config"]["model_name"].clone()
+        documents::read_json(&within(file::above(pointer, 2), session).join(ABOUT))["config"]["model_name"]
+            .clone()
     };
     let parents_model = parent.map(model_of).unwrap_or_default();
     sink.session(SessionStart::named(NAME, id, text(&settings["cwd"])).under_name(parent), |draft| {
         draft.keep_side_files(file::above(pointer, 1));
         draft.set_title(&about["title"], &[]);
-        draft.provenance.branch = parts::name(text(&about["git_branch"]));
+        draft.provenance.branch = parts::non_empty(text(&about["git_branch"]));
         draft.set_model(
             "",
-            text(parts::first([&about["config"]["model_name"], &settings["active_model"], &parents_model])),
+            text(parts::first_present([
+                &about["config"]["model_name"],
+                &settings["active_model"],
+                &parents_model,
+            ])),
         );
         count(id, &snapshot["snapshot"]["session"], &entries, draft);
         for (index, entry) in entries.iter().enumerate() {
@@ -107,11 +112,11 @@ fn chunks(pointer: &Path, part: &Value, sink: &mut Sink) -> SourceResult<Vec<Val
     let mut entries = Vec::new();
     for hash in list(&part["chunks"]) {
         let path = within(&pointer.with_file_name("chunks"), &format!("{}.json", text(hash)));
-        let chunk = match documents::sidecar(&path.with_extension("json.gz")) {
+        let chunk = match documents::read_side_file(&path.with_extension("json.gz")) {
             None => sink.document(&path)?,
             Some(compressed) => {
                 let mut bytes = Vec::new();
-                GzDecoder::new(&compressed[..]).take(MAX_LINE_BYTES).read_to_end(&mut bytes)?;
+                GzDecoder::new(&compressed[..]).take(MAX_RECORD_BYTES).read_to_end(&mut bytes)?;
                 sink.charge(bytes.len() as u64)?;
                 json::parse(&bytes).map_err(invalid)?
             }
@@ -156,19 +161,20 @@ fn take(entry: &Value, summary: Option<&str>, draft: &mut Draft) -> SourceResult
         _ if entry["outcome"]["type"] == "discarded" => {}
         // A session that was carried over from an older layout has its summary as a prompt.
         ("message", "user")
-            if let Some(summary) = parts::wrapped(text(&entry["content"][0]["text"]), SUMMARY_TAG)
+            if let Some(summary) =
+                parts::outermost_tag_text(text(&entry["content"][0]["text"]), SUMMARY_TAG)
                 && entry["source"] == "harness" =>
         {
             draft.summarise(summary, [])?
         }
-        ("message", "user") => draft.say(content(Role::User))?,
+        ("message", "user") => draft.add_message(content(Role::User))?,
         ("message", "assistant") => draft.push(content(Role::Assistant))?,
         ("message", _) => draft.push(content(Role::Notice))?,
-        ("reasoning", _) => draft.think(parts::thought(&entry["text"])),
-        ("effect", _) => draft.say_all(call_and_result(entry))?,
+        ("reasoning", _) => draft.add_reasoning(parts::thought(&entry["text"])),
+        ("effect", _) => draft.add_messages(call_and_result(entry))?,
         ("agent_result", _) => draft.notice(text(&entry["output"]))?,
         ("notice", _) => draft.notice(text(&entry["message"]))?,
-        ("checkpoint", _) if entry["kind"] == "compaction" => draft.summarise_for_now(summary)?,
+        ("checkpoint", _) if entry["kind"] == "compaction" => draft.compact_with_changing_summary(summary)?,
         ("checkpoint", _) => {}
         (kind, _) => draft.unknown.add(&[kind]),
     }
@@ -176,7 +182,7 @@ fn take(entry: &Value, summary: Option<&str>, draft: &mut Draft) -> SourceResult
 }
 
 fn call_and_result(effect: &Value) -> [Message; 2] {
-    let id = parts::first([&effect["toolCallId"], &effect["id"]]);
+    let id = parts::first_present([&effect["toolCallId"], &effect["id"]]);
     // The model calls these tools without the name of their group.
     let tool = text(&effect["detail"]["toolName"]).trim_start_matches("file_system.");
     let state = &effect["state"];
@@ -189,7 +195,7 @@ fn call_and_result(effect: &Value) -> [Message; 2] {
     if exit_code.is_some() {
         output.content = parts::command_output(&[&fields["stdout"], &fields["stderr"]], exit_code).into();
     } else if output.content.is_empty() {
-        output.content = parts::spelled(fields).into();
+        output.content = parts::to_text(fields).into();
     }
     let failed = state["status"] != "completed" || exit_code.is_some_and(|code| code != 0);
     [parts::call(id, &tool.into(), &effect["detail"]["input"]), parts::into_result(output, id, failed)]

@@ -6,13 +6,14 @@ mod listed;
 
 use std::path::{Path, PathBuf};
 
-use super::importer::{Importer, folder_in};
-use super::writing::words;
+use super::importer::Importer;
+use super::writing::command_line;
 use crate::import::error::SourceResult;
 use crate::import::sink::Sink;
 use crate::import::source::file;
 use crate::import::source::probe::FileProbe;
 use crate::store::NativeCopy;
+use crate::sys::folders;
 
 const NAME: &str = "mistral-vibe";
 const ABOUT: &str = "meta.json";
@@ -26,10 +27,10 @@ impl Importer for Vibe {
     }
 
     fn usual_places(&self, home: &Path) -> Vec<PathBuf> {
-        vec![folder_in("VIBE_HOME").unwrap_or(home.join(".vibe")).join("logs/session")]
+        vec![folders::path_from_env("VIBE_HOME").unwrap_or(home.join(".vibe")).join("logs/session")]
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
+    fn should_skip(&self, path: &Path) -> bool {
         file::name_of(file::above(path, 2)) == chunks::FOLDER
             && !chunks::is_pointer(path)
             && path.with_file_name(chunks::POINTER).exists()
@@ -53,7 +54,7 @@ impl Importer for Vibe {
     }
 
     fn resume_command(&self, copy: &NativeCopy) -> Option<Vec<String>> {
-        Some(words(["vibe", "--resume", &copy.name]))
+        Some(command_line(["vibe", "--resume", &copy.name]))
     }
 
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {

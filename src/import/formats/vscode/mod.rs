@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::editors;
-use super::importer::{Importer, is_other_in_each};
+use super::importer::{Importer, is_unwanted_in_subfolder_of};
 use crate::import::draft::Draft;
 use crate::import::draft::parts::{self, list, text};
 use crate::import::draft::start::SessionStart;
@@ -40,8 +40,8 @@ impl Importer for VsCode {
         editors::vs_code_folders(home).flat_map(places).collect()
     }
 
-    fn is_clutter(&self, path: &Path) -> bool {
-        is_other_in_each(path, "User/workspaceStorage", FOLDERS[0])
+    fn should_skip(&self, path: &Path) -> bool {
+        is_unwanted_in_subfolder_of(path, "User/workspaceStorage", FOLDERS[0])
     }
 
     fn owns_path(&self, path: &Path) -> bool {
@@ -64,7 +64,8 @@ impl Importer for VsCode {
         let chat = if is_log { replay(path, sink)? } else { sink.document(path)? };
         let requests = list(&chat["requests"]);
         // An export has no id of its own.
-        let Some(name) = parts::first([&chat["sessionId"], &chat["requests"][0]["requestId"]]).as_str()
+        let Some(name) =
+            parts::first_present([&chat["sessionId"], &chat["requests"][0]["requestId"]]).as_str()
         else {
             return Ok(());
         };
@@ -72,8 +73,11 @@ impl Importer for VsCode {
         let workspace =
             if is_in_place { editors::workspace_beside(file::above(path, 1)) } else { PathBuf::new() };
         sink.session(SessionStart::named(NAME, name, workspace), |draft| {
-            draft.set_title(parts::first([&chat["customTitle"], &chat["computedTitle"]]), &[]);
-            match parts::time(parts::first([&chat["creationDate"], &chat["requests"][0]["timestamp"]])) {
+            draft.set_title(parts::first_present([&chat["customTitle"], &chat["computedTitle"]]), &[]);
+            match parts::time(parts::first_present([
+                &chat["creationDate"],
+                &chat["requests"][0]["timestamp"],
+            ])) {
                 None => draft.guess_time(file::modified_at(path)),
                 time => draft.set_time(time),
             }
@@ -121,9 +125,11 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
     let (provider, model) = model.split_once('/').unwrap_or(("", model));
     draft.set_model(provider, metadata["resolvedModel"].as_str().unwrap_or(model));
     let role = if request["isSystemInitiated"] == true { Role::Notice } else { Role::User };
-    let prompt =
-        Message::new(role, text(parts::first([&request["message"]["text"], &request["message"]])).trim());
-    draft.say(prompt.clone())?;
+    let prompt = Message::new(
+        role,
+        text(parts::first_present([&request["message"]["text"], &request["message"]])).trim(),
+    );
+    draft.add_message(prompt.clone())?;
     // The answer is still being written.
     if is_last && result.is_null() && !state.is_null() && *state != COMPLETE {
         return Ok(());
@@ -136,7 +142,7 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
         take_shown(list(&request["response"]), draft)?;
     }
     if result["errorDetails"]["code"] != "canceled" {
-        draft.push(parts::failure(&result["errorDetails"]))?;
+        draft.push(parts::failure_notice(&result["errorDetails"]))?;
     }
     usage::record(request, draft);
     if let Some(summary) = metadata["summary"]["text"].as_str() {
@@ -158,8 +164,8 @@ fn take(request: &Value, is_last: bool, draft: &mut Draft) -> SourceResult {
 
 /// Reads one round of calls as the model saw it. Only the rounds have all arguments and outputs.
 fn take_round(round: &Value, results: &Value, draft: &mut Draft) -> SourceResult {
-    draft.think(parts::reasoning(&words_in(&round["thinking"]["text"]), &Value::Null, &Value::Null));
-    draft.say_all(messages_in(round, results))
+    draft.add_reasoning(parts::reasoning(&words_in(&round["thinking"]["text"]), &Value::Null, &Value::Null));
+    draft.add_messages(messages_in(round, results))
 }
 
 fn messages_in(round: &Value, results: &Value) -> Vec<Message> {
@@ -182,7 +188,7 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
         let id = &piece["toolCallId"];
         let kind = text(&piece["kind"]);
         if matches!(kind, "thinking" | "toolInvocationSerialized" | "textEditGroup") {
-            draft.answer(std::mem::take(&mut answer).trim())?;
+            draft.add_answer(std::mem::take(&mut answer).trim())?;
         }
         match kind {
             "" => answer.push_str(text(&piece["value"])),
@@ -192,33 +198,35 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                 let file = editors::path_of(target.get("uri").unwrap_or(target));
                 answer += &format!(
                     "`{}`",
-                    parts::first([&piece["name"], &target["name"]]).as_str().unwrap_or(file::name_of(&file))
+                    parts::first_present([&piece["name"], &target["name"]])
+                        .as_str()
+                        .unwrap_or(file::name_of(&file))
                 );
             }
             "thinking" => {
-                draft.think(parts::reasoning(&words_in(&piece["value"]), &Value::Null, &Value::Null))
+                draft.add_reasoning(parts::reasoning(&words_in(&piece["value"]), &Value::Null, &Value::Null))
             }
             "toolInvocationSerialized" => {
                 let particulars = &piece["toolSpecificData"];
                 let details = &piece["resultDetails"];
-                let arguments = match parts::first([
+                let arguments = match parts::first_present([
                     &particulars["commandLine"]["original"],
                     &particulars["command"],
                 ]) {
                     Value::Null if details["input"].is_string() => details["input"].clone(),
                     Value::Null => {
-                        json!({ "description": words_in(parts::first([&piece["invocationMessage"], &piece["pastTenseMessage"]])) })
+                        json!({ "description": words_in(parts::first_present([&piece["invocationMessage"], &piece["pastTenseMessage"]])) })
                     }
                     command => json!({ "command": command }),
                 };
-                let output = parts::first([
+                let output = parts::first_present([
                     &particulars["terminalCommandOutput"],
                     &details["output"],
                     &piece["pastTenseMessage"],
                 ]);
                 let status = particulars["terminalCommandState"]["exitCode"].as_i64();
                 let failed = details["isError"] == true || status.is_some_and(|status| status != 0);
-                draft.say_all([
+                draft.add_messages([
                     parts::call(id, &piece["toolId"], &arguments),
                     parts::result(id, &words_in(output), failed),
                 ])?;
@@ -232,7 +240,7 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
                 let tool = json!("edit");
                 let arguments =
                     json!({ "path": editors::path_of(&piece["uri"]), "edits": Vec::from_iter(edits) });
-                draft.say_all([
+                draft.add_messages([
                     parts::call(&tool, &tool, &arguments),
                     parts::result(&tool, "Edited.", false),
                 ])?;
@@ -240,7 +248,7 @@ fn take_shown(pieces: &[Value], draft: &mut Draft) -> SourceResult {
             _ => {}
         }
     }
-    draft.answer(answer.trim())
+    draft.add_answer(answer.trim())
 }
 
 /// The text in a string, a list, or a tree of rendered elements.

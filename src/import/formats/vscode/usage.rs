@@ -20,7 +20,7 @@ pub(super) fn record(turn: &Value, draft: &mut Draft) {
         };
         // Only the turn's own `completionTokens` is a sum. The other counts are those of its last round.
         let output = tokens("completionTokens").max(tokens("outputTokens"));
-        let usage = Usage::new(tokens("promptTokens"), output, None).costing(cost);
+        let usage = Usage::new(tokens("promptTokens"), output, None).with_cost(cost);
         let details = match rounds {
             0 | 1 => UsageDetails::default(),
             _ => UsageDetails { is_partial: true, ..UsageDetails::sum(rounds) },
@@ -32,7 +32,7 @@ pub(super) fn record(turn: &Value, draft: &mut Draft) {
     for (index, total) in totals.iter().enumerate() {
         let model = text(&total["model"]);
         let counts = [&total["inputTokens"], &total["cachedTokens"], &Value::Null, &total["outputTokens"]];
-        let usage = parts::usage_either_way(counts).costing(cost.map(|cost| cost * share(total, totals)));
+        let usage = parts::usage_either_way(counts).with_cost(cost.map(|cost| cost * share(total, totals)));
         let (uid, requests) = if index == 0 {
             (draft.request_uid(&[id]), rounds)
         } else {

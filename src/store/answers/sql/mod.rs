@@ -159,6 +159,13 @@ impl View<'_> {
                     SELECT run.key, session, run.id, coalesce(run.source, 'raw'), CAST(run.workspace AS TEXT)
                     FROM sessions AS run JOIN visible ON visible.key = run.root WHERE parent NOTNULL AND stage = 'child'";
         self.run(runs, [])?;
+        for key in self.withheld()? {
+            self.run("DELETE FROM visible WHERE key = ?", [key])?;
+        }
+        self.execute_batch("CREATE TEMP TABLE withheld_accounts (key INTEGER PRIMARY KEY)")?;
+        for key in self.withheld_accounts()? {
+            self.run("INSERT INTO withheld_accounts VALUES (?)", [key])?;
+        }
         self.execute_batch(&format!("CREATE TEMP VIEW recorded_commits AS {COMMITS}"))?;
         // These come last, as they hide the tables that have their names.
         Ok(self.execute_batch(include_str!("views.sql"))?)

@@ -13,7 +13,7 @@ FROM main.items AS i;
 CREATE TEMP VIEW sessions AS
 SELECT session AS id, raw_title(title, coalesce(first_prompt, (
            SELECT text FROM texts WHERE id = (
-               SELECT id FROM main.items WHERE id BETWEEN key << 24 AND (key + 1 << 24) - 1 ORDER BY role = 7, id LIMIT 1
+               SELECT id FROM main.items WHERE id BETWEEN key << 24 AND ((key + 1) << 24) - 1 ORDER BY role = 7, id LIMIT 1
            )
        ))) AS title, v.source, v.workspace,
        CAST(repository AS TEXT) AS repository, raw_time(created_at) AS created_at,
@@ -26,7 +26,7 @@ SELECT session, delegated_run, anchor, number, role, created_at, source, model, 
 FROM (
     SELECT i.id AS item, session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor, i.id - (key << 24) AS number,
            raw_role(role) AS role, raw_time(created_at) AS created_at, coalesce(agent, source) AS source, model, branch
-    FROM visible CROSS JOIN main.items AS i ON i.id BETWEEN key << 24 AND (key + 1 << 24) - 1
+    FROM visible CROSS JOIN main.items AS i ON i.id BETWEEN key << 24 AND ((key + 1) << 24) - 1
     LEFT JOIN main.facts AS f ON f.id = i.id LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance
     UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE
 );
@@ -39,7 +39,7 @@ FROM (
     SELECT f.id AS call, (key << 24) + result AS result, session, delegated_run,
            raw_anchor(i.id, f.anchor, record) AS anchor, f.id - (key << 24) AS number, raw_time(created_at) AS created_at,
            coalesce(agent, source) AS source, model, branch, tool, failed
-    FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND (key + 1 << 24) - 1 AND tool NOTNULL
+    FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND ((key + 1) << 24) - 1 AND tool NOTNULL
     LEFT JOIN main.items AS i ON i.id = f.id LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance
     UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE
 );
@@ -54,7 +54,7 @@ SELECT session, delegated_run, anchor, created_at, source, branch, line.value ->
 FROM (
     SELECT min(f.id) AS call, (key << 24) + result AS result, session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor,
            raw_time(created_at) AS created_at, coalesce(agent, source) AS source, branch, workspace, failed
-    FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND (key + 1 << 24) - 1 AND (raw_is_shell(tool) OR is_typed_by_user)
+    FROM visible CROSS JOIN main.facts AS f ON f.id BETWEEN key << 24 AND ((key + 1) << 24) - 1 AND (raw_is_shell(tool) OR is_typed_by_user)
     CROSS JOIN main.items AS i ON i.id = f.id AND (tool NOTNULL OR role = 7)
     LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid ORDER BY call
 ) CROSS JOIN json_each((
@@ -68,7 +68,7 @@ SELECT session, delegated_run, anchor, created_at, source, tool, workspace, path
 FROM (
     SELECT min(call), session, delegated_run, raw_anchor(i.id, f.anchor, record) AS anchor,
            raw_time(created_at) AS created_at, coalesce(agent, source) AS source, tool, workspace, path
-    FROM visible CROSS JOIN main.touched_files ON call BETWEEN key << 24 AND (key + 1 << 24) - 1 AND is_changed
+    FROM visible CROSS JOIN main.touched_files ON call BETWEEN key << 24 AND ((key + 1) << 24) - 1 AND is_changed
     CROSS JOIN main.facts AS f ON f.id = call AND failed IS NOT TRUE LEFT JOIN main.items AS i ON i.id = call
     LEFT JOIN main.provenances AS p ON p.id = (key << 24) + provenance GROUP BY i.created_at, uid, path
 );
@@ -93,4 +93,5 @@ SELECT v.session, delegated_run, raw_time(created_at) AS created_at, a.source, m
                              cache_write_1h_tokens, cost_nano_usd) AS is_complete,
        coalesce(sum_of, 1) AS requests, nullif(service_tier, '') AS service_tier
 FROM main.usage AS u JOIN main.usage_accounts AS a ON a.key = account LEFT JOIN visible AS v ON v.key = u.session
+WHERE a.key NOT IN (SELECT key FROM withheld_accounts)
 UNION ALL SELECT NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL WHERE FALSE;

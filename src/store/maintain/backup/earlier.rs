@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::codec::record::Plain;
+use crate::codec::record::{self, Plain};
 use crate::model::content::Sha256Sum;
 use crate::model::error::{Error, IoContext, Result};
 use crate::model::id::{SessionId, StoreId};
@@ -129,6 +129,7 @@ impl EarlierBackup {
         let draft = Store::with_payloads(database, Some(draft), payloads, clock);
         let kept = self.database.rewrite(&self.store.wait_policy, || {
             self.mend_damaged_items(&draft)?;
+            self.mend_damaged_contents(&draft)?;
             let kept = self.carry_over(&draft)?;
             // Renaming the draft's file into place would be unsafe beside an open reader or an old WAL.
             draft
@@ -166,16 +167,61 @@ impl EarlierBackup {
             let sql = "SELECT id, role, created_at, record FROM items LEFT JOIN facts USING (id)
                        WHERE id = ? AND created_at = ? AND revised IS ?";
             let names = (key.row(columns::number_of_row(row)), created_at, revised);
-            let sound: Option<(i64, Option<Plain>)> = self.store.shared.database.read(|connection| {
-                connection.first(sql, names, |row| Ok((row.get(1)?, reader.plain(connection, row)?)))
-            })?;
-            if let Some((role, Some(plain))) = sound {
+            let earlier_copy: Option<(i64, Option<Plain>)> =
+                self.store.shared.database.read(|connection| {
+                    connection.first(sql, names, |row| Ok((row.get(1)?, reader.plain(connection, row)?)))
+                })?;
+            if let Some((role, Some(plain))) = earlier_copy {
                 let record = plain.pack();
                 let sql = "UPDATE items SET role = ?, record = ? WHERE id = ?";
                 draft.write(|transaction| transaction.run(sql, (role, record, row)))?;
             }
         }
         Ok(())
+    }
+
+    /// Does the same for the contexts of compactions, and for attachments.
+    fn mend_damaged_contents(&self, draft: &Store) -> Result<()> {
+        // Nothing says when a context was rewritten, so after a redaction the copy here may have the secret.
+        let fingerprints = FxHashSet::from_iter(self.store.fingerprints()?);
+        let is_redacted_alike = draft.fingerprints()?.iter().all(|it| fingerprints.contains(it));
+        let contexts = "SELECT contexts.id, record, sessions.id, CAST(uid AS TEXT)
+                        FROM contexts JOIN nodes USING (id) JOIN sessions ON key = contexts.id >> 24
+                        WHERE sessions.id NOTNULL";
+        let attachments = "SELECT attachments.rowid, record, id, attachments.changed || ' ' || name
+                           FROM attachments JOIN sessions ON key = session WHERE id NOTNULL";
+        if is_redacted_alike {
+            self.mend_records(draft, contexts, "UPDATE contexts SET record = ? WHERE id = ?")?;
+        }
+        self.mend_records(draft, attachments, "UPDATE attachments SET record = ? WHERE rowid = ?")
+    }
+
+    /// `select` gives each row's id, its record, its session, and a name that the same row has in both databases.
+    fn mend_records(&self, draft: &Store, select: &str, update: &str) -> Result<()> {
+        let mut damaged = FxHashMap::<(SessionId, String), i64>::default();
+        draft.shared.database.read(|connection| {
+            connection.all(select, [], |row| {
+                if record::unpack_content(row.get_ref(1)?.as_bytes().unwrap_or_default()).is_none() {
+                    damaged.insert((row.get(2)?, row.get(3)?), row.get(0)?);
+                }
+                Ok(())
+            })
+        })?;
+        if damaged.is_empty() {
+            return Ok(());
+        }
+        let mut copies = Vec::new();
+        self.store.shared.database.read(|connection| {
+            connection.all(select, [], |row| {
+                if let Some(&id) = damaged.get(&(row.get(2)?, row.get(3)?)) {
+                    copies.push((row.get_ref(1)?.as_bytes().unwrap_or_default().to_vec(), id));
+                }
+                Ok(())
+            })
+        })?;
+        draft.write(|transaction| {
+            copies.into_iter().try_for_each(|copy| transaction.run(update, copy).map(drop))
+        })
     }
 
     /// Merges into `draft` each session of which it lacks something. Returns how many there were, not counting runs.
@@ -247,11 +293,11 @@ impl EarlierBackup {
 
     /// Whether this backup has a later name or pin for session `id` than `draft` has, or more attachments.
     fn has_later_details(&self, id: SessionId, draft: &Store) -> Result<bool> {
-        let ours = Details::of(&self.store, id)?;
-        let theirs = Details::of(draft, id)?;
-        Ok(ours.is_renamed && ours.title_stamp > theirs.title_stamp
-            || ours.is_pinned && !theirs.is_pinned && ours.pin_stamp > theirs.pin_stamp
-            || ours.attachments > theirs.attachments)
+        let earlier = Details::of(&self.store, id)?;
+        let newer = Details::of(draft, id)?;
+        Ok(earlier.is_renamed && earlier.title_stamp > newer.title_stamp
+            || earlier.is_pinned && !newer.is_pinned && earlier.pin_stamp > newer.pin_stamp
+            || earlier.attachments > newer.attachments)
     }
 
     /// Copies the requests that `draft` lacks. Usage outlives its session, so the ledger is compared separately.
@@ -274,11 +320,11 @@ impl EarlierBackup {
         Ok(())
     }
 
-    /// Whether session `id` has an item in this backup that is not among `theirs`.
-    fn has_more_items(&self, id: SessionId, theirs: &[ItemIdentity]) -> Result<bool> {
+    /// Whether session `id` has an item in this backup that is not among `in_draft`.
+    fn has_more_items(&self, id: SessionId, in_draft: &[ItemIdentity]) -> Result<bool> {
         let Some(key) = key_in(&self.store, id)? else { return Ok(false) };
-        let uids = FxHashSet::from_iter(theirs.iter().filter_map(|item| item.uid));
-        let by_number = FxHashMap::from_iter(theirs.iter().map(|item| (item.number, item)));
+        let uids = FxHashSet::from_iter(in_draft.iter().filter_map(|item| item.uid));
+        let by_number = FxHashMap::from_iter(in_draft.iter().map(|item| (item.number, item)));
         // A redaction or a better importer gives an item another identity, but leaves it its number and time.
         let is_known = |item: &ItemIdentity| {
             item.uid.is_some_and(|uid| uids.contains(&uid))

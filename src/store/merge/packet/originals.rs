@@ -109,10 +109,10 @@ impl PortableSegment {
     /// Replaces the secrets in it, and returns how many there were.
     pub(super) fn scrub(&mut self, scrubber: &mut Scrubber) -> u64 {
         let mut bytes = self.content.inline().unwrap_or_default().to_vec();
-        let mut count = scrubber.transcript(&mut bytes) + scrubber.text(&mut self.source.name);
+        let mut count = scrubber.scrub_transcript(&mut bytes) + scrubber.scrub_text(&mut self.source.name);
         self.content = bytes.into();
         for path in [&mut self.source.path, &mut self.source.workspace] {
-            let scrubbed = scrubber.path(path);
+            let scrubbed = scrubber.scrub_path(path);
             count += u64::from(std::mem::replace(path, scrubbed) != *path);
         }
         count

@@ -39,7 +39,7 @@ impl Packet {
             count += item.scrub(&mut rewriter, renamed)?;
         }
         for (name, content) in &mut self.attachments {
-            count += rewriter.content(content)? + rewriter.scrubber.text(name);
+            count += rewriter.content(content)? + rewriter.scrubber.scrub_text(name);
         }
         count += self.original.as_mut().map_or(0, |segment| segment.scrub(rewriter.scrubber));
         let titles = self.end.iter_mut().flat_map(|end| [&mut end.title, &mut end.fallback_title]).flatten();
@@ -73,7 +73,7 @@ impl PortableItem {
             }
         }
         let facts = self.source_id.iter_mut().chain(self.provenance.texts_mut()).chain(&mut self.paths);
-        let in_facts: u64 = facts.map(|text| rewriter.scrubber.text(text)).sum();
+        let in_facts: u64 = facts.map(|text| rewriter.scrubber.scrub_text(text)).sum();
         if let (Some(old), Some(new)) = (old_source, source_name(self))
             && old != new
         {

@@ -23,7 +23,7 @@ impl Bulk {
     /// Finds where a handed copy joins its original. Returns `None` if the store lacks the last item that was handed
     /// over.
     pub(crate) fn join_point(&mut self, handoff: &Handoff) -> Result<Option<JoinPoint>> {
-        self.settle(handoff.original)?;
+        self.flush_session(handoff.original)?;
         Ok(self.store.last_handed(handoff)?.map(|(item, time)| JoinPoint {
             original: handoff.original,
             position: Position { item, newest: time.0 },

@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::join::JoinPoint;
 use super::bulk::Bulk;
 use super::outline::{Entry, Outline, Slot};
-use super::plan::{Authority, Plan, Verdict};
+use super::plan::{Authority, ItemMatch, Plan};
 use super::saved::{self, Saved};
 use super::untraced::{self, Untraced};
 use crate::model::content::Content;
@@ -160,7 +160,7 @@ impl Bulk {
             && !matches!(permission, Permission::Refused(_))
             && !store.outlives_claim(id)?;
 
-        self.scrubber.workspace(&mut new.workspace);
+        self.scrubber.scrub_workspace(&mut new.workspace);
         let mut change = Change::new(&store, id, new.workspace.path());
         if has_expired && new.pinned {
             change.edits.push(Edit::Pin(true));
@@ -229,7 +229,7 @@ impl Merge<'_> {
     /// Adds an attachment, unless the session has one of that name.
     pub(crate) fn attach(&mut self, name: &str, mut content: Content) -> Result<()> {
         let mut name = name.to_owned();
-        self.scrubber().text(&mut name);
+        self.scrubber().scrub_text(&mut name);
         if !self.saved.attachments.insert(name.clone()) {
             return Ok(());
         }
@@ -243,7 +243,7 @@ impl Merge<'_> {
     }
 
     pub(crate) fn record_usage(&mut self, mut record: UsageRecord) {
-        self.scrubber().usage(&mut record);
+        self.scrubber().scrub_usage(&mut record);
         if self.bulk.excludes_request(&record) {
             return;
         }
@@ -281,7 +281,7 @@ impl Merge<'_> {
             return;
         }
         if let Some(mut state) = host_state {
-            self.scrubber().text(&mut state);
+            self.scrubber().scrub_text(&mut state);
             self.change.edits.push(Edit::HostState(state));
         }
         if has_untraced_redaction {
@@ -326,7 +326,7 @@ impl Merge<'_> {
         let Incoming { message, created_at, source_id, provenance, context, .. } = incoming;
         let item_facts = ItemFacts { number, uid, moves, anchor, source_id, provenance };
         let is_written = match verdict {
-            Verdict::New => {
+            ItemMatch::New => {
                 // An export brings no fingerprints with it, so a redaction mark in its text is all that shows a
                 // redaction.
                 if copied.is_some()
@@ -342,7 +342,7 @@ impl Merge<'_> {
                 self.change.records.add(item_facts, message, created_at)?;
                 true
             }
-            Verdict::Saved { has_changed } => {
+            ItemMatch::Saved { has_changed } => {
                 if self.revise_context(NodeId(number), context)? || has_changed {
                     self.change.records.facts.set_moves(number, moves);
                 }
@@ -357,7 +357,7 @@ impl Merge<'_> {
                     None => self.revise(slot, item_facts, message, staged)?,
                 }
             }
-            Verdict::Repeated => false,
+            ItemMatch::Repeated => false,
         };
         if is_written && let Some(call) = answered {
             self.change.records.facts.answer(call, number, role);

@@ -25,7 +25,7 @@ impl Merge<'_> {
             let in_facts: u64 = source_id
                 .iter_mut()
                 .chain(provenance.texts_mut())
-                .map(|text| rewriter.scrubber.text(text))
+                .map(|text| rewriter.scrubber.scrub_text(text))
                 .sum();
             Ok(in_facts
                 + rewriter.message(message)?

@@ -7,7 +7,7 @@ mod outline;
 mod plan;
 
 use super::outline::{Entry, Outline, Slot};
-use super::plan::{Authority, Plan, Verdict};
+use super::plan::{Authority, ItemMatch, Plan};
 use crate::model::identity::Uid;
 use crate::model::time::Millis;
 use crate::model::turn::{NodeKind, Outcome};
@@ -79,7 +79,7 @@ fn paths(outline: &Outline) -> String {
 }
 
 /// Gives a plan for `saved` every item of `incoming`, and returns it with its verdict on each.
-fn merge(saved: Outline, authority: Authority, incoming: &Outline) -> (Plan, Vec<Verdict>) {
+fn merge(saved: Outline, authority: Authority, incoming: &Outline) -> (Plan, Vec<ItemMatch>) {
     let last_item = saved.len() as u32;
     let mut plan = Plan::new(authority, saved, last_item);
     let mut slots = Vec::new();

@@ -1,10 +1,10 @@
 use super::*;
 
-const NEW: Verdict = Verdict::New;
-const SAME: Verdict = Verdict::Saved { has_changed: false };
-const CHANGED: Verdict = Verdict::Saved { has_changed: true };
+const NEW: ItemMatch = ItemMatch::New;
+const SAME: ItemMatch = ItemMatch::Saved { has_changed: false };
+const CHANGED: ItemMatch = ItemMatch::Saved { has_changed: true };
 
-fn from_source(saved: &str, incoming: &str) -> (Plan, Vec<Verdict>) {
+fn from_source(saved: &str, incoming: &str) -> (Plan, Vec<ItemMatch>) {
     merge(tree(saved), Authority::Source, &tree(incoming))
 }
 
@@ -61,7 +61,7 @@ fn a_source_may_repeat_the_start_of_a_path_for_each_branch() {
     let mut plan = Plan::new(Authority::Source, Outline::default(), 0);
     let (root, _) = plan.take(entry('A', None));
     plan.take(entry('b', Some(root)));
-    assert_eq!(plan.take(entry('A', None)), (root, Verdict::Repeated));
+    assert_eq!(plan.take(entry('A', None)), (root, ItemMatch::Repeated));
     plan.take(entry('c', Some(root)));
     assert_eq!(paths(&plan.outline), "Ab Ac");
 }

@@ -4,6 +4,7 @@ use super::*;
 use crate::model::time::Millis;
 use crate::model::turn::Pin;
 use crate::store::read::delta::Watermark;
+use crate::store::replica::stream::Description;
 
 /// The time of the session's last message, and how far it had come at the last sync.
 const ACTIVE_AT: i64 = 1000;
@@ -36,7 +37,7 @@ fn continued(at: i64) -> LocalSession {
 fn stream() -> Stream {
     Stream {
         change: COMMIT,
-        about: About { active_at: ACTIVE_AT, ..About::default() },
+        about: Description { active_at: ACTIVE_AT, ..Description::default() },
         pulled: COMMIT,
         sent: SYNCED,
         sent_originals: 0,
@@ -47,7 +48,7 @@ fn stream() -> Stream {
 }
 
 /// The stream after another machine has committed `change` to its description.
-fn ahead(change: impl FnOnce(&mut About)) -> Stream {
+fn ahead(change: impl FnOnce(&mut Description)) -> Stream {
     let mut stream = Stream { change: COMMIT + 1, ..stream() };
     change(&mut stream.about);
     stream
@@ -80,7 +81,7 @@ impl Sides {
     }
 
     fn local(mut self, session: LocalSession) -> Self {
-        self.survey.sessions.insert(id("session"), session);
+        self.survey.sessions.insert(id("session"), session.into());
         self
     }
 
@@ -94,7 +95,7 @@ impl Sides {
     }
 
     fn stream_of(mut self, owner: &str, name: &str, stream: Stream) -> Self {
-        self.survey.streams.push((owner.into(), id(name), stream));
+        self.survey.streams.push((owner.into(), id(name), stream.into()));
         self
     }
 
@@ -181,7 +182,7 @@ fn an_old_session_is_pulled_only_if_it_has_a_recent_run_and_then_before_that_run
     let sides = || Sides::new().expiring_up_to(ACTIVE_AT);
     assert_eq!(sides().remote(unseen()).steps(), [Step::TooOld]);
 
-    let about = About { parent: Some(id("session")), active_at: 2000, ..About::default() };
+    let about = Description { parent: Some(id("session")), active_at: 2000, ..Description::default() };
     let plan = sides().stream_of("", "run", Stream { about, ..unseen() }).remote(unseen()).plan();
     let steps = Vec::from_iter(plan.iter().map(|planned| (planned.id, planned.step)));
     assert_eq!(steps, [(id("session"), Step::Pull(0)), (id("run"), Step::Pull(0))]);

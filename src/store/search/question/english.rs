@@ -23,7 +23,7 @@ const IRREGULAR: &str = "become became, begin began begun, bind bound, break bro
     speak spoke spoken, spend spent, stick stuck, take took taken, teach taught, tell told, think thought, \
     throw threw thrown, understand understood, undo undid undone, wake woke woken, win won, write wrote written";
 
-pub(super) fn is_filler(word: &str) -> bool {
+pub(super) fn is_stop_word(word: &str) -> bool {
     FILLER.split(' ').any(|filler| filler == word)
 }
 

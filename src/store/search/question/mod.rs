@@ -48,7 +48,7 @@ pub(super) struct Word {
     pub(super) is_typed: bool,
     /// How much it counts towards a rank. Filler counts for nothing.
     pub(super) weight: f32,
-    /// As it was typed and as it was folded, if it could be a slip for another word.
+    /// As it was typed and as it was folded, if it could be a typo for another word.
     pub(super) guessable: Option<(String, String)>,
 }
 
@@ -72,6 +72,12 @@ impl Word {
     pub(super) fn derived(pattern: Pattern, weight: f32) -> Self {
         Self { phrase: vec![pattern], is_typed: false, weight, guessable: None }
     }
+
+    /// Whether this is `other` with any ending, which nobody has typed.
+    pub(super) fn extends(&self, other: &Self) -> bool {
+        let ([own], [start]) = (&self.phrase[..], &other.phrase[..]) else { return false };
+        !self.is_typed && own.is_prefix && own.stem == start.stem
+    }
 }
 
 impl Question {
@@ -87,7 +93,7 @@ impl Question {
             question.add_piece(piece, is_unfinished && is_last && !piece.is_quoted);
         }
         // A query of nothing but filler must still find something.
-        if question.telling_words().next().is_none() {
+        if question.content_words().next().is_none() {
             question.words.iter_mut().filter(|word| word.is_typed).for_each(|word| word.weight = 1.0);
         }
         question.words.retain(|word| word.weight > 0.0);
@@ -96,13 +102,13 @@ impl Question {
     }
 
     /// The words that were typed and are no filler, in order.
-    pub(super) fn telling_words(&self) -> impl Iterator<Item = &Word> {
+    pub(super) fn content_words(&self) -> impl Iterator<Item = &Word> {
         self.words.iter().filter(|word| word.is_typed && word.weight > 0.0)
     }
 
     /// In a longer question the other words make up for one that is missed, so less effort goes into each.
     pub(super) fn is_short(&self) -> bool {
-        self.telling_words().count() <= SHORT_QUESTION_WORDS
+        self.content_words().count() <= SHORT_QUESTION_WORDS
     }
 
     /// Someone who gives a name, a code or just a word or two wants the sessions that have exactly that. A longer
@@ -132,7 +138,7 @@ impl Question {
     /// How much it is worth having `phrase` in an excerpt. Filler is worth nothing.
     pub(super) fn worth(&self, phrase: &Phrase) -> f32 {
         let is_telling = |word: &Word| phrase.iter().any(|pattern| word.phrase.contains(pattern));
-        if self.telling_words().any(is_telling) { 1.0 } else { 0.0 }
+        if self.content_words().any(is_telling) { 1.0 } else { 0.0 }
     }
 
     fn add_piece(&mut self, piece: Piece, is_unfinished: bool) {
@@ -142,7 +148,7 @@ impl Question {
                 || is_unfinished && token.span.end == piece.text.len();
             let is_prefix = is_open_ended && !token.is_unspaced();
             let pattern = Pattern { stem: terms::stem(token.word).into(), is_prefix };
-            let weight = if english::is_filler(token.word) && !piece.is_quoted { 0.0 } else { 1.0 };
+            let weight = if english::is_stop_word(token.word) && !piece.is_quoted { 0.0 } else { 1.0 };
             if token.is_part {
                 self.add(Word::derived(pattern, weight * PART_WEIGHT));
                 return ControlFlow::Continue(());
@@ -157,15 +163,20 @@ impl Question {
         });
         self.add_unspaced(&phrase);
         self.verbatim.extend(phrase.iter().cloned());
-        if phrase.is_empty() || self.phrases.contains(&phrase) {
+        if phrase.is_empty() {
             return;
         }
+        let add_once = |phrases: &mut Vec<Phrase>| {
+            if !phrases.contains(&phrase) {
+                phrases.push(phrase.clone());
+            }
+        };
         if piece.is_quoted {
-            self.quoted.push(phrase.clone());
+            add_once(&mut self.quoted);
         } else if piece.is_identifier() {
-            self.identifiers.push(phrase.clone());
+            add_once(&mut self.identifiers);
         }
-        self.phrases.push(phrase);
+        add_once(&mut self.phrases);
     }
 
     /// Nothing says where the words of an unspaced script end, so each two neighbouring characters count as one.
@@ -183,7 +194,7 @@ impl Question {
         for word in &mut self.words {
             let [pattern] = &word.phrase[..] else { continue };
             let mut forms = forms::of(pattern);
-            // An irregular verb that occurs only in its other forms is no slip.
+            // An irregular verb that occurs only in its other forms is no typo.
             word.guessable.take_if(|_| english::other_forms(&pattern.stem).next().is_some());
             forms.extend(forms::with_ending(pattern).filter(|_| is_short && word.is_typed));
             others.extend(forms.into_iter().map(|(form, weight)| Word::derived(form, word.weight * weight)));

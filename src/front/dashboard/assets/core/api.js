@@ -13,7 +13,7 @@ export class Refusal extends Error {
   }
 
   /** Whether asking again may go better. */
-  get mayPass() {
+  get isRetryable() {
     return this.status === 0 || this.status >= 500;
   }
 }

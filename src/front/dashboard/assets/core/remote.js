@@ -59,10 +59,10 @@ async function load(path, resource) {
     rest = Math.min((performance.now() - start) * REST_PER_WORK, MAX_REST_MS);
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    rest = error.mayPass ? retryDelay(++resource.failures) : undefined;
+    rest = error.isRetryable ? retryDelay(++resource.failures) : undefined;
     resource.isStale ||= rest !== undefined;
     // What was read stays readable while the server is away.
-    const isAway = error.mayPass || error.status === 401;
+    const isAway = error.isRetryable || error.status === 401;
     if (!isAway || !resource.data) Object.assign(resource, { data: undefined, error });
   }
   updateSoon();

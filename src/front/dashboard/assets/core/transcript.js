@@ -69,7 +69,7 @@ export class Transcript {
       if (isStale && this.lastWords === lastWords) this.lastWords = "";
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
-      const delay = error.mayPass ? retryDelay(++this.#failures) : undefined;
+      const delay = error.isRetryable ? retryDelay(++this.#failures) : undefined;
       update(() => (this.error = error));
       if (delay === undefined) return void (this.#isBusy = false);
       await new Promise((resolve) => setTimeout(resolve, delay));

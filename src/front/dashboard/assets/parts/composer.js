@@ -10,7 +10,7 @@ import { navigate } from "../core/routes.js";
 import { state, toast } from "../core/state.js";
 import { help, meaningOf } from "./commands.js";
 import { faint, fault, form } from "./common.js";
-import { modelLine, prospectOf, switchTo } from "./model.js";
+import { modelLine, nextTurnChoice, switchTo } from "./model.js";
 
 const PLACEHOLDER = "Ask something, or type /help";
 
@@ -82,7 +82,7 @@ export function composer(details, busy) {
 function obstacleTo(meaning, key, busy) {
   if ("run" in meaning || "mistake" in meaning) return false;
   const needsModel = "kind" in meaning && meaning.kind !== "shell";
-  return obstacleToAnything(key, busy) || (needsModel && prospectOf(key)?.problem && "there is no model to send it to");
+  return obstacleToAnything(key, busy) || (needsModel && nextTurnChoice(key)?.problem && "there is no model to send it to");
 }
 
 /** Why the server can be sent neither a turn nor a switch now. @param {string} key @param {string | false} [busy] */

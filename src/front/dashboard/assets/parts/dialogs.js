@@ -61,7 +61,7 @@ function exporting(details) {
   return dialog(
     "Export",
     faint(
-      "HTML and Markdown have the conversation and its sub-agents. JSON has every branch too, and can be imported.",
+      "HTML and Markdown have the conversation and its sub-agents. JSON has every branch too, and can be imported unless a secret in it is masked.",
     ),
     h("p", { class: "row" }, Object.entries(FORMATS).map(download)),
     secretsWarning(details),

@@ -1,6 +1,6 @@
 // Which agent and model the next turn uses, and switching them. The server has all the rules.
 
-/** @import { Prospect, Switch } from "../types.js" */
+/** @import { NextTurnChoice, Switch } from "../types.js" */
 import { api, explain, Refusal, withQuery } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { draftOf, edit } from "../core/drafts.js";
@@ -19,8 +19,8 @@ function choicePath(key) {
   return key === "new" ? withQuery("/choice", draftOf(key).picked ?? {}) : `/sessions/${key}/choice`;
 }
 
-/** @param {string} key @returns {Prospect | undefined} */
-export function prospectOf(key) {
+/** @param {string} key @returns {NextTurnChoice | undefined} */
+export function nextTurnChoice(key) {
   return remote(choicePath(key), `choice ${key}`).data;
 }
 
@@ -42,7 +42,7 @@ export async function switchTo(key, wanted) {
 /** As in the terminal, the new session goes on with this one's agent and model. @param {string} key */
 export async function startAfresh(key) {
   if (key !== "new") {
-    /** @type {Prospect} */
+    /** @type {NextTurnChoice} */
     const { for_new_session } = await api(choicePath(key));
     if (for_new_session) edit("new", { picked: for_new_session });
   }
@@ -51,7 +51,7 @@ export async function startAfresh(key) {
 
 /** @param {string} key @param {string | false} [obstacle] why nothing can be switched now */
 export function modelLine(key, obstacle) {
-  const prospect = prospectOf(key);
+  const prospect = nextTurnChoice(key);
   return h(
     "div",
     { class: "model" },
@@ -65,12 +65,12 @@ export function modelLine(key, obstacle) {
   );
 }
 
-/** @param {Prospect} prospect */
+/** @param {NextTurnChoice} prospect */
 function described({ agent, model, host, problem }) {
   return problem ? explain(problem) : dotted(agent, `${model} at ${host}`);
 }
 
-/** @param {string} key @param {Prospect} prospect @param {string | false} [obstacle] */
+/** @param {string} key @param {NextTurnChoice} prospect @param {string | false} [obstacle] */
 function chooser(key, prospect, obstacle) {
   const { models, agents, problem, model, address, is_config_gone } = prospect;
   const opened = state.dialog;

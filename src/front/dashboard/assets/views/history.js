@@ -14,15 +14,16 @@ import { invitesImport } from "../parts/sidebar.js";
 import { importPanel } from "./import.js";
 
 const CHOICES = ["workspace"];
-const [FILES, COMMITS] = [5, 5];
+const FILES = 5;
+const COMMITS = 5;
 const WEEKDAYS = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 
 export function home() {
   const only = { workspace: state.sidebar.workspace, ...filterQuery(CHOICES) };
   /** @type {{data?: Log, error?: Error}} */
   const { data: log, error } = remote(withQuery("/log", { ...only, pages: pages() }), "log");
-  /** @type {Usage | undefined} */
-  const usage = remote(withQuery("/usage", { by: "source", ...only }), "summary").data;
+  /** @type {{data?: Usage, error?: Error}} */
+  const { data: usage, error: usageError } = remote(withQuery("/usage", { by: "source", ...only }), "summary");
   if (invitesImport()) {
     const start = h("p", {}, "Or ", link("/new", "start a session"), " here.");
     return { title: "", content: sheet("History", h("h1", {}, "Bring in your history"), importPanel(), start) };
@@ -37,10 +38,10 @@ export function home() {
       h("a", { class: "to-list", href: "/sessions" }, "All sessions"),
     ),
     filterFields(CHOICES),
-    fault(error?.message),
+    fault((error ?? usageError)?.message),
     // The log would jump if the summary came in above it later.
-    usage && [
-      usage.days.length > 0 && summary(usage),
+    (usage || usageError) && [
+      usage && usage.days.length > 0 && summary(usage),
       days.map(day),
       log?.entries.length === 0 && h("p", {}, "Nothing was done that matches."),
       log?.has_earlier && showMore("Earlier days"),
@@ -97,13 +98,13 @@ function day([date, entries]) {
 }
 
 /** @param {LogEntry} entry */
-function entry({ session, anchor, title, request, outcome, files, commits, repository, ...more }) {
+function entry({ session, anchor, title, request, outcome, files, commits, worktree, ...more }) {
   // A title is often only the start of the request.
   const isTitle = request.startsWith(title.replace(/…$/, ""));
   const whose = more.owner ? `${more.owner}'s ${more.source}` : more.source;
   const links = files
     .slice(0, FILES)
-    .map((path) => h("a", { href: filePage(path, repository), title: path }, path.split("/").at(-1)));
+    .map((path) => h("a", { href: filePage(path, worktree), title: path }, path.split("/").at(-1)));
   return h(
     "div",
     { key: session, class: "entry" },

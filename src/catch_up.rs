@@ -10,12 +10,12 @@ use crate::sys::human;
 
 /// Catches up with the followed sources before a command answers. Errors become warnings, and never stop the
 /// answer.
-pub(crate) struct Refresh<'a> {
+pub(crate) struct CatchUp<'a> {
     store: &'a Store,
     is_on: bool,
     /// Every source has been read to its end, so a later step has nothing to add.
     is_complete: bool,
-    remarks: Vec<String>,
+    warnings: Vec<String>,
 }
 
 /// What a session is wanted for.
@@ -27,64 +27,67 @@ pub(crate) enum Purpose {
     Continue,
 }
 
-impl<'a> Refresh<'a> {
+impl<'a> CatchUp<'a> {
     /// Reads the config each time, so that a long-running server notices when catching up is turned on or
     /// off.
     pub(crate) fn new(store: &'a Store) -> Self {
-        let is_on = Config::global().is_ok_and(|config| config.catches_up());
-        Self { store, is_on, is_complete: false, remarks: Vec::new() }
+        let (is_on, warnings) = match Config::global() {
+            Ok(config) => (config.catches_up(), Vec::new()),
+            Err(error) => (false, vec![format!("new history was not read: {}", human::causes(&error))]),
+        };
+        Self { store, is_on, is_complete: false, warnings }
     }
 
     /// Imports new history from every followed source, up to a small budget.
     pub(crate) fn all(mut self) -> Self {
-        self.catch_up(Sources::All, ReadBudget::QUICK);
+        self.import(Sources::All, ReadBudget::FOR_COMMAND);
         self
     }
 
     /// Like [`Self::all`], for a command that answers about the sessions around `workspace`.
     pub(crate) fn around(self, workspace: &Workspace) -> Self {
-        let mut refresh = self.all();
-        refresh.gather(workspace);
-        refresh
+        let mut this = self.all();
+        this.rehome_misplaced(workspace);
+        this
     }
 
     /// Imports all new history from every followed source, however long that takes.
     pub(crate) fn everything(mut self) -> Self {
-        self.catch_up(Sources::All, ReadBudget::ALL);
+        self.import(Sources::All, ReadBudget::UNLIMITED);
         self
     }
 
     /// Imports new history of session `id`, and warns if it was continued both here and in its source.
     pub(crate) fn session(mut self, id: SessionId, purpose: Purpose) -> Self {
         let budget = match purpose {
-            Purpose::Read => ReadBudget::PATIENT,
-            Purpose::Continue => ReadBudget::ALL,
+            Purpose::Read => ReadBudget::FOR_ONE_SESSION,
+            Purpose::Continue => ReadBudget::UNLIMITED,
         };
-        self.catch_up(Sources::OfSession(id), budget);
-        self.remarks.extend(other_branch(self.store, id));
+        self.import(Sources::OfSession(id), budget);
+        self.warnings.extend(other_branch(self.store, id));
         self
     }
 
     /// Resolves `name` after catching up, so that a session which another agent has just begun is found.
     pub(crate) fn resolve(&mut self, name: &str, workspace: &Workspace) -> Result<SessionId> {
-        self.catch_up(Sources::All, ReadBudget::QUICK);
-        self.gather(workspace);
+        self.import(Sources::All, ReadBudget::FOR_COMMAND);
+        self.rehome_misplaced(workspace);
         self.store.resolve_name(name, workspace)
     }
 
     /// Takes the warnings that have been collected for the user.
-    pub(crate) fn remarks(&mut self) -> Vec<String> {
-        std::mem::take(&mut self.remarks)
+    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.warnings)
     }
 
-    fn gather(&mut self, workspace: &Workspace) {
-        if let Err(error) = self.store.gather_strays(workspace) {
-            self.remarks
+    fn rehome_misplaced(&mut self, workspace: &Workspace) {
+        if let Err(error) = self.store.rehome_misplaced_sessions(workspace) {
+            self.warnings
                 .push(format!("some sessions of this folder may be missing: {}", human::causes(&error)));
         }
     }
 
-    fn catch_up(&mut self, sources: Sources, budget: ReadBudget) {
+    fn import(&mut self, sources: Sources, budget: ReadBudget) {
         if !self.is_on || self.is_complete {
             return;
         }
@@ -96,9 +99,9 @@ impl<'a> Refresh<'a> {
             let cause = human::causes(&cause);
             format!("the store is behind other agents' histories, as {cause}; `raw sessions import` reads the rest")
         });
-        for remark in failures.chain(behind) {
-            if !self.remarks.contains(&remark) {
-                self.remarks.push(remark);
+        for warning in failures.chain(behind) {
+            if !self.warnings.contains(&warning) {
+                self.warnings.push(warning);
             }
         }
     }

@@ -21,7 +21,7 @@ const WORKSPACES: &str = "
 
 impl Store {
     /// Gives the folder or repository `here` the sessions that belong to it. This writes only if there are some.
-    pub(crate) fn gather_strays(&self, here: &Workspace) -> Result<()> {
+    pub(crate) fn rehome_misplaced_sessions(&self, here: &Workspace) -> Result<()> {
         self.follow_links_to(here)?;
         let sql = "SELECT EXISTS (SELECT 1 FROM origins WHERE clue NOTNULL)";
         if !self.shared.database.read(|connection| connection.value(sql, []))? {

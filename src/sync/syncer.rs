@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::address::Address;
 use super::connection::Connection;
-use super::{Attendant, SyncError, SyncOptions, SyncReport};
+use super::{Attendant, SyncError, SyncOptions, SyncReport, catalog};
 use crate::model::error::{Error, ErrorKind};
 use crate::model::id::SessionId;
 use crate::store::replica::{PlannedStep, Project, Replica, Step, SyncScope, Verdict};
@@ -17,7 +17,7 @@ use crate::sys::human;
 /// has news.
 const MAX_ROUNDS: usize = 5;
 
-pub(super) struct Run<'a> {
+pub(super) struct Syncer<'a> {
     pub(super) store: &'a Store,
     pub(super) options: &'a SyncOptions,
     pub(super) attendant: &'a mut dyn Attendant,
@@ -25,6 +25,8 @@ pub(super) struct Run<'a> {
     pub(super) server: Connection,
     /// The user's role, once the remote is known to be set up.
     pub(super) role: Option<String>,
+    /// The remote's format, likewise.
+    format: i64,
     /// The verdicts that the remote has.
     pub(super) verdicts: FxHashSet<Verdict>,
     /// No step is tried twice, so that a step which fails does not keep the sync going.
@@ -34,7 +36,12 @@ pub(super) struct Run<'a> {
 }
 
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Attempt(SessionId, Step, i64);
+pub(super) struct Attempt {
+    id: SessionId,
+    step: Step,
+    /// A pull or a deletion is tried again once the remote has changed. For other steps this is 0.
+    remote_change: i64,
+}
 
 /// The sessions behind the report's counts.
 #[derive(Default)]
@@ -47,16 +54,17 @@ pub(super) struct Tally {
 }
 
 impl Attempt {
-    pub(super) fn at(case: &PlannedStep) -> Self {
-        match case.step {
-            Step::Push | Step::PushAfterPull => Self(case.id, Step::Push, 0),
-            Step::TooOld | Step::Diverged => Self(case.id, case.step, 0),
-            step => Self(case.id, step, case.change()),
-        }
+    pub(super) fn of(planned: &PlannedStep) -> Self {
+        let (step, remote_change) = match planned.step {
+            Step::Push | Step::PushAfterPull => (Step::Push, 0),
+            step @ (Step::TooOld | Step::Diverged) => (step, 0),
+            step => (step, planned.change()),
+        };
+        Self { id: planned.id, step, remote_change }
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> Syncer<'a> {
     pub(super) fn start(
         store: &'a Store,
         address: &Address,
@@ -77,6 +85,7 @@ impl<'a> Run<'a> {
             replica,
             server,
             role: None,
+            format: 0,
             verdicts: FxHashSet::default(),
             tried: FxHashSet::default(),
             tally: Tally::default(),
@@ -84,7 +93,7 @@ impl<'a> Run<'a> {
         })
     }
 
-    pub(super) fn finish(mut self) -> Result<SyncReport, SyncError> {
+    pub(super) fn run(mut self) -> Result<SyncReport, SyncError> {
         let others = self.refresh_catalog()?;
         let unknown = self
             .options
@@ -94,7 +103,7 @@ impl<'a> Run<'a> {
         self.report.failed.extend(unknown.map(|name| format!("nobody has pushed there as {name:?}")));
         if self.options.dry_run {
             self.count_dry_run()?;
-        } else if self.may_go_on()? {
+        } else if self.ask_and_set_up()? {
             self.exchange()?;
         }
         let is_waiting = |verdict: &Verdict| verdict.is_redaction() && !self.verdicts.contains(verdict);
@@ -119,9 +128,10 @@ impl<'a> Run<'a> {
         let is_allowed = |step| {
             if matches!(step, Step::Push | Step::PushAfterPull | Step::DeleteThere(_)) { push } else { pull }
         };
-        let mut cases = self.replica.plan(&SyncScope { all, from, team })?;
-        cases.retain(|case| is_allowed(case.step) && !self.tried.contains(&Attempt::at(case)));
-        Ok(cases)
+        let mut planned_steps = self.replica.plan(&SyncScope { all, from, team })?;
+        planned_steps
+            .retain(|planned| is_allowed(planned.step) && !self.tried.contains(&Attempt::of(planned)));
+        Ok(planned_steps)
     }
 
     /// Begins a transaction with `open`, and refreshes the store's copy of the remote's catalog within it.
@@ -145,8 +155,8 @@ impl<'a> Run<'a> {
     }
 
     /// Notes an error that concerns one session alone, and passes on any other.
-    pub(super) fn set_aside(&mut self, case: &PlannedStep, error: SyncError) -> Result<(), SyncError> {
-        self.tally.note(case, error, &mut self.report)
+    pub(super) fn set_aside(&mut self, planned: &PlannedStep, error: SyncError) -> Result<(), SyncError> {
+        self.tally.note(planned, error, &mut self.report)
     }
 
     /// The sessions with these ids that still exist.
@@ -168,6 +178,7 @@ impl<'a> Run<'a> {
         self.replica.learn(news.change, &news.listings)?;
         self.report.bypasses_row_security = news.bypasses_row_security;
         self.role = Some(news.role);
+        self.format = news.format;
         self.verdicts = news.verdicts;
         Ok(news.others)
     }
@@ -176,33 +187,34 @@ impl<'a> Run<'a> {
         if self.options.push {
             self.report.unanswered = self.unanswered_folders()?;
         }
-        let cases = self.due()?;
-        let leaving = self.leaving(&cases)?;
+        let planned_steps = self.due()?;
+        let leaving = self.leaving(&planned_steps)?;
         self.report.leaving = self.sessions(leaving.iter().copied());
         self.tally.pushed = leaving;
-        for case in cases.iter().filter(|case| !case.is_ledger()) {
-            if matches!(case.step, Step::Pull(_) | Step::Undelete) {
-                self.tally.pulled.insert(case.session);
+        for planned in planned_steps.iter().filter(|planned| !planned.is_ledger()) {
+            if matches!(planned.step, Step::Pull(_) | Step::Undelete) {
+                self.tally.pulled.insert(planned.root);
             }
-            self.report.count(case);
+            self.report.count(planned);
         }
         Ok(())
     }
 
-    fn leaving(&mut self, cases: &[PlannedStep]) -> Result<BTreeSet<SessionId>, SyncError> {
-        let pushes =
-            cases.iter().filter(|case| matches!(case.step, Step::Push | Step::PushAfterPull | Step::Keep));
-        let may_go = |case: &&PlannedStep| {
+    fn leaving(&mut self, planned_steps: &[PlannedStep]) -> Result<BTreeSet<SessionId>, SyncError> {
+        let pushes = planned_steps
+            .iter()
+            .filter(|planned| matches!(planned.step, Step::Push | Step::PushAfterPull | Step::Keep));
+        let may_go = |planned: &&PlannedStep| {
             let is_wanted = |workspace| {
                 self.replica.may_send(workspace) || self.is_open_to_asking(&Project::of(workspace))
             };
-            self.options.push && case.workspace().is_some_and(is_wanted)
+            self.options.push && planned.workspace().is_some_and(is_wanted)
         };
         let pushes = self.without_secrets(pushes.filter(may_go).collect())?;
-        Ok(pushes.iter().map(|case| case.session).collect())
+        Ok(pushes.iter().map(|planned| planned.root).collect())
     }
 
-    fn may_go_on(&mut self) -> Result<bool, SyncError> {
+    fn ask_and_set_up(&mut self) -> Result<bool, SyncError> {
         let is_any_refused = self.options.push && self.ask_about_new_projects()?;
         if is_any_refused && !self.replica.is_agreed && self.replica.change == 0 {
             return Err(SyncError::Declined);
@@ -213,6 +225,9 @@ impl<'a> Run<'a> {
             if self.role.is_none() {
                 return Err(SyncError::unexpected("some are missing"));
             }
+        }
+        if self.options.push && self.options.originals && self.format < catalog::FORMAT {
+            self.server.admit_originals()?;
         }
         Ok(self.role.is_some())
     }
@@ -225,29 +240,35 @@ impl<'a> Run<'a> {
             self.push_verdicts()?;
         }
         for _ in 0..MAX_ROUNDS {
-            let mut cases = self.due()?;
-            cases.retain(|case| match case.step {
+            let mut planned_steps = self.due()?;
+            planned_steps.retain(|planned| match planned.step {
                 // These steps are only reported.
                 Step::TooOld | Step::Diverged => {
-                    self.tried.insert(Attempt::at(case));
-                    self.report.count(case);
+                    self.tried.insert(Attempt::of(planned));
+                    self.report.count(planned);
                     false
                 }
                 _ => true,
             });
-            if cases.is_empty() {
+            if planned_steps.is_empty() {
                 break;
             }
-            self.delete_and_settle(&mut cases)?;
+            self.carry_out_deletions(&mut planned_steps)?;
             // Pushing first keeps what is pulled from counting as unsent.
             let pulls = FxHashSet::from_iter(
-                cases.iter().filter(|case| matches!(case.step, Step::Pull(_))).map(|case| case.id),
+                planned_steps
+                    .iter()
+                    .filter(|planned| matches!(planned.step, Step::Pull(_)))
+                    .map(|planned| planned.id),
             );
-            let may_go = |case: &&PlannedStep| {
-                case.step == Step::Push || case.step == Step::PushAfterPull && !pulls.contains(&case.id)
+            let may_go = |planned: &&PlannedStep| {
+                planned.step == Step::Push
+                    || planned.step == Step::PushAfterPull && !pulls.contains(&planned.id)
             };
-            self.push(cases.iter().filter(may_go).collect())?;
+            self.push(planned_steps.iter().filter(may_go).collect())?;
             if !pulls.is_empty() {
+                // The pull makes a plan of its own, which may be as large.
+                drop(planned_steps);
                 self.pull()?;
             }
         }
@@ -262,17 +283,17 @@ impl<'a> Run<'a> {
 impl Tally {
     pub(super) fn note(
         &mut self,
-        case: &PlannedStep,
+        planned: &PlannedStep,
         error: SyncError,
         report: &mut SyncReport,
     ) -> Result<(), SyncError> {
         match error {
             SyncError::Store(Error::NotFound { .. }) => {}
             SyncError::Store(Error::Busy { .. }) => {
-                self.busy.insert(case.session);
+                self.busy.insert(planned.root);
             }
             SyncError::Store(error) if error.is_gap() || error.kind() == ErrorKind::InvalidInput => {
-                report.failed.push(format!("session {} was left out: {}", case.id, human::causes(&error)));
+                report.failed.push(format!("session {} was left out: {}", planned.id, human::causes(&error)));
             }
             other => return Err(other),
         }
@@ -282,14 +303,14 @@ impl Tally {
 
 impl SyncReport {
     /// Counts a step that moves no packet.
-    pub(super) fn count(&mut self, case: &PlannedStep) {
-        let listed = u64::from(case.parent.is_none());
-        match case.step {
+    pub(super) fn count(&mut self, planned: &PlannedStep) {
+        let listed = u64::from(planned.parent.is_none());
+        match planned.step {
             Step::DeleteHere(_) | Step::Discard { is_deleted: true } => self.deleted_here += listed,
             Step::DeleteThere(_) => self.deleted_there += listed,
             Step::Keep | Step::Undelete => self.kept += listed,
             Step::TooOld => self.too_old += listed,
-            Step::Diverged => self.diverged.push(case.id),
+            Step::Diverged => self.diverged.push(planned.id),
             _ => {}
         }
     }
