@@ -81,6 +81,8 @@ CREATE TRIGGER session_changed AFTER UPDATE ON sessions WHEN NEW.changed = OLD.c
 END;
 
 ALTER TABLE facts RENAME COLUMN opens_turn TO is_typed_by_user;
+ALTER TABLE nodes RENAME COLUMN runs TO ranges;
+ALTER TABLE imported_files RENAME COLUMN fingerprint TO stamp;
 
 ALTER TABLE streams ADD COLUMN about_json TEXT AS (iif(json_valid(CAST(about AS TEXT)), CAST(about AS TEXT), NULL));
 
@@ -96,7 +98,7 @@ DROP TABLE lookouts;
 CREATE TABLE watched_paths (path BLOB PRIMARY KEY, stamp INTEGER NOT NULL, is_side_file INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 ALTER TABLE store ADD COLUMN watch_version INTEGER NOT NULL DEFAULT 0;
 -- Format 2 also set aside a file that it had no permission to read, and did not try that again.
-UPDATE imported_files SET fingerprint = 0 WHERE set_aside = 1;
+UPDATE imported_files SET stamp = 0 WHERE set_aside = 1;
 
 -- The search index is FTS5's, and is filled from the items.
 DROP TABLE search_segments;

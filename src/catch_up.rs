@@ -64,7 +64,7 @@ impl<'a> CatchUp<'a> {
             Purpose::Continue => ReadBudget::UNLIMITED,
         };
         self.import(Sources::OfSession(id), budget);
-        self.warnings.extend(other_branch(self.store, id));
+        self.warnings.extend(other_branch_warning(self.store, id));
         self
     }
 
@@ -108,7 +108,7 @@ impl<'a> CatchUp<'a> {
 }
 
 /// A warning that names the source's branch, if the session was continued both here and in its source.
-pub(crate) fn other_branch(store: &Store, id: SessionId) -> Option<String> {
+pub(crate) fn other_branch_warning(store: &Store, id: SessionId) -> Option<String> {
     let (source, branch) = store.source_branch(id).ok()??;
     let id = store.session(id).ok()?.short_id;
     Some(format!(

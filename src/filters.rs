@@ -15,13 +15,16 @@ use crate::store::Filter;
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum FilterError {
     #[error(
-        "a time is a date (2026-03-14 or 2026-03), today, yesterday, monday, last week, an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z"
+        "{0:?} is not a time; a time is a date (2026-03-14 or 2026-03), today, yesterday, monday, last week, \
+         an age (12h, 3d, 2w, 6mo) or 2026-03-14T09:30:00Z"
     )]
-    Time,
+    Time(String),
     #[error("`since` is later than `until`, so nothing can match")]
     EmptyPeriod,
-    #[error("a role is user, assistant, tool, tool_call, tool_result, tool_error, compaction or notice")]
-    Role,
+    #[error(
+        "{0:?} is not a role; give user, assistant, tool, tool_call, tool_result, tool_error, compaction or notice"
+    )]
+    Role(String),
 }
 
 // Every field is text, which `given` and `add_to_schema` rely on. `resolve` parses it into its real type.
@@ -66,8 +69,10 @@ impl FilterArgs {
         // Models tend to fill in every field that they are offered, so an empty value counts as absent.
         let [since, until, source, model, branch, tool] =
             [since, until, source, model, branch, tool].map(|text| text.filter(|text| !text.is_empty()));
-        let since = since.map(|text| parse_time(&text, Edge::Start).ok_or(FilterError::Time)).transpose()?;
-        let until = until.map(|text| parse_time(&text, Edge::End).ok_or(FilterError::Time)).transpose()?;
+        let since =
+            since.map(|text| parse_time(&text, Edge::Start).ok_or(FilterError::Time(text))).transpose()?;
+        let until =
+            until.map(|text| parse_time(&text, Edge::End).ok_or(FilterError::Time(text))).transpose()?;
         if since.zip(until).is_some_and(|(since, until)| since > until) {
             return Err(FilterError::EmptyPeriod);
         }
@@ -131,6 +136,6 @@ fn parse_roles(name: &str) -> Result<Vec<Role>, FilterError> {
         "assistant" => vec![Role::Assistant, Role::AssistantAborted],
         "tool" => vec![Role::ToolCall, Role::ToolResult, Role::ToolError],
         "tool_result" => vec![Role::ToolResult, Role::ToolError],
-        _ => vec![serde_json::from_value(name.into()).map_err(|_| FilterError::Role)?],
+        _ => vec![serde_json::from_value(name.into()).map_err(|_| FilterError::Role(name.to_owned()))?],
     })
 }

@@ -84,10 +84,6 @@ impl Journal {
         })
     }
 
-    fn close(&self, py: Python<'_>) {
-        self.journal.close(py);
-    }
-
     fn session(&self, py: Python<'_>) -> PyResult<String> {
         self.run(py, |journal| Ok(journal.session()?.to_string()))
     }

@@ -13,9 +13,9 @@ use super::weights;
 
 /// How many brackets in a row a formatter may have added or dropped.
 const MAX_SKIPPED: usize = 3;
-/// These bound the work on a file that repeats itself. A line is tried at no more places than the first, and a line
-/// that has been found is tried elsewhere only if there are no more places than the second.
+/// The most places at which a line is tried. It bounds the work on a file that repeats itself.
 const MAX_PLACES: usize = 256;
+/// A line that has been found is tried elsewhere only if it has at most this many places.
 const MAX_OTHER_PLACES: usize = 8;
 /// The same bound for a text that is put everywhere.
 const MAX_PLACES_OF_A_REPLACEMENT: usize = 4096;

@@ -86,6 +86,7 @@ impl File {
         let mut git = self.repository();
         let mut steps = vec![self.uncommitted(&tracer, text, wanted, git.as_mut())?];
         let mut written = FxHashMap::<_, Vec<usize>>::default();
+        // One more round is for the uncommitted changes, and one for the commit that wrote the line.
         for _ in 0..=MAX_FORMATTINGS + 1 {
             let mut origins = Vec::new();
             for Step { commit, credits, earlier } in steps {

@@ -16,6 +16,7 @@ use crate::model::error::{Error, IoContext};
 use crate::model::id::SessionId;
 use crate::model::original::OriginalKind;
 use crate::store::{Original, Session, Store};
+use crate::sys::files;
 use crate::sys::{folders, paths, private};
 
 /// What [`restore`](super::restore()) did for one session.
@@ -170,7 +171,7 @@ impl Restorer<'_> {
         for chunk in self.store.original_chunks(original)? {
             file.as_file().write_all(&chunk?).on("write", path)?;
         }
-        private::sync(file.as_file()).on("write", path)?;
+        files::sync(file.as_file()).on("write", path)?;
         match private::create_from(file, path) {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => existing.push(path.to_owned()),
             persisted => {

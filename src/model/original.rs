@@ -1,4 +1,4 @@
-//! What an original is of.
+//! The kinds of original, and where each came from.
 
 use std::path::PathBuf;
 

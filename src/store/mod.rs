@@ -186,11 +186,7 @@ impl Store {
     ///
     /// This can be detected only on Linux and macOS. Elsewhere it is always false.
     pub fn is_on_network(&self) -> bool {
-        self.folder().is_some_and(Self::would_be_on_network)
-    }
-
-    pub(crate) fn would_be_on_network(folder: &Path) -> bool {
-        files::is_on_network(folder)
+        self.folder().is_some_and(files::is_on_network)
     }
 
     /// Starts collecting content that may be too large to hold in memory.

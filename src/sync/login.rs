@@ -69,7 +69,7 @@ fn depends_on_tls(error: &SyncError) -> bool {
         SyncError::Tls { .. } | SyncError::FlawedCertificate { .. } | SyncError::NoChannelBinding { .. } => {
             true
         }
-        // PgBouncer has one code for all its refusals.
+        // PgBouncer has one code for all its refusals, so only its message shows that it wants TLS.
         SyncError::Refused { code, detail, .. } => code == NOT_ADMITTED || detail == "SSL required",
         _ => false,
     }

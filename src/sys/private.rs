@@ -77,11 +77,6 @@ pub(crate) fn rename(from: &Path, to: &Path) -> Result<()> {
     sync_folder(parent_of(to))
 }
 
-/// Makes a file that is open for writing survive a power loss, as far as its file system can.
-pub(crate) fn sync(file: &File) -> io::Result<()> {
-    files::sync(file)
-}
-
 /// Makes the names in a folder survive a power loss.
 pub(crate) fn sync_folder(path: &Path) -> Result<()> {
     files::sync_folder(path).on("sync", path)

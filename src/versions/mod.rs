@@ -115,7 +115,7 @@ pub(crate) fn overwritten_by(store: &Store, id: SessionId, call: &Item) -> Resul
         return Ok(None);
     }
     let holder = exact.session(id)?;
-    let root = exact.root(id)?;
+    let root = exact.root_of(id)?;
     let text = match Reports::of(exact, [(root, call)])?.take(root, call) {
         Some(report) => report.before,
         None => {

@@ -160,7 +160,7 @@ fn a_secret_is_found_wherever_it_is_is_never_shown_and_is_erased_once_confirmed(
     sandbox.raw(&["sessions", "secrets", "--redact", "0a1b"]).fails(2, &["no finding has the id 0a1b"]);
     let mut terminal = Terminal::start(&sandbox.command(&["sessions", "secrets", "--redact"]));
     for (finding, answer) in found.iter().zip(["y", "y", "n", "y", "y", "y"]) {
-        terminal.sees(&format!("Erase {}", finding["id"].as_str().unwrap())).press(answer).press("\r");
+        terminal.sees(&format!("Redact {}", finding["id"].as_str().unwrap())).press(answer).press("\r");
     }
     assert_eq!((terminal.ends(), findings(&sandbox)), (0, vec![found[2].clone()]));
     assert_eq!(

@@ -1,7 +1,10 @@
 //! Talking to a model: one streamed request, in any wire format.
 
+mod abridge;
+mod call_ids;
 mod error;
 mod http;
+mod images;
 mod repair;
 mod reply;
 mod request;
@@ -13,16 +16,16 @@ use std::time::Duration;
 use futures_util::StreamExt;
 use sse_stream::SseByteStream;
 
+pub(crate) use self::abridge::{abridged, abridged_with};
+pub(crate) use self::call_ids::valid_name;
 use self::error::{Failure, RetryAdvice};
 pub(crate) use self::error::{ProviderError, without_header_keys};
 pub(crate) use self::http::{client, root_cause, shown};
-pub(crate) use self::repair::{
-    Framing, abridged, abridged_with, media_type, portable, valid_name, without_refused,
-};
-use crate::config::Model;
-
+pub(crate) use self::images::media_type;
+pub(crate) use self::repair::{Framing, portable, without_refused};
 pub(crate) use self::reply::{Delta, Reply, StopReason};
 pub(crate) use self::request::{Request, ToolSpec, counted_tokens, kept_fields};
+use crate::config::Model;
 
 /// A limit that no real answer reaches. It stops a server that streams forever.
 const MAX_REPLY_BYTES: usize = 256 << 20;

@@ -3,37 +3,27 @@
 //! Each repair looks only at what came earlier, so a session that has merely grown starts
 //! with the same bytes as before, and prompt caches hit.
 
-use std::collections::HashSet;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
-use imagesize::ImageType;
 use serde_json::{Value, json};
 
+use super::abridge::abridged;
+use super::call_ids::{CallIds, valid_name};
+use super::images::{images_to_drop, is_sendable, picture};
 use super::request::{Answer, Block, Entry, ProviderFields, Request, ToolSpec};
 use crate::config::Model;
-use crate::model::content::Content;
-use crate::model::dialogue::{Act, Picture, Step, ToolUse, UserContent};
+use crate::model::dialogue::{Act, Step, ToolUse, UserContent};
 use crate::model::error::Result;
 use crate::model::id::stable_hash;
-use crate::model::message::{Image, Message, Role};
+use crate::model::message::{Message, Role};
 use crate::model::pairing::Pairing;
 use crate::store::Store;
 
 const UNKNOWN_OUTCOME: &str = "The outcome of this call is unknown: the session was interrupted before its result was saved. It was not run again.";
 /// A longer prompt or answer is cut to its start and end. No context window holds this much.
 const MAX_MESSAGE_BYTES: usize = 2 << 20;
-/// The strictest limits of the providers: 5 MB as base64, and 32 MB for a whole request.
-const MAX_IMAGE_BYTES: u64 = 3_750_000;
-const MAX_BYTES_OF_IMAGES: u64 = 18_000_000;
-const MAX_IMAGES: usize = 20;
-const MAX_IMAGE_SIDE: usize = 8000;
 const BYTES_PER_TOKEN: u64 = 4;
 const TOKENS_PER_IMAGE: u64 = 1500;
 const TOKENS_PER_MESSAGE: u64 = 4;
 const MAX_TOOL_NAME_CHARS: usize = 64;
-const MAX_CALL_ID_CHARS: usize = 40;
-/// How much of a repeated call id is kept, to leave room for a suffix.
-const CALL_ID_STEM_CHARS: usize = 28;
 
 /// What a request is made with, besides its messages.
 pub(crate) struct Framing<'a> {
@@ -55,7 +45,7 @@ struct Repair<'a> {
     prompts: Vec<usize>,
     /// The entry and block of each call that has no result yet.
     calls: Pairing<(usize, usize)>,
-    used_ids: HashSet<String>,
+    call_ids: CallIds,
     /// The last entry is a response that may have more blocks to come.
     responding: bool,
     /// How many of the oldest images are left out, so that the rest fit.
@@ -125,7 +115,7 @@ impl<'a> Repair<'a> {
             entries: Vec::new(),
             prompts: Vec::new(),
             calls: Pairing::default(),
-            used_ids: HashSet::new(),
+            call_ids: CallIds::new(framing.map(|framing| framing.model)),
             responding: false,
             images_to_drop: images_to_drop(context, framing.is_none_or(|framing| framing.with_images)),
             tokens,
@@ -170,7 +160,7 @@ impl<'a> Repair<'a> {
             }
             (Role::ToolCall, Some(call)) => {
                 let tool_use = ToolUse {
-                    id: self.unique_id(&call.id),
+                    id: self.call_ids.unique_id(&call.id),
                     name: valid_name(&call.tool, MAX_TOOL_NAME_CHARS),
                     arguments: as_object(&text),
                     extra: fields
@@ -293,48 +283,11 @@ impl<'a> Repair<'a> {
         self.tokens += content.images.len() as u64 * TOKENS_PER_IMAGE;
         Ok(content)
     }
-
-    fn unique_id(&mut self, stored: &str) -> String {
-        if self.framing.is_some_and(|framing| is_mistral(framing.model)) {
-            return self.nine_character_id(stored);
-        }
-        let mut id = valid_name(stored, MAX_CALL_ID_CHARS);
-        let mut suffix = self.used_ids.len();
-        while !self.used_ids.insert(id.clone()) {
-            id = format!("{}_{suffix}", valid_name(stored, CALL_ID_STEM_CHARS));
-            suffix += 1;
-        }
-        id
-    }
-
-    fn nine_character_id(&mut self, stored: &str) -> String {
-        let mut id = stored.to_owned();
-        let mut tries = self.used_ids.len();
-        while id.len() != 9
-            || !id.bytes().all(|byte| byte.is_ascii_alphanumeric())
-            || !self.used_ids.insert(id.clone())
-        {
-            let hash = stable_hash(&[stored.as_bytes(), &(tries as u64).to_le_bytes()]).cast_unsigned();
-            // The top 36 bits make nine hexadecimal digits.
-            id = format!("{:09x}", hash >> 28);
-            tries += 1;
-        }
-        id
-    }
 }
 
 /// The hash by which a stored message identifies the model that wrote it.
 fn hash_of(Model { method, base_url, id, .. }: &Model) -> i64 {
     stable_hash(&[&[method.code()], base_url.as_str().as_bytes(), id.as_bytes()])
-}
-
-/// Mistral's models, wherever they are served, take only call ids of nine letters and digits.
-fn is_mistral(model: &Model) -> bool {
-    let id = model.id.to_ascii_lowercase();
-    model.host().ends_with(".mistral.ai")
-        || ["mistral", "ministral", "magistral", "mixtral", "devstral", "codestral", "pixtral"]
-            .iter()
-            .any(|name| id.contains(name))
 }
 
 /// `context` without the exchanges that this model refused. Another model may well answer them.
@@ -359,82 +312,6 @@ pub(crate) fn without_refused<'a>(context: &'a [Message], model: &Model) -> Vec<
         }
     }
     kept
-}
-
-/// A message's text in about `limit` bytes. A longer text is cut to its start and end, with a note on how to
-/// read the rest.
-pub(crate) fn abridged(store: &Store, message: &Message, limit: usize) -> Result<String> {
-    let recall = |start| {
-        Some(format!(" Read them with the sessions tool: recall_id={}, start={start}.", message.recall_id?))
-    };
-    abridged_with(store, &message.content, limit, recall)
-}
-
-/// Like [`abridged`], but `read_more_hint` writes the note. It is given the offset of the first character
-/// left out.
-pub(crate) fn abridged_with(
-    store: &Store,
-    content: &Content,
-    limit: usize,
-    read_more_hint: impl FnOnce(u64) -> Option<String>,
-) -> Result<String> {
-    let ends = match store.ends(content, limit) {
-        Err(error) if error.is_gap() => return Ok("[This content is missing from the store.]".to_owned()),
-        ends => ends?,
-    };
-    if content.len() <= limit as u64 {
-        return Ok(ends.head);
-    }
-    let start = ends.head.chars().count() as u64;
-    let omitted = content.chars().saturating_sub(start + ends.tail.chars().count() as u64);
-    Ok(format!(
-        "{}\n[{omitted} characters are left out.{}]\n{}",
-        ends.head,
-        read_more_hint(start).unwrap_or_default(),
-        ends.tail
-    ))
-}
-
-fn is_sendable(message: &Message, image: &Image) -> bool {
-    let can_carry = !matches!(message.role, Role::Assistant | Role::AssistantAborted | Role::ToolCall);
-    can_carry && image.data.len() <= MAX_IMAGE_BYTES
-}
-
-fn images_to_drop(context: &[&Message], with_images: bool) -> usize {
-    let candidates =
-        context.iter().flat_map(|message| message.images.iter().filter(|image| is_sendable(message, image)));
-    let sizes: Vec<u64> = candidates.map(|image| image.data.len()).collect();
-    let mut total = 0;
-    let kept = sizes.iter().rev().take(if with_images { MAX_IMAGES } else { 0 }).take_while(|&&size| {
-        total += size;
-        total <= MAX_BYTES_OF_IMAGES
-    });
-    sizes.len() - kept.count()
-}
-
-/// The media type of an image, if providers accept that type. It is detected from the bytes, because
-/// providers check it.
-pub(crate) fn media_type(bytes: &[u8]) -> Option<&'static str> {
-    match imagesize::image_type(bytes).ok()? {
-        ImageType::Png => Some("image/png"),
-        ImageType::Jpeg => Some("image/jpeg"),
-        ImageType::Gif => Some("image/gif"),
-        ImageType::Webp => Some("image/webp"),
-        _ => None,
-    }
-}
-
-fn picture(bytes: &[u8]) -> Option<Picture> {
-    let size = imagesize::blob_size(bytes).ok()?;
-    let media_type = media_type(bytes).filter(|_| size.width.max(size.height) <= MAX_IMAGE_SIDE)?;
-    Some(Picture { media_type, base64: BASE64_STANDARD.encode(bytes) })
-}
-
-/// Cuts `name` to `most` characters, and replaces those that some provider refuses in ids and tool names.
-pub(crate) fn valid_name(name: &str, most: usize) -> String {
-    let valid = |c: char| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' };
-    let name: String = name.chars().take(most).map(valid).collect();
-    if name.is_empty() { "_".into() } else { name }
 }
 
 fn as_object(arguments: &str) -> Value {

@@ -40,7 +40,7 @@ pub(crate) fn serve(store: Store, flags: Choice) -> Result<(), Problem> {
     let outgoing =
         sink::unfold((), move |(), line| ready(stdio::send(line).inspect(|()| written.remove_one())));
 
-    // Each request may block on the store, so none is answered on the thread that reads the next.
+    // These requests may block on the store, so they are answered on another thread.
     macro_rules! off_thread {
         ($request:ty, $method:ident) => {
             async |request: $request, responder: Responder<_>, connection| {

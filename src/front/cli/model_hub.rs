@@ -11,6 +11,7 @@ use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::error::{Error, IoContext};
 use crate::store::{TOKENIZER_FILE, WEIGHTS_FILES};
+use crate::sys::files;
 use crate::sys::{folders, paths, private, runtime};
 
 pub(super) const DEFAULT_MODEL: &str = "Xenova/all-MiniLM-L6-v2";
@@ -105,7 +106,7 @@ impl Download<'_> {
             done += chunk.len() as u64;
             bar.set(done, total);
         }
-        private::sync(file.as_file()).on("write", path)?;
+        files::sync(file.as_file()).on("write", path)?;
         private::replace(file, path).on("write", path)?;
         Ok(())
     }

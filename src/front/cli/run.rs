@@ -229,7 +229,7 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
                 return resume::start(&agent, &session).map(|()| None);
             }
             Some(Resumption::Here(picked)) => {
-                if let Some(remark) = catch_up::other_branch(&context.store, picked.id()) {
+                if let Some(remark) = catch_up::other_branch_warning(&context.store, picked.id()) {
                     context.screen.warn(remark);
                 }
                 context.store.session(picked.id())?
@@ -284,7 +284,7 @@ fn imported(path: &Path, context: &Context) -> Result<Session, Problem> {
     let problem = |reason: &str| Problem::runtime(format!("{}: {reason}", path.display()));
     match (&report.sessions[..], report.failed.first()) {
         ([id], _) => {
-            if let Some(remark) = catch_up::other_branch(&context.store, *id) {
+            if let Some(remark) = catch_up::other_branch_warning(&context.store, *id) {
                 context.screen.warn(remark);
             }
             Ok(context.store.session(*id)?)

@@ -111,8 +111,8 @@ impl App {
 
     /// Saves a switch in the session. A switch that cannot be used is refused, and changes nothing.
     pub(super) fn switch_session(&self, id: SessionId, switch: Switch) -> Result<(), Problem> {
-        self.runs.refuse_if_busy(self.store.root_of(id)?)?;
-        self.runs.refuse_if_busy(id)?;
+        self.turns.refuse_if_busy(self.store.root_of(id)?)?;
+        self.turns.refuse_if_busy(id)?;
         // The claim comes first, so that no other process changes the choice between reading and writing it.
         let mut session = self.store.resume(id)?;
         let mut selection = self.selection_for_session(id)?;

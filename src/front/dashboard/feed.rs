@@ -14,7 +14,7 @@ use tokio::sync::mpsc;
 
 use super::App;
 use super::presence::Missing;
-use super::progress::Run;
+use super::progress::TurnStatus;
 use crate::config;
 use crate::model::id::{Cursor, SessionId};
 
@@ -30,7 +30,7 @@ const MAX_NAMED: usize = 200;
 /// The current activity that is not in the store's change feed.
 #[derive(Default, PartialEq, Serialize)]
 struct Live {
-    runs: BTreeMap<String, Run>,
+    turns: BTreeMap<String, TurnStatus>,
     /// The sessions that are open for writing.
     held: BTreeMap<String, Holder>,
     /// The share of an import that is done.
@@ -109,10 +109,10 @@ impl LastSent {
         }
         let mut news = json!(live);
         news["changed"] = json!(changed);
-        for (id, run) in &live.runs {
+        for (id, turn) in &live.turns {
             // Send only the text that was added to an answer since the last event.
-            if let Some(added) = self.live.runs.get(id).and_then(|old| run.text.strip_prefix(&old.text)) {
-                news["runs"][id]["text"] = json!({ "added": added });
+            if let Some(added) = self.live.turns.get(id).and_then(|old| turn.text.strip_prefix(&old.text)) {
+                news["turns"][id]["text"] = json!({ "added": added });
             }
         }
         self.live = live;
@@ -151,13 +151,13 @@ impl App {
 }
 
 impl Live {
-    fn of(App { store, runs, sources, .. }: &App) -> Self {
+    fn of(App { store, turns, sources, .. }: &App) -> Self {
         let holder = |(id, process): (SessionId, _)| {
             (id.to_string(), Holder { process, is_here: process == Some(std::process::id()) })
         };
         Self {
-            runs: runs.all().into_iter().map(|(id, run)| (id.to_string(), run)).collect(),
-            held: store.holders().unwrap_or_default().into_iter().map(holder).collect(),
+            turns: turns.all().into_iter().map(|(id, turn)| (id.to_string(), turn)).collect(),
+            held: store.open_writers().unwrap_or_default().into_iter().map(holder).collect(),
             import: sources.progress(),
         }
     }

@@ -10,8 +10,8 @@ mod guard;
 mod presence;
 mod progress;
 mod reply;
-mod runs;
 mod sources;
+mod turns;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -23,8 +23,8 @@ use tokio_util::sync::CancellationToken;
 use self::guard::Guard;
 use self::presence::Presence;
 use self::reply::Refusal;
-use self::runs::Runs;
 use self::sources::Sources;
+use self::turns::Turns;
 use super::problem::Problem;
 use super::upkeep;
 use crate::config::Choice;
@@ -46,7 +46,7 @@ struct App {
     workspace: Workspace,
     /// The flags that the dashboard was started with. They do not override a session's saved choice.
     flags: Choice,
-    runs: Runs,
+    turns: Turns,
     sources: Sources,
     presence: Presence,
 }
@@ -65,12 +65,12 @@ impl Dashboard {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(taken)?;
         listener.set_nonblocking(true).map_err(taken)?;
         let guard = Guard::new(listener.local_addr().map_err(taken)?.port());
-        let runs = Runs::new(&store);
+        let turns = Turns::new(&store);
         let sources = Sources::new(&store);
         Ok(Self {
             listener,
             guard,
-            app: Arc::new(App { store, workspace, flags, runs, sources, presence: Presence::default() }),
+            app: Arc::new(App { store, workspace, flags, turns, sources, presence: Presence::default() }),
         })
     }
 
@@ -103,10 +103,10 @@ impl Dashboard {
             tokio::select! {
                 served = axum::serve(listener, router) => served,
                 () = stop.cancelled() => Ok(()),
-                () = upkeep::sweep_while_idle(&app.store, || app.runs.is_idle()) => Ok(()),
+                () = upkeep::sweep_while_idle(&app.store, || app.turns.is_idle()) => Ok(()),
             }
         }));
-        app.runs.close_all();
+        app.turns.close_all();
         runtime.shutdown_background();
         Ok(served??)
     }

@@ -22,7 +22,7 @@ const MAX_NOTICES: usize = 5;
 
 /// A session's latest turn, as the page is told of it.
 #[derive(Clone, Default, PartialEq, Serialize)]
-pub(super) struct Run {
+pub(super) struct TurnStatus {
     pub(super) running: bool,
     /// The answer so far.
     pub(super) text: String,
@@ -52,7 +52,7 @@ pub(super) struct Progress(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
-    run: Run,
+    status: TurnStatus,
     output: Vec<u8>,
     /// The id of this session's call that is under way.
     call: String,
@@ -70,7 +70,7 @@ struct PageClient {
     waiting: &'static str,
 }
 
-impl Run {
+impl TurnStatus {
     pub(super) fn at(self, leaf: NodeId) -> Self {
         if self.running || self.leaf == Some(leaf) {
             self
@@ -95,22 +95,22 @@ impl Progress {
 
     pub(super) fn begin(&self, activity: &str) {
         let mut state = lock(&self.0);
-        state.run.running = true;
-        state.run.activity = activity.to_owned();
+        state.status.running = true;
+        state.status.activity = activity.to_owned();
         if let Some(started) = state.started.take() {
             let _ = started.send(Ok(()));
         }
     }
 
-    pub(super) fn run(&self) -> Run {
+    pub(super) fn status(&self) -> TurnStatus {
         let state = lock(&self.0);
-        Run { output: printable(&String::from_utf8_lossy(&state.output)), ..state.run.clone() }
+        TurnStatus { output: printable(&String::from_utf8_lossy(&state.output)), ..state.status.clone() }
     }
 
     /// Answers the question with that id. False if it is no longer being asked.
     pub(super) fn answer(&self, question: &str, allow: bool) -> bool {
         let mut state = lock(&self.0);
-        let is_asked = state.run.approval.take_if(|asked| asked.id == question).is_some();
+        let is_asked = state.status.approval.take_if(|asked| asked.id == question).is_some();
         is_asked && state.answer.take().is_some_and(|answer| answer.send(allow).is_ok())
     }
 }
@@ -121,18 +121,18 @@ impl Host for PageClient {
             self.progress.begin(self.waiting);
             return;
         }
-        let State { run, output, call, .. } = &mut *lock(&self.progress.0);
+        let State { status, output, call, .. } = &mut *lock(&self.progress.0);
         match event {
             Event::Text(text) => {
-                run.text += text;
-                run.activity = "Answering".into();
+                status.text += text;
+                status.activity = "Answering".into();
             }
-            Event::Reasoning(_) => run.activity = "Thinking".into(),
+            Event::Reasoning(_) => status.activity = "Thinking".into(),
             // The text before a call has been saved by now, so the page reads it from the store.
             Event::ToolStarted { proposal, .. } => {
                 call.clone_from(&proposal.call.id);
-                run.text = String::new();
-                run.activity = format!("Running {}", proposal.call.tool);
+                status.text = String::new();
+                status.activity = format!("Running {}", proposal.call.tool);
             }
             Event::ToolOutput(bytes) | Event::ShellOutput(_, bytes) => {
                 output.extend(bytes);
@@ -140,15 +140,15 @@ impl Host for PageClient {
             }
             Event::ToolFinished { .. } => {
                 *output = Vec::new();
-                run.approval = None;
-                run.activity = self.waiting.into();
+                status.approval = None;
+                status.activity = self.waiting.into();
             }
             Event::Activity(activity) => {
                 *output = Vec::new();
-                run.activity = activity.into();
+                status.activity = activity.into();
             }
-            Event::Notice(notice) if run.notices.len() < MAX_NOTICES => run.notices.push(notice.into()),
-            Event::Notice(notice) => run.notices[MAX_NOTICES - 1] = notice.into(),
+            Event::Notice(notice) if status.notices.len() < MAX_NOTICES => status.notices.push(notice.into()),
+            Event::Notice(notice) => status.notices[MAX_NOTICES - 1] = notice.into(),
             Event::PromptSaved => {}
         }
     }
@@ -160,7 +160,7 @@ impl Host for PageClient {
         let mut state = lock(&self.progress.0);
         let question =
             Question { id, tool: call.tool.clone(), arguments, is_delegated: call.id != state.call };
-        state.run.approval = Some(question);
+        state.status.approval = Some(question);
         state.answer = Some(sender);
         Box::pin(async { answer.await.unwrap_or(false) })
     }
@@ -171,12 +171,15 @@ impl Client for PageClient {
         let problem = report.problem().err().filter(|problem| !problem.message.is_empty());
         let leaf = self.store.session(self.id).ok().map(|session| session.active_leaf);
         let mut state = lock(&self.progress.0);
-        let State { run: Run { notices, .. }, started, .. } = std::mem::take(&mut *state);
+        let State { status: TurnStatus { notices, .. }, started, .. } = std::mem::take(&mut *state);
         match started {
             Some(started) => {
                 let _ = started.send(problem.map_or(Ok(()), Err));
             }
-            None => state.run = Run { notices, problem: problem.map(Into::into), leaf, ..Run::default() },
+            None => {
+                state.status =
+                    TurnStatus { notices, problem: problem.map(Into::into), leaf, ..TurnStatus::default() }
+            }
         }
     }
 }

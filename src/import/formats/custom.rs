@@ -213,7 +213,7 @@ impl Importer for Custom<'_> {
         true
     }
 
-    /// The name goes into the file's fingerprint, so that a file which another format has seen still counts
+    /// The name goes into the file's stamp, so that a file which another format has seen still counts
     /// as new.
     fn dependency_stamp(&mut self, _path: &Path) -> String {
         self.0.name().to_owned()

@@ -10,7 +10,7 @@ use crate::model::error::Error;
 use crate::model::error::IoContext;
 use crate::model::handoff::Handoff;
 use crate::store::Session;
-use crate::sys::private;
+use crate::sys::{files, private};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
@@ -64,7 +64,7 @@ pub(crate) fn create_lines(path: &Path, records: impl IntoIterator<Item = Value>
             serde_json::to_writer(&mut out, &record)?;
             out.write_all(b"\n")?;
         }
-        out.flush().and_then(|()| private::sync(file.as_file()))
+        out.flush().and_then(|()| files::sync(file.as_file()))
     };
     write().on("write", path)?;
     private::create_from(file, path).on("create", path)?;

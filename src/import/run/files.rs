@@ -23,7 +23,7 @@ pub(crate) struct Candidate<'a> {
     pub(crate) file: &'a SourceFile,
     pub(crate) known: Option<&'a ImportedFile>,
     /// A hash of the file's stamp and of everything else that its sessions depend on.
-    fingerprint: i64,
+    stamp: i64,
     pub(crate) state: FileState,
 }
 
@@ -78,8 +78,8 @@ impl<'a> Candidate<'a> {
         if store.keeps_originals() {
             dependencies.push_str("originals");
         }
-        let fingerprint = stable_hash(&[&file.stamp.to_le_bytes(), dependencies.as_bytes()]);
-        let mut candidate = Self { file, known, fingerprint, state: FileState::Changed };
+        let stamp = stable_hash(&[&file.stamp.to_le_bytes(), dependencies.as_bytes()]);
+        let mut candidate = Self { file, known, stamp, state: FileState::Changed };
         candidate.state = candidate.state_given(known, importers);
         candidate
     }
@@ -97,7 +97,7 @@ impl<'a> Candidate<'a> {
             Some(known) if file.named && known.source.is_none() && known.set_aside.is_none() => {
                 FileState::Changed
             }
-            Some(known) if known.fingerprint == self.fingerprint => {
+            Some(known) if known.stamp == self.stamp => {
                 known.set_aside.map_or(FileState::Current, FileState::SetAside)
             }
             Some(known) if known.set_aside.is_none() && known.sessions > 0 && file.bytes > known.bytes => {
@@ -228,14 +228,14 @@ fn retry_deferred(
 
 /// Reads one file, and records the outcome. Returns whether a session in the file was deferred.
 fn read_one(candidate: &Candidate, mode: ImportMode, importers: Importers, sink: &mut Sink) -> Result<bool> {
-    let Candidate { file, known, fingerprint, .. } = candidate;
+    let Candidate { file, known, stamp, .. } = candidate;
     let waiting = sink.waiting.sessions.len();
     let stays_aside =
         |why: &SetAside| *why == SetAside::NotRequested && matches!(mode, ImportMode::CatchUp(_));
     let set_aside = known.and_then(|known| known.set_aside).filter(stays_aside);
     sink.begin_file(
         file,
-        ImportedFile { fingerprint: *fingerprint, bytes: file.bytes, set_aside, ..ImportedFile::default() },
+        ImportedFile { stamp: *stamp, bytes: file.bytes, set_aside, ..ImportedFile::default() },
     );
     sink.previous_record = known
         .filter(|known| known.importer_version == version_for(importers, known.source.as_deref()))

@@ -325,10 +325,10 @@ impl Sink {
             draft.resume(checkpoint)?;
         } else if start.authority == Authority::Source
             && join_point.is_none()
-            && let Some(heading) = self.store.heading_of(id)?
+            && let Some(start_notice) = self.store.journal_start_notice(id)?
         {
-            draft.at(heading.source_id.as_deref(), Some(heading.created_at));
-            draft.push(heading.message)?;
+            draft.at(start_notice.source_id.as_deref(), Some(start_notice.created_at));
+            draft.push(start_notice.message)?;
         }
         fill(&mut draft)?;
         self.report.count_unknown(&source, std::mem::take(&mut draft.unknown));

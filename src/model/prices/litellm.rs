@@ -98,7 +98,7 @@ fn parts_in(entry: &Value, suffix: &str) -> [Option<f64>; 5] {
     })
 }
 
-/// A price of nothing marks a preview, or one that is not known.
+/// `None` if the input or output price is zero, which LiteLLM uses for previews and unknown prices.
 fn price([input, output, cache_read, cache_write, cache_write_1h]: [Option<f64>; 5]) -> Option<Price> {
     let [input, output] = [input, output].map(|usd| usd.filter(|&usd| usd > 0.0));
     Some(Price { input: input?, output: output?, cache_read, cache_write, cache_write_1h })

@@ -55,8 +55,9 @@ pub(crate) struct ChangeCall {
     /// Only a shell command is kept if it failed, as it may have changed the file before that.
     pub(crate) failed: bool,
     row: i64,
-    /// Whether its session had changed the file before, and the row of the call with which that last read the file.
+    /// Whether its session had changed the file before.
     follows_a_change: bool,
+    /// The row of the call with which its session last read the file.
     last_read: Option<i64>,
     /// The holder's workspace, and the file's path as it was saved with the call.
     workspace: PathBuf,

@@ -83,11 +83,6 @@ impl Store {
         Ok(calls)
     }
 
-    /// The listed session that a session or a run counts for.
-    pub(crate) fn root(&self, id: SessionId) -> Result<SessionId> {
-        self.view(|view| view.value("SELECT id FROM sessions WHERE key = ?", [view.root_of(view.key(id)?)?]))
-    }
-
     /// The calls that a session and its runs made from `first` to `last`, to the tools that are wanted, and
     /// their notices of that time, which may tell of a command that the person ran.
     pub(crate) fn calls_between(

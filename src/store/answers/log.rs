@@ -24,7 +24,7 @@ use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
 use crate::store::db::queries::Queries;
 use crate::store::read::nodes::Rows;
-use crate::store::read::session::heading_of;
+use crate::store::read::session::markdown_heading;
 use crate::store::view::View;
 use crate::store::{Filter, ListQuery, Scope, Session, Store, UsageBy, UsageQuery, UsageTotal, lossy_path};
 use crate::sys::{paths, text};
@@ -262,7 +262,7 @@ impl Builder<'_> {
             anchor: first_item.flatten().map(|item| item.anchor),
             started_at: steps[0].created_at.into(),
             ended_at: steps[steps.len() - 1].created_at.into(),
-            request: text::one_line(heading_of(&request).unwrap_or(&request), TEXT_CHARS),
+            request: text::one_line(markdown_heading(&request).unwrap_or(&request), TEXT_CHARS),
             outcome: outcome.map(|answer| without_markup(&answer)).filter(|answer| !answer.is_empty()),
             turns: typed.len(),
             branches,

@@ -1,4 +1,4 @@
-//! Questions that the items' facts can answer: who changed a file, which turns a session has, and any SQL query.
+//! Questions about history: the log, commands and fixes, changes to files, commits, outlines, grep and SQL.
 
 pub(super) mod changes;
 pub(super) mod commands;

@@ -87,7 +87,8 @@ impl Store {
 
     /// How many turns of a session are on other branches than its active path.
     pub fn turns_off_path(&self, id: SessionId) -> Result<usize> {
-        // If each node but the leaf is the parent of one other, there is one path, and it need not be walked.
+        // On a single path, each node but the leaf is the parent of exactly one other, so the ids minus the parents
+        // come to the leaf's id. That is quicker to test than walking the path.
         let is_one_path = "SELECT sum(id - ?1) - total(parent) = ?3 FROM nodes WHERE id BETWEEN ?1 AND ?2";
         self.view(|view| {
             let rows = view.rows(id)?;

@@ -135,6 +135,7 @@ impl ClockReading {
         }
         match self.skew {
             ClockSkew::None => self.trust(transaction),
+            // `needs_recording` has already ruled out a doubt that is less than a day old.
             ClockSkew::Ahead if (0..=TOLERANCE).contains(&self.doubted_for()) => self.trust(transaction),
             // The clock has only just jumped ahead, or has jumped again since it was first doubted.
             ClockSkew::Ahead => {

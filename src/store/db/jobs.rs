@@ -9,7 +9,7 @@ use crate::model::error::Result;
 pub(in crate::store) enum Job {
     /// An upgrade has begun. Until it ends, a process that opens the store either continues it or waits for it.
     Upgrade,
-    /// The part of an upgrade that gives facts to the items of format 1.
+    /// The part of an upgrade that works out the facts which older formats lack.
     Facts,
     /// Entering every item in the search index, in an upgrade or after damage.
     Index,

@@ -113,7 +113,7 @@ CREATE TABLE nodes (
     is_split  INTEGER NOT NULL DEFAULT FALSE, -- it goes on with its parent's turn, after a fork in the tree
     last_item INTEGER NOT NULL,
     -- Its items as JSON pairs of first and last, if one arrived late. NULL means all from `id` to `last_item`.
-    runs      TEXT
+    ranges    TEXT
 ) STRICT;
 
 CREATE INDEX nodes_by_parent ON nodes (id >> 24, parent);
@@ -310,7 +310,7 @@ CREATE TABLE places (
 -- Each file as it was when it was last read.
 CREATE TABLE imported_files (
     path             BLOB PRIMARY KEY,
-    fingerprint      INTEGER NOT NULL,
+    stamp            INTEGER NOT NULL, -- of the file and of what it depends on, or 0 to have it read again
     bytes            INTEGER NOT NULL DEFAULT 0,
     read_at          INTEGER,
     source           TEXT,    -- NULL if it was no transcript

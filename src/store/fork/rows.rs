@@ -20,16 +20,20 @@ const ITEM_BYTES: usize = 128;
 /// The statements that copy a range of items. `?1` and `?2` are its first and last row id, and `?3` is what to add to
 /// a row id to get its copy's.
 const COPIES: [&str; 8] = [
-    "INSERT INTO items SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
-    "INSERT INTO contexts SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO facts SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, is_typed_by_user, NULL
+    "INSERT INTO items (id, role, created_at, record)
+     SELECT id + ?3, role, created_at, record FROM items WHERE id BETWEEN ?1 AND ?2",
+    "INSERT INTO contexts (id, record) SELECT id + ?3, record FROM contexts WHERE id BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO facts (id, uid, source_id, moves, anchor, provenance, tool, result, failed, is_typed_by_user)
+     SELECT id + ?3, uid, source_id, moves, anchor, provenance, tool, result, failed, is_typed_by_user
      FROM facts WHERE id BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO touched_files SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO git_mentions SELECT item + ?3, kind, name, branch, subject FROM git_mentions
-     WHERE item BETWEEN ?1 AND ?2",
-    "INSERT OR IGNORE INTO provenances SELECT id + ?3, agent, provider, model, branch FROM provenances
+    "INSERT OR IGNORE INTO touched_files (call, path, is_changed)
+     SELECT call + ?3, path, is_changed FROM touched_files WHERE call BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO git_mentions (item, kind, name, branch, subject)
+     SELECT item + ?3, kind, name, branch, subject FROM git_mentions WHERE item BETWEEN ?1 AND ?2",
+    "INSERT OR IGNORE INTO provenances (id, agent, provider, model, branch)
+     SELECT id + ?3, agent, provider, model, branch FROM provenances
      WHERE id IN (SELECT (?1 >> 24 << 24) + provenance FROM facts WHERE id BETWEEN ?1 AND ?2)",
-    "INSERT OR IGNORE INTO tools_used
+    "INSERT OR IGNORE INTO tools_used (session, tool)
      SELECT DISTINCT (?1 + ?3) >> 24, tool FROM facts WHERE id BETWEEN ?1 AND ?2 AND tool NOTNULL",
     "UPDATE sessions SET turns = turns + (SELECT count(*) FROM facts WHERE id BETWEEN ?1 AND ?2 AND is_typed_by_user)
      WHERE key = (?1 + ?3) >> 24",
@@ -92,13 +96,15 @@ impl RowCopier {
     }
 
     pub(super) fn copy_attachments(self, transaction: &Connection) -> Result<()> {
-        let sql = "INSERT INTO attachments SELECT ?, name, record, 0 FROM attachments WHERE session = ?";
+        let sql = "INSERT INTO attachments (session, name, record)
+                   SELECT ?, name, record FROM attachments WHERE session = ?";
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 
     /// Records that the copy uses every payload that the original does.
     pub(super) fn share_payloads(self, transaction: &Connection) -> Result<()> {
-        let sql = "INSERT OR IGNORE INTO payload_uses SELECT ?, sha256 FROM payload_uses WHERE session = ?";
+        let sql = "INSERT OR IGNORE INTO payload_uses (session, sha256)
+                   SELECT ?, sha256 FROM payload_uses WHERE session = ?";
         transaction.run(sql, (self.copy, self.original)).map(drop)
     }
 

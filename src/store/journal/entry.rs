@@ -60,7 +60,7 @@ pub struct JournalRequest {
 }
 
 /// The id of the notice that a session starts with, if its first entry has no message.
-pub(super) const HEADING: &str = "journal:start";
+pub(super) const START_NOTICE_ID: &str = "journal:start";
 
 impl JournalEntry {
     /// An entry of `lines` alone.
@@ -76,7 +76,7 @@ impl JournalMessage {
     }
 
     pub(super) fn heading(JournalOptions { source, name, .. }: &JournalOptions) -> Self {
-        Self::new(HEADING, Message::new(Role::Notice, format!("Saved by {source} as {name}")))
+        Self::new(START_NOTICE_ID, Message::new(Role::Notice, format!("Saved by {source} as {name}")))
     }
 }
 

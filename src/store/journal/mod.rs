@@ -12,7 +12,7 @@ use std::fmt;
 
 use rusqlite::Connection;
 
-use self::entry::HEADING;
+use self::entry::START_NOTICE_ID;
 pub use self::entry::{Follows, JournalEntry, JournalMessage, JournalRequest};
 use self::lines::JournalEnd;
 use self::locate::JournalVersion;
@@ -78,9 +78,9 @@ impl Store {
 
     /// The notice that session `id` starts with, if a journal made the session before anything was said. A transcript
     /// of that session must go on from this item, or it would be another branch.
-    pub(crate) fn heading_of(&self, id: SessionId) -> Result<Option<Item>> {
+    pub(crate) fn journal_start_notice(&self, id: SessionId) -> Result<Option<Item>> {
         let sql = "SELECT key FROM sessions JOIN facts ON facts.id = (key << 24) + 1 WHERE sessions.id = ? AND source_id = ?";
-        self.shared.database.read(|connection| match connection.column(sql, (id, HEADING))?.pop() {
+        self.shared.database.read(|connection| match connection.column(sql, (id, START_NOTICE_ID))?.pop() {
             Some(key) => Rows { connection, id, key }.item(1),
             None => Ok(None),
         })

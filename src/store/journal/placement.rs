@@ -1,6 +1,6 @@
 //! Putting the messages of a journal's entry into the session's tree.
 
-use super::entry::{Follows, HEADING, JournalEntry, JournalMessage};
+use super::entry::{Follows, JournalEntry, JournalMessage, START_NOTICE_ID};
 use crate::model::error::Result;
 use crate::model::id::NodeId;
 use crate::model::identity::Uid;
@@ -40,7 +40,7 @@ impl Placement {
             Follows::Leaf if entry.messages.is_empty() => return Ok(placement),
             Follows::Leaf => None,
             Follows::Message(id) => latest_with_id(rows, id, last_item)?,
-            Follows::Start => match latest_with_id(rows, HEADING, 1)? {
+            Follows::Start => match latest_with_id(rows, START_NOTICE_ID, 1)? {
                 None => return Ok(placement),
                 heading => heading,
             },
@@ -90,8 +90,8 @@ impl Placement {
         for JournalMessage { id, mut message, provenance } in messages {
             number += 1;
             let role = message.role;
-            // An import must recognise the heading. See `Store::heading_of`.
-            let uid = if id == HEADING { Uid::of_content(&message, now) } else { Uid::random() };
+            // An import must recognise the notice. See `Store::journal_start_notice`.
+            let uid = if id == START_NOTICE_ID { Uid::of_content(&message, now) } else { Uid::random() };
             let opens_turn = message.is_prompt() && !self.is_preamble;
             self.is_preamble &= role == Role::Notice;
             match nodes.last_mut() {

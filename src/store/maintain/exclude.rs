@@ -55,7 +55,7 @@ impl Store {
                 return Ok(false);
             }
             // The store does not record which files it passed over, so all count as changed once.
-            transaction.run("UPDATE imported_files SET fingerprint = 0 WHERE source NOTNULL", [])?;
+            transaction.run("UPDATE imported_files SET stamp = 0 WHERE source NOTNULL", [])?;
             watch::invalidate(transaction)?;
             Ok(true)
         })
@@ -132,17 +132,6 @@ impl Store {
             let removal = if was_pulled { Removal::Expiry } else { Removal::Deletion(Unfinished::Delete) };
             self.mark_deleted(transaction, key, id, removal).map(|()| was_pulled)
         })
-    }
-
-    /// A handle for answering a model. It masks secrets, and hides the sessions of excluded folders.
-    #[cfg(feature = "secrets")]
-    pub fn for_model(&self) -> Self {
-        self.with_secrets_masked().without_excluded()
-    }
-
-    /// A handle that hides the sessions of excluded folders.
-    pub(crate) fn without_excluded(&self) -> Self {
-        Self { hides_excluded: true, ..self.clone() }
     }
 }
 

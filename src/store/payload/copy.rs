@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::Payloads;
 use crate::model::content::{MAX_ITEM_BYTES, Sha256Sum};
 use crate::model::error::{IoContext, Result};
-use crate::sys::private;
+use crate::sys::{files, private};
 
 impl Payloads {
     /// Copies the `wanted` payloads durably into another store's folder. Returns how many of them neither store has.
@@ -46,7 +46,7 @@ fn copy(mut source: File, to: &Path) -> Result<()> {
     private::create_folder(folder)?;
     let mut copy = private::temporary_file(folder)?;
     io::copy(&mut source, copy.as_file_mut()).on("write", to)?;
-    private::sync(copy.as_file()).on("write", to)?;
+    files::sync(copy.as_file()).on("write", to)?;
     private::replace(copy, to).on("write", to)
 }
 

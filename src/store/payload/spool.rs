@@ -12,6 +12,7 @@ use super::frames::{self, FRAME_BYTES, Frame};
 use crate::codec::record;
 use crate::model::content::{Content, Held, INLINE_LIMIT, MAX_ITEM_BYTES, Payload};
 use crate::model::error::{Error, InvalidInput, IoContext, Result};
+use crate::sys::files;
 use crate::sys::{locks, private, text};
 
 /// Collects content of any size, a piece at a time, for [`Turn::push_spooled`](crate::Turn::push_spooled).
@@ -110,7 +111,7 @@ impl std::fmt::Debug for Spool {
 impl Staged {
     pub(in crate::store) fn sync(&mut self) -> Result<()> {
         if !self.is_synced {
-            private::sync(self.file.as_file()).on("sync", self.file.path())?;
+            files::sync(self.file.as_file()).on("sync", self.file.path())?;
             self.is_synced = true;
         }
         Ok(())

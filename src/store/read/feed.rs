@@ -92,7 +92,7 @@ impl Store {
 
     /// The sessions that are open for writing, each with its writer's process id if that is known. Claims are not in
     /// the feed.
-    pub(crate) fn holders(&self) -> Result<Vec<(SessionId, Option<u32>)>> {
+    pub(crate) fn open_writers(&self) -> Result<Vec<(SessionId, Option<u32>)>> {
         let claims = &self.shared.claims;
         Ok(claims.held()?.into_iter().map(|id| (id, claims.holder(id))).collect())
     }

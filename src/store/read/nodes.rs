@@ -51,7 +51,7 @@ impl NodeRow {
 
 macro_rules! nodes {
     ($rest:literal) => {
-        concat!("SELECT id, last_item, parent, kind, outcome, uid, runs, is_split FROM nodes WHERE ", $rest)
+        concat!("SELECT id, last_item, parent, kind, outcome, uid, ranges, is_split FROM nodes WHERE ", $rest)
     };
 }
 
@@ -80,7 +80,7 @@ impl<'a> Rows<'a> {
         if let Some(node) = nearest.filter(holds_it) {
             return Ok(Some(node));
         }
-        let sql = nodes!("id BETWEEN ? AND ? AND runs NOTNULL");
+        let sql = nodes!("id BETWEEN ? AND ? AND ranges NOTNULL");
         Ok(self
             .connection
             .all(sql, self.key.rows().into_inner(), NodeRow::from_row)?

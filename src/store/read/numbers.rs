@@ -18,21 +18,21 @@ impl Numbers {
         Self { earlier: Vec::new(), last: (number, number) }
     }
 
-    /// Reads a node's columns. If `runs` is absent or damaged, the numbers are all those from `first` to `last`.
-    pub(super) fn from_columns(first: u32, last: u32, runs: Option<&str>) -> Self {
-        let is_sound = |runs: &Vec<(u32, u32)>| {
-            runs.first().is_some_and(|run| run.0 == first)
-                && runs.iter().all(|run| run.0 <= run.1 && run.1 <= MAX_ITEM)
+    /// Reads a node's columns. If `ranges` is absent or damaged, the numbers are all those from `first` to `last`.
+    pub(super) fn from_columns(first: u32, last: u32, ranges: Option<&str>) -> Self {
+        let is_sound = |ranges: &Vec<(u32, u32)>| {
+            ranges.first().is_some_and(|range| range.0 == first)
+                && ranges.iter().all(|range| range.0 <= range.1 && range.1 <= MAX_ITEM)
         };
         let mut earlier =
-            runs.and_then(|runs| serde_json::from_str(runs).ok()).filter(is_sound).unwrap_or_default();
+            ranges.and_then(|ranges| serde_json::from_str(ranges).ok()).filter(is_sound).unwrap_or_default();
         let last = earlier.pop().unwrap_or((first, last.min(MAX_ITEM).max(first)));
         Self { earlier, last }
     }
 
-    /// The value of the column `runs`, which is `NULL` for a single range.
-    pub(in crate::store) fn runs_column(&self) -> Option<String> {
-        (!self.earlier.is_empty()).then(|| serde_json::json!(self.runs().collect::<Vec<_>>()).to_string())
+    /// The value of the column `ranges`, which is `NULL` for a single range.
+    pub(in crate::store) fn ranges_column(&self) -> Option<String> {
+        (!self.earlier.is_empty()).then(|| serde_json::json!(self.ranges().collect::<Vec<_>>()).to_string())
     }
 
     pub(in crate::store) fn push(&mut self, number: u32) {
@@ -45,7 +45,7 @@ impl Numbers {
     }
 
     pub(crate) fn len(&self) -> u32 {
-        self.runs().map(|(first, last)| last - first + 1).fold(0, u32::saturating_add)
+        self.ranges().map(|(first, last)| last - first + 1).fold(0, u32::saturating_add)
     }
 
     pub(in crate::store) fn last(&self) -> u32 {
@@ -53,42 +53,42 @@ impl Numbers {
     }
 
     pub(in crate::store) fn iter(&self) -> impl Iterator<Item = u32> {
-        self.runs().flat_map(|(first, last)| first..=last)
+        self.ranges().flat_map(|(first, last)| first..=last)
     }
 
     /// The row ids of these items in session `key`.
     pub(in crate::store) fn rows(&self, key: Key) -> impl Iterator<Item = RangeInclusive<i64>> {
-        self.runs().map(move |(first, last)| key.row(first)..=key.row(last))
+        self.ranges().map(move |(first, last)| key.row(first)..=key.row(last))
     }
 
     pub(in crate::store) fn at(&self, position: u32) -> Option<u32> {
-        self.slice(position..position + 1).next().map(|run| *run.start())
+        self.slice(position..position + 1).next().map(|range| *range.start())
     }
 
     pub(in crate::store) fn position(&self, number: u32) -> Option<u32> {
-        self.runs_with_offsets()
-            .find(|(_, run)| run.contains(&number))
-            .map(|(before, run)| before + number - run.start())
+        self.ranges_with_offsets()
+            .find(|(_, range)| range.contains(&number))
+            .map(|(before, range)| before + number - range.start())
     }
 
     /// The numbers at these positions in the list, as ranges.
     pub(in crate::store) fn slice(&self, positions: Range<u32>) -> impl Iterator<Item = RangeInclusive<u32>> {
-        self.runs_with_offsets().filter_map(move |(before, run)| {
-            let first = run.start().saturating_add(positions.start.saturating_sub(before));
-            let last = run.start().saturating_add(positions.end.checked_sub(before + 1)?).min(*run.end());
+        self.ranges_with_offsets().filter_map(move |(before, range)| {
+            let first = range.start().saturating_add(positions.start.saturating_sub(before));
+            let last = range.start().saturating_add(positions.end.checked_sub(before + 1)?).min(*range.end());
             (first <= last).then_some(first..=last)
         })
     }
 
     /// Each range, with how many numbers come before it.
-    fn runs_with_offsets(&self) -> impl Iterator<Item = (u32, RangeInclusive<u32>)> {
-        self.runs().scan(0, |before: &mut u32, (first, last)| {
+    fn ranges_with_offsets(&self) -> impl Iterator<Item = (u32, RangeInclusive<u32>)> {
+        self.ranges().scan(0, |before: &mut u32, (first, last)| {
             let after = Some(*before + (last - first + 1)).filter(|&after| after <= MAX_ITEM)?;
             Some((std::mem::replace(before, after), first..=last))
         })
     }
 
-    fn runs(&self) -> impl Iterator<Item = (u32, u32)> {
+    fn ranges(&self) -> impl Iterator<Item = (u32, u32)> {
         self.earlier.iter().copied().chain([self.last])
     }
 }
@@ -106,18 +106,18 @@ mod tests {
     }
 
     #[test]
-    fn consecutive_numbers_need_no_runs_column() {
-        assert_eq!(numbers(&[3, 4, 5]).runs_column(), None);
+    fn consecutive_numbers_need_no_ranges_column() {
+        assert_eq!(numbers(&[3, 4, 5]).ranges_column(), None);
         assert_eq!(Numbers::from_columns(3, 5, None), numbers(&[3, 4, 5]));
     }
 
     #[test]
     fn a_late_item_keeps_its_place_through_the_columns() {
         let saved = numbers(&[1, 2, 9, 3, 4]);
-        let runs = saved.runs_column();
-        assert_eq!(runs.as_deref(), Some("[[1,2],[9,9],[3,4]]"));
+        let ranges = saved.ranges_column();
+        assert_eq!(ranges.as_deref(), Some("[[1,2],[9,9],[3,4]]"));
 
-        let read = Numbers::from_columns(1, saved.last(), runs.as_deref());
+        let read = Numbers::from_columns(1, saved.last(), ranges.as_deref());
         assert_eq!(Vec::from_iter(read.iter()), [1, 2, 9, 3, 4]);
         assert_eq!((read.len(), read.last()), (5, 4));
     }
@@ -139,9 +139,9 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_runs_column_is_ignored() {
-        for runs in ["not json", "[]", "[[2,3]]", "[[1,1],[5,4]]", "[[1,4000000000]]"] {
-            assert_eq!(Numbers::from_columns(1, 3, Some(runs)), numbers(&[1, 2, 3]), "{runs}");
+    fn a_damaged_ranges_column_is_ignored() {
+        for ranges in ["not json", "[]", "[[2,3]]", "[[1,1],[5,4]]", "[[1,4000000000]]"] {
+            assert_eq!(Numbers::from_columns(1, 3, Some(ranges)), numbers(&[1, 2, 3]), "{ranges}");
         }
     }
 

@@ -60,7 +60,7 @@ pub struct Session {
     pub owner: Option<String>,
     /// The node that the next turn follows.
     pub active_leaf: NodeId,
-    /// The compressed size of the session's rows and payloads, including payloads that it shares.
+    /// The compressed size of the session's rows, payloads and originals, including payloads that it shares.
     pub bytes: u64,
     /// How many prompts and shell commands a person has typed in the session, on any branch. It is at least one.
     pub turns: u32,
@@ -228,7 +228,7 @@ fn title_of(name: Option<String>, first_prompt: Option<String>, mask: impl Fn(St
         // The prompt is masked before it is cut, because the start of a secret alone would not be recognised.
         (None, Some(prompt)) => {
             let prompt = mask(prompt);
-            text::one_line(heading_of(&prompt).unwrap_or(&prompt), DERIVED_TITLE_CHARS)
+            text::one_line(markdown_heading(&prompt).unwrap_or(&prompt), DERIVED_TITLE_CHARS)
         }
         (None, None) => "Untitled".to_owned(),
     }
@@ -245,7 +245,7 @@ pub(in crate::store) fn prompt_start(message: &Message, mut chunks: Chunks) -> O
 
 /// The heading of a plan or another Markdown document that a prompt consists of, as in "Implement the following plan:
 /// # Plan: Add a cache ## Context". The prompt has been put on one line, so the heading is taken to end at the next.
-pub(in crate::store) fn heading_of(prompt: &str) -> Option<&str> {
+pub(in crate::store) fn markdown_heading(prompt: &str) -> Option<&str> {
     let document = match prompt.split_once(": # ") {
         Some((words, plan))
             if words.len() <= DERIVED_TITLE_CHARS && words.to_lowercase().ends_with("plan") =>

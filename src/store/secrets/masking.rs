@@ -15,6 +15,17 @@ impl Store {
         Self { masker: Some(self.masker.clone().unwrap_or_default()), ..self.clone() }
     }
 
+    /// A handle for answering a model. It masks secrets, and hides the sessions of excluded folders.
+    #[cfg(feature = "secrets")]
+    pub fn for_model(&self) -> Self {
+        self.with_secrets_masked().without_excluded()
+    }
+
+    /// A handle that hides the sessions of excluded folders.
+    pub(crate) fn without_excluded(&self) -> Self {
+        Self { hides_excluded: true, ..self.clone() }
+    }
+
     /// A handle that masks nothing, and hides no excluded folder.
     pub(crate) fn exact(&self) -> Self {
         Self { masker: None, hides_excluded: false, ..self.clone() }

@@ -18,7 +18,7 @@ use crate::store::secrets::scrubber::Scrubber;
 /// A file as it was when it was last read.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ImportedFile {
-    pub(crate) fingerprint: i64,
+    pub(crate) stamp: i64,
     /// The agent that wrote the file, or `None` if it is not a transcript.
     pub(crate) source: Option<String>,
     pub(crate) sessions: u64,
@@ -48,7 +48,7 @@ pub(crate) enum SetAside {
 macro_rules! files {
     ($($condition:literal)?) => {
         concat!(
-            "SELECT path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress
+            "SELECT path, stamp, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress
              FROM imported_files ",
             $($condition)?
         )
@@ -97,8 +97,7 @@ impl Store {
     /// Marks as changed the files of `source` that hold no listed session, and returns them. The files of runs are
     /// among these.
     pub(crate) fn reread_runs_of(&self, source: &str) -> Result<Vec<PathBuf>> {
-        let sql =
-            "UPDATE imported_files SET fingerprint = 0 WHERE source = ? AND sessions = 0 RETURNING path";
+        let sql = "UPDATE imported_files SET stamp = 0 WHERE source = ? AND sessions = 0 RETURNING path";
         let paths = self.write(|transaction| {
             watch::invalidate(transaction)?;
             transaction.column(sql, [source])
@@ -109,54 +108,26 @@ impl Store {
 
 impl ImportedFile {
     pub(super) fn write(&self, transaction: &Connection, path: &Path) -> Result<()> {
-        let Self {
-            fingerprint,
-            source,
-            sessions,
-            mark,
-            importer_version,
-            bytes,
-            read_at,
-            set_aside,
-            progress,
-        } = self;
+        let Self { stamp, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress } =
+            self;
         let path = columns::path_bytes(path);
         let set_aside = set_aside.map(|why| why as u8);
         let sql = "REPLACE INTO imported_files
-                       (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress)
+                       (path, stamp, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress)
                    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-        let row = (
-            path,
-            fingerprint,
-            source,
-            sessions,
-            mark,
-            importer_version,
-            bytes,
-            read_at,
-            set_aside,
-            progress,
-        );
+        let row =
+            (path, stamp, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress);
         transaction.run(sql, row).map(drop)
     }
 }
 
 fn file_from(row: &Row) -> Result<(PathBuf, ImportedFile)> {
-    let (path, fingerprint, source, sessions, mark, importer_version, bytes, read_at, code, progress) =
+    let (path, stamp, source, sessions, mark, importer_version, bytes, read_at, code, progress) =
         row.try_into()?;
     let set_aside = [SetAside::Unimportable, SetAside::TooLong, SetAside::NotRequested]
         .into_iter()
         .find(|&why| Some(why as u8) == code);
-    let file = ImportedFile {
-        fingerprint,
-        source,
-        sessions,
-        mark,
-        importer_version,
-        bytes,
-        read_at,
-        set_aside,
-        progress,
-    };
+    let file =
+        ImportedFile { stamp, source, sessions, mark, importer_version, bytes, read_at, set_aside, progress };
     Ok((columns::path_from(path), file))
 }

@@ -171,8 +171,8 @@ impl Change {
 impl NodeRow {
     pub(in crate::store) fn write(&self, transaction: &Connection, key: Key) -> Result<()> {
         let Self { head: NodeHead { id, uid, parent, kind, outcome, is_split }, items } = self;
-        let sql = "REPLACE INTO nodes (id, last_item, runs, parent, kind, outcome, uid, is_split) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
-        let row = (key.row(id.0), items.last(), items.runs_column(), parent, kind, outcome, uid, is_split);
+        let sql = "REPLACE INTO nodes (id, last_item, ranges, parent, kind, outcome, uid, is_split) VALUES (?, ?, ?, ?, ?, ?, ?, ?)";
+        let row = (key.row(id.0), items.last(), items.ranges_column(), parent, kind, outcome, uid, is_split);
         transaction.run(sql, row).map(drop)
     }
 }

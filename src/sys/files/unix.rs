@@ -124,8 +124,10 @@ pub(crate) fn ordinary_temporary(folder: &Path, at_most: Option<Permissions>) ->
     tempfile::Builder::new().permissions(permissions).tempfile_in(folder)
 }
 
+/// Makes a file that is open for writing survive a power loss, as far as its file system can.
+///
 /// On macOS `sync_all` is `F_FULLFSYNC`, which a network share refuses. SQLite falls back in the same way.
-pub(in crate::sys) fn sync(file: &File) -> io::Result<()> {
+pub(crate) fn sync(file: &File) -> io::Result<()> {
     file.sync_all().or_else(|error| match Errno::from_io_error(&error) {
         Some(Errno::NOTSUP | Errno::NOTTY | Errno::INVAL) => Ok(rustix::fs::fsync(file)?),
         _ => Err(error),

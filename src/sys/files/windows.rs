@@ -139,7 +139,8 @@ pub(crate) fn ordinary_temporary(folder: &Path, _at_most: Option<Permissions>) -
     NamedTempFile::new_in(for_system(folder))
 }
 
-pub(in crate::sys) fn sync(file: &File) -> io::Result<()> {
+/// Makes a file that is open for writing survive a power loss, as far as its file system can.
+pub(crate) fn sync(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 

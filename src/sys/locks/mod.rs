@@ -26,7 +26,7 @@ fn has_lock(file: &File) -> bool {
     locked
 }
 
-/// The pid only improves a message, so a full disk must not stop a deletion here.
+/// A failure is ignored, because the pid is only for error messages, and a lock must be possible on a full disk.
 fn write_pid(mut file: &File) {
     // The file is cut after the write, because ext4 flushes one that was first emptied.
     let pid = std::process::id().to_string();

@@ -38,7 +38,7 @@ impl PidFile {
         super::is_locked(path)
     }
 
-    /// Removes those of `paths`, all in `folder`, that nobody holds. This never gets a taker refused.
+    /// Removes those of `paths`, all in `folder`, that nobody holds. It never makes [`Self::take`] fail.
     pub(crate) fn remove_abandoned(folder: &Path, paths: impl Iterator<Item = PathBuf>) {
         // Only one process cleans up at a time. A second could remove a file that a taker made after the first had
         // removed the old one.

@@ -61,7 +61,7 @@ impl Server {
     pub(crate) fn run_turn(&self, path: &str, text: &str) -> String {
         let submitted = self.json(&format!("POST {path}"), json!({ "submit_id": text, "text": text }));
         let id = submitted["id"].as_str().unwrap();
-        let run = || self.json(&format!("GET /api/sessions/{id}"), Value::Null)["run"].take();
+        let run = || self.json(&format!("GET /api/sessions/{id}"), Value::Null)["turn"].take();
         eventually(|| (run()["running"] == false).then_some(()));
         id.to_owned()
     }

@@ -37,61 +37,57 @@ impl Wire for Anthropic {
     }
 
     fn body(&self, model: &Model, request: &Request) -> Value {
-        body(model, request)
-    }
-
-    fn decoder(&self) -> Box<dyn Decoder> {
-        Box::<Stream>::default()
-    }
-}
-
-fn body(model: &Model, request: &Request) -> Value {
-    let mut messages = Vec::new();
-    for entry in &request.entries {
-        messages.push(match entry {
+        let mut messages = Vec::new();
+        for entry in &request.entries {
+            messages.push(match entry {
             Entry::User(content) => json!({ "role": "user", "content": blocks_of(content) }),
             Entry::Assistant(blocks) => {
                 json!({ "role": "assistant", "content": blocks.iter().filter_map(block).collect::<Value>() })
             }
         });
-        let results: Vec<Value> = entry.calls().map(result).collect();
-        if !results.is_empty() {
-            messages.push(json!({ "role": "user", "content": results }));
-        }
-    }
-
-    let is_anthropic = model.service == Some(Service::Anthropic);
-    let generation = claude_generation(&model.id);
-    let usual_tokens =
-        if is_anthropic || generation >= Some(4) { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
-    let max_tokens = model.max_output_tokens.unwrap_or(usual_tokens);
-    let mut body = json!({ "model": model.id, "stream": true, "max_tokens": max_tokens });
-    body["messages"] = messages.into();
-    if !request.system.trim().is_empty() {
-        body["system"] = request.system.as_str().into();
-    }
-    if !request.tools.is_empty() {
-        body["tools"] = (request.tools.iter())
-            .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }))
-            .collect();
-    }
-    // From the fifth generation on, Claude thinks by default, but shows its thinking only on request.
-    match model.reasoning_effort.as_deref() {
-        Some("none") => body["thinking"] = json!({ "type": "disabled" }),
-        None if generation < Some(5) => {}
-        effort => {
-            body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
-            if let Some(effort) = effort {
-                body["output_config"] = json!({ "effort": effort });
+            let results: Vec<Value> = entry.calls().map(result).collect();
+            if !results.is_empty() {
+                messages.push(json!({ "role": "user", "content": results }));
             }
         }
+
+        let is_anthropic = model.service == Some(Service::Anthropic);
+        let generation = claude_generation(&model.id);
+        let usual_tokens =
+            if is_anthropic || generation >= Some(4) { CLAUDE_OUTPUT_TOKENS } else { OTHER_OUTPUT_TOKENS };
+        let max_tokens = model.max_output_tokens.unwrap_or(usual_tokens);
+        let mut body = json!({ "model": model.id, "stream": true, "max_tokens": max_tokens });
+        body["messages"] = messages.into();
+        if !request.system.trim().is_empty() {
+            body["system"] = request.system.as_str().into();
+        }
+        if !request.tools.is_empty() {
+            body["tools"] = (request.tools.iter())
+            .map(|tool| json!({ "name": tool.name, "description": tool.description, "input_schema": tool.parameters }))
+            .collect();
+        }
+        // From the fifth generation on, Claude thinks by default, but shows its thinking only on request.
+        match model.reasoning_effort.as_deref() {
+            Some("none") => body["thinking"] = json!({ "type": "disabled" }),
+            None if generation < Some(5) => {}
+            effort => {
+                body["thinking"] = json!({ "type": "adaptive", "display": "summarized" });
+                if let Some(effort) = effort {
+                    body["output_config"] = json!({ "effort": effort });
+                }
+            }
+        }
+        if is_anthropic {
+            // Set on the whole request, the cache breakpoint moves with the conversation and no message has to
+            // change.
+            body["cache_control"] = json!({ "type": "ephemeral" });
+        }
+        body
     }
-    if is_anthropic {
-        // Set on the whole request, the cache breakpoint moves with the conversation and no message has to
-        // change.
-        body["cache_control"] = json!({ "type": "ephemeral" });
+
+    fn decoder(&self) -> Box<dyn Decoder> {
+        Box::<Stream>::default()
     }
-    body
 }
 
 /// The generation in a Claude model's id, such as 5 for `claude-opus-5-6`.

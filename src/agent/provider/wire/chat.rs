@@ -26,52 +26,48 @@ impl Wire for Chat {
     }
 
     fn body(&self, model: &Model, request: &Request) -> Value {
-        body(model, request)
+        let mut messages = Vec::new();
+        if !request.system.trim().is_empty() {
+            messages.push(json!({ "role": "system", "content": request.system }));
+        }
+        for entry in &request.entries {
+            messages.push(match entry {
+                Entry::User(content) => user(&content.text, &content.images),
+                Entry::Assistant(blocks) => assistant(blocks),
+            });
+            let result = |call: &ToolUse| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result.text });
+            messages.extend(entry.calls().map(result));
+            // Results are text only, so their pictures follow the last of them.
+            let with_images = entry.calls().filter(|call| !call.result.images.is_empty());
+            messages.extend(
+                with_images.map(|call| user(&format!("The image from {}:", call.id), &call.result.images)),
+            );
+        }
+
+        let mut body =
+            json!({ "model": model.id, "stream": true, "stream_options": { "include_usage": true } });
+        body["messages"] = messages.into();
+        if !request.tools.is_empty() {
+            body["tools"] =
+                request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
+        }
+        if let Some(tokens) = model.max_output_tokens {
+            let is_openai = OPENAI_HOSTS.iter().any(|host| model.host().ends_with(host));
+            body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
+        }
+        if let Some(effort) = &model.reasoning_effort {
+            body["reasoning_effort"] = json!(effort);
+        }
+        // Claude is cached only on request.
+        if model.service == Some(Service::OpenRouter) && model.id.contains("anthropic/") {
+            body["cache_control"] = json!({ "type": "ephemeral" });
+        }
+        body
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {
         Box::<Stream>::default()
     }
-}
-
-fn body(model: &Model, request: &Request) -> Value {
-    let mut messages = Vec::new();
-    if !request.system.trim().is_empty() {
-        messages.push(json!({ "role": "system", "content": request.system }));
-    }
-    for entry in &request.entries {
-        messages.push(match entry {
-            Entry::User(content) => user(&content.text, &content.images),
-            Entry::Assistant(blocks) => assistant(blocks),
-        });
-        let result =
-            |call: &ToolUse| json!({ "role": "tool", "tool_call_id": call.id, "content": call.result.text });
-        messages.extend(entry.calls().map(result));
-        // Results are text only, so their pictures follow the last of them.
-        let with_images = entry.calls().filter(|call| !call.result.images.is_empty());
-        messages.extend(
-            with_images.map(|call| user(&format!("The image from {}:", call.id), &call.result.images)),
-        );
-    }
-
-    let mut body = json!({ "model": model.id, "stream": true, "stream_options": { "include_usage": true } });
-    body["messages"] = messages.into();
-    if !request.tools.is_empty() {
-        body["tools"] =
-            request.tools.iter().map(|tool| json!({ "type": "function", "function": tool })).collect();
-    }
-    if let Some(tokens) = model.max_output_tokens {
-        let is_openai = OPENAI_HOSTS.iter().any(|host| model.host().ends_with(host));
-        body[if is_openai { "max_completion_tokens" } else { "max_tokens" }] = tokens.into();
-    }
-    if let Some(effort) = &model.reasoning_effort {
-        body["reasoning_effort"] = json!(effort);
-    }
-    // Claude is cached only on request.
-    if model.service == Some(Service::OpenRouter) && model.id.contains("anthropic/") {
-        body["cache_control"] = json!({ "type": "ephemeral" });
-    }
-    body
 }
 
 fn user(text: &str, images: &[Picture]) -> Value {

@@ -68,7 +68,7 @@ fn start_of_session(agent: Agent, folder: &Path, launch: Option<&Launch>) -> Res
         }
         Agent::Codex => hook.on_event(&folder.join("hooks.json"), "SessionStart", group),
         Agent::Cursor => {
-            hook.on_event(&folder.join("hooks.json"), "sessionStart", launch.map(|it| hook.alone(it)))
+            hook.on_event(&folder.join("hooks.json"), "sessionStart", launch.map(|it| hook.cursor_entry(it)))
         }
         Agent::Pi => {
             hook.plugin(folder.join("extensions/raw-brief.js"), include_str!("plugins/pi-brief.js"), launch)
@@ -132,7 +132,8 @@ fn for_codex(folder: &Path, launch: Option<&Launch>) -> Result<Vec<Change>, Prob
 }
 
 fn for_cursor(path: PathBuf, launch: Option<&Launch>) -> Result<Vec<Change>, Problem> {
-    let hook = Hook::EndOfTurn.on_event(&path, "stop", launch.map(|launch| Hook::EndOfTurn.alone(launch)))?;
+    let hook =
+        Hook::EndOfTurn.on_event(&path, "stop", launch.map(|launch| Hook::EndOfTurn.cursor_entry(launch)))?;
     let keys = vec!["version"];
     let before = Settings::read(&path)?.value(&keys)?;
     let after = before.clone().or(launch.map(|_| json!(1)));
@@ -159,7 +160,7 @@ impl Hook {
         words
     }
 
-    /// Its ending keeps the hook quiet and successful even after raw has been uninstalled.
+    /// The hook as a shell line. Its ending keeps it quiet and successful after raw has been uninstalled.
     ///
     /// On Windows an agent's shell depends on what is installed. A line with no ending and no backslash suits them all,
     /// unless a path needs quotes.
@@ -186,7 +187,7 @@ impl Hook {
     }
 
     /// An entry for Cursor, which puts no group around a hook.
-    fn alone(self, launch: &Launch) -> Value {
+    fn cursor_entry(self, launch: &Launch) -> Value {
         json!({ "command": self.shell_command(Agent::Cursor, launch) })
     }
 

@@ -12,6 +12,7 @@ use toml_edit::{DocumentMut, Item, Table, TableLike};
 
 use crate::front::problem::Problem;
 use crate::model::error::IoContext;
+use crate::sys::files;
 use crate::sys::{paths, private};
 
 /// Stands in for the `\u` of a surrogate while the file is parsed. Real text does not contain U+FDD0.
@@ -152,7 +153,7 @@ pub(super) fn replace_file(path: &Path, old: &str, new: &str) -> Result<(), Prob
         |file: &fs::File| target.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()));
     file.write_all(new.as_bytes())
         .and_then(|()| keep_mode(file.as_file()))
-        .and_then(|()| private::sync(file.as_file()))
+        .and_then(|()| files::sync(file.as_file()))
         .on("write", &target)?;
     if text_of(path)? != old {
         return Err(changed_meanwhile(&target));

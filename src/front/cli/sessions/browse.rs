@@ -12,7 +12,7 @@ pub(super) fn run(Context { store, screen, workspace, .. }: &Context) -> Result<
     match browse::manage(store, *screen, workspace, None)? {
         Some(Resumption::Elsewhere(session, agent)) => resume::start(&agent, &session),
         Some(Resumption::Here(session)) => {
-            if let Some(remark) = catch_up::other_branch(store, session.id()) {
+            if let Some(remark) = catch_up::other_branch_warning(store, session.id()) {
                 screen.warn(remark);
             }
             Chat::new(store.clone(), *screen, Choice::default(), *session)?.run(None)

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::show::ItemDocument;
+use super::item_json::ItemDocument;
 use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::Problem;

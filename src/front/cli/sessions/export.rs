@@ -21,8 +21,6 @@ use crate::store::{ListQuery, Scope, Session, Store};
 use crate::sys::printable::printable_line;
 use crate::sys::private;
 
-const PAGE: usize = 100;
-
 const EXAMPLES: &str = "\
 Examples:
   raw sessions export last -o chat.html                        Write the session as a web page
@@ -148,22 +146,14 @@ fn chosen(args: &Args, context: &Context) -> Result<Vec<Session>, Problem> {
     }
     context.screen.print_warnings(CatchUp::new(&context.store).everything());
     context.catch_up();
-    let mut query = ListQuery {
+    let query = ListQuery {
         workspace: Some(context.workspace.clone()),
         scope: args.scope.given().unwrap_or(Scope::Directory),
         only: args.filters.resolve(&context.workspace, None)?,
-        limit: PAGE,
+        limit: usize::MAX,
         ..ListQuery::default()
     };
-    let mut sessions = Vec::new();
-    loop {
-        let page = context.store.list(&query)?;
-        sessions.extend(page.sessions);
-        query.before = page.next_cursor;
-        if query.before.is_none() {
-            break;
-        }
-    }
+    let mut sessions = context.store.list(&query)?.sessions;
     sessions.reverse();
     if sessions.is_empty() {
         return Err(Problem::runtime("no session matches").hint("--repo and --all look beyond this folder"));

@@ -16,6 +16,7 @@ mod fork;
 mod grep;
 mod handoff;
 pub(super) mod import;
+mod item_json;
 mod list;
 mod log;
 mod move_sessions;

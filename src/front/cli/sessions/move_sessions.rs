@@ -49,8 +49,8 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
                 }
                 moved = 1;
             }
-            Err(error @ Error::Ambiguous { .. }) => return Err(error.into()),
-            Err(_) => {}
+            Err(Error::NotFound { .. } | Error::Malformed { .. } | Error::NoSessionHere { .. }) => {}
+            Err(error) => return Err(error.into()),
         }
     }
     if moved == 0 {

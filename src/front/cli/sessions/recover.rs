@@ -118,7 +118,7 @@ fn write(store: &Store, output: &Path, text: &str, replace: bool) -> Result<(), 
     // The umask may have taken away some of the old permissions.
     old.map_or(Ok(()), |old| file.as_file().set_permissions(old))
         .and_then(|()| file.write_all(text.as_bytes()))
-        .and_then(|()| private::sync(file.as_file()))
+        .and_then(|()| files::sync(file.as_file()))
         .on("write", &path)?;
     let persisted = if replace { private::replace(file, &path) } else { private::create_from(file, &path) };
     Ok(persisted.on("write", &path)?)

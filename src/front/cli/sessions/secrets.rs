@@ -57,7 +57,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
 
     let chosen = match (&ids[..], args.redact.is_some()) {
         ([], _) if args.yes => one_for_each_secret(&findings),
-        ([], true) => ask_which_to_erase(&findings, context)?,
+        ([], true) => ask_which_to_redact(&findings, context)?,
         ([], false) => ask_which_to_dismiss(&findings, context)?,
         (ids, _) => named(&findings, ids)?,
     };
@@ -71,7 +71,7 @@ pub(super) fn run(args: Args, context: &Context, json: bool) -> Result<(), Probl
             Ok(())
         };
     }
-    let redacted = store.redact_findings(&chosen, screen.progress("erasing").reporter())?;
+    let redacted = store.redact_findings(&chosen, screen.progress("redacting").reporter())?;
     if json {
         screen.json(&json!({ "findings": findings, "redacted": redacted }))?;
     } else {
@@ -95,7 +95,7 @@ fn named(findings: &[Finding], ids: &[String]) -> Result<Vec<Finding>, Problem> 
     Ok(named)
 }
 
-fn ask_which_to_erase(
+fn ask_which_to_redact(
     findings: &[Finding],
     Context { store, screen, .. }: &Context,
 ) -> Result<Vec<Finding>, Problem> {
@@ -104,9 +104,9 @@ fn ask_which_to_erase(
     let mut chosen = Vec::new();
     for (secret, count) in secrets.into_iter().zip(counts) {
         let question = match count {
-            0 => format!("Erase {}? It is only in kept originals.", described(&secret)),
+            0 => format!("Redact {}? It is only in kept originals.", described(&secret)),
             _ => {
-                format!("Erase {}? That replaces {}.", described(&secret), human::count(count, "occurrence"))
+                format!("Redact {}? That replaces {}.", described(&secret), human::count(count, "occurrence"))
             }
         };
         if screen.confirm(&question, false)? {
@@ -151,7 +151,7 @@ fn list(findings: &[Finding], Context { store, screen, .. }: &Context) -> Result
     screen.table(["FINDING", "ID", "ANCHOR", "KIND", "PREVIEW"], findings.iter().map(row))?;
     screen.status(
         "see one in its place with: raw sessions read ID ANCHOR --show-secrets\n\
-         erase them with: raw sessions secrets --redact\n\
+         redact them with: raw sessions secrets --redact\n\
          or, for a false alarm: raw sessions secrets --dismiss FINDING",
     );
     Ok(())

@@ -1,15 +1,12 @@
 //! `raw sessions show`
 
-use std::cell::RefCell;
-use std::fmt;
 use std::io::Write;
 use std::num::NonZeroUsize;
-use std::rc::Rc;
 
-use jiff::Timestamp;
-use serde::{Serialize, Serializer};
+use serde::Serialize;
 use serde_json::json;
 
+use super::item_json::ItemDocument;
 use crate::catch_up::Purpose;
 use crate::front::cli::context::Context;
 use crate::front::problem::{Problem, quoted};
@@ -18,13 +15,11 @@ use crate::front::terminal::screen::{BOLD, DIM};
 use crate::front::terminal::transcript::Transcript;
 use crate::front::terminal::{blame, labels};
 use crate::model::content::Content;
-use crate::model::id::{Anchor, Cursor, NodeId};
-use crate::model::message::Role;
-use crate::store::{Attachment, GoneSource, HistoryQuery, Item, PullRequest, Session, SessionCommit, Store};
+use crate::model::id::{Anchor, Cursor};
+use crate::store::{Attachment, GoneSource, HistoryQuery, PullRequest, Session, SessionCommit};
 use crate::sys::human;
 use crate::sys::printable::printable_line;
 
-const JSON_PREVIEW_CHARS: usize = 4096;
 const DEFAULT_LIMIT: NonZeroUsize = NonZeroUsize::new(20).unwrap();
 
 const EXAMPLES: &str = "\
@@ -183,94 +178,4 @@ struct Document<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     source_gone: Option<GoneSource>,
     turns_off_path: usize,
-}
-
-#[derive(Serialize)]
-pub(super) struct ItemDocument<'a> {
-    anchor: Anchor,
-    node: NodeId,
-    role: Role,
-    text: Text<'a>,
-    total_chars: u64,
-    created_at: Timestamp,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    tool: Option<&'a str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'a str>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    interrupted: bool,
-    /// Serializing `text` fills this in, so this field must come after `text`.
-    #[serde(skip_serializing_if = "Gap::is_none")]
-    gap: Gap,
-}
-
-/// Why some of an item's text is lost.
-#[derive(Clone, Default)]
-struct Gap(Rc<RefCell<Option<String>>>);
-
-/// An item's text. It is read from the store while it is serialized, so that a huge item is never held in
-/// memory.
-struct Text<'a> {
-    store: &'a Store,
-    item: &'a Item,
-    full: bool,
-    gap: Gap,
-}
-
-impl<'a> ItemDocument<'a> {
-    pub(super) fn new(store: &'a Store, item: &'a Item, full: bool) -> Self {
-        let damage = item.damaged.then(|| "its row is damaged".to_owned());
-        // This is shared with `text`, which fills it in if the content cannot be read.
-        let gap = Gap(Rc::new(RefCell::new(damage)));
-        Self {
-            anchor: item.anchor,
-            node: item.node,
-            role: item.message.role,
-            text: Text { store, item, full, gap: gap.clone() },
-            total_chars: item.message.content.chars(),
-            created_at: item.created_at,
-            tool: item.message.tool(),
-            note: item.message.note.as_deref(),
-            interrupted: item.interrupted,
-            gap,
-        }
-    }
-}
-
-impl fmt::Display for Text<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let content = &self.item.message.content;
-        let mark = |f: &mut fmt::Formatter, error: crate::Error| {
-            self.gap.0.replace(Some(error.to_string()));
-            write!(f, "[{error}]")
-        };
-        if !self.full {
-            return match self.store.text_range(content, 0, JSON_PREVIEW_CHARS) {
-                Ok(start) => f.write_str(&start),
-                Err(error) => mark(f, error),
-            };
-        }
-        self.store.chunks(content).try_for_each(|chunk| match chunk {
-            Ok(chunk) => f.write_str(&String::from_utf8_lossy(&chunk)),
-            Err(error) => mark(f, error),
-        })
-    }
-}
-
-impl Serialize for Text<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl Gap {
-    fn is_none(&self) -> bool {
-        self.0.borrow().is_none()
-    }
-}
-
-impl Serialize for Gap {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.borrow().serialize(serializer)
-    }
 }

@@ -59,8 +59,8 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
     answer(app, move |app @ App { store, .. }| {
         let id = store.resolve_name(&name, &app.workspace)?;
         let warnings = app.sources.catch_up_with(id);
-        // The run is read first, so that one seen as finished has all its items in what follows.
-        let run = app.runs.all().remove(&id);
+        // The turn's status is read first, so that a turn seen as finished has all its items in what follows.
+        let turn = app.turns.all().remove(&id);
         let session = store.session(id)?;
         let config = Choice::remembered(store.host_state(id)?.as_ref()).config;
         app.presence.watch(
@@ -72,7 +72,7 @@ pub(super) async fn session(State(app): Shared, Path(name): Path<String>) -> Rep
             Vec::from_iter(store.attachments(id)?.into_iter().map(|attachment| attachment.name));
         Ok(json!({
             "session": session,
-            "run": run.map(|run| run.at(session.active_leaf)),
+            "turn": turn.map(|turn| turn.at(session.active_leaf)),
             "top": store.root_of(id)?,
             "children": store.delegations(id)?,
             "attachments": attachments,
@@ -105,7 +105,7 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
         let Change { title, pinned, active_leaf, workspace, moves_all } = change;
         let session = store.session(id)?;
         if active_leaf.is_some() || workspace.is_some() {
-            app.runs.refuse_if_busy(store.root_of(id)?)?;
+            app.turns.refuse_if_busy(store.root_of(id)?)?;
         }
         if title.as_ref().is_some_and(|title| title.contains(MASK_START)) {
             let problem =
@@ -135,8 +135,8 @@ pub(super) async fn change(State(app): Shared, Path(id): Id, Json(change): Json<
 
 pub(super) async fn delete(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |app| {
-        app.runs.release(id);
-        app.runs.refuse_if_busy(app.store.root_of(id)?)?;
+        app.turns.release(id);
+        app.turns.refuse_if_busy(app.store.root_of(id)?)?;
         app.store.delete(id, Unfinished::Refuse)?;
         Ok(json!({}))
     })

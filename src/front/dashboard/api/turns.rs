@@ -61,7 +61,7 @@ pub(super) async fn start(State(app): Shared, Json(submit): Json<Submit>) -> Rep
             Ok((writer.id(), Some(writer)))
         };
         let flags = app.selection_for_draft(&picked)?.flags;
-        Ok(json!(app.runs.submit(submit_id, work, flags, create)?))
+        Ok(json!(app.turns.submit(submit_id, work, flags, create)?))
     })
     .await
 }
@@ -76,25 +76,25 @@ pub(super) async fn continue_session(State(app): Shared, Path(id): Id, Json(subm
         let open = || {
             let top = app.store.root_of(id)?;
             if top != id {
-                app.runs.refuse_if_busy(top)?;
+                app.turns.refuse_if_busy(top)?;
             }
             Ok((id, None))
         };
         let flags = app.selection_for_session(id)?.flags;
-        Ok(json!(app.runs.submit(submit_id, work, flags, open)?))
+        Ok(json!(app.turns.submit(submit_id, work, flags, open)?))
     })
     .await
 }
 
 pub(super) async fn stop(State(app): Shared, Path(id): Id) -> Json<Value> {
-    app.runs.stop(id);
+    app.turns.stop(id);
     Json(json!({}))
 }
 
 pub(super) async fn stop_jobs(State(app): Shared, Path(id): Id) -> Reply {
     answer(app, move |app| {
-        app.runs.release(id);
-        app.runs.refuse_if_busy(id).map(|()| json!({}))
+        app.turns.release(id);
+        app.turns.refuse_if_busy(id).map(|()| json!({}))
     })
     .await
 }
@@ -106,7 +106,7 @@ pub(super) struct Approval {
 }
 
 pub(super) async fn approve(State(app): Shared, Path(id): Id, Json(approval): Json<Approval>) -> Reply {
-    if !app.runs.answer(id, &approval.id, approval.allow) {
+    if !app.turns.answer(id, &approval.id, approval.allow) {
         return Err(Refusal::new(StatusCode::CONFLICT, "that call is no longer waiting for an answer"));
     }
     Ok(Json(json!({})))

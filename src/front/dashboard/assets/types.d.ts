@@ -75,7 +75,7 @@ export interface Question {
   is_delegated: boolean;
 }
 
-export interface Run {
+export interface TurnStatus {
   running: boolean;
   text: string;
   output: string;
@@ -90,7 +90,7 @@ export interface Run {
 /** What is happening that is not in the store. */
 export interface Live {
   connection: "open" | "down" | "locked";
-  runs: Record<string, Run>;
+  turns: Record<string, TurnStatus>;
   held: Record<string, { process: number | null; is_here: boolean }>;
   import: number | null;
 }

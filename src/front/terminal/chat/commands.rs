@@ -180,7 +180,7 @@ impl Chat {
 
     fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
         let Some(session) = chosen else { return };
-        if let Some(remark) = catch_up::other_branch(&self.store, session.id()) {
+        if let Some(remark) = catch_up::other_branch_warning(&self.store, session.id()) {
             self.screen.warn(remark);
         }
         if let Err(problem) = self.switch_to(session) {

@@ -19,6 +19,7 @@ use crate::store::db::{database, errors};
 use crate::store::payload::Payloads;
 use crate::store::write::delete::Removal;
 use crate::store::{ClockSkew, Session, Store};
+use crate::sys::files;
 use crate::sys::{locks, private};
 
 /// What a backup holds.
@@ -157,7 +158,7 @@ impl DraftFolder {
     /// Makes the draft durable, and renames it to `folder`.
     fn publish(mut self, folder: &Path) -> Result<()> {
         let database = self.path.join(DATABASE_FILE);
-        private::sync(&private::open_file(&database)?).on("sync", &database)?;
+        files::sync(&private::open_file(&database)?).on("sync", &database)?;
         private::sync_folder(&self.path)?;
         private::rename(&self.path, folder)?;
         self.is_published = true;

@@ -119,8 +119,8 @@ impl Merge<'_> {
         Edit::Origin { origin: origin.into(), leaf: self.plan.outline[leaf].number }
     }
 
-    /// Adds the nodes of the latest items to the next commit, without regrouping the earlier ones. Returns false if
-    /// that is not possible, as it is only for a new session that has grown at its end.
+    /// Adds the nodes of the latest items to the next commit, without regrouping the earlier ones. Returns false
+    /// unless the session is new and has grown only at its end.
     ///
     /// Regrouping all nodes for every commit would take quadratic time, so that is left to the last commit.
     pub(super) fn append_nodes(&mut self) -> bool {

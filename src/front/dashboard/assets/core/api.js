@@ -48,7 +48,11 @@ export async function api(path, method = "GET", body) {
   return answer;
 }
 
-/** How long to wait after this many failures in a row. After the last, only news has it asked again. @param {number} failures */
+/**
+ * How long to wait after this many failures in a row. Past the last delay, the request is repeated only when the feed
+ * reports a change.
+ * @param {number} failures
+ */
 export function retryDelay(failures) {
   return RETRY_DELAYS.at(failures - 1);
 }

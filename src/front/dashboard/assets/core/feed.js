@@ -40,17 +40,17 @@ export function refresh(changed) {
 function connect(since) {
   const source = new EventSource(withQuery("/api/events", { since }));
   source.onmessage = ({ data }) => {
-    const { changed, runs, ...rest } = JSON.parse(data);
-    for (const [id, run] of Object.entries(runs)) {
-      if (typeof run.text !== "string") run.text = state.live.runs[id].text + run.text.added;
+    const { changed, turns, ...rest } = JSON.parse(data);
+    for (const [id, turn] of Object.entries(turns)) {
+      if (typeof turn.text !== "string") turn.text = state.live.turns[id].text + turn.text.added;
     }
-    share({ live: { ...rest, runs, connection: "open" }, changed });
+    share({ live: { ...rest, turns, connection: "open" }, changed });
   };
   source.onerror = () => {
     // It has closed itself only if the server answered, and refused.
     const connection = source.readyState === EventSource.CLOSED ? "locked" : "down";
     source.close();
-    share({ live: { connection, runs: {}, held: {}, import: null }, changed: [] });
+    share({ live: { connection, turns: {}, held: {}, import: null }, changed: [] });
     setTimeout(connect, RECONNECT_MS);
   };
 }
@@ -64,8 +64,8 @@ function share(news) {
 /** @param {News} news */
 function receive({ live, changed }) {
   const { transcript } = state.visit;
-  const said = (transcript && state.live.runs[transcript.id]?.text) ?? "";
-  if (transcript && changed?.includes(transcript.id) && !live.runs[transcript.id]?.text.startsWith(said))
+  const said = (transcript && state.live.turns[transcript.id]?.text) ?? "";
+  if (transcript && changed?.includes(transcript.id) && !live.turns[transcript.id]?.text.startsWith(said))
     transcript.lastWords = said;
   state.live = live;
   refresh(changed);

@@ -29,7 +29,10 @@ export const folderName = (path) => path.split(/[/\\]/).slice(-2).join("/") || "
 /** @type {Intl.DateTimeFormat | undefined} */
 let times;
 
-/** In the server's time zone, and as it writes a time in a transcript, which is how Swedish does. @param {string} time */
+/**
+ * Formats a time as `2026-03-14 09:30` in the server's zone. The Swedish locale has that format.
+ * @param {string} time
+ */
 export function localTime(time) {
   const timeZone = document.body.dataset.zone;
   times ??= new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "short", timeZone });

@@ -32,7 +32,7 @@ export const state = {
   /** The latest, by key. @type {Map<string, Visit>} */
   visits: new Map(),
   /** @type {Live} */
-  live: { connection: "open", runs: {}, held: {}, import: null },
+  live: { connection: "open", turns: {}, held: {}, import: null },
   /** The server's answers, by path. @type {Map<string, Resource>} */
   resources: new Map(),
   /** What was last shown in places that must not go blank meanwhile. @type {Map<string, Resource>} */

@@ -23,7 +23,8 @@ export function colour(rank) {
  * @returns {[periods: [string, Day[]][], caption: string]}
  */
 function periodsOf(days) {
-  const [first, byDate] = [Date.parse(days[0].date), Map.groupBy(days, (day) => day.date)];
+  const first = Date.parse(days[0].date);
+  const byDate = Map.groupBy(days, (day) => day.date);
   const length = (Date.parse(days[days.length - 1].date) - first) / DAY_MS + 1;
   if (length <= MAX_COLUMNS) {
     const dates = Array.from({ length }, (_, index) => new Date(first + index * DAY_MS).toISOString().slice(0, 10));
@@ -93,7 +94,8 @@ export function calendar(days, only, monthsShown = Infinity) {
       const day = own.find(({ date }) => Number(date.slice(8)) === index + 1);
       const place = { "grid-column": ((first.getUTCDay() + 6 + index) % 7) + 1 };
       if (!day) return h("span", { style: place, "aria-hidden": "true" }, String(index + 1));
-      const [{ date, total }, isStop] = [day, day === months[0][1][0]];
+      const { date, total } = day;
+      const isStop = day === months[0][1][0];
       const title = `${index + 1} ${name}: ${count(total.requests, "request")}`;
       const href = withQuery("/", { ...only, since: date, until: date });
       const style = { ...place, "--share": Math.sqrt(total.requests / most) };

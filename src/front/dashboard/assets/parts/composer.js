@@ -82,7 +82,9 @@ export function composer(details, busy) {
 function obstacleTo(meaning, key, busy) {
   if ("run" in meaning || "mistake" in meaning) return false;
   const needsModel = "kind" in meaning && meaning.kind !== "shell";
-  return obstacleToAnything(key, busy) || (needsModel && nextTurnChoice(key)?.problem && "there is no model to send it to");
+  return (
+    obstacleToAnything(key, busy) || (needsModel && nextTurnChoice(key)?.problem && "there is no model to send it to")
+  );
 }
 
 /** Why the server can be sent neither a turn nor a switch now. @param {string} key @param {string | false} [busy] */

@@ -48,7 +48,8 @@ export function filterQuery(choices) {
 
 /** @param {string[]} choices */
 export function filterFields(choices) {
-  const [given, { folds }] = [Object.keys(filters(choices)), state.visit];
+  const given = Object.keys(filters(choices));
+  const { folds } = state.visit;
   /** @param {string} name */
   const bound = (name) => ({
     value: param(name),

@@ -36,7 +36,7 @@ export function titled(title) {
 
 /** The sessions with a call that waits for an answer. */
 function asking() {
-  return Object.keys(state.live.runs).filter((id) => state.live.runs[id].approval);
+  return Object.keys(state.live.turns).filter((id) => state.live.turns[id].approval);
 }
 
 function skip() {
@@ -89,7 +89,7 @@ function banners() {
   const question = (id) => {
     /** @type {Details | undefined} */
     const details = remote(`/sessions/${id}`).data;
-    const text = `${state.live.runs[id].approval?.tool} is waiting for your answer in `;
+    const text = `${state.live.turns[id].approval?.tool} is waiting for your answer in `;
     return h("p", { key: id, class: "banner" }, text, link(`/sessions/${id}`, details?.session.title ?? "a session"));
   };
   // A page shows its own session's question, unless it is at an earlier turn or on another branch.

@@ -91,14 +91,16 @@ function mark(root, words) {
       .join("|"),
     "gu",
   );
-  const [walker, texts] = [document.createTreeWalker(root, NodeFilter.SHOW_TEXT), /** @type {Text[]} */ ([])];
+  const walker = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+  const texts = /** @type {Text[]} */ ([]);
   const marks = [];
   while (words.length && walker.nextNode()) texts.push(/** @type {Text} */ (walker.currentNode));
   let passed = 0;
   for (const text of texts) {
     const { length } = text;
     for (const { index, 0: word } of [...text.data.matchAll(pattern)].reverse()) {
-      const [element, found] = [document.createElement("mark"), text.splitText(index)];
+      const element = document.createElement("mark");
+      const found = text.splitText(index);
       found.splitText(word.length);
       found.replaceWith(element);
       element.append(found);

@@ -67,8 +67,8 @@ export function sidebar() {
 
 /** @param {Session} session */
 export function facts(session) {
-  const { runs, held } = state.live;
-  const activity = runs[session.id]?.approval
+  const { turns, held } = state.live;
+  const activity = turns[session.id]?.approval
     ? "● waiting for you"
     : held[session.id]?.is_here
       ? "● running"

@@ -15,27 +15,30 @@ import { folders, workspaces } from "./sidebar.js";
 /** @param {Details} details */
 export function turnControls(details) {
   const { session, top, is_folder_gone } = details;
-  const { runs, held } = state.live;
-  const isInTopsTurn = top !== session.id && held[session.id]?.is_here && !runs[session.id]?.running;
-  const [owner, holder] = [isInTopsTurn ? top : session.id, held[session.id]];
-  const run = runs[owner];
+  const { turns, held } = state.live;
+  const isInTopsTurn = top !== session.id && held[session.id]?.is_here && !turns[session.id]?.running;
+  const owner = isInTopsTurn ? top : session.id;
+  const holder = held[session.id];
+  const turn = turns[owner];
   /** @param {string} label @param {string} action @param {string} method */
   const stop = (label, action, method) =>
     button(label, () => (focusPrompt(), api(`/sessions/${owner}/${action}`, method, {})));
 
-  /** @type {[status: Child, busy?: string]} */
-  let [status, busy] = [null];
-  if (run?.running) {
-    const activity = run.approval
+  /** @type {Child} */
+  let status = null;
+  /** @type {string | undefined} */
+  let busy;
+  if (turn?.running) {
+    const activity = turn.approval
       ? "Waiting for your answer"
       : isInTopsTurn
         ? "At work in its parent's turn"
-        : run.activity;
+        : turn.activity;
     [status, busy] = [[pulse(`${activity}…`), stop("Stop", "stop", "POST")], "a turn is running"];
-  } else if (run?.jobs) {
+  } else if (turn?.jobs) {
     status = [
-      pulse(`${count(run.jobs, "background job")} still running.`),
-      stop(run.jobs > 1 ? "Stop the jobs" : "Stop the job", "jobs", "DELETE"),
+      pulse(`${count(turn.jobs, "background job")} still running.`),
+      stop(turn.jobs > 1 ? "Stop the jobs" : "Stop the job", "jobs", "DELETE"),
     ];
   } else if (holder && !holder.is_here) {
     const process = holder.process ? ` (${holder.process})` : "";
@@ -45,11 +48,11 @@ export function turnControls(details) {
     ];
   }
   const hasNoFolder = is_folder_gone || !session.workspace;
-  const isCurrent = run && (run.running || run.leaf === session.active_leaf);
+  const isCurrent = turn && (turn.running || turn.leaf === session.active_leaf);
   return [
-    h("div", { role: "status" }, isCurrent && run.notices.map((notice) => faint(notice))),
-    isCurrent && run.problem && fault(explain(run.problem)),
-    run?.approval && approval(owner, run.approval),
+    h("div", { role: "status" }, isCurrent && turn.notices.map((notice) => faint(notice))),
+    isCurrent && turn.problem && fault(explain(turn.problem)),
+    turn?.approval && approval(owner, turn.approval),
     h("div", { class: "status", role: "status" }, status),
     hasNoFolder && moving(details),
     composer(details, busy ?? (hasNoFolder && "the session needs a folder")),

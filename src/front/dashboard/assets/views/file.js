@@ -29,7 +29,8 @@ const PAGE_LINES = 2000;
 const TABS = { "": ["/blame", changes], lines: ["/annotate", lines], versions: ["/versions", versions] };
 
 export function file() {
-  const [path, tab] = [param("path"), Object.hasOwn(TABS, param("tab")) ? param("tab") : ""];
+  const path = param("path");
+  const tab = Object.hasOwn(TABS, param("tab")) ? param("tab") : "";
   const [route, draw] = TABS[tab];
   const query = { path, project: project(), offset: param("offset"), version: param("version") };
   const { data, error } = path ? remote(withQuery(route, query), `${route} ${path} ${query.offset}`) : {};

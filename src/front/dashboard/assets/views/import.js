@@ -23,7 +23,9 @@ export function importing() {
 export function importPanel() {
   /** @type {{data?: Sources, error?: Error}} */
   const { data, error } = remote("/sources");
-  const [found, { imported }, share] = [data?.found ?? [], state.visit, state.live.import];
+  const found = data?.found ?? [];
+  const { imported } = state.visit;
+  const share = state.live.import;
   const isRunning = share !== null || Boolean(state.visit.isImporting);
   return [
     faint("The agents' own files are only read. What they add later comes in by itself."),

@@ -24,7 +24,8 @@ function outlineOf(id, at) {
 
 /** @param {Outline} outline @param {(turn: Turn) => import("../core/dom.js").Description} row */
 function turnList({ turns, total }, row) {
-  const [first, last] = [turns.at(0), turns.at(-1)];
+  const first = turns.at(0);
+  const last = turns.at(-1);
   /** @param {string} label @param {string} [anchor] or an item's number; with none, it shows the last turns */
   const centreOn = (label, anchor) =>
     button(label, () => update(() => (state.visit.outline.at = anchor)), {
@@ -81,7 +82,8 @@ export function outlineAside({ id, turns }, transcript) {
       replace(href);
       transcript.goTo({ anchor: turn.anchor });
     };
-    const [href, isCurrent] = [withQuery(`/sessions/${id}`, { anchor: turn.anchor }), turn === current];
+    const href = withQuery(`/sessions/${id}`, { anchor: turn.anchor });
+    const isCurrent = turn === current;
     const props = {
       href,
       onclick,

@@ -26,13 +26,17 @@ import { facts, step } from "../parts/sidebar.js";
 import { grep } from "./grep.js";
 
 const CHOICES = ["workspace", "role"];
-const [PAGE_MATCHES, PAGE_SESSIONS, PAGE_EXCERPTS, MAX_EXCERPTS] = [10, 60, 50, 1000];
+const PAGE_MATCHES = 10;
+const PAGE_SESSIONS = 60;
+const PAGE_EXCERPTS = 50;
+const MAX_EXCERPTS = 1000;
 const HELP =
   "Type words, a question or a “quoted phrase”. Titles, prompts, answers, tool calls and their output are searched, on every branch.";
 
 export function search() {
   if (param("mode") === "grep") return grep(CHOICES, modes());
-  const [q, only] = [param("q"), filters(CHOICES)];
+  const q = param("q");
+  const only = filters(CHOICES);
   const { visit } = state;
   const expand = [...visit.expanded].map((each) => each.join(":")).join(",");
   const typing = q === state.unfinishedQuery;

@@ -16,7 +16,8 @@ import { outlineAside } from "./outline.js";
 
 /** @param {string} id @param {Details | undefined} details */
 export function conversation(id, details) {
-  const [anchor, start] = [param("anchor"), param("start")];
+  const anchor = param("anchor");
+  const start = param("start");
   const transcript = (state.visit.transcript ??= new Transcript(
     id,
     anchor ? "" : param("node"),
@@ -27,21 +28,21 @@ export function conversation(id, details) {
     start: Number(start),
     passage: transcript.passage,
   };
-  const run = transcript.isLatest && !transcript.node ? state.live.runs[id] : undefined;
+  const turn = transcript.isLatest && !transcript.node ? state.live.turns[id] : undefined;
   const runs = details?.children ?? [];
   /** @param {Item} item */
   const row = (item) => [
     drawnItem(id, item, numberOf(item.anchor) === numberOf(anchor) ? { hit } : {}),
     ...runs.filter(({ call }) => call === item.anchor).map(runLink),
   ];
-  const said = joined(transcript.lastWords, run?.text);
+  const said = joined(transcript.lastWords, turn?.text);
   const items = h(
     "div",
     { class: "transcript" },
     h("div", { class: "items" }, transcript.items.flatMap(row)),
     transcript.isLatest && runs.filter(({ call }) => !call).map(runLink),
     said && h("p", { class: "streaming" }, said),
-    run?.output && h("pre", { class: "output" }, run.output),
+    turn?.output && h("pre", { class: "output" }, turn.output),
     transcript.error && [fault(transcript.error.message), button("Go to the latest", () => transcript.goTo("end"))],
   );
   const footer = aside(transcript) || (details && turnControls(details));

@@ -9,7 +9,10 @@ import { navigate } from "../core/routes.js";
 import { state, toast } from "../core/state.js";
 import { button, faint, fault, link, pages, sheet, showMore } from "../parts/common.js";
 
-const [ROW, LANE, MAX_LANES, PAGE] = [40, 18, 12, 400];
+const ROW = 40;
+const LANE = 18;
+const MAX_LANES = 12;
+const PAGE = 400;
 
 /**
  * The active path keeps lane 0. Any other node takes its parent's lane, or else the first that is free.
@@ -37,8 +40,10 @@ function graph(nodes) {
   /** @param {{row: number, lane: number}} place */
   const centre = ({ row, lane }) => [(lane + 0.5) * LANE, (row + 0.5) * ROW];
   const shapes = nodes.map((node) => {
-    const [own, parent] = [placed.get(node.id) ?? { row: 0, lane: 0 }, placed.get(node.parent)];
-    const [[x, y], [fromX, fromY]] = [centre(own), centre(parent ?? own)];
+    const own = placed.get(node.id) ?? { row: 0, lane: 0 };
+    const parent = placed.get(node.parent);
+    const [x, y] = centre(own);
+    const [fromX, fromY] = centre(parent ?? own);
     const props = { key: node.id, class: node.active && "active" };
     const edge = h("path", {
       ...props,

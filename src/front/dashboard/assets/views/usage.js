@@ -18,7 +18,8 @@ const CHOICES = ["workspace"];
 const PAGE_DAYS = 31;
 
 export function usage() {
-  const [by, only] = [Object.hasOwn(GROUPINGS, param("by")) ? param("by") : "model", filters(CHOICES)];
+  const by = Object.hasOwn(GROUPINGS, param("by")) ? param("by") : "model";
+  const only = filters(CHOICES);
   /** @type {{data?: Usage, error?: Error}} */
   const { data, error } = remote(withQuery("/usage", { by, ...filterQuery(CHOICES) }), "usage");
   const nothing = Object.keys(only).length ? "No request matches." : "No model has been asked anything yet.";

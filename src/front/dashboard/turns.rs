@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde::Serialize;
 
 use super::lock;
-use super::progress::{Progress, Run};
+use super::progress::{Progress, TurnStatus};
 use crate::agent::{Failure, Work, Worker, WorkerSetup};
 use crate::config::Choice;
 use crate::front::problem::{BUSY, Problem};
@@ -18,7 +18,7 @@ const REMEMBERED_SUBMITS: usize = 1000;
 /// Beyond this many, an idle session gives up its thread and MCP servers.
 const KEPT_WORKERS: usize = 8;
 
-pub(super) struct Runs {
+pub(super) struct Turns {
     store: Store,
     workers: Mutex<HashMap<SessionId, (Worker, Progress)>>,
     /// The most recent submits, by the id that the page gave each.
@@ -35,7 +35,7 @@ pub(super) struct Submitted {
     is_repeat: bool,
 }
 
-impl Runs {
+impl Turns {
     pub(super) fn new(store: &Store) -> Self {
         Self { store: store.clone(), workers: Mutex::default(), submits: Mutex::default() }
     }
@@ -97,13 +97,13 @@ impl Runs {
     }
 
     /// The latest turn of each session that has had one here.
-    pub(super) fn all(&self) -> HashMap<SessionId, Run> {
-        let run = |(&id, (worker, progress)): (_, &(Worker, Progress))| {
-            let mut run = progress.run();
-            run.jobs = worker.jobs();
-            (id, run)
+    pub(super) fn all(&self) -> HashMap<SessionId, TurnStatus> {
+        let status_of = |(&id, (worker, progress)): (_, &(Worker, Progress))| {
+            let mut status = progress.status();
+            status.jobs = worker.jobs();
+            (id, status)
         };
-        lock(&self.workers).iter().map(run).collect()
+        lock(&self.workers).iter().map(status_of).collect()
     }
 
     /// Fails if this dashboard is running a turn or a job in the session. The store's own error would blame
