@@ -98,7 +98,7 @@ function day([date, entries]) {
 }
 
 /** @param {LogEntry} entry */
-function entry({ session, anchor, title, request, outcome, files, commits, worktree, ...more }) {
+function entry({ session, anchor, title, request, outcome, files, commits, worktree, repository, ...more }) {
   // A title is often only the start of the request.
   const isTitle = request.startsWith(title.replace(/…$/, ""));
   const whose = more.owner ? `${more.owner}'s ${more.source}` : more.source;
