@@ -5,6 +5,7 @@
 use std::path::{Path, PathBuf};
 
 use raw_sessions::*;
+use serde_json::{Value, json};
 
 const WRITTEN_AT: i64 = 1_800_000_000;
 const SECRET: &str = "correct-horse-battery";
@@ -129,6 +130,82 @@ fn check_facts(store: &Store) {
     assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
 }
 
+/// A transcript of Claude Code, in which a file is read. Each line of the file has its number before it.
+fn transcript(answer: &str) -> String {
+    let read =
+        json!({ "type": "tool_use", "id": "t1", "name": "Read", "input": { "file_path": "/src/price.rs" } });
+    let result = json!({ "type": "tool_result", "tool_use_id": "t1", "content": numbered_file() });
+    let turn = [
+        ("user", json!("Read price.rs")),
+        ("assistant", json!([read])),
+        ("user", json!([result])),
+        ("assistant", json!([{ "type": "text", "text": answer }])),
+    ];
+    let line = |(number, (role, content)): (usize, (&str, Value))| {
+        let record = json!({
+            "type": role,
+            "sessionId": "5b0c1f6e-3d52-4a7b-9c1e-0f2a6d8e4b71",
+            "uuid": format!("m{number}"),
+            "parentUuid": number.checked_sub(1).map(|parent| format!("m{parent}")),
+            "cwd": "/",
+            "timestamp": "2027-01-01T09:00:00Z",
+            "message": { "role": role, "content": content },
+        });
+        format!("{record}\n")
+    };
+    turn.into_iter().enumerate().map(line).collect()
+}
+
+fn numbered_file() -> String {
+    (1..=120).map(|line| format!("{line:6}→let cents{line} = round(price);\n")).collect()
+}
+
+fn journal(store: &Store) -> Journal {
+    store.journal(JournalOptions::new("mine", "thread", Workspace::at("/").unwrap())).unwrap()
+}
+
+const ANSWERS: [&str; 2] = ["It rounds", "It rounds to cents"];
+const JOURNAL_LINE: &str = "{\"said\":\"Hello\"}\n";
+
+/// What format 3 has added: blocks, an original with two versions, a journal and an exclusion.
+#[cfg(feature = "import")]
+fn fill_originals(store: &Store) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut options = import::ImportOptions::default();
+    options.paths.push(folder.path().join("session.jsonl"));
+    for answer in ANSWERS {
+        std::fs::write(&options.paths[0], transcript(answer)).unwrap();
+        import::import(store, &options, |_| {}).unwrap();
+    }
+    let mut entry = JournalEntry::new(JOURNAL_LINE);
+    entry.messages.push(JournalMessage::new("m1", Message::user("Hello")));
+    journal(store).append(entry).unwrap();
+    store.exclude("/confidential").unwrap();
+}
+
+fn check_originals(store: &Store) {
+    let query = ListQuery::default().only(Filter::default().source("claude-code"));
+    let [session] = &store.list(&query).unwrap().sessions[..] else { panic!("not one session") };
+    let items = store.items(session.id, None).unwrap();
+    let texts = Vec::from_iter(items.map(|item| store.text(&item.unwrap().message.content).unwrap()));
+    assert_eq!(texts[2..], [&numbered_file(), ANSWERS[1]]);
+
+    let text_of = |original: &Original| {
+        String::from_utf8(store.original_chunks(original).unwrap().flat_map(Result::unwrap).collect())
+            .unwrap()
+    };
+    // The order of a line's keys depends on the crate's features, so lines are compared as JSON.
+    let records = |text: &str| Vec::from_iter(text.lines().map(|line| line.parse::<Value>().unwrap()));
+    let kept = Vec::from_iter(store.originals(session.id).unwrap().iter().map(|it| records(&text_of(it))));
+    assert_eq!(kept, ANSWERS.map(|answer| records(&transcript(answer))));
+
+    let found = store.search(&SearchQuery::new("cents77", session.workspace.clone())).unwrap();
+    assert_eq!(found.total_sessions, 1);
+    assert_eq!(journal(store).read().unwrap().lines, JOURNAL_LINE.as_bytes());
+    assert!(store.exclusions().unwrap()[0].ends_with("confidential"));
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+}
+
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/stores").join(name)
 }
@@ -168,6 +245,13 @@ fn the_stores_of_release_0_2_open_whole() {
 }
 
 #[test]
+fn the_stores_of_release_0_3_open_whole() {
+    check_copy_of(&fixture("0.3/conversation"));
+    check_facts(&open(&copy_of(&fixture("0.3/facts")).1));
+    check_originals(&open(&copy_of(&fixture("0.3/originals")).1));
+}
+
+#[test]
 fn the_upgrade_of_release_0_1_reports_progress_and_gives_each_item_its_facts() {
     let (_scratch, copy) = copy_of(&release_0_1());
     let mut steps = Vec::new();
@@ -196,7 +280,7 @@ fn schema_of(folder: &Path) -> Vec<String> {
 fn the_migrations_lead_to_the_schema_of_a_new_store() {
     let scratch = tempfile::tempdir().unwrap();
     drop(open(scratch.path()));
-    for release in ["0.1", "0.2/conversation"] {
+    for release in ["0.1", "0.2/conversation", "0.3/conversation"] {
         let (_scratch, old) = copy_of(&fixture(release));
         drop(open(&old));
         assert_eq!(schema_of(&old), schema_of(scratch.path()), "{release}");
@@ -240,7 +324,7 @@ fn an_old_backup_gives_every_answer_that_its_upgrade_would() {
         let found = store.search(&SearchQuery::new("crate3999", session.workspace.clone())).unwrap();
         assert_eq!(found.total_sessions, 1);
         let mut calls = Vec::new();
-        let each_row = |_: &[String], row: &[serde_json::Value]| {
+        let each_row = |_: &[String], row: &[Value]| {
             calls.push((row[0].clone(), store.session(session.id).unwrap().title));
             Ok(())
         };
@@ -308,4 +392,10 @@ fn a_store_written_now_holds_the_same() {
     check_copy_of(&conversation);
     fill_facts(&open(&facts));
     check_facts(&open(&copy_of(&facts).1));
+    #[cfg(feature = "import")]
+    {
+        let originals = folder.join("originals");
+        fill_originals(&open(&originals));
+        check_originals(&open(&copy_of(&originals).1));
+    }
 }
