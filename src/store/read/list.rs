@@ -1,13 +1,16 @@
 //! Listing sessions, latest activity first.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::session::Session;
 use crate::model::error::{Error, InvalidInput, Result};
-use crate::model::id::{Cursor, Position};
+use crate::model::id::{Cursor, Position, SessionId};
 use crate::model::time::Millis;
 use crate::model::workspace::Workspace;
 use crate::store::db::columns::{self, Key};
+use crate::store::db::queries::Queries;
 use crate::store::query::condition::Condition;
 use crate::store::{Filter, Scope, Store};
 use crate::sys::text;
@@ -57,6 +60,12 @@ impl Default for ListQuery {
 }
 
 impl Store {
+    /// The sessions that a sync has brought from other machines.
+    pub(crate) fn pulled_sessions(&self) -> Result<HashSet<SessionId>> {
+        let sql = "SELECT id FROM streams WHERE arrival NOTNULL";
+        self.shared.database.read(|connection| connection.column(sql, [])).map(HashSet::from_iter)
+    }
+
     /// One page of sessions, leaving out expired ones and delegated runs.
     pub fn list(&self, query: &ListQuery) -> Result<SessionPage> {
         self.update_masks();

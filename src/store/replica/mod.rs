@@ -15,8 +15,6 @@ mod stream;
 mod survey;
 mod verdicts;
 
-use std::collections::HashSet;
-
 use rusqlite::Connection;
 use rustc_hash::FxHashMap;
 
@@ -54,14 +52,6 @@ pub(crate) struct Replica {
     /// The user's latest commit on the remote that the store knows of, or 0.
     pub(crate) change: i64,
     _only_one: Lock,
-}
-
-impl Store {
-    /// The sessions that a sync has brought from other machines.
-    pub(crate) fn pulled_sessions(&self) -> Result<HashSet<SessionId>> {
-        let sql = "SELECT id FROM streams WHERE arrival NOTNULL";
-        self.shared.database.read(|connection| connection.column(sql, [])).map(HashSet::from_iter)
-    }
 }
 
 impl Replica {
