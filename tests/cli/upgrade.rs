@@ -453,7 +453,10 @@ fn whatever_release_0_1_found_is_still_found() {
                 .map(|(whole, _)| whole.to_owned());
             Some(whole.unwrap_or(words)).filter(|words| !words.trim().is_empty() && !words.contains('\0'))
         };
-        let queries = Vec::from_iter((0..300).filter_map(query));
+        // The numbers before the lines of a file are no longer searched, and any short number may be one.
+        let is_line_number = |word: &str| word.parse::<u16>().is_ok();
+        let mut queries = Vec::from_iter((0..300).filter_map(query));
+        queries.retain(|words| !words.split(|c: char| !c.is_alphanumeric()).any(is_line_number));
         let before = Vec::from_iter(queries.iter().map(counts));
         (queries, before)
     });

@@ -32,7 +32,6 @@ pub(crate) use super::merge::packet::Sealed;
 use super::view::exclusions::Exclusions;
 use super::{Parts, Store};
 use crate::model::error::{Error, InvalidInput, Result};
-use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 
 /// The store as one sync with one remote uses it. It holds the lock that keeps other syncs out.
