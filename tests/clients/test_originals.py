@@ -171,6 +171,6 @@ def test_with_a_brief_a_new_session_is_told_of_the_latest_work(sandbox, model, c
     else:
         # Codex would otherwise wait for a person to approve the hook.
         requests = agent.turn("aardvark", *["--dangerously-bypass-hook-trust"] * (name == "codex"))
-    assert "The latest work on this branch" in requests and "echo zebu" in requests
+    assert "The latest work here" in requests and "echo zebu" in requests
     [own] = sandbox.json("list", "--source", name)["sessions"]
     assert prompts(sandbox, own["id"]) == ["aardvark"]

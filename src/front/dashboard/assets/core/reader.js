@@ -16,6 +16,7 @@ export class Reader {
   /** Where the view is to go when it is next drawn. @type {Target | null} */
   jump = null;
   #scrollTop = 0;
+  #lastScrolledUp = false;
   #isDrawnToTheEnd = false;
 
   /** Notes where the view is. Returns whether that has changed in a way that the page shows. @param {HTMLElement} view */
@@ -28,7 +29,11 @@ export class Reader {
     this.place = { anchor: first.dataset.anchor ?? "", offset: first.getBoundingClientRect().top - top };
     // The slightest scroll upwards ends following, and only the very bottom takes it up again.
     const staysDown = follows && view.scrollTop >= this.#scrollTop;
-    this.follows = this.#isDrawnToTheEnd && (staysDown || below(view) < 1);
+    const isAtBottom = below(view) < 1;
+    // The bottom may also come to a person who has scrolled up, as when the footer shrinks. That is not their doing.
+    if (view.scrollTop < this.#scrollTop && !isAtBottom) this.#lastScrolledUp = true;
+    if (view.scrollTop > this.#scrollTop || view.scrollHeight <= view.clientHeight) this.#lastScrolledUp = false;
+    this.follows = this.#isDrawnToTheEnd && (staysDown || (isAtBottom && !this.#lastScrolledUp));
     this.#scrollTop = view.scrollTop;
     this.isNearTop = view.scrollTop < NEAR_AN_END_PX;
     this.isNearBottom = below(view) < NEAR_AN_END_PX;
@@ -47,6 +52,7 @@ export class Reader {
     else if (jump || this.follows) scrollBy(view, below(view));
     else if (place) scrollBy(view, (topOf(view, place.anchor) ?? place.offset) - place.offset);
     this.follows &&= !jump;
+    if (jump === "end") this.#lastScrolledUp = false;
     this.jump = null;
     this.#isDrawnToTheEnd = isDrawnToTheEnd;
     return this.measure(view);
