@@ -50,13 +50,6 @@ impl Syncer<'_> {
             }
         }
         self.replica.record_done(&settled)?;
-        let has_left_a_secret =
-            settled.iter().any(|planned| planned.step == Step::Discard { is_deleted: false });
-        if has_left_a_secret && !self.store.vacuum(|_, _| {})? {
-            self.report
-                .failed
-                .push("an open reader keeps old pages of a session that its owner has redacted".into());
-        }
         self.delete_there(&Vec::from_iter(
             planned_steps.iter().filter(|planned| matches!(planned.step, Step::DeleteThere(_))),
         ))

@@ -272,6 +272,10 @@ impl<'a> Syncer<'a> {
                 self.pull()?;
             }
         }
+        if !self.replica.erase_discarded()? {
+            let kept = "an open reader keeps old pages of a session that its owner has redacted; sync again once it has ended";
+            self.report.failed.push(kept.into());
+        }
         if self.options.push {
             self.empty_purged_ledgers()?;
             self.push_requests()?;

@@ -13,6 +13,8 @@ pub(in crate::store) enum Job {
     Facts,
     /// Entering every item in the search index, in an upgrade or after damage.
     Index,
+    /// Erasing what is left of a colleague's session that a sync has discarded because its owner redacted it.
+    Vacuum,
 }
 
 impl Job {
@@ -21,6 +23,7 @@ impl Job {
             Self::Facts => "facts",
             Self::Index => "index",
             Self::Upgrade => "upgrade",
+            Self::Vacuum => "vacuum",
         }
     }
 

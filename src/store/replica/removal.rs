@@ -10,6 +10,7 @@ use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
 use crate::store::Unfinished;
 use crate::store::db::columns::Key;
+use crate::store::db::jobs::Job;
 use crate::store::db::queries::Queries;
 use crate::store::maintain::sweep::SweepMode;
 use crate::store::read::nodes::Rows;
@@ -43,8 +44,24 @@ impl Replica {
                     .iter()
                     .try_for_each(|member| self.pull_afresh(transaction, &planned.owner, member.id))?;
             }
+            if planned.step == (Step::Discard { is_deleted: false }) {
+                Job::Vacuum.advance(transaction, 0)?;
+            }
             Ok(true)
         })
+    }
+
+    /// Erases the traces of sessions that were discarded after their owners' redactions, in this sync or in one that
+    /// was cut short. Returns false if an open reader keeps some, and the next sync then tries again.
+    pub(crate) fn erase_discarded(&self) -> Result<bool> {
+        if self.store.shared.database.read(|connection| Job::Vacuum.next(connection))?.is_none() {
+            return Ok(true);
+        }
+        let is_erased = self.store.vacuum(|_, _| {})?;
+        if is_erased {
+            self.store.write(|transaction| Job::Vacuum.finish(transaction))?;
+        }
+        Ok(is_erased)
     }
 
     /// Records in one commit that these steps are done, and then frees the space of the deleted sessions.

@@ -193,6 +193,11 @@ impl Sandbox {
         ran.json()["session"].as_str().unwrap().to_owned()
     }
 
+    /// A connection to the store's database, with which a test can damage it, lock it or look inside.
+    pub(crate) fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.state().join("sessions.sqlite")).unwrap()
+    }
+
     /// The first column of a query's rows.
     pub(crate) fn column(&self, sql: &str) -> Vec<Value> {
         self.json(&["sql", sql])["rows"].as_array().unwrap().iter().map(|row| row[0].clone()).collect()

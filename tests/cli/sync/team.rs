@@ -129,6 +129,26 @@ fn an_owners_redaction_is_followed_across_a_wipe() {
 
 #[test]
 #[ignore = "needs PostgreSQL"]
+fn the_next_sync_erases_what_one_could_not_of_an_owners_redaction() {
+    let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let [as_ann, as_bob] = &["ann", "bob"].map(|role| postgres.url(role));
+    ann.start("the private phrase");
+    ann.synced(as_ann);
+    bob.sync(as_bob, &["--team"]);
+    ann.piped(&["sessions", "redact"], "private phrase").ok();
+    ann.synced(as_ann);
+
+    let reader = bob.database();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM items").unwrap();
+    bob.raw(&["sessions", "sync", as_bob]).fails(1, &["an open reader", "sync again"]);
+    reader.execute_batch("COMMIT").unwrap();
+    assert!(bob.has_on_disk("private phrase"));
+    bob.synced(as_bob);
+    assert!(!bob.has_on_disk("private phrase"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
 fn last_and_continue_never_pick_a_colleagues_session() {
     let (postgres, ann, bob) = (Postgres::start(), Sandbox::new(), Sandbox::new());
     let in_anns_folder = |args: &[&str]| Ran::from(bob.command(args).current_dir(&ann.work).spawn().unwrap());
