@@ -96,3 +96,20 @@ fn a_damaged_index_is_reported_never_stops_a_commit_and_is_built_again() {
         assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
     }
 }
+
+#[test]
+fn an_index_that_has_lost_every_term_is_reported_and_repaired() {
+    let store = Fixture::new();
+    let id = store.start("?!");
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, [""; 0]);
+
+    store.say(id, [Message::user("otter")]);
+    store.sql(
+        "CREATE TEMP TABLE sizes AS SELECT * FROM search_prose_docsize;
+         INSERT INTO search_prose (search_prose) VALUES ('delete-all');
+         INSERT INTO search_prose_docsize SELECT * FROM sizes",
+    );
+    assert_eq!(store.verify(|_, _| {}).unwrap().faults, ["the search index is damaged"]);
+    store.repair(|_, _| {}).unwrap();
+    assert_eq!(found(&store, "otter"), BTreeMap::from([(id.to_string(), 1)]));
+}

@@ -20,7 +20,7 @@ use crate::store::originals::{self, Original, pieces};
 use crate::store::read::attachments;
 use crate::store::read::contents::Contents;
 use crate::store::read::nodes::{NodeRow, Rows};
-use crate::store::search::index;
+use crate::store::search::{Entry, index};
 
 /// SQL for "this session should be whole". A fork gets its tree last.
 macro_rules! has_tree {
@@ -164,6 +164,12 @@ impl Check<'_> {
     }
 
     fn index(&mut self, connection: &Connection) -> Result<()> {
+        for row in index::rows_without_terms(connection)? {
+            if self.store.document(connection, row)?.is_some_and(|document| Entry::of(&document).has_terms())
+            {
+                return Err(Error::DamagedIndex {});
+            }
+        }
         let mut indexed = index::rows(connection)?;
         indexed.retain(|&row| columns::number_of_row(row) > 0);
         let end = Job::Index.next(connection)?.unwrap_or(i64::MAX);

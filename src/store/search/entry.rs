@@ -63,6 +63,13 @@ impl Entry {
             }
         })
     }
+
+    pub(in crate::store) fn has_terms(&self) -> bool {
+        match self {
+            Self::Prose { prompt, answer, .. } => !prompt.is_empty() || !answer.is_empty(),
+            Self::Output { terms } => !terms.is_empty(),
+        }
+    }
 }
 
 impl Analyzer {

@@ -127,6 +127,16 @@ pub(in crate::store) fn rows(connection: &Connection) -> Result<Vec<i64>> {
         .column("SELECT rowid FROM search_prose UNION ALL SELECT rowid FROM search_output ORDER BY 1", [])
 }
 
+/// The rows of each table that has no term at all. FTS5's own check passes a table that has lost them all.
+pub(in crate::store) fn rows_without_terms(connection: &Connection) -> Result<Vec<i64>> {
+    let mut rows = Vec::new();
+    for table in TABLES {
+        let sql = format!("SELECT rowid FROM {table} WHERE NOT EXISTS (SELECT 1 FROM {table}_terms)");
+        rows.extend(connection.column::<i64>(&sql, [])?);
+    }
+    Ok(rows)
+}
+
 /// Returns whether there was anything to merge.
 fn merge(transaction: &Connection, pages: i64) -> Result<bool> {
     or_start_afresh(transaction, || {
