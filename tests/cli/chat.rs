@@ -8,6 +8,7 @@ use crate::support::*;
 
 const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
+const END: &str = "\x1b[F";
 
 fn open(sandbox: &Sandbox, args: &[&str]) -> Terminal {
     Terminal::start(&sandbox.command(args))
@@ -341,4 +342,26 @@ fn enter_in_the_picker_resumes_in_the_sessions_own_agent_if_that_is_installed() 
         .sees("claude --resume");
     with_claude(&["-R"]).sees("Tab in raw").press("\t").sees("continuing").prompts();
     with_claude(&["-R", "--fork"]).sees("Enter resume in raw");
+}
+
+#[test]
+fn the_picker_warns_if_it_could_not_catch_up_with_the_session_that_it_resumes() {
+    let sandbox = Sandbox::new();
+    sandbox.import_claude(&[sandbox.claude(1, "user", "otter"), sandbox.claude(2, "assistant", "yes")]);
+    let mut picker = open(&sandbox, &["-R"]);
+    picker.sees("Enter resume in raw");
+    sandbox.write(".config/raw/config.json", "{");
+    picker.press("\r").sees("new history was not read");
+}
+
+#[test]
+fn the_manager_loads_a_folders_sessions_as_they_are_needed() {
+    let sandbox = Sandbox::new();
+    sandbox.save([Message::user("the oldest otter")]);
+    for _ in 0..120 {
+        sandbox.save([Message::user("another otter")]);
+    }
+    let mut manager = open(&sandbox, &["sessions", "browse"]);
+    manager.sees("121 sessions").press("/otter\r").sees("over 100 sessions").sees("Enter open");
+    manager.press("\r").sees("Sessions in").press(END).press(END).sees("the oldest otter");
 }

@@ -162,7 +162,7 @@ fn check_folder(findings: &mut Findings, folder: &Path, is_read_only: bool) {
             elsewhere,
         );
     }
-    if crate::sys::files::is_on_network(nearest) {
+    if files::is_on_network(nearest) {
         findings.add(
             "store",
             Status::Problem,

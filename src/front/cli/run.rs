@@ -228,11 +228,8 @@ fn open_session(args: &Args, flags: &Choice, context: &Context) -> Result<Option
             Some(Resumption::Elsewhere(session, agent)) => {
                 return resume::start(&agent, &session).map(|()| None);
             }
-            Some(Resumption::Here(picked)) => {
-                if let Some(remark) = catch_up::other_branch_warning(&context.store, picked.id()) {
-                    context.screen.warn(remark);
-                }
-                context.store.session(picked.id())?
+            Some(Resumption::Here(resumed)) => {
+                context.store.session(resumed.warn_and_take(context.screen).id())?
             }
             None => return Ok(None),
         },

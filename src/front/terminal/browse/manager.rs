@@ -22,16 +22,22 @@ use crate::sys::human;
 
 /// How many of this directory's sessions the overview lists. Enter on its row lists them all.
 const OVERVIEW_SESSIONS: usize = 8;
+/// How many matches of a filter it lists for each directory, and how many sessions past the selection are loaded within one.
+const PAGE: usize = 100;
 
 enum Row {
     Heading(String),
-    /// A directory, and how many of its sessions match.
-    Directory(Workspace, usize),
+    /// A directory, and how many of its sessions match, such as "3 sessions".
+    Directory(Workspace, String),
     Session(Box<Session>),
     Cleanup(Vec<Workspace>),
 }
 
 impl Row {
+    fn of_session(session: Session) -> Self {
+        Self::Session(Box::new(session))
+    }
+
     fn session(&self) -> Option<&Session> {
         if let Self::Session(session) = self { Some(session) } else { None }
     }
@@ -57,8 +63,8 @@ pub(crate) fn manage(
     screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
     let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
-    let mut rows = manager.rows()?;
     let mut selected = 0;
+    let mut rows = manager.rows(selected)?;
     let mut is_typing = false;
     let accent = full.accent();
     loop {
@@ -86,7 +92,9 @@ pub(crate) fn manage(
             (Key::Move(by), _) => {
                 selected = step(&rows, selected, by);
                 is_typing = false;
-                continue;
+                if manager.narrowed.is_none() {
+                    continue;
+                }
             }
             (Key::Enter, _) if is_typing => is_typing = false,
             (Key::Escape, _) if is_typing || !manager.filter.is_empty() => {
@@ -126,7 +134,7 @@ pub(crate) fn manage(
             }
             _ => {}
         }
-        rows = manager.rows()?;
+        rows = manager.rows(selected)?;
     }
 }
 
@@ -148,11 +156,9 @@ impl Manager<'_> {
         Ok(self.store.list(&query)?.sessions)
     }
 
-    fn rows(&self) -> Result<Vec<Row>, Problem> {
-        let listed =
-            |sessions: Vec<Session>| sessions.into_iter().map(|session| Row::Session(Box::new(session)));
+    fn rows(&self, selected: usize) -> Result<Vec<Row>, Problem> {
         if let Some(only) = &self.narrowed {
-            return Ok(listed(self.sessions(only, usize::MAX)?).collect());
+            return Ok(self.sessions(only, selected + PAGE)?.into_iter().map(Row::of_session).collect());
         }
         // A directory that cannot be looked at is not known to be gone.
         let (missing, mut present): (Vec<_>, Vec<_>) =
@@ -184,18 +190,7 @@ impl Manager<'_> {
         for (heading, places) in sections {
             let mut section = Vec::new();
             for (place, count) in places {
-                let is_filtered = !self.filter.is_empty();
-                let limit = if is_filtered { usize::MAX } else { OVERVIEW_SESSIONS };
-                let sessions = if is_filtered || place.path() == self.here.path() {
-                    self.sessions(&place, limit)?
-                } else {
-                    Vec::new()
-                };
-                let count = if is_filtered { sessions.len() } else { count as usize };
-                if count > 0 {
-                    section.push(Row::Directory(place, count));
-                }
-                section.extend(listed(sessions));
+                section.extend(self.rows_of_directory(place, count)?);
             }
             if !section.is_empty() {
                 rows.push(Row::Heading(heading));
@@ -208,12 +203,33 @@ impl Manager<'_> {
         Ok(rows)
     }
 
+    /// The overview's rows for a directory that has `total` sessions. There are none if the filter matches nothing there.
+    fn rows_of_directory(&self, place: Workspace, total: u64) -> Result<Vec<Row>, Problem> {
+        let (sessions, count) = if self.filter.is_empty() {
+            let is_here = place.path() == self.here.path();
+            let sessions = if is_here { self.sessions(&place, OVERVIEW_SESSIONS)? } else { Vec::new() };
+            (sessions, human::count(total, "session"))
+        } else {
+            let mut matches = self.sessions(&place, PAGE + 1)?;
+            let count = match matches.len() {
+                0 => return Ok(Vec::new()),
+                count @ ..=PAGE => human::count(count, "session"),
+                _ => format!("over {PAGE} sessions"),
+            };
+            matches.truncate(PAGE);
+            (matches, count)
+        };
+        let mut rows = vec![Row::Directory(place, count)];
+        rows.extend(sessions.into_iter().map(Row::of_session));
+        Ok(rows)
+    }
+
     fn draw(&self, row: &Row, width: usize, row_style: &rows::RowStyle) -> Line<'static> {
         match row {
             Row::Heading(heading) => Line::from(rows::fitted(heading, width)).bold(),
             Row::Directory(place, count) => {
                 let here = if place.path() == self.here.path() { "here, " } else { "" };
-                let count = format!("  {here}{}", human::count(*count, "session"));
+                let count = format!("  {here}{count}");
                 let room = width.saturating_sub(count.len());
                 Line::from(vec![
                     rows::fitted(&end_of(&human::folder(place.path()), room), room).into(),

@@ -11,6 +11,6 @@ mod tree;
 
 pub(crate) use self::manager::manage;
 pub(crate) use self::picker::{PickerMode, pick};
-pub(crate) use self::rows::Resumption;
+pub(crate) use self::rows::{Resumed, Resumption};
 pub(crate) use self::search::search;
 pub(crate) use self::tree::choose_node;

@@ -9,6 +9,7 @@ use unicode_truncate::UnicodeTruncateStr;
 use crate::catch_up::{CatchUp, Purpose};
 use crate::front::problem::Problem;
 use crate::front::terminal::labels;
+use crate::front::terminal::screen::Screen;
 use crate::import::handoff::Resumable;
 use crate::model::id::{SessionId, short_agent_name};
 use crate::store::{Session, SessionWriter, Store, Unfinished};
@@ -17,9 +18,15 @@ use crate::sys::printable::printable_line;
 
 /// How a person chose to go on with a session.
 pub(crate) enum Resumption {
-    /// In raw, which has claimed it.
-    Here(Box<SessionWriter>),
+    Here(Box<Resumed>),
     Elsewhere(Box<Session>, Resumable),
+}
+
+/// A session that raw has claimed, to go on with it.
+pub(crate) struct Resumed {
+    session: SessionWriter,
+    /// The warnings of catching up with its source, which wait until the full screen has closed.
+    warnings: Vec<String>,
 }
 
 /// Pads or truncates `text` to exactly `width` columns.
@@ -94,9 +101,9 @@ pub(super) fn delete(store: &Store, id: SessionId, in_use: Option<SessionId>) ->
     Ok(store.delete(id, Unfinished::Refuse)?)
 }
 
-pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<SessionWriter> {
-    CatchUp::new(store).session(id, Purpose::Continue);
-    store.resume(id)
+pub(super) fn resume(store: &Store, id: SessionId) -> crate::Result<Resumed> {
+    let warnings = CatchUp::new(store).session(id, Purpose::Continue).take_warnings();
+    Ok(Resumed { session: store.resume(id)?, warnings })
 }
 
 /// Resumes `session` in `agent`, or else in raw.
@@ -121,7 +128,17 @@ pub(super) fn resume_keys(agent: Option<&Resumable>) -> String {
 
 impl Resumption {
     /// The claimed session, unless it is to go on elsewhere.
-    pub(crate) fn here(self) -> Option<SessionWriter> {
-        if let Self::Here(session) = self { Some(*session) } else { None }
+    pub(crate) fn here(self) -> Option<Resumed> {
+        if let Self::Here(resumed) = self { Some(*resumed) } else { None }
+    }
+}
+
+impl Resumed {
+    /// Prints the warnings, and returns the session.
+    pub(crate) fn warn_and_take(self, screen: Screen) -> SessionWriter {
+        for warning in self.warnings {
+            screen.warn(warning);
+        }
+        self.session
     }
 }

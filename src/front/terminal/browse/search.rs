@@ -2,13 +2,14 @@
 
 use super::found::SearchResults;
 use super::full_screen::{FullScreen, Key, View, moved};
-use super::{reader, rows};
+use super::reader;
+use super::rows::{self, Resumed};
 use crate::catch_up::CatchUp;
 use crate::front::problem::Problem;
 use crate::front::terminal::screen::Screen;
 use crate::model::id::SessionId;
 use crate::model::workspace::Workspace;
-use crate::store::{Scope, SearchQuery, SessionWriter, Store};
+use crate::store::{Scope, SearchQuery, Store};
 
 /// Starts with `words` typed. It returns a session of `here`, claimed, if the person chose to resume one.
 pub(crate) fn search(
@@ -17,7 +18,7 @@ pub(crate) fn search(
     here: &Workspace,
     in_use: SessionId,
     words: &str,
-) -> Result<Option<SessionWriter>, Problem> {
+) -> Result<Option<Resumed>, Problem> {
     screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions search`")?;
     let mut words = words.to_owned();

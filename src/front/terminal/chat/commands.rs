@@ -6,11 +6,11 @@ use std::path::Path;
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{Chat, Next, Work};
-use crate::catch_up::{self, CatchUp, Purpose};
+use crate::catch_up::{CatchUp, Purpose};
 use crate::config::Config;
 use crate::export::{Format, Part, brief};
 use crate::front::problem::Problem;
-use crate::front::terminal::browse::{PickerMode, Resumption};
+use crate::front::terminal::browse::{PickerMode, Resumed, Resumption};
 use crate::front::terminal::cards::Card;
 use crate::front::terminal::sharing::{announce, warn_of_secrets};
 use crate::front::terminal::transcript::Transcript;
@@ -178,11 +178,9 @@ impl Chat {
         }
     }
 
-    fn resume_chosen(&mut self, chosen: Option<crate::store::SessionWriter>) {
-        let Some(session) = chosen else { return };
-        if let Some(remark) = catch_up::other_branch_warning(&self.store, session.id()) {
-            self.screen.warn(remark);
-        }
+    fn resume_chosen(&mut self, chosen: Option<Resumed>) {
+        let Some(resumed) = chosen else { return };
+        let session = resumed.warn_and_take(self.screen);
         if let Err(problem) = self.switch_to(session) {
             self.screen.problem(&problem);
         }
