@@ -1,11 +1,13 @@
 //! raw's own JSON export.
 
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufReader, Read};
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::{self, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
+};
 
 use super::importer::Importer;
 use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, PART_FORMAT, UsageEntry, VERSION};
@@ -26,8 +28,7 @@ const NAME: &str = "raw";
 
 pub(super) struct JsonExport;
 
-/// The document of one session. `Nodes` is `IgnoredAny` when the nodes, its largest part, are streamed
-/// separately.
+/// The document of one session. `Nodes` is `IgnoredAny` when the nodes, its largest part, are streamed separately.
 #[derive(Deserialize)]
 struct Document<Nodes> {
     #[serde(default)]
@@ -44,7 +45,7 @@ struct Document<Nodes> {
     #[serde(default)]
     usage: Vec<UsageEntry>,
     #[serde(default)]
-    children: Vec<Document<Vec<Node>>>,
+    children: Vec<Document<Nodes>>,
 }
 
 #[derive(Deserialize)]
@@ -83,17 +84,15 @@ impl Importer for JsonExport {
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }
 
-    /// Reads the file twice: first to check it before anything is written, and then to write a node at a
-    /// time.
+    /// Reads the file to check it before anything is written, then to write a node at a time, and then to write a
+    /// delegated run at a time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
-        let open = || -> SourceResult<_> {
-            Ok(serde_json::Deserializer::from_reader(BufReader::new(decode::reader(File::open(path)?))))
-        };
-        let unreadable = |error| invalid(format!("it is not a whole export of raw: {error}"));
         let is_part = || {
-            Ok::<_, SourceError>(Heading::deserialize(&mut open()?).is_ok_and(|it| it.format == PART_FORMAT))
+            Ok::<_, SourceError>(
+                Heading::deserialize(&mut parser(path)?).is_ok_and(|it| it.format == PART_FORMAT),
+            )
         };
-        let document = match Document::<IgnoredAny>::deserialize(&mut open()?) {
+        let document = match Document::<IgnoredAny>::deserialize(&mut parser(path)?) {
             Ok(document) if document.format != PART_FORMAT => document,
             Err(error) if !is_part()? => return Err(unreadable(error)),
             _ => {
@@ -108,25 +107,53 @@ impl Importer for JsonExport {
                 document.version
             )));
         }
-        write(document, None, sink, |_, take| {
-            // serde cannot carry a `SourceError` out of the parser, so it is kept here.
-            let mut outcome = Ok(());
-            let parsed = open()?.deserialize_map(EachNode(&mut |node| {
-                outcome = take(node);
-                outcome.is_ok()
-            }));
-            outcome?;
-            parsed.map_err(unreadable)
-        })
+        let id = document.session.id;
+        let runs = write(document, None, sink, |_, take| each_element(path, "nodes", take))?;
+        if runs.is_empty() {
+            return Ok(());
+        }
+        each_element(path, "children", &mut |run| write_run(run, id, sink))
     }
 }
 
+fn parser(path: &Path) -> SourceResult<serde_json::Deserializer<serde_json::de::IoRead<impl Read>>> {
+    Ok(serde_json::Deserializer::from_reader(BufReader::new(decode::reader(File::open(path)?))))
+}
+
+fn unreadable(error: serde_json::Error) -> SourceError {
+    invalid(format!("it is not a whole export of raw: {error}"))
+}
+
+/// Calls `take` with each element of the document's list `field`, as it is parsed.
+fn each_element<T: DeserializeOwned>(
+    path: &Path,
+    field: &str,
+    take: &mut dyn FnMut(T) -> SourceResult,
+) -> SourceResult {
+    // serde cannot carry a `SourceError` out of the parser, so it is kept here.
+    let mut outcome = Ok(());
+    let take = &mut |element| {
+        outcome = take(element);
+        outcome.is_ok()
+    };
+    let parsed = parser(path)?.deserialize_map(EachElement { field, take });
+    outcome?;
+    parsed.map_err(unreadable)
+}
+
+fn write_run(run: Document<Vec<Node>>, parent: SessionId, sink: &mut Sink) -> SourceResult {
+    let id = run.session.id;
+    let runs = write(run, Some(parent), sink, |nodes, take| nodes.into_iter().try_for_each(take))?;
+    runs.into_iter().try_for_each(|run| write_run(run, id, sink))
+}
+
+/// Writes one session, and returns the documents of its delegated runs.
 fn write<Nodes>(
     document: Document<Nodes>,
     parent: Option<SessionId>,
     sink: &mut Sink,
     each_node: impl FnOnce(Nodes, &mut dyn FnMut(Node) -> SourceResult) -> SourceResult,
-) -> SourceResult {
+) -> SourceResult<Vec<Document<Nodes>>> {
     let Document { session: about, active_leaf, stamps, nodes, attachments, usage, children, .. } = document;
     let mut header = SessionStart::new(&about.source, about.id, about.workspace.path()).under(parent);
     header.authority = Authority::Peer;
@@ -157,11 +184,7 @@ fn write<Nodes>(
         draft.ending = Ending { leaf, title, fallback_title, stamps, revisions: 0 };
         Ok(())
     })?;
-    children.into_iter().try_for_each(|child| write(child, Some(about.id), sink, each_of))
-}
-
-fn each_of(nodes: Vec<Node>, take: &mut dyn FnMut(Node) -> SourceResult) -> SourceResult {
-    nodes.into_iter().try_for_each(take)
+    Ok(children)
 }
 
 impl Node {
@@ -213,20 +236,23 @@ fn item(mut entry: DocumentMessage<Body>, link: TreeLink, node: NodeId, names: &
     }
 }
 
-/// Calls a function with each of a document's nodes as it is parsed, until the function returns false.
-struct EachNode<'a>(&'a mut dyn FnMut(Node) -> bool);
+/// Calls `take` with each element of a document's list `field`, until that returns false.
+struct EachElement<'a, T> {
+    field: &'a str,
+    take: &'a mut dyn FnMut(T) -> bool,
+}
 
-impl<'de> Visitor<'de> for EachNode<'_> {
+impl<'de, T: DeserializeOwned> Visitor<'de> for EachElement<'_, T> {
     type Value = ();
 
     fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str("a session with a list of nodes")
+        write!(f, "a session with a list of {}", self.field)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            if key == "nodes" {
-                map.next_value_seed(EachNode(self.0))?
+            if key == self.field {
+                map.next_value_seed(EachElement { field: self.field, take: self.take })?
             } else {
                 map.next_value::<IgnoredAny>().map(drop)?
             }
@@ -234,9 +260,9 @@ impl<'de> Visitor<'de> for EachNode<'_> {
         Ok(())
     }
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut nodes: A) -> Result<(), A::Error> {
-        while let Some(node) = nodes.next_element()? {
-            if !(self.0)(node) {
+    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
+        while let Some(element) = elements.next_element()? {
+            if !(self.take)(element) {
                 return Err(de::Error::custom("stopped"));
             }
         }
@@ -244,7 +270,7 @@ impl<'de> Visitor<'de> for EachNode<'_> {
     }
 }
 
-impl<'de> DeserializeSeed<'de> for EachNode<'_> {
+impl<'de, T: DeserializeOwned> DeserializeSeed<'de> for EachElement<'_, T> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
