@@ -61,6 +61,9 @@ struct Knowledge {
     version: Option<i64>,
     /// The lengths of the known secrets, by their first bytes.
     lengths: FxHashMap<[u8; MIN_CHARS], FxHashSet<usize>>,
+    /// For each pair of bytes, whether a known secret starts with it. It spares nearly every place in a text a lookup
+    /// in `lengths`, which would be a third of an export's work. It is empty until a secret is known.
+    is_first_pair: Vec<bool>,
     digests: FxHashSet<Sha256Sum>,
     false_alarms: FxHashSet<Sha256Sum>,
     redacted: FingerprintSet,
@@ -146,6 +149,8 @@ impl Masker {
 impl Knowledge {
     fn add(&mut self, secret: KnownSecret) {
         self.lengths.entry(secret.start).or_default().insert(secret.bytes);
+        self.is_first_pair.resize(1 << u16::BITS, false);
+        self.is_first_pair[first_pair(&secret.start)] = true;
         self.digests.insert(secret.digest);
     }
 
@@ -184,8 +189,11 @@ impl Knowledge {
         let mut places = Vec::new();
         if !self.lengths.is_empty() {
             for (at, start) in text.array_windows().enumerate() {
-                let Some(lengths) = self.lengths.get(start) else { continue };
-                places.extend(lengths.iter().map(|length| at..at + length));
+                if self.is_first_pair[first_pair(start)]
+                    && let Some(lengths) = self.lengths.get(start)
+                {
+                    places.extend(lengths.iter().map(|length| at..at + length));
+                }
             }
         }
         places
@@ -227,6 +235,10 @@ pub(in crate::store) fn title_digest(title: &str) -> i64 {
     let digest: Sha256Sum =
         Sha256::new().chain_update(RULES_VERSION.to_le_bytes()).chain_update(title).finalize().into();
     i64::from_le_bytes(*digest.first_chunk().expect("a digest has 32 bytes"))
+}
+
+fn first_pair(start: &[u8; MIN_CHARS]) -> usize {
+    u16::from_le_bytes([start[0], start[1]]).into()
 }
 
 fn digest_of(secret: &[u8]) -> Sha256Sum {
