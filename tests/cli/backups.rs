@@ -73,10 +73,7 @@ fn damage_does_not_spread_to_a_backup_and_no_other_folder_is_overwritten() {
     let (id, folder) = (sandbox.save([Message::user("whole")]), sandbox.home.join("copy"));
     let backup = ["sessions", "backup", folder.to_str().unwrap()];
     sandbox.raw(&backup).ok();
-    rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
-        .unwrap()
-        .execute_batch("UPDATE items SET record = x'00'")
-        .unwrap();
+    sandbox.database().execute_batch("UPDATE items SET record = x'00'").unwrap();
     sandbox.store().rename(id, "Changed").unwrap();
     sandbox.raw(&backup).ok();
     assert_eq!(copy_of(&sandbox).everything()[&id.to_string()], ("Changed".into(), vec!["whole".into()]));
@@ -219,8 +216,8 @@ fn a_damaged_context_or_attachment_is_taken_from_the_earlier_backup() {
     let folder = sandbox.home.join("copy");
     let backup = ["sessions", "backup", folder.to_str().unwrap()];
     sandbox.raw(&backup).ok();
-    rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
-        .unwrap()
+    sandbox
+        .database()
         .execute_batch("UPDATE contexts SET record = x'00'; UPDATE attachments SET record = x'00'")
         .unwrap();
     sandbox.raw(&backup).ok();

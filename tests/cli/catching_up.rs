@@ -151,11 +151,10 @@ fn a_turn_in_the_oldest_of_many_sessions_is_found_by_the_next_command() {
 
 /// Waits until no folder is so new that every command looks through it anyway.
 fn settle(sandbox: &Sandbox) {
-    let database = || rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
     eventually(|| {
         sandbox.listed();
         let sql = "SELECT NOT EXISTS (SELECT 1 FROM watched_paths WHERE stamp = 1)";
-        database().query_row(sql, [], |row| row.get::<_, bool>(0)).unwrap().then_some(())
+        sandbox.database().query_row(sql, [], |row| row.get::<_, bool>(0)).unwrap().then_some(())
     });
 }
 
@@ -240,7 +239,7 @@ fn a_backlog_is_read_a_share_at_a_time() {
 fn a_busy_store_answers_and_says_that_it_is_behind() {
     let sandbox = Sandbox::new();
     let mut transcript = imported(&sandbox);
-    let writer = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let writer = sandbox.database();
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     assert_eq!(search(&sandbox, "first"), (1, String::new()));
     transcript.turn("otter", "", "yes").save(&sandbox.home);

@@ -36,10 +36,7 @@ fn the_old_default_becomes_never_on_upgrade_and_any_other_period_stays() {
         sandbox.script(&format!("mkdir -p ~/.local/state && cp -R '{fixture}' ~/.local/state/raw")).ok();
         let sql = format!("UPDATE store SET retention_days = {saved}, is_backup = FALSE, seen_at = NULL;
                            UPDATE sessions SET pinned = FALSE, last_activity_at = unixepoch('now', '-8 days') * 1000");
-        rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
-            .unwrap()
-            .execute_batch(&sql)
-            .unwrap();
+        sandbox.database().execute_batch(&sql).unwrap();
         configured.into_iter().for_each(|days: u32| sandbox.set("sessions.retention_days", days));
         assert_eq!(sandbox.json(&["stats"])["retention_days"], expected);
         assert_eq!(sandbox.ids().is_empty(), expected == 7);

@@ -111,7 +111,7 @@ fn an_import_that_is_killed_shows_no_half_session_and_is_completed_by_the_next()
         .collect();
     sandbox.write_claude(lines(&records));
     drop(sandbox.store());
-    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let database = sandbox.database();
     let saved = || database.query_row("SELECT count(*) FROM items", [], |row| row.get::<_, i64>(0)).unwrap();
 
     let mut import = sandbox.spawn(&["sessions", "import"]);

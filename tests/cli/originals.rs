@@ -269,7 +269,7 @@ fn a_better_importer_reads_the_original_of_a_source_that_is_gone() {
     let poorer = Sandbox::new();
     poorer.set("sessions.keep_originals", false);
     fs::remove_file((poorer.write_claude(lines(&records[..1])), poorer.import(&[])).0).unwrap();
-    let database = rusqlite::Connection::open(poorer.state().join("sessions.sqlite")).unwrap();
+    let database = poorer.database();
     database.execute("ATTACH ? AS better", [sandbox.state().join("sessions.sqlite").to_str()]).unwrap();
     let copy =
         "INSERT INTO originals SELECT * FROM better.originals; UPDATE originals SET importer_version = 1;

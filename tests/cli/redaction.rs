@@ -82,7 +82,7 @@ fn a_redacted_secret_is_nowhere_and_no_import_brings_it_back() {
 fn an_open_reader_keeps_a_redaction_or_a_vacuum_from_claiming_success() {
     let sandbox = Sandbox::new();
     let id = sandbox.save([Message::user(SECRET)]);
-    let reader = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let reader = sandbox.database();
     reader.execute_batch("BEGIN; SELECT count(*) FROM items").unwrap();
     sandbox.raw(&["sessions", "delete", &id.to_string()]).ok();
     sandbox.piped(&["sessions", "redact"], SECRET).fails(1, &["open reader"]);

@@ -127,7 +127,7 @@ fn a_long_result_is_cut_between_characters_and_names_its_recall_id() {
 fn a_damaged_row_and_a_missing_payload_are_marked_by_show_and_resume() {
     let (sandbox, model) = Sandbox::with_model(OPENAI);
     sandbox.save([Message::user("go"), call("a", "{}"), result("a", "x".repeat(40_000))]);
-    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let database = sandbox.database();
     database.execute("UPDATE items SET record = x'00' WHERE id & 255 = 2", []).unwrap();
     std::fs::remove_dir_all(sandbox.state().join("payloads")).unwrap();
 

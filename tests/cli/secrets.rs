@@ -332,7 +332,7 @@ fn a_thousand_secrets_are_erased_at_once_and_stay_out_when_their_source_is_read_
     sandbox.import(&["--force"]);
     assert_eq!(sandbox.history("last")[1..], [format!("assistant: {}", "[redacted]\n".repeat(1000))]);
     // Each salt costs a hash at every place that may hold a secret, so many salts would make that quadratic.
-    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let database = sandbox.database();
     assert_eq!(
         database.query_row("SELECT count(DISTINCT salt) FROM fingerprints", [], |row| row.get(0)),
         Ok(1)

@@ -263,7 +263,7 @@ fn the_end_of_a_hook_does_not_wait_for_its_import() {
     wrote(&sandbox, sandbox.work.to_str().unwrap(), "a.rs");
     let store = sandbox.store();
     // The import cannot end until this does, and the hook's output is read to its end before that.
-    let writer = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let writer = sandbox.database();
     writer.execute_batch("BEGIN IMMEDIATE").unwrap();
     sandbox.raw(&["end-of-turn"]).ok();
     drop(writer);

@@ -246,7 +246,7 @@ fn kill_the_upgrade_a_hundred_times(release: &str) {
     let reset = || sandbox.script("rm -r ~/.local/state/raw; cp -a ~/original ~/.local/state/raw").ok();
     let upgrade = || sandbox.command(&["sessions", "stats"]).stdout(Stdio::null()).spawn().unwrap();
     let rows = || -> Vec<String> {
-        let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+        let database = sandbox.database();
         let sql = "SELECT concat_ws(' ', id, hex(record), uid, provenance, tool, failed) FROM items LEFT JOIN facts USING (id)
                    UNION ALL SELECT concat_ws(' ', id, last_item, parent, outcome) FROM nodes
                    UNION ALL SELECT concat_ws(' ', id, root, active_leaf, leaf_stamp, bytes, title, changed, last_message_at) FROM sessions

@@ -12,12 +12,7 @@ use crate::support::*;
 fn verify_lists_each_fault_and_repair_mends_the_index_alone() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("otter"), Message::assistant("two"), Message::assistant("x".repeat(40_000))]);
-    let sql = |sql| {
-        rusqlite::Connection::open(sandbox.state().join("sessions.sqlite"))
-            .unwrap()
-            .execute_batch(sql)
-            .unwrap()
-    };
+    let sql = |sql| sandbox.database().execute_batch(sql).unwrap();
     let stray = sandbox.write(sandbox.state().join("payloads/stray.zst").to_str().unwrap(), "");
     assert_eq!(sandbox.json(&["verify"])["stray_files"], json!([stray]));
 
@@ -193,7 +188,7 @@ fn vacuum_keeps_its_copy_of_the_history_off_other_disks() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("small")]);
     // SQLite makes its copy a file only once that outgrows the cache.
-    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let database = sandbox.database();
     database.execute_batch("CREATE TABLE ballast AS SELECT zeroblob(40000000)").unwrap();
     let untouched = "mkdir tmp && touch -t 200001010000 tmp && touch -t 200101010000 mark
         TMPDIR=$PWD/tmp SQLITE_TMPDIR=$PWD/tmp $RAW sessions vacuum >&2 && find tmp -newer mark";

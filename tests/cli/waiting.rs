@@ -14,7 +14,7 @@ fn signal(child: &mut Child, signal: Signal) -> Option<i32> {
 }
 
 fn lock(sandbox: &Sandbox) -> rusqlite::Connection {
-    let holder = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let holder = sandbox.database();
     holder.execute_batch("BEGIN IMMEDIATE").unwrap();
     holder
 }

@@ -13,8 +13,8 @@ pub(crate) enum Fields {
     All,
     None,
     /// Of an object, what is given for each of these names, and all of any other field. Another value reads as null.
-    AllBut(&'static [(&'static str, Fields)]),
-    /// Like `AllBut`, with no other field.
+    AllWithExceptions(&'static [(&'static str, Fields)]),
+    /// Of an object, what is given for each of these names, and no other field.
     Only(&'static [(&'static str, Fields)]),
 }
 
@@ -32,7 +32,7 @@ impl Fields {
     fn of_field(self, name: &str) -> Self {
         let (named, others) = match self {
             Self::All | Self::None => return self,
-            Self::AllBut(named) => (named, Self::All),
+            Self::AllWithExceptions(named) => (named, Self::All),
             Self::Only(named) => (named, Self::None),
         };
         named.iter().find(|&&(known, _)| known == name).map_or(others, |&(_, fields)| fields)
@@ -46,7 +46,7 @@ impl<'de> DeserializeSeed<'de> for Fields {
         match self {
             Self::All => Value::deserialize(parser),
             Self::None => IgnoredAny::deserialize(parser).map(|_| Value::Null),
-            Self::AllBut(_) | Self::Only(_) => parser.deserialize_any(self),
+            Self::AllWithExceptions(_) | Self::Only(_) => parser.deserialize_any(self),
         }
     }
 }
@@ -106,7 +106,7 @@ mod tests {
     use super::*;
 
     const FIELDS: Fields =
-        Fields::AllBut(&[("big", Fields::None), ("part", Fields::Only(&[("a", Fields::All)]))]);
+        Fields::AllWithExceptions(&[("big", Fields::None), ("part", Fields::Only(&[("a", Fields::All)]))]);
 
     #[test]
     fn only_the_wanted_fields_are_read() {

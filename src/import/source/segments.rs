@@ -21,14 +21,17 @@ pub(crate) enum Cuts {
 pub(crate) fn of(mut source: impl BufRead, cuts: Cuts) -> impl Iterator<Item = io::Result<Vec<u8>>> {
     let mut is_first = true;
     let mut next = move || {
+        let is_first = std::mem::take(&mut is_first);
+        if source.fill_buf()?.is_empty() {
+            return Ok(is_first.then(Vec::new));
+        }
         let mut segment = Vec::with_capacity(USUAL_CAPACITY);
         let size = if cuts == Cuts::AfterLines { SEGMENT_BYTES } else { MAX_RECORD_BYTES };
         let is_full = source.by_ref().take(size).read_to_end(&mut segment)? as u64 == size;
         if is_full && cuts == Cuts::AfterLines {
             lines::add_line(&mut source, MAX_RECORD_BYTES, &mut segment)?;
         }
-        let is_wanted = std::mem::take(&mut is_first) || !segment.is_empty();
-        Ok(is_wanted.then_some(segment))
+        Ok(Some(segment))
     };
     std::iter::from_fn(move || next().transpose())
 }

@@ -19,6 +19,8 @@ use crate::store::write::catalog;
 pub(super) const MAX_DEPTH: u32 = 32;
 /// The most text of blocks that one piece is compressed against.
 const MAX_BLOCK_TEXT_BYTES: usize = 8 << 20;
+/// This is enough for the text of most blocks, with their payloads.
+const ROOM_PER_BLOCK: usize = 1 << 20;
 
 /// The size and CRC-32 of a segment, which tell whether other bytes are the same without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -83,7 +85,7 @@ impl NewPiece {
         mut blocks: Vec<u32>,
     ) -> Result<Self> {
         // The room is only reserved, and saves copying the reference again and again as it grows.
-        let mut reference = Vec::with_capacity(MAX_BLOCK_TEXT_BYTES.min(blocks.len() << 20));
+        let mut reference = Vec::with_capacity(MAX_BLOCK_TEXT_BYTES.min(blocks.len() * ROOM_PER_BLOCK));
         store.shared.database.read(|connection| {
             for number in std::mem::take(&mut blocks) {
                 if reference.len() < MAX_BLOCK_TEXT_BYTES

@@ -28,7 +28,7 @@ impl Evidence {
         priority: &Priority,
     ) -> Result<Self> {
         let mut words = question.words.clone();
-        let mut sought = terms_of(question, priority);
+        let mut terms = terms_of(question, priority);
         let mut common = FxHashSet::default();
         // A filter for a tool or a role may leave nothing but outputs.
         if query.only.tool.is_none() && query.only.roles.is_empty() {
@@ -39,14 +39,14 @@ impl Evidence {
                 // With any ending, a common word has nearly the same hits, and those take far longer to find.
                 if let Some(other) = (0..index).find(is_common_start) {
                     words[index].phrase = words[other].phrase.clone();
-                    sought[index] = sought[other].as_term(Term::Word(index));
+                    terms[index] = terms[other].as_term(Term::Word(index));
                     common.insert(Term::Word(index));
-                } else if sought[index].skip_outputs_if_common(view)? {
+                } else if terms[index].skip_outputs_if_common(view)? {
                     common.insert(Term::Word(index));
                 }
             }
         }
-        let mut hits = hits::find(view, query, &sought)?;
+        let mut hits = hits::find(view, query, &terms)?;
         if !common.is_empty() && priority.rule != Rule::Required && has_few_sessions(&hits) {
             common.clear();
             words.clone_from(&question.words);
@@ -108,17 +108,17 @@ impl Priority {
 
 /// Everything to look for, starting with the words.
 fn terms_of(question: &Question, priority: &Priority) -> Vec<TermQuery> {
-    let mut sought =
+    let mut terms =
         Vec::from_iter(question.words.iter().enumerate().map(|(index, word)| TermQuery::word(index, word)));
     let telling = Vec::from_iter(question.content_words());
     for (index, [first, second]) in telling.array_windows().enumerate() {
-        sought.push(TermQuery::pair(index, first, second));
+        terms.push(TermQuery::pair(index, first, second));
     }
-    sought.push(TermQuery::phrases(Term::All, &question.phrases));
+    terms.push(TermQuery::phrases(Term::All, &question.phrases));
     if priority.term(question) == Term::Priority {
-        sought.push(TermQuery::phrases(Term::Priority, &priority.phrases));
+        terms.push(TermQuery::phrases(Term::Priority, &priority.phrases));
     }
-    sought
+    terms
 }
 
 fn has_few_sessions(hits: &[Hit]) -> bool {

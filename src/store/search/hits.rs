@@ -94,23 +94,23 @@ impl TermQuery {
     }
 }
 
-/// Every hit for `sought` within the scope and the filters of `query`. A term's hits in prose come before its others.
-pub(super) fn find(view: &View, query: &SearchQuery, sought: &[TermQuery]) -> Result<Vec<Hit>> {
+/// Every hit for `terms` within the scope and the filters of `query`. A term's hits in prose come before its others.
+pub(super) fn find(view: &View, query: &SearchQuery, terms: &[TermQuery]) -> Result<Vec<Hit>> {
     // Terms often share an expression, as a query of one word does with all its words.
-    let in_prose = rows_of(view, "search_prose", sought.iter().map(|sought| sought.in_prose.as_str()))?;
+    let in_prose = rows_of(view, "search_prose", terms.iter().map(|term| term.in_prose.as_str()))?;
     let in_output =
-        rows_of(view, "search_output", sought.iter().filter_map(|sought| sought.in_output.as_deref()))?;
+        rows_of(view, "search_output", terms.iter().filter_map(|term| term.in_output.as_deref()))?;
     let in_scope =
         InScope::among(view, query, in_prose.values().chain(in_output.values()).flatten().copied())?;
 
     let mut scores = FxHashMap::default();
     let mut hits = Vec::new();
-    for sought in sought {
-        let term = sought.term;
+    for TermQuery { term, in_prose: prose_expression, in_output: output_expression } in terms {
+        let term = *term;
         let hit = |row, kind, relevance| {
             Some(Hit { term, row, session: in_scope.session_of(row)?, kind, relevance })
         };
-        let expression = sought.in_prose.as_str();
+        let expression = prose_expression.as_str();
         let prose = in_prose[expression].iter().copied();
         if matches!(term, Term::Word(_)) {
             if !scores.contains_key(expression) {
@@ -123,7 +123,7 @@ pub(super) fn find(view: &View, query: &SearchQuery, sought: &[TermQuery]) -> Re
         } else {
             hits.extend(prose.filter_map(|row| hit(row, Kind::Answer, 0.0)));
         }
-        if let Some(expression) = sought.in_output.as_deref() {
+        if let Some(expression) = output_expression.as_deref() {
             hits.extend(in_output[expression].iter().filter_map(|&row| hit(row, Kind::Output, 0.0)));
         }
     }

@@ -28,7 +28,7 @@ fn an_item_holds_a_gibibyte_and_more_is_marked() {
 fn a_session_holds_sixteen_million_items() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("first")]);
-    let database = rusqlite::Connection::open(sandbox.state().join("sessions.sqlite")).unwrap();
+    let database = sandbox.database();
     database.execute("UPDATE sessions SET last_item = 15999998", []).unwrap();
     capped(&sandbox, 64, "-c --shell 'echo last'").ok();
     capped(&sandbox, 64, "-c --shell true").fails(2, &["16 million"]);

@@ -34,13 +34,13 @@ const OTHER_ATTACHMENTS: &str = "*_reminder *_delta *_mention *_notice *_note *_
     invoked_skills todo output_style task_status task_progress goal_status poll_events teammate_mailbox";
 
 /// The fields of a record that are read. Three quarters of a transcript are in the others, which the original keeps.
-pub(super) const WANTED_FIELDS: Fields = Fields::AllBut(&[
+pub(super) const WANTED_FIELDS: Fields = Fields::AllWithExceptions(&[
     ("toolUseResult", RESULT_FIELDS),
     (
         "data",
         Fields::Only(&[
             ("agentId", Fields::All),
-            ("message", Fields::AllBut(&[("toolUseResult", RESULT_FIELDS)])),
+            ("message", Fields::AllWithExceptions(&[("toolUseResult", RESULT_FIELDS)])),
         ]),
     ),
     ("snapshot", Fields::None),
