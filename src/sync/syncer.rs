@@ -239,6 +239,21 @@ impl<'a> Syncer<'a> {
         if self.options.push && (self.replica.is_agreed || self.replica.change > 0) {
             self.push_verdicts()?;
         }
+        // What has been discarded is erased even if the connection is lost afterwards.
+        let carried_out = self.carry_out_plans();
+        if !self.replica.erase_discarded()? {
+            let kept = "an open reader keeps old pages of a session that its owner has redacted; sync again once it has ended";
+            self.report.failed.push(kept.into());
+        }
+        carried_out?;
+        if self.options.push {
+            self.empty_purged_ledgers()?;
+            self.push_requests()?;
+        }
+        Ok(())
+    }
+
+    fn carry_out_plans(&mut self) -> Result<(), SyncError> {
         for _ in 0..MAX_ROUNDS {
             let mut planned_steps = self.due()?;
             planned_steps.retain(|planned| match planned.step {
@@ -271,14 +286,6 @@ impl<'a> Syncer<'a> {
                 drop(planned_steps);
                 self.pull()?;
             }
-        }
-        if !self.replica.erase_discarded()? {
-            let kept = "an open reader keeps old pages of a session that its owner has redacted; sync again once it has ended";
-            self.report.failed.push(kept.into());
-        }
-        if self.options.push {
-            self.empty_purged_ledgers()?;
-            self.push_requests()?;
         }
         Ok(())
     }

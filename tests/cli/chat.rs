@@ -358,10 +358,10 @@ fn the_picker_warns_if_it_could_not_catch_up_with_the_session_that_it_resumes() 
 fn the_manager_loads_a_folders_sessions_as_they_are_needed() {
     let sandbox = Sandbox::new();
     sandbox.save([Message::user("the oldest otter")]);
-    for _ in 0..120 {
+    for _ in 0..210 {
         sandbox.save([Message::user("another otter")]);
     }
     let mut manager = open(&sandbox, &["sessions", "browse"]);
-    manager.sees("121 sessions").press("/otter\r").sees("over 100 sessions").sees("Enter open");
-    manager.press("\r").sees("Sessions in").press(END).press(END).sees("the oldest otter");
+    manager.sees("211 sessions").press("/otter\r").sees("over 100 sessions").sees("Enter open");
+    manager.press("\r").sees("Sessions in").press(END).sees("the oldest otter");
 }

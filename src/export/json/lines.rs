@@ -11,9 +11,9 @@ use crate::model::time::Millis;
 use crate::store::{PortableItem, Store};
 use crate::sys::{json, parallel};
 
-/// About how much text the cores are given at a time, and what an item counts for beside its text.
+/// A batch for the cores ends at this much content, or at this many items.
 const BATCH_BYTES: u64 = 2 << 20;
-const ITEM_BYTES: u64 = 512;
+const BATCH_ITEMS: usize = 512;
 const ITEMS_PER_TASK: usize = 32;
 
 /// An item on its way out.
@@ -50,7 +50,7 @@ impl<'a> Line<'a> {
         if self.bytes > MAX_HELD_BYTES {
             return Ok(None);
         }
-        let mut json = Vec::with_capacity((self.bytes + ITEM_BYTES) as usize);
+        let mut json = Vec::with_capacity(self.bytes as usize);
         json::write(&mut json, &self.entry)?;
         Ok(Some(json))
     }
@@ -76,10 +76,11 @@ fn batch_of<'a>(
     let mut batch = Vec::new();
     let mut bytes = 0;
     while bytes < BATCH_BYTES
+        && batch.len() < BATCH_ITEMS
         && let Some(item) = items.next()
     {
         let line = Line::of(store, item.map_err(into_io_error)?);
-        bytes += line.bytes + ITEM_BYTES;
+        bytes += line.bytes;
         batch.push(line);
     }
     let tasks = Vec::from_iter(batch.chunks(ITEMS_PER_TASK));

@@ -84,7 +84,7 @@ impl Importer for JsonExport {
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }
 
-    /// Reads the file to check it before anything is written, then to write a node at a time, and then to write a
+    /// Reads the file to check its syntax and format before anything is written, then to write a node at a time, and then to write a
     /// delegated run at a time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let is_part = || {
@@ -108,8 +108,9 @@ impl Importer for JsonExport {
             )));
         }
         let id = document.session.id;
-        let runs = write(document, None, sink, |_, take| each_element(path, "nodes", take))?;
-        if runs.is_empty() {
+        let has_runs = !document.children.is_empty();
+        write(document, None, sink, |_, take| each_element(path, "nodes", take))?;
+        if !has_runs {
             return Ok(());
         }
         each_element(path, "children", &mut |run| write_run(run, id, sink))

@@ -1,4 +1,4 @@
-//! The progress of long jobs that visit every item, saved so that they can go on after a kill.
+//! The progress of long jobs, saved so that they can go on after a kill.
 
 use rusqlite::Connection;
 
@@ -13,7 +13,8 @@ pub(in crate::store) enum Job {
     Facts,
     /// Entering every item in the search index, in an upgrade or after damage.
     Index,
-    /// Erasing what is left of a colleague's session that a sync has discarded because its owner redacted it.
+    /// Erasing what is left of a colleague's session that a sync has discarded because its owner redacted it. It has
+    /// no steps, and always starts from the beginning.
     Vacuum,
 }
 

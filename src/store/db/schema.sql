@@ -20,7 +20,7 @@ CREATE TABLE store (
 
 INSERT INTO store (only, id, is_backup) VALUES (1, lower(hex(randomblob(16))), FALSE);
 
--- Unfinished work over every item: an upgrade, a rebuild of the index, or a vacuum. `next` is the row id to go on from.
+-- Unfinished work: an upgrade, a rebuild of the index, or a vacuum. `next` is the row id to go on from, or 0 at the start.
 CREATE TABLE backfills (job TEXT PRIMARY KEY, next INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 
 -- Folders of which nothing is imported, synced or served to a model.

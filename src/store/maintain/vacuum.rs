@@ -39,14 +39,19 @@ impl Store {
         })?;
         progress(3, STEPS);
 
+        Ok(self.wait_to_empty_wal()? && self.view(|view| Ok(!view.has_leftovers()?))?)
+    }
+
+    /// Empties the WAL once its readers have finished. Returns false if they take too long.
+    pub(in crate::store) fn wait_to_empty_wal(&self) -> Result<bool> {
         let start = Instant::now();
-        while !database.empty_wal()? {
+        while !self.shared.database.empty_wal()? {
             if start.elapsed() > READER_TIMEOUT {
                 return Ok(false);
             }
             std::thread::sleep(Duration::from_millis(5));
         }
-        self.view(|view| Ok(!view.has_leftovers()?))
+        Ok(true)
     }
 
     /// Does what `VACUUM` does, with its copy of the whole history beside the database.

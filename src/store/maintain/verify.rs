@@ -164,7 +164,7 @@ impl Check<'_> {
     }
 
     fn index(&mut self, connection: &Connection) -> Result<()> {
-        for row in index::rows_without_terms(connection)? {
+        for row in index::rows_of_tables_without_terms(connection)? {
             if self.store.document(connection, row)?.is_some_and(|document| Entry::of(&document).has_terms())
             {
                 return Err(Error::DamagedIndex {});

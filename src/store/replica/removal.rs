@@ -57,7 +57,8 @@ impl Replica {
         if self.store.shared.database.read(|connection| Job::Vacuum.next(connection))?.is_none() {
             return Ok(true);
         }
-        let is_erased = self.store.vacuum(|_, _| {})?;
+        // While a reader is in the way, each vacuum would only add another copy of the database to the WAL.
+        let is_erased = self.store.wait_to_empty_wal()? && self.store.vacuum(|_, _| {})?;
         if is_erased {
             self.store.write(|transaction| Job::Vacuum.finish(transaction))?;
         }

@@ -128,7 +128,7 @@ pub(in crate::store) fn rows(connection: &Connection) -> Result<Vec<i64>> {
 }
 
 /// The rows of each table that has no term at all. FTS5's own check passes a table that has lost them all.
-pub(in crate::store) fn rows_without_terms(connection: &Connection) -> Result<Vec<i64>> {
+pub(in crate::store) fn rows_of_tables_without_terms(connection: &Connection) -> Result<Vec<i64>> {
     let mut rows = Vec::new();
     for table in TABLES {
         let sql = format!("SELECT rowid FROM {table} WHERE NOT EXISTS (SELECT 1 FROM {table}_terms)");

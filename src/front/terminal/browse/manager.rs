@@ -22,8 +22,10 @@ use crate::sys::human;
 
 /// How many of this directory's sessions the overview lists. Enter on its row lists them all.
 const OVERVIEW_SESSIONS: usize = 8;
-/// How many matches of a filter it lists for each directory, and how many sessions past the selection are loaded within one.
-const PAGE: usize = 100;
+/// How many matches of a filter the overview lists for each directory.
+const MATCHES_PER_DIRECTORY: usize = 100;
+/// How many sessions are loaded when a directory is opened. More follow as the selection moves past them.
+const FIRST_LOADED: usize = 200;
 
 enum Row {
     Heading(String),
@@ -49,6 +51,8 @@ struct Manager<'a> {
     in_use: Option<SessionId>,
     /// The one directory that is shown, after Enter on its row.
     narrowed: Option<Workspace>,
+    /// How many of its sessions are loaded.
+    limit: usize,
     filter: String,
 }
 
@@ -62,9 +66,10 @@ pub(crate) fn manage(
 ) -> Result<Option<Resumption>, Problem> {
     screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
-    let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
+    let mut manager =
+        Manager { store, here, in_use, narrowed: None, limit: FIRST_LOADED, filter: String::new() };
+    let mut rows = manager.rows()?;
     let mut selected = 0;
-    let mut rows = manager.rows(selected)?;
     let mut is_typing = false;
     let accent = full.accent();
     loop {
@@ -90,11 +95,14 @@ pub(crate) fn manage(
         match (full.show(&view)?, rows.get(selected)) {
             (Key::Other, _) => continue,
             (Key::Move(by), _) => {
+                let target = selected.saturating_add_signed(by);
+                if manager.narrowed.is_some() && rows.len() == manager.limit && target >= rows.len() {
+                    manager.limit = target.saturating_mul(2);
+                    rows = manager.rows()?;
+                }
                 selected = step(&rows, selected, by);
                 is_typing = false;
-                if manager.narrowed.is_none() {
-                    continue;
-                }
+                continue;
             }
             (Key::Enter, _) if is_typing => is_typing = false,
             (Key::Escape, _) if is_typing || !manager.filter.is_empty() => {
@@ -104,6 +112,7 @@ pub(crate) fn manage(
             (key, _) if is_typing => {
                 let has_changed = key.edit(&mut manager.filter);
                 if has_changed {
+                    manager.limit = FIRST_LOADED;
                     selected = 0;
                 }
             }
@@ -115,6 +124,7 @@ pub(crate) fn manage(
             (Key::Escape | Key::Char('q'), _) => return Ok(None),
             (Key::Enter, Some(Row::Directory(workspace, _))) => {
                 manager.narrowed = Some(workspace.clone());
+                manager.limit = FIRST_LOADED;
                 selected = 0;
             }
             (key @ (Key::Enter | Key::Tab), Some(Row::Session(session))) if manager.can_resume(session) => {
@@ -134,7 +144,7 @@ pub(crate) fn manage(
             }
             _ => {}
         }
-        rows = manager.rows(selected)?;
+        rows = manager.rows()?;
     }
 }
 
@@ -156,9 +166,9 @@ impl Manager<'_> {
         Ok(self.store.list(&query)?.sessions)
     }
 
-    fn rows(&self, selected: usize) -> Result<Vec<Row>, Problem> {
+    fn rows(&self) -> Result<Vec<Row>, Problem> {
         if let Some(only) = &self.narrowed {
-            return Ok(self.sessions(only, selected + PAGE)?.into_iter().map(Row::of_session).collect());
+            return Ok(self.sessions(only, self.limit)?.into_iter().map(Row::of_session).collect());
         }
         // A directory that cannot be looked at is not known to be gone.
         let (missing, mut present): (Vec<_>, Vec<_>) =
@@ -210,13 +220,13 @@ impl Manager<'_> {
             let sessions = if is_here { self.sessions(&place, OVERVIEW_SESSIONS)? } else { Vec::new() };
             (sessions, human::count(total, "session"))
         } else {
-            let mut matches = self.sessions(&place, PAGE + 1)?;
+            let mut matches = self.sessions(&place, MATCHES_PER_DIRECTORY + 1)?;
             let count = match matches.len() {
                 0 => return Ok(Vec::new()),
-                count @ ..=PAGE => human::count(count, "session"),
-                _ => format!("over {PAGE} sessions"),
+                count @ ..=MATCHES_PER_DIRECTORY => human::count(count, "session"),
+                _ => format!("over {MATCHES_PER_DIRECTORY} sessions"),
             };
-            matches.truncate(PAGE);
+            matches.truncate(MATCHES_PER_DIRECTORY);
             (matches, count)
         };
         let mut rows = vec![Row::Directory(place, count)];
