@@ -36,7 +36,7 @@ pub(crate) fn run() {
         vec!["search", "self", "--scope", "all"],
         vec!["tree", long],
         vec!["fork", long],
-        vec!["delete", "last"],
+        vec!["delete", "--yes", "last"],
         vec!["verify"],
         vec!["vacuum"],
     ];
