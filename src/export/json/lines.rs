@@ -20,7 +20,7 @@ const ITEMS_PER_TASK: usize = 32;
 pub(super) struct Line<'a> {
     entry: DocumentMessage<Streamed<'a>>,
     pub(super) context: Option<Vec<Message>>,
-    /// The size of all its content.
+    /// The size of all its content, with the context, as a batch holds that too.
     bytes: u64,
     /// The entry as JSON, unless it is too long to hold.
     json: Option<Vec<u8>>,

@@ -5,15 +5,14 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use serde::Deserialize;
-use serde::de::{
-    self, DeserializeOwned, DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor,
-};
+use serde::de::{DeserializeOwned, Deserializer, IgnoredAny};
 
 use super::importer::Importer;
 use crate::codec::document::{About, Body, DocumentMessage, FORMAT, Facts, PART_FORMAT, UsageEntry, VERSION};
 use crate::import::draft::start::SessionStart;
 use crate::import::error::{SourceError, SourceResult, invalid};
 use crate::import::sink::Sink;
+use crate::import::source::elements::{Elements, ElementsOfField};
 use crate::import::source::file;
 use crate::import::source::probe::FileProbe;
 use crate::model::id::{Anchor, NodeId, SessionId};
@@ -84,8 +83,8 @@ impl Importer for JsonExport {
                 || file.named && file.has_near_start(&format!("\"{PART_FORMAT}\"")))
     }
 
-    /// Reads the file to check its syntax and format before anything is written, then to write a node at a time, and then to write a
-    /// delegated run at a time.
+    /// Reads the file up to three times. The first checks its syntax and format before anything is written, the
+    /// second writes a node at a time, and the third a delegated run at a time.
     fn import(&mut self, path: &Path, sink: &mut Sink) -> SourceResult {
         let is_part = || {
             Ok::<_, SourceError>(
@@ -137,25 +136,26 @@ fn each_element<T: DeserializeOwned>(
         outcome = take(element);
         outcome.is_ok()
     };
-    let parsed = parser(path)?.deserialize_map(EachElement { field, take });
+    let parsed = parser(path)?.deserialize_map(ElementsOfField(Elements { name: field, take }));
     outcome?;
     parsed.map_err(unreadable)
 }
 
-fn write_run(run: Document<Vec<Node>>, parent: SessionId, sink: &mut Sink) -> SourceResult {
+fn write_run(mut run: Document<Vec<Node>>, parent: SessionId, sink: &mut Sink) -> SourceResult {
     let id = run.session.id;
-    let runs = write(run, Some(parent), sink, |nodes, take| nodes.into_iter().try_for_each(take))?;
+    let runs = std::mem::take(&mut run.children);
+    write(run, Some(parent), sink, |nodes, take| nodes.into_iter().try_for_each(take))?;
     runs.into_iter().try_for_each(|run| write_run(run, id, sink))
 }
 
-/// Writes one session, and returns the documents of its delegated runs.
+/// Writes one session, without its delegated runs.
 fn write<Nodes>(
     document: Document<Nodes>,
     parent: Option<SessionId>,
     sink: &mut Sink,
     each_node: impl FnOnce(Nodes, &mut dyn FnMut(Node) -> SourceResult) -> SourceResult,
-) -> SourceResult<Vec<Document<Nodes>>> {
-    let Document { session: about, active_leaf, stamps, nodes, attachments, usage, children, .. } = document;
+) -> SourceResult {
+    let Document { session: about, active_leaf, stamps, nodes, attachments, usage, .. } = document;
     let mut header = SessionStart::new(&about.source, about.id, about.workspace.path()).under(parent);
     header.authority = Authority::Peer;
     header.session.created_at = Some(about.created_at);
@@ -184,8 +184,7 @@ fn write<Nodes>(
         let leaf = linker.end_of(active_leaf).and_then(|number| receiver.slot_of(number));
         draft.ending = Ending { leaf, title, fallback_title, stamps, revisions: 0 };
         Ok(())
-    })?;
-    Ok(children)
+    })
 }
 
 impl Node {
@@ -234,47 +233,5 @@ fn item(mut entry: DocumentMessage<Body>, link: TreeLink, node: NodeId, names: &
         context: None,
         paths: Vec::new(),
         node_uid: link.node_uid,
-    }
-}
-
-/// Calls `take` with each element of a document's list `field`, until that returns false.
-struct EachElement<'a, T> {
-    field: &'a str,
-    take: &'a mut dyn FnMut(T) -> bool,
-}
-
-impl<'de, T: DeserializeOwned> Visitor<'de> for EachElement<'_, T> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        write!(f, "a session with a list of {}", self.field)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
-        while let Some(key) = map.next_key::<String>()? {
-            if key == self.field {
-                map.next_value_seed(EachElement { field: self.field, take: self.take })?
-            } else {
-                map.next_value::<IgnoredAny>().map(drop)?
-            }
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut elements: A) -> Result<(), A::Error> {
-        while let Some(element) = elements.next_element()? {
-            if !(self.take)(element) {
-                return Err(de::Error::custom("stopped"));
-            }
-        }
-        Ok(())
-    }
-}
-
-impl<'de, T: DeserializeOwned> DeserializeSeed<'de> for EachElement<'_, T> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_seq(self)
     }
 }

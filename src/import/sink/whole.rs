@@ -1,19 +1,18 @@
 //! Reading a file that its agent rewrites whole, within the import's budget.
 
 use std::cell::Cell;
-use std::fmt;
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::path::Path;
 
 use serde::Deserializer;
-use serde::de::{self, SeqAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Sink;
 use crate::import::error::{SourceResult, invalid};
 use crate::import::source::documents::each_list;
+use crate::import::source::elements::Elements;
 use crate::import::source::lines::{Lines, MAX_RECORD_BYTES};
 use crate::sys::{decode, json};
 
@@ -67,7 +66,7 @@ impl Sink {
             self.charge(bytes)?;
             let room = Cell::new(MAX_RECORD_BYTES);
             let mut fault = None;
-            let take = |conversation: &RawValue| {
+            let take = &mut |conversation: Box<RawValue>| {
                 room.set(MAX_RECORD_BYTES);
                 match json::parse(conversation.get().as_bytes()) {
                     Ok(parsed) => {
@@ -82,7 +81,8 @@ impl Sink {
                 BUFFER_BYTES,
                 LimitedReader { reader: decode::reader(list), room: &room },
             );
-            let streamed = serde_json::Deserializer::from_reader(reader).deserialize_seq(Elements(take));
+            let conversations = Elements { name: "conversations", take };
+            let streamed = serde_json::Deserializer::from_reader(reader).deserialize_seq(conversations);
             if let Some(fault) = fault {
                 return Err(fault);
             }
@@ -104,25 +104,5 @@ impl<R: Read> Read for LimitedReader<'_, R> {
         let room = self.room.get().checked_sub(bytes as u64);
         self.room.set(room.ok_or_else(|| io::Error::other("a conversation is over the limit of 256 MiB"))?);
         Ok(bytes)
-    }
-}
-
-/// Gives each element of a list to a function, until that returns false.
-struct Elements<F>(F);
-
-impl<'de, F: FnMut(&RawValue) -> bool> Visitor<'de> for Elements<F> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list of conversations")
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(mut self, mut list: A) -> Result<(), A::Error> {
-        while let Some(element) = list.next_element::<Box<RawValue>>()? {
-            if !self.0(&element) {
-                return Err(de::Error::custom("it was stopped"));
-            }
-        }
-        Ok(())
     }
 }

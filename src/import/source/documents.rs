@@ -3,7 +3,7 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufReader, Read, Seek};
 use std::path::Path;
 
 use serde::Deserializer;
@@ -13,7 +13,6 @@ use serde_json::Value;
 use super::lines::MAX_RECORD_BYTES;
 use crate::import::error::{SourceResult, invalid};
 use crate::sys::{decode, json};
-use std::io::Seek;
 
 pub(crate) const ZIP: &[u8] = b"PK\x03\x04";
 const MAX_EXPANDED_BYTES: u64 = 16 << 30;

@@ -5,6 +5,7 @@
 
 pub(super) mod checksum;
 pub(super) mod documents;
+pub(super) mod elements;
 pub(super) mod fields;
 pub(super) mod file;
 pub(super) mod lines;

@@ -49,11 +49,21 @@ struct Manager<'a> {
     store: &'a Store,
     here: &'a Workspace,
     in_use: Option<SessionId>,
-    /// The one directory that is shown, after Enter on its row.
-    narrowed: Option<Workspace>,
+    narrowed: Option<Narrowed>,
+    filter: String,
+}
+
+/// The one directory that is shown, after Enter on its row.
+struct Narrowed {
+    workspace: Workspace,
     /// How many of its sessions are loaded.
     limit: usize,
-    filter: String,
+}
+
+impl Narrowed {
+    fn to(workspace: Workspace) -> Self {
+        Self { workspace, limit: FIRST_LOADED }
+    }
 }
 
 /// Runs the manager. It returns a session of `here`, if the person chose to resume one. A chat has a session `in_use`,
@@ -66,8 +76,7 @@ pub(crate) fn manage(
 ) -> Result<Option<Resumption>, Problem> {
     screen.print_warnings(CatchUp::new(store).around(here));
     let mut full = FullScreen::open(screen, "use `raw sessions --all`")?;
-    let mut manager =
-        Manager { store, here, in_use, narrowed: None, limit: FIRST_LOADED, filter: String::new() };
+    let mut manager = Manager { store, here, in_use, narrowed: None, filter: String::new() };
     let mut rows = manager.rows()?;
     let mut selected = 0;
     let mut is_typing = false;
@@ -80,10 +89,9 @@ pub(crate) fn manage(
         let agent = resumable.and_then(|session| resume::own_agent(store, session));
         let keys = manager.keys(rows.get(selected), is_typing, agent.as_ref());
         let view = View {
-            title: manager
-                .narrowed
-                .as_ref()
-                .map_or("Sessions".to_owned(), |only| format!("Sessions in {}", human::folder(only.path()))),
+            title: manager.narrowed.as_ref().map_or("Sessions".to_owned(), |only| {
+                format!("Sessions in {}", human::folder(only.workspace.path()))
+            }),
             filter: (is_typing || !manager.filter.is_empty()).then_some(&manager.filter),
             length: rows.len(),
             row: &|index, width| manager.draw(&rows[index], width, &row_style),
@@ -96,8 +104,11 @@ pub(crate) fn manage(
             (Key::Other, _) => continue,
             (Key::Move(by), _) => {
                 let target = selected.saturating_add_signed(by);
-                if manager.narrowed.is_some() && rows.len() == manager.limit && target >= rows.len() {
-                    manager.limit = target.saturating_mul(2);
+                if let Some(only) = &mut manager.narrowed
+                    && rows.len() == only.limit
+                    && target >= rows.len()
+                {
+                    only.limit = target.saturating_mul(2);
                     rows = manager.rows()?;
                 }
                 selected = step(&rows, selected, by);
@@ -112,7 +123,7 @@ pub(crate) fn manage(
             (key, _) if is_typing => {
                 let has_changed = key.edit(&mut manager.filter);
                 if has_changed {
-                    manager.limit = FIRST_LOADED;
+                    manager.narrowed = manager.narrowed.map(|only| Narrowed::to(only.workspace));
                     selected = 0;
                 }
             }
@@ -123,8 +134,7 @@ pub(crate) fn manage(
             }
             (Key::Escape | Key::Char('q'), _) => return Ok(None),
             (Key::Enter, Some(Row::Directory(workspace, _))) => {
-                manager.narrowed = Some(workspace.clone());
-                manager.limit = FIRST_LOADED;
+                manager.narrowed = Some(Narrowed::to(workspace.clone()));
                 selected = 0;
             }
             (key @ (Key::Enter | Key::Tab), Some(Row::Session(session))) if manager.can_resume(session) => {
@@ -168,7 +178,8 @@ impl Manager<'_> {
 
     fn rows(&self) -> Result<Vec<Row>, Problem> {
         if let Some(only) = &self.narrowed {
-            return Ok(self.sessions(only, self.limit)?.into_iter().map(Row::of_session).collect());
+            let sessions = self.sessions(&only.workspace, only.limit)?;
+            return Ok(sessions.into_iter().map(Row::of_session).collect());
         }
         // A directory that cannot be looked at is not known to be gone.
         let (missing, mut present): (Vec<_>, Vec<_>) =
